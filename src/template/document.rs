@@ -1,0 +1,178 @@
+//! A template: its text, its value, and the way from one edited text to the next.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::edit::{Change, Edit, EditError};
+use super::read::{ParseError, read};
+use super::source::Source;
+use super::splice::{Selection, Splicer};
+use super::syntax::{Key, Kind, Node};
+use super::{Path, Segment, differences};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Yaml,
+    Json,
+}
+
+impl Format {
+    /// Without the dot.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Yaml => "yaml",
+            Self::Json => "json",
+        }
+    }
+}
+
+/// A template's text with its meaning. Cheap to clone.
+#[derive(Clone)]
+pub struct Template(Arc<Parsed>);
+
+struct Parsed {
+    text: String,
+    format: Format,
+    root: Node,
+    value: Value,
+}
+
+impl fmt::Debug for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Template").field(&self.text()).finish()
+    }
+}
+
+impl Template {
+    pub fn parse(text: &str) -> Result<Template, ParseError> {
+        let template = Self::parse_document(text)?;
+        if !template.value().is_object() {
+            let cause = "a template is a map of sections such as `Resources`, and this is not one";
+            return Err(ParseError::at(template.source(), template.0.root.start, cause));
+        }
+        Ok(template)
+    }
+
+    /// Reads any JSON or YAML document, such as a parameters file, so that it can be edited in the same way.
+    pub fn parse_document(text: &str) -> Result<Template, ParseError> {
+        let (format, root, value) = read(text)?;
+        Ok(Self(Arc::new(Parsed { text: text.to_owned(), format, root, value })))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0.text
+    }
+
+    /// In long form (`!Ref X` is `{"Ref": "X"}`), with aliases written out and the last of any duplicate keys.
+    pub fn value(&self) -> &Value {
+        &self.0.value
+    }
+
+    pub fn format(&self) -> Format {
+        self.0.format
+    }
+
+    pub fn get(&self, path: &Path) -> Option<&Value> {
+        path.find(self.value())
+    }
+
+    /// Each resource's logical id and definition.
+    pub fn resources(&self) -> impl Iterator<Item = (&str, &Value)> {
+        let resources = self.value().get("Resources").and_then(Value::as_object);
+        resources.into_iter().flatten().map(|(id, resource)| (id.as_str(), resource))
+    }
+
+    /// The line, counted from 1, of the deepest node on `path` that is written. `None` if not even the first is.
+    pub fn line(&self, path: &Path) -> Option<usize> {
+        let mut node = &self.0.root;
+        let mut found = path.segments().is_empty().then_some(node.start);
+        let mut segments = path.segments().iter();
+        loop {
+            if let Some(function) = &node.function
+                && segments.next() != Some(&Segment::from(&**function))
+            {
+                break;
+            }
+            let entry = match segments.next() {
+                Some(Segment::Key(key)) => node.entries().iter().rfind(|entry| entry.name() == Some(key)),
+                Some(Segment::Index(index)) => node.entries().get(*index).filter(|entry| entry.key == Key::Item),
+                None => None,
+            };
+            let Some(entry) = entry else { break };
+            (node, found) = (&entry.node, Some(entry.start));
+        }
+        found.map(|at| self.source().line_number(at))
+    }
+
+    /// Whether the text has aliases or merge keys, which CloudFormation refuses.
+    pub fn has_aliases(&self) -> bool {
+        let mut found = false;
+        self.0.root.walk(&mut |node| {
+            found |= matches!(node.kind, Kind::Alias { .. }) || node.entries().iter().any(|e| e.key == Key::Merge);
+        });
+        found
+    }
+
+    /// The same template with its aliases and merge keys written out in place, and their anchors gone.
+    pub fn without_aliases(&self) -> Result<Template, EditError> {
+        if !self.has_aliases() {
+            return Ok(self.clone());
+        }
+        let written_out = self.write_out(&Selection::All)?;
+        written_out.spliced(self.value(), |splicer| {
+            splicer.remove_anchors();
+            Ok(())
+        })
+    }
+
+    /// Makes `edits` in the text and keeps every other byte. See [`Edit`] for how a batch is read.
+    pub fn apply(&self, edits: &[Edit]) -> Result<Template, EditError> {
+        if edits.is_empty() {
+            return Ok(self.clone());
+        }
+        let change = Change::gather(edits)?;
+        let wanted = change.result(self.value())?;
+        let unshared = if self.has_aliases() {
+            let entangled = Selection::entangled(&self.0.root, &change);
+            self.write_out(&entangled).or_else(|_| self.write_out(&Selection::All))?
+        } else {
+            self.clone()
+        };
+        unshared.spliced(&wanted, |splicer| splicer.apply(self.value(), &change))
+    }
+
+    fn write_out(&self, selection: &Selection) -> Result<Template, EditError> {
+        self.spliced(self.value(), |splicer| {
+            splicer.write_out(selection);
+            Ok(())
+        })
+    }
+
+    /// The text after `splice`, provided that it reads back as `wanted`.
+    fn spliced(
+        &self,
+        wanted: &Value,
+        splice: impl Fn(&mut Splicer) -> Result<(), EditError>,
+    ) -> Result<Template, EditError> {
+        let attempt = |block_scalars| {
+            let mut splicer = Splicer::new(self.source(), &self.0.root, block_scalars);
+            splice(&mut splicer)?;
+            let edited = Self::parse_document(&splicer.finish()).map_err(|error| {
+                EditError::new(&Path::default(), format!("the edited text would not be readable ({error})"))
+            })?;
+            if edited.value() == wanted {
+                return Ok(edited);
+            }
+            let path = differences(edited.value(), wanted).into_iter().next().unwrap_or_default();
+            Err(EditError::new(&path, "the edited text would not mean what it should; write this part more plainly"))
+        };
+        // A new block scalar can swallow the comments and empty lines below it. A quoted string cannot.
+        attempt(true).or_else(|_| attempt(false))
+    }
+
+    fn source(&self) -> Source<'_> {
+        Source::new(self.text())
+    }
+}

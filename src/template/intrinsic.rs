@@ -1,0 +1,102 @@
+//! The shapes of CloudFormation's intrinsic functions.
+
+use serde_json::{Map, Value};
+
+/// The functions that CloudFormation also accepts as a YAML tag.
+const SHORT_FORMS: [&str; 16] = [
+    "And",
+    "Base64",
+    "Cidr",
+    "Equals",
+    "FindInMap",
+    "GetAZs",
+    "GetAtt",
+    "If",
+    "ImportValue",
+    "Join",
+    "Not",
+    "Or",
+    "Ref",
+    "Select",
+    "Split",
+    "Sub",
+];
+
+pub const LOOP_PREFIX: &str = "Fn::ForEach::";
+
+pub fn long_name(tag: &str) -> String {
+    if matches!(tag, "Ref" | "Condition") { tag.to_owned() } else { format!("Fn::{tag}") }
+}
+
+pub fn short_name(function: &str) -> Option<&str> {
+    let short = function.strip_prefix("Fn::").unwrap_or(function);
+    Some(short).filter(|short| SHORT_FORMS.contains(short) && long_name(short) == function)
+}
+
+pub fn call(function: impl Into<String>, argument: Value) -> Value {
+    let mut map = Map::with_capacity(1);
+    map.insert(function.into(), argument);
+    Value::Object(map)
+}
+
+/// The function's name and argument, if `node` is a call.
+pub fn as_call(node: &Value) -> Option<(&str, &Value)> {
+    let (name, argument) = node.as_object().filter(|map| map.len() == 1)?.iter().next()?;
+    (name == "Ref" || name.starts_with("Fn::") && !name.starts_with(LOOP_PREFIX)).then_some((name, argument))
+}
+
+/// The items of a list; none for anything else.
+pub fn items(node: &Value) -> &[Value] {
+    node.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Splits `Resource.Attribute`. The attribute may hold more dots.
+pub fn split_attribute(name: &str) -> (&str, Option<&str>) {
+    name.split_once('.').map_or((name, None), |(resource, attribute)| (resource, Some(attribute)))
+}
+
+/// GetAtt's argument in its dotted spelling, unless a part of it is computed.
+pub fn dotted(argument: &Value) -> Option<String> {
+    match argument {
+        Value::String(name) => Some(name.clone()),
+        Value::Array(parts) => Some(parts.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?.join(".")),
+        _ => None,
+    }
+}
+
+/// Sub's string and its own variables.
+pub fn sub_arguments(argument: &Value) -> (&Value, Option<&Map<String, Value>>) {
+    (argument.get(0).unwrap_or(argument), argument.get(1).and_then(Value::as_object))
+}
+
+/// A stretch of a Sub's string.
+#[derive(Debug, PartialEq)]
+pub enum Part<'a> {
+    /// With `${!` already read as `${`.
+    Text(&'a str),
+    Variable {
+        name: &'a str,
+        written: &'a str,
+    },
+}
+
+pub fn sub_parts(mut text: &str) -> Vec<Part<'_>> {
+    let mut parts = Vec::new();
+    while let Some((before, rest)) = text.find("${").and_then(|at| text.split_at_checked(at)) {
+        parts.push(Part::Text(before));
+        let inside = rest.strip_prefix("${").unwrap_or(rest);
+        let name = inside.split(['}', '{']).next().unwrap_or_default();
+        text = match rest.split_at_checked(name.len() + "${}".len()) {
+            Some((written, after)) if written.ends_with('}') && !name.starts_with('!') => {
+                parts.push(Part::Variable { name: name.trim(), written });
+                after
+            }
+            _ => {
+                parts.push(Part::Text("${"));
+                inside.strip_prefix('!').unwrap_or(inside)
+            }
+        };
+    }
+    parts.push(Part::Text(text));
+    parts
+}

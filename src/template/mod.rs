@@ -1,0 +1,35 @@
+//! CloudFormation templates as text and as values: reading, evaluating, finding references and editing in place.
+//!
+//! Nothing here touches AWS, the disk or the rest of the crate.
+
+mod compare;
+mod document;
+mod dynamic;
+mod edit;
+mod eval;
+mod freeze;
+mod intrinsic;
+mod loops;
+mod patch;
+mod paths;
+mod read;
+mod references;
+mod scalar;
+mod source;
+mod splice;
+mod syntax;
+
+pub use compare::{differences, mangle};
+pub use document::{Format, Template};
+pub use dynamic::{DynamicReference, dynamic_references};
+pub use edit::{Edit, EditError, apply_to_value};
+pub use eval::Scope;
+pub use freeze::freeze;
+pub use loops::expand_loops;
+pub use patch::Patch;
+pub(crate) use paths::path;
+pub use paths::{Path, Segment};
+pub use read::{MAX_BYTES, ParseError};
+pub use references::{Form, Reference, parameters_behind, references};
+pub use scalar::scalar_text;
+pub use serde_json::Value;

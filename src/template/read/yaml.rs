@@ -1,0 +1,242 @@
+//! Builds the syntax tree and the long-form value from YAML events.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use libyaml_safer::{EventData, MappingStyle, ScalarStyle, SequenceStyle};
+use serde_json::{Map, Value};
+
+use super::events::{Event, Events, Input};
+use super::{ParseError, Usage, block_scalar};
+use crate::template::intrinsic;
+use crate::template::scalar::resolve;
+use crate::template::source::Source;
+use crate::template::syntax::{Collection, Entry, Key, Kind, Layout, Node, Quoting};
+
+pub fn read(source: Source) -> Result<(Node, Value), ParseError> {
+    let input = Input::new(source)?;
+    let events = Events::new(source, &input);
+    let mut reader =
+        Reader { source, events, anchors: HashMap::new(), usage: Usage::default(), held: Usage::default() };
+    let mut document = None;
+    loop {
+        let event = reader.events.next()?;
+        match event.data {
+            EventData::StreamEnd => break,
+            EventData::StreamStart { .. } | EventData::DocumentStart { .. } | EventData::DocumentEnd { .. } => {}
+            // Nothing follows a `---`.
+            EventData::Scalar { .. } if event.span.is_empty() => {}
+            _ if document.is_none() => document = Some(reader.node(event, 0)?),
+            _ => return Err(reader.error(event.span.start, "a second YAML document starts here; a template is one")),
+        }
+    }
+    document.ok_or_else(|| reader.error(0, "the text is empty, or holds only comments"))
+}
+
+/// What a tag asks for.
+enum Tag {
+    None,
+    /// `!!str`
+    Text,
+    /// `!!int` and the like.
+    Typed,
+    Function(String),
+}
+
+struct Reader<'a> {
+    source: Source<'a>,
+    events: Events<'a>,
+    /// Each anchored node's start and value.
+    anchors: HashMap<String, (usize, Value)>,
+    usage: Usage,
+    /// The copies in `anchors`, which multiply where anchors are nested.
+    held: Usage,
+}
+
+impl Reader<'_> {
+    fn error(&self, at: usize, cause: impl Into<String>) -> ParseError {
+        ParseError::at(self.source, at.min(self.source.text.len()), cause)
+    }
+
+    fn node(&mut self, event: Event, depth: usize) -> Result<(Node, Value), ParseError> {
+        let Event { data, span } = event;
+        let (anchor, tag) = match &data {
+            EventData::Scalar { anchor, tag, .. }
+            | EventData::SequenceStart { anchor, tag, .. }
+            | EventData::MappingStart { anchor, tag, .. } => (anchor.clone(), tag.as_deref()),
+            EventData::Alias { anchor } => return self.alias(anchor, span, depth),
+            _ => return Err(self.error(span.start, "not valid YAML: expected a value")),
+        };
+        let mut node = self.properties(span.clone(), anchor.as_deref(), tag.is_some());
+        let tag = self.tag(tag, span.start)?;
+        let bytes = if let EventData::Scalar { value, .. } = &data { value.len() } else { 0 };
+        self.usage.add(bytes, depth).map_err(|cause| self.error(span.start, cause))?;
+        let mut value = match data {
+            EventData::Scalar { value, style, .. } => match (self.scalar(&mut node, value, style), &tag) {
+                (text, Tag::None) if style == ScalarStyle::Plain => resolve(&text),
+                (text, Tag::Typed) => resolve(&text),
+                (text, _) => Value::String(text),
+            },
+            EventData::SequenceStart { style, .. } => self.list(&mut node, style == SequenceStyle::Flow, depth)?,
+            EventData::MappingStart { style: MappingStyle::Flow, .. } => {
+                let has_braces = self.source.slice(node.body..span.end) == "{";
+                self.map(&mut node, if has_braces { Layout::Flow } else { Layout::Pair }, depth)?
+            }
+            _ => self.map(&mut node, Layout::Block, depth)?,
+        };
+        if let Tag::Function(name) = tag {
+            node.function = Some(name.as_str().into());
+            value = intrinsic::call(name, value);
+        }
+        if let Some(name) = anchor {
+            self.held.add_copy(&value, 0).map_err(|cause| self.error(node.start, cause))?;
+            self.anchors.insert(name, (node.start, value.clone()));
+        }
+        Ok((node, value))
+    }
+
+    /// Finds the anchor and the tag, which libyaml counts into the node's span, in either order.
+    fn properties(&self, span: Range<usize>, anchor: Option<&str>, has_tag: bool) -> Node {
+        let mut node = Node::bare(span.clone(), Kind::Scalar(Quoting::Plain));
+        for _ in 0..usize::from(anchor.is_some()) + usize::from(has_tag) {
+            let rest = self.source.after(node.body);
+            if let Some(name) = anchor.filter(|_| rest.starts_with('&')) {
+                node.properties_end = node.body + 1 + name.len();
+                node.anchor = Some(Box::new(node.body..node.properties_end));
+            } else {
+                node.properties_end = node.body + rest.find(char::is_whitespace).unwrap_or(rest.len());
+            }
+            node.body = self.source.next_token(node.properties_end).min(span.end);
+        }
+        node
+    }
+
+    fn tag(&self, tag: Option<&str>, at: usize) -> Result<Tag, ParseError> {
+        let Some(tag) = tag else { return Ok(Tag::None) };
+        match (tag.strip_prefix('!'), tag.strip_prefix("tag:yaml.org,2002:")) {
+            (Some(""), _) | (_, Some("str")) => Ok(Tag::Text),
+            (Some(short), _) => Ok(Tag::Function(intrinsic::long_name(short))),
+            (_, Some("int" | "float" | "bool" | "null" | "map" | "seq")) => Ok(Tag::Typed),
+            _ => Err(self.error(at, format!("CloudFormation does not know the YAML tag {tag:?}; remove it"))),
+        }
+    }
+
+    fn alias(&mut self, name: &str, span: Range<usize>, depth: usize) -> Result<(Node, Value), ParseError> {
+        let Some((target, value)) = self.anchors.get(name) else {
+            let cause = format!("the alias *{name} has no complete &{name} above it; if it is text, quote it");
+            return Err(self.error(span.start, cause));
+        };
+        self.usage.add_copy(value, depth).map_err(|cause| self.error(span.start, cause))?;
+        Ok((Node::bare(span, Kind::Alias { target: *target, value: Box::new(value.clone()) }), value.clone()))
+    }
+
+    fn scalar(&self, node: &mut Node, mut text: String, style: ScalarStyle) -> String {
+        node.kind = Kind::Scalar(match style {
+            ScalarStyle::SingleQuoted => Quoting::Single,
+            ScalarStyle::DoubleQuoted => Quoting::Double,
+            ScalarStyle::Literal | ScalarStyle::Folded => {
+                let (chomping, end) = block_scalar::measure(self.source, node.body..node.end, &mut text);
+                node.end = end;
+                Quoting::Block(chomping)
+            }
+            _ => Quoting::Plain,
+        });
+        text
+    }
+
+    fn list(&mut self, node: &mut Node, is_flow: bool, depth: usize) -> Result<Value, ParseError> {
+        let layout = if is_flow { Layout::Flow } else { Layout::Block };
+        let mut list = Collection { is_map: false, layout, entries: Vec::new(), merged: Map::new() };
+        let mut items = Vec::new();
+        loop {
+            let event = self.events.next()?;
+            if event.data == EventData::SequenceEnd {
+                close(node, list, event.span.end);
+                items.shrink_to_fit();
+                return Ok(Value::Array(items));
+            }
+            let start = self.entry_start(node, &list);
+            let indicator_end = start + usize::from(!is_flow);
+            let (child, value) = self.child(event, indicator_end, depth)?;
+            list.entries.push(Entry { start, key: Key::Item, indicator_end, node: child });
+            items.push(value);
+        }
+    }
+
+    fn map(&mut self, node: &mut Node, layout: Layout, depth: usize) -> Result<Value, ParseError> {
+        let mut map = Collection { is_map: true, layout, entries: Vec::new(), merged: Map::new() };
+        let mut values = Map::new();
+        loop {
+            let event = self.events.next()?;
+            if event.data == EventData::MappingEnd {
+                close(node, map, event.span.end);
+                return Ok(Value::Object(values));
+            }
+            let start = self.entry_start(node, &map);
+            let (key, key_end) = self.key(event, depth)?;
+            let indicator_end = self.source.past(':', key_end).unwrap_or(key_end);
+            let event = self.events.next()?;
+            let (child, value) = self.child(event, indicator_end, depth)?;
+            if let Key::Name(name) = &key {
+                values.insert(name.to_string(), value);
+            } else {
+                for (name, offered) in self.merged(value, start)? {
+                    values.entry(&name).or_insert_with(|| offered.clone());
+                    map.merged.entry(name).or_insert(offered);
+                }
+            }
+            map.entries.push(Entry { start, key, indicator_end, node: child });
+        }
+    }
+
+    fn entry_start(&self, node: &Node, collection: &Collection) -> usize {
+        let from = match collection.entries.last() {
+            Some(previous) => self.source.past(',', previous.node.end).unwrap_or(previous.node.end),
+            None => node.body + usize::from(collection.layout == Layout::Flow),
+        };
+        self.source.next_token(from)
+    }
+
+    /// Reads a key as its text, whatever type YAML would give it, and says where it ends.
+    fn key(&mut self, event: Event, depth: usize) -> Result<(Key, usize), ParseError> {
+        let key = match &event.data {
+            EventData::Scalar { value, style: ScalarStyle::Plain, tag: None, .. } if value == "<<" => Key::Merge,
+            EventData::Scalar { value, tag, .. } if !matches!(self.tag(tag.as_deref(), 0), Ok(Tag::Function(_))) => {
+                Key::Name(value.as_str().into())
+            }
+            _ => {
+                let cause = "a key must be text, not a map, list, alias or function; quote it, or if `{{ }}` is for \
+                             another tool to fill in, use that tool's output";
+                return Err(self.error(event.span.start, cause));
+            }
+        };
+        Ok((key, self.node(event, depth)?.0.end))
+    }
+
+    fn child(&mut self, mut event: Event, indicator_end: usize, depth: usize) -> Result<(Node, Value), ParseError> {
+        // libyaml puts a missing value at the next token, which may be lines away.
+        if matches!(event.data, EventData::Scalar { .. }) && event.span.is_empty() {
+            event.span = indicator_end..indicator_end;
+        }
+        self.node(event, depth + 1)
+    }
+
+    /// What the value of a `<<` offers, the first offer of a key being the one that counts.
+    fn merged(&self, value: Value, at: usize) -> Result<Vec<(String, Value)>, ParseError> {
+        let maps = if let Value::Array(maps) = value { maps } else { vec![value] };
+        maps.into_iter().try_fold(Vec::new(), |mut offers, map| {
+            let Value::Object(map) = map else { return Err(self.error(at, "`<<` takes a map or a list of maps")) };
+            offers.extend(map);
+            Ok(offers)
+        })
+    }
+}
+
+fn close(node: &mut Node, mut collection: Collection, bracket_end: usize) {
+    node.end = match collection.entries.last() {
+        Some(last) if collection.layout != Layout::Flow => last.node.end,
+        _ => bracket_end,
+    };
+    collection.entries.shrink_to_fit();
+    node.kind = Kind::Collection(Box::new(collection));
+}

@@ -1,0 +1,119 @@
+//! Writes aliases and merge keys out in place.
+
+use std::collections::HashSet;
+
+use super::{Membership, Slot, Splicer};
+use crate::template::edit::{Change, Fate};
+use crate::template::source::{BLANKS, BREAKS};
+use crate::template::syntax::{Key, Kind, Layout, Node};
+
+/// Which aliases and merge keys to write out.
+pub enum Selection {
+    All,
+    /// Each set holds the offsets at which nodes start.
+    Entangled {
+        /// Anchored nodes whose value changes, so that their aliases can no longer stand for them.
+        anchors: HashSet<usize>,
+        /// Aliases with an edit inside, and maps with an edit of a merged key.
+        users: HashSet<usize>,
+    },
+}
+
+impl Selection {
+    /// Those through which `change` would reach more or less than it names.
+    pub fn entangled(root: &Node, change: &Change) -> Self {
+        let (mut anchors, mut users) = (HashSet::new(), HashSet::new());
+        let mut pending = vec![(root, change)];
+        while let Some((node, change)) = pending.pop() {
+            let inner = match node.function.as_deref() {
+                Some(function) => change.keys.get(function).filter(|_| change.keys.len() == 1),
+                None => Some(change),
+            };
+            let Some(inner) = inner.filter(|inner| change.fate == Fate::Kept && inner.fate == Fate::Kept) else {
+                node.walk(&mut |lost| anchors.extend(lost.anchor.as_ref().map(|_| lost.start)));
+                continue;
+            };
+            anchors.extend(node.anchor.as_ref().map(|_| node.start));
+            let needs_own_copy = |(key, change): (&&str, &Change)| {
+                node.collection().is_some_and(|map| map.merged.contains_key(*key))
+                    && (change.fate == Fate::Removed || !node.entries().iter().any(|entry| entry.name() == Some(key)))
+            };
+            if matches!(node.kind, Kind::Alias { .. }) || inner.keys.iter().any(needs_own_copy) {
+                users.insert(node.start);
+            }
+            for (index, entry) in node.entries().iter().enumerate() {
+                let change = entry.name().map_or(inner.items.get(&index), |name| inner.keys.get(name));
+                pending.extend(change.map(|change| (&entry.node, change)));
+            }
+        }
+        Self::Entangled { anchors, users }
+    }
+
+    fn has_alias(&self, node: &Node) -> bool {
+        match (self, &node.kind) {
+            (Self::All, Kind::Alias { .. }) => true,
+            (Self::Entangled { anchors, users }, Kind::Alias { target, .. }) => {
+                anchors.contains(target) || users.contains(&node.start)
+            }
+            _ => false,
+        }
+    }
+
+    fn has_merges_of(&self, map: &Node) -> bool {
+        map.entries().iter().filter(|entry| entry.key == Key::Merge).any(|merge| match self {
+            Self::All => true,
+            Self::Entangled { users, .. } => {
+                let mut found = users.contains(&map.start);
+                merge.node.walk(&mut |node| found |= self.has_alias(node));
+                found
+            }
+        })
+    }
+}
+
+impl Splicer<'_> {
+    pub fn write_out(&mut self, selection: &Selection) {
+        self.write_out_below(self.root, Slot::Root, selection);
+    }
+
+    fn write_out_below(&mut self, node: &Node, slot: Slot, selection: &Selection) {
+        match &node.kind {
+            Kind::Alias { value, .. } if selection.has_alias(node) => self.replace(node, slot, value),
+            Kind::Collection(collection) => {
+                for entry in collection.entries.iter().filter(|entry| entry.key != Key::Merge) {
+                    self.write_out_below(&entry.node, Slot::within(node, entry), selection);
+                }
+                if !selection.has_merges_of(node) {
+                    return;
+                }
+                if collection.layout == Layout::Pair {
+                    return self.replace(node, slot, &collection.merged.clone().into());
+                }
+                let own: HashSet<_> = collection.entries.iter().filter_map(|entry| entry.name()).collect();
+                let inherited = collection.merged.iter().filter(|(key, _)| !own.contains(key.as_str()));
+                let membership = Membership {
+                    removed: collection.entries.iter().map(|entry| entry.key == Key::Merge).collect(),
+                    added: inherited.map(|(key, value)| (Some(key.as_str()), value.clone())).collect(),
+                };
+                self.reshape(node, slot, &membership);
+            }
+            _ => {}
+        }
+    }
+
+    /// For a document that has no aliases left.
+    pub fn remove_anchors(&mut self) {
+        let source = self.source;
+        self.root.walk(&mut |node| {
+            let Some(anchor) = node.anchor.as_deref() else { return };
+            let rest = source.after(anchor.end).trim_start_matches(BLANKS);
+            if node.start == anchor.start && node.end == anchor.end {
+                self.put(anchor.clone(), "null");
+            } else if rest.starts_with(BREAKS) {
+                self.delete(source.origin + source.before(anchor.start).trim_end_matches(BLANKS).len()..anchor.end);
+            } else {
+                self.delete(anchor.start..source.text.len() - rest.len());
+            }
+        });
+    }
+}

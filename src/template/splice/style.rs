@@ -1,0 +1,79 @@
+//! The habits of a template's author, which new text follows.
+
+use std::collections::BTreeMap;
+
+use crate::template::intrinsic::short_name;
+use crate::template::source::{BLANKS, BREAKS, Source};
+use crate::template::syntax::{Layout, Node, Quoting};
+
+pub struct Style<'a> {
+    pub newline: &'a str,
+    /// How far a block map stands in from its key.
+    pub map_indent: usize,
+    /// How far a block list's dashes stand in from its key.
+    pub list_indent: usize,
+    pub short_tags: bool,
+    /// For a string that needs quotes.
+    pub quotes: Quoting,
+    pub block_scalars: bool,
+    /// Set if the document is written like JSON.
+    pub json: Option<JsonStyle<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct JsonStyle<'a> {
+    /// One level of indentation; `None` if the document does not break lines.
+    pub indent: Option<&'a str>,
+    /// The colon with the blanks around it.
+    pub colon: &'a str,
+    /// The comma with the blank after it, within a line.
+    pub comma: &'static str,
+}
+
+impl<'a> Style<'a> {
+    pub fn of(source: Source<'a>, root: &Node, block_scalars: bool) -> Self {
+        let (mut map_indents, mut list_indents) = (BTreeMap::new(), BTreeMap::new());
+        let (mut short, mut long, mut single, mut double) = (0, 0, 0, 0);
+        let mut colon = None;
+        root.walk(&mut |node| {
+            short += usize::from(node.function.is_some());
+            single += usize::from(node.quoting() == Some(Quoting::Single));
+            double += usize::from(node.quoting() == Some(Quoting::Double));
+            for (entry, name) in node.entries().iter().filter_map(|entry| Some((entry, entry.name()?))) {
+                long += usize::from(short_name(name).is_some());
+                colon.get_or_insert_with(|| source.slice(entry.start..entry.node.start));
+                if let Some(child) = entry.node.collection().filter(|child| child.layout == Layout::Block) {
+                    let indent = source.column(entry.node.body).saturating_sub(source.column(entry.start));
+                    *if child.is_map { &mut map_indents } else { &mut list_indents }.entry(indent).or_insert(0) += 1;
+                }
+            }
+        });
+        let commonest = |counts: BTreeMap<usize, usize>| counts.into_iter().max_by_key(|&(_, n)| n).map(|(i, _)| i);
+        let map_indent = commonest(map_indents).unwrap_or(2).max(1);
+        Self {
+            newline: source.newline(),
+            map_indent,
+            list_indent: commonest(list_indents).unwrap_or(map_indent),
+            short_tags: short > 0 || long == 0,
+            quotes: if double > single { Quoting::Double } else { Quoting::Single },
+            block_scalars,
+            json: JsonStyle::of(source, root, colon),
+        }
+    }
+}
+
+impl<'a> JsonStyle<'a> {
+    /// `first_key` is the document's first key, up to its value.
+    fn of(source: Source<'a>, root: &Node, first_key: Option<&'a str>) -> Option<Self> {
+        if root.layout() != Some(Layout::Flow) || first_key.is_some_and(|key| !key.starts_with('"')) {
+            return None;
+        }
+        let colon = first_key.and_then(|key| key.rsplit('"').next());
+        let colon = colon.filter(|colon| colon.trim_matches(BLANKS) == ":" && colon.len() <= 3).unwrap_or(": ");
+        let indent = match root.entries().first() {
+            Some(first) => source.indentation(first.start),
+            None => source.text.contains(BREAKS).then_some("  "),
+        };
+        Some(Self { indent, colon, comma: if colon == ":" { "," } else { ", " } })
+    }
+}

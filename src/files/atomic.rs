@@ -1,0 +1,58 @@
+//! Replaces a file so that a crash leaves either the old one or the new.
+
+use std::fs::{self, Metadata};
+use std::io::{self, Write};
+use std::path::Path;
+
+use tempfile::{Builder, NamedTempFile};
+
+/// Writes `bytes` to `path` and syncs them to the disk.
+///
+/// A `private` file is for its owner alone (mode 0600; on Windows it takes the directory's access rules). Any other
+/// keeps the permissions of the file that it replaces.
+pub fn write_atomically(path: &Path, bytes: &[u8], private: bool) -> io::Result<()> {
+    let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let replaced = fs::metadata(path).ok().filter(|_| !private);
+    let mut file = create(directory, private || replaced.is_some())?;
+    file.write_all(bytes)?;
+    if let Some(replaced) = replaced {
+        keep_owner(&file, &replaced);
+        file.as_file().set_permissions(replaced.permissions())?;
+    }
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    sync_directory(directory)
+}
+
+#[cfg(unix)]
+fn create(directory: &Path, owner_only: bool) -> io::Result<NamedTempFile> {
+    use std::os::unix::fs::PermissionsExt;
+    Builder::new()
+        .permissions(fs::Permissions::from_mode(if owner_only { 0o600 } else { 0o666 }))
+        .tempfile_in(directory)
+}
+
+#[cfg(not(unix))]
+fn create(directory: &Path, _owner_only: bool) -> io::Result<NamedTempFile> {
+    Builder::new().tempfile_in(directory)
+}
+
+/// Only root may give a file away, and others only to their own groups, so a refusal is no error.
+#[cfg(unix)]
+fn keep_owner(file: &NamedTempFile, replaced: &Metadata) {
+    use std::os::unix::fs::{MetadataExt, fchown};
+    let _ =
+        fchown(file, Some(replaced.uid()), Some(replaced.gid())).or_else(|_| fchown(file, None, Some(replaced.gid())));
+}
+
+#[cfg(not(unix))]
+fn keep_owner(_file: &NamedTempFile, _replaced: &Metadata) {}
+
+/// Makes the rename last. Windows and some network file systems have no such call.
+fn sync_directory(directory: &Path) -> io::Result<()> {
+    use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+    match fs::File::open(directory).and_then(|directory| directory.sync_all()) {
+        Err(error) if cfg!(windows) || matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) => Ok(()),
+        result => result,
+    }
+}

@@ -1,0 +1,10 @@
+//! Users' files on disk: read as they were saved, and written back the same way.
+
+mod atomic;
+mod encoding;
+mod parameters;
+mod text;
+
+pub use atomic::write_atomically;
+pub use parameters::ParametersFile;
+pub use text::TextFile;

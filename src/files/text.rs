@@ -1,0 +1,73 @@
+//! A user's text file, which can be written back as it was saved.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::encoding::Encoding;
+use super::write_atomically;
+
+/// The largest file that is read: the longest template text, saved as UTF-16.
+const MAX_FILE_BYTES: usize = 2 * crate::template::MAX_BYTES;
+
+#[derive(Clone, Debug)]
+pub struct TextFile {
+    path: PathBuf,
+    text: String,
+    encoding: Encoding,
+}
+
+impl TextFile {
+    pub fn read(path: &Path) -> Result<TextFile> {
+        let name = path.display();
+        let (encoding, text) = Encoding::decode(&read_bytes(path)?).map_err(|cause| anyhow!("{name} {cause}"))?;
+        ensure!(!text.trim().is_empty(), "{name} is empty; check that it is the right file and that it was saved");
+        Ok(TextFile { path: path.to_owned(), text, encoding })
+    }
+
+    /// Without a byte order mark, and with line ends as saved.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Replaces the text atomically, and keeps the file's permissions, encoding and byte order mark. A symbolic link
+    /// stays, and its target changes.
+    pub fn write(&self, new_text: &str) -> Result<()> {
+        let name = self.path.display();
+        let metadata = fs::metadata(&self.path).with_context(|| format!("cannot write {name}"))?;
+        ensure!(metadata.is_file(), "{name} is not a regular file, so it cannot be written; make the edits by hand");
+        let (present, new) = (read_bytes(&self.path)?, self.encoding.encode(new_text));
+        if present == new {
+            return Ok(());
+        }
+        ensure!(
+            present == self.encoding.encode(&self.text),
+            "{name} has changed since it was read, so it was left as it is; make the edits by hand"
+        );
+        ensure!(!metadata.permissions().readonly(), "{name} is read-only; make it writable, or make the edits by hand");
+        fs::canonicalize(&self.path)
+            .and_then(|target| write_atomically(&target, &new, false))
+            .with_context(|| format!("cannot write {name}; check that its directory is writable and has room"))
+    }
+}
+
+fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let name = path.display();
+    ensure!(!path.is_dir(), "{name} is a directory; name a file in it");
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+        Ok(length) if length <= MAX_FILE_BYTES => Ok(bytes),
+        Ok(_) => bail!(
+            "{name} is larger than the limit of {} MiB, and CloudFormation takes 1 MB; check that it is the right file",
+            MAX_FILE_BYTES >> 20
+        ),
+        Err(error) if error.kind() == ErrorKind::NotFound => bail!("{name} does not exist; check the path"),
+        Err(error) => Err(error).with_context(|| format!("cannot read {name}")),
+    }
+}

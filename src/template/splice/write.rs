@@ -55,7 +55,12 @@ impl Style<'_> {
             {
                 Written::inline(self.flow(argument, quoting, None)).after(&tag)
             }
-            Some((tag, argument)) => self.untagged_block(argument, false, quoting).after(&tag),
+            Some((tag, argument)) => {
+                let Written { head, lines } = self.untagged_block(argument, false, quoting).after(&tag);
+                // A list may stand flush with its key, but not with the dash of the list around it.
+                let is_flush = is_item && argument.is_array() && self.list_indent == 0;
+                Written { head, lines: indented(if is_flush { self.map_indent } else { 0 }, &lines).collect() }
+            }
             None => self.untagged_block(value, is_item, quoting),
         }
     }

@@ -48,7 +48,7 @@ impl fmt::Debug for Template {
 impl Template {
     pub fn parse(text: &str) -> Result<Template, ParseError> {
         let template = Self::parse_document(text)?;
-        if !template.value().is_object() {
+        if !template.value().is_object() || template.0.root.function.is_some() {
             let cause = "a template is a map of sections such as `Resources`, and this is not one";
             return Err(ParseError::at(template.source(), template.0.root.start, cause));
         }
@@ -156,8 +156,8 @@ impl Template {
         wanted: &Value,
         splice: impl Fn(&mut Splicer) -> Result<(), EditError>,
     ) -> Result<Template, EditError> {
-        let attempt = |block_scalars| {
-            let mut splicer = Splicer::new(self.source(), &self.0.root, block_scalars);
+        let attempt = |cautious| {
+            let mut splicer = Splicer::new(self.source(), &self.0.root, cautious);
             splice(&mut splicer)?;
             let edited = Self::parse_document(&splicer.finish()).map_err(|error| {
                 EditError::new(&Path::default(), format!("the edited text would not be readable ({error})"))
@@ -168,8 +168,7 @@ impl Template {
             let path = differences(edited.value(), wanted).into_iter().next().unwrap_or_default();
             Err(EditError::new(&path, "the edited text would not mean what it should; write this part more plainly"))
         };
-        // A new block scalar can swallow the comments and empty lines below it. A quoted string cannot.
-        attempt(true).or_else(|_| attempt(false))
+        attempt(false).or_else(|_| attempt(true))
     }
 
     fn source(&self) -> Source<'_> {

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-/// The functions that CloudFormation also accepts as a YAML tag.
-const SHORT_FORMS: [&str; 16] = [
+/// The `Fn::` functions that CloudFormation also accepts as a YAML tag.
+const SHORT_FORMS: [&str; 15] = [
     "And",
     "Base64",
     "Cidr",
@@ -16,7 +16,6 @@ const SHORT_FORMS: [&str; 16] = [
     "Join",
     "Not",
     "Or",
-    "Ref",
     "Select",
     "Split",
     "Sub",
@@ -29,8 +28,10 @@ pub fn long_name(tag: &str) -> String {
 }
 
 pub fn short_name(function: &str) -> Option<&str> {
-    let short = function.strip_prefix("Fn::").unwrap_or(function);
-    Some(short).filter(|short| SHORT_FORMS.contains(short) && long_name(short) == function)
+    if function == "Ref" {
+        return Some(function);
+    }
+    function.strip_prefix("Fn::").filter(|short| SHORT_FORMS.contains(short))
 }
 
 pub fn call(function: impl Into<String>, argument: Value) -> Value {

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-pub const BREAKS: [char; 2] = ['\n', '\r'];
+/// What ends a line in YAML 1.1.
+pub const BREAKS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 pub const BLANKS: [char; 2] = [' ', '\t'];
 
 /// A template's text. An offset outside it reads as empty text.
@@ -34,14 +35,14 @@ impl<'a> Source<'a> {
         self.slice(at..self.text.len())
     }
 
-    /// Counted from 1.
+    /// Counted from 1, as an editor does.
     pub fn line_number(&self, at: usize) -> usize {
         let before = self.before(at);
-        1 + before.matches(BREAKS).count() - before.matches("\r\n").count()
+        1 + before.matches(['\n', '\r']).count() - before.matches("\r\n").count()
     }
 
     pub fn line_start(&self, at: usize) -> usize {
-        self.origin + self.before(at).rfind(BREAKS).map_or(0, |found| found + 1)
+        self.origin + self.before(at).trim_end_matches(|c| !BREAKS.contains(&c)).len()
     }
 
     /// The offset of the line's break, or of the end of the text.
@@ -51,7 +52,8 @@ impl<'a> Source<'a> {
 
     pub fn next_line(&self, at: usize) -> usize {
         let end = self.line_end(at);
-        self.text.len().min(end + if self.after(end).starts_with("\r\n") { 2 } else { 1 })
+        let rest = self.after(end);
+        end + if rest.starts_with("\r\n") { 2 } else { rest.chars().next().map_or(0, char::len_utf8) }
     }
 
     /// The lines after the one that holds `at`, each with its offset and without its break.
@@ -75,7 +77,7 @@ impl<'a> Source<'a> {
     /// The first offset from `at` on that is neither white space nor part of a comment.
     pub fn next_token(&self, mut at: usize) -> usize {
         loop {
-            let rest = self.after(at).trim_start_matches([' ', '\t', '\n', '\r', '\u{85}', '\u{2028}', '\u{2029}']);
+            let rest = self.after(at).trim_start_matches(|c| BLANKS.contains(&c) || BREAKS.contains(&c));
             at = self.text.len() - rest.len();
             if !rest.starts_with('#') {
                 return at;
@@ -93,8 +95,8 @@ impl<'a> Source<'a> {
     /// The line break that the text uses first.
     pub fn newline(&self) -> &'a str {
         match self.slice(self.line_end(0)..self.next_line(0)) {
-            "" => "\n",
-            first => first,
+            first @ ("\r\n" | "\r") => first,
+            _ => "\n",
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::template::source::{Source, leading_spaces};
+use crate::template::source::{BREAKS, Source, leading_spaces};
 use crate::template::syntax::Chomping;
 
 /// Gives the scalar's chomping and the end of its last line; libyaml's `span` also covers the empty lines below.
@@ -16,7 +16,7 @@ pub fn measure(source: Source, span: Range<usize>, value: &mut String) -> (Chomp
     };
     let lines = || source.lines_below(span.start).take_while(|&(start, _)| start < span.end);
     let has_text = |line: &&str| leading_spaces(line) < line.len();
-    let indent = match (lines().map(|(_, line)| line).find(has_text), value.lines().find(has_text)) {
+    let indent = match (lines().map(|(_, line)| line).find(has_text), value.split(BREAKS).find(has_text)) {
         (Some(written), Some(read)) => leading_spaces(written).saturating_sub(leading_spaces(read)),
         _ if value.contains(' ') => 0,
         _ => usize::MAX,

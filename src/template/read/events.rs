@@ -31,12 +31,17 @@ impl Input {
             let cause = format!("YAML does not allow the control character U+{:04X}; remove it", u32::from(c));
             return Err(ParseError::at(source, source.origin + at, cause));
         }
+        let mut marks = document.match_indices('\u{feff}').map(|(at, _)| source.origin + at);
+        if let Some(at) = marks.find(|&at| source.before(at).ends_with(BREAKS)) {
+            return Err(ParseError::at(source, at, "the line starts with an invisible byte order mark; remove it"));
+        }
         let mut input = Self { text: String::with_capacity(document.len() + 1), stand_ins: Vec::new() };
         let mut copied = source.origin;
         if document.contains('?') && !could_hold_stand_in(document) {
             for at in document.match_indices('?').map(|(at, _)| source.origin + at) {
-                if source.before(at).ends_with([' ', '\t', '\n', '\r', '[', '{', ',', ':']) && !is_key_sign(source, at)
-                {
+                let previous = source.before(at).chars().next_back();
+                let starts_token = previous.is_none_or(|c| c.is_whitespace() || "[{,:".contains(c));
+                if starts_token && !is_key_sign(source, at) {
                     input.text.push_str(source.slice(copied..at));
                     input.stand_ins.push(input.text.len());
                     input.text.push(STAND_IN);

@@ -17,8 +17,9 @@ use super::syntax::Node;
 pub const MAX_BYTES: usize = 4 << 20;
 /// The deepest nesting of maps and lists that is read, aliases written out.
 pub const MAX_DEPTH: usize = 100;
-/// The most keys and values that are read, aliases written out. Each takes at least two of CloudFormation's 1 MB.
-pub const MAX_NODES: usize = 1 << 19;
+/// The most keys and values that are read, aliases written out: one for every three or four bytes of CloudFormation's
+/// 1 MB.
+pub const MAX_NODES: usize = 300_000;
 
 /// Why a text is not a template.
 #[derive(Clone, Debug, PartialEq, Eq)]

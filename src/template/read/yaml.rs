@@ -10,7 +10,7 @@ use super::events::{Event, Events, Input};
 use super::{ParseError, Usage, block_scalar};
 use crate::template::intrinsic;
 use crate::template::scalar::resolve;
-use crate::template::source::Source;
+use crate::template::source::{BREAKS, Source};
 use crate::template::syntax::{Collection, Entry, Key, Kind, Layout, Node, Quoting};
 
 pub fn read(source: Source) -> Result<(Node, Value), ParseError> {
@@ -49,7 +49,7 @@ struct Reader<'a> {
     /// Each anchored node's start and value.
     anchors: HashMap<String, (usize, Value)>,
     usage: Usage,
-    /// The copies in `anchors`, which multiply where anchors are nested.
+    /// The copies kept of anchored and merged values, which multiply where those are nested.
     held: Usage,
 }
 
@@ -68,6 +68,9 @@ impl Reader<'_> {
             _ => return Err(self.error(span.start, "not valid YAML: expected a value")),
         };
         let mut node = self.properties(span.clone(), anchor.as_deref(), tag.is_some());
+        if node.anchor.as_ref().is_some_and(|anchor| anchor.end == node.body && node.body < span.end) {
+            return Err(self.error(node.start, "an anchor's name may hold only letters, digits, `-` and `_`"));
+        }
         let tag = self.tag(tag, span.start)?;
         let bytes = if let EventData::Scalar { value, .. } = &data { value.len() } else { 0 };
         self.usage.add(bytes, depth).map_err(|cause| self.error(span.start, cause))?;
@@ -85,6 +88,7 @@ impl Reader<'_> {
             _ => self.map(&mut node, Layout::Block, depth)?,
         };
         if let Tag::Function(name) = tag {
+            self.usage.add(name.len(), depth).map_err(|cause| self.error(node.start, cause))?;
             node.function = Some(name.as_str().into());
             value = intrinsic::call(name, value);
         }
@@ -174,12 +178,17 @@ impl Reader<'_> {
             }
             let start = self.entry_start(node, &map);
             let (key, key_end) = self.key(event, depth)?;
-            let indicator_end = self.source.past(':', key_end).unwrap_or(key_end);
+            let indicator_end = match self.source.past(':', key_end) {
+                Some(end) => end,
+                None if !self.source.slice(start..key_end).contains(BREAKS) => key_end,
+                None => return Err(self.error(start, "expected a key and `:`")),
+            };
             let event = self.events.next()?;
             let (child, value) = self.child(event, indicator_end, depth)?;
             if let Key::Name(name) = &key {
                 values.insert(name.to_string(), value);
             } else {
+                self.held.add_copy(&value, 0).map_err(|cause| self.error(start, cause))?;
                 for (name, offered) in self.merged(value, start)? {
                     values.entry(&name).or_insert_with(|| offered.clone());
                     map.merged.entry(name).or_insert(offered);
@@ -201,9 +210,7 @@ impl Reader<'_> {
     fn key(&mut self, event: Event, depth: usize) -> Result<(Key, usize), ParseError> {
         let key = match &event.data {
             EventData::Scalar { value, style: ScalarStyle::Plain, tag: None, .. } if value == "<<" => Key::Merge,
-            EventData::Scalar { value, tag, .. } if !matches!(self.tag(tag.as_deref(), 0), Ok(Tag::Function(_))) => {
-                Key::Name(value.as_str().into())
-            }
+            EventData::Scalar { value, tag: None, .. } => Key::Name(value.as_str().into()),
             _ => {
                 let cause = "a key must be text, not a map, list, alias or function; quote it, or if `{{ }}` is for \
                              another tool to fill in, use that tool's output";

@@ -14,7 +14,9 @@ impl Splicer<'_> {
         let mut scalar_above = None;
         for (entry, is_removed) in node.entries().iter().zip(&membership.removed) {
             if !is_removed {
-                scalar_above = entry.node.final_block_scalar().map(|(_, chomping)| chomping);
+                // Removals inside the entry may leave it ending in a block scalar that it did not end in before.
+                let assumed = self.cautious.then_some(Chomping::Keep);
+                scalar_above = assumed.or(entry.node.final_block_scalar().map(|(_, chomping)| chomping));
             } else if self.source.indentation(entry.start).is_some() {
                 self.delete_lines(entry, column, scalar_above);
             }

@@ -16,6 +16,12 @@ impl Splicer<'_> {
         let last_kept = membership.partition(node).0.pop();
         // With nothing kept, the first entry makes room for the new ones and the rest are removed behind it.
         let anchor = last_kept.unwrap_or(first);
+        // A tag or key with no value needs a blank between it and whatever comes to follow it.
+        let last_word =
+            self.source.slice(anchor.start..anchor.node.end).rsplit([' ', '\n', '[', ',']).next().unwrap_or_default();
+        if last_kept.is_some() && (last_word.starts_with('!') || last_word.ends_with(':')) {
+            self.put(anchor.node.end..anchor.node.end, " ");
+        }
         for (pair, flags) in entries.windows(2).zip(membership.removed.windows(2)) {
             match (pair, flags) {
                 ([left, right], [true, _]) if left.start < anchor.start => self.delete_with_comma(left, left, right),

@@ -15,13 +15,14 @@ use serde_json::Value;
 pub use self::aliases::Selection;
 use self::style::Style;
 use super::edit::{Change, EditError, Fate};
-use super::source::{BREAKS, Source};
+use super::source::{BLANKS, BREAKS, Source, is_blank, is_comment};
 use super::syntax::{Entry, Layout, Node};
 
 pub struct Splicer<'a> {
     source: Source<'a>,
     root: &'a Node,
     style: Style<'a>,
+    cautious: bool,
     splices: Vec<Splice>,
 }
 
@@ -62,9 +63,10 @@ impl Membership<'_> {
 }
 
 impl<'a> Splicer<'a> {
-    /// Without `block_scalars`, new strings of several lines are written in quotes.
-    pub fn new(source: Source<'a>, root: &'a Node, block_scalars: bool) -> Self {
-        Self { source, root, style: Style::of(source, root, block_scalars), splices: Vec::new() }
+    /// A `cautious` splicer gives up looks for certainty: it writes no block scalars, and clears away the comments
+    /// and tabs beside an edit whose meaning depends on what stands above them.
+    pub fn new(source: Source<'a>, root: &'a Node, cautious: bool) -> Self {
+        Self { source, root, style: Style::of(source, root, !cautious), cautious, splices: Vec::new() }
     }
 
     /// Makes `change`, which must pass through no alias, in a document whose value is `old`.
@@ -151,7 +153,21 @@ impl<'a> Splicer<'a> {
         }
     }
 
+    /// YAML lets a tab indent a comment or an empty line only below an unquoted scalar, which may be gone.
+    fn untab_below(&mut self, at: usize) {
+        let below = self.source.lines_below(self.source.before(at).trim_end().len() + self.source.origin);
+        for (start, line) in below.take_while(|(_, line)| is_blank(line) || is_comment(line)) {
+            if line.trim_start_matches(' ').starts_with('\t') {
+                self.delete(start..start + line.len() - line.trim_start_matches(BLANKS).len());
+            }
+        }
+    }
+
     pub fn finish(mut self) -> String {
+        if self.cautious {
+            let ends: Vec<_> = self.splices.iter().map(|splice| splice.range.end).collect();
+            ends.into_iter().for_each(|end| self.untab_below(end));
+        }
         // The sort is stable, so at one offset an inner node's additions come before its parent's.
         self.splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
         let (source, newline) = (self.source, self.style.newline);
@@ -173,6 +189,8 @@ impl<'a> Splicer<'a> {
             }
             copied = copied.max(range.end);
         }
-        text + source.after(copied)
+        text.push_str(source.after(copied));
+        // A `?` that has moved to the very start would be taken for a mangled byte order mark.
+        if Source::new(&text).origin > source.origin { format!("{newline}{text}") } else { text }
     }
 }

@@ -40,6 +40,10 @@ impl Splicer<'_> {
             }
             Slot::Root => self.put(node.start..node.end, self.style.flow(new, quoting, Some(""))),
         }
+        // A comment may touch a quote or bracket, but would become part of an unquoted value.
+        if self.source.after(node.end).starts_with('#') {
+            self.put(node.end..node.end, " ");
+        }
     }
 
     fn replace_in_block(&mut self, entry: &Entry, written: Written) {
@@ -50,7 +54,7 @@ impl Splicer<'_> {
             _ if gap.is_empty() || head.is_empty() => false,
             _ if !gap.contains(BREAKS) => entry.key != Key::Item || lines.is_empty(),
             Some(Layout::Block) => false,
-            _ => lines.is_empty(),
+            _ => lines.is_empty() && self.source.column(node.start) > self.source.column(entry.start),
         };
         let spaced = if head.is_empty() { String::new() } else { format!(" {head}") };
         if stays_put {

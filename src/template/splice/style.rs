@@ -53,7 +53,7 @@ impl<'a> Style<'a> {
         Self {
             newline: source.newline(),
             map_indent,
-            list_indent: commonest(list_indents).unwrap_or(map_indent),
+            list_indent: commonest(list_indents).filter(|&indent| indent <= 2 * map_indent).unwrap_or(map_indent),
             short_tags: short > 0 || long == 0,
             quotes: if double > single { Quoting::Double } else { Quoting::Single },
             block_scalars,

@@ -3,6 +3,8 @@
 mod atomic;
 mod encoding;
 mod parameters;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub use atomic::write_atomically;

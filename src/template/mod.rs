@@ -18,6 +18,8 @@ mod scalar;
 mod source;
 mod splice;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 pub use compare::{differences, mangle};
 pub use document::{Format, Template};

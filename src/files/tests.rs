@@ -1,0 +1,137 @@
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+
+use super::{ParametersFile, TextFile, write_atomically};
+
+fn saved(bytes: &[u8]) -> (TempDir, PathBuf) {
+    let directory = TempDir::new().unwrap();
+    let path = directory.path().join("stack.yaml");
+    fs::write(&path, bytes).unwrap();
+    (directory, path)
+}
+
+fn values(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
+    pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect()
+}
+
+#[test]
+fn a_file_is_written_back_in_its_own_encoding() {
+    let encoders: [fn(&str) -> Vec<u8>; 3] = [
+        |text| text.into(),
+        |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    for (encode, bom) in encoders.into_iter().flat_map(|encode| [(encode, ""), (encode, "\u{feff}")]) {
+        let (directory, path) = saved(&encode(&format!("{bom}a: 한😀\r\nb: 8")));
+        let file = TextFile::read(&path).unwrap();
+        assert_eq!((file.text(), file.path()), ("a: 한😀\r\nb: 8", &*path));
+        file.write("a: 한😀\r\nb: 16").unwrap();
+        assert_eq!(fs::read(&path).unwrap(), encode(&format!("{bom}a: 한😀\r\nb: 16")));
+        assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
+    }
+}
+
+#[test]
+fn what_is_not_a_text_file_is_explained() {
+    let shift_jis = b"a: 1\nb: \x83\x54\x81\x5b\x83\x6f\x81\x5b\x82\xcc\x90\xe0\x96\xbe\x82\xc5\x82\xb7\n";
+    let cases: [(&[u8], &str); 8] = [
+        (b"", "is empty"),
+        (b"\xef\xbb\xbf\n", "is empty"),
+        (b"PK\x03\x04\x00\x00\xff", "binary"),
+        (shift_jis, "(see line 2) and seems to be in the Shift_JIS encoding"),
+        (b"a: \x1b$B$\"\x1b(B", "ISO-2022-JP"),
+        (b"\xff\xfe\0\0a\0\0\0", "UTF-32"),
+        (b"\xff\xfea\0b", "damaged"),
+        (&vec![b'a'; 9 << 20], "larger than the limit"),
+    ];
+    for (bytes, cause) in cases {
+        let (_directory, path) = saved(bytes);
+        let message = TextFile::read(&path).unwrap_err().to_string();
+        assert!(message.contains("stack.yaml") && message.contains(cause), "{message}");
+    }
+    let directory = TempDir::new().unwrap();
+    assert!(TextFile::read(directory.path()).unwrap_err().to_string().contains("is a directory"));
+    assert!(TextFile::read(&directory.path().join("absent")).unwrap_err().to_string().contains("does not exist"));
+}
+
+#[test]
+fn a_file_that_changed_meanwhile_is_left_alone() {
+    let (_directory, path) = saved(b"a: 1\n");
+    let file = TextFile::read(&path).unwrap();
+    fs::write(&path, "a: 2\n").unwrap();
+    assert!(file.write("a: 3\n").unwrap_err().to_string().contains("has changed since it was read"));
+    assert_eq!(fs::read_to_string(&path).unwrap(), "a: 2\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn modes_and_links_are_kept() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let (directory, path) = saved(b"a: 1\n");
+    let mode = || fs::metadata(&path).unwrap().permissions().mode() & 0o777;
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o764)).unwrap();
+    let link = directory.path().join("link");
+    symlink("stack.yaml", &link).unwrap();
+    TextFile::read(&link).unwrap().write("a: 2\n").unwrap();
+    assert!(link.is_symlink());
+    assert_eq!((fs::read(&path).unwrap(), mode()), (b"a: 2\n".to_vec(), 0o764));
+
+    write_atomically(&path, b"a: 3\n", true).unwrap();
+    assert_eq!(mode(), 0o600);
+
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o444)).unwrap();
+    assert!(TextFile::read(&path).unwrap().write("a: 4\n").unwrap_err().to_string().contains("read-only"));
+}
+
+#[test]
+fn a_failed_write_leaves_no_temporary_file() {
+    let directory = TempDir::new().unwrap();
+    fs::create_dir(directory.path().join("taken")).unwrap();
+    assert!(write_atomically(&directory.path().join("taken"), b"x", true).is_err());
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
+}
+
+#[test]
+fn each_form_of_parameters_file_is_read_and_edited() {
+    for (before, after) in [
+        (
+            "[\n  {\"ParameterKey\": \"Size\", \"ParameterValue\": \"8\"}\n]\n",
+            "[\n  {\"ParameterKey\": \"Size\", \"ParameterValue\": \"16\"},\n  {\n    \"ParameterKey\": \"Type\",\n    \"ParameterValue\": \"gp3\"\n  }\n]\n",
+        ),
+        (r#"{"Parameters": {"Size": 8}, "Tags": {}}"#, r#"{"Parameters": {"Size": 16, "Type": "gp3"}, "Tags": {}}"#),
+        (r#"["Size=8"]"#, r#"["Size=16", "Type=gp3"]"#),
+        ("# prod\r\nSize = \"8\" \r\n", "# prod\r\nSize = \"16\" \r\nType=gp3\r\n"),
+        ("Size=8", "Size=16\nType=gp3"),
+    ] {
+        let file = ParametersFile::parse(before).unwrap();
+        assert_eq!(file.values(), values(&[("Size", "8")]));
+        assert_eq!(file.with(&values(&[("Size", "8")])).unwrap(), before);
+        assert_eq!(file.with(&values(&[("Size", "16"), ("Type", "gp3")])).unwrap(), after);
+    }
+}
+
+#[test]
+fn use_previous_value_gives_way_to_a_value() {
+    let file = ParametersFile::parse(r#"[{"ParameterKey": "Size", "UsePreviousValue": true}]"#).unwrap();
+    assert!(file.values().is_empty());
+    assert_eq!(file.with(&values(&[("Size", "16")])).unwrap(), r#"[{"ParameterKey": "Size", "ParameterValue": "16"}]"#);
+}
+
+#[test]
+fn a_bad_parameters_file_is_explained_without_its_values() {
+    for (text, cause) in [
+        ("Size=8\nhunter2\n", "line 2"),
+        ("[\n{\"ParameterValue\": \"hunter2\"}]", "line 2"),
+        ("{\"Parameters\": {\n\"A\": [\"hunter2\"]}}", "line 2"),
+        ("Resources: {A: hunter2}", "this is a template"),
+        ("{\"Password\": \"hunter2\"}", "not a known form"),
+        ("[\"A=hunter2\"", "not valid"),
+    ] {
+        let message = format!("{:#}", ParametersFile::parse(text).unwrap_err());
+        assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
+    }
+    assert!(ParametersFile::parse("A=1\n").unwrap().with(&values(&[("A", "x\nB=2")])).is_err());
+}

@@ -1,0 +1,146 @@
+//! A template's expressions, resolved against a stack and the world around it.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Output, Stack};
+use crate::sandbox::switches::GET_ATT;
+use crate::sandbox::template::{Evaluator, MADE_UP, Outside, Reference, Template, UNKNOWN, scalar};
+use crate::sandbox::world::World;
+
+/// What a template says of one resource.
+#[derive(Clone, Serialize)]
+pub struct Resolved {
+    /// As written.
+    #[serde(skip)]
+    pub definition: Value,
+    /// The properties as a preview knows them, with dynamic references unresolved.
+    #[serde(skip)]
+    pub declared: Value,
+    pub properties: Value,
+    pub metadata: Value,
+    pub deletion_policy: Option<String>,
+    pub update_replace_policy: Option<String>,
+}
+
+pub struct Resolver<'a> {
+    world: &'a World,
+    stack: &'a Stack,
+    /// A preview reads no live attribute, and knows nothing of a resource that is yet to be made.
+    previewing: bool,
+    /// The exports that have been read.
+    pub imports: RefCell<BTreeSet<String>>,
+}
+
+/// A resolver that resolves dynamic references too.
+struct Dynamic<'a>(&'a Resolver<'a>);
+
+impl<'a> Resolver<'a> {
+    pub fn executing(world: &'a World, stack: &'a Stack) -> Self {
+        Self { world, stack, previewing: false, imports: RefCell::default() }
+    }
+
+    pub fn previewing(world: &'a World, stack: &'a Stack) -> Self {
+        Self { previewing: true, ..Self::executing(world, stack) }
+    }
+
+    pub fn value(&self, template: &Template, expression: &Value) -> Result<Value, String> {
+        Evaluator { template, outside: self }.value(expression)
+    }
+
+    /// Any update resolves every `{{resolve:ssm}}` anew (RECORDED-2, ministack PR 1647), unseen by its preview (DOC).
+    pub fn resolve(&self, template: &Template, name: &str) -> Result<Resolved, String> {
+        let definition = template.resource(name);
+        let part = |name: &str| self.value(template, &definition[name]);
+        let declared = part("Properties")?;
+        let properties = match declared.is_object() {
+            true => Evaluator { template, outside: &Dynamic(self) }.value(&definition["Properties"])?,
+            false => json!({}),
+        };
+        Ok(Resolved {
+            definition: definition.clone(),
+            declared,
+            properties,
+            metadata: part("Metadata")?,
+            deletion_policy: scalar(&part("DeletionPolicy")?),
+            update_replace_policy: scalar(&part("UpdateReplacePolicy")?),
+        })
+    }
+
+    pub fn outputs(&self, template: &Template) -> Result<BTreeMap<String, Output>, String> {
+        let resolve = |(name, definition): (&String, &Value)| {
+            let text = |expression: &Value| self.value(template, expression).map(|value| scalar(&value));
+            let output = Output {
+                value: text(&definition["Value"])?
+                    .ok_or(format!("Template format error: The Value of {name} must be a string."))?,
+                export: text(&definition["Export"]["Name"])?,
+                description: text(&definition["Description"])?,
+            };
+            Ok((name.clone(), output))
+        };
+        template.active("Outputs").map(resolve).collect()
+    }
+}
+
+impl Outside for Resolver<'_> {
+    fn resource(&self, reference: &Reference) -> Result<Value, String> {
+        let unknown = |reason: String| if self.previewing { Ok(UNKNOWN.into()) } else { Err(reason) };
+        let Some(resource) = self.stack.resources.get(&reference.name) else {
+            return unknown(format!("Unresolved resource dependencies [{}]", reference.name));
+        };
+        let (kind, id) = (&resource.kind, &resource.physical_id);
+        let Some(name) = &reference.attribute else { return Ok(id.as_str().into()) };
+        let live = !self.previewing && self.world.switches.is(&GET_ATT, "live");
+        let fresh = live.then(|| self.world.read_attributes(kind, id)).flatten();
+        match fresh.as_ref().or(resource.attributes.as_ref()) {
+            None => Ok(self.world.made_up_attribute(kind, id, &resource.state.properties, name)),
+            Some(attributes) => {
+                attributes.get(name).cloned().map_or_else(|| unknown(format!("Attribute '{name}' does not exist")), Ok)
+            }
+        }
+    }
+
+    fn export(&self, name: &str) -> Result<String, String> {
+        self.imports.borrow_mut().insert(name.into());
+        match self.world.cfn.exports().find(|(export, ..)| *export == name) {
+            Some((_, value, _)) => Ok(value.into()),
+            None if self.world.invent => Ok(format!("{MADE_UP}-{name}")),
+            None => Err(format!("No export named {name} found.")),
+        }
+    }
+
+    fn dynamic_references(&self, text: &str) -> Result<String, String> {
+        Ok(text.into())
+    }
+}
+
+impl Outside for Dynamic<'_> {
+    fn resource(&self, reference: &Reference) -> Result<Value, String> {
+        self.0.resource(reference)
+    }
+
+    fn export(&self, name: &str) -> Result<String, String> {
+        self.0.export(name)
+    }
+
+    fn dynamic_references(&self, text: &str) -> Result<String, String> {
+        let resolved = self.0.world.resolve_dynamic_references(text);
+        if self.0.previewing { Ok(resolved.unwrap_or_else(|_| text.into())) } else { resolved }
+    }
+}
+
+/// Whether a property trades a reference to a resource for a literal, or back, whatever its value.
+pub fn swaps_reference(property: &str, before: (&Template, &Resolved), after: (&Template, &Resolved)) -> bool {
+    let used =
+        |(template, state): (&Template, &Resolved)| template.resources_in(&state.definition["Properties"][property]);
+    used(before) != used(after)
+}
+
+/// The names of the properties that either side has.
+pub fn property_names<'a>(before: &'a Resolved, after: &'a Resolved) -> BTreeSet<&'a str> {
+    let sides = [before, after].into_iter().filter_map(|state| state.properties.as_object());
+    sides.flat_map(|properties| properties.keys().map(String::as_str)).collect()
+}

@@ -1,0 +1,212 @@
+//! Run Command, and a guest that executes nothing: it reads the assignments at the top of a script, and prints the
+//! result line that the script would.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::ec2::InstanceState;
+use super::request::Params;
+use super::timing::Wait;
+use super::wire::{ApiError, ApiResult};
+use super::world::World;
+
+const GIB: u64 = 1 << 30;
+
+/// An instance's SSM agent. An instance without one is not a managed node.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Guest {
+    offline: bool,
+    /// If not that of the instance's AMI.
+    windows: Option<bool>,
+    probe: Outcome,
+    grow: Outcome,
+    /// The size in GiB of the file system on each volume that it has grown.
+    #[serde(skip_deserializing)]
+    filesystems: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Outcome {
+    #[default]
+    Works,
+    Manual,
+    Blocked,
+    Failed,
+    /// The agent cannot even write the script (RECORDED, amazon-ssm-agent#90).
+    DiskFull,
+    /// The command is never delivered.
+    TimedOut,
+}
+
+#[derive(Serialize)]
+pub struct Command {
+    id: String,
+    instance: String,
+    document: String,
+    /// The assignments at the top of the script.
+    values: BTreeMap<String, String>,
+    /// The invocation's final members, once it has run.
+    result: Option<Value>,
+    #[serde(skip)]
+    visible: bool,
+    #[serde(skip)]
+    wait: Wait,
+}
+
+impl World {
+    /// A stopped node is not listed (DOC).
+    fn managed_node(&self, id: &str) -> Option<(&Guest, bool)> {
+        let instance = self.ec2.instance(id).ok().filter(|instance| instance.state == InstanceState::Running)?;
+        self.ssm.guests.get(id).map(|guest| (guest, guest.windows.unwrap_or(instance.windows)))
+    }
+
+    pub(super) fn describe_instance_information(&self, params: &Params) -> Value {
+        let filters = [("Filters", "Key", "Values"), ("InstanceInformationFilterList", "key", "valueSet")];
+        let wanted: Vec<String> = filters
+            .iter()
+            .flat_map(|(list, key, values)| {
+                let by_id = params.structures(list).into_iter().filter(|filter| filter.get(key) == Some("InstanceIds"));
+                by_id.flat_map(|filter| filter.list(values))
+            })
+            .collect();
+        let describe = |id: &String| {
+            let (guest, windows) = self.managed_node(id)?;
+            Some(json!({
+                "InstanceId": id,
+                "PingStatus": if guest.offline { "ConnectionLost" } else { "Online" },
+                "PlatformType": if windows { "Windows" } else { "Linux" },
+                "ResourceType": "EC2Instance",
+            }))
+        };
+        let listed = self.ssm.guests.keys().filter(|id| wanted.is_empty() || wanted.contains(id));
+        json!({"InstanceInformationList": listed.filter_map(describe).collect::<Value>()})
+    }
+
+    pub(super) fn send_command(&mut self, params: &Params) -> ApiResult {
+        let (document, instances) = (params.require("DocumentName")?, params.list("InstanceIds"));
+        // DOC, the API model.
+        if params.get("Comment").is_some_and(|comment| comment.chars().count() > 100) || instances.is_empty() {
+            return Err(ApiError::new(
+                "ValidationException",
+                "A command needs instances, and a comment of at most 100 characters",
+            ));
+        }
+        for id in &instances {
+            let Some((_, windows)) = self.managed_node(id).filter(|(guest, _)| !guest.offline) else {
+                let message = format!("Instances [[{id}]] not in a valid state for account {}", self.scope.account);
+                return Err(ApiError::new("InvalidInstanceId", message));
+            };
+            if document != if windows { "AWS-RunPowerShellScript" } else { "AWS-RunShellScript" } {
+                return Err(ApiError::new(
+                    "UnsupportedPlatformType",
+                    format!("Cannot run {document} on instance {id}"),
+                ));
+            }
+        }
+        let script = params.list("Parameters.commands").join("\n");
+        let assignment = |line: &str| {
+            let (name, value) = line.trim_start_matches('$').split_once('=')?;
+            Some((name.trim().to_string(), value.trim().strip_prefix('\'')?.strip_suffix('\'')?.to_string()))
+        };
+        let id = uuid::Uuid::new_v4().to_string();
+        self.ssm.commands.extend(instances.iter().map(|instance| Command {
+            id: id.clone(),
+            instance: instance.clone(),
+            document: document.into(),
+            values: script.lines().map_while(assignment).collect(),
+            result: None,
+            visible: false,
+            wait: Wait::new(self.timing.command),
+        }));
+        Ok(
+            json!({"Command": {"CommandId": id, "DocumentName": document, "InstanceIds": instances, "Status": "Pending"}}),
+        )
+    }
+
+    /// The call is eventually consistent, so the first one finds nothing; the output is empty until the end (DOC).
+    pub(super) fn get_command_invocation(&mut self, params: &Params) -> ApiResult {
+        let (id, instance) = (params.require("CommandId")?, params.require("InstanceId")?);
+        let missing = || ApiError::new("InvocationDoesNotExist", "");
+        let at = self.ssm.commands.iter().position(|it| it.id == id && it.instance == instance).ok_or_else(missing)?;
+        let command = &mut self.ssm.commands[at];
+        if !std::mem::replace(&mut command.visible, true) {
+            return Err(missing());
+        }
+        if command.wait.is_over() && command.result.is_none() {
+            let values = command.values.clone();
+            self.ssm.commands[at].result = Some(self.run_script(instance, &values));
+        }
+        let command = &mut self.ssm.commands[at];
+        command.wait.see();
+        let mut answer = command.result.clone().unwrap_or_else(|| invocation("InProgress", -1, "", ""));
+        answer["CommandId"] = id.into();
+        answer["InstanceId"] = instance.into();
+        Ok(answer)
+    }
+
+    fn run_script(&mut self, instance: &str, values: &BTreeMap<String, String>) -> Value {
+        let value = |name: &str| values.get(name).map(String::as_str).unwrap_or_default();
+        let gib = |name: &str| value(name).parse::<u32>().map(u64::from).unwrap_or_default();
+        let windows = self.managed_node(instance).is_some_and(|(_, windows)| windows);
+        let root_device = self.ec2.instance(instance).map(|found| found.root_device.clone()).unwrap_or_default();
+        let volume = self.ec2.volumes.get(value("volume_id"));
+        let disk =
+            volume.and_then(|volume| Some((volume, volume.attachment.as_ref().filter(|to| to.instance == instance)?)));
+        let guest = self.ssm.guests.entry(instance.into()).or_default();
+        let probing = value("mode") == "probe";
+        let mut report = match (if probing { guest.probe } else { guest.grow }, disk) {
+            (Outcome::DiskFull, _) => return invocation("Failed", -1, "", "failed to create script file."),
+            (Outcome::TimedOut, _) => return invocation("TimedOut", -1, "", ""),
+            (Outcome::Failed, _) => json!({"verdict": "failed", "message": "growpart failed."}),
+            (Outcome::Blocked, _) => {
+                json!({"verdict": "blocked", "message": "Another partition lies behind this one."})
+            }
+            (Outcome::Manual, _) => {
+                json!({"verdict": "manual", "message": "The disk is encrypted with LUKS.", "commands": ["cryptsetup resize data"]})
+            }
+            (Outcome::Works, None) => json!({"verdict": "failed", "message": "No disk here is that volume."}),
+            (Outcome::Works, Some((volume, _))) if !probing && volume.performance.size < gib("size_gib") => {
+                json!({"verdict": "failed", "message": "The disk has not reached its new size."})
+            }
+            (Outcome::Works, Some((volume, attachment))) => {
+                let (first, size) = (volume.first_size(), volume.performance.size);
+                let before = guest.filesystems.get(value("volume_id")).copied().unwrap_or(first);
+                // The disk was 97% full at its first size.
+                let free = |size: u64| size * GIB - first * GIB / 100 * 97;
+                let (verdict, message) = match (probing, size > before) {
+                    (true, _) => ("ready", "The file system can be grown."),
+                    (false, true) => ("grown", "The file system was grown."),
+                    (false, false) => ("unchanged", "The file system already fills the disk."),
+                };
+                if !probing {
+                    guest.filesystems.insert(value("volume_id").into(), size);
+                }
+                let mount_points = if windows { ["D:\\", "C:\\"] } else { ["/data", "/"] };
+                json!({
+                    "verdict": verdict,
+                    "message": message,
+                    "mount_point": mount_points[usize::from(attachment.device == root_device)],
+                    "free_before": free(before),
+                    "free_after": (!probing).then(|| free(size)),
+                })
+            }
+        };
+        report["filesystem"] = if windows { "NTFS" } else { "xfs" }.into();
+        let (status, code) = if report["verdict"] == "failed" { ("Failed", 1) } else { ("Success", 0) };
+        invocation(status, code, &format!("cfn-inplace-result: {report}\n"), "")
+    }
+}
+
+fn invocation(status: &str, code: i32, stdout: &str, stderr: &str) -> Value {
+    json!({
+        "Status": status,
+        "StatusDetails": if status == "TimedOut" { "DeliveryTimedOut" } else { status },
+        "ResponseCode": code,
+        "StandardOutputContent": stdout,
+        "StandardErrorContent": stderr,
+    })
+}

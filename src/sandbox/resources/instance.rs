@@ -1,0 +1,147 @@
+//! The update and read handlers of `AWS::EC2::Instance`.
+
+use serde_json::{Value, json};
+
+use super::{Subject, declared_tags, is_true};
+use crate::sandbox::ec2::{AttachedBy, InstanceState, Settings};
+use crate::sandbox::template::{items, scalar, strings};
+use crate::sandbox::world::World;
+
+/// The settings that these properties ask for, defaults included.
+pub(super) fn settings(properties: &Value) -> Settings {
+    let text = |value: &Value, default: &str| scalar(value).unwrap_or_else(|| default.into());
+    Settings {
+        instance_type: text(&properties["InstanceType"], "m1.small"),
+        user_data: scalar(&properties["UserData"]).filter(|data| !data.is_empty()),
+        profile: scalar(&properties["IamInstanceProfile"]),
+        monitoring: is_true(&properties["Monitoring"]),
+        ebs_optimized: is_true(&properties["EbsOptimized"]),
+        disable_api_termination: is_true(&properties["DisableApiTermination"]),
+        shutdown_behavior: text(&properties["InstanceInitiatedShutdownBehavior"], "stop"),
+        source_dest_check: properties.get("SourceDestCheck").is_none_or(is_true),
+        cpu_credits: text(&properties["CreditSpecification"]["CPUCredits"], "standard"),
+    }
+}
+
+impl World {
+    /// An ordinary update acts on the properties that the template changed.
+    pub(super) fn update_instance(&mut self, subject: Subject, id: &str, before: &Value) -> Result<(), String> {
+        let dropped = declared_tags(&before["Tags"]);
+        self.ec2.living(id)?.tags.retain(|key, _| !dropped.contains_key(key));
+        let changed = |property: &str| before[property] != subject.properties[property];
+        if changed("BlockDeviceMappings") {
+            for mapping in items(&subject.properties["BlockDeviceMappings"]).iter().filter(|it| it["Ebs"].is_object()) {
+                let delete = mapping["Ebs"].get("DeleteOnTermination").is_none_or(is_true);
+                self.ec2.set_delete_on_termination(id, mapping["DeviceName"].as_str().unwrap_or_default(), delete)?;
+            }
+        }
+        self.configure_instance(subject, id, &changed)
+    }
+
+    /// An import runs the update handler (RECORDED, cloudformation-coverage-roadmap#809 and #2493). What this type's
+    /// does then is UNKNOWN, so it is the worst case: every declared property is enforced. Mappings are not compared
+    /// with reality (DOC).
+    pub fn update_imported_instance(&mut self, subject: Subject, id: &str) -> Result<(), String> {
+        let undeclared_user_data =
+            |property: &str| property == "UserData" && subject.properties["LaunchTemplate"].is_null();
+        self.authorize_handler(subject, id, &["ec2:CreateTags"])?;
+        self.configure_instance(subject, id, &|name| !subject.properties[name].is_null() || undeclared_user_data(name))
+    }
+
+    fn configure_instance(&mut self, subject: Subject, id: &str, applies: &dyn Fn(&str) -> bool) -> Result<(), String> {
+        let (properties, tags) = (subject.properties, self.resource_tags(subject));
+        let instance = self.ec2.living(id)?;
+        let (running, present) = (instance.state == InstanceState::Running, instance.attributes.clone());
+        fn pick<T>(applies: bool, wanted: T, present: T) -> T {
+            if applies { wanted } else { present }
+        }
+        let (wanted, kept) = (settings(properties), present.clone());
+        let next = Settings {
+            instance_type: pick(applies("InstanceType"), wanted.instance_type, kept.instance_type),
+            user_data: pick(applies("UserData"), wanted.user_data, kept.user_data),
+            profile: pick(applies("IamInstanceProfile"), wanted.profile, kept.profile),
+            monitoring: pick(applies("Monitoring"), wanted.monitoring, kept.monitoring),
+            ebs_optimized: pick(applies("EbsOptimized"), wanted.ebs_optimized, kept.ebs_optimized),
+            disable_api_termination: pick(
+                applies("DisableApiTermination"),
+                wanted.disable_api_termination,
+                kept.disable_api_termination,
+            ),
+            shutdown_behavior: pick(
+                applies("InstanceInitiatedShutdownBehavior"),
+                wanted.shutdown_behavior,
+                kept.shutdown_behavior,
+            ),
+            source_dest_check: pick(applies("SourceDestCheck"), wanted.source_dest_check, kept.source_dest_check),
+            cpu_credits: pick(applies("CreditSpecification"), wanted.cpu_credits, kept.cpu_credits),
+        };
+        // DOC: "Update requires: Some interruptions".
+        let interrupts = next.instance_type != present.instance_type
+            || next.user_data != present.user_data
+            || next.ebs_optimized != present.ebs_optimized;
+        if interrupts && running {
+            self.authorize_handler(subject, id, &["ec2:StopInstances"])?;
+            self.stop_instance(id)?;
+            self.start_instance(id)?;
+        }
+        if next != present {
+            self.authorize_handler(subject, id, &["ec2:ModifyInstanceAttribute"])?;
+        }
+        let instance = self.ec2.living(id)?;
+        instance.attributes = next;
+        instance.tags.extend(tags);
+        if applies("SecurityGroupIds") {
+            let groups = self
+                .resolve_groups(strings(&properties["SecurityGroupIds"]), subject.text("SubnetId").unwrap_or_default());
+            self.ec2.set_groups(&self.ec2.primary_interface(id)?, groups)?;
+        }
+        if applies("Volumes") {
+            self.detach_undeclared_volumes(subject, id)?;
+            self.attach_declared_volumes(id, &properties["Volumes"])?;
+        }
+        Ok(())
+    }
+
+    fn detach_undeclared_volumes(&mut self, subject: Subject, id: &str) -> Result<(), String> {
+        let lists =
+            |list: &str, field: &str, value: &str| items(&subject.properties[list]).iter().any(|it| it[field] == value);
+        let undeclared = self.ec2.attachments_of(id).into_iter().filter(|(volume, attachment)| {
+            attachment.by == AttachedBy::Call
+                && !lists("Volumes", "VolumeId", volume)
+                && !lists("BlockDeviceMappings", "DeviceName", &attachment.device)
+        });
+        for volume in undeclared.map(|(volume, _)| volume.clone()).collect::<Vec<_>>() {
+            self.authorize_handler(subject, id, &["ec2:DetachVolume"])?;
+            self.ec2.detach_volume(&volume);
+        }
+        Ok(())
+    }
+
+    pub(super) fn attach_declared_volumes(&mut self, id: &str, volumes: &Value) -> Result<(), String> {
+        for entry in items(volumes) {
+            let (volume, device) =
+                (entry["VolumeId"].as_str().unwrap_or_default(), entry["Device"].as_str().unwrap_or_default());
+            if !self.ec2.attachments_of(id).iter().any(|(attached, _)| *attached == volume) {
+                self.attach_volume(volume, id, device, AttachedBy::Call)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Without a public address `PublicIp` does not exist, which fails an operation that reads it (RECORDED).
+    pub(super) fn instance_attributes(&self, id: &str) -> Option<Value> {
+        let instance = self.ec2.instances.get(id)?;
+        let described = self.describe_instance(id, instance);
+        Some(json!({
+            "InstanceId": id,
+            "AvailabilityZone": instance.zone,
+            "PrivateIp": described["privateIpAddress"],
+            "PrivateDnsName": described["privateDnsName"],
+            "PublicIp": described["ipAddress"],
+            "PublicDnsName": described["dnsName"],
+            "VpcId": described["vpcId"],
+            "State.Name": instance.state,
+            "State.Code": instance.state.code().to_string(),
+        }))
+    }
+}

@@ -1,0 +1,134 @@
+//! One switch for each behaviour of AWS that is UNKNOWN. The first position is the default.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+pub struct Switch {
+    name: &'static str,
+    positions: &'static [&'static str],
+    question: &'static str,
+}
+
+// Evidence points both ways: no row (RECORDED, guardian/amigo PR 622), `True` (RECORDED-2, aws-cdk#38492).
+pub const SWAP_PREVIEW: Switch = Switch {
+    name: "swap_preview",
+    positions: &["none", "conditional", "true"],
+    question: "How does a change set show a reference swapped for the same literal, or back?",
+};
+// The no-op is RECORDED for mutable properties only (LocalStack, test_unrelated_changes_update_propagation).
+pub const SWAP_EXECUTION: Switch = Switch {
+    name: "swap_execution",
+    positions: &["keeps", "replaces"],
+    question: "Does that swap replace a resource if the property is create-only? If so, the preview has a row.",
+};
+// Live: RECORDED failures on stopped instances. Cached: RECORDED-2, cloudformation-coverage-roadmap#68.
+pub const GET_ATT: Switch = Switch {
+    name: "get_att",
+    positions: &["live", "cached"],
+    question: "Is Fn::GetAtt read at each operation, or kept from the resource's last update?",
+};
+// The error is what aws-ebs-csi-driver handles; an emulator and an old API page give the other two.
+pub const NEVER_MODIFIED: Switch = Switch {
+    name: "never_modified",
+    positions: &["not_found", "empty", "null_fields"],
+    question: "What does DescribeVolumesModifications say of a volume that was never modified?",
+};
+// Deleted: DOC, the API model. Obsolete: RECORDED-2.
+pub const OTHER_CHANGE_SETS: Switch = Switch {
+    name: "other_change_sets",
+    positions: &["deleted", "obsolete"],
+    question: "What becomes of a stack's other change sets when it is updated?",
+};
+pub const IMPORT_UNDER_TRANSFORM: Switch = Switch {
+    name: "import_under_transform",
+    positions: &["accepted", "refused"],
+    question: "Can a template with a Transform import a resource?",
+};
+pub const IMPORT_INTO_CHILD: Switch = Switch {
+    name: "import_into_child",
+    positions: &["accepted", "refused"],
+    question: "Can a nested stack import a resource directly?",
+};
+pub const POLICY_ONLY_DEPENDENTS: Switch = Switch {
+    name: "policy_only_dependents",
+    positions: &["unlisted", "dynamic"],
+    question: "Does a change to a resource's policies or Metadata alone list its Fn::GetAtt dependents?",
+};
+pub const IMPORT_UNDER_DENIED_MODIFY: Switch = Switch {
+    name: "import_under_denied_modify",
+    positions: &["allowed", "blocked"],
+    question: "Does a stack policy that denies Update:Modify block an import?",
+};
+pub const IMPORT_UNDER_ALARM: Switch = Switch {
+    name: "import_under_alarm",
+    positions: &["rolled_back", "allowed"],
+    question: "Do rollback triggers apply to an import?",
+};
+pub const IMPORT_ROLLBACK_EXIT: Switch = Switch {
+    name: "import_rollback_exit",
+    positions: &["rollback_stack", "none"],
+    question: "Which call leaves IMPORT_ROLLBACK_FAILED?",
+};
+// RECORDED in 2020 (blog.serverworks.co.jp/cfn-launchtemplate-ec2), unconfirmed since.
+pub const LAUNCH_TEMPLATE_SETTINGS: Switch = Switch {
+    name: "launch_template_settings",
+    positions: &["overridden", "honoured"],
+    question: "Do DisableApiTermination, EbsOptimized, InstanceInitiatedShutdownBehavior and Monitoring take effect \
+               from a launch template?",
+};
+// aws-ebs-csi-driver guards against disagreement in both directions.
+pub const VOLUME_READS: Switch = Switch {
+    name: "volume_reads",
+    positions: &["agree", "early", "late"],
+    question: "Does DescribeVolumes show new values when the modification reaches optimizing, before, or a read later?",
+};
+
+const ALL: [&Switch; 13] = [
+    &SWAP_PREVIEW,
+    &SWAP_EXECUTION,
+    &GET_ATT,
+    &NEVER_MODIFIED,
+    &OTHER_CHANGE_SETS,
+    &IMPORT_UNDER_TRANSFORM,
+    &IMPORT_INTO_CHILD,
+    &POLICY_ONLY_DEPENDENTS,
+    &IMPORT_UNDER_DENIED_MODIFY,
+    &IMPORT_UNDER_ALARM,
+    &IMPORT_ROLLBACK_EXIT,
+    &LAUNCH_TEMPLATE_SETTINGS,
+    &VOLUME_READS,
+];
+
+#[derive(Default)]
+pub struct Switches(BTreeMap<&'static str, &'static str>);
+
+impl Switches {
+    pub fn position(&self, switch: &Switch) -> &'static str {
+        self.0.get(switch.name).copied().unwrap_or(switch.positions[0])
+    }
+
+    pub fn is(&self, switch: &Switch, position: &str) -> bool {
+        debug_assert!(switch.positions.contains(&position));
+        self.position(switch) == position
+    }
+
+    pub fn set(&mut self, name: &str, position: &str) -> Result<(), String> {
+        let switch = ALL.iter().find(|switch| switch.name == name).ok_or(format!("no switch is called {name}"))?;
+        let known = switch.positions.iter().find(|known| **known == position);
+        self.0.insert(switch.name, known.ok_or(format!("{name} has the positions {}", switch.positions.join(", ")))?);
+        Ok(())
+    }
+
+    pub fn describe(&self) -> Value {
+        let describe = |switch: &&Switch| {
+            json!({
+                "name": switch.name,
+                "question": switch.question,
+                "positions": switch.positions,
+                "position": self.position(switch),
+            })
+        };
+        ALL.iter().map(describe).collect()
+    }
+}

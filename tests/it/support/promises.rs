@@ -1,0 +1,102 @@
+//! The product's promises, checked from the sandbox's side.
+
+use serde_json::{Value, json};
+
+use super::{MARKER, Sandbox, members, text};
+
+/// The sandbox as it was before the product ran.
+pub struct Baseline<'a> {
+    sandbox: &'a Sandbox,
+    before: Value,
+}
+
+impl Sandbox {
+    pub fn baseline(&self) -> Baseline<'_> {
+        Baseline { sandbox: self, before: self.state() }
+    }
+}
+
+impl Baseline<'_> {
+    /// All the checks, for a run that has ended. `targets` are the logical ids that it was asked to change.
+    #[track_caller]
+    pub fn assert_promises(&self, targets: &[&str]) {
+        self.assert_instances_unharmed();
+        self.assert_others_unchanged(targets);
+        self.assert_nothing_left_behind();
+    }
+
+    /// No instance was made, terminated, stopped, rebooted or reconfigured, and no volume detached or deleted.
+    #[track_caller]
+    pub fn assert_instances_unharmed(&self) {
+        let now = self.sandbox.state();
+        let ids = |state: &Value| Vec::from_iter(members(&state["instances"]).map(|(id, _)| id.clone()));
+        assert_eq!(ids(&now), ids(&self.before), "the set of instances changed");
+        for (id, before) in members(&self.before["instances"]) {
+            for field in ["state", "launch_time", "stops", "reboots", "terminations", "attributes"] {
+                assert_eq!(now["instances"][id][field], before[field], "{field} of {id}");
+            }
+        }
+        for (id, before) in members(&self.before["volumes"]) {
+            assert_eq!(now["volumes"][id]["detachments"], before["detachments"], "detachments of {id}");
+        }
+        assert_eq!(now["addresses"], self.before["addresses"], "Elastic IPs");
+    }
+
+    /// After every operation since, in every stack: each resource but the targets had the same id and the same
+    /// resolved properties and Metadata, a target that was present had the same id, and each output the same value.
+    /// A plain output may follow a parameter that was given a new value.
+    #[track_caller]
+    pub fn assert_others_unchanged(&self, targets: &[&str]) {
+        let now = self.sandbox.state();
+        for (name, before) in members(&self.before["stacks"]) {
+            let history = now["stacks"][name]["history"].as_array().expect("a stack was deleted");
+            for (n, stage) in history.iter().enumerate().skip(before["history"].as_array().unwrap().len()) {
+                let place = format!("in {name} after operation {n} ({})", stage["status"]);
+                for (id, resource) in members(&before["resources"]) {
+                    let fields: &[&str] = match (targets.contains(&id.as_str()), stage["resources"].get(id)) {
+                        (true, None) => &[],
+                        (true, Some(_)) => &["physical_id"],
+                        (false, _) => &["physical_id", "properties", "metadata"],
+                    };
+                    for field in fields {
+                        assert_eq!(stage["resources"][id][field], resource[field], "{field} of {id} {place}");
+                    }
+                }
+                for (key, output) in members(&before["outputs"]) {
+                    let changed = |(name, new): (&String, &Value)| {
+                        new["value"] == stage["outputs"][key]["value"]
+                            && before["parameters"][name]["value"] == output["value"]
+                    };
+                    if !output["export"].is_null() || !members(&stage["parameters"]).any(changed) {
+                        assert_eq!(&stage["outputs"][key], output, "output {key} {place}");
+                    }
+                }
+                for setting in ["tags", "role", "topics", "policy"] {
+                    assert_eq!(stage[setting], before[setting], "{setting} {place}");
+                }
+            }
+        }
+    }
+
+    /// Each stack is at rest and has all its resources, with their own policies. No marker, change set or S3 object
+    /// has been added.
+    #[track_caller]
+    pub fn assert_nothing_left_behind(&self) {
+        let now = self.sandbox.state();
+        for (name, before) in members(&self.before["stacks"]) {
+            let stack = &now["stacks"][name];
+            let status = text(&stack["status"]);
+            assert!(status.ends_with("_COMPLETE") || status == before["status"], "{name} is {status}");
+            assert!(!text(&stack["template"]).contains(MARKER), "the marker is still in {name}");
+            for (id, resource) in members(&before["resources"]) {
+                for field in ["physical_id", "deletion_policy", "update_replace_policy"] {
+                    assert_eq!(stack["resources"][id][field], resource[field], "{field} of {id} in {name}");
+                }
+            }
+        }
+        let is_new =
+            |set: &&Value| !self.before["change_sets"].as_array().unwrap().iter().any(|old| old["id"] == set["id"]);
+        assert_eq!(json!(Vec::from_iter(now["change_sets"].as_array().unwrap().iter().filter(is_new))), json!([]));
+        assert_eq!(now["objects"], self.before["objects"], "S3 objects");
+    }
+}

@@ -122,9 +122,8 @@ impl World {
             visible: false,
             wait: Wait::new(self.timing.command),
         }));
-        Ok(
-            json!({"Command": {"CommandId": id, "DocumentName": document, "InstanceIds": instances, "Status": "Pending"}}),
-        )
+        let command = json!({"CommandId": id, "DocumentName": document, "InstanceIds": instances, "Status": "Pending"});
+        Ok(json!({"Command": command}))
     }
 
     /// The call is eventually consistent, so the first one finds nothing; the output is empty until the end (DOC).
@@ -166,7 +165,7 @@ impl World {
                 json!({"verdict": "blocked", "message": "Another partition lies behind this one."})
             }
             (Outcome::Manual, _) => {
-                json!({"verdict": "manual", "message": "The disk is encrypted with LUKS.", "commands": ["cryptsetup resize data"]})
+                json!({"verdict": "manual", "message": "The disk uses LUKS.", "commands": ["cryptsetup resize data"]})
             }
             (Outcome::Works, None) => json!({"verdict": "failed", "message": "No disk here is that volume."}),
             (Outcome::Works, Some((volume, _))) if !probing && volume.performance.size < gib("size_gib") => {

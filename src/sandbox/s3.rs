@@ -63,7 +63,7 @@ impl World {
                 && params.get("bucket-region").is_none_or(|region| region == bucket.owner.region)
         });
         let buckets: Value = listed
-            .map(|(name, bucket)| json!({"Name": name, "CreationDate": bucket.created, "BucketRegion": bucket.owner.region}))
+            .map(|(name, it)| json!({"Name": name, "CreationDate": it.created, "BucketRegion": it.owner.region}))
             .collect();
         let owner = json!({"ID": digest(&self.scope.account, 64)});
         Reply::xml(200, "ListAllMyBucketsResult", "Bucket", &json!({"Buckets": buckets, "Owner": owner}))

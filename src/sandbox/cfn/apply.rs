@@ -316,7 +316,7 @@ impl World {
         let Some(new) = self.cfn.stacks[at].resources.get(name).cloned() else { return Ok(()) };
         let retained = new.state.deletion_policy.as_deref() == Some("Retain");
         let restored = match what {
-            // An imported resource survives with Retain (RECORDED-2). Without it the outcome is UNKNOWN: the worst case.
+            // An imported resource survives with Retain (RECORDED-2). Without is UNKNOWN: the worst case.
             What::Created | What::Imported => self.dispose(at, name, &new, retained).map(|()| None)?,
             What::Updated(old) => {
                 if old.state.properties != new.state.properties {

@@ -193,7 +193,10 @@ impl World {
     }
 
     pub(super) fn list_exports(&self, params: &Params) -> ApiResult {
-        let describe = |(name, value, stack): (&str, &str, &Stack)| json!({"Name": name, "Value": mangle(value), "ExportingStackId": stack.id});
+        let describe = |(name, value, stack): (&str, &str, &Stack)| {
+            let value = mangle(value);
+            json!({"Name": name, "Value": value, "ExportingStackId": stack.id})
+        };
         let (exports, next) = page(self.cfn.exports().map(describe).collect(), params)?;
         Ok(json!({"Exports": exports, "NextToken": next}))
     }

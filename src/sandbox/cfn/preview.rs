@@ -164,7 +164,8 @@ impl Comparison<'_> {
         let Some(resource) = present else { return Ok(Some(Row::new("Add", name, kind, None))) };
         if resource.kind != kind {
             return Err(format!(
-                "Update of resource type is not permitted. The new template modifies resource type of the following resources: [{name}]"
+                "Update of resource type is not permitted. The new template modifies resource type of the \
+                 following resources: [{name}]"
             ));
         }
         let (before, mut details) = (&resource.state, Vec::new());
@@ -191,6 +192,11 @@ impl Comparison<'_> {
         let (metadata, written) =
             (Detail::direct("Metadata"), (&before.definition["Metadata"], &after.definition["Metadata"]));
         details.extend(self.direct_changes(&metadata, written, (&before.metadata, &after.metadata)));
+        if before.metadata == after.metadata
+            && self.old.template.resources_in(written.0) != self.new.template.resources_in(written.1)
+        {
+            details.extend(self.swap(&metadata));
+        }
         details.extend(self.knock_on_changes(&metadata, written.1));
         // A policy alone is a change (RECORDED-2, ministack PR 1646).
         let attributes = [

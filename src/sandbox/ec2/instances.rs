@@ -213,7 +213,7 @@ impl World {
             "hypervisor": "xen",
             "ebsOptimized": attributes.ebs_optimized,
             "iamInstanceProfile": profile.map(|arn| json!({"arn": arn, "id": "AIPASANDBOX"})),
-            "networkInterfaceSet": interfaces.iter().map(|(id, found)| self.describe_interface(id, found)).collect::<Value>(),
+            "networkInterfaceSet": Value::from_iter(interfaces.iter().map(|(id, it)| self.describe_interface(id, it))),
             "tagSet": tag_set(&instance.tags),
         })
     }

@@ -35,6 +35,8 @@ impl World {
             _ if properties[name].is_string() => properties[name].clone(),
             ("AWS::EC2::Subnet", "AvailabilityZone") => self.subnet(id).zone.into(),
             ("AWS::EC2::Subnet", "SubnetId") | ("AWS::EC2::VPC", "VpcId") | (_, "Id") => id.into(),
+            // Vendors' templates look this up with a custom resource, and use it in their mappings.
+            (_, "RootDeviceName") => "/dev/xvda".into(),
             _ if name.ends_with("Arn") => self.scope.arn(&service, &format!("{MADE_UP}/{id}")).into(),
             _ => json!(format!("{MADE_UP}-{}", digest(&format!("{id}.{name}"), 12))),
         }

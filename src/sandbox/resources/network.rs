@@ -29,7 +29,7 @@ impl World {
                 let description = subject.require("GroupDescription")?.to_string();
                 // RECORDED, hezo-ai/hezo PR 731.
                 if !description.is_ascii() {
-                    return Err("Value for parameter GroupDescription is invalid. Character sets beyond ASCII are not supported.".into());
+                    return Err("Invalid GroupDescription. Character sets beyond ASCII are not supported.".into());
                 }
                 let name = subject.text("GroupName").map_or_else(|| self.generated_name(subject), String::from);
                 let id = self.new_id("sg");

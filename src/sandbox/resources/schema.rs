@@ -30,7 +30,8 @@ fn create_only(kind: &str) -> &'static str {
         "EC2::NetworkInterface" => "InterfaceType PrivateIpAddress SubnetId",
         "EC2::SecurityGroup" => "GroupDescription GroupName VpcId",
         "EC2::SecurityGroupIngress" | "EC2::SecurityGroupEgress" => {
-            "CidrIp CidrIpv6 DestinationSecurityGroupId FromPort GroupId GroupName IpProtocol SourceSecurityGroupId ToPort"
+            "CidrIp CidrIpv6 DestinationSecurityGroupId FromPort GroupId GroupName IpProtocol SourceSecurityGroupId \
+             ToPort"
         }
         "EC2::Subnet" => "AvailabilityZone AvailabilityZoneId CidrBlock VpcId",
         "EC2::VPC" => "CidrBlock",

@@ -61,6 +61,15 @@ fn a_swap_is_previewed_in_each_of_three_ways() {
 }
 
 #[test]
+fn a_swap_in_metadata_may_be_listed_too() {
+    let template = server(8) + "  Topic: {Type: AWS::SNS::Topic, Metadata: {Source: !Ref Server}}\n";
+    let (sandbox, id) = deployed(&template);
+    sandbox.switch("swap_preview", "conditional");
+    let preview = sandbox.preview(&template.replace("!Ref Server", &id), &[]).unwrap();
+    assert_eq!([preview.get("Attribute"), preview.get("Replacement")], ["Metadata", "False"]);
+}
+
+#[test]
 fn a_temporary_policy_stops_a_swap_that_would_replace() {
     let template = server(8) + ATTACHMENT;
     let (sandbox, id) = deployed(&template);

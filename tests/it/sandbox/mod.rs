@@ -39,7 +39,8 @@ fn server(size: u32) -> String {
 
 fn without_server() -> String {
     format!(
-        "Parameters:\n  Ami: {{Type: 'AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>', Default: {AMI}}}\nResources:\n{HANDLE}"
+        "Parameters:\n  Ami: {{Type: 'AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>', Default: {AMI}}}\n\
+         Resources:\n{HANDLE}"
     )
 }
 

@@ -1,0 +1,86 @@
+//! What a person pastes on the instance when Run Command is not used.
+
+use super::{Disk, Platform};
+
+/// Commands for the usual layouts: ext4 or XFS, a named logical volume, NTFS. Empty if `disk` holds a value that
+/// [`super::script`] would refuse.
+pub fn manual_commands(platform: Platform, disk: &Disk, is_root: bool) -> Vec<String> {
+    if disk.validate().is_err() {
+        return Vec::new();
+    }
+    let serial = disk.volume_id.replace('-', "");
+    match platform {
+        Platform::Linux => linux(disk, &serial, is_root),
+        Platform::Windows => windows(&serial, is_root),
+    }
+}
+
+fn linux(disk: &Disk, serial: &str, is_root: bool) -> Vec<String> {
+    let (columns, choice) = match (&disk.logical_volume, is_root) {
+        (Some(_), _) => ("PKNAME,TYPE", "/ lvm/{p=$1}END{print p}"),
+        (None, true) => ("NAME,MOUNTPOINT", r#"$2=="/"{print $1}"#),
+        (None, false) => ("NAME,MOUNTPOINT", r#"$2~"^/"{p=$1}END{print p}"#),
+    };
+    let mut lines = vec![
+        format!("d=$(lsblk -dnpo NAME,SERIAL | awk '/{serial}/{{print $1}}')"),
+        format!("d=${{d:-/dev/{}}}", xen_name(disk.device_name())),
+        format!(r#"p=$(lsblk -lnpo {columns} "$d" | awk '{choice}')"#),
+        r#"[ "$p" = "$d" ] || sudo TMPDIR=/run growpart "$d" "${p##*[a-z]}""#.to_owned(),
+    ];
+    match &disk.logical_volume {
+        Some(name) => lines.extend([r#"sudo pvresize "$p""#.to_owned(), format!(r#"sudo lvextend -r {name} "$p""#)]),
+        None => lines.push(r#"sudo xfs_growfs "$(lsblk -no MOUNTPOINT "$p")" || sudo resize2fs "$p""#.to_owned()),
+    }
+    lines
+}
+
+/// Xen shows no serial numbers, and calls the disk of `sda1` `xvda`.
+fn xen_name(device: &str) -> String {
+    match ["sd", "xvd", "hd"].iter().find_map(|prefix| device.strip_prefix(prefix)) {
+        Some(letters) => format!("xvd{}", letters.trim_end_matches(|c: char| c.is_ascii_digit())),
+        None => device.to_owned(),
+    }
+}
+
+fn windows(serial: &str, is_root: bool) -> Vec<String> {
+    let mut lines = vec!["Update-HostStorageCache".to_owned()];
+    if is_root {
+        lines.push("$p = Get-Partition -DriveLetter C".to_owned());
+    } else {
+        lines.push(format!("$d = Get-Disk | Where-Object SerialNumber -like '{serial}*'"));
+        lines.push("$p = @(Get-Partition -DiskNumber $d.Number | Sort-Object Offset)[-1]".to_owned());
+    }
+    lines.push("$p | Resize-Partition -Size ($p | Get-PartitionSupportedSize).SizeMax".to_owned());
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tests::disk;
+    use super::*;
+
+    /// tests/guest runs these files against disks.
+    #[test]
+    fn the_commands_are_those_that_the_guest_tests_run() {
+        let root = Disk { device: "/dev/sda1".into(), ..disk() };
+        let lvm = Disk { logical_volume: Some("pasted/data".into()), ..disk() };
+        let cases = [
+            (Platform::Linux, &root, true, include_str!("../../tests/guest/pasted/linux-root.txt")),
+            (Platform::Linux, &disk(), false, include_str!("../../tests/guest/pasted/linux-data.txt")),
+            (Platform::Linux, &lvm, false, include_str!("../../tests/guest/pasted/linux-lvm.txt")),
+            (Platform::Windows, &root, true, include_str!("../../tests/guest/pasted/windows-root.txt")),
+            (Platform::Windows, &disk(), false, include_str!("../../tests/guest/pasted/windows-data.txt")),
+        ];
+        for (platform, disk, is_root, file) in cases {
+            let lines = manual_commands(platform, disk, is_root);
+            assert_eq!(lines, file.lines().collect::<Vec<_>>());
+            assert!(lines.iter().all(|line| line.len() < 76), "{lines:#?}");
+        }
+    }
+
+    #[test]
+    fn an_invalid_value_gives_no_commands() {
+        let disk = Disk { logical_volume: Some("vg/a b".into()), ..disk() };
+        assert!(manual_commands(Platform::Linux, &disk, false).is_empty());
+    }
+}

@@ -1,0 +1,216 @@
+//! The scripts that grow a file system on an instance, and what they report.
+
+mod manual;
+mod report;
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use manual::manual_commands;
+pub use report::{Report, Verdict};
+
+/// The largest EBS volume.
+const MAX_GIB: u32 = 65_536;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Platform {
+    Linux,
+    Windows,
+}
+
+impl Platform {
+    /// The Run Command document that takes this platform's script as its `commands`.
+    pub fn document(self) -> &'static str {
+        match self {
+            Self::Linux => "AWS-RunShellScript",
+            Self::Windows => "AWS-RunPowerShellScript",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Changes nothing, and tells whether a disk of the target size could be used.
+    Probe,
+    /// Waits for the disk to have the target size, then grows what is on it.
+    Grow,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Disk {
+    pub volume_id: String,
+    /// The name in the block device mapping, which is rarely the guest's.
+    pub device: String,
+    /// The target.
+    pub size_gib: u32,
+    pub current_gib: u32,
+    /// `VG/LV`.
+    pub logical_volume: Option<String>,
+}
+
+/// A value that may not go into a script.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InvalidValue {
+    what: &'static str,
+    value: String,
+    expected: &'static str,
+}
+
+impl fmt::Display for InvalidValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} is not a valid {}: expected {}", self.value, self.what, self.expected)
+    }
+}
+
+impl std::error::Error for InvalidValue {}
+
+impl Disk {
+    /// No value that passes holds a quote, a space, a brace or a leading hyphen.
+    fn validate(&self) -> Result<(), InvalidValue> {
+        let require = |valid: bool, what, value: &str, expected| {
+            if valid { Ok(()) } else { Err(InvalidValue { what, value: value.to_owned(), expected }) }
+        };
+        let id = &self.volume_id;
+        require(is_volume_id(id), "volume id", id, "vol- and 8 or 17 hexadecimal digits")?;
+        require(is_device_name(self.device_name()), "device name", &self.device, "a name such as /dev/sdf or xvdf")?;
+        for size in [self.size_gib, self.current_gib] {
+            require((1..=MAX_GIB).contains(&size), "volume size", &size.to_string(), "1 to 65536 GiB")?;
+        }
+        self.logical_volume.as_deref().map_or(Ok(()), |name| {
+            let valid = name.split_once('/').is_some_and(|(group, volume)| is_lvm_name(group) && is_lvm_name(volume));
+            require(valid, "logical volume", name, "VG/LV as `lvs` names them, such as data/postgres")
+        })
+    }
+
+    fn device_name(&self) -> &str {
+        self.device.strip_prefix("/dev/").unwrap_or(&self.device)
+    }
+}
+
+fn is_volume_id(id: &str) -> bool {
+    id.strip_prefix("vol-")
+        .is_some_and(|hex| matches!(hex.len(), 8 | 17) && hex.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f')))
+}
+
+fn is_device_name(name: &str) -> bool {
+    (1..=32).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric())
+}
+
+fn is_lvm_name(name: &str) -> bool {
+    (1..=127).contains(&name.len())
+        && !name.starts_with('-')
+        && !matches!(name, "." | "..")
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "+_.-".contains(c))
+}
+
+/// The text to run on the instance: one assignment a line, then the platform's script.
+pub fn script(platform: Platform, mode: Mode, disk: &Disk) -> Result<String, InvalidValue> {
+    disk.validate()?;
+    let mode = match mode {
+        Mode::Probe => "probe",
+        Mode::Grow => "grow",
+    };
+    let values = [
+        ("mode", mode),
+        ("volume_id", &disk.volume_id),
+        ("size_gib", &disk.size_gib.to_string()),
+        ("current_gib", &disk.current_gib.to_string()),
+        ("device", &disk.device),
+        ("logical_volume", disk.logical_volume.as_deref().unwrap_or_default()),
+    ];
+    let (sigil, equals, body) = match platform {
+        Platform::Linux => ("", "=", include_str!("linux.sh")),
+        Platform::Windows => ("$", " = ", include_str!("windows.ps1")),
+    };
+    let assignments = values.map(|(name, value)| format!("{sigil}{name}{equals}'{value}'\n")).concat();
+    // A checkout on Windows may have given the files CRLF line ends, which sh does not accept.
+    Ok(assignments + &body.replace('\r', ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    pub fn disk() -> Disk {
+        Disk {
+            volume_id: "vol-0123456789abcdef0".into(),
+            device: "/dev/sdf".into(),
+            size_gib: 100,
+            current_gib: 8,
+            logical_volume: None,
+        }
+    }
+
+    fn refusal(disk: &Disk) -> String {
+        script(Platform::Linux, Mode::Grow, disk).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn assignments_come_first() {
+        let disk = Disk { logical_volume: Some("data/pg_16".into()), ..disk() };
+        let linux = script(Platform::Linux, Mode::Probe, &disk).unwrap();
+        assert!(linux.starts_with(
+            "mode='probe'\nvolume_id='vol-0123456789abcdef0'\nsize_gib='100'\ncurrent_gib='8'\n\
+             device='/dev/sdf'\nlogical_volume='data/pg_16'\n#"
+        ));
+        let windows = script(Platform::Windows, Mode::Grow, &disk).unwrap();
+        assert!(windows.starts_with("$mode = 'grow'\n$volume_id = 'vol-0123456789abcdef0'\n$size_gib = '100'\n"));
+    }
+
+    #[test]
+    fn each_platform_has_its_document() {
+        assert_eq!(Platform::Linux.document(), "AWS-RunShellScript");
+        assert_eq!(Platform::Windows.document(), "AWS-RunPowerShellScript");
+    }
+
+    #[test]
+    fn scripts_suit_run_command() {
+        for platform in [Platform::Linux, Platform::Windows] {
+            let text = script(platform, Mode::Grow, &disk()).unwrap();
+            assert!(text.is_ascii());
+            assert!(!text.contains("{{"), "SSM would substitute it");
+            assert!(!text.contains("<<"), "a here-document may need space on the full disk");
+            assert!(text.contains(report::PREFIX));
+        }
+    }
+
+    /// The agent reboots the machine on 194 (Linux) and 3010 (Windows).
+    #[test]
+    fn every_exit_is_a_literal_0_or_1() {
+        let exit = regex::Regex::new(r"\bexit\b *([^\s;']*)").unwrap();
+        for platform in [Platform::Linux, Platform::Windows] {
+            let text = script(platform, Mode::Grow, &disk()).unwrap();
+            let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+            let statuses: std::collections::BTreeSet<_> =
+                code.flat_map(|line| exit.captures_iter(line)).map(|found| found[1].to_owned()).collect();
+            assert_eq!(Vec::from_iter(statuses), ["0", "1"]);
+        }
+    }
+
+    #[test]
+    fn the_names_that_ec2_uses_are_accepted() {
+        for device in ["/dev/sda1", "/dev/xvda", "xvdf", "/dev/xvdba"] {
+            assert_eq!(Disk { device: device.into(), volume_id: "vol-1a2b3c4d".into(), ..disk() }.validate(), Ok(()));
+        }
+    }
+
+    #[test]
+    fn other_values_are_refused() {
+        for bad in ["", "a'b", "a b", "a\nb", "$(id)", "{{x}}", "-f", "..", "a/b", "é", "a\u{2019}b"] {
+            assert!(refusal(&Disk { volume_id: format!("vol-{bad}"), ..disk() }).contains("volume id"));
+            assert!(refusal(&Disk { device: format!("/dev/{bad}"), ..disk() }).contains("device name"));
+            for name in [format!("vg/{bad}"), format!("{bad}/lv")] {
+                assert!(refusal(&Disk { logical_volume: Some(name), ..disk() }).contains("logical volume"));
+            }
+        }
+        assert!(refusal(&Disk { size_gib: MAX_GIB + 1, ..disk() }).contains("volume size"));
+        assert!(refusal(&Disk { current_gib: 0, ..disk() }).contains("volume size"));
+        assert_eq!(
+            refusal(&Disk { logical_volume: Some("root".into()), ..disk() }),
+            "\"root\" is not a valid logical volume: expected VG/LV as `lvs` names them, such as data/postgres"
+        );
+    }
+}

@@ -1,0 +1,220 @@
+//! Previewing and starting stack operations.
+
+use std::collections::BTreeMap;
+
+use aws_sdk_cloudformation::types::{self, Capability, ChangeSetType, Parameter, ResourceToImport};
+
+use super::stacks::resolved_values;
+use super::{Aws, AwsResult, found, non_empty, text, word};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    Inline(String),
+    Url(String),
+}
+
+/// A template to deploy. Tags, role, topics and alarms are left out, which keeps them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Submission {
+    pub stack_id: String,
+    pub body: Body,
+    /// `None` keeps the previous value.
+    pub parameters: BTreeMap<String, Option<String>>,
+    pub capabilities: Vec<String>,
+    /// Instance ids by logical id. If there are any, this is an import.
+    pub imports: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ChangeSet {
+    pub id: String,
+    pub name: String,
+    pub status: String,
+    pub execution_status: String,
+    pub reason: String,
+    /// What the SSM-typed parameters are about to resolve to.
+    pub resolved: BTreeMap<String, String>,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Row {
+    pub action: String,
+    pub logical_id: String,
+    pub physical_id: String,
+    pub replacement: String,
+    pub policy_action: String,
+    pub scope: Vec<String>,
+    pub details: Vec<Detail>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Detail {
+    pub attribute: String,
+    /// The property's name, if the attribute is `Properties`.
+    pub name: String,
+    pub recreation: String,
+    pub source: String,
+    pub cause: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+impl ChangeSet {
+    pub fn is_pending(&self) -> bool {
+        matches!(self.status.as_str(), "CREATE_PENDING" | "CREATE_IN_PROGRESS")
+    }
+
+    pub fn found_no_changes(&self) -> bool {
+        let reasons = ["The submitted information didn't contain changes", "No updates are to be performed"];
+        self.status == "FAILED" && reasons.iter().any(|reason| self.reason.starts_with(reason))
+    }
+}
+
+impl Submission {
+    fn inline(&self) -> Option<String> {
+        if let Body::Inline(text) = &self.body { Some(text.clone()) } else { None }
+    }
+
+    fn url(&self) -> Option<String> {
+        if let Body::Url(url) = &self.body { Some(url.clone()) } else { None }
+    }
+
+    fn sdk_parameters(&self) -> Option<Vec<Parameter>> {
+        non_empty_list(self.parameters.iter().map(|(key, value)| {
+            let parameter = Parameter::builder().parameter_key(key).set_parameter_value(value.clone());
+            parameter.set_use_previous_value(value.is_none().then_some(true)).build()
+        }))
+    }
+
+    fn sdk_capabilities(&self) -> Option<Vec<Capability>> {
+        non_empty_list(self.capabilities.iter().map(|name| Capability::from(name.as_str())))
+    }
+
+    fn sdk_imports(&self) -> Option<Vec<ResourceToImport>> {
+        non_empty_list(self.imports.iter().map(|(logical_id, instance_id)| {
+            let import = ResourceToImport::builder().resource_type("AWS::EC2::Instance");
+            import.logical_resource_id(logical_id).resource_identifier("InstanceId", instance_id).build()
+        }))
+    }
+}
+
+fn non_empty_list<T>(items: impl Iterator<Item = T>) -> Option<Vec<T>> {
+    Some(items.collect::<Vec<_>>()).filter(|items| !items.is_empty())
+}
+
+impl Aws {
+    /// Returns the change set's ARN.
+    pub async fn create_change_set(&self, name: &str, submission: &Submission) -> AwsResult<String> {
+        let request = (self.cloudformation.create_change_set())
+            .stack_name(&submission.stack_id)
+            .change_set_name(name)
+            .client_token(name)
+            .change_set_type(if submission.imports.is_empty() { ChangeSetType::Update } else { ChangeSetType::Import })
+            .set_template_body(submission.inline())
+            .set_template_url(submission.url())
+            .set_parameters(submission.sdk_parameters())
+            .set_capabilities(submission.sdk_capabilities())
+            .set_resources_to_import(submission.sdk_imports());
+        Ok(text(self.write("cloudformation:CreateChangeSet", || request.clone().send()).await?.id()))
+    }
+
+    /// All pages of a change set. The form `with_values` can leave rows out, so it proves nothing safe.
+    pub async fn change_set(&self, stack_id: &str, id: &str, with_values: bool) -> AwsResult<Option<ChangeSet>> {
+        let request = self.cloudformation.describe_change_set().stack_name(stack_id).change_set_name(id);
+        let request = request.set_include_property_values(with_values.then_some(true));
+        let (mut whole, mut page) = (None, None);
+        loop {
+            let send = || request.clone().set_next_token(page.clone()).send();
+            let Some(reply) = found(self.read("cloudformation:DescribeChangeSet", send).await)? else {
+                return Ok(None);
+            };
+            let change_set = whole.get_or_insert_with(|| ChangeSet {
+                id: text(reply.change_set_id()),
+                name: text(reply.change_set_name()),
+                status: word(reply.status()),
+                execution_status: word(reply.execution_status()),
+                reason: text(reply.status_reason()),
+                resolved: resolved_values(reply.parameters()),
+                rows: Vec::new(),
+            });
+            // A change of an unknown kind becomes an empty row, which no step expects.
+            let rows = reply.changes().iter().map(|change| change.resource_change().map(row).unwrap_or_default());
+            change_set.rows.extend(rows);
+            page = non_empty(reply.next_token());
+            if page.is_none() {
+                return Ok(whole);
+            }
+        }
+    }
+
+    /// Without their rows.
+    pub async fn change_sets(&self, stack_id: &str) -> AwsResult<Vec<ChangeSet>> {
+        let (mut all, mut page) = (Vec::new(), None);
+        loop {
+            let send =
+                || self.cloudformation.list_change_sets().stack_name(stack_id).set_next_token(page.clone()).send();
+            let reply = self.read("cloudformation:ListChangeSets", send).await?;
+            all.extend(reply.summaries().iter().map(|summary| ChangeSet {
+                id: text(summary.change_set_id()),
+                name: text(summary.change_set_name()),
+                status: word(summary.status()),
+                execution_status: word(summary.execution_status()),
+                ..ChangeSet::default()
+            }));
+            page = non_empty(reply.next_token());
+            if page.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+
+    pub async fn delete_change_set(&self, stack_id: &str, id: &str) -> AwsResult<()> {
+        let send = || self.cloudformation.delete_change_set().stack_name(stack_id).change_set_name(id).send();
+        found(self.read("cloudformation:DeleteChangeSet", send).await).map(drop)
+    }
+
+    pub async fn execute_change_set(&self, stack_id: &str, id: &str, token: &str) -> AwsResult<()> {
+        let request = self.cloudformation.execute_change_set().stack_name(stack_id).change_set_name(id);
+        let request = request.client_request_token(token).disable_rollback(false);
+        self.write("cloudformation:ExecuteChangeSet", || request.clone().send()).await.map(drop)
+    }
+
+    /// An update under `policy` instead of the stack's own, for this update alone.
+    pub async fn update_under_policy(&self, submission: &Submission, policy: &str, token: &str) -> AwsResult<()> {
+        let request = (self.cloudformation.update_stack())
+            .stack_name(&submission.stack_id)
+            .client_request_token(token)
+            .stack_policy_during_update_body(policy)
+            .set_template_body(submission.inline())
+            .set_template_url(submission.url())
+            .set_parameters(submission.sdk_parameters())
+            .set_capabilities(submission.sdk_capabilities());
+        self.write("cloudformation:UpdateStack", || request.clone().send()).await.map(drop)
+    }
+}
+
+fn row(change: &types::ResourceChange) -> Row {
+    Row {
+        action: word(change.action()),
+        logical_id: text(change.logical_resource_id()),
+        physical_id: text(change.physical_resource_id()),
+        replacement: word(change.replacement()),
+        policy_action: word(change.policy_action()),
+        scope: change.scope().iter().map(|attribute| attribute.as_str().to_owned()).collect(),
+        details: change.details().iter().map(detail).collect(),
+    }
+}
+
+fn detail(raw: &types::ResourceChangeDetail) -> Detail {
+    let target = raw.target();
+    Detail {
+        attribute: word(target.and_then(|target| target.attribute())),
+        name: text(target.and_then(|target| target.name())),
+        recreation: word(target.and_then(|target| target.requires_recreation())),
+        source: word(raw.change_source()),
+        cause: text(raw.causing_entity()),
+        before: target.and_then(|target| target.before_value()).map(str::to_owned),
+        after: target.and_then(|target| target.after_value()).map(str::to_owned),
+    }
+}

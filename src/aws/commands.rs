@@ -1,0 +1,53 @@
+//! SSM Run Command.
+
+use aws_sdk_ssm::types::{InstanceInformationFilter, InstanceInformationFilterKey, PingStatus};
+
+use super::{Aws, AwsResult, text, word};
+
+/// A command that could not be delivered must not run long after the tool has given up.
+const DELIVERY_SECONDS: i32 = 120;
+const EXECUTION_SECONDS: &str = "900";
+
+#[derive(Clone, Debug)]
+pub struct Invocation {
+    pub status: String,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Aws {
+    pub async fn is_online_in_ssm(&self, instance_id: &str) -> AwsResult<bool> {
+        let filter = InstanceInformationFilter::builder().key(InstanceInformationFilterKey::InstanceIds);
+        let filters = filter.value_set(instance_id).build().ok().map(|filter| vec![filter]);
+        let request = self.ssm.describe_instance_information().set_instance_information_filter_list(filters);
+        let reply = self.read("ssm:DescribeInstanceInformation", || request.clone().send()).await?;
+        let mut nodes = reply.instance_information_list().iter();
+        Ok(nodes.any(|node| node.instance_id() == Some(instance_id) && node.ping_status() == Some(&PingStatus::Online)))
+    }
+
+    /// Returns the command's id.
+    pub async fn send_script(&self, instance_id: &str, document: &str, script: &str) -> AwsResult<String> {
+        let request = (self.ssm.send_command().instance_ids(instance_id).document_name(document))
+            .comment("cfn-inplace")
+            .timeout_seconds(DELIVERY_SECONDS)
+            .parameters("commands", vec![script.to_owned()])
+            .parameters("executionTimeout", vec![EXECUTION_SECONDS.to_owned()]);
+        let reply = self.write("ssm:SendCommand", || request.clone().send()).await?;
+        Ok(text(reply.command().and_then(|command| command.command_id())))
+    }
+
+    /// `None` until the command has ended.
+    pub async fn ended_invocation(&self, instance_id: &str, command_id: &str) -> AwsResult<Option<Invocation>> {
+        let send = || self.ssm.get_command_invocation().instance_id(instance_id).command_id(command_id).send();
+        let reply = match self.read("ssm:GetCommandInvocation", send).await {
+            Err(error) if error.code == "InvocationDoesNotExist" => return Ok(None),
+            reply => reply?,
+        };
+        let status = word(reply.status());
+        Ok(matches!(status.as_str(), "Success" | "Failed" | "TimedOut" | "Cancelled").then(|| Invocation {
+            status,
+            stdout: text(reply.standard_output_content()),
+            stderr: text(reply.standard_error_content()),
+        }))
+    }
+}

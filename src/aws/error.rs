@@ -1,0 +1,140 @@
+//! AWS's errors without the SDK's wrapping, sorted by what the caller may conclude from them.
+
+use std::error::Error;
+use std::fmt;
+
+use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
+
+use super::ServiceError;
+use crate::problem::{Code, Problem};
+
+const LOGIN_HINT: &str = "Log in again (`aws sso login` or `aws login`), or renew the keys in the environment.";
+/// Some errors quote the whole template back.
+const LONGEST_MESSAGE: usize = 700;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// AWS did nothing, and asks for a slower pace.
+    Throttled,
+    /// A timeout, a lost connection or a server error: the request may or may not have taken effect.
+    NoAnswer,
+    Credentials,
+    Denied,
+    /// AWS understood the request and said no.
+    Rejected,
+}
+
+#[derive(Clone, Debug)]
+pub struct AwsError {
+    /// As IAM names it, such as `ec2:ModifyVolume`.
+    pub action: &'static str,
+    pub kind: ErrorKind,
+    pub code: String,
+    pub message: String,
+}
+
+impl AwsError {
+    pub(super) fn new<E: ServiceError>(action: &'static str, error: &SdkError<E>) -> Self {
+        let status = error.raw_response().map(|response| response.status().as_u16());
+        let code = error.code().map(str::to_owned).or(status.map(|status| format!("HTTP {status}")));
+        let code = code.unwrap_or_else(|| "no answer".to_owned());
+        let causes = causes(error);
+        let kind = match status {
+            Some(status) => kind_of(&code, status),
+            None if causes.iter().any(|cause| cause.contains("credential")) => ErrorKind::Credentials,
+            None if matches!(error, SdkError::ConstructionFailure(_)) => ErrorKind::Rejected,
+            None => ErrorKind::NoAnswer,
+        };
+        let message = error.message().or(causes.last().map(String::as_str).filter(|_| status.is_none()));
+        Self { action, kind, message: message.unwrap_or(&code).chars().take(LONGEST_MESSAGE).collect(), code }
+    }
+
+    /// AWS gave a definite no, so the request had no effect and repeating it would not help.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.kind, ErrorKind::Denied | ErrorKind::Rejected)
+    }
+
+    pub(super) fn is_not_found(&self) -> bool {
+        self.kind == ErrorKind::Rejected && (self.code.contains("NotFound") || self.message.contains("does not exist"))
+    }
+
+    fn to_problem(&self) -> Problem {
+        let action = self.action;
+        let (code, message, hint) = match self.kind {
+            ErrorKind::Credentials => {
+                (Code::CredentialsExpired, "AWS does not accept these credentials".into(), LOGIN_HINT)
+            }
+            ErrorKind::Denied => (
+                Code::AccessDenied,
+                format!("{action} is not allowed"),
+                "`cfn-inplace iam-policy` prints the permissions that a command needs.",
+            ),
+            ErrorKind::NoAnswer => (
+                Code::Unreachable,
+                format!("AWS did not answer {action}"),
+                "Check the network, the region and any `--endpoint-url`, then try again.",
+            ),
+            ErrorKind::Throttled => {
+                (Code::Unreachable, format!("AWS keeps throttling {action}"), "Try again in a minute.")
+            }
+            ErrorKind::Rejected => (Code::AwsError, format!("{action} failed"), "Mend what AWS names, then try again."),
+        };
+        Problem::new(code, message).detail(&self.message).hint(hint)
+    }
+}
+
+fn kind_of(code: &str, status: u16) -> ErrorKind {
+    match code {
+        "Throttling" | "ThrottlingException" | "RequestLimitExceeded" | "RequestThrottled" | "SlowDown" => {
+            ErrorKind::Throttled
+        }
+        "ExpiredToken"
+        | "ExpiredTokenException"
+        | "RequestExpired"
+        | "InvalidClientTokenId"
+        | "InvalidAccessKeyId"
+        | "InvalidToken"
+        | "UnrecognizedClientException"
+        | "SignatureDoesNotMatch"
+        | "AuthFailure" => ErrorKind::Credentials,
+        "RequestTimeout" => ErrorKind::NoAnswer,
+        "AccessDenied" | "AccessDeniedException" | "UnauthorizedOperation" => ErrorKind::Denied,
+        _ => match status {
+            429 => ErrorKind::Throttled,
+            403 => ErrorKind::Denied,
+            301 | 400..=499 | 501 => ErrorKind::Rejected,
+            _ => ErrorKind::NoAnswer,
+        },
+    }
+}
+
+fn causes(error: &(dyn Error + 'static)) -> Vec<String> {
+    std::iter::successors(Some(error), |&error| error.source()).map(ToString::to_string).collect()
+}
+
+pub(super) fn no_credentials(error: &(dyn Error + 'static)) -> Problem {
+    let cause = causes(error).pop().unwrap_or_default();
+    Problem::new(Code::NoCredentials, "no usable AWS credentials were found")
+        .details(cause.lines().next().map(str::to_owned))
+        .hint("Pass `--profile`, log in (`aws sso login` or `aws login`), or set AWS_ACCESS_KEY_ID and its secret.")
+        .hint("`cfn-inplace demo` needs no account.")
+}
+
+impl fmt::Display for AwsError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.action, self.message)
+    }
+}
+
+impl Error for AwsError {}
+
+/// Any error, as users read it.
+pub fn explain(error: &anyhow::Error) -> Problem {
+    if let Some(problem) = error.downcast_ref::<Problem>() {
+        problem.clone()
+    } else if let Some(error) = error.downcast_ref::<AwsError>() {
+        error.to_problem()
+    } else {
+        Problem::new(Code::Internal, error.to_string()).details(error.chain().skip(1).map(ToString::to_string))
+    }
+}

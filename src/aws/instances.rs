@@ -1,0 +1,232 @@
+//! Reading instances, and what they were launched from.
+
+use std::collections::BTreeMap;
+
+use aws_sdk_ec2::types::{self, Filter, InstanceAttributeName};
+use chrono::{DateTime, Utc};
+
+use super::{Aws, AwsResult, dry_run, found, non_empty, text, time, word};
+
+/// EC2 takes at most this many values in a filter.
+pub(super) const FILTER_VALUES: usize = 200;
+
+#[derive(Clone, Debug, Default)]
+pub struct Instance {
+    pub id: String,
+    pub state: String,
+    /// Moves at every start.
+    pub launch_time: Option<DateTime<Utc>>,
+    pub is_windows: bool,
+    pub has_elastic_ip: bool,
+    pub root_device: String,
+    pub disks: Vec<Disk>,
+    pub tags: BTreeMap<String, String>,
+    /// By the name of the template's property: `InstanceType`, `ImageId` and so on.
+    pub properties: BTreeMap<String, String>,
+    /// What `Fn::GetAtt` gives. `PublicIp` is absent when the instance has none.
+    pub attributes: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Disk {
+    pub device: String,
+    pub volume_id: String,
+    pub delete_on_termination: bool,
+}
+
+/// What an AMI or a launch template gives to an instance.
+#[derive(Clone, Debug, Default)]
+pub struct LaunchSource {
+    pub image_id: Option<String>,
+    /// By device name.
+    pub disks: BTreeMap<String, InheritedDisk>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct InheritedDisk {
+    pub size_gib: Option<i32>,
+    pub volume_type: Option<String>,
+}
+
+impl Instance {
+    pub fn is_alive(&self) -> bool {
+        !matches!(self.state.as_str(), "shutting-down" | "terminated")
+    }
+
+    pub fn property(&self, name: &str) -> &str {
+        self.properties.get(name).map_or("", String::as_str)
+    }
+}
+
+pub(super) fn filter(name: &str, values: &[String]) -> Filter {
+    Filter::builder().name(name).set_values(Some(values.to_vec())).build()
+}
+
+pub(super) fn tags(tags: &[types::Tag]) -> BTreeMap<String, String> {
+    tags.iter().map(|tag| (text(tag.key()), text(tag.value()))).collect()
+}
+
+impl Aws {
+    /// By id. Those that no longer exist are left out.
+    pub async fn instances(&self, ids: &[String]) -> AwsResult<BTreeMap<String, Instance>> {
+        let mut all = BTreeMap::new();
+        for ids in ids.chunks(FILTER_VALUES) {
+            let mut page = None;
+            loop {
+                let request = self.ec2.describe_instances().filters(filter("instance-id", ids)).set_next_token(page);
+                let reply = self.read("ec2:DescribeInstances", || request.clone().send()).await?;
+                let listed = reply.reservations().iter().flat_map(|reservation| reservation.instances()).map(instance);
+                all.extend(listed.filter(|found| ids.contains(&found.id)).map(|found| (found.id.clone(), found)));
+                page = non_empty(reply.next_token());
+                if page.is_none() {
+                    break;
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// In base64, and empty if there is none. It may hold secrets: never store or print it.
+    pub async fn user_data(&self, id: &str) -> AwsResult<String> {
+        let reply = self.attribute(id, InstanceAttributeName::UserData).await?;
+        Ok(text(reply.user_data().and_then(|data| data.value())))
+    }
+
+    pub async fn termination_protection(&self, id: &str) -> AwsResult<bool> {
+        let reply = self.attribute(id, InstanceAttributeName::DisableApiTermination).await?;
+        Ok(reply.disable_api_termination().and_then(|flag| flag.value()).unwrap_or(false))
+    }
+
+    pub async fn shutdown_behavior(&self, id: &str) -> AwsResult<String> {
+        let reply = self.attribute(id, InstanceAttributeName::InstanceInitiatedShutdownBehavior).await?;
+        Ok(text(reply.instance_initiated_shutdown_behavior().and_then(|behavior| behavior.value())))
+    }
+
+    async fn attribute(
+        &self,
+        id: &str,
+        name: InstanceAttributeName,
+    ) -> AwsResult<aws_sdk_ec2::operation::describe_instance_attribute::DescribeInstanceAttributeOutput> {
+        let send = || self.ec2.describe_instance_attribute().instance_id(id).attribute(name.clone()).send();
+        self.read("ec2:DescribeInstanceAttribute", send).await
+    }
+
+    /// `None` once the AMI is deregistered.
+    pub async fn image(&self, id: &str) -> AwsResult<Option<LaunchSource>> {
+        let reply = found(self.read("ec2:DescribeImages", || self.ec2.describe_images().image_ids(id).send()).await)?;
+        let image = reply.as_ref().and_then(|reply| reply.images().first());
+        let disk = |mapping: &types::BlockDeviceMapping| {
+            let ebs = mapping.ebs()?;
+            Some(inherited(mapping.device_name(), ebs.volume_size(), ebs.volume_type()))
+        };
+        Ok(image.map(|image| LaunchSource {
+            image_id: Some(id.to_owned()),
+            disks: image.block_device_mappings().iter().filter_map(disk).collect(),
+        }))
+    }
+
+    pub async fn launch_template(&self, id: &str, version: &str) -> AwsResult<LaunchSource> {
+        let send = || self.ec2.describe_launch_template_versions().launch_template_id(id).versions(version).send();
+        let reply = self.read("ec2:DescribeLaunchTemplateVersions", send).await?;
+        let data = reply.launch_template_versions().first().and_then(|version| version.launch_template_data());
+        let disk = |mapping: &types::LaunchTemplateBlockDeviceMapping| {
+            let ebs = mapping.ebs()?;
+            Some(inherited(mapping.device_name(), ebs.volume_size(), ebs.volume_type()))
+        };
+        Ok(data.map_or_else(LaunchSource::default, |data| LaunchSource {
+            image_id: non_empty(data.image_id()),
+            disks: data.block_device_mappings().iter().filter_map(disk).collect(),
+        }))
+    }
+
+    /// Tries the calls that CloudFormation makes with the caller's permissions when it imports an instance.
+    pub async fn probe_import_permissions(&self, id: &str) -> Vec<AwsResult<()>> {
+        let ec2 = &self.ec2;
+        let attached = || filter("attachment.instance-id", &[id.to_owned()]);
+        let tag = || types::Tag::builder().key("cfn-inplace").value("dry run").build();
+        let (attribute, interfaces, credits, templates, tagging, associations) = tokio::join!(
+            self.shutdown_behavior(id),
+            self.read("ec2:DescribeNetworkInterfaces", || ec2.describe_network_interfaces().filters(attached()).send()),
+            self.read("ec2:DescribeInstanceCreditSpecifications", || {
+                ec2.describe_instance_credit_specifications().instance_ids(id).dry_run(true).send()
+            }),
+            self.read("ec2:DescribeLaunchTemplates", || ec2.describe_launch_templates().max_results(1).send()),
+            self.read("ec2:CreateTags", || ec2.create_tags().resources(id).tags(tag()).dry_run(true).send()),
+            self.read("ssm:ListAssociations", || self.ssm.list_associations().max_results(1).send()),
+        );
+        vec![
+            attribute.map(drop),
+            interfaces.map(drop),
+            dry_run(credits),
+            templates.map(drop),
+            dry_run(tagging),
+            associations.map(drop),
+        ]
+    }
+}
+
+fn inherited(device: Option<&str>, size_gib: Option<i32>, kind: Option<&types::VolumeType>) -> (String, InheritedDisk) {
+    (text(device), InheritedDisk { size_gib, volume_type: kind.map(ToString::to_string) })
+}
+
+fn instance(raw: &types::Instance) -> Instance {
+    let placement = raw.placement();
+    let state = word(raw.state().and_then(|state| state.name()));
+    let mut groups: Vec<_> = raw.security_groups().iter().map(|group| text(group.group_id())).collect();
+    groups.sort();
+    let profile = raw.iam_instance_profile().and_then(|profile| profile.arn());
+    let monitored = raw.monitoring().and_then(|monitoring| monitoring.state());
+    let names = raw.private_dns_name_options();
+    let properties = [
+        ("Affinity", non_empty(placement.and_then(|placement| placement.affinity()))),
+        ("EbsOptimized", raw.ebs_optimized().map(|flag| flag.to_string())),
+        ("HostId", non_empty(placement.and_then(|placement| placement.host_id()))),
+        ("IamInstanceProfile", Some(text(profile.and_then(|arn| arn.rsplit('/').next())))),
+        ("ImageId", non_empty(raw.image_id())),
+        ("InstanceType", raw.instance_type().map(ToString::to_string)),
+        ("KernelId", non_empty(raw.kernel_id())),
+        ("Monitoring", monitored.map(|state| matches!(state.as_str(), "enabled" | "pending").to_string())),
+        ("PrivateDnsNameOptions.HostnameType", names.and_then(|names| names.hostname_type()).map(ToString::to_string)),
+        ("RamdiskId", non_empty(raw.ramdisk_id())),
+        ("SecurityGroupIds", Some(groups.join(","))),
+        ("SourceDestCheck", raw.source_dest_check().map(|flag| flag.to_string())),
+        ("Tenancy", placement.and_then(|placement| placement.tenancy()).map(ToString::to_string)),
+    ];
+    let attributes = [
+        ("AvailabilityZone", non_empty(placement.and_then(|placement| placement.availability_zone()))),
+        ("InstanceId", non_empty(raw.instance_id())),
+        ("PrivateDnsName", Some(text(raw.private_dns_name()))),
+        ("PrivateIp", non_empty(raw.private_ip_address())),
+        ("PublicDnsName", Some(text(raw.public_dns_name()))),
+        ("PublicIp", non_empty(raw.public_ip_address())),
+        ("State.Code", raw.state().and_then(|state| state.code()).map(|code| code.to_string())),
+        ("State.Name", Some(state.clone())),
+        ("VpcId", non_empty(raw.vpc_id())),
+    ];
+    let present = |(name, value): (&str, Option<String>)| Some((name.to_owned(), value?));
+    let disk = |mapping: &types::InstanceBlockDeviceMapping| {
+        let ebs = mapping.ebs()?;
+        Some(Disk {
+            device: text(mapping.device_name()),
+            volume_id: non_empty(ebs.volume_id())?,
+            delete_on_termination: ebs.delete_on_termination().unwrap_or(false),
+        })
+    };
+    Instance {
+        id: text(raw.instance_id()),
+        state,
+        launch_time: time(raw.launch_time()),
+        is_windows: word(raw.platform()).eq_ignore_ascii_case("windows"),
+        has_elastic_ip: (raw.network_interfaces().iter().filter_map(|interface| interface.association())).any(
+            |address| {
+                address.public_ip() == raw.public_ip_address()
+                    && address.ip_owner_id().is_some_and(|owner| owner != "amazon")
+            },
+        ),
+        root_device: text(raw.root_device_name()),
+        disks: raw.block_device_mappings().iter().filter_map(disk).collect(),
+        tags: tags(raw.tags()),
+        properties: properties.into_iter().filter_map(present).collect(),
+        attributes: attributes.into_iter().filter_map(present).collect(),
+    }
+}

@@ -1,0 +1,213 @@
+//! The only code that names SDK types. It hands out plain data, and retries only what is safe to repeat.
+
+mod change_sets;
+mod commands;
+mod error;
+mod instances;
+mod parameters;
+mod s3;
+pub mod scratch;
+mod snapshots;
+mod stacks;
+mod volumes;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_sdk_sts::config::ProvideCredentials;
+use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_sts::operation::RequestId;
+use chrono::{DateTime, Utc};
+
+pub use change_sets::{Body, ChangeSet, Detail, Row, Submission};
+pub use error::{AwsError, ErrorKind, explain};
+pub use instances::{Disk, InheritedDisk, Instance};
+pub use parameters::SsmParameter;
+pub use s3::{parse_s3_url, s3_url, url_suffix};
+pub use snapshots::Snapshot;
+pub use stacks::{Operation, Stack, StackResource};
+pub use volumes::{Modification, Volume};
+
+use crate::clock::Clock;
+use crate::problem::{Code, Problem};
+
+pub type AwsResult<T> = Result<T, AwsError>;
+
+const THROTTLE_RETRIES: u32 = 10;
+const CONNECTION_RETRIES: u32 = 4;
+const LONGEST_REQUEST: Duration = Duration::from_secs(60);
+
+/// How to reach AWS. What is left out comes from the SDK's usual variables and files.
+#[derive(Clone, Debug, Default)]
+pub struct Connection {
+    pub profile: Option<String>,
+    pub region: Option<String>,
+    pub endpoint_url: Option<String>,
+}
+
+/// Told of every request: the action, its outcome and the request id. Never of its contents.
+pub type CallLog = fn(&str);
+
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub account: String,
+    pub arn: String,
+}
+
+pub struct Aws {
+    cloudformation: aws_sdk_cloudformation::Client,
+    ec2: aws_sdk_ec2::Client,
+    s3: aws_sdk_s3::Client,
+    ssm: aws_sdk_ssm::Client,
+    sts: aws_sdk_sts::Client,
+    log: Option<CallLog>,
+    pub region: String,
+    pub clock: Clock,
+}
+
+impl Aws {
+    pub async fn connect(connection: &Connection, clock: Clock, log: Option<CallLog>) -> Result<Self> {
+        let mut loader = aws_config::defaults(BehaviorVersion::latest());
+        if let Some(profile) = &connection.profile {
+            loader = loader.profile_name(profile);
+        }
+        if let Some(region) = &connection.region {
+            loader = loader.region(Region::new(region.clone()));
+        }
+        if let Some(url) = &connection.endpoint_url {
+            loader = loader.endpoint_url(url);
+        }
+        let config = loader.load().await;
+        if config.region().is_none_or(|region| region.as_ref().is_empty()) {
+            return Err(Problem::new(Code::NoRegion, "no AWS region is set")
+                .hint("Pass `--region`, set AWS_REGION, or give the profile a region.")
+                .into());
+        }
+        if let Some(provider) = config.credentials_provider() {
+            provider.provide_credentials().await.map_err(|error| error::no_credentials(&error))?;
+        }
+        Ok(Self::new(&config, clock, log))
+    }
+
+    /// Reaches `endpoint` alone: no profile, variable, proxy or metadata service is consulted.
+    #[cfg(feature = "sandbox")]
+    pub fn isolated(endpoint: &str, region: &str, clock: Clock, log: Option<CallLog>) -> Self {
+        use aws_sdk_sts::config::{Credentials, SharedCredentialsProvider};
+        #[expect(deprecated, reason = "later behaviour versions send requests through HTTP_PROXY")]
+        let config = SdkConfig::builder()
+            .behavior_version(BehaviorVersion::v2025_01_17())
+            .region(Region::new(region.to_owned()))
+            .endpoint_url(endpoint)
+            .credentials_provider(SharedCredentialsProvider::new(Credentials::new("demo", "demo", None, None, "demo")));
+        Self::new(&config.build(), clock, log)
+    }
+
+    fn new(config: &SdkConfig, clock: Clock, log: Option<CallLog>) -> Self {
+        let timeouts = TimeoutConfig::builder()
+            .connect_timeout(Duration::from_secs(5))
+            .operation_attempt_timeout(clock.timeout().min(LONGEST_REQUEST));
+        // The SDK would repeat a ModifyVolume whose reply was lost, and each one counts against the day's four.
+        let config = config.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts.build()).build();
+        let s3 = aws_sdk_s3::config::Builder::from(&config).force_path_style(config.endpoint_url().is_some());
+        Self {
+            cloudformation: aws_sdk_cloudformation::Client::new(&config),
+            ec2: aws_sdk_ec2::Client::new(&config),
+            s3: aws_sdk_s3::Client::from_conf(s3.build()),
+            ssm: aws_sdk_ssm::Client::new(&config),
+            sts: aws_sdk_sts::Client::new(&config),
+            log,
+            region: config.region().map(ToString::to_string).unwrap_or_default(),
+            clock,
+        }
+    }
+
+    pub async fn identity(&self) -> AwsResult<Identity> {
+        let reply = self.read("sts:GetCallerIdentity", || self.sts.get_caller_identity().send()).await?;
+        Ok(Identity { account: text(reply.account()), arn: text(reply.arn()) })
+    }
+
+    /// A request that may be repeated freely.
+    async fn read<T: RequestId, E: ServiceError, F: Future<Output = Result<T, SdkError<E>>>>(
+        &self,
+        action: &'static str,
+        send: impl Fn() -> F,
+    ) -> AwsResult<T> {
+        self.call(action, CONNECTION_RETRIES, send).await
+    }
+
+    /// A request that is repeated only when AWS says that it did nothing. After a lost reply, the caller must look.
+    async fn write<T: RequestId, E: ServiceError, F: Future<Output = Result<T, SdkError<E>>>>(
+        &self,
+        action: &'static str,
+        send: impl Fn() -> F,
+    ) -> AwsResult<T> {
+        self.call(action, 0, send).await
+    }
+
+    async fn call<T: RequestId, E: ServiceError, F: Future<Output = Result<T, SdkError<E>>>>(
+        &self,
+        action: &'static str,
+        connection_retries: u32,
+        send: impl Fn() -> F,
+    ) -> AwsResult<T> {
+        let mut attempt = 0;
+        loop {
+            let reply = Box::pin(send()).await;
+            let request_id = reply.as_ref().map_or_else(RequestId::request_id, RequestId::request_id);
+            let request_id = request_id.unwrap_or("none").to_owned();
+            let reply = reply.map_err(|error| AwsError::new(action, &error));
+            if let Some(log) = self.log {
+                let outcome = reply.as_ref().map_or_else(|error| error.code.as_str(), |_| "ok");
+                log(&format!("{action}: {outcome} (request id {request_id})"));
+            }
+            let retries = match reply.as_ref().map_err(|error| error.kind) {
+                Err(ErrorKind::Throttled) => THROTTLE_RETRIES,
+                Err(ErrorKind::NoAnswer) => connection_retries,
+                _ => 0,
+            };
+            if attempt >= retries {
+                return reply;
+            }
+            self.clock.back_off(attempt).await;
+            attempt += 1;
+        }
+    }
+}
+
+trait ServiceError: ProvideErrorMetadata + std::error::Error + 'static {}
+impl<E: ProvideErrorMetadata + std::error::Error + 'static> ServiceError for E {}
+
+/// Turns the errors that mean "there is no such thing" into `None`.
+fn found<T>(reply: AwsResult<T>) -> AwsResult<Option<T>> {
+    match reply {
+        Err(error) if error.is_not_found() => Ok(None),
+        reply => reply.map(Some),
+    }
+}
+
+/// A permitted dry run arrives as an error.
+fn dry_run<T>(reply: AwsResult<T>) -> AwsResult<()> {
+    match reply {
+        Err(error) if error.code != "DryRunOperation" => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn text(value: Option<&str>) -> String {
+    value.unwrap_or_default().to_owned()
+}
+
+fn word(value: Option<&impl AsRef<str>>) -> String {
+    text(value.map(AsRef::as_ref))
+}
+
+fn non_empty(value: Option<&str>) -> Option<String> {
+    value.filter(|value| !value.is_empty()).map(str::to_owned)
+}
+
+fn time(value: Option<&aws_sdk_sts::primitives::DateTime>) -> Option<DateTime<Utc>> {
+    value.and_then(|value| DateTime::from_timestamp(value.secs(), value.subsec_nanos()))
+}

@@ -1,0 +1,57 @@
+//! Snapshots, found again by a tag since CreateSnapshot has no client token.
+
+use aws_sdk_ec2::operation::create_snapshot::builders::CreateSnapshotFluentBuilder;
+use aws_sdk_ec2::types::{ResourceType, Tag, TagSpecification};
+
+use super::instances::filter;
+use super::{Aws, AwsResult, dry_run, text, word};
+
+const RUN_TAG: &str = "cfn-inplace:run";
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub id: String,
+    pub volume_id: String,
+    pub state: String,
+    pub percent: i64,
+}
+
+impl Aws {
+    pub async fn snapshots_of_run(&self, run: &str) -> AwsResult<Vec<Snapshot>> {
+        let tagged = filter(&format!("tag:{RUN_TAG}"), &[run.to_owned()]);
+        let request = self.ec2.describe_snapshots().owner_ids("self").filters(tagged);
+        let (mut all, mut page) = (Vec::new(), None);
+        loop {
+            let send = || request.clone().set_next_token(page.clone()).send();
+            let reply = self.read("ec2:DescribeSnapshots", send).await?;
+            all.extend(reply.snapshots().iter().map(|raw| Snapshot {
+                id: text(raw.snapshot_id()),
+                volume_id: text(raw.volume_id()),
+                state: word(raw.state()),
+                percent: text(raw.progress()).trim_end_matches('%').parse().unwrap_or(0),
+            }));
+            page = super::non_empty(reply.next_token());
+            if page.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// Returns the snapshot's id.
+    pub async fn create_snapshot(&self, volume_id: &str, run: &str) -> AwsResult<String> {
+        let send = || self.snapshot_request(volume_id, run).send();
+        Ok(text(self.write("ec2:CreateSnapshot", send).await?.snapshot_id()))
+    }
+
+    pub async fn probe_create_snapshot(&self, volume_id: &str) -> AwsResult<()> {
+        let send = || self.snapshot_request(volume_id, "dry run").dry_run(true).send();
+        dry_run(self.read("ec2:CreateSnapshot", send).await)
+    }
+
+    fn snapshot_request(&self, volume_id: &str, run: &str) -> CreateSnapshotFluentBuilder {
+        let tag = Tag::builder().key(RUN_TAG).value(run).build();
+        (self.ec2.create_snapshot().volume_id(volume_id))
+            .description(format!("{volume_id} before cfn-inplace run {run}"))
+            .tag_specifications(TagSpecification::builder().resource_type(ResourceType::Snapshot).tags(tag).build())
+    }
+}

@@ -1,0 +1,254 @@
+//! Reading stacks, and what has happened to them.
+
+use std::collections::BTreeMap;
+
+use aws_sdk_cloudformation::types::{self, TemplateStage};
+use chrono::{DateTime, Utc};
+
+use super::{Aws, AwsResult, found, non_empty, text, time, word};
+
+#[derive(Clone, Debug, Default)]
+pub struct Stack {
+    pub id: String,
+    pub name: String,
+    pub status: String,
+    /// `NoEcho` values read as asterisks, and an SSM-typed parameter's value is its key.
+    pub parameters: BTreeMap<String, String>,
+    /// What the SSM-typed parameters resolved to in the last operation.
+    pub resolved: BTreeMap<String, String>,
+    pub outputs: BTreeMap<String, String>,
+    /// Export names by output.
+    pub exports: BTreeMap<String, String>,
+    pub capabilities: Vec<String>,
+    pub role: Option<String>,
+    pub parent_id: Option<String>,
+    pub tags: BTreeMap<String, String>,
+    pub rollback_alarms: Vec<String>,
+    pub monitoring_minutes: i32,
+    pub created: Option<DateTime<Utc>>,
+}
+
+impl Stack {
+    pub fn partition(&self) -> &str {
+        self.id.split(':').nth(1).unwrap_or("aws")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StackResource {
+    pub physical_id: String,
+    pub kind: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct StackEvent {
+    pub id: String,
+    pub logical_id: String,
+    pub status: String,
+    pub reason: Option<String>,
+    pub is_stack: bool,
+    pub time: Option<DateTime<Utc>>,
+}
+
+/// One create, update or import, with any rollback of it.
+#[derive(Clone, Debug)]
+pub struct Operation {
+    /// The id of its first event.
+    pub id: String,
+    pub token: Option<String>,
+    /// Oldest first.
+    pub events: Vec<StackEvent>,
+}
+
+impl Operation {
+    pub fn status(&self) -> &str {
+        self.events.iter().rfind(|event| event.is_stack).map_or("", |event| &event.status)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.status().ends_with("_IN_PROGRESS")
+    }
+
+    pub fn succeeded(&self) -> bool {
+        matches!(self.status(), "CREATE_COMPLETE" | "UPDATE_COMPLETE" | "IMPORT_COMPLETE")
+    }
+
+    pub fn rolled_back(&self) -> bool {
+        self.status().ends_with("ROLLBACK_COMPLETE")
+    }
+
+    /// What went wrong first. The cancellations that follow it say nothing.
+    pub fn first_failure(&self) -> Option<String> {
+        let failures = self
+            .events
+            .iter()
+            .filter(|event| event.status.ends_with("_FAILED") || event.is_stack && event.status.contains("ROLLBACK"));
+        let mut reasons = failures.filter_map(|event| Some((event, event.reason.as_ref()?)));
+        let (event, reason) = reasons.find(|(event, reason)| event.is_stack || !reason.contains("cancelled"))?;
+        Some(format!("{}: {reason}", event.logical_id))
+    }
+}
+
+impl Aws {
+    pub async fn stack(&self, name: &str) -> AwsResult<Option<Stack>> {
+        let send = || self.cloudformation.describe_stacks().stack_name(name).send();
+        let reply = found(self.read("cloudformation:DescribeStacks", send).await)?;
+        Ok(reply.and_then(|reply| reply.stacks().first().map(stack)))
+    }
+
+    pub async fn stacks(&self) -> AwsResult<Vec<Stack>> {
+        let (mut all, mut page) = (Vec::new(), None);
+        loop {
+            let send = || self.cloudformation.describe_stacks().set_next_token(page.clone()).send();
+            let reply = self.read("cloudformation:DescribeStacks", send).await?;
+            all.extend(reply.stacks().iter().map(stack).filter(|stack| stack.status != "DELETE_COMPLETE"));
+            page = non_empty(reply.next_token());
+            if page.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// The text as submitted, but with `?` for each character outside ASCII.
+    pub async fn template(&self, stack: &str) -> AwsResult<String> {
+        self.template_at(stack, TemplateStage::Original).await
+    }
+
+    /// The template after its transforms.
+    pub async fn processed_template(&self, stack: &str) -> AwsResult<String> {
+        self.template_at(stack, TemplateStage::Processed).await
+    }
+
+    async fn template_at(&self, stack: &str, stage: TemplateStage) -> AwsResult<String> {
+        let send = || self.cloudformation.get_template().stack_name(stack).template_stage(stage.clone()).send();
+        Ok(text(self.read("cloudformation:GetTemplate", send).await?.template_body()))
+    }
+
+    /// By logical id.
+    pub async fn resources(&self, stack: &str) -> AwsResult<BTreeMap<String, StackResource>> {
+        let (mut all, mut page) = (BTreeMap::new(), None);
+        loop {
+            let send =
+                || self.cloudformation.list_stack_resources().stack_name(stack).set_next_token(page.clone()).send();
+            let reply = self.read("cloudformation:ListStackResources", send).await?;
+            for summary in reply.stack_resource_summaries() {
+                let gone = matches!(word(summary.resource_status()).as_str(), "DELETE_COMPLETE" | "DELETE_SKIPPED");
+                if let Some(physical_id) = non_empty(summary.physical_resource_id()).filter(|_| !gone) {
+                    let resource = StackResource { physical_id, kind: text(summary.resource_type()) };
+                    all.insert(text(summary.logical_resource_id()), resource);
+                }
+            }
+            page = non_empty(reply.next_token());
+            if page.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// The stack's operations, newest first, down to and including the first one for which `last` is true.
+    pub async fn operations(&self, stack_id: &str, last: impl Fn(&Operation) -> bool) -> AwsResult<Vec<Operation>> {
+        let (mut all, mut events, mut page) = (Vec::new(), Vec::new(), None);
+        loop {
+            let request = self.cloudformation.describe_stack_events().stack_name(stack_id).set_next_token(page);
+            let reply = self.read("cloudformation:DescribeStackEvents", || request.clone().send()).await?;
+            for raw in reply.stack_events() {
+                let event = StackEvent {
+                    id: text(raw.event_id()),
+                    logical_id: text(raw.logical_resource_id()),
+                    status: word(raw.resource_status()),
+                    reason: non_empty(raw.resource_status_reason()),
+                    is_stack: raw.physical_resource_id() == Some(stack_id),
+                    time: time(raw.timestamp()),
+                };
+                let verb = event.status.strip_suffix("_IN_PROGRESS").filter(|_| event.is_stack);
+                let starts = matches!(verb, Some("CREATE" | "UPDATE" | "IMPORT" | "DELETE"));
+                events.push(event);
+                if starts {
+                    let operation = Operation {
+                        id: text(raw.event_id()),
+                        token: non_empty(raw.client_request_token()),
+                        events: events.drain(..).rev().collect(),
+                    };
+                    let enough = last(&operation);
+                    all.push(operation);
+                    if enough {
+                        return Ok(all);
+                    }
+                }
+            }
+            page = non_empty(reply.next_token());
+            if page.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+
+    pub async fn stack_policy(&self, stack: &str) -> AwsResult<Option<String>> {
+        let send = || self.cloudformation.get_stack_policy().stack_name(stack).send();
+        Ok(non_empty(self.read("cloudformation:GetStackPolicy", send).await?.stack_policy_body()))
+    }
+
+    pub async fn set_stack_policy(&self, stack: &str, policy: &str) -> AwsResult<()> {
+        let send = || self.cloudformation.set_stack_policy().stack_name(stack).stack_policy_body(policy).send();
+        self.read("cloudformation:SetStackPolicy", send).await.map(drop)
+    }
+
+    /// Some of the stacks that import `export`; none if it is unused.
+    pub async fn importers(&self, export: &str) -> AwsResult<Vec<String>> {
+        let send = || self.cloudformation.list_imports().export_name(export).send();
+        match self.read("cloudformation:ListImports", send).await {
+            Err(error) if error.message.contains("is not imported") => Ok(Vec::new()),
+            reply => Ok(reply?.imports().to_vec()),
+        }
+    }
+
+    /// Every export of the region, by name.
+    pub async fn exports(&self) -> AwsResult<BTreeMap<String, String>> {
+        let (mut all, mut page) = (BTreeMap::new(), None);
+        loop {
+            let send = || self.cloudformation.list_exports().set_next_token(page.clone()).send();
+            let reply = self.read("cloudformation:ListExports", send).await?;
+            all.extend(reply.exports().iter().map(|export| (text(export.name()), text(export.value()))));
+            page = non_empty(reply.next_token());
+            if page.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// The paths of the properties in which CloudFormation itself sees drift, or `None` if it could not tell.
+    pub async fn drifted_properties(&self, stack: &str, logical_id: &str) -> AwsResult<Option<Vec<String>>> {
+        let request =
+            self.cloudformation.detect_stack_resource_drift().stack_name(stack).logical_resource_id(logical_id);
+        let reply = self.read("cloudformation:DetectStackResourceDrift", || request.clone().send()).await?;
+        let drift = reply.stack_resource_drift();
+        let drift =
+            drift.filter(|drift| matches!(word(drift.stack_resource_drift_status()).as_str(), "IN_SYNC" | "MODIFIED"));
+        Ok(drift.map(|drift| drift.property_differences().iter().map(|found| text(found.property_path())).collect()))
+    }
+}
+
+pub(super) fn resolved_values(parameters: &[types::Parameter]) -> BTreeMap<String, String> {
+    parameters.iter().filter_map(|p| Some((text(p.parameter_key()), p.resolved_value()?.to_owned()))).collect()
+}
+
+fn stack(raw: &types::Stack) -> Stack {
+    let rollback = raw.rollback_configuration();
+    let outputs = || raw.outputs().iter().map(|output| (text(output.output_key()), output));
+    Stack {
+        id: text(raw.stack_id()),
+        name: text(raw.stack_name()),
+        status: word(raw.stack_status()),
+        parameters: raw.parameters().iter().map(|p| (text(p.parameter_key()), text(p.parameter_value()))).collect(),
+        resolved: resolved_values(raw.parameters()),
+        outputs: outputs().map(|(key, output)| (key, text(output.output_value()))).collect(),
+        exports: outputs().filter_map(|(key, output)| Some((key, non_empty(output.export_name())?))).collect(),
+        capabilities: raw.capabilities().iter().map(|capability| capability.as_str().to_owned()).collect(),
+        role: non_empty(raw.role_arn()),
+        parent_id: non_empty(raw.parent_id()),
+        tags: raw.tags().iter().map(|tag| (text(tag.key()), text(tag.value()))).collect(),
+        rollback_alarms: rollback.iter().flat_map(|r| r.rollback_triggers()).map(|alarm| text(alarm.arn())).collect(),
+        monitoring_minutes: rollback.and_then(|r| r.monitoring_time_in_minutes()).unwrap_or(0),
+        created: time(raw.creation_time()),
+    }
+}

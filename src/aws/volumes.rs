@@ -1,0 +1,124 @@
+//! Reading and modifying volumes.
+
+use std::collections::BTreeMap;
+
+use aws_sdk_ec2::operation::modify_volume::builders::ModifyVolumeFluentBuilder;
+use aws_sdk_ec2::types::{self, VolumeType};
+use chrono::{DateTime, Utc};
+
+use super::instances::{FILTER_VALUES, filter, tags};
+use super::{Aws, AwsResult, dry_run, found, non_empty, text, time, word};
+use crate::ebs::Spec;
+
+#[derive(Clone, Debug)]
+pub struct Volume {
+    pub id: String,
+    pub spec: Spec,
+    pub encrypted: bool,
+    pub kms_key_id: Option<String>,
+    pub snapshot_id: Option<String>,
+    pub multi_attach: bool,
+    pub tags: BTreeMap<String, String>,
+}
+
+/// A volume's latest modification. EC2 shows no earlier one.
+#[derive(Clone, Debug)]
+pub struct Modification {
+    pub state: String,
+    pub message: Option<String>,
+    pub percent: i64,
+    pub started: Option<DateTime<Utc>>,
+    pub target: Spec,
+}
+
+impl Modification {
+    pub fn is_under_way(&self) -> bool {
+        matches!(self.state.as_str(), "modifying" | "optimizing")
+    }
+
+    /// The new size can be used from `optimizing` on.
+    pub fn is_usable(&self) -> bool {
+        matches!(self.state.as_str(), "optimizing" | "completed")
+    }
+
+    /// A figure that the record leaves out does not count against it.
+    pub fn aims_at(&self, target: &Spec) -> bool {
+        let (iops, throughput) = (self.target.iops.or(target.iops), self.target.throughput.or(target.throughput));
+        Spec { iops, throughput, ..self.target.clone() }.meets(target)
+    }
+}
+
+impl Aws {
+    /// By id. Those that no longer exist are left out.
+    pub async fn volumes(&self, ids: &[String]) -> AwsResult<BTreeMap<String, Volume>> {
+        let mut all = BTreeMap::new();
+        for ids in ids.chunks(FILTER_VALUES) {
+            let mut page = None;
+            loop {
+                let request = self.ec2.describe_volumes().filters(filter("volume-id", ids)).set_next_token(page);
+                let reply = self.read("ec2:DescribeVolumes", || request.clone().send()).await?;
+                let listed = reply.volumes().iter().map(volume).filter(|found| ids.contains(&found.id));
+                all.extend(listed.map(|found| (found.id.clone(), found)));
+                page = non_empty(reply.next_token());
+                if page.is_none() {
+                    break;
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// "Never modified" arrives as an error, an empty list or an empty record.
+    pub async fn modification(&self, volume_id: &str) -> AwsResult<Option<Modification>> {
+        let send = || self.ec2.describe_volumes_modifications().volume_ids(volume_id).send();
+        let reply = found(self.read("ec2:DescribeVolumesModifications", send).await)?;
+        Ok(reply.and_then(|reply| reply.volumes_modifications().first().and_then(modification)))
+    }
+
+    /// Never repeated after a lost reply: even a call that changes nothing counts against the day's four.
+    pub async fn modify_volume(&self, volume_id: &str, from: &Spec, to: &Spec) -> AwsResult<()> {
+        self.write("ec2:ModifyVolume", || self.modify_request(volume_id, from, to).send()).await.map(drop)
+    }
+
+    pub async fn probe_modify_volume(&self, volume_id: &str, from: &Spec, to: &Spec) -> AwsResult<()> {
+        dry_run(self.read("ec2:ModifyVolume", || self.modify_request(volume_id, from, to).dry_run(true).send()).await)
+    }
+
+    /// Sends what differs, and the performance too with a new type, whose defaults may be lower.
+    fn modify_request(&self, volume_id: &str, from: &Spec, to: &Spec) -> ModifyVolumeFluentBuilder {
+        let retyped = from.volume_type != to.volume_type;
+        let signed = |number: u32| i32::try_from(number).unwrap_or(i32::MAX);
+        (self.ec2.modify_volume().volume_id(volume_id))
+            .set_size((from.size_gib != to.size_gib).then(|| signed(to.size_gib)))
+            .set_volume_type(retyped.then(|| VolumeType::from(to.volume_type.as_str())))
+            .set_iops(to.iops.filter(|_| retyped || from.iops != to.iops).map(signed))
+            .set_throughput(to.throughput.filter(|_| retyped || from.throughput != to.throughput).map(signed))
+    }
+}
+
+fn spec(size: Option<i32>, volume_type: Option<&VolumeType>, iops: Option<i32>, throughput: Option<i32>) -> Spec {
+    let positive = |number: Option<i32>| number.and_then(|number| u32::try_from(number).ok()).filter(|&n| n > 0);
+    Spec::new(positive(size).unwrap_or(0), &word(volume_type), positive(iops), positive(throughput))
+}
+
+fn volume(raw: &types::Volume) -> Volume {
+    Volume {
+        id: text(raw.volume_id()),
+        spec: spec(raw.size(), raw.volume_type(), raw.iops(), raw.throughput()),
+        encrypted: raw.encrypted().unwrap_or(false),
+        kms_key_id: non_empty(raw.kms_key_id()),
+        snapshot_id: non_empty(raw.snapshot_id()),
+        multi_attach: raw.multi_attach_enabled().unwrap_or(false),
+        tags: tags(raw.tags()),
+    }
+}
+
+fn modification(raw: &types::VolumeModification) -> Option<Modification> {
+    Some(Modification {
+        state: non_empty(raw.modification_state().map(|state| state.as_str()))?,
+        message: non_empty(raw.status_message()),
+        percent: raw.progress().unwrap_or(0),
+        started: time(raw.start_time()),
+        target: spec(raw.target_size(), raw.target_volume_type(), raw.target_iops(), raw.target_throughput()),
+    })
+}

@@ -1,0 +1,93 @@
+//! All waiting goes through here.
+
+use std::time::{Duration, Instant};
+
+use crate::problem::{Code, Problem};
+
+/// Tests set this to shorten every pause. It does not touch `--timeout`.
+const TIME_SCALE_VARIABLE: &str = "CFN_INPLACE_TIME_SCALE";
+
+#[derive(Clone, Copy, Debug)]
+pub struct Clock {
+    scale: f64,
+    timeout: Duration,
+}
+
+impl Clock {
+    pub fn new(timeout: Duration) -> Self {
+        let scale = std::env::var(TIME_SCALE_VARIABLE).ok().and_then(|text| text.parse().ok());
+        Self { scale: scale.filter(|scale| (0.0..=1.0).contains(scale)).unwrap_or(1.0), timeout }
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    pub async fn sleep(&self, duration: Duration) {
+        tokio::time::sleep(duration.mul_f64(self.scale)).await;
+    }
+
+    /// Pauses before retry number `attempt`, counted from 0.
+    pub async fn back_off(&self, attempt: u32) {
+        let ceiling = Duration::from_millis(400 << attempt.min(5));
+        let jitter = f64::from(uuid::Uuid::new_v4().as_bytes()[0]) / 510.0;
+        self.sleep(ceiling.mul_f64(0.5 + jitter)).await;
+    }
+
+    /// Starts a polling loop that waits for `what`.
+    pub fn wait(&self, what: impl Into<String>) -> Wait {
+        Wait { clock: *self, what: what.into(), started: Instant::now(), polls: 0 }
+    }
+}
+
+pub struct Wait {
+    clock: Clock,
+    what: String,
+    started: Instant,
+    polls: usize,
+}
+
+impl Wait {
+    /// Pauses between two polls, or fails once the timeout has passed.
+    pub async fn pause(&mut self) -> Result<(), Problem> {
+        let waited = self.started.elapsed();
+        let Some(left) = self.clock.timeout.checked_sub(waited) else {
+            let seconds = self.clock.timeout.as_secs();
+            return Err(Problem::new(Code::Timeout, format!("gave up waiting for {} after {seconds} s", self.what))
+                .hint("AWS carries on by itself. `--timeout` allows a longer wait."));
+        };
+        self.clock.sleep(interval(self.polls, waited).min(left)).await;
+        self.polls += 1;
+        Ok(())
+    }
+
+    pub fn polls(&self) -> usize {
+        self.polls
+    }
+}
+
+/// Two quick looks for an answer that is already there, then a pace that slows as the wait grows.
+fn interval(polls: usize, waited: Duration) -> Duration {
+    match polls {
+        0 => Duration::from_millis(20),
+        1 => Duration::from_millis(60),
+        2..=4 => Duration::from_millis(310),
+        _ => (waited / 30).clamp(Duration::from_millis(250), Duration::from_secs(15)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_second_of_a_wait_holds_more_than_five_polls() {
+        let mut times = vec![Duration::ZERO];
+        for polls in 0..400 {
+            let now = times[polls];
+            times.push(now + interval(polls, now));
+        }
+        assert!(times.windows(6).all(|six| six[5] - six[0] >= Duration::from_secs(1)));
+        assert!(times[400] - times[399] >= Duration::from_secs(10));
+    }
+}

@@ -1,0 +1,156 @@
+//! What an EBS volume can be: its settings, their limits and their price.
+
+mod limits;
+mod price;
+mod size;
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use limits::{KNOWN_TYPES, check};
+pub use price::monthly_usd;
+pub use size::Size;
+
+/// The settings that ModifyVolume can change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Spec {
+    pub size_gib: u32,
+    pub volume_type: String,
+    /// Absent for the types whose IOPS cannot be chosen.
+    pub iops: Option<u32>,
+    /// In MiB/s. Absent for the types whose throughput cannot be chosen.
+    pub throughput: Option<u32>,
+}
+
+/// What the user asked of one volume. What is left out stays.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Wish {
+    pub size: Option<Size>,
+    pub volume_type: Option<String>,
+    pub iops: Option<u32>,
+    pub throughput: Option<u32>,
+}
+
+pub fn takes_iops(volume_type: &str) -> bool {
+    !matches!(volume_type, "gp2" | "st1" | "sc1" | "standard")
+}
+
+pub fn takes_throughput(volume_type: &str) -> bool {
+    volume_type.starts_with("gp3")
+}
+
+impl Spec {
+    /// Drops the figures that EC2 reports but derives, such as the IOPS of gp2.
+    pub fn new(size_gib: u32, volume_type: &str, iops: Option<u32>, throughput: Option<u32>) -> Self {
+        Self {
+            size_gib,
+            volume_type: volume_type.to_owned(),
+            iops: iops.filter(|_| takes_iops(volume_type)),
+            throughput: throughput.filter(|_| takes_throughput(volume_type)),
+        }
+    }
+
+    /// The absolute target. A new type is given the present performance, since EC2's defaults may be lower.
+    pub fn granting(&self, wish: &Wish) -> Self {
+        let size_gib = wish.size.map_or(self.size_gib, |size| size.applied_to(self.size_gib));
+        let volume_type = wish.volume_type.clone().unwrap_or_else(|| self.volume_type.clone());
+        let (iops, throughput) = if volume_type == self.volume_type {
+            (self.iops, self.throughput)
+        } else {
+            self.performance_as(&volume_type, size_gib, wish)
+        };
+        Self { size_gib, volume_type, iops: wish.iops.or(iops), throughput: wish.throughput.or(throughput) }
+    }
+
+    fn performance_as(&self, volume_type: &str, size_gib: u32, wish: &Wish) -> (Option<u32>, Option<u32>) {
+        let mut iops = self.delivered_iops();
+        let mut throughput = None;
+        if takes_throughput(volume_type) {
+            // gp3 gives at most 1 MiB/s for every 4 IOPS.
+            let needed = wish.throughput.unwrap_or_else(|| self.delivered_throughput().clamp(125, 2000));
+            iops = iops.max(needed.saturating_mul(4)).max(3000);
+            iops = limits::nearest_iops(volume_type, size_gib, iops);
+            throughput = Some(needed.min(wish.iops.unwrap_or(iops) / 4).max(125));
+        }
+        (takes_iops(volume_type).then(|| limits::nearest_iops(volume_type, size_gib, iops)), throughput)
+    }
+
+    /// gp2 counts with its burst of 3,000.
+    pub fn delivered_iops(&self) -> u32 {
+        match self.volume_type.as_str() {
+            "gp2" => self.size_gib.saturating_mul(3).clamp(3000, 16_000),
+            "st1" => 500,
+            "sc1" => 250,
+            _ => self.iops.unwrap_or(100),
+        }
+    }
+
+    /// In MiB/s, bursts included. A small gp2's 128 counts as gp3's free 125.
+    pub fn delivered_throughput(&self) -> u32 {
+        let iops = self.iops.unwrap_or(0);
+        match self.volume_type.as_str() {
+            "gp2" if self.size_gib > 170 => 250,
+            "gp2" => 125,
+            "io1" if iops > 32_000 => (iops / 64).min(1000),
+            "io1" => (iops / 4).min(500),
+            "io2" | "io2a" => (iops / 4).min(4000),
+            "st1" => (self.size_gib.saturating_mul(250) / 1024).min(500),
+            "sc1" => (self.size_gib.saturating_mul(80) / 1024).min(250),
+            _ => self.throughput.unwrap_or(90),
+        }
+    }
+
+    /// Whether a volume with these settings has reached `target`.
+    pub fn meets(&self, target: &Self) -> bool {
+        self.size_gib == target.size_gib
+            && self.volume_type == target.volume_type
+            && target.iops.is_none_or(|iops| self.iops == Some(iops))
+            && target.throughput.is_none_or(|throughput| self.throughput == Some(throughput))
+    }
+}
+
+impl fmt::Display for Spec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} GiB {}", self.size_gib, self.volume_type)?;
+        if let Some(iops) = self.iops {
+            write!(f, ", {iops} IOPS")?;
+        }
+        if let Some(throughput) = self.throughput {
+            write!(f, ", {throughput} MiB/s")?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn retyped(from: Spec, volume_type: &str) -> String {
+        from.granting(&Wish { volume_type: Some(volume_type.into()), ..Wish::default() }).to_string()
+    }
+
+    #[test]
+    fn a_new_type_keeps_the_present_performance() {
+        assert_eq!(retyped(Spec::new(8, "gp2", Some(100), None), "gp3"), "8 GiB gp3, 3000 IOPS, 125 MiB/s");
+        assert_eq!(retyped(Spec::new(500, "gp2", None, None), "gp3"), "500 GiB gp3, 3000 IOPS, 250 MiB/s");
+        assert_eq!(retyped(Spec::new(2000, "gp2", None, None), "gp3"), "2000 GiB gp3, 6000 IOPS, 250 MiB/s");
+        assert_eq!(retyped(Spec::new(400, "io1", Some(12_000), None), "gp3"), "400 GiB gp3, 12000 IOPS, 500 MiB/s");
+        assert_eq!(retyped(Spec::new(100, "gp3", Some(5000), Some(300)), "io2"), "100 GiB io2, 5000 IOPS");
+        assert_eq!(retyped(Spec::new(100, "gp3", Some(5000), Some(300)), "gp2"), "100 GiB gp2");
+    }
+
+    #[test]
+    fn a_new_type_stays_within_its_own_limits() {
+        assert_eq!(retyped(Spec::new(10, "gp3", Some(3000), Some(125)), "io1"), "10 GiB io1, 500 IOPS");
+    }
+
+    #[test]
+    fn what_the_user_names_wins() {
+        let wish = Wish { volume_type: Some("gp3".into()), iops: Some(3000), ..Wish::default() };
+        let target = Spec::new(100, "io2", Some(20_000), None).granting(&wish);
+        assert_eq!(target.to_string(), "100 GiB gp3, 3000 IOPS, 750 MiB/s");
+    }
+}

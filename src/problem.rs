@@ -1,0 +1,140 @@
+//! The one error that users read: a cause, its details and the way out.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Why a command did not finish. Scripts may match on these names, so they never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    Usage,
+    MissingAnswer,
+
+    AccessDenied,
+    BadFile,
+    BadState,
+    BadTemplate,
+    Declined,
+    DeviceNotFound,
+    Drift,
+    DynamicReference,
+    FilesystemBlocked,
+    InstanceNotFound,
+    InstanceState,
+    ManagedStack,
+    ModificationUnderWay,
+    MovedValue,
+    NeedsBucket,
+    NestedStack,
+    NoCredentials,
+    NoRegion,
+    NonAsciiTemplate,
+    OutOfLimits,
+    RunLocked,
+    RunNotFound,
+    RunOpen,
+    Shrink,
+    StackBroken,
+    StackBusy,
+    StackNotFound,
+    StackPolicy,
+    StalePlan,
+    TemplateMismatch,
+    TemplateTooLarge,
+    Unsupported,
+    WrongAccount,
+
+    AwsError,
+    ChangeRefused,
+    CredentialsExpired,
+    FilesystemFailed,
+    ForeignDeployment,
+    GateStopped,
+    ImportUnproven,
+    Internal,
+    Interrupted,
+    RequestRejected,
+    RollbackFailed,
+    RolledBack,
+    SnapshotFailed,
+    Timeout,
+    Unreachable,
+    VerifyFailed,
+}
+
+impl Code {
+    pub fn is_usage(self) -> bool {
+        matches!(self, Self::Usage | Self::MissingAnswer)
+    }
+
+    /// A refusal that does not stand in the way of modifying a volume.
+    pub fn concerns_only_the_stack(self) -> bool {
+        use Code::*;
+        let template = [BadTemplate, NeedsBucket, NonAsciiTemplate, TemplateMismatch, TemplateTooLarge, Unsupported];
+        let values = [Drift, DynamicReference, GateStopped, MovedValue, NestedStack];
+        let stack = [ImportUnproven, ManagedStack, RequestRejected, StackBroken, StackBusy, StackPolicy];
+        template.contains(&self) || values.contains(&self) || stack.contains(&self)
+    }
+
+    /// Something broke, as opposed to a check that said no.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::AwsError | Self::Internal | Self::Timeout | Self::Unreachable)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Problem {
+    pub code: Code,
+    pub message: String,
+    pub details: Vec<String>,
+    /// The ways out. A hint that starts with `$ ` is a command to run as it stands.
+    pub hints: Vec<String>,
+}
+
+impl Problem {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), details: Vec::new(), hints: Vec::new() }
+    }
+
+    pub fn detail(self, detail: impl Into<String>) -> Self {
+        self.details([detail.into()])
+    }
+
+    pub fn details(mut self, details: impl IntoIterator<Item = String>) -> Self {
+        self.details.extend(details);
+        self
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hints.push(hint.into());
+        self
+    }
+
+    pub fn command(self, command: impl AsRef<str>) -> Self {
+        self.hint(format!("$ {}", command.as_ref()))
+    }
+
+    /// The code of the `Problem` inside `error`, if there is one.
+    pub fn code_of(error: &anyhow::Error) -> Option<Code> {
+        error.downcast_ref::<Self>().map(|problem| problem.code)
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Problem {}
+
+/// `text` as one word of a POSIX shell command.
+pub fn shell_word(text: &str) -> String {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=,+%@".contains(c);
+    if !text.is_empty() && text.chars().all(plain) {
+        return text.to_owned();
+    }
+    shlex::try_quote(&text.replace('\0', "")).map(String::from).unwrap_or_default()
+}

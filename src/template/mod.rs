@@ -23,15 +23,15 @@ mod tests;
 
 pub use compare::{differences, mangle};
 pub use document::{Format, Template};
-pub use dynamic::{DynamicReference, dynamic_references};
-pub use edit::{Edit, EditError, apply_to_value};
+pub use dynamic::dynamic_references;
+pub use edit::{Edit, apply_to_value};
 pub use eval::Scope;
 pub use freeze::freeze;
 pub use loops::expand_loops;
 pub use patch::Patch;
 pub(crate) use paths::path;
 pub use paths::{Path, Segment};
-pub use read::{MAX_BYTES, ParseError};
+pub use read::MAX_BYTES;
 pub use references::{Form, Reference, parameters_behind, references};
 pub use scalar::scalar_text;
 pub use serde_json::Value;

@@ -1,0 +1,162 @@
+//! A stack's template, with the values that its expressions have now.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use serde_json::Value;
+
+use super::original::original;
+use super::{Gaps, Survey, each, floating_names};
+use crate::aws::{Aws, Operation, SsmParameter, url_suffix};
+use crate::template::{Path, Scope, Segment, Template, expand_loops, references};
+
+#[derive(Clone, Debug)]
+pub struct Deployed {
+    pub survey: Survey,
+    pub template: Template,
+    /// The template as CloudFormation acts on it, if it has a transform.
+    pub processed: Option<Value>,
+    /// Never holds a `NoEcho` value.
+    pub scope: Scope,
+    /// The present state of the SSM parameters that the template follows. `None` is one that does not exist, and
+    /// one that could not be read is absent.
+    pub ssm: BTreeMap<String, Option<SsmParameter>>,
+    pub latest_operation: Option<Operation>,
+    /// When the last successful operation began, and when it ended.
+    pub deployed_at: Option<DateTime<Utc>>,
+    pub settled_at: Option<DateTime<Utc>>,
+}
+
+impl Deployed {
+    /// `file` is the user's copy of the deployed template, if they gave one.
+    pub async fn read(aws: &Aws, survey: Survey, file: Option<&Template>, gaps: &Gaps) -> Result<Self> {
+        let id = &survey.stack.id;
+        let (stored, operations) = tokio::try_join!(aws.template(id), aws.operations(id, Operation::succeeded))?;
+        let template = original(&stored, file)?;
+        let mut scope = survey.scope(template.value());
+        let mut processed = None;
+        if template.value().get("Transform").is_some() {
+            let text = aws.processed_template(id).await?;
+            processed = Template::parse(&text).ok().map(|parsed| parsed.value().clone());
+        }
+        if template.text().contains("ImportValue") {
+            let exports = gaps.tolerate(aws.exports().await, "imported values are unknown")?;
+            scope.exports = exports.unwrap_or_default();
+        }
+        let last_success = operations.last().filter(|operation| operation.succeeded());
+        let mut deployed = Self {
+            deployed_at: last_success.and_then(|operation| operation.events.first()?.time).or(survey.stack.created),
+            settled_at: last_success.and_then(|operation| operation.events.last()?.time),
+            latest_operation: operations.into_iter().next(),
+            survey,
+            template,
+            processed,
+            scope,
+            ssm: BTreeMap::new(),
+        };
+        deployed.ssm = deployed.read_ssm(aws, gaps).await?;
+        Ok(deployed)
+    }
+
+    async fn read_ssm(&self, aws: &Aws, gaps: &Gaps) -> Result<BTreeMap<String, Option<SsmParameter>>> {
+        let mut names: BTreeSet<_> = self.ssm_parameters().into_values().collect();
+        let floating = self.floating().into_iter().filter_map(|site| site.text);
+        names.extend(floating.flat_map(|text| floating_names(&text)));
+        let found = each(names.iter().map(async |name| {
+            gaps.tolerate(aws.ssm_parameter(name).await, "it is unknown whether values from SSM have moved")
+        }));
+        Ok(names.iter().zip(found.await?).filter_map(|(name, found)| Some((name.clone(), found?))).collect())
+    }
+
+    pub fn root(&self) -> &Value {
+        self.template.value()
+    }
+
+    /// The template as written, with its loops written out, and as processed: each can show a reference.
+    pub fn views(&self) -> Vec<Value> {
+        let unrolled = self.processed.as_ref().and_then(|_| expand_loops(self.root(), &self.scope));
+        [Some(self.root().clone()), unrolled, self.processed.clone()].into_iter().flatten().collect()
+    }
+
+    /// The SSM key behind each SSM-typed parameter that a resource, output or condition uses.
+    pub fn ssm_parameters(&self) -> BTreeMap<String, String> {
+        let from_ssm = |name: &str| {
+            let kind = self.root().get("Parameters").and_then(|all| all.get(name)?.get("Type")?.as_str());
+            kind.is_some_and(|kind| kind.starts_with("AWS::SSM::Parameter::Value"))
+        };
+        let uses = references(self.root()).into_iter().filter(|found| found.path.key(0) != Some("Rules"));
+        uses.filter(|found| from_ssm(&found.target))
+            .filter_map(|found| Some((found.target.clone(), self.survey.stack.parameters.get(&found.target)?.clone())))
+            .collect()
+    }
+
+    /// Whether an SSM-typed parameter is known to resolve to something else than was deployed.
+    pub fn has_moved(&self, parameter: &str) -> bool {
+        let stack = &self.survey.stack;
+        let now = stack.parameters.get(parameter).and_then(|key| self.ssm.get(key)?.as_ref());
+        let then = stack.resolved.get(parameter).filter(|value| !is_masked(value));
+        now.zip(then).is_some_and(|(now, then)| now.value != *then && crate::template::mangle(&now.value) != *then)
+    }
+
+    /// Whether CloudFormation evaluates the node at `path`. In doubt, it does.
+    pub fn is_active(&self, path: &Path) -> bool {
+        let root = self.root();
+        let (mut node, mut in_if) = (root, false);
+        for (depth, segment) in path.segments().iter().enumerate() {
+            let holds = |name: Option<&Value>| self.scope.condition(root, name?.as_str()?);
+            if depth == 2 && holds(node.get("Condition")) == Some(false) {
+                return false;
+            }
+            let next = match segment {
+                Segment::Key(key) => node.get(key),
+                Segment::Index(branch @ (1 | 2)) if in_if && holds(node.get(0)) == Some(*branch == 2) => return false,
+                Segment::Index(index) => node.get(index),
+            };
+            in_if = matches!(segment, Segment::Key(key) if key == "Fn::If");
+            let Some(next) = next else { return true };
+            node = next;
+        }
+        true
+    }
+}
+
+fn is_masked(value: &str) -> bool {
+    value.len() >= 4 && value.chars().all(|c| c == '*')
+}
+
+impl Survey {
+    /// The values that the expressions of `root` have in this stack.
+    pub fn scope(&self, root: &Value) -> Scope {
+        let stack = &self.stack;
+        let partition = stack.partition();
+        let mut scope = Scope::default();
+        for (name, value) in &stack.parameters {
+            let declared = root.get("Parameters").and_then(|all| all.get(name));
+            let field = |key| declared.and_then(|declared| declared.get(key)).map(Value::to_string).unwrap_or_default();
+            let from_ssm = field("Type").contains("AWS::SSM::Parameter::Value");
+            let value = if from_ssm { stack.resolved.get(name) } else { Some(value) };
+            let secret = field("NoEcho").to_lowercase().contains("true");
+            if let Some(value) = value.filter(|value| !secret && !is_masked(value)) {
+                scope.parameters.insert(name.clone(), value.clone());
+            }
+        }
+        let pseudo = [
+            ("AWS::AccountId", self.identity.account.as_str()),
+            ("AWS::Partition", partition),
+            ("AWS::Region", &self.region),
+            ("AWS::StackId", &stack.id),
+            ("AWS::StackName", &stack.name),
+            ("AWS::URLSuffix", url_suffix(partition)),
+        ];
+        scope.parameters.extend(pseudo.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        scope.physical_ids = self.resources.iter().map(|(id, found)| (id.clone(), found.physical_id.clone())).collect();
+        for (logical_id, instance) in &self.instances {
+            let attributes = instance.attributes.iter();
+            scope
+                .attributes
+                .extend(attributes.map(|(name, value)| ((logical_id.clone(), name.clone()), value.clone())));
+        }
+        scope
+    }
+}

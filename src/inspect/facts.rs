@@ -1,0 +1,185 @@
+//! Everything that planning needs to know, gathered concurrently.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::{Deployed, Gaps, LAUNCH_TEMPLATE, NESTED_STACK, Settings, Survey, each, find_stack, same_template};
+use crate::aws::{Aws, AwsResult, ErrorKind, InheritedDisk, Instance, parse_s3_url};
+use crate::template::{Template, path};
+
+#[derive(Clone, Debug)]
+pub struct Facts {
+    pub deployed: Deployed,
+    /// Whether the template's text came from the user's file, and so has its true characters.
+    pub from_file: bool,
+    pub policy: Option<String>,
+    /// Of the instances that were asked about, by logical id.
+    pub instances: BTreeMap<String, InstanceFacts>,
+    /// The stacks that import each output. An export whose use could not be read counts as used.
+    pub importers: BTreeMap<String, Vec<String>>,
+    /// The AMI in the latest version of each of the stack's launch templates.
+    pub launch_images: BTreeMap<String, String>,
+    /// Nested stacks, at every depth.
+    pub children: Vec<Child>,
+    pub parent: Option<Deployed>,
+    /// Other people's change sets, which any update discards.
+    pub pending_change_sets: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct InstanceFacts {
+    pub settings: Settings,
+    /// The disks that the AMI and the launch template give, or `None` if that cannot be told.
+    pub inherited: Option<BTreeMap<String, InheritedDisk>>,
+    /// CloudFormation's own opinion, asked only when EC2 shows no UserData although the template has some.
+    pub user_data_drifted: Option<bool>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Child {
+    pub deployed: Deployed,
+    /// Whether its `TemplateURL` now holds another template, if that could be read.
+    pub template_changed: Option<bool>,
+}
+
+impl Facts {
+    pub async fn read(aws: &Aws, survey: Survey, file: Option<&Template>, logical_ids: &[String]) -> Result<Self> {
+        let gaps = Gaps::default();
+        let id = survey.stack.id.clone();
+        let (deployed, policy, change_sets) =
+            tokio::join!(Deployed::read(aws, survey, file, &gaps), aws.stack_policy(&id), aws.change_sets(&id));
+        let deployed = deployed?;
+        let policy = match policy {
+            // A policy that cannot be seen cannot be respected.
+            Err(error) if error.kind == ErrorKind::Denied => return Err(error.into()),
+            policy => gaps.tolerate(policy, "the stack is taken to have no policy")?.flatten(),
+        };
+        let change_sets = gaps.tolerate(change_sets, "pending change sets are unknown")?.unwrap_or_default();
+        let pending = change_sets.into_iter().filter(|set| set.execution_status == "AVAILABLE").map(|set| set.name);
+
+        let asked = deployed.survey.instances.iter().filter(|(logical_id, _)| logical_ids.contains(logical_id));
+        let instances = each(asked.map(async |(logical_id, instance)| {
+            anyhow::Ok((logical_id.clone(), instance_facts(aws, &deployed, logical_id, instance, &gaps).await?))
+        }));
+        let (instances, importers, launch_images, children, parent) = tokio::try_join!(
+            instances,
+            importers(aws, &deployed, &gaps),
+            launch_images(aws, &deployed, &gaps),
+            children(aws, &deployed, &gaps),
+            parent(aws, &deployed),
+        )?;
+        Ok(Self {
+            from_file: file.is_some(),
+            instances: instances.into_iter().collect(),
+            pending_change_sets: pending.filter(|name| !name.starts_with("cfn-inplace-")).collect(),
+            warnings: gaps.into_warnings(),
+            deployed,
+            policy,
+            importers,
+            launch_images,
+            children,
+            parent,
+        })
+    }
+}
+
+async fn instance_facts(
+    aws: &Aws,
+    deployed: &Deployed,
+    logical_id: &str,
+    instance: &Instance,
+    gaps: &Gaps,
+) -> AwsResult<InstanceFacts> {
+    let (settings, inherited) =
+        tokio::try_join!(Settings::read(aws, instance, gaps), inherited_disks(aws, deployed, logical_id, instance))?;
+    let declared = deployed.template.get(&path!["Resources", logical_id, "Properties", "UserData"]).is_some();
+    let mut user_data_drifted = None;
+    if declared && settings.user_data.as_ref().is_some_and(Vec::is_empty) {
+        let drifted = aws.drifted_properties(&deployed.survey.stack.id, logical_id).await;
+        let drifted = Gaps::default().tolerate(drifted, "")?.flatten();
+        user_data_drifted = drifted.map(|paths| paths.iter().any(|path| path == "/UserData"));
+    }
+    Ok(InstanceFacts { settings, inherited, user_data_drifted })
+}
+
+async fn inherited_disks(
+    aws: &Aws,
+    deployed: &Deployed,
+    logical_id: &str,
+    instance: &Instance,
+) -> AwsResult<Option<BTreeMap<String, InheritedDisk>>> {
+    let quiet = Gaps::default();
+    let Some(image) = quiet.tolerate(aws.image(instance.property("ImageId")).await, "")?.flatten() else {
+        return Ok(None);
+    };
+    let mut disks = image.disks;
+    let tag = |name| instance.tags.get(&format!("aws:ec2launchtemplate:{name}"));
+    let Some((id, version)) = tag("id").zip(tag("version")) else {
+        let launched_from_one = path!["Resources", logical_id, "Properties", "LaunchTemplate"];
+        return Ok(deployed.template.get(&launched_from_one).is_none().then_some(disks));
+    };
+    let Some(launch_template) = quiet.tolerate(aws.launch_template(id, version).await, "")? else { return Ok(None) };
+    for (device, given) in launch_template.disks {
+        let disk = disks.entry(device).or_default();
+        disk.size_gib = given.size_gib.or(disk.size_gib);
+        disk.volume_type = given.volume_type.or(disk.volume_type.take());
+    }
+    Ok(Some(disks))
+}
+
+async fn importers(aws: &Aws, deployed: &Deployed, gaps: &Gaps) -> Result<BTreeMap<String, Vec<String>>> {
+    let may_move = |output: &str| {
+        let written = deployed.template.get(&path!["Outputs", output]);
+        written.is_some_and(|written| written.to_string().contains("Public"))
+    };
+    let exports = deployed.survey.stack.exports.iter().filter(|(output, _)| may_move(output));
+    let found = each(exports.map(async |(output, export)| {
+        let importers = gaps.tolerate(aws.importers(export).await, "every export is taken to be in use")?;
+        anyhow::Ok((output.clone(), importers.unwrap_or_else(|| vec!["another stack".to_owned()])))
+    }));
+    Ok(found.await?.into_iter().collect())
+}
+
+async fn launch_images(aws: &Aws, deployed: &Deployed, gaps: &Gaps) -> Result<BTreeMap<String, String>> {
+    let mut images = BTreeMap::new();
+    if deployed.floating().is_empty() {
+        return Ok(images);
+    }
+    for (logical_id, resource) in deployed.survey.resources.iter().filter(|(_, found)| found.kind == LAUNCH_TEMPLATE) {
+        let latest = aws.launch_template(&resource.physical_id, "$Latest").await;
+        let latest = gaps.tolerate(latest, "the AMI of a launch template is unknown")?;
+        images.extend(latest.and_then(|latest| latest.image_id).map(|image| (logical_id.clone(), image)));
+    }
+    Ok(images)
+}
+
+async fn children(aws: &Aws, parent: &Deployed, gaps: &Gaps) -> Result<Vec<Child>> {
+    let mut all = Vec::new();
+    for (logical_id, resource) in parent.survey.resources.iter().filter(|(_, found)| found.kind == NESTED_STACK) {
+        let deployed = related(aws, parent, &resource.physical_id, gaps).await?;
+        let url = parent.template.get(&path!["Resources", logical_id, "Properties", "TemplateURL"]);
+        let url = url.and_then(|url| parent.scope.text(parent.root(), url));
+        let mut template_changed = None;
+        if let Some((bucket, key)) = url.as_deref().and_then(parse_s3_url) {
+            let now = Gaps::default().tolerate(aws.object_text(&bucket, &key).await, "")?;
+            template_changed =
+                now.map(|now| !same_template(deployed.template.text(), now.trim_start_matches('\u{feff}')));
+        }
+        all.extend(Box::pin(children(aws, &deployed, gaps)).await?);
+        all.push(Child { deployed, template_changed });
+    }
+    Ok(all)
+}
+
+/// It only improves the advice, so a parent that cannot be read is no error.
+async fn parent(aws: &Aws, child: &Deployed) -> Result<Option<Deployed>> {
+    let Some(id) = &child.survey.stack.parent_id else { return Ok(None) };
+    Ok(related(aws, child, id, &Gaps::default()).await.ok())
+}
+
+async fn related(aws: &Aws, known: &Deployed, stack_id: &str, gaps: &Gaps) -> Result<Deployed> {
+    let survey = Survey::of(aws, known.survey.identity.clone(), find_stack(aws, stack_id).await?).await?;
+    Deployed::read(aws, survey, None, gaps).await
+}

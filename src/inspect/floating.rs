@@ -1,0 +1,106 @@
+//! `{{resolve:ssm:…}}` without a version, which CloudFormation looks up again at every update.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::Deployed;
+use crate::template::{Path, Reference, dynamic_references, references};
+
+const OPENING: &str = "{{resolve:ssm";
+
+static WHOLE_REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\{\{resolve:ssm(?:-secure)?:([^{}]+?)(:\d+)?\}\}").expect("the pattern is a valid constant")
+});
+
+#[derive(Clone, Debug)]
+pub struct Floating {
+    pub path: Path,
+    pub place: Place,
+    /// The text that holds the reference, with its variables filled in, if they are known.
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Place {
+    /// Written whole, as this text, inside a string.
+    Inside(String),
+    /// Put together by `Fn::Join`.
+    Joined,
+    /// The value of the parameter that is used here.
+    Parameter(Reference),
+}
+
+/// The SSM parameters that `text` names without a version.
+pub fn floating_names(text: &str) -> Vec<String> {
+    let unversioned = WHOLE_REFERENCE.captures_iter(text).filter(|found| found.get(2).is_none());
+    unversioned.map(|found| found[1].to_owned()).collect()
+}
+
+impl Deployed {
+    /// The floating references that CloudFormation evaluates.
+    pub fn floating(&self) -> Vec<Floating> {
+        let mut sites = self.written_whole();
+        self.joined(self.root(), &Path::default(), &mut sites);
+        for found in references(self.root()) {
+            if let Some(text) = self.scope.parameters.get(&found.target).filter(|value| value.contains(OPENING)) {
+                sites.push(Floating {
+                    path: found.path.clone(),
+                    text: Some(text.clone()),
+                    place: Place::Parameter(found),
+                });
+            }
+        }
+        sites.retain(|site| {
+            matches!(site.path.key(0), Some("Resources" | "Outputs" | "Mappings" | "Globals"))
+                && site.text.as_ref().is_none_or(|text| !floating_names(text).is_empty())
+                && self.is_active(&site.path)
+        });
+        sites
+    }
+
+    fn written_whole(&self) -> Vec<Floating> {
+        let root = self.root();
+        let found = dynamic_references(root).into_iter();
+        let found = found.filter(|found| found.service.starts_with("ssm") && found.version.is_none());
+        let found = found.filter(|found| found.path.find(root).is_some_and(Value::is_string));
+        found
+            .map(|found| {
+                let siblings = found.path.parent().and_then(|parent| parent.find(root)?.get(1).cloned());
+                let variables = siblings.filter(Value::is_object).unwrap_or_else(|| json!({}));
+                let text = self.scope.text(root, &json!({ "Fn::Sub": [found.text, variables] }));
+                Floating { path: found.path, place: Place::Inside(found.text), text }
+            })
+            .collect()
+    }
+
+    fn joined(&self, node: &Value, path: &Path, sites: &mut Vec<Floating>) {
+        let left_open = |piece: &Value| {
+            piece.as_str().and_then(|text| text.rsplit_once(OPENING)).is_some_and(|(_, rest)| !rest.contains("}}"))
+        };
+        let pieces = node.get("Fn::Join").and_then(|arguments| arguments.get(1)?.as_array());
+        if pieces.is_some_and(|pieces| pieces.iter().any(left_open)) {
+            sites.push(Floating { path: path.clone(), place: Place::Joined, text: self.scope.text(self.root(), node) });
+            return;
+        }
+        match node {
+            Value::Object(map) => map.iter().for_each(|(key, child)| self.joined(child, &path.join(key), sites)),
+            Value::Array(items) => {
+                items.iter().enumerate().for_each(|(n, item)| self.joined(item, &path.join(n), sites))
+            }
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_references_without_a_version_float() {
+        let text = "{{resolve:ssm:/a}} {{resolve:ssm:/b:3}} {{resolve:ssm-secure:arn:aws:ssm:r:1:parameter/c}}";
+        assert_eq!(floating_names(text), ["/a", "arn:aws:ssm:r:1:parameter/c"]);
+    }
+}

@@ -1,0 +1,59 @@
+//! Reads AWS into plain values. Nothing here changes or judges anything.
+
+mod deployed;
+mod facts;
+mod floating;
+mod original;
+mod settings;
+mod survey;
+
+use std::sync::Mutex;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+pub use deployed::Deployed;
+pub use facts::Facts;
+pub use floating::{Floating, Place, floating_names};
+pub use original::same_template;
+pub use settings::Settings;
+pub use survey::{Attached, Survey, find_stack};
+
+use crate::aws::AwsResult;
+
+pub const INSTANCE: &str = "AWS::EC2::Instance";
+pub const VOLUME: &str = "AWS::EC2::Volume";
+pub const LAUNCH_TEMPLATE: &str = "AWS::EC2::LaunchTemplate";
+pub const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
+
+const CONCURRENT_READS: usize = 6;
+
+/// Runs a few of `reads` at a time, and keeps their order.
+pub async fn each<T, E>(reads: impl IntoIterator<Item = impl Future<Output = Result<T, E>>>) -> Result<Vec<T>, E> {
+    stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
+}
+
+/// The calls that only add assurance, and that AWS denied or does not support.
+#[derive(Debug, Default)]
+pub struct Gaps(Mutex<Vec<String>>);
+
+impl Gaps {
+    /// Turns a definite no into `None` and a warning that ends with `consequence`.
+    pub fn tolerate<T>(&self, reply: AwsResult<T>, consequence: &str) -> AwsResult<Option<T>> {
+        match reply {
+            Err(error) if error.is_refusal() => {
+                let warning = format!("{} failed ({}), so {consequence}.", error.action, error.code);
+                if let Ok(mut warnings) = self.0.lock()
+                    && !warnings.contains(&warning)
+                {
+                    warnings.push(warning);
+                }
+                Ok(None)
+            }
+            reply => reply.map(Some),
+        }
+    }
+
+    pub fn into_warnings(self) -> Vec<String> {
+        self.0.into_inner().unwrap_or_default()
+    }
+}

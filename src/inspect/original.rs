@@ -1,0 +1,97 @@
+//! Which text is the deployed template. GetTemplate turns each character outside ASCII into `?`.
+
+use serde_json::Value;
+
+use crate::problem::{Code, Problem};
+use crate::template::{Template, differences, mangle};
+
+const LISTED_DIFFERENCES: usize = 8;
+
+/// The text to deploy from: the user's file where it holds what GetTemplate lost, and otherwise GetTemplate's.
+pub fn original(stored: &str, file: Option<&Template>) -> Result<Template, Problem> {
+    let stored = without_bom(stored);
+    let parsed = Template::parse(stored);
+    let Some(file) = file else {
+        return parsed.map_err(|error| unreadable(stored, &error.to_string()));
+    };
+    // Some uploaders turn CRLF into LF on the way.
+    for text in [file.text().to_owned(), file.text().replace("\r\n", "\n")] {
+        if mangle(&text) == stored {
+            return Template::parse(&text).map_err(|error| unreadable(stored, &error.to_string()));
+        }
+    }
+    let mismatch = Problem::new(Code::TemplateMismatch, "the `--template` file is not the deployed template")
+        .hint("Give the file as it was last deployed, without your new edits, or leave `--template` out.");
+    let deployed = match parsed {
+        Ok(deployed) => deployed,
+        Err(_) if mangle(file.text()).trim_end() == stored.trim_end() => return Ok(file.clone()),
+        Err(_) => return Err(mismatch),
+    };
+    let differing = differences(&mangled(file.value()), &mangled(deployed.value()));
+    if !differing.is_empty() {
+        let place = |path| format!("It differs at {path} (line {}).", file.line(path).unwrap_or(1));
+        return Err(mismatch.details(differing.iter().take(LISTED_DIFFERENCES).map(place)));
+    }
+    if differences(file.value(), deployed.value()).is_empty() {
+        return Ok(deployed);
+    }
+    file.without_aliases().map_err(|error| unreadable(file.text(), &error.to_string()))
+}
+
+/// Whether `stored`, from GetTemplate, can be `text`.
+pub fn same_template(stored: &str, text: &str) -> bool {
+    let stored = without_bom(stored);
+    let value = |text| Template::parse(text).ok().map(|template| mangled(template.value()));
+    mangle(stored) == mangle(text)
+        || value(stored).zip(value(text)).is_some_and(|(a, b)| differences(&a, &b).is_empty())
+}
+
+fn without_bom(stored: &str) -> &str {
+    stored.strip_prefix(['?', '\u{feff}']).unwrap_or(stored)
+}
+
+fn mangled(value: &Value) -> Value {
+    match value {
+        Value::String(text) => mangle(text).into(),
+        Value::Array(items) => items.iter().map(mangled).collect(),
+        Value::Object(map) => map.iter().map(|(key, value)| (mangle(key), mangled(value))).collect(),
+        other => other.clone(),
+    }
+}
+
+fn unreadable(stored: &str, cause: &str) -> Problem {
+    if stored.contains('?') {
+        Problem::new(Code::NonAsciiTemplate, "the deployed template cannot be read as CloudFormation returns it")
+            .detail(cause)
+            .detail("CloudFormation returns `?` for each character outside ASCII.")
+            .hint("Give the deployed source file with `--template FILE`.")
+    } else {
+        Problem::new(Code::BadTemplate, "the deployed template cannot be read").detail(cause)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chosen(stored: &str, file: &str) -> Result<String, Code> {
+        let file = Template::parse(file).unwrap();
+        original(stored, Some(&file)).map(|template| template.text().to_owned()).map_err(|problem| problem.code)
+    }
+
+    #[test]
+    fn the_file_gives_back_what_was_mangled() {
+        assert_eq!(chosen("Description: caf?\n", "Description: café\r\n").unwrap(), "Description: café\n");
+        assert_eq!(chosen("{\"Description\": \"caf?\"}", "Description: café\n").unwrap(), "Description: café\n");
+    }
+
+    #[test]
+    fn a_file_that_only_looks_different_leaves_the_deployed_text_alone() {
+        assert_eq!(chosen("{\"A\": 1, \"B\": 1}", "A: &one 1\nB: *one\n").unwrap(), "{\"A\": 1, \"B\": 1}");
+    }
+
+    #[test]
+    fn another_template_is_refused() {
+        assert_eq!(chosen("A: 1\n", "A: 2\n"), Err(Code::TemplateMismatch));
+    }
+}

@@ -1,0 +1,102 @@
+//! A stack's instances and their volumes: enough to choose from, and to modify a volume.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::{Gaps, INSTANCE, VOLUME, each};
+use crate::aws::{Aws, Disk, Identity, Instance, Modification, Stack, StackResource, Volume};
+use crate::problem::{Code, Problem};
+
+const LISTED_STACKS: usize = 20;
+
+#[derive(Clone, Debug)]
+pub struct Survey {
+    pub identity: Identity,
+    pub region: String,
+    pub stack: Stack,
+    pub resources: BTreeMap<String, StackResource>,
+    /// By logical id.
+    pub instances: BTreeMap<String, Instance>,
+    /// By volume id.
+    pub volumes: BTreeMap<String, Volume>,
+}
+
+/// A volume, and where it is attached.
+#[derive(Clone, Copy, Debug)]
+pub struct Attached<'a> {
+    pub logical_id: &'a str,
+    pub instance: &'a Instance,
+    pub disk: &'a Disk,
+    pub volume: &'a Volume,
+}
+
+impl Attached<'_> {
+    /// Some AMIs name the root `/dev/sda1` and map `/dev/sda`.
+    pub fn is_root(&self) -> bool {
+        let root = &self.instance.root_device;
+        let named_exactly = self.instance.disks.iter().any(|disk| disk.device == *root);
+        self.disk.device == *root || !named_exactly && root.strip_suffix('1') == Some(&self.disk.device)
+    }
+}
+
+impl Survey {
+    pub async fn read(aws: &Aws, name: &str) -> Result<Self> {
+        let (identity, stack) = tokio::join!(aws.identity(), find_stack(aws, name));
+        Self::of(aws, identity?, stack?).await
+    }
+
+    pub async fn of(aws: &Aws, identity: Identity, stack: Stack) -> Result<Self> {
+        let resources = aws.resources(&stack.id).await?;
+        let declared = || resources.iter().filter(|(_, resource)| resource.kind == INSTANCE);
+        let ids: Vec<_> = declared().map(|(_, resource)| resource.physical_id.clone()).collect();
+        let mut live = aws.instances(&ids).await?;
+        let instances: BTreeMap<_, _> = declared()
+            .filter_map(|(logical_id, resource)| Some((logical_id.clone(), live.remove(&resource.physical_id)?)))
+            .collect();
+        let disks = instances.values().flat_map(|instance| &instance.disks);
+        let volumes = aws.volumes(&disks.map(|disk| disk.volume_id.clone()).collect::<Vec<_>>()).await?;
+        Ok(Self { identity, region: aws.region.clone(), stack, resources, instances, volumes })
+    }
+
+    pub fn attached(&self) -> impl Iterator<Item = Attached<'_>> {
+        self.instances.iter().flat_map(move |(logical_id, instance)| {
+            instance.disks.iter().filter_map(move |disk| {
+                Some(Attached { logical_id, instance, disk, volume: self.volumes.get(&disk.volume_id)? })
+            })
+        })
+    }
+
+    /// The logical id of a volume that the stack declares as a resource of its own.
+    pub fn volume_resource(&self, volume_id: &str) -> Option<&str> {
+        let mut resources = self.resources.iter();
+        let found = resources.find(|(_, resource)| resource.kind == VOLUME && resource.physical_id == volume_id);
+        found.map(|(logical_id, _)| logical_id.as_str())
+    }
+
+    /// The latest modification of each volume that has had one.
+    pub async fn modifications(aws: &Aws, volume_ids: &[String]) -> Result<BTreeMap<String, Modification>> {
+        let latest = each(volume_ids.iter().map(|id| aws.modification(id))).await?;
+        Ok(volume_ids.iter().zip(latest).filter_map(|(id, latest)| Some((id.clone(), latest?))).collect())
+    }
+}
+
+/// The stack of that name or id, or a refusal that lists the stacks there are.
+pub async fn find_stack(aws: &Aws, name: &str) -> Result<Stack> {
+    let well_formed = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-:/._+".contains(c));
+    if well_formed && let Some(stack) = aws.stack(name).await?.filter(|stack| stack.status != "DELETE_COMPLETE") {
+        return Ok(stack);
+    }
+    let stacks = Gaps::default().tolerate(aws.stacks().await, "")?.unwrap_or_default();
+    let mut names: Vec<_> = stacks.into_iter().map(|stack| stack.name).collect();
+    names.sort_by_key(|other| (!other.to_lowercase().contains(&name.to_lowercase()), other.clone()));
+    let mut problem = Problem::new(Code::StackNotFound, format!("there is no stack \"{name}\" in {}", aws.region));
+    if !names.is_empty() {
+        let more = names.len().saturating_sub(LISTED_STACKS);
+        names.truncate(LISTED_STACKS);
+        names.extend((more > 0).then(|| format!("and {more} more")));
+        problem = problem.detail(format!("Its stacks: {}", names.join(", ")));
+    }
+    Err(problem.hint("Check the name, `--region` and `--profile`.").into())
+}

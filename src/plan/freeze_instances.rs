@@ -1,0 +1,88 @@
+//! The values that stand in for an instance while it is out of the stack.
+
+use super::Remarks;
+use super::frozen::{Frozen, Source, UNUSED, attributes_used};
+use crate::aws::Instance;
+use crate::inspect::Facts;
+use crate::problem::{Code, Problem};
+use crate::template::{Reference, mangle, path, references};
+
+pub fn freeze_instances(facts: &Facts, released: &[String], remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
+    let deployed = &facts.deployed;
+    let all = references(deployed.root());
+    let mut frozen = Vec::new();
+    for (logical_id, instance) in &deployed.survey.instances {
+        for attribute in attributes_used(&all, logical_id) {
+            let uses = all.iter().filter(|found| found.target == *logical_id && found.attribute == attribute);
+            let uses: Vec<_> = uses.filter(|found| deployed.is_active(&found.path)).collect();
+            let value = attribute.as_ref().map_or(Some(&instance.id), |name| instance.attributes.get(name));
+            // A sibling's address is read again at every update too, so it is checked although it is not frozen.
+            if let Some(name) = attribute.as_ref().filter(|_| !uses.is_empty()) {
+                let label = format!("{logical_id}.{name}");
+                match value {
+                    None if name == "PublicIp" || released.contains(logical_id) => {
+                        return Err(missing(&label, instance, &uses));
+                    }
+                    Some(_) if name.starts_with("Public") => check_address(facts, &label, instance, &uses, remarks)?,
+                    _ => {}
+                }
+            }
+            if released.contains(logical_id) {
+                let source = Source::Instance { logical_id: logical_id.clone(), attribute };
+                frozen.push(Frozen { source, value: value.map_or(UNUSED, String::as_str).to_owned(), moved: false });
+            }
+        }
+    }
+    Ok(frozen)
+}
+
+fn places(uses: &[&Reference]) -> impl Iterator<Item = String> {
+    uses.iter().map(|found| format!("It is used at {}.", found.path))
+}
+
+fn missing(label: &str, instance: &Instance, uses: &[&Reference]) -> Problem {
+    let problem = Problem::new(Code::MovedValue, format!("{label} has no value, which fails any update of the stack"));
+    problem.details(places(uses)).hint(if instance.state == "running" {
+        "Remove that reference and deploy, then run this command again.".to_owned()
+    } else {
+        format!("{} is {}. Start it, then run this command again.", instance.id, instance.state)
+    })
+}
+
+/// A stop and start gives an instance another public address, and the next update spreads it.
+fn check_address(
+    facts: &Facts,
+    label: &str,
+    instance: &Instance,
+    uses: &[&Reference],
+    remarks: &mut Remarks,
+) -> Result<(), Problem> {
+    let deployed = &facts.deployed;
+    let output_of =
+        |found: &Reference| found.path.key(1).filter(|_| found.path.key(0) == Some("Outputs")).map(str::to_owned);
+    let still_true = |output: &String| {
+        let now = deployed.scope.text(deployed.root(), deployed.template.get(&path!["Outputs", output, "Value"])?)?;
+        Some(mangle(&now) == mangle(deployed.survey.stack.outputs.get(output)?))
+    };
+    let outputs: Vec<_> = uses.iter().filter_map(|found| output_of(found)).collect();
+    let evidence: Vec<_> = outputs.iter().filter_map(still_true).collect();
+    let restarted = instance.launch_time.zip(deployed.settled_at).is_some_and(|(started, settled)| started > settled);
+    let moved = if evidence.is_empty() { restarted && !instance.has_elastic_ip } else { evidence.contains(&false) };
+    if !moved {
+        return Ok(());
+    }
+    let is_imported = |output: String| facts.importers.get(&output).is_some_and(|stacks| !stacks.is_empty());
+    let feeding: Vec<_> = uses.iter().copied().filter(|found| output_of(found).is_none_or(is_imported)).collect();
+    if !feeding.is_empty() {
+        return Err(Problem::new(Code::MovedValue, format!("{label} has changed since the last deployment"))
+            .detail("Any update of the stack would pass the new address on to a resource or an export in use.")
+            .details(places(&feeding))
+            .hint("Deploy the stack once so that they take the new address, then run this command again."));
+    }
+    remarks.notes.push(format!(
+        "{label} has changed since the last deployment, so the output {} will change too.",
+        outputs.join(", ")
+    ));
+    remarks.moving_outputs.extend(outputs);
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! Values from SSM, which CloudFormation fetches anew at every update.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Remarks;
+use super::frozen::{Frozen, Source, is_in_mappings};
+use crate::inspect::{Deployed, Facts, Floating, Place, floating_names};
+use crate::problem::{Code, Problem};
+use crate::template::{Edit, Path, dynamic_references, freeze, mangle, path};
+
+pub fn freeze_ssm(facts: &Facts, released: &[String], remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
+    let deployed = &facts.deployed;
+    check_secrets(deployed, released)?;
+    let mut frozen = typed_parameters(deployed, remarks);
+    let (images, image_names) = moved_images(facts);
+    for site in deployed.floating() {
+        let names = site.text.as_deref().map(floating_names).unwrap_or_default();
+        let replaced = |image: &Frozen| matches!(&image.source, Source::Dynamic { edit, .. } if site.path.starts_with(edit.path()));
+        let in_table = site.path.key(0) == Some("Mappings");
+        let unused = |name: &String| image_names.contains(name) || matches!(deployed.ssm.get(name), Some(None));
+        if !(images.iter().any(replaced) || in_table && names.iter().all(unused)) {
+            frozen.extend(pinned(deployed, &site, &names)?);
+        }
+    }
+    frozen.extend(images);
+    for kept in frozen.iter().filter(|frozen| frozen.moved) {
+        let (what, value) = (kept.describe(), &kept.value);
+        remarks.notes.push(format!(
+            "{what} comes from SSM and has moved since the last deployment, so it stays frozen at {value}. \
+             Following it again would change or replace what uses it."
+        ));
+    }
+    Ok(frozen)
+}
+
+fn typed_parameters(deployed: &Deployed, remarks: &mut Remarks) -> Vec<Frozen> {
+    let mut frozen = Vec::new();
+    for (name, key) in deployed.ssm_parameters() {
+        let now = deployed.ssm.get(&key).and_then(Option::as_ref).map(|now| &now.value);
+        let value = deployed.scope.parameters.get(&name).and_then(|then| match now {
+            Some(now) if mangle(now) == *then => Some(now),
+            _ => (!then.contains('?')).then_some(then),
+        });
+        match value.filter(|value| !value.contains("{{resolve:")) {
+            Some(value) => frozen.push(Frozen {
+                value: value.clone(),
+                moved: deployed.has_moved(&name),
+                source: Source::SsmParameter { name, key },
+            }),
+            None => remarks.warnings.push(format!(
+                "The deployed value of {name} cannot be read, so it is not frozen. If it moves, the run stops."
+            )),
+        }
+    }
+    frozen
+}
+
+/// The version of `name` that the last deployment saw, if it is still the latest.
+pub fn unmoved_version(deployed: &Deployed, name: &str) -> Option<i64> {
+    let now = deployed.ssm.get(name)?.as_ref()?;
+    now.modified.zip(deployed.deployed_at).filter(|(modified, deployed)| modified <= deployed).map(|_| now.version)
+}
+
+/// An `ImageId` whose reference may have moved takes the AMI that is in use. Also returns the names behind those.
+fn moved_images(facts: &Facts) -> (Vec<Frozen>, BTreeSet<String>) {
+    let deployed = &facts.deployed;
+    let instances = deployed.survey.instances.iter();
+    let instances =
+        instances.map(|(id, live)| (path!["Resources", id, "Properties", "ImageId"], live.property("ImageId")));
+    let launch_templates = facts.launch_images.iter();
+    let launch_templates = launch_templates
+        .map(|(id, image)| (path!["Resources", id, "Properties", "LaunchTemplateData", "ImageId"], image.as_str()));
+    let (mut frozen, mut names) = (Vec::new(), BTreeSet::new());
+    for (field, live) in instances.chain(launch_templates) {
+        let path = deployed.scope.follow(deployed.root(), &field).unwrap_or(field);
+        let text = deployed.template.get(&path).and_then(|node| deployed.scope.text(deployed.root(), node));
+        let Some(name) = text.and_then(|text| floating_names(&text).pop()) else { continue };
+        let same = deployed.ssm.get(&name).and_then(Option::as_ref).filter(|now| now.value == live);
+        let versions = same.iter().map(|now| (name.clone(), now.version)).collect();
+        let source = Source::Dynamic { versions, edit: Edit::Set { path, value: live.into() } };
+        frozen.push(Frozen { source, value: live.to_owned(), moved: same.is_none() });
+        names.insert(name);
+    }
+    (frozen, names)
+}
+
+fn pinned(deployed: &Deployed, site: &Floating, names: &[String]) -> Result<Option<Frozen>, Problem> {
+    let Some(text) = &site.text else {
+        return Err(refusal(deployed, &site.path, "a reference to SSM whose name cannot be worked out"));
+    };
+    let mut versions = BTreeMap::new();
+    let mut value = text.clone();
+    for name in names {
+        let state =
+            if deployed.ssm.contains_key(name) { "has moved since the last deployment" } else { "cannot be read" };
+        let version = unmoved_version(deployed, name)
+            .ok_or_else(|| refusal(deployed, &site.path, &format!("{{{{resolve:ssm:{name}}}}}, which {state}")))?;
+        value = value.replace(&format!(":{name}}}}}"), &format!(":{name}:{version}}}}}"));
+        versions.insert(name.clone(), version);
+    }
+    let path = site.path.clone();
+    let edit = match &site.place {
+        _ if is_in_mappings(&path) => None,
+        Place::Inside(written) => (written.strip_suffix("}}").zip(versions.values().next()))
+            .map(|(open, version)| Edit::Replace { path, from: written.clone(), to: format!("{open}:{version}}}}}") }),
+        Place::Joined => Some(Edit::Set { path, value: value.as_str().into() }),
+        Place::Parameter(reference) => freeze(deployed.root(), &[(reference.clone(), value.as_str().into())]).pop(),
+    };
+    Ok(edit.map(|edit| Frozen { source: Source::Dynamic { versions, edit }, value, moved: false }))
+}
+
+fn refusal(deployed: &Deployed, path: &Path, what: &str) -> Problem {
+    let stack = &deployed.survey.stack.name;
+    let owner = path.key(1).unwrap_or_default();
+    let effect = match deployed.survey.instances.get(owner) {
+        Some(instance) if path.key(3) == Some("UserData") => format!("restart {owner} ({})", instance.id),
+        _ => format!("change {owner}"),
+    };
+    Problem::new(Code::DynamicReference, format!("any update of stack \"{stack}\" could {effect}"))
+        .detail(format!("{path} uses {what}."))
+        .hint("Pin that reference to the deployed version and deploy, then run this command again.")
+}
+
+/// A secret is fetched again when its resource is updated, and nothing shows whether it has been rotated.
+fn check_secrets(deployed: &Deployed, released: &[String]) -> Result<(), Problem> {
+    for found in dynamic_references(deployed.root()) {
+        let ours = found.path.key(1).is_some_and(|id| released.iter().any(|released| released == id));
+        let in_user_data = ours && found.path.key(3) == Some("UserData") && deployed.is_active(&found.path);
+        if in_user_data && found.service == "secretsmanager" && found.version.is_none() {
+            return Err(refusal(deployed, &found.path, &format!("{}, which may have been rotated", found.text)));
+        }
+    }
+    Ok(())
+}

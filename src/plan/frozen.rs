@@ -1,0 +1,104 @@
+//! Freezing: an expression is replaced by the value that it has now, so that no update can move it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::template::{Edit, Form, Path, Reference, freeze, references};
+
+/// The value of a reference that CloudFormation never evaluates, but that may not dangle.
+pub const UNUSED: &str = "unused";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Frozen {
+    #[serde(flatten)]
+    pub source: Source,
+    pub value: String,
+    /// It no longer resolves to `value`, so it stays frozen in the final template.
+    pub moved: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "source", rename_all = "snake_case")]
+pub enum Source {
+    /// Every `Ref` to the instance, or every `Fn::GetAtt` of one attribute.
+    Instance { logical_id: String, attribute: Option<String> },
+    /// Every use of an SSM-typed parameter.
+    SsmParameter { name: String, key: String },
+    /// One place that holds `{{resolve:ssm:…}}` without a version.
+    Dynamic { versions: BTreeMap<String, i64>, edit: Edit },
+}
+
+impl Frozen {
+    pub fn describe(&self) -> String {
+        match &self.source {
+            Source::Instance { logical_id, attribute: None } => logical_id.clone(),
+            Source::Instance { logical_id, attribute: Some(attribute) } => format!("{logical_id}.{attribute}"),
+            Source::SsmParameter { name, .. } => name.clone(),
+            Source::Dynamic { edit, .. } => edit.path().to_string(),
+        }
+    }
+
+    pub fn is_unused(&self) -> bool {
+        self.value == UNUSED
+    }
+
+    /// Whether this stands in for `reference`.
+    pub fn covers(&self, reference: &Reference) -> bool {
+        match &self.source {
+            _ if reference.form == Form::DependsOn => false,
+            Source::Instance { logical_id, attribute } => {
+                reference.target == *logical_id && reference.attribute == *attribute
+            }
+            Source::SsmParameter { name, .. } => {
+                reference.target == *name
+                    && !matches!(reference.path.key(0), Some("Rules" | "Metadata"))
+                    && (self.moved || !is_in_mappings(&reference.path))
+            }
+            Source::Dynamic { .. } => false,
+        }
+    }
+
+    fn literal(&self, root: &Value) -> Value {
+        let Source::SsmParameter { name, .. } = &self.source else { return self.value.as_str().into() };
+        let kind = root.get("Parameters").and_then(|all| all.get(name)?.get("Type")?.as_str()).unwrap_or_default();
+        if kind.contains("List") { self.value.split(',').map(str::trim).collect() } else { self.value.as_str().into() }
+    }
+}
+
+/// No update may touch an instance's mappings, so what has not moved is left alone there. The gate sees a later move.
+pub fn is_in_mappings(path: &Path) -> bool {
+    path.key(0) == Some("Resources") && path.key(3) == Some("BlockDeviceMappings")
+}
+
+/// Puts the `frozen` values in place, and drops every `DependsOn` on the `released` instances.
+pub fn freezing_edits<'a>(root: &Value, frozen: impl Iterator<Item = &'a Frozen>, released: &[String]) -> Vec<Edit> {
+    let frozen: Vec<_> = frozen.collect();
+    if frozen.is_empty() && released.is_empty() {
+        return Vec::new();
+    }
+    let literal = |reference: Reference| {
+        let dropped = reference.form == Form::DependsOn && released.contains(&reference.target);
+        let value = frozen.iter().find(|frozen| frozen.covers(&reference)).map(|frozen| frozen.literal(root));
+        Some((reference, value.or(dropped.then_some(Value::Null))?))
+    };
+    // A pin goes first: it looks for the reference as written, before its variables are frozen.
+    let pins = frozen.iter().filter_map(|frozen| match &frozen.source {
+        Source::Dynamic { edit, .. } => Some(edit.clone()),
+        _ => None,
+    });
+    let literals: Vec<_> = references(root).into_iter().filter_map(literal).collect();
+    let mut edits: Vec<Edit> = pins.collect();
+    let set_whole = |edit: &Edit| matches!(edit, Edit::Set { .. }).then(|| edit.path().clone());
+    let pinned: BTreeSet<Path> = edits.iter().filter_map(set_whole).collect();
+    edits.extend(freeze(root, &literals).into_iter().filter(|edit| !pinned.contains(edit.path())));
+    edits
+}
+
+/// Each distinct `Ref` (as `None`) and attribute of `logical_id` that `references` use.
+pub fn attributes_used(references: &[Reference], logical_id: &str) -> BTreeSet<Option<String>> {
+    let to_instance = references.iter().filter(|found| found.target == logical_id && found.form != Form::DependsOn);
+    to_instance.map(|found| found.attribute.clone()).collect()
+}

@@ -1,0 +1,97 @@
+//! Whether a `?` in the template is a character that GetTemplate lost. Deploying it would be a real change.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::frozen::freezing_edits;
+use super::reach::member;
+use super::recipe::{Recipe, edited};
+use crate::aws::ChangeSet;
+use crate::inspect::Facts;
+use crate::problem::{Code, Problem};
+use crate::template::Template;
+
+/// A shell's exit status, and the start of a URL's query.
+static PLAIN_QUESTION_MARK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$\?|[^?\s]\?[\w-]+=").expect("the pattern is a valid constant"));
+
+/// The deployed template as we know it, to be previewed: it must change nothing.
+#[derive(Clone, Debug)]
+pub struct ManglingProbe {
+    pub template: Template,
+    from_file: bool,
+    /// The properties in which a moved value is frozen. A preview may list them either way.
+    frozen: BTreeSet<(String, String)>,
+}
+
+impl ManglingProbe {
+    pub(super) fn new(facts: &Facts, recipe: &Recipe) -> Result<Option<Self>, Problem> {
+        let original = &facts.deployed.template;
+        let values = original.value().to_string();
+        if values.is_ascii() && !values.contains('?') {
+            return Ok(None);
+        }
+        let edits = freezing_edits(original.value(), recipe.frozen.iter().filter(|frozen| frozen.moved), &[]);
+        let frozen =
+            edits.iter().filter_map(|edit| member(edit.path())).map(|(id, name)| (id.to_owned(), name.to_owned()));
+        Ok(Some(Self { frozen: frozen.collect(), template: edited(original, &edits)?, from_file: facts.from_file }))
+    }
+
+    pub fn judge(&self, preview: &ChangeSet) -> Result<(), Problem> {
+        if preview.found_no_changes() {
+            return Ok(());
+        }
+        if preview.status == "FAILED" {
+            return Err(self.refusal(vec![preview.reason.clone()]));
+        }
+        let mut places = BTreeSet::new();
+        for row in &preview.rows {
+            let direct = row.details.iter().filter(|detail| {
+                !matches!(detail.source.as_str(), "Automatic" | "ResourceAttribute" | "ResourceReference")
+            });
+            let names = direct.map(|detail| if detail.name.is_empty() { &detail.attribute } else { &detail.name });
+            let changed = names.filter(|name| !self.frozen.contains(&(row.logical_id.clone(), (*name).clone())));
+            places.extend(changed.map(|name| format!("{name} of {}", row.logical_id)));
+            places.extend((row.action != "Modify").then(|| row.logical_id.clone()));
+        }
+        // A preview never shows outputs, and here it cannot vouch for the frozen properties.
+        let root = self.template.value();
+        let outputs = root["Outputs"].as_object().into_iter().flatten();
+        let unseen = outputs
+            .flat_map(|(key, output)| ["Value", "Export"].map(|part| (format!("the output {key}"), &output[part])));
+        let frozen = self
+            .frozen
+            .iter()
+            .map(|(id, name)| (format!("{name} of {id}"), &root["Resources"][id]["Properties"][name]));
+        let suspect = unseen.chain(frozen).filter(|(_, node)| !self.from_file && looks_mangled(node));
+        places.extend(suspect.map(|(place, _)| place));
+        if places.is_empty() {
+            Ok(())
+        } else {
+            Err(self.refusal(places.iter().map(|place| format!("It would change {place}.")).collect()))
+        }
+    }
+
+    pub fn refusal(&self, details: Vec<String>) -> Problem {
+        let problem = if self.from_file {
+            Problem::new(Code::TemplateMismatch, "the `--template` file is not the deployed template")
+                .hint("Give the file as it was last deployed. Its characters outside ASCII count too.")
+        } else {
+            Problem::new(Code::NonAsciiTemplate, "the template has characters that CloudFormation returns only as `?`")
+                .hint("Give the deployed source file with `--template FILE`.")
+        };
+        problem.details(details)
+    }
+}
+
+fn looks_mangled(node: &Value) -> bool {
+    PLAIN_QUESTION_MARK.replace_all(&node.to_string(), "").contains('?')
+}
+
+/// Whether the template may have lost characters in places that no preview judges, such as comments.
+pub fn may_have_lost_text(facts: &Facts) -> bool {
+    !facts.from_file && PLAIN_QUESTION_MARK.replace_all(facts.deployed.template.text(), "").contains('?')
+}

@@ -1,0 +1,227 @@
+//! Pure: facts and a request become a plan, or a refusal.
+
+mod baseline;
+mod choose;
+mod drift;
+mod freeze_instances;
+mod freeze_ssm;
+mod frozen;
+mod mangling;
+pub mod mappings;
+mod marker;
+pub mod offline;
+mod owner;
+mod parameters;
+mod policy;
+mod propose;
+mod reach;
+mod readiness;
+mod recipe;
+mod resize;
+mod trust;
+mod writes;
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use baseline::{Baseline, InstanceBaseline};
+pub use choose::{DeviceChoice, Selection, choose_instances, choose_volumes, describe_instance, describe_volume};
+pub use drift::Drift;
+pub use frozen::{Frozen, Source};
+pub use marker::{MARKER, Marker};
+pub use policy::{StackPolicy, allow_only};
+pub use propose::{Consent, Proposal};
+pub use reach::Reach;
+pub use readiness::{check_status, open_run};
+pub use recipe::{Outcome, Recipe, Stage, TRIAL_ID, edited};
+pub use resize::{check_modifications, resize, retarget, sync, volume_changes, volume_only};
+pub use trust::check_trustworthy;
+
+use crate::ebs::Spec;
+use crate::problem::{Code, Problem};
+use crate::workflow::Workflow;
+
+/// CloudFormation's limits on a template, in bytes: sent inline, and sent through S3.
+pub const INLINE_LIMIT: usize = 51_200;
+pub const S3_LIMIT: usize = 1_000_000;
+
+/// What a run will do. Every target is absolute, so carrying it out twice does nothing twice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Plan {
+    pub workflow: Workflow,
+    pub stack: StackRef,
+    pub servers: Vec<Server>,
+    pub changes: Vec<Change>,
+    pub recipe: Recipe,
+    pub reach: Reach,
+    pub policy: Option<StackPolicy>,
+    /// Whether the import is unproven for this kind of stack, and so is tried before the instance leaves it.
+    pub trial_import: bool,
+    pub options: Options,
+    /// What must change in whatever owns the stack.
+    pub owner_advice: Vec<String>,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StackRef {
+    pub name: String,
+    pub id: String,
+    pub account: String,
+    pub region: String,
+    pub partition: String,
+    pub capabilities: Vec<String>,
+    pub has_role: bool,
+}
+
+/// An instance that the plan concerns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Server {
+    pub logical_id: String,
+    pub instance_id: String,
+    pub is_windows: bool,
+    /// Only the length, since UserData may hold secrets.
+    pub user_data_bytes: Option<usize>,
+}
+
+/// One change to one instance, which is made or refused as a whole.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    pub logical_id: String,
+    pub instance_id: String,
+    #[serde(flatten)]
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub enum Action {
+    Volume(VolumeChange),
+    /// The type was changed by hand, and only the template follows.
+    RecordInstanceType {
+        instance_type: String,
+    },
+}
+
+/// With `from` equal to `to`, only the template changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct VolumeChange {
+    pub volume_id: String,
+    pub device: String,
+    pub is_root: bool,
+    pub from: Spec,
+    pub to: Spec,
+    /// The `AWS::EC2::Volume` through which CloudFormation itself makes the change.
+    pub resource: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Options {
+    pub volume_first: bool,
+    pub volume_only: bool,
+    pub snapshot: bool,
+    pub wait_for_snapshot: bool,
+    pub wait_until_optimized: bool,
+    pub grow_filesystem: bool,
+    pub logical_volume: Option<String>,
+    pub bucket: Option<Bucket>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Bucket {
+    pub name: String,
+    /// Empty, or ending in a slash.
+    pub prefix: String,
+}
+
+/// What planning has to say besides the plan.
+#[derive(Debug, Default)]
+struct Remarks {
+    notes: Vec<String>,
+    warnings: Vec<String>,
+    moving_outputs: BTreeSet<String>,
+}
+
+/// Whether `text` is these `pieces` in order, with anything between them.
+fn fits(text: &str, pieces: &[&str]) -> bool {
+    let [first, middle @ .., last] = pieces else { return pieces == [text] };
+    let inner = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    inner.and_then(|inner| middle.iter().try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1))).is_some()
+}
+
+impl StackRef {
+    /// Refuses credentials or a region that lead somewhere else than the plan was made for.
+    pub fn check_reached(&self, account: &str, region: &str) -> Result<(), Problem> {
+        if account == self.account && region == self.region {
+            return Ok(());
+        }
+        Err(Problem::new(
+            Code::WrongAccount,
+            format!("stack \"{}\" is in account {}, region {}", self.name, self.account, self.region),
+        )
+        .detail(format!("These credentials and settings reach account {account}, region {region}."))
+        .hint(format!("Use that account's `--profile`, and `--region {}`.", self.region)))
+    }
+}
+
+impl Change {
+    /// Names the change within its plan.
+    pub fn key(&self) -> String {
+        match &self.action {
+            Action::Volume(volume) => format!("{} {}", self.logical_id, volume.device),
+            Action::RecordInstanceType { .. } => format!("{} InstanceType", self.logical_id),
+        }
+    }
+
+    pub fn volume(&self) -> Option<&VolumeChange> {
+        if let Action::Volume(volume) = &self.action { Some(volume) } else { None }
+    }
+
+    /// Whether the `modify` step has to call EC2 for it.
+    pub fn is_direct(&self) -> bool {
+        match &self.action {
+            Action::Volume(volume) => volume.is_real() && volume.resource.is_none(),
+            Action::RecordInstanceType { .. } => false,
+        }
+    }
+}
+
+impl VolumeChange {
+    pub fn is_real(&self) -> bool {
+        self.from != self.to
+    }
+
+    pub fn grows(&self) -> bool {
+        self.to.size_gib > self.from.size_gib
+    }
+}
+
+impl Plan {
+    /// The volumes that will really change.
+    pub fn volumes(&self) -> impl Iterator<Item = (&Change, &VolumeChange)> {
+        self.changes.iter().filter_map(|change| Some((change, change.volume().filter(|volume| volume.is_real())?)))
+    }
+
+    /// The instances that leave the stack and come back.
+    pub fn released(&self) -> impl Iterator<Item = &Server> {
+        self.servers.iter().filter(|server| self.recipe.released.contains(&server.logical_id))
+    }
+
+    /// The templates that the run sends, in order.
+    pub fn stages(&self) -> Vec<Stage> {
+        match (self.recipe.writes.is_empty(), self.recipe.released.is_empty()) {
+            (true, _) => Vec::new(),
+            (false, true) => vec![Stage::Restore],
+            (false, false) => Stage::DEPLOYED.into_iter().chain(self.trial_import.then_some(Stage::Trial)).collect(),
+        }
+    }
+
+    /// The outcome if every change is made.
+    pub fn intended(&self) -> Outcome {
+        self.recipe.intended()
+    }
+}

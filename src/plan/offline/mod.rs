@@ -1,0 +1,1 @@
+//! The stages of a resize, from a template alone.

@@ -1,0 +1,228 @@
+//! What every workflow shares: from changes and their edits to a checked plan.
+
+use super::freeze_instances::freeze_instances;
+use super::freeze_ssm::freeze_ssm;
+use super::mangling::{ManglingProbe, may_have_lost_text};
+use super::owner::owners;
+use super::reach::check_references_have_a_place;
+use super::readiness::{check_children, check_status, check_template, remark_on_stack};
+use super::recipe::{Write, edited};
+use super::{
+    Baseline, Change, Drift, Marker, Options, Plan, Reach, Recipe, Remarks, S3_LIMIT, Server, StackPolicy, StackRef,
+    Stage,
+};
+use crate::inspect::{Facts, Survey};
+use crate::problem::{Code, Problem, shell_word};
+use crate::template::{Template, path};
+use crate::workflow::Workflow;
+
+/// What the user has agreed to beyond the change itself.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Consent {
+    pub managed_stack: bool,
+    pub override_stack_policy: bool,
+}
+
+/// A plan, with what it was made from.
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    pub plan: Plan,
+    pub baseline: Baseline,
+    /// The deployed template. A plan that leaves the stack alone has none.
+    pub original: Option<Template>,
+    pub mangling_probe: Option<ManglingProbe>,
+}
+
+/// A workflow's own part of a plan.
+pub(super) struct Draft {
+    pub workflow: Workflow,
+    pub changes: Vec<Change>,
+    pub writes: Vec<Write>,
+    pub options: Options,
+    pub remarks: Remarks,
+}
+
+impl Draft {
+    /// A plan that does not touch the stack.
+    pub fn without_stack(self, survey: &Survey) -> Proposal {
+        let mut servers: Vec<Server> = Vec::new();
+        for change in &self.changes {
+            if servers.iter().all(|server| server.logical_id != change.logical_id) {
+                servers.push(Server {
+                    logical_id: change.logical_id.clone(),
+                    instance_id: change.instance_id.clone(),
+                    is_windows: survey.instances.get(&change.logical_id).is_some_and(|instance| instance.is_windows),
+                    user_data_bytes: None,
+                });
+            }
+        }
+        let stack = &survey.stack;
+        let plan = Plan {
+            workflow: self.workflow,
+            stack: StackRef {
+                name: stack.name.clone(),
+                id: stack.id.clone(),
+                account: survey.identity.account.clone(),
+                region: survey.region.clone(),
+                partition: stack.partition().to_owned(),
+                capabilities: stack.capabilities.clone(),
+                has_role: stack.role.is_some(),
+            },
+            servers,
+            changes: self.changes,
+            recipe: Recipe::default(),
+            reach: Reach::default(),
+            policy: None,
+            trial_import: false,
+            options: self.options,
+            owner_advice: Vec::new(),
+            notes: self.remarks.notes,
+            warnings: self.remarks.warnings,
+        };
+        Proposal { plan, baseline: Baseline::default(), original: None, mangling_probe: None }
+    }
+
+    pub fn propose(mut self, facts: &Facts, consent: Consent) -> Result<Proposal, Problem> {
+        let deployed = &facts.deployed;
+        let survey = &deployed.survey;
+        if self.writes.is_empty() {
+            return Ok(self.without_stack(survey));
+        }
+        check_status(&survey.stack)?;
+        check_template(&deployed.template)?;
+        let remarks = &mut self.remarks;
+        remarks.warnings.extend(facts.warnings.iter().cloned());
+        check_children(facts, remarks)?;
+        remark_on_stack(facts, remarks);
+
+        let imported =
+            |change: &&Change| self.writes.iter().any(|write| write.in_place.is_none() && write.change == change.key());
+        let mut released: Vec<_> =
+            self.changes.iter().filter(imported).map(|change| change.logical_id.clone()).collect();
+        released.sort();
+        released.dedup();
+        let mut frozen = freeze_instances(facts, &released, remarks)?;
+        frozen.extend(freeze_ssm(facts, &released, remarks)?);
+        let recipe = Recipe::new(deployed.root(), &deployed.scope, released, frozen, std::mem::take(&mut self.writes));
+        check_references_have_a_place(deployed, &recipe)?;
+        check_drift(facts, &recipe, remarks)?;
+        if may_have_lost_text(facts) {
+            let warning = "The template has a `?`, which is how CloudFormation returns a character outside ASCII. \
+                           To keep such characters in comments and descriptions, give the source with `--template`.";
+            remarks.warnings.push(warning.to_owned());
+        }
+
+        let reach =
+            Reach { moving_outputs: std::mem::take(&mut remarks.moving_outputs), ..Reach::new(deployed, &recipe) };
+        let policy = facts
+            .policy
+            .as_ref()
+            .map(|body| StackPolicy::new(body, survey, &recipe, &reach, consent.override_stack_policy));
+        let policy = policy.transpose()?;
+        let owners = owners(facts, &recipe);
+        let owner_advice: Vec<_> = owners.iter().flat_map(|owner| owner.advice.clone()).collect();
+        if let Some(owner) = owners.first().filter(|_| !consent.managed_stack) {
+            return Err(Problem::new(
+                Code::ManagedStack,
+                format!("stack \"{}\" is deployed by {}", survey.stack.name, owner.name),
+            )
+            .detail("Its next deployment replaces the instance, unless the change is made there too:")
+            .details(owner_advice)
+            .hint("If you will do that, go on with `--allow-managed-stack`."));
+        }
+        let trial_import =
+            deployed.root().get("Transform").is_some() || !owners.is_empty() || survey.stack.role.is_some();
+        let mangling_probe = ManglingProbe::new(facts, &recipe)?;
+
+        let mut plan = Plan { recipe, reach, policy, trial_import, owner_advice, ..self.without_stack(survey).plan };
+        for server in &mut plan.servers {
+            let user_data = facts.instances.get(&server.logical_id).and_then(|found| found.settings.user_data.as_ref());
+            server.user_data_bytes = user_data.map(Vec::len);
+        }
+        Ok(Proposal { plan, baseline: Baseline::new(facts), original: Some(deployed.template.clone()), mangling_probe })
+    }
+}
+
+fn check_drift(facts: &Facts, recipe: &Recipe, remarks: &mut Remarks) -> Result<(), Problem> {
+    let deployed = &facts.deployed;
+    let intended = recipe.intended();
+    let imported = edited(&deployed.template, &recipe.final_edits(deployed.root(), &intended))?;
+    let mut scope = deployed.scope.clone();
+    scope.parameters.extend(recipe.parameter_values(Stage::Import, &intended));
+    for logical_id in &recipe.released {
+        let Some((instance, found)) = deployed.survey.instances.get(logical_id).zip(facts.instances.get(logical_id))
+        else {
+            continue;
+        };
+        if !matches!(instance.state.as_str(), "running" | "stopped") {
+            return Err(Problem::new(
+                Code::InstanceState,
+                format!("{logical_id} ({}) is {}", instance.id, instance.state),
+            )
+            .hint("Wait until it is running or stopped, then run this command again."));
+        }
+        let mut drift = Drift::find(imported.value(), &scope, logical_id, instance, &found.settings);
+        if drift.user_data_unknown {
+            let cleared = found.settings.user_data.as_ref().is_some_and(Vec::is_empty);
+            if cleared && found.user_data_drifted != Some(false) {
+                drift.user_data_differs();
+            }
+            remarks.warnings.push(format!(
+                "The UserData of {logical_id} could not be compared with the template. If it was changed by hand, the import may restart the instance."
+            ));
+        }
+        drift.check().map_err(|problem| {
+            let retyped = drift.dangerous.iter().any(|finding| finding.starts_with("InstanceType"));
+            let sync = format!("cfn-inplace sync --stack {}", shell_word(&deployed.survey.stack.name));
+            let problem = problem.hint("Make the instance and the template agree, then run this command again.");
+            if retyped {
+                problem.hint("This writes the instance's type into the template:").command(sync)
+            } else {
+                problem
+            }
+        })?;
+        let harmless = drift.harmless.iter();
+        remarks.warnings.extend(
+            harmless.map(|finding| format!("{logical_id} has drifted, and the import may undo that: {finding}")),
+        );
+    }
+    Ok(())
+}
+
+/// Refuses an instance that a transform generates: there is no text to edit for it alone.
+pub(super) fn check_declared(facts: &Facts, logical_id: &str) -> Result<(), Problem> {
+    check_template(&facts.deployed.template)?;
+    if facts.deployed.template.get(&path!["Resources", logical_id]).is_some() {
+        return Ok(());
+    }
+    Err(Problem::new(
+        Code::Unsupported,
+        format!("{logical_id} is generated by a loop or a transform, so it has no place of its own in the template"),
+    )
+    .hint(
+        "Write it out under the same logical id and deploy that, which changes nothing. Then run this command again.",
+    ))
+}
+
+impl Proposal {
+    /// The size in bytes of the largest template that the run will send.
+    pub fn largest_stage(&self) -> Result<usize, Problem> {
+        // Room for the real run id, the caller's name and a bucket.
+        const SLACK: usize = 512;
+        let Some(original) = &self.original else { return Ok(0) };
+        let plan = &self.plan;
+        let marker = Marker::new("run", "caller", plan, original)?;
+        let mut largest = 0;
+        for stage in plan.stages() {
+            let slack = if stage == Stage::Restore { 0 } else { SLACK };
+            largest = largest.max(plan.recipe.render(original, stage, &plan.intended(), &marker)?.text().len() + slack);
+        }
+        if largest > S3_LIMIT {
+            let message =
+                format!("a stage of this run needs a template of {largest} bytes, and CloudFormation takes {S3_LIMIT}");
+            return Err(Problem::new(Code::TemplateTooLarge, message)
+                .hint("Shorten the template, as by removing comments, and deploy that first."));
+        }
+        Ok(largest)
+    }
+}

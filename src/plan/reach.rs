@@ -1,0 +1,105 @@
+//! Which resources a preview may mention, and why.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::frozen::{Source, freezing_edits};
+use super::recipe::Recipe;
+use crate::inspect::{Deployed, NESTED_STACK};
+use crate::problem::{Code, Problem};
+use crate::template::{Edit, Form, Path, apply_to_value, dynamic_references, expand_loops, references};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reach {
+    /// The properties and attributes of each resource that are frozen or thawed, and so keep their values.
+    pub rewritten: BTreeMap<String, BTreeSet<String>>,
+    /// The resources that refer to one that is touched, directly or not.
+    pub dependents: BTreeSet<String>,
+    /// CloudFormation lists these in every preview.
+    pub nested: BTreeSet<String>,
+    /// A preview may not show what a dynamic reference is about to resolve to.
+    pub has_dynamic_references: bool,
+    /// Outputs that show an address which has already moved.
+    pub moving_outputs: BTreeSet<String>,
+}
+
+/// The resource at `path`, and its property or attribute.
+pub fn member(path: &Path) -> Option<(&str, &str)> {
+    let name = path.key(2).filter(|_| path.key(0) == Some("Resources"))?;
+    Some((path.key(1)?, if name == "Properties" { path.key(3).unwrap_or(name) } else { name }))
+}
+
+impl Reach {
+    pub(super) fn new(deployed: &Deployed, recipe: &Recipe) -> Self {
+        let views = deployed.views();
+        let mut reach =
+            Self { has_dynamic_references: !dynamic_references(deployed.root()).is_empty(), ..Self::default() };
+        reach.has_dynamic_references |= !deployed.floating().is_empty();
+        let resources = deployed.survey.resources.iter();
+        reach.nested = resources.filter(|(_, found)| found.kind == NESTED_STACK).map(|(id, _)| id.clone()).collect();
+
+        let pins = recipe.frozen.iter().any(|frozen| matches!(frozen.source, Source::Dynamic { .. }));
+        let held = recipe.parameters.iter().flat_map(|parameter| parameter.uses.iter().cloned());
+        let mut paths: Vec<Path> = held.filter(|path| path.key(3) != Some("BlockDeviceMappings")).collect();
+        for view in &views {
+            paths.extend(freezing_edits(view, recipe.frozen.iter(), &[]).iter().map(Edit::path).cloned());
+            paths.extend(dynamic_references(view).into_iter().filter(|_| pins).map(|found| found.path));
+        }
+        for (resource, name) in paths.iter().filter_map(member) {
+            reach.rewritten.entry(resource.to_owned()).or_default().insert(name.to_owned());
+        }
+
+        let in_place = recipe.writes.iter().filter_map(|write| write.in_place.as_ref());
+        let touched = reach.rewritten.keys().chain(&reach.nested).chain(&recipe.released).chain(in_place);
+        reach.dependents = dependents(&views, touched.cloned().collect());
+        reach
+    }
+}
+
+fn dependents(views: &[Value], mut queue: Vec<String>) -> BTreeSet<String> {
+    let mut users: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for found in views.iter().flat_map(references).filter(|found| found.form != Form::DependsOn) {
+        if let Some((user, _)) = member(&found.path) {
+            users.entry(found.target.clone()).or_default().push(user.to_owned());
+        }
+    }
+    let mut all = BTreeSet::new();
+    while let Some(target) = queue.pop() {
+        queue.extend(users.remove(&target).into_iter().flatten().filter(|user| all.insert(user.clone())));
+    }
+    all
+}
+
+/// Refuses a reference to a released instance that a transform makes, since there is no text to freeze.
+pub fn check_references_have_a_place(deployed: &Deployed, recipe: &Recipe) -> Result<(), Problem> {
+    let Some(processed) = &deployed.processed else { return Ok(()) };
+    let root = deployed.root();
+    let to_released = |view: &Value| {
+        let mut found = references(view);
+        found.retain(|found| recipe.released.contains(&found.target));
+        found
+    };
+    let unrolled = |view: Value| expand_loops(&view, &deployed.scope).unwrap_or(view);
+    let frozen = apply_to_value(root, &freezing_edits(root, recipe.frozen.iter(), &recipe.released)).ok();
+    let left = frozen.map(|frozen| to_released(&unrolled(frozen))).unwrap_or_default();
+
+    // SAM names what it generates after the resource that asked for it.
+    let written = to_released(&unrolled(root.clone()));
+    let explained = |owner: &str| {
+        written.iter().any(|found| {
+            found.path.key(0) == Some("Globals") || found.path.key(1).is_some_and(|id| owner.starts_with(id))
+        })
+    };
+    let generated = to_released(processed).into_iter().filter(|found| !found.path.key(1).is_some_and(explained));
+    match left.into_iter().chain(generated).next() {
+        None => Ok(()),
+        Some(found) => {
+            Err(Problem::new(Code::Unsupported, format!("a transform generates a reference to {}", found.target))
+                .detail(format!("{} has no place in the template as written, so it cannot be frozen.", found.path))
+                .hint("Write that reference out in the template and deploy it, then run this command again."))
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The edits that turn the user's template into each stage.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::frozen::{Frozen, freezing_edits};
+use super::marker::{MARKER, Marker};
+use super::parameters::{ParameterChange, parameter_changes};
+use crate::problem::{Code, Problem};
+use crate::template::{Edit, Path, Scope, Template, path};
+
+/// The second logical id under which an import is tried.
+pub const TRIAL_ID: &str = "CfnInplaceTrial";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Protect,
+    /// `Protect` with the instance a second time. It is previewed and never deployed.
+    Trial,
+    Release,
+    Import,
+    Restore,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Recipe {
+    /// The logical ids of the instances that leave the stack and are imported again.
+    pub released: Vec<String>,
+    pub frozen: Vec<Frozen>,
+    pub writes: Vec<Write>,
+    pub parameters: Vec<ParameterChange>,
+}
+
+/// What the template says once a change has been made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Write {
+    /// The change's key.
+    pub change: String,
+    pub edits: Vec<Edit>,
+    /// The `AWS::EC2::Volume` that `restore` updates, if the change needs no import.
+    pub in_place: Option<String>,
+}
+
+/// How a run has turned out so far, which decides what `import` and `restore` say.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Outcome {
+    /// The keys of the changes that the template states.
+    pub applied: BTreeSet<String>,
+    /// The values that stay frozen, as positions in the recipe.
+    pub kept: BTreeSet<usize>,
+}
+
+impl Stage {
+    pub const DEPLOYED: [Self; 4] = [Self::Protect, Self::Release, Self::Import, Self::Restore];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Protect => "protect",
+            Self::Trial => "trial",
+            Self::Release => "release",
+            Self::Import => "import",
+            Self::Restore => "restore",
+        }
+    }
+}
+
+impl Recipe {
+    pub fn new(root: &Value, scope: &Scope, released: Vec<String>, frozen: Vec<Frozen>, writes: Vec<Write>) -> Self {
+        let parameters = parameter_changes(root, scope, writes.iter().flat_map(|write| &write.edits));
+        Self { released, frozen, writes, parameters }
+    }
+
+    /// The outcome if no change is made.
+    pub fn untouched(&self) -> Outcome {
+        let kept = self.frozen.iter().enumerate().filter(|(_, frozen)| frozen.moved);
+        Outcome { applied: BTreeSet::new(), kept: kept.map(|(index, _)| index).collect() }
+    }
+
+    /// The outcome if every change is made.
+    pub fn intended(&self) -> Outcome {
+        Outcome { applied: self.writes.iter().map(|write| write.change.clone()).collect(), ..self.untouched() }
+    }
+
+    pub fn render(
+        &self,
+        original: &Template,
+        stage: Stage,
+        outcome: &Outcome,
+        marker: &Marker,
+    ) -> Result<Template, Problem> {
+        let root = original.value();
+        let mut edits = match stage {
+            Stage::Restore => self.final_edits(root, outcome),
+            _ => self.protecting_edits(root, marker),
+        };
+        match stage {
+            Stage::Release => {
+                edits.extend(self.released.iter().map(|id| Edit::Remove { path: path!["Resources", id] }))
+            }
+            Stage::Import => edits.extend(self.stating_edits(root, outcome, |write| write.in_place.is_none())),
+            Stage::Protect | Stage::Trial | Stage::Restore => {}
+        }
+        let staged = edited(original, &edits)?;
+        let twin = self.released.first().and_then(|id| staged.get(&path!["Resources", id]));
+        match twin.filter(|_| stage == Stage::Trial) {
+            Some(twin) => edited(&staged, &[Edit::Set { path: path!["Resources", TRIAL_ID], value: twin.clone() }]),
+            None => Ok(staged),
+        }
+    }
+
+    /// The parameters that `stage` gives a new value. All others keep theirs.
+    pub fn parameter_values(&self, stage: Stage, outcome: &Outcome) -> BTreeMap<String, String> {
+        let due = |parameter: &&ParameterChange| match stage {
+            Stage::Import => self.users(parameter).any(|write| write.in_place.is_none()),
+            stage => stage == Stage::Restore,
+        };
+        self.changed_parameters(outcome).filter(due).map(|found| (found.name.clone(), found.to.clone())).collect()
+    }
+
+    /// All that the user's template differs by at the end.
+    pub fn final_edits(&self, root: &Value, outcome: &Outcome) -> Vec<Edit> {
+        let kept = self.frozen.iter().enumerate().filter(|(index, _)| outcome.kept.contains(index));
+        let mut edits = freezing_edits(root, kept.map(|(_, frozen)| frozen), &[]);
+        for parameter in self.changed_parameters(outcome) {
+            edits.extend(parameter.widening.iter().chain(&parameter.default).cloned());
+            edits.extend(self.holding_edits(parameter, |write| !outcome.applied.contains(&write.change)));
+        }
+        edits.extend(self.stating_edits(root, outcome, |_| true));
+        edits
+    }
+
+    fn protecting_edits(&self, root: &Value, marker: &Marker) -> Vec<Edit> {
+        let mut edits = freezing_edits(root, self.frozen.iter(), &self.released);
+        for logical_id in &self.released {
+            for policy in ["DeletionPolicy", "UpdateReplacePolicy"] {
+                let path = path!["Resources", logical_id, policy];
+                if path.find(root).is_none_or(|value| value != "Retain") {
+                    edits.push(Edit::Set { path, value: "Retain".into() });
+                }
+            }
+        }
+        for parameter in &self.parameters {
+            edits.extend(parameter.widening.iter().cloned());
+            // The import sets the parameter, and may not change a volume resource that shares it.
+            if self.users(parameter).any(|write| write.in_place.is_none()) {
+                edits.extend(self.holding_edits(parameter, |write| write.in_place.is_some()));
+            }
+        }
+        edits.push(Edit::Set { path: path!["Resources", MARKER], value: marker.resource() });
+        edits
+    }
+
+    /// The literals of the changes that were made, but for those that a parameter now carries.
+    fn stating_edits(&self, root: &Value, outcome: &Outcome, due: impl Fn(&Write) -> bool) -> Vec<Edit> {
+        let carried: BTreeSet<&Path> = self.changed_parameters(outcome).flat_map(|found| &found.uses).collect();
+        let made = self.writes.iter().filter(|write| due(write) && outcome.applied.contains(&write.change));
+        let mut edits = Vec::new();
+        let mut new_lists: BTreeMap<&Path, Vec<Value>> = BTreeMap::new();
+        for edit in made.flat_map(|write| &write.edits).filter(|edit| !carried.contains(edit.path())) {
+            match edit {
+                Edit::Append { path, value } if path.find(root).is_some_and(|no_value| !no_value.is_array()) => {
+                    new_lists.entry(path).or_default().push(value.clone());
+                }
+                edit => edits.push(edit.clone()),
+            }
+        }
+        edits.extend(new_lists.into_iter().map(|(path, items)| Edit::Set { path: path.clone(), value: items.into() }));
+        edits
+    }
+
+    /// Keeps the uses of `parameter` in some writes at its old value.
+    fn holding_edits(&self, parameter: &ParameterChange, held: impl Fn(&Write) -> bool) -> Vec<Edit> {
+        let Some(old) = &parameter.from else { return Vec::new() };
+        let value = old.parse::<u64>().map_or_else(|_| old.as_str().into(), Value::from);
+        let paths = self.users(parameter).filter(|write| held(write)).flat_map(|write| &write.edits).map(Edit::path);
+        let paths = paths.filter(|path| parameter.uses.contains(path));
+        paths.map(|path| Edit::Set { path: path.clone(), value: value.clone() }).collect()
+    }
+
+    /// A parameter takes its new value only if that is true of every volume that is imported with it.
+    fn changed_parameters<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a ParameterChange> {
+        self.parameters.iter().filter(|parameter| {
+            let imported = self.users(parameter).any(|write| write.in_place.is_none());
+            let mut deciding = self.users(parameter).filter(|write| !imported || write.in_place.is_none());
+            deciding.all(|write| outcome.applied.contains(&write.change))
+        })
+    }
+
+    fn users<'a>(&'a self, parameter: &'a ParameterChange) -> impl Iterator<Item = &'a Write> {
+        self.writes.iter().filter(|write| write.edits.iter().any(|edit| parameter.uses.contains(edit.path())))
+    }
+}
+
+pub fn edited(template: &Template, edits: &[Edit]) -> Result<Template, Problem> {
+    template.apply(edits).map_err(|error| {
+        Problem::new(Code::BadTemplate, "the template cannot be edited safely")
+            .detail(error.to_string())
+            .hint("Write that part of the template in a plainer form and deploy it, then try again.")
+    })
+}

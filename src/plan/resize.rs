@@ -1,0 +1,243 @@
+//! The plans of `resize` and `sync`.
+
+use std::collections::BTreeMap;
+
+use super::mappings::{Mappings, looks_like_root};
+use super::propose::{Draft, check_declared};
+use super::recipe::Write;
+use super::writes::{MAPPING_KEYS, RESOURCE_KEYS, set_field, volume_edits, whole_mapping};
+use super::{Action, Change, Consent, Options, Proposal, Remarks, Selection, VolumeChange, choose_volumes};
+use crate::aws::{InheritedDisk, Modification};
+use crate::ebs::{self, Wish};
+use crate::inspect::{Attached, Facts, Survey};
+use crate::problem::{Code, Problem, shell_word};
+use crate::template::{Edit, path};
+use crate::workflow::Workflow;
+
+/// The absolute target of each chosen volume, within EBS's limits.
+pub fn volume_changes(survey: &Survey, selection: &Selection, wish: &Wish) -> Result<Vec<Change>, Problem> {
+    let mut changes = Vec::new();
+    for (attached, size) in choose_volumes(survey, selection)? {
+        let from = attached.volume.spec.clone();
+        let to = from.granting(&Wish { size: size.or(wish.size), ..wish.clone() });
+        let volume_id = &attached.volume.id;
+        let place = format!("That is {} of {} ({volume_id}).", attached.disk.device, attached.logical_id);
+        if from != to {
+            ebs::check(&from, &to, attached.is_root()).map_err(|problem| problem.detail(&place))?;
+            if attached.volume.multi_attach && (from.volume_type == "io1" || from.volume_type != to.volume_type) {
+                return Err(Problem::new(
+                    Code::OutOfLimits,
+                    format!("EC2 does not make this change to a Multi-Attach {} volume", from.volume_type),
+                )
+                .detail(place)
+                .hint(
+                    "A Multi-Attach io2 volume can change its size and IOPS. For more, copy the data to a new volume.",
+                ));
+            }
+        }
+        changes.push(Change {
+            logical_id: attached.logical_id.to_owned(),
+            instance_id: attached.instance.id.clone(),
+            action: Action::Volume(VolumeChange {
+                volume_id: volume_id.clone(),
+                device: attached.disk.device.clone(),
+                is_root: attached.is_root(),
+                resource: survey.volume_resource(volume_id).map(str::to_owned),
+                from,
+                to,
+            }),
+        });
+    }
+    Ok(changes)
+}
+
+/// The changes of a saved plan, from where each volume is now: where it was, or already at its target.
+pub fn retarget(survey: &Survey, approved: &[Change]) -> Result<Vec<Change>, String> {
+    let mut changes = approved.to_vec();
+    for change in &mut changes {
+        let Action::Volume(volume) = &mut change.action else { continue };
+        let mut attached = survey.attached().filter(|found| found.instance.id == change.instance_id);
+        let live = attached.find(|found| found.volume.id == volume.volume_id);
+        let live =
+            &live.ok_or(format!("{} is no longer attached to {}.", volume.volume_id, change.instance_id))?.volume.spec;
+        if *live != volume.from && *live != volume.to {
+            return Err(format!("{} was {}, and is now {live}.", volume.volume_id, volume.from));
+        }
+        volume.from = live.clone();
+    }
+    Ok(changes)
+}
+
+/// EC2 takes no new modification until the last one is complete.
+pub fn check_modifications(changes: &[Change], latest: &BTreeMap<String, Modification>) -> Result<(), Problem> {
+    for volume in changes.iter().filter_map(Change::volume) {
+        let Some(running) = latest.get(&volume.volume_id).filter(|found| found.is_under_way()) else { continue };
+        if volume.is_real() || !running.is_usable() {
+            return Err(Problem::new(
+                Code::ModificationUnderWay,
+                format!("{} is already being modified", volume.volume_id),
+            )
+            .detail(format!("It is {} towards {}, and {}% done.", running.state, running.target, running.percent))
+            .hint("EC2 takes the next change once that has completed, which can take hours. To watch it:")
+            .command(format!("aws ec2 describe-volumes-modifications --volume-ids {}", volume.volume_id)));
+        }
+    }
+    Ok(())
+}
+
+pub fn volume_only(survey: &Survey, mut changes: Vec<Change>, options: Options) -> Proposal {
+    changes.retain(|change| change.volume().is_some_and(VolumeChange::is_real));
+    for change in &mut changes {
+        if let Action::Volume(volume) = &mut change.action {
+            volume.resource = None;
+        }
+    }
+    let mut remarks = Remarks::default();
+    remarks.warnings.extend(changes.first().map(|_| {
+        format!(
+            "The template keeps the old values, and editing them there would replace the instance. \
+             Mend the stack later with `cfn-inplace sync --stack {}`.",
+            shell_word(&survey.stack.name)
+        )
+    }));
+    Draft { workflow: Workflow::Resize, changes, writes: Vec::new(), options, remarks }.without_stack(survey)
+}
+
+pub fn resize(facts: &Facts, changes: Vec<Change>, options: Options, consent: Consent) -> Result<Proposal, Problem> {
+    draft(Workflow::Resize, facts, changes, options)?.propose(facts, consent)
+}
+
+/// Writes into the template what the volumes and the instances' types really are.
+pub fn sync(facts: &Facts, volumes: Vec<Change>, options: Options, consent: Consent) -> Result<Proposal, Problem> {
+    let deployed = &facts.deployed;
+    let mut draft = draft(Workflow::Sync, facts, volumes, options)?;
+    for (logical_id, instance) in deployed.survey.instances.iter().filter(|(id, _)| facts.instances.contains_key(*id)) {
+        let field = path!["Resources", logical_id, "Properties", "InstanceType"];
+        let live = instance.property("InstanceType");
+        let stated = deployed.template.get(&field).and_then(|node| deployed.scope.text(deployed.root(), node));
+        if stated.is_some_and(|stated| stated != live && !stated.contains("{{resolve:")) {
+            let action = Action::RecordInstanceType { instance_type: live.to_owned() };
+            let change = Change { logical_id: logical_id.clone(), instance_id: instance.id.clone(), action };
+            let edits = vec![set_field(deployed.root(), &deployed.scope, &field, live.into())];
+            draft.writes.push(Write { change: change.key(), edits, in_place: None });
+            draft.changes.push(change);
+        }
+    }
+    draft.propose(facts, consent)
+}
+
+fn draft(workflow: Workflow, facts: &Facts, wanted: Vec<Change>, options: Options) -> Result<Draft, Problem> {
+    let mut draft = Draft { workflow, changes: Vec::new(), writes: Vec::new(), options, remarks: Remarks::default() };
+    for change in wanted {
+        let Some(volume) = change.volume() else { continue };
+        let mut attached = facts.deployed.survey.attached();
+        let Some(attached) =
+            attached.find(|found| found.logical_id == change.logical_id && found.volume.id == volume.volume_id)
+        else {
+            continue;
+        };
+        let edits = match &volume.resource {
+            Some(resource) => resource_edits(facts, resource, volume)?,
+            None => mapping_edits(facts, &attached, volume, &mut draft.remarks)?,
+        };
+        let stated = !edits.is_empty();
+        if stated {
+            draft.writes.push(Write { change: change.key(), edits, in_place: volume.resource.clone() });
+        }
+        let mut change = change.clone();
+        if let Action::Volume(volume) = &mut change.action {
+            // The template already says it, so an update would do nothing.
+            volume.resource.take_if(|_| !stated);
+        }
+        draft.changes.extend((stated || volume.is_real()).then_some(change));
+    }
+    Ok(draft)
+}
+
+fn resource_edits(facts: &Facts, resource: &str, volume: &VolumeChange) -> Result<Vec<Edit>, Problem> {
+    check_declared(facts, resource)?;
+    let deployed = &facts.deployed;
+    let block = (&path!["Resources", resource, "Properties"], RESOURCE_KEYS);
+    let default = InheritedDisk { size_gib: None, volume_type: Some("gp2".to_owned()) };
+    Ok(volume_edits((deployed.root(), &deployed.scope), block, (&volume.from, &volume.to), &default))
+}
+
+fn mapping_edits(
+    facts: &Facts,
+    attached: &Attached,
+    volume: &VolumeChange,
+    remarks: &mut Remarks,
+) -> Result<Vec<Edit>, Problem> {
+    let (logical_id, device) = (attached.logical_id, &volume.device);
+    check_declared(facts, logical_id)?;
+    let template = (facts.deployed.root(), &facts.deployed.scope);
+    let mappings = Mappings::read(template.0, template.1, &path!["Resources", logical_id, "Properties"])?;
+    if attached.is_root() {
+        let others = mappings.items.iter().filter_map(|mapping| mapping.device.as_ref());
+        let impostors = others.filter(|name| {
+            looks_like_root(name) && mappings.find(device).is_none_or(|root| root.device.as_ref() != Some(name))
+        });
+        remarks.warnings.extend(impostors.map(|name| {
+            format!("The mapping {name} of {logical_id} looks like the root volume, but is a second disk. The root is {device}, and that is what changes.")
+        }));
+    } else if looks_like_root(device) {
+        let root = &attached.instance.root_device;
+        remarks.warnings.push(format!(
+            "{device} of {logical_id} looks like the root volume, but is a second disk. The root is {root}."
+        ));
+    }
+
+    let from_launch = facts.instances.get(logical_id).and_then(|found| found.inherited.as_ref());
+    let inherited = from_launch.and_then(|disks| disks.get(device)).cloned();
+    let edits_at = |block| {
+        volume_edits(
+            template,
+            (block, MAPPING_KEYS),
+            (&volume.from, &volume.to),
+            &inherited.clone().unwrap_or_default(),
+        )
+    };
+    if let Some(block) = mappings.find(device).and_then(|mapping| mapping.ebs.as_ref()) {
+        return Ok(edits_at(block));
+    }
+    if mappings.items.iter().any(|mapping| mapping.device.is_none()) {
+        return Err(Problem::new(
+            Code::Unsupported,
+            format!("a DeviceName of {logical_id} cannot be worked out, and may be {device}"),
+        )
+        .hint("Write that name as a literal and deploy, then run this command again."));
+    }
+    let launched_with =
+        attached.is_root() || from_launch.map_or(attached.disk.delete_on_termination, |_| inherited.is_some());
+    if !launched_with || mappings.find(device).is_some() {
+        return undeclared(attached, volume, &facts.deployed.survey, remarks).map(|()| Vec::new());
+    }
+    if edits_at(&mappings.list.join("absent")).is_empty() {
+        return Ok(Vec::new());
+    }
+    remarks
+        .notes
+        .push(format!("{device} comes from the AMI or a launch template, so {logical_id} gets a mapping of its own."));
+    Ok(vec![Edit::Append { path: mappings.list.clone(), value: whole_mapping(attached, &volume.to) }])
+}
+
+/// A volume that was attached after the launch, and that this template does not declare.
+fn undeclared(
+    attached: &Attached,
+    volume: &VolumeChange,
+    survey: &Survey,
+    remarks: &mut Remarks,
+) -> Result<(), Problem> {
+    if !volume.is_real() {
+        return Ok(());
+    }
+    let id = &volume.volume_id;
+    match attached.volume.tags.get("aws:cloudformation:stack-name").filter(|name| **name != survey.stack.name) {
+        Some(other) => Err(Problem::new(Code::Unsupported, format!("{id} belongs to the stack \"{other}\""))
+            .hint("Change its AWS::EC2::Volume in that stack. CloudFormation does that in place.")),
+        None => {
+            remarks.notes.push(format!("The template does not declare {} ({id}), so it needs no edit.", volume.device));
+            Ok(())
+        }
+    }
+}

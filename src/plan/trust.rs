@@ -1,0 +1,84 @@
+//! Whether a plan that came out of a marker is one that this tool could have made for this stack.
+
+use std::collections::BTreeMap;
+
+use super::{Plan, Source};
+use crate::aws::Instance;
+use crate::ebs;
+use crate::inspect::{INSTANCE, Survey, VOLUME};
+use crate::template::{Edit, Template};
+
+/// The error is a sentence about the marker. `live` holds the plan's instances, by id.
+pub fn check_trustworthy(
+    plan: &Plan,
+    original: &Template,
+    survey: &Survey,
+    live: &BTreeMap<String, Instance>,
+) -> Result<(), String> {
+    let require = |holds: bool, reason: String| if holds { Ok(()) } else { Err(reason) };
+    let stack = &plan.stack;
+    let here = stack.id == survey.stack.id && stack.account == survey.identity.account && stack.region == survey.region;
+    require(here && stack.name == survey.stack.name, "It was written for another stack.".to_owned())?;
+
+    for server in &plan.servers {
+        let (logical_id, id) = (&server.logical_id, &server.instance_id);
+        let instance =
+            live.get(id).filter(|found| found.is_alive()).ok_or(format!("Its instance {id} no longer exists."))?;
+        // A retained instance keeps the tag. Only CloudFormation can set it.
+        let tagged_elsewhere = instance.tags.get("aws:cloudformation:stack-id").is_some_and(|other| *other != stack.id);
+        let ours = survey.resources.get(logical_id).map_or(!tagged_elsewhere, |found| found.physical_id == *id);
+        require(ours, format!("It names {id}, which is not this stack's {logical_id}."))?;
+    }
+    let kind = |id: &str| original.value()["Resources"][id]["Type"].as_str().unwrap_or_default();
+    let known = |id: &String| kind(id) == INSTANCE && plan.servers.iter().any(|server| server.logical_id == *id);
+    require(
+        plan.recipe.released.iter().all(known),
+        "It releases something that is not one of its instances.".to_owned(),
+    )?;
+
+    for change in &plan.changes {
+        let instance = live
+            .get(&change.instance_id)
+            .ok_or(format!("It changes {}, which is not one of its instances.", change.instance_id))?;
+        if let Some(volume) = change.volume() {
+            let attached =
+                instance.disks.iter().any(|disk| disk.volume_id == volume.volume_id && disk.device == volume.device);
+            require(attached, format!("It names {}, which is not attached at {}.", volume.volume_id, volume.device))?;
+            if volume.is_real() {
+                ebs::check(&volume.from, &volume.to, volume.is_root)
+                    .map_err(|problem| format!("Its target is invalid: {problem}."))?;
+            }
+        }
+    }
+
+    let is_setting = |edit: &Edit| {
+        let (owner, property) = (edit.path().key(1).unwrap_or_default(), edit.path().key(3).unwrap_or_default());
+        edit.path().key(0) == Some("Resources")
+            && match kind(owner) {
+                INSTANCE => matches!(property, "BlockDeviceMappings" | "InstanceType" | "NetworkInterfaces"),
+                VOLUME => matches!(property, "Size" | "VolumeType" | "Iops" | "Throughput"),
+                _ => false,
+            }
+    };
+    let is_declaration =
+        |edit: &Edit| edit.path().key(0) == Some("Parameters") && edit.path().key(2).is_some_and(|key| key != "Type");
+    let is_pin = |source: &Source| match source {
+        Source::Dynamic { edit, .. } => {
+            let written = original.get(edit.path()).map(ToString::to_string).unwrap_or_default();
+            written.contains("{{resolve:")
+                || edit.path().key(3) == Some("ImageId")
+                || written.starts_with('{')
+                || written.contains("${")
+        }
+        Source::Instance { .. } | Source::SsmParameter { .. } => true,
+    };
+    let recipe = &plan.recipe;
+    let plain = recipe.writes.iter().flat_map(|write| &write.edits).all(is_setting)
+        && recipe
+            .parameters
+            .iter()
+            .flat_map(|parameter| parameter.widening.iter().chain(&parameter.default))
+            .all(is_declaration)
+        && recipe.frozen.iter().all(|frozen| is_pin(&frozen.source));
+    require(plain, "It edits the template in places that this tool never does.".to_owned())
+}

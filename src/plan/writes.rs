@@ -1,0 +1,84 @@
+//! The edits that make a template state a volume's settings.
+
+use serde_json::{Map, Value, json};
+
+use super::mappings::present;
+use crate::aws::InheritedDisk;
+use crate::ebs::Spec;
+use crate::inspect::Attached;
+use crate::template::{Edit, Path, Scope};
+
+/// The keys of size, type, IOPS and throughput.
+pub type Keys = [&'static str; 4];
+pub const MAPPING_KEYS: Keys = ["VolumeSize", "VolumeType", "Iops", "Throughput"];
+pub const RESOURCE_KEYS: Keys = ["Size", "VolumeType", "Iops", "Throughput"];
+
+fn values(spec: &Spec) -> [Option<Value>; 4] {
+    [
+        Some(spec.size_gib.into()),
+        Some(spec.volume_type.as_str().into()),
+        spec.iops.map(Value::from),
+        spec.throughput.map(Value::from),
+    ]
+}
+
+pub fn scalar_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Sets the value where the user wrote it: in the active branch of an `Fn::If`, and as a string if it was one.
+pub fn set_field(root: &Value, scope: &Scope, field: &Path, value: Value) -> Edit {
+    let path = scope.follow(root, field).unwrap_or_else(|_| field.clone());
+    let value = if path.find(root).is_some_and(Value::is_string) { scalar_text(&value).into() } else { value };
+    Edit::Set { path, value }
+}
+
+/// The edits to the block at `block` for a volume that goes from `from` to `to`. A field that is written and
+/// wrong is corrected too; one that is left out is added only if it changes, or differs from what it inherits.
+pub fn volume_edits(
+    (root, scope): (&Value, &Scope),
+    (block, keys): (&Path, Keys),
+    (from, to): (&Spec, &Spec),
+    inherited: &InheritedDisk,
+) -> Vec<Edit> {
+    let retyped = from.volume_type != to.volume_type;
+    let implied = [inherited.size_gib.map(|size| size.to_string()), inherited.volume_type.clone(), None, None];
+    let mut edits = Vec::new();
+    for (((key, before), after), implied) in keys.into_iter().zip(values(from)).zip(values(to)).zip(implied) {
+        let field = block.join(key);
+        let written = present(root, &scope.follow(root, &field).unwrap_or_else(|_| field.clone()));
+        let Some(after) = after else {
+            edits.extend((retyped && written.is_some()).then_some(Edit::Remove { path: field }));
+            continue;
+        };
+        let changes = before.as_ref() != Some(&after) || retyped && matches!(key, "Iops" | "Throughput");
+        let stated = written.map_or(implied, |node| scope.text(root, node));
+        let needed = match stated {
+            // At launch, EC2 raises a lower figure to gp3's baseline.
+            Some(low) if !changes && key == "Iops" && after == 3000 && low.parse().is_ok_and(|n: u32| n < 3000) => {
+                false
+            }
+            Some(stated) if written.is_some() => stated != scalar_text(&after),
+            Some(implied) => changes || implied != scalar_text(&after),
+            None => changes,
+        };
+        edits.extend(needed.then(|| set_field(root, scope, &field, after)));
+    }
+    edits
+}
+
+/// A mapping for a volume that came from the AMI or a launch template. It overrides theirs, so it says everything.
+pub fn whole_mapping(attached: &Attached, to: &Spec) -> Value {
+    let volume = attached.volume;
+    let stated = MAPPING_KEYS.into_iter().zip(values(to)).filter_map(|(key, value)| Some((key.to_owned(), value?)));
+    let mut ebs: Map<String, Value> = stated.collect();
+    ebs.insert("DeleteOnTermination".into(), attached.disk.delete_on_termination.into());
+    if volume.encrypted {
+        ebs.insert("Encrypted".into(), true.into());
+        ebs.extend(volume.kms_key_id.clone().map(|key| ("KmsKeyId".to_owned(), key.into())));
+    }
+    if !attached.is_root() {
+        ebs.extend(volume.snapshot_id.clone().map(|snapshot| ("SnapshotId".to_owned(), snapshot.into())));
+    }
+    json!({ "DeviceName": attached.disk.device, "Ebs": ebs })
+}

@@ -1,0 +1,192 @@
+//! The gate: a preview may hold only what its step expects.
+
+use std::collections::BTreeSet;
+
+use crate::aws::{ChangeSet, Detail, Row};
+use crate::plan::{MARKER, Outcome, Plan, Source, Stage, allow_only};
+use crate::problem::{Code, Problem};
+
+const POLICIES: [&str; 2] = ["DeletionPolicy", "UpdateReplacePolicy"];
+const VOLUME_PROPERTIES: [&str; 4] = ["Size", "VolumeType", "Iops", "Throughput"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    /// The change set may be executed.
+    Safe,
+    /// It goes as an update under a policy that lets CloudFormation replace nothing.
+    Doubtful,
+}
+
+pub struct Gate<'a> {
+    pub plan: &'a Plan,
+    pub stage: Stage,
+    pub outcome: &'a Outcome,
+}
+
+impl Gate<'_> {
+    /// `preview` must be the plain description: the one with values can leave rows out.
+    pub fn judge(&self, preview: &ChangeSet) -> Result<Verdict, Problem> {
+        let required = self.required_rows();
+        let mut objections = Vec::new();
+        let mut verdict = if self.is_always_guarded() { Verdict::Doubtful } else { Verdict::Safe };
+        for row in &preview.rows {
+            match self.judge_row(row, &required) {
+                Ok(found) => verdict = verdict.max(found),
+                Err(objection) => objections.push(objection),
+            }
+        }
+        for (action, id) in required {
+            if !preview.rows.iter().any(|row| row.action == action && row.logical_id == id) {
+                objections.push(format!("It lacks the row that was expected: {action} {id}."));
+            }
+        }
+        if self.stage == Stage::Import && verdict == Verdict::Doubtful {
+            objections.push("It shows a possible replacement, and an import cannot be guarded.".to_owned());
+        }
+        if objections.is_empty() { Ok(verdict) } else { Err(self.stop(objections)) }
+    }
+
+    /// Looks for a frozen value that is not the one deployed. It can only add a reason to stop.
+    pub fn check_values(&self, detailed: &ChangeSet) -> Result<(), Problem> {
+        let concrete = |value: &&String| {
+            !["{", "Truncated", "****", "?"].iter().any(|sign| value.contains(sign)) && value.is_ascii()
+        };
+        let mut objections = Vec::new();
+        for row in &detailed.rows {
+            for detail in row.details.iter().filter(|detail| self.is_rewritten(row, member(detail))) {
+                let values = detail.before.as_ref().filter(concrete).zip(detail.after.as_ref().filter(concrete));
+                if values.is_some_and(|(before, after)| before != after) {
+                    objections.push(format!(
+                        "{} of {} would get another value than it has.",
+                        member(detail),
+                        row.logical_id
+                    ));
+                }
+            }
+        }
+        if objections.is_empty() { Ok(()) } else { Err(self.stop(objections)) }
+    }
+
+    /// The policy for a doubtful update. It allows no more than the stack's own, but for what the plan lifts.
+    pub fn guard(&self) -> String {
+        let reach = &self.plan.reach;
+        let touched =
+            reach.rewritten.keys().chain(&reach.dependents).chain(&reach.nested).chain(&self.plan.recipe.released);
+        let withheld = |id: &String| self.plan.policy.as_ref().is_some_and(|policy| policy.withheld.contains(id));
+        let modify = touched.chain(self.updated_volumes()).filter(|id| !withheld(id) && !id.contains("::"));
+        let removals = self.required_rows().into_iter().filter(|(action, _)| *action == "Remove");
+        allow_only(&modify.cloned().collect(), &removals.map(|(_, id)| id.to_owned()).collect())
+    }
+
+    /// What a preview cannot be trusted to show. `protect` is guarded too, so that a lack of permission shows early.
+    fn is_always_guarded(&self) -> bool {
+        let Plan { recipe, reach, policy, .. } = self.plan;
+        let image = reach.rewritten.values().flatten().any(|name| name == "ImageId" || name == "LaunchTemplateData");
+        let mut thawed = recipe.frozen.iter().enumerate().filter(|(index, _)| !self.outcome.kept.contains(index));
+        let thaws_image = image && thawed.any(|(_, frozen)| !matches!(frozen.source, Source::Instance { .. }));
+        let lifts = policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
+        match self.stage {
+            Stage::Protect | Stage::Restore => lifts || reach.has_dynamic_references || thaws_image,
+            Stage::Release => lifts || reach.has_dynamic_references,
+            Stage::Import | Stage::Trial => false,
+        }
+    }
+
+    fn required_rows(&self) -> Vec<(&'static str, &str)> {
+        let released = &self.plan.recipe.released;
+        match self.stage {
+            Stage::Protect => vec![("Add", MARKER)],
+            Stage::Release => released.iter().map(|id| ("Remove", id.as_str())).collect(),
+            Stage::Import | Stage::Trial => released.iter().map(|id| ("Import", id.as_str())).collect(),
+            Stage::Restore => released.first().map(|_| ("Remove", MARKER)).into_iter().collect(),
+        }
+    }
+
+    fn judge_row(&self, row: &Row, required: &[(&str, &str)]) -> Result<Verdict, String> {
+        let (action, id) = (row.action.as_str(), row.logical_id.as_str());
+        let is_ours =
+            |server: &crate::plan::Server| server.logical_id == id && row.physical_id.contains(&server.instance_id);
+        match action {
+            "Modify" => self.judge_modification(row),
+            _ if !required.contains(&(action, id)) => {
+                Err(format!("It has a row that was not expected: {action} {id}."))
+            }
+            _ if id == MARKER => Ok(Verdict::Safe),
+            "Remove" if row.policy_action != "Retain" => Err(format!("It does not promise to retain {id}.")),
+            _ if !row.physical_id.is_empty() && !self.plan.released().any(is_ours) => {
+                Err(format!("{id} is {} there, which is not the instance that was planned for.", row.physical_id))
+            }
+            _ => Ok(Verdict::Safe),
+        }
+    }
+
+    fn judge_modification(&self, row: &Row) -> Result<Verdict, String> {
+        let id = &row.logical_id;
+        let reach = &self.plan.reach;
+        let sets_policies = self.edits_references() && self.plan.recipe.released.contains(id);
+        let is_updated_volume = self.updated_volumes().any(|volume| volume == id);
+        // Whether anything in the row keeps its value, and so could explain a replacement that is only apparent.
+        let mut apparent = false;
+        let mut recreates = row.replacement != "False";
+        for detail in &row.details {
+            let name = member(detail);
+            let may_recreate = detail.attribute == "Properties" && detail.recreation != "Never";
+            let knock_on = matches!(detail.source.as_str(), "ResourceAttribute" | "ResourceReference")
+                && reach.dependents.contains(id);
+            let automatic = detail.source == "Automatic" && reach.nested.contains(id);
+            if name == "BlockDeviceMappings" {
+                return Err(format!("It changes the BlockDeviceMappings of {id}, which replaces an instance."));
+            } else if self.is_rewritten(row, name) || knock_on || automatic {
+                apparent = true;
+                recreates |= may_recreate;
+            } else if !(sets_policies && POLICIES.contains(&name)
+                || is_updated_volume && VOLUME_PROPERTIES.contains(&name))
+            {
+                let cause = if detail.cause.is_empty() { String::new() } else { format!(" through {}", detail.cause) };
+                return Err(format!("It changes {name} of {id}{cause}, which this step does not touch."));
+            } else {
+                apparent |= is_updated_volume && row.replacement != "True";
+            }
+        }
+        if row.details.is_empty() {
+            let only_policies = sets_policies && row.scope.iter().all(|name| POLICIES.contains(&name.as_str()));
+            apparent = reach.nested.contains(id) || self.edits_references() && reach.rewritten.contains_key(id);
+            if !(apparent || only_policies) {
+                return Err(format!("It modifies {id}, and does not say why."));
+            }
+            recreates |= !only_policies;
+        }
+        match (recreates, apparent) {
+            (false, _) => Ok(Verdict::Safe),
+            (true, true) => Ok(Verdict::Doubtful),
+            (true, false) => Err(format!("It may replace {id} (Replacement: {}).", row.replacement)),
+        }
+    }
+
+    fn edits_references(&self) -> bool {
+        matches!(self.stage, Stage::Protect | Stage::Restore)
+    }
+
+    fn is_rewritten(&self, row: &Row, name: &str) -> bool {
+        let names = self.plan.reach.rewritten.get(&row.logical_id).filter(|_| self.edits_references());
+        names.is_some_and(|names: &BTreeSet<String>| names.contains(name) || names.contains("Properties"))
+    }
+
+    fn updated_volumes(&self) -> impl Iterator<Item = &String> {
+        let due = self.plan.recipe.writes.iter().filter(|write| self.outcome.applied.contains(&write.change));
+        due.filter_map(|write| write.in_place.as_ref()).filter(|_| self.stage == Stage::Restore)
+    }
+
+    fn stop(&self, objections: Vec<String>) -> Problem {
+        Problem::new(
+            Code::GateStopped,
+            format!("the preview of `{}` is not what was planned, so it was not run", self.stage.name()),
+        )
+        .details(objections)
+        .hint("Something in the stack has moved that this tool did not edit. Settle that change first.")
+    }
+}
+
+fn member(detail: &Detail) -> &str {
+    if detail.attribute == "Properties" && !detail.name.is_empty() { &detail.name } else { &detail.attribute }
+}

@@ -1,0 +1,143 @@
+//! Keeping up with the stack's operations. One is ours if it carries our token, whatever else looks right.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::{Run, Step};
+use crate::aws::Operation;
+use crate::plan::check_status;
+use crate::problem::{Code, Problem, shell_word};
+
+/// How many times to look for something that was sent without an answer, since reads can lag.
+pub(super) const PATIENCE: u32 = 4;
+
+impl Run<'_> {
+    /// The operations after the last one that this run has accounted for, oldest first.
+    async fn news(&self) -> Result<Vec<Operation>> {
+        let known = self.state.baseline.operation.as_ref();
+        let mut wait = self.aws.clock.wait("the stack's events");
+        loop {
+            let mut operations =
+                self.aws.operations(&self.state.plan.stack.id, |found| Some(&found.id) == known).await?;
+            // A read that lacks an operation already seen is stale.
+            if known.is_none() || operations.pop().is_some_and(|oldest| Some(&oldest.id) == known) {
+                operations.reverse();
+                return Ok(operations);
+            }
+            wait.pause().await?;
+        }
+    }
+
+    pub(super) async fn has_news(&self) -> Result<bool> {
+        Ok(!self.news().await?.is_empty())
+    }
+
+    fn step_of(&self, operation: &Operation) -> Option<Step> {
+        let rest = operation.token.as_ref()?.strip_prefix(&self.state.prefix())?;
+        Step::ALL.into_iter().find(|step| rest.starts_with(step.name()))
+    }
+
+    /// Accounts for whatever has happened to the stack: our own operations, and other people's.
+    pub(super) async fn catch_up(&mut self) -> Result<()> {
+        if self.original.is_none() || self.state.is_done(Step::Restore) {
+            return Ok(());
+        }
+        let mut looks = 0;
+        while self.state.ending.is_none() && !self.state.is_done(Step::Restore) {
+            let news = self.news().await?;
+            match news.first().map(|oldest| self.step_of(oldest)) {
+                Some(Some(step)) => self.adopt(step).await?,
+                Some(None) => self.meet_foreign(&news).await?,
+                None if self.state.in_flight.is_none() => break,
+                None if looks < PATIENCE => {
+                    self.aws.clock.back_off(looks).await;
+                    looks += 1;
+                }
+                None => {
+                    self.state.in_flight = None;
+                    self.save()?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Follows an operation that was started before this look. If it rolled back, its step is tried again.
+    async fn adopt(&mut self, step: Step) -> Result<()> {
+        (self.events)(super::Event::Started(step));
+        match self.follow(step).await {
+            Err(error) if Problem::code_of(&error) == Some(Code::RolledBack) => {
+                let cause = crate::aws::explain(&error).details.join(" ");
+                self.warn(format!("An earlier `{}` was rolled back. {cause}", step.name()));
+                Ok(())
+            }
+            result => result.inspect(|()| {
+                if self.state.is_done(step) {
+                    (self.events)(super::Event::Finished(step));
+                }
+            }),
+        }
+    }
+
+    /// Waits for the operation of `step` to show and to end.
+    pub(super) async fn follow(&mut self, step: Step) -> Result<()> {
+        let mut wait = self.aws.clock.wait(format!("`{}`", step.name()));
+        let mut shown = HashSet::new();
+        let operation = loop {
+            match self.news().await?.into_iter().next() {
+                // Someone else came first; `catch_up` deals with them before it returns to ours.
+                Some(oldest) if self.step_of(&oldest) != Some(step) => return Ok(()),
+                Some(ours) => {
+                    for event in ours.events.iter().filter(|event| shown.insert(event.id.clone())) {
+                        self.detail(format!("{} {}", event.logical_id, event.status));
+                    }
+                    if !ours.is_running() {
+                        break ours;
+                    }
+                }
+                None => {}
+            }
+            wait.pause().await?;
+        };
+        self.state.operated = true;
+        let cause = operation.first_failure();
+        if !operation.succeeded() && !operation.rolled_back() {
+            self.check_mended(&operation).await?;
+        }
+        self.state.baseline.operation = Some(operation.id.clone());
+        self.state.in_flight = None;
+        if operation.succeeded() {
+            return self.finish(step);
+        }
+        self.save()?;
+        let mut problem =
+            Problem::new(Code::RolledBack, format!("`{}` failed, and CloudFormation rolled it back", step.name()));
+        if cause.as_ref().is_some_and(|cause| cause.contains("stack policy")) {
+            problem = problem.detail("A stack policy stopped it before anything could be replaced.");
+        }
+        Err(problem.details(cause).hint("Mend that cause, then try again.").into())
+    }
+
+    /// After a rollback that failed, only a person can make the stack usable again.
+    async fn check_mended(&self, operation: &Operation) -> Result<()> {
+        let stack = &self.state.plan.stack;
+        if self.aws.stack(&stack.id).await?.is_some_and(|now| check_status(&now).is_ok()) {
+            return Ok(());
+        }
+        self.save()?;
+        let status = operation.status();
+        let problem = Problem::new(Code::RollbackFailed, format!("stack \"{}\" is in {status}", stack.name))
+            .details(operation.first_failure())
+            .detail("The instance is unharmed. Do not delete the stack.");
+        let cli = |verb| {
+            format!("aws cloudformation {verb} --region {} --stack-name {}", stack.region, shell_word(&stack.name))
+        };
+        Err(if status.starts_with("IMPORT") {
+            problem.hint("Mend that cause, then retry the rollback. If CloudFormation refuses, AWS Support can reset the stack.").command(cli("rollback-stack"))
+        } else {
+            problem.hint("Mend that cause, then finish the rollback:").command(cli("continue-update-rollback"))
+        }
+        .into())
+    }
+}

@@ -1,0 +1,129 @@
+//! The checks that take more than reading: dry runs, probes and previews. None leaves anything behind.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use chrono::Utc;
+
+use super::gate::Gate;
+use super::preview::{self, PREFLIGHT};
+use super::state::new_run_id;
+use super::steps::filesystem::probe_filesystems;
+use crate::aws::{Aws, AwsResult, ChangeSet, ErrorKind};
+use crate::inspect::{Gaps, each};
+use crate::plan::{Marker, Plan, Proposal, Stage};
+use crate::problem::{Code, Problem};
+use crate::template::Template;
+
+/// Refuses what would fail later, and adds to the plan's notes and warnings. With `preview`, the first stack
+/// operation is previewed too; a run does that itself, so it is only needed when something comes before it.
+pub async fn preflight(aws: &Aws, proposal: &mut Proposal, preview: bool) -> Result<()> {
+    let gaps = Gaps::default();
+    let plan = &proposal.plan;
+    if let Some(bucket) = &plan.options.bucket {
+        check_bucket(aws, &bucket.name, &plan.stack.account).await?;
+    }
+    let (_, notes, ()) = tokio::try_join!(
+        permissions(aws, plan, &gaps),
+        probe_filesystems(aws, plan),
+        previews(aws, proposal, preview)
+    )?;
+    proposal.plan.notes.extend(notes);
+    proposal.plan.warnings.extend(gaps.into_warnings());
+    Ok(())
+}
+
+async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
+    let direct = plan.volumes().filter(|(change, _)| change.is_direct());
+    let modifications = each(direct.map(async |(_, volume)| {
+        anyhow::Ok(aws.probe_modify_volume(&volume.volume_id, &volume.from, &volume.to).await)
+    }));
+    let snapshots = plan.volumes().filter(|_| plan.options.snapshot);
+    let snapshots =
+        each(snapshots.map(async |(_, volume)| anyhow::Ok(aws.probe_create_snapshot(&volume.volume_id).await)));
+    // With a role, CloudFormation does not use the caller's permissions, and the trial import stands in.
+    let import = async {
+        let Some(server) = plan.released().next().filter(|_| !plan.stack.has_role) else {
+            return anyhow::Ok(Vec::new());
+        };
+        Ok(aws.probe_import_permissions(&server.instance_id).await)
+    };
+    let (modifications, snapshots, import) = tokio::try_join!(modifications, snapshots, import)?;
+    let replies: Vec<AwsResult<()>> = [modifications, snapshots, import].concat();
+    let mut denied = Vec::new();
+    for reply in replies {
+        match reply {
+            Err(error) if error.kind == ErrorKind::Denied => denied.push(format!("{} is denied.", error.action)),
+            reply => drop(gaps.tolerate(reply, "that permission is unchecked")?),
+        }
+    }
+    denied.dedup();
+    if denied.is_empty() {
+        return Ok(());
+    }
+    Err(Problem::new(Code::AccessDenied, "these credentials lack permissions that a later step needs")
+        .details(denied)
+        .hint("`cfn-inplace iam-policy` prints all that a command needs.")
+        .into())
+}
+
+async fn previews(aws: &Aws, proposal: &Proposal, first_stage: bool) -> Result<()> {
+    let plan = &proposal.plan;
+    if let Some(probe) = &proposal.mangling_probe {
+        probe.judge(&look(aws, plan, &probe.template, &BTreeMap::new()).await?)?;
+    }
+    let first = plan.stages().first().copied().filter(|_| first_stage);
+    let Some((stage, original)) = first.zip(proposal.original.as_ref()) else { return Ok(()) };
+    let outcome = if stage == Stage::Protect { plan.recipe.untouched() } else { plan.intended() };
+    let template = plan.recipe.render(original, stage, &outcome, &Marker::without_record(PREFLIGHT, PREFLIGHT))?;
+    let change_set = look(aws, plan, &template, &plan.recipe.parameter_values(stage, &outcome)).await?;
+    if change_set.status != "CREATE_COMPLETE" {
+        return Err(preview::failed(stage.name(), &change_set).into());
+    }
+    Gate { plan, stage, outcome: &outcome }.judge(&change_set)?;
+    Ok(())
+}
+
+async fn look(aws: &Aws, plan: &Plan, template: &Template, values: &BTreeMap<String, String>) -> Result<ChangeSet> {
+    let name = new_run_id(Utc::now());
+    let location = preview::location(plan, PREFLIGHT, &name).filter(|_| preview::needs_upload(template));
+    if location.is_some() {
+        preview::upload(aws, plan, PREFLIGHT, &name, template).await?;
+    }
+    let submission = preview::submission(plan, PREFLIGHT, &name, template, values);
+    let change_set = preview::look_only(aws, &format!("cfn-inplace-{PREFLIGHT}-{name}"), &submission).await;
+    if let Some((bucket, key)) = location {
+        Gaps::default().tolerate(aws.delete_object(&bucket, &key, &plan.stack.account).await, "")?;
+    }
+    change_set
+}
+
+async fn check_bucket(aws: &Aws, bucket: &str, account: &str) -> Result<()> {
+    match aws.check_bucket(bucket, account).await {
+        Err(error) if error.is_refusal() => {
+            Err(Problem::new(Code::NeedsBucket, format!("the bucket \"{bucket}\" cannot be used"))
+                .detail(format!(
+                    "S3 answers {}. It must exist in {}, belong to account {account}, and allow s3:ListBucket.",
+                    error.code, aws.region
+                ))
+                .hint("Name another with `--s3-bucket`.")
+                .into())
+        }
+        reply => Ok(reply?),
+    }
+}
+
+/// The buckets that CloudFormation's console or the CDK made in this region, and that `account` really owns.
+pub async fn bucket_candidates(aws: &Aws, account: &str) -> Result<Vec<String>> {
+    let quiet = Gaps::default();
+    let region = &aws.region;
+    let mut owned = Vec::new();
+    for name in quiet.tolerate(aws.bucket_names().await, "")?.unwrap_or_default() {
+        let console = name.starts_with("cf-templates-") && name.ends_with(&format!("-{region}"));
+        let cdk = name.starts_with("cdk-") && name.ends_with(&format!("-assets-{account}-{region}"));
+        if (console || cdk) && quiet.tolerate(aws.check_bucket(&name, account).await, "")?.is_some() {
+            owned.push(name);
+        }
+    }
+    Ok(owned)
+}

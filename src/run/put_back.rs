@@ -1,0 +1,117 @@
+//! The script that undoes someone else's deployment. It changes real things, so a person runs it, never the tool.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Run, preview};
+use crate::aws::s3_url;
+use crate::inspect::{INSTANCE, Survey, VOLUME};
+use crate::plan::{MARKER, Stage, allow_only};
+use crate::problem::shell_word;
+use crate::template::{Edit, Template, path};
+
+impl Run<'_> {
+    pub(super) fn write_put_back(
+        &self,
+        survey: &Survey,
+        stored: &str,
+        stage: Stage,
+        ours: &Template,
+    ) -> Result<PathBuf> {
+        let everything: BTreeSet<_> = survey.resources.keys().cloned().collect();
+        let added: BTreeSet<_> =
+            everything.iter().filter(|id| ours.get(&path!["Resources", *id]).is_none()).cloned().collect();
+        let mut script = format!(
+            "#!/bin/sh\n# Puts back the template of cfn-inplace run {}.\n\
+             # The template that it replaces is saved here as theirs.txt.\nset -eu\ncd \"$(dirname \"$0\")\"\n",
+            self.state.id
+        );
+        self.checkpoints.write("theirs.txt", stored)?;
+
+        let theirs = Template::parse(stored)?;
+        let policies = added.iter().map(|id| path!["Resources", id, "DeletionPolicy"]);
+        let exposed = policies.filter(|policy| theirs.get(policy).is_none_or(|value| value != "Retain"));
+        let mut edits: Vec<_> = exposed.map(|path| Edit::Set { path, value: "Retain".into() }).collect();
+        if !edits.is_empty() {
+            edits.push(Edit::Set { path: path!["Resources", MARKER], value: self.state.marker.resource() });
+            let previous = declared(&theirs).map(|key| json!({ "ParameterKey": key, "UsePreviousValue": true }));
+            let policy = serde_json::from_str(&allow_only(&everything, &BTreeSet::new()))?;
+            script += &format!(
+                "\n# Retain what they added, so that the next update deletes none of it: {}.\n",
+                Vec::from_iter(added.clone()).join(", ")
+            );
+            script +=
+                &self.update_commands(survey, "retain-theirs", &theirs.apply(&edits)?, previous.collect(), &policy)?;
+        }
+
+        let mut values = self.state.baseline.parameters.clone();
+        values.retain(|_, value| !value.contains('?'));
+        values.extend(self.state.plan.recipe.parameter_values(stage, &self.state.outcome));
+        let parameters = declared(ours).map(|key| match values.get(key) {
+            Some(value) => json!({ "ParameterKey": key, "ParameterValue": value }),
+            None => json!({ "ParameterKey": key, "UsePreviousValue": true }),
+        });
+        let holds_data =
+            |id: &String| survey.resources.get(id).is_none_or(|found| found.kind == INSTANCE || found.kind == VOLUME);
+        let movable = self.state.plan.reach.rewritten.keys().filter(|id| !holds_data(id));
+        let movable: Vec<_> = movable.map(|id| format!("LogicalResourceId/{id}")).collect();
+        let mut policy: Value = serde_json::from_str(&allow_only(&everything, &added))?;
+        if let Some(statements) = policy["Statement"].as_array_mut().filter(|_| !movable.is_empty()) {
+            statements
+                .push(json!({ "Effect": "Allow", "Action": "Update:Replace", "Principal": "*", "Resource": movable }));
+        }
+        script +=
+            "\n# Deploy the run's template. Only what refers to the instance may be replaced, to point at it again.\n";
+        script += &self.update_commands(survey, "put-back", ours, parameters.collect(), &policy)?;
+        self.checkpoints.write("put-back.sh", &script)
+    }
+
+    /// Writes the files of one update, and returns the commands that deploy them.
+    fn update_commands(
+        &self,
+        survey: &Survey,
+        name: &str,
+        template: &Template,
+        parameters: Value,
+        policy: &Value,
+    ) -> Result<String> {
+        let plan = &self.state.plan;
+        self.checkpoints.write(&format!("{name}.template"), template.text())?;
+        self.checkpoints.write(&format!("{name}-parameters.json"), &format!("{parameters:#}\n"))?;
+        self.checkpoints.write(&format!("{name}-policy.json"), &format!("{policy:#}\n"))?;
+        let region = format!("--region {}", shell_word(&plan.stack.region));
+        let stack = format!("{region} --stack-name {}", shell_word(&plan.stack.name));
+        let capabilities: BTreeSet<_> =
+            survey.stack.capabilities.iter().chain(&plan.stack.capabilities).map(|name| shell_word(name)).collect();
+        let capabilities = if capabilities.is_empty() {
+            String::new()
+        } else {
+            format!(" --capabilities {}", Vec::from_iter(capabilities).join(" "))
+        };
+        let (before, source, after) =
+            match preview::location(plan, &self.state.id, name).filter(|_| preview::needs_upload(template)) {
+                None => (String::new(), format!("--template-body file://{name}.template"), String::new()),
+                Some((bucket, key)) => {
+                    let object = shell_word(&format!("s3://{bucket}/{key}"));
+                    let url = shell_word(&s3_url(&plan.stack.partition, &plan.stack.region, &bucket, &key));
+                    (
+                        format!("aws s3 cp {region} {name}.template {object}\n"),
+                        format!("--template-url {url}"),
+                        format!("aws s3 rm {region} {object}\n"),
+                    )
+                }
+            };
+        Ok(format!(
+            "{before}aws cloudformation update-stack {stack}{capabilities} \\\n  {source} \\\n  \
+             --parameters file://{name}-parameters.json \\\n  --stack-policy-during-update-body file://{name}-policy.json\n\
+             aws cloudformation wait stack-update-complete {stack}\n{after}"
+        ))
+    }
+}
+
+fn declared(template: &Template) -> impl Iterator<Item = &String> {
+    template.value()["Parameters"].as_object().into_iter().flatten().map(|(key, _)| key)
+}

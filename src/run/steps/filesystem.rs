@@ -1,0 +1,180 @@
+//! `grow`: the file system, through Run Command. It is started early, and awaited only after the import.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::aws::{Aws, AwsError, ErrorKind, explain};
+use crate::guest::{self, Disk, Mode, Platform, Report, Verdict};
+use crate::inspect::each;
+use crate::plan::{Change, Plan, VolumeChange};
+use crate::problem::{Code, Problem, shell_word};
+use crate::run::history::PATIENCE;
+use crate::run::{Run, Step};
+
+/// The instance may be out of its stack, so starting the script gets no longer than this.
+const LONGEST_START: Duration = Duration::from_secs(5);
+
+/// The platform and the disk of a change, as the scripts need them.
+pub fn guest_disk(plan: &Plan, change: &Change, volume: &VolumeChange) -> (Platform, Disk) {
+    let is_windows = plan.servers.iter().any(|server| server.instance_id == change.instance_id && server.is_windows);
+    let disk = Disk {
+        volume_id: volume.volume_id.clone(),
+        device: volume.device.clone(),
+        size_gib: volume.to.size_gib,
+        current_gib: volume.from.size_gib,
+        logical_volume: plan.options.logical_volume.clone(),
+    };
+    (if is_windows { Platform::Windows } else { Platform::Linux }, disk)
+}
+
+/// Grows the file system on a disk that already has its size.
+pub async fn grow_filesystem(aws: &Aws, instance_id: &str, platform: Platform, disk: &Disk) -> Result<Report> {
+    check_online(aws, instance_id).await?;
+    let command_id = send(aws, instance_id, platform, Mode::Grow, disk).await?;
+    report(aws, instance_id, &command_id).await
+}
+
+/// Looks at the disk and changes nothing. A layout that could not use the target size is a refusal.
+pub async fn probe_filesystem(aws: &Aws, instance_id: &str, platform: Platform, disk: &Disk) -> Result<Report> {
+    check_online(aws, instance_id).await?;
+    let found = report(aws, instance_id, &send(aws, instance_id, platform, Mode::Probe, disk).await?).await?;
+    if matches!(found.verdict, Verdict::Blocked | Verdict::Failed) {
+        let message = format!("the file system on {} of {instance_id} cannot be grown", disk.device);
+        return Err(Problem::new(Code::FilesystemBlocked, message).detail(found.message).into());
+    }
+    Ok(found)
+}
+
+/// What to tell the user if `report` leaves the new space unused.
+pub fn growth_failure(report: &Report, stack: &str, disk: &Disk) -> Option<Problem> {
+    if !matches!(report.verdict, Verdict::Blocked | Verdict::Failed | Verdict::Manual) {
+        return None;
+    }
+    let message = format!("the volume has grown, and the file system on {} has not", disk.device);
+    let problem = Problem::new(Code::FilesystemFailed, message).detail(&report.message);
+    Some(if report.commands.is_empty() {
+        let again = format!("cfn-inplace grow-filesystem --stack {} --device {}", shell_word(stack), disk.volume_id);
+        problem.hint("Mend that, then:").command(again)
+    } else {
+        report.commands.iter().fold(problem.hint("Run these on the instance:"), Problem::command)
+    })
+}
+
+async fn check_online(aws: &Aws, instance_id: &str) -> Result<()> {
+    if aws.is_online_in_ssm(instance_id).await? {
+        return Ok(());
+    }
+    Err(Problem::new(Code::FilesystemBlocked, format!("{instance_id} is not online in SSM, so no command can reach it"))
+        .hint("It needs a running SSM agent and an instance profile that allows it. Until then, grow the file system by hand.")
+        .into())
+}
+
+/// The scripts are safe to repeat, so a lost reply only costs a second command.
+async fn send(aws: &Aws, instance_id: &str, platform: Platform, mode: Mode, disk: &Disk) -> Result<String> {
+    let script = guest::script(platform, mode, disk).map_err(|error| Problem::new(Code::Usage, error.to_string()))?;
+    let mut attempt = 0;
+    loop {
+        match aws.send_script(instance_id, platform.document(), &script).await {
+            Err(error) if error.kind == ErrorKind::NoAnswer && attempt < PATIENCE => aws.clock.back_off(attempt).await,
+            reply => return Ok(reply?),
+        }
+        attempt += 1;
+    }
+}
+
+async fn report(aws: &Aws, instance_id: &str, command_id: &str) -> Result<Report> {
+    let mut wait = aws.clock.wait("the script on the instance");
+    loop {
+        if let Some(ended) = aws.ended_invocation(instance_id, command_id).await? {
+            let said = ended
+                .stderr
+                .lines()
+                .chain(ended.stdout.lines())
+                .find(|line| !line.trim().is_empty())
+                .unwrap_or("It printed nothing.");
+            return Ok(Report::parse(&ended.stdout).unwrap_or_else(|| {
+                failure(format!(
+                    "The script did not run to its end ({}): {said} The SSM agent cannot start one on a root disk that is \
+                     completely full; most images grow the root file system at the next reboot.",
+                    ended.status
+                ))
+            }));
+        }
+        wait.pause().await?;
+    }
+}
+
+fn failure(message: String) -> Report {
+    Report {
+        verdict: Verdict::Failed,
+        message,
+        filesystem: None,
+        mount_point: None,
+        free_before: None,
+        free_after: None,
+        commands: Vec::new(),
+    }
+}
+
+/// Refuses a size that the instance could not use, before it is paid for. Returns notes for the plan.
+pub(in crate::run) async fn probe_filesystems(aws: &Aws, plan: &Plan) -> Result<Vec<String>> {
+    let growing = plan.volumes().filter(|(_, volume)| plan.options.grow_filesystem && volume.grows());
+    each(growing.map(async |(change, volume)| {
+        let (platform, disk) = guest_disk(plan, change, volume);
+        let without = "Leave out `--grow-filesystem` to change the volume all the same.";
+        let found = probe_filesystem(aws, &change.instance_id, platform, &disk)
+            .await
+            .map_err(|error| explain(&error).hint(without))?;
+        anyhow::Ok(format!("{}: {}", change.key(), found.message))
+    }))
+    .await
+}
+
+impl Run<'_> {
+    /// The instance id, platform and disk of each volume that has grown, and has no report yet.
+    fn ungrown(&self) -> Vec<(String, Platform, Disk)> {
+        let state = &self.state;
+        let grown = state.plan.volumes().filter(|(change, volume)| volume.grows() && state.has_made(change));
+        let open = grown.filter(|(_, volume)| !state.filesystems.contains_key(&volume.volume_id));
+        open.map(|(change, volume)| {
+            let (platform, disk) = guest_disk(&state.plan, change, volume);
+            (change.instance_id.clone(), platform, disk)
+        })
+        .collect()
+    }
+
+    /// Whatever does not start here is tried again by `settle`.
+    pub(in crate::run) async fn start_growing(&mut self) -> Result<()> {
+        let (aws, ungrown) = (self.aws, self.ungrown());
+        let starts = each(ungrown.iter().map(async |(instance_id, platform, disk)| {
+            let command_id = send(aws, instance_id, *platform, Mode::Grow, disk).await.ok();
+            anyhow::Ok(command_id.map(|command_id| (disk.volume_id.clone(), command_id)))
+        }));
+        if let Ok(Ok(started)) = tokio::time::timeout(LONGEST_START, starts).await {
+            self.state.commands.extend(started.into_iter().flatten());
+        }
+        self.finish(Step::Grow)
+    }
+
+    pub(super) async fn finish_growing(&mut self) -> Result<()> {
+        for (instance_id, platform, disk) in self.ungrown() {
+            self.detail(format!("growing the file system on {}", disk.device));
+            let reported = match self.state.commands.get(&disk.volume_id) {
+                Some(command_id) => report(self.aws, &instance_id, command_id).await,
+                None => grow_filesystem(self.aws, &instance_id, platform, &disk).await,
+            };
+            let found = match reported {
+                Err(error) if error.downcast_ref::<AwsError>().is_some_and(|error| !error.is_refusal()) => {
+                    return Err(error);
+                }
+                reported => reported.unwrap_or_else(|error| failure(format!("{error}."))),
+            };
+            let failure = growth_failure(&found, &self.state.plan.stack.name, &disk);
+            self.state.failures.extend(failure);
+            self.state.filesystems.insert(disk.volume_id, found);
+            self.save()?;
+        }
+        Ok(())
+    }
+}

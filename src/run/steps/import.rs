@@ -1,0 +1,79 @@
+//! `import`: the instance comes back. CloudFormation then runs its update handler, so drift is checked first.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::inspect::{Gaps, Settings, Survey, each};
+use crate::plan::{Drift, Outcome, Stage, allow_only};
+use crate::problem::{Code, Problem};
+use crate::run::{Run, Step};
+
+impl Run<'_> {
+    pub(in crate::run) async fn import(&mut self) -> Result<()> {
+        let outcome = self.state.decided();
+        self.check_drift(&outcome).await?;
+        self.state.outcome = outcome;
+        // A change set takes no temporary policy, and whether the stack's own would stop an import is unknown.
+        if let Some(policy) = self.import_policy() {
+            self.state.policy_swapped = true;
+            self.save()?;
+            self.aws.set_stack_policy(&self.state.plan.stack.id, &policy).await?;
+        }
+        let imported = self.deploy(Step::Import).await;
+        let put_back = if self.state.in_flight.is_none() { self.put_policy_back().await } else { Ok(()) };
+        imported.and(put_back)
+    }
+
+    fn import_policy(&self) -> Option<String> {
+        let plan = &self.state.plan;
+        let released = &plan.recipe.released;
+        let needed = released.iter().any(|id| plan.policy.as_ref().is_some_and(|policy| policy.lifts_modify(id)));
+        needed.then(|| allow_only(&released.iter().cloned().collect(), &BTreeSet::new()))
+    }
+
+    /// Only our own temporary policy is ever replaced.
+    pub(in crate::run) async fn put_policy_back(&mut self) -> Result<()> {
+        let plan = &self.state.plan;
+        let Some((own, temporary)) =
+            plan.policy.as_ref().zip(self.import_policy()).filter(|_| self.state.policy_swapped)
+        else {
+            return Ok(());
+        };
+        let parsed = |text: &str| serde_json::from_str::<Value>(text).ok();
+        if self.aws.stack_policy(&plan.stack.id).await?.is_none_or(|now| parsed(&now) == parsed(&temporary)) {
+            self.aws.set_stack_policy(&plan.stack.id, &own.body).await?;
+        }
+        self.state.policy_swapped = false;
+        self.save()
+    }
+
+    /// Compares each instance with what the import would say of it.
+    pub(super) async fn check_drift(&self, outcome: &Outcome) -> Result<()> {
+        let plan = &self.state.plan;
+        let template = self.render(Stage::Import, outcome)?;
+        let ids: Vec<_> = plan.released().map(|server| server.instance_id.clone()).collect();
+        let (survey, live) = tokio::join!(Survey::read(self.aws, &plan.stack.id), self.aws.instances(&ids));
+        let (mut scope, live) = (survey?.scope(template.value()), live?);
+        scope.parameters.extend(plan.recipe.parameter_values(Stage::Import, outcome));
+        let gaps = Gaps::default();
+        let checks = plan.released().map(async |server| {
+            let (logical_id, id) = (&server.logical_id, &server.instance_id);
+            let Some(instance) = live.get(id).filter(|instance| instance.is_alive()) else {
+                return Err(Problem::new(Code::InstanceState, format!("{logical_id} ({id}) has been terminated by someone else"))
+                    .hint("It cannot be imported. Deploy your own template, which creates a new instance, then abort this run.")
+                    .into());
+            };
+            let settings = Settings::read(self.aws, instance, &gaps).await?;
+            let mut drift = Drift::find(template.value(), &scope, logical_id, instance, &settings);
+            let lengths = server.user_data_bytes.zip(settings.user_data.as_ref().map(Vec::len));
+            if drift.user_data_unknown && lengths.is_some_and(|(then, now)| then != now) {
+                drift.user_data_differs();
+            }
+            drift.check().map_err(|problem| problem.hint("Put the instance, or the stack's parameter, back as it was when the run began."))?;
+            anyhow::Ok(())
+        });
+        each(checks).await.map(drop)
+    }
+}

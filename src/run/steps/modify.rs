@@ -1,0 +1,136 @@
+//! `modify`: the calls to EC2. ModifyVolume has no token, so each is sent only after a look at the volume.
+
+use anyhow::Result;
+
+use crate::aws::{Modification, Volume};
+use crate::inspect::Survey;
+use crate::plan::{Change, Stage, VolumeChange};
+use crate::problem::{Code, Problem};
+use crate::run::history::PATIENCE;
+use crate::run::state::Request;
+use crate::run::{Run, Step};
+
+/// Where a volume stands in relation to its target.
+#[derive(Debug, PartialEq)]
+enum Standing {
+    Untouched,
+    OnItsWay,
+    Reached,
+    Refused(String),
+}
+
+impl Run<'_> {
+    pub(in crate::run) async fn modify(&mut self) -> Result<()> {
+        let mut wait = self.aws.clock.wait("the volume's modification");
+        // How many looks have not shown what an earlier attempt may have sent.
+        let mut looks = 0;
+        let mut previewed = false;
+        loop {
+            let open = self.open_changes();
+            if open.is_empty() {
+                return self.conclude_modify();
+            }
+            let ids: Vec<_> = open.iter().filter_map(Change::volume).map(|volume| volume.volume_id.clone()).collect();
+            let (volumes, latest) = tokio::join!(self.aws.volumes(&ids), Survey::modifications(self.aws, &ids));
+            let (volumes, latest) = (volumes?, latest?);
+            let mut unsure = false;
+            for (key, volume) in open.iter().filter_map(|change| Some((change.key(), change.volume()?))) {
+                let latest = latest.get(&volume.volume_id);
+                let request = self.state.requests.get(&key);
+                match standing(volume, volumes.get(&volume.volume_id), latest, request) {
+                    Standing::Reached => drop(self.state.made.insert(key)),
+                    Standing::Refused(reason) => drop(self.state.refused.insert(key, reason)),
+                    Standing::OnItsWay => drop(self.state.requests.entry(key).or_default()),
+                    Standing::Untouched if request.is_some() && looks < PATIENCE => unsure = true,
+                    Standing::Untouched if self.state.aborting => drop(self.state.requests.remove(&key)),
+                    Standing::Untouched => self.request(key, volume, latest).await?,
+                }
+            }
+            self.save()?;
+            if unsure {
+                self.aws.clock.back_off(looks).await;
+                looks += 1;
+            } else if !self.open_changes().is_empty() {
+                if !std::mem::replace(&mut previewed, true) && self.state.is_outside() && self.state.refused.is_empty()
+                {
+                    // The import makes its own preview if this one fails or no longer fits.
+                    self.preview_early(Stage::Import, &self.state.plan.intended()).await.ok();
+                }
+                self.pause(&mut wait).await?;
+            }
+        }
+    }
+
+    fn open_changes(&self) -> Vec<Change> {
+        let state = &self.state;
+        let is_open = |key: String| {
+            !state.made.contains(&key)
+                && !state.refused.contains_key(&key)
+                && (!state.aborting || state.requests.contains_key(&key))
+        };
+        state.plan.changes.iter().filter(|change| change.is_direct() && is_open(change.key())).cloned().collect()
+    }
+
+    async fn request(&mut self, key: String, volume: &VolumeChange, latest: Option<&Modification>) -> Result<()> {
+        self.detail(format!("{} to {}", volume.volume_id, volume.to));
+        let mut request = Request { previous: latest.and_then(|latest| latest.started), accepted: false };
+        let repeated = self.state.requests.insert(key.clone(), request.clone()).is_some();
+        self.save()?;
+        match self.aws.modify_volume(&volume.volume_id, &volume.from, &volume.to).await {
+            Ok(()) => request.accepted = true,
+            Err(error) if error.is_refusal() => {
+                // The refusal may be of a repeat, because an attempt whose reply was lost did get through.
+                let latest = if repeated { self.aws.modification(&volume.volume_id).await? } else { None };
+                request.accepted = latest.is_some_and(|latest| latest.aims_at(&volume.to) && latest.state != "failed");
+                if !request.accepted {
+                    self.state.refused.insert(key.clone(), error.message);
+                }
+            }
+            Err(error) => return Err(error.into()),
+        }
+        self.state.requests.insert(key, request);
+        self.save()
+    }
+
+    fn conclude_modify(&mut self) -> Result<()> {
+        if !self.state.refused.is_empty() {
+            let reasons = self.state.refused.iter().map(|(key, reason)| format!("{key}: {reason}"));
+            let problem = Problem::new(Code::ChangeRefused, "EC2 did not make the change")
+                .details(reasons)
+                .hint("Run the same command again once EC2 will take it.");
+            if self.state.made.is_empty() { self.give_up(problem)? } else { self.state.failures.push(problem) }
+        }
+        self.finish(Step::Modify)
+    }
+}
+
+/// The volume and its modification record can each lag the other, so both must agree.
+fn standing(
+    change: &VolumeChange,
+    volume: Option<&Volume>,
+    latest: Option<&Modification>,
+    request: Option<&Request>,
+) -> Standing {
+    let Some(volume) = volume else { return Standing::Refused("The volume no longer exists.".to_owned()) };
+    let is_new =
+        |record: &Modification| request.is_some_and(|request| request.accepted && request.previous != record.started);
+    let accepted = request.is_some_and(|request| request.accepted);
+    let reached = volume.spec.meets(&change.to);
+    match latest {
+        Some(record) if record.state == "failed" && is_new(record) => Standing::Refused(format!(
+            "The modification failed: {}",
+            record.message.as_deref().unwrap_or("EC2 gives no reason.")
+        )),
+        Some(record) if record.aims_at(&change.to) && record.is_usable() && reached => Standing::Reached,
+        Some(record) if record.aims_at(&change.to) && record.state != "failed" => Standing::OnItsWay,
+        Some(record) if record.is_under_way() || is_new(record) => {
+            Standing::Refused(format!("Someone else has modified it, to {}.", record.target))
+        }
+        _ if accepted || reached && request.is_some() => Standing::OnItsWay,
+        _ if reached => Standing::Reached,
+        _ if volume.spec != change.from => {
+            Standing::Refused(format!("It has become {} since the plan was made.", volume.spec))
+        }
+        _ => Standing::Untouched,
+    }
+}

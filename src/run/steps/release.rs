@@ -1,0 +1,31 @@
+//! `release`: the instance leaves the stack, once it is known that it can come back.
+
+use anyhow::Result;
+
+use crate::plan::Stage;
+use crate::problem::{Code, Problem};
+use crate::run::{Run, Step, preview};
+
+impl Run<'_> {
+    pub(in crate::run) async fn release(&mut self) -> Result<()> {
+        self.check_drift(&self.state.plan.intended()).await?;
+        if self.state.plan.trial_import {
+            self.try_import().await?;
+        }
+        self.deploy(Step::Release).await
+    }
+
+    /// Previews an import of the instance under a second id. It should fail only because the stack still has it.
+    async fn try_import(&mut self) -> Result<()> {
+        self.detail("trying the import first");
+        let submission = self.stage(Stage::Trial, &self.state.plan.recipe.untouched()).await?;
+        let trial = preview::look_only(self.aws, &self.new_name(Stage::Trial)?, &submission).await?;
+        if trial.status == "CREATE_COMPLETE" || trial.reason.contains("already exists in stack") {
+            return Ok(());
+        }
+        Err(Problem::new(Code::ImportUnproven, "CloudFormation may not take the instance back into this stack")
+            .detail(format!("A trial import failed: {}", trial.reason))
+            .hint("The instance never left the stack.")
+            .into())
+    }
+}

@@ -1,0 +1,156 @@
+//! Runs on disk: a directory each, with the state file, a lock and the templates.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::state::is_run_id;
+use super::{State, open_envelope, seal};
+use crate::digest::digest;
+use crate::files::write_atomically;
+use crate::problem::{Code, Problem};
+use crate::template::{Format, Template};
+
+pub const FORMAT: &str = "cfn-inplace state";
+const STATE_FILE: &str = "state.json";
+
+pub struct Store {
+    root: PathBuf,
+}
+
+/// One run's directory, locked for as long as this value or the process lives.
+pub struct Checkpoints {
+    directory: PathBuf,
+    _lock: File,
+}
+
+impl Store {
+    /// In `root`, or in the platform's state directory.
+    pub fn new(root: Option<PathBuf>) -> Result<Self, Problem> {
+        let usual = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("cfn-inplace"));
+        let root = root.or_else(usual).and_then(|root| std::path::absolute(root).ok());
+        let nowhere =
+            || Problem::new(Code::BadState, "there is no directory for runs").hint("Name one with `--state-dir`.");
+        Ok(Self { root: root.ok_or_else(nowhere)? })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Every run with its id, oldest first, and for a damaged one the reason.
+    pub fn list(&self) -> Vec<(String, Result<State, Problem>)> {
+        let entries = fs::read_dir(&self.root).into_iter().flatten().flatten();
+        let runs = entries.filter(|entry| entry.path().join(STATE_FILE).exists());
+        let mut ids: Vec<_> = runs.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        ids.sort();
+        ids.into_iter().map(|id| (id.clone(), self.read(&id))).collect()
+    }
+
+    pub fn read(&self, id: &str) -> Result<State, Problem> {
+        let path = self.root.join(id).join(STATE_FILE);
+        if !is_run_id(id) || !path.exists() {
+            return Err(Problem::new(Code::RunNotFound, format!("there is no run \"{id}\" in {}", self.root.display()))
+                .hint("`cfn-inplace status` lists the runs. One from another machine needs `cfn-inplace recover --stack STACK`."));
+        }
+        let text = fs::read_to_string(&path).map_err(|error| damaged(&path, format!("{error}.")))?;
+        let state: State = open_envelope(FORMAT, &text).map_err(|reason| damaged(&path, reason))?;
+        if state.id != id {
+            return Err(damaged(&path, format!("It belongs to run {}.", state.id)));
+        }
+        Ok(state)
+    }
+
+    /// Whether a live process is working on the run.
+    pub fn is_locked(&self, id: &str) -> bool {
+        let lock = File::open(self.root.join(id).join("lock"));
+        lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub(super) fn create(&self, state: &State, original: Option<&Template>) -> Result<Checkpoints> {
+        let directory = self.root.join(&state.id);
+        private_directory(&directory).map_err(|error| unwritable(&directory, &error))?;
+        let checkpoints = Checkpoints::lock(directory, &state.id)?;
+        if let Some(original) = original {
+            checkpoints.write_template("original", original)?;
+        }
+        checkpoints.save(state)?;
+        Ok(checkpoints)
+    }
+
+    pub(super) fn open(&self, id: &str) -> Result<(Checkpoints, State, Option<Template>)> {
+        self.read(id)?;
+        let checkpoints = Checkpoints::lock(self.root.join(id), id)?;
+        // Read again: it may have moved on before the lock was ours.
+        let state = self.read(id)?;
+        let original = self.original(&state)?;
+        Ok((checkpoints, state, original))
+    }
+
+    /// The user's template as the run found it.
+    pub fn original(&self, state: &State) -> Result<Option<Template>, Problem> {
+        let Some(expected) = &state.original_digest else { return Ok(None) };
+        let directory = self.root.join(&state.id);
+        let paths =
+            [Format::Yaml, Format::Json].map(|format| directory.join("original").with_extension(format.extension()));
+        let text = paths.iter().filter_map(|path| fs::read_to_string(path).ok()).find(|text| digest(text) == *expected);
+        let original = text.and_then(|text| Template::parse(&text).ok());
+        original
+            .map(Some)
+            .ok_or_else(|| damaged(&directory, "Its copy of the original template is missing or edited.".into()))
+    }
+}
+
+impl Checkpoints {
+    fn lock(directory: PathBuf, id: &str) -> Result<Self, Problem> {
+        let path = directory.join("lock");
+        let lock = File::options().create(true).append(true).open(&path).map_err(|error| unwritable(&path, &error))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { directory, _lock: lock }),
+            Err(TryLockError::Error(error)) => Err(unwritable(&path, &error)),
+            Err(TryLockError::WouldBlock) => {
+                Err(Problem::new(Code::RunLocked, format!("another process is working on run {id}"))
+                    .hint("Let it finish, or stop it with Ctrl-C. `cfn-inplace status` shows how far it is."))
+            }
+        }
+    }
+
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    pub(super) fn save(&self, state: &State) -> Result<()> {
+        self.write(STATE_FILE, &seal(FORMAT, state)?).map(drop)
+    }
+
+    pub(super) fn write_template(&self, name: &str, template: &Template) -> Result<PathBuf> {
+        self.write(&format!("{name}.{}", template.format().extension()), template.text())
+    }
+
+    pub(super) fn write(&self, name: &str, text: &str) -> Result<PathBuf> {
+        let path = self.directory.join(name);
+        write_atomically(&path, text.as_bytes(), true).map_err(|error| unwritable(&path, &error))?;
+        Ok(path)
+    }
+}
+
+fn private_directory(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+fn damaged(path: &Path, reason: String) -> Problem {
+    Problem::new(Code::BadState, format!("cannot use {}", path.display()))
+        .detail(reason)
+        .hint("The stack holds all that is needed to go on: `cfn-inplace recover --stack STACK` finishes an open run from there.")
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> Problem {
+    Problem::new(Code::BadState, format!("cannot write {}", path.display()))
+        .detail(format!("{error}. Nothing is sent to AWS that cannot be recorded first."))
+        .hint("Make room there, or name another directory with `--state-dir`.")
+}

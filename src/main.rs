@@ -1,1 +1,31 @@
-fn main(){}
+//! cfn-inplace changes a live EC2 instance that CloudFormation would otherwise replace.
+//!
+//! Data flows one way: `cli` makes a request, `inspect` gathers facts, `plan` turns both into a plan, `run` carries
+//! it out, and `cli` prints what happened. docs/architecture.md has the map.
+
+mod aws;
+mod check;
+mod cli;
+mod clock;
+mod digest;
+mod ebs;
+mod files;
+mod guest;
+mod inspect;
+mod plan;
+mod problem;
+mod run;
+#[cfg(feature = "sandbox")]
+mod sandbox;
+mod template;
+mod workflow;
+
+use std::process::ExitCode;
+
+/// The SDK's futures are large, and the main thread has only 1 MiB on Windows.
+const STACK_BYTES: usize = 32 << 20;
+
+fn main() -> ExitCode {
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(cli::main);
+    thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(ExitCode::FAILURE)
+}

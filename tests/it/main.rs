@@ -1,5 +1,12 @@
 //! Every integration test, in one binary. They run the real `cfn-inplace` against its own sandbox, over HTTP.
 #![cfg(feature = "sandbox")]
 
+mod check;
+mod faults;
+mod in_place;
+mod install;
+mod render;
+mod resize;
 mod sandbox;
+mod selftest;
 mod support;

@@ -1,0 +1,1 @@
+//! Pure: what a deployment would do to an instance.

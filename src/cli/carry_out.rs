@@ -1,0 +1,262 @@
+//! What every changing command shares: plan, check, show, ask once, run.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::app::App;
+use super::page::Page;
+use super::plan_view::PlanView;
+use super::progress::Progress;
+use super::reply::{Reply, Status};
+use super::sources::{SourceEdits, read_parameters, read_template};
+use super::{prompt, report};
+use crate::aws::{Aws, explain};
+use crate::inspect::{Facts, Survey};
+use crate::plan::{Bucket, Consent, INLINE_LIMIT, MARKER, Proposal, Stage, open_run};
+use crate::problem::{Code, Problem, shell_word};
+use crate::run::{self, Context, Run, Sources, Step};
+use crate::template::Template;
+
+/// The flags of every command that updates a stack.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Stack options")]
+pub struct StackArgs {
+    /// A bucket of this account, for a template over 51,200 bytes
+    #[arg(long, value_name = "BUCKET")]
+    pub s3_bucket: Option<String>,
+    /// Where in the bucket the templates go until the run ends [default: cfn-inplace]
+    #[arg(long, value_name = "PREFIX", value_parser = parse_prefix)]
+    pub s3_prefix: Option<String>,
+    /// Go on although the CDK, a parent stack, a stack set or Service Catalog deploys the stack
+    #[arg(long)]
+    pub allow_managed_stack: bool,
+    /// Lift from the stack's policy, for this run, what the plan lists
+    #[arg(long)]
+    pub override_stack_policy: bool,
+    /// Check and show the plan, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+/// The user's own files.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Your files", group = clap::ArgGroup::new("files").multiple(true))]
+pub struct SourceArgs {
+    /// The source of the deployed template. It keeps the characters outside ASCII, which AWS does not give back
+    #[arg(long, value_name = "FILE", group = "files")]
+    pub template: Option<PathBuf>,
+    /// The parameters that you deploy with, in the AWS CLI, CodePipeline or Key=Value form
+    #[arg(long, value_name = "FILE", group = "files")]
+    pub parameters_file: Option<PathBuf>,
+    /// Make the edits in those files at the end
+    #[arg(long, requires = "files")]
+    pub write: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Planned {
+    plan: PlanView,
+}
+
+/// One invocation of a changing command.
+pub struct Job<'a> {
+    pub app: &'a App,
+    pub aws: &'a Aws,
+    pub stack: StackArgs,
+    pub files: SourceArgs,
+}
+
+fn parse_prefix(text: &str) -> Result<String, &'static str> {
+    let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+        && !text.contains("..")
+        && !text.contains("//");
+    plain.then(|| text.trim_matches('/').to_owned()).ok_or("use letters, digits, and single - _ . or /")
+}
+
+impl SourceArgs {
+    /// Reads both files, so that a bad one is refused before AWS is asked anything.
+    pub fn read(&self) -> Result<Option<Template>, Problem> {
+        self.parameters_file.as_deref().map(read_parameters).transpose()?;
+        Ok(self.template.as_deref().map(read_template).transpose()?.map(|(_, template)| template))
+    }
+
+    fn sources(&self) -> Sources {
+        let absolute = |path: &Option<PathBuf>| path.as_ref().and_then(|path| std::path::absolute(path).ok());
+        Sources { template: absolute(&self.template), parameters: absolute(&self.parameters_file), write: self.write }
+    }
+}
+
+impl Job<'_> {
+    /// Refuses a stack that has a run open, on this machine or another.
+    pub async fn check_no_open_run(&self, survey: &Survey) -> Result<()> {
+        let mut runs = self.app.store()?.list().into_iter().filter_map(|(_, state)| state.ok());
+        if let Some(open) = runs.find(|state| state.ending.is_none() && state.plan.stack.id == survey.stack.id) {
+            return Err(Problem::new(
+                Code::RunOpen,
+                format!("a run is already open on stack \"{}\"", survey.stack.name),
+            )
+            .detail(format!("Run {} was started by {}.", open.id, open.marker.started_by))
+            .hint("Finish it, or undo it:")
+            .command(format!("cfn-inplace resume {}", open.id))
+            .command(format!("cfn-inplace abort {}", open.id))
+            .into());
+        }
+        if survey.resources.contains_key(MARKER) {
+            return Err(open_run(&survey.stack.name, &self.aws.template(&survey.stack.id).await?).into());
+        }
+        Ok(())
+    }
+
+    /// Gathers the facts about `logical_ids`, plans, and runs the preflight checks. On a terminal, a refusal that
+    /// an answer can lift is turned into a question. `deployed` stands in for `--template`.
+    pub async fn propose(
+        &mut self,
+        survey: &Survey,
+        logical_ids: &[String],
+        deployed: Option<&Template>,
+        plan: impl Fn(&Facts, Consent) -> Result<Proposal, Problem>,
+    ) -> Result<Proposal> {
+        loop {
+            let attempt = async {
+                let file = self.files.read()?;
+                let facts = Facts::read(self.aws, survey.clone(), deployed.or(file.as_ref()), logical_ids).await?;
+                let consent = Consent {
+                    managed_stack: self.stack.allow_managed_stack,
+                    override_stack_policy: self.stack.override_stack_policy,
+                };
+                self.checked(plan(&facts, consent)?).await
+            };
+            match Progress::while_busy(self.app, "Checking the stack", attempt).await {
+                Err(error) if self.app.can_ask() && self.ask_about(&explain(&error), survey).await? => {}
+                result => return result,
+            }
+        }
+    }
+
+    pub async fn checked(&self, mut proposal: Proposal) -> Result<Proposal> {
+        if proposal.plan.changes.is_empty() {
+            return Ok(proposal);
+        }
+        let largest = proposal.largest_stage()?;
+        if largest > INLINE_LIMIT {
+            let Some(name) = self.stack.s3_bucket.clone() else {
+                return Err(self.needs_bucket(largest, &proposal).await?.into());
+            };
+            let prefix = self.stack.s3_prefix.as_deref().unwrap_or("cfn-inplace");
+            proposal.plan.options.bucket =
+                Some(Bucket { name, prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}/") } });
+        }
+        // A run that starts with `protect` at once makes the same preview itself.
+        let first = Step::sequence(&proposal.plan).first().copied();
+        let starts_at_once = self.app.global.yes && !self.stack.dry_run && first == Some(Step::Protect);
+        run::preflight(self.aws, &mut proposal, !starts_at_once).await?;
+        Ok(proposal)
+    }
+
+    async fn needs_bucket(&self, bytes: usize, proposal: &Proposal) -> Result<Problem> {
+        let buckets = run::bucket_candidates(self.aws, &proposal.plan.stack.account).await?;
+        let problem = Problem::new(Code::NeedsBucket, "the template is too large to send without S3")
+            .detail(format!("This run needs up to {bytes} bytes, and CloudFormation takes {INLINE_LIMIT} inline."));
+        Ok(match buckets.first() {
+            Some(bucket) => {
+                problem.hint(format!("This account has a bucket for templates: add `--s3-bucket {bucket}`."))
+            }
+            None => problem.hint(format!("Name a bucket of this account in {} with `--s3-bucket`.", self.aws.region)),
+        })
+    }
+
+    /// Returns whether the user gave an answer that makes another try worthwhile.
+    async fn ask_about(&mut self, problem: &Problem, survey: &Survey) -> Result<bool> {
+        let tell = || {
+            problem
+                .details
+                .iter()
+                .fold(Page::for_stderr().warning(&format!("{problem}.")), |page, line| page.indented(line))
+                .show()
+        };
+        let non_empty = |text: &str| Ok(Some(text.to_owned()).filter(|text| !text.is_empty()));
+        Ok(match problem.code {
+            Code::ManagedStack => {
+                tell();
+                self.stack.allow_managed_stack =
+                    prompt::yes_or_no("Go on, and make that change there afterwards?", false)?;
+                self.stack.allow_managed_stack
+            }
+            Code::NeedsBucket if self.stack.s3_bucket.is_none() => {
+                tell();
+                let buckets = run::bucket_candidates(self.aws, &survey.identity.account).await?;
+                self.stack.s3_bucket =
+                    prompt::ask("Bucket for the templates", buckets.first().map(String::as_str), non_empty)?;
+                self.stack.s3_bucket.is_some()
+            }
+            Code::NonAsciiTemplate if self.files.template.is_none() => {
+                tell();
+                let readable = |text: &str| {
+                    let path = non_empty(text)?.map(PathBuf::from);
+                    path.as_deref().map(read_template).transpose().map(|_| path).map_err(|problem| problem.message)
+                };
+                self.files.template = prompt::ask("The template's source file", None, readable)?;
+                self.files.template.is_some()
+            }
+            _ => false,
+        })
+    }
+
+    pub fn view(&self, proposal: &Proposal) -> Result<PlanView> {
+        let plan = &proposal.plan;
+        let edits = SourceEdits::new(plan, proposal.original.as_ref(), &plan.intended(), &self.files.sources())?;
+        if self.files.write {
+            edits.check_writable()?;
+        }
+        Ok(PlanView::new(plan, edits.edits))
+    }
+
+    /// Shows the plan, asks once and runs it. `command` is the command line so far that would do the same.
+    pub async fn carry_out(&self, proposal: Proposal, survey: &Survey, command: String) -> Result<Reply> {
+        let plan = self.view(&proposal)?;
+        if self.stack.dry_run {
+            return Ok(planned(plan).closing("That was a dry run. Nothing was changed."));
+        }
+        plan.write(Page::for_stderr().blank()).blank().show();
+        prompt::confirm(self.app, "Go ahead?")?;
+
+        let progress = Progress::new(self.app);
+        let events = |event| progress.report(event);
+        let context = Context { aws: self.aws, events: &events, interrupt: &self.app.signals.interrupt };
+        let uses_stack = proposal.plan.stages().contains(&Stage::Restore);
+        let mut run = Run::start(context, &self.app.store()?, proposal, &survey.identity.arn, self.files.sources())?;
+        let command =
+            self.app.complete(&format!("{command}{} --yes", if uses_stack { self.flags() } else { String::new() }));
+        report::supervise(self.app, &mut run, &progress, None, Some(command)).await
+    }
+
+    fn flags(&self) -> String {
+        let text = |path: &Option<PathBuf>| path.as_ref().map(|path| path.to_string_lossy().into_owned());
+        let Self { stack, files, .. } = self;
+        let valued = [
+            ("--template", text(&files.template)),
+            ("--parameters-file", text(&files.parameters_file)),
+            ("--s3-bucket", stack.s3_bucket.clone()),
+            ("--s3-prefix", stack.s3_prefix.clone()),
+        ];
+        let valued = valued.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(&value?))));
+        let switches = [
+            ("--write", files.write),
+            ("--allow-managed-stack", stack.allow_managed_stack),
+            ("--override-stack-policy", stack.override_stack_policy),
+        ];
+        valued.chain([switched_on(&switches)]).collect()
+    }
+}
+
+pub fn planned(plan: PlanView) -> Reply {
+    Reply::new(Status::Planned, plan.write(Page::for_stdout()), &Planned { plan })
+}
+
+/// The flags that are on, each after a space.
+pub fn switched_on(switches: &[(&str, bool)]) -> String {
+    switches.iter().filter(|(_, on)| *on).map(|(flag, _)| format!(" {flag}")).collect()
+}

@@ -1,0 +1,36 @@
+//! `demo`: the wizard against the sandbox, in this process.
+
+use anyhow::Result;
+
+use super::app::{App, Global};
+use super::page::Page;
+use super::reply::Reply;
+use super::{resize, wizard};
+use crate::aws::Aws;
+use crate::ebs::Size;
+use crate::inspect::Survey;
+use crate::sandbox::{self, DEMO_STACK, Options, REGION, Timing};
+
+pub async fn run(user: &App) -> Result<Reply> {
+    let sandbox = sandbox::start(Options { port: 0, demo: true, timing: Timing::demo() }).await?;
+    // A demo's runs must not mix with real ones, nor outlive the stack that they belong to.
+    let runs = tempfile::tempdir()?;
+    let yes = !user.can_ask();
+    let mut app = App::new(Global { yes, state_dir: Some(runs.path().to_owned()), ..user.global.clone() });
+    app.is_demo = true;
+    app.signals.listen();
+    let aws = Aws::isolated(&sandbox.endpoint(), REGION, app.clock(), app.call_log());
+
+    let story = "This is a simulated AWS inside this process: no account is used, and nothing is billed. \
+                 Its stack has an instance with an Elastic IP, a data volume, an exported output, \
+                 and an AMI from SSM that has since moved. Any ordinary update would replace that instance.";
+    Page::for_stderr().heading("cfn-inplace demo").paragraph(story).blank().show();
+    let reply = if yes {
+        let extras = resize::Extras { grow_filesystem: true, ..resize::Extras::default() };
+        let args = resize::Args { size: Some(Size::PlusPercent(100)), extras, ..resize::Args::default() };
+        resize::resize(&app, &aws, &Survey::read(&aws, DEMO_STACK).await?, args).await?
+    } else {
+        wizard::guide(&app, &aws).await?
+    };
+    Ok(reply.closing("That was the demo. Its stack and its run are gone now."))
+}

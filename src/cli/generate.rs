@@ -1,0 +1,12 @@
+use anyhow::Result;
+
+use super::reply::Reply;
+use crate::problem::{Code, Problem};
+
+/// Not available yet.
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: &Args) -> Result<Reply> {
+    Err(Problem::new(Code::Unsupported, "this command is not available yet").into())
+}

@@ -1,0 +1,127 @@
+//! The command line: a file per command, and what they share.
+
+mod app;
+mod carry_out;
+mod check;
+#[cfg(feature = "sandbox")]
+mod demo;
+mod generate;
+mod grow_filesystem;
+mod iam_policy;
+mod page;
+mod plan_view;
+mod progress;
+mod prompt;
+mod render;
+mod reply;
+mod report;
+mod resize;
+mod resume;
+#[cfg(feature = "sandbox")]
+mod sandbox;
+mod saved_plan;
+mod selftest;
+mod signals;
+mod sources;
+mod status;
+mod sync;
+mod wizard;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use app::{App, Global};
+use reply::Reply;
+
+/// Change a live EC2 instance that CloudFormation would otherwise replace.
+///
+/// With no command, a wizard asks what to do.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  cfn-inplace demo
+  cfn-inplace resize --stack web --size 100
+
+Exit codes:
+  0  done, or nothing to do
+  1  failed; the stack manages the instance and no run is open
+  2  usage
+  3  refused by a check; nothing changed
+  4  stopped with a run open: `resume` or `abort` it"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten, next_help_heading = "Shared options")]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Resize(resize::Args),
+    Sync(sync::Args),
+    GrowFilesystem(grow_filesystem::Args),
+    /// Finish an open run.
+    #[command(after_help = "Example:\n  cfn-inplace resume --stack web")]
+    Resume(resume::Args),
+    /// Undo an open run. A volume that has already changed stays changed, and the template says so.
+    #[command(after_help = "Example:\n  cfn-inplace abort --stack web")]
+    Abort(resume::Args),
+    Recover(resume::RecoverArgs),
+    Status(status::Args),
+    Check(check::Args),
+    Render(render::Args),
+    IamPolicy(iam_policy::Args),
+    Selftest(selftest::Args),
+    /// Try the wizard against a simulated AWS. It needs no account or network.
+    #[cfg(feature = "sandbox")]
+    #[command(after_help = "Example:\n  cfn-inplace demo --yes")]
+    Demo,
+    /// Serve the simulated AWS on loopback, for the AWS CLI and for tests.
+    #[cfg(feature = "sandbox")]
+    #[command(after_help = "Example:\n  cfn-inplace sandbox --port 4599")]
+    Sandbox(sandbox::Args),
+    Generate(generate::Args),
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return reply::usage_error(&error),
+    };
+    let app = App::new(global);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    let reply = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(&app, command)));
+    reply
+        .map_or_else(|error| Some(Reply::from_error(&error)), |reply| reply)
+        .map_or(ExitCode::SUCCESS, |reply| reply.print(&app))
+}
+
+/// `None` is a command that has already printed its answer.
+async fn dispatch(app: &App, command: Option<Command>) -> Result<Option<Reply>> {
+    let reply = match command {
+        None => wizard::run(app).await,
+        Some(Command::Resize(args)) => resize::run(app, args).await,
+        Some(Command::Sync(args)) => sync::run(app, args).await,
+        Some(Command::GrowFilesystem(args)) => grow_filesystem::run(app, args).await,
+        Some(Command::Resume(args)) => resume::run(app, args, false).await,
+        Some(Command::Abort(args)) => resume::run(app, args, true).await,
+        Some(Command::Recover(args)) => resume::recover(app, args).await,
+        Some(Command::Status(args)) => status::run(app, args).await,
+        Some(Command::Check(args)) => check::run(app, args).await,
+        Some(Command::Render(args)) => render::run(app, &args),
+        Some(Command::IamPolicy(args)) => iam_policy::run(app, &args),
+        Some(Command::Selftest(args)) => selftest::run(app, args).await,
+        #[cfg(feature = "sandbox")]
+        Some(Command::Demo) => demo::run(app).await,
+        #[cfg(feature = "sandbox")]
+        Some(Command::Sandbox(args)) => return sandbox::run(args, app.global.json).await.map(|()| None),
+        Some(Command::Generate(args)) => generate::run(&args),
+    };
+    reply.map(Some)
+}

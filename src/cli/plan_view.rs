@@ -1,0 +1,161 @@
+//! A plan as people and scripts see it.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use console::Style;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::page::{Page, unified_diff};
+use crate::ebs::monthly_usd;
+use crate::plan::{Action, Change, Outcome, Plan, Stage, edited};
+use crate::run::Step;
+use crate::template::Template;
+use crate::workflow::Workflow;
+
+#[derive(Serialize, JsonSchema)]
+pub struct PlanView {
+    workflow: Workflow,
+    stack: String,
+    account: String,
+    region: String,
+    changes: Vec<Change>,
+    steps: Vec<Step>,
+    /// What the template and its parameters will differ by.
+    pub edits: Edits,
+    /// What `--override-stack-policy` allows for this run.
+    lifted: Vec<String>,
+    irreversible: Vec<String>,
+    /// A list-price estimate in US dollars. Absent where a price is unknown.
+    monthly_cost_change: Option<f64>,
+    notes: Vec<String>,
+    warnings: Vec<String>,
+}
+
+/// What must be merged into the user's sources before their next deployment.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Edits {
+    /// The hunks of a unified diff.
+    pub template_diff: String,
+    pub parameters: BTreeMap<String, String>,
+    /// The edit to `--parameters-file`.
+    pub parameters_diff: Option<String>,
+    /// What must change in whatever owns the stack.
+    pub owner: Vec<String>,
+}
+
+impl Edits {
+    pub fn new(plan: &Plan, original: Option<&Template>, outcome: &Outcome) -> Result<Self> {
+        let Some(original) = original else { return Ok(Self::default()) };
+        let last = edited(original, &plan.recipe.final_edits(original.value(), outcome))?;
+        Ok(Self {
+            template_diff: unified_diff(original.text(), last.text()),
+            parameters: plan.recipe.parameter_values(Stage::Restore, outcome),
+            parameters_diff: None,
+            owner: if outcome.applied.is_empty() { Vec::new() } else { plan.owner_advice.clone() },
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.template_diff.is_empty() && self.parameters.is_empty()
+    }
+
+    pub fn write(&self, page: Page) -> Page {
+        let mut page = page.diff(&self.template_diff);
+        for (name, value) in &self.parameters {
+            page = page.indented(&format!("The parameter {name} becomes {value}, wherever you pass it."));
+        }
+        let page = page.diff(self.parameters_diff.as_deref().unwrap_or_default());
+        self.owner.iter().fold(page, |page, advice| page.indented(advice))
+    }
+}
+
+impl PlanView {
+    pub fn new(plan: &Plan, edits: Edits) -> Self {
+        let region = &plan.stack.region;
+        let costs = plan
+            .volumes()
+            .map(|(_, volume)| Some(monthly_usd(&volume.to, region)? - monthly_usd(&volume.from, region)?));
+        let cost = costs.sum::<Option<f64>>().filter(|_| plan.volumes().next().is_some());
+        let lifts = plan.policy.iter().flat_map(|policy| &policy.lifted);
+        Self {
+            workflow: plan.workflow,
+            stack: plan.stack.name.clone(),
+            account: plan.stack.account.clone(),
+            region: region.clone(),
+            changes: plan.changes.clone(),
+            steps: Step::sequence(plan),
+            edits,
+            lifted: lifts.map(|lift| format!("{} on {}", lift.action, lift.logical_id)).collect(),
+            irreversible: irreversible(plan),
+            monthly_cost_change: cost.map(|usd| (usd * 100.0).round() / 100.0),
+            notes: plan.notes.clone(),
+            warnings: plan.warnings.clone(),
+        }
+    }
+
+    pub fn write(&self, page: Page) -> Page {
+        let page = page.heading(&format!("Plan for stack \"{}\"", self.stack));
+        let page = page.indented(&format!("Account {}, region {}", self.account, self.region));
+        let mut page = write_changes(page, self.changes.iter());
+        if let Some(usd) = self.monthly_cost_change {
+            let sign = if usd < 0.0 { '-' } else { '+' };
+            page = page.indented(&format!("Cost: {sign}${:.2} a month (a list-price estimate)", usd.abs()));
+        }
+        page = page.heading("Steps");
+        let words = self.workflow.describe();
+        for (index, step) in self.steps.iter().enumerate() {
+            let text = words.step(step.name());
+            page = page.labelled(&format!("  {}. {:<9}", index + 1, text.title), &Style::new(), &text.told);
+        }
+        if !self.edits.is_empty() {
+            let next =
+                "Merge these into your source before you deploy again: the old values would replace the instance.";
+            page = self.edits.write(page.heading("Edits to the template")).indented(next);
+        }
+        let page = page
+            .section("Lifted from the stack's policy, for this run", &self.lifted)
+            .section("Notes", &self.notes)
+            .section("Cannot be undone", &self.irreversible);
+        let page = if self.warnings.is_empty() { page } else { page.blank() };
+        self.warnings.iter().fold(page, |page, warning| page.warning(warning))
+    }
+}
+
+/// Each instance, with its changes under it.
+pub fn write_changes<'a>(mut page: Page, changes: impl Iterator<Item = &'a Change>) -> Page {
+    let mut instance = None;
+    for change in changes {
+        if instance.replace(&change.instance_id) != Some(&change.instance_id) {
+            page = page.indented(&format!("{} ({})", change.logical_id, change.instance_id));
+        }
+        let (subject, effect) = match &change.action {
+            Action::Volume(volume) => {
+                let role = if volume.is_root { "root volume" } else { "volume" };
+                let effect = if volume.is_real() {
+                    format!("{} -> {}", volume.from, volume.to)
+                } else {
+                    format!("already {}; only the template changes", volume.to)
+                };
+                (format!("{}, {role} {}", volume.device, volume.volume_id), effect)
+            }
+            Action::RecordInstanceType { instance_type } => {
+                ("InstanceType".to_owned(), format!("already {instance_type}; only the template changes"))
+            }
+        };
+        page = page.labelled("    ", &Style::new(), &subject).labelled("      ", &Style::new(), &effect);
+    }
+    page
+}
+
+fn irreversible(plan: &Plan) -> Vec<String> {
+    let mut lines = Vec::new();
+    if plan.volumes().any(|(_, volume)| volume.grows()) {
+        lines.push("A volume that has grown can never shrink.".to_owned());
+    }
+    if plan.volumes().next().is_some() {
+        lines.push("A volume can be modified only four times in 24 hours.".to_owned());
+    }
+    lines
+}

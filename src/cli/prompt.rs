@@ -1,0 +1,59 @@
+//! Questions on a terminal.
+
+use anyhow::Result;
+use dialoguer::theme::ColorfulTheme;
+use dialoguer::{Confirm, FuzzySelect, Input};
+
+use super::app::App;
+use super::page::printable;
+use crate::problem::{Code, Problem};
+
+const VISIBLE_CHOICES: usize = 12;
+
+/// The position of the chosen item in a list that can be searched.
+pub fn choose(question: &str, items: &[String]) -> Result<usize> {
+    // A line that wraps would break the redrawing.
+    let width = usize::from(console::Term::stderr().size().1).saturating_sub(3);
+    let items = items.iter().map(|item| console::truncate_str(&printable(item), width, "…").into_owned());
+    let theme = ColorfulTheme::default();
+    let list =
+        FuzzySelect::with_theme(&theme).with_prompt(question).items(items).default(0).max_length(VISIBLE_CHOICES);
+    list.interact_opt().ok().flatten().ok_or_else(|| declined().into())
+}
+
+/// An answer that `parse` accepts. The question is asked again, with the reason, until there is one.
+pub fn ask<T>(question: &str, default: Option<&str>, parse: impl Fn(&str) -> Result<T, String>) -> Result<T> {
+    let theme = ColorfulTheme::default();
+    let mut input = Input::<String>::with_theme(&theme).with_prompt(printable(question)).allow_empty(true);
+    if let Some(default) = default {
+        input = input.default(printable(default));
+    }
+    let checked =
+        input.validate_with(|text: &String| parse(text.trim()).map(drop).map_err(|reason| printable(&reason)));
+    let answer = checked.interact_text().map_err(|_| declined())?;
+    parse(answer.trim()).map_err(|reason| Problem::new(Code::Usage, reason).into())
+}
+
+pub fn yes_or_no(question: &str, default: bool) -> Result<bool> {
+    let theme = ColorfulTheme::default();
+    // A stray key must not answer it.
+    let confirm = Confirm::with_theme(&theme).with_prompt(printable(question)).default(default).wait_for_newline(true);
+    confirm.interact_opt().ok().flatten().ok_or_else(|| declined().into())
+}
+
+/// The one question before anything changes.
+pub fn confirm(app: &App, question: &str) -> Result<()> {
+    if app.global.yes {
+        return Ok(());
+    }
+    if !app.can_ask() {
+        return Err(Problem::new(Code::MissingAnswer, "this needs a confirmation, and there is no terminal to ask on")
+            .hint("Add `--yes` to go ahead, or `--dry-run` to only see the plan.")
+            .into());
+    }
+    if yes_or_no(question, false)? { Ok(()) } else { Err(declined().into()) }
+}
+
+pub fn declined() -> Problem {
+    Problem::new(Code::Declined, "cancelled")
+}

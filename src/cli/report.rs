@@ -1,0 +1,248 @@
+//! Watching a run to its end, and telling how it ended: finished, undone, or open with the next command.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use console::Style;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::app::App;
+use super::page::Page;
+use super::plan_view::{Edits, write_changes};
+use super::progress::Progress;
+use super::reply::{Reply, Status};
+use super::resize::with_emergency_exit;
+use super::sources::SourceEdits;
+use super::status::RunView;
+use crate::aws::explain;
+use crate::guest::{self, Verdict};
+use crate::problem::{Code, Problem, shell_word};
+use crate::run::{Ending, Resumption, Run, State, Step, guest_disk};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    run: RunView,
+    /// What must be merged into the sources before the next deployment.
+    edits: Edits,
+    files_written: Vec<PathBuf>,
+    /// Snapshot ids, by volume id.
+    snapshots: BTreeMap<String, String>,
+    /// What the script on the instance reported, by volume id.
+    filesystems: BTreeMap<String, guest::Report>,
+    /// What to run on the instance to use the new space, by volume id.
+    filesystem_commands: BTreeMap<String, Vec<String>>,
+    equivalent_command: Option<String>,
+    /// What takes an open run further, or mends a stack that was left alone.
+    next_command: Option<String>,
+    /// Every failure. `error` is the first.
+    failures: Vec<Problem>,
+    warnings: Vec<String>,
+}
+
+/// Drives a new run, or with `resumption` an open one.
+pub async fn supervise(
+    app: &App,
+    run: &mut Run<'_>,
+    progress: &Progress,
+    resumption: Option<Resumption>,
+    command: Option<String>,
+) -> Result<Reply> {
+    progress.speak_of(run.state.plan.workflow);
+    let (json, resume) = (app.global.json, app.complete(&format!("cfn-inplace resume {}", run.state.id)));
+    app.signals.set_farewell(Some(Box::new(move || {
+        let problem = Problem::new(Code::Interrupted, "stopped at once")
+            .hint("The run is open, and the instance may be out of its stack. Finish it:");
+        Reply::new(Status::Open, Page::for_stdout(), &()).with_problems([problem.command(&resume)]).emit(json)
+    })));
+    let result = match resumption {
+        Some(how) => run.resume(how).await,
+        None => run.drive().await,
+    };
+    progress.end(false);
+    let mut report = Report::new(run, command);
+    match result {
+        Ok(()) => Ok(report.of_ended(app, run)),
+        Err(error) if Problem::code_of(&error) == Some(Code::WrongAccount) => Err(error),
+        Err(error) => {
+            let problem = with_next_command(explain(&error), &run.state);
+            let mut commands = problem.hints.iter().filter_map(|hint| hint.strip_prefix("$ "));
+            report.next_command = commands.next().map(|command| app.complete(command));
+            let problems: Vec<_> = [problem].into_iter().chain(run.state.failures.clone()).collect();
+            report.failures.clone_from(&problems);
+            let place = if run.state.is_outside() {
+                "The instance is unharmed, but may be out of its stack: do not deploy until the run ends."
+            } else {
+                "Do not deploy the stack until it ends."
+            };
+            Ok(Reply::new(Status::Open, Page::for_stdout(), &report)
+                .with_problems(problems)
+                .closing(format!("Run {} is open. {place}", run.state.id)))
+        }
+    }
+}
+
+fn with_next_command(mut problem: Problem, state: &State) -> Problem {
+    if problem.code == Code::ForeignDeployment {
+        return problem;
+    }
+    if problem.code == Code::BadState {
+        problem.hints = vec!["Make room on that disk.".to_owned()];
+    }
+    let id = &state.id;
+    let lead = if problem.hints.is_empty() { "To go on:" } else { "Then go on with:" };
+    let problem = problem.hint(lead).command(format!("cfn-inplace resume {id}"));
+    if state.aborting || !state.made.is_empty() {
+        problem
+    } else {
+        problem.hint("Or undo the run:").command(format!("cfn-inplace abort {id}"))
+    }
+}
+
+impl Report {
+    fn new(run: &Run, equivalent_command: Option<String>) -> Self {
+        let state = &run.state;
+        let ungrown = state.plan.volumes().filter(|(change, volume)| {
+            let grown = state.filesystems.get(&volume.volume_id);
+            volume.grows() && state.has_made(change) && grown.is_none()
+        });
+        let by_hand = ungrown.map(|(change, volume)| {
+            let (platform, disk) = guest_disk(&state.plan, change, volume);
+            (volume.volume_id.clone(), guest::manual_commands(platform, &disk, volume.is_root))
+        });
+        Self {
+            run: RunView::new(state, run.directory(), false),
+            edits: Edits::default(),
+            files_written: Vec::new(),
+            snapshots: state.snapshots.iter().filter_map(|(volume, id)| Some((volume.clone(), id.clone()?))).collect(),
+            filesystems: state.filesystems.clone(),
+            filesystem_commands: by_hand.collect(),
+            equivalent_command: equivalent_command.filter(|_| state.ending == Some(Ending::Finished)),
+            next_command: None,
+            failures: state.failures.clone(),
+            warnings: state.plan.warnings.iter().chain(&state.warnings).cloned().collect(),
+        }
+    }
+
+    fn of_ended(mut self, app: &App, run: &Run) -> Reply {
+        let state = &run.state;
+        if state.made.is_empty() && state.plan.volumes().next().is_some() {
+            self.failures = self.failures.into_iter().map(with_emergency_exit).collect();
+        }
+        if !state.has_changed_anything() && !self.failures.is_empty() {
+            let status = if state.refused.is_empty() { Status::Refused } else { Status::Failed };
+            return Reply::new(status, Page::for_stdout(), &self)
+                .with_problems(self.failures)
+                .closing("Nothing was changed.");
+        }
+        if let Err(error) = self.edit_sources(run) {
+            self.failures.push(explain(&error));
+        }
+        let unstated = state
+            .plan
+            .changes
+            .iter()
+            .any(|change| change.is_direct() && state.has_made(change) && !state.has_stated(change));
+        if unstated || state.plan.options.volume_only {
+            self.next_command =
+                Some(app.complete(&format!("cfn-inplace sync --stack {}", shell_word(&state.plan.stack.name))));
+        }
+        let page = self.write(state, app);
+        let status = if self.failures.is_empty() { Status::Done } else { Status::Failed };
+        Reply::new(status, page, &self).with_problems(self.failures)
+    }
+
+    fn edit_sources(&mut self, run: &Run) -> Result<()> {
+        let state = &run.state;
+        if !state.is_done(Step::Restore) {
+            return Ok(());
+        }
+        // The edits are shown even if the user's files can no longer take them.
+        self.edits = Edits::new(&state.plan, run.original.as_ref(), &state.outcome)?;
+        let sources = SourceEdits::new(&state.plan, run.original.as_ref(), &state.outcome, &state.sources)?;
+        if state.sources.write {
+            self.files_written = sources.write()?;
+        }
+        self.edits = sources.edits;
+        Ok(())
+    }
+
+    fn write(&self, state: &State, app: &App) -> Page {
+        let stack = &state.plan.stack.name;
+        let verified = !self.failures.iter().any(|failure| failure.code == Code::VerifyFailed);
+        let (label, colour, summary) = match state.ending {
+            _ if !verified => ("Ended. ", Style::new().yellow(), "The checks at the end found differences.".to_owned()),
+            Some(Ending::Finished) if state.plan.recipe.released.is_empty() => {
+                ("Done. ", Style::new().green(), "The instance was not interrupted.".to_owned())
+            }
+            Some(Ending::Finished) => (
+                "Done. ",
+                Style::new().green(),
+                format!("The same instance is back in stack \"{stack}\", never interrupted."),
+            ),
+            Some(Ending::Partial) => (
+                "Partly done. ",
+                Style::new().yellow(),
+                format!("The instance is in stack \"{stack}\". These changes were made:"),
+            ),
+            Some(Ending::Abandoned) => {
+                ("Closed. ", Style::new().yellow(), format!("Stack \"{stack}\" is as the other deployment left it."))
+            }
+            Some(Ending::Undone) | None => {
+                ("Undone. ", Style::new().yellow(), format!("The instance is in stack \"{stack}\", as it was."))
+            }
+        };
+        let page = Page::for_stdout().blank().labelled(label, &colour.bold(), &summary);
+        let mut page = write_changes(page, state.plan.changes.iter().filter(|change| state.has_made(change)));
+        for (volume_id, snapshot_id) in &self.snapshots {
+            page = page.indented(&format!(
+                "Snapshot {snapshot_id} holds {volume_id} as it was. It is billed until you delete it."
+            ));
+        }
+        for found in
+            self.filesystems.values().filter(|found| matches!(found.verdict, Verdict::Grown | Verdict::Unchanged))
+        {
+            page = page.indented(&describe_filesystem(found));
+        }
+        page = self.write_edits(page);
+        for (change, volume) in state.plan.volumes() {
+            let Some(commands) = self.filesystem_commands.get(&volume.volume_id) else { continue };
+            page =
+                page.heading(&format!("To use the new space on {}, run this on {}", volume.device, change.logical_id));
+            page = commands.iter().fold(page, |page, command| page.command(command));
+            let stack = shell_word(stack);
+            let through_ssm = format!("cfn-inplace grow-filesystem --stack {stack} --device {}", volume.volume_id);
+            page = page.indented("Or from here, through SSM:").command(&app.complete(&through_ssm));
+        }
+        if let Some(command) = &self.next_command {
+            page = page.heading("The template still has the old values. To mend it in place").command(command);
+        }
+        match &self.equivalent_command {
+            Some(command) => page.heading("The same in one command").command(command),
+            None => page,
+        }
+    }
+
+    fn write_edits(&self, page: Page) -> Page {
+        if self.edits.is_empty() {
+            return page;
+        }
+        let page = page.heading("Merge these edits before your next deployment");
+        let page =
+            self.edits.write(page.indented("Deploying the old template or parameters would replace the instance."));
+        self.files_written
+            .iter()
+            .fold(page, |page, path| page.indented(&format!("Already written to {}.", path.display())))
+    }
+}
+
+pub fn describe_filesystem(report: &guest::Report) -> String {
+    let gib = |bytes: u64| bytes as f64 / f64::from(1 << 30);
+    match report.free_before.zip(report.free_after) {
+        Some((before, after)) => {
+            format!("{} Free space went from {:.1} to {:.1} GiB.", report.message, gib(before), gib(after))
+        }
+        None => report.message.clone(),
+    }
+}

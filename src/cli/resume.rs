@@ -1,0 +1,126 @@
+//! `resume`, `abort` and `recover`: taking an open run to its end.
+
+use anyhow::Result;
+
+use super::app::App;
+use super::page::Page;
+use super::plan_view::{Edits, PlanView};
+use super::progress::Progress;
+use super::reply::Reply;
+use super::status::is_of_stack;
+use super::{prompt, report};
+use crate::aws::Aws;
+use crate::inspect::find_stack;
+use crate::plan::{Marker, open_run};
+use crate::problem::{Code, Problem};
+use crate::run::{self, Context, Resumption, Run, State};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The run's id, if more than one is open
+    #[arg(conflicts_with = "stack")]
+    run: Option<String>,
+    /// The stack whose run it is
+    #[arg(long)]
+    stack: Option<String>,
+    /// Go on after someone else has deployed, once the run's template is in place
+    #[arg(long)]
+    accept_deployment: bool,
+}
+
+/// Finish a run whose state file is gone, from the marker in its stack.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cfn-inplace recover --stack web")]
+pub struct RecoverArgs {
+    /// The stack's name or id
+    #[arg(long)]
+    stack: String,
+    /// Undo the run instead
+    #[arg(long)]
+    abort: bool,
+}
+
+pub async fn run(app: &App, args: Args, abort: bool) -> Result<Reply> {
+    let Some(state) = choose(app, &args)? else {
+        if let Some(stack) = &args.stack {
+            let aws = app.connect().await?;
+            let stored = aws.template(&find_stack(&aws, stack).await?.id).await?;
+            if Marker::find(&stored).is_some() {
+                return Err(open_run(stack, &stored).into());
+            }
+        }
+        return Ok(Reply::nothing_to_do("No run is open on this machine."));
+    };
+    if state.ending.is_some() {
+        return Ok(Reply::nothing_to_do(&format!("Run {} has already ended.", state.id)));
+    }
+    let aws = app.connect_or(&state.plan.stack.region).await?;
+    take_up(app, &aws, &state.id, Resumption { abort, accept_deployment: args.accept_deployment }).await
+}
+
+pub async fn take_up(app: &App, aws: &Aws, id: &str, how: Resumption) -> Result<Reply> {
+    let progress = Progress::new(app);
+    let events = |event| progress.report(event);
+    let mut run = Run::open(Context { aws, events: &events, interrupt: &app.signals.interrupt }, &app.store()?, id)?;
+    report::supervise(app, &mut run, &progress, Some(how), None).await
+}
+
+fn choose(app: &App, args: &Args) -> Result<Option<State>> {
+    let store = app.store()?;
+    if let Some(id) = &args.run {
+        return Ok(Some(store.read(id)?));
+    }
+    let listed = store.list();
+    let wanted =
+        |state: &&State| state.ending.is_none() && args.stack.as_ref().is_none_or(|stack| is_of_stack(state, stack));
+    let open: Vec<_> = listed.iter().filter_map(|(_, state)| state.as_ref().ok()).filter(wanted).collect();
+    let names: Vec<_> = open
+        .iter()
+        .map(|state| format!("{}  {}  {}", state.id, state.plan.stack.name, state.plan.stack.region))
+        .collect();
+    match open.len() {
+        // A file that cannot be read may be the open run.
+        0 => listed
+            .iter()
+            .find_map(|(_, state)| state.as_ref().err())
+            .map_or(Ok(None), |problem| Err(problem.clone().into())),
+        1 => Ok(open.first().copied().cloned()),
+        _ if app.can_ask() => Ok(open.get(prompt::choose("Run", &names)?).copied().cloned()),
+        count => Err(Problem::new(Code::MissingAnswer, format!("{count} runs are open"))
+            .details(names)
+            .hint("Name one by its id.")
+            .into()),
+    }
+}
+
+pub async fn recover(app: &App, args: RecoverArgs) -> Result<Reply> {
+    recover_stack(app, &app.connect().await?, &args.stack, args.abort).await
+}
+
+pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Result<Reply> {
+    let how = Resumption { abort, ..Resumption::default() };
+    let store = app.store()?;
+    let stack_id = find_stack(aws, stack).await?.id;
+    let usable =
+        |state: &State| state.ending.is_none() && is_of_stack(state, &stack_id) && store.original(state).is_ok();
+    if let Some(state) = store.list().into_iter().filter_map(|(_, state)| state.ok()).find(usable) {
+        return take_up(app, aws, &state.id, how).await;
+    }
+
+    let progress = Progress::new(app);
+    let events = |event| progress.report(event);
+    let context = Context { aws, events: &events, interrupt: &app.signals.interrupt };
+    let Some(mut run) =
+        Progress::while_busy(app, "Reading the marker", run::recover(context, &store, &stack_id)).await?
+    else {
+        return Ok(Reply::nothing_to_do(&format!("Stack \"{stack}\" has no open run.")));
+    };
+    let state = &run.state;
+    let view = PlanView::new(&state.plan, Edits::new(&state.plan, run.original.as_ref(), &state.plan.intended())?);
+    let page = Page::for_stderr().paragraph(&format!("Run {} was started by {}.", state.id, state.marker.started_by));
+    view.write(page).blank().show();
+    if app.can_ask() {
+        prompt::confirm(app, if abort { "Undo this run?" } else { "Finish this run?" })?;
+    }
+    report::supervise(app, &mut run, &progress, Some(how), None).await
+}

@@ -1,0 +1,94 @@
+//! Ctrl-C. The first asks a run to stop where that is safe; the second, or one outside a run, leaves at once.
+
+use std::sync::{Arc, Mutex, Once};
+
+use super::page::Page;
+use crate::run::Interrupt;
+
+type Farewell = Box<dyn Fn() -> u8 + Send>;
+
+pub struct Signals {
+    pub interrupt: Interrupt,
+    /// While a run is open: prints how to go on, and gives the exit code.
+    farewell: Arc<Mutex<Option<Farewell>>>,
+    listening: Once,
+}
+
+impl Default for Signals {
+    fn default() -> Self {
+        Self { interrupt: Interrupt::default(), farewell: Arc::default(), listening: Once::new() }
+    }
+}
+
+impl Signals {
+    pub fn set_farewell(&self, farewell: Option<Farewell>) {
+        if let Ok(mut slot) = self.farewell.lock() {
+            *slot = farewell;
+        }
+    }
+
+    pub fn listen(&self) {
+        self.listening.call_once(|| {
+            let (interrupt, farewell) = (self.interrupt.clone(), Arc::clone(&self.farewell));
+            let mut signals = Source::new();
+            tokio::spawn(async move {
+                loop {
+                    signals.next().await;
+                    react(&interrupt, &farewell);
+                }
+            });
+        });
+    }
+}
+
+fn react(interrupt: &Interrupt, farewell: &Mutex<Option<Farewell>>) {
+    const INTERRUPTED: u8 = 130;
+    let farewell = farewell.lock();
+    let farewell = farewell.as_ref().ok().and_then(|slot| slot.as_ref());
+    if farewell.is_some() && !interrupt.is_requested() {
+        interrupt.request();
+        let notice = "Stopping at the next safe point, with the instance in its stack. Ctrl-C again leaves at once.";
+        return Page::for_stderr().blank().paragraph(notice).show();
+    }
+    let terminal = console::Term::stderr();
+    if terminal.is_term() {
+        terminal.show_cursor().ok();
+    }
+    std::process::exit(farewell.map_or(INTERRUPTED, |farewell| farewell()).into());
+}
+
+/// CI runners stop a job with SIGTERM, which counts as Ctrl-C.
+#[cfg(unix)]
+struct Source(Option<[tokio::signal::unix::Signal; 2]>);
+
+#[cfg(unix)]
+impl Source {
+    fn new() -> Self {
+        use tokio::signal::unix::{SignalKind, signal};
+        Self(signal(SignalKind::interrupt()).ok().zip(signal(SignalKind::terminate()).ok()).map(Into::into))
+    }
+
+    async fn next(&mut self) {
+        let Some([interrupt, terminate]) = &mut self.0 else { return std::future::pending().await };
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}
+
+#[cfg(not(unix))]
+struct Source;
+
+#[cfg(not(unix))]
+impl Source {
+    fn new() -> Self {
+        Self
+    }
+
+    async fn next(&mut self) {
+        if tokio::signal::ctrl_c().await.is_err() {
+            std::future::pending().await
+        }
+    }
+}

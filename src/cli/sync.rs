@@ -1,0 +1,53 @@
+//! `sync`: the template catches up with what was changed by hand.
+
+use anyhow::Result;
+
+use super::app::App;
+use super::carry_out::{Job, SourceArgs, StackArgs};
+use super::reply::Reply;
+use super::wizard;
+use crate::ebs::Wish;
+use crate::inspect::Survey;
+use crate::plan::{self, Change, Options, Selection};
+use crate::problem::shell_word;
+
+/// Write into the template the volumes and instance types that were changed by hand. No volume is modified.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cfn-inplace sync --stack web --template web.yaml --write")]
+pub struct Args {
+    /// The stack's name or id
+    #[arg(long)]
+    stack: Option<String>,
+    /// An instance, by logical id or instance id. Can be repeated [default: all]
+    #[arg(long, value_name = "ID")]
+    resource: Vec<String>,
+    #[command(flatten)]
+    files: SourceArgs,
+    #[command(flatten)]
+    stack_args: StackArgs,
+}
+
+pub async fn run(app: &App, args: Args) -> Result<Reply> {
+    args.files.read()?;
+    let aws = app.connect().await?;
+    let survey = wizard::survey(app, &aws, args.stack.as_deref()).await?;
+    let mut job = Job { app, aws: &aws, stack: args.stack_args, files: args.files };
+    job.check_no_open_run(&survey).await?;
+
+    let logical_ids = plan::choose_instances(&survey, &args.resource, true)?;
+    let selection = Selection { resources: logical_ids.clone(), all: true, ..Selection::default() };
+    let volumes = plan::volume_changes(&survey, &selection, &Wish::default())?;
+    let ids: Vec<_> = volumes.iter().filter_map(Change::volume).map(|volume| volume.volume_id.clone()).collect();
+    plan::check_modifications(&volumes, &Survey::modifications(&aws, &ids).await?)?;
+    let proposal = job
+        .propose(&survey, &logical_ids, None, |facts, consent| {
+            plan::sync(facts, volumes.clone(), Options::default(), consent)
+        })
+        .await?;
+    if proposal.plan.changes.is_empty() {
+        return Ok(Reply::nothing_to_do("Nothing to do: the template agrees with the volumes and instance types."));
+    }
+    let resources: String = args.resource.iter().map(|name| format!(" --resource {}", shell_word(name))).collect();
+    job.carry_out(proposal, &survey, format!("cfn-inplace sync --stack {}{resources}", shell_word(&survey.stack.name)))
+        .await
+}

@@ -1,5 +1,6 @@
 //! All waiting goes through here.
 
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crate::problem::{Code, Problem};
@@ -37,6 +38,29 @@ impl Clock {
     /// Starts a polling loop that waits for `what`.
     pub fn wait(&self, what: impl Into<String>) -> Wait {
         Wait { clock: *self, what: what.into(), started: Instant::now(), polls: 0 }
+    }
+}
+
+/// Spaces out the calls of concurrent tasks.
+pub struct Pace {
+    gap: Duration,
+    next: Mutex<Instant>,
+}
+
+impl Pace {
+    pub fn new(clock: Clock, per_second: u32) -> Self {
+        Self { gap: (Duration::from_secs(1) / per_second.max(1)).mul_f64(clock.scale), next: Instant::now().into() }
+    }
+
+    pub async fn take_turn(&self) {
+        let Ok(turn) = self.next.lock().map(|mut next| {
+            let turn = Instant::now().max(*next);
+            *next = turn + self.gap;
+            turn
+        }) else {
+            return;
+        };
+        tokio::time::sleep_until(turn.into()).await;
     }
 }
 

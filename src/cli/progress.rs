@@ -45,6 +45,13 @@ impl Progress {
         result
     }
 
+    /// A bar that counts `total` things, on a terminal.
+    pub fn counter(app: &App, what: &str, total: usize) -> ProgressBar {
+        let bar = Self::new(app).bar("{spinner:.cyan} {msg} {bar:20} {pos}/{len}").with_message(printable(what));
+        bar.set_length(total as u64);
+        bar
+    }
+
     fn bar(&self, template: &str) -> ProgressBar {
         if !self.is_live {
             return ProgressBar::hidden();
@@ -69,7 +76,7 @@ impl Progress {
                 Some(current) => current.bar.suspend(|| Page::for_stderr().warning(&text).show()),
                 None => Page::for_stderr().warning(&text).show(),
             },
-            Event::Finished(_) => self.end(true),
+            Event::Finished => self.end(true),
         }
     }
 

@@ -39,6 +39,10 @@ impl World {
                 let version = self.put_parameter(name, params.require("Value")?, params.get("Type"));
                 Ok(json!({"Version": version, "Tier": "Standard"}))
             }
+            "DeleteParameter" => match self.ssm.parameters.remove(params.require("Name")?) {
+                Some(_) => Ok(json!({})),
+                None => Err(ApiError::new("ParameterNotFound", "")),
+            },
             "ListAssociations" => Ok(json!({"Associations": []})),
             "DescribeAssociation" => Err(ApiError::new("AssociationDoesNotExist", "The association does not exist.")),
             "DescribeInstanceInformation" => Ok(self.describe_instance_information(params)),

@@ -1,7 +1,7 @@
 //! A template: its text, its value, and the way from one edited text to the next.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
@@ -37,6 +37,7 @@ struct Parsed {
     format: Format,
     root: Node,
     value: Value,
+    line_breaks: OnceLock<Vec<usize>>,
 }
 
 impl fmt::Debug for Template {
@@ -58,7 +59,7 @@ impl Template {
     /// Reads any JSON or YAML document, such as a parameters file, so that it can be edited in the same way.
     pub fn parse_document(text: &str) -> Result<Template, ParseError> {
         let (format, root, value) = read(text)?;
-        Ok(Self(Arc::new(Parsed { text: text.to_owned(), format, root, value })))
+        Ok(Self(Arc::new(Parsed { text: text.to_owned(), format, root, value, line_breaks: OnceLock::new() })))
     }
 
     pub fn text(&self) -> &str {
@@ -103,7 +104,8 @@ impl Template {
             let Some(entry) = entry else { break };
             (node, found) = (&entry.node, Some(entry.start));
         }
-        found.map(|at| self.source().line_number(at))
+        let breaks = self.0.line_breaks.get_or_init(|| self.source().line_breaks());
+        found.map(|at| 1 + breaks.partition_point(|&offset| offset < at))
     }
 
     /// Whether the text has aliases or merge keys, which CloudFormation refuses.

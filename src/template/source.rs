@@ -41,6 +41,13 @@ impl<'a> Source<'a> {
         1 + before.matches(['\n', '\r']).count() - before.matches("\r\n").count()
     }
 
+    /// The offsets of the breaks that `line_number` counts, for looking up many lines.
+    pub fn line_breaks(&self) -> Vec<usize> {
+        let bytes = self.text.as_bytes();
+        let is_break = |&at: &usize| bytes[at] == b'\n' || bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n');
+        (0..bytes.len()).filter(is_break).collect()
+    }
+
     pub fn line_start(&self, at: usize) -> usize {
         self.origin + self.before(at).trim_end_matches(|c| !BREAKS.contains(&c)).len()
     }

@@ -14,6 +14,7 @@ use tempfile::TempDir;
 pub use aws::Answer;
 use product::Process;
 pub use product::offline;
+pub use promises::Baseline;
 
 pub const DEMO_STACK: &str = "orders-db";
 pub const REGION: &str = "us-east-1";

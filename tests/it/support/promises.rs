@@ -71,7 +71,9 @@ impl Baseline<'_> {
                         assert_eq!(&stage["outputs"][key], output, "output {key} {place}");
                     }
                 }
-                for setting in ["tags", "role", "topics", "policy"] {
+                // An import takes no temporary policy, so `--override-stack-policy` swaps the stored one meanwhile.
+                let policy = (!text(&stage["status"]).starts_with("IMPORT")).then_some("policy");
+                for setting in ["tags", "role", "topics"].into_iter().chain(policy) {
                     assert_eq!(stage[setting], before[setting], "{setting} {place}");
                 }
             }
@@ -87,6 +89,7 @@ impl Baseline<'_> {
             let stack = &now["stacks"][name];
             let status = text(&stack["status"]);
             assert!(status.ends_with("_COMPLETE") || status == before["status"], "{name} is {status}");
+            assert_eq!(stack["policy"], before["policy"], "the policy of {name}");
             assert!(!text(&stack["template"]).contains(MARKER), "the marker is still in {name}");
             for (id, resource) in members(&before["resources"]) {
                 for field in ["physical_id", "deletion_policy", "update_replace_policy"] {

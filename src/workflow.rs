@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 pub enum Workflow {
     Resize,
     Sync,
+    Apply,
+    AddVolume,
+    SecurityGroups,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -33,6 +36,9 @@ impl Workflow {
         let text = match self {
             Self::Resize => include_str!("../workflows/resize.yaml"),
             Self::Sync => include_str!("../workflows/sync.yaml"),
+            Self::Apply => include_str!("../workflows/apply.yaml"),
+            Self::AddVolume => include_str!("../workflows/add-volume.yaml"),
+            Self::SecurityGroups => include_str!("../workflows/security-groups.yaml"),
         };
         let mut own: Description = serde_yaml::from_str(text).expect("a test reads every workflow");
         for (name, step) in own.extends.map(|base| base.describe().steps).unwrap_or_default() {

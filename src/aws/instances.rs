@@ -20,6 +20,7 @@ pub struct Instance {
     pub has_elastic_ip: bool,
     pub root_device: String,
     pub disks: Vec<Disk>,
+    pub interfaces: Vec<Interface>,
     pub tags: BTreeMap<String, String>,
     /// By the name of the template's property: `InstanceType`, `ImageId` and so on.
     pub properties: BTreeMap<String, String>,
@@ -32,6 +33,14 @@ pub struct Disk {
     pub device: String,
     pub volume_id: String,
     pub delete_on_termination: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Interface {
+    pub id: String,
+    pub device_index: i32,
+    /// Sorted.
+    pub groups: Vec<String>,
 }
 
 /// What an AMI or a launch template gives to an instance.
@@ -169,11 +178,23 @@ fn inherited(device: Option<&str>, size_gib: Option<i32>, kind: Option<&types::V
     (text(device), InheritedDisk { size_gib, volume_type: kind.map(ToString::to_string) })
 }
 
+fn group_ids(groups: &[types::GroupIdentifier]) -> Vec<String> {
+    let mut ids: Vec<_> = groups.iter().map(|group| text(group.group_id())).collect();
+    ids.sort();
+    ids
+}
+
+fn interface(raw: &types::InstanceNetworkInterface) -> Interface {
+    Interface {
+        id: text(raw.network_interface_id()),
+        device_index: raw.attachment().and_then(|attachment| attachment.device_index()).unwrap_or(0),
+        groups: group_ids(raw.groups()),
+    }
+}
+
 fn instance(raw: &types::Instance) -> Instance {
     let placement = raw.placement();
     let state = word(raw.state().and_then(|state| state.name()));
-    let mut groups: Vec<_> = raw.security_groups().iter().map(|group| text(group.group_id())).collect();
-    groups.sort();
     let profile = raw.iam_instance_profile().and_then(|profile| profile.arn());
     let monitored = raw.monitoring().and_then(|monitoring| monitoring.state());
     let names = raw.private_dns_name_options();
@@ -188,7 +209,7 @@ fn instance(raw: &types::Instance) -> Instance {
         ("Monitoring", monitored.map(|state| matches!(state.as_str(), "enabled" | "pending").to_string())),
         ("PrivateDnsNameOptions.HostnameType", names.and_then(|names| names.hostname_type()).map(ToString::to_string)),
         ("RamdiskId", non_empty(raw.ramdisk_id())),
-        ("SecurityGroupIds", Some(groups.join(","))),
+        ("SecurityGroupIds", Some(group_ids(raw.security_groups()).join(","))),
         ("SourceDestCheck", raw.source_dest_check().map(|flag| flag.to_string())),
         ("Tenancy", placement.and_then(|placement| placement.tenancy()).map(ToString::to_string)),
     ];
@@ -225,6 +246,7 @@ fn instance(raw: &types::Instance) -> Instance {
         ),
         root_device: text(raw.root_device_name()),
         disks: raw.block_device_mappings().iter().filter_map(disk).collect(),
+        interfaces: raw.network_interfaces().iter().map(interface).collect(),
         tags: tags(raw.tags()),
         properties: properties.into_iter().filter_map(present).collect(),
         attributes: attributes.into_iter().filter_map(present).collect(),

@@ -1,5 +1,6 @@
 //! The only code that names SDK types. It hands out plain data, and retries only what is safe to repeat.
 
+mod attachments;
 mod change_sets;
 mod commands;
 mod error;
@@ -22,16 +23,17 @@ use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_sts::operation::RequestId;
 use chrono::{DateTime, Utc};
 
+pub use attachments::VolumeOrder;
 pub use change_sets::{Body, ChangeSet, Detail, Row, Submission};
 pub use error::{AwsError, ErrorKind, explain};
-pub use instances::{Disk, InheritedDisk, Instance};
+pub use instances::{Disk, InheritedDisk, Instance, Interface};
 pub use parameters::SsmParameter;
 pub use s3::{parse_s3_url, s3_url, url_suffix};
 pub use snapshots::Snapshot;
 pub use stacks::{Operation, Stack, StackResource};
 pub use volumes::{Modification, Volume};
 
-use crate::clock::Clock;
+use crate::clock::{Clock, Pace};
 use crate::problem::{Code, Problem};
 
 pub type AwsResult<T> = Result<T, AwsError>;
@@ -64,6 +66,7 @@ pub struct Aws {
     ssm: aws_sdk_ssm::Client,
     sts: aws_sdk_sts::Client,
     log: Option<CallLog>,
+    pace: Option<Pace>,
     pub region: String,
     pub clock: Clock,
 }
@@ -119,9 +122,15 @@ impl Aws {
             ssm: aws_sdk_ssm::Client::new(&config),
             sts: aws_sdk_sts::Client::new(&config),
             log,
+            pace: None,
             region: config.region().map(ToString::to_string).unwrap_or_default(),
             clock,
         }
+    }
+
+    /// Sends at most this many requests a second, retries included.
+    pub fn paced(self, per_second: u32) -> Self {
+        Self { pace: Some(Pace::new(self.clock, per_second)), ..self }
     }
 
     pub async fn identity(&self) -> AwsResult<Identity> {
@@ -155,6 +164,9 @@ impl Aws {
     ) -> AwsResult<T> {
         let mut attempt = 0;
         loop {
+            if let Some(pace) = &self.pace {
+                pace.take_turn().await;
+            }
             let reply = Box::pin(send()).await;
             let request_id = reply.as_ref().map_or_else(RequestId::request_id, RequestId::request_id);
             let request_id = request_id.unwrap_or("none").to_owned();

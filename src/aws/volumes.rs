@@ -14,11 +14,19 @@ use crate::ebs::Spec;
 pub struct Volume {
     pub id: String,
     pub spec: Spec,
+    pub state: String,
+    pub attachment: Option<Attachment>,
     pub encrypted: bool,
     pub kms_key_id: Option<String>,
     pub snapshot_id: Option<String>,
     pub multi_attach: bool,
     pub tags: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attachment {
+    pub instance_id: String,
+    pub state: String,
 }
 
 /// A volume's latest modification. EC2 shows no earlier one.
@@ -87,13 +95,16 @@ impl Aws {
     /// Sends what differs, and the performance too with a new type, whose defaults may be lower.
     fn modify_request(&self, volume_id: &str, from: &Spec, to: &Spec) -> ModifyVolumeFluentBuilder {
         let retyped = from.volume_type != to.volume_type;
-        let signed = |number: u32| i32::try_from(number).unwrap_or(i32::MAX);
         (self.ec2.modify_volume().volume_id(volume_id))
             .set_size((from.size_gib != to.size_gib).then(|| signed(to.size_gib)))
             .set_volume_type(retyped.then(|| VolumeType::from(to.volume_type.as_str())))
             .set_iops(to.iops.filter(|_| retyped || from.iops != to.iops).map(signed))
             .set_throughput(to.throughput.filter(|_| retyped || from.throughput != to.throughput).map(signed))
     }
+}
+
+pub(super) fn signed(number: u32) -> i32 {
+    i32::try_from(number).unwrap_or(i32::MAX)
 }
 
 fn spec(size: Option<i32>, volume_type: Option<&VolumeType>, iops: Option<i32>, throughput: Option<i32>) -> Spec {
@@ -105,6 +116,10 @@ fn volume(raw: &types::Volume) -> Volume {
     Volume {
         id: text(raw.volume_id()),
         spec: spec(raw.size(), raw.volume_type(), raw.iops(), raw.throughput()),
+        state: word(raw.state()),
+        attachment: (raw.attachments().iter())
+            .map(|found| Attachment { instance_id: text(found.instance_id()), state: word(found.state()) })
+            .find(|found| found.state != "detached"),
         encrypted: raw.encrypted().unwrap_or(false),
         kms_key_id: non_empty(raw.kms_key_id()),
         snapshot_id: non_empty(raw.snapshot_id()),

@@ -15,7 +15,7 @@ use super::sources::{SourceEdits, read_parameters, read_template};
 use super::{prompt, report};
 use crate::aws::{Aws, explain};
 use crate::inspect::{Facts, Survey};
-use crate::plan::{Bucket, Consent, INLINE_LIMIT, MARKER, Proposal, Stage, open_run};
+use crate::plan::{Bucket, Change, Consent, INLINE_LIMIT, MARKER, Proposal, Stage, check_modifications, open_run};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::{self, Context, Run, Sources, Step};
 use crate::template::Template;
@@ -140,6 +140,9 @@ impl Job<'_> {
         if proposal.plan.changes.is_empty() {
             return Ok(proposal);
         }
+        let ids: Vec<_> =
+            proposal.plan.changes.iter().filter_map(Change::volume).map(|volume| volume.volume_id.clone()).collect();
+        check_modifications(&proposal.plan.changes, &Survey::modifications(self.aws, &ids).await?)?;
         let largest = proposal.largest_stage()?;
         if largest > INLINE_LIMIT {
             let Some(name) = self.stack.s3_bucket.clone() else {
@@ -242,13 +245,12 @@ impl Job<'_> {
             ("--s3-bucket", stack.s3_bucket.clone()),
             ("--s3-prefix", stack.s3_prefix.clone()),
         ];
-        let valued = valued.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(&value?))));
         let switches = [
             ("--write", files.write),
             ("--allow-managed-stack", stack.allow_managed_stack),
             ("--override-stack-policy", stack.override_stack_policy),
         ];
-        valued.chain([switched_on(&switches)]).collect()
+        with_values(valued) + &switched_on(&switches)
     }
 }
 
@@ -259,4 +261,9 @@ pub fn planned(plan: PlanView) -> Reply {
 /// The flags that are on, each after a space.
 pub fn switched_on(switches: &[(&str, bool)]) -> String {
     switches.iter().filter(|(_, on)| *on).map(|(flag, _)| format!(" {flag}")).collect()
+}
+
+/// The flags that have a value, each after a space.
+pub fn with_values<const N: usize>(flags: [(&str, Option<String>); N]) -> String {
+    flags.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(&value?)))).collect()
 }

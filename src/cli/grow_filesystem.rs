@@ -62,8 +62,8 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         devices: Vec::from_iter(devices),
         ..Selection::default()
     };
-    if app.can_ask() && selection.devices.is_empty() {
-        wizard::complete_resources(&survey, &mut selection.resources)?;
+    if selection.resources.is_empty() && !selection.devices.iter().any(|device| device.name.starts_with("vol-")) {
+        selection.resources.push(wizard::instance(app, &survey, None)?);
     }
     let chosen = plan::choose_volumes(&survey, &selection)?;
     let (attached, _) = chosen.first().ok_or_else(|| Problem::new(Code::DeviceNotFound, "there is no such volume"))?;

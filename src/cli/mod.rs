@@ -1,6 +1,8 @@
 //! The command line: a file per command, and what they share.
 
+mod add_volume;
 mod app;
+mod apply;
 mod carry_out;
 mod check;
 #[cfg(feature = "sandbox")]
@@ -20,6 +22,7 @@ mod resume;
 #[cfg(feature = "sandbox")]
 mod sandbox;
 mod saved_plan;
+mod security_groups;
 mod selftest;
 mod signals;
 mod sources;
@@ -64,6 +67,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Resize(resize::Args),
+    Apply(apply::Args),
+    AddVolume(add_volume::Args),
+    SecurityGroups(security_groups::Args),
     Sync(sync::Args),
     GrowFilesystem(grow_filesystem::Args),
     /// Finish an open run.
@@ -107,6 +113,9 @@ async fn dispatch(app: &App, command: Option<Command>) -> Result<Option<Reply>> 
     let reply = match command {
         None => wizard::run(app).await,
         Some(Command::Resize(args)) => resize::run(app, args).await,
+        Some(Command::Apply(args)) => apply::run(app, args).await,
+        Some(Command::AddVolume(args)) => add_volume::run(app, args).await,
+        Some(Command::SecurityGroups(args)) => security_groups::run(app, args).await,
         Some(Command::Sync(args)) => sync::run(app, args).await,
         Some(Command::GrowFilesystem(args)) => grow_filesystem::run(app, args).await,
         Some(Command::Resume(args)) => resume::run(app, args, false).await,

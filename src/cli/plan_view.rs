@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::page::{Page, unified_diff};
 use crate::ebs::monthly_usd;
-use crate::plan::{Action, Change, Outcome, Plan, Stage, edited};
+use crate::plan::{Action, Change, Outcome, Plan, Stage};
 use crate::run::Step;
 use crate::template::Template;
 use crate::workflow::Workflow;
@@ -48,7 +48,7 @@ pub struct Edits {
 impl Edits {
     pub fn new(plan: &Plan, original: Option<&Template>, outcome: &Outcome) -> Result<Self> {
         let Some(original) = original else { return Ok(Self::default()) };
-        let last = edited(original, &plan.recipe.final_edits(original.value(), outcome))?;
+        let last = plan.recipe.last(original, outcome)?;
         Ok(Self {
             template_diff: unified_diff(original.text(), last.text()),
             parameters: plan.recipe.parameter_values(Stage::Restore, outcome),
@@ -74,10 +74,15 @@ impl Edits {
 impl PlanView {
     pub fn new(plan: &Plan, edits: Edits) -> Self {
         let region = &plan.stack.region;
-        let costs = plan
-            .volumes()
-            .map(|(_, volume)| Some(monthly_usd(&volume.to, region)? - monthly_usd(&volume.from, region)?));
-        let cost = costs.sum::<Option<f64>>().filter(|_| plan.volumes().next().is_some());
+        let price = |spec| monthly_usd(spec, region);
+        let costs = plan.changes.iter().filter_map(|change| match &change.action {
+            Action::Volume(volume) if volume.is_real() => {
+                Some(price(&volume.to).zip(price(&volume.from)).map(|(to, from)| to - from))
+            }
+            Action::AddVolume(new) => Some(price(&new.spec)),
+            _ => None,
+        });
+        let cost = costs.reduce(|a, b| Some(a? + b?)).flatten();
         let lifts = plan.policy.iter().flat_map(|policy| &policy.lifted);
         Self {
             workflow: plan.workflow,
@@ -85,7 +90,7 @@ impl PlanView {
             account: plan.stack.account.clone(),
             region: region.clone(),
             changes: plan.changes.clone(),
-            steps: Step::sequence(plan),
+            steps: Step::sequence(plan).into_iter().filter(|step| *step != Step::Undo).collect(),
             edits,
             lifted: lifts.map(|lift| format!("{} on {}", lift.action, lift.logical_id)).collect(),
             irreversible: irreversible(plan),
@@ -112,7 +117,8 @@ impl PlanView {
         if !self.edits.is_empty() {
             let next =
                 "Merge these into your source before you deploy again: the old values would replace the instance.";
-            page = self.edits.write(page.heading("Edits to the template")).indented(next);
+            page = self.edits.write(page.heading("Edits to the template"));
+            page = if self.workflow == Workflow::Apply { page } else { page.indented(next) };
         }
         let page = page
             .section("Lifted from the stack's policy, for this run", &self.lifted)
@@ -140,8 +146,21 @@ pub fn write_changes<'a>(mut page: Page, changes: impl Iterator<Item = &'a Chang
                 };
                 (format!("{}, {role} {}", volume.device, volume.volume_id), effect)
             }
-            Action::RecordInstanceType { instance_type } => {
-                ("InstanceType".to_owned(), format!("already {instance_type}; only the template changes"))
+            Action::AddVolume(new) => {
+                let encrypted = if new.encrypted { ", encrypted" } else { "" };
+                let fate =
+                    if new.delete_on_termination { "deleted with the instance" } else { "outlives the instance" };
+                (format!("{}, a new volume in {}", new.device, new.zone), format!("{}{encrypted}; {fate}", new.spec))
+            }
+            Action::SecurityGroups(groups) => {
+                let to: Vec<_> = groups.to.iter().map(ToString::to_string).collect();
+                (
+                    format!("Security groups of {}", groups.interface_id),
+                    format!("{} -> {}", groups.from.join(", "), to.join(", ")),
+                )
+            }
+            Action::Record { property, value } => {
+                (property.clone(), format!("already {value}; only the template changes"))
             }
         };
         page = page.labelled("    ", &Style::new(), &subject).labelled("      ", &Style::new(), &effect);
@@ -156,6 +175,9 @@ fn irreversible(plan: &Plan) -> Vec<String> {
     }
     if plan.volumes().next().is_some() {
         lines.push("A volume can be modified only four times in 24 hours.".to_owned());
+    }
+    if plan.changes.iter().any(|change| matches!(change.action, Action::AddVolume(_))) {
+        lines.push("Once a new disk is attached, an abort keeps it.".to_owned());
     }
     lines
 }

@@ -1,7 +1,7 @@
 //! Questions on a terminal.
 
 use anyhow::Result;
-use dialoguer::theme::ColorfulTheme;
+use dialoguer::theme::{ColorfulTheme, Theme};
 use dialoguer::{Confirm, FuzzySelect, Input};
 
 use super::app::App;
@@ -32,6 +32,14 @@ pub fn ask<T>(question: &str, default: Option<&str>, parse: impl Fn(&str) -> Res
         input.validate_with(|text: &String| parse(text.trim()).map(drop).map_err(|reason| printable(&reason)));
     let answer = checked.interact_text().map_err(|_| declined())?;
     parse(answer.trim()).map_err(|reason| Problem::new(Code::Usage, reason).into())
+}
+
+/// Shows a question that had only one answer as if it had been asked.
+pub fn answered(question: &str, answer: &str) {
+    let mut line = String::new();
+    if ColorfulTheme::default().format_input_prompt_selection(&mut line, question, &printable(answer)).is_ok() {
+        console::Term::stderr().write_line(&line).ok();
+    }
 }
 
 pub fn yes_or_no(question: &str, default: bool) -> Result<bool> {

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::app::App;
-use super::page::Page;
+use super::page::{Page, unified_diff};
 use super::plan_view::{Edits, write_changes};
 use super::progress::Progress;
 use super::reply::{Reply, Status};
@@ -20,6 +20,7 @@ use crate::aws::explain;
 use crate::guest::{self, Verdict};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::{Ending, Resumption, Run, State, Step, guest_disk};
+use crate::workflow::Workflow;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Report {
@@ -27,6 +28,8 @@ pub struct Report {
     /// What must be merged into the sources before the next deployment.
     edits: Edits,
     files_written: Vec<PathBuf>,
+    /// The ids of the disks that were added, by instance and device.
+    new_volumes: BTreeMap<String, String>,
     /// Snapshot ids, by volume id.
     snapshots: BTreeMap<String, String>,
     /// What the script on the instance reported, by volume id.
@@ -115,6 +118,7 @@ impl Report {
             run: RunView::new(state, run.directory(), false),
             edits: Edits::default(),
             files_written: Vec::new(),
+            new_volumes: state.created.clone().into_iter().filter(|(key, _)| state.made.contains(key)).collect(),
             snapshots: state.snapshots.iter().filter_map(|(volume, id)| Some((volume.clone(), id.clone()?))).collect(),
             filesystems: state.filesystems.clone(),
             filesystem_commands: by_hand.collect(),
@@ -127,7 +131,7 @@ impl Report {
 
     fn of_ended(mut self, app: &App, run: &Run) -> Reply {
         let state = &run.state;
-        if state.made.is_empty() && state.plan.volumes().next().is_some() {
+        if state.made.is_empty() && state.plan.workflow == Workflow::Resize {
             self.failures = self.failures.into_iter().map(with_emergency_exit).collect();
         }
         if !state.has_changed_anything() && !self.failures.is_empty() {
@@ -165,6 +169,11 @@ impl Report {
             self.files_written = sources.write()?;
         }
         self.edits = sources.edits;
+        // The user's source is already the wanted template.
+        if let Some((wanted, original)) = state.plan.recipe.wanted.as_ref().zip(run.original.as_ref()) {
+            let last = state.plan.recipe.last(original, &state.outcome)?;
+            self.edits.template_diff = unified_diff(wanted.template(original)?.text(), last.text());
+        }
         Ok(())
     }
 
@@ -195,6 +204,9 @@ impl Report {
         };
         let page = Page::for_stdout().blank().labelled(label, &colour.bold(), &summary);
         let mut page = write_changes(page, state.plan.changes.iter().filter(|change| state.has_made(change)));
+        for (key, volume_id) in &self.new_volumes {
+            page = page.indented(&format!("{key} is {volume_id}. It is not formatted or mounted by this tool."));
+        }
         for (volume_id, snapshot_id) in &self.snapshots {
             page = page.indented(&format!(
                 "Snapshot {snapshot_id} holds {volume_id} as it was. It is billed until you delete it."

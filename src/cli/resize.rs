@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::app::App;
-use super::carry_out::{Job, SourceArgs, StackArgs, planned, switched_on};
+use super::carry_out::{Job, SourceArgs, StackArgs, planned, switched_on, with_values};
 use super::progress::Progress;
 use super::reply::Reply;
 use super::{saved_plan, wizard};
@@ -169,7 +169,7 @@ pub async fn resize(app: &App, aws: &Aws, survey: &Survey, mut args: Args) -> Re
     // While a run is open, its instance may be missing from the stack.
     job.check_no_open_run(survey).await?;
     if app.can_ask() {
-        wizard::complete_resize(aws, survey, &mut args).await?;
+        wizard::complete_resize(app, aws, survey, &mut args).await?;
     }
     let changes = plan::volume_changes(survey, &args.selection(), &args.wish())?;
     let proposal = propose(&mut job, survey, changes, args.extras.options(), None).await?;
@@ -200,8 +200,6 @@ pub async fn propose(
             Problem::new(Code::Usage, "`--logical-volume` needs `--grow-filesystem` and exactly one volume").into()
         );
     }
-    let ids: Vec<_> = volumes().map(|volume| volume.volume_id.clone()).collect();
-    plan::check_modifications(&changes, &Survey::modifications(job.aws, &ids).await?)?;
     if options.volume_only {
         return Progress::while_busy(
             job.app,
@@ -251,8 +249,8 @@ pub fn equivalent_command(plan: &Plan, args: &Args) -> String {
         ("--throughput", args.throughput.map(|throughput| throughput.to_string())),
         ("--logical-volume", options.logical_volume.clone()),
     ];
-    command.extend(valued.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(&value?)))));
     command
+        + &with_values(valued)
         + &switched_on(&[
             ("--grow-filesystem", options.grow_filesystem),
             ("--snapshot", options.snapshot && !options.grow_filesystem),

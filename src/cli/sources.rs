@@ -17,6 +17,11 @@ pub fn bad_file(error: &anyhow::Error) -> Problem {
     Problem::new(Code::BadFile, error.to_string()).details(error.chain().skip(1).map(ToString::to_string))
 }
 
+pub fn parse_parameter(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
+}
+
 pub fn read_template(path: &Path) -> Result<(TextFile, Template), Problem> {
     let file = TextFile::read(path).map_err(|error| bad_file(&error))?;
     let template = Template::parse(file.text()).map_err(|error| {

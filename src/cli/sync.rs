@@ -7,8 +7,7 @@ use super::carry_out::{Job, SourceArgs, StackArgs};
 use super::reply::Reply;
 use super::wizard;
 use crate::ebs::Wish;
-use crate::inspect::Survey;
-use crate::plan::{self, Change, Options, Selection};
+use crate::plan::{self, Options, Selection};
 use crate::problem::shell_word;
 
 /// Write into the template the volumes and instance types that were changed by hand. No volume is modified.
@@ -37,8 +36,6 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let logical_ids = plan::choose_instances(&survey, &args.resource, true)?;
     let selection = Selection { resources: logical_ids.clone(), all: true, ..Selection::default() };
     let volumes = plan::volume_changes(&survey, &selection, &Wish::default())?;
-    let ids: Vec<_> = volumes.iter().filter_map(Change::volume).map(|volume| volume.volume_id.clone()).collect();
-    plan::check_modifications(&volumes, &Survey::modifications(&aws, &ids).await?)?;
     let proposal = job
         .propose(&survey, &logical_ids, None, |facts, consent| {
             plan::sync(facts, volumes.clone(), Options::default(), consent)

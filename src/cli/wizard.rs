@@ -7,7 +7,7 @@ use super::page::Page;
 use super::progress::Progress;
 use super::reply::Reply;
 use super::status::RunView;
-use super::{prompt, resize, resume};
+use super::{add_volume, prompt, resize, resume, security_groups};
 use crate::aws::Aws;
 use crate::ebs::{self, KNOWN_TYPES, Size, Spec, Wish};
 use crate::inspect::{Attached, Gaps, Survey};
@@ -34,7 +34,36 @@ pub async fn guide(app: &App, aws: &Aws) -> Result<Reply> {
     if survey.resources.contains_key(MARKER) && prompt::yes_or_no("This stack has an open run. Look at it?", true)? {
         return resume::recover_stack(app, aws, name, false).await;
     }
-    resize::resize(app, aws, &survey, resize::Args::default()).await
+    let logical_id = instance(app, &survey, None)?;
+    let disks: Vec<_> = survey.attached().filter(|found| found.logical_id == logical_id).collect();
+    let mut choices: Vec<_> = disks.iter().map(|disk| format!("Resize {}", plan::describe_volume(disk))).collect();
+    choices.extend(["Add a volume", "Change its security groups"].map(String::from));
+    let choice = prompt::choose("Task", &choices)?;
+    let resource = Some(logical_id.clone());
+    match disks.get(choice) {
+        Some(disk) => {
+            let device = vec![DeviceChoice { name: disk.disk.device.clone(), size: None }];
+            resize::resize(
+                app,
+                aws,
+                &survey,
+                resize::Args { resource: vec![logical_id.clone()], device, ..Default::default() },
+            )
+            .await
+        }
+        None if choice == disks.len() => {
+            add_volume::add_volume(app, aws, &survey, add_volume::Args { resource, ..Default::default() }).await
+        }
+        None => {
+            security_groups::security_groups(
+                app,
+                aws,
+                &survey,
+                security_groups::Args { resource, ..Default::default() },
+            )
+            .await
+        }
+    }
 }
 
 async fn offer_open_runs(app: &App, aws: &Aws) -> Result<Option<Reply>> {
@@ -77,22 +106,24 @@ pub async fn survey(app: &App, aws: &Aws, named: Option<&str>) -> Result<Survey>
     Progress::while_busy(app, "Reading the stack", Survey::of(aws, identity, stack)).await
 }
 
-/// Asks for the instance, if none is named and there are several.
-pub fn complete_resources(survey: &Survey, resources: &mut Vec<String>) -> Result<()> {
-    if resources.is_empty() {
-        let mut ids = plan::choose_instances(survey, &[], true)?;
-        let described = survey.instances.iter().filter(|(id, _)| ids.contains(id));
-        let names: Vec<_> = described.map(|(id, instance)| plan::describe_instance(id, instance)).collect();
-        resources.push(ids.swap_remove(if names.len() > 1 { prompt::choose("Instance", &names)? } else { 0 }));
+/// The logical id of the instance that was named, or is the only one, or that the user chooses.
+pub fn instance(app: &App, survey: &Survey, named: Option<String>) -> Result<String> {
+    let mut ids = plan::choose_instances(survey, named.as_slice(), app.can_ask())?;
+    let described = survey.instances.iter().filter(|(id, _)| ids.contains(id));
+    let names: Vec<_> = described.map(|(id, instance)| plan::describe_instance(id, instance)).collect();
+    match names.as_slice() {
+        [only] if named.is_none() && app.can_ask() => prompt::answered("Instance", only),
+        [_] => {}
+        _ => return Ok(ids.swap_remove(prompt::choose("Instance", &names)?)),
     }
-    Ok(())
+    Ok(ids.swap_remove(0))
 }
 
 /// Asks for what `args` leave open. If they say what the volume should become, that is at most the instance.
-pub async fn complete_resize(aws: &Aws, survey: &Survey, args: &mut resize::Args) -> Result<()> {
+pub async fn complete_resize(app: &App, aws: &Aws, survey: &Survey, args: &mut resize::Args) -> Result<()> {
     let by_volume_id = !args.device.is_empty() && args.device.iter().all(|device| device.name.starts_with("vol-"));
-    if !args.all && !by_volume_id {
-        complete_resources(survey, &mut args.resource)?;
+    if args.resource.is_empty() && !args.all && !by_volume_id {
+        args.resource.push(instance(app, survey, None)?);
     }
     if args.has_target() {
         return Ok(());

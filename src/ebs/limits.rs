@@ -69,6 +69,12 @@ pub fn check(from: &Spec, to: &Spec, is_root: bool) -> Result<(), Problem> {
         return beyond(message, "Choose a size in that range, or another `--type`: gp3 and io2 reach 65536 GiB.");
     }
     let allowed = limits.iops_at(*size_gib);
+    if to.iops.is_none() && volume_type.starts_with("io") {
+        return beyond(
+            format!("an {volume_type} volume needs its IOPS stated"),
+            "Give `--iops`, or Iops in the template.",
+        );
+    }
     if let Some(iops) = to.iops.filter(|iops| !allowed.contains(iops)) {
         let message = format!("a {size_gib} GiB {volume_type} volume takes {} IOPS, not {iops}", span(&allowed));
         return beyond(message, "Choose `--iops` in that range. A larger volume may take more.");

@@ -52,6 +52,14 @@ impl Spec {
         }
     }
 
+    /// With what a new gp3 volume gets where nothing is said.
+    pub fn with_baseline(self) -> Self {
+        if !takes_throughput(&self.volume_type) {
+            return self;
+        }
+        Self { iops: self.iops.or(Some(3000)), throughput: self.throughput.or(Some(125)), ..self }
+    }
+
     /// The absolute target. A new type is given the present performance, since EC2's defaults may be lower.
     pub fn granting(&self, wish: &Wish) -> Self {
         let size_gib = wish.size.map_or(self.size_gib, |size| size.applied_to(self.size_gib));

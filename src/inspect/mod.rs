@@ -14,7 +14,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 pub use deployed::Deployed;
 pub use facts::Facts;
 pub use floating::{Floating, Place, floating_names};
-pub use original::same_template;
+pub use original::{same_template, with_characters_from};
 pub use settings::Settings;
 pub use survey::{Attached, Survey, find_stack};
 
@@ -23,6 +23,7 @@ use crate::aws::AwsResult;
 pub const INSTANCE: &str = "AWS::EC2::Instance";
 pub const VOLUME: &str = "AWS::EC2::Volume";
 pub const LAUNCH_TEMPLATE: &str = "AWS::EC2::LaunchTemplate";
+pub const SECURITY_GROUP: &str = "AWS::EC2::SecurityGroup";
 pub const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
 
 const CONCURRENT_READS: usize = 6;

@@ -38,6 +38,24 @@ pub fn original(stored: &str, file: Option<&Template>) -> Result<Template, Probl
     file.without_aliases().map_err(|error| unreadable(file.text(), &error.to_string()))
 }
 
+/// The deployed template, with the lost characters of each line that `edited` still has. `None` if that adds none.
+pub fn with_characters_from(stored: &str, edited: &str) -> Option<Template> {
+    let (stored, true_lines) = (without_bom(stored), edited.split_inclusive('\n').collect::<Vec<_>>());
+    let bare = |line: &str| mangle(line.trim_end_matches(['\r', '\n']));
+    let mut lines: Vec<_> = stored.split_inclusive('\n').map(str::to_owned).collect();
+    let (old, new): (Vec<_>, Vec<_>) =
+        (lines.iter().map(|line| bare(line)).collect(), true_lines.iter().map(|line| bare(line)).collect());
+    for operation in similar::capture_diff_slices(similar::Algorithm::Myers, &old, &new) {
+        if let similar::DiffOp::Equal { old_index, new_index, len } = operation {
+            for (line, truth) in lines.iter_mut().skip(old_index).zip(true_lines.iter().skip(new_index)).take(len) {
+                *line = line.replacen(&bare(line), truth.trim_end_matches(['\r', '\n']), 1);
+            }
+        }
+    }
+    let text = lines.concat();
+    Template::parse(&text).ok().filter(|_| text != stored || !edited.is_ascii())
+}
+
 /// Whether `stored`, from GetTemplate, can be `text`.
 pub fn same_template(stored: &str, text: &str) -> bool {
     let stored = without_bom(stored);

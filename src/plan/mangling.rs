@@ -28,8 +28,7 @@ pub struct ManglingProbe {
 }
 
 impl ManglingProbe {
-    pub(super) fn new(facts: &Facts, recipe: &Recipe) -> Result<Option<Self>, Problem> {
-        let original = &facts.deployed.template;
+    pub(super) fn new(original: &Template, recipe: &Recipe, from_file: bool) -> Result<Option<Self>, Problem> {
         let values = original.value().to_string();
         if values.is_ascii() && !values.contains('?') {
             return Ok(None);
@@ -37,7 +36,7 @@ impl ManglingProbe {
         let edits = freezing_edits(original.value(), recipe.frozen.iter().filter(|frozen| frozen.moved), &[]);
         let frozen =
             edits.iter().filter_map(|edit| member(edit.path())).map(|(id, name)| (id.to_owned(), name.to_owned()));
-        Ok(Some(Self { frozen: frozen.collect(), template: edited(original, &edits)?, from_file: facts.from_file }))
+        Ok(Some(Self { frozen: frozen.collect(), template: edited(original, &edits)?, from_file }))
     }
 
     pub fn judge(&self, preview: &ChangeSet) -> Result<(), Problem> {

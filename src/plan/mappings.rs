@@ -14,6 +14,7 @@ pub struct Mappings {
 
 #[derive(Clone, Debug)]
 pub struct Mapping {
+    pub path: Path,
     /// `None` if the name depends on a value that is not known.
     pub device: Option<String>,
     /// Where its `Ebs` block is, if it has one.
@@ -39,7 +40,7 @@ impl Mappings {
             if present(root, &ebs).is_some_and(|block| !is_plain_map(block)) {
                 return Err(computed(&ebs));
             }
-            items.push(Mapping { device: scope.text(root, name), ebs: present(root, &ebs).map(|_| ebs.clone()) });
+            items.push(Mapping { device: scope.text(root, name), ebs: present(root, &ebs).map(|_| ebs.clone()), path });
         }
         Ok(Self { list, items })
     }

@@ -1,11 +1,16 @@
 //! Pure: facts and a request become a plan, or a refusal.
 
+mod add_volume;
+mod apply;
 mod baseline;
+mod change;
 mod choose;
 mod drift;
 mod freeze_instances;
 mod freeze_ssm;
 mod frozen;
+mod groups;
+mod ids;
 mod mangling;
 pub mod mappings;
 mod marker;
@@ -19,6 +24,7 @@ mod readiness;
 mod recipe;
 mod resize;
 mod trust;
+mod wanted;
 mod writes;
 
 use std::collections::BTreeSet;
@@ -26,10 +32,14 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use add_volume::{DiskRequest, add_volume};
+pub use apply::apply;
 pub use baseline::{Baseline, InstanceBaseline};
+pub use change::{Action, Change, GroupChange, Id, NewVolume, VolumeChange};
 pub use choose::{DeviceChoice, Selection, choose_instances, choose_volumes, describe_instance, describe_volume};
 pub use drift::Drift;
 pub use frozen::{Frozen, Source};
+pub use groups::{GroupRequest, group_id, interface_at, security_groups};
 pub use marker::{MARKER, Marker};
 pub use policy::{StackPolicy, allow_only};
 pub use propose::{Consent, Proposal};
@@ -39,7 +49,6 @@ pub use recipe::{Outcome, Recipe, Stage, TRIAL_ID, edited};
 pub use resize::{check_modifications, resize, retarget, sync, volume_changes, volume_only};
 pub use trust::check_trustworthy;
 
-use crate::ebs::Spec;
 use crate::problem::{Code, Problem};
 use crate::workflow::Workflow;
 
@@ -85,37 +94,6 @@ pub struct Server {
     pub is_windows: bool,
     /// Only the length, since UserData may hold secrets.
     pub user_data_bytes: Option<usize>,
-}
-
-/// One change to one instance, which is made or refused as a whole.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Change {
-    pub logical_id: String,
-    pub instance_id: String,
-    #[serde(flatten)]
-    pub action: Action,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "action", rename_all = "snake_case")]
-pub enum Action {
-    Volume(VolumeChange),
-    /// The type was changed by hand, and only the template follows.
-    RecordInstanceType {
-        instance_type: String,
-    },
-}
-
-/// With `from` equal to `to`, only the template changes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct VolumeChange {
-    pub volume_id: String,
-    pub device: String,
-    pub is_root: bool,
-    pub from: Spec,
-    pub to: Spec,
-    /// The `AWS::EC2::Volume` through which CloudFormation itself makes the change.
-    pub resource: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -165,38 +143,6 @@ impl StackRef {
         )
         .detail(format!("These credentials and settings reach account {account}, region {region}."))
         .hint(format!("Use that account's `--profile`, and `--region {}`.", self.region)))
-    }
-}
-
-impl Change {
-    /// Names the change within its plan.
-    pub fn key(&self) -> String {
-        match &self.action {
-            Action::Volume(volume) => format!("{} {}", self.logical_id, volume.device),
-            Action::RecordInstanceType { .. } => format!("{} InstanceType", self.logical_id),
-        }
-    }
-
-    pub fn volume(&self) -> Option<&VolumeChange> {
-        if let Action::Volume(volume) = &self.action { Some(volume) } else { None }
-    }
-
-    /// Whether the `modify` step has to call EC2 for it.
-    pub fn is_direct(&self) -> bool {
-        match &self.action {
-            Action::Volume(volume) => volume.is_real() && volume.resource.is_none(),
-            Action::RecordInstanceType { .. } => false,
-        }
-    }
-}
-
-impl VolumeChange {
-    pub fn is_real(&self) -> bool {
-        self.from != self.to
-    }
-
-    pub fn grows(&self) -> bool {
-        self.to.size_gib > self.from.size_gib
     }
 }
 

@@ -58,7 +58,7 @@ pub fn parameter_changes<'a>(
     wanted.into_iter().filter_map(change).collect()
 }
 
-fn widening(declaration: &Path, declared: &Value, to: &str) -> Vec<Edit> {
+pub(super) fn widening(declaration: &Path, declared: &Value, to: &str) -> Vec<Edit> {
     let mut edits = Vec::new();
     let length = to.len().to_string();
     for (key, value, is_ceiling) in

@@ -46,6 +46,7 @@ impl StackPolicy {
         needed.extend(recipe.released.iter().flat_map(|id| [(MODIFY, id.as_str()), (DELETE, id)]));
         needed.extend(recipe.writes.iter().filter_map(|write| Some((MODIFY, write.in_place.as_deref()?))));
         needed.extend(recipe.released.first().map(|_| (DELETE, MARKER)));
+        needed.extend(recipe.created().map(|id| (DELETE, id.as_str())));
         if may_lift {
             let touched = reach.rewritten.keys().chain(&reach.nested).filter(|id| survey.resources.contains_key(*id));
             needed.extend(touched.map(|id| (MODIFY, id.as_str())));

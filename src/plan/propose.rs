@@ -6,14 +6,15 @@ use super::mangling::{ManglingProbe, may_have_lost_text};
 use super::owner::owners;
 use super::reach::check_references_have_a_place;
 use super::readiness::{check_children, check_status, check_template, remark_on_stack};
-use super::recipe::{Write, edited};
+use super::recipe::Write;
+use super::wanted::Wanted;
 use super::{
     Baseline, Change, Drift, Marker, Options, Plan, Reach, Recipe, Remarks, S3_LIMIT, Server, StackPolicy, StackRef,
     Stage,
 };
 use crate::inspect::{Facts, Survey};
 use crate::problem::{Code, Problem, shell_word};
-use crate::template::{Template, path};
+use crate::template::{Edit, Template, path};
 use crate::workflow::Workflow;
 
 /// What the user has agreed to beyond the change itself.
@@ -40,9 +41,28 @@ pub(super) struct Draft {
     pub writes: Vec<Write>,
     pub options: Options,
     pub remarks: Remarks,
+    /// For `apply`: what is wanted, and the deployed template without the additions.
+    pub wanted: Option<(Wanted, Template)>,
 }
 
 impl Draft {
+    pub fn new(workflow: Workflow) -> Self {
+        Self {
+            workflow,
+            changes: Vec::new(),
+            writes: Vec::new(),
+            options: Options::default(),
+            remarks: Remarks::default(),
+            wanted: None,
+        }
+    }
+
+    /// Adds a change to an instance, and what the import says of it.
+    pub fn push(&mut self, change: Change, edits: Vec<Edit>) {
+        self.writes.push(Write { change: change.key(), edits, in_place: None });
+        self.changes.push(change);
+    }
+
     /// A plan that does not touch the stack.
     pub fn without_stack(self, survey: &Survey) -> Proposal {
         let mut servers: Vec<Server> = Vec::new();
@@ -103,9 +123,12 @@ impl Draft {
         released.dedup();
         let mut frozen = freeze_instances(facts, &released, remarks)?;
         frozen.extend(freeze_ssm(facts, &released, remarks)?);
-        let recipe = Recipe::new(deployed.root(), &deployed.scope, released, frozen, std::mem::take(&mut self.writes));
+        let (wanted, original) = self.wanted.take().unzip();
+        let original = original.unwrap_or_else(|| deployed.template.clone());
+        let writes = std::mem::take(&mut self.writes);
+        let recipe = Recipe { wanted, ..Recipe::new(deployed.root(), &deployed.scope, released, frozen, writes) };
         check_references_have_a_place(deployed, &recipe)?;
-        check_drift(facts, &recipe, remarks)?;
+        check_drift(facts, &original, &recipe, remarks)?;
         if may_have_lost_text(facts) {
             let warning = "The template has a `?`, which is how CloudFormation returns a character outside ASCII. \
                            To keep such characters in comments and descriptions, give the source with `--template`.";
@@ -132,21 +155,21 @@ impl Draft {
         }
         let trial_import =
             deployed.root().get("Transform").is_some() || !owners.is_empty() || survey.stack.role.is_some();
-        let mangling_probe = ManglingProbe::new(facts, &recipe)?;
+        let mangling_probe = ManglingProbe::new(&original, &recipe, facts.from_file)?;
 
         let mut plan = Plan { recipe, reach, policy, trial_import, owner_advice, ..self.without_stack(survey).plan };
         for server in &mut plan.servers {
             let user_data = facts.instances.get(&server.logical_id).and_then(|found| found.settings.user_data.as_ref());
             server.user_data_bytes = user_data.map(Vec::len);
         }
-        Ok(Proposal { plan, baseline: Baseline::new(facts), original: Some(deployed.template.clone()), mangling_probe })
+        Ok(Proposal { plan, baseline: Baseline::new(facts), original: Some(original), mangling_probe })
     }
 }
 
-fn check_drift(facts: &Facts, recipe: &Recipe, remarks: &mut Remarks) -> Result<(), Problem> {
+fn check_drift(facts: &Facts, original: &Template, recipe: &Recipe, remarks: &mut Remarks) -> Result<(), Problem> {
     let deployed = &facts.deployed;
     let intended = recipe.intended();
-    let imported = edited(&deployed.template, &recipe.final_edits(deployed.root(), &intended))?;
+    let imported = recipe.last(original, &intended)?;
     let mut scope = deployed.scope.clone();
     scope.parameters.extend(recipe.parameter_values(Stage::Import, &intended));
     for logical_id in &recipe.released {

@@ -1,5 +1,6 @@
 //! The edits that turn the user's template into each stage.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
@@ -9,8 +10,9 @@ use serde_json::Value;
 use super::frozen::{Frozen, freezing_edits};
 use super::marker::{MARKER, Marker};
 use super::parameters::{ParameterChange, parameter_changes};
+use super::wanted::{IMPORTED_PROPERTIES, Wanted};
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Path, Scope, Template, path};
+use crate::template::{Edit, Path, Scope, Template, apply_to_value, path};
 
 /// The second logical id under which an import is tried.
 pub const TRIAL_ID: &str = "CfnInplaceTrial";
@@ -33,6 +35,8 @@ pub struct Recipe {
     pub frozen: Vec<Frozen>,
     pub writes: Vec<Write>,
     pub parameters: Vec<ParameterChange>,
+    /// The template to end with if every change is made, where the user wrote one. `writes` serve otherwise.
+    pub wanted: Option<Wanted>,
 }
 
 /// What the template says once a change has been made.
@@ -71,7 +75,7 @@ impl Stage {
 impl Recipe {
     pub fn new(root: &Value, scope: &Scope, released: Vec<String>, frozen: Vec<Frozen>, writes: Vec<Write>) -> Self {
         let parameters = parameter_changes(root, scope, writes.iter().flat_map(|write| &write.edits));
-        Self { released, frozen, writes, parameters }
+        Self { released, frozen, writes, parameters, wanted: None }
     }
 
     /// The outcome if no change is made.
@@ -92,19 +96,23 @@ impl Recipe {
         outcome: &Outcome,
         marker: &Marker,
     ) -> Result<Template, Problem> {
-        let root = original.value();
-        let mut edits = match stage {
-            Stage::Restore => self.final_edits(root, outcome),
-            _ => self.protecting_edits(root, marker),
-        };
-        match stage {
-            Stage::Release => {
+        if stage == Stage::Restore {
+            return self.last(original, outcome);
+        }
+        let base = self.base(original)?;
+        let root = base.value();
+        let mut edits = self.protecting_edits(root, marker);
+        match (stage, self.reached(outcome)) {
+            (Stage::Release, _) => {
                 edits.extend(self.released.iter().map(|id| Edit::Remove { path: path!["Resources", id] }))
             }
-            Stage::Import => edits.extend(self.stating_edits(root, outcome, |write| write.in_place.is_none())),
-            Stage::Protect | Stage::Trial | Stage::Restore => {}
+            (Stage::Import, None) => edits.extend(self.stating_edits(root, outcome, |write| write.in_place.is_none())),
+            (Stage::Import, Some(wanted)) => {
+                edits.extend(self.wanted_properties(root, wanted.template(original)?.value())?)
+            }
+            (Stage::Protect | Stage::Trial | Stage::Restore, _) => {}
         }
-        let staged = edited(original, &edits)?;
+        let staged = edited(&base, &edits)?;
         let twin = self.released.first().and_then(|id| staged.get(&path!["Resources", id]));
         match twin.filter(|_| stage == Stage::Trial) {
             Some(twin) => edited(&staged, &[Edit::Set { path: path!["Resources", TRIAL_ID], value: twin.clone() }]),
@@ -112,19 +120,97 @@ impl Recipe {
         }
     }
 
+    /// The template that the stack ends with.
+    pub fn last(&self, original: &Template, outcome: &Outcome) -> Result<Template, Problem> {
+        let Some(wanted) = self.reached(outcome) else {
+            let base = if self.keeps_additions(outcome) { self.base(original)? } else { Cow::Borrowed(original) };
+            return edited(&base, &self.final_edits(base.value(), outcome));
+        };
+        let template = wanted.template(original)?;
+        let mut edits = freezing_edits(template.value(), self.kept(outcome), &[]);
+        for resource in self.unmade_volumes(outcome) {
+            let path = path!["Resources", resource, "Properties"];
+            edits.extend(original.get(&path).cloned().map(|value| Edit::Set { path, value }));
+        }
+        edited(&template, &edits)
+    }
+
     /// The parameters that `stage` gives a new value. All others keep theirs.
     pub fn parameter_values(&self, stage: Stage, outcome: &Outcome) -> BTreeMap<String, String> {
-        let due = |parameter: &&ParameterChange| match stage {
-            Stage::Import => self.users(parameter).any(|write| write.in_place.is_none()),
-            stage => stage == Stage::Restore,
-        };
-        self.changed_parameters(outcome).filter(due).map(|found| (found.name.clone(), found.to.clone())).collect()
+        let is_due = |for_import: bool| stage == Stage::Restore || stage == Stage::Import && for_import;
+        let declared = self.wanted.iter().filter(|_| stage != Stage::Restore || self.keeps_additions(outcome));
+        let mut values: BTreeMap<_, _> = declared.flat_map(|wanted| wanted.new_parameters.clone()).collect();
+        if let Some(wanted) = self.reached(outcome) {
+            for (name, value) in &wanted.changed_parameters {
+                let volumes = wanted.volume_parameters.get(name);
+                let unmade = volumes.is_some_and(|volumes| self.unmade_volumes(outcome).any(|id| volumes.contains(id)));
+                values.extend((is_due(volumes.is_none()) && !unmade).then(|| (name.clone(), value.clone())));
+            }
+        } else {
+            let due = self
+                .changed_parameters(outcome)
+                .filter(|found| is_due(self.users(found).any(|write| write.in_place.is_none())));
+            values.extend(due.map(|found| (found.name.clone(), found.to.clone())));
+        }
+        values
+    }
+
+    /// The resources that `protect` creates.
+    pub fn created(&self) -> impl Iterator<Item = &String> {
+        self.wanted.iter().flat_map(|wanted| &wanted.created)
+    }
+
+    /// Whether what `protect` added stays. It goes again if nothing came to use it.
+    pub fn keeps_additions(&self, outcome: &Outcome) -> bool {
+        self.reached(outcome).is_some()
+            || self.writes.iter().any(|write| !write.edits.is_empty() && outcome.applied.contains(&write.change))
+    }
+
+    /// The wanted template, if the instances have become all that it says.
+    fn reached(&self, outcome: &Outcome) -> Option<&Wanted> {
+        let mut imported = self.writes.iter().filter(|write| write.in_place.is_none());
+        let complete = !outcome.applied.is_empty() && imported.all(|write| outcome.applied.contains(&write.change));
+        self.wanted.as_ref().filter(|_| complete)
+    }
+
+    fn base<'a>(&self, original: &'a Template) -> Result<Cow<'a, Template>, Problem> {
+        self.wanted
+            .as_ref()
+            .map_or(Ok(Cow::Borrowed(original)), |wanted| edited(original, &wanted.additions).map(Cow::Owned))
+    }
+
+    /// The released instances take these properties whole, so that `restore` finds them exactly as imported.
+    fn wanted_properties(&self, root: &Value, wanted: &Value) -> Result<Vec<Edit>, Problem> {
+        let frozen =
+            apply_to_value(wanted, &freezing_edits(wanted, self.frozen.iter(), &self.released)).map_err(uneditable)?;
+        let paths = self
+            .released
+            .iter()
+            .flat_map(|id| IMPORTED_PROPERTIES.map(|name| path!["Resources", id, "Properties", name]));
+        let differing = paths.filter(|path| path.find(root) != path.find(wanted));
+        Ok(differing
+            .map(|path| {
+                path.find(&frozen)
+                    .cloned()
+                    .map_or(Edit::Remove { path: path.clone() }, |value| Edit::Set { path, value })
+            })
+            .collect())
+    }
+
+    fn unmade_volumes<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a String> {
+        self.writes
+            .iter()
+            .filter(|write| !outcome.applied.contains(&write.change))
+            .filter_map(|write| write.in_place.as_ref())
+    }
+
+    fn kept<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a Frozen> {
+        outcome.kept.iter().filter_map(|index| self.frozen.get(*index))
     }
 
     /// All that the user's template differs by at the end.
     pub fn final_edits(&self, root: &Value, outcome: &Outcome) -> Vec<Edit> {
-        let kept = self.frozen.iter().enumerate().filter(|(index, _)| outcome.kept.contains(index));
-        let mut edits = freezing_edits(root, kept.map(|(_, frozen)| frozen), &[]);
+        let mut edits = freezing_edits(root, self.kept(outcome), &[]);
         for parameter in self.changed_parameters(outcome) {
             edits.extend(parameter.widening.iter().chain(&parameter.default).cloned());
             edits.extend(self.holding_edits(parameter, |write| !outcome.applied.contains(&write.change)));
@@ -196,9 +282,11 @@ impl Recipe {
 }
 
 pub fn edited(template: &Template, edits: &[Edit]) -> Result<Template, Problem> {
-    template.apply(edits).map_err(|error| {
-        Problem::new(Code::BadTemplate, "the template cannot be edited safely")
-            .detail(error.to_string())
-            .hint("Write that part of the template in a plainer form and deploy it, then try again.")
-    })
+    template.apply(edits).map_err(uneditable)
+}
+
+fn uneditable(error: impl ToString) -> Problem {
+    Problem::new(Code::BadTemplate, "the template cannot be edited safely")
+        .detail(error.to_string())
+        .hint("Write that part of the template in a plainer form and deploy it, then try again.")
 }

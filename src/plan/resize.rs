@@ -16,39 +16,41 @@ use crate::workflow::Workflow;
 
 /// The absolute target of each chosen volume, within EBS's limits.
 pub fn volume_changes(survey: &Survey, selection: &Selection, wish: &Wish) -> Result<Vec<Change>, Problem> {
-    let mut changes = Vec::new();
-    for (attached, size) in choose_volumes(survey, selection)? {
-        let from = attached.volume.spec.clone();
-        let to = from.granting(&Wish { size: size.or(wish.size), ..wish.clone() });
-        let volume_id = &attached.volume.id;
-        let place = format!("That is {} of {} ({volume_id}).", attached.disk.device, attached.logical_id);
-        if from != to {
-            ebs::check(&from, &to, attached.is_root()).map_err(|problem| problem.detail(&place))?;
-            if attached.volume.multi_attach && (from.volume_type == "io1" || from.volume_type != to.volume_type) {
-                return Err(Problem::new(
-                    Code::OutOfLimits,
-                    format!("EC2 does not make this change to a Multi-Attach {} volume", from.volume_type),
-                )
-                .detail(place)
-                .hint(
-                    "A Multi-Attach io2 volume can change its size and IOPS. For more, copy the data to a new volume.",
-                ));
-            }
+    let chosen = choose_volumes(survey, selection)?.into_iter();
+    chosen
+        .map(|(attached, size)| volume_change(survey, &attached, &Wish { size: size.or(wish.size), ..wish.clone() }))
+        .collect()
+}
+
+pub(super) fn volume_change(survey: &Survey, attached: &Attached, wish: &Wish) -> Result<Change, Problem> {
+    let from = attached.volume.spec.clone();
+    let to = from.granting(wish);
+    let volume_id = &attached.volume.id;
+    let place = format!("That is {} of {} ({volume_id}).", attached.disk.device, attached.logical_id);
+    if from != to {
+        ebs::check(&from, &to, attached.is_root()).map_err(|problem| problem.detail(&place))?;
+        if attached.volume.multi_attach && (from.volume_type == "io1" || from.volume_type != to.volume_type) {
+            return Err(Problem::new(
+                Code::OutOfLimits,
+                format!("EC2 does not make this change to a Multi-Attach {} volume", from.volume_type),
+            )
+            .detail(place)
+            .hint("A Multi-Attach io2 volume can change its size and IOPS. For more, copy the data to a new volume."));
         }
-        changes.push(Change {
-            logical_id: attached.logical_id.to_owned(),
-            instance_id: attached.instance.id.clone(),
-            action: Action::Volume(VolumeChange {
-                volume_id: volume_id.clone(),
-                device: attached.disk.device.clone(),
-                is_root: attached.is_root(),
-                resource: survey.volume_resource(volume_id).map(str::to_owned),
-                from,
-                to,
-            }),
-        });
     }
-    Ok(changes)
+    let volume = VolumeChange {
+        volume_id: volume_id.clone(),
+        device: attached.disk.device.clone(),
+        is_root: attached.is_root(),
+        resource: survey.volume_resource(volume_id).map(str::to_owned),
+        from,
+        to,
+    };
+    Ok(Change {
+        logical_id: attached.logical_id.to_owned(),
+        instance_id: attached.instance.id.clone(),
+        action: Action::Volume(volume),
+    })
 }
 
 /// The changes of a saved plan, from where each volume is now: where it was, or already at its target.
@@ -100,7 +102,7 @@ pub fn volume_only(survey: &Survey, mut changes: Vec<Change>, options: Options) 
             shell_word(&survey.stack.name)
         )
     }));
-    Draft { workflow: Workflow::Resize, changes, writes: Vec::new(), options, remarks }.without_stack(survey)
+    Draft { changes, options, remarks, ..Draft::new(Workflow::Resize) }.without_stack(survey)
 }
 
 pub fn resize(facts: &Facts, changes: Vec<Change>, options: Options, consent: Consent) -> Result<Proposal, Problem> {
@@ -116,42 +118,39 @@ pub fn sync(facts: &Facts, volumes: Vec<Change>, options: Options, consent: Cons
         let live = instance.property("InstanceType");
         let stated = deployed.template.get(&field).and_then(|node| deployed.scope.text(deployed.root(), node));
         if stated.is_some_and(|stated| stated != live && !stated.contains("{{resolve:")) {
-            let action = Action::RecordInstanceType { instance_type: live.to_owned() };
+            let action = Action::Record { property: "InstanceType".to_owned(), value: live.to_owned() };
             let change = Change { logical_id: logical_id.clone(), instance_id: instance.id.clone(), action };
-            let edits = vec![set_field(deployed.root(), &deployed.scope, &field, live.into())];
-            draft.writes.push(Write { change: change.key(), edits, in_place: None });
-            draft.changes.push(change);
+            draft.push(change, vec![set_field(deployed.root(), &deployed.scope, &field, live.into())]);
         }
     }
     draft.propose(facts, consent)
 }
 
 fn draft(workflow: Workflow, facts: &Facts, wanted: Vec<Change>, options: Options) -> Result<Draft, Problem> {
-    let mut draft = Draft { workflow, changes: Vec::new(), writes: Vec::new(), options, remarks: Remarks::default() };
-    for change in wanted {
-        let Some(volume) = change.volume() else { continue };
-        let mut attached = facts.deployed.survey.attached();
-        let Some(attached) =
-            attached.find(|found| found.logical_id == change.logical_id && found.volume.id == volume.volume_id)
-        else {
-            continue;
-        };
-        let edits = match &volume.resource {
-            Some(resource) => resource_edits(facts, resource, volume)?,
-            None => mapping_edits(facts, &attached, volume, &mut draft.remarks)?,
-        };
-        let stated = !edits.is_empty();
-        if stated {
-            draft.writes.push(Write { change: change.key(), edits, in_place: volume.resource.clone() });
-        }
-        let mut change = change.clone();
+    let mut draft = Draft { options, ..Draft::new(workflow) };
+    for mut change in wanted {
+        let write = volume_write(facts, &change, &mut draft.remarks)?;
         if let Action::Volume(volume) = &mut change.action {
-            // The template already says it, so an update would do nothing.
-            volume.resource.take_if(|_| !stated);
+            // If the template already says it, an update would do nothing.
+            volume.resource.take_if(|_| write.is_none());
         }
-        draft.changes.extend((stated || volume.is_real()).then_some(change));
+        draft.changes.extend((write.is_some() || change.is_direct()).then_some(change));
+        draft.writes.extend(write);
     }
     Ok(draft)
+}
+
+/// What the template must say of a volume's change, unless it says so already or has no place for it.
+pub(super) fn volume_write(facts: &Facts, change: &Change, remarks: &mut Remarks) -> Result<Option<Write>, Problem> {
+    let Some(volume) = change.volume() else { return Ok(None) };
+    let mut disks = facts.deployed.survey.attached();
+    let attached = disks.find(|found| found.logical_id == change.logical_id && found.volume.id == volume.volume_id);
+    let edits = match (&volume.resource, attached) {
+        (Some(resource), _) => resource_edits(facts, resource, volume)?,
+        (None, Some(attached)) => mapping_edits(facts, &attached, volume, remarks)?,
+        (None, None) => Vec::new(),
+    };
+    Ok((!edits.is_empty()).then(|| Write { change: change.key(), edits, in_place: volume.resource.clone() }))
 }
 
 fn resource_edits(facts: &Facts, resource: &str, volume: &VolumeChange) -> Result<Vec<Edit>, Problem> {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::wanted::is_in_place;
 use super::{Plan, Source};
 use crate::aws::Instance;
 use crate::ebs;
-use crate::inspect::{INSTANCE, Survey, VOLUME};
-use crate::template::{Edit, Template};
+use crate::inspect::{INSTANCE, Survey};
+use crate::template::{Edit, Path, Template, differences};
 
 /// The error is a sentence about the marker. `live` holds the plan's instances, by id.
 pub fn check_trustworthy(
@@ -40,6 +41,10 @@ pub fn check_trustworthy(
         let instance = live
             .get(&change.instance_id)
             .ok_or(format!("It changes {}, which is not one of its instances.", change.instance_id))?;
+        if let Some(groups) = change.groups() {
+            let attached = instance.interfaces.iter().any(|interface| interface.id == groups.interface_id);
+            require(attached, format!("It names {}, which is not attached to its instance.", groups.interface_id))?;
+        }
         if let Some(volume) = change.volume() {
             let attached =
                 instance.disks.iter().any(|disk| disk.volume_id == volume.volume_id && disk.device == volume.device);
@@ -52,13 +57,8 @@ pub fn check_trustworthy(
     }
 
     let is_setting = |edit: &Edit| {
-        let (owner, property) = (edit.path().key(1).unwrap_or_default(), edit.path().key(3).unwrap_or_default());
-        edit.path().key(0) == Some("Resources")
-            && match kind(owner) {
-                INSTANCE => matches!(property, "BlockDeviceMappings" | "InstanceType" | "NetworkInterfaces"),
-                VOLUME => matches!(property, "Size" | "VolumeType" | "Iops" | "Throughput"),
-                _ => false,
-            }
+        let path = edit.path();
+        is_in_place(original.value(), path) || path.key(0) == Some("Resources") && path.key(3) == Some("InstanceType")
     };
     let is_declaration =
         |edit: &Edit| edit.path().key(0) == Some("Parameters") && edit.path().key(2).is_some_and(|key| key != "Type");
@@ -73,7 +73,18 @@ pub fn check_trustworthy(
         Source::Instance { .. } | Source::SsmParameter { .. } => true,
     };
     let recipe = &plan.recipe;
-    let plain = recipe.writes.iter().flat_map(|write| &write.edits).all(is_setting)
+    let is_addition = |path: &Path| {
+        path.key(0) == Some("Parameters")
+            || path.key(0) == Some("Resources") && path.key(1).is_some_and(|id| kind(id).is_empty())
+    };
+    let wants_no_more = recipe.wanted.as_ref().is_none_or(|wanted| {
+        let differing = wanted.template(original).map(|template| differences(original.value(), template.value()));
+        differing.is_ok_and(|paths| paths.iter().all(|path| is_addition(path) || is_in_place(original.value(), path)))
+            && wanted.additions.iter().all(|edit| is_addition(edit.path()))
+            && wanted.created.iter().all(|id| kind(id).is_empty())
+    });
+    let plain = wants_no_more
+        && recipe.writes.iter().flat_map(|write| &write.edits).all(is_setting)
         && recipe
             .parameters
             .iter()

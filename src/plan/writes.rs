@@ -67,11 +67,15 @@ pub fn volume_edits(
     edits
 }
 
+/// The start of an `Ebs` block.
+pub fn stated_spec(spec: &Spec) -> Map<String, Value> {
+    MAPPING_KEYS.into_iter().zip(values(spec)).filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+}
+
 /// A mapping for a volume that came from the AMI or a launch template. It overrides theirs, so it says everything.
 pub fn whole_mapping(attached: &Attached, to: &Spec) -> Value {
     let volume = attached.volume;
-    let stated = MAPPING_KEYS.into_iter().zip(values(to)).filter_map(|(key, value)| Some((key.to_owned(), value?)));
-    let mut ebs: Map<String, Value> = stated.collect();
+    let mut ebs = stated_spec(to);
     ebs.insert("DeleteOnTermination".into(), attached.disk.delete_on_termination.into());
     if volume.encrypted {
         ebs.insert("Encrypted".into(), true.into());

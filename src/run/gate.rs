@@ -94,11 +94,15 @@ impl Gate<'_> {
 
     fn required_rows(&self) -> Vec<(&'static str, &str)> {
         let released = &self.plan.recipe.released;
+        let created = || self.plan.recipe.created().map(String::as_str);
         match self.stage {
-            Stage::Protect => vec![("Add", MARKER)],
+            Stage::Protect => created().chain([MARKER]).map(|id| ("Add", id)).collect(),
             Stage::Release => released.iter().map(|id| ("Remove", id.as_str())).collect(),
             Stage::Import | Stage::Trial => released.iter().map(|id| ("Import", id.as_str())).collect(),
-            Stage::Restore => released.first().map(|_| ("Remove", MARKER)).into_iter().collect(),
+            Stage::Restore => {
+                let unused = created().filter(|_| !self.plan.recipe.keeps_additions(self.outcome));
+                unused.chain(released.first().map(|_| MARKER)).map(|id| ("Remove", id)).collect()
+            }
         }
     }
 
@@ -111,7 +115,7 @@ impl Gate<'_> {
             _ if !required.contains(&(action, id)) => {
                 Err(format!("It has a row that was not expected: {action} {id}."))
             }
-            _ if id == MARKER => Ok(Verdict::Safe),
+            _ if id == MARKER || self.plan.recipe.created().any(|created| created == id) => Ok(Verdict::Safe),
             "Remove" if row.policy_action != "Retain" => Err(format!("It does not promise to retain {id}.")),
             _ if !row.physical_id.is_empty() && !self.plan.released().any(is_ours) => {
                 Err(format!("{id} is {} there, which is not the instance that was planned for.", row.physical_id))

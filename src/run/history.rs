@@ -74,7 +74,7 @@ impl Run<'_> {
             }
             result => result.inspect(|()| {
                 if self.state.is_done(step) {
-                    (self.events)(super::Event::Finished(step));
+                    (self.events)(super::Event::Finished);
                 }
             }),
         }

@@ -5,7 +5,7 @@ mod gate;
 mod history;
 mod operation;
 mod preflight;
-mod preview;
+pub mod preview;
 mod put_back;
 mod recover;
 mod state;
@@ -48,7 +48,8 @@ pub enum Event {
         percent: u8,
     },
     Warning(String),
-    Finished(Step),
+    /// The step that was last started is done.
+    Finished,
 }
 
 /// Set when the user asks to stop at the next safe checkpoint.
@@ -155,7 +156,7 @@ impl<'a> Run<'a> {
         self.stop_if_asked()?;
         (self.events)(Event::Started(step));
         match self.perform(step).await {
-            Ok(()) if self.state.is_done(step) => (self.events)(Event::Finished(step)),
+            Ok(()) if self.state.is_done(step) => (self.events)(Event::Finished),
             Ok(()) => {}
             Err(error) if step.is_undone_by(&error) => self.give_up(explain(&error))?,
             Err(error) => return Err(error),

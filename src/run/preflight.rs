@@ -9,9 +9,9 @@ use super::gate::Gate;
 use super::preview::{self, PREFLIGHT};
 use super::state::new_run_id;
 use super::steps::filesystem::probe_filesystems;
-use crate::aws::{Aws, AwsResult, ChangeSet, ErrorKind};
+use crate::aws::{Aws, AwsResult, ChangeSet, ErrorKind, VolumeOrder};
 use crate::inspect::{Gaps, each};
-use crate::plan::{Marker, Plan, Proposal, Stage};
+use crate::plan::{Action, GroupChange, Id, Marker, Plan, Proposal, Stage};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
@@ -49,7 +49,20 @@ async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
         Ok(aws.probe_import_permissions(&server.instance_id).await)
     };
     let (modifications, snapshots, import) = tokio::try_join!(modifications, snapshots, import)?;
-    let replies: Vec<AwsResult<()>> = [modifications, snapshots, import].concat();
+    let mut replies: Vec<AwsResult<()>> = [modifications, snapshots, import].concat();
+    for change in &plan.changes {
+        match &change.action {
+            Action::AddVolume(new) => {
+                let kms_key_id = new.kms_key.as_ref().and_then(Id::known).cloned();
+                replies.push(aws.probe_create_volume(&VolumeOrder { kms_key_id, ..new.order(&BTreeMap::new()) }).await);
+            }
+            Action::SecurityGroups(groups) => {
+                check_groups(aws, groups, gaps).await?;
+                replies.push(aws.set_groups(&groups.interface_id, &groups.from, true).await);
+            }
+            Action::Volume(_) | Action::Record { .. } => {}
+        }
+    }
     let mut denied = Vec::new();
     for reply in replies {
         match reply {
@@ -65,6 +78,25 @@ async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
         .details(denied)
         .hint("`cfn-inplace iam-policy` prints all that a command needs.")
         .into())
+}
+
+async fn check_groups(aws: &Aws, groups: &GroupChange, gaps: &Gaps) -> Result<()> {
+    let added: Vec<_> =
+        groups.to.iter().filter_map(Id::known).filter(|id| !groups.from.contains(id)).cloned().collect();
+    if added.is_empty() {
+        return Ok(());
+    }
+    let Some(vpcs) = gaps.tolerate(aws.group_vpcs(&added).await, "the new groups are unchecked")? else {
+        return Ok(());
+    };
+    match added.iter().find(|id| vpcs.get(*id) != Some(&groups.vpc_id)) {
+        None => Ok(()),
+        Some(id) => {
+            Err(Problem::new(Code::GroupNotFound, format!("there is no security group {id} in {}", groups.vpc_id))
+                .hint("An interface takes only the groups of its own VPC.")
+                .into())
+        }
+    }
 }
 
 async fn previews(aws: &Aws, proposal: &Proposal, first_stage: bool) -> Result<()> {

@@ -10,7 +10,7 @@ use super::{Context, Run, Sources, State, Step, Store, preview};
 use crate::aws::{Aws, Operation, Stack};
 use crate::digest::digest;
 use crate::inspect::{Gaps, Survey, find_stack, same_template};
-use crate::plan::{Baseline, Marker, Outcome, Plan, Stage, check_trustworthy};
+use crate::plan::{Action, Baseline, Change, Marker, Outcome, Plan, Stage, check_trustworthy};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
@@ -47,7 +47,7 @@ pub async fn recover<'a>(context: Context<'a>, store: &Store, stack_name: &str) 
         },
         original_digest: Some(digest(original.text())),
         sources: Sources::default(),
-        progress: progress(aws, &plan).await?,
+        progress: progress(&plan, &survey),
         plan,
         marker,
     };
@@ -72,25 +72,38 @@ async fn settled_stack(aws: &Aws, name: &str) -> Result<(Stack, Option<Operation
 }
 
 /// What is not known to be unsent is taken as sent, so that each step looks before it acts.
-async fn progress(aws: &Aws, plan: &Plan) -> Result<Progress> {
-    let ids: Vec<_> = plan.volumes().map(|(_, volume)| volume.volume_id.clone()).collect();
-    let volumes = aws.volumes(&ids).await?;
-    let reached = plan.volumes().filter(|(change, volume)| {
-        change.is_direct() && volumes.get(&volume.volume_id).is_some_and(|live| live.spec.meets(&volume.to))
-    });
+fn progress(plan: &Plan, survey: &Survey) -> Progress {
+    let is_made = |change: &&Change| {
+        let instance = survey.instances.get(&change.logical_id);
+        match &change.action {
+            Action::Volume(volume) => {
+                survey.volumes.get(&volume.volume_id).is_some_and(|live| live.spec.meets(&volume.to))
+            }
+            Action::AddVolume(new) => {
+                instance.is_some_and(|live| live.disks.iter().any(|disk| disk.device == new.device))
+            }
+            Action::SecurityGroups(groups) => {
+                let target = groups.target(&survey.resources);
+                instance.is_some_and(|live| {
+                    live.interfaces.iter().any(|found| found.id == groups.interface_id && found.groups == target)
+                })
+            }
+            Action::Record { .. } => false,
+        }
+    };
     let direct = plan.changes.iter().filter(|change| change.is_direct());
     let uploads = plan.stages().into_iter().filter(|_| plan.options.bucket.is_some());
-    Ok(Progress {
+    Progress {
         // Far above any number that the lost state can have reached, and different at each recovery.
         attempts: u32::try_from(Utc::now().timestamp_millis() / 100 % 1_000_000_000).unwrap_or_default() + 1000,
         operated: true,
         policy_swapped: plan.policy.is_some(),
         outcome: plan.recipe.untouched(),
         uploads: uploads.map(|stage| (stage, String::new())).collect::<BTreeMap<_, _>>(),
-        requests: direct.map(|change| (change.key(), Request::default())).collect(),
-        made: reached.map(|(change, _)| change.key()).collect(),
+        requests: direct.clone().map(|change| (change.key(), Request::default())).collect(),
+        made: direct.filter(is_made).map(Change::key).collect(),
         ..Progress::default()
-    })
+    }
 }
 
 /// Marks the steps that the stored template shows to be done. It must be exactly a stage of the plan.
@@ -108,8 +121,9 @@ fn locate(state: &mut State, original: &Template, stored: &str) -> Result<(), St
     // Where a parameter carries the size, the two texts are the same, and only its value tells them apart.
     let values = state.plan.recipe.parameter_values(Stage::Import, &imported);
     let values_set = values.iter().all(|(name, value)| state.baseline.parameters.get(name) == Some(value));
+    let changes_values = values != state.plan.recipe.parameter_values(Stage::Protect, &imported);
     let is_protect = holds(state, Stage::Protect, &imported);
-    if holds(state, Stage::Import, &imported) && values_set && (!is_protect || !values.is_empty()) {
+    if holds(state, Stage::Import, &imported) && values_set && (!is_protect || changes_values) {
         let unmade =
             state.plan.changes.iter().filter(|change| change.is_direct() && !state.made.contains(&change.key()));
         state.refused =
@@ -119,6 +133,9 @@ fn locate(state: &mut State, original: &Template, stored: &str) -> Result<(), St
     } else if is_protect {
         state.done = vec![Step::Protect];
         state.made.clear();
+        if !state.plan.options.volume_first {
+            state.requests.clear();
+        }
     } else {
         return Err("The stack's template is not a stage of the plan that the marker holds.".to_owned());
     }

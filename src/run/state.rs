@@ -60,6 +60,8 @@ pub struct Progress {
     pub requests: BTreeMap<String, Request>,
     /// The keys of the changes that `modify` has seen take effect.
     pub made: BTreeSet<String>,
+    /// The ids of new volumes, by the change's key.
+    pub created: BTreeMap<String, String>,
     /// AWS's reasons, by the change's key.
     pub refused: BTreeMap<String, String>,
     /// By volume id. `null` is a snapshot that was asked for, with no answer yet.

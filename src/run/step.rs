@@ -16,17 +16,19 @@ pub enum Step {
     Release,
     Modify,
     Grow,
+    /// Only in an abort.
+    Undo,
     Import,
     Restore,
     Settle,
     Verify,
 }
 
-use Step::{Grow, Import, Modify, Protect, Release, Restore, Settle, Snapshot, Verify};
+use Step::{Grow, Import, Modify, Protect, Release, Restore, Settle, Snapshot, Undo, Verify};
 
 impl Step {
-    pub const ALL: [Self; 9] = [Snapshot, Protect, Release, Modify, Grow, Import, Restore, Settle, Verify];
-    const VOLUME_FIRST: [Self; 9] = [Snapshot, Modify, Grow, Protect, Release, Import, Restore, Settle, Verify];
+    pub const ALL: [Self; 10] = [Snapshot, Protect, Release, Modify, Grow, Undo, Import, Restore, Settle, Verify];
+    const VOLUME_FIRST: [Self; 10] = [Snapshot, Modify, Grow, Protect, Release, Undo, Import, Restore, Settle, Verify];
 
     /// The steps of `plan`, in order.
     pub fn sequence(plan: &Plan) -> Vec<Self> {
@@ -40,6 +42,7 @@ impl Step {
             Grow => direct && options.grow_filesystem,
             Restore => !plan.recipe.writes.is_empty(),
             Settle => volumes && (options.snapshot || options.grow_filesystem || options.wait_until_optimized),
+            Undo => plan.changes.iter().any(|change| change.groups().is_some()),
             Verify => true,
         };
         (if options.volume_first { Self::VOLUME_FIRST } else { Self::ALL }).into_iter().filter(needed).collect()
@@ -51,6 +54,7 @@ impl Step {
             Snapshot | Protect | Release | Grow | Settle => !state.aborting,
             // In an abort it sends nothing, and learns what became of what it sent.
             Modify => !state.aborting || !state.requests.is_empty(),
+            Undo => state.aborting && !state.requests.is_empty() && !state.is_done(Import),
             Import => state.is_done(Release),
             Restore => state.is_done(Protect) || !state.decided().applied.is_empty(),
             Verify => state.has_changed_anything(),
@@ -71,7 +75,7 @@ impl Step {
             Release => Some(Stage::Release),
             Import => Some(Stage::Import),
             Restore => Some(Stage::Restore),
-            Snapshot | Modify | Grow | Settle | Verify => None,
+            Snapshot | Modify | Grow | Undo | Settle | Verify => None,
         }
     }
 
@@ -82,6 +86,7 @@ impl Step {
             Release => "release",
             Modify => "modify",
             Grow => "grow",
+            Undo => "undo",
             Import => "import",
             Restore => "restore",
             Settle => "settle",
@@ -99,6 +104,7 @@ impl Run<'_> {
             Release => self.release().await,
             Modify => self.modify().await,
             Grow => self.start_growing().await,
+            Undo => self.undo().await,
             Import => self.import().await,
             Restore => self.restore().await,
             Settle => self.settle().await,

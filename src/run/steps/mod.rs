@@ -1,6 +1,8 @@
 //! A file per step.
 
+mod add_volume;
 pub(super) mod filesystem;
+mod groups;
 mod import;
 mod modify;
 mod protect;

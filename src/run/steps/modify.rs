@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::aws::{Modification, Volume};
 use crate::inspect::Survey;
-use crate::plan::{Change, Stage, VolumeChange};
+use crate::plan::{Action, Change, Stage, VolumeChange};
 use crate::problem::{Code, Problem};
 use crate::run::history::PATIENCE;
 use crate::run::state::Request;
@@ -21,14 +21,35 @@ enum Standing {
 
 impl Run<'_> {
     pub(in crate::run) async fn modify(&mut self) -> Result<()> {
+        for change in self.open_changes() {
+            match &change.action {
+                Action::AddVolume(new) => self.add_volume(&change, new).await?,
+                Action::SecurityGroups(groups) if !self.state.aborting => self.change_groups(&change, groups).await?,
+                _ => {}
+            }
+        }
+        self.modify_volumes().await?;
+        self.conclude_modify()
+    }
+
+    pub(super) fn refuse(&mut self, key: String, reason: String) -> Result<()> {
+        self.state.refused.insert(key, reason);
+        self.save()
+    }
+
+    fn open_volumes(&self) -> Vec<Change> {
+        self.open_changes().into_iter().filter(|change| change.volume().is_some()).collect()
+    }
+
+    async fn modify_volumes(&mut self) -> Result<()> {
         let mut wait = self.aws.clock.wait("the volume's modification");
         // How many looks have not shown what an earlier attempt may have sent.
         let mut looks = 0;
         let mut previewed = false;
         loop {
-            let open = self.open_changes();
+            let open = self.open_volumes();
             if open.is_empty() {
-                return self.conclude_modify();
+                return Ok(());
             }
             let ids: Vec<_> = open.iter().filter_map(Change::volume).map(|volume| volume.volume_id.clone()).collect();
             let (volumes, latest) = tokio::join!(self.aws.volumes(&ids), Survey::modifications(self.aws, &ids));
@@ -50,7 +71,7 @@ impl Run<'_> {
             if unsure {
                 self.aws.clock.back_off(looks).await;
                 looks += 1;
-            } else if !self.open_changes().is_empty() {
+            } else if !self.open_volumes().is_empty() {
                 if !std::mem::replace(&mut previewed, true) && self.state.is_outside() && self.state.refused.is_empty()
                 {
                     // The import makes its own preview if this one fails or no longer fits.

@@ -84,7 +84,15 @@ impl Run<'_> {
             } else if now.launch_time != then.launch_time {
                 findings.push(format!("{logical_id} has been restarted."));
             }
-            for name in differing(&then.properties, &now.properties) {
+            let regrouped = self
+                .state
+                .plan
+                .changes
+                .iter()
+                .any(|change| change.logical_id == *logical_id && change.groups().is_some());
+            for name in
+                differing(&then.properties, &now.properties).filter(|name| !regrouped || *name != "SecurityGroupIds")
+            {
                 let values = then.properties.get(name).zip(now.properties.get(name));
                 findings.extend(
                     values.map(|(before, after)| format!("{name} of {logical_id} went from {before} to {after}.")),
@@ -105,7 +113,22 @@ impl Run<'_> {
         let short = made
             .into_iter()
             .filter(|volume| live.get(&volume.volume_id).is_none_or(|live| !live.spec.meets(&volume.to)));
-        Ok(short.map(|volume| format!("{} is not {}.", volume.volume_id, volume.to)).collect())
+        let mut findings: Vec<_> = short.map(|volume| format!("{} is not {}.", volume.volume_id, volume.to)).collect();
+        for change in self.state.plan.changes.iter().filter(|change| self.state.has_made(change)) {
+            if let Some(groups) = change.groups() {
+                let target = groups.target(&self.aws.resources(&self.state.plan.stack.id).await?);
+                let differs = self.live_groups(change, groups).await?.as_ref() != Some(&target);
+                findings.extend(
+                    differs.then(|| format!("{} does not have the groups {}.", groups.interface_id, target.join(", "))),
+                );
+            } else if let Some(id) = self.state.created.get(&change.key()) {
+                let attachment =
+                    self.aws.volumes(std::slice::from_ref(id)).await?.remove(id).and_then(|volume| volume.attachment);
+                let detached = attachment.is_none_or(|found| found.instance_id != change.instance_id);
+                findings.extend(detached.then(|| format!("{id} is not attached to {}.", change.logical_id)));
+            }
+        }
+        Ok(findings)
     }
 
     /// What happened to an instance while no step was running is told, and not held against the run.

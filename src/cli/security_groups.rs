@@ -1,0 +1,104 @@
+//! `security-groups`: other groups for an interface that the instance declares.
+
+use anyhow::Result;
+
+use super::app::App;
+use super::carry_out::{Job, SourceArgs, StackArgs, with_values};
+use super::page::Page;
+use super::reply::Reply;
+use super::{prompt, wizard};
+use crate::aws::Aws;
+use crate::inspect::{SECURITY_GROUP, Survey};
+use crate::plan::{self, GroupRequest, group_id, interface_at};
+use crate::problem::{Code, Problem, shell_word};
+
+/// Add or remove security groups in an instance's NetworkInterfaces, and keep the instance.
+#[derive(Default, clap::Args)]
+#[command(
+    after_help = "Example:\n  cfn-inplace security-groups --stack web --add sg-0123456789abcdef0 --remove OldGroup"
+)]
+pub struct Args {
+    /// The stack's name or id
+    #[arg(long)]
+    pub stack: Option<String>,
+    /// The instance, by logical id or instance id
+    #[arg(long, value_name = "ID")]
+    pub resource: Option<String>,
+    /// The interface's DeviceIndex
+    #[arg(long, value_name = "INDEX", default_value_t = 0)]
+    pub interface: i32,
+    /// A group's id, or its logical id in this stack. Can be repeated
+    #[arg(long, value_name = "GROUP", value_delimiter = ',')]
+    pub add: Vec<String>,
+    /// A group's id, or its logical id in this stack. Can be repeated
+    #[arg(long, value_name = "GROUP", value_delimiter = ',')]
+    pub remove: Vec<String>,
+    #[command(flatten)]
+    pub files: SourceArgs,
+    #[command(flatten)]
+    pub stack_args: StackArgs,
+}
+
+pub async fn run(app: &App, args: Args) -> Result<Reply> {
+    args.files.read()?;
+    let aws = app.connect().await?;
+    security_groups(app, &aws, &wizard::survey(app, &aws, args.stack.as_deref()).await?, args).await
+}
+
+pub async fn security_groups(app: &App, aws: &Aws, survey: &Survey, args: Args) -> Result<Reply> {
+    let mut job = Job { app, aws, stack: args.stack_args, files: args.files };
+    job.check_no_open_run(survey).await?;
+    let logical_id = wizard::instance(app, survey, args.resource)?;
+    let mut request = GroupRequest { device_index: args.interface, add: args.add, remove: args.remove };
+    if request.add.is_empty() && request.remove.is_empty() {
+        ask(app, survey, &logical_id, &mut request)?;
+    }
+    let proposal = job
+        .propose(survey, std::slice::from_ref(&logical_id), None, |facts, consent| {
+            plan::security_groups(facts, &logical_id, &request, consent)
+        })
+        .await?;
+    if proposal.plan.changes.is_empty() {
+        return Ok(Reply::nothing_to_do(
+            "Nothing to do: the interface already has those groups, and the template agrees.",
+        ));
+    }
+    let listed = |names: &[String]| (!names.is_empty()).then(|| names.join(","));
+    let command = format!("cfn-inplace security-groups --stack {}", shell_word(&survey.stack.name))
+        + &with_values([
+            ("--resource", Some(logical_id.clone())),
+            ("--interface", (request.device_index != 0).then(|| request.device_index.to_string())),
+            ("--add", listed(&request.add)),
+            ("--remove", listed(&request.remove)),
+        ]);
+    job.carry_out(proposal, survey, command).await
+}
+
+fn ask(app: &App, survey: &Survey, logical_id: &str, request: &mut GroupRequest) -> Result<()> {
+    let instance = survey.instances.get(logical_id).cloned().unwrap_or_default();
+    let present = &interface_at(&instance, logical_id, request.device_index)?.groups;
+    let own: Vec<_> = survey.resources.iter().filter(|(_, found)| found.kind == SECURITY_GROUP).collect();
+    let named = |id: &String| {
+        own.iter().find(|(_, found)| found.physical_id == *id).map_or(id.clone(), |(name, _)| format!("{name} ({id})"))
+    };
+    let others = own.iter().map(|(_, found)| &found.physical_id).filter(|id| !present.contains(id));
+    let choices: Vec<_> = present
+        .iter()
+        .map(|id| format!("It has {}", named(id)))
+        .chain(others.map(|id| format!("The stack also has {}", named(id))))
+        .collect();
+    if !app.can_ask() {
+        return Err(Problem::new(Code::MissingAnswer, "no group was named")
+            .details(choices)
+            .hint("Give `--add` or `--remove`.")
+            .into());
+    }
+    choices.iter().fold(Page::for_stderr(), |page, line| page.indented(line)).show();
+    let parse = |text: &str| {
+        let names = text.split([',', ' ']).filter(|name| !name.is_empty());
+        names.map(|name| group_id(survey, name).map(|_| name.to_owned()).map_err(|problem| problem.message)).collect()
+    };
+    request.add = prompt::ask("Groups to add (Enter for none)", None, parse)?;
+    request.remove = prompt::ask("Groups to remove (Enter for none)", None, parse)?;
+    Ok(())
+}

@@ -1,0 +1,251 @@
+//! The plan of `apply`: the changes that lie between the deployed template and an edited one.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::add_volume::{check_device, new_volume};
+use super::groups::{group_change, group_edits, group_list, interface_at};
+use super::ids::{Ids, live_instance};
+use super::mappings::{Mappings, match_device};
+use super::propose::{Draft, check_declared};
+use super::readiness::check_template;
+use super::recipe::{Write, edited};
+use super::resize::{volume_change, volume_write};
+use super::wanted::{IMPORTED_PROPERTIES, Wanted, other_differences};
+use super::writes::{Keys, MAPPING_KEYS, RESOURCE_KEYS, scalar_text};
+use super::{Action, Change, Consent, Options, Proposal};
+use crate::ebs::{Size, Wish, takes_iops, takes_throughput};
+use crate::inspect::{Attached, Facts, VOLUME};
+use crate::problem::{Code, Problem};
+use crate::template::{Edit, Path, Template, differences, path};
+use crate::workflow::Workflow;
+
+/// The deployed template with the additions, and the wanted one, each with its values.
+struct Sides<'a> {
+    facts: &'a Facts,
+    old: Ids<'a>,
+    new: Ids<'a>,
+}
+
+pub fn apply(
+    facts: &Facts,
+    new: &Template,
+    given: &BTreeMap<String, String>,
+    options: Options,
+    consent: Consent,
+) -> Result<Proposal, Problem> {
+    check_template(new)?;
+    let original = &facts.deployed.template;
+    let (wanted, new_scope) = Wanted::new(&facts.deployed, new, given)?;
+    // From here on the additions count as deployed, so that what they refer to is frozen too.
+    let mut facts = facts.clone();
+    facts.deployed.template = edited(original, &wanted.additions)?;
+    facts.deployed.scope.parameters.extend(wanted.new_parameters.clone());
+    let sides = Sides {
+        facts: &facts,
+        old: Ids { root: facts.deployed.root(), scope: &facts.deployed.scope },
+        new: Ids { root: new.value(), scope: &new_scope },
+    };
+
+    let mut draft = Draft { options, wanted: Some((wanted, original.clone())), ..Draft::new(Workflow::Apply) };
+    for logical_id in facts.deployed.survey.instances.keys() {
+        let properties = path!["Resources", logical_id, "Properties"];
+        for property in IMPORTED_PROPERTIES.into_iter().filter(|name| sides.differ(&properties.join(*name))) {
+            check_declared(&facts, logical_id)?;
+            let before = draft.writes.len();
+            if property == "BlockDeviceMappings" {
+                sides.disks(logical_id, &mut draft)?
+            } else {
+                sides.groups(logical_id, &mut draft)?
+            }
+            if draft.writes.len() == before {
+                let action =
+                    Action::Record { property: property.to_owned(), value: "as the new template says".to_owned() };
+                let change = Change {
+                    logical_id: logical_id.clone(),
+                    instance_id: live_instance(&facts, logical_id)?.id.clone(),
+                    action,
+                };
+                draft.push(change, Vec::new());
+            }
+        }
+    }
+    for (resource, found) in facts.deployed.survey.resources.iter().filter(|(_, found)| found.kind == VOLUME) {
+        let block = path!["Resources", resource, "Properties"];
+        if RESOURCE_KEYS.iter().any(|key| sides.differ(&block.join(*key))) {
+            let attached = facts.deployed.survey.attached().find(|attached| attached.volume.id == found.physical_id);
+            let attached = attached.ok_or_else(|| {
+                other_differences(vec![format!("{resource}, which none of the stack's instances has attached")])
+            })?;
+            sides.volume(&attached, (Some(&block), &block), RESOURCE_KEYS, &mut draft)?;
+        }
+    }
+    if draft.writes.iter().all(|write| write.in_place.is_some())
+        && draft.wanted.as_ref().is_some_and(|(wanted, _)| !wanted.created.is_empty())
+    {
+        return Err(other_differences(vec!["new resources that no live instance uses".to_owned()]));
+    }
+    draft.propose(&facts, consent)
+}
+
+impl Sides<'_> {
+    fn differ(&self, path: &Path) -> bool {
+        let node = |side: &Ids| path.find(side.root).cloned().unwrap_or_default();
+        let uses_changed_value = crate::template::parameters_behind(self.new.root, &node(&self.new))
+            .iter()
+            .any(|name| self.old.scope.parameters.get(name) != self.new.scope.parameters.get(name));
+        uses_changed_value || !differences(&node(&self.old), &node(&self.new)).is_empty()
+    }
+
+    fn disks(&self, logical_id: &str, draft: &mut Draft) -> Result<(), Problem> {
+        let instance = live_instance(self.facts, logical_id)?;
+        let properties = path!["Resources", logical_id, "Properties"];
+        let old = Mappings::read(self.old.root, self.old.scope, &properties)?;
+        let new = Mappings::read(self.new.root, self.new.scope, &properties)?;
+        let unnamed = || {
+            Problem::new(Code::Unsupported, format!("a DeviceName of {logical_id} cannot be worked out"))
+                .hint("Write it as a literal.")
+        };
+        for mapping in &old.items {
+            let device = mapping.device.as_ref().ok_or_else(unnamed)?;
+            if new.find(device).is_none_or(|kept| kept.ebs.is_none() && mapping.ebs.is_some()) {
+                return Err(Problem::new(
+                    Code::DiskRemoved,
+                    format!("the new template removes the disk {device} from {logical_id}"),
+                )
+                .hint("This tool never detaches or deletes a disk. Keep that mapping."));
+            }
+        }
+        let live: Vec<_> =
+            self.facts.deployed.survey.attached().filter(|found| found.logical_id == logical_id).collect();
+        let mut taken: Vec<&str> = instance.disks.iter().map(|disk| disk.device.as_str()).collect();
+        for mapping in &new.items {
+            let device = mapping.device.as_ref().ok_or_else(unnamed)?;
+            let before = old.find(device);
+            let entry = |side: &Ids, path: &Path| path.find(side.root).cloned().unwrap_or_default();
+            let same = before.is_some_and(|before| {
+                differences(&entry(&self.old, &before.path), &entry(&self.new, &mapping.path)).is_empty()
+            });
+            let attached = match_device(&live, |found| Some(&found.disk.device), device);
+            match (&mapping.ebs, attached) {
+                (Some(block), Some(attached)) => {
+                    let earlier = before.and_then(|before| before.ebs.as_ref());
+                    self.check_fixed_settings(attached, earlier, block)?;
+                    self.volume(attached, (earlier, block), MAPPING_KEYS, draft)?;
+                }
+                _ if same => {}
+                (Some(block), None) if before.is_none() => {
+                    check_device(device, logical_id, taken.iter().copied())?;
+                    taken.push(device);
+                    let change = new_volume(&self.new, logical_id, instance, device, &entry(&self.new, block))?;
+                    draft.push(
+                        change,
+                        vec![Edit::Append { path: old.list.clone(), value: entry(&self.new, &mapping.path) }],
+                    );
+                }
+                _ => {
+                    return Err(other_differences(vec![format!(
+                        "the mapping {device} of {logical_id}, which is no attached EBS volume"
+                    )]));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// ModifyVolume changes four settings. The others must stay as they were written, or say what is true.
+    fn check_fixed_settings(&self, attached: &Attached, earlier: Option<&Path>, block: &Path) -> Result<(), Problem> {
+        let volume = attached.volume;
+        let live = [
+            ("DeleteOnTermination", Some(attached.disk.delete_on_termination.to_string())),
+            ("Encrypted", Some(volume.encrypted.to_string())),
+            ("KmsKeyId", volume.kms_key_id.clone()),
+            ("SnapshotId", volume.snapshot_id.clone()),
+        ];
+        let mut changed = Vec::new();
+        for (key, live) in live {
+            let before = earlier.and_then(|earlier| earlier.join(key).find(self.old.root)).unwrap_or(&Value::Null);
+            let after = block.join(key).find(self.new.root).unwrap_or(&Value::Null);
+            let (then, now) = (self.old.scope.eval(self.old.root, before), self.new.scope.eval(self.new.root, after));
+            let is_true =
+                now.as_ref().zip(live).is_some_and(|(now, live)| live.eq_ignore_ascii_case(&scalar_text(now)));
+            let is_same = then == now && (now.is_some() || differences(before, after).is_empty());
+            changed.extend(
+                (!is_same && !is_true).then(|| format!("{key} of {} on {}", attached.disk.device, attached.logical_id)),
+            );
+        }
+        if changed.is_empty() { Ok(()) } else { Err(other_differences(changed)) }
+    }
+
+    /// The settings whose stated value differs between the two blocks are what the user wishes for.
+    fn volume(
+        &self,
+        attached: &Attached,
+        (earlier, block): (Option<&Path>, &Path),
+        keys: Keys,
+        draft: &mut Draft,
+    ) -> Result<(), Problem> {
+        let edited_node = |key: &str| {
+            let before = earlier.and_then(|earlier| earlier.join(key).find(self.old.root)).unwrap_or(&Value::Null);
+            let after = block.join(key).find(self.new.root).unwrap_or(&Value::Null);
+            let (then, now) = (self.old.scope.text(self.old.root, before), self.new.scope.text(self.new.root, after));
+            (then != now || now.is_none() && !differences(before, after).is_empty()).then_some(after)
+        };
+        let what = |key: &str| format!("{key} of {} on {}", attached.disk.device, attached.logical_id);
+        let [size, volume_type, iops, throughput] = keys;
+        let volume_type =
+            edited_node(volume_type).map(|node| self.new.text(node, &what(volume_type))).transpose()?.flatten();
+        // A new type takes the performance that the template states, whether or not that was edited.
+        let stated = |key: &str| {
+            edited_node(key).or(block.join(key).find(self.new.root).filter(|_| volume_type.is_some() && key != size))
+        };
+        let number = |key: &str| {
+            Ok::<_, Problem>(stated(key).map(|node| self.new.number(node, &what(key))).transpose()?.flatten())
+        };
+        let final_type = volume_type.as_ref().unwrap_or(&attached.volume.spec.volume_type);
+        let wish = Wish {
+            size: number(size)?.map(Size::Gib),
+            iops: number(iops)?.filter(|_| takes_iops(final_type)),
+            throughput: number(throughput)?.filter(|_| takes_throughput(final_type)),
+            volume_type,
+        };
+        if wish == Wish::default() && keys == MAPPING_KEYS {
+            return Ok(());
+        }
+        let change = volume_change(&self.facts.deployed.survey, attached, &wish)?;
+        let write = volume_write(self.facts, &change, &mut draft.remarks)?;
+        let in_place = change.volume().and_then(|volume| volume.resource.clone());
+        if in_place.is_some() != (keys == RESOURCE_KEYS) {
+            return Err(other_differences(vec![format!(
+                "a mapping for {}, which is an AWS::EC2::Volume",
+                attached.disk.device
+            )]));
+        }
+        draft.writes.push(write.unwrap_or(Write { change: change.key(), edits: Vec::new(), in_place }));
+        draft.changes.push(change);
+        Ok(())
+    }
+
+    fn groups(&self, logical_id: &str, draft: &mut Draft) -> Result<(), Problem> {
+        let instance = live_instance(self.facts, logical_id)?;
+        for index in instance.interfaces.iter().map(|interface| interface.device_index) {
+            let (Ok(old), Ok(new)) =
+                (group_list(&self.old, logical_id, index), group_list(&self.new, logical_id, index))
+            else {
+                continue;
+            };
+            let stated =
+                |side: &Ids, list: &Path| side.list(list.find(side.root).unwrap_or(&Value::Null), &list.to_string());
+            if !self.differ(&new) && old == new {
+                continue;
+            }
+            let to: Vec<_> = stated(&self.new, &new)?.into_iter().flatten().collect();
+            let change = group_change(logical_id, instance, interface_at(instance, logical_id, index)?, to.clone())?;
+            if draft.changes.iter().all(|other| other.key() != change.key()) {
+                draft.push(change, group_edits(&self.old, &old, &to)?);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+use super::*;
+
+const NEW_GROUP: &str = "  # Für die Überwachung
+  Metrics:
+    Type: AWS::EC2::SecurityGroup
+    Properties: {GroupDescription: metrics, VpcId: !Ref Vpc}
+  Web:
+";
+
+fn with_new_group(template: &str) -> String {
+    template
+        .replace("  Web:\n", NEW_GROUP)
+        .replace("- !Ref Http\n", "- !GetAtt Metrics.GroupId\n            - !Ref Http\n")
+}
+
+/// A larger root through its parameter, a new disk ahead of it, and a new group.
+fn with_everything(template: &str) -> String {
+    let new_disk = "Mappings:\n        - {DeviceName: /dev/sdg, Ebs: {VolumeSize: 20}}\n";
+    with_new_group(template)
+        .replace("Default: 8\n    MaxValue: 10", "Default: 30\n    MinValue: 30")
+        .replace("Mappings:\n", new_disk)
+}
+
+fn file(sandbox: &Sandbox, template: &str) -> [&'static str; 2] {
+    std::fs::write(sandbox.home().join("new.yaml"), template).unwrap();
+    ["--template", "new.yaml"]
+}
+
+#[test]
+fn volumes_disks_and_groups_change_in_one_run_that_ends_with_the_users_text() {
+    let old = TEMPLATE.replace("Value: shop", "Value: 売店");
+    let sandbox = deployed(&old);
+    let baseline = sandbox.baseline();
+    let new = with_everything(&old);
+    let report = run(&sandbox, "apply", &file(&sandbox, &new)).assert_exit(0).json();
+
+    assert_eq!(stored(&sandbox), new);
+    assert_eq!(report["edits"]["template_diff"], "");
+    assert_eq!(
+        (disk(&sandbox, "/dev/xvda")["size"].take(), disk(&sandbox, "/dev/sdg")["size"].take()),
+        (json!(30), json!(20))
+    );
+    assert_groups(&sandbox, &["Http", "Metrics"]);
+    assert_eq!(sandbox.stack("web")["history"].as_array().unwrap().len(), 1 + 4);
+    baseline.assert_promises(&["Web", "Metrics"]);
+    assert_eq!(run(&sandbox, "apply", &file(&sandbox, &new)).assert_exit(0).json()["status"], "nothing_to_do");
+}
+
+#[test]
+fn an_ami_that_has_moved_stays_frozen() {
+    let parameter =
+        "Parameters:\n  Ami: {Type: 'AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>', Default: /aws/service/latest}\n";
+    let old = TEMPLATE.replace("Parameters:\n", parameter).replace("ami-0123456789abcdef0", "!Ref Ami");
+    let sandbox = deployed(&old);
+    let image = text(&sandbox.stack("web")["resources"]["Web"]["properties"]["ImageId"]);
+    sandbox.control("parameter", json!({"name": "/aws/service/latest"}));
+    let baseline = sandbox.baseline();
+    let new = old.replace("!Ref Size", "16");
+    run(&sandbox, "apply", &file(&sandbox, &new)).assert_exit(0);
+    assert_eq!(stored(&sandbox), new.replace("!Ref Ami", &image));
+    baseline.assert_promises(&["Web"]);
+}
+
+#[test]
+fn a_parameter_can_be_given_or_new() {
+    let sandbox = deployed(TEMPLATE);
+    let new = TEMPLATE
+        .replace("Parameters:\n", "Parameters:\n  Logs: {Type: Number}\n")
+        .replace("Outputs:\n", "        - {DeviceName: /dev/sdf, Ebs: {VolumeSize: !Ref Logs}}\nOutputs:\n");
+    let file = file(&sandbox, &new);
+    assert_eq!(run(&sandbox, "apply", &file).assert_exit(2).json()["error"]["code"], "missing_answer");
+    run(&sandbox, "apply", &[&file[..], &["--parameter", "Logs=4", "--parameter", "Size=10"]].concat()).assert_exit(0);
+    assert_eq!(
+        (disk(&sandbox, "/dev/xvda")["size"].take(), disk(&sandbox, "/dev/sdf")["size"].take()),
+        (json!(10), json!(4))
+    );
+    assert_eq!(stored(&sandbox), new);
+}
+
+#[test]
+fn a_volume_resource_changes_in_the_same_run() {
+    let data = "  Data:
+    Type: AWS::EC2::Volume
+    Properties: {Size: 5, AvailabilityZone: !GetAtt Web.AvailabilityZone}
+  Mount:
+    Type: AWS::EC2::VolumeAttachment
+    Properties: {InstanceId: !Ref Web, VolumeId: !Ref Data, Device: /dev/sdh}
+Outputs:
+";
+    let old = TEMPLATE.replace("Outputs:\n", data);
+    let sandbox = deployed(&old);
+    let baseline = sandbox.baseline();
+    let new = old.replace("{Size: 5", "{Size: 6").replace("Default: 8", "Default: 9");
+    run(&sandbox, "apply", &file(&sandbox, &new)).assert_exit(0);
+    assert_eq!(
+        (disk(&sandbox, "/dev/xvda")["size"].take(), disk(&sandbox, "/dev/sdh")["size"].take()),
+        (json!(9), json!(6))
+    );
+    assert_eq!(stored(&sandbox), new);
+    baseline.assert_promises(&["Web", "Data"]);
+}
+
+#[test]
+fn any_other_difference_is_listed_and_refused() {
+    let old = TEMPLATE.replace("Outputs:\n", "        - {DeviceName: /dev/sdf, Ebs: {VolumeSize: 5}}\nOutputs:\n");
+    let sandbox = deployed(&old);
+    for (from, to, code, named) in [
+        ("t3.micro", "t3.large", "other_differences", "Resources.Web.Properties.InstanceType (line 23)"),
+        ("  Web:\n", NEW_GROUP, "other_differences", "Resources.Metrics"),
+        ("VolumeSize: 5", "VolumeSize: 5, Encrypted: true", "other_differences", "Encrypted of /dev/sdf"),
+        ("DeviceIndex: 0", "DeviceIndex: 1", "other_differences", "DeviceIndex"),
+        ("        - {DeviceName: /dev/sdf, Ebs: {VolumeSize: 5}}\n", "", "disk_removed", "/dev/sdf"),
+        ("VolumeSize: 5", "VolumeSize: 4", "shrink", "/dev/sdf"),
+    ] {
+        let error = refusal(&sandbox, "apply", &file(&sandbox, &old.replace(from, to)));
+        assert!(error["code"] == code && error.to_string().contains(named), "{to}: {error}");
+    }
+}
+
+#[test]
+fn a_parameter_that_feeds_something_else_is_refused() {
+    let old = TEMPLATE.replace("Value: shop", "Value: !Ref Size");
+    let sandbox = deployed(&old);
+    let error = refusal(&sandbox, "apply", &[&file(&sandbox, &old)[..], &["--parameter", "Size=9"]].concat());
+    assert!(error["details"].to_string().contains("Tags[0].Value, through the parameter Size"), "{error}");
+}
+
+#[test]
+fn with_one_change_refused_the_template_is_true_to_each() {
+    let sandbox = deployed(TEMPLATE);
+    sandbox.control("volume", json!({"id": disk(&sandbox, "/dev/xvda")["id"], "used": 4}));
+    let baseline = sandbox.baseline();
+    let report = run(&sandbox, "apply", &file(&sandbox, &with_everything(TEMPLATE))).assert_exit(1).json();
+    assert_eq!(report["run"]["ending"], "partial");
+    let stated = sandbox.stack("web")["resources"]["Web"]["properties"].take();
+    let sizes = stated["BlockDeviceMappings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["Ebs"]["VolumeSize"].to_string().replace('"', ""));
+    assert_eq!(sizes.collect::<Vec<_>>(), ["8", "20"]);
+    assert_eq!(stated["NetworkInterfaces"][0]["GroupSet"].as_array().unwrap().len(), 2);
+    baseline.assert_promises(&["Web", "Metrics"]);
+}
+
+#[test]
+fn an_abort_removes_the_new_group_again() {
+    let sandbox = deployed(TEMPLATE);
+    let baseline = sandbox.baseline();
+    abort_after(&sandbox, "ModifyNetworkInterfaceAttribute", "apply", &file(&sandbox, &with_new_group(TEMPLATE)));
+    assert_groups(&sandbox, &["Http"]);
+    assert_eq!(stored(&sandbox), TEMPLATE);
+    baseline.assert_promises(&["Web", "Metrics"]);
+}

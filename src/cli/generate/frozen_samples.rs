@@ -1,0 +1,79 @@
+//! What version 1 of each stored format looked like, from `state/v1`. Every later release must open it whole.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::cli::saved_plan::SavedPlan;
+use crate::plan::Marker;
+use crate::run::{State, Step, Store};
+use crate::template::Template;
+
+fn sample(name: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("state/v1").join(name)
+}
+
+fn stopped_run() -> (State, Template) {
+    let store = Store::new(Some(sample("runs"))).unwrap();
+    let state = store.list().pop().unwrap().1.unwrap();
+    let original = store.original(&state).unwrap().unwrap();
+    (state, original)
+}
+
+/// Serde skips a field that it does not know, so opening alone would not show that one was renamed.
+fn assert_nothing_lost(file: &Path, opened: &impl Serialize) {
+    fn compare(stored: &Value, opened: &Value, place: &str) {
+        match (stored, opened) {
+            (Value::Object(stored), Value::Object(opened)) => stored.iter().for_each(|(key, value)| {
+                let place = format!("{place}/{key}");
+                compare(value, opened.get(key).unwrap_or_else(|| panic!("{place} is lost")), &place);
+            }),
+            (Value::Array(stored), Value::Array(opened)) if stored.len() == opened.len() => {
+                stored.iter().zip(opened).for_each(|(stored, opened)| compare(stored, opened, place));
+            }
+            _ => assert_eq!(stored, opened, "{place}"),
+        }
+    }
+    let stored: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    compare(&stored["content"], &serde_json::to_value(opened).unwrap(), "content");
+}
+
+#[test]
+fn a_stopped_run_opens_whole_and_knows_where_it_stands() {
+    let (state, _) = stopped_run();
+    assert_nothing_lost(&sample("runs").join(&state.id).join("state.json"), &state);
+    assert_eq!(state.next_step(), Some(Step::Modify));
+    assert!(state.is_outside());
+}
+
+#[test]
+fn a_stopped_run_still_renders_the_templates_that_it_began_with() {
+    let (state, original) = stopped_run();
+    let stages = Vec::from_iter(state.plan.stages());
+    assert_eq!(stages.len(), 4);
+    for stage in stages {
+        let rendered = state.plan.recipe.render(&original, stage, &state.plan.intended(), &state.marker).unwrap();
+        let file = sample("runs").join(&state.id).join(stage.name()).with_extension("yaml");
+        assert_eq!(rendered.text(), fs::read_to_string(file).unwrap(), "{}", stage.name());
+    }
+}
+
+#[test]
+fn a_saved_plan_opens_whole() {
+    let saved = SavedPlan::read(&sample("plan.json")).unwrap();
+    assert_nothing_lost(&sample("plan.json"), &saved);
+    assert_eq!(saved.template().unwrap().unwrap().text(), stopped_run().1.text());
+}
+
+#[test]
+fn a_marker_gives_back_the_plan_and_the_original_template() {
+    let (state, original) = stopped_run();
+    let stored = fs::read_to_string(sample("stored-template.yaml")).unwrap();
+    let marker = Marker::find(&stored).unwrap();
+    assert_eq!(marker, state.marker);
+    let record = marker.read().unwrap();
+    assert_eq!(record.plan, state.plan);
+    assert_eq!(record.original(&stored, &marker).unwrap().text(), original.text());
+}

@@ -1,0 +1,69 @@
+# A tag such as v0.1.0 builds an archive for each platform, and drafts a release with them. Run by hand, it only builds.
+name: release
+
+on:
+  push:
+    tags: ["v[0-9]*"]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  build:
+    strategy:
+      fail-fast: false
+      matrix:
+        # The oldest Ubuntu on offer, since a binary needs the glibc that it was built with.
+        include:
+          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: macos-15-intel, target: x86_64-apple-darwin }
+          - { runner: macos-15, target: aarch64-apple-darwin }
+          - { runner: windows-2022, target: x86_64-pc-windows-msvc, suffix: .exe }
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 120
+    env:
+      TARGET: ${{ matrix.target }}
+      BINARY: target/release/cfn-inplace${{ matrix.suffix }}
+      # The TLS library would otherwise need NASM on Windows.
+      AWS_LC_SYS_PREBUILT_NASM: "1"
+    steps:
+      # The Linux guest script is compiled in, and must keep its line ends on Windows.
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install stable --profile minimal
+      - run: cargo +stable build --release --locked
+      - name: Check that the tag is the version
+        if: github.ref_type == 'tag'
+        run: test "$("$BINARY" --version)" = "cfn-inplace ${GITHUB_REF_NAME#v}"
+      - name: Run the demo
+        run: '"$BINARY" demo --yes'
+      - run: scripts/archive "$BINARY" "$TARGET" dist
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.target }}
+          path: dist/*
+          if-no-files-found: error
+
+  release:
+    if: github.ref_type == 'tag'
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          path: dist
+          merge-multiple: true
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --draft --generate-notes --verify-tag
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}

@@ -1,0 +1,117 @@
+"""A sandbox to measure against, and programs run against it."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.parse
+import urllib.request
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@dataclass(frozen=True)
+class ServiceTimes:
+    """In seconds."""
+
+    preview: float
+    operation: float
+    modifying: float
+
+    def __str__(self) -> str:
+        return f"{self.preview:g}/{self.operation:g}/{self.modifying:g} s"
+
+
+@dataclass(frozen=True)
+class Call:
+    action: str
+    time: float
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    mebibytes: float
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    endpoint: str
+    home: Path
+    environment: dict[str, str]
+
+    def control(self, command: str, **fields: Any) -> Any:
+        with DIRECT.open(f"{self.endpoint}/_sandbox/{command}", json.dumps(fields).encode()) as reply:
+            return json.load(reply)
+
+    def deploy(self, templates: dict[str, str]) -> None:
+        """Creates a stack for each name, and empties the call log."""
+        signature = "AWS4-HMAC-SHA256 Credential=sandbox/20260101/us-east-1/cloudformation/aws4_request, Signature=0"
+        for name, template in templates.items():
+            form = urllib.parse.urlencode({"Action": "CreateStack", "StackName": name, "TemplateBody": template})
+            DIRECT.open(urllib.request.Request(self.endpoint, form.encode(), {"Authorization": signature})).close()
+        self.control("settle")
+        self.control("clear-calls")
+
+    def set_times(self, times: ServiceTimes) -> None:
+        self.control("timing", preview=times.preview, operation=times.operation, modifying=times.modifying)
+
+    def calls(self) -> list[Call]:
+        return [
+            Call(
+                call["action"] + (" (dry run)" if call["params"].get("DryRun") == "true" else ""),
+                datetime.fromisoformat(call["time"]).timestamp(),
+            )
+            for call in self.control("calls")
+        ]
+
+    def run(self, command: Sequence[str], exit_codes: Sequence[int] = (0,)) -> Cost:
+        with tempfile.TemporaryFile("w+") as output:
+            started = time.perf_counter()
+            with self.start(command, output.fileno()) as process:
+                _, status, usage = os.wait4(process.pid, 0)
+                seconds = time.perf_counter() - started
+                process.returncode = os.waitstatus_to_exitcode(status)
+            if process.returncode not in exit_codes:
+                output.seek(0)
+                raise SystemExit(f"{' '.join(command)} ended with {process.returncode}:\n{output.read()}")
+        return Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+    @contextmanager
+    def start(self, command: Sequence[str], output: int = subprocess.DEVNULL) -> Iterator[subprocess.Popen[bytes]]:
+        """Kills the program on the way out, if it still runs."""
+        with subprocess.Popen(
+            command, cwd=self.home, env=self.environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+
+@contextmanager
+def sandbox(binary: str) -> Iterator[Sandbox]:
+    command = [binary, "sandbox", "--json", "--empty"]
+    with tempfile.TemporaryDirectory() as home, subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout
+            greeting = json.loads(server.stdout.readline())
+            environment = greeting["environment"] | {
+                "PATH": os.environ["PATH"],
+                "HOME": home,
+                "TERM": "xterm",
+                "AWS_CONFIG_FILE": os.devnull,
+                "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+                "AWS_EC2_METADATA_DISABLED": "true",
+            }
+            yield Sandbox(greeting["endpoint"], Path(home), environment)
+        finally:
+            server.kill()

@@ -1,1 +1,14 @@
-//! Tests of faults.
+//! Runs that go wrong. docs/trouble.md says what is injected, and how to ask for more.
+
+mod by_hand;
+mod driver;
+mod files;
+mod foreign;
+mod judge;
+mod marker;
+mod operator;
+mod random;
+mod recover;
+mod scenario;
+mod setbacks;
+mod walk;

@@ -1,0 +1,143 @@
+//! What must be true when a run has ended, seen from the sandbox's side.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::scenario::{INSTANCE, STACK, Scenario};
+use crate::support::{Baseline, MARKER, Sandbox, members, text};
+
+/// The size of each device, and the groups of each interface (`eth0`) by logical id.
+type Hardware = BTreeMap<String, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum End {
+    Finished,
+    Partial,
+    Undone,
+}
+
+pub struct Judge<'a> {
+    sandbox: &'a Sandbox,
+    scenario: &'a Scenario,
+    pub baseline: Baseline<'a>,
+    pub before: Value,
+    pub instance: String,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(sandbox: &'a Sandbox, scenario: &'a Scenario) -> Self {
+        let before = sandbox.state();
+        let instance = text(&before["stacks"][STACK]["resources"][INSTANCE]["physical_id"]);
+        Self { sandbox, scenario, baseline: sandbox.baseline(), before, instance }
+    }
+
+    pub fn has_marker(&self) -> bool {
+        text(&self.sandbox.stack(STACK)["template"]).contains(MARKER)
+    }
+
+    /// Whether the stack says all that the scenario asks for.
+    pub fn looks_finished(&self) -> bool {
+        declared(&self.sandbox.state()) == self.wanted()
+    }
+
+    /// Checks the promises, and tells how far the scenario got.
+    #[track_caller]
+    pub fn end(&self) -> End {
+        self.baseline.assert_promises(&[&[INSTANCE], self.scenario.targets].concat());
+        let now = self.sandbox.state();
+        self.assert_each_call_counted_once(&now);
+
+        let (live, wanted, was) = (self.live(&now), self.wanted(), self.live(&self.before));
+        let is_known = |(name, value)| wanted.get(name) == Some(value) || was.get(name) == Some(value);
+        assert!(live.iter().all(is_known), "{live:?} is neither {was:?} nor {wanted:?}");
+        let end = if live == was && declared(&now) == declared(&self.before) {
+            End::Undone
+        } else {
+            assert_eq!(declared(&now), live, "the template is not true to the instance");
+            if live == wanted { End::Finished } else { End::Partial }
+        };
+        self.assert_text(&text(&now["stacks"][STACK]["template"]), end);
+        end
+    }
+
+    /// One modification of a volume, one snapshot of it for each run, and no disk that is not attached.
+    fn assert_each_call_counted_once(&self, now: &Value) {
+        let modifications = |volume: &Value| volume["modifications"].as_array().map_or(0, Vec::len);
+        for (id, volume) in members(&now["volumes"]) {
+            let before = &self.before["volumes"][id];
+            let needed = usize::from(!before.is_null() && before["size"] != volume["size"]);
+            let failed = list(&volume["modifications"]).filter(|it| it["state"] == "failed").count();
+            assert_eq!(modifications(volume) - modifications(before) - failed, needed, "modifications of {id}");
+            assert_eq!(volume["attachment"]["instance"], self.instance, "{id} is left behind");
+            assert_eq!(volume["detachments"], 0, "detachments of {id}");
+        }
+        let mut snapshots = BTreeSet::new();
+        for (_, snapshot) in members(&now["snapshots"]) {
+            assert!(snapshots.insert(format!("{} {}", snapshot["volume"], snapshot["tags"])), "a second {snapshot}");
+            assert_eq!(snapshot["size"], self.before["volumes"][text(&snapshot["volume"])]["size"], "a late snapshot");
+        }
+        let is_regrouping =
+            |call: &&Value| call["action"] == "ModifyNetworkInterfaceAttribute" && call["write"] == true;
+        for call in self.sandbox.calls().iter().filter(is_regrouping) {
+            assert!(call["params"]["SecurityGroupId.1"].is_string(), "an interface was given no group: {call}");
+        }
+    }
+
+    /// The user's text with all the edits, or short of the finish with some of them.
+    fn assert_text(&self, stored: &str, end: End) {
+        let image = text(&self.before["instances"][&self.instance]["image"]);
+        let mut texts = vec![text(&self.before["stacks"][STACK]["template"])];
+        for (old, new) in self.scenario.edits {
+            let edited = Vec::from_iter(texts.iter().map(|it| it.replacen(old, &new.replace("{image}", &image), 1)));
+            texts.extend(edited);
+        }
+        let complete = texts.last().unwrap();
+        let allowed = if end == End::Finished { stored == complete } else { texts.iter().any(|it| it == stored) };
+        assert!(
+            allowed,
+            "the final text:\n{}",
+            similar::TextDiff::from_lines(complete.as_str(), stored).unified_diff()
+        );
+    }
+
+    fn wanted(&self) -> Hardware {
+        let mut wanted = self.live(&self.before);
+        wanted.extend(self.scenario.becomes.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+        wanted
+    }
+
+    fn live(&self, state: &Value) -> Hardware {
+        let attached = |kind| members(&state[kind]).filter(|(_, it)| it["attachment"]["instance"] == self.instance);
+        let disks = attached("volumes").map(|(_, it)| (text(&it["attachment"]["device"]), it["size"].to_string()));
+        let interfaces = attached("interfaces")
+            .map(|(_, it)| (format!("eth{}", it["attachment"]["index"]), group_names(state, &it["groups"])));
+        disks.chain(interfaces).collect()
+    }
+}
+
+/// What the stack's resolved properties say.
+fn declared(state: &Value) -> Hardware {
+    let resources = &state["stacks"][STACK]["resources"];
+    let instance = &resources[INSTANCE]["properties"];
+    let mapped = list(&instance["BlockDeviceMappings"]);
+    let mut all: Hardware = mapped.map(|it| (text(&it["DeviceName"]), text(&it["Ebs"]["VolumeSize"]))).collect();
+    for (_, attachment) in members(resources).filter(|(_, it)| it["type"] == "AWS::EC2::VolumeAttachment") {
+        let volume = members(resources).find(|(_, it)| it["physical_id"] == attachment["properties"]["VolumeId"]);
+        all.insert(text(&attachment["properties"]["Device"]), text(&volume.unwrap().1["properties"]["Size"]));
+    }
+    let groups = instance.get("SecurityGroupIds").unwrap_or(&instance["NetworkInterfaces"][0]["GroupSet"]);
+    all.insert("eth0".into(), group_names(state, groups));
+    all
+}
+
+fn group_names(state: &Value, ids: &Value) -> String {
+    let resources = &state["stacks"][STACK]["resources"];
+    let name = |id: &Value| members(resources).find(|(_, it)| it["physical_id"] == *id).map(|(name, _)| name.clone());
+    let names: BTreeSet<_> = list(ids).map(|id| name(id).unwrap_or_else(|| text(id))).collect();
+    Vec::from_iter(names).join(" ")
+}
+
+pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}

@@ -1,0 +1,89 @@
+//! Someone at the keyboard: types commands, kills them, and loses state files. All that they see is kept.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::judge::Judge;
+use super::scenario::Scenario;
+use crate::support::Sandbox;
+use crate::support::product::Outcome;
+
+pub struct Operator<'a> {
+    pub sandbox: &'a Sandbox,
+    pub scenario: &'a Scenario,
+    pub judge: Judge<'a>,
+    transcript: RefCell<String>,
+}
+
+impl<'a> Operator<'a> {
+    pub fn new(sandbox: &'a Sandbox, scenario: &'a Scenario, switches: &[(String, String)]) -> Self {
+        scenario.set_up(sandbox, switches);
+        let operator = Self { sandbox, scenario, judge: Judge::new(sandbox, scenario), transcript: RefCell::default() };
+        operator.lose_state();
+        operator
+    }
+
+    /// The command's JSON, or `None` if a fault held one of its calls and it was killed there.
+    pub fn try_command(&self, line: &str) -> Option<Value> {
+        let words = arguments(line);
+        let ended = self.sandbox.run_until_held(&Vec::from_iter(words.iter().map(String::as_str))).err();
+        ended.map(|outcome| self.read(line, &outcome)).or_else(|| {
+            self.note(&format!("$ {line}\n(killed)"));
+            None
+        })
+    }
+
+    fn read(&self, line: &str, outcome: &Outcome) -> Value {
+        let lines = Vec::from_iter(outcome.stderr.lines());
+        let last = lines[lines.len().saturating_sub(12)..].join("\n");
+        self.note(&format!("$ {line}\n{last}\n(exit {})", outcome.code));
+        let reply = outcome.json();
+        self.note(&format!("(warnings {})", reply["warnings"]));
+        assert_eq!(reply["exit_code"], outcome.code);
+        assert_ne!(reply["error"]["code"], "internal");
+        reply
+    }
+
+    /// The transcript is printed if the test fails.
+    pub fn note(&self, text: &str) {
+        *self.transcript.borrow_mut() += &format!("{text}\n");
+    }
+
+    pub fn state_directory(&self) -> PathBuf {
+        self.sandbox.home().join("state")
+    }
+
+    pub fn lose_state(&self) {
+        if self.state_directory().exists() {
+            std::fs::remove_dir_all(self.state_directory()).unwrap();
+        }
+    }
+
+    pub fn clear_faults(&self) {
+        self.sandbox.control("clear-faults", json!({}));
+    }
+
+    pub fn has_seen(&self, words: &str) -> bool {
+        self.transcript.borrow().contains(words)
+    }
+}
+
+impl Drop for Operator<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.transcript.borrow());
+        }
+    }
+}
+
+/// `line` may be a command as the tool printed it.
+pub fn arguments(line: &str) -> Vec<String> {
+    let mut words = shlex::split(line.trim_start_matches("cfn-inplace ")).unwrap();
+    if !line.contains("--timeout") {
+        words.push("--timeout=30".into());
+    }
+    words.extend(["--json".into(), "--yes".into()]);
+    words
+}

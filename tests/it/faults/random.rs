@@ -1,0 +1,64 @@
+//! Seeded sequences of several faults, which also strike the commands that recover.
+
+use super::driver::{Call, Case, Effect, Fault, Recovery, Round, play_all};
+use super::walk::{Course, under_defaults, under_every_position};
+
+/// SplitMix64, so that a seed means the same sequence in every version of every crate.
+pub struct Dice(pub u64);
+
+impl Dice {
+    pub fn below(&mut self, limit: usize) -> usize {
+        self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+        ((mixed ^ (mixed >> 31)) % limit as u64) as usize
+    }
+
+    pub fn pick<'a, T>(&mut self, items: &'a [T]) -> &'a T {
+        &items[self.below(items.len())]
+    }
+}
+
+pub fn number(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().expect(variable))
+}
+
+fn fault(dice: &mut Dice, calls: &[Call], passes: bool, is_first_command: bool) -> Fault {
+    let writes_only = dice.below(2) == 0;
+    let mut call = (*dice.pick(&Vec::from_iter(calls.iter().filter(|call| call.writes || !writes_only)))).clone();
+    if !is_first_command {
+        call.nth = 1 + dice.below(call.nth.div_ceil(2));
+    }
+    let effects = Effect::ALL.into_iter().filter(|effect| effect.passes() == passes && effect.suits(&call));
+    let fault = Fault::new(*dice.pick(&Vec::from_iter(effects)), &call);
+    Fault { times: if passes { 1 + dice.below(2) } else { fault.times }, ..fault }
+}
+
+/// Two to four commands in a row, each with one fault that stops it and up to two that should not.
+fn sequence(courses: &[Course], seed: u64) -> Case<'_> {
+    let dice = &mut Dice(seed);
+    let course = dice.pick(courses);
+    let rounds = (0..2 + dice.below(3)).map(|n| Round {
+        faults: (0..=dice.below(3)).map(|k| fault(dice, &course.clean.calls, k > 0, n == 0)).collect(),
+        later: dice.below(2) == 0,
+        recovery: *dice.pick(&Recovery::ALL),
+    });
+    course.case(format!("seed {seed}: "), rounds.collect())
+}
+
+fn play_sequences(courses: &[Course], default_count: u64) {
+    let first = number("CFN_INPLACE_SEED", 0);
+    let seeds = first..first + number("CFN_INPLACE_SEQUENCES", default_count);
+    play_all(seeds.map(|seed| sequence(courses, seed)).collect());
+}
+
+#[test]
+fn a_few_sequences_are_survived() {
+    play_sequences(&under_defaults(), 8);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn sequences_under_every_switch_are_survived() {
+    play_sequences(&under_every_position(), 100);
+}

@@ -1,0 +1,91 @@
+//! One fault in each run, at each call of a clean run in turn.
+
+use super::driver::{Case, Clean, Effect, Fault, Recovery, Round, Switches, in_parallel, learn, play_all};
+use super::scenario::{self, Scenario};
+use crate::support::Sandbox;
+
+/// A scenario under one position of the switches, and its clean run there.
+pub struct Course {
+    pub scenario: Scenario,
+    pub switches: Switches,
+    pub clean: Clean,
+}
+
+impl Course {
+    pub fn learn_all(settings: Vec<(Scenario, Switches)>) -> Vec<Self> {
+        let cleans = in_parallel(&settings, |sandbox, (scenario, switches)| learn(sandbox, scenario, switches));
+        let course = |((scenario, switches), clean): ((Scenario, Switches), Option<Clean>)| Self {
+            clean: clean.unwrap_or_else(|| panic!("the clean run of {} fails under {switches:?}", scenario.name)),
+            scenario,
+            switches,
+        };
+        settings.into_iter().zip(cleans).map(course).collect()
+    }
+
+    pub fn case(&self, label: String, rounds: Vec<Round>) -> Case<'_> {
+        Case { label, scenario: &self.scenario, switches: self.switches.clone(), clean_end: self.clean.end, rounds }
+    }
+
+    /// Each effect at each call, or at each write, with its number. The numbers of one effect, and those of one
+    /// call, run through every remainder, so a choice that is made by number takes turns in both.
+    fn faults(&self, writes_only: bool) -> impl Iterator<Item = (usize, Fault)> {
+        let calls = self.clean.calls.iter().filter(move |call| call.writes || !writes_only);
+        calls.enumerate().flat_map(|(c, call)| {
+            let effects = Effect::ALL.into_iter().enumerate().filter(|(_, effect)| effect.suits(call));
+            effects.map(move |(e, effect)| (c + e, Fault::new(effect, call)))
+        })
+    }
+
+    fn single(&self, fault: Fault, turn: usize) -> Case<'_> {
+        let round = Round { faults: vec![fault], later: turn / 4 % 2 == 1, recovery: Recovery::ALL[turn % 4] };
+        self.case(String::new(), vec![round])
+    }
+
+    fn rotating(&self, writes_only: bool) -> impl Iterator<Item = Case<'_>> {
+        self.faults(writes_only).map(|(turn, fault)| self.single(fault, turn))
+    }
+
+    /// Every recovery, at once and later, after each fault that can stop a run.
+    fn exhaustive(&self) -> impl Iterator<Item = Case<'_>> {
+        self.faults(false).flat_map(move |(_, fault)| {
+            (0..if fault.effect.passes() { 1 } else { 8 }).map(move |turn| self.single(fault.clone(), turn))
+        })
+    }
+}
+
+/// The defaults, then each other position of each switch.
+pub fn positions() -> Vec<Switches> {
+    let others = Sandbox::empty().other_switch_positions().into_iter().map(|position| vec![position]);
+    [Vec::new()].into_iter().chain(others).collect()
+}
+
+pub fn under_defaults() -> Vec<Course> {
+    Course::learn_all(scenario::all().into_iter().map(|scenario| (scenario, Vec::new())).collect())
+}
+
+pub fn under_every_position() -> Vec<Course> {
+    let positions = positions();
+    let settings = scenario::all().into_iter().flat_map(|it| positions.iter().map(move |at| (it.clone(), at.clone())));
+    Course::learn_all(settings.collect())
+}
+
+#[test]
+fn a_slice_of_the_faults_at_writes_is_survived() {
+    let mut courses = under_defaults();
+    let replacing = vec![("swap_execution".to_owned(), "replaces".to_owned())];
+    courses.extend(Course::learn_all(vec![(courses[0].scenario.clone(), replacing)]));
+    // A prime step, so that the slice has every effect and every recovery.
+    play_all(courses.iter().flat_map(|course| course.rotating(true)).step_by(29).collect());
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_fault_at_any_call_is_survived() {
+    let courses = under_every_position();
+    if std::env::var_os("CFN_INPLACE_EVERY_CASE").is_some() {
+        return play_all(courses.iter().flat_map(Course::exhaustive).collect());
+    }
+    let (defaults, switched): (Vec<_>, Vec<_>) = courses.iter().partition(|course| course.switches.is_empty());
+    let walks = defaults.iter().enumerate().flat_map(|(n, course)| course.rotating(n > 0));
+    play_all(walks.chain(switched.iter().flat_map(|course| course.rotating(true)).step_by(71)).collect());
+}

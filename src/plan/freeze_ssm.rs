@@ -8,9 +8,8 @@ use crate::inspect::{Deployed, Facts, Floating, Place, floating_names};
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Path, dynamic_references, freeze, mangle, path};
 
-pub fn freeze_ssm(facts: &Facts, released: &[String], remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
+pub fn freeze_ssm(facts: &Facts, remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
     let deployed = &facts.deployed;
-    check_secrets(deployed, released)?;
     let mut frozen = typed_parameters(deployed, remarks);
     let (images, image_names) = moved_images(facts);
     for site in deployed.floating() {
@@ -122,9 +121,9 @@ fn refusal(deployed: &Deployed, path: &Path, what: &str) -> Problem {
 }
 
 /// A secret is fetched again when its resource is updated, and nothing shows whether it has been rotated.
-fn check_secrets(deployed: &Deployed, released: &[String]) -> Result<(), Problem> {
+pub fn check_secrets(deployed: &Deployed, is_touched: impl Fn(&str) -> bool) -> Result<(), Problem> {
     for found in dynamic_references(deployed.root()) {
-        let ours = found.path.key(1).is_some_and(|id| released.iter().any(|released| released == id));
+        let ours = found.path.key(1).is_some_and(|id| deployed.survey.instances.contains_key(id) && is_touched(id));
         let in_user_data = ours && found.path.key(3) == Some("UserData") && deployed.is_active(&found.path);
         if in_user_data && found.service == "secretsmanager" && found.version.is_none() {
             return Err(refusal(deployed, &found.path, &format!("{}, which may have been rotated", found.text)));

@@ -1,7 +1,7 @@
 //! What every workflow shares: from changes and their edits to a checked plan.
 
 use super::freeze_instances::freeze_instances;
-use super::freeze_ssm::freeze_ssm;
+use super::freeze_ssm::{check_secrets, freeze_ssm};
 use super::mangling::{ManglingProbe, may_have_lost_text};
 use super::owner::owners;
 use super::reach::check_references_have_a_place;
@@ -122,7 +122,7 @@ impl Draft {
         released.sort();
         released.dedup();
         let mut frozen = freeze_instances(facts, &released, remarks)?;
-        frozen.extend(freeze_ssm(facts, &released, remarks)?);
+        frozen.extend(freeze_ssm(facts, remarks)?);
         let (wanted, original) = self.wanted.take().unzip();
         let original = original.unwrap_or_else(|| deployed.template.clone());
         let writes = std::mem::take(&mut self.writes);
@@ -137,6 +137,9 @@ impl Draft {
 
         let reach =
             Reach { moving_outputs: std::mem::take(&mut remarks.moving_outputs), ..Reach::new(deployed, &recipe) };
+        check_secrets(deployed, |id| {
+            reach.rewritten.contains_key(id) || recipe.released.iter().any(|other| other == id)
+        })?;
         let policy = facts
             .policy
             .as_ref()

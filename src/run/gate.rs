@@ -194,3 +194,6 @@ impl Gate<'_> {
 fn member(detail: &Detail) -> &str {
     if detail.attribute == "Properties" && !detail.name.is_empty() { &detail.name } else { &detail.attribute }
 }
+
+#[cfg(test)]
+mod tests;

@@ -49,6 +49,8 @@ pub struct LaunchSource {
     pub image_id: Option<String>,
     /// By device name.
     pub disks: BTreeMap<String, InheritedDisk>,
+    /// Those of a launch template's settings that may not take effect, by the name of the instance's property.
+    pub settings: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -131,6 +133,7 @@ impl Aws {
         Ok(image.map(|image| LaunchSource {
             image_id: Some(id.to_owned()),
             disks: image.block_device_mappings().iter().filter_map(disk).collect(),
+            settings: BTreeMap::new(),
         }))
     }
 
@@ -145,6 +148,7 @@ impl Aws {
         Ok(data.map_or_else(LaunchSource::default, |data| LaunchSource {
             image_id: non_empty(data.image_id()),
             disks: data.block_device_mappings().iter().filter_map(disk).collect(),
+            settings: launch_settings(data),
         }))
     }
 
@@ -172,6 +176,17 @@ impl Aws {
             associations.map(drop),
         ]
     }
+}
+
+fn launch_settings(data: &types::ResponseLaunchTemplateData) -> BTreeMap<String, String> {
+    let flag = |flag: Option<bool>| flag.map(|flag| flag.to_string());
+    let settings = [
+        ("DisableApiTermination", flag(data.disable_api_termination())),
+        ("EbsOptimized", flag(data.ebs_optimized())),
+        ("InstanceInitiatedShutdownBehavior", data.instance_initiated_shutdown_behavior().map(ToString::to_string)),
+        ("Monitoring", flag(data.monitoring().and_then(|monitoring| monitoring.enabled()))),
+    ];
+    settings.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
 
 fn inherited(device: Option<&str>, size_gib: Option<i32>, kind: Option<&types::VolumeType>) -> (String, InheritedDisk) {

@@ -8,7 +8,7 @@ mod dynamic;
 mod edit;
 mod eval;
 mod freeze;
-mod intrinsic;
+pub mod intrinsic;
 mod loops;
 mod patch;
 mod paths;

@@ -79,7 +79,7 @@ impl Code {
     pub fn concerns_only_the_stack(self) -> bool {
         use Code::*;
         let template = [BadTemplate, NeedsBucket, NonAsciiTemplate, TemplateMismatch, TemplateTooLarge, Unsupported];
-        let values = [Drift, DynamicReference, GateStopped, MovedValue, NestedStack];
+        let values = [Drift, DynamicReference, GateStopped, MovedValue, NestedStack, RolledBack];
         let stack = [ImportUnproven, ManagedStack, RequestRejected, StackBroken, StackBusy, StackPolicy];
         template.contains(&self) || values.contains(&self) || stack.contains(&self)
     }

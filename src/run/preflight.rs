@@ -23,11 +23,11 @@ pub async fn preflight(aws: &Aws, proposal: &mut Proposal, preview: bool) -> Res
     if let Some(bucket) = &plan.options.bucket {
         check_bucket(aws, &bucket.name, &plan.stack.account).await?;
     }
-    let (_, notes, ()) = tokio::try_join!(
-        permissions(aws, plan, &gaps),
-        probe_filesystems(aws, plan),
-        previews(aws, proposal, preview)
-    )?;
+    // A preview that was dropped halfway would leave its change set behind.
+    let (permitted, notes, previewed) =
+        tokio::join!(permissions(aws, plan, &gaps), probe_filesystems(aws, plan), previews(aws, proposal, preview));
+    let notes = permitted.and(notes)?;
+    previewed?;
     proposal.plan.notes.extend(notes);
     proposal.plan.warnings.extend(gaps.into_warnings());
     Ok(())

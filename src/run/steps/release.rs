@@ -18,10 +18,18 @@ impl Run<'_> {
     /// Previews an import of the instance under a second id. It should fail only because the stack still has it.
     async fn try_import(&mut self) -> Result<()> {
         self.detail("trying the import first");
-        let submission = self.stage(Stage::Trial, &self.state.plan.recipe.untouched()).await?;
-        let trial = preview::look_only(self.aws, &self.new_name(Stage::Trial)?, &submission).await?;
+        let mut submission = self.stage(Stage::Trial, &self.state.plan.recipe.untouched()).await?;
+        let mut trial = preview::look_only(self.aws, &self.new_name(Stage::Trial)?, &submission).await?;
         if trial.status == "CREATE_COMPLETE" || trial.reason.contains("already exists in stack") {
-            return Ok(());
+            if !self.state.plan.stack.has_role {
+                return Ok(());
+            }
+            // That answer may come before any read. An id that no stack holds makes the role read, or be denied.
+            submission.imports.values_mut().zip(0..).for_each(|(id, n)| *id = format!("i-{n:017x}"));
+            trial = preview::look_only(self.aws, &self.new_name(Stage::Trial)?, &submission).await?;
+            if !trial.reason.contains("not authorized") {
+                return Ok(());
+            }
         }
         Err(Problem::new(Code::ImportUnproven, "CloudFormation may not take the instance back into this stack")
             .detail(format!("A trial import failed: {}", trial.reason))

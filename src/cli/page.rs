@@ -20,11 +20,14 @@ pub struct Page {
     is_stderr: bool,
 }
 
-/// `text` with its control characters, and those that reorder text, spelled out.
+/// A control character, or one that reorders text.
+pub fn is_hidden(c: char) -> bool {
+    c.is_control() && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` with its hidden characters spelled out.
 pub fn printable(text: &str) -> String {
-    let hidden =
-        |c: char| c.is_control() && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars().map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
 impl Page {

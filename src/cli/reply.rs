@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::app::App;
-use super::page::Page;
+use super::page::{Page, is_hidden};
 use crate::aws::explain;
 use crate::problem::{Code, Problem};
 
@@ -126,8 +126,7 @@ impl Reply {
 fn print_json(output: &impl Serialize) {
     use std::io::Write;
     let text = serde_json::to_string_pretty(output).unwrap_or_default();
-    let escaped =
-        |c: char| if c.is_control() && c != '\n' { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    let escaped = |c: char| if is_hidden(c) && c != '\n' { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
     writeln!(std::io::stdout(), "{}", text.chars().map(escaped).collect::<String>()).ok();
 }
 

@@ -74,7 +74,10 @@ pub async fn supervise(
             report.next_command = commands.next().map(|command| app.complete(command));
             let problems: Vec<_> = [problem].into_iter().chain(run.state.failures.clone()).collect();
             report.failures.clone_from(&problems);
-            let place = if run.state.is_outside() {
+            let is_gone = Problem::code_of(&error) == Some(Code::InstanceState);
+            let place = if is_gone {
+                "It cannot finish without its instance."
+            } else if run.state.is_outside() {
                 "The instance is unharmed, but may be out of its stack: do not deploy until the run ends."
             } else {
                 "Do not deploy the stack until it ends."

@@ -6,7 +6,7 @@ use super::app::App;
 use super::page::Page;
 use super::plan_view::{Edits, PlanView};
 use super::progress::Progress;
-use super::reply::Reply;
+use super::reply::{Reply, Status};
 use super::status::is_of_stack;
 use super::{prompt, report};
 use crate::aws::Aws;
@@ -94,7 +94,16 @@ fn choose(app: &App, args: &Args) -> Result<Option<State>> {
 }
 
 pub async fn recover(app: &App, args: RecoverArgs) -> Result<Reply> {
-    recover_stack(app, &app.connect().await?, &args.stack, args.abort).await
+    let recovered = recover_stack(app, &app.connect().await?, &args.stack, args.abort).await;
+    let mut reply = match recovered {
+        Ok(reply) => return Ok(reply),
+        Err(error) => Reply::from_error(&error),
+    };
+    // A failure would say that no run is open, which is not known.
+    if reply.status == Status::Failed {
+        reply.status = Status::Refused;
+    }
+    Ok(reply)
 }
 
 pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Result<Reply> {

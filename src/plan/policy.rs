@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::marker::{MARKER, MARKER_TYPE};
-use super::{Reach, Recipe};
+use super::{Plan, Reach, Recipe};
 use crate::inspect::Survey;
 use crate::problem::{Code, Problem};
 
@@ -74,8 +74,25 @@ impl StackPolicy {
         })
     }
 
-    pub fn lifts_modify(&self, logical_id: &str) -> bool {
+    fn lifts_modify(&self, logical_id: &str) -> bool {
         self.lifted.iter().any(|lift| lift.action == MODIFY && lift.logical_id == logical_id)
+    }
+}
+
+impl Plan {
+    /// What stands in for the stack's own policy during `import`, if that might stop it.
+    pub fn import_policy(&self) -> Option<String> {
+        let released = &self.recipe.released;
+        let needed = released.iter().any(|id| self.policy.as_ref().is_some_and(|policy| policy.lifts_modify(id)));
+        needed.then(|| allow_only(&released.iter().cloned().collect(), &BTreeSet::new()))
+    }
+
+    /// Whether `live` is the policy that the plan was made under, or its stand-in.
+    pub fn expects_policy(&self, live: Option<&String>) -> bool {
+        let parsed = |text: &String| serde_json::from_str::<Value>(text).ok();
+        let own = self.policy.as_ref().map(|policy| &policy.body);
+        live.map(parsed) == own.map(parsed)
+            || live.zip(self.import_policy()).is_some_and(|(a, b)| parsed(a) == parsed(&b))
     }
 }
 

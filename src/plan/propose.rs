@@ -161,6 +161,9 @@ impl Draft {
         let mangling_probe = ManglingProbe::new(&original, &recipe, facts.from_file)?;
 
         let mut plan = Plan { recipe, reach, policy, trial_import, owner_advice, ..self.without_stack(survey).plan };
+        let lifts = plan.policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
+        let may_be_guarded = lifts || plan.reach.has_dynamic_references || !plan.reach.nested.is_empty();
+        plan.recipe.interlock = may_be_guarded && !plan.recipe.released.is_empty();
         for server in &mut plan.servers {
             let user_data = facts.instances.get(&server.logical_id).and_then(|found| found.settings.user_data.as_ref());
             server.user_data_bytes = user_data.map(Vec::len);

@@ -25,6 +25,9 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
         "UPDATE_ROLLBACK_FAILED" => Err(broken
             .hint("Mend the resource that failed, then finish the rollback:")
             .command(format!("aws cloudformation continue-update-rollback --stack-name {}", shell_word(name)))),
+        "IMPORT_ROLLBACK_FAILED" => Err(broken
+            .hint("Do not delete the stack. Retry the rollback; if CloudFormation refuses, AWS Support can reset it.")
+            .command(format!("aws cloudformation rollback-stack --stack-name {}", shell_word(name)))),
         "UPDATE_FAILED" => Err(broken
             .hint("Roll the failed update back first:")
             .command(format!("aws cloudformation rollback-stack --stack-name {}", shell_word(name)))),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::frozen::{Frozen, freezing_edits};
 use super::marker::{MARKER, Marker};
@@ -16,6 +16,8 @@ use crate::template::{Edit, Path, Scope, Template, apply_to_value, path};
 
 /// The second logical id under which an import is tried.
 pub const TRIAL_ID: &str = "CfnInplaceTrial";
+/// The parameter behind `Recipe::interlock`, and its value.
+const INTERLOCK: (&str, &str) = ("CfnInplaceInterlock", "on");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -37,6 +39,11 @@ pub struct Recipe {
     pub parameters: Vec<ParameterChange>,
     /// The template to end with if every change is made, where the user wrote one. `writes` serve otherwise.
     pub wanted: Option<Wanted>,
+    /// Whether `release` may go as an UpdateStack, which unlike a change set outlives another deployment that has
+    /// taken `Retain` away. `protect` then declares a parameter and `release` asks for its previous value, so that
+    /// CloudFormation refuses `release` on top of any other template.
+    #[serde(default)]
+    pub interlock: bool,
 }
 
 /// What the template says once a change has been made.
@@ -75,7 +82,7 @@ impl Stage {
 impl Recipe {
     pub fn new(root: &Value, scope: &Scope, released: Vec<String>, frozen: Vec<Frozen>, writes: Vec<Write>) -> Self {
         let parameters = parameter_changes(root, scope, writes.iter().flat_map(|write| &write.edits));
-        Self { released, frozen, writes, parameters, wanted: None }
+        Self { released, frozen, writes, parameters, wanted: None, interlock: false }
     }
 
     /// The outcome if no change is made.
@@ -140,6 +147,9 @@ impl Recipe {
         let is_due = |for_import: bool| stage == Stage::Restore || stage == Stage::Import && for_import;
         let declared = self.wanted.iter().filter(|_| stage != Stage::Restore || self.keeps_additions(outcome));
         let mut values: BTreeMap<_, _> = declared.flat_map(|wanted| wanted.new_parameters.clone()).collect();
+        if self.interlock && !matches!(stage, Stage::Release | Stage::Restore) {
+            values.insert(INTERLOCK.0.to_owned(), INTERLOCK.1.to_owned());
+        }
         if let Some(wanted) = self.reached(outcome) {
             for (name, value) in &wanted.changed_parameters {
                 let volumes = wanted.volume_parameters.get(name);
@@ -235,6 +245,10 @@ impl Recipe {
             if self.users(parameter).any(|write| write.in_place.is_none()) {
                 edits.extend(self.holding_edits(parameter, |write| write.in_place.is_some()));
             }
+        }
+        if self.interlock {
+            let value = json!({ "Type": "String", "Default": INTERLOCK.1 });
+            edits.push(Edit::Set { path: path!["Parameters", INTERLOCK.0], value });
         }
         edits.push(Edit::Set { path: path!["Resources", MARKER], value: marker.resource() });
         edits

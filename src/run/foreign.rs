@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::{Ending, Run, Step};
 use crate::aws::{Aws, Instance, Operation};
 use crate::inspect::{Survey, same_template};
-use crate::plan::{Baseline, MARKER, Stage};
-use crate::problem::{Code, Problem};
+use crate::plan::{Baseline, MARKER, Marker, Stage};
+use crate::problem::{Code, Problem, shell_word};
 use crate::template::{Template, differences};
 
 const LISTED_DIFFERENCES: usize = 6;
@@ -14,10 +14,11 @@ const LISTED_DIFFERENCES: usize = 6;
 impl Run<'_> {
     /// Returns only if the run can go on, has ended, or should look again. `news` starts with their operation.
     pub(super) async fn meet_foreign(&mut self, news: &[Operation]) -> Result<()> {
+        let theirs: Vec<_> = news.iter().take_while(|operation| self.step_of(operation).is_none()).collect();
         let prefix = self.state.prefix();
-        let is_theirs =
-            |operation: &&Operation| operation.token.as_ref().is_none_or(|token| !token.starts_with(&prefix));
-        let theirs: Vec<_> = news.iter().take_while(is_theirs).collect();
+        if theirs.iter().filter_map(|operation| operation.token.as_ref()).any(|token| token.starts_with(&prefix)) {
+            return self.hand_over().await;
+        }
         let Some(latest) = theirs.last() else { return Ok(()) };
         let problem = Problem::new(
             Code::ForeignDeployment,
@@ -86,10 +87,30 @@ impl Run<'_> {
             let script = self.write_put_back(&survey, &stored, stage, &ours)?;
             problem
                 .hint("Read and run this script. It retains all that they added, then puts the run's template back. Theirs is saved beside it.")
-                .command(format!("sh {}", crate::problem::shell_word(&script.to_string_lossy())))
+                .command(format!("sh {}", shell_word(&script.to_string_lossy())))
                 .command(accept)
         }
         .into())
+    }
+
+    /// `recover` has carried the run on elsewhere, so this file no longer knows what is due. It deletes nothing.
+    async fn hand_over(&mut self) -> Result<()> {
+        let stack = self.state.plan.stack.clone();
+        let is_open = Marker::find(&self.aws.template(&stack.id).await?).is_some();
+        let problem = Problem::new(Code::ForeignDeployment, "the run was taken over on another machine")
+            .detail("Its record on this machine is now closed.");
+        if !is_open {
+            let advice = "It has ended there. If the change is still needed, run the command again.";
+            self.state.failures.push(problem.clone().hint(advice));
+        }
+        self.state.ending = Some(Ending::Abandoned);
+        self.save()?;
+        let recover = format!("cfn-inplace recover --stack {}", shell_word(&stack.name));
+        if is_open {
+            Err(problem.hint("If nobody is working on it there any more:").command(recover).into())
+        } else {
+            Ok(())
+        }
     }
 
     async fn await_foreign(&self, operation_id: &str) -> Result<()> {

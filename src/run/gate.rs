@@ -43,6 +43,9 @@ impl Gate<'_> {
         if self.stage == Stage::Import && verdict == Verdict::Doubtful {
             objections.push("It shows a possible replacement, and an import cannot be guarded.".to_owned());
         }
+        if self.stage == Stage::Release && verdict == Verdict::Doubtful && !self.plan.recipe.interlock {
+            objections.push("It shows a possible replacement, which nothing in the plan explains.".to_owned());
+        }
         if objections.is_empty() { Ok(verdict) } else { Err(self.stop(objections)) }
     }
 

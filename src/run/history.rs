@@ -33,8 +33,9 @@ impl Run<'_> {
         Ok(!self.news().await?.is_empty())
     }
 
-    fn step_of(&self, operation: &Operation) -> Option<Step> {
-        let rest = operation.token.as_ref()?.strip_prefix(&self.state.prefix())?;
+    pub(super) fn step_of(&self, operation: &Operation) -> Option<Step> {
+        let token = operation.token.as_ref().filter(|token| self.state.tokens.contains(*token))?;
+        let rest = token.strip_prefix(&self.state.prefix())?;
         Step::ALL.into_iter().find(|step| rest.starts_with(step.name()))
     }
 

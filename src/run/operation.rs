@@ -120,8 +120,9 @@ impl Run<'_> {
         }
         self.stop_if_asked()?;
         let earlier = self.state.in_flight.replace(step);
-        self.save()?;
         let token = &change_set.name;
+        self.state.tokens.insert(token.clone());
+        self.save()?;
         let reply = if verdict == Verdict::Safe {
             self.aws.execute_change_set(&submission.stack_id, &change_set.id, token).await
         } else {

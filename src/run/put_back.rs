@@ -49,7 +49,10 @@ impl Run<'_> {
 
         let mut values = self.state.baseline.parameters.clone();
         values.retain(|_, value| !value.contains('?'));
-        values.extend(self.state.plan.recipe.parameter_values(stage, &self.state.outcome));
+        // Their template may lack a parameter that `protect` declared.
+        for stage in [Stage::Protect, stage] {
+            values.extend(self.state.plan.recipe.parameter_values(stage, &self.state.outcome));
+        }
         let parameters = declared(ours).map(|key| match values.get(key) {
             Some(value) => json!({ "ParameterKey": key, "ParameterValue": value }),
             None => json!({ "ParameterKey": key, "UsePreviousValue": true }),

@@ -37,6 +37,13 @@ pub async fn recover<'a>(context: Context<'a>, store: &Store, stack_name: &str) 
     let survey = Survey::of(aws, aws.identity().await?, stack.clone()).await?;
     let ids: Vec<_> = plan.servers.iter().map(|server| server.instance_id.clone()).collect();
     check_trustworthy(&plan, &original, &survey, &aws.instances(&ids).await?).map_err(unusable)?;
+    // `import` writes the marker's copy of the policy back. A plan has none if its author could not read it.
+    let policy = aws.stack_policy(&stack.id).await;
+    let policy = if plan.policy.is_some() { Some(policy?) } else { Gaps::default().tolerate(policy, "")? };
+    if policy.is_some_and(|live| !plan.expects_policy(live.as_ref())) {
+        let reason = "The stack policy is not the one that the run began under. Put that one back, and try again.";
+        return Err(unusable(reason.to_owned()).into());
+    }
 
     let mut state = State {
         id: marker.run.clone(),

@@ -46,6 +46,8 @@ pub struct Progress {
     pub ending: Option<Ending>,
     /// How many change set names and tokens have been used. Each is `cfn-inplace-<run>-<step>-<number>`.
     pub attempts: u32,
+    /// The tokens that were sent from this file. Any other with the run's id comes from a recovery elsewhere.
+    pub tokens: BTreeSet<String>,
     /// The step whose stack operation was sent, and has not been seen to end.
     pub in_flight: Option<Step>,
     /// Whether any stack operation of this run has started, even one that rolled back.

@@ -1,12 +1,10 @@
 //! `import`: the instance comes back. CloudFormation then runs its update handler, so drift is checked first.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use serde_json::Value;
 
 use crate::inspect::{Gaps, Settings, Survey, each};
-use crate::plan::{Drift, Outcome, Stage, allow_only};
+use crate::plan::{Drift, Outcome, Stage};
 use crate::problem::{Code, Problem};
 use crate::run::{Run, Step};
 
@@ -16,7 +14,7 @@ impl Run<'_> {
         self.check_drift(&outcome).await?;
         self.state.outcome = outcome;
         // A change set takes no temporary policy, and whether the stack's own would stop an import is unknown.
-        if let Some(policy) = self.import_policy() {
+        if let Some(policy) = self.state.plan.import_policy() {
             self.state.policy_swapped = true;
             self.save()?;
             self.aws.set_stack_policy(&self.state.plan.stack.id, &policy).await?;
@@ -26,18 +24,11 @@ impl Run<'_> {
         imported.and(put_back)
     }
 
-    fn import_policy(&self) -> Option<String> {
-        let plan = &self.state.plan;
-        let released = &plan.recipe.released;
-        let needed = released.iter().any(|id| plan.policy.as_ref().is_some_and(|policy| policy.lifts_modify(id)));
-        needed.then(|| allow_only(&released.iter().cloned().collect(), &BTreeSet::new()))
-    }
-
     /// Only our own temporary policy is ever replaced.
     pub(in crate::run) async fn put_policy_back(&mut self) -> Result<()> {
         let plan = &self.state.plan;
         let Some((own, temporary)) =
-            plan.policy.as_ref().zip(self.import_policy()).filter(|_| self.state.policy_swapped)
+            plan.policy.as_ref().zip(plan.import_policy()).filter(|_| self.state.policy_swapped)
         else {
             return Ok(());
         };

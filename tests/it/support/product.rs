@@ -11,10 +11,10 @@ use serde_json::Value;
 use super::{Sandbox, binary};
 
 /// Far beyond any run, so that a hang fails its test and not the whole suite.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A child process that is killed when it is dropped.
-pub(super) struct Process(pub Child);
+pub struct Process(pub Child);
 
 impl Drop for Process {
     fn drop(&mut self) {

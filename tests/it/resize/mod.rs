@@ -1,1 +1,23 @@
-//! Tests of resize.
+//! The changing commands from end to end: the real binary, judged from the sandbox's side.
+
+mod approvals;
+mod basics;
+mod emergencies;
+mod files;
+mod filesystem;
+mod fixtures;
+mod large;
+mod ministack;
+mod moved;
+mod owners;
+mod policies;
+mod refusals;
+mod scene;
+mod several;
+mod sizes;
+mod stopping;
+mod templates;
+#[cfg(unix)]
+mod terminal;
+mod texts;
+mod transforms;

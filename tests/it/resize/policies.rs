@@ -1,0 +1,123 @@
+//! Stack policies, service roles and rollback alarms.
+
+use serde_json::{Value, json};
+
+use super::fixtures::{ATTACHMENT, SERVER};
+use super::scene::{ROOT, Scene, assert_mentions, before, each, words};
+use super::stopping::RESIZE;
+use crate::support::Sandbox;
+
+const ALARM: &str = "arn:aws:cloudwatch:us-east-1:123456789012:alarm:disk-full";
+
+fn with_settings(settings: &[(&str, &str)]) -> Scene {
+    Scene::with(Sandbox::empty(), &format!("{SERVER}{ATTACHMENT}"), &[], settings)
+}
+
+fn denying(action: &str, resource: &str) -> Scene {
+    let policy = json!({"Statement": [
+        {"Effect": "Allow", "Action": "Update:*", "Principal": "*", "Resource": "*"},
+        {"Effect": "Deny", "Action": action, "Principal": "*", "Resource": resource},
+    ]});
+    with_settings(&[("StackPolicyBody", &policy.to_string())])
+}
+
+#[test]
+fn a_policy_that_is_not_in_the_way_needs_no_flag() {
+    each([("Update:Replace", "*"), ("Update:Delete", "LogicalResourceId/Data")], |action, resource| {
+        denying(action, resource).grows("");
+    });
+}
+
+#[test]
+fn a_policy_in_the_way_is_lifted_only_on_request() {
+    each([("Update:Delete", "LogicalResourceId/Server"), ("Update:Delete", "*")], |action, resource| {
+        let scene = denying(action, resource);
+        scene.refuses("resize --size 16", "stack_policy", &["Update:Delete", "--override-stack-policy"]);
+        let plan = scene.changes_nothing(0, "planned", "resize --size 16 --override-stack-policy --dry-run");
+        assert_mentions(&plan["plan"]["lifted"], &["Server"]);
+        scene.grows("--override-stack-policy");
+    });
+}
+
+#[test]
+fn an_override_holds_in_every_switch_position() {
+    let cases = [
+        ("swap_preview", "conditional"),
+        ("swap_preview", "true"),
+        ("swap_execution", "replaces"),
+        ("policy_only_dependents", "dynamic"),
+        ("import_under_denied_modify", "allowed"),
+        ("import_under_denied_modify", "blocked"),
+    ];
+    each(cases.map(|case| (format!("{case:?}"), case)), |_, (switch, position)| {
+        let scene = denying("Update:*", "*");
+        scene.switch(switch, position);
+        let baseline = scene.baseline();
+        let outcome = scene.run(&words(&format!("{RESIZE} --override-stack-policy")));
+        baseline.assert_promises(&["Server"]);
+        scene.assert_mappings_true();
+        assert_eq!(scene.disk(ROOT)["size"] == 16, outcome.code == 0, "{outcome:?}");
+        assert!(outcome.code != 4, "{outcome:?}");
+    });
+}
+
+fn all_but(actions: &[&str]) -> Value {
+    json!({"Statement": [
+        {"Effect": "Allow", "Action": "*", "Resource": "*"},
+        {"Effect": "Deny", "Action": actions, "Resource": "*"},
+    ]})
+}
+
+#[test]
+fn a_service_role_is_kept_and_does_the_importing() {
+    let scene = with_settings(&[("RoleARN", "arn:aws:iam::123456789012:role/deployer")]);
+    scene.control("iam", json!({"caller": all_but(&["ec2:CreateTags", "iam:PassRole"])}));
+    scene.grows("");
+}
+
+#[test]
+fn a_service_role_that_cannot_import_is_found_out_before_release() {
+    let scene = with_settings(&[("RoleARN", "arn:aws:iam::123456789012:role/deployer")]);
+    scene.control("iam", json!({"role": all_but(&["ec2:DescribeInstances"])}));
+    scene.expect(1, "resize --size 16");
+    assert_eq!(scene.stored(), before(&scene.fixture));
+    assert_eq!(scene.disk(ROOT)["size"], 8);
+}
+
+fn with_alarm() -> Scene {
+    with_settings(&[
+        ("RollbackConfiguration.RollbackTriggers.member.1.Arn", ALARM),
+        ("RollbackConfiguration.RollbackTriggers.member.1.Type", "AWS::CloudWatch::Alarm"),
+        ("RollbackConfiguration.MonitoringTimeInMinutes", "5"),
+    ])
+}
+
+#[test]
+fn a_quiet_alarm_is_mentioned_and_kept() {
+    let scene = with_alarm();
+    assert_mentions(&scene.grows("")["warnings"], &["alarm"]);
+    assert_mentions(&scene.cfn("DescribeStacks", &[("StackName", "web")]).body, &[ALARM]);
+}
+
+#[test]
+fn a_firing_alarm_changes_nothing_and_points_to_the_emergency_exit() {
+    let scene = with_alarm();
+    scene.control("alarm", json!({"arn": ALARM, "firing": true}));
+    let baseline = scene.baseline();
+    let outcome = scene.run(&words(RESIZE));
+    assert!(matches!(outcome.code, 1 | 3), "{outcome:?}");
+    baseline.assert_promises(&[]);
+    assert_mentions(&outcome.stderr, &["disk-full", "--volume-only"]);
+    assert_eq!(scene.disk(ROOT)["size"], 8);
+}
+
+#[test]
+fn a_run_killed_while_it_overrides_the_policy_puts_it_back() {
+    let scene = denying("Update:*", "*");
+    let baseline = scene.baseline();
+    scene.control("fault", json!({"effect": "hold_after", "action": "SetStackPolicy"}));
+    drop(scene.run_until_held(&words(&format!("{RESIZE} --override-stack-policy"))).unwrap());
+    scene.control("clear-faults", json!({}));
+    scene.run(&["abort", "--yes"]).assert_exit(0);
+    baseline.assert_promises(&["Server"]);
+}

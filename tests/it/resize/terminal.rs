@@ -1,0 +1,151 @@
+//! The wizard and Ctrl-C, through a pseudo-terminal.
+
+use std::process::Stdio;
+
+use rexpect::process::WaitStatus;
+use rexpect::session::{PtySession, spawn_with_options};
+use serde_json::json;
+
+use super::fixtures::{SERVER, holder, worker};
+use super::scene::{ROOT, Scene, assert_mentions, before, each, words};
+use super::stopping::{RESIZE, scene, wait_until};
+use crate::support::Sandbox;
+
+struct Terminal(PtySession);
+
+impl Terminal {
+    fn open(sandbox: &Sandbox, line: &str) -> Self {
+        let mut command = sandbox.command(&words(line));
+        command.stdin(Stdio::inherit()).env("TERM", "xterm").env("NO_COLOR", "1");
+        let options = rexpect::reader::Options::new().timeout_ms(Some(30_000));
+        Self(spawn_with_options(command, options).unwrap())
+    }
+
+    /// Waits for `phrase`, and gives what came before it.
+    #[track_caller]
+    fn see(&mut self, phrase: &str) -> String {
+        self.0.exp_string(phrase).unwrap()
+    }
+
+    /// Types `keys` and Enter once `phrase` is shown.
+    #[track_caller]
+    fn answer(&mut self, phrase: &str, keys: &str) -> String {
+        let shown = self.see(phrase);
+        self.0.send(&format!("{keys}\r")).unwrap();
+        self.0.flush().unwrap();
+        shown
+    }
+
+    fn interrupt(&mut self) {
+        self.0.send_control('c').unwrap();
+    }
+
+    /// Gives the rest of the output.
+    #[track_caller]
+    fn exits(mut self, code: i32) -> String {
+        let rest = self.0.exp_eof().unwrap();
+        let status = self.0.process().wait().unwrap();
+        assert!(matches!(status, WaitStatus::Exited(_, found) if found == code), "{status:?} after:\n{rest}");
+        rest
+    }
+}
+
+#[test]
+fn the_wizard_searches_validates_and_resizes() {
+    let scene = Scene::new(&format!("{SERVER}      Tags: [{{Key: Name, Value: front}}]\n{}", worker("30")));
+    scene.deploy("another", &format!("Resources:\n{}", holder("Note", "text")), &[]);
+    scene.control("guest", json!({"id": scene.id("Server")}));
+    let baseline = scene.baseline();
+    let mut terminal = Terminal::open(&scene, "");
+    terminal.answer("another", "web");
+    assert_mentions(&terminal.answer("Worker", "front"), &["Server", "front", "t3.micro"]);
+    terminal.answer("8 GiB", "");
+    terminal.answer("New size", "lots");
+    terminal.answer("write a size", "4");
+    terminal.answer("shrink", "+100%");
+    terminal.answer("same type", "");
+    terminal.answer("file system", "y");
+    let plan = terminal.answer("Go ahead?", "y");
+    assert_mentions(&plan, &["123456789012", "us-east-1", "VolumeSize: 16", "Cannot be undone"]);
+    assert_mentions(
+        &terminal.exits(0),
+        &["Server IMPORT_COMPLETE", "Merge these edits", "cfn-inplace resize --stack web"],
+    );
+    baseline.assert_promises(&["Server"]);
+    scene.assert_edited();
+}
+
+#[test]
+fn enter_alone_does_not_go_ahead() {
+    let scene = Scene::new(SERVER);
+    let mut terminal = Terminal::open(&scene, "resize --stack web --size 16");
+    terminal.answer("Go ahead?", "");
+    assert_mentions(&terminal.exits(3), &["Nothing was changed"]);
+    assert_eq!(scene.operations(), 0);
+}
+
+#[test]
+fn the_wizard_offers_to_resume() {
+    let scene = scene();
+    let baseline = scene.baseline();
+    scene.kill_after("release", RESIZE);
+    let mut terminal = Terminal::open(&scene, "");
+    terminal.answer("Resume it", "");
+    terminal.exits(0);
+    baseline.assert_promises(&["Server"]);
+    scene.assert_edited();
+}
+
+#[test]
+fn a_refusal_that_an_answer_lifts_becomes_a_question() {
+    let cases = [
+        ("Go on", ("  CDKMetadata: {Type: AWS::CDK::Metadata}\n".to_owned(), "y")),
+        ("source file", (holder("Note", "é"), "web.yaml")),
+        ("Bucket for", (format!("# {}\n", "-".repeat(52_000)), "deployments")),
+    ];
+    each(cases, |question, (more, keys)| {
+        let scene = Scene::new(&format!("{SERVER}{more}"));
+        scene.save("web.yaml", before(&scene.fixture));
+        let mut terminal = Terminal::open(&scene, "resize --stack web --size 16");
+        terminal.answer(question, keys);
+        terminal.answer("Go ahead?", "y");
+        terminal.exits(0);
+        scene.assert_edited();
+    });
+}
+
+#[test]
+fn one_ctrl_c_stops_with_the_instance_in_its_stack() {
+    each([("during protect", (1, 8)), ("during release", (2, 16))], |_, (nth, size)| {
+        let scene = scene();
+        let baseline = scene.baseline();
+        scene.hold("ExecuteChangeSet", nth);
+        let mut terminal = Terminal::open(&scene, RESIZE);
+        wait_until(|| scene.is_holding());
+        terminal.interrupt();
+        terminal.see("Stopping");
+        scene.control("release", json!({}));
+        assert_mentions(&terminal.exits(4), &["cfn-inplace resume"]);
+        assert_eq!(scene.disk(ROOT)["size"], size);
+        scene.run(&["resume"]).assert_exit(0);
+        baseline.assert_promises(&["Server"]);
+        scene.assert_edited();
+    });
+}
+
+#[test]
+fn a_second_ctrl_c_leaves_at_once() {
+    let scene = scene();
+    let baseline = scene.baseline();
+    scene.hold("ModifyVolume", 2);
+    let mut terminal = Terminal::open(&scene, RESIZE);
+    wait_until(|| scene.is_holding());
+    terminal.interrupt();
+    terminal.see("Stopping");
+    terminal.interrupt();
+    assert_mentions(&terminal.exits(4), &["cfn-inplace resume"]);
+    scene.control("clear-faults", json!({}));
+    scene.run(&["resume"]).assert_exit(0);
+    baseline.assert_promises(&["Server"]);
+    scene.assert_edited();
+}

@@ -4,3 +4,9 @@ steps:
   modify:
     title: Attach
     told: Create the volume in the instance's zone, and attach it.
+    iam:
+      - { on: volume, probed: true, actions: [ec2:CreateVolume] }
+      - { on: snapshot, probed: true, actions: [ec2:CreateVolume] }
+      - { on: created, probed: true, actions: [ec2:CreateTags] }
+      - { on: volume, actions: [ec2:AttachVolume, ec2:DeleteVolume] }
+      - { on: instance, actions: [ec2:AttachVolume, ec2:ModifyInstanceAttribute] }

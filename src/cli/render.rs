@@ -1,12 +1,237 @@
+//! `render`: the stage templates and a runbook, made without AWS.
+
+mod documents;
+mod runbook;
+mod script;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::reply::Reply;
+use super::app::App;
+use super::page::{Page, unified_diff};
+use super::plan_view::Edits;
+use super::reply::{Reply, Status};
+use super::resize::{parse_device, parse_type};
+use super::saved_plan::SavedPlan;
+use super::sources::{read_parameters, read_template};
+use crate::ebs::{Size, Wish};
+use crate::files::{TextFile, write_atomically};
+use crate::plan::offline::{Request, Settings, Sketch};
+use crate::plan::{DeviceChoice, Plan, Stage};
 use crate::problem::{Code, Problem};
+use crate::template::Template;
+use crate::workflow::Workflow;
+use documents::Documents;
+use runbook::Runbook;
 
-/// Not available yet.
+/// Write the four stage templates and a runbook of AWS CLI commands. It needs no AWS.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  cfn-inplace render --template web.yaml --size 100 --out change
+  cfn-inplace render --template db.json --resource Primary --device /dev/sdf=+50 --parameter DataSize=200 --out change
+  cfn-inplace render --plan approved.json --out change")]
+pub struct Args {
+    /// The source of the deployed template
+    #[arg(long, value_name = "FILE", required_unless_present = "plan")]
+    template: Option<PathBuf>,
+    /// A plan saved by `resize --plan-out`, which gives real values in the place of placeholders
+    #[arg(long, value_name = "FILE", conflicts_with_all = [
+        "template", "stack", "resource", "device", "size", "volume_type", "iops", "throughput", "parameter",
+    ])]
+    plan: Option<PathBuf>,
+    /// The directory to write into
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The stack's name, for the runbook [default: the runbook reads $STACK]
+    #[arg(long)]
+    stack: Option<String>,
+    /// The logical id of an instance or an AWS::EC2::Volume. Can be repeated
+    #[arg(long, value_name = "ID")]
+    resource: Vec<String>,
+    /// A device name, with its own size if you like. Can be repeated [default: the only mapping, or the root's]
+    #[arg(long, value_name = "NAME[=SIZE]", value_parser = parse_device)]
+    device: Vec<DeviceChoice>,
+    /// The new size: 100, 100GiB, 1TiB, +20 or +25%
+    #[arg(long, allow_negative_numbers = true)]
+    size: Option<Size>,
+    /// The new type
+    #[arg(long = "type", value_name = "TYPE", value_parser = parse_type)]
+    volume_type: Option<String>,
+    /// The new IOPS, for gp3, io1 and io2
+    #[arg(long, value_name = "N")]
+    iops: Option<u32>,
+    /// The new throughput in MiB/s, for gp3
+    #[arg(long, value_name = "N")]
+    throughput: Option<u32>,
+    /// A parameter's deployed value. Only those that bear on the edit matter. Can be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_parameter)]
+    parameter: Vec<(String, String)>,
+    /// The deployed parameters, in the AWS CLI, CodePipeline or Key=Value form
+    #[arg(long, value_name = "FILE")]
+    parameters_file: Option<PathBuf>,
+}
 
-pub fn run(_app: &super::App, _args: &Args) -> Result<Reply> {
-    Err(Problem::new(Code::Unsupported, "this command is not available yet").into())
+#[derive(Serialize, JsonSchema)]
+pub struct Rendered {
+    files: Vec<PathBuf>,
+    changes: Vec<Target>,
+    /// What the template and its parameters will differ by.
+    edits: Edits,
+    /// The marks for what only AWS knows. The runbook fills them in.
+    placeholders: Vec<String>,
+    notes: Vec<String>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Target {
+    logical_id: String,
+    /// Absent for an `AWS::EC2::Volume`.
+    device: Option<String>,
+    to: Settings,
+}
+
+/// What is rendered, from either kind of input.
+struct Subject {
+    sketch: Sketch,
+    /// The user's text, and the same without aliases, which is what CloudFormation can have.
+    templates: Option<(Template, Template)>,
+    file: Option<TextFile>,
+    plan: Option<Plan>,
+}
+
+fn parse_parameter(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
+}
+
+pub fn run(app: &App, args: &Args) -> Result<Reply> {
+    let mut subject = match (&args.template, &args.plan) {
+        (Some(path), _) => from_template(app, args, path)?,
+        (None, Some(path)) => from_plan(path)?,
+        (None, None) => return Err(Problem::new(Code::Usage, "give `--template` or `--plan`").into()),
+    };
+    if subject.sketch.disks.is_empty() && subject.sketch.recipe.writes.is_empty() {
+        return Ok(Reply::nothing_to_do("Nothing to do: the template already says that. No file was written."));
+    }
+    let documents = Documents::render(&subject)?;
+    subject.sketch.warnings.extend(documents.warnings.iter().cloned());
+    let sketch = &subject.sketch;
+    let mut edits = Edits {
+        template_diff: documents.final_diff(&subject),
+        parameters: sketch.recipe.parameter_values(Stage::Restore, &sketch.recipe.intended()),
+        ..Edits::default()
+    };
+    if let Some(path) = &args.parameters_file {
+        let (file, parameters) = read_parameters(path)?;
+        let diff = unified_diff(file.text(), &parameters.with(&edits.parameters)?);
+        edits.parameters_diff = Some(diff).filter(|diff| !diff.is_empty());
+    }
+
+    let stack = subject.plan.as_ref().map(|plan| plan.stack.name.as_str()).or(args.stack.as_deref());
+    let runbook = Runbook { sketch, documents: &documents, edits: &edits, plan: subject.plan.as_ref(), stack };
+    let mut contents = documents.files(subject.file.as_ref());
+    contents.push(("helpers.sh".to_owned(), runbook.helpers().into_bytes()));
+    contents.push(("RUNBOOK.md".to_owned(), runbook.markdown().into_bytes()));
+    let files = write_all(args, contents)?;
+
+    let target = |disk: &crate::plan::offline::Disk| Target {
+        logical_id: disk.logical_id.clone(),
+        device: disk.device.as_ref().map(ToString::to_string),
+        to: disk.to.clone(),
+    };
+    let rendered = Rendered {
+        files,
+        changes: sketch.disks.iter().map(target).collect(),
+        edits,
+        placeholders: sketch.blanks.iter().map(|blank| blank.token.clone()).collect(),
+        notes: sketch.notes.clone(),
+        warnings: sketch.warnings.clone(),
+    };
+    Ok(Reply::new(Status::Done, page(sketch, &rendered), &rendered))
+}
+
+fn from_template(app: &App, args: &Args, path: &Path) -> Result<Subject> {
+    let (file, source) = read_template(path)?;
+    let Args { size, iops, throughput, .. } = *args;
+    let wish = Wish { size, volume_type: args.volume_type.clone(), iops, throughput };
+    if wish == Wish::default() && (args.device.is_empty() || args.device.iter().any(|device| device.size.is_none())) {
+        return Err(Problem::new(Code::MissingAnswer, "nothing says what the volume should become")
+            .hint("Give `--size`, `--type`, `--iops` or `--throughput`.")
+            .into());
+    }
+    let plain = source.without_aliases().map_err(|error| {
+        Problem::new(Code::BadTemplate, "the template's aliases cannot be written out").detail(error.to_string())
+    })?;
+    let parameters = parameters(app, args, &plain)?;
+    let request = Request { resources: args.resource.clone(), devices: args.device.clone(), wish, parameters };
+    let mut sketch = Sketch::new(&plain, &request)?;
+    if file.is_utf16() {
+        sketch.notes.push("The templates are written in UTF-8, since CloudFormation does not take UTF-16.".to_owned());
+    }
+    Ok(Subject { sketch, templates: Some((source, plain)), file: Some(file), plan: None })
+}
+
+fn from_plan(path: &Path) -> Result<Subject> {
+    let saved = SavedPlan::read(path)?;
+    if !matches!(saved.plan.workflow, Workflow::Resize | Workflow::Sync) {
+        return Err(Problem::new(Code::Unsupported, "only a plan of `resize` has a runbook").into());
+    }
+    let template = saved.template()?;
+    let sketch = Sketch::of_plan(&saved.plan, template.as_ref());
+    Ok(Subject { sketch, templates: template.map(|it| (it.clone(), it)), file: None, plan: Some(saved.plan) })
+}
+
+/// `--parameter` wins over the file, which may serve several templates and so name more than this one has.
+fn parameters(app: &App, args: &Args, template: &Template) -> Result<BTreeMap<String, String>, Problem> {
+    let declared = template.value()["Parameters"].as_object();
+    let is_declared = |name: &str| declared.is_some_and(|all| all.contains_key(name));
+    let file = args.parameters_file.as_deref().map(read_parameters).transpose()?;
+    let mut values = file.map(|(_, parameters)| parameters.values()).unwrap_or_default();
+    values.retain(|name, _| is_declared(name));
+    values.extend(app.global.region.clone().map(|region| ("AWS::Region".to_owned(), region)));
+    for (name, value) in &args.parameter {
+        if !is_declared(name) && !name.starts_with("AWS::") {
+            let names = Vec::from_iter(declared.into_iter().flatten().map(|(name, _)| name.as_str()));
+            let listed = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+            return Err(Problem::new(Code::Usage, format!("the template has no parameter \"{name}\""))
+                .detail(format!("Its parameters: {listed}.")));
+        }
+        values.insert(name.clone(), value.clone());
+    }
+    Ok(values)
+}
+
+fn write_all(args: &Args, contents: Vec<(String, Vec<u8>)>) -> Result<Vec<PathBuf>, Problem> {
+    let unwritable = |path: &Path, cause: &dyn std::fmt::Display| {
+        Problem::new(Code::BadFile, format!("cannot write {}: {cause}", path.display()))
+            .hint("Give `--out` another directory.")
+    };
+    let inputs = [&args.template, &args.plan, &args.parameters_file];
+    let inputs: Vec<_> = inputs.into_iter().flatten().filter_map(|path| path.canonicalize().ok()).collect();
+    let paths: Vec<_> = contents.iter().map(|(name, _)| args.out.join(name)).collect();
+    if let Some(input) = paths.iter().find(|path| path.canonicalize().is_ok_and(|path| inputs.contains(&path))) {
+        return Err(unwritable(input, &"it is an input of this command"));
+    }
+    std::fs::create_dir_all(&args.out).map_err(|error| unwritable(&args.out, &error))?;
+    for (path, (_, bytes)) in paths.iter().zip(&contents) {
+        write_atomically(path, bytes, false).map_err(|error| unwritable(path, &error))?;
+    }
+    Ok(paths)
+}
+
+fn page(sketch: &Sketch, rendered: &Rendered) -> Page {
+    let changes: Vec<_> = sketch.disks.iter().map(|disk| format!("{} becomes {}", disk.label(), disk.to)).collect();
+    let mut page = Page::for_stdout().section("Changes", &changes);
+    if !rendered.edits.is_empty() {
+        page = rendered.edits.write(page.heading("Edits to the template"));
+    }
+    let files: Vec<_> = rendered.files.iter().map(|path| path.display().to_string()).collect();
+    let page = page.section("Notes", &rendered.notes).section("Written", &files);
+    let page = if rendered.warnings.is_empty() { page } else { page.blank() };
+    rendered.warnings.iter().fold(page, |page, warning| page.warning(warning))
 }

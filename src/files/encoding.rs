@@ -38,6 +38,10 @@ impl Encoding {
         Ok((encoding, text.strip_prefix(BOM).unwrap_or(&text).to_owned()))
     }
 
+    pub fn is_utf16(self) -> bool {
+        self.units != Units::Utf8
+    }
+
     pub fn encode(self, text: &str) -> Vec<u8> {
         let text = [if self.has_bom { BOM } else { "" }, text].concat();
         match self.units {

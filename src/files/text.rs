@@ -36,6 +36,15 @@ impl TextFile {
         &self.path
     }
 
+    pub fn is_utf16(&self) -> bool {
+        self.encoding.is_utf16()
+    }
+
+    /// `text` as this file would hold it, but in plain UTF-8 if the file is in UTF-16.
+    pub fn encode_as_utf8(&self, text: &str) -> Vec<u8> {
+        if self.is_utf16() { text.into() } else { self.encoding.encode(text) }
+    }
+
     /// Replaces the text atomically, and keeps the file's permissions, encoding and byte order mark. A symbolic link
     /// stays, and its target changes.
     pub fn write(&self, new_text: &str) -> Result<()> {

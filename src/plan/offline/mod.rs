@@ -1,1 +1,186 @@
-//! The stages of a resize, from a template alone.
+//! Planning from a template alone, for a run that a person carries out with the AWS CLI.
+
+mod blanks;
+mod choose;
+mod declared;
+mod settings;
+mod values;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+pub use blanks::{Blank, Lookup, Watch};
+pub use declared::Device;
+pub use settings::Settings;
+pub use values::{Piece, Text};
+
+use super::reach::check_references_have_a_place;
+use super::readiness::check_template;
+use super::{DeviceChoice, MARKER, Plan, Reach, Recipe, Remarks, allow_only};
+use crate::ebs::Wish;
+use crate::problem::{Code, Problem};
+use crate::template::{Template, path};
+use values::Values;
+
+/// What the user asks, and the parameters and pseudo parameters that they know.
+pub struct Request {
+    pub resources: Vec<String>,
+    pub devices: Vec<DeviceChoice>,
+    pub wish: Wish,
+    pub parameters: BTreeMap<String, String>,
+}
+
+/// A plan with blanks for what only AWS knows.
+#[derive(Default)]
+pub struct Sketch {
+    pub recipe: Recipe,
+    pub reach: Reach,
+    pub disks: Vec<Disk>,
+    pub blanks: Vec<Blank>,
+    /// What must not have moved for `restore` to follow SSM again.
+    pub watches: Vec<Watch>,
+    /// The parameter values that the edits rest on, given or assumed. The runbook checks each.
+    pub premises: BTreeMap<String, String>,
+    /// The type of each released instance. An import would restart one that has another.
+    pub instance_types: BTreeMap<String, Text>,
+    pub trial_import: bool,
+    /// The resources that a guarded update may modify.
+    pub modifiable: BTreeSet<String>,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// One volume that changes.
+pub struct Disk {
+    /// The instance, or the `AWS::EC2::Volume`.
+    pub logical_id: String,
+    /// `None` for an `AWS::EC2::Volume`.
+    pub device: Option<Device>,
+    /// The present size, if the target was worked out from it.
+    pub grown_from: Option<u32>,
+    pub to: Settings,
+}
+
+impl Disk {
+    pub fn label(&self) -> String {
+        match &self.device {
+            Some(device) => format!("{device} of {}", self.logical_id),
+            None => self.logical_id.clone(),
+        }
+    }
+}
+
+impl Sketch {
+    /// `template` must have no aliases.
+    pub fn new(template: &Template, request: &Request) -> Result<Self, Problem> {
+        let mut remarks = Remarks::default();
+        let has_snippets = check_macros(template, &mut remarks)?;
+        let values = Values::new(template, &request.parameters);
+        let (mut disks, mut writes, mut released) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for (declared, size) in choose::choose(&values, request, &mut remarks)? {
+            let wish = Wish { size: size.or(request.wish.size), ..request.wish.clone() };
+            let Some((disk, write)) = settings::change(&values, &declared, &wish, &mut remarks)? else { continue };
+            released.extend(write.in_place.is_none().then(|| disk.logical_id.clone()));
+            disks.push(disk);
+            writes.push(write);
+        }
+        if disks.is_empty() {
+            return Ok(Self::default());
+        }
+
+        let released = Vec::from_iter(released);
+        let found = blanks::find(&values, &released, &disks)?;
+        let mut recipe = Recipe::new(values.root(), values.given(), released, found.frozen, writes);
+        drop_parameters_that_cannot_be_held(&mut recipe);
+        check_references_have_a_place(&values.deployed, &recipe)?;
+        let reach = Reach::new(&values.deployed, &recipe);
+        let type_of = |id: &String| {
+            let written = template.get(&path!["Resources", id, "Properties", "InstanceType"])?;
+            Some((id.clone(), values.symbolic(written).filter(|text| !text.to_string().contains("{{resolve:"))?))
+        };
+        let (premises, assumptions) = values.premises();
+        remarks.notes.extend(assumptions);
+        Ok(Self {
+            instance_types: recipe.released.iter().filter_map(type_of).collect(),
+            trial_import: has_snippets || template.value().get("Transform").is_some(),
+            modifiable: modifiable(template, &recipe, &reach),
+            blanks: found.blanks,
+            watches: found.watches,
+            notes: remarks.notes,
+            warnings: remarks.warnings,
+            recipe,
+            reach,
+            disks,
+            premises,
+        })
+    }
+
+    /// A saved plan has no blanks. `template` is absent if it leaves the stack alone.
+    pub fn of_plan(plan: &Plan, template: Option<&Template>) -> Self {
+        let disks = plan.volumes().map(|(change, volume)| Disk {
+            logical_id: volume.resource.clone().unwrap_or_else(|| change.logical_id.clone()),
+            device: volume.resource.is_none().then(|| Device::Named(Text::literal(&volume.device))),
+            grown_from: None,
+            to: Settings::between(&volume.from, &volume.to),
+        });
+        let mut modifiable = template.map(|found| modifiable(found, &plan.recipe, &plan.reach)).unwrap_or_default();
+        modifiable.retain(|id| plan.policy.as_ref().is_none_or(|policy| !policy.withheld.contains(id)));
+        Self {
+            recipe: plan.recipe.clone(),
+            reach: plan.reach.clone(),
+            disks: disks.collect(),
+            watches: plan.recipe.frozen.iter().flat_map(Watch::of_frozen).collect(),
+            trial_import: plan.trial_import,
+            modifiable,
+            notes: plan.notes.clone(),
+            warnings: [&plan.warnings[..], &plan.owner_advice].concat(),
+            ..Self::default()
+        }
+    }
+
+    /// The policy under which an update that removes `removed` can replace nothing.
+    pub fn guard(&self, removed: &[String]) -> String {
+        allow_only(&self.modifiable, &removed.iter().cloned().collect())
+    }
+}
+
+/// A macro of the whole template can do anything. One inside it changes only its own place, which a preview shows.
+/// Returns whether there is one of those.
+fn check_macros(template: &Template, remarks: &mut Remarks) -> Result<bool, Problem> {
+    let Err(problem) = check_template(template) else { return Ok(false) };
+    let marker = template.get(&path!["Resources", MARKER]).map(|_| (MARKER.to_owned(), json!({})));
+    let outline =
+        json!({ "Transform": template.value().get("Transform"), "Resources": serde_json::Map::from_iter(marker) });
+    check_template(&Template::parse(&outline.to_string()).map_err(|_| problem.clone())?)?;
+    remarks.warnings.push(format!(
+        "Every step expands the template anew, and {problem}. The runbook stops if a preview shows that its output \
+         has changed, or if that refers to the instance."
+    ));
+    Ok(true)
+}
+
+/// A volume resource that shares a parameter with a mapping stays at the old value during the import, so that must
+/// be known. If it is not, both get literals.
+fn drop_parameters_that_cannot_be_held(recipe: &mut Recipe) {
+    recipe.parameters.retain(|parameter| {
+        let in_mappings = parameter.uses.iter().filter(|path| path.key(3) == Some("BlockDeviceMappings")).count();
+        parameter.from.is_some() || in_mappings == 0 || in_mappings == parameter.uses.len()
+    });
+}
+
+fn modifiable(template: &Template, recipe: &Recipe, reach: &Reach) -> BTreeSet<String> {
+    let in_place = recipe.writes.iter().filter_map(|write| write.in_place.as_ref());
+    let touched = reach.rewritten.keys().chain(&reach.dependents).chain(&reach.nested).chain(&recipe.released);
+    // SAM names what it generates after the resource that asked for it.
+    let with_generated = |id: &String| {
+        let kind = template.value()["Resources"][id]["Type"].as_str().unwrap_or_default();
+        if kind.starts_with("AWS::Serverless::") { format!("{id}*") } else { id.clone() }
+    };
+    touched.chain(in_place).filter(|id| !id.contains("::")).map(with_generated).collect()
+}
+
+fn needs_a_plan(code: Code, message: String) -> Problem {
+    Problem::new(code, message)
+        .hint("With access to the stack, `resize --plan-out FILE` finds out, and `render --plan FILE` uses that.")
+}

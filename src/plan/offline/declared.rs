@@ -1,0 +1,181 @@
+//! The volumes that a template declares for an instance, in every branch that may be the deployed one.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::values::{Text, Values};
+use crate::inspect::{LAUNCH_TEMPLATE, VOLUME};
+use crate::plan::mappings::{looks_like_root, present};
+use crate::problem::{Code, Problem};
+use crate::template::{Path, path, references};
+
+/// How the runbook finds a volume on its instance.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Device {
+    Named(Text),
+    Root,
+    /// Its name is computed from what only AWS knows, so it must be the instance's only volume.
+    Only,
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Named(name) => name.fmt(f),
+            Self::Root => f.write_str("the root volume"),
+            Self::Only => f.write_str("the volume"),
+        }
+    }
+}
+
+/// Where a volume's settings are written.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Place {
+    /// The `Ebs` block of one of the instance's mappings.
+    Own(Path),
+    /// The `Ebs` block of a mapping in its launch template.
+    Launch(Path),
+    /// An `AWS::EC2::Volume`, by logical id.
+    Resource(String),
+    /// Nowhere: the AMI or a launch template outside the stack gives it.
+    Outside,
+}
+
+/// One mention of a device.
+pub(super) struct Entry {
+    pub name: Value,
+    pub place: Place,
+}
+
+/// A chosen volume. It has several places if a condition that is not known selects among them.
+pub(super) struct Declared {
+    pub logical_id: String,
+    pub device: Device,
+    /// The `DeviceName` of a mapping that has to be added.
+    pub name: Value,
+    pub places: Vec<Place>,
+}
+
+pub(super) struct Inventory {
+    pub own: Vec<Entry>,
+    pub launched: Vec<Entry>,
+    pub attached: Vec<Entry>,
+    /// Whether a launch template from outside may give more.
+    pub has_outside_launch_template: bool,
+}
+
+impl Inventory {
+    pub fn read(values: &Values, logical_id: &str) -> Result<Self, Problem> {
+        let root = values.root();
+        let properties = &root["Resources"][logical_id]["Properties"];
+        let own = mappings(values, &path!["Resources", logical_id, "Properties"], Place::Own)?;
+        let launch_templates = named_in(root, &properties["LaunchTemplate"], LAUNCH_TEMPLATE);
+        let mut launched = Vec::new();
+        for id in &launch_templates {
+            let data = path!["Resources", id, "Properties", "LaunchTemplateData"];
+            launched.extend(mappings(values, &data, Place::Launch).unwrap_or_default());
+        }
+
+        let is_ours = |attachment: &&Value| {
+            references(&attachment["InstanceId"]).iter().any(|found| found.target == logical_id)
+        };
+        let attachments = values.deployed.template.resources().map(|(_, resource)| resource);
+        let attachments = attachments.filter(|resource| resource["Type"] == "AWS::EC2::VolumeAttachment");
+        let attachments = attachments.map(|resource| &resource["Properties"]).filter(is_ours);
+        let attached = attachments.chain(properties["Volumes"].as_array().into_iter().flatten()).flat_map(|found| {
+            let volumes = named_in(root, &found["VolumeId"], VOLUME).into_iter();
+            volumes.map(|id| Entry { name: found["Device"].clone(), place: Place::Resource(id) })
+        });
+        Ok(Self {
+            own,
+            launched,
+            attached: attached.collect(),
+            has_outside_launch_template: launch_templates.is_empty() && properties.get("LaunchTemplate").is_some(),
+        })
+    }
+
+    /// In order of precedence.
+    pub fn groups(&self) -> [&[Entry]; 3] {
+        [&self.own, &self.launched, &self.attached]
+    }
+}
+
+impl Entry {
+    /// Each name that the device can have, through `Fn::If`. `None` is one that is not known.
+    pub fn possible_names(&self, values: &Values) -> Vec<Option<String>> {
+        fn names(values: &Values, node: &Value) -> Vec<Option<String>> {
+            match (values.known(node), node["Fn::If"].as_array()) {
+                (None, Some(arguments)) => arguments.iter().skip(1).flat_map(|it| names(values, it)).collect(),
+                (known, _) => vec![known],
+            }
+        }
+        names(values, &self.name)
+    }
+
+    /// Whether it is the root under any parameters, as far as a name can tell.
+    pub fn is_surely_root(&self, values: &Values) -> bool {
+        self.name.to_string().contains("RootDevice")
+            || self.possible_names(values).iter().all(|name| name.as_deref().is_some_and(is_root_name))
+    }
+
+    pub fn describe(&self, values: &Values) -> String {
+        let name = match (values.known(&self.name), values.likely(&self.name)) {
+            (Some(name), _) => name,
+            (None, Some(name)) => format!("{name}  (by default)"),
+            (None, None) => self.name.to_string(),
+        };
+        match &self.place {
+            Place::Launch(block) => format!("{name}  from {}", block.key(1).unwrap_or_default()),
+            Place::Resource(id) => format!("{name}  {id}"),
+            Place::Own(_) | Place::Outside => name,
+        }
+    }
+}
+
+/// `/dev/sda2` has the root's drive letter, and is never the root.
+pub(super) fn is_root_name(name: &str) -> bool {
+    looks_like_root(name) && name.ends_with(['a', '1'])
+}
+
+/// The resources of this `kind` that `node` refers to.
+fn named_in(root: &Value, node: &Value, kind: &str) -> Vec<String> {
+    let mut ids: Vec<_> = references(node).into_iter().map(|found| found.target).collect();
+    ids.retain(|id| root["Resources"][id]["Type"] == kind);
+    ids.sort();
+    ids.dedup();
+    ids
+}
+
+/// Where the list of mappings is, or would be, under `properties`.
+pub(super) fn lists(values: &Values, properties: &Path) -> Vec<Path> {
+    values.branches(properties).iter().flat_map(|found| values.branches(&found.join("BlockDeviceMappings"))).collect()
+}
+
+fn mappings(values: &Values, properties: &Path, place: fn(Path) -> Place) -> Result<Vec<Entry>, Problem> {
+    let root = values.root();
+    let mut entries = Vec::new();
+    for list in lists(values, properties) {
+        let Some(items) = present(root, &list) else { continue };
+        let count = items.as_array().ok_or_else(|| computed(&list))?.len();
+        for item in (0..count).flat_map(|index| values.branches(&list.join(index))) {
+            let Some(mapping) = present(root, &item) else { continue };
+            let name = mapping.get("DeviceName").ok_or_else(|| computed(&item))?;
+            for block in values.branches(&item.join("Ebs")) {
+                match present(root, &block).map(Value::as_object) {
+                    None => {}
+                    Some(Some(map)) if !map.keys().any(|key| key == "Ref" || key.starts_with("Fn::")) => {
+                        entries.push(Entry { name: name.clone(), place: place(block) });
+                    }
+                    Some(_) => return Err(computed(&block)),
+                }
+            }
+        }
+    }
+    Ok(entries)
+}
+
+fn computed(path: &Path) -> Problem {
+    Problem::new(Code::Unsupported, format!("{path} is not written out as mappings, so it has no place for the new value"))
+        .hint("Write the same mappings out in the template, each with its DeviceName, and deploy that first.")
+}

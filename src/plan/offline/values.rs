@@ -1,0 +1,190 @@
+//! What an expression is worth without AWS: as far as the user has said, if the Defaults hold, or as a formula.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::aws::{Identity, Stack, StackResource};
+use crate::inspect::{Deployed, Survey};
+use crate::template::{Path, Scope, Template, expand_loops, parameters_behind, scalar_text};
+
+/// Stands on both sides of a parameter's name, in the place of its value.
+const FENCE: char = '\u{1}';
+const PSEUDO_PARAMETERS: [&str; 4] = ["AWS::AccountId", "AWS::Partition", "AWS::Region", "AWS::StackName"];
+
+/// A string that may have the values of the stack's parameters in it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Text(pub Vec<Piece>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Piece {
+    Literal(String),
+    Parameter(String),
+}
+
+impl Text {
+    pub fn literal(text: &str) -> Self {
+        Self(vec![Piece::Literal(text.to_owned())])
+    }
+
+    /// From what a symbolic scope has evaluated.
+    pub(super) fn parse(fenced: &str) -> Self {
+        let pieces = fenced.split(FENCE).enumerate().filter(|(_, piece)| !piece.is_empty());
+        let piece = |(n, text): (usize, &str)| {
+            if n % 2 == 0 { Piece::Literal(text.to_owned()) } else { Piece::Parameter(text.to_owned()) }
+        };
+        Self(pieces.map(piece).collect())
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|piece| match piece {
+            Piece::Literal(text) => f.write_str(text),
+            Piece::Parameter(name) => write!(f, "${{{name}}}"),
+        })
+    }
+}
+
+pub(super) struct Values {
+    /// The stack as far as the template and the given parameters tell.
+    pub deployed: Deployed,
+    /// With each `Default` too.
+    defaults: Scope,
+    /// With a name for each value that is not given, but for those that decide a condition.
+    names: Scope,
+    /// The parameters on whose values an edit rests.
+    relied_on: RefCell<BTreeSet<String>>,
+}
+
+impl Values {
+    pub fn new(template: &Template, parameters: &BTreeMap<String, String>) -> Self {
+        let root = template.value();
+        let (mut given, mut defaults, mut names) = (Scope::default(), Scope::default(), Scope::default());
+        let deciding = parameters_behind(root, &root["Conditions"]);
+        let conditions = root["Conditions"].to_string();
+        let named = |name: &str| (name.to_owned(), format!("{FENCE}{name}{FENCE}"));
+        names.parameters.extend(PSEUDO_PARAMETERS.into_iter().filter(|name| !conditions.contains(name)).map(named));
+        given.parameters = parameters.clone();
+        for (name, declared) in root["Parameters"].as_object().into_iter().flatten() {
+            let is_secret = scalar_text(&declared["NoEcho"]).is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
+            // What is given for one of these, or is its Default, is a key in SSM and not the value.
+            if is_from_ssm(declared) {
+                given.parameters.remove(name);
+            } else {
+                defaults.parameters.extend(scalar_text(&declared["Default"]).map(|value| (name.clone(), value)));
+            }
+            names.parameters.extend((!is_secret && !deciding.contains(name)).then(|| named(name)));
+        }
+        defaults.parameters.extend(given.parameters.clone());
+        names.parameters.extend(given.parameters.clone());
+
+        let resource = |(id, declared): (&str, &Value)| {
+            let kind = declared["Type"].as_str().unwrap_or_default().to_owned();
+            (id.to_owned(), StackResource { physical_id: String::new(), kind })
+        };
+        let survey = Survey {
+            identity: Identity { account: String::new(), arn: String::new() },
+            region: String::new(),
+            stack: Stack::default(),
+            resources: template.resources().map(resource).collect(),
+            instances: BTreeMap::new(),
+            volumes: BTreeMap::new(),
+        };
+        let deployed = Deployed {
+            survey,
+            template: template.clone(),
+            processed: template.text().contains("Fn::ForEach").then(|| expand_loops(root, &defaults)).flatten(),
+            scope: given,
+            ssm: BTreeMap::new(),
+            latest_operation: None,
+            deployed_at: None,
+            settled_at: None,
+        };
+        Self { deployed, defaults, names, relied_on: RefCell::default() }
+    }
+
+    pub fn root(&self) -> &Value {
+        self.deployed.root()
+    }
+
+    pub fn given(&self) -> &Scope {
+        &self.deployed.scope
+    }
+
+    pub fn known(&self, node: &Value) -> Option<String> {
+        self.given().text(self.root(), node)
+    }
+
+    /// The value if the Defaults hold.
+    pub fn likely(&self, node: &Value) -> Option<String> {
+        self.defaults.text(self.root(), node)
+    }
+
+    /// The value in terms of the stack's parameters, which assumes nothing.
+    pub fn symbolic(&self, node: &Value) -> Option<Text> {
+        self.names.text(self.root(), node).map(|text| Text::parse(&text))
+    }
+
+    /// The value for [`Text::parse`], and the Defaults that it took to get that far.
+    pub fn formula(&self, node: &Value) -> Option<(String, BTreeMap<String, String>)> {
+        if let Some(text) = self.names.text(self.root(), node) {
+            return Some((text, BTreeMap::new()));
+        }
+        let assumed = self.values_of(&parameters_behind(self.root(), node));
+        let mut scope = self.names.clone();
+        scope.parameters.extend(assumed.clone());
+        Some((scope.text(self.root(), node)?, assumed))
+    }
+
+    /// Records that an edit is right only if the parameters behind `node` are as given, or else their Defaults.
+    pub fn rely_on(&self, node: &Value) {
+        self.relied_on.borrow_mut().extend(parameters_behind(self.root(), node));
+    }
+
+    /// The same for a node that the given parameters settle by themselves.
+    pub fn rely_on_given(&self, node: &Value) {
+        let behind = parameters_behind(self.root(), node).into_iter();
+        self.relied_on.borrow_mut().extend(behind.filter(|name| self.given().parameters.contains_key(name)));
+    }
+
+    /// Every path that `path` can lead to through `Fn::If`, as far as the given parameters leave open.
+    pub fn branches(&self, path: &Path) -> Vec<Path> {
+        let call = path.find(self.root()).filter(|node| node.as_object().is_some_and(|map| map.len() == 1));
+        let Some([condition, _, _]) = call.and_then(|node| node.get("Fn::If")?.as_array()).map(Vec::as_slice) else {
+            return vec![path.clone()];
+        };
+        let decided = condition.as_str().and_then(|name| self.given().condition(self.root(), name));
+        if decided.is_some() {
+            self.rely_on_given(&serde_json::json!({ "Condition": condition }));
+        }
+        let open = [(1, true), (2, false)].into_iter().filter(|(_, holds)| decided.is_none_or(|it| it == *holds));
+        open.flat_map(|(branch, _)| self.branches(&path.join("Fn::If").join(branch))).collect()
+    }
+
+    /// The values that were relied on, and a note for each that is only a Default.
+    pub fn premises(&self) -> (BTreeMap<String, String>, Vec<String>) {
+        let premises = self.values_of(&self.relied_on.borrow());
+        let assumed = premises.iter().filter(|(name, _)| !self.given().parameters.contains_key(*name));
+        let notes = assumed.map(|(name, value)| {
+            format!("{name} is assumed to have its Default, \"{value}\". If not, give `--parameter {name}=VALUE`.")
+        });
+        let notes = notes.collect();
+        (premises, notes)
+    }
+
+    /// A secret is never written down.
+    fn values_of(&self, names: &BTreeSet<String>) -> BTreeMap<String, String> {
+        let is_secret = |name: &&String| {
+            scalar_text(&self.root()["Parameters"][name]["NoEcho"]).is_some_and(|it| it.eq_ignore_ascii_case("true"))
+        };
+        let value = |name: &String| Some((name.clone(), self.defaults.parameters.get(name)?.clone()));
+        names.iter().filter(|name| !is_secret(name)).filter_map(value).collect()
+    }
+}
+
+pub(super) fn is_from_ssm(declaration: &Value) -> bool {
+    declaration["Type"].as_str().is_some_and(|kind| kind.starts_with("AWS::SSM::Parameter::Value"))
+}

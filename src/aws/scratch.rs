@@ -1,1 +1,76 @@
-//! The calls that only `selftest` makes.
+//! The calls that only `selftest` makes. No other command creates or destroys anything.
+
+use aws_sdk_cloudformation::types::{DeploymentMode, Parameter, Tag};
+
+use super::instances::{filter, tags};
+use super::{Aws, AwsResult, found, non_empty, text, word};
+
+/// The key of the tag on all that `selftest` makes. Its value is the scratch stack's name.
+pub const TAG: &str = "cfn-inplace-selftest";
+
+impl Aws {
+    /// Returns the stack's id. The name is also the token, so a repeat creates nothing.
+    pub async fn create_scratch_stack(&self, name: &str, template: &str) -> AwsResult<String> {
+        let request = self.cloudformation.create_stack().stack_name(name).template_body(template);
+        let request = request.client_request_token(name).tags(Tag::builder().key(TAG).value(name).build());
+        Ok(text(self.read("cloudformation:CreateStack", || request.clone().send()).await?.stack_id()))
+    }
+
+    pub async fn delete_scratch_stack(&self, stack_id: &str) -> AwsResult<()> {
+        let send = || self.cloudformation.delete_stack().stack_name(stack_id).send();
+        self.read("cloudformation:DeleteStack", send).await.map(drop)
+    }
+
+    /// Starts a drift-aware change set, and returns its ARN. `parameter` keeps its value.
+    pub async fn preview_revert_drift(
+        &self,
+        name: &str,
+        stack_id: &str,
+        template: &str,
+        parameter: &str,
+    ) -> AwsResult<String> {
+        let request = (self.cloudformation.create_change_set())
+            .stack_name(stack_id)
+            .change_set_name(name)
+            .client_token(name)
+            .deployment_mode(DeploymentMode::from("REVERT_DRIFT"))
+            .template_body(template)
+            .parameters(Parameter::builder().parameter_key(parameter).use_previous_value(true).build());
+        Ok(text(self.read("cloudformation:CreateChangeSet", || request.clone().send()).await?.id()))
+    }
+
+    /// The ids of the instances that carry the tag of this scratch stack, in it or not, and are not yet terminated.
+    pub async fn scratch_instances(&self, stack_name: &str) -> AwsResult<Vec<String>> {
+        let (mut ids, mut page) = (Vec::new(), None);
+        loop {
+            let tagged = filter(&format!("tag:{TAG}"), &[stack_name.to_owned()]);
+            let request = self.ec2.describe_instances().filters(tagged).set_next_token(page);
+            let reply = self.read("ec2:DescribeInstances", || request.clone().send()).await?;
+            for instance in reply.reservations().iter().flat_map(|reservation| reservation.instances()) {
+                // These get terminated, so an endpoint that ignores the filter must not matter.
+                let is_ours = tags(instance.tags()).get(TAG).is_some_and(|name| name == stack_name);
+                let is_gone = word(instance.state().and_then(|state| state.name())) == "terminated";
+                ids.extend(non_empty(instance.instance_id()).filter(|_| is_ours && !is_gone));
+            }
+            page = non_empty(reply.next_token());
+            if page.is_none() {
+                return Ok(ids);
+            }
+        }
+    }
+
+    pub async fn terminate_scratch_instances(&self, ids: &[String]) -> AwsResult<()> {
+        let send = || self.ec2.terminate_instances().set_instance_ids(Some(ids.to_vec())).send();
+        self.read("ec2:TerminateInstances", send).await.map(drop)
+    }
+
+    /// Creates the parameter, or gives it a new value.
+    pub async fn put_scratch_parameter(&self, name: &str, value: &str) -> AwsResult<()> {
+        let request = self.ssm.put_parameter().name(name).value(value).r#type("String".into()).overwrite(true);
+        self.read("ssm:PutParameter", || request.clone().send()).await.map(drop)
+    }
+
+    pub async fn delete_scratch_parameter(&self, name: &str) -> AwsResult<()> {
+        found(self.read("ssm:DeleteParameter", || self.ssm.delete_parameter().name(name).send()).await).map(drop)
+    }
+}

@@ -1,1 +1,163 @@
-//! Tests of selftest.
+//! `selftest` against the sandbox: its answers follow the sandbox's switches, and it leaves nothing behind.
+
+use serde_json::{Value, json};
+
+use crate::support::{DEMO_STACK, Sandbox, members, text};
+
+const SELFTEST: [&str; 3] = ["selftest", "--yes", "--json"];
+
+fn answers(report: &Value, id: &str) -> String {
+    let question = report["questions"].as_array().unwrap().iter().find(|question| question["id"] == id).unwrap();
+    question["answers"].as_array().unwrap().iter().map(text).collect::<Vec<_>>().join("\n")
+}
+
+/// What still exists, of the kinds that the test makes.
+fn remains(sandbox: &Sandbox) -> Vec<String> {
+    let state = sandbox.state();
+    let exists = |thing: &Value| thing["state"] != "terminated";
+    let kinds = ["stacks", "instances", "volumes", "addresses", "parameters"];
+    let things = kinds.iter().flat_map(|kind| members(&state[kind]));
+    things.filter(|(_, thing)| exists(thing)).map(|(name, _)| name.clone()).collect()
+}
+
+#[track_caller]
+fn assert_clean(sandbox: &Sandbox, case: &str) {
+    assert_eq!(remains(sandbox), Vec::<String>::new(), "{case}");
+}
+
+#[test]
+fn it_resizes_answers_every_question_and_touches_nothing_else() {
+    let sandbox = Sandbox::demo();
+    let (before, database) = (remains(&sandbox), sandbox.physical_id(DEMO_STACK, "Database"));
+    let (stack, instance) = (sandbox.stack(DEMO_STACK), sandbox.instance(&database));
+    let outcome = sandbox.run(&SELFTEST).assert_exit(0);
+    let report = outcome.json();
+    assert!(outcome.stderr.contains("account 123456789012, region us-east-1") && outcome.stderr.contains("USD"));
+    assert_eq!(report["resized"], true);
+    assert_eq!(sandbox.writes().iter().filter(|action| *action == "ModifyVolume").count(), 2);
+
+    let import = answers(&report, "import_update");
+    assert!(import.contains("Without drift: IMPORT_COMPLETE, and the instance kept running"), "{import}");
+    assert!(import.contains("With drift: IMPORT_COMPLETE, and the instance was stopped and started"), "{import}");
+    assert!(import.contains("InstanceType was enforced"), "{import}");
+    assert_eq!(answers(&report, "reference_swap").matches("had no row and was left alone").count(), 4);
+    let ami = answers(&report, "moved_ami");
+    assert!(ami.contains("Retyping: UPDATE_COMPLETE, and the instance kept running"), "{ami}");
+    assert!(ami.contains("With the moved AMI: IMPORT_COMPLETE"), "{ami}");
+    assert_eq!(answers(&report, "revert_drift"), "No. The row is Modify, with Replacement Conditional.");
+    assert_eq!(answers(&report, "public_ip"), "Read live.");
+
+    assert_eq!(remains(&sandbox), before);
+    assert_eq!((sandbox.stack(DEMO_STACK), sandbox.instance(&database)), (stack, instance));
+    assert!(!sandbox.home().join("state").exists(), "no run is left in the user's list");
+}
+
+#[test]
+fn the_text_report_follows_what_aws_does() {
+    let sandbox = Sandbox::empty();
+    sandbox.switch("get_att", "cached");
+    sandbox.switch("swap_preview", "conditional");
+    let report = sandbox.run(&["selftest", "--yes"]).assert_exit(0).stdout;
+    assert!(report.starts_with("The resize finished"), "{report}");
+    assert!(report.contains("Cached."), "{report}");
+    assert!(report.contains("Attachment had Replacement Conditional and was left alone"), "{report}");
+    assert_clean(&sandbox, "");
+}
+
+#[test]
+fn a_failed_resize_is_reported_and_the_questions_are_still_asked() {
+    let sandbox = Sandbox::empty();
+    sandbox.switch("swap_execution", "replaces");
+    let report = sandbox.run(&SELFTEST).assert_exit(1).json();
+    assert_eq!(report["resized"], false);
+    assert!(text(&report["error"]["message"]).starts_with("the resize failed"), "{report:#}");
+    assert!(answers(&report, "reference_swap").contains("was replaced"), "{report:#}");
+    assert_clean(&sandbox, "");
+}
+
+#[test]
+fn nothing_is_created_without_consent() {
+    let sandbox = Sandbox::empty();
+    assert!(sandbox.run(&["selftest"]).assert_exit(2).stderr.contains("--yes"));
+    assert!(sandbox.run(&["selftest", "--dry-run"]).assert_exit(0).stdout.contains("USD"));
+    assert_eq!(sandbox.writes(), Vec::<String>::new());
+}
+
+fn assert_clean_after_failed_operations(skips: impl IntoIterator<Item = usize>) {
+    for skip in skips {
+        let sandbox = Sandbox::empty();
+        sandbox.control("fail-operation", json!({"skip": skip}));
+        let outcome = sandbox.run(&SELFTEST);
+        assert!(outcome.code == 1 || outcome.stdout.contains("ROLLBACK"), "operation {skip} did not fail");
+        assert_eq!(outcome.json()["leftovers"], json!([]), "{}", outcome.stderr);
+        assert_clean(&sandbox, &outcome.stderr);
+    }
+}
+
+#[test]
+fn it_cleans_up_after_the_creation_or_the_import_fails() {
+    assert_clean_after_failed_operations([0, 5]);
+}
+
+#[test]
+#[ignore = "runs the whole test sixteen times"]
+fn it_cleans_up_after_any_operation_fails() {
+    assert_clean_after_failed_operations(0..16);
+}
+
+#[test]
+fn it_terminates_an_instance_that_a_denial_leaves_outside_the_stack() {
+    let sandbox = Sandbox::empty();
+    sandbox.control("fault", json!({"effect": "deny", "action": "ExecuteChangeSet", "nth": 4, "times": 0}));
+    let told = sandbox.run(&SELFTEST).assert_exit(1).stderr;
+    assert!(told.contains("release: done") && !told.contains("import: done"), "{told}");
+    assert_clean(&sandbox, "");
+}
+
+#[test]
+fn lost_replies_create_nothing_twice() {
+    let sandbox = Sandbox::empty();
+    for action in ["PutParameter", "CreateStack", "ExecuteChangeSet", "TerminateInstances", "DeleteParameter"] {
+        sandbox.control("fault", json!({"effect": "lost_reply", "action": action}));
+    }
+    sandbox.run(&SELFTEST).assert_exit(0);
+    assert_eq!(members(&sandbox.state()["instances"]).count(), 1);
+    assert_clean(&sandbox, "");
+}
+
+#[test]
+fn what_cannot_be_deleted_is_named_with_its_command() {
+    let sandbox = Sandbox::empty();
+    for action in ["TerminateInstances", "DeleteStack", "DeleteParameter"] {
+        sandbox.control("fault", json!({"effect": "deny", "action": action, "times": 0}));
+    }
+    let outcome = sandbox.run(&SELFTEST).assert_exit(1);
+    let (report, state) = (outcome.json(), sandbox.state());
+    let (stack, instance) = (text(&report["stack"]), members(&state["instances"]).next().unwrap().0);
+    let expected = [
+        format!("aws ec2 terminate-instances --instance-ids {instance} --region us-east-1"),
+        format!("aws cloudformation delete-stack --stack-name {stack} --region us-east-1"),
+        format!("aws ssm delete-parameter --name /{stack}/ami --region us-east-1"),
+    ];
+    let commands: Vec<_> = report["leftovers"].as_array().unwrap().iter().map(|it| text(&it["command"])).collect();
+    assert_eq!(commands, expected);
+    assert!(expected.iter().all(|command| outcome.stderr.contains(command)), "{}", outcome.stderr);
+    assert_eq!(report["error"]["code"], "left_behind");
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_cleans_up() {
+    // During the creation, with the instance out during the resize, and with it out during an experiment.
+    for (action, nth) in [("CreateStack", 1), ("ExecuteChangeSet", 3), ("ExecuteChangeSet", 9)] {
+        let sandbox = Sandbox::empty();
+        sandbox.control("fault", json!({"effect": "hold_after", "action": action, "nth": nth}));
+        let run = sandbox.run_until_held(&SELFTEST).unwrap();
+        let kill = std::process::Command::new("/bin/sh").args(["-c", &format!("kill -INT {}", run.pid())]).status();
+        assert!(kill.unwrap().success());
+        sandbox.control("release", json!({}));
+        let outcome = run.finish().assert_exit(1);
+        assert_eq!(outcome.json()["error"]["code"], "interrupted");
+        assert_clean(&sandbox, &outcome.stderr);
+    }
+}

@@ -1,0 +1,51 @@
+//! The resize itself, by the same plan and engine as the `resize` command.
+
+use anyhow::{Context as _, Result};
+
+use super::lab::{Lab, SERVER, SPARE_DEVICE, tell};
+use super::questions::{Question, events_of, fate};
+use crate::cli::app::App;
+use crate::cli::carry_out::{Job, SourceArgs, StackArgs};
+use crate::cli::progress::Progress;
+use crate::cli::resize::propose;
+use crate::ebs::Wish;
+use crate::plan::{self, DeviceChoice, Options, Selection};
+use crate::problem::{Code, Problem};
+use crate::run::{Context, Ending, Run, Sources, Store};
+
+/// Grows the root volume, and has the template catch up with the spare one. `import` is told what the import did.
+pub async fn resize(app: &App, lab: &Lab<'_>, import: &mut Question) -> Result<()> {
+    tell("Resizing the root volume");
+    let (survey, before) = lab.look().await?;
+    let devices = vec![
+        DeviceChoice { name: before.root_device.clone(), size: "+1".parse().ok() },
+        DeviceChoice { name: SPARE_DEVICE.to_owned(), size: None },
+    ];
+    let changes = plan::volume_changes(&survey, &Selection { devices, ..Selection::default() }, &Wish::default())?;
+    let mut job = Job { app, aws: lab.aws, stack: StackArgs::default(), files: SourceArgs::default() };
+    let proposal = propose(&mut job, &survey, changes, Options::default(), None).await?;
+
+    // Nobody will resume this run, so it stays out of the user's own list.
+    let directory = tempfile::tempdir().context("cannot make a temporary directory for the run")?;
+    let store = Store::new(Some(directory.path().to_owned()))?;
+    let progress = Progress::new(app);
+    progress.speak_of(proposal.plan.workflow);
+    let events = |event| progress.report(event);
+    let context = Context { aws: lab.aws, events: &events, interrupt: lab.interrupt };
+    let mut run = Run::start(context, &store, proposal, &survey.identity.arn, Sources::default())?;
+    let driven = run.drive().await;
+    progress.end(false);
+
+    let operations = lab.aws.operations(lab.stack(), |found| found.status().starts_with("IMPORT")).await?;
+    if let Some(operation) = operations.last().filter(|found| found.status().starts_with("IMPORT")) {
+        let fate = fate(&before, lab.instance(&before.id).await?.as_ref());
+        import.answer(format!("Without drift: {}, and the instance {fate}.", operation.status()));
+        import.saw(events_of(operation, &[SERVER]));
+    }
+    driven?;
+    match run.state.failures.first() {
+        Some(failure) => Err(failure.clone().into()),
+        None if run.state.ending == Some(Ending::Finished) => Ok(()),
+        None => Err(Problem::new(Code::VerifyFailed, "the run ended without making its change").into()),
+    }
+}

@@ -19,6 +19,7 @@ pub struct Instance {
     pub is_windows: bool,
     pub has_elastic_ip: bool,
     pub root_device: String,
+    /// The root first.
     pub disks: Vec<Disk>,
     pub interfaces: Vec<Interface>,
     pub tags: BTreeMap<String, String>,
@@ -248,6 +249,8 @@ fn instance(raw: &types::Instance) -> Instance {
             delete_on_termination: ebs.delete_on_termination().unwrap_or(false),
         })
     };
+    let mut disks: Vec<_> = raw.block_device_mappings().iter().filter_map(disk).collect();
+    disks.sort_by_key(|disk| (Some(disk.device.as_str()) != raw.root_device_name(), disk.device.clone()));
     Instance {
         id: text(raw.instance_id()),
         state,
@@ -260,7 +263,7 @@ fn instance(raw: &types::Instance) -> Instance {
             },
         ),
         root_device: text(raw.root_device_name()),
-        disks: raw.block_device_mappings().iter().filter_map(disk).collect(),
+        disks,
         interfaces: raw.network_interfaces().iter().map(interface).collect(),
         tags: tags(raw.tags()),
         properties: properties.into_iter().filter_map(present).collect(),

@@ -26,7 +26,7 @@ use chrono::{DateTime, Utc};
 pub use attachments::VolumeOrder;
 pub use change_sets::{Body, ChangeSet, Detail, Row, Submission};
 pub use error::{AwsError, ErrorKind, explain};
-pub use instances::{Disk, InheritedDisk, Instance, LaunchSource, Interface};
+pub use instances::{Disk, InheritedDisk, Instance, Interface, LaunchSource};
 pub use parameters::SsmParameter;
 pub use s3::{parse_s3_url, s3_url, url_suffix};
 pub use snapshots::Snapshot;

@@ -223,7 +223,8 @@ impl Job<'_> {
         if self.stack.dry_run {
             return Ok(planned(plan).closing("That was a dry run. Nothing was changed."));
         }
-        plan.write(Page::for_stderr().blank()).blank().show();
+        Page::for_stderr().blank().show();
+        plan.write(Page::for_stderr()).blank().show();
         prompt::confirm(self.app, "Go ahead?")?;
 
         let progress = Progress::new(self.app);

@@ -24,12 +24,13 @@ pub async fn run(user: &App) -> Result<Reply> {
     let story = "This is a simulated AWS inside this process: no account is used, and nothing is billed. \
                  Its stack has an instance with an Elastic IP, a data volume, an exported output, \
                  and an AMI from SSM that has since moved. Any ordinary update would replace that instance.";
-    Page::for_stderr().heading("cfn-inplace demo").paragraph(story).blank().show();
+    Page::for_stderr().heading("cfn-inplace demo").paragraph(story).show();
     let reply = if yes {
         let extras = resize::Extras { grow_filesystem: true, ..resize::Extras::default() };
         let args = resize::Args { size: Some(Size::PlusPercent(100)), extras, ..resize::Args::default() };
         resize::resize(&app, &aws, &Survey::read(&aws, DEMO_STACK).await?, args).await?
     } else {
+        Page::for_stderr().blank().show();
         wizard::guide(&app, &aws).await?
     };
     Ok(reply.closing("That was the demo. Its stack and its run are gone now."))

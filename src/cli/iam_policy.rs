@@ -84,9 +84,11 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
         let sid = format!("{target:?}{}", if by_cloudformation { "ByCloudFormation" } else { "" });
         let mut statement = json!({ "Sid": sid, "Effect": "Allow", "Action": actions, "Resource": arns.of(target) });
         if by_cloudformation {
-            statement["Condition"] = json!({ "ForAnyValue:StringEquals": { "aws:CalledVia": "cloudformation.amazonaws.com" } });
+            statement["Condition"] =
+                json!({ "ForAnyValue:StringEquals": { "aws:CalledVia": "cloudformation.amazonaws.com" } });
         } else if target == Target::Created {
-            statement["Condition"] = json!({ "StringEquals": { "ec2:CreateAction": ["CreateSnapshot", "CreateVolume"] } });
+            statement["Condition"] =
+                json!({ "StringEquals": { "ec2:CreateAction": ["CreateSnapshot", "CreateVolume"] } });
         }
         statement
     };
@@ -154,12 +156,14 @@ impl<'a> Arns<'a> {
             prefix: args.stack_args.s3_prefix.as_deref().unwrap_or("cfn-inplace"),
         };
         if let Some(other) = arns.instances.iter().find(|id| !id.starts_with("i-")) {
-            return Err(Problem::new(Code::Usage, format!("\"{other}\" is not an instance id"))
-                .hint("An ARN needs an id like i-0b1c2d3e4f5a67890. Without `--resource`, the policy is for any instance."));
+            return Err(Problem::new(Code::Usage, format!("\"{other}\" is not an instance id")).hint(
+                "An ARN needs an id like i-0b1c2d3e4f5a67890. Without `--resource`, the policy is for any instance.",
+            ));
         }
         // A wildcard or a policy variable would widen what was meant to narrow.
         let named = [from_id(3).or(region), from_id(4), arns.stack, args.stack_args.s3_bucket.as_deref()];
-        let is_plain = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        let is_plain =
+            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
         match named.into_iter().flatten().chain(arns.instances.iter().copied()).find(|name| !is_plain(name)) {
             Some(odd) => Err(Problem::new(Code::Usage, format!("\"{odd}\" cannot be part of an ARN"))
                 .hint("Give the plain name of the stack, region, instance or bucket.")),

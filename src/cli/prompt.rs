@@ -12,13 +12,17 @@ const VISIBLE_CHOICES: usize = 12;
 
 /// The position of the chosen item in a list that can be searched.
 pub fn choose(question: &str, items: &[String]) -> Result<usize> {
-    // A line that wraps would break the redrawing.
-    let width = usize::from(console::Term::stderr().size().1).saturating_sub(3);
-    let items = items.iter().map(|item| console::truncate_str(&printable(item), width, "…").into_owned());
+    let items = items.iter().map(|item| fitted(question, item));
     let theme = ColorfulTheme::default();
     let list =
         FuzzySelect::with_theme(&theme).with_prompt(question).items(items).default(0).max_length(VISIBLE_CHOICES);
     list.interact_opt().ok().flatten().ok_or_else(|| declined().into())
+}
+
+/// `answer`, cut to fit on a line after `question`. A line that wraps would break the redrawing.
+fn fitted(question: &str, answer: &str) -> String {
+    let width = usize::from(console::Term::stderr().size().1).saturating_sub(question.len() + 6);
+    console::truncate_str(&printable(answer), width, "…").into_owned()
 }
 
 /// An answer that `parse` accepts. The question is asked again, with the reason, until there is one.
@@ -37,7 +41,7 @@ pub fn ask<T>(question: &str, default: Option<&str>, parse: impl Fn(&str) -> Res
 /// Shows a question that had only one answer as if it had been asked.
 pub fn answered(question: &str, answer: &str) {
     let mut line = String::new();
-    if ColorfulTheme::default().format_input_prompt_selection(&mut line, question, &printable(answer)).is_ok() {
+    if ColorfulTheme::default().format_input_prompt_selection(&mut line, question, &fitted(question, answer)).is_ok() {
         console::Term::stderr().write_line(&line).ok();
     }
 }

@@ -171,7 +171,7 @@ fn ask_wish(disks: &[Attached], now: &Spec) -> Result<Wish> {
     };
 
     // A size is accepted if any type can have it. The list of types then offers only those.
-    let question = format!("New size (now {} GiB; try 100, +20 or +25%; Enter keeps it)", now.size_gib);
+    let question = format!("New size (100, +20 or +25%; Enter keeps {} GiB)", now.size_gib);
     let mut wish = prompt::ask(&question, None, |text| {
         let wish = Wish { size: (!text.is_empty()).then(|| text.parse::<Size>()).transpose()?, ..Wish::default() };
         if types.iter().any(|name| allowed(retyped(&wish, name)).is_ok()) { Ok(wish) } else { allowed(wish) }

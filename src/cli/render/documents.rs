@@ -54,7 +54,8 @@ impl Documents {
         })?;
         templates.push((DEPLOYED, plain.clone()));
 
-        let too_large = templates.iter().filter(|(_, template)| template.text().len() > S3_LIMIT).map(|(name, _)| *name);
+        let too_large =
+            templates.iter().filter(|(_, template)| template.text().len() > S3_LIMIT).map(|(name, _)| *name);
         let too_large = too_large.collect::<Vec<_>>().join(", ");
         let warning = format!(
             "CloudFormation takes {S3_LIMIT} bytes, and these templates have more: {too_large}. \

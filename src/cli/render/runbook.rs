@@ -36,9 +36,9 @@ impl Runbook<'_> {
             Some(format!("[ -n \"${{{name}:-}}\" ] || {name}={}\n", word(value?)))
         };
         let mut settings: String = defaults.into_iter().filter_map(default).collect();
-        settings.extend(self.plan.map(|plan| {
-            format!("export AWS_REGION={0} AWS_DEFAULT_REGION={0}\n", word(&plan.stack.region))
-        }));
+        settings.extend(
+            self.plan.map(|plan| format!("export AWS_REGION={0} AWS_DEFAULT_REGION={0}\n", word(&plan.stack.region))),
+        );
         settings += &format!("EXTENSION={}\n", self.documents.extension);
         HELPERS.replacen("\n\n", &format!("\n\n{settings}"), 1)
     }
@@ -115,7 +115,10 @@ impl Runbook<'_> {
             ("stage", stage.name().to_owned()),
             ("values", values.iter().map(|(name, value)| format!(" {}", word(&format!("{name}={value}")))).collect()),
             ("expected", script::expectations(sketch, stage)),
-            ("guard", format!("'{}'", printable(&sketch.guard(&script::removed(sketch, stage))).replace('\'', r"'\''"))),
+            (
+                "guard",
+                format!("'{}'", printable(&sketch.guard(&script::removed(sketch, stage))).replace('\'', r"'\''")),
+            ),
             ("imports", imports),
             ("choice", script::choose_final(sketch, thawed).join("\n")),
         ]
@@ -166,14 +169,17 @@ impl Runbook<'_> {
                  the instance. `work/restore.{extension}` is your template with them.{}",
                 if self.documents.has(FROZEN) { frozen.as_str() } else { "" }
             )));
-            let diff = self.edits.template_diff.lines().chain(self.edits.parameters_diff.iter().flat_map(|it| it.lines()));
+            let diff =
+                self.edits.template_diff.lines().chain(self.edits.parameters_diff.iter().flat_map(|it| it.lines()));
             let diff = diff.map(|line| format!("{}\n", console::truncate_str(&printable(line), 2 * WIDTH, "...")));
             let diff: String = diff.collect();
             // A line of context starts with one space, which a closing fence may too.
             let fence = "`".repeat(diff.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
             parts.extend((!diff.is_empty()).then(|| format!("{fence}diff\n{diff}{fence}")));
             let values = self.edits.parameters.iter();
-            parts.push(list(values.map(|(name, to)| format!("The parameter {name} becomes {to}, wherever you pass it."))));
+            parts.push(list(
+                values.map(|(name, to)| format!("The parameter {name} becomes {to}, wherever you pass it.")),
+            ));
         }
         parts.push(paragraph(
             "A larger volume frees no space until its file system has grown: `cfn-inplace grow-filesystem` does that.",
@@ -189,7 +195,12 @@ impl Runbook<'_> {
         }
         let instead = |stage: Stage, name: &str| {
             let mut holes = vec![("stage", name.to_owned()), ("values", String::new())];
-            holes.push(("choice", script::choose_final(self.sketch, name).join("\n").replace(&format!("final={FROZEN}"), "fail 'finish the run instead'")));
+            holes.push((
+                "choice",
+                script::choose_final(self.sketch, name)
+                    .join("\n")
+                    .replace(&format!("final={FROZEN}"), "fail 'finish the run instead'"),
+            ));
             holes.extend(self.stage_holes(stage));
             block("text", &filled(&description.step(stage.name()).cli, &holes))
         };

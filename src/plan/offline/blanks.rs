@@ -39,13 +39,27 @@ pub struct Blank {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Watch {
     /// The value under the key that this parameter of the stack holds.
-    Parameter { name: String, expected: String },
-    Value { key: Text, expected: String },
-    Version { key: Text, expected: String },
+    Parameter {
+        name: String,
+        expected: String,
+    },
+    Value {
+        key: Text,
+        expected: String,
+    },
+    Version {
+        key: Text,
+        expected: String,
+    },
     /// Another watch names the right key only if this parameter of the stack has this value.
-    Premise { name: String, value: String },
+    Premise {
+        name: String,
+        value: String,
+    },
     /// Which key it follows cannot be told, so it counts as moved.
-    Unknown { logical_id: String },
+    Unknown {
+        logical_id: String,
+    },
 }
 
 impl Lookup {
@@ -60,7 +74,9 @@ impl Lookup {
             Self::Version(key) => (digest(&key.to_string()).chars().take(8).collect(), "Version"),
         };
         let plain = |text: &str| -> String {
-            text.chars().map(|c| if c.is_ascii_alphanumeric() { c.into() } else { format!("_{:x}", c as u32) }).collect()
+            text.chars()
+                .map(|c| if c.is_ascii_alphanumeric() { c.into() } else { format!("_{:x}", c as u32) })
+                .collect()
         };
         format!("@PLACEHOLDER-{}-{}@", plain(&owner), plain(what))
     }
@@ -154,7 +170,10 @@ impl Found {
             }
             // How many items the list has is not known.
             for found in uses.into_iter().filter(|found| found.form == Form::Ref) {
-                self.pin(Edit::Set { path: found.path.clone(), value: json!({ "Fn::Split": [",", token] }) }, token.clone());
+                self.pin(
+                    Edit::Set { path: found.path.clone(), value: json!({ "Fn::Split": [",", token] }) },
+                    token.clone(),
+                );
             }
         }
     }
@@ -176,7 +195,8 @@ impl Found {
             if site.path.key(0) != Some("Mappings") {
                 return vec![site.path.clone()];
             }
-            let fits = |(position, key): (usize, &Value)| key.as_str().is_none_or(|key| site.path.key(position) == Some(key));
+            let fits =
+                |(position, key): (usize, &Value)| key.as_str().is_none_or(|key| site.path.key(position) == Some(key));
             let reading = lookups.iter().filter(|(_, keys)| (1..4).zip(keys.iter()).all(fits));
             reading.map(|(path, _)| path.clone()).collect()
         };
@@ -252,8 +272,11 @@ impl Found {
         }
         let edit = match &site.place {
             _ if token.is_empty() => None,
-            Place::Inside(written) => (written.strip_suffix("}}"))
-                .map(|open| Edit::Replace { path, from: written.clone(), to: format!("{open}:{token}}}}}") }),
+            Place::Inside(written) => (written.strip_suffix("}}")).map(|open| Edit::Replace {
+                path,
+                from: written.clone(),
+                to: format!("{open}:{token}}}}}"),
+            }),
             Place::Joined => Some(Edit::Set { path, value: text.into() }),
             Place::Parameter(reference) => freeze(root, &[(reference.clone(), text.into())]).pop(),
         };
@@ -277,9 +300,12 @@ fn check_secrets(values: &Values, released: &[String]) -> Result<(), Problem> {
     for logical_id in released {
         let found = dynamic_references(&values.root()["Resources"][logical_id]["Properties"]["UserData"]);
         if let Some(secret) = found.iter().find(|found| found.service == "secretsmanager" && found.version.is_none()) {
-            return Err(Problem::new(Code::DynamicReference, format!("any update of the stack could restart {logical_id}"))
-                .detail(format!("Its UserData uses {}, which may have been rotated.", secret.text))
-                .hint("Pin that reference to the deployed version and deploy, then run this command again."));
+            return Err(Problem::new(
+                Code::DynamicReference,
+                format!("any update of the stack could restart {logical_id}"),
+            )
+            .detail(format!("Its UserData uses {}, which may have been rotated.", secret.text))
+            .hint("Pin that reference to the deployed version and deploy, then run this command again."));
         }
     }
     Ok(())

@@ -67,7 +67,9 @@ fn without_repeats(all: Vec<(Declared, Option<Size>)>) -> Result<Vec<(Declared, 
     for (found, size) in all {
         let same = |other: &Declared| {
             let is_outside = found.places == [Place::Outside];
-            other.logical_id == found.logical_id && other.places == found.places && (!is_outside || other.name == found.name)
+            other.logical_id == found.logical_id
+                && other.places == found.places
+                && (!is_outside || other.name == found.name)
         };
         match distinct.iter().find(|(other, _)| same(other)) {
             None => distinct.push((found, size)),
@@ -200,9 +202,12 @@ impl Instance<'_> {
         let unnamed: Vec<_> = entries().filter(|entry| could_be(entry)).collect();
         if let Some(first) = unnamed.first() {
             if unnamed.iter().any(|other| other.name != first.name) {
-                return Err(Problem::new(Code::MissingAnswer, format!("several mappings of {logical_id} may be {wanted}"))
-                    .details(self.choices())
-                    .hint("Give the values that their names depend on, with `--parameter` or `--region`."));
+                return Err(Problem::new(
+                    Code::MissingAnswer,
+                    format!("several mappings of {logical_id} may be {wanted}"),
+                )
+                .details(self.choices())
+                .hint("Give the values that their names depend on, with `--parameter` or `--region`."));
             }
             remarks.warnings.push(format!(
                 "{wanted} of {logical_id} is taken to be the device named {}, the only one that it can be.",
@@ -221,7 +226,8 @@ impl Instance<'_> {
         }
         entries().for_each(|entry| values.rely_on(&entry.name));
         // Only EC2's own spelling overrides the AMI's mapping.
-        let name = if is_root_name(wanted) && !wanted.starts_with('/') { format!("/dev/{wanted}") } else { wanted.into() };
+        let name =
+            if is_root_name(wanted) && !wanted.starts_with('/') { format!("/dev/{wanted}") } else { wanted.into() };
         Ok(self.undeclared(Device::Named(Text::literal(&name)), name))
     }
 

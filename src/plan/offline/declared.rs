@@ -77,9 +77,8 @@ impl Inventory {
             launched.extend(mappings(values, &data, Place::Launch).unwrap_or_default());
         }
 
-        let is_ours = |attachment: &&Value| {
-            references(&attachment["InstanceId"]).iter().any(|found| found.target == logical_id)
-        };
+        let is_ours =
+            |attachment: &&Value| references(&attachment["InstanceId"]).iter().any(|found| found.target == logical_id);
         let attachments = values.deployed.template.resources().map(|(_, resource)| resource);
         let attachments = attachments.filter(|resource| resource["Type"] == "AWS::EC2::VolumeAttachment");
         let attachments = attachments.map(|resource| &resource["Properties"]).filter(is_ours);
@@ -176,6 +175,9 @@ fn mappings(values: &Values, properties: &Path, place: fn(Path) -> Place) -> Res
 }
 
 fn computed(path: &Path) -> Problem {
-    Problem::new(Code::Unsupported, format!("{path} is not written out as mappings, so it has no place for the new value"))
-        .hint("Write the same mappings out in the template, each with its DeviceName, and deploy that first.")
+    Problem::new(
+        Code::Unsupported,
+        format!("{path} is not written out as mappings, so it has no place for the new value"),
+    )
+    .hint("Write the same mappings out in the template, each with its DeviceName, and deploy that first.")
 }

@@ -136,7 +136,9 @@ pub(super) fn change(
             "A condition chooses among the mappings for {label}, so each is edited. `--parameter` can decide it."
         ));
     }
-    if *first.place == Place::Outside && values.root()["Resources"][&disk.logical_id]["Properties"].get("LaunchTemplate").is_some() {
+    if *first.place == Place::Outside
+        && values.root()["Resources"][&disk.logical_id]["Properties"].get("LaunchTemplate").is_some()
+    {
         remarks.warnings.push(format!(
             "The new mapping overrides any that the launch template has for {label}. Copy its other settings, such as \
              Encrypted, into the mapping in `import` and `restore`, or a later replacement may lack them."
@@ -230,8 +232,12 @@ impl<'a> Block<'a> {
 
     fn edits(&self, from: &Spec, to: &Spec) -> Vec<Edit> {
         let values = self.values;
-        let mut edits =
-            volume_edits((values.root(), values.given()), (&self.path, self.keys), (from, to), &InheritedDisk::default());
+        let mut edits = volume_edits(
+            (values.root(), values.given()),
+            (&self.path, self.keys),
+            (from, to),
+            &InheritedDisk::default(),
+        );
         // What is not known stands as 0 or empty, and is never written.
         let changing = Settings::between(from, to);
         let changes = [changing.size_gib.is_some(), changing.volume_type.is_some()];

@@ -63,7 +63,7 @@ impl Run<'_> {
 
     /// By logical id.
     async fn instances_now(&self) -> Result<BTreeMap<String, InstanceBaseline>> {
-        let servers: Vec<_> = self.state.plan.released().collect();
+        let servers: Vec<_> = self.state.plan.servers.iter().filter(|_| self.original.is_some()).collect();
         let live =
             self.aws.instances(&servers.iter().map(|server| server.instance_id.clone()).collect::<Vec<_>>()).await?;
         let quiet = Gaps::default();

@@ -1,12 +1,169 @@
+//! `check`: a guard for CI, which says what a deployment would destroy.
+
+mod report;
+mod sarif;
+mod stacks;
+
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 
+use super::app::App;
+use super::page::unified_diff;
 use super::reply::Reply;
+use super::sources::{bad_file, read_parameters, read_template};
+use crate::check::{Baseline, Checked, Input, Rule, Values, check};
+use crate::files::TextFile;
+use crate::inspect::Survey;
+use crate::plan::edited;
 use crate::problem::{Code, Problem};
+use report::{Fix, Report};
 
-/// Not available yet.
+/// Find what a deployment would replace, restart or fail on. It changes nothing in AWS.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  cfn-inplace check --template web.yaml --against deployed.yaml
+  cfn-inplace check --template web.yaml --stack web --parameter DiskSize=100 --sarif > check.sarif
+  cfn-inplace check --all-stacks --strict
 
-pub async fn run(_app: &super::App, _args: Args) -> Result<Reply> {
-    Err(Problem::new(Code::Unsupported, "this command is not available yet").into())
+It exits with 3 on a replacement or a sure failure, and with 0 on warnings unless --strict.")]
+pub struct Args {
+    /// The template that is about to be deployed [default: the stack's own]
+    #[arg(long, value_name = "FILE")]
+    template: Option<PathBuf>,
+    /// Compare it with this earlier template. It needs no AWS
+    #[arg(long, value_name = "FILE", requires = "template", conflicts_with = "stack")]
+    against: Option<PathBuf>,
+    /// Compare it with this stack as deployed
+    #[arg(long)]
+    stack: Option<String>,
+    /// Check every stack of the region as it stands
+    #[arg(long, conflicts_with_all = ["template", "against", "stack", "parameter", "parameters_file", "fix"])]
+    all_stacks: bool,
+    /// A value that the deployment passes. Can be repeated
+    #[arg(long, value_name = "KEY=VALUE", help_heading = "Parameters")]
+    parameter: Vec<String>,
+    /// Such values in the AWS CLI, CodePipeline or Key=Value form
+    #[arg(long, value_name = "FILE", help_heading = "Parameters")]
+    parameters_file: Option<PathBuf>,
+    /// A value that the earlier template had. Can be repeated [default: the same as the new one is given]
+    #[arg(long, value_name = "KEY=VALUE", requires = "against", help_heading = "Parameters")]
+    against_parameter: Vec<String>,
+    /// The parameters file that the earlier template had
+    #[arg(long, value_name = "FILE", requires = "against", help_heading = "Parameters")]
+    against_parameters_file: Option<PathBuf>,
+    /// Leave out the findings with this code. Can be repeated
+    #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true)]
+    ignore: Vec<Rule>,
+    /// Exit with 3 on a warning too
+    #[arg(long)]
+    strict: bool,
+    /// How to print the findings
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Short for `--format sarif`
+    #[arg(long, conflicts_with = "format")]
+    sarif: bool,
+    /// Add UpdateMethod and launch template settings to the template file, and show the diff
+    #[arg(long, requires = "template")]
+    fix: bool,
+    /// With --fix, show the diff and leave the file alone
+    #[arg(long, requires = "fix")]
+    dry_run: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Sarif,
+}
+
+pub async fn run(app: &App, args: Args) -> Result<Reply> {
+    let as_sarif = args.sarif || args.format == Format::Sarif;
+    if as_sarif && app.global.json {
+        return Err(Problem::new(Code::Usage, "SARIF and `--json` cannot both be printed")
+            .hint("Leave one out.")
+            .into());
+    }
+    if args.against.is_none() && args.stack.is_none() && !args.all_stacks && !args.fix {
+        return Err(Problem::new(Code::MissingAnswer, "nothing says what to compare with")
+            .hint("Give `--template NEW --against OLD`, `--template NEW --stack S`, `--stack S` or `--all-stacks`.")
+            .into());
+    }
+    let given = values(args.parameters_file.as_deref(), &args.parameter)?;
+    let file = args.template.as_deref().map(|path| read_input(path, given.clone())).transpose()?;
+    file.iter().try_for_each(|(_, input)| input.check_given())?;
+
+    let mut report = Report::default();
+    match (&args.stack, file) {
+        (Some(name), file) => {
+            let aws = app.connect().await?;
+            let survey = Survey::read(&aws, name).await?;
+            let (file, input) = file.unzip();
+            let (new, baseline) = stacks::read(&aws, survey.clone(), input, given, &mut report).await?;
+            new.check_given()?;
+            check_one(&args, file.as_ref(), new, &baseline, &mut report)?;
+            stacks::check_children(&aws, &survey, &mut report).await;
+        }
+        (None, Some((file, new))) => {
+            let baseline = Baseline::File { old: earlier(&args, &new)?, region: app.global.region.clone() };
+            check_one(&args, Some(&file), new, &baseline, &mut report)?;
+        }
+        (None, None) => stacks::check_all(app, &mut report).await?,
+    }
+    report.ignore(&args.ignore);
+    Ok(report.reply(app, args.strict, as_sarif))
+}
+
+/// After `--fix`, the findings are those of the mended template.
+fn check_one(args: &Args, file: Option<&TextFile>, new: Input, baseline: &Baseline, report: &mut Report) -> Result<()> {
+    let checked = check(&new, baseline);
+    let Some(file) = file.filter(|_| args.fix) else {
+        report.add(checked);
+        return Ok(());
+    };
+    let Checked { fixes, .. } = checked;
+    let edits: Vec<_> = fixes.into_iter().filter(|(rule, _)| !args.ignore.contains(rule)).map(|(_, it)| it).collect();
+    let template = edited(&new.template, &edits)?;
+    let written = !edits.is_empty() && !args.dry_run;
+    if written {
+        file.write(template.text()).map_err(|error| bad_file(&error))?;
+    }
+    let diff = unified_diff(file.text(), template.text());
+    report.fix = Some(Fix { file: file.path().display().to_string(), diff, written });
+    report.add(check(&Input { template, ..new }, baseline));
+    Ok(())
+}
+
+/// `--against`, or for a `--fix` without one, the template as it was.
+fn earlier(args: &Args, new: &Input) -> Result<Input, Problem> {
+    let Some(path) = &args.against else { return Ok(new.clone()) };
+    let own = values(args.against_parameters_file.as_deref(), &args.against_parameter)?;
+    let (_, mut old) = read_input(path, own)?;
+    old.check_given()?;
+    if args.against_parameters_file.is_none() {
+        old.given = new.given.clone().into_iter().chain(old.given).collect();
+    }
+    Ok(old)
+}
+
+fn read_input(path: &Path, given: Values) -> Result<(TextFile, Input), Problem> {
+    let (file, template) = read_template(path)?;
+    if !template.value()["Resources"].is_object() {
+        return Err(Problem::new(Code::BadTemplate, format!("{} has no `Resources`", path.display()))
+            .hint("Give a CloudFormation template."));
+    }
+    Ok((file, Input { template, file: Some(path.display().to_string()), given }))
+}
+
+/// A flag overrides the file. An error never quotes what may be a secret.
+fn values(file: Option<&Path>, flags: &[String]) -> Result<Values, Problem> {
+    let mut values = file.map(read_parameters).transpose()?.map(|(_, parsed)| parsed.values()).unwrap_or_default();
+    for flag in flags {
+        let malformed = || Problem::new(Code::Usage, "a parameter has no `=`").hint("Write it as KEY=VALUE.");
+        let (key, value) = flag.split_once('=').ok_or_else(malformed)?;
+        values.insert(key.to_owned(), value.to_owned());
+    }
+    Ok(values)
 }

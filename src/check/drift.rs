@@ -1,0 +1,115 @@
+//! What only the live stack can show.
+
+use serde_json::Value;
+
+use super::comparison::Comparison;
+use super::disks::{MODIFIABLE, disks, live_field};
+use super::finding::{Rule, Verdict};
+use super::symbol::known_text;
+use crate::ebs::Spec;
+use crate::inspect::Attached;
+use crate::plan::MARKER;
+use crate::plan::mappings::match_device;
+use crate::template::{Path, path};
+
+impl Comparison<'_> {
+    pub fn check_live(&mut self) {
+        let Some(live) = self.live else { return };
+        let survey = &live.deployed.survey;
+        if survey.resources.contains_key(MARKER) {
+            let message = "A cfn-inplace run is open, and an instance may be out of the stack.".to_owned();
+            let finding =
+                self.finding_at(Rule::RunOpen, Verdict::Replaces, &survey.stack.name, &path!["Resources"], message);
+            self.report(finding.commands([self.command("status", "")]));
+        }
+        for (name, key) in &self.new.side.ssm_keys {
+            if live.ssm.get(key).is_some_and(Option::is_none) {
+                let message = format!("The SSM parameter {key} does not exist.");
+                self.report(self.finding_at(
+                    Rule::MissingSsmParameter,
+                    Verdict::Fails,
+                    name,
+                    &path!["Parameters", name],
+                    message,
+                ));
+            }
+        }
+        for attached in survey.attached() {
+            match survey.volume_resource(&attached.volume.id) {
+                Some(resource) => self.check_volume_resource(resource, &attached),
+                None => self.check_mapped_volume(&attached),
+            }
+        }
+    }
+
+    fn check_volume_resource(&mut self, id: &str, attached: &Attached) {
+        let [before, after] = [&mut self.old, &mut self.new].map(|it| it.resolve(&it.side.resource(id)["Properties"]));
+        for (field, _) in MODIFIABLE {
+            let key = if field == "VolumeSize" { "Size" } else { field };
+            if before[key] == after[key] {
+                let remedy = "Bring the template up to date. A deployment that asks for a smaller size fails.";
+                self.check_field(id, attached, (field, &path![key]), (&before[key], "the template"), remedy);
+            }
+        }
+    }
+
+    fn check_mapped_volume(&mut self, attached: &Attached) {
+        let (id, device) = (attached.logical_id, &attached.disk.device);
+        let mapping_in = |properties: Option<&Value>| {
+            let named = disks(properties?).into_iter().filter_map(|disk| {
+                Some((known_text(&disk.mapping["DeviceName"])?.to_owned(), disk.path, disk.mapping["Ebs"].clone()))
+            });
+            let named: Vec<_> = named.collect();
+            match_device(&named, |(name, ..)| Some(name), device).map(|(_, path, ebs)| (path.join("Ebs"), ebs.clone()))
+        };
+        let before = mapping_in(self.old.properties.get(id)).unwrap_or_default().1;
+        let (place, after) =
+            mapping_in(self.new.properties.get(id)).unwrap_or((path!["BlockDeviceMappings"], Value::Null));
+        let inherited = self.live.and_then(|live| live.launched.get(id)?.0.disks.get(device));
+        // A field that is edited has a finding of its own.
+        for (field, _) in MODIFIABLE.into_iter().filter(|(field, _)| before[field] == after[field]) {
+            let from_launch = inherited.and_then(|disk| match field {
+                "VolumeSize" => disk.size_gib.map(|size| size.to_string()),
+                "VolumeType" => disk.volume_type.clone(),
+                _ => None,
+            });
+            let remedy = Rule::VolumeDrift.remedy();
+            match before.get(field) {
+                Some(stated) => {
+                    self.check_field(id, attached, (field, &place.join(field)), (stated, "the template"), remedy)
+                }
+                None => self.check_field(
+                    id,
+                    attached,
+                    (field, &place),
+                    (&from_launch.into(), "its launch template"),
+                    remedy,
+                ),
+            }
+        }
+    }
+
+    fn check_field(
+        &mut self,
+        id: &str,
+        attached: &Attached,
+        (field, property): (&str, &Path),
+        (stated, source): (&Value, &str),
+        remedy: &str,
+    ) {
+        let spec = &attached.volume.spec;
+        let Some((stated, live)) = known_text(stated).zip(live_field(spec, field)) else { return };
+        if stated != live && !was_raised_at_launch(spec, field, stated) {
+            let (device, volume) = (&attached.disk.device, &attached.volume.id);
+            let message = format!("{device} ({volume}) has {field} {live}, and {source} says {stated}.");
+            let finding = self.finding(Rule::VolumeDrift, Verdict::Differs, id, property, message);
+            self.report(finding.remedy(remedy).commands([self.command("sync", "")]));
+        }
+    }
+}
+
+/// EC2 gives a gp3 volume 3,000 IOPS even if fewer were asked for.
+fn was_raised_at_launch(spec: &Spec, field: &str, stated: &str) -> bool {
+    let is_lower = stated.parse::<u32>().is_ok_and(|iops| iops < 3000);
+    field == "Iops" && spec.volume_type == "gp3" && spec.iops == Some(3000) && is_lower
+}

@@ -1,0 +1,180 @@
+//! What `check` reports.
+
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// The kind of a finding. Scripts and `--ignore` use these names, so they never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Rule {
+    /// The size, type or performance in a block device mapping changes
+    VolumeChanged,
+    /// A disk is added to the block device mappings
+    DiskAdded,
+    /// A disk is removed from the block device mappings
+    DiskRemoved,
+    /// Something else in the block device mappings changes
+    MappingChanged,
+    /// The security groups under NetworkInterfaces change
+    GroupSetChanged,
+    /// The instance follows a launch template to a new version
+    LaunchTemplateVersion,
+    /// The SSM parameter behind the AMI has moved
+    MovedAmi,
+    /// A create-only property refers to a resource that is replaced
+    DependencyReplaced,
+    /// Another create-only property changes
+    CreateOnlyProperty,
+    /// A property changes whose update stops and starts the instance
+    Restart,
+    /// An instance is no longer in the template
+    InstanceRemoved,
+    /// An instance has a new logical id
+    InstanceRenamed,
+    /// The condition of an instance no longer holds
+    ConditionChanged,
+    /// The logical id of an instance is given another type
+    TypeChanged,
+    /// A named SSM document would have to be replaced
+    NamedDocument,
+    /// A setting is made only in the launch template, where it may have no effect
+    LaunchTemplateSetting,
+    /// A volume differs from its template
+    VolumeDrift,
+    /// A parameter names an SSM parameter that does not exist
+    MissingSsmParameter,
+    /// The stack is in the middle of a cfn-inplace run
+    RunOpen,
+}
+
+/// What a deployment does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Replaces,
+    Terminates,
+    Fails,
+    Restarts,
+    /// The instance lives on, outside the stack.
+    Abandons,
+    /// Reality differs from the template, and stays so.
+    Differs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Finding {
+    pub code: Rule,
+    pub severity: Severity,
+    pub verdict: Verdict,
+    /// False if it happens only with values that could not be known. It is then a warning.
+    pub certain: bool,
+    pub stack: Option<String>,
+    /// The logical id.
+    pub resource: String,
+    /// As in `BlockDeviceMappings[0].Ebs.VolumeSize`. Absent for a whole resource.
+    pub property: Option<String>,
+    /// Absent where `line` is a line of the deployed template.
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    pub message: String,
+    pub details: Vec<String>,
+    /// Each of them makes the change with the instance alive.
+    pub commands: Vec<String>,
+    /// How not to meet this again.
+    pub remedy: String,
+}
+
+impl Rule {
+    pub fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+
+    pub fn summary(self) -> String {
+        self.to_possible_value().and_then(|value| Some(value.get_help()?.to_string())).unwrap_or_default()
+    }
+
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::VolumeChanged => {
+                "Change this volume with cfn-inplace. A data disk can be an AWS::EC2::Volume, which changes in place."
+            }
+            Self::DiskAdded => "Declare the disk as an AWS::EC2::Volume with an AWS::EC2::VolumeAttachment.",
+            Self::DiskRemoved => "Keep the mapping. A disk that comes and goes should be an AWS::EC2::Volume.",
+            Self::MappingChanged => "Keep the mappings as they were. Only DeleteOnTermination changes in place.",
+            Self::GroupSetChanged => "Change the group's rules instead, or use a separate AWS::EC2::NetworkInterface.",
+            Self::LaunchTemplateVersion => "Pin LaunchTemplate.Version to the number that the instance has.",
+            Self::MovedAmi => "Pin ImageId to the AMI that the instance has.",
+            Self::DependencyReplaced => "Keep that resource as it was, and add a second one beside it.",
+            Self::CreateOnlyProperty => "Keep the value, or move the data to a new instance on purpose.",
+            Self::Restart => {
+                "Deploy it when the instance may go down. Its public address changes unless it is elastic."
+            }
+            Self::InstanceRemoved | Self::ConditionChanged => {
+                "To keep the instance, deploy `DeletionPolicy: Retain` first, in an update of its own."
+            }
+            Self::InstanceRenamed => "Keep the logical id, or rename it with CloudFormation's stack refactoring.",
+            Self::TypeChanged => "Give the new resource a logical id of its own.",
+            Self::NamedDocument => "Add `UpdateMethod: NewVersion`, and have its consumers use the latest version.",
+            Self::LaunchTemplateSetting => "State it on the instance too.",
+            Self::VolumeDrift => "Do not edit the template to match: deploying that replaces the instance.",
+            Self::MissingSsmParameter => "Create it, or name another.",
+            Self::RunOpen => "Do not deploy until the run has been finished or undone.",
+        }
+    }
+}
+
+impl Verdict {
+    pub fn severity(self) -> Severity {
+        match self {
+            Self::Replaces | Self::Terminates | Self::Fails => Severity::Error,
+            Self::Restarts | Self::Abandons | Self::Differs => Severity::Warning,
+        }
+    }
+}
+
+impl Finding {
+    pub fn detail(self, detail: impl Into<String>) -> Self {
+        self.details([detail.into()])
+    }
+
+    pub fn details(mut self, details: impl IntoIterator<Item = String>) -> Self {
+        self.details.extend(details);
+        self
+    }
+
+    pub fn commands(mut self, commands: impl IntoIterator<Item = String>) -> Self {
+        self.commands.extend(commands);
+        self
+    }
+
+    pub fn remedy(self, remedy: &str) -> Self {
+        Self { remedy: remedy.to_owned(), ..self }
+    }
+
+    pub fn uncertain(self, why: &str) -> Self {
+        Self { certain: false, severity: Severity::Warning, ..self }.detail(why)
+    }
+
+    /// The outcome, in a few words.
+    pub fn headline(&self) -> String {
+        let (resource, would) = (&self.resource, if self.certain { "would" } else { "may" });
+        match self.verdict {
+            Verdict::Replaces => format!("{resource} {would} be replaced"),
+            Verdict::Terminates => format!("{resource} {would} be terminated"),
+            Verdict::Fails => format!("the deployment {would} fail on {resource}"),
+            Verdict::Restarts => format!("{resource} {would} be stopped and started"),
+            Verdict::Abandons => format!("{resource} {would} leave the stack, and keep running"),
+            Verdict::Differs if self.certain => format!("{resource} differs from its template"),
+            Verdict::Differs => format!("{resource} may differ from its template"),
+        }
+    }
+}

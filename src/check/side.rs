@@ -1,0 +1,213 @@
+//! The two sides of a comparison: each a template, with the values that its parameters have.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde_json::{Value, json};
+
+use super::symbol::symbol;
+use crate::aws::SsmParameter;
+use crate::inspect::Deployed;
+use crate::problem::{Code, Problem};
+use crate::template::{Scope, Template, dynamic_references, expand_loops, references, scalar_text};
+
+/// Parameter values by name.
+pub type Values = BTreeMap<String, String>;
+/// By name, with any `:version`. `None` is a parameter that does not exist.
+pub type SsmParameters = BTreeMap<String, Option<SsmParameter>>;
+
+/// A template, the file that it came from, and the parameter values that were given for it.
+#[derive(Clone)]
+pub struct Input {
+    pub template: Template,
+    pub file: Option<String>,
+    pub given: Values,
+}
+
+pub struct Side {
+    pub input: Input,
+    pub scope: Scope,
+    /// The parameters that are taken to have their `Default`.
+    pub assumed: BTreeSet<String>,
+    /// The parameters whose values are never shown.
+    pub secrets: BTreeSet<String>,
+    /// What each `{{resolve:ssm:…}}` stands for.
+    pub ssm: Values,
+    /// The key of each SSM-typed parameter.
+    pub ssm_keys: Values,
+    /// AWS gives back `?` for each character outside ASCII, so a comparison with a stack cannot tell those apart.
+    pub is_mangled: bool,
+    /// The logical ids, each after those that it refers to.
+    pub order: Vec<String>,
+    unrolled: Option<Value>,
+}
+
+impl Input {
+    fn parameters(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.template.value()["Parameters"].as_object().into_iter().flatten()
+    }
+
+    fn default_of(&self, name: &str) -> Option<String> {
+        match &self.template.value()["Parameters"][name]["Default"] {
+            Value::Array(items) => Some(items.iter().filter_map(scalar_text).collect::<Vec<_>>().join(",")),
+            other => scalar_text(other),
+        }
+    }
+
+    fn secrets(&self) -> impl Iterator<Item = String> {
+        let is_secret = |found: &Value| scalar_text(&found["NoEcho"]).is_some_and(|it| it.eq_ignore_ascii_case("true"));
+        self.parameters().filter(move |(_, declared)| is_secret(declared)).map(|(name, _)| name.clone())
+    }
+
+    /// A misspelt name would otherwise let the change that it carries pass unseen.
+    pub fn check_given(&self) -> Result<(), Problem> {
+        let declared = &self.template.value()["Parameters"];
+        let Some(unknown) = self.given.keys().find(|name| declared.get(name).is_none()) else { return Ok(()) };
+        let names: Vec<_> = self.parameters().map(|(name, _)| name.as_str()).collect();
+        let file = self.file.as_deref().unwrap_or("the deployed template");
+        Err(Problem::new(Code::Usage, format!("{file} has no parameter {unknown}"))
+            .details((!names.is_empty()).then(|| format!("Its parameters: {}", names.join(", "))))
+            .hint("Correct the name, or leave it out."))
+    }
+
+    /// The values of its next deployment to a stack. What is not given stays, unless its `Default` was edited and
+    /// the stack has the old one: some tools then deploy the new one.
+    fn values_over(&self, deployed: &Deployed) -> Values {
+        let (stack, before) = (&deployed.survey.stack, Self::of(deployed));
+        let secrets: BTreeSet<_> = before.secrets().collect();
+        let value = |name: &String| {
+            let previous = stack.parameters.get(name);
+            if previous.is_some() && secrets.contains(name) {
+                return None;
+            }
+            let follows_default = previous.is_none_or(|value| before.default_of(name).as_ref() == Some(value));
+            let default = self.default_of(name).filter(|_| follows_default);
+            self.given.get(name).cloned().or(default).or(previous.cloned())
+        };
+        self.parameters().filter_map(|(name, _)| Some((name.clone(), value(name)?))).collect()
+    }
+
+    pub fn of(deployed: &Deployed) -> Self {
+        Self { template: deployed.template.clone(), file: None, given: Values::new() }
+    }
+
+    /// The SSM parameters to read for a comparison with `deployed`.
+    pub fn ssm_names(&self, deployed: &Deployed) -> BTreeSet<String> {
+        let values = self.values_over(deployed);
+        let mut names: BTreeSet<_> = self.ssm_keys(&values).into_values().collect();
+        let mut scope = deployed.scope.clone();
+        scope.parameters.extend(values);
+        for (root, scope) in [(self.template.value(), &scope), (deployed.root(), &deployed.scope)] {
+            for found in dynamic_references(root).into_iter().filter(|found| found.service == "ssm") {
+                let name = found.version.iter().fold(found.name, |name, version| format!("{name}:{version}"));
+                names.extend(scope.text(root, &json!({ "Fn::Sub": name })));
+            }
+        }
+        names
+    }
+
+    fn ssm_keys(&self, values: &Values) -> Values {
+        let from_ssm = |kind: &str| kind.starts_with("AWS::SSM::Parameter::Value");
+        let typed = self.parameters().filter(|(_, declared)| declared["Type"].as_str().is_some_and(from_ssm));
+        typed.filter_map(|(name, _)| Some((name.clone(), values.get(name)?.clone()))).collect()
+    }
+}
+
+impl Side {
+    /// Without AWS, a parameter has its given value, or else its `Default`.
+    pub fn offline(old: Input, new: Input, region: Option<&str>) -> [Self; 2] {
+        let secrets: BTreeSet<_> = old.secrets().chain(new.secrets()).collect();
+        [old, new].map(|input| {
+            let defaults = input.parameters().filter(|(name, _)| !input.given.contains_key(*name));
+            let mut values: Values =
+                defaults.filter_map(|(name, _)| Some((name.clone(), input.default_of(name)?))).collect();
+            let assumed = values.keys().cloned().collect();
+            values.extend(input.given.clone());
+            let ssm_keys = input.ssm_keys(&values);
+            values.extend(ssm_keys.iter().map(|(name, key)| (name.clone(), symbol(&format!("ssm:{key}"), key))));
+            values.extend(region.map(|region| ("AWS::Region".to_owned(), region.to_owned())));
+            let scope = Scope { parameters: values, ..Scope::default() };
+            Self { assumed, secrets: secrets.clone(), ssm_keys, ..Self::new(input, scope) }
+        })
+    }
+
+    /// The stack as it was deployed, and as `new` would deploy it now.
+    pub fn online(deployed: &Deployed, new: Input, ssm: &SsmParameters) -> [Self; 2] {
+        let stack = &deployed.survey.stack;
+        let values = new.values_over(deployed);
+        let ssm_keys = new.ssm_keys(&values);
+        let mut scope = deployed.scope.clone();
+        scope.parameters.retain(|name, _| name.starts_with("AWS::"));
+        scope.parameters.extend(values);
+        for (name, key) in &ssm_keys {
+            let now = ssm.get(key).and_then(|found| Some(&found.as_ref()?.value));
+            let as_before = deployed.scope.parameters.get(name).filter(|_| stack.parameters.get(name) == Some(key));
+            let value = now.or(as_before).cloned().unwrap_or_else(|| symbol(&format!("ssm:{key}"), key));
+            scope.parameters.insert(name.clone(), value);
+        }
+
+        let existing = || ssm.iter().filter_map(|(name, found)| Some((name, found.as_ref()?)));
+        let now = existing().map(|(name, found)| (name.clone(), found.value.clone()));
+        // Nothing reports what a reference without a version was deployed as.
+        let then = existing().map(|(name, found)| {
+            let is_pinned = name.rsplit_once(':').is_some_and(|(_, version)| version.parse::<u64>().is_ok());
+            let has_moved = !is_pinned && found.modified.zip(deployed.deployed_at).is_some_and(|(at, last)| at > last);
+            (name.clone(), if has_moved { symbol(&format!("ssm:{name} as it was"), "") } else { found.value.clone() })
+        });
+        let old = Input::of(deployed);
+        let secrets: BTreeSet<_> = old.secrets().chain(new.secrets()).collect();
+        let old_keys = old.ssm_keys(&stack.parameters);
+        [(old, deployed.scope.clone(), then.collect(), old_keys), (new, scope, now.collect(), ssm_keys)].map(
+            |(input, scope, ssm, ssm_keys)| Self {
+                ssm,
+                ssm_keys,
+                secrets: secrets.clone(),
+                is_mangled: true,
+                ..Self::new(input, scope)
+            },
+        )
+    }
+
+    fn new(input: Input, scope: Scope) -> Self {
+        let root = input.template.value();
+        let unrolled = input.template.text().contains("Fn::ForEach::").then(|| expand_loops(root, &scope)).flatten();
+        Self {
+            order: dependency_order(&unrolled.as_ref().unwrap_or(root)["Resources"]),
+            input,
+            scope,
+            assumed: BTreeSet::new(),
+            secrets: BTreeSet::new(),
+            ssm: Values::new(),
+            ssm_keys: Values::new(),
+            is_mangled: false,
+            unrolled,
+        }
+    }
+
+    /// With its loops written out.
+    pub fn root(&self) -> &Value {
+        self.unrolled.as_ref().unwrap_or(self.input.template.value())
+    }
+
+    /// Null if there is none.
+    pub fn resource(&self, logical_id: &str) -> &Value {
+        &self.root()["Resources"][logical_id]
+    }
+}
+
+/// A cycle, which CloudFormation refuses, is cut anywhere.
+fn dependency_order(resources: &Value) -> Vec<String> {
+    let needs = |resource: &Value| references(&resource["Properties"]).into_iter().map(|found| found.target).collect();
+    let all = || resources.as_object().into_iter().flatten();
+    let mut waiting: HashMap<&str, Vec<String>> = all().map(|(id, resource)| (id.as_str(), needs(resource))).collect();
+    let mut stack: Vec<_> = all().rev().map(|(id, _)| (id.clone(), false)).collect();
+    let mut order = Vec::new();
+    while let Some((id, is_ready)) = stack.pop() {
+        if is_ready {
+            order.push(id);
+        } else if let Some(needed) = waiting.remove(id.as_str()) {
+            stack.push((id, true));
+            stack.extend(needed.into_iter().map(|id| (id, false)));
+        }
+    }
+    order
+}

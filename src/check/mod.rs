@@ -97,7 +97,11 @@ fn notes(old: &Side, new: &Side, live: Option<&Live>) -> Vec<String> {
     }
     match live {
         Some(_) => {
-            let unread = new.input.given.keys().filter(|name| !new.scope.parameters.contains_key(*name));
+            let unread = new
+                .input
+                .given
+                .keys()
+                .filter(|name| new.secrets.contains(*name) && !new.scope.parameters.contains_key(*name));
             notes.extend(unread.map(|name| format!("{name} is NoEcho, so it is taken to be unchanged.")));
         }
         None if of_kind(INSTANCE).any(|id| instance::image_follows_ssm(new, id)) => {

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
 
-use super::schema::{copies_property, is_physical_id};
+use super::schema::{copies_property, is_physical_id, kind};
 use super::side::Side;
 use super::symbol::{is_known, is_known_text, known_text, symbol};
 use crate::template::intrinsic::{Part, as_call, call, dotted, items, split_attribute, sub_arguments, sub_parts};
@@ -219,7 +219,8 @@ impl<'a> Resolver<'a> {
             Some(attribute) => scope.attributes.get(&(id.to_owned(), attribute.to_owned())),
             None => scope.physical_ids.get(id),
         };
-        known.cloned().unwrap_or_else(|| symbol(name, "")).into()
+        // A parameter can take over a resource's name.
+        known.cloned().unwrap_or_else(|| symbol(name, kind(resource))).into()
     }
 
     fn sub(&mut self, argument: &Value) -> Value {

@@ -59,9 +59,9 @@ impl Input {
     }
 
     /// A misspelt name would otherwise let the change that it carries pass unseen.
-    pub fn check_given(&self) -> Result<(), Problem> {
+    pub fn check_declares(&self, names: &Values) -> Result<(), Problem> {
         let declared = &self.template.value()["Parameters"];
-        let Some(unknown) = self.given.keys().find(|name| declared.get(name).is_none()) else { return Ok(()) };
+        let Some(unknown) = names.keys().find(|name| declared.get(name).is_none()) else { return Ok(()) };
         let names: Vec<_> = self.parameters().map(|(name, _)| name.as_str()).collect();
         let file = self.file.as_deref().unwrap_or("the deployed template");
         Err(Problem::new(Code::Usage, format!("{file} has no parameter {unknown}"))
@@ -121,7 +121,9 @@ impl Side {
             let mut values: Values =
                 defaults.filter_map(|(name, _)| Some((name.clone(), input.default_of(name)?))).collect();
             let assumed = values.keys().cloned().collect();
-            values.extend(input.given.clone());
+            values.extend(
+                input.parameters().filter_map(|(name, _)| Some((name.clone(), input.given.get(name)?.clone()))),
+            );
             let ssm_keys = input.ssm_keys(&values);
             values.extend(ssm_keys.iter().map(|(name, key)| (name.clone(), symbol(&format!("ssm:{key}"), key))));
             values.extend(region.map(|region| ("AWS::Region".to_owned(), region.to_owned())));

@@ -12,7 +12,7 @@ use super::app::App;
 use super::page::unified_diff;
 use super::reply::Reply;
 use super::sources::{bad_file, read_parameters, read_template};
-use crate::check::{Baseline, Checked, Input, Rule, Values, check};
+use crate::check::{Baseline, Input, Rule, Values, check};
 use crate::files::TextFile;
 use crate::inspect::Survey;
 use crate::plan::edited;
@@ -91,9 +91,10 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
             .hint("Give `--template NEW --against OLD`, `--template NEW --stack S`, `--stack S` or `--all-stacks`.")
             .into());
     }
-    let given = values(args.parameters_file.as_deref(), &args.parameter)?;
+    let flagged = assignments(&args.parameter)?;
+    let given = values(args.parameters_file.as_deref(), &flagged)?;
     let file = args.template.as_deref().map(|path| read_input(path, given.clone())).transpose()?;
-    file.iter().try_for_each(|(_, input)| input.check_given())?;
+    file.iter().try_for_each(|(_, input)| input.check_declares(&flagged))?;
 
     let mut report = Report::default();
     match (&args.stack, file) {
@@ -102,7 +103,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
             let survey = Survey::read(&aws, name).await?;
             let (file, input) = file.unzip();
             let (new, baseline) = stacks::read(&aws, survey.clone(), input, given, &mut report).await?;
-            new.check_given()?;
+            new.check_declares(&flagged)?;
             check_one(&args, file.as_ref(), new, &baseline, &mut report)?;
             stacks::check_children(&aws, &survey, &mut report).await;
         }
@@ -123,8 +124,8 @@ fn check_one(args: &Args, file: Option<&TextFile>, new: Input, baseline: &Baseli
         report.add(checked);
         return Ok(());
     };
-    let Checked { fixes, .. } = checked;
-    let edits: Vec<_> = fixes.into_iter().filter(|(rule, _)| !args.ignore.contains(rule)).map(|(_, it)| it).collect();
+    let wanted = checked.fixes.into_iter().filter(|(rule, _)| !args.ignore.contains(rule));
+    let edits: Vec<_> = wanted.map(|(_, edit)| edit).collect();
     let template = edited(&new.template, &edits)?;
     let written = !edits.is_empty() && !args.dry_run;
     if written {
@@ -139,9 +140,10 @@ fn check_one(args: &Args, file: Option<&TextFile>, new: Input, baseline: &Baseli
 /// `--against`, or for a `--fix` without one, the template as it was.
 fn earlier(args: &Args, new: &Input) -> Result<Input, Problem> {
     let Some(path) = &args.against else { return Ok(new.clone()) };
-    let own = values(args.against_parameters_file.as_deref(), &args.against_parameter)?;
+    let flagged = assignments(&args.against_parameter)?;
+    let own = values(args.against_parameters_file.as_deref(), &flagged)?;
     let (_, mut old) = read_input(path, own)?;
-    old.check_given()?;
+    old.check_declares(&flagged)?;
     if args.against_parameters_file.is_none() {
         old.given = new.given.clone().into_iter().chain(old.given).collect();
     }
@@ -157,13 +159,15 @@ fn read_input(path: &Path, given: Values) -> Result<(TextFile, Input), Problem> 
     Ok((file, Input { template, file: Some(path.display().to_string()), given }))
 }
 
-/// A flag overrides the file. An error never quotes what may be a secret.
-fn values(file: Option<&Path>, flags: &[String]) -> Result<Values, Problem> {
-    let mut values = file.map(read_parameters).transpose()?.map(|(_, parsed)| parsed.values()).unwrap_or_default();
-    for flag in flags {
-        let malformed = || Problem::new(Code::Usage, "a parameter has no `=`").hint("Write it as KEY=VALUE.");
-        let (key, value) = flag.split_once('=').ok_or_else(malformed)?;
-        values.insert(key.to_owned(), value.to_owned());
-    }
-    Ok(values)
+/// A flag overrides the file, which may serve other templates too.
+fn values(file: Option<&Path>, flagged: &Values) -> Result<Values, Problem> {
+    let from_file = file.map(read_parameters).transpose()?.map(|(_, parsed)| parsed.values());
+    Ok(from_file.into_iter().flatten().chain(flagged.clone()).collect())
+}
+
+/// Not left to clap, whose error would quote what may be a secret.
+fn assignments(flags: &[String]) -> Result<Values, Problem> {
+    let malformed = || Problem::new(Code::Usage, "a parameter has no `=`").hint("Write it as KEY=VALUE.");
+    let pairs = flags.iter().map(|flag| flag.split_once('=').ok_or_else(malformed));
+    pairs.map(|pair| pair.map(|(key, value)| (key.to_owned(), value.to_owned()))).collect()
 }

@@ -128,6 +128,15 @@ fn given_values_decide_what_defaults_cannot() {
 }
 
 #[test]
+fn a_parameter_that_takes_over_a_resources_name_is_another_value() {
+    let web = with_property("SubnetId", "!Ref Subnet");
+    let (old, new) =
+        (format!("{web}  Subnet: {{Type: AWS::EC2::Subnet}}"), web + "Parameters: {Subnet: {Type: String}}");
+    assert_eq!(codes(&against(&old, &new, &[])), ["error create_only_property"]);
+    assert_eq!(codes(&against(&old, &new, &["--parameter", "Subnet=subnet-1"])), ["error create_only_property"]);
+}
+
+#[test]
 fn a_secret_is_compared_and_never_shown() {
     let old = edit(WEB, "t3.micro", "t3.micro\n      KeyName: !Sub key-${Password}");
     let outcome =

@@ -15,7 +15,7 @@ fn the_deployed_parameters_count_and_nothing_is_written() {
     assert_silent(&against_stack(&sandbox, &edit(&template, "!Ref Front", &sandbox.physical_id("web", "Front")), &[]));
     assert_silent(&against_stack(&sandbox, &edit(&template, "ami-22222222", "ami-33333333"), &[]));
 
-    std::fs::write(sandbox.home().join("values"), "Size=40\n").unwrap();
+    std::fs::write(sandbox.home().join("values"), "Size=40\nOfAnotherStack=1\n").unwrap();
     let given = against_stack(&sandbox, &template, &["--parameters-file", "values"]);
     assert_eq!(codes(&given), ["error volume_changed"]);
     let resize = "cfn-inplace resize --stack web --resource Web --device /dev/xvda --size 40";

@@ -19,7 +19,7 @@ mod source;
 mod splice;
 mod syntax;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 pub use compare::{differences, mangle};
 pub use document::{Format, Template};

@@ -4,6 +4,8 @@ mod blanks;
 mod choose;
 mod declared;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -5,7 +5,7 @@ mod editing;
 mod evaluating;
 mod finding;
 mod fuzz;
-mod generate;
+pub mod generate;
 mod properties;
 mod reading;
 

@@ -1,0 +1,142 @@
+//! RUNBOOK.md, run as written with the AWS CLI against the sandbox.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::product::{Outcome, Run};
+use crate::support::{DEMO_STACK, Sandbox, text};
+
+const STACK: &str = "web";
+
+/// Runs the first `count` blocks that are marked `language`, under `sh -e`.
+fn follow(sandbox: &Sandbox, stack: &str, language: &str, count: usize) -> Outcome {
+    let directory = sandbox.home().join("out");
+    let runbook = fs::read_to_string(directory.join("RUNBOOK.md")).unwrap();
+    let opening = format!("```{language}\n");
+    let blocks = runbook.split(&opening).skip(1).map(|rest| rest.split_once("\n```").unwrap().0);
+    let mut outcome = None;
+    for block in blocks.take(count) {
+        let mut shell = Command::new("sh");
+        shell.args(["-e", "-c", block]).current_dir(&directory).env_clear();
+        shell.envs(sandbox.command(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));
+        shell.env("PATH", std::env::var_os("PATH").unwrap()).env("AWS_DEFAULT_REGION", &sandbox.region);
+        shell.envs([("STACK", stack), ("BUCKET", "deployments"), ("POLL_SECONDS", "0")]);
+        if outcome.insert(Run::start(&mut shell).finish()).code != 0 {
+            break;
+        }
+    }
+    outcome.expect("the runbook has no such block")
+}
+
+fn render(sandbox: &Sandbox, name: &str, template: &str, flags: &[&str]) {
+    fs::write(sandbox.home().join(name), template).unwrap();
+    sandbox.run(&[&["render", "--template", name, "--out", "out"], flags].concat()).assert_exit(0);
+}
+
+fn demo_template(sandbox: &Sandbox) -> String {
+    text(&sandbox.stack(DEMO_STACK)["template"])
+}
+
+#[test]
+#[ignore = "needs the AWS CLI"]
+fn an_ami_that_has_moved_stays_frozen() {
+    let sandbox = Sandbox::demo();
+    let baseline = sandbox.baseline();
+    render(&sandbox, "db.yaml", &demo_template(&sandbox), &["--device", "xvda=+20", "--device", "sdf=300"]);
+    follow(&sandbox, DEMO_STACK, "sh", usize::MAX).assert_exit(0);
+    baseline.assert_promises(&["Database", "DataVolume"]);
+    let instance = sandbox.physical_id(DEMO_STACK, "Database");
+    assert_eq!(["/dev/xvda", "/dev/sdf"].map(|device| sandbox.volume(&instance, device)["size"].take()), [40, 300]);
+    assert!(demo_template(&sandbox).contains("ImageId: \"ami-"));
+}
+
+#[test]
+#[ignore = "needs the AWS CLI"]
+fn a_large_transformed_template_that_follows_ssm_ends_as_the_users_text() {
+    let template = json!({
+        "Transform": "AWS::LanguageExtensions",
+        "Metadata": {"Padding": "x".repeat(52_000)},
+        "Parameters": {
+            "Key": {"Type": "String", "NoEcho": true},
+            "Zones": {"Type": "AWS::SSM::Parameter::Value<List<String>>", "Default": "/zones"},
+        },
+        "Resources": {
+            "Web": {"Type": "AWS::EC2::Instance", "Properties": {
+                "ImageId": "{{resolve:ssm:/image}}",
+                "UserData": {"Fn::Base64": {"Fn::Sub": "${Key} {{resolve:ssm:/${AWS::StackName}/release}} é"}},
+            }},
+            "Alarm": {"Type": "Custom::Alarm", "Properties": {"On": {"Ref": "Web"}, "Zones": {"Ref": "Zones"}}},
+        },
+    });
+    let (sandbox, template) = (Sandbox::empty(), format!("{template:#}"));
+    sandbox.control("parameter", json!({"name": "/image"}));
+    sandbox.control("parameter", json!({"name": "/web/release", "value": "1.2"}));
+    sandbox.control("parameter", json!({"name": "/zones", "value": "a,b"}));
+    sandbox.deploy(STACK, &template, &[("Key", "hunter2")]);
+    let baseline = sandbox.baseline();
+    render(&sandbox, "web.json", &template, &["--size", "40"]);
+    follow(&sandbox, STACK, "sh", usize::MAX).assert_exit(0);
+    baseline.assert_promises(&["Web"]);
+    let restore = fs::read_to_string(sandbox.home().join("out/restore.json")).unwrap();
+    assert_eq!(sandbox.stack(STACK)["template"], restore.replace("@PLACEHOLDER-Web-RootDevice@", "/dev/xvda"));
+    assert_eq!(sandbox.volume(&sandbox.physical_id(STACK, "Web"), "/dev/xvda")["size"], 40);
+}
+
+const PLAIN: &str = "\
+Parameters:
+  Size: {Type: Number, Default: 8}
+Resources:
+  Web:
+    Type: AWS::EC2::Instance
+    Properties:
+      ImageId: ami-12345678
+      BlockDeviceMappings: [{DeviceName: /dev/xvda, Ebs: {VolumeSize: !Ref Size}}]
+      UserData: !Base64 first
+";
+
+#[test]
+#[ignore = "needs the AWS CLI"]
+fn a_saved_plan_needs_no_placeholder_and_a_refused_modification_has_a_way_back() {
+    let sandbox = Sandbox::empty();
+    sandbox.deploy(STACK, PLAIN, &[]);
+    let baseline = sandbox.baseline();
+    sandbox.run(&["resize", "--stack", STACK, "--size", "40", "--plan-out", "plan.json"]).assert_exit(0);
+    let rendered = sandbox.run(&["render", "--plan", "plan.json", "--out", "out", "--json"]).assert_exit(0).json();
+    assert_eq!(rendered["placeholders"], json!([]));
+    let volume = sandbox.volume(&sandbox.physical_id(STACK, "Web"), "/dev/xvda");
+    sandbox.control("volume", json!({"id": volume["id"], "used": 4}));
+    assert!(follow(&sandbox, STACK, "sh", usize::MAX).stderr.contains("ModifyVolume"));
+    follow(&sandbox, STACK, "text", usize::MAX).assert_exit(0);
+    baseline.assert_promises(&["Web"]);
+    assert_eq!(sandbox.stack(STACK)["template"], PLAIN);
+}
+
+#[test]
+#[ignore = "needs the AWS CLI"]
+fn a_wrong_default_or_another_template_stops_it_before_any_change() {
+    let sandbox = Sandbox::empty();
+    sandbox.deploy(STACK, PLAIN, &[("Size", "30")]);
+    for (template, size, cause) in
+        [(PLAIN.to_owned(), "+5", "Size is \"30\""), (PLAIN.replace("first", "second"), "40", "not what the stack has")]
+    {
+        render(&sandbox, "web.yaml", &template, &["--size", size]);
+        let stopped = follow(&sandbox, STACK, "sh", usize::MAX).assert_exit(1);
+        assert!(stopped.stderr.contains(cause), "{}", stopped.stderr);
+    }
+    assert_eq!(sandbox.writes(), ["CreateChangeSet", "DeleteChangeSet"]);
+}
+
+#[test]
+#[ignore = "needs the AWS CLI"]
+fn an_instance_without_retain_is_not_released() {
+    let sandbox = Sandbox::empty();
+    sandbox.deploy(STACK, PLAIN, &[]);
+    let baseline = sandbox.baseline();
+    render(&sandbox, "web.yaml", PLAIN, &["--size", "40"]);
+    let protect = sandbox.home().join("out/protect.yaml");
+    fs::write(&protect, fs::read_to_string(&protect).unwrap().replace("Retain", "Delete")).unwrap();
+    assert!(follow(&sandbox, STACK, "sh", 3).assert_exit(1).stderr.contains("does not promise to retain Web"));
+    baseline.assert_instances_unharmed();
+}

@@ -39,6 +39,9 @@ pub struct Args {
     /// The stack has nested stacks, whose templates are read from S3
     #[arg(long)]
     nested_stacks: bool,
+    /// It needs no permission, but `--volume-only` refers to it
+    #[arg(long, hide = true)]
+    write: bool,
     #[command(flatten)]
     extras: Extras,
     #[command(flatten)]

@@ -203,7 +203,7 @@ parameter_key() { stack "Parameters[?ParameterKey=='$1'] | [0].ParameterValue"; 
 
 is_large() { [ "$(wc -c <"work/$1.$EXTENSION")" -gt 51200 ]; }
 
-object_key() { echo "${PREFIX:-cfn-inplace}/runbook/$(cut -d/ -f3 work/stack-id)/$1.template"; }
+object_key() { echo "${BUCKET_PREFIX:-cfn-inplace}/runbook/$(cut -d/ -f3 work/stack-id)/$1.template"; }
 
 # Fills in each template, and uploads those that are too large to send inline.
 prepare_templates() {

@@ -30,7 +30,7 @@ impl Runbook<'_> {
         let defaults = [
             ("STACK", self.stack),
             ("BUCKET", bucket.map(|bucket| bucket.name.as_str())),
-            ("PREFIX", bucket.map(|bucket| bucket.prefix.trim_end_matches('/'))),
+            ("BUCKET_PREFIX", bucket.map(|bucket| bucket.prefix.trim_end_matches('/'))),
         ];
         let default = |(name, value): (&str, Option<&str>)| {
             Some(format!("[ -n \"${{{name}:-}}\" ] || {name}={}\n", word(value?)))

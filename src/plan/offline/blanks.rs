@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::declared::Device;
 use super::values::{Text, Values, is_from_ssm};
-use super::{Disk, needs_a_plan};
+use super::needs_a_plan;
 use crate::digest::digest;
 use crate::inspect::{Floating, INSTANCE, LAUNCH_TEMPLATE, Place, floating_names};
 use crate::plan::frozen::{attributes_used, is_in_mappings};
+use crate::plan::recipe::Write;
 use crate::plan::{Frozen, Source};
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Form, Path, Reference, dynamic_references, freeze, path, references};
@@ -105,7 +105,7 @@ pub(super) struct Found {
     pub watches: Vec<Watch>,
 }
 
-pub(super) fn find(values: &Values, released: &[String], disks: &[Disk]) -> Result<Found, Problem> {
+pub(super) fn find(values: &Values, released: &[String], writes: &[Write]) -> Result<Found, Problem> {
     let mut found = Found::default();
     let all = references(values.root());
     for logical_id in released {
@@ -117,8 +117,11 @@ pub(super) fn find(values: &Values, released: &[String], disks: &[Disk]) -> Resu
             found.freeze(Source::Instance { logical_id: logical_id.clone(), attribute }, value);
         }
     }
-    for disk in disks.iter().filter(|disk| disk.device == Some(Device::Root)) {
-        found.blank(Lookup::RootDevice(disk.logical_id.clone()));
+    for lookup in released.iter().cloned().map(Lookup::RootDevice) {
+        let adds_it = |edit: &Edit| matches!(edit, Edit::Append { value, .. } if value["DeviceName"] == lookup.token());
+        if writes.iter().flat_map(|write| &write.edits).any(adds_it) {
+            found.blank(lookup);
+        }
     }
     found.typed_parameters(values, &all);
     let mut sources = values.given().parameters.values().map(String::as_str).chain([values.deployed.template.text()]);

@@ -92,7 +92,7 @@ impl Sketch {
         }
 
         let released = Vec::from_iter(released);
-        let found = blanks::find(&values, &released, &disks)?;
+        let found = blanks::find(&values, &released, &writes)?;
         let mut recipe = Recipe::new(values.root(), values.given(), released, found.frozen, writes);
         drop_parameters_that_cannot_be_held(&mut recipe);
         check_references_have_a_place(&values.deployed, &recipe)?;
@@ -156,8 +156,8 @@ fn check_macros(template: &Template, remarks: &mut Remarks) -> Result<bool, Prob
         json!({ "Transform": template.value().get("Transform"), "Resources": serde_json::Map::from_iter(marker) });
     check_template(&Template::parse(&outline.to_string()).map_err(|_| problem.clone())?)?;
     remarks.warnings.push(format!(
-        "Every step expands the template anew, and {problem}. The runbook stops if a preview shows that its output \
-         has changed, or if that refers to the instance."
+        "`resize` refuses this template, because {problem}, which runs again at every step. The runbook stops if a \
+         preview shows that its output has changed or refers to the instance."
     ));
     Ok(true)
 }

@@ -33,8 +33,10 @@ pub struct InstanceFacts {
     pub settings: Settings,
     /// The disks that the AMI and the launch template give, or `None` if that cannot be told.
     pub inherited: Option<BTreeMap<String, InheritedDisk>>,
-    /// CloudFormation's own opinion, asked only when EC2 shows no UserData although the template has some.
+    /// CloudFormation's own opinion, which decides when EC2 shows no UserData although the template has some.
     pub user_data_drifted: Option<bool>,
+    /// For each property that interrupts and whose value only CloudFormation knows, whether it sees drift there.
+    pub opaque_drift: Vec<(&'static str, Option<bool>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -95,13 +97,21 @@ async fn instance_facts(
     let (settings, inherited) =
         tokio::try_join!(Settings::read(aws, instance, gaps), inherited_disks(aws, deployed, logical_id, instance))?;
     let declared = deployed.template.get(&path!["Resources", logical_id, "Properties", "UserData"]).is_some();
-    let mut user_data_drifted = None;
-    if declared && settings.user_data.as_ref().is_some_and(Vec::is_empty) {
+    // CloudFormation's comparison of a dynamic reference is not to be relied on.
+    let is_opaque = |name: &&str| {
+        deployed.template.get(&path!["Resources", logical_id, "Properties", *name]).is_some_and(|node| {
+            deployed.scope.eval(deployed.root(), node).is_none() && !node.to_string().contains("{{resolve:")
+        })
+    };
+    let opaque: Vec<_> = ["InstanceType", "UserData"].into_iter().filter(is_opaque).collect();
+    let mut paths = None;
+    if !opaque.is_empty() || declared && settings.user_data.as_ref().is_some_and(Vec::is_empty) {
         let drifted = aws.drifted_properties(&deployed.survey.stack.id, logical_id).await;
-        let drifted = Gaps::default().tolerate(drifted, "")?.flatten();
-        user_data_drifted = drifted.map(|paths| paths.iter().any(|path| path == "/UserData"));
+        paths = Gaps::default().tolerate(drifted, "")?.flatten();
     }
-    Ok(InstanceFacts { settings, inherited, user_data_drifted })
+    let drifted = |name: &str| paths.as_ref().map(|paths| paths.contains(&format!("/{name}")));
+    let opaque_drift = opaque.into_iter().map(|name| (name, drifted(name))).collect();
+    Ok(InstanceFacts { settings, inherited, user_data_drifted: drifted("UserData"), opaque_drift })
 }
 
 async fn inherited_disks(

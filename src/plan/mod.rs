@@ -44,7 +44,7 @@ pub use marker::{MARKER, Marker};
 pub use policy::{StackPolicy, allow_only};
 pub use propose::{Consent, Proposal};
 pub use reach::Reach;
-pub use readiness::{check_status, open_run};
+pub use readiness::{check_children_again, check_status, open_run};
 pub use recipe::{Outcome, Recipe, Stage, TRIAL_ID, edited};
 pub use resize::{check_modifications, resize, retarget, sync, volume_changes, volume_only};
 pub use trust::check_trustworthy;

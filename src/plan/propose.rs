@@ -200,6 +200,15 @@ fn check_drift(facts: &Facts, original: &Template, recipe: &Recipe, remarks: &mu
                 "The UserData of {logical_id} could not be compared with the template. If it was changed by hand, the import may restart the instance."
             ));
         }
+        for (name, drifted) in &found.opaque_drift {
+            match drifted {
+                Some(true) => drift.dangerous.push(format!("CloudFormation finds that its {name} has drifted.")),
+                None if !(drift.user_data_unknown && *name == "UserData") => remarks.warnings.push(format!(
+                    "The {name} of {logical_id} could not be fully compared with the template. If it was changed by hand, the import may restart the instance."
+                )),
+                _ => {}
+            }
+        }
         drift.check().map_err(|problem| {
             let retyped = drift.dangerous.iter().any(|finding| finding.starts_with("InstanceType"));
             let sync = format!("cfn-inplace sync --stack {}", shell_word(&deployed.survey.stack.name));

@@ -85,6 +85,11 @@ fn inline_macros<'a>(node: &'a Value, found: &mut Vec<&'a str>) {
     }
 }
 
+/// The same check, for a run that is under way.
+pub fn check_children_again(facts: &Facts) -> Result<(), Problem> {
+    check_children(facts, &mut Remarks::default())
+}
+
 /// An update of a parent updates its children, where neither the preview nor the guard can be relied on.
 pub(super) fn check_children(facts: &Facts, remarks: &mut Remarks) -> Result<(), Problem> {
     for child in &facts.children {

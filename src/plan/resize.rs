@@ -106,7 +106,27 @@ pub fn volume_only(survey: &Survey, mut changes: Vec<Change>, options: Options) 
 }
 
 pub fn resize(facts: &Facts, changes: Vec<Change>, options: Options, consent: Consent) -> Result<Proposal, Problem> {
-    draft(Workflow::Resize, facts, changes, options)?.propose(facts, consent)
+    let mut resize = draft(Workflow::Resize, facts, changes.clone(), options)?;
+    resize.remarks.warnings.extend(other_volumes_drift(facts, &changes));
+    resize.propose(facts, consent)
+}
+
+/// The same instances' other volumes, where they are no longer what the template says.
+fn other_volumes_drift(facts: &Facts, changes: &[Change]) -> Vec<String> {
+    let survey = &facts.deployed.survey;
+    let resources = changes.iter().map(|change| change.logical_id.clone()).collect();
+    let all = Selection { resources, all: true, ..Selection::default() };
+    let mut others = volume_changes(survey, &all, &Wish::default()).unwrap_or_default();
+    others.retain(|other| changes.iter().all(|change| change.key() != other.key()));
+    let drifted = draft(Workflow::Sync, facts, others, Options::default()).map(|sync| sync.changes).unwrap_or_default();
+    let warning = |change: &Change| {
+        let volume = change.volume()?;
+        Some(format!(
+            "{} of {} is {}, which the template does not say. `cfn-inplace sync` writes it there.",
+            volume.device, change.logical_id, volume.from
+        ))
+    };
+    drifted.iter().filter_map(warning).collect()
 }
 
 /// Writes into the template what the volumes and the instances' types really are.

@@ -6,8 +6,8 @@ use super::gate::{Gate, Verdict};
 use super::{Run, Step, preview};
 use crate::aws::{ChangeSet, Submission};
 use crate::digest::digest;
-use crate::inspect::Gaps;
-use crate::plan::{Outcome, Stage, TRIAL_ID};
+use crate::inspect::{Facts, Gaps, Survey};
+use crate::plan::{Outcome, Stage, TRIAL_ID, check_children_again};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
@@ -89,8 +89,20 @@ impl Run<'_> {
         Err(deleted_repeatedly().into())
     }
 
+    /// Neither the preview nor the guard sees into a nested stack, and its values may have moved since planning.
+    async fn check_children(&self) -> Result<()> {
+        let survey = Survey::read(self.aws, &self.state.plan.stack.id).await?;
+        match Facts::read(self.aws, survey, None, &[]).await {
+            Err(error) if Problem::code_of(&error) == Some(Code::NonAsciiTemplate) => Ok(()),
+            facts => Ok(check_children_again(&facts?)?),
+        }
+    }
+
     pub(super) async fn deploy(&mut self, step: Step) -> Result<()> {
         let stage = step.stage().context("the step has no template")?;
+        if stage != Stage::Import && !self.state.plan.reach.nested.is_empty() {
+            self.check_children().await?;
+        }
         for _ in 0..PREVIEWS {
             let sent = match self.preview(stage).await {
                 Ok(previewed) => self.send(step, stage, &previewed).await,

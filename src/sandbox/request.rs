@@ -85,7 +85,7 @@ impl Request {
     }
 
     pub fn is_write(&self) -> bool {
-        let reads = ["Describe", "Get", "List", "Head", "Validate"];
+        let reads = ["Describe", "Detect", "Get", "List", "Head", "Validate"];
         !reads.iter().any(|verb| self.action.starts_with(verb)) && !self.params.flag("DryRun")
     }
 }

@@ -3,6 +3,7 @@
 mod apply;
 mod change_sets;
 mod describe;
+mod drift;
 mod import;
 mod operation;
 mod policy;
@@ -187,6 +188,7 @@ impl World {
             "ListStackResources" => self.list_stack_resources(params),
             "DescribeStackResource" => self.describe_stack_resource(params),
             "DescribeStackResources" => self.describe_stack_resources(params),
+            "DetectStackResourceDrift" => self.detect_stack_resource_drift(params),
             "ListExports" => self.list_exports(params),
             "ListImports" => self.list_imports(params),
             other => Err(ApiError::unknown_action(other)),

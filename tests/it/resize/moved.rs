@@ -170,3 +170,55 @@ fn a_run_that_is_undone_reports_the_ami_that_stays_frozen() {
     scene.control("volume", json!({"id": scene.disk(ROOT)["id"], "used": 4}));
     assert_mentions(&scene.expect(1, "resize --size 16")["edits"]["template_diff"], &[AMI]);
 }
+
+#[test]
+fn another_volumes_drift_is_a_warning() {
+    let scene = Scene::new(&(sized("8") + "        - {DeviceName: /dev/sdf, Ebs: {VolumeSize: 20}}\n"));
+    scene.modify_by_hand(&[("Size", "12")]);
+    assert_mentions(&scene.expect(0, "resize --device sdf --size 30")["warnings"], &[ROOT, "sync"]);
+}
+
+#[test]
+fn drift_in_a_value_that_only_cloudformation_knows_is_refused() {
+    let script = |value: &str| format!("{SERVER}      UserData: {{'Fn::Base64': {value}}}\n");
+    let cases = [
+        ("a secret type", (SERVER.replace("t3.micro", "!Ref Secret"), "InstanceType")),
+        ("a type from a resource", (SERVER.replace("t3.micro", "!GetAtt Note.Value"), "InstanceType")),
+        ("a secret in UserData", (script("!Sub 'x ${Secret}'"), "UserData")),
+    ];
+    each(cases, |_, (server, property)| {
+        let secret = "Parameters:\n  Secret: {Type: String, NoEcho: true, Default: t3.micro}\n";
+        let scene = Scene::new(&format!("{secret}{server}{}", holder("Note", "t3.micro")));
+        let (field, value) =
+            if property == "UserData" { ("user_data", "eCBiYmJi") } else { ("instance_type", "m7i.large") };
+        scene.control("drift", json!({"id": scene.id("Server"), field: value}));
+        scene.refuses("resize --size 16", "drift", &[property]);
+    });
+}
+
+#[test]
+fn a_moved_value_is_frozen_wherever_it_is_used() {
+    let kind = "AWS::SSM::Parameter::Value<String>";
+    let condition = "Conditions:\n  IsOld: !Equals [!Ref Release, '8']\n";
+    let cases = [
+        ("UserData", format!("{SERVER}      UserData: {{'Fn::Base64': !Sub 'install ${{Release}}'}}\n")),
+        ("a condition", format!("{condition}{SERVER}{}    Condition: IsOld\n", holder("Note", "text"))),
+        ("an export", format!("{SERVER}Outputs:\n  Release: {{Value: !Ref Release, Export: {{Name: release}}}}\n")),
+        ("another size", format!("{SERVER}        - {{DeviceName: /dev/sdf, Ebs: {{VolumeSize: !Ref Release}}}}\n")),
+    ];
+    each(cases, |_, rest| {
+        let fixture = format!("Parameters:\n  Release: {{Type: '{kind}', Default: {RELEASE}}}\n{rest}");
+        deployed(&fixture, true).done("resize --size 16");
+    });
+}
+
+#[test]
+fn a_reference_that_moves_during_the_run_stays_pinned() {
+    let scene = deployed(&format!("{SERVER}{}", SCRIPT.replace("release", "release<<|:1>>")), false);
+    let baseline = scene.baseline();
+    scene.kill_after("release", RESIZE);
+    scene.publish(RELEASE, "9");
+    scene.run(&["resume"]).assert_exit(0);
+    baseline.assert_promises(&["Server"]);
+    scene.assert_edited();
+}

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::fixtures::{AMI, AMI_PARAMETER, SERVER, by_parameter, by_ssm, holder};
 use super::scene::{ROOT, Scene, assert_mentions, before, each};
+use super::stopping::RESIZE;
 use crate::support::{Sandbox, members};
 
 fn nested(url: &str, parameters: &str) -> String {
@@ -94,4 +95,21 @@ fn a_child_that_any_update_would_change_is_refused() {
     let scene = parent();
     scene.upload("child", &child_template().replace("VolumeSize: 8", "VolumeSize: 9"));
     scene.refuses("resize --size 16", "nested_stack", &["Child"]);
+}
+
+#[test]
+fn a_child_whose_ami_moves_during_the_run_stops_it() {
+    each([("protect", ()), ("import", ())], |step, ()| {
+        let scene = parent();
+        let baseline = scene.baseline();
+        scene.kill_after(step, RESIZE);
+        scene.control("parameter", json!({"name": AMI_PARAMETER}));
+        let outcome = scene.run(&["resume", "--json"]);
+        baseline.assert_instances_unharmed();
+        assert_eq!(outcome.assert_exit(4).json()["error"]["code"], "nested_stack");
+
+        scene.publish(AMI_PARAMETER, AMI);
+        scene.run(&["resume"]).assert_exit(0);
+        baseline.assert_promises(&["Server"]);
+    });
 }

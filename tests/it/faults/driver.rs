@@ -140,6 +140,7 @@ pub fn learn(sandbox: &Sandbox, scenario: &Scenario, switches: &[(String, String
     if replaces && list(&reply["run"]["done"]).all(|step| step != "restore") {
         assert_eq!((&reply["exit_code"], &reply["error"]["code"]), (&json!(1), &json!("rolled_back")));
         assert_eq!(sandbox.stack(STACK)["status"], "UPDATE_ROLLBACK_COMPLETE");
+        assert_eq!(clean.end, if reply["next_command"].is_null() { End::Undone } else { End::Behind });
     } else {
         assert_eq!((&reply["exit_code"], clean.end), (&json!(0), End::Finished), "{} {switches:?}", scenario.name);
     }
@@ -176,9 +177,11 @@ fn play(sandbox: &Sandbox, case: &Case) -> (End, bool) {
                 sandbox.settle();
             }
             line = next_command(&operator, round.recovery, &reply, &mut history);
-        } else if reply["status"] == "nothing_to_do" && line != start && !operator.judge.looks_finished() {
+        } else if reply["status"] == "nothing_to_do" && !line.starts_with(&start) && !operator.judge.looks_finished() {
             assert!(!operator.judge.has_marker(), "there is nothing to do, and the marker is in the stack");
-            line.clone_from(&start);
+            // EC2 would make a new run wait for its snapshot, and the lost run's serves as well.
+            let has_snapshot = members(&sandbox.state()["snapshots"]).next().is_some();
+            line = format!("{start}{}", if has_snapshot { " --no-snapshot" } else { "" });
         } else if let Some(mend) = reply["next_command"].as_str().filter(|_| case.clean_end == End::Finished) {
             line = mend.to_owned();
         } else {
@@ -230,14 +233,10 @@ fn conclude(operator: &Operator, case: &Case, reply: &Value, history: &History) 
     let denied = history.struck.contains(&Denial);
     let is_cut_short = !history.struck.iter().all(|effect| effect.passes());
     clear_what_is_excused(operator, history, is_cut_short);
-    if reply["next_command"].is_string() {
-        // The volume has changed and the stack cannot be updated at all, so the template has to stay behind.
-        operator.judge.baseline.assert_promises(&[]);
-        return End::Partial;
-    }
     let end = operator.judge.end();
-    if let Some(told) = reply["run"]["ending"].as_str() {
-        assert!(told == format!("{end:?}").to_lowercase() || end == End::Partial, "it says {told}, and is {end:?}");
+    assert!(end != End::Behind || case.clean_end == End::Behind, "the template is not true to the instance");
+    if let Some(told) = reply["run"]["ending"].as_str().filter(|_| end != End::Behind) {
+        assert_eq!(told, format!("{end:?}").to_lowercase());
     }
     if !history.aborted && !denied {
         assert_eq!(end, case.clean_end);
@@ -298,7 +297,8 @@ pub fn play_all(mut cases: Vec<Case>) {
     assert!(failed.is_empty(), "{} of {} cases failed:\n{}", failed.len(), cases.len(), failed.join("\n"));
     let count = |end| results.iter().flatten().filter(|(found, _)| *found == end).count();
     let missed = results.iter().flatten().filter(|(_, struck)| !struck).count();
-    let (finished, partial, undone) = (count(End::Finished), count(End::Partial), count(End::Undone));
+    let (finished, partial, undone) =
+        (count(End::Finished), count(End::Partial) + count(End::Behind), count(End::Undone));
     println!("{finished} finished, {partial} partly done, {undone} undone; in {missed} no fault struck");
     // How often a run polls varies a little, so a call of the clean run may not come.
     assert!(missed * 20 <= cases.len(), "no fault struck in {missed} of {} cases", cases.len());

@@ -7,9 +7,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
-use super::by_hand::{Point, assert_says, killed_after, with};
 use super::judge::End;
 use super::marker::record;
+use super::mishap::{Point, assert_says, killed_after, with};
 use super::scenario::{PASSWORD, STACK, TEMPLATE, plain};
 use crate::support::Sandbox;
 use crate::support::product::Run;

@@ -1,15 +1,11 @@
 //! Someone else deploys in the middle of a run.
 
-use std::process::Command;
-use std::time::Duration;
-
 use serde_json::json;
 
-use super::by_hand::{Point, assert_says, commands, killed_after, with};
 use super::judge::{End, list};
+use super::mishap::{Point, assert_says, commands, killed_after, with};
 use super::operator::{Operator, arguments};
 use super::scenario::{ALLOW_ALL, INSTANCE, PASSWORD, STACK, Scenario, TEMPLATE, guarded, plain};
-use crate::support::product::Run;
 use crate::support::{members, text};
 
 const FOREIGN: &str = "foreign_deployment";
@@ -142,27 +138,9 @@ fn a_release_that_is_overtaken_does_not_terminate_the_instance() {
     }
 }
 
-/// Runs the printed script with the AWS CLI, while the sandbox ends each update at once.
-fn run_script(operator: &Operator, line: &str) {
-    let words = shlex::split(line).unwrap();
-    let mut shell = Command::new(&words[0]);
-    let product = operator.sandbox.command(&[]);
-    shell.args(&words[1..]).env_clear().envs(product.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    let run = Run::start(shell.env("PATH", std::env::var_os("PATH").unwrap()));
-    let sandbox = operator.sandbox;
-    std::thread::scope(|scope| {
-        let script = scope.spawn(|| run.finish());
-        while !script.is_finished() {
-            sandbox.settle();
-            std::thread::sleep(Duration::from_millis(50));
-        }
-        script.join().unwrap().assert_exit(0);
-    });
-}
-
 fn follow_the_advice(operator: &Operator) {
     let advice = commands(&operator.expect_stop("resume", 4, FOREIGN));
-    run_script(operator, &advice[0]);
+    operator.shell(&advice[0]);
     operator.expect_success(&advice[1]);
     assert_finished(operator);
 }

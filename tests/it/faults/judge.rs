@@ -15,6 +15,8 @@ pub enum End {
     Finished,
     Partial,
     Undone,
+    /// The volumes have changed, and the template has not.
+    Behind,
 }
 
 pub struct Judge<'a> {
@@ -53,6 +55,8 @@ impl<'a> Judge<'a> {
         assert!(live.iter().all(is_known), "{live:?} is neither {was:?} nor {wanted:?}");
         let end = if live == was && declared(&now) == declared(&self.before) {
             End::Undone
+        } else if declared(&now) == declared(&self.before) {
+            End::Behind
         } else {
             assert_eq!(declared(&now), live, "the template is not true to the instance");
             if live == wanted { End::Finished } else { End::Partial }
@@ -61,7 +65,7 @@ impl<'a> Judge<'a> {
         end
     }
 
-    /// One modification of a volume, one snapshot of it for each run, and no disk that is not attached.
+    /// One modification of a volume, one snapshot of it, and no disk that is not attached.
     fn assert_each_call_counted_once(&self, now: &Value) {
         let modifications = |volume: &Value| volume["modifications"].as_array().map_or(0, Vec::len);
         for (id, volume) in members(&now["volumes"]) {
@@ -74,7 +78,7 @@ impl<'a> Judge<'a> {
         }
         let mut snapshots = BTreeSet::new();
         for (_, snapshot) in members(&now["snapshots"]) {
-            assert!(snapshots.insert(format!("{} {}", snapshot["volume"], snapshot["tags"])), "a second {snapshot}");
+            assert!(snapshots.insert(text(&snapshot["volume"])), "a second {snapshot}");
             assert_eq!(snapshot["size"], self.before["volumes"][text(&snapshot["volume"])]["size"], "a late snapshot");
         }
         let is_regrouping =

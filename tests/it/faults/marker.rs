@@ -9,9 +9,9 @@ use flate2::read::ZlibDecoder;
 use flate2::write::ZlibEncoder;
 use serde_json::{Value, json};
 
-use super::by_hand::{Point, assert_says, killed_after};
 use super::driver::in_parallel;
 use super::judge::End;
+use super::mishap::{Point, assert_says, killed_after};
 use super::operator::Operator;
 use super::random::{Dice, number};
 use super::scenario::{ALLOW_ALL, PASSWORD, STACK, guarded, plain};

@@ -1,11 +1,11 @@
 //! Runs that go wrong. docs/trouble.md says what is injected, and how to ask for more.
 
-mod by_hand;
 mod driver;
 mod files;
 mod foreign;
 mod judge;
 mod marker;
+mod mishap;
 mod operator;
 mod random;
 mod recover;

@@ -1,7 +1,7 @@
 //! Seeded sequences of several faults, which also strike the commands that recover.
 
 use super::driver::{Call, Case, Effect, Fault, Recovery, Round, play_all};
-use super::walk::{Course, under_defaults, under_every_position};
+use super::walk::{Course, UNDER_DEFAULTS, UNDER_SWITCHES};
 
 /// SplitMix64, so that a seed means the same sequence in every version of every crate.
 pub struct Dice(pub u64);
@@ -35,9 +35,9 @@ fn fault(dice: &mut Dice, calls: &[Call], passes: bool, is_first_command: bool) 
 }
 
 /// Two to four commands in a row, each with one fault that stops it and up to two that should not.
-fn sequence(courses: &[Course], seed: u64) -> Case<'_> {
+fn sequence<'a>(courses: &[&'a Course], seed: u64) -> Case<'a> {
     let dice = &mut Dice(seed);
-    let course = dice.pick(courses);
+    let course = *dice.pick(courses);
     let rounds = (0..2 + dice.below(3)).map(|n| Round {
         faults: (0..=dice.below(3)).map(|k| fault(dice, &course.clean.calls, k > 0, n == 0)).collect(),
         later: dice.below(2) == 0,
@@ -46,7 +46,7 @@ fn sequence(courses: &[Course], seed: u64) -> Case<'_> {
     course.case(format!("seed {seed}: "), rounds.collect())
 }
 
-fn play_sequences(courses: &[Course], default_count: u64) {
+fn play_sequences(courses: &[&Course], default_count: u64) {
     let first = number("CFN_INPLACE_SEED", 0);
     let seeds = first..first + number("CFN_INPLACE_SEQUENCES", default_count);
     play_all(seeds.map(|seed| sequence(courses, seed)).collect());
@@ -54,11 +54,11 @@ fn play_sequences(courses: &[Course], default_count: u64) {
 
 #[test]
 fn a_few_sequences_are_survived() {
-    play_sequences(&under_defaults(), 8);
+    play_sequences(&Vec::from_iter(&*UNDER_DEFAULTS), 8);
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn sequences_under_every_switch_are_survived() {
-    play_sequences(&under_every_position(), 100);
+    play_sequences(&Vec::from_iter(UNDER_DEFAULTS.iter().chain(&*UNDER_SWITCHES)), 100);
 }

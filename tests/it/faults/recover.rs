@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::by_hand::{Point, assert_says, commands, killed_after, with};
 use super::judge::End;
+use super::mishap::{Point, assert_says, commands, killed_after, with};
 use super::scenario::{Scenario, TEMPLATE, plain, two_volumes};
 
 const RECOVER: &str = "recover --stack orders-db";
@@ -120,5 +120,19 @@ fn a_recovery_that_cannot_read_the_stack_does_not_claim_that_no_run_is_open() {
         let reply = operator.try_command(RECOVER).unwrap();
         assert_eq!(reply["error"]["code"], "unreachable");
         assert!(reply["exit_code"] == 3 || reply["exit_code"] == 4);
+    });
+}
+
+#[test]
+#[ignore = "needs the AWS CLI"]
+fn the_steps_by_hand_in_the_manual_finish_a_run() {
+    let manual = include_str!("../../../docs/trouble.md").split_once("## By hand").unwrap().1;
+    let steps =
+        manual.split("\n## ").next().unwrap().split("```sh").skip(1).map(|rest| rest.split("```").next().unwrap());
+    killed_after(&plain(), Point::Modify, |operator| {
+        let names = format!("STACK=orders-db RESOURCE=Database INSTANCE={}", operator.judge.instance);
+        operator.shell(&(names + &String::from_iter(steps)));
+        assert_eq!(operator.judge.end(), End::Finished);
+        assert_eq!(operator.expect_end("abort", End::Finished)["run"]["ending"], "abandoned");
     });
 }

@@ -143,6 +143,8 @@ impl Scenario {
             let volume = sandbox.volume(&sandbox.physical_id(STACK, INSTANCE), device);
             sandbox.ec2("ModifyVolume", &[("VolumeId", &text(&volume["id"])), ("Size", size)]).ok();
             sandbox.settle();
+            // Long enough ago for every read to show it.
+            (0..3).for_each(|_| drop(sandbox.ec2("DescribeVolumes", &[])));
         }
         switches.iter().for_each(|(name, position)| sandbox.switch(name, position));
         if let Some(template) = &self.template {

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::by_hand::{Point, assert_says, commands, killed_after, said, with};
 use super::judge::End;
+use super::mishap::{Point, assert_says, commands, killed_after, said, with};
 use super::operator::Operator;
 use super::scenario::{INSTANCE, STACK, Scenario, TEMPLATE, guarded, plain};
 use crate::support::product::Run;

@@ -1,5 +1,7 @@
 //! One fault in each run, at each call of a clean run in turn.
 
+use std::sync::LazyLock;
+
 use super::driver::{Case, Clean, Effect, Fault, Recovery, Round, Switches, in_parallel, learn, play_all};
 use super::scenario::{self, Scenario};
 use crate::support::Sandbox;
@@ -12,7 +14,9 @@ pub struct Course {
 }
 
 impl Course {
-    pub fn learn_all(settings: Vec<(Scenario, Switches)>) -> Vec<Self> {
+    fn learn_all(scenarios: &[Scenario], positions: &[Switches]) -> Vec<Self> {
+        let settings = scenarios.iter().flat_map(|it| positions.iter().map(|at| (it.clone(), at.clone())));
+        let settings = Vec::from_iter(settings);
         let cleans = in_parallel(&settings, |sandbox, (scenario, switches)| learn(sandbox, scenario, switches));
         let course = |((scenario, switches), clean): ((Scenario, Switches), Option<Clean>)| Self {
             clean: clean.unwrap_or_else(|| panic!("the clean run of {} fails under {switches:?}", scenario.name)),
@@ -53,39 +57,33 @@ impl Course {
     }
 }
 
-/// The defaults, then each other position of each switch.
-pub fn positions() -> Vec<Switches> {
-    let others = Sandbox::empty().other_switch_positions().into_iter().map(|position| vec![position]);
-    [Vec::new()].into_iter().chain(others).collect()
-}
-
-pub fn under_defaults() -> Vec<Course> {
-    Course::learn_all(scenario::all().into_iter().map(|scenario| (scenario, Vec::new())).collect())
-}
-
-pub fn under_every_position() -> Vec<Course> {
-    let positions = positions();
-    let settings = scenario::all().into_iter().flat_map(|it| positions.iter().map(move |at| (it.clone(), at.clone())));
-    Course::learn_all(settings.collect())
-}
+pub static UNDER_DEFAULTS: LazyLock<Vec<Course>> = LazyLock::new(|| Course::learn_all(&scenario::all(), &[Vec::new()]));
+pub static UNDER_SWITCHES: LazyLock<Vec<Course>> = LazyLock::new(|| {
+    let positions = Sandbox::empty().other_switch_positions().into_iter().map(|position| vec![position]);
+    Course::learn_all(&scenario::all(), &Vec::from_iter(positions))
+});
 
 #[test]
 fn a_slice_of_the_faults_at_writes_is_survived() {
-    let mut courses = under_defaults();
-    let replacing = vec![("swap_execution".to_owned(), "replaces".to_owned())];
-    courses.extend(Course::learn_all(vec![(courses[0].scenario.clone(), replacing)]));
+    let replacing = Course::learn_all(&scenario::all()[..1], &[vec![("swap_execution".into(), "replaces".into())]]);
     // A prime step, so that the slice has every effect and every recovery.
-    play_all(courses.iter().flat_map(|course| course.rotating(true)).step_by(29).collect());
+    play_all(UNDER_DEFAULTS.iter().chain(&replacing).flat_map(|course| course.rotating(true)).step_by(29).collect());
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn a_fault_at_any_call_is_survived() {
-    let courses = under_every_position();
     if std::env::var_os("CFN_INPLACE_EVERY_CASE").is_some() {
-        return play_all(courses.iter().flat_map(Course::exhaustive).collect());
+        return play_all(UNDER_DEFAULTS.iter().flat_map(Course::exhaustive).collect());
     }
-    let (defaults, switched): (Vec<_>, Vec<_>) = courses.iter().partition(|course| course.switches.is_empty());
-    let walks = defaults.iter().enumerate().flat_map(|(n, course)| course.rotating(n > 0));
-    play_all(walks.chain(switched.iter().flat_map(|course| course.rotating(true)).step_by(71)).collect());
+    play_all(UNDER_DEFAULTS.iter().enumerate().flat_map(|(n, course)| course.rotating(n > 0)).collect());
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn faults_under_every_switch_are_survived() {
+    if std::env::var_os("CFN_INPLACE_EVERY_CASE").is_some() {
+        return play_all(UNDER_SWITCHES.iter().flat_map(Course::exhaustive).collect());
+    }
+    play_all(UNDER_SWITCHES.iter().flat_map(|course| course.rotating(true)).step_by(71).collect());
 }

@@ -1,5 +1,6 @@
 //! What the tests of one particular mishap share: stopping a run at a chosen point, and checking single commands.
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -116,6 +117,23 @@ impl Operator<'_> {
         let reply = self.expect_success(line);
         assert_eq!(self.judge.end(), end);
         reply
+    }
+
+    /// Runs a script that uses the AWS CLI, while the sandbox ends whatever it waits for at once.
+    pub fn shell(&self, script: &str) {
+        let product = self.sandbox.command(&[]);
+        let mut shell = Command::new("sh");
+        shell.env_clear().envs(product.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        shell.env("PATH", std::env::var_os("PATH").unwrap()).env("AWS_DEFAULT_REGION", &self.sandbox.region);
+        let run = Run::start(shell.args(["-euc", script]).current_dir(self.run_directory()));
+        std::thread::scope(|scope| {
+            let script = scope.spawn(|| run.finish());
+            while !script.is_finished() {
+                self.sandbox.settle();
+                std::thread::sleep(Duration::from_millis(50));
+            }
+            script.join().unwrap().assert_exit(0);
+        });
     }
 
     pub fn stored_template(&self) -> String {

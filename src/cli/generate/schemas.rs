@@ -37,7 +37,7 @@ fn stored<T: JsonSchema>() -> Schema {
 /// The sets of fields that each command can add to those of `Output`.
 fn fields_by_command(types: &mut SchemaGenerator) -> Vec<(&'static str, Vec<Schema>)> {
     let (report, planned) = (types.subschema_for::<Report>(), types.subschema_for::<Planned>());
-    let changing = ["resize", "sync"];
+    let changing = ["resize", "apply", "add-volume", "security-groups", "sync"];
     let mut commands = Vec::from(changing.map(|name| (name, vec![report.clone(), planned.clone()])));
     commands.extend(["resume", "abort", "recover", "demo"].map(|name| (name, vec![report.clone()])));
     commands.extend([

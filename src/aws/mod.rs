@@ -30,7 +30,7 @@ pub use instances::{Disk, InheritedDisk, Instance, Interface, LaunchSource};
 pub use parameters::SsmParameter;
 pub use s3::{parse_s3_url, s3_url, url_suffix};
 pub use snapshots::Snapshot;
-pub use stacks::{Operation, Stack, StackResource};
+pub use stacks::{Operation, Stack, StackEvent, StackResource};
 pub use volumes::{Modification, Volume};
 
 use crate::clock::{Clock, Pace};

@@ -152,14 +152,7 @@ impl Aws {
             let request = self.cloudformation.describe_stack_events().stack_name(stack_id).set_next_token(page);
             let reply = self.read("cloudformation:DescribeStackEvents", || request.clone().send()).await?;
             for raw in reply.stack_events() {
-                let event = StackEvent {
-                    id: text(raw.event_id()),
-                    logical_id: text(raw.logical_resource_id()),
-                    status: word(raw.resource_status()),
-                    reason: non_empty(raw.resource_status_reason()),
-                    is_stack: raw.physical_resource_id() == Some(stack_id),
-                    time: time(raw.timestamp()),
-                };
+                let event = stack_event(raw, stack_id);
                 let verb = event.status.strip_suffix("_IN_PROGRESS").filter(|_| event.is_stack);
                 let starts = matches!(verb, Some("CREATE" | "UPDATE" | "IMPORT" | "DELETE"));
                 events.push(event);
@@ -181,6 +174,18 @@ impl Aws {
                 return Ok(all);
             }
         }
+    }
+
+    /// The end of the newest operation, as far as one page shows it. Its `id` is that of the newest event.
+    pub async fn glimpse(&self, stack_id: &str) -> AwsResult<Option<Operation>> {
+        let send = || self.cloudformation.describe_stack_events().stack_name(stack_id).send();
+        let reply = self.read("cloudformation:DescribeStackEvents", send).await?;
+        Ok(reply.stack_events().first().map(|newest| {
+            let token = newest.client_request_token();
+            let same = reply.stack_events().iter().rev().filter(|raw| raw.client_request_token() == token);
+            let events = same.map(|raw| stack_event(raw, stack_id)).collect();
+            Operation { id: text(newest.event_id()), token: non_empty(token), events }
+        }))
     }
 
     pub async fn stack_policy(&self, stack: &str) -> AwsResult<Option<String>> {
@@ -250,5 +255,16 @@ fn stack(raw: &types::Stack) -> Stack {
         rollback_alarms: rollback.iter().flat_map(|r| r.rollback_triggers()).map(|alarm| text(alarm.arn())).collect(),
         monitoring_minutes: rollback.and_then(|r| r.monitoring_time_in_minutes()).unwrap_or(0),
         created: time(raw.creation_time()),
+    }
+}
+
+fn stack_event(raw: &aws_sdk_cloudformation::types::StackEvent, stack_id: &str) -> StackEvent {
+    StackEvent {
+        id: text(raw.event_id()),
+        logical_id: text(raw.logical_resource_id()),
+        status: word(raw.resource_status()),
+        reason: non_empty(raw.resource_status_reason()),
+        is_stack: raw.physical_resource_id() == Some(stack_id),
+        time: time(raw.timestamp()),
     }
 }

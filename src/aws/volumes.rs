@@ -83,6 +83,16 @@ impl Aws {
         Ok(reply.and_then(|reply| reply.volumes_modifications().first().and_then(modification)))
     }
 
+    /// In one call. Of more volumes than a call can name, it looks at the first.
+    pub async fn is_any_modifying(&self, ids: &[String]) -> AwsResult<bool> {
+        let Some(ids) = ids.chunks(FILTER_VALUES).next() else { return Ok(false) };
+        let send = || self.ec2.describe_volumes_modifications().filters(filter("volume-id", ids)).send();
+        let reply = self.read("ec2:DescribeVolumesModifications", send).await?;
+        let records = reply.volumes_modifications().iter();
+        let ours = records.filter(|raw| ids.contains(&text(raw.volume_id())));
+        Ok(ours.filter_map(modification).any(|record| record.state == "modifying"))
+    }
+
     /// Never repeated after a lost reply: even a call that changes nothing counts against the day's four.
     pub async fn modify_volume(&self, volume_id: &str, from: &Spec, to: &Spec) -> AwsResult<()> {
         self.write("ec2:ModifyVolume", || self.modify_request(volume_id, from, to).send()).await.map(drop)

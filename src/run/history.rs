@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::{Run, Step};
-use crate::aws::Operation;
+use crate::aws::{Operation, StackEvent};
 use crate::plan::check_status;
 use crate::problem::{Code, Problem, shell_word};
 
@@ -86,14 +86,20 @@ impl Run<'_> {
         let mut wait = self.aws.clock.wait(format!("`{}`", step.name()));
         let mut shown = HashSet::new();
         let operation = loop {
-            match self.news().await?.into_iter().next() {
+            // While ours plainly runs, one page will do. The full look reads back through the operation before it.
+            let glimpse = self.aws.glimpse(&self.state.plan.stack.id).await?;
+            let is_end = |event: &StackEvent| event.is_stack && !event.status.ends_with("_IN_PROGRESS");
+            let running = glimpse.filter(|seen| self.step_of(seen) == Some(step) && !seen.events.iter().any(is_end));
+            let is_glimpse = running.is_some();
+            let seen = if is_glimpse { running } else { self.news().await?.into_iter().next() };
+            match seen {
                 // Someone else came first; `catch_up` deals with them before it returns to ours.
                 Some(oldest) if self.step_of(&oldest) != Some(step) => return Ok(()),
                 Some(ours) => {
                     for event in ours.events.iter().filter(|event| shown.insert(event.id.clone())) {
                         self.detail(format!("{} {}", event.logical_id, event.status));
                     }
-                    if !ours.is_running() {
+                    if !is_glimpse && !ours.is_running() {
                         break ours;
                     }
                 }

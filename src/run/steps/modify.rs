@@ -78,6 +78,8 @@ impl Run<'_> {
                     self.preview_early(Stage::Import, &self.state.plan.intended()).await.ok();
                 }
                 self.pause(&mut wait).await?;
+                // One call a poll, where the full look takes one a volume. That look comes before any error is told.
+                while self.aws.is_any_modifying(&ids).await.unwrap_or(false) && self.pause(&mut wait).await.is_ok() {}
             }
         }
     }

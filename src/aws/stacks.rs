@@ -1,4 +1,4 @@
-//! Reading stacks, and what has happened to them.
+//! Reading stacks.
 
 use std::collections::BTreeMap;
 
@@ -38,55 +38,6 @@ impl Stack {
 pub struct StackResource {
     pub physical_id: String,
     pub kind: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct StackEvent {
-    pub id: String,
-    pub logical_id: String,
-    pub status: String,
-    pub reason: Option<String>,
-    pub is_stack: bool,
-    pub time: Option<DateTime<Utc>>,
-}
-
-/// One create, update or import, with any rollback of it.
-#[derive(Clone, Debug)]
-pub struct Operation {
-    /// The id of its first event.
-    pub id: String,
-    pub token: Option<String>,
-    /// Oldest first.
-    pub events: Vec<StackEvent>,
-}
-
-impl Operation {
-    pub fn status(&self) -> &str {
-        self.events.iter().rfind(|event| event.is_stack).map_or("", |event| &event.status)
-    }
-
-    pub fn is_running(&self) -> bool {
-        self.status().ends_with("_IN_PROGRESS")
-    }
-
-    pub fn succeeded(&self) -> bool {
-        matches!(self.status(), "CREATE_COMPLETE" | "UPDATE_COMPLETE" | "IMPORT_COMPLETE")
-    }
-
-    pub fn rolled_back(&self) -> bool {
-        self.status().ends_with("ROLLBACK_COMPLETE")
-    }
-
-    /// What went wrong first. The cancellations that follow it say nothing.
-    pub fn first_failure(&self) -> Option<String> {
-        let failures = self
-            .events
-            .iter()
-            .filter(|event| event.status.ends_with("_FAILED") || event.is_stack && event.status.contains("ROLLBACK"));
-        let mut reasons = failures.filter_map(|event| Some((event, event.reason.as_ref()?)));
-        let (event, reason) = reasons.find(|(event, reason)| event.is_stack || !reason.contains("cancelled"))?;
-        Some(format!("{}: {reason}", event.logical_id))
-    }
 }
 
 impl Aws {
@@ -143,49 +94,6 @@ impl Aws {
                 return Ok(all);
             }
         }
-    }
-
-    /// The stack's operations, newest first, down to and including the first one for which `last` is true.
-    pub async fn operations(&self, stack_id: &str, last: impl Fn(&Operation) -> bool) -> AwsResult<Vec<Operation>> {
-        let (mut all, mut events, mut page) = (Vec::new(), Vec::new(), None);
-        loop {
-            let request = self.cloudformation.describe_stack_events().stack_name(stack_id).set_next_token(page);
-            let reply = self.read("cloudformation:DescribeStackEvents", || request.clone().send()).await?;
-            for raw in reply.stack_events() {
-                let event = stack_event(raw, stack_id);
-                let verb = event.status.strip_suffix("_IN_PROGRESS").filter(|_| event.is_stack);
-                let starts = matches!(verb, Some("CREATE" | "UPDATE" | "IMPORT" | "DELETE"));
-                events.push(event);
-                if starts {
-                    let operation = Operation {
-                        id: text(raw.event_id()),
-                        token: non_empty(raw.client_request_token()),
-                        events: events.drain(..).rev().collect(),
-                    };
-                    let enough = last(&operation);
-                    all.push(operation);
-                    if enough {
-                        return Ok(all);
-                    }
-                }
-            }
-            page = non_empty(reply.next_token());
-            if page.is_none() {
-                return Ok(all);
-            }
-        }
-    }
-
-    /// The end of the newest operation, as far as one page shows it. Its `id` is that of the newest event.
-    pub async fn glimpse(&self, stack_id: &str) -> AwsResult<Option<Operation>> {
-        let send = || self.cloudformation.describe_stack_events().stack_name(stack_id).send();
-        let reply = self.read("cloudformation:DescribeStackEvents", send).await?;
-        Ok(reply.stack_events().first().map(|newest| {
-            let token = newest.client_request_token();
-            let same = reply.stack_events().iter().rev().filter(|raw| raw.client_request_token() == token);
-            let events = same.map(|raw| stack_event(raw, stack_id)).collect();
-            Operation { id: text(newest.event_id()), token: non_empty(token), events }
-        }))
     }
 
     pub async fn stack_policy(&self, stack: &str) -> AwsResult<Option<String>> {
@@ -255,16 +163,5 @@ fn stack(raw: &types::Stack) -> Stack {
         rollback_alarms: rollback.iter().flat_map(|r| r.rollback_triggers()).map(|alarm| text(alarm.arn())).collect(),
         monitoring_minutes: rollback.and_then(|r| r.monitoring_time_in_minutes()).unwrap_or(0),
         created: time(raw.creation_time()),
-    }
-}
-
-fn stack_event(raw: &aws_sdk_cloudformation::types::StackEvent, stack_id: &str) -> StackEvent {
-    StackEvent {
-        id: text(raw.event_id()),
-        logical_id: text(raw.logical_resource_id()),
-        status: word(raw.resource_status()),
-        reason: non_empty(raw.resource_status_reason()),
-        is_stack: raw.physical_resource_id() == Some(stack_id),
-        time: time(raw.timestamp()),
     }
 }

@@ -123,6 +123,13 @@ impl World {
             Some(Operation { kind, launch, phase: Phase::Applying, wait, previous, changes: Vec::new(), failure });
         self.outdate_change_sets(at, kind == Kind::Delete);
         self.set_status(at, &format!("{}_IN_PROGRESS", kind.verb()), Some("User Initiated"));
+        // The status repeats within one operation (RECORDED, event lists that users pasted).
+        let stack = &self.cfn.stacks[at];
+        if matches!(kind, Kind::Create | Kind::Update) {
+            let transformed = stack.change_set.is_none() && !stack.deployed.transforms.is_empty();
+            let reason = if transformed { "Transformation succeeded" } else { "Eventual consistency check initiated" };
+            self.set_status(at, &format!("{}_IN_PROGRESS", kind.verb()), Some(reason));
+        }
     }
 
     pub fn advance_stacks(&mut self) {

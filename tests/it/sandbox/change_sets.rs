@@ -16,7 +16,7 @@ fn a_change_set_and_its_execution_pass_through_in_progress() {
     execute("t1").ok();
     let statuses = [(); 3].map(|()| sandbox.cfn("DescribeStacks", &[("StackName", "web")]).get("StackStatus"));
     assert_eq!(statuses, ["UPDATE_IN_PROGRESS", "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", "UPDATE_COMPLETE"]);
-    assert_eq!(sandbox.cfn("DescribeStackEvents", &[("StackName", "web")]).all("ClientRequestToken"), ["t1"; 5]);
+    assert_eq!(sandbox.cfn("DescribeStackEvents", &[("StackName", "web")]).all("ClientRequestToken"), ["t1"; 6]);
     assert_eq!(describe().get("ExecutionStatus"), "EXECUTE_COMPLETE");
     assert_eq!(sandbox.cfn("DescribeChangeSet", &[("StackName", "web"), ("ChangeSetName", "a")]).status, 404);
     let reused = sandbox.submit("UpdateStack", "web", &server(8), &[], &[("ClientRequestToken", "t1")]);

@@ -1,0 +1,183 @@
+//! A stack's events, and the operations that they make up.
+
+use chrono::{DateTime, Utc};
+
+use super::{Aws, AwsResult, non_empty, text, time, word};
+
+#[derive(Clone, Debug)]
+pub struct StackEvent {
+    pub id: String,
+    pub logical_id: String,
+    pub status: String,
+    pub reason: Option<String>,
+    pub token: Option<String>,
+    pub is_stack: bool,
+    pub time: Option<DateTime<Utc>>,
+}
+
+impl StackEvent {
+    /// One operation can have several of these: transforms, hooks and consistency checks each add one.
+    fn may_start_operation(&self) -> bool {
+        let verb = self.status.strip_suffix("_IN_PROGRESS").filter(|_| self.is_stack);
+        matches!(verb, Some("CREATE" | "UPDATE" | "IMPORT" | "DELETE"))
+    }
+
+    fn is_at_rest(&self) -> bool {
+        self.is_stack && (!self.status.ends_with("_IN_PROGRESS") || self.status.starts_with("REVIEW"))
+    }
+}
+
+/// One create, update or import, with any rollback of it.
+#[derive(Clone, Debug)]
+pub struct Operation {
+    /// The id of its first event.
+    pub id: String,
+    pub token: Option<String>,
+    /// Oldest first.
+    pub events: Vec<StackEvent>,
+}
+
+impl Operation {
+    pub fn status(&self) -> &str {
+        self.events.iter().rfind(|event| event.is_stack).map_or("", |event| &event.status)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.status().ends_with("_IN_PROGRESS")
+    }
+
+    pub fn succeeded(&self) -> bool {
+        matches!(self.status(), "CREATE_COMPLETE" | "UPDATE_COMPLETE" | "IMPORT_COMPLETE")
+    }
+
+    pub fn rolled_back(&self) -> bool {
+        self.status().ends_with("ROLLBACK_COMPLETE")
+    }
+
+    /// What went wrong first. The cancellations that follow it say nothing.
+    pub fn first_failure(&self) -> Option<String> {
+        let failures = self
+            .events
+            .iter()
+            .filter(|event| event.status.ends_with("_FAILED") || event.is_stack && event.status.contains("ROLLBACK"));
+        let mut reasons = failures.filter_map(|event| Some((event, event.reason.as_ref()?)));
+        let (event, reason) = reasons.find(|(event, reason)| event.is_stack || !reason.contains("cancelled"))?;
+        Some(format!("{}: {reason}", event.logical_id))
+    }
+}
+
+/// Cuts events, newest first, into operations.
+#[derive(Default)]
+struct Cutter {
+    events: Vec<StackEvent>,
+    /// How many of them reach back to the oldest that may be the start.
+    reach: Option<usize>,
+}
+
+impl Cutter {
+    /// Returns the operations that are now known to be whole.
+    fn take(&mut self, event: StackEvent) -> Vec<Operation> {
+        let mut whole = Vec::from_iter(if event.is_at_rest() { self.cut() } else { None });
+        let (may_start, is_asked_for) =
+            (event.may_start_operation(), event.reason.as_deref() == Some("User Initiated"));
+        self.events.push(event);
+        if may_start {
+            self.reach = Some(self.events.len());
+            whole.extend(if is_asked_for { self.cut() } else { None });
+        }
+        whole
+    }
+
+    fn cut(&mut self) -> Option<Operation> {
+        let events: Vec<_> = self.events.drain(..self.reach.take()?).rev().collect();
+        let first = events.first()?;
+        Some(Operation { id: first.id.clone(), token: first.token.clone(), events })
+    }
+}
+
+impl Aws {
+    /// The stack's operations, newest first, down to and including the first one for which `last` is true.
+    pub async fn operations(&self, stack_id: &str, last: impl Fn(&Operation) -> bool) -> AwsResult<Vec<Operation>> {
+        let (mut all, mut cutter, mut page) = (Vec::new(), Cutter::default(), None);
+        loop {
+            let request = self.cloudformation.describe_stack_events().stack_name(stack_id).set_next_token(page);
+            let reply = self.read("cloudformation:DescribeStackEvents", || request.clone().send()).await?;
+            for operation in reply.stack_events().iter().flat_map(|raw| cutter.take(stack_event(raw, stack_id))) {
+                let enough = last(&operation);
+                all.push(operation);
+                if enough {
+                    return Ok(all);
+                }
+            }
+            page = non_empty(reply.next_token());
+            if page.is_none() {
+                all.extend(cutter.cut());
+                return Ok(all);
+            }
+        }
+    }
+
+    /// The end of the newest operation, as far as one page shows it. Its `id` is that of the newest event.
+    pub async fn glimpse(&self, stack_id: &str) -> AwsResult<Option<Operation>> {
+        let send = || self.cloudformation.describe_stack_events().stack_name(stack_id).send();
+        let reply = self.read("cloudformation:DescribeStackEvents", send).await?;
+        let mut events: Vec<_> = reply.stack_events().iter().rev().map(|raw| stack_event(raw, stack_id)).collect();
+        let Some(newest) = events.last().cloned() else { return Ok(None) };
+        events.retain(|event| event.token == newest.token);
+        Ok(Some(Operation { id: newest.id, token: newest.token, events }))
+    }
+}
+
+fn stack_event(raw: &aws_sdk_cloudformation::types::StackEvent, stack_id: &str) -> StackEvent {
+    StackEvent {
+        id: text(raw.event_id()),
+        logical_id: text(raw.logical_resource_id()),
+        status: word(raw.resource_status()),
+        reason: non_empty(raw.resource_status_reason()),
+        token: non_empty(raw.client_request_token()),
+        is_stack: raw.physical_resource_id() == Some(stack_id),
+        time: time(raw.timestamp()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The number of events in each operation, oldest first.
+    fn lengths(oldest_first: &[(&str, &str)]) -> Vec<usize> {
+        let mut cutter = Cutter::default();
+        let event = |(status, reason): &(&str, &str)| StackEvent {
+            id: String::new(),
+            logical_id: "web".into(),
+            status: status.to_string(),
+            reason: non_empty(Some(reason)),
+            token: None,
+            is_stack: true,
+            time: None,
+        };
+        let mut all: Vec<_> = oldest_first.iter().rev().flat_map(|found| cutter.take(event(found))).collect();
+        all.extend(cutter.cut());
+        all.iter().rev().map(|operation| operation.events.len()).collect()
+    }
+
+    #[test]
+    fn progress_reports_start_no_operation() {
+        for start in ["User Initiated", ""] {
+            let events = [
+                ("REVIEW_IN_PROGRESS", start),
+                ("CREATE_IN_PROGRESS", start),
+                ("CREATE_IN_PROGRESS", "Eventual consistency check initiated"),
+                ("CREATE_COMPLETE", ""),
+                ("UPDATE_IN_PROGRESS", start),
+                ("UPDATE_IN_PROGRESS", "Transformation succeeded"),
+                ("UPDATE_ROLLBACK_IN_PROGRESS", ""),
+                ("UPDATE_ROLLBACK_FAILED", ""),
+                ("UPDATE_ROLLBACK_IN_PROGRESS", start),
+                ("UPDATE_ROLLBACK_COMPLETE", ""),
+                ("IMPORT_IN_PROGRESS", start),
+            ];
+            assert_eq!(lengths(&events), [3, 6, 1]);
+        }
+    }
+}

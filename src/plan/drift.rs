@@ -108,7 +108,7 @@ fn user_data_matches(root: &Value, scope: &Scope, written: &Value, live: Option<
         Value::Null => return Some(true),
         stated => STANDARD.decode(stated.as_str()?.split_whitespace().collect::<String>()).ok()?,
     };
-    let text = |bytes| mangle(String::from_utf8_lossy(bytes).trim()).replace("\r\n", "\n");
+    let text = |bytes| mangle(&String::from_utf8_lossy(bytes));
     let (stated, live) = (text(&stated), text(live?));
     if live.is_empty() && !stated.is_empty() {
         return None;
@@ -169,7 +169,8 @@ mod tests {
 
     #[test]
     fn user_data_is_compared_around_what_is_unknown() {
-        assert_eq!(matches("a=hunter2 b=db.local c=3 end\n"), Some(true));
+        assert_eq!(matches("a=hunter2 b=db.local c=3 end"), Some(true));
+        assert_eq!(matches("a=hunter2 b=db.local c=3 end\n"), Some(false));
         assert_eq!(matches("a=hunter2 b=db.local c=3 edited"), Some(false));
         assert_eq!(matches(""), None);
     }

@@ -10,6 +10,7 @@ mod freeze_instances;
 mod freeze_ssm;
 mod frozen;
 mod groups;
+mod guard;
 mod ids;
 mod mangling;
 pub mod mappings;
@@ -40,8 +41,9 @@ pub use choose::{DeviceChoice, Selection, choose_instances, choose_volumes, desc
 pub use drift::Drift;
 pub use frozen::{Frozen, Source};
 pub use groups::{GroupRequest, group_id, interface_at, security_groups};
+pub use guard::{Allowance, DELETE, MODIFY, guard};
 pub use marker::{MARKER, Marker};
-pub use policy::{StackPolicy, allow_only};
+pub use policy::StackPolicy;
 pub use propose::{Consent, Proposal};
 pub use reach::Reach;
 pub use readiness::{check_children_again, check_status, open_run};

@@ -1,26 +1,24 @@
-//! Stack policies: what the stack's own forbids, and the temporary one that guards a doubtful update.
+//! The stack's own policy: what it forbids, and what stands in for it while the instance is away.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::guard::{Allowance, DELETE, MODIFY};
 use super::marker::{MARKER, MARKER_TYPE};
 use super::{Plan, Reach, Recipe};
-use crate::inspect::Survey;
+use crate::inspect::{INSTANCE, Survey};
 use crate::problem::{Code, Problem};
-
-const MODIFY: &str = "Update:Modify";
-const DELETE: &str = "Update:Delete";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StackPolicy {
     pub body: String,
     /// What it forbids, and `--override-stack-policy` allows for this run.
     pub lifted: Vec<Lift>,
-    /// The resources that it does not let be modified. No temporary policy does either.
-    pub withheld: BTreeSet<String>,
+    /// The resources that it does not let be modified, with their types. No temporary policy does either.
+    pub withheld: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,9 +36,10 @@ impl StackPolicy {
         may_lift: bool,
     ) -> Result<Self, Problem> {
         let document: Value = serde_json::from_str(body).unwrap_or_default();
+        let created: BTreeMap<_, _> = recipe.wanted.iter().flat_map(|wanted| wanted.created_types()).collect();
         let forbids = |action: &str, logical_id: &str| {
-            let kind = survey.resources.get(logical_id).map_or(MARKER_TYPE, |resource| &resource.kind);
-            !allows(&document, action, logical_id, kind)
+            let existing = survey.resources.get(logical_id).map(|resource| resource.kind.as_str());
+            !allows(&document, action, logical_id, existing.or(created.get(logical_id).copied()).unwrap_or(MARKER_TYPE))
         };
         let mut needed: Vec<(&str, &str)> = Vec::new();
         needed.extend(recipe.released.iter().flat_map(|id| [(MODIFY, id.as_str()), (DELETE, id)]));
@@ -51,60 +50,86 @@ impl StackPolicy {
             let touched = reach.rewritten.keys().chain(&reach.nested).filter(|id| survey.resources.contains_key(*id));
             needed.extend(touched.map(|id| (MODIFY, id.as_str())));
         }
-        let forbidden: BTreeSet<_> = needed.into_iter().filter(|(action, id)| forbids(action, id)).collect();
+        let mut forbidden: BTreeSet<_> = needed.into_iter().filter(|(action, id)| forbids(action, id)).collect();
+        let mut reasons: Vec<_> =
+            forbidden.iter().map(|(action, id)| format!("It does not allow {action} on {id}.")).collect();
+        let named = named_ids(&document);
+        for id in recipe.released.iter().filter(|id| named.contains(id.as_str())) {
+            reasons.push(format!("It names {id}, so CloudFormation refuses a template without it."));
+            forbidden.insert((DELETE, id));
+        }
+        let refusal = || {
+            Problem::new(Code::StackPolicy, format!("the policy of stack \"{}\" forbids this run", survey.stack.name))
+        };
         if !forbidden.is_empty() && !may_lift {
-            return Err(Problem::new(
-                Code::StackPolicy,
-                format!("the policy of stack \"{}\" forbids this run", survey.stack.name),
-            )
-            .details(forbidden.iter().map(|(action, id)| format!("It does not allow {action} on {id}.")))
-            .hint(
+            return Err(refusal().details(reasons).hint(
                 "`--override-stack-policy` lifts only what the plan lists, and only for this run. \
-                       Taking a retained instance out of a stack counts as Update:Delete, and deletes nothing.",
+                 Taking a retained instance out of a stack counts as Update:Delete, and deletes nothing.",
             ));
         }
-        let withheld = survey.resources.keys().filter(|id| forbids(MODIFY, id) && !forbidden.contains(&(MODIFY, id)));
-        Ok(Self {
+        let withheld =
+            survey.resources.iter().filter(|(id, _)| forbids(MODIFY, id) && !forbidden.contains(&(MODIFY, id)));
+        let policy = Self {
             body: body.to_owned(),
-            withheld: withheld.cloned().collect(),
+            withheld: withheld.map(|(id, resource)| (id.clone(), resource.kind.clone())).collect(),
             lifted: forbidden
                 .iter()
                 .map(|&(action, id)| Lift { action: action.into(), logical_id: id.into() })
                 .collect(),
-        })
+        };
+        match named.iter().find(|id| !survey.resources.contains_key(**id)).filter(|_| policy.must_step_aside(recipe)) {
+            None => Ok(policy),
+            Some(absent) => Err(refusal()
+                .detail("It has to be replaced while the instance is out of the stack.")
+                .detail(format!("It names {absent}, which the stack does not have, so it could not be put back."))
+                .hint("Take that name out with `aws cloudformation set-stack-policy`, then run this command again.")),
+        }
     }
 
-    fn lifts_modify(&self, logical_id: &str) -> bool {
-        self.lifted.iter().any(|lift| lift.action == MODIFY && lift.logical_id == logical_id)
+    /// An import takes no temporary policy, and whether a denied `Update:Modify` stops it is unknown.
+    fn must_step_aside(&self, recipe: &Recipe) -> bool {
+        let document = serde_json::from_str(&self.body).unwrap_or_default();
+        let named = named_ids(&document);
+        let lifts_modify = |id: &str| self.lifted.iter().any(|lift| lift.action == MODIFY && lift.logical_id == id);
+        recipe.released.iter().any(|id| named.contains(id.as_str()) || lifts_modify(id))
+    }
+
+    /// What can be allowed only by its type is withheld if anything of that type is.
+    pub fn withholds(&self, logical_id: &str, reach: &Reach) -> bool {
+        let shares_type = |kind: &String| self.withheld.values().any(|other| other == kind);
+        self.withheld.contains_key(logical_id) || reach.unnameable.get(logical_id).is_some_and(shares_type)
     }
 }
 
 impl Plan {
-    /// What stands in for the stack's own policy during `import`, if that might stop it.
-    pub fn import_policy(&self) -> Option<String> {
-        let released = &self.recipe.released;
-        let needed = released.iter().any(|id| self.policy.as_ref().is_some_and(|policy| policy.lifts_modify(id)));
-        needed.then(|| allow_only(&released.iter().cloned().collect(), &BTreeSet::new()))
+    /// What takes the place of the stack's own policy from `release` through `import`, if that would be in the way.
+    pub fn stand_in_policy(&self) -> Option<String> {
+        let own = self.policy.as_ref().filter(|policy| policy.must_step_aside(&self.recipe))?;
+        let spared = own.withheld.iter().filter(|(_, kind)| *kind == INSTANCE).map(|(id, _)| id);
+        Some(Allowance::default().types_but(MODIFY, [INSTANCE], spared).document().to_string())
     }
 
     /// Whether `live` is the policy that the plan was made under, or its stand-in.
     pub fn expects_policy(&self, live: Option<&String>) -> bool {
-        let parsed = |text: &String| serde_json::from_str::<Value>(text).ok();
         let own = self.policy.as_ref().map(|policy| &policy.body);
-        live.map(parsed) == own.map(parsed)
-            || live.zip(self.import_policy()).is_some_and(|(a, b)| parsed(a) == parsed(&b))
+        live.map(|text| parsed(text)) == own.map(|text| parsed(text)) || live.is_some_and(|live| self.is_stand_in(live))
+    }
+
+    pub fn is_stand_in(&self, live: &str) -> bool {
+        self.stand_in_policy().is_some_and(|stand_in| parsed(&stand_in) == parsed(live))
     }
 }
 
-/// A policy of Allow statements only. Nothing allows `Update:Replace`, so CloudFormation refuses a replacement.
-pub fn allow_only(modify: &BTreeSet<String>, delete: &BTreeSet<String>) -> String {
-    let statement = |(action, ids): (&str, &BTreeSet<String>)| {
-        let resources: Vec<_> = ids.iter().map(|id| format!("LogicalResourceId/{id}")).collect();
-        (!ids.is_empty())
-            .then(|| json!({ "Effect": "Allow", "Action": action, "Principal": "*", "Resource": resources }))
-    };
-    let statements: Vec<_> = [(MODIFY, modify), (DELETE, delete)].into_iter().filter_map(statement).collect();
-    json!({ "Statement": statements }).to_string()
+fn parsed(policy: &str) -> Option<Value> {
+    serde_json::from_str(policy).ok()
+}
+
+/// The logical ids that a policy spells out, with no wildcard.
+fn named_ids(policy: &Value) -> BTreeSet<&str> {
+    let statements = one_or_many(&policy["Statement"]).iter();
+    let patterns = statements.flat_map(|statement| ["Resource", "NotResource"].map(|key| one_or_many(&statement[key])));
+    let ids = patterns.flatten().filter_map(|pattern| pattern.as_str()?.strip_prefix("LogicalResourceId/"));
+    ids.filter(|id| !id.contains('*')).collect()
 }
 
 /// Once a stack has a policy, all is denied that no statement allows, and a Deny wins.
@@ -137,7 +162,10 @@ fn matches_any(patterns: &Value, text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::plan::{Outcome, Stage, guard};
 
     #[test]
     fn a_deny_wins_and_silence_denies() {
@@ -153,9 +181,16 @@ mod tests {
     }
 
     #[test]
-    fn the_guard_never_allows_a_replacement() {
-        let guard = serde_json::from_str(&allow_only(&["Web".into()].into(), &[MARKER.into()].into())).unwrap();
-        assert!(allows(&guard, MODIFY, "Web", "") && allows(&guard, DELETE, MARKER, ""));
-        assert!(!allows(&guard, "Update:Replace", "Web", "") && !allows(&guard, DELETE, "Web", ""));
+    fn a_guard_allows_no_replacement_and_names_nothing_that_leaves() {
+        let recipe = Recipe { released: vec!["Web".into()], ..Recipe::default() };
+        let guard = |stage| {
+            let modifiable = ["Web".to_owned(), "Mount".to_owned()];
+            parsed(&guard(&recipe, &Reach::default(), stage, &Outcome::default(), &modifiable)).unwrap()
+        };
+        let (release, restore) = (guard(Stage::Release), guard(Stage::Restore));
+        assert_eq!((named_ids(&release), named_ids(&restore)), (["Mount"].into(), ["Mount", "Web"].into()));
+        assert!(allows(&release, DELETE, "Web", INSTANCE) && !allows(&release, DELETE, "Data", "AWS::EC2::Volume"));
+        assert!(allows(&restore, MODIFY, "Web", INSTANCE) && allows(&restore, DELETE, MARKER, MARKER_TYPE));
+        assert!(!allows(&restore, "Update:Replace", "Web", INSTANCE) && !allows(&restore, DELETE, "Web", INSTANCE));
     }
 }

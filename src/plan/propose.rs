@@ -135,8 +135,9 @@ impl Draft {
             remarks.warnings.push(warning.to_owned());
         }
 
-        let reach =
+        let mut reach =
             Reach { moving_outputs: std::mem::take(&mut remarks.moving_outputs), ..Reach::new(deployed, &recipe) };
+        reach.keep_existing(survey);
         check_secrets(deployed, |id| {
             reach.rewritten.contains_key(id) || recipe.released.iter().any(|other| other == id)
         })?;
@@ -164,6 +165,11 @@ impl Draft {
         let lifts = plan.policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
         let may_be_guarded = lifts || plan.reach.has_dynamic_references || !plan.reach.nested.is_empty();
         plan.recipe.interlock = may_be_guarded && !plan.recipe.released.is_empty();
+        if plan.stand_in_policy().is_some() {
+            let note = "From `release` through `import`, the stack's policy is replaced by one that only lets instances \
+                        be modified. `restore` puts it back.";
+            plan.notes.push(note.to_owned());
+        }
         for server in &mut plan.servers {
             let user_data = facts.instances.get(&server.logical_id).and_then(|found| found.settings.user_data.as_ref());
             server.user_data_bytes = user_data.map(Vec::len);

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::frozen::{Source, freezing_edits};
 use super::recipe::Recipe;
-use crate::inspect::{Deployed, NESTED_STACK};
+use crate::inspect::{Deployed, NESTED_STACK, Survey};
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Form, Path, apply_to_value, dynamic_references, expand_loops, references};
 
@@ -20,6 +20,9 @@ pub struct Reach {
     pub dependents: BTreeSet<String>,
     /// CloudFormation lists these in every preview.
     pub nested: BTreeSet<String>,
+    /// Those of all these that a stack policy cannot name, since the template may not show them, with their types.
+    #[serde(default)]
+    pub unnameable: BTreeMap<String, String>,
     /// A preview may not show what a dynamic reference is about to resolve to.
     pub has_dynamic_references: bool,
     /// Outputs that show an address which has already moved.
@@ -55,7 +58,33 @@ impl Reach {
         let in_place = recipe.writes.iter().filter_map(|write| write.in_place.as_ref());
         let touched = reach.rewritten.keys().chain(&reach.nested).chain(&recipe.released).chain(in_place);
         reach.dependents = dependents(&views, touched.cloned().collect());
+
+        // Offline, no resource is known to exist, and one with a condition may not.
+        let is_certain = |id: &String| {
+            let written = deployed.root()["Resources"].get(id);
+            written.is_some_and(|found| found.get("Condition").is_none() || deployed.survey.resources.contains_key(id))
+        };
+        let kind = |id: &String| views.iter().rev().find_map(|view| view["Resources"][id]["Type"].as_str());
+        let uncertain = reach.touched().filter(|id| !is_certain(id));
+        reach.unnameable = uncertain.filter_map(|id| Some((id.clone(), kind(id)?.to_owned()))).collect();
         reach
+    }
+
+    /// Leaves out what the stack does not have, such as a resource whose condition is false.
+    pub(super) fn keep_existing(&mut self, survey: &Survey) {
+        self.rewritten.retain(|id, _| survey.resources.contains_key(id));
+        self.dependents.retain(|id| survey.resources.contains_key(id));
+        self.unnameable.retain(|id, _| survey.resources.contains_key(id));
+    }
+
+    fn touched(&self) -> impl Iterator<Item = &String> {
+        self.rewritten.keys().chain(&self.dependents).chain(&self.nested)
+    }
+
+    /// What an update of the run may modify, apart from volume resources.
+    pub fn modifiable<'a>(&'a self, recipe: &'a Recipe) -> impl Iterator<Item = &'a String> {
+        // A loop's own key is no resource.
+        self.touched().chain(&recipe.released).filter(|id| !id.contains("::"))
     }
 }
 

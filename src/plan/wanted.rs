@@ -47,6 +47,16 @@ pub fn is_in_place(root: &Value, path: &Path) -> bool {
 }
 
 impl Wanted {
+    /// The logical id and the type of each resource that `protect` creates.
+    pub fn created_types(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.additions.iter().filter_map(|edit| match edit {
+            Edit::Set { path, value } if path.key(0) == Some("Resources") => {
+                Some((path.key(1).filter(|id| self.created.contains(*id))?, value["Type"].as_str()?))
+            }
+            _ => None,
+        })
+    }
+
     /// Also returns the values that expressions have under `new`. `given` are the user's parameter values.
     pub(super) fn new(
         deployed: &Deployed,

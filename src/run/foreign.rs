@@ -145,7 +145,7 @@ impl Run<'_> {
     }
 
     async fn abandon(&mut self) -> Result<()> {
-        self.put_policy_back().await?;
+        self.try_to_put_policy_back().await?;
         self.close(Some(Ending::Abandoned)).await
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::aws::{ChangeSet, Detail, Row};
-use crate::plan::{MARKER, Outcome, Plan, Source, Stage, allow_only};
+use crate::plan::{MARKER, Outcome, Plan, Source, Stage, guard};
 use crate::problem::{Code, Problem};
 
 const POLICIES: [&str; 2] = ["DeletionPolicy", "UpdateReplacePolicy"];
@@ -70,15 +70,12 @@ impl Gate<'_> {
         if objections.is_empty() { Ok(()) } else { Err(self.stop(objections)) }
     }
 
-    /// The policy for a doubtful update. It allows no more than the stack's own, but for what the plan lifts.
+    /// The policy for a doubtful update. It lets nothing be modified that the stack's own does not, unless lifted.
     pub fn guard(&self) -> String {
-        let reach = &self.plan.reach;
-        let touched =
-            reach.rewritten.keys().chain(&reach.dependents).chain(&reach.nested).chain(&self.plan.recipe.released);
-        let withheld = |id: &String| self.plan.policy.as_ref().is_some_and(|policy| policy.withheld.contains(id));
-        let modify = touched.chain(self.updated_volumes()).filter(|id| !withheld(id) && !id.contains("::"));
-        let removals = self.required_rows().into_iter().filter(|(action, _)| *action == "Remove");
-        allow_only(&modify.cloned().collect(), &removals.map(|(_, id)| id.to_owned()).collect())
+        let Plan { recipe, reach, policy, .. } = self.plan;
+        let touched = reach.modifiable(recipe).chain(self.updated_volumes());
+        let modifiable = touched.filter(|id| policy.as_ref().is_none_or(|policy| !policy.withholds(id, reach)));
+        guard(recipe, reach, self.stage, self.outcome, modifiable)
     }
 
     /// What a preview cannot be trusted to show. `protect` is guarded too, so that a lack of permission shows early.

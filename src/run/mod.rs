@@ -8,6 +8,7 @@ mod preflight;
 pub mod preview;
 mod put_back;
 mod recover;
+mod stand_in;
 mod state;
 mod step;
 mod steps;

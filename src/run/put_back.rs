@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Run, preview};
 use crate::aws::s3_url;
 use crate::inspect::{INSTANCE, Survey, VOLUME};
-use crate::plan::{MARKER, Stage, allow_only};
+use crate::plan::{Allowance, DELETE, MARKER, MODIFY, Stage};
 use crate::problem::shell_word;
 use crate::template::{Edit, Template, path};
 
@@ -21,9 +21,8 @@ impl Run<'_> {
         stage: Stage,
         ours: &Template,
     ) -> Result<PathBuf> {
-        let everything: BTreeSet<_> = survey.resources.keys().cloned().collect();
         let added: BTreeSet<_> =
-            everything.iter().filter(|id| ours.get(&path!["Resources", *id]).is_none()).cloned().collect();
+            survey.resources.keys().filter(|id| ours.get(&path!["Resources", *id]).is_none()).cloned().collect();
         let mut script = format!(
             "#!/bin/sh\n# Puts back the template of cfn-inplace run {}.\n\
              # The template that it replaces is saved here as theirs.txt.\nset -eu\ncd \"$(dirname \"$0\")\"\n",
@@ -38,7 +37,7 @@ impl Run<'_> {
         if !edits.is_empty() {
             edits.push(Edit::Set { path: path!["Resources", MARKER], value: self.state.marker.resource() });
             let previous = declared(&theirs).map(|key| json!({ "ParameterKey": key, "UsePreviousValue": true }));
-            let policy = serde_json::from_str(&allow_only(&everything, &BTreeSet::new()))?;
+            let policy = Allowance::default().all(MODIFY).document();
             script += &format!(
                 "\n# Retain what they added, so that the next update deletes none of it: {}.\n",
                 Vec::from_iter(added.clone()).join(", ")
@@ -60,12 +59,9 @@ impl Run<'_> {
         let holds_data =
             |id: &String| survey.resources.get(id).is_none_or(|found| found.kind == INSTANCE || found.kind == VOLUME);
         let movable = self.state.plan.reach.rewritten.keys().filter(|id| !holds_data(id));
-        let movable: Vec<_> = movable.map(|id| format!("LogicalResourceId/{id}")).collect();
-        let mut policy: Value = serde_json::from_str(&allow_only(&everything, &added))?;
-        if let Some(statements) = policy["Statement"].as_array_mut().filter(|_| !movable.is_empty()) {
-            statements
-                .push(json!({ "Effect": "Allow", "Action": "Update:Replace", "Principal": "*", "Resource": movable }));
-        }
+        let movable = movable.filter(|id| ours.get(&path!["Resources", *id]).is_some());
+        let leaving = added.iter().filter_map(|id| survey.resources.get(id)).map(|found| found.kind.as_str());
+        let policy = Allowance::default().all(MODIFY).types(DELETE, leaving).ids("Update:Replace", movable).document();
         script +=
             "\n# Deploy the run's template. Only what refers to the instance may be replaced, to point at it again.\n";
         script += &self.update_commands(survey, "put-back", ours, parameters.collect(), &policy)?;

@@ -115,10 +115,7 @@ impl Runbook<'_> {
             ("stage", stage.name().to_owned()),
             ("values", values.iter().map(|(name, value)| format!(" {}", word(&format!("{name}={value}")))).collect()),
             ("expected", script::expectations(sketch, stage)),
-            (
-                "guard",
-                format!("'{}'", printable(&sketch.guard(&script::removed(sketch, stage))).replace('\'', r"'\''")),
-            ),
+            ("guard", format!("'{}'", printable(&sketch.guard(stage)).replace('\'', r"'\''"))),
             ("imports", imports),
             ("choice", script::choose_final(sketch, thawed).join("\n")),
         ]

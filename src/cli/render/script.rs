@@ -107,7 +107,7 @@ pub fn target(disk: &Disk) -> String {
 }
 
 /// The resources that `stage` takes out of the stack.
-pub fn removed(sketch: &Sketch, stage: Stage) -> Vec<String> {
+fn removed(sketch: &Sketch, stage: Stage) -> Vec<String> {
     let released = &sketch.recipe.released;
     match stage {
         Stage::Release => released.clone(),

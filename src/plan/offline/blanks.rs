@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::values::{Text, Values, is_from_ssm};
 use super::needs_a_plan;
+use super::values::{Text, Values, is_from_ssm};
 use crate::digest::digest;
 use crate::inspect::{Floating, INSTANCE, LAUNCH_TEMPLATE, Place, floating_names};
 use crate::plan::frozen::{attributes_used, is_in_mappings};

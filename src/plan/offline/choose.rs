@@ -221,7 +221,8 @@ impl Instance<'_> {
         let has_root = entries().any(|entry| {
             entry.is_surely_root(values) || values.likely(&entry.name).is_some_and(|name| is_root_name(&name))
         });
-        let may_be_inherited = if is_root_name(wanted) { !has_root } else { self.inventory.has_outside_launch_template };
+        let may_be_inherited =
+            if is_root_name(wanted) { !has_root } else { self.inventory.has_outside_launch_template };
         if !may_be_inherited {
             return Err(self.not_found(wanted));
         }

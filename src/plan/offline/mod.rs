@@ -19,7 +19,7 @@ pub use values::{Piece, Text};
 
 use super::reach::check_references_have_a_place;
 use super::readiness::check_template;
-use super::{DeviceChoice, MARKER, Plan, Reach, Recipe, Remarks, allow_only};
+use super::{DeviceChoice, MARKER, Plan, Reach, Recipe, Remarks, Stage, guard};
 use crate::ebs::Wish;
 use crate::problem::{Code, Problem};
 use crate::template::{Template, path};
@@ -127,7 +127,7 @@ impl Sketch {
             to: Settings::between(&volume.from, &volume.to),
         });
         let mut modifiable = template.map(|found| modifiable(found, &plan.recipe, &plan.reach)).unwrap_or_default();
-        modifiable.retain(|id| plan.policy.as_ref().is_none_or(|policy| !policy.withheld.contains(id)));
+        modifiable.retain(|id| plan.policy.as_ref().is_none_or(|policy| !policy.withholds(id, &plan.reach)));
         Self {
             recipe: plan.recipe.clone(),
             reach: plan.reach.clone(),
@@ -141,9 +141,9 @@ impl Sketch {
         }
     }
 
-    /// The policy under which an update that removes `removed` can replace nothing.
-    pub fn guard(&self, removed: &[String]) -> String {
-        allow_only(&self.modifiable, &removed.iter().cloned().collect())
+    /// The policy under which the update to `stage` can replace nothing.
+    pub fn guard(&self, stage: Stage) -> String {
+        guard(&self.recipe, &self.reach, stage, &self.recipe.intended(), &self.modifiable)
     }
 }
 
@@ -173,13 +173,12 @@ fn drop_parameters_that_cannot_be_held(recipe: &mut Recipe) {
 
 fn modifiable(template: &Template, recipe: &Recipe, reach: &Reach) -> BTreeSet<String> {
     let in_place = recipe.writes.iter().filter_map(|write| write.in_place.as_ref());
-    let touched = reach.rewritten.keys().chain(&reach.dependents).chain(&reach.nested).chain(&recipe.released);
     // SAM names what it generates after the resource that asked for it.
     let with_generated = |id: &String| {
         let kind = template.value()["Resources"][id]["Type"].as_str().unwrap_or_default();
         if kind.starts_with("AWS::Serverless::") { format!("{id}*") } else { id.clone() }
     };
-    touched.chain(in_place).filter(|id| !id.contains("::")).map(with_generated).collect()
+    reach.modifiable(recipe).chain(in_place).map(with_generated).collect()
 }
 
 fn needs_a_plan(code: Code, message: String) -> Problem {

@@ -82,7 +82,9 @@ pub(super) fn change(
     };
     let blocks: Vec<_> = declared.places.iter().map(|place| Block::new(values, place)).collect();
     if wish.size == Some(Size::Gib(0)) {
-        return Err(Problem::new(Code::OutOfLimits, "a volume cannot have 0 GiB").hint("Give a size above the present one."));
+        return Err(
+            Problem::new(Code::OutOfLimits, "a volume cannot have 0 GiB").hint("Give a size above the present one.")
+        );
     }
     let mut wish = wish.clone();
     if let Some(relative) = wish.size.filter(|size| !matches!(size, Size::Gib(_))) {

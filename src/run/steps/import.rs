@@ -1,7 +1,6 @@
 //! `import`: the instance comes back. CloudFormation then runs its update handler, so drift is checked first.
 
 use anyhow::Result;
-use serde_json::Value;
 
 use crate::inspect::{Gaps, Settings, Survey, each};
 use crate::plan::{Drift, Outcome, Stage};
@@ -13,31 +12,9 @@ impl Run<'_> {
         let outcome = self.state.decided();
         self.check_drift(&outcome).await?;
         self.state.outcome = outcome;
-        // A change set takes no temporary policy, and whether the stack's own would stop an import is unknown.
-        if let Some(policy) = self.state.plan.import_policy() {
-            self.state.policy_swapped = true;
-            self.save()?;
-            self.aws.set_stack_policy(&self.state.plan.stack.id, &policy).await?;
-        }
-        let imported = self.deploy(Step::Import).await;
-        let put_back = if self.state.in_flight.is_none() { self.put_policy_back().await } else { Ok(()) };
-        imported.and(put_back)
-    }
-
-    /// Only our own temporary policy is ever replaced.
-    pub(in crate::run) async fn put_policy_back(&mut self) -> Result<()> {
-        let plan = &self.state.plan;
-        let Some((own, temporary)) =
-            plan.policy.as_ref().zip(plan.import_policy()).filter(|_| self.state.policy_swapped)
-        else {
-            return Ok(());
-        };
-        let parsed = |text: &str| serde_json::from_str::<Value>(text).ok();
-        if self.aws.stack_policy(&plan.stack.id).await?.is_none_or(|now| parsed(&now) == parsed(&temporary)) {
-            self.aws.set_stack_policy(&plan.stack.id, &own.body).await?;
-        }
-        self.state.policy_swapped = false;
-        self.save()
+        // Under a policy that someone has set since, the import is still worth trying.
+        self.swap_policy().await?;
+        self.deploy(Step::Import).await
     }
 
     /// Compares each instance with what the import would say of it.

@@ -12,6 +12,14 @@ impl Run<'_> {
         if self.state.plan.trial_import {
             self.try_import().await?;
         }
+        if !self.swap_policy().await? {
+            return Err(Problem::new(
+                Code::GateStopped,
+                "someone has changed the stack's policy since the plan was made",
+            )
+            .hint("Run the command again.")
+            .into());
+        }
         self.deploy(Step::Release).await
     }
 

@@ -27,6 +27,22 @@ pub(super) fn read_policy(params: &Params, name: &str) -> ApiResult<Option<Strin
     }
 }
 
+/// A policy may spell out only logical ids that are `known` (RECORDED: sparkleformation/sfn#238 for SetStackPolicy, and
+/// public code for a stored policy that an update outdates. INFERRED for a temporary one).
+pub(super) fn check_ids(policy: Option<&String>, which: &str, known: impl Fn(&str) -> bool) -> ApiResult<()> {
+    let policy: Value = policy.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let mut patterns =
+        items(&policy["Statement"]).iter().flat_map(|it| [&it["Resource"], &it["NotResource"]]).flat_map(strings);
+    let is_unknown = |id: &str| !id.contains('*') && !known(id);
+    match patterns.find(|pattern| pattern.strip_prefix("LogicalResourceId/").is_some_and(is_unknown)) {
+        None => Ok(()),
+        Some(pattern) => Err(ApiError::validation(format!(
+            "Error validating {which}: Unknown logical id '{pattern}' in statement {{}} - stack policies can only be \
+             applied to logical ids referenced in the template"
+        ))),
+    }
+}
+
 impl Stack {
     /// A temporary policy takes the place of the stack's own, and binds a stack that has none (RECORDED, LocalStack
     /// test_policy_during_update).
@@ -68,7 +84,9 @@ impl World {
     pub(super) fn set_stack_policy(&mut self, params: &Params) -> ApiResult {
         let at = self.cfn.named_in(params)?;
         params.require("StackPolicyBody")?;
-        self.cfn.stacks[at].policy = read_policy(params, "StackPolicyBody")?;
+        let (stack, policy) = (&mut self.cfn.stacks[at], read_policy(params, "StackPolicyBody")?);
+        check_ids(policy.as_ref(), "stack policy", |id| stack.resources.contains_key(id))?;
+        stack.policy = policy;
         Ok(json!({}))
     }
 

@@ -105,7 +105,7 @@ fn a_record_that_reaches_beyond_its_run_is_refused() {
 
 #[test]
 fn a_record_cannot_rewrite_the_stack_policy() {
-    killed_after(&guarded(), Point::Release, |operator| {
+    killed_after(&guarded(), Point::Protect, |operator| {
         let policy = operator.sandbox.stack(STACK)["policy"].take();
         plant_record(operator, &with_value(&record(operator), "/plan/policy/body", ALLOW_ALL.into()));
         assert_says(&operator.expect_stop(RECOVER, 3, "bad_state"), &["policy"]);

@@ -47,13 +47,13 @@ fn a_rollback_after_the_volume_has_changed_leaves_the_run_open_for_a_resume() {
 }
 
 #[test]
-fn a_rolled_back_import_puts_the_stack_policy_back() {
+fn a_recovery_after_a_rolled_back_import_puts_the_stack_policy_back() {
     with(&guarded(), |operator| {
         fail_operation(operator, 2, true, false);
         operator.expect_error(&operator.scenario.command_line(), 4, "rolled_back");
-        assert_eq!(operator.sandbox.stack(STACK)["policy"], operator.judge.before["stacks"][STACK]["policy"]);
         operator.lose_state();
         operator.expect_end("recover --stack orders-db", End::Finished);
+        assert_eq!(operator.sandbox.stack(STACK)["policy"], operator.judge.before["stacks"][STACK]["policy"]);
     });
 }
 

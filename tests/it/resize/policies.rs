@@ -30,7 +30,8 @@ fn a_policy_that_is_not_in_the_way_needs_no_flag() {
 
 #[test]
 fn a_policy_in_the_way_is_lifted_only_on_request() {
-    each([("Update:Delete", "LogicalResourceId/Server"), ("Update:Delete", "*")], |action, resource| {
+    let named = "LogicalResourceId/Server";
+    each([("Update:Delete", named), ("Update:Replace", named), ("Update:Delete", "*")], |action, resource| {
         let scene = denying(action, resource);
         scene.refuses("resize --size 16", "stack_policy", &["Update:Delete", "--override-stack-policy"]);
         let plan = scene.changes_nothing(0, "planned", "resize --size 16 --override-stack-policy --dry-run");
@@ -120,4 +121,34 @@ fn a_run_killed_while_it_overrides_the_policy_puts_it_back() {
     scene.control("clear-faults", json!({}));
     scene.run(&["abort", "--yes"]).assert_exit(0);
     baseline.assert_promises(&["Server"]);
+}
+
+#[test]
+fn a_guard_names_no_resource_whose_condition_is_false() {
+    let absent = "  Spare:\n    Type: AWS::EC2::EIP\n    Condition: Never\n    Properties: {InstanceId: !Ref Server}\n";
+    let scene = Scene::new(&format!("Conditions:\n  Never: !Equals [a, b]\n{SERVER}{ATTACHMENT}{absent}"));
+    scene.switch("swap_preview", "conditional");
+    scene.grows("");
+}
+
+#[test]
+fn a_policy_that_could_not_be_put_back_is_refused() {
+    let absent = "  Spare:\n    Type: AWS::EC2::EIP\n    Condition: Never\n";
+    let policy = json!({"Statement": [{"Effect": "Allow", "Action": "Update:*", "Principal": "*",
+        "NotResource": ["LogicalResourceId/Server", "LogicalResourceId/Spare"]}]});
+    let template = format!("Conditions:\n  Never: !Equals [a, b]\n{SERVER}{absent}");
+    let scene = Scene::with(Sandbox::empty(), &template, &[], &[("StackPolicyBody", &policy.to_string())]);
+    scene.refuses("resize --size 16 --override-stack-policy", "stack_policy", &["Spare", "put back"]);
+}
+
+#[test]
+fn a_policy_that_is_changed_during_the_run_is_never_overwritten() {
+    let scene = denying("Update:Replace", "LogicalResourceId/Server");
+    scene.kill_after("protect", &format!("{RESIZE} --override-stack-policy"));
+    let theirs =
+        json!({"Statement": [{"Effect": "Allow", "Action": "Update:Modify", "Principal": "*", "Resource": "*"}]});
+    scene.cfn("SetStackPolicy", &[("StackName", "web"), ("StackPolicyBody", &theirs.to_string())]);
+    assert_mentions(&scene.run(&["resume"]).assert_exit(1).stderr, &["changed the stack's policy"]);
+    assert_eq!(scene.state()["stacks"]["web"]["policy"], theirs.to_string());
+    assert_eq!(scene.stored(), before(&scene.fixture));
 }

@@ -71,8 +71,8 @@ impl Baseline<'_> {
                         assert_eq!(&stage["outputs"][key], output, "output {key} {place}");
                     }
                 }
-                // An import takes no temporary policy, so `--override-stack-policy` swaps the stored one meanwhile.
-                let policy = (!text(&stage["status"]).starts_with("IMPORT")).then_some("policy");
+                // `--override-stack-policy` may swap the stored one while the run is open.
+                let policy = stage["resources"][MARKER].is_null().then_some("policy");
                 for setting in ["tags", "role", "topics"].into_iter().chain(policy) {
                     assert_eq!(stage[setting], before[setting], "{setting} {place}");
                 }

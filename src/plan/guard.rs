@@ -1,0 +1,84 @@
+//! The stack policies that the tool writes. They hold Allow statements only, so all else is denied.
+//!
+//! CloudFormation refuses a policy that names a logical id which the template lacks. So whatever is leaving, away or
+//! generated is allowed by its type.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::marker::MARKER_TYPE;
+use super::{Outcome, Reach, Recipe, Stage};
+use crate::inspect::INSTANCE;
+
+pub const MODIFY: &str = "Update:Modify";
+pub const DELETE: &str = "Update:Delete";
+
+#[derive(Debug, Default)]
+pub struct Allowance(Vec<Value>);
+
+impl Allowance {
+    pub fn all(self, action: &str) -> Self {
+        self.with(action, json!({ "Resource": "*" }))
+    }
+
+    pub fn ids<'a>(self, action: &str, ids: impl IntoIterator<Item = &'a String>) -> Self {
+        let resources = resources(ids);
+        if resources.is_empty() { self } else { self.with(action, json!({ "Resource": resources })) }
+    }
+
+    pub fn types<'a>(self, action: &str, types: impl IntoIterator<Item = &'a str>) -> Self {
+        self.types_but(action, types, [])
+    }
+
+    pub fn types_but<'a>(
+        self,
+        action: &str,
+        types: impl IntoIterator<Item = &'a str>,
+        spared: impl IntoIterator<Item = &'a String>,
+    ) -> Self {
+        let (types, spared) = (BTreeSet::from_iter(types), resources(spared));
+        let mut scope = if spared.is_empty() { json!({ "Resource": "*" }) } else { json!({ "NotResource": spared }) };
+        scope["Condition"] = json!({ "StringEquals": { "ResourceType": types } });
+        if types.is_empty() { self } else { self.with(action, scope) }
+    }
+
+    fn with(mut self, action: &str, scope: Value) -> Self {
+        let mut statement = json!({ "Effect": "Allow", "Action": action, "Principal": "*" });
+        for (key, value) in scope.as_object().into_iter().flatten() {
+            statement[key] = value.clone();
+        }
+        self.0.push(statement);
+        self
+    }
+
+    pub fn document(self) -> Value {
+        json!({ "Statement": self.0 })
+    }
+}
+
+fn resources<'a>(ids: impl IntoIterator<Item = &'a String>) -> BTreeSet<String> {
+    ids.into_iter().map(|id| format!("LogicalResourceId/{id}")).collect()
+}
+
+/// The policy for one update. Nothing allows `Update:Replace`, so CloudFormation refuses a replacement.
+pub fn guard<'a>(
+    recipe: &Recipe,
+    reach: &Reach,
+    stage: Stage,
+    outcome: &Outcome,
+    modifiable: impl IntoIterator<Item = &'a String>,
+) -> String {
+    let staying = modifiable.into_iter().filter(|id| stage != Stage::Release || !recipe.released.contains(id));
+    let (unnamed, named): (Vec<_>, Vec<_>) = staying.partition(|id| reach.unnameable.contains_key(*id));
+    let mut leaving = Vec::new();
+    if stage == Stage::Release {
+        leaving.push(INSTANCE);
+    } else if stage == Stage::Restore {
+        leaving.extend(recipe.released.first().map(|_| MARKER_TYPE));
+        let unused = recipe.wanted.iter().filter(|_| !recipe.keeps_additions(outcome));
+        leaving.extend(unused.flat_map(|wanted| wanted.created_types().map(|(_, kind)| kind)));
+    }
+    let unnamed = unnamed.into_iter().filter_map(|id| reach.unnameable.get(id)).map(String::as_str);
+    Allowance::default().ids(MODIFY, named).types(MODIFY, unnamed).types(DELETE, leaving).document().to_string()
+}

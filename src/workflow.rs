@@ -18,7 +18,6 @@ pub enum Workflow {
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Description {
-    pub summary: String,
     /// The workflow whose steps stand wherever this one says nothing.
     extends: Option<Workflow>,
     steps: BTreeMap<String, StepText>,

@@ -1,4 +1,4 @@
-summary: Add a disk to an instance's BlockDeviceMappings, and keep the instance.
+# Add a disk to an instance's BlockDeviceMappings, and keep the instance.
 extends: resize
 steps:
   modify:

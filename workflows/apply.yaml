@@ -1,4 +1,4 @@
-summary: Deploy an edited template that would otherwise replace the instance.
+# Deploy an edited template that would otherwise replace the instance.
 extends: resize
 steps:
   protect:

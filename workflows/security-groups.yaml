@@ -1,4 +1,4 @@
-summary: Change the security groups of an instance's interface, and keep the instance.
+# Change the security groups of an instance's interface, and keep the instance.
 extends: resize
 steps:
   modify:

@@ -1,3 +1,3 @@
-summary: Write into the template what was changed by hand, and keep the instance.
+# Write into the template what was changed by hand, and keep the instance.
 extends: resize
 steps: {}

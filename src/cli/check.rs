@@ -17,7 +17,8 @@ use crate::files::TextFile;
 use crate::inspect::Survey;
 use crate::plan::edited;
 use crate::problem::{Code, Problem};
-use report::{Fix, Report};
+use report::Fix;
+pub use report::Report;
 
 /// Find what a deployment would replace, restart or fail on. It changes nothing in AWS.
 #[derive(clap::Args)]

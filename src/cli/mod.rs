@@ -103,9 +103,7 @@ pub fn main() -> ExitCode {
     let app = App::new(global);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
     let reply = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(&app, command)));
-    reply
-        .map_or_else(|error| Some(Reply::from_error(&error)), |reply| reply)
-        .map_or(ExitCode::SUCCESS, |reply| reply.print(&app))
+    reply.unwrap_or_else(|error| Some(Reply::from_error(&error))).map_or(ExitCode::SUCCESS, |reply| reply.print(&app))
 }
 
 /// `None` is a command that has already printed its answer.

@@ -135,10 +135,6 @@ impl Page {
         page
     }
 
-    pub fn into_text(self) -> String {
-        self.text
-    }
-
     /// A closed pipe is no reason to stop a run, so a failure to write is ignored.
     pub fn show(self) {
         let bytes = self.text.as_bytes();

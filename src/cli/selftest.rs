@@ -32,6 +32,7 @@ pub struct Args {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "SelftestReport")]
 pub struct Report {
     account: String,
     region: String,

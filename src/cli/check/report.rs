@@ -12,6 +12,7 @@ use crate::cli::reply::{Reply, Status};
 use crate::problem::{Code, Problem};
 
 #[derive(Default, Serialize, JsonSchema)]
+#[schemars(rename = "CheckReport")]
 pub struct Report {
     pub findings: Vec<Finding>,
     /// How many findings `--ignore` left out.

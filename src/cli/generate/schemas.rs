@@ -11,6 +11,7 @@ use crate::cli::reply::Output;
 use crate::cli::report::Report;
 use crate::cli::saved_plan::SavedPlan;
 use crate::cli::status::Runs;
+use crate::cli::{check, iam_policy, render, selftest};
 use crate::run::{Envelope, State};
 
 #[derive(JsonSchema)]
@@ -43,6 +44,10 @@ fn fields_by_command(types: &mut SchemaGenerator) -> Vec<(&'static str, Vec<Sche
     commands.extend([
         ("grow-filesystem", vec![types.subschema_for::<Grown>()]),
         ("status", vec![types.subschema_for::<Runs>()]),
+        ("check", vec![types.subschema_for::<check::Report>()]),
+        ("render", vec![types.subschema_for::<render::Rendered>()]),
+        ("iam-policy", vec![types.subschema_for::<iam_policy::Policy>()]),
+        ("selftest", vec![types.subschema_for::<selftest::Report>()]),
         ("generate", vec![types.subschema_for::<Generated>()]),
     ]);
     commands

@@ -79,6 +79,11 @@ fn the_other_commands_are_valid() {
     let sandbox = Sandbox::demo();
     expect(&sandbox, &format!("{RESIZE} --volume-only"), "done");
     expect(&sandbox, &format!("sync --stack {DEMO_STACK}"), "done");
+    expect(&sandbox, &format!("check --stack {DEMO_STACK}"), "done");
+    fs::write(sandbox.home().join("web.yaml"), text(&sandbox.stack(DEMO_STACK)["template"])).unwrap();
+    expect(&sandbox, "render --template web.yaml --size 100 --out stages", "done");
+    expect(&sandbox, "iam-policy", "done");
+    expect(&sandbox, "selftest", "done");
     expect(&sandbox, "generate reference", "done");
     expect(&sandbox, "generate schemas --out schemas", "done");
 }

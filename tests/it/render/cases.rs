@@ -152,7 +152,8 @@ fn a_volume_resource_needs_only_restore() {
 
 #[test]
 fn aliases_stay_in_the_users_text_and_are_written_out_for_cloudformation() {
-    let template = sized("&size 8") + "  Other:\n    Type: Custom::Other\n    Properties: {Size: *size, A: &a x, B: *a}\n";
+    let template =
+        sized("&size 8") + "  Other:\n    Type: Custom::Other\n    Properties: {Size: *size, A: &a x, B: *a}\n";
     let rendering = Rendering::of(&template, "--size 30");
     assert!(rendering.stage("restore").contains("*a") && !rendering.stage("import").contains('*'));
     assert_eq!(value(&rendering.stage("restore-expanded")), value(&rendering.stage("restore")));

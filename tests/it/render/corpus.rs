@@ -11,7 +11,7 @@ use super::{Rendering, STAGES, value};
 use crate::support::{Sandbox, members, text};
 
 /// Above any size in a sample, and within every volume type's limit.
-const SIZE: &str = "1023";
+const SIZE: u32 = 1023;
 
 struct Sample {
     name: String,
@@ -55,7 +55,8 @@ fn samples() -> Vec<Sample> {
             let mappings = resource["Properties"]["BlockDeviceMappings"].to_string();
             resource["Type"] == "AWS::EC2::Instance" && mappings.contains("\"Ebs\"")
         };
-        let instances = members(&root["Resources"]).filter(|(_, it)| has_mapping(it)).map(|(id, _)| id.clone()).collect();
+        let instances =
+            members(&root["Resources"]).filter(|(_, it)| has_mapping(it)).map(|(id, _)| id.clone()).collect();
         samples.push(Sample { name: file.file_name().into_string().unwrap(), text, root, instances });
     }
     samples.retain(|sample| !sample.instances.is_empty());
@@ -107,7 +108,9 @@ fn every_instance_with_an_ebs_mapping_renders() {
             }
         }
     }
-    let files = |it: &Rendering| ["deployed"].into_iter().chain(STAGES).map(|stage| it.path(stage).display().to_string()).collect();
+    let files = |it: &Rendering| {
+        ["deployed"].into_iter().chain(STAGES).map(|stage| it.path(stage).display().to_string()).collect()
+    };
     let files: Vec<Vec<String>> = linted.iter().map(files).collect();
     let errors: BTreeMap<_, _> = std::thread::scope(|scope| {
         let halves = files.chunks(files.len().div_ceil(2).max(1)).map(|half| scope.spawn(|| lint(&half.concat())));
@@ -126,7 +129,8 @@ fn every_instance_with_an_ebs_mapping_renders() {
 
 /// A value for each parameter that has no Default, and that its constraints allow.
 fn invented_parameters(root: &Value) -> Vec<(String, String)> {
-    let words = ["sample", "Sample123", "Sample-123!x", "10.0.0.0/16", "10.0.0.10", "a@example.com", "example.com", "1", ""];
+    let words =
+        ["sample", "Sample123", "Sample-123!x", "10.0.0.0/16", "10.0.0.10", "a@example.com", "example.com", "1", ""];
     let invent = |declared: &Value| {
         let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         let kind = text(&declared["Type"]);
@@ -168,13 +172,15 @@ fn every_template_that_deploys_is_resized_in_the_sandbox() {
             continue;
         }
         let resources = sandbox.stack("sample")["resources"].take();
-        let created = Vec::from_iter(sample.instances.iter().map(String::as_str).filter(|id| resources.get(id).is_some()));
+        let created =
+            Vec::from_iter(sample.instances.iter().map(String::as_str).filter(|id| resources.get(id).is_some()));
         if created.is_empty() {
             eprintln!("{} creates no such instance by default", sample.name);
             continue;
         }
         fs::write(sandbox.home().join(&sample.name), &sample.text).unwrap();
-        let mut arguments = vec!["resize", "--stack", "sample", "--size", SIZE, "--template", &sample.name];
+        let size = SIZE.to_string();
+        let mut arguments = vec!["resize", "--stack", "sample", "--size", &size, "--template", &sample.name];
         arguments.extend(["--s3-bucket", "deployments", "--allow-managed-stack", "--yes", "--json"]);
         arguments.extend(created.iter().flat_map(|id| ["--resource", id]));
         let baseline = sandbox.baseline();
@@ -182,7 +188,7 @@ fn every_template_that_deploys_is_resized_in_the_sandbox() {
         baseline.assert_promises(&created);
         let error = outcome.json()["error"].take();
         if outcome.code == 0 {
-            let grown = members(&sandbox.state()["volumes"]).filter(|(_, it)| it["size"].to_string() == SIZE).count();
+            let grown = members(&sandbox.state()["volumes"]).filter(|(_, it)| it["size"] == SIZE).count();
             assert_eq!(grown, created.len(), "{}", sample.name);
             resized += 1;
         } else if error["message"].to_string().contains("uses the macro") {

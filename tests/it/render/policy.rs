@@ -63,7 +63,8 @@ fn every_command_works_under_its_policy() {
     ] {
         let sandbox = Sandbox::empty();
         sandbox.deploy(STACK, WEB, &[]);
-        let edited = WEB.replace("8}}", "9}}, {DeviceName: /dev/sdf, Ebs: {VolumeSize: 5}}").replace("Ref Old", "Ref New");
+        let edited =
+            WEB.replace("8}}", "9}}, {DeviceName: /dev/sdf, Ebs: {VolumeSize: 5}}").replace("Ref Old", "Ref New");
         fs::write(sandbox.home().join("new.yaml"), edited).unwrap();
         enforce(&sandbox, STACK, "Web", command);
         run_undenied(&sandbox, STACK, &format!("{command} {own}"));
@@ -78,7 +79,8 @@ fn every_command_works_under_its_policy() {
 #[test]
 fn a_bucket_and_a_stack_policy_are_covered() {
     let sandbox = Sandbox::empty();
-    let forbidding = json!({"Statement": [{"Effect": "Deny", "Action": "Update:*", "Principal": "*", "Resource": "*"}]});
+    let forbidding =
+        json!({"Statement": [{"Effect": "Deny", "Action": "Update:*", "Principal": "*", "Resource": "*"}]});
     let large = format!("{WEB}# {}\n", "x".repeat(52_000));
     sandbox.try_deploy(STACK, &large, &[], &[("StackPolicyBody", &forbidding.to_string())]).unwrap();
     let command = "resize --s3-bucket deployments --s3-prefix a/b --override-stack-policy";
@@ -107,7 +109,10 @@ fn a_stopped_run_can_be_finished_or_undone_under_its_policy() {
 #[test]
 fn a_flag_that_is_left_out_grants_nothing() {
     let plain = policy("");
-    assert_eq!(Vec::from_iter(actions(&plain, "Deny")), ["ec2:RebootInstances", "ec2:StopInstances", "ec2:TerminateInstances"]);
+    assert_eq!(
+        Vec::from_iter(actions(&plain, "Deny")),
+        ["ec2:RebootInstances", "ec2:StopInstances", "ec2:TerminateInstances"]
+    );
     let lacks = |flags, unwanted: &str| !actions(&policy(flags), "Allow").iter().any(|it| it.contains(unwanted));
     assert!(["s3:", "Snapshot", "SendCommand", "*", "CreateVolume"].iter().all(|unwanted| lacks("", unwanted)));
     assert!(lacks("--grow-filesystem --no-snapshot", "Snapshot") && lacks("sync", "ModifyVolume"));

@@ -9,7 +9,8 @@ fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
 
 #[test]
 fn a_source_keeps_its_encoding_and_line_ends() {
-    let cases: [(_, fn(&str) -> Vec<u8>); 5] = [
+    type Save = fn(&str) -> Vec<u8>;
+    let cases: [(_, Save); 5] = [
         ("BOM", |text| format!("\u{feff}{text}").into()),
         ("CRLF, deployed with LF", |text| text.replace('\n', "\r\n").into()),
         ("no final newline, deployed with one", |text| text.trim_end().into()),

@@ -190,14 +190,14 @@ def large_template(binary: str) -> list[Row]:
 
 
 def all_stacks(binary: str) -> list[Row]:
-    stacks, patience = 1000, 280
+    stacks, patience = 1000, 400
     command = [binary, "check", "--all-stacks"]
     with sandbox(binary) as aws:
         without_instance = {f"other-{number}": templates.simple(0) for number in range(stacks - stacks // 50)}
         aws.deploy(without_instance | {f"server-{number}": templates.simple() for number in range(stacks // 50)})
 
         # With no reply to any of them, the calls pile up to the bound.
-        aws.control("fault", effect="hold_before", action="GetTemplate", times=0)
+        aws.control("fault", effect="hold_before", action="ListStackResources", times=0)
         with aws.start(command):
             time.sleep(12)
             at_once = len(aws.control("faults")["held"])

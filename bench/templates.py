@@ -30,7 +30,8 @@ Resources:
 
 def large(resources: int, total_bytes: int) -> str:
     """One instance, and alarms that each refer to it twice. The bulk is small nodes, which cost the most to read."""
-    text = simple()
+    # With a Default to doubt, `check` takes its second look too.
+    text = "Parameters:\n  Stage:\n    Type: String\n    Default: test\n" + simple()
     for number in range(2, resources):
         text += f"""\
   Alarm{number}:

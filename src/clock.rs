@@ -49,7 +49,11 @@ pub struct Pace {
 
 impl Pace {
     pub fn new(clock: Clock, per_second: u32) -> Self {
-        Self { gap: (Duration::from_secs(1) / per_second.max(1)).mul_f64(clock.scale), next: Instant::now().into() }
+        // With no margin, the network's jitter would fit one more call into a second.
+        Self {
+            gap: (Duration::from_millis(1100) / per_second.max(1)).mul_f64(clock.scale),
+            next: Instant::now().into(),
+        }
     }
 
     pub async fn take_turn(&self) {

@@ -7,6 +7,7 @@ steps:
     iam:
       - { on: volume, probed: true, actions: [ec2:CreateVolume] }
       - { on: snapshot, probed: true, actions: [ec2:CreateVolume] }
+      - { on: any, probed: true, actions: [ec2:DescribeSnapshots] }
       - { on: created, probed: true, actions: [ec2:CreateTags] }
       - { on: volume, actions: [ec2:AttachVolume, ec2:DeleteVolume] }
       - { on: instance, actions: [ec2:AttachVolume, ec2:ModifyInstanceAttribute] }

@@ -30,6 +30,9 @@ steps:
         actions: [cloudformation:ListExports, cloudformation:ListImports, ec2:DescribeImages,
                   ec2:DescribeLaunchTemplateVersions, ec2:DescribeInstanceAttribute, ec2:DescribeLaunchTemplates,
                   ec2:DescribeInstanceCreditSpecifications, ec2:DescribeNetworkInterfaces, ssm:ListAssociations]
+      - { on: any, when: stack, actions: [cloudformation:BatchDescribeTypeConfigurations] }
+      # CloudFormation validates typed parameters, and its handlers read far more than the tool does.
+      - { on: any, when: stack, by_cloudformation: true, actions: ["ec2:Describe*"] }
       - { on: parameter, when: stack, actions: [ssm:GetParameter] }
       - { on: parameter, when: stack, by_cloudformation: true, actions: [ssm:GetParameters] }
       # The import tags the instance, and planning tries that as a dry run.
@@ -107,6 +110,7 @@ steps:
     title: Import
     told: Import the same instance back, as it now is.
     cli: |
+      {{unchanged}}
       aws cloudformation create-change-set --stack-name "$STACK" --change-set-name "$PREVIEW" "$(template {{stage}})" \
         --parameters "$(parameters{{values}})" --capabilities CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND \
         --change-set-type IMPORT --resources-to-import "$(imports {{imports}})"

@@ -31,7 +31,7 @@ impl Aws {
     }
 
     pub async fn probe_create_volume(&self, order: &VolumeOrder) -> AwsResult<()> {
-        match self.write("ec2:CreateVolume", || self.volume_request(order).dry_run(true).send()).await {
+        match self.read("ec2:CreateVolume", || self.volume_request(order).dry_run(true).send()).await {
             // Some endpoints that imitate EC2 ignore DryRun.
             Ok(created) => self.delete_volume(&text(created.volume_id())).await,
             refused => dry_run(refused),

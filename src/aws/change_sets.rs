@@ -60,6 +60,13 @@ pub struct Detail {
     pub after: Option<String>,
 }
 
+impl Detail {
+    /// The property or attribute that changes.
+    pub fn member(&self) -> &str {
+        if self.attribute == "Properties" && !self.name.is_empty() { &self.name } else { &self.attribute }
+    }
+}
+
 impl ChangeSet {
     pub fn is_pending(&self) -> bool {
         matches!(self.status.as_str(), "CREATE_PENDING" | "CREATE_IN_PROGRESS")

@@ -69,6 +69,11 @@ impl AwsError {
                 format!("{action} is not allowed"),
                 "`cfn-inplace iam-policy` prints the permissions that a command needs.",
             ),
+            ErrorKind::NoAnswer if self.code == "HTTP 200" => (
+                Code::AwsError,
+                format!("the answer to {action} cannot be read"),
+                "A control character in a stack event can cause that. docs/trouble.md shows how to finish a run by hand.",
+            ),
             ErrorKind::NoAnswer => (
                 Code::Unreachable,
                 format!("AWS did not answer {action}"),

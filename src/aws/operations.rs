@@ -8,6 +8,7 @@ use super::{Aws, AwsResult, non_empty, text, time, word};
 pub struct StackEvent {
     pub id: String,
     pub logical_id: String,
+    pub physical_id: String,
     pub status: String,
     pub reason: Option<String>,
     pub token: Option<String>,
@@ -47,7 +48,12 @@ impl Operation {
     }
 
     pub fn succeeded(&self) -> bool {
-        matches!(self.status(), "CREATE_COMPLETE" | "UPDATE_COMPLETE" | "IMPORT_COMPLETE")
+        self.is_deployment() || self.status() == "IMPORT_COMPLETE"
+    }
+
+    /// An import evaluates no other resource anew, so it is none.
+    pub fn is_deployment(&self) -> bool {
+        matches!(self.status(), "CREATE_COMPLETE" | "UPDATE_COMPLETE")
     }
 
     pub fn rolled_back(&self) -> bool {
@@ -132,6 +138,7 @@ fn stack_event(raw: &aws_sdk_cloudformation::types::StackEvent, stack_id: &str) 
     StackEvent {
         id: text(raw.event_id()),
         logical_id: text(raw.logical_resource_id()),
+        physical_id: text(raw.physical_resource_id()),
         status: word(raw.resource_status()),
         reason: non_empty(raw.resource_status_reason()),
         token: non_empty(raw.client_request_token()),
@@ -150,6 +157,7 @@ mod tests {
         let event = |(status, reason): &(&str, &str)| StackEvent {
             id: String::new(),
             logical_id: "web".into(),
+            physical_id: String::new(),
             status: status.to_string(),
             reason: non_empty(Some(reason)),
             token: None,

@@ -17,6 +17,13 @@ pub struct Snapshot {
 }
 
 impl Aws {
+    /// The size in GiB of the volume that it was taken of, if it exists.
+    pub async fn snapshot_size(&self, id: &str) -> AwsResult<Option<u32>> {
+        let send = || self.ec2.describe_snapshots().snapshot_ids(id).send();
+        let reply = super::found(self.read("ec2:DescribeSnapshots", send).await)?;
+        Ok(reply.and_then(|reply| reply.snapshots().first()?.volume_size()?.try_into().ok()))
+    }
+
     pub async fn snapshots_of_run(&self, run: &str) -> AwsResult<Vec<Snapshot>> {
         let tagged = filter(&format!("tag:{RUN_TAG}"), &[run.to_owned()]);
         let request = self.ec2.describe_snapshots().owner_ids("self").filters(tagged);

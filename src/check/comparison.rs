@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::finding::{Finding, Rule, Verdict};
 use super::resolve::{Fate, Resolver};
-use super::schema::{self, DOCUMENT, create_only, runs_again};
+use super::schema::{self, DOCUMENT, create_only, is_unpredictable};
 use super::side::Side;
 use super::symbol::{is_known, show};
 use super::{Checked, Live, kind};
@@ -58,7 +58,9 @@ impl<'a> Comparison<'a> {
 
     pub fn run(mut self) -> Checked {
         let (old, new) = (self.old.side, self.new.side);
-        let is_watched = |side, id: &str| runs_again(kind(side, id)) || create_only(kind(side, id)).next().is_some();
+        let (doubting, upstream) = (self.doubting, new.upstream());
+        let is_watched =
+            |side, id: &str| create_only(kind(side, id)).next().is_some() || doubting && upstream.contains(id);
         for id in old.order.iter().filter(|id| is_watched(old, id)) {
             let properties = self.old.resolve(&old.resource(id)["Properties"]);
             self.old.properties.insert(id, properties);
@@ -86,11 +88,11 @@ impl<'a> Comparison<'a> {
             DOCUMENT => self.check_document(&pair).map(Fate::Replaced),
             _ => {
                 let properties = [&pair.after, &pair.before].into_iter().filter_map(Value::as_object).flatten();
-                let changed = properties.map(|(name, _)| name.clone()).find(|name| pair.differs(name));
+                let mut changed = properties.map(|(name, _)| name.clone()).filter(|name| pair.differs(name));
                 match create_only(kind).find(|property| pair.differs(property)) {
                     Some(property) => Some(Fate::Replaced(property.to_owned())),
-                    None if kind == LAUNCH_TEMPLATE => changed.map(Fate::Versioned),
-                    None => changed.filter(|_| self.doubting && runs_again(kind)).map(Fate::Rerun),
+                    None if kind == LAUNCH_TEMPLATE => changed.next().map(Fate::Versioned),
+                    None => changed.find(|name| self.doubting && is_unpredictable(kind, name)).map(Fate::Rerun),
                 }
             }
         };
@@ -188,12 +190,17 @@ impl<'a> Comparison<'a> {
         causes.extend(self.fates_behind(id, property).into_iter().map(|(target, fate)| match fate {
             Fate::Replaced(cause) => format!("{target} is replaced, since its {cause} changes."),
             Fate::Versioned(cause) => format!("{target} gets a new version, since its {cause} changes."),
-            Fate::Rerun(cause) => format!("{target} runs again, since its {cause} changes."),
+            Fate::Rerun(cause) => format!("{target} may come out different, since its {cause} changes."),
         }));
         let moved = self.moved_behind(id, property);
         causes.extend(moved.iter().map(|key| format!("The SSM parameter {key} has moved since the last deployment.")));
         let new = self.new.side;
-        for name in parameters_behind(new.root(), self.expression(id, property)) {
+        let (expression, doubting) = (self.expression(id, property), self.doubting);
+        let used = parameters_behind(new.root(), expression)
+            .into_iter()
+            .chain(dynamic_references(expression).into_iter().map(|found| found.name));
+        causes.extend(used.filter_map(|name| new.unsure.get(&name).filter(|_| doubting).cloned()));
+        for name in parameters_behind(new.root(), expression) {
             if self.has_new_value(&name) && new.ssm_keys.get(&name).is_none_or(|key| !moved.contains(key)) {
                 causes.insert(match new.input.given.contains_key(&name) {
                     true => format!("The parameter {name} is given another value."),
@@ -217,7 +224,12 @@ impl<'a> Comparison<'a> {
         let input = &self.new.side.input;
         let behind = parameters_behind(self.new.side.root(), self.expression(id, property));
         let is_given = behind.iter().any(|name| input.given.contains_key(name) && self.has_new_value(name));
-        let file = input.file.as_deref().filter(|_| !is_given)?;
+        // `apply` does not follow an edit through a condition.
+        let is_switched = self.old.side.root()["Conditions"] != self.new.side.root()["Conditions"]
+            || parameters_behind(self.new.side.root(), &self.new.side.root()["Conditions"])
+                .iter()
+                .any(|name| self.has_new_value(name));
+        let file = input.file.as_deref().filter(|_| !is_given && !is_switched)?;
         Some(self.command("apply", &format!(" --template {}", shell_word(file))))
     }
 

@@ -168,6 +168,7 @@ impl Finding {
     pub fn headline(&self) -> String {
         let (resource, would) = (&self.resource, if self.certain { "would" } else { "may" });
         match self.verdict {
+            _ if self.code == Rule::RunOpen => format!("a run is open on {resource}"),
             Verdict::Replaces => format!("{resource} {would} be replaced"),
             Verdict::Terminates => format!("{resource} {would} be terminated"),
             Verdict::Fails => format!("the deployment {would} fail on {resource}"),

@@ -59,7 +59,12 @@ impl Comparison<'_> {
             true => format!("Its condition {name} is false."),
             false => format!("It depends on {name}, a condition that is not what it was and cannot be decided here."),
         };
-        Some(at(self, Rule::ConditionChanged, resource.join("Condition"), message))
+        let finding = at(self, Rule::ConditionChanged, resource.join("Condition"), message);
+        Some(if is_known(&after) {
+            finding
+        } else {
+            finding.uncertain("`--stack`, `--parameter` or `--region` can decide it.")
+        })
     }
 }
 

@@ -56,8 +56,9 @@ pub fn check(new: &Input, baseline: &Baseline) -> Checked {
     };
     let mut checked = Comparison::new(&old, &new, live, false).run();
 
-    // The first look takes every Default at its word, and every custom resource to answer as before.
-    let has_doubts = !new.assumed.is_empty() || new.order.iter().any(|id| schema::runs_again(kind(&new, id)));
+    // The first look takes every Default at its word, and whatever is not known to change to stay.
+    let is_edited = |id: &String| old.resource(id) != new.resource(id) || schema::is_unpredictable(kind(&new, id), "");
+    let has_doubts = !new.assumed.is_empty() || !new.unsure.is_empty() || new.upstream().iter().any(is_edited);
     if has_doubts {
         let subject = |finding: &Finding| {
             let property = finding.property.as_deref().and_then(|path| path.split(['.', '[']).next());
@@ -66,8 +67,7 @@ pub fn check(new: &Input, baseline: &Baseline) -> Checked {
         let known: BTreeSet<_> = checked.findings.iter().map(subject).collect();
         let more = Comparison::new(&old, &new, live, true).run().findings.into_iter();
         let more = more.filter(|finding| finding.verdict != Verdict::Differs && !known.contains(&subject(finding)));
-        let why = "That happens only if a parameter is not at its Default, or a custom resource or nested stack gives \
-                   another value.";
+        let why = "That depends on a value that is not known here, such as a parameter or another resource's new id.";
         checked.findings.extend(more.map(|finding| finding.uncertain(why)));
     }
     checked.findings.sort_by_key(|finding| (finding.severity, finding.line));
@@ -96,7 +96,12 @@ fn notes(old: &Side, new: &Side, live: Option<&Live>) -> Vec<String> {
         notes.push("The new templates of nested stacks were not read. Check each of them by itself.".to_owned());
     }
     match live {
-        Some(_) => {
+        Some(live) => {
+            let kept = Vec::from_iter(new.input.left_to_default(&live.deployed)).join(", ");
+            notes.extend((!kept.is_empty()).then(|| format!(
+                "These are taken to keep their values: {kept}. A plain update-stack that leaves one out gives it its \
+                 Default, which can replace an instance."
+            )));
             let unread = new
                 .input
                 .given

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use super::schema::{copies_property, is_physical_id, kind};
 use super::side::Side;
 use super::symbol::{is_known, is_known_text, known_text, symbol};
+use crate::inspect::NESTED_STACK;
 use crate::template::intrinsic::{Part, as_call, call, dotted, items, split_attribute, sub_arguments, sub_parts};
 use crate::template::{MAX_BYTES, Path, Segment, mangle, scalar_text};
 
@@ -26,7 +27,7 @@ pub enum Fate {
     Replaced(String),
     /// A launch template with a new version.
     Versioned(String),
-    /// A custom resource or nested stack that runs again, and may give other attributes.
+    /// It is updated, and may come out with another id or other attributes.
     Rerun(String),
 }
 
@@ -138,6 +139,7 @@ impl<'a> Resolver<'a> {
         if text.contains("{{resolve:ssm:") {
             let value = |found: &Captures| match self.side.ssm.get(&found[1]) {
                 Some(value) => value.clone(),
+                None if self.doubts_defaults && self.side.unsure.contains_key(&found[1]) => symbol(&found[1], "unsure"),
                 None => symbol(&format!("ssm:{}", &found[1]), &found[1]),
             };
             text = SSM_REFERENCE.replace_all(&text, value).into_owned();
@@ -187,12 +189,13 @@ impl<'a> Resolver<'a> {
 
     /// A parameter, a resource or `Resource.Attribute`.
     fn reference(&mut self, name: &str) -> Value {
-        let Side { scope, assumed, secrets, .. } = self.side;
+        let Side { scope, assumed, secrets, unsure, .. } = self.side;
         match scope.parameters.get(name) {
             _ if name == "AWS::NoValue" => return Value::Null,
             Some(_) if self.deciding && self.doubts_defaults && assumed.contains(name) => {
                 return symbol(name, "").into();
             }
+            _ if self.doubts_defaults && unsure.contains_key(name) => return symbol(name, "unsure").into(),
             Some(value) if !self.deciding && secrets.contains(name) => {
                 return symbol(name, &format!("={value}")).into();
             }
@@ -203,7 +206,7 @@ impl<'a> Resolver<'a> {
         let (id, attribute) = split_attribute(name);
         let resource = self.side.resource(id);
         let attribute = attribute.filter(|attribute| !is_physical_id(resource, attribute));
-        let copied = attribute.filter(|attribute| copies_property(attribute));
+        let copied = attribute.filter(|attribute| copies_property(kind(resource), attribute));
         if let Some(value) = copied.and_then(|attribute| self.properties.get(id)?.get(attribute)) {
             return value.clone();
         }
@@ -211,7 +214,7 @@ impl<'a> Resolver<'a> {
         let is_new = match self.fates.get(id) {
             Some(Fate::Replaced(_)) => true,
             Some(Fate::Versioned(_)) => attribute == Some("LatestVersionNumber"),
-            Some(Fate::Rerun(_)) => attribute.is_some(),
+            Some(Fate::Rerun(_)) => attribute.is_some() || kind(resource) != NESTED_STACK,
             None => false,
         };
         let known = match attribute {

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::inspect::VOLUME;
+
 pub const DOCUMENT: &str = "AWS::SSM::Document";
 
 /// The properties of an instance whose update stops and starts it.
@@ -38,13 +40,13 @@ pub fn create_only(kind: &str) -> impl Iterator<Item = &'static str> {
         "EC2::KeyPair" => "KeyFormat KeyName KeyType PublicKeyMaterial Tags",
         "EC2::LaunchTemplate" => "LaunchTemplateName",
         "EC2::NetworkInterface" => "InterfaceType PrivateIpAddress SubnetId",
-        "EC2::PlacementGroup" => "PartitionCount SpreadLevel Strategy Tags",
+        "EC2::PlacementGroup" => "ParentGroupId PartitionCount SpreadLevel Strategy Tags",
         "EC2::SecurityGroup" => "GroupDescription GroupName VpcId",
         "EC2::Subnet" => {
             "AvailabilityZone AvailabilityZoneId CidrBlock Ipv4IpamPoolId Ipv4NetmaskLength Ipv6IpamPoolId Ipv6Native \
              Ipv6NetmaskLength OutpostArn VpcId"
         }
-        "EC2::VPC" => "CidrBlock Ipv4IpamPoolId Ipv4NetmaskLength",
+        "EC2::VPC" => "CidrBlock Ipv4IpamPoolId Ipv4NetmaskLength VpcEncryptionControl",
         "EFS::FileSystem" => "AvailabilityZoneName Encrypted KmsKeyId PerformanceMode",
         "IAM::InstanceProfile" => "InstanceProfileName Path",
         "IAM::Role" => "Path RoleName",
@@ -60,9 +62,13 @@ pub fn create_only(kind: &str) -> impl Iterator<Item = &'static str> {
     names.split_whitespace()
 }
 
-/// Whether a resource of this type computes its attributes anew at each update.
-pub fn runs_again(kind: &str) -> bool {
-    kind.starts_with("Custom::") || matches!(kind, "AWS::CloudFormation::CustomResource" | "AWS::CloudFormation::Stack")
+/// Whether an update of that property may give a resource another id or other attributes, for all that is known here.
+pub fn is_unpredictable(kind: &str, property: &str) -> bool {
+    let is_conditional = matches!(
+        (kind, property),
+        ("AWS::EC2::NetworkInterface", "PrivateIpAddresses") | ("AWS::EC2::VPC", "InstanceTenancy")
+    );
+    is_conditional || kind != VOLUME && create_only(kind).next().is_none()
 }
 
 /// Whether `Fn::GetAtt` of this attribute gives what `Ref` gives.
@@ -81,6 +87,7 @@ pub fn is_physical_id(resource: &Value, attribute: &str) -> bool {
 }
 
 /// Whether the attribute repeats the property of that name, where that is stated.
-pub fn copies_property(attribute: &str) -> bool {
-    matches!(attribute, "AvailabilityZone" | "Value")
+pub fn copies_property(kind: &str, attribute: &str) -> bool {
+    attribute == "AvailabilityZone" && kind.starts_with("AWS::EC2::")
+        || attribute == "Value" && kind == "AWS::SSM::Parameter"
 }

@@ -4,11 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
+use super::schema::create_only;
 use super::symbol::symbol;
 use crate::aws::SsmParameter;
-use crate::inspect::Deployed;
+use crate::inspect::{Deployed, INSTANCE};
 use crate::problem::{Code, Problem};
-use crate::template::{Scope, Template, dynamic_references, expand_loops, references, scalar_text};
+use crate::template::{
+    Scope, Template, dynamic_references, expand_loops, is_from_ssm, is_secret, parameters_behind, references,
+    scalar_text,
+};
 
 /// Parameter values by name.
 pub type Values = BTreeMap<String, String>;
@@ -28,6 +32,8 @@ pub struct Side {
     pub scope: Scope,
     /// The parameters that are taken to have their `Default`.
     pub assumed: BTreeSet<String>,
+    /// The parameters and SSM names that are taken to be unchanged and may not be, each with the reason.
+    pub unsure: Values,
     /// The parameters whose values are never shown.
     pub secrets: BTreeSet<String>,
     /// What each `{{resolve:ssm:…}}` stands for.
@@ -54,8 +60,7 @@ impl Input {
     }
 
     fn secrets(&self) -> impl Iterator<Item = String> {
-        let is_secret = |found: &Value| scalar_text(&found["NoEcho"]).is_some_and(|it| it.eq_ignore_ascii_case("true"));
-        self.parameters().filter(move |(_, declared)| is_secret(declared)).map(|(name, _)| name.clone())
+        self.parameters().filter(|(_, declared)| is_secret(declared)).map(|(name, _)| name.clone())
     }
 
     /// A misspelt name would otherwise let the change that it carries pass unseen.
@@ -86,6 +91,42 @@ impl Input {
         self.parameters().filter_map(|(name, _)| Some((name.clone(), value(name)?))).collect()
     }
 
+    fn unsure_over(&self, deployed: &Deployed, ssm: &SsmParameters) -> Values {
+        let (values, secrets) = (self.values_over(deployed), BTreeSet::from_iter(self.secrets()));
+        let unread = |key: &str| format!("The SSM parameter {key} cannot be read, and may have moved.");
+        let mut unsure = Values::new();
+        for name in self.ssm_names(deployed).into_iter().filter(|name| !ssm.contains_key(name) && !name.contains(':')) {
+            let typed = self.ssm_keys(&values).into_iter().filter(|(_, key)| *key == name).map(|(typed, _)| typed);
+            unsure.extend(typed.chain([name.clone()]).map(|user| (user, unread(&name))));
+        }
+        let root = self.template.value();
+        let instances =
+            root["Resources"].as_object().into_iter().flatten().filter(|(_, found)| found["Type"] == INSTANCE);
+        let replacing = instances.flat_map(|(_, found)| create_only(INSTANCE).map(|name| &found["Properties"][name]));
+        for name in replacing.flat_map(|node| parameters_behind(root, node)).filter(|name| secrets.contains(name)) {
+            let reason = format!("{name} is NoEcho, so its given value cannot be compared.");
+            unsure.extend(self.given.contains_key(&name).then_some((name, reason)));
+        }
+        // Whoever lists their values has said what they pass.
+        for name in self.left_to_default(deployed).filter(|_| self.given.keys().any(|name| !secrets.contains(name))) {
+            unsure.insert(
+                name.clone(),
+                format!("{name} is not given, and falls back to its Default unless it keeps its previous value."),
+            );
+        }
+        unsure
+    }
+
+    /// The parameters that are not given, and that the stack has at another value than their `Default`.
+    pub fn left_to_default(&self, deployed: &Deployed) -> impl Iterator<Item = String> {
+        let differing = self.values_over(deployed).into_iter().filter(|(name, value)| {
+            self.file.is_some()
+                && !self.given.contains_key(name)
+                && self.default_of(name).is_some_and(|it| it != *value)
+        });
+        differing.map(|(name, _)| name)
+    }
+
     pub fn of(deployed: &Deployed) -> Self {
         Self { template: deployed.template.clone(), file: None, given: Values::new() }
     }
@@ -106,8 +147,7 @@ impl Input {
     }
 
     fn ssm_keys(&self, values: &Values) -> Values {
-        let from_ssm = |kind: &str| kind.starts_with("AWS::SSM::Parameter::Value");
-        let typed = self.parameters().filter(|(_, declared)| declared["Type"].as_str().is_some_and(from_ssm));
+        let typed = self.parameters().filter(|(_, declared)| is_from_ssm(declared));
         typed.filter_map(|(name, _)| Some((name.clone(), values.get(name)?.clone()))).collect()
     }
 }
@@ -152,21 +192,25 @@ impl Side {
         // Nothing reports what a reference without a version was deployed as.
         let then = existing().map(|(name, found)| {
             let is_pinned = name.rsplit_once(':').is_some_and(|(_, version)| version.parse::<u64>().is_ok());
-            let has_moved = !is_pinned && found.modified.zip(deployed.deployed_at).is_some_and(|(at, last)| at > last);
+            let has_moved =
+                !is_pinned && found.modified.zip(deployed.deployed_at()).is_some_and(|(at, last)| at > last);
             (name.clone(), if has_moved { symbol(&format!("ssm:{name} as it was"), "") } else { found.value.clone() })
         });
         let old = Input::of(deployed);
         let secrets: BTreeSet<_> = old.secrets().chain(new.secrets()).collect();
         let old_keys = old.ssm_keys(&stack.parameters);
-        [(old, deployed.scope.clone(), then.collect(), old_keys), (new, scope, now.collect(), ssm_keys)].map(
-            |(input, scope, ssm, ssm_keys)| Self {
-                ssm,
-                ssm_keys,
-                secrets: secrets.clone(),
-                is_mangled: true,
-                ..Self::new(input, scope)
-            },
-        )
+        let unsure = new.unsure_over(deployed, ssm);
+        let [old, new] =
+            [(old, deployed.scope.clone(), then.collect(), old_keys), (new, scope, now.collect(), ssm_keys)].map(
+                |(input, scope, ssm, ssm_keys)| Self {
+                    ssm,
+                    ssm_keys,
+                    secrets: secrets.clone(),
+                    is_mangled: true,
+                    ..Self::new(input, scope)
+                },
+            );
+        [old, Self { unsure, ..new }]
     }
 
     fn new(input: Input, scope: Scope) -> Self {
@@ -177,6 +221,7 @@ impl Side {
             input,
             scope,
             assumed: BTreeSet::new(),
+            unsure: Values::new(),
             secrets: BTreeSet::new(),
             ssm: Values::new(),
             ssm_keys: Values::new(),
@@ -188,6 +233,18 @@ impl Side {
     /// With its loops written out.
     pub fn root(&self) -> &Value {
         self.unrolled.as_ref().unwrap_or(self.input.template.value())
+    }
+
+    /// The resources that an instance refers to, directly or not.
+    pub fn upstream(&self) -> BTreeSet<String> {
+        let mut waiting: Vec<_> =
+            self.order.iter().filter(|id| self.resource(id)["Type"] == INSTANCE).cloned().collect();
+        let mut all = BTreeSet::new();
+        while let Some(id) = waiting.pop() {
+            let used = references(&self.resource(&id)["Properties"]).into_iter().map(|found| found.target);
+            waiting.extend(used.filter(|id| !self.resource(id).is_null() && all.insert(id.clone())));
+        }
+        all
     }
 
     /// Null if there is none.

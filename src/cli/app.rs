@@ -92,6 +92,13 @@ impl App {
     /// `command` with the flags that make it reach the same account, and for this tool the same runs.
     pub fn complete(&self, command: &str) -> String {
         let global = &self.global;
+        if command.starts_with("sh ") {
+            let settings = [("AWS_PROFILE", &global.profile), ("AWS_ENDPOINT_URL", &global.endpoint_url)];
+            let set = settings
+                .into_iter()
+                .filter_map(|(name, value)| Some(format!("{name}={} ", shell_word(value.as_ref()?))));
+            return set.collect::<String>() + command;
+        }
         let ours = command.starts_with("cfn-inplace ");
         let from_variable = std::env::var_os("CFN_INPLACE_STATE_DIR").map(PathBuf::from);
         let state_dir =

@@ -8,11 +8,12 @@ use anyhow::Result;
 use super::app::App;
 use super::carry_out::{Job, SourceArgs, StackArgs, switched_on};
 use super::reply::Reply;
-use super::sources::{parse_parameter, read_parameters, read_template};
+use super::sources::{assignments, read_parameters, read_template};
 use super::wizard;
 use crate::inspect::with_characters_from;
 use crate::plan::{self, Options};
 use crate::problem::{Code, Problem, shell_word};
+use crate::template::is_secret;
 
 /// Deploy a template with changed volumes, added disks or other security groups, and keep the instance.
 #[derive(clap::Args)]
@@ -25,8 +26,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     template: PathBuf,
     /// A parameter's new value. Can be repeated. One that is at its Default follows a new Default
-    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_parameter)]
-    parameter: Vec<(String, String)>,
+    #[arg(long, value_name = "KEY=VALUE")]
+    parameter: Vec<String>,
     /// New values in the AWS CLI, CodePipeline or Key=Value form
     #[arg(long, value_name = "FILE")]
     parameters_file: Option<PathBuf>,
@@ -56,8 +57,8 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         .map(|(_, file)| file.values())
         .unwrap_or_default();
     // A file that is used for every deployment lists secrets too, and those keep their values.
-    given.retain(|name, _| !new.value()["Parameters"][name]["NoEcho"].to_string().to_lowercase().contains("true"));
-    given.extend(args.parameter.clone());
+    given.retain(|name, _| !is_secret(&new.value()["Parameters"][name]));
+    given.extend(assignments(&args.parameter)?);
 
     let aws = app.connect().await?;
     let survey = wizard::survey(app, &aws, args.stack.as_deref()).await?;
@@ -76,16 +77,17 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         })
         .await?;
     if proposal.plan.changes.is_empty() {
-        return Ok(Reply::nothing_to_do("Nothing to do: the new template changes no volume, disk or security group."));
+        return Ok(Reply::nothing_to_do(
+            "Nothing to do: the new template changes no volume, disk or security group. A parameter that the stack has \
+             at another value than its old Default changes only with `--parameter`.",
+        ));
     }
 
     let path = |path: &PathBuf| shell_word(&path.to_string_lossy());
     let mut command =
         format!("cfn-inplace apply --stack {} --template {}", shell_word(&survey.stack.name), path(&args.template));
     command.extend(args.parameters_file.iter().map(|file| format!(" --parameters-file {}", path(file))));
-    command.extend(
-        args.parameter.iter().map(|(key, value)| format!(" --parameter {}", shell_word(&format!("{key}={value}")))),
-    );
+    command.extend(args.parameter.iter().map(|pair| format!(" --parameter {}", shell_word(pair))));
     command += &switched_on(&[
         ("--snapshot", args.snapshot),
         ("--grow-filesystem", args.grow_filesystem),

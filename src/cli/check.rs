@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::app::App;
 use super::page::unified_diff;
 use super::reply::Reply;
-use super::sources::{bad_file, read_parameters, read_template};
+use super::sources::{assignments, bad_file, read_parameters, read_template};
 use crate::check::{Baseline, Input, Rule, Values, check};
 use crate::files::TextFile;
 use crate::inspect::Survey;
@@ -164,11 +164,4 @@ fn read_input(path: &Path, given: Values) -> Result<(TextFile, Input), Problem> 
 fn values(file: Option<&Path>, flagged: &Values) -> Result<Values, Problem> {
     let from_file = file.map(read_parameters).transpose()?.map(|(_, parsed)| parsed.values());
     Ok(from_file.into_iter().flatten().chain(flagged.clone()).collect())
-}
-
-/// Not left to clap, whose error would quote what may be a secret.
-fn assignments(flags: &[String]) -> Result<Values, Problem> {
-    let malformed = || Problem::new(Code::Usage, "a parameter has no `=`").hint("Write it as KEY=VALUE.");
-    let pairs = flags.iter().map(|flag| flag.split_once('=').ok_or_else(malformed));
-    pairs.map(|pair| pair.map(|(key, value)| (key.to_owned(), value.to_owned()))).collect()
 }

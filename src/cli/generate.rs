@@ -100,7 +100,11 @@ fn man_page(command: &clap::Command) -> Result<Document> {
     let page = Man::new(command.clone()).source(format!("{PROGRAM} {}", env!("CARGO_PKG_VERSION")));
     let mut roff = Vec::new();
     page.render(&mut roff)?;
-    Ok(Document { file_name: page.get_filename(), text: String::from_utf8(roff)? })
+    // Filled and hyphenated, an example could not be copied.
+    let text = String::from_utf8(roff)?
+        .replace(".SH EXTRA\n", ".SH EXAMPLES\n.nf\n")
+        .replace("\n.SH VERSION", "\n.fi\n.SH VERSION");
+    Ok(Document { file_name: page.get_filename(), text })
 }
 
 fn print(text: String) -> Reply {

@@ -56,6 +56,12 @@ pub struct Grown {
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let aws = app.connect().await?;
     let survey = wizard::survey(app, &aws, args.stack.as_deref()).await?;
+    if survey.resources.contains_key(plan::MARKER) {
+        let open = plan::open_run(&survey.stack.name, &aws.template(&survey.stack.id).await?);
+        return Err(open
+            .hint("While it is stuck, `resume` prints the commands that grow the file system by hand.")
+            .into());
+    }
     let devices = args.device.map(|name| DeviceChoice { name, size: None });
     let mut selection = Selection {
         resources: Vec::from_iter(args.resource),
@@ -87,6 +93,9 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let mut grown = Grown { snapshots: BTreeMap::new(), filesystems: [(volume_id.clone(), probed.clone())].into() };
     if args.dry_run {
         return Ok(Reply::new(Status::Planned, found(Page::for_stdout()), &grown));
+    }
+    if let Some(by_hand) = run::growth_failure(&probed, &survey.stack.name, &disk) {
+        return Ok(Reply::new(Status::Failed, Page::for_stdout(), &grown).with_problems([by_hand]));
     }
     found(Page::for_stderr()).show();
     prompt::confirm(app, if args.no_snapshot { "Grow it?" } else { "Snapshot the volume, and grow it?" })?;

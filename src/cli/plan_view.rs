@@ -142,7 +142,7 @@ pub fn write_changes<'a>(mut page: Page, changes: impl Iterator<Item = &'a Chang
                 let effect = if volume.is_real() {
                     format!("{} -> {}", volume.from, volume.to)
                 } else {
-                    format!("already {}; only the template changes", volume.to)
+                    format!("already {}; the volume stays as it is", volume.to)
                 };
                 (format!("{}, {role} {}", volume.device, volume.volume_id), effect)
             }

@@ -12,12 +12,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::app::App;
-use super::page::{Page, unified_diff};
+use super::page::Page;
 use super::plan_view::Edits;
 use super::reply::{Reply, Status};
 use super::resize::{parse_device, parse_type};
 use super::saved_plan::SavedPlan;
-use super::sources::{read_parameters, read_template};
+use super::sources::{assignments, parameters_diff, read_parameters, read_template};
 use crate::ebs::{Size, Wish};
 use crate::files::{TextFile, write_atomically};
 use crate::plan::offline::{Request, Settings, Sketch};
@@ -69,8 +69,8 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     throughput: Option<u32>,
     /// A parameter's deployed value. Only those that bear on the edit matter. Can be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_parameter)]
-    parameter: Vec<(String, String)>,
+    #[arg(long, value_name = "KEY=VALUE")]
+    parameter: Vec<String>,
     /// The deployed parameters, in the AWS CLI, CodePipeline or Key=Value form
     #[arg(long, value_name = "FILE")]
     parameters_file: Option<PathBuf>,
@@ -105,10 +105,6 @@ struct Subject {
     plan: Option<Plan>,
 }
 
-fn parse_parameter(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
-}
-
 pub fn run(app: &App, args: &Args) -> Result<Reply> {
     let mut subject = match (&args.template, &args.plan) {
         (Some(path), _) => from_template(app, args, path)?,
@@ -127,9 +123,7 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
         ..Edits::default()
     };
     if let Some(path) = &args.parameters_file {
-        let (file, parameters) = read_parameters(path)?;
-        let diff = unified_diff(file.text(), &parameters.with(&edits.parameters)?);
-        edits.parameters_diff = Some(diff).filter(|diff| !diff.is_empty());
+        edits.parameters_diff = parameters_diff(&read_parameters(path)?.1, &edits.parameters);
     }
 
     let stack = subject.plan.as_ref().map(|plan| plan.stack.name.as_str()).or(args.stack.as_deref());
@@ -194,7 +188,7 @@ fn parameters(app: &App, args: &Args, template: &Template) -> Result<BTreeMap<St
     let mut values = file.map(|(_, parameters)| parameters.values()).unwrap_or_default();
     values.retain(|name, _| is_declared(name));
     values.extend(app.global.region.clone().map(|region| ("AWS::Region".to_owned(), region)));
-    for (name, value) in &args.parameter {
+    for (name, value) in &assignments(&args.parameter)? {
         if !is_declared(name) && !name.starts_with("AWS::") {
             let names = Vec::from_iter(declared.into_iter().flatten().map(|(name, _)| name.as_str()));
             let listed = if names.is_empty() { "none".to_owned() } else { names.join(", ") };

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::app::App;
+use super::carry_out::with_values;
 use super::page::{Page, unified_diff};
 use super::plan_view::{Edits, write_changes};
 use super::progress::Progress;
@@ -18,8 +19,9 @@ use super::sources::SourceEdits;
 use super::status::RunView;
 use crate::aws::explain;
 use crate::guest::{self, Verdict};
+use crate::plan::VolumeChange;
 use crate::problem::{Code, Problem, shell_word};
-use crate::run::{Ending, Resumption, Run, State, Step, guest_disk};
+use crate::run::{Ending, Resumption, Run, State, Step, grow_command, guest_disk};
 use crate::workflow::Workflow;
 
 #[derive(Serialize, JsonSchema)]
@@ -36,6 +38,7 @@ pub struct Report {
     filesystems: BTreeMap<String, guest::Report>,
     /// What to run on the instance to use the new space, by volume id.
     filesystem_commands: BTreeMap<String, Vec<String>>,
+    /// With absolute sizes, so that it is safe to repeat.
     equivalent_command: Option<String>,
     /// What takes an open run further, or mends a stack that was left alone.
     next_command: Option<String>,
@@ -79,10 +82,12 @@ pub async fn supervise(
                 "It cannot finish without its instance."
             } else if run.state.is_outside() {
                 "The instance is unharmed, but may be out of its stack: do not deploy until the run ends."
+            } else if run.state.is_done(Step::Restore) {
+                "The stack is as it should be; only the checks at the end are left."
             } else {
                 "Do not deploy the stack until it ends."
             };
-            Ok(Reply::new(Status::Open, Page::for_stdout(), &report)
+            Ok(Reply::new(Status::Open, report.write_growing(Page::for_stdout(), &run.state, app), &report)
                 .with_problems(problems)
                 .closing(format!("Run {} is open. {place}", run.state.id)))
         }
@@ -90,20 +95,38 @@ pub async fn supervise(
 }
 
 fn with_next_command(mut problem: Problem, state: &State) -> Problem {
-    if problem.code == Code::ForeignDeployment {
+    let id = &state.id;
+    match problem.code {
+        Code::ForeignDeployment => return problem,
+        Code::InstanceState if problem.hints.iter().any(|hint| hint.starts_with("$ ")) => return problem,
+        Code::StackNotFound => {
+            problem.hints.clear();
+            let lead = "The stack has been deleted. An instance that was retained runs on. Close the run:";
+            return problem.hint(lead).command(format!("cfn-inplace abort {id}"));
+        }
+        Code::BadState => problem.hints = vec!["Make room on that disk.".to_owned()],
+        _ => {}
+    }
+    let lead = if problem.hints.is_empty() { "To go on:" } else { "Then go on with:" };
+    let mut problem = problem.hint(lead).command(format!("cfn-inplace resume {id}"));
+    if state.aborting || !state.made.is_empty() {
         return problem;
     }
-    if problem.code == Code::BadState {
-        problem.hints = vec!["Make room on that disk.".to_owned()];
+    problem = problem.hint("Or undo the run:").command(format!("cfn-inplace abort {id}"));
+    let is_stuck = problem.code == Code::RollbackFailed;
+    let growing = state.plan.volumes().filter(|(change, volume)| change.is_direct() && volume.grows());
+    for (_, VolumeChange { volume_id, to, .. }) in growing.filter(|_| is_stuck) {
+        let valued = [
+            ("--volume-type", Some(to.volume_type.clone())),
+            ("--iops", to.iops.map(|iops| iops.to_string())),
+            ("--throughput", to.throughput.map(|throughput| throughput.to_string())),
+        ];
+        let (region, size, more) = (&state.plan.stack.region, to.size_gib, with_values(valued));
+        problem = problem
+            .hint("If the disk cannot wait, this grows it now, and `resume` finds it done:")
+            .command(format!("aws ec2 modify-volume --region {region} --volume-id {volume_id} --size {size}{more}"));
     }
-    let id = &state.id;
-    let lead = if problem.hints.is_empty() { "To go on:" } else { "Then go on with:" };
-    let problem = problem.hint(lead).command(format!("cfn-inplace resume {id}"));
-    if state.aborting || !state.made.is_empty() {
-        problem
-    } else {
-        problem.hint("Or undo the run:").command(format!("cfn-inplace abort {id}"))
-    }
+    problem
 }
 
 impl Report {
@@ -125,7 +148,7 @@ impl Report {
             snapshots: state.snapshots.iter().filter_map(|(volume, id)| Some((volume.clone(), id.clone()?))).collect(),
             filesystems: state.filesystems.clone(),
             filesystem_commands: by_hand.collect(),
-            equivalent_command: equivalent_command.filter(|_| state.ending == Some(Ending::Finished)),
+            equivalent_command,
             next_command: None,
             failures: state.failures.clone(),
             warnings: state.plan.warnings.iter().chain(&state.warnings).cloned().collect(),
@@ -151,7 +174,7 @@ impl Report {
             .changes
             .iter()
             .any(|change| change.is_direct() && state.has_made(change) && !state.has_stated(change));
-        if unstated || state.plan.options.volume_only {
+        if (unstated || state.plan.options.volume_only) && state.ending != Some(Ending::Abandoned) {
             self.next_command =
                 Some(app.complete(&format!("cfn-inplace sync --stack {}", shell_word(&state.plan.stack.name))));
         }
@@ -220,32 +243,44 @@ impl Report {
         {
             page = page.indented(&describe_filesystem(found));
         }
-        page = self.write_edits(page);
+        page = self.write_growing(self.write_edits(page, state), state, app);
+        if let Some(command) = &self.next_command {
+            page = page.heading("The template still has the old values. To mend it in place").command(command);
+        }
+        match &self.equivalent_command {
+            Some(command) if self.failures.is_empty() => page.heading("The same in one command").command(command),
+            Some(command) => page.heading("To try again, without growing anything twice").command(command),
+            None => page,
+        }
+    }
+
+    fn write_growing(&self, mut page: Page, state: &State, app: &App) -> Page {
         for (change, volume) in state.plan.volumes() {
             let Some(commands) = self.filesystem_commands.get(&volume.volume_id) else { continue };
             page =
                 page.heading(&format!("To use the new space on {}, run this on {}", volume.device, change.logical_id));
             page = commands.iter().fold(page, |page, command| page.command(command));
-            let stack = shell_word(stack);
-            let through_ssm = format!("cfn-inplace grow-filesystem --stack {stack} --device {}", volume.volume_id);
-            page = page.indented("Or from here, through SSM:").command(&app.complete(&through_ssm));
+            // That command finds the instance through its stack.
+            if state.ending.is_some_and(|ending| ending != Ending::Abandoned) {
+                let through_ssm = grow_command(&state.plan.stack.name, &guest_disk(&state.plan, change, volume).1);
+                page = page.indented("Or from here, through SSM:").command(&app.complete(&through_ssm));
+            }
         }
-        if let Some(command) = &self.next_command {
-            page = page.heading("The template still has the old values. To mend it in place").command(command);
-        }
-        match &self.equivalent_command {
-            Some(command) => page.heading("The same in one command").command(command),
-            None => page,
-        }
+        page
     }
 
-    fn write_edits(&self, page: Page) -> Page {
+    fn write_edits(&self, page: Page, state: &State) -> Page {
         if self.edits.is_empty() {
             return page;
         }
         let page = page.heading("Merge these edits before your next deployment");
-        let page =
-            self.edits.write(page.indented("Deploying the old template or parameters would replace the instance."));
+        let page = self.edits.write(page.indented(match state.plan.workflow {
+            Workflow::Apply => {
+                "The stack's template differs from your file. Deploying that could replace the instance."
+            }
+            Workflow::SecurityGroups => "Deploying the old template would undo the change, or replace the instance.",
+            _ => "Deploying the old template or parameters would replace the instance.",
+        }));
         self.files_written
             .iter()
             .fold(page, |page, path| page.indented(&format!("Already written to {}.", path.display())))

@@ -12,7 +12,7 @@ use super::{prompt, report};
 use crate::aws::Aws;
 use crate::inspect::find_stack;
 use crate::plan::{Marker, open_run};
-use crate::problem::{Code, Problem};
+use crate::problem::{Code, Problem, shell_word};
 use crate::run::{self, Context, Resumption, Run, State};
 
 #[derive(clap::Args)]
@@ -116,20 +116,23 @@ pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Re
         return take_up(app, aws, &state.id, how).await;
     }
 
+    let Some((state, original)) = Progress::while_busy(app, "Reading the marker", run::recover(aws, &stack_id)).await?
+    else {
+        let check = app.complete(&format!("cfn-inplace check --stack {}", shell_word(stack)));
+        return Ok(Reply::nothing_to_do(&format!(
+            "Stack \"{stack}\" has no open run. One that was cut short may have changed a volume all the same, so \
+             repeat a command only with absolute sizes. `{check}` compares the volumes with the template."
+        )));
+    };
+    let view = PlanView::new(&state.plan, Edits::new(&state.plan, Some(&original), &state.plan.intended())?);
+    let whose =
+        format!("Run {} was started by {}. Go on only if that process has ended.", state.id, state.marker.started_by);
+    view.write(Page::for_stderr().paragraph(&whose)).blank().show();
+    prompt::confirm(app, if abort { "Undo this run?" } else { "Finish this run?" })?;
+
     let progress = Progress::new(app);
     let events = |event| progress.report(event);
     let context = Context { aws, events: &events, interrupt: &app.signals.interrupt };
-    let Some(mut run) =
-        Progress::while_busy(app, "Reading the marker", run::recover(context, &store, &stack_id)).await?
-    else {
-        return Ok(Reply::nothing_to_do(&format!("Stack \"{stack}\" has no open run.")));
-    };
-    let state = &run.state;
-    let view = PlanView::new(&state.plan, Edits::new(&state.plan, run.original.as_ref(), &state.plan.intended())?);
-    let page = Page::for_stderr().paragraph(&format!("Run {} was started by {}.", state.id, state.marker.started_by));
-    view.write(page).blank().show();
-    if app.can_ask() {
-        prompt::confirm(app, if abort { "Undo this run?" } else { "Finish this run?" })?;
-    }
+    let mut run = Run::create(context, &store, state, Some(original))?;
     report::supervise(app, &mut run, &progress, Some(how), None).await
 }

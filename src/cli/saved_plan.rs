@@ -93,7 +93,8 @@ pub async fn run(app: &App, path: &Path, args: &Args) -> Result<Reply> {
     let template = saved.template()?.filter(|_| !deployed_since);
     let proposal = resize::propose(&mut job, &survey, changes, options, template.as_ref()).await?;
     let fresh = &proposal.plan;
-    if fresh.changes.is_empty() {
+    let only_file_systems = all_reached && fresh.recipe.writes.is_empty();
+    if fresh.changes.is_empty() || only_file_systems && fresh.changes != approved.changes {
         return Ok(Reply::nothing_to_do("Nothing to do: this plan has already been carried out."));
     }
     if deployed_since

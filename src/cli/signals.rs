@@ -33,12 +33,21 @@ impl Signals {
             let mut signals = Source::new();
             tokio::spawn(async move {
                 loop {
-                    signals.next().await;
-                    react(&interrupt, &farewell);
+                    // A terminal that closes can send its signal twice, and nobody is there to mean it.
+                    if signals.next().await == Signal::Stop || !interrupt.is_requested() {
+                        react(&interrupt, &farewell);
+                    }
                 }
             });
         });
     }
+}
+
+#[derive(PartialEq)]
+enum Signal {
+    Stop,
+    #[cfg(unix)]
+    Hangup,
 }
 
 fn react(interrupt: &Interrupt, farewell: &Mutex<Option<Farewell>>) {
@@ -57,22 +66,27 @@ fn react(interrupt: &Interrupt, farewell: &Mutex<Option<Farewell>>) {
     std::process::exit(farewell.map_or(INTERRUPTED, |farewell| farewell()).into());
 }
 
-/// CI runners stop a job with SIGTERM, which counts as Ctrl-C.
+/// CI runners stop a job with SIGTERM, and a dropped connection sends SIGHUP. Both count as Ctrl-C.
 #[cfg(unix)]
-struct Source(Option<[tokio::signal::unix::Signal; 2]>);
+struct Source(Option<[tokio::signal::unix::Signal; 3]>);
 
 #[cfg(unix)]
 impl Source {
     fn new() -> Self {
         use tokio::signal::unix::{SignalKind, signal};
-        Self(signal(SignalKind::interrupt()).ok().zip(signal(SignalKind::terminate()).ok()).map(Into::into))
+        let [interrupt, terminate, hangup] =
+            [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(|kind| signal(kind).ok());
+        Self(
+            interrupt.zip(terminate).zip(hangup).map(|((interrupt, terminate), hangup)| [interrupt, terminate, hangup]),
+        )
     }
 
-    async fn next(&mut self) {
-        let Some([interrupt, terminate]) = &mut self.0 else { return std::future::pending().await };
+    async fn next(&mut self) -> Signal {
+        let Some([interrupt, terminate, hangup]) = &mut self.0 else { return std::future::pending().await };
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            _ = interrupt.recv() => Signal::Stop,
+            _ = terminate.recv() => Signal::Stop,
+            _ = hangup.recv() => Signal::Hangup,
         }
     }
 }
@@ -86,9 +100,7 @@ impl Source {
         Self
     }
 
-    async fn next(&mut self) {
-        if tokio::signal::ctrl_c().await.is_err() {
-            std::future::pending().await
-        }
+    async fn next(&mut self) -> Signal {
+        if tokio::signal::ctrl_c().await.is_err() { std::future::pending().await } else { Signal::Stop }
     }
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::page::unified_diff;
 use super::plan_view::Edits;
 use crate::files::{ParametersFile, TextFile};
-use crate::plan::{Outcome, Plan, edited};
+use crate::plan::{Outcome, ParameterChange, Plan, edited};
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
 use crate::template::{Template, apply_to_value, differences};
@@ -17,9 +17,11 @@ pub fn bad_file(error: &anyhow::Error) -> Problem {
     Problem::new(Code::BadFile, error.to_string()).details(error.chain().skip(1).map(ToString::to_string))
 }
 
-pub fn parse_parameter(text: &str) -> Result<(String, String), &'static str> {
-    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
-    pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
+/// Not left to clap, whose error would quote what may be a secret.
+pub fn assignments(flags: &[String]) -> Result<BTreeMap<String, String>, Problem> {
+    let malformed = || Problem::new(Code::Usage, "a parameter has no `=`").hint("Write it as KEY=VALUE.");
+    let pairs = flags.iter().map(|flag| flag.split_once('=').ok_or_else(malformed));
+    pairs.map(|pair| pair.map(|(key, value)| (key.to_owned(), value.to_owned()))).collect()
 }
 
 pub fn read_template(path: &Path) -> Result<(TextFile, Template), Problem> {
@@ -65,10 +67,11 @@ impl SourceEdits {
             rewrites.push(rewrite);
         }
         if let Some(path) = &sources.parameters {
-            let rewrite = parameters_rewrite(path, &edits.parameters)?;
-            edits.parameters_diff =
-                Some(unified_diff(rewrite.file.text(), &rewrite.text)).filter(|diff| !diff.is_empty());
-            rewrites.push(rewrite);
+            let (file, parameters) = read_parameters(path)?;
+            check_is_deployed(path, &parameters, plan)?;
+            edits.parameters_diff = parameters_diff(&parameters, &edits.parameters);
+            rewrites
+                .push(Rewrite { text: parameters.with(&edits.parameters).map_err(|error| bad_file(&error))?, file });
         }
         rewrites.retain(|rewrite| rewrite.text != rewrite.file.text());
         Ok(Self { edits, rewrites })
@@ -108,7 +111,27 @@ fn template_rewrite(path: &Path, plan: &Plan, original: &Template, outcome: &Out
     Ok(Rewrite { file, text })
 }
 
-fn parameters_rewrite(path: &Path, values: &BTreeMap<String, String>) -> Result<Rewrite, Problem> {
-    let (file, parameters) = read_parameters(path)?;
-    Ok(Rewrite { text: parameters.with(values).map_err(|error| bad_file(&error))?, file })
+/// Of the values alone, since the lines around them may hold secrets.
+pub fn parameters_diff(file: &ParametersFile, values: &BTreeMap<String, String>) -> Option<String> {
+    let old = file.values();
+    let lines = |all: &BTreeMap<String, String>| {
+        String::from_iter(values.keys().filter_map(|name| Some(format!("{name}={}\n", all.get(name)?))))
+    };
+    Some(unified_diff(&lines(&old), &lines(values))).filter(|diff| !diff.is_empty())
+}
+
+/// Another stack's file would replace that stack's instance at its next deployment.
+fn check_is_deployed(path: &Path, file: &ParametersFile, plan: &Plan) -> Result<(), Problem> {
+    let values = file.values();
+    for ParameterChange { name, from, to, .. } in &plan.recipe.parameters {
+        if let Some((stated, from)) = values.get(name).zip(from.as_ref()).filter(|(it, from)| it != from && *it != to) {
+            return Err(Problem::new(
+                Code::BadFile,
+                format!("{} is not what the stack was deployed with", path.display()),
+            )
+            .detail(format!("It gives {name} as {stated}, and the stack has {from}."))
+            .hint("Give this stack's file, or leave `--parameters-file` out."));
+        }
+    }
+    Ok(())
 }

@@ -68,6 +68,8 @@ pub struct RunView {
     next_step: Option<Step>,
     /// Whether the instance is, or may be, out of its stack.
     outside_stack: bool,
+    /// Whether a stand-in may have the place of the stack's own policy.
+    policy_replaced: bool,
     changes: Vec<ChangeView>,
     directory: PathBuf,
 }
@@ -105,6 +107,7 @@ impl RunView {
             done: state.done.clone(),
             next_step: state.next_step(),
             outside_stack: state.ending.is_none() && state.is_outside(),
+            policy_replaced: state.ending.is_none() && state.policy_swapped,
             changes: state.plan.changes.iter().map(view).collect(),
             directory: directory.to_owned(),
         }
@@ -132,6 +135,9 @@ impl RunView {
             };
             page = page
                 .indented(&format!("Done: {done}. Next: {}.", self.next_step.map_or("closing the run", Step::name)));
+        }
+        if self.policy_replaced {
+            page = page.indented("The stack's policy is replaced until the run ends.");
         }
         if self.outside_stack {
             page.indented("The instance is out of its stack. Do not deploy until the run ends.")

@@ -38,7 +38,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let volumes = plan::volume_changes(&survey, &selection, &Wish::default())?;
     let proposal = job
         .propose(&survey, &logical_ids, None, |facts, consent| {
-            plan::sync(facts, volumes.clone(), Options::default(), consent)
+            plan::sync(facts, &logical_ids, volumes.clone(), Options::default(), consent)
         })
         .await?;
     if proposal.plan.changes.is_empty() {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::original::original;
 use super::{Gaps, Survey, each, floating_names};
 use crate::aws::{Aws, Operation, SsmParameter, url_suffix};
-use crate::template::{Path, Scope, Segment, Template, expand_loops, references};
+use crate::template::{Path, Scope, Segment, Template, expand_loops, is_from_ssm, is_secret, references};
 
 #[derive(Clone, Debug)]
 pub struct Deployed {
@@ -23,16 +23,15 @@ pub struct Deployed {
     /// one that could not be read is absent.
     pub ssm: BTreeMap<String, Option<SsmParameter>>,
     pub latest_operation: Option<Operation>,
-    /// When the last successful operation began, and when it ended.
-    pub deployed_at: Option<DateTime<Utc>>,
-    pub settled_at: Option<DateTime<Utc>>,
+    /// The last create or update that succeeded.
+    pub last_deployment: Option<Operation>,
 }
 
 impl Deployed {
     /// `file` is the user's copy of the deployed template, if they gave one.
     pub async fn read(aws: &Aws, survey: Survey, file: Option<&Template>, gaps: &Gaps) -> Result<Self> {
         let id = &survey.stack.id;
-        let (stored, operations) = tokio::try_join!(aws.template(id), aws.operations(id, Operation::succeeded))?;
+        let (stored, operations) = tokio::try_join!(aws.template(id), aws.operations(id, Operation::is_deployment))?;
         let template = original(&stored, file)?;
         let mut scope = survey.scope(template.value());
         let mut processed = None;
@@ -44,10 +43,8 @@ impl Deployed {
             let exports = gaps.tolerate(aws.exports().await, "imported values are unknown")?;
             scope.exports = exports.unwrap_or_default();
         }
-        let last_success = operations.last().filter(|operation| operation.succeeded());
         let mut deployed = Self {
-            deployed_at: last_success.and_then(|operation| operation.events.first()?.time).or(survey.stack.created),
-            settled_at: last_success.and_then(|operation| operation.events.last()?.time),
+            last_deployment: operations.last().filter(|operation| operation.is_deployment()).cloned(),
             latest_operation: operations.into_iter().next(),
             survey,
             template,
@@ -69,6 +66,11 @@ impl Deployed {
         Ok(names.iter().zip(found.await?).filter_map(|(name, found)| Some((name.clone(), found?))).collect())
     }
 
+    /// When the last deployment began.
+    pub fn deployed_at(&self) -> Option<DateTime<Utc>> {
+        self.last_deployment.as_ref().and_then(|operation| operation.events.first()?.time).or(self.survey.stack.created)
+    }
+
     pub fn root(&self) -> &Value {
         self.template.value()
     }
@@ -79,15 +81,17 @@ impl Deployed {
         [Some(self.root().clone()), unrolled, self.processed.clone()].into_iter().flatten().collect()
     }
 
-    /// The SSM key behind each SSM-typed parameter that a resource, output or condition uses.
+    /// The SSM key behind each SSM-typed parameter that a resource, output or condition uses. `NoEcho` hides the key
+    /// too, and then this is its `Default`.
     pub fn ssm_parameters(&self) -> BTreeMap<String, String> {
-        let from_ssm = |name: &str| {
-            let kind = self.root().get("Parameters").and_then(|all| all.get(name)?.get("Type")?.as_str());
-            kind.is_some_and(|kind| kind.starts_with("AWS::SSM::Parameter::Value"))
-        };
+        let from_ssm = |name: &str| is_from_ssm(&self.root()["Parameters"][name]);
         let uses = references(self.root()).into_iter().filter(|found| found.path.key(0) != Some("Rules"));
         uses.filter(|found| from_ssm(&found.target))
-            .filter_map(|found| Some((found.target.clone(), self.survey.stack.parameters.get(&found.target)?.clone())))
+            .filter_map(|found| {
+                let key = self.survey.stack.parameters.get(&found.target)?;
+                let default = self.root()["Parameters"][&found.target]["Default"].as_str().filter(|_| is_masked(key));
+                Some((found.target.clone(), default.unwrap_or(key).to_owned()))
+            })
             .collect()
     }
 
@@ -132,12 +136,9 @@ impl Survey {
         let partition = stack.partition();
         let mut scope = Scope::default();
         for (name, value) in &stack.parameters {
-            let declared = root.get("Parameters").and_then(|all| all.get(name));
-            let field = |key| declared.and_then(|declared| declared.get(key)).map(Value::to_string).unwrap_or_default();
-            let from_ssm = field("Type").contains("AWS::SSM::Parameter::Value");
-            let value = if from_ssm { stack.resolved.get(name) } else { Some(value) };
-            let secret = field("NoEcho").to_lowercase().contains("true");
-            if let Some(value) = value.filter(|value| !secret && !is_masked(value)) {
+            let declared = &root["Parameters"][name];
+            let value = if is_from_ssm(declared) { stack.resolved.get(name) } else { Some(value) };
+            if let Some(value) = value.filter(|value| !is_secret(declared) && !is_masked(value)) {
                 scope.parameters.insert(name.clone(), value.clone());
             }
         }

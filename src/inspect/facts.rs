@@ -14,7 +14,7 @@ pub struct Facts {
     /// Whether the template's text came from the user's file, and so has its true characters.
     pub from_file: bool,
     pub policy: Option<String>,
-    /// Of the instances that were asked about, by logical id.
+    /// By logical id: of the instances that were asked about, and of those whose UserData can move.
     pub instances: BTreeMap<String, InstanceFacts>,
     /// The stacks that import each output. An export whose use could not be read counts as used.
     pub importers: BTreeMap<String, Vec<String>>,
@@ -61,7 +61,11 @@ impl Facts {
         let change_sets = gaps.tolerate(change_sets, "pending change sets are unknown")?.unwrap_or_default();
         let pending = change_sets.into_iter().filter(|set| set.execution_status == "AVAILABLE").map(|set| set.name);
 
-        let asked = deployed.survey.instances.iter().filter(|(logical_id, _)| logical_ids.contains(logical_id));
+        let asked = deployed
+            .survey
+            .instances
+            .iter()
+            .filter(|(id, _)| logical_ids.contains(id) || deployed.has_moving_user_data(id));
         let instances = each(asked.map(async |(logical_id, instance)| {
             anyhow::Ok((logical_id.clone(), instance_facts(aws, &deployed, logical_id, instance, &gaps).await?))
         }));
@@ -69,7 +73,7 @@ impl Facts {
             instances,
             importers(aws, &deployed, &gaps),
             launch_images(aws, &deployed, &gaps),
-            children(aws, &deployed, &gaps),
+            nested_stacks(aws, &deployed.survey, &deployed.template, &gaps),
             parent(aws, &deployed),
         )?;
         Ok(Self {
@@ -94,8 +98,10 @@ async fn instance_facts(
     instance: &Instance,
     gaps: &Gaps,
 ) -> AwsResult<InstanceFacts> {
-    let (settings, inherited) =
-        tokio::try_join!(Settings::read(aws, instance, gaps), inherited_disks(aws, deployed, logical_id, instance))?;
+    let (settings, inherited) = tokio::try_join!(
+        Settings::read_for(aws, instance, (deployed.root(), &deployed.scope, logical_id), gaps),
+        inherited_disks(aws, deployed, logical_id, instance)
+    )?;
     let declared = deployed.template.get(&path!["Resources", logical_id, "Properties", "UserData"]).is_some();
     // CloudFormation's comparison of a dynamic reference is not to be relied on.
     let is_opaque = |name: &&str| {
@@ -165,19 +171,20 @@ async fn launch_images(aws: &Aws, deployed: &Deployed, gaps: &Gaps) -> Result<BT
     Ok(images)
 }
 
-async fn children(aws: &Aws, parent: &Deployed, gaps: &Gaps) -> Result<Vec<Child>> {
-    let mut all = Vec::new();
-    for (logical_id, resource) in parent.survey.resources.iter().filter(|(_, found)| found.kind == NESTED_STACK) {
+/// The stacks nested in the one that has this template, at every depth.
+pub async fn nested_stacks(aws: &Aws, parent: &Survey, template: &Template, gaps: &Gaps) -> Result<Vec<Child>> {
+    let (mut all, scope) = (Vec::new(), parent.scope(template.value()));
+    for (logical_id, resource) in parent.resources.iter().filter(|(_, found)| found.kind == NESTED_STACK) {
         let deployed = related(aws, parent, &resource.physical_id, gaps).await?;
-        let url = parent.template.get(&path!["Resources", logical_id, "Properties", "TemplateURL"]);
-        let url = url.and_then(|url| parent.scope.text(parent.root(), url));
+        let url = template.get(&path!["Resources", logical_id, "Properties", "TemplateURL"]);
+        let url = url.and_then(|url| scope.text(template.value(), url));
         let mut template_changed = None;
         if let Some((bucket, key)) = url.as_deref().and_then(parse_s3_url) {
             let now = Gaps::default().tolerate(aws.object_text(&bucket, &key).await, "")?;
             template_changed =
                 now.map(|now| !same_template(deployed.template.text(), now.trim_start_matches('\u{feff}')));
         }
-        all.extend(Box::pin(children(aws, &deployed, gaps)).await?);
+        all.extend(Box::pin(nested_stacks(aws, &deployed.survey, &deployed.template, gaps)).await?);
         all.push(Child { deployed, template_changed });
     }
     Ok(all)
@@ -186,10 +193,10 @@ async fn children(aws: &Aws, parent: &Deployed, gaps: &Gaps) -> Result<Vec<Child
 /// It only improves the advice, so a parent that cannot be read is no error.
 async fn parent(aws: &Aws, child: &Deployed) -> Result<Option<Deployed>> {
     let Some(id) = &child.survey.stack.parent_id else { return Ok(None) };
-    Ok(related(aws, child, id, &Gaps::default()).await.ok())
+    Ok(related(aws, &child.survey, id, &Gaps::default()).await.ok())
 }
 
-async fn related(aws: &Aws, known: &Deployed, stack_id: &str, gaps: &Gaps) -> Result<Deployed> {
-    let survey = Survey::of(aws, known.survey.identity.clone(), find_stack(aws, stack_id).await?).await?;
+async fn related(aws: &Aws, known: &Survey, stack_id: &str, gaps: &Gaps) -> Result<Deployed> {
+    let survey = Survey::of(aws, known.identity.clone(), find_stack(aws, stack_id).await?).await?;
     Deployed::read(aws, survey, None, gaps).await
 }

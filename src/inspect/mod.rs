@@ -6,17 +6,19 @@ mod floating;
 mod original;
 mod settings;
 mod survey;
+mod user_data;
 
 use std::sync::Mutex;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 pub use deployed::Deployed;
-pub use facts::Facts;
+pub use facts::{Child, Facts, nested_stacks};
 pub use floating::{Floating, Place, floating_names};
 pub use original::{same_template, with_characters_from};
 pub use settings::Settings;
 pub use survey::{Attached, Survey, find_stack};
+pub use user_data::{WILDCARD, stated_user_data};
 
 use crate::aws::AwsResult;
 

@@ -5,9 +5,11 @@ use std::fmt;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde_json::Value;
 
-use super::Gaps;
+use super::{Gaps, WILDCARD, stated_user_data};
 use crate::aws::{Aws, AwsResult, Instance};
+use crate::template::{Scope, dynamic_references};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -15,6 +17,8 @@ pub struct Settings {
     pub properties: BTreeMap<String, String>,
     /// `None` if it could not be read. It may hold secrets: never store or print it.
     pub user_data: Option<Vec<u8>>,
+    /// What each `{{resolve:ssm:…}}` in the template's own settings gives now.
+    pub references: BTreeMap<String, String>,
 }
 
 impl Settings {
@@ -31,7 +35,32 @@ impl Settings {
             properties.insert("InstanceInitiatedShutdownBehavior".into(), behavior);
         }
         let user_data = gaps.tolerate(user_data, UNCHECKED)?.and_then(|encoded| STANDARD.decode(encoded).ok());
-        Ok(Self { properties, user_data })
+        Ok(Self { properties, user_data, references: BTreeMap::new() })
+    }
+
+    /// Also looks up what a comparison with the resource `logical_id` needs.
+    pub async fn read_for(
+        aws: &Aws,
+        instance: &Instance,
+        (root, scope, logical_id): (&Value, &Scope, &str),
+        gaps: &Gaps,
+    ) -> AwsResult<Self> {
+        let mut settings = Self::read(aws, instance, gaps).await?;
+        let written = &root["Resources"][logical_id]["Properties"];
+        let nodes = settings.properties.keys().filter_map(|name| name.split('.').try_fold(written, Value::get));
+        let texts = nodes.filter_map(|node| scope.text(root, node)).chain(stated_user_data(root, scope, logical_id));
+        let found = dynamic_references(&texts.collect()).into_iter();
+        for found in found.filter(|found| found.service == "ssm" && !found.name.contains(WILDCARD)) {
+            let name = found.version.iter().fold(found.name, |name, version| format!("{name}:{version}"));
+            let now = gaps.tolerate(aws.ssm_parameter(&name).await, "values from SSM cannot be compared")?;
+            settings.references.extend(now.flatten().map(|now| (found.text, now.value)));
+        }
+        Ok(settings)
+    }
+
+    /// `text` with the references that are known filled in.
+    pub fn resolved(&self, text: &str) -> String {
+        self.references.iter().fold(text.to_owned(), |text, (reference, value)| text.replace(reference, value))
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::ids::{Ids, live_instance};
 use super::mappings::{Mappings, drive_letters};
 use super::propose::{Draft, check_declared};
-use super::writes::{scalar_text, stated_spec};
+use super::writes::{plain_text, stated_spec};
 use super::{Action, Change, Consent, NewVolume, Proposal};
 use crate::aws::Instance;
 use crate::ebs::{self, Spec};
@@ -49,13 +49,18 @@ pub fn add_volume(
     }
     check_device(&device, logical_id, taken.into_iter())?;
 
-    let like_root = disks().any(|found| found.is_root() && found.volume.encrypted);
+    if request.encrypted == Some(false) && request.kms_key_id.is_some() {
+        return Err(Problem::new(Code::Usage, "`--kms-key-id` encrypts the disk, and `--encrypted false` says not to"));
+    }
+    let root = disks().find(|found| found.is_root() && found.volume.encrypted);
+    let (like_root, root_key) = (root.is_some(), root.and_then(|root| root.volume.kms_key_id.clone()));
+    let key = request.kms_key_id.clone().or(root_key.filter(|_| request.encrypted.is_none()));
     let mut ebs = stated_spec(&request.spec);
     ebs.insert("DeleteOnTermination".into(), request.delete_on_termination.into());
     if request.encrypted.unwrap_or(like_root) || request.kms_key_id.is_some() {
         ebs.insert("Encrypted".into(), true.into());
     }
-    let named = [("KmsKeyId", &request.kms_key_id), ("SnapshotId", &request.snapshot_id)];
+    let named = [("KmsKeyId", &key), ("SnapshotId", &request.snapshot_id)];
     ebs.extend(named.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value.clone()?.into()))));
     let mapping = json!({ "DeviceName": device, "Ebs": ebs });
 
@@ -118,14 +123,16 @@ pub(super) fn new_volume(
 
     let propagates =
         ids.scope.eval(ids.root, &ids.root["Resources"][logical_id]["Properties"]["PropagateTagsToVolumeOnCreation"]);
-    let propagates = propagates.is_some_and(|flag| scalar_text(&flag).eq_ignore_ascii_case("true"));
+    let propagates = propagates.is_some_and(|flag| plain_text(&flag).eq_ignore_ascii_case("true"));
     let tags = instance.tags.iter().filter(|(key, _)| propagates && !key.starts_with("aws:"));
     let volume = NewVolume {
         device: device.to_owned(),
         zone: instance.attributes.get("AvailabilityZone").cloned().unwrap_or_default(),
         encrypted: flag("Encrypted")?.unwrap_or(false),
-        kms_key: ids.id(&ebs["KmsKeyId"], &format!("KmsKeyId of {place}"))?,
-        snapshot_id: text("SnapshotId")?,
+        kms_key: ids
+            .id(&ebs["KmsKeyId"], &format!("KmsKeyId of {place}"))?
+            .filter(|key| key.known().is_none_or(|key| !key.is_empty())),
+        snapshot_id: text("SnapshotId")?.filter(|id| !id.is_empty()),
         delete_on_termination: flag("DeleteOnTermination")?.unwrap_or(true),
         tags: tags.map(|(key, value)| (key.clone(), value.clone())).collect(),
         spec,

@@ -12,14 +12,18 @@ use super::propose::{Draft, check_declared};
 use super::readiness::check_template;
 use super::recipe::{Write, edited};
 use super::resize::{volume_change, volume_write};
-use super::wanted::{IMPORTED_PROPERTIES, Wanted, other_differences};
-use super::writes::{Keys, MAPPING_KEYS, RESOURCE_KEYS, scalar_text};
+use super::wanted::{IMPORTED_PROPERTIES, Wanted, lookups, other_differences};
+use super::writes::{Keys, MAPPING_KEYS, RESOURCE_KEYS, plain_text};
 use super::{Action, Change, Consent, Options, Proposal};
-use crate::ebs::{Size, Wish, takes_iops, takes_throughput};
+use crate::ebs::{Size, Spec, Wish, takes_iops, takes_throughput};
 use crate::inspect::{Attached, Facts, VOLUME};
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Path, Template, differences, path};
+use crate::template::{Edit, Path, Template, differences, parameters_behind, path};
 use crate::workflow::Workflow;
+
+const ENTRY_KEYS: [&str; 4] = ["DeviceName", "Ebs", "NoDevice", "VirtualName"];
+const EBS_KEYS: [&str; 8] =
+    ["DeleteOnTermination", "Encrypted", "Iops", "KmsKeyId", "SnapshotId", "Throughput", "VolumeSize", "VolumeType"];
 
 /// The deployed template with the additions, and the wanted one, each with its values.
 struct Sides<'a> {
@@ -57,7 +61,7 @@ pub fn apply(
             if property == "BlockDeviceMappings" {
                 sides.disks(logical_id, &mut draft)?
             } else {
-                sides.groups(logical_id, &mut draft)?
+                sides.groups(logical_id, property, &mut draft)?
             }
             if draft.writes.len() == before {
                 let action =
@@ -89,13 +93,27 @@ pub fn apply(
     draft.propose(&facts, consent)
 }
 
+/// Only the import would refuse a misspelt key, and by then the instance is out of its stack.
+fn check_keys(block: &Value, known: &[&str], device: &str) -> Result<(), Problem> {
+    match block.as_object().into_iter().flatten().find(|(key, _)| !known.contains(&key.as_str())) {
+        None => Ok(()),
+        Some((key, _)) => {
+            Err(Problem::new(Code::BadTemplate, format!("the mapping {device} has the unknown key {key}"))
+                .hint(format!("Use these there: {}.", known.join(", "))))
+        }
+    }
+}
+
 impl Sides<'_> {
     fn differ(&self, path: &Path) -> bool {
         let node = |side: &Ids| path.find(side.root).cloned().unwrap_or_default();
-        let uses_changed_value = crate::template::parameters_behind(self.new.root, &node(&self.new))
+        let (old, new) = (node(&self.old), node(&self.new));
+        let uses_changed_value = parameters_behind(self.new.root, &new)
             .iter()
             .any(|name| self.old.scope.parameters.get(name) != self.new.scope.parameters.get(name));
-        uses_changed_value || !differences(&node(&self.old), &node(&self.new)).is_empty()
+        let looks_up_another =
+            lookups(self.new.root, path).iter().any(|found| self.old.value_at(found) != self.new.value_at(found));
+        uses_changed_value || looks_up_another || !differences(&old, &new).is_empty()
     }
 
     fn disks(&self, logical_id: &str, draft: &mut Draft) -> Result<(), Problem> {
@@ -127,6 +145,10 @@ impl Sides<'_> {
             let same = before.is_some_and(|before| {
                 differences(&entry(&self.old, &before.path), &entry(&self.new, &mapping.path)).is_empty()
             });
+            if !same {
+                check_keys(&entry(&self.new, &mapping.path), &ENTRY_KEYS, device)?;
+                mapping.ebs.iter().try_for_each(|block| check_keys(&entry(&self.new, block), &EBS_KEYS, device))?;
+            }
             let attached = match_device(&live, |found| Some(&found.disk.device), device);
             match (&mapping.ebs, attached) {
                 (Some(block), Some(attached)) => {
@@ -168,8 +190,7 @@ impl Sides<'_> {
             let before = earlier.and_then(|earlier| earlier.join(key).find(self.old.root)).unwrap_or(&Value::Null);
             let after = block.join(key).find(self.new.root).unwrap_or(&Value::Null);
             let (then, now) = (self.old.scope.eval(self.old.root, before), self.new.scope.eval(self.new.root, after));
-            let is_true =
-                now.as_ref().zip(live).is_some_and(|(now, live)| live.eq_ignore_ascii_case(&scalar_text(now)));
+            let is_true = now.as_ref().zip(live).is_some_and(|(now, live)| live.eq_ignore_ascii_case(&plain_text(now)));
             let is_same = then == now && (now.is_some() || differences(before, after).is_empty());
             changed.extend(
                 (!is_same && !is_true).then(|| format!("{key} of {} on {}", attached.disk.device, attached.logical_id)),
@@ -204,10 +225,21 @@ impl Sides<'_> {
             Ok::<_, Problem>(stated(key).map(|node| self.new.number(node, &what(key))).transpose()?.flatten())
         };
         let final_type = volume_type.as_ref().unwrap_or(&attached.volume.spec.volume_type);
+        // A setting that is taken out is what a launch would give it. Only gp3's performance is known to be that.
+        let is_dropped = |key: &str| {
+            edited_node(key).is_some_and(|node| self.new.scope.eval(self.new.root, node) == Some(Value::Null))
+        };
+        let mut unstated = [size, keys[1]].into_iter().chain(final_type.starts_with("io").then_some(iops));
+        if let Some(key) = unstated.find(|key| is_dropped(key)) {
+            return Err(Problem::new(Code::Unsupported, format!("the new template no longer states {}", what(key)))
+                .hint("State the value that the volume should have."));
+        }
+        let baseline = Spec::new(attached.volume.spec.size_gib, final_type, None, None).with_baseline();
         let wish = Wish {
             size: number(size)?.map(Size::Gib),
-            iops: number(iops)?.filter(|_| takes_iops(final_type)),
-            throughput: number(throughput)?.filter(|_| takes_throughput(final_type)),
+            iops: number(iops)?.or(baseline.iops.filter(|_| is_dropped(iops))).filter(|_| takes_iops(final_type)),
+            throughput: (number(throughput)?.or(baseline.throughput.filter(|_| is_dropped(throughput))))
+                .filter(|_| takes_throughput(final_type)),
             volume_type,
         };
         if wish == Wish::default() && keys == MAPPING_KEYS {
@@ -227,8 +259,9 @@ impl Sides<'_> {
         Ok(())
     }
 
-    fn groups(&self, logical_id: &str, draft: &mut Draft) -> Result<(), Problem> {
+    fn groups(&self, logical_id: &str, property: &str, draft: &mut Draft) -> Result<(), Problem> {
         let instance = live_instance(self.facts, logical_id)?;
+        let mut is_explained = false;
         for index in instance.interfaces.iter().map(|interface| interface.device_index) {
             let (Ok(old), Ok(new)) =
                 (group_list(&self.old, logical_id, index), group_list(&self.new, logical_id, index))
@@ -240,12 +273,14 @@ impl Sides<'_> {
             if !self.differ(&new) && old == new {
                 continue;
             }
+            is_explained |= new.key(3) == Some(property);
             let to: Vec<_> = stated(&self.new, &new)?.into_iter().flatten().collect();
             let change = group_change(logical_id, instance, interface_at(instance, logical_id, index)?, to.clone())?;
             if draft.changes.iter().all(|other| other.key() != change.key()) {
                 draft.push(change, group_edits(&self.old, &old, &to)?);
             }
         }
-        Ok(())
+        let unexplained = format!("{property} of {logical_id}, which is not where its interface got its groups");
+        if is_explained { Ok(()) } else { Err(other_differences(vec![unexplained])) }
     }
 }

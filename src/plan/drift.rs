@@ -2,17 +2,15 @@
 
 use std::sync::LazyLock;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use regex::Regex;
 use serde_json::Value;
 
 use super::mappings::Mappings;
-use super::writes::scalar_text;
+use super::writes::plain_text;
 use crate::aws::Instance;
-use crate::inspect::Settings;
+use crate::inspect::{Settings, WILDCARD, stated_user_data};
 use crate::problem::{Code, Problem};
-use crate::template::{Scope, mangle, parameters_behind, path, references};
+use crate::template::{Scope, mangle, path};
 
 /// Updating one of these stops the instance.
 const INTERRUPTING: [&str; 8] = [
@@ -25,9 +23,6 @@ const INTERRUPTING: [&str; 8] = [
     "RamdiskId",
     "Tenancy",
 ];
-/// Stands for a value that is not known, and matches anything.
-const WILDCARD: &str = "\u{1}";
-
 static DYNAMIC_REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{\{resolve:.*?\}\}").expect("the pattern is a valid constant"));
 
@@ -51,22 +46,22 @@ impl Drift {
             else {
                 continue;
             };
-            if !stated.eq_ignore_ascii_case(live)
-                && !stated.contains("{{resolve:")
-                && !stated.ends_with(&format!("/{live}"))
-            {
+            let stated = settings.resolved(&stated);
+            let interrupts = INTERRUPTING.contains(&name.as_str());
+            if stated.contains("{{resolve:") {
+                drift
+                    .dangerous
+                    .extend(interrupts.then(|| format!("{name} cannot be compared: {stated} cannot be read.")));
+            } else if !stated.eq_ignore_ascii_case(live) && !stated.ends_with(&format!("/{live}")) {
                 let live = if live.is_empty() { "not set" } else { live };
-                let list =
-                    if INTERRUPTING.contains(&name.as_str()) { &mut drift.dangerous } else { &mut drift.harmless };
+                let list = if interrupts { &mut drift.dangerous } else { &mut drift.harmless };
                 list.push(format!("{name} is {live}, and the template says {stated}."));
             }
         }
-        if let Some(written) = properties.get("UserData") {
-            match user_data_matches(root, scope, written, settings.user_data.as_deref()) {
-                Some(true) => {}
-                Some(false) => drift.user_data_differs(),
-                None => drift.user_data_unknown = true,
-            }
+        match user_data_matches(root, scope, logical_id, settings) {
+            Some(true) => {}
+            Some(false) => drift.user_data_differs(),
+            None => drift.user_data_unknown = true,
         }
         drift.dangerous.extend(attachment_drift(root, scope, logical_id, instance));
         drift
@@ -80,7 +75,8 @@ impl Drift {
         if self.dangerous.is_empty() {
             return Ok(());
         }
-        let message = format!("{} has drifted in a way that an import could restart it or detach a disk", self.label);
+        let message =
+            format!("{} differs from its template, so an import could restart it or detach a disk", self.label);
         Err(Problem::new(Code::Drift, message).details(self.dangerous.clone()))
     }
 }
@@ -90,49 +86,24 @@ fn comparable(value: &Value) -> Option<String> {
     match value {
         Value::Null | Value::Object(_) => None,
         Value::Array(items) => {
-            let mut ids: Vec<_> = items.iter().map(scalar_text).collect();
+            let mut ids: Vec<_> = items.iter().map(plain_text).collect();
             ids.sort();
             ids.iter().all(|id| id.starts_with("sg-")).then(|| ids.join(","))
         }
-        scalar => Some(scalar_text(scalar)).filter(|text| !text.is_empty()),
+        scalar => Some(plain_text(scalar)).filter(|text| !text.is_empty()),
     }
 }
 
-fn user_data_matches(root: &Value, scope: &Scope, written: &Value, live: Option<&[u8]>) -> Option<bool> {
-    // A wildcard does not survive being encoded twice.
-    let encodings = written.to_string().matches("\"Fn::Base64\"").count();
-    let branches = written.to_string().matches("\"Fn::If\"").count();
-    let exact = encodings > branches + 1;
-    let stated = if exact { scope.eval(root, written)? } else { with_wildcards(root, scope).eval(root, written)? };
-    let stated = match stated {
-        Value::Null => return Some(true),
-        stated => STANDARD.decode(stated.as_str()?.split_whitespace().collect::<String>()).ok()?,
-    };
-    let text = |bytes| mangle(&String::from_utf8_lossy(bytes));
-    let (stated, live) = (text(&stated), text(live?));
-    if live.is_empty() && !stated.is_empty() {
-        return None;
+/// `None` if that cannot be told.
+pub(super) fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, settings: &Settings) -> Option<bool> {
+    let stated = stated_user_data(root, scope, logical_id)?;
+    if stated.is_empty() {
+        return Some(true);
     }
-    Some(super::fits(&live, &DYNAMIC_REFERENCE.replace_all(&stated, WILDCARD).split(WILDCARD).collect::<Vec<_>>()))
-}
-
-/// `scope`, with a wildcard for each secret and for whatever comes from another resource.
-fn with_wildcards(root: &Value, scope: &Scope) -> Scope {
-    let mut loose = scope.clone();
-    let conditions = root["Conditions"].as_object().into_iter().flatten();
-    let deciding: Vec<_> = conditions.flat_map(|(_, condition)| parameters_behind(root, condition)).collect();
-    for found in references(root) {
-        if root["Parameters"].get(&found.target).is_some() {
-            if !deciding.contains(&found.target) {
-                loose.parameters.entry(found.target).or_insert_with(|| WILDCARD.to_owned());
-            }
-        } else if let Some(attribute) = found.attribute {
-            loose.attributes.entry((found.target, attribute)).or_insert_with(|| WILDCARD.to_owned());
-        } else {
-            loose.physical_ids.insert(found.target, WILDCARD.to_owned());
-        }
-    }
-    loose
+    let live = mangle(&String::from_utf8_lossy(settings.user_data.as_deref().filter(|live| !live.is_empty())?));
+    let fits = |pattern: &str| super::fits(&live, &mangle(pattern).split(WILDCARD).collect::<Vec<_>>());
+    // CloudFormation leaves some dynamic references as they are written.
+    Some(fits(&stated) || fits(&DYNAMIC_REFERENCE.replace_all(&settings.resolved(&stated), WILDCARD)))
 }
 
 /// With a `Volumes` property, the update attaches and detaches until the instance has just those.
@@ -162,9 +133,11 @@ mod tests {
 
     fn matches(live: &str) -> Option<bool> {
         let written = json!({ "Fn::Base64": { "Fn::Sub": "a=${Secret} b=${Db.Address} c={{resolve:ssm:/c}} end" } });
-        let root =
-            json!({ "Parameters": { "Secret": { "Type": "String" } }, "Resources": { "Db": {}, "Web": written } });
-        user_data_matches(&root, &Scope::default(), &written, Some(live.as_bytes()))
+        let resources = json!({ "Db": {}, "Web": { "Properties": { "UserData": written } } });
+        let root = json!({ "Parameters": { "Secret": { "Type": "String" } }, "Resources": resources });
+        let references = [("{{resolve:ssm:/c}}".to_owned(), "3".to_owned())].into();
+        let settings = Settings { user_data: Some(live.into()), references, ..Settings::default() };
+        user_data_matches(&root, &Scope::default(), "Web", &settings)
     }
 
     #[test]
@@ -172,6 +145,7 @@ mod tests {
         assert_eq!(matches("a=hunter2 b=db.local c=3 end"), Some(true));
         assert_eq!(matches("a=hunter2 b=db.local c=3 end\n"), Some(false));
         assert_eq!(matches("a=hunter2 b=db.local c=3 edited"), Some(false));
+        assert_eq!(matches("a=hunter2 b=db.local c=2 end"), Some(false));
         assert_eq!(matches(""), None);
     }
 }

@@ -2,10 +2,10 @@
 
 use super::Remarks;
 use super::frozen::{Frozen, Source, UNUSED, attributes_used};
-use crate::aws::Instance;
-use crate::inspect::Facts;
+use crate::aws::{Instance, StackResource};
+use crate::inspect::{Deployed, Facts};
 use crate::problem::{Code, Problem};
-use crate::template::{Reference, mangle, path, references};
+use crate::template::{Reference, depends_on, mangle, path, references};
 
 pub fn freeze_instances(facts: &Facts, released: &[String], remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
     let deployed = &facts.deployed;
@@ -23,7 +23,9 @@ pub fn freeze_instances(facts: &Facts, released: &[String], remarks: &mut Remark
                     None if name == "PublicIp" || released.contains(logical_id) => {
                         return Err(missing(&label, instance, &uses));
                     }
-                    Some(_) if name.starts_with("Public") => check_address(facts, &label, instance, &uses, remarks)?,
+                    Some(_) if name.starts_with("Public") => {
+                        check_address(facts, (logical_id, &label), instance, &uses, remarks)?
+                    }
                     _ => {}
                 }
             }
@@ -49,10 +51,10 @@ fn missing(label: &str, instance: &Instance, uses: &[&Reference]) -> Problem {
     })
 }
 
-/// A stop and start gives an instance another public address, and the next update spreads it.
+/// A stop and start, or an Elastic IP, gives an instance another public address, and the next update spreads it.
 fn check_address(
     facts: &Facts,
-    label: &str,
+    (logical_id, label): (&str, &str),
     instance: &Instance,
     uses: &[&Reference],
     remarks: &mut Remarks,
@@ -66,18 +68,38 @@ fn check_address(
     };
     let outputs: Vec<_> = uses.iter().filter_map(|found| output_of(found)).collect();
     let evidence: Vec<_> = outputs.iter().filter_map(still_true).collect();
-    let restarted = instance.launch_time.zip(deployed.settled_at).is_some_and(|(started, settled)| started > settled);
-    let moved = if evidence.is_empty() { restarted && !instance.has_elastic_ip } else { evidence.contains(&false) };
-    if !moved {
-        return Ok(());
-    }
+    let events = deployed.last_deployment.as_ref().map_or(&[][..], |operation| &operation.events);
+    let settled = events.last().and_then(|event| event.time).or(deployed.survey.stack.created);
+    let restarted = instance.launch_time.zip(settled).is_some_and(|(started, settled)| started > settled);
+    let holders = address_holders(deployed, logical_id, instance);
+    let is_foreign = instance.has_elastic_ip && holders.is_empty();
+    let moved =
+        if evidence.is_empty() { is_foreign || restarted && holders.is_empty() } else { evidence.contains(&false) };
+
+    // A resource that was deployed before the stack's own Elastic IP was in place has the earlier address.
+    let in_place = events.iter().rposition(|event| holders.contains(&&event.logical_id));
+    let is_early = |found: &Reference| {
+        let began = events.iter().position(|event| found.path.key(1) == Some(&event.logical_id));
+        output_of(found).is_none() && in_place.is_some_and(|in_place| began.is_none_or(|began| began < in_place))
+    };
     let is_imported = |output: String| facts.importers.get(&output).is_some_and(|stacks| !stacks.is_empty());
-    let feeding: Vec<_> = uses.iter().copied().filter(|found| output_of(found).is_none_or(is_imported)).collect();
+    let is_fed = |found: &&Reference| moved && output_of(found).is_none_or(is_imported) || is_early(found);
+    let feeding: Vec<_> = uses.iter().copied().filter(is_fed).collect();
     if !feeding.is_empty() {
-        return Err(Problem::new(Code::MovedValue, format!("{label} has changed since the last deployment"))
+        let unproven = is_foreign && evidence.is_empty();
+        let has = if unproven || !moved { "may have" } else { "has" };
+        let problem = Problem::new(Code::MovedValue, format!("{label} {has} changed since the last deployment"))
             .detail("Any update of the stack would pass the new address on to a resource or an export in use.")
             .details(places(&feeding))
-            .hint("Deploy the stack once so that they take the new address, then run this command again."));
+            .hint("Deploy the stack once so that they take the new address, then run this command again.");
+        return Err(if unproven {
+            problem.hint("Its Elastic IP is not this stack's, so add an Output that shows the address, as proof.")
+        } else {
+            problem
+        });
+    }
+    if !moved {
+        return Ok(());
     }
     remarks.notes.push(format!(
         "{label} has changed since the last deployment, so the output {} will change too.",
@@ -85,4 +107,15 @@ fn check_address(
     ));
     remarks.moving_outputs.extend(outputs);
     Ok(())
+}
+
+/// The stack's resources that give the instance its Elastic IP.
+fn address_holders<'a>(deployed: &'a Deployed, logical_id: &str, instance: &Instance) -> Vec<&'a String> {
+    let holds = |id: &str, found: &StackResource| match found.kind.as_str() {
+        "AWS::EC2::EIP" => instance.attributes.get("PublicIp") == Some(&found.physical_id),
+        "AWS::EC2::EIPAssociation" => depends_on(deployed.root(), id, logical_id),
+        _ => false,
+    };
+    let resources = deployed.survey.resources.iter().filter(|_| instance.has_elastic_ip);
+    resources.filter(|(id, found)| holds(id, found)).map(|(id, _)| id).collect()
 }

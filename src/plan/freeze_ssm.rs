@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Remarks;
 use super::frozen::{Frozen, Source, is_in_mappings};
-use crate::inspect::{Deployed, Facts, Floating, Place, floating_names};
+use super::reach::member;
+use super::{Reach, Remarks};
+use crate::inspect::{Deployed, Facts, Floating, Place, WILDCARD, floating_names, stated_user_data};
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Path, dynamic_references, freeze, mangle, path};
+use crate::template::{Edit, Path, Value, dynamic_references, freeze, is_secret, mangle, path, references};
 
 pub fn freeze_ssm(facts: &Facts, remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
     let deployed = &facts.deployed;
-    let mut frozen = typed_parameters(deployed, remarks);
+    let mut frozen = typed_parameters(deployed, remarks)?;
     let (images, image_names) = moved_images(facts);
     for site in deployed.floating() {
         let names = site.text.as_deref().map(floating_names).unwrap_or_default();
@@ -32,7 +33,7 @@ pub fn freeze_ssm(facts: &Facts, remarks: &mut Remarks) -> Result<Vec<Frozen>, P
     Ok(frozen)
 }
 
-fn typed_parameters(deployed: &Deployed, remarks: &mut Remarks) -> Vec<Frozen> {
+fn typed_parameters(deployed: &Deployed, remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
     let mut frozen = Vec::new();
     for (name, key) in deployed.ssm_parameters() {
         let now = deployed.ssm.get(&key).and_then(Option::as_ref).map(|now| &now.value);
@@ -46,18 +47,39 @@ fn typed_parameters(deployed: &Deployed, remarks: &mut Remarks) -> Vec<Frozen> {
                 moved: deployed.has_moved(&name),
                 source: Source::SsmParameter { name, key },
             }),
-            None => remarks.warnings.push(format!(
-                "The deployed value of {name} cannot be read, so it is not frozen. If it moves, the run stops."
-            )),
+            None => {
+                let version = unmoved_version(deployed, &key).ok_or_else(|| unfreezable(deployed, &name, &key))?;
+                remarks.unfrozen.insert(key, version);
+                remarks.warnings.push(format!(
+                    "The deployed value of {name} cannot be read, so it is not frozen. If it moves, the run stops."
+                ));
+            }
         }
     }
-    frozen
+    Ok(frozen)
+}
+
+fn unfreezable(deployed: &Deployed, name: &str, key: &str) -> Problem {
+    let problem = |state: &str| {
+        Problem::new(Code::MovedValue, format!("any update of the stack could pass on a new value of {name}"))
+            .detail(format!("Its deployed value cannot be read, and {key} in SSM {state}."))
+    };
+    match deployed.ssm.get(key) {
+        _ if key.contains('*') => {
+            problem("is hidden by NoEcho").hint("Give the parameter its key as a Default, and deploy that.")
+        }
+        Some(None) => problem("does not exist")
+            .hint("Give the parameter the key that it really has as a Default, and deploy that."),
+        Some(Some(_)) => problem("has changed since the last deployment")
+            .hint("Put the old value back or accept the new one, and deploy. Then run this command again."),
+        None => problem("cannot be read either").hint("Use credentials that allow ssm:GetParameter on it."),
+    }
 }
 
 /// The version of `name` that the last deployment saw, if it is still the latest.
 pub fn unmoved_version(deployed: &Deployed, name: &str) -> Option<i64> {
     let now = deployed.ssm.get(name)?.as_ref()?;
-    now.modified.zip(deployed.deployed_at).filter(|(modified, deployed)| modified <= deployed).map(|_| now.version)
+    now.modified.zip(deployed.deployed_at()).filter(|(modified, deployed)| modified <= deployed).map(|_| now.version)
 }
 
 /// An `ImageId` whose reference may have moved takes the AMI that is in use. Also returns the names behind those.
@@ -120,13 +142,41 @@ fn refusal(deployed: &Deployed, path: &Path, what: &str) -> Problem {
         .hint("Pin that reference to the deployed version and deploy, then run this command again.")
 }
 
+/// The gate cannot see a value move inside a property that is rewritten anyway, and a hidden key is only a guess.
+pub fn check_hidden_keys(deployed: &Deployed, reach: &Reach) -> Result<(), Problem> {
+    let root = deployed.root();
+    let hidden: Vec<_> =
+        deployed.ssm_parameters().into_keys().filter(|name| is_secret(&root["Parameters"][name])).collect();
+    for found in references(root).into_iter().filter(|found| hidden.contains(&found.target)) {
+        let is_rewritten = |(id, name): (&str, &str)| reach.rewritten.get(id).is_some_and(|names| names.contains(name));
+        if member(&found.path).is_some_and(is_rewritten) {
+            let name = &found.target;
+            return Err(Problem::new(Code::MovedValue, format!("a new value of {name} could be passed on unseen"))
+                .detail(format!(
+                    "It is NoEcho and comes from SSM, and {} also holds a value that is frozen.",
+                    found.path
+                ))
+                .hint(
+                    "Make it a plain NoEcho parameter with the same value and deploy, then run this command again.",
+                ));
+        }
+    }
+    Ok(())
+}
+
 /// A secret is fetched again when its resource is updated, and nothing shows whether it has been rotated.
 pub fn check_secrets(deployed: &Deployed, is_touched: impl Fn(&str) -> bool) -> Result<(), Problem> {
-    for found in dynamic_references(deployed.root()) {
-        let ours = found.path.key(1).is_some_and(|id| deployed.survey.instances.contains_key(id) && is_touched(id));
-        let in_user_data = ours && found.path.key(3) == Some("UserData") && deployed.is_active(&found.path);
-        if in_user_data && found.service == "secretsmanager" && found.version.is_none() {
-            return Err(refusal(deployed, &found.path, &format!("{}, which may have been rotated", found.text)));
+    let root = deployed.root();
+    for id in deployed.survey.instances.keys().filter(|id| is_touched(id)) {
+        let place = path!["Resources", id, "Properties", "UserData"];
+        // The text has those that come through a parameter or a mapping. It cannot always be worked out.
+        let found = match stated_user_data(root, &deployed.scope, id) {
+            Some(text) => dynamic_references(&text.into()),
+            None => dynamic_references(place.find(root).unwrap_or(&Value::Null)),
+        };
+        if let Some(found) = found.iter().find(|found| found.service == "secretsmanager" && found.version.is_none()) {
+            let text = found.text.replace(WILDCARD, "…");
+            return Err(refusal(deployed, &place, &format!("{text}, which may have been rotated")));
         }
     }
     Ok(())

@@ -10,7 +10,7 @@ use super::{Action, Change, Consent, GroupChange, Id, Proposal};
 use crate::aws::{Instance, Interface};
 use crate::inspect::{Facts, SECURITY_GROUP, Survey};
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Path, path};
+use crate::template::{Edit, Path, depends_on, path};
 use crate::workflow::Workflow;
 
 #[derive(Clone, Debug, Default)]
@@ -123,9 +123,8 @@ pub(super) fn group_edits(ids: &Ids, list: &Path, to: &[Id]) -> Result<Vec<Edit>
     let spelled = |id: &Id| match id {
         Id::Created { resource } => json!({ "Ref": resource }),
         Id::Known(known) => {
-            // A Ref to a group whose rules name the instance would be circular.
-            let independent =
-                |resource: &str| !ids.root["Resources"][resource].to_string().contains(list.key(1).unwrap_or_default());
+            // A Ref to a group whose rules lead to the instance would be circular.
+            let independent = |resource: &str| !depends_on(ids.root, resource, list.key(1).unwrap_or_default());
             let own = ids.scope.physical_ids.iter().find(|(resource, found)| {
                 *found == known && ids.root["Resources"][*resource]["Type"] == SECURITY_GROUP && independent(resource)
             });

@@ -1,4 +1,4 @@
-//! The stack policies that the tool writes. They hold Allow statements only, so all else is denied.
+//! The stack policies that the tool writes. What they do not allow is denied.
 //!
 //! CloudFormation refuses a policy that names a logical id which the template lacks. So whatever is leaving, away or
 //! generated is allowed by its type.
@@ -19,32 +19,29 @@ pub struct Allowance(Vec<Value>);
 
 impl Allowance {
     pub fn all(self, action: &str) -> Self {
-        self.with(action, json!({ "Resource": "*" }))
+        self.with("Allow", action, json!({ "Resource": "*" }))
     }
 
     pub fn ids<'a>(self, action: &str, ids: impl IntoIterator<Item = &'a String>) -> Self {
         let resources = resources(ids);
-        if resources.is_empty() { self } else { self.with(action, json!({ "Resource": resources })) }
+        if resources.is_empty() { self } else { self.with("Allow", action, json!({ "Resource": resources })) }
     }
 
     pub fn types<'a>(self, action: &str, types: impl IntoIterator<Item = &'a str>) -> Self {
-        self.types_but(action, types, [])
+        let types = BTreeSet::from_iter(types);
+        let scope = json!({ "Resource": "*", "Condition": { "StringEquals": { "ResourceType": types } } });
+        if types.is_empty() { self } else { self.with("Allow", action, scope) }
     }
 
-    pub fn types_but<'a>(
-        self,
-        action: &str,
-        types: impl IntoIterator<Item = &'a str>,
-        spared: impl IntoIterator<Item = &'a String>,
-    ) -> Self {
-        let (types, spared) = (BTreeSet::from_iter(types), resources(spared));
-        let mut scope = if spared.is_empty() { json!({ "Resource": "*" }) } else { json!({ "NotResource": spared }) };
-        scope["Condition"] = json!({ "StringEquals": { "ResourceType": types } });
-        if types.is_empty() { self } else { self.with(action, scope) }
+    /// `NotResource` would spare nothing, since id and type are judged apart. Call it last: a Deny is documented to
+    /// win, and the last statement has been seen to.
+    pub fn sparing<'a>(self, ids: impl IntoIterator<Item = &'a String>) -> Self {
+        let resources = resources(ids);
+        if resources.is_empty() { self } else { self.with("Deny", "Update:*", json!({ "Resource": resources })) }
     }
 
-    fn with(mut self, action: &str, scope: Value) -> Self {
-        let mut statement = json!({ "Effect": "Allow", "Action": action, "Principal": "*" });
+    fn with(mut self, effect: &str, action: &str, scope: Value) -> Self {
+        let mut statement = json!({ "Effect": effect, "Action": action, "Principal": "*" });
         for (key, value) in scope.as_object().into_iter().flatten() {
             statement[key] = value.clone();
         }

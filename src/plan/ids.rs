@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::Id;
-use super::writes::scalar_text;
+use super::writes::plain_text;
 use crate::aws::Instance;
 use crate::inspect::Facts;
 use crate::problem::{Code, Problem};
-use crate::template::Scope;
+use crate::template::{Path, Scope};
 
 /// The attributes that EC2 takes for the same thing as the resource's own id.
 const ID_ATTRIBUTES: [&str; 4] = ["GroupId", "Id", "Arn", "KeyId"];
@@ -18,12 +18,16 @@ pub struct Ids<'a> {
 }
 
 impl Ids<'_> {
+    pub fn value_at(&self, path: &Path) -> Option<Value> {
+        self.scope.eval(self.root, path.find(self.root)?)
+    }
+
     /// `None` is a value that is absent. `what` names it in a refusal.
     pub fn text(&self, node: &Value, what: &str) -> Result<Option<String>, Problem> {
         match self.scope.eval(self.root, node) {
             Some(Value::Null) => Ok(None),
             Some(value) if !value.is_array() && !value.is_object() && !value.to_string().contains("{{resolve:") => {
-                Ok(Some(scalar_text(&value)))
+                Ok(Some(plain_text(&value)))
             }
             _ => Err(unknown(what)),
         }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::frozen::freezing_edits;
 use super::reach::member;
 use super::recipe::{Recipe, edited};
-use crate::aws::ChangeSet;
+use crate::aws::{ChangeSet, Detail};
 use crate::inspect::Facts;
 use crate::problem::{Code, Problem};
 use crate::template::Template;
@@ -51,8 +51,8 @@ impl ManglingProbe {
             let direct = row.details.iter().filter(|detail| {
                 !matches!(detail.source.as_str(), "Automatic" | "ResourceAttribute" | "ResourceReference")
             });
-            let names = direct.map(|detail| if detail.name.is_empty() { &detail.attribute } else { &detail.name });
-            let changed = names.filter(|name| !self.frozen.contains(&(row.logical_id.clone(), (*name).clone())));
+            let names = direct.map(Detail::member);
+            let changed = names.filter(|name| !self.frozen.contains(&(row.logical_id.clone(), (*name).to_owned())));
             places.extend(changed.map(|name| format!("{name} of {}", row.logical_id)));
             places.extend((row.action != "Modify").then(|| row.logical_id.clone()));
         }

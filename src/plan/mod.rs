@@ -24,11 +24,12 @@ mod reach;
 mod readiness;
 mod recipe;
 mod resize;
+mod restarts;
 mod trust;
 mod wanted;
 mod writes;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -43,13 +44,15 @@ pub use frozen::{Frozen, Source};
 pub use groups::{GroupRequest, group_id, interface_at, security_groups};
 pub use guard::{Allowance, DELETE, MODIFY, guard};
 pub use marker::{MARKER, Marker};
+pub use parameters::ParameterChange;
 pub use policy::StackPolicy;
 pub use propose::{Consent, Proposal};
 pub use reach::Reach;
 pub use readiness::{check_children_again, check_status, open_run};
-pub use recipe::{Outcome, Recipe, Stage, TRIAL_ID, edited};
+pub use recipe::{Outcome, POLICIES, Recipe, Stage, TRIAL_ID, edited};
 pub use resize::{check_modifications, resize, retarget, sync, volume_changes, volume_only};
 pub use trust::check_trustworthy;
+pub use writes::RESOURCE_KEYS;
 
 use crate::problem::{Code, Problem};
 use crate::workflow::Workflow;
@@ -96,6 +99,9 @@ pub struct Server {
     pub is_windows: bool,
     /// Only the length, since UserData may hold secrets.
     pub user_data_bytes: Option<usize>,
+    /// The values of the parameters that it uses, without the `NoEcho` ones.
+    #[serde(default)]
+    pub parameters: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -124,6 +130,7 @@ struct Remarks {
     notes: Vec<String>,
     warnings: Vec<String>,
     moving_outputs: BTreeSet<String>,
+    unfrozen: BTreeMap<String, i64>,
 }
 
 /// Whether `text` is these `pieces` in order, with anything between them.
@@ -152,6 +159,12 @@ impl Plan {
     /// The volumes that will really change.
     pub fn volumes(&self) -> impl Iterator<Item = (&Change, &VolumeChange)> {
         self.changes.iter().filter_map(|change| Some((change, change.volume().filter(|volume| volume.is_real())?)))
+    }
+
+    /// The volumes to snapshot and grow a file system on. That may still be due on one that already has its size.
+    pub fn tended(&self) -> impl Iterator<Item = (&Change, &VolumeChange)> {
+        let all = self.changes.iter().filter_map(|change| Some((change, change.volume()?)));
+        all.filter(|(_, volume)| volume.is_real() || self.options.grow_filesystem)
     }
 
     /// The instances that leave the stack and come back.

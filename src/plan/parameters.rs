@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::writes::scalar_text;
-use crate::template::{Edit, Path, Scope, path, references};
+use super::writes::plain_text;
+use crate::template::{Edit, Path, Scope, is_secret, path, references};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ParameterChange {
@@ -33,7 +33,7 @@ pub fn parameter_changes<'a>(
         if let Edit::Set { path, value } = edit
             && let Some(name) = path.find(root).and_then(|node| node.get("Ref")?.as_str())
         {
-            wanted.entry(name).or_default().push((path, scalar_text(value)));
+            wanted.entry(name).or_default().push((path, plain_text(value)));
         }
     }
     let all_uses = if wanted.is_empty() { Vec::new() } else { references(root) };
@@ -41,8 +41,7 @@ pub fn parameter_changes<'a>(
         let declaration = path!["Parameters", name];
         let declared = declaration.find(root)?;
         let to = sites.first()?.1.clone();
-        let plain = matches!(declared.get("Type")?.as_str()?, "Number" | "String")
-            && declared.get("NoEcho").is_none_or(|flag| scalar_text(flag).eq_ignore_ascii_case("false"));
+        let plain = matches!(declared.get("Type")?.as_str()?, "Number" | "String") && !is_secret(declared);
         let mut uses = all_uses.iter().filter(|found| found.target == name);
         let exclusive = uses.all(|found| sites.iter().any(|(path, _)| **path == found.path));
         (plain && exclusive && sites.iter().all(|(_, value)| *value == to)).then(|| ParameterChange {
@@ -50,7 +49,7 @@ pub fn parameter_changes<'a>(
             from: scope.parameters.get(name).cloned(),
             uses: sites.iter().map(|(path, _)| (*path).clone()).collect(),
             widening: widening(&declaration, declared, &to),
-            default: (declared.get("Default").filter(|old| scalar_text(old) != to))
+            default: (declared.get("Default").filter(|old| plain_text(old) != to))
                 .map(|old| Edit::Set { path: declaration.join("Default"), value: typed_like(old, &to) }),
             to,
         })
@@ -65,18 +64,18 @@ pub(super) fn widening(declaration: &Path, declared: &Value, to: &str) -> Vec<Ed
         [("MaxValue", to, true), ("MinValue", to, false), ("MaxLength", &length, true), ("MinLength", &length, false)]
     {
         let Some(limit) = declared.get(key) else { continue };
-        if let (Ok(bound), Ok(number)) = (scalar_text(limit).parse::<f64>(), value.parse::<f64>())
+        if let (Ok(bound), Ok(number)) = (plain_text(limit).parse::<f64>(), value.parse::<f64>())
             && (if is_ceiling { number > bound } else { number < bound })
         {
             edits.push(Edit::Set { path: declaration.join(key), value: typed_like(limit, value) });
         }
     }
     if let Some(allowed) = declared.get("AllowedValues").and_then(Value::as_array)
-        && let Some(last) = allowed.last().filter(|_| allowed.iter().all(|value| scalar_text(value) != to))
+        && let Some(last) = allowed.last().filter(|_| allowed.iter().all(|value| plain_text(value) != to))
     {
         edits.push(Edit::Append { path: declaration.join("AllowedValues"), value: typed_like(last, to) });
     }
-    if let Some(pattern) = declared.get("AllowedPattern").map(scalar_text)
+    if let Some(pattern) = declared.get("AllowedPattern").map(plain_text)
         && !Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|pattern| pattern.is_match(to))
     {
         let wider = format!("{pattern}|^{}$", regex::escape(to));

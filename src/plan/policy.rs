@@ -47,8 +47,7 @@ impl StackPolicy {
         needed.extend(recipe.released.first().map(|_| (DELETE, MARKER)));
         needed.extend(recipe.created().map(|id| (DELETE, id.as_str())));
         if may_lift {
-            let touched = reach.rewritten.keys().chain(&reach.nested).filter(|id| survey.resources.contains_key(*id));
-            needed.extend(touched.map(|id| (MODIFY, id.as_str())));
+            needed.extend(reach.modifiable(recipe).map(|id| (MODIFY, id.as_str())));
         }
         let mut forbidden: BTreeSet<_> = needed.into_iter().filter(|(action, id)| forbids(action, id)).collect();
         let mut reasons: Vec<_> =
@@ -106,7 +105,7 @@ impl Plan {
     pub fn stand_in_policy(&self) -> Option<String> {
         let own = self.policy.as_ref().filter(|policy| policy.must_step_aside(&self.recipe))?;
         let spared = own.withheld.iter().filter(|(_, kind)| *kind == INSTANCE).map(|(id, _)| id);
-        Some(Allowance::default().types_but(MODIFY, [INSTANCE], spared).document().to_string())
+        Some(Allowance::default().types(MODIFY, [INSTANCE]).sparing(spared).document().to_string())
     }
 
     /// Whether `live` is the policy that the plan was made under, or its stand-in.

@@ -1,20 +1,25 @@
 //! What every workflow shares: from changes and their edits to a checked plan.
 
+use std::collections::BTreeMap;
+use std::mem::take;
+
 use super::freeze_instances::freeze_instances;
-use super::freeze_ssm::{check_secrets, freeze_ssm};
+use super::freeze_ssm::{check_hidden_keys, check_secrets, freeze_ssm};
 use super::mangling::{ManglingProbe, may_have_lost_text};
 use super::owner::owners;
 use super::reach::check_references_have_a_place;
 use super::readiness::{check_children, check_status, check_template, remark_on_stack};
 use super::recipe::Write;
+use super::restarts::{check_drift, check_staying};
 use super::wanted::Wanted;
 use super::{
-    Baseline, Change, Drift, Marker, Options, Plan, Reach, Recipe, Remarks, S3_LIMIT, Server, StackPolicy, StackRef,
+    Action, Baseline, Change, Marker, Options, Plan, Reach, Recipe, Remarks, S3_LIMIT, Server, StackPolicy, StackRef,
     Stage,
 };
+use crate::ebs::KNOWN_TYPES;
 use crate::inspect::{Facts, Survey};
-use crate::problem::{Code, Problem, shell_word};
-use crate::template::{Edit, Template, path};
+use crate::problem::{Code, Problem};
+use crate::template::{Edit, Template, parameters_behind, path};
 use crate::workflow::Workflow;
 
 /// What the user has agreed to beyond the change itself.
@@ -64,7 +69,15 @@ impl Draft {
     }
 
     /// A plan that does not touch the stack.
-    pub fn without_stack(self, survey: &Survey) -> Proposal {
+    pub fn without_stack(mut self, survey: &Survey) -> Proposal {
+        let types = self.changes.iter().filter_map(|change| match &change.action {
+            Action::Volume(volume) => Some(&volume.to.volume_type),
+            Action::AddVolume(new) => Some(&new.spec.volume_type),
+            Action::SecurityGroups(_) | Action::Record { .. } => None,
+        });
+        self.remarks.warnings.extend(types.filter(|kind| !KNOWN_TYPES.contains(&kind.as_str())).map(|kind| {
+            format!("{kind} is none of the known types ({}), so EC2 may refuse it.", KNOWN_TYPES.join(", "))
+        }));
         let mut servers: Vec<Server> = Vec::new();
         for change in &self.changes {
             if servers.iter().all(|server| server.logical_id != change.logical_id) {
@@ -73,6 +86,7 @@ impl Draft {
                     instance_id: change.instance_id.clone(),
                     is_windows: survey.instances.get(&change.logical_id).is_some_and(|instance| instance.is_windows),
                     user_data_bytes: None,
+                    parameters: BTreeMap::new(),
                 });
             }
         }
@@ -112,7 +126,7 @@ impl Draft {
         check_template(&deployed.template)?;
         let remarks = &mut self.remarks;
         remarks.warnings.extend(facts.warnings.iter().cloned());
-        check_children(facts, remarks)?;
+        check_children(&facts.children, remarks)?;
         remark_on_stack(facts, remarks);
 
         let imported =
@@ -125,19 +139,21 @@ impl Draft {
         frozen.extend(freeze_ssm(facts, remarks)?);
         let (wanted, original) = self.wanted.take().unzip();
         let original = original.unwrap_or_else(|| deployed.template.clone());
-        let writes = std::mem::take(&mut self.writes);
+        let writes = take(&mut self.writes);
         let recipe = Recipe { wanted, ..Recipe::new(deployed.root(), &deployed.scope, released, frozen, writes) };
         check_references_have_a_place(deployed, &recipe)?;
-        check_drift(facts, &original, &recipe, remarks)?;
+        check_drift(facts, &original, &recipe, &self.changes, remarks)?;
+        check_staying(facts, &recipe)?;
         if may_have_lost_text(facts) {
             let warning = "The template has a `?`, which is how CloudFormation returns a character outside ASCII. \
                            To keep such characters in comments and descriptions, give the source with `--template`.";
             remarks.warnings.push(warning.to_owned());
         }
 
-        let mut reach =
-            Reach { moving_outputs: std::mem::take(&mut remarks.moving_outputs), ..Reach::new(deployed, &recipe) };
+        let (moving_outputs, unfrozen) = (take(&mut remarks.moving_outputs), take(&mut remarks.unfrozen));
+        let mut reach = Reach { moving_outputs, unfrozen, ..Reach::new(deployed, &recipe) };
         reach.keep_existing(survey);
+        check_hidden_keys(deployed, &reach)?;
         check_secrets(deployed, |id| {
             reach.rewritten.contains_key(id) || recipe.released.iter().any(|other| other == id)
         })?;
@@ -173,64 +189,13 @@ impl Draft {
         for server in &mut plan.servers {
             let user_data = facts.instances.get(&server.logical_id).and_then(|found| found.settings.user_data.as_ref());
             server.user_data_bytes = user_data.map(Vec::len);
+            let used = parameters_behind(original.value(), &original.value()["Resources"][&server.logical_id]);
+            let visible = used.into_iter().filter(|name| deployed.scope.parameters.contains_key(name));
+            server.parameters =
+                visible.filter_map(|name| Some((name.clone(), survey.stack.parameters.get(&name)?.clone()))).collect();
         }
         Ok(Proposal { plan, baseline: Baseline::new(facts), original: Some(original), mangling_probe })
     }
-}
-
-fn check_drift(facts: &Facts, original: &Template, recipe: &Recipe, remarks: &mut Remarks) -> Result<(), Problem> {
-    let deployed = &facts.deployed;
-    let intended = recipe.intended();
-    let imported = recipe.last(original, &intended)?;
-    let mut scope = deployed.scope.clone();
-    scope.parameters.extend(recipe.parameter_values(Stage::Import, &intended));
-    for logical_id in &recipe.released {
-        let Some((instance, found)) = deployed.survey.instances.get(logical_id).zip(facts.instances.get(logical_id))
-        else {
-            continue;
-        };
-        if !matches!(instance.state.as_str(), "running" | "stopped") {
-            return Err(Problem::new(
-                Code::InstanceState,
-                format!("{logical_id} ({}) is {}", instance.id, instance.state),
-            )
-            .hint("Wait until it is running or stopped, then run this command again."));
-        }
-        let mut drift = Drift::find(imported.value(), &scope, logical_id, instance, &found.settings);
-        if drift.user_data_unknown {
-            let cleared = found.settings.user_data.as_ref().is_some_and(Vec::is_empty);
-            if cleared && found.user_data_drifted != Some(false) {
-                drift.user_data_differs();
-            }
-            remarks.warnings.push(format!(
-                "The UserData of {logical_id} could not be compared with the template. If it was changed by hand, the import may restart the instance."
-            ));
-        }
-        for (name, drifted) in &found.opaque_drift {
-            match drifted {
-                Some(true) => drift.dangerous.push(format!("CloudFormation finds that its {name} has drifted.")),
-                None if !(drift.user_data_unknown && *name == "UserData") => remarks.warnings.push(format!(
-                    "The {name} of {logical_id} could not be fully compared with the template. If it was changed by hand, the import may restart the instance."
-                )),
-                _ => {}
-            }
-        }
-        drift.check().map_err(|problem| {
-            let retyped = drift.dangerous.iter().any(|finding| finding.starts_with("InstanceType"));
-            let sync = format!("cfn-inplace sync --stack {}", shell_word(&deployed.survey.stack.name));
-            let problem = problem.hint("Make the instance and the template agree, then run this command again.");
-            if retyped {
-                problem.hint("This writes the instance's type into the template:").command(sync)
-            } else {
-                problem
-            }
-        })?;
-        let harmless = drift.harmless.iter();
-        remarks.warnings.extend(
-            harmless.map(|finding| format!("{logical_id} has drifted, and the import may undo that: {finding}")),
-        );
-    }
-    Ok(())
 }
 
 /// Refuses an instance that a transform generates: there is no text to edit for it alone.

@@ -25,6 +25,9 @@ pub struct Reach {
     pub unnameable: BTreeMap<String, String>,
     /// A preview may not show what a dynamic reference is about to resolve to.
     pub has_dynamic_references: bool,
+    /// The SSM parameters whose values are secret or unknown and so cannot be frozen, with their deployed versions.
+    #[serde(default)]
+    pub unfrozen: BTreeMap<String, i64>,
     /// Outputs that show an address which has already moved.
     pub moving_outputs: BTreeSet<String>,
 }

@@ -6,7 +6,7 @@ use super::Remarks;
 use super::freeze_ssm::unmoved_version;
 use super::marker::{MARKER, Marker};
 use crate::aws::Stack;
-use crate::inspect::{Deployed, Facts, floating_names};
+use crate::inspect::{Child, Deployed, Facts, floating_names};
 use crate::problem::{Code, Problem, shell_word};
 use crate::template::{Template, path};
 
@@ -86,13 +86,19 @@ fn inline_macros<'a>(node: &'a Value, found: &mut Vec<&'a str>) {
 }
 
 /// The same check, for a run that is under way.
-pub fn check_children_again(facts: &Facts) -> Result<(), Problem> {
-    check_children(facts, &mut Remarks::default())
+pub fn check_children_again(children: &[Child]) -> Result<(), Problem> {
+    let way_out = "In the nested stack's template, write the deployed value in the place of the one from SSM, and add any \
+                   Metadata to a resource. Put that at its TemplateURL, and update the nested stack itself with it. \
+                   If only the template there has changed, put the old one back.";
+    check_children(children, &mut Remarks::default()).map_err(|problem| match problem.code {
+        Code::NestedStack => Problem { hints: vec![way_out.to_owned()], ..problem },
+        _ => problem,
+    })
 }
 
 /// An update of a parent updates its children, where neither the preview nor the guard can be relied on.
-pub(super) fn check_children(facts: &Facts, remarks: &mut Remarks) -> Result<(), Problem> {
-    for child in &facts.children {
+pub(super) fn check_children(children: &[Child], remarks: &mut Remarks) -> Result<(), Problem> {
+    for child in children {
         let name = &child.deployed.survey.stack.name;
         check_status(&child.deployed.survey.stack)?;
         let mut reasons = moved_values(&child.deployed);
@@ -117,8 +123,11 @@ pub(super) fn check_children(facts: &Facts, remarks: &mut Remarks) -> Result<(),
 
 fn moved_values(deployed: &Deployed) -> Vec<String> {
     let typed = deployed.ssm_parameters().into_iter();
-    let typed =
-        typed.filter(|(name, key)| deployed.has_moved(name) || !deployed.ssm.contains_key(key)).map(|(_, key)| key);
+    let has_moved = |name: &str, key: &str| match deployed.scope.parameters.get(name) {
+        Some(_) => deployed.has_moved(name) || !deployed.ssm.contains_key(key),
+        None => unmoved_version(deployed, key).is_none(),
+    };
+    let typed = typed.filter(|(name, key)| has_moved(name, key)).map(|(_, key)| key);
     let floating = deployed.floating().into_iter().flat_map(|site| floating_names(&site.text.unwrap_or_default()));
     let moved = typed.chain(floating.filter(|name| unmoved_version(deployed, name).is_none()));
     moved.map(|key| format!("It follows {key} in SSM, which has moved or cannot be read.")).collect()

@@ -16,6 +16,8 @@ use crate::template::{Edit, Path, Scope, Template, apply_to_value, path};
 
 /// The second logical id under which an import is tried.
 pub const TRIAL_ID: &str = "CfnInplaceTrial";
+/// What `protect` sets to `Retain`.
+pub const POLICIES: [&str; 2] = ["DeletionPolicy", "UpdateReplacePolicy"];
 /// The parameter behind `Recipe::interlock`, and its value.
 const INTERLOCK: (&str, &str) = ("CfnInplaceInterlock", "on");
 
@@ -196,7 +198,8 @@ impl Recipe {
         let paths = self
             .released
             .iter()
-            .flat_map(|id| IMPORTED_PROPERTIES.map(|name| path!["Resources", id, "Properties", name]));
+            .flat_map(|id| IMPORTED_PROPERTIES.map(|name| path!["Resources", id, "Properties", name]))
+            .chain([path!["Mappings"]]);
         let differing = paths.filter(|path| path.find(root) != path.find(wanted));
         Ok(differing
             .map(|path| {
@@ -232,7 +235,7 @@ impl Recipe {
     fn protecting_edits(&self, root: &Value, marker: &Marker) -> Vec<Edit> {
         let mut edits = freezing_edits(root, self.frozen.iter(), &self.released);
         for logical_id in &self.released {
-            for policy in ["DeletionPolicy", "UpdateReplacePolicy"] {
+            for policy in POLICIES {
                 let path = path!["Resources", logical_id, policy];
                 if path.find(root).is_none_or(|value| value != "Retain") {
                     edits.push(Edit::Set { path, value: "Retain".into() });

@@ -88,7 +88,7 @@ pub fn check_modifications(changes: &[Change], latest: &BTreeMap<String, Modific
 }
 
 pub fn volume_only(survey: &Survey, mut changes: Vec<Change>, options: Options) -> Proposal {
-    changes.retain(|change| change.volume().is_some_and(VolumeChange::is_real));
+    changes.retain(|change| change.volume().is_some_and(|volume| volume.is_real() || options.grow_filesystem));
     for change in &mut changes {
         if let Action::Volume(volume) = &mut change.action {
             volume.resource = None;
@@ -130,10 +130,16 @@ fn other_volumes_drift(facts: &Facts, changes: &[Change]) -> Vec<String> {
 }
 
 /// Writes into the template what the volumes and the instances' types really are.
-pub fn sync(facts: &Facts, volumes: Vec<Change>, options: Options, consent: Consent) -> Result<Proposal, Problem> {
+pub fn sync(
+    facts: &Facts,
+    logical_ids: &[String],
+    volumes: Vec<Change>,
+    options: Options,
+    consent: Consent,
+) -> Result<Proposal, Problem> {
     let deployed = &facts.deployed;
     let mut draft = draft(Workflow::Sync, facts, volumes, options)?;
-    for (logical_id, instance) in deployed.survey.instances.iter().filter(|(id, _)| facts.instances.contains_key(*id)) {
+    for (logical_id, instance) in deployed.survey.instances.iter().filter(|(id, _)| logical_ids.contains(id)) {
         let field = path!["Resources", logical_id, "Properties", "InstanceType"];
         let live = instance.property("InstanceType");
         let stated = deployed.template.get(&field).and_then(|node| deployed.scope.text(deployed.root(), node));
@@ -154,7 +160,9 @@ fn draft(workflow: Workflow, facts: &Facts, wanted: Vec<Change>, options: Option
             // If the template already says it, an update would do nothing.
             volume.resource.take_if(|_| write.is_none());
         }
-        draft.changes.extend((write.is_some() || change.is_direct()).then_some(change));
+        draft
+            .changes
+            .extend((write.is_some() || change.is_direct() || draft.options.grow_filesystem).then_some(change));
         draft.writes.extend(write);
     }
     Ok(draft)

@@ -79,8 +79,11 @@ pub fn check_trustworthy(
     };
     let wants_no_more = recipe.wanted.as_ref().is_none_or(|wanted| {
         let differing = wanted.template(original).map(|template| differences(original.value(), template.value()));
-        differing.is_ok_and(|paths| paths.iter().all(|path| is_addition(path) || is_in_place(original.value(), path)))
-            && wanted.additions.iter().all(|edit| is_addition(edit.path()))
+        differing.is_ok_and(|paths| {
+            paths
+                .iter()
+                .all(|path| is_addition(path) || path.key(0) == Some("Mappings") || is_in_place(original.value(), path))
+        }) && wanted.additions.iter().all(|edit| is_addition(edit.path()))
             && wanted.created.iter().all(|id| kind(id).is_empty())
     });
     let plain = wants_no_more

@@ -6,11 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::ids::Ids;
 use super::parameters::widening;
-use super::writes::{RESOURCE_KEYS, scalar_text};
+use super::writes::{RESOURCE_KEYS, plain_text};
 use crate::inspect::{Deployed, INSTANCE, VOLUME};
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Patch, Path, Scope, Template, differences, path, references};
+use crate::template::{Edit, Patch, Path, Scope, Template, differences, is_from_ssm, is_secret, path, references};
 
 /// The properties of an instance that an import takes from the wanted template.
 pub const IMPORTED_PROPERTIES: [&str; 3] = ["BlockDeviceMappings", "NetworkInterfaces", "SecurityGroupIds"];
@@ -43,6 +44,16 @@ pub fn is_in_place(root: &Value, path: &Path) -> bool {
         }
         (Some(VOLUME), Some(property)) => RESOURCE_KEYS.contains(&property),
         _ => false,
+    }
+}
+
+/// Where `Fn::FindInMap` is called, at or below `start`.
+pub(super) fn lookups(root: &Value, start: &Path) -> Vec<Path> {
+    match start.find(root) {
+        Some(Value::Object(map)) if map.contains_key("Fn::FindInMap") => vec![start.clone()],
+        Some(Value::Object(map)) => map.keys().flat_map(|key| lookups(root, &start.join(key))).collect(),
+        Some(Value::Array(items)) => (0..items.len()).flat_map(|index| lookups(root, &start.join(index))).collect(),
+        _ => Vec::new(),
     }
 }
 
@@ -105,6 +116,15 @@ impl Wanted {
         let only_ours =
             |name: &str| uses.iter().filter(|found| found.target == name).all(|found| is_ours(&added, &found.path));
         let is_used = |name: &str| uses.iter().any(|found| found.target == name);
+        // The import takes the new `Mappings` along, and may change no other resource.
+        let is_imported = |path: &Path| {
+            is_in_place(root, path) && path.key(3).is_some_and(|name| IMPORTED_PROPERTIES.contains(&name))
+        };
+        let (old_ids, new_ids) = (Ids { root: old_root, scope: &deployed.scope }, Ids { root, scope: &scope });
+        let is_same = |path: &Path| new_ids.value_at(path).is_some_and(|value| Some(value) == old_ids.value_at(path));
+        let all_lookups = lookups(root, &Path::default());
+        let looks_up_only_in_place = all_lookups.iter().all(|path| is_imported(path) || is_same(path))
+            && all_lookups.iter().any(|path| is_imported(path) && !is_same(path));
         let explained = |path: &Path| match (path.key(0), path.key(1)) {
             (Some("Parameters"), Some(name)) => {
                 let keeps_kind =
@@ -115,6 +135,7 @@ impl Wanted {
                 old_root.get("Parameters").is_none()
                     && new_parameters.keys().all(|name| is_used(name) && only_ours(name))
             }
+            (Some("Mappings"), _) => looks_up_only_in_place,
             _ => is_ours(&added, path),
         };
         let differing = differences(old_root, root).into_iter().filter(|path| !explained(path));
@@ -169,7 +190,7 @@ pub(super) fn other_differences(mut places: Vec<String>) -> Problem {
     Problem::new(Code::OtherDifferences, "the new template also differs in ways that `apply` does not deploy")
         .details(places)
         .hint("`apply` takes volume settings, added disks, security groups, and the new resources that those refer to.")
-        .hint("Deploy the rest before or after. `cfn-inplace check` tells whether that is safe.")
+        .hint("Do not deploy the rest before `cfn-inplace check` has passed it: it may be what replaces the instance.")
 }
 
 type Values = BTreeMap<String, String>;
@@ -181,13 +202,12 @@ fn parameter_values(deployed: &Deployed, root: &Value, given: &Values) -> Result
     }
     let (mut new, mut changed) = (Values::new(), Values::new());
     for (name, declared) in root["Parameters"].as_object().into_iter().flatten() {
-        let default = |declared: &Value| declared.get("Default").map(scalar_text);
+        let default = |declared: &Value| declared.get("Default").map(plain_text);
         let old = deployed.root()["Parameters"].get(name);
         let now = deployed.survey.stack.parameters.get(name);
         let follows_default = old.is_none_or(|old| default(old).as_ref() == now && default(old) != default(declared));
         let value = given.get(name).cloned().or(default(declared).filter(|_| follows_default));
-        let is_plain = !declared["Type"].to_string().contains("SSM::Parameter::Value")
-            && !declared["NoEcho"].to_string().to_lowercase().contains("true");
+        let is_plain = !is_from_ssm(declared) && !is_secret(declared);
         match value.filter(|value| Some(value) != now) {
             Some(_) if !is_plain => {
                 return Err(Problem::new(

@@ -6,7 +6,7 @@ use super::mappings::present;
 use crate::aws::InheritedDisk;
 use crate::ebs::Spec;
 use crate::inspect::Attached;
-use crate::template::{Edit, Path, Scope};
+use crate::template::{Edit, Path, Scope, scalar_text};
 
 /// The keys of size, type, IOPS and throughput.
 pub type Keys = [&'static str; 4];
@@ -22,14 +22,15 @@ fn values(spec: &Spec) -> [Option<Value>; 4] {
     ]
 }
 
-pub fn scalar_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+/// A scalar's text, or the JSON of anything else.
+pub fn plain_text(value: &Value) -> String {
+    scalar_text(value).unwrap_or_else(|| value.to_string())
 }
 
 /// Sets the value where the user wrote it: in the active branch of an `Fn::If`, and as a string if it was one.
 pub fn set_field(root: &Value, scope: &Scope, field: &Path, value: Value) -> Edit {
     let path = scope.follow(root, field).unwrap_or_else(|_| field.clone());
-    let value = if path.find(root).is_some_and(Value::is_string) { scalar_text(&value).into() } else { value };
+    let value = if path.find(root).is_some_and(Value::is_string) { plain_text(&value).into() } else { value };
     Edit::Set { path, value }
 }
 
@@ -58,8 +59,8 @@ pub fn volume_edits(
             Some(low) if !changes && key == "Iops" && after == 3000 && low.parse().is_ok_and(|n: u32| n < 3000) => {
                 false
             }
-            Some(stated) if written.is_some() => stated != scalar_text(&after),
-            Some(implied) => changes || implied != scalar_text(&after),
+            Some(stated) if written.is_some() => stated != plain_text(&after),
+            Some(implied) => changes || implied != plain_text(&after),
             None => changes,
         };
         edits.extend(needed.then(|| set_field(root, scope, &field, after)));

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::{Ending, Run, Step};
 use crate::aws::{Aws, Instance, Operation};
-use crate::inspect::{Survey, same_template};
+use crate::inspect::{Survey, same_template, with_characters_from};
 use crate::plan::{Baseline, MARKER, Marker, Stage};
 use crate::problem::{Code, Problem, shell_word};
-use crate::template::{Template, differences};
+use crate::template::{Template, differences, is_secret, parameters_behind};
 
 const LISTED_DIFFERENCES: usize = 6;
 
@@ -33,8 +33,13 @@ impl Run<'_> {
             return self.save();
         }
         if !self.state.is_done(Step::Protect) {
-            self.state.failures.push(problem.detail("The plan is out of date.").hint("Run the command again."));
-            return self.close(None).await;
+            // Undoing the run still learns what became of a volume that was modified first.
+            (self.state.baseline.operation, self.state.in_flight) = (Some(latest.id.clone()), None);
+            return if self.state.aborting {
+                self.save()
+            } else {
+                self.give_up(problem.detail("The plan is out of date.").hint("Plan again."))
+            };
         }
         if latest.is_running() {
             return self.await_foreign(&latest.id).await;
@@ -75,7 +80,14 @@ impl Run<'_> {
         if moot && self.state.aborting {
             return self.abandon().await;
         }
-        let problem = problem.details(self.what_differs(&survey, &stored, &ours, &live));
+        for server in Vec::from_iter(self.state.plan.released().cloned()) {
+            let now = survey.resources.get(&server.logical_id).map(|found| &found.physical_id);
+            if let Some(other) = now.filter(|other| **other != server.instance_id) {
+                self.warn(format!("Their deployment made a second instance, {other}. This tool never terminates it."));
+                self.save()?;
+            }
+        }
+        let problem = problem.details(self.what_differs(&survey, &stored, (stage, &ours), &live));
         let id = &self.state.id;
         let accept =
             format!("cfn-inplace {} {id} --accept-deployment", if self.state.aborting { "abort" } else { "resume" });
@@ -149,7 +161,13 @@ impl Run<'_> {
         self.close(Some(Ending::Abandoned)).await
     }
 
-    fn what_differs(&self, survey: &Survey, stored: &str, ours: &Template, live: &[Instance]) -> Vec<String> {
+    fn what_differs(
+        &self,
+        survey: &Survey,
+        stored: &str,
+        (stage, ours): (Stage, &Template),
+        live: &[Instance],
+    ) -> Vec<String> {
         let mut lines = Vec::new();
         for server in self.state.plan.released() {
             let (logical_id, id) = (&server.logical_id, &server.instance_id);
@@ -162,17 +180,34 @@ impl Run<'_> {
                 None => format!("{logical_id} ({id}) is {state}, and outside the stack."),
             });
         }
-        let ours_to_set =
-            |name: &String| self.state.plan.recipe.parameters.iter().any(|parameter| parameter.name == *name);
         let root = ours.value();
         let now = survey.scope(root).parameters;
-        for (name, before) in self.state.baseline.parameters.iter().filter(|(name, _)| !ours_to_set(name)) {
+        let mut expected = self.state.baseline.parameters.clone();
+        expected.extend(self.state.plan.recipe.parameter_values(stage, &self.state.outcome));
+        for (name, before) in &expected {
             let after = survey.stack.parameters.get(name).filter(|after| *after != before && now.contains_key(name));
             lines.extend(after.map(|after| format!("The parameter {name} went from {before} to {after}.")));
         }
-        if let Ok(theirs) = Template::parse(stored) {
+        lines.extend(self.unseen_secrets(survey));
+        if let Some(theirs) = with_characters_from(stored, ours.text()).or(Template::parse(stored).ok()) {
             let differing = differences(root, theirs.value()).into_iter().take(LISTED_DIFFERENCES);
             lines.extend(differing.map(|path| format!("Their template differs at {path}.")));
+        }
+        lines
+    }
+
+    /// Only the person who deployed knows whether a `NoEcho` value has changed.
+    fn unseen_secrets(&self, survey: &Survey) -> Vec<String> {
+        let Some(root) = self.original.as_ref().map(Template::value) else { return Vec::new() };
+        let mut lines = Vec::new();
+        for id in self.state.plan.recipe.released.iter().filter(|id| !survey.resources.contains_key(*id)) {
+            let used = parameters_behind(root, &root["Resources"][id]["Properties"]).into_iter();
+            lines.extend(used.filter(|name| is_secret(&root["Parameters"][name])).map(|name| {
+                format!(
+                    "Ask them whether they changed {name}, which is NoEcho and used by {id}. If so, deploy its old \
+                     value first, or the import may restart the instance."
+                )
+            }));
         }
         lines
     }

@@ -2,12 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::aws::{ChangeSet, Detail, Row};
-use crate::plan::{MARKER, Outcome, Plan, Source, Stage, guard};
+use crate::aws::{ChangeSet, Row};
+use crate::plan::{MARKER, Outcome, POLICIES, Plan, RESOURCE_KEYS, Source, Stage, guard};
 use crate::problem::{Code, Problem};
-
-const POLICIES: [&str; 2] = ["DeletionPolicy", "UpdateReplacePolicy"];
-const VOLUME_PROPERTIES: [&str; 4] = ["Size", "VolumeType", "Iops", "Throughput"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
@@ -56,12 +53,12 @@ impl Gate<'_> {
         };
         let mut objections = Vec::new();
         for row in &detailed.rows {
-            for detail in row.details.iter().filter(|detail| self.is_rewritten(row, member(detail))) {
+            for detail in row.details.iter().filter(|detail| self.is_rewritten(row, detail.member())) {
                 let values = detail.before.as_ref().filter(concrete).zip(detail.after.as_ref().filter(concrete));
                 if values.is_some_and(|(before, after)| before != after) {
                     objections.push(format!(
                         "{} of {} would get another value than it has.",
-                        member(detail),
+                        detail.member(),
                         row.logical_id
                     ));
                 }
@@ -133,7 +130,7 @@ impl Gate<'_> {
         let mut apparent = false;
         let mut recreates = row.replacement != "False";
         for detail in &row.details {
-            let name = member(detail);
+            let name = detail.member();
             let may_recreate = detail.attribute == "Properties" && detail.recreation != "Never";
             let knock_on = matches!(detail.source.as_str(), "ResourceAttribute" | "ResourceReference")
                 && reach.dependents.contains(id);
@@ -143,8 +140,7 @@ impl Gate<'_> {
             } else if self.is_rewritten(row, name) || knock_on || automatic {
                 apparent = true;
                 recreates |= may_recreate;
-            } else if !(sets_policies && POLICIES.contains(&name)
-                || is_updated_volume && VOLUME_PROPERTIES.contains(&name))
+            } else if !(sets_policies && POLICIES.contains(&name) || is_updated_volume && RESOURCE_KEYS.contains(&name))
             {
                 let cause = if detail.cause.is_empty() { String::new() } else { format!(" through {}", detail.cause) };
                 return Err(format!("It changes {name} of {id}{cause}, which this step does not touch."));
@@ -189,10 +185,6 @@ impl Gate<'_> {
         .details(objections)
         .hint("Something in the stack has moved that this tool did not edit. Settle that change first.")
     }
-}
-
-fn member(detail: &Detail) -> &str {
-    if detail.attribute == "Properties" && !detail.name.is_empty() { &detail.name } else { &detail.attribute }
 }
 
 #[cfg(test)]

@@ -122,6 +122,9 @@ impl Run<'_> {
             Problem::new(Code::RolledBack, format!("`{}` failed, and CloudFormation rolled it back", step.name()));
         if cause.as_ref().is_some_and(|cause| cause.contains("stack policy")) {
             problem = problem.detail("A stack policy stopped it before anything could be replaced.");
+            if self.state.plan.policy.as_ref().is_some_and(|policy| !policy.withheld.is_empty()) {
+                problem = problem.hint("If it names Update:Modify, plan again with `--override-stack-policy`.");
+            }
         }
         Err(problem.details(cause).hint("Mend that cause, then try again.").into())
     }
@@ -138,7 +141,7 @@ impl Run<'_> {
             .details(operation.first_failure())
             .detail("The instance is unharmed. Do not delete the stack.");
         let cli = |verb| {
-            format!("aws cloudformation {verb} --region {} --stack-name {}", stack.region, shell_word(&stack.name))
+            format!("aws cloudformation {verb} --region {} --stack-name {}", stack.region, shell_word(&stack.id))
         };
         Err(if status.starts_with("IMPORT") {
             problem.hint("Mend that cause, then retry the rollback. If CloudFormation refuses, AWS Support can reset the stack.").command(cli("rollback-stack"))

@@ -24,7 +24,7 @@ pub use preflight::{bucket_candidates, preflight};
 pub use recover::recover;
 pub use state::{Ending, Sources, State, new_run_id};
 pub use step::Step;
-pub use steps::filesystem::{grow_filesystem, growth_failure, guest_disk, probe_filesystem};
+pub use steps::filesystem::{grow_command, grow_filesystem, growth_failure, guest_disk, probe_filesystem};
 pub use steps::snapshot::take_snapshot;
 pub use store::{Checkpoints, Store};
 pub use versioned::{Envelope, open_envelope, seal};
@@ -105,8 +105,12 @@ impl<'a> Run<'a> {
         sources: Sources,
     ) -> Result<Self> {
         let state = State::new(proposal.plan, proposal.baseline, proposal.original.as_ref(), started_by, sources)?;
-        let checkpoints = store.create(&state, proposal.original.as_ref())?;
-        Ok(Self::new(context, checkpoints, state, proposal.original))
+        Self::create(context, store, state, proposal.original)
+    }
+
+    pub fn create(context: Context<'a>, store: &Store, state: State, original: Option<Template>) -> Result<Self> {
+        let checkpoints = store.create(&state, original.as_ref())?;
+        Ok(Self::new(context, checkpoints, state, original))
     }
 
     /// Takes the run's lock, and reads it back.

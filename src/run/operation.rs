@@ -6,7 +6,7 @@ use super::gate::{Gate, Verdict};
 use super::{Run, Step, preview};
 use crate::aws::{ChangeSet, Submission};
 use crate::digest::digest;
-use crate::inspect::{Facts, Gaps, Survey};
+use crate::inspect::{Gaps, Survey, nested_stacks};
 use crate::plan::{Outcome, Stage, TRIAL_ID, check_children_again};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
@@ -89,20 +89,30 @@ impl Run<'_> {
         Err(deleted_repeatedly().into())
     }
 
-    /// Neither the preview nor the guard sees into a nested stack, and its values may have moved since planning.
-    async fn check_children(&self) -> Result<()> {
-        let survey = Survey::read(self.aws, &self.state.plan.stack.id).await?;
-        match Facts::read(self.aws, survey, None, &[]).await {
-            Err(error) if Problem::code_of(&error) == Some(Code::NonAsciiTemplate) => Ok(()),
-            facts => Ok(check_children_again(&facts?)?),
+    /// What neither the preview nor the guard can see may have moved since planning: nested stacks, and secrets.
+    async fn check_unseen(&self, stage: Stage) -> Result<()> {
+        let plan = &self.state.plan;
+        let children = self.original.as_ref().filter(|_| stage != Stage::Import && !plan.reach.nested.is_empty());
+        if let Some(original) = children {
+            let survey = Survey::read(self.aws, &plan.stack.id).await?;
+            check_children_again(&nested_stacks(self.aws, &survey, original, &Gaps::default()).await?)?;
         }
+        for (key, version) in &plan.reach.unfrozen {
+            let planned = format!("{key}:{version}");
+            let (now, then) = tokio::try_join!(self.aws.ssm_parameter(key), self.aws.ssm_parameter(&planned))?;
+            if now.map(|now| now.value) != then.map(|then| then.value) {
+                return Err(Problem::new(Code::GateStopped, format!("{key} has moved in SSM since the plan was made"))
+                    .detail("Its value cannot be frozen, so this step would pass the new one on.")
+                    .hint(format!("Give it the value of its version {version} again, until the run has ended."))
+                    .into());
+            }
+        }
+        Ok(())
     }
 
     pub(super) async fn deploy(&mut self, step: Step) -> Result<()> {
         let stage = step.stage().context("the step has no template")?;
-        if stage != Stage::Import && !self.state.plan.reach.nested.is_empty() {
-            self.check_children().await?;
-        }
+        self.check_unseen(stage).await?;
         for _ in 0..PREVIEWS {
             let sent = match self.preview(stage).await {
                 Ok(previewed) => self.send(step, stage, &previewed).await,

@@ -11,7 +11,7 @@ use super::state::new_run_id;
 use super::steps::filesystem::probe_filesystems;
 use crate::aws::{Aws, AwsResult, ChangeSet, ErrorKind, VolumeOrder};
 use crate::inspect::{Gaps, each};
-use crate::plan::{Action, GroupChange, Id, Marker, Plan, Proposal, Stage};
+use crate::plan::{Action, GroupChange, Id, Marker, NewVolume, Plan, Proposal, Stage};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
@@ -38,7 +38,7 @@ async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
     let modifications = each(direct.map(async |(_, volume)| {
         anyhow::Ok(aws.probe_modify_volume(&volume.volume_id, &volume.from, &volume.to).await)
     }));
-    let snapshots = plan.volumes().filter(|_| plan.options.snapshot);
+    let snapshots = plan.tended().filter(|_| plan.options.snapshot);
     let snapshots =
         each(snapshots.map(async |(_, volume)| anyhow::Ok(aws.probe_create_snapshot(&volume.volume_id).await)));
     // With a role, CloudFormation does not use the caller's permissions, and the trial import stands in.
@@ -55,6 +55,7 @@ async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
             Action::AddVolume(new) => {
                 let kms_key_id = new.kms_key.as_ref().and_then(Id::known).cloned();
                 replies.push(aws.probe_create_volume(&VolumeOrder { kms_key_id, ..new.order(&BTreeMap::new()) }).await);
+                check_snapshot(aws, new, gaps).await?;
             }
             Action::SecurityGroups(groups) => {
                 check_groups(aws, groups, gaps).await?;
@@ -78,6 +79,20 @@ async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
         .details(denied)
         .hint("`cfn-inplace iam-policy` prints all that a command needs.")
         .into())
+}
+
+async fn check_snapshot(aws: &Aws, new: &NewVolume, gaps: &Gaps) -> Result<()> {
+    let Some(id) = &new.snapshot_id else { return Ok(()) };
+    let problem = match gaps.tolerate(aws.snapshot_size(id).await, "the snapshot is unchecked")? {
+        Some(None) => Problem::new(Code::SnapshotFailed, format!("there is no snapshot {id} in {}", aws.region))
+            .hint("Check its id, and that it is shared with this account."),
+        Some(Some(size)) if size > new.spec.size_gib => {
+            Problem::new(Code::OutOfLimits, format!("{id} holds {size} GiB"))
+                .hint("Give the new disk at least that size.")
+        }
+        _ => return Ok(()),
+    };
+    Err(problem.into())
 }
 
 async fn check_groups(aws: &Aws, groups: &GroupChange, gaps: &Gaps) -> Result<()> {
@@ -104,6 +119,20 @@ async fn previews(aws: &Aws, proposal: &Proposal, first_stage: bool) -> Result<(
     if let Some(probe) = &proposal.mangling_probe {
         probe.judge(&look(aws, plan, &probe.template, &BTreeMap::new()).await?)?;
     }
+    // A template that CloudFormation rejects only at the end would leave a run that cannot finish.
+    if let Some(original) = proposal.original.as_ref().filter(|_| plan.recipe.wanted.is_some()) {
+        let (last, values) = (
+            plan.recipe.last(original, &plan.intended())?,
+            plan.recipe.parameter_values(Stage::Restore, &plan.intended()),
+        );
+        let change_set = look(aws, plan, &last, &values).await?;
+        if change_set.status != "CREATE_COMPLETE" && !change_set.found_no_changes() {
+            return Err(Problem::new(Code::BadTemplate, "CloudFormation rejects the new template")
+                .detail(change_set.reason)
+                .hint("Mend that in the file, then run this command again.")
+                .into());
+        }
+    }
     let first = plan.stages().first().copied().filter(|_| first_stage);
     let Some((stage, original)) = first.zip(proposal.original.as_ref()) else { return Ok(()) };
     let outcome = if stage == Stage::Protect { plan.recipe.untouched() } else { plan.intended() };
@@ -123,7 +152,8 @@ async fn look(aws: &Aws, plan: &Plan, template: &Template, values: &BTreeMap<Str
         preview::upload(aws, plan, PREFLIGHT, &name, template).await?;
     }
     let submission = preview::submission(plan, PREFLIGHT, &name, template, values);
-    let change_set = preview::look_only(aws, &format!("cfn-inplace-{PREFLIGHT}-{name}"), &submission).await;
+    let change_set =
+        preview::look_only(aws, &format!("cfn-inplace-{PREFLIGHT}-DO-NOT-EXECUTE-{name}"), &submission).await;
     if let Some((bucket, key)) = location {
         Gaps::default().tolerate(aws.delete_object(&bucket, &key, &plan.stack.account).await, "")?;
     }

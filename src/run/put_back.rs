@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Run, preview};
 use crate::aws::s3_url;
-use crate::inspect::{INSTANCE, Survey, VOLUME};
+use crate::inspect::{INSTANCE, Survey, VOLUME, with_characters_from};
 use crate::plan::{Allowance, DELETE, MARKER, MODIFY, Stage};
 use crate::problem::shell_word;
 use crate::template::{Edit, Template, path};
@@ -28,16 +28,20 @@ impl Run<'_> {
              # The template that it replaces is saved here as theirs.txt.\nset -eu\ncd \"$(dirname \"$0\")\"\n",
             self.state.id
         );
-        self.checkpoints.write("theirs.txt", stored)?;
 
-        let theirs = Template::parse(stored)?;
+        let theirs = with_characters_from(stored, ours.text()).map_or_else(|| Template::parse(stored), Ok)?;
+        self.checkpoints.write("theirs.txt", theirs.text())?;
         let policies = added.iter().map(|id| path!["Resources", id, "DeletionPolicy"]);
         let exposed = policies.filter(|policy| theirs.get(policy).is_none_or(|value| value != "Retain"));
         let mut edits: Vec<_> = exposed.map(|path| Edit::Set { path, value: "Retain".into() }).collect();
         if !edits.is_empty() {
             edits.push(Edit::Set { path: path!["Resources", MARKER], value: self.state.marker.resource() });
             let previous = declared(&theirs).map(|key| json!({ "ParameterKey": key, "UsePreviousValue": true }));
-            let policy = Allowance::default().all(MODIFY).document();
+            let others = survey
+                .instances
+                .keys()
+                .filter(|id| !added.contains(*id) && theirs.get(&path!["Resources", *id]).is_some());
+            let policy = Allowance::default().all(MODIFY).sparing(others).document();
             script += &format!(
                 "\n# Retain what they added, so that the next update deletes none of it: {}.\n",
                 Vec::from_iter(added.clone()).join(", ")
@@ -62,8 +66,8 @@ impl Run<'_> {
         let movable = movable.filter(|id| ours.get(&path!["Resources", *id]).is_some());
         let leaving = added.iter().filter_map(|id| survey.resources.get(id)).map(|found| found.kind.as_str());
         let policy = Allowance::default().all(MODIFY).types(DELETE, leaving).ids("Update:Replace", movable).document();
-        script +=
-            "\n# Deploy the run's template. Only what refers to the instance may be replaced, to point at it again.\n";
+        script += "\n# Deploy the run's template. Only what refers to the instance may be replaced, to point at it again.\n\
+ # If they changed another instance's UserData or type, undoing that restarts it.\n";
         script += &self.update_commands(survey, "put-back", ours, parameters.collect(), &policy)?;
         self.checkpoints.write("put-back.sh", &script)
     }
@@ -82,7 +86,7 @@ impl Run<'_> {
         self.checkpoints.write(&format!("{name}-parameters.json"), &format!("{parameters:#}\n"))?;
         self.checkpoints.write(&format!("{name}-policy.json"), &format!("{policy:#}\n"))?;
         let region = format!("--region {}", shell_word(&plan.stack.region));
-        let stack = format!("{region} --stack-name {}", shell_word(&plan.stack.name));
+        let stack = format!("{region} --stack-name {}", shell_word(&plan.stack.id));
         let capabilities: BTreeSet<_> =
             survey.stack.capabilities.iter().chain(&plan.stack.capabilities).map(|name| shell_word(name)).collect();
         let capabilities = if capabilities.is_empty() {

@@ -1,25 +1,31 @@
 //! Rebuilding a run from the marker in its stack, when the state file is gone.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use chrono::Utc;
 
+use super::history::PATIENCE;
 use super::state::{Progress, Request, is_run_id};
-use super::{Context, Run, Sources, State, Step, Store, preview};
-use crate::aws::{Aws, Operation, Stack};
+use super::{Sources, State, Step, preview};
+use crate::aws::{Aws, Instance, Operation, Stack};
 use crate::digest::digest;
 use crate::inspect::{Gaps, Survey, find_stack, same_template};
 use crate::plan::{Action, Baseline, Change, Marker, Outcome, Plan, Stage, check_trustworthy};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
-/// The open run of `stack_name`, saved in `store` and ready to resume; or `None` if the stack has none.
-pub async fn recover<'a>(context: Context<'a>, store: &Store, stack_name: &str) -> Result<Option<Run<'a>>> {
-    let aws = context.aws;
-    let (stack, latest) = settled_stack(aws, stack_name).await?;
+/// How many of other people's operations to look back through.
+const RECENT_OPERATIONS: usize = 10;
+
+/// The open run of `stack_name`, and its template; or `None` if the stack has none.
+pub async fn recover(aws: &Aws, stack_name: &str) -> Result<Option<(State, Template)>> {
+    let (stack, recent) = settled_stack(aws, stack_name).await?;
+    let last_own = recent.last().filter(|operation| is_own(operation));
     let stored = aws.template(&stack.id).await?;
     let Some(marker) = Marker::find(&stored) else {
+        check_none_stranded(aws, &stack, last_own).await?;
         preview::delete_change_sets(aws, &stack.id, |name| name.starts_with("cfn-inplace-"), &Gaps::default()).await?;
         return Ok(None);
     };
@@ -37,7 +43,7 @@ pub async fn recover<'a>(context: Context<'a>, store: &Store, stack_name: &str) 
     let survey = Survey::of(aws, aws.identity().await?, stack.clone()).await?;
     let ids: Vec<_> = plan.servers.iter().map(|server| server.instance_id.clone()).collect();
     check_trustworthy(&plan, &original, &survey, &aws.instances(&ids).await?).map_err(unusable)?;
-    // `import` writes the marker's copy of the policy back. A plan has none if its author could not read it.
+    // `restore` writes the marker's copy of the policy back. A plan has none if its author could not read it.
     let policy = aws.stack_policy(&stack.id).await;
     let policy = if plan.policy.is_some() { Some(policy?) } else { Gaps::default().tolerate(policy, "")? };
     if policy.is_some_and(|live| !plan.expects_policy(live.as_ref())) {
@@ -49,7 +55,11 @@ pub async fn recover<'a>(context: Context<'a>, store: &Store, stack_name: &str) 
         id: marker.run.clone(),
         started: Utc::now(),
         baseline: Baseline {
-            operation: latest.map(|operation| operation.id),
+            // Whatever came after the run's own last operation is someone else's, and is met as `resume` meets it.
+            operation: last_own
+                .filter(|own| own.token.as_ref().is_some_and(|token| token.contains(&marker.run)))
+                .or(recent.first())
+                .map(|operation| operation.id.clone()),
             ..Baseline::of_stack(&stack, &survey.resources)
         },
         original_digest: Some(digest(original.text())),
@@ -59,20 +69,61 @@ pub async fn recover<'a>(context: Context<'a>, store: &Store, stack_name: &str) 
         marker,
     };
     locate(&mut state, &original, &stored).map_err(unusable)?;
-    let checkpoints = store.create(&state, Some(&original))?;
-    Ok(Some(Run::new(context, checkpoints, state, Some(original))))
+    Ok(Some((state, original)))
 }
 
-/// The stored template says where a run stands only while no operation is under way.
-async fn settled_stack(aws: &Aws, name: &str) -> Result<(Stack, Option<Operation>)> {
+fn is_own(operation: &Operation) -> bool {
+    operation.token.as_ref().is_some_and(|token| token.starts_with("cfn-inplace-"))
+}
+
+/// A deployment after `release` takes the marker away, and leaves the instance outside.
+async fn check_none_stranded(aws: &Aws, stack: &Stack, last_own: Option<&Operation>) -> Result<()> {
+    let events = last_own.into_iter().flat_map(|operation| &operation.events);
+    let retained: Vec<_> =
+        events.filter(|event| event.status == "DELETE_SKIPPED" && event.physical_id.starts_with("i-")).collect();
+    if retained.is_empty() {
+        return Ok(());
+    }
+    let live = aws.instances(&Vec::from_iter(retained.iter().map(|event| event.physical_id.clone()))).await?;
+    let resources = aws.resources(&stack.id).await?;
+    let is_stranded = |id: &String| {
+        live.get(id).is_some_and(Instance::is_alive) && resources.values().all(|found| found.physical_id != *id)
+    };
+    let lines = retained.iter().filter(|event| is_stranded(&event.physical_id)).map(|event| {
+        let (logical_id, id) = (&event.logical_id, &event.physical_id);
+        let now = resources
+            .get(logical_id)
+            .map(|found| format!(" {logical_id} is now a new instance, {}.", found.physical_id));
+        format!("{id}, which was {logical_id}, is alive outside the stack.{}", now.unwrap_or_default())
+    });
+    let lines: Vec<_> = lines.collect();
+    if lines.is_empty() {
+        return Ok(());
+    }
+    Err(Problem::new(Code::ForeignDeployment, format!("a deployment has wiped out a run in stack \"{}\"", stack.name))
+        .details(lines)
+        .hint("Terminate neither, and do not run the original command again.")
+        .hint("`cfn-inplace resume` on the machine that started the run prints the way back. Without it, see docs/trouble.md.")
+        .into())
+}
+
+/// The stored template says where a run stands only while no operation is under way. Also returns the recent
+/// operations, newest first, back to the last that any run sent.
+async fn settled_stack(aws: &Aws, name: &str) -> Result<(Stack, Vec<Operation>)> {
     let mut wait = aws.clock.wait("the stack's present operation");
     let mut stack = find_stack(aws, name).await?;
     loop {
-        let latest = aws.operations(&stack.id, |_| true).await?.pop();
+        let seen = Cell::new(0);
+        let is_enough = |operation: &Operation| is_own(operation) || seen.replace(seen.get() + 1) == RECENT_OPERATIONS;
+        let recent = aws.operations(&stack.id, is_enough).await?;
         stack = find_stack(aws, &stack.id).await?;
-        if !stack.status.ends_with("_IN_PROGRESS") && !latest.as_ref().is_some_and(Operation::is_running) {
+        // Events can lag. Those of an operation that has ended agree with the stack's status.
+        let is_current = recent.first().is_none_or(|latest| {
+            latest.status() == stack.status || wait.polls() >= PATIENCE as usize && !latest.is_running()
+        });
+        if !stack.status.ends_with("_IN_PROGRESS") && is_current {
             crate::plan::check_status(&stack)?;
-            return Ok((stack, latest));
+            return Ok((stack, recent));
         }
         wait.pause().await?;
     }
@@ -104,7 +155,7 @@ fn progress(plan: &Plan, survey: &Survey) -> Progress {
         // Far above any number that the lost state can have reached, and different at each recovery.
         attempts: u32::try_from(Utc::now().timestamp_millis() / 100 % 1_000_000_000).unwrap_or_default() + 1000,
         operated: true,
-        policy_swapped: plan.policy.is_some(),
+        policy_swapped: plan.stand_in_policy().is_some(),
         outcome: plan.recipe.untouched(),
         uploads: uploads.map(|stage| (stage, String::new())).collect::<BTreeMap<_, _>>(),
         requests: direct.clone().map(|change| (change.key(), Request::default())).collect(),

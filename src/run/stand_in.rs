@@ -25,8 +25,11 @@ impl Run<'_> {
     pub(super) async fn put_policy_back(&mut self) -> Result<()> {
         let plan = &self.state.plan;
         let Some(own) = plan.policy.as_ref().filter(|_| self.state.policy_swapped) else { return Ok(()) };
-        if self.aws.stack_policy(&plan.stack.id).await?.is_some_and(|live| plan.is_stand_in(&live)) {
+        let live = self.aws.stack_policy(&plan.stack.id).await?;
+        if live.as_ref().is_some_and(|live| plan.is_stand_in(live)) {
             self.aws.set_stack_policy(&plan.stack.id, &own.body).await.map_err(rejected)?;
+        } else if !plan.expects_policy(live.as_ref()) {
+            self.leave_policy("someone has set another")?;
         }
         self.state.policy_swapped = false;
         self.save()
@@ -34,13 +37,13 @@ impl Run<'_> {
 
     /// For a run that is given up: the stack may lack what the policy names, or be gone.
     pub(super) async fn try_to_put_policy_back(&mut self) -> Result<()> {
-        let Err(error) = self.put_policy_back().await else { return Ok(()) };
+        self.put_policy_back().await.or_else(|error| self.leave_policy(&error.to_string()))
+    }
+
+    fn leave_policy(&mut self, reason: &str) -> Result<()> {
         let own = self.state.plan.policy.as_ref().map_or("", |policy| &policy.body);
         let path = self.checkpoints.write("stack-policy.json", own)?;
-        self.warn(format!(
-            "The stack's own policy could not be put back ({error}). It is saved as {}.",
-            path.display()
-        ));
+        self.warn(format!("The stack's own policy was not put back: {reason}. It is saved as {}.", path.display()));
         Ok(())
     }
 }

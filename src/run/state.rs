@@ -52,7 +52,7 @@ pub struct Progress {
     pub in_flight: Option<Step>,
     /// Whether any stack operation of this run has started, even one that rolled back.
     pub operated: bool,
-    /// Whether the stack may hold the temporary policy of `import` instead of its own.
+    /// Whether the stack may hold the stand-in policy instead of its own.
     pub policy_swapped: bool,
     /// What the latest `import` or `restore` was made from.
     pub outcome: Outcome,
@@ -155,7 +155,10 @@ impl State {
     }
 
     pub fn has_changed_anything(&self) -> bool {
-        self.operated || !self.made.is_empty() || self.snapshots.values().any(Option::is_some)
+        self.operated
+            || !self.made.is_empty()
+            || !self.filesystems.is_empty()
+            || self.snapshots.values().any(Option::is_some)
     }
 
     /// Whether `change` is real now: made on EC2 by this run, or deployed through the template.

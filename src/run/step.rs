@@ -34,7 +34,7 @@ impl Step {
     pub fn sequence(plan: &Plan) -> Vec<Self> {
         let options = &plan.options;
         let direct = plan.changes.iter().any(Change::is_direct);
-        let volumes = plan.volumes().next().is_some();
+        let volumes = plan.tended().next().is_some();
         let needed = |step: &Self| match step {
             Snapshot => volumes && options.snapshot,
             Protect | Release | Import => !plan.recipe.released.is_empty(),
@@ -51,7 +51,8 @@ impl Step {
     /// Whether the step still has work to do. An abort is the same procedure with fewer steps due.
     pub(super) fn is_due(self, state: &State) -> bool {
         match self {
-            Snapshot | Protect | Release | Grow | Settle => !state.aborting,
+            Snapshot | Protect | Release | Grow => !state.aborting,
+            Settle => !state.aborting || !state.made.is_empty(),
             // In an abort it sends nothing, and learns what became of what it sent.
             Modify => !state.aborting || !state.requests.is_empty(),
             Undo => state.aborting && !state.requests.is_empty() && !state.is_done(Import),

@@ -3,6 +3,7 @@
 //! Nothing here touches AWS, the disk or the rest of the crate.
 
 mod compare;
+mod declaration;
 mod document;
 mod dynamic;
 mod edit;
@@ -22,6 +23,7 @@ mod syntax;
 pub mod tests;
 
 pub use compare::{differences, mangle};
+pub use declaration::{is_from_ssm, is_secret};
 pub use document::{Format, Template};
 pub use dynamic::dynamic_references;
 pub use edit::{Edit, apply_to_value};
@@ -32,6 +34,6 @@ pub use patch::Patch;
 pub(crate) use paths::path;
 pub use paths::{Path, Segment};
 pub use read::MAX_BYTES;
-pub use references::{Form, Reference, parameters_behind, references};
+pub use references::{Form, Reference, depends_on, parameters_behind, references};
 pub use scalar::scalar_text;
 pub use serde_json::Value;

@@ -5,7 +5,7 @@ use crate::cli::page::unified_diff;
 use crate::files::TextFile;
 use crate::plan::{INLINE_LIMIT, Marker, Outcome, S3_LIMIT, Source, Stage};
 use crate::problem::{Code, Problem};
-use crate::template::Template;
+use crate::template::{Format, Template};
 
 /// The template that the stack must have at the start.
 pub const DEPLOYED: &str = "deployed";
@@ -92,6 +92,11 @@ impl Documents {
     pub fn files(&self, input: Option<&TextFile>) -> Vec<(String, Vec<u8>)> {
         let bytes = |text: &str| input.map_or_else(|| text.into(), |file| file.encode_as_utf8(text));
         let file = |(name, template): &(&str, Template)| (format!("{name}.{}", self.extension), bytes(template.text()));
-        self.templates.iter().map(file).collect()
+        // The AWS CLI prints a JSON template in a layout of its own, which this one has but for the indentation.
+        let deployed =
+            self.templates.iter().find(|(name, template)| *name == DEPLOYED && template.format() == Format::Json);
+        let listing =
+            deployed.map(|(_, template)| (format!("{DEPLOYED}.listing"), format!("{:#}\n", template.value()).into()));
+        self.templates.iter().map(file).chain(listing).collect()
     }
 }

@@ -47,10 +47,10 @@ begin() {
   case $resources in
     *CfnInplaceMarker*) fail "a run is open on $STACK. Go on from the step where it stopped" ;;
   esac
-  status=$(stack StackStatus)
-  case $status in
+  state=$(stack StackStatus)
+  case $state in
     CREATE_COMPLETE | UPDATE_COMPLETE | UPDATE_ROLLBACK_COMPLETE | IMPORT_COMPLETE | IMPORT_ROLLBACK_COMPLETE) ;;
-    *) fail "stack $STACK is $status" ;;
+    *) fail "stack $STACK is $state" ;;
   esac
   mkdir -p work
   printf '%s\n' "$resources" | sort >work/resources
@@ -95,6 +95,13 @@ expect_no_drift() {
   else
     warn "drift detection failed. If the UserData of $1 was changed by hand, the import may restart it."
   fi
+}
+
+# A new type or UserData takes a stop, and the import would undo it with another.
+expect_not_stopped_since() {
+  [ ! -f "work/instance-$1" ] || instance "$1" '[State.Name, LaunchTime, InstanceType]' | diff "work/instance-$1" - ||
+    fail "$1 was stopped or started after the first block. If its type and UserData are the same: rm work/instance-$1"
+  instance "$1" '[State.Name, LaunchTime, InstanceType]' >"work/instance-$1"
 }
 
 # find_volume NUMBER RESOURCE [DEVICE | root | only]
@@ -181,7 +188,7 @@ deployed_version() {
     fail "$(cat work/error)"
   fi
   case $(stack StackStatus) in
-    *ROLLBACK*) deployed=$(stack CreationTime) || exit ;;
+    *ROLLBACK* | IMPORT_*) deployed=$(stack CreationTime) || exit ;;
     *) deployed=$(stack 'not_null(LastUpdatedTime, CreationTime)') || exit ;;
   esac
   awk -v changed="$(seconds "$(echo "$found" | cut -f2)")" -v deployed="$(seconds "$deployed")" \
@@ -279,8 +286,8 @@ delete_preview() { aws cloudformation delete-change-set --stack-name "$STACK" --
 # Succeeds if the preview could be made. If not, it is deleted and $reason says why.
 await_preview() {
   while :; do
-    status=$(preview Status) || exit
-    case $status in
+    state=$(preview Status) || exit
+    case $state in
       CREATE_COMPLETE*) return ;;
       CREATE_*) pause ;;
       *) break ;;
@@ -291,21 +298,23 @@ await_preview() {
   return 1
 }
 
+# The CLI lays a JSON template out anew, and CloudFormation gives `?` for each character outside ASCII.
+fingerprint() { printf '%s' "$(LC_ALL=C tr -d '\r?\200-\377' | sed "$1")" | cksum; }
+
 # The other templates are right only if they were made from the deployed one.
 expect_deployed_template() {
-  stored=$(aws cloudformation get-template --stack-name "$STACK" --template-stage Original --query TemplateBody --output text)
-  [ "$(printf '%s' "$stored" | LC_ALL=C tr -d '\r?\200-\377' | cksum)" != \
-    "$(printf '%s' "$(LC_ALL=C tr -d '\r?\200-\377' <"work/deployed.$EXTENSION")" | cksum)" ] || return 0
+  file=work/deployed.$EXTENSION form=text layout=''
+  [ ! -f deployed.listing ] || file=deployed.listing form=json layout='s/^ *//'
+  stored=$(aws cloudformation get-template --stack-name "$STACK" --template-stage Original --query TemplateBody --output "$form")
+  [ "$(printf '%s' "$stored" | fingerprint "$layout")" != "$(fingerprint "$layout" <"$file")" ] || return 0
+  # A preview has no row for an output, so only one that finds no change at all will do.
   aws cloudformation create-change-set --stack-name "$STACK" --change-set-name "$PREVIEW" "$(template deployed)" \
     --parameters "$(parameters)" --capabilities CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND >/dev/null
-  if await_preview; then
-    edited="Details[?ChangeSource=='DirectModification' && Evaluation=='Static']"
-    reason=$(preview "Changes[].ResourceChange | [?Action!='Modify' || $edited].LogicalResourceId")
-    delete_preview
-  fi
+  reason='it differs, or a value from SSM has moved'
+  ! await_preview || delete_preview
   case $reason in
-    '' | *"didn't contain changes"* | *"No updates are to be performed"*) ;;
-    *) fail "deployed.$EXTENSION is not what the stack has ($reason). Render again from the deployed template" ;;
+    *"didn't contain changes"* | *"No updates are to be performed"*) ;;
+    *) fail "deployed.$EXTENSION is not what the stack has ($reason). Render again from the very file that was deployed" ;;
   esac
 }
 
@@ -314,6 +323,7 @@ expect_deployed_template() {
 # A Remove row must say PolicyAction: Retain.
 gate() {
   await_preview || fail "CloudFormation cannot prepare the change: $reason"
+  updated=$(stack LastUpdatedTime)
   direct="Target.Name=='BlockDeviceMappings' || !contains(['ResourceAttribute', 'ResourceReference', 'Automatic'], ChangeSource)"
   preview "Changes[].ResourceChange.[Action, LogicalResourceId, PolicyAction || '-', Replacement || '-',
     join(',', Details[?$direct].not_null(Target.Name, Target.Attribute) || \`[]\`)]" >work/preview
@@ -359,15 +369,14 @@ expect_importable() {
 
 # ---- Waiting
 
+# Until the time that `gate` noted has moved, the status is still that of the operation before.
 await_stack() {
   while :; do
-    status=$(stack StackStatus)
-    case $status in
-      "$1") return ;;
-      *_IN_PROGRESS) pause ;;
-      # An import shows a moment after it is started.
-      UPDATE_COMPLETE) pause ;;
-      *) fail "stack $STACK is $status. Its events say why" ;;
+    state=$(stack "[LastUpdatedTime, StackStatus]")
+    case $state in
+      "$updated"* | *_IN_PROGRESS) pause ;;
+      *[[:space:]]"$1") return ;;
+      *) fail "stack $STACK is ${state##*[[:space:]]}. Its events say why" ;;
     esac
   done
 }
@@ -393,9 +402,9 @@ volume_has() {
 # The volume and its modification can each lag the other, so both must agree.
 await_volume() {
   while :; do
-    status=$(modification "$1")
-    [ "$status" = modifying ] || ! volume_has "$@" || return 0
-    [ "$status" != failed ] || fail "EC2 could not modify $(volume "$1")"
+    state=$(modification "$1")
+    [ "$state" = modifying ] || ! volume_has "$@" || return 0
+    [ "$state" != failed ] || fail "EC2 could not modify $(volume "$1")"
     pause
   done
 }

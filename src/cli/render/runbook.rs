@@ -116,6 +116,10 @@ impl Runbook<'_> {
             ("values", values.iter().map(|(name, value)| format!(" {}", word(&format!("{name}={value}")))).collect()),
             ("expected", script::expectations(sketch, stage)),
             ("guard", format!("'{}'", printable(&sketch.guard(stage)).replace('\'', r"'\''"))),
+            (
+                "unchanged",
+                recipe.released.iter().map(|id| format!("expect_not_stopped_since {}\n", word(id))).collect(),
+            ),
             ("imports", imports),
             ("choice", script::choose_final(sketch, thawed).join("\n")),
         ]

@@ -4,13 +4,10 @@ use std::collections::BTreeSet;
 
 use crate::cli::page::printable;
 use crate::plan::offline::{Device, Disk, Lookup, Piece, Sketch, Text, Watch};
-use crate::plan::{MARKER, Plan, Stage};
+use crate::plan::{MARKER, POLICIES, Plan, RESOURCE_KEYS, Stage};
 use crate::problem::shell_word;
 
 use super::documents::FROZEN;
-
-const POLICIES: [&str; 2] = ["DeletionPolicy", "UpdateReplacePolicy"];
-const VOLUME_PROPERTIES: [&str; 4] = ["Size", "VolumeType", "Iops", "Throughput"];
 
 /// One word of a command, on one line.
 pub fn word(text: &str) -> String {
@@ -132,7 +129,7 @@ pub fn expectations(sketch: &Sketch, stage: Stage) -> String {
     }
     if stage == Stage::Restore {
         let volumes = recipe.writes.iter().filter_map(|write| write.in_place.as_ref());
-        allowed.extend(volumes.flat_map(|id| VOLUME_PROPERTIES.map(|name| format!("{id}.{name}"))));
+        allowed.extend(volumes.flat_map(|id| RESOURCE_KEYS.map(|name| format!("{id}.{name}"))));
     }
     words([required.join(" "), Vec::from_iter(allowed).join(" ")])
 }

@@ -5,14 +5,16 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::needs_a_plan;
-use super::values::{Text, Values, is_from_ssm};
+use super::values::{Text, Values};
 use crate::digest::digest;
 use crate::inspect::{Floating, INSTANCE, LAUNCH_TEMPLATE, Place, floating_names};
 use crate::plan::frozen::{attributes_used, is_in_mappings};
 use crate::plan::recipe::Write;
 use crate::plan::{Frozen, Source};
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Form, Path, Reference, dynamic_references, freeze, path, references};
+use crate::template::{
+    Edit, Form, Path, Reference, dynamic_references, freeze, is_from_ssm, is_secret, path, references,
+};
 
 const OPENING: &str = "{{resolve:ssm";
 
@@ -162,7 +164,7 @@ impl Found {
             let frozen = Frozen { source, value: Lookup::Resolved(name.clone()).token(), moved: false };
             let uses: Vec<_> = all.iter().filter(|found| frozen.covers(found)).collect();
             // CloudFormation masks the value of a NoEcho parameter. If that has moved, the preview shows it.
-            if uses.is_empty() || declaration["NoEcho"].to_string().to_lowercase().contains("true") {
+            if uses.is_empty() || is_secret(declaration) {
                 continue;
             }
             let token = self.blank(Lookup::Resolved(name.clone()));

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::aws::{Identity, Stack, StackResource};
 use crate::inspect::{Deployed, Survey};
-use crate::template::{Path, Scope, Template, expand_loops, parameters_behind, scalar_text};
+use crate::template::{Path, Scope, Template, expand_loops, is_from_ssm, is_secret, parameters_behind, scalar_text};
 
 /// Stands on both sides of a parameter's name, in the place of its value.
 const FENCE: char = '\u{1}';
@@ -69,7 +69,7 @@ impl Values {
         names.parameters.extend(PSEUDO_PARAMETERS.into_iter().filter(|name| !conditions.contains(name)).map(named));
         given.parameters = parameters.clone();
         for (name, declared) in root["Parameters"].as_object().into_iter().flatten() {
-            let is_secret = scalar_text(&declared["NoEcho"]).is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
+            let is_secret = is_secret(declared);
             // What is given for one of these, or is its Default, is a key in SSM and not the value.
             if is_from_ssm(declared) {
                 given.parameters.remove(name);
@@ -100,8 +100,7 @@ impl Values {
             scope: given,
             ssm: BTreeMap::new(),
             latest_operation: None,
-            deployed_at: None,
-            settled_at: None,
+            last_deployment: None,
         };
         Self { deployed, defaults, names, relied_on: RefCell::default() }
     }
@@ -177,14 +176,8 @@ impl Values {
 
     /// A secret is never written down.
     fn values_of(&self, names: &BTreeSet<String>) -> BTreeMap<String, String> {
-        let is_secret = |name: &&String| {
-            scalar_text(&self.root()["Parameters"][name]["NoEcho"]).is_some_and(|it| it.eq_ignore_ascii_case("true"))
-        };
+        let is_secret = |name: &&String| is_secret(&self.root()["Parameters"][name]);
         let value = |name: &String| Some((name.clone(), self.defaults.parameters.get(name)?.clone()));
         names.iter().filter(|name| !is_secret(name)).filter_map(value).collect()
     }
-}
-
-pub(super) fn is_from_ssm(declaration: &Value) -> bool {
-    declaration["Type"].as_str().is_some_and(|kind| kind.starts_with("AWS::SSM::Parameter::Value"))
 }

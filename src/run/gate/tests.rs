@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::aws::Detail;
 
 /// `Web` is released, and `Mount` refers to it.
 fn plan() -> Plan {

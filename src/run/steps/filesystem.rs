@@ -51,14 +51,19 @@ pub fn growth_failure(report: &Report, stack: &str, disk: &Disk) -> Option<Probl
     if !matches!(report.verdict, Verdict::Blocked | Verdict::Failed | Verdict::Manual) {
         return None;
     }
-    let message = format!("the volume has grown, and the file system on {} has not", disk.device);
+    let message = format!("the volume has its size, and the file system on {} has not grown", disk.device);
     let problem = Problem::new(Code::FilesystemFailed, message).detail(&report.message);
     Some(if report.commands.is_empty() {
-        let again = format!("cfn-inplace grow-filesystem --stack {} --device {}", shell_word(stack), disk.volume_id);
-        problem.hint("Mend that, then:").command(again)
+        problem.hint("Mend that, then:").command(grow_command(stack, disk))
     } else {
         report.commands.iter().fold(problem.hint("Run these on the instance:"), Problem::command)
     })
+}
+
+pub fn grow_command(stack: &str, disk: &Disk) -> String {
+    let logical_volume = disk.logical_volume.as_ref().map(|name| format!(" --logical-volume {}", shell_word(name)));
+    let (stack, device) = (shell_word(stack), &disk.volume_id);
+    format!("cfn-inplace grow-filesystem --stack {stack} --device {device}{}", logical_volume.unwrap_or_default())
 }
 
 async fn check_online(aws: &Aws, instance_id: &str) -> Result<()> {
@@ -119,7 +124,7 @@ fn failure(message: String) -> Report {
 
 /// Refuses a size that the instance could not use, before it is paid for. Returns notes for the plan.
 pub(in crate::run) async fn probe_filesystems(aws: &Aws, plan: &Plan) -> Result<Vec<String>> {
-    let growing = plan.volumes().filter(|(_, volume)| plan.options.grow_filesystem && volume.grows());
+    let growing = plan.tended().filter(|_| plan.options.grow_filesystem);
     each(growing.map(async |(change, volume)| {
         let (platform, disk) = guest_disk(plan, change, volume);
         let without = "Leave out `--grow-filesystem` to change the volume all the same.";
@@ -132,10 +137,10 @@ pub(in crate::run) async fn probe_filesystems(aws: &Aws, plan: &Plan) -> Result<
 }
 
 impl Run<'_> {
-    /// The instance id, platform and disk of each volume that has grown, and has no report yet.
+    /// The instance id, platform and disk of each volume that has its size, and has no report yet.
     fn ungrown(&self) -> Vec<(String, Platform, Disk)> {
         let state = &self.state;
-        let grown = state.plan.volumes().filter(|(change, volume)| volume.grows() && state.has_made(change));
+        let grown = state.plan.tended().filter(|(change, volume)| !volume.is_real() || state.has_made(change));
         let open = grown.filter(|(_, volume)| !state.filesystems.contains_key(&volume.volume_id));
         open.map(|(change, volume)| {
             let (platform, disk) = guest_disk(&state.plan, change, volume);

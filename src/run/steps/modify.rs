@@ -120,7 +120,7 @@ impl Run<'_> {
             let reasons = self.state.refused.iter().map(|(key, reason)| format!("{key}: {reason}"));
             let problem = Problem::new(Code::ChangeRefused, "EC2 did not make the change")
                 .details(reasons)
-                .hint("Run the same command again once EC2 will take it.");
+                .hint("Try again once EC2 will take it.");
             if self.state.made.is_empty() { self.give_up(problem)? } else { self.state.failures.push(problem) }
         }
         self.finish(Step::Modify)

@@ -12,7 +12,7 @@ impl Run<'_> {
         if self.state.plan.options.grow_filesystem {
             self.finish_growing().await?;
         }
-        if self.state.plan.options.wait_until_optimized {
+        if self.state.plan.options.wait_until_optimized && !self.state.aborting {
             self.await_optimized().await?;
         }
         if self.state.plan.options.snapshot {

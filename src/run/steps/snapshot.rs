@@ -9,7 +9,7 @@ use crate::run::{Event, Run, Step};
 
 impl Run<'_> {
     pub(in crate::run) async fn snapshot(&mut self) -> Result<()> {
-        let volume_ids: Vec<_> = self.state.plan.volumes().map(|(_, volume)| volume.volume_id.clone()).collect();
+        let volume_ids: Vec<_> = self.state.plan.tended().map(|(_, volume)| volume.volume_id.clone()).collect();
         for volume_id in volume_ids {
             if self.state.snapshots.get(&volume_id).is_none_or(Option::is_none) {
                 let asked_before = self.state.snapshots.insert(volume_id.clone(), None).is_some();

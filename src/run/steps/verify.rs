@@ -31,7 +31,7 @@ impl Run<'_> {
             let problem = Problem::new(Code::VerifyFailed, "the run has ended, but not everything is as it should be");
             self.state
                 .failures
-                .push(problem.details(findings).hint("The stack's events and CloudTrail show who changed it."));
+                .push(problem.details(findings).hint("The stack's events and CloudTrail show what changed it."));
         }
         self.finish(Step::Verify)
     }

@@ -216,3 +216,17 @@ fn no_corpus_template_differs_from_itself() {
     assert!(checked > 0);
     eprintln!("{checked} templates");
 }
+
+#[test]
+fn an_edited_resource_of_an_unknown_kind_may_replace_what_is_made_from_it() {
+    for (kind, image) in [
+        ("AWS::ImageBuilder::Image", "!GetAtt Made.ImageId"),
+        ("Custom::Ami", "!Ref Made"),
+        ("Custom::Ami", "!GetAtt Made.Value"),
+    ] {
+        let old = with_property("ImageId", image)
+            + &format!("  Made: {{Type: '{kind}', Properties: {{Value: a, Recipe: one}}}}\n");
+        assert_silent(&against(&old, &old, &[]));
+        assert_eq!(codes(&against(&old, &edit(&old, "one", "two"), &[])), ["warning create_only_property"], "{image}");
+    }
+}

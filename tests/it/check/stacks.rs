@@ -102,3 +102,19 @@ fn one_unreadable_stack_does_not_stop_the_rest() {
     sandbox.control("parameter", json!({"name": "/images/web"}));
     assert_eq!(codes(&all()), ["error moved_ami"]);
 }
+
+#[test]
+fn a_parameter_that_is_left_out_may_fall_back_to_its_default() {
+    let sandbox = Sandbox::empty();
+    sandbox.deploy("web", WEB, &[("Size", "25")]);
+    assert!(against_stack(&sandbox, WEB, &[]).json()["notes"].to_string().contains("keep their values: Size"));
+    assert_eq!(codes(&against_stack(&sandbox, WEB, &["--parameter", "Env=dev"])), ["warning volume_changed"]);
+}
+
+#[test]
+fn an_ami_that_cannot_be_read_is_a_warning() {
+    let sandbox = Sandbox::demo();
+    sandbox.control("fault", json!({"effect": "deny", "action": "GetParameter", "times": 0}));
+    let outcome = sandbox.run(&["check", "--stack", "orders-db", "--strict", "--json"]).assert_exit(3);
+    assert!(findings(&outcome)[0]["details"].to_string().contains("cannot be read"));
+}

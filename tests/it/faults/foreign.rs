@@ -169,3 +169,63 @@ fn the_printed_script_gets_past_a_new_instance_and_terminates_neither() {
         });
     }
 }
+
+#[test]
+fn a_deployment_before_protect_does_not_hide_a_volume_that_grew_first() {
+    with(&Scenario { command: "resize --size +20 --volume-first", ..plain() }, |operator| {
+        drop(operator.hold("hold_after", Point::Protect));
+        operator.clear_faults();
+        deploy(operator, TEMPLATE, "billing");
+        let reply = operator.expect_error("resume", 1, FOREIGN);
+        assert_eq!(
+            (text(&reply["run"]["ending"]), text(&reply["next_command"])),
+            ("partial".into(), "cfn-inplace sync --stack orders-db".into())
+        );
+    });
+}
+
+#[test]
+fn a_recovery_names_both_instances_after_a_deployment_wiped_the_marker_out() {
+    killed_after(&plain(), Point::Modify, |operator| {
+        operator.lose_state();
+        deploy(operator, TEMPLATE, "orders");
+        let reply = operator.expect_stop("recover --stack orders-db", 3, FOREIGN);
+        assert_says(&reply, &[&operator.judge.instance, &operator.sandbox.physical_id(STACK, INSTANCE)]);
+    });
+}
+
+#[test]
+fn a_changed_parameter_of_the_instance_is_never_imported() {
+    let template = TEMPLATE
+        .replace("VolumeSize: 50", "VolumeSize: !Ref Data")
+        .replace("Parameters:\n", "Parameters:\n  Data: {Type: Number, Default: 50}\n");
+    killed_after(&Scenario { template: Some(template), ..plain() }, Point::Release, |operator| {
+        // A parameter that nothing uses is no change, so another goes with it.
+        let deploy = |data, owner| {
+            let values = [("Password", PASSWORD), ("Data", data), ("Owner", owner)];
+            operator.sandbox.try_deploy(STACK, &operator.stored_template(), &values, &[]).unwrap();
+        };
+        deploy("70", "billing");
+        operator.lose_state();
+        assert_says(&operator.expect_stop("recover --stack orders-db", 4, FOREIGN), &["Password, which is NoEcho"]);
+        assert_says(&operator.expect_error("resume --accept-deployment", 4, "drift"), &["Data at 50", "70"]);
+        deploy("50", "orders");
+        operator.expect_success("resume --accept-deployment");
+        operator.judge.baseline.assert_instances_unharmed();
+    });
+}
+
+#[test]
+#[ignore = "needs the AWS CLI"]
+fn the_printed_script_keeps_text_outside_ascii() {
+    let sibling = "  Web:\n    Type: AWS::EC2::Instance\n    Properties:\n      ImageId: ami-0123456789abcdef0\n      UserData: !Base64 Grüße\n  Alerts:";
+    let template = TEMPLATE.replace("  Alerts:", sibling);
+    let command = "resize --resource Database --size 40 --template deployed.yaml";
+    killed_after(&Scenario { template: Some(template.clone()), command, ..plain() }, Point::Release, |operator| {
+        deploy(operator, &template, "orders");
+        let advice = commands(&operator.expect_stop("resume", 4, FOREIGN));
+        operator.shell(&advice[0]);
+        operator.expect_success(&advice[1]);
+        assert_eq!(operator.sandbox.instance(&operator.sandbox.physical_id(STACK, "Web"))["stops"], 0);
+    });
+}

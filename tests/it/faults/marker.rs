@@ -73,7 +73,8 @@ fn an_unreadable_or_oversized_record_is_refused() {
             assert!(operator.expect_success("status --stack orders-db")["elsewhere"]["id"].is_string());
         }
         plant(operator, "CfnInplaceRecord", &whole);
-        operator.expect_end(RECOVER, End::Finished);
+        operator.expect_stop(RECOVER, 4, "foreign_deployment");
+        operator.expect_end("resume --accept-deployment", End::Finished);
     });
 }
 

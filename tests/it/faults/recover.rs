@@ -136,3 +136,13 @@ fn the_steps_by_hand_in_the_manual_finish_a_run() {
         assert_eq!(operator.expect_end("abort", End::Finished)["run"]["ending"], "abandoned");
     });
 }
+
+#[test]
+fn a_recovery_needs_consent_and_saves_nothing_without_it() {
+    killed_after(&plain(), Point::Release, |operator| {
+        operator.lose_state();
+        let earlier = operator.sandbox.writes();
+        operator.sandbox.run(&["recover", "--stack", "orders-db"]).assert_exit(2);
+        assert!(!operator.state_directory().exists() && operator.sandbox.writes() == earlier);
+    });
+}

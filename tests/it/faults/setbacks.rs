@@ -224,3 +224,19 @@ fn a_run_whose_instance_was_terminated_can_be_closed_as_it_says() {
         assert!(sandbox.writes().iter().all(|action| action == "DeleteChangeSet"));
     });
 }
+
+#[test]
+fn a_stuck_run_tells_how_to_grow_the_disk_now() {
+    with(&plain(), |operator| {
+        fail_operation(operator, 1, true, true);
+        let volume = operator.volume_id("/dev/xvda");
+        assert_says(
+            &operator.expect_error(RESIZE, 4, "rollback_failed"),
+            &[&format!("--volume-id {volume} --size 40")],
+        );
+        operator.sandbox.ec2("ModifyVolume", &[("VolumeId", &volume), ("Size", "40")]).ok();
+        operator.sandbox.cfn("ContinueUpdateRollback", &[("StackName", STACK)]).ok();
+        operator.sandbox.settle();
+        operator.expect_end("resume", End::Finished);
+    });
+}

@@ -72,3 +72,9 @@ fn an_abort_keeps_a_disk_that_was_attached() {
     assert_eq!(stored(&sandbox), with_mapping());
     baseline.assert_promises(&["Web"]);
 }
+
+#[test]
+fn a_snapshot_that_does_not_exist_is_refused() {
+    let arguments = ["--size", "20", "--snapshot-id", "snap-0000000000000dead"];
+    assert_eq!(refusal(&deployed(TEMPLATE), "add-volume", &arguments)["code"], "snapshot_failed");
+}

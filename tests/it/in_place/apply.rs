@@ -152,3 +152,58 @@ fn an_abort_removes_the_new_group_again() {
     assert_eq!(stored(&sandbox), TEMPLATE);
     baseline.assert_promises(&["Web", "Metrics"]);
 }
+
+#[test]
+fn a_template_that_could_not_be_deployed_at_the_end_is_refused_at_the_start() {
+    let sandbox = deployed(TEMPLATE);
+    let disk = |ebs: &str| {
+        TEMPLATE.replace(
+            "Mappings:\n",
+            &format!("Mappings:\n        - {{DeviceName: /dev/sdg, Ebs: {{VolumeSize: 20, {ebs}}}}}\n"),
+        )
+    };
+    let rule = "metrics, SecurityGroupIngress: [{CidrIp: !Sub '${Web.PrivateIp}/32'}],";
+    let cases = [
+        (TEMPLATE.replace("Default: 8", "Default: 30"), "Size"),
+        (disk("Iops: null"), "null"),
+        (disk("Encrypt: true"), "Encrypt"),
+        (with_new_group(TEMPLATE).replace("metrics,", rule), "Circular"),
+    ];
+    for (template, cause) in cases {
+        let error = refusal(&sandbox, "apply", &file(&sandbox, &template));
+        assert!(error["code"] == "bad_template" && error.to_string().contains(cause), "{error:#}");
+    }
+    assert_eq!(sandbox.state()["change_sets"], json!([]));
+}
+
+#[test]
+fn a_setting_that_is_taken_out_returns_to_the_baseline_or_is_refused() {
+    let old = TEMPLATE.replace("!Ref Size\n", "!Ref Size\n            VolumeType: gp3\n            Iops: 4000\n");
+    let sandbox = deployed(&old);
+    assert_eq!(refusal(&sandbox, "apply", &file(&sandbox, TEMPLATE))["code"], "unsupported");
+    run(&sandbox, "apply", &file(&sandbox, &old.replace("            Iops: 4000\n", ""))).assert_exit(0);
+    assert_eq!(disk(&sandbox, "/dev/xvda")["iops"], 3000);
+}
+
+#[test]
+fn a_size_from_a_mapping_changes_unless_something_else_looks_it_up() {
+    let lookup = "!FindInMap [Sizes, web, root]";
+    let old = format!("Mappings:\n  Sizes: {{web: {{root: 8}}}}\n{}", TEMPLATE.replace("!Ref Size", lookup));
+    let (sandbox, new) = (deployed(&old), old.replace("root: 8", "root: 40"));
+    let baseline = sandbox.baseline();
+    run(&sandbox, "apply", &file(&sandbox, &new)).assert_exit(0);
+    assert_eq!((stored(&sandbox), disk(&sandbox, "/dev/xvda")["size"].take()), (new.clone(), json!(40)));
+    baseline.assert_promises(&["Web"]);
+
+    let shared = |template: &str| template.replace("Value: shop", &format!("Value: {lookup}"));
+    let sandbox = deployed(&shared(&old));
+    assert_eq!(refusal(&sandbox, "apply", &file(&sandbox, &shared(&new)))["code"], "other_differences");
+}
+
+#[test]
+fn groups_in_a_place_that_the_interface_does_not_follow_are_refused() {
+    let sandbox = deployed(TEMPLATE);
+    let new =
+        TEMPLATE.replace("      NetworkInterfaces:", "      SecurityGroupIds: [!Ref Admin]\n      NetworkInterfaces:");
+    assert_eq!(refusal(&sandbox, "apply", &file(&sandbox, &new))["code"], "other_differences");
+}

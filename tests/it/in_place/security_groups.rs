@@ -32,3 +32,15 @@ fn an_abort_gives_the_old_groups_back() {
     assert_eq!(stored(&sandbox), TEMPLATE);
     baseline.assert_promises(&["Web"]);
 }
+
+#[test]
+fn only_a_group_that_leads_back_to_the_instance_is_written_as_an_id() {
+    let rule = "admin, SecurityGroupIngress: [{CidrIp: !Sub '${Ip}/32'}],";
+    let address = "  Ip: {Type: AWS::EC2::EIP, Properties: {InstanceId: !Ref Web}}\nOutputs:";
+    let circular = TEMPLATE.replace("admin,", rule).replace("Outputs:", address);
+    for (template, is_ref) in [(circular, false), (TEMPLATE.replace("admin,", "Web admins,"), true)] {
+        let sandbox = deployed(&template);
+        run(&sandbox, "security-groups", &SWAP).assert_exit(0);
+        assert_eq!(stored(&sandbox).contains("!Ref Admin"), is_ref);
+    }
+}

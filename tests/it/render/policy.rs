@@ -114,7 +114,8 @@ fn a_flag_that_is_left_out_grants_nothing() {
         ["ec2:RebootInstances", "ec2:StopInstances", "ec2:TerminateInstances"]
     );
     let lacks = |flags, unwanted: &str| !actions(&policy(flags), "Allow").iter().any(|it| it.contains(unwanted));
-    assert!(["s3:", "Snapshot", "SendCommand", "*", "CreateVolume"].iter().all(|unwanted| lacks("", unwanted)));
+    assert!(["s3:", "Snapshot", "SendCommand", "CreateVolume"].iter().all(|unwanted| lacks("", unwanted)));
+    assert_eq!(Vec::from_iter(actions(&plain, "Allow").into_iter().filter(|it| it.contains('*'))), ["ec2:Describe*"]);
     assert!(lacks("--grow-filesystem --no-snapshot", "Snapshot") && lacks("sync", "ModifyVolume"));
     assert!(lacks("--dry-run", "ExecuteChangeSet") && lacks("--dry-run", "UpdateStack"));
     assert!(lacks("--volume-only", "ChangeSet"));

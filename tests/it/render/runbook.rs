@@ -118,14 +118,16 @@ fn a_saved_plan_needs_no_placeholder_and_a_refused_modification_has_a_way_back()
 fn a_wrong_default_or_another_template_stops_it_before_any_change() {
     let sandbox = Sandbox::empty();
     sandbox.deploy(STACK, PLAIN, &[("Size", "30")]);
-    for (template, size, cause) in
-        [(PLAIN.to_owned(), "+5", "Size is \"30\""), (PLAIN.replace("first", "second"), "40", "not what the stack has")]
-    {
+    for (template, size, cause) in [
+        (PLAIN.to_owned(), "+5", "Size is \"30\""),
+        (PLAIN.replace("first", "second"), "40", "not what the stack has"),
+        (format!("{PLAIN}Outputs: {{New: {{Value: a}}}}\n"), "40", "not what the stack has"),
+    ] {
         render(&sandbox, "web.yaml", &template, &["--size", size]);
         let stopped = follow(&sandbox, STACK, "sh", usize::MAX).assert_exit(1);
         assert!(stopped.stderr.contains(cause), "{}", stopped.stderr);
     }
-    assert_eq!(sandbox.writes(), ["CreateChangeSet", "DeleteChangeSet"]);
+    assert_eq!(sandbox.writes(), ["CreateChangeSet", "DeleteChangeSet"].repeat(2));
 }
 
 #[test]
@@ -139,4 +141,19 @@ fn an_instance_without_retain_is_not_released() {
     fs::write(&protect, fs::read_to_string(&protect).unwrap().replace("Retain", "Delete")).unwrap();
     assert!(follow(&sandbox, STACK, "sh", 3).assert_exit(1).stderr.contains("does not promise to retain Web"));
     baseline.assert_instances_unharmed();
+}
+
+#[test]
+#[ignore = "needs the AWS CLI"]
+fn a_json_template_whose_ami_has_moved_is_recognised() {
+    let template = json!({
+        "Description": "Café",
+        "Parameters": {"Ami": {"Type": "AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>", "Default": "/aws/service/ami"}},
+        "Resources": {"Web": {"Type": "AWS::EC2::Instance", "Properties": {"ImageId": {"Ref": "Ami"}, "Tags": []}}},
+    });
+    let (sandbox, template) = (Sandbox::empty(), template.to_string());
+    sandbox.deploy(STACK, &template, &[]);
+    sandbox.control("parameter", json!({"name": "/aws/service/ami"}));
+    render(&sandbox, "web.json", &template, &["--size", "40"]);
+    follow(&sandbox, STACK, "sh", 1).assert_exit(0);
 }

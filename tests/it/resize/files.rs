@@ -84,3 +84,12 @@ fn a_write_keeps_the_mode_and_follows_a_link() {
     assert_eq!(scene.file("real.yaml"), after(SERVER));
     assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
 }
+
+#[test]
+fn a_parameters_file_shows_no_other_value_and_must_be_this_stacks() {
+    let scene = Scene::new(&by_parameter("{Type: Number, Default: <<8|16>>}"));
+    scene.save("values", "Size=50\nPassword=hunter2\n");
+    scene.refuses("resize --size 16 --parameters-file values", "bad_file", &["50"]);
+    scene.save("values", "Size=8\nPassword=hunter2\n");
+    assert!(!scene.grows("--parameters-file values").to_string().contains("hunter2"));
+}

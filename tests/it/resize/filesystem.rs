@@ -154,3 +154,22 @@ fn optimizing_is_waited_for_only_on_request() {
     let id = text(&scene.disk(ROOT)["id"]);
     assert_eq!(scene.ec2("DescribeVolumesModifications", &[("VolumeId.1", &id)]).get("modificationState"), "completed");
 }
+
+#[test]
+fn repeating_the_command_grows_a_file_system_that_was_left_small() {
+    let scene = with_guest(json!({"grow": "failed"}));
+    scene.expect(1, "resize --size 16 --grow-filesystem");
+    scene.control("guest", json!({"id": scene.id("Server"), "guest": {}}));
+    let reply = scene.done("resize --size 16 --grow-filesystem");
+    assert_eq!(scene.disk_calls(), "SendCommand CreateSnapshot SendCommand");
+    assert_eq!(reply["filesystems"][text(&scene.disk(ROOT)["id"])]["verdict"], "grown");
+}
+
+#[test]
+fn a_run_that_is_undone_after_the_volume_has_grown_still_reports_on_the_file_system() {
+    let scene = with_guest(json!({"grow": "failed"}));
+    scene.control("fail-operation", json!({}));
+    let reply = scene.expect(1, "resize --size +8 --volume-first --grow-filesystem");
+    assert_mentions(&reply["failures"], &["rolled_back", "filesystem_failed"]);
+    assert_mentions(&reply["equivalent_command"], &["--size 16"]);
+}

@@ -12,6 +12,7 @@ mod moved;
 mod owners;
 mod policies;
 mod refusals;
+mod restarts;
 mod scene;
 mod several;
 mod sizes;

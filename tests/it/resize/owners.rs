@@ -108,8 +108,14 @@ fn a_child_whose_ami_moves_during_the_run_stops_it() {
         baseline.assert_instances_unharmed();
         assert_eq!(outcome.assert_exit(4).json()["error"]["code"], "nested_stack");
 
-        scene.publish(AMI_PARAMETER, AMI);
+        // As the hint says. The Metadata makes it a change, which CloudFormation then stores.
+        let pinned = child_template().replace("!Ref Ami", AMI) + "    Metadata: {Pinned: true}\n";
+        scene.upload("child", &pinned);
+        let previous = [("Parameters.member.1.ParameterKey", "Peer"), ("Parameters.member.1.UsePreviousValue", "true")];
+        scene.submit("UpdateStack", &scene.id("Child"), &pinned, &[], &previous).ok();
+        scene.settle();
         scene.run(&["resume"]).assert_exit(0);
-        baseline.assert_promises(&["Server"]);
+        baseline.assert_instances_unharmed();
+        baseline.assert_nothing_left_behind();
     });
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::fixtures::{ATTACHMENT, SERVER};
+use super::fixtures::{ATTACHMENT, SERVER, worker};
 use super::scene::{ROOT, Scene, assert_mentions, before, each, words};
 use super::stopping::RESIZE;
 use crate::support::Sandbox;
@@ -151,4 +151,22 @@ fn a_policy_that_is_changed_during_the_run_is_never_overwritten() {
     assert_mentions(&scene.run(&["resume"]).assert_exit(1).stderr, &["changed the stack's policy"]);
     assert_eq!(scene.state()["stacks"]["web"]["policy"], theirs.to_string());
     assert_eq!(scene.stored(), before(&scene.fixture));
+}
+
+#[test]
+fn the_stand_in_keeps_other_instances_protected_and_its_loss_is_told() {
+    let policy = json!({"Statement": [
+        {"Effect": "Allow", "Action": "Update:*", "Principal": "*", "Resource": "*"},
+        {"Effect": "Deny", "Action": "Update:*", "Principal": "*", "Resource": ["LogicalResourceId/Server", "LogicalResourceId/Worker"]},
+    ]});
+    let fixture = format!("{SERVER}{}", worker("8"));
+    let scene = Scene::with(Sandbox::empty(), &fixture, &[], &[("StackPolicyBody", &policy.to_string())]);
+    scene.kill_after("release", &format!("{RESIZE} --resource Server --override-stack-policy"));
+    assert_mentions(&scene.run(&["status"]).stdout, &["policy is replaced"]);
+    let retyped = scene.stored().replace("t3.micro", "t3.large");
+    assert!(scene.try_deploy("web", &retyped, &[], &[]).unwrap_err().contains("stack policy"));
+
+    let open = json!({"Statement": [policy["Statement"][0]]}).to_string();
+    scene.cfn("SetStackPolicy", &[("StackName", "web"), ("StackPolicyBody", &open)]).ok();
+    assert_mentions(&scene.run(&["resume", "--json"]).assert_exit(0).json()["warnings"], &["stack-policy.json"]);
 }

@@ -1,0 +1,85 @@
+//! The guard stops a replacement, but not a restart. So whatever could restart an instance is refused beforehand.
+
+use super::drift::user_data_matches;
+use super::{Change, Drift, Recipe, Remarks, Stage};
+use crate::inspect::Facts;
+use crate::problem::{Code, Problem, shell_word};
+use crate::template::Template;
+
+/// For the instances that stay in the stack. Their live UserData shows whether a value in it has moved.
+pub(super) fn check_staying(facts: &Facts, recipe: &Recipe) -> Result<(), Problem> {
+    let deployed = &facts.deployed;
+    let staying = facts.instances.iter().filter(|(id, _)| !recipe.released.contains(id));
+    for (id, found) in staying.filter(|(id, _)| deployed.has_moving_user_data(id)) {
+        if user_data_matches(deployed.root(), &deployed.scope, id, &found.settings) == Some(false) {
+            let stack = &deployed.survey.stack.name;
+            return Err(Problem::new(Code::MovedValue, format!("any update of stack \"{stack}\" could restart {id}"))
+                .detail("Its UserData holds an address or a value from SSM, and is not what the template gives now.")
+                .hint("Write the values that it has into the template and deploy, then run this command again."));
+        }
+    }
+    Ok(())
+}
+
+/// For the instances that are imported.
+pub(super) fn check_drift(
+    facts: &Facts,
+    original: &Template,
+    recipe: &Recipe,
+    changes: &[Change],
+    remarks: &mut Remarks,
+) -> Result<(), Problem> {
+    let deployed = &facts.deployed;
+    let intended = recipe.intended();
+    let imported = recipe.last(original, &intended)?;
+    let mut scope = deployed.scope.clone();
+    scope.parameters.extend(recipe.parameter_values(Stage::Import, &intended));
+    for logical_id in &recipe.released {
+        let Some((instance, found)) = deployed.survey.instances.get(logical_id).zip(facts.instances.get(logical_id))
+        else {
+            continue;
+        };
+        if !matches!(instance.state.as_str(), "running" | "stopped") {
+            return Err(Problem::new(
+                Code::InstanceState,
+                format!("{logical_id} ({}) is {}", instance.id, instance.state),
+            )
+            .hint("Wait until it is running or stopped, then run this command again."));
+        }
+        let mut drift = Drift::find(imported.value(), &scope, logical_id, instance, &found.settings);
+        if drift.user_data_unknown {
+            let cleared = found.settings.user_data.as_ref().is_some_and(Vec::is_empty);
+            if cleared && found.user_data_drifted != Some(false) {
+                drift.user_data_differs();
+            }
+            remarks.warnings.push(format!(
+                "The UserData of {logical_id} could not be compared with the template. If it was changed by hand, the import may restart the instance."
+            ));
+        }
+        for (name, drifted) in &found.opaque_drift {
+            match drifted {
+                Some(true) => drift.dangerous.push(format!("CloudFormation finds that its {name} has drifted.")),
+                None if !(drift.user_data_unknown && *name == "UserData") => remarks.warnings.push(format!(
+                    "The {name} of {logical_id} could not be fully compared with the template. If it was changed by hand, the import may restart the instance."
+                )),
+                _ => {}
+            }
+        }
+        drift.check().map_err(|problem| {
+            let retyped = drift.dangerous.iter().any(|finding| finding.starts_with("InstanceType"));
+            let sync = format!("cfn-inplace sync --stack {}", shell_word(&deployed.survey.stack.name));
+            let problem = problem.hint("Make the instance and the template agree, then run this command again.");
+            if retyped {
+                problem.hint("This writes the instance's type into the template:").command(sync)
+            } else {
+                problem
+            }
+        })?;
+        let regroups = changes.iter().any(|change| change.logical_id == *logical_id && change.groups().is_some());
+        let harmless = drift.harmless.iter().filter(|finding| !(regroups && finding.starts_with("SecurityGroupIds")));
+        remarks.warnings.extend(
+            harmless.map(|finding| format!("{logical_id} has drifted, and the import may undo that: {finding}")),
+        );
+    }
+    Ok(())
+}

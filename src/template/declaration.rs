@@ -1,0 +1,14 @@
+//! What a parameter's declaration says of it.
+
+use serde_json::Value;
+
+use super::scalar_text;
+
+pub fn is_secret(declared: &Value) -> bool {
+    scalar_text(&declared["NoEcho"]).is_some_and(|flag| flag.eq_ignore_ascii_case("true"))
+}
+
+/// Whether its value is the key of an SSM parameter, which CloudFormation looks up.
+pub fn is_from_ssm(declared: &Value) -> bool {
+    declared["Type"].as_str().is_some_and(|kind| kind.starts_with("AWS::SSM::Parameter::Value"))
+}

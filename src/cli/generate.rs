@@ -93,7 +93,8 @@ fn commands() -> Vec<clap::Command> {
 fn completions(shell: Shell) -> Result<String> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), PROGRAM, &mut script);
-    Ok(String::from_utf8(script)?)
+    // For bash, clap_complete spells a program's name with a hyphen in two ways, and then no command's case matches.
+    Ok(String::from_utf8(script)?.replace("cfn__subcmd__inplace", "cfn__inplace"))
 }
 
 fn man_page(command: &clap::Command) -> Result<Document> {

@@ -141,6 +141,19 @@ mod tests {
     }
 
     #[test]
+    fn an_unknown_part_may_be_encoded_or_absent() {
+        let secret = json!({ "Ref": "Secret" });
+        let lines = json!(["a", { "Fn::Base64": secret }, "b", { "Fn::If": ["Unknown", secret, { "Ref": "AWS::NoValue" }] }, "c"]);
+        let properties = json!({ "UserData": { "Fn::Base64": { "Fn::Join": ["\n", lines] } } });
+        let root = json!({ "Resources": { "Web": { "Properties": properties } } });
+        let matches = |live: &str| {
+            let settings = Settings { user_data: Some(live.into()), ..Settings::default() };
+            user_data_matches(&root, &Scope::default(), "Web", &settings)
+        };
+        assert_eq!([matches("a\neA==\nb\nc"), matches("a\neA==\nc")], [Some(true), Some(false)]);
+    }
+
+    #[test]
     fn user_data_is_compared_around_what_is_unknown() {
         assert_eq!(matches("a=hunter2 b=db.local c=3 end"), Some(true));
         assert_eq!(matches("a=hunter2 b=db.local c=3 end\n"), Some(false));

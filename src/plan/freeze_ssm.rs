@@ -7,7 +7,7 @@ use super::reach::member;
 use super::{Reach, Remarks};
 use crate::inspect::{Deployed, Facts, Floating, Place, WILDCARD, floating_names, stated_user_data};
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Path, Value, dynamic_references, freeze, is_secret, mangle, path, references};
+use crate::template::{Edit, Path, dynamic_references, freeze, is_secret, mangle, path, references};
 
 pub fn freeze_ssm(facts: &Facts, remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
     let deployed = &facts.deployed;
@@ -169,11 +169,10 @@ pub fn check_secrets(deployed: &Deployed, is_touched: impl Fn(&str) -> bool) -> 
     let root = deployed.root();
     for id in deployed.survey.instances.keys().filter(|id| is_touched(id)) {
         let place = path!["Resources", id, "Properties", "UserData"];
-        // The text has those that come through a parameter or a mapping. It cannot always be worked out.
-        let found = match stated_user_data(root, &deployed.scope, id) {
-            Some(text) => dynamic_references(&text.into()),
-            None => dynamic_references(place.find(root).unwrap_or(&Value::Null)),
-        };
+        let mut found = dynamic_references(root);
+        found.retain(|found| found.path.starts_with(&place) && deployed.is_active(&found.path));
+        // The text also has those that come through a parameter or a mapping.
+        found.extend(dynamic_references(&stated_user_data(root, &deployed.scope, id).into()));
         if let Some(found) = found.iter().find(|found| found.service == "secretsmanager" && found.version.is_none()) {
             let text = found.text.replace(WILDCARD, "…");
             return Err(refusal(deployed, &place, &format!("{text}, which may have been rotated")));

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::inspect::{Attached, Deployed, Facts};
 use crate::problem::{Code, Problem};
 use crate::template::{Path, Scope};
 
@@ -43,6 +44,33 @@ impl Mappings {
             items.push(Mapping { device: scope.text(root, name), ebs: present(root, &ebs).map(|_| ebs.clone()), path });
         }
         Ok(Self { list, items })
+    }
+
+    /// Names the one mapping whose `DeviceName` is unknown, if only one disk can have come from it.
+    pub(super) fn name_by_elimination(&mut self, facts: &Facts, logical_id: &str) {
+        let Deployed { survey, scope, template, .. } = &facts.deployed;
+        let inherited = facts.instances.get(logical_id).and_then(|found| found.inherited.as_ref());
+        let unnamed: Vec<_> = self.items.iter().filter(|mapping| mapping.device.is_none()).collect();
+        let [Mapping { ebs: Some(block), .. }] = unnamed[..] else { return };
+        let stated = |key: &str| scope.text(template.value(), template.get(&block.join(key))?);
+        let fits = |found: &Attached| {
+            let deletes = stated("DeleteOnTermination").map(|flag| flag.eq_ignore_ascii_case("true"));
+            found.logical_id == logical_id
+                && self.find(&found.disk.device).is_none()
+                && survey.volume_resource(&found.volume.id).is_none()
+                && stated("VolumeSize").is_none_or(|size| size == found.volume.spec.size_gib.to_string())
+                && deletes.map_or(found.is_root() || found.disk.delete_on_termination, |it| {
+                    it == found.disk.delete_on_termination
+                })
+        };
+        // A disk that the AMI does not explain must come from a mapping.
+        let is_explained =
+            |found: &Attached| found.is_root() || inherited.is_some_and(|disks| disks.contains_key(&found.disk.device));
+        let (explained, unexplained): (Vec<_>, Vec<_>) = survey.attached().filter(fits).partition(is_explained);
+        let (([only], _) | ([], [only])) = (&unexplained[..], &explained[..]) else { return };
+        for mapping in self.items.iter_mut().filter(|mapping| mapping.device.is_none()) {
+            mapping.device = Some(only.disk.device.clone());
+        }
     }
 
     pub fn find(&self, device: &str) -> Option<&Mapping> {

@@ -198,7 +198,8 @@ fn mapping_edits(
     let (logical_id, device) = (attached.logical_id, &volume.device);
     check_declared(facts, logical_id)?;
     let template = (facts.deployed.root(), &facts.deployed.scope);
-    let mappings = Mappings::read(template.0, template.1, &path!["Resources", logical_id, "Properties"])?;
+    let mut mappings = Mappings::read(template.0, template.1, &path!["Resources", logical_id, "Properties"])?;
+    mappings.name_by_elimination(facts, logical_id);
     if attached.is_root() {
         let others = mappings.items.iter().filter_map(|mapping| mapping.device.as_ref());
         let impostors = others.filter(|name| {

@@ -51,7 +51,7 @@ fn bash_completes_a_flag_of_a_command() {
     let script = generate(home.path(), &["completions", "bash"]).assert_exit(0).stdout;
     fs::write(home.path().join("completions"), script).unwrap();
     let press_tab = "source ./completions; COMP_WORDS=(cfn-inplace resize --volume-f); COMP_CWORD=2
-        _cfn-inplace cfn-inplace --volume-f resize; echo ${COMPREPLY[*]}";
+        $(complete -p cfn-inplace | grep -o '_cfn[a-z_-]*') cfn-inplace --volume-f resize; echo ${COMPREPLY[*]}";
     let mut bash = std::process::Command::new("bash");
     let outcome = Run::start(bash.current_dir(home.path()).args(["-c", press_tab])).finish();
     assert_eq!(outcome.stdout, "--volume-first\n", "{}", outcome.stderr);

@@ -99,6 +99,9 @@ fn every_instance_with_an_ebs_mapping_renders() {
             assert!(import["Resources"].as_object_mut().unwrap().remove(id).is_some() && import == release, "{place}");
             let edits = rendering.edits();
             let added = Vec::from_iter(edits.iter().filter(|line| line.starts_with('+')));
+            // In JSON, a line that gains a neighbour gains a comma.
+            let only_gains_comma = |line: &&String| edits.contains(&format!("-{}", line[1..].trim_end_matches(',')));
+            let added = Vec::from_iter(added.into_iter().filter(|line| !only_gains_comma(line)));
             let is_minimal = (1..=3).contains(&added.len()) && edits.len() <= 8;
             assert!(is_minimal && added.iter().all(|line| needed.is_match(line)), "{place}: {edits:?}");
             count += 1;

@@ -204,3 +204,9 @@ fn a_type_that_a_condition_reads_can_go_there_and_back() {
     scene.done("resize --type gp2");
     assert!(!scene.sandbox.stack("web")["resources"]["Server"]["properties"].to_string().contains("Iops"));
 }
+
+#[test]
+fn a_device_name_that_only_cloudformation_knows_is_found_by_elimination() {
+    let fixture = SERVER.replace(ROOT, "!GetAtt Name.Value") + &holder("Name", ROOT);
+    Scene::new(&fixture).grows("");
+}

@@ -22,6 +22,10 @@ mod workflow;
 
 use std::process::ExitCode;
 
+/// A large template is many small allocations, and the system's allocator took half the time of reading one.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The SDK's futures are large, and the main thread has only 1 MiB on Windows.
 const STACK_BYTES: usize = 32 << 20;
 

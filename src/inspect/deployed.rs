@@ -1,5 +1,6 @@
 //! A stack's template, with the values that its expressions have now.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
@@ -57,7 +58,7 @@ impl Deployed {
     }
 
     async fn read_ssm(&self, aws: &Aws, gaps: &Gaps) -> Result<BTreeMap<String, Option<SsmParameter>>> {
-        let mut names: BTreeSet<_> = self.ssm_parameters().into_values().collect();
+        let mut names: BTreeSet<_> = self.ssm_parameters().into_values().filter(|key| !is_masked(key)).collect();
         let floating = self.floating().into_iter().filter_map(|site| site.text);
         names.extend(floating.flat_map(|text| floating_names(&text)));
         let found = each(names.iter().map(async |name| {
@@ -76,22 +77,20 @@ impl Deployed {
     }
 
     /// The template as written, with its loops written out, and as processed: each can show a reference.
-    pub fn views(&self) -> Vec<Value> {
+    pub fn views(&self) -> Vec<Cow<'_, Value>> {
         let unrolled = self.processed.as_ref().and_then(|_| expand_loops(self.root(), &self.scope));
-        [Some(self.root().clone()), unrolled, self.processed.clone()].into_iter().flatten().collect()
+        [Some(Cow::Borrowed(self.root())), unrolled.map(Cow::Owned), self.processed.as_ref().map(Cow::Borrowed)]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
-    /// The SSM key behind each SSM-typed parameter that a resource, output or condition uses. `NoEcho` hides the key
-    /// too, and then this is its `Default`.
+    /// The SSM key behind each SSM-typed parameter that a resource, output or condition uses. `NoEcho` masks it too.
     pub fn ssm_parameters(&self) -> BTreeMap<String, String> {
         let from_ssm = |name: &str| is_from_ssm(&self.root()["Parameters"][name]);
         let uses = references(self.root()).into_iter().filter(|found| found.path.key(0) != Some("Rules"));
         uses.filter(|found| from_ssm(&found.target))
-            .filter_map(|found| {
-                let key = self.survey.stack.parameters.get(&found.target)?;
-                let default = self.root()["Parameters"][&found.target]["Default"].as_str().filter(|_| is_masked(key));
-                Some((found.target.clone(), default.unwrap_or(key).to_owned()))
-            })
+            .filter_map(|found| Some((found.target.clone(), self.survey.stack.parameters.get(&found.target)?.clone())))
             .collect()
     }
 

@@ -77,10 +77,16 @@ fn check_address(
         if evidence.is_empty() { is_foreign || restarted && holders.is_empty() } else { evidence.contains(&false) };
 
     // A resource that was deployed before the stack's own Elastic IP was in place has the earlier address.
-    let in_place = events.iter().rposition(|event| holders.contains(&&event.logical_id));
+    let is_created = |id: &str| events.iter().any(|event| event.logical_id == id && event.status.starts_with("CREATE"));
+    let in_place = events.iter().rposition(|event| {
+        let is_new = holders.contains(&&event.logical_id) && (is_created(&event.logical_id) || is_created(logical_id));
+        is_new && !event.status.starts_with("DELETE")
+    });
     let is_early = |found: &Reference| {
-        let began = events.iter().position(|event| found.path.key(1) == Some(&event.logical_id));
-        output_of(found).is_none() && in_place.is_some_and(|in_place| began.is_none_or(|began| began < in_place))
+        let Some(user) = found.path.key(1).filter(|_| output_of(found).is_none()) else { return false };
+        let began = events.iter().position(|event| event.logical_id == user);
+        in_place.is_some_and(|in_place| began.is_none_or(|began| began < in_place))
+            && !holders.iter().any(|holder| depends_on(deployed.root(), user, holder))
     };
     let is_imported = |output: String| facts.importers.get(&output).is_some_and(|stacks| !stacks.is_empty());
     let is_fed = |found: &&Reference| moved && output_of(found).is_none_or(is_imported) || is_early(found);
@@ -91,9 +97,10 @@ fn check_address(
         let problem = Problem::new(Code::MovedValue, format!("{label} {has} changed since the last deployment"))
             .detail("Any update of the stack would pass the new address on to a resource or an export in use.")
             .details(places(&feeding))
-            .hint("Deploy the stack once so that they take the new address, then run this command again.");
+            .hint("Deploy any real change, such as Metadata on a resource, so that they take the new address. Then run this command again.");
         return Err(if unproven {
-            problem.hint("Its Elastic IP is not this stack's, so add an Output that shows the address, as proof.")
+            problem
+                .hint("This stack did not associate its Elastic IP, so add an Output that shows the address, as proof.")
         } else {
             problem
         });
@@ -111,10 +118,13 @@ fn check_address(
 
 /// The stack's resources that give the instance its Elastic IP.
 fn address_holders<'a>(deployed: &'a Deployed, logical_id: &str, instance: &Instance) -> Vec<&'a String> {
-    let holds = |id: &str, found: &StackResource| match found.kind.as_str() {
-        "AWS::EC2::EIP" => instance.attributes.get("PublicIp") == Some(&found.physical_id),
-        "AWS::EC2::EIPAssociation" => depends_on(deployed.root(), id, logical_id),
-        _ => false,
+    let root = deployed.root();
+    let interfaces = deployed.survey.resources.iter().filter(|(_, found)| found.kind == "AWS::EC2::NetworkInterface");
+    let own: Vec<_> = interfaces.map(|(id, _)| id.as_str()).filter(|id| depends_on(root, logical_id, id)).collect();
+    let holds = |id: &str, found: &StackResource| {
+        let is_its = instance.attributes.get("PublicIp") == Some(&found.physical_id);
+        (found.kind == "AWS::EC2::EIPAssociation" || found.kind == "AWS::EC2::EIP" && is_its)
+            && own.iter().chain([&logical_id]).any(|target| depends_on(root, id, target))
     };
     let resources = deployed.survey.resources.iter().filter(|_| instance.has_elastic_ip);
     resources.filter(|(id, found)| holds(id, found)).map(|(id, _)| id).collect()

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::frozen::{Frozen, Source, is_in_mappings};
 use super::reach::member;
-use super::{Reach, Remarks};
+use super::{Reach, Recipe, Remarks};
 use crate::inspect::{Deployed, Facts, Floating, Place, WILDCARD, floating_names, stated_user_data};
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Path, dynamic_references, freeze, is_secret, mangle, path, references};
+use crate::template::{Edit, Path, Reference, dynamic_references, freeze, mangle, path, references};
 
 pub fn freeze_ssm(facts: &Facts, remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
     let deployed = &facts.deployed;
-    let mut frozen = typed_parameters(deployed, remarks)?;
+    let mut frozen = typed_parameters(deployed, remarks);
     let (images, image_names) = moved_images(facts);
     for site in deployed.floating() {
         let names = site.text.as_deref().map(floating_names).unwrap_or_default();
@@ -33,7 +33,7 @@ pub fn freeze_ssm(facts: &Facts, remarks: &mut Remarks) -> Result<Vec<Frozen>, P
     Ok(frozen)
 }
 
-fn typed_parameters(deployed: &Deployed, remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
+fn typed_parameters(deployed: &Deployed, remarks: &mut Remarks) -> Vec<Frozen> {
     let mut frozen = Vec::new();
     for (name, key) in deployed.ssm_parameters() {
         let now = deployed.ssm.get(&key).and_then(Option::as_ref).map(|now| &now.value);
@@ -47,33 +47,12 @@ fn typed_parameters(deployed: &Deployed, remarks: &mut Remarks) -> Result<Vec<Fr
                 moved: deployed.has_moved(&name),
                 source: Source::SsmParameter { name, key },
             }),
-            None => {
-                let version = unmoved_version(deployed, &key).ok_or_else(|| unfreezable(deployed, &name, &key))?;
-                remarks.unfrozen.insert(key, version);
-                remarks.warnings.push(format!(
-                    "The deployed value of {name} cannot be read, so it is not frozen. If it moves, the run stops."
-                ));
-            }
+            None => remarks.warnings.push(format!(
+                "The deployed value of {name} cannot be read, so it is not frozen. If it moves, the run stops."
+            )),
         }
     }
-    Ok(frozen)
-}
-
-fn unfreezable(deployed: &Deployed, name: &str, key: &str) -> Problem {
-    let problem = |state: &str| {
-        Problem::new(Code::MovedValue, format!("any update of the stack could pass on a new value of {name}"))
-            .detail(format!("Its deployed value cannot be read, and {key} in SSM {state}."))
-    };
-    match deployed.ssm.get(key) {
-        _ if key.contains('*') => {
-            problem("is hidden by NoEcho").hint("Give the parameter its key as a Default, and deploy that.")
-        }
-        Some(None) => problem("does not exist")
-            .hint("Give the parameter the key that it really has as a Default, and deploy that."),
-        Some(Some(_)) => problem("has changed since the last deployment")
-            .hint("Put the old value back or accept the new one, and deploy. Then run this command again."),
-        None => problem("cannot be read either").hint("Use credentials that allow ssm:GetParameter on it."),
-    }
+    frozen
 }
 
 /// The version of `name` that the last deployment saw, if it is still the latest.
@@ -142,26 +121,27 @@ fn refusal(deployed: &Deployed, path: &Path, what: &str) -> Problem {
         .hint("Pin that reference to the deployed version and deploy, then run this command again.")
 }
 
-/// The gate cannot see a value move inside a property that is rewritten anyway, and a hidden key is only a guess.
-pub fn check_hidden_keys(deployed: &Deployed, reach: &Reach) -> Result<(), Problem> {
-    let root = deployed.root();
-    let hidden: Vec<_> =
-        deployed.ssm_parameters().into_keys().filter(|name| is_secret(&root["Parameters"][name])).collect();
-    for found in references(root).into_iter().filter(|found| hidden.contains(&found.target)) {
-        let is_rewritten = |(id, name): (&str, &str)| reach.rewritten.get(id).is_some_and(|names| names.contains(name));
-        if member(&found.path).is_some_and(is_rewritten) {
-            let name = &found.target;
-            return Err(Problem::new(Code::MovedValue, format!("a new value of {name} could be passed on unseen"))
-                .detail(format!(
-                    "It is NoEcho and comes from SSM, and {} also holds a value that is frozen.",
-                    found.path
-                ))
-                .hint(
-                    "Make it a plain NoEcho parameter with the same value and deploy, then run this command again.",
-                ));
-        }
-    }
-    Ok(())
+/// The gate sees a value from SSM move, but not in an import, nor inside a property that is rewritten anyway.
+pub fn check_unfrozen(deployed: &Deployed, recipe: &Recipe, reach: &Reach) -> Result<(), Problem> {
+    let is_frozen = |wanted: &String| {
+        recipe.frozen.iter().any(|frozen| matches!(&frozen.source, Source::SsmParameter { name, .. } if name == wanted))
+    };
+    let unfrozen: Vec<_> = deployed.ssm_parameters().into_keys().filter(|name| !is_frozen(name)).collect();
+    let is_unseen = |found: &Reference| {
+        member(&found.path).is_some_and(|(id, name)| {
+            let is_imported =
+                recipe.released.iter().any(|other| other == id) && found.path.key(2) == Some("Properties");
+            is_imported || reach.rewritten.get(id).is_some_and(|names| names.contains(name))
+        })
+    };
+    let mut uses = references(deployed.root()).into_iter().filter(|found| unfrozen.contains(&found.target));
+    let Some(Reference { target, path, .. }) = uses.find(|found| deployed.is_active(&found.path) && is_unseen(found))
+    else {
+        return Ok(());
+    };
+    Err(Problem::new(Code::MovedValue, format!("a new value of {target} could be passed on unseen"))
+        .detail(format!("It comes from SSM, its deployed value cannot be read, and it is used at {path}."))
+        .hint("Make it a plain parameter with the same value, and deploy that with a real change, such as Metadata on a resource."))
 }
 
 /// A secret is fetched again when its resource is updated, and nothing shows whether it has been rotated.

@@ -130,7 +130,6 @@ struct Remarks {
     notes: Vec<String>,
     warnings: Vec<String>,
     moving_outputs: BTreeSet<String>,
-    unfrozen: BTreeMap<String, i64>,
 }
 
 /// Whether `text` is these `pieces` in order, with anything between them.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem::take;
 
 use super::freeze_instances::freeze_instances;
-use super::freeze_ssm::{check_hidden_keys, check_secrets, freeze_ssm};
+use super::freeze_ssm::{check_secrets, check_unfrozen, freeze_ssm};
 use super::mangling::{ManglingProbe, may_have_lost_text};
 use super::owner::owners;
 use super::reach::check_references_have_a_place;
@@ -150,10 +150,9 @@ impl Draft {
             remarks.warnings.push(warning.to_owned());
         }
 
-        let (moving_outputs, unfrozen) = (take(&mut remarks.moving_outputs), take(&mut remarks.unfrozen));
-        let mut reach = Reach { moving_outputs, unfrozen, ..Reach::new(deployed, &recipe) };
+        let mut reach = Reach { moving_outputs: take(&mut remarks.moving_outputs), ..Reach::new(deployed, &recipe) };
         reach.keep_existing(survey);
-        check_hidden_keys(deployed, &reach)?;
+        check_unfrozen(deployed, &recipe, &reach)?;
         check_secrets(deployed, |id| {
             reach.rewritten.contains_key(id) || recipe.released.iter().any(|other| other == id)
         })?;

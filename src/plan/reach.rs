@@ -25,9 +25,6 @@ pub struct Reach {
     pub unnameable: BTreeMap<String, String>,
     /// A preview may not show what a dynamic reference is about to resolve to.
     pub has_dynamic_references: bool,
-    /// The SSM parameters whose values are secret or unknown and so cannot be frozen, with their deployed versions.
-    #[serde(default)]
-    pub unfrozen: BTreeMap<String, i64>,
     /// Outputs that show an address which has already moved.
     pub moving_outputs: BTreeSet<String>,
 }
@@ -41,9 +38,11 @@ pub fn member(path: &Path) -> Option<(&str, &str)> {
 impl Reach {
     pub(super) fn new(deployed: &Deployed, recipe: &Recipe) -> Self {
         let views = deployed.views();
-        let mut reach =
-            Self { has_dynamic_references: !dynamic_references(deployed.root()).is_empty(), ..Self::default() };
-        reach.has_dynamic_references |= !deployed.floating().is_empty();
+        let views: Vec<&Value> = views.iter().map(AsRef::as_ref).collect();
+        let mut texts = deployed.scope.parameters.values().map(String::as_str).chain([deployed.template.text()]);
+        let has_dynamic_references = texts.any(|text| text.contains("resolve"))
+            && !(dynamic_references(deployed.root()).is_empty() && deployed.floating().is_empty());
+        let mut reach = Self { has_dynamic_references, ..Self::default() };
         let resources = deployed.survey.resources.iter();
         reach.nested = resources.filter(|(_, found)| found.kind == NESTED_STACK).map(|(id, _)| id.clone()).collect();
 
@@ -52,7 +51,7 @@ impl Reach {
         let mut paths: Vec<Path> = held.filter(|path| path.key(3) != Some("BlockDeviceMappings")).collect();
         for view in &views {
             paths.extend(freezing_edits(view, recipe.frozen.iter(), &[]).iter().map(Edit::path).cloned());
-            paths.extend(dynamic_references(view).into_iter().filter(|_| pins).map(|found| found.path));
+            paths.extend(pins.then(|| dynamic_references(view)).into_iter().flatten().map(|found| found.path));
         }
         for (resource, name) in paths.iter().filter_map(member) {
             reach.rewritten.entry(resource.to_owned()).or_default().insert(name.to_owned());
@@ -63,9 +62,10 @@ impl Reach {
         reach.dependents = dependents(&views, touched.cloned().collect());
 
         // Offline, no resource is known to exist, and one with a condition may not.
+        let exists = |id: &String| deployed.survey.resources.get(id).is_some_and(|found| !found.physical_id.is_empty());
         let is_certain = |id: &String| {
             let written = deployed.root()["Resources"].get(id);
-            written.is_some_and(|found| found.get("Condition").is_none() || deployed.survey.resources.contains_key(id))
+            written.is_some_and(|found| found.get("Condition").is_none() || exists(id))
         };
         let kind = |id: &String| views.iter().rev().find_map(|view| view["Resources"][id]["Type"].as_str());
         let uncertain = reach.touched().filter(|id| !is_certain(id));
@@ -91,9 +91,9 @@ impl Reach {
     }
 }
 
-fn dependents(views: &[Value], mut queue: Vec<String>) -> BTreeSet<String> {
+fn dependents(views: &[&Value], mut queue: Vec<String>) -> BTreeSet<String> {
     let mut users: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    for found in views.iter().flat_map(references).filter(|found| found.form != Form::DependsOn) {
+    for found in views.iter().copied().flat_map(references).filter(|found| found.form != Form::DependsOn) {
         if let Some((user, _)) = member(&found.path) {
             users.entry(found.target.clone()).or_default().push(user.to_owned());
         }

@@ -8,7 +8,7 @@ use super::marker::{MARKER, Marker};
 use crate::aws::Stack;
 use crate::inspect::{Child, Deployed, Facts, floating_names};
 use crate::problem::{Code, Problem, shell_word};
-use crate::template::{Template, path};
+use crate::template::{Template, parameters_behind, path};
 
 /// These expand the same way every time, from the template alone.
 const KNOWN_TRANSFORMS: [&str; 2] = ["AWS::LanguageExtensions", "AWS::Serverless-2016-10-31"];
@@ -123,11 +123,14 @@ pub(super) fn check_children(children: &[Child], remarks: &mut Remarks) -> Resul
 
 fn moved_values(deployed: &Deployed) -> Vec<String> {
     let typed = deployed.ssm_parameters().into_iter();
-    let has_moved = |name: &str, key: &str| match deployed.scope.parameters.get(name) {
+    let instances = deployed.survey.instances.keys().map(|id| &deployed.root()["Resources"][id]["Properties"]);
+    let used: Vec<_> = instances.flat_map(|properties| parameters_behind(deployed.root(), properties)).collect();
+    let has_moved = |name: &String, key: &str| match deployed.scope.parameters.get(name) {
         Some(_) => deployed.has_moved(name) || !deployed.ssm.contains_key(key),
-        None => unmoved_version(deployed, key).is_none(),
+        None => used.contains(name),
     };
-    let typed = typed.filter(|(name, key)| has_moved(name, key)).map(|(_, key)| key);
+    let typed = typed.filter(|(name, key)| has_moved(name, key));
+    let typed = typed.map(|(name, key)| if deployed.scope.parameters.contains_key(&name) { key } else { name });
     let floating = deployed.floating().into_iter().flat_map(|site| floating_names(&site.text.unwrap_or_default()));
     let moved = typed.chain(floating.filter(|name| unmoved_version(deployed, name).is_none()));
     moved.map(|key| format!("It follows {key} in SSM, which has moved or cannot be read.")).collect()

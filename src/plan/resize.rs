@@ -143,6 +143,8 @@ pub fn sync(
         let field = path!["Resources", logical_id, "Properties", "InstanceType"];
         let live = instance.property("InstanceType");
         let stated = deployed.template.get(&field).and_then(|node| deployed.scope.text(deployed.root(), node));
+        let stated =
+            stated.zip(facts.instances.get(logical_id)).map(|(stated, found)| found.settings.resolved(&stated));
         if stated.is_some_and(|stated| stated != live && !stated.contains("{{resolve:")) {
             let action = Action::Record { property: "InstanceType".to_owned(), value: live.to_owned() };
             let change = Change { logical_id: logical_id.clone(), instance_id: instance.id.clone(), action };

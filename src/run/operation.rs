@@ -89,30 +89,20 @@ impl Run<'_> {
         Err(deleted_repeatedly().into())
     }
 
-    /// What neither the preview nor the guard can see may have moved since planning: nested stacks, and secrets.
-    async fn check_unseen(&self, stage: Stage) -> Result<()> {
+    /// Neither the preview nor the guard sees into a nested stack, and its values may have moved since planning.
+    async fn check_children(&self, stage: Stage) -> Result<()> {
         let plan = &self.state.plan;
-        let children = self.original.as_ref().filter(|_| stage != Stage::Import && !plan.reach.nested.is_empty());
-        if let Some(original) = children {
-            let survey = Survey::read(self.aws, &plan.stack.id).await?;
-            check_children_again(&nested_stacks(self.aws, &survey, original, &Gaps::default()).await?)?;
-        }
-        for (key, version) in &plan.reach.unfrozen {
-            let planned = format!("{key}:{version}");
-            let (now, then) = tokio::try_join!(self.aws.ssm_parameter(key), self.aws.ssm_parameter(&planned))?;
-            if now.map(|now| now.value) != then.map(|then| then.value) {
-                return Err(Problem::new(Code::GateStopped, format!("{key} has moved in SSM since the plan was made"))
-                    .detail("Its value cannot be frozen, so this step would pass the new one on.")
-                    .hint(format!("Give it the value of its version {version} again, until the run has ended."))
-                    .into());
-            }
-        }
-        Ok(())
+        let Some(original) = self.original.as_ref().filter(|_| stage != Stage::Import && !plan.reach.nested.is_empty())
+        else {
+            return Ok(());
+        };
+        let survey = Survey::read(self.aws, &plan.stack.id).await?;
+        Ok(check_children_again(&nested_stacks(self.aws, &survey, original, &Gaps::default()).await?)?)
     }
 
     pub(super) async fn deploy(&mut self, step: Step) -> Result<()> {
         let stage = step.stage().context("the step has no template")?;
-        self.check_unseen(stage).await?;
+        self.check_children(stage).await?;
         for _ in 0..PREVIEWS {
             let sent = match self.preview(stage).await {
                 Ok(previewed) => self.send(step, stage, &previewed).await,

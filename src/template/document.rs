@@ -110,6 +110,9 @@ impl Template {
 
     /// Whether the text has aliases or merge keys, which CloudFormation refuses.
     pub fn has_aliases(&self) -> bool {
+        if !self.text().contains('&') && !self.text().contains("<<") {
+            return false;
+        }
         let mut found = false;
         self.0.root.walk(&mut |node| {
             found |= matches!(node.kind, Kind::Alias { .. }) || node.entries().iter().any(|e| e.key == Key::Merge);
@@ -123,7 +126,7 @@ impl Template {
             return Ok(self.clone());
         }
         let written_out = self.write_out(&Selection::All)?;
-        written_out.spliced(self.value(), |splicer| {
+        written_out.spliced(&Change::default(), |splicer| {
             splicer.remove_anchors();
             Ok(())
         })
@@ -135,27 +138,27 @@ impl Template {
             return Ok(self.clone());
         }
         let change = Change::gather(edits)?;
-        let wanted = change.result(self.value())?;
+        change.check(self.value())?;
         let unshared = if self.has_aliases() {
             let entangled = Selection::entangled(&self.0.root, &change);
             self.write_out(&entangled).or_else(|_| self.write_out(&Selection::All))?
         } else {
             self.clone()
         };
-        unshared.spliced(&wanted, |splicer| splicer.apply(self.value(), &change))
+        unshared.spliced(&change, |splicer| splicer.apply(self.value(), &change))
     }
 
     fn write_out(&self, selection: &Selection) -> Result<Template, EditError> {
-        self.spliced(self.value(), |splicer| {
+        self.spliced(&Change::default(), |splicer| {
             splicer.write_out(selection);
             Ok(())
         })
     }
 
-    /// The text after `splice`, provided that it reads back as `wanted`.
+    /// The text after `splice`, provided that it reads back as what `change` makes of this value.
     fn spliced(
         &self,
-        wanted: &Value,
+        change: &Change,
         splice: impl Fn(&mut Splicer) -> Result<(), EditError>,
     ) -> Result<Template, EditError> {
         let attempt = |cautious| {
@@ -164,10 +167,11 @@ impl Template {
             let edited = Self::parse_document(&splicer.finish()).map_err(|error| {
                 EditError::new(&Path::default(), format!("the edited text would not be readable ({error})"))
             })?;
-            if edited.value() == wanted {
+            if change.gives(self.value(), edited.value()) {
                 return Ok(edited);
             }
-            let path = differences(edited.value(), wanted).into_iter().next().unwrap_or_default();
+            let path =
+                differences(edited.value(), &change.result(self.value())?).into_iter().next().unwrap_or_default();
             Err(EditError::new(&path, "the edited text would not mean what it should; write this part more plainly"))
         };
         attempt(false).or_else(|_| attempt(true))

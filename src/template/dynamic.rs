@@ -37,7 +37,11 @@ fn visit(path: &mut Path, node: &Value, found: &mut Vec<DynamicReference>) {
     {
         found.extend(across_parts(path, separator, parts));
     }
-    path.each_child(node, |path, child| visit(path, child, found));
+    path.each_child_that(
+        node,
+        |child| child.as_str().is_none_or(|text| text.contains(OPENING)),
+        |path, child| visit(path, child, found),
+    );
 }
 
 /// The references that no single part of a Join holds whole.

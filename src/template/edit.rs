@@ -122,6 +122,39 @@ impl<'a> Change<'a> {
         self.outcome(Some(old))?.ok_or_else(|| self.error("it cannot be removed"))
     }
 
+    /// Fails as `result` would, without copying the maps on the way.
+    pub fn check(&self, old: &Value) -> Result<(), EditError> {
+        match self.passes_through(old) {
+            Some(map) => self.keys.iter().try_for_each(|(key, change)| match map.get(*key) {
+                Some(child) if change.fate == Fate::Kept => change.check(child),
+                child => change.outcome(child).map(drop),
+            }),
+            None => self.result(old).map(drop),
+        }
+    }
+
+    /// Whether `new` is the `result`, without copying what stays.
+    pub fn gives(&self, old: &Value, new: &Value) -> bool {
+        let Some((old, new)) = self.passes_through(old).zip(new.as_object()) else {
+            return self.result(old).is_ok_and(|result| is_same(&result, new));
+        };
+        let agrees = |key: &str| match (self.keys.get(key), old.get(key), new.get(key)) {
+            (None, Some(old), Some(new)) => is_same(old, new),
+            (None, ..) => false,
+            (Some(change), Some(old), Some(new)) if change.fate == Fate::Kept => change.gives(old, new),
+            (Some(change), old, new) => change.outcome(old).is_ok_and(|outcome| outcome.as_ref() == new),
+        };
+        let named = self.keys.keys().copied().filter(|key| !old.contains_key(*key));
+        old.keys().map(String::as_str).chain(named).all(agrees)
+            && new.keys().all(|key| old.contains_key(key) || self.keys.contains_key(key.as_str()))
+    }
+
+    /// The map `old`, if this only changes what is inside it.
+    fn passes_through<'v>(&self, old: &'v Value) -> Option<&'v Map<String, Value>> {
+        let only_keys = self.items.is_empty() && self.appended.is_empty() && self.substitutions.is_empty();
+        old.as_object().filter(|_| self.fate == Fate::Kept && only_keys)
+    }
+
     /// What becomes of `old`, where `None` is an absent node.
     fn outcome(&self, old: Option<&Value>) -> Result<Option<Value>, EditError> {
         match self.fate {
@@ -186,6 +219,17 @@ impl<'a> Change<'a> {
             Some((from, _)) => Err(self.error(format!("it does not hold {from:?}"))),
             None => Ok(substitute(old, &self.substitutions).into()),
         }
+    }
+}
+
+/// As `==`, which hashes every key. A key in its old place needs no looking up.
+fn is_same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Object(a), Value::Object(b)) if a.keys().eq(b.keys()) => {
+            a.values().zip(b.values()).all(|(a, b)| is_same(a, b))
+        }
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)),
+        _ => a == b,
     }
 }
 

@@ -99,13 +99,22 @@ impl Path {
     }
 
     /// Runs `visit` on each child of `node`, the value at this path.
-    pub(super) fn each_child<'a>(&mut self, node: &'a Value, mut visit: impl FnMut(&mut Path, &'a Value)) {
-        match node {
-            Value::Object(map) => map.iter().for_each(|(key, child)| self.descend(key, |path| visit(path, child))),
-            Value::Array(items) => {
-                items.iter().enumerate().for_each(|(index, child)| self.descend(index, |path| visit(path, child)))
-            }
-            _ => {}
+    pub(super) fn each_child<'a>(&mut self, node: &'a Value, visit: impl FnMut(&mut Path, &'a Value)) {
+        self.each_child_that(node, |_| true, visit);
+    }
+
+    /// The same for the children that are `wanted`, which spares the others their paths.
+    pub(super) fn each_child_that<'a>(
+        &mut self,
+        node: &'a Value,
+        wanted: impl Fn(&Value) -> bool,
+        mut visit: impl FnMut(&mut Path, &'a Value),
+    ) {
+        for (key, child) in node.as_object().into_iter().flatten().filter(|(_, child)| wanted(child)) {
+            self.descend(key, |path| visit(path, child));
+        }
+        for (index, child) in node.as_array().into_iter().flatten().enumerate().filter(|(_, child)| wanted(child)) {
+            self.descend(index, |path| visit(path, child));
         }
     }
 }

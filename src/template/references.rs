@@ -79,9 +79,15 @@ impl<'a> Finder<'a> {
             }
             Some(("Fn::Sub", argument)) => self.sub(path, argument),
             Some(("Fn::If", argument)) => self.conditions.extend(argument.get(0).and_then(Value::as_str)),
-            _ => self.conditions.extend(node.get("Condition").and_then(Value::as_str)),
+            _ => {
+                let mut entries = node.as_object().into_iter().flatten();
+                self.conditions
+                    .extend(entries.find(|(key, _)| *key == "Condition").and_then(|(_, name)| name.as_str()));
+            }
         }
-        if let Some(names) = node.get("DependsOn").filter(|_| is_resource(path)) {
+        if is_resource(path)
+            && let Some(names) = node.get("DependsOn")
+        {
             path.descend("DependsOn", |path| {
                 self.depends_on(path, names);
                 path.each_child(names, |path, name| self.depends_on(path, name));
@@ -93,7 +99,11 @@ impl<'a> Finder<'a> {
         {
             self.identifiers.push(identifier);
         }
-        path.each_child(node, |path, child| self.visit(path, child));
+        path.each_child_that(
+            node,
+            |child| child.is_object() || child.is_array(),
+            |path, child| self.visit(path, child),
+        );
         self.identifiers.truncate(around);
     }
 

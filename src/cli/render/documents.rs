@@ -17,7 +17,9 @@ pub const EXPANDED: &str = "restore-expanded";
 #[derive(Default)]
 pub struct Documents {
     pub extension: String,
-    templates: Vec<(&'static str, Template)>,
+    templates: Vec<(&'static str, String)>,
+    /// A JSON template as the AWS CLI prints it, but for the indentation.
+    listing: Option<String>,
     pub warnings: Vec<String>,
 }
 
@@ -43,19 +45,20 @@ impl Documents {
         wanted.extend((!sketch.watches.is_empty()).then_some((FROZEN, plain, Stage::Restore, &frozen)));
 
         let marker = Marker::without_record("runbook", "hand");
-        let mut templates = std::thread::scope(|scope| {
-            let start = |(name, original, stage, outcome)| {
-                let marker = &marker;
-                scope.spawn(move || Ok((name, recipe.render(original, stage, outcome, marker)?)))
-            };
-            let threads: Vec<_> = wanted.into_iter().map(start).collect();
+        let render = |&(name, original, stage, outcome): &(_, &Template, _, &Outcome)| {
+            Ok((name, recipe.render(original, stage, outcome, &marker)?.text().to_owned()))
+        };
+        // More threads than cores would only hold more trees in memory at once.
+        let share = wanted.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from));
+        let shares = std::thread::scope(|scope| {
+            let start = |part| scope.spawn(move || <[_]>::iter(part).map(render).collect::<Result<Vec<_>, Problem>>());
+            let threads: Vec<_> = wanted.chunks(share).map(start).collect();
             let lost = || Err(Problem::new(Code::Internal, "a stage could not be rendered"));
             threads.into_iter().map(|thread| thread.join().unwrap_or_else(|_| lost())).collect::<Result<Vec<_>, _>>()
         })?;
-        templates.push((DEPLOYED, plain.clone()));
+        let templates: Vec<_> = shares.into_iter().flatten().chain([(DEPLOYED, plain.text().to_owned())]).collect();
 
-        let too_large =
-            templates.iter().filter(|(_, template)| template.text().len() > S3_LIMIT).map(|(name, _)| *name);
+        let too_large = templates.iter().filter(|(_, text)| text.len() > S3_LIMIT).map(|(name, _)| *name);
         let too_large = too_large.collect::<Vec<_>>().join(", ");
         let warning = format!(
             "CloudFormation takes {S3_LIMIT} bytes, and these templates have more: {too_large}. \
@@ -66,6 +69,7 @@ impl Documents {
         Ok(Self {
             extension: own.unwrap_or(source.format().extension()).to_owned(),
             templates,
+            listing: (plain.format() == Format::Json).then(|| format!("{:#}\n", plain.value())),
             warnings: Vec::from_iter((!too_large.is_empty()).then_some(warning)),
         })
     }
@@ -79,24 +83,20 @@ impl Documents {
     }
 
     pub fn needs_bucket(&self) -> bool {
-        self.templates.iter().any(|(_, template)| template.text().len() > INLINE_LIMIT)
+        self.templates.iter().any(|(_, text)| text.len() > INLINE_LIMIT)
     }
 
     pub fn final_diff(&self, subject: &Subject) -> String {
         let restore = self.templates.iter().find(|(name, _)| *name == Stage::Restore.name());
         let texts = subject.templates.as_ref().zip(restore);
-        texts.map(|((source, _), (_, restore))| unified_diff(source.text(), restore.text())).unwrap_or_default()
+        texts.map(|((source, _), (_, restore))| unified_diff(source.text(), restore)).unwrap_or_default()
     }
 
     /// Each file's name and bytes, saved like `input`.
     pub fn files(&self, input: Option<&TextFile>) -> Vec<(String, Vec<u8>)> {
         let bytes = |text: &str| input.map_or_else(|| text.into(), |file| file.encode_as_utf8(text));
-        let file = |(name, template): &(&str, Template)| (format!("{name}.{}", self.extension), bytes(template.text()));
-        // The AWS CLI prints a JSON template in a layout of its own, which this one has but for the indentation.
-        let deployed =
-            self.templates.iter().find(|(name, template)| *name == DEPLOYED && template.format() == Format::Json);
-        let listing =
-            deployed.map(|(_, template)| (format!("{DEPLOYED}.listing"), format!("{:#}\n", template.value()).into()));
+        let file = |(name, text): &(&str, String)| (format!("{name}.{}", self.extension), bytes(text));
+        let listing = self.listing.clone().map(|text| (format!("{DEPLOYED}.listing"), text.into_bytes()));
         self.templates.iter().map(file).chain(listing).collect()
     }
 }

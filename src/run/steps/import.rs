@@ -7,6 +7,9 @@ use crate::plan::{Drift, Outcome, Stage};
 use crate::problem::{Code, Problem};
 use crate::run::{Run, Step};
 
+const PUT_BACK: &str = "Put the instance, or the stack's parameter, back as it was when the run began. Change a stack \
+                        tag along with a parameter, or CloudFormation finds no change and stores nothing.";
+
 impl Run<'_> {
     pub(in crate::run) async fn import(&mut self) -> Result<()> {
         let outcome = self.state.decided();
@@ -45,7 +48,7 @@ impl Run<'_> {
                 let now = survey.stack.parameters.get(name).filter(|now| *now != then);
                 drift.dangerous.extend(now.map(|now| format!("It was made with {name} at {then}, and the stack has {now}.")));
             }
-            drift.check().map_err(|problem| problem.hint("Put the instance, or the stack's parameter, back as it was when the run began."))?;
+            drift.check().map_err(|problem| problem.hint(PUT_BACK))?;
             anyhow::Ok(())
         });
         each(checks).await.map(drop)

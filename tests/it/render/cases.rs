@@ -184,3 +184,15 @@ fn the_input_is_never_overwritten() {
     assert_eq!(fs::read_dir(home.path()).unwrap().count(), 1);
     assert_eq!(fs::read_to_string(home.path().join("restore.yaml")).unwrap(), sized("8"));
 }
+
+#[test]
+fn a_guard_names_no_resource_that_may_be_absent() {
+    let template = "Conditions: {Maybe: !Equals [!Ref 'AWS::Region', eu-west-1]}
+Resources:
+  Web: {Type: 'AWS::EC2::Instance', Properties: {ImageId: ami-0123456789abcdef0}}
+  Address: {Type: 'AWS::EC2::EIP', Condition: Maybe, Properties: {InstanceId: !Ref Web}}
+";
+    let rendering = Rendering::of_file("web.yaml", template.as_bytes(), "--size 16");
+    let runbook = std::fs::read_to_string(rendering.path("protect").with_file_name("RUNBOOK.md")).unwrap();
+    assert!(runbook.contains(r#"["AWS::EC2::EIP"]"#) && !runbook.contains("LogicalResourceId/Address"), "{runbook}");
+}

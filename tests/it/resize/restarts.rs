@@ -3,8 +3,7 @@
 use serde_json::json;
 
 use super::fixtures::{SERVER, holder, worker};
-use super::scene::{Scene, assert_mentions, each};
-use super::stopping::RESIZE;
+use super::scene::{Scene, before, each};
 use crate::support::{Sandbox, text};
 
 const GROW: &str = "resize --resource Server --size 16";
@@ -40,9 +39,29 @@ fn an_elastic_ip_from_elsewhere_counts_as_a_move() {
 #[test]
 fn the_stacks_own_elastic_ip_has_reached_only_what_came_after_it() {
     let (note, address) = (holder("Note", "!GetAtt Server.PublicIp"), address("!Ref Server"));
-    Scene::new(&format!("{SERVER}{address}{note}    DependsOn: Address\n")).grows("");
+    let later = format!("{SERVER}{address}{note}    DependsOn: Address\n");
+    Scene::new(&later).grows("");
+    let tagged = later.replace("{InstanceId", "{Tags: [{Key: a, Value: b}], InstanceId");
+    let scene = Scene::new(&later);
+    scene.deploy("web", &before(&tagged), &[]);
+    scene.done(GROW);
     let early = address.replace("{Type", "{DependsOn: Note, Type");
     Scene::new(&format!("{SERVER}{note}{early}")).refuses(GROW, "moved_value", &["Note"]);
+}
+
+#[test]
+fn an_elastic_ip_that_the_stack_only_allocates_counts_as_a_move() {
+    let scene = Scene::new(&format!(
+        "{SERVER}{}  Address: {{Type: AWS::EC2::EIP}}\n",
+        holder("Note", "!GetAtt Server.PublicIp")
+    ));
+    let properties = format!("{{EIP: {}, InstanceId: {}}}", scene.id("Address"), scene.id("Server"));
+    scene.deploy(
+        "link",
+        &format!("Resources: {{Link: {{Type: 'AWS::EC2::EIPAssociation', Properties: {properties}}}}}"),
+        &[],
+    );
+    scene.refuses(GROW, "moved_value", &["Note"]);
 }
 
 #[test]
@@ -78,35 +97,23 @@ fn an_import_does_not_count_as_a_deployment() {
     scene.refuses(GROW, "dynamic_reference", &["has moved"]);
 }
 
-fn with_secret_from_ssm() -> Scene {
+fn with_secret_from_ssm(users: &str) -> Scene {
     let kind = "'AWS::SSM::Parameter::Value<String>'";
-    let parameters = format!("Parameters:\n  Token: {{Type: {kind}, Default: {KEY}, NoEcho: true}}\n");
-    following("old", &format!("{parameters}{SERVER}{}", script("${Token}")))
+    following("old", &format!("Parameters:\n  Token: {{Type: {kind}, Default: {KEY}, NoEcho: true}}\n{SERVER}{users}"))
 }
 
 #[test]
-fn a_secret_from_ssm_that_has_moved_is_refused() {
-    let scene = with_secret_from_ssm();
+fn a_secret_from_ssm_is_refused_where_the_gate_could_not_see_it_move() {
+    let users = [("Server", script("${Token}")), ("Worker", worker("8") + &script("${Token} ${Server}"))];
+    each(users, |name, user| with_secret_from_ssm(&user).refuses(GROW, "moved_value", &["Token", name]));
+}
+
+#[test]
+fn elsewhere_the_gate_stops_a_secret_that_has_moved() {
+    let scene = with_secret_from_ssm(&(worker("8") + &script("${Token}")));
+    scene.grows("--resource Server");
     scene.publish(KEY, "new");
-    scene.refuses(GROW, "moved_value", &["Token", KEY]);
-}
-
-#[test]
-fn a_secret_from_ssm_beside_a_frozen_value_is_refused() {
-    let fixture = with_secret_from_ssm().fixture + &worker("8") + &script("${Token} ${Server}");
-    following("old", &fixture).refuses(GROW, "moved_value", &["Token", "Worker"]);
-}
-
-#[test]
-fn a_secret_from_ssm_that_moves_during_the_run_holds_it_until_it_is_put_back() {
-    let scene = with_secret_from_ssm();
-    let baseline = scene.baseline();
-    scene.kill_after("release", RESIZE);
-    scene.publish(KEY, "new");
-    assert_mentions(&scene.run(&["resume"]).assert_exit(4).stderr, &[KEY, "version 1"]);
-    scene.publish(KEY, "old");
-    scene.run(&["resume"]).assert_exit(0);
-    baseline.assert_promises(&["Server"]);
+    scene.refuses("resize --resource Server --size 20", "gate_stopped", &["UserData of Worker"]);
 }
 
 #[test]
@@ -132,5 +139,6 @@ fn a_type_from_ssm_is_compared_too() {
         scene.grows("");
         scene.control("drift", json!({"id": scene.id("Server"), "instance_type": "m7i.large"}));
         scene.refuses("resize --size 20", "drift", &["m7i.large", "t3.micro"]);
+        scene.done("sync");
     });
 }

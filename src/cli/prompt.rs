@@ -60,7 +60,7 @@ pub fn confirm(app: &App, question: &str) -> Result<()> {
     }
     if !app.can_ask() {
         return Err(Problem::new(Code::MissingAnswer, "this needs a confirmation, and there is no terminal to ask on")
-            .hint("Add `--yes` to go ahead, or `--dry-run` to only see the plan.")
+            .hint("Add `--yes` to go ahead.")
             .into());
     }
     if yes_or_no(question, false)? { Ok(()) } else { Err(declined().into()) }

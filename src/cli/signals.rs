@@ -66,27 +66,28 @@ fn react(interrupt: &Interrupt, farewell: &Mutex<Option<Farewell>>) {
     std::process::exit(farewell.map_or(INTERRUPTED, |farewell| farewell()).into());
 }
 
-/// CI runners stop a job with SIGTERM, and a dropped connection sends SIGHUP. Both count as Ctrl-C.
+/// CI runners stop a job with SIGTERM, and a dropped terminal sends SIGHUP. Both count as Ctrl-C.
 #[cfg(unix)]
-struct Source(Option<[tokio::signal::unix::Signal; 3]>);
+struct Source([Option<tokio::signal::unix::Signal>; 3]);
 
 #[cfg(unix)]
 impl Source {
     fn new() -> Self {
         use tokio::signal::unix::{SignalKind, signal};
-        let [interrupt, terminate, hangup] =
-            [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(|kind| signal(kind).ok());
-        Self(
-            interrupt.zip(terminate).zip(hangup).map(|((interrupt, terminate), hangup)| [interrupt, terminate, hangup]),
-        )
+        // Under `nohup` there is no terminal, and a handler would undo its protection.
+        let hangup = console::Term::stderr().is_term().then(SignalKind::hangup);
+        Self([Some(SignalKind::interrupt()), Some(SignalKind::terminate()), hangup].map(|kind| signal(kind?).ok()))
     }
 
     async fn next(&mut self) -> Signal {
-        let Some([interrupt, terminate, hangup]) = &mut self.0 else { return std::future::pending().await };
+        let [interrupt, terminate, hangup] = self.0.each_mut().map(async |source| match source {
+            Some(source) => source.recv().await,
+            None => std::future::pending().await,
+        });
         tokio::select! {
-            _ = interrupt.recv() => Signal::Stop,
-            _ = terminate.recv() => Signal::Stop,
-            _ = hangup.recv() => Signal::Hangup,
+            _ = interrupt => Signal::Stop,
+            _ = terminate => Signal::Stop,
+            _ = hangup => Signal::Hangup,
         }
     }
 }

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use super::Deployed;
+use super::{Deployed, floating_names};
 use crate::template::intrinsic::{Part, as_call, call, items, sub_arguments, sub_parts};
 use crate::template::{Scope, path, references};
 
@@ -12,12 +12,12 @@ use crate::template::{Scope, path, references};
 pub const WILDCARD: &str = "\u{1}";
 
 impl Deployed {
-    /// Whether it holds a public address or a reference to SSM, which any update evaluates anew.
+    /// Whether it holds a public address or an unversioned reference to SSM, which any update evaluates anew.
     pub fn has_moving_user_data(&self, logical_id: &str) -> bool {
         let used = references(&self.root()["Resources"][logical_id]["Properties"]["UserData"]);
         used.iter().any(|found| found.attribute.as_ref().is_some_and(|name| name.starts_with("Public")))
             || stated_user_data(self.root(), &self.scope, logical_id)
-                .is_some_and(|text| text.contains("{{resolve:ssm:"))
+                .is_some_and(|text| !floating_names(&text).is_empty())
     }
 }
 

@@ -16,6 +16,7 @@ use crate::template::{Edit, Path, Scope, Template, apply_to_value, path};
 
 /// The second logical id under which an import is tried.
 pub const TRIAL_ID: &str = "CfnInplaceTrial";
+const FUSE: &str = "CfnInplaceDoNotExecute";
 /// What `protect` sets to `Retain`.
 pub const POLICIES: [&str; 2] = ["DeletionPolicy", "UpdateReplacePolicy"];
 /// The parameter behind `Recipe::interlock`, and its value.
@@ -142,6 +143,25 @@ impl Recipe {
             edits.extend(original.get(&path).cloned().map(|value| Edit::Set { path, value }));
         }
         edited(&template, &edits)
+    }
+
+    /// The final template, for a preview of whether CloudFormation takes it. As it stands that would replace the
+    /// instances, so in case the preview is left behind and executed, they wait for a signal that never comes.
+    pub fn defused(&self, original: &Template) -> Result<Template, Problem> {
+        let last = self.last(original, &self.intended())?;
+        let fuse = json!({
+            "Type": "AWS::CloudFormation::WaitCondition",
+            "CreationPolicy": { "ResourceSignal": { "Timeout": "PT1M" } },
+        });
+        let mut edits = vec![Edit::Set { path: path!["Resources", FUSE], value: fuse }];
+        for id in &self.released {
+            let path = path!["Resources", id, "DependsOn"];
+            let written = last.get(&path).into_iter();
+            let names = written.flat_map(|found| found.as_array().cloned().unwrap_or_else(|| vec![found.clone()]));
+            edits.push(Edit::Set { value: names.chain([FUSE.into()]).collect(), path });
+            edits.push(Edit::Set { path: path!["Resources", id, "UpdateReplacePolicy"], value: "Retain".into() });
+        }
+        edited(&last, &edits)
     }
 
     /// The parameters that `stage` gives a new value. All others keep theirs.

@@ -15,7 +15,7 @@ pub(super) fn check_staying(facts: &Facts, recipe: &Recipe) -> Result<(), Proble
             let stack = &deployed.survey.stack.name;
             return Err(Problem::new(Code::MovedValue, format!("any update of stack \"{stack}\" could restart {id}"))
                 .detail("Its UserData holds an address or a value from SSM, and is not what the template gives now.")
-                .hint("Write the values that it has into the template and deploy, then run this command again."));
+                .hint("Deploy its UserData as it should be when it may be restarted, then run this command again."));
         }
     }
     Ok(())

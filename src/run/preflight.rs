@@ -121,10 +121,8 @@ async fn previews(aws: &Aws, proposal: &Proposal, first_stage: bool) -> Result<(
     }
     // A template that CloudFormation rejects only at the end would leave a run that cannot finish.
     if let Some(original) = proposal.original.as_ref().filter(|_| plan.recipe.wanted.is_some()) {
-        let (last, values) = (
-            plan.recipe.last(original, &plan.intended())?,
-            plan.recipe.parameter_values(Stage::Restore, &plan.intended()),
-        );
+        let (last, values) =
+            (plan.recipe.defused(original)?, plan.recipe.parameter_values(Stage::Restore, &plan.intended()));
         let change_set = look(aws, plan, &last, &values).await?;
         if change_set.status != "CREATE_COMPLETE" && !change_set.found_no_changes() {
             return Err(Problem::new(Code::BadTemplate, "CloudFormation rejects the new template")
@@ -152,8 +150,7 @@ async fn look(aws: &Aws, plan: &Plan, template: &Template, values: &BTreeMap<Str
         preview::upload(aws, plan, PREFLIGHT, &name, template).await?;
     }
     let submission = preview::submission(plan, PREFLIGHT, &name, template, values);
-    let change_set =
-        preview::look_only(aws, &format!("cfn-inplace-{PREFLIGHT}-DO-NOT-EXECUTE-{name}"), &submission).await;
+    let change_set = preview::look_only(aws, &format!("cfn-inplace-{PREFLIGHT}-{name}"), &submission).await;
     if let Some((bucket, key)) = location {
         Gaps::default().tolerate(aws.delete_object(&bucket, &key, &plan.stack.account).await, "")?;
     }

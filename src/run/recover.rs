@@ -16,16 +16,16 @@ use crate::plan::{Action, Baseline, Change, Marker, Outcome, Plan, Stage, check_
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
-/// How many of other people's operations to look back through.
+/// How many operations to look back through.
 const RECENT_OPERATIONS: usize = 10;
 
 /// The open run of `stack_name`, and its template; or `None` if the stack has none.
 pub async fn recover(aws: &Aws, stack_name: &str) -> Result<Option<(State, Template)>> {
     let (stack, recent) = settled_stack(aws, stack_name).await?;
-    let last_own = recent.last().filter(|operation| is_own(operation));
+    let last_own = recent.iter().find(|operation| is_own(operation));
     let stored = aws.template(&stack.id).await?;
     let Some(marker) = Marker::find(&stored) else {
-        check_none_stranded(aws, &stack, last_own).await?;
+        check_none_stranded(aws, &stack, recent.last().filter(|operation| is_own(operation))).await?;
         preview::delete_change_sets(aws, &stack.id, |name| name.starts_with("cfn-inplace-"), &Gaps::default()).await?;
         return Ok(None);
     };
@@ -108,13 +108,15 @@ async fn check_none_stranded(aws: &Aws, stack: &Stack, last_own: Option<&Operati
 }
 
 /// The stored template says where a run stands only while no operation is under way. Also returns the recent
-/// operations, newest first, back to the last that any run sent.
+/// operations, newest first, back to the last that any run sent with success.
 async fn settled_stack(aws: &Aws, name: &str) -> Result<(Stack, Vec<Operation>)> {
     let mut wait = aws.clock.wait("the stack's present operation");
     let mut stack = find_stack(aws, name).await?;
     loop {
         let seen = Cell::new(0);
-        let is_enough = |operation: &Operation| is_own(operation) || seen.replace(seen.get() + 1) == RECENT_OPERATIONS;
+        let is_enough = |operation: &Operation| {
+            is_own(operation) && operation.succeeded() || seen.replace(seen.get() + 1) == RECENT_OPERATIONS
+        };
         let recent = aws.operations(&stack.id, is_enough).await?;
         stack = find_stack(aws, &stack.id).await?;
         // Events can lag. Those of an operation that has ended agree with the stack's status.

@@ -195,6 +195,17 @@ fn a_recovery_names_both_instances_after_a_deployment_wiped_the_marker_out() {
 }
 
 #[test]
+fn it_names_them_after_an_import_that_rolled_back_too() {
+    with(&plain(), |operator| {
+        operator.sandbox.control("fail-operation", json!({"skip": 2}));
+        operator.expect_error(&operator.scenario.command_line(), 4, "rolled_back");
+        operator.lose_state();
+        deploy(operator, TEMPLATE, "orders");
+        assert_says(&operator.expect_stop("recover --stack orders-db", 3, FOREIGN), &[&operator.judge.instance]);
+    });
+}
+
+#[test]
 fn a_changed_parameter_of_the_instance_is_never_imported() {
     let template = TEMPLATE
         .replace("VolumeSize: 50", "VolumeSize: !Ref Data")

@@ -207,3 +207,16 @@ fn groups_in_a_place_that_the_interface_does_not_follow_are_refused() {
         TEMPLATE.replace("      NetworkInterfaces:", "      SecurityGroupIds: [!Ref Admin]\n      NetworkInterfaces:");
     assert_eq!(refusal(&sandbox, "apply", &file(&sandbox, &new))["code"], "other_differences");
 }
+
+#[test]
+fn a_preview_that_is_left_behind_and_executed_terminates_nothing() {
+    let sandbox = deployed(TEMPLATE);
+    let instance = sandbox.physical_id("web", "Web");
+    sandbox.control("fault", json!({"effect": "hold_before", "action": "DeleteChangeSet"}));
+    let [flag, name] = file(&sandbox, &TEMPLATE.replace("Default: 8", "Default: 10"));
+    drop(sandbox.run_until_held(&["apply", "--stack", "web", flag, name, "--dry-run"]).unwrap());
+    sandbox.control("clear-faults", json!({}));
+    sandbox.cfn("ExecuteChangeSet", &[("ChangeSetName", &text(&sandbox.state()["change_sets"][0]["id"]))]).ok();
+    sandbox.settle();
+    assert_eq!(sandbox.instance(&instance)["state"], "running");
+}

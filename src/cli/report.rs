@@ -19,7 +19,7 @@ use super::sources::SourceEdits;
 use super::status::RunView;
 use crate::aws::explain;
 use crate::guest::{self, Verdict};
-use crate::plan::VolumeChange;
+use crate::plan::{Change, VolumeChange};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::{Ending, Resumption, Run, State, Step, grow_command, guest_disk};
 use crate::workflow::Workflow;
@@ -169,11 +169,12 @@ impl Report {
         if let Err(error) = self.edit_sources(run) {
             self.failures.push(explain(&error));
         }
-        let unstated = state
-            .plan
-            .changes
-            .iter()
-            .any(|change| change.is_direct() && state.has_made(change) && !state.has_stated(change));
+        let is_true = |change: &&Change| {
+            let was_so_before =
+                state.plan.workflow == Workflow::Sync || change.volume().is_some_and(|volume| !volume.is_real());
+            state.made.contains(&change.key()) || was_so_before && state.plan.workflow != Workflow::Apply
+        };
+        let unstated = state.plan.changes.iter().filter(is_true).any(|change| !state.has_stated(change));
         if (unstated || state.plan.options.volume_only) && state.ending != Some(Ending::Abandoned) {
             self.next_command =
                 Some(app.complete(&format!("cfn-inplace sync --stack {}", shell_word(&state.plan.stack.name))));

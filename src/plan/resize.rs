@@ -80,7 +80,11 @@ pub fn check_modifications(changes: &[Change], latest: &BTreeMap<String, Modific
                 format!("{} is already being modified", volume.volume_id),
             )
             .detail(format!("It is {} towards {}, and {}% done.", running.state, running.target, running.percent))
-            .hint("EC2 takes the next change once that has completed, which can take hours. To watch it:")
+            .hint(if running.aims_at(&volume.to) {
+                "That is this very change. Run the command again once it is optimizing, which is usually soon. To watch it:"
+            } else {
+                "EC2 takes the next change once that has completed, which can take hours. To watch it:"
+            })
             .command(format!("aws ec2 describe-volumes-modifications --volume-ids {}", volume.volume_id)));
         }
     }

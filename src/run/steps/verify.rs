@@ -50,7 +50,9 @@ impl Run<'_> {
         if !same_template(&stored?, self.render(Stage::Restore, &self.state.outcome)?.text()) {
             findings.push("The stored template is not the one that was deployed.".to_owned());
         }
-        let moved = differing(&then.physical_ids, &now.physical_ids).filter(|id| *id != MARKER);
+        // The baseline of a recovered run has what `protect` added.
+        let is_temporary = |id: &String| id == MARKER || plan.recipe.created().any(|created| created == id);
+        let moved = differing(&then.physical_ids, &now.physical_ids).filter(|id| !is_temporary(id));
         findings.extend(moved.map(|id| format!("{id} is no longer the same resource.")));
         let changed = differing(&then.outputs, &now.outputs).filter(|key| !plan.reach.moving_outputs.contains(*key));
         findings.extend(changed.map(|key| format!("The output {key} has changed.")));

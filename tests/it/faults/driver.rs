@@ -140,7 +140,8 @@ pub fn learn(sandbox: &Sandbox, scenario: &Scenario, switches: &[(String, String
     if replaces && list(&reply["run"]["done"]).all(|step| step != "restore") {
         assert_eq!((&reply["exit_code"], &reply["error"]["code"]), (&json!(1), &json!("rolled_back")));
         assert_eq!(sandbox.stack(STACK)["status"], "UPDATE_ROLLBACK_COMPLETE");
-        assert_eq!(clean.end, if reply["next_command"].is_null() { End::Undone } else { End::Behind });
+        assert!(matches!(clean.end, End::Undone | End::Behind));
+        assert_eq!(reply["next_command"].is_string(), clean.end == End::Behind || !scenario.grown.is_empty());
     } else {
         assert_eq!((&reply["exit_code"], clean.end), (&json!(0), End::Finished), "{} {switches:?}", scenario.name);
     }
@@ -179,6 +180,8 @@ fn play(sandbox: &Sandbox, case: &Case) -> (End, bool) {
             line = next_command(&operator, round.recovery, &reply, &mut history);
         } else if reply["status"] == "nothing_to_do" && !line.starts_with(&start) && !operator.judge.looks_finished() {
             assert!(!operator.judge.has_marker(), "there is nothing to do, and the marker is in the stack");
+            // A modification under way is a refusal, so the operator waits for it.
+            sandbox.settle();
             // EC2 would make a new run wait for its snapshot, and the lost run's serves as well.
             let has_snapshot = members(&sandbox.state()["snapshots"]).next().is_some();
             line = format!("{start}{}", if has_snapshot { " --no-snapshot" } else { "" });

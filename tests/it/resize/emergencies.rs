@@ -93,3 +93,11 @@ fn volume_first_points_to_sync_if_the_stack_then_fails() {
     assert_mentions(&scene.expect(1, "resize --size 16 --volume-first")["next_command"], &["cfn-inplace sync"]);
     scene.edits("sync");
 }
+
+#[test]
+fn an_aborted_sync_says_that_the_template_is_still_behind() {
+    let scene = Scene::new(SERVER);
+    scene.modify_by_hand(&[("Size", "16")]);
+    scene.kill_after("protect", "sync --stack web --yes");
+    assert_eq!(scene.run(&["abort", "--json"]).assert_exit(0).json()["next_command"], "cfn-inplace sync --stack web");
+}

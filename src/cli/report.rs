@@ -160,6 +160,18 @@ impl Report {
         if state.made.is_empty() && state.plan.workflow == Workflow::Resize {
             self.failures = self.failures.into_iter().map(with_emergency_exit).collect();
         }
+        let is_true = |change: &&Change| {
+            let was_so_before =
+                state.plan.workflow == Workflow::Sync || change.volume().is_some_and(|volume| !volume.is_real());
+            state.made.contains(&change.key()) || was_so_before && state.plan.workflow != Workflow::Apply
+        };
+        let unstated = state.plan.changes.iter().filter(is_true).any(|change| !state.has_stated(change));
+        if (unstated || state.plan.options.volume_only && !state.made.is_empty())
+            && state.ending != Some(Ending::Abandoned)
+        {
+            self.next_command =
+                Some(app.complete(&format!("cfn-inplace sync --stack {}", shell_word(&state.plan.stack.name))));
+        }
         if !state.has_changed_anything() && !self.failures.is_empty() {
             let status = if state.refused.is_empty() { Status::Refused } else { Status::Failed };
             return Reply::new(status, Page::for_stdout(), &self)
@@ -168,16 +180,6 @@ impl Report {
         }
         if let Err(error) = self.edit_sources(run) {
             self.failures.push(explain(&error));
-        }
-        let is_true = |change: &&Change| {
-            let was_so_before =
-                state.plan.workflow == Workflow::Sync || change.volume().is_some_and(|volume| !volume.is_real());
-            state.made.contains(&change.key()) || was_so_before && state.plan.workflow != Workflow::Apply
-        };
-        let unstated = state.plan.changes.iter().filter(is_true).any(|change| !state.has_stated(change));
-        if (unstated || state.plan.options.volume_only) && state.ending != Some(Ending::Abandoned) {
-            self.next_command =
-                Some(app.complete(&format!("cfn-inplace sync --stack {}", shell_word(&state.plan.stack.name))));
         }
         let page = self.write(state, app);
         let status = if self.failures.is_empty() { Status::Done } else { Status::Failed };

@@ -10,8 +10,8 @@ use super::reply::{Reply, Status};
 use super::status::is_of_stack;
 use super::{prompt, report};
 use crate::aws::Aws;
-use crate::inspect::find_stack;
-use crate::plan::{Marker, open_run};
+use crate::inspect::{Gaps, find_stack};
+use crate::plan::{MARKER, Marker, open_run};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::{self, Context, Resumption, Run, State};
 
@@ -44,8 +44,10 @@ pub async fn run(app: &App, args: Args, abort: bool) -> Result<Reply> {
     let Some(state) = choose(app, &args)? else {
         if let Some(stack) = &args.stack {
             let aws = app.connect().await?;
-            let stored = aws.template(&find_stack(&aws, stack).await?.id).await?;
-            if Marker::find(&stored).is_some() {
+            let id = find_stack(&aws, stack).await?.id;
+            let (stored, resources) = tokio::try_join!(aws.template(&id), aws.resources(&id))?;
+            // While `restore` is under way, only the resources still have the marker.
+            if Marker::find(&stored).is_some() || resources.contains_key(MARKER) {
                 return Err(open_run(stack, &stored).into());
             }
         }
@@ -116,8 +118,10 @@ pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Re
         return take_up(app, aws, &state.id, how).await;
     }
 
-    let Some((state, original)) = Progress::while_busy(app, "Reading the marker", run::recover(aws, &stack_id)).await?
-    else {
+    let gaps = Gaps::default();
+    let found = Progress::while_busy(app, "Reading the marker", run::recover(aws, &stack_id, &gaps)).await?;
+    gaps.into_warnings().iter().fold(Page::for_stderr(), |page, warning| page.warning(warning)).show();
+    let Some((state, original)) = found else {
         let check = app.complete(&format!("cfn-inplace check --stack {}", shell_word(stack)));
         return Ok(Reply::nothing_to_do(&format!(
             "Stack \"{stack}\" has no open run. One that was cut short may have changed a volume all the same, so \

@@ -12,7 +12,7 @@ use super::{Sources, State, Step, preview};
 use crate::aws::{Aws, Instance, Operation, Stack};
 use crate::digest::digest;
 use crate::inspect::{Gaps, Survey, find_stack, same_template};
-use crate::plan::{Action, Baseline, Change, Marker, Outcome, Plan, Stage, check_trustworthy};
+use crate::plan::{Action, Baseline, Change, MARKER, Marker, Outcome, Plan, Stage, check_trustworthy};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
@@ -20,13 +20,13 @@ use crate::template::Template;
 const RECENT_OPERATIONS: usize = 10;
 
 /// The open run of `stack_name`, and its template; or `None` if the stack has none.
-pub async fn recover(aws: &Aws, stack_name: &str) -> Result<Option<(State, Template)>> {
+pub async fn recover(aws: &Aws, stack_name: &str, gaps: &Gaps) -> Result<Option<(State, Template)>> {
     let (stack, recent) = settled_stack(aws, stack_name).await?;
     let last_own = recent.iter().find(|operation| is_own(operation));
-    let stored = aws.template(&stack.id).await?;
+    let stored = current_template(aws, &stack).await?;
     let Some(marker) = Marker::find(&stored) else {
         check_none_stranded(aws, &stack, recent.last().filter(|operation| is_own(operation))).await?;
-        preview::delete_change_sets(aws, &stack.id, |name| name.starts_with("cfn-inplace-"), &Gaps::default()).await?;
+        preview::delete_change_sets(aws, &stack.id, |name| name.starts_with("cfn-inplace-"), gaps).await?;
         return Ok(None);
     };
     let unusable = |reason: String| {
@@ -70,6 +70,25 @@ pub async fn recover(aws: &Aws, stack_name: &str) -> Result<Option<(State, Templ
     };
     locate(&mut state, &original, &stored).map_err(unusable)?;
     Ok(Some((state, original)))
+}
+
+/// GetTemplate can lag. Each stage differs from the one before in whether it has the marker or an instance.
+async fn current_template(aws: &Aws, stack: &Stack) -> Result<String> {
+    let mut looks = 0;
+    loop {
+        let (stored, resources) = tokio::try_join!(aws.template(&stack.id), aws.resources(&stack.id))?;
+        let record = Marker::find(&stored).and_then(|marker| marker.read().ok());
+        let released = record.map(|record| record.plan.recipe.released).unwrap_or_default();
+        let agrees = Template::parse(&stored).is_ok_and(|template| {
+            let mut ids = released.iter().map(String::as_str).chain([MARKER]);
+            ids.all(|id| template.value()["Resources"].get(id).is_some() == resources.contains_key(id))
+        });
+        if agrees || looks == PATIENCE {
+            return Ok(stored);
+        }
+        aws.clock.back_off(looks).await;
+        looks += 1;
+    }
 }
 
 fn is_own(operation: &Operation) -> bool {

@@ -35,7 +35,8 @@ impl<'a> Judge<'a> {
     }
 
     pub fn has_marker(&self) -> bool {
-        text(&self.sandbox.stack(STACK)["template"]).contains(MARKER)
+        let stack = self.sandbox.stack(STACK);
+        text(&stack["template"]).contains(MARKER) || !stack["resources"][MARKER].is_null()
     }
 
     /// Whether the stack says all that the scenario asks for.

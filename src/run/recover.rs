@@ -21,6 +21,17 @@ const RECENT_OPERATIONS: usize = 10;
 
 /// The open run of `stack_name`, and its template; or `None` if the stack has none.
 pub async fn recover(aws: &Aws, stack_name: &str, gaps: &Gaps) -> Result<Option<(State, Template)>> {
+    // One read that lags makes a sound marker look false.
+    for looks in 0..PATIENCE {
+        match rebuild(aws, stack_name, gaps).await {
+            Err(error) if Problem::code_of(&error) == Some(Code::BadState) => aws.clock.back_off(looks).await,
+            found => return found,
+        }
+    }
+    rebuild(aws, stack_name, gaps).await
+}
+
+async fn rebuild(aws: &Aws, stack_name: &str, gaps: &Gaps) -> Result<Option<(State, Template)>> {
     let (stack, recent) = settled_stack(aws, stack_name).await?;
     let last_own = recent.iter().find(|operation| is_own(operation));
     let stored = current_template(aws, &stack).await?;

@@ -169,6 +169,7 @@ fn play(sandbox: &Sandbox, case: &Case) -> (End, bool) {
         history.struck.extend(&struck);
         let code = reply.as_ref().and_then(|reply| reply["exit_code"].as_u64());
         let reply = reply.unwrap_or_default();
+        history.traceless |= line.starts_with("recover") && reply["status"] == "nothing_to_do";
         let is_hindered = !struck.iter().all(|effect| effect.passes());
         let never_began = reply["run"].is_null() && code != Some(0);
         if matches!(code, None | Some(4)) || never_began {
@@ -180,7 +181,6 @@ fn play(sandbox: &Sandbox, case: &Case) -> (End, bool) {
             line = next_command(&operator, round.recovery, &reply, &mut history);
         } else if reply["status"] == "nothing_to_do" && !line.starts_with(&start) && !operator.judge.looks_finished() {
             assert!(!operator.judge.has_marker(), "there is nothing to do, and the marker is in the stack");
-            history.traceless |= line.starts_with("recover");
             // A modification under way is a refusal, so the operator waits for it.
             sandbox.settle();
             // EC2 would make a new run wait for its snapshot, and the lost run's serves as well.

@@ -181,3 +181,21 @@ fn a_busy_stack_refuses_an_update_and_a_deleted_one_takes_its_instance_along() {
         sandbox.cfn("DescribeStacks", &[("StackName", "web")]).error().ends_with("Stack with id web does not exist")
     );
 }
+
+#[test]
+fn a_policy_may_name_only_what_the_template_has() {
+    let handle = "  Extra: {Type: 'AWS::CloudFormation::WaitConditionHandle'}\n";
+    let (with, without) = (server(8) + handle, server(8));
+    let (sandbox, _) = deployed(&with);
+    let naming = |id: &str| {
+        format!(
+            r#"{{"Statement": [{{"Effect": "Allow", "Action": "Update:*", "Principal": "*", "Resource": "LogicalResourceId/{id}"}}]}}"#
+        )
+    };
+    let set = |id| sandbox.cfn("SetStackPolicy", &[("StackName", "web"), ("StackPolicyBody", &naming(id))]);
+    assert!(set("Absent").error().contains("Unknown logical id"));
+    let temporary = sandbox.try_deploy("web", &without, &[], &[("StackPolicyDuringUpdateBody", &naming("Extra"))]);
+    assert!(temporary.unwrap_err().contains("Unknown logical id"));
+    set("Extra").ok();
+    assert!(sandbox.try_deploy("web", &without, &[], &[]).unwrap_err().contains("existing stack policy"));
+}

@@ -146,7 +146,9 @@ pub async fn delete_change_sets(
 ) -> AwsResult<()> {
     const LEFT: &str = "a change set whose name starts with cfn-inplace may be left behind";
     for found in gaps.tolerate(aws.change_sets(stack_id).await, LEFT)?.unwrap_or_default() {
-        if chosen(&found.name) && !found.execution_status.starts_with("EXECUTE") {
+        // One that is obsolete can be of no use to any run.
+        let is_spent = found.name.starts_with("cfn-inplace-") && found.execution_status == "OBSOLETE";
+        if (chosen(&found.name) || is_spent) && !found.execution_status.starts_with("EXECUTE") {
             ready(aws, stack_id, &found.id).await.ok();
             gaps.tolerate(aws.delete_change_set(stack_id, &found.id).await, LEFT)?;
         }

@@ -184,8 +184,8 @@ fn progress(plan: &Plan, survey: &Survey) -> Progress {
     let direct = plan.changes.iter().filter(|change| change.is_direct());
     let uploads = plan.stages().into_iter().filter(|_| plan.options.bucket.is_some());
     Progress {
-        // Far above any number that the lost state can have reached, and different at each recovery.
-        attempts: u32::try_from(Utc::now().timestamp_millis() / 100 % 1_000_000_000).unwrap_or_default() + 1000,
+        // Far from any number that the lost state or another recovery has used. A change set is found again by its name.
+        attempts: uuid::Uuid::new_v4().as_fields().0 % 1_000_000_000 + 1000,
         operated: true,
         policy_swapped: plan.stand_in_policy().is_some(),
         outcome: plan.recipe.untouched(),

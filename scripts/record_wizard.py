@@ -22,7 +22,7 @@ PATIENCE_SECONDS = 60
 # What to wait for, and what to type then.
 ANSWERS = [
     ("? Stack", "\r"),
-    ("? Volume", "xvda\r"),
+    ("? Task", "xvda\r"),
     ("? New size", "40\r"),
     ("? Type", "\r"),
     ("through SSM?", "y\r"),

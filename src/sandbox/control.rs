@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use chrono::TimeDelta;
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -63,6 +63,7 @@ enum Command {
         instance_type: Option<String>,
         user_data: Option<String>,
         monitoring: Option<bool>,
+        launch_time: Option<DateTime<Utc>>,
     },
     Guest {
         id: String,
@@ -141,8 +142,10 @@ impl World {
                 rigging.hold_optimizing = hold_optimizing.unwrap_or(rigging.hold_optimizing);
                 rigging.fail_next = fail_next.unwrap_or(rigging.fail_next);
             }
-            Command::Drift { id, instance_type, user_data, monitoring } => {
-                let attributes = &mut self.ec2.living(&id)?.attributes;
+            Command::Drift { id, instance_type, user_data, monitoring, launch_time } => {
+                let instance = self.ec2.living(&id)?;
+                instance.launch_time = launch_time.unwrap_or(instance.launch_time);
+                let attributes = &mut instance.attributes;
                 attributes.instance_type = instance_type.unwrap_or_else(|| attributes.instance_type.clone());
                 attributes.user_data = user_data.or(attributes.user_data.take());
                 attributes.monitoring = monitoring.unwrap_or(attributes.monitoring);

@@ -65,6 +65,8 @@ impl Request {
         let action = match (head.method.as_str(), bucket.is_empty(), key.is_empty()) {
             ("GET", true, _) => "ListBuckets",
             ("GET", _, true) if params.get("location").is_some() => "GetBucketLocation",
+            ("GET", _, true) if params.get("encryption").is_some() => "GetBucketEncryption",
+            ("GET", _, true) if params.get("list-type") == Some("2") => "ListObjectsV2",
             _ if !params.0.is_empty() => "Unsupported",
             ("PUT", _, true) => "CreateBucket",
             ("HEAD", _, true) => "HeadBucket",

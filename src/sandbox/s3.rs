@@ -1,4 +1,4 @@
-//! S3, as far as templates need it.
+//! S3, as far as templates and the assets of the CDK and SAM need it.
 
 use std::collections::BTreeMap;
 
@@ -12,6 +12,18 @@ pub struct Bucket {
     pub owner: Scope,
     created: String,
     pub objects: BTreeMap<String, Vec<u8>>,
+}
+
+impl Bucket {
+    /// All on one page.
+    fn list(&self, params: &Params) -> Reply {
+        let prefix = params.get("prefix").unwrap_or_default();
+        let listed = self.objects.iter().filter(|(key, _)| key.starts_with(prefix));
+        let contents: Vec<Value> = listed.map(|(key, body)| json!({"Key": key, "Size": body.len()})).collect();
+        let mut fields = vec![("KeyCount", json!(contents.len())), ("IsTruncated", json!(false))];
+        fields.extend(contents.into_iter().map(|object| ("Contents", object)));
+        Reply::flat_xml("ListBucketResult", &fields)
+    }
 }
 
 impl World {
@@ -40,6 +52,12 @@ impl World {
             "HeadBucket" => empty(200).header("x-amz-bucket-region", &region),
             // DOC: us-east-1 has no location constraint.
             "GetBucketLocation" => Reply::xml(200, "LocationConstraint", "", &region.replace("us-east-1", "").into()),
+            // DOC: every bucket has at least this default.
+            "GetBucketEncryption" => {
+                let rule = json!({"Rule": {"ApplyServerSideEncryptionByDefault": {"SSEAlgorithm": "AES256"}}});
+                Reply::xml(200, "ServerSideEncryptionConfiguration", "", &rule)
+            }
+            "ListObjectsV2" => bucket.list(params),
             "PutObject" => {
                 bucket.objects.insert(key.into(), body.to_vec());
                 empty(200).header("etag", &format!("\"{}\"", digest(&String::from_utf8_lossy(body), 32)))
@@ -69,7 +87,7 @@ impl World {
         Reply::xml(200, "ListAllMyBucketsResult", "Bucket", &json!({"Buckets": buckets, "Owner": owner}))
     }
 
-    fn create_bucket(&mut self, name: &str) -> ApiResult<()> {
+    pub fn create_bucket(&mut self, name: &str) -> ApiResult<()> {
         if let Some(bucket) = self.buckets.get(name) {
             let ours = bucket.owner.account == self.scope.account;
             let code = if ours { "BucketAlreadyOwnedByYou" } else { "BucketAlreadyExists" };

@@ -84,7 +84,14 @@ pub const VOLUME_READS: Switch = Switch {
     question: "Does DescribeVolumes show new values when the modification reaches optimizing, before, or a read later?",
 };
 
-const ALL: [&Switch; 13] = [
+// Omitted: RECORDED, boto3#4178. Given: the CDK reads it there to recognise a deployment with no changes.
+pub const REASON_WITH_VALUES: Switch = Switch {
+    name: "reason_with_values",
+    positions: &["given", "omitted"],
+    question: "Does a failed change set give its StatusReason when it is described with IncludePropertyValues?",
+};
+
+const ALL: [&Switch; 14] = [
     &SWAP_PREVIEW,
     &SWAP_EXECUTION,
     &GET_ATT,
@@ -98,6 +105,7 @@ const ALL: [&Switch; 13] = [
     &IMPORT_ROLLBACK_EXIT,
     &LAUNCH_TEMPLATE_SETTINGS,
     &VOLUME_READS,
+    &REASON_WITH_VALUES,
 ];
 
 #[derive(Default)]

@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 use super::request::{Params, Request, Service};
 
+const XML_DECLARATION: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
+
 pub type ApiResult<T = Value> = Result<T, ApiError>;
 
 #[derive(Clone, Debug)]
@@ -58,9 +60,16 @@ impl Reply {
 
     /// An XML document whose list entries are called `entry`.
     pub fn xml(status: u16, root: &str, entry: &str, content: &Value) -> Self {
-        let mut body = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
+        let mut body = String::from(XML_DECLARATION);
         write_element(&mut body, root, entry, content);
         Self::new(status, "text/xml", body)
+    }
+
+    /// An XML document whose elements may repeat, with no list around them.
+    pub fn flat_xml(root: &str, fields: &[(&str, Value)]) -> Self {
+        let mut body = format!("{XML_DECLARATION}<{root}>");
+        fields.iter().for_each(|(name, content)| write_element(&mut body, name, "", content));
+        Self::new(200, "text/xml", format!("{body}</{root}>"))
     }
 
     pub fn success(request: &Request, id: &str, mut result: Value) -> Self {

@@ -15,7 +15,7 @@ use super::request::{Params, Request, Service};
 use super::s3::Bucket;
 use super::ssm::Ssm;
 use super::switches::Switches;
-use super::wire::{ApiError, ApiResult, Reply};
+use super::wire::{ApiError, ApiResult, Reply, timestamp};
 use super::{REGION, Timing};
 
 /// An account in a region.
@@ -150,6 +150,14 @@ impl World {
             Service::S3 => return self.call_s3(action, params, &request.body),
             Service::Sts if action == "GetCallerIdentity" => {
                 json!({"Account": self.scope.account, "Arn": self.scope.caller(), "UserId": "AIDASANDBOX"})
+            }
+            // The CDK assumes its bootstrap roles. Here a role has all that its caller has.
+            Service::Sts if action == "AssumeRole" => {
+                let expiration = timestamp(self.now + TimeDelta::hours(1));
+                let key = format!("ASIA{}", params.require("RoleArn")?.split(':').nth(4).unwrap_or_default());
+                json!({"Credentials": {
+                    "AccessKeyId": key, "SecretAccessKey": "sandbox", "SessionToken": "sandbox", "Expiration": expiration,
+                }})
             }
             Service::Sts => return Err(ApiError::unknown_action(action)),
         };

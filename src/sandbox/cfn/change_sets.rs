@@ -11,7 +11,7 @@ use super::preview::Row;
 use super::stacks::{NO_UPDATES, check_name};
 use super::{CloudFormation, Deployment, Stack, page};
 use crate::sandbox::request::Params;
-use crate::sandbox::switches::OTHER_CHANGE_SETS;
+use crate::sandbox::switches::{OTHER_CHANGE_SETS, REASON_WITH_VALUES};
 use crate::sandbox::timing::Wait;
 use crate::sandbox::wire::{ApiError, ApiResult, timestamp};
 use crate::sandbox::world::World;
@@ -146,7 +146,11 @@ impl World {
         };
         let id = self.scope.arn("cloudformation", &format!("changeSet/{name}/{}", uuid::Uuid::new_v4()));
         let answer = json!({"Id": id, "StackId": stack.id});
-        self.cfn.stacks.extend(blank);
+        if let Some(blank) = blank {
+            self.cfn.stacks.push(blank);
+            // A stack's first event (RECORDED, event lists that users pasted).
+            self.set_status(at, "REVIEW_IN_PROGRESS", Some("User Initiated"));
+        }
         self.cfn.change_sets.push(ChangeSet {
             id,
             name: name.into(),
@@ -186,8 +190,7 @@ impl World {
         answer["Description"] = json!(set.request.get("Description"));
         answer["Changes"] = changes.into();
         answer["NextToken"] = next.into();
-        // RECORDED, boto3#4178.
-        if with_values {
+        if with_values && self.switches.is(&REASON_WITH_VALUES, "omitted") {
             answer["StatusReason"] = Value::Null;
         }
         set.wait.see();

@@ -64,7 +64,7 @@ impl Stack {
         answer["RoleARN"] = json!(self.deployed.role);
         answer["ChangeSetId"] = json!(self.change_set);
         answer["DisableRollback"] = false.into();
-        answer["EnableTerminationProtection"] = false.into();
+        answer["EnableTerminationProtection"] = self.termination_protection.into();
         answer
     }
 

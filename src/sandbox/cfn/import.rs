@@ -10,6 +10,9 @@ use crate::sandbox::resources::schema;
 use crate::sandbox::switches::{IMPORT_INTO_CHILD, IMPORT_UNDER_TRANSFORM};
 use crate::sandbox::world::World;
 
+/// DOC, the API model.
+const MOST_IMPORTS: usize = 200;
+
 /// Physical ids by logical id.
 pub type Imports = BTreeMap<String, String>;
 
@@ -122,6 +125,9 @@ fn read_imports(new: &Deployment, params: &Params) -> Result<Imports, String> {
         if imports.insert(name.into(), id).is_some() {
             return Err("Every resource to import must have unique LogicalResourceId".into());
         }
+    }
+    if imports.len() > MOST_IMPORTS {
+        return Err(format!("Member must have length less than or equal to {MOST_IMPORTS}: resourcesToImport"));
     }
     if imports.is_empty() { Err("Must Provide at least one resource to import".into()) } else { Ok(imports) }
 }

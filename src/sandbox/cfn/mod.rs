@@ -52,6 +52,7 @@ pub struct Stack {
     /// The exports that it uses.
     imports: BTreeSet<String>,
     policy: Option<String>,
+    termination_protection: bool,
     pub family: Option<Family>,
     /// Oldest first.
     events: Vec<Event>,
@@ -173,6 +174,7 @@ impl World {
             "UpdateStack" => self.call_update_stack(params),
             "DeleteStack" => self.call_delete_stack(params),
             "ContinueUpdateRollback" | "RollbackStack" => self.resume_rollback(action, params),
+            "UpdateTerminationProtection" => self.update_termination_protection(params),
             "SetStackPolicy" => self.set_stack_policy(params),
             "GetStackPolicy" => self.get_stack_policy(params),
             "CreateChangeSet" => self.create_change_set(params),

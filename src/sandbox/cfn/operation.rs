@@ -305,7 +305,7 @@ impl World {
         self.set_status(at, status, None);
     }
 
-    fn set_status(&mut self, at: usize, status: &str, reason: Option<&str>) {
+    pub(super) fn set_status(&mut self, at: usize, status: &str, reason: Option<&str>) {
         let stack = &mut self.cfn.stacks[at];
         (stack.status, stack.reason) = (status.into(), reason.map(String::from));
         let (name, id) = (stack.name.clone(), stack.id.clone());

@@ -86,6 +86,7 @@ impl World {
             outputs: Default::default(),
             imports: Default::default(),
             policy: None,
+            termination_protection: false,
             family,
             events: Vec::new(),
             operation: None,
@@ -104,6 +105,7 @@ impl World {
         let mut stack = self.blank_stack(params.require("StackName")?, family)?;
         let deployment = self.submit(&stack, params, false)?;
         stack.policy = read_policy(params, "StackPolicyBody")?;
+        stack.termination_protection = params.flag("EnableTerminationProtection");
         stack.spend_token(params);
         self.cfn.stacks.push(stack);
         let at = self.cfn.stacks.len() - 1;
@@ -138,10 +140,20 @@ impl World {
         Ok(())
     }
 
+    pub(super) fn update_termination_protection(&mut self, params: &Params) -> ApiResult {
+        let at = self.cfn.named_in(params)?;
+        self.cfn.stacks[at].termination_protection = params.flag("EnableTerminationProtection");
+        Ok(json!({"StackId": self.cfn.stacks[at].id}))
+    }
+
     /// Deleting a stack that does not exist succeeds (DOC).
     pub(super) fn call_delete_stack(&mut self, params: &Params) -> ApiResult {
         if let Ok(at) = self.cfn.find(params.require("StackName")?) {
-            let Stack { name, status, .. } = &self.cfn.stacks[at];
+            let Stack { name, status, termination_protection, .. } = &self.cfn.stacks[at];
+            if *termination_protection {
+                let message = format!("Stack [{name}] cannot be deleted while TerminationProtection is enabled");
+                return Err(ApiError::validation(message));
+            }
             if status.ends_with("_IN_PROGRESS")
                 && !["CREATE", "DELETE", "REVIEW"].iter().any(|kind| status.starts_with(kind))
             {

@@ -35,6 +35,9 @@ impl World {
             _ if properties[name].is_string() => properties[name].clone(),
             ("AWS::EC2::Subnet", "AvailabilityZone") => self.subnet(id).zone.into(),
             ("AWS::EC2::Subnet", "SubnetId") | ("AWS::EC2::VPC", "VpcId") | (_, "Id") => id.into(),
+            ("AWS::S3::Bucket", "RegionalDomainName") => {
+                format!("{id}.s3.{}.{}", self.scope.region, self.scope.url_suffix()).into()
+            }
             // Vendors' templates look this up with a custom resource, and use it in their mappings.
             (_, "RootDeviceName") => "/dev/xvda".into(),
             _ if name.ends_with("Arn") => self.scope.arn(&service, &format!("{MADE_UP}/{id}")).into(),

@@ -104,12 +104,13 @@ impl World {
             let index = number(&interface["DeviceIndex"])?.unwrap_or(0);
             let existing = scalar(&interface["NetworkInterfaceId"]).filter(|id| self.ec2.interfaces.contains_key(id));
             let delete_on_termination = existing.is_none();
-            let id = existing.unwrap_or_else(|| {
+            let create = || {
                 let lists = ["GroupSet", "Groups", "SecurityGroupIds", "SecurityGroups"];
                 let groups = lists.iter().flat_map(|name| strings(&interface[*name])).collect();
                 let subnet = interface["SubnetId"].as_str().or(properties["SubnetId"].as_str());
                 self.create_interface(subnet.unwrap_or(DEFAULT_SUBNET), interface["PrivateIpAddress"].as_str(), groups)
-            });
+            };
+            let id = existing.map_or_else(create, Ok)?;
             if let Some(found) = self.ec2.interfaces.get_mut(&id) {
                 if found.attachment.is_some() {
                     return Err(format!("Interface: [{id}] in use."));

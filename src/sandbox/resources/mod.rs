@@ -8,6 +8,7 @@ mod nested;
 mod network;
 pub mod schema;
 mod storage;
+mod stores;
 
 use serde_json::{Map, Value, json};
 
@@ -17,6 +18,8 @@ use super::world::World;
 
 pub const INSTANCE: &str = "AWS::EC2::Instance";
 pub const STACK: &str = "AWS::CloudFormation::Stack";
+const BUCKET: &str = "AWS::S3::Bucket";
+const PARAMETER: &str = "AWS::SSM::Parameter";
 const VOLUME: &str = "AWS::EC2::Volume";
 const LAUNCH_TEMPLATE: &str = "AWS::EC2::LaunchTemplate";
 
@@ -74,6 +77,12 @@ impl World {
                 self.ec2.launch_templates.insert(id.clone(), LaunchTemplate { name, versions });
                 Ok(id)
             }
+            BUCKET => self.create_bucket_resource(subject),
+            PARAMETER => {
+                let name = self.inert_id(subject);
+                self.store_parameter_resource(subject, &name);
+                Ok(name)
+            }
             _ => Ok(self.create_network_resource(subject)?.unwrap_or_else(|| self.inert_id(subject))),
         }
     }
@@ -90,6 +99,10 @@ impl World {
                 self.ec2.launch_templates.get_mut(id).into_iter().for_each(|found| found.versions.push(data.clone()));
                 Ok(())
             }
+            PARAMETER => {
+                self.store_parameter_resource(subject, id);
+                Ok(())
+            }
             _ => self.update_network_resource(subject, id),
         }
     }
@@ -102,6 +115,8 @@ impl World {
             VOLUME if self.ec2.volumes.contains_key(id) => self.delete_volume(id)?,
             "AWS::EC2::VolumeAttachment" => self.delete_volume_attachment(subject),
             LAUNCH_TEMPLATE => drop(self.ec2.launch_templates.remove(id)),
+            BUCKET => self.delete_bucket_resource(id)?,
+            PARAMETER => drop(self.ssm.parameters.remove(id)),
             _ => self.delete_network_resource(subject, id)?,
         }
         Ok(())

@@ -38,7 +38,7 @@ impl World {
             }
             INTERFACE => {
                 let groups = strings(&subject.properties["GroupSet"]);
-                self.create_interface(subject.require("SubnetId")?, subject.text("PrivateIpAddress"), groups)
+                self.create_interface(subject.require("SubnetId")?, subject.text("PrivateIpAddress"), groups)?
             }
             INTERFACE_ATTACHMENT => {
                 let instance = subject.require("InstanceId")?;

@@ -17,6 +17,8 @@ mod problem;
 mod run;
 #[cfg(feature = "sandbox")]
 mod sandbox;
+mod schema;
+mod source;
 mod template;
 mod workflow;
 

@@ -40,6 +40,7 @@ pub enum Code {
     RunLocked,
     RunNotFound,
     RunOpen,
+    SharedTemplate,
     Shrink,
     StackBroken,
     StackBusy,

@@ -23,6 +23,10 @@ steps:
         when: stack
         actions: [cloudformation:GetStackPolicy, cloudformation:DetectStackResourceDrift, cloudformation:ListChangeSets,
                   cloudformation:CreateChangeSet, cloudformation:DescribeChangeSet, cloudformation:DeleteChangeSet]
+      # To find the other stacks that use the template. Without these, the plan says that it could not look.
+      - on: any
+        when: stack
+        actions: [cloudformation:DescribeStacks, cloudformation:ListStacks, cloudformation:GetTemplate]
       - { on: transform, when: stack, actions: [cloudformation:CreateChangeSet] }
       # From DescribeInstanceAttribute on, these are also what CloudFormation reads when it imports an instance.
       - on: any
@@ -61,11 +65,11 @@ steps:
       expected. The update then goes under a temporary policy that lets CloudFormation replace nothing.
     cli: &update |
       aws cloudformation create-change-set --stack-name "$STACK" --change-set-name "$PREVIEW" "$(template {{stage}})" \
-        --parameters "$(parameters)" --capabilities CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND
+        --parameters "$(parameters{{values}})" --capabilities CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND
       gate {{expected}}
       delete_preview
       aws cloudformation update-stack --stack-name "$STACK" "$(template {{stage}})" \
-        --parameters "$(parameters)" --capabilities CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND \
+        --parameters "$(parameters{{values}})" --capabilities CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND \
         --stack-policy-during-update-body {{guard}}
       await_stack UPDATE_COMPLETE
     iam: &updating
@@ -80,7 +84,7 @@ steps:
     by_hand: This changes nothing. If it fails, do not go on.
     cli: |
       aws cloudformation create-change-set --stack-name "$STACK" --change-set-name "$PREVIEW" "$(template trial)" \
-        --parameters "$(parameters)" --capabilities CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND \
+        --parameters "$(parameters{{values}})" --capabilities CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND \
         --change-set-type IMPORT --resources-to-import "$(imports {{imports}})"
       expect_importable
   release:

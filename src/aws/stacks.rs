@@ -12,6 +12,7 @@ pub struct Stack {
     pub id: String,
     pub name: String,
     pub status: String,
+    pub description: String,
     /// `NoEcho` values read as asterisks, and an SSM-typed parameter's value is its key.
     pub parameters: BTreeMap<String, String>,
     /// What the SSM-typed parameters resolved to in the last operation.
@@ -152,6 +153,7 @@ fn stack(raw: &types::Stack) -> Stack {
         id: text(raw.stack_id()),
         name: text(raw.stack_name()),
         status: word(raw.stack_status()),
+        description: text(raw.description()),
         parameters: raw.parameters().iter().map(|p| (text(p.parameter_key()), text(p.parameter_value()))).collect(),
         resolved: resolved_values(raw.parameters()),
         outputs: outputs().map(|(key, output)| (key, text(output.output_value()))).collect(),

@@ -6,13 +6,13 @@ use serde_json::Value;
 
 use super::finding::{Finding, Rule, Verdict};
 use super::resolve::{Fate, Resolver};
-use super::schema::{self, DOCUMENT, create_only, is_unpredictable};
 use super::side::Side;
 use super::symbol::{is_known, show};
 use super::{Checked, Live, kind};
 use crate::aws::Instance;
 use crate::inspect::{INSTANCE, LAUNCH_TEMPLATE};
 use crate::problem::shell_word;
+use crate::schema::{self, DOCUMENT, create_only, is_unpredictable};
 use crate::template::{Path, Segment, dynamic_references, mangle, parameters_behind, references};
 
 /// Their values may be long, or secret.

@@ -3,7 +3,7 @@
 use super::comparison::{Comparison, Pair};
 use super::finding::{Rule, Verdict};
 use super::kind;
-use super::schema::{DOCUMENT, VERSIONED};
+use crate::schema::{DOCUMENT, VERSIONED};
 use crate::template::{Edit, path};
 
 const NEW_VERSION: &str = "NewVersion";

@@ -5,11 +5,11 @@ use serde_json::Value;
 use super::comparison::{Comparison, Pair};
 use super::finding::{Finding, Rule, Verdict};
 use super::resolve::Fate;
-use super::schema::{INTERRUPTING, create_only};
 use super::side::Side;
 use super::symbol::{is_known, known_text, label};
 use crate::inspect::INSTANCE;
 use crate::problem::shell_word;
+use crate::schema::{INTERRUPTING, create_only};
 use crate::template::intrinsic::items;
 use crate::template::{Path, Segment, differences, dynamic_references, parameters_behind, path};
 

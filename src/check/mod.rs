@@ -9,18 +9,17 @@ mod instance;
 mod launch;
 mod lifecycle;
 mod resolve;
-mod schema;
 mod side;
 mod symbol;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use finding::{Finding, Rule, Severity};
-pub use schema::DOCUMENT;
 pub use side::{Input, SsmParameters, Values};
 
 use crate::aws::LaunchSource;
 use crate::inspect::{Deployed, INSTANCE, NESTED_STACK, Settings};
+use crate::schema;
 use crate::template::Edit;
 use comparison::Comparison;
 use finding::Verdict;

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
-use super::schema::create_only;
 use super::symbol::symbol;
 use crate::aws::SsmParameter;
 use crate::inspect::{Deployed, INSTANCE};
-use crate::problem::{Code, Problem};
+use crate::problem::Problem;
+use crate::schema::create_only;
+use crate::source::no_such_parameter;
 use crate::template::{
-    Scope, Template, dynamic_references, expand_loops, is_from_ssm, is_secret, parameters_behind, references,
-    scalar_text,
+    Scope, Template, default_of, dynamic_references, expand_loops, is_from_ssm, is_secret, parameters_behind,
+    references,
 };
 
 /// Parameter values by name.
@@ -25,6 +26,8 @@ pub struct Input {
     pub template: Template,
     pub file: Option<String>,
     pub given: Values,
+    /// The parameters that are given a value which only the deploying tool can work out.
+    pub unknown: BTreeSet<String>,
 }
 
 pub struct Side {
@@ -53,10 +56,7 @@ impl Input {
     }
 
     fn default_of(&self, name: &str) -> Option<String> {
-        match &self.template.value()["Parameters"][name]["Default"] {
-            Value::Array(items) => Some(items.iter().filter_map(scalar_text).collect::<Vec<_>>().join(",")),
-            other => scalar_text(other),
-        }
+        default_of(&self.template.value()["Parameters"][name])
     }
 
     fn secrets(&self) -> impl Iterator<Item = String> {
@@ -67,11 +67,12 @@ impl Input {
     pub fn check_declares(&self, names: &Values) -> Result<(), Problem> {
         let declared = &self.template.value()["Parameters"];
         let Some(unknown) = names.keys().find(|name| declared.get(name).is_none()) else { return Ok(()) };
-        let names: Vec<_> = self.parameters().map(|(name, _)| name.as_str()).collect();
-        let file = self.file.as_deref().unwrap_or("the deployed template");
-        Err(Problem::new(Code::Usage, format!("{file} has no parameter {unknown}"))
-            .details((!names.is_empty()).then(|| format!("Its parameters: {}", names.join(", "))))
-            .hint("Correct the name, or leave it out."))
+        Err(no_such_parameter(self.file.as_deref().unwrap_or("the deployed template"), self.template.value(), unknown))
+    }
+
+    fn unsure_of_unknown(&self) -> Values {
+        let reason = |name: &String| format!("Another tool works out the value of {name}. Give it with `--parameter`.");
+        self.unknown.iter().map(|name| (name.clone(), reason(name))).collect()
     }
 
     /// The values of its next deployment to a stack. What is not given stays, unless its `Default` was edited and
@@ -85,7 +86,7 @@ impl Input {
                 return None;
             }
             let follows_default = previous.is_none_or(|value| before.default_of(name).as_ref() == Some(value));
-            let default = self.default_of(name).filter(|_| follows_default);
+            let default = self.default_of(name).filter(|_| follows_default && !self.unknown.contains(name));
             self.given.get(name).cloned().or(default).or(previous.cloned())
         };
         self.parameters().filter_map(|(name, _)| Some((name.clone(), value(name)?))).collect()
@@ -114,6 +115,7 @@ impl Input {
                 format!("{name} is not given, and falls back to its Default unless it keeps its previous value."),
             );
         }
+        unsure.extend(self.unsure_of_unknown());
         unsure
     }
 
@@ -122,13 +124,14 @@ impl Input {
         let differing = self.values_over(deployed).into_iter().filter(|(name, value)| {
             self.file.is_some()
                 && !self.given.contains_key(name)
+                && !self.unknown.contains(name)
                 && self.default_of(name).is_some_and(|it| it != *value)
         });
         differing.map(|(name, _)| name)
     }
 
     pub fn of(deployed: &Deployed) -> Self {
-        Self { template: deployed.template.clone(), file: None, given: Values::new() }
+        Self { template: deployed.template.clone(), file: None, given: Values::new(), unknown: BTreeSet::new() }
     }
 
     /// The SSM parameters to read for a comparison with `deployed`.
@@ -156,8 +159,9 @@ impl Side {
     /// Without AWS, a parameter has its given value, or else its `Default`.
     pub fn offline(old: Input, new: Input, region: Option<&str>) -> [Self; 2] {
         let secrets: BTreeSet<_> = old.secrets().chain(new.secrets()).collect();
-        [old, new].map(|input| {
-            let defaults = input.parameters().filter(|(name, _)| !input.given.contains_key(*name));
+        let [old, new] = [old, new].map(|input| {
+            let is_left_out = |name: &String| !input.given.contains_key(name) && !input.unknown.contains(name);
+            let defaults = input.parameters().filter(|(name, _)| is_left_out(name));
             let mut values: Values =
                 defaults.filter_map(|(name, _)| Some((name.clone(), input.default_of(name)?))).collect();
             let assumed = values.keys().cloned().collect();
@@ -169,7 +173,8 @@ impl Side {
             values.extend(region.map(|region| ("AWS::Region".to_owned(), region.to_owned())));
             let scope = Scope { parameters: values, ..Scope::default() };
             Self { assumed, secrets: secrets.clone(), ssm_keys, ..Self::new(input, scope) }
-        })
+        });
+        [old, Self { unsure: new.input.unsure_of_unknown(), ..new }]
     }
 
     /// The stack as it was deployed, and as `new` would deploy it now.

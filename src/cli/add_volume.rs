@@ -3,9 +3,10 @@
 use anyhow::Result;
 
 use super::app::App;
-use super::carry_out::{Job, SourceArgs, StackArgs, switched_on, with_values};
+use super::carry_out::{Job, StackArgs, switched_on, with_values};
 use super::reply::Reply;
 use super::resize::parse_type;
+use super::sources::SourceArgs;
 use super::{prompt, wizard};
 use crate::aws::Aws;
 use crate::ebs::{self, Size, Spec};
@@ -64,14 +65,14 @@ fn parse_absolute_size(text: &str) -> Result<u32, String> {
     }
 }
 
-pub async fn run(app: &App, args: Args) -> Result<Reply> {
+pub async fn run(app: &App, mut args: Args) -> Result<Reply> {
     args.files.read()?;
     let aws = app.connect().await?;
     add_volume(app, &aws, &wizard::survey(app, &aws, args.stack.as_deref()).await?, args).await
 }
 
 pub async fn add_volume(app: &App, aws: &Aws, survey: &Survey, args: Args) -> Result<Reply> {
-    let mut job = Job { app, aws, stack: args.stack_args.clone(), files: args.files.clone() };
+    let mut job = Job::new(app, aws, args.stack_args.clone(), args.files.clone());
     job.check_no_open_run(survey).await?;
     let logical_id = wizard::instance(app, survey, args.resource.clone())?;
     let volume_type = args.volume_type.clone().unwrap_or("gp3".to_owned());

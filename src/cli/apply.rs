@@ -1,19 +1,18 @@
 //! `apply`: deploy an edited template, with the instance alive.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::app::App;
-use super::carry_out::{Job, SourceArgs, StackArgs, switched_on};
+use super::carry_out::{Job, StackArgs, switched_on};
 use super::reply::Reply;
-use super::sources::{assignments, read_parameters, read_template};
+use super::sources::{Parameters, SourceArgs, assignments, read_template, without_aliases};
 use super::wizard;
 use crate::inspect::with_characters_from;
 use crate::plan::{self, Options};
 use crate::problem::{Code, Problem, shell_word};
-use crate::template::is_secret;
+use crate::template::{Template, is_secret};
 
 /// Deploy a template with changed volumes, added disks or other security groups, and keep the instance.
 #[derive(clap::Args)]
@@ -28,9 +27,12 @@ pub struct Args {
     /// A parameter's new value. Can be repeated. One that is at its Default follows a new Default
     #[arg(long, value_name = "KEY=VALUE")]
     parameter: Vec<String>,
-    /// New values in the AWS CLI, CodePipeline or Key=Value form
+    /// New values, in any form that `resize` takes
     #[arg(long, value_name = "FILE")]
     parameters_file: Option<PathBuf>,
+    /// This stack's environment in a samconfig file [default: default]
+    #[arg(long, value_name = "NAME", requires = "parameters_file")]
+    config_env: Option<String>,
     /// Snapshot each volume that changes, first
     #[arg(long)]
     snapshot: bool,
@@ -45,25 +47,36 @@ pub struct Args {
 }
 
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
-    let (_, new) = read_template(&args.template)?;
-    let new = new.without_aliases().map_err(|error| {
-        Problem::new(Code::BadTemplate, "the template's aliases cannot be written out").detail(error.to_string())
-    })?;
-    let mut given: BTreeMap<_, _> = args
-        .parameters_file
-        .as_deref()
-        .map(read_parameters)
-        .transpose()?
-        .map(|(_, file)| file.values())
-        .unwrap_or_default();
+    let new = without_aliases(&read_template(&args.template)?.1)?;
+    let file = Parameters::read_if_given(args.parameters_file.as_deref(), args.config_env.as_deref())?;
+    if let Some(file) = &file {
+        check_declared(file, &new)?;
+    }
+    let mut given = file.as_ref().map(|file| file.parsed.values()).unwrap_or_default();
     // A file that is used for every deployment lists secrets too, and those keep their values.
     given.retain(|name, _| !is_secret(&new.value()["Parameters"][name]));
     given.extend(assignments(&args.parameter)?);
 
     let aws = app.connect().await?;
     let survey = wizard::survey(app, &aws, args.stack.as_deref()).await?;
-    let mut job = Job { app, aws: &aws, stack: args.stack_args, files: SourceArgs::default() };
+    let mut job = Job::new(app, &aws, args.stack_args, SourceArgs::default());
     job.check_no_open_run(&survey).await?;
+    let mut warnings = Vec::new();
+    if let Some(file) = &file {
+        file.check_names(&survey.stack)?;
+        let mut unknown = file.unknown(new.value());
+        unknown.retain(|name| !given.contains_key(name) && !is_secret(&new.value()["Parameters"][name]));
+        for name in unknown {
+            let unread = format!("another tool works out the value that {} gives {name}", file.name());
+            let Some(now) = survey.stack.parameters.get(&name) else {
+                return Err(Problem::new(Code::MissingAnswer, unread)
+                    .hint(format!("Give it with `--parameter {name}=VALUE`."))
+                    .into());
+            };
+            warnings.push(format!("{name} keeps the value that the stack has, because {unread}."));
+            given.insert(name, now.clone());
+        }
+    }
     let deployed = with_characters_from(&aws.template(&survey.stack.id).await?, new.text());
     let options = Options {
         snapshot: (args.snapshot || args.grow_filesystem) && !args.no_snapshot,
@@ -71,22 +84,24 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         ..Options::default()
     };
     let logical_ids: Vec<_> = survey.instances.keys().cloned().collect();
-    let proposal = job
+    let mut proposal = job
         .propose(&survey, &logical_ids, deployed.as_ref(), |facts, consent| {
             plan::apply(facts, &new, &given, options.clone(), consent)
         })
         .await?;
     if proposal.plan.changes.is_empty() {
-        return Ok(Reply::nothing_to_do(
-            "Nothing to do: the new template changes no volume, disk or security group. A parameter that the stack has \
-             at another value than its old Default changes only with `--parameter`.",
-        ));
+        let nothing = "Nothing to do: the new template changes no volume, disk or security group. A parameter that the \
+                       stack has at another value than its old Default changes only with `--parameter`.";
+        warnings.insert(0, nothing.to_owned());
+        return Ok(Reply::nothing_to_do(&warnings.join(" ")));
     }
+    proposal.plan.warnings.extend(warnings);
 
     let path = |path: &PathBuf| shell_word(&path.to_string_lossy());
     let mut command =
         format!("cfn-inplace apply --stack {} --template {}", shell_word(&survey.stack.name), path(&args.template));
     command.extend(args.parameters_file.iter().map(|file| format!(" --parameters-file {}", path(file))));
+    command.extend(args.config_env.iter().map(|name| format!(" --config-env {}", shell_word(name))));
     command.extend(args.parameter.iter().map(|pair| format!(" --parameter {}", shell_word(pair))));
     command += &switched_on(&[
         ("--snapshot", args.snapshot),
@@ -94,4 +109,15 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         ("--no-snapshot", args.no_snapshot),
     ]);
     job.carry_out(proposal, &survey, command).await
+}
+
+/// A misspelt key would otherwise leave its change out in silence.
+fn check_declared(file: &Parameters, template: &Template) -> Result<(), Problem> {
+    let undeclared = file.undeclared(template.value());
+    if undeclared.is_empty() {
+        return Ok(());
+    }
+    Err(Problem::new(Code::Usage, "the new template has no parameter for a key of the parameters file")
+        .details(undeclared)
+        .hint("Correct that key, or take it out."))
 }

@@ -4,6 +4,7 @@ mod report;
 mod sarif;
 mod stacks;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -11,12 +12,13 @@ use anyhow::Result;
 use super::app::App;
 use super::page::unified_diff;
 use super::reply::Reply;
-use super::sources::{assignments, bad_file, read_parameters, read_template};
+use super::sources::{Parameters, assignments, bad_file, read_template};
 use crate::check::{Baseline, Input, Rule, Values, check};
 use crate::files::TextFile;
-use crate::inspect::Survey;
+use crate::inspect::{Deployed, Survey};
 use crate::plan::edited;
 use crate::problem::{Code, Problem};
+use crate::source::check_is_not_generated;
 use report::Fix;
 pub use report::Report;
 
@@ -45,9 +47,12 @@ pub struct Args {
     /// A value that the deployment passes. Can be repeated
     #[arg(long, value_name = "KEY=VALUE", help_heading = "Parameters")]
     parameter: Vec<String>,
-    /// Such values in the AWS CLI, CodePipeline or Key=Value form
+    /// Such values, in any form that `resize` takes
     #[arg(long, value_name = "FILE", help_heading = "Parameters")]
     parameters_file: Option<PathBuf>,
+    /// The environment to read in a samconfig file [default: default]
+    #[arg(long, value_name = "NAME", requires = "parameters_file", help_heading = "Parameters")]
+    config_env: Option<String>,
     /// A value that the earlier template had. Can be repeated [default: the same as the new one is given]
     #[arg(long, value_name = "KEY=VALUE", requires = "against", help_heading = "Parameters")]
     against_parameter: Vec<String>,
@@ -92,24 +97,28 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
             .hint("Give `--template NEW --against OLD`, `--template NEW --stack S`, `--stack S` or `--all-stacks`.")
             .into());
     }
-    let flagged = assignments(&args.parameter)?;
-    let given = values(args.parameters_file.as_deref(), &flagged)?;
-    let file = args.template.as_deref().map(|path| read_input(path, given.clone())).transpose()?;
-    file.iter().try_for_each(|(_, input)| input.check_declares(&flagged))?;
+    let passed = Passed::read(args.parameters_file.as_deref(), &args.parameter, &args)?;
+    let file = args.template.as_deref().map(|path| read_input(path, &passed)).transpose()?;
+    if args.fix && !args.dry_run {
+        args.template.as_deref().map(check_is_not_generated).transpose()?;
+    }
 
     let mut report = Report::default();
     match (&args.stack, file) {
         (Some(name), file) => {
             let aws = app.connect().await?;
             let survey = Survey::read(&aws, name).await?;
+            passed.file.iter().try_for_each(|file| file.check_names(&survey.stack))?;
             let (file, input) = file.unzip();
-            let (new, baseline) = stacks::read(&aws, survey.clone(), input, given, &mut report).await?;
-            new.check_declares(&flagged)?;
+            let input = |deployed: &Deployed| input.map_or_else(|| passed.given_to(Input::of(deployed)), Ok);
+            let (new, baseline) = stacks::read(&aws, survey.clone(), input, &mut report).await?;
+            report.note(passed.undeclared(&new));
             check_one(&args, file.as_ref(), new, &baseline, &mut report)?;
             stacks::check_children(&aws, &survey, &mut report).await;
         }
         (None, Some((file, new))) => {
             let baseline = Baseline::File { old: earlier(&args, &new)?, region: app.global.region.clone() };
+            report.note(passed.undeclared(&new));
             check_one(&args, Some(&file), new, &baseline, &mut report)?;
         }
         (None, None) => stacks::check_all(app, &mut report).await?,
@@ -141,27 +150,49 @@ fn check_one(args: &Args, file: Option<&TextFile>, new: Input, baseline: &Baseli
 /// `--against`, or for a `--fix` without one, the template as it was.
 fn earlier(args: &Args, new: &Input) -> Result<Input, Problem> {
     let Some(path) = &args.against else { return Ok(new.clone()) };
-    let flagged = assignments(&args.against_parameter)?;
-    let own = values(args.against_parameters_file.as_deref(), &flagged)?;
-    let (_, mut old) = read_input(path, own)?;
-    old.check_declares(&flagged)?;
+    let passed = Passed::read(args.against_parameters_file.as_deref(), &args.against_parameter, args)?;
+    let (_, mut old) = read_input(path, &passed)?;
     if args.against_parameters_file.is_none() {
+        old.unknown = new.unknown.iter().filter(|name| !old.given.contains_key(*name)).cloned().collect();
         old.given = new.given.clone().into_iter().chain(old.given).collect();
     }
     Ok(old)
 }
 
-fn read_input(path: &Path, given: Values) -> Result<(TextFile, Input), Problem> {
+fn read_input(path: &Path, passed: &Passed) -> Result<(TextFile, Input), Problem> {
     let (file, template) = read_template(path)?;
     if !template.value()["Resources"].is_object() {
         return Err(Problem::new(Code::BadTemplate, format!("{} has no `Resources`", path.display()))
             .hint("Give a CloudFormation template."));
     }
-    Ok((file, Input { template, file: Some(path.display().to_string()), given }))
+    let name = Some(path.display().to_string());
+    Ok((file, passed.given_to(Input { template, file: name, given: Values::new(), unknown: BTreeSet::new() })?))
 }
 
-/// A flag overrides the file, which may serve other templates too.
-fn values(file: Option<&Path>, flagged: &Values) -> Result<Values, Problem> {
-    let from_file = file.map(read_parameters).transpose()?.map(|(_, parsed)| parsed.values());
-    Ok(from_file.into_iter().flatten().chain(flagged.clone()).collect())
+/// The values that a deployment passes.
+struct Passed {
+    file: Option<Parameters>,
+    flagged: Values,
+}
+
+impl Passed {
+    fn read(file: Option<&Path>, flags: &[String], args: &Args) -> Result<Self, Problem> {
+        Ok(Self { flagged: assignments(flags)?, file: Parameters::read_if_given(file, args.config_env.as_deref())? })
+    }
+
+    /// A flag overrides the file, which may serve other templates too.
+    fn given_to(&self, mut input: Input) -> Result<Input, Problem> {
+        input.check_declares(&self.flagged)?;
+        if let Some(file) = &self.file {
+            input.given = file.parsed.values();
+            input.unknown = file.unknown(input.template.value());
+        }
+        input.given.extend(self.flagged.clone());
+        input.unknown.retain(|name| !self.flagged.contains_key(name));
+        Ok(input)
+    }
+
+    fn undeclared(&self, input: &Input) -> Vec<String> {
+        self.file.iter().flat_map(|file| file.undeclared(input.template.value())).collect()
+    }
 }

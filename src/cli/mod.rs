@@ -7,6 +7,7 @@ mod carry_out;
 mod check;
 #[cfg(feature = "sandbox")]
 mod demo;
+mod edits;
 mod generate;
 mod grow_filesystem;
 mod iam_policy;
@@ -19,6 +20,7 @@ mod reply;
 mod report;
 mod resize;
 mod resume;
+mod rewrites;
 #[cfg(feature = "sandbox")]
 mod sandbox;
 mod saved_plan;
@@ -28,6 +30,7 @@ mod signals;
 mod sources;
 mod status;
 mod sync;
+mod whose_parameters;
 mod wizard;
 
 use std::process::ExitCode;

@@ -1,17 +1,15 @@
 //! A plan as people and scripts see it.
 
-use std::collections::BTreeMap;
-
-use anyhow::Result;
 use console::Style;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::page::{Page, unified_diff};
+use super::app::App;
+use super::edits::Edits;
+use super::page::Page;
 use crate::ebs::monthly_usd;
-use crate::plan::{Action, Change, Outcome, Plan, Stage};
+use crate::plan::{Action, Change, Plan};
 use crate::run::Step;
-use crate::template::Template;
 use crate::workflow::Workflow;
 
 #[derive(Serialize, JsonSchema)]
@@ -31,44 +29,6 @@ pub struct PlanView {
     monthly_cost_change: Option<f64>,
     notes: Vec<String>,
     warnings: Vec<String>,
-}
-
-/// What must be merged into the user's sources before their next deployment.
-#[derive(Default, Serialize, JsonSchema)]
-pub struct Edits {
-    /// The hunks of a unified diff.
-    pub template_diff: String,
-    pub parameters: BTreeMap<String, String>,
-    /// The edit to `--parameters-file`.
-    pub parameters_diff: Option<String>,
-    /// What must change in whatever owns the stack.
-    pub owner: Vec<String>,
-}
-
-impl Edits {
-    pub fn new(plan: &Plan, original: Option<&Template>, outcome: &Outcome) -> Result<Self> {
-        let Some(original) = original else { return Ok(Self::default()) };
-        let last = plan.recipe.last(original, outcome)?;
-        Ok(Self {
-            template_diff: unified_diff(original.text(), last.text()),
-            parameters: plan.recipe.parameter_values(Stage::Restore, outcome),
-            parameters_diff: None,
-            owner: if outcome.applied.is_empty() { Vec::new() } else { plan.owner_advice.clone() },
-        })
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.template_diff.is_empty() && self.parameters.is_empty()
-    }
-
-    pub fn write(&self, page: Page) -> Page {
-        let mut page = page.diff(&self.template_diff);
-        for (name, value) in &self.parameters {
-            page = page.indented(&format!("The parameter {name} becomes {value}, wherever you pass it."));
-        }
-        let page = page.diff(self.parameters_diff.as_deref().unwrap_or_default());
-        self.owner.iter().fold(page, |page, advice| page.indented(advice))
-    }
 }
 
 impl PlanView {
@@ -100,7 +60,7 @@ impl PlanView {
         }
     }
 
-    pub fn write(&self, page: Page) -> Page {
+    pub fn write(&self, page: Page, app: &App) -> Page {
         let page = page.heading(&format!("Plan for stack \"{}\"", self.stack));
         let page = page.indented(&format!("Account {}, region {}", self.account, self.region));
         let mut page = write_changes(page, self.changes.iter());
@@ -119,6 +79,7 @@ impl PlanView {
                 "Merge these into your source before you deploy again: the old values would replace the instance.";
             page = self.edits.write(page.heading("Edits to the template"));
             page = if self.workflow == Workflow::Apply { page } else { page.indented(next) };
+            page = self.edits.write_other_stacks(page, app);
         }
         let page = page
             .section("Lifted from the stack's policy, for this run", &self.lifted)

@@ -12,17 +12,19 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::app::App;
+use super::edits::Edits;
 use super::page::Page;
-use super::plan_view::Edits;
 use super::reply::{Reply, Status};
 use super::resize::{parse_device, parse_type};
+use super::rewrites::parameters_diff;
 use super::saved_plan::SavedPlan;
-use super::sources::{assignments, parameters_diff, read_parameters, read_template};
+use super::sources::{Parameters, assignments, read_template, without_aliases};
 use crate::ebs::{Size, Wish};
 use crate::files::{TextFile, write_atomically};
 use crate::plan::offline::{Request, Settings, Sketch};
-use crate::plan::{DeviceChoice, Plan, Stage};
+use crate::plan::{DeviceChoice, Plan};
 use crate::problem::{Code, Problem};
+use crate::source::no_such_parameter;
 use crate::template::Template;
 use crate::workflow::Workflow;
 use documents::Documents;
@@ -41,7 +43,7 @@ pub struct Args {
     template: Option<PathBuf>,
     /// A plan saved by `resize --plan-out`, which gives real values in the place of placeholders
     #[arg(long, value_name = "FILE", conflicts_with_all = [
-        "template", "stack", "resource", "device", "size", "volume_type", "iops", "throughput", "parameter",
+        "template", "stack", "resource", "device", "size", "volume_type", "iops", "throughput", "parameter", "parameterize",
     ])]
     plan: Option<PathBuf>,
     /// The directory to write into
@@ -71,9 +73,15 @@ pub struct Args {
     /// A parameter's deployed value. Only those that bear on the edit matter. Can be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     parameter: Vec<String>,
-    /// The deployed parameters, in the AWS CLI, CodePipeline or Key=Value form
+    /// The deployed parameters, in any form that `resize` takes
     #[arg(long, value_name = "FILE")]
     parameters_file: Option<PathBuf>,
+    /// This stack's environment in a samconfig file [default: default]
+    #[arg(long, value_name = "NAME", requires = "parameters_file")]
+    config_env: Option<String>,
+    /// Give the new values new parameters, so that other stacks which use the template stay as they are
+    #[arg(long)]
+    parameterize: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -106,8 +114,9 @@ struct Subject {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Reply> {
+    let parameters = Parameters::read_if_given(args.parameters_file.as_deref(), args.config_env.as_deref())?;
     let mut subject = match (&args.template, &args.plan) {
-        (Some(path), _) => from_template(app, args, path)?,
+        (Some(path), _) => from_template(app, args, path, parameters.as_ref())?,
         (None, Some(path)) => from_plan(path)?,
         (None, None) => return Err(Problem::new(Code::Usage, "give `--template` or `--plan`").into()),
     };
@@ -119,12 +128,11 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
     let sketch = &subject.sketch;
     let mut edits = Edits {
         template_diff: documents.final_diff(&subject),
-        parameters: sketch.recipe.parameter_values(Stage::Restore, &sketch.recipe.intended()),
+        parameters: sketch.recipe.new_values(),
+        other_stacks: subject.plan.as_ref().and_then(|plan| plan.sharing.clone()).unwrap_or_default(),
         ..Edits::default()
     };
-    if let Some(path) = &args.parameters_file {
-        edits.parameters_diff = parameters_diff(&read_parameters(path)?.1, &edits.parameters);
-    }
+    edits.parameters_diff = parameters.and_then(|file| parameters_diff(&file.parsed, &edits.parameters));
 
     let stack = subject.plan.as_ref().map(|plan| plan.stack.name.as_str()).or(args.stack.as_deref());
     let runbook = Runbook { sketch, documents: &documents, edits: &edits, plan: subject.plan.as_ref(), stack };
@@ -149,7 +157,7 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
     Ok(Reply::new(Status::Done, page(sketch, &rendered), &rendered))
 }
 
-fn from_template(app: &App, args: &Args, path: &Path) -> Result<Subject> {
+fn from_template(app: &App, args: &Args, path: &Path, passed: Option<&Parameters>) -> Result<Subject> {
     let (file, source) = read_template(path)?;
     let Args { size, iops, throughput, .. } = *args;
     let wish = Wish { size, volume_type: args.volume_type.clone(), iops, throughput };
@@ -158,12 +166,18 @@ fn from_template(app: &App, args: &Args, path: &Path) -> Result<Subject> {
             .hint("Give `--size`, `--type`, `--iops` or `--throughput`.")
             .into());
     }
-    let plain = source.without_aliases().map_err(|error| {
-        Problem::new(Code::BadTemplate, "the template's aliases cannot be written out").detail(error.to_string())
-    })?;
-    let parameters = parameters(app, args, &plain)?;
-    let request = Request { resources: args.resource.clone(), devices: args.device.clone(), wish, parameters };
+    let plain = without_aliases(&source)?;
+    let request = Request {
+        resources: args.resource.clone(),
+        devices: args.device.clone(),
+        wish,
+        parameters: parameters(app, args, &plain, passed)?,
+        unknown: passed.map(|file| file.unknown(plain.value())).unwrap_or_default(),
+        has_parameters_file: passed.is_some(),
+        parameterize: args.parameterize,
+    };
     let mut sketch = Sketch::new(&plain, &request)?;
+    sketch.warnings.extend(passed.iter().flat_map(|file| file.undeclared(plain.value())));
     if file.is_utf16() {
         sketch.notes.push("The templates are written in UTF-8, since CloudFormation does not take UTF-16.".to_owned());
     }
@@ -181,19 +195,20 @@ fn from_plan(path: &Path) -> Result<Subject> {
 }
 
 /// `--parameter` wins over the file, which may serve several templates and so name more than this one has.
-fn parameters(app: &App, args: &Args, template: &Template) -> Result<BTreeMap<String, String>, Problem> {
+fn parameters(
+    app: &App,
+    args: &Args,
+    template: &Template,
+    file: Option<&Parameters>,
+) -> Result<BTreeMap<String, String>, Problem> {
     let declared = template.value()["Parameters"].as_object();
     let is_declared = |name: &str| declared.is_some_and(|all| all.contains_key(name));
-    let file = args.parameters_file.as_deref().map(read_parameters).transpose()?;
-    let mut values = file.map(|(_, parameters)| parameters.values()).unwrap_or_default();
+    let mut values = file.map(|file| file.parsed.values()).unwrap_or_default();
     values.retain(|name, _| is_declared(name));
     values.extend(app.global.region.clone().map(|region| ("AWS::Region".to_owned(), region)));
     for (name, value) in &assignments(&args.parameter)? {
         if !is_declared(name) && !name.starts_with("AWS::") {
-            let names = Vec::from_iter(declared.into_iter().flatten().map(|(name, _)| name.as_str()));
-            let listed = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-            return Err(Problem::new(Code::Usage, format!("the template has no parameter \"{name}\""))
-                .detail(format!("Its parameters: {listed}.")));
+            return Err(no_such_parameter("the template", template.value(), name));
         }
         values.insert(name.clone(), value.clone());
     }

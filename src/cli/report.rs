@@ -10,16 +10,18 @@ use serde::Serialize;
 
 use super::app::App;
 use super::carry_out::with_values;
+use super::edits::{Basis, Edits};
 use super::page::{Page, unified_diff};
-use super::plan_view::{Edits, write_changes};
+use super::plan_view::write_changes;
 use super::progress::Progress;
 use super::reply::{Reply, Status};
 use super::resize::with_emergency_exit;
-use super::sources::SourceEdits;
+use super::rewrites::Rewrites;
 use super::status::RunView;
 use crate::aws::explain;
 use crate::guest::{self, Verdict};
-use crate::plan::{Change, VolumeChange};
+use crate::inspect::{Gaps, Siblings, Survey};
+use crate::plan::{Change, Revision, Sharing, VolumeChange};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::{Ending, Resumption, Run, State, Step, grow_command, guest_disk};
 use crate::workflow::Workflow;
@@ -69,7 +71,7 @@ pub async fn supervise(
     progress.end(false);
     let mut report = Report::new(run, command);
     match result {
-        Ok(()) => Ok(report.of_ended(app, run)),
+        Ok(()) => Ok(report.of_ended(app, run).await),
         Err(error) if Problem::code_of(&error) == Some(Code::WrongAccount) => Err(error),
         Err(error) => {
             let problem = with_next_command(explain(&error), &run.state);
@@ -155,7 +157,7 @@ impl Report {
         }
     }
 
-    fn of_ended(mut self, app: &App, run: &Run) -> Reply {
+    async fn of_ended(mut self, app: &App, run: &Run<'_>) -> Reply {
         let state = &run.state;
         if state.made.is_empty() && state.plan.workflow == Workflow::Resize {
             self.failures = self.failures.into_iter().map(with_emergency_exit).collect();
@@ -166,9 +168,10 @@ impl Report {
             state.made.contains(&change.key()) || was_so_before && state.plan.workflow != Workflow::Apply
         };
         let unstated = state.plan.changes.iter().filter(is_true).any(|change| !state.has_stated(change));
-        if (unstated || state.plan.options.volume_only && !state.made.is_empty())
-            && state.ending != Some(Ending::Abandoned)
-        {
+        // The owner of a stack that only takes `--volume-only` generates its template, and `sync` would break that.
+        let awaits_sync =
+            state.plan.options.volume_only && state.plan.owner_advice.is_empty() && !state.made.is_empty();
+        if (unstated || awaits_sync) && state.ending != Some(Ending::Abandoned) {
             self.next_command =
                 Some(app.complete(&format!("cfn-inplace sync --stack {}", shell_word(&state.plan.stack.name))));
         }
@@ -178,7 +181,7 @@ impl Report {
                 .with_problems(self.failures)
                 .closing("Nothing was changed.");
         }
-        if let Err(error) = self.edit_sources(run) {
+        if let Err(error) = self.edit_sources(run).await {
             self.failures.push(explain(&error));
         }
         let page = self.write(state, app);
@@ -186,22 +189,31 @@ impl Report {
         Reply::new(status, page, &self).with_problems(self.failures)
     }
 
-    fn edit_sources(&mut self, run: &Run) -> Result<()> {
-        let state = &run.state;
-        if !state.is_done(Step::Restore) {
-            return Ok(());
-        }
+    async fn edit_sources(&mut self, run: &Run<'_>) -> Result<()> {
+        let (state, plan) = (&run.state, &run.state.plan);
+        let Some(original) = run.original.as_ref().filter(|_| state.is_done(Step::Restore)) else { return Ok(()) };
+        let basis = Basis::new(plan, original, &state.outcome, &state.sources)?;
         // The edits are shown even if the user's files can no longer take them.
-        self.edits = Edits::new(&state.plan, run.original.as_ref(), &state.outcome)?;
-        let sources = SourceEdits::new(&state.plan, run.original.as_ref(), &state.outcome, &state.sources)?;
+        self.edits = Edits::new(plan, &basis)?;
+        let sharing = match &plan.sharing {
+            Some(planned) if state.outcome == plan.intended() => planned.clone(),
+            _ if self.edits.is_empty() => Sharing::default(),
+            _ => match sharing_now(run, &basis).await {
+                Err(error) if state.sources.write => return Err(not_written(explain(&error)).into()),
+                found => found.unwrap_or_default(),
+            },
+        };
+        self.edits.other_stacks = sharing.clone();
+        let mut rewrites = Rewrites::new(plan, &basis, &state.sources)?;
+        rewrites.edits.other_stacks = sharing;
         if state.sources.write {
-            self.files_written = sources.write()?;
+            rewrites.check_harmless().map_err(not_written)?;
+            self.files_written = rewrites.write()?;
         }
-        self.edits = sources.edits;
+        self.edits = rewrites.edits;
         // The user's source is already the wanted template.
-        if let Some((wanted, original)) = state.plan.recipe.wanted.as_ref().zip(run.original.as_ref()) {
-            let last = state.plan.recipe.last(original, &state.outcome)?;
-            self.edits.template_diff = unified_diff(wanted.template(original)?.text(), last.text());
+        if let Some(wanted) = &plan.recipe.wanted {
+            self.edits.template_diff = unified_diff(wanted.template(original)?.text(), basis.last()?.text());
         }
         Ok(())
     }
@@ -246,7 +258,7 @@ impl Report {
         {
             page = page.indented(&describe_filesystem(found));
         }
-        page = self.write_growing(self.write_edits(page, state), state, app);
+        page = self.write_growing(self.write_edits(page, state, app), state, app);
         if let Some(command) = &self.next_command {
             page = page.heading("The template still has the old values. To mend it in place").command(command);
         }
@@ -272,22 +284,42 @@ impl Report {
         page
     }
 
-    fn write_edits(&self, page: Page, state: &State) -> Page {
-        if self.edits.is_empty() {
-            return page;
-        }
-        let page = page.heading("Merge these edits before your next deployment");
-        let page = self.edits.write(page.indented(match state.plan.workflow {
-            Workflow::Apply => {
-                "The stack's template differs from your file. Deploying that could replace the instance."
+    fn write_edits(&self, mut page: Page, state: &State, app: &App) -> Page {
+        if !self.edits.is_empty() {
+            page = page.heading("Merge these edits before your next deployment");
+            page = self.edits.write(page.indented(match state.plan.workflow {
+                Workflow::Apply => {
+                    "The stack's template differs from your file. Deploying that could replace the instance."
+                }
+                Workflow::SecurityGroups => {
+                    "Deploying the old template would undo the change, or replace the instance."
+                }
+                _ => "Deploying the old template or parameters would replace the instance.",
+            }));
+            for path in &self.files_written {
+                page = page.indented(&format!("Already written to {}.", path.display()));
             }
-            Workflow::SecurityGroups => "Deploying the old template would undo the change, or replace the instance.",
-            _ => "Deploying the old template or parameters would replace the instance.",
-        }));
-        self.files_written
-            .iter()
-            .fold(page, |page, path| page.indented(&format!("Already written to {}.", path.display())))
+            page = self.edits.write_cdk_code(page);
+        }
+        let has_applied = state.plan.workflow == Workflow::Apply && state.ending == Some(Ending::Finished);
+        if !self.edits.is_empty() || has_applied {
+            page = self.edits.write_other_stacks(page, app);
+        }
+        page.section("A later deployment can still replace an instance", &self.edits.pins)
     }
+}
+
+/// For a run that has ended with other edits than it planned, or whose plan is older than this question.
+async fn sharing_now(run: &Run<'_>, basis: &Basis<'_>) -> Result<Sharing> {
+    let survey = Survey::read(run.aws, &run.state.plan.stack.id).await?;
+    let (before, after) = (basis.template.value(), basis.last()?);
+    let siblings = Siblings::read(run.aws, &survey, before, &Gaps::default()).await?;
+    Ok(Sharing::new(&Revision { before, after: after.value(), recipe: basis.recipe, ssm: &BTreeMap::new() }, &siblings))
+}
+
+fn not_written(problem: Problem) -> Problem {
+    Problem { hints: Vec::new(), ..problem }
+        .hint("Your files were left alone. Merge the edits by hand, where they reach this stack only.")
 }
 
 pub fn describe_filesystem(report: &guest::Report) -> String {

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::app::App;
-use super::carry_out::{Job, SourceArgs, StackArgs, planned, switched_on, with_values};
+use super::carry_out::{Job, StackArgs, planned, switched_on, with_values};
 use super::progress::Progress;
 use super::reply::Reply;
+use super::sources::SourceArgs;
 use super::{saved_plan, wizard};
 use crate::aws::{Aws, explain};
 use crate::ebs::{KNOWN_TYPES, Size, Wish};
@@ -58,7 +59,7 @@ pub struct Args {
     pub plan_out: Option<PathBuf>,
     /// Run a saved plan
     #[arg(long, value_name = "FILE", help_heading = "Approvals", conflicts_with_all = [
-        "resource", "device", "all", "from_type", "size", "volume_type", "iops", "throughput", "plan_out", "Extras",
+        "resource", "device", "all", "from_type", "size", "volume_type", "iops", "throughput", "plan_out", "Extras", "parameterize",
     ])]
     pub plan: Option<PathBuf>,
     #[command(flatten)]
@@ -143,7 +144,7 @@ impl Args {
     }
 }
 
-pub async fn run(app: &App, args: Args) -> Result<Reply> {
+pub async fn run(app: &App, mut args: Args) -> Result<Reply> {
     args.files.read()?;
     if let Some(path) = &args.plan {
         return saved_plan::run(app, path, &args).await;
@@ -160,12 +161,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
 
 pub async fn resize(app: &App, aws: &Aws, survey: &Survey, mut args: Args) -> Result<Reply> {
     let only_plans = args.stack_args.dry_run || args.plan_out.is_some();
-    let mut job = Job {
-        app,
-        aws,
-        stack: StackArgs { dry_run: only_plans, ..args.stack_args.clone() },
-        files: args.files.clone(),
-    };
+    let mut job = Job::new(app, aws, StackArgs { dry_run: only_plans, ..args.stack_args.clone() }, args.files.clone());
     // While a run is open, its instance may be missing from the stack.
     job.check_no_open_run(survey).await?;
     if app.can_ask() {
@@ -180,7 +176,9 @@ pub async fn resize(app: &App, aws: &Aws, survey: &Survey, mut args: Args) -> Re
         let view = job.view(&proposal)?;
         saved_plan::save(path, &proposal)?;
         let command = format!("cfn-inplace resize --plan {}", shell_word(&path.to_string_lossy()));
-        return Ok(planned(view).closing(format!("Nothing was changed. To run this plan: {}", app.complete(&command))));
+        return Ok(
+            planned(view, app).closing(format!("Nothing was changed. To run this plan: {}", app.complete(&command)))
+        );
     }
     let command = equivalent_command(&proposal.plan, &args);
     job.carry_out(proposal, survey, command).await
@@ -218,7 +216,7 @@ pub async fn propose(
 
 /// A full disk need not wait for a stack that cannot be updated.
 pub fn with_emergency_exit(problem: Problem) -> Problem {
-    if !problem.code.concerns_only_the_stack() {
+    if !problem.code.concerns_only_the_stack() || problem.hints.iter().any(|hint| hint.contains("--volume-only")) {
         return problem;
     }
     problem.hint(

@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::app::App;
+use super::edits::{Basis, Edits};
 use super::page::Page;
-use super::plan_view::{Edits, PlanView};
+use super::plan_view::PlanView;
 use super::progress::Progress;
 use super::reply::{Reply, Status};
 use super::status::is_of_stack;
@@ -128,10 +129,11 @@ pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Re
              repeat a command only with absolute sizes. `{check}` compares the volumes with the template."
         )));
     };
-    let view = PlanView::new(&state.plan, Edits::new(&state.plan, Some(&original), &state.plan.intended())?);
+    let basis = Basis::new(&state.plan, &original, &state.plan.intended(), &state.sources)?;
+    let view = PlanView::new(&state.plan, Edits::new(&state.plan, &basis)?);
     let whose =
         format!("Run {} was started by {}. Go on only if that process has ended.", state.id, state.marker.started_by);
-    view.write(Page::for_stderr().paragraph(&whose)).blank().show();
+    view.write(Page::for_stderr().paragraph(&whose), app).blank().show();
     prompt::confirm(app, if abort { "Undo this run?" } else { "Finish this run?" })?;
 
     let progress = Progress::new(app);

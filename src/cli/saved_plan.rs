@@ -73,7 +73,7 @@ pub async fn run(app: &App, path: &Path, args: &Args) -> Result<Reply> {
     stack.check_reached(&aws.identity().await?.account, &aws.region)?;
     let survey = Survey::read(&aws, &stack.id).await?;
 
-    let mut job = Job { app, aws: &aws, stack: args.stack_args.clone(), files: args.files.clone() };
+    let mut job = Job::new(app, &aws, args.stack_args.clone(), args.files.clone());
     job.stack.allow_managed_stack = !approved.owner_advice.is_empty();
     job.stack.override_stack_policy = approved.policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
     if let Some(bucket) = approved.options.bucket.as_ref().filter(|_| job.stack.s3_bucket.is_none()) {
@@ -91,6 +91,10 @@ pub async fn run(app: &App, path: &Path, args: &Args) -> Result<Reply> {
         return Err(stale("The stack has been deployed since.".to_owned()).into());
     }
     let template = saved.template()?.filter(|_| !deployed_since);
+    if !deployed_since && changes == approved.changes {
+        job.files.parameterize = approved.recipe.overrides().any(|overrides| !overrides.defaults.is_empty());
+        job.approved = Some(approved.recipe.clone());
+    }
     let proposal = resize::propose(&mut job, &survey, changes, options, template.as_ref()).await?;
     let fresh = &proposal.plan;
     let only_file_systems = all_reached && fresh.recipe.writes.is_empty();

@@ -3,9 +3,10 @@
 use anyhow::Result;
 
 use super::app::App;
-use super::carry_out::{Job, SourceArgs, StackArgs, with_values};
+use super::carry_out::{Job, StackArgs, with_values};
 use super::page::Page;
 use super::reply::Reply;
+use super::sources::SourceArgs;
 use super::{prompt, wizard};
 use crate::aws::Aws;
 use crate::inspect::{SECURITY_GROUP, Survey};
@@ -39,14 +40,14 @@ pub struct Args {
     pub stack_args: StackArgs,
 }
 
-pub async fn run(app: &App, args: Args) -> Result<Reply> {
+pub async fn run(app: &App, mut args: Args) -> Result<Reply> {
     args.files.read()?;
     let aws = app.connect().await?;
     security_groups(app, &aws, &wizard::survey(app, &aws, args.stack.as_deref()).await?, args).await
 }
 
 pub async fn security_groups(app: &App, aws: &Aws, survey: &Survey, args: Args) -> Result<Reply> {
-    let mut job = Job { app, aws, stack: args.stack_args, files: args.files };
+    let mut job = Job::new(app, aws, args.stack_args, args.files);
     job.check_no_open_run(survey).await?;
     let logical_id = wizard::instance(app, survey, args.resource)?;
     let mut request = GroupRequest { device_index: args.interface, add: args.add, remove: args.remove };

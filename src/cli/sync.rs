@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::app::App;
-use super::carry_out::{Job, SourceArgs, StackArgs};
+use super::carry_out::{Job, StackArgs};
 use super::reply::Reply;
+use super::sources::SourceArgs;
 use super::wizard;
 use crate::ebs::Wish;
 use crate::plan::{self, Options, Selection};
@@ -26,11 +27,11 @@ pub struct Args {
     stack_args: StackArgs,
 }
 
-pub async fn run(app: &App, args: Args) -> Result<Reply> {
+pub async fn run(app: &App, mut args: Args) -> Result<Reply> {
     args.files.read()?;
     let aws = app.connect().await?;
     let survey = wizard::survey(app, &aws, args.stack.as_deref()).await?;
-    let mut job = Job { app, aws: &aws, stack: args.stack_args, files: args.files };
+    let mut job = Job::new(app, &aws, args.stack_args, args.files);
     job.check_no_open_run(&survey).await?;
 
     let logical_ids = plan::choose_instances(&survey, &args.resource, true)?;

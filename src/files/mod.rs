@@ -2,11 +2,9 @@
 
 mod atomic;
 mod encoding;
-mod parameters;
 #[cfg(test)]
 mod tests;
 mod text;
 
 pub use atomic::write_atomically;
-pub use parameters::ParametersFile;
 pub use text::TextFile;

@@ -1,20 +1,15 @@
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use super::{ParametersFile, TextFile, write_atomically};
+use super::{TextFile, write_atomically};
 
 fn saved(bytes: &[u8]) -> (TempDir, PathBuf) {
     let directory = TempDir::new().unwrap();
     let path = directory.path().join("stack.yaml");
     fs::write(&path, bytes).unwrap();
     (directory, path)
-}
-
-fn values(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
-    pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect()
 }
 
 #[test]
@@ -92,46 +87,4 @@ fn a_failed_write_leaves_no_temporary_file() {
     fs::create_dir(directory.path().join("taken")).unwrap();
     assert!(write_atomically(&directory.path().join("taken"), b"x", true).is_err());
     assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
-}
-
-#[test]
-fn each_form_of_parameters_file_is_read_and_edited() {
-    for (before, after) in [
-        (
-            "[\n  {\"ParameterKey\": \"Size\", \"ParameterValue\": \"8\"}\n]\n",
-            "[\n  {\"ParameterKey\": \"Size\", \"ParameterValue\": \"16\"},\n  {\n    \"ParameterKey\": \"Type\",\n    \"ParameterValue\": \"gp3\"\n  }\n]\n",
-        ),
-        (r#"{"Parameters": {"Size": 8}, "Tags": {}}"#, r#"{"Parameters": {"Size": 16, "Type": "gp3"}, "Tags": {}}"#),
-        (r#"["Size=8"]"#, r#"["Size=16", "Type=gp3"]"#),
-        ("# prod\r\nSize = \"8\" \r\n", "# prod\r\nSize = \"16\" \r\nType=gp3\r\n"),
-        ("Size=8", "Size=16\nType=gp3"),
-    ] {
-        let file = ParametersFile::parse(before).unwrap();
-        assert_eq!(file.values(), values(&[("Size", "8")]));
-        assert_eq!(file.with(&values(&[("Size", "8")])).unwrap(), before);
-        assert_eq!(file.with(&values(&[("Size", "16"), ("Type", "gp3")])).unwrap(), after);
-    }
-}
-
-#[test]
-fn use_previous_value_gives_way_to_a_value() {
-    let file = ParametersFile::parse(r#"[{"ParameterKey": "Size", "UsePreviousValue": true}]"#).unwrap();
-    assert!(file.values().is_empty());
-    assert_eq!(file.with(&values(&[("Size", "16")])).unwrap(), r#"[{"ParameterKey": "Size", "ParameterValue": "16"}]"#);
-}
-
-#[test]
-fn a_bad_parameters_file_is_explained_without_its_values() {
-    for (text, cause) in [
-        ("Size=8\nhunter2\n", "line 2"),
-        ("[\n{\"ParameterValue\": \"hunter2\"}]", "line 2"),
-        ("{\"Parameters\": {\n\"A\": [\"hunter2\"]}}", "line 2"),
-        ("Resources: {A: hunter2}", "this is a template"),
-        ("{\"Password\": \"hunter2\"}", "not a known form"),
-        ("[\"A=hunter2\"", "not valid"),
-    ] {
-        let message = format!("{:#}", ParametersFile::parse(text).unwrap_err());
-        assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
-    }
-    assert!(ParametersFile::parse("A=1\n").unwrap().with(&values(&[("A", "x\nB=2")])).is_err());
 }

@@ -12,6 +12,9 @@ use super::write_atomically;
 /// The largest file that is read: the longest template text, saved as UTF-16.
 const MAX_FILE_BYTES: usize = 2 * crate::template::MAX_BYTES;
 
+/// The name that stands for the standard input.
+const STDIN: &str = "-";
+
 #[derive(Clone, Debug)]
 pub struct TextFile {
     path: PathBuf,
@@ -34,6 +37,15 @@ impl TextFile {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// False for a pipe, which can be read only once and cannot be edited.
+    pub fn is_on_disk(&self) -> bool {
+        // `/dev/stdin` may lead to a file, but only for this process.
+        self.path != Path::new(STDIN)
+            && !self.path.starts_with("/dev/fd")
+            && self.path != Path::new("/dev/stdin")
+            && self.path.is_file()
     }
 
     pub fn is_utf16(&self) -> bool {
@@ -70,7 +82,10 @@ fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let name = path.display();
     ensure!(!path.is_dir(), "{name} is a directory; name a file in it");
     let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+    let open = || -> std::io::Result<Box<dyn Read>> {
+        Ok(if path == Path::new(STDIN) { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) })
+    };
+    match open().and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)) {
         Ok(length) if length <= MAX_FILE_BYTES => Ok(bytes),
         Ok(_) => bail!(
             "{name} is larger than the limit of {} MiB, and CloudFormation takes 1 MB; check that it is the right file",

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::{Deployed, Gaps, LAUNCH_TEMPLATE, NESTED_STACK, Settings, Survey, each, find_stack, same_template};
+use super::{
+    Deployed, Gaps, LAUNCH_TEMPLATE, NESTED_STACK, Settings, Siblings, Survey, each, find_stack, same_template,
+};
 use crate::aws::{Aws, AwsResult, ErrorKind, InheritedDisk, Instance, parse_s3_url};
 use crate::template::{Template, path};
 
@@ -23,6 +25,7 @@ pub struct Facts {
     /// Nested stacks, at every depth.
     pub children: Vec<Child>,
     pub parent: Option<Deployed>,
+    pub siblings: Siblings,
     /// Other people's change sets, which any update discards.
     pub pending_change_sets: Vec<String>,
     pub warnings: Vec<String>,
@@ -69,12 +72,13 @@ impl Facts {
         let instances = each(asked.map(async |(logical_id, instance)| {
             anyhow::Ok((logical_id.clone(), instance_facts(aws, &deployed, logical_id, instance, &gaps).await?))
         }));
-        let (instances, importers, launch_images, children, parent) = tokio::try_join!(
+        let (instances, importers, launch_images, children, parent, siblings) = tokio::try_join!(
             instances,
             importers(aws, &deployed, &gaps),
             launch_images(aws, &deployed, &gaps),
             nested_stacks(aws, &deployed.survey, &deployed.template, &gaps),
             parent(aws, &deployed),
+            Siblings::read(aws, &deployed.survey, deployed.root(), &gaps),
         )?;
         Ok(Self {
             from_file: file.is_some(),
@@ -87,7 +91,16 @@ impl Facts {
             launch_images,
             children,
             parent,
+            siblings,
         })
+    }
+
+    /// These facts as if the stack held `source`, which must mean the same to it as its own template.
+    pub fn with_template(&self, source: &Template) -> Self {
+        let mut facts = self.clone();
+        facts.deployed.scope = self.deployed.scope.carried_over(self.deployed.root(), source.value());
+        facts.deployed.template = source.clone();
+        facts
     }
 }
 

@@ -5,6 +5,7 @@ mod facts;
 mod floating;
 mod original;
 mod settings;
+mod siblings;
 mod survey;
 mod user_data;
 
@@ -15,8 +16,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 pub use deployed::Deployed;
 pub use facts::{Child, Facts, nested_stacks};
 pub use floating::{Floating, Place, floating_names};
-pub use original::{same_template, with_characters_from};
+pub use original::{check_is_source, same_template, with_characters_from};
 pub use settings::Settings;
+pub use siblings::{Sibling, Siblings};
 pub use survey::{Attached, Survey, find_stack};
 pub use user_data::{WILDCARD, stated_user_data};
 

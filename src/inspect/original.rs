@@ -2,8 +2,10 @@
 
 use serde_json::Value;
 
+use super::Deployed;
 use crate::problem::{Code, Problem};
-use crate::template::{Template, differences, mangle};
+use crate::source::as_packaged;
+use crate::template::{Edit, Path, Template, differences, mangle};
 
 const LISTED_DIFFERENCES: usize = 8;
 
@@ -20,22 +22,42 @@ pub fn original(stored: &str, file: Option<&Template>) -> Result<Template, Probl
             return Template::parse(&text).map_err(|error| unreadable(stored, &error.to_string()));
         }
     }
-    let mismatch = Problem::new(Code::TemplateMismatch, "the `--template` file is not the deployed template")
-        .hint("Give the file as it was last deployed, without your new edits, or leave `--template` out.");
     let deployed = match parsed {
         Ok(deployed) => deployed,
         Err(_) if mangle(file.text()).trim_end() == stored.trim_end() => return Ok(file.clone()),
-        Err(_) => return Err(mismatch),
+        Err(_) => return Err(mismatch()),
     };
-    let differing = differences(&mangled(file.value()), &mangled(deployed.value()));
-    if !differing.is_empty() {
-        let place = |path| format!("It differs at {path} (line {}).", file.line(path).unwrap_or(1));
-        return Err(mismatch.details(differing.iter().take(LISTED_DIFFERENCES).map(place)));
-    }
     if differences(file.value(), deployed.value()).is_empty() {
         return Ok(deployed);
     }
-    file.without_aliases().map_err(|error| unreadable(file.text(), &error.to_string()))
+    if differences(&mangled(file.value()), &mangled(deployed.value())).is_empty() {
+        return file.without_aliases().map_err(|error| unreadable(file.text(), &error.to_string()));
+    }
+    // The file is a source that is rewritten on its way, or has moved on. It still has the lost characters.
+    let true_text = |path: Path| {
+        let (lost, truth) = (deployed.get(&path)?.as_str()?, file.get(&path)?.as_str()?);
+        (mangle(truth) == lost).then(|| Edit::Set { value: truth.into(), path })
+    };
+    let edits: Vec<_> = differences(file.value(), deployed.value()).into_iter().filter_map(true_text).collect();
+    deployed.apply(&edits).map_err(|error| unreadable(stored, &error.to_string()))
+}
+
+/// Refuses a `source` whose deployment would change the stack. It may have local paths where the stack has uploads,
+/// and edits that only concern other stacks, which CloudFormation does not store because they change nothing here.
+pub fn check_is_source(deployed: &Deployed, source: &Template) -> Result<(), Problem> {
+    let packaged = as_packaged(source.value(), deployed.root());
+    let theirs = deployed.scope.carried_over(deployed.root(), &packaged).in_effect(&packaged);
+    let differing = differences(&theirs, &deployed.scope.in_effect(deployed.root()));
+    if differing.is_empty() {
+        return Ok(());
+    }
+    let place = |path| format!("It differs at {path} (line {}).", source.line(path).unwrap_or(1));
+    Err(mismatch().details(differing.iter().take(LISTED_DIFFERENCES).map(place)))
+}
+
+fn mismatch() -> Problem {
+    Problem::new(Code::TemplateMismatch, "the `--template` file is not the deployed template")
+        .hint("Give the file as it was last deployed, without your new edits, or leave `--template` out.")
 }
 
 /// The deployed template, with the lost characters of each line that `edited` still has. `None` if that adds none.
@@ -109,7 +131,7 @@ mod tests {
     }
 
     #[test]
-    fn another_template_is_refused() {
-        assert_eq!(chosen("A: 1\n", "A: 2\n"), Err(Code::TemplateMismatch));
+    fn a_file_that_differs_gives_back_only_the_lost_characters() {
+        assert_eq!(chosen("A: s3://b/k\nB: caf?\n", "A: ./fn\nB: café\n").unwrap(), "A: s3://b/k\nB: café\n");
     }
 }

@@ -254,7 +254,7 @@ impl Sides<'_> {
                 attached.disk.device
             )]));
         }
-        draft.writes.push(write.unwrap_or(Write { change: change.key(), edits: Vec::new(), in_place }));
+        draft.writes.push(write.unwrap_or(Write::new(change.key(), Vec::new(), in_place)));
         draft.changes.push(change);
         Ok(())
     }

@@ -27,7 +27,7 @@ pub fn freeze_ssm(facts: &Facts, remarks: &mut Remarks) -> Result<Vec<Frozen>, P
         let (what, value) = (kept.describe(), &kept.value);
         remarks.notes.push(format!(
             "{what} comes from SSM and has moved since the last deployment, so it stays frozen at {value}. \
-             Following it again would change or replace what uses it."
+             Using the new value would change or replace each resource that has it."
         ));
     }
     Ok(frozen)
@@ -35,16 +35,19 @@ pub fn freeze_ssm(facts: &Facts, remarks: &mut Remarks) -> Result<Vec<Frozen>, P
 
 fn typed_parameters(deployed: &Deployed, remarks: &mut Remarks) -> Vec<Frozen> {
     let mut frozen = Vec::new();
+    let uses = references(deployed.root());
     for (name, key) in deployed.ssm_parameters() {
         let now = deployed.ssm.get(&key).and_then(Option::as_ref).map(|now| &now.value);
+        // Behind a pin, this stack takes nothing from it, so a move leaves nothing to keep.
+        let is_in_use = uses.iter().any(|found| found.target == name && deployed.is_active(&found.path));
         let value = deployed.scope.parameters.get(&name).and_then(|then| match now {
-            Some(now) if mangle(now) == *then => Some(now),
+            Some(now) if mangle(now) == *then || !is_in_use => Some(now),
             _ => (!then.contains('?')).then_some(then),
         });
         match value.filter(|value| !value.contains("{{resolve:")) {
             Some(value) => frozen.push(Frozen {
                 value: value.clone(),
-                moved: deployed.has_moved(&name),
+                moved: is_in_use && deployed.has_moved(&name),
                 source: Source::SsmParameter { name, key },
             }),
             None => remarks.warnings.push(format!(

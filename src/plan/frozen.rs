@@ -41,6 +41,14 @@ impl Frozen {
         }
     }
 
+    /// Whether the two stand for one value, wherever their templates write it.
+    pub fn is_same_value(&self, other: &Self) -> bool {
+        match (&self.source, &other.source) {
+            (Source::Dynamic { .. }, Source::Dynamic { .. }) => self.value == other.value,
+            (ours, theirs) => ours == theirs,
+        }
+    }
+
     pub fn is_unused(&self) -> bool {
         self.value == UNUSED
     }

@@ -47,7 +47,7 @@ pub fn security_groups(
     let change = group_change(logical_id, instance, interface, to)?;
     let mut draft = Draft::new(Workflow::SecurityGroups);
     let stated = !edits.is_empty() && (change.is_direct() || list.find(ids.root).is_some());
-    draft.writes.extend(stated.then(|| Write { change: change.key(), edits, in_place: None }));
+    draft.writes.extend(stated.then(|| Write::new(change.key(), edits, None)));
     draft.changes.extend((stated || change.is_direct()).then_some(change));
     draft.propose(facts, consent)
 }

@@ -3,9 +3,11 @@
 mod add_volume;
 mod apply;
 mod baseline;
+mod cdk;
 mod change;
 mod choose;
 mod drift;
+mod followed_images;
 mod freeze_instances;
 mod freeze_ssm;
 mod frozen;
@@ -18,6 +20,7 @@ mod marker;
 pub mod offline;
 mod owner;
 mod parameters;
+mod placement;
 mod policy;
 mod propose;
 mod reach;
@@ -25,6 +28,7 @@ mod readiness;
 mod recipe;
 mod resize;
 mod restarts;
+mod sharing;
 mod trust;
 mod wanted;
 mod writes;
@@ -37,20 +41,23 @@ use serde::{Deserialize, Serialize};
 pub use add_volume::{DiskRequest, add_volume};
 pub use apply::apply;
 pub use baseline::{Baseline, InstanceBaseline};
+pub use cdk::{CdkCode, cdk_code, is_synthesized, machine_image};
 pub use change::{Action, Change, GroupChange, Id, NewVolume, VolumeChange};
 pub use choose::{DeviceChoice, Selection, choose_instances, choose_volumes, describe_instance, describe_volume};
 pub use drift::Drift;
+pub use followed_images::FollowedImage;
 pub use frozen::{Frozen, Source};
 pub use groups::{GroupRequest, group_id, interface_at, security_groups};
 pub use guard::{Allowance, DELETE, MODIFY, guard};
 pub use marker::{MARKER, Marker};
-pub use parameters::ParameterChange;
+pub use owner::regenerating_owner;
 pub use policy::StackPolicy;
 pub use propose::{Consent, Proposal};
 pub use reach::Reach;
 pub use readiness::{check_children_again, check_status, open_run};
 pub use recipe::{Outcome, POLICIES, Recipe, Stage, TRIAL_ID, edited};
 pub use resize::{check_modifications, resize, retarget, sync, volume_changes, volume_only};
+pub use sharing::{Impact, Revision, Sharing};
 pub use trust::check_trustworthy;
 pub use writes::RESOURCE_KEYS;
 
@@ -76,6 +83,11 @@ pub struct Plan {
     pub options: Options,
     /// What must change in whatever owns the stack.
     pub owner_advice: Vec<String>,
+    /// What the edits do to the other stacks that deploy the template. A plan of the first release does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sharing: Option<Sharing>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub followed_images: Vec<FollowedImage>,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
 }

@@ -1,9 +1,12 @@
 //! Stacks that something else deploys. Unless its source changes too, its next deployment replaces the instance.
 
 use super::Recipe;
+use super::cdk::{construct_path, is_synthesized};
 use super::reach::member;
+use crate::aws::Stack;
 use crate::inspect::{Deployed, Facts};
-use crate::template::{parameters_behind, path};
+use crate::problem::{Code, Problem, shell_word};
+use crate::template::{Path, parameters_behind, path};
 
 pub struct Owner {
     pub name: String,
@@ -14,8 +17,13 @@ pub struct Owner {
 pub fn owners(facts: &Facts, recipe: &Recipe) -> Vec<Owner> {
     let deployed = &facts.deployed;
     let stack = &deployed.survey.stack;
-    let mut owners = Vec::from_iter(cdk(deployed, recipe));
-    owners.extend(stack.parent_id.as_ref().map(|id| parent(facts, recipe, id.split('/').nth(1).unwrap_or(id))));
+    let parent_name = stack.parent_id.as_ref().map(|id| id.split('/').nth(1).unwrap_or(id));
+    let mut owners = Vec::new();
+    if is_synthesized(deployed.root()) {
+        owners.push(cdk(deployed, recipe, parent_name));
+    } else if let Some(name) = parent_name {
+        owners.push(parent(facts, recipe, name));
+    }
     if let Some(rest) = stack.name.strip_prefix("StackSet-") {
         let set = rest.rsplitn(6, '-').last().unwrap_or(rest);
         owners.push(Owner {
@@ -42,24 +50,50 @@ pub fn owners(facts: &Facts, recipe: &Recipe) -> Vec<Owner> {
     owners
 }
 
-fn cdk(deployed: &Deployed, recipe: &Recipe) -> Option<Owner> {
+/// The owner that writes the whole template again at each update, from a source that has no place for our edits.
+pub fn regenerating_owner(stack: &Stack) -> Option<&'static str> {
+    stack.tags.contains_key("parallelcluster:version").then_some("AWS ParallelCluster")
+}
+
+pub fn check_editable(deployed: &Deployed, parameterize: bool) -> Result<(), Problem> {
+    let stack = &deployed.survey.stack;
+    if let Some(owner) = regenerating_owner(stack) {
+        let message = format!("stack \"{}\" is deployed by {owner}, so its template cannot be edited", stack.name);
+        return Err(Problem::new(Code::ManagedStack, message)
+            .detail("Each update of the cluster generates the template again. After an edit, that update would fail or replace the instance.")
+            .hint("To change a volume, use `cfn-inplace resize` with `--volume-only`, and leave the template as it is."));
+    }
+    if parameterize && is_synthesized(deployed.root()) {
+        return Err(Problem::new(Code::Usage, "`--parameterize` edits a template, and the CDK generates this one")
+            .hint("Leave it out, and use the code that the run prints for this stack alone."));
+    }
+    Ok(())
+}
+
+fn cdk(deployed: &Deployed, recipe: &Recipe, parent: Option<&str>) -> Owner {
     let root = deployed.root();
-    let construct = |id: &str| root["Resources"][id]["Metadata"]["aws:cdk:path"].as_str();
-    let synthesized = root["Parameters"].get("BootstrapVersion").is_some()
-        || deployed
-            .template
-            .resources()
-            .any(|(id, found)| found["Type"] == "AWS::CDK::Metadata" || construct(id).is_some());
     let edits = recipe.final_edits(root, &recipe.intended());
     let uses = recipe.parameters.iter().flat_map(|parameter| &parameter.uses);
-    let mut advice: Vec<_> = (edits.iter().map(|edit| edit.path()).chain(uses).filter_map(member))
-        .map(|(id, property)| {
-            format!("In the CDK app, make the same change to {property} of {}.", construct(id).unwrap_or(id))
-        })
-        .collect();
+    let place = |path: &Path| match member(path) {
+        Some((id, property)) => format!("{property} of {}", construct_path(root, id).unwrap_or(id)),
+        None => path.to_string(),
+    };
+    let paths = edits.iter().map(|edit| edit.path()).chain(uses);
+    let mut advice: Vec<_> =
+        paths.map(|path| format!("In the CDK app, make the same change to {}.", place(path))).collect();
     advice.dedup();
-    advice.push("Then check that `cdk diff` shows no change to the instance.".to_owned());
-    synthesized.then(|| Owner { name: "the AWS CDK".to_owned(), advice })
+    advice.push("If that code makes other stacks too, change it for this stack alone.".to_owned());
+    let stack = shell_word(&deployed.survey.stack.name);
+    let template = if parent.is_some() { "NAME.nested.template.json" } else { "NAME.template.json" };
+    advice.push(format!(
+        "After `cdk synth`, `cfn-inplace check --stack {stack} --template cdk.out/{template}` must find no replacement."
+    ));
+    advice.extend(parent.map(|name| {
+        format!(
+            "This is a NestedStack of \"{name}\". `cdk deploy` of the top stack uploads its new template by itself."
+        )
+    }));
+    Owner { name: "the AWS CDK".to_owned(), advice }
 }
 
 fn parent(facts: &Facts, recipe: &Recipe, name: &str) -> Owner {

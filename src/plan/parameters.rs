@@ -84,6 +84,6 @@ pub(super) fn widening(declaration: &Path, declared: &Value, to: &str) -> Vec<Ed
     edits
 }
 
-fn typed_like(neighbour: &Value, text: &str) -> Value {
+pub(super) fn typed_like(neighbour: &Value, text: &str) -> Value {
     text.parse::<u64>().ok().filter(|_| neighbour.is_number()).map_or_else(|| text.into(), Value::from)
 }

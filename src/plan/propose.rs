@@ -3,18 +3,21 @@
 use std::collections::BTreeMap;
 use std::mem::take;
 
+use super::followed_images::followed_images;
 use super::freeze_instances::freeze_instances;
 use super::freeze_ssm::{check_secrets, check_unfrozen, freeze_ssm};
 use super::mangling::{ManglingProbe, may_have_lost_text};
-use super::owner::owners;
+use super::owner::{check_editable, owners};
+use super::placement::Placement;
 use super::reach::check_references_have_a_place;
 use super::readiness::{check_children, check_status, check_template, remark_on_stack};
 use super::recipe::Write;
 use super::restarts::{check_drift, check_staying};
+use super::trust::check_edits_are_plain;
 use super::wanted::Wanted;
 use super::{
-    Action, Baseline, Change, Marker, Options, Plan, Reach, Recipe, Remarks, S3_LIMIT, Server, StackPolicy, StackRef,
-    Stage,
+    Action, Baseline, Change, Marker, Options, Plan, Reach, Recipe, Remarks, Revision, S3_LIMIT, Server, Sharing,
+    StackPolicy, StackRef, Stage,
 };
 use crate::ebs::KNOWN_TYPES;
 use crate::inspect::{Facts, Survey};
@@ -24,9 +27,14 @@ use crate::workflow::Workflow;
 
 /// What the user has agreed to beyond the change itself.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Consent {
+pub struct Consent<'a> {
     pub managed_stack: bool,
     pub override_stack_policy: bool,
+    pub parameterize: bool,
+    /// New values go into the user's parameters file, and so never into a `Default`.
+    pub parameters_file: bool,
+    /// The recipe of a saved plan. Its edits are the ones that were approved.
+    pub approved: Option<&'a Recipe>,
 }
 
 /// A plan, with what it was made from.
@@ -37,6 +45,8 @@ pub struct Proposal {
     /// The deployed template. A plan that leaves the stack alone has none.
     pub original: Option<Template>,
     pub mangling_probe: Option<ManglingProbe>,
+    /// The same edits for the user's source, if that is not the template that the stack holds.
+    pub source_recipe: Option<Recipe>,
 }
 
 /// A workflow's own part of a plan.
@@ -64,7 +74,7 @@ impl Draft {
 
     /// Adds a change to an instance, and what the import says of it.
     pub fn push(&mut self, change: Change, edits: Vec<Edit>) {
-        self.writes.push(Write { change: change.key(), edits, in_place: None });
+        self.writes.push(Write::new(change.key(), edits, None));
         self.changes.push(change);
     }
 
@@ -110,18 +120,27 @@ impl Draft {
             trial_import: false,
             options: self.options,
             owner_advice: Vec::new(),
+            sharing: None,
+            followed_images: Vec::new(),
             notes: self.remarks.notes,
             warnings: self.remarks.warnings,
         };
-        Proposal { plan, baseline: Baseline::default(), original: None, mangling_probe: None }
+        Proposal { plan, baseline: Baseline::default(), original: None, mangling_probe: None, source_recipe: None }
     }
 
     pub fn propose(mut self, facts: &Facts, consent: Consent) -> Result<Proposal, Problem> {
         let deployed = &facts.deployed;
         let survey = &deployed.survey;
+        if let Some(approved) = consent.approved {
+            check_edits_are_plain(approved, &deployed.template).map_err(|reason| {
+                Problem::new(Code::BadFile, "the saved plan cannot be used").detail(reason).hint("Make a new plan.")
+            })?;
+            self.writes.clone_from(&approved.writes);
+        }
         if self.writes.is_empty() {
             return Ok(self.without_stack(survey));
         }
+        check_editable(deployed, consent.parameterize)?;
         check_status(&survey.stack)?;
         check_template(&deployed.template)?;
         let remarks = &mut self.remarks;
@@ -140,7 +159,20 @@ impl Draft {
         let (wanted, original) = self.wanted.take().unzip();
         let original = original.unwrap_or_else(|| deployed.template.clone());
         let writes = take(&mut self.writes);
-        let recipe = Recipe { wanted, ..Recipe::new(deployed.root(), &deployed.scope, released, frozen, writes) };
+        let placement = Placement {
+            root: deployed.root(),
+            scope: &deployed.scope,
+            parameterize: consent.parameterize,
+            has_parameters_file: consent.parameters_file,
+            siblings: &facts.siblings.stacks,
+        };
+        let recipe = match consent.approved {
+            Some(approved) => Recipe { released, frozen, interlock: false, ..approved.clone() },
+            None => Recipe { wanted, ..placement.recipe(released, frozen, writes) },
+        };
+        let last = recipe.last(&original, &recipe.intended())?;
+        let revision = Revision { before: original.value(), after: last.value(), recipe: &recipe, ssm: &deployed.ssm };
+        let sharing = Some(Sharing::new(&revision, &facts.siblings));
         check_references_have_a_place(deployed, &recipe)?;
         check_drift(facts, &original, &recipe, &self.changes, remarks)?;
         check_staying(facts, &recipe)?;
@@ -176,7 +208,10 @@ impl Draft {
             deployed.root().get("Transform").is_some() || !owners.is_empty() || survey.stack.role.is_some();
         let mangling_probe = ManglingProbe::new(&original, &recipe, facts.from_file)?;
 
-        let mut plan = Plan { recipe, reach, policy, trial_import, owner_advice, ..self.without_stack(survey).plan };
+        let followed_images = followed_images(deployed);
+        let unstacked = self.without_stack(survey).plan;
+        let mut plan =
+            Plan { recipe, reach, policy, trial_import, owner_advice, sharing, followed_images, ..unstacked };
         let lifts = plan.policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
         let may_be_guarded = lifts || plan.reach.has_dynamic_references || !plan.reach.nested.is_empty();
         plan.recipe.interlock = may_be_guarded && !plan.recipe.released.is_empty();
@@ -193,7 +228,13 @@ impl Draft {
             server.parameters =
                 visible.filter_map(|name| Some((name.clone(), survey.stack.parameters.get(&name)?.clone()))).collect();
         }
-        Ok(Proposal { plan, baseline: Baseline::new(facts), original: Some(original), mangling_probe })
+        Ok(Proposal {
+            plan,
+            baseline: Baseline::new(facts),
+            original: Some(original),
+            mangling_probe,
+            source_recipe: None,
+        })
     }
 }
 

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 
 use super::frozen::{Frozen, freezing_edits};
 use super::marker::{MARKER, Marker};
-use super::parameters::{ParameterChange, parameter_changes};
+use super::parameters::ParameterChange;
+use super::placement::list_of_optional;
 use super::wanted::{IMPORTED_PROPERTIES, Wanted};
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Path, Scope, Template, apply_to_value, path};
+use crate::template::{Edit, Path, Template, apply_to_value, path};
 
 /// The second logical id under which an import is tried.
 pub const TRIAL_ID: &str = "CfnInplaceTrial";
@@ -47,6 +48,9 @@ pub struct Recipe {
     /// CloudFormation refuses `release` on top of any other template.
     #[serde(default)]
     pub interlock: bool,
+    /// The values that stay frozen through a parameter, and not as a literal that every stack would share.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pins: Vec<Pin>,
 }
 
 /// What the template says once a change has been made.
@@ -57,6 +61,40 @@ pub struct Write {
     pub edits: Vec<Edit>,
     /// The `AWS::EC2::Volume` that `restore` updates, if the change needs no import.
     pub in_place: Option<String>,
+    #[serde(default, skip_serializing_if = "Overrides::is_empty")]
+    pub overrides: Overrides,
+}
+
+/// What keeps an edit to this stack alone, in a template that other stacks deploy too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Overrides {
+    /// Parameters, conditions and entries of `Mappings`. They change no stack, so `protect` already has them.
+    pub declarations: Vec<Edit>,
+    /// The `Default` of each parameter among them.
+    pub defaults: BTreeMap<String, String>,
+    /// The parameter values that this stack is given with the edit.
+    pub values: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Pin {
+    /// The value's position among the frozen ones.
+    pub frozen: usize,
+    /// What the final template has in the place of its literals.
+    pub edits: Vec<Edit>,
+    pub overrides: Overrides,
+}
+
+impl Write {
+    pub fn new(change: String, edits: Vec<Edit>, in_place: Option<String>) -> Self {
+        Self { change, edits, in_place, overrides: Overrides::default() }
+    }
+}
+
+impl Overrides {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// How a run has turned out so far, which decides what `import` and `restore` say.
@@ -83,11 +121,6 @@ impl Stage {
 }
 
 impl Recipe {
-    pub fn new(root: &Value, scope: &Scope, released: Vec<String>, frozen: Vec<Frozen>, writes: Vec<Write>) -> Self {
-        let parameters = parameter_changes(root, scope, writes.iter().flat_map(|write| &write.edits));
-        Self { released, frozen, writes, parameters, wanted: None, interlock: false }
-    }
-
     /// The outcome if no change is made.
     pub fn untouched(&self) -> Outcome {
         let kept = self.frozen.iter().enumerate().filter(|(_, frozen)| frozen.moved);
@@ -137,7 +170,7 @@ impl Recipe {
             return edited(&base, &self.final_edits(base.value(), outcome));
         };
         let template = wanted.template(original)?;
-        let mut edits = freezing_edits(template.value(), self.kept(outcome), &[]);
+        let mut edits = self.keeping_edits(template.value(), outcome);
         for resource in self.unmade_volumes(outcome) {
             let path = path!["Resources", resource, "Properties"];
             edits.extend(original.get(&path).cloned().map(|value| Edit::Set { path, value }));
@@ -172,6 +205,11 @@ impl Recipe {
         if self.interlock && !matches!(stage, Stage::Release | Stage::Restore) {
             values.insert(INTERLOCK.0.to_owned(), INTERLOCK.1.to_owned());
         }
+        if stage == Stage::Restore {
+            values.extend(self.kept_pins(outcome).flat_map(|pin| pin.overrides.values.clone()));
+        } else {
+            values.extend(self.overrides().flat_map(|overrides| overrides.defaults.clone()));
+        }
         if let Some(wanted) = self.reached(outcome) {
             for (name, value) in &wanted.changed_parameters {
                 let volumes = wanted.volume_parameters.get(name);
@@ -183,8 +221,15 @@ impl Recipe {
                 .changed_parameters(outcome)
                 .filter(|found| is_due(self.users(found).any(|write| write.in_place.is_none())));
             values.extend(due.map(|found| (found.name.clone(), found.to.clone())));
+            let due = self.applied(outcome).filter(|write| is_due(write.in_place.is_none()));
+            values.extend(due.flat_map(|write| write.overrides.values.clone()));
         }
         values
+    }
+
+    /// The parameters that end with a new value if every change is made.
+    pub fn new_values(&self) -> BTreeMap<String, String> {
+        self.parameter_values(Stage::Restore, &self.intended())
     }
 
     /// The resources that `protect` creates.
@@ -195,7 +240,36 @@ impl Recipe {
     /// Whether what `protect` added stays. It goes again if nothing came to use it.
     pub fn keeps_additions(&self, outcome: &Outcome) -> bool {
         self.reached(outcome).is_some()
-            || self.writes.iter().any(|write| !write.edits.is_empty() && outcome.applied.contains(&write.change))
+            || self.applied(outcome).any(|write| !write.edits.is_empty() || !write.overrides.is_empty())
+    }
+
+    pub fn overrides(&self) -> impl Iterator<Item = &Overrides> {
+        self.writes.iter().map(|write| &write.overrides).chain(self.pins.iter().map(|pin| &pin.overrides))
+    }
+
+    /// The same outcome for `other`, a recipe of the same changes for another spelling of the template.
+    pub fn outcome_in(&self, other: &Self, outcome: &Outcome) -> Outcome {
+        let is_kept = |frozen: &Frozen| frozen.moved || self.kept(outcome).any(|kept| kept.is_same_value(frozen));
+        let kept = other.frozen.iter().enumerate().filter(|(_, frozen)| is_kept(frozen));
+        Outcome { applied: outcome.applied.clone(), kept: kept.map(|(index, _)| index).collect() }
+    }
+
+    fn applied<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a Write> {
+        self.writes.iter().filter(|write| outcome.applied.contains(&write.change))
+    }
+
+    fn kept_pins<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a Pin> {
+        self.pins.iter().filter(|pin| outcome.kept.contains(&pin.frozen))
+    }
+
+    /// Keeps the values that have moved: through their pins, and otherwise as literals.
+    fn keeping_edits(&self, root: &Value, outcome: &Outcome) -> Vec<Edit> {
+        let unpinned = outcome.kept.iter().filter(|index| self.pins.iter().all(|pin| pin.frozen != **index));
+        let mut edits = freezing_edits(root, unpinned.filter_map(|index| self.frozen.get(*index)), &[]);
+        for pin in self.kept_pins(outcome) {
+            edits.extend(pin.overrides.declarations.iter().chain(&pin.edits).cloned());
+        }
+        edits
     }
 
     /// The wanted template, if the instances have become all that it says.
@@ -243,7 +317,8 @@ impl Recipe {
 
     /// All that the user's template differs by at the end.
     pub fn final_edits(&self, root: &Value, outcome: &Outcome) -> Vec<Edit> {
-        let mut edits = freezing_edits(root, self.kept(outcome), &[]);
+        let mut edits = self.keeping_edits(root, outcome);
+        edits.extend(self.applied(outcome).flat_map(|write| write.overrides.declarations.clone()));
         for parameter in self.changed_parameters(outcome) {
             edits.extend(parameter.widening.iter().chain(&parameter.default).cloned());
             edits.extend(self.holding_edits(parameter, |write| !outcome.applied.contains(&write.change)));
@@ -269,6 +344,7 @@ impl Recipe {
                 edits.extend(self.holding_edits(parameter, |write| write.in_place.is_some()));
             }
         }
+        edits.extend(self.overrides().flat_map(|overrides| overrides.declarations.clone()));
         if self.interlock {
             let value = json!({ "Type": "String", "Default": INTERLOCK.1 });
             edits.push(Edit::Set { path: path!["Parameters", INTERLOCK.0], value });
@@ -280,18 +356,23 @@ impl Recipe {
     /// The literals of the changes that were made, but for those that a parameter now carries.
     fn stating_edits(&self, root: &Value, outcome: &Outcome, due: impl Fn(&Write) -> bool) -> Vec<Edit> {
         let carried: BTreeSet<&Path> = self.changed_parameters(outcome).flat_map(|found| &found.uses).collect();
-        let made = self.writes.iter().filter(|write| due(write) && outcome.applied.contains(&write.change));
         let mut edits = Vec::new();
         let mut new_lists: BTreeMap<&Path, Vec<Value>> = BTreeMap::new();
-        for edit in made.flat_map(|write| &write.edits).filter(|edit| !carried.contains(edit.path())) {
-            match edit {
-                Edit::Append { path, value } if path.find(root).is_some_and(|no_value| !no_value.is_array()) => {
-                    new_lists.entry(path).or_default().push(value.clone());
+        for write in self.applied(outcome).filter(|write| due(write)) {
+            let is_optional = !write.overrides.defaults.is_empty();
+            let starts_a_list = |path: &Path| path.find(root).map_or(is_optional, |no_value| !no_value.is_array());
+            for edit in write.edits.iter().filter(|edit| !carried.contains(edit.path())) {
+                match edit {
+                    Edit::Append { path, value } if starts_a_list(path) => {
+                        new_lists.entry(path).or_default().push(value.clone());
+                    }
+                    edit => edits.push(edit.clone()),
                 }
-                edit => edits.push(edit.clone()),
             }
         }
-        edits.extend(new_lists.into_iter().map(|(path, items)| Edit::Set { path: path.clone(), value: items.into() }));
+        let set_list =
+            |(path, items): (&Path, Vec<Value>)| Edit::Set { path: path.clone(), value: list_of_optional(&items) };
+        edits.extend(new_lists.into_iter().map(set_list));
         edits
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::mappings::{Mappings, looks_like_root};
+use super::owner::regenerating_owner;
 use super::propose::{Draft, check_declared};
 use super::recipe::Write;
 use super::writes::{MAPPING_KEYS, RESOURCE_KEYS, set_field, volume_edits, whole_mapping};
@@ -99,14 +100,22 @@ pub fn volume_only(survey: &Survey, mut changes: Vec<Change>, options: Options) 
         }
     }
     let mut remarks = Remarks::default();
-    remarks.warnings.extend(changes.first().map(|_| {
-        format!(
+    let owner = regenerating_owner(&survey.stack);
+    let advice = match owner {
+        Some(owner) => format!(
+            "{owner} generates this template. Keep the old values in the cluster's configuration, and do not run \
+             `sync`: a change to either would make the next update fail or replace the instance."
+        ),
+        None => format!(
             "The template keeps the old values, and editing them there would replace the instance. \
-             Mend the stack later with `cfn-inplace sync --stack {}`.",
+             Update the stack later with `cfn-inplace sync --stack {}`.",
             shell_word(&survey.stack.name)
-        )
-    }));
-    Draft { changes, options, remarks, ..Draft::new(Workflow::Resize) }.without_stack(survey)
+        ),
+    };
+    remarks.warnings.extend(changes.first().map(|_| advice.clone()));
+    let mut proposal = Draft { changes, options, remarks, ..Draft::new(Workflow::Resize) }.without_stack(survey);
+    proposal.plan.owner_advice.extend(owner.map(|_| advice));
+    proposal
 }
 
 pub fn resize(facts: &Facts, changes: Vec<Change>, options: Options, consent: Consent) -> Result<Proposal, Problem> {
@@ -184,7 +193,7 @@ pub(super) fn volume_write(facts: &Facts, change: &Change, remarks: &mut Remarks
         (None, Some(attached)) => mapping_edits(facts, &attached, volume, remarks)?,
         (None, None) => Vec::new(),
     };
-    Ok((!edits.is_empty()).then(|| Write { change: change.key(), edits, in_place: volume.resource.clone() }))
+    Ok((!edits.is_empty()).then(|| Write::new(change.key(), edits, volume.resource.clone())))
 }
 
 fn resource_edits(facts: &Facts, resource: &str, volume: &VolumeChange) -> Result<Vec<Edit>, Problem> {

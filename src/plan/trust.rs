@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::frozen::freezing_edits;
+use super::recipe::Pin;
 use super::wanted::is_in_place;
-use super::{Plan, Source};
+use super::{Plan, Recipe, Source};
 use crate::aws::Instance;
 use crate::ebs;
 use crate::inspect::{INSTANCE, Survey};
@@ -56,12 +58,30 @@ pub fn check_trustworthy(
         }
     }
 
+    check_edits_are_plain(&plan.recipe, original)
+}
+
+/// Refuses a recipe that edits anything but volumes, groups, frozen values and the declarations behind those.
+pub(super) fn check_edits_are_plain(recipe: &Recipe, original: &Template) -> Result<(), String> {
+    let kind = |id: &str| original.value()["Resources"][id]["Type"].as_str().unwrap_or_default();
+    let is_declaration = |edit: &Edit| match edit.path().key(0) {
+        Some("Parameters") if edit.path().key(2).is_some() => edit.path().key(2) != Some("Type"),
+        Some("Parameters" | "Conditions" | "Mappings") => original.get(edit.path()).is_none(),
+        _ => false,
+    };
     let is_setting = |edit: &Edit| {
         let path = edit.path();
-        is_in_place(original.value(), path) || path.key(0) == Some("Resources") && path.key(3) == Some("InstanceType")
+        is_in_place(original.value(), path)
+            || path.key(0) == Some("Resources") && path.key(3) == Some("InstanceType")
+            || path.key(0) == Some("Mappings") && path.key(1).is_some()
+            || is_declaration(edit)
     };
-    let is_declaration =
-        |edit: &Edit| edit.path().key(0) == Some("Parameters") && edit.path().key(2).is_some_and(|key| key != "Type");
+    let replaces_its_literals = |pin: &Pin| {
+        let literals = freezing_edits(original.value(), recipe.frozen.get(pin.frozen).into_iter(), &[]);
+        pin.edits
+            .iter()
+            .all(|edit| is_declaration(edit) || literals.iter().any(|literal| literal.path() == edit.path()))
+    };
     let is_pin = |source: &Source| match source {
         Source::Dynamic { edit, .. } => {
             let written = original.get(edit.path()).map(ToString::to_string).unwrap_or_default();
@@ -72,7 +92,6 @@ pub fn check_trustworthy(
         }
         Source::Instance { .. } | Source::SsmParameter { .. } => true,
     };
-    let recipe = &plan.recipe;
     let is_addition = |path: &Path| {
         path.key(0) == Some("Parameters")
             || path.key(0) == Some("Resources") && path.key(1).is_some_and(|id| kind(id).is_empty())
@@ -93,6 +112,8 @@ pub fn check_trustworthy(
             .iter()
             .flat_map(|parameter| parameter.widening.iter().chain(&parameter.default))
             .all(is_declaration)
+        && recipe.overrides().flat_map(|overrides| &overrides.declarations).all(is_declaration)
+        && recipe.pins.iter().all(replaces_its_literals)
         && recipe.frozen.iter().all(|frozen| is_pin(&frozen.source));
-    require(plain, "It edits the template in places that this tool never does.".to_owned())
+    if plain { Ok(()) } else { Err("It edits the template in places that this tool never does.".to_owned()) }
 }

@@ -11,6 +11,7 @@ use super::parameters::widening;
 use super::writes::{RESOURCE_KEYS, plain_text};
 use crate::inspect::{Deployed, INSTANCE, VOLUME};
 use crate::problem::{Code, Problem};
+use crate::source::no_such_parameter;
 use crate::template::{Edit, Patch, Path, Scope, Template, differences, is_from_ssm, is_secret, path, references};
 
 /// The properties of an instance that an import takes from the wanted template.
@@ -198,7 +199,7 @@ type Values = BTreeMap<String, String>;
 /// The values of the new parameters, and of those that change. One that is at its Default follows a new Default.
 fn parameter_values(deployed: &Deployed, root: &Value, given: &Values) -> Result<(Values, Values), Problem> {
     if let Some(unknown) = given.keys().find(|name| root["Parameters"].get(name).is_none()) {
-        return Err(Problem::new(Code::Usage, format!("the new template has no parameter {unknown}")));
+        return Err(no_such_parameter("the new template", root, unknown));
     }
     let (mut new, mut changed) = (Values::new(), Values::new());
     for (name, declared) in root["Parameters"].as_object().into_iter().flatten() {

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::mappings::present;
 use crate::aws::InheritedDisk;
-use crate::ebs::Spec;
+use crate::ebs::{Size, Spec, Wish};
 use crate::inspect::Attached;
 use crate::template::{Edit, Path, Scope, scalar_text};
 
@@ -44,6 +44,10 @@ pub fn volume_edits(
 ) -> Vec<Edit> {
     let retyped = from.volume_type != to.volume_type;
     let implied = [inherited.size_gib.map(|size| size.to_string()), inherited.volume_type.clone(), None, None];
+    // CloudFormation modifies a volume resource itself, and must be told what EC2 would not choose.
+    let retyping =
+        Wish { volume_type: Some(to.volume_type.clone()), size: Some(Size::Gib(to.size_gib)), ..Wish::default() };
+    let may_omit_defaults = keys == MAPPING_KEYS || from.granting(&retyping) == *to;
     let mut edits = Vec::new();
     for (((key, before), after), implied) in keys.into_iter().zip(values(from)).zip(values(to)).zip(implied) {
         let field = block.join(key);
@@ -59,6 +63,7 @@ pub fn volume_edits(
             Some(low) if !changes && key == "Iops" && after == 3000 && low.parse().is_ok_and(|n: u32| n < 3000) => {
                 false
             }
+            _ if written.is_none() && may_omit_defaults && is_default(key, to) => false,
             Some(stated) if written.is_some() => stated != plain_text(&after),
             Some(implied) => changes || implied != plain_text(&after),
             None => changes,
@@ -70,7 +75,14 @@ pub fn volume_edits(
 
 /// The start of an `Ebs` block.
 pub fn stated_spec(spec: &Spec) -> Map<String, Value> {
-    MAPPING_KEYS.into_iter().zip(values(spec)).filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+    let stated = MAPPING_KEYS.into_iter().zip(values(spec)).filter(|(key, _)| !is_default(key, spec));
+    stated.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+}
+
+/// Whether `key` is a performance value that a volume of this type has if nothing is said.
+fn is_default(key: &str, spec: &Spec) -> bool {
+    let unstated = Spec::new(spec.size_gib, &spec.volume_type, None, None).with_baseline();
+    key == "Iops" && spec.iops == unstated.iops || key == "Throughput" && spec.throughput == unstated.throughput
 }
 
 /// A mapping for a volume that came from the AMI or a launch template. It overrides theirs, so it says everything.

@@ -80,7 +80,8 @@ impl Gate<'_> {
         let Plan { recipe, reach, policy, .. } = self.plan;
         let image = reach.rewritten.values().flatten().any(|name| name == "ImageId" || name == "LaunchTemplateData");
         let mut thawed = recipe.frozen.iter().enumerate().filter(|(index, _)| !self.outcome.kept.contains(index));
-        let thaws_image = image && thawed.any(|(_, frozen)| !matches!(frozen.source, Source::Instance { .. }));
+        let thaws_value = thawed.any(|(_, frozen)| !matches!(frozen.source, Source::Instance { .. }));
+        let thaws_image = image && (thaws_value || !recipe.pins.is_empty());
         let lifts = policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
         match self.stage {
             Stage::Protect | Stage::Restore => lifts || reach.has_dynamic_references || thaws_image,

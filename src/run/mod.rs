@@ -84,7 +84,7 @@ pub struct Resumption {
 }
 
 pub struct Run<'a> {
-    aws: &'a Aws,
+    pub aws: &'a Aws,
     events: &'a dyn Fn(Event),
     interrupt: &'a Interrupt,
     checkpoints: Checkpoints,

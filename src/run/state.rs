@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Step;
 use crate::digest::digest;
 use crate::guest;
-use crate::plan::{Baseline, Change, Marker, Outcome, Plan, Stage};
+use crate::plan::{Baseline, Change, Marker, Outcome, Plan, Recipe, Stage};
 use crate::problem::Problem;
 use crate::template::Template;
 
@@ -34,7 +34,16 @@ pub struct State {
 pub struct Sources {
     pub template: Option<PathBuf>,
     pub parameters: Option<PathBuf>,
+    /// The environment to edit, if `parameters` is a SAM configuration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_env: Option<String>,
     pub write: bool,
+    /// The user's template, if it came through a pipe or is not the one that the stack holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// The edits for `text`, where the plan's own do not fit it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<Recipe>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

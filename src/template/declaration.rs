@@ -12,3 +12,11 @@ pub fn is_secret(declared: &Value) -> bool {
 pub fn is_from_ssm(declared: &Value) -> bool {
     declared["Type"].as_str().is_some_and(|kind| kind.starts_with("AWS::SSM::Parameter::Value"))
 }
+
+/// Its `Default`, as the text that a deployment would pass.
+pub fn default_of(declared: &Value) -> Option<String> {
+    match &declared["Default"] {
+        Value::Array(items) => Some(items.iter().filter_map(scalar_text).collect::<Vec<_>>().join(",")),
+        other => scalar_text(other),
+    }
+}

@@ -7,6 +7,7 @@ mod declaration;
 mod document;
 mod dynamic;
 mod edit;
+mod effect;
 mod eval;
 mod freeze;
 pub mod intrinsic;
@@ -23,7 +24,7 @@ mod syntax;
 pub mod tests;
 
 pub use compare::{differences, mangle};
-pub use declaration::{is_from_ssm, is_secret};
+pub use declaration::{default_of, is_from_ssm, is_secret};
 pub use document::{Format, Template};
 pub use dynamic::dynamic_references;
 pub use edit::{Edit, apply_to_value};

@@ -5,6 +5,7 @@ mod check;
 mod faults;
 mod in_place;
 mod install;
+mod next_deployment;
 mod released;
 mod render;
 mod resize;

@@ -7,26 +7,27 @@ use futures_util::{StreamExt, stream};
 
 use super::report::{Report, Unreadable};
 use crate::aws::{Aws, Identity, Stack, explain};
-use crate::check::{Baseline, DOCUMENT, Input, Live, Values, check};
+use crate::check::{Baseline, Input, Live, check};
 use crate::cli::app::App;
 use crate::cli::progress::Progress;
 use crate::inspect::{Deployed, Gaps, NESTED_STACK, Settings, Survey, each, find_stack};
 use crate::plan::MARKER;
+use crate::problem::Problem;
+use crate::schema::DOCUMENT;
 
 const CONCURRENT_STACKS: usize = 4;
 const CALLS_PER_SECOND: u32 = 5;
 
-/// What to compare: `new`, or else the stack's own template with `given`, and the stack.
+/// What to compare: what `new` would deploy to the stack, and the stack.
 pub async fn read(
     aws: &Aws,
     survey: Survey,
-    new: Option<Input>,
-    given: Values,
+    new: impl FnOnce(&Deployed) -> Result<Input, Problem>,
     report: &mut Report,
 ) -> Result<(Input, Baseline)> {
     let gaps = Gaps::default();
     let mut deployed = Deployed::read(aws, survey, None, &gaps).await?;
-    let new = new.unwrap_or_else(|| Input { given, ..Input::of(&deployed) });
+    let new = new(&deployed)?;
     if deployed.scope.exports.is_empty() && new.file.is_some() && new.template.text().contains("ImportValue") {
         deployed.scope.exports = gaps.tolerate(aws.exports().await, "imported values are unknown")?.unwrap_or_default();
     }
@@ -98,7 +99,7 @@ async fn as_it_stands(aws: &Aws, identity: &Identity, stack: Stack) -> Result<(R
     if survey.instances.is_empty() && !resources.any(|(id, resource)| id == MARKER || resource.kind == DOCUMENT) {
         report.stacks_checked += 1;
     } else {
-        let (new, baseline) = read(aws, survey, None, Values::new(), &mut report).await?;
+        let (new, baseline) = read(aws, survey, |deployed| Ok(Input::of(deployed)), &mut report).await?;
         report.add(check(&new, &baseline));
     }
     Ok((report, children))

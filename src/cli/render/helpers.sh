@@ -260,6 +260,11 @@ parameters() {
     printf '%s{"ParameterKey": "%s", %s}' "$separator" "$name" "$setting"
     separator=', '
   done <work/parameter-names
+  for pair; do
+    grep -qxF -- "${pair%%=*}" work/parameter-names && continue
+    printf '%s{"ParameterKey": "%s", "ParameterValue": "%s"}' "$separator" "${pair%%=*}" "${pair#*=}"
+    separator=', '
+  done
   printf ']'
 }
 

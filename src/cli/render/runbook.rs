@@ -2,8 +2,8 @@
 
 use super::documents::{DEPLOYED, Documents, EXPANDED, FROZEN};
 use super::script::{self, word, words};
+use crate::cli::edits::Edits;
 use crate::cli::page::printable;
-use crate::cli::plan_view::Edits;
 use crate::plan::offline::{Disk, Sketch};
 use crate::plan::{Plan, Stage, TRIAL_ID};
 use crate::run::Step;
@@ -177,10 +177,7 @@ impl Runbook<'_> {
             // A line of context starts with one space, which a closing fence may too.
             let fence = "`".repeat(diff.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
             parts.extend((!diff.is_empty()).then(|| format!("{fence}diff\n{diff}{fence}")));
-            let values = self.edits.parameters.iter();
-            parts.push(list(
-                values.map(|(name, to)| format!("The parameter {name} becomes {to}, wherever you pass it.")),
-            ));
+            parts.push(list(self.edits.parameter_advice()));
         }
         parts.push(paragraph(
             "A larger volume frees no space until its file system has grown: `cfn-inplace grow-filesystem` does that.",

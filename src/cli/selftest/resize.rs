@@ -5,9 +5,10 @@ use anyhow::{Context as _, Result};
 use super::lab::{Lab, SERVER, SPARE_DEVICE, tell};
 use super::questions::{Question, events_of, fate};
 use crate::cli::app::App;
-use crate::cli::carry_out::{Job, SourceArgs, StackArgs};
+use crate::cli::carry_out::{Job, StackArgs};
 use crate::cli::progress::Progress;
 use crate::cli::resize::propose;
+use crate::cli::sources::SourceArgs;
 use crate::ebs::Wish;
 use crate::plan::{self, DeviceChoice, Options, Selection};
 use crate::problem::{Code, Problem};
@@ -22,7 +23,7 @@ pub async fn resize(app: &App, lab: &Lab<'_>, import: &mut Question) -> Result<(
         DeviceChoice { name: SPARE_DEVICE.to_owned(), size: None },
     ];
     let changes = plan::volume_changes(&survey, &Selection { devices, ..Selection::default() }, &Wish::default())?;
-    let mut job = Job { app, aws: lab.aws, stack: StackArgs::default(), files: SourceArgs::default() };
+    let mut job = Job::new(app, lab.aws, StackArgs::default(), SourceArgs::default());
     let proposal = propose(&mut job, &survey, changes, Options::default(), None).await?;
 
     // Nobody will resume this run, so it stays out of the user's own list.

@@ -4,6 +4,7 @@ mod blanks;
 mod choose;
 mod declared;
 mod settings;
+mod sharing;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -17,6 +18,7 @@ pub use declared::Device;
 pub use settings::Settings;
 pub use values::{Piece, Text};
 
+use super::placement::Placement;
 use super::reach::check_references_have_a_place;
 use super::readiness::check_template;
 use super::{DeviceChoice, MARKER, Plan, Reach, Recipe, Remarks, Stage, guard};
@@ -26,11 +28,16 @@ use crate::template::{Template, path};
 use values::Values;
 
 /// What the user asks, and the parameters and pseudo parameters that they know.
+#[derive(Default)]
 pub struct Request {
     pub resources: Vec<String>,
     pub devices: Vec<DeviceChoice>,
     pub wish: Wish,
     pub parameters: BTreeMap<String, String>,
+    /// The parameters that have a value which only another tool can work out, and so not their `Default`.
+    pub unknown: BTreeSet<String>,
+    pub has_parameters_file: bool,
+    pub parameterize: bool,
 }
 
 /// A plan with blanks for what only AWS knows.
@@ -78,11 +85,14 @@ impl Sketch {
     pub fn new(template: &Template, request: &Request) -> Result<Self, Problem> {
         let mut remarks = Remarks::default();
         let has_snippets = check_macros(template, &mut remarks)?;
-        let values = Values::new(template, &request.parameters);
+        let values = Values::new(template, &request.parameters, &request.unknown);
         let (mut disks, mut writes, mut released) = (Vec::new(), Vec::new(), BTreeSet::new());
         for (declared, size) in choose::choose(&values, request, &mut remarks)? {
             let wish = Wish { size: size.or(request.wish.size), ..request.wish.clone() };
-            let Some((disk, write)) = settings::change(&values, &declared, &wish, &mut remarks)? else { continue };
+            let Some((disk, write)) = settings::change(&values, &declared, &wish, request.parameterize, &mut remarks)?
+            else {
+                continue;
+            };
             released.extend(write.in_place.is_none().then(|| disk.logical_id.clone()));
             disks.push(disk);
             writes.push(write);
@@ -93,8 +103,19 @@ impl Sketch {
 
         let released = Vec::from_iter(released);
         let found = blanks::find(&values, &released, &writes)?;
-        let mut recipe = Recipe::new(values.root(), values.given(), released, found.frozen, writes);
+        if !request.parameterize {
+            writes.iter_mut().try_for_each(|write| sharing::narrow(&values, write))?;
+        }
+        let placement = Placement {
+            root: values.root(),
+            scope: &values.relied_on_scope(),
+            parameterize: request.parameterize,
+            has_parameters_file: request.has_parameters_file,
+            siblings: &[],
+        };
+        let mut recipe = placement.recipe(released, found.frozen, writes);
         drop_parameters_that_cannot_be_held(&mut recipe);
+        remarks.warnings.extend(sharing::warning(values.root(), &recipe));
         check_references_have_a_place(&values.deployed, &recipe)?;
         let reach = Reach::new(&values.deployed, &recipe);
         let type_of = |id: &String| {
@@ -136,7 +157,7 @@ impl Sketch {
             trial_import: plan.trial_import,
             modifiable,
             notes: plan.notes.clone(),
-            warnings: [&plan.warnings[..], &plan.owner_advice].concat(),
+            warnings: [&plan.warnings[..], &plan.owner_advice, &sharing::found_by(plan)].concat(),
             ..Self::default()
         }
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::declared::{Declared, Device, Place, is_root_name, lists};
 use super::values::Values;
-use super::{Disk, needs_a_plan};
+use super::{Disk, needs_a_plan, sharing};
 use crate::aws::InheritedDisk;
 use crate::ebs::{self, KNOWN_TYPES, Size, Spec, Wish};
 use crate::plan::Remarks;
@@ -70,6 +70,7 @@ pub(super) fn change(
     values: &Values,
     declared: &Declared,
     wish: &Wish,
+    parameterize: bool,
     remarks: &mut Remarks,
 ) -> Result<Option<(Disk, Write)>, Problem> {
     let in_place = matches!(declared.places[..], [Place::Resource(_)]).then(|| declared.logical_id.clone());
@@ -100,6 +101,20 @@ pub(super) fn change(
             Ok(()) => possible.push((block, from, to)),
             Err(problem) => refusal = Some(problem.detail(format!("That is {label}."))),
         }
+    }
+    // A parameter takes the new value in whichever branch. Text may change only in this stack's.
+    let sets_a_parameter = |edit: &Edit| edit.path().find(values.root()).is_some_and(|node| node.get("Ref").is_some());
+    let mut all_edits = possible.iter().flat_map(|(block, from, to)| block.edits(from, to));
+    if possible.len() > 1 && !parameterize && !all_edits.all(|edit| sets_a_parameter(&edit)) {
+        let mut taken = Vec::new();
+        for candidate in possible {
+            if sharing::is_taken(values, &candidate.0.path)? {
+                taken.push(candidate);
+            }
+        }
+        possible = taken;
+        possible.sort_by_key(|(block, ..)| !matches!(block.place, Place::Own(_)));
+        possible.truncate(1);
     }
     let Some((first, from, to)) = possible.iter().find(|(_, from, to)| from != to) else {
         return refusal.filter(|_| possible.is_empty()).map_or(Ok(None), Err);
@@ -149,7 +164,7 @@ pub(super) fn change(
              Encrypted, into the mapping in `import` and `restore`, or a later replacement may lack them."
         ));
     }
-    Ok(Some((disk, Write { change: label, edits, in_place })))
+    Ok(Some((disk, Write::new(label, edits, in_place))))
 }
 
 /// The size that a relative one adds to.

@@ -62,7 +62,7 @@ proptest! {
         let original = generated(seed);
         let wish = Wish { size: Some(Size::Gib(20)), ..Wish::default() };
         let devices = vec![crate::plan::DeviceChoice { name: "xvda".into(), size: None }];
-        let request = Request { resources: vec!["Web".into()], devices, wish, parameters: Default::default() };
+        let request = Request { resources: vec!["Web".into()], devices, wish, ..Request::default() };
         let recipe = Sketch::new(&original, &request).unwrap().recipe;
         let (outcome, marker) = (recipe.intended(), Marker::without_record("run", "test"));
         let stages = Stage::DEPLOYED.map(|stage| recipe.render(&original, stage, &outcome, &marker).unwrap());

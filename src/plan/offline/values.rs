@@ -60,7 +60,7 @@ pub(super) struct Values {
 }
 
 impl Values {
-    pub fn new(template: &Template, parameters: &BTreeMap<String, String>) -> Self {
+    pub fn new(template: &Template, parameters: &BTreeMap<String, String>, unknown: &BTreeSet<String>) -> Self {
         let root = template.value();
         let (mut given, mut defaults, mut names) = (Scope::default(), Scope::default(), Scope::default());
         let deciding = parameters_behind(root, &root["Conditions"]);
@@ -73,7 +73,7 @@ impl Values {
             // What is given for one of these, or is its Default, is a key in SSM and not the value.
             if is_from_ssm(declared) {
                 given.parameters.remove(name);
-            } else {
+            } else if !unknown.contains(name) {
                 defaults.parameters.extend(scalar_text(&declared["Default"]).map(|value| (name.clone(), value)));
             }
             names.parameters.extend((!is_secret && !deciding.contains(name)).then(|| named(name)));
@@ -161,6 +161,13 @@ impl Values {
         }
         let open = [(1, true), (2, false)].into_iter().filter(|(_, holds)| decided.is_none_or(|it| it == *holds));
         open.flat_map(|(branch, _)| self.branches(&path.join("Fn::If").join(branch))).collect()
+    }
+
+    /// The given values, and the Defaults that the runbook will check.
+    pub fn relied_on_scope(&self) -> Scope {
+        let mut scope = self.given().clone();
+        scope.parameters.extend(self.values_of(&self.relied_on.borrow()));
+        scope
     }
 
     /// The values that were relied on, and a note for each that is only a Default.

@@ -7,7 +7,7 @@ mod judge;
 mod marker;
 mod mishap;
 mod operator;
-mod random;
+pub mod random;
 mod recover;
 mod scenario;
 mod setbacks;

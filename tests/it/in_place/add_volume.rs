@@ -4,8 +4,6 @@ const MAPPING: &str = "        - DeviceName: /dev/sdf
           Ebs:
             VolumeSize: 50
             VolumeType: gp3
-            Iops: 3000
-            Throughput: 125
             DeleteOnTermination: false
 ";
 

@@ -16,8 +16,9 @@ const LAYERS: &[&[&str]] = &[
     &["run"],
     &["plan"],
     &["inspect"],
+    &["source"],
     &["aws", "files", "guest", "sandbox"],
-    &["template", "ebs", "clock", "workflow"],
+    &["template", "ebs", "clock", "schema", "workflow"],
     &["problem", "digest"],
 ];
 

@@ -60,18 +60,23 @@ fn a_relative_size_takes_a_given_value_and_else_says_that_it_assumes_the_default
 }
 
 #[test]
-fn only_a_given_parameter_opens_a_branch_of_a_size() {
+fn a_size_changes_in_the_branch_that_is_given_or_assumed() {
     let template = sized("!If [Prod, 50, 10]");
-    assert_eq!(Rendering::of(&template, "--size 60").edits()[1], "+VolumeSize: 60");
+    let assumed = Rendering::of(&template, "--size 60");
+    assert_eq!(assumed.edits()[1], "+VolumeSize: !If [Prod, 60, 10]");
+    assert!(assumed.outcome.stdout.contains("Env is assumed"));
     assert_eq!(Rendering::of(&template, "--size 60 --parameter Env=dev").edits()[1], "+VolumeSize: !If [Prod, 50, 60]");
 }
 
 #[test]
-fn each_list_that_may_be_the_deployed_one_is_edited() {
+fn only_this_stacks_list_is_edited_unless_a_parameter_serves_all() {
     let list = |size| format!("        - [{{DeviceName: /dev/xvda, Ebs: {{VolumeSize: {size}}}}}]\n");
-    let template = format!("{HEAD}      BlockDeviceMappings: !If\n        - Prod\n{}{}", list(50), list(10));
-    let edited = |flags| Rendering::of(&template, flags).edits().len() / 2;
-    assert_eq!([edited("--size 60"), edited("--size 60 --parameter Env=prod"), edited("--size 20")], [2, 1, 1]);
+    let either = |yes, no| format!("{HEAD}      BlockDeviceMappings: !If\n        - Prod\n{}{}", list(yes), list(no));
+    let taken_out = |flags| Rendering::of(&either("50", "10"), flags).edits().swap_remove(0);
+    assert!(taken_out("--size 60").contains("50") && taken_out("--size 60 --parameter Env=dev").contains("10"));
+    let by_parameter = Rendering::of(&either("!Ref Size", "!Ref Size"), "--size 60");
+    assert_eq!(by_parameter.outcome.json()["edits"]["parameters"]["Size"], "60");
+    assert!(!by_parameter.outcome.stdout.contains("assumed"));
 }
 
 #[test]

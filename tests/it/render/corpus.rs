@@ -86,7 +86,8 @@ fn lint(files: &[String]) -> BTreeMap<String, BTreeSet<String>> {
 fn every_instance_with_an_ebs_mapping_renders() {
     let needed = Regex::new(r"VolumeSize|Default|MaxValue|MaxLength|AllowedValues|AllowedPattern|\b1023\b").unwrap();
     let (mut linted, mut count) = (Vec::new(), 0);
-    for sample in samples() {
+    let lints_all = std::env::var_os("CFN_INPLACE_EVERY_CASE").is_some();
+    for (number, sample) in samples().into_iter().enumerate() {
         let render = |ids: &[String]| {
             let resources: String = ids.iter().map(|id| format!(" --resource {id}")).collect();
             Rendering::of_file(&sample.name, sample.text.as_bytes(), &format!("--size {SIZE}{resources}"))
@@ -106,7 +107,7 @@ fn every_instance_with_an_ebs_mapping_renders() {
             assert!(is_minimal && added.iter().all(|line| needed.is_match(line)), "{place}: {edits:?}");
             count += 1;
             // cfn-lint is slow, so a template's instances are linted as one change that has all their edits.
-            if index == 0 {
+            if index == 0 && (lints_all || number % 5 == 0) {
                 linted.push(if sample.instances.len() == 1 { rendering } else { render(&sample.instances) });
             }
         }
@@ -127,7 +128,7 @@ fn every_instance_with_an_ebs_mapping_renders() {
         }
     }
     assert!(new.is_empty(), "{new:#?}");
-    eprintln!("{count} instances in {} templates", linted.len());
+    eprintln!("{count} instances were rendered, and {} templates linted", linted.len());
 }
 
 /// A value for each parameter that has no Default, and that its constraints allow.

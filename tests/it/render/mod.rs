@@ -3,7 +3,7 @@
 mod cases;
 mod corpus;
 mod policy;
-mod runbook;
+pub mod runbook;
 
 use std::fs;
 use std::path::Path;

@@ -11,7 +11,7 @@ use crate::support::{DEMO_STACK, Sandbox, text};
 const STACK: &str = "web";
 
 /// Runs the first `count` blocks that are marked `language`, under `sh -e`.
-fn follow(sandbox: &Sandbox, stack: &str, language: &str, count: usize) -> Outcome {
+pub fn follow(sandbox: &Sandbox, stack: &str, language: &str, count: usize) -> Outcome {
     let directory = sandbox.home().join("out");
     let runbook = fs::read_to_string(directory.join("RUNBOOK.md")).unwrap();
     let opening = format!("```{language}\n");

@@ -116,7 +116,7 @@ fn the_source_is_edited_only_with_write() {
 
 #[test]
 fn a_size_passed_at_deployment_is_the_one_that_counts() {
-    let fixture = by_parameter("{Type: Number, Default: <<30|16>>}");
+    let fixture = by_parameter("{Type: Number, Default: 30}");
     let scene = Scene::with(Sandbox::empty(), &fixture, &[("Size", "12")], &[]);
     scene.edits("resize --size +4");
     assert_eq!(scene.parameter("Size"), "16");

@@ -62,7 +62,7 @@ fn parameters_files_in_each_form() {
         ("Key=Value in JSON", "[\"Size=<<8|16>>\"]\n"),
     ];
     each(cases, |_, file| {
-        let scene = Scene::new(&by_parameter("{Type: Number, Default: <<8|16>>}"));
+        let scene = Scene::new(&by_parameter("{Type: Number, Default: 8}"));
         scene.save("values", before(file));
         let plan = scene.changes_nothing(0, "planned", "resize --size 16 --parameters-file values --dry-run");
         assert_mentions(&plan["plan"]["edits"]["parameters_diff"], &["16"]);
@@ -87,7 +87,7 @@ fn a_write_keeps_the_mode_and_follows_a_link() {
 
 #[test]
 fn a_parameters_file_shows_no_other_value_and_must_be_this_stacks() {
-    let scene = Scene::new(&by_parameter("{Type: Number, Default: <<8|16>>}"));
+    let scene = Scene::new(&by_parameter("{Type: Number, Default: 8}"));
     scene.save("values", "Size=50\nPassword=hunter2\n");
     scene.refuses("resize --size 16 --parameters-file values", "bad_file", &["50"]);
     scene.save("values", "Size=8\nPassword=hunter2\n");

@@ -19,6 +19,6 @@ mod sizes;
 mod stopping;
 mod templates;
 #[cfg(unix)]
-mod terminal;
+pub mod terminal;
 mod texts;
 mod transforms;

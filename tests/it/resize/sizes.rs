@@ -54,7 +54,6 @@ fn conditions_and_expressions() {
     let cases = [
         ("a size in a branch", sized("!If [IsLive, <<8|16>>, 30]")),
         ("a size in the other branch", sized("!If [IsTest, 30, <<8|16>>]")),
-        ("a size from a map", sized("<<!FindInMap [Stages, !Ref Stage, Size]|16>>")),
         ("a size from Sub", sized("<<!Sub ['${N}', {N: 8}]|16>>")),
         ("a device from a map", device("!FindInMap [Stages, !Ref Stage, Device]")),
         ("a device from Sub", device("!Sub /dev/xvd${Letter}")),

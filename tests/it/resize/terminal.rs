@@ -11,10 +11,10 @@ use super::scene::{ROOT, Scene, assert_mentions, before, each, words};
 use super::stopping::{RESIZE, scene, wait_until};
 use crate::support::Sandbox;
 
-struct Terminal(PtySession);
+pub struct Terminal(PtySession);
 
 impl Terminal {
-    fn open(sandbox: &Sandbox, line: &str) -> Self {
+    pub fn open(sandbox: &Sandbox, line: &str) -> Self {
         let mut command = sandbox.command(&words(line));
         command.stdin(Stdio::inherit()).env("TERM", "xterm").env("NO_COLOR", "1");
         let options = rexpect::reader::Options::new().timeout_ms(Some(30_000));
@@ -23,13 +23,13 @@ impl Terminal {
 
     /// Waits for `phrase`, and gives what came before it.
     #[track_caller]
-    fn see(&mut self, phrase: &str) -> String {
+    pub fn see(&mut self, phrase: &str) -> String {
         self.0.exp_string(phrase).unwrap()
     }
 
     /// Types `keys` and Enter once `phrase` is shown.
     #[track_caller]
-    fn answer(&mut self, phrase: &str, keys: &str) -> String {
+    pub fn answer(&mut self, phrase: &str, keys: &str) -> String {
         let shown = self.see(phrase);
         self.0.send(&format!("{keys}\r")).unwrap();
         self.0.flush().unwrap();
@@ -42,7 +42,7 @@ impl Terminal {
 
     /// Gives the rest of the output.
     #[track_caller]
-    fn exits(mut self, code: i32) -> String {
+    pub fn exits(mut self, code: i32) -> String {
         let rest = self.0.exp_eof().unwrap();
         let status = self.0.process().wait().unwrap();
         assert!(matches!(status, WaitStatus::Exited(_, found) if found == code), "{status:?} after:\n{rest}");

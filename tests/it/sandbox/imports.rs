@@ -115,3 +115,21 @@ fn a_failed_import_rollback_may_have_no_way_out() {
     assert_eq!(text(&sandbox.stack("web")["template"]), without_server());
     assert_eq!(sandbox.instance(&id)["state"], "running");
 }
+
+#[test]
+fn an_import_takes_two_hundred_resources_at_most() {
+    let (sandbox, _) = deployed(&server(8));
+    let entry = |n| {
+        let fields = [
+            ("ResourceType", "AWS::EC2::Instance".to_owned()),
+            ("LogicalResourceId", format!("Server{n}")),
+            ("ResourceIdentifier.entry.1.key", "InstanceId".to_owned()),
+            ("ResourceIdentifier.entry.1.value", format!("i-{n}")),
+        ];
+        fields.map(|(field, value)| (format!("ResourcesToImport.member.{n}.{field}"), value))
+    };
+    let entries = Vec::from_iter((1..=201).flat_map(entry));
+    let arguments =
+        entries.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain([("ChangeSetType", "IMPORT")]);
+    assert!(sandbox.preview(&server(8), &Vec::from_iter(arguments)).unwrap_err().contains("200"));
+}

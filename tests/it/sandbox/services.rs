@@ -111,3 +111,24 @@ fn a_policy_binds_what_cloudformation_does_for_the_caller_unless_there_is_a_role
     sandbox.control("iam", json!({"role": policy("ssm:ListAssociations", "*")}));
     assert!(import().contains("role/deploy is not authorized to perform: ssm:ListAssociations"));
 }
+
+#[test]
+fn a_stack_makes_real_buckets_and_parameters() {
+    let sandbox = Sandbox::empty();
+    let bucket = "  Assets: {Type: AWS::S3::Bucket, Properties: {BucketName: assets}}\n";
+    let version = "  Version: {Type: AWS::SSM::Parameter, Properties: {Name: /version, Type: String, Value: '7'}}\n";
+    sandbox.deploy("web", &format!("Resources:\n{bucket}{version}"), &[]);
+    sandbox.s3("PUT", "assets/a/b", "text").ok();
+    assert_eq!(sandbox.s3("GET", "assets?list-type=2&prefix=a/", "").all("Key"), ["a/b"]);
+    assert_eq!(sandbox.ssm("GetParameter", json!({"Name": "/version"}))["Parameter"]["Value"], "7");
+    sandbox.cfn("UpdateTerminationProtection", &[("StackName", "web"), ("EnableTerminationProtection", "true")]).ok();
+    assert!(sandbox.cfn("DeleteStack", &[("StackName", "web")]).error().contains("TerminationProtection"));
+}
+
+#[test]
+fn an_address_belongs_to_one_instance() {
+    let fixed = |size| server(size) + "      PrivateIpAddress: 10.0.0.5\n";
+    let (sandbox, id) = deployed(&fixed(8));
+    assert_eq!(sandbox.update(&fixed(9)).unwrap_err(), "Address 10.0.0.5 is in use.");
+    assert_eq!(sandbox.instance(&id)["state"], "running");
+}

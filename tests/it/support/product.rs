@@ -89,7 +89,7 @@ impl Run {
     }
 
     /// Waits a moment before it says no.
-    fn has_ended(&mut self) -> bool {
+    pub fn has_ended(&mut self) -> bool {
         assert!(self.started.elapsed() < PATIENCE, "cfn-inplace hangs:\n{}", contents(&mut self.stderr));
         let ended = self.process.0.try_wait().unwrap().is_some();
         if !ended {

@@ -2,8 +2,6 @@
 
 use serde_json::Value;
 
-use crate::inspect::VOLUME;
-
 pub const DOCUMENT: &str = "AWS::SSM::Document";
 
 /// The properties of an instance whose update stops and starts it.
@@ -68,7 +66,7 @@ pub fn is_unpredictable(kind: &str, property: &str) -> bool {
         (kind, property),
         ("AWS::EC2::NetworkInterface", "PrivateIpAddresses") | ("AWS::EC2::VPC", "InstanceTenancy")
     );
-    is_conditional || kind != VOLUME && create_only(kind).next().is_none()
+    is_conditional || kind != "AWS::EC2::Volume" && create_only(kind).next().is_none()
 }
 
 /// Whether `Fn::GetAtt` of this attribute gives what `Ref` gives.

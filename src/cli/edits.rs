@@ -1,0 +1,175 @@
+//! What the user must do before their next deployment, of this stack or of any other that shares its template.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use console::Style;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::app::App;
+use super::page::{Page, unified_diff};
+use crate::plan::{
+    CdkCode, FollowedImage, Impact, Outcome, Plan, Recipe, Sharing, Stage, cdk_code, is_synthesized, machine_image,
+};
+use crate::problem::shell_word;
+use crate::run::Sources;
+use crate::template::Template;
+
+/// What must be merged into the user's sources before their next deployment.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Edits {
+    /// The hunks of a unified diff.
+    pub template_diff: String,
+    pub parameters: BTreeMap<String, String>,
+    /// The edit to `--parameters-file`.
+    pub parameters_diff: Option<String>,
+    /// What must change in whatever owns the stack.
+    pub owner: Vec<String>,
+    /// What to paste into the CDK app, if the CDK made the template.
+    pub cdk: Vec<CdkCode>,
+    /// What the edited template does to the other stacks that were made from it.
+    pub other_stacks: Sharing,
+    /// How to pin each AMI that still follows SSM, and will replace its instance once it moves.
+    pub pins: Vec<String>,
+}
+
+/// The template that the edits are for: the user's source if the run was given one that differs, else the stack's.
+pub struct Basis<'a> {
+    pub template: Template,
+    pub recipe: &'a Recipe,
+    pub outcome: Outcome,
+}
+
+impl<'a> Basis<'a> {
+    pub fn new(plan: &'a Plan, original: &Template, outcome: &Outcome, sources: &'a Sources) -> Result<Self> {
+        let template = sources.text.as_deref().map_or_else(|| Ok(original.clone()), Template::parse)?;
+        Ok(match &sources.recipe {
+            Some(recipe) => Self { template, recipe, outcome: plan.recipe.outcome_in(recipe, outcome) },
+            None => Self { template, recipe: &plan.recipe, outcome: outcome.clone() },
+        })
+    }
+
+    /// The template with the edits.
+    pub fn last(&self) -> Result<Template> {
+        Ok(self.recipe.last(&self.template, &self.outcome)?)
+    }
+}
+
+impl Edits {
+    pub fn new(plan: &Plan, basis: &Basis) -> Result<Self> {
+        let Basis { template, recipe, outcome } = basis;
+        let last = basis.last()?;
+        // The app of someone who runs `apply` already makes the wanted template.
+        let synthesized = recipe.wanted.as_ref().map_or(Ok(template.clone()), |wanted| wanted.template(template))?;
+        let is_pinned = |followed: &&FollowedImage| {
+            outcome.kept.iter().any(|index| recipe.frozen.get(*index).is_some_and(|kept| kept.value == followed.image))
+        };
+        let followed = plan.followed_images.iter().filter(|followed| !is_pinned(followed));
+        Ok(Self {
+            template_diff: unified_diff(template.text(), last.text()),
+            parameters: recipe.parameter_values(Stage::Restore, outcome),
+            parameters_diff: None,
+            owner: if outcome.applied.is_empty() { Vec::new() } else { plan.owner_advice.clone() },
+            cdk: cdk_code(synthesized.value(), last.value(), plan),
+            other_stacks: plan.sharing.clone().unwrap_or_default(),
+            pins: followed.map(|followed| how_to_pin(followed, plan, is_synthesized(last.value()))).collect(),
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.template_diff.is_empty() && self.parameters.is_empty()
+    }
+
+    /// A sentence for each parameter.
+    pub fn parameter_advice(&self) -> impl Iterator<Item = String> {
+        self.parameters.iter().map(|(name, value)| {
+            let value = if value.is_empty() { "empty" } else { value };
+            format!(
+                "The parameter {name} becomes {value}. Pass that in every deployment of this stack, and to no other."
+            )
+        })
+    }
+
+    pub fn write(&self, page: Page) -> Page {
+        let page = self.parameter_advice().fold(page.diff(&self.template_diff), |page, advice| page.indented(&advice));
+        let page = page.diff(self.parameters_diff.as_deref().unwrap_or_default());
+        self.owner.iter().fold(page, |page, advice| page.indented(advice))
+    }
+
+    pub fn write_cdk_code(&self, mut page: Page) -> Page {
+        for code in &self.cdk {
+            for (language, snippet) in [("TypeScript", &code.typescript), ("Python", &code.python)] {
+                page = page.heading(&format!("The code for {}, in {language}", code.construct));
+                let parts = [
+                    ("In the place of these arguments of the instance:", &snippet.props),
+                    ("After the construct:", &snippet.statements),
+                ];
+                for (place, lines) in parts.into_iter().filter(|(_, lines)| !lines.is_empty()) {
+                    page = lines.lines().fold(page.indented(place), |page, line| page.command(&format!("  {line}")));
+                }
+            }
+            page = page.blank().indented("Remove any earlier override of the same properties.");
+            if code.typescript.props.contains("machineImage") {
+                page = page.indented("If the old machine image had a `userData` option, give the new one the same.");
+            }
+        }
+        page
+    }
+
+    pub fn write_other_stacks(&self, page: Page, app: &App) -> Page {
+        let Sharing { stacks, region_was_searched } = &self.other_stacks;
+        let mut page = page.heading("Other stacks that use this template");
+        for stack in stacks {
+            if stack.impact == Impact::Unchanged {
+                page = page.indented(&format!("In \"{}\", the edit changes nothing.", stack.name));
+            }
+            for effect in &stack.effects {
+                let is_grave = stack.impact >= Impact::Restarted;
+                page = if is_grave {
+                    page.labelled("  Warning: ", &Style::new().red().bold(), effect)
+                } else {
+                    page.indented(effect)
+                };
+            }
+            if stack.impact == Impact::Replaced {
+                let apply = format!("cfn-inplace apply --stack {} --template FILE", shell_word(&stack.name));
+                page = page
+                    .indented(&format!(
+                        "Do not deploy the edited template to \"{}\". Give that stack a copy without the edit, or make \
+                         the same change there and keep its instance:",
+                        stack.name
+                    ))
+                    .command(&format!("  {}", app.complete(&apply)));
+            }
+        }
+        let here = match (region_was_searched, stacks.is_empty()) {
+            (false, _) => "This region was not searched in full. ",
+            (true, true) => "None was found in this region. ",
+            (true, false) => "",
+        };
+        page.indented(&format!(
+            "{here}Stacks in other accounts and regions cannot be seen. Before you deploy this template to one, run \
+             `cfn-inplace check` there."
+        ))
+    }
+}
+
+fn how_to_pin(followed: &FollowedImage, plan: &Plan, is_cdk: bool) -> String {
+    let FollowedImage { logical_id, declared_in, ssm_key, image, is_windows } = followed;
+    let is_shared = plan.sharing.as_ref().is_some_and(|sharing| !sharing.stacks.is_empty());
+    let way = if is_cdk {
+        let [typescript, python] = machine_image(&plan.stack.region, image, *is_windows);
+        format!("use `{typescript}`, or in Python `{python}`, for this stack alone")
+    } else if is_shared {
+        format!(
+            "take the ImageId of {declared_in} from a plain parameter, and pass each stack the AMI that it has: {image} for this one"
+        )
+    } else {
+        format!("write `ImageId: {image}` in {declared_in}, unless another stack uses the template")
+    };
+    format!(
+        "{logical_id} takes its AMI from the SSM parameter {ssm_key}. Once that moves, the next deployment will replace \
+         {logical_id}, with no edit. To pin the AMI, {way}."
+    )
+}

@@ -1,0 +1,112 @@
+//! The region's other stacks that were made from the same template.
+//!
+//! CloudFormation does not record where a template came from, and a stack may be some revisions behind. So stacks are
+//! chosen by their description and parameters, which one listing gives, and then by how alike their templates are.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{Gaps, INSTANCE, Survey, each};
+use crate::aws::{Aws, Stack};
+use crate::template::{Path, Scope, Template, differences, mangle};
+
+/// How many templates are read at most, those of the most alike stacks first.
+const MOST_TEMPLATES: usize = 40;
+/// A stack in one of these states has no resources.
+const EMPTY: [&str; 3] = ["REVIEW_IN_PROGRESS", "ROLLBACK_COMPLETE", "DELETE_IN_PROGRESS"];
+const UNSEEN: &str = "other stacks that use this template may have been missed";
+
+#[derive(Clone, Debug, Default)]
+pub struct Siblings {
+    pub stacks: Vec<Sibling>,
+    /// Whether every stack of the region that could be one was looked at.
+    pub are_all_seen: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sibling {
+    pub stack: Stack,
+    pub template: Template,
+    pub scope: Scope,
+}
+
+impl Siblings {
+    /// `root` is the template of the stack that `own` describes.
+    pub async fn read(aws: &Aws, own: &Survey, root: &Value, gaps: &Gaps) -> Result<Self> {
+        let Some(mut candidates) = gaps.tolerate(aws.stacks().await, UNSEEN)? else { return Ok(Self::default()) };
+        candidates.retain(|other| {
+            other.id != own.stack.id && !EMPTY.contains(&other.status.as_str()) && looks_alike(&own.stack, other)
+        });
+        candidates.sort_by_cached_key(|other| distance(&own.stack, other));
+        let mut siblings = Self { stacks: Vec::new(), are_all_seen: candidates.len() <= MOST_TEMPLATES };
+        candidates.truncate(MOST_TEMPLATES);
+
+        let texts = each(candidates.iter().map(async |other| gaps.tolerate(aws.template(&other.id).await, UNSEEN)));
+        let texts = texts.await?;
+        for (stack, text) in candidates.into_iter().zip(texts) {
+            let template = text.and_then(|text| Template::parse(text.strip_prefix('?').unwrap_or(&text)).ok());
+            siblings.are_all_seen &= template.is_some();
+            let Some(template) = template.filter(|template| is_a_revision(root, template.value())) else { continue };
+            let (resources, instances, volumes) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+            let (identity, region) = (own.identity.clone(), own.region.clone());
+            let survey = Survey { identity, region, stack, resources, instances, volumes };
+            siblings.stacks.push(Sibling { scope: survey.scope(template.value()), stack: survey.stack, template });
+        }
+        siblings.stacks.sort_by(|a, b| a.stack.name.cmp(&b.stack.name));
+        Ok(siblings)
+    }
+}
+
+fn parameter_names(stack: &Stack) -> BTreeSet<&String> {
+    stack.parameters.keys().collect()
+}
+
+/// Whether at least half of the larger set is in both.
+fn overlap<T: Ord>(ours: &BTreeSet<T>, theirs: &BTreeSet<T>) -> bool {
+    2 * ours.intersection(theirs).count() >= ours.len().max(theirs.len())
+}
+
+fn looks_alike(own: &Stack, other: &Stack) -> bool {
+    let (ours, theirs) = (parameter_names(own), parameter_names(other));
+    if own.description != other.description {
+        return !ours.is_empty() && overlap(&ours, &theirs);
+    }
+    !own.description.is_empty() || overlap(&ours, &theirs) || ours.is_subset(&theirs) || theirs.is_subset(&ours)
+}
+
+fn distance(own: &Stack, other: &Stack) -> (bool, usize, usize) {
+    let parameters = parameter_names(own).symmetric_difference(&parameter_names(other)).count();
+    (own.description != other.description, parameters, strsim::levenshtein(&own.name, &other.name))
+}
+
+/// Whether the templates share an instance and most of their resources, and most of what those say.
+fn is_a_revision(ours: &Value, theirs: &Value) -> bool {
+    fn resources(root: &Value) -> BTreeSet<(&str, &str)> {
+        let all = root["Resources"].as_object().into_iter().flatten();
+        all.map(|(id, resource)| (id.as_str(), resource["Type"].as_str().unwrap_or_default())).collect()
+    }
+    let (our_resources, their_resources) = (resources(ours), resources(theirs));
+    let shared: Vec<_> = our_resources.intersection(&their_resources).collect();
+    let (mut stated, mut differing) = (0, 0);
+    for (id, _) in &shared {
+        let (our, their) = (&ours["Resources"][id], &theirs["Resources"][id]);
+        let is_lost_text = |path: &Path| {
+            path.find(our).and_then(Value::as_str).map(mangle).is_some_and(|it| path.find(their) == Some(&it.into()))
+        };
+        stated += leaves(our).max(leaves(their));
+        differing += differences(our, their).iter().filter(|path| !is_lost_text(path)).count();
+    }
+    shared.iter().any(|(_, kind)| *kind == INSTANCE)
+        && overlap(&our_resources, &their_resources)
+        && 2 * differing <= stated
+}
+
+fn leaves(node: &Value) -> usize {
+    match node {
+        Value::Object(map) => map.values().map(leaves).sum(),
+        Value::Array(items) => items.iter().map(leaves).sum(),
+        _ => 1,
+    }
+}

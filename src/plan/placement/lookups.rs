@@ -1,0 +1,90 @@
+//! A value that comes from `Fn::FindInMap` is changed in the row that this stack reads.
+
+use serde_json::Value;
+
+use super::{Names, Placement, property_name};
+use crate::plan::recipe::Overrides;
+use crate::plan::wanted::lookups;
+use crate::template::intrinsic::items;
+use crate::template::{Edit, Path, Scope, apply_to_value, path, scalar_text};
+
+/// The map's name and its two keys, as far as they are known.
+type Keys = [Option<String>; 3];
+
+fn keys_of(root: &Value, scope: &Scope, call: &Value) -> Keys {
+    let arguments = items(&call["Fn::FindInMap"]);
+    [0, 1, 2].map(|position| scope.text(root, arguments.get(position)?))
+}
+
+/// Where in `Mappings` the lookup `call` reads. `None` if a key is unknown, or if the map is not written out.
+pub fn entry_of(root: &Value, scope: &Scope, call: &Value) -> Option<Path> {
+    let [map, first, second] = keys_of(root, scope, call);
+    let entry = path!["Mappings", map?, first?, second?];
+    let written = entry.parent()?.parent()?.find(root)?;
+    (!written.to_string().contains("Fn::Transform")).then_some(entry)
+}
+
+impl Placement<'_> {
+    /// `None` if `edit` does not replace a lookup whose entry is known.
+    pub(super) fn through_lookup(
+        &self,
+        edit: &Edit,
+        overrides: &mut Overrides,
+        names: &mut Names,
+    ) -> Option<Vec<Edit>> {
+        let Edit::Set { path: field, value } = edit else { return None };
+        let call = field.find(self.root)?;
+        let entry = entry_of(self.root, self.scope, call)?;
+        // `Mappings` hold no functions.
+        let value = self.scope.eval(self.root, value).filter(|value| !value.is_null())?;
+        if !self.is_read_elsewhere(&entry, field) {
+            return Some(vec![Edit::Set { path: entry, value }]);
+        }
+
+        // The volume gets an entry of its own, under a new name for a key that is the same in every stack.
+        let arguments = items(&call["Fn::FindInMap"]);
+        let position = (0..3).rev().find(|position| arguments.get(*position).and_then(scalar_text).is_some())?;
+        let originals = self.same_in_every_row(&arguments[..=position]);
+        let renamed = |original: &Path, name: &str| original.parent().unwrap_or_default().join(name);
+        let is_taken = |name: &str| originals.iter().any(|original| renamed(original, name).find(self.root).is_some());
+        let name = self.new_name(edit, &property_name(field), names, is_taken);
+        for original in &originals {
+            let copy = original.find(self.root)?.clone();
+            overrides.declarations.push(Edit::Set { path: renamed(original, &name), value: copy });
+        }
+        let (ours, inside) = entry.segments().split_at(position + 2);
+        let (ours, inside) = (Path::from(ours.to_vec()), Path::from(inside.to_vec()));
+        let copy = apply_to_value(ours.find(self.root).unwrap_or(&Value::Null), &[Edit::Set { path: inside, value }]);
+        Some(vec![
+            Edit::Set { path: renamed(&ours, &name), value: copy.ok()? },
+            Edit::Set { path: field.join("Fn::FindInMap").join(position), value: name.into() },
+        ])
+    }
+
+    /// A lookup whose key is unknown may read it too.
+    fn is_read_elsewhere(&self, entry: &Path, field: &Path) -> bool {
+        let reads_entry = |call: &Value| {
+            let mut keys = keys_of(self.root, self.scope, call).into_iter().enumerate();
+            keys.all(|(position, key)| key.is_none_or(|key| entry.key(position + 1) == Some(&key)))
+        };
+        let mut waiting = lookups(self.root, &Path::default());
+        while let Some(other) = waiting.pop() {
+            if other != *field && other.find(self.root).is_some_and(reads_entry) {
+                return true;
+            }
+            waiting.extend(lookups(self.root, &other.join("Fn::FindInMap")));
+        }
+        false
+    }
+
+    /// The nodes of `Mappings` that these first `arguments` of a lookup can lead to, in any stack.
+    fn same_in_every_row(&self, arguments: &[Value]) -> Vec<Path> {
+        arguments.iter().fold(vec![path!["Mappings"]], |parents, argument| {
+            let children = parents.iter().flat_map(|parent| {
+                let keys = parent.find(self.root).and_then(Value::as_object).into_iter().flatten().map(|(key, _)| key);
+                keys.filter(|key| scalar_text(argument).is_none_or(|fixed| fixed == **key)).map(|key| parent.join(key))
+            });
+            children.collect()
+        })
+    }
+}

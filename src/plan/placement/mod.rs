@@ -1,0 +1,150 @@
+//! Where each new value is written. One template usually serves several stacks, so it goes in the narrowest place that
+//! gives it: this stack's parameter value, else its row of `Mappings`, else its branch of an `Fn::If`, and only then
+//! text that every stack shares.
+//!
+//! The workflows describe each change as a literal in its own property. This moves those literals.
+
+mod lookups;
+mod new_parameters;
+mod own_parameters;
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+pub use lookups::entry_of;
+pub use new_parameters::list_of_optional;
+
+use super::frozen::{Frozen, freezing_edits};
+use super::parameters::{ParameterChange, parameter_changes};
+use super::recipe::{Overrides, Pin, Recipe, Write};
+use crate::inspect::Sibling;
+use crate::template::{Edit, Path, Scope, Segment, default_of};
+
+pub struct Placement<'a> {
+    pub root: &'a Value,
+    pub scope: &'a Scope,
+    /// Whether a value with no parameter of its own gets a new one.
+    pub parameterize: bool,
+    /// Whether the user passes their values in a file, which then takes the new ones.
+    pub has_parameters_file: bool,
+    pub siblings: &'a [Sibling],
+}
+
+/// The names of what has been declared so far.
+type Names = BTreeSet<String>;
+
+impl Placement<'_> {
+    pub fn recipe(&self, released: Vec<String>, frozen: Vec<Frozen>, writes: Vec<Write>) -> Recipe {
+        let mut parameters = parameter_changes(self.root, self.scope, writes.iter().flat_map(|write| &write.edits));
+        for parameter in &mut parameters {
+            parameter.default.take_if(|_| !self.may_change_default(&parameter.name));
+        }
+        let mut names = Names::new();
+        let writes = writes.into_iter().map(|write| self.place(write, &parameters, &mut names)).collect();
+        let moved = frozen.iter().enumerate().filter(|(_, frozen)| frozen.moved);
+        let pins = moved.filter_map(|(index, frozen)| self.pin(index, frozen, &mut names)).collect();
+        Recipe { released, frozen, writes, parameters, pins, ..Recipe::default() }
+    }
+
+    /// A `Default` is shared text: every stack that passes no value follows it.
+    fn may_change_default(&self, name: &str) -> bool {
+        let Some(default) = default_of(&self.root["Parameters"][name]) else { return false };
+        let takes_it = |sibling: &Sibling| sibling.stack.parameters.get(name).is_none_or(|value| *value == default);
+        self.scope.parameters.get(name) == Some(&default)
+            && !self.has_parameters_file
+            && !self.parameterize
+            && !self.siblings.iter().any(takes_it)
+    }
+
+    fn place(&self, write: Write, carrying: &[ParameterChange], names: &mut Names) -> Write {
+        let mut placed = Write::new(write.change, Vec::new(), write.in_place);
+        let overrides = &mut placed.overrides;
+        let mut shared = Vec::new();
+        for edit in write.edits {
+            if carrying.iter().any(|parameter| parameter.uses.contains(edit.path())) {
+                placed.edits.push(edit);
+            } else if let Some(edits) = self.through_own_parameter(std::slice::from_ref(&edit), overrides) {
+                placed.edits.extend(edits);
+            } else {
+                shared.push(self.in_active_branch(edit));
+            }
+        }
+        if self.parameterize {
+            placed.edits.extend(self.through_new_parameters(shared, overrides, names));
+        } else {
+            for edit in shared {
+                placed.edits.extend(self.through_lookup(&edit, overrides, names).unwrap_or_else(|| vec![edit]));
+            }
+        }
+        placed
+    }
+
+    /// A value that has moved in SSM stays what it is in this stack. Other stacks may have been deployed with another.
+    fn pin(&self, index: usize, frozen: &Frozen, names: &mut Names) -> Option<Pin> {
+        let literals = freezing_edits(self.root, [frozen].into_iter(), &[]);
+        let can_be_optional = |edit: &Edit| matches!(edit, Edit::Set { path, value: Value::String(_) } if matches!(path.key(0), Some("Resources" | "Outputs")));
+        if literals.is_empty() || !literals.iter().all(can_be_optional) {
+            return None;
+        }
+        let mut overrides = Overrides::default();
+        let edits = match self.through_own_parameter(&literals, &mut overrides) {
+            Some(edits) => edits,
+            None if self.parameterize => self.pinning_edits(&literals, &frozen.value, &mut overrides, names),
+            None => return None,
+        };
+        Some(Pin { frozen: index, edits, overrides })
+    }
+
+    /// A property that goes is taken out of this stack's branch alone.
+    fn in_active_branch(&self, edit: Edit) -> Edit {
+        let Edit::Remove { path } = &edit else { return edit };
+        match self.scope.follow(self.root, path) {
+            Ok(branch) if branch != *path => Edit::Set { path: branch, value: no_value() },
+            _ => edit,
+        }
+    }
+
+    /// A name that says where `edit` is, such as `WebXvdaVolumeSize`, and that nothing has yet.
+    fn new_name(&self, edit: &Edit, what: &str, names: &mut Names, is_taken: impl Fn(&str) -> bool) -> String {
+        let device = self.device_of(edit).unwrap_or_default();
+        let mut letters = device.rsplit('/').next().unwrap_or_default().chars();
+        let device: String =
+            letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect();
+        let mut base = format!("{}{device}{what}", edit.path().key(1).unwrap_or_default());
+        base.retain(|c| c.is_ascii_alphanumeric());
+        let numbered = (2..).map(|number| format!("{base}{number}"));
+        let mut candidates = [base.clone()].into_iter().chain(numbered);
+        let name = candidates.find(|name| !is_taken(name) && !names.contains(name)).unwrap_or_default();
+        names.insert(name.clone());
+        name
+    }
+
+    /// The device of the mapping that `edit` adds, or is inside.
+    fn device_of(&self, edit: &Edit) -> Option<String> {
+        let added = if let Edit::Append { value, .. } = edit { Some(value) } else { None };
+        let around = std::iter::successors(edit.path().parent(), Path::parent).filter_map(|path| path.find(self.root));
+        self.scope.text(self.root, added.into_iter().chain(around).find_map(|node| node.get("DeviceName"))?)
+    }
+}
+
+fn no_value() -> Value {
+    json!({ "Ref": "AWS::NoValue" })
+}
+
+/// The property or list item that `path` is, or is a branch of.
+fn outside_branches(path: &Path) -> Path {
+    let mut segments = path.segments();
+    while let [outer @ .., Segment::Key(function), Segment::Index(_)] = segments
+        && function == "Fn::If"
+    {
+        segments = outer;
+    }
+    segments.to_vec().into()
+}
+
+/// The name of the property that `path` is, or is in.
+fn property_name(path: &Path) -> String {
+    let mut keys = (0..path.segments().len()).rev().filter_map(|depth| path.key(depth));
+    keys.find(|key| !key.starts_with("Fn::")).unwrap_or_default().to_owned()
+}

@@ -1,0 +1,137 @@
+//! `--parameterize`: each value becomes a new parameter, whose `Default` leaves every other stack as it is.
+//!
+//! A literal becomes that `Default`. Anything else stays, in the branch that is taken while the parameter is empty.
+
+use serde_json::{Value, json};
+
+use super::{Names, Placement, no_value, property_name};
+use crate::plan::recipe::Overrides;
+use crate::plan::writes::plain_text;
+use crate::template::intrinsic::items;
+use crate::template::{Edit, path, scalar_text};
+
+/// The value of a parameter that only switches an edit on.
+pub const ON: &str = "yes";
+
+/// The name of the condition that holds while `parameter` is not empty.
+pub fn condition_for(parameter: &str) -> String {
+    format!("Has{parameter}")
+}
+
+fn if_set(parameter: &str, yes: Value, no: Value) -> Value {
+    json!({ "Fn::If": [condition_for(parameter), yes, no] })
+}
+
+/// A new list of `entries`. A stack that takes none of them must get no list, since an empty one may be a change.
+pub fn list_of_optional(entries: &[Value]) -> Value {
+    let Some((first, rest)) = entries.split_first() else { return no_value() };
+    let [condition, entry, _] = items(&first["Fn::If"]) else { return entries.to_vec().into() };
+    let with_first: Value = [entry].into_iter().chain(rest).cloned().collect();
+    json!({ "Fn::If": [condition, with_first, list_of_optional(rest)] })
+}
+
+impl Placement<'_> {
+    pub(super) fn through_new_parameters(
+        &self,
+        edits: Vec<Edit>,
+        overrides: &mut Overrides,
+        names: &mut Names,
+    ) -> Vec<Edit> {
+        // One switch serves all the edits of a change that are not a single value.
+        let mut switch = None;
+        let mut parameterized = Vec::new();
+        for edit in edits {
+            let (path, what) = (edit.path().clone(), property_name(edit.path()));
+            let old = path.find(self.root).cloned().unwrap_or_else(no_value);
+            let mut switch = |overrides: &mut Overrides, names: &mut Names| {
+                let name = || self.declare_optional(&edit, &format!("{what}Changed"), ON, overrides, names);
+                String::clone(switch.get_or_insert_with(name))
+            };
+            parameterized.push(match &edit {
+                Edit::Set { value, .. } if scalar_text(value).is_some() && is_literal(&old) => {
+                    let name = self.declare(&edit, &what, (&old, &plain_text(value)), overrides, names);
+                    Edit::Set { path, value: json!({ "Ref": name }) }
+                }
+                Edit::Set { value, .. } if scalar_text(value).is_some() => {
+                    let name = self.declare_optional(&edit, &what, &plain_text(value), overrides, names);
+                    Edit::Set { path, value: if_set(&name, json!({ "Ref": name }), old) }
+                }
+                Edit::Set { value, .. } => {
+                    Edit::Set { path, value: if_set(&switch(overrides, names), value.clone(), old) }
+                }
+                Edit::Remove { .. } => Edit::Set { path, value: if_set(&switch(overrides, names), no_value(), old) },
+                Edit::Append { value, .. } => {
+                    let mut entry = value.clone();
+                    let name = match entry.pointer_mut("/Ebs/VolumeSize") {
+                        Some(size) => {
+                            let name = self.declare_optional(&edit, "VolumeSize", &plain_text(size), overrides, names);
+                            *size = json!({ "Ref": name });
+                            name
+                        }
+                        None => switch(overrides, names),
+                    };
+                    Edit::Append { path, value: if_set(&name, entry, no_value()) }
+                }
+                Edit::Replace { .. } => edit.clone(),
+            });
+        }
+        parameterized
+    }
+
+    /// In the place of `literals`, which all write `value`.
+    pub(super) fn pinning_edits(
+        &self,
+        literals: &[Edit],
+        value: &str,
+        overrides: &mut Overrides,
+        names: &mut Names,
+    ) -> Vec<Edit> {
+        let Some(first) = literals.first() else { return Vec::new() };
+        let name = self.declare_optional(first, &property_name(first.path()), value, overrides, names);
+        let optional = |literal: &Edit| {
+            let old = literal.path().find(self.root).cloned().unwrap_or_else(no_value);
+            Edit::Set { path: literal.path().clone(), value: if_set(&name, json!({ "Ref": name }), old) }
+        };
+        literals.iter().map(optional).collect()
+    }
+
+    /// Declares a parameter that is empty by default, and the condition that it is not.
+    fn declare_optional(
+        &self,
+        edit: &Edit,
+        what: &str,
+        value: &str,
+        overrides: &mut Overrides,
+        names: &mut Names,
+    ) -> String {
+        let name = self.declare(edit, what, (&json!(""), value), overrides, names);
+        let is_set = json!({ "Fn::Not": [{ "Fn::Equals": [{ "Ref": name }, ""] }] });
+        overrides.declarations.push(Edit::Set { path: path!["Conditions", condition_for(&name)], value: is_set });
+        name
+    }
+
+    fn declare(
+        &self,
+        edit: &Edit,
+        what: &str,
+        (default, value): (&Value, &str),
+        overrides: &mut Overrides,
+        names: &mut Names,
+    ) -> String {
+        let is_taken = |name: &str| {
+            ["Parameters", "Resources"].iter().any(|section| self.root[section].get(name).is_some())
+                || self.root["Conditions"].get(condition_for(name)).is_some()
+        };
+        let name = self.new_name(edit, what, names, is_taken);
+        let kind = if plain_text(default).parse::<u32>().is_ok() { "Number" } else { "String" };
+        let declaration = json!({ "Type": kind, "Default": default });
+        overrides.declarations.push(Edit::Set { path: path!["Parameters", &name], value: declaration });
+        overrides.defaults.insert(name.clone(), plain_text(default));
+        overrides.values.insert(name.clone(), value.to_owned());
+        name
+    }
+}
+
+fn is_literal(node: &Value) -> bool {
+    scalar_text(node).is_some_and(|text| !text.contains("{{resolve:"))
+}

@@ -1,0 +1,9 @@
+//! The user's side: files of parameter values, and sources that a tool rewrites before it deploys them.
+
+mod generated;
+mod packaged;
+mod parameters;
+
+pub use generated::check_is_not_generated;
+pub use packaged::as_packaged;
+pub use parameters::{ParametersFile, no_such_parameter};

@@ -1,0 +1,62 @@
+//! What `aws cloudformation package` and `sam deploy` rewrite in a template before they deploy it.
+
+use serde_json::Value;
+
+use crate::template::{Edit, Path, apply_to_value, path};
+
+/// The properties that may name a local file, by resource type.
+fn uploaded_properties(kind: &str) -> &'static [&'static str] {
+    match kind.strip_prefix("AWS::").unwrap_or_default() {
+        "ApiGateway::RestApi" | "ApiGatewayV2::Api" => &["BodyS3Location"],
+        "AppSync::FunctionConfiguration" | "AppSync::Resolver" => {
+            &["CodeS3Location", "RequestMappingTemplateS3Location", "ResponseMappingTemplateS3Location"]
+        }
+        "AppSync::GraphQLSchema" | "StepFunctions::StateMachine" => &["DefinitionS3Location"],
+        "CloudFormation::ModuleVersion" => &["ModulePackage"],
+        "CloudFormation::ResourceVersion" => &["SchemaHandlerPackage"],
+        "CloudFormation::Stack" | "CloudFormation::StackSet" => &["TemplateURL"],
+        "CodeCommit::Repository" => &["Code.S3"],
+        "ElasticBeanstalk::ApplicationVersion" => &["SourceBundle"],
+        "Glue::Job" => &["Command.ScriptLocation"],
+        "Lambda::Function" => &["Code", "Code.ImageUri"],
+        "Lambda::LayerVersion" => &["Content"],
+        "Serverless::Api" | "Serverless::HttpApi" | "Serverless::StateMachine" => &["DefinitionUri"],
+        "Serverless::Application" => &["Location"],
+        "Serverless::Function" => &["CodeUri", "ImageUri"],
+        "Serverless::GraphQLApi" => &["SchemaUri"],
+        "Serverless::LayerVersion" => &["ContentUri"],
+        _ => &[],
+    }
+}
+
+/// `source`, with each local path replaced by what `deployed` has in its place.
+pub fn as_packaged(source: &Value, deployed: &Value) -> Value {
+    let mut places = vec![path!["Globals", "Function", "CodeUri"]];
+    for (logical_id, resource) in source["Resources"].as_object().into_iter().flatten() {
+        for property in uploaded_properties(resource["Type"].as_str().unwrap_or_default()) {
+            let properties = path!["Resources", logical_id, "Properties"];
+            places.push(property.split('.').fold(properties, |place, key| place.join(key)));
+        }
+    }
+    // A function without a path is packaged from the template's own directory.
+    places.retain(|place| place.find(source).is_none_or(is_local_path));
+    places.extend(added_by_sam(source, deployed));
+    let as_deployed = |path: Path| match path.find(deployed) {
+        Some(value) => Some(Edit::Set { value: value.clone(), path }),
+        None => path.find(source).map(|_| Edit::Remove { path }),
+    };
+    let edits: Vec<_> = places.into_iter().filter_map(as_deployed).collect();
+    apply_to_value(source, &edits).unwrap_or_else(|_| source.clone())
+}
+
+fn is_local_path(node: &Value) -> bool {
+    node.as_str().is_some_and(|text| !text.contains("://"))
+}
+
+/// SAM notes in the `Metadata` of what it packages which resource that was.
+fn added_by_sam(source: &Value, deployed: &Value) -> Vec<Path> {
+    let logical_ids = source["Resources"].as_object().into_iter().flatten().map(|(logical_id, _)| logical_id);
+    let notes = logical_ids
+        .flat_map(|id| ["SamResourceId", "SamNormalized"].map(|key| path!["Resources", id, "Metadata", key]));
+    notes.filter(|note| note.find(deployed).is_some()).collect()
+}

@@ -1,0 +1,153 @@
+//! Parameter values in a JSON or YAML document.
+
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, bail};
+use regex::Regex;
+use serde_json::json;
+
+use super::pairs::Pairs;
+use super::{Entry, FORMS, Stated, Values, absent, not_a_parameter};
+use crate::template::intrinsic::as_call;
+use crate::template::{Edit, Path, Template, Value, path, scalar_text};
+
+/// The keys beside `parameters` in a deployment file of Git sync, and in a stack's configuration for Sceptre.
+const DEPLOYMENT_KEYS: [&str; 4] = ["parameters", "template-file-path", "template", "template_path"];
+/// The sections of CodePipeline's template configuration file.
+const PIPELINE_KEYS: [&str; 3] = ["Parameters", "Tags", "StackPolicy"];
+
+/// Sceptre runs Jinja first. To YAML, a value that starts with `{{` is a map, so it is read with this before it.
+const JINJA_GUARD: &str = "cfn-inplace-jinja";
+static JINJA_VALUE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^([ \t]*(?:-|[\w-]+:)[ \t]+)\{\{").expect("the pattern is a valid constant"));
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    document: Template,
+    shape: Shape,
+    entries: Vec<(Entry, Path)>,
+}
+
+#[derive(Clone, Debug)]
+enum Shape {
+    /// The AWS CLI's `[{"ParameterKey": "Key", "ParameterValue": "Value"}]`.
+    Records,
+    /// `["Key=Value"]`
+    Assignments(Vec<Pairs>),
+    /// `{"Key": "Value"}`, at this place.
+    Map(Path),
+}
+
+pub fn parse(text: &str) -> Result<Template> {
+    Ok(Template::parse_document(&JINJA_VALUE.replace_all(text, format!("${{1}}{JINJA_GUARD}{{{{")))?)
+}
+
+impl Document {
+    pub fn new(document: Template) -> Result<Self> {
+        let bad_line = |place: &Path| not_a_parameter(document.line(place).unwrap_or(1));
+        let (shape, entries) = match document.value() {
+            Value::Array(items) if items.first().is_some_and(Value::is_string) => {
+                let read = |(index, item): (usize, &Value)| {
+                    item.as_str().and_then(Pairs::parse_item).with_context(|| bad_line(&path![index]))
+                };
+                let pairs: Vec<_> = items.iter().enumerate().map(read).collect::<Result<_>>()?;
+                let entries =
+                    pairs.iter().flat_map(Pairs::entries).cloned().zip((0..).map(|index: usize| path![index]));
+                let entries = entries.collect();
+                (Shape::Assignments(pairs), entries)
+            }
+            Value::Array(items) => {
+                let read = |(index, item): (usize, &Value)| {
+                    Ok((record(item).with_context(|| bad_line(&path![index]))?, path![index]))
+                };
+                (Shape::Records, items.iter().enumerate().map(read).collect::<Result<_>>()?)
+            }
+            Value::Object(sections) if sections.get("Resources").is_some_and(Value::is_object) => {
+                bail!("this is a template, not a file of parameter values; {FORMS}")
+            }
+            Value::Object(_) => {
+                let section = map_section(document.value());
+                let map = document.get(&section).filter(|map| !map.is_null());
+                let map = map.map(|map| map.as_object().with_context(|| bad_line(&section))).transpose()?;
+                let read = |(key, node): (&String, &Value)| {
+                    let place = section.join(key);
+                    let value = stated(node).with_context(|| bad_line(&place))?;
+                    Ok((Entry { key: key.clone(), value, follows: None }, place))
+                };
+                let entries = map.into_iter().flatten().map(read).collect::<Result<_>>()?;
+                (Shape::Map(section), entries)
+            }
+            _ => bail!("this is not a known form of parameters file; {FORMS}"),
+        };
+        Ok(Self { document, shape, entries })
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().map(|(entry, _)| entry)
+    }
+
+    pub fn with(&self, values: &Values) -> Result<String> {
+        let mut edits = Vec::new();
+        for (index, (entry, place)) in self.entries.iter().enumerate() {
+            let Some(new) = entry.outdated_by(values) else { continue };
+            let (path, value) = match &self.shape {
+                Shape::Map(_) => (place.clone(), new.clone()),
+                Shape::Assignments(pairs) => (place.clone(), pairs[index].updated(values)),
+                Shape::Records => (place.join("ParameterValue"), new.clone()),
+            };
+            edits.push(Edit::Set { path, value: value.into() });
+            if entry.value == Stated::Previous && matches!(self.shape, Shape::Records) {
+                edits.push(Edit::Remove { path: place.join("UsePreviousValue") });
+            }
+        }
+        for (key, new) in absent(self.entries(), values) {
+            edits.push(match &self.shape {
+                Shape::Map(section) => Edit::Set { path: section.join(key), value: new.into() },
+                Shape::Assignments(pairs) => Edit::Append { path: path![], value: pairs[0].spell(&key, &new).into() },
+                Shape::Records => {
+                    Edit::Append { path: path![], value: json!({"ParameterKey": key, "ParameterValue": new}) }
+                }
+            });
+        }
+        Ok(self.document.apply(&edits)?.text().replace(JINJA_GUARD, ""))
+    }
+}
+
+/// Where a document that is a map keeps the values.
+fn map_section(root: &Value) -> Path {
+    let mut keys = root.as_object().into_iter().flatten().map(|(key, _)| key.as_str());
+    if keys.clone().any(|key| DEPLOYMENT_KEYS.contains(&key)) {
+        path!["parameters"]
+    } else if keys.all(|key| PIPELINE_KEYS.contains(&key)) {
+        path!["Parameters"]
+    } else {
+        path![]
+    }
+}
+
+fn record(item: &Value) -> Option<Entry> {
+    let key = item.get("ParameterKey").and_then(scalar_text)?;
+    let is_previous = scalar_text(&item["UsePreviousValue"]).is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
+    let value = if is_previous { Stated::Previous } else { stated(item.get("ParameterValue")?)? };
+    Some(Entry { key, value, follows: None })
+}
+
+fn stated(node: &Value) -> Option<Stated> {
+    // One of Sceptre's resolvers, such as `!stack_output`, or CodePipeline's `Fn::GetParam`.
+    if as_call(node).is_some() {
+        return Some(Stated::Unknown);
+    }
+    match node {
+        // To one tool that is an empty value, and to another it is none.
+        Value::Null => Some(Stated::Unknown),
+        Value::Array(items) => {
+            let mut texts = Vec::new();
+            for item in items {
+                let Stated::Value(text) = stated(item)? else { return Some(Stated::Unknown) };
+                texts.push(text);
+            }
+            Some(Stated::Value(texts.join(",")))
+        }
+        scalar => scalar_text(scalar).map(|text| Stated::from_text(&text)),
+    }
+}

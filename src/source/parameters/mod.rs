@@ -1,0 +1,193 @@
+//! Files of parameter values, in the forms that deployment tools take.
+//!
+//! Errors never quote a value, which may be a secret.
+
+mod document;
+mod pairs;
+mod sam;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use anyhow::{Result, bail, ensure};
+use regex::Regex;
+
+use crate::problem::{Code, Problem};
+use crate::template::{Value, is_secret};
+use document::Document;
+use pairs::{Layout, Pairs};
+use sam::SamConfig;
+
+const FORMS: &str = "the forms are Key=Value pairs, a map of names to values, samconfig.toml, and those of the AWS CLI, \
+                     CodePipeline, Git sync and Sceptre";
+
+/// The variables of shells, CI systems, CodePipeline and Jinja.
+static VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$[({]|#\{|\{\{|\{%|^\$[A-Za-z_]\w*$").expect("the pattern is a valid constant"));
+
+type Values = BTreeMap<String, String>;
+
+#[derive(Clone, Debug)]
+pub struct ParametersFile {
+    form: Form,
+    config_env: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    Pairs(Pairs),
+    Document(Document),
+    Sam(SamConfig),
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    key: String,
+    value: Stated,
+    /// The key of the pair before it on its line, whose value it may really be a part of.
+    follows: Option<String>,
+}
+
+/// What a file says of one parameter.
+#[derive(Clone, Debug, PartialEq)]
+enum Stated {
+    Value(String),
+    Previous,
+    /// Only the tool that deploys the file can work the value out.
+    Unknown,
+}
+
+impl Stated {
+    fn from_text(text: &str) -> Self {
+        // A dynamic reference goes to CloudFormation as it is written.
+        if VARIABLE.is_match(&text.replace("{{resolve:", "")) { Self::Unknown } else { Self::Value(text.to_owned()) }
+    }
+}
+
+impl ParametersFile {
+    /// `config_env` chooses an environment of a SAM configuration.
+    pub fn parse(text: &str, config_env: Option<&str>) -> Result<Self> {
+        let form = if SamConfig::is_toml(text) {
+            Form::Sam(SamConfig::from_toml(text, config_env)?)
+        } else if Pairs::begin(text) {
+            Form::Pairs(Pairs::parse(text, Layout::File)?)
+        } else {
+            let document = document::parse(text)?;
+            match SamConfig::is_document(document.value()) {
+                true => Form::Sam(SamConfig::from_document(document, config_env)?),
+                false => Form::Document(Document::new(document)?),
+            }
+        };
+        if config_env.is_some() && !matches!(form, Form::Sam(_)) {
+            bail!("`--config-env` is for a samconfig file, and this is not one; leave that flag out");
+        }
+        Ok(Self { form, config_env: config_env.map(str::to_owned) })
+    }
+
+    /// By key. The last of a repeated key counts.
+    fn entries(&self) -> BTreeMap<&str, &Entry> {
+        let entries: Vec<&Entry> = match &self.form {
+            Form::Pairs(pairs) => pairs.entries().collect(),
+            Form::Document(document) => document.entries().collect(),
+            Form::Sam(config) => config.entries().collect(),
+        };
+        entries.into_iter().map(|entry| (entry.key.as_str(), entry)).collect()
+    }
+
+    /// The values that the file spells out.
+    pub fn values(&self) -> Values {
+        let value = |entry: &Entry| match &entry.value {
+            Stated::Value(value) => Some((entry.key.clone(), value.clone())),
+            Stated::Previous | Stated::Unknown => None,
+        };
+        self.entries().into_values().filter_map(value).collect()
+    }
+
+    /// The parameters whose values only another tool can work out.
+    pub fn unknown(&self) -> BTreeSet<String> {
+        let unknown = self.entries().into_values().filter(|entry| entry.value == Stated::Unknown);
+        unknown.map(|entry| entry.key.clone()).collect()
+    }
+
+    /// The stack that the file says it is for.
+    pub fn stack_name(&self) -> Option<&str> {
+        match &self.form {
+            Form::Sam(config) => config.stack_name(),
+            Form::Pairs(_) | Form::Document(_) => None,
+        }
+    }
+
+    /// A sentence for each key that the template `root` does not declare. `name` is the file's.
+    pub fn undeclared(&self, name: &str, root: &Value) -> Vec<String> {
+        let declared = &root["Parameters"];
+        let describe = |entry: &Entry| match entry.follows.as_ref().filter(|key| is_secret(&declared[*key])) {
+            Some(secret) => format!(
+                "In {name}, what follows the value of {secret} is no parameter of the template. \
+                 If it is part of that value, put the value in quotes."
+            ),
+            None => {
+                let guess = nearest_parameter(root, &entry.key).map(|near| format!(" Did you mean {near}?"));
+                format!("{name} gives {}, which the template does not declare.{}", entry.key, guess.unwrap_or_default())
+            }
+        };
+        self.entries().into_values().filter(|entry| declared.get(&entry.key).is_none()).map(describe).collect()
+    }
+
+    /// The text with `values` in place or added, and the rest as it was.
+    pub fn with(&self, values: &Values) -> Result<String> {
+        if let Some(name) = self.unknown().iter().find(|name| values.contains_key(*name)) {
+            bail!("another tool works out the value of {name}, so it must be changed where that tool finds it");
+        }
+        let text = match &self.form {
+            Form::Pairs(pairs) => pairs.with(values),
+            Form::Document(document) => document.with(values)?,
+            Form::Sam(config) => config.with(values)?,
+        };
+        let mut wanted = self.values();
+        wanted.extend(values.clone());
+        ensure!(
+            Self::parse(&text, self.config_env.as_deref()).is_ok_and(|edited| edited.values() == wanted),
+            "this form of parameters file cannot hold the new values; use the AWS CLI's JSON form"
+        );
+        Ok(text)
+    }
+}
+
+/// The refusal of a `--parameter` that the template `root` does not declare. `template` is what the user calls it.
+pub fn no_such_parameter(template: &str, root: &Value, name: &str) -> Problem {
+    let names: Vec<_> = root["Parameters"].as_object().into_iter().flatten().map(|(name, _)| name.as_str()).collect();
+    let listed = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+    let guess = nearest_parameter(root, name).map(|near| format!("Did you mean {near}?"));
+    Problem::new(Code::Usage, format!("{template} has no parameter {name}"))
+        .detail(format!("Its parameters: {listed}."))
+        .hint(guess.unwrap_or_else(|| "Correct the name, or leave it out.".to_owned()))
+}
+
+/// The parameter of the template `root` that `name` is most likely a misspelling of.
+fn nearest_parameter<'a>(root: &'a Value, name: &str) -> Option<&'a str> {
+    const LEAST_LIKENESS: f64 = 0.4;
+    let likeness = |other: &str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
+    let names = root["Parameters"].as_object()?.keys().map(String::as_str);
+    names.filter(|other| likeness(other) >= LEAST_LIKENESS).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
+/// Those of `values` that no entry names.
+fn absent<'a>(entries: impl Iterator<Item = &'a Entry>, values: &Values) -> Values {
+    let named: BTreeSet<_> = entries.map(|entry| &entry.key).collect();
+    let mut absent = values.clone();
+    absent.retain(|key, _| !named.contains(key));
+    absent
+}
+
+impl Entry {
+    /// The value that `values` has for this entry, unless the entry already says so.
+    fn outdated_by<'a>(&self, values: &'a Values) -> Option<&'a String> {
+        values.get(&self.key).filter(|new| self.value != Stated::Value((*new).clone()))
+    }
+}
+
+fn not_a_parameter(line: usize) -> String {
+    format!("line {line}: this is not a parameter's name with one value; {FORMS}")
+}

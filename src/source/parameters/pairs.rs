@@ -1,0 +1,219 @@
+//! `Key=Value` and `ParameterKey=Key,ParameterValue=Value`, as they are given on a command line.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, bail};
+use regex::Regex;
+
+use super::{Entry, Stated, Values, absent, not_a_parameter};
+
+/// All that comes before a value: a quote around the whole pair, and the key in either notation.
+static HEAD: LazyLock<Regex> = LazyLock::new(|| {
+    let shorthand = r#"ParameterKey=["']?(?<long>\w+)["']?,\s*(?<member>ParameterValue|UsePreviousValue)="#;
+    let pattern = format!(r#"^(?:export\s+)?(?<quote>["'])?(?:{shorthand}|(?<short>[A-Za-z0-9_]+)(?<gap>\s*)=)"#);
+    Regex::new(&pattern).expect("the pattern is a valid constant")
+});
+
+const NOT_PREVIOUS: &str = ",UsePreviousValue=false";
+
+/// Where the text comes from, which decides what a space means and where a new pair goes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Layout {
+    /// Lines, with comments.
+    File,
+    /// One string of a configuration file, with any number of pairs.
+    Inline,
+    /// One item of a list, which is one pair whatever it holds.
+    Item,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pairs {
+    text: String,
+    layout: Layout,
+    pairs: Vec<Pair>,
+}
+
+#[derive(Clone, Debug)]
+struct Pair {
+    entry: Entry,
+    /// What a new value replaces: the old one inside any quotes, or `UsePreviousValue=true`.
+    place: Range<usize>,
+    end: usize,
+    is_shorthand: bool,
+    is_quoted: bool,
+}
+
+impl Pairs {
+    /// Whether `text` starts as a file of pairs, or holds only comments.
+    pub fn begin(text: &str) -> bool {
+        lines(text).next().is_none_or(|line| HEAD.is_match(&text[line]))
+    }
+
+    pub fn parse(text: &str, layout: Layout) -> Result<Self> {
+        let mut pairs: Vec<Pair> = Vec::new();
+        for line in lines(text) {
+            let number = 1 + text[..line.start].matches('\n').count();
+            let (mut start, mut follows) = (line.start, None);
+            while !is_end_of_line(&text[start..line.end]) {
+                let mut pair = read_pair(text, start..line.end, layout, number)?;
+                pair.entry.follows = follows.replace(pair.entry.key.clone());
+                start = line.end - text[pair.end..line.end].trim_start().len();
+                pairs.push(pair);
+            }
+        }
+        Ok(Self { text: text.to_owned(), layout, pairs })
+    }
+
+    /// An item's value may have several lines, and starts no comment.
+    pub fn parse_item(text: &str) -> Option<Self> {
+        let pair = read_pair(text, 0..text.len(), Layout::Item, 1).ok()?;
+        Some(Self { text: text.to_owned(), layout: Layout::Item, pairs: vec![pair] })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.pairs.iter().map(|pair| &pair.entry)
+    }
+
+    /// The text with the pairs that it has brought up to date.
+    pub fn updated(&self, values: &Values) -> String {
+        let mut text = self.text.clone();
+        for pair in self.pairs.iter().rev() {
+            let Some(new) = pair.entry.outdated_by(values) else { continue };
+            let member = if pair.entry.value == Stated::Previous { "ParameterValue=" } else { "" };
+            text.replace_range(pair.place.clone(), &format!("{member}{}", pair.escape(new)));
+        }
+        text
+    }
+
+    /// The same, with the missing pairs added.
+    pub fn with(&self, values: &Values) -> String {
+        let mut text = self.updated(values);
+        let last = self.pairs.last();
+        let shares_a_line = self.layout == Layout::Inline || last.is_some_and(|pair| pair.entry.follows.is_some());
+        // What comes after the last pair is the same in both texts.
+        let tail = self.text.len() - last.map_or(0, |pair| pair.end);
+        let is_continued = self.text.lines().any(|line| line.trim_end().ends_with(" \\"));
+        let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
+        for (key, value) in absent(self.entries(), values) {
+            let pair = self.spell(&key, &value);
+            if shares_a_line || is_continued {
+                let space = if text.trim().is_empty() { "" } else { " " };
+                text.insert_str(text.len() - tail, &format!("{space}{pair}"));
+            } else if text.is_empty() || text.ends_with('\n') {
+                text += &format!("{pair}{newline}");
+            } else {
+                text += &format!("{newline}{pair}");
+            }
+        }
+        text
+    }
+
+    /// A new pair, in the notation of the last.
+    pub fn spell(&self, key: &str, value: &str) -> String {
+        match self.pairs.last() {
+            Some(last) if last.is_shorthand => {
+                format!("ParameterKey={key},ParameterValue={}", value.replace(',', "\\,"))
+            }
+            Some(last) if last.is_quoted && self.layout == Layout::Inline => format!("{key}=\"{value}\""),
+            _ => format!("{key}={value}"),
+        }
+    }
+}
+
+impl Pair {
+    fn escape(&self, value: &str) -> String {
+        if self.is_shorthand && !self.is_quoted { value.replace(',', "\\,") } else { value.to_owned() }
+    }
+}
+
+/// Where the lines are that are neither empty nor comments, without the spaces around them.
+fn lines(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    text.split_inclusive(['\n', '\r']).filter_map(move |line| {
+        end += line.len();
+        let line = line.trim_start_matches('\u{feff}').trim_start();
+        let start = end - line.len();
+        (!is_end_of_line(line)).then(|| start..start + line.trim_end().len())
+    })
+}
+
+/// Nothing is left but a comment, or the mark with which a shell continues a line.
+fn is_end_of_line(rest: &str) -> bool {
+    matches!(rest.trim(), "" | "\\" | "`") || rest.trim_start().starts_with('#')
+}
+
+fn starts_a_pair(rest: &str) -> bool {
+    HEAD.is_match(rest.trim_start())
+}
+
+/// The pair at the start of `span`, which runs to the end of the line `number`.
+fn read_pair(text: &str, span: Range<usize>, layout: Layout, number: usize) -> Result<Pair> {
+    let head = HEAD.captures(&text[span.clone()]).with_context(|| not_a_parameter(number))?;
+    let key = head.name("long").or(head.name("short")).map_or("", |key| key.as_str());
+    if matches!(key, "ParameterKey" | "ParameterValue") {
+        bail!("line {number}: write the AWS CLI's shorthand as ParameterKey=NAME,ParameterValue=VALUE");
+    }
+    let mut start = span.start + head[0].len();
+    let is_spaced = head.name("gap").is_some_and(|gap| !gap.is_empty());
+    if layout != Layout::Item && (is_spaced || !starts_a_pair(&text[start..span.end])) {
+        start = span.end - text[start..span.end].trim_start().len();
+    }
+    let around = head.name("quote").and_then(|quote| quote.as_str().chars().next());
+    let (value, length) = value_span(&text[start..span.end], around, layout).with_context(|| {
+        format!("line {number}: it is not clear where the value of {key} ends; put quotes around that value")
+    })?;
+
+    let is_shorthand = head.name("long").is_some();
+    let is_quoted = value.start > 0;
+    let mut place = start + value.start..start + value.end;
+    let mut written = text[place.clone()].to_owned();
+    if is_shorthand && !is_quoted {
+        place.end -= if written.ends_with(NOT_PREVIOUS) { NOT_PREVIOUS.len() } else { 0 };
+        written = text[place.clone()].replace("\\\\,", ",").replace("\\,", ",");
+    }
+    let value = match head.name("member").filter(|member| member.as_str() == "UsePreviousValue") {
+        Some(member) if written.eq_ignore_ascii_case("true") => {
+            place.start = span.start + member.start();
+            Stated::Previous
+        }
+        Some(_) => bail!(not_a_parameter(number)),
+        None if layout == Layout::Item => Stated::from_text(&written),
+        None if is_quoted => Stated::from_text(&written.replace("\\\"", "\"")),
+        None => Stated::from_text(&written.replace("\\ ", " ")),
+    };
+    let entry = Entry { key: key.to_owned(), value, follows: None };
+    Ok(Pair { entry, place, end: start + length, is_shorthand, is_quoted })
+}
+
+/// Where in `rest` the value is, and how much of `rest` it takes with its quotes. `around` is a quote that was opened
+/// before the key. `None` if the text can be read in two ways.
+fn value_span(rest: &str, around: Option<char>, layout: Layout) -> Option<(Range<usize>, usize)> {
+    if layout == Layout::Item {
+        return Some((0..rest.len(), rest.len()));
+    }
+    let is_unescaped = |at: &usize| !rest[..*at].ends_with('\\');
+    let closing = |quote: char, from: usize| {
+        let candidates = rest.match_indices(quote).map(|(at, _)| at).filter(|at| *at >= from).filter(is_unescaped);
+        candidates.into_iter().find(|at| rest[at + 1..].chars().next().is_none_or(char::is_whitespace))
+    };
+    if let Some(quote) = around {
+        return closing(quote, 0).map(|end| (0..end, end + 1));
+    }
+    let opening = rest.chars().next().filter(|first| matches!(first, '"' | '\''));
+    if let Some(end) = opening.and_then(|quote| closing(quote, 1)) {
+        return Some((1..end, end + 1));
+    }
+    let mut spaces = rest.match_indices(char::is_whitespace).map(|(at, _)| at).filter(is_unescaped);
+    let first_word = spaces.next().unwrap_or(rest.len());
+    if is_end_of_line(&rest[first_word..]) || starts_a_pair(&rest[first_word..]) {
+        return Some((0..first_word, first_word));
+    }
+    // A value with spaces and no quotes takes the rest of its line, unless that holds what may be another pair.
+    (!spaces.any(|at| starts_a_pair(&rest[at..]))).then_some((0..rest.len(), rest.len()))
+}

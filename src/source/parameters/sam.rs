@@ -1,0 +1,196 @@
+//! The `parameter_overrides` of one environment in `samconfig.toml` or `samconfig.yaml`.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, anyhow, bail};
+use regex::Regex;
+use serde_json::{Map, json};
+use toml_edit::{DocumentMut, Item};
+
+use super::pairs::{Layout, Pairs};
+use super::{Entry, Values, absent};
+use crate::template::{Edit, Path, Template, Value, path};
+
+const OVERRIDES: &str = "parameter_overrides";
+/// The commands whose settings `sam deploy` takes, the one that wins first.
+const COMMANDS: [&str; 2] = ["deploy", "global"];
+
+static TABLE_HEADER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?m)^\s*\[[\w"' -]+\.[\w"'. -]+\]"#).expect("the pattern is a valid constant"));
+
+#[derive(Clone, Debug)]
+pub struct SamConfig {
+    file: File,
+    /// The table that has the overrides, or would.
+    table: Path,
+    /// One string, or the items of a list.
+    overrides: Vec<Pairs>,
+    is_list: bool,
+    stack_name: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+enum File {
+    Toml(toml_edit::Document<String>),
+    Yaml(Template),
+}
+
+impl SamConfig {
+    pub fn is_toml(text: &str) -> bool {
+        TABLE_HEADER.is_match(text)
+    }
+
+    pub fn is_document(root: &Value) -> bool {
+        !environments(root).is_empty()
+    }
+
+    pub fn from_toml(text: &str, environment: Option<&str>) -> Result<Self> {
+        // The parser's own message quotes the line.
+        let document = toml_edit::Document::parse(text.to_owned()).map_err(|error| {
+            let line = 1 + text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|b| *b == b'\n').count();
+            anyhow!("line {line}: this is not valid TOML ({})", error.message())
+        })?;
+        Self::new(&as_json(document.as_item()), File::Toml(document), environment)
+    }
+
+    pub fn from_document(document: Template, environment: Option<&str>) -> Result<Self> {
+        Self::new(document.value(), File::Yaml(document.clone()), environment)
+    }
+
+    fn new(root: &Value, file: File, environment: Option<&str>) -> Result<Self> {
+        let (names, environment) = (environments(root), environment.unwrap_or("default"));
+        if names.is_empty() {
+            bail!("it has no settings for `sam deploy`, such as [default.deploy.parameters]");
+        }
+        if !names.contains(&environment) {
+            bail!("it has no environment \"{environment}\"; give `--config-env` one of these: {}", names.join(", "));
+        }
+        let tables = COMMANDS.map(|command| path![environment, command, "parameters"]);
+        let table_with = |key: &str| tables.iter().find(|table| table.join(key).find(root).is_some());
+        let setting = |key: &str| table_with(key)?.join(key).find(root);
+        let written = setting(OVERRIDES).unwrap_or(&Value::Null);
+        let texts = written.as_array().map_or(std::slice::from_ref(written), Vec::as_slice);
+        let read = |text: &Value| {
+            let pairs = text.as_str().context("it is not a string of Key=Value pairs");
+            let pairs = pairs.and_then(|text| Pairs::parse(text, Layout::Inline));
+            pairs.with_context(|| format!("{OVERRIDES} of the environment \"{environment}\" cannot be read"))
+        };
+        Ok(Self {
+            table: table_with(OVERRIDES).unwrap_or(&tables[0]).clone(),
+            overrides: texts.iter().filter(|text| !text.is_null()).map(read).collect::<Result<_>>()?,
+            is_list: written.is_array(),
+            stack_name: setting("stack_name").and_then(Value::as_str).map(str::to_owned),
+            file,
+        })
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.overrides.iter().flat_map(Pairs::entries)
+    }
+
+    pub fn stack_name(&self) -> Option<&str> {
+        self.stack_name.as_deref()
+    }
+
+    pub fn with(&self, values: &Values) -> Result<String> {
+        let blank = Pairs::parse("", Layout::Inline)?;
+        let last = self.overrides.last().unwrap_or(&blank);
+        // The strings that there are, and then any new ones.
+        let texts: Vec<String> = if self.is_list {
+            let added = absent(self.entries(), values).into_iter().map(|(key, value)| last.spell(&key, &value));
+            self.overrides.iter().map(|pairs| pairs.updated(values)).chain(added).collect()
+        } else {
+            Vec::from_iter(Some(last.with(values)).filter(|text| !text.is_empty()))
+        };
+        match &self.file {
+            File::Yaml(document) => self.yaml_with(document, &texts),
+            File::Toml(document) if self.overrides.is_empty() && !texts.is_empty() => {
+                self.toml_adding(document, &texts)
+            }
+            File::Toml(document) => self.toml_with(document, &texts),
+        }
+    }
+
+    fn yaml_with(&self, document: &Template, texts: &[String]) -> Result<String> {
+        let place = self.table.join(OVERRIDES);
+        let mut edits = Vec::new();
+        for (index, text) in texts.iter().enumerate() {
+            let (path, value) = (if self.is_list { place.join(index) } else { place.clone() }, json!(text));
+            match self.overrides.get(index) {
+                Some(old) if old.text() == text => {}
+                None if self.is_list => edits.push(Edit::Append { path: place.clone(), value }),
+                _ => edits.push(Edit::Set { path, value }),
+            }
+        }
+        Ok(document.apply(&edits)?.text().to_owned())
+    }
+
+    /// Replaces only the strings that change, so that every other byte stays.
+    fn toml_with(&self, document: &toml_edit::Document<String>, texts: &[String]) -> Result<String> {
+        let mut text = document.raw().to_owned();
+        let spans = self.toml_spans(document).context("the overrides have no place in the file")?;
+        if let Some(last) = spans.last() {
+            let before = &document.raw()[..last.start];
+            let line = &before[before.trim_end_matches([' ', '\t']).trim_end_matches(['\r', '\n']).len()..];
+            let separator = if line.contains('\n') { line } else { " " };
+            let added = texts.iter().skip(spans.len()).map(|new| format!(",{separator}{}", json!(new)));
+            text.insert_str(last.end, &added.collect::<String>());
+        }
+        for ((span, old), new) in spans.into_iter().zip(&self.overrides).zip(texts).rev() {
+            if old.text() != new {
+                text.replace_range(span.clone(), &toml_string(&document.raw()[span], old.text(), new));
+            }
+        }
+        Ok(text)
+    }
+
+    fn toml_spans(&self, document: &toml_edit::Document<String>) -> Option<Vec<Range<usize>>> {
+        let table = (0..3).try_fold(document.as_item(), |item, depth| item.get(self.table.key(depth)?));
+        let Some(item) = table.and_then(|table| table.get(OVERRIDES)) else { return Some(Vec::new()) };
+        match item.as_array() {
+            Some(items) => items.iter().map(toml_edit::Value::span).collect(),
+            None => Some(vec![item.span()?]),
+        }
+    }
+
+    fn toml_adding(&self, document: &toml_edit::Document<String>, texts: &[String]) -> Result<String> {
+        let mut edited: DocumentMut = document.clone().into_mut();
+        let mut table = edited.as_item_mut();
+        for key in (0..3).filter_map(|depth| self.table.key(depth)) {
+            let mut new = toml_edit::Table::new();
+            new.set_implicit(true);
+            table = table.as_table_like_mut().context("its settings are not tables")?.entry(key).or_insert(new.into());
+        }
+        let table = table.as_table_like_mut().context("its settings are not tables")?;
+        table.insert(OVERRIDES, toml_edit::value(texts.join(" ")));
+        let text = edited.to_string().replace("\r\n", "\n");
+        Ok(if document.raw().contains("\r\n") { text.replace('\n', "\r\n") } else { text })
+    }
+}
+
+/// `new` as TOML, in the quotes of `written`, whose value is `old`.
+fn toml_string(written: &str, old: &str, new: &str) -> String {
+    let has_no_escapes = !old.is_empty() && written.contains(old);
+    let verbatim = written.replacen(old, new, 1);
+    let reads_back = verbatim.parse::<toml_edit::Value>().is_ok_and(|value| value.as_str() == Some(new));
+    // JSON's escapes are TOML's too.
+    if has_no_escapes && reads_back { verbatim } else { json!(new).to_string() }
+}
+
+fn environments(root: &Value) -> Vec<&str> {
+    let deploys = |settings: &Value| COMMANDS.iter().any(|command| settings[command]["parameters"].is_object());
+    let all = root.as_object().into_iter().flatten();
+    all.filter(|(_, settings)| deploys(settings)).map(|(name, _)| name.as_str()).collect()
+}
+
+/// Only tables, lists and strings matter here.
+fn as_json(item: &Item) -> Value {
+    if let Some(table) = item.as_table_like() {
+        return Map::from_iter(table.iter().map(|(key, child)| (key.to_owned(), as_json(child)))).into();
+    }
+    match item.as_array() {
+        Some(items) => items.iter().map(|value| as_json(&Item::Value(value.clone()))).collect(),
+        None => item.as_str().map_or(Value::Bool(false), Value::from),
+    }
+}

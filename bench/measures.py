@@ -94,7 +94,7 @@ def timed_run(binary: str, times: ServiceTimes, with_recipe: bool) -> list[Row]:
 
     def against(measure: str, floor: float, seconds: float, recipe_seconds: float | None) -> Row:
         cells = [f"{value:.1f} s, {value / floor:.2f}" if value else "" for value in (seconds, recipe_seconds)]
-        return Row(f"{measure} at {times}, against {floor:g} s", "1.10", cells[0], seconds <= 1.1 * floor, cells[1])
+        return Row(f"{measure} at {times}, against {floor:g} s", "1.05", cells[0], seconds <= 1.05 * floor, cells[1])
 
     whole = 4 * (times.preview + times.operation) + times.modifying
     outside = 2 * times.operation + times.modifying + times.preview

@@ -1,6 +1,7 @@
 //! All waiting goes through here.
 
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::problem::{Code, Problem};
@@ -35,9 +36,50 @@ impl Clock {
         self.sleep(ceiling.mul_f64(0.5 + jitter)).await;
     }
 
+    /// Starts looking for something that AWS may have, and not show yet.
+    pub fn patience(&self) -> Patience {
+        Patience { clock: *self, looks: 0 }
+    }
+
     /// Starts a polling loop that waits for `what`.
     pub fn wait(&self, what: impl Into<String>) -> Wait {
         Wait { clock: *self, what: what.into(), started: Instant::now(), polls: 0 }
+    }
+}
+
+/// Set when the user asks to stop.
+#[derive(Clone, Debug, Default)]
+pub struct Interrupt(Arc<AtomicBool>);
+
+impl Interrupt {
+    pub fn request(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_requested(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// Reads can lag behind a change by a minute or more, so what is not listed yet is neither absent nor complete.
+pub struct Patience {
+    clock: Clock,
+    looks: usize,
+}
+
+impl Patience {
+    const PAUSES_IN_SECONDS: [f32; 10] = [0.2, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 15.0, 15.0, 15.0];
+
+    pub fn is_left(&self) -> bool {
+        self.looks < Self::PAUSES_IN_SECONDS.len()
+    }
+
+    /// Pauses before another look. Returns false, at once, when what the last look showed has to be believed.
+    pub async fn look_again(&mut self) -> bool {
+        let Some(seconds) = Self::PAUSES_IN_SECONDS.get(self.looks) else { return false };
+        self.clock.sleep(Duration::from_secs_f32(*seconds)).await;
+        self.looks += 1;
+        true
     }
 }
 

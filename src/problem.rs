@@ -37,6 +37,7 @@ pub enum Code {
     NonAsciiTemplate,
     OtherDifferences,
     OutOfLimits,
+    RollbackAlarm,
     RunLocked,
     RunNotFound,
     RunOpen,
@@ -81,7 +82,7 @@ impl Code {
         use Code::*;
         let template = [BadTemplate, NeedsBucket, NonAsciiTemplate, TemplateMismatch, TemplateTooLarge, Unsupported];
         let values = [Drift, DynamicReference, GateStopped, MovedValue, NestedStack, RolledBack];
-        let stack = [ImportUnproven, ManagedStack, RequestRejected, StackBroken, StackBusy, StackPolicy];
+        let stack = [ImportUnproven, ManagedStack, RequestRejected, RollbackAlarm, StackBroken, StackBusy, StackPolicy];
         template.contains(&self) || values.contains(&self) || stack.contains(&self)
     }
 

@@ -27,6 +27,7 @@ steps:
       - on: any
         when: stack
         actions: [cloudformation:DescribeStacks, cloudformation:ListStacks, cloudformation:GetTemplate]
+      - { on: any, when: stack, actions: [cloudwatch:DescribeAlarms] }
       - { on: transform, when: stack, actions: [cloudformation:CreateChangeSet] }
       # From DescribeInstanceAttribute on, these are also what CloudFormation reads when it imports an instance.
       - on: any
@@ -86,11 +87,13 @@ steps:
       aws cloudformation create-change-set --stack-name "$STACK" --change-set-name "$PREVIEW" "$(template trial)" \
         --parameters "$(parameters{{values}})" --capabilities CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND \
         --change-set-type IMPORT --resources-to-import "$(imports {{imports}})"
-      expect_importable
+      expect_importable{{known}}
   release:
     title: Release
     told: Take the instance out of the stack. It keeps running.
-    by_hand: "`gate` goes on only if the Remove row says `PolicyAction: Retain`. Without that, it would be terminated."
+    by_hand: >-
+      `gate` goes on only if the Remove row says `PolicyAction: Retain`. Without that, it would be terminated. The update
+      asks for the previous value of `CfnInplaceInterlock`, so CloudFormation refuses it after someone else's deployment.
     cli: *update
     iam: *updating
   modify:

@@ -54,7 +54,7 @@ impl Aws {
 
     pub async fn attach_volume(&self, volume_id: &str, instance_id: &str, device: &str) -> AwsResult<()> {
         let send = || self.ec2.attach_volume().volume_id(volume_id).instance_id(instance_id).device(device).send();
-        self.write("ec2:AttachVolume", send).await.map(drop)
+        self.call("ec2:AttachVolume", super::Effect::Irreversible, send).await.map(drop)
     }
 
     /// EC2 refuses this for a volume that is attached.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use aws_sdk_cloudformation::types::{self, Capability, ChangeSetType, Parameter, ResourceToImport};
 
 use super::stacks::resolved_values;
-use super::{Aws, AwsResult, found, non_empty, text, word};
+use super::{Aws, AwsResult, Effect, ErrorKind, found, non_empty, text, word};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Body {
@@ -123,7 +123,29 @@ impl Aws {
             .set_parameters(submission.sdk_parameters())
             .set_capabilities(submission.sdk_capabilities())
             .set_resources_to_import(submission.sdk_imports());
-        Ok(text(self.write("cloudformation:CreateChangeSet", || request.clone().send()).await?.id()))
+        let send = async |tags: Option<Vec<types::Tag>>| {
+            self.write("cloudformation:CreateChangeSet", || request.clone().set_tags(tags.clone()).send()).await
+        };
+        Ok(text(self.with_tags_if_denied(&submission.stack_id, send).await?.id()))
+    }
+
+    /// Leaving the tags out keeps them, but some organisations deny a request that has none. Only then are the stack's
+    /// own sent, unless a `?` in them may be a character that DescribeStacks has lost.
+    async fn with_tags_if_denied<T>(
+        &self,
+        stack_id: &str,
+        send: impl AsyncFn(Option<Vec<types::Tag>>) -> AwsResult<T>,
+    ) -> AwsResult<T> {
+        let denial = match send(None).await {
+            Err(error) if error.kind == ErrorKind::Denied => error,
+            reply => return reply,
+        };
+        let mut tags = self.stack(stack_id).await.ok().flatten().map(|stack| stack.tags).unwrap_or_default();
+        tags.retain(|key, _| !key.starts_with("aws:"));
+        if tags.is_empty() || tags.iter().any(|(key, value)| key.contains('?') || value.contains('?')) {
+            return Err(denial);
+        }
+        send(Some(tags.iter().map(|(key, value)| types::Tag::builder().key(key).value(value).build()).collect())).await
     }
 
     /// All pages of a change set. The form `with_values` can leave rows out, so it proves nothing safe.
@@ -181,14 +203,20 @@ impl Aws {
         found(self.read("cloudformation:DeleteChangeSet", send).await).map(drop)
     }
 
-    pub async fn execute_change_set(&self, stack_id: &str, id: &str, token: &str) -> AwsResult<()> {
+    pub async fn execute_change_set(&self, stack_id: &str, id: &str, token: &str, effect: Effect) -> AwsResult<()> {
         let request = self.cloudformation.execute_change_set().stack_name(stack_id).change_set_name(id);
         let request = request.client_request_token(token).disable_rollback(false);
-        self.write("cloudformation:ExecuteChangeSet", || request.clone().send()).await.map(drop)
+        self.call("cloudformation:ExecuteChangeSet", effect, || request.clone().send()).await.map(drop)
     }
 
     /// An update under `policy` instead of the stack's own, for this update alone.
-    pub async fn update_under_policy(&self, submission: &Submission, policy: &str, token: &str) -> AwsResult<()> {
+    pub async fn update_under_policy(
+        &self,
+        submission: &Submission,
+        policy: &str,
+        token: &str,
+        effect: Effect,
+    ) -> AwsResult<()> {
         let request = (self.cloudformation.update_stack())
             .stack_name(&submission.stack_id)
             .client_request_token(token)
@@ -197,7 +225,10 @@ impl Aws {
             .set_template_url(submission.url())
             .set_parameters(submission.sdk_parameters())
             .set_capabilities(submission.sdk_capabilities());
-        self.write("cloudformation:UpdateStack", || request.clone().send()).await.map(drop)
+        let send = async |tags: Option<Vec<types::Tag>>| {
+            self.call("cloudformation:UpdateStack", effect, || request.clone().set_tags(tags.clone()).send()).await
+        };
+        self.with_tags_if_denied(&submission.stack_id, send).await.map(drop)
     }
 }
 

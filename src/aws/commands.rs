@@ -32,7 +32,7 @@ impl Aws {
             .timeout_seconds(DELIVERY_SECONDS)
             .parameters("commands", vec![script.to_owned()])
             .parameters("executionTimeout", vec![EXECUTION_SECONDS.to_owned()]);
-        let reply = self.write("ssm:SendCommand", || request.clone().send()).await?;
+        let reply = self.call("ssm:SendCommand", super::Effect::Irreversible, || request.clone().send()).await?;
         Ok(text(reply.command().and_then(|command| command.command_id())))
     }
 

@@ -9,6 +9,7 @@ use super::ServiceError;
 use crate::problem::{Code, Problem};
 
 const LOGIN_HINT: &str = "Log in again (`aws sso login` or `aws login`), or renew the keys in the environment.";
+const NO_ANSWER: &str = "no answer";
 /// Some errors quote the whole template back.
 const LONGEST_MESSAGE: usize = 700;
 
@@ -22,6 +23,8 @@ pub enum ErrorKind {
     Denied,
     /// AWS understood the request and said no.
     Rejected,
+    /// It was not sent, since the user has asked to stop.
+    Withheld,
 }
 
 #[derive(Clone, Debug)]
@@ -37,7 +40,7 @@ impl AwsError {
     pub(super) fn new<E: ServiceError>(action: &'static str, error: &SdkError<E>) -> Self {
         let status = error.raw_response().map(|response| response.status().as_u16());
         let code = error.code().map(str::to_owned).or(status.map(|status| format!("HTTP {status}")));
-        let code = code.unwrap_or_else(|| "no answer".to_owned());
+        let code = code.unwrap_or_else(|| NO_ANSWER.to_owned());
         let causes = causes(error);
         let kind = match status {
             Some(status) => kind_of(&code, status),
@@ -47,6 +50,20 @@ impl AwsError {
         };
         let message = error.message().or(causes.last().map(String::as_str).filter(|_| status.is_none()));
         Self { action, kind, message: message.unwrap_or(&code).chars().take(LONGEST_MESSAGE).collect(), code }
+    }
+
+    pub(super) fn withheld(action: &'static str) -> Self {
+        Self {
+            action,
+            kind: ErrorKind::Withheld,
+            code: "not sent".to_owned(),
+            message: format!("{action} was not sent."),
+        }
+    }
+
+    /// AWS answered, with a fault of its own.
+    pub fn is_server_error(&self) -> bool {
+        self.kind == ErrorKind::NoAnswer && self.code != NO_ANSWER
     }
 
     /// AWS gave a definite no, so the request had no effect and repeating it would not help.
@@ -82,7 +99,8 @@ impl AwsError {
             ErrorKind::Throttled => {
                 (Code::Unreachable, format!("AWS keeps throttling {action}"), "Try again in a minute.")
             }
-            ErrorKind::Rejected => (Code::AwsError, format!("{action} failed"), "Mend what AWS names, then try again."),
+            ErrorKind::Rejected => (Code::AwsError, format!("{action} failed"), "Fix the error above, then try again."),
+            ErrorKind::Withheld => return Problem::new(Code::Interrupted, "stopped at your request"),
         };
         Problem::new(code, message).detail(&self.message).hint(hint)
     }
@@ -103,6 +121,8 @@ fn kind_of(code: &str, status: u16) -> ErrorKind {
         | "SignatureDoesNotMatch"
         | "AuthFailure" => ErrorKind::Credentials,
         "RequestTimeout" => ErrorKind::NoAnswer,
+        // These come as server errors, and yet EC2 has done nothing.
+        _ if code.starts_with("Insufficient") && code.ends_with("Capacity") => ErrorKind::Rejected,
         "AccessDenied" | "AccessDeniedException" | "UnauthorizedOperation" => ErrorKind::Denied,
         _ => match status {
             429 => ErrorKind::Throttled,
@@ -120,7 +140,7 @@ fn causes(error: &(dyn Error + 'static)) -> Vec<String> {
 pub(super) fn no_credentials(error: &(dyn Error + 'static)) -> Problem {
     let cause = causes(error).pop().unwrap_or_default();
     Problem::new(Code::NoCredentials, "no usable AWS credentials were found")
-        .details(cause.lines().next().map(str::to_owned))
+        .details(cause.lines().map(str::trim).filter(|line| !line.is_empty()).take(8).map(str::to_owned))
         .hint("Pass `--profile`, log in (`aws sso login` or `aws login`), or set AWS_ACCESS_KEY_ID and its secret.")
         .hint("`cfn-inplace demo` needs no account.")
 }

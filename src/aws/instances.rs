@@ -50,8 +50,10 @@ pub struct LaunchSource {
     pub image_id: Option<String>,
     /// By device name.
     pub disks: BTreeMap<String, InheritedDisk>,
-    /// Those of a launch template's settings that may not take effect, by the name of the instance's property.
+    /// By the name of the instance's property.
     pub settings: BTreeMap<String, String>,
+    /// In Base64. It may hold secrets: never store or print it.
+    pub user_data: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -132,9 +134,10 @@ impl Aws {
             Some(inherited(mapping.device_name(), ebs.volume_size(), ebs.volume_type()))
         };
         Ok(image.map(|image| LaunchSource {
+            user_data: None,
             image_id: Some(id.to_owned()),
             disks: image.block_device_mappings().iter().filter_map(disk).collect(),
-            settings: BTreeMap::new(),
+            settings: image_settings(image),
         }))
     }
 
@@ -150,6 +153,7 @@ impl Aws {
             image_id: non_empty(data.image_id()),
             disks: data.block_device_mappings().iter().filter_map(disk).collect(),
             settings: launch_settings(data),
+            user_data: non_empty(data.user_data()),
         }))
     }
 
@@ -179,9 +183,32 @@ impl Aws {
     }
 }
 
+fn flag(flag: Option<bool>) -> Option<String> {
+    flag.map(|flag| flag.to_string())
+}
+
+/// An AMI can make version 2 of the metadata service the default.
+fn image_settings(image: &types::Image) -> BTreeMap<String, String> {
+    let settings = [("MetadataOptions.HttpTokens", "required"), ("MetadataOptions.HttpPutResponseHopLimit", "2")];
+    let given = settings.into_iter().filter(|_| image.imds_support().is_some());
+    given.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
 fn launch_settings(data: &types::ResponseLaunchTemplateData) -> BTreeMap<String, String> {
-    let flag = |flag: Option<bool>| flag.map(|flag| flag.to_string());
+    let metadata = data.metadata_options();
+    let profile = data.iam_instance_profile().and_then(|profile| profile.name().or(profile.arn()?.rsplit('/').next()));
     let settings = [
+        ("IamInstanceProfile", profile.map(str::to_owned)),
+        ("MetadataOptions.HttpEndpoint", metadata.and_then(|it| Some(it.http_endpoint()?.to_string()))),
+        (
+            "MetadataOptions.HttpPutResponseHopLimit",
+            metadata.and_then(|it| Some(it.http_put_response_hop_limit()?.to_string())),
+        ),
+        ("MetadataOptions.HttpTokens", metadata.and_then(|it| Some(it.http_tokens()?.to_string()))),
+        (
+            "MetadataOptions.InstanceMetadataTags",
+            metadata.and_then(|it| Some(it.instance_metadata_tags()?.to_string())),
+        ),
         ("DisableApiTermination", flag(data.disable_api_termination())),
         ("EbsOptimized", flag(data.ebs_optimized())),
         ("InstanceInitiatedShutdownBehavior", data.instance_initiated_shutdown_behavior().map(ToString::to_string)),
@@ -213,7 +240,7 @@ fn instance(raw: &types::Instance) -> Instance {
     let state = word(raw.state().and_then(|state| state.name()));
     let profile = raw.iam_instance_profile().and_then(|profile| profile.arn());
     let monitored = raw.monitoring().and_then(|monitoring| monitoring.state());
-    let names = raw.private_dns_name_options();
+    let (names, metadata) = (raw.private_dns_name_options(), raw.metadata_options());
     let properties = [
         ("Affinity", non_empty(placement.and_then(|placement| placement.affinity()))),
         ("EbsOptimized", raw.ebs_optimized().map(|flag| flag.to_string())),
@@ -222,7 +249,25 @@ fn instance(raw: &types::Instance) -> Instance {
         ("ImageId", non_empty(raw.image_id())),
         ("InstanceType", raw.instance_type().map(ToString::to_string)),
         ("KernelId", non_empty(raw.kernel_id())),
+        ("MetadataOptions.HttpEndpoint", metadata.and_then(|it| it.http_endpoint()).map(ToString::to_string)),
+        (
+            "MetadataOptions.HttpPutResponseHopLimit",
+            metadata.and_then(|it| it.http_put_response_hop_limit()).map(|hops| hops.to_string()),
+        ),
+        ("MetadataOptions.HttpTokens", metadata.and_then(|it| it.http_tokens()).map(ToString::to_string)),
+        (
+            "MetadataOptions.InstanceMetadataTags",
+            metadata.and_then(|it| it.instance_metadata_tags()).map(ToString::to_string),
+        ),
         ("Monitoring", monitored.map(|state| matches!(state.as_str(), "enabled" | "pending").to_string())),
+        (
+            "PrivateDnsNameOptions.EnableResourceNameDnsAAAARecord",
+            flag(names.and_then(|it| it.enable_resource_name_dns_aaaa_record())),
+        ),
+        (
+            "PrivateDnsNameOptions.EnableResourceNameDnsARecord",
+            flag(names.and_then(|it| it.enable_resource_name_dns_a_record())),
+        ),
         ("PrivateDnsNameOptions.HostnameType", names.and_then(|names| names.hostname_type()).map(ToString::to_string)),
         ("RamdiskId", non_empty(raw.ramdisk_id())),
         ("SecurityGroupIds", Some(group_ids(raw.security_groups()).join(","))),

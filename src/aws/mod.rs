@@ -1,8 +1,10 @@
 //! The only code that names SDK types. It hands out plain data, and retries only what is safe to repeat.
 
+mod alarms;
 mod attachments;
 mod change_sets;
 mod commands;
+mod credentials;
 mod error;
 mod instances;
 mod operations;
@@ -11,21 +13,22 @@ mod s3;
 pub mod scratch;
 mod snapshots;
 mod stacks;
+mod trust;
 mod volumes;
 
 use std::time::Duration;
 
 use anyhow::Result;
+use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
-use aws_config::{BehaviorVersion, Region, SdkConfig};
-use aws_sdk_sts::config::ProvideCredentials;
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_sts::operation::RequestId;
 use chrono::{DateTime, Utc};
 
 pub use attachments::VolumeOrder;
 pub use change_sets::{Body, ChangeSet, Detail, Row, Submission};
+pub use credentials::Connection;
 pub use error::{AwsError, ErrorKind, explain};
 pub use instances::{Disk, InheritedDisk, Instance, Interface, LaunchSource};
 pub use operations::{Operation, StackEvent};
@@ -35,8 +38,7 @@ pub use snapshots::Snapshot;
 pub use stacks::{Stack, StackResource};
 pub use volumes::{Modification, Volume};
 
-use crate::clock::{Clock, Pace};
-use crate::problem::{Code, Problem};
+use crate::clock::{Clock, Interrupt, Pace};
 
 pub type AwsResult<T> = Result<T, AwsError>;
 
@@ -44,16 +46,18 @@ const THROTTLE_RETRIES: u32 = 10;
 const CONNECTION_RETRIES: u32 = 4;
 const LONGEST_REQUEST: Duration = Duration::from_secs(60);
 
-/// How to reach AWS. What is left out comes from the SDK's usual variables and files.
-#[derive(Clone, Debug, Default)]
-pub struct Connection {
-    pub profile: Option<String>,
-    pub region: Option<String>,
-    pub endpoint_url: Option<String>,
-}
-
 /// Told of every request: the action, its outcome and the request id. Never of its contents.
 pub type CallLog = fn(&str);
+
+/// What a request does to AWS.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    None,
+    Reversible,
+    /// Nothing can take it back: a grown volume, a disk that the guest may have used, a grown file system. It is not
+    /// sent, nor sent again, once the user has asked to stop.
+    Irreversible,
+}
 
 #[derive(Clone, Debug)]
 pub struct Identity {
@@ -63,43 +67,28 @@ pub struct Identity {
 
 pub struct Aws {
     cloudformation: aws_sdk_cloudformation::Client,
+    cloudwatch: aws_sdk_cloudwatch::Client,
     ec2: aws_sdk_ec2::Client,
     s3: aws_sdk_s3::Client,
     ssm: aws_sdk_ssm::Client,
     sts: aws_sdk_sts::Client,
     log: Option<CallLog>,
+    config: SdkConfig,
     pace: Option<Pace>,
+    interrupt: Interrupt,
     pub region: String,
     pub clock: Clock,
 }
 
 impl Aws {
     pub async fn connect(connection: &Connection, clock: Clock, log: Option<CallLog>) -> Result<Self> {
-        let mut loader = aws_config::defaults(BehaviorVersion::latest());
-        if let Some(profile) = &connection.profile {
-            loader = loader.profile_name(profile);
-        }
-        if let Some(region) = &connection.region {
-            loader = loader.region(Region::new(region.clone()));
-        }
-        if let Some(url) = &connection.endpoint_url {
-            loader = loader.endpoint_url(url);
-        }
-        let config = loader.load().await;
-        if config.region().is_none_or(|region| region.as_ref().is_empty()) {
-            return Err(Problem::new(Code::NoRegion, "no AWS region is set")
-                .hint("Pass `--region`, set AWS_REGION, or give the profile a region.")
-                .into());
-        }
-        if let Some(provider) = config.credentials_provider() {
-            provider.provide_credentials().await.map_err(|error| error::no_credentials(&error))?;
-        }
-        Ok(Self::new(&config, clock, log))
+        Ok(Self::new(&connection.load().await?, clock, log))
     }
 
     /// Reaches `endpoint` alone: no profile, variable, proxy or metadata service is consulted.
     #[cfg(feature = "sandbox")]
     pub fn isolated(endpoint: &str, region: &str, clock: Clock, log: Option<CallLog>) -> Self {
+        use aws_config::{BehaviorVersion, Region};
         use aws_sdk_sts::config::{Credentials, SharedCredentialsProvider};
         #[expect(deprecated, reason = "later behaviour versions send requests through HTTP_PROXY")]
         let config = SdkConfig::builder()
@@ -119,15 +108,23 @@ impl Aws {
         let s3 = aws_sdk_s3::config::Builder::from(&config).force_path_style(config.endpoint_url().is_some());
         Self {
             cloudformation: aws_sdk_cloudformation::Client::new(&config),
+            cloudwatch: aws_sdk_cloudwatch::Client::new(&config),
             ec2: aws_sdk_ec2::Client::new(&config),
             s3: aws_sdk_s3::Client::from_conf(s3.build()),
             ssm: aws_sdk_ssm::Client::new(&config),
             sts: aws_sdk_sts::Client::new(&config),
             log,
             pace: None,
+            interrupt: Interrupt::default(),
             region: config.region().map(ToString::to_string).unwrap_or_default(),
             clock,
+            config,
         }
+    }
+
+    /// Sends nothing irreversible once `interrupt` has been requested.
+    pub fn heeding(self, interrupt: &Interrupt) -> Self {
+        Self { interrupt: interrupt.clone(), ..self }
     }
 
     /// Sends at most this many requests a second, retries included.
@@ -146,7 +143,7 @@ impl Aws {
         action: &'static str,
         send: impl Fn() -> F,
     ) -> AwsResult<T> {
-        self.call(action, CONNECTION_RETRIES, send).await
+        self.call(action, Effect::None, send).await
     }
 
     /// A request that is repeated only when AWS says that it did nothing. After a lost reply, the caller must look.
@@ -155,19 +152,22 @@ impl Aws {
         action: &'static str,
         send: impl Fn() -> F,
     ) -> AwsResult<T> {
-        self.call(action, 0, send).await
+        self.call(action, Effect::Reversible, send).await
     }
 
     async fn call<T: RequestId, E: ServiceError, F: Future<Output = Result<T, SdkError<E>>>>(
         &self,
         action: &'static str,
-        connection_retries: u32,
+        effect: Effect,
         send: impl Fn() -> F,
     ) -> AwsResult<T> {
         let mut attempt = 0;
         loop {
             if let Some(pace) = &self.pace {
                 pace.take_turn().await;
+            }
+            if self.interrupt.is_requested() && effect == Effect::Irreversible {
+                return Err(AwsError::withheld(action));
             }
             let reply = Box::pin(send()).await;
             let request_id = reply.as_ref().map_or_else(RequestId::request_id, RequestId::request_id);
@@ -179,7 +179,7 @@ impl Aws {
             }
             let retries = match reply.as_ref().map_err(|error| error.kind) {
                 Err(ErrorKind::Throttled) => THROTTLE_RETRIES,
-                Err(ErrorKind::NoAnswer) => connection_retries,
+                Err(ErrorKind::NoAnswer) if effect == Effect::None => CONNECTION_RETRIES,
                 _ => 0,
             };
             if attempt >= retries {

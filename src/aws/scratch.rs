@@ -1,7 +1,13 @@
 //! The calls that only `selftest` makes. No other command creates or destroys anything.
 
-use aws_sdk_cloudformation::types::{DeploymentMode, Parameter, Tag};
+use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::Result;
+use aws_sdk_cloudformation::types::{Capability, DeploymentMode, Parameter, Tag};
+use aws_sdk_ec2::types::{AttributeBooleanValue, LocationType};
+use aws_sdk_sts::config::SharedCredentialsProvider;
+
+use super::credentials::session;
 use super::instances::{filter, tags};
 use super::{Aws, AwsResult, found, non_empty, text, word};
 
@@ -12,6 +18,7 @@ impl Aws {
     /// Returns the stack's id. The name is also the token, so a repeat creates nothing.
     pub async fn create_scratch_stack(&self, name: &str, template: &str) -> AwsResult<String> {
         let request = self.cloudformation.create_stack().stack_name(name).template_body(template);
+        let request = request.capabilities(Capability::CapabilityIam);
         let request = request.client_request_token(name).tags(Tag::builder().key(TAG).value(name).build());
         Ok(text(self.read("cloudformation:CreateStack", || request.clone().send()).await?.stack_id()))
     }
@@ -34,6 +41,7 @@ impl Aws {
             .change_set_name(name)
             .client_token(name)
             .deployment_mode(DeploymentMode::from("REVERT_DRIFT"))
+            .capabilities(Capability::CapabilityIam)
             .template_body(template)
             .parameters(Parameter::builder().parameter_key(parameter).use_previous_value(true).build());
         Ok(text(self.read("cloudformation:CreateChangeSet", || request.clone().send()).await?.id()))
@@ -62,6 +70,45 @@ impl Aws {
     pub async fn terminate_scratch_instances(&self, ids: &[String]) -> AwsResult<()> {
         let send = || self.ec2.terminate_instances().set_instance_ids(Some(ids.to_vec())).send();
         self.read("ec2:TerminateInstances", send).await.map(drop)
+    }
+
+    pub async fn lift_termination_protection(&self, id: &str) -> AwsResult<()> {
+        let off = AttributeBooleanValue::builder().value(false).build();
+        let request = self.ec2.modify_instance_attribute().instance_id(id).disable_api_termination(off);
+        self.read("ec2:ModifyInstanceAttribute", || request.clone().send()).await.map(drop)
+    }
+
+    /// The zones of this region that offer every one of `types`, without Local Zones.
+    pub async fn zones_offering(&self, types: &[String]) -> AwsResult<Vec<String>> {
+        let (mut offered, mut page) = (BTreeMap::<String, BTreeSet<String>>::new(), None);
+        loop {
+            let request = self.ec2.describe_instance_type_offerings().location_type(LocationType::AvailabilityZone);
+            let request = request.filters(filter("instance-type", types)).set_next_token(page);
+            let reply = self.read("ec2:DescribeInstanceTypeOfferings", || request.clone().send()).await?;
+            for offering in reply.instance_type_offerings() {
+                offered.entry(text(offering.location())).or_default().insert(word(offering.instance_type()));
+            }
+            page = non_empty(reply.next_token());
+            if page.is_none() {
+                offered.retain(|zone, kinds| kinds.len() == types.len() && zone.len() == self.region.len() + 1);
+                return Ok(offered.into_keys().collect());
+            }
+        }
+    }
+
+    /// The same connection, acting as `role_arn`. IAM takes some seconds to know a new role.
+    pub async fn assuming(&self, role_arn: &str) -> Result<Self> {
+        let request = self.sts.assume_role().role_arn(role_arn).role_session_name(TAG);
+        let mut patience = self.clock.patience();
+        let reply = loop {
+            match self.read("sts:AssumeRole", || request.clone().send()).await {
+                Err(error) if error.is_refusal() && patience.look_again().await => {}
+                reply => break reply?,
+            }
+        };
+        let keys = SharedCredentialsProvider::new(session(reply.credentials())?);
+        let config = self.config.to_builder().credentials_provider(keys).build();
+        Ok(Self::new(&config, self.clock, self.log).heeding(&self.interrupt))
     }
 
     /// Creates the parameter, or gives it a new value.

@@ -12,7 +12,10 @@ pub struct Stack {
     pub id: String,
     pub name: String,
     pub status: String,
+    pub status_reason: String,
     pub description: String,
+    /// The change set behind the latest operation that had one.
+    pub change_set_id: Option<String>,
     /// `NoEcho` values read as asterisks, and an SSM-typed parameter's value is its key.
     pub parameters: BTreeMap<String, String>,
     /// What the SSM-typed parameters resolved to in the last operation.
@@ -30,6 +33,11 @@ pub struct Stack {
 }
 
 impl Stack {
+    pub fn alarm_names(&self) -> Vec<String> {
+        let name = |arn: &String| arn.split_once(":alarm:").map_or(arn.as_str(), |(_, name)| name).to_owned();
+        self.rollback_alarms.iter().map(name).collect()
+    }
+
     pub fn partition(&self) -> &str {
         self.id.split(':').nth(1).unwrap_or("aws")
     }
@@ -42,6 +50,16 @@ pub struct StackResource {
 }
 
 impl Aws {
+    /// What the published schema of a resource type says that reading one needs.
+    pub async fn read_permissions(&self, kind: &str) -> AwsResult<Vec<String>> {
+        let request = self.cloudformation.describe_type().r#type(types::RegistryType::Resource).type_name(kind);
+        let reply = self.read("cloudformation:DescribeType", || request.clone().send()).await?;
+        let mut schema: serde_json::Value =
+            serde_json::from_str(reply.schema().unwrap_or_default()).unwrap_or_default();
+        let permissions = schema.pointer_mut("/handlers/read/permissions").map(serde_json::Value::take);
+        Ok(permissions.and_then(|list| serde_json::from_value(list).ok()).unwrap_or_default())
+    }
+
     pub async fn stack(&self, name: &str) -> AwsResult<Option<Stack>> {
         let send = || self.cloudformation.describe_stacks().stack_name(name).send();
         let reply = found(self.read("cloudformation:DescribeStacks", send).await)?;
@@ -153,6 +171,8 @@ fn stack(raw: &types::Stack) -> Stack {
         id: text(raw.stack_id()),
         name: text(raw.stack_name()),
         status: word(raw.stack_status()),
+        status_reason: text(raw.stack_status_reason()),
+        change_set_id: non_empty(raw.change_set_id()),
         description: text(raw.description()),
         parameters: raw.parameters().iter().map(|p| (text(p.parameter_key()), text(p.parameter_value()))).collect(),
         resolved: resolved_values(raw.parameters()),

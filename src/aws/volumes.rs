@@ -95,7 +95,9 @@ impl Aws {
 
     /// Never repeated after a lost reply: even a call that changes nothing counts against the day's four.
     pub async fn modify_volume(&self, volume_id: &str, from: &Spec, to: &Spec) -> AwsResult<()> {
-        self.write("ec2:ModifyVolume", || self.modify_request(volume_id, from, to).send()).await.map(drop)
+        self.call("ec2:ModifyVolume", super::Effect::Irreversible, || self.modify_request(volume_id, from, to).send())
+            .await
+            .map(drop)
     }
 
     pub async fn probe_modify_volume(&self, volume_id: &str, from: &Spec, to: &Spec) -> AwsResult<()> {

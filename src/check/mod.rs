@@ -19,6 +19,7 @@ pub use side::{Input, SsmParameters, Values};
 
 use crate::aws::LaunchSource;
 use crate::inspect::{Deployed, INSTANCE, NESTED_STACK, Settings};
+use crate::plan::regenerating_owner;
 use crate::schema;
 use crate::template::Edit;
 use comparison::Comparison;
@@ -68,6 +69,13 @@ pub fn check(new: &Input, baseline: &Baseline) -> Checked {
         let more = more.filter(|finding| finding.verdict != Verdict::Differs && !known.contains(&subject(finding)));
         let why = "That depends on a value that is not known here, such as a parameter or another resource's new id.";
         checked.findings.extend(more.map(|finding| finding.uncertain(why)));
+    }
+    if let Some(owner) = live.and_then(|live| regenerating_owner(&live.deployed.survey.stack)) {
+        for finding in checked.findings.iter_mut().filter(|finding| !finding.commands.is_empty()) {
+            finding.commands.clear();
+            finding.remedy =
+                format!("{owner} generates this template. Keep the old values in the cluster's configuration.");
+        }
     }
     checked.findings.sort_by_key(|finding| (finding.severity, finding.line));
     checked.notes = notes(&old, &new, live);

@@ -68,7 +68,7 @@ fn parse_absolute_size(text: &str) -> Result<u32, String> {
 pub async fn run(app: &App, mut args: Args) -> Result<Reply> {
     args.files.read()?;
     let aws = app.connect().await?;
-    add_volume(app, &aws, &wizard::survey(app, &aws, args.stack.as_deref()).await?, args).await
+    add_volume(app, &aws, &wizard::survey_to_update(app, &aws, args.stack.as_deref()).await?, args).await
 }
 
 pub async fn add_volume(app: &App, aws: &Aws, survey: &Survey, args: Args) -> Result<Reply> {

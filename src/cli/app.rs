@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::page::Page;
+use super::prompt;
 use super::signals::Signals;
 use crate::aws::{Aws, CallLog, Connection};
 use crate::clock::Clock;
@@ -24,7 +25,7 @@ pub struct Global {
     /// Where runs are saved [default: the platform's state directory]
     #[arg(long, global = true, env = "CFN_INPLACE_STATE_DIR", hide_env_values = true, value_name = "DIR")]
     pub state_dir: Option<PathBuf>,
-    /// The AWS profile
+    /// The AWS profile. As with the AWS CLI, it overrides keys in the environment
     #[arg(long, global = true, value_name = "NAME")]
     pub profile: Option<String>,
     /// The AWS region
@@ -54,7 +55,7 @@ impl App {
     }
 
     pub fn can_ask(&self) -> bool {
-        !self.global.yes && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+        !self.global.yes && has_terminal()
     }
 
     pub fn store(&self) -> Result<Store> {
@@ -86,7 +87,9 @@ impl App {
     async fn connect_in(&self, region: Option<String>) -> Result<Aws> {
         self.signals.listen();
         let Global { profile, endpoint_url, .. } = self.global.clone();
-        Aws::connect(&Connection { profile, region, endpoint_url }, self.clock(), self.call_log()).await
+        let ask_for_code = has_terminal().then_some(ask_for_mfa_code as _);
+        let connection = Connection { profile, region, endpoint_url, ask_for_code };
+        Ok(Aws::connect(&connection, self.clock(), self.call_log()).await?.heeding(&self.signals.interrupt))
     }
 
     /// `command` with the flags that make it reach the same account, and for this tool the same runs.
@@ -118,6 +121,17 @@ impl App {
         }
         whole
     }
+}
+
+fn has_terminal() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+fn ask_for_mfa_code(serial: &str) -> Result<String> {
+    prompt::ask(&format!("MFA code for {serial}"), None, |text| {
+        let is_code = text.len() == 6 && text.chars().all(|c| c.is_ascii_digit());
+        if is_code { Ok(text.to_owned()) } else { Err("write the six digits".to_owned()) }
+    })
 }
 
 fn parse_url(text: &str) -> Result<String, &'static str> {

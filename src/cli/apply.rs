@@ -58,7 +58,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     given.extend(assignments(&args.parameter)?);
 
     let aws = app.connect().await?;
-    let survey = wizard::survey(app, &aws, args.stack.as_deref()).await?;
+    let survey = wizard::survey_to_update(app, &aws, args.stack.as_deref()).await?;
     let mut job = Job::new(app, &aws, args.stack_args, SourceArgs::default());
     job.check_no_open_run(&survey).await?;
     let mut warnings = Vec::new();
@@ -113,7 +113,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
 
 /// A misspelt key would otherwise leave its change out in silence.
 fn check_declared(file: &Parameters, template: &Template) -> Result<(), Problem> {
-    let undeclared = file.undeclared(template.value());
+    let undeclared = file.undeclared(template.value())?;
     if undeclared.is_empty() {
         return Ok(());
     }

@@ -144,11 +144,11 @@ impl<'a> Job<'a> {
         }
         if let Some(parameters) = &self.files.parameters {
             let recipe = proposal.source_recipe.as_ref().unwrap_or(&proposal.plan.recipe);
+            let undeclared = parameters.undeclared(source.map_or(facts.deployed.root(), Template::value))?;
             parameters.check_names(&facts.deployed.survey.stack)?;
             parameters.check_old_values(recipe)?;
             let warning = parameters.check_other_values(facts, recipe)?;
-            let root = source.map_or(facts.deployed.root(), Template::value);
-            proposal.plan.warnings.extend(warning.into_iter().chain(parameters.undeclared(root)));
+            proposal.plan.warnings.extend(warning.into_iter().chain(undeclared));
         }
         Ok(proposal)
     }
@@ -178,7 +178,7 @@ impl<'a> Job<'a> {
         let ids: Vec<_> =
             proposal.plan.changes.iter().filter_map(Change::volume).map(|volume| volume.volume_id.clone()).collect();
         check_modifications(&proposal.plan.changes, &Survey::modifications(self.aws, &ids).await?)?;
-        let largest = proposal.largest_stage()?;
+        let largest = proposal.check_limits()?;
         if largest > INLINE_LIMIT {
             let Some(name) = self.stack.s3_bucket.clone() else {
                 return Err(self.needs_bucket(largest, &proposal).await?.into());

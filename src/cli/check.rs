@@ -112,13 +112,13 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
             let (file, input) = file.unzip();
             let input = |deployed: &Deployed| input.map_or_else(|| passed.given_to(Input::of(deployed)), Ok);
             let (new, baseline) = stacks::read(&aws, survey.clone(), input, &mut report).await?;
-            report.note(passed.undeclared(&new));
+            report.note(passed.undeclared(&new)?);
             check_one(&args, file.as_ref(), new, &baseline, &mut report)?;
             stacks::check_children(&aws, &survey, &mut report).await;
         }
         (None, Some((file, new))) => {
             let baseline = Baseline::File { old: earlier(&args, &new)?, region: app.global.region.clone() };
-            report.note(passed.undeclared(&new));
+            report.note(passed.undeclared(&new)?);
             check_one(&args, Some(&file), new, &baseline, &mut report)?;
         }
         (None, None) => stacks::check_all(app, &mut report).await?,
@@ -192,7 +192,7 @@ impl Passed {
         Ok(input)
     }
 
-    fn undeclared(&self, input: &Input) -> Vec<String> {
-        self.file.iter().flat_map(|file| file.undeclared(input.template.value())).collect()
+    fn undeclared(&self, input: &Input) -> Result<Vec<String>, Problem> {
+        self.file.as_ref().map_or(Ok(Vec::new()), |file| file.undeclared(input.template.value()))
     }
 }

@@ -10,7 +10,8 @@ use serde::Serialize;
 use super::app::App;
 use super::page::{Page, unified_diff};
 use crate::plan::{
-    CdkCode, FollowedImage, Impact, Outcome, Plan, Recipe, Sharing, Stage, cdk_code, is_synthesized, machine_image,
+    CdkCode, FollowedImage, Impact, Outcome, Plan, Recipe, Sharing, Source, Stage, cdk_code, is_synthesized,
+    machine_image,
 };
 use crate::problem::shell_word;
 use crate::run::Sources;
@@ -44,9 +45,14 @@ pub struct Basis<'a> {
 impl<'a> Basis<'a> {
     pub fn new(plan: &'a Plan, original: &Template, outcome: &Outcome, sources: &'a Sources) -> Result<Self> {
         let template = sources.text.as_deref().map_or_else(|| Ok(original.clone()), Template::parse)?;
+        // An address that has moved is dead, and was this stack's alone, so the source keeps its reference.
+        let mut outcome = outcome.clone();
+        outcome.kept.retain(|index| {
+            !matches!(plan.recipe.frozen.get(*index).map(|kept| &kept.source), Some(Source::Instance { .. }))
+        });
         Ok(match &sources.recipe {
-            Some(recipe) => Self { template, recipe, outcome: plan.recipe.outcome_in(recipe, outcome) },
-            None => Self { template, recipe: &plan.recipe, outcome: outcome.clone() },
+            Some(recipe) => Self { template, recipe, outcome: plan.recipe.outcome_in(recipe, &outcome) },
+            None => Self { template, recipe: &plan.recipe, outcome },
         })
     }
 
@@ -125,7 +131,7 @@ impl Edits {
                 page = page.indented(&format!("In \"{}\", the edit changes nothing.", stack.name));
             }
             for effect in &stack.effects {
-                let is_grave = stack.impact >= Impact::Restarted;
+                let is_grave = stack.impact >= Impact::Diverged;
                 page = if is_grave {
                     page.labelled("  Warning: ", &Style::new().red().bold(), effect)
                 } else {

@@ -1,8 +1,12 @@
 //! `iam-policy`: the least that a command needs, from the grants in `workflows/`.
 
+mod attributes;
+
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::{Args as _, FromArgMatches};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -14,13 +18,15 @@ use super::reply::{Reply, Status};
 use super::resize::Extras;
 use crate::problem::{Code, Problem};
 use crate::workflow::{Grant, Need, Target, Workflow};
+use attributes::AttributeReads;
 
 const NEVER: [&str; 3] = ["ec2:RebootInstances", "ec2:StopInstances", "ec2:TerminateInstances"];
 const DOCUMENTS: [&str; 2] = ["AWS-RunPowerShellScript", "AWS-RunShellScript"];
 
-/// Print the least-privilege IAM policy for a command and its flags. It needs no AWS.
+/// Print the least-privilege IAM policy for a command and its flags.
 ///
-/// The policy also covers `status`, `resume`, `abort` and `recover` of that run.
+/// The policy also covers `status`, `resume`, `abort` and `recover` of that run. It needs no AWS, but with `--stack` or
+/// `--template` it asks AWS what the template's Fn::GetAtt needs, and warns if it cannot.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -33,6 +39,9 @@ pub struct Args {
     /// Only this stack, by name or id
     #[arg(long)]
     stack: Option<String>,
+    /// The template whose Fn::GetAtt must be allowed [default: the stack's]
+    #[arg(long, value_name = "FILE")]
+    template: Option<PathBuf>,
     /// Only this instance, by instance id. Can be repeated
     #[arg(long, value_name = "ID")]
     resource: Vec<String>,
@@ -65,11 +74,30 @@ enum Command {
 pub struct Policy {
     /// An IAM policy document.
     policy: Value,
+    /// What the policy may lack.
+    warnings: Vec<String>,
 }
 
-pub fn run(app: &App, args: &Args) -> Result<Reply> {
+pub async fn run(app: &App, args: &Args) -> Result<Reply> {
     let arns = Arns::new(args, app.global.region.as_deref())?;
-    let grants = args.grants();
+    let mut reads = AttributeReads::default();
+    if args.has(Need::Stack) && !args.stack_args.dry_run {
+        reads = attributes::read(app, args.stack.as_deref(), args.template.as_deref()).await?;
+    }
+    let policy = document(&arns, args.grants(), reads.actions);
+    reads.warnings.iter().fold(Page::for_stderr(), |page, warning| page.warning(warning)).show();
+    let page = Page::for_stdout().verbatim(&format!("{policy:#}"));
+    Ok(Reply::new(Status::Done, page, &Policy { policy, warnings: reads.warnings }))
+}
+
+/// What `iam-policy resize --stack STACK --region REGION` prints, for a stack of EC2 resources.
+pub fn for_resize(stack: &str, region: &str) -> Result<Value> {
+    let command = Args::augment_args(clap::Command::new("iam-policy"));
+    let args = Args::from_arg_matches(&command.try_get_matches_from(["iam-policy", "--stack", stack])?)?;
+    Ok(document(&Arns::new(&args, Some(region))?, args.grants(), BTreeSet::new()))
+}
+
+fn document(arns: &Arns, grants: Vec<Grant>, attribute_reads: BTreeSet<String>) -> Value {
     let mut groups: BTreeMap<(bool, Target), BTreeSet<&str>> = BTreeMap::new();
     for grant in &grants {
         let is_covered = |action: &&String| {
@@ -82,6 +110,9 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
         for action in grant.actions.iter().filter(|action| !is_covered(action)) {
             groups.entry((grant.by_cloudformation, grant.on)).or_default().insert(action);
         }
+    }
+    for action in &attribute_reads {
+        groups.entry((true, Target::Any)).or_default().insert(action);
     }
     let allow = |((by_cloudformation, target), actions): ((bool, Target), BTreeSet<&str>)| {
         let sid = format!("{target:?}{}", if by_cloudformation { "ByCloudFormation" } else { "" });
@@ -97,8 +128,7 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
     };
     let deny = json!({ "Sid": "NeverInterruptAnInstance", "Effect": "Deny", "Action": NEVER, "Resource": "*" });
     let statements: Vec<_> = groups.into_iter().map(allow).chain([deny]).collect();
-    let policy = json!({ "Version": "2012-10-17", "Statement": statements });
-    Ok(Reply::new(Status::Done, Page::for_stdout().verbatim(&format!("{policy:#}")), &Policy { policy }))
+    json!({ "Version": "2012-10-17", "Statement": statements })
 }
 
 impl Args {

@@ -33,11 +33,13 @@ mod sync;
 mod whose_parameters;
 mod wizard;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
+use crate::problem::{Code, Problem};
 use app::{App, Global};
 use reply::Reply;
 
@@ -104,9 +106,21 @@ pub fn main() -> ExitCode {
         Err(error) => return reply::usage_error(&error),
     };
     let app = App::new(global);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-    let reply = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(&app, command)));
-    reply.unwrap_or_else(|error| Some(Reply::from_error(&error))).map_or(ExitCode::SUCCESS, |reply| reply.print(&app))
+    surviving_a_panic(&app, || {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let reply = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(&app, command)));
+        reply.unwrap_or_else(|error| Some(Reply::from_error(&error))).map_or(0, |reply| reply.print(&app))
+    })
+    .into()
+}
+
+/// The exit code says whether a run is open, and a script reads the JSON, even after a fault of this program.
+fn surviving_a_panic(app: &App, command: impl FnOnce() -> u8) -> u8 {
+    catch_unwind(AssertUnwindSafe(command)).unwrap_or_else(|_| {
+        let problem = Problem::new(Code::Internal, "cfn-inplace has met a fault of its own")
+            .detail("Please report it, with the message above.");
+        app.signals.farewell(problem.clone()).unwrap_or_else(|| Reply::from_error(&problem.into()).print(app))
+    })
 }
 
 /// `None` is a command that has already printed its answer.
@@ -125,7 +139,7 @@ async fn dispatch(app: &App, command: Option<Command>) -> Result<Option<Reply>> 
         Some(Command::Status(args)) => status::run(app, args).await,
         Some(Command::Check(args)) => check::run(app, args).await,
         Some(Command::Render(args)) => render::run(app, &args),
-        Some(Command::IamPolicy(args)) => iam_policy::run(app, &args),
+        Some(Command::IamPolicy(args)) => iam_policy::run(app, &args).await,
         Some(Command::Selftest(args)) => selftest::run(app, args).await,
         #[cfg(feature = "sandbox")]
         Some(Command::Demo) => demo::run(app).await,
@@ -134,4 +148,17 @@ async fn dispatch(app: &App, command: Option<Command>) -> Result<Option<Reply>> 
         Some(Command::Generate(args)) => generate::run(&args),
     };
     reply.map(Some)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_says_whether_a_run_is_open() {
+        let app = App::new(Cli::parse_from(["cfn-inplace", "--json"]).global);
+        assert_eq!(surviving_a_panic(&app, || panic!("before any change")), 1);
+        report::announce_open_run(&app, "20260101-000000-0000");
+        assert_eq!(surviving_a_panic(&app, || panic!("with a run open")), 4);
+    }
 }

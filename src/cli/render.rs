@@ -135,7 +135,8 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
     edits.parameters_diff = parameters.and_then(|file| parameters_diff(&file.parsed, &edits.parameters));
 
     let stack = subject.plan.as_ref().map(|plan| plan.stack.name.as_str()).or(args.stack.as_deref());
-    let runbook = Runbook { sketch, documents: &documents, edits: &edits, plan: subject.plan.as_ref(), stack };
+    let root = subject.templates.as_ref().map_or(&serde_json::Value::Null, |(_, plain)| plain.value());
+    let runbook = Runbook { root, sketch, documents: &documents, edits: &edits, plan: subject.plan.as_ref(), stack };
     let mut contents = documents.files(subject.file.as_ref());
     contents.push(("helpers.sh".to_owned(), runbook.helpers().into_bytes()));
     contents.push(("RUNBOOK.md".to_owned(), runbook.markdown().into_bytes()));
@@ -167,6 +168,7 @@ fn from_template(app: &App, args: &Args, path: &Path, passed: Option<&Parameters
             .into());
     }
     let plain = without_aliases(&source)?;
+    let undeclared = passed.map(|file| file.undeclared(plain.value())).transpose()?;
     let request = Request {
         resources: args.resource.clone(),
         devices: args.device.clone(),
@@ -177,7 +179,7 @@ fn from_template(app: &App, args: &Args, path: &Path, passed: Option<&Parameters
         parameterize: args.parameterize,
     };
     let mut sketch = Sketch::new(&plain, &request)?;
-    sketch.warnings.extend(passed.iter().flat_map(|file| file.undeclared(plain.value())));
+    sketch.warnings.extend(undeclared.into_iter().flatten());
     if file.is_utf16() {
         sketch.notes.push("The templates are written in UTF-8, since CloudFormation does not take UTF-16.".to_owned());
     }

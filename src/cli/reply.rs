@@ -97,13 +97,14 @@ impl Reply {
         Self { closing: Some(line.into()), ..self }
     }
 
-    pub fn print(mut self, app: &App) -> ExitCode {
+    /// Returns the exit code.
+    pub fn print(mut self, app: &App) -> u8 {
         for hint in self.problems.iter_mut().flat_map(|problem| &mut problem.hints) {
             if let Some(command) = hint.strip_prefix("$ ") {
                 *hint = format!("$ {}", app.complete(command));
             }
         }
-        self.emit(app.global.json).into()
+        self.emit(app.global.json)
     }
 
     /// Returns the exit code.
@@ -130,13 +131,26 @@ fn print_json(output: &impl Serialize) {
     writeln!(std::io::stdout(), "{}", text.chars().map(escaped).collect::<String>()).ok();
 }
 
+/// A word that clap does not expect after `--parameter` is likely a parameter's value, and may be a secret.
+fn without_stray_value(error: &clap::Error) -> String {
+    use clap::error::{ContextKind, ErrorKind};
+    let passes_values = std::env::args_os().any(|argument| argument.to_string_lossy().contains("-parameter"));
+    let stray = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+    match stray.filter(|_| passes_values && error.kind() == ErrorKind::UnknownArgument) {
+        Some(word) if !word.starts_with("--") => "error: there is an unexpected argument, which is not shown since it may be a secret\n\n\
+            Give each parameter a flag of its own, as `--parameter KEY=VALUE`, with quotes around a value that has spaces.\n"
+            .to_owned(),
+        _ => error.render().to_string(),
+    }
+}
+
 /// Prints what clap has to say, which for `--help` is no error.
 pub fn usage_error(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() {
         error.print().ok();
         return ExitCode::SUCCESS;
     }
-    let text = error.render().to_string();
+    let text = without_stray_value(error);
     Page::for_stderr().verbatim(&text).show();
     if std::env::args_os().any(|argument| argument == "--json") {
         let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());

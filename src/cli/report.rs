@@ -58,17 +58,21 @@ pub async fn supervise(
     command: Option<String>,
 ) -> Result<Reply> {
     progress.speak_of(run.state.plan.workflow);
-    let (json, resume) = (app.global.json, app.complete(&format!("cfn-inplace resume {}", run.state.id)));
-    app.signals.set_farewell(Some(Box::new(move || {
-        let problem = Problem::new(Code::Interrupted, "stopped at once")
-            .hint("The run is open, and the instance may be out of its stack. Finish it:");
-        Reply::new(Status::Open, Page::for_stdout(), &()).with_problems([problem.command(&resume)]).emit(json)
-    })));
+    announce_open_run(app, &run.state.id);
     let result = match resumption {
         Some(how) => run.resume(how).await,
         None => run.drive().await,
     };
     progress.end(false);
+    if run.state.ending.is_some() {
+        let (json, directory) = (app.global.json, run.directory().display().to_string());
+        app.signals.set_farewell(Some(Box::new(move |cause| {
+            let advice = format!(
+                "The run has ended. Merge the edits of its `restore` template, in {directory}, before you deploy."
+            );
+            Reply::new(Status::Failed, Page::for_stdout(), &()).with_problems([cause.hint(advice)]).emit(json)
+        })));
+    }
     let mut report = Report::new(run, command);
     match result {
         Ok(()) => Ok(report.of_ended(app, run).await),
@@ -94,6 +98,15 @@ pub async fn supervise(
                 .closing(format!("Run {} is open. {place}", run.state.id)))
         }
     }
+}
+
+/// From here on, a second Ctrl-C or a panic ends the process with exit code 4 and the way on.
+pub fn announce_open_run(app: &App, id: &str) {
+    let (json, resume) = (app.global.json, app.complete(&format!("cfn-inplace resume {id}")));
+    app.signals.set_farewell(Some(Box::new(move |cause| {
+        let problem = cause.hint("The run is open, and the instance may be out of its stack. Finish it:");
+        Reply::new(Status::Open, Page::for_stdout(), &()).with_problems([problem.command(&resume)]).emit(json)
+    })));
 }
 
 fn with_next_command(mut problem: Problem, state: &State) -> Problem {
@@ -136,7 +149,7 @@ impl Report {
         let state = &run.state;
         let ungrown = state.plan.volumes().filter(|(change, volume)| {
             let grown = state.filesystems.get(&volume.volume_id);
-            volume.grows() && state.has_made(change) && grown.is_none()
+            volume.grows() && state.has_made(change) && grown.is_none() && !state.unsettled.contains(&change.key())
         });
         let by_hand = ungrown.map(|(change, volume)| {
             let (platform, disk) = guest_disk(&state.plan, change, volume);
@@ -223,6 +236,20 @@ impl Report {
         let verified = !self.failures.iter().any(|failure| failure.code == Code::VerifyFailed);
         let (label, colour, summary) = match state.ending {
             _ if !verified => ("Ended. ", Style::new().yellow(), "The checks at the end found differences.".to_owned()),
+            Some(Ending::Finished) if !state.unsettled.is_empty() => (
+                "Not finished yet. ",
+                Style::new().yellow(),
+                format!(
+                    "The instance is back in stack \"{stack}\". EC2 is still making this change, and the template already has it:"
+                ),
+            ),
+            Some(Ending::Finished) if state.restarted_meanwhile => (
+                "Done. ",
+                Style::new().green(),
+                format!(
+                    "The same instance is in stack \"{stack}\". Someone stopped or started it while the run was open."
+                ),
+            ),
             Some(Ending::Finished) if state.plan.recipe.released.is_empty() => {
                 ("Done. ", Style::new().green(), "The instance was not interrupted.".to_owned())
             }
@@ -298,6 +325,13 @@ impl Report {
             }));
             for path in &self.files_written {
                 page = page.indented(&format!("Already written to {}.", path.display()));
+            }
+            if state.sources.write && state.sources.parameters.is_none() {
+                for (name, value) in &self.edits.parameters {
+                    page = page.warning(&format!(
+                        "Not written: {name}={value}. No `--parameters-file` was given, so set it wherever this stack's values are kept."
+                    ));
+                }
             }
             page = self.edits.write_cdk_code(page);
         }

@@ -155,7 +155,10 @@ pub async fn run(app: &App, mut args: Args) -> Result<Reply> {
             .into());
     }
     let aws = app.connect().await?;
-    let survey = wizard::survey(app, &aws, args.stack.as_deref()).await?;
+    let survey = match args.extras.volume_only {
+        true => wizard::survey(app, &aws, args.stack.as_deref()).await?,
+        false => wizard::survey_to_update(app, &aws, args.stack.as_deref()).await?,
+    };
     resize(app, &aws, &survey, args).await
 }
 
@@ -166,6 +169,13 @@ pub async fn resize(app: &App, aws: &Aws, survey: &Survey, mut args: Args) -> Re
     job.check_no_open_run(survey).await?;
     if app.can_ask() {
         wizard::complete_resize(app, aws, survey, &mut args).await?;
+    }
+    let is_a_type = |name: &&String| {
+        KNOWN_TYPES.contains(&name.as_str()) || survey.volumes.values().any(|volume| volume.spec.volume_type == **name)
+    };
+    if let Some(name) = args.from_type.as_ref().filter(|name| !is_a_type(name)) {
+        let problem = Problem::new(Code::Usage, format!("`--from-type {name}` is not a known volume type"));
+        return Err(problem.hint(format!("The types are {}.", KNOWN_TYPES.join(", "))).into());
     }
     let changes = plan::volume_changes(survey, &args.selection(), &args.wish())?;
     let proposal = propose(&mut job, survey, changes, args.extras.options(), None).await?;

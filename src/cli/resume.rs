@@ -24,7 +24,7 @@ pub struct Args {
     /// The stack whose run it is
     #[arg(long)]
     stack: Option<String>,
-    /// Go on after someone else has deployed, once the run's template is in place
+    /// Go on after someone else has deployed, once the run's template is in place, or has changed a setting that the import may undo
     #[arg(long)]
     accept_deployment: bool,
 }

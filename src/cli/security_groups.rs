@@ -43,7 +43,7 @@ pub struct Args {
 pub async fn run(app: &App, mut args: Args) -> Result<Reply> {
     args.files.read()?;
     let aws = app.connect().await?;
-    security_groups(app, &aws, &wizard::survey(app, &aws, args.stack.as_deref()).await?, args).await
+    security_groups(app, &aws, &wizard::survey_to_update(app, &aws, args.stack.as_deref()).await?, args).await
 }
 
 pub async fn security_groups(app: &App, aws: &Aws, survey: &Survey, args: Args) -> Result<Reply> {

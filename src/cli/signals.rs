@@ -3,13 +3,15 @@
 use std::sync::{Arc, Mutex, Once};
 
 use super::page::Page;
-use crate::run::Interrupt;
+use crate::clock::Interrupt;
+use crate::problem::{Code, Problem};
 
-type Farewell = Box<dyn Fn() -> u8 + Send>;
+/// Prints why the process ends and how to go on, and gives the exit code.
+type Farewell = Box<dyn Fn(Problem) -> u8 + Send>;
 
 pub struct Signals {
     pub interrupt: Interrupt,
-    /// While a run is open: prints how to go on, and gives the exit code.
+    /// Present once a command has begun to change things.
     farewell: Arc<Mutex<Option<Farewell>>>,
     listening: Once,
 }
@@ -25,6 +27,11 @@ impl Signals {
         if let Ok(mut slot) = self.farewell.lock() {
             *slot = farewell;
         }
+    }
+
+    /// Says farewell for a process that cannot go on. `None` if nothing has been changed.
+    pub fn farewell(&self, cause: Problem) -> Option<u8> {
+        self.farewell.lock().ok()?.as_ref().map(|farewell| farewell(cause))
     }
 
     pub fn listen(&self) {
@@ -56,14 +63,17 @@ fn react(interrupt: &Interrupt, farewell: &Mutex<Option<Farewell>>) {
     let farewell = farewell.as_ref().ok().and_then(|slot| slot.as_ref());
     if farewell.is_some() && !interrupt.is_requested() {
         interrupt.request();
-        let notice = "Stopping at the next safe point, with the instance in its stack. Ctrl-C again leaves at once.";
+        let notice = "Stopping. Nothing irreversible is sent from here on, and the instance goes back into its stack. \
+                      Ctrl-C again leaves at once.";
         return Page::for_stderr().blank().paragraph(notice).show();
     }
     let terminal = console::Term::stderr();
     if terminal.is_term() {
         terminal.show_cursor().ok();
     }
-    std::process::exit(farewell.map_or(INTERRUPTED, |farewell| farewell()).into());
+    std::process::exit(
+        farewell.map_or(INTERRUPTED, |farewell| farewell(Problem::new(Code::Interrupted, "stopped at once"))).into(),
+    );
 }
 
 /// CI runners stop a job with SIGTERM, and a dropped terminal sends SIGHUP. Both count as Ctrl-C.
@@ -74,8 +84,8 @@ struct Source([Option<tokio::signal::unix::Signal>; 3]);
 impl Source {
     fn new() -> Self {
         use tokio::signal::unix::{SignalKind, signal};
-        // Under `nohup` there is no terminal, and a handler would undo its protection.
-        let hangup = console::Term::stderr().is_term().then(SignalKind::hangup);
+        // A handler would undo the protection of `nohup`.
+        let hangup = (!is_ignored(libc::SIGHUP)).then(SignalKind::hangup);
         Self([Some(SignalKind::interrupt()), Some(SignalKind::terminate()), hangup].map(|kind| signal(kind?).ok()))
     }
 
@@ -89,6 +99,15 @@ impl Source {
             _ = terminate => Signal::Stop,
             _ = hangup => Signal::Hangup,
         }
+    }
+}
+
+#[cfg(unix)]
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: all zeroes is a valid `sigaction`, and without a new action the call only writes the present one into it.
+    unsafe {
+        let mut present: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut present) == 0 && present.sa_sigaction == libc::SIG_IGN
     }
 }
 

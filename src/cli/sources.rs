@@ -107,7 +107,7 @@ impl Parameters {
     }
 
     /// A sentence for each key that the template `root` does not declare.
-    pub fn undeclared(&self, root: &Value) -> Vec<String> {
+    pub fn undeclared(&self, root: &Value) -> Result<Vec<String>, Problem> {
         self.parsed.undeclared(&self.name(), root)
     }
 

@@ -30,7 +30,7 @@ pub struct Args {
 pub async fn run(app: &App, mut args: Args) -> Result<Reply> {
     args.files.read()?;
     let aws = app.connect().await?;
-    let survey = wizard::survey(app, &aws, args.stack.as_deref()).await?;
+    let survey = wizard::survey_to_update(app, &aws, args.stack.as_deref()).await?;
     let mut job = Job::new(app, &aws, args.stack_args, args.files);
     job.check_no_open_run(&survey).await?;
 

@@ -14,15 +14,18 @@ impl Parameters {
             .hint("Give this stack's file, or leave `--parameters-file` out.")
     }
 
-    /// Refuses the environment of another stack in a SAM configuration. A nested stack is deployed as its parent.
+    /// Refuses a file that names another stack, as SAM's and Sceptre's can. A nested stack is deployed as its parent.
     pub fn check_names(&self, stack: &Stack) -> Result<(), Problem> {
         match self.parsed.stack_name().filter(|name| *name != stack.name && stack.parent_id.is_none()) {
             None => Ok(()),
             Some(other) => Err(Problem::new(
                 Code::BadFile,
-                format!("that environment of {} is for stack \"{other}\"", self.name()),
+                format!("{} gives the values of stack \"{other}\"", self.name()),
             )
-            .hint(format!("Name the environment of stack \"{}\" with `--config-env`.", stack.name))),
+            .hint(format!(
+                "Give the file of stack \"{}\", or in a samconfig file name its environment with `--config-env`.",
+                stack.name
+            ))),
         }
     }
 
@@ -54,7 +57,17 @@ impl Parameters {
         };
         let differing = differing_from(&facts.deployed.survey.stack);
         if differing.is_empty() {
-            return Ok(None);
+            let may_be_shared = self.parsed.stack_name().is_none() && !new_values.is_empty();
+            let twin =
+                facts.siblings.stacks.iter().find(|sibling| may_be_shared && differing_from(&sibling.stack).is_empty());
+            return Ok(twin.map(|twin| {
+                format!(
+                    "{} also fits stack \"{}\". If that stack is deployed with the same file, the new values would replace \
+                     its instance: give it a file of its own first.",
+                    self.name(),
+                    twin.stack.name
+                )
+            }));
         }
         let names = differing.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
         let difference = format!("{} gives other values than the stack has for {names}.", self.name());

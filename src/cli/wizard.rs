@@ -29,7 +29,7 @@ pub async fn guide(app: &App, aws: &Aws) -> Result<Reply> {
     if let Some(reply) = offer_open_runs(app, aws).await? {
         return Ok(reply);
     }
-    let survey = survey(app, aws, None).await?;
+    let survey = survey_to_update(app, aws, None).await?;
     let name = &survey.stack.name;
     if survey.resources.contains_key(MARKER) && prompt::yes_or_no("This stack has an open run. Look at it?", true)? {
         return resume::recover_stack(app, aws, name, false).await;
@@ -80,6 +80,12 @@ async fn offer_open_runs(app: &App, aws: &Aws) -> Result<Option<Reply>> {
         }
     }
     Ok(None)
+}
+
+/// As [`survey`], for a command that will update the stack.
+pub async fn survey_to_update(app: &App, aws: &Aws, named: Option<&str>) -> Result<Survey> {
+    let found = survey(app, aws, named).await?;
+    Progress::while_busy(app, "Waiting for the stack to clean up", found.once_cleaned_up(aws)).await
 }
 
 /// The stack that was named, or that the user chooses.
@@ -145,7 +151,7 @@ pub async fn complete_resize(app: &App, aws: &Aws, survey: &Survey, args: &mut r
 
     if grows
         && !args.extras.grow_filesystem
-        && Gaps::default().tolerate(aws.is_online_in_ssm(&first.instance.id).await, "")? == Some(true)
+        && Gaps::default().tolerate_outage(aws.is_online_in_ssm(&first.instance.id).await, "")? == Some(true)
     {
         let question = if args.extras.no_snapshot {
             "Grow the file system too, through SSM?"

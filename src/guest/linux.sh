@@ -12,7 +12,7 @@ WAIT_SECONDS=120
 target=$((size_gib * GIB))
 verdict=failed message='The script stopped unexpectedly. It is safe to run again.'
 filesystem='' mount_point='' free_before='' free_after='' commands=''
-partition='' table='' physical_volume='' by_hand='' note=''
+partition='' table='' physical_volume='' by_hand='' note='' boots=''
 
 json() {
     [ -n "$1" ] || { printf null; return; }
@@ -145,7 +145,10 @@ choose_partition() {
         if [ -z "$partition" ] || [ "$(end_of "$name")" -gt "$(end_of "$partition")" ]; then partition=$name; fi
         [ "$(signature "$name")" != zfs_member ] || finish manual "/dev/$name belongs to ZFS. Use zpool online -e."
         if holds_data "$name"; then in_use=$name; fi
-        [ "$(mount_of "$name")" != / ] || root=$name
+        case $(mount_of "$name") in
+            /) root=$name boots=yes ;;
+            /boot) boots=yes ;;
+        esac
     done
     number=$(cat "/sys/class/block/$partition/partition")
     if [ -n "$in_use" ] && ! holds_data "$partition"; then
@@ -281,7 +284,9 @@ extend_with_sfdisk() { echo ', +' | sfdisk --no-reread --force -N "$1" "/dev/$di
 grow_partition() {
     for each in $numbers; do
         if have growpart; then
-            attempt growpart "/dev/$disk" "$each" || [ $status -eq 1 ] || finish failed "growpart failed: $(last_words)"
+            # growpart 0.33 goes on to run pvresize, which fails on a full disk. The partition has grown by then.
+            attempt growpart "/dev/$disk" "$each" || [ $status -eq 1 ] || [ "${output#*lvm resize failed}" != "$output" ] ||
+                finish failed "growpart failed: $(last_words)"
         else
             attempt extend_with_sfdisk "$each" || finish failed "sfdisk failed: $(last_words)"
         fi
@@ -331,6 +336,9 @@ main() {
     choose_partition
     find_top_layer
     inspect_filesystem
+    [ "$mount_point" != / ] || boots=yes
+    [ "$table:$boots" != dos:yes ] || [ "$size_gib" -lt 2048 ] || finish blocked \
+        "/dev/$disk boots from an MBR partition table, which ends at 2047 GiB. Convert it to GPT, or stay within that size."
     [ -z "$by_hand" ] || finish manual "$by_hand"
     if partition_is_short "$target"; then have_sfdisk || need growpart 'cloud-utils-growpart or cloud-guest-utils'; fi
     subject="$mount_point ($filesystem on ${logical_volume:-/dev/$layer})"

@@ -62,9 +62,9 @@ function Select-Partition($disk) {
         Complete-Run manual "Disk $number is offline or read-only. Bring it online and try again."
     }
     if ($disk.NumberOfPartitions -eq 0) { Complete-Run manual "Disk $number has no partition to grow." }
-    if ("$($disk.PartitionStyle)" -eq 'MBR' -and $target -gt 4GB * $disk.LogicalSectorSize) {
-        Complete-Run blocked ("Disk $number has an MBR partition table, which ends at 2 TiB. " +
-            'Convert it to GPT, or stay within 2048 GiB.')
+    if ("$($disk.PartitionStyle)" -eq 'MBR' -and $target -ge 4GB * $disk.LogicalSectorSize) {
+        Complete-Run blocked ("Disk $number has an MBR partition table, which must be under 2 TiB. " +
+            'Convert it to GPT, or stay within 2047 GiB.')
     }
     $partitions = @(Get-Partition -DiskNumber $number | Sort-Object Offset)
     $last = $partitions[-1]
@@ -74,6 +74,20 @@ function Select-Partition($disk) {
             'the data and the new space. Move or remove it first.')
     }
     Complete-Run manual "Disk $number has no basic data partition. Extend it in Disk Management."
+}
+
+# The cmdlets need the defragsvc service, and say only "Failed" if it is disabled or busy. diskpart does without.
+function Expand-Partition($where) {
+    try { Resize-Partition @where -Size (Get-PartitionSupportedSize @where).SizeMax }
+    catch {
+        $cause = $_.Exception.Message
+        $before = (Get-Partition @where).Size
+        "select disk $($where.DiskNumber)", "select partition $($where.PartitionNumber)", 'extend' | diskpart | Out-Null
+        Update-Disk -Number $where.DiskNumber
+        if ((Get-Partition @where).Size -le $before) {
+            throw "$cause. diskpart did not extend it either. Check that the service defragsvc is not disabled."
+        }
+    }
 }
 
 function Invoke-Growth {
@@ -102,7 +116,7 @@ function Invoke-Growth {
 
     # Resize-Partition fails when there is nothing to gain.
     if ($disk.Size - $partition.Offset - $partition.Size -gt $slack) {
-        Resize-Partition @where -Size (Get-PartitionSupportedSize @where).SizeMax
+        Expand-Partition $where
         $partition = Get-Partition @where
     }
     $after = Get-Volume -Partition $partition

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 
+use super::settings::launched_with;
 use super::{
     Deployed, Gaps, LAUNCH_TEMPLATE, NESTED_STACK, Settings, Siblings, Survey, each, find_stack, same_template,
 };
-use crate::aws::{Aws, AwsResult, ErrorKind, InheritedDisk, Instance, parse_s3_url};
+use crate::aws::{Aws, AwsResult, ErrorKind, InheritedDisk, Instance, LaunchSource, parse_s3_url};
 use crate::template::{Template, path};
 
 #[derive(Clone, Debug)]
@@ -26,6 +29,8 @@ pub struct Facts {
     pub children: Vec<Child>,
     pub parent: Option<Deployed>,
     pub siblings: Siblings,
+    /// The state of each rollback alarm that exists, by name. `None` if they could not be read.
+    pub alarms: Option<BTreeMap<String, String>>,
     /// Other people's change sets, which any update discards.
     pub pending_change_sets: Vec<String>,
     pub warnings: Vec<String>,
@@ -36,6 +41,10 @@ pub struct InstanceFacts {
     pub settings: Settings,
     /// The disks that the AMI and the launch template give, or `None` if that cannot be told.
     pub inherited: Option<BTreeMap<String, InheritedDisk>>,
+    /// The settings that they give, by the name of the instance's property.
+    pub launch_settings: BTreeMap<String, String>,
+    /// Whether the instance has UserData that its launch did not give it. False if that cannot be told.
+    pub has_own_user_data: bool,
     /// CloudFormation's own opinion, which decides when EC2 shows no UserData although the template has some.
     pub user_data_drifted: Option<bool>,
     /// For each property that interrupts and whose value only CloudFormation knows, whether it sees drift there.
@@ -61,7 +70,7 @@ impl Facts {
             Err(error) if error.kind == ErrorKind::Denied => return Err(error.into()),
             policy => gaps.tolerate(policy, "the stack is taken to have no policy")?.flatten(),
         };
-        let change_sets = gaps.tolerate(change_sets, "pending change sets are unknown")?.unwrap_or_default();
+        let change_sets = gaps.tolerate_outage(change_sets, "pending change sets are unknown")?.unwrap_or_default();
         let pending = change_sets.into_iter().filter(|set| set.execution_status == "AVAILABLE").map(|set| set.name);
 
         let asked = deployed
@@ -72,13 +81,14 @@ impl Facts {
         let instances = each(asked.map(async |(logical_id, instance)| {
             anyhow::Ok((logical_id.clone(), instance_facts(aws, &deployed, logical_id, instance, &gaps).await?))
         }));
-        let (instances, importers, launch_images, children, parent, siblings) = tokio::try_join!(
+        let (instances, importers, launch_images, children, parent, siblings, alarms) = tokio::try_join!(
             instances,
             importers(aws, &deployed, &gaps),
             launch_images(aws, &deployed, &gaps),
             nested_stacks(aws, &deployed.survey, &deployed.template, &gaps),
             parent(aws, &deployed),
             Siblings::read(aws, &deployed.survey, deployed.root(), &gaps),
+            alarms(aws, &deployed, &gaps),
         )?;
         Ok(Self {
             from_file: file.is_some(),
@@ -92,13 +102,14 @@ impl Facts {
             children,
             parent,
             siblings,
+            alarms,
         })
     }
 
     /// These facts as if the stack held `source`, which must mean the same to it as its own template.
     pub fn with_template(&self, source: &Template) -> Self {
         let mut facts = self.clone();
-        facts.deployed.scope = self.deployed.scope.carried_over(self.deployed.root(), source.value());
+        facts.deployed.scope = self.deployed.scope.matching(self.deployed.root(), source.value()).0;
         facts.deployed.template = source.clone();
         facts
     }
@@ -111,10 +122,16 @@ async fn instance_facts(
     instance: &Instance,
     gaps: &Gaps,
 ) -> AwsResult<InstanceFacts> {
-    let (settings, inherited) = tokio::try_join!(
+    let (settings, launch) = tokio::try_join!(
         Settings::read_for(aws, instance, (deployed.root(), &deployed.scope, logical_id), gaps),
-        inherited_disks(aws, deployed, logical_id, instance)
+        launched_with(aws, &deployed.root()["Resources"][logical_id], instance)
     )?;
+    let is_from_launch = |source: &LaunchSource| {
+        let given = source.user_data.as_ref().and_then(|encoded| STANDARD.decode(encoded).ok());
+        settings.user_data.as_ref().is_none_or(|live| live.is_empty() || given.as_ref() == Some(live))
+    };
+    let has_own_user_data = launch.as_ref().is_some_and(|source| !is_from_launch(source));
+    let (inherited, launch_settings) = launch.map(|source| (source.disks, source.settings)).unzip();
     let declared = deployed.template.get(&path!["Resources", logical_id, "Properties", "UserData"]).is_some();
     // CloudFormation's comparison of a dynamic reference is not to be relied on.
     let is_opaque = |name: &&str| {
@@ -126,36 +143,27 @@ async fn instance_facts(
     let mut paths = None;
     if !opaque.is_empty() || declared && settings.user_data.as_ref().is_some_and(Vec::is_empty) {
         let drifted = aws.drifted_properties(&deployed.survey.stack.id, logical_id).await;
+        // Nothing else can show this drift, so an outage is no reason to go on.
         paths = Gaps::default().tolerate(drifted, "")?.flatten();
     }
     let drifted = |name: &str| paths.as_ref().map(|paths| paths.contains(&format!("/{name}")));
     let opaque_drift = opaque.into_iter().map(|name| (name, drifted(name))).collect();
-    Ok(InstanceFacts { settings, inherited, user_data_drifted: drifted("UserData"), opaque_drift })
+    Ok(InstanceFacts {
+        settings,
+        inherited,
+        has_own_user_data,
+        launch_settings: launch_settings.unwrap_or_default(),
+        user_data_drifted: drifted("UserData"),
+        opaque_drift,
+    })
 }
 
-async fn inherited_disks(
-    aws: &Aws,
-    deployed: &Deployed,
-    logical_id: &str,
-    instance: &Instance,
-) -> AwsResult<Option<BTreeMap<String, InheritedDisk>>> {
-    let quiet = Gaps::default();
-    let Some(image) = quiet.tolerate(aws.image(instance.property("ImageId")).await, "")?.flatten() else {
-        return Ok(None);
-    };
-    let mut disks = image.disks;
-    let tag = |name| instance.tags.get(&format!("aws:ec2launchtemplate:{name}"));
-    let Some((id, version)) = tag("id").zip(tag("version")) else {
-        let launched_from_one = path!["Resources", logical_id, "Properties", "LaunchTemplate"];
-        return Ok(deployed.template.get(&launched_from_one).is_none().then_some(disks));
-    };
-    let Some(launch_template) = quiet.tolerate(aws.launch_template(id, version).await, "")? else { return Ok(None) };
-    for (device, given) in launch_template.disks {
-        let disk = disks.entry(device).or_default();
-        disk.size_gib = given.size_gib.or(disk.size_gib);
-        disk.volume_type = given.volume_type.or(disk.volume_type.take());
+async fn alarms(aws: &Aws, deployed: &Deployed, gaps: &Gaps) -> Result<Option<BTreeMap<String, String>>> {
+    let names = deployed.survey.stack.alarm_names();
+    if names.is_empty() {
+        return Ok(Some(BTreeMap::new()));
     }
-    Ok(Some(disks))
+    Ok(gaps.tolerate_outage(aws.alarm_states(&names).await, "the state of the rollback alarms is unknown")?)
 }
 
 async fn importers(aws: &Aws, deployed: &Deployed, gaps: &Gaps) -> Result<BTreeMap<String, Vec<String>>> {

@@ -56,8 +56,21 @@ impl Deployed {
             matches!(site.path.key(0), Some("Resources" | "Outputs" | "Mappings" | "Globals"))
                 && site.text.as_ref().is_none_or(|text| !floating_names(text).is_empty())
                 && self.is_active(&site.path)
+                && self.is_resolved(&site.path)
         });
         sites
+    }
+
+    /// Where CloudFormation leaves a reference as text, pinning its version would be a change. It does so in `Metadata`,
+    /// and an output shows whether it did.
+    fn is_resolved(&self, path: &Path) -> bool {
+        match (path.key(0), path.key(1), path.key(2)) {
+            (Some("Resources"), _, Some("Metadata")) => false,
+            (Some("Outputs"), Some(name), _) => {
+                self.survey.stack.outputs.get(name).is_some_and(|shown| !shown.contains(OPENING))
+            }
+            _ => true,
+        }
     }
 
     fn written_whole(&self) -> Vec<Floating> {

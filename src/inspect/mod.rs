@@ -14,15 +14,15 @@ use std::sync::Mutex;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 pub use deployed::Deployed;
-pub use facts::{Child, Facts, nested_stacks};
+pub use facts::{Child, Facts, InstanceFacts, nested_stacks};
 pub use floating::{Floating, Place, floating_names};
-pub use original::{check_is_source, same_template, with_characters_from};
+pub use original::{check_is_source, mangled, same_template, with_characters_from};
 pub use settings::Settings;
 pub use siblings::{Sibling, Siblings};
 pub use survey::{Attached, Survey, find_stack};
-pub use user_data::{WILDCARD, stated_user_data};
+pub use user_data::{WILDCARD, has_moving_user_data, stated_user_data};
 
-use crate::aws::AwsResult;
+use crate::aws::{AwsError, AwsResult};
 
 pub const INSTANCE: &str = "AWS::EC2::Instance";
 pub const VOLUME: &str = "AWS::EC2::Volume";
@@ -44,8 +44,22 @@ pub struct Gaps(Mutex<Vec<String>>);
 impl Gaps {
     /// Turns a definite no into `None` and a warning that ends with `consequence`.
     pub fn tolerate<T>(&self, reply: AwsResult<T>, consequence: &str) -> AwsResult<Option<T>> {
+        self.tolerate_if(reply, consequence, AwsError::is_refusal)
+    }
+
+    /// The same for a server error too, where a run is safe without the answer.
+    pub fn tolerate_outage<T>(&self, reply: AwsResult<T>, consequence: &str) -> AwsResult<Option<T>> {
+        self.tolerate_if(reply, consequence, |error| error.is_refusal() || error.is_server_error())
+    }
+
+    fn tolerate_if<T>(
+        &self,
+        reply: AwsResult<T>,
+        consequence: &str,
+        is_gap: fn(&AwsError) -> bool,
+    ) -> AwsResult<Option<T>> {
         match reply {
-            Err(error) if error.is_refusal() => {
+            Err(error) if is_gap(&error) => {
                 let warning = format!("{} failed ({}), so {consequence}.", error.action, error.code);
                 if let Ok(mut warnings) = self.0.lock()
                     && !warnings.contains(&warning)

@@ -46,7 +46,7 @@ pub fn original(stored: &str, file: Option<&Template>) -> Result<Template, Probl
 /// and edits that only concern other stacks, which CloudFormation does not store because they change nothing here.
 pub fn check_is_source(deployed: &Deployed, source: &Template) -> Result<(), Problem> {
     let packaged = as_packaged(source.value(), deployed.root());
-    let theirs = deployed.scope.carried_over(deployed.root(), &packaged).in_effect(&packaged);
+    let theirs = deployed.scope.matching(deployed.root(), &packaged).0.in_effect(&packaged);
     let differing = differences(&theirs, &deployed.scope.in_effect(deployed.root()));
     if differing.is_empty() {
         return Ok(());
@@ -90,7 +90,8 @@ fn without_bom(stored: &str) -> &str {
     stored.strip_prefix(['?', '\u{feff}']).unwrap_or(stored)
 }
 
-fn mangled(value: &Value) -> Value {
+/// `value` as GetTemplate returns it.
+pub fn mangled(value: &Value) -> Value {
     match value {
         Value::String(text) => mangle(text).into(),
         Value::Array(items) => items.iter().map(mangled).collect(),

@@ -1,6 +1,6 @@
 //! The live settings of an instance that an import could disturb.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use base64::Engine;
@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::{Gaps, WILDCARD, stated_user_data};
-use crate::aws::{Aws, AwsResult, Instance};
+use crate::aws::{Aws, AwsResult, Instance, LaunchSource};
 use crate::template::{Scope, dynamic_references};
 
 #[derive(Clone, Default)]
@@ -19,6 +19,8 @@ pub struct Settings {
     pub user_data: Option<Vec<u8>>,
     /// What each `{{resolve:ssm:…}}` in the template's own settings gives now.
     pub references: BTreeMap<String, String>,
+    /// The devices that the AMI and the launch template give. They are read only for an instance with `Volumes`.
+    pub launch_devices: BTreeSet<String>,
 }
 
 impl Settings {
@@ -35,7 +37,7 @@ impl Settings {
             properties.insert("InstanceInitiatedShutdownBehavior".into(), behavior);
         }
         let user_data = gaps.tolerate(user_data, UNCHECKED)?.and_then(|encoded| STANDARD.decode(encoded).ok());
-        Ok(Self { properties, user_data, references: BTreeMap::new() })
+        Ok(Self { properties, user_data, ..Self::default() })
     }
 
     /// Also looks up what a comparison with the resource `logical_id` needs.
@@ -55,6 +57,10 @@ impl Settings {
             let now = gaps.tolerate(aws.ssm_parameter(&name).await, "values from SSM cannot be compared")?;
             settings.references.extend(now.flatten().map(|now| (found.text, now.value)));
         }
+        if written.get("Volumes").is_some() {
+            let launch = launched_with(aws, &root["Resources"][logical_id], instance).await?;
+            settings.launch_devices = launch.into_iter().flat_map(|source| source.disks.into_keys()).collect();
+        }
         Ok(settings)
     }
 
@@ -62,6 +68,27 @@ impl Settings {
     pub fn resolved(&self, text: &str) -> String {
         self.references.iter().fold(text.to_owned(), |text, (reference, value)| text.replace(reference, value))
     }
+}
+
+/// What the AMI and the launch template together gave to the instance of `resource`. `None` if that cannot be told.
+pub(super) async fn launched_with(aws: &Aws, resource: &Value, instance: &Instance) -> AwsResult<Option<LaunchSource>> {
+    let quiet = Gaps::default();
+    let Some(mut source) = quiet.tolerate(aws.image(instance.property("ImageId")).await, "")?.flatten() else {
+        return Ok(None);
+    };
+    let tag = |name| instance.tags.get(&format!("aws:ec2launchtemplate:{name}"));
+    let Some((id, version)) = tag("id").zip(tag("version")) else {
+        return Ok(resource["Properties"].get("LaunchTemplate").is_none().then_some(source));
+    };
+    let Some(launch_template) = quiet.tolerate(aws.launch_template(id, version).await, "")? else { return Ok(None) };
+    for (device, given) in launch_template.disks {
+        let disk = source.disks.entry(device).or_default();
+        disk.size_gib = given.size_gib.or(disk.size_gib);
+        disk.volume_type = given.volume_type.or(disk.volume_type.take());
+    }
+    source.settings.extend(launch_template.settings);
+    source.user_data = launch_template.user_data;
+    Ok(Some(source))
 }
 
 impl fmt::Debug for Settings {

@@ -14,6 +14,8 @@ use crate::template::{Path, Scope, Template, differences, mangle};
 
 /// How many templates are read at most, those of the most alike stacks first.
 const MOST_TEMPLATES: usize = 40;
+/// How many of them may be of stacks that do not look alike, as after an edit to the description.
+const MOST_UNLIKE_TEMPLATES: usize = 10;
 /// A stack in one of these states has no resources.
 const EMPTY: [&str; 3] = ["REVIEW_IN_PROGRESS", "ROLLBACK_COMPLETE", "DELETE_IN_PROGRESS"];
 const UNSEEN: &str = "other stacks that use this template may have been missed";
@@ -35,15 +37,20 @@ pub struct Sibling {
 impl Siblings {
     /// `root` is the template of the stack that `own` describes.
     pub async fn read(aws: &Aws, own: &Survey, root: &Value, gaps: &Gaps) -> Result<Self> {
-        let Some(mut candidates) = gaps.tolerate(aws.stacks().await, UNSEEN)? else { return Ok(Self::default()) };
+        let Some(mut candidates) = gaps.tolerate_outage(aws.stacks().await, UNSEEN)? else {
+            return Ok(Self::default());
+        };
         candidates.retain(|other| {
-            other.id != own.stack.id && !EMPTY.contains(&other.status.as_str()) && looks_alike(&own.stack, other)
+            other.id != own.stack.id && !EMPTY.contains(&other.status.as_str()) && !is_ruled_out(&own.stack, other)
         });
-        candidates.sort_by_cached_key(|other| distance(&own.stack, other));
-        let mut siblings = Self { stacks: Vec::new(), are_all_seen: candidates.len() <= MOST_TEMPLATES };
-        candidates.truncate(MOST_TEMPLATES);
+        candidates.sort_by_cached_key(|other| (!looks_alike(&own.stack, other), distance(&own.stack, other)));
+        let alike = candidates.iter().filter(|other| looks_alike(&own.stack, other)).count();
+        let most = MOST_TEMPLATES.min(alike + MOST_UNLIKE_TEMPLATES);
+        let mut siblings = Self { stacks: Vec::new(), are_all_seen: candidates.len() <= most };
+        candidates.truncate(most);
 
-        let texts = each(candidates.iter().map(async |other| gaps.tolerate(aws.template(&other.id).await, UNSEEN)));
+        let texts =
+            each(candidates.iter().map(async |other| gaps.tolerate_outage(aws.template(&other.id).await, UNSEEN)));
         let texts = texts.await?;
         for (stack, text) in candidates.into_iter().zip(texts) {
             let template = text.and_then(|text| Template::parse(text.strip_prefix('?').unwrap_or(&text)).ok());
@@ -63,17 +70,23 @@ fn parameter_names(stack: &Stack) -> BTreeSet<&String> {
     stack.parameters.keys().collect()
 }
 
-/// Whether at least half of the larger set is in both.
+/// Whether one set has all of the other, or at least half of the larger is in both.
 fn overlap<T: Ord>(ours: &BTreeSet<T>, theirs: &BTreeSet<T>) -> bool {
-    2 * ours.intersection(theirs).count() >= ours.len().max(theirs.len())
+    let shared = ours.intersection(theirs).count();
+    shared == ours.len().min(theirs.len()) || 2 * shared >= ours.len().max(theirs.len())
+}
+
+fn is_ruled_out(own: &Stack, other: &Stack) -> bool {
+    let (ours, theirs) = (parameter_names(own), parameter_names(other));
+    own.description != other.description && !ours.is_empty() && !theirs.is_empty() && ours.is_disjoint(&theirs)
 }
 
 fn looks_alike(own: &Stack, other: &Stack) -> bool {
     let (ours, theirs) = (parameter_names(own), parameter_names(other));
     if own.description != other.description {
-        return !ours.is_empty() && overlap(&ours, &theirs);
+        return !ours.is_disjoint(&theirs) && overlap(&ours, &theirs);
     }
-    !own.description.is_empty() || overlap(&ours, &theirs) || ours.is_subset(&theirs) || theirs.is_subset(&ours)
+    !own.description.is_empty() || overlap(&ours, &theirs)
 }
 
 fn distance(own: &Stack, other: &Stack) -> (bool, usize, usize) {

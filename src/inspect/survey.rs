@@ -59,6 +59,20 @@ impl Survey {
         Ok(Self { identity, region: aws.region.clone(), stack, resources, instances, volumes })
     }
 
+    /// The stack once it has cleaned up after an update, which it does by itself and which can take minutes.
+    pub async fn once_cleaned_up(self, aws: &Aws) -> Result<Self> {
+        let is_cleaning = |stack: &Stack| stack.status.ends_with("_CLEANUP_IN_PROGRESS");
+        if !is_cleaning(&self.stack) {
+            return Ok(self);
+        }
+        let (mut stack, mut wait) = (self.stack, aws.clock.wait("the stack to clean up after its last update"));
+        while is_cleaning(&stack) {
+            wait.pause().await?;
+            stack = find_stack(aws, &stack.id).await?;
+        }
+        Self::of(aws, self.identity, stack).await
+    }
+
     pub fn attached(&self) -> impl Iterator<Item = Attached<'_>> {
         self.instances.iter().flat_map(move |(logical_id, instance)| {
             instance.disks.iter().filter_map(move |disk| {

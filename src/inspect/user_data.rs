@@ -12,13 +12,16 @@ use crate::template::{Scope, path, references};
 pub const WILDCARD: &str = "\u{1}";
 
 impl Deployed {
-    /// Whether it holds a public address or an unversioned reference to SSM, which any update evaluates anew.
     pub fn has_moving_user_data(&self, logical_id: &str) -> bool {
-        let used = references(&self.root()["Resources"][logical_id]["Properties"]["UserData"]);
-        used.iter().any(|found| found.attribute.as_ref().is_some_and(|name| name.starts_with("Public")))
-            || stated_user_data(self.root(), &self.scope, logical_id)
-                .is_some_and(|text| !floating_names(&text).is_empty())
+        has_moving_user_data(self.root(), &self.scope, logical_id)
     }
+}
+
+/// Whether it holds a public address or an unversioned reference to SSM, which any update evaluates anew.
+pub fn has_moving_user_data(root: &Value, scope: &Scope, logical_id: &str) -> bool {
+    let used = references(&root["Resources"][logical_id]["Properties"]["UserData"]);
+    used.iter().any(|found| found.attribute.as_ref().is_some_and(|name| name.starts_with("Public")))
+        || stated_user_data(root, scope, logical_id).is_some_and(|text| !floating_names(&text).is_empty())
 }
 
 /// The decoded text, with its dynamic references as written. Empty if there is none.

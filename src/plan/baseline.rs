@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::aws::{Instance, Stack, StackResource};
 use crate::digest::digest;
 use crate::inspect::{Facts, Settings};
+use crate::schema::INTERRUPTING;
+use crate::template::{Value, is_secret, parameters_behind};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Baseline {
@@ -20,6 +22,10 @@ pub struct Baseline {
     pub outputs: BTreeMap<String, String>,
     pub physical_ids: BTreeMap<String, String>,
     pub instances: BTreeMap<String, InstanceBaseline>,
+    /// By logical id, digests of the settings whose correction would restart the instance. They tell a change by hand
+    /// where the template's own value is hidden.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub fingerprints: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,12 +37,38 @@ pub struct InstanceBaseline {
     pub disks: BTreeMap<String, String>,
 }
 
+/// Those of an instance's `properties` that may be stored and shown: no `NoEcho` parameter gives them.
+pub fn without_secrets(
+    root: &Value,
+    logical_id: &str,
+    properties: &BTreeMap<String, String>,
+) -> BTreeMap<String, String> {
+    let is_hidden = |name: &str| {
+        let written = &root["Resources"][logical_id]["Properties"][name.split('.').next().unwrap_or(name)];
+        parameters_behind(root, written).iter().any(|parameter| is_secret(&root["Parameters"][parameter]))
+    };
+    properties.iter().filter(|(name, _)| !is_hidden(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+/// The digests for `Baseline::fingerprints`, of the settings that could be read.
+pub fn fingerprints(instance_id: &str, settings: &Settings) -> BTreeMap<String, String> {
+    let user_data = settings.user_data.as_ref().map(|bytes| ("UserData", format!("{bytes:?}")));
+    // A stop and start may move an instance to another host by itself.
+    let interrupts = |name: &str| name != "HostId" && INTERRUPTING.contains(&name.split('.').next().unwrap_or(name));
+    let others = settings
+        .properties
+        .iter()
+        .filter(|(name, _)| interrupts(name))
+        .map(|(name, value)| (name.as_str(), value.clone()));
+    others.chain(user_data).map(|(name, value)| (name.to_owned(), digest(&format!("{instance_id} {value}")))).collect()
+}
+
 impl InstanceBaseline {
-    pub fn new(instance: &Instance, settings: &Settings) -> Self {
+    pub fn new(instance: &Instance, properties: &BTreeMap<String, String>) -> Self {
         Self {
             state: instance.state.clone(),
             launch_time: instance.launch_time,
-            properties: settings.properties.clone(),
+            properties: properties.clone(),
             disks: instance.disks.iter().map(|disk| (disk.device.clone(), disk.volume_id.clone())).collect(),
         }
     }
@@ -61,10 +93,15 @@ impl Baseline {
         let visible = |name: &String| deployed.scope.parameters.contains_key(name);
         baseline.parameters.retain(|name, _| visible(name));
         baseline.operation = deployed.latest_operation.as_ref().map(|operation| operation.id.clone());
-        for (logical_id, found) in &facts.instances {
-            if let Some(instance) = survey.instances.get(logical_id) {
-                baseline.instances.insert(logical_id.clone(), InstanceBaseline::new(instance, &found.settings));
-            }
+        for (logical_id, instance) in &survey.instances {
+            let read = facts.instances.get(logical_id).map(|found| &found.settings);
+            let properties = without_secrets(
+                deployed.root(),
+                logical_id,
+                read.map_or(&instance.properties, |read| &read.properties),
+            );
+            baseline.instances.insert(logical_id.clone(), InstanceBaseline::new(instance, &properties));
+            baseline.fingerprints.extend(read.map(|read| (logical_id.clone(), fingerprints(&instance.id, read))));
         }
         baseline
     }

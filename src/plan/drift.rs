@@ -1,5 +1,6 @@
 //! Where an instance differs from its template. An import ends with an update, which may "correct" that.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -8,20 +9,27 @@ use serde_json::Value;
 use super::mappings::Mappings;
 use super::writes::plain_text;
 use crate::aws::Instance;
-use crate::inspect::{Settings, WILDCARD, stated_user_data};
+use crate::inspect::{InstanceFacts, Settings, VOLUME, WILDCARD, stated_user_data};
 use crate::problem::{Code, Problem};
+use crate::schema::INTERRUPTING;
+use crate::template::intrinsic::as_call;
 use crate::template::{Scope, mangle, path};
 
-/// Updating one of these stops the instance.
-const INTERRUPTING: [&str; 8] = [
-    "Affinity",
-    "EbsOptimized",
-    "HostId",
-    "InstanceType",
-    "KernelId",
-    "PrivateDnsNameOptions.HostnameType",
-    "RamdiskId",
-    "Tenancy",
+/// What an instance has if nothing says otherwise. The update after an import may go back to these.
+const DEFAULTS: [(&str, &str); 7] = [
+    ("DisableApiTermination", "false"),
+    ("IamInstanceProfile", ""),
+    ("MetadataOptions.HttpEndpoint", "enabled"),
+    ("MetadataOptions.HttpPutResponseHopLimit", "1"),
+    ("MetadataOptions.HttpTokens", "optional"),
+    ("MetadataOptions.InstanceMetadataTags", "disabled"),
+    ("Monitoring", "false"),
+];
+/// What an update gives the members that a declared `PrivateDnsNameOptions` leaves out.
+const DNS_DEFAULTS: [(&str, &str); 3] = [
+    ("PrivateDnsNameOptions.EnableResourceNameDnsAAAARecord", "false"),
+    ("PrivateDnsNameOptions.EnableResourceNameDnsARecord", "false"),
+    ("PrivateDnsNameOptions.HostnameType", "ip-name"),
 ];
 static DYNAMIC_REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{\{resolve:.*?\}\}").expect("the pattern is a valid constant"));
@@ -31,7 +39,10 @@ pub struct Drift {
     label: String,
     /// Correcting these would stop the instance or detach a disk.
     pub dangerous: Vec<String>,
-    pub harmless: Vec<String>,
+    /// What the import may undo without an interruption, by the name of the property.
+    pub harmless: BTreeMap<String, String>,
+    /// The declared properties that would restart the instance, and that could not be compared.
+    pub uncompared: Vec<String>,
     /// The template has UserData, and it could not be compared.
     pub user_data_unknown: bool,
 }
@@ -41,34 +52,57 @@ impl Drift {
         let mut drift = Self { label: format!("{logical_id} ({})", instance.id), ..Self::default() };
         let properties = &root["Resources"][logical_id]["Properties"];
         for (name, live) in &settings.properties {
-            let written = name.split('.').try_fold(properties, |node, key| node.get(key));
-            let Some(stated) = written.and_then(|node| scope.eval(root, node)).and_then(|value| comparable(&value))
-            else {
+            let interrupts = INTERRUPTING.contains(&name.split('.').next().unwrap_or_default());
+            let Some(written) = declared(root, scope, properties, name) else { continue };
+            let Some(value) = scope.eval(root, &written) else {
+                drift.uncompared.extend(interrupts.then(|| name.clone()));
                 continue;
             };
-            let stated = settings.resolved(&stated);
-            let interrupts = INTERRUPTING.contains(&name.as_str());
+            let Some(stated) = comparable(&value).map(|stated| settings.resolved(&stated)) else { continue };
             if stated.contains("{{resolve:") {
                 drift
                     .dangerous
                     .extend(interrupts.then(|| format!("{name} cannot be compared: {stated} cannot be read.")));
             } else if !stated.eq_ignore_ascii_case(live) && !stated.ends_with(&format!("/{live}")) {
                 let live = if live.is_empty() { "not set" } else { live };
-                let list = if interrupts { &mut drift.dangerous } else { &mut drift.harmless };
-                list.push(format!("{name} is {live}, and the template says {stated}."));
+                let finding = format!("{name} is {live}, and the template says {stated}.");
+                if interrupts {
+                    drift.dangerous.push(finding);
+                } else {
+                    drift.harmless.insert(name.clone(), finding);
+                }
             }
         }
+        if declared(root, scope, properties, "PrivateDnsNameOptions").is_some() {
+            for (name, default) in
+                DNS_DEFAULTS.into_iter().filter(|(name, _)| declared(root, scope, properties, name).is_none())
+            {
+                let live = settings.properties.get(name).filter(|live| *live != default);
+                drift.dangerous.extend(live.map(|live| format!("{name} is {live}, and the template leaves it out.")));
+            }
+        }
+        // EC2 reports nothing for these, as it never does for AdditionalInfo.
+        let is_reported = |name: &str| settings.properties.keys().any(|known| known.starts_with(name));
+        let unreported = INTERRUPTING.into_iter().filter(|name| *name != "UserData" && !is_reported(name));
+        let is_stated = |name: &&str| {
+            declared(root, scope, properties, name)
+                .is_some_and(|node| scope.eval(root, &node).is_none_or(|it| !it.is_null() && it != ""))
+        };
+        drift.uncompared.extend(unreported.filter(is_stated).map(str::to_owned));
         match user_data_matches(root, scope, logical_id, settings) {
             Some(true) => {}
             Some(false) => drift.user_data_differs(),
             None => drift.user_data_unknown = true,
         }
-        drift.dangerous.extend(attachment_drift(root, scope, logical_id, instance));
+        drift.dangerous.extend(attachment_drift(root, scope, logical_id, instance, settings));
         drift
     }
 
     pub fn user_data_differs(&mut self) {
-        self.dangerous.push("Its UserData is not what the template says.".to_owned());
+        let finding = "Its UserData is not what the template says.".to_owned();
+        if !self.dangerous.contains(&finding) {
+            self.dangerous.push(finding);
+        }
     }
 
     pub fn check(&self) -> Result<(), Problem> {
@@ -79,6 +113,33 @@ impl Drift {
             format!("{} differs from its template, so an import could restart it or detach a disk", self.label);
         Err(Problem::new(Code::Drift, message).details(self.dangerous.clone()))
     }
+}
+
+/// The node of the property with this dotted name, in the branches that are in effect.
+fn declared(root: &Value, scope: &Scope, properties: &Value, name: &str) -> Option<Value> {
+    let Some((outer, inner)) = name.split_once('.') else {
+        return properties.get(name).filter(|node| scope.eval(root, node) != Some(Value::Null)).cloned();
+    };
+    let block = scope.simplify(root, properties.get(outer)?);
+    if as_call(&block).is_some() { properties.get(outer).cloned() } else { block.get(inner).cloned() }
+}
+
+/// A sentence for each setting that the template does not declare, and that is not what a launch gave the instance.
+pub(super) fn undeclared_settings(root: &Value, scope: &Scope, logical_id: &str, found: &InstanceFacts) -> Vec<String> {
+    let properties = &root["Resources"][logical_id]["Properties"];
+    let mut sentences = Vec::new();
+    for (name, default) in DEFAULTS.into_iter().filter(|(name, _)| declared(root, scope, properties, name).is_none()) {
+        let launched = found.launch_settings.get(name).map(String::as_str);
+        let live =
+            found.settings.properties.get(name).filter(|live| *live != default && Some(live.as_str()) != launched);
+        if let Some(live) = live {
+            sentences.push(format!(
+                "{name} of {logical_id} is {live}, which the template does not declare. The import may reset it; the run \
+                 checks that at the end."
+            ));
+        }
+    }
+    sentences
 }
 
 /// A value in the form in which `Settings` holds it, or `None` for no value.
@@ -95,10 +156,12 @@ fn comparable(value: &Value) -> Option<String> {
 }
 
 /// `None` if that cannot be told.
-pub(super) fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, settings: &Settings) -> Option<bool> {
+pub fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, settings: &Settings) -> Option<bool> {
     let stated = stated_user_data(root, scope, logical_id)?;
     if stated.is_empty() {
-        return Some(true);
+        // A launch template may be what gave it.
+        let is_inherited = root["Resources"][logical_id]["Properties"].get("LaunchTemplate").is_some();
+        return if is_inherited { Some(true) } else { settings.user_data.as_ref().map(Vec::is_empty) };
     }
     let live = mangle(&String::from_utf8_lossy(settings.user_data.as_deref().filter(|live| !live.is_empty())?));
     let fits = |pattern: &str| super::fits(&live, &mangle(pattern).split(WILDCARD).collect::<Vec<_>>());
@@ -106,16 +169,40 @@ pub(super) fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, s
     Some(fits(&stated) || fits(&DYNAMIC_REFERENCE.replace_all(&settings.resolved(&stated), WILDCARD)))
 }
 
+/// Call this only where `attachment_drift` has found nothing, so that each disk beyond `Volumes` is from the launch.
+pub(super) fn has_unlisted_launch_disks(root: &Value, scope: &Scope, logical_id: &str, instance: &Instance) -> bool {
+    let volumes = scope.simplify(root, &root["Resources"][logical_id]["Properties"]["Volumes"]);
+    let data_disks = instance.disks.iter().filter(|disk| disk.device != instance.root_device).count();
+    volumes.as_array().is_some_and(|listed| data_disks > listed.len())
+}
+
 /// With a `Volumes` property, the update attaches and detaches until the instance has just those.
-fn attachment_drift(root: &Value, scope: &Scope, logical_id: &str, instance: &Instance) -> Vec<String> {
+fn attachment_drift(
+    root: &Value,
+    scope: &Scope,
+    logical_id: &str,
+    instance: &Instance,
+    settings: &Settings,
+) -> Vec<String> {
     let properties = path!["Resources", logical_id, "Properties"];
-    let stated = properties.join("Volumes").find(root).and_then(|node| scope.eval(root, node));
-    let Some(stated) = stated.as_ref().and_then(Value::as_array) else { return Vec::new() };
-    let stated: Vec<_> = stated.iter().filter_map(|volume| volume["VolumeId"].as_str()).collect();
-    let mappings = Mappings::read(root, scope, &properties).ok();
+    let Some(written) = properties.join("Volumes").find(root) else { return Vec::new() };
+    // The id of a volume resource is also an attribute of it.
+    let mut scope = scope.clone();
+    let ids = scope.physical_ids.iter().filter(|(id, _)| root["Resources"][*id]["Type"] == VOLUME);
+    scope.attributes.extend(ids.map(|(id, volume)| ((id.clone(), "VolumeId".to_owned()), volume.clone())));
+    let volumes = scope.simplify(root, written);
+    if volumes.is_null() {
+        return Vec::new();
+    }
+    let id_of = |volume: &'_ Value| volume["VolumeId"].as_str().filter(|id| id.starts_with("vol-")).map(str::to_owned);
+    let Some(stated) = volumes.as_array().and_then(|all| all.iter().map(id_of).collect::<Option<Vec<_>>>()) else {
+        return vec!["A VolumeId in its Volumes cannot be worked out. Write that id as a literal.".to_owned()];
+    };
+    let stated: Vec<_> = stated.iter().map(String::as_str).collect();
+    let mappings = Mappings::read(root, &scope, &properties).ok();
     let from_launch = |disk: &&crate::aws::Disk| {
         disk.device == instance.root_device
-            || disk.delete_on_termination
+            || settings.launch_devices.contains(&disk.device)
             || mappings.as_ref().is_some_and(|mappings| mappings.find(&disk.device).is_some())
     };
     let extra = instance.disks.iter().filter(|disk| !from_launch(disk) && !stated.contains(&disk.volume_id.as_str()));

@@ -16,7 +16,6 @@ pub fn freeze_instances(facts: &Facts, released: &[String], remarks: &mut Remark
             let uses = all.iter().filter(|found| found.target == *logical_id && found.attribute == attribute);
             let uses: Vec<_> = uses.filter(|found| deployed.is_active(&found.path)).collect();
             let value = attribute.as_ref().map_or(Some(&instance.id), |name| instance.attributes.get(name));
-            // A sibling's address is read again at every update too, so it is checked although it is not frozen.
             if let Some(name) = attribute.as_ref().filter(|_| !uses.is_empty()) {
                 let label = format!("{logical_id}.{name}");
                 match value {
@@ -29,9 +28,12 @@ pub fn freeze_instances(facts: &Facts, released: &[String], remarks: &mut Remark
                     _ => {}
                 }
             }
-            if released.contains(logical_id) {
+            // A neighbour's address is read again at every update too, and moves if it is stopped while the run is open.
+            let can_move =
+                attribute.as_ref().is_some_and(|name| name.starts_with("Public") || name.starts_with("State"));
+            if released.contains(logical_id) || can_move && value.is_some() && !uses.is_empty() {
                 let source = Source::Instance { logical_id: logical_id.clone(), attribute };
-                frozen.push(Frozen { source, value: value.map_or(UNUSED, String::as_str).to_owned(), moved: false });
+                frozen.push(Frozen::new(source, value.map_or(UNUSED, String::as_str).to_owned()));
             }
         }
     }

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::frozen::{Frozen, Source, is_in_mappings};
 use super::reach::member;
 use super::{Reach, Recipe, Remarks};
-use crate::inspect::{Deployed, Facts, Floating, Place, WILDCARD, floating_names, stated_user_data};
+use crate::inspect::{Deployed, Facts, Floating, INSTANCE, Place, WILDCARD, floating_names, stated_user_data};
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Path, Reference, dynamic_references, freeze, mangle, path, references};
 
-pub fn freeze_ssm(facts: &Facts, remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
+pub fn freeze_ssm(facts: &Facts, released: &[String], remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
     let deployed = &facts.deployed;
-    let mut frozen = typed_parameters(deployed, remarks);
+    let mut frozen = typed_parameters(deployed, released, remarks);
     let (images, image_names) = moved_images(facts);
     for site in deployed.floating() {
         let names = site.text.as_deref().map(floating_names).unwrap_or_default();
@@ -33,9 +33,12 @@ pub fn freeze_ssm(facts: &Facts, remarks: &mut Remarks) -> Result<Vec<Frozen>, P
     Ok(frozen)
 }
 
-fn typed_parameters(deployed: &Deployed, remarks: &mut Remarks) -> Vec<Frozen> {
+fn typed_parameters(deployed: &Deployed, released: &[String], remarks: &mut Remarks) -> Vec<Frozen> {
     let mut frozen = Vec::new();
     let uses = references(deployed.root());
+    // If that moved while the instance is outside, the import would be refused for changing the neighbour.
+    let is_a_neighbours_mapping =
+        |path: &Path| is_in_mappings(path) && !released.is_empty() && released.iter().all(|id| path.key(1) != Some(id));
     for (name, key) in deployed.ssm_parameters() {
         let now = deployed.ssm.get(&key).and_then(Option::as_ref).map(|now| &now.value);
         // Behind a pin, this stack takes nothing from it, so a move leaves nothing to keep.
@@ -48,6 +51,7 @@ fn typed_parameters(deployed: &Deployed, remarks: &mut Remarks) -> Vec<Frozen> {
             Some(value) => frozen.push(Frozen {
                 value: value.clone(),
                 moved: is_in_use && deployed.has_moved(&name),
+                in_mappings: uses.iter().any(|found| found.target == name && is_a_neighbours_mapping(&found.path)),
                 source: Source::SsmParameter { name, key },
             }),
             None => remarks.warnings.push(format!(
@@ -81,7 +85,7 @@ fn moved_images(facts: &Facts) -> (Vec<Frozen>, BTreeSet<String>) {
         let same = deployed.ssm.get(&name).and_then(Option::as_ref).filter(|now| now.value == live);
         let versions = same.iter().map(|now| (name.clone(), now.version)).collect();
         let source = Source::Dynamic { versions, edit: Edit::Set { path, value: live.into() } };
-        frozen.push(Frozen { source, value: live.to_owned(), moved: same.is_none() });
+        frozen.push(Frozen { moved: same.is_none(), ..Frozen::new(source, live.to_owned()) });
         names.insert(name);
     }
     (frozen, names)
@@ -109,27 +113,36 @@ fn pinned(deployed: &Deployed, site: &Floating, names: &[String]) -> Result<Opti
         Place::Joined => Some(Edit::Set { path, value: value.as_str().into() }),
         Place::Parameter(reference) => freeze(deployed.root(), &[(reference.clone(), value.as_str().into())]).pop(),
     };
-    Ok(edit.map(|edit| Frozen { source: Source::Dynamic { versions, edit }, value, moved: false }))
+    Ok(edit.map(|edit| Frozen::new(Source::Dynamic { versions, edit }, value)))
 }
 
 fn refusal(deployed: &Deployed, path: &Path, what: &str) -> Problem {
     let stack = &deployed.survey.stack.name;
     let owner = path.key(1).unwrap_or_default();
+    let stack = if stack.is_empty() { "the stack".to_owned() } else { format!("stack \"{stack}\"") };
     let effect = match deployed.survey.instances.get(owner) {
         Some(instance) if path.key(3) == Some("UserData") => format!("restart {owner} ({})", instance.id),
+        None if path.key(3) == Some("UserData") => format!("restart {owner}"),
         _ => format!("change {owner}"),
     };
-    Problem::new(Code::DynamicReference, format!("any update of stack \"{stack}\" could {effect}"))
+    Problem::new(Code::DynamicReference, format!("any update of {stack} could {effect}"))
         .detail(format!("{path} uses {what}."))
         .hint("Pin that reference to the deployed version and deploy, then run this command again.")
 }
 
-/// The gate sees a value from SSM move, but not in an import, nor inside a property that is rewritten anyway.
-pub fn check_unfrozen(deployed: &Deployed, recipe: &Recipe, reach: &Reach) -> Result<(), Problem> {
+/// What the template takes from SSM and the run cannot freeze: a parameter's name, or a key that a mapping resolves.
+pub fn left_unfrozen(deployed: &Deployed, recipe: &Recipe) -> Vec<String> {
     let is_frozen = |wanted: &String| {
         recipe.frozen.iter().any(|frozen| matches!(&frozen.source, Source::SsmParameter { name, .. } if name == wanted))
     };
-    let unfrozen: Vec<_> = deployed.ssm_parameters().into_keys().filter(|name| !is_frozen(name)).collect();
+    let in_mappings = deployed.floating().into_iter().filter(|site| is_in_mappings(&site.path));
+    let keys = in_mappings.flat_map(|site| floating_names(&site.text.unwrap_or_default()));
+    deployed.ssm_parameters().into_keys().filter(|name| !is_frozen(name)).chain(keys).collect()
+}
+
+/// The gate sees a value from SSM move, but not in an import, nor inside a property that is rewritten anyway.
+pub fn check_unfrozen(deployed: &Deployed, recipe: &Recipe, reach: &Reach) -> Result<(), Problem> {
+    let unfrozen = left_unfrozen(deployed, recipe);
     let is_unseen = |found: &Reference| {
         member(&found.path).is_some_and(|(id, name)| {
             let is_imported =
@@ -150,7 +163,8 @@ pub fn check_unfrozen(deployed: &Deployed, recipe: &Recipe, reach: &Reach) -> Re
 /// A secret is fetched again when its resource is updated, and nothing shows whether it has been rotated.
 pub fn check_secrets(deployed: &Deployed, is_touched: impl Fn(&str) -> bool) -> Result<(), Problem> {
     let root = deployed.root();
-    for id in deployed.survey.instances.keys().filter(|id| is_touched(id)) {
+    let instances = deployed.survey.resources.iter().filter(|(_, found)| found.kind == INSTANCE).map(|(id, _)| id);
+    for id in instances.filter(|id| is_touched(id)) {
         let place = path!["Resources", id, "Properties", "UserData"];
         let mut found = dynamic_references(root);
         found.retain(|found| found.path.starts_with(&place) && deployed.is_active(&found.path));

@@ -18,6 +18,9 @@ pub struct Frozen {
     pub value: String,
     /// It no longer resolves to `value`, so it stays frozen in the final template.
     pub moved: bool,
+    /// It is frozen inside mappings too, since those of an instance that stays in the stack use it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_mappings: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -32,6 +35,10 @@ pub enum Source {
 }
 
 impl Frozen {
+    pub fn new(source: Source, value: String) -> Self {
+        Self { source, value, moved: false, in_mappings: false }
+    }
+
     pub fn describe(&self) -> String {
         match &self.source {
             Source::Instance { logical_id, attribute: None } => logical_id.clone(),
@@ -63,7 +70,7 @@ impl Frozen {
             Source::SsmParameter { name, .. } => {
                 reference.target == *name
                     && !matches!(reference.path.key(0), Some("Rules" | "Metadata"))
-                    && (self.moved || !is_in_mappings(&reference.path))
+                    && (self.moved || self.in_mappings || !is_in_mappings(&reference.path))
             }
             Source::Dynamic { .. } => false,
         }

@@ -7,9 +7,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::limits::POLICY_LIMIT;
 use super::marker::MARKER_TYPE;
-use super::{Outcome, Reach, Recipe, Stage};
+use super::{Outcome, Plan, Reach, Recipe, Stage};
 use crate::inspect::INSTANCE;
+use crate::schema::kind;
 
 pub const MODIFY: &str = "Update:Modify";
 pub const DELETE: &str = "Update:Delete";
@@ -56,6 +58,34 @@ impl Allowance {
 
 fn resources<'a>(ids: impl IntoIterator<Item = &'a String>) -> BTreeSet<String> {
     ids.into_iter().map(|id| format!("LogicalResourceId/{id}")).collect()
+}
+
+impl Plan {
+    /// The policy for a doubtful update of the template `root`. It lets nothing be modified that the stack's own does
+    /// not, unless that is lifted.
+    pub fn guard(&self, root: &Value, stage: Stage, outcome: &Outcome) -> String {
+        let policy_for = |reach: &Reach| {
+            let touched = reach.modifiable(&self.recipe).chain(self.recipe.updated_volumes(stage, outcome));
+            let modifiable =
+                touched.filter(|id| self.policy.as_ref().is_none_or(|policy| !policy.withholds(id, reach)));
+            guard(&self.recipe, reach, stage, outcome, modifiable)
+        };
+        policy_for(&within_limit(&self.reach, &self.recipe, root, policy_for))
+    }
+}
+
+/// A few hundred logical ids do not fit in a policy. Then resources are allowed by their types, and instances only if
+/// that is not enough. No replacement is allowed either way.
+pub fn within_limit(reach: &Reach, recipe: &Recipe, root: &Value, policy_for: impl Fn(&Reach) -> String) -> Reach {
+    let mut wider = reach.clone();
+    for instances in [false, true] {
+        if policy_for(&wider).len() <= POLICY_LIMIT {
+            break;
+        }
+        let typed = reach.modifiable(recipe).map(|id| (id.clone(), kind(&root["Resources"][id]).to_owned()));
+        wider.unnameable.extend(typed.filter(|(_, kind)| !kind.is_empty() && (kind == INSTANCE) == instances));
+    }
+    wider
 }
 
 /// The policy for one update. Nothing allows `Update:Replace`, so CloudFormation refuses a replacement.

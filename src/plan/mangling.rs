@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::frozen::freezing_edits;
 use super::reach::member;
@@ -16,7 +16,7 @@ use crate::template::Template;
 
 /// A shell's exit status, and the start of a URL's query.
 static PLAIN_QUESTION_MARK: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$\?|[^?\s]\?[\w-]+=").expect("the pattern is a valid constant"));
+    LazyLock::new(|| Regex::new(r#"\$\?|://[^?\s"]*\?[\w-]+="#).expect("the pattern is a valid constant"));
 
 /// The deployed template as we know it, to be previewed: it must change nothing.
 #[derive(Clone, Debug)]
@@ -59,14 +59,19 @@ impl ManglingProbe {
         // A preview never shows outputs, and here it cannot vouch for the frozen properties.
         let root = self.template.value();
         let outputs = root["Outputs"].as_object().into_iter().flatten();
-        let unseen = outputs
-            .flat_map(|(key, output)| ["Value", "Export"].map(|part| (format!("the output {key}"), &output[part])));
-        let frozen = self
-            .frozen
-            .iter()
-            .map(|(id, name)| (format!("{name} of {id}"), &root["Resources"][id]["Properties"][name]));
-        let suspect = unseen.chain(frozen).filter(|(_, node)| !self.from_file && looks_mangled(node));
-        places.extend(suspect.map(|(place, _)| place));
+        let mut suspects = Vec::new();
+        for (key, output) in outputs {
+            let shown = json!([output["Value"], output["Export"], { "Condition": output["Condition"] }]);
+            // Another stack reads an export, so there not even a `?` that looks like a URL's is taken on trust.
+            let text = text_behind(root, &shown);
+            let is_suspect = if output.get("Export").is_some() { text.contains('?') } else { looks_mangled(&text) };
+            suspects.extend(is_suspect.then(|| format!("the output {key}")));
+        }
+        for (id, name) in &self.frozen {
+            let text = text_behind(root, &root["Resources"][id]["Properties"][name]);
+            suspects.extend(looks_mangled(&text).then(|| format!("{name} of {id}")));
+        }
+        places.extend(suspects.into_iter().filter(|_| !self.from_file));
         if places.is_empty() {
             Ok(())
         } else {
@@ -86,11 +91,31 @@ impl ManglingProbe {
     }
 }
 
-fn looks_mangled(node: &Value) -> bool {
-    PLAIN_QUESTION_MARK.replace_all(&node.to_string(), "").contains('?')
+fn looks_mangled(text: &str) -> bool {
+    PLAIN_QUESTION_MARK.replace_all(text, "").contains('?')
+}
+
+/// The text of `node`, and of the conditions and the maps that its value depends on.
+fn text_behind(root: &Value, node: &Value) -> String {
+    let (mut waiting, mut seen) = (vec![node], BTreeSet::new());
+    let mut text = node.to_string();
+    while let Some(node) = waiting.pop() {
+        let condition = node["Fn::If"][0].as_str().or(node["Condition"].as_str()).map(|name| &root["Conditions"][name]);
+        let map = node
+            .get("Fn::FindInMap")
+            .map(|keys| keys[0].as_str().map_or(&root["Mappings"], |name| &root["Mappings"][name]));
+        for reached in condition.into_iter().chain(map).filter(|reached| seen.insert(std::ptr::from_ref(*reached))) {
+            text += &reached.to_string();
+            waiting.push(reached);
+        }
+        waiting.extend(
+            node.as_array().into_iter().flatten().chain(node.as_object().into_iter().flat_map(|map| map.values())),
+        );
+    }
+    text
 }
 
 /// Whether the template may have lost characters in places that no preview judges, such as comments.
 pub fn may_have_lost_text(facts: &Facts) -> bool {
-    !facts.from_file && PLAIN_QUESTION_MARK.replace_all(facts.deployed.template.text(), "").contains('?')
+    !facts.from_file && looks_mangled(facts.deployed.template.text())
 }

@@ -14,6 +14,7 @@ mod frozen;
 mod groups;
 mod guard;
 mod ids;
+mod limits;
 mod mangling;
 pub mod mappings;
 mod marker;
@@ -40,22 +41,23 @@ use serde::{Deserialize, Serialize};
 
 pub use add_volume::{DiskRequest, add_volume};
 pub use apply::apply;
-pub use baseline::{Baseline, InstanceBaseline};
+pub use baseline::{Baseline, InstanceBaseline, fingerprints, without_secrets};
 pub use cdk::{CdkCode, cdk_code, is_synthesized, machine_image};
 pub use change::{Action, Change, GroupChange, Id, NewVolume, VolumeChange};
 pub use choose::{DeviceChoice, Selection, choose_instances, choose_volumes, describe_instance, describe_volume};
-pub use drift::Drift;
+pub use drift::{Drift, user_data_matches};
 pub use followed_images::FollowedImage;
 pub use frozen::{Frozen, Source};
 pub use groups::{GroupRequest, group_id, interface_at, security_groups};
-pub use guard::{Allowance, DELETE, MODIFY, guard};
+pub use guard::{Allowance, DELETE, MODIFY};
+pub use limits::check_counts;
 pub use marker::{MARKER, Marker};
 pub use owner::regenerating_owner;
 pub use policy::StackPolicy;
 pub use propose::{Consent, Proposal};
 pub use reach::Reach;
-pub use readiness::{check_children_again, check_status, open_run};
-pub use recipe::{Outcome, POLICIES, Recipe, Stage, TRIAL_ID, edited};
+pub use readiness::{check_children_again, check_status, open_run, resources_to_skip};
+pub use recipe::{INTERLOCK, Outcome, POLICIES, Recipe, Stage, TRIAL_ID, edited};
 pub use resize::{check_modifications, resize, retarget, sync, volume_changes, volume_only};
 pub use sharing::{Impact, Revision, Sharing};
 pub use trust::check_trustworthy;
@@ -78,8 +80,14 @@ pub struct Plan {
     pub recipe: Recipe,
     pub reach: Reach,
     pub policy: Option<StackPolicy>,
-    /// Whether the import is unproven for this kind of stack, and so is tried before the instance leaves it.
+    /// Whether the import is tried before the instance leaves the stack.
     pub trial_import: bool,
+    /// Whether imports into this kind of stack are known to work, so that only a known refusal of the trial counts.
+    #[serde(default)]
+    pub is_plain_stack: bool,
+    /// What the template takes from SSM and the run could not freeze.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unfrozen: Vec<String>,
     pub options: Options,
     /// What must change in whatever owns the stack.
     pub owner_advice: Vec<String>,
@@ -114,6 +122,9 @@ pub struct Server {
     /// The values of the parameters that it uses, without the `NoEcho` ones.
     #[serde(default)]
     pub parameters: BTreeMap<String, String>,
+    /// Its settings at planning, by the name of the template's property.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub settings: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -103,8 +103,7 @@ fn parent(facts: &Facts, recipe: &Recipe, name: &str) -> Owner {
         Some((parent, path!["Resources", logical_id, "Properties"]))
     });
     let mut advice = Vec::new();
-    for parameter in &recipe.parameters {
-        let (key, value) = (&parameter.name, &parameter.to);
+    for (key, value) in &recipe.new_values() {
         advice.push(match &place {
             None => format!("In the parent stack \"{name}\", pass {key}={value} to this stack."),
             Some((parent, properties)) => {

@@ -164,7 +164,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::plan::{Outcome, Stage, guard};
+    use crate::plan::guard::guard;
+    use crate::plan::{Outcome, Stage};
 
     #[test]
     fn a_deny_wins_and_silence_denies() {

@@ -5,19 +5,20 @@ use std::mem::take;
 
 use super::followed_images::followed_images;
 use super::freeze_instances::freeze_instances;
-use super::freeze_ssm::{check_secrets, check_unfrozen, freeze_ssm};
+use super::freeze_ssm::{check_secrets, check_unfrozen, freeze_ssm, left_unfrozen};
+use super::limits::{check_counts, check_guard, check_imports, has_room_for_trial, warn_of_mbr};
 use super::mangling::{ManglingProbe, may_have_lost_text};
 use super::owner::{check_editable, owners};
 use super::placement::Placement;
 use super::reach::check_references_have_a_place;
-use super::readiness::{check_children, check_status, check_template, remark_on_stack};
+use super::readiness::{check_alarms, check_children, check_status, check_template, remark_on_stack};
 use super::recipe::Write;
 use super::restarts::{check_drift, check_staying};
 use super::trust::check_edits_are_plain;
 use super::wanted::Wanted;
 use super::{
     Action, Baseline, Change, Marker, Options, Plan, Reach, Recipe, Remarks, Revision, S3_LIMIT, Server, Sharing,
-    StackPolicy, StackRef, Stage,
+    StackPolicy, StackRef, Stage, without_secrets,
 };
 use crate::ebs::KNOWN_TYPES;
 use crate::inspect::{Facts, Survey};
@@ -88,6 +89,11 @@ impl Draft {
         self.remarks.warnings.extend(types.filter(|kind| !KNOWN_TYPES.contains(&kind.as_str())).map(|kind| {
             format!("{kind} is none of the known types ({}), so EC2 may refuse it.", KNOWN_TYPES.join(", "))
         }));
+        // With `--grow-filesystem`, the probe looks at the partition table.
+        let roots = self.changes.iter().filter_map(|change| Some((change, change.volume().filter(|it| it.is_root)?)));
+        for (change, volume) in roots.filter(|_| !self.options.grow_filesystem) {
+            self.remarks.warnings.extend(warn_of_mbr(&change.logical_id, volume.from.size_gib, volume.to.size_gib));
+        }
         let mut servers: Vec<Server> = Vec::new();
         for change in &self.changes {
             if servers.iter().all(|server| server.logical_id != change.logical_id) {
@@ -97,6 +103,7 @@ impl Draft {
                     is_windows: survey.instances.get(&change.logical_id).is_some_and(|instance| instance.is_windows),
                     user_data_bytes: None,
                     parameters: BTreeMap::new(),
+                    settings: BTreeMap::new(),
                 });
             }
         }
@@ -118,6 +125,8 @@ impl Draft {
             reach: Reach::default(),
             policy: None,
             trial_import: false,
+            is_plain_stack: false,
+            unfrozen: Vec::new(),
             options: self.options,
             owner_advice: Vec::new(),
             sharing: None,
@@ -146,6 +155,7 @@ impl Draft {
         let remarks = &mut self.remarks;
         remarks.warnings.extend(facts.warnings.iter().cloned());
         check_children(&facts.children, remarks)?;
+        check_alarms(facts, self.options.volume_first, remarks)?;
         remark_on_stack(facts, remarks);
 
         let imported =
@@ -154,8 +164,9 @@ impl Draft {
             self.changes.iter().filter(imported).map(|change| change.logical_id.clone()).collect();
         released.sort();
         released.dedup();
+        check_imports(&released)?;
         let mut frozen = freeze_instances(facts, &released, remarks)?;
-        frozen.extend(freeze_ssm(facts, remarks)?);
+        frozen.extend(freeze_ssm(facts, &released, remarks)?);
         let (wanted, original) = self.wanted.take().unzip();
         let original = original.unwrap_or_else(|| deployed.template.clone());
         let writes = take(&mut self.writes);
@@ -204,14 +215,26 @@ impl Draft {
             .details(owner_advice)
             .hint("If you will do that, go on with `--allow-managed-stack`."));
         }
-        let trial_import =
-            deployed.root().get("Transform").is_some() || !owners.is_empty() || survey.stack.role.is_some();
+        let is_plain_stack =
+            deployed.root().get("Transform").is_none() && owners.is_empty() && survey.stack.role.is_none();
+        let trial_import = !is_plain_stack || has_room_for_trial(deployed.root(), &recipe, remarks);
+        let unfrozen = left_unfrozen(deployed, &recipe);
         let mangling_probe = ManglingProbe::new(&original, &recipe, facts.from_file)?;
 
         let followed_images = followed_images(deployed);
         let unstacked = self.without_stack(survey).plan;
-        let mut plan =
-            Plan { recipe, reach, policy, trial_import, owner_advice, sharing, followed_images, ..unstacked };
+        let mut plan = Plan {
+            recipe,
+            reach,
+            policy,
+            trial_import,
+            is_plain_stack,
+            unfrozen,
+            owner_advice,
+            sharing,
+            followed_images,
+            ..unstacked
+        };
         let lifts = plan.policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
         let may_be_guarded = lifts || plan.reach.has_dynamic_references || !plan.reach.nested.is_empty();
         plan.recipe.interlock = may_be_guarded && !plan.recipe.released.is_empty();
@@ -221,8 +244,10 @@ impl Draft {
             plan.notes.push(note.to_owned());
         }
         for server in &mut plan.servers {
-            let user_data = facts.instances.get(&server.logical_id).and_then(|found| found.settings.user_data.as_ref());
-            server.user_data_bytes = user_data.map(Vec::len);
+            if let Some(found) = facts.instances.get(&server.logical_id) {
+                server.user_data_bytes = found.settings.user_data.as_ref().map(Vec::len);
+                server.settings = without_secrets(original.value(), &server.logical_id, &found.settings.properties);
+            }
             let used = parameters_behind(original.value(), &original.value()["Resources"][&server.logical_id]);
             let visible = used.into_iter().filter(|name| deployed.scope.parameters.contains_key(name));
             server.parameters =
@@ -254,8 +279,8 @@ pub(super) fn check_declared(facts: &Facts, logical_id: &str) -> Result<(), Prob
 }
 
 impl Proposal {
-    /// The size in bytes of the largest template that the run will send.
-    pub fn largest_stage(&self) -> Result<usize, Problem> {
+    /// Refuses a stage that is beyond a limit of CloudFormation. Returns the size in bytes of the largest.
+    pub fn check_limits(&self) -> Result<usize, Problem> {
         // Room for the real run id, the caller's name and a bucket.
         const SLACK: usize = 512;
         let Some(original) = &self.original else { return Ok(0) };
@@ -264,7 +289,12 @@ impl Proposal {
         let mut largest = 0;
         for stage in plan.stages() {
             let slack = if stage == Stage::Restore { 0 } else { SLACK };
-            largest = largest.max(plan.recipe.render(original, stage, &plan.intended(), &marker)?.text().len() + slack);
+            let template = plan.recipe.render(original, stage, &plan.intended(), &marker)?;
+            check_counts(template.value(), &plan.recipe, stage)?;
+            if !matches!(stage, Stage::Import | Stage::Trial) {
+                check_guard(&plan.guard(original.value(), stage, &plan.intended()))?;
+            }
+            largest = largest.max(template.text().len() + slack);
         }
         if largest > S3_LIMIT {
             let message =

@@ -22,9 +22,19 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
         | "UPDATE_ROLLBACK_COMPLETE"
         | "IMPORT_COMPLETE"
         | "IMPORT_ROLLBACK_COMPLETE" => Ok(()),
-        "UPDATE_ROLLBACK_FAILED" => Err(broken
-            .hint("Mend the resource that failed, then finish the rollback:")
-            .command(format!("aws cloudformation continue-update-rollback --stack-name {}", shell_word(name)))),
+        "UPDATE_ROLLBACK_FAILED" => {
+            let command = format!("aws cloudformation continue-update-rollback --stack-name {}", shell_word(name));
+            Err(match resources_to_skip(stack) {
+                Some(skip) => broken
+                    .detail(&stack.status_reason)
+                    .hint("A volume that has grown can never be rolled back. This finishes the rollback without it:")
+                    .command(format!("{command} {skip}"))
+                    .hint(
+                        "If the cause in the stack's events can be fixed, fix it and leave out `--resources-to-skip`.",
+                    ),
+                None => broken.hint("Fix the resource that failed, then finish the rollback:").command(command),
+            })
+        }
         "IMPORT_ROLLBACK_FAILED" => Err(broken
             .hint("Do not delete the stack. Retry the rollback; if CloudFormation refuses, AWS Support can reset it.")
             .command(format!("aws cloudformation rollback-stack --stack-name {}", shell_word(name)))),
@@ -40,6 +50,13 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
                 .hint("The stack's events say what failed. Do not delete the stack: that terminates the instance."))
         }
     }
+}
+
+/// The option that names the resources whose rollback has failed.
+pub fn resources_to_skip(stack: &Stack) -> Option<String> {
+    let (names, _) = stack.status_reason.split_once("failed to update: [")?.1.split_once(']')?;
+    let names: Vec<_> = names.split(',').map(|name| shell_word(name.trim())).collect();
+    Some(format!("--resources-to-skip {}", names.join(" ")))
 }
 
 /// The refusal of a second run, given the stored template of a stack that has the marker.
@@ -136,15 +153,34 @@ fn moved_values(deployed: &Deployed) -> Vec<String> {
     moved.map(|key| format!("It follows {key} in SSM, which has moved or cannot be read.")).collect()
 }
 
+/// An alarm that is firing or missing rolls every update back. With `volume_first`, the new space may end that.
+pub(super) fn check_alarms(facts: &Facts, volume_first: bool, remarks: &mut Remarks) -> Result<(), Problem> {
+    for name in facts.deployed.survey.stack.alarm_names() {
+        let state = match facts.alarms.as_ref().map(|states| states.get(&name).map(String::as_str)) {
+            Some(Some("ALARM")) => "is firing",
+            Some(None) => "does not exist",
+            Some(Some(_)) | None => {
+                remarks.warnings.push(format!(
+                    "The stack rolls back while the alarm \"{name}\" is firing or missing. \
+                     If it watches this disk, use `--volume-first`."
+                ));
+                continue;
+            }
+        };
+        let message =
+            format!("the alarm \"{name}\" {state}, so CloudFormation would roll back any update of this stack");
+        if !volume_first || state != "is firing" {
+            return Err(Problem::new(Code::RollbackAlarm, message)
+                .hint("Wait until it has cleared, or take it out of the stack's rollback configuration.")
+                .hint("If it watches this disk, `--volume-first` grows the volume before it updates the stack."));
+        }
+        remarks.warnings.push(format!("Unless the new space clears it in time, {message}."));
+    }
+    Ok(())
+}
+
 pub(super) fn remark_on_stack(facts: &Facts, remarks: &mut Remarks) {
     let stack = &facts.deployed.survey.stack;
-    for alarm in &stack.rollback_alarms {
-        let name = alarm.split_once(":alarm:").map_or(alarm.as_str(), |(_, name)| name);
-        remarks.warnings.push(format!(
-            "The stack rolls back while the alarm \"{name}\" is firing or missing. \
-             If it watches this disk, use `--volume-first`."
-        ));
-    }
     if !stack.rollback_alarms.is_empty() && stack.monitoring_minutes > 0 {
         let minutes = stack.monitoring_minutes;
         remarks.warnings.push(format!(

@@ -21,7 +21,7 @@ const FUSE: &str = "CfnInplaceDoNotExecute";
 /// What `protect` sets to `Retain`.
 pub const POLICIES: [&str; 2] = ["DeletionPolicy", "UpdateReplacePolicy"];
 /// The parameter behind `Recipe::interlock`, and its value.
-const INTERLOCK: (&str, &str) = ("CfnInplaceInterlock", "on");
+pub const INTERLOCK: (&str, &str) = ("CfnInplaceInterlock", "on");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -230,6 +230,11 @@ impl Recipe {
     /// The parameters that end with a new value if every change is made.
     pub fn new_values(&self) -> BTreeMap<String, String> {
         self.parameter_values(Stage::Restore, &self.intended())
+    }
+
+    /// The volume resources that `stage` has CloudFormation modify.
+    pub fn updated_volumes<'a>(&'a self, stage: Stage, outcome: &'a Outcome) -> impl Iterator<Item = &'a String> {
+        self.applied(outcome).filter_map(|write| write.in_place.as_ref()).filter(move |_| stage == Stage::Restore)
     }
 
     /// The resources that `protect` creates.

@@ -1,8 +1,8 @@
 //! The guard stops a replacement, but not a restart. So whatever could restart an instance is refused beforehand.
 
-use super::drift::user_data_matches;
+use super::drift::{has_unlisted_launch_disks, undeclared_settings, user_data_matches};
 use super::{Change, Drift, Recipe, Remarks, Stage};
-use crate::inspect::Facts;
+use crate::inspect::{Facts, stated_user_data};
 use crate::problem::{Code, Problem, shell_word};
 use crate::template::Template;
 
@@ -47,6 +47,11 @@ pub(super) fn check_drift(
             .hint("Wait until it is running or stopped, then run this command again."));
         }
         let mut drift = Drift::find(imported.value(), &scope, logical_id, instance, &found.settings);
+        if found.has_own_user_data
+            && stated_user_data(imported.value(), &scope, logical_id).is_some_and(|text| text.is_empty())
+        {
+            drift.user_data_differs();
+        }
         if drift.user_data_unknown {
             let cleared = found.settings.user_data.as_ref().is_some_and(Vec::is_empty);
             if cleared && found.user_data_drifted != Some(false) {
@@ -76,10 +81,22 @@ pub(super) fn check_drift(
             }
         })?;
         let regroups = changes.iter().any(|change| change.logical_id == *logical_id && change.groups().is_some());
-        let harmless = drift.harmless.iter().filter(|finding| !(regroups && finding.starts_with("SecurityGroupIds")));
+        let harmless = drift.harmless.iter().filter(|(name, _)| !(regroups && *name == "SecurityGroupIds"));
         remarks.warnings.extend(
-            harmless.map(|finding| format!("{logical_id} has drifted, and the import may undo that: {finding}")),
+            harmless.map(|(_, finding)| format!("{logical_id} has drifted, and the import may undo that: {finding}")),
         );
+        let unjudged =
+            drift.uncompared.iter().filter(|name| found.opaque_drift.iter().all(|(judged, _)| judged != name));
+        remarks.warnings.extend(unjudged.map(|name| {
+            format!("The {name} of {logical_id} cannot be compared with the template. If it differs, the import may restart the instance.")
+        }));
+        if has_unlisted_launch_disks(imported.value(), &scope, logical_id, instance) {
+            remarks.warnings.push(format!(
+                "{logical_id} has both Volumes and data disks from its launch. Whether an import detaches those disks is \
+                 not known; `cfn-inplace selftest` asks AWS."
+            ));
+        }
+        remarks.warnings.extend(undeclared_settings(imported.value(), &scope, logical_id, found));
     }
     Ok(())
 }

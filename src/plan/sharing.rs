@@ -9,10 +9,10 @@ use serde_json::Value;
 use super::reach::member;
 use super::{Recipe, Source};
 use crate::aws::SsmParameter;
-use crate::inspect::{INSTANCE, LAUNCH_TEMPLATE, Sibling, Siblings};
+use crate::inspect::{INSTANCE, LAUNCH_TEMPLATE, Sibling, Siblings, mangled};
 use crate::problem::{Code, Problem};
 use crate::schema::{INTERRUPTING, create_only, kind};
-use crate::template::{Scope, differences, mangle, references};
+use crate::template::{Scope, differences, is_secret, mangle, references};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sharing {
@@ -36,7 +36,7 @@ pub struct OtherStack {
 pub enum Impact {
     Unchanged,
     Changed,
-    /// The stack already differs from the template where the edit is, so it may come from another source.
+    /// Deploying the template there would restart or replace an instance, with or without the edit.
     Diverged,
     Restarted,
     Replaced,
@@ -82,30 +82,35 @@ impl Revision<'_> {
     fn effect_on(&self, sibling: &Sibling) -> OtherStack {
         let name = &sibling.stack.name;
         let own = sibling.template.value();
-        let unedited_scope = sibling.scope.carried_over(own, self.before);
+        let (unedited_scope, inferred) = sibling.scope.matching(own, self.before);
         let scope = unedited_scope.carried_over(self.before, self.after);
-        let (deployed, unedited) = (sibling.scope.in_effect(own), unedited_scope.in_effect(self.before));
-        let edited = scope.in_effect(self.after);
-        let (already, in_the_end) = (changed_members(&deployed, &unedited), changed_members(&deployed, &edited));
+        let deployed = sibling.scope.in_effect(own);
+        let (unedited, edited) =
+            (unedited_scope.in_effect(&mangled(self.before)), scope.in_effect(&mangled(self.after)));
+        let (already, by_the_edit) = (changed_members(&deployed, &unedited), changed_members(&unedited, &edited));
 
         let mut other = OtherStack { name: name.clone(), impact: Impact::Unchanged, effects: Vec::new() };
-        for member in changed_members(&unedited, &edited).intersection(&in_the_end) {
+        for member in changed_members(&deployed, &edited).iter().filter(|(id, _)| own["Resources"].get(id).is_some()) {
             let (id, property) = member;
             let (impact, verb) = self.consequence(member);
-            if own["Resources"].get(id).is_none() {
-                continue;
-            }
-            if already.contains(member) {
+            if by_the_edit.contains(member) {
+                let again = if already.contains(member) { " It differs from this template there already." } else { "" };
+                other.impact = other.impact.max(impact);
+                other
+                    .effects
+                    .push(format!("In \"{name}\", the edit changes {property} of {id}, which would {verb}.{again}"));
+            } else if impact >= Impact::Restarted {
                 other.impact = other.impact.max(Impact::Diverged);
                 other.effects.push(format!(
                     "In \"{name}\", {property} of {id} already differs from this template. Deploying it there would \
                      {verb}, with or without the edit."
                 ));
-            } else {
-                other.impact = other.impact.max(impact);
-                other.effects.push(format!("In \"{name}\", the edit changes {property} of {id}, which would {verb}."));
             }
         }
+        let passing =
+            |(parameter, value)| format!("\"{name}\" keeps what it has only while it is passed {parameter}={value}.");
+        let is_shown = |(parameter, _): &(String, String)| !is_secret(&self.before["Parameters"][parameter]);
+        other.effects.extend(inferred.into_iter().filter(is_shown).map(passing));
         other.effects.extend(self.moved_values(sibling, &scope, &edited));
         other
     }
@@ -154,7 +159,7 @@ impl Revision<'_> {
             };
             let mut moved = scope.clone();
             moved.parameters.insert(parameter.clone(), now.value.clone());
-            let changed = changed_members(edited, &moved.in_effect(self.after));
+            let changed = changed_members(edited, &moved.in_effect(&mangled(self.after)));
             let Some((_, verb)) = changed.iter().map(|member| self.consequence(member)).max() else { continue };
             let way_out =
                 match pin_of(&|source| matches!(source, Source::SsmParameter { name, .. } if name == parameter)) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::aws::{ChangeSet, Row};
-use crate::plan::{MARKER, Outcome, POLICIES, Plan, RESOURCE_KEYS, Source, Stage, guard};
+use crate::plan::{MARKER, Outcome, POLICIES, Plan, RESOURCE_KEYS, Source, Stage};
 use crate::problem::{Code, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,14 +67,6 @@ impl Gate<'_> {
         if objections.is_empty() { Ok(()) } else { Err(self.stop(objections)) }
     }
 
-    /// The policy for a doubtful update. It lets nothing be modified that the stack's own does not, unless lifted.
-    pub fn guard(&self) -> String {
-        let Plan { recipe, reach, policy, .. } = self.plan;
-        let touched = reach.modifiable(recipe).chain(self.updated_volumes());
-        let modifiable = touched.filter(|id| policy.as_ref().is_none_or(|policy| !policy.withholds(id, reach)));
-        guard(recipe, reach, self.stage, self.outcome, modifiable)
-    }
-
     /// What a preview cannot be trusted to show. `protect` is guarded too, so that a lack of permission shows early.
     fn is_always_guarded(&self) -> bool {
         let Plan { recipe, reach, policy, .. } = self.plan;
@@ -126,7 +118,7 @@ impl Gate<'_> {
         let id = &row.logical_id;
         let reach = &self.plan.reach;
         let sets_policies = self.edits_references() && self.plan.recipe.released.contains(id);
-        let is_updated_volume = self.updated_volumes().any(|volume| volume == id);
+        let is_updated_volume = self.plan.recipe.updated_volumes(self.stage, self.outcome).any(|volume| volume == id);
         // Whether anything in the row keeps its value, and so could explain a replacement that is only apparent.
         let mut apparent = false;
         let mut recreates = row.replacement != "False";
@@ -171,11 +163,6 @@ impl Gate<'_> {
     fn is_rewritten(&self, row: &Row, name: &str) -> bool {
         let names = self.plan.reach.rewritten.get(&row.logical_id).filter(|_| self.edits_references());
         names.is_some_and(|names: &BTreeSet<String>| names.contains(name) || names.contains("Properties"))
-    }
-
-    fn updated_volumes(&self) -> impl Iterator<Item = &String> {
-        let due = self.plan.recipe.writes.iter().filter(|write| self.outcome.applied.contains(&write.change));
-        due.filter_map(|write| write.in_place.as_ref()).filter(|_| self.stage == Stage::Restore)
     }
 
     fn stop(&self, objections: Vec<String>) -> Problem {

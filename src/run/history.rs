@@ -5,12 +5,9 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::{Run, Step};
-use crate::aws::{Operation, StackEvent};
-use crate::plan::check_status;
+use crate::aws::{ChangeSet, Operation, StackEvent};
+use crate::plan::{check_status, resources_to_skip};
 use crate::problem::{Code, Problem, shell_word};
-
-/// How many times to look for something that was sent without an answer, since reads can lag.
-pub(super) const PATIENCE: u32 = 4;
 
 impl Run<'_> {
     /// The operations after the last one that this run has accounted for, oldest first.
@@ -23,10 +20,31 @@ impl Run<'_> {
             // A read that lacks an operation already seen is stale.
             if known.is_none() || operations.pop().is_some_and(|oldest| Some(&oldest.id) == known) {
                 operations.reverse();
+                if let Some(oldest) = operations.first_mut().filter(|oldest| oldest.token.is_none()) {
+                    oldest.token = self.executed_change_set().await?;
+                }
                 return Ok(operations);
             }
             wait.pause().await?;
         }
+    }
+
+    /// The name of the change set in flight, if it has been executed. An import's events may lack our token, but any
+    /// operation before ours would have made that change set obsolete, so the first new one is ours.
+    async fn executed_change_set(&self) -> Result<Option<String>> {
+        let Some(step) = self.state.in_flight else { return Ok(None) };
+        let stack_id = &self.state.plan.stack.id;
+        let id = match &self.state.executing {
+            Some(id) => Some(id.clone()),
+            // The first release did not record it.
+            None => self.aws.stack(stack_id).await?.and_then(|stack| stack.change_set_id),
+        };
+        let Some(id) = id else { return Ok(None) };
+        let found = self.aws.change_set(stack_id, &id, false).await?;
+        let of_step = format!("{}{}", self.state.prefix(), step.name());
+        let is_ours =
+            |found: &ChangeSet| found.execution_status.starts_with("EXECUTE") && found.name.starts_with(&of_step);
+        Ok(found.filter(is_ours).map(|found| found.name))
     }
 
     pub(super) async fn has_news(&self) -> Result<bool> {
@@ -44,16 +62,16 @@ impl Run<'_> {
         if self.original.is_none() || self.state.is_done(Step::Restore) {
             return Ok(());
         }
-        let mut looks = 0;
+        let mut patience = self.aws.clock.patience();
         while self.state.ending.is_none() && !self.state.is_done(Step::Restore) {
             let news = self.news().await?;
             match news.first().map(|oldest| self.step_of(oldest)) {
                 Some(Some(step)) => self.adopt(step).await?,
                 Some(None) => self.meet_foreign(&news).await?,
                 None if self.state.in_flight.is_none() => break,
-                None if looks < PATIENCE => {
-                    self.aws.clock.back_off(looks).await;
-                    looks += 1;
+                None if patience.is_left() => {
+                    self.detail("making sure that the last request did not get through");
+                    patience.look_again().await;
                 }
                 None => {
                     self.state.in_flight = None;
@@ -126,13 +144,21 @@ impl Run<'_> {
                 problem = problem.hint("If it names Update:Modify, plan again with `--override-stack-policy`.");
             }
         }
-        Err(problem.details(cause).hint("Mend that cause, then try again.").into())
+        problem = problem.details(cause).hint("Fix that cause, then try again.");
+        if step == Step::Import {
+            problem = problem.hint(
+                "An import ends with an update, which may need more than `cfn-inplace iam-policy` allows. If the cause \
+                 is a denial, wider credentials or a wider service role may finish the run.",
+            );
+        }
+        Err(problem.into())
     }
 
     /// After a rollback that failed, only a person can make the stack usable again.
     async fn check_mended(&self, operation: &Operation) -> Result<()> {
         let stack = &self.state.plan.stack;
-        if self.aws.stack(&stack.id).await?.is_some_and(|now| check_status(&now).is_ok()) {
+        let now = self.aws.stack(&stack.id).await?;
+        if now.as_ref().is_some_and(|now| check_status(now).is_ok()) {
             return Ok(());
         }
         self.save()?;
@@ -146,7 +172,13 @@ impl Run<'_> {
         Err(if status.starts_with("IMPORT") {
             problem.hint("Mend that cause, then retry the rollback. If CloudFormation refuses, AWS Support can reset the stack.").command(cli("rollback-stack"))
         } else {
-            problem.hint("Mend that cause, then finish the rollback:").command(cli("continue-update-rollback"))
+            let problem = problem.hint("Fix that cause, then finish the rollback:").command(cli("continue-update-rollback"));
+            match now.as_ref().and_then(resources_to_skip) {
+                Some(skip) => problem
+                    .hint("If it cannot be fixed, as when a volume has grown, leave that resource as it is:")
+                    .command(format!("{} {skip}", cli("continue-update-rollback"))),
+                None => problem,
+            }
         }
         .into())
     }

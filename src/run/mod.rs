@@ -7,6 +7,7 @@ mod operation;
 mod preflight;
 pub mod preview;
 mod put_back;
+mod recheck;
 mod recover;
 mod stand_in;
 mod state;
@@ -14,9 +15,6 @@ mod step;
 mod steps;
 mod store;
 mod versioned;
-
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 
@@ -30,8 +28,8 @@ pub use store::{Checkpoints, Store};
 pub use versioned::{Envelope, open_envelope, seal};
 
 use crate::aws::{Aws, AwsError, ErrorKind, explain};
-use crate::clock::Wait;
-use crate::plan::Proposal;
+use crate::clock::{Interrupt, Wait};
+use crate::plan::{Change, Proposal};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
@@ -53,20 +51,6 @@ pub enum Event {
     Finished,
 }
 
-/// Set when the user asks to stop at the next safe checkpoint.
-#[derive(Clone, Debug, Default)]
-pub struct Interrupt(Arc<AtomicBool>);
-
-impl Interrupt {
-    pub fn request(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    pub fn is_requested(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-}
-
 /// What a run works with.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -79,7 +63,8 @@ pub struct Context<'a> {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Resumption {
     pub abort: bool,
-    /// Go on although someone else has deployed, provided that the run's template is in place.
+    /// Go on although someone else has deployed, provided that the run's template is in place, or has changed a setting
+    /// that the import may undo.
     pub accept_deployment: bool,
 }
 
@@ -89,8 +74,9 @@ pub struct Run<'a> {
     interrupt: &'a Interrupt,
     checkpoints: Checkpoints,
     accept_deployment: bool,
-    /// A change set that was created ahead of its step, and what it was created from.
-    early_preview: Option<(String, String)>,
+    early_preview: Option<operation::EarlyPreview>,
+    /// Whether the run has turned round because the user asked it to stop. It then goes on until it is undone.
+    has_turned_round: bool,
     pub state: State,
     pub original: Option<Template>,
 }
@@ -121,7 +107,17 @@ impl<'a> Run<'a> {
 
     fn new(context: Context<'a>, checkpoints: Checkpoints, state: State, original: Option<Template>) -> Self {
         let Context { aws, events, interrupt } = context;
-        Self { aws, events, interrupt, checkpoints, accept_deployment: false, early_preview: None, state, original }
+        Self {
+            aws,
+            events,
+            interrupt,
+            checkpoints,
+            accept_deployment: false,
+            early_preview: None,
+            has_turned_round: false,
+            state,
+            original,
+        }
     }
 
     pub fn directory(&self) -> &std::path::Path {
@@ -149,7 +145,9 @@ impl<'a> Run<'a> {
                     self.aws.clock.back_off(unanswered).await;
                     unanswered += 1;
                 }
-                Err(error) => return Err(error),
+                // The next step sees the request to stop.
+                Err(error) if unanswered < REPEATS && is_withheld(&error) => unanswered += 1,
+                Err(error) => return Err(self.with_ssm_advice(error)),
             }
         }
         Ok(())
@@ -157,6 +155,7 @@ impl<'a> Run<'a> {
 
     async fn advance(&mut self) -> Result<()> {
         self.catch_up().await?;
+        self.turn_round_if_asked()?;
         let Some(step) = self.state.next_step() else { return self.close(None).await };
         self.stop_if_asked()?;
         (self.events)(Event::Started(step));
@@ -193,8 +192,33 @@ impl<'a> Run<'a> {
         self.save().inspect_err(|_| self.state.ending = None)
     }
 
+    /// An instance that is outside cannot stay there, so it goes back without the changes that were not sent yet.
+    fn turn_round_if_asked(&mut self) -> Result<()> {
+        let state = &self.state;
+        let is_unsent = |change: &Change| {
+            let key = change.key();
+            let is_accepted = state.requests.get(&key).is_some_and(|request| request.accepted);
+            change.is_direct() && !is_accepted && !state.made.contains(&key) && !state.refused.contains_key(&key)
+        };
+        if self.interrupt.is_requested()
+            && state.is_outside()
+            && !state.aborting
+            && state.plan.changes.iter().any(is_unsent)
+        {
+            self.has_turned_round = true;
+            let problem = Problem::new(Code::Interrupted, "stopped at your request");
+            self.give_up(problem.hint("To make the change after all, run the command again."))?;
+        }
+        Ok(())
+    }
+
+    /// Whether the instance is outside, and may not be kept waiting there for EC2.
+    fn must_go_back(&self) -> bool {
+        self.state.is_outside() && (self.state.aborting || self.interrupt.is_requested())
+    }
+
     fn stop_if_asked(&self) -> Result<(), Problem> {
-        if self.interrupt.is_requested() && !self.state.is_outside() {
+        if self.interrupt.is_requested() && !self.state.is_outside() && !self.has_turned_round {
             return Err(Problem::new(Code::Interrupted, "stopped at your request"));
         }
         Ok(())
@@ -231,4 +255,8 @@ impl<'a> Run<'a> {
 
 fn is_unanswered(error: &anyhow::Error) -> bool {
     error.downcast_ref::<AwsError>().is_some_and(|error| error.kind == ErrorKind::NoAnswer)
+}
+
+fn is_withheld(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<AwsError>().is_some_and(|error| error.kind == ErrorKind::Withheld)
 }

@@ -4,10 +4,10 @@ use anyhow::{Context as _, Result};
 
 use super::gate::{Gate, Verdict};
 use super::{Run, Step, preview};
-use crate::aws::{ChangeSet, Submission};
+use crate::aws::{ChangeSet, Effect, ErrorKind, Submission};
 use crate::digest::digest;
-use crate::inspect::{Gaps, Survey, nested_stacks};
-use crate::plan::{Outcome, Stage, TRIAL_ID, check_children_again};
+use crate::inspect::Gaps;
+use crate::plan::{Outcome, Stage, TRIAL_ID};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
@@ -18,6 +18,15 @@ const PREVIEWS: usize = 3;
 pub(super) struct Previewed {
     pub change_set: ChangeSet,
     submission: Submission,
+}
+
+/// A change set that was created ahead of its step.
+pub(super) struct EarlyPreview {
+    stage: Stage,
+    outcome: Outcome,
+    id: String,
+    /// Until it has been seen once, its absence may only be a read that lags.
+    is_new: bool,
 }
 
 impl Run<'_> {
@@ -63,48 +72,43 @@ impl Run<'_> {
     pub(super) async fn preview_early(&mut self, stage: Stage, outcome: &Outcome) -> Result<()> {
         let submission = self.stage(stage, outcome).await?;
         let name = self.new_name(stage)?;
-        let id = self.aws.create_change_set(&name, &submission).await?;
-        self.early_preview = Some((format!("{stage:?} {outcome:?}"), id));
+        let id = preview::create(self.aws, &name, &submission).await.map_err(preview::rejected)?;
+        self.early_preview = Some(EarlyPreview { stage, outcome: outcome.clone(), id, is_new: true });
         Ok(())
     }
 
-    /// Previews `stage` as `state.outcome` has it.
-    pub(super) async fn preview(&mut self, stage: Stage) -> Result<Previewed> {
+    /// Passes the import that the plan intends through the gate, and keeps its change set for later.
+    pub(super) async fn gate_import(&mut self) -> Result<()> {
+        let (stage, outcome) = (Stage::Import, self.state.plan.intended());
+        let Previewed { change_set, .. } = self.preview(stage, &outcome).await?;
+        if change_set.status != "CREATE_COMPLETE" {
+            return Err(preview::failed(stage.name(), &change_set).into());
+        }
+        Gate { plan: &self.state.plan, stage, outcome: &outcome }.judge(&change_set)?;
+        self.early_preview = Some(EarlyPreview { stage, outcome, id: change_set.id, is_new: false });
+        Ok(())
+    }
+
+    async fn preview(&mut self, stage: Stage, outcome: &Outcome) -> Result<Previewed> {
         self.detail("previewing");
-        let outcome = self.state.outcome.clone();
-        let submission = self.stage(stage, &outcome).await?;
-        let early = self.early_preview.take().filter(|(made_from, _)| *made_from == format!("{stage:?} {outcome:?}"));
-        let mut early = early.map(|(_, id)| id);
+        let submission = self.stage(stage, outcome).await?;
         for _ in 0..PREVIEWS {
-            let id = match early.take() {
-                Some(id) => id,
-                None => {
-                    preview::create(self.aws, &self.new_name(stage)?, &submission).await.map_err(preview::rejected)?
-                }
-            };
-            if let Some(change_set) = preview::ready(self.aws, &submission.stack_id, &id).await? {
+            if self.early_preview.as_ref().is_none_or(|early| early.stage != stage || early.outcome != *outcome) {
+                self.preview_early(stage, outcome).await?;
+            }
+            let Some(EarlyPreview { id, is_new, .. }) = self.early_preview.take() else { continue };
+            if let Some(change_set) = preview::ready(self.aws, &submission.stack_id, &id, is_new).await? {
                 return Ok(Previewed { change_set, submission });
             }
         }
         Err(deleted_repeatedly().into())
     }
 
-    /// Neither the preview nor the guard sees into a nested stack, and its values may have moved since planning.
-    async fn check_children(&self, stage: Stage) -> Result<()> {
-        let plan = &self.state.plan;
-        let Some(original) = self.original.as_ref().filter(|_| stage != Stage::Import && !plan.reach.nested.is_empty())
-        else {
-            return Ok(());
-        };
-        let survey = Survey::read(self.aws, &plan.stack.id).await?;
-        Ok(check_children_again(&nested_stacks(self.aws, &survey, original, &Gaps::default()).await?)?)
-    }
-
     pub(super) async fn deploy(&mut self, step: Step) -> Result<()> {
         let stage = step.stage().context("the step has no template")?;
-        self.check_children(stage).await?;
+        self.recheck(stage).await?;
         for _ in 0..PREVIEWS {
-            let sent = match self.preview(stage).await {
+            let sent = match self.preview(stage, &self.state.outcome.clone()).await {
                 Ok(previewed) => self.send(step, stage, &previewed).await,
                 Err(error) => Err(error),
             };
@@ -134,17 +138,21 @@ impl Run<'_> {
         let earlier = self.state.in_flight.replace(step);
         let token = &change_set.name;
         self.state.tokens.insert(token.clone());
+        self.state.executing = Some(change_set.id.clone());
         self.save()?;
+        let modifies_volumes = self.state.plan.recipe.updated_volumes(stage, &self.state.outcome).next().is_some();
+        let effect = if modifies_volumes { Effect::Irreversible } else { Effect::Reversible };
         let reply = if verdict == Verdict::Safe {
-            self.aws.execute_change_set(&submission.stack_id, &change_set.id, token).await
+            self.aws.execute_change_set(&submission.stack_id, &change_set.id, token, effect).await
         } else {
             self.detail("updating under a policy that forbids any replacement");
-            let guard = Gate { plan: &self.state.plan, stage, outcome: &self.state.outcome }.guard();
-            self.aws.update_under_policy(submission, &guard, token).await
+            let original = self.original.as_ref().context("the run has no template")?;
+            let guard = self.state.plan.guard(original.value(), stage, &self.state.outcome);
+            self.aws.update_under_policy(submission, &guard, token, effect).await
         };
         match reply {
             Ok(()) => Ok(true),
-            Err(error) if error.is_refusal() => {
+            Err(error) if error.is_refusal() || error.kind == ErrorKind::Withheld => {
                 self.state.in_flight = earlier;
                 self.save()?;
                 if error.code.contains("ChangeSet") { Ok(false) } else { Err(preview::rejected(error)) }

@@ -64,11 +64,16 @@ async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
             Action::Volume(_) | Action::Record { .. } => {}
         }
     }
+    let is_a_change = |action| matches!(action, "ec2:ModifyVolume" | "ec2:CreateVolume");
     let mut denied = Vec::new();
     for reply in replies {
         match reply {
             Err(error) if error.kind == ErrorKind::Denied => denied.push(format!("{} is denied.", error.action)),
-            reply => drop(gaps.tolerate(reply, "that permission is unchecked")?),
+            Err(error) if is_a_change(error.action) && error.code.starts_with("InvalidParameter") => {
+                let problem = Problem::new(Code::OutOfLimits, format!("EC2 refuses a dry run of {}", error.action));
+                return Err(problem.detail(error.message).hint("Ask for other values.").into());
+            }
+            reply => drop(gaps.tolerate_outage(reply, "that permission is unchecked")?),
         }
     }
     denied.dedup();
@@ -83,7 +88,7 @@ async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
 
 async fn check_snapshot(aws: &Aws, new: &NewVolume, gaps: &Gaps) -> Result<()> {
     let Some(id) = &new.snapshot_id else { return Ok(()) };
-    let problem = match gaps.tolerate(aws.snapshot_size(id).await, "the snapshot is unchecked")? {
+    let problem = match gaps.tolerate_outage(aws.snapshot_size(id).await, "the snapshot is unchecked")? {
         Some(None) => Problem::new(Code::SnapshotFailed, format!("there is no snapshot {id} in {}", aws.region))
             .hint("Check its id, and that it is shared with this account."),
         Some(Some(size)) if size > new.spec.size_gib => {
@@ -101,7 +106,7 @@ async fn check_groups(aws: &Aws, groups: &GroupChange, gaps: &Gaps) -> Result<()
     if added.is_empty() {
         return Ok(());
     }
-    let Some(vpcs) = gaps.tolerate(aws.group_vpcs(&added).await, "the new groups are unchecked")? else {
+    let Some(vpcs) = gaps.tolerate_outage(aws.group_vpcs(&added).await, "the new groups are unchecked")? else {
         return Ok(());
     };
     match added.iter().find(|id| vpcs.get(*id) != Some(&groups.vpc_id)) {
@@ -177,10 +182,10 @@ pub async fn bucket_candidates(aws: &Aws, account: &str) -> Result<Vec<String>> 
     let quiet = Gaps::default();
     let region = &aws.region;
     let mut owned = Vec::new();
-    for name in quiet.tolerate(aws.bucket_names().await, "")?.unwrap_or_default() {
+    for name in quiet.tolerate_outage(aws.bucket_names().await, "")?.unwrap_or_default() {
         let console = name.starts_with("cf-templates-") && name.ends_with(&format!("-{region}"));
         let cdk = name.starts_with("cdk-") && name.ends_with(&format!("-assets-{account}-{region}"));
-        if (console || cdk) && quiet.tolerate(aws.check_bucket(&name, account).await, "")?.is_some() {
+        if (console || cdk) && quiet.tolerate_outage(aws.check_bucket(&name, account).await, "")?.is_some() {
             owned.push(name);
         }
     }

@@ -80,15 +80,20 @@ pub async fn create(aws: &Aws, name: &str, submission: &Submission) -> AwsResult
     }
 }
 
-/// Waits until the change set is ready or has failed. `None` is one that someone has deleted.
-pub async fn ready(aws: &Aws, stack_id: &str, id: &str) -> Result<Option<ChangeSet>> {
-    let mut wait = aws.clock.wait("a change set");
+/// Waits until the change set is ready or has failed. `None` is one that someone has deleted. One that `is_new` may
+/// only not be listed yet.
+pub async fn ready(aws: &Aws, stack_id: &str, id: &str, mut is_new: bool) -> Result<Option<ChangeSet>> {
+    let (mut wait, mut patience) = (aws.clock.wait("a change set"), aws.clock.patience());
     loop {
         match aws.change_set(stack_id, id, false).await? {
             Some(found) if found.status.starts_with("DELETE") => return Ok(None),
             Some(found) if !found.is_pending() => return Ok(Some(found)),
-            None if wait.polls() >= 3 => return Ok(None),
-            _ => wait.pause().await?,
+            Some(_) => {
+                is_new = false;
+                wait.pause().await?;
+            }
+            None if is_new && patience.look_again().await => {}
+            None => return Ok(None),
         }
     }
 }
@@ -101,7 +106,7 @@ pub async fn look_only(aws: &Aws, name: &str, submission: &Submission) -> Result
         }
         reply => reply.map_err(rejected)?,
     };
-    let preview = ready(aws, &submission.stack_id, &id).await;
+    let preview = ready(aws, &submission.stack_id, &id, true).await;
     Gaps::default().tolerate(aws.delete_change_set(&submission.stack_id, &id).await, "")?;
     preview?.ok_or_else(|| {
         Problem::new(Code::RequestRejected, "someone deleted the change set while it was being made")
@@ -121,7 +126,7 @@ pub fn rejected(error: AwsError) -> anyhow::Error {
 pub fn failed(stage: &str, preview: &ChangeSet) -> Problem {
     Problem::new(Code::RequestRejected, format!("CloudFormation cannot prepare `{stage}`"))
         .detail(&preview.reason)
-        .hint("Mend what it names, then try again.")
+        .hint("Fix the error above, then try again.")
 }
 
 /// Deletes the change sets and the uploads of `run`, and returns what could not be deleted.
@@ -149,7 +154,7 @@ pub async fn delete_change_sets(
         // One that is obsolete can be of no use to any run.
         let is_spent = found.name.starts_with("cfn-inplace-") && found.execution_status == "OBSOLETE";
         if (chosen(&found.name) || is_spent) && !found.execution_status.starts_with("EXECUTE") {
-            ready(aws, stack_id, &found.id).await.ok();
+            ready(aws, stack_id, &found.id, false).await.ok();
             gaps.tolerate(aws.delete_change_set(stack_id, &found.id).await, LEFT)?;
         }
     }

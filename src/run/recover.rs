@@ -6,9 +6,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use chrono::Utc;
 
-use super::history::PATIENCE;
 use super::state::{Progress, Request, is_run_id};
-use super::{Sources, State, Step, preview};
+use super::{REPEATS, Sources, State, Step, preview};
 use crate::aws::{Aws, Instance, Operation, Stack};
 use crate::digest::digest;
 use crate::inspect::{Gaps, Survey, find_stack, same_template};
@@ -22,7 +21,7 @@ const RECENT_OPERATIONS: usize = 10;
 /// The open run of `stack_name`, and its template; or `None` if the stack has none.
 pub async fn recover(aws: &Aws, stack_name: &str, gaps: &Gaps) -> Result<Option<(State, Template)>> {
     // One read that lags makes a sound marker look false.
-    for looks in 0..PATIENCE {
+    for looks in 0..REPEATS {
         match rebuild(aws, stack_name, gaps).await {
             Err(error) if Problem::code_of(&error) == Some(Code::BadState) => aws.clock.back_off(looks).await,
             found => return found,
@@ -85,7 +84,7 @@ async fn rebuild(aws: &Aws, stack_name: &str, gaps: &Gaps) -> Result<Option<(Sta
 
 /// GetTemplate can lag. Each stage differs from the one before in whether it has the marker or an instance.
 async fn current_template(aws: &Aws, stack: &Stack) -> Result<String> {
-    let mut looks = 0;
+    let mut patience = aws.clock.patience();
     loop {
         let (stored, resources) = tokio::try_join!(aws.template(&stack.id), aws.resources(&stack.id))?;
         let record = Marker::find(&stored).and_then(|marker| marker.read().ok());
@@ -94,11 +93,9 @@ async fn current_template(aws: &Aws, stack: &Stack) -> Result<String> {
             let mut ids = released.iter().map(String::as_str).chain([MARKER]);
             ids.all(|id| template.value()["Resources"].get(id).is_some() == resources.contains_key(id))
         });
-        if agrees || looks == PATIENCE {
+        if agrees || !patience.look_again().await {
             return Ok(stored);
         }
-        aws.clock.back_off(looks).await;
-        looks += 1;
     }
 }
 
@@ -151,14 +148,25 @@ async fn settled_stack(aws: &Aws, name: &str) -> Result<(Stack, Vec<Operation>)>
         stack = find_stack(aws, &stack.id).await?;
         // Events can lag. Those of an operation that has ended agree with the stack's status.
         let is_current = recent.first().is_none_or(|latest| {
-            latest.status() == stack.status || wait.polls() >= PATIENCE as usize && !latest.is_running()
+            latest.status() == stack.status || wait.polls() >= REPEATS as usize && !latest.is_running()
         });
         if !stack.status.ends_with("_IN_PROGRESS") && is_current {
             crate::plan::check_status(&stack)?;
-            return Ok((stack, recent));
+            return Ok((stack.clone(), with_import_named(recent, &stack)));
         }
         wait.pause().await?;
     }
+}
+
+/// An import's events may lack its token, which is also the name of its change set.
+fn with_import_named(mut recent: Vec<Operation>, stack: &Stack) -> Vec<Operation> {
+    let name = stack.change_set_id.as_ref().and_then(|arn| arn.split('/').nth(1));
+    if let Some(import) =
+        recent.first_mut().filter(|latest| latest.token.is_none() && latest.status().starts_with("IMPORT"))
+    {
+        import.token = name.map(str::to_owned);
+    }
+    recent
 }
 
 /// What is not known to be unsent is taken as sent, so that each step looks before it acts.

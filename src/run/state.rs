@@ -59,8 +59,14 @@ pub struct Progress {
     pub tokens: BTreeSet<String>,
     /// The step whose stack operation was sent, and has not been seen to end.
     pub in_flight: Option<Step>,
+    /// The ARN of the change set that was last sent for execution.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executing: Option<String>,
     /// Whether any stack operation of this run has started, even one that rolled back.
     pub operated: bool,
+    /// Whether someone stopped or started an instance of the plan while no step was running.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub restarted_meanwhile: bool,
     /// Whether the stack may hold the stand-in policy instead of its own.
     pub policy_swapped: bool,
     /// What the latest `import` or `restore` was made from.
@@ -71,6 +77,9 @@ pub struct Progress {
     pub requests: BTreeMap<String, Request>,
     /// The keys of the changes that `modify` has seen take effect.
     pub made: BTreeSet<String>,
+    /// Those of them that were still `modifying` or `attaching` when the instance had to go back.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub unsettled: BTreeSet<String>,
     /// The ids of new volumes, by the change's key.
     pub created: BTreeMap<String, String>,
     /// AWS's reasons, by the change's key.

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::cfn::Failure;
+use super::cloudwatch::Alarm;
 use super::ec2::Image;
 use super::faults::Fault;
 use super::guest::Guest;
@@ -28,6 +29,8 @@ enum Command {
     },
     /// Ends every passing state now.
     Settle {},
+    /// Lets reads catch up now.
+    EndLag {},
     /// Sets service times, in seconds.
     Timing(BTreeMap<String, f64>),
     /// Sets the switches that are named, and lists all.
@@ -54,6 +57,7 @@ enum Command {
         id: String,
         /// How many of the day's four modifications are already spent.
         used: Option<u8>,
+        hold_modifying: Option<bool>,
         hold_optimizing: Option<bool>,
         fail_next: Option<bool>,
     },
@@ -63,6 +67,10 @@ enum Command {
         instance_type: Option<String>,
         user_data: Option<String>,
         monitoring: Option<bool>,
+        profile: Option<String>,
+        /// By dotted property name, such as `MetadataOptions.HttpTokens`.
+        #[serde(default)]
+        options: BTreeMap<String, String>,
         launch_time: Option<DateTime<Utc>>,
     },
     Guest {
@@ -76,7 +84,14 @@ enum Command {
     },
     Alarm {
         arn: String,
+        #[serde(default)]
         firing: bool,
+        #[serde(default)]
+        missing: bool,
+    },
+    /// Names the zones that offer no instance type.
+    Offerings {
+        lacking: Vec<String>,
     },
 }
 
@@ -108,10 +123,12 @@ impl World {
                 }
             }
             Command::Settle {} => {
+                self.lag = None;
                 self.settle_change_sets();
                 self.settle_stacks();
                 Vec::from_iter(self.ec2.volumes.keys().cloned()).iter().for_each(|id| self.settle_volume(id));
             }
+            Command::EndLag {} => self.lag = None,
             Command::Timing(times) => times.iter().try_for_each(|(name, seconds)| self.set_time(name, *seconds))?,
             Command::Switches(positions) => {
                 positions.iter().try_for_each(|(name, position)| self.switches.set(name, position))?;
@@ -134,29 +151,34 @@ impl World {
                 return Ok(json!({"version": self.put_parameter(&name, &value, None), "value": value}));
             }
             Command::Image { id, image } => drop(self.ec2.images.insert(id, image)),
-            Command::Volume { id, used, hold_optimizing, fail_next } => {
+            Command::Volume { id, used, hold_modifying, hold_optimizing, fail_next } => {
                 let rigging = &mut self.ec2.volume(&id)?.rigging;
                 if let Some(used) = used {
                     rigging.earlier = vec![self.now - TimeDelta::hours(3); used.into()];
                 }
+                rigging.hold_modifying = hold_modifying.unwrap_or(rigging.hold_modifying);
                 rigging.hold_optimizing = hold_optimizing.unwrap_or(rigging.hold_optimizing);
                 rigging.fail_next = fail_next.unwrap_or(rigging.fail_next);
             }
-            Command::Drift { id, instance_type, user_data, monitoring, launch_time } => {
+            Command::Drift { id, instance_type, user_data, monitoring, profile, options, launch_time } => {
                 let instance = self.ec2.living(&id)?;
                 instance.launch_time = launch_time.unwrap_or(instance.launch_time);
                 let attributes = &mut instance.attributes;
                 attributes.instance_type = instance_type.unwrap_or_else(|| attributes.instance_type.clone());
                 attributes.user_data = user_data.or(attributes.user_data.take());
                 attributes.monitoring = monitoring.unwrap_or(attributes.monitoring);
+                attributes.profile = profile.or(attributes.profile.take());
+                attributes.options.extend(options);
             }
             Command::Guest { id, guest } => {
                 self.ec2.instance(&id)?;
                 self.ssm.guests.insert(id, guest);
             }
             Command::StackStatus { stack, status } => self.force_status(self.cfn.find(&stack)?, &status),
-            Command::Alarm { arn, firing: true } => drop(self.cfn.alarms.insert(arn)),
-            Command::Alarm { arn, firing: false } => drop(self.cfn.alarms.remove(&arn)),
+            Command::Alarm { arn, missing: true, .. } => drop(self.cfn.alarms.insert(arn, Alarm::Missing)),
+            Command::Alarm { arn, firing: true, .. } => drop(self.cfn.alarms.insert(arn, Alarm::Firing)),
+            Command::Alarm { arn, .. } => drop(self.cfn.alarms.remove(&arn)),
+            Command::Offerings { lacking } => self.ec2.zones_without_offerings = lacking,
         }
         Ok(json!({}))
     }
@@ -168,6 +190,7 @@ impl World {
             "modifying" => &mut self.timing.modifying,
             "optimizing" => &mut self.timing.optimizing,
             "snapshot" => &mut self.timing.snapshot,
+            "lag" => &mut self.timing.lag,
             "command" => &mut self.timing.command,
             other => return Err(format!("no service time is called {other}")),
         };

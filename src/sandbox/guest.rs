@@ -40,6 +40,8 @@ enum Outcome {
     DiskFull,
     /// The command is never delivered.
     TimedOut,
+    /// The agent looks online, and answers nothing (RECORDED, amazon-ssm-agent#289).
+    Silent,
 }
 
 #[derive(Serialize)]
@@ -160,6 +162,7 @@ impl World {
         let mut report = match (if probing { guest.probe } else { guest.grow }, disk) {
             (Outcome::DiskFull, _) => return invocation("Failed", -1, "", "failed to create script file."),
             (Outcome::TimedOut, _) => return invocation("TimedOut", -1, "", ""),
+            (Outcome::Silent, _) => return invocation("InProgress", -1, "", ""),
             (Outcome::Failed, _) => json!({"verdict": "failed", "message": "growpart failed."}),
             (Outcome::Blocked, _) => {
                 json!({"verdict": "blocked", "message": "Another partition lies behind this one."})

@@ -17,6 +17,30 @@ pub struct Iam {
     caller: Option<Value>,
     /// For every stack that has a service role.
     role: Option<Value>,
+    /// Whether an assumed role is held to the first inline policy that a stack gives it.
+    sessions: bool,
+    /// By access key.
+    #[serde(skip)]
+    session_policies: BTreeMap<String, Value>,
+    /// The policy of the session that is acting, which takes the place of `caller`.
+    #[serde(skip)]
+    pub acting: Option<Value>,
+}
+
+impl Iam {
+    pub fn open_session(&mut self, access_key: &str, policy: &Value) {
+        if self.sessions {
+            self.session_policies.insert(access_key.into(), policy.clone());
+        }
+    }
+
+    pub fn enter_session(&mut self, access_key: &str) {
+        self.acting = self.session_policies.get(access_key).cloned();
+    }
+
+    fn of_caller(&self) -> Option<&Value> {
+        self.acting.as_ref().or(self.caller.as_ref())
+    }
 }
 
 /// Condition keys, in lower case, and their values.
@@ -26,6 +50,7 @@ impl Service {
     fn prefix(self) -> &'static str {
         match self {
             Self::CloudFormation => "cloudformation",
+            Self::CloudWatch => "cloudwatch",
             Self::Ec2 => "ec2",
             Self::Sts => "sts",
             Self::Ssm => "ssm",
@@ -68,7 +93,7 @@ fn not_authorized(principal: &str, action: &str, resource: &str) -> String {
 impl World {
     pub fn authorize_call(&mut self, request: &Request) -> ApiResult<()> {
         // GetCallerIdentity needs no permission (DOC).
-        if self.iam.caller.is_none() || request.service == Service::Sts {
+        if self.iam.of_caller().is_none() || request.service == Service::Sts {
             return Ok(());
         }
         let (params, mut context) = (&request.params, Context::new());
@@ -77,6 +102,9 @@ impl World {
                 .owned("ChangeSetName")
                 .map(|name| ("cloudformation:changesetname".into(), name.split('/').nth(1).unwrap_or(&name).into())),
         );
+        for (key, value) in params.tags("Tags.member") {
+            context.insert(format!("aws:requesttag/{key}").to_lowercase(), value);
+        }
         let mut needs: Vec<(String, String)> =
             self.resources_of(request).into_iter().map(|arn| (action_of(request), arn)).collect();
         if params.mentions("TagSpecification") {
@@ -114,7 +142,9 @@ impl World {
 
     /// An explicit Deny wins, and the default is to deny (DOC, "Policy evaluation logic").
     fn authorize(&self, role: Option<&str>, action: &str, resource: &str, mut context: Context) -> Result<(), String> {
-        let Some(policy) = (if role.is_some() { &self.iam.role } else { &self.iam.caller }) else { return Ok(()) };
+        let Some(policy) = (if role.is_some() { self.iam.role.as_ref() } else { self.iam.of_caller() }) else {
+            return Ok(());
+        };
         context.insert("aws:requestedregion".into(), self.scope.region.clone());
         let applying = items(&policy["Statement"]).iter().filter(|statement| {
             covers(statement, "Action", |pattern| wildcard(&pattern.to_lowercase(), &action.to_lowercase()))
@@ -193,10 +223,13 @@ fn covers(statement: &Value, field: &str, matches: impl Fn(&str) -> bool) -> boo
         .map_or_else(|| statement.get(format!("Not{field}")).is_some_and(|patterns| !any(patterns)), any)
 }
 
-/// String and ARN tests. A key that the request lacks fails a test, unless that is negated or ends in `IfExists` (DOC).
+/// String, ARN and `Null` tests. A key that the request lacks fails a test, unless that is negated or ends in `IfExists` (DOC).
 fn holds(condition: &Value, context: &Context) -> bool {
     entries(condition).all(|(test, keys)| {
         entries(keys).all(|(key, patterns)| {
+            if test == "Null" {
+                return strings(patterns).contains(&(!context.contains_key(&key.to_lowercase())).to_string());
+            }
             let Some(value) = context.get(&key.to_lowercase()) else {
                 return test.contains("Not") || test.ends_with("IfExists") || test.starts_with("ForAllValues");
             };

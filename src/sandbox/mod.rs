@@ -6,17 +6,20 @@
 //! a switch, or takes the worst case.
 
 mod cfn;
+mod cloudwatch;
 mod control;
 mod demo;
 mod ec2;
 mod faults;
 mod guest;
 mod iam;
+mod lag;
 mod request;
 mod resources;
 mod s3;
 mod server;
 mod ssm;
+mod sts;
 mod switches;
 mod template;
 mod timing;

@@ -13,6 +13,7 @@ use super::world::Scope;
 #[serde(rename_all = "lowercase")]
 pub enum Service {
     CloudFormation,
+    CloudWatch,
     Ec2,
     Sts,
     Ssm,
@@ -23,6 +24,7 @@ pub struct Request {
     pub service: Service,
     pub action: String,
     pub scope: Scope,
+    pub access_key: String,
     pub params: Params,
     /// The payload of an S3 call.
     pub body: Vec<u8>,
@@ -40,25 +42,36 @@ impl Request {
         let query = Params::from_form(head.uri.query().unwrap_or_default().as_bytes());
         let service = match service {
             "cloudformation" => Service::CloudFormation,
+            "monitoring" => Service::CloudWatch,
             "ec2" => Service::Ec2,
             "sts" => Service::Sts,
             "ssm" => Service::Ssm,
-            "s3" => return Ok(Self::read_s3(head, query, body, scope)),
+            "s3" => return Ok(Self::read_s3(head, query, body, scope, key)),
             other => return Err(format!("The sandbox does not simulate {other}.")),
         };
         let mut params = query;
         let action = if service == Service::Ssm {
             params.flatten("", &serde_json::from_slice(body).map_err(|error| error.to_string())?);
             header(head, "x-amz-target").and_then(|target| target.rsplit('.').next()).map(String::from)
+        } else if service == Service::CloudWatch {
+            params.flatten("", &ciborium::from_reader(body).map_err(|_| "The sandbox's CloudWatch speaks CBOR only.")?);
+            head.uri.path().rsplit('/').next().map(String::from)
         } else {
             params.0.extend(Params::from_form(body).0);
             params.0.remove("Version");
             params.0.remove("Action")
         };
-        Ok(Self { service, action: action.unwrap_or_default(), scope, params, body: Vec::new() })
+        Ok(Self {
+            service,
+            action: action.unwrap_or_default(),
+            scope,
+            access_key: key.into(),
+            params,
+            body: Vec::new(),
+        })
     }
 
-    fn read_s3(head: &Parts, mut params: Params, body: &[u8], scope: Scope) -> Self {
+    fn read_s3(head: &Parts, mut params: Params, body: &[u8], scope: Scope, access_key: &str) -> Self {
         let path = percent_decode(head.uri.path().trim_start_matches('/'));
         let (bucket, key) = path.split_once('/').unwrap_or((&path, ""));
         params.0.remove("x-id");
@@ -83,7 +96,7 @@ impl Request {
         }
         let chunked = header(head, "x-amz-content-sha256").is_some_and(|hash| hash.starts_with("STREAMING-"));
         let body = if chunked { unchunk(body) } else { body.to_vec() };
-        Self { service: Service::S3, action: action.into(), scope, params, body }
+        Self { service: Service::S3, action: action.into(), scope, access_key: access_key.into(), params, body }
     }
 
     pub fn is_write(&self) -> bool {

@@ -71,7 +71,7 @@ impl World {
     fn log(&mut self, request: &Request, id: &str) -> Option<Effect> {
         let fault = self.faults.strike(request);
         let mut params = request.params.clone();
-        params.0.remove("TemplateBody");
+        let template_bytes = params.0.remove("TemplateBody").map(|body| body.len());
         self.calls.push(Call {
             service: request.service,
             action: request.action.clone(),
@@ -79,6 +79,8 @@ impl World {
             time: chrono::Utc::now(),
             request_id: id.into(),
             params,
+            template_bytes,
+            access_key: request.access_key.clone(),
             error: None,
             fault,
         });
@@ -92,9 +94,12 @@ impl World {
         {
             return reply;
         }
+        if effect == Some(Effect::Lag) {
+            self.start_lag(request, self.timing.lag);
+        }
         let injected = effect.and_then(|effect| effect.error(request));
         let applied = injected.is_none();
-        let reply = injected.map_or_else(|| self.answer(request, id), Err).unwrap_or_else(|error| {
+        let reply = injected.map_or_else(|| self.answer_with_lag(request, id), Err).unwrap_or_else(|error| {
             if let Some(call) = self.calls.iter_mut().rfind(|call| call.request_id == id) {
                 call.error = Some(error.code);
             }

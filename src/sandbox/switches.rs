@@ -91,7 +91,20 @@ pub const REASON_WITH_VALUES: Switch = Switch {
     question: "Does a failed change set give its StatusReason when it is described with IncludePropertyValues?",
 };
 
-const ALL: [&Switch; 14] = [
+// No capture of an import's events with tokens is known.
+pub const IMPORT_TOKENS: Switch = Switch {
+    name: "import_tokens",
+    positions: &["carried", "absent"],
+    question: "Do the events of an import carry the request's token?",
+};
+// ECR's handler tried to delete an undeclared policy, and a log group's changed nothing (both RECORDED-2).
+pub const UNDECLARED_AFTER_IMPORT: Switch = Switch {
+    name: "undeclared_after_import",
+    positions: &["kept", "reset"],
+    question: "Does the update after an import reset the settings that the template does not declare?",
+};
+
+const ALL: [&Switch; 16] = [
     &SWAP_PREVIEW,
     &SWAP_EXECUTION,
     &GET_ATT,
@@ -106,6 +119,8 @@ const ALL: [&Switch; 14] = [
     &LAUNCH_TEMPLATE_SETTINGS,
     &VOLUME_READS,
     &REASON_WITH_VALUES,
+    &IMPORT_TOKENS,
+    &UNDECLARED_AFTER_IMPORT,
 ];
 
 #[derive(Default)]

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+const LAG: Duration = Duration::from_secs(60);
+
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
     /// Creating a change set.
@@ -16,13 +18,23 @@ pub struct Timing {
     pub snapshot: Duration,
     /// A Run Command invocation.
     pub command: Duration,
+    /// How long reads show the past, after a call that the fault `lag` hits.
+    pub lag: Duration,
 }
 
 impl Timing {
     /// Every passing state lasts for one poll, and no time.
     pub fn instant() -> Self {
         let zero = Duration::ZERO;
-        Self { preview: zero, operation: zero, modifying: zero, optimizing: zero, snapshot: zero, command: zero }
+        Self {
+            preview: zero,
+            operation: zero,
+            modifying: zero,
+            optimizing: zero,
+            snapshot: zero,
+            command: zero,
+            lag: LAG,
+        }
     }
 
     /// Slow enough to watch: about 12 seconds for a resize.
@@ -34,6 +46,7 @@ impl Timing {
             optimizing: Duration::from_secs(10),
             snapshot: Duration::from_secs(3),
             command: Duration::from_millis(700),
+            lag: LAG,
         }
     }
 }

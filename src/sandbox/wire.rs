@@ -72,11 +72,19 @@ impl Reply {
         Self::new(200, "text/xml", format!("{body}</{root}>"))
     }
 
+    fn cbor(status: u16, content: &Value) -> Self {
+        let mut body = Vec::new();
+        // Writing to memory cannot fail.
+        ciborium::into_writer(content, &mut body).ok();
+        Self::new(status, "application/cbor", body).header("smithy-protocol", "rpc-v2-cbor")
+    }
+
     pub fn success(request: &Request, id: &str, mut result: Value) -> Self {
         let action = &request.action;
         let root = format!("{action}Response");
         match request.service {
             Service::Ssm => Self::new(200, "application/x-amz-json-1.1", result.to_string()),
+            Service::CloudWatch => Self::cbor(200, &result),
             Service::Ec2 => {
                 result["requestId"] = id.into();
                 Self::xml(200, &root, "item", &result)
@@ -95,6 +103,7 @@ impl Reply {
                 let body = json!({"__type": code, "message": message, "Message": message});
                 return Self::new(*status, "application/x-amz-json-1.1", body.to_string());
             }
+            Service::CloudWatch => return Self::cbor(*status, &json!({"__type": code, "message": message})),
             Service::Ec2 => {
                 ("Response", json!({"Errors": {"Error": {"Code": code, "Message": message}}, "RequestID": id}))
             }

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use serde::Serialize;
-use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::cfn::CloudFormation;
 use super::ec2::Ec2;
 use super::faults::Faults;
 use super::iam::Iam;
+use super::lag::Lag;
 use super::request::{Params, Request, Service};
 use super::s3::Bucket;
 use super::ssm::Ssm;
 use super::switches::Switches;
-use super::wire::{ApiError, ApiResult, Reply, timestamp};
+use super::wire::{ApiResult, Reply};
 use super::{REGION, Timing};
 
 /// An account in a region.
@@ -80,6 +80,8 @@ pub struct Call {
     pub request_id: String,
     /// The arguments, less any template.
     pub params: Params,
+    pub template_bytes: Option<usize>,
+    pub access_key: String,
     /// The error code, if the call was refused.
     pub error: Option<&'static str>,
     /// The fault that was injected, if any.
@@ -98,6 +100,7 @@ pub struct World {
     pub timing: Timing,
     pub switches: Switches,
     pub faults: Faults,
+    pub lag: Option<Lag>,
     pub calls: Vec<Call>,
     /// Whether exports and private SSM parameters that do not exist get a made-up value.
     pub invent: bool,
@@ -119,6 +122,7 @@ impl World {
             timing,
             switches: Switches::default(),
             faults: Faults::default(),
+            lag: None,
             calls: Vec::new(),
             invent: false,
             now: Utc::now().trunc_subsecs(3),
@@ -141,6 +145,7 @@ impl World {
     }
 
     pub fn answer(&mut self, request: &Request, id: &str) -> ApiResult<Reply> {
+        self.iam.enter_session(&request.access_key);
         self.authorize_call(request)?;
         let (action, params) = (request.action.as_str(), &request.params);
         let result = match request.service {
@@ -148,18 +153,8 @@ impl World {
             Service::Ec2 => self.call_ec2(action, params)?,
             Service::Ssm => self.call_ssm(action, params)?,
             Service::S3 => return self.call_s3(action, params, &request.body),
-            Service::Sts if action == "GetCallerIdentity" => {
-                json!({"Account": self.scope.account, "Arn": self.scope.caller(), "UserId": "AIDASANDBOX"})
-            }
-            // The CDK assumes its bootstrap roles. Here a role has all that its caller has.
-            Service::Sts if action == "AssumeRole" => {
-                let expiration = timestamp(self.now + TimeDelta::hours(1));
-                let key = format!("ASIA{}", params.require("RoleArn")?.split(':').nth(4).unwrap_or_default());
-                json!({"Credentials": {
-                    "AccessKeyId": key, "SecretAccessKey": "sandbox", "SessionToken": "sandbox", "Expiration": expiration,
-                }})
-            }
-            Service::Sts => return Err(ApiError::unknown_action(action)),
+            Service::Sts => self.call_sts(action, params)?,
+            Service::CloudWatch => self.call_cloudwatch(action, params)?,
         };
         Ok(Reply::success(request, id, result))
     }

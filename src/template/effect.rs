@@ -1,11 +1,33 @@
 //! What a template means in one stack, so that two spellings of the same thing compare equal.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value, json};
 
 use super::intrinsic::{as_call, items};
-use super::{Scope, default_of, is_from_ssm, parameters_behind};
+use super::{Form, Path, Scope, default_of, is_from_ssm, parameters_behind, references};
 
 impl Scope {
+    /// As `carried_over`, for a stack that is taken to be deployed from `new` already. CloudFormation stores no update
+    /// that changes nothing, so `old` may still have a literal where `new` has a parameter that is given that value.
+    /// Also returns those values.
+    pub fn matching(&self, old: &Value, new: &Value) -> (Self, BTreeMap<String, String>) {
+        let mut scope = self.carried_over(old, new);
+        let mut inferred = BTreeMap::new();
+        let is_added = |name: &str| new["Parameters"].get(name).is_some() && old["Parameters"].get(name).is_none();
+        for found in references(new).into_iter().filter(|found| found.form == Form::Ref && is_added(&found.target)) {
+            let segments = found.path.segments();
+            let whole = segments.strip_suffix(&["Fn::If".into(), 1.into()]).unwrap_or(segments);
+            let place = Path::from(whole.to_vec());
+            let Some(literal) = place.find(old).and_then(scalar_text) else { continue };
+            if place.find(new).and_then(|node| scope.text(new, node)).as_ref() != Some(&literal) {
+                scope.parameters.insert(found.target.clone(), literal.clone());
+                inferred.insert(found.target, literal);
+            }
+        }
+        (scope, inferred)
+    }
+
     /// The resources and outputs that `root` gives this stack, with every expression worked out as far as it can be.
     pub fn in_effect(&self, root: &Value) -> Value {
         let section = |name: &str| {

@@ -60,7 +60,7 @@ pub fn split_attribute(name: &str) -> (&str, Option<&str>) {
 pub fn dotted(argument: &Value) -> Option<String> {
     match argument {
         Value::String(name) => Some(name.clone()),
-        Value::Array(parts) => Some(parts.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?.join(".")),
+        Value::Array(parts) => Some(parts.iter().map(super::scalar_text).collect::<Option<Vec<_>>>()?.join(".")),
         _ => None,
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::Path;
 use super::intrinsic::{LOOP_PREFIX, Part, as_call, dotted, items, split_attribute, sub_arguments, sub_parts};
+use super::{Path, scalar_text};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reference {
@@ -71,7 +71,9 @@ struct Finder<'a> {
 impl<'a> Finder<'a> {
     fn visit(&mut self, path: &mut Path, node: &'a Value) {
         match as_call(node) {
-            Some(("Ref", Value::String(name))) => self.add(path, (name, None), Form::Ref),
+            Some(("Ref", name)) => {
+                scalar_text(name).into_iter().for_each(|name| self.add(path, (&name, None), Form::Ref))
+            }
             Some(("Fn::GetAtt", argument)) => {
                 if let Some(name) = dotted(argument).or_else(|| dotted(argument.get(0)?)) {
                     self.add(path, split_attribute(&name), Form::GetAtt);
@@ -122,8 +124,9 @@ impl<'a> Finder<'a> {
     }
 
     fn depends_on(&mut self, path: &Path, name: &Value) {
-        if let Value::String(name) = name {
-            self.add(path, (name, None), Form::DependsOn);
+        // YAML reads a logical id of digits as a number.
+        if let Some(name) = scalar_text(name) {
+            self.add(path, (&name, None), Form::DependsOn);
         }
     }
 

@@ -109,6 +109,18 @@ case_lvm_with_etc_on_the_full_volume() {
     LVM_SYSTEM_DIR=$mnt/lvm expect_growth 2
 }
 
+case_lvm_on_a_partition_with_etc_on_the_full_volume() {
+    by_name
+    new_disk 'label: gpt' ','
+    new_group crammed "${disk}p1"
+    lvcreate -q -n root -l 100%FREE crammed
+    mount_new ext4 /dev/crammed/root
+    cp -r /etc/lvm "$mnt/lvm"
+    fill_up
+    enlarge 2
+    LVM_SYSTEM_DIR=$mnt/lvm expect_growth 2
+}
+
 case_lvm_striped_is_manual() {
     by_name
     new_disk && first=$disk

@@ -110,6 +110,13 @@ case_mbr_past_2_tib_is_blocked() {
     expect_untouched grow 2049 blocked '2 TiB'
 }
 
+case_mbr_boot_disk_ends_at_2047_gib() {
+    new_disk 'label: dos' ','
+    mount_new xfs "${disk}p1" /boot
+    expect probe 2047 ready
+    expect_untouched probe 2048 blocked '2047 GiB'
+}
+
 case_swap_in_the_way_is_blocked() {
     new_disk 'label: gpt' ',900M' ',,S'
     mkswap -q "${disk}p2"

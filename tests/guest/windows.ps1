@@ -48,6 +48,16 @@ function Resize-Partition {
     $resized.Volume.SizeRemaining += $gain
 }
 
+function diskpart {
+    $script = $input -join '; '
+    Assert ($script -match '^select disk (\d+); select partition (\d+); extend$') "diskpart got: $script"
+    $extended = Get-Partition $Matches[1] $Matches[2]
+    $gain = (Get-Disk $Matches[1]).Size - $extended.Offset - 1MB - $extended.Size
+    $extended.Size += $gain
+    $extended.Volume.Size += $gain
+    $extended.Volume.SizeRemaining += $gain
+}
+
 function Assert($condition, $what) { if (-not $condition) { throw $what } }
 
 # Runs the script as a file, checks its one line and its status, and returns the result.
@@ -94,7 +104,7 @@ $cases = [ordered]@{
         Assert ($null -eq $report.mount_point) 'mount point'
     }
     the_new_size_never_comes = { Expect grow 50 failed 'still has 30 GiB' }
-    mbr_past_2_tib = { $data.PartitionStyle = 'MBR'; Expect probe 2048 ready; Expect probe 2049 blocked '2 TiB' }
+    mbr_past_2_tib = { $data.PartitionStyle = 'MBR'; Expect probe 2047 ready; Expect probe 2048 blocked '2 TiB' }
     small_clusters = { Expect probe 16384 ready; Expect probe 16385 blocked '16384 GiB' }
     recovery_partition_in_the_way = {
         $data.Partitions += New-Partition 3 (30GB - 1MB) 1MB Recovery $null
@@ -113,8 +123,14 @@ $cases = [ordered]@{
     }
     a_cmdlet_fails = {
         function Resize-Partition { Write-Error "Access`ndenied" }
+        function diskpart { }
         $data.RealSize = 50GB
         Expect grow 50 failed denied
+    }
+    defragsvc_is_disabled = {
+        function Get-PartitionSupportedSize { Write-Error Failed }
+        $data.RealSize = 50GB
+        Expect grow 50 grown
     }
     pasted = {
         $system.RealSize = $data.RealSize = 50GB

@@ -3,6 +3,7 @@
 
 mod check;
 mod faults;
+mod hazards;
 mod in_place;
 mod install;
 mod next_deployment;

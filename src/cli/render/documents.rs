@@ -3,7 +3,7 @@
 use super::Subject;
 use crate::cli::page::unified_diff;
 use crate::files::TextFile;
-use crate::plan::{INLINE_LIMIT, Marker, Outcome, S3_LIMIT, Source, Stage};
+use crate::plan::{INLINE_LIMIT, Marker, Outcome, S3_LIMIT, Source, Stage, check_counts};
 use crate::problem::{Code, Problem};
 use crate::template::{Format, Template};
 
@@ -46,7 +46,9 @@ impl Documents {
 
         let marker = Marker::without_record("runbook", "hand");
         let render = |&(name, original, stage, outcome): &(_, &Template, _, &Outcome)| {
-            Ok((name, recipe.render(original, stage, outcome, &marker)?.text().to_owned()))
+            let template = recipe.render(original, stage, outcome, &marker)?;
+            check_counts(template.value(), recipe, stage)?;
+            Ok((name, template.text().to_owned()))
         };
         // More threads than cores would only hold more trees in memory at once.
         let share = wanted.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from));

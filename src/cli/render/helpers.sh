@@ -13,7 +13,12 @@ fail() {
 
 warn() { printf 'Warning: %s\n' "$*" >&2; }
 
-pause() { sleep "${POLL_SECONDS:-3}"; }
+DEADLINE=$(($(date +%s) + ${TIMEOUT_SECONDS:-3600}))
+pause() {
+  [ "$(date +%s)" -lt "$DEADLINE" ] ||
+    fail "gave up waiting after ${TIMEOUT_SECONDS:-3600} s. AWS carries on: look at the stack and the volume before you go on"
+  sleep "${POLL_SECONDS:-3}"
+}
 
 stack() { aws cloudformation describe-stacks --stack-name "$STACK" --query "Stacks[0].$1" --output text; }
 
@@ -248,7 +253,7 @@ template() {
   echo "--template-url=https://s3.$(parameter AWS::Region).$suffix/$BUCKET/$(object_key "$1")"
 }
 
-# parameters [NAME=VALUE]...: those values, and UsePreviousValue for every other parameter.
+# parameters [NAME[=VALUE]]...: those values, and UsePreviousValue for each bare name and every other parameter.
 parameters() {
   separator=''
   printf '['
@@ -262,7 +267,10 @@ parameters() {
   done <work/parameter-names
   for pair; do
     grep -qxF -- "${pair%%=*}" work/parameter-names && continue
-    printf '%s{"ParameterKey": "%s", "ParameterValue": "%s"}' "$separator" "${pair%%=*}" "${pair#*=}"
+    case $pair in
+      *=*) printf '%s{"ParameterKey": "%s", "ParameterValue": "%s"}' "$separator" "${pair%%=*}" "${pair#*=}" ;;
+      *) printf '%s{"ParameterKey": "%s", "UsePreviousValue": true}' "$separator" "$pair" ;;
+    esac
     separator=', '
   done
   printf ']'
@@ -360,14 +368,17 @@ gate() {
   }
 }
 
-# An import under a second id should fail only because the stack still has the instance.
+# expect_importable [known]: an import under a second id should fail only because the stack still has the instance.
+# With `known`, only an answer that the real import is known to meet too is a reason to stop.
 expect_importable() {
   if await_preview; then
     delete_preview
   else
-    case $reason in
+    case ${1:-}:$reason in
       *"already exists in stack"*) ;;
-      *) fail "CloudFormation may not take the instance back: $reason" ;;
+      *"cannot modify or add"* | *"have modified resources"* | *"not supported"* | *"not authorized"* | :*)
+        fail "CloudFormation may not take the instance back: $reason" ;;
+      *) warn "the trial import got an answer that is not known: $reason" ;;
     esac
   fi
 }

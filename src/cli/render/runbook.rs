@@ -5,7 +5,7 @@ use super::script::{self, word, words};
 use crate::cli::edits::Edits;
 use crate::cli::page::printable;
 use crate::plan::offline::{Disk, Sketch};
-use crate::plan::{Plan, Stage, TRIAL_ID};
+use crate::plan::{INTERLOCK, Plan, Stage, TRIAL_ID};
 use crate::run::Step;
 use crate::workflow::{Description, Workflow};
 
@@ -18,6 +18,8 @@ pub struct Runbook<'a> {
     pub edits: &'a Edits,
     pub plan: Option<&'a Plan>,
     pub stack: Option<&'a str>,
+    /// The deployed template.
+    pub root: &'a serde_json::Value,
 }
 
 /// The text for each `{{name}}` in a step's commands.
@@ -106,6 +108,8 @@ impl Runbook<'_> {
         let sketch = self.sketch;
         let recipe = &sketch.recipe;
         let values = recipe.parameter_values(stage, &recipe.intended());
+        let mut values: Vec<_> = values.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        values.extend((stage == Stage::Release).then(|| INTERLOCK.0.to_owned()));
         let imports = match recipe.released.first().filter(|_| stage == Stage::Trial) {
             Some(id) => word(&format!("{TRIAL_ID}={id}")),
             None => words(&recipe.released),
@@ -113,9 +117,10 @@ impl Runbook<'_> {
         let thawed = if self.documents.has(EXPANDED) { EXPANDED } else { Stage::Restore.name() };
         vec![
             ("stage", stage.name().to_owned()),
-            ("values", values.iter().map(|(name, value)| format!(" {}", word(&format!("{name}={value}")))).collect()),
+            ("values", values.iter().map(|value| format!(" {}", word(value))).collect()),
+            ("known", if sketch.is_plain_stack { " known".to_owned() } else { String::new() }),
             ("expected", script::expectations(sketch, stage)),
-            ("guard", format!("'{}'", printable(&sketch.guard(stage)).replace('\'', r"'\''"))),
+            ("guard", format!("'{}'", printable(&sketch.guard(self.root, stage)).replace('\'', r"'\''"))),
             (
                 "unchanged",
                 recipe.released.iter().map(|id| format!("expect_not_stopped_since {}\n", word(id))).collect(),

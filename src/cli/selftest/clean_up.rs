@@ -65,6 +65,12 @@ pub async fn clean_up(app: &App, lab: &Lab<'_>) -> Vec<Leftover> {
         }
         failures.extend(deleted.err().map(|error| (format!("stack {}", lab.name), error, delete_stack)));
     }
+    for id in lab.launch_volumes.take() {
+        if let Err(error) = delete_if_detached(lab, &id).await {
+            let command = format!("aws ec2 delete-volume --volume-id {id} --region {}", lab.aws.region);
+            failures.push((format!("volume {id}"), error, command));
+        }
+    }
     if lab.may_have_parameter.get()
         && let Err(error) = lab.aws.delete_scratch_parameter(&lab.parameter).await
     {
@@ -76,6 +82,13 @@ pub async fn clean_up(app: &App, lab: &Lab<'_>) -> Vec<Leftover> {
         Leftover { what, reason: reason.join(": "), command: app.complete(&command) }
     };
     failures.into_iter().map(leftover).collect()
+}
+
+async fn delete_if_detached(lab: &Lab<'_>, id: &str) -> Result<()> {
+    if lab.aws.volumes(&[id.to_owned()]).await?.values().any(|volume| volume.state == "available") {
+        lab.aws.delete_volume(id).await?;
+    }
+    Ok(())
 }
 
 /// The stack once no operation is under way, or `None` if there is none.
@@ -98,6 +111,10 @@ async fn terminate_instances(lab: &Lab<'_>, living: &mut Option<Vec<String>>) ->
             return Ok(());
         }
         if living.replace(ids.clone()).as_ref() != Some(&ids) || wait.polls() == 0 {
+            for id in &ids {
+                // An experiment may have been cut short with it on. If it stays on, the next call says so.
+                lab.aws.lift_termination_protection(id).await.ok();
+            }
             lab.aws.terminate_scratch_instances(&ids).await?;
         }
         wait.pause().await?;

@@ -1,18 +1,20 @@
 //! The scratch stack, and the operations that experiments are made of. None of them passes through the gate.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde_json::json;
 
 use crate::aws::scratch::TAG;
-use crate::aws::{Aws, AwsResult, Body, ChangeSet, ErrorKind, Instance, Operation, Submission};
+use crate::aws::{Aws, AwsResult, Body, ChangeSet, Effect, ErrorKind, Instance, Operation, Submission};
+use crate::cli::iam_policy;
 use crate::cli::page::Page;
-use crate::inspect::Survey;
+use crate::clock::Interrupt;
+use crate::inspect::{Gaps, Survey};
 use crate::plan::edited;
 use crate::problem::{Code, Problem};
-use crate::run::{Interrupt, new_run_id, preview};
+use crate::run::{new_run_id, preview};
 use crate::template::{Edit, Template, path};
 
 pub const SERVER: &str = "Server";
@@ -21,7 +23,11 @@ pub const AMI: &str = "Ami";
 pub const DEPENDENTS: [&str; 2] = ["Attachment", "Association"];
 /// The second mapping, which is grown behind CloudFormation's back.
 pub const SPARE_DEVICE: &str = "/dev/sdg";
+/// With `--under-policy`: the role that has the printed policy, and an instance profile.
+pub const ROLE: &str = "Role";
+pub const PROFILE: &str = "Profile";
 
+const INSTANCE_TYPES: [&str; 2] = ["t3.micro", "t3.small"];
 const PUBLIC_IMAGES: &str = "/aws/service/ami-amazon-linux-latest";
 
 pub struct Lab<'a> {
@@ -38,6 +44,8 @@ pub struct Lab<'a> {
     /// Whether a request to create each may have taken effect.
     pub may_have_parameter: Cell<bool>,
     pub may_have_stack: Cell<bool>,
+    /// The launch disks. One that an experiment detaches outlives the instance.
+    pub launch_volumes: RefCell<Vec<String>>,
     names_used: Cell<u32>,
 }
 
@@ -66,7 +74,7 @@ pub fn tell(what: &str) {
 
 impl<'a> Lab<'a> {
     /// Only reads.
-    pub async fn new(aws: &'a Aws, interrupt: &'a Interrupt, zone: Option<&str>) -> Result<Self> {
+    pub async fn new(aws: &'a Aws, interrupt: &'a Interrupt, zone: Option<&str>, under_policy: bool) -> Result<Self> {
         let name = format!("{TAG}-{}", new_run_id(chrono::Utc::now()));
         let parameter = format!("/{name}/ami");
         let images = tokio::try_join!(public_image(aws, "al2023-ami"), public_image(aws, "al2023-ami-minimal"))?;
@@ -78,7 +86,10 @@ impl<'a> Lab<'a> {
             },
         ];
         let in_zone = path!["Resources", "Subnet", "Properties", "AvailabilityZone"];
-        edits.extend(zone.map(|zone| Edit::Set { path: in_zone, value: zone.into() }));
+        edits.extend(choose_zone(aws, zone).await?.map(|zone| Edit::Set { path: in_zone, value: zone.into() }));
+        if under_policy {
+            edits.extend(iam_resources(&name, &aws.region)?);
+        }
         Ok(Self {
             aws,
             interrupt,
@@ -89,6 +100,7 @@ impl<'a> Lab<'a> {
             stack_id: OnceCell::new(),
             may_have_parameter: Cell::new(false),
             may_have_stack: Cell::new(false),
+            launch_volumes: RefCell::default(),
             names_used: Cell::new(0),
         })
     }
@@ -103,13 +115,13 @@ impl<'a> Lab<'a> {
         self.may_have_stack.set(true);
         let id = self.aws.create_scratch_stack(&self.name, bare.text()).await?;
         self.stack_id.get_or_init(|| id);
-        let operation = self.follow(&self.name).await?;
+        let operation = self.follow(None).await?;
         if operation.succeeded() {
             return Ok(());
         }
         Err(Problem::new(Code::RolledBack, "the scratch stack could not be created")
             .details(operation.first_failure())
-            .hint("Mend what AWS names. If the zone lacks the instance type, name another with `--availability-zone`.")
+            .hint("Fix the error above. If the zone is out of capacity, name another with `--availability-zone`.")
             .into())
     }
 
@@ -156,7 +168,7 @@ impl<'a> Lab<'a> {
             stack_id: self.stack().to_owned(),
             body: Body::Inline(template.text().to_owned()),
             parameters: BTreeMap::from([(AMI.to_owned(), ami.map(str::to_owned))]),
-            capabilities: Vec::new(),
+            capabilities: vec!["CAPABILITY_IAM".to_owned()],
             imports: BTreeMap::new(),
         }
     }
@@ -177,15 +189,32 @@ impl<'a> Lab<'a> {
     pub async fn attempt(&self, submission: &Submission) -> Result<Attempt> {
         self.stop_if_asked()?;
         let name = self.new_name();
-        let mut preview = self.preview(preview::create(self.aws, &name, submission).await).await?;
+        let preview = self.preview(preview::create(self.aws, &name, submission).await).await?;
         if preview.status != "CREATE_COMPLETE" {
             return Ok(Attempt { preview, operation: None });
         }
+        let id = preview.id.clone();
+        self.send(preview, async || self.aws.execute_change_set(self.stack(), &id, &name, Effect::Reversible).await)
+            .await
+    }
+
+    /// Sends `submission` without a preview, under a temporary stack policy.
+    pub async fn attempt_under(&self, policy: &str, submission: &Submission) -> Result<Attempt> {
+        self.stop_if_asked()?;
+        let token = self.new_name();
+        self.send(ChangeSet::default(), async || {
+            self.aws.update_under_policy(submission, policy, &token, Effect::Reversible).await
+        })
+        .await
+    }
+
+    /// `start` must carry a token, so that a repeat does nothing.
+    async fn send(&self, mut preview: ChangeSet, start: impl AsyncFn() -> AwsResult<()>) -> Result<Attempt> {
+        let earlier = self.latest_operation().await?.map(|operation| operation.id);
         let mut repeats = 0..4;
         loop {
-            match (self.aws.execute_change_set(self.stack(), &preview.id, &name).await, repeats.next()) {
-                (Ok(()), _) => return Ok(Attempt { preview, operation: Some(self.follow(&name).await?) }),
-                // With the same token, a repeat does nothing.
+            match (start().await, repeats.next()) {
+                (Ok(()), _) => return Ok(Attempt { preview, operation: Some(self.follow(earlier).await?) }),
                 (Err(error), Some(repeat)) if error.kind == ErrorKind::NoAnswer => {
                     self.aws.clock.back_off(repeat).await
                 }
@@ -204,17 +233,22 @@ impl<'a> Lab<'a> {
         match created {
             Err(error) if error.kind == ErrorKind::Rejected => Ok(failed(error.message)),
             created => {
-                let ready = preview::ready(self.aws, self.stack(), &created?).await?;
+                let ready = preview::ready(self.aws, self.stack(), &created?, true).await?;
                 Ok(ready.unwrap_or_else(|| failed("The change set was deleted.".to_owned())))
             }
         }
     }
 
-    async fn follow(&self, token: &str) -> Result<Operation> {
+    async fn latest_operation(&self) -> Result<Option<Operation>> {
+        Ok(self.aws.operations(self.stack(), |_| true).await?.pop())
+    }
+
+    /// Waits for the operation after `earlier`. Nobody else uses this stack, and an import's events may lack a token.
+    async fn follow(&self, earlier: Option<String>) -> Result<Operation> {
         let mut wait = self.aws.clock.wait("the scratch stack");
         loop {
-            let latest = self.aws.operations(self.stack(), |_| true).await?.pop();
-            if let Some(ended) = latest.filter(|found| found.token.as_deref() == Some(token) && !found.is_running()) {
+            let latest = self.latest_operation().await?;
+            if let Some(ended) = latest.filter(|found| Some(&found.id) != earlier.as_ref() && !found.is_running()) {
                 return Ok(ended);
             }
             self.stop_if_asked()?;
@@ -230,4 +264,35 @@ async fn public_image(aws: &Aws, flavour: &str) -> Result<String> {
             .hint("Run the test in another `--region`.")
     };
     Ok(aws.ssm_parameter(&name).await?.ok_or_else(missing)?.value)
+}
+
+/// `None` leaves the choice to EC2, which may choose a zone that lacks the type.
+async fn choose_zone(aws: &Aws, named: Option<&str>) -> Result<Option<String>> {
+    let offering = aws.zones_offering(&INSTANCE_TYPES.map(str::to_owned)).await;
+    let Some(zones) = Gaps::default().tolerate_outage(offering, "")? else { return Ok(named.map(str::to_owned)) };
+    if let Some(zone) = zones.iter().find(|zone| named.is_none_or(|named| named == *zone)) {
+        return Ok(Some(zone.clone()));
+    }
+    let message = format!("{} does not offer {}", named.unwrap_or(&aws.region), INSTANCE_TYPES.join(" and "));
+    let hint = match zones.is_empty() {
+        true => "Run the test in another `--region`.".to_owned(),
+        false => format!("These zones do: {}.", zones.join(", ")),
+    };
+    Err(Problem::new(Code::Unsupported, message).hint(hint).into())
+}
+
+/// Only this account can assume the role, so an instance that has the profile gets no keys from it.
+fn iam_resources(stack: &str, region: &str) -> Result<[Edit; 2]> {
+    let account = json!({ "AWS": { "Ref": "AWS::AccountId" } });
+    let trust = json!({ "Effect": "Allow", "Principal": account, "Action": "sts:AssumeRole" });
+    let role = json!({
+        "AssumeRolePolicyDocument": { "Version": "2012-10-17", "Statement": [trust] },
+        "Policies": [{ "PolicyName": "printed", "PolicyDocument": iam_policy::for_resize(stack, region)? }],
+    });
+    let resources =
+        [(ROLE, "AWS::IAM::Role", role), (PROFILE, "AWS::IAM::InstanceProfile", json!({ "Roles": [{ "Ref": ROLE }] }))];
+    Ok(resources.map(|(id, kind, properties)| Edit::Set {
+        path: path!["Resources", id],
+        value: json!({ "Type": kind, "Properties": properties }),
+    }))
 }

@@ -2,8 +2,9 @@
 
 use anyhow::{Context as _, Result};
 
-use super::lab::{Lab, SERVER, SPARE_DEVICE, tell};
+use super::lab::{Lab, ROLE, SERVER, SPARE_DEVICE, tell};
 use super::questions::{Question, events_of, fate};
+use crate::aws::Aws;
 use crate::cli::app::App;
 use crate::cli::carry_out::{Job, StackArgs};
 use crate::cli::progress::Progress;
@@ -14,8 +15,24 @@ use crate::plan::{self, DeviceChoice, Options, Selection};
 use crate::problem::{Code, Problem};
 use crate::run::{Context, Ending, Run, Sources, Store};
 
-/// Grows the root volume, and has the template catch up with the spare one. `import` is told what the import did.
-pub async fn resize(app: &App, lab: &Lab<'_>, import: &mut Question) -> Result<()> {
+/// Grows the root volume, and has the template catch up with the spare one. The questions are told of the import.
+pub async fn resize(app: &App, lab: &Lab<'_>, import: &mut Question, tokens: &mut Question) -> Result<()> {
+    let (survey, _) = lab.look().await?;
+    let Some(role) = survey.resources.get(ROLE) else {
+        let resized = resize_as(app, lab, lab.aws, import, tokens).await;
+        tokens.answer("The printed policy was not tried: that needs `--under-policy`.".to_owned());
+        return resized;
+    };
+    let arn = format!("arn:{}:iam::{}:role/{}", survey.stack.partition(), survey.identity.account, role.physical_id);
+    let resized = resize_as(app, lab, &lab.aws.assuming(&arn).await?, import, tokens).await;
+    tokens.answer(format!(
+        "Under the printed policy, the resize {}.",
+        if resized.is_ok() { "finished" } else { "failed" }
+    ));
+    resized
+}
+
+async fn resize_as(app: &App, lab: &Lab<'_>, aws: &Aws, import: &mut Question, tokens: &mut Question) -> Result<()> {
     tell("Resizing the root volume");
     let (survey, before) = lab.look().await?;
     let devices = vec![
@@ -23,7 +40,7 @@ pub async fn resize(app: &App, lab: &Lab<'_>, import: &mut Question) -> Result<(
         DeviceChoice { name: SPARE_DEVICE.to_owned(), size: None },
     ];
     let changes = plan::volume_changes(&survey, &Selection { devices, ..Selection::default() }, &Wish::default())?;
-    let mut job = Job::new(app, lab.aws, StackArgs::default(), SourceArgs::default());
+    let mut job = Job::new(app, aws, StackArgs::default(), SourceArgs::default());
     let proposal = propose(&mut job, &survey, changes, Options::default(), None).await?;
 
     // Nobody will resume this run, so it stays out of the user's own list.
@@ -32,7 +49,7 @@ pub async fn resize(app: &App, lab: &Lab<'_>, import: &mut Question) -> Result<(
     let progress = Progress::new(app);
     progress.speak_of(proposal.plan.workflow);
     let events = |event| progress.report(event);
-    let context = Context { aws: lab.aws, events: &events, interrupt: lab.interrupt };
+    let context = Context { aws, events: &events, interrupt: lab.interrupt };
     let mut run = Run::start(context, &store, proposal, &survey.identity.arn, Sources::default())?;
     let driven = run.drive().await;
     progress.end(false);
@@ -42,6 +59,10 @@ pub async fn resize(app: &App, lab: &Lab<'_>, import: &mut Question) -> Result<(
         let fate = fate(&before, lab.instance(&before.id).await?.as_ref());
         import.answer(format!("Without drift: {}, and the instance {fate}.", operation.status()));
         import.saw(events_of(operation, &[SERVER]));
+        tokens.answer(format!(
+            "The import's events {} the token.",
+            if operation.token.is_some() { "carry" } else { "lack" }
+        ));
     }
     driven?;
     match run.state.failures.first() {

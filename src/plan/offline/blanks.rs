@@ -12,9 +12,7 @@ use crate::plan::frozen::{attributes_used, is_in_mappings};
 use crate::plan::recipe::Write;
 use crate::plan::{Frozen, Source};
 use crate::problem::{Code, Problem};
-use crate::template::{
-    Edit, Form, Path, Reference, dynamic_references, freeze, is_from_ssm, is_secret, path, references,
-};
+use crate::template::{Edit, Form, Path, Reference, freeze, is_from_ssm, is_secret, path, references};
 
 const OPENING: &str = "{{resolve:ssm";
 
@@ -128,7 +126,6 @@ pub(super) fn find(values: &Values, released: &[String], writes: &[Write]) -> Re
     found.typed_parameters(values, &all);
     let mut sources = values.given().parameters.values().map(String::as_str).chain([values.deployed.template.text()]);
     if sources.any(|text| text.contains("resolve:")) {
-        check_secrets(values, released)?;
         found.dynamic(values, &all)?;
     }
     Ok(found)
@@ -144,7 +141,7 @@ impl Found {
     }
 
     fn freeze(&mut self, source: Source, value: String) {
-        self.frozen.push(Frozen { source, value, moved: false });
+        self.frozen.push(Frozen::new(source, value));
     }
 
     fn pin(&mut self, edit: Edit, value: String) {
@@ -161,7 +158,7 @@ impl Found {
         let declared = values.root()["Parameters"].as_object().into_iter().flatten();
         for (name, declaration) in declared.filter(|(_, declaration)| is_from_ssm(declaration)) {
             let source = Source::SsmParameter { name: name.clone(), key: String::new() };
-            let frozen = Frozen { source, value: Lookup::Resolved(name.clone()).token(), moved: false };
+            let frozen = Frozen::new(source, Lookup::Resolved(name.clone()).token());
             let uses: Vec<_> = all.iter().filter(|found| frozen.covers(found)).collect();
             // CloudFormation masks the value of a NoEcho parameter. If that has moved, the preview shows it.
             if uses.is_empty() || is_secret(declaration) {
@@ -298,20 +295,4 @@ fn table_lookups<'a>(node: &'a Value, path: &Path, found: &mut Vec<(Path, &'a [V
         Value::Array(items) => items.iter().enumerate().for_each(|(n, it)| table_lookups(it, &path.join(n), found)),
         _ => {}
     }
-}
-
-/// A secret is fetched again when its resource is updated, and nothing shows whether it has been rotated.
-fn check_secrets(values: &Values, released: &[String]) -> Result<(), Problem> {
-    for logical_id in released {
-        let found = dynamic_references(&values.root()["Resources"][logical_id]["Properties"]["UserData"]);
-        if let Some(secret) = found.iter().find(|found| found.service == "secretsmanager" && found.version.is_none()) {
-            return Err(Problem::new(
-                Code::DynamicReference,
-                format!("any update of the stack could restart {logical_id}"),
-            )
-            .detail(format!("Its UserData uses {}, which may have been rotated.", secret.text))
-            .hint("Pin that reference to the deployed version and deploy, then run this command again."));
-        }
-    }
-    Ok(())
 }

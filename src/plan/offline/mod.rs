@@ -11,17 +11,20 @@ mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub use blanks::{Blank, Lookup, Watch};
 pub use declared::Device;
 pub use settings::Settings;
 pub use values::{Piece, Text};
 
+use super::freeze_ssm::check_secrets;
+use super::guard::{guard, within_limit};
+use super::limits::has_room_for_trial;
 use super::placement::Placement;
 use super::reach::check_references_have_a_place;
 use super::readiness::check_template;
-use super::{DeviceChoice, MARKER, Plan, Reach, Recipe, Remarks, Stage, guard};
+use super::{DeviceChoice, MARKER, Plan, Reach, Recipe, Remarks, Stage};
 use crate::ebs::Wish;
 use crate::problem::{Code, Problem};
 use crate::template::{Template, path};
@@ -54,6 +57,7 @@ pub struct Sketch {
     /// The type of each released instance. An import would restart one that has another.
     pub instance_types: BTreeMap<String, Text>,
     pub trial_import: bool,
+    pub is_plain_stack: bool,
     /// The resources that a guarded update may modify.
     pub modifiable: BTreeSet<String>,
     pub notes: Vec<String>,
@@ -117,7 +121,14 @@ impl Sketch {
         drop_parameters_that_cannot_be_held(&mut recipe);
         remarks.warnings.extend(sharing::warning(values.root(), &recipe));
         check_references_have_a_place(&values.deployed, &recipe)?;
+        // A runbook sends every update under the guard.
+        recipe.interlock = !recipe.released.is_empty();
         let reach = Reach::new(&values.deployed, &recipe);
+        check_secrets(&values.deployed, |id| {
+            reach.rewritten.contains_key(id) || recipe.released.iter().any(|it| it == id)
+        })?;
+        let is_plain_stack = !has_snippets && template.value().get("Transform").is_none();
+        let trial_import = !is_plain_stack || has_room_for_trial(template.value(), &recipe, &mut remarks);
         let type_of = |id: &String| {
             let written = template.get(&path!["Resources", id, "Properties", "InstanceType"])?;
             Some((id.clone(), values.symbolic(written).filter(|text| !text.to_string().contains("{{resolve:"))?))
@@ -126,7 +137,8 @@ impl Sketch {
         remarks.notes.extend(assumptions);
         Ok(Self {
             instance_types: recipe.released.iter().filter_map(type_of).collect(),
-            trial_import: has_snippets || template.value().get("Transform").is_some(),
+            trial_import,
+            is_plain_stack,
             modifiable: modifiable(template, &recipe, &reach),
             blanks: found.blanks,
             watches: found.watches,
@@ -150,7 +162,8 @@ impl Sketch {
         let mut modifiable = template.map(|found| modifiable(found, &plan.recipe, &plan.reach)).unwrap_or_default();
         modifiable.retain(|id| plan.policy.as_ref().is_none_or(|policy| !policy.withholds(id, &plan.reach)));
         Self {
-            recipe: plan.recipe.clone(),
+            recipe: Recipe { interlock: !plan.recipe.released.is_empty(), ..plan.recipe.clone() },
+            is_plain_stack: plan.is_plain_stack,
             reach: plan.reach.clone(),
             disks: disks.collect(),
             watches: plan.recipe.frozen.iter().flat_map(Watch::of_frozen).collect(),
@@ -163,8 +176,9 @@ impl Sketch {
     }
 
     /// The policy under which the update to `stage` can replace nothing.
-    pub fn guard(&self, stage: Stage) -> String {
-        guard(&self.recipe, &self.reach, stage, &self.recipe.intended(), &self.modifiable)
+    pub fn guard(&self, root: &Value, stage: Stage) -> String {
+        let policy_for = |reach: &Reach| guard(&self.recipe, reach, stage, &self.recipe.intended(), &self.modifiable);
+        policy_for(&within_limit(&self.reach, &self.recipe, root, policy_for))
     }
 }
 

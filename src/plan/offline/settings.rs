@@ -12,6 +12,7 @@ use super::{Disk, needs_a_plan, sharing};
 use crate::aws::InheritedDisk;
 use crate::ebs::{self, KNOWN_TYPES, Size, Spec, Wish};
 use crate::plan::Remarks;
+use crate::plan::limits::warn_of_mbr;
 use crate::plan::mappings::present;
 use crate::plan::recipe::Write;
 use crate::plan::writes::{Keys, MAPPING_KEYS, RESOURCE_KEYS, volume_edits};
@@ -121,6 +122,7 @@ pub(super) fn change(
     };
     disk.to = Settings::between(from, to);
     let likely = first.spec(|node| values.likely(node));
+    remarks.warnings.extend(warn_of_mbr(&disk.logical_id, likely.size_gib, to.size_gib).filter(|_| is_root));
     if to.size_gib > 0 && likely.size_gib > to.size_gib {
         remarks.warnings.push(format!(
             "By the template's Defaults {label} has {} GiB, and a volume cannot shrink. The runbook checks its real size first.",

@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use crate::aws::{Identity, Stack, StackResource};
 use crate::inspect::{Deployed, Survey};
-use crate::template::{Path, Scope, Template, expand_loops, is_from_ssm, is_secret, parameters_behind, scalar_text};
+use crate::template::{
+    Path, Scope, Template, expand_loops, is_from_ssm, is_secret, parameters_behind, references, scalar_text,
+};
 
 /// Stands on both sides of a parameter's name, in the place of its value.
 const FENCE: char = '\u{1}';
@@ -68,10 +70,16 @@ impl Values {
         let named = |name: &str| (name.to_owned(), format!("{FENCE}{name}{FENCE}"));
         names.parameters.extend(PSEUDO_PARAMETERS.into_iter().filter(|name| !conditions.contains(name)).map(named));
         given.parameters = parameters.clone();
+        let uses = if template.text().contains("NoEcho") { references(root) } else { Vec::new() };
         for (name, declared) in root["Parameters"].as_object().into_iter().flatten() {
             let is_secret = is_secret(declared);
             // What is given for one of these, or is its Default, is a key in SSM and not the value.
             if is_from_ssm(declared) {
+                given.parameters.remove(name);
+            } else if is_secret
+                && uses.iter().any(|found| found.target == *name && found.path.key(0) != Some("Conditions"))
+            {
+                // Whatever is worked out from it could end up in the runbook, or in a message.
                 given.parameters.remove(name);
             } else if !unknown.contains(name) {
                 defaults.parameters.extend(scalar_text(&declared["Default"]).map(|value| (name.clone(), value)));

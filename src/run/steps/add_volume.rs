@@ -7,30 +7,36 @@ use crate::digest::digest;
 use crate::plan::{Change, NewVolume};
 use crate::problem::{Code, Problem};
 use crate::run::Run;
-use crate::run::history::PATIENCE;
 
 impl Run<'_> {
     pub(super) async fn add_volume(&mut self, change: &Change, new: &NewVolume) -> Result<()> {
         let key = change.key();
         let Some(id) = self.volume_for(change, new).await? else { return Ok(()) };
         let mut wait = self.aws.clock.wait("the new volume");
-        // How many looks in a row have shown what may only be a stale read.
-        let mut looks = 0;
+        let mut patience = self.aws.clock.patience();
         let mut refusal: Option<AwsError> = None;
         loop {
             let volume = self.aws.volumes(std::slice::from_ref(&id)).await?.remove(&id);
             let state = volume.as_ref().map_or("deleted", |volume| &volume.state);
             let attachment = volume.as_ref().and_then(|volume| volume.attachment.as_ref());
             let was_attached = self.state.requests.get(&key).is_some_and(|request| request.accepted);
+            self.turn_round_if_asked()?;
+            let must_go_back = self.must_go_back();
             match (state, attachment) {
                 (_, Some(found)) if found.instance_id != change.instance_id => {
                     return self.refuse(key, format!("Someone has attached {id} elsewhere."));
                 }
                 (_, Some(found)) if found.state == "attached" => return self.conclude_attachment(change, new).await,
-                ("creating" | "in-use", _) | (_, Some(_)) => wait.pause().await?,
-                _ if looks < PATIENCE && (state != "available" || was_attached || refusal.is_some()) => {
-                    self.aws.clock.back_off(looks).await;
-                    looks += 1;
+                ("creating" | "in-use", _) | (_, Some(_)) if !must_go_back => wait.pause().await?,
+                ("in-use", _) | (_, Some(_)) => {
+                    if !patience.look_again().await {
+                        self.warn(format!("{id} is still being attached, and the template already has it."));
+                        self.state.unsettled.insert(key);
+                        return self.conclude_attachment(change, new).await;
+                    }
+                }
+                _ if patience.is_left() && (state != "available" || was_attached || refusal.is_some()) => {
+                    patience.look_again().await;
                 }
                 ("available", _) if was_attached => {
                     return self.refuse(key, format!("{id} was attached, and someone has detached it. It is kept."));
@@ -40,6 +46,7 @@ impl Run<'_> {
                         Err(error) if error.is_refusal() => refusal = Some(error),
                         reply => {
                             reply?;
+                            patience = self.aws.clock.patience();
                             self.state.requests.entry(key.clone()).or_default().accepted = true;
                             self.save()?;
                         }
@@ -82,11 +89,11 @@ impl Run<'_> {
         self.state.requests.entry(key.clone()).or_default();
         self.save()?;
         let id = match present {
-            Some(disk) if asked_before => disk.volume_id.clone(),
-            Some(disk) => {
+            Some(disk) if !asked_before => {
                 return self.refuse(key, format!("Someone has attached {} there.", disk.volume_id)).map(|()| None);
             }
-            None => match self
+            // A disk that is there may be ours or someone else's. The same token tells: it gives our volume again.
+            _ => match self
                 .aws
                 .create_volume(&new.order(&resources), &format!("{}{:.8}", self.state.prefix(), digest(&key)))
                 .await

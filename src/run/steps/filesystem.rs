@@ -9,8 +9,7 @@ use crate::guest::{self, Disk, Mode, Platform, Report, Verdict};
 use crate::inspect::each;
 use crate::plan::{Change, Plan, VolumeChange};
 use crate::problem::{Code, Problem, shell_word};
-use crate::run::history::PATIENCE;
-use crate::run::{Run, Step};
+use crate::run::{REPEATS, Run, Step, is_withheld};
 
 /// The instance may be out of its stack, so starting the script gets no longer than this.
 const LONGEST_START: Duration = Duration::from_secs(5);
@@ -32,13 +31,14 @@ pub fn guest_disk(plan: &Plan, change: &Change, volume: &VolumeChange) -> (Platf
 pub async fn grow_filesystem(aws: &Aws, instance_id: &str, platform: Platform, disk: &Disk) -> Result<Report> {
     check_online(aws, instance_id).await?;
     let command_id = send(aws, instance_id, platform, Mode::Grow, disk).await?;
-    report(aws, instance_id, &command_id).await
+    report(aws, instance_id, &command_id, Mode::Grow).await
 }
 
 /// Looks at the disk and changes nothing. A layout that could not use the target size is a refusal.
 pub async fn probe_filesystem(aws: &Aws, instance_id: &str, platform: Platform, disk: &Disk) -> Result<Report> {
     check_online(aws, instance_id).await?;
-    let found = report(aws, instance_id, &send(aws, instance_id, platform, Mode::Probe, disk).await?).await?;
+    let found =
+        report(aws, instance_id, &send(aws, instance_id, platform, Mode::Probe, disk).await?, Mode::Probe).await?;
     if matches!(found.verdict, Verdict::Blocked | Verdict::Failed) {
         let message = format!("the file system on {} of {instance_id} cannot be grown", disk.device);
         return Err(Problem::new(Code::FilesystemBlocked, message).detail(found.message).into());
@@ -81,15 +81,16 @@ async fn send(aws: &Aws, instance_id: &str, platform: Platform, mode: Mode, disk
     let mut attempt = 0;
     loop {
         match aws.send_script(instance_id, platform.document(), &script).await {
-            Err(error) if error.kind == ErrorKind::NoAnswer && attempt < PATIENCE => aws.clock.back_off(attempt).await,
+            Err(error) if error.kind == ErrorKind::NoAnswer && attempt < REPEATS => aws.clock.back_off(attempt).await,
             reply => return Ok(reply?),
         }
         attempt += 1;
     }
 }
 
-async fn report(aws: &Aws, instance_id: &str, command_id: &str) -> Result<Report> {
-    let mut wait = aws.clock.wait("the script on the instance");
+async fn report(aws: &Aws, instance_id: &str, command_id: &str, mode: Mode) -> Result<Report> {
+    const QUICK_POLLS: usize = 12;
+    let (mut wait, mut patience) = (aws.clock.wait("the script on the instance"), aws.clock.patience());
     loop {
         if let Some(ended) = aws.ended_invocation(instance_id, command_id).await? {
             let said = ended
@@ -106,7 +107,12 @@ async fn report(aws: &Aws, instance_id: &str, command_id: &str) -> Result<Report
                 ))
             }));
         }
-        wait.pause().await?;
+        // A probe takes seconds. SSM gives up on an agent that looks online and says nothing only after 17 minutes.
+        if mode == Mode::Grow || wait.polls() < QUICK_POLLS {
+            wait.pause().await?;
+        } else if !patience.look_again().await {
+            return Ok(failure("The SSM agent looks online, and has not answered for over a minute.".to_owned()));
+        }
     }
 }
 
@@ -166,10 +172,11 @@ impl Run<'_> {
         for (instance_id, platform, disk) in self.ungrown() {
             self.detail(format!("growing the file system on {}", disk.device));
             let reported = match self.state.commands.get(&disk.volume_id) {
-                Some(command_id) => report(self.aws, &instance_id, command_id).await,
+                Some(command_id) => report(self.aws, &instance_id, command_id, Mode::Grow).await,
                 None => grow_filesystem(self.aws, &instance_id, platform, &disk).await,
             };
             let found = match reported {
+                Err(error) if is_withheld(&error) => failure("The run was stopped at your request.".to_owned()),
                 Err(error) if error.downcast_ref::<AwsError>().is_some_and(|error| !error.is_refusal()) => {
                     return Err(error);
                 }

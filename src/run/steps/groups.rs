@@ -41,6 +41,17 @@ impl Run<'_> {
             else {
                 continue;
             };
+            let target = groups.target(&self.aws.resources(&self.state.plan.stack.id).await?);
+            let live = self.live_groups(&change, groups).await?;
+            if let Some(theirs) = live.filter(|live| *live != target && *live != groups.from) {
+                self.warn(format!(
+                    "Someone has given {} the groups {}. They are left so.",
+                    groups.interface_id,
+                    theirs.join(", ")
+                ));
+                self.state.made.remove(&key);
+                continue;
+            }
             match self.aws.set_groups(&groups.interface_id, &groups.from, false).await {
                 Err(error) if !error.is_refusal() => return Err(error.into()),
                 Err(error) if self.live_groups(&change, groups).await?.as_ref() != Some(&groups.from) => {

@@ -2,11 +2,10 @@
 
 use anyhow::Result;
 
-use crate::aws::{Modification, Volume};
+use crate::aws::{ErrorKind, Modification, Volume, explain};
 use crate::inspect::Survey;
-use crate::plan::{Action, Change, Stage, VolumeChange};
+use crate::plan::{Action, Change, VolumeChange};
 use crate::problem::{Code, Problem};
-use crate::run::history::PATIENCE;
 use crate::run::state::Request;
 use crate::run::{Run, Step};
 
@@ -21,6 +20,20 @@ enum Standing {
 
 impl Run<'_> {
     pub(in crate::run) async fn modify(&mut self) -> Result<()> {
+        let is_committed = !self.state.made.is_empty() || self.state.requests.values().any(|request| request.accepted);
+        if self.state.is_outside() && !self.state.aborting && !is_committed {
+            match self.check_way_back().await {
+                // Someone else's deployment fails a preview too, and has a way out of its own.
+                Err(_) if self.has_news().await? => return Ok(()),
+                // The cause may be a value that has moved, and with that put back the run can be finished.
+                Err(error) if !self.state.plan.unfrozen.is_empty() => return Err(error),
+                Err(error) if matches!(Problem::code_of(&error), Some(Code::GateStopped | Code::RequestRejected)) => {
+                    self.give_up(explain(&error))?;
+                }
+                checked => checked?,
+            }
+            self.turn_round_if_asked()?;
+        }
         for change in self.open_changes() {
             match &change.action {
                 Action::AddVolume(new) => self.add_volume(&change, new).await?,
@@ -30,6 +43,12 @@ impl Run<'_> {
         }
         self.modify_volumes().await?;
         self.conclude_modify()
+    }
+
+    /// Nothing irreversible is done for an instance that could not be imported afterwards.
+    async fn check_way_back(&mut self) -> Result<()> {
+        self.check_drift(&self.state.plan.intended()).await?;
+        self.gate_import().await
     }
 
     pub(super) fn refuse(&mut self, key: String, reason: String) -> Result<()> {
@@ -43,9 +62,8 @@ impl Run<'_> {
 
     async fn modify_volumes(&mut self) -> Result<()> {
         let mut wait = self.aws.clock.wait("the volume's modification");
-        // How many looks have not shown what an earlier attempt may have sent.
-        let mut looks = 0;
-        let mut previewed = false;
+        // For what an earlier attempt may have sent, and for a modification that the instance cannot wait for.
+        let mut patience = self.aws.clock.patience();
         loop {
             let open = self.open_volumes();
             if open.is_empty() {
@@ -55,33 +73,46 @@ impl Run<'_> {
             let (volumes, latest) = tokio::join!(self.aws.volumes(&ids), Survey::modifications(self.aws, &ids));
             let (volumes, latest) = (volumes?, latest?);
             let mut unsure = false;
+            let must_go_back = self.must_go_back();
             for (key, volume) in open.iter().filter_map(|change| Some((change.key(), change.volume()?))) {
                 let latest = latest.get(&volume.volume_id);
                 let request = self.state.requests.get(&key);
                 match standing(volume, volumes.get(&volume.volume_id), latest, request) {
                     Standing::Reached => drop(self.state.made.insert(key)),
                     Standing::Refused(reason) => drop(self.state.refused.insert(key, reason)),
-                    Standing::OnItsWay => drop(self.state.requests.entry(key).or_default()),
-                    Standing::Untouched if request.is_some() && looks < PATIENCE => unsure = true,
+                    Standing::OnItsWay if must_go_back && !patience.is_left() => self.leave_modifying(key, volume),
+                    Standing::OnItsWay => {
+                        self.state.requests.entry(key).or_default();
+                        unsure |= must_go_back;
+                    }
+                    Standing::Untouched if request.is_some() && patience.is_left() => unsure = true,
                     Standing::Untouched if self.state.aborting => drop(self.state.requests.remove(&key)),
                     Standing::Untouched => self.request(key, volume, latest).await?,
                 }
             }
             self.save()?;
             if unsure {
-                self.aws.clock.back_off(looks).await;
-                looks += 1;
+                self.detail("making sure of what EC2 has done");
+                patience.look_again().await;
             } else if !self.open_volumes().is_empty() {
-                if !std::mem::replace(&mut previewed, true) && self.state.is_outside() && self.state.refused.is_empty()
-                {
-                    // The import makes its own preview if this one fails or no longer fits.
-                    self.preview_early(Stage::Import, &self.state.plan.intended()).await.ok();
-                }
                 self.pause(&mut wait).await?;
                 // One call a poll, where the full look takes one a volume. That look comes before any error is told.
-                while self.aws.is_any_modifying(&ids).await.unwrap_or(false) && self.pause(&mut wait).await.is_ok() {}
+                while !self.interrupt.is_requested()
+                    && self.aws.is_any_modifying(&ids).await.unwrap_or(false)
+                    && self.pause(&mut wait).await.is_ok()
+                {}
             }
         }
+    }
+
+    /// EC2 has accepted the change, and can take hours over it. The template says what the volume is becoming.
+    fn leave_modifying(&mut self, key: String, volume: &VolumeChange) {
+        self.warn(format!(
+            "{} is still being modified, and the template already says {}. If the modification fails, run `cfn-inplace sync`.",
+            volume.volume_id, volume.to
+        ));
+        self.state.unsettled.insert(key.clone());
+        self.state.made.insert(key);
     }
 
     fn open_changes(&self) -> Vec<Change> {
@@ -109,7 +140,13 @@ impl Run<'_> {
                     self.state.refused.insert(key.clone(), error.message);
                 }
             }
-            Err(error) => return Err(error.into()),
+            Err(error) => {
+                if error.kind == ErrorKind::Withheld && !repeated {
+                    self.state.requests.remove(&key);
+                    self.save()?;
+                }
+                return Err(error.into());
+            }
         }
         self.state.requests.insert(key, request);
         self.save()

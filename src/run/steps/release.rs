@@ -6,10 +6,18 @@ use crate::plan::Stage;
 use crate::problem::{Code, Problem};
 use crate::run::{Run, Step, preview};
 
+/// What CloudFormation says of the template or the caller, and so would say to the real import too.
+const REFUSALS_OF_ANY_IMPORT: [&str; 4] =
+    ["cannot modify or add", "have modified resources", "not supported", "not authorized"];
+
 impl Run<'_> {
     pub(in crate::run) async fn release(&mut self) -> Result<()> {
         self.check_drift(&self.state.plan.intended()).await?;
         if self.state.plan.trial_import {
+            // The two previews are made side by side, unless the stack's own policy refuses a template without the instance.
+            if self.state.plan.stand_in_policy().is_none() {
+                self.preview_early(Stage::Release, &self.state.outcome.clone()).await?;
+            }
             self.try_import().await?;
         }
         if !self.swap_policy().await? {
@@ -38,6 +46,13 @@ impl Run<'_> {
             if !trial.reason.contains("not authorized") {
                 return Ok(());
             }
+        }
+        if self.state.plan.is_plain_stack && !REFUSALS_OF_ANY_IMPORT.iter().any(|words| trial.reason.contains(words)) {
+            self.warn(format!(
+                "A trial import got an answer that is not known, so it proves nothing: {}",
+                trial.reason
+            ));
+            return Ok(());
         }
         Err(Problem::new(Code::ImportUnproven, "CloudFormation may not take the instance back into this stack")
             .detail(format!("A trial import failed: {}", trial.reason))

@@ -1,5 +1,7 @@
 //! `restore`: the user's own template. Only what still resolves to the value saved at planning is thawed.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context as _, Result};
 
 use crate::aws::{ChangeSet, explain};
@@ -55,16 +57,13 @@ impl Run<'_> {
     async fn keep_moved_attributes(&mut self) -> Result<()> {
         let original = self.original.as_ref().context("the run has no template")?;
         let plan = &self.state.plan;
-        let ids: Vec<_> = plan.released().map(|server| server.instance_id.clone()).collect();
-        let live = self.aws.instances(&ids).await?;
+        let has_attributes = plan.recipe.frozen.iter().any(|frozen| matches!(frozen.source, Source::Instance { .. }));
+        let live = if has_attributes { self.live_instances().await? } else { BTreeMap::new() };
         let all = references(original.value());
         let (mut kept, mut moving) = (Vec::new(), Vec::new());
         for (index, frozen) in plan.recipe.frozen.iter().enumerate().filter(|(_, frozen)| !frozen.is_unused()) {
             let Source::Instance { logical_id, attribute } = &frozen.source else { continue };
-            let instance = plan
-                .released()
-                .find(|server| server.logical_id == *logical_id)
-                .and_then(|server| live.get(&server.instance_id));
+            let instance = live.get(logical_id);
             let now = instance.and_then(|instance| {
                 attribute.as_ref().map_or(Some(&instance.id), |name| instance.attributes.get(name))
             });
@@ -130,11 +129,16 @@ impl Run<'_> {
     fn keep(&mut self, index: usize) {
         self.state.outcome.kept.insert(index);
         if let Some(frozen) = self.state.plan.recipe.frozen.get(index) {
-            self.warn(format!(
+            let mut warning = format!(
                 "{} has moved since the plan was made, so it stays frozen at {}.",
                 frozen.describe(),
                 frozen.value
-            ));
+            );
+            if matches!(frozen.source, Source::Instance { .. }) {
+                warning += " Your source keeps the reference, so your next deployment passes the new value on, which can \
+                            restart what uses it. Run `cfn-inplace check` first.";
+            }
+            self.warn(warning);
         }
     }
 }

@@ -4,24 +4,22 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use crate::inspect::{Gaps, Settings, each, find_stack, same_template};
-use crate::plan::{Baseline, InstanceBaseline, MARKER, Stage};
+use crate::aws::Instance;
+use crate::inspect::{Gaps, INSTANCE, Settings, each, find_stack, same_template};
+use crate::plan::{Baseline, InstanceBaseline, MARKER, Server, Stage, without_secrets};
 use crate::problem::{Code, Problem};
-use crate::run::history::PATIENCE;
 use crate::run::{Run, Step};
 
 impl Run<'_> {
     pub(in crate::run) async fn verify(&mut self) -> Result<()> {
-        let mut looks = 0;
+        let mut patience = self.aws.clock.patience();
         let findings = loop {
             let (stack, instances, volumes) =
                 tokio::try_join!(self.stack_findings(), self.instances_now(), self.volume_findings())?;
             let findings = [stack, self.instance_findings(&instances), volumes].concat();
-            if findings.is_empty() || looks == PATIENCE {
+            if findings.is_empty() || !patience.look_again().await {
                 break findings;
             }
-            self.aws.clock.back_off(looks).await;
-            looks += 1;
         };
         // An operation of ours that showed late has to be undone before the run may close.
         if self.original.is_some() && !self.state.is_done(Step::Restore) && self.has_news().await? {
@@ -63,16 +61,40 @@ impl Run<'_> {
         Ok(findings)
     }
 
-    /// By logical id.
+    /// The instances of the plan, and the stack's others, by logical id.
+    pub(super) async fn live_instances(&self) -> Result<BTreeMap<String, Instance>> {
+        let plan = &self.state.plan;
+        let others = |id: &&str| plan.servers.iter().all(|server| server.logical_id != *id);
+        let declared = self.original.iter().flat_map(|original| original.resources());
+        let has_others = self.state.baseline.instances.keys().any(|id| others(&id.as_str()))
+            || declared.into_iter().any(|(id, resource)| resource["Type"] == INSTANCE && others(&id));
+        let mut ids = BTreeMap::new();
+        if has_others {
+            // A stack that is gone has none.
+            let resources = Gaps::default().tolerate(self.aws.resources(&plan.stack.id).await, "")?.unwrap_or_default();
+            ids.extend(
+                resources.into_iter().filter(|(_, it)| it.kind == INSTANCE).map(|(id, it)| (id, it.physical_id)),
+            );
+        }
+        ids.extend(plan.servers.iter().map(|server| (server.logical_id.clone(), server.instance_id.clone())));
+        let mut live = self.aws.instances(&Vec::from_iter(ids.values().cloned())).await?;
+        Ok(ids.into_iter().filter_map(|(logical_id, id)| Some((logical_id, live.remove(&id)?))).collect())
+    }
+
+    /// By logical id. Only the plan's own instances are worth the calls for their further settings.
     async fn instances_now(&self) -> Result<BTreeMap<String, InstanceBaseline>> {
-        let servers: Vec<_> = self.state.plan.servers.iter().filter(|_| self.original.is_some()).collect();
-        let live =
-            self.aws.instances(&servers.iter().map(|server| server.instance_id.clone()).collect::<Vec<_>>()).await?;
+        let Some(original) = &self.original else { return Ok(BTreeMap::new()) };
+        let live = self.live_instances().await?;
         let quiet = Gaps::default();
-        let found = servers.iter().filter_map(|server| Some((&server.logical_id, live.get(&server.instance_id)?)));
-        let read = each(found.map(async |(logical_id, instance)| {
-            let settings = Settings::read(self.aws, instance, &quiet).await?;
-            anyhow::Ok((logical_id.clone(), InstanceBaseline::new(instance, &settings)))
+        let read = each(live.iter().map(async |(logical_id, instance)| {
+            let properties = match self.state.plan.servers.iter().any(|server| server.logical_id == *logical_id) {
+                true => Settings::read(self.aws, instance, &quiet).await?.properties,
+                false => instance.properties.clone(),
+            };
+            anyhow::Ok((
+                logical_id.clone(),
+                InstanceBaseline::new(instance, &without_secrets(original.value(), logical_id, &properties)),
+            ))
         }));
         Ok(read.await?.into_iter().collect())
     }
@@ -96,9 +118,9 @@ impl Run<'_> {
                 differing(&then.properties, &now.properties).filter(|name| !regrouped || *name != "SecurityGroupIds")
             {
                 let values = then.properties.get(name).zip(now.properties.get(name));
-                findings.extend(
-                    values.map(|(before, after)| format!("{name} of {logical_id} went from {before} to {after}.")),
-                );
+                findings.extend(values.map(|(before, after)| {
+                    format!("{name} of {logical_id} went from {} to {}.", shown(before), shown(after))
+                }));
             }
             findings.extend(
                 differing(&then.disks, &now.disks)
@@ -110,7 +132,8 @@ impl Run<'_> {
 
     async fn volume_findings(&self) -> Result<Vec<String>> {
         let made = self.state.plan.volumes().filter(|(change, _)| self.state.has_made(change));
-        let made: Vec<_> = made.map(|(_, volume)| volume).collect();
+        let settled = made.filter(|(change, _)| !self.state.unsettled.contains(&change.key()));
+        let made: Vec<_> = settled.map(|(_, volume)| volume).collect();
         let live = self.aws.volumes(&made.iter().map(|volume| volume.volume_id.clone()).collect::<Vec<_>>()).await?;
         let short = made
             .into_iter()
@@ -139,6 +162,11 @@ impl Run<'_> {
         for finding in self.instance_findings(&now) {
             self.warn(format!("Since the run began: {finding}"));
         }
+        let was_restarted = |server: &Server| {
+            let both = self.state.baseline.instances.get(&server.logical_id).zip(now.get(&server.logical_id));
+            both.is_some_and(|(then, now)| (&then.state, then.launch_time) != (&now.state, now.launch_time))
+        };
+        self.state.restarted_meanwhile |= self.state.plan.servers.iter().any(was_restarted);
         self.state.baseline.instances.extend(now);
         Ok(())
     }
@@ -150,4 +178,8 @@ fn differing<'a>(
     now: &'a BTreeMap<String, String>,
 ) -> impl Iterator<Item = &'a String> {
     then.iter().filter(|(key, value)| now.get(*key) != Some(value)).map(|(key, _)| key)
+}
+
+fn shown(value: &str) -> &str {
+    if value.is_empty() { "none" } else { value }
 }

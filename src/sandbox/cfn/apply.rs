@@ -9,12 +9,14 @@ use crate::sandbox::switches::{IMPORT_UNDER_DENIED_MODIFY, SWAP_EXECUTION};
 use crate::sandbox::world::World;
 
 /// Something that an operation did, and a rollback must undo.
+#[derive(Clone)]
 pub struct Change {
     pub name: String,
     what: What,
 }
 
 /// With the resource as it was before.
+#[derive(Clone)]
 enum What {
     Created,
     Imported,

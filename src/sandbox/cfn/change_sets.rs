@@ -20,6 +20,7 @@ use crate::sandbox::world::World;
 const NO_CHANGES: &str =
     "The submitted information didn't contain changes. Submit different information to create a change set.";
 
+#[derive(Clone)]
 pub struct ChangeSet {
     id: String,
     name: String,

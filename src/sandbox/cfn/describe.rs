@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Deployment, Resource, Stack, page};
 use crate::sandbox::request::Params;
+use crate::sandbox::resources::schema::read_permissions;
 use crate::sandbox::template::{self, entries, mangle, scalar};
 use crate::sandbox::wire::{self, ApiError, ApiResult, timestamp};
 use crate::sandbox::world::World;
@@ -210,4 +211,11 @@ impl World {
         }
         Ok(json!({"Imports": importers, "NextToken": next}))
     }
+}
+
+/// Of a type's schema, only the permissions of its read handler.
+pub(super) fn describe_type(params: &Params) -> ApiResult {
+    let kind = params.require("TypeName")?;
+    let schema = json!({"typeName": kind, "handlers": {"read": {"permissions": read_permissions(kind)}}});
+    Ok(json!({"Type": "RESOURCE", "TypeName": kind, "Schema": schema.to_string()}))
 }

@@ -19,6 +19,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::cloudwatch::Alarm;
 use super::request::Params;
 use super::wire::{ApiError, ApiResult};
 use super::world::World;
@@ -27,17 +28,18 @@ pub use operation::{Failure, Launch};
 pub use stacks::NO_UPDATES;
 use submission::Deployment;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct CloudFormation {
     /// Deleted stacks stay, so an index names a stack for good.
     pub stacks: Vec<Stack>,
     pub change_sets: Vec<change_sets::ChangeSet>,
-    /// The rollback triggers that are in alarm, or missing.
-    pub alarms: BTreeSet<String>,
+    /// The rollback triggers that are not quiet, by ARN.
+    pub alarms: BTreeMap<String, Alarm>,
     /// A failure that a test has arranged.
     pub failure: Option<Failure>,
 }
 
+#[derive(Clone)]
 pub struct Stack {
     pub name: String,
     pub id: String,
@@ -66,6 +68,7 @@ pub struct Stack {
 }
 
 /// Where a nested stack belongs.
+#[derive(Clone)]
 pub struct Family {
     pub parent: String,
     pub root: String,
@@ -94,7 +97,7 @@ pub struct Output {
     description: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Event {
     time: DateTime<Utc>,
     logical_id: String,
@@ -116,6 +119,12 @@ impl CloudFormation {
 
     fn named_in(&self, params: &Params) -> ApiResult<usize> {
         self.find(params.get("StackName").ok_or_else(|| ApiError::validation("StackName must be specified"))?)
+    }
+
+    /// The resolved properties of the resource with this physical id.
+    pub fn properties_of(&self, id: &str) -> Option<&Value> {
+        let mut resources = self.stacks.iter().flat_map(|stack| stack.resources.values());
+        resources.find(|resource| resource.physical_id == id).map(|resource| &resource.state.properties)
     }
 
     /// Each export's name, value and stack.
@@ -191,6 +200,7 @@ impl World {
             "DescribeStackResource" => self.describe_stack_resource(params),
             "DescribeStackResources" => self.describe_stack_resources(params),
             "DetectStackResourceDrift" => self.detect_stack_resource_drift(params),
+            "DescribeType" => describe::describe_type(params),
             "ListExports" => self.list_exports(params),
             "ListImports" => self.list_imports(params),
             other => Err(ApiError::unknown_action(other)),

@@ -9,7 +9,7 @@ use super::import::Imports;
 use super::{Deployment, Event, Stack};
 use crate::sandbox::request::Params;
 use crate::sandbox::resources::STACK;
-use crate::sandbox::switches::{GET_ATT, IMPORT_UNDER_ALARM};
+use crate::sandbox::switches::{GET_ATT, IMPORT_TOKENS, IMPORT_UNDER_ALARM};
 use crate::sandbox::timing::Wait;
 use crate::sandbox::world::World;
 
@@ -38,7 +38,7 @@ impl Kind {
 }
 
 /// How an operation was asked for.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Launch {
     pub token: Option<String>,
     /// A stack policy for this operation only.
@@ -59,7 +59,7 @@ impl Launch {
 }
 
 /// A failure that a test arranges for a coming operation.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Failure {
     /// How many operations go well first.
@@ -81,6 +81,7 @@ enum Phase {
     Stuck,
 }
 
+#[derive(Clone)]
 pub struct Operation {
     kind: Kind,
     pub launch: Launch,
@@ -155,6 +156,7 @@ impl World {
 
     fn end_phase(&mut self, at: usize) {
         let Some(&Operation { kind, phase, .. }) = self.cfn.stacks[at].operation.as_ref() else { return };
+        self.iam.acting = self.cfn.stacks[at].deployed.session.clone();
         match phase {
             Phase::Applying => match self.attempt(at, kind) {
                 Ok(()) if kind == Kind::Update => {
@@ -184,7 +186,7 @@ impl World {
         let watched = kind != Kind::Import || self.switches.is(&IMPORT_UNDER_ALARM, "rolled_back");
         // DOC, "Roll back your stack on alarm breach".
         if let Some(alarm) =
-            self.cfn.stacks[at].deployed.alarms.iter().find(|arn| watched && self.cfn.alarms.contains(*arn))
+            self.cfn.stacks[at].deployed.alarms.iter().find(|arn| watched && self.cfn.alarms.contains_key(*arn))
         {
             return Err(Setback::of_stack(format!("The following CloudWatch Alarm(s) in ALARM state: [{alarm}]")));
         }
@@ -330,6 +332,7 @@ impl World {
 
     pub(super) fn emit(&mut self, at: usize, (name, kind, id): (&str, &str, &str), status: &str, reason: Option<&str>) {
         let stack = &mut self.cfn.stacks[at];
+        let carries_token = |it: &&Operation| it.kind != Kind::Import || self.switches.is(&IMPORT_TOKENS, "carried");
         stack.events.push(Event {
             time: self.now,
             logical_id: name.into(),
@@ -337,7 +340,7 @@ impl World {
             kind: kind.into(),
             status: status.into(),
             reason: reason.map(String::from),
-            token: stack.operation.as_ref().and_then(|operation| operation.launch.token.clone()),
+            token: stack.operation.as_ref().filter(carries_token).and_then(|operation| operation.launch.token.clone()),
         });
     }
 }

@@ -12,6 +12,7 @@ use crate::sandbox::switches::{POLICY_ONLY_DEPENDENTS, SWAP_EXECUTION, SWAP_PREV
 use crate::sandbox::template::{UNKNOWN, mangle, references};
 use crate::sandbox::world::World;
 
+#[derive(Clone)]
 pub struct Row {
     pub action: &'static str,
     pub name: String,

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Output, Stack};
+use crate::sandbox::resources::schema::read_permissions;
 use crate::sandbox::switches::GET_ATT;
 use crate::sandbox::template::{Evaluator, MADE_UP, Outside, Reference, Template, UNKNOWN, scalar};
 use crate::sandbox::world::World;
@@ -94,6 +95,12 @@ impl Outside for Resolver<'_> {
         let (kind, id) = (&resource.kind, &resource.physical_id);
         let Some(name) = &reference.attribute else { return Ok(id.as_str().into()) };
         let live = !self.previewing && self.world.switches.is(&GET_ATT, "live");
+        // RECORDED, "Unable to retrieve Arn attribute" for a log group and for a key.
+        for action in read_permissions(kind).iter().filter(|_| live && !kind.starts_with("AWS::EC2::")) {
+            (self.world.authorize_for_stack(self.stack.deployed.role.as_deref(), action, "*")).map_err(|denial| {
+                format!("Unable to retrieve {name} attribute for {kind}, with error message {denial}")
+            })?;
+        }
         let fresh = live.then(|| self.world.read_attributes(kind, id)).flatten();
         match fresh.as_ref().or(resource.attributes.as_ref()) {
             None => Ok(self.world.made_up_attribute(kind, id, &resource.state.properties, name)),

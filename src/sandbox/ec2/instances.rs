@@ -1,5 +1,7 @@
 //! Instances. Each counts what was done to it, so that a test can tell that nothing was.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -31,7 +33,7 @@ impl InstanceState {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Instance {
     pub state: InstanceState,
     /// Moves with each start (DOC).
@@ -63,6 +65,8 @@ pub struct Settings {
     pub shutdown_behavior: String,
     pub source_dest_check: bool,
     pub cpu_credits: String,
+    /// The members of `MetadataOptions` and `PrivateDnsNameOptions`, by dotted name.
+    pub options: BTreeMap<String, String>,
 }
 
 pub(super) fn not_found(id: &str) -> ApiError {
@@ -186,6 +190,11 @@ impl World {
             true => name.clone(),
             false => format!("arn:{}:iam::{}:instance-profile/{name}", self.scope.partition(), self.scope.account),
         });
+        let options = |block: &str| {
+            let members =
+                attributes.options.iter().filter_map(|(name, value)| Some((name.strip_prefix(block)?, value)));
+            super::launch_templates::to_wire(&members.map(|(name, value)| (name, value.as_str())).collect())
+        };
         json!({
             "instanceId": id,
             "imageId": instance.image,
@@ -203,6 +212,8 @@ impl World {
             "dnsName": host("ec2", public_ip, public_domain),
             "sourceDestCheck": attributes.source_dest_check,
             "groupSet": primary.map(|primary| self.ec2.group_set(&primary.groups)),
+            "metadataOptions": options("MetadataOptions."),
+            "privateDnsNameOptions": options("PrivateDnsNameOptions."),
             "architecture": "x86_64",
             "platform": instance.windows.then_some("windows"),
             "platformDetails": if instance.windows { "Windows" } else { "Linux/UNIX" },
@@ -256,6 +267,20 @@ impl World {
         let describe =
             |id: &str, found: &Instance| json!({"instanceId": id, "cpuCredits": found.attributes.cpu_credits});
         search.reply(params, search.select(params, &self.ec2.instances, describe)?)
+    }
+
+    /// A zone can lack a type (RECORDED, t3.micro in us-east-1e).
+    pub(super) fn describe_offerings(&self, params: &Params) -> ApiResult {
+        let filters = params.structures("Filter").into_iter();
+        let by_type = filters.filter(|filter| filter.get("Name") == Some("instance-type"));
+        let types: Vec<_> = by_type.flat_map(|filter| filter.list("Value")).collect();
+        let zones = ["a", "b", "c"].map(|letter| format!("{}{letter}", self.scope.region));
+        let mut offerings = Vec::new();
+        for zone in zones.iter().filter(|zone| !self.ec2.zones_without_offerings.contains(zone)) {
+            let offer = |kind| json!({"instanceType": kind, "locationType": "availability-zone", "location": zone});
+            offerings.extend(types.iter().map(offer));
+        }
+        Ok(json!({"instanceTypeOfferingSet": offerings}))
     }
 
     pub(super) fn modify_instance_attribute(&mut self, params: &Params) -> ApiResult {

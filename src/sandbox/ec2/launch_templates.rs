@@ -8,7 +8,7 @@ use crate::sandbox::request::Params;
 use crate::sandbox::wire::{ApiError, ApiResult};
 use crate::sandbox::world::World;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct LaunchTemplate {
     pub name: String,
     /// Each version's `LaunchTemplateData`, oldest first. The first stays the default.

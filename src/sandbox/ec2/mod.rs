@@ -30,7 +30,7 @@ pub type Tags = BTreeMap<String, String>;
 /// EC2 may return fewer results than were asked for (DOC), so a search comes in small pages.
 const PAGE: usize = 20;
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Ec2 {
     pub instances: BTreeMap<String, Instance>,
     pub volumes: BTreeMap<String, volumes::Volume>,
@@ -44,6 +44,8 @@ pub struct Ec2 {
     /// Whether the next snapshot ends in `error`.
     #[serde(skip)]
     pub fail_next_snapshot: bool,
+    #[serde(skip)]
+    pub zones_without_offerings: Vec<String>,
 }
 
 impl Ec2 {
@@ -68,6 +70,7 @@ impl World {
             "DescribeInstances" => self.describe_instances(params),
             "DescribeInstanceAttribute" => self.describe_instance_attribute(params),
             "DescribeInstanceCreditSpecifications" => self.describe_credit_specifications(params),
+            "DescribeInstanceTypeOfferings" => self.describe_offerings(params),
             "ModifyInstanceAttribute" => self.modify_instance_attribute(params),
             "StopInstances" | "StartInstances" | "RebootInstances" | "TerminateInstances" => {
                 self.change_instance_states(action, params)

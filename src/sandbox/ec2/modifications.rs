@@ -22,7 +22,7 @@ enum State {
     Failed,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Modification {
     state: State,
     /// The call's own arguments.
@@ -39,10 +39,11 @@ pub struct Modification {
 }
 
 /// What a test has arranged for a volume.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Rigging {
     /// When modifications were made that have left no record.
     pub earlier: Vec<DateTime<Utc>>,
+    pub hold_modifying: bool,
     pub hold_optimizing: bool,
     pub fail_next: bool,
 }
@@ -79,6 +80,7 @@ impl Volume {
     fn step(&mut self, now: DateTime<Utc>, optimizing: std::time::Duration) -> bool {
         let Some(latest) = self.modifications.last_mut() else { return false };
         match latest.state {
+            State::Modifying if self.rigging.hold_modifying => return false,
             State::Modifying if std::mem::take(&mut self.rigging.fail_next) => {
                 (latest.state, latest.ended) = (State::Failed, Some(now));
             }

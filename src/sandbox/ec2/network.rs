@@ -15,20 +15,20 @@ pub struct Subnet {
     pub public: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct SecurityGroup {
     pub name: String,
     pub description: String,
     pub vpc: String,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Address {
     pub public_ip: String,
     pub interface: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Interface {
     pub subnet: String,
     pub private_ip: String,
@@ -36,7 +36,7 @@ pub struct Interface {
     pub attachment: Option<InterfaceAttachment>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct InterfaceAttachment {
     pub instance: String,
     pub index: u64,

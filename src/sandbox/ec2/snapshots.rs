@@ -10,7 +10,7 @@ use crate::sandbox::timing::Wait;
 use crate::sandbox::wire::{ApiError, ApiResult, timestamp};
 use crate::sandbox::world::World;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Snapshot {
     volume: String,
     pub size: u64,

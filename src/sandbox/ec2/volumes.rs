@@ -12,7 +12,7 @@ use crate::sandbox::timing::Wait;
 use crate::sandbox::wire::{ApiError, ApiResult, timestamp};
 use crate::sandbox::world::World;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Volume {
     #[serde(flatten)]
     pub performance: Performance,
@@ -36,7 +36,7 @@ pub struct Volume {
     request: Option<Params>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Attachment {
     pub instance: String,
     pub device: String,

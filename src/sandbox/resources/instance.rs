@@ -4,8 +4,21 @@ use serde_json::{Value, json};
 
 use super::{Subject, declared_tags, is_true};
 use crate::sandbox::ec2::{AttachedBy, InstanceState, Settings};
+use crate::sandbox::switches::UNDECLARED_AFTER_IMPORT;
 use crate::sandbox::template::{items, scalar, strings};
 use crate::sandbox::world::World;
+
+/// The members of two blocks, and their defaults (DOC).
+const OPTIONS: [(&str, &str, &str); 7] = [
+    ("MetadataOptions", "HttpEndpoint", "enabled"),
+    ("MetadataOptions", "HttpPutResponseHopLimit", "1"),
+    ("MetadataOptions", "HttpTokens", "optional"),
+    ("MetadataOptions", "InstanceMetadataTags", "disabled"),
+    ("PrivateDnsNameOptions", "EnableResourceNameDnsAAAARecord", "false"),
+    ("PrivateDnsNameOptions", "EnableResourceNameDnsARecord", "false"),
+    ("PrivateDnsNameOptions", "HostnameType", "ip-name"),
+];
+const RESETTABLE: [&str; 4] = ["DisableApiTermination", "IamInstanceProfile", "MetadataOptions", "Monitoring"];
 
 /// The settings that these properties ask for, defaults included.
 pub(super) fn settings(properties: &Value) -> Settings {
@@ -20,6 +33,9 @@ pub(super) fn settings(properties: &Value) -> Settings {
         shutdown_behavior: text(&properties["InstanceInitiatedShutdownBehavior"], "stop"),
         source_dest_check: properties.get("SourceDestCheck").is_none_or(is_true),
         cpu_credits: text(&properties["CreditSpecification"]["CPUCredits"], "standard"),
+        options: OPTIONS
+            .map(|(block, name, default)| (format!("{block}.{name}"), text(&properties[block][name], default)))
+            .into(),
     }
 }
 
@@ -42,10 +58,13 @@ impl World {
     /// does then is UNKNOWN, so it is the worst case: every declared property is enforced. Mappings are not compared
     /// with reality (DOC).
     pub fn update_imported_instance(&mut self, subject: Subject, id: &str) -> Result<(), String> {
-        let undeclared_user_data =
-            |property: &str| property == "UserData" && subject.properties["LaunchTemplate"].is_null();
+        let resets = self.switches.is(&UNDECLARED_AFTER_IMPORT, "reset");
+        let is_reset = |name: &str| {
+            subject.properties["LaunchTemplate"].is_null()
+                && (name == "UserData" || resets && RESETTABLE.contains(&name))
+        };
         self.authorize_handler(subject, id, &["ec2:CreateTags"])?;
-        self.configure_instance(subject, id, &|name| !subject.properties[name].is_null() || undeclared_user_data(name))
+        self.configure_instance(subject, id, &|name| !subject.properties[name].is_null() || is_reset(name))
     }
 
     fn configure_instance(&mut self, subject: Subject, id: &str, applies: &dyn Fn(&str) -> bool) -> Result<(), String> {
@@ -56,7 +75,13 @@ impl World {
             if applies { wanted } else { present }
         }
         let (wanted, kept) = (settings(properties), present.clone());
+        let mut options = kept.options;
+        options.extend(wanted.options.into_iter().filter(|(name, _)| applies(name.split('.').next().unwrap_or(name))));
+        let renames = |(name, value): (&String, &String)| {
+            name.starts_with("PrivateDns") && present.options.get(name) != Some(value)
+        };
         let next = Settings {
+            options,
             instance_type: pick(applies("InstanceType"), wanted.instance_type, kept.instance_type),
             user_data: pick(applies("UserData"), wanted.user_data, kept.user_data),
             profile: pick(applies("IamInstanceProfile"), wanted.profile, kept.profile),
@@ -78,7 +103,8 @@ impl World {
         // DOC: "Update requires: Some interruptions".
         let interrupts = next.instance_type != present.instance_type
             || next.user_data != present.user_data
-            || next.ebs_optimized != present.ebs_optimized;
+            || next.ebs_optimized != present.ebs_optimized
+            || next.options.iter().any(renames);
         if interrupts && running {
             self.authorize_handler(subject, id, &["ec2:StopInstances"])?;
             self.stop_instance(id)?;

@@ -32,6 +32,11 @@ impl World {
         let subnet = self.subnet(&subnet_id.unwrap_or_default());
         let public = first.get("AssociatePublicIpAddress").map_or(subnet.public, is_true);
         let zone = scalar(&properties["AvailabilityZone"]).unwrap_or(subnet.zone);
+        if self.ec2.zones_without_offerings.contains(&zone) {
+            return Err(format!(
+                "Your requested instance type is not supported in your requested Availability Zone ({zone})."
+            ));
+        }
         let instance = Instance {
             state: InstanceState::Running,
             launch_time: self.now,

@@ -142,6 +142,8 @@ pub fn read_permissions(kind: &str) -> &'static [&'static str] {
             "ssm:ListAssociations",
         ],
         VOLUME => &["ec2:DescribeVolumes"],
+        "AWS::Logs::LogGroup" => &["logs:DescribeLogGroups"],
+        "AWS::KMS::Key" => &["kms:DescribeKey"],
         _ => &[],
     }
 }

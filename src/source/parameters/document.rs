@@ -66,13 +66,13 @@ impl Document {
                 bail!("this is a template, not a file of parameter values; {FORMS}")
             }
             Value::Object(_) => {
-                let section = map_section(document.value());
+                let section = map_section(document.value())?;
                 let map = document.get(&section).filter(|map| !map.is_null());
                 let map = map.map(|map| map.as_object().with_context(|| bad_line(&section))).transpose()?;
                 let read = |(key, node): (&String, &Value)| {
                     let place = section.join(key);
                     let value = stated(node).with_context(|| bad_line(&place))?;
-                    Ok((Entry { key: key.clone(), value, follows: None }, place))
+                    Ok((Entry::new(key.clone(), value), place))
                 };
                 let entries = map.into_iter().flatten().map(read).collect::<Result<_>>()?;
                 (Shape::Map(section), entries)
@@ -84,6 +84,11 @@ impl Document {
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.entries.iter().map(|(entry, _)| entry)
+    }
+
+    /// Sceptre's name for the stack, unless Jinja fills it in.
+    pub fn stack_name(&self) -> Option<&str> {
+        self.document.value()["stack_name"].as_str().filter(|name| !name.contains("{{"))
     }
 
     pub fn with(&self, values: &Values) -> Result<String> {
@@ -114,22 +119,29 @@ impl Document {
 }
 
 /// Where a document that is a map keeps the values.
-fn map_section(root: &Value) -> Path {
+fn map_section(root: &Value) -> Result<Path> {
     let mut keys = root.as_object().into_iter().flatten().map(|(key, _)| key.as_str());
-    if keys.clone().any(|key| DEPLOYMENT_KEYS.contains(&key)) {
-        path!["parameters"]
-    } else if keys.all(|key| PIPELINE_KEYS.contains(&key)) {
-        path!["Parameters"]
-    } else {
-        path![]
+    if root.get("parameters").is_some() {
+        return Ok(path!["parameters"]);
     }
+    if keys.clone().any(|key| DEPLOYMENT_KEYS.contains(&key)) {
+        // The settings of those tools are in lower case.
+        let may_hold_values = |key: &&str| key.starts_with(char::is_uppercase) || key.starts_with("param");
+        return match keys.find(may_hold_values) {
+            Some(key) => bail!(
+                "this names a template as Git sync and Sceptre do, and they read no `{key}`; put the values under `parameters`"
+            ),
+            None => Ok(path!["parameters"]),
+        };
+    }
+    Ok(if keys.all(|key| PIPELINE_KEYS.contains(&key)) { path!["Parameters"] } else { path![] })
 }
 
 fn record(item: &Value) -> Option<Entry> {
     let key = item.get("ParameterKey").and_then(scalar_text)?;
     let is_previous = scalar_text(&item["UsePreviousValue"]).is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
     let value = if is_previous { Stated::Previous } else { stated(item.get("ParameterValue")?)? };
-    Some(Entry { key, value, follows: None })
+    Some(Entry::new(key, value))
 }
 
 fn stated(node: &Value) -> Option<Stated> {

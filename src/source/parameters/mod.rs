@@ -24,8 +24,10 @@ const FORMS: &str = "the forms are Key=Value pairs, a map of names to values, sa
                      CodePipeline, Git sync and Sceptre";
 
 /// The variables of shells, CI systems, CodePipeline and Jinja.
-static VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$[({]|#\{|\{\{|\{%|^\$[A-Za-z_]\w*$").expect("the pattern is a valid constant"));
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\$[({]|#\{|\{\{|\{%|^\$[A-Za-z_]\w*$|\$[A-Z_][A-Z\d_]+\b|\$env:|%[A-Za-z_]\w{2,}%")
+        .expect("the pattern is a valid constant")
+});
 
 type Values = BTreeMap<String, String>;
 
@@ -48,6 +50,8 @@ struct Entry {
     value: Stated,
     /// The key of the pair before it on its line, whose value it may really be a part of.
     follows: Option<String>,
+    /// Whether nothing marks the end of the value, so that it may have swallowed another pair.
+    is_open_ended: bool,
 }
 
 /// What a file says of one parameter.
@@ -86,14 +90,17 @@ impl ParametersFile {
         Ok(Self { form, config_env: config_env.map(str::to_owned) })
     }
 
-    /// By key. The last of a repeated key counts.
-    fn entries(&self) -> BTreeMap<&str, &Entry> {
-        let entries: Vec<&Entry> = match &self.form {
+    fn in_order(&self) -> Vec<&Entry> {
+        match &self.form {
             Form::Pairs(pairs) => pairs.entries().collect(),
             Form::Document(document) => document.entries().collect(),
             Form::Sam(config) => config.entries().collect(),
-        };
-        entries.into_iter().map(|entry| (entry.key.as_str(), entry)).collect()
+        }
+    }
+
+    /// By key. The last of a repeated key counts.
+    fn entries(&self) -> BTreeMap<&str, &Entry> {
+        self.in_order().into_iter().map(|entry| (entry.key.as_str(), entry)).collect()
     }
 
     /// The values that the file spells out.
@@ -115,24 +122,45 @@ impl ParametersFile {
     pub fn stack_name(&self) -> Option<&str> {
         match &self.form {
             Form::Sam(config) => config.stack_name(),
-            Form::Pairs(_) | Form::Document(_) => None,
+            Form::Document(document) => document.stack_name(),
+            Form::Pairs(_) => None,
         }
     }
 
-    /// A sentence for each key that the template `root` does not declare. `name` is the file's.
-    pub fn undeclared(&self, name: &str, root: &Value) -> Vec<String> {
+    /// A sentence for each key that the template `root` does not declare. `name` is the file's. A value that has
+    /// swallowed another of the template's parameters is refused, since that one's change would pass unseen.
+    pub fn undeclared(&self, name: &str, root: &Value) -> Result<Vec<String>, Problem> {
         let declared = &root["Parameters"];
-        let describe = |entry: &Entry| match entry.follows.as_ref().filter(|key| is_secret(&declared[*key])) {
-            Some(secret) => format!(
-                "In {name}, what follows the value of {secret} is no parameter of the template. \
-                 If it is part of that value, put the value in quotes."
-            ),
-            None => {
-                let guess = nearest_parameter(root, &entry.key).map(|near| format!(" Did you mean {near}?"));
-                format!("{name} gives {}, which the template does not declare.{}", entry.key, guess.unwrap_or_default())
+        let (mut sentences, mut open_secret) = (Vec::new(), None);
+        for entry in self.in_order() {
+            let key = &entry.key;
+            if let Some(inner) = entry.inner_keys().find(|inner| declared.get(inner).is_some()) {
+                return Err(Problem::new(
+                    Code::BadFile,
+                    format!("in {name}, the value of {key} runs on into a value for {inner}"),
+                )
+                .hint(
+                    "Give each parameter a line or a list item of its own. If that is one value, put quotes around it.",
+                ));
             }
-        };
-        self.entries().into_values().filter(|entry| declared.get(&entry.key).is_none()).map(describe).collect()
+            if let Some(declaration) = declared.get(key) {
+                open_secret = Some(key).filter(|_| is_secret(declaration) && entry.is_open_ended);
+                continue;
+            }
+            let near = nearest_parameter(root, key);
+            sentences.push(match open_secret.filter(|_| entry.follows.is_some() || near.is_none()) {
+                Some(secret) => format!(
+                    "In {name}, what follows the value of {secret} is no parameter of the template. \
+                     If it is part of that value, put the value in quotes."
+                ),
+                None => {
+                    let guess = near.map(|near| format!(" Did you mean {near}?")).unwrap_or_default();
+                    format!("{name} gives {key}, which the template does not declare.{guess}")
+                }
+            });
+        }
+        sentences.dedup();
+        Ok(sentences)
     }
 
     /// The text with `values` in place or added, and the rest as it was.
@@ -182,6 +210,23 @@ fn absent<'a>(entries: impl Iterator<Item = &'a Entry>, values: &Values) -> Valu
 }
 
 impl Entry {
+    /// An entry of a form that marks where each value ends.
+    fn new(key: String, value: Stated) -> Self {
+        Self { key, value, follows: None, is_open_ended: false }
+    }
+
+    /// What looks like the key of another pair inside the value.
+    fn inner_keys(&self) -> impl Iterator<Item = &str> {
+        static INNER: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"[,;\s](?:ParameterKey=(\w+)|(\w+)=)").expect("the pattern is a valid constant")
+        });
+        let text = match &self.value {
+            Stated::Value(text) if self.is_open_ended => text,
+            _ => "",
+        };
+        INNER.captures_iter(text).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()))
+    }
+
     /// The value that `values` has for this entry, unless the entry already says so.
     fn outdated_by<'a>(&self, values: &'a Values) -> Option<&'a String> {
         values.get(&self.key).filter(|new| self.value != Stated::Value((*new).clone()))

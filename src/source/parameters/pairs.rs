@@ -187,7 +187,7 @@ fn read_pair(text: &str, span: Range<usize>, layout: Layout, number: usize) -> R
         None if is_quoted => Stated::from_text(&written.replace("\\\"", "\"")),
         None => Stated::from_text(&written.replace("\\ ", " ")),
     };
-    let entry = Entry { key: key.to_owned(), value, follows: None };
+    let entry = Entry { key: key.to_owned(), value, follows: None, is_open_ended: !is_quoted };
     Ok(Pair { entry, place, end: start + length, is_shorthand, is_quoted })
 }
 
@@ -208,6 +208,9 @@ fn value_span(rest: &str, around: Option<char>, layout: Layout) -> Option<(Range
     let opening = rest.chars().next().filter(|first| matches!(first, '"' | '\''));
     if let Some(end) = opening.and_then(|quote| closing(quote, 1)) {
         return Some((1..end, end + 1));
+    }
+    if opening.is_some_and(|quote| !rest[1..].contains(quote)) {
+        return None;
     }
     let mut spaces = rest.match_indices(char::is_whitespace).map(|(at, _)| at).filter(is_unescaped);
     let first_word = spaces.next().unwrap_or(rest.len());

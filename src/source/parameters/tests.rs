@@ -67,6 +67,9 @@ fn a_value_ends_where_the_next_pair_begins() {
 fn what_another_tool_works_out_is_unknown_and_is_never_overwritten() {
     for text in [
         "A=$SIZE",
+        "A=app-$ENV",
+        "A=%SIZE%",
+        "A=$env:SIZE",
         "A=${SIZE:-8}",
         "A=\"$(cat size)\"",
         "A: ${{ vars.SIZE }}",
@@ -117,12 +120,29 @@ fn an_environment_of_sam_is_chosen_by_name_and_gains_overrides() {
 #[test]
 fn an_undeclared_key_is_named_with_the_nearest_unless_it_may_be_a_secret() {
     let root = json!({"Parameters": {"DiskSize": {}, "Password": {"NoEcho": true}}});
-    let said = parse("DiskSzie=60\nPassword=a hunter2=b\nOther=1").undeclared("prod.txt", &root).join("\n");
+    let text = "DiskSzie=60\nOther=1\nPassword=a b=c hunter2=d\nMIIhunter2==\nDiskSiz=1";
+    let said = parse(text).undeclared("prod.txt", &root).unwrap().join("\n");
     assert!(said.contains("prod.txt gives DiskSzie, which the template does not declare. Did you mean DiskSize?"));
-    assert!(
-        said.contains("gives Other, which the template does not declare.\n") && !said.contains("hunter2"),
-        "{said}"
-    );
+    assert!(said.contains("gives Other, which the template does not declare.\n") && said.contains("gives DiskSiz,"));
+    assert!(!said.contains("hunter2"), "{said}");
+}
+
+#[test]
+fn a_value_that_swallows_another_parameter_is_refused() {
+    let root = json!({"Parameters": {"A": {}, "Size": {}}});
+    for (text, is_refused) in [
+        ("A=hunter2,Size=60", true),
+        ("A=hunter2;Size=60", true),
+        ("\"A=hunter2 Size=60\"", true),
+        ("[\"A=hunter2 Size=60\"]", true),
+        ("ParameterKey=A,ParameterValue=hunter2,ParameterKey=Size,ParameterValue=60", true),
+        ("A=OU=x,DC=corp", false),
+        ("A=\"x,Size=60\"", false),
+    ] {
+        let problem = parse(text).undeclared("prod.txt", &root).err();
+        assert_eq!(problem.is_some(), is_refused, "{text}");
+        assert!(!format!("{problem:?}").contains("hunter2"));
+    }
 }
 
 #[test]
@@ -130,6 +150,8 @@ fn a_bad_file_is_explained_without_its_values() {
     for (text, cause) in [
         ("Size=8\nhunter2\n", "line 2"),
         ("A=1\nName=my hunter2 Size=8\n", "line 2: it is not clear where the value of Name ends"),
+        ("A=\"-----BEGIN\nMIIhunter2==\n", "line 1: it is not clear"),
+        ("template: t.yaml\nParameters:\n  A: hunter2", "under `parameters`"),
         ("ParameterValue=hunter2,ParameterKey=A", "shorthand"),
         ("[\n{\"ParameterValue\": \"hunter2\"}]", "line 2"),
         ("{\"Parameters\": {\n\"A\": {\"B\": \"hunter2\"}}}", "line 2"),

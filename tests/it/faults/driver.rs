@@ -7,74 +7,14 @@ use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
+use super::effect::Effect::Denial;
+use super::effect::{Call, Effect, Fault};
 use super::judge::{End, list};
 use super::operator::Operator;
 use super::scenario::{STACK, Scenario};
 use crate::support::{Sandbox, members, text};
 
 pub type Switches = Vec<(String, String)>;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Effect {
-    KillBefore,
-    KillAfter,
-    LostReply,
-    Throttle,
-    ServerError,
-    Denial,
-    Expiry,
-    StaleRead,
-}
-
-use Effect::{Denial, Expiry, KillAfter, KillBefore, LostReply, ServerError, StaleRead, Throttle};
-
-impl Effect {
-    pub const ALL: [Self; 8] = [KillBefore, KillAfter, LostReply, Throttle, ServerError, Denial, Expiry, StaleRead];
-
-    /// Whether a run has to get past it without help.
-    pub fn passes(self) -> bool {
-        matches!(self, LostReply | Throttle | ServerError | StaleRead)
-    }
-
-    pub fn suits(self, call: &Call) -> bool {
-        self != StaleRead || !call.writes
-    }
-
-    fn in_sandbox(self) -> &'static str {
-        match self {
-            KillBefore => "hold_before",
-            KillAfter => "hold_after",
-            LostReply => "lost_reply",
-            Throttle => "throttle",
-            ServerError => "server_error",
-            Denial => "deny",
-            Expiry => "expired_token",
-            StaleRead => "stale",
-        }
-    }
-}
-
-/// Counted within its action, since calls of different actions overlap.
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub action: String,
-    pub nth: usize,
-    pub writes: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Fault {
-    pub effect: Effect,
-    pub call: Call,
-    /// How many calls of the action it hits. 0 is all until the command ends.
-    pub times: usize,
-}
-
-impl Fault {
-    pub fn new(effect: Effect, call: &Call) -> Self {
-        Self { effect, call: call.clone(), times: usize::from(!matches!(effect, Denial | Expiry)) }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Recovery {
@@ -173,7 +113,11 @@ fn play(sandbox: &Sandbox, case: &Case) -> (End, bool) {
         let is_hindered = !struck.iter().all(|effect| effect.passes());
         let never_began = reply["run"].is_null() && code != Some(0);
         if matches!(code, None | Some(4)) || never_began {
-            assert!(is_hindered, "it stopped for nothing worse than {struck:?}");
+            let has_drifted = reply["error"]["code"] == "drift";
+            if has_drifted {
+                operator.judge.person.put_groups_back(sandbox, &operator.judge.instance);
+            }
+            assert!(is_hindered || has_drifted, "it stopped for nothing worse than {struck:?}");
             operator.judge.baseline.assert_instances_unharmed();
             if round.later {
                 sandbox.settle();
@@ -204,10 +148,11 @@ fn attempt(operator: &Operator, line: &str, faults: &[Fault]) -> (Option<Value>,
     }
     let is_abort = line.contains("abort");
     let earlier = if is_abort { sandbox.writes().len() } else { 0 };
-    let reply = operator.try_command(line);
+    let hindrance = faults.iter().map(|fault| fault.effect).find(|effect| !effect.passes());
+    let reply = operator.try_command_under(line, hindrance.unwrap_or(Effect::KillAfter));
     let fired = sandbox.control("faults", json!({}));
     operator.clear_faults();
-    if is_abort {
+    if is_abort && !matches!(hindrance, Some(Effect::Person(_))) {
         let lasting = ["ModifyVolume", "AttachVolume", "CreateSnapshot"];
         let writes = sandbox.writes().split_off(earlier);
         assert!(!writes.iter().any(|action| lasting.contains(&action.as_str())), "the abort sent {writes:?}");
@@ -223,6 +168,8 @@ fn next_command(operator: &Operator, recovery: Recovery, reply: &Value, history:
     if matches!(recovery, Recovery::Recover | Recovery::RecoverAbort) {
         history.traceless |= !operator.judge.has_marker();
         operator.lose_state();
+        // Getting to another machine takes longer than reads lag.
+        operator.sandbox.control("end-lag", json!({}));
     }
     let is_elsewhere = !has_state && operator.judge.has_marker();
     match recovery {
@@ -234,7 +181,7 @@ fn next_command(operator: &Operator, recovery: Recovery, reply: &Value, history:
 }
 
 fn conclude(operator: &Operator, case: &Case, reply: &Value, history: &History) -> End {
-    let denied = history.struck.contains(&Denial);
+    let is_excused = history.struck.iter().any(|effect| effect.excuses());
     let is_cut_short = !history.struck.iter().all(|effect| effect.passes());
     clear_what_is_excused(operator, history, is_cut_short);
     let end = operator.judge.end();
@@ -242,10 +189,10 @@ fn conclude(operator: &Operator, case: &Case, reply: &Value, history: &History) 
     if let Some(told) = reply["run"]["ending"].as_str().filter(|_| end != End::Behind) {
         assert_eq!(told, format!("{end:?}").to_lowercase());
     }
-    if !history.aborted && !denied {
+    if !history.aborted && !is_excused {
         assert_eq!(end, case.clean_end);
     }
-    if !denied && case.clean_end == End::Finished {
+    if !is_excused && case.clean_end == End::Finished {
         assert_eq!(reply["exit_code"], 0);
     }
     assert_eq!(operator.try_command("resume").unwrap()["status"], "nothing_to_do", "a run is still open");
@@ -270,12 +217,12 @@ fn clear_what_is_excused(operator: &Operator, history: &History, is_cut_short: b
     }
 }
 
-/// Gives each core a sandbox, and the results in the order of `items`. A panic is `None`.
+/// Gives each core two sandboxes, since a run spends much of its time waiting, and the results in the order of `items`. A panic is `None`.
 pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&Sandbox, &T) -> R + Sync) -> Vec<Option<R>> {
     let (queue, results) = (Mutex::new(items.iter().enumerate()), Mutex::new(BTreeMap::new()));
     let next = || queue.lock().unwrap().next();
     std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(2, usize::from) {
+        for _ in 0..std::thread::available_parallelism().map_or(2, usize::from) * 2 {
             scope.spawn(|| {
                 let sandbox = Sandbox::empty();
                 while let Some((n, item)) = next() {

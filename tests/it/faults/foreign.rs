@@ -140,7 +140,7 @@ fn a_release_that_is_overtaken_does_not_terminate_the_instance() {
 
 fn follow_the_advice(operator: &Operator) {
     let advice = commands(&operator.expect_stop("resume", 4, FOREIGN));
-    operator.shell(&advice[0]);
+    operator.shell(&operator.run_directory(), &advice[0]);
     operator.expect_success(&advice[1]);
     assert_finished(operator);
 }
@@ -235,7 +235,7 @@ fn the_printed_script_keeps_text_outside_ascii() {
     killed_after(&Scenario { template: Some(template.clone()), command, ..plain() }, Point::Release, |operator| {
         deploy(operator, &template, "orders");
         let advice = commands(&operator.expect_stop("resume", 4, FOREIGN));
-        operator.shell(&advice[0]);
+        operator.shell(&operator.run_directory(), &advice[0]);
         operator.expect_success(&advice[1]);
         assert_eq!(operator.sandbox.instance(&operator.sandbox.physical_id(STACK, "Web"))["stops"], 0);
     });

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::person::{self, Person};
 use super::scenario::{INSTANCE, STACK, Scenario};
 use crate::support::{Baseline, MARKER, Sandbox, members, text};
 
@@ -25,13 +26,16 @@ pub struct Judge<'a> {
     pub baseline: Baseline<'a>,
     pub before: Value,
     pub instance: String,
+    pub person: Person,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(sandbox: &'a Sandbox, scenario: &'a Scenario) -> Self {
+        let person = Person { group: sandbox.spare_group(), ..Person::default() };
+        sandbox.control("clear-calls", json!({}));
         let before = sandbox.state();
         let instance = text(&before["stacks"][STACK]["resources"][INSTANCE]["physical_id"]);
-        Self { sandbox, scenario, baseline: sandbox.baseline(), before, instance }
+        Self { sandbox, scenario, baseline: sandbox.baseline(), before, instance, person }
     }
 
     pub fn has_marker(&self) -> bool {
@@ -50,8 +54,13 @@ impl<'a> Judge<'a> {
         self.baseline.assert_promises(&[&[INSTANCE], self.scenario.targets].concat());
         let now = self.sandbox.state();
         self.assert_each_call_counted_once(&now);
+        self.person.assert_work_stands(self.sandbox, &self.instance);
 
-        let (live, wanted, was) = (self.live(&now), self.wanted(), self.live(&self.before));
+        let (mut live, wanted, was) = (self.live(&now), self.wanted(), self.live(&self.before));
+        live.remove(person::DEVICE);
+        if self.person.replaced_groups.borrow().is_some() {
+            live.extend(declared(&now).remove_entry("eth0"));
+        }
         let is_known = |(name, value)| wanted.get(name) == Some(value) || was.get(name) == Some(value);
         assert!(live.iter().all(is_known), "{live:?} is neither {was:?} nor {wanted:?}");
         let end = if live == was && declared(&now) == declared(&self.before) {
@@ -98,7 +107,9 @@ impl<'a> Judge<'a> {
             texts.extend(edited);
         }
         let complete = texts.last().unwrap();
-        let allowed = if end == End::Finished { stored == complete } else { texts.iter().any(|it| it == stored) };
+        let may_be_pinned = *self.person.has_moved_image.borrow();
+        let is_stored = |it: &String| it == stored || may_be_pinned && it.replace("!Ref Image", &image) == stored;
+        let allowed = if end == End::Finished { is_stored(complete) } else { texts.iter().any(is_stored) };
         assert!(
             allowed,
             "the final text:\n{}",

@@ -1,6 +1,5 @@
 //! What the tests of one particular mishap share: stopping a run at a chosen point, and checking single commands.
 
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -120,12 +119,9 @@ impl Operator<'_> {
     }
 
     /// Runs a script that uses the AWS CLI, while the sandbox ends whatever it waits for at once.
-    pub fn shell(&self, script: &str) {
-        let product = self.sandbox.command(&[]);
-        let mut shell = Command::new("sh");
-        shell.env_clear().envs(product.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        shell.env("PATH", std::env::var_os("PATH").unwrap()).env("AWS_DEFAULT_REGION", &self.sandbox.region);
-        let run = Run::start(shell.args(["-euc", script]).current_dir(self.run_directory()));
+    pub fn shell(&self, directory: &std::path::Path, script: &str) {
+        let mut shell = self.sandbox.client("sh");
+        let run = Run::start(shell.args(["-euc", script]).current_dir(directory));
         std::thread::scope(|scope| {
             let script = scope.spawn(|| run.finish());
             while !script.is_finished() {

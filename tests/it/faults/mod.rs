@@ -1,12 +1,15 @@
 //! Runs that go wrong. docs/trouble.md says what is injected, and how to ask for more.
 
+mod api_model;
 mod driver;
+mod effect;
 mod files;
 mod foreign;
 mod judge;
 mod marker;
 mod mishap;
 mod operator;
+mod person;
 pub mod random;
 mod recover;
 mod scenario;

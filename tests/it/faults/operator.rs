@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::effect::Effect;
 use super::judge::Judge;
 use super::scenario::Scenario;
 use crate::support::Sandbox;
-use crate::support::product::Outcome;
+use crate::support::product::{Outcome, Run};
 
 pub struct Operator<'a> {
     pub sandbox: &'a Sandbox,
@@ -27,12 +28,46 @@ impl<'a> Operator<'a> {
 
     /// The command's JSON, or `None` if a fault held one of its calls and it was killed there.
     pub fn try_command(&self, line: &str) -> Option<Value> {
+        self.try_command_under(line, Effect::KillAfter)
+    }
+
+    /// `effect` says what happens while a call is held.
+    pub fn try_command_under(&self, line: &str, effect: Effect) -> Option<Value> {
         let words = arguments(line);
-        let ended = self.sandbox.run_until_held(&Vec::from_iter(words.iter().map(String::as_str))).err();
+        let ended = match (self.sandbox.run_until_held(&Vec::from_iter(words.iter().map(String::as_str))), effect) {
+            (Err(outcome), _) => Some(outcome),
+            (Ok(run), Effect::Signal(name)) => self.interrupt(run, name),
+            (Ok(run), Effect::Person(act)) => {
+                self.judge.person.act(act, self.sandbox, &self.judge);
+                self.sandbox.control("release", json!({}));
+                Some(run.finish())
+            }
+            (Ok(_), _) => None,
+        };
         ended.map(|outcome| self.read(line, &outcome)).or_else(|| {
             self.note(&format!("$ {line}\n(killed)"));
             None
         })
+    }
+
+    /// `None` if it was still planning, and left at once.
+    fn interrupt(&self, mut run: Run, signal: &str) -> Option<Outcome> {
+        run.signal(signal);
+        let (was_planning, earlier) = (run.has_ended(), self.sandbox.writes().len());
+        self.sandbox.control("release", json!({}));
+        let outcome = run.finish();
+        if was_planning {
+            outcome.assert_exit(130);
+            return None;
+        }
+        let writes = self.sandbox.writes().split_off(earlier);
+        let irreversible = ["ModifyVolume", "AttachVolume", "SendCommand"];
+        assert!(!writes.iter().any(|action| irreversible.contains(&action.as_str())), "after the signal: {writes:?}");
+        let reply = outcome.json();
+        if reply["error"]["code"] == "interrupted" {
+            assert_ne!(reply["run"]["outside_stack"], true, "it stopped with the instance outside");
+        }
+        Some(outcome)
     }
 
     fn read(&self, line: &str, outcome: &Outcome) -> Value {

@@ -1,6 +1,7 @@
 //! Seeded sequences of several faults, which also strike the commands that recover.
 
-use super::driver::{Call, Case, Effect, Fault, Recovery, Round, play_all};
+use super::driver::{Case, Recovery, Round, play_all};
+use super::effect::{Call, Effect, Fault};
 use super::walk::{Course, UNDER_DEFAULTS, UNDER_SWITCHES};
 
 /// SplitMix64, so that a seed means the same sequence in every version of every crate.
@@ -30,6 +31,8 @@ fn fault(dice: &mut Dice, calls: &[Call], passes: bool, is_first_command: bool) 
         call.nth = 1 + dice.below(call.nth.div_ceil(2));
     }
     let effects = Effect::ALL.into_iter().filter(|effect| effect.passes() == passes && effect.suits(&call));
+    // EC2 answers a repeated CreateVolume with the volume that it has made, whatever its capacity is now.
+    let effects = effects.filter(|effect| is_first_command || *effect != Effect::NoCapacity);
     let fault = Fault::new(*dice.pick(&Vec::from_iter(effects)), &call);
     Fault { times: if passes { 1 + dice.below(2) } else { fault.times }, ..fault }
 }

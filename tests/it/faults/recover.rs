@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::judge::End;
 use super::mishap::{Point, assert_says, commands, killed_after, with};
-use super::scenario::{Scenario, TEMPLATE, plain, two_volumes};
+use super::scenario::{INSTANCE, PASSWORD, STACK, Scenario, TEMPLATE, plain, two_volumes};
+use crate::render::runbook::follow;
 
 const RECOVER: &str = "recover --stack orders-db";
 
@@ -123,17 +124,47 @@ fn a_recovery_that_cannot_read_the_stack_does_not_claim_that_no_run_is_open() {
     });
 }
 
+/// The commands in one section of the manual.
+fn steps_under(heading: &str) -> String {
+    let section = include_str!("../../../docs/trouble.md").split_once(heading).unwrap().1;
+    let blocks = section.split("\n## ").next().unwrap().split("```sh").skip(1);
+    blocks.map(|rest| rest.split("```").next().unwrap()).collect()
+}
+
 #[test]
 #[ignore = "needs the AWS CLI"]
 fn the_steps_by_hand_in_the_manual_finish_a_run() {
-    let manual = include_str!("../../../docs/trouble.md").split_once("## By hand").unwrap().1;
-    let steps =
-        manual.split("\n## ").next().unwrap().split("```sh").skip(1).map(|rest| rest.split("```").next().unwrap());
     killed_after(&plain(), Point::Modify, |operator| {
         let names = format!("STACK=orders-db RESOURCE=Database INSTANCE={}", operator.judge.instance);
-        operator.shell(&(names + &String::from_iter(steps)));
+        operator.shell(&operator.run_directory(), &(names + &steps_under("## By hand")));
         assert_eq!(operator.judge.end(), End::Finished);
         assert_eq!(operator.expect_end("abort", End::Finished)["run"]["ending"], "abandoned");
+    });
+}
+
+#[test]
+#[ignore = "needs the AWS CLI"]
+fn the_manual_leads_back_after_a_deployment_wiped_the_marker_out() {
+    killed_after(&plain(), Point::Modify, |operator| {
+        let (sandbox, ours) = (operator.sandbox, &operator.judge.instance);
+        operator.lose_state();
+        sandbox.deploy(STACK, TEMPLATE, &[("Password", PASSWORD)]);
+        let theirs = sandbox.physical_id(STACK, INSTANCE);
+        assert_ne!(theirs, *ours);
+
+        let names = format!("STACK={STACK} RESOURCE={INSTANCE} INSTANCE={ours} SOURCE=deployed.yaml SIZE=40");
+        let render = steps_under("## After the marker").replace("cfn-inplace", env!("CARGO_BIN_EXE_cfn-inplace"));
+        operator.shell(sandbox.home(), &format!("{names}{render}"));
+        follow(sandbox, STACK, "sh", 4).assert_exit(0);
+        operator.shell(&sandbox.home().join("out/work"), &(names + &steps_under("## By hand")));
+
+        assert_eq!(sandbox.physical_id(STACK, INSTANCE), *ours);
+        assert_eq!(operator.stored_template(), TEMPLATE.replace("VolumeSize: 20", "VolumeSize: 40"));
+        assert_eq!(sandbox.volume(ours, "/dev/sdf")["size"], 200);
+        assert_eq!(sandbox.stack(STACK)["outputs"], operator.judge.before["stacks"][STACK]["outputs"]);
+        for instance in [ours, &theirs].map(|id| sandbox.instance(id)) {
+            assert_eq!((&instance["stops"], &instance["terminations"]), (&json!(0), &json!(0)));
+        }
     });
 }
 

@@ -20,8 +20,6 @@ const NEW_DISK: (&str, &str) = (
           Ebs:
             VolumeSize: 100
             VolumeType: gp3
-            Iops: 3000
-            Throughput: 125
             DeleteOnTermination: true
 
   Archive:",

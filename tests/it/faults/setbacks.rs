@@ -74,7 +74,8 @@ fn a_failed_rollback_names_the_call_that_mends_it() {
             }
 
             operator.sandbox.cfn(action, &[("StackName", STACK)]).ok();
-            operator.expect_end(&commands(&reply)[1], End::Finished);
+            let resume = commands(&reply).into_iter().find(|command| command.starts_with("cfn-inplace"));
+            operator.expect_end(&resume.unwrap(), End::Finished);
         });
     }
 }

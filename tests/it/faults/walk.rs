@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::driver::{Case, Clean, Effect, Fault, Recovery, Round, Switches, in_parallel, learn, play_all};
+use super::driver::{Case, Clean, Recovery, Round, Switches, in_parallel, learn, play_all};
+use super::effect::{Effect, Fault};
 use super::scenario::{self, Scenario};
 use crate::support::Sandbox;
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::resize::fixtures::SERVER;
-use crate::resize::scene::{ROOT, Scene, assert_mentions, before, words};
+use crate::resize::scene::{ROOT, Scene, after, assert_mentions, before, words};
 use crate::support::{Sandbox, members};
 
 fn synthesized() -> String {
@@ -21,18 +21,33 @@ fn a_cluster_takes_a_volume_only_and_is_never_advised_to_sync() {
     assert!(report["next_command"].is_null() && !report.to_string().contains("cfn-inplace sync"), "{report:#}");
     assert_eq!((scene.disk(ROOT)["size"].take(), scene.stored()), (json!(16), before(SERVER)));
     scene.refuses("sync --allow-managed-stack", "managed_stack", &["ParallelCluster"]);
+
+    scene.save("new.yaml", after(SERVER));
+    let checked = scene.run(&words("check --stack web --template new.yaml")).assert_exit(3).stdout;
+    assert!(checked.contains("ParallelCluster generates") && !checked.contains("cfn-inplace apply"), "{checked}");
+}
+
+#[test]
+fn the_parent_of_a_parameterized_child_is_told_to_pass_the_new_parameter() {
+    let scene = child_of("App", SERVER.to_owned());
+    let edits = scene.expect(0, "resize --size 16 --allow-managed-stack --parameterize")["edits"].take();
+    assert_mentions(&edits["owner"], &["ServerXvdaVolumeSize", "16"]);
+}
+
+fn child_of(parent_name: &str, fixture: String) -> Scene {
+    let sandbox = Sandbox::empty();
+    let url = sandbox.upload("child", &before(&fixture));
+    let parent = format!(
+        "Resources:\n  Inner:\n    Type: AWS::CloudFormation::Stack\n    Properties: {{TemplateURL: '{url}'}}\n"
+    );
+    sandbox.deploy(parent_name, &parent, &[]);
+    let stack = members(&sandbox.state()["stacks"]).find(|(name, _)| *name != parent_name).unwrap().0.clone();
+    Scene { sandbox, stack, fixture, targets: &["Server"] }
 }
 
 #[test]
 fn a_nested_stack_of_the_cdk_is_told_to_deploy_its_app() {
-    let sandbox = Sandbox::empty();
-    let url = sandbox.upload("child", &before(&synthesized()));
-    let parent = format!(
-        "Resources:\n  Inner:\n    Type: AWS::CloudFormation::Stack\n    Properties: {{TemplateURL: '{url}'}}\n"
-    );
-    sandbox.deploy("App", &parent, &[]);
-    let stack = members(&sandbox.state()["stacks"]).find(|(name, _)| *name != "App").unwrap().0.clone();
-    let scene = Scene { sandbox, stack, fixture: synthesized(), targets: &["Server"] };
+    let scene = child_of("App", synthesized());
     let edits = scene.grows("--allow-managed-stack")["edits"].take();
     assert_mentions(&edits["owner"], &["NestedStack of \\\"App", "cdk deploy"]);
     assert!(!edits.to_string().contains("TemplateURL"), "{edits:#}");

@@ -39,17 +39,56 @@ fn without_write_the_plan_and_the_report_name_the_stack_and_a_way_that_keeps_it(
 
 #[test]
 fn a_stack_that_is_a_revision_behind_counts_and_an_unrelated_one_does_not() {
-    let scene = Scene::new(&format!("{SERVER}{}", holder("Note", "new")));
+    let scene = Scene::new(&format!("{SERVER}{}{}", holder("Note", "new"), holder("Memo", "new")));
     scene.deploy("behind", &before(SERVER), &[]);
     scene.deploy("drifted", &before(SERVER).replace("VolumeSize: 8", "VolumeSize: 9"), &[]);
     scene.deploy("unrelated", &before(SERVER).replace("Server:", "Other:"), &[]);
-    scene.deploy("described", &format!("Description: something else\n{}", before(SERVER)), &[]);
+    scene.deploy("described", &format!("Description: version 1\n{}", before(SERVER)), &[]);
     let plan = scene.changes_nothing(0, "planned", "resize --size 16 --dry-run");
-    assert_eq!(impacts(&plan["plan"]["edits"]), json!({"behind": "replaced", "drifted": "diverged"}));
-    let is_read = |call: &&serde_json::Value| {
-        call["action"] == "GetTemplate" && call["params"]["StackName"].to_string().contains("described")
-    };
-    assert_eq!(scene.calls().iter().find(is_read), None, "the listing alone rules it out");
+    assert_eq!(
+        impacts(&plan["plan"]["edits"]),
+        json!({"behind": "replaced", "described": "replaced", "drifted": "replaced"})
+    );
+}
+
+#[test]
+fn a_stack_that_the_file_replaces_with_or_without_the_edit_is_warned_of() {
+    let fixture = format!("{ENV}  Size: {{Type: Number}}\n{}", SERVER.replace("<<8|16>>", "!Ref Size"));
+    let mut project = Project::new(&fixture, &[("dev", "Size=8\n")]);
+    project.deploy(
+        "prod",
+        &fixture.replace("t3.micro", "t3.micro\n      KeyName: ops"),
+        &[("Env", "prod"), ("Size", "9")],
+    );
+    let report = project.change("dev", "resize --size 16").assert_exit(0).json();
+    assert_eq!(impacts(&report["edits"]), json!({"prod": "diverged"}));
+    assert_mentions(&report["edits"], &["would replace Server, with or without the edit"]);
+}
+
+#[test]
+fn a_stack_that_never_stored_the_new_parameter_is_still_protected_and_can_be_resized_again() {
+    let mut project = literal();
+    project.change("dev", "resize --size 16 --parameterize").assert_exit(0);
+    for size in [20, 24] {
+        project.change("prod", &format!("resize --size {size}")).assert_exit(0);
+        project.assert_deploys_everywhere();
+    }
+    assert_eq!(project.change("dev", "resize --type gp3").assert_exit(3).json()["error"]["code"], "shared_template");
+}
+
+#[test]
+fn a_parameters_file_that_fits_another_stack_too_is_warned_of() {
+    let scene = Scene::new(&format!(
+        "Parameters:\n  Size: {{Type: Number, Default: 8}}\n{}",
+        SERVER.replace("<<8|16>>", "!Ref Size")
+    ));
+    scene.deploy("green", &scene.fixture, &[]);
+    scene.save("both.txt", "Size=8\n");
+    let plan = scene.changes_nothing(0, "planned", "resize --size 16 --parameters-file both.txt --write --dry-run");
+    assert_mentions(&plan["plan"]["warnings"], &["both.txt also fits stack \\\"green\\\""]);
+    scene.save("web.yaml", &scene.fixture);
+    let report = scene.run(&words("resize --stack web --size 16 --template web.yaml --write --yes")).assert_exit(0);
+    assert_mentions(&report.stdout, &["Not written: Size=16"]);
 }
 
 #[test]

@@ -103,7 +103,9 @@ fn every_instance_with_an_ebs_mapping_renders() {
             // In JSON, a line that gains a neighbour gains a comma.
             let only_gains_comma = |line: &&String| edits.contains(&format!("-{}", line[1..].trim_end_matches(',')));
             let added = Vec::from_iter(added.into_iter().filter(|line| !only_gains_comma(line)));
-            let is_minimal = (1..=3).contains(&added.len()) && edits.len() <= 8;
+            let values = &rendering.outcome.json()["edits"]["parameters"];
+            let gives_a_value = values.as_object().is_some_and(|values| !values.is_empty());
+            let is_minimal = (gives_a_value || !added.is_empty()) && added.len() <= 3 && edits.len() <= 8;
             assert!(is_minimal && added.iter().all(|line| needed.is_match(line)), "{place}: {edits:?}");
             count += 1;
             // cfn-lint is slow, so a template's instances are linted as one change that has all their edits.

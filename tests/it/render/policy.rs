@@ -133,7 +133,7 @@ fn another_stack_is_out_of_reach() {
 #[test]
 fn every_action_that_the_tool_calls_is_in_some_policy() {
     let granted = actions(&policy("wizard --s3-bucket b"), "Allow");
-    let action = Regex::new(r#""((?:cloudformation|ec2|s3|ssm|sts|kms|iam):[A-Z]\w+)""#).unwrap();
+    let action = Regex::new(r#""((?:cloudformation|cloudwatch|ec2|s3|ssm|sts|kms|iam):[A-Z]\w+)""#).unwrap();
     let mut called = BTreeSet::new();
     for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/aws")).unwrap().map(Result::unwrap) {
         if file.file_name() != "scratch.rs" {
@@ -142,5 +142,28 @@ fn every_action_that_the_tool_calls_is_in_some_policy() {
         }
     }
     assert!(called.contains("ec2:ModifyVolume"));
-    assert_eq!(Vec::from_iter(called.difference(&granted)), Vec::<&String>::new());
+    // The first is for `iam-policy` itself, and the second for a profile with MFA.
+    assert_eq!(Vec::from_iter(called.difference(&granted)), ["cloudformation:DescribeType", "sts:AssumeRole"]);
+}
+
+#[test]
+fn the_attributes_that_a_template_uses_are_granted_or_named() {
+    let more = "  Logs: {Type: AWS::Logs::LogGroup}
+  Jobs: {Type: AWS::SQS::Queue}
+Outputs: {Logs: {Value: !GetAtt Logs.Arn}, Jobs: {Value: !GetAtt Jobs.Arn}}
+";
+    let sandbox = Sandbox::empty();
+    sandbox.deploy(STACK, &format!("{WEB}{more}"), &[]);
+    let reply = sandbox.run(&["iam-policy", "--stack", STACK, "--json"]).assert_exit(0).json();
+    assert!(reply["warnings"].to_string().contains("AWS::SQS::Queue"), "{reply:#}");
+
+    let blind = policy(&format!("--stack {STACK} --json"));
+    assert!(blind["warnings"].to_string().contains("Fn::GetAtt"), "{blind:#}");
+    sandbox.control("iam", json!({"caller": blind["policy"]}));
+    let failed = sandbox.run(&["resize", "--stack", STACK, "--size", "16", "--yes"]).assert_exit(1);
+    assert!(failed.stderr.contains("logs:DescribeLogGroups"), "{failed:?}");
+
+    sandbox.control("iam", json!({"caller": reply["policy"]}));
+    sandbox.control("clear-calls", json!({}));
+    run_undenied(&sandbox, STACK, "resize --size 16");
 }

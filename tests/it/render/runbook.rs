@@ -1,10 +1,10 @@
 //! RUNBOOK.md, run as written with the AWS CLI against the sandbox.
 
 use std::fs;
-use std::process::Command;
 
 use serde_json::json;
 
+use crate::resize::stopping::wait_until;
 use crate::support::product::{Outcome, Run};
 use crate::support::{DEMO_STACK, Sandbox, text};
 
@@ -18,10 +18,8 @@ pub fn follow(sandbox: &Sandbox, stack: &str, language: &str, count: usize) -> O
     let blocks = runbook.split(&opening).skip(1).map(|rest| rest.split_once("\n```").unwrap().0);
     let mut outcome = None;
     for block in blocks.take(count) {
-        let mut shell = Command::new("sh");
-        shell.args(["-e", "-c", block]).current_dir(&directory).env_clear();
-        shell.envs(sandbox.command(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));
-        shell.env("PATH", std::env::var_os("PATH").unwrap()).env("AWS_DEFAULT_REGION", &sandbox.region);
+        let mut shell = sandbox.client("sh");
+        shell.args(["-e", "-c", block]).current_dir(&directory);
         shell.envs([("STACK", stack), ("BUCKET", "deployments"), ("POLL_SECONDS", "0")]);
         if outcome.insert(Run::start(&mut shell).finish()).code != 0 {
             break;
@@ -139,7 +137,7 @@ fn an_instance_without_retain_is_not_released() {
     render(&sandbox, "web.yaml", PLAIN, &["--size", "40"]);
     let protect = sandbox.home().join("out/protect.yaml");
     fs::write(&protect, fs::read_to_string(&protect).unwrap().replace("Retain", "Delete")).unwrap();
-    assert!(follow(&sandbox, STACK, "sh", 3).assert_exit(1).stderr.contains("does not promise to retain Web"));
+    assert!(follow(&sandbox, STACK, "sh", 4).assert_exit(1).stderr.contains("does not promise to retain Web"));
     baseline.assert_instances_unharmed();
 }
 
@@ -156,4 +154,36 @@ fn a_json_template_whose_ami_has_moved_is_recognised() {
     sandbox.control("parameter", json!({"name": "/aws/service/ami"}));
     render(&sandbox, "web.json", &template, &["--size", "40"]);
     follow(&sandbox, STACK, "sh", 1).assert_exit(0);
+}
+
+#[test]
+#[ignore = "needs the AWS CLI"]
+fn release_is_refused_after_a_deployment_that_came_behind_its_preview() {
+    let sandbox = Sandbox::empty();
+    sandbox.deploy(STACK, PLAIN, &[]);
+    render(&sandbox, "web.yaml", PLAIN, &["--size", "40"]);
+    let baseline = sandbox.baseline();
+    sandbox.control("fault", json!({"effect": "hold_before", "action": "UpdateStack", "nth": 2}));
+    let stopped = std::thread::scope(|scope| {
+        let runbook = scope.spawn(|| follow(&sandbox, STACK, "sh", usize::MAX));
+        wait_until(|| sandbox.is_holding());
+        sandbox.try_deploy(STACK, PLAIN, &[], &[]).unwrap();
+        sandbox.control("release", json!({}));
+        runbook.join().unwrap()
+    });
+    assert!(stopped.code != 0 && stopped.stderr.contains("CfnInplaceInterlock"), "{stopped:?}");
+    baseline.assert_promises(&["Web"]);
+}
+
+#[test]
+#[ignore = "needs the AWS CLI"]
+fn a_wait_ends() {
+    let sandbox = Sandbox::empty();
+    sandbox.deploy(STACK, PLAIN, &[]);
+    render(&sandbox, "web.yaml", PLAIN, &["--size", "40"]);
+    sandbox.control("stack-status", json!({"stack": STACK, "status": "UPDATE_IN_PROGRESS"}));
+    let mut shell = sandbox.client("sh");
+    shell.args(["-ec", "cd out; . ./helpers.sh; await_stack UPDATE_COMPLETE"]);
+    let outcome = Run::start(shell.envs([("STACK", STACK), ("TIMEOUT_SECONDS", "0")])).finish().assert_exit(1);
+    assert!(outcome.stderr.contains("gave up waiting"), "{outcome:?}");
 }

@@ -16,7 +16,7 @@ mod restarts;
 pub mod scene;
 mod several;
 mod sizes;
-mod stopping;
+pub mod stopping;
 mod templates;
 #[cfg(unix)]
 pub mod terminal;

@@ -7,8 +7,6 @@ use super::scene::{ROOT, Scene, assert_mentions, before, each, words};
 use super::stopping::RESIZE;
 use crate::support::Sandbox;
 
-const ALARM: &str = "arn:aws:cloudwatch:us-east-1:123456789012:alarm:disk-full";
-
 fn with_settings(settings: &[(&str, &str)]) -> Scene {
     Scene::with(Sandbox::empty(), &format!("{SERVER}{ATTACHMENT}"), &[], settings)
 }
@@ -82,33 +80,6 @@ fn a_service_role_that_cannot_import_is_found_out_before_release() {
     scene.control("iam", json!({"role": all_but(&["ec2:DescribeInstances"])}));
     scene.expect(1, "resize --size 16");
     assert_eq!(scene.stored(), before(&scene.fixture));
-    assert_eq!(scene.disk(ROOT)["size"], 8);
-}
-
-fn with_alarm() -> Scene {
-    with_settings(&[
-        ("RollbackConfiguration.RollbackTriggers.member.1.Arn", ALARM),
-        ("RollbackConfiguration.RollbackTriggers.member.1.Type", "AWS::CloudWatch::Alarm"),
-        ("RollbackConfiguration.MonitoringTimeInMinutes", "5"),
-    ])
-}
-
-#[test]
-fn a_quiet_alarm_is_mentioned_and_kept() {
-    let scene = with_alarm();
-    assert_mentions(&scene.grows("")["warnings"], &["alarm"]);
-    assert_mentions(&scene.cfn("DescribeStacks", &[("StackName", "web")]).body, &[ALARM]);
-}
-
-#[test]
-fn a_firing_alarm_changes_nothing_and_points_to_the_emergency_exit() {
-    let scene = with_alarm();
-    scene.control("alarm", json!({"arn": ALARM, "firing": true}));
-    let baseline = scene.baseline();
-    let outcome = scene.run(&words(RESIZE));
-    assert!(matches!(outcome.code, 1 | 3), "{outcome:?}");
-    baseline.assert_promises(&[]);
-    assert_mentions(&outcome.stderr, &["disk-full", "--volume-only"]);
     assert_eq!(scene.disk(ROOT)["size"], 8);
 }
 

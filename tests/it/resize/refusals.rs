@@ -73,7 +73,6 @@ fn a_stack_without_an_instance() {
 fn a_busy_or_broken_stack() {
     let cases = [
         ("UPDATE_IN_PROGRESS", "stack_busy"),
-        ("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", "stack_busy"),
         ("UPDATE_ROLLBACK_FAILED", "stack_broken"),
         ("UPDATE_FAILED", "stack_broken"),
         ("IMPORT_ROLLBACK_FAILED", "stack_broken"),

@@ -16,7 +16,7 @@ const STEPS: [(&str, (&str, u32)); 6] = [
     ("protect", ("CreateChangeSet", 2)),
     ("release", ("ModifyVolume", 2)),
     ("modify", ("ExecuteChangeSet", 3)),
-    ("import", ("CreateChangeSet", 4)),
+    ("import", ("CreateChangeSet", 5)),
     ("restore", ("DescribeVolumes", 1)),
 ];
 
@@ -32,7 +32,7 @@ impl Scene {
     /// Runs `line` until `step` is done, and kills it.
     pub fn kill_after(&self, step: &str, line: &str) {
         let (_, (action, nth)) = STEPS.into_iter().find(|(name, _)| *name == step).unwrap();
-        let (first, count) = if step == "restore" { ("CreateChangeSet", 4) } else { (action, nth) };
+        let (first, count) = if step == "restore" { ("CreateChangeSet", 5) } else { (action, nth) };
         self.hold(first, count);
         let run = self.run_until_held(&words(line)).unwrap_or_else(|outcome| panic!("{outcome:?}"));
         if step == "restore" {

@@ -1,6 +1,6 @@
 //! The wizard and Ctrl-C, through a pseudo-terminal.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use rexpect::process::WaitStatus;
 use rexpect::session::{PtySession, spawn_with_options};
@@ -15,7 +15,10 @@ pub struct Terminal(PtySession);
 
 impl Terminal {
     pub fn open(sandbox: &Sandbox, line: &str) -> Self {
-        let mut command = sandbox.command(&words(line));
+        Self::running(sandbox.command(&words(line)))
+    }
+
+    pub fn running(mut command: Command) -> Self {
         command.stdin(Stdio::inherit()).env("TERM", "xterm").env("NO_COLOR", "1");
         let options = rexpect::reader::Options::new().timeout_ms(Some(30_000));
         Self(spawn_with_options(command, options).unwrap())
@@ -116,7 +119,7 @@ fn a_refusal_that_an_answer_lifts_becomes_a_question() {
 
 #[test]
 fn one_ctrl_c_stops_with_the_instance_in_its_stack() {
-    each([("during protect", (1, 8)), ("during release", (2, 16))], |_, (nth, size)| {
+    each([("during protect", (1, 4, "resume")), ("during release", (2, 1, RESIZE))], |_, (nth, exit, next)| {
         let scene = scene();
         let baseline = scene.baseline();
         scene.hold("ExecuteChangeSet", nth);
@@ -125,9 +128,9 @@ fn one_ctrl_c_stops_with_the_instance_in_its_stack() {
         terminal.interrupt();
         terminal.see("Stopping");
         scene.control("release", json!({}));
-        assert_mentions(&terminal.exits(4), &["cfn-inplace resume"]);
-        assert_eq!(scene.disk(ROOT)["size"], size);
-        scene.run(&["resume"]).assert_exit(0);
+        assert_mentions(&terminal.exits(exit), &["stopped at your request"]);
+        assert_eq!(scene.disk(ROOT)["size"], 8);
+        scene.run(&words(next)).assert_exit(0);
         baseline.assert_promises(&["Server"]);
         scene.assert_edited();
     });

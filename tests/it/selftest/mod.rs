@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::resize::scene::assert_mentions;
 use crate::support::{DEMO_STACK, Sandbox, members, text};
 
 const SELFTEST: [&str; 3] = ["selftest", "--yes", "--json"];
@@ -46,6 +47,14 @@ fn it_resizes_answers_every_question_and_touches_nothing_else() {
     assert!(ami.contains("With the moved AMI: IMPORT_COMPLETE"), "{ami}");
     assert_eq!(answers(&report, "revert_drift"), "No. The row is Modify, with Replacement Conditional.");
     assert_eq!(answers(&report, "public_ip"), "Read live.");
+    let undeclared = answers(&report, "undeclared");
+    assert_mentions(
+        &undeclared,
+        &["DisableApiTermination was kept", "MetadataOptions was kept", "/dev/sdg stayed attached"],
+    );
+    assert_mentions(&answers(&report, "import_token"), &["carry the token", "--under-policy"]);
+    assert_eq!(answers(&report, "literal_to_ref"), "UPDATE_COMPLETE, and the instance kept running.");
+    assert_mentions(&answers(&report, "denied_replace"), &["UPDATE_ROLLBACK_COMPLETE", "stack policy", "kept running"]);
 
     assert_eq!(remains(&sandbox), before);
     assert_eq!((sandbox.stack(DEMO_STACK), sandbox.instance(&database)), (stack, instance));
@@ -57,7 +66,17 @@ fn the_text_report_follows_what_aws_does() {
     let sandbox = Sandbox::empty();
     sandbox.switch("get_att", "cached");
     sandbox.switch("swap_preview", "conditional");
-    let report = sandbox.run(&["selftest", "--yes"]).assert_exit(0).stdout;
+    sandbox.switch("import_tokens", "absent");
+    sandbox.switch("undeclared_after_import", "reset");
+    sandbox.control("iam", json!({"sessions": true}));
+    sandbox.control("offerings", json!({"lacking": ["us-east-1a"]}));
+    let report = sandbox.run(&["selftest", "--yes", "--under-policy"]).assert_exit(0).stdout;
+    assert_mentions(
+        &report,
+        &["lack the token", "Under the printed policy, the resize finished", "IamInstanceProfile was reset"],
+    );
+    let resize = sandbox.calls().into_iter().rfind(|call| call["action"] == "ModifyVolume").unwrap();
+    assert!(text(&resize["access_key"]).starts_with("ASIA"));
     assert!(report.starts_with("The resize finished"), "{report}");
     assert!(report.contains("Cached."), "{report}");
     assert!(report.contains("Attachment had Replacement Conditional and was left alone"), "{report}");
@@ -73,6 +92,26 @@ fn a_failed_resize_is_reported_and_the_questions_are_still_asked() {
     assert!(text(&report["error"]["message"]).starts_with("the resize failed"), "{report:#}");
     assert!(answers(&report, "reference_swap").contains("was replaced"), "{report:#}");
     assert_clean(&sandbox, "");
+}
+
+#[test]
+fn the_report_to_post_names_no_account() {
+    let sandbox = Sandbox::empty();
+    sandbox.control("fault", json!({"effect": "deny", "action": "ExecuteChangeSet", "nth": 4, "times": 0}));
+    let outcome = sandbox.run(&SELFTEST).assert_exit(1);
+    assert_mentions(&outcome.stderr, &["arn:aws:iam::123456789012:user/sandbox"]);
+    let posted = std::fs::read_to_string(sandbox.home().join(text(&outcome.json()["report"]))).unwrap();
+    assert_mentions(&posted, &["us-east-1", "Read live.", "is not authorized"]);
+    assert!(!posted.contains("123456789012") && !posted.contains("user/sandbox"), "{posted}");
+}
+
+#[test]
+fn a_zone_that_lacks_the_type_is_refused() {
+    let sandbox = Sandbox::empty();
+    sandbox.control("offerings", json!({"lacking": ["us-east-1a"]}));
+    let outcome = sandbox.run(&["selftest", "--yes", "--availability-zone", "us-east-1a"]).assert_exit(3);
+    assert_mentions(&outcome.stderr, &["us-east-1b, us-east-1c"]);
+    assert_eq!(sandbox.writes(), Vec::<String>::new());
 }
 
 #[test]
@@ -100,9 +139,9 @@ fn it_cleans_up_after_the_creation_or_the_import_fails() {
 }
 
 #[test]
-#[ignore = "runs the whole test sixteen times"]
+#[ignore = "runs the whole test fourteen times"]
 fn it_cleans_up_after_any_operation_fails() {
-    assert_clean_after_failed_operations(0..16);
+    assert_clean_after_failed_operations((1..28).step_by(2));
 }
 
 #[test]
@@ -152,9 +191,8 @@ fn ctrl_c_cleans_up() {
     for (action, nth) in [("CreateStack", 1), ("ExecuteChangeSet", 3), ("ExecuteChangeSet", 9)] {
         let sandbox = Sandbox::empty();
         sandbox.control("fault", json!({"effect": "hold_after", "action": action, "nth": nth}));
-        let run = sandbox.run_until_held(&SELFTEST).unwrap();
-        let kill = std::process::Command::new("/bin/sh").args(["-c", &format!("kill -INT {}", run.pid())]).status();
-        assert!(kill.unwrap().success());
+        let mut run = sandbox.run_until_held(&SELFTEST).unwrap();
+        run.signal("INT");
         sandbox.control("release", json!({}));
         let outcome = run.finish().assert_exit(1);
         assert_eq!(outcome.json()["error"]["code"], "interrupted");

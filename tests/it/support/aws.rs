@@ -154,3 +154,40 @@ impl Sandbox {
         self.control("clear-calls", json!({}));
     }
 }
+
+/// What a colleague does to an instance in the console.
+impl Sandbox {
+    pub fn stop_and_start(&self, instance: &str) {
+        self.ec2("StopInstances", &[("InstanceId.1", instance)]).ok();
+        self.ec2("StartInstances", &[("InstanceId.1", instance)]).ok();
+    }
+
+    /// Gives the new volume's id.
+    pub fn attach_new_volume(&self, instance: &str, device: &str) -> String {
+        let zone = text(&self.instance(instance)["zone"]);
+        let id = self.ec2("CreateVolume", &[("AvailabilityZone", &zone), ("Size", "5")]).ok().get("volumeId");
+        self.ec2("DescribeVolumes", &[("VolumeId.1", &id)]).ok();
+        self.ec2("AttachVolume", &[("VolumeId", &id), ("InstanceId", instance), ("Device", device)]).ok();
+        id
+    }
+
+    pub fn groups(&self, instance: &str) -> Vec<String> {
+        let state = self.state();
+        let (_, interface) =
+            super::members(&state["interfaces"]).find(|(_, it)| it["attachment"]["instance"] == instance).unwrap();
+        serde_json::from_value(interface["groups"].clone()).unwrap()
+    }
+
+    pub fn set_groups(&self, instance: &str, groups: &[String]) {
+        let mut arguments = owned(&[("InstanceId", instance)]);
+        arguments.extend((1..).zip(groups).map(|(n, id)| (format!("GroupId.{n}"), id.clone())));
+        self.query("ec2", "ModifyInstanceAttribute", &arguments).ok();
+    }
+
+    /// A group in a stack of its own.
+    pub fn spare_group(&self) -> String {
+        let template = "Resources: {Group: {Type: 'AWS::EC2::SecurityGroup', Properties: {GroupDescription: spare}}}";
+        self.try_deploy("spare-group", template, &[], &[]).unwrap();
+        self.physical_id("spare-group", "Group")
+    }
+}

@@ -40,14 +40,17 @@ impl Sandbox {
         let mut lines = BufReader::new(server.0.stdout.take().unwrap()).lines();
         let greeting: Value = serde_json::from_str(&lines.next().expect("the sandbox did not start").unwrap()).unwrap();
         let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).max_redirects(0).build();
-        Self {
+        let sandbox = Self {
             endpoint: text(&greeting["endpoint"]),
             region: REGION.into(),
             access_key: "sandbox".into(),
             home,
             agent: agent.into(),
             _server: server,
-        }
+        };
+        // A minute, on the product's faster clock.
+        sandbox.control("timing", json!({"lag": 0.6}));
+        sandbox
     }
 
     /// With [`DEMO_STACK`], whose instance is `Database`.

@@ -43,6 +43,12 @@ pub fn offline(home: &Path) -> Command {
 impl Sandbox {
     /// The binary, pointed at this sandbox.
     pub fn command(&self, args: &[&str]) -> Command {
+        // Tests that were started under `nohup` would pass that on.
+        // SAFETY: the default action is valid for this signal, and no test handles it.
+        #[cfg(unix)]
+        unsafe {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL)
+        };
         let mut command = offline(self.home());
         command
             .args(args)
@@ -50,6 +56,15 @@ impl Sandbox {
             .env("AWS_REGION", &self.region)
             .env("AWS_ACCESS_KEY_ID", &self.access_key)
             .env("AWS_SECRET_ACCESS_KEY", "sandbox");
+        command
+    }
+
+    /// Another program, such as the AWS CLI, pointed at this sandbox.
+    pub fn client(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().current_dir(self.home()).stdin(Stdio::null());
+        command.envs(self.command(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.env("PATH", std::env::var_os("PATH").unwrap()).env("AWS_DEFAULT_REGION", &self.region);
         command
     }
 
@@ -88,6 +103,13 @@ impl Run {
         self.process.0.id()
     }
 
+    /// Sends the signal `name`, such as `INT`, and waits until the process has taken notice.
+    pub fn signal(&mut self, name: &str) {
+        let kill = Command::new("/bin/sh").args(["-c", &format!("kill -{name} {}", self.pid())]).status();
+        assert!(kill.unwrap().success());
+        while !self.has_ended() && !peek(&self.stderr).contains("Stopping") {}
+    }
+
     /// Waits a moment before it says no.
     pub fn has_ended(&mut self) -> bool {
         assert!(self.started.elapsed() < PATIENCE, "cfn-inplace hangs:\n{}", contents(&mut self.stderr));
@@ -103,6 +125,20 @@ impl Run {
         let code = self.process.0.wait().unwrap().code().unwrap_or(-1);
         Outcome { code, stdout: contents(&mut self.stdout), stderr: contents(&mut self.stderr) }
     }
+}
+
+/// Reads without moving the position, which the process shares.
+#[cfg(unix)]
+fn peek(file: &File) -> String {
+    use std::os::unix::fs::FileExt;
+    let mut bytes = vec![0; file.metadata().unwrap().len() as usize];
+    file.read_exact_at(&mut bytes, 0).unwrap();
+    String::from_utf8_lossy(&bytes).into()
+}
+
+#[cfg(not(unix))]
+fn peek(_: &File) -> String {
+    unimplemented!("signals are tested on Unix")
 }
 
 fn contents(file: &mut File) -> String {

@@ -1,5 +1,7 @@
 //! The product's promises, checked from the sandbox's side.
 
+use std::cell::RefCell;
+
 use serde_json::{Value, json};
 
 use super::{MARKER, Sandbox, members, text};
@@ -8,15 +10,24 @@ use super::{MARKER, Sandbox, members, text};
 pub struct Baseline<'a> {
     sandbox: &'a Sandbox,
     before: Value,
+    /// The instances that someone else has restarted, as they left them.
+    restarted: RefCell<Value>,
 }
 
 impl Sandbox {
     pub fn baseline(&self) -> Baseline<'_> {
-        Baseline { sandbox: self, before: self.state() }
+        Baseline { sandbox: self, before: self.state(), restarted: RefCell::default() }
     }
 }
 
 impl Baseline<'_> {
+    /// Stops and starts an instance, which is then not held against the product.
+    pub fn restart_by_hand(&self, id: &str) {
+        self.assert_instances_unharmed();
+        self.sandbox.stop_and_start(id);
+        self.restarted.borrow_mut()[id] = self.sandbox.instance(id);
+    }
+
     /// All the checks, for a run that has ended. `targets` are the logical ids that it was asked to change.
     #[track_caller]
     pub fn assert_promises(&self, targets: &[&str]) {
@@ -32,6 +43,8 @@ impl Baseline<'_> {
         let ids = |state: &Value| Vec::from_iter(members(&state["instances"]).map(|(id, _)| id.clone()));
         assert_eq!(ids(&now), ids(&self.before), "the set of instances changed");
         for (id, before) in members(&self.before["instances"]) {
+            let restarted = self.restarted.borrow();
+            let before = restarted.get(id).unwrap_or(before);
             for field in ["state", "launch_time", "stops", "reboots", "terminations", "attributes"] {
                 assert_eq!(now["instances"][id][field], before[field], "{field} of {id}");
             }

@@ -1,0 +1,130 @@
+//! Promise 7: a value that cannot be worked out is not a match.
+
+use serde_json::json;
+
+use crate::resize::fixtures::{SERVER, holder};
+use crate::resize::scene::{Scene, assert_mentions, before, each};
+use crate::support::Sandbox;
+
+const GROW: &str = "resize --size 16";
+const LISTED: &str = "  Listed: {Type: AWS::EC2::Volume, Properties: {AvailabilityZone: us-east-1a, Size: 10}}\n";
+
+#[test]
+fn user_data_set_by_hand_is_drift_where_the_template_has_none() {
+    let scene = Scene::new(SERVER);
+    scene.control("drift", json!({"id": scene.id("Server"), "user_data": "YnkgaGFuZA=="}));
+    scene.refuses(GROW, "drift", &["UserData"]);
+}
+
+#[test]
+fn a_disk_attached_by_hand_is_found_however_volumes_is_written() {
+    let cases = [("GetAtt", ("!GetAtt Listed.VolumeId", "false")), ("DeleteOnTermination", ("!Ref Listed", "true"))];
+    each(cases, |_, (id, delete)| {
+        let scene = Scene::new(&format!("{SERVER}      Volumes: [{{Device: /dev/sdf, VolumeId: {id}}}]\n{LISTED}"));
+        scene.grows("");
+        let instance = scene.id("Server");
+        let volume = scene.attach_new_volume(&instance, "/dev/sdg");
+        let mapping =
+            [("BlockDeviceMapping.1.DeviceName", "/dev/sdg"), ("BlockDeviceMapping.1.Ebs.DeleteOnTermination", delete)];
+        scene.ec2("ModifyInstanceAttribute", &[&[("InstanceId", instance.as_str())], &mapping[..]].concat()).ok();
+        scene.refuses("resize --size 20", "drift", &[&volume]);
+    });
+}
+
+#[test]
+fn launch_disks_beside_volumes_are_warned_of() {
+    let disk = "        - {DeviceName: /dev/sdb, Ebs: {VolumeSize: 9}}\n";
+    let scene =
+        Scene::new(&format!("{SERVER}{disk}      Volumes: [{{Device: /dev/sdf, VolumeId: !Ref Listed}}]\n{LISTED}"));
+    assert_mentions(&scene.grows("")["warnings"], &["Whether an import detaches"]);
+}
+
+fn exporting(sections: &str, value: &str) -> String {
+    format!("{sections}{SERVER}Outputs:\n  City:\n    Value: {value}\n    Export: {{Name: city}}\n")
+}
+
+#[test]
+fn an_export_that_reaches_lost_characters_needs_the_file() {
+    let cases = [
+        ("a mapping", exporting("Mappings: {M: {a: {b: München}}}\n", "!FindInMap [M, a, b]")),
+        ("a condition", exporting("Conditions: {Same: !Equals [é, è]}\n", "!If [Same, a, b]")),
+        ("like a query", exporting("", "München=1")),
+    ];
+    each(cases, |_, fixture| {
+        let scene = Scene::new(&fixture);
+        scene.refuses(GROW, "non_ascii_template", &["--template"]);
+        scene.save("web.yaml", before(&fixture));
+        scene.grows("--template web.yaml");
+    });
+}
+
+#[test]
+fn a_dynamic_reference_that_stays_text_is_not_pinned() {
+    let reference = "'{{resolve:ssm:/app/value}}'";
+    let metadata = format!("    Metadata: {{'AWS::CloudFormation::Init': {{config: {{release: {reference}}}}}}}\n");
+    let cases =
+        [("an export", exporting("", reference)), ("Metadata", format!("{SERVER}{}{metadata}", holder("Note", "a")))];
+    each(cases, |_, fixture| {
+        let sandbox = Sandbox::empty();
+        sandbox.publish("/app/value", "1");
+        Scene::with(sandbox, &fixture, &[], &[]).grows("");
+    });
+}
+
+#[test]
+fn dns_options_are_compared_and_additional_info_is_said_not_to_be() {
+    let scene = Scene::new(&format!(
+        "{SERVER}      AdditionalInfo: x\n      PrivateDnsNameOptions: {{HostnameType: ip-name, EnableResourceNameDnsARecord: false}}\n"
+    ));
+    assert_mentions(&scene.grows("")["warnings"], &["AdditionalInfo of Server cannot be compared"]);
+    let options = json!({"PrivateDnsNameOptions.EnableResourceNameDnsARecord": "true"});
+    scene.control("drift", json!({"id": scene.id("Server"), "options": options}));
+    scene.refuses("resize --size 20", "drift", &["EnableResourceNameDnsARecord is true"]);
+}
+
+#[test]
+fn settings_made_by_hand_are_warned_of_and_verified() {
+    let names = ["DisableApiTermination", "IamInstanceProfile", "MetadataOptions.HttpTokens", "Monitoring"];
+    each([("kept", 0), ("reset", 1)], |position, exit| {
+        let scene = Scene::new(SERVER);
+        let (id, options) = (scene.id("Server"), json!({"MetadataOptions.HttpTokens": "required"}));
+        scene.control("drift", json!({"id": id, "monitoring": true, "profile": "backup", "options": options}));
+        scene.ec2("ModifyInstanceAttribute", &[("InstanceId", &id), ("DisableApiTermination.Value", "true")]).ok();
+        scene.switch("undeclared_after_import", position);
+        assert_mentions(&scene.expect(0, "resize --size 16 --dry-run")["plan"]["warnings"], &names);
+        let reply =
+            scene.run(&["resize", "--stack", "web", "--size", "16", "--yes", "--json"]).assert_exit(exit).json();
+        assert_mentions(&reply["error"]["details"], if exit == 0 { &[] } else { &names });
+    });
+}
+
+#[test]
+fn a_logical_id_of_digits_is_found_in_depends_on() {
+    let fixture = format!("{}{}    DependsOn: 123\n", SERVER.replace("Server:", "123:"), holder("Note", "a"));
+    Scene::new(&fixture).targeting(&["123"]).edits(GROW);
+}
+
+#[test]
+fn a_mistyped_from_type_is_an_error() {
+    let scene = Scene::new(SERVER);
+    assert_mentions(&scene.expect(2, "resize --all --from-type gp22 --type gp3")["error"], &["gp22", "gp2"]);
+}
+
+#[test]
+fn what_a_template_or_its_launch_template_leaves_out_is_compared_too() {
+    let launch = "      LaunchTemplate: {LaunchTemplateId: !Ref Launch, Version: '1'}
+  Launch: {Type: AWS::EC2::LaunchTemplate, Properties: {LaunchTemplateData: {MetadataOptions: {HttpEndpoint: enabled}}}}\n";
+    let dns = json!({"options": {"PrivateDnsNameOptions.EnableResourceNameDnsARecord": "true"}});
+    let cases = [
+        ("leaves it out", ("      PrivateDnsNameOptions: {HostnameType: ip-name}\n", dns, 3)),
+        ("Monitoring of Server", ("      Monitoring: !Ref AWS::NoValue\n", json!({"monitoring": true}), 0)),
+        ("IamInstanceProfile of Server", (launch, json!({"profile": "backup"}), 0)),
+        ("Its UserData", (launch, json!({"user_data": "YnkgaGFuZA=="}), 3)),
+    ];
+    each(cases, |phrase, (more, mut drift, exit)| {
+        let scene = Scene::new(&format!("{SERVER}{more}"));
+        drift["id"] = scene.id("Server").into();
+        scene.control("drift", drift);
+        assert_mentions(&scene.expect(exit, "resize --size 16 --dry-run"), &[phrase]);
+    });
+}

@@ -78,15 +78,14 @@ impl Aws {
 
     /// The VPC of each of these groups that exists.
     pub async fn group_vpcs(&self, ids: &[String]) -> AwsResult<BTreeMap<String, String>> {
-        let (mut all, mut page) = (BTreeMap::new(), None);
-        loop {
-            let request = self.ec2.describe_security_groups().filters(filter("group-id", ids)).set_next_token(page);
-            let reply = self.read("ec2:DescribeSecurityGroups", || request.clone().send()).await?;
-            all.extend(reply.security_groups().iter().map(|group| (text(group.group_id()), text(group.vpc_id()))));
-            page = super::non_empty(reply.next_token());
-            if page.is_none() {
-                return Ok(all);
-            }
-        }
+        let mut all = BTreeMap::new();
+        let request = self.ec2.describe_security_groups().filters(filter("group-id", ids));
+        let send = |token| request.clone().set_next_token(token).send();
+        self.read_pages("ec2:DescribeSecurityGroups", send, |page| {
+            all.extend(page.security_groups().iter().map(|group| (text(group.group_id()), text(group.vpc_id()))));
+            page.next_token()
+        })
+        .await?;
+        Ok(all)
     }
 }

@@ -152,50 +152,42 @@ impl Aws {
     pub async fn change_set(&self, stack_id: &str, id: &str, with_values: bool) -> AwsResult<Option<ChangeSet>> {
         let request = self.cloudformation.describe_change_set().stack_name(stack_id).change_set_name(id);
         let request = request.set_include_property_values(with_values.then_some(true));
-        let (mut whole, mut page) = (None, None);
-        loop {
-            let send = || request.clone().set_next_token(page.clone()).send();
-            let Some(reply) = found(self.read("cloudformation:DescribeChangeSet", send).await)? else {
-                return Ok(None);
-            };
+        let mut whole = None;
+        let send = |token| request.clone().set_next_token(token).send();
+        let read = self.read_pages("cloudformation:DescribeChangeSet", send, |page| {
             let change_set = whole.get_or_insert_with(|| ChangeSet {
-                id: text(reply.change_set_id()),
-                name: text(reply.change_set_name()),
-                status: word(reply.status()),
-                execution_status: word(reply.execution_status()),
-                reason: text(reply.status_reason()),
-                resolved: resolved_values(reply.parameters()),
+                id: text(page.change_set_id()),
+                name: text(page.change_set_name()),
+                status: word(page.status()),
+                execution_status: word(page.execution_status()),
+                reason: text(page.status_reason()),
+                resolved: resolved_values(page.parameters()),
                 rows: Vec::new(),
             });
             // A change of an unknown kind becomes an empty row, which no step expects.
-            let rows = reply.changes().iter().map(|change| change.resource_change().map(row).unwrap_or_default());
+            let rows = page.changes().iter().map(|change| change.resource_change().map(row).unwrap_or_default());
             change_set.rows.extend(rows);
-            page = non_empty(reply.next_token());
-            if page.is_none() {
-                return Ok(whole);
-            }
-        }
+            page.next_token()
+        });
+        Ok(found(read.await)?.and(whole))
     }
 
     /// Without their rows.
     pub async fn change_sets(&self, stack_id: &str) -> AwsResult<Vec<ChangeSet>> {
-        let (mut all, mut page) = (Vec::new(), None);
-        loop {
-            let send =
-                || self.cloudformation.list_change_sets().stack_name(stack_id).set_next_token(page.clone()).send();
-            let reply = self.read("cloudformation:ListChangeSets", send).await?;
-            all.extend(reply.summaries().iter().map(|summary| ChangeSet {
+        let mut all = Vec::new();
+        let send = |token| self.cloudformation.list_change_sets().stack_name(stack_id).set_next_token(token).send();
+        self.read_pages("cloudformation:ListChangeSets", send, |page| {
+            all.extend(page.summaries().iter().map(|summary| ChangeSet {
                 id: text(summary.change_set_id()),
                 name: text(summary.change_set_name()),
                 status: word(summary.status()),
                 execution_status: word(summary.execution_status()),
                 ..ChangeSet::default()
             }));
-            page = non_empty(reply.next_token());
-            if page.is_none() {
-                return Ok(all);
-            }
-        }
+            page.next_token()
+        })
+        .await?;
+        Ok(all)
     }
 
     pub async fn delete_change_set(&self, stack_id: &str, id: &str) -> AwsResult<()> {

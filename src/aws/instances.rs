@@ -85,17 +85,14 @@ impl Aws {
     pub async fn instances(&self, ids: &[String]) -> AwsResult<BTreeMap<String, Instance>> {
         let mut all = BTreeMap::new();
         for ids in ids.chunks(FILTER_VALUES) {
-            let mut page = None;
-            loop {
-                let request = self.ec2.describe_instances().filters(filter("instance-id", ids)).set_next_token(page);
-                let reply = self.read("ec2:DescribeInstances", || request.clone().send()).await?;
-                let listed = reply.reservations().iter().flat_map(|reservation| reservation.instances()).map(instance);
+            let request = self.ec2.describe_instances().filters(filter("instance-id", ids));
+            let send = |token| request.clone().set_next_token(token).send();
+            self.read_pages("ec2:DescribeInstances", send, |page| {
+                let listed = page.reservations().iter().flat_map(|reservation| reservation.instances()).map(instance);
                 all.extend(listed.filter(|found| ids.contains(&found.id)).map(|found| (found.id.clone(), found)));
-                page = non_empty(reply.next_token());
-                if page.is_none() {
-                    break;
-                }
-            }
+                page.next_token()
+            })
+            .await?;
         }
         Ok(all)
     }

@@ -146,6 +146,24 @@ impl Aws {
         self.call(action, Effect::None, send).await
     }
 
+    /// Reads page after page. `take` is given each, and returns its next token, or `None` when it has seen enough.
+    /// The SDK's paginators are of no use here, since each page has to be paced and retried by `read`.
+    async fn read_pages<T: RequestId, E: ServiceError, F: Future<Output = Result<T, SdkError<E>>>>(
+        &self,
+        action: &'static str,
+        send: impl Fn(Option<String>) -> F,
+        mut take: impl FnMut(&T) -> Option<&str>,
+    ) -> AwsResult<()> {
+        let mut token = None;
+        loop {
+            let page = self.read(action, || send(token.clone())).await?;
+            token = non_empty(take(&page));
+            if token.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
     /// A request that is repeated only when AWS says that it did nothing. After a lost reply, the caller must look.
     async fn write<T: RequestId, E: ServiceError, F: Future<Output = Result<T, SdkError<E>>>>(
         &self,

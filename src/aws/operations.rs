@@ -104,23 +104,23 @@ impl Cutter {
 impl Aws {
     /// The stack's operations, newest first, down to and including the first one for which `last` is true.
     pub async fn operations(&self, stack_id: &str, last: impl Fn(&Operation) -> bool) -> AwsResult<Vec<Operation>> {
-        let (mut all, mut cutter, mut page) = (Vec::new(), Cutter::default(), None);
-        loop {
-            let request = self.cloudformation.describe_stack_events().stack_name(stack_id).set_next_token(page);
-            let reply = self.read("cloudformation:DescribeStackEvents", || request.clone().send()).await?;
-            for operation in reply.stack_events().iter().flat_map(|raw| cutter.take(stack_event(raw, stack_id))) {
-                let enough = last(&operation);
+        let (mut all, mut cutter, mut has_last) = (Vec::new(), Cutter::default(), false);
+        let send = |token| self.cloudformation.describe_stack_events().stack_name(stack_id).set_next_token(token).send();
+        self.read_pages("cloudformation:DescribeStackEvents", send, |page| {
+            for operation in page.stack_events().iter().flat_map(|raw| cutter.take(stack_event(raw, stack_id))) {
+                has_last = last(&operation);
                 all.push(operation);
-                if enough {
-                    return Ok(all);
+                if has_last {
+                    return None;
                 }
             }
-            page = non_empty(reply.next_token());
-            if page.is_none() {
-                all.extend(cutter.cut());
-                return Ok(all);
-            }
+            page.next_token()
+        })
+        .await?;
+        if !has_last {
+            all.extend(cutter.cut());
         }
+        Ok(all)
     }
 
     /// The end of the newest operation, as far as one page shows it. Its `id` is that of the newest event.

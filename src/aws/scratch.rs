@@ -49,22 +49,20 @@ impl Aws {
 
     /// The ids of the instances that carry the tag of this scratch stack, in it or not, and are not yet terminated.
     pub async fn scratch_instances(&self, stack_name: &str) -> AwsResult<Vec<String>> {
-        let (mut ids, mut page) = (Vec::new(), None);
-        loop {
-            let tagged = filter(&format!("tag:{TAG}"), &[stack_name.to_owned()]);
-            let request = self.ec2.describe_instances().filters(tagged).set_next_token(page);
-            let reply = self.read("ec2:DescribeInstances", || request.clone().send()).await?;
-            for instance in reply.reservations().iter().flat_map(|reservation| reservation.instances()) {
+        let mut ids = Vec::new();
+        let request = self.ec2.describe_instances().filters(filter(&format!("tag:{TAG}"), &[stack_name.to_owned()]));
+        let send = |token| request.clone().set_next_token(token).send();
+        self.read_pages("ec2:DescribeInstances", send, |page| {
+            for instance in page.reservations().iter().flat_map(|reservation| reservation.instances()) {
                 // These get terminated, so an endpoint that ignores the filter must not matter.
                 let is_ours = tags(instance.tags()).get(TAG).is_some_and(|name| name == stack_name);
                 let is_gone = word(instance.state().and_then(|state| state.name())) == "terminated";
                 ids.extend(non_empty(instance.instance_id()).filter(|_| is_ours && !is_gone));
             }
-            page = non_empty(reply.next_token());
-            if page.is_none() {
-                return Ok(ids);
-            }
-        }
+            page.next_token()
+        })
+        .await?;
+        Ok(ids)
     }
 
     pub async fn terminate_scratch_instances(&self, ids: &[String]) -> AwsResult<()> {
@@ -80,20 +78,18 @@ impl Aws {
 
     /// The zones of this region that offer every one of `types`, without Local Zones.
     pub async fn zones_offering(&self, types: &[String]) -> AwsResult<Vec<String>> {
-        let (mut offered, mut page) = (BTreeMap::<String, BTreeSet<String>>::new(), None);
-        loop {
-            let request = self.ec2.describe_instance_type_offerings().location_type(LocationType::AvailabilityZone);
-            let request = request.filters(filter("instance-type", types)).set_next_token(page);
-            let reply = self.read("ec2:DescribeInstanceTypeOfferings", || request.clone().send()).await?;
-            for offering in reply.instance_type_offerings() {
+        let mut offered = BTreeMap::<String, BTreeSet<String>>::new();
+        let request = self.ec2.describe_instance_type_offerings().location_type(LocationType::AvailabilityZone);
+        let send = |token| request.clone().filters(filter("instance-type", types)).set_next_token(token).send();
+        self.read_pages("ec2:DescribeInstanceTypeOfferings", send, |page| {
+            for offering in page.instance_type_offerings() {
                 offered.entry(text(offering.location())).or_default().insert(word(offering.instance_type()));
             }
-            page = non_empty(reply.next_token());
-            if page.is_none() {
-                offered.retain(|zone, kinds| kinds.len() == types.len() && zone.len() == self.region.len() + 1);
-                return Ok(offered.into_keys().collect());
-            }
-        }
+            page.next_token()
+        })
+        .await?;
+        offered.retain(|zone, kinds| kinds.len() == types.len() && zone.len() == self.region.len() + 1);
+        Ok(offered.into_keys().collect())
     }
 
     /// The same connection, acting as `role_arn`. IAM takes some seconds to know a new role.

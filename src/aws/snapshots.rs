@@ -27,21 +27,19 @@ impl Aws {
     pub async fn snapshots_of_run(&self, run: &str) -> AwsResult<Vec<Snapshot>> {
         let tagged = filter(&format!("tag:{RUN_TAG}"), &[run.to_owned()]);
         let request = self.ec2.describe_snapshots().owner_ids("self").filters(tagged);
-        let (mut all, mut page) = (Vec::new(), None);
-        loop {
-            let send = || request.clone().set_next_token(page.clone()).send();
-            let reply = self.read("ec2:DescribeSnapshots", send).await?;
-            all.extend(reply.snapshots().iter().map(|raw| Snapshot {
+        let mut all = Vec::new();
+        let send = |token| request.clone().set_next_token(token).send();
+        self.read_pages("ec2:DescribeSnapshots", send, |page| {
+            all.extend(page.snapshots().iter().map(|raw| Snapshot {
                 id: text(raw.snapshot_id()),
                 volume_id: text(raw.volume_id()),
                 state: word(raw.state()),
                 percent: text(raw.progress()).trim_end_matches('%').parse().unwrap_or(0),
             }));
-            page = super::non_empty(reply.next_token());
-            if page.is_none() {
-                return Ok(all);
-            }
-        }
+            page.next_token()
+        })
+        .await?;
+        Ok(all)
     }
 
     /// Returns the snapshot's id.

@@ -67,16 +67,14 @@ impl Aws {
     }
 
     pub async fn stacks(&self) -> AwsResult<Vec<Stack>> {
-        let (mut all, mut page) = (Vec::new(), None);
-        loop {
-            let send = || self.cloudformation.describe_stacks().set_next_token(page.clone()).send();
-            let reply = self.read("cloudformation:DescribeStacks", send).await?;
-            all.extend(reply.stacks().iter().map(stack).filter(|stack| stack.status != "DELETE_COMPLETE"));
-            page = non_empty(reply.next_token());
-            if page.is_none() {
-                return Ok(all);
-            }
-        }
+        let mut all = Vec::new();
+        let send = |token| self.cloudformation.describe_stacks().set_next_token(token).send();
+        self.read_pages("cloudformation:DescribeStacks", send, |page| {
+            all.extend(page.stacks().iter().map(stack).filter(|stack| stack.status != "DELETE_COMPLETE"));
+            page.next_token()
+        })
+        .await?;
+        Ok(all)
     }
 
     /// The text as submitted, but with `?` for each character outside ASCII.
@@ -96,23 +94,20 @@ impl Aws {
 
     /// By logical id.
     pub async fn resources(&self, stack: &str) -> AwsResult<BTreeMap<String, StackResource>> {
-        let (mut all, mut page) = (BTreeMap::new(), None);
-        loop {
-            let send =
-                || self.cloudformation.list_stack_resources().stack_name(stack).set_next_token(page.clone()).send();
-            let reply = self.read("cloudformation:ListStackResources", send).await?;
-            for summary in reply.stack_resource_summaries() {
+        let mut all = BTreeMap::new();
+        let send = |token| self.cloudformation.list_stack_resources().stack_name(stack).set_next_token(token).send();
+        self.read_pages("cloudformation:ListStackResources", send, |page| {
+            for summary in page.stack_resource_summaries() {
                 let gone = matches!(word(summary.resource_status()).as_str(), "DELETE_COMPLETE" | "DELETE_SKIPPED");
                 if let Some(physical_id) = non_empty(summary.physical_resource_id()).filter(|_| !gone) {
                     let resource = StackResource { physical_id, kind: text(summary.resource_type()) };
                     all.insert(text(summary.logical_resource_id()), resource);
                 }
             }
-            page = non_empty(reply.next_token());
-            if page.is_none() {
-                return Ok(all);
-            }
-        }
+            page.next_token()
+        })
+        .await?;
+        Ok(all)
     }
 
     pub async fn stack_policy(&self, stack: &str) -> AwsResult<Option<String>> {
@@ -136,16 +131,14 @@ impl Aws {
 
     /// Every export of the region, by name.
     pub async fn exports(&self) -> AwsResult<BTreeMap<String, String>> {
-        let (mut all, mut page) = (BTreeMap::new(), None);
-        loop {
-            let send = || self.cloudformation.list_exports().set_next_token(page.clone()).send();
-            let reply = self.read("cloudformation:ListExports", send).await?;
-            all.extend(reply.exports().iter().map(|export| (text(export.name()), text(export.value()))));
-            page = non_empty(reply.next_token());
-            if page.is_none() {
-                return Ok(all);
-            }
-        }
+        let mut all = BTreeMap::new();
+        let send = |token| self.cloudformation.list_exports().set_next_token(token).send();
+        self.read_pages("cloudformation:ListExports", send, |page| {
+            all.extend(page.exports().iter().map(|export| (text(export.name()), text(export.value()))));
+            page.next_token()
+        })
+        .await?;
+        Ok(all)
     }
 
     /// The paths of the properties in which CloudFormation itself sees drift, or `None` if it could not tell.

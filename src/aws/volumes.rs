@@ -61,17 +61,13 @@ impl Aws {
     pub async fn volumes(&self, ids: &[String]) -> AwsResult<BTreeMap<String, Volume>> {
         let mut all = BTreeMap::new();
         for ids in ids.chunks(FILTER_VALUES) {
-            let mut page = None;
-            loop {
-                let request = self.ec2.describe_volumes().filters(filter("volume-id", ids)).set_next_token(page);
-                let reply = self.read("ec2:DescribeVolumes", || request.clone().send()).await?;
-                let listed = reply.volumes().iter().map(volume).filter(|found| ids.contains(&found.id));
+            let send = |token| self.ec2.describe_volumes().filters(filter("volume-id", ids)).set_next_token(token).send();
+            self.read_pages("ec2:DescribeVolumes", send, |page| {
+                let listed = page.volumes().iter().map(volume).filter(|found| ids.contains(&found.id));
                 all.extend(listed.map(|found| (found.id.clone(), found)));
-                page = non_empty(reply.next_token());
-                if page.is_none() {
-                    break;
-                }
-            }
+                page.next_token()
+            })
+            .await?;
         }
         Ok(all)
     }

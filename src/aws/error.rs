@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::fmt;
 
+use aws_runtime::retries::classifiers::{THROTTLING_ERRORS, TRANSIENT_ERRORS};
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 
 use super::ServiceError;
@@ -108,9 +109,9 @@ impl AwsError {
 
 fn kind_of(code: &str, status: u16) -> ErrorKind {
     match code {
-        "Throttling" | "ThrottlingException" | "RequestLimitExceeded" | "RequestThrottled" | "SlowDown" => {
-            ErrorKind::Throttled
-        }
+        // The SDK lists this as throttling, but CloudFormation answers with it when a quota is full.
+        "LimitExceededException" => ErrorKind::Rejected,
+        _ if THROTTLING_ERRORS.contains(&code) => ErrorKind::Throttled,
         "ExpiredToken"
         | "ExpiredTokenException"
         | "RequestExpired"
@@ -120,7 +121,7 @@ fn kind_of(code: &str, status: u16) -> ErrorKind {
         | "UnrecognizedClientException"
         | "SignatureDoesNotMatch"
         | "AuthFailure" => ErrorKind::Credentials,
-        "RequestTimeout" => ErrorKind::NoAnswer,
+        _ if TRANSIENT_ERRORS.contains(&code) => ErrorKind::NoAnswer,
         // These come as server errors, and yet EC2 has done nothing.
         _ if code.starts_with("Insufficient") && code.ends_with("Capacity") => ErrorKind::Rejected,
         "AccessDenied" | "AccessDeniedException" | "UnauthorizedOperation" => ErrorKind::Denied,
@@ -161,5 +162,26 @@ pub fn explain(error: &anyhow::Error) -> Problem {
         error.to_problem()
     } else {
         Problem::new(Code::Internal, error.to_string()).details(error.chain().skip(1).map(ToString::to_string))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_code_counts_for_more_than_its_status() {
+        for (code, status, kind) in [
+            ("EC2ThrottledException", 400, ErrorKind::Throttled),
+            ("RequestLimitExceeded", 503, ErrorKind::Throttled),
+            ("LimitExceededException", 400, ErrorKind::Rejected),
+            ("RequestTimeout", 400, ErrorKind::NoAnswer),
+            ("InsufficientVolumeCapacity", 500, ErrorKind::Rejected),
+            ("ExpiredToken", 403, ErrorKind::Credentials),
+            ("Unheard", 403, ErrorKind::Denied),
+            ("Unheard", 500, ErrorKind::NoAnswer),
+        ] {
+            assert_eq!(kind_of(code, status), kind, "{code}");
+        }
     }
 }

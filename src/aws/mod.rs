@@ -46,9 +46,6 @@ const THROTTLE_RETRIES: u32 = 10;
 const CONNECTION_RETRIES: u32 = 4;
 const LONGEST_REQUEST: Duration = Duration::from_secs(60);
 
-/// Told of every request: the action, its outcome and the request id. Never of its contents.
-pub type CallLog = fn(&str);
-
 /// What a request does to AWS.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
@@ -72,7 +69,6 @@ pub struct Aws {
     s3: aws_sdk_s3::Client,
     ssm: aws_sdk_ssm::Client,
     sts: aws_sdk_sts::Client,
-    log: Option<CallLog>,
     config: SdkConfig,
     pace: Option<Pace>,
     interrupt: Interrupt,
@@ -81,13 +77,13 @@ pub struct Aws {
 }
 
 impl Aws {
-    pub async fn connect(connection: &Connection, clock: Clock, log: Option<CallLog>) -> Result<Self> {
-        Ok(Self::new(&connection.load().await?, clock, log))
+    pub async fn connect(connection: &Connection, clock: Clock) -> Result<Self> {
+        Ok(Self::new(&connection.load().await?, clock))
     }
 
     /// Reaches `endpoint` alone: no profile, variable, proxy or metadata service is consulted.
     #[cfg(feature = "sandbox")]
-    pub fn isolated(endpoint: &str, region: &str, clock: Clock, log: Option<CallLog>) -> Self {
+    pub fn isolated(endpoint: &str, region: &str, clock: Clock) -> Self {
         use aws_config::{BehaviorVersion, Region};
         use aws_sdk_sts::config::{Credentials, SharedCredentialsProvider};
         #[expect(deprecated, reason = "later behaviour versions send requests through HTTP_PROXY")]
@@ -96,10 +92,10 @@ impl Aws {
             .region(Region::new(region.to_owned()))
             .endpoint_url(endpoint)
             .credentials_provider(SharedCredentialsProvider::new(Credentials::new("demo", "demo", None, None, "demo")));
-        Self::new(&config.build(), clock, log)
+        Self::new(&config.build(), clock)
     }
 
-    fn new(config: &SdkConfig, clock: Clock, log: Option<CallLog>) -> Self {
+    fn new(config: &SdkConfig, clock: Clock) -> Self {
         let timeouts = TimeoutConfig::builder()
             .connect_timeout(Duration::from_secs(5))
             .operation_attempt_timeout(clock.timeout().min(LONGEST_REQUEST));
@@ -113,7 +109,6 @@ impl Aws {
             s3: aws_sdk_s3::Client::from_conf(s3.build()),
             ssm: aws_sdk_ssm::Client::new(&config),
             sts: aws_sdk_sts::Client::new(&config),
-            log,
             pace: None,
             interrupt: Interrupt::default(),
             region: config.region().map(ToString::to_string).unwrap_or_default(),
@@ -191,10 +186,8 @@ impl Aws {
             let request_id = reply.as_ref().map_or_else(RequestId::request_id, RequestId::request_id);
             let request_id = request_id.unwrap_or("none").to_owned();
             let reply = reply.map_err(|error| AwsError::new(action, &error));
-            if let Some(log) = self.log {
-                let outcome = reply.as_ref().map_or_else(|error| error.code.as_str(), |_| "ok");
-                log(&format!("{action}: {outcome} (request id {request_id})"));
-            }
+            let outcome = reply.as_ref().map_or_else(|error| error.code.as_str(), |_| "ok");
+            tracing::info!("{action}: {outcome} (request id {request_id})");
             let retries = match reply.as_ref().map_err(|error| error.kind) {
                 Err(ErrorKind::Throttled) => THROTTLE_RETRIES,
                 Err(ErrorKind::NoAnswer) if effect == Effect::None => CONNECTION_RETRIES,

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
-use super::page::Page;
 use super::prompt;
 use super::signals::Signals;
-use crate::aws::{Aws, CallLog, Connection};
+use crate::aws::{Aws, Connection};
 use crate::clock::Clock;
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::Store;
@@ -51,6 +52,9 @@ pub struct App {
 
 impl App {
     pub fn new(global: Global) -> Self {
+        if global.verbose > 0 {
+            log_to_stderr();
+        }
         Self { global, signals: Signals::default(), is_demo: false }
     }
 
@@ -64,10 +68,6 @@ impl App {
 
     pub fn clock(&self) -> Clock {
         Clock::new(self.global.timeout)
-    }
-
-    pub fn call_log(&self) -> Option<CallLog> {
-        (self.global.verbose > 0).then_some(|line| Page::for_stderr().faint(line).show())
     }
 
     pub async fn connect(&self) -> Result<Aws> {
@@ -89,7 +89,7 @@ impl App {
         let Global { profile, endpoint_url, .. } = self.global.clone();
         let ask_for_code = has_terminal().then_some(ask_for_mfa_code as _);
         let connection = Connection { profile, region, endpoint_url, ask_for_code };
-        Ok(Aws::connect(&connection, self.clock(), self.call_log()).await?.heeding(&self.signals.interrupt))
+        Ok(Aws::connect(&connection, self.clock()).await?.heeding(&self.signals.interrupt))
     }
 
     /// `command` with the flags that make it reach the same account, and for this tool the same runs.
@@ -121,6 +121,13 @@ impl App {
         }
         whole
     }
+}
+
+/// The SDK's own events are left out, since they hold templates and parameter values.
+fn log_to_stderr() {
+    let lines = tracing_subscriber::fmt::layer().without_time().with_level(false).with_target(false);
+    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::INFO);
+    tracing_subscriber::registry().with(lines.with_writer(std::io::stderr)).with(ours).try_init().ok();
 }
 
 fn has_terminal() -> bool {

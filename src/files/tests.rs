@@ -19,7 +19,7 @@ fn a_file_is_written_back_in_its_own_encoding() {
         |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
     ];
-    for (encode, bom) in encoders.into_iter().flat_map(|encode| [(encode, ""), (encode, "\u{feff}")]) {
+    for (encode, bom) in encoders.into_iter().map(|encode| (encode, "\u{feff}")).chain([(encoders[0], "")]) {
         let (directory, path) = saved(&encode(&format!("{bom}a: 한😀\r\nb: 8")));
         let file = TextFile::read(&path).unwrap();
         assert_eq!((file.text(), file.path()), ("a: 한😀\r\nb: 8", &*path));
@@ -35,11 +35,11 @@ fn what_is_not_a_text_file_is_explained() {
     let cases: [(&[u8], &str); 8] = [
         (b"", "is empty"),
         (b"\xef\xbb\xbf\n", "is empty"),
-        (b"PK\x03\x04\x00\x00\xff", "binary"),
-        (shift_jis, "(see line 2) and seems to be in the Shift_JIS encoding"),
-        (b"a: \x1b$B$\"\x1b(B", "ISO-2022-JP"),
-        (b"\xff\xfe\0\0a\0\0\0", "UTF-32"),
-        (b"\xff\xfea\0b", "damaged"),
+        (b"PK\x03\x04\x00\x00\xff", "is not UTF-8 text"),
+        (shift_jis, "is not UTF-8 text (see line 2)"),
+        (b"a\0:\0 \x001\0", "saved as UTF-8"),
+        (b"\xff\xfe\0\0a\0\0\0", "saved as UTF-8"),
+        (b"\xff\xfea\0b", "saved as UTF-8"),
         (&vec![b'a'; 9 << 20], "larger than the limit"),
     ];
     for (bytes, cause) in cases {

@@ -36,12 +36,12 @@ fn a_template_deployed_with_a_bom() {
 }
 
 #[test]
-fn a_legacy_encoding_is_named() {
+fn a_legacy_encoding_is_refused_with_the_way_out() {
     let scene = Scene::new(SERVER);
     let comment = b"# \x93\xfa\x96\x7b\x8c\xea\x82\xcc\x83\x52\x83\x81\x83\x93\x83\x67\x82\xc5\x82\xb7\n";
     scene.save("web.yaml", [comment, before(SERVER).as_bytes()].concat());
     let reply = scene.changes_nothing(3, "refused", "resize --size 16 --template web.yaml");
-    assert_mentions(&reply["error"], &["Shift", "UTF-8"]);
+    assert_mentions(&reply["error"], &["line 1", "saved as UTF-8"]);
 }
 
 #[test]

@@ -193,8 +193,7 @@ fn each_of_499_instances_in_a_megabyte_gets_its_own_line() {
 #[test]
 #[ignore = "needs the templates in CFN_INPLACE_CORPUS"]
 fn no_corpus_template_differs_from_itself() {
-    let Some(corpus) = std::env::var_os("CFN_INPLACE_CORPUS") else { return eprintln!("CFN_INPLACE_CORPUS is unset") };
-    let (home, mut waiting, mut checked) = (tempfile::tempdir().unwrap(), vec![Path::new(&corpus).to_owned()], 0);
+    let (home, mut waiting, mut checked) = (tempfile::tempdir().unwrap(), vec![crate::support::corpus()], 0);
     while let Some(path) = waiting.pop() {
         if path.is_dir() {
             waiting.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));

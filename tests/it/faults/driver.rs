@@ -239,6 +239,7 @@ pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&Sandbox, &T) ->
 pub fn play_all(mut cases: Vec<Case>) {
     let filter = std::env::var("CFN_INPLACE_CASE").unwrap_or_default();
     cases.retain(|case| case.to_string().contains(&filter));
+    assert!(!cases.is_empty(), "there is no case to play");
     println!("{} cases", cases.len());
     let results = in_parallel(&cases, |sandbox, case| {
         catch_unwind(AssertUnwindSafe(|| play(sandbox, case))).inspect_err(|_| eprintln!("FAILED: {case}\n")).ok()

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{Rendering, STAGES, value};
-use crate::support::{Sandbox, members, text};
+use crate::support::{Sandbox, corpus, members, text};
 
 /// Above any size in a sample, and within every volume type's limit.
 const SIZE: u32 = 1023;
@@ -40,12 +40,8 @@ fn lenient_value(text: &str) -> Value {
 }
 
 fn samples() -> Vec<Sample> {
-    let Some(folder) = std::env::var_os("CFN_INPLACE_CORPUS") else {
-        eprintln!("CFN_INPLACE_CORPUS is not set, so there is nothing to test");
-        return Vec::new();
-    };
     let mut samples = Vec::new();
-    for file in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+    for file in fs::read_dir(corpus()).unwrap().map(Result::unwrap) {
         let text = fs::read_to_string(file.path()).unwrap();
         if !text.contains("BlockDeviceMappings") {
             continue;

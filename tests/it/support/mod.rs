@@ -154,3 +154,8 @@ pub fn text(value: &Value) -> String {
 pub fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
+
+/// The folder of other people's templates. `.ci/run` skips the tests that need it, by name, if there is none.
+pub fn corpus() -> std::path::PathBuf {
+    std::env::var_os("CFN_INPLACE_CORPUS").expect("set CFN_INPLACE_CORPUS to a folder of templates").into()
+}

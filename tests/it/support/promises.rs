@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use serde_json::{Value, json};
 
-use super::{MARKER, Sandbox, members, text};
+use super::{MARKER, Sandbox, text};
 
 /// The sandbox as it was before the product ran.
 pub struct Baseline<'a> {
@@ -12,6 +12,18 @@ pub struct Baseline<'a> {
     before: Value,
     /// The instances that someone else has restarted, as they left them.
     restarted: RefCell<Value>,
+}
+
+/// Fails on a field that the sandbox does not report, where indexing would compare null with null.
+#[track_caller]
+fn field_of<'a>(record: &'a Value, name: &str) -> &'a Value {
+    record.get(name).unwrap_or_else(|| panic!("the sandbox reports no `{name}` in {record}"))
+}
+
+/// Fails on a table that the sandbox does not report, over which a loop would check nothing.
+#[track_caller]
+fn members(table: &Value) -> serde_json::map::Iter<'_> {
+    table.as_object().expect("the sandbox reports no such table").iter()
 }
 
 impl Sandbox {
@@ -46,13 +58,13 @@ impl Baseline<'_> {
             let restarted = self.restarted.borrow();
             let before = restarted.get(id).unwrap_or(before);
             for field in ["state", "launch_time", "stops", "reboots", "terminations", "attributes"] {
-                assert_eq!(now["instances"][id][field], before[field], "{field} of {id}");
+                assert_eq!(field_of(&now["instances"][id], field), field_of(before, field), "{field} of {id}");
             }
         }
         for (id, before) in members(&self.before["volumes"]) {
-            assert_eq!(now["volumes"][id]["detachments"], before["detachments"], "detachments of {id}");
+            assert_eq!(field_of(&now["volumes"][id], "detachments"), &before["detachments"], "detachments of {id}");
         }
-        assert_eq!(now["addresses"], self.before["addresses"], "Elastic IPs");
+        assert_eq!(field_of(&now, "addresses"), &self.before["addresses"], "Elastic IPs");
     }
 
     /// After every operation since, in every stack: each resource but the targets had the same id and the same
@@ -72,7 +84,7 @@ impl Baseline<'_> {
                         (false, _) => &["physical_id", "properties", "metadata"],
                     };
                     for field in fields {
-                        assert_eq!(stage["resources"][id][field], resource[field], "{field} of {id} {place}");
+                        assert_eq!(&stage["resources"][id][field], field_of(resource, field), "{field} of {id} {place}");
                     }
                 }
                 for (key, output) in members(&before["outputs"]) {
@@ -87,7 +99,7 @@ impl Baseline<'_> {
                 // `--override-stack-policy` may swap the stored one while the run is open.
                 let policy = stage["resources"][MARKER].is_null().then_some("policy");
                 for setting in ["tags", "role", "topics"].into_iter().chain(policy) {
-                    assert_eq!(stage[setting], before[setting], "{setting} {place}");
+                    assert_eq!(field_of(stage, setting), field_of(before, setting), "{setting} {place}");
                 }
             }
         }
@@ -102,17 +114,17 @@ impl Baseline<'_> {
             let stack = &now["stacks"][name];
             let status = text(&stack["status"]);
             assert!(status.ends_with("_COMPLETE") || status == before["status"], "{name} is {status}");
-            assert_eq!(stack["policy"], before["policy"], "the policy of {name}");
+            assert_eq!(field_of(stack, "policy"), &before["policy"], "the policy of {name}");
             assert!(!text(&stack["template"]).contains(MARKER), "the marker is still in {name}");
             for (id, resource) in members(&before["resources"]) {
                 for field in ["physical_id", "deletion_policy", "update_replace_policy"] {
-                    assert_eq!(stack["resources"][id][field], resource[field], "{field} of {id} in {name}");
+                    assert_eq!(&stack["resources"][id][field], field_of(resource, field), "{field} of {id} in {name}");
                 }
             }
         }
         let is_new =
             |set: &&Value| !self.before["change_sets"].as_array().unwrap().iter().any(|old| old["id"] == set["id"]);
         assert_eq!(json!(Vec::from_iter(now["change_sets"].as_array().unwrap().iter().filter(is_new))), json!([]));
-        assert_eq!(now["objects"], self.before["objects"], "S3 objects");
+        assert_eq!(field_of(&now, "objects"), &self.before["objects"], "S3 objects");
     }
 }

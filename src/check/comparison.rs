@@ -58,7 +58,7 @@ impl<'a> Comparison<'a> {
 
     pub fn run(mut self) -> Checked {
         let (old, new) = (self.old.side, self.new.side);
-        let (doubting, upstream) = (self.doubting, new.upstream());
+        let (doubting, upstream) = (self.doubting, new.needed_by(&[INSTANCE]));
         let is_watched =
             |side, id: &str| create_only(kind(side, id)).next().is_some() || doubting && upstream.contains(id);
         for id in old.order.iter().filter(|id| is_watched(old, id)) {

@@ -58,7 +58,7 @@ pub fn check(new: &Input, baseline: &Baseline) -> Checked {
 
     // The first look takes every Default at its word, and whatever is not known to change to stay.
     let is_edited = |id: &String| old.resource(id) != new.resource(id) || schema::is_unpredictable(kind(&new, id), "");
-    let has_doubts = !new.assumed.is_empty() || !new.unsure.is_empty() || new.upstream().iter().any(is_edited);
+    let has_doubts = !new.assumed.is_empty() || !new.unsure.is_empty() || new.needed_by(&[INSTANCE]).iter().any(is_edited);
     if has_doubts {
         let subject = |finding: &Finding| {
             let property = finding.property.as_deref().and_then(|path| path.split(['.', '[']).next());

@@ -1,6 +1,6 @@
 //! The two sides of a comparison: each a template, with the values that its parameters have.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -8,11 +8,11 @@ use super::symbol::symbol;
 use crate::aws::SsmParameter;
 use crate::inspect::{Deployed, INSTANCE};
 use crate::problem::Problem;
-use crate::schema::create_only;
+use crate::schema::{create_only, kind};
 use crate::source::no_such_parameter;
 use crate::template::{
     Scope, Template, default_of, dynamic_references, expand_loops, is_from_ssm, is_secret, parameters_behind,
-    references,
+    Edge, Graph,
 };
 
 /// Parameter values by name.
@@ -47,6 +47,7 @@ pub struct Side {
     pub is_mangled: bool,
     /// The logical ids, each after those that it refers to.
     pub order: Vec<String>,
+    graph: Graph,
     unrolled: Option<Value>,
 }
 
@@ -221,8 +222,11 @@ impl Side {
     fn new(input: Input, scope: Scope) -> Self {
         let root = input.template.value();
         let unrolled = input.template.text().contains("Fn::ForEach::").then(|| expand_loops(root, &scope)).flatten();
+        let root = unrolled.as_ref().unwrap_or(root);
+        let graph = Graph::new(&[root], &[Edge::Property]);
         Self {
-            order: dependency_order(&unrolled.as_ref().unwrap_or(root)["Resources"]),
+            order: graph.in_order(root["Resources"].as_object().into_iter().flat_map(|resources| resources.keys())),
+            graph,
             input,
             scope,
             assumed: BTreeSet::new(),
@@ -240,16 +244,9 @@ impl Side {
         self.unrolled.as_ref().unwrap_or(self.input.template.value())
     }
 
-    /// The resources that an instance refers to, directly or not.
-    pub fn upstream(&self) -> BTreeSet<String> {
-        let mut waiting: Vec<_> =
-            self.order.iter().filter(|id| self.resource(id)["Type"] == INSTANCE).cloned().collect();
-        let mut all = BTreeSet::new();
-        while let Some(id) = waiting.pop() {
-            let used = references(&self.resource(&id)["Properties"]).into_iter().map(|found| found.target);
-            waiting.extend(used.filter(|id| !self.resource(id).is_null() && all.insert(id.clone())));
-        }
-        all
+    /// The resources that those of these types refer to, directly or not.
+    pub fn needed_by(&self, kinds: &[&str]) -> BTreeSet<String> {
+        self.graph.needed_by(self.order.iter().filter(|id| kinds.contains(&kind(self.resource(id)))))
     }
 
     /// Null if there is none.
@@ -258,20 +255,3 @@ impl Side {
     }
 }
 
-/// A cycle, which CloudFormation refuses, is cut anywhere.
-fn dependency_order(resources: &Value) -> Vec<String> {
-    let needs = |resource: &Value| references(&resource["Properties"]).into_iter().map(|found| found.target).collect();
-    let all = || resources.as_object().into_iter().flatten();
-    let mut waiting: HashMap<&str, Vec<String>> = all().map(|(id, resource)| (id.as_str(), needs(resource))).collect();
-    let mut stack: Vec<_> = all().rev().map(|(id, _)| (id.clone(), false)).collect();
-    let mut order = Vec::new();
-    while let Some((id, is_ready)) = stack.pop() {
-        if is_ready {
-            order.push(id);
-        } else if let Some(needed) = waiting.remove(id.as_str()) {
-            stack.push((id, true));
-            stack.extend(needed.into_iter().map(|id| (id, false)));
-        }
-    }
-    order
-}

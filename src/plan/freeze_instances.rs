@@ -5,7 +5,7 @@ use super::frozen::{Frozen, Source, UNUSED, attributes_used};
 use crate::aws::{Instance, StackResource};
 use crate::inspect::{Deployed, Facts};
 use crate::problem::{Code, Problem};
-use crate::template::{Reference, depends_on, mangle, path, references};
+use crate::template::{Reference, Edge, Graph, mangle, path, references};
 
 pub fn freeze_instances(facts: &Facts, released: &[String], remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
     let deployed = &facts.deployed;
@@ -84,11 +84,12 @@ fn check_address(
         let is_new = holders.contains(&&event.logical_id) && (is_created(&event.logical_id) || is_created(logical_id));
         is_new && !event.status.starts_with("DELETE")
     });
+    let after_holders = Graph::new(&[deployed.root()], Edge::ALL).users_of(&holders);
     let is_early = |found: &Reference| {
         let Some(user) = found.path.key(1).filter(|_| output_of(found).is_none()) else { return false };
         let began = events.iter().position(|event| event.logical_id == user);
         in_place.is_some_and(|in_place| began.is_none_or(|began| began < in_place))
-            && !holders.iter().any(|holder| depends_on(deployed.root(), user, holder))
+            && !after_holders.contains(user)
     };
     let is_imported = |output: String| facts.importers.get(&output).is_some_and(|stacks| !stacks.is_empty());
     let is_fed = |found: &&Reference| moved && output_of(found).is_none_or(is_imported) || is_early(found);
@@ -120,14 +121,16 @@ fn check_address(
 
 /// The stack's resources that give the instance its Elastic IP.
 fn address_holders<'a>(deployed: &'a Deployed, logical_id: &str, instance: &Instance) -> Vec<&'a String> {
-    let root = deployed.root();
-    let interfaces = deployed.survey.resources.iter().filter(|(_, found)| found.kind == "AWS::EC2::NetworkInterface");
-    let own: Vec<_> = interfaces.map(|(id, _)| id.as_str()).filter(|id| depends_on(root, logical_id, id)).collect();
-    let holds = |id: &str, found: &StackResource| {
+    if !instance.has_elastic_ip {
+        return Vec::new();
+    }
+    let (resources, graph) = (&deployed.survey.resources, Graph::new(&[deployed.root()], Edge::ALL));
+    let is_interface = |id: &String| resources.get(id).is_some_and(|found| found.kind == "AWS::EC2::NetworkInterface");
+    let interfaces = graph.needed_by([logical_id]).into_iter().filter(is_interface);
+    let users = graph.users_of(interfaces.chain([logical_id.to_owned()]));
+    let holds_address = |found: &StackResource| {
         let is_its = instance.attributes.get("PublicIp") == Some(&found.physical_id);
-        (found.kind == "AWS::EC2::EIPAssociation" || found.kind == "AWS::EC2::EIP" && is_its)
-            && own.iter().chain([&logical_id]).any(|target| depends_on(root, id, target))
+        found.kind == "AWS::EC2::EIPAssociation" || found.kind == "AWS::EC2::EIP" && is_its
     };
-    let resources = deployed.survey.resources.iter().filter(|_| instance.has_elastic_ip);
-    resources.filter(|(id, found)| holds(id, found)).map(|(id, _)| id).collect()
+    resources.iter().filter(|(id, found)| users.contains(*id) && holds_address(found)).map(|(id, _)| id).collect()
 }

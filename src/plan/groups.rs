@@ -10,7 +10,7 @@ use super::{Action, Change, Consent, GroupChange, Id, Proposal};
 use crate::aws::{Instance, Interface};
 use crate::inspect::{Facts, SECURITY_GROUP, Survey};
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Path, depends_on, path};
+use crate::template::{Edit, Path, Edge, Graph, path};
 use crate::workflow::Workflow;
 
 #[derive(Clone, Debug, Default)]
@@ -124,7 +124,8 @@ pub(super) fn group_edits(ids: &Ids, list: &Path, to: &[Id]) -> Result<Vec<Edit>
         Id::Created { resource } => json!({ "Ref": resource }),
         Id::Known(known) => {
             // A Ref to a group whose rules lead to the instance would be circular.
-            let independent = |resource: &str| !depends_on(ids.root, resource, list.key(1).unwrap_or_default());
+            let dependents = Graph::new(&[ids.root], Edge::ALL).users_of(list.key(1));
+            let independent = |resource: &str| !dependents.contains(resource);
             let own = ids.scope.physical_ids.iter().find(|(resource, found)| {
                 *found == known && ids.root["Resources"][*resource]["Type"] == SECURITY_GROUP && independent(resource)
             });

@@ -10,7 +10,7 @@ use super::frozen::{Source, freezing_edits};
 use super::recipe::Recipe;
 use crate::inspect::{Deployed, NESTED_STACK, Survey};
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Form, Path, apply_to_value, dynamic_references, expand_loops, references};
+use crate::template::{Edge, Edit, Graph, Path, apply_to_value, dynamic_references, expand_loops, references};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reach {
@@ -59,7 +59,7 @@ impl Reach {
 
         let in_place = recipe.writes.iter().filter_map(|write| write.in_place.as_ref());
         let touched = reach.rewritten.keys().chain(&reach.nested).chain(&recipe.released).chain(in_place);
-        reach.dependents = dependents(&views, touched.cloned().collect());
+        reach.dependents = Graph::new(&views, Edge::VALUES).users_of(touched);
 
         // Offline, no resource is known to exist, and one with a condition may not.
         let exists = |id: &String| deployed.survey.resources.get(id).is_some_and(|found| !found.physical_id.is_empty());
@@ -89,20 +89,6 @@ impl Reach {
         // A loop's own key is no resource.
         self.touched().chain(&recipe.released).filter(|id| !id.contains("::"))
     }
-}
-
-fn dependents(views: &[&Value], mut queue: Vec<String>) -> BTreeSet<String> {
-    let mut users: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    for found in views.iter().copied().flat_map(references).filter(|found| found.form != Form::DependsOn) {
-        if let Some((user, _)) = member(&found.path) {
-            users.entry(found.target.clone()).or_default().push(user.to_owned());
-        }
-    }
-    let mut all = BTreeSet::new();
-    while let Some(target) = queue.pop() {
-        queue.extend(users.remove(&target).into_iter().flatten().filter(|user| all.insert(user.clone())));
-    }
-    all
 }
 
 /// Refuses a reference to a released instance that a transform makes, since there is no text to freeze.

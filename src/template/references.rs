@@ -34,17 +34,6 @@ pub fn references(root: &Value) -> Vec<Reference> {
     finder.found
 }
 
-/// Whether the resource `user` refers to `target`, directly or through other resources.
-pub fn depends_on(root: &Value, user: &str, target: &str) -> bool {
-    let (mut waiting, mut seen) = (vec![user.to_owned()], BTreeSet::new());
-    while let Some(id) = waiting.pop() {
-        let Some(resource) = root["Resources"].get(&id) else { continue };
-        let alone = serde_json::json!({ "Resources": { id: resource } });
-        waiting.extend(references(&alone).into_iter().map(|found| found.target).filter(|id| seen.insert(id.clone())));
-    }
-    seen.contains(target)
-}
-
 /// The parameters of the template `root` that `node` depends on, directly or through conditions.
 pub fn parameters_behind(root: &Value, node: &Value) -> BTreeSet<String> {
     let declared = |section: &str, name: &str| root.get(section)?.get(name);

@@ -10,9 +10,8 @@ use super::side::Side;
 use super::symbol::{is_known, show};
 use super::{Checked, Live, kind};
 use crate::aws::Instance;
-use crate::inspect::{INSTANCE, LAUNCH_TEMPLATE};
 use crate::problem::shell_word;
-use crate::schema::{self, DOCUMENT, create_only, is_unpredictable};
+use crate::schema::{INSTANCE, LAUNCH_TEMPLATE, self, DOCUMENT, create_only, is_unpredictable};
 use crate::template::{Path, Segment, dynamic_references, mangle, parameters_behind, references};
 
 /// Their values may be long, or secret.
@@ -58,9 +57,10 @@ impl<'a> Comparison<'a> {
 
     pub fn run(mut self) -> Checked {
         let (old, new) = (self.old.side, self.new.side);
-        let (doubting, upstream) = (self.doubting, new.needed_by(&[INSTANCE]));
+        // A document is looked at for its own sake, and any other resource for what is made from it.
+        let needed = new.needed_by(&[INSTANCE, DOCUMENT]);
         let is_watched =
-            |side, id: &str| create_only(kind(side, id)).next().is_some() || doubting && upstream.contains(id);
+            |side, id: &str| [INSTANCE, LAUNCH_TEMPLATE, DOCUMENT].contains(&kind(side, id)) || needed.contains(id);
         for id in old.order.iter().filter(|id| is_watched(old, id)) {
             let properties = self.old.resolve(&old.resource(id)["Properties"]);
             self.old.properties.insert(id, properties);

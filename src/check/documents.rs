@@ -3,7 +3,7 @@
 use super::comparison::{Comparison, Pair};
 use super::finding::{Rule, Verdict};
 use super::kind;
-use crate::schema::{DOCUMENT, VERSIONED};
+use crate::schema::{DOCUMENT, conditionally_create_only};
 use crate::template::{Edit, path};
 
 const NEW_VERSION: &str = "NewVersion";
@@ -11,7 +11,8 @@ const NEW_VERSION: &str = "NewVersion";
 impl Comparison<'_> {
     /// Returns a property that replaces the document, if one does.
     pub fn check_document(&mut self, pair: &Pair) -> Option<String> {
-        let versioned = VERSIONED.into_iter().filter(|_| pair.after["UpdateMethod"] != NEW_VERSION);
+        // These make a new version and no new document, if its UpdateMethod says so.
+        let versioned = conditionally_create_only(DOCUMENT).filter(|_| pair.after["UpdateMethod"] != NEW_VERSION);
         let cause = ["Name", "DocumentType"].into_iter().chain(versioned).find(|property| pair.differs(property))?;
         if cause == "Name" || pair.after["Name"].is_null() {
             return Some(cause.to_owned());

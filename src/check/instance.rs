@@ -7,9 +7,8 @@ use super::finding::{Finding, Rule, Verdict};
 use super::resolve::Fate;
 use super::side::Side;
 use super::symbol::{is_known, known_text, label};
-use crate::inspect::INSTANCE;
 use crate::problem::shell_word;
-use crate::schema::{INTERRUPTING, create_only};
+use crate::schema::{INSTANCE, restarting, create_only};
 use crate::template::intrinsic::items;
 use crate::template::{Path, Segment, differences, dynamic_references, parameters_behind, path};
 
@@ -34,7 +33,7 @@ impl Comparison<'_> {
                 self.report(finding);
             }
         }
-        for property in INTERRUPTING.into_iter().filter(|property| pair.differs(property)) {
+        for property in restarting().filter(|property| pair.differs(property)) {
             let finding = self.interruption(pair, property);
             self.checked.findings.extend(finding);
         }

@@ -8,7 +8,7 @@ use super::comparison::Comparison;
 use super::finding::{Rule, Verdict};
 use super::kind;
 use super::symbol::show;
-use crate::inspect::{INSTANCE, LAUNCH_TEMPLATE};
+use crate::schema::{INSTANCE, LAUNCH_TEMPLATE};
 use crate::template::{Edit, path, references};
 
 /// Each property, where `LaunchTemplateData` has it, and what the instance gets if it is overridden.

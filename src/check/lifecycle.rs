@@ -8,7 +8,7 @@ use super::comparison::Comparison;
 use super::finding::{Finding, Rule, Verdict};
 use super::kind;
 use super::symbol::is_known;
-use crate::inspect::INSTANCE;
+use crate::schema::{INSTANCE};
 use crate::template::path;
 
 impl Comparison<'_> {

@@ -18,8 +18,11 @@ pub use finding::{Finding, Rule, Severity};
 pub use side::{Input, SsmParameters, Values};
 
 use crate::aws::LaunchSource;
-use crate::inspect::{Deployed, INSTANCE, NESTED_STACK, Settings};
+use crate::inspect::Deployed;
+use crate::inspect::Settings;
 use crate::plan::regenerating_owner;
+use crate::schema::INSTANCE;
+use crate::schema::NESTED_STACK;
 use crate::schema;
 use crate::template::Edit;
 use comparison::Comparison;
@@ -57,7 +60,7 @@ pub fn check(new: &Input, baseline: &Baseline) -> Checked {
     let mut checked = Comparison::new(&old, &new, live, false).run();
 
     // The first look takes every Default at its word, and whatever is not known to change to stay.
-    let is_edited = |id: &String| old.resource(id) != new.resource(id) || schema::is_unpredictable(kind(&new, id), "");
+    let is_edited = |id: &String| old.resource(id) != new.resource(id) || schema::is_opaque(kind(&new, id));
     let has_doubts = !new.assumed.is_empty() || !new.unsure.is_empty() || new.needed_by(&[INSTANCE]).iter().any(is_edited);
     if has_doubts {
         let subject = |finding: &Finding| {

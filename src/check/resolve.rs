@@ -11,8 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::side::Side;
 use super::symbol::{is_known, is_known_text, known_text, symbol};
-use crate::inspect::NESTED_STACK;
-use crate::schema::{copies_property, is_physical_id, kind};
+use crate::schema::{NESTED_STACK, copies_property, is_physical_id, kind};
 use crate::template::intrinsic::{Part, as_call, call, dotted, items, split_attribute, sub_arguments, sub_parts};
 use crate::template::{MAX_BYTES, Path, Segment, mangle, scalar_text};
 

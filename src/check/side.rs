@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::symbol::symbol;
 use crate::aws::SsmParameter;
-use crate::inspect::{Deployed, INSTANCE};
+use crate::inspect::{Deployed};
 use crate::problem::Problem;
-use crate::schema::{create_only, kind};
+use crate::schema::{INSTANCE, create_only, kind};
 use crate::source::no_such_parameter;
 use crate::template::{
     Scope, Template, default_of, dynamic_references, expand_loops, is_from_ssm, is_secret, parameters_behind,

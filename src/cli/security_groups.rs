@@ -9,7 +9,8 @@ use super::reply::Reply;
 use super::sources::SourceArgs;
 use super::{prompt, wizard};
 use crate::aws::Aws;
-use crate::inspect::{SECURITY_GROUP, Survey};
+use crate::inspect::{Survey};
+use crate::schema::{SECURITY_GROUP};
 use crate::plan::{self, GroupRequest, group_id, interface_at};
 use crate::problem::{Code, Problem, shell_word};
 

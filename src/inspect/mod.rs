@@ -24,12 +24,6 @@ pub use user_data::{WILDCARD, has_moving_user_data, stated_user_data};
 
 use crate::aws::{AwsError, AwsResult};
 
-pub const INSTANCE: &str = "AWS::EC2::Instance";
-pub const VOLUME: &str = "AWS::EC2::Volume";
-pub const LAUNCH_TEMPLATE: &str = "AWS::EC2::LaunchTemplate";
-pub const SECURITY_GROUP: &str = "AWS::EC2::SecurityGroup";
-pub const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
-
 const CONCURRENT_READS: usize = 6;
 
 /// Runs a few of `reads` at a time, and keeps their order.

@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Gaps, INSTANCE, Survey, each};
+use super::{Gaps, Survey, each};
+use crate::schema::{INSTANCE};
 use crate::aws::{Aws, Stack};
 use crate::template::{Path, Scope, Template, differences, mangle};
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::{Gaps, INSTANCE, VOLUME, each};
+use super::{Gaps, each};
+use crate::schema::{INSTANCE, VOLUME};
 use crate::aws::{Aws, Disk, Identity, Instance, Modification, Stack, StackResource, Volume};
 use crate::problem::{Code, Problem};
 

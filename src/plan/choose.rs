@@ -3,7 +3,8 @@
 use super::mappings::{alias_hint, match_device};
 use crate::aws::Instance;
 use crate::ebs::Size;
-use crate::inspect::{Attached, INSTANCE, NESTED_STACK, Survey};
+use crate::inspect::{Attached, Survey};
+use crate::schema::{INSTANCE, NESTED_STACK};
 use crate::problem::{Code, Problem};
 
 #[derive(Clone, Debug, Default)]

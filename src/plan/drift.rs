@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::mappings::Mappings;
 use super::writes::plain_text;
 use crate::aws::Instance;
-use crate::inspect::{InstanceFacts, Settings, VOLUME, WILDCARD, stated_user_data};
+use crate::inspect::{InstanceFacts, Settings, WILDCARD, stated_user_data};
 use crate::problem::{Code, Problem};
-use crate::schema::INTERRUPTING;
+use crate::schema::{VOLUME, restarting, restarts_instance};
 use crate::template::intrinsic::as_call;
 use crate::template::{Scope, mangle, path};
 
@@ -52,7 +52,7 @@ impl Drift {
         let mut drift = Self { label: format!("{logical_id} ({})", instance.id), ..Self::default() };
         let properties = &root["Resources"][logical_id]["Properties"];
         for (name, live) in &settings.properties {
-            let interrupts = INTERRUPTING.contains(&name.split('.').next().unwrap_or_default());
+            let interrupts = restarts_instance(name.split('.').next().unwrap_or_default());
             let Some(written) = declared(root, scope, properties, name) else { continue };
             let Some(value) = scope.eval(root, &written) else {
                 drift.uncompared.extend(interrupts.then(|| name.clone()));
@@ -83,7 +83,7 @@ impl Drift {
         }
         // EC2 reports nothing for these, as it never does for AdditionalInfo.
         let is_reported = |name: &str| settings.properties.keys().any(|known| known.starts_with(name));
-        let unreported = INTERRUPTING.into_iter().filter(|name| *name != "UserData" && !is_reported(name));
+        let unreported = restarting().filter(|name| *name != "UserData" && !is_reported(name));
         let is_stated = |name: &&str| {
             declared(root, scope, properties, name)
                 .is_some_and(|node| scope.eval(root, &node).is_none_or(|it| !it.is_null() && it != ""))

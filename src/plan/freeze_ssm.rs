@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::frozen::{Frozen, Source, is_in_mappings};
 use super::reach::member;
 use super::{Reach, Recipe, Remarks};
-use crate::inspect::{Deployed, Facts, Floating, INSTANCE, Place, WILDCARD, floating_names, stated_user_data};
+use crate::inspect::{Deployed, Facts, Floating, Place, WILDCARD, floating_names, stated_user_data};
+use crate::schema::{INSTANCE};
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Path, Reference, dynamic_references, freeze, mangle, path, references};
 

@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 use super::limits::POLICY_LIMIT;
 use super::marker::MARKER_TYPE;
 use super::{Outcome, Plan, Reach, Recipe, Stage};
-use crate::inspect::INSTANCE;
-use crate::schema::kind;
+use crate::schema::{INSTANCE, kind};
 
 pub const MODIFY: &str = "Update:Modify";
 pub const DELETE: &str = "Update:Delete";

@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::guard::{Allowance, DELETE, MODIFY};
 use super::marker::{MARKER, MARKER_TYPE};
 use super::{Plan, Reach, Recipe};
-use crate::inspect::{INSTANCE, Survey};
+use crate::inspect::{Survey};
+use crate::schema::{INSTANCE};
 use crate::problem::{Code, Problem};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::frozen::{Source, freezing_edits};
 use super::recipe::Recipe;
-use crate::inspect::{Deployed, NESTED_STACK, Survey};
+use crate::inspect::{Deployed, Survey};
+use crate::schema::{NESTED_STACK};
 use crate::problem::{Code, Problem};
 use crate::template::{Edge, Edit, Graph, Path, apply_to_value, dynamic_references, expand_loops, references};
 

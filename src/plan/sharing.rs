@@ -9,10 +9,20 @@ use serde_json::Value;
 use super::reach::member;
 use super::{Recipe, Source};
 use crate::aws::SsmParameter;
-use crate::inspect::{INSTANCE, LAUNCH_TEMPLATE, Sibling, Siblings, mangled};
+use crate::inspect::Sibling;
+use crate::inspect::Siblings;
+use crate::inspect::mangled;
 use crate::problem::{Code, Problem};
-use crate::schema::{INTERRUPTING, create_only, kind};
-use crate::template::{Scope, differences, is_secret, mangle, references};
+use crate::schema::create_only;
+use crate::schema::kind;
+use crate::template::Scope;
+use crate::template::differences;
+use crate::template::is_secret;
+use crate::template::mangle;
+use crate::template::references;
+use crate::schema::INSTANCE;
+use crate::schema::LAUNCH_TEMPLATE;
+use crate::schema::restarts_instance;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sharing {
@@ -122,7 +132,7 @@ impl Revision<'_> {
         if kind == INSTANCE && (replaces || property == "Properties" || property == "Fn::If") {
             return (Impact::Replaced, format!("replace {id}"));
         }
-        if kind == INSTANCE && INTERRUPTING.contains(&property.as_str()) {
+        if kind == INSTANCE && restarts_instance(property) {
             return (Impact::Restarted, format!("restart {id}"));
         }
         // An instance goes with a resource that is replaced, and with each new version of its launch template.

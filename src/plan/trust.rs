@@ -8,7 +8,8 @@ use super::wanted::is_in_place;
 use super::{Plan, Recipe, Source};
 use crate::aws::Instance;
 use crate::ebs;
-use crate::inspect::{INSTANCE, Survey};
+use crate::inspect::{Survey};
+use crate::schema::{INSTANCE};
 use crate::template::{Edit, Path, Template, differences};
 
 /// The error is a sentence about the marker. `live` holds the plan's instances, by id.

@@ -10,10 +10,10 @@ use crate::aws::{Aws, Identity, Stack, explain};
 use crate::check::{Baseline, Input, Live, check};
 use crate::cli::app::App;
 use crate::cli::progress::Progress;
-use crate::inspect::{Deployed, Gaps, NESTED_STACK, Settings, Survey, each, find_stack};
+use crate::inspect::{Deployed, Gaps, Settings, Survey, each, find_stack};
 use crate::plan::MARKER;
 use crate::problem::Problem;
-use crate::schema::DOCUMENT;
+use crate::schema::{NESTED_STACK, DOCUMENT};
 
 const CONCURRENT_STACKS: usize = 4;
 const CALLS_PER_SECOND: u32 = 5;

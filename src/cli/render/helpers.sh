@@ -2,7 +2,7 @@
 # shellcheck disable=SC2016 # Backticks in single quotes are JMESPath literals.
 # The look-ups and checks that RUNBOOK.md calls. What they learn is kept in work/.
 
-: "${STACK:?Set it to the name of the stack: export STACK=NAME}" "${EXTENSION:?}"
+: "${STACK:?Set it to the name of the stack: export STACK=NAME}" "${EXTENSION:?}" "${RESTARTING:?}"
 export AWS_PAGER='' AWS_CLI_FILE_ENCODING=UTF-8
 PREVIEW="cfn-inplace-runbook-$(date +%s)"
 
@@ -93,10 +93,11 @@ expect_no_drift() {
     fail "$1 is not a $2, as the template says. Use cfn-inplace sync first"
   if drift=$(aws cloudformation detect-stack-resource-drift --stack-name "$STACK" --logical-resource-id "$1" \
     --query 'StackResourceDrift.PropertyDifferences[].PropertyPath' --output text 2>/dev/null); then
-    case $drift in
-      */InstanceType* | */UserData* | */Volumes* | */EbsOptimized* | */Tenancy* | */HostId* | */Affinity*)
-        fail "$1 has drifted in $drift. Make it and the template agree first" ;;
-    esac
+    for property in $RESTARTING Volumes; do
+      case $drift in
+        */"$property"*) fail "$1 has drifted in $drift. Make it and the template agree first" ;;
+      esac
+    done
   else
     warn "drift detection failed. If the UserData of $1 was changed by hand, the import may restart it."
   fi

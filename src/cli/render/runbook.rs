@@ -7,6 +7,7 @@ use crate::cli::page::printable;
 use crate::plan::offline::{Disk, Sketch};
 use crate::plan::{INTERLOCK, Plan, Stage, TRIAL_ID};
 use crate::run::Step;
+use crate::schema::restarting;
 use crate::workflow::{Description, Workflow};
 
 const HELPERS: &str = include_str!("helpers.sh");
@@ -42,6 +43,7 @@ impl Runbook<'_> {
             self.plan.map(|plan| format!("export AWS_REGION={0} AWS_DEFAULT_REGION={0}\n", word(&plan.stack.region))),
         );
         settings += &format!("EXTENSION={}\n", self.documents.extension);
+        settings += &format!("RESTARTING='{}'\n", Vec::from_iter(restarting()).join(" "));
         HELPERS.replacen("\n\n", &format!("\n\n{settings}"), 1)
     }
 

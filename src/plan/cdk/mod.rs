@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Plan;
 use super::reach::member;
-use crate::inspect::INSTANCE;
+use crate::schema::{INSTANCE};
 use crate::template::{differences, scalar_text};
 use syntax::{Expression, Language, Override};
 

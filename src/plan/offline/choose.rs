@@ -7,7 +7,7 @@ use super::declared::{Declared, Device, Entry, Inventory, Place, is_root_name};
 use super::values::{Text, Values};
 use super::{Request, needs_a_plan};
 use crate::ebs::Size;
-use crate::inspect::{INSTANCE, VOLUME};
+use crate::schema::{INSTANCE, VOLUME};
 use crate::plan::Remarks;
 use crate::plan::mappings::{alias_hint, match_device};
 use crate::problem::{Code, Problem};

@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::values::{Text, Values};
-use crate::inspect::{LAUNCH_TEMPLATE, VOLUME};
+use crate::schema::{LAUNCH_TEMPLATE, VOLUME};
 use crate::plan::mappings::{looks_like_root, present};
 use crate::problem::{Code, Problem};
 use crate::template::{Path, path, references};

@@ -7,6 +7,7 @@ mod aws;
 mod check;
 mod cli;
 mod clock;
+mod diff;
 mod digest;
 mod ebs;
 mod files;

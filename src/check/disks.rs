@@ -1,166 +1,73 @@
-//! Changes to `BlockDeviceMappings`. A change set calls them all `Conditional`, and all but one replace the instance.
+//! Findings about `BlockDeviceMappings`.
 
 use serde_json::Value;
 
-use super::comparison::{Comparison, Pair};
 use super::finding::{Finding, Rule, Verdict};
-use super::symbol::{known_text, show};
-use crate::ebs::Spec;
-use crate::plan::mappings::{looks_like_root, match_device};
+use super::wording::{Wording, describe, show};
+use crate::diff::{Difference, DiskEdit};
+use crate::ebs::{MAPPING_KEYS, Spec};
 use crate::problem::shell_word;
-use crate::template::{Path, differences, path};
+use crate::template::Path;
+use crate::template::symbol::known_text;
 
-const MAPPINGS: &str = "BlockDeviceMappings";
-const CONDITIONAL: &str = "The change set says only `Replacement: Conditional`.";
-/// The fields that ModifyVolume can change, and the flags that give them.
-pub const MODIFIABLE: [(&str, &str); 4] =
-    [("VolumeSize", "--size"), ("VolumeType", "--type"), ("Iops", "--iops"), ("Throughput", "--throughput")];
+/// The flag for each of the `MAPPING_KEYS`.
+const FLAGS: [&str; 4] = ["--size", "--type", "--iops", "--throughput"];
 
-/// One mapping, and its path within the properties.
-pub struct Disk<'a> {
-    pub path: Path,
-    pub mapping: &'a Value,
-}
-
-/// Every mapping of `properties`, in both branches of an undecided `Fn::If`.
-pub fn disks(properties: &Value) -> Vec<Disk<'_>> {
-    fn visit<'a>(node: &'a Value, path: Path, found: &mut Vec<Disk<'a>>) {
-        match node {
-            Value::Array(items) => items.iter().enumerate().for_each(|(n, item)| visit(item, path.join(n), found)),
-            _ if node.get("DeviceName").is_some() => found.push(Disk { path, mapping: node }),
-            _ => node.get("Fn::If").into_iter().for_each(|branches| visit(branches, path.join("Fn::If"), found)),
+impl Wording<'_> {
+    pub fn edited_disk(&mut self, Difference { resource: id, property, .. }: &Difference, edit: &DiskEdit) -> Finding {
+        let (device, ebs) = (&edit.after["DeviceName"], &edit.after["Ebs"]);
+        let (message, mut causes);
+        if edit.before.is_null() {
+            message = format!("{}, which the instance has already, gets a mapping.", show(device));
+            causes = Vec::new();
+        } else {
+            let values = |field: &Path| [&edit.before, &edit.after].map(|side| field.find(side).unwrap_or(&Value::Null));
+            let changes: Vec<_> = edit.fields.iter().map(|field| describe(field, values(field))).collect();
+            message = format!("On {}, {}", show(device), changes.join(" "));
+            causes = edit.fields.iter().flat_map(|field| self.causes(id, &edit.place.extended(field))).collect();
+            causes.dedup();
         }
-    }
-    let mut found = Vec::new();
-    visit(&properties[MAPPINGS], path![MAPPINGS], &mut found);
-    found
-}
-
-/// A volume's own value for one of the `MODIFIABLE` fields, if its type has one.
-pub fn live_field(spec: &Spec, field: &str) -> Option<String> {
-    match field {
-        "VolumeSize" => Some(spec.size_gib.to_string()),
-        "VolumeType" => Some(spec.volume_type.clone()),
-        "Iops" => spec.iops.map(|iops| iops.to_string()),
-        _ => spec.throughput.map(|throughput| throughput.to_string()),
-    }
-}
-
-fn forget_delete_on_termination(node: &mut Value) {
-    match node {
-        Value::Array(items) => items.iter_mut().for_each(forget_delete_on_termination),
-        Value::Object(map) => {
-            map.shift_remove("DeleteOnTermination");
-            map.values_mut().for_each(forget_delete_on_termination);
+        let is_modifiable = |field: &Path| field.key(1).is_some_and(|key| MAPPING_KEYS.contains(&key));
+        if !edit.before.is_null() && !edit.fields.iter().all(is_modifiable) {
+            let finding = self.finding(Rule::MappingChanged, Verdict::Replaces, id, property, message);
+            return finding.details(causes).commands(self.apply_command.clone());
         }
-        _ => {}
-    }
-}
-
-impl<'a> Comparison<'a> {
-    pub fn check_disks(&mut self, pair: &mut Pair) {
-        for side in [&mut pair.before, &mut pair.after] {
-            side.get_mut(MAPPINGS).into_iter().for_each(forget_delete_on_termination);
-        }
-        if !pair.differs(MAPPINGS) {
-            return;
-        }
-        let (mut before, mut findings) = (disks(&pair.before), Vec::new());
-        for disk in disks(&pair.after) {
-            let device = &disk.mapping["DeviceName"];
-            match before.iter().position(|old| old.mapping["DeviceName"] == *device).map(|at| before.remove(at)) {
-                Some(old) => findings.extend(self.edited_disk(pair.id, old.mapping, &disk)),
-                None => findings.push(self.added_disk(pair.id, &disk)),
-            }
-        }
-        for gone in before {
-            let message = format!("The mapping {} is removed.", show(&gone.mapping["DeviceName"]));
-            findings.push(self.finding(Rule::DiskRemoved, Verdict::Replaces, pair.id, &path![MAPPINGS], message));
-        }
-        if findings.is_empty() {
-            let message = "The mappings change their order, or what decides between them.".to_owned();
-            findings.push(self.finding(Rule::MappingChanged, Verdict::Replaces, pair.id, &path![MAPPINGS], message));
-        }
-        self.checked.findings.extend(findings.into_iter().map(|finding| finding.detail(CONDITIONAL)));
-    }
-
-    fn edited_disk(&mut self, id: &str, old: &Value, disk: &Disk) -> Option<Finding> {
-        let mut fields: Vec<Path> = differences(old, disk.mapping)
-            .iter()
-            .map(|path| (0..2).map_while(|n| path.key(n)).fold(Path::default(), |field, key| field.join(key)))
-            .collect();
-        fields.dedup();
-        let is_modifiable = |field: &Path| MODIFIABLE.iter().any(|(name, _)| field.key(1) == Some(name));
-        let lasting = fields.iter().find(|field| !is_modifiable(field));
-        let place = |field: &Path| Path::from([disk.path.segments(), field.segments()].concat());
-        let property = place(lasting.or(fields.first())?);
-
-        let mappings = Pair { id, before: old.clone(), after: disk.mapping.clone() };
-        let changes: Vec<_> = fields.iter().map(|field| mappings.describe(field)).collect();
-        let message = format!("On {}, {}", show(&disk.mapping["DeviceName"]), changes.join(" "));
-        let code = if lasting.is_some() { Rule::MappingChanged } else { Rule::VolumeChanged };
-        let mut causes: Vec<_> = fields.iter().flat_map(|field| self.causes(id, &place(field))).collect();
-        causes.dedup();
-        let finding = self.finding(code, Verdict::Replaces, id, &property, message).details(causes);
-        Some(if lasting.is_some() { finding } else { self.with_resize(finding, &old["Ebs"], disk) })
-    }
-
-    fn added_disk(&mut self, id: &str, disk: &Disk) -> Finding {
-        let (device, ebs) = (&disk.mapping["DeviceName"], &disk.mapping["Ebs"]);
-        let is_there = match self.instance(id) {
-            Some(_) => self.live_volume(id, device).is_some(),
-            None => known_text(device).is_some_and(looks_like_root),
-        };
-        if is_there && ebs.is_object() {
-            let message = format!("{}, which the instance has already, gets a mapping.", show(device));
-            let finding = self.finding(Rule::VolumeChanged, Verdict::Replaces, id, &disk.path, message);
-            return self.with_resize(finding, &Value::Null, disk);
-        }
-        let message = format!("The mapping {} is added.", show(device));
-        if ebs.is_null() {
-            return self.finding(Rule::MappingChanged, Verdict::Replaces, id, &disk.path, message);
-        }
-        let by_flags = known_text(device).zip(known_text(&ebs["VolumeSize"])).and_then(|(device, _)| {
-            // The flags could not say the rest.
-            let is_plain = ebs.as_object()?.keys().all(|key| MODIFIABLE.iter().any(|(name, _)| name == key));
-            Some(self.command("add-volume", &volume_flags(id, device, &Value::Null, ebs).filter(|_| is_plain)?))
-        });
-        let commands = self.apply_command(id, &disk.path).into_iter().chain(by_flags);
-        self.finding(Rule::DiskAdded, Verdict::Replaces, id, &disk.path, message).commands(commands)
-    }
-
-    fn with_resize(&mut self, finding: Finding, old: &Value, disk: &Disk) -> Finding {
-        let (id, device, ebs) = (finding.resource.clone(), &disk.mapping["DeviceName"], &disk.mapping["Ebs"]);
-        let live = self.live_volume(&id, device);
-        let size = |ebs: &Value| known_text(&ebs["VolumeSize"])?.parse::<u32>().ok();
-        if let Some((now, wanted)) = live.map(|spec| spec.size_gib).or(size(old)).zip(size(ebs))
-            && wanted < now
-        {
+        let finding = self.finding(Rule::VolumeChanged, Verdict::Replaces, id, property, message).details(causes);
+        if let Some(now) = edit.shrinks_from {
             let remedy = "Keep the size. To get a smaller disk, copy the data to a new volume.";
             return finding.detail(format!("A volume of {now} GiB cannot shrink in place.")).remedy(remedy);
         }
         let agrees = |spec: &Spec| {
-            let stated = MODIFIABLE.iter().filter_map(|(field, _)| Some((ebs.get(field)?, live_field(spec, field)?)));
-            stated.into_iter().all(|(stated, live)| *stated == live)
+            MAPPING_KEYS.iter().all(|key| ebs.get(key).is_none_or(|stated| spec.agrees_with(key, stated.as_str().unwrap_or_default())))
         };
-        let by_flags = match live.is_some_and(agrees) {
-            true => Some(self.command("sync", "")),
-            false => known_text(device)
-                .and_then(|device| Some(self.command("resize", &volume_flags(&id, device, old, ebs)?))),
+        let by_flags = if self.diff.attached(id, device).is_some_and(|attached| agrees(&attached.volume.spec)) {
+            Some(self.command("sync", ""))
+        } else {
+            volume_flags(id, device, &edit.before["Ebs"], ebs).map(|flags| self.command("resize", &flags))
         };
-        finding.commands(self.apply_command(&id, &disk.path).into_iter().chain(by_flags))
+        finding.commands(self.apply_command.clone()).commands(by_flags)
     }
 
-    pub fn live_volume(&self, id: &str, device: &Value) -> Option<&'a Spec> {
-        let disk = match_device(&self.instance(id)?.disks, |disk| Some(&disk.device), known_text(device)?)?;
-        Some(&self.live?.deployed.survey.volumes.get(&disk.volume_id)?.spec)
+    pub fn added_disk(&mut self, id: &str, property: &Path, mapping: &Value) -> Finding {
+        let device = &mapping["DeviceName"];
+        let message = format!("The mapping {} is added.", show(device));
+        let Some(ebs) = mapping.get("Ebs") else {
+            return self.finding(Rule::MappingChanged, Verdict::Replaces, id, property, message);
+        };
+        let flags_say_all = ebs.as_object().is_some_and(|ebs| {
+            ebs.contains_key("VolumeSize") && ebs.keys().all(|key| MAPPING_KEYS.contains(&key.as_str()))
+        });
+        let flags = volume_flags(id, device, &Value::Null, ebs).filter(|_| flags_say_all);
+        let by_flags = flags.map(|flags| self.command("add-volume", &flags));
+        let finding = self.finding(Rule::DiskAdded, Verdict::Replaces, id, property, message);
+        finding.commands(self.apply_command.clone()).commands(by_flags)
     }
 }
 
 /// The flags for the fields in which `new` differs from `old`, if there are any and all are known.
-fn volume_flags(id: &str, device: &str, old: &Value, new: &Value) -> Option<String> {
-    let changed = MODIFIABLE.iter().filter(|(field, _)| old[field] != new[field] && !new[field].is_null());
-    let flags = changed.map(|(field, flag)| Some(format!(" {flag} {}", shell_word(known_text(&new[field])?))));
+fn volume_flags(id: &str, device: &Value, old: &Value, new: &Value) -> Option<String> {
+    let changed = MAPPING_KEYS.into_iter().zip(FLAGS).filter(|(key, _)| old[key] != new[key] && !new[key].is_null());
+    let flags = changed.map(|(key, flag)| Some(format!(" {flag} {}", shell_word(known_text(&new[key])?))));
     let flags = flags.collect::<Option<String>>().filter(|flags| !flags.is_empty())?;
-    Some(format!(" --resource {} --device {}{flags}", shell_word(id), shell_word(device)))
+    Some(format!(" --resource {} --device {}{flags}", shell_word(id), shell_word(known_text(device)?)))
 }

@@ -2,17 +2,17 @@
 
 use serde_json::Value;
 
-use super::comparison::Comparison;
-use super::disks::{MODIFIABLE, disks, live_field};
 use super::finding::{Rule, Verdict};
-use super::symbol::known_text;
-use crate::ebs::Spec;
+use super::wording::Wording;
+use crate::diff::all_mappings;
+use crate::ebs::device::match_device;
+use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS};
 use crate::inspect::Attached;
 use crate::plan::MARKER;
-use crate::plan::mappings::match_device;
+use crate::template::symbol::known_text;
 use crate::template::{Path, path};
 
-impl Comparison<'_> {
+impl Wording<'_> {
     pub fn check_live(&mut self) {
         let Some(live) = self.live else { return };
         let survey = &live.deployed.survey;
@@ -22,7 +22,7 @@ impl Comparison<'_> {
                 self.finding_at(Rule::RunOpen, Verdict::Replaces, &survey.stack.name, &path!["Resources"], message);
             self.report(finding.commands([self.command("status", "")]));
         }
-        for (name, key) in &self.new.side.ssm_keys {
+        for (name, key) in &self.new.ssm_keys {
             if live.ssm.get(key).is_some_and(Option::is_none) {
                 let message = format!("The SSM parameter {key} does not exist.");
                 self.report(self.finding_at(
@@ -43,9 +43,8 @@ impl Comparison<'_> {
     }
 
     fn check_volume_resource(&mut self, id: &str, attached: &Attached) {
-        let [before, after] = [&mut self.old, &mut self.new].map(|it| it.resolve(&it.side.resource(id)["Properties"]));
-        for (field, _) in MODIFIABLE {
-            let key = if field == "VolumeSize" { "Size" } else { field };
+        let [before, after] = [&mut self.diff.old, &mut self.diff.new].map(|it| it.resolve(&it.deployment().resource(id)["Properties"]));
+        for (field, key) in MAPPING_KEYS.into_iter().zip(RESOURCE_KEYS) {
             if before[key] == after[key] {
                 let remedy = "Bring the template up to date. A deployment that asks for a smaller size fails.";
                 self.check_field(id, attached, (field, &path![key]), (&before[key], "the template"), remedy);
@@ -55,19 +54,18 @@ impl Comparison<'_> {
 
     fn check_mapped_volume(&mut self, attached: &Attached) {
         let (id, device) = (attached.logical_id, &attached.disk.device);
-        let mapping_in = |properties: Option<&Value>| {
-            let named = disks(properties?).into_iter().filter_map(|disk| {
-                Some((known_text(&disk.mapping["DeviceName"])?.to_owned(), disk.path, disk.mapping["Ebs"].clone()))
+        let mapping_in = |properties: &Value| {
+            let named = all_mappings(properties).into_iter().filter_map(|mapping| {
+                Some((known_text(&mapping.entry["DeviceName"])?.to_owned(), mapping.path, mapping.entry["Ebs"].clone()))
             });
             let named: Vec<_> = named.collect();
             match_device(&named, |(name, ..)| Some(name), device).map(|(_, path, ebs)| (path.join("Ebs"), ebs.clone()))
         };
-        let before = mapping_in(self.old.properties.get(id)).unwrap_or_default().1;
-        let (place, after) =
-            mapping_in(self.new.properties.get(id)).unwrap_or((path!["BlockDeviceMappings"], Value::Null));
+        let before = mapping_in(self.diff.old.properties(id)).unwrap_or_default().1;
+        let (place, after) = mapping_in(self.diff.new.properties(id)).unwrap_or((path!["BlockDeviceMappings"], Value::Null));
         let inherited = self.live.and_then(|live| live.launched.get(id)?.0.disks.get(device));
         // A field that is edited has a finding of its own.
-        for (field, _) in MODIFIABLE.into_iter().filter(|(field, _)| before[field] == after[field]) {
+        for field in MAPPING_KEYS.into_iter().filter(|field| before[field] == after[field]) {
             let from_launch = inherited.and_then(|disk| match field {
                 "VolumeSize" => disk.size_gib.map(|size| size.to_string()),
                 "VolumeType" => disk.volume_type.clone(),
@@ -98,18 +96,12 @@ impl Comparison<'_> {
         remedy: &str,
     ) {
         let spec = &attached.volume.spec;
-        let Some((stated, live)) = known_text(stated).zip(live_field(spec, field)) else { return };
-        if stated != live && !was_raised_at_launch(spec, field, stated) {
+        let Some((stated, live)) = known_text(stated).zip(spec.text_of(field)) else { return };
+        if !spec.agrees_with(field, stated) {
             let (device, volume) = (&attached.disk.device, &attached.volume.id);
             let message = format!("{device} ({volume}) has {field} {live}, and {source} says {stated}.");
             let finding = self.finding(Rule::VolumeDrift, Verdict::Differs, id, property, message);
             self.report(finding.remedy(remedy).commands([self.command("sync", "")]));
         }
     }
-}
-
-/// EC2 gives a gp3 volume 3,000 IOPS even if fewer were asked for.
-fn was_raised_at_launch(spec: &Spec, field: &str, stated: &str) -> bool {
-    let is_lower = stated.parse::<u32>().is_ok_and(|iops| iops < 3000);
-    field == "Iops" && spec.volume_type == "gp3" && spec.iops == Some(3000) && is_lower
 }

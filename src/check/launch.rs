@@ -4,10 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::comparison::Comparison;
 use super::finding::{Rule, Verdict};
-use super::kind;
-use super::symbol::show;
+use super::wording::{Wording, show};
 use crate::schema::{INSTANCE, LAUNCH_TEMPLATE};
 use crate::template::{Edit, path, references};
 
@@ -19,32 +17,32 @@ const SETTINGS: [(&str, &str, &str); 4] = [
     ("Monitoring", "/Monitoring/Enabled", "false"),
 ];
 
-impl Comparison<'_> {
+impl Wording<'_> {
     pub fn check_launch_settings(&mut self) {
-        let new = self.new.side;
-        let templates = new.order.iter().filter(|id| kind(new, id) == LAUNCH_TEMPLATE);
-        let name_of = |id: &str| Some(self.new.properties.get(id)?.get("LaunchTemplateName")?.to_string());
+        let new = self.new;
+        let templates = new.ids_of(LAUNCH_TEMPLATE);
+        let name_of = |id: &str| Some(self.diff.new.properties(id).get("LaunchTemplateName")?.to_string());
         let by_name: HashMap<_, _> = templates.filter_map(|id| Some((name_of(id)?, id.clone()))).collect();
-        for id in new.order.iter().filter(|id| kind(new, id) == INSTANCE) {
-            let Some(named) = self.new.properties.get(id.as_str()).and_then(|it| it.get("LaunchTemplate")) else {
+        for id in new.ids_of(INSTANCE) {
+            let Some(named) = self.diff.new.properties(id).get("LaunchTemplate") else {
                 continue;
             };
             let mut targets =
                 references(&new.resource(id)["Properties"]["LaunchTemplate"]).into_iter().map(|it| it.target);
-            let template = targets.find(|target| kind(new, target) == LAUNCH_TEMPLATE);
+            let template = targets.find(|target| new.kind(target) == LAUNCH_TEMPLATE);
             let template = template.or_else(|| by_name.get(&named["LaunchTemplateName"].to_string()).cloned());
-            if self.new.exists(id) != "false" {
+            if self.diff.new.exists(id) != false {
                 SETTINGS.into_iter().for_each(|setting| self.check_setting(id, template.as_deref(), setting));
             }
         }
     }
 
     fn check_setting(&mut self, id: &str, template: Option<&str>, (property, pointer, default): (&str, &str, &str)) {
-        if self.new.properties.get(id).is_some_and(|own| own.get(property).is_some()) {
+        if self.diff.new.properties(id).get(property).is_some() {
             return;
         }
         let in_data = |properties: &Value| properties["LaunchTemplateData"].pointer(pointer).cloned();
-        let declared = template.and_then(|template| in_data(self.new.properties.get(template)?));
+        let declared = template.and_then(|template| in_data(self.diff.new.properties(template)));
         let launched = self.live.and_then(|live| live.launched.get(id)).and_then(|(source, settings)| {
             Some((source.settings.get(property).map(|it| Value::from(it.as_str())), settings.properties.get(property)?))
         });
@@ -57,7 +55,7 @@ impl Comparison<'_> {
             },
         };
         let message = format!("{property} is {} only in its launch template, and {outcome}.", show(&wanted));
-        let place = self.written(id, &path!["LaunchTemplate"]);
+        let place = self.diff.written(id, &path!["LaunchTemplate"]);
         let mut finding = self.finding_at(Rule::LaunchTemplateSetting, Verdict::Differs, id, &place, message);
         (finding.property, finding.certain) = (Some(property.to_owned()), launched.is_some());
         let restarts =
@@ -65,7 +63,7 @@ impl Comparison<'_> {
         self.report(finding.details(restarts));
 
         // The launch template's own expression keeps the two in step.
-        let written = template.and_then(|template| in_data(&self.new.side.resource(template)["Properties"]));
+        let written = template.and_then(|template| in_data(&self.new.resource(template)["Properties"]));
         let literal = wanted.as_str().filter(|_| launched.is_some());
         let literal = literal.map(|text| text.parse::<bool>().map_or(text.into(), Value::from));
         if let Some(value) = written.filter(|_| declared.as_ref() == Some(&wanted)).or(literal) {

@@ -1,21 +1,18 @@
-//! Pure: what deploying one template over another would do to its instances.
+//! Pure: findings, worded from the comparison of two templates.
 
-mod comparison;
 mod disks;
 mod documents;
 mod drift;
 mod finding;
 mod instance;
 mod launch;
-mod lifecycle;
-mod resolve;
-mod side;
-mod symbol;
+#[cfg(test)]
+mod tests;
+mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use finding::{Finding, Rule, Severity};
-pub use side::{Input, SsmParameters, Values};
 
 use crate::aws::LaunchSource;
 use crate::inspect::Deployed;
@@ -23,11 +20,16 @@ use crate::inspect::Settings;
 use crate::plan::regenerating_owner;
 use crate::schema::INSTANCE;
 use crate::schema::NESTED_STACK;
-use crate::schema;
 use crate::template::Edit;
-use comparison::Comparison;
+use crate::diff::Assumption;
+use crate::diff::Deployment;
+use crate::diff::Input;
+use crate::diff::SsmParameters;
+use crate::schema::is_opaque;
+use crate::template::dynamic_references;
+use crate::template::parameters_behind;
 use finding::Verdict;
-use side::Side;
+use wording::Wording;
 
 /// What a template is compared with.
 pub enum Baseline {
@@ -54,13 +56,12 @@ pub struct Checked {
 
 pub fn check(new: &Input, baseline: &Baseline) -> Checked {
     let ([old, new], live) = match baseline {
-        Baseline::File { old, region } => (Side::offline(old.clone(), new.clone(), region.as_deref()), None),
-        Baseline::Stack(live) => (Side::online(&live.deployed, new.clone(), &live.ssm), Some(&**live)),
+        Baseline::File { old, region } => (Deployment::offline(old.clone(), new.clone(), region.as_deref()), None),
+        Baseline::Stack(live) => (Deployment::online(&live.deployed, new.clone(), &live.ssm), Some(&**live)),
     };
-    let mut checked = Comparison::new(&old, &new, live, false).run();
+    let mut checked = Wording::check(&old, &new, live, Assumption::Likely);
 
-    // The first look takes every Default at its word, and whatever is not known to change to stay.
-    let is_edited = |id: &String| old.resource(id) != new.resource(id) || schema::is_opaque(kind(&new, id));
+    let is_edited = |id: &String| old.resource(id) != new.resource(id) || is_opaque(new.kind(id));
     let has_doubts = !new.assumed.is_empty() || !new.unsure.is_empty() || new.needed_by(&[INSTANCE]).iter().any(is_edited);
     if has_doubts {
         let subject = |finding: &Finding| {
@@ -68,7 +69,7 @@ pub fn check(new: &Input, baseline: &Baseline) -> Checked {
             (finding.resource.clone(), property.map(str::to_owned))
         };
         let known: BTreeSet<_> = checked.findings.iter().map(subject).collect();
-        let more = Comparison::new(&old, &new, live, true).run().findings.into_iter();
+        let more = Wording::check(&old, &new, live, Assumption::Doubting).findings.into_iter();
         let more = more.filter(|finding| finding.verdict != Verdict::Differs && !known.contains(&subject(finding)));
         let why = "That depends on a value that is not known here, such as a parameter or another resource's new id.";
         checked.findings.extend(more.map(|finding| finding.uncertain(why)));
@@ -85,13 +86,14 @@ pub fn check(new: &Input, baseline: &Baseline) -> Checked {
     checked
 }
 
-fn kind<'a>(side: &'a Side, logical_id: &str) -> &'a str {
-    schema::kind(side.resource(logical_id))
+fn image_follows_ssm(side: &Deployment, id: &str) -> bool {
+    let image = &side.resource(id)["Properties"]["ImageId"];
+    dynamic_references(image).iter().any(|found| found.service == "ssm" && found.version.is_none())
+        || parameters_behind(side.root(), image).iter().any(|name| side.ssm_keys.contains_key(name))
 }
 
-fn notes(old: &Side, new: &Side, live: Option<&Live>) -> Vec<String> {
+fn notes(old: &Deployment, new: &Deployment, live: Option<&Live>) -> Vec<String> {
     let mut notes = Vec::new();
-    let of_kind = |wanted| new.order.iter().filter(move |id| kind(new, id) == wanted);
     let transforms = &new.root()["Transform"];
     let is_macro = |name: &serde_json::Value| !name.is_null() && name != "AWS::LanguageExtensions";
     if transforms.as_array().map_or(is_macro(transforms), |names| names.iter().any(is_macro))
@@ -102,7 +104,7 @@ fn notes(old: &Side, new: &Side, live: Option<&Live>) -> Vec<String> {
     if old.order.iter().chain(&new.order).any(|id| id.starts_with("Fn::ForEach::")) {
         notes.push("An Fn::ForEach could not be written out, so its resources were not compared.".to_owned());
     }
-    if new.input.file.is_some() && of_kind(NESTED_STACK).next().is_some() {
+    if new.input.file.is_some() && new.ids_of(NESTED_STACK).next().is_some() {
         notes.push("The new templates of nested stacks were not read. Check each of them by itself.".to_owned());
     }
     match live {
@@ -119,7 +121,7 @@ fn notes(old: &Side, new: &Side, live: Option<&Live>) -> Vec<String> {
                 .filter(|name| new.secrets.contains(*name) && !new.scope.parameters.contains_key(*name));
             notes.extend(unread.map(|name| format!("{name} is NoEcho, so it is taken to be unchanged.")));
         }
-        None if of_kind(INSTANCE).any(|id| instance::image_follows_ssm(new, id)) => {
+        None if new.ids_of(INSTANCE).any(|id| image_follows_ssm(new, id)) => {
             notes.push("An AMI comes from SSM. Only `--stack` can tell whether it has moved.".to_owned());
         }
         None => {}

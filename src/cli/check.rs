@@ -4,7 +4,6 @@ mod report;
 mod sarif;
 mod stacks;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -13,7 +12,8 @@ use super::app::App;
 use super::page::unified_diff;
 use super::reply::Reply;
 use super::sources::{Parameters, assignments, bad_file, read_template};
-use crate::check::{Baseline, Input, Rule, Values, check};
+use crate::check::{Baseline, Rule, check};
+use crate::diff::{Input, Values};
 use crate::files::TextFile;
 use crate::inspect::{Deployed, Survey};
 use crate::plan::edited;
@@ -165,8 +165,7 @@ fn read_input(path: &Path, passed: &Passed) -> Result<(TextFile, Input), Problem
         return Err(Problem::new(Code::BadTemplate, format!("{} has no `Resources`", path.display()))
             .hint("Give a CloudFormation template."));
     }
-    let name = Some(path.display().to_string());
-    Ok((file, passed.given_to(Input { template, file: name, given: Values::new(), unknown: BTreeSet::new() })?))
+    Ok((file, passed.given_to(Input::new(template, Some(path.display().to_string())))?))
 }
 
 /// The values that a deployment passes.

@@ -1,5 +1,6 @@
 //! What an EBS volume can be: its settings, their limits and their price.
 
+pub mod device;
 mod limits;
 mod price;
 mod size;
@@ -8,10 +9,16 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use limits::{KNOWN_TYPES, check};
 pub use price::monthly_usd;
 pub use size::Size;
+
+/// What a template calls size, type, IOPS and throughput.
+pub type Keys = [&'static str; 4];
+pub const MAPPING_KEYS: Keys = ["VolumeSize", "VolumeType", "Iops", "Throughput"];
+pub const RESOURCE_KEYS: Keys = ["Size", "VolumeType", "Iops", "Throughput"];
 
 /// The settings that ModifyVolume can change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +57,24 @@ impl Spec {
             iops: iops.filter(|_| takes_iops(volume_type)),
             throughput: throughput.filter(|_| takes_throughput(volume_type)),
         }
+    }
+
+    /// In the order of `Keys`.
+    pub fn values(&self) -> [Option<Value>; 4] {
+        let (size, volume_type) = (self.size_gib.into(), self.volume_type.as_str().into());
+        [Some(size), Some(volume_type), self.iops.map(Value::from), self.throughput.map(Value::from)]
+    }
+
+    /// The value under one of the `MAPPING_KEYS`, if the volume's type has one.
+    pub fn text_of(&self, key: &str) -> Option<String> {
+        let (_, value) = MAPPING_KEYS.into_iter().zip(self.values()).find(|(name, _)| *name == key)?;
+        value.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    }
+
+    /// Whether a template's value gives what the volume has. EC2 raises a lower figure to gp3's 3,000 IOPS at launch.
+    pub fn agrees_with(&self, key: &str, stated: &str) -> bool {
+        let is_at_baseline = key == "Iops" && takes_throughput(&self.volume_type) && self.iops == Some(3000);
+        is_at_baseline && stated.parse().is_ok_and(|iops: u32| iops < 3000) || self.text_of(key).is_none_or(|live| live == stated)
     }
 
     /// With what a new gp3 volume gets where nothing is said.

@@ -20,7 +20,7 @@ pub use original::{check_is_source, mangled, same_template, with_characters_from
 pub use settings::Settings;
 pub use siblings::{Sibling, Siblings};
 pub use survey::{Attached, Survey, find_stack};
-pub use user_data::{WILDCARD, has_moving_user_data, stated_user_data};
+pub use user_data::{has_moving_user_data, stated_user_data};
 
 use crate::aws::{AwsError, AwsResult};
 

@@ -7,8 +7,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use super::{Gaps, WILDCARD, stated_user_data};
+use super::{Gaps, stated_user_data};
 use crate::aws::{Aws, AwsResult, Instance, LaunchSource};
+use crate::template::symbol::is_known_text;
 use crate::template::{Scope, dynamic_references};
 
 #[derive(Clone, Default)]
@@ -52,7 +53,7 @@ impl Settings {
         let nodes = settings.properties.keys().filter_map(|name| name.split('.').try_fold(written, Value::get));
         let texts = nodes.filter_map(|node| scope.text(root, node)).chain(stated_user_data(root, scope, logical_id));
         let found = dynamic_references(&texts.collect()).into_iter();
-        for found in found.filter(|found| found.service == "ssm" && !found.name.contains(WILDCARD)) {
+        for found in found.filter(|found| found.service == "ssm" && is_known_text(&found.name)) {
             let name = found.version.iter().fold(found.name, |name, version| format!("{name}:{version}"));
             let now = gaps.tolerate(aws.ssm_parameter(&name).await, "values from SSM cannot be compared")?;
             settings.references.extend(now.flatten().map(|now| (found.text, now.value)));

@@ -75,7 +75,11 @@ impl Survey {
     }
 
     pub fn attached(&self) -> impl Iterator<Item = Attached<'_>> {
-        self.instances.iter().flat_map(move |(logical_id, instance)| {
+        self.instances.keys().flat_map(|logical_id| self.attached_to(logical_id))
+    }
+
+    pub fn attached_to<'a>(&'a self, logical_id: &str) -> impl Iterator<Item = Attached<'a>> + use<'a> {
+        self.instances.get_key_value(logical_id).into_iter().flat_map(move |(logical_id, instance)| {
             instance.disks.iter().filter_map(move |disk| {
                 Some(Attached { logical_id, instance, disk, volume: self.volumes.get(&disk.volume_id)? })
             })

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::ids::{Ids, live_instance};
-use super::mappings::{Mappings, drive_letters};
+use super::mappings::Mappings;
+use crate::ebs::device::drive_letters;
 use super::propose::{Draft, check_declared};
 use super::writes::{plain_text, stated_spec};
 use super::{Action, Change, Consent, NewVolume, Proposal};

@@ -7,19 +7,23 @@ use serde_json::Value;
 use super::add_volume::{check_device, new_volume};
 use super::groups::{group_change, group_edits, group_list, interface_at};
 use super::ids::{Ids, live_instance};
-use super::mappings::{Mappings, match_device};
+use super::mappings::Mappings;
+use crate::ebs::device::match_device;
 use super::propose::{Draft, check_declared};
 use super::readiness::check_template;
 use super::recipe::{Write, edited};
 use super::resize::{volume_change, volume_write};
-use super::wanted::{IMPORTED_PROPERTIES, Wanted, lookups, other_differences};
-use super::writes::{Keys, MAPPING_KEYS, RESOURCE_KEYS, plain_text};
+use super::wanted::{Wanted, new_values, other_differences};
+use crate::diff::{Assumption, Comparison, Deployment, Difference, IMPORTED_PROPERTIES, Input, Kind, WrittenEdits};
+use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS};
 use super::{Action, Change, Consent, Options, Proposal};
 use crate::ebs::{Size, Spec, Wish, takes_iops, takes_throughput};
 use crate::inspect::{Attached, Facts};
 use crate::schema::{VOLUME};
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Path, Template, differences, parameters_behind, path};
+use crate::template::{Edit, Path, Template, differences, path};
+use super::writes::plain_text;
+use crate::template::symbol::Text;
 use crate::workflow::Workflow;
 
 const ENTRY_KEYS: [&str; 4] = ["DeviceName", "Ebs", "NoDevice", "VirtualName"];
@@ -31,6 +35,7 @@ struct Sides<'a> {
     facts: &'a Facts,
     old: Ids<'a>,
     new: Ids<'a>,
+    edits: WrittenEdits<'a>,
 }
 
 pub fn apply(
@@ -42,7 +47,20 @@ pub fn apply(
 ) -> Result<Proposal, Problem> {
     check_template(new)?;
     let original = &facts.deployed.template;
-    let (wanted, new_scope) = Wanted::new(&facts.deployed, new, given)?;
+    let values = new_values(&facts.deployed, new.value(), given)?;
+    let mut scope = facts.deployed.scope.clone();
+    scope.parameters.extend(values.clone());
+    let before = Deployment::new(Input::of(&facts.deployed), facts.deployed.scope.clone());
+    let after = Deployment::new(Input { given: values, ..Input::new(new.clone(), None) }, scope);
+    let edits = WrittenEdits::new(&before, &after);
+    let others = edits.others();
+    if !others.is_empty() {
+        return Err(other_differences(others));
+    }
+    let comparison = Comparison::new(&before, &after, Some(&facts.deployed.survey), Assumption::Likely);
+    comparison.beyond_apply().try_for_each(refuse)?;
+    let wanted = Wanted::new(&before, &after, &edits);
+
     // From here on the additions count as deployed, so that what they refer to is frozen too.
     let mut facts = facts.clone();
     facts.deployed.template = edited(original, &wanted.additions)?;
@@ -50,13 +68,14 @@ pub fn apply(
     let sides = Sides {
         facts: &facts,
         old: Ids { root: facts.deployed.root(), scope: &facts.deployed.scope },
-        new: Ids { root: new.value(), scope: &new_scope },
+        new: Ids { root: new.value(), scope: &after.scope },
+        edits,
     };
 
     let mut draft = Draft { options, wanted: Some((wanted, original.clone())), ..Draft::new(Workflow::Apply) };
     for logical_id in facts.deployed.survey.instances.keys() {
         let properties = path!["Resources", logical_id, "Properties"];
-        for property in IMPORTED_PROPERTIES.into_iter().filter(|name| sides.differ(&properties.join(*name))) {
+        for property in IMPORTED_PROPERTIES.into_iter().filter(|name| sides.edits.touches(&properties.join(*name))) {
             check_declared(&facts, logical_id)?;
             let before = draft.writes.len();
             if property == "BlockDeviceMappings" {
@@ -78,7 +97,7 @@ pub fn apply(
     }
     for (resource, found) in facts.deployed.survey.resources.iter().filter(|(_, found)| found.kind == VOLUME) {
         let block = path!["Resources", resource, "Properties"];
-        if RESOURCE_KEYS.iter().any(|key| sides.differ(&block.join(*key))) {
+        if RESOURCE_KEYS.iter().any(|key| sides.edits.touches(&block.join(*key))) {
             let attached = facts.deployed.survey.attached().find(|attached| attached.volume.id == found.physical_id);
             let attached = attached.ok_or_else(|| {
                 other_differences(vec![format!("{resource}, which none of the stack's instances has attached")])
@@ -94,6 +113,35 @@ pub fn apply(
     draft.propose(&facts, consent)
 }
 
+/// Words a difference that `apply` cannot deploy.
+fn refuse(Difference { resource, property, kind }: &Difference) -> Result<(), Problem> {
+    let name = |device: &Value| Text::parse(&plain_text(device)).to_string();
+    let removal = |device| {
+        Problem::new(Code::DiskRemoved, format!("the new template removes the disk {} from {resource}", name(device)))
+            .hint("This tool never detaches or deletes a disk. Keep that mapping.")
+    };
+    let places = match kind {
+        Kind::DiskRemoved(device) => return Err(removal(device)),
+        Kind::Volume(edit) if edit.after.get("Ebs").is_none() && edit.before.get("Ebs").is_some() => {
+            return Err(removal(&edit.after["DeviceName"]));
+        }
+        // For a shrink this is empty, and the volume's limits say more.
+        Kind::Volume(edit) => {
+            let device = name(&edit.after["DeviceName"]);
+            check_keys(&edit.after, &ENTRY_KEYS, &device)?;
+            check_keys(&edit.after["Ebs"], &EBS_KEYS, &device)?;
+            let keys = edit.unreachable.iter().filter_map(|field| field.key(1).or(field.key(0)));
+            keys.map(|key| format!("{key} of {device} on {resource}")).collect()
+        }
+        Kind::DeleteOnTermination(device) => vec![format!("DeleteOnTermination of {} on {resource}", name(device))],
+        Kind::DiskAdded(mapping) => {
+            vec![format!("the mapping {} of {resource}, which is no attached EBS volume", name(&mapping["DeviceName"]))]
+        }
+        _ => vec![path!["Resources", resource, "Properties"].extended(property).to_string()],
+    };
+    if places.is_empty() { Ok(()) } else { Err(other_differences(places)) }
+}
+
 /// Only the import would refuse a misspelt key, and by then the instance is out of its stack.
 fn check_keys(block: &Value, known: &[&str], device: &str) -> Result<(), Problem> {
     match block.as_object().into_iter().flatten().find(|(key, _)| !known.contains(&key.as_str())) {
@@ -106,17 +154,6 @@ fn check_keys(block: &Value, known: &[&str], device: &str) -> Result<(), Problem
 }
 
 impl Sides<'_> {
-    fn differ(&self, path: &Path) -> bool {
-        let node = |side: &Ids| path.find(side.root).cloned().unwrap_or_default();
-        let (old, new) = (node(&self.old), node(&self.new));
-        let uses_changed_value = parameters_behind(self.new.root, &new)
-            .iter()
-            .any(|name| self.old.scope.parameters.get(name) != self.new.scope.parameters.get(name));
-        let looks_up_another =
-            lookups(self.new.root, path).iter().any(|found| self.old.value_at(found) != self.new.value_at(found));
-        uses_changed_value || looks_up_another || !differences(&old, &new).is_empty()
-    }
-
     fn disks(&self, logical_id: &str, draft: &mut Draft) -> Result<(), Problem> {
         let instance = live_instance(self.facts, logical_id)?;
         let properties = path!["Resources", logical_id, "Properties"];
@@ -126,18 +163,11 @@ impl Sides<'_> {
             Problem::new(Code::Unsupported, format!("a DeviceName of {logical_id} cannot be worked out"))
                 .hint("Write it as a literal.")
         };
-        for mapping in &old.items {
-            let device = mapping.device.as_ref().ok_or_else(unnamed)?;
-            if new.find(device).is_none_or(|kept| kept.ebs.is_none() && mapping.ebs.is_some()) {
-                return Err(Problem::new(
-                    Code::DiskRemoved,
-                    format!("the new template removes the disk {device} from {logical_id}"),
-                )
-                .hint("This tool never detaches or deletes a disk. Keep that mapping."));
-            }
+        if old.items.iter().any(|mapping| mapping.device.is_none()) {
+            return Err(unnamed());
         }
         let live: Vec<_> =
-            self.facts.deployed.survey.attached().filter(|found| found.logical_id == logical_id).collect();
+            self.facts.deployed.survey.attached_to(logical_id).collect();
         let mut taken: Vec<&str> = instance.disks.iter().map(|disk| disk.device.as_str()).collect();
         for mapping in &new.items {
             let device = mapping.device.as_ref().ok_or_else(unnamed)?;
@@ -154,7 +184,6 @@ impl Sides<'_> {
             match (&mapping.ebs, attached) {
                 (Some(block), Some(attached)) => {
                     let earlier = before.and_then(|before| before.ebs.as_ref());
-                    self.check_fixed_settings(attached, earlier, block)?;
                     self.volume(attached, (earlier, block), MAPPING_KEYS, draft)?;
                 }
                 _ if same => {}
@@ -175,29 +204,6 @@ impl Sides<'_> {
             }
         }
         Ok(())
-    }
-
-    /// ModifyVolume changes four settings. The others must stay as they were written, or say what is true.
-    fn check_fixed_settings(&self, attached: &Attached, earlier: Option<&Path>, block: &Path) -> Result<(), Problem> {
-        let volume = attached.volume;
-        let live = [
-            ("DeleteOnTermination", Some(attached.disk.delete_on_termination.to_string())),
-            ("Encrypted", Some(volume.encrypted.to_string())),
-            ("KmsKeyId", volume.kms_key_id.clone()),
-            ("SnapshotId", volume.snapshot_id.clone()),
-        ];
-        let mut changed = Vec::new();
-        for (key, live) in live {
-            let before = earlier.and_then(|earlier| earlier.join(key).find(self.old.root)).unwrap_or(&Value::Null);
-            let after = block.join(key).find(self.new.root).unwrap_or(&Value::Null);
-            let (then, now) = (self.old.scope.eval(self.old.root, before), self.new.scope.eval(self.new.root, after));
-            let is_true = now.as_ref().zip(live).is_some_and(|(now, live)| live.eq_ignore_ascii_case(&plain_text(now)));
-            let is_same = then == now && (now.is_some() || differences(before, after).is_empty());
-            changed.extend(
-                (!is_same && !is_true).then(|| format!("{key} of {} on {}", attached.disk.device, attached.logical_id)),
-            );
-        }
-        if changed.is_empty() { Ok(()) } else { Err(other_differences(changed)) }
     }
 
     /// The settings whose stated value differs between the two blocks are what the user wishes for.
@@ -271,7 +277,7 @@ impl Sides<'_> {
             };
             let stated =
                 |side: &Ids, list: &Path| side.list(list.find(side.root).unwrap_or(&Value::Null), &list.to_string());
-            if !self.differ(&new) && old == new {
+            if !self.edits.touches(&new) && old == new {
                 continue;
             }
             is_explained |= new.key(3) == Some(property);

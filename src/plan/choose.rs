@@ -1,6 +1,6 @@
 //! Which instances and volumes the user means.
 
-use super::mappings::{alias_hint, match_device};
+use crate::ebs::device::{alias_hint, match_device};
 use crate::aws::Instance;
 use crate::ebs::Size;
 use crate::inspect::{Attached, Survey};

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{NoExpand, Regex};
 use serde_json::Value;
 
 use super::mappings::Mappings;
 use super::writes::plain_text;
 use crate::aws::Instance;
-use crate::inspect::{InstanceFacts, Settings, WILDCARD, stated_user_data};
+use crate::inspect::{InstanceFacts, Settings, stated_user_data};
 use crate::problem::{Code, Problem};
 use crate::schema::{VOLUME, restarting, restarts_instance};
 use crate::template::intrinsic::as_call;
+use crate::template::symbol::{Text, symbol};
 use crate::template::{Scope, mangle, path};
 
 /// What an instance has if nothing says otherwise. The update after an import may go back to these.
@@ -120,8 +121,8 @@ fn declared(root: &Value, scope: &Scope, properties: &Value, name: &str) -> Opti
     let Some((outer, inner)) = name.split_once('.') else {
         return properties.get(name).filter(|node| scope.eval(root, node) != Some(Value::Null)).cloned();
     };
-    let block = scope.simplify(root, properties.get(outer)?);
-    if as_call(&block).is_some() { properties.get(outer).cloned() } else { block.get(inner).cloned() }
+    let block = scope.partial(root, properties.get(outer)?);
+    if as_call(&block).is_some() || block.is_string() { properties.get(outer).cloned() } else { block.get(inner).cloned() }
 }
 
 /// A sentence for each setting that the template does not declare, and that is not what a launch gave the instance.
@@ -164,14 +165,14 @@ pub fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, settings
         return if is_inherited { Some(true) } else { settings.user_data.as_ref().map(Vec::is_empty) };
     }
     let live = mangle(&String::from_utf8_lossy(settings.user_data.as_deref().filter(|live| !live.is_empty())?));
-    let fits = |pattern: &str| super::fits(&live, &mangle(pattern).split(WILDCARD).collect::<Vec<_>>());
+    let fits = |pattern: &str| super::fits(&live, &Text::parse(&mangle(pattern)).around_symbols());
     // CloudFormation leaves some dynamic references as they are written.
-    Some(fits(&stated) || fits(&DYNAMIC_REFERENCE.replace_all(&settings.resolved(&stated), WILDCARD)))
+    Some(fits(&stated) || fits(&DYNAMIC_REFERENCE.replace_all(&settings.resolved(&stated), NoExpand(&symbol("a dynamic reference", "")))))
 }
 
 /// Call this only where `attachment_drift` has found nothing, so that each disk beyond `Volumes` is from the launch.
 pub(super) fn has_unlisted_launch_disks(root: &Value, scope: &Scope, logical_id: &str, instance: &Instance) -> bool {
-    let volumes = scope.simplify(root, &root["Resources"][logical_id]["Properties"]["Volumes"]);
+    let volumes = scope.partial(root, &root["Resources"][logical_id]["Properties"]["Volumes"]);
     let data_disks = instance.disks.iter().filter(|disk| disk.device != instance.root_device).count();
     volumes.as_array().is_some_and(|listed| data_disks > listed.len())
 }
@@ -190,7 +191,7 @@ fn attachment_drift(
     let mut scope = scope.clone();
     let ids = scope.physical_ids.iter().filter(|(id, _)| root["Resources"][*id]["Type"] == VOLUME);
     scope.attributes.extend(ids.map(|(id, volume)| ((id.clone(), "VolumeId".to_owned()), volume.clone())));
-    let volumes = scope.simplify(root, written);
+    let volumes = scope.partial(root, written);
     if volumes.is_null() {
         return Vec::new();
     }

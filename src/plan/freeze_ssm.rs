@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::frozen::{Frozen, Source, is_in_mappings};
 use super::reach::member;
 use super::{Reach, Recipe, Remarks};
-use crate::inspect::{Deployed, Facts, Floating, Place, WILDCARD, floating_names, stated_user_data};
+use crate::inspect::{Deployed, Facts, Floating, Place, floating_names, stated_user_data};
 use crate::schema::{INSTANCE};
 use crate::problem::{Code, Problem};
+use crate::template::symbol::Text;
 use crate::template::{Edit, Path, Reference, dynamic_references, freeze, mangle, path, references};
 
 pub fn freeze_ssm(facts: &Facts, released: &[String], remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
@@ -172,7 +173,7 @@ pub fn check_secrets(deployed: &Deployed, is_touched: impl Fn(&str) -> bool) -> 
         // The text also has those that come through a parameter or a mapping.
         found.extend(dynamic_references(&stated_user_data(root, &deployed.scope, id).into()));
         if let Some(found) = found.iter().find(|found| found.service == "secretsmanager" && found.version.is_none()) {
-            let text = found.text.replace(WILDCARD, "…");
+            let text = Text::parse(&found.text).around_symbols().join("…");
             return Err(refusal(deployed, &place, &format!("{text}, which may have been rotated")));
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::ids::{Ids, live_instance};
-use super::mappings::present;
+use crate::template::mappings::present;
 use super::propose::{Draft, check_declared};
 use super::recipe::Write;
 use super::{Action, Change, Consent, GroupChange, Id, Proposal};

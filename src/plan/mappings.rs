@@ -1,9 +1,14 @@
-//! Finding a block device mapping in a template.
+//! The block device mappings that one stack has in effect.
+
+use std::cell::OnceCell;
 
 use serde_json::Value;
 
+use super::writes::plain_text;
+use crate::ebs::device::match_device;
 use crate::inspect::{Attached, Deployed, Facts};
 use crate::problem::{Code, Problem};
+use crate::template::mappings::{BLOCK_DEVICE_MAPPINGS, MappingList};
 use crate::template::{Path, Scope};
 
 #[derive(Clone, Debug)]
@@ -25,25 +30,26 @@ pub struct Mapping {
 impl Mappings {
     /// The mappings in effect under `properties`: an instance's `Properties`, or `LaunchTemplateData`.
     pub fn read(root: &Value, scope: &Scope, properties: &Path) -> Result<Self, Problem> {
-        let follow = |path: Path| scope.follow(root, &path).map_err(|condition| undecided(&path, &condition));
-        let list = follow(follow(properties.clone())?.join("BlockDeviceMappings"))?;
-        let mut items = Vec::new();
-        let count = match present(root, &list) {
-            None => 0,
-            Some(Value::Array(entries)) => entries.len(),
-            Some(_) => return Err(computed(&list)),
-        };
-        for index in 0..count {
-            let path = follow(list.join(index))?;
-            let Some(entry) = present(root, &path) else { continue };
-            let name = entry.get("DeviceName").ok_or_else(|| computed(&path))?;
-            let ebs = follow(path.join("Ebs"))?;
-            if present(root, &ebs).is_some_and(|block| !is_plain_map(block)) {
-                return Err(computed(&ebs));
+        let open_condition = OnceCell::new();
+        let decide = |condition: &Value| {
+            let name = plain_text(condition);
+            let holds = scope.condition(root, &name);
+            if holds.is_none() {
+                open_condition.set(name).ok();
             }
-            items.push(Mapping { device: scope.text(root, name), ebs: present(root, &ebs).map(|_| ebs.clone()), path });
+            holds
+        };
+        let found = MappingList::read(root, properties, &decide);
+        if let Some(condition) = open_condition.get() {
+            return Err(undecided(&properties.join(BLOCK_DEVICE_MAPPINGS), condition));
         }
-        Ok(Self { list, items })
+        check_written_out(&found)?;
+        let items = found.mappings.into_iter().map(|mut mapping| Mapping {
+            device: scope.text(root, &mapping.entry["DeviceName"]),
+            ebs: mapping.ebs.pop(),
+            path: mapping.path,
+        });
+        Ok(Self { items: items.collect(), list: found.places.into_iter().next().unwrap_or_default() })
     }
 
     /// Names the one mapping whose `DeviceName` is unknown, if only one disk can have come from it.
@@ -78,77 +84,14 @@ impl Mappings {
     }
 }
 
-/// The node at `path`, unless it is absent or `AWS::NoValue`.
-pub fn present<'a>(root: &'a Value, path: &Path) -> Option<&'a Value> {
-    path.find(root).filter(|node| !node.is_null() && node.get("Ref").is_none_or(|name| name != "AWS::NoValue"))
-}
-
-fn is_plain_map(node: &Value) -> bool {
-    node.as_object().is_some_and(|map| !map.keys().any(|key| key == "Ref" || key.starts_with("Fn::")))
-}
-
-/// By exact name, then without `/dev/` if that is unique. `sda1` is never `xvda`: to EC2 they are two disks.
-pub fn match_device<'a, T>(items: &'a [T], name: impl Fn(&'a T) -> Option<&'a String>, wanted: &str) -> Option<&'a T> {
-    if let Some(exact) = items.iter().find(|item| name(item).is_some_and(|name| name == wanted)) {
-        return Some(exact);
-    }
-    let mut loose = items.iter().filter(|item| name(item).is_some_and(|name| bare(name) == bare(wanted)));
-    loose.next().filter(|_| loose.next().is_none())
-}
-
-fn bare(device: &str) -> &str {
-    device.strip_prefix("/dev/").unwrap_or(device)
-}
-
-/// What is left of a device's name without the prefix and partition that vary: `f` for `/dev/xvdf1`.
-pub fn drive_letters(device: &str) -> &str {
-    let name = bare(device).trim_end_matches(|c: char| c.is_ascii_digit());
-    name.strip_prefix("xvd").or(name.strip_prefix("sd")).unwrap_or(name)
-}
-
-pub fn looks_like_root(device: &str) -> bool {
-    drive_letters(device) == "a"
-}
-
-/// Points at the name that the user may have meant, without choosing it for them.
-pub fn alias_hint<'a>(wanted: &str, mut names: impl Iterator<Item = &'a str>) -> Option<String> {
-    if bare(wanted).starts_with("nvme") {
-        return Some(
-            "That is the guest's name for it. `lsblk -o NAME,SERIAL` on the instance shows its volume id.".into(),
-        );
-    }
-    let similar = names.find(|name| drive_letters(name) == drive_letters(wanted))?;
-    Some(format!("Did you mean {similar}? EC2 takes it for another device than {wanted}."))
-}
-
 fn undecided(path: &Path, condition: &str) -> Problem {
     Problem::new(Code::Unsupported, format!("{path} depends on the condition {condition}, whose value is not known"))
         .hint("A condition on a NoEcho parameter cannot be read. Deploy that branch without the Fn::If first.")
 }
 
-fn computed(path: &Path) -> Problem {
-    Problem::new(Code::Unsupported, format!("{path} is computed as a whole, so it has no place for the new value"))
-        .hint("Write the same mappings out in the template and deploy that first.")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn matched(names: &[&str], wanted: &str) -> Option<String> {
-        let names: Vec<String> = names.iter().map(|name| (*name).to_owned()).collect();
-        match_device(&names, Some, wanted).cloned()
-    }
-
-    #[test]
-    fn a_device_matches_exactly_and_then_without_dev() {
-        assert_eq!(matched(&["xvdf", "/dev/xvdf"], "xvdf").as_deref(), Some("xvdf"));
-        assert_eq!(matched(&["/dev/xvdf"], "xvdf").as_deref(), Some("/dev/xvdf"));
-    }
-
-    #[test]
-    fn an_alias_is_a_hint_and_never_a_match() {
-        assert_eq!(matched(&["/dev/xvda"], "/dev/sda1"), None);
-        assert!(alias_hint("/dev/sda1", ["/dev/xvda"].into_iter()).unwrap().contains("/dev/xvda"));
-    }
+pub(super) fn check_written_out(list: &MappingList) -> Result<(), Problem> {
+    let Some(path) = &list.computed else { return Ok(()) };
+    let message = format!("{path} is not written out as mappings, so it has no place for the new value");
+    Err(Problem::new(Code::Unsupported, message)
+        .hint("Write the same mappings out in the template, each with its DeviceName, and deploy that first."))
 }

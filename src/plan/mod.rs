@@ -16,7 +16,7 @@ mod guard;
 mod ids;
 mod limits;
 mod mangling;
-pub mod mappings;
+mod mappings;
 mod marker;
 pub mod offline;
 mod owner;
@@ -61,7 +61,6 @@ pub use recipe::{INTERLOCK, Outcome, POLICIES, Recipe, Stage, TRIAL_ID, edited};
 pub use resize::{check_modifications, resize, retarget, sync, volume_changes, volume_only};
 pub use sharing::{Impact, Revision, Sharing};
 pub use trust::check_trustworthy;
-pub use writes::RESOURCE_KEYS;
 
 use crate::problem::{Code, Problem};
 use crate::workflow::Workflow;

@@ -11,7 +11,8 @@ use super::frozen::{Frozen, freezing_edits};
 use super::marker::{MARKER, Marker};
 use super::parameters::ParameterChange;
 use super::placement::list_of_optional;
-use super::wanted::{IMPORTED_PROPERTIES, Wanted};
+use super::wanted::Wanted;
+use crate::diff::IMPORTED_PROPERTIES;
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Path, Template, apply_to_value, path};
 

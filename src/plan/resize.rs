@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::mappings::{Mappings, looks_like_root};
+use super::mappings::Mappings;
+use crate::ebs::device::looks_like_root;
 use super::owner::regenerating_owner;
 use super::propose::{Draft, check_declared};
 use super::recipe::Write;
-use super::writes::{MAPPING_KEYS, RESOURCE_KEYS, set_field, volume_edits, whole_mapping};
+use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS};
+use super::writes::{set_field, volume_edits, whole_mapping};
 use super::{Action, Change, Consent, Options, Proposal, Remarks, Selection, VolumeChange, choose_volumes};
 use crate::aws::{InheritedDisk, Modification};
 use crate::ebs::{self, Wish};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::frozen::freezing_edits;
 use super::recipe::Pin;
-use super::wanted::is_in_place;
+use crate::diff::is_in_place;
 use super::{Plan, Recipe, Source};
 use crate::aws::Instance;
 use crate::ebs;

@@ -2,25 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::mappings::present;
+use crate::template::mappings::present;
 use crate::aws::InheritedDisk;
-use crate::ebs::{Size, Spec, Wish};
+use crate::ebs::{Keys, MAPPING_KEYS, Size, Spec, Wish};
 use crate::inspect::Attached;
 use crate::template::{Edit, Path, Scope, scalar_text};
-
-/// The keys of size, type, IOPS and throughput.
-pub type Keys = [&'static str; 4];
-pub const MAPPING_KEYS: Keys = ["VolumeSize", "VolumeType", "Iops", "Throughput"];
-pub const RESOURCE_KEYS: Keys = ["Size", "VolumeType", "Iops", "Throughput"];
-
-fn values(spec: &Spec) -> [Option<Value>; 4] {
-    [
-        Some(spec.size_gib.into()),
-        Some(spec.volume_type.as_str().into()),
-        spec.iops.map(Value::from),
-        spec.throughput.map(Value::from),
-    ]
-}
 
 /// A scalar's text, or the JSON of anything else.
 pub fn plain_text(value: &Value) -> String {
@@ -49,7 +35,7 @@ pub fn volume_edits(
         Wish { volume_type: Some(to.volume_type.clone()), size: Some(Size::Gib(to.size_gib)), ..Wish::default() };
     let may_omit_defaults = keys == MAPPING_KEYS || from.granting(&retyping) == *to;
     let mut edits = Vec::new();
-    for (((key, before), after), implied) in keys.into_iter().zip(values(from)).zip(values(to)).zip(implied) {
+    for (((key, before), after), implied) in keys.into_iter().zip(from.values()).zip(to.values()).zip(implied) {
         let field = block.join(key);
         let written = present(root, &scope.follow(root, &field).unwrap_or_else(|_| field.clone()));
         let Some(after) = after else {
@@ -59,10 +45,7 @@ pub fn volume_edits(
         let changes = before.as_ref() != Some(&after) || retyped && matches!(key, "Iops" | "Throughput");
         let stated = written.map_or(implied, |node| scope.text(root, node));
         let needed = match stated {
-            // At launch, EC2 raises a lower figure to gp3's baseline.
-            Some(low) if !changes && key == "Iops" && after == 3000 && low.parse().is_ok_and(|n: u32| n < 3000) => {
-                false
-            }
+            Some(stated) if !changes && key == "Iops" && to.agrees_with(key, &stated) => false,
             _ if written.is_none() && may_omit_defaults && is_default(key, to) => false,
             Some(stated) if written.is_some() => stated != plain_text(&after),
             Some(implied) => changes || implied != plain_text(&after),
@@ -75,7 +58,7 @@ pub fn volume_edits(
 
 /// The start of an `Ebs` block.
 pub fn stated_spec(spec: &Spec) -> Map<String, Value> {
-    let stated = MAPPING_KEYS.into_iter().zip(values(spec)).filter(|(key, _)| !is_default(key, spec));
+    let stated = MAPPING_KEYS.into_iter().zip(spec.values()).filter(|(key, _)| !is_default(key, spec));
     stated.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }
 

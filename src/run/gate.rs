@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::aws::{ChangeSet, Row};
-use crate::plan::{MARKER, Outcome, POLICIES, Plan, RESOURCE_KEYS, Source, Stage};
+use crate::ebs::RESOURCE_KEYS;
+use crate::plan::{MARKER, Outcome, POLICIES, Plan, Source, Stage};
 use crate::problem::{Code, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

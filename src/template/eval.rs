@@ -1,258 +1,320 @@
-//! Evaluates intrinsic functions and conditions, as far as what is known allows.
+//! Evaluates intrinsic functions and conditions. What is not known becomes a symbol, and the rest is still worked out,
+//! so two expressions that must have the same value come out equal.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::net::IpAddr;
 
 use base64::Engine;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::intrinsic::{LOOP_PREFIX, Part, as_call, dotted, items, split_attribute, sub_arguments, sub_parts};
 use super::read::{MAX_BYTES, MAX_DEPTH};
-use super::{Path, scalar_text};
+use super::scope::Scope;
+use super::symbol::{is_known, is_known_text, known_text, symbol};
+use super::{differences, scalar_text};
 
-/// What is known about a stack. Anything absent is unknown: a parameter's `Default` is not assumed.
-#[derive(Clone, Debug, Default)]
-pub struct Scope {
-    /// Pseudo parameters too. A list is given as its comma-separated text.
-    pub parameters: BTreeMap<String, String>,
-    /// By logical id.
-    pub physical_ids: BTreeMap<String, String>,
-    /// By logical id and attribute name.
-    pub attributes: BTreeMap<(String, String), String>,
-    /// By export name.
-    pub exports: BTreeMap<String, String>,
-}
+const MACRO: &str = "Fn::Transform";
 
-impl Scope {
-    /// The value of `node` in the template `root`; `None` if anything that it needs is unknown.
-    /// `AWS::NoValue` gives null, and is dropped from lists and maps.
-    pub fn eval(&self, root: &Value, node: &Value) -> Option<Value> {
-        Evaluator::new(self, root).eval(node)
+/// What a caller knows, or doubts, beyond a `Scope`.
+pub trait Knowledge {
+    /// The value of a parameter, a resource or `Resource.Attribute`, given the one that the scope has.
+    /// `is_deciding` is set within a condition or the keys of a mapping.
+    fn reference(&self, name: &str, in_scope: Option<Value>, _is_deciding: bool) -> Value {
+        in_scope.unwrap_or_else(|| symbol(name, "").into())
     }
 
-    /// The value of `node` as a string, if it is a scalar.
-    pub fn text(&self, root: &Value, node: &Value) -> Option<String> {
-        Evaluator::new(self, root).text(node)
+    /// The last word on each string, number and boolean.
+    fn scalar(&self, value: Value) -> Value {
+        value
     }
 
-    pub fn condition(&self, root: &Value, name: &str) -> Option<bool> {
-        Evaluator::new(self, root).condition(name)
-    }
-
-    /// Descends from `path` into the active branch of each `Fn::If`. The error is a condition that cannot be decided.
-    pub fn follow(&self, root: &Value, path: &Path) -> Result<Path, String> {
-        let mut path = path.clone();
-        while let Some(("Fn::If", argument)) = path.find(root).and_then(as_call)
-            && let [condition, _, _] = items(argument)
-        {
-            let name = scalar_text(condition).unwrap_or_else(|| condition.to_string());
-            let holds = self.condition(root, &name).ok_or(name)?;
-            path = path.join("Fn::If").join(if holds { 1 } else { 2 });
-        }
-        Ok(path)
+    /// Whether a key that is not known could lead to this row of `Mappings`.
+    fn may_read_row(&self, _keys: &[&str]) -> bool {
+        true
     }
 }
 
-struct Evaluator<'a> {
+impl Knowledge for () {}
+
+pub struct Evaluator<'a, K> {
     scope: &'a Scope,
     root: &'a Value,
-    /// A condition counts as unknown while it is being decided, which ends a cycle.
-    conditions: HashMap<String, Option<bool>>,
-    depth: usize,
+    pub knowledge: K,
+    conditions: HashMap<String, Value>,
+    lookups: HashMap<String, Value>,
+    is_deciding: bool,
     /// Set within a value from `Mappings`, which may not look up another.
     in_mapping: bool,
+    depth: usize,
 }
 
-impl<'a> Evaluator<'a> {
-    fn new(scope: &'a Scope, root: &'a Value) -> Self {
-        Self { scope, root, conditions: HashMap::new(), depth: 0, in_mapping: false }
+impl<'a, K: Knowledge> Evaluator<'a, K> {
+    pub fn new(scope: &'a Scope, root: &'a Value, knowledge: K) -> Self {
+        let (conditions, lookups) = Default::default();
+        Self { scope, root, knowledge, conditions, lookups, is_deciding: false, in_mapping: false, depth: 0 }
     }
 
-    fn eval(&mut self, node: &Value) -> Option<Value> {
+    /// `AWS::NoValue` gives null, and is dropped from lists and maps. An `Fn::If` that cannot be decided stays.
+    pub fn evaluate(&mut self, node: &Value) -> Value {
         if self.depth > 3 * MAX_DEPTH {
-            return None;
+            return opaque("a deeply nested value", node);
         }
         self.depth += 1;
         let value = match (node, as_call(node)) {
             (_, Some((function, argument))) => self.call(function, argument),
             (Value::Object(map), _) => self.map(map),
-            (Value::Array(items), _) => {
-                items.iter().map(|item| self.eval(item)).filter(|item| *item != Some(Value::Null)).collect()
-            }
-            _ => Some(node.clone()),
+            (Value::Array(list), _) => list.iter().map(|item| self.evaluate(item)).filter(|it| !it.is_null()).collect(),
+            (Value::Null, _) => Value::Null,
+            (scalar, _) => self.knowledge.scalar(scalar.clone()),
         };
         self.depth -= 1;
         value
     }
 
-    fn map(&mut self, map: &Map<String, Value>) -> Option<Value> {
-        if let (1, Some(Value::String(name))) = (map.len(), map.get("Condition"))
-            && self.declared("Conditions", name).is_some()
-        {
-            return self.condition(name).map(Value::Bool);
-        }
-        if map.keys().any(|key| key == "Fn::Transform" || key.starts_with(LOOP_PREFIX)) {
-            return None;
-        }
-        let entries = map.iter().map(|(key, child)| Some((key.clone(), self.eval(child)?)));
-        entries.filter(|entry| !matches!(entry, Some((_, Value::Null)))).collect()
-    }
-
-    fn declared(&self, section: &str, name: &str) -> Option<&'a Value> {
-        self.root.get(section)?.get(name)
-    }
-
-    fn text(&mut self, node: &Value) -> Option<String> {
-        scalar_text(&self.eval(node)?)
-    }
-
-    fn number(&mut self, node: &Value) -> Option<u32> {
-        self.text(node)?.parse().ok()
-    }
-
-    fn truth(&mut self, node: &Value) -> Option<bool> {
-        self.text(node)?.parse().ok()
-    }
-
-    fn condition(&mut self, name: &str) -> Option<bool> {
+    /// A boolean, or a symbol.
+    pub fn condition(&mut self, name: &str) -> Value {
         if let Some(decided) = self.conditions.get(name) {
-            return *decided;
+            return decided.clone();
         }
-        self.conditions.insert(name.to_owned(), None);
-        let holds = self.truth(self.declared("Conditions", name)?);
-        self.conditions.insert(name.to_owned(), holds);
-        holds
+        // It counts as unknown while it is being decided, which ends a cycle.
+        self.conditions.insert(name.to_owned(), symbol(name, "").into());
+        let value = self.decide(&self.root["Conditions"][name]);
+        let decided = match truth(&value) {
+            Some(holds) => holds.into(),
+            None if is_known(&value) => opaque(name, &value),
+            None => value,
+        };
+        self.conditions.insert(name.to_owned(), decided.clone());
+        decided
     }
 
-    fn call(&mut self, function: &str, argument: &Value) -> Option<Value> {
+    fn decide(&mut self, node: &Value) -> Value {
+        let was_deciding = std::mem::replace(&mut self.is_deciding, true);
+        let value = self.evaluate(node);
+        self.is_deciding = was_deciding;
+        value
+    }
+
+    fn map(&mut self, map: &Map<String, Value>) -> Value {
+        if let (1, Some(Value::String(name))) = (map.len(), map.get("Condition"))
+            && self.root["Conditions"].get(name).is_some()
+        {
+            return self.condition(name);
+        }
+        without_nulls(map.iter().map(|(key, child)| {
+            let value = self.evaluate(child);
+            let is_generated = key == MACRO || key.starts_with(LOOP_PREFIX);
+            (key.clone(), if is_generated { opaque(key, &value) } else { value })
+        }))
+    }
+
+    fn call(&mut self, function: &str, argument: &Value) -> Value {
         match (function, items(argument)) {
-            ("Ref", _) => self.text(argument).and_then(|name| self.reference(&name)),
-            ("Fn::GetAtt", _) => dotted(&self.eval(argument)?).and_then(|name| self.attribute(&name)),
-            ("Fn::Sub", _) => self.sub(argument).map(Value::from),
-            ("Fn::If", [name, yes, no]) => match self.condition(&scalar_text(name)?) {
-                Some(holds) => self.eval(if holds { yes } else { no }),
-                None => self.eval(yes).filter(|yes| self.eval(no).as_ref() == Some(yes)),
+            ("Fn::Sub", _) => self.sub(argument),
+            ("Fn::If", [name, yes, no]) => match self.condition(&scalar_text(name).unwrap_or_default()) {
+                Value::Bool(holds) => self.evaluate(if holds { yes } else { no }),
+                undecided => choice(&undecided, &self.evaluate(yes), &self.evaluate(no)),
             },
-            ("Fn::Equals", [left, right]) => Some(equal(&self.eval(left)?, &self.eval(right)?).into()),
-            ("Fn::Not", [operand]) => self.truth(operand).map(|holds| (!holds).into()),
-            ("Fn::And", operands @ [_, ..]) => self.junction(operands, false),
-            ("Fn::Or", operands @ [_, ..]) => self.junction(operands, true),
-            ("Fn::Join", [separator, list]) => self.join(separator, list),
-            ("Fn::Split", [separator, text]) => {
-                let separator = self.text(separator).filter(|separator| !separator.is_empty())?;
-                Some(self.text(text)?.split(&separator).collect())
+            ("Fn::FindInMap", [map, first, second, options @ ..]) if !self.in_mapping => {
+                self.find_in_map([map, first, second], options)
             }
-            ("Fn::Select", [index, list]) => self.select(index, list),
-            ("Fn::FindInMap", [map, first, second, options @ ..]) => self.find_in_map([map, first, second], options),
-            ("Fn::Base64", _) => bounded(base64::engine::general_purpose::STANDARD.encode(self.text(argument)?)),
-            ("Fn::Cidr", [block, count, bits]) => cidr(&self.text(block)?, self.number(count)?, self.number(bits)?),
-            ("Fn::ImportValue", _) => self.scope.exports.get(&self.text(argument)?).cloned().map(Value::from),
-            ("Fn::Length", _) => Some(self.eval(argument)?.as_array()?.len().into()),
-            ("Fn::ToJsonString", _) => bounded(self.eval(argument)?.to_string()),
-            // Only AWS can answer Fn::GetAZs and Fn::Transform.
+            _ => {
+                let argument = self.evaluate(argument);
+                self.apply(function, &argument).unwrap_or_else(|| opaque(function, &argument))
+            }
+        }
+    }
+
+    /// `argument` has been evaluated. `None` if it is malformed or too little of it is known, or only AWS can answer.
+    fn apply(&self, function: &str, argument: &Value) -> Option<Value> {
+        let text = |value: &Value| scalar_text(value).filter(|text| is_known_text(text));
+        let number = |value: &Value| text(value)?.parse::<u32>().ok();
+        let string = |text: String| (text.len() <= MAX_BYTES).then(|| self.knowledge.scalar(text.into()));
+        match (function, items(argument)) {
+            ("Ref", _) => Some(self.reference(&text(argument)?)),
+            ("Fn::GetAtt", _) => Some(self.reference(&dotted(argument).filter(|name| name.contains('.'))?)),
+            ("Fn::Equals", [left, right]) => {
+                let is_same = differences(left, right).is_empty();
+                (is_same || is_known(argument)).then(|| is_same.into())
+            }
+            ("Fn::Not", [operand]) => Some((!truth(operand)?).into()),
+            ("Fn::And", operands @ [_, ..]) => junction(operands, false),
+            ("Fn::Or", operands @ [_, ..]) => junction(operands, true),
+            ("Fn::Join", [separator, Value::Array(parts)]) => string(join(&scalar_text(separator)?, parts)?),
+            ("Fn::Split", [separator, whole]) => {
+                let separator = text(separator).filter(|separator| !separator.is_empty())?;
+                Some(text(whole)?.split(&separator).collect())
+            }
+            ("Fn::Select", [index, Value::Array(list)]) => {
+                let up_to_chosen = list.get(..=number(index)? as usize)?;
+                up_to_chosen.last().filter(|_| !up_to_chosen.iter().any(may_be_absent)).cloned()
+            }
+            ("Fn::Base64", _) => string(base64::engine::general_purpose::STANDARD.encode(text(argument)?)),
+            ("Fn::Cidr", [block, count, bits]) => cidr(&text(block)?, number(count)?, number(bits)?),
+            ("Fn::GetAZs", _) if argument == "" => Some(opaque(function, &self.reference("AWS::Region"))),
+            ("Fn::ImportValue", _) => string(self.scope.exports.get(&text(argument)?)?.clone()),
+            ("Fn::Length", list) if argument.is_array() && !list.iter().any(may_be_absent) => {
+                Some(self.knowledge.scalar(list.len().into()))
+            }
+            ("Fn::ToJsonString", _) if is_known(argument) => string(argument.to_string()),
             _ => None,
         }
     }
 
-    fn reference(&self, name: &str) -> Option<Value> {
+    fn reference(&self, name: &str) -> Value {
         if name == "AWS::NoValue" {
-            return Some(Value::Null);
+            return Value::Null;
         }
-        let Some(value) = self.scope.parameters.get(name) else {
-            return self.scope.physical_ids.get(name).cloned().map(Value::from);
-        };
-        let declared_type = self.declared("Parameters", name).and_then(|parameter| parameter.get("Type")?.as_str());
-        Some(if name == "AWS::NotificationARNs" {
-            value.split_terminator(',').collect()
-        } else if declared_type.is_some_and(|name| name.contains("List<") || name.contains("CommaDelimitedList")) {
-            value.split(',').map(str::trim).collect()
-        } else {
-            value.as_str().into()
-        })
-    }
-
-    fn attribute(&self, name: &str) -> Option<Value> {
-        let (resource, attribute) = split_attribute(name);
-        self.scope.attributes.get(&(resource.to_owned(), attribute?.to_owned())).cloned().map(Value::from)
-    }
-
-    fn sub(&mut self, argument: &Value) -> Option<String> {
-        let (template, variables) = sub_arguments(argument);
-        let template = self.text(template)?;
-        let mut known = HashMap::new();
-        let mut result = String::new();
-        for part in sub_parts(&template) {
-            match part {
-                Part::Text(text) => result.push_str(text),
-                Part::Variable { name, .. } => {
-                    let value = known.entry(name).or_insert_with(|| match variables.and_then(|own| own.get(name)) {
-                        Some(own) => self.eval(own),
-                        None if name.contains('.') => self.attribute(name),
-                        None => self.reference(name),
-                    });
-                    let value = value.as_ref().filter(|_| result.len() <= MAX_BYTES)?;
-                    result.push_str(&if value.is_null() { String::new() } else { scalar_text(value)? });
-                }
+        let scalar = |text: &str| self.knowledge.scalar(text.into());
+        let declared_type = self.root["Parameters"][name]["Type"].as_str().unwrap_or_default();
+        let is_list = declared_type.contains("List<") || declared_type.contains("CommaDelimitedList");
+        let in_scope = match (self.scope.parameters.get(name), split_attribute(name)) {
+            (Some(value), _) if name == "AWS::NotificationARNs" => Some(value.split_terminator(',').collect()),
+            (Some(value), _) if is_list && is_known_text(value) => {
+                Some(value.split(',').map(str::trim).map(scalar).collect())
             }
-        }
-        Some(result)
-    }
-
-    /// And or Or: one operand that is `decisive` settles it, whatever is unknown about the others.
-    fn junction(&mut self, operands: &[Value], decisive: bool) -> Option<Value> {
-        let truths: Vec<_> = operands.iter().map(|operand| self.truth(operand)).collect();
-        if truths.contains(&Some(decisive)) {
-            return Some(decisive.into());
-        }
-        (!truths.contains(&None)).then_some((!decisive).into())
-    }
-
-    fn join(&mut self, separator: &Value, list: &Value) -> Option<Value> {
-        let separator = self.text(separator)?;
-        let parts: Vec<_> = self.eval(list)?.as_array()?.iter().map(scalar_text).collect::<Option<_>>()?;
-        if separator.len().saturating_mul(parts.len()) > MAX_BYTES { None } else { bounded(parts.join(&separator)) }
-    }
-
-    fn select(&mut self, index: &Value, list: &Value) -> Option<Value> {
-        let index = self.number(index)? as usize;
-        let Value::Array(written) = list else { return self.eval(list)?.get(index).cloned() };
-        // Only the chosen item need be known, unless an unknown one before it may turn out to be no value.
-        let mut position = 0;
-        for item in written {
-            match self.eval(item) {
-                Some(Value::Null) => {}
-                value if position == index => return value,
-                None if matches!(as_call(item), Some(("Fn::If", _))) => return None,
-                _ => position += 1,
+            (Some(value), _) => Some(scalar(value)),
+            (None, (id, None)) => self.scope.physical_ids.get(id).map(|id| id.as_str().into()),
+            (None, (id, Some(attribute))) => {
+                self.scope.attributes.get(&(id.to_owned(), attribute.to_owned())).map(|value| value.as_str().into())
             }
-        }
-        None
+        };
+        self.knowledge.reference(name, in_scope, self.is_deciding)
     }
 
-    fn find_in_map(&mut self, [map, first, second]: [&Value; 3], options: &[Value]) -> Option<Value> {
-        let map = self.text(map).filter(|_| !self.in_mapping).and_then(|name| self.declared("Mappings", &name))?;
-        let included = |level: &Value| level.get("Fn::Transform").is_some();
-        let found = match map.get(self.text(first)?) {
-            Some(level) if included(level) => return None,
-            Some(level) => level.get(self.text(second)?),
-            None if included(map) => return None,
-            None => None,
-        };
-        let Some(found) = found else { return self.eval(options.first()?.get("DefaultValue")?) };
+    fn sub(&mut self, argument: &Value) -> Value {
+        let (written, variables) = sub_arguments(argument);
+        let template = if written.is_string() { written.clone() } else { self.evaluate(written) };
+        let mut values = HashMap::new();
+        let pieces = sub_parts(template.as_str().unwrap_or_default()).into_iter().map(|part| match part {
+            Part::Text(text) => text.to_owned(),
+            Part::Variable { name, .. } => String::clone(values.entry(name).or_insert_with(|| {
+                as_text(&match variables.and_then(|own| own.get(name)) {
+                    Some(own) => self.evaluate(own),
+                    None => self.reference(name),
+                })
+            })),
+        });
+        match concatenate(pieces).filter(|_| template.is_string()) {
+            Some(text) => self.knowledge.scalar(text.into()),
+            None => opaque("Fn::Sub", argument),
+        }
+    }
+
+    /// With a key that is not known, the answer is still known if every entry that it could pick agrees.
+    fn find_in_map(&mut self, keys: [&Value; 3], options: &[Value]) -> Value {
+        let keys = keys.map(|key| self.decide(key)).map(|key| scalar_text(&key).map_or(key, Value::from));
+        let default = options.first().and_then(|options| options.get("DefaultValue")).map(|it| self.evaluate(it));
+        let question = json!([keys, default]).to_string();
+        if let Some(answer) = self.lookups.get(&question) {
+            return answer.clone();
+        }
+        let mut entries = Vec::new();
+        self.gather(&self.root["Mappings"], &keys, &mut Vec::new(), &mut entries);
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
         self.in_mapping = true;
-        let value = self.eval(found);
+        let mut rows: Vec<_> = entries.into_iter().map(|(row, entry)| (row, self.evaluate(entry))).collect();
         self.in_mapping = false;
-        value
+        if rows.is_empty() || !keys.iter().all(is_known) {
+            rows.extend(default.map(|default| (String::new(), default)));
+        }
+        let answer = match rows.first() {
+            Some((_, first)) if rows.iter().all(|(_, value)| value == first) => first.clone(),
+            _ => opaque("Fn::FindInMap", &json!([keys[1..], rows])),
+        };
+        self.lookups.insert(question, answer.clone());
+        answer
+    }
+
+    /// Finds the entries under `level` that `keys` could pick, each with the keys after the map's name.
+    fn gather(&self, level: &'a Value, keys: &[Value], taken: &mut Vec<&'a str>, found: &mut Vec<(String, &'a Value)>) {
+        let Some((key, rest)) = keys.split_first().filter(|_| level.get(MACRO).is_none() || taken.is_empty()) else {
+            return found.push((taken.get(1..).unwrap_or_default().join("/"), level));
+        };
+        let known_key = known_text(key);
+        for (name, next) in level.as_object().into_iter().flatten() {
+            taken.push(name);
+            if known_key.map_or_else(|| self.knowledge.may_read_row(taken), |key| key == name) {
+                self.gather(next, rest, taken, found);
+            }
+            taken.pop();
+        }
     }
 }
 
-/// Nested functions can double a string at each level.
-fn bounded(text: String) -> Option<Value> {
-    (text.len() <= MAX_BYTES).then(|| text.into())
+fn truth(value: &Value) -> Option<bool> {
+    scalar_text(value)?.parse().ok()
 }
 
-fn equal(left: &Value, right: &Value) -> bool {
-    super::differences(left, right).is_empty()
+/// And or Or: one operand that is `decisive` settles it, whatever is unknown about the others.
+fn junction(operands: &[Value], decisive: bool) -> Option<Value> {
+    let truths: Vec<_> = operands.iter().map(truth).collect();
+    if truths.contains(&Some(decisive)) {
+        return Some(decisive.into());
+    }
+    (!truths.contains(&None)).then_some((!decisive).into())
+}
+
+/// An `Fn::If` that cannot be decided, pushed as deep as it goes so that a difference has a precise path.
+fn choice(condition: &Value, yes: &Value, no: &Value) -> Value {
+    match (yes, no) {
+        _ if yes == no => yes.clone(),
+        (Value::Object(a), Value::Object(b)) if as_call(yes).is_none() && as_call(no).is_none() => {
+            let keys = a.keys().chain(b.keys().filter(|key| !a.contains_key(*key)));
+            without_nulls(keys.map(|key| (key.clone(), choice(condition, &yes[key], &no[key]))))
+        }
+        _ => json!({ "Fn::If": [condition, yes, no] }),
+    }
+}
+
+/// Whether an item may turn out to be `AWS::NoValue`, which moves the items after it.
+fn may_be_absent(item: &Value) -> bool {
+    item.is_null() || items(&item["Fn::If"]).iter().skip(1).any(may_be_absent)
+}
+
+fn join(separator: &str, parts: &[Value]) -> Option<String> {
+    let mut follows_a_part = false;
+    concatenate(parts.iter().map(|part| {
+        if may_be_absent(part) {
+            // Its separator comes and goes with it.
+            return as_text(&json!([separator, part]));
+        }
+        let separator = if std::mem::replace(&mut follows_a_part, true) { separator } else { "" };
+        format!("{separator}{}", as_text(part))
+    }))
+}
+
+fn without_nulls(entries: impl Iterator<Item = (String, Value)>) -> Value {
+    entries.filter(|(_, value)| !value.is_null()).collect::<Map<_, _>>().into()
+}
+
+fn opaque(label: &str, identity: &Value) -> Value {
+    symbol(label, &canonical(identity.clone()).to_string()).into()
+}
+
+/// Without what makes no difference to CloudFormation: the order of keys, and the quotes around a number.
+fn canonical(value: Value) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(canonical).collect(),
+        Value::Object(mut map) => {
+            map.sort_keys();
+            map.into_iter().map(|(key, child)| (key, canonical(child))).collect()
+        }
+        scalar => scalar_text(&scalar).into(),
+    }
+}
+
+fn as_text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::Array(_) | Value::Object(_) => as_text(&opaque("Fn::If", value)),
+        scalar => scalar_text(scalar).unwrap_or_default(),
+    }
+}
+
+/// `None` beyond the size of any template, since nested functions can double a string at each level.
+fn concatenate(mut pieces: impl Iterator<Item = String>) -> Option<String> {
+    pieces.try_fold(String::new(), |text, piece| (text.len() <= MAX_BYTES).then(|| text + &piece))
 }
 
 /// The first `count` subnets of `block` that have `host_bits` bits of their own.

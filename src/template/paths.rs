@@ -63,6 +63,10 @@ impl Path {
         Path(self.0.iter().cloned().chain([segment.into()]).collect())
     }
 
+    pub fn extended(&self, rest: &Path) -> Path {
+        Path([self.segments(), rest.segments()].concat())
+    }
+
     pub fn starts_with(&self, prefix: &Path) -> bool {
         self.0.starts_with(&prefix.0)
     }

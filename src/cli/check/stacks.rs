@@ -7,7 +7,8 @@ use futures_util::{StreamExt, stream};
 
 use super::report::{Report, Unreadable};
 use crate::aws::{Aws, Identity, Stack, explain};
-use crate::check::{Baseline, Input, Live, check};
+use crate::check::{Baseline, Live, check};
+use crate::diff::Input;
 use crate::cli::app::App;
 use crate::cli::progress::Progress;
 use crate::inspect::{Deployed, Gaps, Settings, Survey, each, find_stack};

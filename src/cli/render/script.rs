@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use crate::cli::page::printable;
-use crate::plan::offline::{Device, Disk, Lookup, Piece, Sketch, Text, Watch};
-use crate::plan::{MARKER, POLICIES, Plan, RESOURCE_KEYS, Stage};
+use crate::plan::offline::{Device, Disk, Lookup, Sketch, Watch};
+use crate::ebs::RESOURCE_KEYS;
+use crate::plan::{MARKER, POLICIES, Plan, Stage};
 use crate::problem::shell_word;
+use crate::template::symbol::{Piece, Text};
 
 use super::documents::FROZEN;
 
@@ -21,7 +23,7 @@ pub fn words(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 fn formula(text: &Text) -> String {
     let piece = |piece: &Piece| match piece {
         Piece::Literal(text) => word(text),
-        Piece::Parameter(name) => format!("\"$(parameter {})\"", word(name)),
+        Piece::Symbol(name) => format!("\"$(parameter {})\"", word(name)),
     };
     if text.0.is_empty() { word("") } else { text.0.iter().map(piece).collect() }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::needs_a_plan;
-use super::values::{Text, Values};
+use super::values::Values;
 use crate::digest::digest;
 use crate::inspect::{Floating, Place, floating_names};
 use crate::schema::{INSTANCE, LAUNCH_TEMPLATE};
@@ -13,6 +13,7 @@ use crate::plan::frozen::{attributes_used, is_in_mappings};
 use crate::plan::recipe::Write;
 use crate::plan::{Frozen, Source};
 use crate::problem::{Code, Problem};
+use crate::template::symbol::Text;
 use crate::template::{Edit, Form, Path, Reference, freeze, is_from_ssm, is_secret, path, references};
 
 const OPENING: &str = "{{resolve:ssm";

@@ -4,13 +4,14 @@ use serde_json::Value;
 
 use super::blanks::Lookup;
 use super::declared::{Declared, Device, Entry, Inventory, Place, is_root_name};
-use super::values::{Text, Values};
+use super::values::Values;
 use super::{Request, needs_a_plan};
 use crate::ebs::Size;
 use crate::schema::{INSTANCE, VOLUME};
 use crate::plan::Remarks;
-use crate::plan::mappings::{alias_hint, match_device};
+use crate::ebs::device::{alias_hint, match_device};
 use crate::problem::{Code, Problem};
+use crate::template::symbol::Text;
 use crate::template::path;
 
 /// Each volume, with the size that was given beside its name.

@@ -4,10 +4,12 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::values::{Text, Values};
+use super::values::Values;
 use crate::schema::{LAUNCH_TEMPLATE, VOLUME};
-use crate::plan::mappings::{looks_like_root, present};
-use crate::problem::{Code, Problem};
+use crate::ebs::device::looks_like_root;
+use crate::plan::mappings::check_written_out;
+use crate::problem::Problem;
+use crate::template::symbol::Text;
 use crate::template::{Path, path, references};
 
 /// How the runbook finds a volume on its instance.
@@ -146,38 +148,13 @@ fn named_in(root: &Value, node: &Value, kind: &str) -> Vec<String> {
     ids
 }
 
-/// Where the list of mappings is, or would be, under `properties`.
-pub(super) fn lists(values: &Values, properties: &Path) -> Vec<Path> {
-    values.branches(properties).iter().flat_map(|found| values.branches(&found.join("BlockDeviceMappings"))).collect()
-}
-
 fn mappings(values: &Values, properties: &Path, place: fn(Path) -> Place) -> Result<Vec<Entry>, Problem> {
-    let root = values.root();
+    let list = values.mappings(properties);
+    check_written_out(&list)?;
     let mut entries = Vec::new();
-    for list in lists(values, properties) {
-        let Some(items) = present(root, &list) else { continue };
-        let count = items.as_array().ok_or_else(|| computed(&list))?.len();
-        for item in (0..count).flat_map(|index| values.branches(&list.join(index))) {
-            let Some(mapping) = present(root, &item) else { continue };
-            let name = mapping.get("DeviceName").ok_or_else(|| computed(&item))?;
-            for block in values.branches(&item.join("Ebs")) {
-                match present(root, &block).map(Value::as_object) {
-                    None => {}
-                    Some(Some(map)) if !map.keys().any(|key| key == "Ref" || key.starts_with("Fn::")) => {
-                        entries.push(Entry { name: name.clone(), place: place(block) });
-                    }
-                    Some(_) => return Err(computed(&block)),
-                }
-            }
-        }
+    for mapping in list.mappings {
+        let name = &mapping.entry["DeviceName"];
+        entries.extend(mapping.ebs.into_iter().map(|block| Entry { name: name.clone(), place: place(block) }));
     }
     Ok(entries)
-}
-
-fn computed(path: &Path) -> Problem {
-    Problem::new(
-        Code::Unsupported,
-        format!("{path} is not written out as mappings, so it has no place for the new value"),
-    )
-    .hint("Write the same mappings out in the template, each with its DeviceName, and deploy that first.")
 }

@@ -16,7 +16,6 @@ use serde_json::{Value, json};
 pub use blanks::{Blank, Lookup, Watch};
 pub use declared::Device;
 pub use settings::Settings;
-pub use values::{Piece, Text};
 
 use super::freeze_ssm::check_secrets;
 use super::guard::{guard, within_limit};
@@ -27,6 +26,7 @@ use super::readiness::check_template;
 use super::{DeviceChoice, MARKER, Plan, Reach, Recipe, Remarks, Stage};
 use crate::ebs::Wish;
 use crate::problem::{Code, Problem};
+use crate::template::symbol::Text;
 use crate::template::{Template, path};
 use values::Values;
 

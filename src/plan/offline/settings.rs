@@ -6,16 +6,17 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::declared::{Declared, Device, Place, is_root_name, lists};
+use super::declared::{Declared, Device, Place, is_root_name};
 use super::values::Values;
 use super::{Disk, needs_a_plan, sharing};
 use crate::aws::InheritedDisk;
 use crate::ebs::{self, KNOWN_TYPES, Size, Spec, Wish};
 use crate::plan::Remarks;
 use crate::plan::limits::warn_of_mbr;
-use crate::plan::mappings::present;
+use crate::template::mappings::present;
 use crate::plan::recipe::Write;
-use crate::plan::writes::{Keys, MAPPING_KEYS, RESOURCE_KEYS, volume_edits};
+use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS};
+use crate::plan::writes::{volume_edits};
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Path, apply_to_value, path};
 
@@ -278,7 +279,7 @@ impl<'a> Block<'a> {
         let root = self.values.root();
         let edited = apply_to_value(root, edits).map_err(|error| Problem::new(Code::BadTemplate, error.to_string()))?;
         let mapping = json!({ "DeviceName": declared.name, "Ebs": self.path.find(&edited) });
-        let lists = lists(self.values, &path!["Resources", &declared.logical_id, "Properties"]);
+        let lists = self.values.mappings(&path!["Resources", &declared.logical_id, "Properties"]).places;
         Ok(lists.into_iter().map(|path| Edit::Append { path, value: mapping.clone() }).collect())
     }
 }

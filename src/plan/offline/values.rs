@@ -2,61 +2,24 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use serde_json::Value;
 
 use crate::aws::{Identity, Stack, StackResource};
 use crate::inspect::{Deployed, Survey};
+use crate::template::mappings::MappingList;
+use crate::template::symbol::Text;
 use crate::template::{
     Path, Scope, Template, expand_loops, is_from_ssm, is_secret, parameters_behind, references, scalar_text,
 };
 
-/// Stands on both sides of a parameter's name, in the place of its value.
-const FENCE: char = '\u{1}';
 const PSEUDO_PARAMETERS: [&str; 4] = ["AWS::AccountId", "AWS::Partition", "AWS::Region", "AWS::StackName"];
-
-/// A string that may have the values of the stack's parameters in it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Text(pub Vec<Piece>);
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Piece {
-    Literal(String),
-    Parameter(String),
-}
-
-impl Text {
-    pub fn literal(text: &str) -> Self {
-        Self(vec![Piece::Literal(text.to_owned())])
-    }
-
-    /// From what a symbolic scope has evaluated.
-    pub(super) fn parse(fenced: &str) -> Self {
-        let pieces = fenced.split(FENCE).enumerate().filter(|(_, piece)| !piece.is_empty());
-        let piece = |(n, text): (usize, &str)| {
-            if n % 2 == 0 { Piece::Literal(text.to_owned()) } else { Piece::Parameter(text.to_owned()) }
-        };
-        Self(pieces.map(piece).collect())
-    }
-}
-
-impl fmt::Display for Text {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|piece| match piece {
-            Piece::Literal(text) => f.write_str(text),
-            Piece::Parameter(name) => write!(f, "${{{name}}}"),
-        })
-    }
-}
 
 pub(super) struct Values {
     /// The stack as far as the template and the given parameters tell.
     pub deployed: Deployed,
     /// With each `Default` too.
     defaults: Scope,
-    /// With a name for each value that is not given, but for those that decide a condition.
-    names: Scope,
     /// The parameters on whose values an edit rests.
     relied_on: RefCell<BTreeSet<String>>,
 }
@@ -64,11 +27,7 @@ pub(super) struct Values {
 impl Values {
     pub fn new(template: &Template, parameters: &BTreeMap<String, String>, unknown: &BTreeSet<String>) -> Self {
         let root = template.value();
-        let (mut given, mut defaults, mut names) = (Scope::default(), Scope::default(), Scope::default());
-        let deciding = parameters_behind(root, &root["Conditions"]);
-        let conditions = root["Conditions"].to_string();
-        let named = |name: &str| (name.to_owned(), format!("{FENCE}{name}{FENCE}"));
-        names.parameters.extend(PSEUDO_PARAMETERS.into_iter().filter(|name| !conditions.contains(name)).map(named));
+        let (mut given, mut defaults) = (Scope::default(), Scope::default());
         given.parameters = parameters.clone();
         let uses = if template.text().contains("NoEcho") { references(root) } else { Vec::new() };
         for (name, declared) in root["Parameters"].as_object().into_iter().flatten() {
@@ -84,10 +43,8 @@ impl Values {
             } else if !unknown.contains(name) {
                 defaults.parameters.extend(scalar_text(&declared["Default"]).map(|value| (name.clone(), value)));
             }
-            names.parameters.extend((!is_secret && !deciding.contains(name)).then(|| named(name)));
         }
         defaults.parameters.extend(given.parameters.clone());
-        names.parameters.extend(given.parameters.clone());
 
         let resource = |(id, declared): (&str, &Value)| {
             let kind = declared["Type"].as_str().unwrap_or_default().to_owned();
@@ -110,7 +67,7 @@ impl Values {
             latest_operation: None,
             last_deployment: None,
         };
-        Self { deployed, defaults, names, relied_on: RefCell::default() }
+        Self { deployed, defaults, relied_on: RefCell::default() }
     }
 
     pub fn root(&self) -> &Value {
@@ -132,18 +89,27 @@ impl Values {
 
     /// The value in terms of the stack's parameters, which assumes nothing.
     pub fn symbolic(&self, node: &Value) -> Option<Text> {
-        self.names.text(self.root(), node).map(|text| Text::parse(&text))
+        self.in_terms_of_parameters(self.given(), node).map(|text| Text::parse(&text))
     }
 
     /// The value for [`Text::parse`], and the Defaults that it took to get that far.
     pub fn formula(&self, node: &Value) -> Option<(String, BTreeMap<String, String>)> {
-        if let Some(text) = self.names.text(self.root(), node) {
+        if let Some(text) = self.in_terms_of_parameters(self.given(), node) {
             return Some((text, BTreeMap::new()));
         }
         let assumed = self.values_of(&parameters_behind(self.root(), node));
-        let mut scope = self.names.clone();
+        let mut scope = self.given().clone();
         scope.parameters.extend(assumed.clone());
-        Some((scope.text(self.root(), node)?, assumed))
+        Some((self.in_terms_of_parameters(&scope, node)?, assumed))
+    }
+
+    /// The text of `node`, if all that is unknown in it are parameters which a runbook can read from the stack.
+    fn in_terms_of_parameters(&self, scope: &Scope, node: &Value) -> Option<String> {
+        let is_readable = |name: &str| {
+            let declared = self.root()["Parameters"].get(name);
+            PSEUDO_PARAMETERS.contains(&name) || declared.is_some_and(|declared| !is_secret(declared))
+        };
+        scalar_text(&scope.partial(self.root(), node)).filter(|text| Text::parse(text).symbols().all(is_readable))
     }
 
     /// Records that an edit is right only if the parameters behind `node` are as given, or else their Defaults.
@@ -157,18 +123,13 @@ impl Values {
         self.relied_on.borrow_mut().extend(behind.filter(|name| self.given().parameters.contains_key(name)));
     }
 
-    /// Every path that `path` can lead to through `Fn::If`, as far as the given parameters leave open.
-    pub fn branches(&self, path: &Path) -> Vec<Path> {
-        let call = path.find(self.root()).filter(|node| node.as_object().is_some_and(|map| map.len() == 1));
-        let Some([condition, _, _]) = call.and_then(|node| node.get("Fn::If")?.as_array()).map(Vec::as_slice) else {
-            return vec![path.clone()];
-        };
-        let decided = condition.as_str().and_then(|name| self.given().condition(self.root(), name));
-        if decided.is_some() {
+    /// The mappings under `properties`, in every branch that the given parameters leave open.
+    pub fn mappings(&self, properties: &Path) -> MappingList<'_> {
+        MappingList::read(self.root(), properties, &|condition| {
+            let holds = self.given().condition(self.root(), condition.as_str()?)?;
             self.rely_on_given(&serde_json::json!({ "Condition": condition }));
-        }
-        let open = [(1, true), (2, false)].into_iter().filter(|(_, holds)| decided.is_none_or(|it| it == *holds));
-        open.flat_map(|(branch, _)| self.branches(&path.join("Fn::If").join(branch))).collect()
+            Some(holds)
+        })
     }
 
     /// The given values, and the Defaults that the runbook will check.

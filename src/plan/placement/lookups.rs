@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Names, Placement, property_name};
 use crate::plan::recipe::Overrides;
-use crate::plan::wanted::lookups;
+use crate::diff::lookups;
 use crate::template::intrinsic::items;
 use crate::template::{Edit, Path, Scope, apply_to_value, path, scalar_text};
 

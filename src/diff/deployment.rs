@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::symbol::symbol;
+use crate::template::symbol::symbol;
 use crate::aws::SsmParameter;
 use crate::inspect::{Deployed};
 use crate::problem::Problem;
@@ -12,7 +12,7 @@ use crate::schema::{INSTANCE, create_only, kind};
 use crate::source::no_such_parameter;
 use crate::template::{
     Scope, Template, default_of, dynamic_references, expand_loops, is_from_ssm, is_secret, parameters_behind,
-    Edge, Graph,
+    Edge, Graph, Path,
 };
 
 /// Parameter values by name.
@@ -30,7 +30,8 @@ pub struct Input {
     pub unknown: BTreeSet<String>,
 }
 
-pub struct Side {
+/// A template with the values that it is deployed with.
+pub struct Deployment {
     pub input: Input,
     pub scope: Scope,
     /// The parameters that are taken to have their `Default`.
@@ -131,8 +132,12 @@ impl Input {
         differing.map(|(name, _)| name)
     }
 
+    pub fn new(template: Template, file: Option<String>) -> Self {
+        Self { template, file, given: Values::new(), unknown: BTreeSet::new() }
+    }
+
     pub fn of(deployed: &Deployed) -> Self {
-        Self { template: deployed.template.clone(), file: None, given: Values::new(), unknown: BTreeSet::new() }
+        Self::new(deployed.template.clone(), None)
     }
 
     /// The SSM parameters to read for a comparison with `deployed`.
@@ -156,7 +161,7 @@ impl Input {
     }
 }
 
-impl Side {
+impl Deployment {
     /// Without AWS, a parameter has its given value, or else its `Default`.
     pub fn offline(old: Input, new: Input, region: Option<&str>) -> [Self; 2] {
         let secrets: BTreeSet<_> = old.secrets().chain(new.secrets()).collect();
@@ -219,7 +224,7 @@ impl Side {
         [old, Self { unsure, ..new }]
     }
 
-    fn new(input: Input, scope: Scope) -> Self {
+    pub fn new(input: Input, scope: Scope) -> Self {
         let root = input.template.value();
         let unrolled = input.template.text().contains("Fn::ForEach::").then(|| expand_loops(root, &scope)).flatten();
         let root = unrolled.as_ref().unwrap_or(root);
@@ -239,14 +244,36 @@ impl Side {
         }
     }
 
+    pub fn written(&self) -> &Value {
+        self.input.template.value()
+    }
+
+    pub fn declares(&self, parameter: &str) -> bool {
+        self.written()["Parameters"].get(parameter).is_some()
+    }
+
+    /// The value of the node that is written at `path`, if it is known.
+    pub fn value_at(&self, path: &Path) -> Option<Value> {
+        self.scope.eval(self.written(), path.find(self.written())?)
+    }
+
     /// With its loops written out.
     pub fn root(&self) -> &Value {
-        self.unrolled.as_ref().unwrap_or(self.input.template.value())
+        self.unrolled.as_ref().unwrap_or(self.written())
     }
 
     /// The resources that those of these types refer to, directly or not.
     pub fn needed_by(&self, kinds: &[&str]) -> BTreeSet<String> {
-        self.graph.needed_by(self.order.iter().filter(|id| kinds.contains(&kind(self.resource(id)))))
+        self.graph.needed_by(self.order.iter().filter(|id| kinds.contains(&self.kind(id))))
+    }
+
+    /// The logical ids of the resources of this type, in order.
+    pub fn ids_of(&self, wanted: &str) -> impl Iterator<Item = &String> {
+        self.order.iter().filter(move |id| self.kind(id) == wanted)
+    }
+
+    pub fn kind(&self, logical_id: &str) -> &str {
+        kind(self.resource(logical_id))
     }
 
     /// Null if there is none.

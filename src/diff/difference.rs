@@ -1,0 +1,113 @@
+//! What can differ between two templates, and what a deployment does about each.
+
+use serde_json::Value;
+
+use crate::template::Path;
+
+#[derive(Clone, Debug)]
+pub struct Difference {
+    /// The logical id.
+    pub resource: String,
+    /// A path within the resolved properties. It is empty for a whole resource.
+    pub property: Path,
+    pub kind: Kind,
+}
+
+/// What it takes to deploy a difference, from the mildest to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    /// CloudFormation updates it without harm.
+    Ordinary,
+    /// CloudFormation would replace the instance, and a run makes the change with the instance alive.
+    InPlace,
+    /// Nobody edited it: a value from SSM has moved.
+    Moved,
+    Restart,
+    Destructive,
+    Fails,
+}
+
+#[derive(Clone, Debug)]
+pub enum Kind {
+    /// The mapping of a volume that the instance has is edited, or written for the first time.
+    Volume(DiskEdit),
+    /// The mapping of the new disk.
+    DiskAdded(Value),
+    /// The name of its device.
+    DiskRemoved(Value),
+    DisksReordered,
+    /// The name of the device. This is the one key of a mapping that CloudFormation updates.
+    DeleteOnTermination(Value),
+    Replaced(Replacement),
+    Restart,
+    Departure(Departure),
+    TypeChanged,
+    /// An SSM document that has a name of its own would have to be replaced.
+    NamedDocument,
+}
+
+#[derive(Clone, Debug)]
+pub struct DiskEdit {
+    /// Null for a volume that had no mapping.
+    pub before: Value,
+    pub after: Value,
+    /// Where the mapping is within the resolved properties.
+    pub place: Path,
+    /// The fields that differ, such as `Ebs.VolumeSize`.
+    pub fields: Vec<Path>,
+    /// Those of them that ModifyVolume cannot change, and that are not true of the volume already.
+    pub unreachable: Vec<Path>,
+    /// The size that the volume has, if the mapping asks for less.
+    pub shrinks_from: Option<u32>,
+}
+
+/// Why a property replaces an instance.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Replacement {
+    CreateOnly,
+    /// It refers to a resource that is replaced.
+    Dependency,
+    GroupSet,
+    LaunchTemplateVersion,
+    MovedAmi,
+    /// Only a change between dedicated and host is taken to keep the instance.
+    Tenancy,
+    /// The update needs a stop, which an instance store does not survive.
+    InstanceStore,
+}
+
+/// How an instance leaves its stack.
+#[derive(Clone, Debug)]
+pub enum Departure {
+    Removed,
+    /// The logical id of a new instance that has the same properties.
+    Renamed(String),
+    ConditionIsFalse,
+    /// Its condition is not what it was, and cannot be decided.
+    ConditionIsUnknown,
+}
+
+impl Difference {
+    pub fn class(&self) -> Class {
+        match &self.kind {
+            Kind::DeleteOnTermination(_) => Class::Ordinary,
+            Kind::Volume(DiskEdit { shrinks_from: Some(_), .. }) | Kind::TypeChanged | Kind::NamedDocument => Class::Fails,
+            Kind::Volume(edit) if edit.unreachable.is_empty() => Class::InPlace,
+            Kind::DiskAdded(mapping) if mapping.get("Ebs").is_some() => Class::InPlace,
+            Kind::DisksReordered | Kind::Replaced(Replacement::GroupSet) => Class::InPlace,
+            Kind::Replaced(Replacement::MovedAmi) => Class::Moved,
+            Kind::Restart => Class::Restart,
+            Kind::Volume(_) | Kind::DiskAdded(_) | Kind::DiskRemoved(_) | Kind::Replaced(_) | Kind::Departure(_) => {
+                Class::Destructive
+            }
+        }
+    }
+
+    /// Whether CloudFormation, left to itself, replaces the instance over it.
+    pub fn replaces_instance(&self) -> bool {
+        matches!(
+            self.kind,
+            Kind::Volume(_) | Kind::DiskAdded(_) | Kind::DiskRemoved(_) | Kind::DisksReordered | Kind::Replaced(_)
+        )
+    }
+}

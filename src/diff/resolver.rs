@@ -1,0 +1,187 @@
+//! The values of one side of a comparison. Every scalar becomes a string, and what a deployment makes anew a symbol.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use super::Deployment;
+use crate::schema::{NESTED_STACK, copies_property, is_physical_id, kind};
+use crate::template::intrinsic::{as_call, items, split_attribute};
+use crate::template::symbol::symbol;
+use crate::template::{Evaluator, Knowledge, Path, Segment, mangle, scalar_text};
+
+static SSM_REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\{\{resolve:ssm:([^{}]+)\}\}").expect("the pattern is a valid constant"));
+
+/// What an update does to a resource that others refer to, with the property that is the cause.
+#[derive(Clone, Debug)]
+pub enum Fate {
+    Replaced(String),
+    /// A launch template with a new version.
+    Versioned(String),
+    /// It is updated, and may come out with another id or other attributes.
+    Rerun(String),
+}
+
+/// How a comparison treats what it cannot know.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Assumption {
+    /// A parameter that is not given has its `Default`, and what is not known to change stays as it is.
+    Likely,
+    /// Neither is taken for granted.
+    Doubting,
+}
+
+pub struct Resolver<'a>(Evaluator<'a, Progress<'a>>);
+
+/// What the comparison has found out so far, which later resources build on.
+struct Progress<'a> {
+    deployment: &'a Deployment,
+    /// The other template's `Mappings`.
+    counterpart: &'a Value,
+    assumption: Assumption,
+    properties: HashMap<&'a str, Value>,
+    fates: BTreeMap<&'a str, Fate>,
+}
+
+impl<'a> Resolver<'a> {
+    pub(super) fn new(deployment: &'a Deployment, other: &'a Deployment, assumption: Assumption) -> Self {
+        let (counterpart, (properties, fates)) = (&other.root()["Mappings"], Default::default());
+        let progress = Progress { deployment, counterpart, assumption, properties, fates };
+        Self(Evaluator::new(&deployment.scope, deployment.root(), progress))
+    }
+
+    pub fn deployment(&self) -> &'a Deployment {
+        self.0.knowledge.deployment
+    }
+
+    pub fn resolve(&mut self, node: &Value) -> Value {
+        self.0.evaluate(node)
+    }
+
+    /// Resolves a resource's `Properties`, and keeps them.
+    pub(super) fn add(&mut self, logical_id: &'a str) -> Value {
+        let properties = self.resolve(&self.deployment().resource(logical_id)["Properties"]);
+        self.0.knowledge.properties.insert(logical_id, properties.clone());
+        properties
+    }
+
+    pub(super) fn correct(&mut self, logical_id: &str, properties: Value) {
+        if let Some(kept) = self.0.knowledge.properties.get_mut(logical_id) {
+            *kept = properties;
+        }
+    }
+
+    /// Null for a resource that the comparison has not looked at.
+    pub fn properties(&self, logical_id: &str) -> &Value {
+        self.0.knowledge.properties.get(logical_id).unwrap_or(&Value::Null)
+    }
+
+    pub(super) fn set_fate(&mut self, logical_id: &'a str, fate: Fate) {
+        self.0.knowledge.fates.insert(logical_id, fate);
+    }
+
+    pub fn fate(&self, logical_id: &str) -> Option<&Fate> {
+        self.0.knowledge.fates.get(logical_id)
+    }
+
+    /// Whether the resource exists: a boolean, or a symbol.
+    pub fn exists(&mut self, logical_id: &str) -> Value {
+        match self.deployment().resource(logical_id) {
+            Value::Null => false.into(),
+            resource => resource["Condition"].as_str().map_or(true.into(), |name| self.0.condition(name)),
+        }
+    }
+
+    /// Where in the template the node at the resolved `path` is written, or as near as can be told.
+    pub fn locate(&mut self, path: &Path) -> Path {
+        let (mut node, mut written) = (self.deployment().root(), Vec::new());
+        for segment in path.segments() {
+            while let Some(("Fn::If", argument)) = as_call(node)
+                && let Some(holds) = self.0.condition(argument[0].as_str().unwrap_or_default()).as_bool()
+            {
+                let branch = if holds { 1 } else { 2 };
+                written.extend([Segment::from("Fn::If"), branch.into()]);
+                node = &argument[branch];
+            }
+            let found = match segment {
+                Segment::Key(key) => node.get(key).map(|child| (segment.clone(), child)),
+                Segment::Index(index) => {
+                    let mut present = items(node).iter().enumerate().filter(|(_, item)| !self.resolve(item).is_null());
+                    present.nth(*index).map(|(index, child)| (index.into(), child))
+                }
+            };
+            let Some((step, child)) = found else { break };
+            written.push(step);
+            node = child;
+        }
+        written.into()
+    }
+}
+
+impl Knowledge for Progress<'_> {
+    fn reference(&self, name: &str, in_scope: Option<Value>, is_deciding: bool) -> Value {
+        let Deployment { scope, assumed, secrets, unsure, .. } = self.deployment;
+        let is_doubting = self.assumption == Assumption::Doubting;
+        match scope.parameters.get(name) {
+            Some(_) if is_deciding && is_doubting && assumed.contains(name) => symbol(name, "").into(),
+            _ if is_doubting && unsure.contains_key(name) => symbol(name, "unsure").into(),
+            Some(value) if !is_deciding && secrets.contains(name) => symbol(name, &format!("={value}")).into(),
+            Some(_) => in_scope.unwrap_or_default(),
+            None => self.resource_value(name),
+        }
+    }
+
+    /// Fills in what is known of a string's SSM references.
+    fn scalar(&self, value: Value) -> Value {
+        let Deployment { ssm, unsure, is_mangled, .. } = self.deployment;
+        let mut text = scalar_text(&value).unwrap_or_default();
+        if text.contains("{{resolve:ssm:") {
+            let value = |found: &Captures| match ssm.get(&found[1]) {
+                Some(value) => value.clone(),
+                None if self.assumption == Assumption::Doubting && unsure.contains_key(&found[1]) => {
+                    symbol(&found[1], "unsure")
+                }
+                None => symbol(&format!("ssm:{}", &found[1]), &found[1]),
+            };
+            text = SSM_REFERENCE.replace_all(&text, value).into_owned();
+        }
+        if *is_mangled && !text.is_ascii() { mangle(&text).into() } else { text.into() }
+    }
+
+    /// No stack can use a row that only one of the templates has, both before and after.
+    fn may_read_row(&self, keys: &[&str]) -> bool {
+        let Some((last, outer)) = keys.split_last() else { return true };
+        let level = outer.iter().fold(self.counterpart, |level, key| &level[key]);
+        level.is_null() || !level[last].is_null()
+    }
+}
+
+impl Progress<'_> {
+    /// The value of a resource, or of `Resource.Attribute`.
+    fn resource_value(&self, name: &str) -> Value {
+        let (id, attribute) = split_attribute(name);
+        let (resource, scope) = (self.deployment.resource(id), &self.deployment.scope);
+        let attribute = attribute.filter(|attribute| !is_physical_id(resource, attribute));
+        let copied = attribute.filter(|attribute| copies_property(kind(resource), attribute));
+        if let Some(value) = copied.and_then(|attribute| self.properties.get(id)?.get(attribute)) {
+            return value.clone();
+        }
+        let name = if attribute.is_some() { name } else { id };
+        let is_new = match self.fates.get(id) {
+            Some(Fate::Replaced(_)) => true,
+            Some(Fate::Versioned(_)) => attribute == Some("LatestVersionNumber"),
+            Some(Fate::Rerun(_)) => attribute.is_some() || kind(resource) != NESTED_STACK,
+            None => false,
+        };
+        let known = match attribute {
+            _ if is_new => return symbol(&format!("a new {name}"), "").into(),
+            Some(attribute) => scope.attributes.get(&(id.to_owned(), attribute.to_owned())),
+            None => scope.physical_ids.get(id),
+        };
+        // A parameter can take over a resource's name.
+        known.cloned().unwrap_or_else(|| symbol(name, kind(resource))).into()
+    }
+}

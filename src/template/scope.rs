@@ -1,0 +1,113 @@
+//! What is known about a stack, and the values that a template's expressions have there.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use super::eval::Evaluator;
+use super::intrinsic::{as_call, items};
+use super::symbol::is_known;
+use super::{Form, Path, default_of, is_from_ssm, references, scalar_text};
+
+/// What is known about a stack. Anything absent is unknown: a parameter's `Default` is not assumed.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// Pseudo parameters too. A list is given as its comma-separated text.
+    pub parameters: BTreeMap<String, String>,
+    /// By logical id.
+    pub physical_ids: BTreeMap<String, String>,
+    /// By logical id and attribute name.
+    pub attributes: BTreeMap<(String, String), String>,
+    /// By export name.
+    pub exports: BTreeMap<String, String>,
+}
+
+impl Scope {
+    /// The value of `node` in the template `root`, with a symbol for each part that is unknown.
+    pub fn partial(&self, root: &Value, node: &Value) -> Value {
+        Evaluator::new(self, root, ()).evaluate(node)
+    }
+
+    /// The value of `node`; `None` if anything that it needs is unknown.
+    pub fn eval(&self, root: &Value, node: &Value) -> Option<Value> {
+        Some(self.partial(root, node)).filter(is_known)
+    }
+
+    /// The value of `node` as a string, if it is a scalar.
+    pub fn text(&self, root: &Value, node: &Value) -> Option<String> {
+        scalar_text(&self.eval(root, node)?)
+    }
+
+    pub fn condition(&self, root: &Value, name: &str) -> Option<bool> {
+        Evaluator::new(self, root, ()).condition(name).as_bool()
+    }
+
+    /// Descends from `path` into the active branch of each `Fn::If`. The error is a condition that cannot be decided.
+    pub fn follow(&self, root: &Value, path: &Path) -> Result<Path, String> {
+        let mut path = path.clone();
+        while let Some(("Fn::If", argument)) = path.find(root).and_then(as_call)
+            && let [condition, _, _] = items(argument)
+        {
+            let name = scalar_text(condition).unwrap_or_else(|| condition.to_string());
+            let holds = self.condition(root, &name).ok_or(name)?;
+            path = path.join("Fn::If").join(if holds { 1 } else { 2 });
+        }
+        Ok(path)
+    }
+
+    /// The resources and outputs that `root` gives this stack, so that two spellings of the same thing compare equal.
+    pub fn in_effect(&self, root: &Value) -> Value {
+        let mut evaluator = Evaluator::new(self, root, ());
+        let mut section = |name: &str| {
+            let mut members = Map::new();
+            for (id, member) in root[name].as_object().into_iter().flatten() {
+                let value = match member["Condition"].as_str() {
+                    Some(condition) => evaluator.evaluate(&json!({ "Fn::If": [condition, member, null] })),
+                    None => evaluator.evaluate(member),
+                };
+                if !value.is_null() {
+                    members.insert(id.clone(), value);
+                }
+            }
+            members
+        };
+        json!({ "Transform": root["Transform"], "Resources": section("Resources"), "Outputs": section("Outputs") })
+    }
+
+    /// The values that a stack of the template `old` has once it is given `new`, and nothing else is said. A new
+    /// parameter takes its `Default`. One that is at its `Default` may never have been passed, so it follows an edit.
+    pub fn carried_over(&self, old: &Value, new: &Value) -> Self {
+        let mut scope = self.clone();
+        for (name, declared) in new["Parameters"].as_object().into_iter().flatten() {
+            let (before, default) = (old["Parameters"].get(name), default_of(declared));
+            let is_edited = before.is_none_or(|before| default_of(before) != default);
+            if is_from_ssm(declared) && is_edited || before.is_some_and(|it| is_from_ssm(it) != is_from_ssm(declared)) {
+                scope.parameters.remove(name);
+            } else if is_edited && before.is_none_or(|before| default_of(before).as_ref() == self.parameters.get(name))
+            {
+                scope.parameters.extend(default.map(|value| (name.clone(), value)));
+            }
+        }
+        scope
+    }
+
+    /// As `carried_over`, for a stack that is taken to be deployed from `new` already. CloudFormation stores no update
+    /// that changes nothing, so `old` may still have a literal where `new` has a parameter that is given that value.
+    /// Also returns those values.
+    pub fn matching(&self, old: &Value, new: &Value) -> (Self, BTreeMap<String, String>) {
+        let mut scope = self.carried_over(old, new);
+        let mut inferred = BTreeMap::new();
+        let is_added = |name: &str| new["Parameters"].get(name).is_some() && old["Parameters"].get(name).is_none();
+        for found in references(new).into_iter().filter(|found| found.form == Form::Ref && is_added(&found.target)) {
+            let segments = found.path.segments();
+            let whole = segments.strip_suffix(&["Fn::If".into(), 1.into()]).unwrap_or(segments);
+            let place = Path::from(whole.to_vec());
+            let Some(literal) = place.find(old).and_then(scalar_text) else { continue };
+            if place.find(new).and_then(|node| scope.text(new, node)).as_ref() != Some(&literal) {
+                scope.parameters.insert(found.target.clone(), literal.clone());
+                inferred.insert(found.target, literal);
+            }
+        }
+        (scope, inferred)
+    }
+}

@@ -98,7 +98,31 @@ pub struct Problem {
     pub message: String,
     pub details: Vec<String>,
     /// The ways out. A hint that starts with `$ ` is a command to run as it stands.
-    pub hints: Vec<String>,
+    #[schemars(with = "Vec<String>")]
+    pub hints: Vec<Hint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub enum Hint {
+    Advice(String),
+    /// To be run as it stands.
+    Command(String),
+}
+
+impl From<Hint> for String {
+    fn from(hint: Hint) -> Self {
+        match hint {
+            Hint::Advice(advice) => advice,
+            Hint::Command(command) => format!("$ {command}"),
+        }
+    }
+}
+
+impl From<String> for Hint {
+    fn from(stored: String) -> Self {
+        stored.strip_prefix("$ ").map(|command| Self::Command(command.to_owned())).unwrap_or(Self::Advice(stored))
+    }
 }
 
 impl Problem {
@@ -116,12 +140,21 @@ impl Problem {
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
-        self.hints.push(hint.into());
+        self.hints.push(Hint::Advice(hint.into()));
         self
     }
 
-    pub fn command(self, command: impl AsRef<str>) -> Self {
-        self.hint(format!("$ {}", command.as_ref()))
+    pub fn command(mut self, command: impl Into<String>) -> Self {
+        self.hints.push(Hint::Command(command.into()));
+        self
+    }
+
+    pub fn without_hints(self) -> Self {
+        Self { hints: Vec::new(), ..self }
+    }
+
+    pub fn commands(&self) -> impl Iterator<Item = &String> {
+        self.hints.iter().filter_map(|hint| if let Hint::Command(command) = hint { Some(command) } else { None })
     }
 
     /// The code of the `Problem` inside `error`, if there is one.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::finding::{Finding, Rule, Verdict};
 use super::wording::{Wording, describe, show};
 use crate::diff::{Difference, DiskEdit};
-use crate::ebs::{MAPPING_KEYS, Spec};
+use crate::ebs::{MAPPING_KEYS, Settings};
 use crate::problem::shell_word;
 use crate::template::Path;
 use crate::template::symbol::known_text;
@@ -37,10 +37,10 @@ impl Wording<'_> {
             let remedy = "Keep the size. To get a smaller disk, copy the data to a new volume.";
             return finding.detail(format!("A volume of {now} GiB cannot shrink in place.")).remedy(remedy);
         }
-        let agrees = |spec: &Spec| {
+        let agrees = |spec: Settings| {
             MAPPING_KEYS.iter().all(|key| ebs.get(key).is_none_or(|stated| spec.agrees_with(key, stated.as_str().unwrap_or_default())))
         };
-        let by_flags = if self.diff.attached(id, device).is_some_and(|attached| agrees(&attached.volume.spec)) {
+        let by_flags = if self.diff.attached(id, device).is_some_and(|attached| agrees(attached.volume.spec.settings())) {
             Some(self.command("sync", ""))
         } else {
             volume_flags(id, device, &edit.before["Ebs"], ebs).map(|flags| self.command("resize", &flags))

@@ -95,7 +95,7 @@ impl Wording<'_> {
         (stated, source): (&Value, &str),
         remedy: &str,
     ) {
-        let spec = &attached.volume.spec;
+        let spec = attached.volume.spec.settings();
         let Some((stated, live)) = known_text(stated).zip(spec.text_of(field)) else { return };
         if !spec.agrees_with(field, stated) {
             let (device, volume) = (&attached.disk.device, &attached.volume.id);

@@ -3,16 +3,17 @@
 pub mod device;
 mod limits;
 mod price;
+mod settings;
 mod size;
 
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 pub use limits::{KNOWN_TYPES, check};
 pub use price::monthly_usd;
+pub use settings::Settings;
 pub use size::Size;
 
 /// What a template calls size, type, IOPS and throughput.
@@ -59,22 +60,9 @@ impl Spec {
         }
     }
 
-    /// In the order of `Keys`.
-    pub fn values(&self) -> [Option<Value>; 4] {
-        let (size, volume_type) = (self.size_gib.into(), self.volume_type.as_str().into());
-        [Some(size), Some(volume_type), self.iops.map(Value::from), self.throughput.map(Value::from)]
-    }
-
-    /// The value under one of the `MAPPING_KEYS`, if the volume's type has one.
-    pub fn text_of(&self, key: &str) -> Option<String> {
-        let (_, value) = MAPPING_KEYS.into_iter().zip(self.values()).find(|(name, _)| *name == key)?;
-        value.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-    }
-
-    /// Whether a template's value gives what the volume has. EC2 raises a lower figure to gp3's 3,000 IOPS at launch.
-    pub fn agrees_with(&self, key: &str, stated: &str) -> bool {
-        let is_at_baseline = key == "Iops" && takes_throughput(&self.volume_type) && self.iops == Some(3000);
-        is_at_baseline && stated.parse().is_ok_and(|iops: u32| iops < 3000) || self.text_of(key).is_none_or(|live| live == stated)
+    pub fn settings(&self) -> Settings {
+        let Self { size_gib, volume_type, iops, throughput } = self.clone();
+        Settings { size_gib: Some(size_gib), volume_type: Some(volume_type), iops, throughput }
     }
 
     /// With what a new gp3 volume gets where nothing is said.
@@ -97,7 +85,8 @@ impl Spec {
         Self { size_gib, volume_type, iops: wish.iops.or(iops), throughput: wish.throughput.or(throughput) }
     }
 
-    fn performance_as(&self, volume_type: &str, size_gib: u32, wish: &Wish) -> (Option<u32>, Option<u32>) {
+    /// The IOPS and throughput that another type needs to be as fast.
+    pub fn performance_as(&self, volume_type: &str, size_gib: u32, wish: &Wish) -> (Option<u32>, Option<u32>) {
         let mut iops = self.delivered_iops();
         let mut throughput = None;
         if takes_throughput(volume_type) {
@@ -146,14 +135,7 @@ impl Spec {
 
 impl fmt::Display for Spec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} GiB {}", self.size_gib, self.volume_type)?;
-        if let Some(iops) = self.iops {
-            write!(f, ", {iops} IOPS")?;
-        }
-        if let Some(throughput) = self.throughput {
-            write!(f, ", {throughput} MiB/s")?;
-        }
-        Ok(())
+        write!(f, "{} GiB {}", self.size_gib, Settings { size_gib: None, ..self.settings() })
     }
 }
 

@@ -5,7 +5,7 @@ use crate::aws::Instance;
 use crate::ebs::Size;
 use crate::inspect::{Attached, Survey};
 use crate::schema::{INSTANCE, NESTED_STACK};
-use crate::problem::{Code, Problem};
+use crate::problem::{Code, Hint, Problem};
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -113,7 +113,7 @@ pub fn choose_volumes<'a>(
     let mut chosen: Vec<(Attached, Option<Size>)> = Vec::new();
     let mut unused: Vec<_> = selection.devices.iter().collect();
     for logical_id in &instances {
-        let disks: Vec<_> = survey.attached().filter(|found| found.logical_id == logical_id).collect();
+        let disks: Vec<_> = survey.attached_to(logical_id).collect();
         let named = selection.resources.iter().filter_map(|name| volume_named(survey, name));
         let mut here: Vec<_> =
             named.filter(|found| found.logical_id == logical_id).map(|found| (found, None)).collect();
@@ -136,18 +136,23 @@ pub fn choose_volumes<'a>(
         return Err(no_device(survey, &instances, unused.first().copied()));
     }
     chosen.retain(|(found, _)| selection.from_type.as_ref().is_none_or(|kind| found.volume.spec.volume_type == *kind));
-    without_repeats(chosen)
+    let label = |found: &Attached| format!("{} of {}", found.disk.device, found.logical_id);
+    without_repeats(chosen, |one, other| one.volume.id == other.volume.id, label)
 }
 
-fn without_repeats(all: Vec<(Attached, Option<Size>)>) -> Result<Vec<(Attached, Option<Size>)>, Problem> {
-    let mut distinct: Vec<(Attached, Option<Size>)> = Vec::new();
+/// Keeps the first mention of each volume, and refuses a second one that has another size.
+pub(super) fn without_repeats<T>(
+    all: Vec<(T, Option<Size>)>,
+    is_same: impl Fn(&T, &T) -> bool,
+    label: impl Fn(&T) -> String,
+) -> Result<Vec<(T, Option<Size>)>, Problem> {
+    let mut distinct: Vec<(T, Option<Size>)> = Vec::new();
     for (found, size) in all {
-        match distinct.iter().find(|(other, _)| other.volume.id == found.volume.id) {
+        match distinct.iter().find(|(other, _)| is_same(other, &found)) {
             None => distinct.push((found, size)),
             Some((_, other_size)) if *other_size == size => {}
             Some(_) => {
-                let message = format!("{} of {} is given two sizes", found.disk.device, found.logical_id);
-                return Err(Problem::new(Code::Usage, message).hint("Name each volume once."));
+                return Err(Problem::new(Code::Usage, format!("{} is given two sizes", label(&found))).hint("Name each volume once."));
             }
         }
     }
@@ -161,6 +166,6 @@ fn no_device(survey: &Survey, instances: &[String], wanted: Option<&DeviceChoice
         .details(disks.iter().map(|disk| format!("{}  {}", disk.logical_id, describe_volume(disk))))
         .hint("Give `--device` one of those names or volume ids.");
     let names = disks.iter().map(|disk| disk.disk.device.as_str());
-    problem.hints.extend(wanted.and_then(|device| alias_hint(&device.name, names)));
+    problem.hints.extend(wanted.and_then(|device| alias_hint(&device.name, names)).map(Hint::Advice));
     problem
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
+
 use super::frozen::{Frozen, Source, is_in_mappings};
 use super::reach::member;
 use super::{Reach, Recipe, Remarks};
@@ -104,18 +106,30 @@ fn pinned(deployed: &Deployed, site: &Floating, names: &[String]) -> Result<Opti
             if deployed.ssm.contains_key(name) { "has moved since the last deployment" } else { "cannot be read" };
         let version = unmoved_version(deployed, name)
             .ok_or_else(|| refusal(deployed, &site.path, &format!("{{{{resolve:ssm:{name}}}}}, which {state}")))?;
-        value = value.replace(&format!(":{name}}}}}"), &format!(":{name}:{version}}}}}"));
+        value = with_version(&value, name, &version.to_string());
         versions.insert(name.clone(), version);
     }
-    let path = site.path.clone();
-    let edit = match &site.place {
-        _ if is_in_mappings(&path) => None,
-        Place::Inside(written) => (written.strip_suffix("}}").zip(versions.values().next()))
-            .map(|(open, version)| Edit::Replace { path, from: written.clone(), to: format!("{open}:{version}}}}}") }),
-        Place::Joined => Some(Edit::Set { path, value: value.as_str().into() }),
-        Place::Parameter(reference) => freeze(deployed.root(), &[(reference.clone(), value.as_str().into())]).pop(),
-    };
+    let last = versions.values().next().map(i64::to_string);
+    let edit = pinning_edit(deployed.root(), site, &value, last.as_deref()).filter(|_| !is_in_mappings(&site.path));
     Ok(edit.map(|edit| Frozen::new(Source::Dynamic { versions, edit }, value)))
+}
+
+/// `text` with a version in each reference to the SSM parameter `name`.
+pub fn with_version(text: &str, name: &str, version: &str) -> String {
+    text.replace(&format!(":{name}}}}}"), &format!(":{name}:{version}}}}}"))
+}
+
+/// Gives `site` its `version` where it is written out, and otherwise makes it the literal `pinned`.
+pub fn pinning_edit(root: &Value, site: &Floating, pinned: &str, version: Option<&str>) -> Option<Edit> {
+    let path = site.path.clone();
+    match &site.place {
+        Place::Inside(written) => {
+            let to = format!("{}:{}}}}}", written.strip_suffix("}}")?, version?);
+            Some(Edit::Replace { path, from: written.clone(), to })
+        }
+        Place::Joined => Some(Edit::Set { path, value: pinned.into() }),
+        Place::Parameter(reference) => freeze(root, &[(reference.clone(), pinned.into())]).pop(),
+    }
 }
 
 fn refusal(deployed: &Deployed, path: &Path, what: &str) -> Problem {
@@ -163,16 +177,15 @@ pub fn check_unfrozen(deployed: &Deployed, recipe: &Recipe, reach: &Reach) -> Re
 }
 
 /// A secret is fetched again when its resource is updated, and nothing shows whether it has been rotated.
-pub fn check_secrets(deployed: &Deployed, is_touched: impl Fn(&str) -> bool) -> Result<(), Problem> {
-    let root = deployed.root();
+pub fn check_secrets(deployed: &Deployed, is_touched: impl Fn(&String) -> bool) -> Result<(), Problem> {
+    let (root, all) = (deployed.root(), dynamic_references(deployed.root()));
     let instances = deployed.survey.resources.iter().filter(|(_, found)| found.kind == INSTANCE).map(|(id, _)| id);
     for id in instances.filter(|id| is_touched(id)) {
         let place = path!["Resources", id, "Properties", "UserData"];
-        let mut found = dynamic_references(root);
-        found.retain(|found| found.path.starts_with(&place) && deployed.is_active(&found.path));
+        let written = all.iter().filter(|found| found.path.starts_with(&place) && deployed.is_active(&found.path));
         // The text also has those that come through a parameter or a mapping.
-        found.extend(dynamic_references(&stated_user_data(root, &deployed.scope, id).into()));
-        if let Some(found) = found.iter().find(|found| found.service == "secretsmanager" && found.version.is_none()) {
+        let in_text = dynamic_references(&stated_user_data(root, &deployed.scope, id).into());
+        if let Some(found) = written.chain(&in_text).find(|found| found.service == "secretsmanager" && found.version.is_none()) {
             let text = Text::parse(&found.text).around_symbols().join("…");
             return Err(refusal(deployed, &place, &format!("{text}, which may have been rotated")));
         }

@@ -5,12 +5,17 @@ use std::mem::take;
 
 use super::followed_images::followed_images;
 use super::freeze_instances::freeze_instances;
-use super::freeze_ssm::{check_secrets, check_unfrozen, freeze_ssm, left_unfrozen};
-use super::limits::{check_counts, check_guard, check_imports, has_room_for_trial, warn_of_mbr};
+use super::freeze_ssm::check_unfrozen;
+use super::freeze_ssm::freeze_ssm;
+use super::freeze_ssm::left_unfrozen;
+use super::limits::check_counts;
+use super::limits::check_guard;
+use super::limits::check_imports;
+use super::limits::has_room_for_trial;
+use super::limits::warn_of_mbr;
 use super::mangling::{ManglingProbe, may_have_lost_text};
 use super::owner::{check_editable, owners};
 use super::placement::Placement;
-use super::reach::check_references_have_a_place;
 use super::readiness::{check_alarms, check_children, check_status, check_template, remark_on_stack};
 use super::recipe::Write;
 use super::restarts::{check_drift, check_staying};
@@ -184,7 +189,7 @@ impl Draft {
         let last = recipe.last(&original, &recipe.intended())?;
         let revision = Revision { before: original.value(), after: last.value(), recipe: &recipe, ssm: &deployed.ssm };
         let sharing = Some(Sharing::new(&revision, &facts.siblings));
-        check_references_have_a_place(deployed, &recipe)?;
+        let mut reach = Reach::new(deployed, &recipe)?;
         check_drift(facts, &original, &recipe, &self.changes, remarks)?;
         check_staying(facts, &recipe)?;
         if may_have_lost_text(facts) {
@@ -193,12 +198,9 @@ impl Draft {
             remarks.warnings.push(warning.to_owned());
         }
 
-        let mut reach = Reach { moving_outputs: take(&mut remarks.moving_outputs), ..Reach::new(deployed, &recipe) };
+        reach.moving_outputs = take(&mut remarks.moving_outputs);
         reach.keep_existing(survey);
         check_unfrozen(deployed, &recipe, &reach)?;
-        check_secrets(deployed, |id| {
-            reach.rewritten.contains_key(id) || recipe.released.iter().any(|other| other == id)
-        })?;
         let policy = facts
             .policy
             .as_ref()

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::freeze_ssm::check_secrets;
 use super::frozen::{Source, freezing_edits};
 use super::recipe::Recipe;
 use crate::inspect::{Deployed, Survey};
@@ -37,7 +38,9 @@ pub fn member(path: &Path) -> Option<(&str, &str)> {
 }
 
 impl Reach {
-    pub(super) fn new(deployed: &Deployed, recipe: &Recipe) -> Self {
+    /// Refuses a run that could not keep one of them as it is.
+    pub(super) fn new(deployed: &Deployed, recipe: &Recipe) -> Result<Self, Problem> {
+        check_references_have_a_place(deployed, recipe)?;
         let views = deployed.views();
         let views: Vec<&Value> = views.iter().map(AsRef::as_ref).collect();
         let mut texts = deployed.scope.parameters.values().map(String::as_str).chain([deployed.template.text()]);
@@ -71,7 +74,8 @@ impl Reach {
         let kind = |id: &String| views.iter().rev().find_map(|view| view["Resources"][id]["Type"].as_str());
         let uncertain = reach.touched().filter(|id| !is_certain(id));
         reach.unnameable = uncertain.filter_map(|id| Some((id.clone(), kind(id)?.to_owned()))).collect();
-        reach
+        check_secrets(deployed, |id| reach.rewritten.contains_key(id) || recipe.released.contains(id))?;
+        Ok(reach)
     }
 
     /// Leaves out what the stack does not have, such as a resource whose condition is false.
@@ -93,7 +97,7 @@ impl Reach {
 }
 
 /// Refuses a reference to a released instance that a transform makes, since there is no text to freeze.
-pub fn check_references_have_a_place(deployed: &Deployed, recipe: &Recipe) -> Result<(), Problem> {
+fn check_references_have_a_place(deployed: &Deployed, recipe: &Recipe) -> Result<(), Problem> {
     let Some(processed) = &deployed.processed else { return Ok(()) };
     let root = deployed.root();
     let to_released = |view: &Value| {

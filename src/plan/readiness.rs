@@ -108,7 +108,7 @@ pub fn check_children_again(children: &[Child]) -> Result<(), Problem> {
                    Metadata to a resource. Put that at its TemplateURL, and update the nested stack itself with it. \
                    If only the template there has changed, put the old one back.";
     check_children(children, &mut Remarks::default()).map_err(|problem| match problem.code {
-        Code::NestedStack => Problem { hints: vec![way_out.to_owned()], ..problem },
+        Code::NestedStack => problem.without_hints().hint(way_out),
         _ => problem,
     })
 }

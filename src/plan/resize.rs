@@ -188,8 +188,7 @@ fn draft(workflow: Workflow, facts: &Facts, wanted: Vec<Change>, options: Option
 /// What the template must say of a volume's change, unless it says so already or has no place for it.
 pub(super) fn volume_write(facts: &Facts, change: &Change, remarks: &mut Remarks) -> Result<Option<Write>, Problem> {
     let Some(volume) = change.volume() else { return Ok(None) };
-    let mut disks = facts.deployed.survey.attached();
-    let attached = disks.find(|found| found.logical_id == change.logical_id && found.volume.id == volume.volume_id);
+    let attached = facts.deployed.survey.attached_to(&change.logical_id).find(|found| found.volume.id == volume.volume_id);
     let edits = match (&volume.resource, attached) {
         (Some(resource), _) => resource_edits(facts, resource, volume)?,
         (None, Some(attached)) => mapping_edits(facts, &attached, volume, remarks)?,
@@ -203,7 +202,7 @@ fn resource_edits(facts: &Facts, resource: &str, volume: &VolumeChange) -> Resul
     let deployed = &facts.deployed;
     let block = (&path!["Resources", resource, "Properties"], RESOURCE_KEYS);
     let default = InheritedDisk { size_gib: None, volume_type: Some("gp2".to_owned()) };
-    Ok(volume_edits((deployed.root(), &deployed.scope), block, (&volume.from, &volume.to), &default))
+    Ok(volume_edits((deployed.root(), &deployed.scope), block, (&volume.from.settings(), &volume.to.settings()), &default))
 }
 
 fn mapping_edits(
@@ -238,7 +237,7 @@ fn mapping_edits(
         volume_edits(
             template,
             (block, MAPPING_KEYS),
-            (&volume.from, &volume.to),
+            (&volume.from.settings(), &volume.to.settings()),
             &inherited.clone().unwrap_or_default(),
         )
     };

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::template::mappings::present;
 use crate::aws::InheritedDisk;
-use crate::ebs::{Keys, MAPPING_KEYS, Size, Spec, Wish};
+use crate::ebs::{Keys, MAPPING_KEYS, Settings, Size, Spec, Wish};
 use crate::inspect::Attached;
 use crate::template::{Edit, Path, Scope, scalar_text};
 
@@ -25,28 +25,27 @@ pub fn set_field(root: &Value, scope: &Scope, field: &Path, value: Value) -> Edi
 pub fn volume_edits(
     (root, scope): (&Value, &Scope),
     (block, keys): (&Path, Keys),
-    (from, to): (&Spec, &Spec),
+    (from, to): (&Settings, &Settings),
     inherited: &InheritedDisk,
 ) -> Vec<Edit> {
     let retyped = from.volume_type != to.volume_type;
     let implied = [inherited.size_gib.map(|size| size.to_string()), inherited.volume_type.clone(), None, None];
-    // CloudFormation modifies a volume resource itself, and must be told what EC2 would not choose.
-    let retyping =
-        Wish { volume_type: Some(to.volume_type.clone()), size: Some(Size::Gib(to.size_gib)), ..Wish::default() };
-    let may_omit_defaults = keys == MAPPING_KEYS || from.granting(&retyping) == *to;
+    let may_omit_defaults = keys == MAPPING_KEYS || is_what_ec2_chooses(from, to);
     let mut edits = Vec::new();
     for (((key, before), after), implied) in keys.into_iter().zip(from.values()).zip(to.values()).zip(implied) {
         let field = block.join(key);
         let written = present(root, &scope.follow(root, &field).unwrap_or_else(|_| field.clone()));
         let Some(after) = after else {
-            edits.extend((retyped && written.is_some()).then_some(Edit::Remove { path: field }));
+            if retyped && written.is_some() && matches!(key, "Iops" | "Throughput") {
+                edits.push(Edit::Remove { path: field });
+            }
             continue;
         };
         let changes = before.as_ref() != Some(&after) || retyped && matches!(key, "Iops" | "Throughput");
         let stated = written.map_or(implied, |node| scope.text(root, node));
         let needed = match stated {
             Some(stated) if !changes && key == "Iops" && to.agrees_with(key, &stated) => false,
-            _ if written.is_none() && may_omit_defaults && is_default(key, to) => false,
+            _ if written.is_none() && may_omit_defaults && to.is_default(key) => false,
             Some(stated) if written.is_some() => stated != plain_text(&after),
             Some(implied) => changes || implied != plain_text(&after),
             None => changes,
@@ -56,16 +55,18 @@ pub fn volume_edits(
     edits
 }
 
-/// The start of an `Ebs` block.
-pub fn stated_spec(spec: &Spec) -> Map<String, Value> {
-    let stated = MAPPING_KEYS.into_iter().zip(spec.values()).filter(|(key, _)| !is_default(key, spec));
-    stated.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+/// CloudFormation modifies a volume resource itself, and must be told the performance that EC2 would not choose.
+fn is_what_ec2_chooses(from: &Settings, to: &Settings) -> bool {
+    let (Some(size_gib), Some(volume_type)) = (to.size_gib, &to.volume_type) else { return false };
+    let retyping = Wish { volume_type: Some(volume_type.clone()), size: Some(Size::Gib(size_gib)), ..Wish::default() };
+    from.assuming(size_gib, "gp2").granting(&retyping).settings() == *to
 }
 
-/// Whether `key` is a performance value that a volume of this type has if nothing is said.
-fn is_default(key: &str, spec: &Spec) -> bool {
-    let unstated = Spec::new(spec.size_gib, &spec.volume_type, None, None).with_baseline();
-    key == "Iops" && spec.iops == unstated.iops || key == "Throughput" && spec.throughput == unstated.throughput
+/// The start of an `Ebs` block.
+pub fn stated_spec(spec: &Spec) -> Map<String, Value> {
+    let settings = spec.settings();
+    let stated = MAPPING_KEYS.into_iter().zip(settings.values()).filter(|(key, _)| !settings.is_default(key));
+    stated.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }
 
 /// A mapping for a volume that came from the AMI or a launch template. It overrides theirs, so it says everything.

@@ -1,10 +1,7 @@
 //! The gate: a preview may hold only what its step expects.
 
-use std::collections::BTreeSet;
-
 use crate::aws::{ChangeSet, Row};
-use crate::ebs::RESOURCE_KEYS;
-use crate::plan::{MARKER, Outcome, POLICIES, Plan, Source, Stage};
+use crate::plan::{ExpectedRows, MARKER, Outcome, Plan, Purpose, Server, Source, Stage};
 use crate::problem::{Code, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,24 +13,28 @@ pub enum Verdict {
 }
 
 pub struct Gate<'a> {
-    pub plan: &'a Plan,
-    pub stage: Stage,
-    pub outcome: &'a Outcome,
+    plan: &'a Plan,
+    stage: Stage,
+    outcome: &'a Outcome,
+    expected: ExpectedRows<'a>,
 }
 
-impl Gate<'_> {
+impl<'a> Gate<'a> {
+    pub fn new(plan: &'a Plan, stage: Stage, outcome: &'a Outcome) -> Self {
+        Self { plan, stage, outcome, expected: ExpectedRows::new(&plan.recipe, &plan.reach, stage, outcome) }
+    }
+
     /// `preview` must be the plain description: the one with values can leave rows out.
     pub fn judge(&self, preview: &ChangeSet) -> Result<Verdict, Problem> {
-        let required = self.required_rows();
         let mut objections = Vec::new();
         let mut verdict = if self.is_always_guarded() { Verdict::Doubtful } else { Verdict::Safe };
         for row in &preview.rows {
-            match self.judge_row(row, &required) {
+            match self.judge_row(row) {
                 Ok(found) => verdict = verdict.max(found),
                 Err(objection) => objections.push(objection),
             }
         }
-        for (action, id) in required {
+        for &(action, id) in &self.expected.required {
             if !preview.rows.iter().any(|row| row.action == action && row.logical_id == id) {
                 objections.push(format!("It lacks the row that was expected: {action} {id}."));
             }
@@ -54,7 +55,7 @@ impl Gate<'_> {
         };
         let mut objections = Vec::new();
         for row in &detailed.rows {
-            for detail in row.details.iter().filter(|detail| self.is_rewritten(row, detail.member())) {
+            for detail in row.details.iter().filter(|detail| self.expected.purpose(&row.logical_id, detail.member()) == Some(Purpose::Rewrite)) {
                 let values = detail.before.as_ref().filter(concrete).zip(detail.after.as_ref().filter(concrete));
                 if values.is_some_and(|(before, after)| before != after) {
                     objections.push(format!(
@@ -83,27 +84,13 @@ impl Gate<'_> {
         }
     }
 
-    fn required_rows(&self) -> Vec<(&'static str, &str)> {
-        let released = &self.plan.recipe.released;
-        let created = || self.plan.recipe.created().map(String::as_str);
-        match self.stage {
-            Stage::Protect => created().chain([MARKER]).map(|id| ("Add", id)).collect(),
-            Stage::Release => released.iter().map(|id| ("Remove", id.as_str())).collect(),
-            Stage::Import | Stage::Trial => released.iter().map(|id| ("Import", id.as_str())).collect(),
-            Stage::Restore => {
-                let unused = created().filter(|_| !self.plan.recipe.keeps_additions(self.outcome));
-                unused.chain(released.first().map(|_| MARKER)).map(|id| ("Remove", id)).collect()
-            }
-        }
-    }
-
-    fn judge_row(&self, row: &Row, required: &[(&str, &str)]) -> Result<Verdict, String> {
+    fn judge_row(&self, row: &Row) -> Result<Verdict, String> {
         let (action, id) = (row.action.as_str(), row.logical_id.as_str());
         let is_ours =
-            |server: &crate::plan::Server| server.logical_id == id && row.physical_id.contains(&server.instance_id);
+            |server: &Server| server.logical_id == id && row.physical_id.contains(&server.instance_id);
         match action {
             "Modify" => self.judge_modification(row),
-            _ if !required.contains(&(action, id)) => {
+            _ if !self.expected.required.contains(&(action, id)) => {
                 Err(format!("It has a row that was not expected: {action} {id}."))
             }
             _ if id == MARKER || self.plan.recipe.created().any(|created| created == id) => Ok(Verdict::Safe),
@@ -118,8 +105,6 @@ impl Gate<'_> {
     fn judge_modification(&self, row: &Row) -> Result<Verdict, String> {
         let id = &row.logical_id;
         let reach = &self.plan.reach;
-        let sets_policies = self.edits_references() && self.plan.recipe.released.contains(id);
-        let is_updated_volume = self.plan.recipe.updated_volumes(self.stage, self.outcome).any(|volume| volume == id);
         // Whether anything in the row keeps its value, and so could explain a replacement that is only apparent.
         let mut apparent = false;
         let mut recreates = row.replacement != "False";
@@ -131,20 +116,23 @@ impl Gate<'_> {
             let automatic = detail.source == "Automatic" && reach.nested.contains(id);
             if name == "BlockDeviceMappings" {
                 return Err(format!("It changes the BlockDeviceMappings of {id}, which replaces an instance."));
-            } else if self.is_rewritten(row, name) || knock_on || automatic {
-                apparent = true;
-                recreates |= may_recreate;
-            } else if !(sets_policies && POLICIES.contains(&name) || is_updated_volume && RESOURCE_KEYS.contains(&name))
-            {
-                let cause = if detail.cause.is_empty() { String::new() } else { format!(" through {}", detail.cause) };
-                return Err(format!("It changes {name} of {id}{cause}, which this step does not touch."));
-            } else {
-                apparent |= is_updated_volume && row.replacement != "True";
+            }
+            match self.expected.purpose(id, name) {
+                purpose if purpose == Some(Purpose::Rewrite) || knock_on || automatic => {
+                    apparent = true;
+                    recreates |= may_recreate;
+                }
+                Some(purpose) => apparent |= purpose == Purpose::Volume && row.replacement != "True",
+                None => {
+                    let cause = if detail.cause.is_empty() { String::new() } else { format!(" through {}", detail.cause) };
+                    return Err(format!("It changes {name} of {id}{cause}, which this step does not touch."));
+                }
             }
         }
         if row.details.is_empty() {
-            let only_policies = sets_policies && row.scope.iter().all(|name| POLICIES.contains(&name.as_str()));
-            apparent = reach.nested.contains(id) || self.edits_references() && reach.rewritten.contains_key(id);
+            let is_policy = |name: &str| self.expected.edited.get(&(id, name)) == Some(&Purpose::Policy);
+            let only_policies = is_policy("DeletionPolicy") && row.scope.iter().all(|name| is_policy(name));
+            apparent = reach.nested.contains(id) || self.expected.rewrites(id);
             if !(apparent || only_policies) {
                 return Err(format!("It modifies {id}, and does not say why."));
             }
@@ -155,15 +143,6 @@ impl Gate<'_> {
             (true, true) => Ok(Verdict::Doubtful),
             (true, false) => Err(format!("It may replace {id} (Replacement: {}).", row.replacement)),
         }
-    }
-
-    fn edits_references(&self) -> bool {
-        matches!(self.stage, Stage::Protect | Stage::Restore)
-    }
-
-    fn is_rewritten(&self, row: &Row, name: &str) -> bool {
-        let names = self.plan.reach.rewritten.get(&row.logical_id).filter(|_| self.edits_references());
-        names.is_some_and(|names: &BTreeSet<String>| names.contains(name) || names.contains("Properties"))
     }
 
     fn stop(&self, objections: Vec<String>) -> Problem {

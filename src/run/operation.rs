@@ -84,7 +84,7 @@ impl Run<'_> {
         if change_set.status != "CREATE_COMPLETE" {
             return Err(preview::failed(stage.name(), &change_set).into());
         }
-        Gate { plan: &self.state.plan, stage, outcome: &outcome }.judge(&change_set)?;
+        Gate::new(&self.state.plan, stage, &outcome).judge(&change_set)?;
         self.early_preview = Some(EarlyPreview { stage, outcome, id: change_set.id, is_new: false });
         Ok(())
     }
@@ -169,7 +169,7 @@ impl Run<'_> {
         if change_set.status != "CREATE_COMPLETE" {
             return Err(preview::failed(stage.name(), change_set).into());
         }
-        let gate = Gate { plan: &self.state.plan, stage, outcome: &self.state.outcome };
+        let gate = Gate::new(&self.state.plan, stage, &self.state.outcome);
         let verdict = gate.judge(change_set)?;
         if stage == Stage::Protect {
             let detailed = self.aws.change_set(&self.state.plan.stack.id, &change_set.id, true).await;

@@ -144,7 +144,7 @@ async fn previews(aws: &Aws, proposal: &Proposal, first_stage: bool) -> Result<(
     if change_set.status != "CREATE_COMPLETE" {
         return Err(preview::failed(stage.name(), &change_set).into());
     }
-    Gate { plan, stage, outcome: &outcome }.judge(&change_set)?;
+    Gate::new(plan, stage, &outcome).judge(&change_set)?;
     Ok(())
 }
 

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::cli::page::printable;
 use crate::plan::offline::{Device, Disk, Lookup, Sketch, Watch};
-use crate::ebs::RESOURCE_KEYS;
-use crate::plan::{MARKER, POLICIES, Plan, Stage};
+use crate::plan::{ExpectedRows, Plan, Stage};
 use crate::problem::shell_word;
 use crate::template::symbol::{Piece, Text};
 
@@ -105,33 +104,12 @@ pub fn target(disk: &Disk) -> String {
     Vec::from_iter(options.into_iter().flatten()).join(" ")
 }
 
-/// The resources that `stage` takes out of the stack.
-fn removed(sketch: &Sketch, stage: Stage) -> Vec<String> {
-    let released = &sketch.recipe.released;
-    match stage {
-        Stage::Release => released.clone(),
-        Stage::Restore => Vec::from_iter(released.first().map(|_| MARKER.to_owned())),
-        Stage::Protect | Stage::Trial | Stage::Import => Vec::new(),
-    }
-}
-
 /// The two arguments of `gate`: the rows that a preview must have, and what it may modify.
 pub fn expectations(sketch: &Sketch, stage: Stage) -> String {
-    let Sketch { recipe, reach, modifiable, .. } = sketch;
-    let required: Vec<_> = match stage {
-        Stage::Protect => vec![format!("Add:{MARKER}")],
-        Stage::Import | Stage::Trial => recipe.released.iter().map(|id| format!("Import:{id}")).collect(),
-        Stage::Release | Stage::Restore => removed(sketch, stage).iter().map(|id| format!("Remove:{id}")).collect(),
-    };
-    let mut allowed: BTreeSet<String> = modifiable.clone();
-    if matches!(stage, Stage::Protect | Stage::Restore) {
-        let rewritten = reach.rewritten.iter().filter(|(id, _)| modifiable.contains(*id));
-        allowed.extend(rewritten.flat_map(|(id, names)| names.iter().map(move |name| format!("{id}.{name}"))));
-        allowed.extend(recipe.released.iter().flat_map(|id| POLICIES.map(|name| format!("{id}.{name}"))));
-    }
-    if stage == Stage::Restore {
-        let volumes = recipe.writes.iter().filter_map(|write| write.in_place.as_ref());
-        allowed.extend(volumes.flat_map(|id| RESOURCE_KEYS.map(|name| format!("{id}.{name}"))));
-    }
+    let outcome = sketch.recipe.intended();
+    let ExpectedRows { required, edited } = ExpectedRows::new(&sketch.recipe, &sketch.reach, stage, &outcome);
+    let required: Vec<_> = required.iter().map(|(action, id)| format!("{action}:{id}")).collect();
+    let edited = edited.into_keys().filter(|(id, _)| sketch.modifiable.contains(*id));
+    let allowed: BTreeSet<_> = edited.map(|(id, name)| format!("{id}.{name}")).chain(sketch.modifiable.clone()).collect();
     words([required.join(" "), Vec::from_iter(allowed).join(" ")])
 }

@@ -9,12 +9,15 @@ use super::values::Values;
 use crate::digest::digest;
 use crate::inspect::{Floating, Place, floating_names};
 use crate::schema::{INSTANCE, LAUNCH_TEMPLATE};
+use crate::diff::lookups;
+use crate::template::intrinsic::items;
+use crate::plan::freeze_ssm::{pinning_edit, with_version};
 use crate::plan::frozen::{attributes_used, is_in_mappings};
 use crate::plan::recipe::Write;
 use crate::plan::{Frozen, Source};
 use crate::problem::{Code, Problem};
 use crate::template::symbol::Text;
-use crate::template::{Edit, Form, Path, Reference, freeze, is_from_ssm, is_secret, path, references};
+use crate::template::{Edit, Form, Path, Reference, is_from_ssm, is_secret, path, references};
 
 const OPENING: &str = "{{resolve:ssm";
 
@@ -191,18 +194,15 @@ impl Found {
                 sites.push(Floating { path: found.path.clone(), place: Place::Parameter(found.clone()), text: None });
             }
         }
-        let mut lookups = Vec::new();
-        if sites.iter().any(|site| site.path.key(0) == Some("Mappings")) {
-            table_lookups(root, &Path::default(), &mut lookups);
-        }
+        let lookups = lookups(root, &Path::default());
         let used_at = |site: &Floating| -> Vec<Path> {
             if site.path.key(0) != Some("Mappings") {
                 return vec![site.path.clone()];
             }
             let fits =
                 |(position, key): (usize, &Value)| key.as_str().is_none_or(|key| site.path.key(position) == Some(key));
-            let reading = lookups.iter().filter(|(_, keys)| (1..4).zip(keys.iter()).all(fits));
-            reading.map(|(path, _)| path.clone()).collect()
+            let keys = |lookup: &Path| lookup.find(root).map_or(&[][..], |call| items(&call["Fn::FindInMap"]));
+            lookups.iter().filter(|lookup| (1..4).zip(keys(lookup)).all(fits)).cloned().collect()
         };
 
         let mut images = Vec::new();
@@ -268,33 +268,18 @@ impl Found {
         if assumes {
             values.rely_on(&expression);
         }
-        let mut token = String::new();
+        let mut last = None;
         for name in floating_names(&text) {
-            token = self.blank(Lookup::Version(Text::parse(&name)));
+            let token = self.blank(Lookup::Version(Text::parse(&name)));
             self.watch(Watch::Version { key: Text::parse(&name), expected: token.clone() });
-            text = text.replace(&format!(":{name}}}}}"), &format!(":{name}:{token}}}}}"));
+            text = with_version(&text, &name, &token);
+            last = Some(token);
         }
-        let edit = match &site.place {
-            _ if token.is_empty() => None,
-            Place::Inside(written) => (written.strip_suffix("}}")).map(|open| Edit::Replace {
-                path,
-                from: written.clone(),
-                to: format!("{open}:{token}}}}}"),
-            }),
-            Place::Joined => Some(Edit::Set { path, value: text.into() }),
-            Place::Parameter(reference) => freeze(root, &[(reference.clone(), text.into())]).pop(),
-        };
-        edit.into_iter().for_each(|edit| self.pin(edit, token.clone()));
+        if let Some(token) = last
+            && let Some(edit) = pinning_edit(root, site, &text, Some(&token))
+        {
+            self.pin(edit, token);
+        }
         Ok(())
-    }
-}
-
-/// Each `Fn::FindInMap`, with its arguments.
-fn table_lookups<'a>(node: &'a Value, path: &Path, found: &mut Vec<(Path, &'a [Value])>) {
-    found.extend(node["Fn::FindInMap"].as_array().map(|keys| (path.clone(), keys.as_slice())));
-    match node {
-        Value::Object(map) => map.iter().for_each(|(key, child)| table_lookups(child, &path.join(key), found)),
-        Value::Array(items) => items.iter().enumerate().for_each(|(n, it)| table_lookups(it, &path.join(n), found)),
-        _ => {}
     }
 }

@@ -9,8 +9,9 @@ use super::{Request, needs_a_plan};
 use crate::ebs::Size;
 use crate::schema::{INSTANCE, VOLUME};
 use crate::plan::Remarks;
+use crate::plan::choose::without_repeats;
 use crate::ebs::device::{alias_hint, match_device};
-use crate::problem::{Code, Problem};
+use crate::problem::{Code, Hint, Problem};
 use crate::template::symbol::Text;
 use crate::template::path;
 
@@ -59,29 +60,8 @@ pub(super) fn choose(
     }
     match misses.into_iter().zip(matched).find_map(|(miss, matched)| miss.filter(|_| !matched)) {
         Some(problem) => Err(problem),
-        None => without_repeats(chosen),
+        None => without_repeats(chosen, Declared::is_same_volume, |found| format!("{} of {}", found.device, found.logical_id)),
     }
-}
-
-fn without_repeats(all: Vec<(Declared, Option<Size>)>) -> Result<Vec<(Declared, Option<Size>)>, Problem> {
-    let mut distinct: Vec<(Declared, Option<Size>)> = Vec::new();
-    for (found, size) in all {
-        let same = |other: &Declared| {
-            let is_outside = found.places == [Place::Outside];
-            other.logical_id == found.logical_id
-                && other.places == found.places
-                && (!is_outside || other.name == found.name)
-        };
-        match distinct.iter().find(|(other, _)| same(other)) {
-            None => distinct.push((found, size)),
-            Some((_, other_size)) if *other_size == size => {}
-            Some(_) => {
-                let message = format!("{} of {} is given two sizes", found.device, found.logical_id);
-                return Err(Problem::new(Code::Usage, message).hint("Name each volume once."));
-            }
-        }
-    }
-    Ok(distinct)
 }
 
 fn volume_resource(id: &str) -> Declared {
@@ -273,7 +253,7 @@ impl Instance<'_> {
         let mut problem = needs_a_plan(Code::DeviceNotFound, message);
         let names = choices.iter().filter_map(|choice| choice.split(' ').next());
         let listed = (!choices.is_empty()).then(|| "Give `--device` one of those names.".to_owned());
-        problem.hints.splice(0..0, alias_hint(wanted, names).or(listed));
+        problem.hints.splice(0..0, alias_hint(wanted, names).or(listed).map(Hint::Advice));
         problem.details(choices)
     }
 }

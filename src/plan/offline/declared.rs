@@ -59,6 +59,13 @@ pub(super) struct Declared {
     pub places: Vec<Place>,
 }
 
+impl Declared {
+    pub fn is_same_volume(&self, other: &Self) -> bool {
+        let is_told_by_name = self.places == [Place::Outside];
+        self.logical_id == other.logical_id && self.places == other.places && (!is_told_by_name || self.name == other.name)
+    }
+}
+
 pub(super) struct Inventory {
     pub own: Vec<Entry>,
     pub launched: Vec<Entry>,

@@ -15,16 +15,13 @@ use serde_json::{Value, json};
 
 pub use blanks::{Blank, Lookup, Watch};
 pub use declared::Device;
-pub use settings::Settings;
 
-use super::freeze_ssm::check_secrets;
 use super::guard::{guard, within_limit};
 use super::limits::has_room_for_trial;
 use super::placement::Placement;
-use super::reach::check_references_have_a_place;
 use super::readiness::check_template;
 use super::{DeviceChoice, MARKER, Plan, Reach, Recipe, Remarks, Stage};
-use crate::ebs::Wish;
+use crate::ebs::{Settings, Wish};
 use crate::problem::{Code, Problem};
 use crate::template::symbol::Text;
 use crate::template::{Template, path};
@@ -120,13 +117,9 @@ impl Sketch {
         let mut recipe = placement.recipe(released, found.frozen, writes);
         drop_parameters_that_cannot_be_held(&mut recipe);
         remarks.warnings.extend(sharing::warning(values.root(), &recipe));
-        check_references_have_a_place(&values.deployed, &recipe)?;
         // A runbook sends every update under the guard.
         recipe.interlock = !recipe.released.is_empty();
-        let reach = Reach::new(&values.deployed, &recipe);
-        check_secrets(&values.deployed, |id| {
-            reach.rewritten.contains_key(id) || recipe.released.iter().any(|it| it == id)
-        })?;
+        let reach = Reach::new(&values.deployed, &recipe)?;
         let is_plain_stack = !has_snippets && template.value().get("Transform").is_none();
         let trial_import = !is_plain_stack || has_room_for_trial(template.value(), &recipe, &mut remarks);
         let type_of = |id: &String| {
@@ -157,7 +150,7 @@ impl Sketch {
             logical_id: volume.resource.clone().unwrap_or_else(|| change.logical_id.clone()),
             device: volume.resource.is_none().then(|| Device::Named(Text::literal(&volume.device))),
             grown_from: None,
-            to: Settings::between(&volume.from, &volume.to),
+            to: Settings::between(&volume.from.settings(), &volume.to.settings()),
         });
         let mut modifiable = template.map(|found| modifiable(found, &plan.recipe, &plan.reach)).unwrap_or_default();
         modifiable.retain(|id| plan.policy.as_ref().is_none_or(|policy| !policy.withholds(id, &plan.reach)));

@@ -1,16 +1,12 @@
 //! A volume's target and its edits, from as much of its present settings as the template tells.
 
-use std::fmt;
-
-use schemars::JsonSchema;
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::declared::{Declared, Device, Place, is_root_name};
 use super::values::Values;
 use super::{Disk, needs_a_plan, sharing};
 use crate::aws::InheritedDisk;
-use crate::ebs::{self, KNOWN_TYPES, Size, Spec, Wish};
+use crate::ebs::{self, KNOWN_TYPES, Settings, Size, Wish, takes_iops, takes_throughput};
 use crate::plan::Remarks;
 use crate::plan::limits::warn_of_mbr;
 use crate::template::mappings::present;
@@ -20,50 +16,17 @@ use crate::plan::writes::{volume_edits};
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Path, apply_to_value, path};
 
-/// Stands for a size that is neither known nor changed, when limits are checked. Every type takes it.
+/// Every type takes this size, so limits are checked with it where the size is neither known nor changed.
 const ANY_SIZE: u32 = 1024;
-/// Stands for it when performance is carried over to a new type. It gives the baseline.
+/// Performance is carried over to a new type as if a volume of unknown size had this one. It gives the baseline.
 const USUAL_SIZE: u32 = 100;
-
-/// The arguments of a ModifyVolume. What is absent stays.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
-pub struct Settings {
-    pub size_gib: Option<u32>,
-    pub volume_type: Option<String>,
-    pub iops: Option<u32>,
-    pub throughput: Option<u32>,
-}
-
-impl Settings {
-    /// A new type restates the performance, which would otherwise fall to its baseline.
-    pub(super) fn between(from: &Spec, to: &Spec) -> Self {
-        let retyped = from.volume_type != to.volume_type;
-        Self {
-            size_gib: (from.size_gib != to.size_gib).then_some(to.size_gib),
-            volume_type: retyped.then(|| to.volume_type.clone()),
-            iops: to.iops.filter(|_| retyped || from.iops != to.iops),
-            throughput: to.throughput.filter(|_| retyped || from.throughput != to.throughput),
-        }
-    }
-}
-
-impl fmt::Display for Settings {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = [
-            self.size_gib.map(|size| format!("{size} GiB")),
-            self.volume_type.clone(),
-            self.iops.map(|iops| format!("{iops} IOPS")),
-            self.throughput.map(|throughput| format!("{throughput} MiB/s")),
-        ];
-        f.write_str(&Vec::from_iter(parts.into_iter().flatten()).join(", "))
-    }
-}
 
 /// One of the places where a volume may be declared.
 struct Block<'a> {
     values: &'a Values,
     place: &'a Place,
-    path: Path,
+    /// `None` for a volume that the template does not declare.
+    path: Option<Path>,
     keys: Keys,
 }
 
@@ -110,7 +73,7 @@ pub(super) fn change(
     if possible.len() > 1 && !parameterize && !all_edits.all(|edit| sets_a_parameter(&edit)) {
         let mut taken = Vec::new();
         for candidate in possible {
-            if sharing::is_taken(values, &candidate.0.path)? {
+            if candidate.0.path.as_ref().map_or(Ok(true), |path| sharing::is_taken(values, path))? {
                 taken.push(candidate);
             }
         }
@@ -122,15 +85,16 @@ pub(super) fn change(
         return refusal.filter(|_| possible.is_empty()).map_or(Ok(None), Err);
     };
     disk.to = Settings::between(from, to);
-    let likely = first.spec(|node| values.likely(node));
-    remarks.warnings.extend(warn_of_mbr(&disk.logical_id, likely.size_gib, to.size_gib).filter(|_| is_root));
-    if to.size_gib > 0 && likely.size_gib > to.size_gib {
-        remarks.warnings.push(format!(
-            "By the template's Defaults {label} has {} GiB, and a volume cannot shrink. The runbook checks its real size first.",
-            likely.size_gib
-        ));
+    let likely_size = first.settings(|node| values.likely(node)).size_gib;
+    if let Some(target) = to.size_gib {
+        remarks.warnings.extend(warn_of_mbr(&disk.logical_id, likely_size.unwrap_or(USUAL_SIZE), target).filter(|_| is_root));
+        if let Some(likely) = likely_size.filter(|likely| *likely > target) {
+            remarks.warnings.push(format!(
+                "By the template's Defaults {label} has {likely} GiB, and a volume cannot shrink. The runbook checks its real size first."
+            ));
+        }
     }
-    if disk.to.volume_type.is_some() && (from.volume_type.is_empty() || from.size_gib == 0) {
+    if disk.to.volume_type.is_some() && (from.volume_type.is_none() || from.size_gib.is_none()) {
         remarks.notes.push(format!(
             "The present settings of {label} are not all known, so check that {} is enough. `--iops` and `--throughput` set more.",
             disk.to
@@ -174,111 +138,98 @@ pub(super) fn change(
 fn present_size(blocks: &[Block], label: &str) -> Result<u32, Problem> {
     let mut sizes = Vec::new();
     for block in blocks {
-        block.field(0).into_iter().for_each(|node| block.values.rely_on(node));
-        sizes.push(block.spec(|node| block.values.likely(node)).size_gib);
+        block.fields()[0].into_iter().for_each(|node| block.values.rely_on(node));
+        sizes.push(block.settings(|node| block.values.likely(node)).size_gib);
     }
     sizes.dedup();
     match sizes[..] {
-        [size] if size > 0 => Ok(size),
+        [Some(size)] => Ok(size),
         _ => Err(needs_a_plan(Code::MissingAnswer, format!("the template does not tell the present size of {label}"))
             .hint("Or give `--size` as an absolute number, or what the size depends on with `--parameter`.")),
     }
 }
 
 /// Refuses what is beyond the limits whatever the unknown settings are.
-fn check(from: &Spec, to: &Spec, is_root: bool) -> Result<(), Problem> {
-    if from == to {
-        return Ok(());
-    }
+fn check(from: &Settings, to: &Settings, is_root: bool) -> Result<(), Problem> {
     let as_type = |volume_type: &str| {
-        let size_gib = if to.size_gib == 0 && from.size_gib == 0 { ANY_SIZE } else { to.size_gib };
-        ebs::check(from, &Spec { size_gib, volume_type: volume_type.to_owned(), ..to.clone() }, is_root)
+        let to = to.assuming(ANY_SIZE, volume_type);
+        ebs::check(&from.assuming(to.size_gib, volume_type), &to, is_root)
     };
-    if !to.volume_type.is_empty() {
-        as_type(&to.volume_type)
-    } else if KNOWN_TYPES.iter().any(|kind| as_type(kind).is_ok()) {
-        Ok(())
-    } else {
-        as_type("gp3")
-    }
+    if from == to || KNOWN_TYPES.iter().any(|kind| as_type(kind).is_ok()) { Ok(()) } else { as_type("gp3") }
 }
 
 impl<'a> Block<'a> {
     fn new(values: &'a Values, place: &'a Place) -> Self {
         let (path, keys) = match place {
-            Place::Own(path) | Place::Launch(path) => (path.clone(), MAPPING_KEYS),
-            Place::Resource(id) => (path!["Resources", id, "Properties"], RESOURCE_KEYS),
-            // No template has this section, so every field is absent.
-            Place::Outside => (path!["Outside"], MAPPING_KEYS),
+            Place::Own(path) | Place::Launch(path) => (Some(path.clone()), MAPPING_KEYS),
+            Place::Resource(id) => (Some(path!["Resources", id, "Properties"]), RESOURCE_KEYS),
+            Place::Outside => (None, MAPPING_KEYS),
         };
         Self { values, place, path, keys }
     }
 
-    fn field(&self, position: usize) -> Option<&'a Value> {
-        present(self.values.root(), &self.path.join(*self.keys.get(position)?))
+    /// The nodes of size, type, IOPS and throughput.
+    fn fields(&self) -> [Option<&'a Value>; 4] {
+        self.keys.map(|key| present(self.values.root(), &self.path.as_ref()?.join(key)))
     }
 
-    /// The settings as `evaluate` has them. A size that is not known is 0, and such a type is empty.
-    fn spec(&self, evaluate: impl Fn(&Value) -> Option<String>) -> Spec {
-        let text = |position| self.field(position).and_then(&evaluate).filter(|text| !text.contains("{{resolve:"));
-        let number = |position| text(position).and_then(|text| text.trim().parse().ok());
-        let is_default = matches!(self.place, Place::Resource(_)) && self.field(1).is_none();
-        let volume_type = if is_default { "gp2".to_owned() } else { text(1).unwrap_or_default() };
-        let (size_gib, mut iops, mut throughput) = (number(0).unwrap_or(0), number(2), number(3));
-        if volume_type.is_empty() {
-            return Spec { size_gib, volume_type, iops, throughput };
-        }
-        if volume_type == "gp3" {
-            iops = iops.or(self.field(2).is_none().then_some(0)).map(|iops| iops.max(3000));
-            throughput = throughput.or(self.field(3).is_none().then_some(125));
-        }
-        Spec::new(size_gib, &volume_type, iops, throughput)
+    /// The settings that `evaluate` can work out.
+    fn settings(&self, evaluate: impl Fn(&Value) -> Option<String>) -> Settings {
+        let text = |node: Option<&Value>| node.and_then(&evaluate).filter(|text| !text.contains("{{resolve:"));
+        let number = |node| text(node).and_then(|text| text.trim().parse::<u32>().ok());
+        let [size, volume_type, iops, throughput] = self.fields();
+        let is_gp2_by_default = matches!(self.place, Place::Resource(_)) && volume_type.is_none();
+        let volume_type = if is_gp2_by_default { Some("gp2".to_owned()) } else { text(volume_type) };
+        let (iops, throughput) = match volume_type.as_deref() {
+            None => (number(iops), number(throughput)),
+            Some("gp3") => (
+                iops.map_or(Some(3000), |_| Some(number(iops)?.max(3000))),
+                throughput.map_or(Some(125), |_| number(throughput)),
+            ),
+            Some(kind) => (number(iops).filter(|_| takes_iops(kind)), number(throughput).filter(|_| takes_throughput(kind))),
+        };
+        Settings { size_gib: number(size), volume_type, iops, throughput }
     }
 
     /// The settings before and after `wish`, whose size is absolute.
-    fn transition(&self, wish: &Wish) -> (Spec, Spec) {
-        let from = self.spec(|node| self.values.known(node));
-        let mut to = from.granting(wish);
-        if from.volume_type != to.volume_type {
-            let mut likely = self.spec(|node| self.values.likely(node));
-            if likely.size_gib == 0 {
-                likely.size_gib = if to.size_gib == 0 { USUAL_SIZE } else { to.size_gib };
+    fn transition(&self, wish: &Wish) -> (Settings, Settings) {
+        let from = self.settings(|node| self.values.known(node));
+        let size_gib = wish.size.map(|size| size.applied_to(0)).or(from.size_gib);
+        let volume_type = wish.volume_type.clone().or(from.volume_type.clone());
+        let (iops, throughput) = match volume_type.as_ref().filter(|_| volume_type != from.volume_type) {
+            None => (from.iops, from.throughput),
+            Some(new_type) => {
+                let likely = self.settings(|node| self.values.likely(node));
+                let usual_type = if likely.iops.is_some() { "gp3" } else { "gp2" };
+                let spec = likely.assuming(size_gib.unwrap_or(USUAL_SIZE), usual_type);
+                if likely.volume_type == volume_type {
+                    (likely.iops, likely.throughput)
+                } else {
+                    spec.performance_as(new_type, size_gib.unwrap_or(spec.size_gib), wish)
+                }
             }
-            if likely.volume_type.is_empty() && likely.iops.is_none() {
-                likely.volume_type = "gp2".to_owned();
-            }
-            let Spec { iops, throughput, .. } = likely.granting(wish);
-            to = Spec { iops, throughput, ..to };
-        }
-        (from, to)
+        };
+        (from, Settings { size_gib, volume_type, iops: wish.iops.or(iops), throughput: wish.throughput.or(throughput) })
     }
 
-    fn edits(&self, from: &Spec, to: &Spec) -> Vec<Edit> {
+    /// The edits to the block, or to an empty one for a volume that the template does not declare.
+    fn edits(&self, from: &Settings, to: &Settings) -> Vec<Edit> {
         let values = self.values;
-        let mut edits = volume_edits(
-            (values.root(), values.given()),
-            (&self.path, self.keys),
-            (from, to),
-            &InheritedDisk::default(),
-        );
-        // What is not known stands as 0 or empty, and is never written.
-        let changing = Settings::between(from, to);
-        let changes = [changing.size_gib.is_some(), changing.volume_type.is_some()];
-        for (key, _) in self.keys.into_iter().zip(changes).filter(|(_, changes)| !changes) {
-            edits.retain(|edit| !edit.path().starts_with(&self.path.join(key)));
-        }
-        for field in self.keys.map(|key| self.path.join(key)) {
+        let (root, path) = self.path.clone().map_or((&Value::Null, Path::default()), |path| (values.root(), path));
+        let edits = volume_edits((root, values.given()), (&path, self.keys), (from, to), &InheritedDisk::default());
+        for field in self.keys.map(|key| path.join(key)) {
             let in_branch = edits.iter().any(|edit| edit.path().starts_with(&field) && *edit.path() != field);
-            field.find(values.root()).filter(|_| in_branch).into_iter().for_each(|node| values.rely_on_given(node));
+            field.find(root).filter(|_| in_branch).into_iter().for_each(|node| values.rely_on_given(node));
         }
         edits
     }
 
     /// Gives the instance a mapping of its own: this whole block, after `edits`.
     fn overriding(&self, declared: &Declared, edits: &[Edit]) -> Result<Vec<Edit>, Problem> {
-        let root = self.values.root();
+        let empty = json!({});
+        let (root, path) = self.path.clone().map_or((&empty, Path::default()), |path| (self.values.root(), path));
         let edited = apply_to_value(root, edits).map_err(|error| Problem::new(Code::BadTemplate, error.to_string()))?;
-        let mapping = json!({ "DeviceName": declared.name, "Ebs": self.path.find(&edited) });
+        let mapping = json!({ "DeviceName": declared.name, "Ebs": path.find(&edited) });
         let lists = self.values.mappings(&path!["Resources", &declared.logical_id, "Properties"]).places;
         Ok(lists.into_iter().map(|path| Edit::Append { path, value: mapping.clone() }).collect())
     }

@@ -38,7 +38,7 @@ fn modify(id: &str, replacement: &str, property: &str, source: &str) -> Row {
 }
 
 fn verdict(stage: Stage, rows: Vec<Row>) -> Option<Verdict> {
-    Gate { plan: &plan(), stage, outcome: &Outcome::default() }.judge(&ChangeSet { rows, ..ChangeSet::default() }).ok()
+    Gate::new(&plan(), stage, &Outcome::default()).judge(&ChangeSet { rows, ..ChangeSet::default() }).ok()
 }
 
 fn protect(other: Row) -> Option<Verdict> {

@@ -19,15 +19,14 @@ mod volumes;
 use std::time::Duration;
 
 use anyhow::Result;
+pub use attachments::VolumeOrder;
 use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_sts::operation::RequestId;
-use chrono::{DateTime, Utc};
-
-pub use attachments::VolumeOrder;
 pub use change_sets::{Body, ChangeSet, Detail, Row, Submission};
+use chrono::{DateTime, Utc};
 pub use credentials::Connection;
 pub use error::{AwsError, ErrorKind, explain};
 pub use instances::{Disk, InheritedDisk, Instance, Interface, LaunchSource};

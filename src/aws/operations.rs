@@ -105,7 +105,8 @@ impl Aws {
     /// The stack's operations, newest first, down to and including the first one for which `last` is true.
     pub async fn operations(&self, stack_id: &str, last: impl Fn(&Operation) -> bool) -> AwsResult<Vec<Operation>> {
         let (mut all, mut cutter, mut has_last) = (Vec::new(), Cutter::default(), false);
-        let send = |token| self.cloudformation.describe_stack_events().stack_name(stack_id).set_next_token(token).send();
+        let send =
+            |token| self.cloudformation.describe_stack_events().stack_name(stack_id).set_next_token(token).send();
         self.read_pages("cloudformation:DescribeStackEvents", send, |page| {
             for operation in page.stack_events().iter().flat_map(|raw| cutter.take(stack_event(raw, stack_id))) {
                 has_last = last(&operation);

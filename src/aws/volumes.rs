@@ -61,7 +61,8 @@ impl Aws {
     pub async fn volumes(&self, ids: &[String]) -> AwsResult<BTreeMap<String, Volume>> {
         let mut all = BTreeMap::new();
         for ids in ids.chunks(FILTER_VALUES) {
-            let send = |token| self.ec2.describe_volumes().filters(filter("volume-id", ids)).set_next_token(token).send();
+            let send =
+                |token| self.ec2.describe_volumes().filters(filter("volume-id", ids)).set_next_token(token).send();
             self.read_pages("ec2:DescribeVolumes", send, |page| {
                 let listed = page.volumes().iter().map(volume).filter(|found| ids.contains(&found.id));
                 all.extend(listed.map(|found| (found.id.clone(), found)));

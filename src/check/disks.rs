@@ -21,7 +21,8 @@ impl Wording<'_> {
             message = format!("{}, which the instance has already, gets a mapping.", show(device));
             causes = Vec::new();
         } else {
-            let values = |field: &Path| [&edit.before, &edit.after].map(|side| field.find(side).unwrap_or(&Value::Null));
+            let values =
+                |field: &Path| [&edit.before, &edit.after].map(|side| field.find(side).unwrap_or(&Value::Null));
             let changes: Vec<_> = edit.fields.iter().map(|field| describe(field, values(field))).collect();
             message = format!("On {}, {}", show(device), changes.join(" "));
             causes = edit.fields.iter().flat_map(|field| self.causes(id, &edit.place.extended(field))).collect();
@@ -38,9 +39,12 @@ impl Wording<'_> {
             return finding.detail(format!("A volume of {now} GiB cannot shrink in place.")).remedy(remedy);
         }
         let agrees = |spec: Settings| {
-            MAPPING_KEYS.iter().all(|key| ebs.get(key).is_none_or(|stated| spec.agrees_with(key, stated.as_str().unwrap_or_default())))
+            MAPPING_KEYS
+                .iter()
+                .all(|key| ebs.get(key).is_none_or(|stated| spec.agrees_with(key, stated.as_str().unwrap_or_default())))
         };
-        let by_flags = if self.diff.attached(id, device).is_some_and(|attached| agrees(attached.volume.spec.settings())) {
+        let by_flags = if self.diff.attached(id, device).is_some_and(|attached| agrees(attached.volume.spec.settings()))
+        {
             Some(self.command("sync", ""))
         } else {
             volume_flags(id, device, &edit.before["Ebs"], ebs).map(|flags| self.command("resize", &flags))

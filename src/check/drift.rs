@@ -43,7 +43,8 @@ impl Wording<'_> {
     }
 
     fn check_volume_resource(&mut self, id: &str, attached: &Attached) {
-        let [before, after] = [&mut self.diff.old, &mut self.diff.new].map(|it| it.resolve(&it.deployment().resource(id)["Properties"]));
+        let [before, after] =
+            [&mut self.diff.old, &mut self.diff.new].map(|it| it.resolve(&it.deployment().resource(id)["Properties"]));
         for (field, key) in MAPPING_KEYS.into_iter().zip(RESOURCE_KEYS) {
             if before[key] == after[key] {
                 let remedy = "Bring the template up to date. A deployment that asks for a smaller size fails.";
@@ -62,7 +63,8 @@ impl Wording<'_> {
             match_device(&named, |(name, ..)| Some(name), device).map(|(_, path, ebs)| (path.join("Ebs"), ebs.clone()))
         };
         let before = mapping_in(self.diff.old.properties(id)).unwrap_or_default().1;
-        let (place, after) = mapping_in(self.diff.new.properties(id)).unwrap_or((path!["BlockDeviceMappings"], Value::Null));
+        let (place, after) =
+            mapping_in(self.diff.new.properties(id)).unwrap_or((path!["BlockDeviceMappings"], Value::Null));
         let inherited = self.live.and_then(|live| live.launched.get(id)?.0.disks.get(device));
         // A field that is edited has a finding of its own.
         for field in MAPPING_KEYS.into_iter().filter(|field| before[field] == after[field]) {

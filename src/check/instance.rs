@@ -21,8 +21,12 @@ impl Wording<'_> {
         match why {
             _ if self.diff.may_be_a_true_pin(id, property) => Finding { details: Vec::new(), ..finding }
                 .uncertain("This pin is safe if it is the value that the instance has. `--stack` can tell."),
-            Replacement::Tenancy => finding.detail("Only a change between dedicated and host is taken to keep the instance."),
-            Replacement::InstanceStore => finding.detail("Its root is an instance store, so it cannot be stopped and started."),
+            Replacement::Tenancy => {
+                finding.detail("Only a change between dedicated and host is taken to keep the instance.")
+            }
+            Replacement::InstanceStore => {
+                finding.detail("Its root is an instance store, so it cannot be stopped and started.")
+            }
             Replacement::GroupSet => finding
                 .detail("The property's page says \"No interruption\", but all of NetworkInterfaces is create-only.")
                 .commands(self.apply_command.clone())
@@ -60,7 +64,8 @@ impl Wording<'_> {
                 at(Rule::InstanceRenamed, &path!["Resources", twin], message)
             }
             Departure::Removed => {
-                let (finding, old) = (at(Rule::InstanceRemoved, &resource, "It is not in the template.".to_owned()), &self.old.input);
+                let (finding, old) =
+                    (at(Rule::InstanceRemoved, &resource, "It is not in the template.".to_owned()), &self.old.input);
                 match &old.file {
                     Some(file) => Finding { file: Some(file.clone()), line: old.template.line(&resource), ..finding },
                     None => finding,
@@ -70,7 +75,9 @@ impl Wording<'_> {
                 at(Rule::ConditionChanged, &resource.join("Condition"), format!("Its condition {condition} is false."))
             }
             Departure::ConditionIsUnknown => {
-                let message = format!("It depends on {condition}, a condition that is not what it was and cannot be decided here.");
+                let message = format!(
+                    "It depends on {condition}, a condition that is not what it was and cannot be decided here."
+                );
                 at(Rule::ConditionChanged, &resource.join("Condition"), message)
                     .uncertain("`--stack`, `--parameter` or `--region` can decide it.")
             }

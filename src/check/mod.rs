@@ -12,24 +12,16 @@ mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use finding::Verdict;
 pub use finding::{Finding, Rule, Severity};
+use wording::Wording;
 
 use crate::aws::LaunchSource;
-use crate::inspect::Deployed;
-use crate::inspect::Settings;
+use crate::diff::{Assumption, Deployment, Input, SsmParameters};
+use crate::inspect::{Deployed, Settings};
 use crate::plan::regenerating_owner;
-use crate::schema::INSTANCE;
-use crate::schema::NESTED_STACK;
-use crate::template::Edit;
-use crate::diff::Assumption;
-use crate::diff::Deployment;
-use crate::diff::Input;
-use crate::diff::SsmParameters;
-use crate::schema::is_opaque;
-use crate::template::dynamic_references;
-use crate::template::parameters_behind;
-use finding::Verdict;
-use wording::Wording;
+use crate::schema::{INSTANCE, NESTED_STACK, is_opaque};
+use crate::template::{Edit, dynamic_references, parameters_behind};
 
 /// What a template is compared with.
 pub enum Baseline {
@@ -62,7 +54,8 @@ pub fn check(new: &Input, baseline: &Baseline) -> Checked {
     let mut checked = Wording::check(&old, &new, live, Assumption::Likely);
 
     let is_edited = |id: &String| old.resource(id) != new.resource(id) || is_opaque(new.kind(id));
-    let has_doubts = !new.assumed.is_empty() || !new.unsure.is_empty() || new.needed_by(&[INSTANCE]).iter().any(is_edited);
+    let has_doubts =
+        !new.assumed.is_empty() || !new.unsure.is_empty() || new.needed_by(&[INSTANCE]).iter().any(is_edited);
     if has_doubts {
         let subject = |finding: &Finding| {
             let property = finding.property.as_deref().and_then(|path| path.split(['.', '[']).next());

@@ -7,6 +7,8 @@ mod stacks;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use report::Fix;
+pub use report::Report;
 
 use super::app::App;
 use super::page::unified_diff;
@@ -19,8 +21,6 @@ use crate::inspect::{Deployed, Survey};
 use crate::plan::edited;
 use crate::problem::{Code, Problem};
 use crate::source::check_is_not_generated;
-use report::Fix;
-pub use report::Report;
 
 /// Find what a deployment would replace, restart or fail on. It changes nothing in AWS.
 #[derive(clap::Args)]

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
+use attributes::AttributeReads;
 use clap::{Args as _, FromArgMatches};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -18,7 +19,6 @@ use super::reply::{Reply, Status};
 use super::resize::Extras;
 use crate::problem::{Code, Problem};
 use crate::workflow::{Grant, Need, Target, Workflow};
-use attributes::AttributeReads;
 
 const NEVER: [&str; 3] = ["ec2:RebootInstances", "ec2:StopInstances", "ec2:TerminateInstances"];
 const DOCUMENTS: [&str; 2] = ["AWS-RunPowerShellScript", "AWS-RunShellScript"];

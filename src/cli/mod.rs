@@ -37,11 +37,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use app::{App, Global};
 use clap::{Parser, Subcommand};
+use reply::Reply;
 
 use crate::problem::{Code, Problem};
-use app::{App, Global};
-use reply::Reply;
 
 /// Change a live EC2 instance that CloudFormation would otherwise replace.
 ///

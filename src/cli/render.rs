@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use documents::Documents;
+use runbook::Runbook;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -27,8 +29,6 @@ use crate::problem::{Code, Problem};
 use crate::source::no_such_parameter;
 use crate::template::Template;
 use crate::workflow::Workflow;
-use documents::Documents;
-use runbook::Runbook;
 
 /// Write the four stage templates and a runbook of AWS CLI commands. It needs no AWS.
 #[derive(clap::Args)]

@@ -9,10 +9,10 @@ use super::reply::Reply;
 use super::sources::SourceArgs;
 use super::{prompt, wizard};
 use crate::aws::Aws;
-use crate::inspect::{Survey};
-use crate::schema::{SECURITY_GROUP};
+use crate::inspect::Survey;
 use crate::plan::{self, GroupRequest, group_id, interface_at};
 use crate::problem::{Code, Problem, shell_word};
+use crate::schema::SECURITY_GROUP;
 
 /// Add or remove security groups in an instance's NetworkInterfaces, and keep the instance.
 #[derive(Default, clap::Args)]

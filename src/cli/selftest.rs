@@ -10,6 +10,9 @@ mod updates;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use clean_up::Leftover;
+use lab::Lab;
+use questions::Question;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -20,9 +23,6 @@ use super::prompt;
 use super::reply::{Reply, Status};
 use crate::aws::explain;
 use crate::problem::{Code, Problem};
-use clean_up::Leftover;
-use lab::Lab;
-use questions::Question;
 
 /// Try a resize on a scratch stack in your account, report how AWS behaved, and delete it all.
 #[derive(clap::Args)]

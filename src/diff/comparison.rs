@@ -143,13 +143,13 @@ impl<'a> Comparison<'a> {
         let typed = parameters_behind(new.root(), expression).into_iter().filter(|name| self.has_new_value(name));
         let typed = typed.filter_map(|name| new.ssm_keys.get(&name).filter(|key| old.ssm_keys.get(&name) == Some(key)));
         let dynamic = dynamic_references(expression).into_iter().filter(|found| found.version.is_none());
-        let dynamic =
-            dynamic.filter_map(|found| new.scope.text(new.root(), &json!({ "Fn::Sub": found.name })));
+        let dynamic = dynamic.filter_map(|found| new.scope.text(new.root(), &json!({ "Fn::Sub": found.name })));
         typed.cloned().chain(dynamic.filter(|name| old.ssm.get(name) != new.ssm.get(name))).collect()
     }
 
     pub fn has_new_value(&self, parameter: &str) -> bool {
-        let [before, after] = [self.old.deployment(), self.new.deployment()].map(|side| side.scope.parameters.get(parameter));
+        let [before, after] =
+            [self.old.deployment(), self.new.deployment()].map(|side| side.scope.parameters.get(parameter));
         before.zip(after).is_some_and(|(before, after)| mangle(before) != mangle(after))
     }
 }

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use crate::template::symbol::symbol;
 use crate::aws::SsmParameter;
-use crate::inspect::{Deployed};
+use crate::inspect::Deployed;
 use crate::problem::Problem;
 use crate::schema::{INSTANCE, create_only, kind};
 use crate::source::no_such_parameter;
+use crate::template::symbol::symbol;
 use crate::template::{
-    Scope, Template, default_of, dynamic_references, expand_loops, is_from_ssm, is_secret, parameters_behind,
-    Edge, Graph, Path,
+    Edge, Graph, Path, Scope, Template, default_of, dynamic_references, expand_loops, is_from_ssm, is_secret,
+    parameters_behind,
 };
 
 /// Parameter values by name.
@@ -281,4 +281,3 @@ impl Deployment {
         &self.root()["Resources"][logical_id]
     }
 }
-

@@ -91,7 +91,9 @@ impl Difference {
     pub fn class(&self) -> Class {
         match &self.kind {
             Kind::DeleteOnTermination(_) => Class::Ordinary,
-            Kind::Volume(DiskEdit { shrinks_from: Some(_), .. }) | Kind::TypeChanged | Kind::NamedDocument => Class::Fails,
+            Kind::Volume(DiskEdit { shrinks_from: Some(_), .. }) | Kind::TypeChanged | Kind::NamedDocument => {
+                Class::Fails
+            }
             Kind::Volume(edit) if edit.unreachable.is_empty() => Class::InPlace,
             Kind::DiskAdded(mapping) if mapping.get("Ebs").is_some() => Class::InPlace,
             Kind::DisksReordered | Kind::Replaced(Replacement::GroupSet) => Class::InPlace,

@@ -54,7 +54,8 @@ impl<'a> Comparison<'a> {
             .collect();
         fields.dedup();
         // Without the stack, a mapping that is written for the first time is taken to describe its volume.
-        let is_true = |field: &Path| attached.map_or(before.is_null(), |attached| states_truth(after, field, &attached));
+        let is_true =
+            |field: &Path| attached.map_or(before.is_null(), |attached| states_truth(after, field, &attached));
 
         let deletion = path!["Ebs", DELETE_ON_TERMINATION];
         if fields.contains(&deletion) && !is_true(&deletion) {

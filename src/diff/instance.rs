@@ -29,7 +29,9 @@ impl Comparison<'_> {
             }
         }
         let mut replacing = self.differences.iter().skip(first).filter(|found| found.replaces_instance());
-        replacing.find(|found| !self.may_be_a_true_pin(pair.id, &found.property)).map(|found| found.property.to_string())
+        replacing
+            .find(|found| !self.may_be_a_true_pin(pair.id, &found.property))
+            .map(|found| found.property.to_string())
     }
 
     /// Whether a value that followed SSM or the latest version is now a literal, which may be the one that it had.
@@ -64,10 +66,13 @@ impl Comparison<'_> {
     }
 
     fn why_replaced(&mut self, id: &str, path: &Path) -> Replacement {
-        let follows_a_replacement = self.fates_behind(id, path).iter().any(|(_, fate)| matches!(fate, Fate::Replaced(_)));
+        let follows_a_replacement =
+            self.fates_behind(id, path).iter().any(|(_, fate)| matches!(fate, Fate::Replaced(_)));
         match (path.key(0), path.key(1)) {
             _ if follows_a_replacement => Replacement::Dependency,
-            (Some("NetworkInterfaces"), _) if path.segments().last() == Some(&"GroupSet".into()) => Replacement::GroupSet,
+            (Some("NetworkInterfaces"), _) if path.segments().last() == Some(&"GroupSet".into()) => {
+                Replacement::GroupSet
+            }
             (Some("LaunchTemplate"), Some("Version")) => Replacement::LaunchTemplateVersion,
             (Some("ImageId"), _) if !self.moved_behind(id, path).is_empty() => Replacement::MovedAmi,
             _ => Replacement::CreateOnly,

@@ -36,7 +36,9 @@ impl<'a> WrittenEdits<'a> {
     pub fn touches(&self, path: &Path) -> bool {
         let [old, new] = [self.old, self.new].map(|side| path.find(side.written()).unwrap_or(&Value::Null));
         parameters_behind(self.new.written(), new).iter().any(|name| self.has_other_value(name))
-            || lookups(self.new.written(), path).iter().any(|found| self.old.value_at(found) != self.new.value_at(found))
+            || lookups(self.new.written(), path)
+                .iter()
+                .any(|found| self.old.value_at(found) != self.new.value_at(found))
             || !differences(old, new).is_empty()
     }
 
@@ -55,12 +57,14 @@ impl<'a> WrittenEdits<'a> {
                 keeps_kind && self.serves_only_edits(name)
             }
             (Some("Parameters"), None) => {
-                self.old.written().get("Parameters").is_none() && self.parameters().all(|name| self.serves_only_edits(name))
+                self.old.written().get("Parameters").is_none()
+                    && self.parameters().all(|name| self.serves_only_edits(name))
             }
             (Some("Mappings"), _) => mappings_serve_imports,
             _ => is_part_of_edits(self.new.written(), &self.needed, path),
         };
-        let unexplained = differences(self.old.written(), self.new.written()).into_iter().filter(|path| !is_explained(path));
+        let unexplained =
+            differences(self.old.written(), self.new.written()).into_iter().filter(|path| !is_explained(path));
         let with_line = |path: Path| format!("{path} (line {})", self.new.input.template.line(&path).unwrap_or(1));
         let changed = self.parameters().filter(|name| self.old.declares(name) && self.has_other_value(name));
         unexplained.map(with_line).chain(changed.filter_map(|name| self.stray_use(name))).collect()
@@ -92,7 +96,8 @@ impl<'a> WrittenEdits<'a> {
         let uses = self.uses_of(parameter);
         let is_in = |path: &Path, kind| path.key(1).is_some_and(|id| self.new.kind(id) == kind);
         let is_imported = uses.iter().any(|path| is_in(path, INSTANCE));
-        let stray = uses.iter().find(|path| !is_in_place(self.new.written(), path) || is_imported && is_in(path, VOLUME))?;
+        let stray =
+            uses.iter().find(|path| !is_in_place(self.new.written(), path) || is_imported && is_in(path, VOLUME))?;
         Some(format!("{stray}, through the parameter {parameter}"))
     }
 
@@ -100,7 +105,9 @@ impl<'a> WrittenEdits<'a> {
     fn mappings_serve_only_imports(&self) -> bool {
         let root = self.new.written();
         let is_same = |path: &Path| self.new.value_at(path).is_some_and(|value| Some(value) == self.old.value_at(path));
-        let is_imported = |path: &Path| is_in_place(root, path) && path.key(3).is_some_and(|name| IMPORTED_PROPERTIES.contains(&name));
+        let is_imported = |path: &Path| {
+            is_in_place(root, path) && path.key(3).is_some_and(|name| IMPORTED_PROPERTIES.contains(&name))
+        };
         if root["Mappings"] == self.old.written()["Mappings"] {
             return true;
         }
@@ -114,11 +121,16 @@ fn needed_resources(old: &Value, new: &Value, references: &[Reference]) -> BTree
     let is_new = |id: &str| new["Resources"].get(id).is_some() && old["Resources"].get(id).is_none();
     let mut needed = BTreeSet::new();
     loop {
-        let used = references.iter().filter(|found| is_part_of_edits(new, &needed, &found.path)).map(|found| found.target.as_str());
+        let used = references
+            .iter()
+            .filter(|found| is_part_of_edits(new, &needed, &found.path))
+            .map(|found| found.target.as_str());
         // A new group's rules may be resources of their own, which point at the group.
-        let users = references.iter().filter(|found| needed.contains(&found.target)).filter_map(|found| found.path.key(1));
+        let users =
+            references.iter().filter(|found| needed.contains(&found.target)).filter_map(|found| found.path.key(1));
         let rules = users.filter(|id| kind(&new["Resources"][*id]).starts_with(SECURITY_GROUP));
-        let more: Vec<_> = used.chain(rules).filter(|id| is_new(id) && !needed.contains(*id)).map(str::to_owned).collect();
+        let more: Vec<_> =
+            used.chain(rules).filter(|id| is_new(id) && !needed.contains(*id)).map(str::to_owned).collect();
         if more.is_empty() {
             return needed;
         }

@@ -8,11 +8,10 @@ mod size;
 
 use std::fmt;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 pub use limits::{KNOWN_TYPES, check};
 pub use price::monthly_usd;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 pub use settings::Settings;
 pub use size::Size;
 

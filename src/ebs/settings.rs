@@ -49,7 +49,8 @@ impl Settings {
 
     /// Whether `key` is a performance value that a volume of this type has if nothing is said.
     pub fn is_default(&self, key: &str) -> bool {
-        let is_at_baseline = key == "Iops" && self.iops == Some(3000) || key == "Throughput" && self.throughput == Some(125);
+        let is_at_baseline =
+            key == "Iops" && self.iops == Some(3000) || key == "Throughput" && self.throughput == Some(125);
         is_at_baseline && self.volume_type.as_deref().is_some_and(takes_throughput)
     }
 

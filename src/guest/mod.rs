@@ -5,11 +5,10 @@ mod report;
 
 use std::fmt;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 pub use manual::manual_commands;
 pub use report::{Report, Verdict};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 /// The largest EBS volume.
 const MAX_GIB: u32 = 65_536;

@@ -7,23 +7,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::settings::launched_with;
-use super::Deployed;
-use super::Gaps;
-use super::Settings;
-use super::Siblings;
-use super::Survey;
-use super::each;
-use super::find_stack;
-use super::same_template;
-use crate::aws::Aws;
-use crate::aws::AwsResult;
-use crate::aws::ErrorKind;
-use crate::aws::InheritedDisk;
-use crate::aws::Instance;
-use crate::aws::LaunchSource;
-use crate::aws::parse_s3_url;
-use crate::schema::LAUNCH_TEMPLATE;
-use crate::schema::NESTED_STACK;
+use super::{Deployed, Gaps, Settings, Siblings, Survey, each, find_stack, same_template};
+use crate::aws::{Aws, AwsResult, ErrorKind, InheritedDisk, Instance, LaunchSource, parse_s3_url};
+use crate::schema::{LAUNCH_TEMPLATE, NESTED_STACK};
 use crate::template::{Template, path};
 
 #[derive(Clone, Debug)]

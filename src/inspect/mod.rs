@@ -11,11 +11,10 @@ mod user_data;
 
 use std::sync::Mutex;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
-
 pub use deployed::Deployed;
 pub use facts::{Child, Facts, InstanceFacts, nested_stacks};
 pub use floating::{Floating, Place, floating_names};
+use futures_util::{StreamExt, TryStreamExt, stream};
 pub use original::{check_is_source, mangled, same_template, with_characters_from};
 pub use settings::Settings;
 pub use siblings::{Sibling, Siblings};

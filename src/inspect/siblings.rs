@@ -9,8 +9,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Gaps, Survey, each};
-use crate::schema::{INSTANCE};
 use crate::aws::{Aws, Stack};
+use crate::schema::INSTANCE;
 use crate::template::{Path, Scope, Template, differences, mangle};
 
 /// How many templates are read at most, those of the most alike stacks first.

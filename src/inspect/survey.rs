@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{Gaps, each};
-use crate::schema::{INSTANCE, VOLUME};
 use crate::aws::{Aws, Disk, Identity, Instance, Modification, Stack, StackResource, Volume};
 use crate::problem::{Code, Problem};
+use crate::schema::{INSTANCE, VOLUME};
 
 const LISTED_STACKS: usize = 20;
 

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::ids::{Ids, live_instance};
 use super::mappings::Mappings;
-use crate::ebs::device::drive_letters;
 use super::propose::{Draft, check_declared};
 use super::writes::{plain_text, stated_spec};
 use super::{Action, Change, Consent, NewVolume, Proposal};
 use crate::aws::Instance;
+use crate::ebs::device::drive_letters;
 use crate::ebs::{self, Spec};
 use crate::inspect::Facts;
 use crate::problem::{Code, Problem};

@@ -8,22 +8,21 @@ use super::add_volume::{check_device, new_volume};
 use super::groups::{group_change, group_edits, group_list, interface_at};
 use super::ids::{Ids, live_instance};
 use super::mappings::Mappings;
-use crate::ebs::device::match_device;
 use super::propose::{Draft, check_declared};
 use super::readiness::check_template;
 use super::recipe::{Write, edited};
 use super::resize::{volume_change, volume_write};
 use super::wanted::{Wanted, new_values, other_differences};
-use crate::diff::{Assumption, Comparison, Deployment, Difference, IMPORTED_PROPERTIES, Input, Kind, WrittenEdits};
-use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS};
-use super::{Action, Change, Consent, Options, Proposal};
-use crate::ebs::{Size, Spec, Wish, takes_iops, takes_throughput};
-use crate::inspect::{Attached, Facts};
-use crate::schema::{VOLUME};
-use crate::problem::{Code, Problem};
-use crate::template::{Edit, Path, Template, differences, path};
 use super::writes::plain_text;
+use super::{Action, Change, Consent, Options, Proposal};
+use crate::diff::{Assumption, Comparison, Deployment, Difference, IMPORTED_PROPERTIES, Input, Kind, WrittenEdits};
+use crate::ebs::device::match_device;
+use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS, Size, Spec, Wish, takes_iops, takes_throughput};
+use crate::inspect::{Attached, Facts};
+use crate::problem::{Code, Problem};
+use crate::schema::VOLUME;
 use crate::template::symbol::Text;
+use crate::template::{Edit, Path, Template, differences, path};
 use crate::workflow::Workflow;
 
 const ENTRY_KEYS: [&str; 4] = ["DeviceName", "Ebs", "NoDevice", "VirtualName"];
@@ -166,8 +165,7 @@ impl Sides<'_> {
         if old.items.iter().any(|mapping| mapping.device.is_none()) {
             return Err(unnamed());
         }
-        let live: Vec<_> =
-            self.facts.deployed.survey.attached_to(logical_id).collect();
+        let live: Vec<_> = self.facts.deployed.survey.attached_to(logical_id).collect();
         let mut taken: Vec<&str> = instance.disks.iter().map(|disk| disk.device.as_str()).collect();
         for mapping in &new.items {
             let device = mapping.device.as_ref().ok_or_else(unnamed)?;

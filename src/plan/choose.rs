@@ -1,11 +1,11 @@
 //! Which instances and volumes the user means.
 
-use crate::ebs::device::{alias_hint, match_device};
 use crate::aws::Instance;
 use crate::ebs::Size;
+use crate::ebs::device::{alias_hint, match_device};
 use crate::inspect::{Attached, Survey};
-use crate::schema::{INSTANCE, NESTED_STACK};
 use crate::problem::{Code, Hint, Problem};
+use crate::schema::{INSTANCE, NESTED_STACK};
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -152,7 +152,8 @@ pub(super) fn without_repeats<T>(
             None => distinct.push((found, size)),
             Some((_, other_size)) if *other_size == size => {}
             Some(_) => {
-                return Err(Problem::new(Code::Usage, format!("{} is given two sizes", label(&found))).hint("Name each volume once."));
+                return Err(Problem::new(Code::Usage, format!("{} is given two sizes", label(&found)))
+                    .hint("Name each volume once."));
             }
         }
     }

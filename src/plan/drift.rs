@@ -122,7 +122,11 @@ fn declared(root: &Value, scope: &Scope, properties: &Value, name: &str) -> Opti
         return properties.get(name).filter(|node| scope.eval(root, node) != Some(Value::Null)).cloned();
     };
     let block = scope.partial(root, properties.get(outer)?);
-    if as_call(&block).is_some() || block.is_string() { properties.get(outer).cloned() } else { block.get(inner).cloned() }
+    if as_call(&block).is_some() || block.is_string() {
+        properties.get(outer).cloned()
+    } else {
+        block.get(inner).cloned()
+    }
 }
 
 /// A sentence for each setting that the template does not declare, and that is not what a launch gave the instance.
@@ -167,7 +171,13 @@ pub fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, settings
     let live = mangle(&String::from_utf8_lossy(settings.user_data.as_deref().filter(|live| !live.is_empty())?));
     let fits = |pattern: &str| super::fits(&live, &Text::parse(&mangle(pattern)).around_symbols());
     // CloudFormation leaves some dynamic references as they are written.
-    Some(fits(&stated) || fits(&DYNAMIC_REFERENCE.replace_all(&settings.resolved(&stated), NoExpand(&symbol("a dynamic reference", "")))))
+    Some(
+        fits(&stated)
+            || fits(
+                &DYNAMIC_REFERENCE
+                    .replace_all(&settings.resolved(&stated), NoExpand(&symbol("a dynamic reference", ""))),
+            ),
+    )
 }
 
 /// Call this only where `attachment_drift` has found nothing, so that each disk beyond `Volumes` is from the launch.

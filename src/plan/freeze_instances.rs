@@ -5,7 +5,7 @@ use super::frozen::{Frozen, Source, UNUSED, attributes_used};
 use crate::aws::{Instance, StackResource};
 use crate::inspect::{Deployed, Facts};
 use crate::problem::{Code, Problem};
-use crate::template::{Reference, Edge, Graph, mangle, path, references};
+use crate::template::{Edge, Graph, Reference, mangle, path, references};
 
 pub fn freeze_instances(facts: &Facts, released: &[String], remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
     let deployed = &facts.deployed;
@@ -88,8 +88,7 @@ fn check_address(
     let is_early = |found: &Reference| {
         let Some(user) = found.path.key(1).filter(|_| output_of(found).is_none()) else { return false };
         let began = events.iter().position(|event| event.logical_id == user);
-        in_place.is_some_and(|in_place| began.is_none_or(|began| began < in_place))
-            && !after_holders.contains(user)
+        in_place.is_some_and(|in_place| began.is_none_or(|began| began < in_place)) && !after_holders.contains(user)
     };
     let is_imported = |output: String| facts.importers.get(&output).is_some_and(|stacks| !stacks.is_empty());
     let is_fed = |found: &&Reference| moved && output_of(found).is_none_or(is_imported) || is_early(found);

@@ -8,8 +8,8 @@ use super::frozen::{Frozen, Source, is_in_mappings};
 use super::reach::member;
 use super::{Reach, Recipe, Remarks};
 use crate::inspect::{Deployed, Facts, Floating, Place, floating_names, stated_user_data};
-use crate::schema::{INSTANCE};
 use crate::problem::{Code, Problem};
+use crate::schema::INSTANCE;
 use crate::template::symbol::Text;
 use crate::template::{Edit, Path, Reference, dynamic_references, freeze, mangle, path, references};
 
@@ -185,7 +185,9 @@ pub fn check_secrets(deployed: &Deployed, is_touched: impl Fn(&String) -> bool) 
         let written = all.iter().filter(|found| found.path.starts_with(&place) && deployed.is_active(&found.path));
         // The text also has those that come through a parameter or a mapping.
         let in_text = dynamic_references(&stated_user_data(root, &deployed.scope, id).into());
-        if let Some(found) = written.chain(&in_text).find(|found| found.service == "secretsmanager" && found.version.is_none()) {
+        if let Some(found) =
+            written.chain(&in_text).find(|found| found.service == "secretsmanager" && found.version.is_none())
+        {
             let text = Text::parse(&found.text).around_symbols().join("…");
             return Err(refusal(deployed, &place, &format!("{text}, which may have been rotated")));
         }

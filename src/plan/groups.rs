@@ -3,15 +3,15 @@
 use serde_json::{Value, json};
 
 use super::ids::{Ids, live_instance};
-use crate::template::mappings::present;
 use super::propose::{Draft, check_declared};
 use super::recipe::Write;
 use super::{Action, Change, Consent, GroupChange, Id, Proposal};
 use crate::aws::{Instance, Interface};
 use crate::inspect::{Facts, Survey};
-use crate::schema::{SECURITY_GROUP};
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Path, Edge, Graph, path};
+use crate::schema::SECURITY_GROUP;
+use crate::template::mappings::present;
+use crate::template::{Edge, Edit, Graph, Path, path};
 use crate::workflow::Workflow;
 
 #[derive(Clone, Debug, Default)]

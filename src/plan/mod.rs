@@ -37,9 +37,6 @@ mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 pub use add_volume::{DiskRequest, add_volume};
 pub use apply::apply;
 pub use baseline::{Baseline, InstanceBaseline, fingerprints, without_secrets};
@@ -61,6 +58,8 @@ pub use reach::Reach;
 pub use readiness::{check_children_again, check_status, open_run, resources_to_skip};
 pub use recipe::{INTERLOCK, Outcome, POLICIES, Recipe, Stage, TRIAL_ID, edited};
 pub use resize::{check_modifications, resize, retarget, sync, volume_changes, volume_only};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 pub use sharing::{Impact, Revision, Sharing};
 pub use trust::check_trustworthy;
 

@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::guard::{Allowance, DELETE, MODIFY};
 use super::marker::{MARKER, MARKER_TYPE};
 use super::{Plan, Reach, Recipe};
-use crate::inspect::{Survey};
-use crate::schema::{INSTANCE};
+use crate::inspect::Survey;
 use crate::problem::{Code, Problem};
+use crate::schema::INSTANCE;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StackPolicy {

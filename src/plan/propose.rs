@@ -5,14 +5,8 @@ use std::mem::take;
 
 use super::followed_images::followed_images;
 use super::freeze_instances::freeze_instances;
-use super::freeze_ssm::check_unfrozen;
-use super::freeze_ssm::freeze_ssm;
-use super::freeze_ssm::left_unfrozen;
-use super::limits::check_counts;
-use super::limits::check_guard;
-use super::limits::check_imports;
-use super::limits::has_room_for_trial;
-use super::limits::warn_of_mbr;
+use super::freeze_ssm::{check_unfrozen, freeze_ssm, left_unfrozen};
+use super::limits::{check_counts, check_guard, check_imports, has_room_for_trial, warn_of_mbr};
 use super::mangling::{ManglingProbe, may_have_lost_text};
 use super::owner::{check_editable, owners};
 use super::placement::Placement;

@@ -10,8 +10,8 @@ use super::freeze_ssm::check_secrets;
 use super::frozen::{Source, freezing_edits};
 use super::recipe::Recipe;
 use crate::inspect::{Deployed, Survey};
-use crate::schema::{NESTED_STACK};
 use crate::problem::{Code, Problem};
+use crate::schema::NESTED_STACK;
 use crate::template::{Edge, Edit, Graph, Path, apply_to_value, dynamic_references, expand_loops, references};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::mappings::Mappings;
-use crate::ebs::device::looks_like_root;
 use super::owner::regenerating_owner;
 use super::propose::{Draft, check_declared};
 use super::recipe::Write;
-use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS};
 use super::writes::{set_field, volume_edits, whole_mapping};
 use super::{Action, Change, Consent, Options, Proposal, Remarks, Selection, VolumeChange, choose_volumes};
 use crate::aws::{InheritedDisk, Modification};
-use crate::ebs::{self, Wish};
+use crate::ebs::device::looks_like_root;
+use crate::ebs::{self, MAPPING_KEYS, RESOURCE_KEYS, Wish};
 use crate::inspect::{Attached, Facts, Survey};
 use crate::problem::{Code, Problem, shell_word};
 use crate::template::{Edit, path};
@@ -188,7 +187,8 @@ fn draft(workflow: Workflow, facts: &Facts, wanted: Vec<Change>, options: Option
 /// What the template must say of a volume's change, unless it says so already or has no place for it.
 pub(super) fn volume_write(facts: &Facts, change: &Change, remarks: &mut Remarks) -> Result<Option<Write>, Problem> {
     let Some(volume) = change.volume() else { return Ok(None) };
-    let attached = facts.deployed.survey.attached_to(&change.logical_id).find(|found| found.volume.id == volume.volume_id);
+    let attached =
+        facts.deployed.survey.attached_to(&change.logical_id).find(|found| found.volume.id == volume.volume_id);
     let edits = match (&volume.resource, attached) {
         (Some(resource), _) => resource_edits(facts, resource, volume)?,
         (None, Some(attached)) => mapping_edits(facts, &attached, volume, remarks)?,
@@ -202,7 +202,12 @@ fn resource_edits(facts: &Facts, resource: &str, volume: &VolumeChange) -> Resul
     let deployed = &facts.deployed;
     let block = (&path!["Resources", resource, "Properties"], RESOURCE_KEYS);
     let default = InheritedDisk { size_gib: None, volume_type: Some("gp2".to_owned()) };
-    Ok(volume_edits((deployed.root(), &deployed.scope), block, (&volume.from.settings(), &volume.to.settings()), &default))
+    Ok(volume_edits(
+        (deployed.root(), &deployed.scope),
+        block,
+        (&volume.from.settings(), &volume.to.settings()),
+        &default,
+    ))
 }
 
 fn mapping_edits(

@@ -9,20 +9,10 @@ use serde_json::Value;
 use super::reach::member;
 use super::{Recipe, Source};
 use crate::aws::SsmParameter;
-use crate::inspect::Sibling;
-use crate::inspect::Siblings;
-use crate::inspect::mangled;
+use crate::inspect::{Sibling, Siblings, mangled};
 use crate::problem::{Code, Problem};
-use crate::schema::create_only;
-use crate::schema::kind;
-use crate::template::Scope;
-use crate::template::differences;
-use crate::template::is_secret;
-use crate::template::mangle;
-use crate::template::references;
-use crate::schema::INSTANCE;
-use crate::schema::LAUNCH_TEMPLATE;
-use crate::schema::restarts_instance;
+use crate::schema::{INSTANCE, LAUNCH_TEMPLATE, create_only, kind, restarts_instance};
+use crate::template::{Scope, differences, is_secret, mangle, references};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sharing {

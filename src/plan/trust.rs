@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::frozen::freezing_edits;
 use super::recipe::Pin;
-use crate::diff::is_in_place;
 use super::{Plan, Recipe, Source};
 use crate::aws::Instance;
+use crate::diff::is_in_place;
 use crate::ebs;
-use crate::inspect::{Survey};
-use crate::schema::{INSTANCE};
+use crate::inspect::Survey;
+use crate::schema::INSTANCE;
 use crate::template::{Edit, Path, Template, differences};
 
 /// The error is a sentence about the marker. `live` holds the plan's instances, by id.

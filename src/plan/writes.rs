@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::template::mappings::present;
 use crate::aws::InheritedDisk;
 use crate::ebs::{Keys, MAPPING_KEYS, Settings, Size, Spec, Wish};
 use crate::inspect::Attached;
+use crate::template::mappings::present;
 use crate::template::{Edit, Path, Scope, scalar_text};
 
 /// A scalar's text, or the JSON of anything else.

@@ -55,7 +55,11 @@ impl<'a> Gate<'a> {
         };
         let mut objections = Vec::new();
         for row in &detailed.rows {
-            for detail in row.details.iter().filter(|detail| self.expected.purpose(&row.logical_id, detail.member()) == Some(Purpose::Rewrite)) {
+            for detail in row
+                .details
+                .iter()
+                .filter(|detail| self.expected.purpose(&row.logical_id, detail.member()) == Some(Purpose::Rewrite))
+            {
                 let values = detail.before.as_ref().filter(concrete).zip(detail.after.as_ref().filter(concrete));
                 if values.is_some_and(|(before, after)| before != after) {
                     objections.push(format!(
@@ -86,8 +90,7 @@ impl<'a> Gate<'a> {
 
     fn judge_row(&self, row: &Row) -> Result<Verdict, String> {
         let (action, id) = (row.action.as_str(), row.logical_id.as_str());
-        let is_ours =
-            |server: &Server| server.logical_id == id && row.physical_id.contains(&server.instance_id);
+        let is_ours = |server: &Server| server.logical_id == id && row.physical_id.contains(&server.instance_id);
         match action {
             "Modify" => self.judge_modification(row),
             _ if !self.expected.required.contains(&(action, id)) => {
@@ -124,7 +127,8 @@ impl<'a> Gate<'a> {
                 }
                 Some(purpose) => apparent |= purpose == Purpose::Volume && row.replacement != "True",
                 None => {
-                    let cause = if detail.cause.is_empty() { String::new() } else { format!(" through {}", detail.cause) };
+                    let cause =
+                        if detail.cause.is_empty() { String::new() } else { format!(" through {}", detail.cause) };
                     return Err(format!("It changes {name} of {id}{cause}, which this step does not touch."));
                 }
             }

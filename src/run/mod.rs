@@ -17,7 +17,6 @@ mod store;
 mod versioned;
 
 use anyhow::Result;
-
 pub use preflight::{bucket_candidates, preflight};
 pub use recover::recover;
 pub use state::{Ending, Sources, State, new_run_id};

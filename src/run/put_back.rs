@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::{Run, preview};
 use crate::aws::s3_url;
 use crate::inspect::{Survey, with_characters_from};
-use crate::schema::{INSTANCE, VOLUME};
 use crate::plan::{Allowance, DELETE, MARKER, MODIFY, Stage};
 use crate::problem::shell_word;
+use crate::schema::{INSTANCE, VOLUME};
 use crate::template::{Edit, Template, path};
 
 impl Run<'_> {

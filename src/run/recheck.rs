@@ -5,9 +5,9 @@ use anyhow::Result;
 use super::Run;
 use crate::aws::explain;
 use crate::inspect::{Gaps, Settings, Survey, has_moving_user_data, nested_stacks};
-use crate::schema::{INSTANCE};
 use crate::plan::{Stage, check_children_again, user_data_matches};
 use crate::problem::{Code, Problem};
+use crate::schema::INSTANCE;
 use crate::template::Scope;
 
 impl Run<'_> {

@@ -29,9 +29,9 @@ mod world;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::Context;
-use tokio::{net::TcpListener, task::JoinHandle};
-
 pub use timing::Timing;
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
 
 /// The stack that the sandbox starts with, unless it is empty.
 pub const DEMO_STACK: &str = "orders-db";

@@ -44,7 +44,8 @@ impl<'a> MappingList<'a> {
                     continue;
                 }
                 let blocks = open(path.join("Ebs")).into_iter().filter(|block| present(root, block).is_some());
-                let (ebs, others): (Vec<_>, Vec<_>) = blocks.partition(|block| block.find(root).is_some_and(is_plain_map));
+                let (ebs, others): (Vec<_>, Vec<_>) =
+                    blocks.partition(|block| block.find(root).is_some_and(is_plain_map));
                 computed.extend(others);
                 mappings.push(Mapping { path, entry, ebs });
             }

@@ -8,13 +8,13 @@ use futures_util::{StreamExt, stream};
 use super::report::{Report, Unreadable};
 use crate::aws::{Aws, Identity, Stack, explain};
 use crate::check::{Baseline, Live, check};
-use crate::diff::Input;
 use crate::cli::app::App;
 use crate::cli::progress::Progress;
+use crate::diff::Input;
 use crate::inspect::{Deployed, Gaps, Settings, Survey, each, find_stack};
 use crate::plan::MARKER;
 use crate::problem::Problem;
-use crate::schema::{NESTED_STACK, DOCUMENT};
+use crate::schema::{DOCUMENT, NESTED_STACK};
 
 const CONCURRENT_STACKS: usize = 4;
 const CALLS_PER_SECOND: u32 = 5;

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::documents::FROZEN;
 use crate::cli::page::printable;
 use crate::plan::offline::{Device, Disk, Lookup, Sketch, Watch};
 use crate::plan::{ExpectedRows, Plan, Stage};
 use crate::problem::shell_word;
 use crate::template::symbol::{Piece, Text};
-
-use super::documents::FROZEN;
 
 /// One word of a command, on one line.
 pub fn word(text: &str) -> String {
@@ -110,6 +109,7 @@ pub fn expectations(sketch: &Sketch, stage: Stage) -> String {
     let ExpectedRows { required, edited } = ExpectedRows::new(&sketch.recipe, &sketch.reach, stage, &outcome);
     let required: Vec<_> = required.iter().map(|(action, id)| format!("{action}:{id}")).collect();
     let edited = edited.into_keys().filter(|(id, _)| sketch.modifiable.contains(*id));
-    let allowed: BTreeSet<_> = edited.map(|(id, name)| format!("{id}.{name}")).chain(sketch.modifiable.clone()).collect();
+    let allowed: BTreeSet<_> =
+        edited.map(|(id, name)| format!("{id}.{name}")).chain(sketch.modifiable.clone()).collect();
     words([required.join(" "), Vec::from_iter(allowed).join(" ")])
 }

@@ -7,12 +7,12 @@ mod syntax;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
+use syntax::{Expression, Language, Override};
 
 use super::Plan;
 use super::reach::member;
-use crate::schema::{INSTANCE};
+use crate::schema::INSTANCE;
 use crate::template::{differences, scalar_text};
-use syntax::{Expression, Language, Override};
 
 /// The names in `ec2.EbsDeviceVolumeType`.
 const VOLUME_TYPES: [&str; 7] = ["gp2", "gp3", "io1", "io2", "sc1", "st1", "standard"];

@@ -6,16 +6,16 @@ use serde_json::{Value, json};
 
 use super::needs_a_plan;
 use super::values::Values;
+use crate::diff::lookups;
 use crate::digest::digest;
 use crate::inspect::{Floating, Place, floating_names};
-use crate::schema::{INSTANCE, LAUNCH_TEMPLATE};
-use crate::diff::lookups;
-use crate::template::intrinsic::items;
 use crate::plan::freeze_ssm::{pinning_edit, with_version};
 use crate::plan::frozen::{attributes_used, is_in_mappings};
 use crate::plan::recipe::Write;
 use crate::plan::{Frozen, Source};
 use crate::problem::{Code, Problem};
+use crate::schema::{INSTANCE, LAUNCH_TEMPLATE};
+use crate::template::intrinsic::items;
 use crate::template::symbol::Text;
 use crate::template::{Edit, Form, Path, Reference, is_from_ssm, is_secret, path, references};
 

@@ -7,13 +7,13 @@ use super::declared::{Declared, Device, Entry, Inventory, Place, is_root_name};
 use super::values::Values;
 use super::{Request, needs_a_plan};
 use crate::ebs::Size;
-use crate::schema::{INSTANCE, VOLUME};
+use crate::ebs::device::{alias_hint, match_device};
 use crate::plan::Remarks;
 use crate::plan::choose::without_repeats;
-use crate::ebs::device::{alias_hint, match_device};
 use crate::problem::{Code, Hint, Problem};
-use crate::template::symbol::Text;
+use crate::schema::{INSTANCE, VOLUME};
 use crate::template::path;
+use crate::template::symbol::Text;
 
 /// Each volume, with the size that was given beside its name.
 pub(super) fn choose(
@@ -60,7 +60,9 @@ pub(super) fn choose(
     }
     match misses.into_iter().zip(matched).find_map(|(miss, matched)| miss.filter(|_| !matched)) {
         Some(problem) => Err(problem),
-        None => without_repeats(chosen, Declared::is_same_volume, |found| format!("{} of {}", found.device, found.logical_id)),
+        None => without_repeats(chosen, Declared::is_same_volume, |found| {
+            format!("{} of {}", found.device, found.logical_id)
+        }),
     }
 }
 

@@ -5,10 +5,10 @@ use std::fmt;
 use serde_json::Value;
 
 use super::values::Values;
-use crate::schema::{LAUNCH_TEMPLATE, VOLUME};
 use crate::ebs::device::looks_like_root;
 use crate::plan::mappings::check_written_out;
 use crate::problem::Problem;
+use crate::schema::{LAUNCH_TEMPLATE, VOLUME};
 use crate::template::symbol::Text;
 use crate::template::{Path, path, references};
 
@@ -62,7 +62,9 @@ pub(super) struct Declared {
 impl Declared {
     pub fn is_same_volume(&self, other: &Self) -> bool {
         let is_told_by_name = self.places == [Place::Outside];
-        self.logical_id == other.logical_id && self.places == other.places && (!is_told_by_name || self.name == other.name)
+        self.logical_id == other.logical_id
+            && self.places == other.places
+            && (!is_told_by_name || self.name == other.name)
     }
 }
 

@@ -11,10 +11,10 @@ mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value, json};
-
 pub use blanks::{Blank, Lookup, Watch};
 pub use declared::Device;
+use serde_json::{Value, json};
+use values::Values;
 
 use super::guard::{guard, within_limit};
 use super::limits::has_room_for_trial;
@@ -25,7 +25,6 @@ use crate::ebs::{Settings, Wish};
 use crate::problem::{Code, Problem};
 use crate::template::symbol::Text;
 use crate::template::{Template, path};
-use values::Values;
 
 /// What the user asks, and the parameters and pseudo parameters that they know.
 #[derive(Default)]

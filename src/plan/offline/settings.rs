@@ -6,14 +6,15 @@ use super::declared::{Declared, Device, Place, is_root_name};
 use super::values::Values;
 use super::{Disk, needs_a_plan, sharing};
 use crate::aws::InheritedDisk;
-use crate::ebs::{self, KNOWN_TYPES, Settings, Size, Wish, takes_iops, takes_throughput};
+use crate::ebs::{
+    self, KNOWN_TYPES, Keys, MAPPING_KEYS, RESOURCE_KEYS, Settings, Size, Wish, takes_iops, takes_throughput,
+};
 use crate::plan::Remarks;
 use crate::plan::limits::warn_of_mbr;
-use crate::template::mappings::present;
 use crate::plan::recipe::Write;
-use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS};
-use crate::plan::writes::{volume_edits};
+use crate::plan::writes::volume_edits;
 use crate::problem::{Code, Problem};
+use crate::template::mappings::present;
 use crate::template::{Edit, Path, apply_to_value, path};
 
 /// Every type takes this size, so limits are checked with it where the size is neither known nor changed.
@@ -87,7 +88,9 @@ pub(super) fn change(
     disk.to = Settings::between(from, to);
     let likely_size = first.settings(|node| values.likely(node)).size_gib;
     if let Some(target) = to.size_gib {
-        remarks.warnings.extend(warn_of_mbr(&disk.logical_id, likely_size.unwrap_or(USUAL_SIZE), target).filter(|_| is_root));
+        remarks
+            .warnings
+            .extend(warn_of_mbr(&disk.logical_id, likely_size.unwrap_or(USUAL_SIZE), target).filter(|_| is_root));
         if let Some(likely) = likely_size.filter(|likely| *likely > target) {
             remarks.warnings.push(format!(
                 "By the template's Defaults {label} has {likely} GiB, and a volume cannot shrink. The runbook checks its real size first."
@@ -186,7 +189,9 @@ impl<'a> Block<'a> {
                 iops.map_or(Some(3000), |_| Some(number(iops)?.max(3000))),
                 throughput.map_or(Some(125), |_| number(throughput)),
             ),
-            Some(kind) => (number(iops).filter(|_| takes_iops(kind)), number(throughput).filter(|_| takes_throughput(kind))),
+            Some(kind) => {
+                (number(iops).filter(|_| takes_iops(kind)), number(throughput).filter(|_| takes_throughput(kind)))
+            }
         };
         Settings { size_gib: number(size), volume_type, iops, throughput }
     }

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{Names, Placement, property_name};
-use crate::plan::recipe::Overrides;
 use crate::diff::lookups;
+use crate::plan::recipe::Overrides;
 use crate::template::intrinsic::items;
 use crate::template::{Edit, Path, Scope, apply_to_value, path, scalar_text};
 

@@ -10,10 +10,9 @@ mod own_parameters;
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
-
 pub use lookups::entry_of;
 pub use new_parameters::list_of_optional;
+use serde_json::{Value, json};
 
 use super::frozen::{Frozen, freezing_edits};
 use super::parameters::{ParameterChange, parameter_changes};

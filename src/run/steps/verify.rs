@@ -5,20 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::aws::Instance;
-use crate::inspect::Gaps;
-use crate::inspect::Settings;
-use crate::inspect::each;
-use crate::inspect::find_stack;
-use crate::inspect::same_template;
-use crate::plan::Baseline;
-use crate::plan::InstanceBaseline;
-use crate::plan::MARKER;
-use crate::plan::Server;
-use crate::plan::Stage;
-use crate::plan::without_secrets;
-use crate::schema::INSTANCE;
+use crate::inspect::{Gaps, Settings, each, find_stack, same_template};
+use crate::plan::{Baseline, InstanceBaseline, MARKER, Server, Stage, without_secrets};
 use crate::problem::{Code, Problem};
 use crate::run::{Run, Step};
+use crate::schema::INSTANCE;
 
 impl Run<'_> {
     pub(in crate::run) async fn verify(&mut self) -> Result<()> {

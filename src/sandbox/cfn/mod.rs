@@ -16,17 +16,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
+pub use operation::{Failure, Launch};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+pub use stacks::NO_UPDATES;
+use submission::Deployment;
 
 use super::cloudwatch::Alarm;
 use super::request::Params;
 use super::wire::{ApiError, ApiResult};
 use super::world::World;
-
-pub use operation::{Failure, Launch};
-pub use stacks::NO_UPDATES;
-use submission::Deployment;
 
 #[derive(Clone, Default)]
 pub struct CloudFormation {

@@ -11,19 +11,18 @@ mod volumes;
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-use serde_json::{Value, json};
-
-use super::request::Params;
-use super::wire::{ApiError, ApiResult, page, wildcard};
-use super::world::World;
-
 pub use images::Image;
 pub use instances::{Instance, InstanceState, Settings};
 pub use launch_templates::LaunchTemplate;
 pub use network::{Address, Interface, InterfaceAttachment, SecurityGroup, Subnet};
 pub use performance::Wanted;
+use serde::Serialize;
+use serde_json::{Value, json};
 pub use volumes::{AttachedBy, NewVolume};
+
+use super::request::Params;
+use super::wire::{ApiError, ApiResult, page, wildcard};
+use super::world::World;
 
 pub type Tags = BTreeMap<String, String>;
 

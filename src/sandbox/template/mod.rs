@@ -6,12 +6,11 @@ mod read;
 mod references;
 mod transform;
 
-use serde_json::{Map, Value};
-
 pub use evaluate::{Evaluator, MADE_UP, Outside, Template, UNKNOWN};
 pub use parameters::{Parameter, check_constraints};
 pub use read::read;
 pub use references::{Reference, references};
+use serde_json::{Map, Value};
 pub use transform::{transform, transforms};
 
 /// The members of a mapping; none for anything else.

@@ -12,13 +12,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use anyhow::{Result, bail, ensure};
+use document::Document;
+use pairs::{Layout, Pairs};
 use regex::Regex;
+use sam::SamConfig;
 
 use crate::problem::{Code, Problem};
 use crate::template::{Value, is_secret};
-use document::Document;
-use pairs::{Layout, Pairs};
-use sam::SamConfig;
 
 const FORMS: &str = "the forms are Key=Value pairs, a map of names to values, samconfig.toml, and those of the AWS CLI, \
                      CodePipeline, Git sync and Sceptre";

@@ -8,13 +8,12 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use serde_json::{Value, json};
-use tempfile::TempDir;
-
 pub use aws::Answer;
 use product::Process;
 pub use product::offline;
 pub use promises::Baseline;
+use serde_json::{Value, json};
+use tempfile::TempDir;
 
 pub const DEMO_STACK: &str = "orders-db";
 pub const REGION: &str = "us-east-1";

@@ -84,7 +84,11 @@ impl Baseline<'_> {
                         (false, _) => &["physical_id", "properties", "metadata"],
                     };
                     for field in fields {
-                        assert_eq!(&stage["resources"][id][field], field_of(resource, field), "{field} of {id} {place}");
+                        assert_eq!(
+                            &stage["resources"][id][field],
+                            field_of(resource, field),
+                            "{field} of {id} {place}"
+                        );
                     }
                 }
                 for (key, output) in members(&before["outputs"]) {

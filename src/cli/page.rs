@@ -5,7 +5,7 @@ use std::io::Write;
 use console::{Style, Term};
 use similar::{ChangeTag, TextDiff};
 
-use crate::problem::Problem;
+use crate::problem::{Hint, Problem};
 
 const WIDEST: usize = 100;
 const DIFF_CONTEXT: usize = 2;
@@ -127,9 +127,9 @@ impl Page {
         let page = self.labelled("Error: ", &Style::new().red().bold(), &problem.message);
         let mut page = problem.details.iter().fold(page, |page, detail| page.indented(detail));
         for (index, hint) in problem.hints.iter().enumerate() {
-            page = match hint.strip_prefix("$ ") {
-                Some(command) => page.command(&format!("      {command}")),
-                None => page.labelled(if index == 0 { "Hint: " } else { "      " }, &Style::new().bold(), hint),
+            page = match hint {
+ Hint::Command(command) => page.command(&format!("      {command}")),
+ Hint::Advice(advice) => page.labelled(if index == 0 { "Hint: " } else { "      " }, &Style::new().bold(), advice),
             };
         }
         page

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::app::App;
 use super::page::{Page, is_hidden};
 use crate::aws::explain;
-use crate::problem::{Code, Problem};
+use crate::problem::{Code, Hint, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -100,8 +100,7 @@ impl Reply {
     /// Returns the exit code.
     pub fn print(mut self, app: &App) -> u8 {
         for hint in self.problems.iter_mut().flat_map(|problem| &mut problem.hints) {
-            if let Some(command) = hint.strip_prefix("$ ") {
-                *hint = format!("$ {}", app.complete(command));
+            if let Hint::Command(command) = hint { *command = app.complete(command);
             }
         }
         self.emit(app.global.json)

@@ -79,8 +79,7 @@ pub async fn supervise(
         Err(error) if Problem::code_of(&error) == Some(Code::WrongAccount) => Err(error),
         Err(error) => {
             let problem = with_next_command(explain(&error), &run.state);
-            let mut commands = problem.hints.iter().filter_map(|hint| hint.strip_prefix("$ "));
-            report.next_command = commands.next().map(|command| app.complete(command));
+            report.next_command = problem.commands().next().map(|command| app.complete(command));
             let problems: Vec<_> = [problem].into_iter().chain(run.state.failures.clone()).collect();
             report.failures.clone_from(&problems);
             let is_gone = Problem::code_of(&error) == Some(Code::InstanceState);
@@ -113,13 +112,12 @@ fn with_next_command(mut problem: Problem, state: &State) -> Problem {
     let id = &state.id;
     match problem.code {
         Code::ForeignDeployment => return problem,
-        Code::InstanceState if problem.hints.iter().any(|hint| hint.starts_with("$ ")) => return problem,
+        Code::InstanceState if problem.commands().next().is_some() => return problem,
         Code::StackNotFound => {
-            problem.hints.clear();
-            let lead = "The stack has been deleted. An instance that was retained runs on. Close the run:";
-            return problem.hint(lead).command(format!("cfn-inplace abort {id}"));
+                        let lead = "The stack has been deleted. An instance that was retained runs on. Close the run:";
+            return problem.without_hints().hint(lead).command(format!("cfn-inplace abort {id}"));
         }
-        Code::BadState => problem.hints = vec!["Make room on that disk.".to_owned()],
+        Code::BadState => problem = problem.without_hints().hint("Make room on that disk."),
         _ => {}
     }
     let lead = if problem.hints.is_empty() { "To go on:" } else { "Then go on with:" };
@@ -352,7 +350,7 @@ async fn sharing_now(run: &Run<'_>, basis: &Basis<'_>) -> Result<Sharing> {
 }
 
 fn not_written(problem: Problem) -> Problem {
-    Problem { hints: Vec::new(), ..problem }
+    problem.without_hints()
         .hint("Your files were left alone. Merge the edits by hand, where they reach this stack only.")
 }
 

@@ -217,16 +217,17 @@ pub async fn propose(
         .await;
     }
     let logical_ids: Vec<_> = changes.iter().map(|change| change.logical_id.clone()).collect();
-    let is_real = volumes().any(plan::VolumeChange::is_real);
+    // The refusal of a stack whose template is generated names its own way out.
+let has_emergency_exit = volumes().any(plan::VolumeChange::is_real) && plan::regenerating_owner(&survey.stack).is_none();
     let proposal = job.propose(survey, &logical_ids, deployed, |facts, consent| {
         plan::resize(facts, changes.clone(), options.clone(), consent)
     });
-    proposal.await.map_err(|error| if is_real { with_emergency_exit(explain(&error)).into() } else { error })
+    proposal.await.map_err(|error| if has_emergency_exit { with_emergency_exit(explain(&error)).into() } else { error })
 }
 
 /// A full disk need not wait for a stack that cannot be updated.
 pub fn with_emergency_exit(problem: Problem) -> Problem {
-    if !problem.code.concerns_only_the_stack() || problem.hints.iter().any(|hint| hint.contains("--volume-only")) {
+    if !problem.code.concerns_only_the_stack() {
         return problem;
     }
     problem.hint(

@@ -46,6 +46,8 @@ pub struct Drift {
     pub uncompared: Vec<String>,
     /// The template has UserData, and it could not be compared.
     pub user_data_unknown: bool,
+    /// The instance has another type than the template says, which `sync` can put right.
+    pub has_other_type: bool,
 }
 
 impl Drift {
@@ -67,6 +69,7 @@ impl Drift {
             } else if !stated.eq_ignore_ascii_case(live) && !stated.ends_with(&format!("/{live}")) {
                 let live = if live.is_empty() { "not set" } else { live };
                 let finding = format!("{name} is {live}, and the template says {stated}.");
+                drift.has_other_type |= name == "InstanceType";
                 if interrupts {
                     drift.dangerous.push(finding);
                 } else {

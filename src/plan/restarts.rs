@@ -71,10 +71,9 @@ pub(super) fn check_drift(
             }
         }
         drift.check().map_err(|problem| {
-            let retyped = drift.dangerous.iter().any(|finding| finding.starts_with("InstanceType"));
-            let sync = format!("cfn-inplace sync --stack {}", shell_word(&deployed.survey.stack.name));
+                        let sync = format!("cfn-inplace sync --stack {}", shell_word(&deployed.survey.stack.name));
             let problem = problem.hint("Make the instance and the template agree, then run this command again.");
-            if retyped {
+            if drift.has_other_type {
                 problem.hint("This writes the instance's type into the template:").command(sync)
             } else {
                 problem

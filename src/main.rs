@@ -12,15 +12,21 @@ mod digest;
 mod ebs;
 mod files;
 mod guest;
+mod iam;
+mod ids;
 mod inspect;
 mod plan;
 mod problem;
 mod run;
+mod runbook;
 #[cfg(feature = "sandbox")]
 mod sandbox;
 mod schema;
+mod selftest;
+mod session;
 mod source;
 mod template;
+mod text;
 mod workflow;
 
 use std::process::ExitCode;

@@ -2,17 +2,63 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Workflow {
-    Resize,
-    Sync,
-    Apply,
-    AddVolume,
-    SecurityGroups,
+use crate::plan::{Step, Workflow};
+
+/// A part of a workflow: a step of the run, or something that comes before one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Section {
+    Plan,
+    Trial,
+    #[serde(untagged)]
+    Step(Step),
+}
+
+/// What a runbook fills in for each `{{name}}`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Placeholder {
+    Checks,
+    Choice,
+    Comparison,
+    Expected,
+    Guard,
+    Imports,
+    Known,
+    Results,
+    Stage,
+    Target,
+    Templates,
+    Unchanged,
+    Values,
+    Volume,
+}
+
+/// Shell commands: pieces of text that each lead up to a placeholder, and the text after the last.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Commands(Vec<(String, Placeholder)>, String);
+
+impl TryFrom<String> for Commands {
+    type Error = serde_yaml::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let (mut pieces, mut rest) = (Vec::new(), text.as_str());
+        while let Some((before, after)) = rest.split_once("{{") {
+            let name;
+            (name, rest) = after.split_once("}}").unwrap_or((after, ""));
+            pieces.push((before.to_owned(), serde_yaml::from_str(name)?));
+        }
+        Ok(Self(pieces, rest.to_owned()))
+    }
+}
+
+impl Commands {
+    pub fn filled(&self, value: impl Fn(Placeholder) -> String) -> String {
+        self.0.iter().map(|(text, placeholder)| format!("{text}{}", value(*placeholder))).collect::<String>() + &self.1
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -20,7 +66,7 @@ pub enum Workflow {
 pub struct Description {
     /// The workflow whose steps stand wherever this one says nothing.
     extends: Option<Workflow>,
-    steps: BTreeMap<String, StepText>,
+    steps: BTreeMap<Section, StepText>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -31,9 +77,8 @@ pub struct StepText {
     /// What a runbook says besides.
     #[serde(default)]
     pub by_hand: String,
-    /// The step as shell commands, with `{{name}}` for what a runbook fills in.
     #[serde(default)]
-    pub cli: String,
+    pub cli: Commands,
     /// A step that names none has those of the step that it extends.
     #[serde(default)]
     pub iam: Vec<Grant>,
@@ -109,12 +154,38 @@ impl Workflow {
 }
 
 impl Description {
-    pub fn step(&self, name: &str) -> StepText {
-        self.steps.get(name).cloned().unwrap_or_default()
+    pub fn step(&self, section: Section) -> StepText {
+        self.steps.get(&section).cloned().unwrap_or_default()
     }
 
-    /// Each grant, with its step's name.
-    pub fn grants(&self) -> impl Iterator<Item = (&str, &Grant)> {
-        self.steps.iter().flat_map(|(name, step)| step.iam.iter().map(move |grant| (name.as_str(), grant)))
+    /// Each grant, with its section.
+    pub fn grants(&self) -> impl Iterator<Item = (Section, &Grant)> {
+        self.steps.iter().flat_map(|(name, step)| step.iam.iter().map(move |grant| (*name, grant)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_workflow_loads_and_has_words_for_its_steps() {
+        use Workflow::*;
+        for workflow in [Resize, Sync, Apply, AddVolume, SecurityGroups] {
+            let is_used = |step: &Step| *step != Step::Undo || matches!(workflow, Apply | SecurityGroups);
+            for step in Step::ALL.into_iter().filter(is_used) {
+                assert_ne!(workflow.describe().step(Section::Step(step)).told, "", "{workflow:?} {step:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn an_unknown_step_or_placeholder_is_an_error() {
+        let loads = |step: &str, cli: &str| {
+            serde_yaml::from_str::<Description>(&format!("steps: {{{step}: {{title: a, told: b, cli: '{cli}'}}}}"))
+                .is_ok()
+        };
+        assert!(loads("modify", "x {{volume}} y"));
+        assert!(!loads("modfy", "x {{volume}} y") && !loads("modify", "x {{volme}} y"));
     }
 }

@@ -12,6 +12,7 @@ use super::instances::filter;
 use super::volumes::signed;
 use super::{Aws, AwsResult, dry_run, found, text};
 use crate::ebs::Spec;
+use crate::ids::{DeviceName, InstanceId, VolumeId};
 
 #[derive(Clone, Debug)]
 pub struct VolumeOrder {
@@ -25,15 +26,15 @@ pub struct VolumeOrder {
 
 impl Aws {
     /// Returns the volume's id. The same `token` gives the same volume.
-    pub async fn create_volume(&self, order: &VolumeOrder, token: &str) -> AwsResult<String> {
+    pub async fn create_volume(&self, order: &VolumeOrder, token: &str) -> AwsResult<VolumeId> {
         let send = || self.volume_request(order).client_token(token).send();
-        Ok(text(self.write("ec2:CreateVolume", send).await?.volume_id()))
+        Ok(VolumeId::new(text(self.write("ec2:CreateVolume", send).await?.volume_id())))
     }
 
     pub async fn probe_create_volume(&self, order: &VolumeOrder) -> AwsResult<()> {
         match self.read("ec2:CreateVolume", || self.volume_request(order).dry_run(true).send()).await {
             // Some endpoints that imitate EC2 ignore DryRun.
-            Ok(created) => self.delete_volume(&text(created.volume_id())).await,
+            Ok(created) => self.delete_volume(&VolumeId::new(text(created.volume_id()))).await,
             refused => dry_run(refused),
         }
     }
@@ -52,17 +53,27 @@ impl Aws {
             .set_tag_specifications((!order.tags.is_empty()).then(|| vec![tags.build()]))
     }
 
-    pub async fn attach_volume(&self, volume_id: &str, instance_id: &str, device: &str) -> AwsResult<()> {
+    pub async fn attach_volume(
+        &self,
+        volume_id: &VolumeId,
+        instance_id: &InstanceId,
+        device: &DeviceName,
+    ) -> AwsResult<()> {
         let send = || self.ec2.attach_volume().volume_id(volume_id).instance_id(instance_id).device(device).send();
         self.call("ec2:AttachVolume", super::Effect::Irreversible, send).await.map(drop)
     }
 
     /// EC2 refuses this for a volume that is attached.
-    pub async fn delete_volume(&self, volume_id: &str) -> AwsResult<()> {
+    pub async fn delete_volume(&self, volume_id: &VolumeId) -> AwsResult<()> {
         found(self.read("ec2:DeleteVolume", || self.ec2.delete_volume().volume_id(volume_id).send()).await).map(drop)
     }
 
-    pub async fn set_delete_on_termination(&self, instance_id: &str, device: &str, delete: bool) -> AwsResult<()> {
+    pub async fn set_delete_on_termination(
+        &self,
+        instance_id: &InstanceId,
+        device: &DeviceName,
+        delete: bool,
+    ) -> AwsResult<()> {
         let ebs = EbsInstanceBlockDeviceSpecification::builder().delete_on_termination(delete).build();
         let mapping = InstanceBlockDeviceMappingSpecification::builder().device_name(device).ebs(ebs).build();
         let request = self.ec2.modify_instance_attribute().instance_id(instance_id).block_device_mappings(mapping);

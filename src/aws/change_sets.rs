@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use aws_sdk_cloudformation::types::{self, Capability, ChangeSetType, Parameter, ResourceToImport};
 
 use super::stacks::resolved_values;
-use super::{Aws, AwsResult, Effect, ErrorKind, found, non_empty, text, word};
+use super::{Aws, AwsResult, Effect, ErrorKind, found, text, word};
+use crate::ids::InstanceId;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Body {
@@ -22,7 +23,7 @@ pub struct Submission {
     pub parameters: BTreeMap<String, Option<String>>,
     pub capabilities: Vec<String>,
     /// Instance ids by logical id. If there are any, this is an import.
-    pub imports: BTreeMap<String, String>,
+    pub imports: BTreeMap<String, InstanceId>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -3,6 +3,7 @@
 use aws_sdk_ssm::types::{InstanceInformationFilter, InstanceInformationFilterKey, PingStatus};
 
 use super::{Aws, AwsResult, text, word};
+use crate::ids::InstanceId;
 
 /// A command that could not be delivered must not run long after the tool has given up.
 const DELIVERY_SECONDS: i32 = 120;
@@ -16,7 +17,7 @@ pub struct Invocation {
 }
 
 impl Aws {
-    pub async fn is_online_in_ssm(&self, instance_id: &str) -> AwsResult<bool> {
+    pub async fn is_online_in_ssm(&self, instance_id: &InstanceId) -> AwsResult<bool> {
         let filter = InstanceInformationFilter::builder().key(InstanceInformationFilterKey::InstanceIds);
         let filters = filter.value_set(instance_id).build().ok().map(|filter| vec![filter]);
         let request = self.ssm.describe_instance_information().set_instance_information_filter_list(filters);
@@ -26,7 +27,7 @@ impl Aws {
     }
 
     /// Returns the command's id.
-    pub async fn send_script(&self, instance_id: &str, document: &str, script: &str) -> AwsResult<String> {
+    pub async fn send_script(&self, instance_id: &InstanceId, document: &str, script: &str) -> AwsResult<String> {
         let request = (self.ssm.send_command().instance_ids(instance_id).document_name(document))
             .comment("cfn-inplace")
             .timeout_seconds(DELIVERY_SECONDS)
@@ -37,7 +38,7 @@ impl Aws {
     }
 
     /// `None` until the command has ended.
-    pub async fn ended_invocation(&self, instance_id: &str, command_id: &str) -> AwsResult<Option<Invocation>> {
+    pub async fn ended_invocation(&self, instance_id: &InstanceId, command_id: &str) -> AwsResult<Option<Invocation>> {
         let send = || self.ssm.get_command_invocation().instance_id(instance_id).command_id(command_id).send();
         let reply = match self.read("ssm:GetCommandInvocation", send).await {
             Err(error) if error.code == "InvocationDoesNotExist" => return Ok(None),

@@ -38,6 +38,11 @@ pub struct AwsError {
 }
 
 impl AwsError {
+    /// The kind of the `AwsError` inside `error`, if there is one.
+    pub fn kind_of(error: &anyhow::Error) -> Option<ErrorKind> {
+        error.downcast_ref::<Self>().map(|error| error.kind)
+    }
+
     pub(super) fn new<E: ServiceError>(action: &'static str, error: &SdkError<E>) -> Self {
         let status = error.raw_response().map(|response| response.status().as_u16());
         let code = error.code().map(str::to_owned).or(status.map(|status| format!("HTTP {status}")));

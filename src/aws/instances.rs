@@ -6,19 +6,20 @@ use aws_sdk_ec2::types::{self, Filter, InstanceAttributeName};
 use chrono::{DateTime, Utc};
 
 use super::{Aws, AwsResult, dry_run, found, non_empty, text, time, word};
+use crate::ids::{DeviceName, InstanceId, VolumeId};
 
 /// EC2 takes at most this many values in a filter.
 pub(super) const FILTER_VALUES: usize = 200;
 
 #[derive(Clone, Debug, Default)]
 pub struct Instance {
-    pub id: String,
+    pub id: InstanceId,
     pub state: String,
     /// Moves at every start.
     pub launch_time: Option<DateTime<Utc>>,
     pub is_windows: bool,
     pub has_elastic_ip: bool,
-    pub root_device: String,
+    pub root_device: DeviceName,
     /// The root first.
     pub disks: Vec<Disk>,
     pub interfaces: Vec<Interface>,
@@ -31,8 +32,8 @@ pub struct Instance {
 
 #[derive(Clone, Debug)]
 pub struct Disk {
-    pub device: String,
-    pub volume_id: String,
+    pub device: DeviceName,
+    pub volume_id: VolumeId,
     pub delete_on_termination: bool,
 }
 
@@ -49,7 +50,7 @@ pub struct Interface {
 pub struct LaunchSource {
     pub image_id: Option<String>,
     /// By device name.
-    pub disks: BTreeMap<String, InheritedDisk>,
+    pub disks: BTreeMap<DeviceName, InheritedDisk>,
     /// By the name of the instance's property.
     pub settings: BTreeMap<String, String>,
     /// In Base64. It may hold secrets: never store or print it.
@@ -72,8 +73,8 @@ impl Instance {
     }
 }
 
-pub(super) fn filter(name: &str, values: &[String]) -> Filter {
-    Filter::builder().name(name).set_values(Some(values.to_vec())).build()
+pub(super) fn filter(name: &str, values: &[impl ToString]) -> Filter {
+    Filter::builder().name(name).set_values(Some(values.iter().map(ToString::to_string).collect())).build()
 }
 
 pub(super) fn tags(tags: &[types::Tag]) -> BTreeMap<String, String> {
@@ -82,7 +83,7 @@ pub(super) fn tags(tags: &[types::Tag]) -> BTreeMap<String, String> {
 
 impl Aws {
     /// By id. Those that no longer exist are left out.
-    pub async fn instances(&self, ids: &[String]) -> AwsResult<BTreeMap<String, Instance>> {
+    pub async fn instances(&self, ids: &[InstanceId]) -> AwsResult<BTreeMap<InstanceId, Instance>> {
         let mut all = BTreeMap::new();
         for ids in ids.chunks(FILTER_VALUES) {
             let request = self.ec2.describe_instances().filters(filter("instance-id", ids));
@@ -214,8 +215,12 @@ fn launch_settings(data: &types::ResponseLaunchTemplateData) -> BTreeMap<String,
     settings.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
 
-fn inherited(device: Option<&str>, size_gib: Option<i32>, kind: Option<&types::VolumeType>) -> (String, InheritedDisk) {
-    (text(device), InheritedDisk { size_gib, volume_type: kind.map(ToString::to_string) })
+fn inherited(
+    device: Option<&str>,
+    size_gib: Option<i32>,
+    kind: Option<&types::VolumeType>,
+) -> (DeviceName, InheritedDisk) {
+    (DeviceName::new(text(device)), InheritedDisk { size_gib, volume_type: kind.map(ToString::to_string) })
 }
 
 fn group_ids(groups: &[types::GroupIdentifier]) -> Vec<String> {
@@ -286,15 +291,15 @@ fn instance(raw: &types::Instance) -> Instance {
     let disk = |mapping: &types::InstanceBlockDeviceMapping| {
         let ebs = mapping.ebs()?;
         Some(Disk {
-            device: text(mapping.device_name()),
-            volume_id: non_empty(ebs.volume_id())?,
+            device: DeviceName::new(text(mapping.device_name())),
+            volume_id: VolumeId::new(non_empty(ebs.volume_id())?),
             delete_on_termination: ebs.delete_on_termination().unwrap_or(false),
         })
     };
     let mut disks: Vec<_> = raw.block_device_mappings().iter().filter_map(disk).collect();
     disks.sort_by_key(|disk| (Some(disk.device.as_str()) != raw.root_device_name(), disk.device.clone()));
     Instance {
-        id: text(raw.instance_id()),
+        id: InstanceId::new(text(raw.instance_id())),
         state,
         launch_time: time(raw.launch_time()),
         is_windows: word(raw.platform()).eq_ignore_ascii_case("windows"),
@@ -304,7 +309,7 @@ fn instance(raw: &types::Instance) -> Instance {
                     && address.ip_owner_id().is_some_and(|owner| owner != "amazon")
             },
         ),
-        root_device: text(raw.root_device_name()),
+        root_device: DeviceName::new(text(raw.root_device_name())),
         disks,
         interfaces: raw.network_interfaces().iter().map(interface).collect(),
         tags: tags(raw.tags()),

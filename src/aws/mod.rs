@@ -76,6 +76,17 @@ pub struct Aws {
 }
 
 impl Aws {
+    /// Sends a write again when no answer came. It must be one that does no harm twice.
+    pub async fn repeat_unanswered<T>(&self, write: impl AsyncFn() -> AwsResult<T>) -> AwsResult<T> {
+        for attempt in 0..CONNECTION_RETRIES {
+            match write().await {
+                Err(error) if error.kind == ErrorKind::NoAnswer => self.clock.back_off(attempt).await,
+                reply => return reply,
+            }
+        }
+        write().await
+    }
+
     pub async fn connect(connection: &Connection, clock: Clock) -> Result<Self> {
         Ok(Self::new(&connection.load().await?, clock))
     }

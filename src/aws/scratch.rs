@@ -104,7 +104,7 @@ impl Aws {
         };
         let keys = SharedCredentialsProvider::new(session(reply.credentials())?);
         let config = self.config.to_builder().credentials_provider(keys).build();
-        Ok(Self::new(&config, self.clock, self.log).heeding(&self.interrupt))
+        Ok(Self::new(&config, self.clock).heeding(&self.interrupt))
     }
 
     /// Creates the parameter, or gives it a new value.

@@ -5,13 +5,14 @@ use aws_sdk_ec2::types::{ResourceType, Tag, TagSpecification};
 
 use super::instances::filter;
 use super::{Aws, AwsResult, dry_run, text, word};
+use crate::ids::VolumeId;
 
 const RUN_TAG: &str = "cfn-inplace:run";
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub id: String,
-    pub volume_id: String,
+    pub volume_id: VolumeId,
     pub state: String,
     pub percent: i64,
 }
@@ -32,7 +33,7 @@ impl Aws {
         self.read_pages("ec2:DescribeSnapshots", send, |page| {
             all.extend(page.snapshots().iter().map(|raw| Snapshot {
                 id: text(raw.snapshot_id()),
-                volume_id: text(raw.volume_id()),
+                volume_id: VolumeId::new(text(raw.volume_id())),
                 state: word(raw.state()),
                 percent: text(raw.progress()).trim_end_matches('%').parse().unwrap_or(0),
             }));
@@ -43,17 +44,17 @@ impl Aws {
     }
 
     /// Returns the snapshot's id.
-    pub async fn create_snapshot(&self, volume_id: &str, run: &str) -> AwsResult<String> {
+    pub async fn create_snapshot(&self, volume_id: &VolumeId, run: &str) -> AwsResult<String> {
         let send = || self.snapshot_request(volume_id, run).send();
         Ok(text(self.write("ec2:CreateSnapshot", send).await?.snapshot_id()))
     }
 
-    pub async fn probe_create_snapshot(&self, volume_id: &str) -> AwsResult<()> {
+    pub async fn probe_create_snapshot(&self, volume_id: &VolumeId) -> AwsResult<()> {
         let send = || self.snapshot_request(volume_id, "dry run").dry_run(true).send();
         dry_run(self.read("ec2:CreateSnapshot", send).await)
     }
 
-    fn snapshot_request(&self, volume_id: &str, run: &str) -> CreateSnapshotFluentBuilder {
+    fn snapshot_request(&self, volume_id: &VolumeId, run: &str) -> CreateSnapshotFluentBuilder {
         let tag = Tag::builder().key(RUN_TAG).value(run).build();
         (self.ec2.create_snapshot().volume_id(volume_id))
             .description(format!("{volume_id} before cfn-inplace run {run}"))

@@ -9,10 +9,11 @@ use chrono::{DateTime, Utc};
 use super::instances::{FILTER_VALUES, filter, tags};
 use super::{Aws, AwsResult, dry_run, found, non_empty, text, time, word};
 use crate::ebs::Spec;
+use crate::ids::{InstanceId, VolumeId};
 
 #[derive(Clone, Debug)]
 pub struct Volume {
-    pub id: String,
+    pub id: VolumeId,
     pub spec: Spec,
     pub state: String,
     pub attachment: Option<Attachment>,
@@ -25,7 +26,7 @@ pub struct Volume {
 
 #[derive(Clone, Debug)]
 pub struct Attachment {
-    pub instance_id: String,
+    pub instance_id: InstanceId,
     pub state: String,
 }
 
@@ -58,7 +59,7 @@ impl Modification {
 
 impl Aws {
     /// By id. Those that no longer exist are left out.
-    pub async fn volumes(&self, ids: &[String]) -> AwsResult<BTreeMap<String, Volume>> {
+    pub async fn volumes(&self, ids: &[VolumeId]) -> AwsResult<BTreeMap<VolumeId, Volume>> {
         let mut all = BTreeMap::new();
         for ids in ids.chunks(FILTER_VALUES) {
             let send =
@@ -74,35 +75,35 @@ impl Aws {
     }
 
     /// "Never modified" arrives as an error, an empty list or an empty record.
-    pub async fn modification(&self, volume_id: &str) -> AwsResult<Option<Modification>> {
+    pub async fn modification(&self, volume_id: &VolumeId) -> AwsResult<Option<Modification>> {
         let send = || self.ec2.describe_volumes_modifications().volume_ids(volume_id).send();
         let reply = found(self.read("ec2:DescribeVolumesModifications", send).await)?;
         Ok(reply.and_then(|reply| reply.volumes_modifications().first().and_then(modification)))
     }
 
     /// In one call. Of more volumes than a call can name, it looks at the first.
-    pub async fn is_any_modifying(&self, ids: &[String]) -> AwsResult<bool> {
+    pub async fn is_any_modifying(&self, ids: &[VolumeId]) -> AwsResult<bool> {
         let Some(ids) = ids.chunks(FILTER_VALUES).next() else { return Ok(false) };
         let send = || self.ec2.describe_volumes_modifications().filters(filter("volume-id", ids)).send();
         let reply = self.read("ec2:DescribeVolumesModifications", send).await?;
         let records = reply.volumes_modifications().iter();
-        let ours = records.filter(|raw| ids.contains(&text(raw.volume_id())));
+        let ours = records.filter(|raw| ids.contains(&VolumeId::new(text(raw.volume_id()))));
         Ok(ours.filter_map(modification).any(|record| record.state == "modifying"))
     }
 
     /// Never repeated after a lost reply: even a call that changes nothing counts against the day's four.
-    pub async fn modify_volume(&self, volume_id: &str, from: &Spec, to: &Spec) -> AwsResult<()> {
+    pub async fn modify_volume(&self, volume_id: &VolumeId, from: &Spec, to: &Spec) -> AwsResult<()> {
         self.call("ec2:ModifyVolume", super::Effect::Irreversible, || self.modify_request(volume_id, from, to).send())
             .await
             .map(drop)
     }
 
-    pub async fn probe_modify_volume(&self, volume_id: &str, from: &Spec, to: &Spec) -> AwsResult<()> {
+    pub async fn probe_modify_volume(&self, volume_id: &VolumeId, from: &Spec, to: &Spec) -> AwsResult<()> {
         dry_run(self.read("ec2:ModifyVolume", || self.modify_request(volume_id, from, to).dry_run(true).send()).await)
     }
 
     /// Sends what differs, and the performance too with a new type, whose defaults may be lower.
-    fn modify_request(&self, volume_id: &str, from: &Spec, to: &Spec) -> ModifyVolumeFluentBuilder {
+    fn modify_request(&self, volume_id: &VolumeId, from: &Spec, to: &Spec) -> ModifyVolumeFluentBuilder {
         let retyped = from.volume_type != to.volume_type;
         (self.ec2.modify_volume().volume_id(volume_id))
             .set_size((from.size_gib != to.size_gib).then(|| signed(to.size_gib)))
@@ -123,11 +124,14 @@ fn spec(size: Option<i32>, volume_type: Option<&VolumeType>, iops: Option<i32>, 
 
 fn volume(raw: &types::Volume) -> Volume {
     Volume {
-        id: text(raw.volume_id()),
+        id: VolumeId::new(text(raw.volume_id())),
         spec: spec(raw.size(), raw.volume_type(), raw.iops(), raw.throughput()),
         state: word(raw.state()),
         attachment: (raw.attachments().iter())
-            .map(|found| Attachment { instance_id: text(found.instance_id()), state: word(found.state()) })
+            .map(|found| Attachment {
+                instance_id: InstanceId::new(text(found.instance_id())),
+                state: word(found.state()),
+            })
             .find(|found| found.state != "detached"),
         encrypted: raw.encrypted().unwrap_or(false),
         kms_key_id: non_empty(raw.kms_key_id()),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::finding::{Finding, Rule, Verdict};
-use super::{Checked, Live};
+use super::subject::{Checked, Live};
 use crate::diff::{Assumption, Comparison, Deployment, Difference, Fate, Kind, WrittenEdits};
 use crate::problem::shell_word;
 use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;

@@ -1,45 +1,22 @@
 //! The command line: a file per command, and what they share.
 
-mod add_volume;
-mod app;
-mod apply;
-mod carry_out;
-mod check;
-#[cfg(feature = "sandbox")]
-mod demo;
-mod edits;
-mod generate;
-mod grow_filesystem;
-mod iam_policy;
-mod page;
-mod plan_view;
-mod progress;
-mod prompt;
-mod render;
-mod reply;
-mod report;
-mod resize;
-mod resume;
-mod rewrites;
-#[cfg(feature = "sandbox")]
-mod sandbox;
-mod saved_plan;
-mod security_groups;
-mod selftest;
-mod signals;
-mod sources;
-mod status;
-mod sync;
-mod whose_parameters;
-mod wizard;
+mod commands;
+mod ui;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use app::{App, Global};
 use clap::{Parser, Subcommand};
-use reply::Reply;
+#[cfg(feature = "sandbox")]
+use commands::demo;
+#[cfg(feature = "sandbox")]
+use commands::sandbox;
+use commands::{
+    add_volume, apply, check, generate, grow_filesystem, iam_policy, render, resize, resume, security_groups, selftest,
+    status, sync, wizard,
+};
+use ui::{App, Global, Reply, reply};
 
 use crate::problem::{Code, Problem};
 
@@ -158,7 +135,7 @@ mod tests {
     fn a_panic_says_whether_a_run_is_open() {
         let app = App::new(Cli::parse_from(["cfn-inplace", "--json"]).global);
         assert_eq!(surviving_a_panic(&app, || panic!("before any change")), 1);
-        report::announce_open_run(&app, "20260101-000000-0000");
+        ui::announce_open_run(&app, "20260101-000000-0000");
         assert_eq!(surviving_a_panic(&app, || panic!("with a run open")), 4);
     }
 }

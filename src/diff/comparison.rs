@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::resolver::Resolver;
-use super::{Assumption, Class, Deployment, Difference, Fate, Kind};
+use super::deployment::Deployment;
+use super::difference::{Class, Difference, Kind};
+use super::resolver::{Assumption, Fate, Resolver};
 use crate::aws::Instance;
 use crate::inspect::Survey;
 use crate::schema::{DOCUMENT, INSTANCE, LAUNCH_TEMPLATE, conditionally_create_only, create_only, is_unpredictable};
@@ -20,7 +21,7 @@ pub struct Comparison<'a> {
 }
 
 /// A resource that both templates have, with its resolved properties in each.
-pub(super) struct Pair<'a> {
+pub struct Pair<'a> {
     pub id: &'a str,
     pub before: Value,
     pub after: Value,
@@ -98,19 +99,19 @@ impl<'a> Comparison<'a> {
         None
     }
 
-    pub(super) fn add(&mut self, resource: &str, property: Path, kind: Kind) {
+    pub fn add(&mut self, resource: &str, property: Path, kind: Kind) {
         self.differences.push(Difference { resource: resource.to_owned(), property, kind });
     }
 
     /// Whether the resource is there before the deployment. In doubt, it is.
-    pub(super) fn existed(&mut self, id: &str) -> bool {
+    pub fn existed(&mut self, id: &str) -> bool {
         match self.survey {
             Some(survey) => survey.resources.contains_key(id),
             None => self.old.exists(id) != false,
         }
     }
 
-    pub(super) fn instance(&self, id: &str) -> Option<&'a Instance> {
+    pub fn instance(&self, id: &str) -> Option<&'a Instance> {
         self.survey?.instances.get(id).filter(|instance| instance.is_alive())
     }
 

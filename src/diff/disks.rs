@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::comparison::{Comparison, Pair};
-use super::{DiskEdit, Kind};
+use super::difference::{DiskEdit, Kind};
 use crate::ebs::MAPPING_KEYS;
 use crate::ebs::device::{looks_like_root, match_device};
 use crate::inspect::Attached;
@@ -19,7 +19,7 @@ pub fn all_mappings(properties: &Value) -> Vec<Mapping<'_>> {
 }
 
 impl<'a> Comparison<'a> {
-    pub(super) fn compare_disks(&mut self, pair: &Pair) {
+    pub fn compare_disks(&mut self, pair: &Pair) {
         if !pair.differs(BLOCK_DEVICE_MAPPINGS) {
             return;
         }

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::comparison::{Comparison, Pair};
-use super::{Fate, Kind, Replacement};
+use super::difference::{Kind, Replacement};
+use super::resolver::Fate;
 use crate::schema::{INSTANCE, create_only, restarting};
 use crate::template::symbol::{Text, is_known};
 use crate::template::{Path, Segment, differences, path};
@@ -13,7 +14,7 @@ const DEFAULTS: [(&str, &str); 2] = [("EbsOptimized", "false"), ("Tenancy", "def
 
 impl Comparison<'_> {
     /// Returns a property that replaces the instance, if one does.
-    pub(super) fn compare_instance(&mut self, mut pair: Pair) -> Option<String> {
+    pub fn compare_instance(&mut self, mut pair: Pair) -> Option<String> {
         self.learn_from_instance(&mut pair);
         let first = self.differences.len();
         self.compare_disks(&pair);

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Comparison, Departure, Kind};
+use super::comparison::Comparison;
+use super::difference::{Departure, Kind};
 use crate::schema::INSTANCE;
 use crate::template::Path;
 
 impl Comparison<'_> {
-    pub(super) fn compare_departures(&mut self) {
+    pub fn compare_departures(&mut self) {
         let (old, new) = (self.old.deployment(), self.new.deployment());
         let arrivals = new.ids_of(INSTANCE).filter(|id| old.resource(id).is_null());
         let arrivals: HashMap<_, _> = arrivals.map(|id| (likeness(self.new.properties(id)), id)).collect();

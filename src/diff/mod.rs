@@ -13,7 +13,7 @@ mod written;
 
 pub use comparison::Comparison;
 pub use deployment::{Deployment, Input, SsmParameters, Values};
-pub use difference::{Class, Departure, Difference, DiskEdit, Kind, Replacement};
+pub use difference::{Departure, Difference, DiskEdit, Kind, Replacement};
 pub use disks::all_mappings;
 pub use resolver::{Assumption, Fate};
 pub use written::{IMPORTED_PROPERTIES, WrittenEdits, is_in_place, lookups};

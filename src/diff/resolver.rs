@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::Deployment;
+use super::deployment::Deployment;
 use crate::schema::{NESTED_STACK, copies_property, is_physical_id, kind};
 use crate::template::intrinsic::{as_call, items, split_attribute};
 use crate::template::symbol::symbol;
@@ -47,7 +47,7 @@ struct Progress<'a> {
 }
 
 impl<'a> Resolver<'a> {
-    pub(super) fn new(deployment: &'a Deployment, other: &'a Deployment, assumption: Assumption) -> Self {
+    pub fn new(deployment: &'a Deployment, other: &'a Deployment, assumption: Assumption) -> Self {
         let (counterpart, (properties, fates)) = (&other.root()["Mappings"], Default::default());
         let progress = Progress { deployment, counterpart, assumption, properties, fates };
         Self(Evaluator::new(&deployment.scope, deployment.root(), progress))
@@ -62,13 +62,13 @@ impl<'a> Resolver<'a> {
     }
 
     /// Resolves a resource's `Properties`, and keeps them.
-    pub(super) fn add(&mut self, logical_id: &'a str) -> Value {
+    pub fn add(&mut self, logical_id: &'a str) -> Value {
         let properties = self.resolve(&self.deployment().resource(logical_id)["Properties"]);
         self.0.knowledge.properties.insert(logical_id, properties.clone());
         properties
     }
 
-    pub(super) fn correct(&mut self, logical_id: &str, properties: Value) {
+    pub fn correct(&mut self, logical_id: &str, properties: Value) {
         if let Some(kept) = self.0.knowledge.properties.get_mut(logical_id) {
             *kept = properties;
         }
@@ -79,7 +79,7 @@ impl<'a> Resolver<'a> {
         self.0.knowledge.properties.get(logical_id).unwrap_or(&Value::Null)
     }
 
-    pub(super) fn set_fate(&mut self, logical_id: &'a str, fate: Fate) {
+    pub fn set_fate(&mut self, logical_id: &'a str, fate: Fate) {
         self.0.knowledge.fates.insert(logical_id, fate);
     }
 

@@ -1,7 +1,10 @@
 use serde_json::{Value, json};
 
-use super::Class::{Destructive, Fails, InPlace, Ordinary, Restart};
-use super::{Assumption, Comparison, Deployment, Input, WrittenEdits};
+use super::difference::Class::{Destructive, Fails, InPlace, Ordinary, Restart};
+use super::comparison::Comparison;
+use super::deployment::{Deployment, Input};
+use super::resolver::Assumption;
+use super::written::WrittenEdits;
 use crate::template::Template;
 
 pub const TEMPLATE: &str = "

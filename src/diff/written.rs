@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::Deployment;
+use super::deployment::Deployment;
 use crate::ebs::RESOURCE_KEYS;
 use crate::schema::{INSTANCE, SECURITY_GROUP, VOLUME, kind};
 use crate::template::{Path, Reference, differences, is_from_ssm, parameters_behind, references};

@@ -1,8 +1,14 @@
 //! Device names.
 
+use std::ops::Deref;
+
 /// By exact name, then without `/dev/` if that is unique. `sda1` is never `xvda`: to EC2 they are two disks.
-pub fn match_device<'a, T>(items: &'a [T], name: impl Fn(&'a T) -> Option<&'a String>, wanted: &str) -> Option<&'a T> {
-    if let Some(exact) = items.iter().find(|item| name(item).is_some_and(|name| name == wanted)) {
+pub fn match_device<'a, T, N: Deref<Target = str> + 'a>(
+    items: &'a [T],
+    name: impl Fn(&'a T) -> Option<&'a N>,
+    wanted: &str,
+) -> Option<&'a T> {
+    if let Some(exact) = items.iter().find(|item| name(item).is_some_and(|name| **name == *wanted)) {
         return Some(exact);
     }
     let mut loose = items.iter().filter(|item| name(item).is_some_and(|name| bare(name) == bare(wanted)));

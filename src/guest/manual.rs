@@ -58,11 +58,12 @@ fn windows(serial: &str, is_root: bool) -> Vec<String> {
 mod tests {
     use super::super::tests::disk;
     use super::*;
+    use crate::ids::DeviceName;
 
     /// tests/guest runs these files against disks.
     #[test]
     fn the_commands_are_those_that_the_guest_tests_run() {
-        let root = Disk { device: "/dev/sda1".into(), ..disk() };
+        let root = Disk { device: DeviceName::new("/dev/sda1"), ..disk() };
         let lvm = Disk { logical_volume: Some("pasted/data".into()), ..disk() };
         let cases = [
             (Platform::Linux, &root, true, include_str!("../../tests/guest/pasted/linux-root.txt")),

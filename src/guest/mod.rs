@@ -10,6 +10,8 @@ pub use report::{Report, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::ids::{DeviceName, VolumeId};
+
 /// The largest EBS volume.
 const MAX_GIB: u32 = 65_536;
 
@@ -40,9 +42,9 @@ pub enum Mode {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Disk {
-    pub volume_id: String,
+    pub volume_id: VolumeId,
     /// The name in the block device mapping, which is rarely the guest's.
-    pub device: String,
+    pub device: DeviceName,
     /// The target.
     pub size_gib: u32,
     pub current_gib: u32,
@@ -135,8 +137,8 @@ mod tests {
 
     pub fn disk() -> Disk {
         Disk {
-            volume_id: "vol-0123456789abcdef0".into(),
-            device: "/dev/sdf".into(),
+            volume_id: VolumeId::new("vol-0123456789abcdef0"),
+            device: DeviceName::new("/dev/sdf"),
             size_gib: 100,
             current_gib: 8,
             logical_volume: None,
@@ -192,15 +194,15 @@ mod tests {
     #[test]
     fn the_names_that_ec2_uses_are_accepted() {
         for device in ["/dev/sda1", "/dev/xvda", "xvdf", "/dev/xvdba"] {
-            assert_eq!(Disk { device: device.into(), volume_id: "vol-1a2b3c4d".into(), ..disk() }.validate(), Ok(()));
+            assert_eq!(Disk { device: DeviceName::new(device), volume_id: VolumeId::new("vol-1a2b3c4d"), ..disk() }.validate(), Ok(()));
         }
     }
 
     #[test]
     fn other_values_are_refused() {
         for bad in ["", "a'b", "a b", "a\nb", "$(id)", "{{x}}", "-f", "..", "a/b", "é", "a\u{2019}b"] {
-            assert!(refusal(&Disk { volume_id: format!("vol-{bad}"), ..disk() }).contains("volume id"));
-            assert!(refusal(&Disk { device: format!("/dev/{bad}"), ..disk() }).contains("device name"));
+            assert!(refusal(&Disk { volume_id: VolumeId::new(format!("vol-{bad}")), ..disk() }).contains("volume id"));
+            assert!(refusal(&Disk { device: DeviceName::new(format!("/dev/{bad}")), ..disk() }).contains("device name"));
             for name in [format!("vg/{bad}"), format!("{bad}/lv")] {
                 assert!(refusal(&Disk { logical_volume: Some(name), ..disk() }).contains("logical volume"));
             }

@@ -7,10 +7,12 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
+use super::floating::floating_names;
 use super::original::original;
-use super::{Gaps, Survey, each, floating_names};
+use super::survey::Survey;
+use super::{Gaps, each};
 use crate::aws::{Aws, Operation, SsmParameter, url_suffix};
-use crate::template::{Path, Scope, Segment, Template, expand_loops, is_from_ssm, is_secret, references};
+use crate::template::{Path, Scope, Segment, Template, expand_loops, is_from_ssm, is_secret, mangle, references};
 
 #[derive(Clone, Debug)]
 pub struct Deployed {
@@ -99,7 +101,7 @@ impl Deployed {
         let stack = &self.survey.stack;
         let now = stack.parameters.get(parameter).and_then(|key| self.ssm.get(key)?.as_ref());
         let then = stack.resolved.get(parameter).filter(|value| !is_masked(value));
-        now.zip(then).is_some_and(|(now, then)| now.value != *then && crate::template::mangle(&now.value) != *then)
+        now.zip(then).is_some_and(|(now, then)| now.value != *then && mangle(&now.value) != *then)
     }
 
     /// Whether CloudFormation evaluates the node at `path`. In doubt, it does.

@@ -6,9 +6,14 @@ use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::settings::launched_with;
-use super::{Deployed, Gaps, Settings, Siblings, Survey, each, find_stack, same_template};
+use super::deployed::Deployed;
+use super::original::same_template;
+use super::settings::{Settings, launched_with};
+use super::siblings::Siblings;
+use super::survey::{Survey, find_stack};
+use super::{Gaps, each};
 use crate::aws::{Aws, AwsResult, ErrorKind, InheritedDisk, Instance, LaunchSource, parse_s3_url};
+use crate::ids::DeviceName;
 use crate::schema::{LAUNCH_TEMPLATE, NESTED_STACK};
 use crate::template::{Template, path};
 
@@ -39,7 +44,7 @@ pub struct Facts {
 pub struct InstanceFacts {
     pub settings: Settings,
     /// The disks that the AMI and the launch template give, or `None` if that cannot be told.
-    pub inherited: Option<BTreeMap<String, InheritedDisk>>,
+    pub inherited: Option<BTreeMap<DeviceName, InheritedDisk>>,
     /// The settings that they give, by the name of the instance's property.
     pub launch_settings: BTreeMap<String, String>,
     /// Whether the instance has UserData that its launch did not give it. False if that cannot be told.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::Deployed;
+use super::deployed::Deployed;
 use crate::template::{Path, Reference, dynamic_references, references};
 
 const OPENING: &str = "{{resolve:ssm";

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Deployed;
+use super::deployed::Deployed;
 use crate::problem::{Code, Problem};
 use crate::source::as_packaged;
 use crate::template::{Edit, Path, Template, differences, mangle};

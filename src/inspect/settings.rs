@@ -7,8 +7,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use super::{Gaps, stated_user_data};
+use super::Gaps;
+use super::user_data::stated_user_data;
 use crate::aws::{Aws, AwsResult, Instance, LaunchSource};
+use crate::ids::DeviceName;
 use crate::template::symbol::is_known_text;
 use crate::template::{Scope, dynamic_references};
 
@@ -21,7 +23,7 @@ pub struct Settings {
     /// What each `{{resolve:ssm:…}}` in the template's own settings gives now.
     pub references: BTreeMap<String, String>,
     /// The devices that the AMI and the launch template give. They are read only for an instance with `Volumes`.
-    pub launch_devices: BTreeSet<String>,
+    pub launch_devices: BTreeSet<DeviceName>,
 }
 
 impl Settings {
@@ -72,7 +74,7 @@ impl Settings {
 }
 
 /// What the AMI and the launch template together gave to the instance of `resource`. `None` if that cannot be told.
-pub(super) async fn launched_with(aws: &Aws, resource: &Value, instance: &Instance) -> AwsResult<Option<LaunchSource>> {
+pub async fn launched_with(aws: &Aws, resource: &Value, instance: &Instance) -> AwsResult<Option<LaunchSource>> {
     let quiet = Gaps::default();
     let Some(mut source) = quiet.tolerate(aws.image(instance.property("ImageId")).await, "")?.flatten() else {
         return Ok(None);

@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Gaps, Survey, each};
+use super::survey::Survey;
+use super::{Gaps, each};
 use crate::aws::{Aws, Stack};
 use crate::schema::INSTANCE;
 use crate::template::{Path, Scope, Template, differences, mangle};

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Gaps, each};
 use crate::aws::{Aws, Disk, Identity, Instance, Modification, Stack, StackResource, Volume};
+use crate::ids::{InstanceId, VolumeId};
 use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, VOLUME};
 
@@ -20,7 +21,7 @@ pub struct Survey {
     /// By logical id.
     pub instances: BTreeMap<String, Instance>,
     /// By volume id.
-    pub volumes: BTreeMap<String, Volume>,
+    pub volumes: BTreeMap<VolumeId, Volume>,
 }
 
 /// A volume, and where it is attached.
@@ -50,10 +51,12 @@ impl Survey {
     pub async fn of(aws: &Aws, identity: Identity, stack: Stack) -> Result<Self> {
         let resources = aws.resources(&stack.id).await?;
         let declared = || resources.iter().filter(|(_, resource)| resource.kind == INSTANCE);
-        let ids: Vec<_> = declared().map(|(_, resource)| resource.physical_id.clone()).collect();
+        let ids: Vec<_> = declared().map(|(_, resource)| InstanceId::new(&resource.physical_id)).collect();
         let mut live = aws.instances(&ids).await?;
         let instances: BTreeMap<_, _> = declared()
-            .filter_map(|(logical_id, resource)| Some((logical_id.clone(), live.remove(&resource.physical_id)?)))
+            .filter_map(|(logical_id, resource)| {
+                Some((logical_id.clone(), live.remove(resource.physical_id.as_str())?))
+            })
             .collect();
         let disks = instances.values().flat_map(|instance| &instance.disks);
         let volumes = aws.volumes(&disks.map(|disk| disk.volume_id.clone()).collect::<Vec<_>>()).await?;
@@ -87,14 +90,14 @@ impl Survey {
     }
 
     /// The logical id of a volume that the stack declares as a resource of its own.
-    pub fn volume_resource(&self, volume_id: &str) -> Option<&str> {
+    pub fn volume_resource(&self, volume_id: &VolumeId) -> Option<&str> {
         let mut resources = self.resources.iter();
-        let found = resources.find(|(_, resource)| resource.kind == VOLUME && resource.physical_id == volume_id);
+        let found = resources.find(|(_, resource)| resource.kind == VOLUME && *volume_id == resource.physical_id);
         found.map(|(logical_id, _)| logical_id.as_str())
     }
 
     /// The latest modification of each volume that has had one.
-    pub async fn modifications(aws: &Aws, volume_ids: &[String]) -> Result<BTreeMap<String, Modification>> {
+    pub async fn modifications(aws: &Aws, volume_ids: &[VolumeId]) -> Result<BTreeMap<VolumeId, Modification>> {
         let latest = each(volume_ids.iter().map(|id| aws.modification(id))).await?;
         Ok(volume_ids.iter().zip(latest).filter_map(|(id, latest)| Some((id.clone(), latest?))).collect())
     }

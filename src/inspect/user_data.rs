@@ -4,7 +4,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use super::{Deployed, floating_names};
+use super::deployed::Deployed;
+use super::floating::floating_names;
 use crate::template::intrinsic::as_call;
 use crate::template::symbol::Text;
 use crate::template::{Scope, path, references};

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use chrono::Utc;
 
-use super::gate::Gate;
-use super::preview::{self, PREFLIGHT};
+use super::changes::with_kind;
+use super::stack::{Gate, PREFLIGHT, preview};
 use super::state::new_run_id;
-use super::steps::filesystem::probe_filesystems;
-use crate::aws::{Aws, AwsResult, ChangeSet, ErrorKind, VolumeOrder};
+use super::steps::probe_filesystems;
+use crate::aws::{Aws, ChangeSet, ErrorKind};
 use crate::inspect::{Gaps, each};
-use crate::plan::{Action, GroupChange, Id, Marker, NewVolume, Plan, Proposal, Stage};
+use crate::plan::{Marker, Plan, Proposal, Stage};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
@@ -34,11 +34,9 @@ pub async fn preflight(aws: &Aws, proposal: &mut Proposal, preview: bool) -> Res
 }
 
 async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
-    let direct = plan.volumes().filter(|(change, _)| change.is_direct());
-    let modifications = each(direct.map(async |(_, volume)| {
-        anyhow::Ok(aws.probe_modify_volume(&volume.volume_id, &volume.from, &volume.to).await)
-    }));
-    let snapshots = plan.tended().filter(|_| plan.options.snapshot);
+    let direct = plan.changes.iter().filter(|change| change.is_direct());
+    let changes = each(direct.map(async |change| with_kind!(change, |kind| kind.probe(aws, gaps).await)));
+    let snapshots = plan.tended().filter(|_| plan.options.snapshots.are_taken());
     let snapshots =
         each(snapshots.map(async |(_, volume)| anyhow::Ok(aws.probe_create_snapshot(&volume.volume_id).await)));
     // With a role, CloudFormation does not use the caller's permissions, and the trial import stands in.
@@ -48,25 +46,10 @@ async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
         };
         Ok(aws.probe_import_permissions(&server.instance_id).await)
     };
-    let (modifications, snapshots, import) = tokio::try_join!(modifications, snapshots, import)?;
-    let mut replies: Vec<AwsResult<()>> = [modifications, snapshots, import].concat();
-    for change in &plan.changes {
-        match &change.action {
-            Action::AddVolume(new) => {
-                let kms_key_id = new.kms_key.as_ref().and_then(Id::known).cloned();
-                replies.push(aws.probe_create_volume(&VolumeOrder { kms_key_id, ..new.order(&BTreeMap::new()) }).await);
-                check_snapshot(aws, new, gaps).await?;
-            }
-            Action::SecurityGroups(groups) => {
-                check_groups(aws, groups, gaps).await?;
-                replies.push(aws.set_groups(&groups.interface_id, &groups.from, true).await);
-            }
-            Action::Volume(_) | Action::Record { .. } => {}
-        }
-    }
+    let (changes, snapshots, import) = tokio::try_join!(changes, snapshots, import)?;
     let is_a_change = |action| matches!(action, "ec2:ModifyVolume" | "ec2:CreateVolume");
     let mut denied = Vec::new();
-    for reply in replies {
+    for reply in [changes, snapshots, import].concat() {
         match reply {
             Err(error) if error.kind == ErrorKind::Denied => denied.push(format!("{} is denied.", error.action)),
             Err(error) if is_a_change(error.action) && error.code.starts_with("InvalidParameter") => {
@@ -84,39 +67,6 @@ async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
         .details(denied)
         .hint("`cfn-inplace iam-policy` prints all that a command needs.")
         .into())
-}
-
-async fn check_snapshot(aws: &Aws, new: &NewVolume, gaps: &Gaps) -> Result<()> {
-    let Some(id) = &new.snapshot_id else { return Ok(()) };
-    let problem = match gaps.tolerate_outage(aws.snapshot_size(id).await, "the snapshot is unchecked")? {
-        Some(None) => Problem::new(Code::SnapshotFailed, format!("there is no snapshot {id} in {}", aws.region))
-            .hint("Check its id, and that it is shared with this account."),
-        Some(Some(size)) if size > new.spec.size_gib => {
-            Problem::new(Code::OutOfLimits, format!("{id} holds {size} GiB"))
-                .hint("Give the new disk at least that size.")
-        }
-        _ => return Ok(()),
-    };
-    Err(problem.into())
-}
-
-async fn check_groups(aws: &Aws, groups: &GroupChange, gaps: &Gaps) -> Result<()> {
-    let added: Vec<_> =
-        groups.to.iter().filter_map(Id::known).filter(|id| !groups.from.contains(id)).cloned().collect();
-    if added.is_empty() {
-        return Ok(());
-    }
-    let Some(vpcs) = gaps.tolerate_outage(aws.group_vpcs(&added).await, "the new groups are unchecked")? else {
-        return Ok(());
-    };
-    match added.iter().find(|id| vpcs.get(*id) != Some(&groups.vpc_id)) {
-        None => Ok(()),
-        Some(id) => {
-            Err(Problem::new(Code::GroupNotFound, format!("there is no security group {id} in {}", groups.vpc_id))
-                .hint("An interface takes only the groups of its own VPC.")
-                .into())
-        }
-    }
 }
 
 async fn previews(aws: &Aws, proposal: &Proposal, first_stage: bool) -> Result<()> {

@@ -6,12 +6,17 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use chrono::Utc;
 
-use super::state::{Progress, Request, is_run_id};
-use super::{REPEATS, Sources, State, Step, preview};
-use crate::aws::{Aws, Instance, Operation, Stack};
+use super::changes::{Observed, with_kind};
+use super::ledger::{ChangeStatus, Ledger};
+use super::stack::preview;
+use super::state::{Progress, Sources, State, is_run_id};
+use super::stranded::check_none_stranded;
+use crate::aws::{Aws, Operation, Stack};
 use crate::digest::digest;
 use crate::inspect::{Gaps, Survey, find_stack, same_template};
-use crate::plan::{Action, Baseline, Change, MARKER, Marker, Outcome, Plan, Stage, check_trustworthy};
+use crate::plan::{
+    Baseline, Change, MARKER, Marker, Order, Outcome, Plan, Stage, Step, check_status, check_trustworthy,
+};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
@@ -19,23 +24,29 @@ use crate::template::Template;
 const RECENT_OPERATIONS: usize = 10;
 
 /// The open run of `stack_name`, and its template; or `None` if the stack has none.
-pub async fn recover(aws: &Aws, stack_name: &str, gaps: &Gaps) -> Result<Option<(State, Template)>> {
-    // One read that lags makes a sound marker look false.
-    for looks in 0..REPEATS {
-        match rebuild(aws, stack_name, gaps).await {
-            Err(error) if Problem::code_of(&error) == Some(Code::BadState) => aws.clock.back_off(looks).await,
-            found => return found,
-        }
+pub async fn recover_run(aws: &Aws, stack_name: &str, gaps: &Gaps) -> Result<Option<(State, Template)>> {
+    let mut patience = aws.clock.patience();
+    loop {
+        let view = StackView::read(aws, stack_name).await?;
+        // One read that lags makes a sound marker look false, or an open run look closed.
+        let found =
+            if view.is_consistent() || !patience.is_left() { Some(rebuild(aws, view, gaps).await) } else { None };
+        let may_lag =
+            |found: &Result<_>| found.as_ref().is_err_and(|error| Problem::code_of(error) == Some(Code::BadState));
+        match found {
+            Some(found) if !may_lag(&found) || !patience.is_left() => return found,
+            _ => patience.look_again().await,
+        };
     }
-    rebuild(aws, stack_name, gaps).await
 }
 
-async fn rebuild(aws: &Aws, stack_name: &str, gaps: &Gaps) -> Result<Option<(State, Template)>> {
-    let (stack, recent) = settled_stack(aws, stack_name).await?;
+async fn rebuild(aws: &Aws, view: StackView, gaps: &Gaps) -> Result<Option<(State, Template)>> {
+    let StackView { survey, stored, recent } = view;
+    let stack = &survey.stack;
+    check_status(stack)?;
     let last_own = recent.iter().find(|operation| is_own(operation));
-    let stored = current_template(aws, &stack).await?;
     let Some(marker) = Marker::find(&stored) else {
-        check_none_stranded(aws, &stack, recent.last().filter(|operation| is_own(operation))).await?;
+        check_none_stranded(aws, &survey, recent.last().filter(|operation| is_own(operation))).await?;
         preview::delete_change_sets(aws, &stack.id, |name| name.starts_with("cfn-inplace-"), gaps).await?;
         return Ok(None);
     };
@@ -50,9 +61,16 @@ async fn rebuild(aws: &Aws, stack_name: &str, gaps: &Gaps) -> Result<Option<(Sta
         original.ok_or_else(|| unusable("The template has been edited since the run deployed it.".to_owned()))?;
     let plan = record.plan;
 
-    let survey = Survey::of(aws, aws.identity().await?, stack.clone()).await?;
     let ids: Vec<_> = plan.servers.iter().map(|server| server.instance_id.clone()).collect();
-    check_trustworthy(&plan, &original, &survey, &aws.instances(&ids).await?).map_err(unusable)?;
+    let instances = aws.instances(&ids).await?;
+    check_trustworthy(&plan, &original, &survey, &instances).map_err(unusable)?;
+    for change in &plan.changes {
+        let id = &change.instance_id;
+        let instance = instances
+            .get(id)
+            .ok_or_else(|| unusable(format!("It changes {id}, which is not one of its instances.")))?;
+        with_kind!(change, |kind| kind.check_recovered(instance)).map_err(unusable)?;
+    }
     // `restore` writes the marker's copy of the policy back. A plan has none if its author could not read it.
     let policy = aws.stack_policy(&stack.id).await;
     let policy = if plan.policy.is_some() { Some(policy?) } else { Gaps::default().tolerate(policy, "")? };
@@ -70,7 +88,7 @@ async fn rebuild(aws: &Aws, stack_name: &str, gaps: &Gaps) -> Result<Option<(Sta
                 .filter(|own| own.token.as_ref().is_some_and(|token| token.contains(&marker.run)))
                 .or(recent.first())
                 .map(|operation| operation.id.clone()),
-            ..Baseline::of_stack(&stack, &survey.resources)
+            ..Baseline::of_stack(stack, &survey.resources)
         },
         original_digest: Some(digest(original.text())),
         sources: Sources::default(),
@@ -82,79 +100,47 @@ async fn rebuild(aws: &Aws, stack_name: &str, gaps: &Gaps) -> Result<Option<(Sta
     Ok(Some((state, original)))
 }
 
-/// GetTemplate can lag. Each stage differs from the one before in whether it has the marker or an instance.
-async fn current_template(aws: &Aws, stack: &Stack) -> Result<String> {
-    let mut patience = aws.clock.patience();
-    loop {
-        let (stored, resources) = tokio::try_join!(aws.template(&stack.id), aws.resources(&stack.id))?;
-        let record = Marker::find(&stored).and_then(|marker| marker.read().ok());
-        let released = record.map(|record| record.plan.recipe.released).unwrap_or_default();
-        let agrees = Template::parse(&stored).is_ok_and(|template| {
-            let mut ids = released.iter().map(String::as_str).chain([MARKER]);
-            ids.all(|id| template.value()["Resources"].get(id).is_some() == resources.contains_key(id))
-        });
-        if agrees || !patience.look_again().await {
-            return Ok(stored);
-        }
-    }
-}
-
 fn is_own(operation: &Operation) -> bool {
     operation.token.as_ref().is_some_and(|token| token.starts_with("cfn-inplace-"))
 }
 
-/// A deployment after `release` takes the marker away, and leaves the instance outside.
-async fn check_none_stranded(aws: &Aws, stack: &Stack, last_own: Option<&Operation>) -> Result<()> {
-    let events = last_own.into_iter().flat_map(|operation| &operation.events);
-    let retained: Vec<_> =
-        events.filter(|event| event.status == "DELETE_SKIPPED" && event.physical_id.starts_with("i-")).collect();
-    if retained.is_empty() {
-        return Ok(());
-    }
-    let live = aws.instances(&Vec::from_iter(retained.iter().map(|event| event.physical_id.clone()))).await?;
-    let resources = aws.resources(&stack.id).await?;
-    let is_stranded = |id: &String| {
-        live.get(id).is_some_and(Instance::is_alive) && resources.values().all(|found| found.physical_id != *id)
-    };
-    let lines = retained.iter().filter(|event| is_stranded(&event.physical_id)).map(|event| {
-        let (logical_id, id) = (&event.logical_id, &event.physical_id);
-        let now = resources
-            .get(logical_id)
-            .map(|found| format!(" {logical_id} is now a new instance, {}.", found.physical_id));
-        format!("{id}, which was {logical_id}, is alive outside the stack.{}", now.unwrap_or_default())
-    });
-    let lines: Vec<_> = lines.collect();
-    if lines.is_empty() {
-        return Ok(());
-    }
-    Err(Problem::new(Code::ForeignDeployment, format!("a deployment has wiped out a run in stack \"{}\"", stack.name))
-        .details(lines)
-        .hint("Terminate neither, and do not run the original command again.")
-        .hint("`cfn-inplace resume` on the machine that started the run prints the way back. Without it, see docs/trouble.md.")
-        .into())
+/// The stack at rest. The stored template says where a run stands only while no operation is under way.
+struct StackView {
+    survey: Survey,
+    stored: String,
+    /// Newest first, back to the last operation that any run sent with success.
+    recent: Vec<Operation>,
 }
 
-/// The stored template says where a run stands only while no operation is under way. Also returns the recent
-/// operations, newest first, back to the last that any run sent with success.
-async fn settled_stack(aws: &Aws, name: &str) -> Result<(Stack, Vec<Operation>)> {
-    let mut wait = aws.clock.wait("the stack's present operation");
-    let mut stack = find_stack(aws, name).await?;
-    loop {
+impl StackView {
+    async fn read(aws: &Aws, name: &str) -> Result<Self> {
+        let mut wait = aws.clock.wait("the stack's present operation");
+        let mut stack = find_stack(aws, name).await?;
+        while stack.status.ends_with("_IN_PROGRESS") {
+            wait.pause().await?;
+            stack = find_stack(aws, &stack.id).await?;
+        }
         let seen = Cell::new(0);
         let is_enough = |operation: &Operation| {
             is_own(operation) && operation.succeeded() || seen.replace(seen.get() + 1) == RECENT_OPERATIONS
         };
         let recent = aws.operations(&stack.id, is_enough).await?;
-        stack = find_stack(aws, &stack.id).await?;
-        // Events can lag. Those of an operation that has ended agree with the stack's status.
-        let is_current = recent.first().is_none_or(|latest| {
-            latest.status() == stack.status || wait.polls() >= REPEATS as usize && !latest.is_running()
+        let (survey, stored) = (Survey::read(aws, &stack.id).await?, aws.template(&stack.id).await?);
+        Ok(Self { recent: with_import_named(recent, &survey.stack), survey, stored })
+    }
+
+    /// Each stage differs from the one before in whether it has the marker or an instance, which the template and the
+    /// list of resources must agree on.
+    fn is_consistent(&self) -> bool {
+        let Survey { stack, resources, .. } = &self.survey;
+        let record = Marker::find(&self.stored).and_then(|marker| marker.read().ok());
+        let released = record.map(|record| record.plan.recipe.released).unwrap_or_default();
+        let template_agrees = Template::parse(&self.stored).is_ok_and(|template| {
+            let mut ids = released.iter().map(String::as_str).chain([MARKER]);
+            ids.all(|id| template.value()["Resources"].get(id).is_some() == resources.contains_key(id))
         });
-        if !stack.status.ends_with("_IN_PROGRESS") && is_current {
-            crate::plan::check_status(&stack)?;
-            return Ok((stack.clone(), with_import_named(recent, &stack)));
-        }
-        wait.pause().await?;
+        let events_agree = self.recent.first().is_none_or(|latest| latest.status() == stack.status);
+        template_agrees && events_agree && !stack.status.ends_with("_IN_PROGRESS")
     }
 }
 
@@ -171,25 +157,15 @@ fn with_import_named(mut recent: Vec<Operation>, stack: &Stack) -> Vec<Operation
 
 /// What is not known to be unsent is taken as sent, so that each step looks before it acts.
 fn progress(plan: &Plan, survey: &Survey) -> Progress {
-    let is_made = |change: &&Change| {
-        let instance = survey.instances.get(&change.logical_id);
-        match &change.action {
-            Action::Volume(volume) => {
-                survey.volumes.get(&volume.volume_id).is_some_and(|live| live.spec.meets(&volume.to))
-            }
-            Action::AddVolume(new) => {
-                instance.is_some_and(|live| live.disks.iter().any(|disk| disk.device == new.device))
-            }
-            Action::SecurityGroups(groups) => {
-                let target = groups.target(&survey.resources);
-                instance.is_some_and(|live| {
-                    live.interfaces.iter().any(|found| found.id == groups.interface_id && found.groups == target)
-                })
-            }
-            Action::Record { .. } => false,
+    let Survey { instances, volumes, resources, .. } = survey.clone();
+    let live = Observed { instances, volumes, resources, created: BTreeMap::new() };
+    let mut ledger = Ledger::default();
+    for change in plan.changes.iter().filter(|change| change.is_direct()) {
+        ledger.set(change.key(), ChangeStatus::Sent);
+        if with_kind!(change, |kind| kind.look(change, &live)).is_none() {
+            ledger.set(change.key(), ChangeStatus::Made);
         }
-    };
-    let direct = plan.changes.iter().filter(|change| change.is_direct());
+    }
     let uploads = plan.stages().into_iter().filter(|_| plan.options.bucket.is_some());
     Progress {
         // Far from any number that the lost state or another recovery has used. A change set is found again by its name.
@@ -198,8 +174,7 @@ fn progress(plan: &Plan, survey: &Survey) -> Progress {
         policy_swapped: plan.stand_in_policy().is_some(),
         outcome: plan.recipe.untouched(),
         uploads: uploads.map(|stage| (stage, String::new())).collect::<BTreeMap<_, _>>(),
-        requests: direct.clone().map(|change| (change.key(), Request::default())).collect(),
-        made: direct.filter(is_made).map(Change::key).collect(),
+        ledger,
         ..Progress::default()
     }
 }
@@ -212,8 +187,12 @@ fn locate(state: &mut State, original: &Template, stored: &str) -> Result<(), St
     };
     state.done = vec![Step::Protect, Step::Release];
     let imported = state.decided();
+    let direct: Vec<_> = state.plan.changes.iter().filter(|change| change.is_direct()).map(Change::key).collect();
+    let set_all = |state: &mut State, status: ChangeStatus| {
+        direct.iter().for_each(|key| state.ledger.set(key.clone(), status.clone()))
+    };
     if holds(state, Stage::Release, &imported) {
-        state.made.clear();
+        set_all(state, ChangeStatus::Sent);
         return Ok(());
     }
     // Where a parameter carries the size, the two texts are the same, and only its value tells them apart.
@@ -222,18 +201,19 @@ fn locate(state: &mut State, original: &Template, stored: &str) -> Result<(), St
     let changes_values = values != state.plan.recipe.parameter_values(Stage::Protect, &imported);
     let is_protect = holds(state, Stage::Protect, &imported);
     if holds(state, Stage::Import, &imported) && values_set && (!is_protect || changes_values) {
-        let unmade =
-            state.plan.changes.iter().filter(|change| change.is_direct() && !state.made.contains(&change.key()));
-        state.refused =
-            unmade.map(|change| (change.key(), "It was refused, or the run was aborted.".to_owned())).collect();
+        for key in &direct {
+            if !state.ledger.status(key).is_made() {
+                state
+                    .ledger
+                    .set(key.clone(), ChangeStatus::Refused("It was refused, or the run was aborted.".to_owned()));
+            }
+        }
         state.done.extend([Step::Modify, Step::Import]);
         state.outcome = imported;
     } else if is_protect {
         state.done = vec![Step::Protect];
-        state.made.clear();
-        if !state.plan.options.volume_first {
-            state.requests.clear();
-        }
+        let may_be_sent = state.plan.options.order == Order::VolumeFirst;
+        set_all(state, if may_be_sent { ChangeStatus::Sent } else { ChangeStatus::Unsent });
     } else {
         return Err("The stack's template is not a stage of the plan that the marker holds.".to_owned());
     }

@@ -7,10 +7,12 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Step;
+use super::ledger::{ChangeStatus, Ledger};
+use crate::aws::Operation;
 use crate::digest::digest;
 use crate::guest;
-use crate::plan::{Baseline, Change, Marker, Outcome, Plan, Recipe, Stage};
+use crate::ids::{ChangeKey, VolumeId};
+use crate::plan::{Baseline, Change, Marker, Outcome, Plan, Recipe, Stage, Step};
 use crate::problem::Problem;
 use crate::template::Template;
 
@@ -73,33 +75,16 @@ pub struct Progress {
     pub outcome: Outcome,
     /// The digest of what was last uploaded for each stage. Empty while an upload is under way.
     pub uploads: BTreeMap<Stage, String>,
-    /// The calls to EC2 that were sent, by the change's key.
-    pub requests: BTreeMap<String, Request>,
-    /// The keys of the changes that `modify` has seen take effect.
-    pub made: BTreeSet<String>,
-    /// Those of them that were still `modifying` or `attaching` when the instance had to go back.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub unsettled: BTreeSet<String>,
-    /// The ids of new volumes, by the change's key.
-    pub created: BTreeMap<String, String>,
-    /// AWS's reasons, by the change's key.
-    pub refused: BTreeMap<String, String>,
+    #[serde(flatten)]
+    pub ledger: Ledger,
     /// By volume id. `null` is a snapshot that was asked for, with no answer yet.
-    pub snapshots: BTreeMap<String, Option<String>>,
+    pub snapshots: BTreeMap<VolumeId, Option<String>>,
     /// The ids of the commands that grow file systems, and what they reported, by volume id.
-    pub commands: BTreeMap<String, String>,
-    pub filesystems: BTreeMap<String, guest::Report>,
+    pub commands: BTreeMap<VolumeId, String>,
+    pub filesystems: BTreeMap<VolumeId, guest::Report>,
     /// What went wrong without leaving the run open.
     pub failures: Vec<Problem>,
     pub warnings: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Request {
-    /// When the volume's modification before ours began, which tells the two apart.
-    pub previous: Option<DateTime<Utc>>,
-    pub accepted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -135,12 +120,12 @@ pub fn new_run_id(started: DateTime<Utc>) -> String {
     format!("{}-{}", started.format("%Y%m%d-%H%M%S"), &random[..4])
 }
 
-pub(super) fn is_run_id(text: &str) -> bool {
+pub fn is_run_id(text: &str) -> bool {
     (1..=40).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
 }
 
 impl State {
-    pub(super) fn new(
+    pub fn new(
         plan: Plan,
         baseline: Baseline,
         original: Option<&Template>,
@@ -163,8 +148,47 @@ impl State {
     }
 
     pub fn next_step(&self) -> Option<Step> {
-        let due = Step::sequence(&self.plan).into_iter().find(|step| !self.is_done(*step) && step.is_due(self));
+        let due = Step::sequence(&self.plan).into_iter().find(|step| !self.is_done(*step) && self.is_due(*step));
         due.filter(|_| self.ending.is_none())
+    }
+
+    /// Whether `step` still has work to do. An abort is the same procedure with fewer steps due.
+    fn is_due(&self, step: Step) -> bool {
+        match step {
+            Step::Snapshot | Step::Protect | Step::Release | Step::Grow => !self.aborting,
+            Step::Settle => !self.aborting || self.ledger.has_made_any(),
+            // In an abort it sends nothing, and learns what became of what it sent.
+            Step::Modify => !self.aborting || self.ledger.has_sent_any(),
+            Step::Undo => self.aborting && self.ledger.has_sent_any() && !self.is_done(Step::Import),
+            Step::Import => self.is_done(Step::Release),
+            Step::Restore => self.is_done(Step::Protect) || !self.decided().applied.is_empty(),
+            Step::Verify => self.has_changed_anything(),
+        }
+    }
+
+    pub fn status(&self, change: &Change) -> ChangeStatus {
+        self.ledger.status(&change.key())
+    }
+
+    /// The changes that `modify` has still to send or to follow.
+    pub fn open_changes(&self) -> Vec<Change> {
+        let is_open = |change: &&Change| match self.status(change) {
+            ChangeStatus::Unsent => change.is_direct() && !self.aborting,
+            ChangeStatus::Sent | ChangeStatus::Accepted => true,
+            ChangeStatus::Unsettled | ChangeStatus::Made | ChangeStatus::Refused(_) => false,
+        };
+        self.plan.changes.iter().filter(is_open).cloned().collect()
+    }
+
+    /// The step that sent `operation`, if this state file did.
+    pub fn step_of(&self, operation: &Operation) -> Option<Step> {
+        let token = operation.token.as_ref().filter(|token| self.tokens.contains(*token))?;
+        let rest = token.strip_prefix(&self.prefix())?;
+        Step::ALL.into_iter().find(|step| rest.starts_with(step.name()))
+    }
+
+    pub fn is_of_stack(&self, name_or_id: &str) -> bool {
+        self.plan.stack.name == name_or_id || self.plan.stack.id == name_or_id
     }
 
     /// Whether the instance is, or may be, out of its stack.
@@ -174,14 +198,14 @@ impl State {
 
     pub fn has_changed_anything(&self) -> bool {
         self.operated
-            || !self.made.is_empty()
+            || self.ledger.has_made_any()
             || !self.filesystems.is_empty()
             || self.snapshots.values().any(Option::is_some)
     }
 
     /// Whether `change` is real now: made on EC2 by this run, or deployed through the template.
     pub fn has_made(&self, change: &Change) -> bool {
-        if change.is_direct() { self.made.contains(&change.key()) } else { self.has_stated(change) }
+        if change.is_direct() { self.status(change).is_made() } else { self.has_stated(change) }
     }
 
     /// Whether the deployed template says what `change` made, or has no need to.
@@ -192,16 +216,19 @@ impl State {
     }
 
     /// What `import` and `restore` must say, given what has been made so far.
-    pub(super) fn decided(&self) -> Outcome {
-        let direct = |key: &String| self.plan.changes.iter().any(|change| change.is_direct() && change.key() == *key);
-        let applied = self.plan.recipe.writes.iter().filter(|write| match write.in_place {
-            Some(_) => !self.aborting && !self.refused.contains_key(&write.change),
-            None => self.is_done(Step::Release) && (self.made.contains(&write.change) || !direct(&write.change)),
+    pub fn decided(&self) -> Outcome {
+        let direct =
+            |key: &ChangeKey| self.plan.changes.iter().any(|change| change.is_direct() && change.key() == *key);
+        let applied = self.plan.recipe.writes.iter().filter(|write| match write.volume_resource {
+            Some(_) => !self.aborting && !self.ledger.refusals().contains_key(&write.change),
+            None => {
+                self.is_done(Step::Release) && (self.ledger.status(&write.change).is_made() || !direct(&write.change))
+            }
         });
         Outcome { applied: applied.map(|write| write.change.clone()).collect(), kept: self.outcome.kept.clone() }
     }
 
-    pub(super) fn natural_ending(&self) -> Ending {
+    pub fn natural_ending(&self) -> Ending {
         let mut changes = self.plan.changes.iter();
         if changes.clone().all(|change| self.has_made(change) && self.has_stated(change)) {
             Ending::Finished
@@ -213,7 +240,7 @@ impl State {
     }
 
     /// What the names of this run's change sets and tokens start with.
-    pub(super) fn prefix(&self) -> String {
+    pub fn prefix(&self) -> String {
         format!("cfn-inplace-{}-", self.id)
     }
 }

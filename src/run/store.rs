@@ -1,13 +1,13 @@
 //! Runs on disk: a directory each, with the state file, a lock and the templates.
 
-use std::fs::{self, File, TryLockError};
-use std::io;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::Result;
 
-use super::state::is_run_id;
-use super::{State, open_envelope, seal};
+use super::state::{State, is_run_id};
+use super::versioned::{open_envelope, seal};
 use crate::digest::digest;
 use crate::files::write_atomically;
 use crate::problem::{Code, Problem};
@@ -69,7 +69,7 @@ impl Store {
         lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
-    pub(super) fn create(&self, state: &State, original: Option<&Template>) -> Result<Checkpoints> {
+    pub fn create(&self, state: &State, original: Option<&Template>) -> Result<Checkpoints> {
         let directory = self.root.join(&state.id);
         private_directory(&directory).map_err(|error| unwritable(&directory, &error))?;
         let checkpoints = Checkpoints::lock(directory, &state.id)?;
@@ -80,7 +80,7 @@ impl Store {
         Ok(checkpoints)
     }
 
-    pub(super) fn open(&self, id: &str) -> Result<(Checkpoints, State, Option<Template>)> {
+    pub fn open(&self, id: &str) -> Result<(Checkpoints, State, Option<Template>)> {
         self.read(id)?;
         let checkpoints = Checkpoints::lock(self.root.join(id), id)?;
         // Read again: it may have moved on before the lock was ours.
@@ -121,15 +121,15 @@ impl Checkpoints {
         &self.directory
     }
 
-    pub(super) fn save(&self, state: &State) -> Result<()> {
+    pub fn save(&self, state: &State) -> Result<()> {
         self.write(STATE_FILE, &seal(FORMAT, state)?).map(drop)
     }
 
-    pub(super) fn write_template(&self, name: &str, template: &Template) -> Result<PathBuf> {
+    pub fn write_template(&self, name: &str, template: &Template) -> Result<PathBuf> {
         self.write(&format!("{name}.{}", template.format().extension()), template.text())
     }
 
-    pub(super) fn write(&self, name: &str, text: &str) -> Result<PathBuf> {
+    pub fn write(&self, name: &str, text: &str) -> Result<PathBuf> {
         let path = self.directory.join(name);
         write_atomically(&path, text.as_bytes(), true).map_err(|error| unwritable(&path, &error))?;
         Ok(path)

@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde_json::Value;
 use syntax::{Expression, Language, Override};
 
-use super::Plan;
-use super::reach::member;
+use super::model::Plan;
+use super::stages::member;
 use crate::schema::INSTANCE;
 use crate::template::{differences, scalar_text};
 
@@ -46,7 +46,7 @@ pub fn is_synthesized(root: &Value) -> bool {
         || resources.any(|(id, found)| found["Type"] == "AWS::CDK::Metadata" || construct_path(root, id).is_some())
 }
 
-pub(super) fn construct_path<'a>(root: &'a Value, logical_id: &str) -> Option<&'a str> {
+pub fn construct_path<'a>(root: &'a Value, logical_id: &str) -> Option<&'a str> {
     root["Resources"][logical_id]["Metadata"]["aws:cdk:path"].as_str()
 }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Names, Placement, property_name};
 use crate::diff::lookups;
-use crate::plan::recipe::Overrides;
+use crate::plan::stages::Overrides;
 use crate::template::intrinsic::items;
 use crate::template::{Edit, Path, Scope, apply_to_value, path, scalar_text};
 
@@ -26,12 +26,7 @@ pub fn entry_of(root: &Value, scope: &Scope, call: &Value) -> Option<Path> {
 
 impl Placement<'_> {
     /// `None` if `edit` does not replace a lookup whose entry is known.
-    pub(super) fn through_lookup(
-        &self,
-        edit: &Edit,
-        overrides: &mut Overrides,
-        names: &mut Names,
-    ) -> Option<Vec<Edit>> {
+    pub fn through_lookup(&self, edit: &Edit, overrides: &mut Overrides, names: &mut Names) -> Option<Vec<Edit>> {
         let Edit::Set { path: field, value } = edit else { return None };
         let call = field.find(self.root)?;
         let entry = entry_of(self.root, self.scope, call)?;

@@ -14,9 +14,7 @@ pub use lookups::entry_of;
 pub use new_parameters::list_of_optional;
 use serde_json::{Value, json};
 
-use super::frozen::{Frozen, freezing_edits};
-use super::parameters::{ParameterChange, parameter_changes};
-use super::recipe::{Overrides, Pin, Recipe, Write};
+use super::stages::{Frozen, Overrides, ParameterChange, Pin, Recipe, Write, freezing_edits, parameter_changes};
 use crate::inspect::Sibling;
 use crate::template::{Edit, Path, Scope, Segment, default_of};
 
@@ -57,7 +55,7 @@ impl Placement<'_> {
     }
 
     fn place(&self, write: Write, carrying: &[ParameterChange], names: &mut Names) -> Write {
-        let mut placed = Write::new(write.change, Vec::new(), write.in_place);
+        let mut placed = Write::new(write.change, Vec::new(), write.volume_resource);
         let overrides = &mut placed.overrides;
         let mut shared = Vec::new();
         for edit in write.edits {

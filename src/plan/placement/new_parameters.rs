@@ -5,8 +5,8 @@
 use serde_json::{Value, json};
 
 use super::{Names, Placement, no_value, property_name};
-use crate::plan::recipe::Overrides;
-use crate::plan::writes::plain_text;
+use crate::plan::stages::Overrides;
+use crate::plan::workflows::plain_text;
 use crate::template::intrinsic::items;
 use crate::template::{Edit, path, scalar_text};
 
@@ -31,12 +31,7 @@ pub fn list_of_optional(entries: &[Value]) -> Value {
 }
 
 impl Placement<'_> {
-    pub(super) fn through_new_parameters(
-        &self,
-        edits: Vec<Edit>,
-        overrides: &mut Overrides,
-        names: &mut Names,
-    ) -> Vec<Edit> {
+    pub fn through_new_parameters(&self, edits: Vec<Edit>, overrides: &mut Overrides, names: &mut Names) -> Vec<Edit> {
         // One switch serves all the edits of a change that are not a single value.
         let mut switch = None;
         let mut parameterized = Vec::new();
@@ -79,7 +74,7 @@ impl Placement<'_> {
     }
 
     /// In the place of `literals`, which all write `value`.
-    pub(super) fn pinning_edits(
+    pub fn pinning_edits(
         &self,
         literals: &[Edit],
         value: &str,

@@ -4,15 +4,14 @@ use serde_json::Value;
 
 use super::new_parameters::{ON, condition_for};
 use super::{Placement, outside_branches};
-use crate::plan::parameters::{typed_like, widening};
-use crate::plan::recipe::Overrides;
+use crate::plan::stages::{Overrides, typed_like, widening};
 use crate::template::{
     Edit, Path, apply_to_value, differences, is_from_ssm, is_secret, parameters_behind, path, references, scalar_text,
 };
 
 impl Placement<'_> {
     /// If one parameter's value does to this stack just what `edits` do, sets that. Returns the edits that are left.
-    pub(super) fn through_own_parameter(&self, edits: &[Edit], overrides: &mut Overrides) -> Option<Vec<Edit>> {
+    pub fn through_own_parameter(&self, edits: &[Edit], overrides: &mut Overrides) -> Option<Vec<Edit>> {
         let first = edits.first()?;
         let node = outside_branches(first.path()).find(self.root)?;
         let candidates: Vec<_> = parameters_behind(self.root, node)

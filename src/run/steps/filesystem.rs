@@ -5,11 +5,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::aws::{Aws, AwsError, ErrorKind, explain};
-use crate::guest::{self, Disk, Mode, Platform, Report, Verdict};
+use crate::guest;
+use crate::guest::{Disk, Mode, Platform, Report, Verdict};
+use crate::ids::InstanceId;
 use crate::inspect::each;
-use crate::plan::{Change, Plan, VolumeChange};
+use crate::plan::{Change, Plan, Step, VolumeChange};
 use crate::problem::{Code, Problem, shell_word};
-use crate::run::{REPEATS, Run, Step, is_withheld};
+use crate::run::open_run::Run;
 
 /// The instance may be out of its stack, so starting the script gets no longer than this.
 const LONGEST_START: Duration = Duration::from_secs(5);
@@ -28,14 +30,14 @@ pub fn guest_disk(plan: &Plan, change: &Change, volume: &VolumeChange) -> (Platf
 }
 
 /// Grows the file system on a disk that already has its size.
-pub async fn grow_filesystem(aws: &Aws, instance_id: &str, platform: Platform, disk: &Disk) -> Result<Report> {
+pub async fn grow_filesystem(aws: &Aws, instance_id: &InstanceId, platform: Platform, disk: &Disk) -> Result<Report> {
     check_online(aws, instance_id).await?;
     let command_id = send(aws, instance_id, platform, Mode::Grow, disk).await?;
     report(aws, instance_id, &command_id, Mode::Grow).await
 }
 
 /// Looks at the disk and changes nothing. A layout that could not use the target size is a refusal.
-pub async fn probe_filesystem(aws: &Aws, instance_id: &str, platform: Platform, disk: &Disk) -> Result<Report> {
+pub async fn probe_filesystem(aws: &Aws, instance_id: &InstanceId, platform: Platform, disk: &Disk) -> Result<Report> {
     check_online(aws, instance_id).await?;
     let found =
         report(aws, instance_id, &send(aws, instance_id, platform, Mode::Probe, disk).await?, Mode::Probe).await?;
@@ -66,7 +68,7 @@ pub fn grow_command(stack: &str, disk: &Disk) -> String {
     format!("cfn-inplace grow-filesystem --stack {stack} --device {device}{}", logical_volume.unwrap_or_default())
 }
 
-async fn check_online(aws: &Aws, instance_id: &str) -> Result<()> {
+async fn check_online(aws: &Aws, instance_id: &InstanceId) -> Result<()> {
     if aws.is_online_in_ssm(instance_id).await? {
         return Ok(());
     }
@@ -76,19 +78,12 @@ async fn check_online(aws: &Aws, instance_id: &str) -> Result<()> {
 }
 
 /// The scripts are safe to repeat, so a lost reply only costs a second command.
-async fn send(aws: &Aws, instance_id: &str, platform: Platform, mode: Mode, disk: &Disk) -> Result<String> {
+async fn send(aws: &Aws, instance_id: &InstanceId, platform: Platform, mode: Mode, disk: &Disk) -> Result<String> {
     let script = guest::script(platform, mode, disk).map_err(|error| Problem::new(Code::Usage, error.to_string()))?;
-    let mut attempt = 0;
-    loop {
-        match aws.send_script(instance_id, platform.document(), &script).await {
-            Err(error) if error.kind == ErrorKind::NoAnswer && attempt < REPEATS => aws.clock.back_off(attempt).await,
-            reply => return Ok(reply?),
-        }
-        attempt += 1;
-    }
+    Ok(aws.repeat_unanswered(async || aws.send_script(instance_id, platform.document(), &script).await).await?)
 }
 
-async fn report(aws: &Aws, instance_id: &str, command_id: &str, mode: Mode) -> Result<Report> {
+async fn report(aws: &Aws, instance_id: &InstanceId, command_id: &str, mode: Mode) -> Result<Report> {
     const QUICK_POLLS: usize = 12;
     let (mut wait, mut patience) = (aws.clock.wait("the script on the instance"), aws.clock.patience());
     loop {
@@ -129,7 +124,7 @@ fn failure(message: String) -> Report {
 }
 
 /// Refuses a size that the instance could not use, before it is paid for. Returns notes for the plan.
-pub(in crate::run) async fn probe_filesystems(aws: &Aws, plan: &Plan) -> Result<Vec<String>> {
+pub async fn probe_filesystems(aws: &Aws, plan: &Plan) -> Result<Vec<String>> {
     let growing = plan.tended().filter(|_| plan.options.grow_filesystem);
     each(growing.map(async |(change, volume)| {
         let (platform, disk) = guest_disk(plan, change, volume);
@@ -142,51 +137,51 @@ pub(in crate::run) async fn probe_filesystems(aws: &Aws, plan: &Plan) -> Result<
     .await
 }
 
-impl Run<'_> {
-    /// The instance id, platform and disk of each volume that has its size, and has no report yet.
-    fn ungrown(&self) -> Vec<(String, Platform, Disk)> {
-        let state = &self.state;
-        let grown = state.plan.tended().filter(|(change, volume)| !volume.is_real() || state.has_made(change));
-        let open = grown.filter(|(_, volume)| !state.filesystems.contains_key(&volume.volume_id));
-        open.map(|(change, volume)| {
-            let (platform, disk) = guest_disk(&state.plan, change, volume);
-            (change.instance_id.clone(), platform, disk)
-        })
-        .collect()
-    }
+/// The instance id, platform and disk of each volume that has its size, and has no report yet.
+fn ungrown(run: &Run<'_>) -> Vec<(InstanceId, Platform, Disk)> {
+    let state = &run.state;
+    let grown = state.plan.tended().filter(|(change, volume)| !volume.is_real() || state.has_made(change));
+    let open = grown.filter(|(_, volume)| !state.filesystems.contains_key(&volume.volume_id));
+    open.map(|(change, volume)| {
+        let (platform, disk) = guest_disk(&state.plan, change, volume);
+        (change.instance_id.clone(), platform, disk)
+    })
+    .collect()
+}
 
-    /// Whatever does not start here is tried again by `settle`.
-    pub(in crate::run) async fn start_growing(&mut self) -> Result<()> {
-        let (aws, ungrown) = (self.aws, self.ungrown());
-        let starts = each(ungrown.iter().map(async |(instance_id, platform, disk)| {
-            let command_id = send(aws, instance_id, *platform, Mode::Grow, disk).await.ok();
-            anyhow::Ok(command_id.map(|command_id| (disk.volume_id.clone(), command_id)))
-        }));
-        if let Ok(Ok(started)) = tokio::time::timeout(LONGEST_START, starts).await {
-            self.state.commands.extend(started.into_iter().flatten());
-        }
-        self.finish(Step::Grow)
+/// Whatever does not start here is tried again by `settle`.
+pub async fn start_growing(run: &mut Run<'_>) -> Result<()> {
+    let (aws, ungrown) = (run.aws, ungrown(run));
+    let starts = each(ungrown.iter().map(async |(instance_id, platform, disk)| {
+        let command_id = send(aws, instance_id, *platform, Mode::Grow, disk).await.ok();
+        anyhow::Ok(command_id.map(|command_id| (disk.volume_id.clone(), command_id)))
+    }));
+    if let Ok(Ok(started)) = tokio::time::timeout(LONGEST_START, starts).await {
+        run.state.commands.extend(started.into_iter().flatten());
     }
+    run.finish(Step::Grow)
+}
 
-    pub(super) async fn finish_growing(&mut self) -> Result<()> {
-        for (instance_id, platform, disk) in self.ungrown() {
-            self.detail(format!("growing the file system on {}", disk.device));
-            let reported = match self.state.commands.get(&disk.volume_id) {
-                Some(command_id) => report(self.aws, &instance_id, command_id, Mode::Grow).await,
-                None => grow_filesystem(self.aws, &instance_id, platform, &disk).await,
-            };
-            let found = match reported {
-                Err(error) if is_withheld(&error) => failure("The run was stopped at your request.".to_owned()),
-                Err(error) if error.downcast_ref::<AwsError>().is_some_and(|error| !error.is_refusal()) => {
-                    return Err(error);
-                }
-                reported => reported.unwrap_or_else(|error| failure(format!("{error}."))),
-            };
-            let failure = growth_failure(&found, &self.state.plan.stack.name, &disk);
-            self.state.failures.extend(failure);
-            self.state.filesystems.insert(disk.volume_id, found);
-            self.save()?;
-        }
-        Ok(())
+pub async fn finish_growing(run: &mut Run<'_>) -> Result<()> {
+    for (instance_id, platform, disk) in ungrown(run) {
+        run.detail(format!("growing the file system on {}", disk.device));
+        let reported = match run.state.commands.get(&disk.volume_id) {
+            Some(command_id) => report(run.aws, &instance_id, command_id, Mode::Grow).await,
+            None => grow_filesystem(run.aws, &instance_id, platform, &disk).await,
+        };
+        let found = match reported {
+            Err(error) if AwsError::kind_of(&error) == Some(ErrorKind::Withheld) => {
+                failure("The run was stopped at your request.".to_owned())
+            }
+            Err(error) if error.downcast_ref::<AwsError>().is_some_and(|error| !error.is_refusal()) => {
+                return Err(error);
+            }
+            reported => reported.unwrap_or_else(|error| failure(format!("{error}."))),
+        };
+        let failure = growth_failure(&found, &run.state.plan.stack.name, &disk);
+        run.state.failures.extend(failure);
+        run.state.filesystems.insert(disk.volume_id, found);
+        run.save()?;
     }
+    Ok(())
 }

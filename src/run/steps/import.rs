@@ -2,107 +2,15 @@
 
 use anyhow::Result;
 
-use crate::inspect::{Gaps, Settings, Survey, each};
-use crate::plan::{Drift, Outcome, Server, Stage, fingerprints};
-use crate::problem::{Code, Problem};
-use crate::run::{Run, Step};
+use crate::plan::Step;
+use crate::run::open_run::Run;
+use crate::run::stack::{check_drift, deploy, swap_policy};
 
-const PUT_BACK: &str = "Put the instance, or the stack's parameter, back as it was when the run began. Change a stack \
-                        tag along with a parameter, or CloudFormation finds no change and stores nothing.";
-
-impl Run<'_> {
-    pub(in crate::run) async fn import(&mut self) -> Result<()> {
-        let outcome = self.state.decided();
-        self.check_drift(&outcome).await?;
-        self.state.outcome = outcome;
-        // Under a policy that someone has set since, the import is still worth trying.
-        self.swap_policy().await?;
-        self.deploy(Step::Import).await
-    }
-
-    /// Compares each instance with what the import would say of it.
-    pub(super) async fn check_drift(&self, outcome: &Outcome) -> Result<()> {
-        let plan = &self.state.plan;
-        let template = self.render(Stage::Import, outcome)?;
-        let ids: Vec<_> = plan.released().map(|server| server.instance_id.clone()).collect();
-        let (survey, live) = tokio::join!(Survey::read(self.aws, &plan.stack.id), self.aws.instances(&ids));
-        let (survey, live) = (survey?, live?);
-        let (mut scope, given) = (survey.scope(template.value()), plan.recipe.parameter_values(Stage::Import, outcome));
-        scope.parameters.extend(given.clone());
-        let gaps = Gaps::default();
-        let checks = plan.released().map(async |server| {
-            let (logical_id, id) = (&server.logical_id, &server.instance_id);
-            let Some(instance) = live.get(id).filter(|instance| instance.is_alive()) else {
-                return Err(Problem::new(Code::InstanceState, format!("{logical_id} ({id}) has been terminated by someone else"))
-                    .hint("It cannot be imported. Deploy your own template, which creates a new instance, then abort this run:").command(format!("cfn-inplace abort {}", self.state.id))
-                    .into());
-            };
-            let settings = Settings::read_for(self.aws, instance, (template.value(), &scope, logical_id), &gaps).await?;
-            let mut drift = Drift::find(template.value(), &scope, logical_id, instance, &settings);
-            self.compare_with_planning(server, &settings, &mut drift)?;
-            // An import takes its values on trust, so one that someone has changed since would be stored as true.
-            for (name, then) in server.parameters.iter().filter(|(name, _)| !given.contains_key(*name)) {
-                let now = survey.stack.parameters.get(name).filter(|now| *now != then);
-                drift.dangerous.extend(now.map(|now| format!("It was made with {name} at {then}, and the stack has {now}.")));
-            }
-            drift.check().map_err(|problem| problem.hint(PUT_BACK))?;
-            self.check_none_overwritten(server, &drift, &settings, &survey)?;
-            anyhow::Ok(())
-        });
-        each(checks).await.map(drop)
-    }
-
-    /// Where the template's value is hidden or absent, only the instance as planning saw it can show a change.
-    fn compare_with_planning(&self, server: &Server, now: &Settings, drift: &mut Drift) -> Result<(), Problem> {
-        match (server.user_data_bytes, &now.user_data) {
-            (Some(_), None) => {
-                let message = format!(
-                    "the UserData of {} can no longer be read, so an import could restart it unseen",
-                    server.logical_id
-                );
-                return Err(Problem::new(Code::AccessDenied, message)
-                    .hint("Use credentials that allow ec2:DescribeInstanceAttribute."));
-            }
-            (Some(then), Some(now)) if then != now.len() => drift.user_data_differs(),
-            _ => {}
-        }
-        // A recovered run has no fingerprints.
-        let then = self.state.baseline.fingerprints.get(&server.logical_id).into_iter().flatten();
-        let now = fingerprints(&server.instance_id, now);
-        let changed = then.filter(|(name, then)| now.get(*name).is_some_and(|now| now != *then));
-        if drift.dangerous.is_empty() {
-            drift.dangerous.extend(changed.map(|(name, _)| format!("Its {name} has changed since the plan was made.")));
-        }
-        Ok(())
-    }
-
-    /// Stops before the import can undo what someone has set by hand since the plan was made.
-    fn check_none_overwritten(
-        &self,
-        server: &Server,
-        drift: &Drift,
-        now: &Settings,
-        survey: &Survey,
-    ) -> Result<(), Problem> {
-        let ours = self.state.plan.changes.iter().filter(|change| change.logical_id == server.logical_id);
-        let targets: Vec<_> =
-            ours.filter_map(|change| Some(change.groups()?.target(&survey.resources).join(","))).collect();
-        let is_theirs = |name: &String| {
-            let values = server.settings.get(name).zip(now.properties.get(name));
-            values.is_some_and(|(then, now)| then != now && !targets.contains(now))
-        };
-        let theirs: Vec<_> =
-            drift.harmless.iter().filter(|(name, _)| is_theirs(name)).map(|(_, text)| text.clone()).collect();
-        if theirs.is_empty() || self.accept_deployment {
-            return Ok(());
-        }
-        let message =
-            format!("someone has changed {} since the plan was made, and the import may undo that", server.logical_id);
-        let command = if self.state.aborting { "abort" } else { "resume" };
-        Err(Problem::new(Code::Drift, message).details(theirs).hint(format!(
-            "Put that setting back until the run has ended. Or run `cfn-inplace {command} {} --accept-deployment`, and \
-             set it again afterwards.",
-            self.state.id
-        )))
-    }
+pub async fn import(run: &mut Run<'_>) -> Result<()> {
+    let outcome = run.state.decided();
+    check_drift(run, &outcome).await?;
+    run.state.outcome = outcome;
+    // Under a policy that someone has set since, the import is still worth trying.
+    swap_policy(run).await?;
+    deploy(run, Step::Import).await
 }

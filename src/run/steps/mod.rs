@@ -1,13 +1,14 @@
 //! A file per step.
 
-mod add_volume;
-pub(super) mod filesystem;
-mod groups;
-mod import;
-mod modify;
-mod protect;
-mod release;
-mod restore;
-mod settle;
-pub(super) mod snapshot;
-mod verify;
+pub mod filesystem;
+pub mod import;
+pub mod modify;
+pub mod protect;
+pub mod release;
+pub mod restore;
+pub mod settle;
+pub mod snapshot;
+pub mod verify;
+
+pub use filesystem::{grow_command, grow_filesystem, growth_failure, guest_disk, probe_filesystem, probe_filesystems};
+pub use snapshot::take_snapshot;

@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 
-use crate::run::{Run, Step};
+use crate::plan::Step;
+use crate::run::open_run::Run;
+use crate::run::stack::{deploy, prepare};
 
-impl Run<'_> {
-    pub(in crate::run) async fn protect(&mut self) -> Result<()> {
-        // Every template is on disk and in S3 before the first change, so no later step can fail for want of one.
-        let intended = self.state.plan.intended();
-        for stage in self.state.plan.stages() {
-            self.stage(stage, &intended).await?;
-        }
-        self.deploy(Step::Protect).await
+pub async fn protect(run: &mut Run<'_>) -> Result<()> {
+    // Every template is on disk and in S3 before the first change, so no later step can fail for want of one.
+    let intended = run.state.plan.intended();
+    for stage in run.state.plan.stages() {
+        prepare(run, stage, &intended).await?;
     }
+    deploy(run, Step::Protect).await
 }

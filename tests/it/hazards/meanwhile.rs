@@ -148,14 +148,15 @@ fn a_hidden_setting_that_is_changed_by_hand_stops_the_import() {
     ];
     each(cases, |name, (server, mut drift)| {
         let fixture = format!("Parameters:\n  Key: {{Type: String, NoEcho: true}}\n{server}");
-        let scene = Scene::with(Sandbox::empty(), &fixture, &[("Key", "t3.micro")], &[]);
+        let secret = "t3.small";
+        let scene = Scene::with(Sandbox::empty(), &fixture, &[("Key", secret)], &[]);
         scene.kill_at(RESIZE, "ModifyVolume", 1);
         drift["id"] = scene.latest_run()["changes"][0]["instance_id"].take();
         scene.control("drift", drift);
         let reply = scene.take_up(4, "resume");
         assert_mentions(&reply["error"]["details"], &[name]);
         let state = std::path::Path::new(reply["run"]["directory"].as_str().unwrap()).join("state.json");
-        assert!(!format!("{reply}{}", std::fs::read_to_string(state).unwrap()).contains("t3.micro"));
+        assert!(!format!("{reply}{}", std::fs::read_to_string(state).unwrap()).contains(secret));
     });
 }
 

@@ -1,0 +1,59 @@
+//! The findings of one command, over any number of stacks.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::finding::{Finding, Rule};
+use super::subject::Checked;
+use crate::problem::Problem;
+use crate::text::push_new;
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct CheckReport {
+    pub findings: Vec<Finding>,
+    /// How many findings `--ignore` left out.
+    pub ignored: usize,
+    /// What could not be looked at.
+    pub notes: Vec<String>,
+    pub stacks_checked: usize,
+    pub unreadable: Vec<Unreadable>,
+    /// Present with `--fix`.
+    pub fix: Option<Fix>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Unreadable {
+    pub stack: String,
+    pub error: Problem,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Fix {
+    pub file: String,
+    /// Empty if there was nothing to mend.
+    pub diff: String,
+    pub written: bool,
+}
+
+impl CheckReport {
+    pub fn add(&mut self, checked: Checked) {
+        self.findings.extend(checked.findings);
+        self.note(checked.notes);
+    }
+
+    pub fn note(&mut self, notes: Vec<String>) {
+        for note in notes {
+            push_new(&mut self.notes, note);
+        }
+    }
+
+    pub fn merge(&mut self, part: Self) {
+        self.findings.extend(part.findings);
+        self.note(part.notes);
+        self.stacks_checked += part.stacks_checked;
+    }
+
+    pub fn ignore(&mut self, rules: &[Rule]) {
+        self.ignored += self.findings.extract_if(.., |finding| rules.contains(&finding.code)).count();
+    }
+}

@@ -1,0 +1,120 @@
+//! `add-volume`: a new disk in the instance's own mappings.
+
+use anyhow::Result;
+
+use crate::aws::Aws;
+use crate::cli::ui::{App, Dialogue, Reply, SourceArgs, StackArgs, parse_type, prompt, questions};
+use crate::ebs::{Size, Spec};
+use crate::inspect::{Facts, Survey};
+use crate::plan::{Action, Consent, DiskRequest};
+use crate::problem::{Code, Problem, shell_word};
+use crate::session::UserFiles;
+use crate::text::{switched_on, with_values};
+use crate::{ebs, plan};
+
+/// Add a disk to an instance's BlockDeviceMappings, and keep the instance.
+#[derive(Default, clap::Args)]
+#[command(after_help = "Example:\n  cfn-inplace add-volume --stack web --device /dev/sdf --size 100")]
+pub struct Args {
+    /// The stack's name or id
+    #[arg(long)]
+    pub stack: Option<String>,
+    /// The instance, by logical id or instance id
+    #[arg(long, value_name = "ID")]
+    pub resource: Option<String>,
+    /// The disk's name [default: the first that is free, from /dev/sdf on]
+    #[arg(long, value_name = "NAME")]
+    pub device: Option<String>,
+    /// Its size: 100, 100GiB or 1TiB
+    #[arg(long, value_parser = parse_absolute_size)]
+    pub size: Option<u32>,
+    /// Its type [default: gp3]
+    #[arg(long = "type", value_name = "TYPE", value_parser = parse_type)]
+    pub volume_type: Option<String>,
+    /// Its IOPS, for gp3, io1 and io2
+    #[arg(long, value_name = "N")]
+    pub iops: Option<u32>,
+    /// Its throughput in MiB/s, for gp3
+    #[arg(long, value_name = "N")]
+    pub throughput: Option<u32>,
+    /// Encrypt it [default: as the root volume is]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    pub encrypted: Option<bool>,
+    /// Encrypt it with this key
+    #[arg(long, value_name = "KEY")]
+    pub kms_key_id: Option<String>,
+    /// Fill it from this snapshot
+    #[arg(long, value_name = "ID")]
+    pub snapshot_id: Option<String>,
+    /// Delete it when the instance is terminated
+    #[arg(long)]
+    pub delete_on_termination: bool,
+    #[command(flatten)]
+    pub files: SourceArgs,
+    #[command(flatten)]
+    pub stack_args: StackArgs,
+}
+
+fn parse_absolute_size(text: &str) -> Result<u32, String> {
+    if let Size::Gib(gib) = text.parse()? {
+        Ok(gib)
+    } else {
+        Err("a new disk needs a size like 100 or 1TiB".to_owned())
+    }
+}
+
+pub async fn run(app: &App, args: Args) -> Result<Reply> {
+    let files = args.files.read()?;
+    let aws = app.connect().await?;
+    add_volume(app, &aws, &questions::survey_to_update(app, &aws, args.stack.as_deref()).await?, args, files).await
+}
+
+pub async fn add_volume(app: &App, aws: &Aws, survey: &Survey, args: Args, files: UserFiles) -> Result<Reply> {
+    let mut dialogue = Dialogue::open(app, aws, survey, args.stack_args.clone(), files).await?;
+    let logical_id = questions::instance(app, survey, args.resource.clone())?;
+    let volume_type = args.volume_type.clone().unwrap_or("gp3".to_owned());
+    let sized = |size_gib| {
+        let spec = Spec { size_gib, volume_type: volume_type.clone(), iops: args.iops, throughput: args.throughput }
+            .with_baseline();
+        ebs::check(&spec, &spec, false).map(|()| spec)
+    };
+    let spec = match args.size {
+        Some(size_gib) => sized(size_gib)?,
+        None if app.can_ask() => prompt::ask(&format!("Size of the new {volume_type} disk in GiB"), None, |text| {
+            sized(parse_absolute_size(text)?).map_err(|problem| problem.message)
+        })?,
+        None => {
+            return Err(Problem::new(Code::MissingAnswer, "the new disk has no size").hint("Give `--size`.").into());
+        }
+    };
+    let request = DiskRequest {
+        device: args.device,
+        encrypted: args.encrypted,
+        kms_key_id: args.kms_key_id,
+        snapshot_id: args.snapshot_id,
+        delete_on_termination: args.delete_on_termination,
+        spec,
+    };
+    let plan = |facts: &Facts, consent: Consent| plan::add_volume(facts, &logical_id, &request, consent);
+    let proposal = dialogue
+        .propose(survey, async |session| session.propose(survey, std::slice::from_ref(&logical_id), None, &plan).await)
+        .await?;
+    let Some(Action::AddVolume(new)) = proposal.plan.changes.first().map(|change| &change.action) else {
+        return Ok(Reply::nothing_to_do(&format!("Nothing to do: {logical_id} already has that disk.")));
+    };
+    let number = |number: Option<u32>| number.map(|number| number.to_string());
+    let command = format!("cfn-inplace add-volume --stack {}", shell_word(&survey.stack.name))
+        + &with_values([
+            ("--resource", Some(logical_id.clone())),
+            ("--device", Some(new.device.to_string())),
+            ("--size", number(Some(new.spec.size_gib))),
+            ("--type", args.volume_type),
+            ("--iops", number(args.iops)),
+            ("--throughput", number(args.throughput)),
+            ("--encrypted", args.encrypted.map(|flag| flag.to_string())),
+            ("--kms-key-id", request.kms_key_id.clone()),
+            ("--snapshot-id", request.snapshot_id.clone()),
+        ])
+        + &switched_on(&[("--delete-on-termination", args.delete_on_termination)]);
+    dialogue.carry_out(proposal, survey, command).await
+}

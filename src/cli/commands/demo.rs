@@ -1,0 +1,38 @@
+//! `demo`: the wizard against the sandbox, in this process.
+
+use anyhow::Result;
+
+use super::{resize, wizard};
+use crate::aws::Aws;
+use crate::cli::ui::{App, Extras, Global, Page, Reply, TargetArgs};
+use crate::ebs::Size;
+use crate::inspect::Survey;
+use crate::sandbox;
+use crate::sandbox::{DEMO_STACK, Options, REGION, Timing};
+use crate::session::UserFiles;
+
+pub async fn run(user: &App) -> Result<Reply> {
+    let sandbox = sandbox::start(Options { port: 0, demo: true, timing: Timing::demo() }).await?;
+    // A demo's runs must not mix with real ones, nor outlive the stack that they belong to.
+    let runs = tempfile::tempdir()?;
+    let yes = !user.can_ask();
+    let mut app = App::new(Global { yes, state_dir: Some(runs.path().to_owned()), ..user.global.clone() });
+    app.is_demo = true;
+    app.signals.listen();
+    let aws = Aws::isolated(&sandbox.endpoint(), REGION, app.clock()).heeding(&app.signals.interrupt);
+
+    let story = "This is a simulated AWS inside this process: no account is used, and nothing is billed. \
+                 Its stack has an instance with an Elastic IP, a data volume, an exported output, \
+                 and an AMI from SSM that has since moved. Any ordinary update would replace that instance.";
+    Page::for_stderr().heading("cfn-inplace demo").paragraph(story).show();
+    let reply = if yes {
+        let target = TargetArgs { size: Some(Size::PlusPercent(100)), ..TargetArgs::default() };
+        let extras = Extras { grow_filesystem: true, ..Extras::default() };
+        let args = resize::Args { target, extras, ..resize::Args::default() };
+        resize::resize(&app, &aws, &Survey::read(&aws, DEMO_STACK).await?, args, UserFiles::default()).await?
+    } else {
+        Page::for_stderr().blank().show();
+        wizard::guide(&app, &aws).await?
+    };
+    Ok(reply.closing("That was the demo. Its stack and its run are gone now."))
+}

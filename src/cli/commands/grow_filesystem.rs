@@ -1,0 +1,125 @@
+//! `grow-filesystem`: the second half of the job, for a volume that has already grown.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::aws::explain;
+use crate::cli::ui::{App, Page, Progress, Reply, Status, describe_filesystem, questions};
+use crate::guest::{Disk, Platform};
+use crate::ids::VolumeId;
+use crate::plan::{DeviceChoice, Selection};
+use crate::problem::{Code, Problem};
+use crate::{guest, plan, run};
+
+/// Grow the partition and file system on a volume that has already grown, through SSM.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cfn-inplace grow-filesystem --stack web --device /dev/sdf")]
+pub struct Args {
+    /// The stack's name or id
+    #[arg(long)]
+    stack: Option<String>,
+    /// The instance, by logical id or instance id
+    #[arg(long, value_name = "ID")]
+    resource: Option<String>,
+    /// A device name or volume id [default: the root volume]
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
+    /// The LVM logical volume to grow, where there are several
+    #[arg(long, value_name = "VG/LV")]
+    logical_volume: Option<String>,
+    /// Snapshot the volume first. This is the default
+    #[arg(long)]
+    snapshot: bool,
+    /// Take no snapshot before the partition table is rewritten
+    #[arg(long, conflicts_with = "snapshot")]
+    no_snapshot: bool,
+    /// Only look at the disk, and tell what would be done
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Grown {
+    /// Snapshot ids, by volume id.
+    snapshots: BTreeMap<VolumeId, String>,
+    /// What the script on the instance reported, by volume id.
+    filesystems: BTreeMap<VolumeId, guest::Report>,
+}
+
+pub async fn run(app: &App, args: Args) -> Result<Reply> {
+    let aws = app.connect().await?;
+    let survey = questions::survey(app, &aws, args.stack.as_deref()).await?;
+    if survey.resources.contains_key(plan::MARKER) {
+        let open = plan::open_run(&survey.stack.name, &aws.template(&survey.stack.id).await?);
+        return Err(open
+            .hint("While it is stuck, `resume` prints the commands that grow the file system by hand.")
+            .into());
+    }
+    let devices = args.device.map(|name| DeviceChoice { name, size: None });
+    let mut selection = Selection {
+        resources: Vec::from_iter(args.resource),
+        devices: Vec::from_iter(devices),
+        ..Selection::default()
+    };
+    if selection.resources.is_empty() && !selection.devices.iter().any(|device| device.name.starts_with("vol-")) {
+        selection.resources.push(questions::instance(app, &survey, None)?);
+    }
+    let chosen = plan::choose_volumes(&survey, &selection)?;
+    let (attached, _) = chosen.first().ok_or_else(|| Problem::new(Code::DeviceNotFound, "there is no such volume"))?;
+    let (instance_id, volume_id, size_gib) =
+        (&attached.instance.id, &attached.volume.id, attached.volume.spec.size_gib);
+    let disk = Disk {
+        volume_id: volume_id.clone(),
+        device: attached.disk.device.clone(),
+        size_gib,
+        current_gib: size_gib,
+        logical_volume: args.logical_volume,
+    };
+    let platform = if attached.instance.is_windows { Platform::Windows } else { Platform::Linux };
+
+    let probed =
+        Progress::while_busy(app, "Looking at the disk", run::probe_filesystem(&aws, instance_id, platform, &disk))
+            .await?;
+    let found = |page: Page| {
+        page.heading(&format!("{} of {}, {size_gib} GiB", disk.device, attached.logical_id)).indented(&probed.message)
+    };
+    let mut grown = Grown { snapshots: BTreeMap::new(), filesystems: [(volume_id.clone(), probed.clone())].into() };
+    if args.dry_run {
+        return Ok(Reply::new(Status::Planned, found(Page::for_stdout()), &grown));
+    }
+    if let Some(by_hand) = run::growth_failure(&probed, &survey.stack.name, &disk) {
+        return Ok(Reply::new(Status::Failed, Page::for_stdout(), &grown).with_problems([by_hand]));
+    }
+    found(Page::for_stderr()).show();
+    app.confirm(if args.no_snapshot { "Grow it?" } else { "Snapshot the volume, and grow it?" })?;
+
+    let mut page = Page::for_stdout();
+    if !args.no_snapshot {
+        let snapshot_id = run::take_snapshot(&aws, volume_id, &run::new_run_id(chrono::Utc::now()), false).await?;
+        page = page.paragraph(&format!(
+            "Snapshot {snapshot_id} holds {volume_id} as it was. It is billed until you delete it."
+        ));
+        grown.snapshots.insert(volume_id.clone(), snapshot_id);
+    }
+    let failure = match Progress::while_busy(
+        app,
+        "Growing the file system",
+        run::grow_filesystem(&aws, instance_id, platform, &disk),
+    )
+    .await
+    {
+        Ok(report) => {
+            let failure = run::growth_failure(&report, &survey.stack.name, &disk);
+            if failure.is_none() {
+                page = page.paragraph(&describe_filesystem(&report));
+            }
+            grown.filesystems.insert(volume_id.clone(), report);
+            failure
+        }
+        Err(error) => Some(explain(&error)),
+    };
+    Ok(Reply::new(if failure.is_some() { Status::Failed } else { Status::Done }, page, &grown).with_problems(failure))
+}

@@ -1,0 +1,134 @@
+//! `iam-policy`: the least that a command needs, from the grants in `workflows/`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args as _, FromArgMatches};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::cli::ui::{App, Extras, Page, Reply, StackArgs, Status};
+use crate::iam::{Arns, AttributeReads, policy_document};
+use crate::plan::{Order, Step, Workflow};
+use crate::problem::Problem;
+use crate::session::read_template;
+use crate::workflow::{Grant, Need, Section};
+
+/// Print the least-privilege IAM policy for a command and its flags.
+///
+/// The policy also covers `status`, `resume`, `abort` and `recover` of that run. It needs no AWS, but with `--stack` or
+/// `--template` it asks AWS what the template's Fn::GetAtt needs, and warns if it cannot.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  cfn-inplace iam-policy > policy.json
+  cfn-inplace iam-policy resize --grow-filesystem --stack web --resource i-0b1c2d3e4f5a67890 --region eu-west-1")]
+pub struct Args {
+    /// The command that the policy is for
+    #[arg(value_enum, default_value = "resize")]
+    command: Command,
+    /// Only this stack, by name or id
+    #[arg(long)]
+    stack: Option<String>,
+    /// The template whose Fn::GetAtt must be allowed [default: the stack's]
+    #[arg(long, value_name = "FILE")]
+    template: Option<PathBuf>,
+    /// Only this instance, by instance id. Can be repeated
+    #[arg(long, value_name = "ID")]
+    resource: Vec<String>,
+    /// The stack has nested stacks, whose templates are read from S3
+    #[arg(long)]
+    nested_stacks: bool,
+    /// It needs no permission, but `--volume-only` refers to it
+    #[arg(long, hide = true)]
+    write: bool,
+    #[command(flatten)]
+    extras: Extras,
+    #[command(flatten)]
+    stack_args: StackArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Command {
+    #[value(aliases = ["resume", "abort", "recover"])]
+    Resize,
+    Apply,
+    AddVolume,
+    SecurityGroups,
+    Sync,
+    GrowFilesystem,
+    Status,
+    Wizard,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Policy {
+    /// An IAM policy document.
+    policy: Value,
+    /// What the policy may lack.
+    warnings: Vec<String>,
+}
+
+pub async fn run(app: &App, args: &Args) -> Result<Reply> {
+    let arns = args.arns(app.global.region.as_deref())?;
+    let mut reads = AttributeReads::default();
+    if args.has(Need::Stack) && !args.stack_args.dry_run {
+        let template = args.template.as_deref().map(read_template).transpose()?.map(|(_, template)| template);
+        reads = AttributeReads::find(app.connect(), args.stack.as_deref(), template.as_ref()).await;
+    }
+    let policy = policy_document(&arns, args.grants(), reads.actions);
+    reads.warnings.iter().fold(Page::for_stderr(), |page, warning| page.warning(warning)).show();
+    let page = Page::for_stdout().verbatim(&format!("{policy:#}"));
+    Ok(Reply::new(Status::Done, page, &Policy { policy, warnings: reads.warnings }))
+}
+
+/// What `iam-policy resize --stack STACK --region REGION` prints, for a stack of EC2 resources.
+pub fn for_resize(stack: &str, region: &str) -> Result<Value> {
+    let command = Args::augment_args(clap::Command::new("iam-policy"));
+    let args = Args::from_arg_matches(&command.try_get_matches_from(["iam-policy", "--stack", stack])?)?;
+    Ok(policy_document(&args.arns(Some(region))?, args.grants(), BTreeSet::new()))
+}
+
+impl Args {
+    fn arns<'a>(&'a self, region: Option<&'a str>) -> Result<Arns<'a>, Problem> {
+        let StackArgs { s3_bucket, s3_prefix, .. } = &self.stack_args;
+        Arns::new(self.stack.as_deref(), &self.resource, region, s3_bucket.as_deref(), s3_prefix.as_deref())
+    }
+
+    fn grants(&self) -> Vec<Grant> {
+        use Command::*;
+        let workflow = match self.command {
+            Resize | GrowFilesystem | Status => Workflow::Resize,
+            // It can make every kind of change.
+            Apply | Wizard => Workflow::Apply,
+            AddVolume => Workflow::AddVolume,
+            SecurityGroups => Workflow::SecurityGroups,
+            Sync => Workflow::Sync,
+        };
+        let is_due = |(step, grant): &(Section, &Grant)| {
+            let skipped =
+                *step == Section::Step(Step::Modify) && matches!(self.command, Sync | GrowFilesystem | Status);
+            let planned = *step == Section::Plan || grant.probed;
+            !skipped && (planned || !self.stack_args.dry_run) && grant.when.is_none_or(|need| self.has(need))
+        };
+        workflow.describe().grants().filter(is_due).map(|(_, grant)| grant.clone()).collect()
+    }
+
+    fn has(&self, need: Need) -> bool {
+        let options = self.extras.options();
+        let is_wizard = self.command == Command::Wizard;
+        let grows = options.grow_filesystem || is_wizard || self.command == Command::GrowFilesystem;
+        let updates =
+            options.order != Order::VolumeOnly && !matches!(self.command, Command::GrowFilesystem | Command::Status);
+        match need {
+            Need::Stack => updates,
+            Need::Bucket => updates && self.stack_args.s3_bucket.is_some(),
+            Need::Nested => updates && self.nested_stacks,
+            Need::Snapshot => options.snapshots.are_taken() || grows && !self.extras.no_snapshot,
+            Need::Grow => grows,
+            Need::Wizard => is_wizard,
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! `security-groups`: other groups for an interface that the instance declares.
+
+use anyhow::Result;
+
+use crate::aws::Aws;
+use crate::cli::ui::{App, Dialogue, Page, Reply, SourceArgs, StackArgs, prompt, questions};
+use crate::inspect::{Facts, Survey};
+use crate::plan;
+use crate::plan::{Consent, GroupRequest, group_id, interface_at};
+use crate::problem::{Code, Problem, shell_word};
+use crate::schema::SECURITY_GROUP;
+use crate::session::UserFiles;
+use crate::text::with_values;
+
+/// Add or remove security groups in an instance's NetworkInterfaces, and keep the instance.
+#[derive(Default, clap::Args)]
+#[command(
+    after_help = "Example:\n  cfn-inplace security-groups --stack web --add sg-0123456789abcdef0 --remove OldGroup"
+)]
+pub struct Args {
+    /// The stack's name or id
+    #[arg(long)]
+    pub stack: Option<String>,
+    /// The instance, by logical id or instance id
+    #[arg(long, value_name = "ID")]
+    pub resource: Option<String>,
+    /// The interface's DeviceIndex
+    #[arg(long, value_name = "INDEX", default_value_t = 0)]
+    pub interface: i32,
+    /// A group's id, or its logical id in this stack. Can be repeated
+    #[arg(long, value_name = "GROUP", value_delimiter = ',')]
+    pub add: Vec<String>,
+    /// A group's id, or its logical id in this stack. Can be repeated
+    #[arg(long, value_name = "GROUP", value_delimiter = ',')]
+    pub remove: Vec<String>,
+    #[command(flatten)]
+    pub files: SourceArgs,
+    #[command(flatten)]
+    pub stack_args: StackArgs,
+}
+
+pub async fn run(app: &App, args: Args) -> Result<Reply> {
+    let files = args.files.read()?;
+    let aws = app.connect().await?;
+    security_groups(app, &aws, &questions::survey_to_update(app, &aws, args.stack.as_deref()).await?, args, files).await
+}
+
+pub async fn security_groups(app: &App, aws: &Aws, survey: &Survey, args: Args, files: UserFiles) -> Result<Reply> {
+    let mut dialogue = Dialogue::open(app, aws, survey, args.stack_args, files).await?;
+    let logical_id = questions::instance(app, survey, args.resource)?;
+    let mut request = GroupRequest { device_index: args.interface, add: args.add, remove: args.remove };
+    if request.add.is_empty() && request.remove.is_empty() {
+        ask(app, survey, &logical_id, &mut request)?;
+    }
+    let plan = |facts: &Facts, consent: Consent| plan::security_groups(facts, &logical_id, &request, consent);
+    let proposal = dialogue
+        .propose(survey, async |session| session.propose(survey, std::slice::from_ref(&logical_id), None, &plan).await)
+        .await?;
+    if proposal.plan.changes.is_empty() {
+        return Ok(Reply::nothing_to_do(
+            "Nothing to do: the interface already has those groups, and the template agrees.",
+        ));
+    }
+    let listed = |names: &[String]| (!names.is_empty()).then(|| names.join(","));
+    let command = format!("cfn-inplace security-groups --stack {}", shell_word(&survey.stack.name))
+        + &with_values([
+            ("--resource", Some(logical_id.clone())),
+            ("--interface", (request.device_index != 0).then(|| request.device_index.to_string())),
+            ("--add", listed(&request.add)),
+            ("--remove", listed(&request.remove)),
+        ]);
+    dialogue.carry_out(proposal, survey, command).await
+}
+
+fn ask(app: &App, survey: &Survey, logical_id: &str, request: &mut GroupRequest) -> Result<()> {
+    let instance = survey.instances.get(logical_id).cloned().unwrap_or_default();
+    let present = &interface_at(&instance, logical_id, request.device_index)?.groups;
+    let own: Vec<_> = survey.resources.iter().filter(|(_, found)| found.kind == SECURITY_GROUP).collect();
+    let named = |id: &String| {
+        own.iter().find(|(_, found)| found.physical_id == *id).map_or(id.clone(), |(name, _)| format!("{name} ({id})"))
+    };
+    let others = own.iter().map(|(_, found)| &found.physical_id).filter(|id| !present.contains(id));
+    let choices: Vec<_> = present
+        .iter()
+        .map(|id| format!("It has {}", named(id)))
+        .chain(others.map(|id| format!("The stack also has {}", named(id))))
+        .collect();
+    if !app.can_ask() {
+        return Err(Problem::new(Code::MissingAnswer, "no group was named")
+            .details(choices)
+            .hint("Give `--add` or `--remove`.")
+            .into());
+    }
+    choices.iter().fold(Page::for_stderr(), |page, line| page.indented(line)).show();
+    let parse = |text: &str| {
+        let names = text.split([',', ' ']).filter(|name| !name.is_empty());
+        names.map(|name| group_id(survey, name).map(|_| name.to_owned()).map_err(|problem| problem.message)).collect()
+    };
+    request.add = prompt::ask("Groups to add (Enter for none)", None, parse)?;
+    request.remove = prompt::ask("Groups to remove (Enter for none)", None, parse)?;
+    Ok(())
+}

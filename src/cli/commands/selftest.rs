@@ -1,0 +1,133 @@
+//! `selftest`: a resize on a scratch stack, and AWS's answers to what the tool could not find out beforehand.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::iam_policy;
+use crate::aws::explain;
+use crate::cli::ui::{App, Page, Progress, Reply, Status};
+use crate::plan::Workflow;
+use crate::problem::{Code, Problem};
+use crate::run::Context;
+use crate::selftest::{
+    Lab, Leftover, NOT_ASKED, PolicyFor, Question, SelftestReport, all_questions, clean_up, experiment,
+    removal_commands,
+};
+use crate::session::bad_file;
+
+/// Try a resize on a scratch stack in your account, report how AWS behaved, and delete it all.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cfn-inplace selftest --profile scratch --region eu-west-1")]
+pub struct Args {
+    /// Where the instance goes. The zone must offer t3.micro and t3.small [default: the first that does]
+    #[arg(long, value_name = "ZONE")]
+    availability_zone: Option<String>,
+    /// Run the resize as a scratch IAM role that has only the policy which `iam-policy` prints
+    #[arg(long)]
+    under_policy: bool,
+    /// Where to write the results, without your account id, so that you can post them [default: <the stack's name>.md]
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Say what would be created and what it costs, and create nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub async fn run(app: &App, args: Args) -> Result<Reply> {
+    let aws = app.connect().await?;
+    let account = aws.identity().await?.account;
+    let progress = Progress::new(app);
+    progress.speak_of(Workflow::Resize);
+    let tell = |what: &str| {
+        progress.end(false);
+        Page::for_stderr().paragraph(what).show();
+    };
+    let context = Context { aws: &aws, events: &progress, interrupt: &app.signals.interrupt };
+    let policy = args.under_policy.then_some(iam_policy::for_resize as PolicyFor);
+    let lab = Lab::new(context, &tell, args.availability_zone.as_deref(), policy).await?;
+    let mut report = SelftestReport {
+        account,
+        region: aws.region.clone(),
+        stack: lab.name.clone(),
+        resized: false,
+        under_policy: args.under_policy,
+        report: None,
+        questions: all_questions(),
+        leftovers: Vec::new(),
+    };
+    if args.dry_run {
+        let reply = Reply::new(Status::Planned, report.offer(Page::for_stdout()), &report);
+        return Ok(reply.closing("That was a dry run. Nothing was changed."));
+    }
+    report.offer(Page::for_stderr()).blank().show();
+    app.confirm("Go ahead?")?;
+
+    let (json, mut abandoned) = (app.global.json, Problem::new(Code::Interrupted, "stopped before cleaning up"));
+    abandoned = abandoned.hint("Terminate any instance that the first command lists, after turning its termination protection off. Then run the other two:");
+    abandoned = removal_commands(&lab).iter().fold(abandoned, |problem, line| problem.command(app.complete(line)));
+    app.signals.set_farewell(Some(Box::new(move |cause| {
+        Reply::new(Status::Failed, Page::for_stdout(), &())
+            .with_problems([Problem { code: cause.code, ..abandoned.clone() }])
+            .emit(json)
+    })));
+
+    let mut problems = Vec::new();
+    if let Err(error) = experiment(&lab, &mut report, &mut problems).await {
+        problems.push(explain(&error));
+    }
+    report.leftovers = clean_up(&lab).await;
+    report.leftovers.iter_mut().for_each(|leftover| leftover.command = app.complete(&leftover.command));
+    problems.extend(report.leftovers.iter().map(Leftover::problem));
+    let file = args.report.unwrap_or_else(|| format!("{}.md", lab.name).into());
+    match report.save(&file, &problems) {
+        Ok(()) => report.report = Some(file),
+        Err(error) => problems.push(bad_file(&error)),
+    }
+
+    let status = if problems.is_empty() { Status::Done } else { Status::Failed };
+    let closing = match report.leftovers.is_empty() {
+        true => "Everything that the test made has been deleted.",
+        false => "What is left may cost money until you delete it.",
+    };
+    Ok(Reply::new(status, report.results(), &report).with_problems(problems).closing(closing))
+}
+
+impl SelftestReport {
+    fn offer(&self, page: Page) -> Page {
+        let Self { account, region, stack, .. } = self;
+        page.paragraph(&format!("In account {account}, region {region}, this creates:"))
+            .indented(&format!(
+                "the stack {stack}: a VPC with no route out, a t3.micro instance, 12 GiB of gp3 in three volumes, and \
+                 an Elastic IP"
+            ))
+            .indented(if self.under_policy {
+                "one SSM parameter, an IAM role and an instance profile"
+            } else {
+                "one SSM parameter"
+            })
+            .paragraph(
+                "It resizes the instance, tries updates that may restart or replace it, and deletes all of that, \
+                 after a failure or Ctrl-C too. It touches nothing else.",
+            )
+            .paragraph("Cost: under 0.05 USD for each hour that it runs, at us-east-1 list prices.")
+    }
+
+    fn results(&self) -> Page {
+        let page = Page::for_stdout().paragraph(self.verdict());
+        let page = self.questions.iter().fold(page, |page, question| write_question(page, question));
+        match &self.report {
+            Some(file) => {
+                page.blank().paragraph(&format!("{} has this without your account id, to post.", file.display()))
+            }
+            None => page,
+        }
+    }
+}
+
+fn write_question(page: Page, question: &Question) -> Page {
+    let page = page.heading(question.question);
+    let page = if question.answers.is_empty() { page.indented(NOT_ASKED) } else { page };
+    let page = question.answers.iter().fold(page, |page, answer| page.indented(answer));
+    question.evidence.iter().fold(page, |page, line| page.faint(&format!("    {line}")))
+}

@@ -1,0 +1,66 @@
+//! The wizard: from no arguments to a command.
+
+use anyhow::Result;
+
+use super::{add_volume, resize, resume, security_groups};
+use crate::aws::Aws;
+use crate::cli::ui::{App, Page, Reply, RunView, prompt, questions};
+use crate::plan;
+use crate::plan::{DeviceChoice, MARKER};
+use crate::problem::{Code, Problem};
+use crate::run::Resumption;
+use crate::session::UserFiles;
+
+pub async fn run(app: &App) -> Result<Reply> {
+    if !app.can_ask() {
+        return Err(Problem::new(Code::MissingAnswer, "the wizard needs a terminal, and no `--yes`")
+            .hint("In a script, name a command. `cfn-inplace --help` lists them:")
+            .command("cfn-inplace resize --stack STACK --size SIZE --yes")
+            .into());
+    }
+    guide(app, &app.connect().await?).await
+}
+
+pub async fn guide(app: &App, aws: &Aws) -> Result<Reply> {
+    if let Some(reply) = offer_open_runs(app, aws).await? {
+        return Ok(reply);
+    }
+    let survey = questions::survey_to_update(app, aws, None).await?;
+    let name = &survey.stack.name;
+    if survey.resources.contains_key(MARKER) && prompt::yes_or_no("This stack has an open run. Look at it?", true)? {
+        return resume::recover_stack(app, aws, name, false).await;
+    }
+    let logical_id = questions::instance(app, &survey, None)?;
+    let disks: Vec<_> = survey.attached().filter(|found| found.logical_id == logical_id).collect();
+    let mut choices: Vec<_> = disks.iter().map(|disk| format!("Resize {}", plan::describe_volume(disk))).collect();
+    choices.extend(["Add a volume", "Change its security groups"].map(String::from));
+    let choice = prompt::choose("Task", &choices)?;
+    let resource = Some(logical_id.clone());
+    let files = UserFiles::default();
+    if let Some(disk) = disks.get(choice) {
+        let device = vec![DeviceChoice { name: disk.disk.device.to_string(), size: None }];
+        let args = resize::Args { resource: vec![logical_id], device, ..Default::default() };
+        resize::resize(app, aws, &survey, args, files).await
+    } else if choice == disks.len() {
+        add_volume::add_volume(app, aws, &survey, add_volume::Args { resource, ..Default::default() }, files).await
+    } else {
+        let args = security_groups::Args { resource, ..Default::default() };
+        security_groups::security_groups(app, aws, &survey, args, files).await
+    }
+}
+
+async fn offer_open_runs(app: &App, aws: &Aws) -> Result<Option<Reply>> {
+    let store = app.store()?;
+    let open = store.list().into_iter().filter_map(|(_, state)| state.ok());
+    for state in open.filter(|state| state.ending.is_none() && !store.is_locked(&state.id)) {
+        RunView::new(&state, &store.root().join(&state.id), false).write(Page::for_stderr()).show();
+        let choice =
+            prompt::choose("This run is open", &["Resume it", "Abort it", "Leave it for now"].map(String::from))?;
+        if choice < 2 {
+            return resume::take_up(app, aws, &state.id, Resumption { abort: choice == 1, ..Resumption::default() })
+                .await
+                .map(Some);
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,170 @@
+//! The flags that every command shares, and what follows from them.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use super::prompt;
+use super::signals::Signals;
+use crate::aws::{Aws, Connection};
+use crate::clock::Clock;
+use crate::problem::{Code, Problem, shell_word};
+use crate::run::Store;
+
+#[derive(Clone, clap::Args)]
+pub struct Global {
+    /// Go ahead without asking
+    #[arg(short, long, global = true)]
+    pub yes: bool,
+    /// Print exactly one JSON object on stdout, on failure too
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Where runs are saved [default: the platform's state directory]
+    #[arg(long, global = true, env = "CFN_INPLACE_STATE_DIR", hide_env_values = true, value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
+    /// The AWS profile. As with the AWS CLI, it overrides keys in the environment
+    #[arg(long, global = true, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// The AWS region
+    #[arg(long, global = true, value_name = "NAME")]
+    pub region: Option<String>,
+    /// Send every AWS request to this URL
+    #[arg(long, global = true, value_name = "URL", value_parser = parse_url)]
+    pub endpoint_url: Option<String>,
+    /// The longest that any one wait may last, in seconds or as 90s, 30m or 6h
+    #[arg(long, global = true, value_name = "TIME", default_value = "1h", value_parser = parse_duration)]
+    pub timeout: Duration,
+    /// Log each AWS call with its request id
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+}
+
+pub struct App {
+    pub global: Global,
+    pub signals: Signals,
+    /// The commands that a demo prints are those of a real run.
+    pub is_demo: bool,
+}
+
+impl App {
+    pub fn new(global: Global) -> Self {
+        if global.verbose > 0 {
+            log_to_stderr();
+        }
+        Self { global, signals: Signals::default(), is_demo: false }
+    }
+
+    pub fn can_ask(&self) -> bool {
+        !self.global.yes && has_terminal()
+    }
+
+    /// The one question before anything changes.
+    pub fn confirm(&self, question: &str) -> Result<()> {
+        if self.global.yes {
+            return Ok(());
+        }
+        if !self.can_ask() {
+            return Err(Problem::new(
+                Code::MissingAnswer,
+                "this needs a confirmation, and there is no terminal to ask on",
+            )
+            .hint("Add `--yes` to go ahead.")
+            .into());
+        }
+        if prompt::yes_or_no(question, false)? { Ok(()) } else { Err(prompt::declined().into()) }
+    }
+
+    pub fn store(&self) -> Result<Store> {
+        Ok(Store::new(self.global.state_dir.clone())?)
+    }
+
+    pub fn clock(&self) -> Clock {
+        Clock::new(self.global.timeout)
+    }
+
+    pub async fn connect(&self) -> Result<Aws> {
+        self.connect_in(self.global.region.clone()).await
+    }
+
+    /// For a run or a plan, whose own region serves if none is set.
+    pub async fn connect_or(&self, region: &str) -> Result<Aws> {
+        match self.connect().await {
+            Err(error) if Problem::code_of(&error) == Some(Code::NoRegion) => {
+                self.connect_in(Some(region.to_owned())).await
+            }
+            connected => connected,
+        }
+    }
+
+    async fn connect_in(&self, region: Option<String>) -> Result<Aws> {
+        self.signals.listen();
+        let Global { profile, endpoint_url, .. } = self.global.clone();
+        let ask_for_code = has_terminal().then_some(ask_for_mfa_code as _);
+        let connection = Connection { profile, region, endpoint_url, ask_for_code };
+        Ok(Aws::connect(&connection, self.clock()).await?.heeding(&self.signals.interrupt))
+    }
+
+    /// `command` with the flags that make it reach the same account, and for this tool the same runs.
+    pub fn complete(&self, command: &str) -> String {
+        let global = &self.global;
+        if command.starts_with("sh ") {
+            let settings = [("AWS_PROFILE", &global.profile), ("AWS_ENDPOINT_URL", &global.endpoint_url)];
+            let set = settings
+                .into_iter()
+                .filter_map(|(name, value)| Some(format!("{name}={} ", shell_word(value.as_ref()?))));
+            return set.collect::<String>() + command;
+        }
+        let ours = command.starts_with("cfn-inplace ");
+        let from_variable = std::env::var_os("CFN_INPLACE_STATE_DIR").map(PathBuf::from);
+        let state_dir =
+            global.state_dir.as_ref().filter(|dir| ours && !self.is_demo && from_variable.as_ref() != Some(dir));
+        let state_dir = state_dir.map(|dir| dir.to_string_lossy().into_owned());
+        let flags = [
+            ("--profile", &global.profile),
+            ("--region", &global.region),
+            ("--endpoint-url", &global.endpoint_url),
+            ("--state-dir", &state_dir),
+        ];
+        let mut whole = command.to_owned();
+        for (flag, value) in
+            flags.into_iter().filter(|(flag, _)| (ours || command.starts_with("aws ")) && !command.contains(flag))
+        {
+            whole.extend(value.as_ref().map(|value| format!(" {flag} {}", shell_word(value))));
+        }
+        whole
+    }
+}
+
+/// The SDK's own events are left out, since they hold templates and parameter values.
+fn log_to_stderr() {
+    let lines = tracing_subscriber::fmt::layer().without_time().with_level(false).with_target(false);
+    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::INFO);
+    tracing_subscriber::registry().with(lines.with_writer(std::io::stderr)).with(ours).try_init().ok();
+}
+
+fn has_terminal() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+fn ask_for_mfa_code(serial: &str) -> Result<String> {
+    prompt::ask(&format!("MFA code for {serial}"), None, |text| {
+        let is_code = text.len() == 6 && text.chars().all(|c| c.is_ascii_digit());
+        if is_code { Ok(text.to_owned()) } else { Err("write the six digits".to_owned()) }
+    })
+}
+
+fn parse_url(text: &str) -> Result<String, &'static str> {
+    let host = text.strip_prefix("https://").or(text.strip_prefix("http://"));
+    host.filter(|host| !host.is_empty()).map(|_| text.to_owned()).ok_or("write a URL like http://127.0.0.1:4599")
+}
+
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let units = [("s", 1), ("m", 60), ("h", 3600), ("", 1)].into_iter();
+    let mut seconds =
+        units.filter_map(|(unit, seconds)| Some(u64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds));
+    seconds.find(|seconds| *seconds > 0).map(Duration::from_secs).ok_or("write a time like 90, 90s, 30m or 6h")
+}

@@ -1,0 +1,157 @@
+//! What every changing command shares: ask what is missing, show the plan, ask once, run.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::app::App;
+use super::flags::StackArgs;
+use super::page::Page;
+use super::plan_view::PlanView;
+use super::progress::Progress;
+use super::reply::{Reply, Status};
+use super::{prompt, report};
+use crate::aws::{Aws, explain};
+use crate::files::TextFile;
+use crate::inspect::Survey;
+use crate::plan::{Proposal, Stage, regenerating_owner};
+use crate::problem::{Code, Problem};
+use crate::run;
+use crate::run::{Context, Run};
+use crate::session::{Session, StackOptions, UserFiles, read_template};
+use crate::text::{switched_on, with_values};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Planned {
+    plan: PlanView,
+}
+
+/// A session, and the person who answers its questions.
+pub struct Dialogue<'a> {
+    app: &'a App,
+    pub session: Session<'a>,
+    is_dry_run: bool,
+}
+
+impl<'a> Dialogue<'a> {
+    /// Refuses a stack that has a run open, since its instance may be missing.
+    pub async fn open(app: &'a App, aws: &'a Aws, survey: &Survey, flags: StackArgs, files: UserFiles) -> Result<Self> {
+        let StackArgs { s3_bucket, s3_prefix, allow_managed_stack, override_stack_policy, dry_run } = flags;
+        let stack = StackOptions { s3_bucket, s3_prefix, allow_managed_stack, override_stack_policy };
+        let session = Session { files, stack, starts_at_once: app.global.yes && !dry_run, ..Session::new(aws) };
+        session.check_no_open_run(&app.store()?, survey).await?;
+        Ok(Self { app, session, is_dry_run: dry_run })
+    }
+
+    /// On a terminal, a refusal that an answer can lift is turned into a question, and `attempt` is made again.
+    pub async fn propose(
+        &mut self,
+        survey: &Survey,
+        attempt: impl AsyncFn(&Session) -> Result<Proposal>,
+    ) -> Result<Proposal> {
+        loop {
+            match Progress::while_busy(self.app, "Checking the stack", attempt(&self.session)).await {
+                Err(error) if self.app.can_ask() && self.ask_about(&explain(&error), survey).await? => {}
+                Ok(proposal) if self.app.can_ask() && self.offer_parameters(&proposal)? => {}
+                result => return result,
+            }
+        }
+    }
+
+    /// Returns whether the user wants new parameters for an edit that endangers another stack.
+    fn offer_parameters(&mut self, proposal: &Proposal) -> Result<bool> {
+        let danger = proposal.plan.sharing.as_ref().and_then(|sharing| sharing.check().err());
+        let Some(problem) = danger.filter(|_| self.session.can_parameterize(proposal)) else { return Ok(false) };
+        tell(&problem);
+        self.session.files.parameterize =
+            prompt::yes_or_no("Put the new values in new parameters, so that other stacks stay as they are?", true)?;
+        Ok(self.session.files.parameterize)
+    }
+
+    /// Returns whether the user gave an answer that makes another try worthwhile.
+    async fn ask_about(&mut self, problem: &Problem, survey: &Survey) -> Result<bool> {
+        let non_empty = |text: &str| Ok::<_, String>(Some(text.to_owned()).filter(|text| !text.is_empty()));
+        Ok(match problem.code {
+            Code::ManagedStack if regenerating_owner(&survey.stack).is_none() => {
+                tell(problem);
+                self.session.stack.allow_managed_stack =
+                    prompt::yes_or_no("Go on, and make that change there afterwards?", false)?;
+                self.session.stack.allow_managed_stack
+            }
+            Code::NeedsBucket if self.session.stack.s3_bucket.is_none() => {
+                tell(problem);
+                let buckets = run::bucket_candidates(self.session.aws, &survey.identity.account).await?;
+                self.session.stack.s3_bucket =
+                    prompt::ask("Bucket for the templates", buckets.first().map(String::as_str), non_empty)?;
+                self.session.stack.s3_bucket.is_some()
+            }
+            Code::NonAsciiTemplate if self.session.files.source.is_none() => {
+                tell(problem);
+                let read = |text: &str| {
+                    non_empty(text)?
+                        .map(|path| read_template(path.as_ref()))
+                        .transpose()
+                        .map_err(|problem| problem.message)
+                };
+                self.session.files.source = prompt::ask("The template's source file", None, read)?;
+                self.session.files.check_can_be_written()?;
+                self.session.files.source.is_some()
+            }
+            _ => false,
+        })
+    }
+
+    pub fn view(&self, proposal: &Proposal) -> Result<PlanView> {
+        Ok(PlanView::new(&proposal.plan, self.session.edits(proposal)?))
+    }
+
+    /// Shows the plan, asks once and runs it. `command` is the command line so far that would do the same.
+    pub async fn carry_out(&self, proposal: Proposal, survey: &Survey, command: String) -> Result<Reply> {
+        let plan = self.view(&proposal)?;
+        if self.is_dry_run {
+            return Ok(planned(plan, self.app).closing("That was a dry run. Nothing was changed."));
+        }
+        Page::for_stderr().blank().show();
+        plan.write(Page::for_stderr(), self.app).blank().show();
+        self.app.confirm("Go ahead?")?;
+
+        let progress = Progress::new(self.app);
+        let context = Context { aws: self.session.aws, events: &progress, interrupt: &self.app.signals.interrupt };
+        let uses_stack = proposal.plan.stages().contains(&Stage::Restore);
+        let sources = self.session.files.to_store(&proposal);
+        let mut run = Run::start(context, &self.app.store()?, proposal, &survey.identity.arn, sources)?;
+        let command =
+            self.app.complete(&format!("{command}{} --yes", if uses_stack { self.flags() } else { String::new() }));
+        report::supervise(self.app, &mut run, &progress, None, Some(command)).await
+    }
+
+    fn flags(&self) -> String {
+        let path = |file: Option<&TextFile>| file.map(|file| file.path().to_string_lossy().into_owned());
+        let Session { stack, files, .. } = &self.session;
+        let valued = [
+            ("--template", path(files.template_file())),
+            ("--parameters-file", path(files.parameters_text())),
+            ("--config-env", files.parameters.as_ref().and_then(|parameters| parameters.config_env.clone())),
+            ("--s3-bucket", stack.s3_bucket.clone()),
+            ("--s3-prefix", stack.s3_prefix.clone()),
+        ];
+        let switches = [
+            ("--write", files.write),
+            ("--parameterize", files.parameterize && self.session.approved.is_none()),
+            ("--allow-managed-stack", stack.allow_managed_stack),
+            ("--override-stack-policy", stack.override_stack_policy),
+        ];
+        with_values(valued) + &switched_on(&switches)
+    }
+}
+
+/// Shows a refusal that a question follows.
+fn tell(problem: &Problem) {
+    let page = Page::for_stderr().warning(&format!("{problem}."));
+    problem.details.iter().fold(page, |page, line| page.indented(line)).show();
+}
+
+pub fn planned(plan: PlanView, app: &App) -> Reply {
+    let page = plan.edits.write_cdk_code(plan.write(Page::for_stdout(), app));
+    Reply::new(Status::Planned, page, &Planned { plan })
+}

@@ -1,0 +1,74 @@
+//! The edits for the user's sources, as text.
+
+use console::Style;
+
+use super::app::App;
+use super::page::Page;
+use crate::plan::{Impact, Sharing};
+use crate::problem::shell_word;
+use crate::session::Edits;
+
+impl Edits {
+    pub fn write(&self, page: Page) -> Page {
+        let page = self.parameter_advice().fold(page.diff(&self.template_diff), |page, advice| page.indented(&advice));
+        let page = page.diff(self.parameters_diff.as_deref().unwrap_or_default());
+        self.owner.iter().fold(page, |page, advice| page.indented(advice))
+    }
+
+    pub fn write_cdk_code(&self, mut page: Page) -> Page {
+        for code in &self.cdk {
+            for (language, snippet) in [("TypeScript", &code.typescript), ("Python", &code.python)] {
+                page = page.heading(&format!("The code for {}, in {language}", code.construct));
+                let parts = [
+                    ("In the place of these arguments of the instance:", &snippet.props),
+                    ("After the construct:", &snippet.statements),
+                ];
+                for (place, lines) in parts.into_iter().filter(|(_, lines)| !lines.is_empty()) {
+                    page = lines.lines().fold(page.indented(place), |page, line| page.command(&format!("  {line}")));
+                }
+            }
+            page = page.blank().indented("Remove any earlier override of the same properties.");
+            if code.typescript.props.contains("machineImage") {
+                page = page.indented("If the old machine image had a `userData` option, give the new one the same.");
+            }
+        }
+        page
+    }
+
+    pub fn write_other_stacks(&self, page: Page, app: &App) -> Page {
+        let Sharing { stacks, region_was_searched } = &self.other_stacks;
+        let mut page = page.heading("Other stacks that use this template");
+        for stack in stacks {
+            if stack.impact == Impact::Unchanged {
+                page = page.indented(&format!("In \"{}\", the edit changes nothing.", stack.name));
+            }
+            for effect in &stack.effects {
+                let is_grave = stack.impact >= Impact::Diverged;
+                page = if is_grave {
+                    page.labelled("  Warning: ", &Style::new().red().bold(), effect)
+                } else {
+                    page.indented(effect)
+                };
+            }
+            if stack.impact == Impact::Replaced {
+                let apply = format!("cfn-inplace apply --stack {} --template FILE", shell_word(&stack.name));
+                page = page
+                    .indented(&format!(
+                        "Do not deploy the edited template to \"{}\". Give that stack a copy without the edit, or make \
+                         the same change there and keep its instance:",
+                        stack.name
+                    ))
+                    .command(&format!("  {}", app.complete(&apply)));
+            }
+        }
+        let here = match (region_was_searched, stacks.is_empty()) {
+            (false, _) => "This region was not searched in full. ",
+            (true, true) => "None was found in this region. ",
+            (true, false) => "",
+        };
+        page.indented(&format!(
+            "{here}Stacks in other accounts and regions cannot be seen. Before you deploy this template to one, run \
+             `cfn-inplace check` there."
+        ))
+    }
+}

@@ -1,0 +1,159 @@
+//! The flags that several commands take.
+
+use std::path::PathBuf;
+
+use crate::ebs::{KNOWN_TYPES, Size, Wish};
+use crate::plan::{DeviceChoice, Options, Order, Snapshots};
+use crate::problem::{Code, Problem};
+use crate::session::{Parameters, UserFiles, read_template};
+
+/// The user's own files.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Your files", group = clap::ArgGroup::new("files").multiple(true))]
+pub struct SourceArgs {
+    /// The source of the deployed template, before any packaging; `-` reads a pipe. The edits are then shown for it
+    #[arg(long, value_name = "FILE", group = "files")]
+    pub template: Option<PathBuf>,
+    /// This stack's parameters: Key=Value pairs, a map, samconfig.toml, or a file of the AWS CLI, CodePipeline, Git sync or Sceptre
+    #[arg(long, value_name = "FILE", group = "files")]
+    pub parameters_file: Option<PathBuf>,
+    /// This stack's environment in a samconfig file [default: default]
+    #[arg(long, value_name = "NAME", requires = "parameters_file")]
+    pub config_env: Option<String>,
+    /// Make the edits in those files at the end
+    #[arg(long, requires = "files")]
+    pub write: bool,
+    /// Give the new values new parameters, so that other stacks which use the template stay as they are
+    #[arg(long)]
+    pub parameterize: bool,
+}
+
+impl SourceArgs {
+    pub fn read(&self) -> Result<UserFiles, Problem> {
+        let files = UserFiles {
+            parameters: Parameters::read_if_given(self.parameters_file.as_deref(), self.config_env.as_deref())?,
+            source: self.template.as_deref().map(read_template).transpose()?,
+            write: self.write,
+            parameterize: self.parameterize,
+        };
+        files.check_can_be_written()?;
+        Ok(files)
+    }
+}
+
+/// The flags of every command that updates a stack.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Stack options")]
+pub struct StackArgs {
+    /// A bucket of this account, for a template over 51,200 bytes
+    #[arg(long, value_name = "BUCKET")]
+    pub s3_bucket: Option<String>,
+    /// Where in the bucket the templates go until the run ends [default: cfn-inplace]
+    #[arg(long, value_name = "PREFIX", value_parser = parse_prefix)]
+    pub s3_prefix: Option<String>,
+    /// Go on although the CDK, a parent stack, a stack set or Service Catalog deploys the stack
+    #[arg(long)]
+    pub allow_managed_stack: bool,
+    /// Lift from the stack's policy, for this run, what the plan lists
+    #[arg(long)]
+    pub override_stack_policy: bool,
+    /// Check and show the plan, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+fn parse_prefix(text: &str) -> Result<String, &'static str> {
+    let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+        && !text.contains("..")
+        && !text.contains("//");
+    plain.then(|| text.trim_matches('/').to_owned()).ok_or("use letters, digits, and single - _ . or /")
+}
+
+/// What a volume should become.
+#[derive(Clone, Default, clap::Args)]
+pub struct TargetArgs {
+    /// The new size: 100, 100GiB, 1TiB, +20 or +25%
+    #[arg(long, allow_negative_numbers = true)]
+    pub size: Option<Size>,
+    /// The new type. It keeps the present performance unless --iops or --throughput says otherwise
+    #[arg(long = "type", value_name = "TYPE", value_parser = parse_type)]
+    pub volume_type: Option<String>,
+    /// The new IOPS, for gp3, io1 and io2
+    #[arg(long, value_name = "N")]
+    pub iops: Option<u32>,
+    /// The new throughput in MiB/s, for gp3
+    #[arg(long, value_name = "N")]
+    pub throughput: Option<u32>,
+}
+
+impl TargetArgs {
+    pub fn wish(&self) -> Wish {
+        Wish { size: self.size, volume_type: self.volume_type.clone(), iops: self.iops, throughput: self.throughput }
+    }
+
+    /// Refuses a request that leaves one of the `devices`, or the root volume, without a target.
+    pub fn check_given(&self, devices: &[DeviceChoice]) -> Result<(), Problem> {
+        let each_has_a_size = !devices.is_empty() && devices.iter().all(|device| device.size.is_some());
+        if each_has_a_size || self.wish() != Wish::default() {
+            return Ok(());
+        }
+        Err(Problem::new(Code::MissingAnswer, "nothing says what the volume should become")
+            .hint("Give `--size`, `--type`, `--iops` or `--throughput`."))
+    }
+}
+
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Around the change")]
+pub struct Extras {
+    /// Grow the partition and the file system too, through SSM. Implies --snapshot
+    #[arg(long)]
+    pub grow_filesystem: bool,
+    /// The LVM logical volume to grow, where there are several
+    #[arg(long, value_name = "VG/LV")]
+    pub logical_volume: Option<String>,
+    /// Snapshot each volume first
+    #[arg(long)]
+    pub snapshot: bool,
+    /// Take no snapshot, even with --grow-filesystem
+    #[arg(long, conflicts_with_all = ["snapshot", "wait_for_snapshot"])]
+    pub no_snapshot: bool,
+    /// Snapshot, and go on only once that is complete
+    #[arg(long)]
+    pub wait_for_snapshot: bool,
+    /// End only once the volume has its full performance, which can take hours
+    #[arg(long)]
+    pub wait_until_optimized: bool,
+    /// Modify the volume before the stack, for a disk that is full now
+    #[arg(long)]
+    pub volume_first: bool,
+    /// Modify the volume, and leave the stack for a later `sync`
+    #[arg(long, conflicts_with_all = ["volume_first", "write"])]
+    pub volume_only: bool,
+}
+
+pub fn parse_device(text: &str) -> Result<DeviceChoice, String> {
+    let (name, size) = text.split_once('=').map_or((text, None), |(name, size)| (name, Some(size)));
+    Ok(DeviceChoice { name: name.to_owned(), size: size.map(str::parse).transpose()? })
+}
+
+pub fn parse_type(text: &str) -> Result<String, String> {
+    let name = text.to_ascii_lowercase();
+    let plausible = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric());
+    plausible.then_some(name).ok_or_else(|| format!("write a type like {}", KNOWN_TYPES[..6].join(", ")))
+}
+
+impl Extras {
+    pub fn options(&self) -> Options {
+        Options {
+            order: Order::from_flags(self.volume_first, self.volume_only),
+            snapshots: Snapshots::from_flags(
+                (self.snapshot || self.grow_filesystem) && !self.no_snapshot,
+                self.wait_for_snapshot,
+            ),
+            wait_until_optimized: self.wait_until_optimized,
+            grow_filesystem: self.grow_filesystem,
+            logical_volume: self.logical_volume.clone(),
+            bucket: None,
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! All that knows the terminal: flags, prompts, progress, text and JSON.
+
+mod app;
+mod dialogue;
+mod edits_view;
+mod findings;
+mod flags;
+mod page;
+mod plan_view;
+mod progress;
+pub mod prompt;
+pub mod questions;
+pub mod reply;
+pub mod report;
+mod run_view;
+mod sarif;
+mod signals;
+
+#[cfg(test)]
+pub use report::announce_open_run;
+pub use app::{App, Global};
+pub use dialogue::{Dialogue, Planned, planned};
+pub use flags::{Extras, SourceArgs, StackArgs, TargetArgs, parse_device, parse_type};
+pub use page::Page;
+pub use plan_view::{PlanView, write_changes};
+pub use progress::Progress;
+pub use reply::{Output, Reply, Status};
+pub use report::{Report, describe_filesystem};
+pub use run_view::RunView;

@@ -1,0 +1,163 @@
+//! How a command ends: its exit code, and its answer as text or as one JSON object.
+
+use std::process::ExitCode;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::app::App;
+use super::page::Page;
+use crate::aws::explain;
+use crate::problem::{Code, Hint, Problem};
+use crate::text::is_hidden;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// Exit 0.
+    Done,
+    /// Exit 0.
+    NothingToDo,
+    /// Exit 0: a dry run, or a saved plan.
+    Planned,
+    /// Exit 1: the stack manages the instance, and no run is open.
+    Failed,
+    /// Exit 2.
+    Usage,
+    /// Exit 3: nothing was changed.
+    Refused,
+    /// Exit 4: `resume` or `abort` the run.
+    Open,
+}
+
+impl Status {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Done | Self::NothingToDo | Self::Planned => 0,
+            Self::Failed => 1,
+            Self::Usage => 2,
+            Self::Refused => 3,
+            Self::Open => 4,
+        }
+    }
+}
+
+/// What `--json` prints. Each command adds fields of its own.
+#[derive(Serialize, JsonSchema)]
+pub struct Output<T> {
+    status: Status,
+    exit_code: u8,
+    error: Option<Problem>,
+    #[serde(flatten)]
+    fields: T,
+}
+
+pub struct Reply {
+    pub status: Status,
+    text: Page,
+    fields: Map<String, Value>,
+    /// The first is the one that decided the status.
+    problems: Vec<Problem>,
+    /// The last line on stderr.
+    closing: Option<String>,
+}
+
+impl Reply {
+    /// `text` goes to stdout, unless `--json` prints `fields` instead.
+    pub fn new(status: Status, text: Page, fields: &(impl Serialize + JsonSchema)) -> Self {
+        let fields = match serde_json::to_value(fields) {
+            Ok(Value::Object(fields)) => fields,
+            _ => Map::new(),
+        };
+        Self { status, text, fields, problems: Vec::new(), closing: None }
+    }
+
+    pub fn nothing_to_do(why: &str) -> Self {
+        Self::new(Status::NothingToDo, Page::for_stdout().paragraph(why), &())
+    }
+
+    /// An error that came before anything was changed.
+    pub fn from_error(error: &anyhow::Error) -> Self {
+        let problem = explain(error);
+        let status = match problem.code {
+            code if code.is_usage() => Status::Usage,
+            code if code.is_failure() => Status::Failed,
+            _ => Status::Refused,
+        };
+        let reply = Self::new(status, Page::for_stdout(), &()).with_problems([problem]);
+        if status == Status::Usage { reply } else { reply.closing("Nothing was changed.") }
+    }
+
+    pub fn with_problems(mut self, problems: impl IntoIterator<Item = Problem>) -> Self {
+        self.problems.extend(problems);
+        self
+    }
+
+    pub fn closing(self, line: impl Into<String>) -> Self {
+        Self { closing: Some(line.into()), ..self }
+    }
+
+    /// Returns the exit code.
+    pub fn print(mut self, app: &App) -> u8 {
+        for hint in self.problems.iter_mut().flat_map(|problem| &mut problem.hints) {
+            if let Hint::Command(command) = hint {
+                *command = app.complete(command);
+            }
+        }
+        self.emit(app.global.json)
+    }
+
+    /// Returns the exit code.
+    pub fn emit(self, json: bool) -> u8 {
+        let exit_code = self.status.exit_code();
+        if json {
+            let output =
+                Output { status: self.status, exit_code, error: self.problems.first().cloned(), fields: self.fields };
+            print_json(&output);
+        } else {
+            self.text.show();
+        }
+        let page = self.problems.iter().fold(Page::for_stderr(), |page, problem| page.problem(problem));
+        self.closing.iter().fold(page, |page, line| page.paragraph(line)).show();
+        exit_code
+    }
+}
+
+/// JSON escapes only some control characters by itself.
+fn print_json(output: &impl Serialize) {
+    use std::io::Write;
+    let text = serde_json::to_string_pretty(output).unwrap_or_default();
+    let escaped = |c: char| if is_hidden(c) && c != '\n' { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    writeln!(std::io::stdout(), "{}", text.chars().map(escaped).collect::<String>()).ok();
+}
+
+/// A word that clap does not expect after `--parameter` is likely a parameter's value, and may be a secret.
+fn without_stray_value(error: &clap::Error) -> String {
+    use clap::error::{ContextKind, ErrorKind};
+    let passes_values = std::env::args_os().any(|argument| argument.to_string_lossy().contains("-parameter"));
+    let stray = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+    match stray.filter(|_| passes_values && error.kind() == ErrorKind::UnknownArgument) {
+        Some(word) if !word.starts_with("--") => "error: there is an unexpected argument, which is not shown since it may be a secret\n\n\
+            Give each parameter a flag of its own, as `--parameter KEY=VALUE`, with quotes around a value that has spaces.\n"
+            .to_owned(),
+        _ => error.render().to_string(),
+    }
+}
+
+/// Prints what clap has to say, which for `--help` is no error.
+pub fn usage_error(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() {
+        error.print().ok();
+        return ExitCode::SUCCESS;
+    }
+    let text = without_stray_value(error);
+    Page::for_stderr().verbatim(&text).show();
+    if std::env::args_os().any(|argument| argument == "--json") {
+        let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+        let message = lines.next().unwrap_or_default().trim_start_matches("error: ");
+        let problem = Problem::new(Code::Usage, message).details(lines.map(str::to_owned));
+        print_json(&Output { status: Status::Usage, exit_code: 2, error: Some(problem), fields: Map::new() });
+    }
+    Status::Usage.exit_code().into()
+}

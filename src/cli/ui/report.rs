@@ -1,0 +1,293 @@
+//! Watching a run to its end, and telling how it ended: finished, undone, or open with the next command.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use console::Style;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::app::App;
+use super::page::Page;
+use super::plan_view::write_changes;
+use super::progress::Progress;
+use super::reply::{Reply, Status};
+use super::run_view::RunView;
+use crate::aws::explain;
+use crate::guest;
+use crate::guest::Verdict;
+use crate::ids::{ChangeKey, VolumeId};
+use crate::plan::{Change, Order, Step, Workflow};
+use crate::problem::{Code, Problem, shell_word};
+use crate::run::{ChangeStatus, Ending, Resumption, Run, State, drive, grow_command, guest_disk, resume};
+use crate::session::{SourceChanges, with_emergency_exit, with_next_command};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    run: RunView,
+    #[serde(flatten)]
+    sources: SourceChanges,
+    /// The ids of the disks that were added, by instance and device.
+    new_volumes: BTreeMap<ChangeKey, VolumeId>,
+    /// Snapshot ids, by volume id.
+    snapshots: BTreeMap<VolumeId, String>,
+    /// What the script on the instance reported, by volume id.
+    filesystems: BTreeMap<VolumeId, guest::Report>,
+    /// What to run on the instance to use the new space, by volume id.
+    filesystem_commands: BTreeMap<VolumeId, Vec<String>>,
+    /// With absolute sizes, so that it is safe to repeat.
+    equivalent_command: Option<String>,
+    /// What takes an open run further, or mends a stack that was left alone.
+    next_command: Option<String>,
+    /// Every failure. `error` is the first.
+    failures: Vec<Problem>,
+    warnings: Vec<String>,
+}
+
+/// Drives a new run, or with `resumption` an open one.
+pub async fn supervise(
+    app: &App,
+    run: &mut Run<'_>,
+    progress: &Progress,
+    resumption: Option<Resumption>,
+    command: Option<String>,
+) -> Result<Reply> {
+    progress.speak_of(run.state.plan.workflow);
+    announce_open_run(app, &run.state.id);
+    let result = match resumption {
+        Some(how) => resume(run, how).await,
+        None => drive(run).await,
+    };
+    progress.end(false);
+    if run.state.ending.is_some() {
+        let (json, directory) = (app.global.json, run.directory().display().to_string());
+        app.signals.set_farewell(Some(Box::new(move |cause| {
+            let advice = format!(
+                "The run has ended. Merge the edits of its `restore` template, in {directory}, before you deploy."
+            );
+            Reply::new(Status::Failed, Page::for_stdout(), &()).with_problems([cause.hint(advice)]).emit(json)
+        })));
+    }
+    let mut report = Report::new(run, command);
+    match result {
+        Ok(()) => Ok(report.of_ended(app, run).await),
+        Err(error) if Problem::code_of(&error) == Some(Code::WrongAccount) => Err(error),
+        Err(error) => {
+            let problem = with_next_command(explain(&error), &run.state);
+            report.next_command = problem.commands().next().map(|command| app.complete(command));
+            let problems: Vec<_> = [problem].into_iter().chain(run.state.failures.clone()).collect();
+            report.failures.clone_from(&problems);
+            let is_gone = Problem::code_of(&error) == Some(Code::InstanceState);
+            let place = if is_gone {
+                "It cannot finish without its instance."
+            } else if run.state.is_outside() {
+                "The instance is unharmed, but may be out of its stack: do not deploy until the run ends."
+            } else if run.state.is_done(Step::Restore) {
+                "The stack is as it should be; only the checks at the end are left."
+            } else {
+                "Do not deploy the stack until it ends."
+            };
+            Ok(Reply::new(Status::Open, report.write_growing(Page::for_stdout(), &run.state, app), &report)
+                .with_problems(problems)
+                .closing(format!("Run {} is open. {place}", run.state.id)))
+        }
+    }
+}
+
+/// From here on, a second Ctrl-C or a panic ends the process with exit code 4 and the way on.
+pub fn announce_open_run(app: &App, id: &str) {
+    let (json, resume) = (app.global.json, app.complete(&format!("cfn-inplace resume {id}")));
+    app.signals.set_farewell(Some(Box::new(move |cause| {
+        let problem = cause.hint("The run is open, and the instance may be out of its stack. Finish it:");
+        Reply::new(Status::Open, Page::for_stdout(), &()).with_problems([problem.command(&resume)]).emit(json)
+    })));
+}
+
+impl Report {
+    fn new(run: &Run, equivalent_command: Option<String>) -> Self {
+        let state = &run.state;
+        let ungrown = state.plan.volumes().filter(|(change, volume)| {
+            let grown = state.filesystems.get(&volume.volume_id);
+            volume.grows()
+                && state.has_made(change)
+                && grown.is_none()
+                && state.status(change) != ChangeStatus::Unsettled
+        });
+        let by_hand = ungrown.map(|(change, volume)| {
+            let (platform, disk) = guest_disk(&state.plan, change, volume);
+            (volume.volume_id.clone(), guest::manual_commands(platform, &disk, volume.is_root))
+        });
+        Self {
+            run: RunView::new(state, run.directory(), false),
+            sources: SourceChanges::default(),
+            new_volumes: state
+                .ledger
+                .created
+                .clone()
+                .into_iter()
+                .filter(|(key, _)| state.ledger.status(key).is_made())
+                .collect(),
+            snapshots: state.snapshots.iter().filter_map(|(volume, id)| Some((volume.clone(), id.clone()?))).collect(),
+            filesystems: state.filesystems.clone(),
+            filesystem_commands: by_hand.collect(),
+            equivalent_command,
+            next_command: None,
+            failures: state.failures.clone(),
+            warnings: state.plan.warnings.iter().chain(&state.warnings).cloned().collect(),
+        }
+    }
+
+    async fn of_ended(mut self, app: &App, run: &Run<'_>) -> Reply {
+        let state = &run.state;
+        if !state.ledger.has_made_any() && state.plan.workflow == Workflow::Resize {
+            self.failures = self.failures.into_iter().map(with_emergency_exit).collect();
+        }
+        let is_true = |change: &&Change| {
+            let was_so_before =
+                state.plan.workflow == Workflow::Sync || change.volume().is_some_and(|volume| !volume.is_real());
+            state.status(change).is_made() || was_so_before && state.plan.workflow != Workflow::Apply
+        };
+        let unstated = state.plan.changes.iter().filter(is_true).any(|change| !state.has_stated(change));
+        // The owner of a stack that only takes `--volume-only` generates its template, and `sync` would break that.
+        let awaits_sync = state.plan.options.order == Order::VolumeOnly
+            && state.plan.owner_advice.is_empty()
+            && state.ledger.has_made_any();
+        if (unstated || awaits_sync) && state.ending != Some(Ending::Abandoned) {
+            self.next_command =
+                Some(app.complete(&format!("cfn-inplace sync --stack {}", shell_word(&state.plan.stack.name))));
+        }
+        if !state.has_changed_anything() && !self.failures.is_empty() {
+            let status = if state.ledger.refusals().is_empty() { Status::Refused } else { Status::Failed };
+            return Reply::new(status, Page::for_stdout(), &self)
+                .with_problems(self.failures)
+                .closing("Nothing was changed.");
+        }
+        if let Err(error) = self.sources.carry_out(run).await {
+            self.failures.push(explain(&error));
+        }
+        let page = self.write(state, app);
+        let status = if self.failures.is_empty() { Status::Done } else { Status::Failed };
+        Reply::new(status, page, &self).with_problems(self.failures)
+    }
+
+    fn write(&self, state: &State, app: &App) -> Page {
+        let stack = &state.plan.stack.name;
+        let verified = !self.failures.iter().any(|failure| failure.code == Code::VerifyFailed);
+        let (label, colour, summary) = match state.ending {
+            _ if !verified => ("Ended. ", Style::new().yellow(), "The checks at the end found differences.".to_owned()),
+            Some(Ending::Finished) if !state.ledger.is_settled() => (
+                "Not finished yet. ",
+                Style::new().yellow(),
+                format!(
+                    "The instance is back in stack \"{stack}\". EC2 is still making this change, and the template already has it:"
+                ),
+            ),
+            Some(Ending::Finished) if state.restarted_meanwhile => (
+                "Done. ",
+                Style::new().green(),
+                format!(
+                    "The same instance is in stack \"{stack}\". Someone stopped or started it while the run was open."
+                ),
+            ),
+            Some(Ending::Finished) if state.plan.recipe.released.is_empty() => {
+                ("Done. ", Style::new().green(), "The instance was not interrupted.".to_owned())
+            }
+            Some(Ending::Finished) => (
+                "Done. ",
+                Style::new().green(),
+                format!("The same instance is back in stack \"{stack}\", never interrupted."),
+            ),
+            Some(Ending::Partial) => (
+                "Partly done. ",
+                Style::new().yellow(),
+                format!("The instance is in stack \"{stack}\". These changes were made:"),
+            ),
+            Some(Ending::Abandoned) => {
+                ("Closed. ", Style::new().yellow(), format!("Stack \"{stack}\" is as the other deployment left it."))
+            }
+            Some(Ending::Undone) | None => {
+                ("Undone. ", Style::new().yellow(), format!("The instance is in stack \"{stack}\", as it was."))
+            }
+        };
+        let page = Page::for_stdout().blank().labelled(label, &colour.bold(), &summary);
+        let mut page = write_changes(page, state.plan.changes.iter().filter(|change| state.has_made(change)));
+        for (key, volume_id) in &self.new_volumes {
+            page = page.indented(&format!("{key} is {volume_id}. It is not formatted or mounted by this tool."));
+        }
+        for (volume_id, snapshot_id) in &self.snapshots {
+            page = page.indented(&format!(
+                "Snapshot {snapshot_id} holds {volume_id} as it was. It is billed until you delete it."
+            ));
+        }
+        for found in
+            self.filesystems.values().filter(|found| matches!(found.verdict, Verdict::Grown | Verdict::Unchanged))
+        {
+            page = page.indented(&describe_filesystem(found));
+        }
+        page = self.write_growing(self.write_edits(page, state, app), state, app);
+        if let Some(command) = &self.next_command {
+            page = page.heading("The template still has the old values. To mend it in place").command(command);
+        }
+        match &self.equivalent_command {
+            Some(command) if self.failures.is_empty() => page.heading("The same in one command").command(command),
+            Some(command) => page.heading("To try again, without growing anything twice").command(command),
+            None => page,
+        }
+    }
+
+    fn write_growing(&self, mut page: Page, state: &State, app: &App) -> Page {
+        for (change, volume) in state.plan.volumes() {
+            let Some(commands) = self.filesystem_commands.get(&volume.volume_id) else { continue };
+            page =
+                page.heading(&format!("To use the new space on {}, run this on {}", volume.device, change.logical_id));
+            page = commands.iter().fold(page, |page, command| page.command(command));
+            // That command finds the instance through its stack.
+            if state.ending.is_some_and(|ending| ending != Ending::Abandoned) {
+                let through_ssm = grow_command(&state.plan.stack.name, &guest_disk(&state.plan, change, volume).1);
+                page = page.indented("Or from here, through SSM:").command(&app.complete(&through_ssm));
+            }
+        }
+        page
+    }
+
+    fn write_edits(&self, mut page: Page, state: &State, app: &App) -> Page {
+        if !self.sources.edits.is_empty() {
+            page = page.heading("Merge these edits before your next deployment");
+            page = self.sources.edits.write(page.indented(match state.plan.workflow {
+                Workflow::Apply => {
+                    "The stack's template differs from your file. Deploying that could replace the instance."
+                }
+                Workflow::SecurityGroups => {
+                    "Deploying the old template would undo the change, or replace the instance."
+                }
+                _ => "Deploying the old template or parameters would replace the instance.",
+            }));
+            for path in &self.sources.files_written {
+                page = page.indented(&format!("Already written to {}.", path.display()));
+            }
+            if state.sources.write && state.sources.parameters.is_none() {
+                for (name, value) in &self.sources.edits.parameters {
+                    page = page.warning(&format!(
+                        "Not written: {name}={value}. No `--parameters-file` was given, so set it wherever this stack's values are kept."
+                    ));
+                }
+            }
+            page = self.sources.edits.write_cdk_code(page);
+        }
+        let has_applied = state.plan.workflow == Workflow::Apply && state.ending == Some(Ending::Finished);
+        if !self.sources.edits.is_empty() || has_applied {
+            page = self.sources.edits.write_other_stacks(page, app);
+        }
+        page.section("A later deployment can still replace an instance", &self.sources.edits.pins)
+    }
+}
+
+pub fn describe_filesystem(report: &guest::Report) -> String {
+    let gib = |bytes: u64| bytes as f64 / f64::from(1 << 30);
+    match report.free_before.zip(report.free_after) {
+        Some((before, after)) => {
+            format!("{} Free space went from {:.1} to {:.1} GiB.", report.message, gib(before), gib(after))
+        }
+        None => report.message.clone(),
+    }
+}

@@ -1,0 +1,108 @@
+//! A run as people and scripts see it.
+
+use std::path::{Path, PathBuf};
+
+use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::page::Page;
+use super::plan_view::write_changes;
+use crate::plan::{Change, Step, Workflow};
+use crate::run::{Ending, State};
+
+#[derive(Serialize, JsonSchema)]
+pub struct RunView {
+    pub id: String,
+    workflow: Workflow,
+    stack: String,
+    account: String,
+    region: String,
+    started: DateTime<Utc>,
+    started_by: String,
+    pub open: bool,
+    /// Whether a process is working on it now.
+    pub running: bool,
+    aborting: bool,
+    ending: Option<Ending>,
+    done: Vec<Step>,
+    next_step: Option<Step>,
+    /// Whether the instance is, or may be, out of its stack.
+    outside_stack: bool,
+    /// Whether a stand-in may have the place of the stack's own policy.
+    policy_replaced: bool,
+    changes: Vec<ChangeView>,
+    directory: PathBuf,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ChangeView {
+    #[serde(flatten)]
+    change: Change,
+    made: bool,
+    /// AWS's reason, if it refused.
+    refused: Option<String>,
+}
+
+impl RunView {
+    pub fn new(state: &State, directory: &Path, running: bool) -> Self {
+        let stack = &state.plan.stack;
+        let view = |change: &Change| ChangeView {
+            change: change.clone(),
+            made: state.has_made(change),
+            refused: state.ledger.refusals().get(&change.key()).cloned(),
+        };
+        Self {
+            id: state.id.clone(),
+            workflow: state.plan.workflow,
+            stack: stack.name.clone(),
+            account: stack.account.clone(),
+            region: stack.region.clone(),
+            started: state.started,
+            started_by: state.marker.started_by.clone(),
+            open: state.ending.is_none(),
+            running,
+            aborting: state.aborting,
+            ending: state.ending,
+            done: state.done.clone(),
+            next_step: state.next_step(),
+            outside_stack: state.ending.is_none() && state.is_outside(),
+            policy_replaced: state.ending.is_none() && state.policy_swapped,
+            changes: state.plan.changes.iter().map(view).collect(),
+            directory: directory.to_owned(),
+        }
+    }
+
+    pub fn write(&self, page: Page) -> Page {
+        let standing = match self.ending {
+            None if self.running => "running",
+            None if self.aborting => "open, being undone",
+            None => "open",
+            Some(Ending::Finished) => "finished",
+            Some(Ending::Partial) => "partly done",
+            Some(Ending::Undone) => "undone",
+            Some(Ending::Abandoned) => "closed after another deployment",
+        };
+        let page = page.heading(&format!("Run {} on stack \"{}\": {standing}", self.id, self.stack));
+        let page =
+            page.indented(&format!("Account {}, region {}, started by {}", self.account, self.region, self.started_by));
+        let mut page = write_changes(page, self.changes.iter().map(|view| &view.change));
+        if self.open {
+            let done = if self.done.is_empty() {
+                "nothing".to_owned()
+            } else {
+                self.done.iter().map(|step| step.name()).collect::<Vec<_>>().join(", ")
+            };
+            page = page
+                .indented(&format!("Done: {done}. Next: {}.", self.next_step.map_or("closing the run", Step::name)));
+        }
+        if self.policy_replaced {
+            page = page.indented("The stack's policy is replaced until the run ends.");
+        }
+        if self.outside_stack {
+            page.indented("The instance is out of its stack. Do not deploy until the run ends.")
+        } else {
+            page
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! Where an instance differs from its template. An import ends with an update, which may "correct" that.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::{NoExpand, Regex};
+use serde_json::Value;
+
+use crate::aws::{Disk, Instance};
+use crate::inspect::{InstanceFacts, Settings, stated_user_data};
+use crate::plan::workflows::{Mappings, plain_text};
+use crate::problem::{Code, Problem};
+use crate::schema::{VOLUME, restarting, restarts_instance};
+use crate::template::intrinsic::as_call;
+use crate::template::symbol::{Text, symbol};
+use crate::template::{Scope, mangle, path};
+use crate::text::fits;
+
+/// What an instance has if nothing says otherwise. The update after an import may go back to these.
+const DEFAULTS: [(&str, &str); 7] = [
+    ("DisableApiTermination", "false"),
+    ("IamInstanceProfile", ""),
+    ("MetadataOptions.HttpEndpoint", "enabled"),
+    ("MetadataOptions.HttpPutResponseHopLimit", "1"),
+    ("MetadataOptions.HttpTokens", "optional"),
+    ("MetadataOptions.InstanceMetadataTags", "disabled"),
+    ("Monitoring", "false"),
+];
+/// What an update gives the members that a declared `PrivateDnsNameOptions` leaves out.
+const DNS_DEFAULTS: [(&str, &str); 3] = [
+    ("PrivateDnsNameOptions.EnableResourceNameDnsAAAARecord", "false"),
+    ("PrivateDnsNameOptions.EnableResourceNameDnsARecord", "false"),
+    ("PrivateDnsNameOptions.HostnameType", "ip-name"),
+];
+static DYNAMIC_REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\{\{resolve:.*?\}\}").expect("the pattern is a valid constant"));
+
+#[derive(Debug, Default)]
+pub struct Drift {
+    label: String,
+    /// Correcting these would stop the instance or detach a disk.
+    pub dangerous: Vec<String>,
+    /// What the import may undo without an interruption, by the name of the property.
+    pub harmless: BTreeMap<String, String>,
+    /// The declared properties that would restart the instance, and that could not be compared.
+    pub uncompared: Vec<String>,
+    /// The other declared properties whose values cannot be worked out.
+    pub uncompared_harmless: Vec<String>,
+    /// The template has UserData, and it could not be compared.
+    pub user_data_unknown: bool,
+    /// The instance has another type than the template says, which `sync` can put right.
+    pub has_other_type: bool,
+}
+
+impl Drift {
+    pub fn find(root: &Value, scope: &Scope, logical_id: &str, instance: &Instance, settings: &Settings) -> Self {
+        let mut drift = Self { label: format!("{logical_id} ({})", instance.id), ..Self::default() };
+        let properties = &root["Resources"][logical_id]["Properties"];
+        for (name, live) in &settings.properties {
+            let interrupts = restarts_instance(name.split('.').next().unwrap_or_default());
+            let Some(written) = declared(root, scope, properties, name) else { continue };
+            let Some(value) = scope.eval(root, &written) else {
+                if interrupts { drift.uncompared.push(name.clone()); } else { drift.uncompared_harmless.push(name.clone()); }
+continue;
+            };
+            let Some(stated) = comparable(&value).map(|stated| settings.resolved(&stated)) else { continue };
+            if stated.contains("{{resolve:") {
+                drift
+                    .dangerous
+                    .extend(interrupts.then(|| format!("{name} cannot be compared: {stated} cannot be read.")));
+            } else if !stated.eq_ignore_ascii_case(live) && !stated.ends_with(&format!("/{live}")) {
+                let live = if live.is_empty() { "not set" } else { live };
+                let finding = format!("{name} is {live}, and the template says {stated}.");
+                drift.has_other_type |= name == "InstanceType";
+                if interrupts {
+                    drift.dangerous.push(finding);
+                } else {
+                    drift.harmless.insert(name.clone(), finding);
+                }
+            }
+        }
+        if declared(root, scope, properties, "PrivateDnsNameOptions").is_some() {
+            for (name, default) in
+                DNS_DEFAULTS.into_iter().filter(|(name, _)| declared(root, scope, properties, name).is_none())
+            {
+                let live = settings.properties.get(name).filter(|live| *live != default);
+                drift.dangerous.extend(live.map(|live| format!("{name} is {live}, and the template leaves it out.")));
+            }
+        }
+        // EC2 reports nothing for these, as it never does for AdditionalInfo.
+        let is_reported = |name: &str| settings.properties.keys().any(|known| known.starts_with(name));
+        let unreported = restarting().filter(|name| *name != "UserData" && !is_reported(name));
+        let is_stated = |name: &&str| {
+            declared(root, scope, properties, name)
+                .is_some_and(|node| scope.eval(root, &node).is_none_or(|it| !it.is_null() && it != ""))
+        };
+        drift.uncompared.extend(unreported.filter(is_stated).map(str::to_owned));
+        match user_data_matches(root, scope, logical_id, settings) {
+            Some(true) => {}
+            Some(false) => drift.user_data_differs(),
+            None => drift.user_data_unknown = true,
+        }
+        drift.dangerous.extend(attachment_drift(root, scope, logical_id, instance, settings));
+        drift
+    }
+
+    pub fn user_data_differs(&mut self) {
+        let finding = "Its UserData is not what the template says.".to_owned();
+        if !self.dangerous.contains(&finding) {
+            self.dangerous.push(finding);
+        }
+    }
+
+    pub fn check(&self) -> Result<(), Problem> {
+        if self.dangerous.is_empty() {
+            return Ok(());
+        }
+        let message =
+            format!("{} differs from its template, so an import could restart it or detach a disk", self.label);
+        Err(Problem::new(Code::Drift, message).details(self.dangerous.clone()))
+    }
+}
+
+/// The node of the property with this dotted name, in the branches that are in effect.
+fn declared(root: &Value, scope: &Scope, properties: &Value, name: &str) -> Option<Value> {
+    let Some((outer, inner)) = name.split_once('.') else {
+        return properties.get(name).filter(|node| scope.eval(root, node) != Some(Value::Null)).cloned();
+    };
+    let block = scope.partial(root, properties.get(outer)?);
+    if as_call(&block).is_some() || block.is_string() {
+        properties.get(outer).cloned()
+    } else {
+        block.get(inner).cloned()
+    }
+}
+
+/// A sentence for each setting that the template does not declare, and that is not what a launch gave the instance.
+pub fn undeclared_settings(root: &Value, scope: &Scope, logical_id: &str, found: &InstanceFacts) -> Vec<String> {
+    let properties = &root["Resources"][logical_id]["Properties"];
+    let mut sentences = Vec::new();
+    for (name, default) in DEFAULTS.into_iter().filter(|(name, _)| declared(root, scope, properties, name).is_none()) {
+        let launched = found.launch_settings.get(name).map(String::as_str);
+        let live =
+            found.settings.properties.get(name).filter(|live| *live != default && Some(live.as_str()) != launched);
+        if let Some(live) = live {
+            sentences.push(format!(
+                "{name} of {logical_id} is {live}, which the template does not declare. The import may reset it; the run \
+                 checks that at the end."
+            ));
+        }
+    }
+    sentences
+}
+
+/// A value in the form in which `Settings` holds it, or `None` for no value.
+fn comparable(value: &Value) -> Option<String> {
+    match value {
+        Value::Null | Value::Object(_) => None,
+        Value::Array(items) => {
+            let mut ids: Vec<_> = items.iter().map(plain_text).collect();
+            ids.sort();
+            ids.iter().all(|id| id.starts_with("sg-")).then(|| ids.join(","))
+        }
+        scalar => Some(plain_text(scalar)).filter(|text| !text.is_empty()),
+    }
+}
+
+/// `None` if that cannot be told.
+pub fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, settings: &Settings) -> Option<bool> {
+    let stated = stated_user_data(root, scope, logical_id)?;
+    if stated.is_empty() {
+        // A launch template may be what gave it.
+        let is_inherited = root["Resources"][logical_id]["Properties"].get("LaunchTemplate").is_some();
+        return if is_inherited { Some(true) } else { settings.user_data.as_ref().map(Vec::is_empty) };
+    }
+    let live = mangle(&String::from_utf8_lossy(settings.user_data.as_deref().filter(|live| !live.is_empty())?));
+    let fits = |pattern: &str| fits(&live, &Text::parse(&mangle(pattern)).around_symbols());
+    // CloudFormation leaves some dynamic references as they are written.
+    Some(
+        fits(&stated)
+            || fits(
+                &DYNAMIC_REFERENCE
+                    .replace_all(&settings.resolved(&stated), NoExpand(&symbol("a dynamic reference", ""))),
+            ),
+    )
+}
+
+/// Call this only where `attachment_drift` has found nothing, so that each disk beyond `Volumes` is from the launch.
+pub fn has_unlisted_launch_disks(root: &Value, scope: &Scope, logical_id: &str, instance: &Instance) -> bool {
+    let volumes = scope.partial(root, &root["Resources"][logical_id]["Properties"]["Volumes"]);
+    let data_disks = instance.disks.iter().filter(|disk| disk.device != instance.root_device).count();
+    volumes.as_array().is_some_and(|listed| data_disks > listed.len())
+}
+
+/// With a `Volumes` property, the update attaches and detaches until the instance has just those.
+fn attachment_drift(
+    root: &Value,
+    scope: &Scope,
+    logical_id: &str,
+    instance: &Instance,
+    settings: &Settings,
+) -> Vec<String> {
+    let properties = path!["Resources", logical_id, "Properties"];
+    let Some(written) = properties.join("Volumes").find(root) else { return Vec::new() };
+    // The id of a volume resource is also an attribute of it.
+    let mut scope = scope.clone();
+    let ids = scope.physical_ids.iter().filter(|(id, _)| root["Resources"][*id]["Type"] == VOLUME);
+    scope.attributes.extend(ids.map(|(id, volume)| ((id.clone(), "VolumeId".to_owned()), volume.clone())));
+    let volumes = scope.partial(root, written);
+    if volumes.is_null() {
+        return Vec::new();
+    }
+    let id_of = |volume: &'_ Value| volume["VolumeId"].as_str().filter(|id| id.starts_with("vol-")).map(str::to_owned);
+    let Some(stated) = volumes.as_array().and_then(|all| all.iter().map(id_of).collect::<Option<Vec<_>>>()) else {
+        return vec!["A VolumeId in its Volumes cannot be worked out. Write that id as a literal.".to_owned()];
+    };
+    let stated: Vec<_> = stated.iter().map(String::as_str).collect();
+    let mappings = Mappings::read(root, &scope, &properties).ok();
+    let from_launch = |disk: &&Disk| {
+        disk.device == instance.root_device
+            || settings.launch_devices.contains(&disk.device)
+            || mappings.as_ref().is_some_and(|mappings| mappings.find(&disk.device).is_some())
+    };
+    let extra = instance.disks.iter().filter(|disk| !from_launch(disk) && !stated.contains(&disk.volume_id.as_str()));
+    let extra =
+        extra.map(|disk| format!("{} is attached at {}, and is not in its Volumes.", disk.volume_id, disk.device));
+    let absent = stated.iter().filter(|id| instance.disks.iter().all(|disk| disk.volume_id.as_str() != **id));
+    extra.chain(absent.map(|id| format!("{id} is in its Volumes, and is not attached."))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn matches(live: &str) -> Option<bool> {
+        let written = json!({ "Fn::Base64": { "Fn::Sub": "a=${Secret} b=${Db.Address} c={{resolve:ssm:/c}} end" } });
+        let resources = json!({ "Db": {}, "Web": { "Properties": { "UserData": written } } });
+        let root = json!({ "Parameters": { "Secret": { "Type": "String" } }, "Resources": resources });
+        let references = [("{{resolve:ssm:/c}}".to_owned(), "3".to_owned())].into();
+        let settings = Settings { user_data: Some(live.into()), references, ..Settings::default() };
+        user_data_matches(&root, &Scope::default(), "Web", &settings)
+    }
+
+    #[test]
+    fn an_unknown_part_may_be_encoded_or_absent() {
+        let secret = json!({ "Ref": "Secret" });
+        let lines = json!(["a", { "Fn::Base64": secret }, "b", { "Fn::If": ["Unknown", secret, { "Ref": "AWS::NoValue" }] }, "c"]);
+        let properties = json!({ "UserData": { "Fn::Base64": { "Fn::Join": ["\n", lines] } } });
+        let root = json!({ "Resources": { "Web": { "Properties": properties } } });
+        let matches = |live: &str| {
+            let settings = Settings { user_data: Some(live.into()), ..Settings::default() };
+            user_data_matches(&root, &Scope::default(), "Web", &settings)
+        };
+        assert_eq!([matches("a\neA==\nb\nc"), matches("a\neA==\nc")], [Some(true), Some(false)]);
+    }
+
+    #[test]
+    fn user_data_is_compared_around_what_is_unknown() {
+        assert_eq!(matches("a=hunter2 b=db.local c=3 end"), Some(true));
+        assert_eq!(matches("a=hunter2 b=db.local c=3 end\n"), Some(false));
+        assert_eq!(matches("a=hunter2 b=db.local c=3 edited"), Some(false));
+        assert_eq!(matches("a=hunter2 b=db.local c=2 end"), Some(false));
+        assert_eq!(matches(""), None);
+    }
+}

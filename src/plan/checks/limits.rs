@@ -1,0 +1,87 @@
+//! CloudFormation's quotas, with what the run adds counted. Meeting one later would leave the instance outside.
+
+use serde_json::Value;
+
+use crate::plan::model::Remarks;
+use crate::plan::stages::{Recipe, Stage};
+use crate::problem::{Code, Problem};
+
+/// CloudFormation's limits on a template, in bytes: sent inline, and sent through S3.
+pub const INLINE_LIMIT: usize = 51_200;
+pub const S3_LIMIT: usize = 1_000_000;
+/// In bytes.
+pub const POLICY_LIMIT: usize = 16_384;
+const MOST_IMPORTS: usize = 200;
+const MOST_RESOURCES: usize = 500;
+const MOST_PARAMETERS: usize = 200;
+const MOST_ATTRIBUTES_IN_A_MAP: usize = 200;
+/// From here on, a root volume needs GPT.
+const BEYOND_MBR_GIB: u32 = 2048;
+
+fn count(node: &Value) -> usize {
+    node.as_object().map_or(0, serde_json::Map::len)
+}
+
+pub fn check_imports(released: &[String]) -> Result<(), Problem> {
+    let imports = released.len();
+    if imports <= MOST_IMPORTS {
+        return Ok(());
+    }
+    let message = format!("this run would import {imports} instances, and CloudFormation takes {MOST_IMPORTS} at once");
+    Err(Problem::new(Code::Unsupported, message).hint("Change them in several runs, with `--resource`."))
+}
+
+/// `root` is the template of `stage`.
+pub fn check_counts(root: &Value, recipe: &Recipe, stage: Stage) -> Result<(), Problem> {
+    check_imports(&recipe.released)?;
+    let maps = root["Mappings"].as_object().into_iter().flatten().map(|(_, map)| map);
+    let rows = maps.flat_map(|map| map.as_object().into_iter().flatten().map(|(_, row)| row).chain([map]));
+    let counts = [
+        ("resources", count(&root["Resources"]), MOST_RESOURCES),
+        ("parameters", count(&root["Parameters"]), MOST_PARAMETERS),
+        (
+            "entries in one map",
+            rows.map(count).max().filter(|_| recipe.overrides().any(|it| !it.is_empty())).unwrap_or(0),
+            MOST_ATTRIBUTES_IN_A_MAP,
+        ),
+    ];
+    match counts.into_iter().find(|(_, count, limit)| count > limit) {
+        None => Ok(()),
+        Some((what, count, limit)) => Err(Problem::new(
+            Code::TemplateTooLarge,
+            format!("with what this run adds, `{}` has {count} {what}, and CloudFormation takes {limit}", stage.name()),
+        )
+        .hint(format!("Take {} of them out of the template, and deploy that first.", count - limit))),
+    }
+}
+
+/// The trial needs one resource more than the marker, and a full stack can do without it.
+pub fn has_room_for_trial(root: &Value, recipe: &Recipe, remarks: &mut Remarks) -> bool {
+    let has_room = recipe.released.is_empty() || count(&root["Resources"]) + 2 <= MOST_RESOURCES;
+    if !has_room {
+        remarks
+            .warnings
+            .push("The stack is too full for a trial import, so the import is not tried beforehand.".to_owned());
+    }
+    has_room
+}
+
+pub fn check_guard(guard: &str) -> Result<(), Problem> {
+    if guard.len() <= POLICY_LIMIT {
+        return Ok(());
+    }
+    let message =
+        format!("the policy that guards this run needs {} bytes, and CloudFormation takes {POLICY_LIMIT}", guard.len());
+    Err(Problem::new(Code::TemplateTooLarge, message).hint("Change fewer instances in one run, with `--resource`."))
+}
+
+/// For a root volume whose partition table nobody has looked at.
+pub fn warn_of_mbr(logical_id: &str, from_gib: u32, to_gib: u32) -> Option<String> {
+    (from_gib < BEYOND_MBR_GIB && to_gib >= BEYOND_MBR_GIB).then(|| {
+        format!(
+            "A root volume with an MBR partition table ends at {} GiB. If {logical_id} has one, it cannot use the rest, \
+             and may no longer boot. Check for GPT first: `resize --grow-filesystem --dry-run` looks.",
+            BEYOND_MBR_GIB - 1
+        )
+    })
+}

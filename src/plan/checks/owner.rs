@@ -1,0 +1,123 @@
+//! Stacks that something else deploys. Unless its source changes too, its next deployment replaces the instance.
+
+use crate::aws::Stack;
+use crate::inspect::{Deployed, Facts};
+use crate::plan::cdk::{construct_path, is_synthesized};
+use crate::plan::stages::{Recipe, member};
+use crate::problem::{Code, Problem, shell_word};
+use crate::template::{Path, parameters_behind, path};
+
+pub struct Owner {
+    pub name: String,
+    /// What must change there.
+    pub advice: Vec<String>,
+}
+
+pub fn owners(facts: &Facts, recipe: &Recipe) -> Vec<Owner> {
+    let deployed = &facts.deployed;
+    let stack = &deployed.survey.stack;
+    let parent_name = stack.parent_id.as_ref().map(|id| id.split('/').nth(1).unwrap_or(id));
+    let mut owners = Vec::new();
+    if is_synthesized(deployed.root()) {
+        owners.push(cdk(deployed, recipe, parent_name));
+    } else if let Some(name) = parent_name {
+        owners.push(parent(facts, recipe, name));
+    }
+    if let Some(rest) = stack.name.strip_prefix("StackSet-") {
+        let set = rest.rsplitn(6, '-').last().unwrap_or(rest);
+        owners.push(Owner {
+            name: format!("the stack set \"{set}\""),
+            advice: vec![format!(
+                "In the stack set \"{set}\", give this stack instance the new values as parameter overrides. \
+                 An edit to the set's template would replace the instances of its other stacks."
+            )],
+        });
+    }
+    let numbered = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
+    if stack.name.strip_prefix("SC-").is_some_and(numbered)
+        || stack.tags.keys().any(|key| key.starts_with("aws:servicecatalog:"))
+    {
+        owners.push(Owner {
+            name: "Service Catalog".to_owned(),
+            advice: vec![
+                "In Service Catalog, update the provisioned product only with the new values, \
+                 and to a product version that has the same edits."
+                    .to_owned(),
+            ],
+        });
+    }
+    owners
+}
+
+/// The owner that writes the whole template again at each update, from a source that has no place for our edits.
+pub fn regenerating_owner(stack: &Stack) -> Option<&'static str> {
+    stack.tags.contains_key("parallelcluster:version").then_some("AWS ParallelCluster")
+}
+
+pub fn check_editable(deployed: &Deployed, parameterize: bool) -> Result<(), Problem> {
+    let stack = &deployed.survey.stack;
+    if let Some(owner) = regenerating_owner(stack) {
+        let message = format!("stack \"{}\" is deployed by {owner}, so its template cannot be edited", stack.name);
+        return Err(Problem::new(Code::ManagedStack, message)
+            .detail("Each update of the cluster generates the template again. After an edit, that update would fail or replace the instance.")
+            .hint("To change a volume, use `cfn-inplace resize` with `--volume-only`, and leave the template as it is."));
+    }
+    if parameterize && is_synthesized(deployed.root()) {
+        return Err(Problem::new(Code::Usage, "`--parameterize` edits a template, and the CDK generates this one")
+            .hint("Leave it out, and use the code that the run prints for this stack alone."));
+    }
+    Ok(())
+}
+
+fn cdk(deployed: &Deployed, recipe: &Recipe, parent: Option<&str>) -> Owner {
+    let root = deployed.root();
+    let edits = recipe.final_edits(root, &recipe.intended());
+    let uses = recipe.parameters.iter().flat_map(|parameter| &parameter.uses);
+    let place = |path: &Path| match member(path) {
+        Some((id, property)) => format!("{property} of {}", construct_path(root, id).unwrap_or(id)),
+        None => path.to_string(),
+    };
+    let paths = edits.iter().map(|edit| edit.path()).chain(uses);
+    let mut advice: Vec<_> =
+        paths.map(|path| format!("In the CDK app, make the same change to {}.", place(path))).collect();
+    advice.dedup();
+    advice.push("If that code makes other stacks too, change it for this stack alone.".to_owned());
+    let stack = shell_word(&deployed.survey.stack.name);
+    let template = if parent.is_some() { "NAME.nested.template.json" } else { "NAME.template.json" };
+    advice.push(format!(
+        "After `cdk synth`, `cfn-inplace check --stack {stack} --template cdk.out/{template}` must find no replacement."
+    ));
+    advice.extend(parent.map(|name| {
+        format!(
+            "This is a NestedStack of \"{name}\". `cdk deploy` of the top stack uploads its new template by itself."
+        )
+    }));
+    Owner { name: "the AWS CDK".to_owned(), advice }
+}
+
+fn parent(facts: &Facts, recipe: &Recipe, name: &str) -> Owner {
+    let stack_id = &facts.deployed.survey.stack.id;
+    let place = facts.parent.as_ref().and_then(|parent| {
+        let (logical_id, _) = parent.survey.resources.iter().find(|(_, found)| found.physical_id == *stack_id)?;
+        Some((parent, path!["Resources", logical_id, "Properties"]))
+    });
+    let mut advice = Vec::new();
+    for (key, value) in &recipe.new_values() {
+        advice.push(match &place {
+            None => format!("In the parent stack \"{name}\", pass {key}={value} to this stack."),
+            Some((parent, properties)) => {
+                let passed = properties.join("Parameters").join(key);
+                let behind = parent.template.get(&passed).map(|node| parameters_behind(parent.root(), node));
+                let behind = Vec::from_iter(behind.unwrap_or_default()).join(", ");
+                let through =
+                    if behind.is_empty() { behind } else { format!(", which comes from its parameter {behind},") };
+                format!("In the parent stack \"{name}\", {passed}{through} must become {value}.")
+            }
+        });
+    }
+    if !recipe.final_edits(facts.deployed.root(), &recipe.intended()).is_empty() {
+        let url = place.map_or("TemplateURL".to_owned(), |(_, properties)| properties.join("TemplateURL").to_string());
+        advice.push(format!("In the parent stack \"{name}\", {url} must point at the edited template."));
+    }
+    Owner { name: format!("the parent stack \"{name}\""), advice }
+}

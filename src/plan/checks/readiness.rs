@@ -1,0 +1,199 @@
+//! Whether a stack can be updated at all without side effects.
+
+use serde_json::Value;
+
+use crate::aws::Stack;
+use crate::inspect::{Child, Deployed, Facts, floating_names};
+use crate::plan::model::Remarks;
+use crate::plan::stages::{MARKER, Marker};
+use crate::plan::workflows::unmoved_version;
+use crate::problem::{Code, Problem, shell_word};
+use crate::template::{Template, parameters_behind, path};
+
+/// These expand the same way every time, from the template alone.
+const KNOWN_TRANSFORMS: [&str; 2] = ["AWS::LanguageExtensions", "AWS::Serverless-2016-10-31"];
+
+pub fn check_status(stack: &Stack) -> Result<(), Problem> {
+    let (name, status) = (&stack.name, stack.status.as_str());
+    let broken = Problem::new(Code::StackBroken, format!("stack \"{name}\" is in {status}, and cannot be updated"));
+    match status {
+        "CREATE_COMPLETE"
+        | "UPDATE_COMPLETE"
+        | "UPDATE_ROLLBACK_COMPLETE"
+        | "IMPORT_COMPLETE"
+        | "IMPORT_ROLLBACK_COMPLETE" => Ok(()),
+        "UPDATE_ROLLBACK_FAILED" => {
+            let command = format!("aws cloudformation continue-update-rollback --stack-name {}", shell_word(name));
+            Err(match resources_to_skip(stack) {
+                Some(skip) => broken
+                    .detail(&stack.status_reason)
+                    .hint("A volume that has grown can never be rolled back. This finishes the rollback without it:")
+                    .command(format!("{command} {skip}"))
+                    .hint(
+                        "If the cause in the stack's events can be fixed, fix it and leave out `--resources-to-skip`.",
+                    ),
+                None => broken.hint("Fix the resource that failed, then finish the rollback:").command(command),
+            })
+        }
+        "IMPORT_ROLLBACK_FAILED" => Err(broken
+            .hint("Do not delete the stack. Retry the rollback; if CloudFormation refuses, AWS Support can reset it.")
+            .command(format!("aws cloudformation rollback-stack --stack-name {}", shell_word(name)))),
+        "UPDATE_FAILED" => Err(broken
+            .hint("Roll the failed update back first:")
+            .command(format!("aws cloudformation rollback-stack --stack-name {}", shell_word(name)))),
+        _ if status.ends_with("_IN_PROGRESS") => {
+            Err(Problem::new(Code::StackBusy, format!("stack \"{name}\" is busy: {status}"))
+                .hint("Wait for that operation to end, then run this command again."))
+        }
+        _ => {
+            Err(broken
+                .hint("The stack's events say what failed. Do not delete the stack: that terminates the instance."))
+        }
+    }
+}
+
+/// The option that names the resources whose rollback has failed.
+pub fn resources_to_skip(stack: &Stack) -> Option<String> {
+    let (names, _) = stack.status_reason.split_once("failed to update: [")?.1.split_once(']')?;
+    let names: Vec<_> = names.split(',').map(|name| shell_word(name.trim())).collect();
+    Some(format!("--resources-to-skip {}", names.join(" ")))
+}
+
+/// The refusal of a second run, given the stored template of a stack that has the marker.
+pub fn open_run(stack: &str, stored: &str) -> Problem {
+    let whose = Marker::find(stored).map(|marker| format!("Run {} was started by {}.", marker.run, marker.started_by));
+    let stack = shell_word(stack);
+    Problem::new(Code::RunOpen, format!("a run is already open on stack \"{stack}\""))
+        .details(whose)
+        .hint("Finish it with `cfn-inplace resume` on the machine that started it. If that machine is gone:")
+        .command(format!("cfn-inplace recover --stack {stack}"))
+}
+
+/// Refuses macros, whose output is not known to be the same twice, and a name that the marker needs.
+pub fn check_template(template: &Template) -> Result<(), Problem> {
+    let declared = &template.value()["Transform"];
+    let declared = declared.as_array().map_or(std::slice::from_ref(declared), Vec::as_slice);
+    let mut macros: Vec<_> = declared.iter().filter_map(macro_name).collect();
+    inline_macros(template.value(), &mut macros);
+    if let Some(name) = macros.iter().find(|name| !KNOWN_TRANSFORMS.contains(name)) {
+        return Err(Problem::new(Code::Unsupported, format!("the template uses the macro {name}"))
+            .detail("It runs again at every step, and what it adds may change or refer to the instance.")
+            .hint("Deploy the processed template once (`aws cloudformation get-template --template-stage Processed`), then try again."));
+    }
+    if template.get(&path!["Resources", MARKER]).is_some() {
+        return Err(Problem::new(Code::RunOpen, format!("the template holds {MARKER}, so it belongs to an open run"))
+            .hint("Use the template as it was before that run."));
+    }
+    Ok(())
+}
+
+fn macro_name(transform: &Value) -> Option<&str> {
+    transform.as_str().or(transform["Name"].as_str())
+}
+
+fn inline_macros<'a>(node: &'a Value, found: &mut Vec<&'a str>) {
+    if let Some(transform) = node.get("Fn::Transform") {
+        found.push(macro_name(transform).or(macro_name(&transform[0])).unwrap_or("Fn::Transform"));
+    }
+    match node {
+        Value::Object(map) => map.values().for_each(|child| inline_macros(child, found)),
+        Value::Array(items) => items.iter().for_each(|item| inline_macros(item, found)),
+        _ => {}
+    }
+}
+
+/// The same check, for a run that is under way.
+pub fn check_children_again(children: &[Child]) -> Result<(), Problem> {
+    let way_out = "In the nested stack's template, write the deployed value in the place of the one from SSM, and add any \
+                   Metadata to a resource. Put that at its TemplateURL, and update the nested stack itself with it. \
+                   If only the template there has changed, put the old one back.";
+    check_children(children, &mut Remarks::default()).map_err(|problem| match problem.code {
+        Code::NestedStack => problem.without_hints().hint(way_out),
+        _ => problem,
+    })
+}
+
+/// An update of a parent updates its children, where neither the preview nor the guard can be relied on.
+pub fn check_children(children: &[Child], remarks: &mut Remarks) -> Result<(), Problem> {
+    for child in children {
+        let name = &child.deployed.survey.stack.name;
+        check_status(&child.deployed.survey.stack)?;
+        let mut reasons = moved_values(&child.deployed);
+        match child.template_changed {
+            Some(true) => reasons.push("Its TemplateURL now holds another template.".to_owned()),
+            Some(false) => {}
+            None => remarks.warnings.push(format!(
+                "The template behind the nested stack \"{name}\" could not be read. If it has changed, this run deploys it."
+            )),
+        }
+        if !reasons.is_empty() {
+            return Err(Problem::new(
+                Code::NestedStack,
+                format!("any update of this stack would change the nested stack \"{name}\""),
+            )
+            .details(reasons)
+            .hint("Pin those values or put the template back, or deploy that change on purpose first."));
+        }
+    }
+    Ok(())
+}
+
+fn moved_values(deployed: &Deployed) -> Vec<String> {
+    let typed = deployed.ssm_parameters().into_iter();
+    let instances = deployed.survey.instances.keys().map(|id| &deployed.root()["Resources"][id]["Properties"]);
+    let used: Vec<_> = instances.flat_map(|properties| parameters_behind(deployed.root(), properties)).collect();
+    let has_moved = |name: &String, key: &str| match deployed.scope.parameters.get(name) {
+        Some(_) => deployed.has_moved(name) || !deployed.ssm.contains_key(key),
+        None => used.contains(name),
+    };
+    let typed = typed.filter(|(name, key)| has_moved(name, key));
+    let typed = typed.map(|(name, key)| if deployed.scope.parameters.contains_key(&name) { key } else { name });
+    let floating = deployed.floating().into_iter().flat_map(|site| floating_names(&site.text.unwrap_or_default()));
+    let moved = typed.chain(floating.filter(|name| unmoved_version(deployed, name).is_none()));
+    moved.map(|key| format!("It follows {key} in SSM, which has moved or cannot be read.")).collect()
+}
+
+/// An alarm that is firing or missing rolls every update back. With `volume_first`, the new space may end that.
+pub fn check_alarms(facts: &Facts, volume_first: bool, remarks: &mut Remarks) -> Result<(), Problem> {
+    for name in facts.deployed.survey.stack.alarm_names() {
+        let state = match facts.alarms.as_ref().map(|states| states.get(&name).map(String::as_str)) {
+            Some(Some("ALARM")) => "is firing",
+            Some(None) => "does not exist",
+            Some(Some(_)) | None => {
+                remarks.warnings.push(format!(
+                    "The stack rolls back while the alarm \"{name}\" is firing or missing. \
+                     If it watches this disk, use `--volume-first`."
+                ));
+                continue;
+            }
+        };
+        let message =
+            format!("the alarm \"{name}\" {state}, so CloudFormation would roll back any update of this stack");
+        if !volume_first || state != "is firing" {
+            return Err(Problem::new(Code::RollbackAlarm, message)
+                .hint("Wait until it has cleared, or take it out of the stack's rollback configuration.")
+                .hint("If it watches this disk, `--volume-first` grows the volume before it updates the stack."));
+        }
+        remarks.warnings.push(format!("Unless the new space clears it in time, {message}."));
+    }
+    Ok(())
+}
+
+pub fn remark_on_stack(facts: &Facts, remarks: &mut Remarks) {
+    let stack = &facts.deployed.survey.stack;
+    if !stack.rollback_alarms.is_empty() && stack.monitoring_minutes > 0 {
+        let minutes = stack.monitoring_minutes;
+        remarks.warnings.push(format!(
+            "Each stack operation waits {minutes} minutes on its alarms; `--timeout` must allow for that."
+        ));
+    }
+    if let Some(role) = &stack.role {
+        remarks.notes.push(format!(
+            "CloudFormation acts through the stack's role, {role}, which must be able to read and tag the instance."
+        ));
+    }
+    if !facts.pending_change_sets.is_empty() {
+        let names = facts.pending_change_sets.join(", ");
+        remarks.warnings.push(format!("Updating the stack discards its pending change sets: {names}."));
+    }
+}

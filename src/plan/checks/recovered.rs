@@ -1,0 +1,100 @@
+//! Whether a plan that came out of a marker is one that this tool could have made for this stack.
+
+use std::collections::BTreeMap;
+
+use crate::aws::Instance;
+use crate::diff::is_in_place;
+use crate::ids::InstanceId;
+use crate::inspect::Survey;
+use crate::plan::model::Plan;
+use crate::plan::stages::{Pin, Recipe, Source, freezing_edits};
+use crate::schema::INSTANCE;
+use crate::template::{Edit, Path, Template, differences};
+
+/// The error is a sentence about the marker. `live` holds the plan's instances, by id.
+pub fn check_trustworthy(
+    plan: &Plan,
+    original: &Template,
+    survey: &Survey,
+    live: &BTreeMap<InstanceId, Instance>,
+) -> Result<(), String> {
+    let require = |holds: bool, reason: String| if holds { Ok(()) } else { Err(reason) };
+    let stack = &plan.stack;
+    let here = stack.id == survey.stack.id && stack.account == survey.identity.account && stack.region == survey.region;
+    require(here && stack.name == survey.stack.name, "It was written for another stack.".to_owned())?;
+
+    for server in &plan.servers {
+        let (logical_id, id) = (&server.logical_id, &server.instance_id);
+        let instance =
+            live.get(id).filter(|found| found.is_alive()).ok_or(format!("Its instance {id} no longer exists."))?;
+        // A retained instance keeps the tag. Only CloudFormation can set it.
+        let tagged_elsewhere = instance.tags.get("aws:cloudformation:stack-id").is_some_and(|other| *other != stack.id);
+        let ours = survey.resources.get(logical_id).map_or(!tagged_elsewhere, |found| *id == found.physical_id);
+        require(ours, format!("It names {id}, which is not this stack's {logical_id}."))?;
+    }
+    let kind = |id: &str| original.value()["Resources"][id]["Type"].as_str().unwrap_or_default();
+    let known = |id: &String| kind(id) == INSTANCE && plan.servers.iter().any(|server| server.logical_id == *id);
+    require(
+        plan.recipe.released.iter().all(known),
+        "It releases something that is not one of its instances.".to_owned(),
+    )?;
+
+    check_edits_are_plain(&plan.recipe, original)
+}
+
+/// Refuses a recipe that edits anything but volumes, groups, frozen values and the declarations behind those.
+pub fn check_edits_are_plain(recipe: &Recipe, original: &Template) -> Result<(), String> {
+    let kind = |id: &str| original.value()["Resources"][id]["Type"].as_str().unwrap_or_default();
+    let is_declaration = |edit: &Edit| match edit.path().key(0) {
+        Some("Parameters") if edit.path().key(2).is_some() => edit.path().key(2) != Some("Type"),
+        Some("Parameters" | "Conditions" | "Mappings") => original.get(edit.path()).is_none(),
+        _ => false,
+    };
+    let is_setting = |edit: &Edit| {
+        let path = edit.path();
+        is_in_place(original.value(), path)
+            || path.key(0) == Some("Resources") && path.key(3) == Some("InstanceType")
+            || path.key(0) == Some("Mappings") && path.key(1).is_some()
+            || is_declaration(edit)
+    };
+    let replaces_its_literals = |pin: &Pin| {
+        let literals = freezing_edits(original.value(), recipe.frozen.get(pin.frozen).into_iter(), &[]);
+        pin.edits
+            .iter()
+            .all(|edit| is_declaration(edit) || literals.iter().any(|literal| literal.path() == edit.path()))
+    };
+    let is_pin = |source: &Source| match source {
+        Source::Dynamic { edit, .. } => {
+            let written = original.get(edit.path()).map(ToString::to_string).unwrap_or_default();
+            written.contains("{{resolve:")
+                || edit.path().key(3) == Some("ImageId")
+                || written.starts_with('{')
+                || written.contains("${")
+        }
+        Source::Instance { .. } | Source::SsmParameter { .. } => true,
+    };
+    let is_addition = |path: &Path| {
+        path.key(0) == Some("Parameters")
+            || path.key(0) == Some("Resources") && path.key(1).is_some_and(|id| kind(id).is_empty())
+    };
+    let wants_no_more = recipe.wanted.as_ref().is_none_or(|wanted| {
+        let differing = wanted.template(original).map(|template| differences(original.value(), template.value()));
+        differing.is_ok_and(|paths| {
+            paths
+                .iter()
+                .all(|path| is_addition(path) || path.key(0) == Some("Mappings") || is_in_place(original.value(), path))
+        }) && wanted.additions.iter().all(|edit| is_addition(edit.path()))
+            && wanted.created.iter().all(|id| kind(id).is_empty())
+    });
+    let plain = wants_no_more
+        && recipe.writes.iter().flat_map(|write| &write.edits).all(is_setting)
+        && recipe
+            .parameters
+            .iter()
+            .flat_map(|parameter| parameter.widening.iter().chain(&parameter.default))
+            .all(is_declaration)
+        && recipe.overrides().flat_map(|overrides| &overrides.declarations).all(is_declaration)
+        && recipe.pins.iter().all(replaces_its_literals)
+        && recipe.frozen.iter().all(|frozen| is_pin(&frozen.source));
+    if plain { Ok(()) } else { Err("It edits the template in places that this tool never does.".to_owned()) }
+}

@@ -1,0 +1,187 @@
+//! What the edited template would do to the other stacks that deploy it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::aws::SsmParameter;
+use crate::inspect::{Sibling, Siblings, mangled};
+use crate::plan::stages::{Recipe, Source, member};
+use crate::problem::{Code, Problem};
+use crate::schema::{INSTANCE, LAUNCH_TEMPLATE, create_only, kind, restarts_instance};
+use crate::template::{Scope, differences, is_secret, mangle, references};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Sharing {
+    /// The stacks of this account and region that were made from the template.
+    pub stacks: Vec<OtherStack>,
+    /// False if some stacks of this region could not be read. Other accounts and regions are never seen.
+    pub region_was_searched: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OtherStack {
+    pub name: String,
+    pub impact: Impact,
+    /// A sentence for each thing that a deployment would do there.
+    pub effects: Vec<String>,
+}
+
+/// The worst that the edit does to a stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Impact {
+    Unchanged,
+    Changed,
+    /// Deploying the template there would restart or replace an instance, with or without the edit.
+    Diverged,
+    Restarted,
+    Replaced,
+}
+
+/// A resource's logical id, and the name of one of its properties.
+type Member = (String, String);
+
+/// A template before and after its edit.
+pub struct Revision<'a> {
+    pub before: &'a Value,
+    pub after: &'a Value,
+    pub recipe: &'a Recipe,
+    /// What the SSM parameters that the template follows are now.
+    pub ssm: &'a BTreeMap<String, Option<SsmParameter>>,
+}
+
+impl Sharing {
+    pub fn new(revision: &Revision, siblings: &Siblings) -> Self {
+        let stacks = siblings.stacks.iter().map(|sibling| revision.effect_on(sibling)).collect();
+        Self { stacks, region_was_searched: siblings.are_all_seen }
+    }
+
+    /// The stacks that would lose an instance.
+    pub fn endangered(&self) -> impl Iterator<Item = &OtherStack> {
+        self.stacks.iter().filter(|stack| stack.impact == Impact::Replaced)
+    }
+
+    /// Refuses an edit that would replace an instance of another stack.
+    pub fn check(&self) -> Result<(), Problem> {
+        let names: Vec<_> = self.endangered().map(|stack| format!("\"{}\"", stack.name)).collect();
+        let stacks = match names.as_slice() {
+            [] => return Ok(()),
+            [only] => format!("stack {only}"),
+            several => format!("the stacks {}", several.join(", ")),
+        };
+        let message = format!("the edited template would replace an instance when you next deploy it to {stacks}");
+        Err(Problem::new(Code::SharedTemplate, message).details(self.endangered().flat_map(|it| it.effects.clone())))
+    }
+}
+
+impl Revision<'_> {
+    fn effect_on(&self, sibling: &Sibling) -> OtherStack {
+        let name = &sibling.stack.name;
+        let own = sibling.template.value();
+        let (unedited_scope, inferred) = sibling.scope.matching(own, self.before);
+        let scope = unedited_scope.carried_over(self.before, self.after);
+        let deployed = sibling.scope.in_effect(own);
+        let (unedited, edited) =
+            (unedited_scope.in_effect(&mangled(self.before)), scope.in_effect(&mangled(self.after)));
+        let (already, by_the_edit) = (changed_members(&deployed, &unedited), changed_members(&unedited, &edited));
+
+        let mut other = OtherStack { name: name.clone(), impact: Impact::Unchanged, effects: Vec::new() };
+        for member in changed_members(&deployed, &edited).iter().filter(|(id, _)| own["Resources"].get(id).is_some()) {
+            let (id, property) = member;
+            let (impact, verb) = self.consequence(member);
+            if by_the_edit.contains(member) {
+                let again = if already.contains(member) { " It differs from this template there already." } else { "" };
+                other.impact = other.impact.max(impact);
+                other
+                    .effects
+                    .push(format!("In \"{name}\", the edit changes {property} of {id}, which would {verb}.{again}"));
+            } else if impact >= Impact::Restarted {
+                other.impact = other.impact.max(Impact::Diverged);
+                other.effects.push(format!(
+                    "In \"{name}\", {property} of {id} already differs from this template. Deploying it there would \
+                     {verb}, with or without the edit."
+                ));
+            }
+        }
+        let passing =
+            |(parameter, value)| format!("\"{name}\" keeps what it has only while it is passed {parameter}={value}.");
+        let is_shown = |(parameter, _): &(String, String)| !is_secret(&self.before["Parameters"][parameter]);
+        other.effects.extend(inferred.into_iter().filter(is_shown).map(passing));
+        other.effects.extend(self.moved_values(sibling, &scope, &edited));
+        other
+    }
+
+    /// What a change to `member` does, as a rank and in words.
+    fn consequence(&self, (id, property): &Member) -> (Impact, String) {
+        let kind = kind(&self.after["Resources"][id]);
+        let replaces = create_only(kind).any(|name| name == property) || property == "BlockDeviceMappings";
+        if kind == INSTANCE && (replaces || property == "Properties" || property == "Fn::If") {
+            return (Impact::Replaced, format!("replace {id}"));
+        }
+        if kind == INSTANCE && restarts_instance(property) {
+            return (Impact::Restarted, format!("restart {id}"));
+        }
+        // An instance goes with a resource that is replaced, and with each new version of its launch template.
+        let is_new =
+            |attribute: Option<&str>| replaces || kind == LAUNCH_TEMPLATE && attribute == Some("LatestVersionNumber");
+        let mut users = references(self.after)
+            .into_iter()
+            .filter(|found| found.target == *id && is_new(found.attribute.as_deref()));
+        let instance = users.find_map(|found| {
+            let (user, through) = member(&found.path)?;
+            let is_instance = self.after["Resources"][user]["Type"] == INSTANCE;
+            (is_instance && create_only(INSTANCE).any(|name| name == through)).then(|| user.to_owned())
+        });
+        match instance {
+            Some(instance) => (Impact::Replaced, format!("replace {instance}")),
+            None => (Impact::Changed, format!("{} {id}", if replaces { "replace" } else { "update" })),
+        }
+    }
+
+    /// No edit is to blame for these, but "the edit changes nothing there" must not be read as "safe to deploy".
+    fn moved_values(&self, sibling: &Sibling, scope: &Scope, edited: &Value) -> Vec<String> {
+        let stack = &sibling.stack;
+        let pin_of = |is_source: &dyn Fn(&Source) -> bool| {
+            let mut pins = self.recipe.pins.iter();
+            let pin = pins.find(|pin| self.recipe.frozen.get(pin.frozen).is_some_and(|it| is_source(&it.source)))?;
+            pin.overrides.values.keys().next()
+        };
+        let mut sentences = Vec::new();
+        for (parameter, then) in &stack.resolved {
+            let now = stack.parameters.get(parameter).and_then(|key| self.ssm.get(key)?.as_ref());
+            let Some(now) = now.filter(|now| mangle(&now.value) != *then && scope.parameters.contains_key(parameter))
+            else {
+                continue;
+            };
+            let mut moved = scope.clone();
+            moved.parameters.insert(parameter.clone(), now.value.clone());
+            let changed = changed_members(edited, &moved.in_effect(&mangled(self.after)));
+            let Some((_, verb)) = changed.iter().map(|member| self.consequence(member)).max() else { continue };
+            let way_out =
+                match pin_of(&|source| matches!(source, Source::SsmParameter { name, .. } if name == parameter)) {
+                    Some(pin) => format!("To prevent that, pass {pin}={then} to that stack."),
+                    None => format!("Pin it to {then} before you deploy there."),
+                };
+            sentences.push(format!(
+                "In \"{}\", {parameter} has moved in SSM, so any deployment would {verb}. {way_out}",
+                stack.name
+            ));
+        }
+        let unset = |pin: &&String| scope.parameters.get(*pin).is_none_or(String::is_empty);
+        if let Some(pin) = pin_of(&|source| matches!(source, Source::Dynamic { .. })).filter(unset) {
+            sentences.push(format!(
+                "\"{}\" still follows SSM, where the value has moved. Pass it the value that it has now as {pin}.",
+                stack.name
+            ));
+        }
+        sentences
+    }
+}
+
+fn changed_members(before: &Value, after: &Value) -> BTreeSet<Member> {
+    let differing = differences(before, after);
+    differing.iter().filter_map(member).map(|(id, name)| (id.to_owned(), name.to_owned())).collect()
+}

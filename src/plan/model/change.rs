@@ -1,0 +1,173 @@
+//! The changes that a plan can make.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::aws::{StackResource, VolumeOrder};
+use crate::ebs::Spec;
+use crate::ids::{ChangeKey, DeviceName, InstanceId, VolumeId};
+
+/// One change to one instance, which is made or refused as a whole.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    pub logical_id: String,
+    pub instance_id: InstanceId,
+    #[serde(flatten)]
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub enum Action {
+    Volume(VolumeChange),
+    AddVolume(NewVolume),
+    SecurityGroups(GroupChange),
+    /// The instance is already so, and only the template follows.
+    Record(RecordedProperty),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub struct RecordedProperty {
+    pub property: String,
+    pub value: String,
+}
+
+/// With `from` equal to `to`, only the template changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct VolumeChange {
+    pub volume_id: VolumeId,
+    pub device: DeviceName,
+    pub is_root: bool,
+    pub from: Spec,
+    pub to: Spec,
+    /// The `AWS::EC2::Volume` through which CloudFormation itself makes the change.
+    pub resource: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NewVolume {
+    pub device: DeviceName,
+    pub zone: String,
+    pub spec: Spec,
+    pub encrypted: bool,
+    pub kms_key: Option<Id>,
+    pub snapshot_id: Option<String>,
+    pub delete_on_termination: bool,
+    pub tags: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GroupChange {
+    pub interface_id: String,
+    pub device_index: i32,
+    pub vpc_id: String,
+    /// Sorted.
+    pub from: Vec<String>,
+    pub to: Vec<Id>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Id {
+    Known(String),
+    /// That of a resource which `protect` creates.
+    Created {
+        resource: String,
+    },
+}
+
+impl Change {
+    pub fn key(&self) -> ChangeKey {
+        let subject: &str = match &self.action {
+            Action::Volume(VolumeChange { device, .. }) | Action::AddVolume(NewVolume { device, .. }) => device,
+            Action::SecurityGroups(groups) => &groups.interface_id,
+            Action::Record(record) => &record.property,
+        };
+        ChangeKey::new(format!("{} {subject}", self.logical_id))
+    }
+
+    /// Whether an abort can take the change back once it is made.
+    pub fn is_reversible(&self) -> bool {
+        match &self.action {
+            Action::SecurityGroups(_) => true,
+            Action::Volume(_) | Action::AddVolume(_) | Action::Record(_) => false,
+        }
+    }
+
+    pub fn volume(&self) -> Option<&VolumeChange> {
+        if let Action::Volume(volume) = &self.action { Some(volume) } else { None }
+    }
+
+    pub fn groups(&self) -> Option<&GroupChange> {
+        if let Action::SecurityGroups(groups) = &self.action { Some(groups) } else { None }
+    }
+
+    /// Whether the `modify` step has to call EC2 for it.
+    pub fn is_direct(&self) -> bool {
+        match &self.action {
+            Action::Volume(volume) => volume.is_real() && volume.resource.is_none(),
+            Action::AddVolume(_) | Action::SecurityGroups(_) => true,
+            Action::Record(_) => false,
+        }
+    }
+}
+
+impl VolumeChange {
+    pub fn is_real(&self) -> bool {
+        self.from != self.to
+    }
+
+    pub fn grows(&self) -> bool {
+        self.to.size_gib > self.from.size_gib
+    }
+}
+
+impl NewVolume {
+    pub fn order(&self, resources: &BTreeMap<String, StackResource>) -> VolumeOrder {
+        VolumeOrder {
+            zone: self.zone.clone(),
+            spec: self.spec.clone(),
+            encrypted: self.encrypted,
+            kms_key_id: self.kms_key.as_ref().map(|key| key.resolve(resources)),
+            snapshot_id: self.snapshot_id.clone(),
+            tags: self.tags.clone(),
+        }
+    }
+}
+
+impl GroupChange {
+    /// Sorted, as `from` is.
+    pub fn target(&self, resources: &BTreeMap<String, StackResource>) -> Vec<String> {
+        let mut ids: Vec<_> = self.to.iter().map(|id| id.resolve(resources)).collect();
+        ids.sort();
+        ids.dedup();
+        ids
+    }
+}
+
+impl Id {
+    pub fn known(&self) -> Option<&String> {
+        if let Self::Known(id) = self { Some(id) } else { None }
+    }
+
+    /// A resource that does not exist gives its logical id, which EC2 then refuses.
+    fn resolve(&self, resources: &BTreeMap<String, StackResource>) -> String {
+        match self {
+            Self::Known(id) => id.clone(),
+            Self::Created { resource } => resources.get(resource).map_or(resource, |found| &found.physical_id).clone(),
+        }
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Known(id) => f.write_str(id),
+            Self::Created { resource } => write!(f, "{resource} (new)"),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! What a run does around its changes.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Options {
+    #[serde(flatten)]
+    pub order: Order,
+    #[serde(flatten)]
+    pub snapshots: Snapshots,
+    pub wait_until_optimized: bool,
+    pub grow_filesystem: bool,
+    pub logical_volume: Option<String>,
+    pub bucket: Option<Bucket>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Bucket {
+    pub name: String,
+    /// Empty, or ending in a slash.
+    pub prefix: String,
+}
+
+/// When the volume is modified.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "StoredOrder", into = "StoredOrder")]
+pub enum Order {
+    #[default]
+    WhileReleased,
+    VolumeFirst,
+    VolumeOnly,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "StoredSnapshots", into = "StoredSnapshots")]
+pub enum Snapshots {
+    #[default]
+    Skip,
+    Take,
+    TakeAndAwait,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+struct StoredOrder {
+    volume_first: bool,
+    volume_only: bool,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+struct StoredSnapshots {
+    snapshot: bool,
+    wait_for_snapshot: bool,
+}
+
+impl Order {
+    pub fn from_flags(volume_first: bool, volume_only: bool) -> Self {
+        match (volume_first, volume_only) {
+            (_, true) => Self::VolumeOnly,
+            (true, false) => Self::VolumeFirst,
+            (false, false) => Self::WhileReleased,
+        }
+    }
+}
+
+impl Snapshots {
+    pub fn from_flags(take: bool, wait: bool) -> Self {
+        match (take, wait) {
+            (_, true) => Self::TakeAndAwait,
+            (true, false) => Self::Take,
+            (false, false) => Self::Skip,
+        }
+    }
+
+    pub fn are_taken(self) -> bool {
+        self != Self::Skip
+    }
+}
+
+impl From<StoredOrder> for Order {
+    fn from(stored: StoredOrder) -> Self {
+        Self::from_flags(stored.volume_first, stored.volume_only)
+    }
+}
+
+impl From<Order> for StoredOrder {
+    fn from(order: Order) -> Self {
+        Self { volume_first: order == Order::VolumeFirst, volume_only: order == Order::VolumeOnly }
+    }
+}
+
+impl From<StoredSnapshots> for Snapshots {
+    fn from(stored: StoredSnapshots) -> Self {
+        Self::from_flags(stored.snapshot, stored.wait_for_snapshot)
+    }
+}
+
+impl From<Snapshots> for StoredSnapshots {
+    fn from(snapshots: Snapshots) -> Self {
+        Self { snapshot: snapshots.are_taken(), wait_for_snapshot: snapshots == Snapshots::TakeAndAwait }
+    }
+}

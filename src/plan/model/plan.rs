@@ -1,0 +1,127 @@
+//! The plan as it is stored.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::change::{Change, VolumeChange};
+use super::options::Options;
+use crate::ids::InstanceId;
+use crate::plan::checks::{FollowedImage, Sharing};
+use crate::plan::stages::{Outcome, Reach, Recipe, StackPolicy, Stage};
+use crate::problem::{Code, Problem};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Workflow {
+    Resize,
+    Sync,
+    Apply,
+    AddVolume,
+    SecurityGroups,
+}
+
+/// What a run will do. Every target is absolute, so carrying it out twice does nothing twice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Plan {
+    pub workflow: Workflow,
+    pub stack: StackRef,
+    pub servers: Vec<Server>,
+    pub changes: Vec<Change>,
+    pub recipe: Recipe,
+    pub reach: Reach,
+    pub policy: Option<StackPolicy>,
+    /// Whether the import is tried before the instance leaves the stack.
+    pub trial_import: bool,
+    /// Whether imports into this kind of stack are known to work, so that only a known refusal of the trial counts.
+    #[serde(default)]
+    pub is_plain_stack: bool,
+    /// What the template takes from SSM and the run could not freeze.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unfrozen: Vec<String>,
+    pub options: Options,
+    /// What must change in whatever owns the stack.
+    pub owner_advice: Vec<String>,
+    /// What the edits do to the other stacks that deploy the template. A plan of the first release does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sharing: Option<Sharing>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub followed_images: Vec<FollowedImage>,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StackRef {
+    pub name: String,
+    pub id: String,
+    pub account: String,
+    pub region: String,
+    pub partition: String,
+    pub capabilities: Vec<String>,
+    pub has_role: bool,
+}
+
+/// An instance that the plan concerns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Server {
+    pub logical_id: String,
+    pub instance_id: InstanceId,
+    pub is_windows: bool,
+    /// Only the length, since UserData may hold secrets.
+    pub user_data_bytes: Option<usize>,
+    /// The values of the parameters that it uses, without the `NoEcho` ones.
+    #[serde(default)]
+    pub parameters: BTreeMap<String, String>,
+    /// Its settings at planning, by the name of the template's property.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub settings: BTreeMap<String, String>,
+}
+
+impl StackRef {
+    /// Refuses credentials or a region that lead somewhere else than the plan was made for.
+    pub fn check_reached(&self, account: &str, region: &str) -> Result<(), Problem> {
+        if account == self.account && region == self.region {
+            return Ok(());
+        }
+        Err(Problem::new(
+            Code::WrongAccount,
+            format!("stack \"{}\" is in account {}, region {}", self.name, self.account, self.region),
+        )
+        .detail(format!("These credentials and settings reach account {account}, region {region}."))
+        .hint(format!("Use that account's `--profile`, and `--region {}`.", self.region)))
+    }
+}
+
+impl Plan {
+    /// The volumes that will really change.
+    pub fn volumes(&self) -> impl Iterator<Item = (&Change, &VolumeChange)> {
+        self.changes.iter().filter_map(|change| Some((change, change.volume().filter(|volume| volume.is_real())?)))
+    }
+
+    /// The volumes to snapshot and grow a file system on. That may still be due on one that already has its size.
+    pub fn tended(&self) -> impl Iterator<Item = (&Change, &VolumeChange)> {
+        let all = self.changes.iter().filter_map(|change| Some((change, change.volume()?)));
+        all.filter(|(_, volume)| volume.is_real() || self.options.grow_filesystem)
+    }
+
+    /// The instances that leave the stack and come back.
+    pub fn released(&self) -> impl Iterator<Item = &Server> {
+        self.servers.iter().filter(|server| self.recipe.released.contains(&server.logical_id))
+    }
+
+    /// The templates that the run sends, in order.
+    pub fn stages(&self) -> Vec<Stage> {
+        match (self.recipe.writes.is_empty(), self.recipe.released.is_empty()) {
+            (true, _) => Vec::new(),
+            (false, true) => vec![Stage::Restore],
+            (false, false) => Stage::DEPLOYED.into_iter().chain(self.trial_import.then_some(Stage::Trial)).collect(),
+        }
+    }
+
+    /// The outcome if every change is made.
+    pub fn intended(&self) -> Outcome {
+        self.recipe.intended()
+    }
+}

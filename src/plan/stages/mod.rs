@@ -1,0 +1,21 @@
+//! The template of each stage, and the policies and previews that go with it.
+
+mod affected;
+mod expected;
+mod frozen;
+mod guard;
+mod marker;
+mod parameters;
+mod policy;
+mod stage_edits;
+mod target_template;
+
+pub use affected::{Reach, member};
+pub use expected::{ExpectedRows, Purpose};
+pub use frozen::{Frozen, Source, UNUSED, attributes_used, freezing_edits, is_in_mappings};
+pub use guard::{Allowance, DELETE, MODIFY, guard, within_limit};
+pub use marker::{MARKER, Marker};
+pub use parameters::{ParameterChange, parameter_changes, typed_like, widening};
+pub use policy::StackPolicy;
+pub use stage_edits::{INTERLOCK, Outcome, Overrides, Pin, Recipe, Stage, TRIAL_ID, Write, edited};
+pub use target_template::{Wanted, new_values, other_differences};

@@ -1,0 +1,194 @@
+//! The stack's own policy: what it forbids, and what stands in for it while the instance is away.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::affected::Reach;
+use super::guard::{Allowance, DELETE, MODIFY};
+use super::marker::{MARKER, MARKER_TYPE};
+use super::stage_edits::Recipe;
+use crate::inspect::Survey;
+use crate::plan::model::Plan;
+use crate::problem::{Code, Problem};
+use crate::schema::INSTANCE;
+use crate::text::fits;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StackPolicy {
+    pub body: String,
+    /// What it forbids, and `--override-stack-policy` allows for this run.
+    pub lifted: Vec<Lift>,
+    /// The resources that it does not let be modified, with their types. No temporary policy does either.
+    pub withheld: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Lift {
+    pub action: String,
+    pub logical_id: String,
+}
+
+impl StackPolicy {
+    pub fn new(body: &str, survey: &Survey, recipe: &Recipe, reach: &Reach, may_lift: bool) -> Result<Self, Problem> {
+        let document: Value = serde_json::from_str(body).unwrap_or_default();
+        let created: BTreeMap<_, _> = recipe.wanted.iter().flat_map(|wanted| wanted.created_types()).collect();
+        let forbids = |action: &str, logical_id: &str| {
+            let existing = survey.resources.get(logical_id).map(|resource| resource.kind.as_str());
+            !allows(&document, action, logical_id, existing.or(created.get(logical_id).copied()).unwrap_or(MARKER_TYPE))
+        };
+        let mut needed: Vec<(&str, &str)> = Vec::new();
+        needed.extend(recipe.released.iter().flat_map(|id| [(MODIFY, id.as_str()), (DELETE, id)]));
+        needed.extend(recipe.writes.iter().filter_map(|write| Some((MODIFY, write.volume_resource.as_deref()?))));
+        needed.extend(recipe.released.first().map(|_| (DELETE, MARKER)));
+        needed.extend(recipe.created().map(|id| (DELETE, id.as_str())));
+        if may_lift {
+            needed.extend(reach.modifiable(recipe).map(|id| (MODIFY, id.as_str())));
+        }
+        let mut forbidden: BTreeSet<_> = needed.into_iter().filter(|(action, id)| forbids(action, id)).collect();
+        let mut reasons: Vec<_> =
+            forbidden.iter().map(|(action, id)| format!("It does not allow {action} on {id}.")).collect();
+        let named = named_ids(&document);
+        for id in recipe.released.iter().filter(|id| named.contains(id.as_str())) {
+            reasons.push(format!("It names {id}, so CloudFormation refuses a template without it."));
+            forbidden.insert((DELETE, id));
+        }
+        let refusal = || {
+            Problem::new(Code::StackPolicy, format!("the policy of stack \"{}\" forbids this run", survey.stack.name))
+        };
+        if !forbidden.is_empty() && !may_lift {
+            return Err(refusal().details(reasons).hint(
+                "`--override-stack-policy` lifts only what the plan lists, and only for this run. \
+                 Taking a retained instance out of a stack counts as Update:Delete, and deletes nothing.",
+            ));
+        }
+        let withheld =
+            survey.resources.iter().filter(|(id, _)| forbids(MODIFY, id) && !forbidden.contains(&(MODIFY, id)));
+        let policy = Self {
+            body: body.to_owned(),
+            withheld: withheld.map(|(id, resource)| (id.clone(), resource.kind.clone())).collect(),
+            lifted: forbidden
+                .iter()
+                .map(|&(action, id)| Lift { action: action.into(), logical_id: id.into() })
+                .collect(),
+        };
+        match named.iter().find(|id| !survey.resources.contains_key(**id)).filter(|_| policy.must_step_aside(recipe)) {
+            None => Ok(policy),
+            Some(absent) => Err(refusal()
+                .detail("It has to be replaced while the instance is out of the stack.")
+                .detail(format!("It names {absent}, which the stack does not have, so it could not be put back."))
+                .hint("Take that name out with `aws cloudformation set-stack-policy`, then run this command again.")),
+        }
+    }
+
+    /// An import takes no temporary policy, and whether a denied `Update:Modify` stops it is unknown.
+    fn must_step_aside(&self, recipe: &Recipe) -> bool {
+        let document = serde_json::from_str(&self.body).unwrap_or_default();
+        let named = named_ids(&document);
+        let lifts_modify = |id: &str| self.lifted.iter().any(|lift| lift.action == MODIFY && lift.logical_id == id);
+        recipe.released.iter().any(|id| named.contains(id.as_str()) || lifts_modify(id))
+    }
+
+    /// What can be allowed only by its type is withheld if anything of that type is.
+    pub fn withholds(&self, logical_id: &str, reach: &Reach) -> bool {
+        let shares_type = |kind: &String| self.withheld.values().any(|other| other == kind);
+        self.withheld.contains_key(logical_id) || reach.unnameable.get(logical_id).is_some_and(shares_type)
+    }
+}
+
+impl Plan {
+    /// What takes the place of the stack's own policy from `release` through `import`, if that would be in the way.
+    pub fn stand_in_policy(&self) -> Option<String> {
+        let own = self.policy.as_ref().filter(|policy| policy.must_step_aside(&self.recipe))?;
+        let spared = own.withheld.iter().filter(|(_, kind)| *kind == INSTANCE).map(|(id, _)| id);
+        Some(Allowance::default().types(MODIFY, [INSTANCE]).sparing(spared).document().to_string())
+    }
+
+    /// Whether `live` is the policy that the plan was made under, or its stand-in.
+    pub fn expects_policy(&self, live: Option<&String>) -> bool {
+        let own = self.policy.as_ref().map(|policy| &policy.body);
+        live.map(|text| parsed(text)) == own.map(|text| parsed(text)) || live.is_some_and(|live| self.is_stand_in(live))
+    }
+
+    pub fn is_stand_in(&self, live: &str) -> bool {
+        self.stand_in_policy().is_some_and(|stand_in| parsed(&stand_in) == parsed(live))
+    }
+}
+
+fn parsed(policy: &str) -> Option<Value> {
+    serde_json::from_str(policy).ok()
+}
+
+/// The logical ids that a policy spells out, with no wildcard.
+fn named_ids(policy: &Value) -> BTreeSet<&str> {
+    let statements = one_or_many(&policy["Statement"]).iter();
+    let patterns = statements.flat_map(|statement| ["Resource", "NotResource"].map(|key| one_or_many(&statement[key])));
+    let ids = patterns.flatten().filter_map(|pattern| pattern.as_str()?.strip_prefix("LogicalResourceId/"));
+    ids.filter(|id| !id.contains('*')).collect()
+}
+
+/// Once a stack has a policy, all is denied that no statement allows, and a Deny wins.
+fn allows(policy: &Value, action: &str, logical_id: &str, kind: &str) -> bool {
+    let resource = format!("LogicalResourceId/{logical_id}");
+    let applies = |statement: &&Value| {
+        let selects = |key: &str, text: &str| match (statement.get(key), statement.get(format!("Not{key}"))) {
+            (Some(patterns), _) => matches_any(patterns, text),
+            (None, Some(patterns)) => !matches_any(patterns, text),
+            (None, None) => true,
+        };
+        let mut conditions = statement.get("Condition").and_then(Value::as_object).into_iter().flatten();
+        selects("Action", action)
+            && selects("Resource", &resource)
+            && conditions.all(|(operator, test)| matches_any(&test["ResourceType"], kind) != operator.contains("Not"))
+    };
+    let effects: Vec<_> =
+        one_or_many(&policy["Statement"]).iter().filter(applies).map(|found| &found["Effect"]).collect();
+    effects.iter().any(|effect| *effect == "Allow") && effects.iter().all(|effect| *effect != "Deny")
+}
+
+fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+fn matches_any(patterns: &Value, text: &str) -> bool {
+    let patterns = one_or_many(patterns).iter().filter_map(Value::as_str);
+    patterns.into_iter().any(|pattern| fits(text, &pattern.split('*').collect::<Vec<_>>()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::plan::stages::guard::guard;
+    use crate::plan::{Outcome, Stage};
+
+    #[test]
+    fn a_deny_wins_and_silence_denies() {
+        let policy = json!({ "Statement": [
+            { "Effect": "Deny", "Action": ["Update:Delete"], "Resource": "*",
+              "Condition": { "StringLike": { "ResourceType": ["AWS::EC2::*"] } } },
+            { "Effect": "Allow", "NotAction": "Update:Replace", "NotResource": "LogicalResourceId/Db*" },
+        ]});
+        assert!(allows(&policy, MODIFY, "Web", "AWS::EC2::Instance"));
+        assert!(!allows(&policy, DELETE, "Web", "AWS::EC2::Instance"));
+        assert!(allows(&policy, DELETE, MARKER, MARKER_TYPE));
+        assert!(!allows(&policy, MODIFY, "Db1", "AWS::EC2::Instance"));
+    }
+
+    #[test]
+    fn a_guard_allows_no_replacement_and_names_nothing_that_leaves() {
+        let recipe = Recipe { released: vec!["Web".into()], ..Recipe::default() };
+        let guard = |stage| {
+            let modifiable = ["Web".to_owned(), "Mount".to_owned()];
+            parsed(&guard(&recipe, &Reach::default(), stage, &Outcome::default(), &modifiable)).unwrap()
+        };
+        let (release, restore) = (guard(Stage::Release), guard(Stage::Restore));
+        assert_eq!((named_ids(&release), named_ids(&restore)), (["Mount"].into(), ["Mount", "Web"].into()));
+        assert!(allows(&release, DELETE, "Web", INSTANCE) && !allows(&release, DELETE, "Data", "AWS::EC2::Volume"));
+        assert!(allows(&restore, MODIFY, "Web", INSTANCE) && allows(&restore, DELETE, MARKER, MARKER_TYPE));
+        assert!(!allows(&restore, "Update:Replace", "Web", INSTANCE) && !allows(&restore, DELETE, "Web", INSTANCE));
+    }
+}

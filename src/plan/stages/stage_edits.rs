@@ -1,0 +1,421 @@
+//! The edits that turn the user's template into each stage.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::frozen::{Frozen, freezing_edits};
+use super::marker::{MARKER, Marker};
+use super::parameters::ParameterChange;
+use super::target_template::Wanted;
+use crate::diff::IMPORTED_PROPERTIES;
+use crate::ids::ChangeKey;
+use crate::plan::placement::list_of_optional;
+use crate::problem::{Code, Problem};
+use crate::template::{Edit, Path, Template, apply_to_value, path};
+
+/// The second logical id under which an import is tried.
+pub const TRIAL_ID: &str = "CfnInplaceTrial";
+const FUSE: &str = "CfnInplaceDoNotExecute";
+/// What `protect` sets to `Retain`.
+pub const POLICIES: [&str; 2] = ["DeletionPolicy", "UpdateReplacePolicy"];
+/// The parameter behind `Recipe::interlock`, and its value.
+pub const INTERLOCK: (&str, &str) = ("CfnInplaceInterlock", "on");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Protect,
+    /// `Protect` with the instance a second time. It is previewed and never deployed.
+    Trial,
+    Release,
+    Import,
+    Restore,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Recipe {
+    /// The logical ids of the instances that leave the stack and are imported again.
+    pub released: Vec<String>,
+    pub frozen: Vec<Frozen>,
+    pub writes: Vec<Write>,
+    pub parameters: Vec<ParameterChange>,
+    /// The template to end with if every change is made, where the user wrote one. `writes` serve otherwise.
+    pub wanted: Option<Wanted>,
+    /// Whether `release` may go as an UpdateStack, which unlike a change set outlives another deployment that has
+    /// taken `Retain` away. `protect` then declares a parameter and `release` asks for its previous value, so that
+    /// CloudFormation refuses `release` on top of any other template.
+    #[serde(default)]
+    pub interlock: bool,
+    /// The values that stay frozen through a parameter, and not as a literal that every stack would share.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pins: Vec<Pin>,
+}
+
+/// What the template says once a change has been made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Write {
+    pub change: ChangeKey,
+    pub edits: Vec<Edit>,
+    /// The `AWS::EC2::Volume` that `restore` updates, if the change needs no import.
+    #[serde(rename = "in_place")]
+    pub volume_resource: Option<String>,
+    #[serde(default, skip_serializing_if = "Overrides::is_empty")]
+    pub overrides: Overrides,
+}
+
+/// What keeps an edit to this stack alone, in a template that other stacks deploy too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Overrides {
+    /// Parameters, conditions and entries of `Mappings`. They change no stack, so `protect` already has them.
+    pub declarations: Vec<Edit>,
+    /// The `Default` of each parameter among them.
+    pub defaults: BTreeMap<String, String>,
+    /// The parameter values that this stack is given with the edit.
+    pub values: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Pin {
+    /// The value's position among the frozen ones.
+    pub frozen: usize,
+    /// What the final template has in the place of its literals.
+    pub edits: Vec<Edit>,
+    pub overrides: Overrides,
+}
+
+impl Write {
+    pub fn new(change: ChangeKey, edits: Vec<Edit>, volume_resource: Option<String>) -> Self {
+        Self { change, edits, volume_resource, overrides: Overrides::default() }
+    }
+}
+
+impl Overrides {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// How a run has turned out so far, which decides what `import` and `restore` say.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Outcome {
+    /// The keys of the changes that the template states.
+    pub applied: BTreeSet<ChangeKey>,
+    /// The values that stay frozen, as positions in the recipe.
+    pub kept: BTreeSet<usize>,
+}
+
+impl Stage {
+    pub const DEPLOYED: [Self; 4] = [Self::Protect, Self::Release, Self::Import, Self::Restore];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Protect => "protect",
+            Self::Trial => "trial",
+            Self::Release => "release",
+            Self::Import => "import",
+            Self::Restore => "restore",
+        }
+    }
+}
+
+impl Recipe {
+    /// The outcome if no change is made.
+    pub fn untouched(&self) -> Outcome {
+        let kept = self.frozen.iter().enumerate().filter(|(_, frozen)| frozen.moved);
+        Outcome { applied: BTreeSet::new(), kept: kept.map(|(index, _)| index).collect() }
+    }
+
+    /// The outcome if every change is made.
+    pub fn intended(&self) -> Outcome {
+        Outcome { applied: self.writes.iter().map(|write| write.change.clone()).collect(), ..self.untouched() }
+    }
+
+    pub fn render(
+        &self,
+        original: &Template,
+        stage: Stage,
+        outcome: &Outcome,
+        marker: &Marker,
+    ) -> Result<Template, Problem> {
+        if stage == Stage::Restore {
+            return self.last(original, outcome);
+        }
+        let base = self.base(original)?;
+        let root = base.value();
+        let mut edits = self.protecting_edits(root, marker);
+        match (stage, self.reached(outcome)) {
+            (Stage::Release, _) => {
+                edits.extend(self.released.iter().map(|id| Edit::Remove { path: path!["Resources", id] }))
+            }
+            (Stage::Import, None) => {
+                edits.extend(self.stating_edits(root, outcome, |write| write.volume_resource.is_none()))
+            }
+            (Stage::Import, Some(wanted)) => {
+                edits.extend(self.wanted_properties(root, wanted.template(original)?.value())?)
+            }
+            (Stage::Protect | Stage::Trial | Stage::Restore, _) => {}
+        }
+        let staged = edited(&base, &edits)?;
+        let twin = self.released.first().and_then(|id| staged.get(&path!["Resources", id]));
+        match twin.filter(|_| stage == Stage::Trial) {
+            Some(twin) => edited(&staged, &[Edit::Set { path: path!["Resources", TRIAL_ID], value: twin.clone() }]),
+            None => Ok(staged),
+        }
+    }
+
+    /// The template that the stack ends with.
+    pub fn last(&self, original: &Template, outcome: &Outcome) -> Result<Template, Problem> {
+        let Some(wanted) = self.reached(outcome) else {
+            let base = if self.keeps_additions(outcome) { self.base(original)? } else { Cow::Borrowed(original) };
+            return edited(&base, &self.final_edits(base.value(), outcome));
+        };
+        let template = wanted.template(original)?;
+        let mut edits = self.keeping_edits(template.value(), outcome);
+        for resource in self.unmade_volumes(outcome) {
+            let path = path!["Resources", resource, "Properties"];
+            edits.extend(original.get(&path).cloned().map(|value| Edit::Set { path, value }));
+        }
+        edited(&template, &edits)
+    }
+
+    /// The final template, for a preview of whether CloudFormation takes it. As it stands that would replace the
+    /// instances, so in case the preview is left behind and executed, they wait for a signal that never comes.
+    pub fn defused(&self, original: &Template) -> Result<Template, Problem> {
+        let last = self.last(original, &self.intended())?;
+        let fuse = json!({
+            "Type": "AWS::CloudFormation::WaitCondition",
+            "CreationPolicy": { "ResourceSignal": { "Timeout": "PT1M" } },
+        });
+        let mut edits = vec![Edit::Set { path: path!["Resources", FUSE], value: fuse }];
+        for id in &self.released {
+            let path = path!["Resources", id, "DependsOn"];
+            let written = last.get(&path).into_iter();
+            let names = written.flat_map(|found| found.as_array().cloned().unwrap_or_else(|| vec![found.clone()]));
+            edits.push(Edit::Set { value: names.chain([FUSE.into()]).collect(), path });
+            edits.push(Edit::Set { path: path!["Resources", id, "UpdateReplacePolicy"], value: "Retain".into() });
+        }
+        edited(&last, &edits)
+    }
+
+    /// The parameters that `stage` gives a new value. All others keep theirs.
+    pub fn parameter_values(&self, stage: Stage, outcome: &Outcome) -> BTreeMap<String, String> {
+        let is_due = |for_import: bool| stage == Stage::Restore || stage == Stage::Import && for_import;
+        let declared = self.wanted.iter().filter(|_| stage != Stage::Restore || self.keeps_additions(outcome));
+        let mut values: BTreeMap<_, _> = declared.flat_map(|wanted| wanted.new_parameters.clone()).collect();
+        if self.interlock && !matches!(stage, Stage::Release | Stage::Restore) {
+            values.insert(INTERLOCK.0.to_owned(), INTERLOCK.1.to_owned());
+        }
+        if stage == Stage::Restore {
+            values.extend(self.kept_pins(outcome).flat_map(|pin| pin.overrides.values.clone()));
+        } else {
+            values.extend(self.overrides().flat_map(|overrides| overrides.defaults.clone()));
+        }
+        if let Some(wanted) = self.reached(outcome) {
+            for (name, value) in &wanted.changed_parameters {
+                let volumes = wanted.volume_parameters.get(name);
+                let unmade = volumes.is_some_and(|volumes| self.unmade_volumes(outcome).any(|id| volumes.contains(id)));
+                values.extend((is_due(volumes.is_none()) && !unmade).then(|| (name.clone(), value.clone())));
+            }
+        } else {
+            let due = self
+                .changed_parameters(outcome)
+                .filter(|found| is_due(self.users(found).any(|write| write.volume_resource.is_none())));
+            values.extend(due.map(|found| (found.name.clone(), found.to.clone())));
+            let due = self.applied(outcome).filter(|write| is_due(write.volume_resource.is_none()));
+            values.extend(due.flat_map(|write| write.overrides.values.clone()));
+        }
+        values
+    }
+
+    /// The parameters that end with a new value if every change is made.
+    pub fn new_values(&self) -> BTreeMap<String, String> {
+        self.parameter_values(Stage::Restore, &self.intended())
+    }
+
+    /// The volume resources that `stage` has CloudFormation modify.
+    pub fn updated_volumes<'a>(&'a self, stage: Stage, outcome: &'a Outcome) -> impl Iterator<Item = &'a String> {
+        self.applied(outcome)
+            .filter_map(|write| write.volume_resource.as_ref())
+            .filter(move |_| stage == Stage::Restore)
+    }
+
+    /// The resources that `protect` creates.
+    pub fn created(&self) -> impl Iterator<Item = &String> {
+        self.wanted.iter().flat_map(|wanted| &wanted.created)
+    }
+
+    /// Whether what `protect` added stays. It goes again if nothing came to use it.
+    pub fn keeps_additions(&self, outcome: &Outcome) -> bool {
+        self.reached(outcome).is_some()
+            || self.applied(outcome).any(|write| !write.edits.is_empty() || !write.overrides.is_empty())
+    }
+
+    pub fn overrides(&self) -> impl Iterator<Item = &Overrides> {
+        self.writes.iter().map(|write| &write.overrides).chain(self.pins.iter().map(|pin| &pin.overrides))
+    }
+
+    /// The same outcome for `other`, a recipe of the same changes for another spelling of the template.
+    pub fn outcome_in(&self, other: &Self, outcome: &Outcome) -> Outcome {
+        let is_kept = |frozen: &Frozen| frozen.moved || self.kept(outcome).any(|kept| kept.is_same_value(frozen));
+        let kept = other.frozen.iter().enumerate().filter(|(_, frozen)| is_kept(frozen));
+        Outcome { applied: outcome.applied.clone(), kept: kept.map(|(index, _)| index).collect() }
+    }
+
+    fn applied<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a Write> {
+        self.writes.iter().filter(|write| outcome.applied.contains(&write.change))
+    }
+
+    fn kept_pins<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a Pin> {
+        self.pins.iter().filter(|pin| outcome.kept.contains(&pin.frozen))
+    }
+
+    /// Keeps the values that have moved: through their pins, and otherwise as literals.
+    fn keeping_edits(&self, root: &Value, outcome: &Outcome) -> Vec<Edit> {
+        let unpinned = outcome.kept.iter().filter(|index| self.pins.iter().all(|pin| pin.frozen != **index));
+        let mut edits = freezing_edits(root, unpinned.filter_map(|index| self.frozen.get(*index)), &[]);
+        for pin in self.kept_pins(outcome) {
+            edits.extend(pin.overrides.declarations.iter().chain(&pin.edits).cloned());
+        }
+        edits
+    }
+
+    /// The wanted template, if the instances have become all that it says.
+    fn reached(&self, outcome: &Outcome) -> Option<&Wanted> {
+        let mut imported = self.writes.iter().filter(|write| write.volume_resource.is_none());
+        let complete = !outcome.applied.is_empty() && imported.all(|write| outcome.applied.contains(&write.change));
+        self.wanted.as_ref().filter(|_| complete)
+    }
+
+    fn base<'a>(&self, original: &'a Template) -> Result<Cow<'a, Template>, Problem> {
+        self.wanted
+            .as_ref()
+            .map_or(Ok(Cow::Borrowed(original)), |wanted| edited(original, &wanted.additions).map(Cow::Owned))
+    }
+
+    /// The released instances take these properties whole, so that `restore` finds them exactly as imported.
+    fn wanted_properties(&self, root: &Value, wanted: &Value) -> Result<Vec<Edit>, Problem> {
+        let frozen =
+            apply_to_value(wanted, &freezing_edits(wanted, self.frozen.iter(), &self.released)).map_err(uneditable)?;
+        let paths = self
+            .released
+            .iter()
+            .flat_map(|id| IMPORTED_PROPERTIES.map(|name| path!["Resources", id, "Properties", name]))
+            .chain([path!["Mappings"]]);
+        let differing = paths.filter(|path| path.find(root) != path.find(wanted));
+        Ok(differing
+            .map(|path| {
+                path.find(&frozen)
+                    .cloned()
+                    .map_or(Edit::Remove { path: path.clone() }, |value| Edit::Set { path, value })
+            })
+            .collect())
+    }
+
+    fn unmade_volumes<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a String> {
+        self.writes
+            .iter()
+            .filter(|write| !outcome.applied.contains(&write.change))
+            .filter_map(|write| write.volume_resource.as_ref())
+    }
+
+    fn kept<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a Frozen> {
+        outcome.kept.iter().filter_map(|index| self.frozen.get(*index))
+    }
+
+    /// All that the user's template differs by at the end.
+    pub fn final_edits(&self, root: &Value, outcome: &Outcome) -> Vec<Edit> {
+        let mut edits = self.keeping_edits(root, outcome);
+        edits.extend(self.applied(outcome).flat_map(|write| write.overrides.declarations.clone()));
+        for parameter in self.changed_parameters(outcome) {
+            edits.extend(parameter.widening.iter().chain(&parameter.default).cloned());
+            edits.extend(self.holding_edits(parameter, |write| !outcome.applied.contains(&write.change)));
+        }
+        edits.extend(self.stating_edits(root, outcome, |_| true));
+        edits
+    }
+
+    fn protecting_edits(&self, root: &Value, marker: &Marker) -> Vec<Edit> {
+        let mut edits = freezing_edits(root, self.frozen.iter(), &self.released);
+        for logical_id in &self.released {
+            for policy in POLICIES {
+                let path = path!["Resources", logical_id, policy];
+                if path.find(root).is_none_or(|value| value != "Retain") {
+                    edits.push(Edit::Set { path, value: "Retain".into() });
+                }
+            }
+        }
+        for parameter in &self.parameters {
+            edits.extend(parameter.widening.iter().cloned());
+            // The import sets the parameter, and may not change a volume resource that shares it.
+            if self.users(parameter).any(|write| write.volume_resource.is_none()) {
+                edits.extend(self.holding_edits(parameter, |write| write.volume_resource.is_some()));
+            }
+        }
+        edits.extend(self.overrides().flat_map(|overrides| overrides.declarations.clone()));
+        if self.interlock {
+            let value = json!({ "Type": "String", "Default": INTERLOCK.1 });
+            edits.push(Edit::Set { path: path!["Parameters", INTERLOCK.0], value });
+        }
+        edits.push(Edit::Set { path: path!["Resources", MARKER], value: marker.resource() });
+        edits
+    }
+
+    /// The literals of the changes that were made, but for those that a parameter now carries.
+    fn stating_edits(&self, root: &Value, outcome: &Outcome, due: impl Fn(&Write) -> bool) -> Vec<Edit> {
+        let carried: BTreeSet<&Path> = self.changed_parameters(outcome).flat_map(|found| &found.uses).collect();
+        let mut edits = Vec::new();
+        let mut new_lists: BTreeMap<&Path, Vec<Value>> = BTreeMap::new();
+        for write in self.applied(outcome).filter(|write| due(write)) {
+            let is_optional = !write.overrides.defaults.is_empty();
+            let starts_a_list = |path: &Path| path.find(root).map_or(is_optional, |no_value| !no_value.is_array());
+            for edit in write.edits.iter().filter(|edit| !carried.contains(edit.path())) {
+                match edit {
+                    Edit::Append { path, value } if starts_a_list(path) => {
+                        new_lists.entry(path).or_default().push(value.clone());
+                    }
+                    edit => edits.push(edit.clone()),
+                }
+            }
+        }
+        let set_list =
+            |(path, items): (&Path, Vec<Value>)| Edit::Set { path: path.clone(), value: list_of_optional(&items) };
+        edits.extend(new_lists.into_iter().map(set_list));
+        edits
+    }
+
+    /// Keeps the uses of `parameter` in some writes at its old value.
+    fn holding_edits(&self, parameter: &ParameterChange, held: impl Fn(&Write) -> bool) -> Vec<Edit> {
+        let Some(old) = &parameter.from else { return Vec::new() };
+        let value = old.parse::<u64>().map_or_else(|_| old.as_str().into(), Value::from);
+        let paths = self.users(parameter).filter(|write| held(write)).flat_map(|write| &write.edits).map(Edit::path);
+        let paths = paths.filter(|path| parameter.uses.contains(path));
+        paths.map(|path| Edit::Set { path: path.clone(), value: value.clone() }).collect()
+    }
+
+    /// A parameter takes its new value only if that is true of every volume that is imported with it.
+    fn changed_parameters<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a ParameterChange> {
+        self.parameters.iter().filter(|parameter| {
+            let imported = self.users(parameter).any(|write| write.volume_resource.is_none());
+            let mut deciding = self.users(parameter).filter(|write| !imported || write.volume_resource.is_none());
+            deciding.all(|write| outcome.applied.contains(&write.change))
+        })
+    }
+
+    fn users<'a>(&'a self, parameter: &'a ParameterChange) -> impl Iterator<Item = &'a Write> {
+        self.writes.iter().filter(|write| write.edits.iter().any(|edit| parameter.uses.contains(edit.path())))
+    }
+}
+
+pub fn edited(template: &Template, edits: &[Edit]) -> Result<Template, Problem> {
+    template.apply(edits).map_err(uneditable)
+}
+
+fn uneditable(error: impl ToString) -> Problem {
+    Problem::new(Code::BadTemplate, "the template cannot be edited safely")
+        .detail(error.to_string())
+        .hint("Write that part of the template in a plainer form and deploy it, then try again.")
+}

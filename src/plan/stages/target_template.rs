@@ -1,0 +1,116 @@
+//! The template that `apply` is to end with, and how far it may differ from the deployed one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::parameters::widening;
+use crate::diff::{Deployment, Values, WrittenEdits};
+use crate::inspect::Deployed;
+use crate::plan::workflows::plain_text;
+use crate::problem::{Code, Problem};
+use crate::source::no_such_parameter;
+use crate::template::{Edit, Patch, Template, is_from_ssm, is_secret, path};
+
+const LISTED_DIFFERENCES: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Wanted {
+    /// From the deployed text to the wanted one.
+    pub patch: Patch,
+    /// What `protect` already declares: new resources and parameters, and wider limits.
+    pub additions: Vec<Edit>,
+    /// The resources that `protect` creates.
+    pub created: BTreeSet<String>,
+    pub new_parameters: BTreeMap<String, String>,
+    pub changed_parameters: BTreeMap<String, String>,
+    /// Those of them that volume resources use, and which. They change only in `restore`.
+    pub volume_parameters: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Wanted {
+    /// The logical id and the type of each resource that `protect` creates.
+    pub fn created_types(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.additions.iter().filter_map(|edit| match edit {
+            Edit::Set { path, value } if path.key(0) == Some("Resources") => {
+                Some((path.key(1).filter(|id| self.created.contains(*id))?, value["Type"].as_str()?))
+            }
+            _ => None,
+        })
+    }
+
+    pub fn new(old: &Deployment, new: &Deployment, edits: &WrittenEdits) -> Self {
+        let (old_root, root, scope) = (old.written(), new.written(), &new.scope);
+        let (changed_parameters, new_parameters): (Values, Values) =
+            new.input.given.clone().into_iter().partition(|(name, _)| old.declares(name));
+        let users = changed_parameters.keys().map(|name| (name.clone(), edits.volumes_using(name)));
+        let volume_parameters = users.filter(|(_, volumes)| !volumes.is_empty()).collect();
+        let mut added = edits.needed.clone();
+        let declare =
+            |section: &str, name: &String| Edit::Set { path: path![section, name], value: root[section][name].clone() };
+        let mut additions: Vec<_> = added
+            .iter()
+            .map(|id| declare("Resources", id))
+            .chain(new_parameters.keys().map(|name| declare("Parameters", name)))
+            .collect();
+        for (name, value) in &changed_parameters {
+            additions.extend(widening(&path!["Parameters", name], &old_root["Parameters"][name], value));
+        }
+        let is_off = |id: &String| {
+            root["Resources"][id]["Condition"].as_str().is_some_and(|name| scope.condition(root, name) == Some(false))
+        };
+        added.retain(|id| !is_off(id));
+        let patch = Patch::between(old.input.template.text(), new.input.template.text());
+        Self { patch, additions, created: added, new_parameters, changed_parameters, volume_parameters }
+    }
+
+    pub fn template(&self, original: &Template) -> Result<Template, Problem> {
+        let text = self.patch.apply(original.text());
+        text.and_then(|text| Template::parse(&text).ok())
+            .ok_or_else(|| Problem::new(Code::BadState, "the plan does not fit its template"))
+    }
+}
+
+pub fn other_differences(mut places: Vec<String>) -> Problem {
+    let more = places.len().saturating_sub(LISTED_DIFFERENCES);
+    places.truncate(LISTED_DIFFERENCES);
+    places.extend((more > 0).then(|| format!("and {more} more")));
+    Problem::new(Code::OtherDifferences, "the new template also differs in ways that `apply` does not deploy")
+        .details(places)
+        .hint("`apply` takes volume settings, added disks, security groups, and the new resources that those refer to.")
+        .hint("Do not deploy the rest before `cfn-inplace check` has passed it: it may be what replaces the instance.")
+}
+
+/// The values of the new parameters, and of those that change. One that is at its Default follows a new Default.
+pub fn new_values(deployed: &Deployed, root: &Value, given: &Values) -> Result<Values, Problem> {
+    if let Some(unknown) = given.keys().find(|name| root["Parameters"].get(name).is_none()) {
+        return Err(no_such_parameter("the new template", root, unknown));
+    }
+    let mut values = Values::new();
+    for (name, declared) in root["Parameters"].as_object().into_iter().flatten() {
+        let default = |declared: &Value| declared.get("Default").map(plain_text);
+        let old = deployed.root()["Parameters"].get(name);
+        let now = deployed.survey.stack.parameters.get(name);
+        let follows_default = old.is_none_or(|old| default(old).as_ref() == now && default(old) != default(declared));
+        let value = given.get(name).cloned().or(default(declared).filter(|_| follows_default));
+        let is_plain = !is_from_ssm(declared) && !is_secret(declared);
+        match value.filter(|value| Some(value) != now) {
+            Some(_) if !is_plain => {
+                return Err(Problem::new(
+                    Code::Unsupported,
+                    format!("`apply` cannot give {name} a value, since it is NoEcho or comes from SSM"),
+                )
+                .hint("Leave it out: it keeps the value that it has."));
+            }
+            Some(value) => drop(values.insert(name.clone(), value)),
+            None if old.is_none() => {
+                return Err(Problem::new(Code::MissingAnswer, format!("the new parameter {name} has no value"))
+                    .hint(format!("Give it with `--parameter {name}=VALUE`.")));
+            }
+            None => {}
+        }
+    }
+    Ok(values)
+}

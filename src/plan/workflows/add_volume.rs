@@ -1,0 +1,147 @@
+//! The plan of `add-volume`, and a new disk in any plan.
+
+use serde_json::{Value, json};
+
+use super::ids::{Ids, live_instance};
+use super::mappings::Mappings;
+use super::propose::{Consent, Draft, Proposal, check_declared};
+use super::writes::{plain_text, stated_spec};
+use crate::aws::Instance;
+use crate::ebs;
+use crate::ebs::Spec;
+use crate::ebs::device::drive_letters;
+use crate::ids::DeviceName;
+use crate::inspect::Facts;
+use crate::plan::model::{Action, Change, NewVolume, Workflow};
+use crate::problem::{Code, Problem};
+use crate::template::{Edit, path};
+
+#[derive(Clone, Debug)]
+pub struct DiskRequest {
+    /// By default, the first free name.
+    pub device: Option<String>,
+    pub spec: Spec,
+    /// By default, as the root volume is.
+    pub encrypted: Option<bool>,
+    pub kms_key_id: Option<String>,
+    pub snapshot_id: Option<String>,
+    pub delete_on_termination: bool,
+}
+
+pub fn add_volume(
+    facts: &Facts,
+    logical_id: &str,
+    request: &DiskRequest,
+    consent: Consent,
+) -> Result<Proposal, Problem> {
+    check_declared(facts, logical_id)?;
+    let deployed = &facts.deployed;
+    let instance = live_instance(facts, logical_id)?;
+    let mappings = Mappings::read(deployed.root(), &deployed.scope, &path!["Resources", logical_id, "Properties"])?;
+    let mapped = mappings.items.iter().filter_map(|mapping| mapping.device.as_deref());
+    let taken: Vec<_> = instance.disks.iter().map(|disk| disk.device.as_str()).chain(mapped).collect();
+    let device = request.device.clone().map_or_else(|| free_device(instance, &taken), Ok)?;
+
+    let mut draft = Draft::new(Workflow::AddVolume);
+    let disks = || deployed.survey.attached().filter(|found| found.logical_id == logical_id);
+    if mappings.find(&device).is_some()
+        && disks().any(|found| found.disk.device == device && found.volume.spec == request.spec)
+    {
+        return draft.propose(facts, consent);
+    }
+    check_device(&device, logical_id, taken.into_iter())?;
+
+    if request.encrypted == Some(false) && request.kms_key_id.is_some() {
+        return Err(Problem::new(Code::Usage, "`--kms-key-id` encrypts the disk, and `--encrypted false` says not to"));
+    }
+    let root = disks().find(|found| found.is_root() && found.volume.encrypted);
+    let (like_root, root_key) = (root.is_some(), root.and_then(|root| root.volume.kms_key_id.clone()));
+    let key = request.kms_key_id.clone().or(root_key.filter(|_| request.encrypted.is_none()));
+    let mut ebs = stated_spec(&request.spec);
+    ebs.insert("DeleteOnTermination".into(), request.delete_on_termination.into());
+    if request.encrypted.unwrap_or(like_root) || request.kms_key_id.is_some() {
+        ebs.insert("Encrypted".into(), true.into());
+    }
+    let named = [("KmsKeyId", &key), ("SnapshotId", &request.snapshot_id)];
+    ebs.extend(named.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value.clone()?.into()))));
+    let mapping = json!({ "DeviceName": device, "Ebs": ebs });
+
+    let ids = Ids { root: deployed.root(), scope: &deployed.scope };
+    let change = new_volume(&ids, logical_id, instance, &device, &mapping["Ebs"])?;
+    draft.push(change, vec![Edit::Append { path: mappings.list, value: mapping }]);
+    draft.propose(facts, consent)
+}
+
+fn free_device(instance: &Instance, taken: &[&str]) -> Result<String, Problem> {
+    let prefix = if instance.is_windows { "xvd" } else { "/dev/sd" };
+    let mut names = ('f'..='z').map(|letter| format!("{prefix}{letter}"));
+    names.find(|name| taken.iter().all(|other| drive_letters(other) != drive_letters(name))).ok_or_else(|| {
+        Problem::new(Code::MissingAnswer, "the usual device names are all taken")
+            .hint("Name a free one with `--device`.")
+    })
+}
+
+/// EC2 accepts `/dev/sdf` beside `/dev/xvdf`, and the attachment then hangs.
+pub fn check_device<'a>(
+    device: &str,
+    logical_id: &str,
+    mut taken: impl Iterator<Item = &'a str>,
+) -> Result<(), Problem> {
+    let name = device.strip_prefix("/dev/").unwrap_or(device);
+    let letters = name.strip_prefix("xvd").or(name.strip_prefix("sd")).unwrap_or_default();
+    if !(1..=2).contains(&letters.len()) || !letters.chars().all(|c| c.is_ascii_lowercase()) {
+        return Err(Problem::new(Code::DeviceTaken, format!("\"{device}\" is not a name for a new disk"))
+            .hint("Use one like /dev/sdf or xvdf."));
+    }
+    match taken.find(|other| drive_letters(other) == letters) {
+        None => Ok(()),
+        Some(other) => {
+            Err(Problem::new(Code::DeviceTaken, format!("{logical_id} already has {other}, so {device} is not free"))
+                .hint("Choose another letter. To change the disk that is there, use `cfn-inplace resize`."))
+        }
+    }
+}
+
+/// The disk that a launch with the block `ebs` would have made.
+pub fn new_volume(
+    ids: &Ids,
+    logical_id: &str,
+    instance: &Instance,
+    device: &str,
+    ebs: &Value,
+) -> Result<Change, Problem> {
+    let place = format!("{device} of {logical_id}");
+    let number = |key| ids.number(&ebs[key], &format!("{key} of {place}"));
+    let text = |key| ids.text(&ebs[key], &format!("{key} of {place}"));
+    let flag = |key| Ok::<_, Problem>(text(key)?.map(|text| text.eq_ignore_ascii_case("true")));
+    let size_gib = number("VolumeSize")?.ok_or_else(|| {
+        Problem::new(Code::Unsupported, format!("the new disk {place} has no VolumeSize"))
+            .hint("State its size, even if it comes from a snapshot.")
+    })?;
+    let spec =
+        Spec::new(size_gib, &text("VolumeType")?.unwrap_or("gp2".to_owned()), number("Iops")?, number("Throughput")?)
+            .with_baseline();
+    ebs::check(&spec, &spec, false).map_err(|problem| problem.detail(format!("That is the new disk {place}.")))?;
+
+    let propagates =
+        ids.scope.eval(ids.root, &ids.root["Resources"][logical_id]["Properties"]["PropagateTagsToVolumeOnCreation"]);
+    let propagates = propagates.is_some_and(|flag| plain_text(&flag).eq_ignore_ascii_case("true"));
+    let tags = instance.tags.iter().filter(|(key, _)| propagates && !key.starts_with("aws:"));
+    let volume = NewVolume {
+        device: DeviceName::new(device),
+        zone: instance.attributes.get("AvailabilityZone").cloned().unwrap_or_default(),
+        encrypted: flag("Encrypted")?.unwrap_or(false),
+        kms_key: ids
+            .id(&ebs["KmsKeyId"], &format!("KmsKeyId of {place}"))?
+            .filter(|key| key.known().is_none_or(|key| !key.is_empty())),
+        snapshot_id: text("SnapshotId")?.filter(|id| !id.is_empty()),
+        delete_on_termination: flag("DeleteOnTermination")?.unwrap_or(true),
+        tags: tags.map(|(key, value)| (key.clone(), value.clone())).collect(),
+        spec,
+    };
+    Ok(Change {
+        logical_id: logical_id.to_owned(),
+        instance_id: instance.id.clone(),
+        action: Action::AddVolume(volume),
+    })
+}

@@ -1,0 +1,174 @@
+//! Which instances and volumes the user means.
+
+use crate::aws::Instance;
+use crate::ebs::Size;
+use crate::ebs::device::{alias_hint, match_device};
+use crate::inspect::{Attached, Survey};
+use crate::problem::{Code, Hint, Problem};
+use crate::schema::{INSTANCE, NESTED_STACK};
+
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Logical or physical ids of instances, or of attached volumes.
+    pub resources: Vec<String>,
+    pub devices: Vec<DeviceChoice>,
+    pub all: bool,
+    pub from_type: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DeviceChoice {
+    /// A device name or a volume id.
+    pub name: String,
+    pub size: Option<Size>,
+}
+
+pub fn describe_instance(logical_id: &str, instance: &Instance) -> String {
+    let name = instance.tags.get("Name").map(|name| format!("  \"{name}\"")).unwrap_or_default();
+    format!("{logical_id}  {}  {}  {}{name}", instance.id, instance.property("InstanceType"), instance.state)
+}
+
+pub fn describe_volume(attached: &Attached) -> String {
+    let role = if attached.is_root() { "root" } else { "data" };
+    let spec = &attached.volume.spec;
+    format!("{}  {role}  {} GiB {}  {}", attached.disk.device, spec.size_gib, spec.volume_type, attached.volume.id)
+}
+
+/// The logical ids of the instances that `names` mean; with no names, the only instance, or `all` of them.
+pub fn choose_instances(survey: &Survey, names: &[String], all: bool) -> Result<Vec<String>, Problem> {
+    let alive = || survey.instances.iter().filter(|(_, instance)| instance.is_alive());
+    let mut chosen = Vec::new();
+    for name in names {
+        let logical_id = instance_named(survey, name)?;
+        if !chosen.contains(&logical_id) {
+            chosen.push(logical_id);
+        }
+    }
+    if names.is_empty() {
+        chosen = alive().map(|(logical_id, _)| logical_id.clone()).collect();
+        if chosen.is_empty() {
+            return Err(no_instance(survey, format!("stack \"{}\" has no live EC2 instance", survey.stack.name)));
+        }
+        if chosen.len() > 1 && !all {
+            let message = format!("stack \"{}\" has {} instances", survey.stack.name, chosen.len());
+            return Err(Problem::new(Code::MissingAnswer, message)
+                .details(alive().map(|(logical_id, instance)| describe_instance(logical_id, instance)))
+                .hint("Choose with `--resource`, which can be repeated."));
+        }
+    }
+    Ok(chosen)
+}
+
+fn instance_named(survey: &Survey, name: &str) -> Result<String, Problem> {
+    if let Some(attached) = volume_named(survey, name) {
+        return Ok(attached.logical_id.to_owned());
+    }
+    let mut declared = survey.resources.iter();
+    let Some((logical_id, resource)) = declared.find(|(id, found)| *id == name || found.physical_id == name) else {
+        return Err(no_instance(survey, format!("stack \"{}\" has no instance \"{name}\"", survey.stack.name)));
+    };
+    if resource.kind != INSTANCE {
+        let message = format!("{logical_id} is an {}, not an instance or a volume attached to one", resource.kind);
+        return Err(no_instance(survey, message));
+    }
+    if !survey.instances.get(logical_id).is_some_and(Instance::is_alive) {
+        return Err(Problem::new(
+            Code::InstanceState,
+            format!("{logical_id} ({}) is terminated", resource.physical_id),
+        )
+        .hint("There is nothing to keep: edit the template and deploy it as usual."));
+    }
+    Ok(logical_id.clone())
+}
+
+fn volume_named<'a>(survey: &'a Survey, name: &str) -> Option<Attached<'a>> {
+    survey
+        .attached()
+        .find(|found| found.volume.id.as_str() == name || survey.volume_resource(&found.volume.id) == Some(name))
+}
+
+fn no_instance(survey: &Survey, message: String) -> Problem {
+    let choices = survey.instances.iter().map(|(logical_id, instance)| describe_instance(logical_id, instance));
+    let problem = Problem::new(Code::InstanceNotFound, message).details(choices);
+    let nested = survey.resources.values().filter(|resource| resource.kind == NESTED_STACK);
+    let nested: Vec<_> = nested.filter_map(|resource| resource.physical_id.split('/').nth(1)).collect();
+    match (survey.instances.is_empty(), nested.is_empty()) {
+        (_, false) => {
+            problem.hint(format!("For an instance in a nested stack, name that stack: {}.", nested.join(", ")))
+        }
+        (false, true) => problem.hint("Give `--resource` one of those logical ids or instance ids."),
+        (true, true) => {
+            problem.hint("Name the stack that declares the AWS::EC2::Instance. Auto Scaling groups are not handled.")
+        }
+    }
+}
+
+/// The volumes that `selection` means, each with the size that was given beside its name.
+pub fn choose_volumes<'a>(
+    survey: &'a Survey,
+    selection: &Selection,
+) -> Result<Vec<(Attached<'a>, Option<Size>)>, Problem> {
+    let by_id = selection.devices.iter().map(|device| volume_named(survey, &device.name).map(|_| device.name.clone()));
+    let by_id = by_id.collect::<Option<Vec<_>>>().filter(|_| selection.resources.is_empty());
+    let instances = choose_instances(survey, by_id.as_ref().unwrap_or(&selection.resources), selection.all)?;
+
+    let mut chosen: Vec<(Attached, Option<Size>)> = Vec::new();
+    let mut unused: Vec<_> = selection.devices.iter().collect();
+    for logical_id in &instances {
+        let disks: Vec<_> = survey.attached_to(logical_id).collect();
+        let named = selection.resources.iter().filter_map(|name| volume_named(survey, name));
+        let mut here: Vec<_> =
+            named.filter(|found| found.logical_id == logical_id).map(|found| (found, None)).collect();
+        for device in &selection.devices {
+            let by_id = volume_named(survey, &device.name).filter(|found| found.logical_id == logical_id);
+            if let Some(found) = by_id.or(match_device(&disks, |disk| Some(&disk.disk.device), &device.name).copied()) {
+                unused.retain(|other| other.name != device.name);
+                here.push((found, device.size));
+            }
+        }
+        if here.is_empty() && selection.devices.is_empty() {
+            here = disks.iter().filter(|disk| selection.all || disk.is_root()).map(|disk| (*disk, None)).collect();
+        }
+        if here.is_empty() && !selection.all {
+            return Err(no_device(survey, std::slice::from_ref(logical_id), selection.devices.first()));
+        }
+        chosen.extend(here);
+    }
+    if !unused.is_empty() {
+        return Err(no_device(survey, &instances, unused.first().copied()));
+    }
+    chosen.retain(|(found, _)| selection.from_type.as_ref().is_none_or(|kind| found.volume.spec.volume_type == *kind));
+    let label = |found: &Attached| format!("{} of {}", found.disk.device, found.logical_id);
+    without_repeats(chosen, |one, other| one.volume.id == other.volume.id, label)
+}
+
+/// Keeps the first mention of each volume, and refuses a second one that has another size.
+pub fn without_repeats<T>(
+    all: Vec<(T, Option<Size>)>,
+    is_same: impl Fn(&T, &T) -> bool,
+    label: impl Fn(&T) -> String,
+) -> Result<Vec<(T, Option<Size>)>, Problem> {
+    let mut distinct: Vec<(T, Option<Size>)> = Vec::new();
+    for (found, size) in all {
+        match distinct.iter().find(|(other, _)| is_same(other, &found)) {
+            None => distinct.push((found, size)),
+            Some((_, other_size)) if *other_size == size => {}
+            Some(_) => {
+                return Err(Problem::new(Code::Usage, format!("{} is given two sizes", label(&found)))
+                    .hint("Name each volume once."));
+            }
+        }
+    }
+    Ok(distinct)
+}
+
+fn no_device(survey: &Survey, instances: &[String], wanted: Option<&DeviceChoice>) -> Problem {
+    let disks: Vec<_> = survey.attached().filter(|found| instances.iter().any(|id| id == found.logical_id)).collect();
+    let what = wanted.map_or("an EBS root volume".to_owned(), |device| format!("a volume at \"{}\"", device.name));
+    let mut problem = Problem::new(Code::DeviceNotFound, format!("{} does not have {what}", instances.join(" or ")))
+        .details(disks.iter().map(|disk| format!("{}  {}", disk.logical_id, describe_volume(disk))))
+        .hint("Give `--device` one of those names or volume ids.");
+    let names = disks.iter().map(|disk| disk.disk.device.as_str());
+    problem.hints.extend(wanted.and_then(|device| alias_hint(&device.name, names)).map(Hint::Advice));
+    problem
+}

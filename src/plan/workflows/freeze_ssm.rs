@@ -1,0 +1,195 @@
+//! Values from SSM, which CloudFormation fetches anew at every update.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::inspect::{Deployed, Facts, Floating, Place, floating_names, stated_user_data};
+use crate::plan::model::Remarks;
+use crate::plan::stages::{Frozen, Reach, Recipe, Source, is_in_mappings, member};
+use crate::problem::{Code, Problem};
+use crate::schema::INSTANCE;
+use crate::template::symbol::Text;
+use crate::template::{Edit, Path, Reference, dynamic_references, freeze, mangle, path, references};
+
+pub fn freeze_ssm(facts: &Facts, released: &[String], remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
+    let deployed = &facts.deployed;
+    let mut frozen = typed_parameters(deployed, released, remarks);
+    let (images, image_names) = moved_images(facts);
+    for site in deployed.floating() {
+        let names = site.text.as_deref().map(floating_names).unwrap_or_default();
+        let replaced = |image: &Frozen| matches!(&image.source, Source::Dynamic { edit, .. } if site.path.starts_with(edit.path()));
+        let in_table = site.path.key(0) == Some("Mappings");
+        let unused = |name: &String| image_names.contains(name) || matches!(deployed.ssm.get(name), Some(None));
+        if !(images.iter().any(replaced) || in_table && names.iter().all(unused)) {
+            frozen.extend(pinned(deployed, &site, &names)?);
+        }
+    }
+    frozen.extend(images);
+    for kept in frozen.iter().filter(|frozen| frozen.moved) {
+        let (what, value) = (kept.describe(), &kept.value);
+        remarks.notes.push(format!(
+            "{what} comes from SSM and has moved since the last deployment, so it stays frozen at {value}. \
+             Using the new value would change or replace each resource that has it."
+        ));
+    }
+    Ok(frozen)
+}
+
+fn typed_parameters(deployed: &Deployed, released: &[String], remarks: &mut Remarks) -> Vec<Frozen> {
+    let mut frozen = Vec::new();
+    let uses = references(deployed.root());
+    // If that moved while the instance is outside, the import would be refused for changing the neighbour.
+    let is_a_neighbours_mapping =
+        |path: &Path| is_in_mappings(path) && !released.is_empty() && released.iter().all(|id| path.key(1) != Some(id));
+    for (name, key) in deployed.ssm_parameters() {
+        let now = deployed.ssm.get(&key).and_then(Option::as_ref).map(|now| &now.value);
+        // Behind a pin, this stack takes nothing from it, so a move leaves nothing to keep.
+        let is_in_use = uses.iter().any(|found| found.target == name && deployed.is_active(&found.path));
+        let value = deployed.scope.parameters.get(&name).and_then(|then| match now {
+            Some(now) if mangle(now) == *then || !is_in_use => Some(now),
+            _ => (!then.contains('?')).then_some(then),
+        });
+        match value.filter(|value| !value.contains("{{resolve:")) {
+            Some(value) => frozen.push(Frozen {
+                value: value.clone(),
+                moved: is_in_use && deployed.has_moved(&name),
+                in_mappings: uses.iter().any(|found| found.target == name && is_a_neighbours_mapping(&found.path)),
+                source: Source::SsmParameter { name, key },
+            }),
+            None => remarks.warnings.push(format!(
+                "The deployed value of {name} cannot be read, so it is not frozen. If it moves, the run stops."
+            )),
+        }
+    }
+    frozen
+}
+
+/// The version of `name` that the last deployment saw, if it is still the latest.
+pub fn unmoved_version(deployed: &Deployed, name: &str) -> Option<i64> {
+    let now = deployed.ssm.get(name)?.as_ref()?;
+    now.modified.zip(deployed.deployed_at()).filter(|(modified, deployed)| modified <= deployed).map(|_| now.version)
+}
+
+/// An `ImageId` whose reference may have moved takes the AMI that is in use. Also returns the names behind those.
+fn moved_images(facts: &Facts) -> (Vec<Frozen>, BTreeSet<String>) {
+    let deployed = &facts.deployed;
+    let instances = deployed.survey.instances.iter();
+    let instances =
+        instances.map(|(id, live)| (path!["Resources", id, "Properties", "ImageId"], live.property("ImageId")));
+    let launch_templates = facts.launch_images.iter();
+    let launch_templates = launch_templates
+        .map(|(id, image)| (path!["Resources", id, "Properties", "LaunchTemplateData", "ImageId"], image.as_str()));
+    let (mut frozen, mut names) = (Vec::new(), BTreeSet::new());
+    for (field, live) in instances.chain(launch_templates) {
+        let path = deployed.scope.follow(deployed.root(), &field).unwrap_or(field);
+        let text = deployed.template.get(&path).and_then(|node| deployed.scope.text(deployed.root(), node));
+        let Some(name) = text.and_then(|text| floating_names(&text).pop()) else { continue };
+        let same = deployed.ssm.get(&name).and_then(Option::as_ref).filter(|now| now.value == live);
+        let versions = same.iter().map(|now| (name.clone(), now.version)).collect();
+        let source = Source::Dynamic { versions, edit: Edit::Set { path, value: live.into() } };
+        frozen.push(Frozen { moved: same.is_none(), ..Frozen::new(source, live.to_owned()) });
+        names.insert(name);
+    }
+    (frozen, names)
+}
+
+fn pinned(deployed: &Deployed, site: &Floating, names: &[String]) -> Result<Option<Frozen>, Problem> {
+    let Some(text) = &site.text else {
+        return Err(refusal(deployed, &site.path, "a reference to SSM whose name cannot be worked out"));
+    };
+    let mut versions = BTreeMap::new();
+    let mut value = text.clone();
+    for name in names {
+        let state =
+            if deployed.ssm.contains_key(name) { "has moved since the last deployment" } else { "cannot be read" };
+        let version = unmoved_version(deployed, name)
+            .ok_or_else(|| refusal(deployed, &site.path, &format!("{{{{resolve:ssm:{name}}}}}, which {state}")))?;
+        value = with_version(&value, name, &version.to_string());
+        versions.insert(name.clone(), version);
+    }
+    let last = versions.values().next().map(i64::to_string);
+    let edit = pinning_edit(deployed.root(), site, &value, last.as_deref()).filter(|_| !is_in_mappings(&site.path));
+    Ok(edit.map(|edit| Frozen::new(Source::Dynamic { versions, edit }, value)))
+}
+
+/// `text` with a version in each reference to the SSM parameter `name`.
+pub fn with_version(text: &str, name: &str, version: &str) -> String {
+    text.replace(&format!(":{name}}}}}"), &format!(":{name}:{version}}}}}"))
+}
+
+/// Gives `site` its `version` where it is written out, and otherwise makes it the literal `pinned`.
+pub fn pinning_edit(root: &Value, site: &Floating, pinned: &str, version: Option<&str>) -> Option<Edit> {
+    let path = site.path.clone();
+    match &site.place {
+        Place::Inside(written) => {
+            let to = format!("{}:{}}}}}", written.strip_suffix("}}")?, version?);
+            Some(Edit::Replace { path, from: written.clone(), to })
+        }
+        Place::Joined => Some(Edit::Set { path, value: pinned.into() }),
+        Place::Parameter(reference) => freeze(root, &[(reference.clone(), pinned.into())]).pop(),
+    }
+}
+
+fn refusal(deployed: &Deployed, path: &Path, what: &str) -> Problem {
+    let stack = &deployed.survey.stack.name;
+    let owner = path.key(1).unwrap_or_default();
+    let stack = if stack.is_empty() { "the stack".to_owned() } else { format!("stack \"{stack}\"") };
+    let effect = match deployed.survey.instances.get(owner) {
+        Some(instance) if path.key(3) == Some("UserData") => format!("restart {owner} ({})", instance.id),
+        None if path.key(3) == Some("UserData") => format!("restart {owner}"),
+        _ => format!("change {owner}"),
+    };
+    Problem::new(Code::DynamicReference, format!("any update of {stack} could {effect}"))
+        .detail(format!("{path} uses {what}."))
+        .hint("Pin that reference to the deployed version and deploy, then run this command again.")
+}
+
+/// What the template takes from SSM and the run cannot freeze: a parameter's name, or a key that a mapping resolves.
+pub fn left_unfrozen(deployed: &Deployed, recipe: &Recipe) -> Vec<String> {
+    let is_frozen = |wanted: &String| {
+        recipe.frozen.iter().any(|frozen| matches!(&frozen.source, Source::SsmParameter { name, .. } if name == wanted))
+    };
+    let in_mappings = deployed.floating().into_iter().filter(|site| is_in_mappings(&site.path));
+    let keys = in_mappings.flat_map(|site| floating_names(&site.text.unwrap_or_default()));
+    deployed.ssm_parameters().into_keys().filter(|name| !is_frozen(name)).chain(keys).collect()
+}
+
+/// The gate sees a value from SSM move, but not in an import, nor inside a property that is rewritten anyway.
+pub fn check_unfrozen(deployed: &Deployed, recipe: &Recipe, reach: &Reach) -> Result<(), Problem> {
+    let unfrozen = left_unfrozen(deployed, recipe);
+    let is_unseen = |found: &Reference| {
+        member(&found.path).is_some_and(|(id, name)| {
+            let is_imported =
+                recipe.released.iter().any(|other| other == id) && found.path.key(2) == Some("Properties");
+            is_imported || reach.rewritten.get(id).is_some_and(|names| names.contains(name))
+        })
+    };
+    let mut uses = references(deployed.root()).into_iter().filter(|found| unfrozen.contains(&found.target));
+    let Some(Reference { target, path, .. }) = uses.find(|found| deployed.is_active(&found.path) && is_unseen(found))
+    else {
+        return Ok(());
+    };
+    Err(Problem::new(Code::MovedValue, format!("a new value of {target} could be passed on unseen"))
+        .detail(format!("It comes from SSM, its deployed value cannot be read, and it is used at {path}."))
+        .hint("Make it a plain parameter with the same value, and deploy that with a real change, such as Metadata on a resource."))
+}
+
+/// A secret is fetched again when its resource is updated, and nothing shows whether it has been rotated.
+pub fn check_secrets(deployed: &Deployed, is_touched: impl Fn(&String) -> bool) -> Result<(), Problem> {
+    let (root, all) = (deployed.root(), dynamic_references(deployed.root()));
+    let instances = deployed.survey.resources.iter().filter(|(_, found)| found.kind == INSTANCE).map(|(id, _)| id);
+    for id in instances.filter(|id| is_touched(id)) {
+        let place = path!["Resources", id, "Properties", "UserData"];
+        let written = all.iter().filter(|found| found.path.starts_with(&place) && deployed.is_active(&found.path));
+        // The text also has those that come through a parameter or a mapping.
+        let in_text = dynamic_references(&stated_user_data(root, &deployed.scope, id).into());
+        if let Some(found) =
+            written.chain(&in_text).find(|found| found.service == "secretsmanager" && found.version.is_none())
+        {
+            let text = Text::parse(&found.text).around_symbols().join("…");
+            return Err(refusal(deployed, &place, &format!("{text}, which may have been rotated")));
+        }
+    }
+    Ok(())
+}

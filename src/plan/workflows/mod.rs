@@ -1,0 +1,25 @@
+//! A file for each workflow, and what they share on the way from a request to a plan.
+
+mod add_volume;
+mod apply;
+mod choose;
+mod freeze_instances;
+mod freeze_ssm;
+mod groups;
+mod ids;
+mod mappings;
+mod propose;
+mod resize;
+mod writes;
+
+pub use add_volume::{DiskRequest, add_volume};
+pub use apply::apply;
+pub use choose::{
+    DeviceChoice, Selection, choose_instances, choose_volumes, describe_instance, describe_volume, without_repeats,
+};
+pub use freeze_ssm::{check_secrets, pinning_edit, unmoved_version, with_version};
+pub use groups::{GroupRequest, group_id, interface_at, security_groups};
+pub use mappings::{Mappings, check_written_out};
+pub use propose::{Consent, Proposal};
+pub use resize::{check_modifications, resize, retarget, sync, volume_changes, volume_only};
+pub use writes::{plain_text, volume_edits};

@@ -1,0 +1,299 @@
+//! What every workflow shares: from changes and their edits to a checked plan.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+
+use super::freeze_instances::freeze_instances;
+use super::freeze_ssm::{check_unfrozen, freeze_ssm, left_unfrozen};
+use crate::ebs::KNOWN_TYPES;
+use crate::inspect::{Facts, Survey};
+use crate::plan::checks::{
+    ManglingProbe, Revision, S3_LIMIT, Sharing, check_alarms, check_children, check_counts, check_drift,
+    check_editable, check_edits_are_plain, check_guard, check_imports, check_status, check_staying, check_template,
+    followed_images, has_room_for_trial, may_have_lost_text, owners, remark_on_stack, warn_of_mbr,
+};
+use crate::plan::model::{
+    Action, Baseline, Change, Options, Order, Plan, Remarks, Server, StackRef, Workflow, without_secrets,
+};
+use crate::plan::placement::Placement;
+use crate::plan::stages::{Marker, Reach, Recipe, StackPolicy, Stage, Wanted, Write};
+use crate::problem::{Code, Problem};
+use crate::template::{Edit, Template, parameters_behind, path};
+
+/// What the user has agreed to beyond the change itself.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Consent<'a> {
+    pub managed_stack: bool,
+    pub override_stack_policy: bool,
+    pub parameterize: bool,
+    /// New values go into the user's parameters file, and so never into a `Default`.
+    pub parameters_file: bool,
+    /// The recipe of a saved plan. Its edits are the ones that were approved.
+    pub approved: Option<&'a Recipe>,
+}
+
+/// A plan, with what it was made from.
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    pub plan: Plan,
+    pub baseline: Baseline,
+    /// The deployed template. A plan that leaves the stack alone has none.
+    pub original: Option<Template>,
+    pub mangling_probe: Option<ManglingProbe>,
+    /// The same edits for the user's source, if that is not the template that the stack holds.
+    pub source_recipe: Option<Recipe>,
+}
+
+/// A workflow's own part of a plan.
+pub struct Draft {
+    pub workflow: Workflow,
+    pub changes: Vec<Change>,
+    pub writes: Vec<Write>,
+    pub options: Options,
+    pub remarks: Remarks,
+    /// For `apply`: what is wanted, and the deployed template without the additions.
+    pub wanted: Option<(Wanted, Template)>,
+}
+
+impl Draft {
+    pub fn new(workflow: Workflow) -> Self {
+        Self {
+            workflow,
+            changes: Vec::new(),
+            writes: Vec::new(),
+            options: Options::default(),
+            remarks: Remarks::default(),
+            wanted: None,
+        }
+    }
+
+    /// Adds a change to an instance, and what the import says of it.
+    pub fn push(&mut self, change: Change, edits: Vec<Edit>) {
+        self.writes.push(Write::new(change.key(), edits, None));
+        self.changes.push(change);
+    }
+
+    /// A plan that does not touch the stack.
+    pub fn without_stack(mut self, survey: &Survey) -> Proposal {
+        let types = self.changes.iter().filter_map(|change| match &change.action {
+            Action::Volume(volume) => Some(&volume.to.volume_type),
+            Action::AddVolume(new) => Some(&new.spec.volume_type),
+            Action::SecurityGroups(_) | Action::Record(_) => None,
+        });
+        self.remarks.warnings.extend(types.filter(|kind| !KNOWN_TYPES.contains(&kind.as_str())).map(|kind| {
+            format!("{kind} is none of the known types ({}), so EC2 may refuse it.", KNOWN_TYPES.join(", "))
+        }));
+        // With `--grow-filesystem`, the probe looks at the partition table.
+        let roots = self.changes.iter().filter_map(|change| Some((change, change.volume().filter(|it| it.is_root)?)));
+        for (change, volume) in roots.filter(|_| !self.options.grow_filesystem) {
+            self.remarks.warnings.extend(warn_of_mbr(&change.logical_id, volume.from.size_gib, volume.to.size_gib));
+        }
+        let mut servers: Vec<Server> = Vec::new();
+        for change in &self.changes {
+            if servers.iter().all(|server| server.logical_id != change.logical_id) {
+                servers.push(Server {
+                    logical_id: change.logical_id.clone(),
+                    instance_id: change.instance_id.clone(),
+                    is_windows: survey.instances.get(&change.logical_id).is_some_and(|instance| instance.is_windows),
+                    user_data_bytes: None,
+                    parameters: BTreeMap::new(),
+                    settings: BTreeMap::new(),
+                });
+            }
+        }
+        let stack = &survey.stack;
+        let plan = Plan {
+            workflow: self.workflow,
+            stack: StackRef {
+                name: stack.name.clone(),
+                id: stack.id.clone(),
+                account: survey.identity.account.clone(),
+                region: survey.region.clone(),
+                partition: stack.partition().to_owned(),
+                capabilities: stack.capabilities.clone(),
+                has_role: stack.role.is_some(),
+            },
+            servers,
+            changes: self.changes,
+            recipe: Recipe::default(),
+            reach: Reach::default(),
+            policy: None,
+            trial_import: false,
+            is_plain_stack: false,
+            unfrozen: Vec::new(),
+            options: self.options,
+            owner_advice: Vec::new(),
+            sharing: None,
+            followed_images: Vec::new(),
+            notes: self.remarks.notes,
+            warnings: self.remarks.warnings,
+        };
+        Proposal { plan, baseline: Baseline::default(), original: None, mangling_probe: None, source_recipe: None }
+    }
+
+    pub fn propose(mut self, facts: &Facts, consent: Consent) -> Result<Proposal, Problem> {
+        let deployed = &facts.deployed;
+        let survey = &deployed.survey;
+        if let Some(approved) = consent.approved {
+            check_edits_are_plain(approved, &deployed.template).map_err(|reason| {
+                Problem::new(Code::BadFile, "the saved plan cannot be used").detail(reason).hint("Make a new plan.")
+            })?;
+            self.writes.clone_from(&approved.writes);
+        }
+        if self.writes.is_empty() {
+            return Ok(self.without_stack(survey));
+        }
+        check_editable(deployed, consent.parameterize)?;
+        check_status(&survey.stack)?;
+        check_template(&deployed.template)?;
+        let remarks = &mut self.remarks;
+        remarks.warnings.extend(facts.warnings.iter().cloned());
+        check_children(&facts.children, remarks)?;
+        check_alarms(facts, self.options.order == Order::VolumeFirst, remarks)?;
+        remark_on_stack(facts, remarks);
+
+        let imported = |change: &&Change| {
+            self.writes.iter().any(|write| write.volume_resource.is_none() && write.change == change.key())
+        };
+        let mut released: Vec<_> =
+            self.changes.iter().filter(imported).map(|change| change.logical_id.clone()).collect();
+        released.sort();
+        released.dedup();
+        check_imports(&released)?;
+        let mut frozen = freeze_instances(facts, &released, remarks)?;
+        frozen.extend(freeze_ssm(facts, &released, remarks)?);
+        let (wanted, original) = self.wanted.take().unzip();
+        let original = original.unwrap_or_else(|| deployed.template.clone());
+        let writes = take(&mut self.writes);
+        let placement = Placement {
+            root: deployed.root(),
+            scope: &deployed.scope,
+            parameterize: consent.parameterize,
+            has_parameters_file: consent.parameters_file,
+            siblings: &facts.siblings.stacks,
+        };
+        let recipe = match consent.approved {
+            Some(approved) => Recipe { released, frozen, interlock: false, ..approved.clone() },
+            None => Recipe { wanted, ..placement.recipe(released, frozen, writes) },
+        };
+        let last = recipe.last(&original, &recipe.intended())?;
+        let revision = Revision { before: original.value(), after: last.value(), recipe: &recipe, ssm: &deployed.ssm };
+        let sharing = Some(Sharing::new(&revision, &facts.siblings));
+        let mut reach = Reach::new(deployed, &recipe)?;
+        check_drift(facts, &original, &recipe, &self.changes, remarks)?;
+        check_staying(facts, &recipe)?;
+        if may_have_lost_text(facts) {
+            let warning = "The template has a `?`, which is how CloudFormation returns a character outside ASCII. \
+                           To keep such characters in comments and descriptions, give the source with `--template`.";
+            remarks.warnings.push(warning.to_owned());
+        }
+
+        reach.moving_outputs = take(&mut remarks.moving_outputs);
+        reach.keep_existing(survey);
+        check_unfrozen(deployed, &recipe, &reach)?;
+        let policy = facts
+            .policy
+            .as_ref()
+            .map(|body| StackPolicy::new(body, survey, &recipe, &reach, consent.override_stack_policy));
+        let policy = policy.transpose()?;
+        let owners = owners(facts, &recipe);
+        let owner_advice: Vec<_> = owners.iter().flat_map(|owner| owner.advice.clone()).collect();
+        if let Some(owner) = owners.first().filter(|_| !consent.managed_stack) {
+            return Err(Problem::new(
+                Code::ManagedStack,
+                format!("stack \"{}\" is deployed by {}", survey.stack.name, owner.name),
+            )
+            .detail("Its next deployment replaces the instance, unless the change is made there too:")
+            .details(owner_advice)
+            .hint("If you will do that, go on with `--allow-managed-stack`."));
+        }
+        let is_plain_stack =
+            deployed.root().get("Transform").is_none() && owners.is_empty() && survey.stack.role.is_none();
+        let trial_import = !is_plain_stack || has_room_for_trial(deployed.root(), &recipe, remarks);
+        let unfrozen = left_unfrozen(deployed, &recipe);
+        let mangling_probe = ManglingProbe::new(&original, &recipe, facts.from_file)?;
+
+        let followed_images = followed_images(deployed);
+        let unstacked = self.without_stack(survey).plan;
+        let mut plan = Plan {
+            recipe,
+            reach,
+            policy,
+            trial_import,
+            is_plain_stack,
+            unfrozen,
+            owner_advice,
+            sharing,
+            followed_images,
+            ..unstacked
+        };
+        let lifts = plan.policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
+        let may_be_guarded = lifts || plan.reach.has_dynamic_references || !plan.reach.nested.is_empty();
+        plan.recipe.interlock = may_be_guarded && !plan.recipe.released.is_empty();
+        if plan.stand_in_policy().is_some() {
+            let note = "From `release` through `import`, the stack's policy is replaced by one that only lets instances \
+                        be modified. `restore` puts it back.";
+            plan.notes.push(note.to_owned());
+        }
+        for server in &mut plan.servers {
+            if let Some(found) = facts.instances.get(&server.logical_id) {
+                server.user_data_bytes = found.settings.user_data.as_ref().map(Vec::len);
+                server.settings = without_secrets(original.value(), &server.logical_id, &found.settings.properties);
+            }
+            let used = parameters_behind(original.value(), &original.value()["Resources"][&server.logical_id]);
+            let visible = used.into_iter().filter(|name| deployed.scope.parameters.contains_key(name));
+            server.parameters =
+                visible.filter_map(|name| Some((name.clone(), survey.stack.parameters.get(&name)?.clone()))).collect();
+        }
+        Ok(Proposal {
+            plan,
+            baseline: Baseline::new(facts),
+            original: Some(original),
+            mangling_probe,
+            source_recipe: None,
+        })
+    }
+}
+
+/// Refuses an instance that a transform generates: there is no text to edit for it alone.
+pub fn check_declared(facts: &Facts, logical_id: &str) -> Result<(), Problem> {
+    check_template(&facts.deployed.template)?;
+    if facts.deployed.template.get(&path!["Resources", logical_id]).is_some() {
+        return Ok(());
+    }
+    Err(Problem::new(
+        Code::Unsupported,
+        format!("{logical_id} is generated by a loop or a transform, so it has no place of its own in the template"),
+    )
+    .hint(
+        "Write it out under the same logical id and deploy that, which changes nothing. Then run this command again.",
+    ))
+}
+
+impl Proposal {
+    /// Refuses a stage that is beyond a limit of CloudFormation. Returns the size in bytes of the largest.
+    pub fn check_limits(&self) -> Result<usize, Problem> {
+        // Room for the real run id, the caller's name and a bucket.
+        const SLACK: usize = 512;
+        let Some(original) = &self.original else { return Ok(0) };
+        let plan = &self.plan;
+        let marker = Marker::new("run", "caller", plan, original)?;
+        let mut largest = 0;
+        for stage in plan.stages() {
+            let slack = if stage == Stage::Restore { 0 } else { SLACK };
+            let template = plan.recipe.render(original, stage, &plan.intended(), &marker)?;
+            check_counts(template.value(), &plan.recipe, stage)?;
+            if !matches!(stage, Stage::Import | Stage::Trial) {
+                check_guard(&plan.guard(original.value(), stage, &plan.intended()))?;
+            }
+            largest = largest.max(template.text().len() + slack);
+        }
+        if largest > S3_LIMIT {
+            let message =
+                format!("a stage of this run needs a template of {largest} bytes, and CloudFormation takes {S3_LIMIT}");
+            return Err(Problem::new(Code::TemplateTooLarge, message)
+                .hint("Shorten the template, as by removing comments, and deploy that first."));
+        }
+        Ok(largest)
+    }
+}

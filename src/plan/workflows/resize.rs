@@ -1,0 +1,295 @@
+//! The plans of `resize` and `sync`.
+
+use std::collections::BTreeMap;
+
+use super::choose::{Selection, choose_volumes};
+use super::mappings::Mappings;
+use super::propose::{Consent, Draft, Proposal, check_declared};
+use super::writes::{set_field, volume_edits, whole_mapping};
+use crate::aws::{InheritedDisk, Modification};
+use crate::ebs;
+use crate::ebs::device::looks_like_root;
+use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS, Wish};
+use crate::ids::VolumeId;
+use crate::inspect::{Attached, Facts, Survey};
+use crate::plan::checks::regenerating_owner;
+use crate::plan::model::{Action, Change, Options, RecordedProperty, Remarks, VolumeChange, Workflow};
+use crate::plan::stages::Write;
+use crate::problem::{Code, Problem, shell_word};
+use crate::template::{Edit, path};
+
+/// The absolute target of each chosen volume, within EBS's limits.
+pub fn volume_changes(survey: &Survey, selection: &Selection, wish: &Wish) -> Result<Vec<Change>, Problem> {
+    let chosen = choose_volumes(survey, selection)?.into_iter();
+    chosen
+        .map(|(attached, size)| volume_change(survey, &attached, &Wish { size: size.or(wish.size), ..wish.clone() }))
+        .collect()
+}
+
+pub fn volume_change(survey: &Survey, attached: &Attached, wish: &Wish) -> Result<Change, Problem> {
+    let from = attached.volume.spec.clone();
+    let to = from.granting(wish);
+    let volume_id = &attached.volume.id;
+    let place = format!("That is {} of {} ({volume_id}).", attached.disk.device, attached.logical_id);
+    if from != to {
+        ebs::check(&from, &to, attached.is_root()).map_err(|problem| problem.detail(&place))?;
+        if attached.volume.multi_attach && (from.volume_type == "io1" || from.volume_type != to.volume_type) {
+            return Err(Problem::new(
+                Code::OutOfLimits,
+                format!("EC2 does not make this change to a Multi-Attach {} volume", from.volume_type),
+            )
+            .detail(place)
+            .hint("A Multi-Attach io2 volume can change its size and IOPS. For more, copy the data to a new volume."));
+        }
+    }
+    let volume = VolumeChange {
+        volume_id: volume_id.clone(),
+        device: attached.disk.device.clone(),
+        is_root: attached.is_root(),
+        resource: survey.volume_resource(volume_id).map(str::to_owned),
+        from,
+        to,
+    };
+    Ok(Change {
+        logical_id: attached.logical_id.to_owned(),
+        instance_id: attached.instance.id.clone(),
+        action: Action::Volume(volume),
+    })
+}
+
+/// The changes of a saved plan, from where each volume is now: where it was, or already at its target.
+pub fn retarget(survey: &Survey, approved: &[Change]) -> Result<Vec<Change>, String> {
+    let mut changes = approved.to_vec();
+    for change in &mut changes {
+        let Action::Volume(volume) = &mut change.action else { continue };
+        let mut attached = survey.attached().filter(|found| found.instance.id == change.instance_id);
+        let live = attached.find(|found| found.volume.id == volume.volume_id);
+        let live =
+            &live.ok_or(format!("{} is no longer attached to {}.", volume.volume_id, change.instance_id))?.volume.spec;
+        if *live != volume.from && *live != volume.to {
+            return Err(format!("{} was {}, and is now {live}.", volume.volume_id, volume.from));
+        }
+        volume.from = live.clone();
+    }
+    Ok(changes)
+}
+
+/// EC2 takes no new modification until the last one is complete.
+pub fn check_modifications(changes: &[Change], latest: &BTreeMap<VolumeId, Modification>) -> Result<(), Problem> {
+    for volume in changes.iter().filter_map(Change::volume) {
+        let Some(running) = latest.get(&volume.volume_id).filter(|found| found.is_under_way()) else { continue };
+        if volume.is_real() || !running.is_usable() {
+            return Err(Problem::new(
+                Code::ModificationUnderWay,
+                format!("{} is already being modified", volume.volume_id),
+            )
+            .detail(format!("It is {} towards {}, and {}% done.", running.state, running.target, running.percent))
+            .hint(if running.aims_at(&volume.to) {
+                "That is this very change. Run the command again once it is optimizing, which is usually soon. To watch it:"
+            } else {
+                "EC2 takes the next change once that has completed, which can take hours. To watch it:"
+            })
+            .command(format!("aws ec2 describe-volumes-modifications --volume-ids {}", volume.volume_id)));
+        }
+    }
+    Ok(())
+}
+
+pub fn volume_only(survey: &Survey, mut changes: Vec<Change>, options: Options) -> Proposal {
+    changes.retain(|change| change.volume().is_some_and(|volume| volume.is_real() || options.grow_filesystem));
+    for change in &mut changes {
+        if let Action::Volume(volume) = &mut change.action {
+            volume.resource = None;
+        }
+    }
+    let mut remarks = Remarks::default();
+    let owner = regenerating_owner(&survey.stack);
+    let advice = match owner {
+        Some(owner) => format!(
+            "{owner} generates this template. Keep the old values in the cluster's configuration, and do not run \
+             `sync`: a change to either would make the next update fail or replace the instance."
+        ),
+        None => format!(
+            "The template keeps the old values, and editing them there would replace the instance. \
+             Update the stack later with `cfn-inplace sync --stack {}`.",
+            shell_word(&survey.stack.name)
+        ),
+    };
+    remarks.warnings.extend(changes.first().map(|_| advice.clone()));
+    let mut proposal = Draft { changes, options, remarks, ..Draft::new(Workflow::Resize) }.without_stack(survey);
+    proposal.plan.owner_advice.extend(owner.map(|_| advice));
+    proposal
+}
+
+pub fn resize(facts: &Facts, changes: Vec<Change>, options: Options, consent: Consent) -> Result<Proposal, Problem> {
+    let mut resize = draft(Workflow::Resize, facts, changes.clone(), options)?;
+    resize.remarks.warnings.extend(other_volumes_drift(facts, &changes));
+    resize.propose(facts, consent)
+}
+
+/// The same instances' other volumes, where they are no longer what the template says.
+fn other_volumes_drift(facts: &Facts, changes: &[Change]) -> Vec<String> {
+    let survey = &facts.deployed.survey;
+    let resources = changes.iter().map(|change| change.logical_id.clone()).collect();
+    let all = Selection { resources, all: true, ..Selection::default() };
+    let mut others = volume_changes(survey, &all, &Wish::default()).unwrap_or_default();
+    others.retain(|other| changes.iter().all(|change| change.key() != other.key()));
+    let drifted = draft(Workflow::Sync, facts, others, Options::default()).map(|sync| sync.changes).unwrap_or_default();
+    let warning = |change: &Change| {
+        let volume = change.volume()?;
+        Some(format!(
+            "{} of {} is {}, which the template does not say. `cfn-inplace sync` writes it there.",
+            volume.device, change.logical_id, volume.from
+        ))
+    };
+    drifted.iter().filter_map(warning).collect()
+}
+
+/// Writes into the template what the volumes and the instances' types really are.
+pub fn sync(
+    facts: &Facts,
+    logical_ids: &[String],
+    volumes: Vec<Change>,
+    options: Options,
+    consent: Consent,
+) -> Result<Proposal, Problem> {
+    let deployed = &facts.deployed;
+    let mut draft = draft(Workflow::Sync, facts, volumes, options)?;
+    for (logical_id, instance) in deployed.survey.instances.iter().filter(|(id, _)| logical_ids.contains(id)) {
+        let field = path!["Resources", logical_id, "Properties", "InstanceType"];
+        let live = instance.property("InstanceType");
+        let stated = deployed.template.get(&field).and_then(|node| deployed.scope.text(deployed.root(), node));
+        let stated =
+            stated.zip(facts.instances.get(logical_id)).map(|(stated, found)| found.settings.resolved(&stated));
+        if stated.is_some_and(|stated| stated != live && !stated.contains("{{resolve:")) {
+            let action =
+                Action::Record(RecordedProperty { property: "InstanceType".to_owned(), value: live.to_owned() });
+            let change = Change { logical_id: logical_id.clone(), instance_id: instance.id.clone(), action };
+            draft.push(change, vec![set_field(deployed.root(), &deployed.scope, &field, live.into())]);
+        }
+    }
+    draft.propose(facts, consent)
+}
+
+fn draft(workflow: Workflow, facts: &Facts, wanted: Vec<Change>, options: Options) -> Result<Draft, Problem> {
+    let mut draft = Draft { options, ..Draft::new(workflow) };
+    for mut change in wanted {
+        let write = volume_write(facts, &change, &mut draft.remarks)?;
+        if let Action::Volume(volume) = &mut change.action {
+            // If the template already says it, an update would do nothing.
+            volume.resource.take_if(|_| write.is_none());
+        }
+        draft
+            .changes
+            .extend((write.is_some() || change.is_direct() || draft.options.grow_filesystem).then_some(change));
+        draft.writes.extend(write);
+    }
+    Ok(draft)
+}
+
+/// What the template must say of a volume's change, unless it says so already or has no place for it.
+pub fn volume_write(facts: &Facts, change: &Change, remarks: &mut Remarks) -> Result<Option<Write>, Problem> {
+    let Some(volume) = change.volume() else { return Ok(None) };
+    let attached =
+        facts.deployed.survey.attached_to(&change.logical_id).find(|found| found.volume.id == volume.volume_id);
+    let edits = match (&volume.resource, attached) {
+        (Some(resource), _) => resource_edits(facts, resource, volume)?,
+        (None, Some(attached)) => mapping_edits(facts, &attached, volume, remarks)?,
+        (None, None) => Vec::new(),
+    };
+    Ok((!edits.is_empty()).then(|| Write::new(change.key(), edits, volume.resource.clone())))
+}
+
+fn resource_edits(facts: &Facts, resource: &str, volume: &VolumeChange) -> Result<Vec<Edit>, Problem> {
+    check_declared(facts, resource)?;
+    let deployed = &facts.deployed;
+    let block = (&path!["Resources", resource, "Properties"], RESOURCE_KEYS);
+    let default = InheritedDisk { size_gib: None, volume_type: Some("gp2".to_owned()) };
+    Ok(volume_edits(
+        (deployed.root(), &deployed.scope),
+        block,
+        (&volume.from.settings(), &volume.to.settings()),
+        &default,
+    ))
+}
+
+fn mapping_edits(
+    facts: &Facts,
+    attached: &Attached,
+    volume: &VolumeChange,
+    remarks: &mut Remarks,
+) -> Result<Vec<Edit>, Problem> {
+    let (logical_id, device) = (attached.logical_id, &volume.device);
+    check_declared(facts, logical_id)?;
+    let template = (facts.deployed.root(), &facts.deployed.scope);
+    let mut mappings = Mappings::read(template.0, template.1, &path!["Resources", logical_id, "Properties"])?;
+    mappings.name_by_elimination(facts, logical_id);
+    if attached.is_root() {
+        let others = mappings.items.iter().filter_map(|mapping| mapping.device.as_ref());
+        let impostors = others.filter(|name| {
+            looks_like_root(name) && mappings.find(device).is_none_or(|root| root.device.as_ref() != Some(name))
+        });
+        remarks.warnings.extend(impostors.map(|name| {
+            format!("The mapping {name} of {logical_id} looks like the root volume, but is a second disk. The root is {device}, and that is what changes.")
+        }));
+    } else if looks_like_root(device) {
+        let root = &attached.instance.root_device;
+        remarks.warnings.push(format!(
+            "{device} of {logical_id} looks like the root volume, but is a second disk. The root is {root}."
+        ));
+    }
+
+    let from_launch = facts.instances.get(logical_id).and_then(|found| found.inherited.as_ref());
+    let inherited = from_launch.and_then(|disks| disks.get(device)).cloned();
+    let edits_at = |block| {
+        volume_edits(
+            template,
+            (block, MAPPING_KEYS),
+            (&volume.from.settings(), &volume.to.settings()),
+            &inherited.clone().unwrap_or_default(),
+        )
+    };
+    if let Some(block) = mappings.find(device).and_then(|mapping| mapping.ebs.as_ref()) {
+        return Ok(edits_at(block));
+    }
+    if mappings.items.iter().any(|mapping| mapping.device.is_none()) {
+        return Err(Problem::new(
+            Code::Unsupported,
+            format!("a DeviceName of {logical_id} cannot be worked out, and may be {device}"),
+        )
+        .hint("Write that name as a literal and deploy, then run this command again."));
+    }
+    let launched_with =
+        attached.is_root() || from_launch.map_or(attached.disk.delete_on_termination, |_| inherited.is_some());
+    if !launched_with || mappings.find(device).is_some() {
+        return undeclared(attached, volume, &facts.deployed.survey, remarks).map(|()| Vec::new());
+    }
+    if edits_at(&mappings.list.join("absent")).is_empty() {
+        return Ok(Vec::new());
+    }
+    remarks
+        .notes
+        .push(format!("{device} comes from the AMI or a launch template, so {logical_id} gets a mapping of its own."));
+    Ok(vec![Edit::Append { path: mappings.list.clone(), value: whole_mapping(attached, &volume.to) }])
+}
+
+/// A volume that was attached after the launch, and that this template does not declare.
+fn undeclared(
+    attached: &Attached,
+    volume: &VolumeChange,
+    survey: &Survey,
+    remarks: &mut Remarks,
+) -> Result<(), Problem> {
+    if !volume.is_real() {
+        return Ok(());
+    }
+    let id = &volume.volume_id;
+    match attached.volume.tags.get("aws:cloudformation:stack-name").filter(|name| **name != survey.stack.name) {
+        Some(other) => Err(Problem::new(Code::Unsupported, format!("{id} belongs to the stack \"{other}\""))
+            .hint("Change its AWS::EC2::Volume in that stack. CloudFormation does that in place.")),
+        None => {
+            remarks.notes.push(format!("The template does not declare {} ({id}), so it needs no edit.", volume.device));
+            Ok(())
+        }
+    }
+}

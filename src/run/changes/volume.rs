@@ -1,0 +1,190 @@
+//! A volume's size, type or performance. ModifyVolume has no token, so each is sent only after a look at the volume.
+
+use anyhow::Result;
+
+use super::{ChangeKind, Cost, Observed};
+use crate::aws::{Aws, AwsResult, ErrorKind, Instance, Modification, Volume};
+use crate::ebs;
+use crate::ids::ChangeKey;
+use crate::inspect::{Gaps, Survey};
+use crate::plan::{Change, VolumeChange};
+use crate::run::ledger::{ChangeStatus, Ledger};
+use crate::run::open_run::Run;
+
+/// Where a volume stands in relation to its target.
+#[derive(Debug, PartialEq)]
+enum Standing {
+    Untouched,
+    OnItsWay,
+    Reached,
+    Refused(String),
+}
+
+impl ChangeKind for VolumeChange {
+    fn describe(&self) -> (String, String) {
+        let role = if self.is_root { "root volume" } else { "volume" };
+        let effect = match self.is_real() {
+            true => format!("{} -> {}", self.from, self.to),
+            false => format!("already {}; the volume stays as it is", self.to),
+        };
+        (format!("{}, {role} {}", self.device, self.volume_id), effect)
+    }
+
+    fn cost(&self, region: &str) -> Cost {
+        match (ebs::monthly_usd(&self.from, region), ebs::monthly_usd(&self.to, region)) {
+            _ if !self.is_real() => Cost::Nothing,
+            (Some(from), Some(to)) => Cost::Usd(to - from),
+            _ => Cost::Unknown,
+        }
+    }
+
+    fn irreversible(&self) -> Vec<&'static str> {
+        let growth = self.grows().then_some("A volume that has grown can never shrink.");
+        let quota = self.is_real().then_some("A volume can be modified only four times in 24 hours.");
+        growth.into_iter().chain(quota).collect()
+    }
+
+    fn check_recovered(&self, instance: &Instance) -> Result<(), String> {
+        if !instance.disks.iter().any(|disk| disk.volume_id == self.volume_id && disk.device == self.device) {
+            return Err(format!("It names {}, which is not attached at {}.", self.volume_id, self.device));
+        }
+        match ebs::check(&self.from, &self.to, self.is_root) {
+            Err(problem) if self.is_real() => Err(format!("Its target is invalid: {problem}.")),
+            _ => Ok(()),
+        }
+    }
+
+    async fn probe(&self, aws: &Aws, _: &Gaps) -> Result<AwsResult<()>> {
+        Ok(aws.probe_modify_volume(&self.volume_id, &self.from, &self.to).await)
+    }
+
+    fn look(&self, _: &Change, live: &Observed) -> Option<String> {
+        let is_reached = live.volumes.get(&self.volume_id).is_some_and(|volume| volume.spec.meets(&self.to));
+        (!is_reached).then(|| format!("{} is not {}.", self.volume_id, self.to))
+    }
+
+    /// All the volumes of the run are modified side by side, so the first call does the work of the others.
+    async fn make(&self, run: &mut Run<'_>, _: &Change) -> Result<()> {
+        modify_volumes(run).await
+    }
+
+    async fn undo(&self, _: &mut Run<'_>, _: &Change) -> Result<()> {
+        Ok(())
+    }
+}
+
+fn open_volumes(run: &Run<'_>) -> Vec<(ChangeKey, VolumeChange)> {
+    run.state.open_changes().iter().filter_map(|change| Some((change.key(), change.volume()?.clone()))).collect()
+}
+
+async fn modify_volumes(run: &mut Run<'_>) -> Result<()> {
+    let mut wait = run.aws.clock.wait("the volume's modification");
+    // For what an earlier attempt may have sent, and for a modification that the instance cannot wait for.
+    let mut patience = run.aws.clock.patience();
+    while let open @ [_, ..] = &open_volumes(run)[..] {
+        let ids: Vec<_> = open.iter().map(|(_, volume)| volume.volume_id.clone()).collect();
+        let (volumes, latest) = tokio::join!(run.aws.volumes(&ids), Survey::modifications(run.aws, &ids));
+        let (volumes, latest) = (volumes?, latest?);
+        let mut unsure = false;
+        let must_go_back = run.must_go_back();
+        for (key, volume) in open {
+            let latest = latest.get(&volume.volume_id);
+            let is_sent = run.state.ledger.has_sent(key);
+            let status = match standing(volume, volumes.get(&volume.volume_id), latest, &run.state.ledger, key) {
+                Standing::Reached => ChangeStatus::Made,
+                Standing::Refused(reason) => ChangeStatus::Refused(reason),
+                // EC2 can take hours over it.
+                Standing::OnItsWay if must_go_back && !patience.is_left() => {
+                    run.warn(format!(
+                        "{} is still being modified, and the template already says {}. If the modification fails, run `cfn-inplace sync`.",
+                        volume.volume_id, volume.to
+                    ));
+                    ChangeStatus::Unsettled
+                }
+                Standing::OnItsWay => {
+                    unsure |= must_go_back;
+                    if is_sent { continue } else { ChangeStatus::Sent }
+                }
+                Standing::Untouched if is_sent && patience.is_left() => {
+                    unsure = true;
+                    continue;
+                }
+                Standing::Untouched if run.state.aborting => ChangeStatus::Unsent,
+                Standing::Untouched => request(run, key, volume, latest).await?,
+            };
+            run.state.ledger.set(key.clone(), status);
+        }
+        run.save()?;
+        if unsure {
+            run.detail("making sure of what EC2 has done");
+            patience.look_again().await;
+        } else if !open_volumes(run).is_empty() {
+            run.pause(&mut wait).await?;
+            // One call a poll, where the full look takes one a volume. That look comes before any error is told.
+            while !run.interrupt.is_requested()
+                && run.aws.is_any_modifying(&ids).await.unwrap_or(false)
+                && run.pause(&mut wait).await.is_ok()
+            {}
+        }
+    }
+    Ok(())
+}
+
+async fn request(
+    run: &mut Run<'_>,
+    key: &ChangeKey,
+    volume: &VolumeChange,
+    latest: Option<&Modification>,
+) -> Result<ChangeStatus> {
+    run.detail(format!("{} to {}", volume.volume_id, volume.to));
+    let is_repeat = run.state.ledger.has_sent(key);
+    run.state.ledger.set_sent_after(key.clone(), latest.and_then(|latest| latest.started));
+    run.save()?;
+    match run.aws.modify_volume(&volume.volume_id, &volume.from, &volume.to).await {
+        Ok(()) => Ok(ChangeStatus::Accepted),
+        Err(error) if error.is_refusal() => {
+            // The refusal may be of a repeat, because an attempt whose reply was lost did get through.
+            let latest = if is_repeat { run.aws.modification(&volume.volume_id).await? } else { None };
+            let got_through = latest.is_some_and(|latest| latest.aims_at(&volume.to) && latest.state != "failed");
+            Ok(if got_through { ChangeStatus::Accepted } else { ChangeStatus::Refused(error.message) })
+        }
+        Err(error) => {
+            if error.kind == ErrorKind::Withheld && !is_repeat {
+                run.state.ledger.set(key.clone(), ChangeStatus::Unsent);
+                run.save()?;
+            }
+            Err(error.into())
+        }
+    }
+}
+
+/// The volume and its modification record can each lag the other, so both must agree.
+fn standing(
+    change: &VolumeChange,
+    volume: Option<&Volume>,
+    latest: Option<&Modification>,
+    ledger: &Ledger,
+    key: &ChangeKey,
+) -> Standing {
+    let Some(volume) = volume else { return Standing::Refused("The volume no longer exists.".to_owned()) };
+    let accepted = ledger.status(key) == ChangeStatus::Accepted;
+    let is_new = |record: &Modification| accepted && ledger.previous_modification(key) != record.started;
+    let reached = volume.spec.meets(&change.to);
+    match latest {
+        Some(record) if record.state == "failed" && is_new(record) => Standing::Refused(format!(
+            "The modification failed: {}",
+            record.message.as_deref().unwrap_or("EC2 gives no reason.")
+        )),
+        Some(record) if record.aims_at(&change.to) && record.is_usable() && reached => Standing::Reached,
+        Some(record) if record.aims_at(&change.to) && record.state != "failed" => Standing::OnItsWay,
+        Some(record) if record.is_under_way() || is_new(record) => {
+            Standing::Refused(format!("Someone else has modified it, to {}.", record.target))
+        }
+        _ if accepted || reached && ledger.has_sent(key) => Standing::OnItsWay,
+        _ if reached => Standing::Reached,
+        _ if volume.spec != change.from => {
+            Standing::Refused(format!("It has become {} since the plan was made.", volume.spec))
+        }
+        _ => Standing::Untouched,
+    }
+}

@@ -1,0 +1,197 @@
+//! A run that this process holds: its state, its checkpoints, and what every step needs.
+
+use anyhow::{Context as _, Result};
+
+use super::ledger::ChangeStatus;
+use super::stack::preview;
+use super::state::{Ending, Sources, State};
+use super::store::{Checkpoints, Store};
+use crate::aws::Aws;
+use crate::clock::{Interrupt, Wait};
+use crate::plan::{Change, Outcome, Proposal, Stage, Step};
+use crate::problem::{Code, Problem};
+use crate::template::Template;
+use crate::text::push_new;
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    Started(Step),
+    /// What the present step is doing, or what the stack reports.
+    Detail(String),
+    /// A long wait, and how far it has come.
+    Progress {
+        what: String,
+        percent: u8,
+    },
+    Warning(String),
+    /// The step that was last started is done.
+    Finished,
+}
+
+/// Is told how a run is going.
+pub trait Observer {
+    fn report(&self, event: Event);
+}
+
+/// What a run works with.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub aws: &'a Aws,
+    pub events: &'a dyn Observer,
+    pub interrupt: &'a Interrupt,
+}
+
+/// A change set that was created ahead of its step.
+pub struct EarlyPreview {
+    pub stage: Stage,
+    pub outcome: Outcome,
+    pub id: String,
+    /// Until it has been seen once, its absence may only be a read that lags.
+    pub is_new: bool,
+}
+
+pub struct Run<'a> {
+    pub aws: &'a Aws,
+    pub events: &'a dyn Observer,
+    pub interrupt: &'a Interrupt,
+    pub checkpoints: Checkpoints,
+    pub accept_deployment: bool,
+    pub early_preview: Option<EarlyPreview>,
+    /// Whether the run has turned round because the user asked it to stop. It then goes on until it is undone.
+    has_turned_round: bool,
+    pub state: State,
+    pub original: Option<Template>,
+}
+
+impl<'a> Run<'a> {
+    /// Opens a run on disk. Nothing is sent to AWS until `drive`.
+    pub fn start(
+        context: Context<'a>,
+        store: &Store,
+        proposal: Proposal,
+        started_by: &str,
+        sources: Sources,
+    ) -> Result<Self> {
+        let state = State::new(proposal.plan, proposal.baseline, proposal.original.as_ref(), started_by, sources)?;
+        Self::create(context, store, state, proposal.original)
+    }
+
+    pub fn create(context: Context<'a>, store: &Store, state: State, original: Option<Template>) -> Result<Self> {
+        let checkpoints = store.create(&state, original.as_ref())?;
+        Ok(Self::new(context, checkpoints, state, original))
+    }
+
+    /// Takes the run's lock, and reads it back.
+    pub fn open(context: Context<'a>, store: &Store, id: &str) -> Result<Self> {
+        let (checkpoints, state, original) = store.open(id)?;
+        Ok(Self::new(context, checkpoints, state, original))
+    }
+
+    fn new(context: Context<'a>, checkpoints: Checkpoints, state: State, original: Option<Template>) -> Self {
+        let Context { aws, events, interrupt } = context;
+        Self {
+            aws,
+            events,
+            interrupt,
+            checkpoints,
+            accept_deployment: false,
+            early_preview: None,
+            has_turned_round: false,
+            state,
+            original,
+        }
+    }
+
+    pub fn directory(&self) -> &std::path::Path {
+        self.checkpoints.directory()
+    }
+
+    /// Turns the run round: from here on it only puts the stack back.
+    pub fn give_up(&mut self, cause: Problem) -> Result<()> {
+        if self.state.is_done(Step::Protect) {
+            self.events.report(Event::Warning(format!("{cause}. Undoing the run.")));
+        }
+        self.state.aborting = true;
+        self.state.failures.push(cause);
+        self.save()
+    }
+
+    pub async fn close(&mut self, ending: Option<Ending>) -> Result<()> {
+        if self.state.ending.is_some() {
+            return Ok(());
+        }
+        if self.original.is_some() {
+            let uploads = self.state.uploads.keys().map(|stage| stage.name());
+            for warning in preview::tidy(self.aws, &self.state.plan, &self.state.id, uploads).await? {
+                self.warn(warning);
+            }
+        }
+        self.state.ending = Some(ending.unwrap_or_else(|| self.state.natural_ending()));
+        self.save().inspect_err(|_| self.state.ending = None)
+    }
+
+    /// An instance that is outside cannot stay there, so it goes back without the changes that were not sent yet.
+    pub fn turn_round_if_asked(&mut self) -> Result<()> {
+        let state = &self.state;
+        let has_unsent = state.open_changes().iter().any(|change| state.status(change) != ChangeStatus::Accepted);
+        if self.interrupt.is_requested() && state.is_outside() && !state.aborting && has_unsent {
+            self.has_turned_round = true;
+            let problem = Problem::new(Code::Interrupted, "stopped at your request");
+            self.give_up(problem.hint("To make the change after all, run the command again."))?;
+        }
+        Ok(())
+    }
+
+    /// Whether the instance is outside, and may not be kept waiting there for EC2.
+    pub fn must_go_back(&self) -> bool {
+        self.state.is_outside() && (self.state.aborting || self.interrupt.is_requested())
+    }
+
+    pub fn stop_if_asked(&self) -> Result<(), Problem> {
+        if self.interrupt.is_requested() && !self.state.is_outside() && !self.has_turned_round {
+            return Err(Problem::new(Code::Interrupted, "stopped at your request"));
+        }
+        Ok(())
+    }
+
+    /// A pause in a wait that is safe to leave.
+    pub async fn pause(&self, wait: &mut Wait) -> Result<(), Problem> {
+        self.stop_if_asked()?;
+        wait.pause().await
+    }
+
+    pub fn finish(&mut self, step: Step) -> Result<()> {
+        if !self.state.is_done(step) {
+            self.state.done.push(step);
+        }
+        self.save()
+    }
+
+    pub fn render(&self, stage: Stage, outcome: &Outcome) -> Result<Template> {
+        let original = self.original.as_ref().context("the run has no template")?;
+        Ok(self.state.plan.recipe.render(original, stage, outcome, &self.state.marker)?)
+    }
+
+    pub fn record(&mut self, change: &Change, status: ChangeStatus) -> Result<()> {
+        self.state.ledger.set(change.key(), status);
+        self.save()
+    }
+
+    pub fn refuse(&mut self, change: &Change, reason: impl Into<String>) -> Result<()> {
+        self.record(change, ChangeStatus::Refused(reason.into()))
+    }
+
+    pub fn save(&self) -> Result<()> {
+        self.checkpoints.save(&self.state)
+    }
+
+    pub fn detail(&self, text: impl Into<String>) {
+        self.events.report(Event::Detail(text.into()));
+    }
+
+    pub fn warn(&mut self, text: String) {
+        if push_new(&mut self.state.warnings, text.clone()) {
+            self.events.report(Event::Warning(text));
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! Someone else has deployed in the middle of the run.
+
+use anyhow::Result;
+
+use super::revert_script::write_put_back;
+use super::temporary_policy::try_to_put_policy_back;
+use crate::aws::{Aws, Instance, Operation};
+use crate::ids::InstanceId;
+use crate::inspect::{Survey, same_template, with_characters_from};
+use crate::plan::{Baseline, MARKER, Marker, Plan, Stage, Step, check_status};
+use crate::problem::{Code, Problem, shell_word};
+use crate::run::open_run::Run;
+use crate::run::state::Ending;
+use crate::template::{Template, differences, is_secret, parameters_behind};
+
+const LISTED_DIFFERENCES: usize = 6;
+
+/// Returns only if the run can go on, has ended, or should look again. `news` starts with their operation.
+pub async fn meet_foreign(run: &mut Run<'_>, news: &[Operation]) -> Result<()> {
+    let theirs: Vec<_> = news.iter().take_while(|operation| run.state.step_of(operation).is_none()).collect();
+    let prefix = run.state.prefix();
+    if theirs.iter().filter_map(|operation| operation.token.as_ref()).any(|token| token.starts_with(&prefix)) {
+        return hand_over(run).await;
+    }
+    let Some(latest) = theirs.last() else { return Ok(()) };
+    let problem = Problem::new(
+        Code::ForeignDeployment,
+        format!("someone else has deployed stack \"{}\"", run.state.plan.stack.name),
+    );
+    if theirs.len() < news.len() {
+        // CloudFormation took ours after theirs, so the stack holds our template again.
+        run.warn("Someone else deployed between two steps, and this run's template has replaced theirs.".to_owned());
+        run.state.baseline.operation = Some(latest.id.clone());
+        return run.save();
+    }
+    if !run.state.is_done(Step::Protect) {
+        // Undoing the run still learns what became of a volume that was modified first.
+        (run.state.baseline.operation, run.state.in_flight) = (Some(latest.id.clone()), None);
+        return if run.state.aborting {
+            run.save()
+        } else {
+            run.give_up(problem.detail("The plan is out of date.").hint("Plan again."))
+        };
+    }
+    if latest.is_running() {
+        return await_foreign(run, &latest.id).await;
+    }
+
+    let stack_id = &run.state.plan.stack.id;
+    let (survey, stored) = tokio::join!(Survey::read(run.aws, stack_id), run.aws.template(stack_id));
+    let stored = stored?;
+    let survey = match survey {
+        Err(error) if run.state.aborting && Problem::code_of(&error) == Some(Code::StackNotFound) => {
+            return abandon(run).await;
+        }
+        survey => survey?,
+    };
+    let holds = |logical_id: &String, instance_id: &InstanceId| {
+        survey.resources.get(logical_id).is_some_and(|found| *instance_id == found.physical_id)
+    };
+    let held = run.state.plan.released().all(|server| holds(&server.logical_id, &server.instance_id));
+    let stage = match (held, run.state.is_done(Step::Import)) {
+        (false, _) => Stage::Release,
+        (true, true) => Stage::Import,
+        (true, false) => Stage::Protect,
+    };
+    let ours = run.render(stage, &run.state.outcome)?;
+    let intact = same_template(&stored, ours.text());
+    let harmless = theirs.iter().all(|operation| operation.rolled_back());
+    if intact && (harmless || run.accept_deployment) {
+        return accept(run, latest, &survey, held);
+    }
+
+    let live = released_instances(run.aws, &run.state.plan).await?;
+    let lost = run
+        .state
+        .plan
+        .released()
+        .any(|server| !live.iter().any(|instance| instance.id == server.instance_id && instance.is_alive()));
+    let moot = lost || held && !survey.resources.contains_key(MARKER);
+    if moot && run.state.aborting {
+        return abandon(run).await;
+    }
+    for server in Vec::from_iter(run.state.plan.released().cloned()) {
+        let now = survey.resources.get(&server.logical_id).map(|found| &found.physical_id);
+        if let Some(other) = now.filter(|other| server.instance_id != **other) {
+            run.warn(format!("Their deployment made a second instance, {other}. This tool never terminates it."));
+            run.save()?;
+        }
+    }
+    let problem = problem.details(what_differs(run, &survey, &stored, (stage, &ours), &live));
+    let id = &run.state.id;
+    let accept =
+        format!("cfn-inplace {} {id} --accept-deployment", if run.state.aborting { "abort" } else { "resume" });
+    Err(if moot {
+        problem.hint("Their template has replaced this run's. Close the run, which sends nothing, then plan again:").command(format!("cfn-inplace abort {id}"))
+    } else if intact {
+        problem.hint("The run's template is intact. If their change can stay:").command(accept)
+    } else {
+        let script = write_put_back(run, &survey, &stored, stage, &ours)?;
+        problem
+            .hint("Read and run this script. It retains all that they added, then puts the run's template back. Theirs is saved beside it.")
+            .command(format!("sh {}", shell_word(&script.to_string_lossy())))
+            .command(accept)
+    }
+    .into())
+}
+
+/// `recover` has carried the run on elsewhere, so this file no longer knows what is due. It deletes nothing.
+async fn hand_over(run: &mut Run<'_>) -> Result<()> {
+    let stack = run.state.plan.stack.clone();
+    let is_open = Marker::find(&run.aws.template(&stack.id).await?).is_some();
+    let problem = Problem::new(Code::ForeignDeployment, "the run was taken over on another machine")
+        .detail("Its record on this machine is now closed.");
+    if !is_open {
+        let advice = "It has ended there. If the change is still needed, run the command again.";
+        run.state.failures.push(problem.clone().hint(advice));
+    }
+    run.state.ending = Some(Ending::Abandoned);
+    run.save()?;
+    let recover = format!("cfn-inplace recover --stack {}", shell_word(&stack.name));
+    if is_open {
+        Err(problem.hint("If nobody is working on it there any more:").command(recover).into())
+    } else {
+        Ok(())
+    }
+}
+
+async fn await_foreign(run: &Run<'_>, operation_id: &str) -> Result<()> {
+    run.detail("waiting for someone else's deployment to end");
+    let mut wait = run.aws.clock.wait("someone else's deployment");
+    loop {
+        let latest = run.aws.operations(&run.state.plan.stack.id, |_| true).await?;
+        if latest.first().is_none_or(|latest| latest.id != operation_id || !latest.is_running()) {
+            return Ok(());
+        }
+        run.pause(&mut wait).await?;
+    }
+}
+
+/// Takes the stack as they left it for the new starting point.
+fn accept(run: &mut Run<'_>, latest: &Operation, survey: &Survey, held: bool) -> Result<()> {
+    check_status(&survey.stack)?;
+    run.warn("Someone else deployed the stack during the run.".to_owned());
+    let now = Baseline::of_stack(&survey.stack, &survey.resources);
+    let baseline = &mut run.state.baseline;
+    (baseline.operation, baseline.outputs, baseline.physical_ids) =
+        (Some(latest.id.clone()), now.outputs, now.physical_ids);
+    run.state.in_flight = None;
+    if !held {
+        run.state.done.retain(|step| *step != Step::Import);
+        return run.finish(Step::Release);
+    }
+    if !run.state.is_done(Step::Import) {
+        run.state.done.retain(|step| *step != Step::Release);
+    }
+    run.save()
+}
+
+async fn abandon(run: &mut Run<'_>) -> Result<()> {
+    try_to_put_policy_back(run).await?;
+    run.close(Some(Ending::Abandoned)).await
+}
+
+fn what_differs(
+    run: &Run<'_>,
+    survey: &Survey,
+    stored: &str,
+    (stage, ours): (Stage, &Template),
+    live: &[Instance],
+) -> Vec<String> {
+    let mut lines = Vec::new();
+    for server in run.state.plan.released() {
+        let (logical_id, id) = (&server.logical_id, &server.instance_id);
+        let state = live.iter().find(|instance| instance.id == *id).map_or("gone", |instance| &instance.state);
+        lines.push(match survey.resources.get(logical_id).map(|found| &found.physical_id) {
+            Some(other) if id != other => {
+                format!("{logical_id} is now a new instance, {other}. Yours, {id}, is {state} outside the stack.")
+            }
+            Some(_) => format!("{logical_id} ({id}) is {state}, and in the stack."),
+            None => format!("{logical_id} ({id}) is {state}, and outside the stack."),
+        });
+    }
+    let root = ours.value();
+    let now = survey.scope(root).parameters;
+    let mut expected = run.state.baseline.parameters.clone();
+    expected.extend(run.state.plan.recipe.parameter_values(stage, &run.state.outcome));
+    for (name, before) in &expected {
+        let after = survey.stack.parameters.get(name).filter(|after| *after != before && now.contains_key(name));
+        lines.extend(after.map(|after| format!("The parameter {name} went from {before} to {after}.")));
+    }
+    lines.extend(unseen_secrets(run, survey));
+    if let Some(theirs) = with_characters_from(stored, ours.text()).or(Template::parse(stored).ok()) {
+        let differing = differences(root, theirs.value()).into_iter().take(LISTED_DIFFERENCES);
+        lines.extend(differing.map(|path| format!("Their template differs at {path}.")));
+    }
+    lines
+}
+
+/// Only the person who deployed knows whether a `NoEcho` value has changed.
+fn unseen_secrets(run: &Run<'_>, survey: &Survey) -> Vec<String> {
+    let Some(root) = run.original.as_ref().map(Template::value) else { return Vec::new() };
+    let mut lines = Vec::new();
+    for id in run.state.plan.recipe.released.iter().filter(|id| !survey.resources.contains_key(*id)) {
+        let used = parameters_behind(root, &root["Resources"][id]["Properties"]).into_iter();
+        lines.extend(used.filter(|name| is_secret(&root["Parameters"][name])).map(|name| {
+            format!(
+                "Ask them whether they changed {name}, which is NoEcho and used by {id}. If so, deploy its old \
+                 value first, or the import may restart the instance."
+            )
+        }));
+    }
+    lines
+}
+
+async fn released_instances(aws: &Aws, plan: &Plan) -> Result<Vec<Instance>> {
+    let ids: Vec<_> = plan.released().map(|server| server.instance_id.clone()).collect();
+    Ok(aws.instances(&ids).await?.into_values().collect())
+}

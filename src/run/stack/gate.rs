@@ -1,0 +1,164 @@
+//! The gate: a preview may hold only what its step expects.
+
+#[cfg(test)]
+mod tests;
+
+use crate::aws::{ChangeSet, Row};
+use crate::plan::{ExpectedRows, MARKER, Outcome, Plan, Purpose, Server, Source, Stage};
+use crate::problem::{Code, Problem};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    /// The change set may be executed.
+    Safe,
+    /// It goes as an update under a policy that lets CloudFormation replace nothing.
+    Doubtful,
+}
+
+pub struct Gate<'a> {
+    plan: &'a Plan,
+    stage: Stage,
+    outcome: &'a Outcome,
+    expected: ExpectedRows<'a>,
+}
+
+impl<'a> Gate<'a> {
+    pub fn new(plan: &'a Plan, stage: Stage, outcome: &'a Outcome) -> Self {
+        Self { plan, stage, outcome, expected: ExpectedRows::new(&plan.recipe, &plan.reach, stage, outcome) }
+    }
+
+    /// `preview` must be the plain description: the one with values can leave rows out.
+    pub fn judge(&self, preview: &ChangeSet) -> Result<Verdict, Problem> {
+        let mut objections = Vec::new();
+        let mut verdict = if self.is_always_guarded() { Verdict::Doubtful } else { Verdict::Safe };
+        for row in &preview.rows {
+            match self.judge_row(row) {
+                Ok(found) => verdict = verdict.max(found),
+                Err(objection) => objections.push(objection),
+            }
+        }
+        for &(action, id) in &self.expected.required {
+            if !preview.rows.iter().any(|row| row.action == action && row.logical_id == id) {
+                objections.push(format!("It lacks the row that was expected: {action} {id}."));
+            }
+        }
+        if self.stage == Stage::Import && verdict == Verdict::Doubtful {
+            objections.push("It shows a possible replacement, and an import cannot be guarded.".to_owned());
+        }
+        if self.stage == Stage::Release && verdict == Verdict::Doubtful && !self.plan.recipe.interlock {
+            objections.push("It shows a possible replacement, which nothing in the plan explains.".to_owned());
+        }
+        if objections.is_empty() { Ok(verdict) } else { Err(self.stop(objections)) }
+    }
+
+    /// Looks for a frozen value that is not the one deployed. It can only add a reason to stop.
+    pub fn check_values(&self, detailed: &ChangeSet) -> Result<(), Problem> {
+        let concrete = |value: &&String| {
+            !["{", "Truncated", "****", "?"].iter().any(|sign| value.contains(sign)) && value.is_ascii()
+        };
+        let mut objections = Vec::new();
+        for row in &detailed.rows {
+            for detail in row
+                .details
+                .iter()
+                .filter(|detail| self.expected.purpose(&row.logical_id, detail.member()) == Some(Purpose::Rewrite))
+            {
+                let values = detail.before.as_ref().filter(concrete).zip(detail.after.as_ref().filter(concrete));
+                if values.is_some_and(|(before, after)| before != after) {
+                    objections.push(format!(
+                        "{} of {} would get another value than it has.",
+                        detail.member(),
+                        row.logical_id
+                    ));
+                }
+            }
+        }
+        if objections.is_empty() { Ok(()) } else { Err(self.stop(objections)) }
+    }
+
+    /// What a preview cannot be trusted to show. `protect` is guarded too, so that a lack of permission shows early.
+    fn is_always_guarded(&self) -> bool {
+        let Plan { recipe, reach, policy, .. } = self.plan;
+        let image = reach.rewritten.values().flatten().any(|name| name == "ImageId" || name == "LaunchTemplateData");
+        let mut thawed = recipe.frozen.iter().enumerate().filter(|(index, _)| !self.outcome.kept.contains(index));
+        let thaws_value = thawed.any(|(_, frozen)| !matches!(frozen.source, Source::Instance { .. }));
+        let thaws_image = image && (thaws_value || !recipe.pins.is_empty());
+        let lifts = policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
+        match self.stage {
+            Stage::Protect | Stage::Restore => lifts || reach.has_dynamic_references || thaws_image,
+            Stage::Release => lifts || reach.has_dynamic_references,
+            Stage::Import | Stage::Trial => false,
+        }
+    }
+
+    fn judge_row(&self, row: &Row) -> Result<Verdict, String> {
+        let (action, id) = (row.action.as_str(), row.logical_id.as_str());
+        let is_ours =
+            |server: &Server| server.logical_id == id && row.physical_id.contains(server.instance_id.as_str());
+        match action {
+            "Modify" => self.judge_modification(row),
+            _ if !self.expected.required.contains(&(action, id)) => {
+                Err(format!("It has a row that was not expected: {action} {id}."))
+            }
+            _ if id == MARKER || self.plan.recipe.created().any(|created| created == id) => Ok(Verdict::Safe),
+            "Remove" if row.policy_action != "Retain" => Err(format!("It does not promise to retain {id}.")),
+            _ if !row.physical_id.is_empty() && !self.plan.released().any(is_ours) => {
+                Err(format!("{id} is {} there, which is not the instance that was planned for.", row.physical_id))
+            }
+            _ => Ok(Verdict::Safe),
+        }
+    }
+
+    fn judge_modification(&self, row: &Row) -> Result<Verdict, String> {
+        let id = &row.logical_id;
+        let reach = &self.plan.reach;
+        // Whether anything in the row keeps its value, and so could explain a replacement that is only apparent.
+        let mut apparent = false;
+        let mut recreates = row.replacement != "False";
+        for detail in &row.details {
+            let name = detail.member();
+            let may_recreate = detail.attribute == "Properties" && detail.recreation != "Never";
+            let knock_on = matches!(detail.source.as_str(), "ResourceAttribute" | "ResourceReference")
+                && reach.dependents.contains(id);
+            let automatic = detail.source == "Automatic" && reach.nested.contains(id);
+            if name == "BlockDeviceMappings" {
+                return Err(format!("It changes the BlockDeviceMappings of {id}, which replaces an instance."));
+            }
+            match self.expected.purpose(id, name) {
+                purpose if purpose == Some(Purpose::Rewrite) || knock_on || automatic => {
+                    apparent = true;
+                    recreates |= may_recreate;
+                }
+                Some(purpose) => apparent |= purpose == Purpose::Volume && row.replacement != "True",
+                None => {
+                    let cause =
+                        if detail.cause.is_empty() { String::new() } else { format!(" through {}", detail.cause) };
+                    return Err(format!("It changes {name} of {id}{cause}, which this step does not touch."));
+                }
+            }
+        }
+        if row.details.is_empty() {
+            let is_policy = |name: &str| self.expected.edited.get(&(id, name)) == Some(&Purpose::Policy);
+            let only_policies = is_policy("DeletionPolicy") && row.scope.iter().all(|name| is_policy(name));
+            apparent = reach.nested.contains(id) || self.expected.rewrites(id);
+            if !(apparent || only_policies) {
+                return Err(format!("It modifies {id}, and does not say why."));
+            }
+            recreates |= !only_policies;
+        }
+        match (recreates, apparent) {
+            (false, _) => Ok(Verdict::Safe),
+            (true, true) => Ok(Verdict::Doubtful),
+            (true, false) => Err(format!("It may replace {id} (Replacement: {}).", row.replacement)),
+        }
+    }
+
+    fn stop(&self, objections: Vec<String>) -> Problem {
+        Problem::new(
+            Code::GateStopped,
+            format!("the preview of `{}` is not what was planned, so it was not run", self.stage.name()),
+        )
+        .details(objections)
+        .hint("Something in the stack has moved that this tool did not edit. Settle that change first.")
+    }
+}

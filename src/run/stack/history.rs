@@ -1,0 +1,137 @@
+//! Keeping up with the stack's operations. One is ours if it carries our token, whatever else looks right.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use crate::aws::{ChangeSet, Operation, StackEvent};
+use crate::plan::{Step, check_status, resources_to_skip};
+use crate::problem::{Code, Problem, shell_word};
+use crate::run::open_run::Run;
+
+/// The operations after the last one that this run has accounted for, oldest first.
+pub async fn news(run: &Run<'_>) -> Result<Vec<Operation>> {
+    let known = run.state.baseline.operation.as_ref();
+    let mut wait = run.aws.clock.wait("the stack's events");
+    loop {
+        let mut operations = run.aws.operations(&run.state.plan.stack.id, |found| Some(&found.id) == known).await?;
+        // A read that lacks an operation already seen is stale.
+        if known.is_none() || operations.pop().is_some_and(|oldest| Some(&oldest.id) == known) {
+            operations.reverse();
+            if let Some(oldest) = operations.first_mut().filter(|oldest| oldest.token.is_none()) {
+                oldest.token = executed_change_set(run).await?;
+            }
+            return Ok(operations);
+        }
+        wait.pause().await?;
+    }
+}
+
+/// The name of the change set in flight, if it has been executed. An import's events may lack our token, but any
+/// operation before ours would have made that change set obsolete, so the first new one is ours.
+async fn executed_change_set(run: &Run<'_>) -> Result<Option<String>> {
+    let Some(step) = run.state.in_flight else { return Ok(None) };
+    let stack_id = &run.state.plan.stack.id;
+    let id = match &run.state.executing {
+        Some(id) => Some(id.clone()),
+        // The first release did not record it.
+        None => run.aws.stack(stack_id).await?.and_then(|stack| stack.change_set_id),
+    };
+    let Some(id) = id else { return Ok(None) };
+    let found = run.aws.change_set(stack_id, &id, false).await?;
+    let of_step = format!("{}{}", run.state.prefix(), step.name());
+    let is_ours = |found: &ChangeSet| found.execution_status.starts_with("EXECUTE") && found.name.starts_with(&of_step);
+    Ok(found.filter(is_ours).map(|found| found.name))
+}
+
+pub async fn has_news(run: &Run<'_>) -> Result<bool> {
+    Ok(!news(run).await?.is_empty())
+}
+
+/// Waits for the operation of `step` to show and to end.
+pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
+    let mut wait = run.aws.clock.wait(format!("`{}`", step.name()));
+    let mut shown = HashSet::new();
+    let operation = loop {
+        // While ours plainly runs, one page will do. The full look reads back through the operation before it.
+        let glimpse = run.aws.glimpse(&run.state.plan.stack.id).await?;
+        let is_end = |event: &StackEvent| event.is_stack && !event.status.ends_with("_IN_PROGRESS");
+        let running = glimpse.filter(|seen| run.state.step_of(seen) == Some(step) && !seen.events.iter().any(is_end));
+        let is_glimpse = running.is_some();
+        let seen = if is_glimpse { running } else { news(run).await?.into_iter().next() };
+        match seen {
+            // Someone else came first; `catch_up` deals with them before it returns to ours.
+            Some(oldest) if run.state.step_of(&oldest) != Some(step) => return Ok(()),
+            Some(ours) => {
+                for event in ours.events.iter().filter(|event| shown.insert(event.id.clone())) {
+                    run.detail(format!("{} {}", event.logical_id, event.status));
+                }
+                if !is_glimpse && !ours.is_running() {
+                    break ours;
+                }
+            }
+            None => {}
+        }
+        wait.pause().await?;
+    };
+    run.state.operated = true;
+    let cause = operation.first_failure();
+    if !operation.succeeded() && !operation.rolled_back() {
+        check_mended(run, &operation).await?;
+    }
+    run.state.baseline.operation = Some(operation.id.clone());
+    run.state.in_flight = None;
+    if operation.succeeded() {
+        return run.finish(step);
+    }
+    run.save()?;
+    let mut problem =
+        Problem::new(Code::RolledBack, format!("`{}` failed, and CloudFormation rolled it back", step.name()));
+    if cause.as_ref().is_some_and(|cause| cause.contains("stack policy")) {
+        problem = problem.detail("A stack policy stopped it before anything could be replaced.");
+        if run.state.plan.policy.as_ref().is_some_and(|policy| !policy.withheld.is_empty()) {
+            problem = problem.hint("If it names Update:Modify, plan again with `--override-stack-policy`.");
+        }
+    }
+    problem = problem.details(cause).hint("Fix that cause, then try again.");
+    if step == Step::Import {
+        problem = problem.hint(
+            "An import ends with an update, which may need more than `cfn-inplace iam-policy` allows. If the cause \
+             is a denial, wider credentials or a wider service role may finish the run.",
+        );
+    }
+    Err(problem.into())
+}
+
+/// After a rollback that failed, only a person can make the stack usable again.
+async fn check_mended(run: &Run<'_>, operation: &Operation) -> Result<()> {
+    let stack = &run.state.plan.stack;
+    let now = run.aws.stack(&stack.id).await?;
+    if now.as_ref().is_some_and(|now| check_status(now).is_ok()) {
+        return Ok(());
+    }
+    run.save()?;
+    let status = operation.status();
+    let problem = Problem::new(Code::RollbackFailed, format!("stack \"{}\" is in {status}", stack.name))
+        .details(operation.first_failure())
+        .detail("The instance is unharmed. Do not delete the stack.");
+    let cli =
+        |verb| format!("aws cloudformation {verb} --region {} --stack-name {}", stack.region, shell_word(&stack.id));
+    Err(if status.starts_with("IMPORT") {
+        problem
+            .hint(
+                "Mend that cause, then retry the rollback. If CloudFormation refuses, AWS Support can reset the stack.",
+            )
+            .command(cli("rollback-stack"))
+    } else {
+        let problem =
+            problem.hint("Fix that cause, then finish the rollback:").command(cli("continue-update-rollback"));
+        match now.as_ref().and_then(resources_to_skip) {
+            Some(skip) => problem
+                .hint("If it cannot be fixed, as when a volume has grown, leave that resource as it is:")
+                .command(format!("{} {skip}", cli("continue-update-rollback"))),
+            None => problem,
+        }
+    }
+    .into())
+}

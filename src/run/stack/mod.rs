@@ -1,0 +1,22 @@
+//! One operation on the stack: checking, previewing, sending and following it.
+
+mod concurrent_deployment;
+mod gate;
+mod history;
+mod import_drift;
+mod operation;
+pub mod preview;
+mod recheck;
+mod revert_script;
+mod temporary_policy;
+mod thaw;
+
+pub use concurrent_deployment::meet_foreign;
+pub use gate::Gate;
+pub use history::{follow, has_news, news};
+pub use import_drift::check_drift;
+pub use operation::{deploy, gate_import, new_name, prepare, preview_early};
+pub use preview::PREFLIGHT;
+pub use recheck::with_ssm_advice;
+pub use temporary_policy::{put_policy_back, swap_policy};
+pub use thaw::{keep_moved_attributes, keep_moved_parameters, live_instances};

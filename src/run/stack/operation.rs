@@ -1,0 +1,172 @@
+//! One stack operation: render it, preview it, pass it through the gate, send it and follow it.
+
+use anyhow::{Context as _, Result};
+
+use super::gate::{Gate, Verdict};
+use super::history::{follow, has_news};
+use super::preview;
+use super::recheck::recheck;
+use super::thaw::keep_what_has_moved;
+use crate::aws::{ChangeSet, Effect, ErrorKind, Submission};
+use crate::digest::digest;
+use crate::inspect::Gaps;
+use crate::plan::{Outcome, Stage, Step, TRIAL_ID};
+use crate::problem::{Code, Problem};
+use crate::run::open_run::{EarlyPreview, Run};
+
+/// How often a change set that someone deletes is made again.
+const PREVIEWS: usize = 3;
+
+/// A change set that is ready, and what it was made from.
+pub struct Previewed {
+    pub change_set: ChangeSet,
+    submission: Submission,
+}
+
+/// Saves the stage beside the state file, uploads it if it is large, and returns what to send.
+pub async fn prepare(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Result<Submission> {
+    let template = run.render(stage, outcome)?;
+    run.checkpoints.write_template(stage.name(), &template)?;
+    let fingerprint = digest(template.text());
+    if preview::needs_upload(&template) && run.state.uploads.get(&stage) != Some(&fingerprint) {
+        run.state.uploads.insert(stage, String::new());
+        run.save()?;
+        preview::upload(run.aws, &run.state.plan, &run.state.id, stage.name(), &template).await?;
+        run.state.uploads.insert(stage, fingerprint);
+    }
+    let plan = &run.state.plan;
+    let values = plan.recipe.parameter_values(stage, outcome);
+    let mut submission = preview::submission(plan, &run.state.id, stage.name(), &template, &values);
+    let ids = plan.released().map(|server| (server.logical_id.clone(), server.instance_id.clone()));
+    submission.imports = match stage {
+        Stage::Import => ids.collect(),
+        Stage::Trial => {
+            let twin = ids.filter(|(id, _)| plan.recipe.released.first() == Some(id));
+            twin.map(|(_, instance_id)| (TRIAL_ID.to_owned(), instance_id)).collect()
+        }
+        _ => submission.imports,
+    };
+    Ok(submission)
+}
+
+/// A name that has never been used, and is on disk before it is.
+pub fn new_name(run: &mut Run<'_>, stage: Stage) -> Result<String> {
+    run.state.attempts += 1;
+    run.save()?;
+    Ok(format!("{}{}-{}", run.state.prefix(), stage.name(), run.state.attempts))
+}
+
+/// Starts the preview of a later step, to be ready when that step comes.
+pub async fn preview_early(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Result<()> {
+    let submission = prepare(run, stage, outcome).await?;
+    let name = new_name(run, stage)?;
+    let id = preview::create(run.aws, &name, &submission).await.map_err(preview::rejected)?;
+    run.early_preview = Some(EarlyPreview { stage, outcome: outcome.clone(), id, is_new: true });
+    Ok(())
+}
+
+/// Passes the import that the plan intends through the gate, and keeps its change set for later.
+pub async fn gate_import(run: &mut Run<'_>) -> Result<()> {
+    let (stage, outcome) = (Stage::Import, run.state.plan.intended());
+    let Previewed { change_set, .. } = preview_stage(run, stage, &outcome).await?;
+    if change_set.status != "CREATE_COMPLETE" {
+        return Err(preview::failed(stage.name(), &change_set).into());
+    }
+    Gate::new(&run.state.plan, stage, &outcome).judge(&change_set)?;
+    run.early_preview = Some(EarlyPreview { stage, outcome, id: change_set.id, is_new: false });
+    Ok(())
+}
+
+async fn preview_stage(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Result<Previewed> {
+    run.detail("previewing");
+    let submission = prepare(run, stage, outcome).await?;
+    for _ in 0..PREVIEWS {
+        if run.early_preview.as_ref().is_none_or(|early| early.stage != stage || early.outcome != *outcome) {
+            preview_early(run, stage, outcome).await?;
+        }
+        let Some(EarlyPreview { id, is_new, .. }) = run.early_preview.take() else { continue };
+        if let Some(change_set) = preview::ready(run.aws, &submission.stack_id, &id, is_new).await? {
+            return Ok(Previewed { change_set, submission });
+        }
+    }
+    Err(deleted_repeatedly().into())
+}
+
+pub async fn deploy(run: &mut Run<'_>, step: Step) -> Result<()> {
+    let stage = step.stage().context("the step has no template")?;
+    recheck(run, stage).await?;
+    for _ in 0..PREVIEWS {
+        let sent = match preview_stage(run, stage, &run.state.outcome.clone()).await {
+            Ok(previewed) => send(run, step, stage, &previewed).await,
+            Err(error) => Err(error),
+        };
+        match sent {
+            Ok(true) => return follow(run, step).await,
+            // What went wrong may only be that the stack has moved on, by this run's doing or another's.
+            _ if has_news(run).await? => return Ok(()),
+            Ok(false) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Err(deleted_repeatedly().into())
+}
+
+/// Returns whether the operation was started. If it was not, the preview is out of date.
+async fn send(run: &mut Run<'_>, step: Step, stage: Stage, previewed: &Previewed) -> Result<bool> {
+    let Previewed { change_set, submission } = previewed;
+    let verdict = judge(run, stage, change_set).await;
+    if !matches!(verdict, Ok(Some(Verdict::Safe))) {
+        Gaps::default().tolerate(run.aws.delete_change_set(&submission.stack_id, &change_set.id).await, "")?;
+    }
+    let Some(verdict) = verdict? else { return Ok(false) };
+    if has_news(run).await? {
+        return Ok(false);
+    }
+    run.stop_if_asked()?;
+    let earlier = run.state.in_flight.replace(step);
+    let token = &change_set.name;
+    run.state.tokens.insert(token.clone());
+    run.state.executing = Some(change_set.id.clone());
+    run.save()?;
+    let modifies_volumes = run.state.plan.recipe.updated_volumes(stage, &run.state.outcome).next().is_some();
+    let effect = if modifies_volumes { Effect::Irreversible } else { Effect::Reversible };
+    let reply = if verdict == Verdict::Safe {
+        run.aws.execute_change_set(&submission.stack_id, &change_set.id, token, effect).await
+    } else {
+        run.detail("updating under a policy that forbids any replacement");
+        let original = run.original.as_ref().context("the run has no template")?;
+        let guard = run.state.plan.guard(original.value(), stage, &run.state.outcome);
+        run.aws.update_under_policy(submission, &guard, token, effect).await
+    };
+    match reply {
+        Ok(()) => Ok(true),
+        Err(error) if error.is_refusal() || error.kind == ErrorKind::Withheld => {
+            run.state.in_flight = earlier;
+            run.save()?;
+            if error.code.contains("ChangeSet") { Ok(false) } else { Err(preview::rejected(error)) }
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// `None` asks for another preview.
+async fn judge(run: &mut Run<'_>, stage: Stage, change_set: &ChangeSet) -> Result<Option<Verdict>> {
+    if stage == Stage::Restore && keep_what_has_moved(run, change_set) {
+        return Ok(None);
+    }
+    if change_set.status != "CREATE_COMPLETE" {
+        return Err(preview::failed(stage.name(), change_set).into());
+    }
+    let gate = Gate::new(&run.state.plan, stage, &run.state.outcome);
+    let verdict = gate.judge(change_set)?;
+    if stage == Stage::Protect {
+        let detailed = run.aws.change_set(&run.state.plan.stack.id, &change_set.id, true).await;
+        gate.check_values(&Gaps::default().tolerate(detailed, "")?.flatten().unwrap_or_default())?;
+    }
+    Ok(Some(verdict))
+}
+
+fn deleted_repeatedly() -> Problem {
+    Problem::new(Code::RequestRejected, "the change set keeps being deleted or outdated")
+        .hint("Stop whatever else is working on the stack, then try again.")
+}

@@ -1,0 +1,162 @@
+//! Getting a template to CloudFormation, and its preview back.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use crate::aws::{Aws, AwsError, AwsResult, Body, ChangeSet, ErrorKind, Submission, explain, s3_url};
+use crate::inspect::{Gaps, each};
+use crate::plan::{INLINE_LIMIT, Plan};
+use crate::problem::{Code, Problem};
+use crate::template::Template;
+
+/// Stands for a run's id in what planning creates and deletes.
+pub const PREFLIGHT: &str = "preflight";
+
+/// Where in S3 the template called `name` goes, if the plan has a bucket.
+pub fn location(plan: &Plan, run: &str, name: &str) -> Option<(String, String)> {
+    let bucket = plan.options.bucket.as_ref()?;
+    Some((bucket.name.clone(), format!("{}{run}/{name}.template", bucket.prefix)))
+}
+
+pub fn needs_upload(template: &Template) -> bool {
+    template.text().len() > INLINE_LIMIT
+}
+
+pub async fn upload(aws: &Aws, plan: &Plan, run: &str, name: &str, template: &Template) -> Result<()> {
+    let Some((bucket, key)) = location(plan, run, name) else {
+        return Err(Problem::new(
+            Code::RequestRejected,
+            format!("the `{name}` template is over {INLINE_LIMIT} bytes, and the run has no bucket"),
+        )
+        .into());
+    };
+    aws.put_object(&bucket, &key, &plan.stack.account, template.text()).await.map_err(rejected)
+}
+
+/// Every parameter that `values` does not name keeps its previous value.
+pub fn submission(
+    plan: &Plan,
+    run: &str,
+    name: &str,
+    template: &Template,
+    values: &BTreeMap<String, String>,
+) -> Submission {
+    let stack = &plan.stack;
+    let body = match location(plan, run, name).filter(|_| needs_upload(template)) {
+        Some((bucket, key)) => Body::Url(s3_url(&stack.partition, &stack.region, &bucket, &key)),
+        None => Body::Inline(template.text().to_owned()),
+    };
+    let declared = template.value()["Parameters"].as_object().into_iter().flatten();
+    // A stack that was last deployed through a change set may not list all that an update needs.
+    let mut capabilities = stack.capabilities.clone();
+    let expand = "CAPABILITY_AUTO_EXPAND".to_owned();
+    if template.value().get("Transform").is_some() && !capabilities.contains(&expand) {
+        capabilities.push(expand);
+    }
+    Submission {
+        stack_id: stack.id.clone(),
+        body,
+        parameters: declared.map(|(key, _)| (key.clone(), values.get(key).cloned())).collect(),
+        capabilities,
+        imports: BTreeMap::new(),
+    }
+}
+
+/// Creates a change set and returns its id. After a lost reply it looks before it asks again.
+pub async fn create(aws: &Aws, name: &str, submission: &Submission) -> AwsResult<String> {
+    let mut attempt = 0;
+    loop {
+        match aws.create_change_set(name, submission).await {
+            Err(error)
+                if attempt < 4 && (error.kind == ErrorKind::NoAnswer || error.code.starts_with("AlreadyExists")) => {}
+            reply => return reply,
+        }
+        aws.clock.back_off(attempt).await;
+        attempt += 1;
+        if let Some(created) = aws.change_set(&submission.stack_id, name, false).await? {
+            return Ok(created.id);
+        }
+    }
+}
+
+/// Waits until the change set is ready or has failed. `None` is one that someone has deleted. One that `is_new` may
+/// only not be listed yet.
+pub async fn ready(aws: &Aws, stack_id: &str, id: &str, mut is_new: bool) -> Result<Option<ChangeSet>> {
+    let (mut wait, mut patience) = (aws.clock.wait("a change set"), aws.clock.patience());
+    loop {
+        match aws.change_set(stack_id, id, false).await? {
+            Some(found) if found.status.starts_with("DELETE") => return Ok(None),
+            Some(found) if !found.is_pending() => return Ok(Some(found)),
+            Some(_) => {
+                is_new = false;
+                wait.pause().await?;
+            }
+            None if is_new && patience.look_again().await => {}
+            None => return Ok(None),
+        }
+    }
+}
+
+/// A preview that is only read, and then deleted. A request that CloudFormation finds invalid is a failed one.
+pub async fn look_only(aws: &Aws, name: &str, submission: &Submission) -> Result<ChangeSet> {
+    let id = match create(aws, name, submission).await {
+        Err(error) if error.kind == ErrorKind::Rejected => {
+            return Ok(ChangeSet { status: "FAILED".to_owned(), reason: error.message, ..ChangeSet::default() });
+        }
+        reply => reply.map_err(rejected)?,
+    };
+    let preview = ready(aws, &submission.stack_id, &id, true).await;
+    Gaps::default().tolerate(aws.delete_change_set(&submission.stack_id, &id).await, "")?;
+    preview?.ok_or_else(|| {
+        Problem::new(Code::RequestRejected, "someone deleted the change set while it was being made")
+            .hint("Try again.")
+            .into()
+    })
+}
+
+/// A definite no becomes a problem that a step can act on. Any other error leaves the outcome unknown.
+pub fn rejected(error: AwsError) -> anyhow::Error {
+    if !error.is_refusal() {
+        return error.into();
+    }
+    Problem { code: Code::RequestRejected, ..explain(&error.into()) }.into()
+}
+
+pub fn failed(stage: &str, preview: &ChangeSet) -> Problem {
+    Problem::new(Code::RequestRejected, format!("CloudFormation cannot prepare `{stage}`"))
+        .detail(&preview.reason)
+        .hint("Fix the error above, then try again.")
+}
+
+/// Deletes the change sets and the uploads of `run`, and returns what could not be deleted.
+pub async fn tidy(aws: &Aws, plan: &Plan, run: &str, uploads: impl Iterator<Item = &str>) -> Result<Vec<String>> {
+    let gaps = Gaps::default();
+    let ours = [format!("cfn-inplace-{run}-"), format!("cfn-inplace-{PREFLIGHT}-")];
+    let change_sets =
+        delete_change_sets(aws, &plan.stack.id, |name| ours.iter().any(|prefix| name.starts_with(prefix)), &gaps);
+    let objects = each(uploads.filter_map(|name| location(plan, run, name)).map(async |(bucket, key)| {
+        let deleted = aws.delete_object(&bucket, &key, &plan.stack.account).await;
+        gaps.tolerate(deleted, &format!("s3://{bucket}/{key} is left behind"))
+    }));
+    tokio::try_join!(change_sets, objects)?;
+    Ok(gaps.into_warnings())
+}
+
+pub async fn delete_change_sets(
+    aws: &Aws,
+    stack_id: &str,
+    chosen: impl Fn(&str) -> bool,
+    gaps: &Gaps,
+) -> AwsResult<()> {
+    const LEFT: &str = "a change set whose name starts with cfn-inplace may be left behind";
+    for found in gaps.tolerate(aws.change_sets(stack_id).await, LEFT)?.unwrap_or_default() {
+        // One that is obsolete can be of no use to any run.
+        let is_spent = found.name.starts_with("cfn-inplace-") && found.execution_status == "OBSOLETE";
+        if (chosen(&found.name) || is_spent) && !found.execution_status.starts_with("EXECUTE") {
+            ready(aws, stack_id, &found.id, false).await.ok();
+            gaps.tolerate(aws.delete_change_set(stack_id, &found.id).await, LEFT)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! Which frozen values `restore` may thaw: only those that still resolve to the value saved at planning.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context as _, Result};
+
+use crate::aws::{ChangeSet, Instance};
+use crate::ids::InstanceId;
+use crate::inspect::{Gaps, each};
+use crate::plan::{Frozen, Source};
+use crate::run::open_run::Run;
+use crate::schema::INSTANCE;
+use crate::template::{Reference, mangle, references};
+
+/// The instances of the plan, and the stack's others, by logical id.
+pub async fn live_instances(run: &Run<'_>) -> Result<BTreeMap<String, Instance>> {
+    let plan = &run.state.plan;
+    let others = |id: &&str| plan.servers.iter().all(|server| server.logical_id != *id);
+    let declared = run.original.iter().flat_map(|original| original.resources());
+    let has_others = run.state.baseline.instances.keys().any(|id| others(&id.as_str()))
+        || declared.into_iter().any(|(id, resource)| resource["Type"] == INSTANCE && others(&id));
+    let mut ids = BTreeMap::new();
+    if has_others {
+        // A stack that is gone has none.
+        let resources = Gaps::default().tolerate(run.aws.resources(&plan.stack.id).await, "")?.unwrap_or_default();
+        ids.extend(
+            resources
+                .into_iter()
+                .filter(|(_, it)| it.kind == INSTANCE)
+                .map(|(id, it)| (id, InstanceId::new(it.physical_id))),
+        );
+    }
+    ids.extend(plan.servers.iter().map(|server| (server.logical_id.clone(), server.instance_id.clone())));
+    let mut live = run.aws.instances(&Vec::from_iter(ids.values().cloned())).await?;
+    Ok(ids.into_iter().filter_map(|(logical_id, id)| Some((logical_id, live.remove(&id)?))).collect())
+}
+
+pub async fn keep_moved_attributes(run: &mut Run<'_>) -> Result<()> {
+    let original = run.original.as_ref().context("the run has no template")?;
+    let plan = &run.state.plan;
+    let has_attributes = plan.recipe.frozen.iter().any(|frozen| matches!(frozen.source, Source::Instance { .. }));
+    let live = if has_attributes { live_instances(run).await? } else { BTreeMap::new() };
+    let all = references(original.value());
+    let (mut kept, mut moving) = (Vec::new(), Vec::new());
+    for (index, frozen) in plan.recipe.frozen.iter().enumerate().filter(|(_, frozen)| !frozen.is_unused()) {
+        let Source::Instance { logical_id, attribute } = &frozen.source else { continue };
+        let instance = live.get(logical_id);
+        let now = instance.and_then(|instance| {
+            attribute
+                .as_ref()
+                .map_or(Some(instance.id.as_str()), |name| instance.attributes.get(name).map(String::as_str))
+        });
+        if now == Some(&frozen.value) {
+            continue;
+        }
+        let plain_output = |found: &Reference| {
+            let key = found.path.key(1).filter(|_| found.path.key(0) == Some("Outputs"))?;
+            original.value()["Outputs"][key].get("Export").is_none().then(|| key.to_owned())
+        };
+        match all.iter().filter(|found| frozen.covers(found)).map(plain_output).collect::<Option<Vec<_>>>() {
+            Some(outputs) if now.is_some() => moving.extend(outputs),
+            _ => kept.push(index),
+        }
+    }
+    run.state.plan.reach.moving_outputs.extend(moving);
+    kept.into_iter().for_each(|index| keep(run, index));
+    Ok(())
+}
+
+pub async fn keep_moved_parameters(run: &mut Run<'_>) -> Result<()> {
+    let quiet = Gaps::default();
+    let now = async |name: &str| quiet.tolerate(run.aws.ssm_parameter(name).await, "").map(Option::flatten);
+    let thawed = run.state.plan.recipe.frozen.iter().enumerate().filter(|(_, frozen)| !frozen.moved);
+    let moved = each(thawed.map(async |(index, frozen)| {
+        let mut moved = false;
+        match &frozen.source {
+            Source::Instance { .. } => {}
+            // If it cannot be read, the preview tells.
+            Source::SsmParameter { key, .. } => moved = now(key).await?.is_some_and(|now| now.value != frozen.value),
+            Source::Dynamic { versions, .. } => {
+                for (name, version) in versions {
+                    moved |= now(name).await?.is_none_or(|now| now.version != *version);
+                }
+            }
+        }
+        anyhow::Ok(moved.then_some(index))
+    }))
+    .await?;
+    moved.into_iter().flatten().for_each(|index| keep(run, index));
+    Ok(())
+}
+
+/// Keeps each parameter frozen that the preview resolves to another value. Returns whether there was one.
+pub fn keep_what_has_moved(run: &mut Run<'_>, preview: &ChangeSet) -> bool {
+    let differs = |frozen: &Frozen| match &frozen.source {
+        Source::SsmParameter { name, .. } => {
+            preview.resolved.get(name).is_some_and(|now| mangle(now) != mangle(&frozen.value))
+        }
+        _ => false,
+    };
+    let frozen = run.state.plan.recipe.frozen.iter().enumerate();
+    let moved: Vec<_> = frozen
+        .filter(|(index, frozen)| !run.state.outcome.kept.contains(index) && differs(frozen))
+        .map(|(index, _)| index)
+        .collect();
+    moved.iter().for_each(|index| keep(run, *index));
+    !moved.is_empty()
+}
+
+fn keep(run: &mut Run<'_>, index: usize) {
+    run.state.outcome.kept.insert(index);
+    if let Some(frozen) = run.state.plan.recipe.frozen.get(index) {
+        let mut warning =
+            format!("{} has moved since the plan was made, so it stays frozen at {}.", frozen.describe(), frozen.value);
+        if matches!(frozen.source, Source::Instance { .. }) {
+            warning += " Your source keeps the reference, so your next deployment passes the new value on, which can \
+                        restart what uses it. Run `cfn-inplace check` first.";
+        }
+        run.warn(warning);
+    }
+}

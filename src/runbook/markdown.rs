@@ -1,0 +1,254 @@
+//! RUNBOOK.md: each step's words and commands from `workflows/`, filled in for one change.
+
+use super::documents::{DEPLOYED, Documents, EXPANDED, FROZEN};
+use super::offline::{Disk, Sketch};
+use super::script;
+use super::script::{word, words};
+use crate::plan::{INTERLOCK, Options, Plan, Stage, Step, TRIAL_ID, Workflow, Workload};
+use crate::schema::restarting;
+use crate::session::Edits;
+use crate::text::printable;
+use crate::workflow::{Commands, Description, Placeholder, Section};
+
+const HELPERS: &str = include_str!("helpers.sh");
+const WIDTH: usize = 110;
+
+pub struct Runbook<'a> {
+    pub sketch: &'a Sketch,
+    pub documents: &'a Documents,
+    pub edits: &'a Edits,
+    pub plan: Option<&'a Plan>,
+    pub stack: Option<&'a str>,
+    /// The deployed template.
+    pub root: &'a serde_json::Value,
+}
+
+/// What one block of commands is about.
+#[derive(Clone, Copy)]
+enum Topic<'a> {
+    Stack,
+    /// With its number in the runbook.
+    Volume(usize, &'a Disk),
+    Stage(Stage),
+    /// The commands of a stage, sending an earlier template instead.
+    WayBack(Stage, &'a str),
+}
+
+impl Runbook<'_> {
+    /// `helpers.sh`, with the settings that are known.
+    pub fn helpers(&self) -> String {
+        let bucket = self.plan.and_then(|plan| plan.options.bucket.as_ref());
+        let defaults = [
+            ("STACK", self.stack),
+            ("BUCKET", bucket.map(|bucket| bucket.name.as_str())),
+            ("BUCKET_PREFIX", bucket.map(|bucket| bucket.prefix.trim_end_matches('/'))),
+        ];
+        let default = |(name, value): (&str, Option<&str>)| {
+            Some(format!("[ -n \"${{{name}:-}}\" ] || {name}={}\n", word(value?)))
+        };
+        let mut settings: String = defaults.into_iter().filter_map(default).collect();
+        settings.extend(
+            self.plan.map(|plan| format!("export AWS_REGION={0} AWS_DEFAULT_REGION={0}\n", word(&plan.stack.region))),
+        );
+        settings += &format!("EXTENSION={}\n", self.documents.extension);
+        settings += &format!("RESTARTING='{}'\n", Vec::from_iter(restarting()).join(" "));
+        HELPERS.replacen("\n\n", &format!("\n\n{settings}"), 1)
+    }
+
+    pub fn markdown(&self) -> String {
+        let words = Workflow::Resize.describe();
+        let mut parts = self.introduction();
+        for (number, section) in (1..).zip(self.sections()) {
+            let step = words.step(section);
+            parts.push(format!("## {number}. {}", step.title));
+            parts.push(paragraph(&format!("{} {}", step.told, step.by_hand)));
+            parts.push(block("sh", &self.commands(&step.cli, section)));
+        }
+        parts.extend(self.afterwards());
+        parts.extend(self.way_back(&words));
+        parts.join("\n\n") + "\n"
+    }
+
+    fn sections(&self) -> Vec<Section> {
+        let offline = Workload {
+            recipe: &self.sketch.recipe,
+            options: &Options::default(),
+            calls_ec2: self.sketch.disks.iter().any(|disk| disk.device.is_some()),
+            tends_volumes: true,
+            can_be_undone: false,
+        };
+        let mut sections = vec![Section::Plan];
+        for step in self.plan.map_or_else(|| Step::needed_for(&offline), Step::sequence) {
+            match step {
+                Step::Grow | Step::Settle => {}
+                Step::Release if self.sketch.trial_import => sections.extend([Section::Trial, Section::Step(step)]),
+                _ => sections.push(Section::Step(step)),
+            }
+        }
+        sections
+    }
+
+    fn commands(&self, commands: &Commands, section: Section) -> String {
+        let volumes = |is_due: fn(&Disk) -> bool| {
+            let due = (1..).zip(&self.sketch.disks).filter(|(_, disk)| is_due(disk));
+            due.map(|(number, disk)| Topic::Volume(number, disk)).collect()
+        };
+        let topics = match section {
+            Section::Plan => vec![Topic::Stack],
+            Section::Trial => vec![Topic::Stage(Stage::Trial)],
+            Section::Step(Step::Snapshot) => volumes(|_| true),
+            Section::Step(Step::Modify) => volumes(|disk| disk.device.is_some()),
+            Section::Step(step) => vec![step.stage().map_or(Topic::Stack, Topic::Stage)],
+        };
+        topics.into_iter().map(|topic| commands.filled(|placeholder| self.value(placeholder, topic))).collect()
+    }
+
+    /// A placeholder that has no meaning for the topic is left empty.
+    fn value(&self, placeholder: Placeholder, topic: Topic) -> String {
+        let (sketch, recipe) = (self.sketch, &self.sketch.recipe);
+        let for_each_instance =
+            |command: &str| String::from_iter(recipe.released.iter().map(|id| format!("{command} {}\n", word(id))));
+        match (placeholder, topic) {
+            (Placeholder::Checks, _) => script::checks(sketch, self.plan).join("\n"),
+            (Placeholder::Templates, _) => words(self.documents.names()),
+            (Placeholder::Comparison, _) if self.documents.has(DEPLOYED) => "expect_deployed_template".to_owned(),
+            (Placeholder::Known, _) if sketch.is_plain_stack => " known".to_owned(),
+            (Placeholder::Unchanged, _) => for_each_instance("expect_not_stopped_since"),
+            (Placeholder::Results, _) => {
+                let volumes = (1..)
+                    .zip(&sketch.disks)
+                    .map(|(number, disk)| format!("await_volume {number} {}\n", script::target(disk)));
+                for_each_instance("expect_same_instance") + &String::from_iter(volumes)
+            }
+            (Placeholder::Volume, Topic::Volume(number, _)) => number.to_string(),
+            (Placeholder::Target, Topic::Volume(_, disk)) => script::target(disk),
+            (Placeholder::Stage, Topic::Stage(stage)) => stage.name().to_owned(),
+            (Placeholder::Stage, Topic::WayBack(_, template)) => template.to_owned(),
+            (Placeholder::Values, Topic::Stage(stage)) => {
+                let values = recipe.parameter_values(stage, &recipe.intended());
+                let interlock = (stage == Stage::Release).then(|| INTERLOCK.0.to_owned());
+                let values = values.iter().map(|(name, value)| format!("{name}={value}")).chain(interlock);
+                values.map(|value| format!(" {}", word(&value))).collect()
+            }
+            (Placeholder::Expected, Topic::Stage(stage) | Topic::WayBack(stage, _)) => {
+                script::expectations(sketch, stage)
+            }
+            (Placeholder::Guard, Topic::Stage(stage) | Topic::WayBack(stage, _)) => {
+                format!("'{}'", printable(&sketch.guard(self.root, stage)).replace('\'', r"'\''"))
+            }
+            (Placeholder::Imports, Topic::Stage(Stage::Trial)) => {
+                words(recipe.released.first().map(|id| format!("{TRIAL_ID}={id}")))
+            }
+            (Placeholder::Imports, _) => words(&recipe.released),
+            (Placeholder::Choice, Topic::WayBack(_, template)) => {
+                script::choose_final(sketch, template, "fail 'finish the run instead'")
+            }
+            (Placeholder::Choice, _) => {
+                let thawed = if self.documents.has(EXPANDED) { EXPANDED } else { Stage::Restore.name() };
+                script::choose_final(sketch, thawed, &format!("final={FROZEN}"))
+            }
+            _ => String::new(),
+        }
+    }
+
+    fn introduction(&self) -> Vec<String> {
+        let Self { sketch, documents, .. } = self;
+        let changes = sketch.disks.iter().map(|disk| format!("{} becomes {}.", disk.label(), disk.to));
+        let of_stack = self.stack.map(|name| format!(" of stack {}", printable(name))).unwrap_or_default();
+        let mut parts = vec![format!("# Change a volume{of_stack}, and keep the instance"), list(changes)];
+        parts.push(paragraph(
+            "A volume that has grown can never shrink, and one can be modified only four times in 24 hours. \
+             All else can be undone.",
+        ));
+        let remarks = sketch.warnings.iter().map(|warning| format!("**Warning:** {warning}"));
+        parts.push(list(remarks.chain(sketch.notes.iter().cloned())));
+        let bucket = if documents.needs_bucket() && self.plan.is_none_or(|plan| plan.options.bucket.is_none()) {
+            " The templates are over 51,200 bytes, so also `export BUCKET=NAME`: one of yours, in the stack's region."
+        } else {
+            ""
+        };
+        let stack = if self.stack.is_none() { " First name the stack: `export STACK=NAME`." } else { "" };
+        parts.push(paragraph(&format!(
+            "Run the blocks in order, in this directory, with the AWS CLI set to the stack's account and region.\
+             {stack}{bucket} A block ends at its first error; do not go on to the next. The functions that the \
+             blocks call are in `helpers.sh`. Let nobody else deploy the stack meanwhile."
+        )));
+        if !sketch.reach.nested.is_empty() {
+            parts.push(paragraph(
+                "**Each update also updates the nested stacks**, which no guard protects. Check first that their \
+                 templates and their values from SSM have not moved since the last deployment.",
+            ));
+        }
+        parts.retain(|part| !part.is_empty());
+        parts
+    }
+
+    fn afterwards(&self) -> Vec<String> {
+        let extension = &self.documents.extension;
+        let mut parts = vec!["## Afterwards".to_owned()];
+        if !self.edits.is_empty() {
+            let frozen = format!(
+                " If the run ended with `work/{FROZEN}.{extension}`, take that file instead: following SSM again \
+                 would change or replace what uses it."
+            );
+            parts.push(paragraph(&format!(
+                "Merge these edits into your source before you deploy again, since the old values would replace \
+                 the instance. `work/restore.{extension}` is your template with them.{}",
+                if self.documents.has(FROZEN) { frozen.as_str() } else { "" }
+            )));
+            let diff =
+                self.edits.template_diff.lines().chain(self.edits.parameters_diff.iter().flat_map(|it| it.lines()));
+            let diff = diff.map(|line| format!("{}\n", console::truncate_str(&printable(line), 2 * WIDTH, "...")));
+            let diff: String = diff.collect();
+            // A line of context starts with one space, which a closing fence may too.
+            let fence = "`".repeat(diff.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+            parts.extend((!diff.is_empty()).then(|| format!("{fence}diff\n{diff}{fence}")));
+            parts.push(list(self.edits.parameter_advice()));
+        }
+        parts.push(paragraph(
+            "A larger volume frees no space until its file system has grown: `cfn-inplace grow-filesystem` does that.",
+        ));
+        parts.retain(|part| !part.is_empty());
+        parts
+    }
+
+    /// These blocks are not marked `sh`, since they are no part of the sequence.
+    fn way_back(&self, description: &Description) -> Vec<String> {
+        if self.sketch.recipe.released.is_empty() {
+            return Vec::new();
+        }
+        let instead = |step: Step, stage: Stage, template: &str| {
+            let commands = description.step(Section::Step(step)).cli;
+            block("text", &commands.filled(|placeholder| self.value(placeholder, Topic::WayBack(stage, template))))
+        };
+        vec![
+            "## If a step fails".to_owned(),
+            paragraph(
+                "Mend the cause, and run that block again. If the instance is out of the stack and no volume has \
+                 changed, as when EC2 refuses the modification, this brings it back as it was. You can then go on \
+                 from Release at any later time.",
+            ),
+            instead(Step::Import, Stage::Import, Stage::Protect.name()),
+            paragraph(
+                "While the stack has the instance and no volume has changed, this puts your own template back. \
+                 It stops if a value from SSM has moved, since that template would then replace what uses it.",
+            ),
+            instead(Step::Restore, Stage::Restore, DEPLOYED),
+        ]
+    }
+}
+
+/// In a subshell, so that an error ends the block and not the terminal that it was pasted into.
+fn block(language: &str, commands: &str) -> String {
+    let lines: String = commands.lines().filter(|line| !line.is_empty()).map(|line| format!("  {line}\n")).collect();
+    format!("```{language}\n(\n  set -e\n  . ./helpers.sh\n{lines})\n```")
+}
+
+fn paragraph(text: &str) -> String {
+    let options = textwrap::Options::new(WIDTH).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(text.trim(), options)
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    Vec::from_iter(items.map(|item| format!("- {}", printable(&item)))).join("\n")
+}

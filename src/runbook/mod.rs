@@ -1,0 +1,10 @@
+//! `render`: a plan made from a template alone, and the shell with which a person carries it out.
+
+mod documents;
+mod markdown;
+mod offline;
+mod script;
+
+pub use documents::{Documents, Subject};
+pub use markdown::Runbook;
+pub use offline::{Disk, Request, Sketch};

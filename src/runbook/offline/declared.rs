@@ -1,0 +1,169 @@
+//! The volumes that a template declares for an instance, in every branch that may be the deployed one.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::values::Values;
+use crate::ebs::device::looks_like_root;
+use crate::plan::check_written_out;
+use crate::problem::Problem;
+use crate::schema::{LAUNCH_TEMPLATE, VOLUME};
+use crate::template::symbol::Text;
+use crate::template::{Path, path, references};
+
+/// How the runbook finds a volume on its instance.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Device {
+    Named(Text),
+    Root,
+    /// Its name is computed from what only AWS knows, so it must be the instance's only volume.
+    Only,
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Named(name) => name.fmt(f),
+            Self::Root => f.write_str("the root volume"),
+            Self::Only => f.write_str("the volume"),
+        }
+    }
+}
+
+/// Where a volume's settings are written.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Place {
+    /// The `Ebs` block of one of the instance's mappings.
+    Own(Path),
+    /// The `Ebs` block of a mapping in its launch template.
+    Launch(Path),
+    /// An `AWS::EC2::Volume`, by logical id.
+    Resource(String),
+    /// Nowhere: the AMI or a launch template outside the stack gives it.
+    Outside,
+}
+
+/// One mention of a device.
+pub struct Entry {
+    pub name: Value,
+    pub place: Place,
+}
+
+/// A chosen volume. It has several places if a condition that is not known selects among them.
+pub struct Declared {
+    pub logical_id: String,
+    pub device: Device,
+    /// The `DeviceName` of a mapping that has to be added.
+    pub name: Value,
+    pub places: Vec<Place>,
+}
+
+impl Declared {
+    pub fn is_same_volume(&self, other: &Self) -> bool {
+        let is_told_by_name = self.places == [Place::Outside];
+        self.logical_id == other.logical_id
+            && self.places == other.places
+            && (!is_told_by_name || self.name == other.name)
+    }
+}
+
+pub struct Inventory {
+    pub own: Vec<Entry>,
+    pub launched: Vec<Entry>,
+    pub attached: Vec<Entry>,
+    /// Whether a launch template from outside may give more.
+    pub has_outside_launch_template: bool,
+}
+
+impl Inventory {
+    pub fn read(values: &Values, logical_id: &str) -> Result<Self, Problem> {
+        let root = values.root();
+        let properties = &root["Resources"][logical_id]["Properties"];
+        let own = mappings(values, &path!["Resources", logical_id, "Properties"], Place::Own)?;
+        let launch_templates = named_in(root, &properties["LaunchTemplate"], LAUNCH_TEMPLATE);
+        let mut launched = Vec::new();
+        for id in &launch_templates {
+            let data = path!["Resources", id, "Properties", "LaunchTemplateData"];
+            launched.extend(mappings(values, &data, Place::Launch).unwrap_or_default());
+        }
+
+        let is_ours =
+            |attachment: &&Value| references(&attachment["InstanceId"]).iter().any(|found| found.target == logical_id);
+        let attachments = values.deployed.template.resources().map(|(_, resource)| resource);
+        let attachments = attachments.filter(|resource| resource["Type"] == "AWS::EC2::VolumeAttachment");
+        let attachments = attachments.map(|resource| &resource["Properties"]).filter(is_ours);
+        let attached = attachments.chain(properties["Volumes"].as_array().into_iter().flatten()).flat_map(|found| {
+            let volumes = named_in(root, &found["VolumeId"], VOLUME).into_iter();
+            volumes.map(|id| Entry { name: found["Device"].clone(), place: Place::Resource(id) })
+        });
+        Ok(Self {
+            own,
+            launched,
+            attached: attached.collect(),
+            has_outside_launch_template: launch_templates.is_empty() && properties.get("LaunchTemplate").is_some(),
+        })
+    }
+
+    /// In order of precedence.
+    pub fn groups(&self) -> [&[Entry]; 3] {
+        [&self.own, &self.launched, &self.attached]
+    }
+}
+
+impl Entry {
+    /// Each name that the device can have, through `Fn::If`. `None` is one that is not known.
+    pub fn possible_names(&self, values: &Values) -> Vec<Option<String>> {
+        fn names(values: &Values, node: &Value) -> Vec<Option<String>> {
+            match (values.known(node), node["Fn::If"].as_array()) {
+                (None, Some(arguments)) => arguments.iter().skip(1).flat_map(|it| names(values, it)).collect(),
+                (known, _) => vec![known],
+            }
+        }
+        names(values, &self.name)
+    }
+
+    /// Whether it is the root under any parameters, as far as a name can tell.
+    pub fn is_surely_root(&self, values: &Values) -> bool {
+        self.name.to_string().contains("RootDevice")
+            || self.possible_names(values).iter().all(|name| name.as_deref().is_some_and(is_root_name))
+    }
+
+    pub fn describe(&self, values: &Values) -> String {
+        let name = match (values.known(&self.name), values.likely(&self.name)) {
+            (Some(name), _) => name,
+            (None, Some(name)) => format!("{name}  (by default)"),
+            (None, None) => self.name.to_string(),
+        };
+        match &self.place {
+            Place::Launch(block) => format!("{name}  from {}", block.key(1).unwrap_or_default()),
+            Place::Resource(id) => format!("{name}  {id}"),
+            Place::Own(_) | Place::Outside => name,
+        }
+    }
+}
+
+/// `/dev/sda2` has the root's drive letter, and is never the root.
+pub fn is_root_name(name: &str) -> bool {
+    looks_like_root(name) && name.ends_with(['a', '1'])
+}
+
+/// The resources of this `kind` that `node` refers to.
+fn named_in(root: &Value, node: &Value, kind: &str) -> Vec<String> {
+    let mut ids: Vec<_> = references(node).into_iter().map(|found| found.target).collect();
+    ids.retain(|id| root["Resources"][id]["Type"] == kind);
+    ids.sort();
+    ids.dedup();
+    ids
+}
+
+fn mappings(values: &Values, properties: &Path, place: fn(Path) -> Place) -> Result<Vec<Entry>, Problem> {
+    let list = values.mappings(properties);
+    check_written_out(&list)?;
+    let mut entries = Vec::new();
+    for mapping in list.mappings {
+        let name = &mapping.entry["DeviceName"];
+        entries.extend(mapping.ebs.into_iter().map(|block| Entry { name: name.clone(), place: place(block) }));
+    }
+    Ok(entries)
+}

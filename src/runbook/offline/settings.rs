@@ -1,0 +1,239 @@
+//! A volume's target and its edits, from as much of its present settings as the template tells.
+
+use serde_json::{Value, json};
+
+use super::declared::{Declared, Device, Place, is_root_name};
+use super::request::{Disk, needs_a_plan};
+use super::sharing;
+use super::values::Values;
+use crate::aws::InheritedDisk;
+use crate::ebs;
+use crate::ebs::{KNOWN_TYPES, Keys, MAPPING_KEYS, RESOURCE_KEYS, Settings, Size, Wish, takes_iops, takes_throughput};
+use crate::ids::ChangeKey;
+use crate::plan::{Remarks, Write, volume_edits, warn_of_mbr};
+use crate::problem::{Code, Problem};
+use crate::template::mappings::present;
+use crate::template::{Edit, Path, apply_to_value, path};
+
+/// Every type takes this size, so limits are checked with it where the size is neither known nor changed.
+const ANY_SIZE: u32 = 1024;
+/// Performance is carried over to a new type as if a volume of unknown size had this one. It gives the baseline.
+const USUAL_SIZE: u32 = 100;
+
+/// One of the places where a volume may be declared.
+struct Block<'a> {
+    values: &'a Values,
+    place: &'a Place,
+    /// `None` for a volume that the template does not declare.
+    path: Option<Path>,
+    keys: Keys,
+}
+
+/// `None` if the template already says what is wished.
+pub fn change(
+    values: &Values,
+    declared: &Declared,
+    wish: &Wish,
+    parameterize: bool,
+    remarks: &mut Remarks,
+) -> Result<Option<(Disk, Write)>, Problem> {
+    let in_place = matches!(declared.places[..], [Place::Resource(_)]).then(|| declared.logical_id.clone());
+    let device = in_place.is_none().then(|| declared.device.clone());
+    let mut disk = Disk { logical_id: declared.logical_id.clone(), device, grown_from: None, to: Settings::default() };
+    let label = disk.label();
+    let is_root = match &disk.device {
+        Some(Device::Named(name)) => is_root_name(&name.to_string()),
+        device => *device == Some(Device::Root),
+    };
+    let blocks: Vec<_> = declared.places.iter().map(|place| Block::new(values, place)).collect();
+    if wish.size == Some(Size::Gib(0)) {
+        return Err(
+            Problem::new(Code::OutOfLimits, "a volume cannot have 0 GiB").hint("Give a size above the present one.")
+        );
+    }
+    let mut wish = wish.clone();
+    if let Some(relative) = wish.size.filter(|size| !matches!(size, Size::Gib(_))) {
+        let present = present_size(&blocks, &label)?;
+        (disk.grown_from, wish.size) = (Some(present), Some(Size::Gib(relative.applied_to(present))));
+    }
+
+    // A branch for which EC2 would refuse the change cannot be the deployed one of a run that succeeds.
+    let (mut possible, mut refusal) = (Vec::new(), None);
+    for block in &blocks {
+        let (from, to) = block.transition(&wish);
+        match check(&from, &to, is_root) {
+            Ok(()) => possible.push((block, from, to)),
+            Err(problem) => refusal = Some(problem.detail(format!("That is {label}."))),
+        }
+    }
+    // A parameter takes the new value in whichever branch. Text may change only in this stack's.
+    let sets_a_parameter = |edit: &Edit| edit.path().find(values.root()).is_some_and(|node| node.get("Ref").is_some());
+    let mut all_edits = possible.iter().flat_map(|(block, from, to)| block.edits(from, to));
+    if possible.len() > 1 && !parameterize && !all_edits.all(|edit| sets_a_parameter(&edit)) {
+        let mut taken = Vec::new();
+        for candidate in possible {
+            if candidate.0.path.as_ref().map_or(Ok(true), |path| sharing::is_taken(values, path))? {
+                taken.push(candidate);
+            }
+        }
+        possible = taken;
+        possible.sort_by_key(|(block, ..)| !matches!(block.place, Place::Own(_)));
+        possible.truncate(1);
+    }
+    let Some((first, from, to)) = possible.iter().find(|(_, from, to)| from != to) else {
+        return refusal.filter(|_| possible.is_empty()).map_or(Ok(None), Err);
+    };
+    disk.to = Settings::between(from, to);
+    let likely_size = first.settings(|node| values.likely(node)).size_gib;
+    if let Some(target) = to.size_gib {
+        remarks
+            .warnings
+            .extend(warn_of_mbr(&disk.logical_id, likely_size.unwrap_or(USUAL_SIZE), target).filter(|_| is_root));
+        if let Some(likely) = likely_size.filter(|likely| *likely > target) {
+            remarks.warnings.push(format!(
+                "By the template's Defaults {label} has {likely} GiB, and a volume cannot shrink. The runbook checks its real size first."
+            ));
+        }
+    }
+    if disk.to.volume_type.is_some() && (from.volume_type.is_none() || from.size_gib.is_none()) {
+        remarks.notes.push(format!(
+            "The present settings of {label} are not all known, so check that {} is enough. `--iops` and `--throughput` set more.",
+            disk.to
+        ));
+    }
+
+    // Every branch must state the one ModifyVolume that is sent.
+    let sent = Wish { iops: disk.to.iops.or(wish.iops), throughput: disk.to.throughput.or(wish.throughput), ..wish };
+    let mut edits = Vec::new();
+    for (block, ..) in &possible {
+        let (from, to) = block.transition(&sent);
+        let own = block.edits(&from, &to);
+        if matches!(block.place, Place::Own(_) | Place::Resource(_)) {
+            edits.extend(own);
+        } else {
+            edits = block.overriding(declared, &own)?;
+            remarks.notes.push(format!(
+                "{} comes from the AMI or a launch template, so {} gets a mapping of its own.",
+                declared.device, declared.logical_id
+            ));
+            break;
+        }
+    }
+    if possible.len() > 1 {
+        remarks.notes.push(format!(
+            "A condition chooses among the mappings for {label}, so each is edited. `--parameter` can decide it."
+        ));
+    }
+    if *first.place == Place::Outside
+        && values.root()["Resources"][&disk.logical_id]["Properties"].get("LaunchTemplate").is_some()
+    {
+        remarks.warnings.push(format!(
+            "The new mapping overrides any that the launch template has for {label}. Copy its other settings, such as \
+             Encrypted, into the mapping in `import` and `restore`, or a later replacement may lack them."
+        ));
+    }
+    Ok(Some((disk, Write::new(ChangeKey::new(label), edits, in_place))))
+}
+
+/// The size that a relative one adds to.
+fn present_size(blocks: &[Block], label: &str) -> Result<u32, Problem> {
+    let mut sizes = Vec::new();
+    for block in blocks {
+        block.fields()[0].into_iter().for_each(|node| block.values.rely_on(node));
+        sizes.push(block.settings(|node| block.values.likely(node)).size_gib);
+    }
+    sizes.dedup();
+    match sizes[..] {
+        [Some(size)] => Ok(size),
+        _ => Err(needs_a_plan(Code::MissingAnswer, format!("the template does not tell the present size of {label}"))
+            .hint("Or give `--size` as an absolute number, or what the size depends on with `--parameter`.")),
+    }
+}
+
+/// Refuses what is beyond the limits whatever the unknown settings are.
+fn check(from: &Settings, to: &Settings, is_root: bool) -> Result<(), Problem> {
+    let as_type = |volume_type: &str| {
+        let to = to.assuming(ANY_SIZE, volume_type);
+        ebs::check(&from.assuming(to.size_gib, volume_type), &to, is_root)
+    };
+    if from == to || KNOWN_TYPES.iter().any(|kind| as_type(kind).is_ok()) { Ok(()) } else { as_type("gp3") }
+}
+
+impl<'a> Block<'a> {
+    fn new(values: &'a Values, place: &'a Place) -> Self {
+        let (path, keys) = match place {
+            Place::Own(path) | Place::Launch(path) => (Some(path.clone()), MAPPING_KEYS),
+            Place::Resource(id) => (Some(path!["Resources", id, "Properties"]), RESOURCE_KEYS),
+            Place::Outside => (None, MAPPING_KEYS),
+        };
+        Self { values, place, path, keys }
+    }
+
+    /// The nodes of size, type, IOPS and throughput.
+    fn fields(&self) -> [Option<&'a Value>; 4] {
+        self.keys.map(|key| present(self.values.root(), &self.path.as_ref()?.join(key)))
+    }
+
+    /// The settings that `evaluate` can work out.
+    fn settings(&self, evaluate: impl Fn(&Value) -> Option<String>) -> Settings {
+        let text = |node: Option<&Value>| node.and_then(&evaluate).filter(|text| !text.contains("{{resolve:"));
+        let number = |node| text(node).and_then(|text| text.trim().parse::<u32>().ok());
+        let [size, volume_type, iops, throughput] = self.fields();
+        let is_gp2_by_default = matches!(self.place, Place::Resource(_)) && volume_type.is_none();
+        let volume_type = if is_gp2_by_default { Some("gp2".to_owned()) } else { text(volume_type) };
+        let (iops, throughput) = match volume_type.as_deref() {
+            None => (number(iops), number(throughput)),
+            Some("gp3") => (
+                iops.map_or(Some(3000), |_| Some(number(iops)?.max(3000))),
+                throughput.map_or(Some(125), |_| number(throughput)),
+            ),
+            Some(kind) => {
+                (number(iops).filter(|_| takes_iops(kind)), number(throughput).filter(|_| takes_throughput(kind)))
+            }
+        };
+        Settings { size_gib: number(size), volume_type, iops, throughput }
+    }
+
+    /// The settings before and after `wish`, whose size is absolute.
+    fn transition(&self, wish: &Wish) -> (Settings, Settings) {
+        let from = self.settings(|node| self.values.known(node));
+        let size_gib = wish.size.map(|size| size.applied_to(0)).or(from.size_gib);
+        let volume_type = wish.volume_type.clone().or(from.volume_type.clone());
+        let (iops, throughput) = match volume_type.as_ref().filter(|_| volume_type != from.volume_type) {
+            None => (from.iops, from.throughput),
+            Some(new_type) => {
+                let likely = self.settings(|node| self.values.likely(node));
+                let usual_type = if likely.iops.is_some() { "gp3" } else { "gp2" };
+                let spec = likely.assuming(size_gib.unwrap_or(USUAL_SIZE), usual_type);
+                if likely.volume_type == volume_type {
+                    (likely.iops, likely.throughput)
+                } else {
+                    spec.performance_as(new_type, size_gib.unwrap_or(spec.size_gib), wish)
+                }
+            }
+        };
+        (from, Settings { size_gib, volume_type, iops: wish.iops.or(iops), throughput: wish.throughput.or(throughput) })
+    }
+
+    /// The edits to the block, or to an empty one for a volume that the template does not declare.
+    fn edits(&self, from: &Settings, to: &Settings) -> Vec<Edit> {
+        let values = self.values;
+        let (root, path) = self.path.clone().map_or((&Value::Null, Path::default()), |path| (values.root(), path));
+        let edits = volume_edits((root, values.given()), (&path, self.keys), (from, to), &InheritedDisk::default());
+        for field in self.keys.map(|key| path.join(key)) {
+            let in_branch = edits.iter().any(|edit| edit.path().starts_with(&field) && *edit.path() != field);
+            field.find(root).filter(|_| in_branch).into_iter().for_each(|node| values.rely_on_given(node));
+        }
+        edits
+    }
+
+    /// Gives the instance a mapping of its own: this whole block, after `edits`.
+    fn overriding(&self, declared: &Declared, edits: &[Edit]) -> Result<Vec<Edit>, Problem> {
+        let empty = json!({});
+        let (root, path) = self.path.clone().map_or((&empty, Path::default()), |path| (self.values.root(), path));
+        let edited = apply_to_value(root, edits).map_err(|error| Problem::new(Code::BadTemplate, error.to_string()))?;
+        let mapping = json!({ "DeviceName": declared.name, "Ebs": path.find(&edited) });
+        let lists = self.values.mappings(&path!["Resources", &declared.logical_id, "Properties"]).places;
+        Ok(lists.into_iter().map(|path| Edit::Append { path, value: mapping.clone() }).collect())
+    }
+}

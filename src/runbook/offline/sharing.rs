@@ -1,0 +1,97 @@
+//! Keeping an edit to one stack, without AWS to say which row or branch is that stack's, or who else has the template.
+
+use serde_json::{Value, json};
+
+use super::request::needs_a_plan;
+use super::values::Values;
+use crate::plan::{Impact, Plan, Recipe, Write, entry_of, is_synthesized};
+use crate::problem::{Code, Problem};
+use crate::template::{Edit, Path, parameters_behind};
+
+const UNSEEN: &str = "Stacks in other accounts and regions cannot be seen. Before you deploy the edited template to \
+                      another stack, run `cfn-inplace check` there.";
+
+/// Moves each value into this stack's branch, and makes sure that its row is known. A literal in the place of the
+/// whole expression would give every other stack this one's value.
+pub fn narrow(values: &Values, write: &mut Write) -> Result<(), Problem> {
+    for edit in &mut write.edits {
+        let (Edit::Set { path: field, .. } | Edit::Remove { path: field }) = edit else { continue };
+        let is_call = |path: &Path, function| path.find(values.root()).filter(|node| node.get(function).is_some());
+        let mut place = field.clone();
+        while let Some(choice) = is_call(&place, "Fn::If") {
+            place = place.join("Fn::If").join(branch_taken(values, choice, field)?);
+        }
+        if let Some(lookup) = is_call(&place, "Fn::FindInMap") {
+            values.rely_on(lookup);
+            entry_of(values.root(), &values.relied_on_scope(), lookup)
+                .ok_or_else(|| undecided(values, field, "row of Mappings", lookup))?;
+        }
+        if let Edit::Set { path, .. } = edit {
+            *path = place;
+        }
+    }
+    Ok(())
+}
+
+/// Whether this stack takes every branch on the way to `path`.
+pub fn is_taken(values: &Values, path: &Path) -> Result<bool, Problem> {
+    let segments = path.segments();
+    for depth in (0..segments.len()).filter(|depth| path.key(*depth) == Some("Fn::If")) {
+        let choice = Path::from(segments[..depth].to_vec()).find(values.root()).unwrap_or(&Value::Null);
+        if segments.get(depth + 1) != Some(&branch_taken(values, choice, path)?.into()) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// The position of this stack's branch in the `Fn::If` that is `choice`, and that leads to `field`.
+fn branch_taken(values: &Values, choice: &Value, field: &Path) -> Result<usize, Problem> {
+    let condition = json!({ "Condition": choice["Fn::If"][0] });
+    values.rely_on(&condition);
+    let holds = values.relied_on_scope().eval(values.root(), &condition);
+    let holds = holds.ok_or_else(|| undecided(values, field, "branch of an Fn::If", &condition))?;
+    Ok(if holds == true { 1 } else { 2 })
+}
+
+fn undecided(values: &Values, field: &Path, what: &str, node: &Value) -> Problem {
+    let known = values.relied_on_scope().parameters;
+    let missing = parameters_behind(values.root(), node).into_iter().filter(|name| !known.contains_key(name));
+    let mut flags: Vec<_> = missing.map(|name| format!("`--parameter {name}=VALUE`")).collect();
+    if flags.is_empty() {
+        flags.push("`--region`, or a pseudo parameter such as `--parameter AWS::AccountId=VALUE`".to_owned());
+    }
+    let problem =
+        needs_a_plan(Code::MissingAnswer, format!("it is not known which {what} gives {field} in this stack"))
+            .detail("Only that one may change, or the template would replace the instances of other stacks.");
+    problem.hint(format!("Or give {}, or use `--parameterize`.", flags.join(" and ")))
+}
+
+/// For a recipe that edits text which other stacks may read.
+pub fn warning(root: &Value, recipe: &Recipe) -> Option<String> {
+    let carried = |edit: &&Edit| recipe.parameters.iter().any(|parameter| parameter.uses.contains(edit.path()));
+    let unguarded = recipe.writes.iter().filter(|write| write.overrides.defaults.is_empty());
+    let defaults = recipe.parameters.iter().filter_map(|parameter| parameter.default.as_ref());
+    let mut shared = unguarded.flat_map(|write| &write.edits).filter(|edit| !carried(edit)).chain(defaults);
+    let remedy = if is_synthesized(root) { "" } else { " `--parameterize` keeps the edit to this stack." };
+    shared.next().map(|edit| {
+        format!(
+            "Other stacks that use this template cannot be seen from here. In each that reads {}, the edit may replace \
+             the instance.{remedy}",
+            edit.path()
+        )
+    })
+}
+
+/// What the planning of a saved plan found.
+pub fn found_by(plan: &Plan) -> Vec<String> {
+    let mut sentences = Vec::new();
+    for stack in plan.sharing.iter().flat_map(|sharing| &sharing.stacks) {
+        sentences.extend(stack.effects.iter().cloned());
+        if stack.impact == Impact::Replaced {
+            sentences.push(format!("Do not deploy the edited template to \"{}\".", stack.name));
+        }
+    }
+    sentences.extend((!plan.recipe.writes.is_empty()).then(|| UNSEEN.to_owned()));
+    sentences
+}

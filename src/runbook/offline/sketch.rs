@@ -1,0 +1,167 @@
+//! All that a runbook needs of a plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::blanks::{Blank, Watch};
+use super::declared::Device;
+use super::request::{Disk, Request};
+use super::values::Values;
+use super::{blanks, choose, settings, sharing};
+use crate::ebs::{Settings, Wish};
+use crate::plan::{
+    MARKER, Placement, Plan, Reach, Recipe, Remarks, Stage, check_template, guard, has_room_for_trial, within_limit,
+};
+use crate::problem::Problem;
+use crate::template::symbol::Text;
+use crate::template::{Template, path};
+
+/// A plan with blanks for what only AWS knows.
+#[derive(Default)]
+pub struct Sketch {
+    pub recipe: Recipe,
+    pub reach: Reach,
+    pub disks: Vec<Disk>,
+    pub blanks: Vec<Blank>,
+    /// What must not have moved for `restore` to follow SSM again.
+    pub watches: Vec<Watch>,
+    /// The parameter values that the edits rest on, given or assumed. The runbook checks each.
+    pub premises: BTreeMap<String, String>,
+    /// The type of each released instance. An import would restart one that has another.
+    pub instance_types: BTreeMap<String, Text>,
+    pub trial_import: bool,
+    pub is_plain_stack: bool,
+    /// The resources that a guarded update may modify.
+    pub modifiable: BTreeSet<String>,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Sketch {
+    /// `template` must have no aliases.
+    pub fn new(template: &Template, request: &Request) -> Result<Self, Problem> {
+        let mut remarks = Remarks::default();
+        let has_snippets = check_macros(template, &mut remarks)?;
+        let values = Values::new(template, &request.parameters, &request.unknown);
+        let (mut disks, mut writes, mut released) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for (declared, size) in choose::choose(&values, request, &mut remarks)? {
+            let wish = Wish { size: size.or(request.wish.size), ..request.wish.clone() };
+            let Some((disk, write)) = settings::change(&values, &declared, &wish, request.parameterize, &mut remarks)?
+            else {
+                continue;
+            };
+            released.extend(write.volume_resource.is_none().then(|| disk.logical_id.clone()));
+            disks.push(disk);
+            writes.push(write);
+        }
+        if disks.is_empty() {
+            return Ok(Self::default());
+        }
+
+        let released = Vec::from_iter(released);
+        let found = blanks::find(&values, &released, &writes)?;
+        if !request.parameterize {
+            writes.iter_mut().try_for_each(|write| sharing::narrow(&values, write))?;
+        }
+        let placement = Placement {
+            root: values.root(),
+            scope: &values.relied_on_scope(),
+            parameterize: request.parameterize,
+            has_parameters_file: request.has_parameters_file,
+            siblings: &[],
+        };
+        let mut recipe = placement.recipe(released, found.frozen, writes);
+        drop_parameters_that_cannot_be_held(&mut recipe);
+        remarks.warnings.extend(sharing::warning(values.root(), &recipe));
+        // A runbook sends every update under the guard.
+        recipe.interlock = !recipe.released.is_empty();
+        let reach = Reach::new(&values.deployed, &recipe)?;
+        let is_plain_stack = !has_snippets && template.value().get("Transform").is_none();
+        let trial_import = !is_plain_stack || has_room_for_trial(template.value(), &recipe, &mut remarks);
+        let type_of = |id: &String| {
+            let written = template.get(&path!["Resources", id, "Properties", "InstanceType"])?;
+            Some((id.clone(), values.symbolic(written).filter(|text| !text.to_string().contains("{{resolve:"))?))
+        };
+        let (premises, assumptions) = values.premises();
+        remarks.notes.extend(assumptions);
+        Ok(Self {
+            instance_types: recipe.released.iter().filter_map(type_of).collect(),
+            trial_import,
+            is_plain_stack,
+            modifiable: modifiable(template, &recipe, &reach),
+            blanks: found.blanks,
+            watches: found.watches,
+            notes: remarks.notes,
+            warnings: remarks.warnings,
+            recipe,
+            reach,
+            disks,
+            premises,
+        })
+    }
+
+    /// A saved plan has no blanks. `template` is absent if it leaves the stack alone.
+    pub fn of_plan(plan: &Plan, template: Option<&Template>) -> Self {
+        let disks = plan.volumes().map(|(change, volume)| Disk {
+            logical_id: volume.resource.clone().unwrap_or_else(|| change.logical_id.clone()),
+            device: volume.resource.is_none().then(|| Device::Named(Text::literal(&volume.device))),
+            grown_from: None,
+            to: Settings::between(&volume.from.settings(), &volume.to.settings()),
+        });
+        let mut modifiable = template.map(|found| modifiable(found, &plan.recipe, &plan.reach)).unwrap_or_default();
+        modifiable.retain(|id| plan.policy.as_ref().is_none_or(|policy| !policy.withholds(id, &plan.reach)));
+        Self {
+            recipe: Recipe { interlock: !plan.recipe.released.is_empty(), ..plan.recipe.clone() },
+            is_plain_stack: plan.is_plain_stack,
+            reach: plan.reach.clone(),
+            disks: disks.collect(),
+            watches: plan.recipe.frozen.iter().flat_map(Watch::of_frozen).collect(),
+            trial_import: plan.trial_import,
+            modifiable,
+            notes: plan.notes.clone(),
+            warnings: [&plan.warnings[..], &plan.owner_advice, &sharing::found_by(plan)].concat(),
+            ..Self::default()
+        }
+    }
+
+    /// The policy under which the update to `stage` can replace nothing.
+    pub fn guard(&self, root: &Value, stage: Stage) -> String {
+        let policy_for = |reach: &Reach| guard(&self.recipe, reach, stage, &self.recipe.intended(), &self.modifiable);
+        policy_for(&within_limit(&self.reach, &self.recipe, root, policy_for))
+    }
+}
+
+/// A macro of the whole template can do anything. One inside it changes only its own place, which a preview shows.
+/// Returns whether there is one of those.
+fn check_macros(template: &Template, remarks: &mut Remarks) -> Result<bool, Problem> {
+    let Err(problem) = check_template(template) else { return Ok(false) };
+    let marker = template.get(&path!["Resources", MARKER]).map(|_| (MARKER.to_owned(), json!({})));
+    let outline =
+        json!({ "Transform": template.value().get("Transform"), "Resources": serde_json::Map::from_iter(marker) });
+    check_template(&Template::parse(&outline.to_string()).map_err(|_| problem.clone())?)?;
+    remarks.warnings.push(format!(
+        "`resize` refuses this template, because {problem}, which runs again at every step. The runbook stops if a \
+         preview shows that its output has changed or refers to the instance."
+    ));
+    Ok(true)
+}
+
+/// A volume resource that shares a parameter with a mapping stays at the old value during the import, so that must
+/// be known. If it is not, both get literals.
+fn drop_parameters_that_cannot_be_held(recipe: &mut Recipe) {
+    recipe.parameters.retain(|parameter| {
+        let in_mappings = parameter.uses.iter().filter(|path| path.key(3) == Some("BlockDeviceMappings")).count();
+        parameter.from.is_some() || in_mappings == 0 || in_mappings == parameter.uses.len()
+    });
+}
+
+fn modifiable(template: &Template, recipe: &Recipe, reach: &Reach) -> BTreeSet<String> {
+    let in_place = recipe.writes.iter().filter_map(|write| write.volume_resource.as_ref());
+    // SAM names what it generates after the resource that asked for it.
+    let with_generated = |id: &String| {
+        let kind = template.value()["Resources"][id]["Type"].as_str().unwrap_or_default();
+        if kind.starts_with("AWS::Serverless::") { format!("{id}*") } else { id.clone() }
+    };
+    reach.modifiable(recipe).chain(in_place).map(with_generated).collect()
+}

@@ -1,0 +1,92 @@
+//! What must hold of the four stages, for generated templates in mixed styles.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use super::blanks::Lookup;
+use super::request::Request;
+use super::sketch::Sketch;
+use crate::ebs::{Size, Wish};
+use crate::plan::{DeviceChoice, MARKER, Marker, Stage};
+use crate::template::tests::generate::{Dice, RESOURCES};
+use crate::template::{Edit, Scope, Template, apply_to_value, differences, path, references};
+
+const OLD_SIZE: &str = "8";
+
+/// A template whose instance `Web` has a size written in one of the usual ways, which `Probe` may share.
+fn generated(seed: u64) -> Template {
+    let mut dice = Dice::new(seed);
+    let mut root = dice.template();
+    let size = dice.pick(&[
+        json!(8),
+        json!("8"),
+        json!({"Ref": "Size"}),
+        json!({"Fn::Sub": "${Size}"}),
+        json!({"Fn::If": ["Always", {"Ref": "Size"}, 4]}),
+    ]);
+    let mapping = json!({"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": size, "Encrypted": true}});
+    let mappings = dice.pick(&[json!([mapping]), json!({"Fn::If": ["Always", [mapping], []]}), json!([])]);
+    root["Parameters"] = json!({
+        "Size": {"Type": "Number", "Default": 8, "MaxValue": 16},
+        "Ami": {"Type": "AWS::SSM::Parameter::Value<String>"},
+    });
+    root["Resources"]["Web"] = json!({
+        "Type": "AWS::EC2::Instance",
+        "Properties": {"BlockDeviceMappings": mappings, "ImageId": {"Ref": "Ami"}, "UserData": dice.text()},
+    });
+    let shared = dice.pick(&[json!({"Ref": "Size"}), json!({"Fn::Sub": "${Ami} ${Web}"})]);
+    root["Resources"]["Probe"] = json!({"Type": "Custom::Probe", "Properties": {"P": shared, "Q": dice.text()}});
+    Template::parse(dice.write(&root, false).trim_start_matches('\u{feff}')).unwrap()
+}
+
+/// The stack, in which each value that only AWS knows is its own placeholder.
+fn scope(size: &str) -> Scope {
+    let mut scope = Scope::default();
+    scope.parameters.insert("Size".into(), size.into());
+    scope.parameters.insert("Ami".into(), Lookup::Resolved("Ami".into()).token());
+    for id in RESOURCES.map(String::from) {
+        scope.physical_ids.insert(id.clone(), Lookup::InstanceId(id.clone()).token());
+        scope.attributes.insert((id.clone(), "Ip".into()), Lookup::Attribute(id, "Ip".into()).token());
+    }
+    scope
+}
+
+fn resolved(template: &Template, size: &str, id: &str) -> Option<Value> {
+    scope(size).eval(template.value(), &template.value()["Resources"][id]["Properties"])
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn the_stages_change_nothing_but_the_size(seed: u64) {
+        let original = generated(seed);
+        let wish = Wish { size: Some(Size::Gib(20)), ..Wish::default() };
+        let devices = vec![DeviceChoice { name: "xvda".into(), size: None }];
+        let request = Request { resources: vec!["Web".into()], devices, wish, ..Request::default() };
+        let recipe = Sketch::new(&original, &request).unwrap().recipe;
+        let (outcome, marker) = (recipe.intended(), Marker::without_record("run", "test"));
+        let stages = Stage::DEPLOYED.map(|stage| recipe.render(&original, stage, &outcome, &marker).unwrap());
+
+        for (stage, template) in Stage::DEPLOYED.into_iter().zip(&stages) {
+            let values = recipe.parameter_values(stage, &outcome);
+            let size = values.get("Size").map_or(OLD_SIZE, String::as_str);
+            for (id, _) in original.resources().filter(|(id, _)| *id != "Web") {
+                prop_assert_eq!(resolved(template, size, id), resolved(&original, OLD_SIZE, id), "{} in {:?}", id, stage);
+            }
+            if matches!(stage, Stage::Import | Stage::Restore) {
+                let mappings = resolved(template, size, "Web").unwrap()["BlockDeviceMappings"].take();
+                prop_assert!(differences(&mappings[0]["Ebs"]["VolumeSize"], &json!(20)).is_empty());
+            }
+        }
+        let [protect, release, import, restore] = &stages;
+        prop_assert_eq!(resolved(protect, OLD_SIZE, "Web"), resolved(&original, OLD_SIZE, "Web"));
+        prop_assert!(references(release.value()).iter().all(|found| found.target != "Web"));
+        let removal = [Edit::Remove { path: path!["Resources", "Web"] }];
+        prop_assert_eq!(&apply_to_value(import.value(), &removal).unwrap(), release.value());
+        prop_assert!(!restore.text().contains(MARKER) && !restore.text().contains("PLACEHOLDER"));
+        let undone = recipe.render(&original, Stage::Restore, &recipe.untouched(), &marker).unwrap();
+        prop_assert_eq!(undone.text(), original.text());
+    }
+}

@@ -1,0 +1,159 @@
+//! What an expression is worth without AWS: as far as the user has said, if the Defaults hold, or as a formula.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::aws::{Identity, Stack, StackResource};
+use crate::inspect::{Deployed, Survey};
+use crate::template::mappings::MappingList;
+use crate::template::symbol::Text;
+use crate::template::{
+    Path, Scope, Template, expand_loops, is_from_ssm, is_secret, parameters_behind, references, scalar_text,
+};
+
+const PSEUDO_PARAMETERS: [&str; 4] = ["AWS::AccountId", "AWS::Partition", "AWS::Region", "AWS::StackName"];
+
+pub struct Values {
+    /// The stack as far as the template and the given parameters tell.
+    pub deployed: Deployed,
+    /// With each `Default` too.
+    defaults: Scope,
+    /// The parameters on whose values an edit rests.
+    relied_on: RefCell<BTreeSet<String>>,
+}
+
+impl Values {
+    pub fn new(template: &Template, parameters: &BTreeMap<String, String>, unknown: &BTreeSet<String>) -> Self {
+        let root = template.value();
+        let (mut given, mut defaults) = (Scope::default(), Scope::default());
+        given.parameters = parameters.clone();
+        let uses = if template.text().contains("NoEcho") { references(root) } else { Vec::new() };
+        for (name, declared) in root["Parameters"].as_object().into_iter().flatten() {
+            let is_secret = is_secret(declared);
+            // What is given for one of these, or is its Default, is a key in SSM and not the value.
+            if is_from_ssm(declared) {
+                given.parameters.remove(name);
+            } else if is_secret
+                && uses.iter().any(|found| found.target == *name && found.path.key(0) != Some("Conditions"))
+            {
+                // Whatever is worked out from it could end up in the runbook, or in a message.
+                given.parameters.remove(name);
+            } else if !unknown.contains(name) {
+                defaults.parameters.extend(scalar_text(&declared["Default"]).map(|value| (name.clone(), value)));
+            }
+        }
+        defaults.parameters.extend(given.parameters.clone());
+
+        let resource = |(id, declared): (&str, &Value)| {
+            let kind = declared["Type"].as_str().unwrap_or_default().to_owned();
+            (id.to_owned(), StackResource { physical_id: String::new(), kind })
+        };
+        let survey = Survey {
+            identity: Identity { account: String::new(), arn: String::new() },
+            region: String::new(),
+            stack: Stack::default(),
+            resources: template.resources().map(resource).collect(),
+            instances: BTreeMap::new(),
+            volumes: BTreeMap::new(),
+        };
+        let deployed = Deployed {
+            survey,
+            template: template.clone(),
+            processed: template.text().contains("Fn::ForEach").then(|| expand_loops(root, &defaults)).flatten(),
+            scope: given,
+            ssm: BTreeMap::new(),
+            latest_operation: None,
+            last_deployment: None,
+        };
+        Self { deployed, defaults, relied_on: RefCell::default() }
+    }
+
+    pub fn root(&self) -> &Value {
+        self.deployed.root()
+    }
+
+    pub fn given(&self) -> &Scope {
+        &self.deployed.scope
+    }
+
+    pub fn known(&self, node: &Value) -> Option<String> {
+        self.given().text(self.root(), node)
+    }
+
+    /// The value if the Defaults hold.
+    pub fn likely(&self, node: &Value) -> Option<String> {
+        self.defaults.text(self.root(), node)
+    }
+
+    /// The value in terms of the stack's parameters, which assumes nothing.
+    pub fn symbolic(&self, node: &Value) -> Option<Text> {
+        self.in_terms_of_parameters(self.given(), node).map(|text| Text::parse(&text))
+    }
+
+    /// The value for [`Text::parse`], and the Defaults that it took to get that far.
+    pub fn formula(&self, node: &Value) -> Option<(String, BTreeMap<String, String>)> {
+        if let Some(text) = self.in_terms_of_parameters(self.given(), node) {
+            return Some((text, BTreeMap::new()));
+        }
+        let assumed = self.values_of(&parameters_behind(self.root(), node));
+        let mut scope = self.given().clone();
+        scope.parameters.extend(assumed.clone());
+        Some((self.in_terms_of_parameters(&scope, node)?, assumed))
+    }
+
+    /// The text of `node`, if all that is unknown in it are parameters which a runbook can read from the stack.
+    fn in_terms_of_parameters(&self, scope: &Scope, node: &Value) -> Option<String> {
+        let is_readable = |name: &str| {
+            let declared = self.root()["Parameters"].get(name);
+            PSEUDO_PARAMETERS.contains(&name) || declared.is_some_and(|declared| !is_secret(declared))
+        };
+        scalar_text(&scope.partial(self.root(), node)).filter(|text| Text::parse(text).symbols().all(is_readable))
+    }
+
+    /// Records that an edit is right only if the parameters behind `node` are as given, or else their Defaults.
+    pub fn rely_on(&self, node: &Value) {
+        self.relied_on.borrow_mut().extend(parameters_behind(self.root(), node));
+    }
+
+    /// The same for a node that the given parameters settle by themselves.
+    pub fn rely_on_given(&self, node: &Value) {
+        let behind = parameters_behind(self.root(), node).into_iter();
+        self.relied_on.borrow_mut().extend(behind.filter(|name| self.given().parameters.contains_key(name)));
+    }
+
+    /// The mappings under `properties`, in every branch that the given parameters leave open.
+    pub fn mappings(&self, properties: &Path) -> MappingList<'_> {
+        MappingList::read(self.root(), properties, &|condition| {
+            let holds = self.given().condition(self.root(), condition.as_str()?)?;
+            self.rely_on_given(&serde_json::json!({ "Condition": condition }));
+            Some(holds)
+        })
+    }
+
+    /// The given values, and the Defaults that the runbook will check.
+    pub fn relied_on_scope(&self) -> Scope {
+        let mut scope = self.given().clone();
+        scope.parameters.extend(self.values_of(&self.relied_on.borrow()));
+        scope
+    }
+
+    /// The values that were relied on, and a note for each that is only a Default.
+    pub fn premises(&self) -> (BTreeMap<String, String>, Vec<String>) {
+        let premises = self.values_of(&self.relied_on.borrow());
+        let assumed = premises.iter().filter(|(name, _)| !self.given().parameters.contains_key(*name));
+        let notes = assumed.map(|(name, value)| {
+            format!("{name} is assumed to have its Default, \"{value}\". If not, give `--parameter {name}=VALUE`.")
+        });
+        let notes = notes.collect();
+        (premises, notes)
+    }
+
+    /// A secret is never written down.
+    fn values_of(&self, names: &BTreeSet<String>) -> BTreeMap<String, String> {
+        let is_secret = |name: &&String| is_secret(&self.root()["Parameters"][name]);
+        let value = |name: &String| Some((name.clone(), self.defaults.parameters.get(name)?.clone()));
+        names.iter().filter(|name| !is_secret(name)).filter_map(value).collect()
+    }
+}

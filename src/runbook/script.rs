@@ -1,0 +1,116 @@
+//! The parts of the runbook's commands that depend on the change. Whatever comes from a template is quoted.
+
+use std::collections::BTreeSet;
+
+use super::offline::{Device, Disk, Lookup, Sketch, Watch};
+use crate::plan::{ExpectedRows, Plan, Stage};
+use crate::problem::shell_word;
+use crate::template::symbol::{Piece, Text};
+use crate::text::printable;
+
+/// One word of a command, on one line.
+pub fn word(text: &str) -> String {
+    shell_word(&printable(text))
+}
+
+pub fn words(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    Vec::from_iter(texts.into_iter().map(|text| word(text.as_ref()))).join(" ")
+}
+
+fn formula(text: &Text) -> String {
+    let piece = |piece: &Piece| match piece {
+        Piece::Literal(text) => word(text),
+        Piece::Symbol(name) => format!("\"$(parameter {})\"", word(name)),
+    };
+    if text.0.is_empty() { word("") } else { text.0.iter().map(piece).collect() }
+}
+
+/// What is checked and looked up before anything changes.
+pub fn checks(sketch: &Sketch, plan: Option<&Plan>) -> Vec<String> {
+    let mut lines = Vec::new();
+    let servers = plan.into_iter().flat_map(|plan| &plan.servers);
+    lines.extend(
+        servers.map(|server| format!("expect_resource {}", words([server.logical_id.as_str(), &server.instance_id]))),
+    );
+    lines.extend(sketch.premises.iter().map(|(name, value)| format!("expect_parameter {}", words([name, value]))));
+    if !sketch.recipe.writes.is_empty() && plan.is_none_or(|plan| plan.policy.is_none()) {
+        lines.push("expect_no_stack_policy".to_owned());
+    }
+    for logical_id in &sketch.recipe.released {
+        let instance_type = sketch.instance_types.get(logical_id).map(|text| format!(" {}", formula(text)));
+        lines.push(format!("expect_no_drift {}{}", word(logical_id), instance_type.unwrap_or_default()));
+    }
+    for (number, disk) in (1..).zip(&sketch.disks) {
+        let device = match &disk.device {
+            Some(Device::Named(name)) => format!(" {}", formula(name)),
+            Some(Device::Root) => " root".to_owned(),
+            Some(Device::Only) => " only".to_owned(),
+            None => String::new(),
+        };
+        lines.push(format!("find_volume {number} {}{device}", word(&disk.logical_id)));
+        lines.extend(match (disk.grown_from, disk.to.size_gib) {
+            (Some(present), _) => Some(format!("expect_size {number} -eq {present}")),
+            (None, target) => target.map(|target| format!("expect_size {number} -le {target}")),
+        });
+    }
+    lines.extend(sketch.blanks.iter().map(|blank| format!("fill {} {}", blank.token, lookup(&blank.lookup))));
+    lines
+}
+
+fn lookup(lookup: &Lookup) -> String {
+    match lookup {
+        Lookup::InstanceId(id) => format!("physical_id {}", word(id)),
+        Lookup::Attribute(id, attribute) => {
+            let query = match attribute.as_str() {
+                "AvailabilityZone" => "Placement.AvailabilityZone",
+                "PrivateIp" => "PrivateIpAddress",
+                "PublicIp" => "PublicIpAddress",
+                same => same,
+            };
+            format!("attribute {}", words([id, query]))
+        }
+        Lookup::RootDevice(id) => format!("instance {} RootDeviceName", word(id)),
+        Lookup::Image(id) => format!("image {}", word(id)),
+        Lookup::LaunchImage(id) => format!("launch_image {}", word(id)),
+        Lookup::Resolved(name) => format!("parameter {}", word(name)),
+        Lookup::Version(key) => format!("deployed_version {}", formula(key)),
+    }
+}
+
+/// Sets `$final` to the template that ends the run: `thawed`. If something in SSM has moved, `if_moved` runs next.
+pub fn choose_final(sketch: &Sketch, thawed: &str, if_moved: &str) -> String {
+    let test = |watch: &Watch| match watch {
+        Watch::Parameter { name, expected } => {
+            format!("still \"$(parameter_key {})\" Value {}", word(name), word(expected))
+        }
+        Watch::Value { key, expected } => format!("still {} Value {}", formula(key), word(expected)),
+        Watch::Version { key, expected } => format!("still {} Version {}", formula(key), word(expected)),
+        Watch::Premise { name, value } => format!("[ \"$(parameter {})\" = {} ]", word(name), word(value)),
+        Watch::Unknown { logical_id } => format!("! warn {}", word(&format!("the AMI of {logical_id} stays frozen."))),
+    };
+    let tests = sketch.watches.iter().map(|watch| format!("{} || {if_moved}", test(watch)));
+    Vec::from_iter([format!("final={thawed}")].into_iter().chain(tests)).join("\n")
+}
+
+/// The options of `aws ec2 modify-volume`.
+pub fn target(disk: &Disk) -> String {
+    let to = &disk.to;
+    let options = [
+        to.size_gib.map(|size| format!("--size {size}")),
+        to.volume_type.as_ref().map(|kind| format!("--volume-type {}", word(kind))),
+        to.iops.map(|iops| format!("--iops {iops}")),
+        to.throughput.map(|throughput| format!("--throughput {throughput}")),
+    ];
+    Vec::from_iter(options.into_iter().flatten()).join(" ")
+}
+
+/// The two arguments of `gate`: the rows that a preview must have, and what it may modify.
+pub fn expectations(sketch: &Sketch, stage: Stage) -> String {
+    let outcome = sketch.recipe.intended();
+    let ExpectedRows { required, edited } = ExpectedRows::new(&sketch.recipe, &sketch.reach, stage, &outcome);
+    let required: Vec<_> = required.iter().map(|(action, id)| format!("{action}:{id}")).collect();
+    let edited = edited.into_keys().filter(|(id, _)| sketch.modifiable.contains(*id));
+    let allowed: BTreeSet<_> =
+        edited.map(|(id, name)| format!("{id}.{name}")).chain(sketch.modifiable.clone()).collect();
+    words([required.join(" "), Vec::from_iter(allowed).join(" ")])
+}

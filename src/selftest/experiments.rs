@@ -1,0 +1,76 @@
+//! The order of the experiments, and their results.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::clean_up::Leftover;
+use super::lab::Lab;
+use super::questions::Question;
+use super::{imports, resize, updates};
+use crate::aws::explain;
+use crate::problem::Problem;
+
+#[derive(Serialize, JsonSchema)]
+pub struct SelftestReport {
+    pub account: String,
+    pub region: String,
+    pub stack: String,
+    /// Whether the resize finished and passed its own verification.
+    pub resized: bool,
+    /// Whether it ran under the policy that `iam-policy` prints.
+    pub under_policy: bool,
+    /// The file that has the results without the account id.
+    pub report: Option<PathBuf>,
+    pub questions: Vec<Question>,
+    /// What could not be deleted.
+    pub leftovers: Vec<Leftover>,
+}
+
+impl SelftestReport {
+    pub fn verdict(&self) -> &'static str {
+        if self.resized { "The resize finished, and was verified." } else { "The resize did not finish." }
+    }
+
+    /// AWS's messages quote ARNs, which name the account and often a person.
+    pub fn save(&self, file: &Path, problems: &[Problem]) -> Result<()> {
+        let version = env!("CARGO_PKG_VERSION");
+        let mut text = format!("# cfn-inplace {version}: selftest in {}\n\n{}\n", self.region, self.verdict());
+        text.extend(problems.iter().map(|problem| format!("\nError: {problem}. {}\n", problem.details.join(" "))));
+        text.extend(self.questions.iter().map(Question::markdown));
+        let private = Regex::new(&format!(r"arn:aws\S+|{}", regex::escape(&self.account)))?;
+        std::fs::write(file, private.replace_all(&text, "(hidden)").as_bytes())
+            .with_context(|| format!("cannot write {}", file.display()))
+    }
+}
+
+/// The harmless experiments come first, so that the resize meets a stack that nothing has damaged.
+pub async fn experiment(lab: &Lab<'_>, report: &mut SelftestReport, problems: &mut Vec<Problem>) -> Result<()> {
+    let [import, swap, ami, revert_drift, public_ip, undeclared, token, denied_replace, literal_to_ref] =
+        &mut report.questions[..]
+    else {
+        return Ok(());
+    };
+    lab.create().await?;
+    updates::revert_drift(lab, revert_drift).await?;
+    updates::public_ip(lab, public_ip).await?;
+    match resize::resize(lab, import, token).await {
+        Ok(()) => report.resized = true,
+        Err(error) => {
+            lab.stop_if_asked()?;
+            // The hints are about a stack that is about to be deleted.
+            let cause = explain(&error);
+            problems.push(Problem { message: format!("the resize failed: {cause}"), hints: Vec::new(), ..cause });
+        }
+    }
+    updates::swap(lab, swap).await?;
+    imports::moved_ami(lab, ami).await?;
+    imports::drifted_import(lab, import).await?;
+    imports::undeclared_settings(lab, undeclared).await?;
+    imports::unlisted_disks(lab, undeclared).await?;
+    updates::literal_to_ref(lab, literal_to_ref).await?;
+    updates::denied_replace(lab, denied_replace).await
+}

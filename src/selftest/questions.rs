@@ -1,0 +1,92 @@
+//! The open questions, and how their answers are recorded.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::lab::Attempt;
+use crate::aws::{ChangeSet, Instance, Operation};
+
+pub const NOT_ASKED: &str = "Not asked: the test ended first.";
+
+#[derive(Serialize, JsonSchema)]
+pub struct Question {
+    id: &'static str,
+    pub question: &'static str,
+    /// Empty if the test ended before it was asked.
+    pub answers: Vec<String>,
+    /// The change set rows and events that the answers rest on.
+    pub evidence: Vec<String>,
+}
+
+pub fn all_questions() -> Vec<Question> {
+    let questions = [
+        ("import_update", "What does the update that follows an import do to an instance, with and without drift?"),
+        ("reference_swap", "What happens to an attachment when its Ref is swapped for the same literal, and back?"),
+        ("moved_ami", "Can an SSM parameter be retyped to String, and an instance be imported with a moved AMI?"),
+        ("revert_drift", "Does REVERT_DRIFT answer SyncWithActual for a VolumeSize that the volume already has?"),
+        ("public_ip", "Is Fn::GetAtt PublicIp cached, or read live?"),
+        (
+            "undeclared",
+            "Does the update after an import detach a launch disk, or reset a setting, that is not declared?",
+        ),
+        ("import_token", "Do an import's events carry its token, and does it succeed under the printed IAM policy?"),
+        ("denied_replace", "Does a stack policy that denies Update:Replace stop the replacement for a new VolumeSize?"),
+        ("literal_to_ref", "Does a literal size that becomes a Ref of the same value leave the instance alone?"),
+    ];
+    questions.map(|(id, question)| Question { id, question, answers: Vec::new(), evidence: Vec::new() }).into()
+}
+
+impl Question {
+    pub fn answer(&mut self, answer: String) {
+        self.answers.push(answer);
+    }
+
+    pub fn saw(&mut self, evidence: impl IntoIterator<Item = String>) {
+        self.evidence.extend(evidence);
+    }
+
+    /// Notes how `attempt` was previewed and carried out for the resources `ids`.
+    pub fn record(&mut self, label: &str, attempt: &Attempt, ids: &[&str]) {
+        let events = attempt.operation.iter().flat_map(|operation| events_of(operation, ids));
+        self.saw(rows_of(&attempt.preview, ids).into_iter().chain(events).map(|line| format!("{label}: {line}")));
+    }
+
+    pub fn markdown(&self) -> String {
+        let answers: String = self.answers.iter().map(|answer| format!("- {answer}\n")).collect();
+        let evidence: String = self.evidence.iter().map(|line| format!("    {line}\n")).collect();
+        let answers = if answers.is_empty() { format!("{NOT_ASKED}\n") } else { answers };
+        let evidence = if evidence.is_empty() { evidence } else { format!("\nEvidence:\n\n{evidence}") };
+        format!("\n## {}\n\n{answers}{evidence}", self.question)
+    }
+}
+
+/// What became of an instance, to follow "the instance".
+pub fn fate(before: &Instance, after: Option<&Instance>) -> &'static str {
+    match after.filter(|after| after.is_alive()) {
+        None => "was terminated",
+        Some(after) if after.launch_time != before.launch_time => "was stopped and started",
+        Some(after) if after.state != before.state => "was stopped",
+        Some(_) => "kept running",
+    }
+}
+
+pub fn rows_of(preview: &ChangeSet, ids: &[&str]) -> Vec<String> {
+    let rows = preview.rows.iter().filter(|row| ids.contains(&row.logical_id.as_str()));
+    rows.map(|row| {
+        let details = row.details.iter().map(|it| format!("{} {} {}", it.name, it.source, it.recreation));
+        let replacement = Some(format!("Replacement {}", row.replacement)).filter(|_| !row.replacement.is_empty());
+        let parts: Vec<_> = [row.action.clone()].into_iter().chain(replacement).chain(details).collect();
+        format!("row {}: {}", row.logical_id, parts.join(", "))
+    })
+    .collect()
+}
+
+pub fn events_of(operation: &Operation, ids: &[&str]) -> Vec<String> {
+    let events = operation.events.iter().filter(|event| ids.contains(&event.logical_id.as_str()));
+    events
+        .map(|event| {
+            let reason = event.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+            format!("event {}: {}{reason}", event.logical_id, event.status)
+        })
+        .collect()
+}

@@ -1,0 +1,114 @@
+//! What the user must do before their next deployment, of this stack or of any other that shares its template.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::plan::{
+    CdkCode, FollowedImage, Outcome, Plan, Recipe, Sharing, Source, Stage, cdk_code, is_synthesized, machine_image,
+};
+use crate::run::Sources;
+use crate::template::Template;
+use crate::text::unified_diff;
+
+/// What must be merged into the user's sources before their next deployment.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Edits {
+    /// The hunks of a unified diff.
+    pub template_diff: String,
+    pub parameters: BTreeMap<String, String>,
+    /// The edit to `--parameters-file`.
+    pub parameters_diff: Option<String>,
+    /// What must change in whatever owns the stack.
+    pub owner: Vec<String>,
+    /// What to paste into the CDK app, if the CDK made the template.
+    pub cdk: Vec<CdkCode>,
+    /// What the edited template does to the other stacks that were made from it.
+    pub other_stacks: Sharing,
+    /// How to pin each AMI that still follows SSM, and will replace its instance once it moves.
+    pub pins: Vec<String>,
+}
+
+/// The template that the edits are for: the user's source if the run was given one that differs, else the stack's.
+pub struct Basis<'a> {
+    pub template: Template,
+    pub recipe: &'a Recipe,
+    pub outcome: Outcome,
+}
+
+impl<'a> Basis<'a> {
+    pub fn new(plan: &'a Plan, original: &Template, outcome: &Outcome, sources: &'a Sources) -> Result<Self> {
+        let template = sources.text.as_deref().map_or_else(|| Ok(original.clone()), Template::parse)?;
+        // An address that has moved is dead, and was this stack's alone, so the source keeps its reference.
+        let mut outcome = outcome.clone();
+        outcome.kept.retain(|index| {
+            !matches!(plan.recipe.frozen.get(*index).map(|kept| &kept.source), Some(Source::Instance { .. }))
+        });
+        Ok(match &sources.recipe {
+            Some(recipe) => Self { template, recipe, outcome: plan.recipe.outcome_in(recipe, &outcome) },
+            None => Self { template, recipe: &plan.recipe, outcome },
+        })
+    }
+
+    /// The template with the edits.
+    pub fn last(&self) -> Result<Template> {
+        Ok(self.recipe.last(&self.template, &self.outcome)?)
+    }
+}
+
+impl Edits {
+    pub fn new(plan: &Plan, basis: &Basis) -> Result<Self> {
+        let Basis { template, recipe, outcome } = basis;
+        let last = basis.last()?;
+        // The app of someone who runs `apply` already makes the wanted template.
+        let synthesized = recipe.wanted.as_ref().map_or(Ok(template.clone()), |wanted| wanted.template(template))?;
+        let is_pinned = |followed: &&FollowedImage| {
+            outcome.kept.iter().any(|index| recipe.frozen.get(*index).is_some_and(|kept| kept.value == followed.image))
+        };
+        let followed = plan.followed_images.iter().filter(|followed| !is_pinned(followed));
+        Ok(Self {
+            template_diff: unified_diff(template.text(), last.text()),
+            parameters: recipe.parameter_values(Stage::Restore, outcome),
+            parameters_diff: None,
+            owner: if outcome.applied.is_empty() { Vec::new() } else { plan.owner_advice.clone() },
+            cdk: cdk_code(synthesized.value(), last.value(), plan),
+            other_stacks: plan.sharing.clone().unwrap_or_default(),
+            pins: followed.map(|followed| how_to_pin(followed, plan, is_synthesized(last.value()))).collect(),
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.template_diff.is_empty() && self.parameters.is_empty()
+    }
+
+    /// A sentence for each parameter.
+    pub fn parameter_advice(&self) -> impl Iterator<Item = String> {
+        self.parameters.iter().map(|(name, value)| {
+            let value = if value.is_empty() { "empty" } else { value };
+            format!(
+                "The parameter {name} becomes {value}. Pass that in every deployment of this stack, and to no other."
+            )
+        })
+    }
+}
+
+fn how_to_pin(followed: &FollowedImage, plan: &Plan, is_cdk: bool) -> String {
+    let FollowedImage { logical_id, declared_in, ssm_key, image, is_windows } = followed;
+    let is_shared = plan.sharing.as_ref().is_some_and(|sharing| !sharing.stacks.is_empty());
+    let way = if is_cdk {
+        let [typescript, python] = machine_image(&plan.stack.region, image, *is_windows);
+        format!("use `{typescript}`, or in Python `{python}`, for this stack alone")
+    } else if is_shared {
+        format!(
+            "take the ImageId of {declared_in} from a plain parameter, and pass each stack the AMI that it has: {image} for this one"
+        )
+    } else {
+        format!("write `ImageId: {image}` in {declared_in}, unless another stack uses the template")
+    };
+    format!(
+        "{logical_id} takes its AMI from the SSM parameter {ssm_key}. Once that moves, the next deployment will replace \
+         {logical_id}, with no edit. To pin the AMI, {way}."
+    )
+}

@@ -1,0 +1,104 @@
+//! What is left to do when a run stops: the next command if it is open, and the user's files if it has ended.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::edits::{Basis, Edits};
+use super::rewrites::Rewrites;
+use crate::aws::explain;
+use crate::inspect::{Gaps, Siblings, Survey};
+use crate::plan::{Revision, Sharing, Step, VolumeChange};
+use crate::problem::{Code, Problem};
+use crate::run::{Run, State};
+use crate::text::{unified_diff, with_values};
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct SourceChanges {
+    /// What must be merged into the sources before the next deployment.
+    pub edits: Edits,
+    pub files_written: Vec<PathBuf>,
+}
+
+impl SourceChanges {
+    /// Works out the edits of a run that has ended, and with `--write` makes them. After an error, `self` has what was reached.
+    pub async fn carry_out(&mut self, run: &Run<'_>) -> Result<()> {
+        let (state, plan) = (&run.state, &run.state.plan);
+        let Some(original) = run.original.as_ref().filter(|_| state.is_done(Step::Restore)) else { return Ok(()) };
+        let basis = Basis::new(plan, original, &state.outcome, &state.sources)?;
+        // The edits are shown even if the user's files can no longer take them.
+        self.edits = Edits::new(plan, &basis)?;
+        let sharing = match &plan.sharing {
+            Some(planned) if state.outcome == plan.intended() => planned.clone(),
+            _ if self.edits.is_empty() => Sharing::default(),
+            _ => match sharing_now(run, &basis).await {
+                Err(error) if state.sources.write => return Err(not_written(explain(&error)).into()),
+                found => found.unwrap_or_default(),
+            },
+        };
+        self.edits.other_stacks = sharing.clone();
+        let mut rewrites = Rewrites::new(plan, &basis, &state.sources)?;
+        rewrites.edits.other_stacks = sharing;
+        if state.sources.write {
+            rewrites.check_harmless().map_err(not_written)?;
+            self.files_written = rewrites.write()?;
+        }
+        self.edits = rewrites.edits;
+        // The user's source is already the wanted template.
+        if let Some(wanted) = &plan.recipe.wanted {
+            self.edits.template_diff = unified_diff(wanted.template(original)?.text(), basis.last()?.text());
+        }
+        Ok(())
+    }
+}
+
+/// For a run that has ended with other edits than it planned, or whose plan is older than this question.
+async fn sharing_now(run: &Run<'_>, basis: &Basis<'_>) -> Result<Sharing> {
+    let survey = Survey::read(run.aws, &run.state.plan.stack.id).await?;
+    let (before, after) = (basis.template.value(), basis.last()?);
+    let siblings = Siblings::read(run.aws, &survey, before, &Gaps::default()).await?;
+    Ok(Sharing::new(&Revision { before, after: after.value(), recipe: basis.recipe, ssm: &BTreeMap::new() }, &siblings))
+}
+
+fn not_written(problem: Problem) -> Problem {
+    problem
+        .without_hints()
+        .hint("Your files were left alone. Merge the edits by hand, where they reach this stack only.")
+}
+
+pub fn with_next_command(mut problem: Problem, state: &State) -> Problem {
+    let id = &state.id;
+    match problem.code {
+        Code::ForeignDeployment => return problem,
+        Code::InstanceState if problem.commands().next().is_some() => return problem,
+        Code::StackNotFound => {
+            let lead = "The stack has been deleted. An instance that was retained runs on. Close the run:";
+            return problem.without_hints().hint(lead).command(format!("cfn-inplace abort {id}"));
+        }
+        Code::BadState => problem = problem.without_hints().hint("Make room on that disk."),
+        _ => {}
+    }
+    let lead = if problem.hints.is_empty() { "To go on:" } else { "Then go on with:" };
+    let mut problem = problem.hint(lead).command(format!("cfn-inplace resume {id}"));
+    if state.aborting || state.ledger.has_made_any() {
+        return problem;
+    }
+    problem = problem.hint("Or undo the run:").command(format!("cfn-inplace abort {id}"));
+    let is_stuck = problem.code == Code::RollbackFailed;
+    let growing = state.plan.volumes().filter(|(change, volume)| change.is_direct() && volume.grows());
+    for (_, VolumeChange { volume_id, to, .. }) in growing.filter(|_| is_stuck) {
+        let valued = [
+            ("--volume-type", Some(to.volume_type.clone())),
+            ("--iops", to.iops.map(|iops| iops.to_string())),
+            ("--throughput", to.throughput.map(|throughput| throughput.to_string())),
+        ];
+        let (region, size, more) = (&state.plan.stack.region, to.size_gib, with_values(valued));
+        problem = problem
+            .hint("If the disk cannot wait, this grows it now, and `resume` finds it done:")
+            .command(format!("aws ec2 modify-volume --region {region} --volume-id {volume_id} --size {size}{more}"));
+    }
+    problem
+}

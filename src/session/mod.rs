@@ -1,0 +1,18 @@
+//! One change to one stack, from the facts to the end of its run. Nothing here knows a terminal.
+
+mod check_stacks;
+mod edits;
+mod ending;
+mod planning;
+mod rewrites;
+mod saved_plan;
+mod user_files;
+mod whose_parameters;
+
+pub use check_stacks::{check_all, check_children, read_baseline};
+pub use edits::{Basis, Edits};
+pub use ending::{SourceChanges, with_next_command};
+pub use planning::{Session, StackOptions, with_emergency_exit};
+pub use rewrites::parameters_diff;
+pub use saved_plan::{SavedPlan, save_plan};
+pub use user_files::{Parameters, UserFiles, assignments, bad_file, read_template, without_aliases};

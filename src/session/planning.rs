@@ -1,0 +1,213 @@
+//! From a request to a plan that has passed every check.
+
+use anyhow::Result;
+
+use super::edits::{Basis, Edits};
+use super::rewrites::Rewrites;
+use super::user_files::{UserFiles, without_aliases};
+use crate::aws::{Aws, explain};
+use crate::inspect::{Facts, Survey, check_is_source};
+use crate::plan::{
+    Bucket, Change, Consent, INLINE_LIMIT, MARKER, Options, Order, Proposal, Recipe, Step, Workflow,
+    check_modifications, is_synthesized, open_run,
+};
+use crate::problem::{Code, Problem};
+use crate::run::Store;
+use crate::template::{Template, differences};
+use crate::{plan, run};
+
+pub struct Session<'a> {
+    pub aws: &'a Aws,
+    pub files: UserFiles,
+    pub stack: StackOptions,
+    /// The edits of a saved plan that is being run.
+    pub approved: Option<Recipe>,
+    /// Whether the run follows the plan with no question in between, and so makes the first preview itself.
+    pub starts_at_once: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct StackOptions {
+    pub s3_bucket: Option<String>,
+    pub s3_prefix: Option<String>,
+    pub allow_managed_stack: bool,
+    pub override_stack_policy: bool,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(aws: &'a Aws) -> Self {
+        Self { aws, files: UserFiles::default(), stack: StackOptions::default(), approved: None, starts_at_once: false }
+    }
+
+    /// Refuses a stack that has a run open, on this machine or another.
+    pub async fn check_no_open_run(&self, store: &Store, survey: &Survey) -> Result<()> {
+        let mut runs = store.list().into_iter().filter_map(|(_, state)| state.ok());
+        if let Some(open) = runs.find(|state| state.ending.is_none() && state.plan.stack.id == survey.stack.id) {
+            return Err(Problem::new(
+                Code::RunOpen,
+                format!("a run is already open on stack \"{}\"", survey.stack.name),
+            )
+            .detail(format!("Run {} was started by {}.", open.id, open.marker.started_by))
+            .hint("Finish it, or undo it:")
+            .command(format!("cfn-inplace resume {}", open.id))
+            .command(format!("cfn-inplace abort {}", open.id))
+            .into());
+        }
+        if survey.resources.contains_key(MARKER) {
+            return Err(open_run(&survey.stack.name, &self.aws.template(&survey.stack.id).await?).into());
+        }
+        Ok(())
+    }
+
+    /// Gathers the facts about `logical_ids`, plans, and runs the preflight checks. `deployed` is the true text of the
+    /// stack's template, if it is known from elsewhere than the user's file.
+    pub async fn propose(
+        &self,
+        survey: &Survey,
+        logical_ids: &[String],
+        deployed: Option<&Template>,
+        plan: impl Fn(&Facts, Consent) -> Result<Proposal, Problem>,
+    ) -> Result<Proposal> {
+        let facts = Facts::read(self.aws, survey.clone(), deployed.or(self.files.template()), logical_ids).await?;
+        self.checked(self.plan_for_stack_and_source(&facts, &plan)?).await
+    }
+
+    pub async fn propose_resize(
+        &self,
+        survey: &Survey,
+        changes: Vec<Change>,
+        options: Options,
+        deployed: Option<&Template>,
+    ) -> Result<Proposal> {
+        let volumes = || changes.iter().filter_map(Change::volume);
+        if options.logical_volume.is_some() && !(options.grow_filesystem && volumes().count() == 1) {
+            return Err(Problem::new(
+                Code::Usage,
+                "`--logical-volume` needs `--grow-filesystem` and exactly one volume",
+            )
+            .into());
+        }
+        if options.order == Order::VolumeOnly {
+            return self.checked(plan::volume_only(survey, changes, options)).await;
+        }
+        let logical_ids: Vec<_> = changes.iter().map(|change| change.logical_id.clone()).collect();
+        // The refusal of a stack whose template is generated names its own way out.
+        let has_emergency_exit =
+            volumes().any(plan::VolumeChange::is_real) && plan::regenerating_owner(&survey.stack).is_none();
+        let proposal = self.propose(survey, &logical_ids, deployed, |facts, consent| {
+            plan::resize(facts, changes.clone(), options.clone(), consent)
+        });
+        proposal
+            .await
+            .map_err(|error| if has_emergency_exit { with_emergency_exit(explain(&error)).into() } else { error })
+    }
+
+    /// The run sends the stack's own template. If the user's source is another text, it gets edits of its own.
+    fn plan_for_stack_and_source(
+        &self,
+        facts: &Facts,
+        plan: impl Fn(&Facts, Consent) -> Result<Proposal, Problem>,
+    ) -> Result<Proposal, Problem> {
+        let consent = Consent {
+            managed_stack: self.stack.allow_managed_stack,
+            override_stack_policy: self.stack.override_stack_policy,
+            parameterize: self.files.parameterize,
+            parameters_file: self.files.parameters.is_some(),
+            approved: self.approved.as_ref(),
+        };
+        let source = self.files.template();
+        let differing = source.filter(|source| !differences(source.value(), facts.deployed.root()).is_empty());
+        differing.map(|source| check_is_source(&facts.deployed, source)).transpose()?;
+        let mut proposal = plan(facts, consent)?;
+        if let Some(source) = differing.filter(|_| proposal.original.is_some()) {
+            let for_source =
+                plan(&facts.with_template(&without_aliases(source)?), Consent { approved: None, ..consent })?.plan;
+            proposal.plan.sharing = for_source.sharing;
+            proposal.plan.owner_advice = for_source.owner_advice;
+            proposal.source_recipe = Some(for_source.recipe);
+        }
+        if let Some(parameters) = &self.files.parameters {
+            let recipe = proposal.source_recipe.as_ref().unwrap_or(&proposal.plan.recipe);
+            let undeclared = parameters.undeclared(source.map_or(facts.deployed.root(), Template::value))?;
+            parameters.check_names(&facts.deployed.survey.stack)?;
+            parameters.check_old_values(recipe)?;
+            let warning = parameters.check_other_values(facts, recipe)?;
+            proposal.plan.warnings.extend(warning.into_iter().chain(undeclared));
+        }
+        Ok(proposal)
+    }
+
+    pub fn can_parameterize(&self, proposal: &Proposal) -> bool {
+        let is_hand_written = proposal.original.as_ref().is_some_and(|original| !is_synthesized(original.value()));
+        is_hand_written
+            && proposal.plan.workflow != Workflow::Apply
+            && self.approved.is_none()
+            && !self.files.parameterize
+    }
+
+    async fn checked(&self, mut proposal: Proposal) -> Result<Proposal> {
+        if proposal.plan.changes.is_empty() {
+            return Ok(proposal);
+        }
+        let ids: Vec<_> =
+            proposal.plan.changes.iter().filter_map(Change::volume).map(|volume| volume.volume_id.clone()).collect();
+        check_modifications(&proposal.plan.changes, &Survey::modifications(self.aws, &ids).await?)?;
+        let largest = proposal.check_limits()?;
+        if largest > INLINE_LIMIT {
+            let Some(name) = self.stack.s3_bucket.clone() else {
+                return Err(self.needs_bucket(largest, &proposal).await?.into());
+            };
+            let prefix = self.stack.s3_prefix.as_deref().unwrap_or("cfn-inplace");
+            proposal.plan.options.bucket =
+                Some(Bucket { name, prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}/") } });
+        }
+        let starts_with_protect = Step::sequence(&proposal.plan).first() == Some(&Step::Protect);
+        run::preflight(self.aws, &mut proposal, !(self.starts_at_once && starts_with_protect)).await?;
+        Ok(proposal)
+    }
+
+    async fn needs_bucket(&self, bytes: usize, proposal: &Proposal) -> Result<Problem> {
+        let buckets = run::bucket_candidates(self.aws, &proposal.plan.stack.account).await?;
+        let problem = Problem::new(Code::NeedsBucket, "the template is too large to send without S3")
+            .detail(format!("This run needs up to {bytes} bytes, and CloudFormation takes {INLINE_LIMIT} inline."));
+        Ok(match buckets.first() {
+            Some(bucket) => {
+                problem.hint(format!("This account has a bucket for templates: add `--s3-bucket {bucket}`."))
+            }
+            None => problem.hint(format!("Name a bucket of this account in {} with `--s3-bucket`.", self.aws.region)),
+        })
+    }
+
+    /// The edits for the user's sources. With `--write`, refuses those that could not be written, or would do harm.
+    pub fn edits(&self, proposal: &Proposal) -> Result<Edits> {
+        let plan = &proposal.plan;
+        let Some(original) = &proposal.original else { return Ok(Edits::default()) };
+        let sources = self.files.to_store(proposal);
+        let rewrites = Rewrites::new(plan, &Basis::new(plan, original, &plan.intended(), &sources)?, &sources)?;
+        if self.files.write {
+            rewrites.check_writable()?;
+            rewrites.check_harmless().map_err(|mut problem| {
+                if self.can_parameterize(proposal) {
+                    problem = problem.hint(
+                        "Add `--parameterize`. The new values then become parameters whose Defaults leave every other \
+                         stack as it is, and this stack's values go into `--parameters-file`.",
+                    );
+                }
+                problem
+                    .hint("Or leave out `--write`, and keep the edit away from the template that those stacks deploy.")
+            })?;
+        }
+        Ok(rewrites.edits)
+    }
+}
+
+/// A full disk need not wait for a stack that cannot be updated.
+pub fn with_emergency_exit(problem: Problem) -> Problem {
+    if !problem.code.concerns_only_the_stack() {
+        return problem;
+    }
+    problem.hint(
+        "If the disk cannot wait, `--volume-only` changes it now, and `cfn-inplace sync` mends the stack later. \
+         `--volume-first` does both, once the stack can be updated.",
+    )
+}

@@ -1,0 +1,107 @@
+//! A plan saved for approval. Running it plans again from its targets, and goes on only if the result is the same.
+
+use std::path::Path;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::planning::Session;
+use super::user_files::bad_file;
+use crate::files::{TextFile, write_atomically};
+use crate::inspect::Survey;
+use crate::plan::{Change, Options, Plan, Proposal, retarget};
+use crate::problem::{Code, Problem};
+use crate::run::{open_envelope, seal};
+use crate::template::Template;
+
+const FORMAT: &str = "cfn-inplace plan";
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct SavedPlan {
+    pub plan: Plan,
+    /// The first event of the stack's latest operation at planning.
+    operation: Option<String>,
+    /// The deployed template, with its true characters.
+    template: Option<String>,
+}
+
+pub fn save_plan(path: &Path, proposal: &Proposal) -> Result<()> {
+    let saved = SavedPlan {
+        plan: proposal.plan.clone(),
+        operation: proposal.baseline.operation.clone(),
+        template: proposal.original.as_ref().map(|original| original.text().to_owned()),
+    };
+    let unwritable = |error| {
+        Problem::new(Code::BadFile, format!("cannot write {}: {error}", path.display()))
+            .hint("Give `--plan-out` another path.")
+    };
+    if TextFile::read(path).is_ok_and(|file| !file.text().trim().is_empty() && !file.text().contains(FORMAT)) {
+        return Err(unwritable("it is not a saved plan, and would be lost".to_owned()).into());
+    }
+    Ok(write_atomically(path, seal(FORMAT, &saved)?.as_bytes(), true).map_err(|error| unwritable(error.to_string()))?)
+}
+
+impl SavedPlan {
+    pub fn read(path: &Path) -> Result<Self, Problem> {
+        let file = TextFile::read(path).map_err(|error| bad_file(&error))?;
+        open_envelope(FORMAT, file.text()).map_err(|reason| {
+            Problem::new(Code::BadFile, format!("cannot use {}", path.display()))
+                .detail(reason)
+                .hint("Make a new plan with `--plan-out`.")
+        })
+    }
+
+    pub fn template(&self) -> Result<Option<Template>> {
+        Ok(self.template.as_deref().map(Template::parse).transpose()?)
+    }
+
+    /// Plans again from the saved targets. `None` if they have been reached.
+    pub async fn replan(&self, session: &mut Session<'_>, survey: &Survey) -> Result<Option<Proposal>> {
+        let approved = &self.plan;
+        session.stack.allow_managed_stack = !approved.owner_advice.is_empty();
+        session.stack.override_stack_policy = approved.policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
+        if let Some(bucket) = approved.options.bucket.as_ref().filter(|_| session.stack.s3_bucket.is_none()) {
+            session.stack.s3_bucket = Some(bucket.name.clone());
+            session.stack.s3_prefix = Some(bucket.prefix.trim_end_matches('/').to_owned());
+        }
+
+        let changes = retarget(survey, &approved.changes).map_err(stale)?;
+        let options = Options { bucket: None, ..approved.options.clone() };
+        let deployed_since =
+            session.aws.operations(&approved.stack.id, |_| true).await?.pop().map(|latest| latest.id) != self.operation;
+        let deployed_since = deployed_since && self.template.is_some();
+        let all_reached = !changes.iter().filter_map(Change::volume).any(|volume| volume.is_real());
+        if deployed_since && !all_reached {
+            return Err(stale("The stack has been deployed since.".to_owned()).into());
+        }
+        let template = self.template()?.filter(|_| !deployed_since);
+        if !deployed_since && changes == approved.changes {
+            session.files.parameterize = approved.recipe.overrides().any(|overrides| !overrides.defaults.is_empty());
+            session.approved = Some(approved.recipe.clone());
+        }
+        let proposal = session.propose_resize(survey, changes, options, template.as_ref()).await?;
+        let fresh = &proposal.plan;
+        let only_file_systems = all_reached && fresh.recipe.writes.is_empty();
+        if fresh.changes.is_empty() || only_file_systems && fresh.changes != approved.changes {
+            return Ok(None);
+        }
+        if deployed_since
+            || fresh.changes != approved.changes
+            || fresh.recipe != approved.recipe
+            || fresh.policy != approved.policy
+        {
+            return Err(stale(
+                "A volume, the stack's policy, or a value that the plan freezes has changed since.".to_owned(),
+            )
+            .into());
+        }
+        Ok(Some(proposal))
+    }
+}
+
+fn stale(reason: String) -> Problem {
+    Problem::new(Code::StalePlan, "the saved plan is out of date")
+        .detail(reason)
+        .hint("Make a new one with `--plan-out`, and have that approved.")
+}

@@ -1,0 +1,131 @@
+//! The user's own template and parameters file, each read once since it may be a pipe.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use crate::files::TextFile;
+use crate::plan::Proposal;
+use crate::problem::{Code, Problem};
+use crate::run::Sources;
+use crate::source::{ParametersFile, check_is_not_generated};
+use crate::template::{Template, Value};
+
+#[derive(Clone, Default)]
+pub struct UserFiles {
+    pub source: Option<(TextFile, Template)>,
+    pub parameters: Option<Parameters>,
+    pub write: bool,
+    pub parameterize: bool,
+}
+
+/// A parameters file that has been read.
+#[derive(Clone)]
+pub struct Parameters {
+    pub file: TextFile,
+    pub parsed: ParametersFile,
+    pub config_env: Option<String>,
+}
+
+impl UserFiles {
+    pub fn check_can_be_written(&self) -> Result<(), Problem> {
+        if !self.write {
+            return Ok(());
+        }
+        self.template_file().map(TextFile::path).map(check_is_not_generated).transpose()?;
+        match self.template_file().into_iter().chain(self.parameters_text()).find(|file| !file.is_on_disk()) {
+            None => Ok(()),
+            Some(pipe) => Err(Problem::new(
+                Code::Usage,
+                format!("`--write` cannot edit {}, which is a pipe", pipe.path().display()),
+            )
+            .hint("Name the file itself, or leave out `--write` and merge the edits that are printed.")),
+        }
+    }
+
+    pub fn template(&self) -> Option<&Template> {
+        self.source.as_ref().map(|(_, template)| template)
+    }
+
+    pub fn template_file(&self) -> Option<&TextFile> {
+        self.source.as_ref().map(|(file, _)| file)
+    }
+
+    pub fn parameters_text(&self) -> Option<&TextFile> {
+        self.parameters.as_ref().map(|parameters| &parameters.file)
+    }
+
+    /// What a run must remember of the files to report on them, and to edit them.
+    pub fn to_store(&self, proposal: &Proposal) -> Sources {
+        let absolute =
+            |file: Option<&TextFile>| std::path::absolute(file.filter(|file| file.is_on_disk())?.path()).ok();
+        let is_needed = |file: &&TextFile| !file.is_on_disk() || proposal.source_recipe.is_some();
+        Sources {
+            template: absolute(self.template_file()),
+            parameters: absolute(self.parameters_text()),
+            config_env: self.parameters.as_ref().and_then(|parameters| parameters.config_env.clone()),
+            write: self.write,
+            text: self.template_file().filter(is_needed).map(|file| file.text().to_owned()),
+            recipe: proposal.source_recipe.clone(),
+        }
+    }
+}
+
+impl Parameters {
+    pub fn read(path: &Path, config_env: Option<&str>) -> Result<Self, Problem> {
+        let file = TextFile::read(path).map_err(|error| bad_file(&error))?;
+        let named = |error: anyhow::Error| {
+            bad_file(&error.context(format!("{} cannot be read as a parameters file", path.display())))
+        };
+        Ok(Self {
+            parsed: ParametersFile::parse(file.text(), config_env).map_err(named)?,
+            file,
+            config_env: config_env.map(str::to_owned),
+        })
+    }
+
+    pub fn read_if_given(path: Option<&Path>, config_env: Option<&str>) -> Result<Option<Self>, Problem> {
+        path.map(|path| Self::read(path, config_env)).transpose()
+    }
+
+    pub fn name(&self) -> String {
+        self.file.path().display().to_string()
+    }
+
+    /// A sentence for each key that the template `root` does not declare.
+    pub fn undeclared(&self, root: &Value) -> Result<Vec<String>, Problem> {
+        self.parsed.undeclared(&self.name(), root)
+    }
+
+    /// Those of the template's parameters whose values only the deploying tool can work out.
+    pub fn unknown(&self, root: &Value) -> BTreeSet<String> {
+        self.parsed.unknown().into_iter().filter(|name| root["Parameters"].get(name).is_some()).collect()
+    }
+}
+
+pub fn bad_file(error: &anyhow::Error) -> Problem {
+    Problem::new(Code::BadFile, error.to_string()).details(error.chain().skip(1).map(ToString::to_string))
+}
+
+/// Not left to clap, whose error would quote what may be a secret.
+pub fn assignments(flags: &[String]) -> Result<BTreeMap<String, String>, Problem> {
+    let malformed = || Problem::new(Code::Usage, "a parameter has no `=`").hint("Write it as KEY=VALUE.");
+    let pairs = flags.iter().map(|flag| flag.split_once('=').ok_or_else(malformed));
+    pairs.map(|pair| pair.map(|(key, value)| (key.to_owned(), value.to_owned()))).collect()
+}
+
+pub fn read_template(path: &Path) -> Result<(TextFile, Template), Problem> {
+    let file = TextFile::read(path).map_err(|error| bad_file(&error))?;
+    let template = Template::parse(file.text()).map_err(|error| {
+        Problem::new(Code::BadTemplate, format!("{} cannot be read as a template", path.display()))
+            .detail(error.to_string())
+            .hint("Fix the file at that line, or give another.")
+    })?;
+    Ok((file, template))
+}
+
+/// The template as CloudFormation can have it.
+pub fn without_aliases(template: &Template) -> Result<Template, Problem> {
+    template.without_aliases().map_err(|error| {
+        Problem::new(Code::BadTemplate, "the template's aliases cannot be written out").detail(error.to_string())
+    })
+}

@@ -1,0 +1,71 @@
+//! Text that is safe to show or to paste.
+
+use similar::{ChangeTag, TextDiff};
+
+use crate::problem::shell_word;
+
+const DIFF_CONTEXT: usize = 2;
+
+/// A control character, or one that reorders text.
+pub fn is_hidden(c: char) -> bool {
+    c.is_control() && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` with its hidden characters spelled out.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// The flags that are on, each after a space.
+pub fn switched_on(switches: &[(&str, bool)]) -> String {
+    switches.iter().filter(|(_, on)| *on).map(|(flag, _)| format!(" {flag}")).collect()
+}
+
+/// The flags that have a value, each after a space.
+pub fn with_values<const N: usize>(flags: [(&str, Option<String>); N]) -> String {
+    flags.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(&value?)))).collect()
+}
+
+/// Adds `sentence` unless the list has it. Returns whether it was new.
+pub fn push_new(list: &mut Vec<String>, sentence: String) -> bool {
+    let is_new = !list.contains(&sentence);
+    if is_new {
+        list.push(sentence);
+    }
+    is_new
+}
+
+/// Whether `text` is these `pieces` in order, with anything between them.
+pub fn fits(text: &str, pieces: &[&str]) -> bool {
+    let [first, middle @ .., last] = pieces else { return pieces == [text] };
+    let inner = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    inner.and_then(|inner| middle.iter().try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1))).is_some()
+}
+
+/// The hunks that turn `before` into `after`.
+pub fn unified_diff(before: &str, after: &str) -> String {
+    let diff = TextDiff::from_lines(before, after);
+    let mut text = String::new();
+    for hunk in diff.unified_diff().context_radius(DIFF_CONTEXT).iter_hunks() {
+        text += &format!("{}\n", hunk.header());
+        for change in hunk.iter_changes() {
+            let sign = match change.tag() {
+                ChangeTag::Delete => '-',
+                ChangeTag::Insert => '+',
+                ChangeTag::Equal => ' ',
+            };
+            text += &format!("{sign}{}\n", change.value().trim_end_matches(['\r', '\n']));
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out_and_other_text_is_kept() {
+        assert_eq!(printable("a\u{1b}[2J\r\u{9b}\u{202e}日本"), "a\\u{1b}[2J\\r\\u{9b}\\u{202e}日本");
+    }
+}

@@ -150,7 +150,11 @@ def throttled_wait(binary: str) -> list[Row]:
 
 
 def median(costs: list[Cost]) -> Cost:
-    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.mebibytes for cost in costs))
+    return Cost(
+        statistics.median(cost.seconds for cost in costs),
+        max(cost.mebibytes for cost in costs),
+        statistics.median(cost.cpu_seconds for cost in costs),
+    )
 
 
 def instant_run(binary: str, with_recipe: bool) -> list[Row]:
@@ -160,6 +164,16 @@ def instant_run(binary: str, with_recipe: bool) -> list[Row]:
     cells = [f"{cost.seconds:.2f} s, {cost.mebibytes:.0f} MiB" if cost else "" for cost in (ours, recipe)]
     met = ours.seconds < 1.5 and ours.mebibytes < 50
     return [Row("whole run when the service answers at once", "1.5 s, 50 MiB", cells[0], met, cells[1])]
+
+
+def planning(binary: str) -> list[Row]:
+    def cpu_seconds(instances: int) -> float:
+        with sandbox(binary) as aws:
+            aws.deploy({"bench": templates.simple(instances)})
+            return median([aws.run([*resize_command(binary), "--dry-run"]) for _ in range(REPEATS)]).cpu_seconds
+
+    few, many = cpu_seconds(20), cpu_seconds(200)
+    return [Row("CPU of a dry run for 20 instances; for 200", "linear", f"{few:.2f} s; {many:.2f} s", many < 12 * few)]
 
 
 def large_template(binary: str) -> list[Row]:

@@ -19,9 +19,9 @@ Measure = Callable[[str], list[Row]]
 
 FAST, SLOW = ServiceTimes(2, 5, 3), ServiceTimes(5, 20, 10)
 
-GROUPS = ("timed", "fleet", "polling", "instant", "template", "stacks")
+GROUPS = ("timed", "fleet", "polling", "instant", "planning", "template", "stacks")
 # These time the processor, so they run alone. The others mostly sleep, and run side by side.
-ALONE = ("instant", "template")
+ALONE = ("instant", "planning", "template")
 
 
 def measures_by_group(with_recipe: bool) -> dict[str, list[Measure]]:
@@ -30,6 +30,7 @@ def measures_by_group(with_recipe: bool) -> dict[str, list[Measure]]:
         "fleet": [partial(measures.fleet, times=FAST)],
         "polling": [measures.long_wait, measures.throttled_wait],
         "instant": [partial(measures.instant_run, with_recipe=with_recipe)],
+        "planning": [measures.planning],
         "template": [measures.large_template],
         "stacks": [measures.all_stacks],
     }

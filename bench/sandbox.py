@@ -40,6 +40,7 @@ class Call:
 class Cost:
     seconds: float
     mebibytes: float
+    cpu_seconds: float
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class Sandbox:
             if process.returncode not in exit_codes:
                 output.seek(0)
                 raise SystemExit(f"{' '.join(command)} ended with {process.returncode}:\n{output.read()}")
-        return Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+        mebibytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return Cost(seconds, mebibytes, usage.ru_utime + usage.ru_stime)
 
     @contextmanager
     def start(self, command: Sequence[str], output: int = subprocess.DEVNULL) -> Iterator[subprocess.Popen[bytes]]:

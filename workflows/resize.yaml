@@ -1,7 +1,7 @@
 # Change a volume's size, type or performance, and keep the instance.
 #
 # For each step: what users are told, the IAM actions that it needs, and its AWS CLI equivalent for a runbook.
-# The order of the steps and what they do are in src/run. The functions in `cli` are in src/cli/render/helpers.sh.
+# The order of the steps and what they do are in src/run. The functions in `cli` are in src/runbook/helpers.sh.
 steps:
   plan:
     title: Prepare

@@ -20,7 +20,7 @@ use aws_types::os_shim_internal::{Env, Fs};
 use tokio::sync::Mutex;
 
 use super::error::no_credentials;
-use super::{AwsError, explain, trust};
+use super::{AwsError, certificates, explain};
 use crate::problem::{Code, Problem, shell_word};
 
 /// Asks for the code of the MFA device with this serial number.
@@ -50,7 +50,7 @@ impl Connection {
         let mut loader = aws_config::defaults(BehaviorVersion::latest()).profile_name(&name);
         let mut providers = ProviderConfig::without_region().with_behavior_version(Some(BehaviorVersion::latest()));
         if let Some(bundle) = bundle {
-            let client = trust::client_trusting(&bundle)?;
+            let client = certificates::client_with_bundle(&bundle)?;
             (loader, providers) = (loader.http_client(client.clone()), providers.with_http_client(client));
         }
         if let Some(region) = &self.region {

@@ -21,7 +21,7 @@ pub struct Instance {
     pub has_elastic_ip: bool,
     pub root_device: DeviceName,
     /// The root first.
-    pub disks: Vec<Disk>,
+    pub disks: Vec<BlockDevice>,
     pub interfaces: Vec<Interface>,
     pub tags: BTreeMap<String, String>,
     /// By the name of the template's property: `InstanceType`, `ImageId` and so on.
@@ -31,7 +31,7 @@ pub struct Instance {
 }
 
 #[derive(Clone, Debug)]
-pub struct Disk {
+pub struct BlockDevice {
     pub device: DeviceName,
     pub volume_id: VolumeId,
     pub delete_on_termination: bool,
@@ -290,7 +290,7 @@ fn instance(raw: &types::Instance) -> Instance {
     let present = |(name, value): (&str, Option<String>)| Some((name.to_owned(), value?));
     let disk = |mapping: &types::InstanceBlockDeviceMapping| {
         let ebs = mapping.ebs()?;
-        Some(Disk {
+        Some(BlockDevice {
             device: DeviceName::new(text(mapping.device_name())),
             volume_id: VolumeId::new(non_empty(ebs.volume_id())?),
             delete_on_termination: ebs.delete_on_termination().unwrap_or(false),

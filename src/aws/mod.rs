@@ -2,6 +2,7 @@
 
 mod alarms;
 mod attachments;
+mod certificates;
 mod change_sets;
 mod commands;
 mod credentials;
@@ -13,7 +14,6 @@ mod s3;
 pub mod scratch;
 mod snapshots;
 mod stacks;
-mod trust;
 mod volumes;
 
 use std::time::Duration;
@@ -29,7 +29,7 @@ pub use change_sets::{Body, ChangeSet, Detail, Row, Submission};
 use chrono::{DateTime, Utc};
 pub use credentials::Connection;
 pub use error::{AwsError, ErrorKind, explain};
-pub use instances::{Disk, InheritedDisk, Instance, Interface, LaunchSource};
+pub use instances::{BlockDevice, InheritedDisk, Instance, Interface, LaunchSource};
 pub use operations::{Operation, StackEvent};
 pub use parameters::SsmParameter;
 pub use s3::{parse_s3_url, s3_url, url_suffix};

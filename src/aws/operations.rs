@@ -77,7 +77,7 @@ impl Operation {
 struct Cutter {
     events: Vec<StackEvent>,
     /// How many of them reach back to the oldest that may be the start.
-    reach: Option<usize>,
+    affected: Option<usize>,
 }
 
 impl Cutter {
@@ -88,14 +88,14 @@ impl Cutter {
             (event.may_start_operation(), event.reason.as_deref() == Some("User Initiated"));
         self.events.push(event);
         if may_start {
-            self.reach = Some(self.events.len());
+            self.affected = Some(self.events.len());
             whole.extend(if is_asked_for { self.cut() } else { None });
         }
         whole
     }
 
     fn cut(&mut self) -> Option<Operation> {
-        let events: Vec<_> = self.events.drain(..self.reach.take()?).rev().collect();
+        let events: Vec<_> = self.events.drain(..self.affected.take()?).rev().collect();
         let first = events.first()?;
         Some(Operation { id: first.id.clone(), token: first.token.clone(), events })
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::finding::{Finding, Verdict};
+use super::finding::{Consequence, Finding};
 use super::subject::{Baseline, Checked, Live, image_follows_ssm};
 use super::wording::Wording;
 use crate::diff::{Assumption, Deployment, Input};
@@ -26,7 +26,7 @@ pub fn check(new: &Input, baseline: &Baseline) -> Checked {
         };
         let known: BTreeSet<_> = checked.findings.iter().map(subject).collect();
         let more = Wording::check(&old, &new, live, Assumption::Doubting).findings.into_iter();
-        let more = more.filter(|finding| finding.verdict != Verdict::Differs && !known.contains(&subject(finding)));
+        let more = more.filter(|finding| finding.verdict != Consequence::Differs && !known.contains(&subject(finding)));
         let why = "That depends on a value that is not known here, such as a parameter or another resource's new id.";
         checked.findings.extend(more.map(|finding| finding.uncertain(why)));
     }

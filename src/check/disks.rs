@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::finding::{Finding, Rule, Verdict};
+use super::finding::{Consequence, Finding, Rule};
 use super::wording::{Wording, describe, show};
 use crate::diff::{Difference, DiskEdit};
 use crate::ebs::{MAPPING_KEYS, Settings};
@@ -30,10 +30,10 @@ impl Wording<'_> {
         }
         let is_modifiable = |field: &Path| field.key(1).is_some_and(|key| MAPPING_KEYS.contains(&key));
         if !edit.before.is_null() && !edit.fields.iter().all(is_modifiable) {
-            let finding = self.finding(Rule::MappingChanged, Verdict::Replaces, id, property, message);
+            let finding = self.finding(Rule::MappingChanged, Consequence::Replaces, id, property, message);
             return finding.details(causes).commands(self.apply_command.clone());
         }
-        let finding = self.finding(Rule::VolumeChanged, Verdict::Replaces, id, property, message).details(causes);
+        let finding = self.finding(Rule::VolumeChanged, Consequence::Replaces, id, property, message).details(causes);
         if let Some(now) = edit.shrinks_from {
             let remedy = "Keep the size. To get a smaller disk, copy the data to a new volume.";
             return finding.detail(format!("A volume of {now} GiB cannot shrink in place.")).remedy(remedy);
@@ -56,14 +56,14 @@ impl Wording<'_> {
         let device = &mapping["DeviceName"];
         let message = format!("The mapping {} is added.", show(device));
         let Some(ebs) = mapping.get("Ebs") else {
-            return self.finding(Rule::MappingChanged, Verdict::Replaces, id, property, message);
+            return self.finding(Rule::MappingChanged, Consequence::Replaces, id, property, message);
         };
         let flags_say_all = ebs.as_object().is_some_and(|ebs| {
             ebs.contains_key("VolumeSize") && ebs.keys().all(|key| MAPPING_KEYS.contains(&key.as_str()))
         });
         let flags = volume_flags(id, device, &Value::Null, ebs).filter(|_| flags_say_all);
         let by_flags = flags.map(|flags| self.command("add-volume", &flags));
-        let finding = self.finding(Rule::DiskAdded, Verdict::Replaces, id, property, message);
+        let finding = self.finding(Rule::DiskAdded, Consequence::Replaces, id, property, message);
         finding.commands(self.apply_command.clone()).commands(by_flags)
     }
 }

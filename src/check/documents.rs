@@ -1,13 +1,13 @@
 //! An `AWS::SSM::Document` with a name of its own cannot be replaced.
 
-use super::finding::{Finding, Rule, Verdict};
+use super::finding::{Consequence, Finding, Rule};
 use super::wording::Wording;
 use crate::schema::DOCUMENT;
 use crate::template::{Edit, Path, path};
 
 impl Wording<'_> {
     pub fn named_document(&mut self, id: &str, cause: &Path) -> Finding {
-        let finding = self.change(Rule::NamedDocument, Verdict::Fails, id, cause);
+        let finding = self.change(Rule::NamedDocument, Consequence::Fails, id, cause);
         let finding = finding.detail("That takes a replacement, and a resource with a custom name cannot be replaced.");
         if cause.key(0) == Some("DocumentType") { finding.remedy("Give it a new Name as well.") } else { finding }
     }

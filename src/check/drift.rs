@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::finding::{Rule, Verdict};
+use super::finding::{Consequence, Rule};
 use super::wording::Wording;
 use crate::diff::all_mappings;
 use crate::ebs::device::match_device;
@@ -19,7 +19,7 @@ impl Wording<'_> {
         if survey.resources.contains_key(MARKER) {
             let message = "A cfn-inplace run is open, and an instance may be out of the stack.".to_owned();
             let finding =
-                self.finding_at(Rule::RunOpen, Verdict::Replaces, &survey.stack.name, &path!["Resources"], message);
+                self.finding_at(Rule::RunOpen, Consequence::Replaces, &survey.stack.name, &path!["Resources"], message);
             self.report(finding.commands([self.command("status", "")]));
         }
         for (name, key) in &self.new.ssm_keys {
@@ -27,7 +27,7 @@ impl Wording<'_> {
                 let message = format!("The SSM parameter {key} does not exist.");
                 self.report(self.finding_at(
                     Rule::MissingSsmParameter,
-                    Verdict::Fails,
+                    Consequence::Fails,
                     name,
                     &path!["Parameters", name],
                     message,
@@ -102,7 +102,7 @@ impl Wording<'_> {
         if !spec.agrees_with(field, stated) {
             let (device, volume) = (&attached.disk.device, &attached.volume.id);
             let message = format!("{device} ({volume}) has {field} {live}, and {source} says {stated}.");
-            let finding = self.finding(Rule::VolumeDrift, Verdict::Differs, id, property, message);
+            let finding = self.finding(Rule::VolumeDrift, Consequence::Differs, id, property, message);
             self.report(finding.remedy(remedy).commands([self.command("sync", "")]));
         }
     }

@@ -52,7 +52,8 @@ pub enum Rule {
 /// What a deployment does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+#[schemars(rename = "Verdict2")]
+pub enum Consequence {
     Replaces,
     Terminates,
     Fails,
@@ -74,7 +75,7 @@ pub enum Severity {
 pub struct Finding {
     pub code: Rule,
     pub severity: Severity,
-    pub verdict: Verdict,
+    pub verdict: Consequence,
     /// False if it happens only with values that could not be known. It is then a warning.
     pub certain: bool,
     pub stack: Option<String>,
@@ -132,7 +133,7 @@ impl Rule {
     }
 }
 
-impl Verdict {
+impl Consequence {
     pub fn severity(self) -> Severity {
         match self {
             Self::Replaces | Self::Terminates | Self::Fails => Severity::Error,
@@ -169,13 +170,13 @@ impl Finding {
         let (resource, would) = (&self.resource, if self.certain { "would" } else { "may" });
         match self.verdict {
             _ if self.code == Rule::RunOpen => format!("a run is open on {resource}"),
-            Verdict::Replaces => format!("{resource} {would} be replaced"),
-            Verdict::Terminates => format!("{resource} {would} be terminated"),
-            Verdict::Fails => format!("the deployment {would} fail on {resource}"),
-            Verdict::Restarts => format!("{resource} {would} be stopped and started"),
-            Verdict::Abandons => format!("{resource} {would} leave the stack, and keep running"),
-            Verdict::Differs if self.certain => format!("{resource} differs from its template"),
-            Verdict::Differs => format!("{resource} may differ from its template"),
+            Consequence::Replaces => format!("{resource} {would} be replaced"),
+            Consequence::Terminates => format!("{resource} {would} be terminated"),
+            Consequence::Fails => format!("the deployment {would} fail on {resource}"),
+            Consequence::Restarts => format!("{resource} {would} be stopped and started"),
+            Consequence::Abandons => format!("{resource} {would} leave the stack, and keep running"),
+            Consequence::Differs if self.certain => format!("{resource} differs from its template"),
+            Consequence::Differs => format!("{resource} may differ from its template"),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Findings about an instance that is replaced, or that leaves its stack.
 
-use super::finding::{Finding, Rule, Verdict};
+use super::finding::{Consequence, Finding, Rule};
 use super::wording::Wording;
 use crate::diff::{Departure, Replacement};
 use crate::problem::shell_word;
@@ -17,7 +17,7 @@ impl Wording<'_> {
             Replacement::MovedAmi => Rule::MovedAmi,
             Replacement::CreateOnly | Replacement::Tenancy | Replacement::InstanceStore => Rule::CreateOnlyProperty,
         };
-        let finding = self.change(code, Verdict::Replaces, id, property);
+        let finding = self.change(code, Consequence::Replaces, id, property);
         match why {
             _ if self.diff.may_be_a_true_pin(id, property) => Finding { details: Vec::new(), ..finding }
                 .uncertain("This pin is safe if it is the value that the instance has. `--stack` can tell."),
@@ -54,7 +54,7 @@ impl Wording<'_> {
         // The policy that counts is the one deployed before.
         let policy = self.diff.old.resolve(&self.old.resource(id)["DeletionPolicy"]);
         let is_retained = policy == "Retain" || policy == "RetainExceptOnCreate";
-        let verdict = if is_retained { Verdict::Abandons } else { Verdict::Terminates };
+        let verdict = if is_retained { Consequence::Abandons } else { Consequence::Terminates };
         let at = |code, place: &Path, message| self.finding_at(code, verdict, id, place, message);
         let resource = path!["Resources", id];
         let condition = self.new.resource(id)["Condition"].as_str().unwrap_or_default();
@@ -86,6 +86,6 @@ impl Wording<'_> {
 
     pub fn changed_type(&self, id: &str) -> Finding {
         let message = format!("Its type becomes {}, and CloudFormation cannot change a type.", self.new.kind(id));
-        self.finding_at(Rule::TypeChanged, Verdict::Fails, id, &path!["Resources", id, "Type"], message)
+        self.finding_at(Rule::TypeChanged, Consequence::Fails, id, &path!["Resources", id, "Type"], message)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::finding::{Rule, Verdict};
+use super::finding::{Consequence, Rule};
 use super::wording::{Wording, show};
 use crate::schema::{INSTANCE, LAUNCH_TEMPLATE};
 use crate::template::{Edit, path, references};
@@ -56,7 +56,7 @@ impl Wording<'_> {
         };
         let message = format!("{property} is {} only in its launch template, and {outcome}.", show(&wanted));
         let place = self.diff.written(id, &path!["LaunchTemplate"]);
-        let mut finding = self.finding_at(Rule::LaunchTemplateSetting, Verdict::Differs, id, &place, message);
+        let mut finding = self.finding_at(Rule::LaunchTemplateSetting, Consequence::Differs, id, &place, message);
         (finding.property, finding.certain) = (Some(property.to_owned()), launched.is_some());
         let restarts =
             (property == "EbsOptimized").then(|| "Deploying it there stops and starts the instance.".to_owned());

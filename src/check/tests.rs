@@ -1,8 +1,8 @@
 use super::compare::check;
 use super::finding::Finding;
 use super::subject::Baseline;
-use crate::diff::tests::TEMPLATE;
 use crate::diff::Input;
+use crate::diff::tests::TEMPLATE;
 use crate::template::Template;
 
 fn findings(edits: &[(&str, &str)]) -> Vec<Finding> {

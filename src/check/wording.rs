@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::finding::{Finding, Rule, Verdict};
+use super::finding::{Consequence, Finding, Rule};
 use super::subject::{Checked, Live};
 use crate::diff::{Assumption, Comparison, Deployment, Difference, Fate, Kind, WrittenEdits};
 use crate::problem::shell_word;
@@ -49,14 +49,14 @@ impl<'a> Wording<'a> {
             Kind::DiskAdded(mapping) => self.added_disk(id, property, mapping),
             Kind::DiskRemoved(device) => {
                 let message = format!("The mapping {} is removed.", show(device));
-                self.finding(Rule::DiskRemoved, Verdict::Replaces, id, property, message)
+                self.finding(Rule::DiskRemoved, Consequence::Replaces, id, property, message)
             }
             Kind::DisksReordered => {
                 let message = "The mappings change their order, or what decides between them.".to_owned();
-                self.finding(Rule::MappingChanged, Verdict::Replaces, id, property, message)
+                self.finding(Rule::MappingChanged, Consequence::Replaces, id, property, message)
             }
             Kind::Replaced(why) => self.replacement(id, property, *why),
-            Kind::Restart => self.change(Rule::Restart, Verdict::Restarts, id, property),
+            Kind::Restart => self.change(Rule::Restart, Consequence::Restarts, id, property),
             Kind::Departure(how) => self.departure(id, how),
             Kind::TypeChanged => self.changed_type(id),
             Kind::NamedDocument => self.named_document(id, property),
@@ -81,7 +81,7 @@ impl<'a> Wording<'a> {
     }
 
     /// A finding at `written` in the new template, about no property.
-    pub fn finding_at(&self, code: Rule, verdict: Verdict, id: &str, written: &Path, message: String) -> Finding {
+    pub fn finding_at(&self, code: Rule, verdict: Consequence, id: &str, written: &Path, message: String) -> Finding {
         Finding {
             code,
             severity: verdict.severity(),
@@ -100,13 +100,13 @@ impl<'a> Wording<'a> {
     }
 
     /// `property` is a path within the resource's resolved properties.
-    pub fn finding(&mut self, code: Rule, verdict: Verdict, id: &str, property: &Path, message: String) -> Finding {
+    pub fn finding(&mut self, code: Rule, verdict: Consequence, id: &str, property: &Path, message: String) -> Finding {
         let written = self.diff.written(id, property);
         Finding { property: Some(property.to_string()), ..self.finding_at(code, verdict, id, &written, message) }
     }
 
     /// A finding about a value that differs, with what made it differ.
-    pub fn change(&mut self, code: Rule, verdict: Verdict, id: &str, property: &Path) -> Finding {
+    pub fn change(&mut self, code: Rule, verdict: Consequence, id: &str, property: &Path) -> Finding {
         let mut details = self.causes(id, property);
         let values = self.diff.values(id, property);
         if details.is_empty() && self.live.is_none() && !values.into_iter().all(is_known) {

@@ -8,7 +8,7 @@ use super::resolver::{Assumption, Fate, Resolver};
 use crate::aws::Instance;
 use crate::inspect::Survey;
 use crate::schema::{DOCUMENT, INSTANCE, LAUNCH_TEMPLATE, conditionally_create_only, create_only, is_unpredictable};
-use crate::template::{Path, dynamic_references, mangle, parameters_behind, path, references};
+use crate::template::{Path, ascii_only, dynamic_references, parameters_behind, path, references};
 
 pub struct Comparison<'a> {
     pub old: Resolver<'a>,
@@ -151,6 +151,6 @@ impl<'a> Comparison<'a> {
     pub fn has_new_value(&self, parameter: &str) -> bool {
         let [before, after] =
             [self.old.deployment(), self.new.deployment()].map(|side| side.scope.parameters.get(parameter));
-        before.zip(after).is_some_and(|(before, after)| mangle(before) != mangle(after))
+        before.zip(after).is_some_and(|(before, after)| ascii_only(before) != ascii_only(after))
     }
 }

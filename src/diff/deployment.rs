@@ -45,7 +45,7 @@ pub struct Deployment {
     /// The key of each SSM-typed parameter.
     pub ssm_keys: Values,
     /// AWS gives back `?` for each character outside ASCII, so a comparison with a stack cannot tell those apart.
-    pub is_mangled: bool,
+    pub has_lost_characters: bool,
     /// The logical ids, each after those that it refers to.
     pub order: Vec<String>,
     graph: Graph,
@@ -217,7 +217,7 @@ impl Deployment {
                     ssm,
                     ssm_keys,
                     secrets: secrets.clone(),
-                    is_mangled: true,
+                    has_lost_characters: true,
                     ..Self::new(input, scope)
                 },
             );
@@ -239,7 +239,7 @@ impl Deployment {
             secrets: BTreeSet::new(),
             ssm: Values::new(),
             ssm_keys: Values::new(),
-            is_mangled: false,
+            has_lost_characters: false,
             unrolled,
         }
     }

@@ -10,7 +10,7 @@ use super::deployment::Deployment;
 use crate::schema::{NESTED_STACK, copies_property, is_physical_id, kind};
 use crate::template::intrinsic::{as_call, items, split_attribute};
 use crate::template::symbol::symbol;
-use crate::template::{Evaluator, Knowledge, Path, Segment, mangle, scalar_text};
+use crate::template::{Evaluator, Knowledge, Path, Segment, ascii_only, scalar_text};
 
 static SSM_REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{\{resolve:ssm:([^{}]+)\}\}").expect("the pattern is a valid constant"));
@@ -136,7 +136,7 @@ impl Knowledge for Progress<'_> {
 
     /// Fills in what is known of a string's SSM references.
     fn scalar(&self, value: Value) -> Value {
-        let Deployment { ssm, unsure, is_mangled, .. } = self.deployment;
+        let Deployment { ssm, unsure, has_lost_characters, .. } = self.deployment;
         let mut text = scalar_text(&value).unwrap_or_default();
         if text.contains("{{resolve:ssm:") {
             let value = |found: &Captures| match ssm.get(&found[1]) {
@@ -148,7 +148,7 @@ impl Knowledge for Progress<'_> {
             };
             text = SSM_REFERENCE.replace_all(&text, value).into_owned();
         }
-        if *is_mangled && !text.is_ascii() { mangle(&text).into() } else { text.into() }
+        if *has_lost_characters && !text.is_ascii() { ascii_only(&text).into() } else { text.into() }
     }
 
     /// No stack can use a row that only one of the templates has, both before and after.

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
-use super::difference::Class::{Destructive, Fails, InPlace, Ordinary, Restart};
 use super::comparison::Comparison;
 use super::deployment::{Deployment, Input};
+use super::difference::Class::{Destructive, Fails, InPlace, Ordinary, Restart};
 use super::resolver::Assumption;
 use super::written::WrittenEdits;
 use crate::template::Template;

@@ -1,10 +1,10 @@
 //! What a person pastes on the instance when Run Command is not used.
 
-use super::{Disk, Platform};
+use super::{GuestDisk, Platform};
 
 /// Commands for the usual layouts: ext4 or XFS, a named logical volume, NTFS. Empty if `disk` holds a value that
 /// [`super::script`] would refuse.
-pub fn manual_commands(platform: Platform, disk: &Disk, is_root: bool) -> Vec<String> {
+pub fn manual_commands(platform: Platform, disk: &GuestDisk, is_root: bool) -> Vec<String> {
     if disk.validate().is_err() {
         return Vec::new();
     }
@@ -15,7 +15,7 @@ pub fn manual_commands(platform: Platform, disk: &Disk, is_root: bool) -> Vec<St
     }
 }
 
-fn linux(disk: &Disk, serial: &str, is_root: bool) -> Vec<String> {
+fn linux(disk: &GuestDisk, serial: &str, is_root: bool) -> Vec<String> {
     let (columns, choice) = match (&disk.logical_volume, is_root) {
         (Some(_), _) => ("PKNAME,TYPE", "/ lvm/{p=$1}END{print p}"),
         (None, true) => ("NAME,MOUNTPOINT", r#"$2=="/"{print $1}"#),
@@ -63,8 +63,8 @@ mod tests {
     /// tests/guest runs these files against disks.
     #[test]
     fn the_commands_are_those_that_the_guest_tests_run() {
-        let root = Disk { device: DeviceName::new("/dev/sda1"), ..disk() };
-        let lvm = Disk { logical_volume: Some("pasted/data".into()), ..disk() };
+        let root = GuestDisk { device: DeviceName::new("/dev/sda1"), ..disk() };
+        let lvm = GuestDisk { logical_volume: Some("pasted/data".into()), ..disk() };
         let cases = [
             (Platform::Linux, &root, true, include_str!("../../tests/guest/pasted/linux-root.txt")),
             (Platform::Linux, &disk(), false, include_str!("../../tests/guest/pasted/linux-data.txt")),
@@ -81,7 +81,7 @@ mod tests {
 
     #[test]
     fn an_invalid_value_gives_no_commands() {
-        let disk = Disk { logical_volume: Some("vg/a b".into()), ..disk() };
+        let disk = GuestDisk { logical_volume: Some("vg/a b".into()), ..disk() };
         assert!(manual_commands(Platform::Linux, &disk, false).is_empty());
     }
 }

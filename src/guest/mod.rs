@@ -6,7 +6,7 @@ mod report;
 use std::fmt;
 
 pub use manual::manual_commands;
-pub use report::{Report, Verdict};
+pub use report::{Growth, Report};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -41,7 +41,7 @@ pub enum Mode {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Disk {
+pub struct GuestDisk {
     pub volume_id: VolumeId,
     /// The name in the block device mapping, which is rarely the guest's.
     pub device: DeviceName,
@@ -68,7 +68,7 @@ impl fmt::Display for InvalidValue {
 
 impl std::error::Error for InvalidValue {}
 
-impl Disk {
+impl GuestDisk {
     /// No value that passes holds a quote, a space, a brace or a leading hyphen.
     fn validate(&self) -> Result<(), InvalidValue> {
         let require = |valid: bool, what, value: &str, expected| {
@@ -108,7 +108,7 @@ fn is_lvm_name(name: &str) -> bool {
 }
 
 /// The text to run on the instance: one assignment a line, then the platform's script.
-pub fn script(platform: Platform, mode: Mode, disk: &Disk) -> Result<String, InvalidValue> {
+pub fn script(platform: Platform, mode: Mode, disk: &GuestDisk) -> Result<String, InvalidValue> {
     disk.validate()?;
     let mode = match mode {
         Mode::Probe => "probe",
@@ -135,8 +135,8 @@ pub fn script(platform: Platform, mode: Mode, disk: &Disk) -> Result<String, Inv
 mod tests {
     use super::*;
 
-    pub fn disk() -> Disk {
-        Disk {
+    pub fn disk() -> GuestDisk {
+        GuestDisk {
             volume_id: VolumeId::new("vol-0123456789abcdef0"),
             device: DeviceName::new("/dev/sdf"),
             size_gib: 100,
@@ -145,13 +145,13 @@ mod tests {
         }
     }
 
-    fn refusal(disk: &Disk) -> String {
+    fn refusal(disk: &GuestDisk) -> String {
         script(Platform::Linux, Mode::Grow, disk).unwrap_err().to_string()
     }
 
     #[test]
     fn assignments_come_first() {
-        let disk = Disk { logical_volume: Some("data/pg_16".into()), ..disk() };
+        let disk = GuestDisk { logical_volume: Some("data/pg_16".into()), ..disk() };
         let linux = script(Platform::Linux, Mode::Probe, &disk).unwrap();
         assert!(linux.starts_with(
             "mode='probe'\nvolume_id='vol-0123456789abcdef0'\nsize_gib='100'\ncurrent_gib='8'\n\
@@ -194,23 +194,32 @@ mod tests {
     #[test]
     fn the_names_that_ec2_uses_are_accepted() {
         for device in ["/dev/sda1", "/dev/xvda", "xvdf", "/dev/xvdba"] {
-            assert_eq!(Disk { device: DeviceName::new(device), volume_id: VolumeId::new("vol-1a2b3c4d"), ..disk() }.validate(), Ok(()));
+            assert_eq!(
+                GuestDisk { device: DeviceName::new(device), volume_id: VolumeId::new("vol-1a2b3c4d"), ..disk() }
+                    .validate(),
+                Ok(())
+            );
         }
     }
 
     #[test]
     fn other_values_are_refused() {
         for bad in ["", "a'b", "a b", "a\nb", "$(id)", "{{x}}", "-f", "..", "a/b", "é", "a\u{2019}b"] {
-            assert!(refusal(&Disk { volume_id: VolumeId::new(format!("vol-{bad}")), ..disk() }).contains("volume id"));
-            assert!(refusal(&Disk { device: DeviceName::new(format!("/dev/{bad}")), ..disk() }).contains("device name"));
+            assert!(
+                refusal(&GuestDisk { volume_id: VolumeId::new(format!("vol-{bad}")), ..disk() }).contains("volume id")
+            );
+            assert!(
+                refusal(&GuestDisk { device: DeviceName::new(format!("/dev/{bad}")), ..disk() })
+                    .contains("device name")
+            );
             for name in [format!("vg/{bad}"), format!("{bad}/lv")] {
-                assert!(refusal(&Disk { logical_volume: Some(name), ..disk() }).contains("logical volume"));
+                assert!(refusal(&GuestDisk { logical_volume: Some(name), ..disk() }).contains("logical volume"));
             }
         }
-        assert!(refusal(&Disk { size_gib: MAX_GIB + 1, ..disk() }).contains("volume size"));
-        assert!(refusal(&Disk { current_gib: 0, ..disk() }).contains("volume size"));
+        assert!(refusal(&GuestDisk { size_gib: MAX_GIB + 1, ..disk() }).contains("volume size"));
+        assert!(refusal(&GuestDisk { current_gib: 0, ..disk() }).contains("volume size"));
         assert_eq!(
-            refusal(&Disk { logical_volume: Some("root".into()), ..disk() }),
+            refusal(&GuestDisk { logical_volume: Some("root".into()), ..disk() }),
             "\"root\" is not a valid logical volume: expected VG/LV as `lvs` names them, such as data/postgres"
         );
     }

@@ -7,7 +7,8 @@ pub const PREFIX: &str = "cfn-inplace-result: ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+#[schemars(rename = "Verdict")]
+pub enum Growth {
     /// The probe found a file system that can be grown.
     Ready,
     /// The file system is larger than it was.
@@ -25,7 +26,7 @@ pub enum Verdict {
 /// What the instance said about one volume.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
-    pub verdict: Verdict,
+    pub verdict: Growth,
     pub message: String,
     pub filesystem: Option<String>,
     pub mount_point: Option<String>,
@@ -64,7 +65,7 @@ mod tests {
             "free_before":0,"free_after":70368744177664,"commands":[]}"#;
         let stdout = format!("Welcome\r\n{PREFIX}{}\r\n--output truncated--", json.replace('\n', ""));
         let expected = Report {
-            verdict: Verdict::Grown,
+            verdict: Growth::Grown,
             message: "Grew it.".into(),
             filesystem: Some("xfs".into()),
             mount_point: Some("/my data".into()),

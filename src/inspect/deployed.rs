@@ -7,12 +7,18 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
-use super::floating::floating_names;
-use super::original::original;
+use super::original::{mismatch, original};
 use super::survey::Survey;
 use super::{Gaps, each};
 use crate::aws::{Aws, Operation, SsmParameter, url_suffix};
-use crate::template::{Path, Scope, Segment, Template, expand_loops, is_from_ssm, is_secret, mangle, references};
+use crate::problem::Problem;
+use crate::source::as_packaged;
+use crate::template::{
+    Path, Scope, Segment, Template, ascii_only, differences, expand_loops, floating_names, is_from_ssm, is_secret,
+    references,
+};
+
+const LISTED_DIFFERENCES: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct Deployed {
@@ -101,7 +107,7 @@ impl Deployed {
         let stack = &self.survey.stack;
         let now = stack.parameters.get(parameter).and_then(|key| self.ssm.get(key)?.as_ref());
         let then = stack.resolved.get(parameter).filter(|value| !is_masked(value));
-        now.zip(then).is_some_and(|(now, then)| now.value != *then && mangle(&now.value) != *then)
+        now.zip(then).is_some_and(|(now, then)| now.value != *then && ascii_only(&now.value) != *then)
     }
 
     /// Whether CloudFormation evaluates the node at `path`. In doubt, it does.
@@ -124,6 +130,19 @@ impl Deployed {
         }
         true
     }
+}
+
+/// Refuses a `source` whose deployment would change the stack. It may have local paths where the stack has uploads,
+/// and edits that only concern other stacks, which CloudFormation does not store because they change nothing here.
+pub fn check_is_source(deployed: &Deployed, source: &Template) -> Result<(), Problem> {
+    let packaged = as_packaged(source.value(), deployed.root());
+    let theirs = deployed.scope.matching(deployed.root(), &packaged).0.in_effect(&packaged);
+    let differing = differences(&theirs, &deployed.scope.in_effect(deployed.root()));
+    if differing.is_empty() {
+        return Ok(());
+    }
+    let place = |path| format!("It differs at {path} (line {}).", source.line(path).unwrap_or(1));
+    Err(mismatch().details(differing.iter().take(LISTED_DIFFERENCES).map(place)))
 }
 
 fn is_masked(value: &str) -> bool {

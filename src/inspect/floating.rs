@@ -1,18 +1,11 @@
 //! `{{resolve:ssm:…}}` without a version, which CloudFormation looks up again at every update.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::{Value, json};
 
 use super::deployed::Deployed;
-use crate::template::{Path, Reference, dynamic_references, references};
+use crate::template::{Path, Reference, dynamic_references, floating_names, references};
 
 const OPENING: &str = "{{resolve:ssm";
-
-static WHOLE_REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\{\{resolve:ssm(?:-secure)?:([^{}]+?)(:\d+)?\}\}").expect("the pattern is a valid constant")
-});
 
 #[derive(Clone, Debug)]
 pub struct Floating {
@@ -30,12 +23,6 @@ pub enum Place {
     Joined,
     /// The value of the parameter that is used here.
     Parameter(Reference),
-}
-
-/// The SSM parameters that `text` names without a version.
-pub fn floating_names(text: &str) -> Vec<String> {
-    let unversioned = WHOLE_REFERENCE.captures_iter(text).filter(|found| found.get(2).is_none());
-    unversioned.map(|found| found[1].to_owned()).collect()
 }
 
 impl Deployed {
@@ -104,16 +91,5 @@ impl Deployed {
             }
             _ => {}
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_references_without_a_version_float() {
-        let text = "{{resolve:ssm:/a}} {{resolve:ssm:/b:3}} {{resolve:ssm-secure:arn:aws:ssm:r:1:parameter/c}}";
-        assert_eq!(floating_names(text), ["/a", "arn:aws:ssm:r:1:parameter/c"]);
     }
 }

@@ -7,15 +7,17 @@ mod original;
 mod settings;
 mod siblings;
 mod survey;
+#[cfg(all(test, feature = "sandbox"))]
+mod tests;
 mod user_data;
 
 use std::sync::Mutex;
 
-pub use deployed::Deployed;
+pub use deployed::{Deployed, check_is_source};
 pub use facts::{Child, Facts, InstanceFacts, nested_stacks};
-pub use floating::{Floating, Place, floating_names};
+pub use floating::{Floating, Place};
 use futures_util::{StreamExt, TryStreamExt, stream};
-pub use original::{check_is_source, mangled, same_template, with_characters_from};
+pub use original::{ascii_only_value, same_template, with_characters_from};
 pub use settings::Settings;
 pub use siblings::{Sibling, Siblings};
 pub use survey::{Attached, Survey, find_stack};

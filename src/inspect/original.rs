@@ -2,12 +2,8 @@
 
 use serde_json::Value;
 
-use super::deployed::Deployed;
 use crate::problem::{Code, Problem};
-use crate::source::as_packaged;
-use crate::template::{Edit, Path, Template, differences, mangle};
-
-const LISTED_DIFFERENCES: usize = 8;
+use crate::template::{Edit, Path, Template, ascii_only, differences};
 
 /// The text to deploy from: the user's file where it holds what GetTemplate lost, and otherwise GetTemplate's.
 pub fn original(stored: &str, file: Option<&Template>) -> Result<Template, Problem> {
@@ -18,44 +14,31 @@ pub fn original(stored: &str, file: Option<&Template>) -> Result<Template, Probl
     };
     // Some uploaders turn CRLF into LF on the way.
     for text in [file.text().to_owned(), file.text().replace("\r\n", "\n")] {
-        if mangle(&text) == stored {
+        if ascii_only(&text) == stored {
             return Template::parse(&text).map_err(|error| unreadable(stored, &error.to_string()));
         }
     }
     let deployed = match parsed {
         Ok(deployed) => deployed,
-        Err(_) if mangle(file.text()).trim_end() == stored.trim_end() => return Ok(file.clone()),
+        Err(_) if ascii_only(file.text()).trim_end() == stored.trim_end() => return Ok(file.clone()),
         Err(_) => return Err(mismatch()),
     };
     if differences(file.value(), deployed.value()).is_empty() {
         return Ok(deployed);
     }
-    if differences(&mangled(file.value()), &mangled(deployed.value())).is_empty() {
+    if differences(&ascii_only_value(file.value()), &ascii_only_value(deployed.value())).is_empty() {
         return file.without_aliases().map_err(|error| unreadable(file.text(), &error.to_string()));
     }
     // The file is a source that is rewritten on its way, or has moved on. It still has the lost characters.
     let true_text = |path: Path| {
         let (lost, truth) = (deployed.get(&path)?.as_str()?, file.get(&path)?.as_str()?);
-        (mangle(truth) == lost).then(|| Edit::Set { value: truth.into(), path })
+        (ascii_only(truth) == lost).then(|| Edit::Set { value: truth.into(), path })
     };
     let edits: Vec<_> = differences(file.value(), deployed.value()).into_iter().filter_map(true_text).collect();
     deployed.apply(&edits).map_err(|error| unreadable(stored, &error.to_string()))
 }
 
-/// Refuses a `source` whose deployment would change the stack. It may have local paths where the stack has uploads,
-/// and edits that only concern other stacks, which CloudFormation does not store because they change nothing here.
-pub fn check_is_source(deployed: &Deployed, source: &Template) -> Result<(), Problem> {
-    let packaged = as_packaged(source.value(), deployed.root());
-    let theirs = deployed.scope.matching(deployed.root(), &packaged).0.in_effect(&packaged);
-    let differing = differences(&theirs, &deployed.scope.in_effect(deployed.root()));
-    if differing.is_empty() {
-        return Ok(());
-    }
-    let place = |path| format!("It differs at {path} (line {}).", source.line(path).unwrap_or(1));
-    Err(mismatch().details(differing.iter().take(LISTED_DIFFERENCES).map(place)))
-}
-
-fn mismatch() -> Problem {
+pub fn mismatch() -> Problem {
     Problem::new(Code::TemplateMismatch, "the `--template` file is not the deployed template")
         .hint("Give the file as it was last deployed, without your new edits, or leave `--template` out.")
 }
@@ -63,7 +46,7 @@ fn mismatch() -> Problem {
 /// The deployed template, with the lost characters of each line that `edited` still has. `None` if that adds none.
 pub fn with_characters_from(stored: &str, edited: &str) -> Option<Template> {
     let (stored, true_lines) = (without_bom(stored), edited.split_inclusive('\n').collect::<Vec<_>>());
-    let bare = |line: &str| mangle(line.trim_end_matches(['\r', '\n']));
+    let bare = |line: &str| ascii_only(line.trim_end_matches(['\r', '\n']));
     let mut lines: Vec<_> = stored.split_inclusive('\n').map(str::to_owned).collect();
     let (old, new): (Vec<_>, Vec<_>) =
         (lines.iter().map(|line| bare(line)).collect(), true_lines.iter().map(|line| bare(line)).collect());
@@ -81,8 +64,8 @@ pub fn with_characters_from(stored: &str, edited: &str) -> Option<Template> {
 /// Whether `stored`, from GetTemplate, can be `text`.
 pub fn same_template(stored: &str, text: &str) -> bool {
     let stored = without_bom(stored);
-    let value = |text| Template::parse(text).ok().map(|template| mangled(template.value()));
-    mangle(stored) == mangle(text)
+    let value = |text| Template::parse(text).ok().map(|template| ascii_only_value(template.value()));
+    ascii_only(stored) == ascii_only(text)
         || value(stored).zip(value(text)).is_some_and(|(a, b)| differences(&a, &b).is_empty())
 }
 
@@ -91,11 +74,11 @@ fn without_bom(stored: &str) -> &str {
 }
 
 /// `value` as GetTemplate returns it.
-pub fn mangled(value: &Value) -> Value {
+pub fn ascii_only_value(value: &Value) -> Value {
     match value {
-        Value::String(text) => mangle(text).into(),
-        Value::Array(items) => items.iter().map(mangled).collect(),
-        Value::Object(map) => map.iter().map(|(key, value)| (mangle(key), mangled(value))).collect(),
+        Value::String(text) => ascii_only(text).into(),
+        Value::Array(items) => items.iter().map(ascii_only_value).collect(),
+        Value::Object(map) => map.iter().map(|(key, value)| (ascii_only(key), ascii_only_value(value))).collect(),
         other => other.clone(),
     }
 }
@@ -121,7 +104,7 @@ mod tests {
     }
 
     #[test]
-    fn the_file_gives_back_what_was_mangled() {
+    fn the_file_gives_back_the_characters_that_were_lost() {
         assert_eq!(chosen("Description: caf?\n", "Description: café\r\n").unwrap(), "Description: café\n");
         assert_eq!(chosen("{\"Description\": \"caf?\"}", "Description: café\n").unwrap(), "Description: café\n");
     }

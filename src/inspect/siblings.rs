@@ -12,7 +12,7 @@ use super::survey::Survey;
 use super::{Gaps, each};
 use crate::aws::{Aws, Stack};
 use crate::schema::INSTANCE;
-use crate::template::{Path, Scope, Template, differences, mangle};
+use crate::template::{Path, Scope, Template, ascii_only, differences};
 
 /// How many templates are read at most, those of the most alike stacks first.
 const MOST_TEMPLATES: usize = 40;
@@ -108,7 +108,10 @@ fn is_a_revision(ours: &Value, theirs: &Value) -> bool {
     for (id, _) in &shared {
         let (our, their) = (&ours["Resources"][id], &theirs["Resources"][id]);
         let is_lost_text = |path: &Path| {
-            path.find(our).and_then(Value::as_str).map(mangle).is_some_and(|it| path.find(their) == Some(&it.into()))
+            path.find(our)
+                .and_then(Value::as_str)
+                .map(ascii_only)
+                .is_some_and(|it| path.find(their) == Some(&it.into()))
         };
         stated += leaves(our).max(leaves(their));
         differing += differences(our, their).iter().filter(|path| !is_lost_text(path)).count();

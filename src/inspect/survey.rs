@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{Gaps, each};
-use crate::aws::{Aws, Disk, Identity, Instance, Modification, Stack, StackResource, Volume};
+use crate::aws::{Aws, BlockDevice, Identity, Instance, Modification, Stack, StackResource, Volume};
 use crate::ids::{InstanceId, VolumeId};
 use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, VOLUME};
@@ -29,7 +29,7 @@ pub struct Survey {
 pub struct Attached<'a> {
     pub logical_id: &'a str,
     pub instance: &'a Instance,
-    pub disk: &'a Disk,
+    pub disk: &'a BlockDevice,
     pub volume: &'a Volume,
 }
 

@@ -5,10 +5,9 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::deployed::Deployed;
-use super::floating::floating_names;
 use crate::template::intrinsic::as_call;
 use crate::template::symbol::Text;
-use crate::template::{Scope, path, references};
+use crate::template::{Scope, floating_names, path, references};
 
 impl Deployed {
     pub fn has_moving_user_data(&self, logical_id: &str) -> bool {

@@ -10,7 +10,7 @@ mod workflows;
 pub use cdk::{CdkCode, cdk_code, is_synthesized, machine_image};
 pub use checks::{
     Drift, FollowedImage, INLINE_LIMIT, Impact, Revision, S3_LIMIT, Sharing, check_children_again, check_counts,
-    check_status, check_template, check_trustworthy, has_room_for_trial, open_run, regenerating_owner,
+    check_recovered_plan, check_status, check_template, has_room_for_trial, open_run, regenerating_owner,
     resources_to_skip, user_data_matches, warn_of_mbr,
 };
 pub use model::{
@@ -20,8 +20,8 @@ pub use model::{
 };
 pub use placement::{Placement, entry_of};
 pub use stages::{
-    Allowance, DELETE, ExpectedRows, Frozen, INTERLOCK, MARKER, MODIFY, Marker, Outcome, Purpose, Reach, Recipe,
-    Source, Stage, TRIAL_ID, Write, attributes_used, edited, guard, is_in_mappings, within_limit,
+    AffectedResources, Allowance, DELETE, ExpectedRows, Frozen, INTERLOCK, MARKER, MODIFY, Marker, Outcome, Purpose,
+    Source, Stage, StageEdits, TRIAL_ID, Write, attributes_used, edited, guard, is_in_mappings, within_limit,
 };
 pub use workflows::{
     Consent, DeviceChoice, DiskRequest, GroupRequest, Proposal, Selection, add_volume, apply, check_modifications,

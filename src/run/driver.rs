@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::open_run::{Event, Run};
-use super::stack::{follow, meet_foreign, news, with_ssm_advice};
+use super::stack::{follow, handle_concurrent_deployment, new_operations, with_ssm_advice};
 use super::steps::{filesystem, import, modify, protect, release, restore, settle, snapshot, verify};
 use crate::aws::{AwsError, ErrorKind, explain};
 use crate::plan::Step;
@@ -59,10 +59,10 @@ pub async fn catch_up(run: &mut Run<'_>) -> Result<()> {
     }
     let mut patience = run.aws.clock.patience();
     while run.state.ending.is_none() && !run.state.is_done(Step::Restore) {
-        let news = news(run).await?;
-        match news.first().map(|oldest| run.state.step_of(oldest)) {
+        let new_operations = new_operations(run).await?;
+        match new_operations.first().map(|oldest| run.state.step_of(oldest)) {
             Some(Some(step)) => adopt(run, step).await?,
-            Some(None) => meet_foreign(run, &news).await?,
+            Some(None) => handle_concurrent_deployment(run, &new_operations).await?,
             None if run.state.in_flight.is_none() => break,
             None if patience.is_left() => {
                 run.detail("making sure that the last request did not get through");

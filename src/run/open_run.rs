@@ -169,7 +169,7 @@ impl<'a> Run<'a> {
 
     pub fn render(&self, stage: Stage, outcome: &Outcome) -> Result<Template> {
         let original = self.original.as_ref().context("the run has no template")?;
-        Ok(self.state.plan.recipe.render(original, stage, outcome, &self.state.marker)?)
+        Ok(self.state.plan.stage_edits.render(original, stage, outcome, &self.state.marker)?)
     }
 
     pub fn record(&mut self, change: &Change, status: ChangeStatus) -> Result<()> {

@@ -36,7 +36,7 @@ pub async fn preflight(aws: &Aws, proposal: &mut Proposal, preview: bool) -> Res
 async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
     let direct = plan.changes.iter().filter(|change| change.is_direct());
     let changes = each(direct.map(async |change| with_kind!(change, |kind| kind.probe(aws, gaps).await)));
-    let snapshots = plan.tended().filter(|_| plan.options.snapshots.are_taken());
+    let snapshots = plan.volumes_in_scope().filter(|_| plan.options.snapshots.are_taken());
     let snapshots =
         each(snapshots.map(async |(_, volume)| anyhow::Ok(aws.probe_create_snapshot(&volume.volume_id).await)));
     // With a role, CloudFormation does not use the caller's permissions, and the trial import stands in.
@@ -71,13 +71,13 @@ async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
 
 async fn previews(aws: &Aws, proposal: &Proposal, first_stage: bool) -> Result<()> {
     let plan = &proposal.plan;
-    if let Some(probe) = &proposal.mangling_probe {
+    if let Some(probe) = &proposal.lost_characters_probe {
         probe.judge(&look(aws, plan, &probe.template, &BTreeMap::new()).await?)?;
     }
     // A template that CloudFormation rejects only at the end would leave a run that cannot finish.
-    if let Some(original) = proposal.original.as_ref().filter(|_| plan.recipe.wanted.is_some()) {
+    if let Some(original) = proposal.original.as_ref().filter(|_| plan.stage_edits.target.is_some()) {
         let (last, values) =
-            (plan.recipe.defused(original)?, plan.recipe.parameter_values(Stage::Restore, &plan.intended()));
+            (plan.stage_edits.defused(original)?, plan.stage_edits.parameter_values(Stage::Restore, &plan.intended()));
         let change_set = look(aws, plan, &last, &values).await?;
         if change_set.status != "CREATE_COMPLETE" && !change_set.found_no_changes() {
             return Err(Problem::new(Code::BadTemplate, "CloudFormation rejects the new template")
@@ -88,9 +88,9 @@ async fn previews(aws: &Aws, proposal: &Proposal, first_stage: bool) -> Result<(
     }
     let first = plan.stages().first().copied().filter(|_| first_stage);
     let Some((stage, original)) = first.zip(proposal.original.as_ref()) else { return Ok(()) };
-    let outcome = if stage == Stage::Protect { plan.recipe.untouched() } else { plan.intended() };
-    let template = plan.recipe.render(original, stage, &outcome, &Marker::without_record(PREFLIGHT, PREFLIGHT))?;
-    let change_set = look(aws, plan, &template, &plan.recipe.parameter_values(stage, &outcome)).await?;
+    let outcome = if stage == Stage::Protect { plan.stage_edits.untouched() } else { plan.intended() };
+    let template = plan.stage_edits.render(original, stage, &outcome, &Marker::without_record(PREFLIGHT, PREFLIGHT))?;
+    let change_set = look(aws, plan, &template, &plan.stage_edits.parameter_values(stage, &outcome)).await?;
     if change_set.status != "CREATE_COMPLETE" {
         return Err(preview::failed(stage.name(), &change_set).into());
     }

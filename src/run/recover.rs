@@ -15,7 +15,7 @@ use crate::aws::{Aws, Operation, Stack};
 use crate::digest::digest;
 use crate::inspect::{Gaps, Survey, find_stack, same_template};
 use crate::plan::{
-    Baseline, Change, MARKER, Marker, Order, Outcome, Plan, Stage, Step, check_status, check_trustworthy,
+    Baseline, Change, MARKER, Marker, Order, Outcome, Plan, Stage, Step, check_recovered_plan, check_status,
 };
 use crate::problem::{Code, Problem};
 use crate::template::Template;
@@ -63,7 +63,7 @@ async fn rebuild(aws: &Aws, view: StackView, gaps: &Gaps) -> Result<Option<(Stat
 
     let ids: Vec<_> = plan.servers.iter().map(|server| server.instance_id.clone()).collect();
     let instances = aws.instances(&ids).await?;
-    check_trustworthy(&plan, &original, &survey, &instances).map_err(unusable)?;
+    check_recovered_plan(&plan, &original, &survey, &instances).map_err(unusable)?;
     for change in &plan.changes {
         let id = &change.instance_id;
         let instance = instances
@@ -134,7 +134,7 @@ impl StackView {
     fn is_consistent(&self) -> bool {
         let Survey { stack, resources, .. } = &self.survey;
         let record = Marker::find(&self.stored).and_then(|marker| marker.read().ok());
-        let released = record.map(|record| record.plan.recipe.released).unwrap_or_default();
+        let released = record.map(|record| record.plan.stage_edits.released).unwrap_or_default();
         let template_agrees = Template::parse(&self.stored).is_ok_and(|template| {
             let mut ids = released.iter().map(String::as_str).chain([MARKER]);
             ids.all(|id| template.value()["Resources"].get(id).is_some() == resources.contains_key(id))
@@ -171,8 +171,8 @@ fn progress(plan: &Plan, survey: &Survey) -> Progress {
         // Far from any number that the lost state or another recovery has used. A change set is found again by its name.
         attempts: uuid::Uuid::new_v4().as_fields().0 % 1_000_000_000 + 1000,
         operated: true,
-        policy_swapped: plan.stand_in_policy().is_some(),
-        outcome: plan.recipe.untouched(),
+        policy_swapped: plan.temporary_policy().is_some(),
+        outcome: plan.stage_edits.untouched(),
         uploads: uploads.map(|stage| (stage, String::new())).collect::<BTreeMap<_, _>>(),
         ledger,
         ..Progress::default()
@@ -182,7 +182,7 @@ fn progress(plan: &Plan, survey: &Survey) -> Progress {
 /// Marks the steps that the stored template shows to be done. It must be exactly a stage of the plan.
 fn locate(state: &mut State, original: &Template, stored: &str) -> Result<(), String> {
     let holds = |state: &State, stage, outcome: &Outcome| {
-        let rendered = state.plan.recipe.render(original, stage, outcome, &state.marker);
+        let rendered = state.plan.stage_edits.render(original, stage, outcome, &state.marker);
         rendered.is_ok_and(|rendered| same_template(stored, rendered.text()))
     };
     state.done = vec![Step::Protect, Step::Release];
@@ -196,9 +196,9 @@ fn locate(state: &mut State, original: &Template, stored: &str) -> Result<(), St
         return Ok(());
     }
     // Where a parameter carries the size, the two texts are the same, and only its value tells them apart.
-    let values = state.plan.recipe.parameter_values(Stage::Import, &imported);
+    let values = state.plan.stage_edits.parameter_values(Stage::Import, &imported);
     let values_set = values.iter().all(|(name, value)| state.baseline.parameters.get(name) == Some(value));
-    let changes_values = values != state.plan.recipe.parameter_values(Stage::Protect, &imported);
+    let changes_values = values != state.plan.stage_edits.parameter_values(Stage::Protect, &imported);
     let is_protect = holds(state, Stage::Protect, &imported);
     if holds(state, Stage::Import, &imported) && values_set && (!is_protect || changes_values) {
         for key in &direct {

@@ -12,7 +12,7 @@ use crate::aws::Operation;
 use crate::digest::digest;
 use crate::guest;
 use crate::ids::{ChangeKey, VolumeId};
-use crate::plan::{Baseline, Change, Marker, Outcome, Plan, Recipe, Stage, Step};
+use crate::plan::{Baseline, Change, Marker, Outcome, Plan, Stage, StageEdits, Step};
 use crate::problem::Problem;
 use crate::template::Template;
 
@@ -45,7 +45,8 @@ pub struct Sources {
     pub text: Option<String>,
     /// The edits for `text`, where the plan's own do not fit it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub recipe: Option<Recipe>,
+    #[serde(rename = "recipe")]
+    pub stage_edits: Option<StageEdits>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -69,7 +70,7 @@ pub struct Progress {
     /// Whether someone stopped or started an instance of the plan while no step was running.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub restarted_meanwhile: bool,
-    /// Whether the stack may hold the stand-in policy instead of its own.
+    /// Whether the stack may hold the temporary policy instead of its own.
     pub policy_swapped: bool,
     /// What the latest `import` or `restore` was made from.
     pub outcome: Outcome,
@@ -138,7 +139,7 @@ impl State {
             Some(original) => Marker::new(&id, started_by, &plan, original)?,
             None => Marker::without_record(&id, started_by),
         };
-        let progress = Progress { outcome: plan.recipe.untouched(), ..Progress::default() };
+        let progress = Progress { outcome: plan.stage_edits.untouched(), ..Progress::default() };
         let original_digest = original.map(|original| digest(original.text()));
         Ok(Self { id, started, plan, marker, baseline, original_digest, sources, progress })
     }
@@ -211,7 +212,7 @@ impl State {
     /// Whether the deployed template says what `change` made, or has no need to.
     pub fn has_stated(&self, change: &Change) -> bool {
         let key = change.key();
-        let written = self.plan.recipe.writes.iter().any(|write| write.change == key);
+        let written = self.plan.stage_edits.writes.iter().any(|write| write.change == key);
         !written || self.is_done(Step::Restore) && self.outcome.applied.contains(&key)
     }
 
@@ -219,7 +220,7 @@ impl State {
     pub fn decided(&self) -> Outcome {
         let direct =
             |key: &ChangeKey| self.plan.changes.iter().any(|change| change.is_direct() && change.key() == *key);
-        let applied = self.plan.recipe.writes.iter().filter(|write| match write.volume_resource {
+        let applied = self.plan.stage_edits.writes.iter().filter(|write| match write.volume_resource {
             Some(_) => !self.aborting && !self.ledger.refusals().contains_key(&write.change),
             None => {
                 self.is_done(Step::Release) && (self.ledger.status(&write.change).is_made() || !direct(&write.change))

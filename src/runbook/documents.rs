@@ -1,6 +1,6 @@
 //! The templates that a runbook sends.
 
-use super::offline::Sketch;
+use super::offline::OfflinePlan;
 use crate::files::TextFile;
 use crate::plan::{INLINE_LIMIT, Marker, Outcome, Plan, S3_LIMIT, Source, Stage, check_counts};
 use crate::problem::{Code, Problem};
@@ -16,7 +16,7 @@ pub const EXPANDED: &str = "restore-expanded";
 
 /// What is rendered, from either kind of input.
 pub struct Subject {
-    pub sketch: Sketch,
+    pub offline: OfflinePlan,
     /// The user's text, and the same without aliases, which is what CloudFormation can have.
     pub templates: Option<(Template, Template)>,
     pub file: Option<TextFile>,
@@ -34,29 +34,30 @@ pub struct Documents {
 
 impl Documents {
     pub fn render(subject: &Subject) -> Result<Self, Problem> {
-        let sketch = &subject.sketch;
-        let recipe = &sketch.recipe;
-        let Some((source, plain)) = subject.templates.as_ref().filter(|_| !recipe.writes.is_empty()) else {
+        let offline = &subject.offline;
+        let stage_edits = &offline.stage_edits;
+        let Some((source, plain)) = subject.templates.as_ref().filter(|_| !stage_edits.writes.is_empty()) else {
             return Ok(Self { extension: "yaml".to_owned(), ..Self::default() });
         };
-        let intended = recipe.intended();
-        let from_ssm = recipe.frozen.iter().enumerate().filter(|(_, it)| !matches!(it.source, Source::Instance { .. }));
+        let intended = stage_edits.intended();
+        let from_ssm =
+            stage_edits.frozen.iter().enumerate().filter(|(_, it)| !matches!(it.source, Source::Instance { .. }));
         let frozen = Outcome { kept: from_ssm.map(|(index, _)| index).collect(), ..intended.clone() };
 
         let mut wanted = Vec::new();
-        if !recipe.released.is_empty() {
+        if !stage_edits.released.is_empty() {
             let stages = [Stage::Protect, Stage::Release, Stage::Import].into_iter();
-            let stages = stages.chain(sketch.trial_import.then_some(Stage::Trial));
+            let stages = stages.chain(offline.trial_import.then_some(Stage::Trial));
             wanted.extend(stages.map(|stage| (stage.name(), plain, stage, &intended)));
         }
         wanted.push((Stage::Restore.name(), source, Stage::Restore, &intended));
         wanted.extend((source.text() != plain.text()).then_some((EXPANDED, plain, Stage::Restore, &intended)));
-        wanted.extend((!sketch.watches.is_empty()).then_some((FROZEN, plain, Stage::Restore, &frozen)));
+        wanted.extend((!offline.watches.is_empty()).then_some((FROZEN, plain, Stage::Restore, &frozen)));
 
         let marker = Marker::without_record("runbook", "hand");
         let render = |&(name, original, stage, outcome): &(_, &Template, _, &Outcome)| {
-            let template = recipe.render(original, stage, outcome, &marker)?;
-            check_counts(template.value(), recipe, stage)?;
+            let template = stage_edits.render(original, stage, outcome, &marker)?;
+            check_counts(template.value(), stage_edits, stage)?;
             Ok((name, template.text().to_owned()))
         };
         // More threads than cores would only hold more trees in memory at once.

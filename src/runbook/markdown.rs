@@ -1,7 +1,7 @@
 //! RUNBOOK.md: each step's words and commands from `workflows/`, filled in for one change.
 
 use super::documents::{DEPLOYED, Documents, EXPANDED, FROZEN};
-use super::offline::{Disk, Sketch};
+use super::offline::{OfflinePlan, VolumeTarget};
 use super::script;
 use super::script::{word, words};
 use crate::plan::{INTERLOCK, Options, Plan, Stage, Step, TRIAL_ID, Workflow, Workload};
@@ -14,7 +14,7 @@ const HELPERS: &str = include_str!("helpers.sh");
 const WIDTH: usize = 110;
 
 pub struct Runbook<'a> {
-    pub sketch: &'a Sketch,
+    pub offline: &'a OfflinePlan,
     pub documents: &'a Documents,
     pub edits: &'a Edits,
     pub plan: Option<&'a Plan>,
@@ -28,7 +28,7 @@ pub struct Runbook<'a> {
 enum Topic<'a> {
     Stack,
     /// With its number in the runbook.
-    Volume(usize, &'a Disk),
+    Volume(usize, &'a VolumeTarget),
     Stage(Stage),
     /// The commands of a stage, sending an earlier template instead.
     WayBack(Stage, &'a str),
@@ -71,17 +71,17 @@ impl Runbook<'_> {
 
     fn sections(&self) -> Vec<Section> {
         let offline = Workload {
-            recipe: &self.sketch.recipe,
+            stage_edits: &self.offline.stage_edits,
             options: &Options::default(),
-            calls_ec2: self.sketch.disks.iter().any(|disk| disk.device.is_some()),
-            tends_volumes: true,
+            calls_ec2: self.offline.disks.iter().any(|disk| disk.device.is_some()),
+            has_volumes: true,
             can_be_undone: false,
         };
         let mut sections = vec![Section::Plan];
         for step in self.plan.map_or_else(|| Step::needed_for(&offline), Step::sequence) {
             match step {
                 Step::Grow | Step::Settle => {}
-                Step::Release if self.sketch.trial_import => sections.extend([Section::Trial, Section::Step(step)]),
+                Step::Release if self.offline.trial_import => sections.extend([Section::Trial, Section::Step(step)]),
                 _ => sections.push(Section::Step(step)),
             }
         }
@@ -89,8 +89,8 @@ impl Runbook<'_> {
     }
 
     fn commands(&self, commands: &Commands, section: Section) -> String {
-        let volumes = |is_due: fn(&Disk) -> bool| {
-            let due = (1..).zip(&self.sketch.disks).filter(|(_, disk)| is_due(disk));
+        let volumes = |is_due: fn(&VolumeTarget) -> bool| {
+            let due = (1..).zip(&self.offline.disks).filter(|(_, disk)| is_due(disk));
             due.map(|(number, disk)| Topic::Volume(number, disk)).collect()
         };
         let topics = match section {
@@ -105,18 +105,19 @@ impl Runbook<'_> {
 
     /// A placeholder that has no meaning for the topic is left empty.
     fn value(&self, placeholder: Placeholder, topic: Topic) -> String {
-        let (sketch, recipe) = (self.sketch, &self.sketch.recipe);
-        let for_each_instance =
-            |command: &str| String::from_iter(recipe.released.iter().map(|id| format!("{command} {}\n", word(id))));
+        let (offline, stage_edits) = (self.offline, &self.offline.stage_edits);
+        let for_each_instance = |command: &str| {
+            String::from_iter(stage_edits.released.iter().map(|id| format!("{command} {}\n", word(id))))
+        };
         match (placeholder, topic) {
-            (Placeholder::Checks, _) => script::checks(sketch, self.plan).join("\n"),
+            (Placeholder::Checks, _) => script::checks(offline, self.plan).join("\n"),
             (Placeholder::Templates, _) => words(self.documents.names()),
             (Placeholder::Comparison, _) if self.documents.has(DEPLOYED) => "expect_deployed_template".to_owned(),
-            (Placeholder::Known, _) if sketch.is_plain_stack => " known".to_owned(),
+            (Placeholder::Known, _) if offline.is_plain_stack => " known".to_owned(),
             (Placeholder::Unchanged, _) => for_each_instance("expect_not_stopped_since"),
             (Placeholder::Results, _) => {
                 let volumes = (1..)
-                    .zip(&sketch.disks)
+                    .zip(&offline.disks)
                     .map(|(number, disk)| format!("await_volume {number} {}\n", script::target(disk)));
                 for_each_instance("expect_same_instance") + &String::from_iter(volumes)
             }
@@ -125,43 +126,43 @@ impl Runbook<'_> {
             (Placeholder::Stage, Topic::Stage(stage)) => stage.name().to_owned(),
             (Placeholder::Stage, Topic::WayBack(_, template)) => template.to_owned(),
             (Placeholder::Values, Topic::Stage(stage)) => {
-                let values = recipe.parameter_values(stage, &recipe.intended());
+                let values = stage_edits.parameter_values(stage, &stage_edits.intended());
                 let interlock = (stage == Stage::Release).then(|| INTERLOCK.0.to_owned());
                 let values = values.iter().map(|(name, value)| format!("{name}={value}")).chain(interlock);
                 values.map(|value| format!(" {}", word(&value))).collect()
             }
             (Placeholder::Expected, Topic::Stage(stage) | Topic::WayBack(stage, _)) => {
-                script::expectations(sketch, stage)
+                script::expectations(offline, stage)
             }
             (Placeholder::Guard, Topic::Stage(stage) | Topic::WayBack(stage, _)) => {
-                format!("'{}'", printable(&sketch.guard(self.root, stage)).replace('\'', r"'\''"))
+                format!("'{}'", printable(&offline.guard(self.root, stage)).replace('\'', r"'\''"))
             }
             (Placeholder::Imports, Topic::Stage(Stage::Trial)) => {
-                words(recipe.released.first().map(|id| format!("{TRIAL_ID}={id}")))
+                words(stage_edits.released.first().map(|id| format!("{TRIAL_ID}={id}")))
             }
-            (Placeholder::Imports, _) => words(&recipe.released),
+            (Placeholder::Imports, _) => words(&stage_edits.released),
             (Placeholder::Choice, Topic::WayBack(_, template)) => {
-                script::choose_final(sketch, template, "fail 'finish the run instead'")
+                script::choose_final(offline, template, "fail 'finish the run instead'")
             }
             (Placeholder::Choice, _) => {
                 let thawed = if self.documents.has(EXPANDED) { EXPANDED } else { Stage::Restore.name() };
-                script::choose_final(sketch, thawed, &format!("final={FROZEN}"))
+                script::choose_final(offline, thawed, &format!("final={FROZEN}"))
             }
             _ => String::new(),
         }
     }
 
     fn introduction(&self) -> Vec<String> {
-        let Self { sketch, documents, .. } = self;
-        let changes = sketch.disks.iter().map(|disk| format!("{} becomes {}.", disk.label(), disk.to));
+        let Self { offline, documents, .. } = self;
+        let changes = offline.disks.iter().map(|disk| format!("{} becomes {}.", disk.label(), disk.to));
         let of_stack = self.stack.map(|name| format!(" of stack {}", printable(name))).unwrap_or_default();
         let mut parts = vec![format!("# Change a volume{of_stack}, and keep the instance"), list(changes)];
         parts.push(paragraph(
             "A volume that has grown can never shrink, and one can be modified only four times in 24 hours. \
              All else can be undone.",
         ));
-        let remarks = sketch.warnings.iter().map(|warning| format!("**Warning:** {warning}"));
-        parts.push(list(remarks.chain(sketch.notes.iter().cloned())));
+        let remarks = offline.warnings.iter().map(|warning| format!("**Warning:** {warning}"));
+        parts.push(list(remarks.chain(offline.notes.iter().cloned())));
         let bucket = if documents.needs_bucket() && self.plan.is_none_or(|plan| plan.options.bucket.is_none()) {
             " The templates are over 51,200 bytes, so also `export BUCKET=NAME`: one of yours, in the stack's region."
         } else {
@@ -173,7 +174,7 @@ impl Runbook<'_> {
              {stack}{bucket} A block ends at its first error; do not go on to the next. The functions that the \
              blocks call are in `helpers.sh`. Let nobody else deploy the stack meanwhile."
         )));
-        if !sketch.reach.nested.is_empty() {
+        if !offline.affected.nested.is_empty() {
             parts.push(paragraph(
                 "**Each update also updates the nested stacks**, which no guard protects. Check first that their \
                  templates and their values from SSM have not moved since the last deployment.",
@@ -214,7 +215,7 @@ impl Runbook<'_> {
 
     /// These blocks are not marked `sh`, since they are no part of the sequence.
     fn way_back(&self, description: &Description) -> Vec<String> {
-        if self.sketch.recipe.released.is_empty() {
+        if self.offline.stage_edits.released.is_empty() {
             return Vec::new();
         }
         let instead = |step: Step, stage: Stage, template: &str| {

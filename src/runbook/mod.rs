@@ -7,4 +7,4 @@ mod script;
 
 pub use documents::{Documents, Subject};
 pub use markdown::Runbook;
-pub use offline::{Disk, Request, Sketch};
+pub use offline::{OfflinePlan, Request, VolumeTarget};

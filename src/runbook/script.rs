@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::offline::{Device, Disk, Lookup, Sketch, Watch};
+use super::offline::{Device, Lookup, OfflinePlan, VolumeTarget, Watch};
 use crate::plan::{ExpectedRows, Plan, Stage};
 use crate::problem::shell_word;
 use crate::template::symbol::{Piece, Text};
@@ -26,21 +26,21 @@ fn formula(text: &Text) -> String {
 }
 
 /// What is checked and looked up before anything changes.
-pub fn checks(sketch: &Sketch, plan: Option<&Plan>) -> Vec<String> {
+pub fn checks(offline: &OfflinePlan, plan: Option<&Plan>) -> Vec<String> {
     let mut lines = Vec::new();
     let servers = plan.into_iter().flat_map(|plan| &plan.servers);
     lines.extend(
         servers.map(|server| format!("expect_resource {}", words([server.logical_id.as_str(), &server.instance_id]))),
     );
-    lines.extend(sketch.premises.iter().map(|(name, value)| format!("expect_parameter {}", words([name, value]))));
-    if !sketch.recipe.writes.is_empty() && plan.is_none_or(|plan| plan.policy.is_none()) {
+    lines.extend(offline.premises.iter().map(|(name, value)| format!("expect_parameter {}", words([name, value]))));
+    if !offline.stage_edits.writes.is_empty() && plan.is_none_or(|plan| plan.policy.is_none()) {
         lines.push("expect_no_stack_policy".to_owned());
     }
-    for logical_id in &sketch.recipe.released {
-        let instance_type = sketch.instance_types.get(logical_id).map(|text| format!(" {}", formula(text)));
+    for logical_id in &offline.stage_edits.released {
+        let instance_type = offline.instance_types.get(logical_id).map(|text| format!(" {}", formula(text)));
         lines.push(format!("expect_no_drift {}{}", word(logical_id), instance_type.unwrap_or_default()));
     }
-    for (number, disk) in (1..).zip(&sketch.disks) {
+    for (number, disk) in (1..).zip(&offline.disks) {
         let device = match &disk.device {
             Some(Device::Named(name)) => format!(" {}", formula(name)),
             Some(Device::Root) => " root".to_owned(),
@@ -53,7 +53,7 @@ pub fn checks(sketch: &Sketch, plan: Option<&Plan>) -> Vec<String> {
             (None, target) => target.map(|target| format!("expect_size {number} -le {target}")),
         });
     }
-    lines.extend(sketch.blanks.iter().map(|blank| format!("fill {} {}", blank.token, lookup(&blank.lookup))));
+    lines.extend(offline.looked_up.iter().map(|value| format!("fill {} {}", value.token, lookup(&value.lookup))));
     lines
 }
 
@@ -78,7 +78,7 @@ fn lookup(lookup: &Lookup) -> String {
 }
 
 /// Sets `$final` to the template that ends the run: `thawed`. If something in SSM has moved, `if_moved` runs next.
-pub fn choose_final(sketch: &Sketch, thawed: &str, if_moved: &str) -> String {
+pub fn choose_final(offline: &OfflinePlan, thawed: &str, if_moved: &str) -> String {
     let test = |watch: &Watch| match watch {
         Watch::Parameter { name, expected } => {
             format!("still \"$(parameter_key {})\" Value {}", word(name), word(expected))
@@ -88,12 +88,12 @@ pub fn choose_final(sketch: &Sketch, thawed: &str, if_moved: &str) -> String {
         Watch::Premise { name, value } => format!("[ \"$(parameter {})\" = {} ]", word(name), word(value)),
         Watch::Unknown { logical_id } => format!("! warn {}", word(&format!("the AMI of {logical_id} stays frozen."))),
     };
-    let tests = sketch.watches.iter().map(|watch| format!("{} || {if_moved}", test(watch)));
+    let tests = offline.watches.iter().map(|watch| format!("{} || {if_moved}", test(watch)));
     Vec::from_iter([format!("final={thawed}")].into_iter().chain(tests)).join("\n")
 }
 
 /// The options of `aws ec2 modify-volume`.
-pub fn target(disk: &Disk) -> String {
+pub fn target(disk: &VolumeTarget) -> String {
     let to = &disk.to;
     let options = [
         to.size_gib.map(|size| format!("--size {size}")),
@@ -105,12 +105,12 @@ pub fn target(disk: &Disk) -> String {
 }
 
 /// The two arguments of `gate`: the rows that a preview must have, and what it may modify.
-pub fn expectations(sketch: &Sketch, stage: Stage) -> String {
-    let outcome = sketch.recipe.intended();
-    let ExpectedRows { required, edited } = ExpectedRows::new(&sketch.recipe, &sketch.reach, stage, &outcome);
+pub fn expectations(offline: &OfflinePlan, stage: Stage) -> String {
+    let outcome = offline.stage_edits.intended();
+    let ExpectedRows { required, edited } = ExpectedRows::new(&offline.stage_edits, &offline.affected, stage, &outcome);
     let required: Vec<_> = required.iter().map(|(action, id)| format!("{action}:{id}")).collect();
-    let edited = edited.into_keys().filter(|(id, _)| sketch.modifiable.contains(*id));
+    let edited = edited.into_keys().filter(|(id, _)| offline.modifiable.contains(*id));
     let allowed: BTreeSet<_> =
-        edited.map(|(id, name)| format!("{id}.{name}")).chain(sketch.modifiable.clone()).collect();
+        edited.map(|(id, name)| format!("{id}.{name}")).chain(offline.modifiable.clone()).collect();
     words([required.join(" "), Vec::from_iter(allowed).join(" ")])
 }

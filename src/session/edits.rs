@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::plan::{
-    CdkCode, FollowedImage, Outcome, Plan, Recipe, Sharing, Source, Stage, cdk_code, is_synthesized, machine_image,
+    CdkCode, FollowedImage, Outcome, Plan, Sharing, Source, Stage, StageEdits, cdk_code, is_synthesized, machine_image,
 };
 use crate::run::Sources;
 use crate::template::Template;
@@ -34,7 +34,7 @@ pub struct Edits {
 /// The template that the edits are for: the user's source if the run was given one that differs, else the stack's.
 pub struct Basis<'a> {
     pub template: Template,
-    pub recipe: &'a Recipe,
+    pub stage_edits: &'a StageEdits,
     pub outcome: Outcome,
 }
 
@@ -44,33 +44,39 @@ impl<'a> Basis<'a> {
         // An address that has moved is dead, and was this stack's alone, so the source keeps its reference.
         let mut outcome = outcome.clone();
         outcome.kept.retain(|index| {
-            !matches!(plan.recipe.frozen.get(*index).map(|kept| &kept.source), Some(Source::Instance { .. }))
+            !matches!(plan.stage_edits.frozen.get(*index).map(|kept| &kept.source), Some(Source::Instance { .. }))
         });
-        Ok(match &sources.recipe {
-            Some(recipe) => Self { template, recipe, outcome: plan.recipe.outcome_in(recipe, &outcome) },
-            None => Self { template, recipe: &plan.recipe, outcome },
+        Ok(match &sources.stage_edits {
+            Some(stage_edits) => {
+                Self { template, stage_edits, outcome: plan.stage_edits.outcome_in(stage_edits, &outcome) }
+            }
+            None => Self { template, stage_edits: &plan.stage_edits, outcome },
         })
     }
 
     /// The template with the edits.
     pub fn last(&self) -> Result<Template> {
-        Ok(self.recipe.last(&self.template, &self.outcome)?)
+        Ok(self.stage_edits.last(&self.template, &self.outcome)?)
     }
 }
 
 impl Edits {
     pub fn new(plan: &Plan, basis: &Basis) -> Result<Self> {
-        let Basis { template, recipe, outcome } = basis;
+        let Basis { template, stage_edits, outcome } = basis;
         let last = basis.last()?;
         // The app of someone who runs `apply` already makes the wanted template.
-        let synthesized = recipe.wanted.as_ref().map_or(Ok(template.clone()), |wanted| wanted.template(template))?;
+        let synthesized =
+            stage_edits.target.as_ref().map_or(Ok(template.clone()), |wanted| wanted.template(template))?;
         let is_pinned = |followed: &&FollowedImage| {
-            outcome.kept.iter().any(|index| recipe.frozen.get(*index).is_some_and(|kept| kept.value == followed.image))
+            outcome
+                .kept
+                .iter()
+                .any(|index| stage_edits.frozen.get(*index).is_some_and(|kept| kept.value == followed.image))
         };
         let followed = plan.followed_images.iter().filter(|followed| !is_pinned(followed));
         Ok(Self {
             template_diff: unified_diff(template.text(), last.text()),
-            parameters: recipe.parameter_values(Stage::Restore, outcome),
+            parameters: stage_edits.parameter_values(Stage::Restore, outcome),
             parameters_diff: None,
             owner: if outcome.applied.is_empty() { Vec::new() } else { plan.owner_advice.clone() },
             cdk: cdk_code(synthesized.value(), last.value(), plan),

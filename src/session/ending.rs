@@ -48,7 +48,7 @@ impl SourceChanges {
         }
         self.edits = rewrites.edits;
         // The user's source is already the wanted template.
-        if let Some(wanted) = &plan.recipe.wanted {
+        if let Some(wanted) = &plan.stage_edits.target {
             self.edits.template_diff = unified_diff(wanted.template(original)?.text(), basis.last()?.text());
         }
         Ok(())
@@ -60,7 +60,10 @@ async fn sharing_now(run: &Run<'_>, basis: &Basis<'_>) -> Result<Sharing> {
     let survey = Survey::read(run.aws, &run.state.plan.stack.id).await?;
     let (before, after) = (basis.template.value(), basis.last()?);
     let siblings = Siblings::read(run.aws, &survey, before, &Gaps::default()).await?;
-    Ok(Sharing::new(&Revision { before, after: after.value(), recipe: basis.recipe, ssm: &BTreeMap::new() }, &siblings))
+    Ok(Sharing::new(
+        &Revision { before, after: after.value(), stage_edits: basis.stage_edits, ssm: &BTreeMap::new() },
+        &siblings,
+    ))
 }
 
 fn not_written(problem: Problem) -> Problem {

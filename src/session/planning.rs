@@ -8,7 +8,7 @@ use super::user_files::{UserFiles, without_aliases};
 use crate::aws::{Aws, explain};
 use crate::inspect::{Facts, Survey, check_is_source};
 use crate::plan::{
-    Bucket, Change, Consent, INLINE_LIMIT, MARKER, Options, Order, Proposal, Recipe, Step, Workflow,
+    Bucket, Change, Consent, INLINE_LIMIT, MARKER, Options, Order, Proposal, StageEdits, Step, Workflow,
     check_modifications, is_synthesized, open_run,
 };
 use crate::problem::{Code, Problem};
@@ -21,7 +21,7 @@ pub struct Session<'a> {
     pub files: UserFiles,
     pub stack: StackOptions,
     /// The edits of a saved plan that is being run.
-    pub approved: Option<Recipe>,
+    pub approved: Option<StageEdits>,
     /// Whether the run follows the plan with no question in between, and so makes the first preview itself.
     pub starts_at_once: bool,
 }
@@ -124,14 +124,14 @@ impl<'a> Session<'a> {
                 plan(&facts.with_template(&without_aliases(source)?), Consent { approved: None, ..consent })?.plan;
             proposal.plan.sharing = for_source.sharing;
             proposal.plan.owner_advice = for_source.owner_advice;
-            proposal.source_recipe = Some(for_source.recipe);
+            proposal.source_edits = Some(for_source.stage_edits);
         }
         if let Some(parameters) = &self.files.parameters {
-            let recipe = proposal.source_recipe.as_ref().unwrap_or(&proposal.plan.recipe);
+            let stage_edits = proposal.source_edits.as_ref().unwrap_or(&proposal.plan.stage_edits);
             let undeclared = parameters.undeclared(source.map_or(facts.deployed.root(), Template::value))?;
             parameters.check_names(&facts.deployed.survey.stack)?;
-            parameters.check_old_values(recipe)?;
-            let warning = parameters.check_other_values(facts, recipe)?;
+            parameters.check_old_values(stage_edits)?;
+            let warning = parameters.check_other_values(facts, stage_edits)?;
             proposal.plan.warnings.extend(warning.into_iter().chain(undeclared));
         }
         Ok(proposal)

@@ -42,7 +42,7 @@ impl Rewrites {
         let changes_template = !files.is_empty();
         if let Some(path) = &sources.parameters {
             let parameters = Parameters::read(path, sources.config_env.as_deref())?;
-            parameters.check_old_values(basis.recipe)?;
+            parameters.check_old_values(basis.stage_edits)?;
             edits.parameters_diff = parameters_diff(&parameters.parsed, &edits.parameters);
             if sources.write && edits.parameters_diff.is_some() {
                 let unwritable = |error: anyhow::Error| {
@@ -80,7 +80,7 @@ impl Rewrites {
 fn template_rewrite(path: &Path, basis: &Basis) -> Result<Rewrite> {
     let (file, source) = read_template(path)?;
     let planned_from = basis.template.value();
-    let edits = basis.recipe.final_edits(planned_from, &basis.outcome);
+    let edits = basis.stage_edits.final_edits(planned_from, &basis.outcome);
     let text = if differences(source.value(), planned_from).is_empty() {
         edited(&source, &edits)?.text().to_owned()
     } else if differences(source.value(), &apply_to_value(planned_from, &edits)?).is_empty() {

@@ -77,18 +77,19 @@ impl SavedPlan {
         }
         let template = self.template()?.filter(|_| !deployed_since);
         if !deployed_since && changes == approved.changes {
-            session.files.parameterize = approved.recipe.overrides().any(|overrides| !overrides.defaults.is_empty());
-            session.approved = Some(approved.recipe.clone());
+            session.files.parameterize =
+                approved.stage_edits.overrides().any(|overrides| !overrides.defaults.is_empty());
+            session.approved = Some(approved.stage_edits.clone());
         }
         let proposal = session.propose_resize(survey, changes, options, template.as_ref()).await?;
         let fresh = &proposal.plan;
-        let only_file_systems = all_reached && fresh.recipe.writes.is_empty();
+        let only_file_systems = all_reached && fresh.stage_edits.writes.is_empty();
         if fresh.changes.is_empty() || only_file_systems && fresh.changes != approved.changes {
             return Ok(None);
         }
         if deployed_since
             || fresh.changes != approved.changes
-            || fresh.recipe != approved.recipe
+            || fresh.stage_edits != approved.stage_edits
             || fresh.policy != approved.policy
         {
             return Err(stale(

@@ -58,14 +58,14 @@ impl UserFiles {
     pub fn to_store(&self, proposal: &Proposal) -> Sources {
         let absolute =
             |file: Option<&TextFile>| std::path::absolute(file.filter(|file| file.is_on_disk())?.path()).ok();
-        let is_needed = |file: &&TextFile| !file.is_on_disk() || proposal.source_recipe.is_some();
+        let is_needed = |file: &&TextFile| !file.is_on_disk() || proposal.source_edits.is_some();
         Sources {
             template: absolute(self.template_file()),
             parameters: absolute(self.parameters_text()),
             config_env: self.parameters.as_ref().and_then(|parameters| parameters.config_env.clone()),
             write: self.write,
             text: self.template_file().filter(is_needed).map(|file| file.text().to_owned()),
-            recipe: proposal.source_recipe.clone(),
+            stage_edits: proposal.source_edits.clone(),
         }
     }
 }

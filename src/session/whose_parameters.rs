@@ -3,9 +3,9 @@
 use super::user_files::Parameters;
 use crate::aws::Stack;
 use crate::inspect::Facts;
-use crate::plan::Recipe;
+use crate::plan::StageEdits;
 use crate::problem::{Code, Problem};
-use crate::template::{is_secret, mangle, parameters_behind};
+use crate::template::{ascii_only, is_secret, parameters_behind};
 
 impl Parameters {
     fn refusal(&self, detail: String) -> Problem {
@@ -30,9 +30,9 @@ impl Parameters {
     }
 
     /// Refuses a file that gives a changing parameter neither its old value nor its new one.
-    pub fn check_old_values(&self, recipe: &Recipe) -> Result<(), Problem> {
+    pub fn check_old_values(&self, stage_edits: &StageEdits) -> Result<(), Problem> {
         let values = self.parsed.values();
-        for parameter in &recipe.parameters {
+        for parameter in &stage_edits.parameters {
             let (name, both) = (&parameter.name, values.get(&parameter.name).zip(parameter.from.as_ref()));
             if let Some((stated, from)) = both.filter(|(stated, from)| stated != from && **stated != parameter.to) {
                 return Err(self.refusal(format!("It gives {name} as {stated}, and the stack has {from}.")));
@@ -43,15 +43,15 @@ impl Parameters {
 
     /// Other differences may be edits that are waiting to be deployed. Those are a warning, which this returns, as long
     /// as nothing suggests that the file is another stack's.
-    pub fn check_other_values(&self, facts: &Facts, recipe: &Recipe) -> Result<Option<String>, Problem> {
+    pub fn check_other_values(&self, facts: &Facts, stage_edits: &StageEdits) -> Result<Option<String>, Problem> {
         let (root, values) = (facts.deployed.root(), self.parsed.values());
-        let new_values = recipe.new_values();
+        let new_values = stage_edits.new_values();
         let differing_from = |stack: &Stack| -> Vec<&String> {
             let differs = |name: &String, value: &String| {
                 let is_new = new_values.get(name) == Some(value);
                 !is_new
                     && !is_secret(&root["Parameters"][name])
-                    && stack.parameters.get(name).is_some_and(|now| mangle(now) != mangle(value))
+                    && stack.parameters.get(name).is_some_and(|now| ascii_only(now) != ascii_only(value))
             };
             values.iter().filter(|(name, value)| differs(name, value)).map(|(name, _)| name).collect()
         };
@@ -79,7 +79,7 @@ impl Parameters {
         let is_confirmed = new_values.keys().all(|name| values.contains_key(name));
         let decides_an_edit = |name: &&String| {
             let mut changed =
-                recipe.released.iter().map(|id| &root["Resources"][id]["Properties"]["BlockDeviceMappings"]);
+                stage_edits.released.iter().map(|id| &root["Resources"][id]["Properties"]["BlockDeviceMappings"]);
             changed.any(|mappings| parameters_behind(root, mappings).contains(*name))
         };
         if !is_confirmed || differing.iter().any(decides_an_edit) {

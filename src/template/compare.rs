@@ -6,7 +6,7 @@ use super::intrinsic::{as_call, dotted};
 use super::{Path, scalar_text};
 
 /// `text` as GetTemplate returns it: each non-ASCII character becomes `?`.
-pub fn mangle(text: &str) -> String {
+pub fn ascii_only(text: &str) -> String {
     text.chars().map(|c| if c.is_ascii() { c } else { '?' }).collect()
 }
 

@@ -9,24 +9,8 @@ use super::edit::{Change, Edit, EditError};
 use super::read::{ParseError, read};
 use super::source::Source;
 use super::splice::{Selection, Splicer};
-use super::syntax::{Key, Kind, Node};
+use super::syntax::{Format, Key, Kind, Node};
 use super::{Path, Segment, differences};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Yaml,
-    Json,
-}
-
-impl Format {
-    /// Without the dot.
-    pub fn extension(self) -> &'static str {
-        match self {
-            Self::Yaml => "yaml",
-            Self::Json => "json",
-        }
-    }
-}
 
 /// A template's text with its meaning. Cheap to clone.
 #[derive(Clone)]

@@ -1,13 +1,19 @@
 //! Finds dynamic references: `{{resolve:service:name:version}}`.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::intrinsic::{as_call, dotted, items, sub_arguments};
 use super::{Path, scalar_text};
 
 const OPENING: &str = "{{resolve:";
+
+static WHOLE_REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\{\{resolve:ssm(?:-secure)?:([^{}]+?)(:\d+)?\}\}").expect("the pattern is a valid constant")
+});
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DynamicReference {
@@ -21,6 +27,12 @@ pub struct DynamicReference {
     pub name: String,
     /// A parameter's version or a secret's version id.
     pub version: Option<String>,
+}
+
+/// The SSM parameters that `text` names without a version.
+pub fn floating_names(text: &str) -> Vec<String> {
+    let unversioned = WHOLE_REFERENCE.captures_iter(text).filter(|found| found.get(2).is_none());
+    unversioned.map(|found| found[1].to_owned()).collect()
 }
 
 pub fn dynamic_references(root: &Value) -> Vec<DynamicReference> {
@@ -115,5 +127,16 @@ fn fields(text: &str) -> Option<(Vec<String>, &str)> {
                 field.push(c);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_references_without_a_version_float() {
+        let text = "{{resolve:ssm:/a}} {{resolve:ssm:/b:3}} {{resolve:ssm-secure:arn:aws:ssm:r:1:parameter/c}}";
+        assert_eq!(floating_names(text), ["/a", "arn:aws:ssm:r:1:parameter/c"]);
     }
 }

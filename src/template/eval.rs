@@ -1,7 +1,7 @@
 //! Evaluates intrinsic functions and conditions. What is not known becomes a symbol, and the rest is still worked out,
 //! so two expressions that must have the same value come out equal.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 
 use base64::Engine;
@@ -9,11 +9,23 @@ use serde_json::{Map, Value, json};
 
 use super::intrinsic::{LOOP_PREFIX, Part, as_call, dotted, items, split_attribute, sub_arguments, sub_parts};
 use super::read::{MAX_BYTES, MAX_DEPTH};
-use super::scope::Scope;
 use super::symbol::{is_known, is_known_text, known_text, symbol};
 use super::{differences, scalar_text};
 
 const MACRO: &str = "Fn::Transform";
+
+/// What is known about a stack. Anything absent is unknown: a parameter's `Default` is not assumed.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// Pseudo parameters too. A list is given as its comma-separated text.
+    pub parameters: BTreeMap<String, String>,
+    /// By logical id.
+    pub physical_ids: BTreeMap<String, String>,
+    /// By logical id and attribute name.
+    pub attributes: BTreeMap<(String, String), String>,
+    /// By export name.
+    pub exports: BTreeMap<String, String>,
+}
 
 /// What a caller knows, or doubts, beyond a `Scope`.
 pub trait Knowledge {

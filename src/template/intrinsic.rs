@@ -1,6 +1,6 @@
 //! The shapes of CloudFormation's intrinsic functions.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 /// The `Fn::` functions that CloudFormation also accepts as a YAML tag.
 const SHORT_FORMS: [&str; 15] = [
@@ -100,4 +100,16 @@ pub fn sub_parts(mut text: &str) -> Vec<Part<'_>> {
     }
     parts.push(Part::Text(text));
     parts
+}
+
+pub fn no_value() -> Value {
+    json!({ "Ref": "AWS::NoValue" })
+}
+
+/// A new list of `entries`. A stack that takes none of them must get no list, since an empty one may be a change.
+pub fn list_of_optional(entries: &[Value]) -> Value {
+    let Some((first, rest)) = entries.split_first() else { return no_value() };
+    let [condition, entry, _] = items(&first["Fn::If"]) else { return entries.to_vec().into() };
+    let with_first: Value = [entry].into_iter().chain(rest).cloned().collect();
+    json!({ "Fn::If": [condition, with_first, list_of_optional(rest)] })
 }

@@ -26,12 +26,12 @@ mod syntax;
 #[cfg(test)]
 pub mod tests;
 
-pub use compare::{differences, mangle};
+pub use compare::{ascii_only, differences};
 pub use declaration::{default_of, is_from_ssm, is_secret};
-pub use document::{Format, Template};
-pub use dynamic::dynamic_references;
+pub use document::Template;
+pub use dynamic::{dynamic_references, floating_names};
 pub use edit::{Edit, apply_to_value};
-pub use eval::{Evaluator, Knowledge};
+pub use eval::{Evaluator, Knowledge, Scope};
 pub use freeze::freeze;
 pub use graph::{Edge, Graph};
 pub use loops::expand_loops;
@@ -41,5 +41,5 @@ pub use paths::{Path, Segment};
 pub use read::MAX_BYTES;
 pub use references::{Form, Reference, parameters_behind, references};
 pub use scalar::scalar_text;
-pub use scope::Scope;
 pub use serde_json::Value;
+pub use syntax::Format;

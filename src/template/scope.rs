@@ -1,26 +1,13 @@
-//! What is known about a stack, and the values that a template's expressions have there.
+//! The values that a template's expressions have in one stack.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::eval::Evaluator;
+use super::eval::{Evaluator, Scope};
 use super::intrinsic::{as_call, items};
 use super::symbol::is_known;
 use super::{Form, Path, default_of, is_from_ssm, references, scalar_text};
-
-/// What is known about a stack. Anything absent is unknown: a parameter's `Default` is not assumed.
-#[derive(Clone, Debug, Default)]
-pub struct Scope {
-    /// Pseudo parameters too. A list is given as its comma-separated text.
-    pub parameters: BTreeMap<String, String>,
-    /// By logical id.
-    pub physical_ids: BTreeMap<String, String>,
-    /// By logical id and attribute name.
-    pub attributes: BTreeMap<(String, String), String>,
-    /// By export name.
-    pub exports: BTreeMap<String, String>,
-}
 
 impl Scope {
     /// The value of `node` in the template `root`, with a symbol for each part that is unknown.

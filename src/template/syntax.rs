@@ -4,6 +4,22 @@ use std::ops::Range;
 
 use serde_json::{Map, Value};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Yaml,
+    Json,
+}
+
+impl Format {
+    /// Without the dot.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Yaml => "yaml",
+            Self::Json => "json",
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Node {
     /// Where the node starts, its tag and anchor included.

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::aws::explain;
 use crate::cli::ui::{App, Page, Progress, Reply, Status, describe_filesystem, questions};
-use crate::guest::{Disk, Platform};
+use crate::guest::{GuestDisk, Platform};
 use crate::ids::VolumeId;
 use crate::plan::{DeviceChoice, Selection};
 use crate::problem::{Code, Problem};
@@ -71,7 +71,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let (attached, _) = chosen.first().ok_or_else(|| Problem::new(Code::DeviceNotFound, "there is no such volume"))?;
     let (instance_id, volume_id, size_gib) =
         (&attached.instance.id, &attached.volume.id, attached.volume.spec.size_gib);
-    let disk = Disk {
+    let disk = GuestDisk {
         volume_id: volume_id.clone(),
         device: attached.disk.device.clone(),
         size_gib,

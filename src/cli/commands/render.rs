@@ -12,7 +12,7 @@ use crate::ebs::Settings;
 use crate::files::write_atomically;
 use crate::plan::{DeviceChoice, Workflow};
 use crate::problem::{Code, Problem};
-use crate::runbook::{Disk, Documents, Request, Runbook, Sketch, Subject};
+use crate::runbook::{Documents, OfflinePlan, Request, Runbook, Subject, VolumeTarget};
 use crate::session::{Edits, Parameters, SavedPlan, assignments, parameters_diff, read_template, without_aliases};
 use crate::source::no_such_parameter;
 use crate::template::Template;
@@ -88,15 +88,15 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
         (None, Some(path)) => from_plan(path)?,
         (None, None) => return Err(Problem::new(Code::Usage, "give `--template` or `--plan`").into()),
     };
-    if subject.sketch.disks.is_empty() && subject.sketch.recipe.writes.is_empty() {
+    if subject.offline.disks.is_empty() && subject.offline.stage_edits.writes.is_empty() {
         return Ok(Reply::nothing_to_do("Nothing to do: the template already says that. No file was written."));
     }
     let documents = Documents::render(&subject)?;
-    subject.sketch.warnings.extend(documents.warnings.iter().cloned());
-    let sketch = &subject.sketch;
+    subject.offline.warnings.extend(documents.warnings.iter().cloned());
+    let offline = &subject.offline;
     let mut edits = Edits {
         template_diff: documents.final_diff(&subject),
-        parameters: sketch.recipe.new_values(),
+        parameters: offline.stage_edits.new_values(),
         other_stacks: subject.plan.as_ref().and_then(|plan| plan.sharing.clone()).unwrap_or_default(),
         ..Edits::default()
     };
@@ -104,26 +104,26 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
 
     let stack = subject.plan.as_ref().map(|plan| plan.stack.name.as_str()).or(args.stack.as_deref());
     let root = subject.templates.as_ref().map_or(&serde_json::Value::Null, |(_, plain)| plain.value());
-    let runbook = Runbook { root, sketch, documents: &documents, edits: &edits, plan: subject.plan.as_ref(), stack };
+    let runbook = Runbook { root, offline, documents: &documents, edits: &edits, plan: subject.plan.as_ref(), stack };
     let mut contents = documents.files(subject.file.as_ref());
     contents.push(("helpers.sh".to_owned(), runbook.helpers().into_bytes()));
     contents.push(("RUNBOOK.md".to_owned(), runbook.markdown().into_bytes()));
     let files = write_all(args, contents)?;
 
-    let target = |disk: &Disk| Target {
+    let target = |disk: &VolumeTarget| Target {
         logical_id: disk.logical_id.clone(),
         device: disk.device.as_ref().map(ToString::to_string),
         to: disk.to.clone(),
     };
     let rendered = Rendered {
         files,
-        changes: sketch.disks.iter().map(target).collect(),
+        changes: offline.disks.iter().map(target).collect(),
         edits,
-        placeholders: sketch.blanks.iter().map(|blank| blank.token.clone()).collect(),
-        notes: sketch.notes.clone(),
-        warnings: sketch.warnings.clone(),
+        placeholders: offline.looked_up.iter().map(|value| value.token.clone()).collect(),
+        notes: offline.notes.clone(),
+        warnings: offline.warnings.clone(),
     };
-    Ok(Reply::new(Status::Done, page(sketch, &rendered), &rendered))
+    Ok(Reply::new(Status::Done, page(offline, &rendered), &rendered))
 }
 
 fn from_template(app: &App, args: &Args, path: &Path, passed: Option<&Parameters>) -> Result<Subject> {
@@ -140,12 +140,12 @@ fn from_template(app: &App, args: &Args, path: &Path, passed: Option<&Parameters
         has_parameters_file: passed.is_some(),
         parameterize: args.parameterize,
     };
-    let mut sketch = Sketch::new(&plain, &request)?;
-    sketch.warnings.extend(undeclared.into_iter().flatten());
+    let mut offline = OfflinePlan::new(&plain, &request)?;
+    offline.warnings.extend(undeclared.into_iter().flatten());
     if file.is_utf16() {
-        sketch.notes.push("The templates are written in UTF-8, since CloudFormation does not take UTF-16.".to_owned());
+        offline.notes.push("The templates are written in UTF-8, since CloudFormation does not take UTF-16.".to_owned());
     }
-    Ok(Subject { sketch, templates: Some((source, plain)), file: Some(file), plan: None })
+    Ok(Subject { offline, templates: Some((source, plain)), file: Some(file), plan: None })
 }
 
 fn from_plan(path: &Path) -> Result<Subject> {
@@ -154,8 +154,8 @@ fn from_plan(path: &Path) -> Result<Subject> {
         return Err(Problem::new(Code::Unsupported, "only a plan of `resize` has a runbook").into());
     }
     let template = saved.template()?;
-    let sketch = Sketch::of_plan(&saved.plan, template.as_ref());
-    Ok(Subject { sketch, templates: template.map(|it| (it.clone(), it)), file: None, plan: Some(saved.plan) })
+    let offline = OfflinePlan::of_plan(&saved.plan, template.as_ref());
+    Ok(Subject { offline, templates: template.map(|it| (it.clone(), it)), file: None, plan: Some(saved.plan) })
 }
 
 /// `--parameter` wins over the file, which may serve several templates and so name more than this one has.
@@ -197,14 +197,14 @@ fn write_all(args: &Args, contents: Vec<(String, Vec<u8>)>) -> Result<Vec<PathBu
     Ok(paths)
 }
 
-fn page(sketch: &Sketch, rendered: &Rendered) -> Page {
-    let changes: Vec<_> = sketch.disks.iter().map(|disk| format!("{} becomes {}", disk.label(), disk.to)).collect();
+fn page(offline: &OfflinePlan, rendered: &Rendered) -> Page {
+    let changes: Vec<_> = offline.disks.iter().map(|disk| format!("{} becomes {}", disk.label(), disk.to)).collect();
     let mut page = Page::for_stdout().section("Changes", &changes);
     if !rendered.edits.is_empty() {
         page = rendered.edits.write(page.heading("Edits to the template"));
     }
     let files: Vec<_> = rendered.files.iter().map(|path| path.display().to_string()).collect();
     let page = page.section("Notes", &rendered.notes).section("Written", &files);
-    let page = if rendered.warnings.is_empty() { page } else { page.blank() };
+    let page = if rendered.warnings.is_empty() { page } else { page.value() };
     rendered.warnings.iter().fold(page, |page, warning| page.warning(warning))
 }

@@ -16,8 +16,6 @@ mod run_view;
 mod sarif;
 mod signals;
 
-#[cfg(test)]
-pub use report::announce_open_run;
 pub use app::{App, Global};
 pub use dialogue::{Dialogue, Planned, planned};
 pub use flags::{Extras, SourceArgs, StackArgs, TargetArgs, parse_device, parse_type};
@@ -25,5 +23,7 @@ pub use page::Page;
 pub use plan_view::{PlanView, write_changes};
 pub use progress::Progress;
 pub use reply::{Output, Reply, Status};
+#[cfg(test)]
+pub use report::announce_open_run;
 pub use report::{Report, describe_filesystem};
 pub use run_view::RunView;

@@ -15,7 +15,7 @@ use super::reply::{Reply, Status};
 use super::run_view::RunView;
 use crate::aws::explain;
 use crate::guest;
-use crate::guest::Verdict;
+use crate::guest::Growth;
 use crate::ids::{ChangeKey, VolumeId};
 use crate::plan::{Change, Order, Step, Workflow};
 use crate::problem::{Code, Problem, shell_word};
@@ -189,7 +189,7 @@ impl Report {
                     "The same instance is in stack \"{stack}\". Someone stopped or started it while the run was open."
                 ),
             ),
-            Some(Ending::Finished) if state.plan.recipe.released.is_empty() => {
+            Some(Ending::Finished) if state.plan.stage_edits.released.is_empty() => {
                 ("Done. ", Style::new().green(), "The instance was not interrupted.".to_owned())
             }
             Some(Ending::Finished) => (
@@ -220,7 +220,7 @@ impl Report {
             ));
         }
         for found in
-            self.filesystems.values().filter(|found| matches!(found.verdict, Verdict::Grown | Verdict::Unchanged))
+            self.filesystems.values().filter(|found| matches!(found.verdict, Growth::Grown | Growth::Unchanged))
         {
             page = page.indented(&describe_filesystem(found));
         }

@@ -29,7 +29,7 @@ pub struct RunView {
     next_step: Option<Step>,
     /// Whether the instance is, or may be, out of its stack.
     outside_stack: bool,
-    /// Whether a stand-in may have the place of the stack's own policy.
+    /// Whether the stack may hold the temporary policy instead of its own.
     policy_replaced: bool,
     changes: Vec<ChangeView>,
     directory: PathBuf,

@@ -6,14 +6,14 @@ use std::sync::LazyLock;
 use regex::{NoExpand, Regex};
 use serde_json::Value;
 
-use crate::aws::{Disk, Instance};
+use crate::aws::{BlockDevice, Instance};
 use crate::inspect::{InstanceFacts, Settings, stated_user_data};
 use crate::plan::workflows::{Mappings, plain_text};
 use crate::problem::{Code, Problem};
 use crate::schema::{VOLUME, restarting, restarts_instance};
 use crate::template::intrinsic::as_call;
 use crate::template::symbol::{Text, symbol};
-use crate::template::{Scope, mangle, path};
+use crate::template::{Scope, ascii_only, path};
 use crate::text::fits;
 
 /// What an instance has if nothing says otherwise. The update after an import may go back to these.
@@ -60,8 +60,12 @@ impl Drift {
             let interrupts = restarts_instance(name.split('.').next().unwrap_or_default());
             let Some(written) = declared(root, scope, properties, name) else { continue };
             let Some(value) = scope.eval(root, &written) else {
-                if interrupts { drift.uncompared.push(name.clone()); } else { drift.uncompared_harmless.push(name.clone()); }
-continue;
+                if interrupts {
+                    drift.uncompared.push(name.clone());
+                } else {
+                    drift.uncompared_harmless.push(name.clone());
+                }
+                continue;
             };
             let Some(stated) = comparable(&value).map(|stated| settings.resolved(&stated)) else { continue };
             if stated.contains("{{resolve:") {
@@ -173,8 +177,8 @@ pub fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, settings
         let is_inherited = root["Resources"][logical_id]["Properties"].get("LaunchTemplate").is_some();
         return if is_inherited { Some(true) } else { settings.user_data.as_ref().map(Vec::is_empty) };
     }
-    let live = mangle(&String::from_utf8_lossy(settings.user_data.as_deref().filter(|live| !live.is_empty())?));
-    let fits = |pattern: &str| fits(&live, &Text::parse(&mangle(pattern)).around_symbols());
+    let live = ascii_only(&String::from_utf8_lossy(settings.user_data.as_deref().filter(|live| !live.is_empty())?));
+    let fits = |pattern: &str| fits(&live, &Text::parse(&ascii_only(pattern)).around_symbols());
     // CloudFormation leaves some dynamic references as they are written.
     Some(
         fits(&stated)
@@ -216,7 +220,7 @@ fn attachment_drift(
     };
     let stated: Vec<_> = stated.iter().map(String::as_str).collect();
     let mappings = Mappings::read(root, &scope, &properties).ok();
-    let from_launch = |disk: &&Disk| {
+    let from_launch = |disk: &&BlockDevice| {
         disk.device == instance.root_device
             || settings.launch_devices.contains(&disk.device)
             || mappings.as_ref().is_some_and(|mappings| mappings.find(&disk.device).is_some())

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::inspect::{Deployed, floating_names};
-use crate::template::{Path, parameters_behind, path, references};
+use crate::inspect::Deployed;
+use crate::template::{Path, floating_names, parameters_behind, path, references};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FollowedImage {

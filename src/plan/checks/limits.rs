@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::plan::model::Remarks;
-use crate::plan::stages::{Recipe, Stage};
+use crate::plan::stages::{Stage, StageEdits};
 use crate::problem::{Code, Problem};
 
 /// CloudFormation's limits on a template, in bytes: sent inline, and sent through S3.
@@ -32,8 +32,8 @@ pub fn check_imports(released: &[String]) -> Result<(), Problem> {
 }
 
 /// `root` is the template of `stage`.
-pub fn check_counts(root: &Value, recipe: &Recipe, stage: Stage) -> Result<(), Problem> {
-    check_imports(&recipe.released)?;
+pub fn check_counts(root: &Value, stage_edits: &StageEdits, stage: Stage) -> Result<(), Problem> {
+    check_imports(&stage_edits.released)?;
     let maps = root["Mappings"].as_object().into_iter().flatten().map(|(_, map)| map);
     let rows = maps.flat_map(|map| map.as_object().into_iter().flatten().map(|(_, row)| row).chain([map]));
     let counts = [
@@ -41,7 +41,7 @@ pub fn check_counts(root: &Value, recipe: &Recipe, stage: Stage) -> Result<(), P
         ("parameters", count(&root["Parameters"]), MOST_PARAMETERS),
         (
             "entries in one map",
-            rows.map(count).max().filter(|_| recipe.overrides().any(|it| !it.is_empty())).unwrap_or(0),
+            rows.map(count).max().filter(|_| stage_edits.overrides().any(|it| !it.is_empty())).unwrap_or(0),
             MOST_ATTRIBUTES_IN_A_MAP,
         ),
     ];
@@ -56,8 +56,8 @@ pub fn check_counts(root: &Value, recipe: &Recipe, stage: Stage) -> Result<(), P
 }
 
 /// The trial needs one resource more than the marker, and a full stack can do without it.
-pub fn has_room_for_trial(root: &Value, recipe: &Recipe, remarks: &mut Remarks) -> bool {
-    let has_room = recipe.released.is_empty() || count(&root["Resources"]) + 2 <= MOST_RESOURCES;
+pub fn has_room_for_trial(root: &Value, stage_edits: &StageEdits, remarks: &mut Remarks) -> bool {
+    let has_room = stage_edits.released.is_empty() || count(&root["Resources"]) + 2 <= MOST_RESOURCES;
     if !has_room {
         remarks
             .warnings

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::aws::{ChangeSet, Detail};
 use crate::inspect::Facts;
-use crate::plan::stages::{Recipe, edited, freezing_edits, member};
+use crate::plan::stages::{StageEdits, edited, freezing_edits, member};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
@@ -18,20 +18,20 @@ static PLAIN_QUESTION_MARK: LazyLock<Regex> =
 
 /// The deployed template as we know it, to be previewed: it must change nothing.
 #[derive(Clone, Debug)]
-pub struct ManglingProbe {
+pub struct LostCharactersProbe {
     pub template: Template,
     from_file: bool,
     /// The properties in which a moved value is frozen. A preview may list them either way.
     frozen: BTreeSet<(String, String)>,
 }
 
-impl ManglingProbe {
-    pub fn new(original: &Template, recipe: &Recipe, from_file: bool) -> Result<Option<Self>, Problem> {
+impl LostCharactersProbe {
+    pub fn new(original: &Template, stage_edits: &StageEdits, from_file: bool) -> Result<Option<Self>, Problem> {
         let values = original.value().to_string();
         if values.is_ascii() && !values.contains('?') {
             return Ok(None);
         }
-        let edits = freezing_edits(original.value(), recipe.frozen.iter().filter(|frozen| frozen.moved), &[]);
+        let edits = freezing_edits(original.value(), stage_edits.frozen.iter().filter(|frozen| frozen.moved), &[]);
         let frozen =
             edits.iter().filter_map(|edit| member(edit.path())).map(|(id, name)| (id.to_owned(), name.to_owned()));
         Ok(Some(Self { frozen: frozen.collect(), template: edited(original, &edits)?, from_file }))
@@ -62,12 +62,13 @@ impl ManglingProbe {
             let shown = json!([output["Value"], output["Export"], { "Condition": output["Condition"] }]);
             // Another stack reads an export, so there not even a `?` that looks like a URL's is taken on trust.
             let text = text_behind(root, &shown);
-            let is_suspect = if output.get("Export").is_some() { text.contains('?') } else { looks_mangled(&text) };
+            let is_suspect =
+                if output.get("Export").is_some() { text.contains('?') } else { may_have_lost_characters(&text) };
             suspects.extend(is_suspect.then(|| format!("the output {key}")));
         }
         for (id, name) in &self.frozen {
             let text = text_behind(root, &root["Resources"][id]["Properties"][name]);
-            suspects.extend(looks_mangled(&text).then(|| format!("{name} of {id}")));
+            suspects.extend(may_have_lost_characters(&text).then(|| format!("{name} of {id}")));
         }
         places.extend(suspects.into_iter().filter(|_| !self.from_file));
         if places.is_empty() {
@@ -89,7 +90,7 @@ impl ManglingProbe {
     }
 }
 
-fn looks_mangled(text: &str) -> bool {
+fn may_have_lost_characters(text: &str) -> bool {
     PLAIN_QUESTION_MARK.replace_all(text, "").contains('?')
 }
 
@@ -115,5 +116,5 @@ fn text_behind(root: &Value, node: &Value) -> String {
 
 /// Whether the template may have lost characters in places that no preview judges, such as comments.
 pub fn may_have_lost_text(facts: &Facts) -> bool {
-    !facts.from_file && looks_mangled(facts.deployed.template.text())
+    !facts.from_file && may_have_lost_characters(facts.deployed.template.text())
 }

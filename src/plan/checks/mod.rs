@@ -8,6 +8,7 @@ mod owner;
 mod readiness;
 mod recovered;
 mod restarts;
+mod secrets;
 mod sharing;
 
 pub use drift::{Drift, user_data_matches};
@@ -15,12 +16,13 @@ pub use followed_images::{FollowedImage, followed_images};
 pub use limits::{
     INLINE_LIMIT, POLICY_LIMIT, S3_LIMIT, check_counts, check_guard, check_imports, has_room_for_trial, warn_of_mbr,
 };
-pub use lost_characters::{ManglingProbe, may_have_lost_text};
+pub use lost_characters::{LostCharactersProbe, may_have_lost_text};
 pub use owner::{check_editable, owners, regenerating_owner};
 pub use readiness::{
     check_alarms, check_children, check_children_again, check_status, check_template, open_run, remark_on_stack,
     resources_to_skip,
 };
-pub use recovered::{check_edits_are_plain, check_trustworthy};
+pub use recovered::{check_edits_are_plain, check_recovered_plan};
 pub use restarts::{check_drift, check_staying};
+pub use secrets::{check_secrets, unpinned_reference};
 pub use sharing::{Impact, Revision, Sharing};

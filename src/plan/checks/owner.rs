@@ -3,7 +3,7 @@
 use crate::aws::Stack;
 use crate::inspect::{Deployed, Facts};
 use crate::plan::cdk::{construct_path, is_synthesized};
-use crate::plan::stages::{Recipe, member};
+use crate::plan::stages::{StageEdits, member};
 use crate::problem::{Code, Problem, shell_word};
 use crate::template::{Path, parameters_behind, path};
 
@@ -13,15 +13,15 @@ pub struct Owner {
     pub advice: Vec<String>,
 }
 
-pub fn owners(facts: &Facts, recipe: &Recipe) -> Vec<Owner> {
+pub fn owners(facts: &Facts, stage_edits: &StageEdits) -> Vec<Owner> {
     let deployed = &facts.deployed;
     let stack = &deployed.survey.stack;
     let parent_name = stack.parent_id.as_ref().map(|id| id.split('/').nth(1).unwrap_or(id));
     let mut owners = Vec::new();
     if is_synthesized(deployed.root()) {
-        owners.push(cdk(deployed, recipe, parent_name));
+        owners.push(cdk(deployed, stage_edits, parent_name));
     } else if let Some(name) = parent_name {
-        owners.push(parent(facts, recipe, name));
+        owners.push(parent(facts, stage_edits, name));
     }
     if let Some(rest) = stack.name.strip_prefix("StackSet-") {
         let set = rest.rsplitn(6, '-').last().unwrap_or(rest);
@@ -69,10 +69,10 @@ pub fn check_editable(deployed: &Deployed, parameterize: bool) -> Result<(), Pro
     Ok(())
 }
 
-fn cdk(deployed: &Deployed, recipe: &Recipe, parent: Option<&str>) -> Owner {
+fn cdk(deployed: &Deployed, stage_edits: &StageEdits, parent: Option<&str>) -> Owner {
     let root = deployed.root();
-    let edits = recipe.final_edits(root, &recipe.intended());
-    let uses = recipe.parameters.iter().flat_map(|parameter| &parameter.uses);
+    let edits = stage_edits.final_edits(root, &stage_edits.intended());
+    let uses = stage_edits.parameters.iter().flat_map(|parameter| &parameter.uses);
     let place = |path: &Path| match member(path) {
         Some((id, property)) => format!("{property} of {}", construct_path(root, id).unwrap_or(id)),
         None => path.to_string(),
@@ -95,14 +95,14 @@ fn cdk(deployed: &Deployed, recipe: &Recipe, parent: Option<&str>) -> Owner {
     Owner { name: "the AWS CDK".to_owned(), advice }
 }
 
-fn parent(facts: &Facts, recipe: &Recipe, name: &str) -> Owner {
+fn parent(facts: &Facts, stage_edits: &StageEdits, name: &str) -> Owner {
     let stack_id = &facts.deployed.survey.stack.id;
     let place = facts.parent.as_ref().and_then(|parent| {
         let (logical_id, _) = parent.survey.resources.iter().find(|(_, found)| found.physical_id == *stack_id)?;
         Some((parent, path!["Resources", logical_id, "Properties"]))
     });
     let mut advice = Vec::new();
-    for (key, value) in &recipe.new_values() {
+    for (key, value) in &stage_edits.new_values() {
         advice.push(match &place {
             None => format!("In the parent stack \"{name}\", pass {key}={value} to this stack."),
             Some((parent, properties)) => {
@@ -115,7 +115,7 @@ fn parent(facts: &Facts, recipe: &Recipe, name: &str) -> Owner {
             }
         });
     }
-    if !recipe.final_edits(facts.deployed.root(), &recipe.intended()).is_empty() {
+    if !stage_edits.final_edits(facts.deployed.root(), &stage_edits.intended()).is_empty() {
         let url = place.map_or("TemplateURL".to_owned(), |(_, properties)| properties.join("TemplateURL").to_string());
         advice.push(format!("In the parent stack \"{name}\", {url} must point at the edited template."));
     }

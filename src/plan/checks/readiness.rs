@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use crate::aws::Stack;
-use crate::inspect::{Child, Deployed, Facts, floating_names};
+use crate::inspect::{Child, Deployed, Facts};
 use crate::plan::model::Remarks;
 use crate::plan::stages::{MARKER, Marker};
 use crate::plan::workflows::unmoved_version;
 use crate::problem::{Code, Problem, shell_word};
-use crate::template::{Template, parameters_behind, path};
+use crate::template::{Template, floating_names, parameters_behind, path};
 
 /// These expand the same way every time, from the template alone.
 const KNOWN_TRANSFORMS: [&str; 2] = ["AWS::LanguageExtensions", "AWS::Serverless-2016-10-31"];

@@ -7,12 +7,12 @@ use crate::diff::is_in_place;
 use crate::ids::InstanceId;
 use crate::inspect::Survey;
 use crate::plan::model::Plan;
-use crate::plan::stages::{Pin, Recipe, Source, freezing_edits};
+use crate::plan::stages::{Pin, Source, StageEdits, freezing_edits};
 use crate::schema::INSTANCE;
 use crate::template::{Edit, Path, Template, differences};
 
 /// The error is a sentence about the marker. `live` holds the plan's instances, by id.
-pub fn check_trustworthy(
+pub fn check_recovered_plan(
     plan: &Plan,
     original: &Template,
     survey: &Survey,
@@ -35,15 +35,15 @@ pub fn check_trustworthy(
     let kind = |id: &str| original.value()["Resources"][id]["Type"].as_str().unwrap_or_default();
     let known = |id: &String| kind(id) == INSTANCE && plan.servers.iter().any(|server| server.logical_id == *id);
     require(
-        plan.recipe.released.iter().all(known),
+        plan.stage_edits.released.iter().all(known),
         "It releases something that is not one of its instances.".to_owned(),
     )?;
 
-    check_edits_are_plain(&plan.recipe, original)
+    check_edits_are_plain(&plan.stage_edits, original)
 }
 
-/// Refuses a recipe that edits anything but volumes, groups, frozen values and the declarations behind those.
-pub fn check_edits_are_plain(recipe: &Recipe, original: &Template) -> Result<(), String> {
+/// Refuses stage edits that touch anything but volumes, groups, frozen values and the declarations behind those.
+pub fn check_edits_are_plain(stage_edits: &StageEdits, original: &Template) -> Result<(), String> {
     let kind = |id: &str| original.value()["Resources"][id]["Type"].as_str().unwrap_or_default();
     let is_declaration = |edit: &Edit| match edit.path().key(0) {
         Some("Parameters") if edit.path().key(2).is_some() => edit.path().key(2) != Some("Type"),
@@ -58,7 +58,7 @@ pub fn check_edits_are_plain(recipe: &Recipe, original: &Template) -> Result<(),
             || is_declaration(edit)
     };
     let replaces_its_literals = |pin: &Pin| {
-        let literals = freezing_edits(original.value(), recipe.frozen.get(pin.frozen).into_iter(), &[]);
+        let literals = freezing_edits(original.value(), stage_edits.frozen.get(pin.frozen).into_iter(), &[]);
         pin.edits
             .iter()
             .all(|edit| is_declaration(edit) || literals.iter().any(|literal| literal.path() == edit.path()))
@@ -77,7 +77,7 @@ pub fn check_edits_are_plain(recipe: &Recipe, original: &Template) -> Result<(),
         path.key(0) == Some("Parameters")
             || path.key(0) == Some("Resources") && path.key(1).is_some_and(|id| kind(id).is_empty())
     };
-    let wants_no_more = recipe.wanted.as_ref().is_none_or(|wanted| {
+    let wants_no_more = stage_edits.target.as_ref().is_none_or(|wanted| {
         let differing = wanted.template(original).map(|template| differences(original.value(), template.value()));
         differing.is_ok_and(|paths| {
             paths
@@ -87,14 +87,14 @@ pub fn check_edits_are_plain(recipe: &Recipe, original: &Template) -> Result<(),
             && wanted.created.iter().all(|id| kind(id).is_empty())
     });
     let plain = wants_no_more
-        && recipe.writes.iter().flat_map(|write| &write.edits).all(is_setting)
-        && recipe
+        && stage_edits.writes.iter().flat_map(|write| &write.edits).all(is_setting)
+        && stage_edits
             .parameters
             .iter()
             .flat_map(|parameter| parameter.widening.iter().chain(&parameter.default))
             .all(is_declaration)
-        && recipe.overrides().flat_map(|overrides| &overrides.declarations).all(is_declaration)
-        && recipe.pins.iter().all(replaces_its_literals)
-        && recipe.frozen.iter().all(|frozen| is_pin(&frozen.source));
+        && stage_edits.overrides().flat_map(|overrides| &overrides.declarations).all(is_declaration)
+        && stage_edits.pins.iter().all(replaces_its_literals)
+        && stage_edits.frozen.iter().all(|frozen| is_pin(&frozen.source));
     if plain { Ok(()) } else { Err("It edits the template in places that this tool never does.".to_owned()) }
 }

@@ -3,14 +3,14 @@
 use super::drift::{Drift, has_unlisted_launch_disks, undeclared_settings, user_data_matches};
 use crate::inspect::{Facts, stated_user_data};
 use crate::plan::model::{Change, Remarks};
-use crate::plan::stages::{Recipe, Stage};
+use crate::plan::stages::{Stage, StageEdits};
 use crate::problem::{Code, Problem, shell_word};
 use crate::template::Template;
 
 /// For the instances that stay in the stack. Their live UserData shows whether a value in it has moved.
-pub fn check_staying(facts: &Facts, recipe: &Recipe) -> Result<(), Problem> {
+pub fn check_staying(facts: &Facts, stage_edits: &StageEdits) -> Result<(), Problem> {
     let deployed = &facts.deployed;
-    let staying = facts.instances.iter().filter(|(id, _)| !recipe.released.contains(id));
+    let staying = facts.instances.iter().filter(|(id, _)| !stage_edits.released.contains(id));
     for (id, found) in staying.filter(|(id, _)| deployed.has_moving_user_data(id)) {
         if user_data_matches(deployed.root(), &deployed.scope, id, &found.settings) == Some(false) {
             let stack = &deployed.survey.stack.name;
@@ -26,16 +26,16 @@ pub fn check_staying(facts: &Facts, recipe: &Recipe) -> Result<(), Problem> {
 pub fn check_drift(
     facts: &Facts,
     original: &Template,
-    recipe: &Recipe,
+    stage_edits: &StageEdits,
     changes: &[Change],
     remarks: &mut Remarks,
 ) -> Result<(), Problem> {
     let deployed = &facts.deployed;
-    let intended = recipe.intended();
-    let imported = recipe.last(original, &intended)?;
+    let intended = stage_edits.intended();
+    let imported = stage_edits.last(original, &intended)?;
     let mut scope = deployed.scope.clone();
-    scope.parameters.extend(recipe.parameter_values(Stage::Import, &intended));
-    for logical_id in &recipe.released {
+    scope.parameters.extend(stage_edits.parameter_values(Stage::Import, &intended));
+    for logical_id in &stage_edits.released {
         let Some((instance, found)) = deployed.survey.instances.get(logical_id).zip(facts.instances.get(logical_id))
         else {
             continue;

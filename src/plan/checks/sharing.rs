@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::aws::SsmParameter;
-use crate::inspect::{Sibling, Siblings, mangled};
-use crate::plan::stages::{Recipe, Source, member};
+use crate::inspect::{Sibling, Siblings, ascii_only_value};
+use crate::plan::stages::{Source, StageEdits, member};
 use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, LAUNCH_TEMPLATE, create_only, kind, restarts_instance};
-use crate::template::{Scope, differences, is_secret, mangle, references};
+use crate::template::{Scope, ascii_only, differences, is_secret, references};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sharing {
@@ -48,7 +48,7 @@ type Member = (String, String);
 pub struct Revision<'a> {
     pub before: &'a Value,
     pub after: &'a Value,
-    pub recipe: &'a Recipe,
+    pub stage_edits: &'a StageEdits,
     /// What the SSM parameters that the template follows are now.
     pub ssm: &'a BTreeMap<String, Option<SsmParameter>>,
 }
@@ -85,7 +85,7 @@ impl Revision<'_> {
         let scope = unedited_scope.carried_over(self.before, self.after);
         let deployed = sibling.scope.in_effect(own);
         let (unedited, edited) =
-            (unedited_scope.in_effect(&mangled(self.before)), scope.in_effect(&mangled(self.after)));
+            (unedited_scope.in_effect(&ascii_only_value(self.before)), scope.in_effect(&ascii_only_value(self.after)));
         let (already, by_the_edit) = (changed_members(&deployed, &unedited), changed_members(&unedited, &edited));
 
         let mut other = OtherStack { name: name.clone(), impact: Impact::Unchanged, effects: Vec::new() };
@@ -145,20 +145,22 @@ impl Revision<'_> {
     fn moved_values(&self, sibling: &Sibling, scope: &Scope, edited: &Value) -> Vec<String> {
         let stack = &sibling.stack;
         let pin_of = |is_source: &dyn Fn(&Source) -> bool| {
-            let mut pins = self.recipe.pins.iter();
-            let pin = pins.find(|pin| self.recipe.frozen.get(pin.frozen).is_some_and(|it| is_source(&it.source)))?;
+            let mut pins = self.stage_edits.pins.iter();
+            let pin =
+                pins.find(|pin| self.stage_edits.frozen.get(pin.frozen).is_some_and(|it| is_source(&it.source)))?;
             pin.overrides.values.keys().next()
         };
         let mut sentences = Vec::new();
         for (parameter, then) in &stack.resolved {
             let now = stack.parameters.get(parameter).and_then(|key| self.ssm.get(key)?.as_ref());
-            let Some(now) = now.filter(|now| mangle(&now.value) != *then && scope.parameters.contains_key(parameter))
+            let Some(now) =
+                now.filter(|now| ascii_only(&now.value) != *then && scope.parameters.contains_key(parameter))
             else {
                 continue;
             };
             let mut moved = scope.clone();
             moved.parameters.insert(parameter.clone(), now.value.clone());
-            let changed = changed_members(edited, &moved.in_effect(&mangled(self.after)));
+            let changed = changed_members(edited, &moved.in_effect(&ascii_only_value(self.after)));
             let Some((_, verb)) = changed.iter().map(|member| self.consequence(member)).max() else { continue };
             let way_out =
                 match pin_of(&|source| matches!(source, Source::SsmParameter { name, .. } if name == parameter)) {

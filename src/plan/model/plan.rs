@@ -9,7 +9,7 @@ use super::change::{Change, VolumeChange};
 use super::options::Options;
 use crate::ids::InstanceId;
 use crate::plan::checks::{FollowedImage, Sharing};
-use crate::plan::stages::{Outcome, Reach, Recipe, StackPolicy, Stage};
+use crate::plan::stages::{AffectedResources, Outcome, StackPolicy, Stage, StageEdits};
 use crate::problem::{Code, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -29,8 +29,10 @@ pub struct Plan {
     pub stack: StackRef,
     pub servers: Vec<Server>,
     pub changes: Vec<Change>,
-    pub recipe: Recipe,
-    pub reach: Reach,
+    #[serde(rename = "recipe")]
+    pub stage_edits: StageEdits,
+    #[serde(rename = "reach")]
+    pub affected: AffectedResources,
     pub policy: Option<StackPolicy>,
     /// Whether the import is tried before the instance leaves the stack.
     pub trial_import: bool,
@@ -101,19 +103,19 @@ impl Plan {
     }
 
     /// The volumes to snapshot and grow a file system on. That may still be due on one that already has its size.
-    pub fn tended(&self) -> impl Iterator<Item = (&Change, &VolumeChange)> {
+    pub fn volumes_in_scope(&self) -> impl Iterator<Item = (&Change, &VolumeChange)> {
         let all = self.changes.iter().filter_map(|change| Some((change, change.volume()?)));
         all.filter(|(_, volume)| volume.is_real() || self.options.grow_filesystem)
     }
 
     /// The instances that leave the stack and come back.
     pub fn released(&self) -> impl Iterator<Item = &Server> {
-        self.servers.iter().filter(|server| self.recipe.released.contains(&server.logical_id))
+        self.servers.iter().filter(|server| self.stage_edits.released.contains(&server.logical_id))
     }
 
     /// The templates that the run sends, in order.
     pub fn stages(&self) -> Vec<Stage> {
-        match (self.recipe.writes.is_empty(), self.recipe.released.is_empty()) {
+        match (self.stage_edits.writes.is_empty(), self.stage_edits.released.is_empty()) {
             (true, _) => Vec::new(),
             (false, true) => vec![Stage::Restore],
             (false, false) => Stage::DEPLOYED.into_iter().chain(self.trial_import.then_some(Stage::Trial)).collect(),
@@ -122,6 +124,6 @@ impl Plan {
 
     /// The outcome if every change is made.
     pub fn intended(&self) -> Outcome {
-        self.recipe.intended()
+        self.stage_edits.intended()
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::change::Change;
 use super::options::{Options, Order};
 use super::plan::Plan;
-use crate::plan::stages::{Recipe, Stage};
+use crate::plan::stages::{Stage, StageEdits};
 use crate::problem::{Code, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -28,10 +28,10 @@ pub enum Step {
 
 /// What decides which steps are needed, in a run and in a runbook alike.
 pub struct Workload<'a> {
-    pub recipe: &'a Recipe,
+    pub stage_edits: &'a StageEdits,
     pub options: &'a Options,
     pub calls_ec2: bool,
-    pub tends_volumes: bool,
+    pub has_volumes: bool,
     pub can_be_undone: bool,
 }
 
@@ -41,10 +41,10 @@ impl Step {
 
     pub fn sequence(plan: &Plan) -> Vec<Self> {
         Self::needed_for(&Workload {
-            recipe: &plan.recipe,
+            stage_edits: &plan.stage_edits,
             options: &plan.options,
             calls_ec2: plan.changes.iter().any(Change::is_direct),
-            tends_volumes: plan.tended().next().is_some(),
+            has_volumes: plan.volumes_in_scope().next().is_some(),
             can_be_undone: plan.changes.iter().any(Change::is_reversible),
         })
     }
@@ -54,12 +54,12 @@ impl Step {
         let has_background_work =
             options.snapshots.are_taken() || options.grow_filesystem || options.wait_until_optimized;
         let needed = |step: &Self| match step {
-            Snapshot => work.tends_volumes && options.snapshots.are_taken(),
-            Protect | Release | Import => !work.recipe.released.is_empty(),
+            Snapshot => work.has_volumes && options.snapshots.are_taken(),
+            Protect | Release | Import => !work.stage_edits.released.is_empty(),
             Modify => work.calls_ec2,
             Grow => work.calls_ec2 && options.grow_filesystem,
-            Restore => !work.recipe.writes.is_empty(),
-            Settle => work.tends_volumes && has_background_work,
+            Restore => !work.stage_edits.writes.is_empty(),
+            Settle => work.has_volumes && has_background_work,
             Undo => work.can_be_undone,
             Verify => true,
         };

@@ -11,11 +11,11 @@ mod own_parameters;
 use std::collections::BTreeSet;
 
 pub use lookups::entry_of;
-pub use new_parameters::list_of_optional;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::stages::{Frozen, Overrides, ParameterChange, Pin, Recipe, Write, freezing_edits, parameter_changes};
+use super::stages::{Frozen, Overrides, ParameterChange, Pin, StageEdits, Write, freezing_edits, parameter_changes};
 use crate::inspect::Sibling;
+use crate::template::intrinsic::no_value;
 use crate::template::{Edit, Path, Scope, Segment, default_of};
 
 pub struct Placement<'a> {
@@ -32,7 +32,7 @@ pub struct Placement<'a> {
 type Names = BTreeSet<String>;
 
 impl Placement<'_> {
-    pub fn recipe(&self, released: Vec<String>, frozen: Vec<Frozen>, writes: Vec<Write>) -> Recipe {
+    pub fn stage_edits(&self, released: Vec<String>, frozen: Vec<Frozen>, writes: Vec<Write>) -> StageEdits {
         let mut parameters = parameter_changes(self.root, self.scope, writes.iter().flat_map(|write| &write.edits));
         for parameter in &mut parameters {
             parameter.default.take_if(|_| !self.may_change_default(&parameter.name));
@@ -41,7 +41,7 @@ impl Placement<'_> {
         let writes = writes.into_iter().map(|write| self.place(write, &parameters, &mut names)).collect();
         let moved = frozen.iter().enumerate().filter(|(_, frozen)| frozen.moved);
         let pins = moved.filter_map(|(index, frozen)| self.pin(index, frozen, &mut names)).collect();
-        Recipe { released, frozen, writes, parameters, pins, ..Recipe::default() }
+        StageEdits { released, frozen, writes, parameters, pins, ..StageEdits::default() }
     }
 
     /// A `Default` is shared text: every stack that passes no value follows it.
@@ -123,10 +123,6 @@ impl Placement<'_> {
         let around = std::iter::successors(edit.path().parent(), Path::parent).filter_map(|path| path.find(self.root));
         self.scope.text(self.root, added.into_iter().chain(around).find_map(|node| node.get("DeviceName"))?)
     }
-}
-
-fn no_value() -> Value {
-    json!({ "Ref": "AWS::NoValue" })
 }
 
 /// The property or list item that `path` is, or is a branch of.

@@ -4,10 +4,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Names, Placement, no_value, property_name};
+use super::{Names, Placement, property_name};
 use crate::plan::stages::Overrides;
 use crate::plan::workflows::plain_text;
-use crate::template::intrinsic::items;
+use crate::template::intrinsic::no_value;
 use crate::template::{Edit, path, scalar_text};
 
 /// The value of a parameter that only switches an edit on.
@@ -20,14 +20,6 @@ pub fn condition_for(parameter: &str) -> String {
 
 fn if_set(parameter: &str, yes: Value, no: Value) -> Value {
     json!({ "Fn::If": [condition_for(parameter), yes, no] })
-}
-
-/// A new list of `entries`. A stack that takes none of them must get no list, since an empty one may be a change.
-pub fn list_of_optional(entries: &[Value]) -> Value {
-    let Some((first, rest)) = entries.split_first() else { return no_value() };
-    let [condition, entry, _] = items(&first["Fn::If"]) else { return entries.to_vec().into() };
-    let with_first: Value = [entry].into_iter().chain(rest).cloned().collect();
-    json!({ "Fn::If": [condition, with_first, list_of_optional(rest)] })
 }
 
 impl Placement<'_> {

@@ -7,22 +7,23 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::frozen::{Source, freezing_edits};
-use super::stage_edits::Recipe;
+use super::stage_edits::StageEdits;
 use crate::inspect::{Deployed, Survey};
-use crate::plan::workflows::check_secrets;
+use crate::plan::checks::check_secrets;
 use crate::problem::{Code, Problem};
 use crate::schema::NESTED_STACK;
 use crate::template::{Edge, Edit, Graph, Path, apply_to_value, dynamic_references, expand_loops, references};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Reach {
+#[schemars(rename = "Reach")]
+pub struct AffectedResources {
     /// The properties and attributes of each resource that are frozen or thawed, and so keep their values.
     pub rewritten: BTreeMap<String, BTreeSet<String>>,
     /// The resources that refer to one that is touched, directly or not.
     pub dependents: BTreeSet<String>,
     /// CloudFormation lists these in every preview.
     pub nested: BTreeSet<String>,
-    /// Those of all these that a stack policy cannot name, since the template may not show them, with their types.
+    /// The types of the affected resources that the template may not show. A stack policy cannot name those by id.
     #[serde(default)]
     pub unnameable: BTreeMap<String, String>,
     /// A preview may not show what a dynamic reference is about to resolve to.
@@ -37,33 +38,34 @@ pub fn member(path: &Path) -> Option<(&str, &str)> {
     Some((path.key(1)?, if name == "Properties" { path.key(3).unwrap_or(name) } else { name }))
 }
 
-impl Reach {
+impl AffectedResources {
     /// Refuses a run that could not keep one of them as it is.
-    pub fn new(deployed: &Deployed, recipe: &Recipe) -> Result<Self, Problem> {
-        check_references_have_a_place(deployed, recipe)?;
+    pub fn new(deployed: &Deployed, stage_edits: &StageEdits) -> Result<Self, Problem> {
+        check_references_have_a_place(deployed, stage_edits)?;
         let views = deployed.views();
         let views: Vec<&Value> = views.iter().map(AsRef::as_ref).collect();
         let mut texts = deployed.scope.parameters.values().map(String::as_str).chain([deployed.template.text()]);
         let has_dynamic_references = texts.any(|text| text.contains("resolve"))
             && !(dynamic_references(deployed.root()).is_empty() && deployed.floating().is_empty());
-        let mut reach = Self { has_dynamic_references, ..Self::default() };
+        let mut affected = Self { has_dynamic_references, ..Self::default() };
         let resources = deployed.survey.resources.iter();
-        reach.nested = resources.filter(|(_, found)| found.kind == NESTED_STACK).map(|(id, _)| id.clone()).collect();
+        affected.nested = resources.filter(|(_, found)| found.kind == NESTED_STACK).map(|(id, _)| id.clone()).collect();
 
-        let pins = recipe.frozen.iter().any(|frozen| matches!(frozen.source, Source::Dynamic { .. }));
-        let held = recipe.parameters.iter().flat_map(|parameter| parameter.uses.iter().cloned());
+        let pins = stage_edits.frozen.iter().any(|frozen| matches!(frozen.source, Source::Dynamic { .. }));
+        let held = stage_edits.parameters.iter().flat_map(|parameter| parameter.uses.iter().cloned());
         let mut paths: Vec<Path> = held.filter(|path| path.key(3) != Some("BlockDeviceMappings")).collect();
         for view in &views {
-            paths.extend(freezing_edits(view, recipe.frozen.iter(), &[]).iter().map(Edit::path).cloned());
+            paths.extend(freezing_edits(view, stage_edits.frozen.iter(), &[]).iter().map(Edit::path).cloned());
             paths.extend(pins.then(|| dynamic_references(view)).into_iter().flatten().map(|found| found.path));
         }
         for (resource, name) in paths.iter().filter_map(member) {
-            reach.rewritten.entry(resource.to_owned()).or_default().insert(name.to_owned());
+            affected.rewritten.entry(resource.to_owned()).or_default().insert(name.to_owned());
         }
 
-        let in_place = recipe.writes.iter().filter_map(|write| write.volume_resource.as_ref());
-        let touched = reach.rewritten.keys().chain(&reach.nested).chain(&recipe.released).chain(in_place);
-        reach.dependents = Graph::new(&views, Edge::VALUES).users_of(touched);
+        let volume_resources = stage_edits.writes.iter().filter_map(|write| write.volume_resource.as_ref());
+        let touched =
+            affected.rewritten.keys().chain(&affected.nested).chain(&stage_edits.released).chain(volume_resources);
+        affected.dependents = Graph::new(&views, Edge::VALUES).users_of(touched);
 
         // Offline, no resource is known to exist, and one with a condition may not.
         let exists = |id: &String| deployed.survey.resources.get(id).is_some_and(|found| !found.physical_id.is_empty());
@@ -72,10 +74,10 @@ impl Reach {
             written.is_some_and(|found| found.get("Condition").is_none() || exists(id))
         };
         let kind = |id: &String| views.iter().rev().find_map(|view| view["Resources"][id]["Type"].as_str());
-        let uncertain = reach.touched().filter(|id| !is_certain(id));
-        reach.unnameable = uncertain.filter_map(|id| Some((id.clone(), kind(id)?.to_owned()))).collect();
-        check_secrets(deployed, |id| reach.rewritten.contains_key(id) || recipe.released.contains(id))?;
-        Ok(reach)
+        let uncertain = affected.touched().filter(|id| !is_certain(id));
+        affected.unnameable = uncertain.filter_map(|id| Some((id.clone(), kind(id)?.to_owned()))).collect();
+        check_secrets(deployed, |id| affected.rewritten.contains_key(id) || stage_edits.released.contains(id))?;
+        Ok(affected)
     }
 
     /// Leaves out what the stack does not have, such as a resource whose condition is false.
@@ -90,23 +92,23 @@ impl Reach {
     }
 
     /// What an update of the run may modify, apart from volume resources.
-    pub fn modifiable<'a>(&'a self, recipe: &'a Recipe) -> impl Iterator<Item = &'a String> {
+    pub fn modifiable<'a>(&'a self, stage_edits: &'a StageEdits) -> impl Iterator<Item = &'a String> {
         // A loop's own key is no resource.
-        self.touched().chain(&recipe.released).filter(|id| !id.contains("::"))
+        self.touched().chain(&stage_edits.released).filter(|id| !id.contains("::"))
     }
 }
 
 /// Refuses a reference to a released instance that a transform makes, since there is no text to freeze.
-fn check_references_have_a_place(deployed: &Deployed, recipe: &Recipe) -> Result<(), Problem> {
+fn check_references_have_a_place(deployed: &Deployed, stage_edits: &StageEdits) -> Result<(), Problem> {
     let Some(processed) = &deployed.processed else { return Ok(()) };
     let root = deployed.root();
     let to_released = |view: &Value| {
         let mut found = references(view);
-        found.retain(|found| recipe.released.contains(&found.target));
+        found.retain(|found| stage_edits.released.contains(&found.target));
         found
     };
     let unrolled = |view: Value| expand_loops(&view, &deployed.scope).unwrap_or(view);
-    let frozen = apply_to_value(root, &freezing_edits(root, recipe.frozen.iter(), &recipe.released)).ok();
+    let frozen = apply_to_value(root, &freezing_edits(root, stage_edits.frozen.iter(), &stage_edits.released)).ok();
     let left = frozen.map(|frozen| to_released(&unrolled(frozen))).unwrap_or_default();
 
     // SAM names what it generates after the resource that asked for it.

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::affected::Reach;
+use super::affected::AffectedResources;
 use super::marker::MARKER;
-use super::stage_edits::{Outcome, POLICIES, Recipe, Stage};
+use super::stage_edits::{Outcome, POLICIES, Stage, StageEdits};
 use crate::ebs::RESOURCE_KEYS;
 
 pub struct ExpectedRows<'a> {
@@ -25,24 +25,30 @@ pub enum Purpose {
 }
 
 impl<'a> ExpectedRows<'a> {
-    pub fn new(recipe: &'a Recipe, reach: &'a Reach, stage: Stage, outcome: &'a Outcome) -> Self {
-        let (released, created) = (recipe.released.iter().map(String::as_str), recipe.created().map(String::as_str));
+    pub fn new(
+        stage_edits: &'a StageEdits,
+        affected: &'a AffectedResources,
+        stage: Stage,
+        outcome: &'a Outcome,
+    ) -> Self {
+        let (released, created) =
+            (stage_edits.released.iter().map(String::as_str), stage_edits.created().map(String::as_str));
         let required = match stage {
             Stage::Protect => created.chain([MARKER]).map(|id| ("Add", id)).collect(),
             Stage::Release => released.clone().map(|id| ("Remove", id)).collect(),
             Stage::Import | Stage::Trial => released.clone().map(|id| ("Import", id)).collect(),
             Stage::Restore => {
-                let unused = created.filter(|_| !recipe.keeps_additions(outcome));
-                unused.chain(recipe.released.first().map(|_| MARKER)).map(|id| ("Remove", id)).collect()
+                let unused = created.filter(|_| !stage_edits.keeps_additions(outcome));
+                unused.chain(stage_edits.released.first().map(|_| MARKER)).map(|id| ("Remove", id)).collect()
             }
         };
         let mut edited = BTreeMap::new();
-        for id in recipe.updated_volumes(stage, outcome) {
+        for id in stage_edits.updated_volumes(stage, outcome) {
             edited.extend(RESOURCE_KEYS.map(|name| ((id.as_str(), name), Purpose::Volume)));
         }
         if matches!(stage, Stage::Protect | Stage::Restore) {
             edited.extend(released.flat_map(|id| POLICIES.map(|name| ((id, name), Purpose::Policy))));
-            for (id, names) in &reach.rewritten {
+            for (id, names) in &affected.rewritten {
                 edited.extend(names.iter().map(|name| ((id.as_str(), name.as_str()), Purpose::Rewrite)));
             }
         }

@@ -7,11 +7,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::affected::Reach;
+use super::affected::AffectedResources;
 use super::marker::MARKER_TYPE;
-use super::stage_edits::{Outcome, Recipe, Stage};
+use super::stage_edits::{Outcome, Stage, StageEdits};
 use crate::plan::checks::POLICY_LIMIT;
-use crate::plan::model::Plan;
 use crate::schema::{INSTANCE, kind};
 
 pub const MODIFY: &str = "Update:Modify";
@@ -61,29 +60,20 @@ fn resources<'a>(ids: impl IntoIterator<Item = &'a String>) -> BTreeSet<String> 
     ids.into_iter().map(|id| format!("LogicalResourceId/{id}")).collect()
 }
 
-impl Plan {
-    /// The policy for a doubtful update of the template `root`. It lets nothing be modified that the stack's own does
-    /// not, unless that is lifted.
-    pub fn guard(&self, root: &Value, stage: Stage, outcome: &Outcome) -> String {
-        let policy_for = |reach: &Reach| {
-            let touched = reach.modifiable(&self.recipe).chain(self.recipe.updated_volumes(stage, outcome));
-            let modifiable =
-                touched.filter(|id| self.policy.as_ref().is_none_or(|policy| !policy.withholds(id, reach)));
-            guard(&self.recipe, reach, stage, outcome, modifiable)
-        };
-        policy_for(&within_limit(&self.reach, &self.recipe, root, policy_for))
-    }
-}
-
 /// A few hundred logical ids do not fit in a policy. Then resources are allowed by their types, and instances only if
 /// that is not enough. No replacement is allowed either way.
-pub fn within_limit(reach: &Reach, recipe: &Recipe, root: &Value, policy_for: impl Fn(&Reach) -> String) -> Reach {
-    let mut wider = reach.clone();
+pub fn within_limit(
+    affected: &AffectedResources,
+    stage_edits: &StageEdits,
+    root: &Value,
+    policy_for: impl Fn(&AffectedResources) -> String,
+) -> AffectedResources {
+    let mut wider = affected.clone();
     for instances in [false, true] {
         if policy_for(&wider).len() <= POLICY_LIMIT {
             break;
         }
-        let typed = reach.modifiable(recipe).map(|id| (id.clone(), kind(&root["Resources"][id]).to_owned()));
+        let typed = affected.modifiable(stage_edits).map(|id| (id.clone(), kind(&root["Resources"][id]).to_owned()));
         wider.unnameable.extend(typed.filter(|(_, kind)| !kind.is_empty() && (kind == INSTANCE) == instances));
     }
     wider
@@ -91,22 +81,22 @@ pub fn within_limit(reach: &Reach, recipe: &Recipe, root: &Value, policy_for: im
 
 /// The policy for one update. Nothing allows `Update:Replace`, so CloudFormation refuses a replacement.
 pub fn guard<'a>(
-    recipe: &Recipe,
-    reach: &Reach,
+    stage_edits: &StageEdits,
+    affected: &AffectedResources,
     stage: Stage,
     outcome: &Outcome,
     modifiable: impl IntoIterator<Item = &'a String>,
 ) -> String {
-    let staying = modifiable.into_iter().filter(|id| stage != Stage::Release || !recipe.released.contains(id));
-    let (unnamed, named): (Vec<_>, Vec<_>) = staying.partition(|id| reach.unnameable.contains_key(*id));
+    let staying = modifiable.into_iter().filter(|id| stage != Stage::Release || !stage_edits.released.contains(id));
+    let (unnamed, named): (Vec<_>, Vec<_>) = staying.partition(|id| affected.unnameable.contains_key(*id));
     let mut leaving = Vec::new();
     if stage == Stage::Release {
         leaving.push(INSTANCE);
     } else if stage == Stage::Restore {
-        leaving.extend(recipe.released.first().map(|_| MARKER_TYPE));
-        let unused = recipe.wanted.iter().filter(|_| !recipe.keeps_additions(outcome));
+        leaving.extend(stage_edits.released.first().map(|_| MARKER_TYPE));
+        let unused = stage_edits.target.iter().filter(|_| !stage_edits.keeps_additions(outcome));
         leaving.extend(unused.flat_map(|wanted| wanted.created_types().map(|(_, kind)| kind)));
     }
-    let unnamed = unnamed.into_iter().filter_map(|id| reach.unnameable.get(id)).map(String::as_str);
+    let unnamed = unnamed.into_iter().filter_map(|id| affected.unnameable.get(id)).map(String::as_str);
     Allowance::default().ids(MODIFY, named).types(MODIFY, unnamed).types(DELETE, leaving).document().to_string()
 }

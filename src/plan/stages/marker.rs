@@ -1,33 +1,17 @@
-//! The resource that marks an open run, and the record in it from which another machine can finish the run.
+//! The resource that marks an open run.
 
-use std::io::{Read, Write};
 use std::sync::LazyLock;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use flate2::Compression;
-use flate2::read::ZlibDecoder;
-use flate2::write::ZlibEncoder;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::stage_edits::Stage;
-use crate::digest::digest;
-use crate::plan::checks::S3_LIMIT;
-use crate::plan::model::Plan;
-use crate::problem::{Code, Problem};
-use crate::template::{Edit, Patch, Template, mangle, path};
-
 pub const MARKER: &str = "CfnInplaceMarker";
 pub const MARKER_TYPE: &str = "AWS::CloudFormation::WaitConditionHandle";
 
-const VERSION: u32 = 1;
 /// Stands for the record in the texts that the record itself describes.
-const BLANK: &str = "cfn-inplace:0:blank";
-/// A record holds at most a template and its edits.
-const LARGEST_RECORD: u64 = 8 * S3_LIMIT as u64;
+pub const BLANK: &str = "cfn-inplace:0:blank";
 
 /// Patterns, not a parser, since a template with `?` for its lost characters may no longer parse.
 static FIELDS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
@@ -47,40 +31,7 @@ pub struct Marker {
     pub record: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Record {
-    pub plan: Plan,
-    original_digest: String,
-    /// The true character behind each `?` that GetTemplate shows in the original.
-    question_marks: String,
-    /// From each stage that the stack can hold to the released one, and from there to the original.
-    to_released: Vec<Patch>,
-    to_original: Patch,
-}
-
 impl Marker {
-    pub fn new(run: &str, started_by: &str, plan: &Plan, original: &Template) -> Result<Self, Problem> {
-        let blank = Self::without_record(run, started_by);
-        if plan.recipe.released.is_empty() {
-            return Ok(blank);
-        }
-        let text =
-            |stage, outcome| plan.recipe.render(original, stage, outcome, &blank).map(|staged| mangle(staged.text()));
-        let intended = plan.intended();
-        let released = text(Stage::Release, &intended)?;
-        let others = [text(Stage::Protect, &intended)?, text(Stage::Import, &intended)?];
-        let record = Record {
-            plan: plan.clone(),
-            original_digest: digest(original.text()),
-            question_marks: original.text().chars().filter(|c| *c == '?' || !c.is_ascii()).collect(),
-            to_released: others.iter().map(|other| Patch::between(other, &released)).collect(),
-            to_original: Patch::between(&released, &mangle(original.text())),
-        };
-        let packed =
-            record.pack().map_err(|error| Problem::new(Code::Internal, format!("cannot write the marker: {error}")))?;
-        Ok(Self { record: format!("cfn-inplace:{VERSION}:{packed}"), ..blank })
-    }
-
     /// For a run that a person carries out by hand.
     pub fn without_record(run: &str, started_by: &str) -> Self {
         Self { run: run.to_owned(), started_by: started_by.to_owned(), record: BLANK.to_owned() }
@@ -102,50 +53,5 @@ impl Marker {
     pub fn find(stored: &str) -> Option<Self> {
         let [run, started_by, record] = FIELDS.each_ref().map(|field| Some(field.captures(stored)?[1].to_owned()));
         Some(Self { run: run?, started_by: started_by?, record: record? })
-    }
-
-    /// Anyone who can update the stack can write the record, so its size is bounded and its contents are suspect.
-    pub fn read(&self) -> Result<Record, String> {
-        let (version, packed) = self.record.trim_start_matches("cfn-inplace:").split_once(':').unwrap_or_default();
-        match version.parse() {
-            Ok(VERSION) => {}
-            Ok(0) => return Err("It holds no record: the run follows a runbook, by hand.".into()),
-            _ => return Err(format!("Its record has format {version}, which needs a newer cfn-inplace.")),
-        }
-        let damaged = |cause: &dyn std::fmt::Display| format!("Its record is damaged: {cause}.");
-        let compressed = STANDARD.decode(packed).map_err(|error| damaged(&error))?;
-        let mut json = Vec::new();
-        ZlibDecoder::new(compressed.as_slice())
-            .take(LARGEST_RECORD)
-            .read_to_end(&mut json)
-            .map_err(|error| damaged(&error))?;
-        serde_json::from_slice(&json).map_err(|error| damaged(&error))
-    }
-}
-
-impl Record {
-    fn pack(&self) -> std::io::Result<String> {
-        let mut encoder = ZlibEncoder::new(Vec::new(), Compression::best());
-        encoder.write_all(&serde_json::to_vec(self)?)?;
-        Ok(STANDARD.encode(encoder.finish()?))
-    }
-
-    /// The user's template, with its true characters, from whichever stage the stack holds.
-    pub fn original(&self, stored: &str, marker: &Marker) -> Option<Template> {
-        let stored = mangle(stored).replace(&marker.record, BLANK);
-        let patched = self.to_released.iter().filter_map(|patch| patch.apply(&stored));
-        // An import in which only some volumes changed is none of the recorded stages.
-        let cut = std::iter::once_with(|| {
-            let removals = self.plan.recipe.released.iter().map(|id| Edit::Remove { path: path!["Resources", id] });
-            Some(Template::parse(&stored).ok()?.apply(&removals.collect::<Vec<_>>()).ok()?.text().to_owned())
-        });
-        let mut candidates = [stored.clone()].into_iter().chain(patched).chain(cut.flatten());
-        let text = candidates.find_map(|released| {
-            let mut truth = self.question_marks.chars();
-            let mangled = self.to_original.apply(&released)?;
-            let text: String = mangled.chars().map(|c| if c == '?' { truth.next().unwrap_or(c) } else { c }).collect();
-            (digest(&text) == self.original_digest).then_some(text)
-        })?;
-        Template::parse(&text).ok()
     }
 }

@@ -1,4 +1,4 @@
-//! The stack's own policy: what it forbids, and what stands in for it while the instance is away.
+//! The stack's own policy: what it forbids, and what a run may lift.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,14 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::affected::Reach;
-use super::guard::{Allowance, DELETE, MODIFY};
+use super::affected::AffectedResources;
+use super::guard::{DELETE, MODIFY};
 use super::marker::{MARKER, MARKER_TYPE};
-use super::stage_edits::Recipe;
+use super::stage_edits::StageEdits;
 use crate::inspect::Survey;
-use crate::plan::model::Plan;
 use crate::problem::{Code, Problem};
-use crate::schema::INSTANCE;
 use crate::text::fits;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -32,26 +30,32 @@ pub struct Lift {
 }
 
 impl StackPolicy {
-    pub fn new(body: &str, survey: &Survey, recipe: &Recipe, reach: &Reach, may_lift: bool) -> Result<Self, Problem> {
+    pub fn new(
+        body: &str,
+        survey: &Survey,
+        stage_edits: &StageEdits,
+        affected: &AffectedResources,
+        may_lift: bool,
+    ) -> Result<Self, Problem> {
         let document: Value = serde_json::from_str(body).unwrap_or_default();
-        let created: BTreeMap<_, _> = recipe.wanted.iter().flat_map(|wanted| wanted.created_types()).collect();
+        let created: BTreeMap<_, _> = stage_edits.target.iter().flat_map(|wanted| wanted.created_types()).collect();
         let forbids = |action: &str, logical_id: &str| {
             let existing = survey.resources.get(logical_id).map(|resource| resource.kind.as_str());
             !allows(&document, action, logical_id, existing.or(created.get(logical_id).copied()).unwrap_or(MARKER_TYPE))
         };
         let mut needed: Vec<(&str, &str)> = Vec::new();
-        needed.extend(recipe.released.iter().flat_map(|id| [(MODIFY, id.as_str()), (DELETE, id)]));
-        needed.extend(recipe.writes.iter().filter_map(|write| Some((MODIFY, write.volume_resource.as_deref()?))));
-        needed.extend(recipe.released.first().map(|_| (DELETE, MARKER)));
-        needed.extend(recipe.created().map(|id| (DELETE, id.as_str())));
+        needed.extend(stage_edits.released.iter().flat_map(|id| [(MODIFY, id.as_str()), (DELETE, id)]));
+        needed.extend(stage_edits.writes.iter().filter_map(|write| Some((MODIFY, write.volume_resource.as_deref()?))));
+        needed.extend(stage_edits.released.first().map(|_| (DELETE, MARKER)));
+        needed.extend(stage_edits.created().map(|id| (DELETE, id.as_str())));
         if may_lift {
-            needed.extend(reach.modifiable(recipe).map(|id| (MODIFY, id.as_str())));
+            needed.extend(affected.modifiable(stage_edits).map(|id| (MODIFY, id.as_str())));
         }
         let mut forbidden: BTreeSet<_> = needed.into_iter().filter(|(action, id)| forbids(action, id)).collect();
         let mut reasons: Vec<_> =
             forbidden.iter().map(|(action, id)| format!("It does not allow {action} on {id}.")).collect();
         let named = named_ids(&document);
-        for id in recipe.released.iter().filter(|id| named.contains(id.as_str())) {
+        for id in stage_edits.released.iter().filter(|id| named.contains(id.as_str())) {
             reasons.push(format!("It names {id}, so CloudFormation refuses a template without it."));
             forbidden.insert((DELETE, id));
         }
@@ -74,7 +78,11 @@ impl StackPolicy {
                 .map(|&(action, id)| Lift { action: action.into(), logical_id: id.into() })
                 .collect(),
         };
-        match named.iter().find(|id| !survey.resources.contains_key(**id)).filter(|_| policy.must_step_aside(recipe)) {
+        match named
+            .iter()
+            .find(|id| !survey.resources.contains_key(**id))
+            .filter(|_| policy.must_step_aside(stage_edits))
+        {
             None => Ok(policy),
             Some(absent) => Err(refusal()
                 .detail("It has to be replaced while the instance is out of the stack.")
@@ -84,41 +92,18 @@ impl StackPolicy {
     }
 
     /// An import takes no temporary policy, and whether a denied `Update:Modify` stops it is unknown.
-    fn must_step_aside(&self, recipe: &Recipe) -> bool {
+    pub fn must_step_aside(&self, stage_edits: &StageEdits) -> bool {
         let document = serde_json::from_str(&self.body).unwrap_or_default();
         let named = named_ids(&document);
         let lifts_modify = |id: &str| self.lifted.iter().any(|lift| lift.action == MODIFY && lift.logical_id == id);
-        recipe.released.iter().any(|id| named.contains(id.as_str()) || lifts_modify(id))
+        stage_edits.released.iter().any(|id| named.contains(id.as_str()) || lifts_modify(id))
     }
 
     /// What can be allowed only by its type is withheld if anything of that type is.
-    pub fn withholds(&self, logical_id: &str, reach: &Reach) -> bool {
+    pub fn withholds(&self, logical_id: &str, affected: &AffectedResources) -> bool {
         let shares_type = |kind: &String| self.withheld.values().any(|other| other == kind);
-        self.withheld.contains_key(logical_id) || reach.unnameable.get(logical_id).is_some_and(shares_type)
+        self.withheld.contains_key(logical_id) || affected.unnameable.get(logical_id).is_some_and(shares_type)
     }
-}
-
-impl Plan {
-    /// What takes the place of the stack's own policy from `release` through `import`, if that would be in the way.
-    pub fn stand_in_policy(&self) -> Option<String> {
-        let own = self.policy.as_ref().filter(|policy| policy.must_step_aside(&self.recipe))?;
-        let spared = own.withheld.iter().filter(|(_, kind)| *kind == INSTANCE).map(|(id, _)| id);
-        Some(Allowance::default().types(MODIFY, [INSTANCE]).sparing(spared).document().to_string())
-    }
-
-    /// Whether `live` is the policy that the plan was made under, or its stand-in.
-    pub fn expects_policy(&self, live: Option<&String>) -> bool {
-        let own = self.policy.as_ref().map(|policy| &policy.body);
-        live.map(|text| parsed(text)) == own.map(|text| parsed(text)) || live.is_some_and(|live| self.is_stand_in(live))
-    }
-
-    pub fn is_stand_in(&self, live: &str) -> bool {
-        self.stand_in_policy().is_some_and(|stand_in| parsed(&stand_in) == parsed(live))
-    }
-}
-
-fn parsed(policy: &str) -> Option<Value> {
-    serde_json::from_str(policy).ok()
 }
 
 /// The logical ids that a policy spells out, with no wildcard.
@@ -164,6 +149,7 @@ mod tests {
     use super::*;
     use crate::plan::stages::guard::guard;
     use crate::plan::{Outcome, Stage};
+    use crate::schema::INSTANCE;
 
     #[test]
     fn a_deny_wins_and_silence_denies() {
@@ -180,10 +166,17 @@ mod tests {
 
     #[test]
     fn a_guard_allows_no_replacement_and_names_nothing_that_leaves() {
-        let recipe = Recipe { released: vec!["Web".into()], ..Recipe::default() };
+        let stage_edits = StageEdits { released: vec!["Web".into()], ..StageEdits::default() };
         let guard = |stage| {
             let modifiable = ["Web".to_owned(), "Mount".to_owned()];
-            parsed(&guard(&recipe, &Reach::default(), stage, &Outcome::default(), &modifiable)).unwrap()
+            serde_json::from_str::<Value>(&guard(
+                &stage_edits,
+                &AffectedResources::default(),
+                stage,
+                &Outcome::default(),
+                &modifiable,
+            ))
+            .unwrap()
         };
         let (release, restore) = (guard(Stage::Release), guard(Stage::Restore));
         assert_eq!((named_ids(&release), named_ids(&restore)), (["Mount"].into(), ["Mount", "Web"].into()));

@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 use super::frozen::{Frozen, freezing_edits};
 use super::marker::{MARKER, Marker};
 use super::parameters::ParameterChange;
-use super::target_template::Wanted;
+use super::target_template::TargetTemplate;
 use crate::diff::IMPORTED_PROPERTIES;
 use crate::ids::ChangeKey;
-use crate::plan::placement::list_of_optional;
 use crate::problem::{Code, Problem};
+use crate::template::intrinsic::list_of_optional;
 use crate::template::{Edit, Path, Template, apply_to_value, path};
 
 /// The second logical id under which an import is tried.
@@ -22,7 +22,7 @@ pub const TRIAL_ID: &str = "CfnInplaceTrial";
 const FUSE: &str = "CfnInplaceDoNotExecute";
 /// What `protect` sets to `Retain`.
 pub const POLICIES: [&str; 2] = ["DeletionPolicy", "UpdateReplacePolicy"];
-/// The parameter behind `Recipe::interlock`, and its value.
+/// The parameter behind `StageEdits::interlock`, and its value.
 pub const INTERLOCK: (&str, &str) = ("CfnInplaceInterlock", "on");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -37,14 +37,16 @@ pub enum Stage {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Recipe {
+#[schemars(rename = "Recipe")]
+pub struct StageEdits {
     /// The logical ids of the instances that leave the stack and are imported again.
     pub released: Vec<String>,
     pub frozen: Vec<Frozen>,
     pub writes: Vec<Write>,
     pub parameters: Vec<ParameterChange>,
     /// The template to end with if every change is made, where the user wrote one. `writes` serve otherwise.
-    pub wanted: Option<Wanted>,
+    #[serde(rename = "wanted")]
+    pub target: Option<TargetTemplate>,
     /// Whether `release` may go as an UpdateStack, which unlike a change set outlives another deployment that has
     /// taken `Retain` away. `protect` then declares a parameter and `release` asks for its previous value, so that
     /// CloudFormation refuses `release` on top of any other template.
@@ -104,7 +106,7 @@ impl Overrides {
 pub struct Outcome {
     /// The keys of the changes that the template states.
     pub applied: BTreeSet<ChangeKey>,
-    /// The values that stay frozen, as positions in the recipe.
+    /// The values that stay frozen, as positions in `StageEdits::frozen`.
     pub kept: BTreeSet<usize>,
 }
 
@@ -122,7 +124,7 @@ impl Stage {
     }
 }
 
-impl Recipe {
+impl StageEdits {
     /// The outcome if no change is made.
     pub fn untouched(&self) -> Outcome {
         let kept = self.frozen.iter().enumerate().filter(|(_, frozen)| frozen.moved);
@@ -204,7 +206,7 @@ impl Recipe {
     /// The parameters that `stage` gives a new value. All others keep theirs.
     pub fn parameter_values(&self, stage: Stage, outcome: &Outcome) -> BTreeMap<String, String> {
         let is_due = |for_import: bool| stage == Stage::Restore || stage == Stage::Import && for_import;
-        let declared = self.wanted.iter().filter(|_| stage != Stage::Restore || self.keeps_additions(outcome));
+        let declared = self.target.iter().filter(|_| stage != Stage::Restore || self.keeps_additions(outcome));
         let mut values: BTreeMap<_, _> = declared.flat_map(|wanted| wanted.new_parameters.clone()).collect();
         if self.interlock && !matches!(stage, Stage::Release | Stage::Restore) {
             values.insert(INTERLOCK.0.to_owned(), INTERLOCK.1.to_owned());
@@ -245,7 +247,7 @@ impl Recipe {
 
     /// The resources that `protect` creates.
     pub fn created(&self) -> impl Iterator<Item = &String> {
-        self.wanted.iter().flat_map(|wanted| &wanted.created)
+        self.target.iter().flat_map(|wanted| &wanted.created)
     }
 
     /// Whether what `protect` added stays. It goes again if nothing came to use it.
@@ -258,7 +260,7 @@ impl Recipe {
         self.writes.iter().map(|write| &write.overrides).chain(self.pins.iter().map(|pin| &pin.overrides))
     }
 
-    /// The same outcome for `other`, a recipe of the same changes for another spelling of the template.
+    /// The same outcome for `other`, which makes the same changes to another spelling of the template.
     pub fn outcome_in(&self, other: &Self, outcome: &Outcome) -> Outcome {
         let is_kept = |frozen: &Frozen| frozen.moved || self.kept(outcome).any(|kept| kept.is_same_value(frozen));
         let kept = other.frozen.iter().enumerate().filter(|(_, frozen)| is_kept(frozen));
@@ -284,14 +286,14 @@ impl Recipe {
     }
 
     /// The wanted template, if the instances have become all that it says.
-    fn reached(&self, outcome: &Outcome) -> Option<&Wanted> {
+    fn reached(&self, outcome: &Outcome) -> Option<&TargetTemplate> {
         let mut imported = self.writes.iter().filter(|write| write.volume_resource.is_none());
         let complete = !outcome.applied.is_empty() && imported.all(|write| outcome.applied.contains(&write.change));
-        self.wanted.as_ref().filter(|_| complete)
+        self.target.as_ref().filter(|_| complete)
     }
 
     fn base<'a>(&self, original: &'a Template) -> Result<Cow<'a, Template>, Problem> {
-        self.wanted
+        self.target
             .as_ref()
             .map_or(Ok(Cow::Borrowed(original)), |wanted| edited(original, &wanted.additions).map(Cow::Owned))
     }
@@ -371,7 +373,7 @@ impl Recipe {
         let mut new_lists: BTreeMap<&Path, Vec<Value>> = BTreeMap::new();
         for write in self.applied(outcome).filter(|write| due(write)) {
             let is_optional = !write.overrides.defaults.is_empty();
-            let starts_a_list = |path: &Path| path.find(root).map_or(is_optional, |no_value| !no_value.is_array());
+            let starts_a_list = |path: &Path| path.find(root).map_or(is_optional, |found| !found.is_array());
             for edit in write.edits.iter().filter(|edit| !carried.contains(edit.path())) {
                 match edit {
                     Edit::Append { path, value } if starts_a_list(path) => {

@@ -17,7 +17,8 @@ use crate::template::{Edit, Patch, Template, is_from_ssm, is_secret, path};
 const LISTED_DIFFERENCES: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Wanted {
+#[schemars(rename = "Wanted")]
+pub struct TargetTemplate {
     /// From the deployed text to the wanted one.
     pub patch: Patch,
     /// What `protect` already declares: new resources and parameters, and wider limits.
@@ -30,7 +31,7 @@ pub struct Wanted {
     pub volume_parameters: BTreeMap<String, BTreeSet<String>>,
 }
 
-impl Wanted {
+impl TargetTemplate {
     /// The logical id and the type of each resource that `protect` creates.
     pub fn created_types(&self) -> impl Iterator<Item = (&str, &str)> {
         self.additions.iter().filter_map(|edit| match edit {

@@ -17,7 +17,7 @@ use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS, Size, Spec, Wish, takes_iops
 use crate::inspect::{Attached, Facts};
 use crate::plan::checks::check_template;
 use crate::plan::model::{Action, Change, Options, RecordedProperty, Workflow};
-use crate::plan::stages::{Wanted, Write, edited, new_values, other_differences};
+use crate::plan::stages::{TargetTemplate, Write, edited, new_values, other_differences};
 use crate::problem::{Code, Problem};
 use crate::schema::VOLUME;
 use crate::template::symbol::Text;
@@ -56,7 +56,7 @@ pub fn apply(
     }
     let comparison = Comparison::new(&before, &after, Some(&facts.deployed.survey), Assumption::Likely);
     comparison.beyond_apply().try_for_each(refuse)?;
-    let wanted = Wanted::new(&before, &after, &edits);
+    let wanted = TargetTemplate::new(&before, &after, &edits);
 
     // From here on the additions count as deployed, so that what they refer to is frozen too.
     let mut facts = facts.clone();
@@ -105,7 +105,7 @@ pub fn apply(
         }
     }
     if draft.writes.iter().all(|write| write.volume_resource.is_some())
-        && draft.wanted.as_ref().is_some_and(|(wanted, _)| !wanted.created.is_empty())
+        && draft.target.as_ref().is_some_and(|(wanted, _)| !wanted.created.is_empty())
     {
         return Err(other_differences(vec!["new resources that no live instance uses".to_owned()]));
     }
@@ -252,14 +252,14 @@ impl Sides<'_> {
         }
         let change = volume_change(&self.facts.deployed.survey, attached, &wish)?;
         let write = volume_write(self.facts, &change, &mut draft.remarks)?;
-        let in_place = change.volume().and_then(|volume| volume.resource.clone());
-        if in_place.is_some() != (keys == RESOURCE_KEYS) {
+        let volume_resource = change.volume().and_then(|volume| volume.resource.clone());
+        if volume_resource.is_some() != (keys == RESOURCE_KEYS) {
             return Err(other_differences(vec![format!(
                 "a mapping for {}, which is an AWS::EC2::Volume",
                 attached.disk.device
             )]));
         }
-        draft.writes.push(write.unwrap_or(Write::new(change.key(), Vec::new(), in_place)));
+        draft.writes.push(write.unwrap_or(Write::new(change.key(), Vec::new(), volume_resource)));
         draft.changes.push(change);
         Ok(())
     }

@@ -5,7 +5,7 @@ use crate::ebs::Size;
 use crate::ebs::device::{alias_hint, match_device};
 use crate::inspect::{Attached, Survey};
 use crate::problem::{Code, Hint, Problem};
-use crate::schema::{INSTANCE, NESTED_STACK};
+use crate::schema::{INSTANCE, NESTED_STACK, VOLUME};
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -82,9 +82,9 @@ fn instance_named(survey: &Survey, name: &str) -> Result<String, Problem> {
 }
 
 fn volume_named<'a>(survey: &'a Survey, name: &str) -> Option<Attached<'a>> {
-    survey
-        .attached()
-        .find(|found| found.volume.id.as_str() == name || survey.volume_resource(&found.volume.id) == Some(name))
+    let declared = survey.resources.get(name).filter(|resource| resource.kind == VOLUME);
+    let volume = survey.volumes.get(declared.map_or(name, |resource| &resource.physical_id))?;
+    survey.attached().find(|found| found.volume.id == volume.id)
 }
 
 fn no_instance(survey: &Survey, message: String) -> Problem {
@@ -114,13 +114,14 @@ pub fn choose_volumes<'a>(
 
     let mut chosen: Vec<(Attached, Option<Size>)> = Vec::new();
     let mut unused: Vec<_> = selection.devices.iter().collect();
+    let named: Vec<_> = selection.resources.iter().filter_map(|name| volume_named(survey, name)).collect();
+    let by_volume_id: Vec<_> = selection.devices.iter().map(|device| volume_named(survey, &device.name)).collect();
     for logical_id in &instances {
         let disks: Vec<_> = survey.attached_to(logical_id).collect();
-        let named = selection.resources.iter().filter_map(|name| volume_named(survey, name));
         let mut here: Vec<_> =
-            named.filter(|found| found.logical_id == logical_id).map(|found| (found, None)).collect();
-        for device in &selection.devices {
-            let by_id = volume_named(survey, &device.name).filter(|found| found.logical_id == logical_id);
+            named.iter().filter(|found| found.logical_id == logical_id).map(|found| (*found, None)).collect();
+        for (device, by_id) in selection.devices.iter().zip(&by_volume_id) {
+            let by_id = by_id.filter(|found| found.logical_id == logical_id);
             if let Some(found) = by_id.or(match_device(&disks, |disk| Some(&disk.disk.device), &device.name).copied()) {
                 unused.retain(|other| other.name != device.name);
                 here.push((found, device.size));

@@ -5,7 +5,7 @@ use crate::inspect::{Deployed, Facts};
 use crate::plan::model::Remarks;
 use crate::plan::stages::{Frozen, Source, UNUSED, attributes_used};
 use crate::problem::{Code, Problem};
-use crate::template::{Edge, Graph, Reference, mangle, path, references};
+use crate::template::{Edge, Graph, Reference, ascii_only, path, references};
 
 pub fn freeze_instances(facts: &Facts, released: &[String], remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
     let deployed = &facts.deployed;
@@ -68,7 +68,7 @@ fn check_address(
         |found: &Reference| found.path.key(1).filter(|_| found.path.key(0) == Some("Outputs")).map(str::to_owned);
     let still_true = |output: &String| {
         let now = deployed.scope.text(deployed.root(), deployed.template.get(&path!["Outputs", output, "Value"])?)?;
-        Some(mangle(&now) == mangle(deployed.survey.stack.outputs.get(output)?))
+        Some(ascii_only(&now) == ascii_only(deployed.survey.stack.outputs.get(output)?))
     };
     let outputs: Vec<_> = uses.iter().filter_map(|found| output_of(found)).collect();
     let evidence: Vec<_> = outputs.iter().filter_map(still_true).collect();
@@ -76,9 +76,12 @@ fn check_address(
     let settled = events.last().and_then(|event| event.time).or(deployed.survey.stack.created);
     let restarted = instance.launch_time.zip(settled).is_some_and(|(started, settled)| started > settled);
     let holders = address_holders(deployed, logical_id, instance);
-    let is_foreign = instance.has_elastic_ip && holders.is_empty();
-    let moved =
-        if evidence.is_empty() { is_foreign || restarted && holders.is_empty() } else { evidence.contains(&false) };
+    let is_associated_elsewhere = instance.has_elastic_ip && holders.is_empty();
+    let moved = if evidence.is_empty() {
+        is_associated_elsewhere || restarted && holders.is_empty()
+    } else {
+        evidence.contains(&false)
+    };
 
     // A resource that was deployed before the stack's own Elastic IP was in place has the earlier address.
     let is_created = |id: &str| events.iter().any(|event| event.logical_id == id && event.status.starts_with("CREATE"));
@@ -96,7 +99,7 @@ fn check_address(
     let is_fed = |found: &&Reference| moved && output_of(found).is_none_or(is_imported) || is_early(found);
     let feeding: Vec<_> = uses.iter().copied().filter(is_fed).collect();
     if !feeding.is_empty() {
-        let unproven = is_foreign && evidence.is_empty();
+        let unproven = is_associated_elsewhere && evidence.is_empty();
         let has = if unproven || !moved { "may have" } else { "has" };
         let problem = Problem::new(Code::MovedValue, format!("{label} {has} changed since the last deployment"))
             .detail("Any update of the stack would pass the new address on to a resource or an export in use.")

@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::inspect::{Deployed, Facts, Floating, Place, floating_names, stated_user_data};
+use crate::inspect::{Deployed, Facts, Floating, Place};
+use crate::plan::checks::unpinned_reference;
 use crate::plan::model::Remarks;
-use crate::plan::stages::{Frozen, Reach, Recipe, Source, is_in_mappings, member};
+use crate::plan::stages::{AffectedResources, Frozen, Source, StageEdits, is_in_mappings, member};
 use crate::problem::{Code, Problem};
-use crate::schema::INSTANCE;
-use crate::template::symbol::Text;
-use crate::template::{Edit, Path, Reference, dynamic_references, freeze, mangle, path, references};
+use crate::template::{Edit, Path, Reference, ascii_only, floating_names, freeze, path, references};
 
 pub fn freeze_ssm(facts: &Facts, released: &[String], remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
     let deployed = &facts.deployed;
@@ -47,7 +46,7 @@ fn typed_parameters(deployed: &Deployed, released: &[String], remarks: &mut Rema
         // Behind a pin, this stack takes nothing from it, so a move leaves nothing to keep.
         let is_in_use = uses.iter().any(|found| found.target == name && deployed.is_active(&found.path));
         let value = deployed.scope.parameters.get(&name).and_then(|then| match now {
-            Some(now) if mangle(now) == *then || !is_in_use => Some(now),
+            Some(now) if ascii_only(now) == *then || !is_in_use => Some(now),
             _ => (!then.contains('?')).then_some(then),
         });
         match value.filter(|value| !value.contains("{{resolve:")) {
@@ -96,15 +95,16 @@ fn moved_images(facts: &Facts) -> (Vec<Frozen>, BTreeSet<String>) {
 
 fn pinned(deployed: &Deployed, site: &Floating, names: &[String]) -> Result<Option<Frozen>, Problem> {
     let Some(text) = &site.text else {
-        return Err(refusal(deployed, &site.path, "a reference to SSM whose name cannot be worked out"));
+        return Err(unpinned_reference(deployed, &site.path, "a reference to SSM whose name cannot be worked out"));
     };
     let mut versions = BTreeMap::new();
     let mut value = text.clone();
     for name in names {
         let state =
             if deployed.ssm.contains_key(name) { "has moved since the last deployment" } else { "cannot be read" };
-        let version = unmoved_version(deployed, name)
-            .ok_or_else(|| refusal(deployed, &site.path, &format!("{{{{resolve:ssm:{name}}}}}, which {state}")))?;
+        let version = unmoved_version(deployed, name).ok_or_else(|| {
+            unpinned_reference(deployed, &site.path, &format!("{{{{resolve:ssm:{name}}}}}, which {state}"))
+        })?;
         value = with_version(&value, name, &version.to_string());
         versions.insert(name.clone(), version);
     }
@@ -131,24 +131,13 @@ pub fn pinning_edit(root: &Value, site: &Floating, pinned: &str, version: Option
     }
 }
 
-fn refusal(deployed: &Deployed, path: &Path, what: &str) -> Problem {
-    let stack = &deployed.survey.stack.name;
-    let owner = path.key(1).unwrap_or_default();
-    let stack = if stack.is_empty() { "the stack".to_owned() } else { format!("stack \"{stack}\"") };
-    let effect = match deployed.survey.instances.get(owner) {
-        Some(instance) if path.key(3) == Some("UserData") => format!("restart {owner} ({})", instance.id),
-        None if path.key(3) == Some("UserData") => format!("restart {owner}"),
-        _ => format!("change {owner}"),
-    };
-    Problem::new(Code::DynamicReference, format!("any update of {stack} could {effect}"))
-        .detail(format!("{path} uses {what}."))
-        .hint("Pin that reference to the deployed version and deploy, then run this command again.")
-}
-
 /// What the template takes from SSM and the run cannot freeze: a parameter's name, or a key that a mapping resolves.
-pub fn left_unfrozen(deployed: &Deployed, recipe: &Recipe) -> Vec<String> {
+pub fn left_unfrozen(deployed: &Deployed, stage_edits: &StageEdits) -> Vec<String> {
     let is_frozen = |wanted: &String| {
-        recipe.frozen.iter().any(|frozen| matches!(&frozen.source, Source::SsmParameter { name, .. } if name == wanted))
+        stage_edits
+            .frozen
+            .iter()
+            .any(|frozen| matches!(&frozen.source, Source::SsmParameter { name, .. } if name == wanted))
     };
     let in_mappings = deployed.floating().into_iter().filter(|site| is_in_mappings(&site.path));
     let keys = in_mappings.flat_map(|site| floating_names(&site.text.unwrap_or_default()));
@@ -156,13 +145,17 @@ pub fn left_unfrozen(deployed: &Deployed, recipe: &Recipe) -> Vec<String> {
 }
 
 /// The gate sees a value from SSM move, but not in an import, nor inside a property that is rewritten anyway.
-pub fn check_unfrozen(deployed: &Deployed, recipe: &Recipe, reach: &Reach) -> Result<(), Problem> {
-    let unfrozen = left_unfrozen(deployed, recipe);
+pub fn check_unfrozen(
+    deployed: &Deployed,
+    stage_edits: &StageEdits,
+    affected: &AffectedResources,
+) -> Result<(), Problem> {
+    let unfrozen = left_unfrozen(deployed, stage_edits);
     let is_unseen = |found: &Reference| {
         member(&found.path).is_some_and(|(id, name)| {
             let is_imported =
-                recipe.released.iter().any(|other| other == id) && found.path.key(2) == Some("Properties");
-            is_imported || reach.rewritten.get(id).is_some_and(|names| names.contains(name))
+                stage_edits.released.iter().any(|other| other == id) && found.path.key(2) == Some("Properties");
+            is_imported || affected.rewritten.get(id).is_some_and(|names| names.contains(name))
         })
     };
     let mut uses = references(deployed.root()).into_iter().filter(|found| unfrozen.contains(&found.target));
@@ -173,23 +166,4 @@ pub fn check_unfrozen(deployed: &Deployed, recipe: &Recipe, reach: &Reach) -> Re
     Err(Problem::new(Code::MovedValue, format!("a new value of {target} could be passed on unseen"))
         .detail(format!("It comes from SSM, its deployed value cannot be read, and it is used at {path}."))
         .hint("Make it a plain parameter with the same value, and deploy that with a real change, such as Metadata on a resource."))
-}
-
-/// A secret is fetched again when its resource is updated, and nothing shows whether it has been rotated.
-pub fn check_secrets(deployed: &Deployed, is_touched: impl Fn(&String) -> bool) -> Result<(), Problem> {
-    let (root, all) = (deployed.root(), dynamic_references(deployed.root()));
-    let instances = deployed.survey.resources.iter().filter(|(_, found)| found.kind == INSTANCE).map(|(id, _)| id);
-    for id in instances.filter(|id| is_touched(id)) {
-        let place = path!["Resources", id, "Properties", "UserData"];
-        let written = all.iter().filter(|found| found.path.starts_with(&place) && deployed.is_active(&found.path));
-        // The text also has those that come through a parameter or a mapping.
-        let in_text = dynamic_references(&stated_user_data(root, &deployed.scope, id).into());
-        if let Some(found) =
-            written.chain(&in_text).find(|found| found.service == "secretsmanager" && found.version.is_none())
-        {
-            let text = Text::parse(&found.text).around_symbols().join("…");
-            return Err(refusal(deployed, &place, &format!("{text}, which may have been rotated")));
-        }
-    }
-    Ok(())
 }

@@ -17,7 +17,7 @@ pub use apply::apply;
 pub use choose::{
     DeviceChoice, Selection, choose_instances, choose_volumes, describe_instance, describe_volume, without_repeats,
 };
-pub use freeze_ssm::{check_secrets, pinning_edit, unmoved_version, with_version};
+pub use freeze_ssm::{pinning_edit, unmoved_version, with_version};
 pub use groups::{GroupRequest, group_id, interface_at, security_groups};
 pub use mappings::{Mappings, check_written_out};
 pub use propose::{Consent, Proposal};

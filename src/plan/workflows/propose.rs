@@ -8,7 +8,7 @@ use super::freeze_ssm::{check_unfrozen, freeze_ssm, left_unfrozen};
 use crate::ebs::KNOWN_TYPES;
 use crate::inspect::{Facts, Survey};
 use crate::plan::checks::{
-    ManglingProbe, Revision, S3_LIMIT, Sharing, check_alarms, check_children, check_counts, check_drift,
+    LostCharactersProbe, Revision, S3_LIMIT, Sharing, check_alarms, check_children, check_counts, check_drift,
     check_editable, check_edits_are_plain, check_guard, check_imports, check_status, check_staying, check_template,
     followed_images, has_room_for_trial, may_have_lost_text, owners, remark_on_stack, warn_of_mbr,
 };
@@ -16,7 +16,7 @@ use crate::plan::model::{
     Action, Baseline, Change, Options, Order, Plan, Remarks, Server, StackRef, Workflow, without_secrets,
 };
 use crate::plan::placement::Placement;
-use crate::plan::stages::{Marker, Reach, Recipe, StackPolicy, Stage, Wanted, Write};
+use crate::plan::stages::{AffectedResources, Marker, StackPolicy, Stage, StageEdits, TargetTemplate, Write};
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Template, parameters_behind, path};
 
@@ -28,8 +28,8 @@ pub struct Consent<'a> {
     pub parameterize: bool,
     /// New values go into the user's parameters file, and so never into a `Default`.
     pub parameters_file: bool,
-    /// The recipe of a saved plan. Its edits are the ones that were approved.
-    pub approved: Option<&'a Recipe>,
+    /// The edits of a saved plan, which are the ones that were approved.
+    pub approved: Option<&'a StageEdits>,
 }
 
 /// A plan, with what it was made from.
@@ -39,9 +39,9 @@ pub struct Proposal {
     pub baseline: Baseline,
     /// The deployed template. A plan that leaves the stack alone has none.
     pub original: Option<Template>,
-    pub mangling_probe: Option<ManglingProbe>,
+    pub lost_characters_probe: Option<LostCharactersProbe>,
     /// The same edits for the user's source, if that is not the template that the stack holds.
-    pub source_recipe: Option<Recipe>,
+    pub source_edits: Option<StageEdits>,
 }
 
 /// A workflow's own part of a plan.
@@ -52,7 +52,7 @@ pub struct Draft {
     pub options: Options,
     pub remarks: Remarks,
     /// For `apply`: what is wanted, and the deployed template without the additions.
-    pub wanted: Option<(Wanted, Template)>,
+    pub target: Option<(TargetTemplate, Template)>,
 }
 
 impl Draft {
@@ -63,7 +63,7 @@ impl Draft {
             writes: Vec::new(),
             options: Options::default(),
             remarks: Remarks::default(),
-            wanted: None,
+            target: None,
         }
     }
 
@@ -115,8 +115,8 @@ impl Draft {
             },
             servers,
             changes: self.changes,
-            recipe: Recipe::default(),
-            reach: Reach::default(),
+            stage_edits: StageEdits::default(),
+            affected: AffectedResources::default(),
             policy: None,
             trial_import: false,
             is_plain_stack: false,
@@ -128,7 +128,13 @@ impl Draft {
             notes: self.remarks.notes,
             warnings: self.remarks.warnings,
         };
-        Proposal { plan, baseline: Baseline::default(), original: None, mangling_probe: None, source_recipe: None }
+        Proposal {
+            plan,
+            baseline: Baseline::default(),
+            original: None,
+            lost_characters_probe: None,
+            source_edits: None,
+        }
     }
 
     pub fn propose(mut self, facts: &Facts, consent: Consent) -> Result<Proposal, Problem> {
@@ -162,7 +168,7 @@ impl Draft {
         check_imports(&released)?;
         let mut frozen = freeze_instances(facts, &released, remarks)?;
         frozen.extend(freeze_ssm(facts, &released, remarks)?);
-        let (wanted, original) = self.wanted.take().unzip();
+        let (target, original) = self.target.take().unzip();
         let original = original.unwrap_or_else(|| deployed.template.clone());
         let writes = take(&mut self.writes);
         let placement = Placement {
@@ -172,31 +178,32 @@ impl Draft {
             has_parameters_file: consent.parameters_file,
             siblings: &facts.siblings.stacks,
         };
-        let recipe = match consent.approved {
-            Some(approved) => Recipe { released, frozen, interlock: false, ..approved.clone() },
-            None => Recipe { wanted, ..placement.recipe(released, frozen, writes) },
+        let stage_edits = match consent.approved {
+            Some(approved) => StageEdits { released, frozen, interlock: false, ..approved.clone() },
+            None => StageEdits { target, ..placement.stage_edits(released, frozen, writes) },
         };
-        let last = recipe.last(&original, &recipe.intended())?;
-        let revision = Revision { before: original.value(), after: last.value(), recipe: &recipe, ssm: &deployed.ssm };
+        let last = stage_edits.last(&original, &stage_edits.intended())?;
+        let revision =
+            Revision { before: original.value(), after: last.value(), stage_edits: &stage_edits, ssm: &deployed.ssm };
         let sharing = Some(Sharing::new(&revision, &facts.siblings));
-        let mut reach = Reach::new(deployed, &recipe)?;
-        check_drift(facts, &original, &recipe, &self.changes, remarks)?;
-        check_staying(facts, &recipe)?;
+        let mut affected = AffectedResources::new(deployed, &stage_edits)?;
+        check_drift(facts, &original, &stage_edits, &self.changes, remarks)?;
+        check_staying(facts, &stage_edits)?;
         if may_have_lost_text(facts) {
             let warning = "The template has a `?`, which is how CloudFormation returns a character outside ASCII. \
                            To keep such characters in comments and descriptions, give the source with `--template`.";
             remarks.warnings.push(warning.to_owned());
         }
 
-        reach.moving_outputs = take(&mut remarks.moving_outputs);
-        reach.keep_existing(survey);
-        check_unfrozen(deployed, &recipe, &reach)?;
+        affected.moving_outputs = take(&mut remarks.moving_outputs);
+        affected.keep_existing(survey);
+        check_unfrozen(deployed, &stage_edits, &affected)?;
         let policy = facts
             .policy
             .as_ref()
-            .map(|body| StackPolicy::new(body, survey, &recipe, &reach, consent.override_stack_policy));
+            .map(|body| StackPolicy::new(body, survey, &stage_edits, &affected, consent.override_stack_policy));
         let policy = policy.transpose()?;
-        let owners = owners(facts, &recipe);
+        let owners = owners(facts, &stage_edits);
         let owner_advice: Vec<_> = owners.iter().flat_map(|owner| owner.advice.clone()).collect();
         if let Some(owner) = owners.first().filter(|_| !consent.managed_stack) {
             return Err(Problem::new(
@@ -209,15 +216,15 @@ impl Draft {
         }
         let is_plain_stack =
             deployed.root().get("Transform").is_none() && owners.is_empty() && survey.stack.role.is_none();
-        let trial_import = !is_plain_stack || has_room_for_trial(deployed.root(), &recipe, remarks);
-        let unfrozen = left_unfrozen(deployed, &recipe);
-        let mangling_probe = ManglingProbe::new(&original, &recipe, facts.from_file)?;
+        let trial_import = !is_plain_stack || has_room_for_trial(deployed.root(), &stage_edits, remarks);
+        let unfrozen = left_unfrozen(deployed, &stage_edits);
+        let lost_characters_probe = LostCharactersProbe::new(&original, &stage_edits, facts.from_file)?;
 
         let followed_images = followed_images(deployed);
         let unstacked = self.without_stack(survey).plan;
         let mut plan = Plan {
-            recipe,
-            reach,
+            stage_edits,
+            affected,
             policy,
             trial_import,
             is_plain_stack,
@@ -228,9 +235,9 @@ impl Draft {
             ..unstacked
         };
         let lifts = plan.policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
-        let may_be_guarded = lifts || plan.reach.has_dynamic_references || !plan.reach.nested.is_empty();
-        plan.recipe.interlock = may_be_guarded && !plan.recipe.released.is_empty();
-        if plan.stand_in_policy().is_some() {
+        let may_be_guarded = lifts || plan.affected.has_dynamic_references || !plan.affected.nested.is_empty();
+        plan.stage_edits.interlock = may_be_guarded && !plan.stage_edits.released.is_empty();
+        if plan.temporary_policy().is_some() {
             let note = "From `release` through `import`, the stack's policy is replaced by one that only lets instances \
                         be modified. `restore` puts it back.";
             plan.notes.push(note.to_owned());
@@ -249,8 +256,8 @@ impl Draft {
             plan,
             baseline: Baseline::new(facts),
             original: Some(original),
-            mangling_probe,
-            source_recipe: None,
+            lost_characters_probe,
+            source_edits: None,
         })
     }
 }
@@ -281,8 +288,8 @@ impl Proposal {
         let mut largest = 0;
         for stage in plan.stages() {
             let slack = if stage == Stage::Restore { 0 } else { SLACK };
-            let template = plan.recipe.render(original, stage, &plan.intended(), &marker)?;
-            check_counts(template.value(), &plan.recipe, stage)?;
+            let template = plan.stage_edits.render(original, stage, &plan.intended(), &marker)?;
+            check_counts(template.value(), &plan.stage_edits, stage)?;
             if !matches!(stage, Stage::Import | Stage::Trial) {
                 check_guard(&plan.guard(original.value(), stage, &plan.intended()))?;
             }

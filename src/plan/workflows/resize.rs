@@ -1,6 +1,6 @@
 //! The plans of `resize` and `sync`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::choose::{Selection, choose_volumes};
 use super::mappings::Mappings;
@@ -130,10 +130,13 @@ pub fn resize(facts: &Facts, changes: Vec<Change>, options: Options, consent: Co
 /// The same instances' other volumes, where they are no longer what the template says.
 fn other_volumes_drift(facts: &Facts, changes: &[Change]) -> Vec<String> {
     let survey = &facts.deployed.survey;
-    let resources = changes.iter().map(|change| change.logical_id.clone()).collect();
-    let all = Selection { resources, all: true, ..Selection::default() };
-    let mut others = volume_changes(survey, &all, &Wish::default()).unwrap_or_default();
-    others.retain(|other| changes.iter().all(|change| change.key() != other.key()));
+    let instances: BTreeSet<_> = changes.iter().map(|change| &change.logical_id).collect();
+    let changing: BTreeSet<_> = changes.iter().filter_map(|change| Some(&change.volume()?.volume_id)).collect();
+    let others = instances
+        .into_iter()
+        .flat_map(|id| survey.attached_to(id))
+        .filter(|found| !changing.contains(&found.volume.id));
+    let others = others.filter_map(|found| volume_change(survey, &found, &Wish::default()).ok()).collect();
     let drifted = draft(Workflow::Sync, facts, others, Options::default()).map(|sync| sync.changes).unwrap_or_default();
     let warning = |change: &Change| {
         let volume = change.volume()?;

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::revert_script::write_put_back;
-use super::temporary_policy::try_to_put_policy_back;
+use super::revert_script::write_revert_script;
+use super::temporary_policy::try_to_restore_policy;
 use crate::aws::{Aws, Instance, Operation};
 use crate::ids::InstanceId;
 use crate::inspect::{Survey, same_template, with_characters_from};
@@ -15,9 +15,9 @@ use crate::template::{Template, differences, is_secret, parameters_behind};
 
 const LISTED_DIFFERENCES: usize = 6;
 
-/// Returns only if the run can go on, has ended, or should look again. `news` starts with their operation.
-pub async fn meet_foreign(run: &mut Run<'_>, news: &[Operation]) -> Result<()> {
-    let theirs: Vec<_> = news.iter().take_while(|operation| run.state.step_of(operation).is_none()).collect();
+/// Returns only if the run can go on, has ended, or should look again. `new_operations` starts with their operation.
+pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[Operation]) -> Result<()> {
+    let theirs: Vec<_> = new_operations.iter().take_while(|operation| run.state.step_of(operation).is_none()).collect();
     let prefix = run.state.prefix();
     if theirs.iter().filter_map(|operation| operation.token.as_ref()).any(|token| token.starts_with(&prefix)) {
         return hand_over(run).await;
@@ -27,7 +27,7 @@ pub async fn meet_foreign(run: &mut Run<'_>, news: &[Operation]) -> Result<()> {
         Code::ForeignDeployment,
         format!("someone else has deployed stack \"{}\"", run.state.plan.stack.name),
     );
-    if theirs.len() < news.len() {
+    if theirs.len() < new_operations.len() {
         // CloudFormation took ours after theirs, so the stack holds our template again.
         run.warn("Someone else deployed between two steps, and this run's template has replaced theirs.".to_owned());
         run.state.baseline.operation = Some(latest.id.clone());
@@ -43,7 +43,7 @@ pub async fn meet_foreign(run: &mut Run<'_>, news: &[Operation]) -> Result<()> {
         };
     }
     if latest.is_running() {
-        return await_foreign(run, &latest.id).await;
+        return await_concurrent_deployment(run, &latest.id).await;
     }
 
     let stack_id = &run.state.plan.stack.id;
@@ -97,7 +97,7 @@ pub async fn meet_foreign(run: &mut Run<'_>, news: &[Operation]) -> Result<()> {
     } else if intact {
         problem.hint("The run's template is intact. If their change can stay:").command(accept)
     } else {
-        let script = write_put_back(run, &survey, &stored, stage, &ours)?;
+        let script = write_revert_script(run, &survey, &stored, stage, &ours)?;
         problem
             .hint("Read and run this script. It retains all that they added, then puts the run's template back. Theirs is saved beside it.")
             .command(format!("sh {}", shell_word(&script.to_string_lossy())))
@@ -126,7 +126,7 @@ async fn hand_over(run: &mut Run<'_>) -> Result<()> {
     }
 }
 
-async fn await_foreign(run: &Run<'_>, operation_id: &str) -> Result<()> {
+async fn await_concurrent_deployment(run: &Run<'_>, operation_id: &str) -> Result<()> {
     run.detail("waiting for someone else's deployment to end");
     let mut wait = run.aws.clock.wait("someone else's deployment");
     loop {
@@ -158,7 +158,7 @@ fn accept(run: &mut Run<'_>, latest: &Operation, survey: &Survey, held: bool) ->
 }
 
 async fn abandon(run: &mut Run<'_>) -> Result<()> {
-    try_to_put_policy_back(run).await?;
+    try_to_restore_policy(run).await?;
     run.close(Some(Ending::Abandoned)).await
 }
 
@@ -184,7 +184,7 @@ fn what_differs(
     let root = ours.value();
     let now = survey.scope(root).parameters;
     let mut expected = run.state.baseline.parameters.clone();
-    expected.extend(run.state.plan.recipe.parameter_values(stage, &run.state.outcome));
+    expected.extend(run.state.plan.stage_edits.parameter_values(stage, &run.state.outcome));
     for (name, before) in &expected {
         let after = survey.stack.parameters.get(name).filter(|after| *after != before && now.contains_key(name));
         lines.extend(after.map(|after| format!("The parameter {name} went from {before} to {after}.")));
@@ -201,7 +201,7 @@ fn what_differs(
 fn unseen_secrets(run: &Run<'_>, survey: &Survey) -> Vec<String> {
     let Some(root) = run.original.as_ref().map(Template::value) else { return Vec::new() };
     let mut lines = Vec::new();
-    for id in run.state.plan.recipe.released.iter().filter(|id| !survey.resources.contains_key(*id)) {
+    for id in run.state.plan.stage_edits.released.iter().filter(|id| !survey.resources.contains_key(*id)) {
         let used = parameters_behind(root, &root["Resources"][id]["Properties"]).into_iter();
         lines.extend(used.filter(|name| is_secret(&root["Parameters"][name])).map(|name| {
             format!(

@@ -8,7 +8,7 @@ use crate::plan::{ExpectedRows, MARKER, Outcome, Plan, Purpose, Server, Source, 
 use crate::problem::{Code, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum Clearance {
     /// The change set may be executed.
     Safe,
     /// It goes as an update under a policy that lets CloudFormation replace nothing.
@@ -24,13 +24,13 @@ pub struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     pub fn new(plan: &'a Plan, stage: Stage, outcome: &'a Outcome) -> Self {
-        Self { plan, stage, outcome, expected: ExpectedRows::new(&plan.recipe, &plan.reach, stage, outcome) }
+        Self { plan, stage, outcome, expected: ExpectedRows::new(&plan.stage_edits, &plan.affected, stage, outcome) }
     }
 
     /// `preview` must be the plain description: the one with values can leave rows out.
-    pub fn judge(&self, preview: &ChangeSet) -> Result<Verdict, Problem> {
+    pub fn judge(&self, preview: &ChangeSet) -> Result<Clearance, Problem> {
         let mut objections = Vec::new();
-        let mut verdict = if self.is_always_guarded() { Verdict::Doubtful } else { Verdict::Safe };
+        let mut verdict = if self.is_always_guarded() { Clearance::Doubtful } else { Clearance::Safe };
         for row in &preview.rows {
             match self.judge_row(row) {
                 Ok(found) => verdict = verdict.max(found),
@@ -42,10 +42,10 @@ impl<'a> Gate<'a> {
                 objections.push(format!("It lacks the row that was expected: {action} {id}."));
             }
         }
-        if self.stage == Stage::Import && verdict == Verdict::Doubtful {
+        if self.stage == Stage::Import && verdict == Clearance::Doubtful {
             objections.push("It shows a possible replacement, and an import cannot be guarded.".to_owned());
         }
-        if self.stage == Stage::Release && verdict == Verdict::Doubtful && !self.plan.recipe.interlock {
+        if self.stage == Stage::Release && verdict == Clearance::Doubtful && !self.plan.stage_edits.interlock {
             objections.push("It shows a possible replacement, which nothing in the plan explains.".to_owned());
         }
         if objections.is_empty() { Ok(verdict) } else { Err(self.stop(objections)) }
@@ -78,20 +78,20 @@ impl<'a> Gate<'a> {
 
     /// What a preview cannot be trusted to show. `protect` is guarded too, so that a lack of permission shows early.
     fn is_always_guarded(&self) -> bool {
-        let Plan { recipe, reach, policy, .. } = self.plan;
-        let image = reach.rewritten.values().flatten().any(|name| name == "ImageId" || name == "LaunchTemplateData");
-        let mut thawed = recipe.frozen.iter().enumerate().filter(|(index, _)| !self.outcome.kept.contains(index));
+        let Plan { stage_edits, affected, policy, .. } = self.plan;
+        let image = affected.rewritten.values().flatten().any(|name| name == "ImageId" || name == "LaunchTemplateData");
+        let mut thawed = stage_edits.frozen.iter().enumerate().filter(|(index, _)| !self.outcome.kept.contains(index));
         let thaws_value = thawed.any(|(_, frozen)| !matches!(frozen.source, Source::Instance { .. }));
-        let thaws_image = image && (thaws_value || !recipe.pins.is_empty());
+        let thaws_image = image && (thaws_value || !stage_edits.pins.is_empty());
         let lifts = policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
         match self.stage {
-            Stage::Protect | Stage::Restore => lifts || reach.has_dynamic_references || thaws_image,
-            Stage::Release => lifts || reach.has_dynamic_references,
+            Stage::Protect | Stage::Restore => lifts || affected.has_dynamic_references || thaws_image,
+            Stage::Release => lifts || affected.has_dynamic_references,
             Stage::Import | Stage::Trial => false,
         }
     }
 
-    fn judge_row(&self, row: &Row) -> Result<Verdict, String> {
+    fn judge_row(&self, row: &Row) -> Result<Clearance, String> {
         let (action, id) = (row.action.as_str(), row.logical_id.as_str());
         let is_ours =
             |server: &Server| server.logical_id == id && row.physical_id.contains(server.instance_id.as_str());
@@ -100,18 +100,18 @@ impl<'a> Gate<'a> {
             _ if !self.expected.required.contains(&(action, id)) => {
                 Err(format!("It has a row that was not expected: {action} {id}."))
             }
-            _ if id == MARKER || self.plan.recipe.created().any(|created| created == id) => Ok(Verdict::Safe),
+            _ if id == MARKER || self.plan.stage_edits.created().any(|created| created == id) => Ok(Clearance::Safe),
             "Remove" if row.policy_action != "Retain" => Err(format!("It does not promise to retain {id}.")),
             _ if !row.physical_id.is_empty() && !self.plan.released().any(is_ours) => {
                 Err(format!("{id} is {} there, which is not the instance that was planned for.", row.physical_id))
             }
-            _ => Ok(Verdict::Safe),
+            _ => Ok(Clearance::Safe),
         }
     }
 
-    fn judge_modification(&self, row: &Row) -> Result<Verdict, String> {
+    fn judge_modification(&self, row: &Row) -> Result<Clearance, String> {
         let id = &row.logical_id;
-        let reach = &self.plan.reach;
+        let affected = &self.plan.affected;
         // Whether anything in the row keeps its value, and so could explain a replacement that is only apparent.
         let mut apparent = false;
         let mut recreates = row.replacement != "False";
@@ -119,8 +119,8 @@ impl<'a> Gate<'a> {
             let name = detail.member();
             let may_recreate = detail.attribute == "Properties" && detail.recreation != "Never";
             let knock_on = matches!(detail.source.as_str(), "ResourceAttribute" | "ResourceReference")
-                && reach.dependents.contains(id);
-            let automatic = detail.source == "Automatic" && reach.nested.contains(id);
+                && affected.dependents.contains(id);
+            let automatic = detail.source == "Automatic" && affected.nested.contains(id);
             if name == "BlockDeviceMappings" {
                 return Err(format!("It changes the BlockDeviceMappings of {id}, which replaces an instance."));
             }
@@ -140,15 +140,15 @@ impl<'a> Gate<'a> {
         if row.details.is_empty() {
             let is_policy = |name: &str| self.expected.edited.get(&(id, name)) == Some(&Purpose::Policy);
             let only_policies = is_policy("DeletionPolicy") && row.scope.iter().all(|name| is_policy(name));
-            apparent = reach.nested.contains(id) || self.expected.rewrites(id);
+            apparent = affected.nested.contains(id) || self.expected.rewrites(id);
             if !(apparent || only_policies) {
                 return Err(format!("It modifies {id}, and does not say why."));
             }
             recreates |= !only_policies;
         }
         match (recreates, apparent) {
-            (false, _) => Ok(Verdict::Safe),
-            (true, true) => Ok(Verdict::Doubtful),
+            (false, _) => Ok(Clearance::Safe),
+            (true, true) => Ok(Clearance::Doubtful),
             (true, false) => Err(format!("It may replace {id} (Replacement: {}).", row.replacement)),
         }
     }

@@ -10,7 +10,7 @@ use crate::problem::{Code, Problem, shell_word};
 use crate::run::open_run::Run;
 
 /// The operations after the last one that this run has accounted for, oldest first.
-pub async fn news(run: &Run<'_>) -> Result<Vec<Operation>> {
+pub async fn new_operations(run: &Run<'_>) -> Result<Vec<Operation>> {
     let known = run.state.baseline.operation.as_ref();
     let mut wait = run.aws.clock.wait("the stack's events");
     loop {
@@ -44,8 +44,8 @@ async fn executed_change_set(run: &Run<'_>) -> Result<Option<String>> {
     Ok(found.filter(is_ours).map(|found| found.name))
 }
 
-pub async fn has_news(run: &Run<'_>) -> Result<bool> {
-    Ok(!news(run).await?.is_empty())
+pub async fn has_new_operations(run: &Run<'_>) -> Result<bool> {
+    Ok(!new_operations(run).await?.is_empty())
 }
 
 /// Waits for the operation of `step` to show and to end.
@@ -58,7 +58,7 @@ pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
         let is_end = |event: &StackEvent| event.is_stack && !event.status.ends_with("_IN_PROGRESS");
         let running = glimpse.filter(|seen| run.state.step_of(seen) == Some(step) && !seen.events.iter().any(is_end));
         let is_glimpse = running.is_some();
-        let seen = if is_glimpse { running } else { news(run).await?.into_iter().next() };
+        let seen = if is_glimpse { running } else { new_operations(run).await?.into_iter().next() };
         match seen {
             // Someone else came first; `catch_up` deals with them before it returns to ours.
             Some(oldest) if run.state.step_of(&oldest) != Some(step) => return Ok(()),

@@ -18,7 +18,8 @@ pub async fn check_drift(run: &Run<'_>, outcome: &Outcome) -> Result<()> {
     let ids: Vec<_> = plan.released().map(|server| server.instance_id.clone()).collect();
     let (survey, live) = tokio::join!(Survey::read(run.aws, &plan.stack.id), run.aws.instances(&ids));
     let (survey, live) = (survey?, live?);
-    let (mut scope, given) = (survey.scope(template.value()), plan.recipe.parameter_values(Stage::Import, outcome));
+    let (mut scope, given) =
+        (survey.scope(template.value()), plan.stage_edits.parameter_values(Stage::Import, outcome));
     scope.parameters.extend(given.clone());
     let gaps = Gaps::default();
     let checks = plan.released().map(async |server| {

@@ -11,12 +11,12 @@ mod revert_script;
 mod temporary_policy;
 mod thaw;
 
-pub use concurrent_deployment::meet_foreign;
+pub use concurrent_deployment::handle_concurrent_deployment;
 pub use gate::Gate;
-pub use history::{follow, has_news, news};
+pub use history::{follow, has_new_operations, new_operations};
 pub use import_drift::check_drift;
 pub use operation::{deploy, gate_import, new_name, prepare, preview_early};
 pub use preview::PREFLIGHT;
 pub use recheck::with_ssm_advice;
-pub use temporary_policy::{put_policy_back, swap_policy};
+pub use temporary_policy::{restore_policy, swap_policy};
 pub use thaw::{keep_moved_attributes, keep_moved_parameters, live_instances};

@@ -2,8 +2,8 @@
 
 use anyhow::{Context as _, Result};
 
-use super::gate::{Gate, Verdict};
-use super::history::{follow, has_news};
+use super::gate::{Clearance, Gate};
+use super::history::{follow, has_new_operations};
 use super::preview;
 use super::recheck::recheck;
 use super::thaw::keep_what_has_moved;
@@ -35,13 +35,13 @@ pub async fn prepare(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Resu
         run.state.uploads.insert(stage, fingerprint);
     }
     let plan = &run.state.plan;
-    let values = plan.recipe.parameter_values(stage, outcome);
+    let values = plan.stage_edits.parameter_values(stage, outcome);
     let mut submission = preview::submission(plan, &run.state.id, stage.name(), &template, &values);
     let ids = plan.released().map(|server| (server.logical_id.clone(), server.instance_id.clone()));
     submission.imports = match stage {
         Stage::Import => ids.collect(),
         Stage::Trial => {
-            let twin = ids.filter(|(id, _)| plan.recipe.released.first() == Some(id));
+            let twin = ids.filter(|(id, _)| plan.stage_edits.released.first() == Some(id));
             twin.map(|(_, instance_id)| (TRIAL_ID.to_owned(), instance_id)).collect()
         }
         _ => submission.imports,
@@ -103,7 +103,7 @@ pub async fn deploy(run: &mut Run<'_>, step: Step) -> Result<()> {
         match sent {
             Ok(true) => return follow(run, step).await,
             // What went wrong may only be that the stack has moved on, by this run's doing or another's.
-            _ if has_news(run).await? => return Ok(()),
+            _ if has_new_operations(run).await? => return Ok(()),
             Ok(false) => {}
             Err(error) => return Err(error),
         }
@@ -115,11 +115,11 @@ pub async fn deploy(run: &mut Run<'_>, step: Step) -> Result<()> {
 async fn send(run: &mut Run<'_>, step: Step, stage: Stage, previewed: &Previewed) -> Result<bool> {
     let Previewed { change_set, submission } = previewed;
     let verdict = judge(run, stage, change_set).await;
-    if !matches!(verdict, Ok(Some(Verdict::Safe))) {
+    if !matches!(verdict, Ok(Some(Clearance::Safe))) {
         Gaps::default().tolerate(run.aws.delete_change_set(&submission.stack_id, &change_set.id).await, "")?;
     }
     let Some(verdict) = verdict? else { return Ok(false) };
-    if has_news(run).await? {
+    if has_new_operations(run).await? {
         return Ok(false);
     }
     run.stop_if_asked()?;
@@ -128,9 +128,9 @@ async fn send(run: &mut Run<'_>, step: Step, stage: Stage, previewed: &Previewed
     run.state.tokens.insert(token.clone());
     run.state.executing = Some(change_set.id.clone());
     run.save()?;
-    let modifies_volumes = run.state.plan.recipe.updated_volumes(stage, &run.state.outcome).next().is_some();
+    let modifies_volumes = run.state.plan.stage_edits.updated_volumes(stage, &run.state.outcome).next().is_some();
     let effect = if modifies_volumes { Effect::Irreversible } else { Effect::Reversible };
-    let reply = if verdict == Verdict::Safe {
+    let reply = if verdict == Clearance::Safe {
         run.aws.execute_change_set(&submission.stack_id, &change_set.id, token, effect).await
     } else {
         run.detail("updating under a policy that forbids any replacement");
@@ -150,7 +150,7 @@ async fn send(run: &mut Run<'_>, step: Step, stage: Stage, previewed: &Previewed
 }
 
 /// `None` asks for another preview.
-async fn judge(run: &mut Run<'_>, stage: Stage, change_set: &ChangeSet) -> Result<Option<Verdict>> {
+async fn judge(run: &mut Run<'_>, stage: Stage, change_set: &ChangeSet) -> Result<Option<Clearance>> {
     if stage == Stage::Restore && keep_what_has_moved(run, change_set) {
         return Ok(None);
     }

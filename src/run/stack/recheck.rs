@@ -19,7 +19,7 @@ pub async fn recheck(run: &Run<'_>, stage: Stage) -> Result<()> {
     let known = Scope { parameters: run.state.baseline.parameters.clone(), ..Scope::default() };
     let instances = template.resources().filter(|(_, resource)| resource["Type"] == INSTANCE).map(|(id, _)| id);
     let moving: Vec<_> = instances.filter(|id| has_moving_user_data(root, &known, id)).collect();
-    if plan.reach.nested.is_empty() && moving.is_empty() {
+    if plan.affected.nested.is_empty() && moving.is_empty() {
         return Ok(());
     }
     let (survey, gaps) = (Survey::read(run.aws, &plan.stack.id).await?, Gaps::default());

@@ -15,7 +15,13 @@ use crate::run::open_run::Run;
 use crate::schema::{INSTANCE, VOLUME};
 use crate::template::{Edit, Template, path};
 
-pub fn write_put_back(run: &Run<'_>, survey: &Survey, stored: &str, stage: Stage, ours: &Template) -> Result<PathBuf> {
+pub fn write_revert_script(
+    run: &Run<'_>,
+    survey: &Survey,
+    stored: &str,
+    stage: Stage,
+    ours: &Template,
+) -> Result<PathBuf> {
     let added: BTreeSet<_> =
         survey.resources.keys().filter(|id| ours.get(&path!["Resources", *id]).is_none()).cloned().collect();
     let mut script = format!(
@@ -46,7 +52,7 @@ pub fn write_put_back(run: &Run<'_>, survey: &Survey, stored: &str, stage: Stage
     values.retain(|_, value| !value.contains('?'));
     // Their template may lack a parameter that `protect` declared.
     for stage in [Stage::Protect, stage] {
-        values.extend(run.state.plan.recipe.parameter_values(stage, &run.state.outcome));
+        values.extend(run.state.plan.stage_edits.parameter_values(stage, &run.state.outcome));
     }
     let parameters = declared(ours).map(|key| match values.get(key) {
         Some(value) => json!({ "ParameterKey": key, "ParameterValue": value }),
@@ -54,7 +60,7 @@ pub fn write_put_back(run: &Run<'_>, survey: &Survey, stored: &str, stage: Stage
     });
     let holds_data =
         |id: &String| survey.resources.get(id).is_none_or(|found| found.kind == INSTANCE || found.kind == VOLUME);
-    let movable = run.state.plan.reach.rewritten.keys().filter(|id| !holds_data(id));
+    let movable = run.state.plan.affected.rewritten.keys().filter(|id| !holds_data(id));
     let movable = movable.filter(|id| ours.get(&path!["Resources", *id]).is_some());
     let leaving = added.iter().filter_map(|id| survey.resources.get(id)).map(|found| found.kind.as_str());
     let policy = Allowance::default().all(MODIFY).types(DELETE, leaving).ids("Update:Replace", movable).document();

@@ -7,25 +7,25 @@ use crate::run::open_run::Run;
 
 /// Returns false, and swaps nothing, if someone has changed the policy since planning.
 pub async fn swap_policy(run: &mut Run<'_>) -> Result<bool> {
-    let Some(stand_in) = run.state.plan.stand_in_policy() else { return Ok(true) };
+    let Some(temporary) = run.state.plan.temporary_policy() else { return Ok(true) };
     let live = run.aws.stack_policy(&run.state.plan.stack.id).await?;
     if !run.state.plan.expects_policy(live.as_ref()) {
         return Ok(false);
     }
     run.state.policy_swapped = true;
     run.save()?;
-    if !live.is_some_and(|live| run.state.plan.is_stand_in(&live)) {
-        run.aws.set_stack_policy(&run.state.plan.stack.id, &stand_in).await.map_err(rejected)?;
+    if !live.is_some_and(|live| run.state.plan.is_temporary_policy(&live)) {
+        run.aws.set_stack_policy(&run.state.plan.stack.id, &temporary).await.map_err(rejected)?;
     }
     Ok(true)
 }
 
-/// Only our own stand-in is ever replaced. The instance must be in the stack, since the policy may name it.
-pub async fn put_policy_back(run: &mut Run<'_>) -> Result<()> {
+/// Only our own temporary policy is ever replaced. The instance must be in the stack, since the policy may name it.
+pub async fn restore_policy(run: &mut Run<'_>) -> Result<()> {
     let plan = &run.state.plan;
     let Some(own) = plan.policy.as_ref().filter(|_| run.state.policy_swapped) else { return Ok(()) };
     let live = run.aws.stack_policy(&plan.stack.id).await?;
-    if live.as_ref().is_some_and(|live| plan.is_stand_in(live)) {
+    if live.as_ref().is_some_and(|live| plan.is_temporary_policy(live)) {
         run.aws.set_stack_policy(&plan.stack.id, &own.body).await.map_err(rejected)?;
     } else if !plan.expects_policy(live.as_ref()) {
         leave_policy(run, "someone has set another")?;
@@ -35,8 +35,8 @@ pub async fn put_policy_back(run: &mut Run<'_>) -> Result<()> {
 }
 
 /// For a run that is given up: the stack may lack what the policy names, or be gone.
-pub async fn try_to_put_policy_back(run: &mut Run<'_>) -> Result<()> {
-    put_policy_back(run).await.or_else(|error| leave_policy(run, &error.to_string()))
+pub async fn try_to_restore_policy(run: &mut Run<'_>) -> Result<()> {
+    restore_policy(run).await.or_else(|error| leave_policy(run, &error.to_string()))
 }
 
 fn leave_policy(run: &mut Run<'_>, reason: &str) -> Result<()> {

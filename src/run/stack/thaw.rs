@@ -10,7 +10,7 @@ use crate::inspect::{Gaps, each};
 use crate::plan::{Frozen, Source};
 use crate::run::open_run::Run;
 use crate::schema::INSTANCE;
-use crate::template::{Reference, mangle, references};
+use crate::template::{Reference, ascii_only, references};
 
 /// The instances of the plan, and the stack's others, by logical id.
 pub async fn live_instances(run: &Run<'_>) -> Result<BTreeMap<String, Instance>> {
@@ -38,11 +38,11 @@ pub async fn live_instances(run: &Run<'_>) -> Result<BTreeMap<String, Instance>>
 pub async fn keep_moved_attributes(run: &mut Run<'_>) -> Result<()> {
     let original = run.original.as_ref().context("the run has no template")?;
     let plan = &run.state.plan;
-    let has_attributes = plan.recipe.frozen.iter().any(|frozen| matches!(frozen.source, Source::Instance { .. }));
+    let has_attributes = plan.stage_edits.frozen.iter().any(|frozen| matches!(frozen.source, Source::Instance { .. }));
     let live = if has_attributes { live_instances(run).await? } else { BTreeMap::new() };
     let all = references(original.value());
     let (mut kept, mut moving) = (Vec::new(), Vec::new());
-    for (index, frozen) in plan.recipe.frozen.iter().enumerate().filter(|(_, frozen)| !frozen.is_unused()) {
+    for (index, frozen) in plan.stage_edits.frozen.iter().enumerate().filter(|(_, frozen)| !frozen.is_unused()) {
         let Source::Instance { logical_id, attribute } = &frozen.source else { continue };
         let instance = live.get(logical_id);
         let now = instance.and_then(|instance| {
@@ -62,7 +62,7 @@ pub async fn keep_moved_attributes(run: &mut Run<'_>) -> Result<()> {
             _ => kept.push(index),
         }
     }
-    run.state.plan.reach.moving_outputs.extend(moving);
+    run.state.plan.affected.moving_outputs.extend(moving);
     kept.into_iter().for_each(|index| keep(run, index));
     Ok(())
 }
@@ -70,7 +70,7 @@ pub async fn keep_moved_attributes(run: &mut Run<'_>) -> Result<()> {
 pub async fn keep_moved_parameters(run: &mut Run<'_>) -> Result<()> {
     let quiet = Gaps::default();
     let now = async |name: &str| quiet.tolerate(run.aws.ssm_parameter(name).await, "").map(Option::flatten);
-    let thawed = run.state.plan.recipe.frozen.iter().enumerate().filter(|(_, frozen)| !frozen.moved);
+    let thawed = run.state.plan.stage_edits.frozen.iter().enumerate().filter(|(_, frozen)| !frozen.moved);
     let moved = each(thawed.map(async |(index, frozen)| {
         let mut moved = false;
         match &frozen.source {
@@ -94,11 +94,11 @@ pub async fn keep_moved_parameters(run: &mut Run<'_>) -> Result<()> {
 pub fn keep_what_has_moved(run: &mut Run<'_>, preview: &ChangeSet) -> bool {
     let differs = |frozen: &Frozen| match &frozen.source {
         Source::SsmParameter { name, .. } => {
-            preview.resolved.get(name).is_some_and(|now| mangle(now) != mangle(&frozen.value))
+            preview.resolved.get(name).is_some_and(|now| ascii_only(now) != ascii_only(&frozen.value))
         }
         _ => false,
     };
-    let frozen = run.state.plan.recipe.frozen.iter().enumerate();
+    let frozen = run.state.plan.stage_edits.frozen.iter().enumerate();
     let moved: Vec<_> = frozen
         .filter(|(index, frozen)| !run.state.outcome.kept.contains(index) && differs(frozen))
         .map(|(index, _)| index)
@@ -109,7 +109,7 @@ pub fn keep_what_has_moved(run: &mut Run<'_>, preview: &ChangeSet) -> bool {
 
 fn keep(run: &mut Run<'_>, index: usize) {
     run.state.outcome.kept.insert(index);
-    if let Some(frozen) = run.state.plan.recipe.frozen.get(index) {
+    if let Some(frozen) = run.state.plan.stage_edits.frozen.get(index) {
         let mut warning =
             format!("{} has moved since the plan was made, so it stays frozen at {}.", frozen.describe(), frozen.value);
         if matches!(frozen.source, Source::Instance { .. }) {

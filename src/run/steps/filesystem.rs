@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::aws::{Aws, AwsError, ErrorKind, explain};
 use crate::guest;
-use crate::guest::{Disk, Mode, Platform, Report, Verdict};
+use crate::guest::{Growth, GuestDisk, Mode, Platform, Report};
 use crate::ids::InstanceId;
 use crate::inspect::each;
 use crate::plan::{Change, Plan, Step, VolumeChange};
@@ -17,9 +17,9 @@ use crate::run::open_run::Run;
 const LONGEST_START: Duration = Duration::from_secs(5);
 
 /// The platform and the disk of a change, as the scripts need them.
-pub fn guest_disk(plan: &Plan, change: &Change, volume: &VolumeChange) -> (Platform, Disk) {
+pub fn guest_disk(plan: &Plan, change: &Change, volume: &VolumeChange) -> (Platform, GuestDisk) {
     let is_windows = plan.servers.iter().any(|server| server.instance_id == change.instance_id && server.is_windows);
-    let disk = Disk {
+    let disk = GuestDisk {
         volume_id: volume.volume_id.clone(),
         device: volume.device.clone(),
         size_gib: volume.to.size_gib,
@@ -30,18 +30,28 @@ pub fn guest_disk(plan: &Plan, change: &Change, volume: &VolumeChange) -> (Platf
 }
 
 /// Grows the file system on a disk that already has its size.
-pub async fn grow_filesystem(aws: &Aws, instance_id: &InstanceId, platform: Platform, disk: &Disk) -> Result<Report> {
+pub async fn grow_filesystem(
+    aws: &Aws,
+    instance_id: &InstanceId,
+    platform: Platform,
+    disk: &GuestDisk,
+) -> Result<Report> {
     check_online(aws, instance_id).await?;
     let command_id = send(aws, instance_id, platform, Mode::Grow, disk).await?;
     report(aws, instance_id, &command_id, Mode::Grow).await
 }
 
 /// Looks at the disk and changes nothing. A layout that could not use the target size is a refusal.
-pub async fn probe_filesystem(aws: &Aws, instance_id: &InstanceId, platform: Platform, disk: &Disk) -> Result<Report> {
+pub async fn probe_filesystem(
+    aws: &Aws,
+    instance_id: &InstanceId,
+    platform: Platform,
+    disk: &GuestDisk,
+) -> Result<Report> {
     check_online(aws, instance_id).await?;
     let found =
         report(aws, instance_id, &send(aws, instance_id, platform, Mode::Probe, disk).await?, Mode::Probe).await?;
-    if matches!(found.verdict, Verdict::Blocked | Verdict::Failed) {
+    if matches!(found.verdict, Growth::Blocked | Growth::Failed) {
         let message = format!("the file system on {} of {instance_id} cannot be grown", disk.device);
         return Err(Problem::new(Code::FilesystemBlocked, message).detail(found.message).into());
     }
@@ -49,8 +59,8 @@ pub async fn probe_filesystem(aws: &Aws, instance_id: &InstanceId, platform: Pla
 }
 
 /// What to tell the user if `report` leaves the new space unused.
-pub fn growth_failure(report: &Report, stack: &str, disk: &Disk) -> Option<Problem> {
-    if !matches!(report.verdict, Verdict::Blocked | Verdict::Failed | Verdict::Manual) {
+pub fn growth_failure(report: &Report, stack: &str, disk: &GuestDisk) -> Option<Problem> {
+    if !matches!(report.verdict, Growth::Blocked | Growth::Failed | Growth::Manual) {
         return None;
     }
     let message = format!("the volume has its size, and the file system on {} has not grown", disk.device);
@@ -62,7 +72,7 @@ pub fn growth_failure(report: &Report, stack: &str, disk: &Disk) -> Option<Probl
     })
 }
 
-pub fn grow_command(stack: &str, disk: &Disk) -> String {
+pub fn grow_command(stack: &str, disk: &GuestDisk) -> String {
     let logical_volume = disk.logical_volume.as_ref().map(|name| format!(" --logical-volume {}", shell_word(name)));
     let (stack, device) = (shell_word(stack), &disk.volume_id);
     format!("cfn-inplace grow-filesystem --stack {stack} --device {device}{}", logical_volume.unwrap_or_default())
@@ -78,7 +88,7 @@ async fn check_online(aws: &Aws, instance_id: &InstanceId) -> Result<()> {
 }
 
 /// The scripts are safe to repeat, so a lost reply only costs a second command.
-async fn send(aws: &Aws, instance_id: &InstanceId, platform: Platform, mode: Mode, disk: &Disk) -> Result<String> {
+async fn send(aws: &Aws, instance_id: &InstanceId, platform: Platform, mode: Mode, disk: &GuestDisk) -> Result<String> {
     let script = guest::script(platform, mode, disk).map_err(|error| Problem::new(Code::Usage, error.to_string()))?;
     Ok(aws.repeat_unanswered(async || aws.send_script(instance_id, platform.document(), &script).await).await?)
 }
@@ -113,7 +123,7 @@ async fn report(aws: &Aws, instance_id: &InstanceId, command_id: &str, mode: Mod
 
 fn failure(message: String) -> Report {
     Report {
-        verdict: Verdict::Failed,
+        verdict: Growth::Failed,
         message,
         filesystem: None,
         mount_point: None,
@@ -125,7 +135,7 @@ fn failure(message: String) -> Report {
 
 /// Refuses a size that the instance could not use, before it is paid for. Returns notes for the plan.
 pub async fn probe_filesystems(aws: &Aws, plan: &Plan) -> Result<Vec<String>> {
-    let growing = plan.tended().filter(|_| plan.options.grow_filesystem);
+    let growing = plan.volumes_in_scope().filter(|_| plan.options.grow_filesystem);
     each(growing.map(async |(change, volume)| {
         let (platform, disk) = guest_disk(plan, change, volume);
         let without = "Leave out `--grow-filesystem` to change the volume all the same.";
@@ -138,9 +148,9 @@ pub async fn probe_filesystems(aws: &Aws, plan: &Plan) -> Result<Vec<String>> {
 }
 
 /// The instance id, platform and disk of each volume that has its size, and has no report yet.
-fn ungrown(run: &Run<'_>) -> Vec<(InstanceId, Platform, Disk)> {
+fn ungrown(run: &Run<'_>) -> Vec<(InstanceId, Platform, GuestDisk)> {
     let state = &run.state;
-    let grown = state.plan.tended().filter(|(change, volume)| !volume.is_real() || state.has_made(change));
+    let grown = state.plan.volumes_in_scope().filter(|(change, volume)| !volume.is_real() || state.has_made(change));
     let open = grown.filter(|(_, volume)| !state.filesystems.contains_key(&volume.volume_id));
     open.map(|(change, volume)| {
         let (platform, disk) = guest_disk(&state.plan, change, volume);

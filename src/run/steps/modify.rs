@@ -8,13 +8,13 @@ use crate::problem::{Code, Problem};
 use crate::run::changes::with_kind;
 use crate::run::ledger::ChangeStatus;
 use crate::run::open_run::Run;
-use crate::run::stack::{check_drift, gate_import, has_news};
+use crate::run::stack::{check_drift, gate_import, has_new_operations};
 
 pub async fn modify(run: &mut Run<'_>) -> Result<()> {
     if run.state.is_outside() && !run.state.aborting && !run.state.ledger.is_committed() {
         match check_way_back(run).await {
             // Someone else's deployment fails a preview too, and has a way out of its own.
-            Err(_) if has_news(run).await? => return Ok(()),
+            Err(_) if has_new_operations(run).await? => return Ok(()),
             // The cause may be a value that has moved, and with that put back the run can be finished.
             Err(error) if !run.state.plan.unfrozen.is_empty() => return Err(error),
             Err(error) if matches!(Problem::code_of(&error), Some(Code::GateStopped | Code::RequestRejected)) => {

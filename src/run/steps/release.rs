@@ -16,7 +16,7 @@ pub async fn release(run: &mut Run<'_>) -> Result<()> {
     check_drift(run, &run.state.plan.intended()).await?;
     if run.state.plan.trial_import {
         // The two previews are made side by side, unless the stack's own policy refuses a template without the instance.
-        if run.state.plan.stand_in_policy().is_none() {
+        if run.state.plan.temporary_policy().is_none() {
             preview_early(run, Stage::Release, &run.state.outcome.clone()).await?;
         }
         try_import(run).await?;
@@ -32,7 +32,7 @@ pub async fn release(run: &mut Run<'_>) -> Result<()> {
 /// Previews an import of the instance under a second id. It should fail only because the stack still has it.
 async fn try_import(run: &mut Run<'_>) -> Result<()> {
     run.detail("trying the import first");
-    let mut submission = prepare(run, Stage::Trial, &run.state.plan.recipe.untouched()).await?;
+    let mut submission = prepare(run, Stage::Trial, &run.state.plan.stage_edits.untouched()).await?;
     let mut trial = preview::look_only(run.aws, &new_name(run, Stage::Trial)?, &submission).await?;
     if trial.status == "CREATE_COMPLETE" || trial.reason.contains("already exists in stack") {
         if !run.state.plan.stack.has_role {

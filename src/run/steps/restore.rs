@@ -7,11 +7,11 @@ use crate::plan::{Outcome, Step, VolumeChange};
 use crate::problem::{Code, Problem};
 use crate::run::ledger::ChangeStatus;
 use crate::run::open_run::Run;
-use crate::run::stack::{deploy, keep_moved_attributes, keep_moved_parameters, put_policy_back};
+use crate::run::stack::{deploy, keep_moved_attributes, keep_moved_parameters, restore_policy};
 
 pub async fn restore(run: &mut Run<'_>) -> Result<()> {
-    put_policy_back(run).await?;
-    run.state.outcome = Outcome { kept: run.state.plan.recipe.untouched().kept, ..run.state.decided() };
+    restore_policy(run).await?;
+    run.state.outcome = Outcome { kept: run.state.plan.stage_edits.untouched().kept, ..run.state.decided() };
     keep_moved_attributes(run).await?;
     keep_moved_parameters(run).await?;
     let Err(error) = deploy(run, Step::Restore).await else { return Ok(()) };

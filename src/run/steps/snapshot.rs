@@ -11,7 +11,7 @@ use crate::problem::{Code, Problem};
 use crate::run::open_run::{Event, Run};
 
 pub async fn snapshot(run: &mut Run<'_>) -> Result<()> {
-    let volume_ids: Vec<_> = run.state.plan.tended().map(|(_, volume)| volume.volume_id.clone()).collect();
+    let volume_ids: Vec<_> = run.state.plan.volumes_in_scope().map(|(_, volume)| volume.volume_id.clone()).collect();
     for volume_id in volume_ids {
         if run.state.snapshots.get(&volume_id).is_none_or(Option::is_none) {
             let asked_before = run.state.snapshots.insert(volume_id.clone(), None).is_some();

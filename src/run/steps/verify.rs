@@ -10,7 +10,7 @@ use crate::problem::{Code, Problem};
 use crate::run::changes::{Observed, with_kind};
 use crate::run::ledger::ChangeStatus;
 use crate::run::open_run::Run;
-use crate::run::stack::{has_news, live_instances};
+use crate::run::stack::{has_new_operations, live_instances};
 
 pub async fn verify(run: &mut Run<'_>) -> Result<()> {
     let mut patience = run.aws.clock.patience();
@@ -23,7 +23,7 @@ pub async fn verify(run: &mut Run<'_>) -> Result<()> {
         }
     };
     // An operation of ours that showed late has to be undone before the run may close.
-    if run.original.is_some() && !run.state.is_done(Step::Restore) && has_news(run).await? {
+    if run.original.is_some() && !run.state.is_done(Step::Restore) && has_new_operations(run).await? {
         return Ok(());
     }
     if !findings.is_empty() {
@@ -49,10 +49,10 @@ async fn stack_findings(run: &Run<'_>) -> Result<Vec<String>> {
         findings.push("The stored template is not the one that was deployed.".to_owned());
     }
     // The baseline of a recovered run has what `protect` added.
-    let is_temporary = |id: &String| id == MARKER || plan.recipe.created().any(|created| created == id);
+    let is_temporary = |id: &String| id == MARKER || plan.stage_edits.created().any(|created| created == id);
     let moved = differing(&then.physical_ids, &now.physical_ids).filter(|id| !is_temporary(id));
     findings.extend(moved.map(|id| format!("{id} is no longer the same resource.")));
-    let changed = differing(&then.outputs, &now.outputs).filter(|key| !plan.reach.moving_outputs.contains(*key));
+    let changed = differing(&then.outputs, &now.outputs).filter(|key| !plan.affected.moving_outputs.contains(*key));
     findings.extend(changed.map(|key| format!("The output {key} has changed.")));
     let lost = plan
         .released()

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::blanks::Lookup;
 use super::declared::{Declared, Device, Entry, Inventory, Place, is_root_name};
+use super::looked_up::Lookup;
 use super::request::{Request, needs_a_plan};
 use super::values::Values;
 use crate::ebs::Size;

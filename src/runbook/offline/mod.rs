@@ -1,17 +1,17 @@
 //! Planning from a template alone, for a run that a person carries out with the AWS CLI.
 
-mod blanks;
 mod choose;
 mod declared;
+mod looked_up;
+mod plan;
 mod request;
 mod settings;
 mod sharing;
-mod sketch;
 #[cfg(test)]
 mod tests;
 mod values;
 
-pub use blanks::{Lookup, Watch};
 pub use declared::Device;
-pub use request::{Disk, Request};
-pub use sketch::Sketch;
+pub use looked_up::{Lookup, Watch};
+pub use plan::OfflinePlan;
+pub use request::{Request, VolumeTarget};

@@ -21,7 +21,7 @@ pub struct Request {
 }
 
 /// One volume that changes.
-pub struct Disk {
+pub struct VolumeTarget {
     /// The instance, or the `AWS::EC2::Volume`.
     pub logical_id: String,
     /// `None` for an `AWS::EC2::Volume`.
@@ -31,7 +31,7 @@ pub struct Disk {
     pub to: Settings,
 }
 
-impl Disk {
+impl VolumeTarget {
     pub fn label(&self) -> String {
         match &self.device {
             Some(device) => format!("{device} of {}", self.logical_id),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::declared::{Declared, Device, Place, is_root_name};
-use super::request::{Disk, needs_a_plan};
+use super::request::{VolumeTarget, needs_a_plan};
 use super::sharing;
 use super::values::Values;
 use crate::aws::InheritedDisk;
@@ -36,10 +36,11 @@ pub fn change(
     wish: &Wish,
     parameterize: bool,
     remarks: &mut Remarks,
-) -> Result<Option<(Disk, Write)>, Problem> {
-    let in_place = matches!(declared.places[..], [Place::Resource(_)]).then(|| declared.logical_id.clone());
-    let device = in_place.is_none().then(|| declared.device.clone());
-    let mut disk = Disk { logical_id: declared.logical_id.clone(), device, grown_from: None, to: Settings::default() };
+) -> Result<Option<(VolumeTarget, Write)>, Problem> {
+    let volume_resource = matches!(declared.places[..], [Place::Resource(_)]).then(|| declared.logical_id.clone());
+    let device = volume_resource.is_none().then(|| declared.device.clone());
+    let mut disk =
+        VolumeTarget { logical_id: declared.logical_id.clone(), device, grown_from: None, to: Settings::default() };
     let label = disk.label();
     let is_root = match &disk.device {
         Some(Device::Named(name)) => is_root_name(&name.to_string()),
@@ -132,7 +133,7 @@ pub fn change(
              Encrypted, into the mapping in `import` and `restore`, or a later replacement may lack them."
         ));
     }
-    Ok(Some((disk, Write::new(ChangeKey::new(label), edits, in_place))))
+    Ok(Some((disk, Write::new(ChangeKey::new(label), edits, volume_resource))))
 }
 
 /// The size that a relative one adds to.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::request::needs_a_plan;
 use super::values::Values;
-use crate::plan::{Impact, Plan, Recipe, Write, entry_of, is_synthesized};
+use crate::plan::{Impact, Plan, StageEdits, Write, entry_of, is_synthesized};
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Path, parameters_behind};
 
@@ -67,11 +67,11 @@ fn undecided(values: &Values, field: &Path, what: &str, node: &Value) -> Problem
     problem.hint(format!("Or give {}, or use `--parameterize`.", flags.join(" and ")))
 }
 
-/// For a recipe that edits text which other stacks may read.
-pub fn warning(root: &Value, recipe: &Recipe) -> Option<String> {
-    let carried = |edit: &&Edit| recipe.parameters.iter().any(|parameter| parameter.uses.contains(edit.path()));
-    let unguarded = recipe.writes.iter().filter(|write| write.overrides.defaults.is_empty());
-    let defaults = recipe.parameters.iter().filter_map(|parameter| parameter.default.as_ref());
+/// For edits to text which other stacks may read.
+pub fn warning(root: &Value, stage_edits: &StageEdits) -> Option<String> {
+    let carried = |edit: &&Edit| stage_edits.parameters.iter().any(|parameter| parameter.uses.contains(edit.path()));
+    let unguarded = stage_edits.writes.iter().filter(|write| write.overrides.defaults.is_empty());
+    let defaults = stage_edits.parameters.iter().filter_map(|parameter| parameter.default.as_ref());
     let mut shared = unguarded.flat_map(|write| &write.edits).filter(|edit| !carried(edit)).chain(defaults);
     let remedy = if is_synthesized(root) { "" } else { " `--parameterize` keeps the edit to this stack." };
     shared.next().map(|edit| {
@@ -92,6 +92,6 @@ pub fn found_by(plan: &Plan) -> Vec<String> {
             sentences.push(format!("Do not deploy the edited template to \"{}\".", stack.name));
         }
     }
-    sentences.extend((!plan.recipe.writes.is_empty()).then(|| UNSEEN.to_owned()));
+    sentences.extend((!plan.stage_edits.writes.is_empty()).then(|| UNSEEN.to_owned()));
     sentences
 }

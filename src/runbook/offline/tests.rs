@@ -4,9 +4,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::blanks::Lookup;
+use super::looked_up::Lookup;
+use super::plan::OfflinePlan;
 use super::request::Request;
-use super::sketch::Sketch;
 use crate::ebs::{Size, Wish};
 use crate::plan::{DeviceChoice, MARKER, Marker, Stage};
 use crate::template::tests::generate::{Dice, RESOURCES};
@@ -65,12 +65,12 @@ proptest! {
         let wish = Wish { size: Some(Size::Gib(20)), ..Wish::default() };
         let devices = vec![DeviceChoice { name: "xvda".into(), size: None }];
         let request = Request { resources: vec!["Web".into()], devices, wish, ..Request::default() };
-        let recipe = Sketch::new(&original, &request).unwrap().recipe;
-        let (outcome, marker) = (recipe.intended(), Marker::without_record("run", "test"));
-        let stages = Stage::DEPLOYED.map(|stage| recipe.render(&original, stage, &outcome, &marker).unwrap());
+        let stage_edits = OfflinePlan::new(&original, &request).unwrap().stage_edits;
+        let (outcome, marker) = (stage_edits.intended(), Marker::without_record("run", "test"));
+        let stages = Stage::DEPLOYED.map(|stage| stage_edits.render(&original, stage, &outcome, &marker).unwrap());
 
         for (stage, template) in Stage::DEPLOYED.into_iter().zip(&stages) {
-            let values = recipe.parameter_values(stage, &outcome);
+            let values = stage_edits.parameter_values(stage, &outcome);
             let size = values.get("Size").map_or(OLD_SIZE, String::as_str);
             for (id, _) in original.resources().filter(|(id, _)| *id != "Web") {
                 prop_assert_eq!(resolved(template, size, id), resolved(&original, OLD_SIZE, id), "{} in {:?}", id, stage);
@@ -86,7 +86,7 @@ proptest! {
         let removal = [Edit::Remove { path: path!["Resources", "Web"] }];
         prop_assert_eq!(&apply_to_value(import.value(), &removal).unwrap(), release.value());
         prop_assert!(!restore.text().contains(MARKER) && !restore.text().contains("PLACEHOLDER"));
-        let undone = recipe.render(&original, Stage::Restore, &recipe.untouched(), &marker).unwrap();
+        let undone = stage_edits.render(&original, Stage::Restore, &stage_edits.untouched(), &marker).unwrap();
         prop_assert_eq!(undone.text(), original.text());
     }
 }

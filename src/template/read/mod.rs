@@ -58,10 +58,10 @@ pub fn read(text: &str) -> Result<(Format, Node, Value), ParseError> {
     } else {
         as_yaml()
     };
-    result.map_err(|error| suspect_mangling(text, error))
+    result.map_err(|error| suspect_lost_characters(text, error))
 }
 
-fn suspect_mangling(text: &str, mut error: ParseError) -> ParseError {
+fn suspect_lost_characters(text: &str, mut error: ParseError) -> ParseError {
     if text.is_ascii() && text.lines().nth(error.line - 1).is_some_and(|line| line.contains('?')) {
         error.cause.push_str(
             "; a `?` on this line may be what GetTemplate makes of a non-ASCII character, so use the source file",

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::{at, parse, value};
 use crate::template::read::{MAX_DEPTH, MAX_NODES};
-use crate::template::{Format, MAX_BYTES, Path, Template, mangle, path};
+use crate::template::{Format, MAX_BYTES, Path, Template, ascii_only, path};
 
 #[track_caller]
 fn refused(text: &str, line: usize, cause: &str) {
@@ -71,13 +71,13 @@ fn a_block_scalar_at_the_end_gains_no_line_break() {
 #[test]
 fn mangled_text_reads_as_the_mangled_value() {
     let text = "\u{feff}a: 説 明\nb: 値\nc: [日本, 한 글, {鍵: 😀}]\nd:\n  - ✓\n  - ✓ done\n名: x\ne: |\n  ☃ snow\n";
-    assert_eq!(value(&mangle(text)).to_string(), mangle(&value(text).to_string()));
-    assert_eq!(value(&mangle("\u{feff}{\"a\": \"é\"}")), json!({"a": "?"}));
+    assert_eq!(value(&ascii_only(text)).to_string(), ascii_only(&value(text).to_string()));
+    assert_eq!(value(&ascii_only("\u{feff}{\"a\": \"é\"}")), json!({"a": "?"}));
 }
 
 #[test]
 fn mangled_text_that_cannot_be_read_is_named() {
-    refused(&mangle("a: 1\nb: \"x\"\u{2028}c: 2\n"), 2, "GetTemplate");
+    refused(&ascii_only("a: 1\nb: \"x\"\u{2028}c: 2\n"), 2, "GetTemplate");
 }
 
 #[test]

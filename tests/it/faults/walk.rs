@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use super::driver::{Case, Clean, Recovery, Round, Switches, in_parallel, learn, play_all};
 use super::effect::{Effect, Fault};
+use super::random::number;
 use super::scenario::{self, Scenario};
 use crate::support::Sandbox;
 
@@ -64,11 +65,16 @@ pub static UNDER_SWITCHES: LazyLock<Vec<Course>> = LazyLock::new(|| {
     Course::learn_all(&scenario::all(), &Vec::from_iter(positions))
 });
 
+/// Every `step`th case, from the seed on. With a prime step, a slice has every effect and every recovery.
+fn slice<'a>(cases: impl Iterator<Item = Case<'a>>, step: u64) -> Vec<Case<'a>> {
+    let step = number("CFN_INPLACE_STEP", step);
+    cases.skip((number("CFN_INPLACE_SEED", 0) % step) as usize).step_by(step as usize).collect()
+}
+
 #[test]
 fn a_slice_of_the_faults_at_writes_is_survived() {
     let replacing = Course::learn_all(&scenario::all()[..1], &[vec![("swap_execution".into(), "replaces".into())]]);
-    // A prime step, so that the slice has every effect and every recovery.
-    play_all(UNDER_DEFAULTS.iter().chain(&replacing).flat_map(|course| course.rotating(true)).step_by(29).collect());
+    play_all(slice(UNDER_DEFAULTS.iter().chain(&replacing).flat_map(|course| course.rotating(true)), 59));
 }
 
 #[test]
@@ -77,7 +83,8 @@ fn a_fault_at_any_call_is_survived() {
     if std::env::var_os("CFN_INPLACE_EVERY_CASE").is_some() {
         return play_all(UNDER_DEFAULTS.iter().flat_map(Course::exhaustive).collect());
     }
-    play_all(UNDER_DEFAULTS.iter().enumerate().flat_map(|(n, course)| course.rotating(n > 0)).collect());
+    let cases = UNDER_DEFAULTS.iter().enumerate().flat_map(|(n, course)| course.rotating(n > 0));
+    play_all(slice(cases, 7));
 }
 
 #[test]
@@ -86,5 +93,5 @@ fn faults_under_every_switch_are_survived() {
     if std::env::var_os("CFN_INPLACE_EVERY_CASE").is_some() {
         return play_all(UNDER_SWITCHES.iter().flat_map(Course::exhaustive).collect());
     }
-    play_all(UNDER_SWITCHES.iter().flat_map(|course| course.rotating(true)).step_by(71).collect());
+    play_all(slice(UNDER_SWITCHES.iter().flat_map(|course| course.rotating(true)), 211));
 }

@@ -1,6 +1,6 @@
-//! Imports point one way: cli → run → plan → inspect → aws and template.
+//! Imports point one way, as docs/architecture.md draws them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -12,13 +12,18 @@ use super::in_project;
 const LAYERS: &[&[&str]] = &[
     &["main"],
     &["cli"],
+    &["runbook", "selftest", "iam"],
+    &["session"],
     &["check"],
     &["run"],
+    &["workflow"],
     &["plan"],
+    &["diff"],
     &["inspect"],
     &["source"],
     &["aws", "files", "guest", "sandbox"],
-    &["template", "ebs", "clock", "schema", "workflow"],
+    &["template", "ebs", "clock", "schema", "ids"],
+    &["text"],
     &["problem", "digest"],
 ];
 
@@ -26,8 +31,8 @@ struct Source {
     path: PathBuf,
     /// The top-level module that holds it.
     module: String,
-    /// How many `super::` lead from its top to the crate's root.
-    depth: usize,
+    /// Its path from the crate's root.
+    parts: Vec<String>,
     /// Without comment lines, and without the unit tests at its end.
     code: String,
 }
@@ -45,10 +50,12 @@ fn sources() -> Vec<Source> {
         let lines = text.lines().take_while(|line| *line != "mod tests {");
         let code = Vec::from_iter(lines.filter(|line| !line.trim_start().starts_with("//"))).join("\n");
         let name = path.strip_prefix(&root).unwrap().with_extension("");
-        let parts = Vec::from_iter(name.iter().map(|part| part.to_str().unwrap()).filter(|part| *part != "mod"));
-        Source { module: parts[0].to_owned(), depth: parts.len(), code, path }
+        let parts = name.iter().map(|part| part.to_str().unwrap().to_owned());
+        let parts = Vec::from_iter(parts.filter(|part| part != "mod"));
+        Source { module: parts[0].clone(), parts, code, path }
     };
-    let sources = Vec::from_iter(files(&root).into_iter().map(read));
+    let is_test = |source: &Source| source.parts.iter().any(|part| part == "tests" || part == "frozen_samples");
+    let sources = Vec::from_iter(files(&root).into_iter().map(read).filter(|source| !is_test(source)));
     assert!(sources.len() > 100);
     sources
 }
@@ -59,7 +66,7 @@ fn layer(module: &str) -> usize {
 
 /// The other top-level modules that `source` names.
 fn imports(source: &Source) -> BTreeSet<String> {
-    let from_root = Regex::new(&format!(r"(?:\bcrate::|(?:super::){{{}}})(\{{|\w+)", source.depth)).unwrap();
+    let from_root = Regex::new(&format!(r"(?:\bcrate::|(?:super::){{{}}})(\{{|\w+)", source.parts.len())).unwrap();
     let names = from_root.captures_iter(&source.code).map(|found| found[1].to_owned());
     let mut names = BTreeSet::from_iter(names);
     if names.remove("{") {
@@ -69,6 +76,71 @@ fn imports(source: &Source) -> BTreeSet<String> {
     }
     names.remove(&source.module);
     names
+}
+
+type Module = Vec<String>;
+
+/// The full path of each item that `source` imports from this crate. `keyword` is `use` or `pub use`.
+fn imported_items(source: &Source, keyword: &str) -> Vec<Module> {
+    let statement = Regex::new(&format!(r"(?m)^{keyword} ([\w:]*?)(?:\{{([^;]*)\}}|(\w+)(?: as \w+)?);")).unwrap();
+    let mut items = Vec::new();
+    for found in statement.captures_iter(&source.code) {
+        for name in found.get(2).or(found.get(3)).unwrap().as_str().split(',').map(str::trim) {
+            let mut path = source.parts.clone();
+            for part in format!("{}{name}", &found[1]).split("::") {
+                match part {
+                    "crate" => path.clear(),
+                    "super" => drop(path.pop()),
+                    "self" => {}
+                    part => path.push(part.to_owned()),
+                }
+            }
+            if !name.is_empty() {
+                items.push(path);
+            }
+        }
+    }
+    items
+}
+
+/// Which files each file imports from. A name that a folder passes on counts for the file that defines it.
+fn file_graph() -> BTreeMap<Module, BTreeSet<Module>> {
+    let sources = sources();
+    let passed_on = BTreeMap::from_iter(sources.iter().map(|it| (it.parts.clone(), imported_items(it, "pub use"))));
+    let home = |mut item: Module| {
+        while !passed_on.contains_key(&item) {
+            let name = item.pop()?;
+            if let Some(inner) = passed_on.get(&item).and_then(|all| all.iter().find(|it| it.last() == Some(&name))) {
+                item = inner.clone();
+            }
+        }
+        Some(item)
+    };
+    let edges = |source: &Source| {
+        let homes = imported_items(source, "use").into_iter().filter_map(home);
+        // A folder's `mod.rs` and the files in it are one unit.
+        (source.parts.clone(), homes.filter(|file| !file.starts_with(&source.parts)).collect())
+    };
+    sources.iter().map(edges).collect()
+}
+
+/// The files that are in a circle or lead into one.
+fn in_circles(mut graph: BTreeMap<Module, BTreeSet<Module>>) -> Vec<String> {
+    while let Some(leaf) = graph.keys().find(|file| graph[*file].iter().all(|used| !graph.contains_key(used))) {
+        graph.remove(&leaf.clone());
+    }
+    graph.keys().map(|file| file.join("/")).collect()
+}
+
+#[test]
+fn no_files_outside_the_sandbox_import_each_other_in_a_circle() {
+    let mut graph = file_graph();
+    graph.retain(|file, _| file[0] != "sandbox");
+    assert_eq!(in_circles(graph.clone()), [""; 0]);
+
+    let file = |path: &str| Vec::from_iter(path.split('/').map(str::to_owned));
+    graph.get_mut(&file("plan/stages/marker")).unwrap().insert(file("run/state"));
+    assert!(in_circles(graph).contains(&"run/state".to_owned()), "a circle through two folders is not seen");
 }
 
 fn assert_only_in(pattern: &str, is_allowed: impl Fn(&str) -> bool) {
@@ -98,8 +170,13 @@ fn only_aws_names_the_sdk() {
 }
 
 #[test]
-fn planning_and_editing_do_no_input_or_output() {
+fn planning_comparing_and_editing_do_no_input_or_output() {
     assert_only_in(r"\.await\b|\baws::(\{.*)?\bAws\b|\bstd::(fs|process)\b", |module| {
-        !["plan", "template", "ebs"].contains(&module)
+        !["plan", "diff", "check", "template", "schema", "ebs"].contains(&module)
     });
+}
+
+#[test]
+fn only_cli_knows_the_terminal() {
+    assert_only_in(r"\b(console|dialoguer|indicatif)::|\be?print(ln)?!|\bstd(out|err|in)\(\)", |module| module == "cli");
 }

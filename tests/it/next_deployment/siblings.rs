@@ -73,7 +73,10 @@ fn a_stack_that_never_stored_the_new_parameter_is_still_protected_and_can_be_res
         project.change("prod", &format!("resize --size {size}")).assert_exit(0);
         project.assert_deploys_everywhere();
     }
-    assert_eq!(project.change("dev", "resize --type io2 --iops 400").assert_exit(3).json()["error"]["code"], "shared_template");
+    assert_eq!(
+        project.change("dev", "resize --type io2 --iops 400").assert_exit(3).json()["error"]["code"],
+        "shared_template"
+    );
 }
 
 #[test]

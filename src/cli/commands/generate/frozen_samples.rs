@@ -60,7 +60,8 @@ fn a_stopped_run_still_renders_the_templates_that_it_began_with() {
         let (state, original) = stopped_run(&sample);
         assert_eq!(state.plan.stages().len(), 4);
         for stage in state.plan.stages() {
-            let rendered = state.plan.recipe.render(&original, stage, &state.plan.intended(), &state.marker).unwrap();
+            let rendered =
+                state.plan.stage_edits.render(&original, stage, &state.plan.intended(), &state.marker).unwrap();
             let file = sample.join("runs").join(&state.id).join(stage.name());
             let file = file.with_extension(original.format().extension());
             assert_eq!(rendered.text(), fs::read_to_string(&file).unwrap(), "{file:?}");

@@ -37,25 +37,28 @@ fn modify(id: &str, replacement: &str, property: &str, source: &str) -> Row {
     Row { replacement: replacement.into(), details: vec![detail], ..row("Modify", id) }
 }
 
-fn verdict(stage: Stage, rows: Vec<Row>) -> Option<Verdict> {
+fn verdict(stage: Stage, rows: Vec<Row>) -> Option<Clearance> {
     Gate::new(&plan(), stage, &Outcome::default()).judge(&ChangeSet { rows, ..ChangeSet::default() }).ok()
 }
 
-fn protect(other: Row) -> Option<Verdict> {
+fn protect(other: Row) -> Option<Clearance> {
     verdict(Stage::Protect, vec![row("Add", MARKER), other])
 }
 
 #[test]
 fn what_was_planned_is_safe() {
-    assert_eq!(protect(modify("Web", "False", "DeletionPolicy", "DirectModification")), Some(Verdict::Safe));
-    assert_eq!(protect(modify("Mount", "False", "InstanceId", "DirectModification")), Some(Verdict::Safe));
+    assert_eq!(protect(modify("Web", "False", "DeletionPolicy", "DirectModification")), Some(Clearance::Safe));
+    assert_eq!(protect(modify("Mount", "False", "InstanceId", "DirectModification")), Some(Clearance::Safe));
 }
 
 #[test]
 fn a_possible_replacement_of_what_keeps_its_value_is_guarded() {
     for replacement in ["Conditional", "True"] {
-        assert_eq!(protect(modify("Mount", replacement, "InstanceId", "DirectModification")), Some(Verdict::Doubtful));
-        assert_eq!(protect(modify("Alarm", replacement, "AlarmName", "ResourceReference")), Some(Verdict::Doubtful));
+        assert_eq!(
+            protect(modify("Mount", replacement, "InstanceId", "DirectModification")),
+            Some(Clearance::Doubtful)
+        );
+        assert_eq!(protect(modify("Alarm", replacement, "AlarmName", "ResourceReference")), Some(Clearance::Doubtful));
     }
 }
 
@@ -87,13 +90,13 @@ fn a_release_needs_retain_on_the_planned_instance() {
             vec![Row { policy_action: policy.into(), physical_id: id.into(), ..row("Remove", "Web") }],
         )
     };
-    assert_eq!(release("Retain", "i-1"), Some(Verdict::Safe));
+    assert_eq!(release("Retain", "i-1"), Some(Clearance::Safe));
     assert_eq!([release("Delete", "i-1"), release("", "i-1"), release("Retain", "i-2")], [None; 3]);
 }
 
 #[test]
 fn an_import_may_modify_nothing() {
-    assert_eq!(verdict(Stage::Import, vec![row("Import", "Web")]), Some(Verdict::Safe));
+    assert_eq!(verdict(Stage::Import, vec![row("Import", "Web")]), Some(Clearance::Safe));
     let frozen = modify("Mount", "False", "InstanceId", "DirectModification");
     assert_eq!(verdict(Stage::Import, vec![row("Import", "Web"), frozen]), None);
 }
@@ -104,7 +107,7 @@ fn a_frozen_value_that_is_not_the_deployed_one_stops_the_run() {
         let mut frozen = modify("Mount", "False", "InstanceId", "DirectModification");
         (frozen.details[0].before, frozen.details[0].after) = (Some(before.into()), Some(after.into()));
         let (plan, outcome) = (plan(), Outcome::default());
-let gate = Gate::new(&plan, Stage::Protect, &outcome);
+        let gate = Gate::new(&plan, Stage::Protect, &outcome);
         gate.check_values(&ChangeSet { rows: vec![frozen], ..ChangeSet::default() }).is_ok()
     };
     assert!(check("i-1", "i-1") && check("i-1", "{{changeSet:KNOWN_AFTER_APPLY}}") && !check("i-1", "i-2"));

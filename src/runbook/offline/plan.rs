@@ -4,26 +4,27 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::blanks::{Blank, Watch};
 use super::declared::Device;
-use super::request::{Disk, Request};
+use super::looked_up::{LookedUp, Watch};
+use super::request::{Request, VolumeTarget};
 use super::values::Values;
-use super::{blanks, choose, settings, sharing};
+use super::{choose, looked_up, settings, sharing};
 use crate::ebs::{Settings, Wish};
 use crate::plan::{
-    MARKER, Placement, Plan, Reach, Recipe, Remarks, Stage, check_template, guard, has_room_for_trial, within_limit,
+    AffectedResources, MARKER, Placement, Plan, Remarks, Stage, StageEdits, check_template, guard, has_room_for_trial,
+    within_limit,
 };
 use crate::problem::Problem;
 use crate::template::symbol::Text;
 use crate::template::{Template, path};
 
-/// A plan with blanks for what only AWS knows.
+/// A plan with placeholders for what only AWS knows.
 #[derive(Default)]
-pub struct Sketch {
-    pub recipe: Recipe,
-    pub reach: Reach,
-    pub disks: Vec<Disk>,
-    pub blanks: Vec<Blank>,
+pub struct OfflinePlan {
+    pub stage_edits: StageEdits,
+    pub affected: AffectedResources,
+    pub disks: Vec<VolumeTarget>,
+    pub looked_up: Vec<LookedUp>,
     /// What must not have moved for `restore` to follow SSM again.
     pub watches: Vec<Watch>,
     /// The parameter values that the edits rest on, given or assumed. The runbook checks each.
@@ -38,7 +39,7 @@ pub struct Sketch {
     pub warnings: Vec<String>,
 }
 
-impl Sketch {
+impl OfflinePlan {
     /// `template` must have no aliases.
     pub fn new(template: &Template, request: &Request) -> Result<Self, Problem> {
         let mut remarks = Remarks::default();
@@ -60,7 +61,7 @@ impl Sketch {
         }
 
         let released = Vec::from_iter(released);
-        let found = blanks::find(&values, &released, &writes)?;
+        let found = looked_up::find(&values, &released, &writes)?;
         if !request.parameterize {
             writes.iter_mut().try_for_each(|write| sharing::narrow(&values, write))?;
         }
@@ -71,14 +72,14 @@ impl Sketch {
             has_parameters_file: request.has_parameters_file,
             siblings: &[],
         };
-        let mut recipe = placement.recipe(released, found.frozen, writes);
-        drop_parameters_that_cannot_be_held(&mut recipe);
-        remarks.warnings.extend(sharing::warning(values.root(), &recipe));
+        let mut stage_edits = placement.stage_edits(released, found.frozen, writes);
+        drop_parameters_that_cannot_be_held(&mut stage_edits);
+        remarks.warnings.extend(sharing::warning(values.root(), &stage_edits));
         // A runbook sends every update under the guard.
-        recipe.interlock = !recipe.released.is_empty();
-        let reach = Reach::new(&values.deployed, &recipe)?;
+        stage_edits.interlock = !stage_edits.released.is_empty();
+        let affected = AffectedResources::new(&values.deployed, &stage_edits)?;
         let is_plain_stack = !has_snippets && template.value().get("Transform").is_none();
-        let trial_import = !is_plain_stack || has_room_for_trial(template.value(), &recipe, &mut remarks);
+        let trial_import = !is_plain_stack || has_room_for_trial(template.value(), &stage_edits, &mut remarks);
         let type_of = |id: &String| {
             let written = template.get(&path!["Resources", id, "Properties", "InstanceType"])?;
             Some((id.clone(), values.symbolic(written).filter(|text| !text.to_string().contains("{{resolve:"))?))
@@ -86,37 +87,38 @@ impl Sketch {
         let (premises, assumptions) = values.premises();
         remarks.notes.extend(assumptions);
         Ok(Self {
-            instance_types: recipe.released.iter().filter_map(type_of).collect(),
+            instance_types: stage_edits.released.iter().filter_map(type_of).collect(),
             trial_import,
             is_plain_stack,
-            modifiable: modifiable(template, &recipe, &reach),
-            blanks: found.blanks,
+            modifiable: modifiable(template, &stage_edits, &affected),
+            looked_up: found.looked_up,
             watches: found.watches,
             notes: remarks.notes,
             warnings: remarks.warnings,
-            recipe,
-            reach,
+            stage_edits,
+            affected,
             disks,
             premises,
         })
     }
 
-    /// A saved plan has no blanks. `template` is absent if it leaves the stack alone.
+    /// A saved plan has no placeholders. `template` is absent if it leaves the stack alone.
     pub fn of_plan(plan: &Plan, template: Option<&Template>) -> Self {
-        let disks = plan.volumes().map(|(change, volume)| Disk {
+        let disks = plan.volumes().map(|(change, volume)| VolumeTarget {
             logical_id: volume.resource.clone().unwrap_or_else(|| change.logical_id.clone()),
             device: volume.resource.is_none().then(|| Device::Named(Text::literal(&volume.device))),
             grown_from: None,
             to: Settings::between(&volume.from.settings(), &volume.to.settings()),
         });
-        let mut modifiable = template.map(|found| modifiable(found, &plan.recipe, &plan.reach)).unwrap_or_default();
-        modifiable.retain(|id| plan.policy.as_ref().is_none_or(|policy| !policy.withholds(id, &plan.reach)));
+        let mut modifiable =
+            template.map(|found| modifiable(found, &plan.stage_edits, &plan.affected)).unwrap_or_default();
+        modifiable.retain(|id| plan.policy.as_ref().is_none_or(|policy| !policy.withholds(id, &plan.affected)));
         Self {
-            recipe: Recipe { interlock: !plan.recipe.released.is_empty(), ..plan.recipe.clone() },
+            stage_edits: StageEdits { interlock: !plan.stage_edits.released.is_empty(), ..plan.stage_edits.clone() },
             is_plain_stack: plan.is_plain_stack,
-            reach: plan.reach.clone(),
+            affected: plan.affected.clone(),
             disks: disks.collect(),
-            watches: plan.recipe.frozen.iter().flat_map(Watch::of_frozen).collect(),
+            watches: plan.stage_edits.frozen.iter().flat_map(Watch::of_frozen).collect(),
             trial_import: plan.trial_import,
             modifiable,
             notes: plan.notes.clone(),
@@ -127,8 +129,10 @@ impl Sketch {
 
     /// The policy under which the update to `stage` can replace nothing.
     pub fn guard(&self, root: &Value, stage: Stage) -> String {
-        let policy_for = |reach: &Reach| guard(&self.recipe, reach, stage, &self.recipe.intended(), &self.modifiable);
-        policy_for(&within_limit(&self.reach, &self.recipe, root, policy_for))
+        let policy_for = |affected: &AffectedResources| {
+            guard(&self.stage_edits, affected, stage, &self.stage_edits.intended(), &self.modifiable)
+        };
+        policy_for(&within_limit(&self.affected, &self.stage_edits, root, policy_for))
     }
 }
 
@@ -149,19 +153,19 @@ fn check_macros(template: &Template, remarks: &mut Remarks) -> Result<bool, Prob
 
 /// A volume resource that shares a parameter with a mapping stays at the old value during the import, so that must
 /// be known. If it is not, both get literals.
-fn drop_parameters_that_cannot_be_held(recipe: &mut Recipe) {
-    recipe.parameters.retain(|parameter| {
+fn drop_parameters_that_cannot_be_held(stage_edits: &mut StageEdits) {
+    stage_edits.parameters.retain(|parameter| {
         let in_mappings = parameter.uses.iter().filter(|path| path.key(3) == Some("BlockDeviceMappings")).count();
         parameter.from.is_some() || in_mappings == 0 || in_mappings == parameter.uses.len()
     });
 }
 
-fn modifiable(template: &Template, recipe: &Recipe, reach: &Reach) -> BTreeSet<String> {
-    let in_place = recipe.writes.iter().filter_map(|write| write.volume_resource.as_ref());
+fn modifiable(template: &Template, stage_edits: &StageEdits, affected: &AffectedResources) -> BTreeSet<String> {
+    let volume_resources = stage_edits.writes.iter().filter_map(|write| write.volume_resource.as_ref());
     // SAM names what it generates after the resource that asked for it.
     let with_generated = |id: &String| {
         let kind = template.value()["Resources"][id]["Type"].as_str().unwrap_or_default();
         if kind.starts_with("AWS::Serverless::") { format!("{id}*") } else { id.clone() }
     };
-    reach.modifiable(recipe).chain(in_place).map(with_generated).collect()
+    affected.modifiable(stage_edits).chain(volume_resources).map(with_generated).collect()
 }

@@ -8,13 +8,13 @@ use super::request::needs_a_plan;
 use super::values::Values;
 use crate::diff::lookups;
 use crate::digest::digest;
-use crate::inspect::{Floating, Place, floating_names};
+use crate::inspect::{Floating, Place};
 use crate::plan::{Frozen, Source, Write, attributes_used, is_in_mappings, pinning_edit, with_version};
 use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, LAUNCH_TEMPLATE};
 use crate::template::intrinsic::items;
 use crate::template::symbol::Text;
-use crate::template::{Edit, Form, Path, Reference, is_from_ssm, is_secret, path, references};
+use crate::template::{Edit, Form, Path, Reference, floating_names, is_from_ssm, is_secret, path, references};
 
 const OPENING: &str = "{{resolve:ssm";
 
@@ -32,7 +32,7 @@ pub enum Lookup {
     Version(Text),
 }
 
-pub struct Blank {
+pub struct LookedUp {
     pub token: String,
     pub lookup: Lookup,
 }
@@ -103,7 +103,7 @@ impl Watch {
 #[derive(Default)]
 pub struct Found {
     pub frozen: Vec<Frozen>,
-    pub blanks: Vec<Blank>,
+    pub looked_up: Vec<LookedUp>,
     pub watches: Vec<Watch>,
 }
 
@@ -112,7 +112,7 @@ pub fn find(values: &Values, released: &[String], writes: &[Write]) -> Result<Fo
     let all = references(values.root());
     for logical_id in released {
         for attribute in attributes_used(&all, logical_id) {
-            let value = found.blank(match &attribute {
+            let value = found.placeholder(match &attribute {
                 None => Lookup::InstanceId(logical_id.clone()),
                 Some(name) => Lookup::Attribute(logical_id.clone(), name.clone()),
             });
@@ -122,7 +122,7 @@ pub fn find(values: &Values, released: &[String], writes: &[Write]) -> Result<Fo
     for lookup in released.iter().cloned().map(Lookup::RootDevice) {
         let adds_it = |edit: &Edit| matches!(edit, Edit::Append { value, .. } if value["DeviceName"] == lookup.token());
         if writes.iter().flat_map(|write| &write.edits).any(adds_it) {
-            found.blank(lookup);
+            found.placeholder(lookup);
         }
     }
     found.typed_parameters(values, &all);
@@ -134,10 +134,10 @@ pub fn find(values: &Values, released: &[String], writes: &[Write]) -> Result<Fo
 }
 
 impl Found {
-    fn blank(&mut self, lookup: Lookup) -> String {
+    fn placeholder(&mut self, lookup: Lookup) -> String {
         let token = lookup.token();
-        if self.blanks.iter().all(|blank| blank.token != token) {
-            self.blanks.push(Blank { token: token.clone(), lookup });
+        if self.looked_up.iter().all(|value| value.token != token) {
+            self.looked_up.push(LookedUp { token: token.clone(), lookup });
         }
         token
     }
@@ -166,7 +166,7 @@ impl Found {
             if uses.is_empty() || is_secret(declaration) {
                 continue;
             }
-            let token = self.blank(Lookup::Resolved(name.clone()));
+            let token = self.placeholder(Lookup::Resolved(name.clone()));
             self.watch(Watch::Parameter { name: name.clone(), expected: token.clone() });
             if !declaration["Type"].to_string().contains("List") {
                 self.frozen.push(frozen);
@@ -228,7 +228,7 @@ impl Found {
 
     /// An `ImageId` takes the AMI that is in use, whichever key it follows.
     fn image(&mut self, values: &Values, logical_id: &str, field: &Path, lookup: Lookup) {
-        let token = self.blank(lookup);
+        let token = self.placeholder(lookup);
         self.pin(Edit::Set { path: field.clone(), value: token.as_str().into() }, token.clone());
         let Some((text, premises)) = field.find(values.root()).and_then(|node| values.formula(node)) else {
             return self.watch(Watch::Unknown { logical_id: logical_id.to_owned() });
@@ -267,7 +267,7 @@ impl Found {
         }
         let mut last = None;
         for name in floating_names(&text) {
-            let token = self.blank(Lookup::Version(Text::parse(&name)));
+            let token = self.placeholder(Lookup::Version(Text::parse(&name)));
             self.watch(Watch::Version { key: Text::parse(&name), expected: token.clone() });
             text = with_version(&text, &name, &token);
             last = Some(token);

@@ -12,7 +12,7 @@ use rustls::pki_types::pem::PemObject;
 use crate::problem::{Code, Problem};
 
 /// The SDK's usual client, but for whom it trusts.
-pub(super) fn client_trusting(bundle: &str) -> Result<SharedHttpClient, Problem> {
+pub(super) fn client_with_bundle(bundle: &str) -> Result<SharedHttpClient, Problem> {
     let unusable = |cause: &dyn std::fmt::Display| {
         Problem::new(Code::BadFile, format!("the CA bundle {bundle} cannot be used"))
             .detail(cause.to_string())

@@ -1,6 +1,6 @@
 //! Text that is safe to show or to paste.
 
-use similar::{ChangeTag, TextDiff};
+use similar::TextDiff;
 
 use crate::problem::shell_word;
 
@@ -49,12 +49,7 @@ pub fn unified_diff(before: &str, after: &str) -> String {
     for hunk in diff.unified_diff().context_radius(DIFF_CONTEXT).iter_hunks() {
         text += &format!("{}\n", hunk.header());
         for change in hunk.iter_changes() {
-            let sign = match change.tag() {
-                ChangeTag::Delete => '-',
-                ChangeTag::Insert => '+',
-                ChangeTag::Equal => ' ',
-            };
-            text += &format!("{sign}{}\n", change.value().trim_end_matches(['\r', '\n']));
+            text += &format!("{}{}\n", change.tag(), change.value().trim_end_matches(['\r', '\n']));
         }
     }
     text

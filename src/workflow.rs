@@ -143,8 +143,8 @@ impl Workflow {
             Self::SecurityGroups => include_str!("../workflows/security-groups.yaml"),
         };
         let mut own: Description = serde_yaml::from_str(text).expect("a test reads every workflow");
-        for (name, step) in own.extends.map(|base| base.describe().steps).unwrap_or_default() {
-            let found = own.steps.entry(name).or_insert_with(|| step.clone());
+        for (section, step) in own.extends.map(|base| base.describe().steps).unwrap_or_default() {
+            let found = own.steps.entry(section).or_insert_with(|| step.clone());
             if found.iam.is_empty() {
                 found.iam = step.iam;
             }
@@ -160,7 +160,7 @@ impl Description {
 
     /// Each grant, with its section.
     pub fn grants(&self) -> impl Iterator<Item = (Section, &Grant)> {
-        self.steps.iter().flat_map(|(name, step)| step.iam.iter().map(move |grant| (*name, grant)))
+        self.steps.iter().flat_map(|(section, step)| step.iam.iter().map(move |grant| (*section, grant)))
     }
 }
 

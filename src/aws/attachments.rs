@@ -10,7 +10,7 @@ use aws_sdk_ec2::types::{
 
 use super::instances::filter;
 use super::volumes::signed;
-use super::{Aws, AwsResult, dry_run, found, text};
+use super::{Aws, AwsResult, Effect, dry_run, found, text};
 use crate::ebs::Spec;
 use crate::ids::{DeviceName, InstanceId, VolumeId};
 
@@ -28,7 +28,7 @@ impl Aws {
     /// Returns the volume's id. The same `token` gives the same volume.
     pub async fn create_volume(&self, order: &VolumeOrder, token: &str) -> AwsResult<VolumeId> {
         let send = || self.volume_request(order).client_token(token).send();
-        Ok(VolumeId::new(text(self.write("ec2:CreateVolume", send).await?.volume_id())))
+        Ok(VolumeId::new(text(self.call("ec2:CreateVolume", Effect::Reversible, send).await?.volume_id())))
     }
 
     pub async fn probe_create_volume(&self, order: &VolumeOrder) -> AwsResult<()> {
@@ -60,7 +60,7 @@ impl Aws {
         device: &DeviceName,
     ) -> AwsResult<()> {
         let send = || self.ec2.attach_volume().volume_id(volume_id).instance_id(instance_id).device(device).send();
-        self.call("ec2:AttachVolume", super::Effect::Irreversible, send).await.map(drop)
+        self.call("ec2:AttachVolume", Effect::Irreversible, send).await.map(drop)
     }
 
     /// EC2 refuses this for a volume that is attached.
@@ -68,13 +68,8 @@ impl Aws {
         found(self.read("ec2:DeleteVolume", || self.ec2.delete_volume().volume_id(volume_id).send()).await).map(drop)
     }
 
-    pub async fn set_delete_on_termination(
-        &self,
-        instance_id: &InstanceId,
-        device: &DeviceName,
-        delete: bool,
-    ) -> AwsResult<()> {
-        let ebs = EbsInstanceBlockDeviceSpecification::builder().delete_on_termination(delete).build();
+    pub async fn set_delete_on_termination(&self, instance_id: &InstanceId, device: &DeviceName) -> AwsResult<()> {
+        let ebs = EbsInstanceBlockDeviceSpecification::builder().delete_on_termination(true).build();
         let mapping = InstanceBlockDeviceMappingSpecification::builder().device_name(device).ebs(ebs).build();
         let request = self.ec2.modify_instance_attribute().instance_id(instance_id).block_device_mappings(mapping);
         self.read("ec2:ModifyInstanceAttribute", || request.clone().send()).await.map(drop)
@@ -89,14 +84,10 @@ impl Aws {
 
     /// The VPC of each of these groups that exists.
     pub async fn group_vpcs(&self, ids: &[String]) -> AwsResult<BTreeMap<String, String>> {
-        let mut all = BTreeMap::new();
         let request = self.ec2.describe_security_groups().filters(filter("group-id", ids));
         let send = |token| request.clone().set_next_token(token).send();
-        self.read_pages("ec2:DescribeSecurityGroups", send, |page| {
-            all.extend(page.security_groups().iter().map(|group| (text(group.group_id()), text(group.vpc_id()))));
-            page.next_token()
-        })
-        .await?;
-        Ok(all)
+        let pages = self.read_pages("ec2:DescribeSecurityGroups", send, |page| page.next_token()).await?;
+        let groups = pages.iter().flat_map(|page| page.security_groups());
+        Ok(groups.map(|group| (text(group.group_id()), text(group.vpc_id()))).collect())
     }
 }

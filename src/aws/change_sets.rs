@@ -125,7 +125,8 @@ impl Aws {
             .set_capabilities(submission.sdk_capabilities())
             .set_resources_to_import(submission.sdk_imports());
         let send = async |tags: Option<Vec<types::Tag>>| {
-            self.write("cloudformation:CreateChangeSet", || request.clone().set_tags(tags.clone()).send()).await
+            let send = || request.clone().set_tags(tags.clone()).send();
+            self.call("cloudformation:CreateChangeSet", Effect::Reversible, send).await
         };
         Ok(text(self.with_tags_if_denied(&submission.stack_id, send).await?.id()))
     }
@@ -149,46 +150,38 @@ impl Aws {
         send(Some(tags.iter().map(|(key, value)| types::Tag::builder().key(key).value(value).build()).collect())).await
     }
 
-    /// All pages of a change set. The form `with_values` can leave rows out, so it proves nothing safe.
+    /// All pages of a change set. With `with_values`, AWS can leave rows out, so the gate must not rely on that.
     pub async fn change_set(&self, stack_id: &str, id: &str, with_values: bool) -> AwsResult<Option<ChangeSet>> {
         let request = self.cloudformation.describe_change_set().stack_name(stack_id).change_set_name(id);
         let request = request.set_include_property_values(with_values.then_some(true));
-        let mut whole = None;
         let send = |token| request.clone().set_next_token(token).send();
-        let read = self.read_pages("cloudformation:DescribeChangeSet", send, |page| {
-            let change_set = whole.get_or_insert_with(|| ChangeSet {
-                id: text(page.change_set_id()),
-                name: text(page.change_set_name()),
-                status: word(page.status()),
-                execution_status: word(page.execution_status()),
-                reason: text(page.status_reason()),
-                resolved: resolved_values(page.parameters()),
-                rows: Vec::new(),
-            });
+        let pages = self.read_pages("cloudformation:DescribeChangeSet", send, |page| page.next_token()).await;
+        let pages = found(pages)?.unwrap_or_default();
+        let changes = pages.iter().flat_map(|page| page.changes());
+        Ok(pages.first().map(|page| ChangeSet {
+            id: text(page.change_set_id()),
+            name: text(page.change_set_name()),
+            status: word(page.status()),
+            execution_status: word(page.execution_status()),
+            reason: text(page.status_reason()),
+            resolved: resolved_values(page.parameters()),
             // A change of an unknown kind becomes an empty row, which no step expects.
-            let rows = page.changes().iter().map(|change| change.resource_change().map(row).unwrap_or_default());
-            change_set.rows.extend(rows);
-            page.next_token()
-        });
-        Ok(found(read.await)?.and(whole))
+            rows: changes.map(|change| change.resource_change().map(row).unwrap_or_default()).collect(),
+        }))
     }
 
     /// Without their rows.
     pub async fn change_sets(&self, stack_id: &str) -> AwsResult<Vec<ChangeSet>> {
-        let mut all = Vec::new();
         let send = |token| self.cloudformation.list_change_sets().stack_name(stack_id).set_next_token(token).send();
-        self.read_pages("cloudformation:ListChangeSets", send, |page| {
-            all.extend(page.summaries().iter().map(|summary| ChangeSet {
-                id: text(summary.change_set_id()),
-                name: text(summary.change_set_name()),
-                status: word(summary.status()),
-                execution_status: word(summary.execution_status()),
-                ..ChangeSet::default()
-            }));
-            page.next_token()
-        })
-        .await?;
-        Ok(all)
+        let pages = self.read_pages("cloudformation:ListChangeSets", send, |page| page.next_token()).await?;
+        let listed = pages.iter().flat_map(|page| page.summaries()).map(|summary| ChangeSet {
+            id: text(summary.change_set_id()),
+            name: text(summary.change_set_name()),
+            status: word(summary.status()),
+            execution_status: word(summary.execution_status()),
+            ..ChangeSet::default()
+        });
+        Ok(listed.collect())
     }
 
     pub async fn delete_change_set(&self, stack_id: &str, id: &str) -> AwsResult<()> {

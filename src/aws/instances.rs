@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use aws_sdk_ec2::operation::describe_instance_attribute::DescribeInstanceAttributeOutput;
 use aws_sdk_ec2::types::{self, Filter, InstanceAttributeName};
 use chrono::{DateTime, Utc};
 
@@ -86,16 +87,17 @@ impl Aws {
     pub async fn instances(&self, ids: &[InstanceId]) -> AwsResult<BTreeMap<InstanceId, Instance>> {
         let mut all = BTreeMap::new();
         for ids in ids.chunks(FILTER_VALUES) {
-            let request = self.ec2.describe_instances().filters(filter("instance-id", ids));
-            let send = |token| request.clone().set_next_token(token).send();
-            self.read_pages("ec2:DescribeInstances", send, |page| {
-                let listed = page.reservations().iter().flat_map(|reservation| reservation.instances()).map(instance);
-                all.extend(listed.filter(|found| ids.contains(&found.id)).map(|found| (found.id.clone(), found)));
-                page.next_token()
-            })
-            .await?;
+            let listed = self.instances_matching(filter("instance-id", ids)).await?.into_iter();
+            all.extend(listed.filter(|found| ids.contains(&found.id)).map(|found| (found.id.clone(), found)));
         }
         Ok(all)
+    }
+
+    pub(super) async fn instances_matching(&self, filter: Filter) -> AwsResult<Vec<Instance>> {
+        let send = |token| self.ec2.describe_instances().filters(filter.clone()).set_next_token(token).send();
+        let pages = self.read_pages("ec2:DescribeInstances", send, |page| page.next_token()).await?;
+        let reservations = pages.iter().flat_map(|page| page.reservations());
+        Ok(reservations.flat_map(|reservation| reservation.instances()).map(instance).collect())
     }
 
     /// In base64, and empty if there is none. It may hold secrets: never store or print it.
@@ -114,11 +116,7 @@ impl Aws {
         Ok(text(reply.instance_initiated_shutdown_behavior().and_then(|behavior| behavior.value())))
     }
 
-    async fn attribute(
-        &self,
-        id: &str,
-        name: InstanceAttributeName,
-    ) -> AwsResult<aws_sdk_ec2::operation::describe_instance_attribute::DescribeInstanceAttributeOutput> {
+    async fn attribute(&self, id: &str, name: InstanceAttributeName) -> AwsResult<DescribeInstanceAttributeOutput> {
         let send = || self.ec2.describe_instance_attribute().instance_id(id).attribute(name.clone()).send();
         self.read("ec2:DescribeInstanceAttribute", send).await
     }
@@ -181,8 +179,13 @@ impl Aws {
     }
 }
 
-fn flag(flag: Option<bool>) -> Option<String> {
-    flag.map(|flag| flag.to_string())
+fn as_text(value: Option<impl ToString>) -> Option<String> {
+    value.map(|value| value.to_string())
+}
+
+/// The entries that have a value.
+fn present<const N: usize>(entries: [(&str, Option<String>); N]) -> BTreeMap<String, String> {
+    entries.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
 
 /// An AMI can make version 2 of the metadata service the default.
@@ -195,24 +198,17 @@ fn image_settings(image: &types::Image) -> BTreeMap<String, String> {
 fn launch_settings(data: &types::ResponseLaunchTemplateData) -> BTreeMap<String, String> {
     let metadata = data.metadata_options();
     let profile = data.iam_instance_profile().and_then(|profile| profile.name().or(profile.arn()?.rsplit('/').next()));
-    let settings = [
+    present([
         ("IamInstanceProfile", profile.map(str::to_owned)),
-        ("MetadataOptions.HttpEndpoint", metadata.and_then(|it| Some(it.http_endpoint()?.to_string()))),
-        (
-            "MetadataOptions.HttpPutResponseHopLimit",
-            metadata.and_then(|it| Some(it.http_put_response_hop_limit()?.to_string())),
-        ),
-        ("MetadataOptions.HttpTokens", metadata.and_then(|it| Some(it.http_tokens()?.to_string()))),
-        (
-            "MetadataOptions.InstanceMetadataTags",
-            metadata.and_then(|it| Some(it.instance_metadata_tags()?.to_string())),
-        ),
-        ("DisableApiTermination", flag(data.disable_api_termination())),
-        ("EbsOptimized", flag(data.ebs_optimized())),
+        ("MetadataOptions.HttpEndpoint", as_text(metadata.and_then(|it| it.http_endpoint()))),
+        ("MetadataOptions.HttpPutResponseHopLimit", as_text(metadata.and_then(|it| it.http_put_response_hop_limit()))),
+        ("MetadataOptions.HttpTokens", as_text(metadata.and_then(|it| it.http_tokens()))),
+        ("MetadataOptions.InstanceMetadataTags", as_text(metadata.and_then(|it| it.instance_metadata_tags()))),
+        ("DisableApiTermination", as_text(data.disable_api_termination())),
+        ("EbsOptimized", as_text(data.ebs_optimized())),
         ("InstanceInitiatedShutdownBehavior", data.instance_initiated_shutdown_behavior().map(ToString::to_string)),
-        ("Monitoring", flag(data.monitoring().and_then(|monitoring| monitoring.enabled()))),
-    ];
-    settings.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+        ("Monitoring", as_text(data.monitoring().and_then(|monitoring| monitoring.enabled()))),
+    ])
 }
 
 fn inherited(
@@ -245,35 +241,29 @@ fn instance(raw: &types::Instance) -> Instance {
     let (names, metadata) = (raw.private_dns_name_options(), raw.metadata_options());
     let properties = [
         ("Affinity", non_empty(placement.and_then(|placement| placement.affinity()))),
-        ("EbsOptimized", raw.ebs_optimized().map(|flag| flag.to_string())),
+        ("EbsOptimized", as_text(raw.ebs_optimized())),
         ("HostId", non_empty(placement.and_then(|placement| placement.host_id()))),
         ("IamInstanceProfile", Some(text(profile.and_then(|arn| arn.rsplit('/').next())))),
         ("ImageId", non_empty(raw.image_id())),
         ("InstanceType", raw.instance_type().map(ToString::to_string)),
         ("KernelId", non_empty(raw.kernel_id())),
-        ("MetadataOptions.HttpEndpoint", metadata.and_then(|it| it.http_endpoint()).map(ToString::to_string)),
-        (
-            "MetadataOptions.HttpPutResponseHopLimit",
-            metadata.and_then(|it| it.http_put_response_hop_limit()).map(|hops| hops.to_string()),
-        ),
-        ("MetadataOptions.HttpTokens", metadata.and_then(|it| it.http_tokens()).map(ToString::to_string)),
-        (
-            "MetadataOptions.InstanceMetadataTags",
-            metadata.and_then(|it| it.instance_metadata_tags()).map(ToString::to_string),
-        ),
+        ("MetadataOptions.HttpEndpoint", as_text(metadata.and_then(|it| it.http_endpoint()))),
+        ("MetadataOptions.HttpPutResponseHopLimit", as_text(metadata.and_then(|it| it.http_put_response_hop_limit()))),
+        ("MetadataOptions.HttpTokens", as_text(metadata.and_then(|it| it.http_tokens()))),
+        ("MetadataOptions.InstanceMetadataTags", as_text(metadata.and_then(|it| it.instance_metadata_tags()))),
         ("Monitoring", monitored.map(|state| matches!(state.as_str(), "enabled" | "pending").to_string())),
         (
             "PrivateDnsNameOptions.EnableResourceNameDnsAAAARecord",
-            flag(names.and_then(|it| it.enable_resource_name_dns_aaaa_record())),
+            as_text(names.and_then(|it| it.enable_resource_name_dns_aaaa_record())),
         ),
         (
             "PrivateDnsNameOptions.EnableResourceNameDnsARecord",
-            flag(names.and_then(|it| it.enable_resource_name_dns_a_record())),
+            as_text(names.and_then(|it| it.enable_resource_name_dns_a_record())),
         ),
         ("PrivateDnsNameOptions.HostnameType", names.and_then(|names| names.hostname_type()).map(ToString::to_string)),
         ("RamdiskId", non_empty(raw.ramdisk_id())),
         ("SecurityGroupIds", Some(group_ids(raw.security_groups()).join(","))),
-        ("SourceDestCheck", raw.source_dest_check().map(|flag| flag.to_string())),
+        ("SourceDestCheck", as_text(raw.source_dest_check())),
         ("Tenancy", placement.and_then(|placement| placement.tenancy()).map(ToString::to_string)),
     ];
     let attributes = [
@@ -287,7 +277,6 @@ fn instance(raw: &types::Instance) -> Instance {
         ("State.Name", Some(state.clone())),
         ("VpcId", non_empty(raw.vpc_id())),
     ];
-    let present = |(name, value): (&str, Option<String>)| Some((name.to_owned(), value?));
     let disk = |mapping: &types::InstanceBlockDeviceMapping| {
         let ebs = mapping.ebs()?;
         Some(BlockDevice {
@@ -313,7 +302,7 @@ fn instance(raw: &types::Instance) -> Instance {
         disks,
         interfaces: raw.network_interfaces().iter().map(interface).collect(),
         tags: tags(raw.tags()),
-        properties: properties.into_iter().filter_map(present).collect(),
-        attributes: attributes.into_iter().filter_map(present).collect(),
+        properties: present(properties),
+        attributes: present(attributes),
     }
 }

@@ -1,18 +1,16 @@
 //! The only code that names SDK types. It hands out plain data, and retries only what is safe to repeat.
 
-mod alarms;
 mod attachments;
 mod certificates;
 mod change_sets;
-mod commands;
 mod credentials;
 mod error;
 mod instances;
 mod operations;
-mod parameters;
 mod s3;
 pub mod scratch;
 mod snapshots;
+mod ssm;
 mod stacks;
 mod volumes;
 
@@ -31,9 +29,9 @@ pub use credentials::Connection;
 pub use error::{AwsError, ErrorKind, explain};
 pub use instances::{BlockDevice, InheritedDisk, Instance, Interface, LaunchSource};
 pub use operations::{Operation, StackEvent};
-pub use parameters::SsmParameter;
 pub use s3::{parse_s3_url, s3_url, url_suffix};
 pub use snapshots::Snapshot;
+pub use ssm::SsmParameter;
 pub use stacks::{Stack, StackResource};
 pub use volumes::{Modification, Volume};
 
@@ -151,33 +149,27 @@ impl Aws {
         self.call(action, Effect::None, send).await
     }
 
-    /// Reads page after page. `take` is given each, and returns its next token, or `None` when it has seen enough.
+    /// Reads page after page. `next_token` is given each, and returns `None` after the last one that is wanted.
     /// The SDK's paginators are of no use here, since each page has to be paced and retried by `read`.
     async fn read_pages<T: RequestId, E: ServiceError, F: Future<Output = Result<T, SdkError<E>>>>(
         &self,
         action: &'static str,
         send: impl Fn(Option<String>) -> F,
-        mut take: impl FnMut(&T) -> Option<&str>,
-    ) -> AwsResult<()> {
-        let mut token = None;
+        mut next_token: impl FnMut(&T) -> Option<&str>,
+    ) -> AwsResult<Vec<T>> {
+        let (mut pages, mut token) = (Vec::new(), None);
         loop {
             let page = self.read(action, || send(token.clone())).await?;
-            token = non_empty(take(&page));
+            token = non_empty(next_token(&page));
+            pages.push(page);
             if token.is_none() {
-                return Ok(());
+                return Ok(pages);
             }
         }
     }
 
-    /// A request that is repeated only when AWS says that it did nothing. After a lost reply, the caller must look.
-    async fn write<T: RequestId, E: ServiceError, F: Future<Output = Result<T, SdkError<E>>>>(
-        &self,
-        action: &'static str,
-        send: impl Fn() -> F,
-    ) -> AwsResult<T> {
-        self.call(action, Effect::Reversible, send).await
-    }
-
+    /// A request with an effect is repeated only when AWS says that it did nothing. After a lost reply, the caller must
+    /// look for the effect.
     async fn call<T: RequestId, E: ServiceError, F: Future<Output = Result<T, SdkError<E>>>>(
         &self,
         action: &'static str,

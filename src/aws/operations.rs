@@ -51,7 +51,7 @@ impl Operation {
         self.is_deployment() || self.status() == "IMPORT_COMPLETE"
     }
 
-    /// An import evaluates no other resource anew, so it is none.
+    /// A create or update that succeeded. An import does not count, since it evaluates no other resource anew.
     pub fn is_deployment(&self) -> bool {
         matches!(self.status(), "CREATE_COMPLETE" | "UPDATE_COMPLETE")
     }
@@ -76,8 +76,8 @@ impl Operation {
 #[derive(Default)]
 struct Cutter {
     events: Vec<StackEvent>,
-    /// How many of them reach back to the oldest that may be the start.
-    affected: Option<usize>,
+    /// How many of them belong to the operation: all up to the oldest so far that may be its start.
+    length: Option<usize>,
 }
 
 impl Cutter {
@@ -88,14 +88,14 @@ impl Cutter {
             (event.may_start_operation(), event.reason.as_deref() == Some("User Initiated"));
         self.events.push(event);
         if may_start {
-            self.affected = Some(self.events.len());
+            self.length = Some(self.events.len());
             whole.extend(if is_asked_for { self.cut() } else { None });
         }
         whole
     }
 
     fn cut(&mut self) -> Option<Operation> {
-        let events: Vec<_> = self.events.drain(..self.affected.take()?).rev().collect();
+        let events: Vec<_> = self.events.drain(..self.length.take()?).rev().collect();
         let first = events.first()?;
         Some(Operation { id: first.id.clone(), token: first.token.clone(), events })
     }

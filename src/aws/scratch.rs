@@ -8,7 +8,7 @@ use aws_sdk_ec2::types::{AttributeBooleanValue, LocationType};
 use aws_sdk_sts::config::SharedCredentialsProvider;
 
 use super::credentials::session;
-use super::instances::{filter, tags};
+use super::instances::filter;
 use super::{Aws, AwsResult, found, non_empty, text, word};
 
 /// The key of the tag on all that `selftest` makes. Its value is the scratch stack's name.
@@ -49,20 +49,11 @@ impl Aws {
 
     /// The ids of the instances that carry the tag of this scratch stack, in it or not, and are not yet terminated.
     pub async fn scratch_instances(&self, stack_name: &str) -> AwsResult<Vec<String>> {
-        let mut ids = Vec::new();
-        let request = self.ec2.describe_instances().filters(filter(&format!("tag:{TAG}"), &[stack_name.to_owned()]));
-        let send = |token| request.clone().set_next_token(token).send();
-        self.read_pages("ec2:DescribeInstances", send, |page| {
-            for instance in page.reservations().iter().flat_map(|reservation| reservation.instances()) {
-                // These get terminated, so an endpoint that ignores the filter must not matter.
-                let is_ours = tags(instance.tags()).get(TAG).is_some_and(|name| name == stack_name);
-                let is_gone = word(instance.state().and_then(|state| state.name())) == "terminated";
-                ids.extend(non_empty(instance.instance_id()).filter(|_| is_ours && !is_gone));
-            }
-            page.next_token()
-        })
-        .await?;
-        Ok(ids)
+        let mut listed = self.instances_matching(filter(&format!("tag:{TAG}"), &[stack_name])).await?;
+        // These get terminated, so an endpoint that ignores the filter must not matter.
+        listed.retain(|found| found.tags.get(TAG).is_some_and(|name| name == stack_name));
+        let remaining = listed.iter().filter(|found| found.state != "terminated");
+        Ok(remaining.filter_map(|found| non_empty(Some(found.id.as_str()))).collect())
     }
 
     pub async fn terminate_scratch_instances(&self, ids: &[String]) -> AwsResult<()> {
@@ -81,13 +72,10 @@ impl Aws {
         let mut offered = BTreeMap::<String, BTreeSet<String>>::new();
         let request = self.ec2.describe_instance_type_offerings().location_type(LocationType::AvailabilityZone);
         let send = |token| request.clone().filters(filter("instance-type", types)).set_next_token(token).send();
-        self.read_pages("ec2:DescribeInstanceTypeOfferings", send, |page| {
-            for offering in page.instance_type_offerings() {
-                offered.entry(text(offering.location())).or_default().insert(word(offering.instance_type()));
-            }
-            page.next_token()
-        })
-        .await?;
+        let pages = self.read_pages("ec2:DescribeInstanceTypeOfferings", send, |page| page.next_token()).await?;
+        for offering in pages.iter().flat_map(|page| page.instance_type_offerings()) {
+            offered.entry(text(offering.location())).or_default().insert(word(offering.instance_type()));
+        }
         offered.retain(|zone, kinds| kinds.len() == types.len() && zone.len() == self.region.len() + 1);
         Ok(offered.into_keys().collect())
     }

@@ -4,7 +4,7 @@ use aws_sdk_ec2::operation::create_snapshot::builders::CreateSnapshotFluentBuild
 use aws_sdk_ec2::types::{ResourceType, Tag, TagSpecification};
 
 use super::instances::filter;
-use super::{Aws, AwsResult, dry_run, text, word};
+use super::{Aws, AwsResult, Effect, dry_run, found, text, word};
 use crate::ids::VolumeId;
 
 const RUN_TAG: &str = "cfn-inplace:run";
@@ -21,32 +21,28 @@ impl Aws {
     /// The size in GiB of the volume that it was taken of, if it exists.
     pub async fn snapshot_size(&self, id: &str) -> AwsResult<Option<u32>> {
         let send = || self.ec2.describe_snapshots().snapshot_ids(id).send();
-        let reply = super::found(self.read("ec2:DescribeSnapshots", send).await)?;
+        let reply = found(self.read("ec2:DescribeSnapshots", send).await)?;
         Ok(reply.and_then(|reply| reply.snapshots().first()?.volume_size()?.try_into().ok()))
     }
 
     pub async fn snapshots_of_run(&self, run: &str) -> AwsResult<Vec<Snapshot>> {
         let tagged = filter(&format!("tag:{RUN_TAG}"), &[run.to_owned()]);
         let request = self.ec2.describe_snapshots().owner_ids("self").filters(tagged);
-        let mut all = Vec::new();
         let send = |token| request.clone().set_next_token(token).send();
-        self.read_pages("ec2:DescribeSnapshots", send, |page| {
-            all.extend(page.snapshots().iter().map(|raw| Snapshot {
-                id: text(raw.snapshot_id()),
-                volume_id: VolumeId::new(text(raw.volume_id())),
-                state: word(raw.state()),
-                percent: text(raw.progress()).trim_end_matches('%').parse().unwrap_or(0),
-            }));
-            page.next_token()
-        })
-        .await?;
-        Ok(all)
+        let pages = self.read_pages("ec2:DescribeSnapshots", send, |page| page.next_token()).await?;
+        let listed = pages.iter().flat_map(|page| page.snapshots()).map(|raw| Snapshot {
+            id: text(raw.snapshot_id()),
+            volume_id: VolumeId::new(text(raw.volume_id())),
+            state: word(raw.state()),
+            percent: text(raw.progress()).trim_end_matches('%').parse().unwrap_or(0),
+        });
+        Ok(listed.collect())
     }
 
     /// Returns the snapshot's id.
     pub async fn create_snapshot(&self, volume_id: &VolumeId, run: &str) -> AwsResult<String> {
         let send = || self.snapshot_request(volume_id, run).send();
-        Ok(text(self.write("ec2:CreateSnapshot", send).await?.snapshot_id()))
+        Ok(text(self.call("ec2:CreateSnapshot", Effect::Reversible, send).await?.snapshot_id()))
     }
 
     pub async fn probe_create_snapshot(&self, volume_id: &VolumeId) -> AwsResult<()> {

@@ -1,8 +1,9 @@
-//! Reading stacks.
+//! Reading stacks, and the alarms that roll them back.
 
 use std::collections::BTreeMap;
 
 use aws_sdk_cloudformation::types::{self, TemplateStage};
+use aws_sdk_cloudwatch::types::AlarmType;
 use chrono::{DateTime, Utc};
 
 use super::{Aws, AwsResult, found, non_empty, text, time, word};
@@ -67,14 +68,10 @@ impl Aws {
     }
 
     pub async fn stacks(&self) -> AwsResult<Vec<Stack>> {
-        let mut all = Vec::new();
         let send = |token| self.cloudformation.describe_stacks().set_next_token(token).send();
-        self.read_pages("cloudformation:DescribeStacks", send, |page| {
-            all.extend(page.stacks().iter().map(stack).filter(|stack| stack.status != "DELETE_COMPLETE"));
-            page.next_token()
-        })
-        .await?;
-        Ok(all)
+        let pages = self.read_pages("cloudformation:DescribeStacks", send, |page| page.next_token()).await?;
+        let listed = pages.iter().flat_map(|page| page.stacks()).map(stack);
+        Ok(listed.filter(|stack| stack.status != "DELETE_COMPLETE").collect())
     }
 
     /// The text as submitted, but with `?` for each character outside ASCII.
@@ -96,17 +93,14 @@ impl Aws {
     pub async fn resources(&self, stack: &str) -> AwsResult<BTreeMap<String, StackResource>> {
         let mut all = BTreeMap::new();
         let send = |token| self.cloudformation.list_stack_resources().stack_name(stack).set_next_token(token).send();
-        self.read_pages("cloudformation:ListStackResources", send, |page| {
-            for summary in page.stack_resource_summaries() {
-                let gone = matches!(word(summary.resource_status()).as_str(), "DELETE_COMPLETE" | "DELETE_SKIPPED");
-                if let Some(physical_id) = non_empty(summary.physical_resource_id()).filter(|_| !gone) {
-                    let resource = StackResource { physical_id, kind: text(summary.resource_type()) };
-                    all.insert(text(summary.logical_resource_id()), resource);
-                }
+        let pages = self.read_pages("cloudformation:ListStackResources", send, |page| page.next_token()).await?;
+        for summary in pages.iter().flat_map(|page| page.stack_resource_summaries()) {
+            let gone = matches!(word(summary.resource_status()).as_str(), "DELETE_COMPLETE" | "DELETE_SKIPPED");
+            if let Some(physical_id) = non_empty(summary.physical_resource_id()).filter(|_| !gone) {
+                let resource = StackResource { physical_id, kind: text(summary.resource_type()) };
+                all.insert(text(summary.logical_resource_id()), resource);
             }
-            page.next_token()
-        })
-        .await?;
+        }
         Ok(all)
     }
 
@@ -131,14 +125,20 @@ impl Aws {
 
     /// Every export of the region, by name.
     pub async fn exports(&self) -> AwsResult<BTreeMap<String, String>> {
-        let mut all = BTreeMap::new();
         let send = |token| self.cloudformation.list_exports().set_next_token(token).send();
-        self.read_pages("cloudformation:ListExports", send, |page| {
-            all.extend(page.exports().iter().map(|export| (text(export.name()), text(export.value()))));
-            page.next_token()
-        })
-        .await?;
-        Ok(all)
+        let pages = self.read_pages("cloudformation:ListExports", send, |page| page.next_token()).await?;
+        let exports = pages.iter().flat_map(|page| page.exports());
+        Ok(exports.map(|export| (text(export.name()), text(export.value()))).collect())
+    }
+
+    /// The state of each of these alarms that exists, by name. A stack has five at most, which is one page.
+    pub async fn alarm_states(&self, names: &[String]) -> AwsResult<BTreeMap<String, String>> {
+        let request = self.cloudwatch.describe_alarms().set_alarm_names(Some(names.to_vec()));
+        let request = request.alarm_types(AlarmType::MetricAlarm).alarm_types(AlarmType::CompositeAlarm);
+        let reply = self.read("cloudwatch:DescribeAlarms", || request.clone().send()).await?;
+        let metric = reply.metric_alarms().iter().map(|alarm| (text(alarm.alarm_name()), word(alarm.state_value())));
+        let composite = reply.composite_alarms().iter().map(|it| (text(it.alarm_name()), word(it.state_value())));
+        Ok(metric.chain(composite).collect())
     }
 
     /// The paths of the properties in which CloudFormation itself sees drift, or `None` if it could not tell.

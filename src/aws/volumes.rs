@@ -7,7 +7,7 @@ use aws_sdk_ec2::types::{self, VolumeType};
 use chrono::{DateTime, Utc};
 
 use super::instances::{FILTER_VALUES, filter, tags};
-use super::{Aws, AwsResult, dry_run, found, non_empty, text, time, word};
+use super::{Aws, AwsResult, Effect, dry_run, found, non_empty, text, time, word};
 use crate::ebs::Spec;
 use crate::ids::{InstanceId, VolumeId};
 
@@ -64,12 +64,9 @@ impl Aws {
         for ids in ids.chunks(FILTER_VALUES) {
             let send =
                 |token| self.ec2.describe_volumes().filters(filter("volume-id", ids)).set_next_token(token).send();
-            self.read_pages("ec2:DescribeVolumes", send, |page| {
-                let listed = page.volumes().iter().map(volume).filter(|found| ids.contains(&found.id));
-                all.extend(listed.map(|found| (found.id.clone(), found)));
-                page.next_token()
-            })
-            .await?;
+            let pages = self.read_pages("ec2:DescribeVolumes", send, |page| page.next_token()).await?;
+            let listed = pages.iter().flat_map(|page| page.volumes()).map(volume);
+            all.extend(listed.filter(|found| ids.contains(&found.id)).map(|found| (found.id.clone(), found)));
         }
         Ok(all)
     }
@@ -81,7 +78,7 @@ impl Aws {
         Ok(reply.and_then(|reply| reply.volumes_modifications().first().and_then(modification)))
     }
 
-    /// In one call. Of more volumes than a call can name, it looks at the first.
+    /// Makes one call, so it sees only the first `FILTER_VALUES` volumes.
     pub async fn is_any_modifying(&self, ids: &[VolumeId]) -> AwsResult<bool> {
         let Some(ids) = ids.chunks(FILTER_VALUES).next() else { return Ok(false) };
         let send = || self.ec2.describe_volumes_modifications().filters(filter("volume-id", ids)).send();
@@ -93,9 +90,8 @@ impl Aws {
 
     /// Never repeated after a lost reply: even a call that changes nothing counts against the day's four.
     pub async fn modify_volume(&self, volume_id: &VolumeId, from: &Spec, to: &Spec) -> AwsResult<()> {
-        self.call("ec2:ModifyVolume", super::Effect::Irreversible, || self.modify_request(volume_id, from, to).send())
-            .await
-            .map(drop)
+        let send = || self.modify_request(volume_id, from, to).send();
+        self.call("ec2:ModifyVolume", Effect::Irreversible, send).await.map(drop)
     }
 
     pub async fn probe_modify_volume(&self, volume_id: &VolumeId, from: &Spec, to: &Spec) -> AwsResult<()> {

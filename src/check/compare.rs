@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::finding::{Consequence, Finding};
-use super::subject::{Baseline, Checked, Live, image_follows_ssm};
+use super::subject::{Baseline, Checked, Live};
 use super::wording::Wording;
 use crate::diff::{Assumption, Deployment, Input};
 use crate::plan::regenerating_owner;
 use crate::schema::{INSTANCE, NESTED_STACK, is_opaque};
+use crate::template::intrinsic::one_or_many;
+use crate::template::{Value, dynamic_references, parameters_behind};
 
 pub fn check(new: &Input, baseline: &Baseline) -> Checked {
     let ([old, new], live) = match baseline {
@@ -44,11 +46,9 @@ pub fn check(new: &Input, baseline: &Baseline) -> Checked {
 
 fn notes(old: &Deployment, new: &Deployment, live: Option<&Live>) -> Vec<String> {
     let mut notes = Vec::new();
-    let transforms = &new.root()["Transform"];
-    let is_macro = |name: &serde_json::Value| !name.is_null() && name != "AWS::LanguageExtensions";
-    if transforms.as_array().map_or(is_macro(transforms), |names| names.iter().any(is_macro))
-        || new.input.template.text().contains("Fn::Transform")
-    {
+    let is_macro = |name: &Value| !name.is_null() && name != "AWS::LanguageExtensions";
+    let names_a_macro = one_or_many(&new.root()["Transform"]).iter().any(is_macro);
+    if names_a_macro || new.input.template.text().contains("Fn::Transform") {
         notes.push("Macros were not run: the template was compared as it is written.".to_owned());
     }
     if old.order.iter().chain(&new.order).any(|id| id.starts_with("Fn::ForEach::")) {
@@ -64,11 +64,8 @@ fn notes(old: &Deployment, new: &Deployment, live: Option<&Live>) -> Vec<String>
                 "These are taken to keep their values: {kept}. A plain update-stack that leaves one out gives it its \
                  Default, which can replace an instance."
             )));
-            let unread = new
-                .input
-                .given
-                .keys()
-                .filter(|name| new.secrets.contains(*name) && !new.scope.parameters.contains_key(*name));
+            let is_unread = |name: &&String| new.secrets.contains(*name) && !new.scope.parameters.contains_key(*name);
+            let unread = new.input.given.keys().filter(is_unread);
             notes.extend(unread.map(|name| format!("{name} is NoEcho, so it is taken to be unchanged.")));
         }
         None if new.ids_of(INSTANCE).any(|id| image_follows_ssm(new, id)) => {
@@ -77,4 +74,10 @@ fn notes(old: &Deployment, new: &Deployment, live: Option<&Live>) -> Vec<String>
         None => {}
     }
     notes
+}
+
+fn image_follows_ssm(deployment: &Deployment, id: &str) -> bool {
+    let image = &deployment.resource(id)["Properties"]["ImageId"];
+    dynamic_references(image).iter().any(|found| found.service == "ssm" && found.version.is_none())
+        || parameters_behind(deployment.root(), image).iter().any(|name| deployment.ssm_keys.contains_key(name))
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::finding::{Consequence, Finding, Rule};
 use super::wording::{Wording, describe, show};
-use crate::diff::{Difference, DiskEdit};
+use crate::diff::{Difference, DiskEdit, is_modifiable};
 use crate::ebs::{MAPPING_KEYS, Settings};
 use crate::problem::shell_word;
 use crate::template::Path;
@@ -22,13 +22,12 @@ impl Wording<'_> {
             causes = Vec::new();
         } else {
             let values =
-                |field: &Path| [&edit.before, &edit.after].map(|side| field.find(side).unwrap_or(&Value::Null));
+                |field: &Path| [&edit.before, &edit.after].map(|mapping| field.find(mapping).unwrap_or(&Value::Null));
             let changes: Vec<_> = edit.fields.iter().map(|field| describe(field, values(field))).collect();
             message = format!("On {}, {}", show(device), changes.join(" "));
             causes = edit.fields.iter().flat_map(|field| self.causes(id, &edit.place.extended(field))).collect();
             causes.dedup();
         }
-        let is_modifiable = |field: &Path| field.key(1).is_some_and(|key| MAPPING_KEYS.contains(&key));
         if !edit.before.is_null() && !edit.fields.iter().all(is_modifiable) {
             let finding = self.finding(Rule::MappingChanged, Consequence::Replaces, id, property, message);
             return finding.details(causes).commands(self.apply_command.clone());
@@ -38,13 +37,11 @@ impl Wording<'_> {
             let remedy = "Keep the size. To get a smaller disk, copy the data to a new volume.";
             return finding.detail(format!("A volume of {now} GiB cannot shrink in place.")).remedy(remedy);
         }
-        let agrees = |spec: Settings| {
-            MAPPING_KEYS
-                .iter()
-                .all(|key| ebs.get(key).is_none_or(|stated| spec.agrees_with(key, stated.as_str().unwrap_or_default())))
+        let live = self.diff.attached(id, device).map(|attached| attached.volume.spec.settings());
+        let agrees = |live: &Settings, key: &str| {
+            ebs.get(key).is_none_or(|stated| live.agrees_with(key, stated.as_str().unwrap_or_default()))
         };
-        let by_flags = if self.diff.attached(id, device).is_some_and(|attached| agrees(attached.volume.spec.settings()))
-        {
+        let by_flags = if live.is_some_and(|live| MAPPING_KEYS.iter().all(|key| agrees(&live, key))) {
             Some(self.command("sync", ""))
         } else {
             volume_flags(id, device, &edit.before["Ebs"], ebs).map(|flags| self.command("resize", &flags))

@@ -25,13 +25,8 @@ impl Wording<'_> {
         for (name, key) in &self.new.ssm_keys {
             if live.ssm.get(key).is_some_and(Option::is_none) {
                 let message = format!("The SSM parameter {key} does not exist.");
-                self.report(self.finding_at(
-                    Rule::MissingSsmParameter,
-                    Consequence::Fails,
-                    name,
-                    &path!["Parameters", name],
-                    message,
-                ));
+                let place = path!["Parameters", name];
+                self.report(self.finding_at(Rule::MissingSsmParameter, Consequence::Fails, name, &place, message));
             }
         }
         for attached in survey.attached() {
@@ -73,19 +68,11 @@ impl Wording<'_> {
                 "VolumeType" => disk.volume_type.clone(),
                 _ => None,
             });
-            let remedy = Rule::VolumeDrift.remedy();
-            match before.get(field) {
-                Some(stated) => {
-                    self.check_field(id, attached, (field, &place.join(field)), (stated, "the template"), remedy)
-                }
-                None => self.check_field(
-                    id,
-                    attached,
-                    (field, &place),
-                    (&from_launch.into(), "its launch template"),
-                    remedy,
-                ),
-            }
+            let (property, stated, source) = match before.get(field) {
+                Some(stated) => (place.join(field), stated.clone(), "the template"),
+                None => (place.clone(), Value::from(from_launch), "its launch template"),
+            };
+            self.check_field(id, attached, (field, &property), (&stated, source), Rule::VolumeDrift.remedy());
         }
     }
 

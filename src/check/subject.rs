@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::finding::{Finding, Rule};
 use crate::aws::LaunchSource;
-use crate::diff::{Deployment, Input, SsmParameters};
+use crate::diff::{Input, SsmParameters};
 use crate::inspect::{Deployed, Settings};
-use crate::template::{Edit, dynamic_references, parameters_behind};
+use crate::template::Edit;
 
 /// What a template is compared with.
 pub enum Baseline {
@@ -29,10 +29,4 @@ pub struct Checked {
     pub notes: Vec<String>,
     /// The lasting remedies that are plain edits.
     pub fixes: Vec<(Rule, Edit)>,
-}
-
-pub fn image_follows_ssm(side: &Deployment, id: &str) -> bool {
-    let image = &side.resource(id)["Properties"]["ImageId"];
-    dynamic_references(image).iter().any(|found| found.service == "ssm" && found.version.is_none())
-        || parameters_behind(side.root(), image).iter().any(|name| side.ssm_keys.contains_key(name))
 }

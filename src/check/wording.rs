@@ -62,16 +62,13 @@ impl<'a> Wording<'a> {
             Kind::NamedDocument => self.named_document(id, property),
         };
         let is_of_a_disk = property.key(0) == Some(BLOCK_DEVICE_MAPPINGS);
-        Some(if is_of_a_disk {
-            finding.detail("The change set says only `Replacement: Conditional`.")
-        } else {
-            finding
-        })
+        let caveat = is_of_a_disk.then(|| "The change set says only `Replacement: Conditional`.".to_owned());
+        Some(finding.details(caveat))
     }
 
     fn accepted_apply(&self) -> Option<String> {
         let file = self.new.input.file.as_deref().filter(|_| !self.diff.differences.is_empty())?;
-        // The command would lack these values.
+        // The advised command has no `--parameter`, so it would not deploy a newly given value.
         let is_given_anew =
             |name: &String| !self.old.declares(name) && self.new.declares(name) || self.diff.has_new_value(name);
         let is_accepted = !self.new.input.given.keys().any(is_given_anew)

@@ -8,14 +8,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-#[cfg(feature = "sandbox")]
-use commands::demo;
-#[cfg(feature = "sandbox")]
-use commands::sandbox;
 use commands::{
     add_volume, apply, check, generate, grow_filesystem, iam_policy, render, resize, resume, security_groups, selftest,
     status, sync, wizard,
 };
+#[cfg(feature = "sandbox")]
+use commands::{demo, sandbox};
 use ui::{App, Global, Reply, reply};
 
 use crate::problem::{Code, Problem};

@@ -46,8 +46,8 @@ impl<'a> Comparison<'a> {
         };
         // A document is looked at for its own sake, and any other resource for what is made from it.
         let needed = new.needed_by(&[INSTANCE, DOCUMENT]);
-        let is_watched = |side: &Deployment, id: &str| {
-            [INSTANCE, LAUNCH_TEMPLATE, DOCUMENT].contains(&side.kind(id)) || needed.contains(id)
+        let is_watched = |deployment: &Deployment, id: &str| {
+            [INSTANCE, LAUNCH_TEMPLATE, DOCUMENT].contains(&deployment.kind(id)) || needed.contains(id)
         };
         for id in old.order.iter().filter(|id| is_watched(old, id)) {
             this.old.add(id);
@@ -150,7 +150,7 @@ impl<'a> Comparison<'a> {
 
     pub fn has_new_value(&self, parameter: &str) -> bool {
         let [before, after] =
-            [self.old.deployment(), self.new.deployment()].map(|side| side.scope.parameters.get(parameter));
+            [self.old.deployment(), self.new.deployment()].map(|deployment| deployment.scope.parameters.get(parameter));
         before.zip(after).is_some_and(|(before, after)| ascii_only(before) != ascii_only(after))
     }
 }

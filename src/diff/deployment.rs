@@ -103,19 +103,17 @@ impl Input {
             unsure.extend(typed.chain([name.clone()]).map(|user| (user, unread(&name))));
         }
         let root = self.template.value();
-        let instances =
-            root["Resources"].as_object().into_iter().flatten().filter(|(_, found)| found["Type"] == INSTANCE);
+        let instances = self.template.resources().filter(|(_, found)| found["Type"] == INSTANCE);
         let replacing = instances.flat_map(|(_, found)| create_only(INSTANCE).map(|name| &found["Properties"][name]));
         for name in replacing.flat_map(|node| parameters_behind(root, node)).filter(|name| secrets.contains(name)) {
             let reason = format!("{name} is NoEcho, so its given value cannot be compared.");
             unsure.extend(self.given.contains_key(&name).then_some((name, reason)));
         }
-        // Whoever lists their values has said what they pass.
+        // Where some values are given, the deployment is taken to pass only those.
         for name in self.left_to_default(deployed).filter(|_| self.given.keys().any(|name| !secrets.contains(name))) {
-            unsure.insert(
-                name.clone(),
-                format!("{name} is not given, and falls back to its Default unless it keeps its previous value."),
-            );
+            let reason =
+                format!("{name} is not given, and falls back to its Default unless it keeps its previous value.");
+            unsure.insert(name, reason);
         }
         unsure.extend(self.unsure_of_unknown());
         unsure
@@ -171,9 +169,8 @@ impl Deployment {
             let mut values: Values =
                 defaults.filter_map(|(name, _)| Some((name.clone(), input.default_of(name)?))).collect();
             let assumed = values.keys().cloned().collect();
-            values.extend(
-                input.parameters().filter_map(|(name, _)| Some((name.clone(), input.given.get(name)?.clone()))),
-            );
+            let given = |name: &String| Some((name.clone(), input.given.get(name)?.clone()));
+            values.extend(input.parameters().filter_map(|(name, _)| given(name)));
             let ssm_keys = input.ssm_keys(&values);
             values.extend(ssm_keys.iter().map(|(name, key)| (name.clone(), symbol(&format!("ssm:{key}"), key))));
             values.extend(region.map(|region| ("AWS::Region".to_owned(), region.to_owned())));
@@ -209,19 +206,11 @@ impl Deployment {
         });
         let old = Input::of(deployed);
         let secrets: BTreeSet<_> = old.secrets().chain(new.secrets()).collect();
-        let old_keys = old.ssm_keys(&stack.parameters);
-        let unsure = new.unsure_over(deployed, ssm);
-        let [old, new] =
-            [(old, deployed.scope.clone(), then.collect(), old_keys), (new, scope, now.collect(), ssm_keys)].map(
-                |(input, scope, ssm, ssm_keys)| Self {
-                    ssm,
-                    ssm_keys,
-                    secrets: secrets.clone(),
-                    has_lost_characters: true,
-                    ..Self::new(input, scope)
-                },
-            );
-        [old, Self { unsure, ..new }]
+        let (old_keys, unsure) = (old.ssm_keys(&stack.parameters), new.unsure_over(deployed, ssm));
+        let build =
+            |input, scope| Self { secrets: secrets.clone(), has_lost_characters: true, ..Self::new(input, scope) };
+        let old = Self { ssm: then.collect(), ssm_keys: old_keys, ..build(old, deployed.scope.clone()) };
+        [old, Self { ssm: now.collect(), ssm_keys, unsure, ..build(new, scope) }]
     }
 
     pub fn new(input: Input, scope: Scope) -> Self {
@@ -268,8 +257,8 @@ impl Deployment {
     }
 
     /// The logical ids of the resources of this type, in order.
-    pub fn ids_of(&self, wanted: &str) -> impl Iterator<Item = &String> {
-        self.order.iter().filter(move |id| self.kind(id) == wanted)
+    pub fn ids_of(&self, kind: &str) -> impl Iterator<Item = &String> {
+        self.order.iter().filter(move |id| self.kind(id) == kind)
     }
 
     pub fn kind(&self, logical_id: &str) -> &str {

@@ -18,6 +18,11 @@ pub fn all_mappings(properties: &Value) -> Vec<Mapping<'_>> {
     MappingList::read(properties, &Path::default(), &|_| None).mappings
 }
 
+/// Whether ModifyVolume can change this field of a mapping.
+pub fn is_modifiable(field: &Path) -> bool {
+    field.key(1).is_some_and(|key| MAPPING_KEYS.contains(&key))
+}
+
 impl<'a> Comparison<'a> {
     pub fn compare_disks(&mut self, pair: &Pair) {
         if !pair.differs(BLOCK_DEVICE_MAPPINGS) {
@@ -65,7 +70,6 @@ impl<'a> Comparison<'a> {
         if fields.is_empty() && !before.is_null() {
             return;
         }
-        let is_modifiable = |field: &Path| field.key(1).is_some_and(|key| MAPPING_KEYS.contains(&key));
         let unreachable: Vec<_> =
             fields.iter().filter(|field| !is_modifiable(field) && !is_true(field)).cloned().collect();
         let size = |mapping: &Value| known_text(&mapping["Ebs"]["VolumeSize"])?.parse::<u32>().ok();

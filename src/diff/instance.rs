@@ -1,9 +1,11 @@
-//! The properties of an instance that replace or restart it.
+//! What replaces an instance, restarts it or takes it out of the stack.
+
+use std::collections::HashMap;
 
 use serde_json::Value;
 
 use super::comparison::{Comparison, Pair};
-use super::difference::{Kind, Replacement};
+use super::difference::{Departure, Kind, Replacement};
 use super::resolver::Fate;
 use crate::schema::{INSTANCE, create_only, restarting};
 use crate::template::symbol::{Text, is_known};
@@ -45,7 +47,7 @@ impl Comparison<'_> {
 
     /// The resolved values of `property`, before and after. One that is absent is null.
     pub fn values(&self, id: &str, property: &Path) -> [&Value; 2] {
-        [&self.old, &self.new].map(|side| property.find(side.properties(id)).unwrap_or(&Value::Null))
+        [&self.old, &self.new].map(|resolver| property.find(resolver.properties(id)).unwrap_or(&Value::Null))
     }
 
     /// The instance itself knows what an unknown AMI or version was, so pinning it to that is no change.
@@ -82,7 +84,8 @@ impl Comparison<'_> {
 
     fn interruption(&self, pair: &Pair, property: &str) -> Option<Kind> {
         let default = DEFAULTS.iter().find(|(name, _)| *name == property).map(|(_, value)| Value::from(*value));
-        let [before, after] = [&pair.before, &pair.after].map(|side| side.get(property).or(default.as_ref()));
+        let [before, after] =
+            [&pair.before, &pair.after].map(|properties| properties.get(property).or(default.as_ref()));
         if before == after {
             None
         } else if property == "Tenancy" && [before, after].contains(&default.as_ref()) {
@@ -93,6 +96,45 @@ impl Comparison<'_> {
             Some(Kind::Restart)
         }
     }
+
+    pub fn compare_departures(&mut self) {
+        let (old, new) = (self.old.deployment(), self.new.deployment());
+        let arrivals = new.ids_of(INSTANCE).filter(|id| old.resource(id).is_null());
+        let arrivals: HashMap<_, _> = arrivals.map(|id| (likeness(self.new.properties(id)), id)).collect();
+        for id in old.ids_of(INSTANCE) {
+            let twin = arrivals.get(&likeness(self.old.properties(id))).copied();
+            if self.existed(id)
+                && let Some(kind) = self.departure(id, twin)
+            {
+                self.add(id, Path::default(), kind);
+            }
+        }
+    }
+
+    /// `twin` is a new instance with the same properties.
+    fn departure(&mut self, id: &str, twin: Option<&String>) -> Option<Kind> {
+        let new = self.new.deployment();
+        if new.resource(id).is_null() {
+            return Some(Kind::Departure(twin.cloned().map_or(Departure::Removed, Departure::Renamed)));
+        }
+        if new.kind(id) != INSTANCE {
+            return Some(Kind::TypeChanged);
+        }
+        match self.new.exists(id) {
+            Value::Bool(true) => None,
+            Value::Bool(false) => Some(Kind::Departure(Departure::ConditionIsFalse)),
+            undecided if undecided == self.old.exists(id) => None,
+            _ => Some(Kind::Departure(Departure::ConditionIsUnknown)),
+        }
+    }
+}
+
+/// The properties without the tags, which tend to be renamed along with the instance.
+fn likeness(properties: &Value) -> String {
+    let mut properties = properties.clone();
+    properties.as_object_mut().map(|map| map.remove("Tags"));
+    properties.sort_all_objects();
+    properties.to_string()
 }
 
 /// The smallest parts of `property` that differ, with a list of groups as one part.

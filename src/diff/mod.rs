@@ -5,7 +5,6 @@ mod deployment;
 mod difference;
 mod disks;
 mod instance;
-mod lifecycle;
 mod resolver;
 #[cfg(test)]
 pub mod tests;
@@ -14,6 +13,6 @@ mod written;
 pub use comparison::Comparison;
 pub use deployment::{Deployment, Input, SsmParameters, Values};
 pub use difference::{Departure, Difference, DiskEdit, Kind, Replacement};
-pub use disks::all_mappings;
+pub use disks::{all_mappings, is_modifiable};
 pub use resolver::{Assumption, Fate};
 pub use written::{IMPORTED_PROPERTIES, WrittenEdits, is_in_place, lookups};

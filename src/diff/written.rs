@@ -34,11 +34,10 @@ impl<'a> WrittenEdits<'a> {
 
     /// Whether the node at `path` is written differently, or has another value through a parameter or a lookup.
     pub fn touches(&self, path: &Path) -> bool {
-        let [old, new] = [self.old, self.new].map(|side| path.find(side.written()).unwrap_or(&Value::Null));
+        let [old, new] = [self.old, self.new].map(|deployment| path.find(deployment.written()).unwrap_or(&Value::Null));
+        let finds_other_value = |lookup: &Path| self.old.value_at(lookup) != self.new.value_at(lookup);
         parameters_behind(self.new.written(), new).iter().any(|name| self.has_other_value(name))
-            || lookups(self.new.written(), path)
-                .iter()
-                .any(|found| self.old.value_at(found) != self.new.value_at(found))
+            || lookups(self.new.written(), path).iter().any(finds_other_value)
             || !differences(old, new).is_empty()
     }
 
@@ -74,7 +73,7 @@ impl<'a> WrittenEdits<'a> {
         self.new.written()["Parameters"].as_object().into_iter().flat_map(|all| all.keys())
     }
 
-    /// One that has only moved in SSM has none: a run holds it where it is.
+    /// A value that has only moved in SSM does not count, since a run freezes it.
     fn has_other_value(&self, name: &str) -> bool {
         if is_from_ssm(&self.new.written()["Parameters"][name]) {
             return self.old.ssm_keys.get(name) != self.new.ssm_keys.get(name);

@@ -1,6 +1,6 @@
 //! Replaces a file so that a crash leaves either the old one or the new.
 
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -16,6 +16,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8], private: bool) -> io::Result<
     let mut file = create(directory, private || replaced.is_some())?;
     file.write_all(bytes)?;
     if let Some(replaced) = replaced {
+        #[cfg(unix)]
         keep_owner(&file, &replaced);
         file.as_file().set_permissions(replaced.permissions())?;
     }
@@ -39,14 +40,11 @@ fn create(directory: &Path, _owner_only: bool) -> io::Result<NamedTempFile> {
 
 /// Only root may give a file away, and others only to their own groups, so a refusal is no error.
 #[cfg(unix)]
-fn keep_owner(file: &NamedTempFile, replaced: &Metadata) {
+fn keep_owner(file: &NamedTempFile, replaced: &fs::Metadata) {
     use std::os::unix::fs::{MetadataExt, fchown};
     let _ =
         fchown(file, Some(replaced.uid()), Some(replaced.gid())).or_else(|_| fchown(file, None, Some(replaced.gid())));
 }
-
-#[cfg(not(unix))]
-fn keep_owner(_file: &NamedTempFile, _replaced: &Metadata) {}
 
 /// Makes the rename last. Windows and some network file systems have no such call.
 fn sync_directory(directory: &Path) -> io::Result<()> {

@@ -1,7 +1,6 @@
 //! Users' files on disk: read as they were saved, and written back the same way.
 
 mod atomic;
-mod encoding;
 #[cfg(test)]
 mod tests;
 mod text;

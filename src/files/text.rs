@@ -1,12 +1,12 @@
-//! A user's text file, which can be written back as it was saved.
+//! A user's text file, which can be written back as it was saved: in UTF-8, or UTF-16 if its byte order mark says so.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::encoding::Encoding;
 use super::write_atomically;
 
 /// The largest file that is read: the longest template text, saved as UTF-16.
@@ -19,15 +19,22 @@ const STDIN: &str = "-";
 pub struct TextFile {
     path: PathBuf,
     text: String,
-    encoding: Encoding,
+    /// What the file's byte order mark says, if it has one.
+    marked: Option<&'static Encoding>,
 }
 
 impl TextFile {
     pub fn read(path: &Path) -> Result<TextFile> {
         let name = path.display();
-        let (encoding, text) = Encoding::decode(&read_bytes(path)?).map_err(|cause| anyhow!("{name} {cause}"))?;
+        let bytes = read_bytes(path)?;
+        let (text, _, is_damaged) = UTF_8.decode(&bytes);
+        if let Some(at) = text.find(|c| c == '\0' || is_damaged && c == char::REPLACEMENT_CHARACTER) {
+            let line = 1 + text[..at].matches('\n').count();
+            bail!("{name} is not UTF-8 text (see line {line}); give the YAML or JSON file itself, saved as UTF-8");
+        }
         ensure!(!text.trim().is_empty(), "{name} is empty; check that it is the right file and that it was saved");
-        Ok(TextFile { path: path.to_owned(), text, encoding })
+        let marked = Encoding::for_bom(&bytes).map(|(encoding, _)| encoding);
+        Ok(TextFile { path: path.to_owned(), text: text.into_owned(), marked })
     }
 
     /// Without a byte order mark, and with line ends as saved.
@@ -49,12 +56,25 @@ impl TextFile {
     }
 
     pub fn is_utf16(&self) -> bool {
-        self.encoding.is_utf16()
+        self.marked.is_some_and(|encoding| encoding != UTF_8)
     }
 
     /// `text` as this file would hold it, but in plain UTF-8 if the file is in UTF-16.
     pub fn encode_as_utf8(&self, text: &str) -> Vec<u8> {
-        if self.is_utf16() { text.into() } else { self.encoding.encode(text) }
+        if self.is_utf16() { text.into() } else { self.encode(text) }
+    }
+
+    fn encode(&self, text: &str) -> Vec<u8> {
+        let Some(encoding) = self.marked else { return text.into() };
+        let text = format!("\u{feff}{text}");
+        // encoding_rs writes no UTF-16.
+        if encoding == UTF_16LE {
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else if encoding == UTF_16BE {
+            text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+        } else {
+            text.into_bytes()
+        }
     }
 
     /// Replaces the text atomically, and keeps the file's permissions, encoding and byte order mark. A symbolic link
@@ -63,12 +83,12 @@ impl TextFile {
         let name = self.path.display();
         let metadata = fs::metadata(&self.path).with_context(|| format!("cannot write {name}"))?;
         ensure!(metadata.is_file(), "{name} is not a regular file, so it cannot be written; make the edits by hand");
-        let (present, new) = (read_bytes(&self.path)?, self.encoding.encode(new_text));
+        let (present, new) = (read_bytes(&self.path)?, self.encode(new_text));
         if present == new {
             return Ok(());
         }
         ensure!(
-            present == self.encoding.encode(&self.text),
+            present == self.encode(&self.text),
             "{name} has changed since it was read, so it was left as it is; make the edits by hand"
         );
         ensure!(!metadata.permissions().readonly(), "{name} is read-only; make it writable, or make the edits by hand");

@@ -3,14 +3,13 @@
 mod manual;
 mod report;
 
-use std::fmt;
-
 pub use manual::manual_commands;
 pub use report::{Growth, Report};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{DeviceName, VolumeId};
+use crate::problem::{Code, Problem};
 
 /// The largest EBS volume.
 const MAX_GIB: u32 = 65_536;
@@ -52,27 +51,12 @@ pub struct GuestDisk {
     pub logical_volume: Option<String>,
 }
 
-/// A value that may not go into a script.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct InvalidValue {
-    what: &'static str,
-    value: String,
-    expected: &'static str,
-}
-
-impl fmt::Display for InvalidValue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} is not a valid {}: expected {}", self.value, self.what, self.expected)
-    }
-}
-
-impl std::error::Error for InvalidValue {}
-
 impl GuestDisk {
     /// No value that passes holds a quote, a space, a brace or a leading hyphen.
-    fn validate(&self) -> Result<(), InvalidValue> {
-        let require = |valid: bool, what, value: &str, expected| {
-            if valid { Ok(()) } else { Err(InvalidValue { what, value: value.to_owned(), expected }) }
+    fn validate(&self) -> Result<(), Problem> {
+        let require = |valid: bool, what: &str, value: &str, expected: &str| {
+            let refusal = || Problem::new(Code::Usage, format!("{value:?} is not a valid {what}: expected {expected}"));
+            if valid { Ok(()) } else { Err(refusal()) }
         };
         let id = &self.volume_id;
         require(is_volume_id(id), "volume id", id, "vol- and 8 or 17 hexadecimal digits")?;
@@ -108,7 +92,7 @@ fn is_lvm_name(name: &str) -> bool {
 }
 
 /// The text to run on the instance: one assignment a line, then the platform's script.
-pub fn script(platform: Platform, mode: Mode, disk: &GuestDisk) -> Result<String, InvalidValue> {
+pub fn script(platform: Platform, mode: Mode, disk: &GuestDisk) -> Result<String, Problem> {
     disk.validate()?;
     let mode = match mode {
         Mode::Probe => "probe",

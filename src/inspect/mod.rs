@@ -24,6 +24,7 @@ pub use survey::{Attached, Survey, find_stack};
 pub use user_data::{has_moving_user_data, stated_user_data};
 
 use crate::aws::{AwsError, AwsResult};
+use crate::text::push_new;
 
 const CONCURRENT_READS: usize = 6;
 
@@ -56,10 +57,8 @@ impl Gaps {
         match reply {
             Err(error) if is_gap(&error) => {
                 let warning = format!("{} failed ({}), so {consequence}.", error.action, error.code);
-                if let Ok(mut warnings) = self.0.lock()
-                    && !warnings.contains(&warning)
-                {
-                    warnings.push(warning);
+                if let Ok(mut warnings) = self.0.lock() {
+                    push_new(&mut warnings, warning);
                 }
                 Ok(None)
             }

@@ -24,8 +24,8 @@ pub use stages::{
     Source, Stage, StageEdits, TRIAL_ID, Write, attributes_used, edited, guard, is_in_mappings, within_limit,
 };
 pub use workflows::{
-    Consent, DeviceChoice, DiskRequest, GroupRequest, Proposal, Selection, add_volume, apply, check_modifications,
-    check_written_out, choose_instances, choose_volumes, describe_instance, describe_volume, group_id, interface_at,
-    pinning_edit, resize, retarget, security_groups, sync, volume_changes, volume_edits, volume_only, with_version,
-    without_repeats,
+    Consent, DeviceChoice, DiskRequest, GroupRequest, Proposal, Scoped, Selection, add_volume, apply,
+    check_modifications, check_written_out, choose_instances, choose_volumes, describe_instance, describe_volume,
+    group_id, interface_at, pinning_edit, resize, retarget, security_groups, sync, volume_changes, volume_edits,
+    volume_only, with_version, without_repeats,
 };

@@ -10,7 +10,6 @@ mod stack;
 mod state;
 mod steps;
 mod store;
-mod stranded;
 mod versioned;
 
 pub(crate) use changes::with_kind;

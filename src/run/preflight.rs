@@ -39,7 +39,7 @@ async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
     let snapshots = plan.volumes_in_scope().filter(|_| plan.options.snapshots.are_taken());
     let snapshots =
         each(snapshots.map(async |(_, volume)| anyhow::Ok(aws.probe_create_snapshot(&volume.volume_id).await)));
-    // With a role, CloudFormation does not use the caller's permissions, and the trial import stands in.
+    // With a role, CloudFormation does not use the caller's permissions, and the trial import checks the role's.
     let import = async {
         let Some(server) = plan.released().next().filter(|_| !plan.stack.has_role) else {
             return anyhow::Ok(Vec::new());
@@ -91,9 +91,6 @@ async fn previews(aws: &Aws, proposal: &Proposal, first_stage: bool) -> Result<(
     let outcome = if stage == Stage::Protect { plan.stage_edits.untouched() } else { plan.intended() };
     let template = plan.stage_edits.render(original, stage, &outcome, &Marker::without_record(PREFLIGHT, PREFLIGHT))?;
     let change_set = look(aws, plan, &template, &plan.stage_edits.parameter_values(stage, &outcome)).await?;
-    if change_set.status != "CREATE_COMPLETE" {
-        return Err(preview::failed(stage.name(), &change_set).into());
-    }
     Gate::new(plan, stage, &outcome).judge(&change_set)?;
     Ok(())
 }

@@ -10,9 +10,9 @@ use super::changes::{Observed, with_kind};
 use super::ledger::{ChangeStatus, Ledger};
 use super::stack::preview;
 use super::state::{Progress, Sources, State, is_run_id};
-use super::stranded::check_none_stranded;
-use crate::aws::{Aws, Operation, Stack};
+use crate::aws::{Aws, Instance, Operation, Stack};
 use crate::digest::digest;
+use crate::ids::InstanceId;
 use crate::inspect::{Gaps, Survey, find_stack, same_template};
 use crate::plan::{
     Baseline, Change, MARKER, Marker, Order, Outcome, Plan, Stage, Step, check_recovered_plan, check_status,
@@ -29,14 +29,13 @@ pub async fn recover_run(aws: &Aws, stack_name: &str, gaps: &Gaps) -> Result<Opt
     loop {
         let view = StackView::read(aws, stack_name).await?;
         // One read that lags makes a sound marker look false, or an open run look closed.
-        let found =
-            if view.is_consistent() || !patience.is_left() { Some(rebuild(aws, view, gaps).await) } else { None };
-        let may_lag =
-            |found: &Result<_>| found.as_ref().is_err_and(|error| Problem::code_of(error) == Some(Code::BadState));
-        match found {
-            Some(found) if !may_lag(&found) || !patience.is_left() => return found,
-            _ => patience.look_again().await,
-        };
+        if view.is_consistent() || !patience.is_left() {
+            match rebuild(aws, view, gaps).await {
+                Err(error) if Problem::code_of(&error) == Some(Code::BadState) && patience.is_left() => {}
+                found => return found,
+            }
+        }
+        patience.look_again().await;
     }
 }
 
@@ -98,6 +97,38 @@ async fn rebuild(aws: &Aws, view: StackView, gaps: &Gaps) -> Result<Option<(Stat
     };
     locate(&mut state, &original, &stored).map_err(unusable)?;
     Ok(Some((state, original)))
+}
+
+/// A deployment after `release` takes the marker away, and leaves the instance outside.
+async fn check_none_stranded(aws: &Aws, survey: &Survey, last_own: Option<&Operation>) -> Result<()> {
+    let events = last_own.into_iter().flat_map(|operation| &operation.events);
+    let retained: Vec<_> =
+        events.filter(|event| event.status == "DELETE_SKIPPED" && event.physical_id.starts_with("i-")).collect();
+    if retained.is_empty() {
+        return Ok(());
+    }
+    let live = aws.instances(&Vec::from_iter(retained.iter().map(|event| InstanceId::new(&event.physical_id)))).await?;
+    let Survey { stack, resources, .. } = survey;
+    let is_stranded = |id: &String| {
+        live.get(&InstanceId::new(id)).is_some_and(Instance::is_alive)
+            && resources.values().all(|found| found.physical_id != *id)
+    };
+    let lines = retained.iter().filter(|event| is_stranded(&event.physical_id)).map(|event| {
+        let (logical_id, id) = (&event.logical_id, &event.physical_id);
+        let now = resources
+            .get(logical_id)
+            .map(|found| format!(" {logical_id} is now a new instance, {}.", found.physical_id));
+        format!("{id}, which was {logical_id}, is alive outside the stack.{}", now.unwrap_or_default())
+    });
+    let lines: Vec<_> = lines.collect();
+    if lines.is_empty() {
+        return Ok(());
+    }
+    Err(Problem::new(Code::ForeignDeployment, format!("a deployment has wiped out a run in stack \"{}\"", stack.name))
+        .details(lines)
+        .hint("Terminate neither, and do not run the original command again.")
+        .hint("`cfn-inplace resume` on the machine that started the run prints the way back. Without it, see docs/trouble.md.")
+        .into())
 }
 
 fn is_own(operation: &Operation) -> bool {

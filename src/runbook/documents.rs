@@ -44,15 +44,15 @@ impl Documents {
             stage_edits.frozen.iter().enumerate().filter(|(_, it)| !matches!(it.source, Source::Instance { .. }));
         let frozen = Outcome { kept: from_ssm.map(|(index, _)| index).collect(), ..intended.clone() };
 
-        let mut wanted = Vec::new();
+        let mut needed = Vec::new();
         if !stage_edits.released.is_empty() {
             let stages = [Stage::Protect, Stage::Release, Stage::Import].into_iter();
             let stages = stages.chain(offline.trial_import.then_some(Stage::Trial));
-            wanted.extend(stages.map(|stage| (stage.name(), plain, stage, &intended)));
+            needed.extend(stages.map(|stage| (stage.name(), plain, stage, &intended)));
         }
-        wanted.push((Stage::Restore.name(), source, Stage::Restore, &intended));
-        wanted.extend((source.text() != plain.text()).then_some((EXPANDED, plain, Stage::Restore, &intended)));
-        wanted.extend((!offline.watches.is_empty()).then_some((FROZEN, plain, Stage::Restore, &frozen)));
+        needed.push((Stage::Restore.name(), source, Stage::Restore, &intended));
+        needed.extend((source.text() != plain.text()).then_some((EXPANDED, plain, Stage::Restore, &intended)));
+        needed.extend((!offline.watches.is_empty()).then_some((FROZEN, plain, Stage::Restore, &frozen)));
 
         let marker = Marker::without_record("runbook", "hand");
         let render = |&(name, original, stage, outcome): &(_, &Template, _, &Outcome)| {
@@ -61,10 +61,10 @@ impl Documents {
             Ok((name, template.text().to_owned()))
         };
         // More threads than cores would only hold more trees in memory at once.
-        let share = wanted.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from));
+        let share = needed.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from));
         let shares = std::thread::scope(|scope| {
             let start = |part| scope.spawn(move || <[_]>::iter(part).map(render).collect::<Result<Vec<_>, Problem>>());
-            let threads: Vec<_> = wanted.chunks(share).map(start).collect();
+            let threads: Vec<_> = needed.chunks(share).map(start).collect();
             let lost = || Err(Problem::new(Code::Internal, "a stage could not be rendered"));
             threads.into_iter().map(|thread| thread.join().unwrap_or_else(|_| lost())).collect::<Result<Vec<_>, _>>()
         })?;

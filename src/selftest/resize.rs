@@ -37,7 +37,7 @@ async fn resize_as(lab: &Lab<'_>, aws: &Aws, import: &mut Question, tokens: &mut
         DeviceChoice { name: SPARE_DEVICE.to_owned(), size: None },
     ];
     let changes = plan::volume_changes(&survey, &Selection { devices, ..Selection::default() }, &Wish::default())?;
-    let proposal = Session::new(aws).propose_resize(&survey, changes, Options::default(), None).await?;
+    let proposal = Session::new(aws, &survey).propose_resize(changes, Options::default(), None).await?;
 
     // Nobody will resume this run, so it stays out of the user's own list.
     let directory = tempfile::tempdir().context("cannot make a temporary directory for the run")?;

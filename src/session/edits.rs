@@ -41,7 +41,8 @@ pub struct Basis<'a> {
 impl<'a> Basis<'a> {
     pub fn new(plan: &'a Plan, original: &Template, outcome: &Outcome, sources: &'a Sources) -> Result<Self> {
         let template = sources.text.as_deref().map_or_else(|| Ok(original.clone()), Template::parse)?;
-        // An address that has moved is dead, and was this stack's alone, so the source keeps its reference.
+        // A frozen attribute of the instance, such as its old address, holds for this stack alone and may be out of
+        // date, so the source keeps its reference.
         let mut outcome = outcome.clone();
         outcome.kept.retain(|index| {
             !matches!(plan.stage_edits.frozen.get(*index).map(|kept| &kept.source), Some(Source::Instance { .. }))
@@ -64,9 +65,9 @@ impl Edits {
     pub fn new(plan: &Plan, basis: &Basis) -> Result<Self> {
         let Basis { template, stage_edits, outcome } = basis;
         let last = basis.last()?;
-        // The app of someone who runs `apply` already makes the wanted template.
+        // The CDK app of someone who runs `apply` already makes the target template.
         let synthesized =
-            stage_edits.target.as_ref().map_or(Ok(template.clone()), |wanted| wanted.template(template))?;
+            stage_edits.target.as_ref().map_or(Ok(template.clone()), |target| target.template(template))?;
         let is_pinned = |followed: &&FollowedImage| {
             outcome
                 .kept

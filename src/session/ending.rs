@@ -47,15 +47,15 @@ impl SourceChanges {
             self.files_written = rewrites.write()?;
         }
         self.edits = rewrites.edits;
-        // The user's source is already the wanted template.
-        if let Some(wanted) = &plan.stage_edits.target {
-            self.edits.template_diff = unified_diff(wanted.template(original)?.text(), basis.last()?.text());
+        // The source of someone who runs `apply` is already the target, so only what the run added to it is shown.
+        if let Some(target) = &plan.stage_edits.target {
+            self.edits.template_diff = unified_diff(target.template(original)?.text(), basis.last()?.text());
         }
         Ok(())
     }
 }
 
-/// For a run that has ended with other edits than it planned, or whose plan is older than this question.
+/// What the edits do to other stacks, for a run that made other edits than it planned, or whose plan does not say.
 async fn sharing_now(run: &Run<'_>, basis: &Basis<'_>) -> Result<Sharing> {
     let survey = Survey::read(run.aws, &run.state.plan.stack.id).await?;
     let (before, after) = (basis.template.value(), basis.last()?);

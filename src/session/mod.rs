@@ -15,4 +15,4 @@ pub use ending::{SourceChanges, with_next_command};
 pub use planning::{Session, StackOptions, with_emergency_exit};
 pub use rewrites::parameters_diff;
 pub use saved_plan::{SavedPlan, save_plan};
-pub use user_files::{Parameters, UserFiles, assignments, bad_file, read_template, without_aliases};
+pub use user_files::{Parameters, UserFiles, assignments, bad_file, read_template, without_aliases, write_into};

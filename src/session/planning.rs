@@ -18,6 +18,7 @@ use crate::{plan, run};
 
 pub struct Session<'a> {
     pub aws: &'a Aws,
+    pub survey: &'a Survey,
     pub files: UserFiles,
     pub stack: StackOptions,
     /// The edits of a saved plan that is being run.
@@ -35,23 +36,23 @@ pub struct StackOptions {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(aws: &'a Aws) -> Self {
-        Self { aws, files: UserFiles::default(), stack: StackOptions::default(), approved: None, starts_at_once: false }
+    pub fn new(aws: &'a Aws, survey: &'a Survey) -> Self {
+        let (files, stack) = (UserFiles::default(), StackOptions::default());
+        Self { aws, survey, files, stack, approved: None, starts_at_once: false }
     }
 
     /// Refuses a stack that has a run open, on this machine or another.
-    pub async fn check_no_open_run(&self, store: &Store, survey: &Survey) -> Result<()> {
+    pub async fn check_no_open_run(&self, store: &Store) -> Result<()> {
+        let survey = self.survey;
         let mut runs = store.list().into_iter().filter_map(|(_, state)| state.ok());
         if let Some(open) = runs.find(|state| state.ending.is_none() && state.plan.stack.id == survey.stack.id) {
-            return Err(Problem::new(
-                Code::RunOpen,
-                format!("a run is already open on stack \"{}\"", survey.stack.name),
-            )
-            .detail(format!("Run {} was started by {}.", open.id, open.marker.started_by))
-            .hint("Finish it, or undo it:")
-            .command(format!("cfn-inplace resume {}", open.id))
-            .command(format!("cfn-inplace abort {}", open.id))
-            .into());
+            let message = format!("a run is already open on stack \"{}\"", survey.stack.name);
+            return Err(Problem::new(Code::RunOpen, message)
+                .detail(format!("Run {} was started by {}.", open.id, open.marker.started_by))
+                .hint("Finish it, or undo it:")
+                .command(format!("cfn-inplace resume {}", open.id))
+                .command(format!("cfn-inplace abort {}", open.id))
+                .into());
         }
         if survey.resources.contains_key(MARKER) {
             return Err(open_run(&survey.stack.name, &self.aws.template(&survey.stack.id).await?).into());
@@ -63,38 +64,33 @@ impl<'a> Session<'a> {
     /// stack's template, if it is known from elsewhere than the user's file.
     pub async fn propose(
         &self,
-        survey: &Survey,
         logical_ids: &[String],
         deployed: Option<&Template>,
         plan: impl Fn(&Facts, Consent) -> Result<Proposal, Problem>,
     ) -> Result<Proposal> {
-        let facts = Facts::read(self.aws, survey.clone(), deployed.or(self.files.template()), logical_ids).await?;
+        let facts = Facts::read(self.aws, self.survey.clone(), deployed.or(self.files.template()), logical_ids).await?;
         self.checked(self.plan_for_stack_and_source(&facts, &plan)?).await
     }
 
     pub async fn propose_resize(
         &self,
-        survey: &Survey,
         changes: Vec<Change>,
         options: Options,
         deployed: Option<&Template>,
     ) -> Result<Proposal> {
         let volumes = || changes.iter().filter_map(Change::volume);
         if options.logical_volume.is_some() && !(options.grow_filesystem && volumes().count() == 1) {
-            return Err(Problem::new(
-                Code::Usage,
-                "`--logical-volume` needs `--grow-filesystem` and exactly one volume",
-            )
-            .into());
+            let message = "`--logical-volume` needs `--grow-filesystem` and exactly one volume";
+            return Err(Problem::new(Code::Usage, message).into());
         }
         if options.order == Order::VolumeOnly {
-            return self.checked(plan::volume_only(survey, changes, options)).await;
+            return self.checked(plan::volume_only(self.survey, changes, options)).await;
         }
         let logical_ids: Vec<_> = changes.iter().map(|change| change.logical_id.clone()).collect();
-        // The refusal of a stack whose template is generated names its own way out.
+        // `sync` cannot mend a template that its owner generates, and the refusal of such a stack has its own hint.
         let has_emergency_exit =
-            volumes().any(plan::VolumeChange::is_real) && plan::regenerating_owner(&survey.stack).is_none();
-        let proposal = self.propose(survey, &logical_ids, deployed, |facts, consent| {
+            volumes().any(plan::VolumeChange::is_real) && plan::regenerating_owner(&self.survey.stack).is_none();
+        let proposal = self.propose(&logical_ids, deployed, |facts, consent| {
             plan::resize(facts, changes.clone(), options.clone(), consent)
         });
         proposal

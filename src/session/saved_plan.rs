@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::planning::Session;
 use super::user_files::bad_file;
 use crate::files::{TextFile, write_atomically};
-use crate::inspect::Survey;
 use crate::plan::{Change, Options, Plan, Proposal, retarget};
 use crate::problem::{Code, Problem};
 use crate::run::{open_envelope, seal};
@@ -57,7 +56,7 @@ impl SavedPlan {
     }
 
     /// Plans again from the saved targets. `None` if they have been reached.
-    pub async fn replan(&self, session: &mut Session<'_>, survey: &Survey) -> Result<Option<Proposal>> {
+    pub async fn replan(&self, session: &mut Session<'_>) -> Result<Option<Proposal>> {
         let approved = &self.plan;
         session.stack.allow_managed_stack = !approved.owner_advice.is_empty();
         session.stack.override_stack_policy = approved.policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
@@ -66,7 +65,7 @@ impl SavedPlan {
             session.stack.s3_prefix = Some(bucket.prefix.trim_end_matches('/').to_owned());
         }
 
-        let changes = retarget(survey, &approved.changes).map_err(stale)?;
+        let changes = retarget(session.survey, &approved.changes).map_err(stale)?;
         let options = Options { bucket: None, ..approved.options.clone() };
         let deployed_since =
             session.aws.operations(&approved.stack.id, |_| true).await?.pop().map(|latest| latest.id) != self.operation;
@@ -81,7 +80,7 @@ impl SavedPlan {
                 approved.stage_edits.overrides().any(|overrides| !overrides.defaults.is_empty());
             session.approved = Some(approved.stage_edits.clone());
         }
-        let proposal = session.propose_resize(survey, changes, options, template.as_ref()).await?;
+        let proposal = session.propose_resize(changes, options, template.as_ref()).await?;
         let fresh = &proposal.plan;
         let only_file_systems = all_reached && fresh.stage_edits.writes.is_empty();
         if fresh.changes.is_empty() || only_file_systems && fresh.changes != approved.changes {
@@ -92,10 +91,8 @@ impl SavedPlan {
             || fresh.stage_edits != approved.stage_edits
             || fresh.policy != approved.policy
         {
-            return Err(stale(
-                "A volume, the stack's policy, or a value that the plan freezes has changed since.".to_owned(),
-            )
-            .into());
+            let reason = "A volume, the stack's policy, or a value that the plan freezes has changed since.";
+            return Err(stale(reason.to_owned()).into());
         }
         Ok(Some(proposal))
     }

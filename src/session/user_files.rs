@@ -1,9 +1,9 @@
 //! The user's own template and parameters file, each read once since it may be a pipe.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::files::TextFile;
+use crate::files::{TextFile, write_atomically};
 use crate::plan::Proposal;
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
@@ -32,14 +32,10 @@ impl UserFiles {
             return Ok(());
         }
         self.template_file().map(TextFile::path).map(check_is_not_generated).transpose()?;
-        match self.template_file().into_iter().chain(self.parameters_text()).find(|file| !file.is_on_disk()) {
-            None => Ok(()),
-            Some(pipe) => Err(Problem::new(
-                Code::Usage,
-                format!("`--write` cannot edit {}, which is a pipe", pipe.path().display()),
-            )
-            .hint("Name the file itself, or leave out `--write` and merge the edits that are printed.")),
-        }
+        let mut files = self.template_file().into_iter().chain(self.parameters_text());
+        let Some(pipe) = files.find(|file| !file.is_on_disk()) else { return Ok(()) };
+        Err(Problem::new(Code::Usage, format!("`--write` cannot edit {}, which is a pipe", pipe.path().display()))
+            .hint("Name the file itself, or leave out `--write` and merge the edits that are printed."))
     }
 
     pub fn template(&self) -> Option<&Template> {
@@ -106,7 +102,29 @@ pub fn bad_file(error: &anyhow::Error) -> Problem {
     Problem::new(Code::BadFile, error.to_string()).details(error.chain().skip(1).map(ToString::to_string))
 }
 
-/// Not left to clap, whose error would quote what may be a secret.
+/// Writes each name and its content into the directory of `--out`, unless that would replace one of the `inputs`.
+pub fn write_into(
+    out: &Path,
+    contents: &[(String, impl AsRef<[u8]>)],
+    inputs: &[&PathBuf],
+) -> Result<Vec<PathBuf>, Problem> {
+    let unwritable = |path: &Path, cause: &dyn std::fmt::Display| {
+        Problem::new(Code::BadFile, format!("cannot write {}: {cause}", path.display()))
+            .hint("Give `--out` another directory.")
+    };
+    let inputs: Vec<_> = inputs.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let paths: Vec<_> = contents.iter().map(|(name, _)| out.join(name)).collect();
+    if let Some(input) = paths.iter().find(|path| path.canonicalize().is_ok_and(|path| inputs.contains(&path))) {
+        return Err(unwritable(input, &"it is an input of this command"));
+    }
+    std::fs::create_dir_all(out).map_err(|error| unwritable(out, &error))?;
+    for (path, (_, bytes)) in paths.iter().zip(contents) {
+        write_atomically(path, bytes.as_ref(), false).map_err(|error| unwritable(path, &error))?;
+    }
+    Ok(paths)
+}
+
+/// The pairs of `--parameter KEY=VALUE`. They are not left to clap, whose error would quote what may be a secret.
 pub fn assignments(flags: &[String]) -> Result<BTreeMap<String, String>, Problem> {
     let malformed = || Problem::new(Code::Usage, "a parameter has no `=`").hint("Write it as KEY=VALUE.");
     let pairs = flags.iter().map(|flag| flag.split_once('=').ok_or_else(malformed));

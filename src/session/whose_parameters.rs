@@ -16,17 +16,13 @@ impl Parameters {
 
     /// Refuses a file that names another stack, as SAM's and Sceptre's can. A nested stack is deployed as its parent.
     pub fn check_names(&self, stack: &Stack) -> Result<(), Problem> {
-        match self.parsed.stack_name().filter(|name| *name != stack.name && stack.parent_id.is_none()) {
-            None => Ok(()),
-            Some(other) => Err(Problem::new(
-                Code::BadFile,
-                format!("{} gives the values of stack \"{other}\"", self.name()),
-            )
-            .hint(format!(
-                "Give the file of stack \"{}\", or in a samconfig file name its environment with `--config-env`.",
-                stack.name
-            ))),
-        }
+        let other = self.parsed.stack_name().filter(|name| *name != stack.name && stack.parent_id.is_none());
+        let Some(other) = other else { return Ok(()) };
+        let hint = format!(
+            "Give the file of stack \"{}\", or in a samconfig file name its environment with `--config-env`.",
+            stack.name
+        );
+        Err(Problem::new(Code::BadFile, format!("{} gives the values of stack \"{other}\"", self.name())).hint(hint))
     }
 
     /// Refuses a file that gives a changing parameter neither its old value nor its new one.

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::schema::kind;
 use crate::template::{Edit, Path, apply_to_value, path};
 
 /// The properties that may name a local file, by resource type.
@@ -32,15 +33,18 @@ fn uploaded_properties(kind: &str) -> &'static [&'static str] {
 /// `source`, with each local path replaced by what `deployed` has in its place.
 pub fn as_packaged(source: &Value, deployed: &Value) -> Value {
     let mut places = vec![path!["Globals", "Function", "CodeUri"]];
+    let mut notes = Vec::new();
     for (logical_id, resource) in source["Resources"].as_object().into_iter().flatten() {
-        for property in uploaded_properties(resource["Type"].as_str().unwrap_or_default()) {
+        // SAM notes in the `Metadata` of what it packages which resource that was.
+        notes.extend(["SamResourceId", "SamNormalized"].map(|key| path!["Resources", logical_id, "Metadata", key]));
+        for property in uploaded_properties(kind(resource)) {
             let properties = path!["Resources", logical_id, "Properties"];
             places.push(property.split('.').fold(properties, |place, key| place.join(key)));
         }
     }
     // A function without a path is packaged from the template's own directory.
     places.retain(|place| place.find(source).is_none_or(is_local_path));
-    places.extend(added_by_sam(source, deployed));
+    places.extend(notes.into_iter().filter(|note| note.find(deployed).is_some()));
     let as_deployed = |path: Path| match path.find(deployed) {
         Some(value) => Some(Edit::Set { value: value.clone(), path }),
         None => path.find(source).map(|_| Edit::Remove { path }),
@@ -51,12 +55,4 @@ pub fn as_packaged(source: &Value, deployed: &Value) -> Value {
 
 fn is_local_path(node: &Value) -> bool {
     node.as_str().is_some_and(|text| !text.contains("://"))
-}
-
-/// SAM notes in the `Metadata` of what it packages which resource that was.
-fn added_by_sam(source: &Value, deployed: &Value) -> Vec<Path> {
-    let logical_ids = source["Resources"].as_object().into_iter().flatten().map(|(logical_id, _)| logical_id);
-    let notes = logical_ids
-        .flat_map(|id| ["SamResourceId", "SamNormalized"].map(|key| path!["Resources", id, "Metadata", key]));
-    notes.filter(|note| note.find(deployed).is_some()).collect()
 }

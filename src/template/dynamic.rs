@@ -49,7 +49,7 @@ fn visit(path: &mut Path, node: &Value, found: &mut Vec<DynamicReference>) {
     {
         found.extend(across_parts(path, separator, parts));
     }
-    path.each_child_that(
+    path.each_child(
         node,
         |child| child.as_str().is_none_or(|text| text.contains(OPENING)),
         |path, child| visit(path, child, found),
@@ -110,7 +110,7 @@ fn parse(path: &Path, text: &str) -> Option<DynamicReference> {
     })
 }
 
-/// The colon-separated fields up to `}}`, and the text after it. Colons and braces within `${…}` are not signs.
+/// The colon-separated fields up to `}}`, and the text after it. Colons and braces within `${…}` are plain text.
 fn fields(text: &str) -> Option<(Vec<String>, &str)> {
     let (mut fields, mut field) = (Vec::new(), String::new());
     let mut in_variable = false;

@@ -222,7 +222,7 @@ impl<'a> Change<'a> {
     }
 }
 
-/// As `==`, which hashes every key. A key in its old place needs no looking up.
+/// As `==` but faster: where two maps have their keys in the same order, no key is hashed.
 fn is_same(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Object(a), Value::Object(b)) if a.keys().eq(b.keys()) => {

@@ -35,7 +35,7 @@ pub trait Knowledge {
         in_scope.unwrap_or_else(|| symbol(name, "").into())
     }
 
-    /// The last word on each string, number and boolean.
+    /// Every string, number and boolean passes through this, and may be replaced.
     fn scalar(&self, value: Value) -> Value {
         value
     }

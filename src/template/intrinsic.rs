@@ -51,6 +51,11 @@ pub fn items(node: &Value) -> &[Value] {
     node.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The items of a list, or else the node as the only item.
+pub fn one_or_many(node: &Value) -> &[Value] {
+    node.as_array().map_or(std::slice::from_ref(node), Vec::as_slice)
+}
+
 /// Splits `Resource.Attribute`. The attribute may hold more dots.
 pub fn split_attribute(name: &str) -> (&str, Option<&str>) {
     name.split_once('.').map_or((name, None), |(resource, attribute)| (resource, Some(attribute)))

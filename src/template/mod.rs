@@ -1,6 +1,6 @@
 //! CloudFormation templates as text and as values: reading, evaluating, finding references and editing in place.
 //!
-//! Nothing here touches AWS, the disk or the rest of the crate.
+//! Nothing here touches AWS or the disk.
 
 mod compare;
 mod declaration;

@@ -94,7 +94,7 @@ impl Path {
         })
     }
 
-    /// Runs `visit` with this path one segment longer, which spares a walk a copy at every node.
+    /// Runs `visit` with this path one segment longer, so that a walk need not copy the path at every node.
     pub(super) fn descend<T>(&mut self, segment: impl Into<Segment>, visit: impl FnOnce(&mut Path) -> T) -> T {
         self.0.push(segment.into());
         let result = visit(self);
@@ -102,13 +102,8 @@ impl Path {
         result
     }
 
-    /// Runs `visit` on each child of `node`, the value at this path.
-    pub(super) fn each_child<'a>(&mut self, node: &'a Value, visit: impl FnMut(&mut Path, &'a Value)) {
-        self.each_child_that(node, |_| true, visit);
-    }
-
-    /// The same for the children that are `wanted`, which spares the others their paths.
-    pub(super) fn each_child_that<'a>(
+    /// Runs `visit` on each `wanted` child of `node`, the value at this path. No path is built for the others.
+    pub(super) fn each_child<'a>(
         &mut self,
         node: &'a Value,
         wanted: impl Fn(&Value) -> bool,

@@ -81,7 +81,7 @@ impl<'a> Finder<'a> {
         {
             path.descend("DependsOn", |path| {
                 self.depends_on(path, names);
-                path.each_child(names, |path, name| self.depends_on(path, name));
+                path.each_child(names, |_| true, |path, name| self.depends_on(path, name));
             });
         }
         let around = self.identifiers.len();
@@ -90,11 +90,7 @@ impl<'a> Finder<'a> {
         {
             self.identifiers.push(identifier);
         }
-        path.each_child_that(
-            node,
-            |child| child.is_object() || child.is_array(),
-            |path, child| self.visit(path, child),
-        );
+        path.each_child(node, |child| child.is_object() || child.is_array(), |path, child| self.visit(path, child));
         self.identifiers.truncate(around);
     }
 

@@ -96,9 +96,7 @@ pub async fn add_volume(app: &App, aws: &Aws, survey: &Survey, args: Args, files
         spec,
     };
     let plan = |facts: &Facts, consent: Consent| plan::add_volume(facts, &logical_id, &request, consent);
-    let proposal = dialogue
-        .propose(survey, async |session| session.propose(survey, std::slice::from_ref(&logical_id), None, &plan).await)
-        .await?;
+    let proposal = dialogue.propose(std::slice::from_ref(&logical_id), None, plan).await?;
     let Some(Action::AddVolume(new)) = proposal.plan.changes.first().map(|change| &change.action) else {
         return Ok(Reply::nothing_to_do(&format!("Nothing to do: {logical_id} already has that disk.")));
     };
@@ -116,5 +114,5 @@ pub async fn add_volume(app: &App, aws: &Aws, survey: &Survey, args: Args, files
             ("--snapshot-id", request.snapshot_id.clone()),
         ])
         + &switched_on(&[("--delete-on-termination", args.delete_on_termination)]);
-    dialogue.carry_out(proposal, survey, command).await
+    dialogue.carry_out(proposal, command).await
 }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::cli::ui::{App, Dialogue, Reply, StackArgs, questions};
+use crate::cli::ui::{App, Dialogue, Extras, Reply, StackArgs, questions};
 use crate::inspect::{Facts, with_characters_from};
 use crate::plan;
-use crate::plan::{Consent, Options, Snapshots};
+use crate::plan::Consent;
 use crate::problem::{Code, Problem, shell_word};
 use crate::session::{Parameters, UserFiles, assignments, read_template, without_aliases};
 use crate::template::{Template, is_secret};
@@ -46,6 +46,7 @@ pub struct Args {
 }
 
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
+    let Args { snapshot, grow_filesystem, no_snapshot, .. } = args;
     let new = without_aliases(&read_template(&args.template)?.1)?;
     let file = Parameters::read_if_given(args.parameters_file.as_deref(), args.config_env.as_deref())?;
     if let Some(file) = &file {
@@ -76,16 +77,10 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         }
     }
     let deployed = with_characters_from(&aws.template(&survey.stack.id).await?, new.text());
-    let options = Options {
-        snapshots: Snapshots::from_flags((args.snapshot || args.grow_filesystem) && !args.no_snapshot, false),
-        grow_filesystem: args.grow_filesystem,
-        ..Options::default()
-    };
+    let options = Extras { snapshot, grow_filesystem, no_snapshot, ..Extras::default() }.options();
     let logical_ids: Vec<_> = survey.instances.keys().cloned().collect();
     let plan = |facts: &Facts, consent: Consent| plan::apply(facts, &new, &given, options.clone(), consent);
-    let mut proposal = dialogue
-        .propose(&survey, async |session| session.propose(&survey, &logical_ids, deployed.as_ref(), &plan).await)
-        .await?;
+    let mut proposal = dialogue.propose(&logical_ids, deployed.as_ref(), plan).await?;
     if proposal.plan.changes.is_empty() {
         let nothing = "Nothing to do: the new template changes no volume, disk or security group. A parameter that the \
                        stack has at another value than its old Default changes only with `--parameter`.";
@@ -101,11 +96,11 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     command.extend(args.config_env.iter().map(|name| format!(" --config-env {}", shell_word(name))));
     command.extend(args.parameter.iter().map(|pair| format!(" --parameter {}", shell_word(pair))));
     command += &switched_on(&[
-        ("--snapshot", args.snapshot),
-        ("--grow-filesystem", args.grow_filesystem),
-        ("--no-snapshot", args.no_snapshot),
+        ("--snapshot", snapshot),
+        ("--grow-filesystem", grow_filesystem),
+        ("--no-snapshot", no_snapshot),
     ]);
-    dialogue.carry_out(proposal, &survey, command).await
+    dialogue.carry_out(proposal, command).await
 }
 
 /// A misspelt key would otherwise leave its change out in silence.

@@ -1,4 +1,4 @@
-//! `grow-filesystem`: the second half of the job, for a volume that has already grown.
+//! `grow-filesystem`: the partition and the file system of a volume that has already grown.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::aws::explain;
-use crate::cli::ui::{App, Page, Progress, Reply, Status, describe_filesystem, questions};
+use crate::cli::ui::{App, Page, Progress, Reply, Status, describe_filesystem, describe_snapshot, questions};
 use crate::guest::{GuestDisk, Platform};
 use crate::ids::VolumeId;
 use crate::plan::{DeviceChoice, Selection};
@@ -80,9 +80,8 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     };
     let platform = if attached.instance.is_windows { Platform::Windows } else { Platform::Linux };
 
-    let probed =
-        Progress::while_busy(app, "Looking at the disk", run::probe_filesystem(&aws, instance_id, platform, &disk))
-            .await?;
+    let probing = run::probe_filesystem(&aws, instance_id, platform, &disk);
+    let probed = Progress::while_busy(app, "Looking at the disk", probing).await?;
     let found = |page: Page| {
         page.heading(&format!("{} of {}, {size_gib} GiB", disk.device, attached.logical_id)).indented(&probed.message)
     };
@@ -99,18 +98,11 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let mut page = Page::for_stdout();
     if !args.no_snapshot {
         let snapshot_id = run::take_snapshot(&aws, volume_id, &run::new_run_id(chrono::Utc::now()), false).await?;
-        page = page.paragraph(&format!(
-            "Snapshot {snapshot_id} holds {volume_id} as it was. It is billed until you delete it."
-        ));
+        page = page.paragraph(&describe_snapshot(&snapshot_id, volume_id));
         grown.snapshots.insert(volume_id.clone(), snapshot_id);
     }
-    let failure = match Progress::while_busy(
-        app,
-        "Growing the file system",
-        run::grow_filesystem(&aws, instance_id, platform, &disk),
-    )
-    .await
-    {
+    let growing = run::grow_filesystem(&aws, instance_id, platform, &disk);
+    let failure = match Progress::while_busy(app, "Growing the file system", growing).await {
         Ok(report) => {
             let failure = run::growth_failure(&report, &survey.stack.name, &disk);
             if failure.is_none() {

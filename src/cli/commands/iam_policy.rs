@@ -107,10 +107,10 @@ impl Args {
             SecurityGroups => Workflow::SecurityGroups,
             Sync => Workflow::Sync,
         };
-        let is_due = |(step, grant): &(Section, &Grant)| {
+        let is_due = |(section, grant): &(Section, &Grant)| {
             let skipped =
-                *step == Section::Step(Step::Modify) && matches!(self.command, Sync | GrowFilesystem | Status);
-            let planned = *step == Section::Plan || grant.probed;
+                *section == Section::Step(Step::Modify) && matches!(self.command, Sync | GrowFilesystem | Status);
+            let planned = *section == Section::Plan || grant.probed;
             !skipped && (planned || !self.stack_args.dry_run) && grant.when.is_none_or(|need| self.has(need))
         };
         workflow.describe().grants().filter(is_due).map(|(_, grant)| grant.clone()).collect()

@@ -9,11 +9,12 @@ use serde::Serialize;
 
 use crate::cli::ui::{App, Page, Reply, Status, TargetArgs, parse_device};
 use crate::ebs::Settings;
-use crate::files::write_atomically;
 use crate::plan::{DeviceChoice, Workflow};
 use crate::problem::{Code, Problem};
 use crate::runbook::{Documents, OfflinePlan, Request, Runbook, Subject, VolumeTarget};
-use crate::session::{Edits, Parameters, SavedPlan, assignments, parameters_diff, read_template, without_aliases};
+use crate::session::{
+    Edits, Parameters, SavedPlan, assignments, parameters_diff, read_template, without_aliases, write_into,
+};
 use crate::source::no_such_parameter;
 use crate::template::Template;
 
@@ -108,7 +109,8 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
     let mut contents = documents.files(subject.file.as_ref());
     contents.push(("helpers.sh".to_owned(), runbook.helpers().into_bytes()));
     contents.push(("RUNBOOK.md".to_owned(), runbook.markdown().into_bytes()));
-    let files = write_all(args, contents)?;
+    let inputs: Vec<_> = [&args.template, &args.plan, &args.parameters_file].into_iter().flatten().collect();
+    let files = write_into(&args.out, &contents, &inputs)?;
 
     let target = |disk: &VolumeTarget| Target {
         logical_id: disk.logical_id.clone(),
@@ -179,24 +181,6 @@ fn parameters(
     Ok(values)
 }
 
-fn write_all(args: &Args, contents: Vec<(String, Vec<u8>)>) -> Result<Vec<PathBuf>, Problem> {
-    let unwritable = |path: &Path, cause: &dyn std::fmt::Display| {
-        Problem::new(Code::BadFile, format!("cannot write {}: {cause}", path.display()))
-            .hint("Give `--out` another directory.")
-    };
-    let inputs = [&args.template, &args.plan, &args.parameters_file];
-    let inputs: Vec<_> = inputs.into_iter().flatten().filter_map(|path| path.canonicalize().ok()).collect();
-    let paths: Vec<_> = contents.iter().map(|(name, _)| args.out.join(name)).collect();
-    if let Some(input) = paths.iter().find(|path| path.canonicalize().is_ok_and(|path| inputs.contains(&path))) {
-        return Err(unwritable(input, &"it is an input of this command"));
-    }
-    std::fs::create_dir_all(&args.out).map_err(|error| unwritable(&args.out, &error))?;
-    for (path, (_, bytes)) in paths.iter().zip(&contents) {
-        write_atomically(path, bytes, false).map_err(|error| unwritable(path, &error))?;
-    }
-    Ok(paths)
-}
-
 fn page(offline: &OfflinePlan, rendered: &Rendered) -> Page {
     let changes: Vec<_> = offline.disks.iter().map(|disk| format!("{} becomes {}", disk.label(), disk.to)).collect();
     let mut page = Page::for_stdout().section("Changes", &changes);
@@ -205,6 +189,6 @@ fn page(offline: &OfflinePlan, rendered: &Rendered) -> Page {
     }
     let files: Vec<_> = rendered.files.iter().map(|path| path.display().to_string()).collect();
     let page = page.section("Notes", &rendered.notes).section("Written", &files);
-    let page = if rendered.warnings.is_empty() { page } else { page.value() };
+    let page = if rendered.warnings.is_empty() { page } else { page.blank() };
     rendered.warnings.iter().fold(page, |page, warning| page.warning(warning))
 }

@@ -89,21 +89,19 @@ async fn run_saved(app: &App, path: &Path, args: &Args, files: UserFiles) -> Res
     let saved = SavedPlan::read(path)?;
     let stack = &saved.plan.stack;
     if let Some(other) = args.stack.as_ref().filter(|name| **name != stack.name && **name != stack.id) {
-        return Err(
-            Problem::new(Code::Usage, format!("the plan is for stack \"{}\", not \"{other}\"", stack.name)).into()
-        );
+        let message = format!("the plan is for stack \"{}\", not \"{other}\"", stack.name);
+        return Err(Problem::new(Code::Usage, message).into());
     }
     let aws = app.connect_or(&stack.region).await?;
     stack.check_reached(&aws.identity().await?.account, &aws.region)?;
     let survey = Survey::read(&aws, &stack.id).await?;
 
     let mut dialogue = Dialogue::open(app, &aws, &survey, args.stack_args.clone(), files).await?;
-    let Some(proposal) =
-        Progress::while_busy(app, "Checking the stack", saved.replan(&mut dialogue.session, &survey)).await?
+    let Some(proposal) = Progress::while_busy(app, "Checking the stack", saved.replan(&mut dialogue.session)).await?
     else {
         return Ok(Reply::nothing_to_do("Nothing to do: this plan has already been carried out."));
     };
-    dialogue.carry_out(proposal, &survey, command_for_saved(path)).await
+    dialogue.carry_out(proposal, command_for_saved(path)).await
 }
 
 fn command_for_saved(path: &Path) -> String {
@@ -125,9 +123,7 @@ pub async fn resize(app: &App, aws: &Aws, survey: &Survey, mut args: Args, files
     }
     let changes = plan::volume_changes(survey, &args.selection(), &args.target.wish())?;
     let proposal = dialogue
-        .propose(survey, async |session| {
-            session.propose_resize(survey, changes.clone(), args.extras.options(), None).await
-        })
+        .propose_with(async |session| session.propose_resize(changes.clone(), args.extras.options(), None).await)
         .await?;
     if proposal.plan.changes.is_empty() {
         return Ok(Reply::nothing_to_do("Nothing to do: the volumes are already as asked, and the template agrees."));
@@ -135,13 +131,11 @@ pub async fn resize(app: &App, aws: &Aws, survey: &Survey, mut args: Args, files
     if let Some(path) = &args.plan_out {
         let view = dialogue.view(&proposal)?;
         save_plan(path, &proposal)?;
-        let command = command_for_saved(path);
-        return Ok(
-            planned(view, app).closing(format!("Nothing was changed. To run this plan: {}", app.complete(&command)))
-        );
+        let command = app.complete(&command_for_saved(path));
+        return Ok(planned(view, app).closing(format!("Nothing was changed. To run this plan: {command}")));
     }
     let command = equivalent_command(&proposal.plan, &args);
-    dialogue.carry_out(proposal, survey, command).await
+    dialogue.carry_out(proposal, command).await
 }
 
 /// Asks for what `args` leave open. If they say what the volume should become, that is at most the instance.

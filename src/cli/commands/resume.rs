@@ -7,7 +7,7 @@ use crate::cli::ui::{App, Page, PlanView, Progress, Reply, Status, prompt, repor
 use crate::inspect::{Gaps, find_stack};
 use crate::plan::{MARKER, Marker, open_run};
 use crate::problem::{Code, Problem, shell_word};
-use crate::run::{Context, Resumption, Run, State, recover_run};
+use crate::run::{Resumption, Run, State, recover_run};
 use crate::session::{Basis, Edits};
 
 #[derive(clap::Args)]
@@ -56,9 +56,7 @@ pub async fn run(app: &App, args: Args, abort: bool) -> Result<Reply> {
 }
 
 pub async fn take_up(app: &App, aws: &Aws, id: &str, how: Resumption) -> Result<Reply> {
-    let progress = Progress::new(app);
-    let mut run = Run::open(Context { aws, events: &progress, interrupt: &app.signals.interrupt }, &app.store()?, id)?;
-    report::supervise(app, &mut run, &progress, Some(how), None).await
+    report::supervise(app, aws, Some(how), None, |context| Run::open(context, &app.store()?, id)).await
 }
 
 fn choose(app: &App, args: &Args) -> Result<Option<State>> {
@@ -91,15 +89,14 @@ fn choose(app: &App, args: &Args) -> Result<Option<State>> {
 
 pub async fn recover(app: &App, args: RecoverArgs) -> Result<Reply> {
     let recovered = recover_stack(app, &app.connect().await?, &args.stack, args.abort).await;
-    let mut reply = match recovered {
-        Ok(reply) => return Ok(reply),
-        Err(error) => Reply::from_error(&error),
-    };
-    // A failure would say that no run is open, which is not known.
-    if reply.status == Status::Failed {
-        reply.status = Status::Refused;
-    }
-    Ok(reply)
+    Ok(recovered.unwrap_or_else(|error| {
+        let mut reply = Reply::from_error(&error);
+        // Exit code 1 would promise that no run is open, which is not known.
+        if reply.status == Status::Failed {
+            reply.status = Status::Refused;
+        }
+        reply
+    }))
 }
 
 pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Result<Reply> {
@@ -129,8 +126,5 @@ pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Re
     view.write(Page::for_stderr().paragraph(&whose), app).blank().show();
     app.confirm(if abort { "Undo this run?" } else { "Finish this run?" })?;
 
-    let progress = Progress::new(app);
-    let context = Context { aws, events: &progress, interrupt: &app.signals.interrupt };
-    let mut run = Run::create(context, &store, state, Some(original))?;
-    report::supervise(app, &mut run, &progress, Some(how), None).await
+    report::supervise(app, aws, Some(how), None, |context| Run::create(context, &store, state, Some(original))).await
 }

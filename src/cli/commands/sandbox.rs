@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::Context;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::sandbox;
 use crate::sandbox::{DEMO_STACK, Options, REGION, Timing};
@@ -59,8 +59,7 @@ fn announce(endpoint: &str, stack: Option<&str>, json: bool) -> std::io::Result<
     ];
     let mut out = std::io::stdout().lock();
     if json {
-        let environment: Map<String, Value> =
-            environment.map(|(name, value)| (name.into(), value.into())).into_iter().collect();
+        let environment = Value::from_iter(environment);
         let answer = json!({"endpoint": endpoint, "region": REGION, "stack": stack, "environment": environment});
         return writeln!(out, "{answer}");
     }

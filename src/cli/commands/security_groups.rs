@@ -53,9 +53,7 @@ pub async fn security_groups(app: &App, aws: &Aws, survey: &Survey, args: Args, 
         ask(app, survey, &logical_id, &mut request)?;
     }
     let plan = |facts: &Facts, consent: Consent| plan::security_groups(facts, &logical_id, &request, consent);
-    let proposal = dialogue
-        .propose(survey, async |session| session.propose(survey, std::slice::from_ref(&logical_id), None, &plan).await)
-        .await?;
+    let proposal = dialogue.propose(std::slice::from_ref(&logical_id), None, plan).await?;
     if proposal.plan.changes.is_empty() {
         return Ok(Reply::nothing_to_do(
             "Nothing to do: the interface already has those groups, and the template agrees.",
@@ -69,7 +67,7 @@ pub async fn security_groups(app: &App, aws: &Aws, survey: &Survey, args: Args, 
             ("--add", listed(&request.add)),
             ("--remove", listed(&request.remove)),
         ]);
-    dialogue.carry_out(proposal, survey, command).await
+    dialogue.carry_out(proposal, command).await
 }
 
 fn ask(app: &App, survey: &Survey, logical_id: &str, request: &mut GroupRequest) -> Result<()> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::iam_policy;
 use crate::aws::explain;
-use crate::cli::ui::{App, Page, Progress, Reply, Status};
+use crate::cli::ui::{App, Page, Progress, Reply, Status, reply};
 use crate::plan::Workflow;
 use crate::problem::{Code, Problem};
 use crate::run::Context;
@@ -63,14 +63,10 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     report.offer(Page::for_stderr()).blank().show();
     app.confirm("Go ahead?")?;
 
-    let (json, mut abandoned) = (app.global.json, Problem::new(Code::Interrupted, "stopped before cleaning up"));
+    let mut abandoned = Problem::new(Code::Interrupted, "stopped before cleaning up");
     abandoned = abandoned.hint("Terminate any instance that the first command lists, after turning its termination protection off. Then run the other two:");
     abandoned = removal_commands(&lab).iter().fold(abandoned, |problem, line| problem.command(app.complete(line)));
-    app.signals.set_farewell(Some(Box::new(move |cause| {
-        Reply::new(Status::Failed, Page::for_stdout(), &())
-            .with_problems([Problem { code: cause.code, ..abandoned.clone() }])
-            .emit(json)
-    })));
+    reply::set_farewell(app, Status::Failed, move |cause| Problem { code: cause.code, ..abandoned.clone() });
 
     let mut problems = Vec::new();
     if let Err(error) = experiment(&lab, &mut report, &mut problems).await {

@@ -36,13 +36,11 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let volumes = plan::volume_changes(&survey, &selection, &Wish::default())?;
     let plan =
         |facts: &Facts, consent: Consent| plan::sync(facts, &logical_ids, volumes.clone(), Options::default(), consent);
-    let proposal =
-        dialogue.propose(&survey, async |session| session.propose(&survey, &logical_ids, None, &plan).await).await?;
+    let proposal = dialogue.propose(&logical_ids, None, plan).await?;
     if proposal.plan.changes.is_empty() {
         return Ok(Reply::nothing_to_do("Nothing to do: the template agrees with the volumes and instance types."));
     }
     let resources: String = args.resource.iter().map(|name| format!(" --resource {}", shell_word(name))).collect();
-    dialogue
-        .carry_out(proposal, &survey, format!("cfn-inplace sync --stack {}{resources}", shell_word(&survey.stack.name)))
-        .await
+    let command = format!("cfn-inplace sync --stack {}{resources}", shell_word(&survey.stack.name));
+    dialogue.carry_out(proposal, command).await
 }

@@ -14,6 +14,7 @@ use crate::aws::{Aws, Connection};
 use crate::clock::Clock;
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::Store;
+use crate::text::with_values;
 
 #[derive(Clone, clap::Args)]
 pub struct Global {
@@ -46,7 +47,7 @@ pub struct Global {
 pub struct App {
     pub global: Global,
     pub signals: Signals,
-    /// The commands that a demo prints are those of a real run.
+    /// A demo leaves its temporary `--state-dir` out of the commands that it prints.
     pub is_demo: bool,
 }
 
@@ -68,12 +69,8 @@ impl App {
             return Ok(());
         }
         if !self.can_ask() {
-            return Err(Problem::new(
-                Code::MissingAnswer,
-                "this needs a confirmation, and there is no terminal to ask on",
-            )
-            .hint("Add `--yes` to go ahead.")
-            .into());
+            let message = "this needs a confirmation, and there is no terminal to ask on";
+            return Err(Problem::new(Code::MissingAnswer, message).hint("Add `--yes` to go ahead.").into());
         }
         if prompt::yes_or_no(question, false)? { Ok(()) } else { Err(prompt::declined().into()) }
     }
@@ -129,13 +126,8 @@ impl App {
             ("--endpoint-url", &global.endpoint_url),
             ("--state-dir", &state_dir),
         ];
-        let mut whole = command.to_owned();
-        for (flag, value) in
-            flags.into_iter().filter(|(flag, _)| (ours || command.starts_with("aws ")) && !command.contains(flag))
-        {
-            whole.extend(value.as_ref().map(|value| format!(" {flag} {}", shell_word(value))));
-        }
-        whole
+        let lacks = |flag: &str| (ours || command.starts_with("aws ")) && !command.contains(flag);
+        command.to_owned() + &with_values(flags.map(|(flag, value)| (flag, value.clone().filter(|_| lacks(flag)))))
     }
 }
 

@@ -13,12 +13,13 @@ use super::reply::{Reply, Status};
 use super::{prompt, report};
 use crate::aws::{Aws, explain};
 use crate::files::TextFile;
-use crate::inspect::Survey;
-use crate::plan::{Proposal, Stage, regenerating_owner};
+use crate::inspect::{Facts, Survey};
+use crate::plan::{Consent, Proposal, Stage, regenerating_owner};
 use crate::problem::{Code, Problem};
 use crate::run;
-use crate::run::{Context, Run};
+use crate::run::Run;
 use crate::session::{Session, StackOptions, UserFiles, read_template};
+use crate::template::Template;
 use crate::text::{switched_on, with_values};
 
 #[derive(Serialize, JsonSchema)]
@@ -35,23 +36,35 @@ pub struct Dialogue<'a> {
 
 impl<'a> Dialogue<'a> {
     /// Refuses a stack that has a run open, since its instance may be missing.
-    pub async fn open(app: &'a App, aws: &'a Aws, survey: &Survey, flags: StackArgs, files: UserFiles) -> Result<Self> {
+    pub async fn open(
+        app: &'a App,
+        aws: &'a Aws,
+        survey: &'a Survey,
+        flags: StackArgs,
+        files: UserFiles,
+    ) -> Result<Self> {
         let StackArgs { s3_bucket, s3_prefix, allow_managed_stack, override_stack_policy, dry_run } = flags;
         let stack = StackOptions { s3_bucket, s3_prefix, allow_managed_stack, override_stack_policy };
-        let session = Session { files, stack, starts_at_once: app.global.yes && !dry_run, ..Session::new(aws) };
-        session.check_no_open_run(&app.store()?, survey).await?;
+        let session = Session { files, stack, starts_at_once: app.global.yes && !dry_run, ..Session::new(aws, survey) };
+        session.check_no_open_run(&app.store()?).await?;
         Ok(Self { app, session, is_dry_run: dry_run })
     }
 
-    /// On a terminal, a refusal that an answer can lift is turned into a question, and `attempt` is made again.
+    /// As [`Session::propose`], with the questions of [`Self::propose_with`].
     pub async fn propose(
         &mut self,
-        survey: &Survey,
-        attempt: impl AsyncFn(&Session) -> Result<Proposal>,
+        logical_ids: &[String],
+        deployed: Option<&Template>,
+        plan: impl Fn(&Facts, Consent) -> Result<Proposal, Problem>,
     ) -> Result<Proposal> {
+        self.propose_with(async |session| session.propose(logical_ids, deployed, &plan).await).await
+    }
+
+    /// On a terminal, a refusal that an answer can lift is turned into a question, and `attempt` is made again.
+    pub async fn propose_with(&mut self, attempt: impl AsyncFn(&Session) -> Result<Proposal>) -> Result<Proposal> {
         loop {
             match Progress::while_busy(self.app, "Checking the stack", attempt(&self.session)).await {
-                Err(error) if self.app.can_ask() && self.ask_about(&explain(&error), survey).await? => {}
+                Err(error) if self.app.can_ask() && self.ask_about(&explain(&error)).await? => {}
                 Ok(proposal) if self.app.can_ask() && self.offer_parameters(&proposal)? => {}
                 result => return result,
             }
@@ -69,7 +82,8 @@ impl<'a> Dialogue<'a> {
     }
 
     /// Returns whether the user gave an answer that makes another try worthwhile.
-    async fn ask_about(&mut self, problem: &Problem, survey: &Survey) -> Result<bool> {
+    async fn ask_about(&mut self, problem: &Problem) -> Result<bool> {
+        let survey = self.session.survey;
         let non_empty = |text: &str| Ok::<_, String>(Some(text.to_owned()).filter(|text| !text.is_empty()));
         Ok(match problem.code {
             Code::ManagedStack if regenerating_owner(&survey.stack).is_none() => {
@@ -106,7 +120,7 @@ impl<'a> Dialogue<'a> {
     }
 
     /// Shows the plan, asks once and runs it. `command` is the command line so far that would do the same.
-    pub async fn carry_out(&self, proposal: Proposal, survey: &Survey, command: String) -> Result<Reply> {
+    pub async fn carry_out(&self, proposal: Proposal, command: String) -> Result<Reply> {
         let plan = self.view(&proposal)?;
         if self.is_dry_run {
             return Ok(planned(plan, self.app).closing("That was a dry run. Nothing was changed."));
@@ -115,14 +129,15 @@ impl<'a> Dialogue<'a> {
         plan.write(Page::for_stderr(), self.app).blank().show();
         self.app.confirm("Go ahead?")?;
 
-        let progress = Progress::new(self.app);
-        let context = Context { aws: self.session.aws, events: &progress, interrupt: &self.app.signals.interrupt };
         let uses_stack = proposal.plan.stages().contains(&Stage::Restore);
         let sources = self.session.files.to_store(&proposal);
-        let mut run = Run::start(context, &self.app.store()?, proposal, &survey.identity.arn, sources)?;
         let command =
             self.app.complete(&format!("{command}{} --yes", if uses_stack { self.flags() } else { String::new() }));
-        report::supervise(self.app, &mut run, &progress, None, Some(command)).await
+        let (store, started_by) = (self.app.store()?, &self.session.survey.identity.arn);
+        report::supervise(self.app, self.session.aws, None, Some(command), |context| {
+            Run::start(context, &store, proposal, started_by, sources)
+        })
+        .await
     }
 
     fn flags(&self) -> String {

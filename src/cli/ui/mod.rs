@@ -25,5 +25,5 @@ pub use progress::Progress;
 pub use reply::{Output, Reply, Status};
 #[cfg(test)]
 pub use report::announce_open_run;
-pub use report::{Report, describe_filesystem};
+pub use report::{Report, describe_filesystem, describe_snapshot};
 pub use run_view::RunView;

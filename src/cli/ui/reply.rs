@@ -109,7 +109,7 @@ impl Reply {
     }
 
     /// Returns the exit code.
-    pub fn emit(self, json: bool) -> u8 {
+    fn emit(self, json: bool) -> u8 {
         let exit_code = self.status.exit_code();
         if json {
             let output =
@@ -122,6 +122,13 @@ impl Reply {
         self.closing.iter().fold(page, |page, line| page.paragraph(line)).show();
         exit_code
     }
+}
+
+/// From here on, a second Ctrl-C or a panic ends the process with `status`, and with what `advise` makes of the cause.
+pub fn set_farewell(app: &App, status: Status, advise: impl Fn(Problem) -> Problem + Send + 'static) {
+    let json = app.global.json;
+    let farewell = move |cause| Reply::new(status, Page::for_stdout(), &()).with_problems([advise(cause)]).emit(json);
+    app.signals.set_farewell(Box::new(farewell));
 }
 
 /// JSON escapes only some control characters by itself.

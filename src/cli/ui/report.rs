@@ -11,15 +11,15 @@ use super::app::App;
 use super::page::Page;
 use super::plan_view::write_changes;
 use super::progress::Progress;
-use super::reply::{Reply, Status};
+use super::reply::{Reply, Status, set_farewell};
 use super::run_view::RunView;
-use crate::aws::explain;
+use crate::aws::{Aws, explain};
 use crate::guest;
 use crate::guest::Growth;
 use crate::ids::{ChangeKey, VolumeId};
 use crate::plan::{Change, Order, Step, Workflow};
 use crate::problem::{Code, Problem, shell_word};
-use crate::run::{ChangeStatus, Ending, Resumption, Run, State, drive, grow_command, guest_disk, resume};
+use crate::run::{ChangeStatus, Context, Ending, Resumption, Run, State, drive, grow_command, guest_disk, resume};
 use crate::session::{SourceChanges, with_emergency_exit, with_next_command};
 
 #[derive(Serialize, JsonSchema)]
@@ -44,33 +44,33 @@ pub struct Report {
     warnings: Vec<String>,
 }
 
-/// Drives a new run, or with `resumption` an open one.
+/// Drives the run that `open` gives: a new one, or with `resumption` one that had stopped.
 pub async fn supervise(
     app: &App,
-    run: &mut Run<'_>,
-    progress: &Progress,
+    aws: &Aws,
     resumption: Option<Resumption>,
     command: Option<String>,
+    open: impl for<'a> FnOnce(Context<'a>) -> Result<Run<'a>>,
 ) -> Result<Reply> {
+    let progress = Progress::new(app);
+    let mut run = open(Context { aws, events: &progress, interrupt: &app.signals.interrupt })?;
     progress.speak_of(run.state.plan.workflow);
     announce_open_run(app, &run.state.id);
     let result = match resumption {
-        Some(how) => resume(run, how).await,
-        None => drive(run).await,
+        Some(how) => resume(&mut run, how).await,
+        None => drive(&mut run).await,
     };
     progress.end(false);
     if run.state.ending.is_some() {
-        let (json, directory) = (app.global.json, run.directory().display().to_string());
-        app.signals.set_farewell(Some(Box::new(move |cause| {
-            let advice = format!(
-                "The run has ended. Merge the edits of its `restore` template, in {directory}, before you deploy."
-            );
-            Reply::new(Status::Failed, Page::for_stdout(), &()).with_problems([cause.hint(advice)]).emit(json)
-        })));
+        let advice = format!(
+            "The run has ended. Merge the edits of its `restore` template, in {}, before you deploy.",
+            run.directory().display()
+        );
+        set_farewell(app, Status::Failed, move |cause| cause.hint(&advice));
     }
-    let mut report = Report::new(run, command);
+    let mut report = Report::new(&run, command);
     match result {
-        Ok(()) => Ok(report.of_ended(app, run).await),
+        Ok(()) => Ok(report.of_ended(app, &run).await),
         Err(error) if Problem::code_of(&error) == Some(Code::WrongAccount) => Err(error),
         Err(error) => {
             let problem = with_next_command(explain(&error), &run.state);
@@ -96,11 +96,9 @@ pub async fn supervise(
 
 /// From here on, a second Ctrl-C or a panic ends the process with exit code 4 and the way on.
 pub fn announce_open_run(app: &App, id: &str) {
-    let (json, resume) = (app.global.json, app.complete(&format!("cfn-inplace resume {id}")));
-    app.signals.set_farewell(Some(Box::new(move |cause| {
-        let problem = cause.hint("The run is open, and the instance may be out of its stack. Finish it:");
-        Reply::new(Status::Open, Page::for_stdout(), &()).with_problems([problem.command(&resume)]).emit(json)
-    })));
+    let resume = app.complete(&format!("cfn-inplace resume {id}"));
+    let advice = "The run is open, and the instance may be out of its stack. Finish it:";
+    set_farewell(app, Status::Open, move |cause| cause.hint(advice).command(&resume));
 }
 
 impl Report {
@@ -142,13 +140,13 @@ impl Report {
         if !state.ledger.has_made_any() && state.plan.workflow == Workflow::Resize {
             self.failures = self.failures.into_iter().map(with_emergency_exit).collect();
         }
-        let is_true = |change: &&Change| {
+        let is_in_effect = |change: &&Change| {
             let was_so_before =
                 state.plan.workflow == Workflow::Sync || change.volume().is_some_and(|volume| !volume.is_real());
             state.status(change).is_made() || was_so_before && state.plan.workflow != Workflow::Apply
         };
-        let unstated = state.plan.changes.iter().filter(is_true).any(|change| !state.has_stated(change));
-        // The owner of a stack that only takes `--volume-only` generates its template, and `sync` would break that.
+        let unstated = state.plan.changes.iter().filter(is_in_effect).any(|change| !state.has_stated(change));
+        // `sync` is not advised where the stack has an owner, which generates the template and must be changed instead.
         let awaits_sync = state.plan.options.order == Order::VolumeOnly
             && state.plan.owner_advice.is_empty()
             && state.ledger.has_made_any();
@@ -173,40 +171,31 @@ impl Report {
     fn write(&self, state: &State, app: &App) -> Page {
         let stack = &state.plan.stack.name;
         let verified = !self.failures.iter().any(|failure| failure.code == Code::VerifyFailed);
+        let (green, yellow) = (Style::new().green(), Style::new().yellow());
         let (label, colour, summary) = match state.ending {
-            _ if !verified => ("Ended. ", Style::new().yellow(), "The checks at the end found differences.".to_owned()),
-            Some(Ending::Finished) if !state.ledger.is_settled() => (
-                "Not finished yet. ",
-                Style::new().yellow(),
-                format!(
-                    "The instance is back in stack \"{stack}\". EC2 is still making this change, and the template already has it:"
-                ),
-            ),
-            Some(Ending::Finished) if state.restarted_meanwhile => (
-                "Done. ",
-                Style::new().green(),
-                format!(
-                    "The same instance is in stack \"{stack}\". Someone stopped or started it while the run was open."
-                ),
-            ),
-            Some(Ending::Finished) if state.plan.stage_edits.released.is_empty() => {
-                ("Done. ", Style::new().green(), "The instance was not interrupted.".to_owned())
+            _ if !verified => ("Ended. ", yellow, "The checks at the end found differences.".to_owned()),
+            Some(Ending::Finished) if !state.ledger.is_settled() => {
+                let pending = "EC2 is still making this change, and the template already has it:";
+                ("Not finished yet. ", yellow, format!("The instance is back in stack \"{stack}\". {pending}"))
             }
-            Some(Ending::Finished) => (
-                "Done. ",
-                Style::new().green(),
-                format!("The same instance is back in stack \"{stack}\", never interrupted."),
-            ),
-            Some(Ending::Partial) => (
-                "Partly done. ",
-                Style::new().yellow(),
-                format!("The instance is in stack \"{stack}\". These changes were made:"),
-            ),
+            Some(Ending::Finished) if state.restarted_meanwhile => {
+                let restart = "Someone stopped or started it while the run was open.";
+                ("Done. ", green, format!("The same instance is in stack \"{stack}\". {restart}"))
+            }
+            Some(Ending::Finished) if state.plan.stage_edits.released.is_empty() => {
+                ("Done. ", green, "The instance was not interrupted.".to_owned())
+            }
+            Some(Ending::Finished) => {
+                ("Done. ", green, format!("The same instance is back in stack \"{stack}\", never interrupted."))
+            }
+            Some(Ending::Partial) => {
+                ("Partly done. ", yellow, format!("The instance is in stack \"{stack}\". These changes were made:"))
+            }
             Some(Ending::Abandoned) => {
-                ("Closed. ", Style::new().yellow(), format!("Stack \"{stack}\" is as the other deployment left it."))
+                ("Closed. ", yellow, format!("Stack \"{stack}\" is as the other deployment left it."))
             }
             Some(Ending::Undone) | None => {
-                ("Undone. ", Style::new().yellow(), format!("The instance is in stack \"{stack}\", as it was."))
+                ("Undone. ", yellow, format!("The instance is in stack \"{stack}\", as it was."))
             }
         };
         let page = Page::for_stdout().blank().labelled(label, &colour.bold(), &summary);
@@ -215,9 +204,7 @@ impl Report {
             page = page.indented(&format!("{key} is {volume_id}. It is not formatted or mounted by this tool."));
         }
         for (volume_id, snapshot_id) in &self.snapshots {
-            page = page.indented(&format!(
-                "Snapshot {snapshot_id} holds {volume_id} as it was. It is billed until you delete it."
-            ));
+            page = page.indented(&describe_snapshot(snapshot_id, volume_id));
         }
         for found in
             self.filesystems.values().filter(|found| matches!(found.verdict, Growth::Grown | Growth::Unchanged))
@@ -241,7 +228,7 @@ impl Report {
             page =
                 page.heading(&format!("To use the new space on {}, run this on {}", volume.device, change.logical_id));
             page = commands.iter().fold(page, |page, command| page.command(command));
-            // That command finds the instance through its stack.
+            // `grow-filesystem` finds the instance through its stack, so the instance must be back in it.
             if state.ending.is_some_and(|ending| ending != Ending::Abandoned) {
                 let through_ssm = grow_command(&state.plan.stack.name, &guest_disk(&state.plan, change, volume).1);
                 page = page.indented("Or from here, through SSM:").command(&app.complete(&through_ssm));
@@ -280,6 +267,10 @@ impl Report {
         }
         page.section("A later deployment can still replace an instance", &self.sources.edits.pins)
     }
+}
+
+pub fn describe_snapshot(snapshot_id: &str, volume_id: &VolumeId) -> String {
+    format!("Snapshot {snapshot_id} holds {volume_id} as it was. It is billed until you delete it.")
 }
 
 pub fn describe_filesystem(report: &guest::Report) -> String {

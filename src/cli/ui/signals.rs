@@ -1,6 +1,6 @@
 //! Ctrl-C. The first asks a run to stop where that is safe; the second, or one outside a run, leaves at once.
 
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::page::Page;
 use crate::clock::Interrupt;
@@ -9,23 +9,18 @@ use crate::problem::{Code, Problem};
 /// Prints why the process ends and how to go on, and gives the exit code.
 type Farewell = Box<dyn Fn(Problem) -> u8 + Send>;
 
+#[derive(Default)]
 pub struct Signals {
     pub interrupt: Interrupt,
     /// Present once a command has begun to change things.
     farewell: Arc<Mutex<Option<Farewell>>>,
-    listening: Once,
-}
-
-impl Default for Signals {
-    fn default() -> Self {
-        Self { interrupt: Interrupt::default(), farewell: Arc::default(), listening: Once::new() }
-    }
+    listening: OnceLock<()>,
 }
 
 impl Signals {
-    pub fn set_farewell(&self, farewell: Option<Farewell>) {
+    pub fn set_farewell(&self, farewell: Farewell) {
         if let Ok(mut slot) = self.farewell.lock() {
-            *slot = farewell;
+            *slot = Some(farewell);
         }
     }
 
@@ -35,12 +30,12 @@ impl Signals {
     }
 
     pub fn listen(&self) {
-        self.listening.call_once(|| {
+        self.listening.get_or_init(|| {
             let (interrupt, farewell) = (self.interrupt.clone(), Arc::clone(&self.farewell));
             let mut signals = Source::new();
             tokio::spawn(async move {
                 loop {
-                    // A terminal that closes can send its signal twice, and nobody is there to mean it.
+                    // A terminal that closes can send SIGHUP twice, which must not count as a second Ctrl-C.
                     if signals.next().await == Signal::Stop || !interrupt.is_requested() {
                         react(&interrupt, &farewell);
                     }

@@ -8,13 +8,13 @@ use serde_json::Value;
 
 use crate::aws::{BlockDevice, Instance};
 use crate::inspect::{InstanceFacts, Settings, stated_user_data};
-use crate::plan::workflows::{Mappings, plain_text};
+use crate::plan::workflows::{Mappings, Scoped, plain_text};
 use crate::problem::{Code, Problem};
 use crate::schema::{VOLUME, restarting, restarts_instance};
 use crate::template::intrinsic::as_call;
 use crate::template::symbol::{Text, symbol};
 use crate::template::{Scope, ascii_only, path};
-use crate::text::fits;
+use crate::text::{fits, push_new};
 
 /// What an instance has if nothing says otherwise. The update after an import may go back to these.
 const DEFAULTS: [(&str, &str); 7] = [
@@ -55,23 +55,19 @@ pub struct Drift {
 impl Drift {
     pub fn find(root: &Value, scope: &Scope, logical_id: &str, instance: &Instance, settings: &Settings) -> Self {
         let mut drift = Self { label: format!("{logical_id} ({})", instance.id), ..Self::default() };
-        let properties = &root["Resources"][logical_id]["Properties"];
+        let declared = |name: &str| declared(root, scope, logical_id, name);
         for (name, live) in &settings.properties {
             let interrupts = restarts_instance(name.split('.').next().unwrap_or_default());
-            let Some(written) = declared(root, scope, properties, name) else { continue };
+            let Some(written) = declared(name) else { continue };
             let Some(value) = scope.eval(root, &written) else {
-                if interrupts {
-                    drift.uncompared.push(name.clone());
-                } else {
-                    drift.uncompared_harmless.push(name.clone());
-                }
+                let uncompared = if interrupts { &mut drift.uncompared } else { &mut drift.uncompared_harmless };
+                uncompared.push(name.clone());
                 continue;
             };
             let Some(stated) = comparable(&value).map(|stated| settings.resolved(&stated)) else { continue };
             if stated.contains("{{resolve:") {
-                drift
-                    .dangerous
-                    .extend(interrupts.then(|| format!("{name} cannot be compared: {stated} cannot be read.")));
+                let finding = format!("{name} cannot be compared: {stated} cannot be read.");
+                drift.dangerous.extend(interrupts.then_some(finding));
             } else if !stated.eq_ignore_ascii_case(live) && !stated.ends_with(&format!("/{live}")) {
                 let live = if live.is_empty() { "not set" } else { live };
                 let finding = format!("{name} is {live}, and the template says {stated}.");
@@ -83,20 +79,17 @@ impl Drift {
                 }
             }
         }
-        if declared(root, scope, properties, "PrivateDnsNameOptions").is_some() {
-            for (name, default) in
-                DNS_DEFAULTS.into_iter().filter(|(name, _)| declared(root, scope, properties, name).is_none())
-            {
+        if declared("PrivateDnsNameOptions").is_some() {
+            for (name, default) in DNS_DEFAULTS.into_iter().filter(|(name, _)| declared(name).is_none()) {
                 let live = settings.properties.get(name).filter(|live| *live != default);
                 drift.dangerous.extend(live.map(|live| format!("{name} is {live}, and the template leaves it out.")));
             }
         }
-        // EC2 reports nothing for these, as it never does for AdditionalInfo.
+        // A property that EC2 does not report, such as AdditionalInfo, cannot be compared.
         let is_reported = |name: &str| settings.properties.keys().any(|known| known.starts_with(name));
         let unreported = restarting().filter(|name| *name != "UserData" && !is_reported(name));
         let is_stated = |name: &&str| {
-            declared(root, scope, properties, name)
-                .is_some_and(|node| scope.eval(root, &node).is_none_or(|it| !it.is_null() && it != ""))
+            declared(name).is_some_and(|node| scope.eval(root, &node).is_none_or(|it| !it.is_null() && it != ""))
         };
         drift.uncompared.extend(unreported.filter(is_stated).map(str::to_owned));
         match user_data_matches(root, scope, logical_id, settings) {
@@ -109,10 +102,7 @@ impl Drift {
     }
 
     pub fn user_data_differs(&mut self) {
-        let finding = "Its UserData is not what the template says.".to_owned();
-        if !self.dangerous.contains(&finding) {
-            self.dangerous.push(finding);
-        }
+        push_new(&mut self.dangerous, "Its UserData is not what the template says.".to_owned());
     }
 
     pub fn check(&self) -> Result<(), Problem> {
@@ -126,7 +116,8 @@ impl Drift {
 }
 
 /// The node of the property with this dotted name, in the branches that are in effect.
-fn declared(root: &Value, scope: &Scope, properties: &Value, name: &str) -> Option<Value> {
+fn declared(root: &Value, scope: &Scope, logical_id: &str, name: &str) -> Option<Value> {
+    let properties = &root["Resources"][logical_id]["Properties"];
     let Some((outer, inner)) = name.split_once('.') else {
         return properties.get(name).filter(|node| scope.eval(root, node) != Some(Value::Null)).cloned();
     };
@@ -140,9 +131,8 @@ fn declared(root: &Value, scope: &Scope, properties: &Value, name: &str) -> Opti
 
 /// A sentence for each setting that the template does not declare, and that is not what a launch gave the instance.
 pub fn undeclared_settings(root: &Value, scope: &Scope, logical_id: &str, found: &InstanceFacts) -> Vec<String> {
-    let properties = &root["Resources"][logical_id]["Properties"];
     let mut sentences = Vec::new();
-    for (name, default) in DEFAULTS.into_iter().filter(|(name, _)| declared(root, scope, properties, name).is_none()) {
+    for (name, default) in DEFAULTS.into_iter().filter(|(name, _)| declared(root, scope, logical_id, name).is_none()) {
         let launched = found.launch_settings.get(name).map(String::as_str);
         let live =
             found.settings.properties.get(name).filter(|live| *live != default && Some(live.as_str()) != launched);
@@ -179,14 +169,11 @@ pub fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, settings
     }
     let live = ascii_only(&String::from_utf8_lossy(settings.user_data.as_deref().filter(|live| !live.is_empty())?));
     let fits = |pattern: &str| fits(&live, &Text::parse(&ascii_only(pattern)).around_symbols());
+    let resolved = settings.resolved(&stated);
+    let with_symbols =
+        DYNAMIC_REFERENCE.replace_all(&resolved, NoExpand(&symbol("a dynamic reference", ""))).into_owned();
     // CloudFormation leaves some dynamic references as they are written.
-    Some(
-        fits(&stated)
-            || fits(
-                &DYNAMIC_REFERENCE
-                    .replace_all(&settings.resolved(&stated), NoExpand(&symbol("a dynamic reference", ""))),
-            ),
-    )
+    Some(fits(&stated) || fits(&with_symbols))
 }
 
 /// Call this only where `attachment_drift` has found nothing, so that each disk beyond `Volumes` is from the launch.
@@ -218,17 +205,17 @@ fn attachment_drift(
     let Some(stated) = volumes.as_array().and_then(|all| all.iter().map(id_of).collect::<Option<Vec<_>>>()) else {
         return vec!["A VolumeId in its Volumes cannot be worked out. Write that id as a literal.".to_owned()];
     };
-    let stated: Vec<_> = stated.iter().map(String::as_str).collect();
-    let mappings = Mappings::read(root, &scope, &properties).ok();
+    let mappings = Mappings::read(&Scoped { root, scope: &scope }, &properties).ok();
     let from_launch = |disk: &&BlockDevice| {
         disk.device == instance.root_device
             || settings.launch_devices.contains(&disk.device)
             || mappings.as_ref().is_some_and(|mappings| mappings.find(&disk.device).is_some())
     };
-    let extra = instance.disks.iter().filter(|disk| !from_launch(disk) && !stated.contains(&disk.volume_id.as_str()));
+    let extra =
+        instance.disks.iter().filter(|disk| !from_launch(disk) && !stated.contains(&disk.volume_id.to_string()));
     let extra =
         extra.map(|disk| format!("{} is attached at {}, and is not in its Volumes.", disk.volume_id, disk.device));
-    let absent = stated.iter().filter(|id| instance.disks.iter().all(|disk| disk.volume_id.as_str() != **id));
+    let absent = stated.iter().filter(|id| instance.disks.iter().all(|disk| disk.volume_id != **id));
     extra.chain(absent.map(|id| format!("{id} is in its Volumes, and is not attached."))).collect()
 }
 

@@ -36,23 +36,17 @@ pub fn check_counts(root: &Value, stage_edits: &StageEdits, stage: Stage) -> Res
     check_imports(&stage_edits.released)?;
     let maps = root["Mappings"].as_object().into_iter().flatten().map(|(_, map)| map);
     let rows = maps.flat_map(|map| map.as_object().into_iter().flatten().map(|(_, row)| row).chain([map]));
+    let adds_entries = stage_edits.overrides().any(|it| !it.is_empty());
     let counts = [
         ("resources", count(&root["Resources"]), MOST_RESOURCES),
         ("parameters", count(&root["Parameters"]), MOST_PARAMETERS),
-        (
-            "entries in one map",
-            rows.map(count).max().filter(|_| stage_edits.overrides().any(|it| !it.is_empty())).unwrap_or(0),
-            MOST_ATTRIBUTES_IN_A_MAP,
-        ),
+        ("entries in one map", rows.map(count).max().filter(|_| adds_entries).unwrap_or(0), MOST_ATTRIBUTES_IN_A_MAP),
     ];
-    match counts.into_iter().find(|(_, count, limit)| count > limit) {
-        None => Ok(()),
-        Some((what, count, limit)) => Err(Problem::new(
-            Code::TemplateTooLarge,
-            format!("with what this run adds, `{}` has {count} {what}, and CloudFormation takes {limit}", stage.name()),
-        )
-        .hint(format!("Take {} of them out of the template, and deploy that first.", count - limit))),
-    }
+    let Some((what, count, limit)) = counts.into_iter().find(|(_, count, limit)| count > limit) else { return Ok(()) };
+    let message =
+        format!("with what this run adds, `{}` has {count} {what}, and CloudFormation takes {limit}", stage.name());
+    Err(Problem::new(Code::TemplateTooLarge, message)
+        .hint(format!("Take {} of them out of the template, and deploy that first.", count - limit)))
 }
 
 /// The trial needs one resource more than the marker, and a full stack can do without it.

@@ -15,6 +15,7 @@ const KNOWN_TRANSFORMS: [&str; 2] = ["AWS::LanguageExtensions", "AWS::Serverless
 
 pub fn check_status(stack: &Stack) -> Result<(), Problem> {
     let (name, status) = (&stack.name, stack.status.as_str());
+    let aws = |operation: &str| format!("aws cloudformation {operation} --stack-name {}", shell_word(name));
     let broken = Problem::new(Code::StackBroken, format!("stack \"{name}\" is in {status}, and cannot be updated"));
     match status {
         "CREATE_COMPLETE"
@@ -23,7 +24,7 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
         | "IMPORT_COMPLETE"
         | "IMPORT_ROLLBACK_COMPLETE" => Ok(()),
         "UPDATE_ROLLBACK_FAILED" => {
-            let command = format!("aws cloudformation continue-update-rollback --stack-name {}", shell_word(name));
+            let command = aws("continue-update-rollback");
             Err(match resources_to_skip(stack) {
                 Some(skip) => broken
                     .detail(&stack.status_reason)
@@ -37,10 +38,8 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
         }
         "IMPORT_ROLLBACK_FAILED" => Err(broken
             .hint("Do not delete the stack. Retry the rollback; if CloudFormation refuses, AWS Support can reset it.")
-            .command(format!("aws cloudformation rollback-stack --stack-name {}", shell_word(name)))),
-        "UPDATE_FAILED" => Err(broken
-            .hint("Roll the failed update back first:")
-            .command(format!("aws cloudformation rollback-stack --stack-name {}", shell_word(name)))),
+            .command(aws("rollback-stack"))),
+        "UPDATE_FAILED" => Err(broken.hint("Roll the failed update back first:").command(aws("rollback-stack"))),
         _ if status.ends_with("_IN_PROGRESS") => {
             Err(Problem::new(Code::StackBusy, format!("stack \"{name}\" is busy: {status}"))
                 .hint("Wait for that operation to end, then run this command again."))
@@ -102,7 +101,7 @@ fn inline_macros<'a>(node: &'a Value, found: &mut Vec<&'a str>) {
     }
 }
 
-/// The same check, for a run that is under way.
+/// `check_children`, for a run that is under way.
 pub fn check_children_again(children: &[Child]) -> Result<(), Problem> {
     let way_out = "In the nested stack's template, write the deployed value in the place of the one from SSM, and add any \
                    Metadata to a resource. Put that at its TemplateURL, and update the nested stack itself with it. \
@@ -127,12 +126,10 @@ pub fn check_children(children: &[Child], remarks: &mut Remarks) -> Result<(), P
             )),
         }
         if !reasons.is_empty() {
-            return Err(Problem::new(
-                Code::NestedStack,
-                format!("any update of this stack would change the nested stack \"{name}\""),
-            )
-            .details(reasons)
-            .hint("Pin those values or put the template back, or deploy that change on purpose first."));
+            let message = format!("any update of this stack would change the nested stack \"{name}\"");
+            return Err(Problem::new(Code::NestedStack, message)
+                .details(reasons)
+                .hint("Pin those values or put the template back, or deploy that change on purpose first."));
         }
     }
     Ok(())

@@ -8,7 +8,7 @@ use crate::ids::InstanceId;
 use crate::inspect::Survey;
 use crate::plan::model::Plan;
 use crate::plan::stages::{Pin, Source, StageEdits, freezing_edits};
-use crate::schema::INSTANCE;
+use crate::schema::{INSTANCE, kind};
 use crate::template::{Edit, Path, Template, differences};
 
 /// The error is a sentence about the marker. `live` holds the plan's instances, by id.
@@ -32,19 +32,17 @@ pub fn check_recovered_plan(
         let ours = survey.resources.get(logical_id).map_or(!tagged_elsewhere, |found| *id == found.physical_id);
         require(ours, format!("It names {id}, which is not this stack's {logical_id}."))?;
     }
-    let kind = |id: &str| original.value()["Resources"][id]["Type"].as_str().unwrap_or_default();
-    let known = |id: &String| kind(id) == INSTANCE && plan.servers.iter().any(|server| server.logical_id == *id);
-    require(
-        plan.stage_edits.released.iter().all(known),
-        "It releases something that is not one of its instances.".to_owned(),
-    )?;
+    let is_instance = |id: &String| original.value()["Resources"][id]["Type"] == INSTANCE;
+    let known = |id: &String| is_instance(id) && plan.servers.iter().any(|server| server.logical_id == *id);
+    let releases_its_own = plan.stage_edits.released.iter().all(known);
+    require(releases_its_own, "It releases something that is not one of its instances.".to_owned())?;
 
     check_edits_are_plain(&plan.stage_edits, original)
 }
 
 /// Refuses stage edits that touch anything but volumes, groups, frozen values and the declarations behind those.
 pub fn check_edits_are_plain(stage_edits: &StageEdits, original: &Template) -> Result<(), String> {
-    let kind = |id: &str| original.value()["Resources"][id]["Type"].as_str().unwrap_or_default();
+    let is_new = |id: &str| kind(&original.value()["Resources"][id]).is_empty();
     let is_declaration = |edit: &Edit| match edit.path().key(0) {
         Some("Parameters") if edit.path().key(2).is_some() => edit.path().key(2) != Some("Type"),
         Some("Parameters" | "Conditions" | "Mappings") => original.get(edit.path()).is_none(),
@@ -74,25 +72,21 @@ pub fn check_edits_are_plain(stage_edits: &StageEdits, original: &Template) -> R
         Source::Instance { .. } | Source::SsmParameter { .. } => true,
     };
     let is_addition = |path: &Path| {
-        path.key(0) == Some("Parameters")
-            || path.key(0) == Some("Resources") && path.key(1).is_some_and(|id| kind(id).is_empty())
+        path.key(0) == Some("Parameters") || path.key(0) == Some("Resources") && path.key(1).is_some_and(is_new)
     };
-    let wants_no_more = stage_edits.target.as_ref().is_none_or(|wanted| {
-        let differing = wanted.template(original).map(|template| differences(original.value(), template.value()));
+    let target_is_plain = stage_edits.target.as_ref().is_none_or(|target| {
+        let differing = target.template(original).map(|template| differences(original.value(), template.value()));
         differing.is_ok_and(|paths| {
             paths
                 .iter()
                 .all(|path| is_addition(path) || path.key(0) == Some("Mappings") || is_in_place(original.value(), path))
-        }) && wanted.additions.iter().all(|edit| is_addition(edit.path()))
-            && wanted.created.iter().all(|id| kind(id).is_empty())
+        }) && target.additions.iter().all(|edit| is_addition(edit.path()))
+            && target.created.iter().all(|id| is_new(id))
     });
-    let plain = wants_no_more
+    let mut declarations = stage_edits.parameters.iter().flat_map(|it| it.widening.iter().chain(&it.default));
+    let plain = target_is_plain
         && stage_edits.writes.iter().flat_map(|write| &write.edits).all(is_setting)
-        && stage_edits
-            .parameters
-            .iter()
-            .flat_map(|parameter| parameter.widening.iter().chain(&parameter.default))
-            .all(is_declaration)
+        && declarations.all(is_declaration)
         && stage_edits.overrides().flat_map(|overrides| &overrides.declarations).all(is_declaration)
         && stage_edits.pins.iter().all(replaces_its_literals)
         && stage_edits.frozen.iter().all(|frozen| is_pin(&frozen.source));

@@ -41,11 +41,9 @@ pub fn check_drift(
             continue;
         };
         if !matches!(instance.state.as_str(), "running" | "stopped") {
-            return Err(Problem::new(
-                Code::InstanceState,
-                format!("{logical_id} ({}) is {}", instance.id, instance.state),
-            )
-            .hint("Wait until it is running or stopped, then run this command again."));
+            let message = format!("{logical_id} ({}) is {}", instance.id, instance.state);
+            return Err(Problem::new(Code::InstanceState, message)
+                .hint("Wait until it is running or stopped, then run this command again."));
         }
         let mut drift = Drift::find(imported.value(), &scope, logical_id, instance, &found.settings);
         if found.has_own_user_data

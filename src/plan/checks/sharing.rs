@@ -141,7 +141,7 @@ impl Revision<'_> {
         }
     }
 
-    /// No edit is to blame for these, but "the edit changes nothing there" must not be read as "safe to deploy".
+    /// Values from SSM that have moved. They make a deployment there unsafe even if the edit changes nothing.
     fn moved_values(&self, sibling: &Sibling, scope: &Scope, edited: &Value) -> Vec<String> {
         let stack = &sibling.stack;
         let pin_of = |is_source: &dyn Fn(&Source) -> bool| {

@@ -56,11 +56,8 @@ pub fn fingerprints(instance_id: &str, settings: &Settings) -> BTreeMap<String, 
     let user_data = settings.user_data.as_ref().map(|bytes| ("UserData", format!("{bytes:?}")));
     // A stop and start may move an instance to another host by itself.
     let interrupts = |name: &str| name != "HostId" && restarts_instance(name.split('.').next().unwrap_or(name));
-    let others = settings
-        .properties
-        .iter()
-        .filter(|(name, _)| interrupts(name))
-        .map(|(name, value)| (name.as_str(), value.clone()));
+    let interrupting = settings.properties.iter().filter(|(name, _)| interrupts(name));
+    let others = interrupting.map(|(name, value)| (name.as_str(), value.clone()));
     others.chain(user_data).map(|(name, value)| (name.to_owned(), digest(&format!("{instance_id} {value}")))).collect()
 }
 
@@ -96,11 +93,8 @@ impl Baseline {
         baseline.operation = deployed.latest_operation.as_ref().map(|operation| operation.id.clone());
         for (logical_id, instance) in &survey.instances {
             let read = facts.instances.get(logical_id).map(|found| &found.settings);
-            let properties = without_secrets(
-                deployed.root(),
-                logical_id,
-                read.map_or(&instance.properties, |read| &read.properties),
-            );
+            let live = read.map_or(&instance.properties, |read| &read.properties);
+            let properties = without_secrets(deployed.root(), logical_id, live);
             baseline.instances.insert(logical_id.clone(), InstanceBaseline::new(instance, &properties));
             baseline.fingerprints.extend(read.map(|read| (logical_id.clone(), fingerprints(&instance.id, read))));
         }

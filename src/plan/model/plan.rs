@@ -1,6 +1,6 @@
-//! The plan as it is stored.
+//! The plan as it is stored, and the remarks that planning gathers for it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -81,18 +81,24 @@ pub struct Server {
     pub settings: BTreeMap<String, String>,
 }
 
+/// What planning has to say besides the plan.
+#[derive(Debug, Default)]
+pub struct Remarks {
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+    pub moving_outputs: BTreeSet<String>,
+}
+
 impl StackRef {
     /// Refuses credentials or a region that lead somewhere else than the plan was made for.
     pub fn check_reached(&self, account: &str, region: &str) -> Result<(), Problem> {
         if account == self.account && region == self.region {
             return Ok(());
         }
-        Err(Problem::new(
-            Code::WrongAccount,
-            format!("stack \"{}\" is in account {}, region {}", self.name, self.account, self.region),
-        )
-        .detail(format!("These credentials and settings reach account {account}, region {region}."))
-        .hint(format!("Use that account's `--profile`, and `--region {}`.", self.region)))
+        let message = format!("stack \"{}\" is in account {}, region {}", self.name, self.account, self.region);
+        Err(Problem::new(Code::WrongAccount, message)
+            .detail(format!("These credentials and settings reach account {account}, region {region}."))
+            .hint(format!("Use that account's `--profile`, and `--region {}`.", self.region)))
     }
 }
 

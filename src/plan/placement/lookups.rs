@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Names, Placement, property_name};
+use super::{Additions, Placement, property_name};
 use crate::diff::lookups;
-use crate::plan::stages::Overrides;
 use crate::template::intrinsic::items;
 use crate::template::{Edit, Path, Scope, apply_to_value, path, scalar_text};
 
@@ -26,7 +25,7 @@ pub fn entry_of(root: &Value, scope: &Scope, call: &Value) -> Option<Path> {
 
 impl Placement<'_> {
     /// `None` if `edit` does not replace a lookup whose entry is known.
-    pub fn through_lookup(&self, edit: &Edit, overrides: &mut Overrides, names: &mut Names) -> Option<Vec<Edit>> {
+    pub(super) fn through_lookup(&self, edit: &Edit, added: &mut Additions) -> Option<Vec<Edit>> {
         let Edit::Set { path: field, value } = edit else { return None };
         let call = field.find(self.root)?;
         let entry = entry_of(self.root, self.scope, call)?;
@@ -42,10 +41,10 @@ impl Placement<'_> {
         let originals = self.same_in_every_row(&arguments[..=position]);
         let renamed = |original: &Path, name: &str| original.parent().unwrap_or_default().join(name);
         let is_taken = |name: &str| originals.iter().any(|original| renamed(original, name).find(self.root).is_some());
-        let name = self.new_name(edit, &property_name(field), names, is_taken);
+        let name = self.new_name(edit, &property_name(field), added, is_taken);
         for original in &originals {
             let copy = original.find(self.root)?.clone();
-            overrides.declarations.push(Edit::Set { path: renamed(original, &name), value: copy });
+            added.overrides.declarations.push(Edit::Set { path: renamed(original, &name), value: copy });
         }
         let (ours, inside) = entry.segments().split_at(position + 2);
         let (ours, inside) = (Path::from(ours.to_vec()), Path::from(inside.to_vec()));

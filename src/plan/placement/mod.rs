@@ -9,6 +9,7 @@ mod new_parameters;
 mod own_parameters;
 
 use std::collections::BTreeSet;
+use std::mem::take;
 
 pub use lookups::entry_of;
 use serde_json::Value;
@@ -28,8 +29,14 @@ pub struct Placement<'a> {
     pub siblings: &'a [Sibling],
 }
 
-/// The names of what has been declared so far.
-type Names = BTreeSet<String>;
+/// What placing adds to the template.
+#[derive(Default)]
+struct Additions {
+    /// Those of the write or pin that is being placed.
+    overrides: Overrides,
+    /// Every name given so far.
+    names: BTreeSet<String>,
+}
 
 impl Placement<'_> {
     pub fn stage_edits(&self, released: Vec<String>, frozen: Vec<Frozen>, writes: Vec<Write>) -> StageEdits {
@@ -37,10 +44,10 @@ impl Placement<'_> {
         for parameter in &mut parameters {
             parameter.default.take_if(|_| !self.may_change_default(&parameter.name));
         }
-        let mut names = Names::new();
-        let writes = writes.into_iter().map(|write| self.place(write, &parameters, &mut names)).collect();
+        let mut added = Additions::default();
+        let writes = writes.into_iter().map(|write| self.place(write, &parameters, &mut added)).collect();
         let moved = frozen.iter().enumerate().filter(|(_, frozen)| frozen.moved);
-        let pins = moved.filter_map(|(index, frozen)| self.pin(index, frozen, &mut names)).collect();
+        let pins = moved.filter_map(|(index, frozen)| self.pin(index, frozen, &mut added)).collect();
         StageEdits { released, frozen, writes, parameters, pins, ..StageEdits::default() }
     }
 
@@ -54,46 +61,44 @@ impl Placement<'_> {
             && !self.siblings.iter().any(takes_it)
     }
 
-    fn place(&self, write: Write, carrying: &[ParameterChange], names: &mut Names) -> Write {
+    fn place(&self, write: Write, carrying: &[ParameterChange], added: &mut Additions) -> Write {
         let mut placed = Write::new(write.change, Vec::new(), write.volume_resource);
-        let overrides = &mut placed.overrides;
         let mut shared = Vec::new();
         for edit in write.edits {
             if carrying.iter().any(|parameter| parameter.uses.contains(edit.path())) {
                 placed.edits.push(edit);
-            } else if let Some(edits) = self.through_own_parameter(std::slice::from_ref(&edit), overrides) {
+            } else if let Some(edits) = self.through_own_parameter(std::slice::from_ref(&edit), &mut added.overrides) {
                 placed.edits.extend(edits);
             } else {
                 shared.push(self.in_active_branch(edit));
             }
         }
         if self.parameterize {
-            placed.edits.extend(self.through_new_parameters(shared, overrides, names));
+            placed.edits.extend(self.through_new_parameters(shared, added));
         } else {
             for edit in shared {
-                placed.edits.extend(self.through_lookup(&edit, overrides, names).unwrap_or_else(|| vec![edit]));
+                placed.edits.extend(self.through_lookup(&edit, added).unwrap_or_else(|| vec![edit]));
             }
         }
-        placed
+        Write { overrides: take(&mut added.overrides), ..placed }
     }
 
     /// A value that has moved in SSM stays what it is in this stack. Other stacks may have been deployed with another.
-    fn pin(&self, index: usize, frozen: &Frozen, names: &mut Names) -> Option<Pin> {
+    fn pin(&self, index: usize, frozen: &Frozen, added: &mut Additions) -> Option<Pin> {
         let literals = freezing_edits(self.root, [frozen].into_iter(), &[]);
         let can_be_optional = |edit: &Edit| matches!(edit, Edit::Set { path, value: Value::String(_) } if matches!(path.key(0), Some("Resources" | "Outputs")));
         if literals.is_empty() || !literals.iter().all(can_be_optional) {
             return None;
         }
-        let mut overrides = Overrides::default();
-        let edits = match self.through_own_parameter(&literals, &mut overrides) {
+        let edits = match self.through_own_parameter(&literals, &mut added.overrides) {
             Some(edits) => edits,
-            None if self.parameterize => self.pinning_edits(&literals, &frozen.value, &mut overrides, names),
+            None if self.parameterize => self.through_optional_parameter(&literals, &frozen.value, added),
             None => return None,
         };
-        Some(Pin { frozen: index, edits, overrides })
+        Some(Pin { frozen: index, edits, overrides: take(&mut added.overrides) })
     }
 
-    /// A property that goes is taken out of this stack's branch alone.
+    /// A property that is removed is taken out of this stack's branch alone.
     fn in_active_branch(&self, edit: Edit) -> Edit {
         let Edit::Remove { path } = &edit else { return edit };
         match self.scope.follow(self.root, path) {
@@ -103,7 +108,7 @@ impl Placement<'_> {
     }
 
     /// A name that says where `edit` is, such as `WebXvdaVolumeSize`, and that nothing has yet.
-    fn new_name(&self, edit: &Edit, what: &str, names: &mut Names, is_taken: impl Fn(&str) -> bool) -> String {
+    fn new_name(&self, edit: &Edit, what: &str, added: &mut Additions, is_taken: impl Fn(&str) -> bool) -> String {
         let device = self.device_of(edit).unwrap_or_default();
         let mut letters = device.rsplit('/').next().unwrap_or_default().chars();
         let device: String =
@@ -112,8 +117,8 @@ impl Placement<'_> {
         base.retain(|c| c.is_ascii_alphanumeric());
         let numbered = (2..).map(|number| format!("{base}{number}"));
         let mut candidates = [base.clone()].into_iter().chain(numbered);
-        let name = candidates.find(|name| !is_taken(name) && !names.contains(name)).unwrap_or_default();
-        names.insert(name.clone());
+        let name = candidates.find(|name| !is_taken(name) && !added.names.contains(name)).unwrap_or_default();
+        added.names.insert(name.clone());
         name
     }
 

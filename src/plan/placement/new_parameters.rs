@@ -4,8 +4,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Names, Placement, property_name};
-use crate::plan::stages::Overrides;
+use super::{Additions, Placement, property_name};
 use crate::plan::workflows::plain_text;
 use crate::template::intrinsic::no_value;
 use crate::template::{Edit, path, scalar_text};
@@ -23,39 +22,37 @@ fn if_set(parameter: &str, yes: Value, no: Value) -> Value {
 }
 
 impl Placement<'_> {
-    pub fn through_new_parameters(&self, edits: Vec<Edit>, overrides: &mut Overrides, names: &mut Names) -> Vec<Edit> {
+    pub(super) fn through_new_parameters(&self, edits: Vec<Edit>, added: &mut Additions) -> Vec<Edit> {
         // One switch serves all the edits of a change that are not a single value.
         let mut switch = None;
         let mut parameterized = Vec::new();
         for edit in edits {
             let (path, what) = (edit.path().clone(), property_name(edit.path()));
             let old = path.find(self.root).cloned().unwrap_or_else(no_value);
-            let mut switch = |overrides: &mut Overrides, names: &mut Names| {
-                let name = || self.declare_optional(&edit, &format!("{what}Changed"), ON, overrides, names);
+            let mut switch = |added: &mut Additions| {
+                let name = || self.declare_optional(&edit, &format!("{what}Changed"), ON, added);
                 String::clone(switch.get_or_insert_with(name))
             };
             parameterized.push(match &edit {
                 Edit::Set { value, .. } if scalar_text(value).is_some() && is_literal(&old) => {
-                    let name = self.declare(&edit, &what, (&old, &plain_text(value)), overrides, names);
+                    let name = self.declare(&edit, &what, &old, &plain_text(value), added);
                     Edit::Set { path, value: json!({ "Ref": name }) }
                 }
                 Edit::Set { value, .. } if scalar_text(value).is_some() => {
-                    let name = self.declare_optional(&edit, &what, &plain_text(value), overrides, names);
+                    let name = self.declare_optional(&edit, &what, &plain_text(value), added);
                     Edit::Set { path, value: if_set(&name, json!({ "Ref": name }), old) }
                 }
-                Edit::Set { value, .. } => {
-                    Edit::Set { path, value: if_set(&switch(overrides, names), value.clone(), old) }
-                }
-                Edit::Remove { .. } => Edit::Set { path, value: if_set(&switch(overrides, names), no_value(), old) },
+                Edit::Set { value, .. } => Edit::Set { path, value: if_set(&switch(added), value.clone(), old) },
+                Edit::Remove { .. } => Edit::Set { path, value: if_set(&switch(added), no_value(), old) },
                 Edit::Append { value, .. } => {
                     let mut entry = value.clone();
                     let name = match entry.pointer_mut("/Ebs/VolumeSize") {
                         Some(size) => {
-                            let name = self.declare_optional(&edit, "VolumeSize", &plain_text(size), overrides, names);
+                            let name = self.declare_optional(&edit, "VolumeSize", &plain_text(size), added);
                             *size = json!({ "Ref": name });
                             name
                         }
-                        None => switch(overrides, names),
+                        None => switch(added),
                     };
                     Edit::Append { path, value: if_set(&name, entry, no_value()) }
                 }
@@ -65,16 +62,15 @@ impl Placement<'_> {
         parameterized
     }
 
-    /// In the place of `literals`, which all write `value`.
-    pub fn pinning_edits(
+    /// Replaces `literals`, which all write `value`, by a parameter that has no effect while it is empty.
+    pub(super) fn through_optional_parameter(
         &self,
         literals: &[Edit],
         value: &str,
-        overrides: &mut Overrides,
-        names: &mut Names,
+        added: &mut Additions,
     ) -> Vec<Edit> {
         let Some(first) = literals.first() else { return Vec::new() };
-        let name = self.declare_optional(first, &property_name(first.path()), value, overrides, names);
+        let name = self.declare_optional(first, &property_name(first.path()), value, added);
         let optional = |literal: &Edit| {
             let old = literal.path().find(self.root).cloned().unwrap_or_else(no_value);
             Edit::Set { path: literal.path().clone(), value: if_set(&name, json!({ "Ref": name }), old) }
@@ -83,38 +79,24 @@ impl Placement<'_> {
     }
 
     /// Declares a parameter that is empty by default, and the condition that it is not.
-    fn declare_optional(
-        &self,
-        edit: &Edit,
-        what: &str,
-        value: &str,
-        overrides: &mut Overrides,
-        names: &mut Names,
-    ) -> String {
-        let name = self.declare(edit, what, (&json!(""), value), overrides, names);
+    fn declare_optional(&self, edit: &Edit, what: &str, value: &str, added: &mut Additions) -> String {
+        let name = self.declare(edit, what, &json!(""), value, added);
         let is_set = json!({ "Fn::Not": [{ "Fn::Equals": [{ "Ref": name }, ""] }] });
-        overrides.declarations.push(Edit::Set { path: path!["Conditions", condition_for(&name)], value: is_set });
+        added.overrides.declarations.push(Edit::Set { path: path!["Conditions", condition_for(&name)], value: is_set });
         name
     }
 
-    fn declare(
-        &self,
-        edit: &Edit,
-        what: &str,
-        (default, value): (&Value, &str),
-        overrides: &mut Overrides,
-        names: &mut Names,
-    ) -> String {
+    fn declare(&self, edit: &Edit, what: &str, default: &Value, value: &str, added: &mut Additions) -> String {
         let is_taken = |name: &str| {
             ["Parameters", "Resources"].iter().any(|section| self.root[section].get(name).is_some())
                 || self.root["Conditions"].get(condition_for(name)).is_some()
         };
-        let name = self.new_name(edit, what, names, is_taken);
+        let name = self.new_name(edit, what, added, is_taken);
         let kind = if plain_text(default).parse::<u32>().is_ok() { "Number" } else { "String" };
         let declaration = json!({ "Type": kind, "Default": default });
-        overrides.declarations.push(Edit::Set { path: path!["Parameters", &name], value: declaration });
-        overrides.defaults.insert(name.clone(), plain_text(default));
-        overrides.values.insert(name.clone(), value.to_owned());
+        added.overrides.declarations.push(Edit::Set { path: path!["Parameters", &name], value: declaration });
+        added.overrides.defaults.insert(name.clone(), plain_text(default));
+        added.overrides.values.insert(name.clone(), value.to_owned());
         name
     }
 }

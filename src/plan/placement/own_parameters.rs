@@ -23,11 +23,11 @@ impl Placement<'_> {
             return None;
         }
         let stated: Vec<_> = edits.iter().map(|edit| self.as_plain_edit(edit)).collect();
-        let wanted = self.scope.in_effect(&apply_to_value(self.root, &stated).ok()?);
+        let intended = self.scope.in_effect(&apply_to_value(self.root, &stated).ok()?);
         let (name, value) = candidates.into_iter().find(|(name, value)| {
             let mut scope = self.scope.clone();
             scope.parameters.insert(name.clone(), value.clone());
-            differences(&scope.in_effect(self.root), &wanted).is_empty()
+            differences(&scope.in_effect(self.root), &intended).is_empty()
         })?;
 
         let declaration = path!["Parameters", &name];

@@ -83,7 +83,8 @@ impl Frozen {
     }
 }
 
-/// No update may touch an instance's mappings, so what has not moved is left alone there. The gate sees a later move.
+/// Whether `path` is within `BlockDeviceMappings`. No update may touch those, so a value there is frozen only if it
+/// has moved or is marked `in_mappings`. The gate sees a later move.
 pub fn is_in_mappings(path: &Path) -> bool {
     path.key(0) == Some("Resources") && path.key(3) == Some("BlockDeviceMappings")
 }

@@ -95,7 +95,7 @@ pub fn guard<'a>(
     } else if stage == Stage::Restore {
         leaving.extend(stage_edits.released.first().map(|_| MARKER_TYPE));
         let unused = stage_edits.target.iter().filter(|_| !stage_edits.keeps_additions(outcome));
-        leaving.extend(unused.flat_map(|wanted| wanted.created_types().map(|(_, kind)| kind)));
+        leaving.extend(unused.flat_map(|target| target.created_types().map(|(_, kind)| kind)));
     }
     let unnamed = unnamed.into_iter().filter_map(|id| affected.unnameable.get(id)).map(String::as_str);
     Allowance::default().ids(MODIFY, named).types(MODIFY, unnamed).types(DELETE, leaving).document().to_string()

@@ -28,15 +28,15 @@ pub fn parameter_changes<'a>(
     scope: &Scope,
     edits: impl Iterator<Item = &'a Edit>,
 ) -> Vec<ParameterChange> {
-    let mut wanted: BTreeMap<&str, Vec<(&Path, String)>> = BTreeMap::new();
+    let mut sites_by_name: BTreeMap<&str, Vec<(&Path, String)>> = BTreeMap::new();
     for edit in edits {
         if let Edit::Set { path, value } = edit
             && let Some(name) = path.find(root).and_then(|node| node.get("Ref")?.as_str())
         {
-            wanted.entry(name).or_default().push((path, plain_text(value)));
+            sites_by_name.entry(name).or_default().push((path, plain_text(value)));
         }
     }
-    let all_uses = if wanted.is_empty() { Vec::new() } else { references(root) };
+    let all_uses = if sites_by_name.is_empty() { Vec::new() } else { references(root) };
     let change = |(name, sites): (&str, Vec<(&Path, String)>)| {
         let declaration = path!["Parameters", name];
         let declared = declaration.find(root)?;
@@ -54,7 +54,7 @@ pub fn parameter_changes<'a>(
             to,
         })
     };
-    wanted.into_iter().filter_map(change).collect()
+    sites_by_name.into_iter().filter_map(change).collect()
 }
 
 pub fn widening(declaration: &Path, declared: &Value, to: &str) -> Vec<Edit> {

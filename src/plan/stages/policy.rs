@@ -12,6 +12,7 @@ use super::marker::{MARKER, MARKER_TYPE};
 use super::stage_edits::StageEdits;
 use crate::inspect::Survey;
 use crate::problem::{Code, Problem};
+use crate::template::intrinsic::one_or_many;
 use crate::text::fits;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,7 +39,7 @@ impl StackPolicy {
         may_lift: bool,
     ) -> Result<Self, Problem> {
         let document: Value = serde_json::from_str(body).unwrap_or_default();
-        let created: BTreeMap<_, _> = stage_edits.target.iter().flat_map(|wanted| wanted.created_types()).collect();
+        let created: BTreeMap<_, _> = stage_edits.target.iter().flat_map(|target| target.created_types()).collect();
         let forbids = |action: &str, logical_id: &str| {
             let existing = survey.resources.get(logical_id).map(|resource| resource.kind.as_str());
             !allows(&document, action, logical_id, existing.or(created.get(logical_id).copied()).unwrap_or(MARKER_TYPE))
@@ -70,19 +71,14 @@ impl StackPolicy {
         }
         let withheld =
             survey.resources.iter().filter(|(id, _)| forbids(MODIFY, id) && !forbidden.contains(&(MODIFY, id)));
+        let lifted = forbidden.iter().map(|&(action, id)| Lift { action: action.into(), logical_id: id.into() });
         let policy = Self {
             body: body.to_owned(),
             withheld: withheld.map(|(id, resource)| (id.clone(), resource.kind.clone())).collect(),
-            lifted: forbidden
-                .iter()
-                .map(|&(action, id)| Lift { action: action.into(), logical_id: id.into() })
-                .collect(),
+            lifted: lifted.collect(),
         };
-        match named
-            .iter()
-            .find(|id| !survey.resources.contains_key(**id))
-            .filter(|_| policy.must_step_aside(stage_edits))
-        {
+        let absent = named.iter().find(|id| !survey.resources.contains_key(**id));
+        match absent.filter(|_| policy.must_step_aside(stage_edits)) {
             None => Ok(policy),
             Some(absent) => Err(refusal()
                 .detail("It has to be replaced while the instance is out of the stack.")
@@ -91,7 +87,8 @@ impl StackPolicy {
         }
     }
 
-    /// An import takes no temporary policy, and whether a denied `Update:Modify` stops it is unknown.
+    /// Whether it must be replaced while the instances are out of the stack. An import takes no policy for one update,
+    /// and whether a denied `Update:Modify` stops it is unknown.
     pub fn must_step_aside(&self, stage_edits: &StageEdits) -> bool {
         let document = serde_json::from_str(&self.body).unwrap_or_default();
         let named = named_ids(&document);
@@ -131,10 +128,6 @@ fn allows(policy: &Value, action: &str, logical_id: &str, kind: &str) -> bool {
     let effects: Vec<_> =
         one_or_many(&policy["Statement"]).iter().filter(applies).map(|found| &found["Effect"]).collect();
     effects.iter().any(|effect| *effect == "Allow") && effects.iter().all(|effect| *effect != "Deny")
-}
-
-fn one_or_many(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 fn matches_any(patterns: &Value, text: &str) -> bool {

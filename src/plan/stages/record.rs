@@ -15,7 +15,7 @@ use crate::digest::digest;
 use crate::plan::checks::S3_LIMIT;
 use crate::plan::model::Plan;
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Patch, Template, ascii_only, path};
+use crate::template::{Patch, Template, ascii_only};
 
 const VERSION: u32 = 1;
 /// A record holds at most a template and its edits.
@@ -88,9 +88,8 @@ impl Record {
         let patched = self.to_released.iter().filter_map(|patch| patch.apply(&stored));
         // An import in which only some volumes changed is none of the recorded stages.
         let cut = std::iter::once_with(|| {
-            let removals =
-                self.plan.stage_edits.released.iter().map(|id| Edit::Remove { path: path!["Resources", id] });
-            Some(Template::parse(&stored).ok()?.apply(&removals.collect::<Vec<_>>()).ok()?.text().to_owned())
+            let removals = self.plan.stage_edits.releasing_edits();
+            Some(Template::parse(&stored).ok()?.apply(&removals).ok()?.text().to_owned())
         });
         let mut candidates = [stored.clone()].into_iter().chain(patched).chain(cut.flatten());
         let text = candidates.find_map(|released| {

@@ -1,6 +1,5 @@
 //! The edits that turn the user's template into each stage.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
@@ -14,7 +13,7 @@ use super::target_template::TargetTemplate;
 use crate::diff::IMPORTED_PROPERTIES;
 use crate::ids::ChangeKey;
 use crate::problem::{Code, Problem};
-use crate::template::intrinsic::list_of_optional;
+use crate::template::intrinsic::{list_of_optional, one_or_many};
 use crate::template::{Edit, Path, Template, apply_to_value, path};
 
 /// The second logical id under which an import is tried.
@@ -93,6 +92,10 @@ impl Write {
     pub fn new(change: ChangeKey, edits: Vec<Edit>, volume_resource: Option<String>) -> Self {
         Self { change, edits, volume_resource, overrides: Overrides::default() }
     }
+
+    fn needs_import(&self) -> bool {
+        self.volume_resource.is_none()
+    }
 }
 
 impl Overrides {
@@ -150,14 +153,10 @@ impl StageEdits {
         let root = base.value();
         let mut edits = self.protecting_edits(root, marker);
         match (stage, self.reached(outcome)) {
-            (Stage::Release, _) => {
-                edits.extend(self.released.iter().map(|id| Edit::Remove { path: path!["Resources", id] }))
-            }
-            (Stage::Import, None) => {
-                edits.extend(self.stating_edits(root, outcome, |write| write.volume_resource.is_none()))
-            }
-            (Stage::Import, Some(wanted)) => {
-                edits.extend(self.wanted_properties(root, wanted.template(original)?.value())?)
+            (Stage::Release, _) => edits.extend(self.releasing_edits()),
+            (Stage::Import, None) => edits.extend(self.stating_edits(root, outcome, Write::needs_import)),
+            (Stage::Import, Some(target)) => {
+                edits.extend(self.target_properties(root, target.template(original)?.value())?)
             }
             (Stage::Protect | Stage::Trial | Stage::Restore, _) => {}
         }
@@ -171,11 +170,11 @@ impl StageEdits {
 
     /// The template that the stack ends with.
     pub fn last(&self, original: &Template, outcome: &Outcome) -> Result<Template, Problem> {
-        let Some(wanted) = self.reached(outcome) else {
-            let base = if self.keeps_additions(outcome) { self.base(original)? } else { Cow::Borrowed(original) };
+        let Some(target) = self.reached(outcome) else {
+            let base = if self.keeps_additions(outcome) { self.base(original)? } else { original.clone() };
             return edited(&base, &self.final_edits(base.value(), outcome));
         };
-        let template = wanted.template(original)?;
+        let template = target.template(original)?;
         let mut edits = self.keeping_edits(template.value(), outcome);
         for resource in self.unmade_volumes(outcome) {
             let path = path!["Resources", resource, "Properties"];
@@ -195,8 +194,7 @@ impl StageEdits {
         let mut edits = vec![Edit::Set { path: path!["Resources", FUSE], value: fuse }];
         for id in &self.released {
             let path = path!["Resources", id, "DependsOn"];
-            let written = last.get(&path).into_iter();
-            let names = written.flat_map(|found| found.as_array().cloned().unwrap_or_else(|| vec![found.clone()]));
+            let names = last.get(&path).into_iter().flat_map(one_or_many).cloned();
             edits.push(Edit::Set { value: names.chain([FUSE.into()]).collect(), path });
             edits.push(Edit::Set { path: path!["Resources", id, "UpdateReplacePolicy"], value: "Retain".into() });
         }
@@ -207,7 +205,7 @@ impl StageEdits {
     pub fn parameter_values(&self, stage: Stage, outcome: &Outcome) -> BTreeMap<String, String> {
         let is_due = |for_import: bool| stage == Stage::Restore || stage == Stage::Import && for_import;
         let declared = self.target.iter().filter(|_| stage != Stage::Restore || self.keeps_additions(outcome));
-        let mut values: BTreeMap<_, _> = declared.flat_map(|wanted| wanted.new_parameters.clone()).collect();
+        let mut values: BTreeMap<_, _> = declared.flat_map(|target| target.new_parameters.clone()).collect();
         if self.interlock && !matches!(stage, Stage::Release | Stage::Restore) {
             values.insert(INTERLOCK.0.to_owned(), INTERLOCK.1.to_owned());
         }
@@ -216,18 +214,16 @@ impl StageEdits {
         } else {
             values.extend(self.overrides().flat_map(|overrides| overrides.defaults.clone()));
         }
-        if let Some(wanted) = self.reached(outcome) {
-            for (name, value) in &wanted.changed_parameters {
-                let volumes = wanted.volume_parameters.get(name);
+        if let Some(target) = self.reached(outcome) {
+            for (name, value) in &target.changed_parameters {
+                let volumes = target.volume_parameters.get(name);
                 let unmade = volumes.is_some_and(|volumes| self.unmade_volumes(outcome).any(|id| volumes.contains(id)));
                 values.extend((is_due(volumes.is_none()) && !unmade).then(|| (name.clone(), value.clone())));
             }
         } else {
-            let due = self
-                .changed_parameters(outcome)
-                .filter(|found| is_due(self.users(found).any(|write| write.volume_resource.is_none())));
+            let due = self.changed_parameters(outcome).filter(|found| is_due(self.is_imported(found)));
             values.extend(due.map(|found| (found.name.clone(), found.to.clone())));
-            let due = self.applied(outcome).filter(|write| is_due(write.volume_resource.is_none()));
+            let due = self.applied(outcome).filter(|write| is_due(write.needs_import()));
             values.extend(due.flat_map(|write| write.overrides.values.clone()));
         }
         values
@@ -247,7 +243,7 @@ impl StageEdits {
 
     /// The resources that `protect` creates.
     pub fn created(&self) -> impl Iterator<Item = &String> {
-        self.target.iter().flat_map(|wanted| &wanted.created)
+        self.target.iter().flat_map(|target| &target.created)
     }
 
     /// Whether what `protect` added stays. It goes again if nothing came to use it.
@@ -285,43 +281,34 @@ impl StageEdits {
         edits
     }
 
-    /// The wanted template, if the instances have become all that it says.
+    /// The target template, if the instances have become all that it says.
     fn reached(&self, outcome: &Outcome) -> Option<&TargetTemplate> {
-        let mut imported = self.writes.iter().filter(|write| write.volume_resource.is_none());
+        let mut imported = self.writes.iter().filter(|write| write.needs_import());
         let complete = !outcome.applied.is_empty() && imported.all(|write| outcome.applied.contains(&write.change));
         self.target.as_ref().filter(|_| complete)
     }
 
-    fn base<'a>(&self, original: &'a Template) -> Result<Cow<'a, Template>, Problem> {
-        self.target
-            .as_ref()
-            .map_or(Ok(Cow::Borrowed(original)), |wanted| edited(original, &wanted.additions).map(Cow::Owned))
+    /// The original with the target's additions.
+    fn base(&self, original: &Template) -> Result<Template, Problem> {
+        self.target.as_ref().map_or_else(|| Ok(original.clone()), |target| edited(original, &target.additions))
     }
 
     /// The released instances take these properties whole, so that `restore` finds them exactly as imported.
-    fn wanted_properties(&self, root: &Value, wanted: &Value) -> Result<Vec<Edit>, Problem> {
+    fn target_properties(&self, root: &Value, target: &Value) -> Result<Vec<Edit>, Problem> {
         let frozen =
-            apply_to_value(wanted, &freezing_edits(wanted, self.frozen.iter(), &self.released)).map_err(uneditable)?;
-        let paths = self
-            .released
-            .iter()
-            .flat_map(|id| IMPORTED_PROPERTIES.map(|name| path!["Resources", id, "Properties", name]))
-            .chain([path!["Mappings"]]);
-        let differing = paths.filter(|path| path.find(root) != path.find(wanted));
-        Ok(differing
-            .map(|path| {
-                path.find(&frozen)
-                    .cloned()
-                    .map_or(Edit::Remove { path: path.clone() }, |value| Edit::Set { path, value })
-            })
-            .collect())
+            apply_to_value(target, &freezing_edits(target, self.frozen.iter(), &self.released)).map_err(uneditable)?;
+        let properties = |id: &String| IMPORTED_PROPERTIES.map(|name| path!["Resources", id, "Properties", name]);
+        let paths = self.released.iter().flat_map(properties).chain([path!["Mappings"]]);
+        let as_in_target = |path: Path| match path.find(&frozen) {
+            Some(value) => Edit::Set { path, value: value.clone() },
+            None => Edit::Remove { path },
+        };
+        Ok(paths.filter(|path| path.find(root) != path.find(target)).map(as_in_target).collect())
     }
 
     fn unmade_volumes<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a String> {
-        self.writes
-            .iter()
-            .filter(|write| !outcome.applied.contains(&write.change))
-            .filter_map(|write| write.volume_resource.as_ref())
+        let unmade = self.writes.iter().filter(|write| !outcome.applied.contains(&write.change));
+        unmade.filter_map(|write| write.volume_resource.as_ref())
     }
 
     fn kept<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a Frozen> {
@@ -340,6 +327,10 @@ impl StageEdits {
         edits
     }
 
+    pub(super) fn releasing_edits(&self) -> Vec<Edit> {
+        self.released.iter().map(|id| Edit::Remove { path: path!["Resources", id] }).collect()
+    }
+
     fn protecting_edits(&self, root: &Value, marker: &Marker) -> Vec<Edit> {
         let mut edits = freezing_edits(root, self.frozen.iter(), &self.released);
         for logical_id in &self.released {
@@ -353,8 +344,8 @@ impl StageEdits {
         for parameter in &self.parameters {
             edits.extend(parameter.widening.iter().cloned());
             // The import sets the parameter, and may not change a volume resource that shares it.
-            if self.users(parameter).any(|write| write.volume_resource.is_none()) {
-                edits.extend(self.holding_edits(parameter, |write| write.volume_resource.is_some()));
+            if self.is_imported(parameter) {
+                edits.extend(self.holding_edits(parameter, |write| !write.needs_import()));
             }
         }
         edits.extend(self.overrides().flat_map(|overrides| overrides.declarations.clone()));
@@ -401,10 +392,14 @@ impl StageEdits {
     /// A parameter takes its new value only if that is true of every volume that is imported with it.
     fn changed_parameters<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = &'a ParameterChange> {
         self.parameters.iter().filter(|parameter| {
-            let imported = self.users(parameter).any(|write| write.volume_resource.is_none());
-            let mut deciding = self.users(parameter).filter(|write| !imported || write.volume_resource.is_none());
+            let imported = self.is_imported(parameter);
+            let mut deciding = self.users(parameter).filter(|write| !imported || write.needs_import());
             deciding.all(|write| outcome.applied.contains(&write.change))
         })
+    }
+
+    fn is_imported(&self, parameter: &ParameterChange) -> bool {
+        self.users(parameter).any(Write::needs_import)
     }
 
     fn users<'a>(&'a self, parameter: &'a ParameterChange) -> impl Iterator<Item = &'a Write> {

@@ -99,11 +99,10 @@ pub fn new_values(deployed: &Deployed, root: &Value, given: &Values) -> Result<V
         let is_plain = !is_from_ssm(declared) && !is_secret(declared);
         match value.filter(|value| Some(value) != now) {
             Some(_) if !is_plain => {
-                return Err(Problem::new(
-                    Code::Unsupported,
-                    format!("`apply` cannot give {name} a value, since it is NoEcho or comes from SSM"),
-                )
-                .hint("Leave it out: it keeps the value that it has."));
+                let message = format!("`apply` cannot give {name} a value, since it is NoEcho or comes from SSM");
+                return Err(
+                    Problem::new(Code::Unsupported, message).hint("Leave it out: it keeps the value that it has.")
+                );
             }
             Some(value) => drop(values.insert(name.clone(), value)),
             None if old.is_none() => {

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::ids::{Ids, live_instance};
+use super::choose::live_instance;
 use super::mappings::Mappings;
 use super::propose::{Consent, Draft, Proposal, check_declared};
-use super::writes::{plain_text, stated_spec};
+use super::scoped::Scoped;
+use super::writes::stated_spec;
 use crate::aws::Instance;
 use crate::ebs;
 use crate::ebs::Spec;
@@ -36,20 +37,21 @@ pub fn add_volume(
 ) -> Result<Proposal, Problem> {
     check_declared(facts, logical_id)?;
     let deployed = &facts.deployed;
-    let instance = live_instance(facts, logical_id)?;
-    let mappings = Mappings::read(deployed.root(), &deployed.scope, &path!["Resources", logical_id, "Properties"])?;
+    let instance = live_instance(&deployed.survey, logical_id)?;
+    let template = Scoped::of(deployed);
+    let mappings = Mappings::read(&template, &path!["Resources", logical_id, "Properties"])?;
     let mapped = mappings.items.iter().filter_map(|mapping| mapping.device.as_deref());
     let taken: Vec<_> = instance.disks.iter().map(|disk| disk.device.as_str()).chain(mapped).collect();
     let device = request.device.clone().map_or_else(|| free_device(instance, &taken), Ok)?;
 
     let mut draft = Draft::new(Workflow::AddVolume);
-    let disks = || deployed.survey.attached().filter(|found| found.logical_id == logical_id);
+    let disks = || deployed.survey.attached_to(logical_id);
     if mappings.find(&device).is_some()
         && disks().any(|found| found.disk.device == device && found.volume.spec == request.spec)
     {
         return draft.propose(facts, consent);
     }
-    check_device(&device, logical_id, taken.into_iter())?;
+    check_device(&device, logical_id, &taken)?;
 
     if request.encrypted == Some(false) && request.kms_key_id.is_some() {
         return Err(Problem::new(Code::Usage, "`--kms-key-id` encrypts the disk, and `--encrypted false` says not to"));
@@ -66,8 +68,7 @@ pub fn add_volume(
     ebs.extend(named.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value.clone()?.into()))));
     let mapping = json!({ "DeviceName": device, "Ebs": ebs });
 
-    let ids = Ids { root: deployed.root(), scope: &deployed.scope };
-    let change = new_volume(&ids, logical_id, instance, &device, &mapping["Ebs"])?;
+    let change = new_volume(&template, logical_id, instance, &device, &mapping["Ebs"])?;
     draft.push(change, vec![Edit::Append { path: mappings.list, value: mapping }]);
     draft.propose(facts, consent)
 }
@@ -82,37 +83,29 @@ fn free_device(instance: &Instance, taken: &[&str]) -> Result<String, Problem> {
 }
 
 /// EC2 accepts `/dev/sdf` beside `/dev/xvdf`, and the attachment then hangs.
-pub fn check_device<'a>(
-    device: &str,
-    logical_id: &str,
-    mut taken: impl Iterator<Item = &'a str>,
-) -> Result<(), Problem> {
+pub fn check_device(device: &str, logical_id: &str, taken: &[&str]) -> Result<(), Problem> {
     let name = device.strip_prefix("/dev/").unwrap_or(device);
     let letters = name.strip_prefix("xvd").or(name.strip_prefix("sd")).unwrap_or_default();
     if !(1..=2).contains(&letters.len()) || !letters.chars().all(|c| c.is_ascii_lowercase()) {
         return Err(Problem::new(Code::DeviceTaken, format!("\"{device}\" is not a name for a new disk"))
             .hint("Use one like /dev/sdf or xvdf."));
     }
-    match taken.find(|other| drive_letters(other) == letters) {
-        None => Ok(()),
-        Some(other) => {
-            Err(Problem::new(Code::DeviceTaken, format!("{logical_id} already has {other}, so {device} is not free"))
-                .hint("Choose another letter. To change the disk that is there, use `cfn-inplace resize`."))
-        }
-    }
+    let Some(other) = taken.iter().find(|other| drive_letters(other) == letters) else { return Ok(()) };
+    Err(Problem::new(Code::DeviceTaken, format!("{logical_id} already has {other}, so {device} is not free"))
+        .hint("Choose another letter. To change the disk that is there, use `cfn-inplace resize`."))
 }
 
 /// The disk that a launch with the block `ebs` would have made.
 pub fn new_volume(
-    ids: &Ids,
+    template: &Scoped,
     logical_id: &str,
     instance: &Instance,
     device: &str,
     ebs: &Value,
 ) -> Result<Change, Problem> {
     let place = format!("{device} of {logical_id}");
-    let number = |key| ids.number(&ebs[key], &format!("{key} of {place}"));
-    let text = |key| ids.text(&ebs[key], &format!("{key} of {place}"));
+    let number = |key| template.number(&ebs[key], &format!("{key} of {place}"));
+    let text = |key| template.text(&ebs[key], &format!("{key} of {place}"));
     let flag = |key| Ok::<_, Problem>(text(key)?.map(|text| text.eq_ignore_ascii_case("true")));
     let size_gib = number("VolumeSize")?.ok_or_else(|| {
         Problem::new(Code::Unsupported, format!("the new disk {place} has no VolumeSize"))
@@ -123,25 +116,20 @@ pub fn new_volume(
             .with_baseline();
     ebs::check(&spec, &spec, false).map_err(|problem| problem.detail(format!("That is the new disk {place}.")))?;
 
-    let propagates =
-        ids.scope.eval(ids.root, &ids.root["Resources"][logical_id]["Properties"]["PropagateTagsToVolumeOnCreation"]);
-    let propagates = propagates.is_some_and(|flag| plain_text(&flag).eq_ignore_ascii_case("true"));
+    let propagates = template.text_at(&path!["Resources", logical_id, "Properties", "PropagateTagsToVolumeOnCreation"]);
+    let propagates = propagates.is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
     let tags = instance.tags.iter().filter(|(key, _)| propagates && !key.starts_with("aws:"));
-    let volume = NewVolume {
+    let action = Action::AddVolume(NewVolume {
         device: DeviceName::new(device),
         zone: instance.attributes.get("AvailabilityZone").cloned().unwrap_or_default(),
         encrypted: flag("Encrypted")?.unwrap_or(false),
-        kms_key: ids
+        kms_key: template
             .id(&ebs["KmsKeyId"], &format!("KmsKeyId of {place}"))?
             .filter(|key| key.known().is_none_or(|key| !key.is_empty())),
         snapshot_id: text("SnapshotId")?.filter(|id| !id.is_empty()),
         delete_on_termination: flag("DeleteOnTermination")?.unwrap_or(true),
         tags: tags.map(|(key, value)| (key.clone(), value.clone())).collect(),
         spec,
-    };
-    Ok(Change {
-        logical_id: logical_id.to_owned(),
-        instance_id: instance.id.clone(),
-        action: Action::AddVolume(volume),
-    })
+    });
+    Ok(Change { logical_id: logical_id.to_owned(), instance_id: instance.id.clone(), action })
 }

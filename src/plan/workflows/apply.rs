@@ -5,18 +5,19 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::add_volume::{check_device, new_volume};
+use super::choose::live_instance;
 use super::groups::{group_change, group_edits, group_list, interface_at};
-use super::ids::{Ids, live_instance};
 use super::mappings::Mappings;
-use super::propose::{Consent, Draft, Proposal, check_declared};
+use super::propose::{Consent, Draft, Proposal, check_declared, recorded};
 use super::resize::{volume_change, volume_write};
-use super::writes::plain_text;
+use super::scoped::{Scoped, plain_text};
+use crate::aws::Instance;
 use crate::diff::{Assumption, Comparison, Deployment, Difference, IMPORTED_PROPERTIES, Input, Kind, WrittenEdits};
 use crate::ebs::device::match_device;
 use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS, Size, Spec, Wish, takes_iops, takes_throughput};
 use crate::inspect::{Attached, Facts};
 use crate::plan::checks::check_template;
-use crate::plan::model::{Action, Change, Options, RecordedProperty, Workflow};
+use crate::plan::model::{Options, Workflow};
 use crate::plan::stages::{TargetTemplate, Write, edited, new_values, other_differences};
 use crate::problem::{Code, Problem};
 use crate::schema::VOLUME;
@@ -27,11 +28,11 @@ const ENTRY_KEYS: [&str; 4] = ["DeviceName", "Ebs", "NoDevice", "VirtualName"];
 const EBS_KEYS: [&str; 8] =
     ["DeleteOnTermination", "Encrypted", "Iops", "KmsKeyId", "SnapshotId", "Throughput", "VolumeSize", "VolumeType"];
 
-/// The deployed template with the additions, and the wanted one, each with its values.
-struct Sides<'a> {
+/// The deployed template with the additions, and the edited one.
+struct Versions<'a> {
     facts: &'a Facts,
-    old: Ids<'a>,
-    new: Ids<'a>,
+    old: Scoped<'a>,
+    new: Scoped<'a>,
     edits: WrittenEdits<'a>,
 }
 
@@ -56,57 +57,50 @@ pub fn apply(
     }
     let comparison = Comparison::new(&before, &after, Some(&facts.deployed.survey), Assumption::Likely);
     comparison.beyond_apply().try_for_each(refuse)?;
-    let wanted = TargetTemplate::new(&before, &after, &edits);
+    let target = TargetTemplate::new(&before, &after, &edits);
 
     // From here on the additions count as deployed, so that what they refer to is frozen too.
     let mut facts = facts.clone();
-    facts.deployed.template = edited(original, &wanted.additions)?;
-    facts.deployed.scope.parameters.extend(wanted.new_parameters.clone());
-    let sides = Sides {
+    facts.deployed.template = edited(original, &target.additions)?;
+    facts.deployed.scope.parameters.extend(target.new_parameters.clone());
+    let versions = Versions {
         facts: &facts,
-        old: Ids { root: facts.deployed.root(), scope: &facts.deployed.scope },
-        new: Ids { root: new.value(), scope: &after.scope },
+        old: Scoped::of(&facts.deployed),
+        new: Scoped { root: new.value(), scope: &after.scope },
         edits,
     };
 
-    let mut draft = Draft { options, wanted: Some((wanted, original.clone())), ..Draft::new(Workflow::Apply) };
-    for logical_id in facts.deployed.survey.instances.keys() {
+    let survey = &facts.deployed.survey;
+    let creates_resources = !target.created.is_empty();
+    let mut draft = Draft { options, target: Some((target, original.clone())), ..Draft::new(Workflow::Apply) };
+    for logical_id in survey.instances.keys() {
         let properties = path!["Resources", logical_id, "Properties"];
-        for property in IMPORTED_PROPERTIES.into_iter().filter(|name| sides.edits.touches(&properties.join(*name))) {
+        for property in IMPORTED_PROPERTIES.into_iter().filter(|name| versions.edits.touches(&properties.join(*name))) {
             check_declared(&facts, logical_id)?;
+            let instance = live_instance(survey, logical_id)?;
             let before = draft.writes.len();
             if property == "BlockDeviceMappings" {
-                sides.disks(logical_id, &mut draft)?
+                versions.disks(logical_id, instance, &mut draft)?
             } else {
-                sides.groups(logical_id, property, &mut draft)?
+                versions.groups(logical_id, instance, property, &mut draft)?
             }
             if draft.writes.len() == before {
-                let action = Action::Record(RecordedProperty {
-                    property: property.to_owned(),
-                    value: "as the new template says".to_owned(),
-                });
-                let change = Change {
-                    logical_id: logical_id.clone(),
-                    instance_id: live_instance(&facts, logical_id)?.id.clone(),
-                    action,
-                };
+                let change = recorded(logical_id, instance, property, "as the new template says");
                 draft.push(change, Vec::new());
             }
         }
     }
-    for (resource, found) in facts.deployed.survey.resources.iter().filter(|(_, found)| found.kind == VOLUME) {
+    for (resource, found) in survey.resources.iter().filter(|(_, found)| found.kind == VOLUME) {
         let block = path!["Resources", resource, "Properties"];
-        if RESOURCE_KEYS.iter().any(|key| sides.edits.touches(&block.join(*key))) {
-            let attached = facts.deployed.survey.attached().find(|attached| attached.volume.id == found.physical_id);
+        if RESOURCE_KEYS.iter().any(|key| versions.edits.touches(&block.join(*key))) {
+            let attached = survey.attached().find(|attached| attached.volume.id == found.physical_id);
             let attached = attached.ok_or_else(|| {
                 other_differences(vec![format!("{resource}, which none of the stack's instances has attached")])
             })?;
-            sides.volume(&attached, (Some(&block), &block), RESOURCE_KEYS, &mut draft)?;
+            versions.volume(&attached, (Some(&block), &block), RESOURCE_KEYS, &mut draft)?;
         }
     }
-    if draft.writes.iter().all(|write| write.volume_resource.is_some())
-        && draft.target.as_ref().is_some_and(|(wanted, _)| !wanted.created.is_empty())
-    {
+    if creates_resources && draft.writes.iter().all(|write| write.volume_resource.is_some()) {
         return Err(other_differences(vec!["new resources that no live instance uses".to_owned()]));
     }
     draft.propose(&facts, consent)
@@ -124,7 +118,7 @@ fn refuse(Difference { resource, property, kind }: &Difference) -> Result<(), Pr
         Kind::Volume(edit) if edit.after.get("Ebs").is_none() && edit.before.get("Ebs").is_some() => {
             return Err(removal(&edit.after["DeviceName"]));
         }
-        // For a shrink this is empty, and the volume's limits say more.
+        // A shrink has no unreachable field. It passes here, and `volume_change` refuses it in its own words.
         Kind::Volume(edit) => {
             let device = name(&edit.after["DeviceName"]);
             check_keys(&edit.after, &ENTRY_KEYS, &device)?;
@@ -143,21 +137,17 @@ fn refuse(Difference { resource, property, kind }: &Difference) -> Result<(), Pr
 
 /// Only the import would refuse a misspelt key, and by then the instance is out of its stack.
 fn check_keys(block: &Value, known: &[&str], device: &str) -> Result<(), Problem> {
-    match block.as_object().into_iter().flatten().find(|(key, _)| !known.contains(&key.as_str())) {
-        None => Ok(()),
-        Some((key, _)) => {
-            Err(Problem::new(Code::BadTemplate, format!("the mapping {device} has the unknown key {key}"))
-                .hint(format!("Use these there: {}.", known.join(", "))))
-        }
-    }
+    let mut keys = block.as_object().into_iter().flatten().map(|(key, _)| key);
+    let Some(key) = keys.find(|key| !known.contains(&key.as_str())) else { return Ok(()) };
+    Err(Problem::new(Code::BadTemplate, format!("the mapping {device} has the unknown key {key}"))
+        .hint(format!("Use these there: {}.", known.join(", "))))
 }
 
-impl Sides<'_> {
-    fn disks(&self, logical_id: &str, draft: &mut Draft) -> Result<(), Problem> {
-        let instance = live_instance(self.facts, logical_id)?;
+impl Versions<'_> {
+    fn disks(&self, logical_id: &str, instance: &Instance, draft: &mut Draft) -> Result<(), Problem> {
         let properties = path!["Resources", logical_id, "Properties"];
-        let old = Mappings::read(self.old.root, self.old.scope, &properties)?;
-        let new = Mappings::read(self.new.root, self.new.scope, &properties)?;
+        let old = Mappings::read(&self.old, &properties)?;
+        let new = Mappings::read(&self.new, &properties)?;
         let unnamed = || {
             Problem::new(Code::Unsupported, format!("a DeviceName of {logical_id} cannot be worked out"))
                 .hint("Write it as a literal.")
@@ -170,13 +160,11 @@ impl Sides<'_> {
         for mapping in &new.items {
             let device = mapping.device.as_ref().ok_or_else(unnamed)?;
             let before = old.find(device);
-            let entry = |side: &Ids, path: &Path| path.find(side.root).cloned().unwrap_or_default();
-            let same = before.is_some_and(|before| {
-                differences(&entry(&self.old, &before.path), &entry(&self.new, &mapping.path)).is_empty()
-            });
+            let entry = self.new.node(&mapping.path);
+            let same = before.is_some_and(|before| differences(self.old.node(&before.path), entry).is_empty());
             if !same {
-                check_keys(&entry(&self.new, &mapping.path), &ENTRY_KEYS, device)?;
-                mapping.ebs.iter().try_for_each(|block| check_keys(&entry(&self.new, block), &EBS_KEYS, device))?;
+                check_keys(entry, &ENTRY_KEYS, device)?;
+                mapping.ebs.iter().try_for_each(|block| check_keys(self.new.node(block), &EBS_KEYS, device))?;
             }
             let attached = match_device(&live, |found| Some(&found.disk.device), device);
             match (&mapping.ebs, attached) {
@@ -186,18 +174,14 @@ impl Sides<'_> {
                 }
                 _ if same => {}
                 (Some(block), None) if before.is_none() => {
-                    check_device(device, logical_id, taken.iter().copied())?;
+                    check_device(device, logical_id, &taken)?;
                     taken.push(device);
-                    let change = new_volume(&self.new, logical_id, instance, device, &entry(&self.new, block))?;
-                    draft.push(
-                        change,
-                        vec![Edit::Append { path: old.list.clone(), value: entry(&self.new, &mapping.path) }],
-                    );
+                    let change = new_volume(&self.new, logical_id, instance, device, self.new.node(block))?;
+                    draft.push(change, vec![Edit::Append { path: old.list.clone(), value: entry.clone() }]);
                 }
                 _ => {
-                    return Err(other_differences(vec![format!(
-                        "the mapping {device} of {logical_id}, which is no attached EBS volume"
-                    )]));
+                    let place = format!("the mapping {device} of {logical_id}, which is no attached EBS volume");
+                    return Err(other_differences(vec![place]));
                 }
             }
         }
@@ -213,8 +197,8 @@ impl Sides<'_> {
         draft: &mut Draft,
     ) -> Result<(), Problem> {
         let edited_node = |key: &str| {
-            let before = earlier.and_then(|earlier| earlier.join(key).find(self.old.root)).unwrap_or(&Value::Null);
-            let after = block.join(key).find(self.new.root).unwrap_or(&Value::Null);
+            let before = earlier.map_or(&Value::Null, |earlier| self.old.node(&earlier.join(key)));
+            let after = self.new.node(&block.join(key));
             let (then, now) = (self.old.scope.text(self.old.root, before), self.new.scope.text(self.new.root, after));
             (then != now || now.is_none() && !differences(before, after).is_empty()).then_some(after)
         };
@@ -230,7 +214,7 @@ impl Sides<'_> {
             Ok::<_, Problem>(stated(key).map(|node| self.new.number(node, &what(key))).transpose()?.flatten())
         };
         let final_type = volume_type.as_ref().unwrap_or(&attached.volume.spec.volume_type);
-        // A setting that is taken out is what a launch would give it. Only gp3's performance is known to be that.
+        // A setting that is taken out goes back to its default, which is known only for gp3's IOPS and throughput.
         let is_dropped = |key: &str| {
             edited_node(key).is_some_and(|node| self.new.scope.eval(self.new.root, node) == Some(Value::Null))
         };
@@ -254,18 +238,15 @@ impl Sides<'_> {
         let write = volume_write(self.facts, &change, &mut draft.remarks)?;
         let volume_resource = change.volume().and_then(|volume| volume.resource.clone());
         if volume_resource.is_some() != (keys == RESOURCE_KEYS) {
-            return Err(other_differences(vec![format!(
-                "a mapping for {}, which is an AWS::EC2::Volume",
-                attached.disk.device
-            )]));
+            let place = format!("a mapping for {}, which is an AWS::EC2::Volume", attached.disk.device);
+            return Err(other_differences(vec![place]));
         }
         draft.writes.push(write.unwrap_or(Write::new(change.key(), Vec::new(), volume_resource)));
         draft.changes.push(change);
         Ok(())
     }
 
-    fn groups(&self, logical_id: &str, property: &str, draft: &mut Draft) -> Result<(), Problem> {
-        let instance = live_instance(self.facts, logical_id)?;
+    fn groups(&self, logical_id: &str, instance: &Instance, property: &str, draft: &mut Draft) -> Result<(), Problem> {
         let mut is_explained = false;
         for index in instance.interfaces.iter().map(|interface| interface.device_index) {
             let (Ok(old), Ok(new)) =
@@ -273,13 +254,11 @@ impl Sides<'_> {
             else {
                 continue;
             };
-            let stated =
-                |side: &Ids, list: &Path| side.list(list.find(side.root).unwrap_or(&Value::Null), &list.to_string());
             if !self.edits.touches(&new) && old == new {
                 continue;
             }
             is_explained |= new.key(3) == Some(property);
-            let to: Vec<_> = stated(&self.new, &new)?.into_iter().flatten().collect();
+            let to: Vec<_> = self.new.list(&new)?.into_iter().flatten().collect();
             let change = group_change(logical_id, instance, interface_at(instance, logical_id, index)?, to.clone())?;
             if draft.changes.iter().all(|other| other.key() != change.key()) {
                 draft.push(change, group_edits(&self.old, &old, &to)?);

@@ -6,6 +6,7 @@ use crate::ebs::device::{alias_hint, match_device};
 use crate::inspect::{Attached, Survey};
 use crate::problem::{Code, Hint, Problem};
 use crate::schema::{INSTANCE, NESTED_STACK, VOLUME};
+use crate::text::push_new;
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -21,6 +22,13 @@ pub struct DeviceChoice {
     /// A device name or a volume id.
     pub name: String,
     pub size: Option<Size>,
+}
+
+pub fn live_instance<'a>(survey: &'a Survey, logical_id: &str) -> Result<&'a Instance, Problem> {
+    survey.instances.get(logical_id).filter(|instance| instance.is_alive()).ok_or_else(|| {
+        Problem::new(Code::InstanceState, format!("{logical_id} has no live instance"))
+            .hint("There is nothing to keep: deploy the template as usual.")
+    })
 }
 
 pub fn describe_instance(logical_id: &str, instance: &Instance) -> String {
@@ -39,10 +47,7 @@ pub fn choose_instances(survey: &Survey, names: &[String], all: bool) -> Result<
     let alive = || survey.instances.iter().filter(|(_, instance)| instance.is_alive());
     let mut chosen = Vec::new();
     for name in names {
-        let logical_id = instance_named(survey, name)?;
-        if !chosen.contains(&logical_id) {
-            chosen.push(logical_id);
-        }
+        push_new(&mut chosen, instance_named(survey, name)?);
     }
     if names.is_empty() {
         chosen = alive().map(|(logical_id, _)| logical_id.clone()).collect();
@@ -72,11 +77,9 @@ fn instance_named(survey: &Survey, name: &str) -> Result<String, Problem> {
         return Err(no_instance(survey, message));
     }
     if !survey.instances.get(logical_id).is_some_and(Instance::is_alive) {
-        return Err(Problem::new(
-            Code::InstanceState,
-            format!("{logical_id} ({}) is terminated", resource.physical_id),
-        )
-        .hint("There is nothing to keep: edit the template and deploy it as usual."));
+        let message = format!("{logical_id} ({}) is terminated", resource.physical_id);
+        return Err(Problem::new(Code::InstanceState, message)
+            .hint("There is nothing to keep: edit the template and deploy it as usual."));
     }
     Ok(logical_id.clone())
 }
@@ -92,14 +95,12 @@ fn no_instance(survey: &Survey, message: String) -> Problem {
     let problem = Problem::new(Code::InstanceNotFound, message).details(choices);
     let nested = survey.resources.values().filter(|resource| resource.kind == NESTED_STACK);
     let nested: Vec<_> = nested.filter_map(|resource| resource.physical_id.split('/').nth(1)).collect();
-    match (survey.instances.is_empty(), nested.is_empty()) {
-        (_, false) => {
-            problem.hint(format!("For an instance in a nested stack, name that stack: {}.", nested.join(", ")))
-        }
-        (false, true) => problem.hint("Give `--resource` one of those logical ids or instance ids."),
-        (true, true) => {
-            problem.hint("Name the stack that declares the AWS::EC2::Instance. Auto Scaling groups are not handled.")
-        }
+    if !nested.is_empty() {
+        problem.hint(format!("For an instance in a nested stack, name that stack: {}.", nested.join(", ")))
+    } else if survey.instances.is_empty() {
+        problem.hint("Name the stack that declares the AWS::EC2::Instance. Auto Scaling groups are not handled.")
+    } else {
+        problem.hint("Give `--resource` one of those logical ids or instance ids.")
     }
 }
 

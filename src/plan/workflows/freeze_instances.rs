@@ -1,5 +1,6 @@
 //! The values that stand in for an instance while it is out of the stack.
 
+use super::scoped::Scoped;
 use crate::aws::{Instance, StackResource};
 use crate::inspect::{Deployed, Facts};
 use crate::plan::model::Remarks;
@@ -67,7 +68,7 @@ fn check_address(
     let output_of =
         |found: &Reference| found.path.key(1).filter(|_| found.path.key(0) == Some("Outputs")).map(str::to_owned);
     let still_true = |output: &String| {
-        let now = deployed.scope.text(deployed.root(), deployed.template.get(&path!["Outputs", output, "Value"])?)?;
+        let now = Scoped::of(deployed).text_at(&path!["Outputs", output, "Value"])?;
         Some(ascii_only(&now) == ascii_only(deployed.survey.stack.outputs.get(output)?))
     };
     let outputs: Vec<_> = uses.iter().filter_map(|found| output_of(found)).collect();
@@ -101,25 +102,24 @@ fn check_address(
     if !feeding.is_empty() {
         let unproven = is_associated_elsewhere && evidence.is_empty();
         let has = if unproven || !moved { "may have" } else { "has" };
-        let problem = Problem::new(Code::MovedValue, format!("{label} {has} changed since the last deployment"))
+        let mut problem = Problem::new(Code::MovedValue, format!("{label} {has} changed since the last deployment"))
             .detail("Any update of the stack would pass the new address on to a resource or an export in use.")
             .details(places(&feeding))
             .hint("Deploy any real change, such as Metadata on a resource, so that they take the new address. Then run this command again.");
-        return Err(if unproven {
-            problem
-                .hint("This stack did not associate its Elastic IP, so add an Output that shows the address, as proof.")
-        } else {
-            problem
-        });
+        if unproven {
+            problem = problem.hint(
+                "This stack did not associate its Elastic IP, so add an Output that shows the address, as proof.",
+            );
+        }
+        return Err(problem);
     }
-    if !moved {
-        return Ok(());
+    if moved {
+        let names = outputs.join(", ");
+        remarks
+            .notes
+            .push(format!("{label} has changed since the last deployment, so the output {names} will change too."));
+        remarks.moving_outputs.extend(outputs);
     }
-    remarks.notes.push(format!(
-        "{label} has changed since the last deployment, so the output {} will change too.",
-        outputs.join(", ")
-    ));
-    remarks.moving_outputs.extend(outputs);
     Ok(())
 }
 

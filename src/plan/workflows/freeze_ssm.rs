@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::scoped::Scoped;
 use crate::inspect::{Deployed, Facts, Floating, Place};
 use crate::plan::checks::unpinned_reference;
 use crate::plan::model::Remarks;
@@ -38,12 +39,12 @@ pub fn freeze_ssm(facts: &Facts, released: &[String], remarks: &mut Remarks) -> 
 fn typed_parameters(deployed: &Deployed, released: &[String], remarks: &mut Remarks) -> Vec<Frozen> {
     let mut frozen = Vec::new();
     let uses = references(deployed.root());
-    // If that moved while the instance is outside, the import would be refused for changing the neighbour.
+    // If a value in another instance's mappings moved during the run, the import would be refused for changing it.
     let is_a_neighbours_mapping =
         |path: &Path| is_in_mappings(path) && !released.is_empty() && released.iter().all(|id| path.key(1) != Some(id));
     for (name, key) in deployed.ssm_parameters() {
         let now = deployed.ssm.get(&key).and_then(Option::as_ref).map(|now| &now.value);
-        // Behind a pin, this stack takes nothing from it, so a move leaves nothing to keep.
+        // A parameter that only inactive branches use has no deployed value to keep, even if it has moved.
         let is_in_use = uses.iter().any(|found| found.target == name && deployed.is_active(&found.path));
         let value = deployed.scope.parameters.get(&name).and_then(|then| match now {
             Some(now) if ascii_only(now) == *then || !is_in_use => Some(now),
@@ -79,11 +80,10 @@ fn moved_images(facts: &Facts) -> (Vec<Frozen>, BTreeSet<String>) {
     let launch_templates = facts.launch_images.iter();
     let launch_templates = launch_templates
         .map(|(id, image)| (path!["Resources", id, "Properties", "LaunchTemplateData", "ImageId"], image.as_str()));
-    let (mut frozen, mut names) = (Vec::new(), BTreeSet::new());
+    let (template, mut frozen, mut names) = (Scoped::of(deployed), Vec::new(), BTreeSet::new());
     for (field, live) in instances.chain(launch_templates) {
-        let path = deployed.scope.follow(deployed.root(), &field).unwrap_or(field);
-        let text = deployed.template.get(&path).and_then(|node| deployed.scope.text(deployed.root(), node));
-        let Some(name) = text.and_then(|text| floating_names(&text).pop()) else { continue };
+        let path = template.follow(field);
+        let Some(name) = template.text_at(&path).and_then(|text| floating_names(&text).pop()) else { continue };
         let same = deployed.ssm.get(&name).and_then(Option::as_ref).filter(|now| now.value == live);
         let versions = same.iter().map(|now| (name.clone(), now.version)).collect();
         let source = Source::Dynamic { versions, edit: Edit::Set { path, value: live.into() } };
@@ -133,11 +133,9 @@ pub fn pinning_edit(root: &Value, site: &Floating, pinned: &str, version: Option
 
 /// What the template takes from SSM and the run cannot freeze: a parameter's name, or a key that a mapping resolves.
 pub fn left_unfrozen(deployed: &Deployed, stage_edits: &StageEdits) -> Vec<String> {
-    let is_frozen = |wanted: &String| {
-        stage_edits
-            .frozen
-            .iter()
-            .any(|frozen| matches!(&frozen.source, Source::SsmParameter { name, .. } if name == wanted))
+    let sources = || stage_edits.frozen.iter().map(|frozen| &frozen.source);
+    let is_frozen = |parameter: &String| {
+        sources().any(|source| matches!(source, Source::SsmParameter { name, .. } if name == parameter))
     };
     let in_mappings = deployed.floating().into_iter().filter(|site| is_in_mappings(&site.path));
     let keys = in_mappings.flat_map(|site| floating_names(&site.text.unwrap_or_default()));

@@ -4,12 +4,12 @@ use std::cell::OnceCell;
 
 use serde_json::Value;
 
-use super::writes::plain_text;
+use super::scoped::{Scoped, plain_text};
 use crate::ebs::device::match_device;
-use crate::inspect::{Attached, Deployed, Facts};
+use crate::inspect::{Attached, Facts};
 use crate::problem::{Code, Problem};
+use crate::template::Path;
 use crate::template::mappings::{BLOCK_DEVICE_MAPPINGS, MappingList};
-use crate::template::{Path, Scope};
 
 #[derive(Clone, Debug)]
 pub struct Mappings {
@@ -29,7 +29,7 @@ pub struct Mapping {
 
 impl Mappings {
     /// The mappings in effect under `properties`: an instance's `Properties`, or `LaunchTemplateData`.
-    pub fn read(root: &Value, scope: &Scope, properties: &Path) -> Result<Self, Problem> {
+    pub fn read(&Scoped { root, scope }: &Scoped, properties: &Path) -> Result<Self, Problem> {
         let open_condition = OnceCell::new();
         let decide = |condition: &Value| {
             let name = plain_text(condition);
@@ -41,7 +41,11 @@ impl Mappings {
         };
         let found = MappingList::read(root, properties, &decide);
         if let Some(condition) = open_condition.get() {
-            return Err(undecided(&properties.join(BLOCK_DEVICE_MAPPINGS), condition));
+            let list = properties.join(BLOCK_DEVICE_MAPPINGS);
+            let message = format!("{list} depends on the condition {condition}, whose value is not known");
+            return Err(Problem::new(Code::Unsupported, message).hint(
+                "A condition on a NoEcho parameter cannot be read. Deploy that branch without the Fn::If first.",
+            ));
         }
         check_written_out(&found)?;
         let items = found.mappings.into_iter().map(|mut mapping| Mapping {
@@ -54,11 +58,11 @@ impl Mappings {
 
     /// Names the one mapping whose `DeviceName` is unknown, if only one disk can have come from it.
     pub fn name_by_elimination(&mut self, facts: &Facts, logical_id: &str) {
-        let Deployed { survey, scope, template, .. } = &facts.deployed;
+        let survey = &facts.deployed.survey;
         let inherited = facts.instances.get(logical_id).and_then(|found| found.inherited.as_ref());
         let unnamed: Vec<_> = self.items.iter().filter(|mapping| mapping.device.is_none()).collect();
         let [Mapping { ebs: Some(block), .. }] = unnamed[..] else { return };
-        let stated = |key: &str| scope.text(template.value(), template.get(&block.join(key))?);
+        let stated = |key: &str| Scoped::of(&facts.deployed).text_at(&block.join(key));
         let fits = |found: &Attached| {
             let deletes = stated("DeleteOnTermination").map(|flag| flag.eq_ignore_ascii_case("true"));
             found.logical_id == logical_id
@@ -82,11 +86,6 @@ impl Mappings {
     pub fn find(&self, device: &str) -> Option<&Mapping> {
         match_device(&self.items, |mapping| mapping.device.as_ref(), device)
     }
-}
-
-fn undecided(path: &Path, condition: &str) -> Problem {
-    Problem::new(Code::Unsupported, format!("{path} depends on the condition {condition}, whose value is not known"))
-        .hint("A condition on a NoEcho parameter cannot be read. Deploy that branch without the Fn::If first.")
 }
 
 pub fn check_written_out(list: &MappingList) -> Result<(), Problem> {

@@ -6,10 +6,10 @@ mod choose;
 mod freeze_instances;
 mod freeze_ssm;
 mod groups;
-mod ids;
 mod mappings;
 mod propose;
 mod resize;
+mod scoped;
 mod writes;
 
 pub use add_volume::{DiskRequest, add_volume};
@@ -22,4 +22,5 @@ pub use groups::{GroupRequest, group_id, interface_at, security_groups};
 pub use mappings::{Mappings, check_written_out};
 pub use propose::{Consent, Proposal};
 pub use resize::{check_modifications, resize, retarget, sync, volume_changes, volume_only};
-pub use writes::{plain_text, volume_edits};
+pub use scoped::{Scoped, plain_text};
+pub use writes::volume_edits;

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::choose::{Selection, choose_volumes};
 use super::mappings::Mappings;
-use super::propose::{Consent, Draft, Proposal, check_declared};
+use super::propose::{Consent, Draft, Proposal, check_declared, recorded};
+use super::scoped::Scoped;
 use super::writes::{set_field, volume_edits, whole_mapping};
 use crate::aws::{InheritedDisk, Modification};
 use crate::ebs;
@@ -13,10 +14,10 @@ use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS, Wish};
 use crate::ids::VolumeId;
 use crate::inspect::{Attached, Facts, Survey};
 use crate::plan::checks::regenerating_owner;
-use crate::plan::model::{Action, Change, Options, RecordedProperty, Remarks, VolumeChange, Workflow};
+use crate::plan::model::{Action, Change, Options, Remarks, VolumeChange, Workflow};
 use crate::plan::stages::Write;
 use crate::problem::{Code, Problem, shell_word};
-use crate::template::{Edit, path};
+use crate::template::{Edit, Path, path};
 
 /// The absolute target of each chosen volume, within EBS's limits.
 pub fn volume_changes(survey: &Survey, selection: &Selection, wish: &Wish) -> Result<Vec<Change>, Problem> {
@@ -34,12 +35,10 @@ pub fn volume_change(survey: &Survey, attached: &Attached, wish: &Wish) -> Resul
     if from != to {
         ebs::check(&from, &to, attached.is_root()).map_err(|problem| problem.detail(&place))?;
         if attached.volume.multi_attach && (from.volume_type == "io1" || from.volume_type != to.volume_type) {
-            return Err(Problem::new(
-                Code::OutOfLimits,
-                format!("EC2 does not make this change to a Multi-Attach {} volume", from.volume_type),
-            )
-            .detail(place)
-            .hint("A Multi-Attach io2 volume can change its size and IOPS. For more, copy the data to a new volume."));
+            let message = format!("EC2 does not make this change to a Multi-Attach {} volume", from.volume_type);
+            let hint =
+                "A Multi-Attach io2 volume can change its size and IOPS. For more, copy the data to a new volume.";
+            return Err(Problem::new(Code::OutOfLimits, message).detail(place).hint(hint));
         }
     }
     let volume = VolumeChange {
@@ -50,11 +49,8 @@ pub fn volume_change(survey: &Survey, attached: &Attached, wish: &Wish) -> Resul
         from,
         to,
     };
-    Ok(Change {
-        logical_id: attached.logical_id.to_owned(),
-        instance_id: attached.instance.id.clone(),
-        action: Action::Volume(volume),
-    })
+    let action = Action::Volume(volume);
+    Ok(Change { logical_id: attached.logical_id.to_owned(), instance_id: attached.instance.id.clone(), action })
 }
 
 /// The changes of a saved plan, from where each volume is now: where it was, or already at its target.
@@ -102,7 +98,6 @@ pub fn volume_only(survey: &Survey, mut changes: Vec<Change>, options: Options) 
             volume.resource = None;
         }
     }
-    let mut remarks = Remarks::default();
     let owner = regenerating_owner(&survey.stack);
     let advice = match owner {
         Some(owner) => format!(
@@ -115,7 +110,8 @@ pub fn volume_only(survey: &Survey, mut changes: Vec<Change>, options: Options) 
             shell_word(&survey.stack.name)
         ),
     };
-    remarks.warnings.extend(changes.first().map(|_| advice.clone()));
+    let warnings = Vec::from_iter(changes.first().map(|_| advice.clone()));
+    let remarks = Remarks { warnings, ..Remarks::default() };
     let mut proposal = Draft { changes, options, remarks, ..Draft::new(Workflow::Resize) }.without_stack(survey);
     proposal.plan.owner_advice.extend(owner.map(|_| advice));
     proposal
@@ -156,35 +152,31 @@ pub fn sync(
     options: Options,
     consent: Consent,
 ) -> Result<Proposal, Problem> {
-    let deployed = &facts.deployed;
+    let template = Scoped::of(&facts.deployed);
     let mut draft = draft(Workflow::Sync, facts, volumes, options)?;
-    for (logical_id, instance) in deployed.survey.instances.iter().filter(|(id, _)| logical_ids.contains(id)) {
+    for (logical_id, instance) in facts.deployed.survey.instances.iter().filter(|(id, _)| logical_ids.contains(id)) {
         let field = path!["Resources", logical_id, "Properties", "InstanceType"];
         let live = instance.property("InstanceType");
-        let stated = deployed.template.get(&field).and_then(|node| deployed.scope.text(deployed.root(), node));
-        let stated =
-            stated.zip(facts.instances.get(logical_id)).map(|(stated, found)| found.settings.resolved(&stated));
-        if stated.is_some_and(|stated| stated != live && !stated.contains("{{resolve:")) {
-            let action =
-                Action::Record(RecordedProperty { property: "InstanceType".to_owned(), value: live.to_owned() });
-            let change = Change { logical_id: logical_id.clone(), instance_id: instance.id.clone(), action };
-            draft.push(change, vec![set_field(deployed.root(), &deployed.scope, &field, live.into())]);
+        let Some((stated, found)) = template.text_at(&field).zip(facts.instances.get(logical_id)) else { continue };
+        let stated = found.settings.resolved(&stated);
+        if stated != live && !stated.contains("{{resolve:") {
+            let change = recorded(logical_id, instance, "InstanceType", live);
+            draft.push(change, vec![set_field(&template, field, live.into())]);
         }
     }
     draft.propose(facts, consent)
 }
 
-fn draft(workflow: Workflow, facts: &Facts, wanted: Vec<Change>, options: Options) -> Result<Draft, Problem> {
+fn draft(workflow: Workflow, facts: &Facts, changes: Vec<Change>, options: Options) -> Result<Draft, Problem> {
     let mut draft = Draft { options, ..Draft::new(workflow) };
-    for mut change in wanted {
+    for mut change in changes {
         let write = volume_write(facts, &change, &mut draft.remarks)?;
         if let Action::Volume(volume) = &mut change.action {
             // If the template already says it, an update would do nothing.
             volume.resource.take_if(|_| write.is_none());
         }
-        draft
-            .changes
-            .extend((write.is_some() || change.is_direct() || draft.options.grow_filesystem).then_some(change));
+        let is_needed = write.is_some() || change.is_direct() || draft.options.grow_filesystem;
+        draft.changes.extend(is_needed.then_some(change));
         draft.writes.extend(write);
     }
     Ok(draft)
@@ -205,15 +197,10 @@ pub fn volume_write(facts: &Facts, change: &Change, remarks: &mut Remarks) -> Re
 
 fn resource_edits(facts: &Facts, resource: &str, volume: &VolumeChange) -> Result<Vec<Edit>, Problem> {
     check_declared(facts, resource)?;
-    let deployed = &facts.deployed;
     let block = (&path!["Resources", resource, "Properties"], RESOURCE_KEYS);
     let default = InheritedDisk { size_gib: None, volume_type: Some("gp2".to_owned()) };
-    Ok(volume_edits(
-        (deployed.root(), &deployed.scope),
-        block,
-        (&volume.from.settings(), &volume.to.settings()),
-        &default,
-    ))
+    let (from, to) = (volume.from.settings(), volume.to.settings());
+    Ok(volume_edits(&Scoped::of(&facts.deployed), block, (&from, &to), &default))
 }
 
 fn mapping_edits(
@@ -224,8 +211,8 @@ fn mapping_edits(
 ) -> Result<Vec<Edit>, Problem> {
     let (logical_id, device) = (attached.logical_id, &volume.device);
     check_declared(facts, logical_id)?;
-    let template = (facts.deployed.root(), &facts.deployed.scope);
-    let mut mappings = Mappings::read(template.0, template.1, &path!["Resources", logical_id, "Properties"])?;
+    let template = Scoped::of(&facts.deployed);
+    let mut mappings = Mappings::read(&template, &path!["Resources", logical_id, "Properties"])?;
     mappings.name_by_elimination(facts, logical_id);
     if attached.is_root() {
         let others = mappings.items.iter().filter_map(|mapping| mapping.device.as_ref());
@@ -243,30 +230,28 @@ fn mapping_edits(
     }
 
     let from_launch = facts.instances.get(logical_id).and_then(|found| found.inherited.as_ref());
-    let inherited = from_launch.and_then(|disks| disks.get(device)).cloned();
-    let edits_at = |block| {
-        volume_edits(
-            template,
-            (block, MAPPING_KEYS),
-            (&volume.from.settings(), &volume.to.settings()),
-            &inherited.clone().unwrap_or_default(),
-        )
-    };
+    let inherited = from_launch.and_then(|disks| disks.get(device));
+    let (from, to, implied) = (volume.from.settings(), volume.to.settings(), inherited.cloned().unwrap_or_default());
+    let edits_at = |block: &Path| volume_edits(&template, (block, MAPPING_KEYS), (&from, &to), &implied);
     if let Some(block) = mappings.find(device).and_then(|mapping| mapping.ebs.as_ref()) {
         return Ok(edits_at(block));
     }
     if mappings.items.iter().any(|mapping| mapping.device.is_none()) {
-        return Err(Problem::new(
-            Code::Unsupported,
-            format!("a DeviceName of {logical_id} cannot be worked out, and may be {device}"),
-        )
-        .hint("Write that name as a literal and deploy, then run this command again."));
+        let message = format!("a DeviceName of {logical_id} cannot be worked out, and may be {device}");
+        return Err(Problem::new(Code::Unsupported, message)
+            .hint("Write that name as a literal and deploy, then run this command again."));
     }
     let launched_with =
         attached.is_root() || from_launch.map_or(attached.disk.delete_on_termination, |_| inherited.is_some());
     if !launched_with || mappings.find(device).is_some() {
-        return undeclared(attached, volume, &facts.deployed.survey, remarks).map(|()| Vec::new());
+        if volume.is_real() {
+            check_belongs_to_no_other_stack(attached, &facts.deployed.survey)?;
+            let id = &volume.volume_id;
+            remarks.notes.push(format!("The template does not declare {device} ({id}), so it needs no edit."));
+        }
+        return Ok(Vec::new());
     }
+    // A mapping is added only if an empty `Ebs` block would need an edit.
     if edits_at(&mappings.list.join("absent")).is_empty() {
         return Ok(Vec::new());
     }
@@ -276,23 +261,9 @@ fn mapping_edits(
     Ok(vec![Edit::Append { path: mappings.list.clone(), value: whole_mapping(attached, &volume.to) }])
 }
 
-/// A volume that was attached after the launch, and that this template does not declare.
-fn undeclared(
-    attached: &Attached,
-    volume: &VolumeChange,
-    survey: &Survey,
-    remarks: &mut Remarks,
-) -> Result<(), Problem> {
-    if !volume.is_real() {
-        return Ok(());
-    }
-    let id = &volume.volume_id;
-    match attached.volume.tags.get("aws:cloudformation:stack-name").filter(|name| **name != survey.stack.name) {
-        Some(other) => Err(Problem::new(Code::Unsupported, format!("{id} belongs to the stack \"{other}\""))
-            .hint("Change its AWS::EC2::Volume in that stack. CloudFormation does that in place.")),
-        None => {
-            remarks.notes.push(format!("The template does not declare {} ({id}), so it needs no edit.", volume.device));
-            Ok(())
-        }
-    }
+fn check_belongs_to_no_other_stack(attached: &Attached, survey: &Survey) -> Result<(), Problem> {
+    let owner = attached.volume.tags.get("aws:cloudformation:stack-name");
+    let Some(other) = owner.filter(|name| **name != survey.stack.name) else { return Ok(()) };
+    Err(Problem::new(Code::Unsupported, format!("{} belongs to the stack \"{other}\"", attached.volume.id))
+        .hint("Change its AWS::EC2::Volume in that stack. CloudFormation does that in place."))
 }

@@ -2,28 +2,24 @@
 
 use serde_json::{Map, Value, json};
 
+use super::scoped::{Scoped, plain_text};
 use crate::aws::InheritedDisk;
 use crate::ebs::{Keys, MAPPING_KEYS, Settings, Size, Spec, Wish};
 use crate::inspect::Attached;
 use crate::template::mappings::present;
-use crate::template::{Edit, Path, Scope, scalar_text};
-
-/// A scalar's text, or the JSON of anything else.
-pub fn plain_text(value: &Value) -> String {
-    scalar_text(value).unwrap_or_else(|| value.to_string())
-}
+use crate::template::{Edit, Path};
 
 /// Sets the value where the user wrote it: in the active branch of an `Fn::If`, and as a string if it was one.
-pub fn set_field(root: &Value, scope: &Scope, field: &Path, value: Value) -> Edit {
-    let path = scope.follow(root, field).unwrap_or_else(|_| field.clone());
-    let value = if path.find(root).is_some_and(Value::is_string) { plain_text(&value).into() } else { value };
+pub fn set_field(template: &Scoped, field: Path, value: Value) -> Edit {
+    let path = template.follow(field);
+    let value = if template.node(&path).is_string() { plain_text(&value).into() } else { value };
     Edit::Set { path, value }
 }
 
 /// The edits to the block at `block` for a volume that goes from `from` to `to`. A field that is written and
 /// wrong is corrected too; one that is left out is added only if it changes, or differs from what it inherits.
 pub fn volume_edits(
-    (root, scope): (&Value, &Scope),
+    template: &Scoped,
     (block, keys): (&Path, Keys),
     (from, to): (&Settings, &Settings),
     inherited: &InheritedDisk,
@@ -34,7 +30,7 @@ pub fn volume_edits(
     let mut edits = Vec::new();
     for (((key, before), after), implied) in keys.into_iter().zip(from.values()).zip(to.values()).zip(implied) {
         let field = block.join(key);
-        let written = present(root, &scope.follow(root, &field).unwrap_or_else(|_| field.clone()));
+        let written = present(template.root, &template.follow(field.clone()));
         let Some(after) = after else {
             if retyped && written.is_some() && matches!(key, "Iops" | "Throughput") {
                 edits.push(Edit::Remove { path: field });
@@ -42,7 +38,7 @@ pub fn volume_edits(
             continue;
         };
         let changes = before.as_ref() != Some(&after) || retyped && matches!(key, "Iops" | "Throughput");
-        let stated = written.map_or(implied, |node| scope.text(root, node));
+        let stated = written.map_or(implied, |node| template.scope.text(template.root, node));
         let needed = match stated {
             Some(stated) if !changes && key == "Iops" && to.agrees_with(key, &stated) => false,
             _ if written.is_none() && may_omit_defaults && to.is_default(key) => false,
@@ -50,7 +46,7 @@ pub fn volume_edits(
             Some(implied) => changes || implied != plain_text(&after),
             None => changes,
         };
-        edits.extend(needed.then(|| set_field(root, scope, &field, after)));
+        edits.extend(needed.then(|| set_field(template, field, after)));
     }
     edits
 }

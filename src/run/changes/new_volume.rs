@@ -73,7 +73,7 @@ async fn check_snapshot(aws: &Aws, new: &NewVolume, gaps: &Gaps) -> Result<()> {
     Err(problem.into())
 }
 
-pub async fn add_volume(run: &mut Run<'_>, change: &Change, new: &NewVolume) -> Result<()> {
+async fn add_volume(run: &mut Run<'_>, change: &Change, new: &NewVolume) -> Result<()> {
     let Some(id) = volume_for(run, change, new).await? else { return Ok(()) };
     let mut wait = run.aws.clock.wait("the new volume");
     let mut patience = run.aws.clock.patience();
@@ -170,7 +170,7 @@ async fn volume_for(run: &mut Run<'_>, change: &Change, new: &NewVolume) -> Resu
 /// A volume that is attached after the launch is never deleted with its instance, unless it is told to be.
 async fn conclude_attachment(run: &mut Run<'_>, change: &Change, new: &NewVolume, status: ChangeStatus) -> Result<()> {
     if new.delete_on_termination {
-        match run.aws.set_delete_on_termination(&change.instance_id, &new.device, true).await {
+        match run.aws.set_delete_on_termination(&change.instance_id, &new.device).await {
             Err(error) if error.is_refusal() => {
                 let problem = Problem::new(
                     Code::ChangeRefused,

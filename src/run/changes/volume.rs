@@ -120,7 +120,8 @@ async fn modify_volumes(run: &mut Run<'_>) -> Result<()> {
             patience.look_again().await;
         } else if !open_volumes(run).is_empty() {
             run.pause(&mut wait).await?;
-            // One call a poll, where the full look takes one a volume. That look comes before any error is told.
+            // This polls with one call, where the loop above takes one for each volume. An error only ends the polling,
+            // so that the volumes are read in full once more before it is reported.
             while !run.interrupt.is_requested()
                 && run.aws.is_any_modifying(&ids).await.unwrap_or(false)
                 && run.pause(&mut wait).await.is_ok()

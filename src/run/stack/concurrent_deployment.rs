@@ -1,13 +1,15 @@
 //! Someone else has deployed in the middle of the run.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
 use super::revert_script::write_revert_script;
 use super::temporary_policy::try_to_restore_policy;
-use crate::aws::{Aws, Instance, Operation};
+use crate::aws::{Instance, Operation};
 use crate::ids::InstanceId;
 use crate::inspect::{Survey, same_template, with_characters_from};
-use crate::plan::{Baseline, MARKER, Marker, Plan, Stage, Step, check_status};
+use crate::plan::{Baseline, MARKER, Marker, Stage, Step, check_status};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::open_run::Run;
 use crate::run::state::Ending;
@@ -71,14 +73,11 @@ pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[O
         return accept(run, latest, &survey, held);
     }
 
-    let live = released_instances(run.aws, &run.state.plan).await?;
-    let lost = run
-        .state
-        .plan
-        .released()
-        .any(|server| !live.iter().any(|instance| instance.id == server.instance_id && instance.is_alive()));
-    let moot = lost || held && !survey.resources.contains_key(MARKER);
-    if moot && run.state.aborting {
+    let ids: Vec<_> = run.state.plan.released().map(|server| server.instance_id.clone()).collect();
+    let live = run.aws.instances(&ids).await?;
+    let lost = ids.iter().any(|id| !live.get(id).is_some_and(Instance::is_alive));
+    let is_beyond_repair = lost || held && !survey.resources.contains_key(MARKER);
+    if is_beyond_repair && run.state.aborting {
         return abandon(run).await;
     }
     for server in Vec::from_iter(run.state.plan.released().cloned()) {
@@ -92,7 +91,7 @@ pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[O
     let id = &run.state.id;
     let accept =
         format!("cfn-inplace {} {id} --accept-deployment", if run.state.aborting { "abort" } else { "resume" });
-    Err(if moot {
+    Err(if is_beyond_repair {
         problem.hint("Their template has replaced this run's. Close the run, which sends nothing, then plan again:").command(format!("cfn-inplace abort {id}"))
     } else if intact {
         problem.hint("The run's template is intact. If their change can stay:").command(accept)
@@ -167,12 +166,12 @@ fn what_differs(
     survey: &Survey,
     stored: &str,
     (stage, ours): (Stage, &Template),
-    live: &[Instance],
+    live: &BTreeMap<InstanceId, Instance>,
 ) -> Vec<String> {
     let mut lines = Vec::new();
     for server in run.state.plan.released() {
         let (logical_id, id) = (&server.logical_id, &server.instance_id);
-        let state = live.iter().find(|instance| instance.id == *id).map_or("gone", |instance| &instance.state);
+        let state = live.get(id).map_or("gone", |instance| &instance.state);
         lines.push(match survey.resources.get(logical_id).map(|found| &found.physical_id) {
             Some(other) if id != other => {
                 format!("{logical_id} is now a new instance, {other}. Yours, {id}, is {state} outside the stack.")
@@ -211,9 +210,4 @@ fn unseen_secrets(run: &Run<'_>, survey: &Survey) -> Vec<String> {
         }));
     }
     lines
-}
-
-async fn released_instances(aws: &Aws, plan: &Plan) -> Result<Vec<Instance>> {
-    let ids: Vec<_> = plan.released().map(|server| server.instance_id.clone()).collect();
-    Ok(aws.instances(&ids).await?.into_values().collect())
 }

@@ -29,11 +29,16 @@ impl<'a> Gate<'a> {
 
     /// `preview` must be the plain description: the one with values can leave rows out.
     pub fn judge(&self, preview: &ChangeSet) -> Result<Clearance, Problem> {
+        if preview.status != "CREATE_COMPLETE" {
+            let message = format!("CloudFormation cannot prepare `{}`", self.stage.name());
+            let problem = Problem::new(Code::RequestRejected, message).detail(&preview.reason);
+            return Err(problem.hint("Fix the error above, then try again."));
+        }
         let mut objections = Vec::new();
-        let mut verdict = if self.is_always_guarded() { Clearance::Doubtful } else { Clearance::Safe };
+        let mut clearance = if self.is_always_guarded() { Clearance::Doubtful } else { Clearance::Safe };
         for row in &preview.rows {
             match self.judge_row(row) {
-                Ok(found) => verdict = verdict.max(found),
+                Ok(found) => clearance = clearance.max(found),
                 Err(objection) => objections.push(objection),
             }
         }
@@ -42,13 +47,13 @@ impl<'a> Gate<'a> {
                 objections.push(format!("It lacks the row that was expected: {action} {id}."));
             }
         }
-        if self.stage == Stage::Import && verdict == Clearance::Doubtful {
+        if self.stage == Stage::Import && clearance == Clearance::Doubtful {
             objections.push("It shows a possible replacement, and an import cannot be guarded.".to_owned());
         }
-        if self.stage == Stage::Release && verdict == Clearance::Doubtful && !self.plan.stage_edits.interlock {
+        if self.stage == Stage::Release && clearance == Clearance::Doubtful && !self.plan.stage_edits.interlock {
             objections.push("It shows a possible replacement, which nothing in the plan explains.".to_owned());
         }
-        if objections.is_empty() { Ok(verdict) } else { Err(self.stop(objections)) }
+        if objections.is_empty() { Ok(clearance) } else { Err(self.stop(objections)) }
     }
 
     /// Looks for a frozen value that is not the one deployed. It can only add a reason to stop.
@@ -76,7 +81,8 @@ impl<'a> Gate<'a> {
         if objections.is_empty() { Ok(()) } else { Err(self.stop(objections)) }
     }
 
-    /// What a preview cannot be trusted to show. `protect` is guarded too, so that a lack of permission shows early.
+    /// Whether the stage may do more than a preview shows. `protect` is guarded along with the later stages, so that a
+    /// lack of permission shows early.
     fn is_always_guarded(&self) -> bool {
         let Plan { stage_edits, affected, policy, .. } = self.plan;
         let image = affected.rewritten.values().flatten().any(|name| name == "ImageId" || name == "LaunchTemplateData");

@@ -53,7 +53,7 @@ pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
     let mut wait = run.aws.clock.wait(format!("`{}`", step.name()));
     let mut shown = HashSet::new();
     let operation = loop {
-        // While ours plainly runs, one page will do. The full look reads back through the operation before it.
+        // One page of events shows that ours is still running. `new_operations` reads back to the operation before it.
         let glimpse = run.aws.glimpse(&run.state.plan.stack.id).await?;
         let is_end = |event: &StackEvent| event.is_stack && !event.status.ends_with("_IN_PROGRESS");
         let running = glimpse.filter(|seen| run.state.step_of(seen) == Some(step) && !seen.events.iter().any(is_end));

@@ -17,9 +17,9 @@ use crate::run::open_run::{EarlyPreview, Run};
 /// How often a change set that someone deletes is made again.
 const PREVIEWS: usize = 3;
 
-/// A change set that is ready, and what it was made from.
-pub struct Previewed {
-    pub change_set: ChangeSet,
+/// A change set that is ready or has failed, and what it was made from.
+struct Previewed {
+    change_set: ChangeSet,
     submission: Submission,
 }
 
@@ -41,8 +41,8 @@ pub async fn prepare(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Resu
     submission.imports = match stage {
         Stage::Import => ids.collect(),
         Stage::Trial => {
-            let twin = ids.filter(|(id, _)| plan.stage_edits.released.first() == Some(id));
-            twin.map(|(_, instance_id)| (TRIAL_ID.to_owned(), instance_id)).collect()
+            let first = ids.filter(|(id, _)| plan.stage_edits.released.first() == Some(id));
+            first.map(|(_, instance_id)| (TRIAL_ID.to_owned(), instance_id)).collect()
         }
         _ => submission.imports,
     };
@@ -69,9 +69,6 @@ pub async fn preview_early(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -
 pub async fn gate_import(run: &mut Run<'_>) -> Result<()> {
     let (stage, outcome) = (Stage::Import, run.state.plan.intended());
     let Previewed { change_set, .. } = preview_stage(run, stage, &outcome).await?;
-    if change_set.status != "CREATE_COMPLETE" {
-        return Err(preview::failed(stage.name(), &change_set).into());
-    }
     Gate::new(&run.state.plan, stage, &outcome).judge(&change_set)?;
     run.early_preview = Some(EarlyPreview { stage, outcome, id: change_set.id, is_new: false });
     Ok(())
@@ -114,11 +111,11 @@ pub async fn deploy(run: &mut Run<'_>, step: Step) -> Result<()> {
 /// Returns whether the operation was started. If it was not, the preview is out of date.
 async fn send(run: &mut Run<'_>, step: Step, stage: Stage, previewed: &Previewed) -> Result<bool> {
     let Previewed { change_set, submission } = previewed;
-    let verdict = judge(run, stage, change_set).await;
-    if !matches!(verdict, Ok(Some(Clearance::Safe))) {
+    let clearance = judge(run, stage, change_set).await;
+    if !matches!(clearance, Ok(Some(Clearance::Safe))) {
         Gaps::default().tolerate(run.aws.delete_change_set(&submission.stack_id, &change_set.id).await, "")?;
     }
-    let Some(verdict) = verdict? else { return Ok(false) };
+    let Some(clearance) = clearance? else { return Ok(false) };
     if has_new_operations(run).await? {
         return Ok(false);
     }
@@ -130,7 +127,7 @@ async fn send(run: &mut Run<'_>, step: Step, stage: Stage, previewed: &Previewed
     run.save()?;
     let modifies_volumes = run.state.plan.stage_edits.updated_volumes(stage, &run.state.outcome).next().is_some();
     let effect = if modifies_volumes { Effect::Irreversible } else { Effect::Reversible };
-    let reply = if verdict == Clearance::Safe {
+    let reply = if clearance == Clearance::Safe {
         run.aws.execute_change_set(&submission.stack_id, &change_set.id, token, effect).await
     } else {
         run.detail("updating under a policy that forbids any replacement");
@@ -154,16 +151,13 @@ async fn judge(run: &mut Run<'_>, stage: Stage, change_set: &ChangeSet) -> Resul
     if stage == Stage::Restore && keep_what_has_moved(run, change_set) {
         return Ok(None);
     }
-    if change_set.status != "CREATE_COMPLETE" {
-        return Err(preview::failed(stage.name(), change_set).into());
-    }
     let gate = Gate::new(&run.state.plan, stage, &run.state.outcome);
-    let verdict = gate.judge(change_set)?;
+    let clearance = gate.judge(change_set)?;
     if stage == Stage::Protect {
         let detailed = run.aws.change_set(&run.state.plan.stack.id, &change_set.id, true).await;
         gate.check_values(&Gaps::default().tolerate(detailed, "")?.flatten().unwrap_or_default())?;
     }
-    Ok(Some(verdict))
+    Ok(Some(clearance))
 }
 
 fn deleted_repeatedly() -> Problem {

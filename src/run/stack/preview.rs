@@ -123,12 +123,6 @@ pub fn rejected(error: AwsError) -> anyhow::Error {
     Problem { code: Code::RequestRejected, ..explain(&error.into()) }.into()
 }
 
-pub fn failed(stage: &str, preview: &ChangeSet) -> Problem {
-    Problem::new(Code::RequestRejected, format!("CloudFormation cannot prepare `{stage}`"))
-        .detail(&preview.reason)
-        .hint("Fix the error above, then try again.")
-}
-
 /// Deletes the change sets and the uploads of `run`, and returns what could not be deleted.
 pub async fn tidy(aws: &Aws, plan: &Plan, run: &str, uploads: impl Iterator<Item = &str>) -> Result<Vec<String>> {
     let gaps = Gaps::default();

@@ -23,12 +23,8 @@ pub async fn live_instances(run: &Run<'_>) -> Result<BTreeMap<String, Instance>>
     if has_others {
         // A stack that is gone has none.
         let resources = Gaps::default().tolerate(run.aws.resources(&plan.stack.id).await, "")?.unwrap_or_default();
-        ids.extend(
-            resources
-                .into_iter()
-                .filter(|(_, it)| it.kind == INSTANCE)
-                .map(|(id, it)| (id, InstanceId::new(it.physical_id))),
-        );
+        let instances = resources.into_iter().filter(|(_, found)| found.kind == INSTANCE);
+        ids.extend(instances.map(|(id, found)| (id, InstanceId::new(found.physical_id))));
     }
     ids.extend(plan.servers.iter().map(|server| (server.logical_id.clone(), server.instance_id.clone())));
     let mut live = run.aws.instances(&Vec::from_iter(ids.values().cloned())).await?;

@@ -38,7 +38,8 @@ async fn try_import(run: &mut Run<'_>) -> Result<()> {
         if !run.state.plan.stack.has_role {
             return Ok(());
         }
-        // That answer may come before any read. An id that no stack holds makes the role read, or be denied.
+        // CloudFormation may say that before it uses the role. With an id that no stack holds, it has to read the
+        // instance, which shows whether the role is allowed to.
         submission.imports.values_mut().zip(0..).for_each(|(id, n)| *id = InstanceId::new(format!("i-{n:017x}")));
         trial = preview::look_only(run.aws, &new_name(run, Stage::Trial)?, &submission).await?;
         if !trial.reason.contains("not authorized") {

@@ -34,13 +34,12 @@ async fn drop_unmade_volumes(run: &mut Run<'_>, cause: &Problem) -> Result<bool>
     let made = |volume: &VolumeChange| {
         volume.is_real() && live.get(&volume.volume_id).is_some_and(|live| live.spec.meets(&volume.to))
     };
-    let unmade: Vec<_> =
-        due.into_iter().filter(|(_, volume)| !made(volume)).map(|(key, _)| (key, cause.details.join(" "))).collect();
+    let unmade: Vec<_> = due.into_iter().filter(|(_, volume)| !made(volume)).map(|(key, _)| key).collect();
     if unmade.is_empty() {
         return Ok(false);
     }
-    for (key, reason) in unmade {
-        run.state.ledger.set(key, ChangeStatus::Refused(reason));
+    for key in unmade {
+        run.state.ledger.set(key, ChangeStatus::Refused(cause.details.join(" ")));
     }
     run.state.failures.push(cause.clone());
     run.save()?;

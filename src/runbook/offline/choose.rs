@@ -129,10 +129,7 @@ impl Instance<'_> {
                 distinct.push(entry);
             }
         }
-        let is_root = |entry: &&Entry| {
-            entry.is_surely_root(values) || values.likely(&entry.name).is_some_and(|name| is_root_name(&name))
-        };
-        let roots: Vec<_> = distinct.iter().copied().filter(is_root).collect();
+        let roots: Vec<_> = distinct.iter().copied().filter(|entry| entry.is_likely_root(values)).collect();
         let (entry, why) = match (&distinct[..], &roots[..]) {
             ([], _) => return Ok(self.undeclared(Device::Root, Lookup::RootDevice(logical_id.to_owned()).token())),
             ([only], [_]) => (*only, None),
@@ -155,14 +152,11 @@ impl Instance<'_> {
             (None, None) => Device::Only,
         };
         remarks.notes.extend(why.map(|why| format!("{device} of {logical_id} was chosen as {why}.")));
-        let mut groups = self.inventory.groups().into_iter();
-        let same = groups.find_map(|group| self.declared(group, |other| other.name == entry.name, device.clone()));
-        same.ok_or_else(|| self.not_found("a volume"))
+        self.written_like(entry, &device).ok_or_else(|| self.not_found("a volume"))
     }
 
     fn volume_at(&self, wanted: &str, remarks: &mut Remarks) -> Result<Declared, Problem> {
         let (values, logical_id) = (self.values, self.logical_id);
-        let entries = || self.inventory.groups().into_iter().flatten();
         if let Some(found) = self.named(wanted, |entry| vec![values.known(&entry.name)]) {
             values.rely_on_given(&found.name);
             return Ok(found);
@@ -181,41 +175,35 @@ impl Instance<'_> {
             let is_root = likely.or(entry.is_surely_root(values).then_some(true));
             entry.possible_names(values).contains(&None) && is_root.is_none_or(|it| it == is_root_name(wanted))
         };
-        let unnamed: Vec<_> = entries().filter(|entry| could_be(entry)).collect();
+        let unnamed: Vec<_> = self.inventory.entries().filter(|entry| could_be(entry)).collect();
         if let Some(first) = unnamed.first() {
             if unnamed.iter().any(|other| other.name != first.name) {
-                return Err(Problem::new(
-                    Code::MissingAnswer,
-                    format!("several mappings of {logical_id} may be {wanted}"),
-                )
-                .details(self.choices())
-                .hint("Give the values that their names depend on, with `--parameter` or `--region`."));
+                let message = format!("several mappings of {logical_id} may be {wanted}");
+                return Err(Problem::new(Code::MissingAnswer, message)
+                    .details(self.choices())
+                    .hint("Give the values that their names depend on, with `--parameter` or `--region`."));
             }
             remarks.warnings.push(format!(
                 "{wanted} of {logical_id} is taken to be the device named {}, the only one that it can be.",
                 first.name
             ));
-            let mut groups = self.inventory.groups().into_iter();
-            let found = groups.find_map(|group| self.declared(group, |it| it.name == first.name, device.clone()));
-            return found.ok_or_else(|| self.not_found(wanted));
+            return self.written_like(first, &device).ok_or_else(|| self.not_found(wanted));
         }
 
-        let has_root = entries().any(|entry| {
-            entry.is_surely_root(values) || values.likely(&entry.name).is_some_and(|name| is_root_name(&name))
-        });
+        let has_root = self.inventory.entries().any(|entry| entry.is_likely_root(values));
         let may_be_inherited =
             if is_root_name(wanted) { !has_root } else { self.inventory.has_outside_launch_template };
         if !may_be_inherited {
             return Err(self.not_found(wanted));
         }
-        entries().for_each(|entry| values.rely_on(&entry.name));
+        self.inventory.entries().for_each(|entry| values.rely_on(&entry.name));
         // Only EC2's own spelling overrides the AMI's mapping.
         let name =
             if is_root_name(wanted) && !wanted.starts_with('/') { format!("/dev/{wanted}") } else { wanted.into() };
         Ok(self.undeclared(Device::Named(Text::literal(&name)), name))
     }
 
-    /// The entries that one of their `names` makes the device `wanted`.
+    /// The entries that have `wanted` among their `names`.
     fn named(&self, wanted: &str, names: impl Fn(&Entry) -> Vec<Option<String>>) -> Option<Declared> {
         self.inventory.groups().into_iter().find_map(|group| {
             let mut all: Vec<_> = group.iter().flat_map(&names).flatten().collect();
@@ -225,6 +213,12 @@ impl Instance<'_> {
             let device = Device::Named(Text::literal(name));
             self.declared(group, |entry| names(entry).iter().flatten().any(|found| found == name), device)
         })
+    }
+
+    /// The entries whose `DeviceName` is written as that of `entry`.
+    fn written_like(&self, entry: &Entry, device: &Device) -> Option<Declared> {
+        let mut groups = self.inventory.groups().into_iter();
+        groups.find_map(|group| self.declared(group, |other| other.name == entry.name, device.clone()))
     }
 
     fn declared(&self, group: &[Entry], chosen: impl Fn(&Entry) -> bool, device: Device) -> Option<Declared> {
@@ -242,8 +236,7 @@ impl Instance<'_> {
     }
 
     fn choices(&self) -> Vec<String> {
-        let mut choices: Vec<_> =
-            self.inventory.groups().into_iter().flatten().map(|entry| entry.describe(self.values)).collect();
+        let mut choices: Vec<_> = self.inventory.entries().map(|entry| entry.describe(self.values)).collect();
         choices.dedup();
         choices
     }

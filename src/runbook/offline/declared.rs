@@ -105,6 +105,10 @@ impl Inventory {
         })
     }
 
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.groups().into_iter().flatten()
+    }
+
     /// In order of precedence.
     pub fn groups(&self) -> [&[Entry]; 3] {
         [&self.own, &self.launched, &self.attached]
@@ -127,6 +131,11 @@ impl Entry {
     pub fn is_surely_root(&self, values: &Values) -> bool {
         self.name.to_string().contains("RootDevice")
             || self.possible_names(values).iter().all(|name| name.as_deref().is_some_and(is_root_name))
+    }
+
+    /// Whether it is the root if the Defaults hold.
+    pub fn is_likely_root(&self, values: &Values) -> bool {
+        self.is_surely_root(values) || values.likely(&self.name).is_some_and(|name| is_root_name(&name))
     }
 
     pub fn describe(&self, values: &Values) -> String {

@@ -18,7 +18,7 @@ use crate::template::{Edit, Form, Path, Reference, floating_names, is_from_ssm, 
 
 const OPENING: &str = "{{resolve:ssm";
 
-/// Each but the last two holds a logical id.
+/// A value that the runbook reads from AWS. The first field is a logical id, except in `Resolved` and `Version`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Lookup {
     InstanceId(String),
@@ -116,7 +116,7 @@ pub fn find(values: &Values, released: &[String], writes: &[Write]) -> Result<Fo
                 None => Lookup::InstanceId(logical_id.clone()),
                 Some(name) => Lookup::Attribute(logical_id.clone(), name.clone()),
             });
-            found.freeze(Source::Instance { logical_id: logical_id.clone(), attribute }, value);
+            found.frozen.push(Frozen::new(Source::Instance { logical_id: logical_id.clone(), attribute }, value));
         }
     }
     for lookup in released.iter().cloned().map(Lookup::RootDevice) {
@@ -142,12 +142,8 @@ impl Found {
         token
     }
 
-    fn freeze(&mut self, source: Source, value: String) {
-        self.frozen.push(Frozen::new(source, value));
-    }
-
     fn pin(&mut self, edit: Edit, value: String) {
-        self.freeze(Source::Dynamic { versions: BTreeMap::new(), edit }, value);
+        self.frozen.push(Frozen::new(Source::Dynamic { versions: BTreeMap::new(), edit }, value));
     }
 
     fn watch(&mut self, watch: Watch) {
@@ -174,10 +170,8 @@ impl Found {
             }
             // How many items the list has is not known.
             for found in uses.into_iter().filter(|found| found.form == Form::Ref) {
-                self.pin(
-                    Edit::Set { path: found.path.clone(), value: json!({ "Fn::Split": [",", token] }) },
-                    token.clone(),
-                );
+                let value = json!({ "Fn::Split": [",", token] });
+                self.pin(Edit::Set { path: found.path.clone(), value }, token.clone());
             }
         }
     }

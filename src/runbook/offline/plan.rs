@@ -15,6 +15,7 @@ use crate::plan::{
     within_limit,
 };
 use crate::problem::Problem;
+use crate::schema::kind;
 use crate::template::symbol::Text;
 use crate::template::{Template, path};
 
@@ -164,8 +165,8 @@ fn modifiable(template: &Template, stage_edits: &StageEdits, affected: &Affected
     let volume_resources = stage_edits.writes.iter().filter_map(|write| write.volume_resource.as_ref());
     // SAM names what it generates after the resource that asked for it.
     let with_generated = |id: &String| {
-        let kind = template.value()["Resources"][id]["Type"].as_str().unwrap_or_default();
-        if kind.starts_with("AWS::Serverless::") { format!("{id}*") } else { id.clone() }
+        let is_serverless = kind(&template.value()["Resources"][id]).starts_with("AWS::Serverless::");
+        if is_serverless { format!("{id}*") } else { id.clone() }
     };
     affected.modifiable(stage_edits).chain(volume_resources).map(with_generated).collect()
 }

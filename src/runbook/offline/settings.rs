@@ -10,7 +10,7 @@ use crate::aws::InheritedDisk;
 use crate::ebs;
 use crate::ebs::{KNOWN_TYPES, Keys, MAPPING_KEYS, RESOURCE_KEYS, Settings, Size, Wish, takes_iops, takes_throughput};
 use crate::ids::ChangeKey;
-use crate::plan::{Remarks, Write, volume_edits, warn_of_mbr};
+use crate::plan::{Remarks, Scoped, Write, volume_edits, warn_of_mbr};
 use crate::problem::{Code, Problem};
 use crate::template::mappings::present;
 use crate::template::{Edit, Path, apply_to_value, path};
@@ -67,7 +67,7 @@ pub fn change(
             Err(problem) => refusal = Some(problem.detail(format!("That is {label}."))),
         }
     }
-    // A parameter takes the new value in whichever branch. Text may change only in this stack's.
+    // A parameter can take the new value whichever branch is deployed. A literal may change only in this stack's.
     let sets_a_parameter = |edit: &Edit| edit.path().find(values.root()).is_some_and(|node| node.get("Ref").is_some());
     let mut all_edits = possible.iter().flat_map(|(block, from, to)| block.edits(from, to));
     if possible.len() > 1 && !parameterize && !all_edits.all(|edit| sets_a_parameter(&edit)) {
@@ -220,7 +220,8 @@ impl<'a> Block<'a> {
     fn edits(&self, from: &Settings, to: &Settings) -> Vec<Edit> {
         let values = self.values;
         let (root, path) = self.path.clone().map_or((&Value::Null, Path::default()), |path| (values.root(), path));
-        let edits = volume_edits((root, values.given()), (&path, self.keys), (from, to), &InheritedDisk::default());
+        let template = Scoped { root, scope: values.given() };
+        let edits = volume_edits(&template, (&path, self.keys), (from, to), &InheritedDisk::default());
         for field in self.keys.map(|key| path.join(key)) {
             let in_branch = edits.iter().any(|edit| edit.path().starts_with(&field) && *edit.path() != field);
             field.find(root).filter(|_| in_branch).into_iter().for_each(|node| values.rely_on_given(node));

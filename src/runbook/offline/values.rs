@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::aws::{Identity, Stack, StackResource};
 use crate::inspect::{Deployed, Survey};
+use crate::schema::kind;
 use crate::template::mappings::MappingList;
 use crate::template::symbol::Text;
 use crate::template::{
@@ -18,7 +19,7 @@ const PSEUDO_PARAMETERS: [&str; 4] = ["AWS::AccountId", "AWS::Partition", "AWS::
 pub struct Values {
     /// The stack as far as the template and the given parameters tell.
     pub deployed: Deployed,
-    /// With each `Default` too.
+    /// The given parameters, and the `Default` of each other one.
     defaults: Scope,
     /// The parameters on whose values an edit rests.
     relied_on: RefCell<BTreeSet<String>>,
@@ -47,8 +48,7 @@ impl Values {
         defaults.parameters.extend(given.parameters.clone());
 
         let resource = |(id, declared): (&str, &Value)| {
-            let kind = declared["Type"].as_str().unwrap_or_default().to_owned();
-            (id.to_owned(), StackResource { physical_id: String::new(), kind })
+            (id.to_owned(), StackResource { physical_id: String::new(), kind: kind(declared).to_owned() })
         };
         let survey = Survey {
             identity: Identity { account: String::new(), arn: String::new() },
@@ -150,7 +150,7 @@ impl Values {
         (premises, notes)
     }
 
-    /// A secret is never written down.
+    /// The given value or else the `Default` of each, except for secrets.
     fn values_of(&self, names: &BTreeSet<String>) -> BTreeMap<String, String> {
         let is_secret = |name: &&String| is_secret(&self.root()["Parameters"][name]);
         let value = |name: &String| Some((name.clone(), self.defaults.parameters.get(name)?.clone()));

@@ -135,11 +135,8 @@ impl ParametersFile {
         for entry in self.in_order() {
             let key = &entry.key;
             if let Some(inner) = entry.inner_keys().find(|inner| declared.get(inner).is_some()) {
-                return Err(Problem::new(
-                    Code::BadFile,
-                    format!("in {name}, the value of {key} runs on into a value for {inner}"),
-                )
-                .hint(
+                let message = format!("in {name}, the value of {key} runs on into a value for {inner}");
+                return Err(Problem::new(Code::BadFile, message).hint(
                     "Give each parameter a line or a list item of its own. If that is one value, put quotes around it.",
                 ));
             }
@@ -173,10 +170,10 @@ impl ParametersFile {
             Form::Document(document) => document.with(values)?,
             Form::Sam(config) => config.with(values)?,
         };
-        let mut wanted = self.values();
-        wanted.extend(values.clone());
+        let mut expected = self.values();
+        expected.extend(values.clone());
         ensure!(
-            Self::parse(&text, self.config_env.as_deref()).is_ok_and(|edited| edited.values() == wanted),
+            Self::parse(&text, self.config_env.as_deref()).is_ok_and(|edited| edited.values() == expected),
             "this form of parameters file cannot hold the new values; use the AWS CLI's JSON form"
         );
         Ok(text)

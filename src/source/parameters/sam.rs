@@ -10,6 +10,7 @@ use toml_edit::{DocumentMut, Item};
 
 use super::pairs::{Layout, Pairs};
 use super::{Entry, Values, absent};
+use crate::template::intrinsic::one_or_many;
 use crate::template::{Edit, Path, Template, Value, path};
 
 const OVERRIDES: &str = "parameter_overrides";
@@ -70,7 +71,6 @@ impl SamConfig {
         let table_with = |key: &str| tables.iter().find(|table| table.join(key).find(root).is_some());
         let setting = |key: &str| table_with(key)?.join(key).find(root);
         let written = setting(OVERRIDES).unwrap_or(&Value::Null);
-        let texts = written.as_array().map_or(std::slice::from_ref(written), Vec::as_slice);
         let read = |text: &Value| {
             let pairs = text.as_str().context("it is not a string of Key=Value pairs");
             let pairs = pairs.and_then(|text| Pairs::parse(text, Layout::Inline));
@@ -78,7 +78,7 @@ impl SamConfig {
         };
         Ok(Self {
             table: table_with(OVERRIDES).unwrap_or(&tables[0]).clone(),
-            overrides: texts.iter().filter(|text| !text.is_null()).map(read).collect::<Result<_>>()?,
+            overrides: one_or_many(written).iter().filter(|text| !text.is_null()).map(read).collect::<Result<_>>()?,
             is_list: written.is_array(),
             stack_name: setting("stack_name").and_then(Value::as_str).map(str::to_owned),
             file,

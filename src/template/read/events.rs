@@ -37,7 +37,7 @@ impl Input {
         }
         let mut input = Self { text: String::with_capacity(document.len() + 1), stand_ins: Vec::new() };
         let mut copied = source.origin;
-        if document.contains('?') && !could_hold_temporary_policy(document) {
+        if document.contains('?') && !could_hold_stand_in(document) {
             for at in document.match_indices('?').map(|(at, _)| source.origin + at) {
                 let previous = source.before(at).chars().next_back();
                 let starts_token = previous.is_none_or(|c| c.is_whitespace() || "[{,:".contains(c));
@@ -61,7 +61,7 @@ fn is_forbidden(c: char) -> bool {
     c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}') || matches!(c, '\u{fffe}' | '\u{ffff}')
 }
 
-fn could_hold_temporary_policy(document: &str) -> bool {
+fn could_hold_stand_in(document: &str) -> bool {
     document.contains(STAND_IN) || document.to_ascii_lowercase().contains("\\u0010fffd")
 }
 

@@ -189,9 +189,16 @@ impl Reader<'_> {
                 values.insert(name.to_string(), value);
             } else {
                 self.held.add_copy(&value, 0).map_err(|cause| self.error(start, cause))?;
-                for (name, offered) in self.merged(value, start)? {
-                    values.entry(&name).or_insert_with(|| offered.clone());
-                    map.merged.entry(name).or_insert(offered);
+                let offers = if let Value::Array(offers) = value { offers } else { vec![value] };
+                for offer in offers {
+                    let Value::Object(offer) = offer else {
+                        return Err(self.error(start, "`<<` takes a map or a list of maps"));
+                    };
+                    // The first offer of a key is the one that counts.
+                    for (name, offered) in offer {
+                        values.entry(&name).or_insert_with(|| offered.clone());
+                        map.merged.entry(name).or_insert(offered);
+                    }
                 }
             }
             map.entries.push(Entry { start, key, indicator_end, node: child });
@@ -226,16 +233,6 @@ impl Reader<'_> {
             event.span = indicator_end..indicator_end;
         }
         self.node(event, depth + 1)
-    }
-
-    /// What the value of a `<<` offers, the first offer of a key being the one that counts.
-    fn merged(&self, value: Value, at: usize) -> Result<Vec<(String, Value)>, ParseError> {
-        let maps = if let Value::Array(maps) = value { maps } else { vec![value] };
-        maps.into_iter().try_fold(Vec::new(), |mut offers, map| {
-            let Value::Object(map) = map else { return Err(self.error(at, "`<<` takes a map or a list of maps")) };
-            offers.extend(map);
-            Ok(offers)
-        })
     }
 }
 

@@ -63,8 +63,8 @@ impl Membership<'_> {
 }
 
 impl<'a> Splicer<'a> {
-    /// A `cautious` splicer gives up looks for certainty: it writes no block scalars, and clears away the comments
-    /// and tabs beside an edit whose meaning depends on what stands above them.
+    /// A `cautious` splicer prefers a certain result to a handsome one: it writes no block scalars, and clears away
+    /// the comments and tabs beside an edit whose meaning depends on what stands above them.
     pub fn new(source: Source<'a>, root: &'a Node, cautious: bool) -> Self {
         Self { source, root, style: Style::of(source, root, !cautious), cautious, splices: Vec::new() }
     }

@@ -26,8 +26,6 @@ pub struct JsonStyle<'a> {
     pub indent: Option<&'a str>,
     /// The colon with the blanks around it.
     pub colon: &'a str,
-    /// The comma with the blank after it, within a line.
-    pub comma: &'static str,
 }
 
 impl<'a> Style<'a> {
@@ -74,6 +72,6 @@ impl<'a> JsonStyle<'a> {
             Some(first) => source.indentation(first.start),
             None => source.text.contains(BREAKS).then_some("  "),
         };
-        Some(Self { indent, colon, comma: if colon == ":" { "," } else { ", " } })
+        Some(Self { indent, colon })
     }
 }

@@ -128,7 +128,8 @@ impl Style<'_> {
     pub fn separator(&self, margin: Option<&str>) -> String {
         match margin {
             Some(margin) => format!(",{}{margin}", self.newline),
-            None => self.json.map_or(", ", |json| json.comma).to_owned(),
+            None if self.json.is_some_and(|json| json.colon == ":") => ",".to_owned(),
+            None => ", ".to_owned(),
         }
     }
 

@@ -54,10 +54,14 @@ fn check(before: &str, edits: &[Edit], after: &str) {
 /// Every node below the root.
 fn all_paths(root: &Value) -> Vec<Path> {
     fn collect(path: &mut Path, node: &Value, paths: &mut Vec<Path>) {
-        path.each_child(node, |path, child| {
-            paths.push(path.clone());
-            collect(path, child, paths);
-        });
+        path.each_child(
+            node,
+            |_| true,
+            |path, child| {
+                paths.push(path.clone());
+                collect(path, child, paths);
+            },
+        );
     }
     let mut paths = Vec::new();
     collect(&mut Path::default(), root, &mut paths);

@@ -178,5 +178,7 @@ fn planning_comparing_and_editing_do_no_input_or_output() {
 
 #[test]
 fn only_cli_knows_the_terminal() {
-    assert_only_in(r"\b(console|dialoguer|indicatif)::|\be?print(ln)?!|\bstd(out|err|in)\(\)", |module| module == "cli");
+    assert_only_in(r"\b(console|dialoguer|indicatif)::|\be?print(ln)?!|\bstd(out|err|in)\(\)", |module| {
+        module == "cli"
+    });
 }

@@ -16,8 +16,7 @@ use serde::Serialize;
 
 use crate::cli::Cli;
 use crate::cli::ui::{Page, Reply, Status};
-use crate::files::write_atomically;
-use crate::problem::{Code, Problem};
+use crate::session::write_into;
 
 const PROGRAM: &str = env!("CARGO_PKG_NAME");
 
@@ -63,15 +62,13 @@ struct Generated {
     files_written: Vec<PathBuf>,
 }
 
-struct Document {
-    file_name: String,
-    text: String,
-}
+/// A file's name and its text.
+type Document = (String, String);
 
 pub fn run(args: &Args) -> Result<Reply> {
     Ok(match &args.what {
         What::Completions { shell } => print(completions(*shell)?),
-        What::Man { out: None } => print(man_page(&commands()[0])?.text),
+        What::Man { out: None } => print(man_page(&commands()[0])?.1),
         What::Man { out: Some(out) } => write(out, &commands().iter().map(man_page).collect::<Result<Vec<_>>>()?)?,
         What::Reference => print(reference::markdown(&commands())),
         What::Schemas { out } => write(out, &schemas::documents())?,
@@ -104,7 +101,7 @@ fn man_page(command: &clap::Command) -> Result<Document> {
     let text = String::from_utf8(roff)?
         .replace(".SH EXTRA\n", ".SH EXAMPLES\n.nf\n")
         .replace("\n.SH VERSION", "\n.fi\n.SH VERSION");
-    Ok(Document { file_name: page.get_filename(), text })
+    Ok((page.get_filename(), text))
 }
 
 fn print(text: String) -> Reply {
@@ -112,20 +109,9 @@ fn print(text: String) -> Reply {
     Reply::new(Status::Done, page, &Generated { text: Some(text), files_written: Vec::new() })
 }
 
-fn write(directory: &Path, documents: &[Document]) -> Result<Reply, Problem> {
-    let unwritable = |path: &Path, error| {
-        Problem::new(Code::BadFile, format!("cannot write {}: {error}", path.display()))
-            .hint("Give `--out` another directory.")
-    };
-    std::fs::create_dir_all(directory).map_err(|error| unwritable(directory, error))?;
-    let mut page = Page::for_stdout();
-    let mut files_written = Vec::new();
-    for document in documents {
-        let path = directory.join(&document.file_name);
-        write_atomically(&path, document.text.as_bytes(), false).map_err(|error| unwritable(&path, error))?;
-        page = page.verbatim(&path.to_string_lossy());
-        files_written.push(path);
-    }
+fn write(directory: &Path, documents: &[Document]) -> Result<Reply> {
+    let files_written = write_into(directory, documents, &[])?;
+    let page = files_written.iter().fold(Page::for_stdout(), |page, path| page.verbatim(&path.to_string_lossy()));
     Ok(Reply::new(Status::Done, page, &Generated { text: None, files_written }))
 }
 

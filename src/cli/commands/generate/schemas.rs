@@ -26,7 +26,7 @@ pub fn documents() -> [Document; 3] {
     .map(|(name, title, mut schema)| {
         schema.insert("title".to_owned(), title.into());
         let text = serde_json::to_string_pretty(&schema).unwrap_or_default() + "\n";
-        Document { file_name: format!("{name}.schema.json"), text }
+        (format!("{name}.schema.json"), text)
     })
 }
 

@@ -37,12 +37,13 @@ fn modify(id: &str, replacement: &str, property: &str, source: &str) -> Row {
     Row { replacement: replacement.into(), details: vec![detail], ..row("Modify", id) }
 }
 
-fn verdict(stage: Stage, rows: Vec<Row>) -> Option<Clearance> {
-    Gate::new(&plan(), stage, &Outcome::default()).judge(&ChangeSet { rows, ..ChangeSet::default() }).ok()
+fn clearance(stage: Stage, rows: Vec<Row>) -> Option<Clearance> {
+    let preview = ChangeSet { status: "CREATE_COMPLETE".into(), rows, ..ChangeSet::default() };
+    Gate::new(&plan(), stage, &Outcome::default()).judge(&preview).ok()
 }
 
 fn protect(other: Row) -> Option<Clearance> {
-    verdict(Stage::Protect, vec![row("Add", MARKER), other])
+    clearance(Stage::Protect, vec![row("Add", MARKER), other])
 }
 
 #[test]
@@ -79,13 +80,13 @@ fn any_other_row_stops_the_run() {
     ] {
         assert_eq!(protect(other.clone()), None, "{other:?}");
     }
-    assert_eq!(verdict(Stage::Protect, Vec::new()), None);
+    assert_eq!(clearance(Stage::Protect, Vec::new()), None);
 }
 
 #[test]
 fn a_release_needs_retain_on_the_planned_instance() {
     let release = |policy: &str, id: &str| {
-        verdict(
+        clearance(
             Stage::Release,
             vec![Row { policy_action: policy.into(), physical_id: id.into(), ..row("Remove", "Web") }],
         )
@@ -96,9 +97,9 @@ fn a_release_needs_retain_on_the_planned_instance() {
 
 #[test]
 fn an_import_may_modify_nothing() {
-    assert_eq!(verdict(Stage::Import, vec![row("Import", "Web")]), Some(Clearance::Safe));
+    assert_eq!(clearance(Stage::Import, vec![row("Import", "Web")]), Some(Clearance::Safe));
     let frozen = modify("Mount", "False", "InstanceId", "DirectModification");
-    assert_eq!(verdict(Stage::Import, vec![row("Import", "Web"), frozen]), None);
+    assert_eq!(clearance(Stage::Import, vec![row("Import", "Web"), frozen]), None);
 }
 
 #[test]

@@ -1,8 +1,9 @@
-//! SSM Run Command.
+//! SSM: Parameter Store and Run Command.
 
 use aws_sdk_ssm::types::{InstanceInformationFilter, InstanceInformationFilterKey, PingStatus};
+use chrono::{DateTime, Utc};
 
-use super::{Aws, AwsResult, text, word};
+use super::{Aws, AwsResult, Effect, found, text, time, word};
 use crate::ids::InstanceId;
 
 /// A command that could not be delivered must not run long after the tool has given up.
@@ -16,7 +17,24 @@ pub struct Invocation {
     pub stderr: String,
 }
 
+#[derive(Clone, Debug)]
+pub struct SsmParameter {
+    /// A secure string is never decrypted.
+    pub value: String,
+    pub version: i64,
+    pub modified: Option<DateTime<Utc>>,
+}
+
 impl Aws {
+    pub async fn ssm_parameter(&self, name: &str) -> AwsResult<Option<SsmParameter>> {
+        let reply = found(self.read("ssm:GetParameter", || self.ssm.get_parameter().name(name).send()).await)?;
+        Ok(reply.as_ref().and_then(|reply| reply.parameter()).map(|parameter| SsmParameter {
+            value: text(parameter.value()),
+            version: parameter.version(),
+            modified: time(parameter.last_modified_date()),
+        }))
+    }
+
     pub async fn is_online_in_ssm(&self, instance_id: &InstanceId) -> AwsResult<bool> {
         let filter = InstanceInformationFilter::builder().key(InstanceInformationFilterKey::InstanceIds);
         let filters = filter.value_set(instance_id).build().ok().map(|filter| vec![filter]);
@@ -33,7 +51,7 @@ impl Aws {
             .timeout_seconds(DELIVERY_SECONDS)
             .parameters("commands", vec![script.to_owned()])
             .parameters("executionTimeout", vec![EXECUTION_SECONDS.to_owned()]);
-        let reply = self.call("ssm:SendCommand", super::Effect::Irreversible, || request.clone().send()).await?;
+        let reply = self.call("ssm:SendCommand", Effect::Irreversible, || request.clone().send()).await?;
         Ok(text(reply.command().and_then(|command| command.command_id())))
     }
 

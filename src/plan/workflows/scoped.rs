@@ -1,23 +1,41 @@
-//! The values that a call to EC2 needs from a template. One that cannot be worked out is a refusal.
+//! A template as one stack sees it. A value that a call to EC2 needs, and that cannot be worked out, is a refusal.
 
 use serde_json::Value;
 
-use super::writes::plain_text;
-use crate::aws::Instance;
-use crate::inspect::Facts;
+use crate::inspect::Deployed;
 use crate::plan::model::Id;
 use crate::problem::{Code, Problem};
-use crate::template::Scope;
+use crate::schema::{SECURITY_GROUP, kind};
+use crate::template::{Path, Scope, scalar_text};
 
 /// The attributes that EC2 takes for the same thing as the resource's own id.
 const ID_ATTRIBUTES: [&str; 4] = ["GroupId", "Id", "Arn", "KeyId"];
 
-pub struct Ids<'a> {
+pub struct Scoped<'a> {
     pub root: &'a Value,
     pub scope: &'a Scope,
 }
 
-impl Ids<'_> {
+impl<'a> Scoped<'a> {
+    pub fn of(deployed: &'a Deployed) -> Self {
+        Self { root: deployed.root(), scope: &deployed.scope }
+    }
+
+    /// Null if there is none.
+    pub fn node(&self, path: &Path) -> &'a Value {
+        path.find(self.root).unwrap_or(&Value::Null)
+    }
+
+    /// The value at `path`, if it is known.
+    pub fn text_at(&self, path: &Path) -> Option<String> {
+        self.scope.text(self.root, path.find(self.root)?)
+    }
+
+    /// `path`, continued into the active branch of each `Fn::If` if all their conditions are known.
+    pub fn follow(&self, path: Path) -> Path {
+        self.scope.follow(self.root, &path).unwrap_or(path)
+    }
+
     /// `None` is a value that is absent. `what` names it in a refusal.
     pub fn text(&self, node: &Value, what: &str) -> Result<Option<String>, Problem> {
         match self.scope.eval(self.root, node) {
@@ -47,23 +65,17 @@ impl Ids<'_> {
             .as_str()
             .or(attribute.filter(|(_, name)| ID_ATTRIBUTES.contains(name)).map(|(resource, _)| resource));
         let holds_id = |resource: &&str| {
-            let kind = self.root["Resources"][*resource]["Type"].as_str().unwrap_or_default();
-            kind == "AWS::EC2::SecurityGroup" || kind.starts_with("AWS::KMS::")
+            let kind = kind(&self.root["Resources"][*resource]);
+            kind == SECURITY_GROUP || kind.starts_with("AWS::KMS::")
         };
-        match named.filter(holds_id) {
-            Some(resource) => Ok(Some(
-                self.scope
-                    .physical_ids
-                    .get(resource)
-                    .cloned()
-                    .map_or(Id::Created { resource: resource.to_owned() }, Id::Known),
-            )),
-            None => Ok(self.text(node, what)?.map(Id::Known)),
-        }
+        let Some(resource) = named.filter(holds_id) else { return Ok(self.text(node, what)?.map(Id::Known)) };
+        let existing = self.scope.physical_ids.get(resource).cloned();
+        Ok(Some(existing.map_or(Id::Created { resource: resource.to_owned() }, Id::Known)))
     }
 
-    /// The ids in a list, in its order, with `None` for an item that is absent.
-    pub fn list(&self, node: &Value, what: &str) -> Result<Vec<Option<Id>>, Problem> {
+    /// The ids in the list at `path`, in its order, with `None` for an item that is absent.
+    pub fn list(&self, path: &Path) -> Result<Vec<Option<Id>>, Problem> {
+        let (node, what) = (self.node(path), &path.to_string());
         let computed =
             if node.is_array() { None } else { Some(self.scope.eval(self.root, node).ok_or_else(|| unknown(what))?) };
         let items = computed.as_ref().unwrap_or(node).as_array().into_iter().flatten();
@@ -76,9 +88,7 @@ fn unknown(what: &str) -> Problem {
         .hint("Write it as a literal, a plain parameter, or a Ref to a resource of this stack.")
 }
 
-pub fn live_instance<'a>(facts: &'a Facts, logical_id: &str) -> Result<&'a Instance, Problem> {
-    facts.deployed.survey.instances.get(logical_id).filter(|instance| instance.is_alive()).ok_or_else(|| {
-        Problem::new(Code::InstanceState, format!("{logical_id} has no live instance"))
-            .hint("There is nothing to keep: deploy the template as usual.")
-    })
+/// A scalar's text, or the JSON of anything else.
+pub fn plain_text(value: &Value) -> String {
+    scalar_text(value).unwrap_or_else(|| value.to_string())
 }

@@ -59,6 +59,7 @@ async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
             reply => drop(gaps.tolerate_outage(reply, "that permission is unchecked")?),
         }
     }
+    denied.sort();
     denied.dedup();
     if denied.is_empty() {
         return Ok(());

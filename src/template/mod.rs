@@ -40,6 +40,6 @@ pub(crate) use paths::path;
 pub use paths::{Path, Segment};
 pub use read::MAX_BYTES;
 pub use references::{Form, Reference, parameters_behind, references};
-pub use scalar::scalar_text;
+pub use scalar::{plain_text, scalar_text};
 pub use serde_json::Value;
 pub use syntax::Format;

@@ -116,3 +116,8 @@ pub fn escape_double(text: &str) -> String {
 pub fn escape_single(text: &str) -> String {
     text.replace('\'', "''")
 }
+
+/// A scalar's text, or the JSON of anything else.
+pub fn plain_text(value: &Value) -> String {
+    scalar_text(value).unwrap_or_else(|| value.to_string())
+}

@@ -8,12 +8,12 @@ use serde_json::Value;
 
 use crate::aws::{BlockDevice, Instance};
 use crate::inspect::{InstanceFacts, Settings, stated_user_data};
-use crate::plan::workflows::{Mappings, Scoped, plain_text};
+use crate::plan::workflows::{Mappings, Scoped};
 use crate::problem::{Code, Problem};
 use crate::schema::{VOLUME, restarting, restarts_instance};
 use crate::template::intrinsic::as_call;
 use crate::template::symbol::{Text, symbol};
-use crate::template::{Scope, ascii_only, path};
+use crate::template::{Scope, ascii_only, path, plain_text};
 use crate::text::{fits, push_new};
 
 /// What an instance has if nothing says otherwise. The update after an import may go back to these.

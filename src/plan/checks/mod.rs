@@ -13,9 +13,7 @@ mod sharing;
 
 pub use drift::{Drift, user_data_matches};
 pub use followed_images::{FollowedImage, followed_images};
-pub use limits::{
-    INLINE_LIMIT, POLICY_LIMIT, S3_LIMIT, check_counts, check_guard, check_imports, has_room_for_trial, warn_of_mbr,
-};
+pub use limits::{INLINE_LIMIT, S3_LIMIT, check_counts, check_guard, check_imports, has_room_for_trial, warn_of_mbr};
 pub use lost_characters::{LostCharactersProbe, may_have_lost_text};
 pub use owner::{check_editable, owners, regenerating_owner};
 pub use readiness::{

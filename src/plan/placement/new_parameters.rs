@@ -5,9 +5,8 @@
 use serde_json::{Value, json};
 
 use super::{Additions, Placement, property_name};
-use crate::plan::workflows::plain_text;
 use crate::template::intrinsic::no_value;
-use crate::template::{Edit, path, scalar_text};
+use crate::template::{Edit, path, plain_text, scalar_text};
 
 /// The value of a parameter that only switches an edit on.
 pub const ON: &str = "yes";

@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 use super::affected::AffectedResources;
 use super::marker::MARKER_TYPE;
 use super::stage_edits::{Outcome, Stage, StageEdits};
-use crate::plan::checks::POLICY_LIMIT;
 use crate::schema::{INSTANCE, kind};
 
+/// CloudFormation's limit on a stack policy, in bytes.
+pub const POLICY_LIMIT: usize = 16_384;
 pub const MODIFY: &str = "Update:Modify";
 pub const DELETE: &str = "Update:Delete";
 

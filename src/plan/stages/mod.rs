@@ -15,7 +15,7 @@ mod target_template;
 pub use affected::{AffectedResources, member};
 pub use expected::{ExpectedRows, Purpose};
 pub use frozen::{Frozen, Source, UNUSED, attributes_used, freezing_edits, is_in_mappings};
-pub use guard::{Allowance, DELETE, MODIFY, guard, within_limit};
+pub use guard::{Allowance, DELETE, MODIFY, POLICY_LIMIT, guard, within_limit};
 pub use marker::{MARKER, Marker};
 pub use parameters::{ParameterChange, parameter_changes, typed_like, widening};
 pub use policy::StackPolicy;

@@ -7,8 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::plan::workflows::plain_text;
-use crate::template::{Edit, Path, Scope, is_secret, path, references};
+use crate::template::{Edit, Path, Scope, is_secret, path, plain_text, references};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ParameterChange {

@@ -9,10 +9,9 @@ use serde_json::Value;
 use super::parameters::widening;
 use crate::diff::{Deployment, Values, WrittenEdits};
 use crate::inspect::Deployed;
-use crate::plan::workflows::plain_text;
 use crate::problem::{Code, Problem};
 use crate::source::no_such_parameter;
-use crate::template::{Edit, Patch, Template, is_from_ssm, is_secret, path};
+use crate::template::{Edit, Patch, Template, default_of, is_from_ssm, is_secret, path};
 
 const LISTED_DIFFERENCES: usize = 20;
 
@@ -91,11 +90,11 @@ pub fn new_values(deployed: &Deployed, root: &Value, given: &Values) -> Result<V
     }
     let mut values = Values::new();
     for (name, declared) in root["Parameters"].as_object().into_iter().flatten() {
-        let default = |declared: &Value| declared.get("Default").map(plain_text);
         let old = deployed.root()["Parameters"].get(name);
         let now = deployed.survey.stack.parameters.get(name);
-        let follows_default = old.is_none_or(|old| default(old).as_ref() == now && default(old) != default(declared));
-        let value = given.get(name).cloned().or(default(declared).filter(|_| follows_default));
+        let follows_default =
+            old.is_none_or(|old| default_of(old).as_ref() == now && default_of(old) != default_of(declared));
+        let value = given.get(name).cloned().or(default_of(declared).filter(|_| follows_default));
         let is_plain = !is_from_ssm(declared) && !is_secret(declared);
         match value.filter(|value| Some(value) != now) {
             Some(_) if !is_plain => {

@@ -10,7 +10,7 @@ use super::groups::{group_change, group_edits, group_list, interface_at};
 use super::mappings::Mappings;
 use super::propose::{Consent, Draft, Proposal, check_declared, recorded};
 use super::resize::{volume_change, volume_write};
-use super::scoped::{Scoped, plain_text};
+use super::scoped::Scoped;
 use crate::aws::Instance;
 use crate::diff::{Assumption, Comparison, Deployment, Difference, IMPORTED_PROPERTIES, Input, Kind, WrittenEdits};
 use crate::ebs::device::match_device;
@@ -22,7 +22,7 @@ use crate::plan::stages::{TargetTemplate, Write, edited, new_values, other_diffe
 use crate::problem::{Code, Problem};
 use crate::schema::VOLUME;
 use crate::template::symbol::Text;
-use crate::template::{Edit, Path, Template, differences, path};
+use crate::template::{Edit, Path, Template, differences, path, plain_text};
 
 const ENTRY_KEYS: [&str; 4] = ["DeviceName", "Ebs", "NoDevice", "VirtualName"];
 const EBS_KEYS: [&str; 8] =

@@ -4,12 +4,12 @@ use std::cell::OnceCell;
 
 use serde_json::Value;
 
-use super::scoped::{Scoped, plain_text};
+use super::scoped::Scoped;
 use crate::ebs::device::match_device;
 use crate::inspect::{Attached, Facts};
 use crate::problem::{Code, Problem};
-use crate::template::Path;
 use crate::template::mappings::{BLOCK_DEVICE_MAPPINGS, MappingList};
+use crate::template::{Path, plain_text};
 
 #[derive(Clone, Debug)]
 pub struct Mappings {

@@ -22,5 +22,5 @@ pub use groups::{GroupRequest, group_id, interface_at, security_groups};
 pub use mappings::{Mappings, check_written_out};
 pub use propose::{Consent, Proposal};
 pub use resize::{check_modifications, resize, retarget, sync, volume_changes, volume_only};
-pub use scoped::{Scoped, plain_text};
+pub use scoped::Scoped;
 pub use writes::volume_edits;

@@ -6,7 +6,7 @@ use crate::inspect::Deployed;
 use crate::plan::model::Id;
 use crate::problem::{Code, Problem};
 use crate::schema::{SECURITY_GROUP, kind};
-use crate::template::{Path, Scope, scalar_text};
+use crate::template::{Path, Scope, plain_text};
 
 /// The attributes that EC2 takes for the same thing as the resource's own id.
 const ID_ATTRIBUTES: [&str; 4] = ["GroupId", "Id", "Arn", "KeyId"];
@@ -86,9 +86,4 @@ impl<'a> Scoped<'a> {
 fn unknown(what: &str) -> Problem {
     Problem::new(Code::Unsupported, format!("the value of {what} cannot be worked out"))
         .hint("Write it as a literal, a plain parameter, or a Ref to a resource of this stack.")
-}
-
-/// A scalar's text, or the JSON of anything else.
-pub fn plain_text(value: &Value) -> String {
-    scalar_text(value).unwrap_or_else(|| value.to_string())
 }

@@ -2,12 +2,12 @@
 
 use serde_json::{Map, Value, json};
 
-use super::scoped::{Scoped, plain_text};
+use super::scoped::Scoped;
 use crate::aws::InheritedDisk;
 use crate::ebs::{Keys, MAPPING_KEYS, Settings, Size, Spec, Wish};
 use crate::inspect::Attached;
 use crate::template::mappings::present;
-use crate::template::{Edit, Path};
+use crate::template::{Edit, Path, plain_text};
 
 /// Sets the value where the user wrote it: in the active branch of an `Fn::If`, and as a string if it was one.
 pub fn set_field(template: &Scoped, field: Path, value: Value) -> Edit {

@@ -11,7 +11,7 @@ use crate::schema::kind;
 use crate::template::mappings::MappingList;
 use crate::template::symbol::Text;
 use crate::template::{
-    Path, Scope, Template, expand_loops, is_from_ssm, is_secret, parameters_behind, references, scalar_text,
+    Path, Scope, Template, default_of, expand_loops, is_from_ssm, is_secret, parameters_behind, references, scalar_text,
 };
 
 const PSEUDO_PARAMETERS: [&str; 4] = ["AWS::AccountId", "AWS::Partition", "AWS::Region", "AWS::StackName"];
@@ -42,7 +42,7 @@ impl Values {
                 // Whatever is worked out from it could end up in the runbook, or in a message.
                 given.parameters.remove(name);
             } else if !unknown.contains(name) {
-                defaults.parameters.extend(scalar_text(&declared["Default"]).map(|value| (name.clone(), value)));
+                defaults.parameters.extend(default_of(declared).map(|value| (name.clone(), value)));
             }
         }
         defaults.parameters.extend(given.parameters.clone());

@@ -287,9 +287,10 @@ impl Evaluator<'_> {
 
     fn select(&self, index: &str, list: &Value) -> Result<Value, String> {
         let position = index.parse::<usize>().ok();
-        // An `AWS::NoValue` in a written list keeps its place.
-        if let Some(item) = position.and_then(|position| list.get(position)) {
-            return self.evaluate(item);
+        // An `AWS::NoValue` leaves the list before the index counts (RECORDED-2, aws-cdk#19680).
+        let mut present = items(list).iter().map(|item| self.evaluate(item)).filter(|item| *item != Ok(Value::Null));
+        if let Some(item) = position.filter(|_| list.is_array()).and_then(|position| present.nth(position)) {
+            return item;
         }
         let list = self.evaluate(list)?;
         let item = position.and_then(|position| list.get(position).cloned()).or_else(|| shapeless(&list));

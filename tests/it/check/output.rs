@@ -20,8 +20,7 @@ new.yaml:65: error[volume_changed]: Web would be replaced
   On /dev/xvda, Ebs.VolumeSize changes from 20 to 30.
   The parameter Size has another Default, which counts unless a value is passed.
   The change set says only `Replacement: Conditional`.
-  Instead: cfn-inplace apply --stack STACK --template new.yaml
-       or: cfn-inplace resize --stack STACK --resource Web --device /dev/xvda --size 30
+  Instead: cfn-inplace resize --stack STACK --resource Web --device /dev/xvda --size 30
   Remedy: Change this volume with cfn-inplace. A data disk can be an AWS::EC2::Volume, which changes in place.
 
 new.yaml:54: warning[restart]: Web would be stopped and started

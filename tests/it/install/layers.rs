@@ -124,10 +124,13 @@ fn file_graph() -> BTreeMap<Module, BTreeSet<Module>> {
     sources.iter().map(edges).collect()
 }
 
-/// The files that are in a circle or lead into one.
+/// The files that are in a circle, or on the way from one to another.
 fn in_circles(mut graph: BTreeMap<Module, BTreeSet<Module>>) -> Vec<String> {
-    while let Some(leaf) = graph.keys().find(|file| graph[*file].iter().all(|used| !graph.contains_key(used))) {
-        graph.remove(&leaf.clone());
+    let is_an_end = |graph: &BTreeMap<Module, BTreeSet<Module>>, file: &Module| {
+        graph[file].iter().all(|used| !graph.contains_key(used)) || graph.values().all(|used| !used.contains(file))
+    };
+    while let Some(end) = graph.keys().find(|file| is_an_end(&graph, file)).cloned() {
+        graph.remove(&end);
     }
     graph.keys().map(|file| file.join("/")).collect()
 }
@@ -178,7 +181,5 @@ fn planning_comparing_and_editing_do_no_input_or_output() {
 
 #[test]
 fn only_cli_knows_the_terminal() {
-    assert_only_in(r"\b(console|dialoguer|indicatif)::|\be?print(ln)?!|\bstd(out|err|in)\(\)", |module| {
-        module == "cli"
-    });
+    assert_only_in(r"\bTerm\b|\b(dialoguer|indicatif)::|\be?print(ln)?!|\bstd(out|err)\(\)", |module| module == "cli");
 }

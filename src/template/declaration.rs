@@ -20,3 +20,22 @@ pub fn default_of(declared: &Value) -> Option<String> {
         other => scalar_text(other),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_default_is_the_text_that_a_deployment_would_pass() {
+        for (declared, expected) in [
+            (json!({"Default": "gp3"}), Some("gp3")),
+            (json!({"Default": 8}), Some("8")),
+            (json!({"Default": ["sg-1", 2]}), Some("sg-1,2")),
+            (json!({"Type": "Number"}), None),
+        ] {
+            assert_eq!(default_of(&declared).as_deref(), expected, "{declared}");
+        }
+    }
+}

@@ -111,7 +111,7 @@ impl SelftestReport {
 
     fn results(&self) -> Page {
         let page = Page::for_stdout().paragraph(self.verdict());
-        let page = self.questions.iter().fold(page, |page, question| write_question(page, question));
+        let page = self.questions.iter().fold(page, write_question);
         match &self.report {
             Some(file) => {
                 page.blank().paragraph(&format!("{} has this without your account id, to post.", file.display()))

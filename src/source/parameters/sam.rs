@@ -33,7 +33,7 @@ pub struct SamConfig {
 
 #[derive(Clone, Debug)]
 enum File {
-    Toml(toml_edit::Document<String>),
+    Toml(Box<toml_edit::Document<String>>),
     Yaml(Template),
 }
 
@@ -52,7 +52,8 @@ impl SamConfig {
             let line = 1 + text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|b| *b == b'\n').count();
             anyhow!("line {line}: this is not valid TOML ({})", error.message())
         })?;
-        Self::new(&as_json(document.as_item()), File::Toml(document), environment)
+        let root = as_json(document.as_item());
+        Self::new(&root, File::Toml(Box::new(document)), environment)
     }
 
     pub fn from_document(document: Template, environment: Option<&str>) -> Result<Self> {

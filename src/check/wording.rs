@@ -71,8 +71,9 @@ impl<'a> Wording<'a> {
         // The advised command has no `--parameter`, so it would not deploy a newly given value.
         let is_given_anew =
             |name: &String| !self.old.declares(name) && self.new.declares(name) || self.diff.has_new_value(name);
+        let in_place = Comparison::new(self.old, self.new, self.diff.survey, Assumption::InPlace);
         let is_accepted = !self.new.input.given.keys().any(is_given_anew)
-            && self.diff.beyond_apply().next().is_none()
+            && in_place.beyond_apply().next().is_none()
             && WrittenEdits::new(self.old, self.new).others().is_empty();
         is_accepted.then(|| self.command("apply", &format!(" --template {}", shell_word(file))))
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::deployment::Deployment;
-use super::difference::{Class, Difference, Kind};
+use super::difference::{Difference, Kind};
 use super::resolver::{Assumption, Fate, Resolver};
 use crate::aws::Instance;
 use crate::inspect::Survey;
@@ -64,9 +64,9 @@ impl<'a> Comparison<'a> {
         this
     }
 
-    /// The differences that keep `apply` from deploying the new template. It holds a moved value where it is.
+    /// The differences that keep `apply` from deploying the new template.
     pub fn beyond_apply(&self) -> impl Iterator<Item = &Difference> {
-        self.differences.iter().filter(|found| !matches!(found.class(), Class::InPlace | Class::Moved))
+        self.differences.iter().filter(|found| !found.is_within_apply())
     }
 
     fn compare(&mut self, pair: Pair) -> Option<Fate> {
@@ -82,7 +82,7 @@ impl<'a> Comparison<'a> {
         match create_only(kind).find(|property| pair.differs(property)) {
             Some(property) => Some(Fate::Replaced(property.to_owned())),
             None if kind == LAUNCH_TEMPLATE => changed.next().map(Fate::Versioned),
-            None if self.assumption == Assumption::Likely => None,
+            None if self.assumption != Assumption::Doubting => None,
             None => changed.find(|name| is_unpredictable(kind, name)).map(Fate::Rerun),
         }
     }

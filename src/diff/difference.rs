@@ -105,6 +105,11 @@ impl Difference {
         }
     }
 
+    /// `apply` makes an edit in place, and holds a moved value where it is.
+    pub fn is_within_apply(&self) -> bool {
+        matches!(self.class(), Class::InPlace | Class::Moved)
+    }
+
     /// Whether CloudFormation, left to itself, replaces the instance over it.
     pub fn replaces_instance(&self) -> bool {
         matches!(

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::comparison::{Comparison, Pair};
 use super::difference::{Departure, Kind, Replacement};
-use super::resolver::Fate;
+use super::resolver::{Assumption, Fate};
 use crate::schema::{INSTANCE, create_only, restarting};
 use crate::template::symbol::{Text, is_known};
 use crate::template::{Path, Segment, differences, path};
@@ -31,8 +31,9 @@ impl Comparison<'_> {
                 self.add(pair.id, path![property], kind);
             }
         }
-        let mut replacing = self.differences.iter().skip(first).filter(|found| found.replaces_instance());
+        let replacing = self.differences.iter().skip(first).filter(|found| found.replaces_instance());
         replacing
+            .filter(|found| self.assumption != Assumption::InPlace || !found.is_within_apply())
             .find(|found| !self.may_be_a_true_pin(pair.id, &found.property))
             .map(|found| found.property.to_string())
     }

@@ -32,6 +32,8 @@ pub enum Assumption {
     Likely,
     /// Neither is taken for granted.
     Doubting,
+    /// As `Likely`, for a deployment by `apply`: an instance outlives the edits that can be made in place.
+    InPlace,
 }
 
 pub struct Resolver<'a>(Evaluator<'a, Progress<'a>>);

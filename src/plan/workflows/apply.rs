@@ -55,7 +55,7 @@ pub fn apply(
     if !others.is_empty() {
         return Err(other_differences(others));
     }
-    let comparison = Comparison::new(&before, &after, Some(&facts.deployed.survey), Assumption::Likely);
+    let comparison = Comparison::new(&before, &after, Some(&facts.deployed.survey), Assumption::InPlace);
     comparison.beyond_apply().try_for_each(refuse)?;
     let target = TargetTemplate::new(&before, &after, &edits);
 

@@ -47,6 +47,20 @@ fn volumes_disks_and_groups_change_in_one_run_that_ends_with_the_users_text() {
 }
 
 #[test]
+fn a_neighbour_that_has_the_instances_address_is_no_obstacle() {
+    let neighbour = "  Client:\n    Type: AWS::EC2::Instance\n    Properties:\n      ImageId: ami-0123456789abcdef0\n      \
+                     UserData: {'Fn::Base64': !GetAtt Web.PrivateIp}\nOutputs:\n";
+    let old = TEMPLATE.replace("Outputs:\n", neighbour);
+    let sandbox = deployed(&old);
+    let baseline = sandbox.baseline();
+    let file = file(&sandbox, &old.replace("!Ref Size", "16"));
+    assert!(sandbox.run(&["check", "--stack", "web", file[0], file[1]]).stdout.contains("cfn-inplace apply"));
+    run(&sandbox, "apply", &file).assert_exit(0);
+    assert_eq!(disk(&sandbox, "/dev/xvda")["size"], 16);
+    baseline.assert_promises(&["Web"]);
+}
+
+#[test]
 fn an_ami_that_has_moved_stays_frozen() {
     let parameter =
         "Parameters:\n  Ami: {Type: 'AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>', Default: /aws/service/latest}\n";

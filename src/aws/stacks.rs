@@ -31,6 +31,7 @@ pub struct Stack {
     pub rollback_alarms: Vec<String>,
     pub monitoring_minutes: i32,
     pub created: Option<DateTime<Utc>>,
+    pub updated: Option<DateTime<Utc>>,
 }
 
 impl Stack {
@@ -178,5 +179,6 @@ fn stack(raw: &types::Stack) -> Stack {
         rollback_alarms: rollback.iter().flat_map(|r| r.rollback_triggers()).map(|alarm| text(alarm.arn())).collect(),
         monitoring_minutes: rollback.and_then(|r| r.monitoring_time_in_minutes()).unwrap_or(0),
         created: time(raw.creation_time()),
+        updated: time(raw.last_updated_time()),
     }
 }

@@ -170,7 +170,10 @@ impl StackView {
             let mut ids = released.iter().map(String::as_str).chain([MARKER]);
             ids.all(|id| template.value()["Resources"].get(id).is_some() == resources.contains_key(id))
         });
-        let events_agree = self.recent.first().is_none_or(|latest| latest.status() == stack.status);
+        // Two updates in a row end in the same status, so only the time shows that the events lack the second.
+        let events_agree = self.recent.first().is_none_or(|latest| {
+            latest.status() == stack.status && latest.events.last().is_none_or(|end| end.time >= stack.updated)
+        });
         template_agrees && events_agree && !stack.status.ends_with("_IN_PROGRESS")
     }
 }

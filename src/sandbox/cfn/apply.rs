@@ -54,6 +54,14 @@ impl Stack {
         old_order.filter(gone).cloned().collect()
     }
 
+    /// The stack goes back to its old template, and the resource stays as it is, "inconsistent with the state of the
+    /// resources in the stack template" (DOC, ContinueUpdateRollback).
+    pub(super) fn skip(&mut self, Change { name, what }: Change) {
+        if let What::Updated(old) = what {
+            self.resources.insert(name, old);
+        }
+    }
+
     fn changes(&mut self) -> Option<&mut Vec<Change>> {
         self.operation.as_mut().map(|operation| &mut operation.changes)
     }

@@ -262,7 +262,7 @@ impl World {
         // A status that a test forced has no operation behind it.
         let (previous, mut changes) =
             stack.operation.take().map_or((stack.deployed.clone(), Vec::new()), |it| (it.previous, it.changes));
-        changes.retain(|change| !skipped.contains(&change.name));
+        changes.extract_if(.., |change| skipped.contains(&change.name)).for_each(|change| stack.skip(change));
         let (launch, wait) = (Launch { token, ..Launch::default() }, Wait::new(self.timing.operation));
         stack.operation =
             Some(Operation { kind, launch, phase: Phase::RollingBack, wait, previous, changes, failure: None });

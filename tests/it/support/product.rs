@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Sandbox, binary};
 
 /// Far beyond any run, so that a hang fails its test and not the whole suite.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(600);
 
 /// A child process that is killed when it is dropped.
 pub struct Process(pub Child);

@@ -135,8 +135,9 @@ fn an_instance_without_retain_is_not_released() {
     sandbox.deploy(STACK, PLAIN, &[]);
     let baseline = sandbox.baseline();
     render(&sandbox, "web.yaml", PLAIN, &["--size", "40"]);
-    let protect = sandbox.home().join("out/protect.yaml");
-    fs::write(&protect, fs::read_to_string(&protect).unwrap().replace("Retain", "Delete")).unwrap();
+    for file in ["out/protect.yaml", "out/trial.yaml"].map(|name| sandbox.home().join(name)) {
+        fs::write(&file, fs::read_to_string(&file).unwrap().replace("Retain", "Delete")).unwrap();
+    }
     assert!(follow(&sandbox, STACK, "sh", 4).assert_exit(1).stderr.contains("does not promise to retain Web"));
     baseline.assert_instances_unharmed();
 }

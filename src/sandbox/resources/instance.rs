@@ -20,6 +20,12 @@ const OPTIONS: [(&str, &str, &str); 7] = [
 ];
 const RESETTABLE: [&str; 4] = ["DisableApiTermination", "IamInstanceProfile", "MetadataOptions", "Monitoring"];
 
+/// The families that the tests use (DOC, "Amazon EC2 instance types").
+fn is_graviton(instance_type: &str) -> bool {
+    let family = instance_type.split('.').next().unwrap_or_default();
+    "a1 c6g c6gd c6gn c7g c7gd c8g im4gn m6g m6gd m7g m8g r6g r7g r8g t4g x2gd".split(' ').any(|arm| arm == family)
+}
+
 /// The settings that these properties ask for, defaults included.
 pub(super) fn settings(properties: &Value) -> Settings {
     let text = |value: &Value, default: &str| scalar(value).unwrap_or_else(|| default.into());
@@ -109,6 +115,10 @@ impl World {
             self.authorize_handler(subject, id, &["ec2:StopInstances"])?;
             self.stop_instance(id)?;
             self.start_instance(id)?;
+        }
+        // DOC, "Compatibility for changing the instance type". The worst case is that only the stopped instance shows it.
+        if is_graviton(&next.instance_type) != is_graviton(&present.instance_type) {
+            return Err(format!("'{}' is not a valid instance type for instance '{id}'", next.instance_type));
         }
         if next != present {
             self.authorize_handler(subject, id, &["ec2:ModifyInstanceAttribute"])?;

@@ -43,6 +43,11 @@ fn create_only(kind: &str) -> &'static str {
         }
         "AutoScaling::AutoScalingGroup" => "AutoScalingGroupName InstanceId",
         "CloudWatch::Alarm" => "AlarmName",
+        // The schema calls KeySchema conditional, and the property's page says "Replacement".
+        "DynamoDB::Table" => "KeySchema TableName",
+        "EFS::FileSystem" => "AvailabilityZoneName Encrypted KmsKeyId PerformanceMode",
+        "RDS::DBInstance" => "DBInstanceIdentifier DBName DBSubnetGroupName KmsKeyId MasterUsername StorageEncrypted",
+        "SQS::Queue" => "FifoQueue QueueName",
         "ElasticLoadBalancingV2::TargetGroup" => "Name Port Protocol TargetType VpcId",
         "IAM::InstanceProfile" => "InstanceProfileName Path",
         "IAM::Role" => "Path RoleName",
@@ -107,6 +112,8 @@ pub fn custom_name<'a>(kind: &str, properties: &'a Value) -> Option<&'a str> {
     let property = match kind {
         DOCUMENT | "AWS::SSM::Parameter" => "Name",
         "AWS::CloudWatch::Alarm" => "AlarmName",
+        "AWS::DynamoDB::Table" => "TableName",
+        "AWS::RDS::DBInstance" => "DBInstanceIdentifier",
         "AWS::IAM::InstanceProfile" => "InstanceProfileName",
         "AWS::IAM::Role" => "RoleName",
         "AWS::Lambda::Function" => "FunctionName",

@@ -20,6 +20,8 @@ pub struct Instance {
     pub launch_time: Option<DateTime<Utc>>,
     pub is_windows: bool,
     pub has_elastic_ip: bool,
+    pub key_name: String,
+    pub subnet_id: String,
     pub root_device: DeviceName,
     /// The root first.
     pub disks: Vec<BlockDevice>,
@@ -91,6 +93,11 @@ impl Aws {
             all.extend(listed.filter(|found| ids.contains(&found.id)).map(|found| (found.id.clone(), found)));
         }
         Ok(all)
+    }
+
+    /// Those that a stack has made, whether or not it still has them.
+    pub async fn instances_made_by(&self, stack_id: &str) -> AwsResult<Vec<Instance>> {
+        self.instances_matching(filter("tag:aws:cloudformation:stack-id", &[stack_id])).await
     }
 
     pub(super) async fn instances_matching(&self, filter: Filter) -> AwsResult<Vec<Instance>> {
@@ -298,6 +305,8 @@ fn instance(raw: &types::Instance) -> Instance {
                     && address.ip_owner_id().is_some_and(|owner| owner != "amazon")
             },
         ),
+        key_name: text(raw.key_name()),
+        subnet_id: text(raw.subnet_id()),
         root_device: DeviceName::new(text(raw.root_device_name())),
         disks,
         interfaces: raw.network_interfaces().iter().map(interface).collect(),

@@ -7,8 +7,8 @@ use super::wording::{Wording, describe, show};
 use crate::diff::{Difference, DiskEdit, is_modifiable};
 use crate::ebs::{MAPPING_KEYS, Settings};
 use crate::problem::shell_word;
-use crate::template::Path;
 use crate::template::symbol::known_text;
+use crate::template::{Path, path};
 
 /// The flag for each of the `MAPPING_KEYS`.
 const FLAGS: [&str; 4] = ["--size", "--type", "--iops", "--throughput"];
@@ -34,19 +34,28 @@ impl Wording<'_> {
         }
         let finding = self.finding(Rule::VolumeChanged, Consequence::Replaces, id, property, message).details(causes);
         if let Some(now) = edit.shrinks_from {
-            let remedy = "Keep the size. To get a smaller disk, copy the data to a new volume.";
-            return finding.detail(format!("A volume of {now} GiB cannot shrink in place.")).remedy(remedy);
+            return self.cannot_shrink(finding, now);
         }
         let live = self.diff.attached(id, device).map(|attached| attached.volume.spec.settings());
         let agrees = |live: &Settings, key: &str| {
-            ebs.get(key).is_none_or(|stated| live.agrees_with(key, stated.as_str().unwrap_or_default()))
+            // `sync` takes no setting out of a mapping.
+            let is_kept = || edit.before["Ebs"].get(key).is_none();
+            ebs.get(key).map_or_else(is_kept, |stated| live.agrees_with(key, stated.as_str().unwrap_or_default()))
         };
         let by_flags = if live.is_some_and(|live| MAPPING_KEYS.iter().all(|key| agrees(&live, key))) {
-            Some(self.command("sync", ""))
+            Some(self.run_command("sync", ""))
         } else {
-            volume_flags(id, device, &edit.before["Ebs"], ebs).map(|flags| self.command("resize", &flags))
+            volume_flags(id, device, &edit.before["Ebs"], ebs).map(|flags| self.run_command("resize", &flags))
         };
-        finding.commands(self.apply_command.clone()).commands(by_flags)
+        let is_size_alone = edit.fields == [path!["Ebs", "VolumeSize"]] && !edit.before.is_null();
+        let finding = finding.commands(self.apply_command.clone());
+        if is_size_alone { finding.commands(by_flags) } else { finding.or_own_edit(by_flags) }
+    }
+
+    pub fn cannot_shrink(&self, finding: Finding, now: u32) -> Finding {
+        let place = if self.is_nested { ", here or in the parent stack that passes it" } else { "" };
+        let remedy = format!("Keep the size at {now}{place}. To get a smaller disk, copy the data to a new volume.");
+        finding.detail(format!("A volume of {now} GiB cannot shrink in place.")).remedy(&remedy)
     }
 
     pub fn added_disk(&mut self, id: &str, property: &Path, mapping: &Value) -> Finding {
@@ -56,12 +65,15 @@ impl Wording<'_> {
             return self.finding(Rule::MappingChanged, Consequence::Replaces, id, property, message);
         };
         let flags_say_all = ebs.as_object().is_some_and(|ebs| {
-            ebs.contains_key("VolumeSize") && ebs.keys().all(|key| MAPPING_KEYS.contains(&key.as_str()))
+            // Without a type, `add-volume` would state one that the user's mapping lacks.
+            ebs.contains_key("VolumeSize")
+                && ebs.contains_key("VolumeType")
+                && ebs.keys().all(|key| MAPPING_KEYS.contains(&key.as_str()))
         });
         let flags = volume_flags(id, device, &Value::Null, ebs).filter(|_| flags_say_all);
-        let by_flags = flags.map(|flags| self.command("add-volume", &flags));
+        let by_flags = flags.map(|flags| self.run_command("add-volume", &flags));
         let finding = self.finding(Rule::DiskAdded, Consequence::Replaces, id, property, message);
-        finding.commands(self.apply_command.clone()).commands(by_flags)
+        finding.commands(self.apply_command.clone()).or_own_edit(by_flags)
     }
 }
 

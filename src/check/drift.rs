@@ -60,7 +60,7 @@ impl Wording<'_> {
         let before = mapping_in(self.diff.old.properties(id)).unwrap_or_default().1;
         let (place, after) =
             mapping_in(self.diff.new.properties(id)).unwrap_or((path!["BlockDeviceMappings"], Value::Null));
-        let inherited = self.live.and_then(|live| live.launched.get(id)?.0.disks.get(device));
+        let inherited = self.live.and_then(|live| live.launch_templates.get(id)?.disks.get(device));
         // A field that is edited has a finding of its own.
         for field in MAPPING_KEYS.into_iter().filter(|field| before[field] == after[field]) {
             let from_launch = inherited.and_then(|disk| match field {
@@ -90,7 +90,7 @@ impl Wording<'_> {
             let (device, volume) = (&attached.disk.device, &attached.volume.id);
             let message = format!("{device} ({volume}) has {field} {live}, and {source} says {stated}.");
             let finding = self.finding(Rule::VolumeDrift, Consequence::Differs, id, property, message);
-            self.report(finding.remedy(remedy).commands([self.command("sync", "")]));
+            self.report(finding.remedy(remedy).commands([self.run_command("sync", "")]));
         }
     }
 }

@@ -35,7 +35,7 @@ pub enum Rule {
     InstanceRenamed,
     /// The condition of an instance no longer holds
     ConditionChanged,
-    /// The logical id of an instance is given another type
+    /// A logical id is given another type
     TypeChanged,
     /// A named SSM document would have to be replaced
     NamedDocument,
@@ -47,6 +47,30 @@ pub enum Rule {
     MissingSsmParameter,
     /// The stack is in the middle of a cfn-inplace run
     RunOpen,
+    /// A resource that holds data is replaced
+    DataReplaced,
+    /// A resource that holds data is no longer in the template, or its condition no longer holds
+    DataRemoved,
+    /// A resource that holds data has a new logical id
+    DataRenamed,
+    /// An AWS::EC2::Volume cannot be updated like this
+    VolumeUpdateFails,
+    /// A volume is detached from its instance
+    VolumeDetached,
+    /// The instances of an Auto Scaling group are replaced or terminated
+    GroupInstancesReplaced,
+    /// Something keeps the replacement of an instance from succeeding
+    ReplacementBlocked,
+    /// The new instance type is of another architecture than the AMI
+    ArchitectureChanged,
+    /// A pinned AMI follows SSM again
+    AmiUnpinned,
+    /// An instance of the stack is terminated, or is stopped and has no public address to read
+    InstanceNotRunning,
+    /// A create-only property of an instance differs from its template
+    InstanceDrift,
+    /// Two instances were made for one logical id, and the stack has only one of them
+    SecondInstance,
 }
 
 /// What a deployment does.
@@ -58,7 +82,11 @@ pub enum Consequence {
     Terminates,
     Fails,
     Restarts,
-    /// The instance lives on, outside the stack.
+    Deletes,
+    Detaches,
+    /// The instances of an Auto Scaling group go.
+    Renews,
+    /// The resource lives on, outside the stack.
     Abandons,
     /// Reality differs from the template, and stays so.
     Differs,
@@ -79,6 +107,8 @@ pub struct Finding {
     /// False if it happens only with values that could not be known. It is then a warning.
     pub certain: bool,
     pub stack: Option<String>,
+    #[serde(flatten)]
+    pub origin: Origin,
     /// The logical id.
     pub resource: String,
     /// As in `BlockDeviceMappings[0].Ebs.VolumeSize`. Absent for a whole resource.
@@ -92,6 +122,15 @@ pub struct Finding {
     pub commands: Vec<String>,
     /// How not to meet this again.
     pub remedy: String,
+}
+
+/// Which of several comparisons something comes from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub struct Origin {
+    /// The logical ids of the nested stacks that lead to it, from the top.
+    pub nested_in: Vec<String>,
+    /// With `--since`: the parameters file, and its environment in a samconfig file.
+    pub environment: Option<String>,
 }
 
 impl Rule {
@@ -122,13 +161,33 @@ impl Rule {
             Self::InstanceRemoved | Self::ConditionChanged => {
                 "To keep the instance, deploy `DeletionPolicy: Retain` first, in an update of its own."
             }
-            Self::InstanceRenamed => "Keep the logical id, or rename it with CloudFormation's stack refactoring.",
+            Self::InstanceRenamed | Self::DataRenamed => {
+                "Keep the logical id. Or rename it with stack refactoring, `aws cloudformation create-stack-refactor`, \
+                 before you deploy any other edit."
+            }
             Self::TypeChanged => "Give the new resource a logical id of its own.",
             Self::NamedDocument => "Add `UpdateMethod: NewVersion`, and have its consumers use the latest version.",
             Self::LaunchTemplateSetting => "State it on the instance too.",
             Self::VolumeDrift => "Do not edit the template to match: deploying that replaces the instance.",
             Self::MissingSsmParameter => "Create it, or name another.",
             Self::RunOpen => "Do not deploy until the run has been finished or undone.",
+            Self::DataReplaced => "Keep the value. Or add a second resource, move the data, and then remove this one.",
+            Self::DataRemoved => {
+                "To keep the data, deploy `DeletionPolicy: Retain` first, in an update of its own. If you mean to \
+                 remove the resource, add `--ignore data_removed`."
+            }
+            Self::VolumeUpdateFails => "Keep the value. For a volume with another, add a second one and copy the data.",
+            Self::VolumeDetached => "Keep it attached. Or unmount it first, and add `--ignore volume_detached`.",
+            Self::GroupInstancesReplaced => "Deploy it when the group's instances hold nothing that you need.",
+            Self::ReplacementBlocked => "Undo the edit that replaces the instance.",
+            Self::ArchitectureChanged => "Choose a type of the same architecture. Another one needs a new instance.",
+            Self::AmiUnpinned => "Pin ImageId to the AMI that the instance has.",
+            Self::InstanceNotRunning => "Start the instance before you deploy.",
+            Self::InstanceDrift => "Do not edit the template to match: deploying that replaces the instance.",
+            Self::SecondInstance => {
+                "Find out which of them has your data, and terminate neither until then. To put the other one back \
+                 into the stack, see \"In trouble\" in the manual."
+            }
         }
     }
 }
@@ -136,13 +195,17 @@ impl Rule {
 impl Consequence {
     pub fn severity(self) -> Severity {
         match self {
-            Self::Replaces | Self::Terminates | Self::Fails => Severity::Error,
-            Self::Restarts | Self::Abandons | Self::Differs => Severity::Warning,
+            Self::Replaces | Self::Terminates | Self::Fails | Self::Deletes | Self::Detaches => Severity::Error,
+            Self::Restarts | Self::Renews | Self::Abandons | Self::Differs => Severity::Warning,
         }
     }
 }
 
 impl Finding {
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
     pub fn detail(self, detail: impl Into<String>) -> Self {
         self.details([detail.into()])
     }
@@ -155,6 +218,16 @@ impl Finding {
     pub fn commands(mut self, commands: impl IntoIterator<Item = String>) -> Self {
         self.commands.extend(commands);
         self
+    }
+
+    /// Adds a command that edits the stack's template in its own way, which may not be the user's.
+    pub fn or_own_edit(self, command: Option<String>) -> Self {
+        let Some(command) = command else { return self };
+        let name = command.split(' ').nth(1).unwrap_or_default();
+        self.detail(format!(
+            "`{name}` prints the edit that it has made. Put that in place of yours, and check again before you deploy."
+        ))
+        .commands([command])
     }
 
     pub fn remedy(self, remedy: &str) -> Self {
@@ -174,7 +247,11 @@ impl Finding {
             Consequence::Terminates => format!("{resource} {would} be terminated"),
             Consequence::Fails => format!("the deployment {would} fail on {resource}"),
             Consequence::Restarts => format!("{resource} {would} be stopped and started"),
-            Consequence::Abandons => format!("{resource} {would} leave the stack, and keep running"),
+            Consequence::Deletes => format!("{resource} {would} be deleted"),
+            Consequence::Detaches => format!("{resource} {would} detach a volume"),
+            Consequence::Renews => format!("the instances of {resource} {would} be terminated"),
+            Consequence::Abandons => format!("{resource} {would} leave the stack, and live on"),
+            _ if self.code == Rule::SecondInstance => format!("there are two instances for {resource}"),
             Consequence::Differs if self.certain => format!("{resource} differs from its template"),
             Consequence::Differs => format!("{resource} may differ from its template"),
         }

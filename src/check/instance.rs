@@ -1,12 +1,13 @@
-//! Findings about an instance that is replaced, or that leaves its stack.
+//! Findings about an instance that is replaced, or that cannot be updated.
 
 use super::finding::{Consequence, Finding, Rule};
-use super::wording::Wording;
-use crate::diff::{Departure, Replacement};
+use super::wording::{Wording, show};
+use crate::diff::Replacement;
 use crate::problem::shell_word;
+use crate::schema::architecture;
 use crate::template::intrinsic::items;
 use crate::template::symbol::known_text;
-use crate::template::{Path, path};
+use crate::template::{Path, path, references};
 
 impl Wording<'_> {
     pub fn replacement(&mut self, id: &str, property: &Path, why: Replacement) -> Finding {
@@ -30,9 +31,39 @@ impl Wording<'_> {
             Replacement::GroupSet => finding
                 .detail("The property's page says \"No interruption\", but all of NetworkInterfaces is create-only.")
                 .commands(self.apply_command.clone())
-                .commands(self.groups_command(id, property)),
+                .or_own_edit(self.groups_command(id, property)),
+            _ if property.key(0) == Some("LaunchTemplate") => self.with_metadata_remedy(id, finding),
             _ => finding,
         }
+    }
+
+    /// A launch template is often added only to require IMDSv2, which the instance can do by itself.
+    fn with_metadata_remedy(&self, id: &str, finding: Finding) -> Finding {
+        let named = references(&self.new.resource(id)["Properties"]["LaunchTemplate"]);
+        let options = named.iter().find_map(|found| {
+            let place = path!["LaunchTemplateData", "MetadataOptions"];
+            let [before, after] = self.diff.values(&found.target, &place);
+            (before != after && after.is_object()).then_some(after)
+        });
+        let Some(options) = options else { return finding };
+        finding.remedy(&if self.is_cdk {
+            "For IMDSv2, replace `requireImdsv2: true` with `httpTokens: ec2.HttpTokens.REQUIRED`. That states \
+             MetadataOptions on the instance, which changes in place."
+                .to_owned()
+        } else {
+            format!(
+                "Leave the launch template as it was, or leave it out. Add `MetadataOptions: {}` to the properties of \
+                 {id}, where it changes in place.",
+                show(options)
+            )
+        })
+    }
+
+    pub fn other_architecture(&mut self, id: &str, property: &Path) -> Finding {
+        let wanted = architecture(self.diff.values(id, property)[1].as_str().unwrap_or_default());
+        self.change(Rule::ArchitectureChanged, Consequence::Fails, id, property).detail(format!(
+            "That type is {wanted}, and the instance's AMI is not. The instance is stopped before the update fails."
+        ))
     }
 
     /// Only for groups whose ids are known.
@@ -47,45 +78,6 @@ impl Wording<'_> {
         let fits = !flags.is_empty() && before.is_array() && after.is_array();
         let index = known_text(&interface["DeviceIndex"])?;
         flags.extend((index != "0").then(|| format!(" --interface {}", shell_word(index))));
-        fits.then(|| self.command("security-groups", &format!(" --resource {}{flags}", shell_word(id))))
-    }
-
-    pub fn departure(&mut self, id: &str, how: &Departure) -> Finding {
-        // The policy that counts is the one deployed before.
-        let policy = self.diff.old.resolve(&self.old.resource(id)["DeletionPolicy"]);
-        let is_retained = policy == "Retain" || policy == "RetainExceptOnCreate";
-        let verdict = if is_retained { Consequence::Abandons } else { Consequence::Terminates };
-        let at = |code, place: &Path, message| self.finding_at(code, verdict, id, place, message);
-        let resource = path!["Resources", id];
-        let condition = self.new.resource(id)["Condition"].as_str().unwrap_or_default();
-        match how {
-            Departure::Renamed(twin) => {
-                let message = format!("It is now called {twin}, which to CloudFormation is another instance.");
-                at(Rule::InstanceRenamed, &path!["Resources", twin], message)
-            }
-            Departure::Removed => {
-                let (finding, old) =
-                    (at(Rule::InstanceRemoved, &resource, "It is not in the template.".to_owned()), &self.old.input);
-                match &old.file {
-                    Some(file) => Finding { file: Some(file.clone()), line: old.template.line(&resource), ..finding },
-                    None => finding,
-                }
-            }
-            Departure::ConditionIsFalse => {
-                at(Rule::ConditionChanged, &resource.join("Condition"), format!("Its condition {condition} is false."))
-            }
-            Departure::ConditionIsUnknown => {
-                let message = format!(
-                    "It depends on {condition}, a condition that is not what it was and cannot be decided here."
-                );
-                at(Rule::ConditionChanged, &resource.join("Condition"), message)
-                    .uncertain("`--stack`, `--parameter` or `--region` can decide it.")
-            }
-        }
-    }
-
-    pub fn changed_type(&self, id: &str) -> Finding {
-        let message = format!("Its type becomes {}, and CloudFormation cannot change a type.", self.new.kind(id));
-        self.finding_at(Rule::TypeChanged, Consequence::Fails, id, &path!["Resources", id, "Type"], message)
+        fits.then(|| self.run_command("security-groups", &format!(" --resource {}{flags}", shell_word(id))))
     }
 }

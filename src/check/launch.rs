@@ -43,7 +43,8 @@ impl Wording<'_> {
         }
         let in_data = |properties: &Value| properties["LaunchTemplateData"].pointer(pointer).cloned();
         let declared = template.and_then(|template| in_data(self.diff.new.properties(template)));
-        let launched = self.live.and_then(|live| live.launched.get(id)).and_then(|(source, settings)| {
+        let launched = self.live.and_then(|live| {
+            let (source, settings) = (live.launch_templates.get(id)?, live.settings.get(id)?);
             Some((source.settings.get(property).map(|it| Value::from(it.as_str())), settings.properties.get(property)?))
         });
         let (wanted, outcome) = match &launched {

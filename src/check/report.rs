@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::account::Change;
 use super::finding::{Finding, Rule};
 use super::subject::Checked;
 use crate::problem::Problem;
@@ -11,6 +12,8 @@ use crate::text::push_new;
 #[derive(Default, Serialize, JsonSchema)]
 pub struct CheckReport {
     pub findings: Vec<Finding>,
+    /// Every resource that changes.
+    pub changes: Vec<Change>,
     /// How many findings `--ignore` left out.
     pub ignored: usize,
     /// What could not be looked at.
@@ -30,14 +33,18 @@ pub struct Unreadable {
 #[derive(Serialize, JsonSchema)]
 pub struct Fix {
     pub file: String,
-    /// Empty if there was nothing to mend.
+    /// Empty if there was nothing to fix.
     pub diff: String,
+    /// The same for the values in the parameters file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parameters_diff: Option<String>,
     pub written: bool,
 }
 
 impl CheckReport {
     pub fn add(&mut self, checked: Checked) {
         self.findings.extend(checked.findings);
+        self.changes.extend(checked.changes);
         self.note(checked.notes);
     }
 
@@ -49,6 +56,8 @@ impl CheckReport {
 
     pub fn merge(&mut self, part: Self) {
         self.findings.extend(part.findings);
+        self.changes.extend(part.changes);
+        self.unreadable.extend(part.unreadable);
         self.note(part.notes);
         self.stacks_checked += part.stacks_checked;
     }

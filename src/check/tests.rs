@@ -1,6 +1,6 @@
 use super::compare::check;
 use super::finding::Finding;
-use super::subject::Baseline;
+use super::subject::{Baseline, Earlier, Subject};
 use crate::diff::Input;
 use crate::diff::tests::TEMPLATE;
 use crate::template::Template;
@@ -8,7 +8,9 @@ use crate::template::Template;
 fn findings(edits: &[(&str, &str)]) -> Vec<Finding> {
     let input = |text: &str| Input::new(Template::parse(text).unwrap(), Some("web.yaml".to_owned()));
     let edited = edits.iter().fold(TEMPLATE.to_owned(), |text, (old, new)| text.replacen(old, new, 1));
-    check(&input(&edited), &Baseline::File { old: input(TEMPLATE), region: None }).findings
+    let baseline = Baseline::File(Box::new(Earlier { old: input(TEMPLATE), region: None, stack: None }));
+    check(&Subject { flags: Some(" --template web.yaml".to_owned()), ..Subject::new(input(&edited), baseline) })
+        .findings
 }
 
 #[test]

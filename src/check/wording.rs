@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::finding::{Consequence, Finding, Rule};
-use super::subject::{Checked, Live};
+use super::finding::{Consequence, Finding, Origin, Rule};
+use super::subject::{Baseline, Checked, Live, Subject};
 use crate::diff::{Assumption, Comparison, Deployment, Difference, Fate, Kind, WrittenEdits};
+use crate::plan::{has_owner, is_synthesized, new_values};
 use crate::problem::shell_word;
 use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
-use crate::template::symbol::{Text, is_known};
+use crate::template::symbol::{Text, is_known, is_known_text};
 use crate::template::{Path, dynamic_references, parameters_behind};
 
 /// Their values may be long, or secret.
@@ -20,24 +21,34 @@ pub struct Wording<'a> {
     pub diff: Comparison<'a>,
     pub old: &'a Deployment,
     pub new: &'a Deployment,
+    pub subject: &'a Subject,
     pub live: Option<&'a Live>,
+    pub is_nested: bool,
+    /// Whether the CDK wrote the new template.
+    pub is_cdk: bool,
     /// The command that deploys the whole file in place, if `apply` would accept it.
     pub apply_command: Option<String>,
     pub checked: Checked,
 }
 
 impl<'a> Wording<'a> {
-    pub fn check(old: &'a Deployment, new: &'a Deployment, live: Option<&'a Live>, assumption: Assumption) -> Checked {
-        let diff = Comparison::new(old, new, live.map(|live| &live.deployed.survey), assumption);
-        let mut this = Self { diff, old, new, live, apply_command: None, checked: Checked::default() };
+    pub fn check(diff: Comparison<'a>, subject: &'a Subject, is_nested: bool) -> Checked {
+        let (old, new, live) = (diff.old.deployment(), diff.new.deployment(), subject.live());
+        let (is_cdk, checked) = (is_synthesized(new.root()), Checked::default());
+        let mut this = Self { diff, old, new, subject, live, is_nested, is_cdk, apply_command: None, checked };
         this.apply_command = this.accepted_apply();
         for difference in this.diff.differences.clone() {
             let finding = this.word(&difference);
             this.checked.findings.extend(finding);
         }
+        if this.diff.assumption != Assumption::Doubting {
+            this.check_replacements();
+        }
+        this.check_images();
         this.check_launch_settings();
         this.fix_documents();
         this.check_live();
+        this.check_live_instances();
         this.checked
     }
 
@@ -57,7 +68,18 @@ impl<'a> Wording<'a> {
             }
             Kind::Replaced(why) => self.replacement(id, property, *why),
             Kind::Restart => self.change(Rule::Restart, Consequence::Restarts, id, property),
+            Kind::Architecture => self.other_architecture(id, property),
             Kind::Departure(how) => self.departure(id, how),
+            Kind::DataReplaced => self.replaced_data(id, property),
+            Kind::DataMayBeReplaced => self
+                .replaced_data(id, property)
+                .uncertain("AWS's schema says only that this property replaces it for some values."),
+            Kind::FixedInVolume => self
+                .change(Rule::VolumeUpdateFails, Consequence::Fails, id, property)
+                .detail("No update can change that of a volume."),
+            Kind::VolumeShrinks(now) => self.shrinking_volume(id, property, *now),
+            Kind::Detached(volume) => self.detachment(id, property, volume),
+            Kind::GroupRenewed => self.renewed_group(id, property),
             Kind::TypeChanged => self.changed_type(id),
             Kind::NamedDocument => self.named_document(id, property),
         };
@@ -67,15 +89,18 @@ impl<'a> Wording<'a> {
     }
 
     fn accepted_apply(&self) -> Option<String> {
-        let file = self.new.input.file.as_deref().filter(|_| !self.diff.differences.is_empty())?;
-        // The advised command has no `--parameter`, so it would not deploy a newly given value.
-        let is_given_anew =
-            |name: &String| !self.old.declares(name) && self.new.declares(name) || self.diff.has_new_value(name);
-        let in_place = Comparison::new(self.old, self.new, self.diff.survey, Assumption::InPlace);
-        let is_accepted = !self.new.input.given.keys().any(is_given_anew)
-            && in_place.beyond_apply().next().is_none()
-            && WrittenEdits::new(self.old, self.new).others().is_empty();
-        is_accepted.then(|| self.command("apply", &format!(" --template {}", shell_word(file))))
+        let is_of_use = self.diff.differences.iter().any(|found| found.is_within_apply());
+        let flags = self.subject.flags.as_ref().filter(|_| is_of_use)?;
+        // `apply` gives no value to a NoEcho parameter, or to one that comes from SSM.
+        let mut given = self.new.input.given.clone();
+        given.retain(|name, _| !self.new.secrets.contains(name));
+        let takes_values = !self.new.secrets.iter().any(|name| self.diff.has_new_value(name))
+            && self.live.is_none_or(|live| new_values(&live.deployed, self.new.written(), &given).is_ok());
+        let in_place = || Comparison::new(self.old, self.new, self.diff.survey, Assumption::InPlace);
+        let is_accepted = takes_values
+            && WrittenEdits::new(self.old, self.new).others().is_empty()
+            && in_place().beyond_apply().next().is_none();
+        is_accepted.then(|| self.run_command("apply", flags))
     }
 
     /// A finding at `written` in the new template, about no property.
@@ -86,6 +111,7 @@ impl<'a> Wording<'a> {
             verdict,
             certain: true,
             stack: self.live.map(|live| live.deployed.survey.stack.name.clone()),
+            origin: Origin::default(),
             resource: id.to_owned(),
             property: None,
             file: self.new.input.file.clone(),
@@ -120,7 +146,13 @@ impl<'a> Wording<'a> {
             Fate::Replaced(cause) => format!("{target} is replaced, since its {cause} changes."),
             Fate::Versioned(cause) => format!("{target} gets a new version, since its {cause} changes."),
             Fate::Rerun(cause) => format!("{target} may come out different, since its {cause} changes."),
+            Fate::Restarted(cause) => {
+                format!("{target} is restarted, since its {cause} changes, and gets another public address.")
+            }
+            Fate::Outputs(_) => format!("An output of the nested stack {target} changes."),
         }));
+        let neighbours = self.diff.moved_addresses_behind(id, property).into_iter();
+        causes.extend(neighbours.map(|id| format!("The public address of {id} has moved since the last deployment.")));
         let moved = self.diff.moved_behind(id, property);
         causes.extend(moved.iter().map(|key| format!("The SSM parameter {key} has moved since the last deployment.")));
         let (new, expression) = (self.new, self.diff.expression(id, property));
@@ -131,19 +163,37 @@ impl<'a> Wording<'a> {
         }
         let has_only_moved = |name: &String| new.ssm_keys.get(name).is_some_and(|key| moved.contains(key));
         for name in parameters.iter().filter(|name| self.diff.has_new_value(name) && !has_only_moved(name)) {
-            causes.insert(if new.input.given.contains_key(name) {
-                format!("The parameter {name} is given another value.")
-            } else {
-                format!("The parameter {name} has another Default, which counts unless a value is passed.")
-            });
+            causes.insert(self.why_another_value(name));
         }
         causes.into_iter().collect()
     }
 
-    /// `cfn-inplace COMMAND --stack …`, with a placeholder if there is no stack.
+    fn why_another_value(&self, name: &str) -> String {
+        let shown = |side: &Deployment| {
+            let value = side.scope.parameters.get(name)?;
+            (is_known_text(value) && !side.secrets.contains(name)).then(|| show(&value.as_str().into()))
+        };
+        match shown(self.old).zip(shown(self.new)) {
+            Some((old, new)) if self.is_nested => format!("This nested stack has {name}={old}, and would get {new}."),
+            _ if self.is_nested => format!("The parent stack passes another value for {name}."),
+            _ if self.new.input.given.contains_key(name) => format!("The parameter {name} is given another value."),
+            _ => format!("The parameter {name} has another Default, which counts unless a value is passed."),
+        }
+    }
+
+    /// `cfn-inplace COMMAND --stack …`, with a placeholder if no stack is known.
     pub fn command(&self, command: &str, flags: &str) -> String {
-        let stack = self.live.map_or("STACK".to_owned(), |live| shell_word(&live.deployed.survey.stack.name));
-        format!("cfn-inplace {command} --stack {stack}{flags}")
+        let stack = match &self.subject.baseline {
+            Baseline::Stack(live) => &live.deployed.survey.stack.name,
+            Baseline::File(file) => file.stack.as_deref().unwrap_or("STACK"),
+        };
+        format!("cfn-inplace {command} --stack {}{flags}", shell_word(stack))
+    }
+
+    /// A command that changes the stack.
+    pub fn run_command(&self, command: &str, flags: &str) -> String {
+        let is_managed = self.live.map_or(self.is_nested || self.is_cdk, |live| has_owner(&live.deployed));
+        self.command(command, flags) + if is_managed { " --allow-managed-stack" } else { "" }
     }
 
     pub fn report(&mut self, finding: Finding) {

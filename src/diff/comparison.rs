@@ -1,14 +1,24 @@
 //! One pass over two templates, in the order in which CloudFormation would update their resources.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
+use super::changes::{Doubt, ResourceAction, ResourceChange};
 use super::deployment::Deployment;
 use super::difference::{Difference, Kind};
 use super::resolver::{Assumption, Fate, Resolver};
 use crate::aws::Instance;
 use crate::inspect::Survey;
-use crate::schema::{DOCUMENT, INSTANCE, LAUNCH_TEMPLATE, conditionally_create_only, create_only, is_unpredictable};
+use crate::schema::{
+    DOCUMENT, INSTANCE, LAUNCH_TEMPLATE, PUBLIC_ADDRESS, SCALING_GROUP, VOLUME, VOLUME_ATTACHMENT,
+    conditionally_create_only, create_only, holds_data, is_unpredictable, template_property,
+};
+use crate::template::intrinsic::as_call;
 use crate::template::{Path, ascii_only, dynamic_references, parameters_behind, path, references};
+
+/// Compares what is inside a nested stack, and gives the names of its outputs that change. `None` if it cannot.
+pub type Nested<'a> = &'a mut dyn FnMut(&Pair) -> Option<BTreeSet<String>>;
 
 pub struct Comparison<'a> {
     pub old: Resolver<'a>,
@@ -16,8 +26,10 @@ pub struct Comparison<'a> {
     /// The stack that has the old template, if it was read.
     pub survey: Option<&'a Survey>,
     pub assumption: Assumption,
-    /// Those of instances and of SSM documents. `WrittenEdits` has the rest.
+    /// Those that are not ordinary, and those of block device mappings.
     pub differences: Vec<Difference>,
+    /// Every resource that changes.
+    pub changes: Vec<ResourceChange>,
 }
 
 /// A resource that both templates have, with its resolved properties in each.
@@ -29,35 +41,68 @@ pub struct Pair<'a> {
 
 impl Pair<'_> {
     pub fn differs(&self, property: &str) -> bool {
-        let is_absent = |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
-        let (before, after) = (&self.before[property], &self.after[property]);
-        before != after && !(is_absent(before) && is_absent(after))
+        self.before[property] != self.after[property]
+    }
+
+    fn changed(&self) -> impl Iterator<Item = &String> {
+        let properties = [&self.after, &self.before].into_iter().filter_map(Value::as_object).flatten();
+        properties.map(|(name, _)| name).filter(|name| self.differs(name))
+    }
+
+    /// Whether a macro or an undecided function hides which properties the resource has.
+    fn is_hidden(&self) -> bool {
+        let is_hidden = |properties: &Value| {
+            properties.is_string() || properties.get("Fn::Transform").is_some() || as_call(properties).is_some()
+        };
+        is_hidden(&self.before) || is_hidden(&self.after)
+    }
+}
+
+/// What an update does to one resource.
+#[derive(Default)]
+pub struct Update {
+    pub fate: Option<Fate>,
+    pub doubt: Option<Doubt>,
+}
+
+impl From<Option<Fate>> for Update {
+    fn from(fate: Option<Fate>) -> Self {
+        Self { fate, doubt: None }
     }
 }
 
 impl<'a> Comparison<'a> {
+    /// It does not look into nested stacks.
     pub fn new(old: &'a Deployment, new: &'a Deployment, survey: Option<&'a Survey>, assumption: Assumption) -> Self {
+        Self::with_nested([old, new], survey, assumption, &mut |_| None)
+    }
+
+    pub fn with_nested(
+        [old, new]: [&'a Deployment; 2],
+        survey: Option<&'a Survey>,
+        assumption: Assumption,
+        nested: Nested,
+    ) -> Self {
         let mut this = Self {
             old: Resolver::new(old, new, assumption),
             new: Resolver::new(new, old, assumption),
             survey,
             assumption,
             differences: Vec::new(),
+            changes: Vec::new(),
         };
-        // A document is looked at for its own sake, and any other resource for what is made from it.
-        let needed = new.needed_by(&[INSTANCE, DOCUMENT]);
-        let is_watched = |deployment: &Deployment, id: &str| {
-            [INSTANCE, LAUNCH_TEMPLATE, DOCUMENT].contains(&deployment.kind(id)) || needed.contains(id)
-        };
-        for id in old.order.iter().filter(|id| is_watched(old, id)) {
-            this.old.add(id);
-        }
-        for id in new.order.iter().filter(|id| is_watched(new, id)) {
-            let after = this.new.add(id);
-            let stays = old.kind(id) == new.kind(id) && this.existed(id) && this.new.exists(id) != false;
-            let before = this.old.properties(id).clone();
-            if stays && let Some(fate) = this.compare(Pair { id, before, after }) {
-                this.new.set_fate(id, fate);
+        old.order.iter().for_each(|id| this.old.add(id));
+        for id in new.order.iter().filter(|id| !new.kind(id).is_empty()) {
+            this.new.add(id);
+            if this.new.exists(id) == false {
+                continue;
+            }
+            if !this.existed(id) {
+                this.record(id, ResourceAction::Add, Update::default());
+            } else if old.kind(id) == new.kind(id) {
+                this.update(id, nested);
+            } else if old.kind(id).is_empty() {
+                this.record(id, ResourceAction::Modify, Update { fate: None, doubt: Some(Doubt::Macro) });
             }
         }
         this.compare_departures();
@@ -69,22 +114,97 @@ impl<'a> Comparison<'a> {
         self.differences.iter().filter(|found| !found.is_within_apply())
     }
 
-    fn compare(&mut self, pair: Pair) -> Option<Fate> {
-        let kind = self.new.deployment().kind(pair.id);
-        if kind == INSTANCE {
-            return self.compare_instance(pair).map(Fate::Replaced);
+    /// The names of the outputs whose values change.
+    pub fn changed_outputs(&mut self) -> BTreeSet<String> {
+        let [before, after] = [&mut self.old, &mut self.new].map(|it| it.resolve(&it.deployment().root()["Outputs"]));
+        let names = after.as_object().into_iter().flatten().map(|(name, _)| name);
+        names.filter(|name| before[name]["Value"] != after[name]["Value"]).cloned().collect()
+    }
+
+    fn update(&mut self, id: &'a str, nested: Nested) {
+        let (old, new) = (self.old.deployment(), self.new.deployment());
+        let (kind, has_other_properties) = (new.kind(id), self.old.properties(id) != self.new.properties(id));
+        let mut update = Update::default();
+        if has_other_properties || template_property(kind).is_some() {
+            let pair = Pair { id, before: self.old.properties(id).clone(), after: self.new.properties(id).clone() };
+            let is_hidden = pair.is_hidden();
+            update = self.compare(kind, pair, nested);
+            update.doubt = update.doubt.or(is_hidden.then_some(Doubt::Macro));
         }
-        if kind == DOCUMENT {
-            return self.compare_document(&pair).map(Fate::Replaced);
+        // The comparison of an instance may have found that its properties are the same after all.
+        let is_modified = self.old.properties(id) != self.new.properties(id)
+            || kind.starts_with("AWS::Serverless::") && old.root()["Globals"] != new.root()["Globals"]
+            || ["Metadata", "DeletionPolicy", "UpdateReplacePolicy"]
+                .into_iter()
+                .any(|name| self.old.attribute(id, name) != self.new.attribute(id, name));
+        if let Some(fate) = &update.fate {
+            self.new.set_fate(id, fate.clone());
         }
-        let properties = [&pair.after, &pair.before].into_iter().filter_map(Value::as_object).flatten();
-        let mut changed = properties.map(|(name, _)| name.clone()).filter(|name| pair.differs(name));
-        match create_only(kind).find(|property| pair.differs(property)) {
-            Some(property) => Some(Fate::Replaced(property.to_owned())),
-            None if kind == LAUNCH_TEMPLATE => changed.next().map(Fate::Versioned),
-            None if self.assumption != Assumption::Doubting => None,
-            None => changed.find(|name| is_unpredictable(kind, name)).map(Fate::Rerun),
+        if is_modified {
+            let is_replaced = matches!(update.fate, Some(Fate::Replaced(_)));
+            self.record(id, if is_replaced { ResourceAction::Replace } else { ResourceAction::Modify }, update);
         }
+    }
+
+    pub fn record(&mut self, id: &str, action: ResourceAction, update: Update) {
+        let side = if action == ResourceAction::Remove { &self.old } else { &self.new };
+        let kind = side.deployment().kind(id).to_owned();
+        let doubt = Doubt::about(&kind, action).or(update.doubt);
+        let cause = match update.fate {
+            Some(Fate::Replaced(cause)) => Some(cause),
+            _ => None,
+        };
+        self.changes.push(ResourceChange { resource: id.to_owned(), kind, action, cause, doubt });
+    }
+
+    fn compare(&mut self, kind: &str, mut pair: Pair, nested: Nested) -> Update {
+        match kind {
+            INSTANCE => self.compare_instance(pair).into(),
+            DOCUMENT => self.compare_document(&pair).map(Fate::Replaced).into(),
+            LAUNCH_TEMPLATE => {
+                self.learn_launch_image(&mut pair);
+                self.compare_by_schema(kind, &pair)
+            }
+            VOLUME => self.compare_volume(&pair),
+            VOLUME_ATTACHMENT => self.compare_attachment(&pair).into(),
+            SCALING_GROUP => self.compare_group(&pair).into(),
+            _ if template_property(kind).is_some() => match nested(&pair) {
+                Some(outputs) => Some(Fate::Outputs(outputs)).into(),
+                None => self.compare_by_schema(kind, &pair),
+            },
+            _ => self.compare_by_schema(kind, &pair),
+        }
+    }
+
+    fn compare_by_schema(&mut self, kind: &str, pair: &Pair) -> Update {
+        if let Some(property) = create_only(kind).find(|property| pair.differs(property)) {
+            if holds_data(kind) {
+                self.add(pair.id, path![property], Kind::DataReplaced);
+            }
+            return Some(Fate::Replaced(property.to_owned())).into();
+        }
+        let conditional = conditionally_create_only(kind).find(|property| pair.differs(property));
+        if let Some(property) = conditional.filter(|_| holds_data(kind)) {
+            self.add(pair.id, path![property], Kind::DataMayBeReplaced);
+        }
+        let fate = match self.assumption {
+            _ if kind == LAUNCH_TEMPLATE => pair.changed().next().cloned().map(Fate::Versioned),
+            Assumption::Doubting => pair.changed().find(|name| is_unpredictable(kind, name)).cloned().map(Fate::Rerun),
+            Assumption::Likely | Assumption::InPlace => None,
+        };
+        Update { fate, doubt: conditional.map(|property| Doubt::MayReplace(property.to_owned())) }
+    }
+
+    /// Without an `UpdatePolicy`, a new launch template or configuration only serves the instances that come later.
+    fn compare_group(&mut self, pair: &Pair) -> Option<Fate> {
+        let policy = self.new.attribute(pair.id, "UpdatePolicy");
+        let renews = policy["AutoScalingReplacingUpdate"]["WillReplace"] == "true"
+            || ["AutoScalingRollingUpdate", "AutoScalingInstanceRefresh"].iter().any(|name| !policy[name].is_null());
+        let replacing = create_only(SCALING_GROUP).find(|property| pair.differs(property));
+        let mut launching = conditionally_create_only(SCALING_GROUP).chain(["PlacementGroup"]);
+        let cause = replacing.or(launching.find(|name| pair.differs(name) && (renews || *name == "VPCZoneIdentifier")));
+        self.add(pair.id, path![cause?], Kind::GroupRenewed);
+        replacing.map(|property| Fate::Replaced(property.to_owned()))
     }
 
     /// Returns a property that replaces the document, if one does.
@@ -131,9 +251,10 @@ impl<'a> Comparison<'a> {
     /// The fates of the resources that `property` refers to.
     pub fn fates_behind(&mut self, id: &str, property: &Path) -> Vec<(String, Fate)> {
         let found = references(self.expression(id, property)).into_iter();
-        let fate = |target: &str, attribute: Option<&str>| match self.new.fate(target)? {
-            Fate::Versioned(_) if attribute != Some("LatestVersionNumber") => None,
-            fate => Some((target.to_owned(), fate.clone())),
+        let fate = |target: &str, attribute: Option<&str>| {
+            let fate =
+                self.new.fate(target).filter(|fate| fate.renews(self.new.deployment().kind(target), attribute))?;
+            Some((target.to_owned(), fate.clone()))
         };
         found.filter_map(|found| fate(&found.target, found.attribute.as_deref())).collect()
     }
@@ -146,6 +267,14 @@ impl<'a> Comparison<'a> {
         let dynamic = dynamic_references(expression).into_iter().filter(|found| found.version.is_none());
         let dynamic = dynamic.filter_map(|found| new.scope.text(new.root(), &json!({ "Fn::Sub": found.name })));
         typed.cloned().chain(dynamic.filter(|name| old.ssm.get(name) != new.ssm.get(name))).collect()
+    }
+
+    /// The instances behind `property` whose public address has moved since the last deployment.
+    pub fn moved_addresses_behind(&mut self, id: &str, property: &Path) -> Vec<String> {
+        let mut found = references(self.expression(id, property));
+        found.retain(|found| found.attribute.as_deref().is_some_and(|name| PUBLIC_ADDRESS.contains(&name)));
+        let moved = &self.new.deployment().moved_addresses;
+        found.into_iter().map(|found| found.target).filter(|target| moved.contains(target)).collect()
     }
 
     pub fn has_new_value(&self, parameter: &str) -> bool {

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use super::unreported::{LiveUserData, delicate_secrets, moved_addresses, size_behind};
 use crate::aws::SsmParameter;
 use crate::inspect::Deployed;
 use crate::problem::Problem;
-use crate::schema::{INSTANCE, create_only, kind};
+use crate::schema::{PUBLIC_ADDRESS, kind};
 use crate::source::no_such_parameter;
 use crate::template::symbol::symbol;
 use crate::template::{
     Edge, Graph, Path, Scope, Template, default_of, dynamic_references, expand_loops, is_from_ssm, is_secret,
-    parameters_behind,
 };
 
 /// Parameter values by name.
@@ -28,6 +28,8 @@ pub struct Input {
     pub given: Values,
     /// The parameters that are given a value which only the deploying tool can work out.
     pub unknown: BTreeSet<String>,
+    /// The parameters to which a parent stack passes what is only its own `Default`.
+    pub assumed: BTreeSet<String>,
 }
 
 /// A template with the values that it is deployed with.
@@ -46,9 +48,10 @@ pub struct Deployment {
     pub ssm_keys: Values,
     /// AWS gives back `?` for each character outside ASCII, so a comparison with a stack cannot tell those apart.
     pub has_lost_characters: bool,
+    /// The instances whose public address has moved since the last deployment.
+    pub moved_addresses: BTreeSet<String>,
     /// The logical ids, each after those that it refers to.
     pub order: Vec<String>,
-    graph: Graph,
     unrolled: Option<Value>,
 }
 
@@ -94,7 +97,13 @@ impl Input {
         self.parameters().filter_map(|(name, _)| Some((name.clone(), value(name)?))).collect()
     }
 
-    fn unsure_over(&self, deployed: &Deployed, ssm: &SsmParameters) -> Values {
+    /// The given values of the parameters whose deployed values the stack does not report.
+    fn masked_over(&self, deployed: &Deployed) -> Values {
+        let is_masked = |name: &String| is_secret(&deployed.root()["Parameters"][name]);
+        self.given.clone().into_iter().filter(|(name, _)| is_masked(name)).collect()
+    }
+
+    fn unsure_over(&self, deployed: &Deployed, ssm: &SsmParameters, user_data: &LiveUserData) -> Values {
         let (values, secrets) = (self.values_over(deployed), BTreeSet::from_iter(self.secrets()));
         let unread = |key: &str| format!("The SSM parameter {key} cannot be read, and may have moved.");
         let mut unsure = Values::new();
@@ -102,12 +111,9 @@ impl Input {
             let typed = self.ssm_keys(&values).into_iter().filter(|(_, key)| *key == name).map(|(typed, _)| typed);
             unsure.extend(typed.chain([name.clone()]).map(|user| (user, unread(&name))));
         }
-        let root = self.template.value();
-        let instances = self.template.resources().filter(|(_, found)| found["Type"] == INSTANCE);
-        let replacing = instances.flat_map(|(_, found)| create_only(INSTANCE).map(|name| &found["Properties"][name]));
-        for name in replacing.flat_map(|node| parameters_behind(root, node)).filter(|name| secrets.contains(name)) {
+        for name in delicate_secrets(&self.template, &self.masked_over(deployed), user_data) {
             let reason = format!("{name} is NoEcho, so its given value cannot be compared.");
-            unsure.extend(self.given.contains_key(&name).then_some((name, reason)));
+            unsure.insert(name, reason);
         }
         // Where some values are given, the deployment is taken to pass only those.
         for name in self.left_to_default(deployed).filter(|_| self.given.keys().any(|name| !secrets.contains(name))) {
@@ -131,7 +137,7 @@ impl Input {
     }
 
     pub fn new(template: Template, file: Option<String>) -> Self {
-        Self { template, file, given: Values::new(), unknown: BTreeSet::new() }
+        Self { template, file, given: Values::new(), unknown: BTreeSet::new(), assumed: BTreeSet::new() }
     }
 
     pub fn of(deployed: &Deployed) -> Self {
@@ -168,7 +174,7 @@ impl Deployment {
             let defaults = input.parameters().filter(|(name, _)| is_left_out(name));
             let mut values: Values =
                 defaults.filter_map(|(name, _)| Some((name.clone(), input.default_of(name)?))).collect();
-            let assumed = values.keys().cloned().collect();
+            let assumed = values.keys().chain(&input.assumed).cloned().collect();
             let given = |name: &String| Some((name.clone(), input.given.get(name)?.clone()));
             values.extend(input.parameters().filter_map(|(name, _)| given(name)));
             let ssm_keys = input.ssm_keys(&values);
@@ -181,7 +187,7 @@ impl Deployment {
     }
 
     /// The stack as it was deployed, and as `new` would deploy it now.
-    pub fn online(deployed: &Deployed, new: Input, ssm: &SsmParameters) -> [Self; 2] {
+    pub fn online(deployed: &Deployed, new: Input, ssm: &SsmParameters, user_data: &LiveUserData) -> [Self; 2] {
         let stack = &deployed.survey.stack;
         let values = new.values_over(deployed);
         let ssm_keys = new.ssm_keys(&values);
@@ -206,11 +212,26 @@ impl Deployment {
         });
         let old = Input::of(deployed);
         let secrets: BTreeSet<_> = old.secrets().chain(new.secrets()).collect();
-        let (old_keys, unsure) = (old.ssm_keys(&stack.parameters), new.unsure_over(deployed, ssm));
+        let (old_keys, mut unsure) = (old.ssm_keys(&stack.parameters), new.unsure_over(deployed, ssm, user_data));
+        let (mut old_scope, moved_addresses) = (deployed.scope.clone(), moved_addresses(deployed, user_data));
+        for (id, attribute) in moved_addresses.iter().flat_map(|id| PUBLIC_ADDRESS.map(|name| (id, name))) {
+            old_scope
+                .attributes
+                .insert((id.clone(), attribute.to_owned()), symbol(&format!("the old {id}.{attribute}"), ""));
+        }
+        // A size that is the volume's may still not be the deployed one, if the volume was grown by hand.
+        for (name, given) in new.masked_over(deployed) {
+            if let Some(size) = size_behind(deployed, &name).map(|size| size.to_string()).filter(|size| *size != given)
+            {
+                unsure.remove(&name);
+                old_scope.parameters.insert(name.clone(), size);
+                scope.parameters.insert(name, given);
+            }
+        }
         let build =
             |input, scope| Self { secrets: secrets.clone(), has_lost_characters: true, ..Self::new(input, scope) };
-        let old = Self { ssm: then.collect(), ssm_keys: old_keys, ..build(old, deployed.scope.clone()) };
-        [old, Self { ssm: now.collect(), ssm_keys, unsure, ..build(new, scope) }]
+        let old = Self { ssm: then.collect(), ssm_keys: old_keys, ..build(old, old_scope) };
+        [old, Self { ssm: now.collect(), ssm_keys, unsure, moved_addresses, ..build(new, scope) }]
     }
 
     pub fn new(input: Input, scope: Scope) -> Self {
@@ -220,7 +241,7 @@ impl Deployment {
         let graph = Graph::new(&[root], &[Edge::Property]);
         Self {
             order: graph.in_order(root["Resources"].as_object().into_iter().flat_map(|resources| resources.keys())),
-            graph,
+            moved_addresses: BTreeSet::new(),
             input,
             scope,
             assumed: BTreeSet::new(),
@@ -249,11 +270,6 @@ impl Deployment {
     /// With its loops written out.
     pub fn root(&self) -> &Value {
         self.unrolled.as_ref().unwrap_or(self.written())
-    }
-
-    /// The resources that those of these types refer to, directly or not.
-    pub fn needed_by(&self, kinds: &[&str]) -> BTreeSet<String> {
-        self.graph.needed_by(self.order.iter().filter(|id| kinds.contains(&self.kind(id))))
     }
 
     /// The logical ids of the resources of this type, in order.

@@ -40,8 +40,23 @@ pub enum Kind {
     DeleteOnTermination(Value),
     Replaced(Replacement),
     Restart,
+    /// The new `InstanceType` cannot run the instance's AMI.
+    Architecture,
+    /// An instance, or a resource that holds data, leaves the stack.
     Departure(Departure),
     TypeChanged,
+    /// A resource that holds data is replaced.
+    DataReplaced,
+    /// The same, over a property that replaces it only for some values.
+    DataMayBeReplaced,
+    /// A property of an `AWS::EC2::Volume` that no update can change.
+    FixedInVolume,
+    /// The size that an `AWS::EC2::Volume` has, which is more than the template asks for.
+    VolumeShrinks(u32),
+    /// The id of the volume, which leaves its instance.
+    Detached(Value),
+    /// The instances of an Auto Scaling group are replaced or terminated.
+    GroupRenewed,
     /// An SSM document that has a name of its own would have to be replaced.
     NamedDocument,
 }
@@ -76,11 +91,11 @@ pub enum Replacement {
     InstanceStore,
 }
 
-/// How an instance leaves its stack.
+/// How a resource leaves its stack.
 #[derive(Clone, Debug)]
 pub enum Departure {
     Removed,
-    /// The logical id of a new instance that has the same properties.
+    /// The logical id of a new resource that has the same properties, or the same path in a CDK app.
     Renamed(String),
     ConditionIsFalse,
     /// Its condition is not what it was, and cannot be decided.
@@ -91,17 +106,25 @@ impl Difference {
     pub fn class(&self) -> Class {
         match &self.kind {
             Kind::DeleteOnTermination(_) => Class::Ordinary,
-            Kind::Volume(DiskEdit { shrinks_from: Some(_), .. }) | Kind::TypeChanged | Kind::NamedDocument => {
-                Class::Fails
-            }
+            Kind::Volume(DiskEdit { shrinks_from: Some(_), .. })
+            | Kind::Architecture
+            | Kind::TypeChanged
+            | Kind::FixedInVolume
+            | Kind::VolumeShrinks(_)
+            | Kind::NamedDocument => Class::Fails,
             Kind::Volume(edit) if edit.unreachable.is_empty() => Class::InPlace,
             Kind::DiskAdded(mapping) if mapping.get("Ebs").is_some() => Class::InPlace,
             Kind::DisksReordered | Kind::Replaced(Replacement::GroupSet) => Class::InPlace,
             Kind::Replaced(Replacement::MovedAmi) => Class::Moved,
-            Kind::Restart => Class::Restart,
-            Kind::Volume(_) | Kind::DiskAdded(_) | Kind::DiskRemoved(_) | Kind::Replaced(_) | Kind::Departure(_) => {
-                Class::Destructive
-            }
+            Kind::Restart | Kind::GroupRenewed => Class::Restart,
+            Kind::Volume(_)
+            | Kind::DiskAdded(_)
+            | Kind::DiskRemoved(_)
+            | Kind::Replaced(_)
+            | Kind::Departure(_)
+            | Kind::DataReplaced
+            | Kind::DataMayBeReplaced
+            | Kind::Detached(_) => Class::Destructive,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Changes to `BlockDeviceMappings`. A change set calls them all `Conditional`, and all but one replace the instance.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::comparison::{Comparison, Pair};
 use super::difference::{DiskEdit, Kind};
@@ -25,7 +25,8 @@ pub fn is_modifiable(field: &Path) -> bool {
 
 impl<'a> Comparison<'a> {
     pub fn compare_disks(&mut self, pair: &Pair) {
-        if !pair.differs(BLOCK_DEVICE_MAPPINGS) {
+        let has_none = |properties: &Value| properties.get(BLOCK_DEVICE_MAPPINGS).is_none_or(|list| *list == json!([]));
+        if !pair.differs(BLOCK_DEVICE_MAPPINGS) || has_none(&pair.before) && has_none(&pair.after) {
             return;
         }
         let first = self.differences.len();
@@ -52,7 +53,7 @@ impl<'a> Comparison<'a> {
     fn compare_mapping(&mut self, id: &str, before: &Value, mapping: &Mapping) {
         let (after, device) = (mapping.entry, &mapping.entry["DeviceName"]);
         let attached = self.attached(id, device);
-        let unwritten = serde_json::json!({ "DeviceName": device, "Ebs": {} });
+        let unwritten = json!({ "DeviceName": device, "Ebs": {} });
         let mut fields: Vec<Path> = differences(if before.is_null() { &unwritten } else { before }, after)
             .iter()
             .map(|path| (0..2).map_while(|n| path.key(n)).fold(Path::default(), |field, key| field.join(key)))

@@ -1,22 +1,19 @@
-//! What replaces an instance, restarts it or takes it out of the stack.
-
-use std::collections::HashMap;
+//! What replaces an instance, or restarts it.
 
 use serde_json::Value;
 
 use super::comparison::{Comparison, Pair};
-use super::difference::{Departure, Kind, Replacement};
+use super::difference::{Kind, Replacement};
 use super::resolver::{Assumption, Fate};
-use crate::schema::{INSTANCE, create_only, restarting};
-use crate::template::symbol::{Text, is_known};
-use crate::template::{Path, Segment, differences, path};
+use crate::schema::{INSTANCE, architecture, create_only, restarting};
+use crate::template::symbol::{Text, is_known, known_text};
+use crate::template::{Path, Segment, differences, path, references};
 
 /// What an instance has when its template does not say.
 const DEFAULTS: [(&str, &str); 2] = [("EbsOptimized", "false"), ("Tenancy", "default")];
 
 impl Comparison<'_> {
-    /// Returns a property that replaces the instance, if one does.
-    pub fn compare_instance(&mut self, mut pair: Pair) -> Option<String> {
+    pub fn compare_instance(&mut self, mut pair: Pair) -> Option<Fate> {
         self.learn_from_instance(&mut pair);
         let first = self.differences.len();
         self.compare_disks(&pair);
@@ -31,11 +28,44 @@ impl Comparison<'_> {
                 self.add(pair.id, path![property], kind);
             }
         }
-        let replacing = self.differences.iter().skip(first).filter(|found| found.replaces_instance());
-        replacing
-            .filter(|found| self.assumption != Assumption::InPlace || !found.is_within_apply())
-            .find(|found| !self.may_be_a_true_pin(pair.id, &found.property))
-            .map(|found| found.property.to_string())
+        let fate = self.fate_from(pair.id, first);
+        if !matches!(fate, Some(Fate::Replaced(_))) {
+            self.compare_volume_list(&pair);
+        }
+        fate
+    }
+
+    /// What the differences from position `first` on mean for those who refer to the instance.
+    fn fate_from(&self, id: &str, first: usize) -> Option<Fate> {
+        let happening = || {
+            let own = self.differences.iter().skip(first);
+            own.filter(|found| self.assumption != Assumption::InPlace || !found.is_within_apply())
+        };
+        let replacing =
+            happening().find(|found| found.replaces_instance() && !self.may_be_a_true_pin(id, &found.property));
+        if let Some(found) = replacing {
+            return Some(Fate::Replaced(found.property.to_string()));
+        }
+        let restart = happening().find(|found| matches!(found.kind, Kind::Restart))?;
+        (!self.has_elastic_ip(id)).then(|| Fate::Restarted(restart.property.to_string()))
+    }
+
+    fn has_elastic_ip(&self, id: &str) -> bool {
+        if let Some(instance) = self.instance(id) {
+            return instance.has_elastic_ip;
+        }
+        let old = self.old.deployment();
+        let addresses = old.ids_of("AWS::EC2::EIP").chain(old.ids_of("AWS::EC2::EIPAssociation"));
+        let mut users = addresses.flat_map(|address| references(&old.resource(address)["Properties"]["InstanceId"]));
+        users.any(|found| found.target == id)
+    }
+
+    /// Whether the instance keeps its AMI, and gets a type that cannot run it.
+    fn changes_architecture(&self, pair: &Pair) -> bool {
+        let live = self.instance(pair.id).map(|instance| instance.property("InstanceType"));
+        let types = live.or(known_text(&pair.before["InstanceType"])).zip(known_text(&pair.after["InstanceType"]));
+        let keeps_image = !pair.differs("ImageId") && !pair.differs("LaunchTemplate");
+        keeps_image && types.is_some_and(|(before, after)| architecture(before) != architecture(after))
     }
 
     /// Whether a value that followed SSM or the latest version is now a literal, which may be the one that it had.
@@ -69,6 +99,27 @@ impl Comparison<'_> {
         self.old.correct(pair.id, pair.before.clone());
     }
 
+    /// The same for a launch template, from an instance that took its AMI from the latest version.
+    pub fn learn_launch_image(&mut self, pair: &mut Pair) {
+        const IMAGE: &str = "/LaunchTemplateData/ImageId";
+        let old = self.old.deployment();
+        let follows_it = |id: &&String| {
+            let properties = &old.resource(id)["Properties"];
+            properties["ImageId"].is_null()
+                && references(&properties["LaunchTemplate"])
+                    .iter()
+                    .any(|found| found.target == pair.id && found.attribute.as_deref() == Some("LatestVersionNumber"))
+        };
+        let instance = old.ids_of(INSTANCE).filter(follows_it).find_map(|id| self.instance(id));
+        if let Some((before, instance)) = pair.before.pointer_mut(IMAGE).zip(instance)
+            && !is_known(before)
+            && pair.after.pointer(IMAGE) != Some(before)
+        {
+            *before = instance.property("ImageId").into();
+            self.old.correct(pair.id, pair.before.clone());
+        }
+    }
+
     fn why_replaced(&mut self, id: &str, path: &Path) -> Replacement {
         let follows_a_replacement =
             self.fates_behind(id, path).iter().any(|(_, fate)| matches!(fate, Fate::Replaced(_)));
@@ -89,6 +140,8 @@ impl Comparison<'_> {
             [&pair.before, &pair.after].map(|properties| properties.get(property).or(default.as_ref()));
         if before == after {
             None
+        } else if property == "InstanceType" && self.changes_architecture(pair) {
+            Some(Kind::Architecture)
         } else if property == "Tenancy" && [before, after].contains(&default.as_ref()) {
             Some(Kind::Replaced(Replacement::Tenancy))
         } else if self.instance(pair.id).is_some_and(|instance| instance.disks.is_empty()) {
@@ -97,45 +150,6 @@ impl Comparison<'_> {
             Some(Kind::Restart)
         }
     }
-
-    pub fn compare_departures(&mut self) {
-        let (old, new) = (self.old.deployment(), self.new.deployment());
-        let arrivals = new.ids_of(INSTANCE).filter(|id| old.resource(id).is_null());
-        let arrivals: HashMap<_, _> = arrivals.map(|id| (likeness(self.new.properties(id)), id)).collect();
-        for id in old.ids_of(INSTANCE) {
-            let twin = arrivals.get(&likeness(self.old.properties(id))).copied();
-            if self.existed(id)
-                && let Some(kind) = self.departure(id, twin)
-            {
-                self.add(id, Path::default(), kind);
-            }
-        }
-    }
-
-    /// `twin` is a new instance with the same properties.
-    fn departure(&mut self, id: &str, twin: Option<&String>) -> Option<Kind> {
-        let new = self.new.deployment();
-        if new.resource(id).is_null() {
-            return Some(Kind::Departure(twin.cloned().map_or(Departure::Removed, Departure::Renamed)));
-        }
-        if new.kind(id) != INSTANCE {
-            return Some(Kind::TypeChanged);
-        }
-        match self.new.exists(id) {
-            Value::Bool(true) => None,
-            Value::Bool(false) => Some(Kind::Departure(Departure::ConditionIsFalse)),
-            undecided if undecided == self.old.exists(id) => None,
-            _ => Some(Kind::Departure(Departure::ConditionIsUnknown)),
-        }
-    }
-}
-
-/// The properties without the tags, which tend to be renamed along with the instance.
-fn likeness(properties: &Value) -> String {
-    let mut properties = properties.clone();
-    properties.as_object_mut().map(|map| map.remove("Tags"));
-    properties.sort_all_objects();
-    properties.to_string()
 }
 
 /// The smallest parts of `property` that differ, with a list of groups as one part.

@@ -1,6 +1,8 @@
 //! Pure: the one comparison of two templates, with each difference classified. `check` words it, and `apply` acts on it.
 
+mod changes;
 mod comparison;
+mod departures;
 mod deployment;
 mod difference;
 mod disks;
@@ -8,11 +10,15 @@ mod instance;
 mod resolver;
 #[cfg(test)]
 pub mod tests;
+mod unreported;
+mod volumes;
 mod written;
 
-pub use comparison::Comparison;
+pub use changes::{Doubt, ResourceAction, ResourceChange};
+pub use comparison::{Comparison, Pair};
 pub use deployment::{Deployment, Input, SsmParameters, Values};
 pub use difference::{Departure, Difference, DiskEdit, Kind, Replacement};
 pub use disks::{all_mappings, is_modifiable};
 pub use resolver::{Assumption, Fate};
+pub use unreported::LiveUserData;
 pub use written::{IMPORTED_PROPERTIES, WrittenEdits, is_in_place, lookups};

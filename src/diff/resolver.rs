@@ -1,13 +1,13 @@
 //! The values of one side of a comparison. Every scalar becomes a string, and what a deployment makes anew a symbol.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::deployment::Deployment;
-use crate::schema::{NESTED_STACK, copies_property, is_physical_id, kind};
+use crate::schema::{NESTED_STACK, PUBLIC_ADDRESS, copies_property, is_physical_id, kind};
 use crate::template::intrinsic::{as_call, items, split_attribute};
 use crate::template::symbol::symbol;
 use crate::template::{Evaluator, Knowledge, Path, Segment, ascii_only, scalar_text};
@@ -23,6 +23,25 @@ pub enum Fate {
     Versioned(String),
     /// It is updated, and may come out with another id or other attributes.
     Rerun(String),
+    /// An instance that is stopped and started, and has no Elastic IP.
+    Restarted(String),
+    /// A nested stack, with the names of the outputs that change.
+    Outputs(BTreeSet<String>),
+}
+
+impl Fate {
+    /// Whether this attribute, or else the `Ref`, of a resource of the type `kind` comes out different.
+    pub fn renews(&self, kind: &str, attribute: Option<&str>) -> bool {
+        match self {
+            Self::Replaced(_) => true,
+            Self::Versioned(_) => attribute == Some("LatestVersionNumber"),
+            Self::Rerun(_) => attribute.is_some() || kind != NESTED_STACK,
+            Self::Restarted(_) => attribute.is_some_and(|name| PUBLIC_ADDRESS.contains(&name)),
+            Self::Outputs(changed) => {
+                attribute.and_then(|name| name.strip_prefix("Outputs.")).is_some_and(|name| changed.contains(name))
+            }
+        }
+    }
 }
 
 /// How a comparison treats what it cannot know.
@@ -64,10 +83,14 @@ impl<'a> Resolver<'a> {
     }
 
     /// Resolves a resource's `Properties`, and keeps them.
-    pub fn add(&mut self, logical_id: &'a str) -> Value {
-        let properties = self.resolve(&self.deployment().resource(logical_id)["Properties"]);
-        self.0.knowledge.properties.insert(logical_id, properties.clone());
-        properties
+    pub fn add(&mut self, logical_id: &'a str) {
+        let properties = self.attribute(logical_id, "Properties");
+        self.0.knowledge.properties.insert(logical_id, properties);
+    }
+
+    /// A resolved attribute of a resource, such as its `DeletionPolicy`.
+    pub fn attribute(&mut self, logical_id: &str, name: &str) -> Value {
+        self.resolve(&self.deployment().resource(logical_id)[name])
     }
 
     pub fn correct(&mut self, logical_id: &str, properties: Value) {
@@ -76,7 +99,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// Null for a resource that the comparison has not looked at.
+    /// Null for a resource that the comparison has not reached.
     pub fn properties(&self, logical_id: &str) -> &Value {
         self.0.knowledge.properties.get(logical_id).unwrap_or(&Value::Null)
     }
@@ -172,12 +195,7 @@ impl Progress<'_> {
             return value.clone();
         }
         let name = if attribute.is_some() { name } else { id };
-        let is_new = match self.fates.get(id) {
-            Some(Fate::Replaced(_)) => true,
-            Some(Fate::Versioned(_)) => attribute == Some("LatestVersionNumber"),
-            Some(Fate::Rerun(_)) => attribute.is_some() || kind(resource) != NESTED_STACK,
-            None => false,
-        };
+        let is_new = self.fates.get(id).is_some_and(|fate| fate.renews(kind(resource), attribute));
         let known = match attribute {
             _ if is_new => return symbol(&format!("a new {name}"), "").into(),
             Some(attribute) => scope.attributes.get(&(id.to_owned(), attribute.to_owned())),

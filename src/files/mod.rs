@@ -1,9 +1,11 @@
 //! Users' files on disk: read as they were saved, and written back the same way.
 
 mod atomic;
+mod git;
 #[cfg(test)]
 mod tests;
 mod text;
 
 pub use atomic::write_atomically;
+pub use git::History;
 pub use text::TextFile;

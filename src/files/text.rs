@@ -25,15 +25,18 @@ pub struct TextFile {
 
 impl TextFile {
     pub fn read(path: &Path) -> Result<TextFile> {
+        Self::decode(path, &read_bytes(path)?)
+    }
+
+    pub fn decode(path: &Path, bytes: &[u8]) -> Result<TextFile> {
         let name = path.display();
-        let bytes = read_bytes(path)?;
-        let (text, _, is_damaged) = UTF_8.decode(&bytes);
+        let (text, _, is_damaged) = UTF_8.decode(bytes);
         if let Some(at) = text.find(|c| c == '\0' || is_damaged && c == char::REPLACEMENT_CHARACTER) {
             let line = 1 + text[..at].matches('\n').count();
             bail!("{name} is not UTF-8 text (see line {line}); give the YAML or JSON file itself, saved as UTF-8");
         }
         ensure!(!text.trim().is_empty(), "{name} is empty; check that it is the right file and that it was saved");
-        let marked = Encoding::for_bom(&bytes).map(|(encoding, _)| encoding);
+        let marked = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
         Ok(TextFile { path: path.to_owned(), text: text.into_owned(), marked })
     }
 

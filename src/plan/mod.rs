@@ -10,8 +10,8 @@ mod workflows;
 pub use cdk::{CdkCode, cdk_code, is_synthesized, machine_image};
 pub use checks::{
     Drift, FollowedImage, INLINE_LIMIT, Impact, Revision, S3_LIMIT, Sharing, check_children_again, check_counts,
-    check_recovered_plan, check_status, check_template, has_room_for_trial, open_run, regenerating_owner,
-    resources_to_skip, user_data_matches, warn_of_mbr,
+    check_recovered_plan, check_status, check_template, has_owner, has_room_for_trial, image_from_ssm, open_run,
+    regenerating_owner, resources_to_skip, user_data_matches, warn_of_mbr,
 };
 pub use model::{
     Action, Baseline, Bucket, Change, GroupChange, Id, InstanceBaseline, NewVolume, Options, Order, Plan,
@@ -21,7 +21,8 @@ pub use model::{
 pub use placement::{Placement, entry_of};
 pub use stages::{
     AffectedResources, Allowance, DELETE, ExpectedRows, Frozen, INTERLOCK, MARKER, MODIFY, Marker, Outcome, Purpose,
-    Source, Stage, StageEdits, TRIAL_ID, Write, attributes_used, edited, guard, is_in_mappings, within_limit,
+    Source, Stage, StageEdits, TRIAL_ID, Write, attributes_used, edited, guard, is_in_mappings, new_values,
+    within_limit,
 };
 pub use workflows::{
     Consent, DeviceChoice, DiskRequest, GroupRequest, Proposal, Scoped, Selection, add_volume, apply,

@@ -10,3 +10,56 @@ pub const NOT_RESTARTING: [&str; 2] = ["BlockDeviceMappings", "SecurityGroupIds"
 /// parameter's value do change, and have rules of their own.
 pub const SERVICES_WITH_STABLE_ATTRIBUTES: [&str; 11] =
     ["EC2", "EFS", "IAM", "KMS", "Logs", "ResourceGroups", "S3", "SNS", "SQS", "SSM", "SecretsManager"];
+
+/// The schema leaves these open, and the Template Reference says "Update requires: Replacement".
+pub fn always_replacing(kind: &str) -> Option<&'static str> {
+    match kind {
+        "AWS::DynamoDB::Table" => Some("KeySchema"),
+        _ => None,
+    }
+}
+
+/// The schema leaves these open, and the Template Reference says "Update requires: Some interruptions".
+pub fn never_replacing(kind: &str) -> Option<&'static str> {
+    match kind {
+        "AWS::RDS::DBInstance" => Some(
+            "AutoMinorVersionUpgrade BackupRetentionPeriod DBParameterGroupName MultiAZ PreferredMaintenanceWindow",
+        ),
+        _ => None,
+    }
+}
+
+/// The schema of `AWS::EC2::Volume` has no create-only property. The Template Reference says of these that "updates
+/// are not supported".
+pub const FIXED_IN_A_VOLUME: [&str; 7] =
+    ["AvailabilityZone", "AvailabilityZoneId", "Encrypted", "KmsKeyId", "OutpostArn", "SnapshotId", "SourceVolumeId"];
+
+/// Stores that cfn-lint's list of stateful types lacks. That each holds data is inferred from what its service is.
+pub const HOLDING_DATA: [&str; 26] = [
+    "AWS::AmazonMQ::Broker",
+    "AWS::Cassandra::Table",
+    "AWS::CodeArtifact::Repository",
+    "AWS::CodeCommit::Repository",
+    "AWS::DSQL::Cluster",
+    "AWS::DirectoryService::MicrosoftAD",
+    "AWS::DirectoryService::SimpleAD",
+    "AWS::DocDBElastic::Cluster",
+    "AWS::ECR::Repository",
+    "AWS::ElastiCache::ServerlessCache",
+    "AWS::FSx::Volume",
+    "AWS::KMS::ReplicaKey",
+    "AWS::Lightsail::Database",
+    "AWS::Lightsail::Disk",
+    "AWS::Lightsail::Instance",
+    "AWS::MSK::Cluster",
+    "AWS::MemoryDB::Cluster",
+    "AWS::NeptuneGraph::Graph",
+    "AWS::OpenSearchServerless::Collection",
+    "AWS::RedshiftServerless::Namespace",
+    "AWS::S3Express::DirectoryBucket",
+    "AWS::S3Tables::Table",
+    "AWS::Serverless::Application",
+    "AWS::Serverless::SimpleTable",
+    "AWS::Timestream::InfluxDBInstance",
+    "AWS::Timestream::Table",
+];

@@ -5,25 +5,36 @@ mod corrections;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
+
+pub use corrections::FIXED_IN_A_VOLUME;
 
 pub const INSTANCE: &str = "AWS::EC2::Instance";
 pub const VOLUME: &str = "AWS::EC2::Volume";
+pub const VOLUME_ATTACHMENT: &str = "AWS::EC2::VolumeAttachment";
+pub const SCALING_GROUP: &str = "AWS::AutoScaling::AutoScalingGroup";
 pub const LAUNCH_TEMPLATE: &str = "AWS::EC2::LaunchTemplate";
 pub const SECURITY_GROUP: &str = "AWS::EC2::SecurityGroup";
 pub const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
 pub const DOCUMENT: &str = "AWS::SSM::Document";
 
+/// The attributes of an instance that a stop and start changes.
+pub const PUBLIC_ADDRESS: [&str; 2] = ["PublicIp", "PublicDnsName"];
+
 /// Each list is of property names between spaces, or `-`.
 struct Row {
     create_only: &'static str,
     conditional: &'static str,
+    name: &'static str,
+    /// `data`, `snapshot` if a policy can also save that data in a snapshot, or `-`.
+    holds: &'static str,
 }
 
 static TYPES: LazyLock<HashMap<&str, Row>> = LazyLock::new(|| {
     let row = |line: &'static str| {
-        let mut columns = line.split('\t');
-        Some((columns.next()?, Row { create_only: columns.next()?, conditional: columns.next()? }))
+        let [kind, create_only, conditional, name, holds] = Vec::from_iter(line.split('\t')).try_into().ok()?;
+        Some((kind, Row { create_only, conditional, name, holds }))
     };
     include_str!("types.tsv").lines().filter_map(row).collect()
 });
@@ -38,12 +49,49 @@ pub fn kind(resource: &Value) -> &str {
 
 /// The properties whose update replaces a resource of this type.
 pub fn create_only(kind: &str) -> impl Iterator<Item = &'static str> + use<> {
-    names(TYPES.get(kind).map(|row| row.create_only))
+    names(TYPES.get(kind).map(|row| row.create_only)).chain(names(corrections::always_replacing(kind)))
 }
 
 /// The properties whose update replaces it for some values.
 pub fn conditionally_create_only(kind: &str) -> impl Iterator<Item = &'static str> + use<> {
-    names(TYPES.get(kind).map(|row| row.conditional))
+    let settled = [corrections::always_replacing(kind), corrections::never_replacing(kind)];
+    let is_open = move |name: &&str| !settled.into_iter().flat_map(names).any(|other| other == *name);
+    names(TYPES.get(kind).map(|row| row.conditional)).filter(is_open)
+}
+
+pub fn has_schema(kind: &str) -> bool {
+    TYPES.contains_key(kind)
+}
+
+/// The property that gives a resource of this type a name that no second one can have.
+pub fn name_property(kind: &str) -> Option<&'static str> {
+    names(TYPES.get(kind).map(|row| row.name)).next()
+}
+
+pub fn holds_data(kind: &str) -> bool {
+    TYPES.get(kind).is_some_and(|row| row.holds != "-") || corrections::HOLDING_DATA.contains(&kind)
+}
+
+/// Whether `Snapshot` is one of its deletion policies.
+pub fn takes_snapshots(kind: &str) -> bool {
+    TYPES.get(kind).is_some_and(|row| row.holds == "snapshot")
+}
+
+/// The property that says where the template of a nested stack is, if this type is one.
+pub fn template_property(kind: &str) -> Option<&'static str> {
+    match kind {
+        NESTED_STACK => Some("TemplateURL"),
+        "AWS::Serverless::Application" => Some("Location"),
+        _ => None,
+    }
+}
+
+/// By EC2's naming convention: a `g` after the generation is Graviton. A1 and the later Macs are Arm too.
+pub fn architecture(instance_type: &str) -> &'static str {
+    static ARM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^([a-z]+\d+g|a1\.|mac[^1]|[a-z\d]+-gb\d)").expect("the pattern is a valid constant")
+    });
+    if ARM.is_match(instance_type) { "arm64" } else { "x86_64" }
 }
 
 /// The properties of an instance whose update stops and starts it.

@@ -1,6 +1,6 @@
 //! One change to one stack, from the facts to the end of its run. Nothing here knows a terminal.
 
-mod check_stacks;
+pub mod checking;
 mod edits;
 mod ending;
 mod planning;
@@ -9,7 +9,6 @@ mod saved_plan;
 mod user_files;
 mod whose_parameters;
 
-pub use check_stacks::{check_all, check_children, read_baseline};
 pub use edits::{Basis, Edits};
 pub use ending::{SourceChanges, with_next_command};
 pub use planning::{Session, StackOptions, with_emergency_exit};

@@ -68,7 +68,11 @@ impl UserFiles {
 
 impl Parameters {
     pub fn read(path: &Path, config_env: Option<&str>) -> Result<Self, Problem> {
-        let file = TextFile::read(path).map_err(|error| bad_file(&error))?;
+        Self::parse(TextFile::read(path).map_err(|error| bad_file(&error))?, config_env)
+    }
+
+    pub fn parse(file: TextFile, config_env: Option<&str>) -> Result<Self, Problem> {
+        let path = file.path();
         let named = |error: anyhow::Error| {
             bad_file(&error.context(format!("{} cannot be read as a parameters file", path.display())))
         };
@@ -133,12 +137,16 @@ pub fn assignments(flags: &[String]) -> Result<BTreeMap<String, String>, Problem
 
 pub fn read_template(path: &Path) -> Result<(TextFile, Template), Problem> {
     let file = TextFile::read(path).map_err(|error| bad_file(&error))?;
-    let template = Template::parse(file.text()).map_err(|error| {
-        Problem::new(Code::BadTemplate, format!("{} cannot be read as a template", path.display()))
+    let template = parse_template(&file)?;
+    Ok((file, template))
+}
+
+pub fn parse_template(file: &TextFile) -> Result<Template, Problem> {
+    Template::parse(file.text()).map_err(|error| {
+        Problem::new(Code::BadTemplate, format!("{} cannot be read as a template", file.path().display()))
             .detail(error.to_string())
             .hint("Fix the file at that line, or give another.")
-    })?;
-    Ok((file, template))
+    })
 }
 
 /// The template as CloudFormation can have it.

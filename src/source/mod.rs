@@ -1,9 +1,11 @@
 //! The user's side: files of parameter values, and sources that a tool rewrites before it deploys them.
 
+mod assembly;
 mod generated;
 mod packaged;
 mod parameters;
 
+pub use assembly::{AssemblyStack, assembly_stacks};
 pub use generated::check_is_not_generated;
 pub use packaged::as_packaged;
 pub use parameters::{ParametersFile, no_such_parameter};

@@ -1,4 +1,4 @@
-//! What a parameter's declaration says of it.
+//! What the declaration of a parameter or a resource says of it.
 
 use serde_json::Value;
 
@@ -19,6 +19,11 @@ pub fn default_of(declared: &Value) -> Option<String> {
         Value::Array(items) => Some(items.iter().filter_map(scalar_text).collect::<Vec<_>>().join(",")),
         other => scalar_text(other),
     }
+}
+
+/// Where in a CDK app the resource comes from.
+pub fn construct_path<'a>(root: &'a Value, logical_id: &str) -> Option<&'a str> {
+    root["Resources"][logical_id]["Metadata"]["aws:cdk:path"].as_str()
 }
 
 #[cfg(test)]

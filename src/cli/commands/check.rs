@@ -1,19 +1,23 @@
 //! `check`: a guard for CI, which says what a deployment would destroy.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::check::{Baseline, CheckReport, Fix, Rule, check};
-use crate::cli::ui::{App, Progress, Reply};
-use crate::diff::{Input, Values};
-use crate::files::TextFile;
+use crate::aws::explain;
+use crate::check::{CheckReport, Earlier, Rule, Unreadable, check};
+use crate::cli::ui::{App, Format, Progress, Reply};
+use crate::diff::Input;
+use crate::files::History;
 use crate::inspect::{Deployed, Survey};
-use crate::plan::edited;
 use crate::problem::{Code, Problem};
-use crate::session::{Parameters, assignments, bad_file, check_all, check_children, read_baseline, read_template};
-use crate::source::check_is_not_generated;
-use crate::text::unified_diff;
+use crate::session::checking::{
+    Filter, Fixing, Passed, Past, against_file, against_stack, check_all, check_assemblies, check_assembly_stack,
+    check_since, fix, read_input,
+};
+use crate::session::{Parameters, assignments, bad_file};
+use crate::source::{AssemblyStack, assembly_stacks, check_is_not_generated};
 
 /// Find what a deployment would replace, restart or fail on. It changes nothing in AWS.
 #[derive(clap::Args)]
@@ -21,21 +25,31 @@ use crate::text::unified_diff;
 Examples:
   cfn-inplace check --template web.yaml --against deployed.yaml
   cfn-inplace check --template web.yaml --stack web --parameter DiskSize=100 --sarif > check.sarif
+  cfn-inplace check --since origin/main --stack web-prod --format markdown
+  cfn-inplace check --cdk cdk.out
   cfn-inplace check --all-stacks --strict
 
-It exits with 3 on a replacement or a sure failure, and with 0 on warnings unless --strict.")]
+It exits with 3 if an instance or data would be lost, or the deployment would fail. With --strict it also does on a
+warning, and on a change that it could not judge.")]
 pub struct Args {
     /// The template that is about to be deployed [default: the stack's own]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", group = "new")]
     template: Option<PathBuf>,
-    /// Compare it with this earlier template. It needs no AWS
-    #[arg(long, value_name = "FILE", requires = "template", conflicts_with = "stack")]
+    /// Compare it with this earlier template, or --cdk with this earlier assembly. It needs no AWS
+    #[arg(long, value_name = "FILE", requires = "new")]
     against: Option<PathBuf>,
-    /// Compare it with this stack as deployed
+    /// Compare it with this stack as deployed. Can be repeated with --since and --cdk
     #[arg(long)]
-    stack: Option<String>,
+    stack: Vec<String>,
+    /// Check each template and parameters file that has changed since this branch left GIT_REF
+    #[arg(long, value_name = "GIT_REF", conflicts_with_all = ["against", "cdk", "fix"])]
+    since: Option<String>,
+    /// Check each stack of this cloud assembly
+    #[arg(long, value_name = "DIR", group = "new")]
+    #[arg(conflicts_with_all = ["parameter", "parameters_file", "against_parameter", "against_parameters_file", "fix"])]
+    cdk: Option<PathBuf>,
     /// Check every stack of the region as it stands
-    #[arg(long, conflicts_with_all = ["template", "against", "stack", "parameter", "parameters_file", "fix"])]
+    #[arg(long, conflicts_with_all = ["new", "against", "stack", "since", "parameter", "parameters_file", "fix"])]
     all_stacks: bool,
     /// A value that the deployment passes. Can be repeated
     #[arg(long, value_name = "KEY=VALUE", help_heading = "Parameters")]
@@ -55,7 +69,7 @@ pub struct Args {
     /// Leave out the findings with this code. Can be repeated
     #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true)]
     ignore: Vec<Rule>,
-    /// Exit with 3 on a warning too
+    /// Exit with 3 on a warning too, and on a change that was not judged
     #[arg(long)]
     strict: bool,
     /// How to print the findings
@@ -64,144 +78,153 @@ pub struct Args {
     /// Short for `--format sarif`
     #[arg(long, conflicts_with = "format")]
     sarif: bool,
-    /// Add UpdateMethod and launch template settings to the template file, and show the diff
+    /// Pin a moved AMI, and add UpdateMethod and launch template settings, in the template file. Shows the diff
     #[arg(long, requires = "template")]
     fix: bool,
+    /// With --fix, pin the AMI through a new parameter, so that other stacks of the template stay as they are
+    #[arg(long, requires = "fix")]
+    parameterize: bool,
     /// With --fix, show the diff and leave the file alone
     #[arg(long, requires = "fix")]
     dry_run: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Text,
-    Sarif,
+pub async fn run(app: &App, args: Args) -> Result<Reply> {
+    let format = if args.sarif { Format::Sarif } else { args.format };
+    args.check_usage(format != Format::Text && app.global.json)?;
+    let mut report = match (&args.since, &args.cdk) {
+        (Some(reference), _) => check_commits(app, &args, reference).await?,
+        (_, Some(directory)) => check_cdk(app, &args, directory).await?,
+        _ if args.all_stacks => check_region(app).await?,
+        _ => check_one(app, &args).await?,
+    };
+    report.ignore(&args.ignore);
+    Ok(report.reply(app, args.strict, format))
 }
 
-pub async fn run(app: &App, args: Args) -> Result<Reply> {
-    let as_sarif = args.sarif || args.format == Format::Sarif;
-    if as_sarif && app.global.json {
-        return Err(Problem::new(Code::Usage, "SARIF and `--json` cannot both be printed")
-            .hint("Leave one out.")
-            .into());
+impl Args {
+    fn check_usage(&self, has_two_formats: bool) -> Result<(), Problem> {
+        let usage = |message: &str, hint: &str| Err(Problem::new(Code::Usage, message).hint(hint));
+        let checks_many = self.since.is_some() || self.cdk.is_some() || self.all_stacks;
+        if has_two_formats {
+            usage("`--json` and another format cannot both be printed", "Leave one out.")
+        } else if !checks_many && self.stack.len() + usize::from(self.against.is_some()) > 1 {
+            usage("a template can be compared with only one thing", "Give one `--stack`, or `--against`.")
+        } else if self.since.is_some() && self.template.is_none() && !self.parameter.is_empty() {
+            usage("`--parameter` needs to know which template it is for", "Add `--template`.")
+        } else if !checks_many && self.against.is_none() && self.stack.is_empty() && !self.fix {
+            Err(Problem::new(Code::MissingAnswer, "nothing says what to compare with").hint(
+                "Give `--template NEW --against OLD`, `--template NEW --stack S`, `--stack S`, `--since GIT_REF`, \
+                 `--cdk DIR` or `--all-stacks`.",
+            ))
+        } else {
+            Ok(())
+        }
     }
-    if args.against.is_none() && args.stack.is_none() && !args.all_stacks && !args.fix {
-        return Err(Problem::new(Code::MissingAnswer, "nothing says what to compare with")
-            .hint("Give `--template NEW --against OLD`, `--template NEW --stack S`, `--stack S` or `--all-stacks`.")
-            .into());
+
+    fn passed(&self, file: Option<&Path>, flags: &[String]) -> Result<Passed, Problem> {
+        Ok(Passed { flagged: assignments(flags)?, file: Parameters::read_if_given(file, self.config_env.as_deref())? })
     }
-    let passed = Passed::read(args.parameters_file.as_deref(), &args.parameter, &args)?;
-    let file = args.template.as_deref().map(|path| read_input(path, &passed)).transpose()?;
+
+    /// `--against`, or for a `--fix` without one, the template as it was.
+    fn earlier(&self, new: &Input) -> Result<Input, Problem> {
+        let Some(path) = &self.against else { return Ok(new.clone()) };
+        let passed = self.passed(self.against_parameters_file.as_deref(), &self.against_parameter)?;
+        let mut old = passed.given_to(read_input(path)?.1)?;
+        if self.against_parameters_file.is_none() {
+            old.unknown = new.unknown.iter().filter(|name| !old.given.contains_key(*name)).cloned().collect();
+            old.given = new.given.clone().into_iter().chain(old.given).collect();
+        }
+        Ok(old)
+    }
+}
+
+/// After `--fix`, the findings are those of the edited template.
+async fn check_one(app: &App, args: &Args) -> Result<CheckReport> {
+    let passed = args.passed(args.parameters_file.as_deref(), &args.parameter)?;
+    let (file, input) = args.template.as_deref().map(read_input).transpose()?.unzip();
+    let input = input.map(|input| passed.given_to(input)).transpose()?;
     if args.fix && !args.dry_run {
         args.template.as_deref().map(check_is_not_generated).transpose()?;
     }
-
-    let mut report = CheckReport::default();
-    match (&args.stack, file) {
-        (Some(name), file) => {
-            let aws = app.connect().await?;
-            let survey = Survey::read(&aws, name).await?;
+    let (mut report, mut connection) = (CheckReport::default(), None);
+    let mut subject = match (args.stack.first(), input) {
+        (None, Some(new)) => {
+            let earlier =
+                Earlier { old: args.earlier(&new)?, region: app.global.region.clone(), stack: passed.stack_name() };
+            against_file(new, earlier, Past::OnDisk)
+        }
+        (name, input) => {
+            let aws = connection.insert(app.connect().await?);
+            let survey = Survey::read(aws, name.map_or("", String::as_str)).await?;
             passed.file.iter().try_for_each(|file| file.check_names(&survey.stack))?;
-            let (file, input) = file.unzip();
-            let input = |deployed: &Deployed| input.map_or_else(|| passed.given_to(Input::of(deployed)), Ok);
-            let (new, baseline) = read_baseline(&aws, survey.clone(), input, &mut report).await?;
-            report.note(passed.undeclared(&new)?);
-            check_one(&args, file.as_ref(), new, &baseline, &mut report)?;
-            check_children(&aws, &survey, &mut report).await;
+            let new = |deployed: &Deployed| input.map_or_else(|| passed.given_to(Input::of(deployed)), Ok);
+            against_stack(aws, survey, new, &mut report).await?
         }
-        (None, Some((file, new))) => {
-            let baseline = Baseline::File { old: earlier(&args, &new)?, region: app.global.region.clone() };
-            report.note(passed.undeclared(&new)?);
-            check_one(&args, Some(&file), new, &baseline, &mut report)?;
-        }
-        (None, None) => report = check_region(app).await?,
+    };
+    report.note(passed.undeclared(&subject.new)?);
+    subject.flags = file.as_ref().and_then(|file| passed.flags(file, &subject.new));
+    if let Some(template) = file.as_ref().filter(|_| args.fix) {
+        let Args { parameterize, dry_run, .. } = *args;
+        let fixing = Fixing { template, passed: &passed, ignored: &args.ignore, parameterize, dry_run };
+        let (fixed, notes) = fix(connection.as_ref(), &mut subject, &fixing).await?;
+        report.fix = Some(fixed);
+        report.note(notes);
     }
-    report.ignore(&args.ignore);
-    Ok(report.reply(app, args.strict, as_sarif))
+    report.add(check(&subject));
+    Ok(report)
+}
+
+async fn check_commits(app: &App, args: &Args, reference: &str) -> Result<CheckReport> {
+    let history = History::since(reference).map_err(|error| {
+        bad_file(&error)
+            .hint("Run this in a Git repository that has that ref. In GitHub Actions, check out with `fetch-depth: 0`.")
+    })?;
+    let connection = if args.stack.is_empty() { None } else { Some(app.connect().await?) };
+    let mut stacks = Vec::new();
+    for (aws, name) in connection.iter().cycle().zip(&args.stack) {
+        stacks.push((aws, Survey::read(aws, name).await?));
+    }
+    let (template, parameters) = (args.template.clone(), args.parameters_file.clone());
+    let filter = Filter { template, parameters, config_env: args.config_env.clone() };
+    check_since(&history, &filter, &assignments(&args.parameter)?, app.global.region.as_deref(), &stacks).await
+}
+
+async fn check_cdk(app: &App, args: &Args, directory: &Path) -> Result<CheckReport> {
+    let is_wanted = |stack: &AssemblyStack| args.stack.is_empty() || args.stack.contains(&stack.name);
+    let mut stacks = assembly_stacks(directory)?;
+    let missing = args.stack.iter().find(|name| stacks.iter().all(|stack| stack.name != **name));
+    if missing.is_some() || stacks.is_empty() {
+        let which = missing.map(|name| format!(" \"{name}\"")).unwrap_or_default();
+        return Err(Problem::new(Code::StackNotFound, format!("{} has no stack{which}", directory.display()))
+            .details(stacks.iter().map(|stack| format!("It has \"{}\".", stack.name)))
+            .hint("Run `cdk synth` again, or give `--stack` a name that the assembly has.")
+            .into());
+    }
+    stacks.retain(is_wanted);
+    if let Some(earlier) = &args.against {
+        let old = Vec::from_iter(assembly_stacks(earlier)?.into_iter().filter(is_wanted));
+        return check_assemblies(&old, &stacks, app.global.region.as_deref());
+    }
+    let mut report = CheckReport::default();
+    for stack in &stacks {
+        let aws = app.connect_in(stack.region.clone().or(app.global.region.clone())).await?;
+        if let Err(error) = check_assembly_stack(&aws, stack, &mut report).await {
+            report.unreadable.push(Unreadable { stack: stack.name.clone(), error: explain(&error) });
+        }
+    }
+    Ok(report)
 }
 
 async fn check_region(app: &App) -> Result<CheckReport> {
     const CALLS_PER_SECOND: u32 = 5;
     let aws = app.connect().await?.paced(CALLS_PER_SECOND);
     let listing = async { tokio::try_join!(aws.identity(), aws.stacks()) };
-    let (identity, stacks) = Progress::while_busy(app, "Listing the stacks", listing).await?;
+    let (identity, mut stacks) = Progress::while_busy(app, "Listing the stacks", listing).await?;
+    let ids: BTreeSet<_> = stacks.iter().map(|stack| stack.id.clone()).collect();
+    stacks.retain(|stack| stack.parent_id.as_ref().is_none_or(|parent| !ids.contains(parent)));
     let bar = Progress::counter(app, "Checking stacks", stacks.len());
     let report = check_all(&aws, &identity, stacks, || bar.inc(1)).await;
     bar.finish_and_clear();
     Ok(report)
-}
-
-/// After `--fix`, the findings are those of the mended template.
-fn check_one(
-    args: &Args,
-    file: Option<&TextFile>,
-    new: Input,
-    baseline: &Baseline,
-    report: &mut CheckReport,
-) -> Result<()> {
-    let checked = check(&new, baseline);
-    let Some(file) = file.filter(|_| args.fix) else {
-        report.add(checked);
-        return Ok(());
-    };
-    let wanted = checked.fixes.into_iter().filter(|(rule, _)| !args.ignore.contains(rule));
-    let edits: Vec<_> = wanted.map(|(_, edit)| edit).collect();
-    let template = edited(&new.template, &edits)?;
-    let written = !edits.is_empty() && !args.dry_run;
-    if written {
-        file.write(template.text()).map_err(|error| bad_file(&error))?;
-    }
-    let diff = unified_diff(file.text(), template.text());
-    report.fix = Some(Fix { file: file.path().display().to_string(), diff, written });
-    report.add(check(&Input { template, ..new }, baseline));
-    Ok(())
-}
-
-/// `--against`, or for a `--fix` without one, the template as it was.
-fn earlier(args: &Args, new: &Input) -> Result<Input, Problem> {
-    let Some(path) = &args.against else { return Ok(new.clone()) };
-    let passed = Passed::read(args.against_parameters_file.as_deref(), &args.against_parameter, args)?;
-    let (_, mut old) = read_input(path, &passed)?;
-    if args.against_parameters_file.is_none() {
-        old.unknown = new.unknown.iter().filter(|name| !old.given.contains_key(*name)).cloned().collect();
-        old.given = new.given.clone().into_iter().chain(old.given).collect();
-    }
-    Ok(old)
-}
-
-fn read_input(path: &Path, passed: &Passed) -> Result<(TextFile, Input), Problem> {
-    let (file, template) = read_template(path)?;
-    if !template.value()["Resources"].is_object() {
-        return Err(Problem::new(Code::BadTemplate, format!("{} has no `Resources`", path.display()))
-            .hint("Give a CloudFormation template."));
-    }
-    Ok((file, passed.given_to(Input::new(template, Some(path.display().to_string())))?))
-}
-
-/// The values that a deployment passes.
-struct Passed {
-    file: Option<Parameters>,
-    flagged: Values,
-}
-
-impl Passed {
-    fn read(file: Option<&Path>, flags: &[String], args: &Args) -> Result<Self, Problem> {
-        Ok(Self { flagged: assignments(flags)?, file: Parameters::read_if_given(file, args.config_env.as_deref())? })
-    }
-
-    /// A flag overrides the file, which may serve other templates too.
-    fn given_to(&self, mut input: Input) -> Result<Input, Problem> {
-        input.check_declares(&self.flagged)?;
-        if let Some(file) = &self.file {
-            input.given = file.parsed.values();
-            input.unknown = file.unknown(input.template.value());
-        }
-        input.given.extend(self.flagged.clone());
-        input.unknown.retain(|name| !self.flagged.contains_key(name));
-        Ok(input)
-    }
-
-    fn undeclared(&self, input: &Input) -> Result<Vec<String>, Problem> {
-        self.file.as_ref().map_or(Ok(Vec::new()), |file| file.undeclared(input.template.value()))
-    }
 }

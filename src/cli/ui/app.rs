@@ -97,7 +97,7 @@ impl App {
         }
     }
 
-    async fn connect_in(&self, region: Option<String>) -> Result<Aws> {
+    pub async fn connect_in(&self, region: Option<String>) -> Result<Aws> {
         self.signals.listen();
         let Global { profile, endpoint_url, .. } = self.global.clone();
         let ask_for_code = has_terminal().then_some(ask_for_mfa_code as _);

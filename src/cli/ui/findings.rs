@@ -5,30 +5,41 @@ use console::Style;
 use super::app::App;
 use super::page::Page;
 use super::reply::{Reply, Status};
-use super::sarif;
-use crate::check::{CheckReport, Finding, Fix, Severity, Unreadable};
+use super::{markdown, sarif};
+use crate::check::{CheckReport, Finding, Fix, Judgement, Severity, Unreadable};
 use crate::problem::{Code, Problem};
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Sarif,
+    Markdown,
+}
+
 impl CheckReport {
-    pub fn reply(mut self, app: &App, strict: bool, as_sarif: bool) -> Reply {
+    pub fn reply(mut self, app: &App, strict: bool, format: Format) -> Reply {
         for command in self.findings.iter_mut().flat_map(|finding| &mut finding.commands) {
             *command = app.complete(command);
         }
-        let errors = self.findings.iter().filter(|finding| finding.severity == Severity::Error).count();
-        let fails = errors > 0 || strict && !self.findings.is_empty();
+        let has_doubts = !self.findings.is_empty() || self.judged(Judgement::NotJudged).next().is_some();
+        let fails = self.findings.iter().any(Finding::is_error) || strict && has_doubts;
         let status = match () {
             () if fails => Status::Refused,
             () if self.unreadable.is_empty() => Status::Done,
             () => Status::Failed,
         };
-        let summary = self.summary(errors);
-        let page = match () {
-            () if as_sarif => {
+        let summary = self.summary();
+        let page = match format {
+            Format::Sarif => {
                 self.write_asides(Page::for_stderr()).show();
                 Page::for_stdout().verbatim(&sarif::log(&self))
             }
-            () if app.global.json => Page::for_stdout(),
-            () => self.write(Page::for_stdout()),
+            Format::Markdown => {
+                self.write_fix(Page::for_stderr()).show();
+                Page::for_stdout().verbatim(&markdown::comment(&self))
+            }
+            Format::Text if app.global.json => Page::for_stdout(),
+            Format::Text => self.write_asides(self.findings.iter().fold(Page::for_stdout(), write_finding)),
         };
         let unreadable = self.unreadable.iter().map(|Unreadable { stack, error }| Problem {
             message: format!("stack \"{stack}\" was not checked: {error}"),
@@ -39,30 +50,23 @@ impl CheckReport {
         if fails { reply } else { reply.closing(format!("The check found {summary}.")) }
     }
 
-    fn summary(&self, errors: usize) -> String {
-        let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
-        let mut summary = match self.findings.len() {
-            0 => "nothing".to_owned(),
-            all => format!("{} and {}", count(errors, "error"), count(all - errors, "warning")),
-        };
-        summary.extend((self.stacks_checked > 0).then(|| format!(" in {}", count(self.stacks_checked, "stack"))));
-        summary.extend((self.ignored > 0).then(|| format!(", and ignored {}", count(self.ignored, "finding"))));
-        summary
-    }
-
-    fn write(&self, page: Page) -> Page {
-        self.write_asides(self.findings.iter().fold(page, write_finding))
-    }
-
-    /// The diff of `--fix`, and the notes.
+    /// All but the findings.
     fn write_asides(&self, page: Page) -> Page {
-        let page = match &self.fix {
-            Some(Fix { file, diff, .. }) if diff.is_empty() => page.paragraph(&format!("Nothing to fix in {file}.")),
-            Some(Fix { file, diff, written: true }) => page.paragraph(&format!("Edited {file}:")).diff(diff),
-            Some(Fix { file, diff, .. }) => page.paragraph(&format!("This would edit {file}:")).diff(diff),
-            None => page,
+        let (page, bold) = (self.write_fix(page).paragraph(&self.tally()), Style::new().bold());
+        let page = self.listed().fold(page, |page, (label, text)| page.labelled(&format!("{label}: "), &bold, &text));
+        self.notes.iter().fold(page, |page, note| page.labelled("Note: ", &bold, note))
+    }
+
+    fn write_fix(&self, page: Page) -> Page {
+        let Some(Fix { file, diff, parameters_diff, written }) = &self.fix else { return page };
+        let edited = if *written { "Edited" } else { "This would edit" };
+        let page = match diff.is_empty() {
+            true => page.paragraph(&format!("Nothing to fix in {file}.")),
+            false => page.paragraph(&format!("{edited} {file}:")).diff(diff),
         };
-        self.notes.iter().fold(page, |page, note| page.labelled("Note: ", &Style::new().bold(), note))
+        parameters_diff
+            .iter()
+            .fold(page, |page, diff| page.paragraph(&format!("{edited} the parameters file:")).diff(diff))
     }
 }
 
@@ -71,10 +75,8 @@ fn write_finding(page: Page, finding: &Finding) -> Page {
         Severity::Error => ("error", Style::new().red().bold()),
         Severity::Warning => ("warning", Style::new().yellow().bold()),
     };
-    let source = finding.file.clone().or(finding.stack.as_ref().map(|stack| format!("stack {stack}")));
-    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
-    let place = format!("{}{line}", source.unwrap_or_default());
-    let page = page.line(&style, &format!("{place}: {severity}[{}]: {}", finding.code.name(), finding.headline()));
+    let page =
+        page.line(&style, &format!("{}: {severity}[{}]: {}", finding.place(), finding.code.name(), finding.title()));
     let mut page = finding.details.iter().fold(page.indented(&finding.message), |page, detail| page.indented(detail));
     for (index, command) in finding.commands.iter().enumerate() {
         page = page.command(&format!("{} {command}", if index == 0 { "Instead:" } else { "     or:" }));

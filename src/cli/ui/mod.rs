@@ -1,10 +1,12 @@
 //! All that knows the terminal: flags, prompts, progress, text and JSON.
 
+mod account;
 mod app;
 mod dialogue;
 mod edits_view;
 mod findings;
 mod flags;
+mod markdown;
 mod page;
 mod plan_view;
 mod progress;
@@ -18,6 +20,7 @@ mod signals;
 
 pub use app::{App, Global};
 pub use dialogue::{Dialogue, Planned, planned};
+pub use findings::Format;
 pub use flags::{Extras, SourceArgs, StackArgs, TargetArgs, parse_device, parse_type};
 pub use page::Page;
 pub use plan_view::{PlanView, write_changes};

@@ -9,7 +9,8 @@ pub fn log(report: &CheckReport) -> String {
     let rule = |rule: &Rule| json!({ "id": rule, "shortDescription": { "text": rule.summary() }, "help": { "text": rule.remedy() } });
     let notification = |level: &str, text: String| json!({ "level": level, "message": { "text": text } });
     let failures = report.unreadable.iter().map(|it| notification("error", format!("{}: {}", it.stack, it.error)));
-    let notes = report.notes.iter().map(|note| notification("note", note.clone()));
+    let listed = report.listed().map(|(label, text)| format!("{label}: {text}"));
+    let notes = listed.chain(report.notes.iter().cloned()).map(|note| notification("note", note));
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -38,14 +39,14 @@ pub fn log(report: &CheckReport) -> String {
 }
 
 fn result(finding: &Finding) -> Value {
-    let mut text = vec![format!("{}: {}", finding.headline(), finding.message)];
+    let mut text = vec![format!("{}: {}", finding.title(), finding.message)];
     text.extend(finding.details.iter().cloned());
     text.extend(finding.commands.iter().map(|command| format!("Instead: {command}")));
     text.push(format!("Remedy: {}", finding.remedy));
     let names = [finding.stack.as_deref(), Some(&finding.resource), finding.property.as_deref()];
     let qualified = names.into_iter().flatten().collect::<Vec<_>>().join("/");
     let mut location = json!({ "logicalLocations": [{ "name": finding.resource, "fullyQualifiedName": qualified }] });
-    if let Some(file) = &finding.file {
+    if let Some(file) = finding.file.as_ref().filter(|file| !file.contains("://")) {
         let line = finding.line.unwrap_or(1);
         location["physicalLocation"] =
             json!({ "artifactLocation": { "uri": uri(file) }, "region": { "startLine": line } });

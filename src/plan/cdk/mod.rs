@@ -12,7 +12,7 @@ use syntax::{Expression, Language, Override};
 use super::model::Plan;
 use super::stages::member;
 use crate::schema::INSTANCE;
-use crate::template::{differences, scalar_text};
+use crate::template::{construct_path, differences, scalar_text};
 
 /// The names in `ec2.EbsDeviceVolumeType`.
 const VOLUME_TYPES: [&str; 7] = ["gp2", "gp3", "io1", "io2", "sc1", "st1", "standard"];
@@ -44,10 +44,6 @@ pub fn is_synthesized(root: &Value) -> bool {
     let mut resources = root["Resources"].as_object().into_iter().flatten();
     root["Parameters"].get("BootstrapVersion").is_some()
         || resources.any(|(id, found)| found["Type"] == "AWS::CDK::Metadata" || construct_path(root, id).is_some())
-}
-
-pub fn construct_path<'a>(root: &'a Value, logical_id: &str) -> Option<&'a str> {
-    root["Resources"][logical_id]["Metadata"]["aws:cdk:path"].as_str()
 }
 
 /// The code for each resource that differs between the two templates. None if the CDK did not make them.

@@ -1,10 +1,12 @@
 //! Instances whose AMI still follows SSM. The day that it moves, a deployment with no edit replaces them.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::inspect::Deployed;
-use crate::template::{Path, floating_names, parameters_behind, path, references};
+use crate::template::{Path, Scope, Value, floating_names, parameters_behind, path, references};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FollowedImage {
@@ -19,33 +21,42 @@ pub struct FollowedImage {
 
 pub fn followed_images(deployed: &Deployed) -> Vec<FollowedImage> {
     let typed = deployed.ssm_parameters();
-    let (root, scope) = (deployed.root(), &deployed.scope);
-    let mut followed = Vec::new();
-    for (logical_id, instance) in deployed.survey.instances.iter().filter(|(_, instance)| instance.is_alive()) {
-        let Some(field) = image_field(deployed, logical_id) else { continue };
-        let Some(node) = scope.follow(root, &field).unwrap_or(field.clone()).find(root) else { continue };
-        let through_parameter = parameters_behind(root, node).iter().find_map(|name| typed.get(name).cloned());
-        let Some(ssm_key) = through_parameter.or_else(|| floating_names(&scope.text(root, node)?).pop()) else {
-            continue;
-        };
-        followed.push(FollowedImage {
+    let alive = deployed.survey.instances.iter().filter(|(_, instance)| instance.is_alive());
+    let followed = alive.filter_map(|(logical_id, instance)| {
+        let (field, ssm_key) = image_from_ssm(deployed.root(), &deployed.scope, &typed, logical_id)?;
+        Some(FollowedImage {
             logical_id: logical_id.clone(),
             declared_in: field.key(1).unwrap_or_default().to_owned(),
             ssm_key,
             image: instance.property("ImageId").to_owned(),
             is_windows: instance.is_windows,
-        });
-    }
-    followed
+        })
+    });
+    followed.collect()
+}
+
+/// Where an instance's AMI is written, and the SSM key that it follows. `typed` has the keys of SSM-typed parameters.
+pub fn image_from_ssm(
+    root: &Value,
+    scope: &Scope,
+    typed: &BTreeMap<String, String>,
+    logical_id: &str,
+) -> Option<(Path, String)> {
+    let field = image_field(root, logical_id)?;
+    let field = scope.follow(root, &field).unwrap_or(field);
+    let node = field.find(root)?;
+    let through_parameter = parameters_behind(root, node).iter().find_map(|name| typed.get(name).cloned());
+    let key = through_parameter.or_else(|| floating_names(&scope.text(root, node)?).pop())?;
+    Some((field, key))
 }
 
 /// The instance's own `ImageId`, or that of a launch template whose latest version it takes.
-fn image_field(deployed: &Deployed, logical_id: &str) -> Option<Path> {
+fn image_field(root: &Value, logical_id: &str) -> Option<Path> {
     let properties = path!["Resources", logical_id, "Properties"];
-    if deployed.template.get(&properties.join("ImageId")).is_some() {
+    if properties.join("ImageId").find(root).is_some() {
         return Some(properties.join("ImageId"));
     }
-    let uses = references(deployed.template.get(&properties.join("LaunchTemplate"))?);
+    let uses = references(properties.join("LaunchTemplate").find(root)?);
     let latest = uses.into_iter().find(|found| found.attribute.as_deref() == Some("LatestVersionNumber"))?;
     Some(path!["Resources", latest.target, "Properties", "LaunchTemplateData", "ImageId"])
 }

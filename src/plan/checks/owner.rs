@@ -2,10 +2,12 @@
 
 use crate::aws::Stack;
 use crate::inspect::{Deployed, Facts};
-use crate::plan::cdk::{construct_path, is_synthesized};
+use crate::plan::cdk::is_synthesized;
 use crate::plan::stages::{StageEdits, member};
 use crate::problem::{Code, Problem, shell_word};
-use crate::template::{Path, parameters_behind, path};
+use crate::template::{Path, construct_path, parameters_behind, path};
+
+const STACK_SET_PREFIX: &str = "StackSet-";
 
 pub struct Owner {
     pub name: String,
@@ -23,7 +25,7 @@ pub fn owners(facts: &Facts, stage_edits: &StageEdits) -> Vec<Owner> {
     } else if let Some(name) = parent_name {
         owners.push(parent(facts, stage_edits, name));
     }
-    if let Some(rest) = stack.name.strip_prefix("StackSet-") {
+    if let Some(rest) = stack.name.strip_prefix(STACK_SET_PREFIX) {
         let set = rest.rsplitn(6, '-').last().unwrap_or(rest);
         owners.push(Owner {
             name: format!("the stack set \"{set}\""),
@@ -33,10 +35,7 @@ pub fn owners(facts: &Facts, stage_edits: &StageEdits) -> Vec<Owner> {
             )],
         });
     }
-    let numbered = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
-    if stack.name.strip_prefix("SC-").is_some_and(numbered)
-        || stack.tags.keys().any(|key| key.starts_with("aws:servicecatalog:"))
-    {
+    if is_of_service_catalog(stack) {
         owners.push(Owner {
             name: "Service Catalog".to_owned(),
             advice: vec![
@@ -47,6 +46,21 @@ pub fn owners(facts: &Facts, stage_edits: &StageEdits) -> Vec<Owner> {
         });
     }
     owners
+}
+
+/// Whether `owners` has any, so that a run needs `--allow-managed-stack`.
+pub fn has_owner(deployed: &Deployed) -> bool {
+    let stack = &deployed.survey.stack;
+    is_synthesized(deployed.root())
+        || stack.parent_id.is_some()
+        || stack.name.starts_with(STACK_SET_PREFIX)
+        || is_of_service_catalog(stack)
+}
+
+fn is_of_service_catalog(stack: &Stack) -> bool {
+    let numbered = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
+    stack.name.strip_prefix("SC-").is_some_and(numbered)
+        || stack.tags.keys().any(|key| key.starts_with("aws:servicecatalog:"))
 }
 
 /// The owner that writes the whole template again at each update, from a source that has no place for our edits.

@@ -126,6 +126,7 @@ fn refuse(Difference { resource, property, kind }: &Difference) -> Result<(), Pr
             let keys = edit.unreachable.iter().filter_map(|field| field.key(1).or(field.key(0)));
             keys.map(|key| format!("{key} of {device} on {resource}")).collect()
         }
+        Kind::VolumeShrinks(_) => Vec::new(),
         Kind::DeleteOnTermination(device) => vec![format!("DeleteOnTermination of {} on {resource}", name(device))],
         Kind::DiskAdded(mapping) => {
             vec![format!("the mapping {} of {resource}, which is no attached EBS volume", name(&mapping["DeviceName"]))]

@@ -90,6 +90,16 @@ impl ParametersFile {
         Ok(Self { form, config_env: config_env.map(str::to_owned) })
     }
 
+    /// Each `config_env` that the text can be parsed with.
+    pub fn environments(text: &str) -> Vec<Option<String>> {
+        let names = SamConfig::environments_in(text);
+        if names.is_empty() { vec![None] } else { names.into_iter().map(Some).collect() }
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.entries().into_keys()
+    }
+
     fn in_order(&self) -> Vec<&Entry> {
         match &self.form {
             Form::Pairs(pairs) => pairs.entries().collect(),

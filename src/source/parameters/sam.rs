@@ -46,6 +46,15 @@ impl SamConfig {
         !environments(root).is_empty()
     }
 
+    /// None if `text` is not a samconfig file.
+    pub fn environments_in(text: &str) -> Vec<String> {
+        let root = match text.parse::<toml_edit::DocumentMut>() {
+            Ok(document) => as_json(document.as_item()),
+            Err(_) => Template::parse_document(text).map(|document| document.value().clone()).unwrap_or_default(),
+        };
+        environments(&root).into_iter().map(str::to_owned).collect()
+    }
+
     pub fn from_toml(text: &str, environment: Option<&str>) -> Result<Self> {
         // The parser's own message quotes the line.
         let document = toml_edit::Document::parse(text.to_owned()).map_err(|error| {

@@ -1,7 +1,15 @@
 //! `check`: offline, against stacks, and on each of the traps.
 
+mod account;
+mod advice;
+mod assembly;
+mod data;
+mod differential;
+mod instances;
+mod nested;
 mod offline;
 mod output;
+mod since;
 mod stacks;
 mod traps;
 
@@ -104,4 +112,36 @@ fn codes(outcome: &Outcome) -> Vec<String> {
 #[track_caller]
 fn assert_silent(outcome: &Outcome) {
     assert!(codes(outcome).is_empty(), "{}", outcome.stdout);
+}
+
+/// All that the findings say, for looking up a phrase.
+fn said(outcome: &Outcome) -> String {
+    Value::from(findings(outcome)).to_string()
+}
+
+fn save(home: &Path, name: &str, text: &str) {
+    let path = home.join(name);
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(path, text).unwrap();
+}
+
+/// Each change as `name action judgement`.
+fn account(outcome: &Outcome) -> Vec<String> {
+    let changes = outcome.json()["changes"].as_array().unwrap().clone();
+    let line = |change: &Value| {
+        let mut name = Vec::from_iter(change["nested_in"].as_array().unwrap().iter().map(text));
+        name.push(text(&change["resource"]));
+        format!("{} {} {}", name.join("/"), text(&change["action"]), text(&change["judgement"]))
+    };
+    let mut lines = Vec::from_iter(changes.iter().map(line));
+    lines.sort();
+    lines
+}
+
+/// Runs an advised command as a shell would.
+#[track_caller]
+fn run_printed(sandbox: &Sandbox, command: &Value) -> Outcome {
+    let words = shlex::split(&text(command)).unwrap();
+    assert_eq!(words[0], "cfn-inplace");
+    sandbox.run(&Vec::from_iter(words[1..].iter().map(String::as_str).chain(["--yes"]))).assert_exit(0)
 }

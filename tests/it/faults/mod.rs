@@ -1,7 +1,7 @@
 //! Runs that go wrong. docs/trouble.md says what is injected, and how to ask for more.
 
 mod api_model;
-mod driver;
+pub mod driver;
 mod effect;
 mod files;
 mod foreign;

@@ -1,0 +1,76 @@
+//! The resources that leave the stack, or that change their type.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::changes::{Doubt, ResourceAction};
+use super::comparison::{Comparison, Update};
+use super::difference::{Departure, Kind};
+use super::resolver::Resolver;
+use crate::schema::{INSTANCE, SCALING_GROUP, VOLUME_ATTACHMENT, holds_data};
+use crate::template::{Path, construct_path};
+
+impl Comparison<'_> {
+    pub fn compare_departures(&mut self) {
+        let (old, new) = (self.old.deployment(), self.new.deployment());
+        let arrivals = new.order.iter().filter(|id| old.resource(id).is_null());
+        let arrivals: HashMap<_, _> =
+            arrivals.flat_map(|id| marks(&self.new, id).into_iter().map(move |mark| (mark, id))).collect();
+        for id in old.order.iter().filter(|id| !old.kind(id).is_empty()) {
+            if !self.existed(id) {
+                continue;
+            }
+            if new.resource(id).is_null() {
+                let twin = marks(&self.old, id).iter().find_map(|mark| arrivals.get(mark).copied());
+                self.depart(id, twin.cloned().map_or(Departure::Removed, Departure::Renamed));
+            } else if new.kind(id) != old.kind(id) {
+                self.add(id, Path::default(), Kind::TypeChanged);
+                self.record(id, ResourceAction::Modify, Update::default());
+            } else {
+                match self.new.exists(id) {
+                    Value::Bool(true) => {}
+                    Value::Bool(false) => self.depart(id, Departure::ConditionIsFalse),
+                    undecided if undecided == self.old.exists(id) => {}
+                    _ => self.depart(id, Departure::ConditionIsUnknown),
+                }
+            }
+        }
+    }
+
+    fn depart(&mut self, id: &str, how: Departure) {
+        let doubt = matches!(how, Departure::ConditionIsUnknown).then_some(Doubt::Condition);
+        let is_deleted = doubt.is_none() && !self.is_retained(id);
+        match self.old.deployment().kind(id) {
+            VOLUME_ATTACHMENT if is_deleted => {
+                self.add(id, Path::default(), Kind::Detached(self.old.properties(id)["VolumeId"].clone()));
+            }
+            SCALING_GROUP if is_deleted => self.add(id, Path::default(), Kind::GroupRenewed),
+            kind if kind == INSTANCE || holds_data(kind) => self.add(id, Path::default(), Kind::Departure(how)),
+            _ => {}
+        }
+        self.changes.retain(|change| change.resource != id);
+        self.record(id, ResourceAction::Remove, Update { fate: None, doubt });
+    }
+
+    /// For a resource that leaves, the policy that counts is the one deployed before.
+    pub fn is_retained(&mut self, id: &str) -> bool {
+        let policy = self.old.attribute(id, "DeletionPolicy");
+        policy == "Retain" || policy == "RetainExceptOnCreate"
+    }
+}
+
+/// What a resource is known by under another logical id: its path in a CDK app, and its properties. The tags are left
+/// out, since they tend to be renamed along with it.
+fn marks(side: &Resolver, id: &str) -> Vec<String> {
+    let deployment = side.deployment();
+    let mut properties = side.properties(id).clone();
+    properties.as_object_mut().map(|map| map.remove("Tags"));
+    properties.sort_all_objects();
+    let construct = construct_path(deployment.root(), id).map(str::to_owned);
+    construct
+        .into_iter()
+        .chain([properties.to_string()])
+        .map(|mark| format!("{} {mark}", deployment.kind(id)))
+        .collect()
+}

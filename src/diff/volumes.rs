@@ -1,0 +1,58 @@
+//! Volumes that are resources of their own, and what attaches them.
+
+use super::changes::Doubt;
+use super::comparison::{Comparison, Pair, Update};
+use super::difference::Kind;
+use super::resolver::Fate;
+use crate::ebs::RESOURCE_KEYS;
+use crate::schema::{FIXED_IN_A_VOLUME, VOLUME_ATTACHMENT, create_only};
+use crate::template::intrinsic::items;
+use crate::template::symbol::{is_known, known_text};
+use crate::template::{Value, path};
+
+impl Comparison<'_> {
+    pub fn compare_volume(&mut self, pair: &Pair) -> Update {
+        for property in FIXED_IN_A_VOLUME.into_iter().filter(|property| pair.differs(property)) {
+            self.add(pair.id, path![property], Kind::FixedInVolume);
+        }
+        // An update of any of these sends them all.
+        if !RESOURCE_KEYS.iter().any(|key| pair.differs(key)) {
+            return Update::default();
+        }
+        let size = |properties: &Value| known_text(&properties["Size"])?.parse::<u32>().ok();
+        if let Some((now, wanted)) = self.live_size(pair.id).or(size(&pair.before)).zip(size(&pair.after))
+            && wanted < now
+        {
+            self.add(pair.id, path!["Size"], Kind::VolumeShrinks(now));
+        }
+        let is_open = pair.differs("Size") && !is_known(&pair.after["Size"]);
+        Update { fate: None, doubt: is_open.then(|| Doubt::UnknownValue("Size".to_owned())) }
+    }
+
+    fn live_size(&self, id: &str) -> Option<u32> {
+        let survey = self.survey?;
+        Some(survey.volumes.get(survey.resources.get(id)?.physical_id.as_str())?.spec.size_gib)
+    }
+
+    pub fn compare_attachment(&mut self, pair: &Pair) -> Option<Fate> {
+        let property = create_only(VOLUME_ATTACHMENT).find(|property| pair.differs(property))?;
+        // The replacement of its instance is the worse news, and has a difference of its own.
+        let behind = self.fates_behind(pair.id, &path!["InstanceId"]);
+        if !behind.iter().any(|(_, fate)| matches!(fate, Fate::Replaced(_))) {
+            self.add(pair.id, path![property], Kind::Detached(pair.before["VolumeId"].clone()));
+        }
+        Some(Fate::Replaced(property.to_owned()))
+    }
+
+    /// The `Volumes` of an instance.
+    pub fn compare_volume_list(&mut self, pair: &Pair) {
+        let kept = items(&pair.after["Volumes"]);
+        let lost: Vec<_> = match &pair.before["Volumes"] {
+            Value::Array(entries) => entries.iter().filter(|entry| !kept.contains(entry)).collect(),
+            undecided => Vec::from_iter(Some(undecided).filter(|list| !list.is_null() && pair.differs("Volumes"))),
+        };
+        for entry in lost {
+            self.add(pair.id, path!["Volumes"], Kind::Detached(entry.get("VolumeId").unwrap_or(entry).clone()));
+        }
+    }
+}

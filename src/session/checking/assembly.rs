@@ -1,0 +1,65 @@
+//! `check --cdk`.
+
+use anyhow::Result;
+
+use super::files::{Past, against_file, read_input};
+use super::passed::Passed;
+use super::stacks::against_stack;
+use crate::aws::Aws;
+use crate::check::{Change, CheckReport, Earlier, check};
+use crate::diff::Input;
+use crate::inspect::Survey;
+use crate::problem::{Code, Problem};
+use crate::source::AssemblyStack;
+use crate::text::with_values;
+
+/// `aws` is connected to the stack's region.
+pub async fn check_assembly_stack(aws: &Aws, stack: &AssemblyStack, report: &mut CheckReport) -> Result<()> {
+    let ((file, new), identity) = (read_input(&stack.template)?, aws.identity().await?);
+    if let Some(account) = stack.account.as_ref().filter(|account| **account != identity.account) {
+        let message = format!("it is for account {account}, and the credentials are of {}", identity.account);
+        let hint = "Check it by itself, with `--stack` and that account's `--profile`.";
+        return Err(Problem::new(Code::WrongAccount, message).hint(hint).into());
+    }
+    let is_deployed = |status: &str| !["DELETE_COMPLETE", "REVIEW_IN_PROGRESS", "ROLLBACK_COMPLETE"].contains(&status);
+    let Some(deployed) = aws.stack(&stack.name).await?.filter(|found| is_deployed(&found.status)) else {
+        let (name, account, region) = (&stack.name, &identity.account, &aws.region);
+        report.note(vec![format!("There is no stack \"{name}\" in {account}, {region}, so it would be created.")]);
+        return Ok(());
+    };
+    let passed = Passed { file: None, flagged: stack.parameters.clone() };
+    let survey = Survey::of(aws, identity, deployed).await?;
+    let mut subject = against_stack(aws, survey, |_| passed.given_to(new), report).await?;
+    subject.flags = passed.flags(&file, &subject.new);
+    let mut checked = check(&subject);
+    for command in checked.findings.iter_mut().flat_map(|finding| &mut finding.commands) {
+        *command += &with_values([("--region", stack.region.clone())]);
+    }
+    report.add(checked);
+    Ok(())
+}
+
+/// Two assemblies, without AWS.
+pub fn check_assemblies(old: &[AssemblyStack], new: &[AssemblyStack], region: Option<&str>) -> Result<CheckReport> {
+    let input = |stack: &AssemblyStack| {
+        Ok::<_, Problem>(Input { given: stack.parameters.clone(), ..read_input(&stack.template)?.1 })
+    };
+    let is_same =
+        |a: &AssemblyStack, b: &AssemblyStack| (&a.name, &a.account, &a.region) == (&b.name, &b.account, &b.region);
+    let mut report = CheckReport::default();
+    for stack in new {
+        let Some(before) = old.iter().find(|before| is_same(before, stack)) else {
+            report.note(vec![format!("The earlier assembly has no stack \"{}\".", stack.name)]);
+            continue;
+        };
+        let region = stack.region.clone().or(region.map(str::to_owned));
+        let earlier = Earlier { old: input(before)?, region, stack: Some(stack.name.clone()) };
+        report.add(check(&against_file(input(stack)?, earlier, Past::OnDisk)));
+    }
+    for gone in old.iter().filter(|before| !new.iter().any(|stack| is_same(before, stack))) {
+        let reason =
+            "It is no longer in the app. `cdk deploy` leaves such a stack, and another pipeline may delete it.";
+        report.changes.push(Change::not_judged(&gone.name, "stack", reason));
+    }
+    Ok(report)
+}

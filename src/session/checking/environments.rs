@@ -1,0 +1,186 @@
+//! Which files of a repository are templates, and which parameters files go with each.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::files::{input_of, tidy};
+use crate::check::Change;
+use crate::diff::Input;
+use crate::files::{History, TextFile};
+use crate::problem::Problem;
+use crate::session::user_files::{Parameters, bad_file};
+use crate::source::ParametersFile;
+
+const EXTENSIONS: [&str; 13] =
+    ["cfg", "cfn", "conf", "env", "ini", "json", "params", "properties", "template", "toml", "txt", "yaml", "yml"];
+
+/// The files that the user has named. Without a name, every file counts.
+#[derive(Default)]
+pub struct Filter {
+    pub template: Option<PathBuf>,
+    pub parameters: Option<PathBuf>,
+    pub config_env: Option<String>,
+}
+
+pub struct TemplateFile {
+    pub file: TextFile,
+    pub new: Input,
+    /// Absent if the file is new.
+    pub old: Option<Input>,
+    pub environments: Vec<Environment>,
+}
+
+/// A parameters file, or one environment of a samconfig file. A version is absent if it is new, or was deleted.
+#[derive(Clone)]
+pub struct Environment {
+    pub path: PathBuf,
+    pub config_env: Option<String>,
+    pub old: Option<Parameters>,
+    pub new: Option<Parameters>,
+}
+
+/// A file as it was and as it is.
+struct Versions {
+    path: PathBuf,
+    old: Option<TextFile>,
+    new: Option<TextFile>,
+    /// Why there is no new version, if the file is there.
+    unreadable: Option<Problem>,
+}
+
+/// Also gives the changed files that look like templates and cannot be compared.
+pub fn find_templates(history: &History, filter: &Filter) -> Result<(Vec<TemplateFile>, Vec<Change>)> {
+    let [named_template, named_parameters] = [&filter.template, &filter.parameters].map(|it| it.as_deref().map(tidy));
+    let is_candidate = |path: &&PathBuf| {
+        path.extension().is_none_or(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+    };
+    let named = named_template.iter().chain(&named_parameters);
+    let paths: BTreeSet<_> = history.files.iter().filter(is_candidate).chain(named).collect();
+    let (mut templates, mut others, mut unjudged) = (Vec::new(), Vec::new(), Vec::new());
+    for path in paths {
+        let versions = Versions::read(history, path);
+        let is_named = named_template.as_ref() == Some(path);
+        let [old, new] = [&versions.old, &versions.new]
+            .map(|file| file.as_ref().filter(|file| is_named || looks_like_a_template(file)).map(input_of));
+        let not_judged = |reason: &str| Change::not_judged(&path.display().to_string(), "file", reason);
+        match (old, new, versions) {
+            (None, None, versions) if !is_named => others.push(versions),
+            _ if named_template.is_some() && !is_named => {}
+            (Some(Err(_)), Some(Ok(_)), _) => unjudged.push(not_judged("Its earlier version is not a template.")),
+            (old, Some(Ok(new)), Versions { new: Some(file), .. }) => {
+                templates.push(TemplateFile { file, new, old: old.and_then(Result::ok), environments: Vec::new() });
+            }
+            (Some(Ok(_)), Some(Err(problem)), _) => return Err(problem.into()),
+            (Some(Ok(_)), _, Versions { unreadable: Some(problem), .. }) => return Err(problem.into()),
+            (_, Some(Err(problem)), _) if is_named => return Err(problem.into()),
+            (Some(Ok(_)), ..) => {
+                unjudged.push(not_judged("It is no longer a template. A pipeline may delete its stacks."))
+            }
+            _ if is_named => return Err(bad_file(&anyhow::anyhow!("{} cannot be read", path.display())).into()),
+            _ if history.has_changed(path) => unjudged.push(not_judged("It cannot be read as a template.")),
+            _ => {}
+        }
+    }
+    for versions in others.iter().filter(|it| named_parameters.as_ref().is_none_or(|named| *named == it.path)) {
+        for environment in versions.environments(&templates, filter)? {
+            for at in environment.owners(&templates, named_parameters.is_some()) {
+                templates[at].environments.push(environment.clone());
+            }
+        }
+    }
+    if named_parameters.is_some() {
+        templates.retain(|template| !template.environments.is_empty());
+    }
+    Ok((templates, unjudged))
+}
+
+fn looks_like_a_template(file: &TextFile) -> bool {
+    let has_section = |line: &str| line.starts_with("Resources:") || line.contains("\"Resources\"");
+    file.text().contains("AWS::") && file.text().lines().any(has_section)
+}
+
+impl Versions {
+    fn read(history: &History, path: &Path) -> Self {
+        let (new, unreadable) = match TextFile::read(path) {
+            Ok(file) => (Some(file), None),
+            Err(error) => (None, path.exists().then(|| bad_file(&error))),
+        };
+        let is_same = history.files.contains(path) && !history.has_changed(path);
+        let old = if is_same { new.clone() } else { history.earlier(path).ok().filter(|_| !history.is_new(path)) };
+        Self { path: path.to_owned(), old, new, unreadable }
+    }
+
+    /// A file that held parameters and can no longer be read is an error, since its change would pass unseen.
+    fn environments(&self, templates: &[TemplateFile], filter: &Filter) -> Result<Vec<Environment>, Problem> {
+        let is_named = filter.parameters.is_some();
+        let texts = || self.old.iter().chain(&self.new).map(TextFile::text);
+        let mut names = templates.iter().flat_map(TemplateFile::parameter_names);
+        if !is_named && !names.any(|name| texts().any(|text| text.contains(name))) {
+            return Ok(Vec::new());
+        }
+        let mut config_envs: BTreeSet<_> = texts().flat_map(ParametersFile::environments).collect();
+        if filter.config_env.is_some() || config_envs.is_empty() {
+            config_envs = BTreeSet::from([filter.config_env.clone()]);
+        }
+        let mut environments = Vec::new();
+        for config_env in config_envs {
+            let has_it = |file: &TextFile| {
+                let own = ParametersFile::environments(file.text());
+                filter.config_env.is_some() || own == [None] || own.contains(&config_env)
+            };
+            let parse = |file: &Option<TextFile>| {
+                file.clone().filter(has_it).map(|file| Parameters::parse(file, config_env.as_deref())).transpose()
+            };
+            let (old, new) = (parse(&self.old).ok().flatten(), self.unreadable.clone().map_or(parse(&self.new), Err));
+            let mut environment =
+                Environment { path: self.path.clone(), config_env: config_env.clone(), old, new: None };
+            match new {
+                Ok(new) => environment.new = new,
+                Err(problem) if is_named || !environment.owners(templates, false).is_empty() => return Err(problem),
+                Err(_) => continue,
+            }
+            environments.push(environment);
+        }
+        Ok(environments)
+    }
+}
+
+impl TemplateFile {
+    fn parameter_names(&self) -> impl Iterator<Item = &str> {
+        let sections = self.old.iter().chain([&self.new]).map(|input| &input.template.value()["Parameters"]);
+        sections.filter_map(|section| section.as_object()).flatten().map(|(name, _)| name.as_str())
+    }
+}
+
+impl Environment {
+    pub fn name(&self) -> String {
+        let section = self.config_env.as_ref().map(|name| format!(" [{name}]")).unwrap_or_default();
+        format!("{}{section}", self.path.display())
+    }
+
+    pub fn versions(&self) -> impl Iterator<Item = &Parameters> {
+        self.old.iter().chain(&self.new)
+    }
+
+    /// The positions of the templates that it fits best. A template must declare at least half of its keys. The best
+    /// is one that the file names, then the one that declares most, then one in the file's path, then the nearest.
+    fn owners(&self, templates: &[TemplateFile], is_named: bool) -> Vec<usize> {
+        let keys: BTreeSet<_> = self.versions().flat_map(|file| file.parsed.keys()).collect();
+        let fit = |template: &TemplateFile| {
+            let path = template.file.path();
+            let declared = BTreeSet::from_iter(template.parameter_names()).intersection(&keys).count();
+            let fits = 2 * declared >= keys.len() && (declared > 0 || self.config_env.is_some());
+            let names_it = self
+                .versions()
+                .any(|it| it.file.text().contains(&*path.file_name().unwrap_or_default().to_string_lossy()));
+            let is_in_path = self.path.to_string_lossy().contains(&*path.file_stem()?.to_string_lossy());
+            let nearness = path.components().zip(self.path.components()).take_while(|(a, b)| a == b).count();
+            (fits || is_named && templates.len() == 1).then_some((names_it, declared, is_in_path, nearness))
+        };
+        let fits: Vec<_> = templates.iter().map(fit).collect();
+        let best = fits.iter().flatten().max();
+        (0..fits.len()).filter(|at| best.is_some() && fits[*at].as_ref() == best).collect()
+    }
+}

@@ -1,0 +1,100 @@
+//! `check --fix`: the lasting remedies that are plain edits, and pins for AMIs that have moved.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::passed::Passed;
+use crate::aws::Aws;
+use crate::check::{Fix, Rule, Subject, check};
+use crate::diff::Values;
+use crate::files::TextFile;
+use crate::inspect::{Gaps, Siblings};
+use crate::plan::{Frozen, Placement, Revision, Sharing, Source, edited};
+use crate::problem::{Code, Problem};
+use crate::session::rewrites::parameters_diff;
+use crate::session::user_files::bad_file;
+use crate::template::{Edit, Path, Template};
+use crate::text::unified_diff;
+
+pub struct Fixing<'a> {
+    pub template: &'a TextFile,
+    pub passed: &'a Passed,
+    pub ignored: &'a [Rule],
+    pub parameterize: bool,
+    pub dry_run: bool,
+}
+
+/// Edits the files, and makes `subject` the edited template. Also gives notes for the user.
+pub async fn fix(aws: Option<&Aws>, subject: &mut Subject, fixing: &Fixing<'_>) -> Result<(Fix, Vec<String>)> {
+    let (checked, mut notes) = (check(subject), Vec::new());
+    let wanted = checked.fixes.into_iter().filter(|(rule, _)| !fixing.ignored.contains(rule));
+    let edits: Vec<_> = wanted.map(|(_, edit)| edit).collect();
+    let (mut template, mut values) = (subject.new.template.clone(), Values::new());
+    if let Some(aws) = aws.filter(|_| !checked.pins.is_empty() && !fixing.ignored.contains(&Rule::MovedAmi)) {
+        (template, values) = pin(aws, subject, checked.pins, fixing, &mut notes).await?;
+    }
+    let template = edited(&template, &edits)?;
+
+    let parameters = fixing.passed.file.as_ref().filter(|_| !values.is_empty());
+    let mut rewrites = vec![(fixing.template, template.text().to_owned())];
+    match parameters {
+        Some(file) => rewrites.push((&file.file, file.parsed.with(&values).map_err(|error| bad_file(&error))?)),
+        None => notes.extend(values.iter().map(|(name, value)| {
+            format!("From now on, deploy this stack with {name}={value}. Without that, its instance is replaced.")
+        })),
+    }
+    rewrites.retain(|(file, text)| file.text() != text);
+    for (file, text) in rewrites.iter().filter(|_| !fixing.dry_run) {
+        file.write(text).map_err(|error| bad_file(&error))?;
+    }
+    let fix = Fix {
+        file: fixing.template.path().display().to_string(),
+        diff: unified_diff(fixing.template.text(), template.text()),
+        parameters_diff: parameters.and_then(|file| parameters_diff(&file.parsed, &values)),
+        written: !rewrites.is_empty() && !fixing.dry_run,
+    };
+    subject.new.template = template;
+    subject.new.given.extend(values);
+    Ok((fix, notes))
+}
+
+/// The pinned template, and the values that this stack must then be given. A pin is placed as a run places one.
+async fn pin(
+    aws: &Aws,
+    subject: &Subject,
+    pins: BTreeMap<Path, String>,
+    fixing: &Fixing<'_>,
+    notes: &mut Vec<String>,
+) -> Result<(Template, Values)> {
+    let (template, [_, new], gaps) = (&subject.new.template, subject.sides(), Gaps::default());
+    let live = subject.live().ok_or_else(|| Problem::new(Code::Internal, "a pin needs a stack"))?;
+    let siblings = Siblings::read(aws, &live.deployed.survey, template.value(), &gaps).await?;
+    notes.extend(gaps.into_warnings());
+    let frozen = pins.into_iter().map(|(path, image)| {
+        let edit = Edit::Set { path, value: image.as_str().into() };
+        Frozen { moved: true, ..Frozen::new(Source::Dynamic { versions: BTreeMap::new(), edit }, image) }
+    });
+    let placement = Placement {
+        root: template.value(),
+        scope: &new.scope,
+        parameterize: fixing.parameterize,
+        has_parameters_file: fixing.passed.file.is_some(),
+        siblings: &siblings.stacks,
+    };
+    let stage_edits = placement.stage_edits(Vec::new(), frozen.collect(), Vec::new());
+    let pinned = stage_edits.last(template, &stage_edits.intended())?;
+    let revision =
+        Revision { before: template.value(), after: pinned.value(), stage_edits: &stage_edits, ssm: &live.ssm };
+    let sharing = Sharing::new(&revision, &siblings);
+    sharing.check().map_err(|problem| {
+        problem.hint("Add `--parameterize`: the pin becomes a parameter, which only this stack is given.")
+    })?;
+    notes.extend(sharing.stacks.into_iter().flat_map(|stack| stack.effects));
+    if !fixing.parameterize {
+        let unseen = "The pin holds for every stack of this template. Those in other accounts and regions cannot be \
+                      seen, and it would replace their instances. `--parameterize` is safe for those too.";
+        notes.push(unseen.to_owned());
+    }
+    Ok((pinned, stage_edits.new_values()))
+}

@@ -1,0 +1,19 @@
+//! Gathers what `check` compares: files, commits, cloud assemblies and stacks.
+
+mod assembly;
+mod environments;
+mod files;
+mod fix;
+mod passed;
+mod region;
+mod since;
+mod stacks;
+
+pub use assembly::{check_assemblies, check_assembly_stack};
+pub use environments::Filter;
+pub use files::{Past, against_file, read_input};
+pub use fix::{Fixing, fix};
+pub use passed::Passed;
+pub use region::check_all;
+pub use since::check_since;
+pub use stacks::against_stack;

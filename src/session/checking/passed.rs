@@ -1,0 +1,56 @@
+//! The parameter values that a deployment passes.
+
+use crate::diff::{Input, Values};
+use crate::files::TextFile;
+use crate::problem::{Problem, shell_word};
+use crate::session::user_files::Parameters;
+use crate::template::is_secret;
+use crate::text::with_values;
+
+#[derive(Clone, Default)]
+pub struct Passed {
+    pub file: Option<Parameters>,
+    pub flagged: Values,
+}
+
+impl Passed {
+    /// A flag overrides the file, which may serve other templates too.
+    pub fn given_to(&self, mut input: Input) -> Result<Input, Problem> {
+        input.check_declares(&self.flagged)?;
+        if let Some(file) = &self.file {
+            input.given = file.parsed.values();
+            input.unknown = file.unknown(input.template.value());
+        }
+        input.given.extend(self.flagged.clone());
+        input.unknown.retain(|name| !self.flagged.contains_key(name));
+        Ok(input)
+    }
+
+    pub fn undeclared(&self, input: &Input) -> Result<Vec<String>, Problem> {
+        self.file.as_ref().map_or(Ok(Vec::new()), |file| file.undeclared(input.template.value()))
+    }
+
+    pub fn stack_name(&self) -> Option<String> {
+        self.file.as_ref()?.parsed.stack_name().map(str::to_owned)
+    }
+
+    /// The flags that give the same template and values to `apply`, which takes no pipe that has been read and no
+    /// undeclared key. A NoEcho value is left out, and keeps the value that the stack has.
+    pub fn flags(&self, template: &TextFile, input: &Input) -> Option<String> {
+        let parameters = self.file.as_ref();
+        let is_usable = template.is_on_disk()
+            && parameters.is_none_or(|parameters| parameters.file.is_on_disk())
+            && self.undeclared(input).is_ok_and(|keys| keys.is_empty());
+        let mut flags = with_values([
+            ("--template", Some(template.path().display().to_string())),
+            ("--parameters-file", parameters.map(Parameters::name)),
+            ("--config-env", parameters.and_then(|parameters| parameters.config_env.clone())),
+        ]);
+        for (name, value) in &self.flagged {
+            if !is_secret(&input.template.value()["Parameters"][name]) {
+                flags += &format!(" --parameter {}", shell_word(&format!("{name}={value}")));
+            }
+        }
+        is_usable.then_some(flags)
+    }
+}

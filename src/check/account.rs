@@ -14,9 +14,9 @@ pub struct Change {
     pub origin: Origin,
     /// Absent where the template is the stack's own.
     pub file: Option<String>,
-    /// The logical id. Where none is known, the name of the macro or the file.
+    /// The logical id. Where none is known, the name of the macro, file or stack.
     pub resource: String,
-    /// The resource's type, or else `macro` or `file`.
+    /// The resource's type, or else `macro`, `file` or `stack`.
     #[serde(rename = "type")]
     pub kind: String,
     pub action: ResourceAction,
@@ -49,6 +49,11 @@ impl Change {
             judgement: Judgement::NotJudged,
             reason: Some(reason.to_owned()),
         }
+    }
+
+    pub fn new_stack(name: &str) -> Self {
+        let (action, judgement) = (ResourceAction::Add, Judgement::Safe);
+        Self { action, judgement, reason: None, ..Self::not_judged(name, "stack", "") }
     }
 
     /// With the nested stacks that lead to it, as in `Network/Gateway`.

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::finding::{Consequence, Finding, Rule};
 use super::wording::{Wording, show};
-use crate::schema::{NESTED_STACK, name_property, takes_snapshots};
+use crate::schema::{NESTED_STACK, name_property, replacing_without_policy, takes_snapshots};
 use crate::template::{Path, path};
 
 impl Wording<'_> {
@@ -15,14 +15,17 @@ impl Wording<'_> {
             before == after && !after.is_null()
         };
         if let Some(name) = name_property(kind).filter(keeps) {
-            return self.change(Rule::DataReplaced, Consequence::Fails, id, property).detail(format!(
+            let finding = self.change(Rule::DataReplaced, Consequence::Fails, id, property);
+            return with_update_policy(finding, kind, property).detail(format!(
                 "That takes a replacement, which fails while it keeps its {name}. With another {name}, an empty \
                  resource would take its place."
             ));
         }
         let policy = self.diff.new.attribute(id, "UpdateReplacePolicy");
-        self.change(Rule::DataReplaced, Consequence::Replaces, id, property)
-            .detail(format!("A new {kind} takes its place. {}", fate_of_data(kind, "UpdateReplacePolicy", &policy)))
+        let finding = self
+            .change(Rule::DataReplaced, Consequence::Replaces, id, property)
+            .detail(format!("A new {kind} takes its place. {}", fate_of_data(kind, "UpdateReplacePolicy", &policy)));
+        with_update_policy(finding, kind, property)
     }
 
     pub fn fate_of_removed_data(&mut self, id: &str) -> String {
@@ -75,6 +78,15 @@ impl Wording<'_> {
         }
         self.change(Rule::GroupInstancesReplaced, Consequence::Renews, id, property)
             .detail("New instances take their place, and what is on their disks is lost.")
+    }
+}
+
+fn with_update_policy(finding: Finding, kind: &str, property: &Path) -> Finding {
+    match replacing_without_policy(kind) {
+        Some((policy, names)) if property.key(0).is_some_and(|name| names.contains(&name)) => {
+            finding.remedy(&format!("Add `UpdatePolicy: {{{policy}: true}}`, which makes this change in place."))
+        }
+        _ => finding,
     }
 }
 

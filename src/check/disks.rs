@@ -6,6 +6,7 @@ use super::finding::{Consequence, Finding, Rule};
 use super::wording::{Wording, describe, show};
 use crate::diff::{Difference, DiskEdit, is_modifiable};
 use crate::ebs::{MAPPING_KEYS, Settings};
+use crate::plan::property_override;
 use crate::problem::shell_word;
 use crate::template::symbol::known_text;
 use crate::template::{Path, path};
@@ -48,8 +49,23 @@ impl Wording<'_> {
             volume_flags(id, device, &edit.before["Ebs"], ebs).map(|flags| self.run_command("resize", &flags))
         };
         let is_size_alone = edit.fields == [path!["Ebs", "VolumeSize"]] && !edit.before.is_null();
-        let finding = finding.commands(self.apply_command.clone());
+        let remedy = self.remedy_for_disk(id, edit).unwrap_or(finding.remedy.clone());
+        let finding = finding.remedy(&remedy).commands(self.apply_command.clone());
         if is_size_alone { finding.commands(by_flags) } else { finding.or_own_edit(by_flags) }
+    }
+
+    /// Where the usual remedy would not do: no command takes a setting out of a mapping, and an app is no template.
+    fn remedy_for_disk(&self, id: &str, edit: &DiskEdit) -> Option<String> {
+        let dropped = edit.fields.iter().filter(|field| field.find(&edit.after).is_none());
+        let keep = |field: &Path| {
+            let code = property_override(self.old.root(), id, &edit.place.extended(field)).filter(|_| self.is_cdk);
+            let value = show(field.find(&edit.before).unwrap_or(&Value::Null));
+            let how = code.map(|[typescript, python]| format!(", with `{typescript}` or in Python `{python}`"));
+            format!("Keep {field} at {value}{}.", how.unwrap_or_default())
+        };
+        let remedies = Vec::from_iter(dropped.map(keep));
+        let for_app = "Change this volume with cfn-inplace, and put the CDK code that it prints into the app.";
+        if remedies.is_empty() { self.is_cdk.then(|| for_app.to_owned()) } else { Some(remedies.join(" ")) }
     }
 
     pub fn cannot_shrink(&self, finding: Finding, now: u32) -> Finding {

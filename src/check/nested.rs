@@ -1,5 +1,7 @@
 //! What a parent stack passes down to a nested one.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::subject::{Baseline, Subject};
@@ -24,7 +26,9 @@ pub struct Passing {
     pub asset: Option<String>,
     values: Values,
     /// Those of the values that rest on a `Default` of the parent.
-    assumed: Vec<String>,
+    assumed: BTreeSet<String>,
+    /// Those that rest on one of its `NoEcho` values.
+    secrets: BTreeSet<String>,
 }
 
 impl Passing {
@@ -34,15 +38,16 @@ impl Passing {
         let location = resource["Properties"][property].as_str().filter(|written| !written.contains("{{"));
         let passed = || properties["Parameters"].as_object().into_iter().flatten();
         let text = |name: &str, value: &Value| scalar_text(value).unwrap_or_else(|| symbol(name, &value.to_string()));
-        let is_assumed = |name: &&String| {
-            let behind = parameters_behind(parent.root(), &resource["Properties"]["Parameters"][name]);
-            !behind.is_disjoint(&parent.assumed)
+        let resting_on = |parameters: &BTreeSet<String>| {
+            let behind = |name: &String| parameters_behind(parent.root(), &resource["Properties"]["Parameters"][name]);
+            passed().map(|(name, _)| name.clone()).filter(|name| !behind(name).is_disjoint(parameters)).collect()
         };
         Self {
             location: location.or(known_text(&properties[property])).map(str::to_owned),
             asset: resource["Metadata"]["aws:asset:path"].as_str().map(str::to_owned),
             values: passed().map(|(name, value)| (name.clone(), text(name, value))).collect(),
-            assumed: passed().map(|(name, _)| name).filter(is_assumed).cloned().collect(),
+            assumed: resting_on(&parent.assumed),
+            secrets: resting_on(&parent.secrets),
         }
     }
 
@@ -52,7 +57,7 @@ impl Passing {
         let given = declared.filter_map(|(name, declaration)| {
             Some((name.clone(), self.values.get(name).cloned().or_else(|| default_of(declaration))?))
         });
-        Input { given: given.collect(), assumed: self.assumed.iter().cloned().collect(), ..input }
+        Input { given: given.collect(), assumed: self.assumed.clone(), passed_secrets: self.secrets.clone(), ..input }
     }
 }
 
@@ -80,6 +85,7 @@ impl Nesting {
     /// both of the parent's templates, is the one that the child has.
     pub fn given_over(&self, input: Input, child: &Deployed) -> Input {
         let mut input = self.after.given_to(input);
+        input.passed_secrets.extend(self.before.secrets.clone());
         for (name, deployed) in &child.survey.stack.parameters {
             let is_hidden = is_secret(&child.root()["Parameters"][name]);
             let is_comparable = !is_hidden

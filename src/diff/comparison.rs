@@ -12,10 +12,11 @@ use crate::aws::Instance;
 use crate::inspect::Survey;
 use crate::schema::{
     DOCUMENT, INSTANCE, LAUNCH_TEMPLATE, PUBLIC_ADDRESS, SCALING_GROUP, VOLUME, VOLUME_ATTACHMENT,
-    conditionally_create_only, create_only, holds_data, is_unpredictable, template_property,
+    conditionally_create_only, create_only, create_only_paths, holds_data, is_unpredictable, replacing_without_policy,
+    template_property,
 };
 use crate::template::intrinsic::as_call;
-use crate::template::{Path, ascii_only, dynamic_references, parameters_behind, path, references};
+use crate::template::{Path, Segment, ascii_only, dynamic_references, parameters_behind, path, references};
 
 /// Compares what is inside a nested stack, and gives the names of its outputs that change. `None` if it cannot.
 pub type Nested<'a> = &'a mut dyn FnMut(&Pair) -> Option<BTreeSet<String>>;
@@ -177,11 +178,12 @@ impl<'a> Comparison<'a> {
     }
 
     fn compare_by_schema(&mut self, kind: &str, pair: &Pair) -> Update {
-        if let Some(property) = create_only(kind).find(|property| pair.differs(property)) {
+        if let Some(property) = self.replacing_property(kind, pair) {
+            let cause = property.to_string();
             if holds_data(kind) {
-                self.add(pair.id, path![property], Kind::DataReplaced);
+                self.add(pair.id, property, Kind::DataReplaced);
             }
-            return Some(Fate::Replaced(property.to_owned())).into();
+            return Some(Fate::Replaced(cause)).into();
         }
         let conditional = conditionally_create_only(kind).find(|property| pair.differs(property));
         if let Some(property) = conditional.filter(|_| holds_data(kind)) {
@@ -193,6 +195,17 @@ impl<'a> Comparison<'a> {
             Assumption::Likely | Assumption::InPlace => None,
         };
         Update { fate, doubt: conditional.map(|property| Doubt::MayReplace(property.to_owned())) }
+    }
+
+    fn replacing_property(&mut self, kind: &str, pair: &Pair) -> Option<Path> {
+        let unless_allowed = match replacing_without_policy(kind) {
+            Some((policy, properties)) if self.new.attribute(pair.id, "UpdatePolicy")[policy] != "true" => properties,
+            _ => &[],
+        };
+        let names = create_only_paths(kind).chain(unless_allowed.iter().copied());
+        let mut paths = names.map(|name| Path::from(Vec::from_iter(name.split('.').map(Segment::from))));
+        let stated = |path: &Path, properties| path.find(properties).filter(|value| !value.is_null());
+        paths.find(|path| stated(path, &pair.before) != stated(path, &pair.after))
     }
 
     /// Without an `UpdatePolicy`, a new launch template or configuration only serves the instances that come later.

@@ -30,6 +30,8 @@ pub struct Input {
     pub unknown: BTreeSet<String>,
     /// The parameters to which a parent stack passes what is only its own `Default`.
     pub assumed: BTreeSet<String>,
+    /// The parameters to which a parent stack passes one of its `NoEcho` values.
+    pub passed_secrets: BTreeSet<String>,
 }
 
 /// A template with the values that it is deployed with.
@@ -65,7 +67,8 @@ impl Input {
     }
 
     fn secrets(&self) -> impl Iterator<Item = String> {
-        self.parameters().filter(|(_, declared)| is_secret(declared)).map(|(name, _)| name.clone())
+        let own = self.parameters().filter(|(_, declared)| is_secret(declared)).map(|(name, _)| name);
+        own.chain(&self.passed_secrets).cloned()
     }
 
     /// A misspelt name would otherwise let the change that it carries pass unseen.
@@ -115,10 +118,19 @@ impl Input {
             let reason = format!("{name} is NoEcho, so its given value cannot be compared.");
             unsure.insert(name, reason);
         }
+        let before = Self::of(deployed);
+        for name in before.secrets().filter(|name| !self.given.contains_key(name)) {
+            if self.default_of(&name).is_some_and(|default| Some(default) != before.default_of(&name)) {
+                let reason =
+                    format!("{name} is NoEcho and has another Default, which counts unless a value is passed.");
+                unsure.insert(name, reason);
+            }
+        }
         // Where some values are given, the deployment is taken to pass only those.
         for name in self.left_to_default(deployed).filter(|_| self.given.keys().any(|name| !secrets.contains(name))) {
-            let reason =
-                format!("{name} is not given, and falls back to its Default unless it keeps its previous value.");
+            let reason = format!(
+                "{name} is not given, so `update-stack` resets it to its Default. Pass the value that the stack has."
+            );
             unsure.insert(name, reason);
         }
         unsure.extend(self.unsure_of_unknown());
@@ -127,7 +139,10 @@ impl Input {
 
     /// The parameters that are not given, and that the stack has at another value than their `Default`.
     pub fn left_to_default(&self, deployed: &Deployed) -> impl Iterator<Item = String> {
-        let differing = self.values_over(deployed).into_iter().filter(|(name, value)| {
+        let sizes = self.secrets().filter_map(|name| Some((name.clone(), size_behind(deployed, &name)?.to_string())));
+        let mut values = self.values_over(deployed);
+        values.extend(sizes);
+        let differing = values.into_iter().filter(|(name, value)| {
             self.file.is_some()
                 && !self.given.contains_key(name)
                 && !self.unknown.contains(name)
@@ -137,7 +152,8 @@ impl Input {
     }
 
     pub fn new(template: Template, file: Option<String>) -> Self {
-        Self { template, file, given: Values::new(), unknown: BTreeSet::new(), assumed: BTreeSet::new() }
+        let (given, unknown, assumed, passed_secrets) = Default::default();
+        Self { template, file, given, unknown, assumed, passed_secrets }
     }
 
     pub fn of(deployed: &Deployed) -> Self {

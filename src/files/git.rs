@@ -1,15 +1,17 @@
-//! The files under the current directory, as they are and as they were at an earlier commit.
+//! The files of a repository, as they are and as they were at an earlier commit.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
 use super::text::TextFile;
 
+/// Every path is from the current directory, so that it can be printed in a command.
 pub struct History {
     commit: String,
+    directory: PathBuf,
     /// All that Git does not ignore, and those that were deleted since the commit.
     pub files: BTreeSet<PathBuf>,
     /// For each file that differs, the name that it had. `None` if it is new.
@@ -20,35 +22,78 @@ impl History {
     /// From the commit at which the present branch left `reference`, as a pull request is compared.
     pub fn since(reference: &str) -> Result<Self> {
         let commit = words(&["merge-base", "--end-of-options", reference, "HEAD"])?.concat().trim().to_owned();
-        let untracked = words(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        let prefix = words(&["rev-parse", "--show-prefix"])?.concat();
+        let from_here = |name: String| relative(Path::new(&name), Path::new(prefix.trim_end_matches('\n')));
+        let untracked = words(&["ls-files", "-z", "--others", "--exclude-standard", ":/"])?;
         let mut changed: BTreeMap<_, _> = untracked.iter().map(|name| (PathBuf::from(name), None)).collect();
         let mut rows =
-            words(&["diff", "-z", "--name-status", "--find-renames", "--relative", &commit, "--"])?.into_iter();
-        while let Some((status, name)) = rows.next().zip(rows.next().map(PathBuf::from)) {
-            let renamed = if status.starts_with(['R', 'C']) { rows.next().map(PathBuf::from) } else { None };
+            words(&["diff", "-z", "--name-status", "--find-renames", "--no-relative", &commit, "--"])?.into_iter();
+        while let Some((status, name)) = rows.next().zip(rows.next().map(from_here)) {
+            let renamed = if status.starts_with(['R', 'C']) { rows.next().map(from_here) } else { None };
             changed.insert(renamed.unwrap_or(name.clone()), (status != "A").then_some(name));
         }
-        let tracked = words(&["ls-files", "-z"])?.into_iter().map(PathBuf::from);
-        Ok(Self { commit, files: tracked.chain(changed.keys().cloned()).collect(), changed })
+        let tracked = words(&["ls-files", "-z", ":/"])?.into_iter().map(PathBuf::from);
+        let files = tracked.chain(changed.keys().cloned()).collect();
+        Ok(Self { commit, directory: Path::new(".").canonicalize()?, files, changed })
+    }
+
+    /// The name under which a path that the user gave is among `files`.
+    pub fn name_of(&self, path: &Path) -> PathBuf {
+        let name = relative(&tidy(&self.directory.join(path)), &self.directory);
+        if self.files.contains(&name) { name } else { self.target_of(&name) }
+    }
+
+    /// Git sees an edit in the target of a symbolic link, and not in the link.
+    fn target_of(&self, path: &Path) -> PathBuf {
+        path.canonicalize().map_or_else(|_| path.to_owned(), |target| relative(&target, &self.directory))
+    }
+
+    /// How many directories above both files are the same.
+    pub fn nearness(&self, paths: [&Path; 2]) -> usize {
+        let [a, b] = paths.map(|path| tidy(&self.directory.join(path)));
+        shared_parts(&a, &b)
     }
 
     pub fn has_changed(&self, path: &Path) -> bool {
-        self.changed.contains_key(path)
-    }
-
-    pub fn is_new(&self, path: &Path) -> bool {
-        self.changed.get(path).is_some_and(Option::is_none)
+        self.changed.contains_key(path) || self.changed.contains_key(&self.target_of(path))
     }
 
     /// What the file held at the commit, under the name that it had then.
     pub fn earlier(&self, path: &Path) -> Result<TextFile> {
-        if self.files.contains(path) && !self.has_changed(path) {
-            return TextFile::read(path);
+        let path = self.name_of(path);
+        if self.files.contains(&path) && !self.has_changed(&path) {
+            return TextFile::read(&path);
         }
-        let name = self.changed.get(path).and_then(Option::as_deref).unwrap_or(path);
+        let name = match self.changed.get(&path).or(self.changed.get(&self.target_of(&path))) {
+            Some(name) => name.as_ref().with_context(|| format!("{} is new", path.display()))?,
+            None => &path,
+        };
         let object = format!("{}:./{}", self.commit, name.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"));
         TextFile::decode(name, &git(&["cat-file", "blob", &object])?)
     }
+}
+
+/// Without `.` and `a/..`, as Git names a file.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    for part in path.components().filter(|part| *part != Component::CurDir) {
+        if part == Component::ParentDir && tidied.file_name().is_some() {
+            tidied.pop();
+        } else {
+            tidied.push(part);
+        }
+    }
+    tidied
+}
+
+fn shared_parts(a: &Path, b: &Path) -> usize {
+    a.components().zip(b.components()).take_while(|(a, b)| a == b).count()
+}
+
+fn relative(path: &Path, directory: &Path) -> PathBuf {
+    let shared = shared_parts(path, directory);
+    let up = directory.components().skip(shared).map(|_| Component::ParentDir);
+    up.chain(path.components().skip(shared)).collect()
 }
 
 fn words(arguments: &[&str]) -> Result<Vec<String>> {

@@ -7,5 +7,5 @@ mod tests;
 mod text;
 
 pub use atomic::write_atomically;
-pub use git::History;
+pub use git::{History, tidy};
 pub use text::TextFile;

@@ -7,7 +7,7 @@ mod placement;
 mod stages;
 mod workflows;
 
-pub use cdk::{CdkCode, cdk_code, is_synthesized, machine_image};
+pub use cdk::{CdkCode, cdk_code, is_synthesized, machine_image, property_override};
 pub use checks::{
     Drift, FollowedImage, INLINE_LIMIT, Impact, Revision, S3_LIMIT, Sharing, check_children_again, check_counts,
     check_recovered_plan, check_status, check_template, has_owner, has_room_for_trial, image_from_ssm, open_run,

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-pub use corrections::FIXED_IN_A_VOLUME;
+pub use corrections::{FIXED_IN_A_VOLUME, replacing_without_policy};
 
 pub const INSTANCE: &str = "AWS::EC2::Instance";
 pub const VOLUME: &str = "AWS::EC2::Volume";
@@ -49,6 +49,11 @@ pub fn kind(resource: &Value) -> &str {
 
 /// The properties whose update replaces a resource of this type.
 pub fn create_only(kind: &str) -> impl Iterator<Item = &'static str> + use<> {
+    create_only_paths(kind).filter(|name| !name.contains('.'))
+}
+
+/// Those, and the parts of other properties that do, as in `EncryptionInfo.EncryptionAtRest`.
+pub fn create_only_paths(kind: &str) -> impl Iterator<Item = &'static str> + use<> {
     names(TYPES.get(kind).map(|row| row.create_only)).chain(names(corrections::always_replacing(kind)))
 }
 

@@ -139,7 +139,6 @@ impl Args {
     }
 }
 
-/// After `--fix`, the findings are those of the edited template.
 async fn check_one(app: &App, args: &Args) -> Result<CheckReport> {
     let passed = args.passed(args.parameters_file.as_deref(), &args.parameter)?;
     let (file, input) = args.template.as_deref().map(read_input).transpose()?.unzip();
@@ -167,11 +166,10 @@ async fn check_one(app: &App, args: &Args) -> Result<CheckReport> {
     if let Some(template) = file.as_ref().filter(|_| args.fix) {
         let Args { parameterize, dry_run, .. } = *args;
         let fixing = Fixing { template, passed: &passed, ignored: &args.ignore, parameterize, dry_run };
-        let (fixed, notes) = fix(connection.as_ref(), &mut subject, &fixing).await?;
-        report.fix = Some(fixed);
-        report.note(notes);
+        fix(connection.as_ref(), subject, &fixing, &mut report).await?;
+    } else {
+        report.add(check(&subject));
     }
-    report.add(check(&subject));
     Ok(report)
 }
 

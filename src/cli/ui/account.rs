@@ -41,7 +41,7 @@ impl CheckReport {
         let parts = [
             (Judgement::Safe, "judged safe"),
             (Judgement::Finding, "with a finding"),
-            (Judgement::Listed, "replaced or removed with no data to lose"),
+            (Judgement::Listed, "replaced or removed and not known to hold data"),
             (Judgement::NotJudged, "not judged"),
         ];
         let counted = parts.map(|(judgement, words)| (self.judged(judgement).count(), words));

@@ -12,7 +12,7 @@ use syntax::{Expression, Language, Override};
 use super::model::Plan;
 use super::stages::member;
 use crate::schema::INSTANCE;
-use crate::template::{construct_path, differences, scalar_text};
+use crate::template::{Path, construct_path, differences, scalar_text};
 
 /// The names in `ec2.EbsDeviceVolumeType`.
 const VOLUME_TYPES: [&str; 7] = ["gp2", "gp3", "io1", "io2", "sc1", "st1", "standard"];
@@ -58,9 +58,7 @@ pub fn cdk_code(before: &Value, after: &Value, plan: &Plan) -> Vec<CdkCode> {
     let code = |members: &[(&str, &str)]| {
         let id = members[0].0;
         let path = construct_path(after, id);
-        // A construct above the level of CloudFormation calls its resource `Resource`, and ends its id with a hash.
-        let has_hash = id.len() > 8 && id.bytes().rev().take(8).all(|c| matches!(c, b'0'..=b'9' | b'A'..=b'F'));
-        let is_high_level = path.map_or(has_hash, |path| path.ends_with("/Resource"));
+        let is_high_level = is_high_level(after, id);
         let resource = &after["Resources"][id];
         let is_instance = resource["Type"] == INSTANCE;
         let mut changes = Changes::default();
@@ -87,6 +85,20 @@ pub fn cdk_code(before: &Value, after: &Value, plan: &Plan) -> Vec<CdkCode> {
         }
     };
     members.chunk_by(|a, b| a.0 == b.0).map(code).collect()
+}
+
+/// A construct above the level of CloudFormation calls its resource `Resource`, and ends its id with a hash.
+fn is_high_level(root: &Value, id: &str) -> bool {
+    let has_hash = id.len() > 8 && id.bytes().rev().take(8).all(|c| matches!(c, b'0'..=b'9' | b'A'..=b'F'));
+    construct_path(root, id).map_or(has_hash, |path| path.ends_with("/Resource"))
+}
+
+/// The statement that gives a property of an instance the value that it has in `root`, in TypeScript and in Python.
+pub fn property_override(root: &Value, id: &str, property: &Path) -> Option<[String; 2]> {
+    let value = property.find(&root["Resources"][id]["Properties"])?;
+    let overrides = [(property.to_string().replace('[', ".").replace(']', ""), value.clone())];
+    let statement = |language: Language| language.overrides(true, is_high_level(root, id), &overrides);
+    Some([Language::TypeScript, Language::Python].map(|language| statement(language).trim_end().to_owned()))
 }
 
 /// The argument that pins an instance's AMI, in TypeScript and in Python.

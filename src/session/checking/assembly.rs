@@ -24,7 +24,12 @@ pub async fn check_assembly_stack(aws: &Aws, stack: &AssemblyStack, report: &mut
     let is_deployed = |status: &str| !["DELETE_COMPLETE", "REVIEW_IN_PROGRESS", "ROLLBACK_COMPLETE"].contains(&status);
     let Some(deployed) = aws.stack(&stack.name).await?.filter(|found| is_deployed(&found.status)) else {
         let (name, account, region) = (&stack.name, &identity.account, &aws.region);
-        report.note(vec![format!("There is no stack \"{name}\" in {account}, {region}, so it would be created.")]);
+        let missing = format!("There is no stack \"{name}\" in {account}, {region}, so it would be created.");
+        report.changes.push(match stack.region {
+            Some(_) => Change::new_stack(name),
+            None => Change::not_judged(name, "stack", "The app gives it no region, and it may be deployed in another."),
+        });
+        report.note(vec![missing]);
         return Ok(());
     };
     let passed = Passed { file: None, flagged: stack.parameters.clone() };
@@ -49,6 +54,7 @@ pub fn check_assemblies(old: &[AssemblyStack], new: &[AssemblyStack], region: Op
     let mut report = CheckReport::default();
     for stack in new {
         let Some(before) = old.iter().find(|before| is_same(before, stack)) else {
+            report.changes.push(Change::new_stack(&stack.name));
             report.note(vec![format!("The earlier assembly has no stack \"{}\".", stack.name)]);
             continue;
         };

@@ -2,19 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 
-use super::files::{input_of, tidy};
+use super::files::input_of;
 use crate::check::Change;
 use crate::diff::Input;
 use crate::files::{History, TextFile};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
+use crate::schema::{kind, template_property};
 use crate::session::user_files::{Parameters, bad_file};
 use crate::source::ParametersFile;
 
-const EXTENSIONS: [&str; 13] =
-    ["cfg", "cfn", "conf", "env", "ini", "json", "params", "properties", "template", "toml", "txt", "yaml", "yml"];
+const EXTENSIONS: &str = "cf cfg cfn cform cft conf env ini json params properties template toml txt yaml yml";
 
 /// The files that the user has named. Without a name, every file counts.
 #[derive(Default)]
@@ -30,6 +32,8 @@ pub struct TemplateFile {
     /// Absent if the file is new.
     pub old: Option<Input>,
     pub environments: Vec<Environment>,
+    /// The parameters files that go with no template or with another, and change a value that this one declares.
+    pub possible_environments: Vec<String>,
 }
 
 /// A parameters file, or one environment of a samconfig file. A version is absent if it is new, or was deleted.
@@ -52,10 +56,9 @@ struct Versions {
 
 /// Also gives the changed files that look like templates and cannot be compared.
 pub fn find_templates(history: &History, filter: &Filter) -> Result<(Vec<TemplateFile>, Vec<Change>)> {
-    let [named_template, named_parameters] = [&filter.template, &filter.parameters].map(|it| it.as_deref().map(tidy));
-    let is_candidate = |path: &&PathBuf| {
-        path.extension().is_none_or(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
-    };
+    let [named_template, named_parameters] =
+        [&filter.template, &filter.parameters].map(|path| path.as_deref().map(|path| history.name_of(path)));
+    let is_candidate = |path: &&PathBuf| has_usual_extension(path) || history.has_changed(path);
     let named = named_template.iter().chain(&named_parameters);
     let paths: BTreeSet<_> = history.files.iter().filter(is_candidate).chain(named).collect();
     let (mut templates, mut others, mut unjudged) = (Vec::new(), Vec::new(), Vec::new());
@@ -64,13 +67,18 @@ pub fn find_templates(history: &History, filter: &Filter) -> Result<(Vec<Templat
         let is_named = named_template.as_ref() == Some(path);
         let [old, new] = [&versions.old, &versions.new]
             .map(|file| file.as_ref().filter(|file| is_named || looks_like_a_template(file)).map(input_of));
+        let is_a_template = [&old, &new].iter().any(|input| matches!(input, Some(Ok(_))));
+        if !is_a_template && !is_named && !has_usual_extension(path) && named_parameters.as_ref() != Some(path) {
+            continue;
+        }
         let not_judged = |reason: &str| Change::not_judged(&path.display().to_string(), "file", reason);
         match (old, new, versions) {
             (None, None, versions) if !is_named => others.push(versions),
             _ if named_template.is_some() && !is_named => {}
             (Some(Err(_)), Some(Ok(_)), _) => unjudged.push(not_judged("Its earlier version is not a template.")),
             (old, Some(Ok(new)), Versions { new: Some(file), .. }) => {
-                templates.push(TemplateFile { file, new, old: old.and_then(Result::ok), environments: Vec::new() });
+                let (old, (environments, possible_environments)) = (old.and_then(Result::ok), Default::default());
+                templates.push(TemplateFile { file, new, old, environments, possible_environments });
             }
             (Some(Ok(_)), Some(Err(problem)), _) => return Err(problem.into()),
             (Some(Ok(_)), _, Versions { unreadable: Some(problem), .. }) => return Err(problem.into()),
@@ -83,22 +91,53 @@ pub fn find_templates(history: &History, filter: &Filter) -> Result<(Vec<Templat
             _ => {}
         }
     }
+    let mut environments = Vec::new();
     for versions in others.iter().filter(|it| named_parameters.as_ref().is_none_or(|named| *named == it.path)) {
-        for environment in versions.environments(&templates, filter)? {
-            for at in environment.owners(&templates, named_parameters.is_some()) {
-                templates[at].environments.push(environment.clone());
-            }
+        if named_parameters.is_some() && versions.old.is_none() {
+            TextFile::read(&versions.path).map_err(|error| bad_file(&error))?;
         }
+        environments.extend(versions.environments(history, &templates, filter)?);
     }
-    if named_parameters.is_some() {
+    pair(history, &mut templates, &environments, named_parameters.is_some());
+    if let Some(path) = &filter.parameters {
         templates.retain(|template| !template.environments.is_empty());
+        if templates.is_empty() {
+            Parameters::read(path, filter.config_env.as_deref())?;
+            let message = format!("it is not clear which template {} is for", path.display());
+            return Err(Problem::new(Code::MissingAnswer, message).hint("Name it with `--template`.").into());
+        }
     }
     Ok((templates, unjudged))
 }
 
+fn pair(history: &History, templates: &mut [TemplateFile], environments: &[Environment], is_named: bool) {
+    let owners = Vec::from_iter(environments.iter().map(|it| it.owners(history, templates, is_named)));
+    for (environment, owners) in environments.iter().zip(&owners) {
+        owners.iter().for_each(|at| templates[*at].environments.push(environment.clone()));
+    }
+    for (environment, owners) in environments.iter().zip(&owners) {
+        let changed = environment.changed_keys();
+        for at in 0..templates.len() {
+            let template = &templates[at];
+            let is_unpaired = owners.is_empty() || template.environments.is_empty();
+            if is_unpaired
+                && template.parameter_names().any(|name| changed.contains(name))
+                && !owners.iter().any(|owner| templates[*owner].nests(template))
+            {
+                templates[at].possible_environments.push(environment.name());
+            }
+        }
+    }
+}
+
+fn has_usual_extension(path: &Path) -> bool {
+    path.extension().is_none_or(|extension| EXTENSIONS.split(' ').any(|usual| extension.eq_ignore_ascii_case(usual)))
+}
+
 fn looks_like_a_template(file: &TextFile) -> bool {
-    let has_section = |line: &str| line.starts_with("Resources:") || line.contains("\"Resources\"");
-    file.text().contains("AWS::") && file.text().lines().any(has_section)
+    static SECTION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"\bResources["']?\s*:"#).expect("the pattern is a valid constant"));
+    file.text().contains("AWS::") && SECTION.is_match(file.text())
 }
 
 impl Versions {
@@ -108,12 +147,17 @@ impl Versions {
             Err(error) => (None, path.exists().then(|| bad_file(&error))),
         };
         let is_same = history.files.contains(path) && !history.has_changed(path);
-        let old = if is_same { new.clone() } else { history.earlier(path).ok().filter(|_| !history.is_new(path)) };
+        let old = if is_same { new.clone() } else { history.earlier(path).ok() };
         Self { path: path.to_owned(), old, new, unreadable }
     }
 
     /// A file that held parameters and can no longer be read is an error, since its change would pass unseen.
-    fn environments(&self, templates: &[TemplateFile], filter: &Filter) -> Result<Vec<Environment>, Problem> {
+    fn environments(
+        &self,
+        history: &History,
+        templates: &[TemplateFile],
+        filter: &Filter,
+    ) -> Result<Vec<Environment>, Problem> {
         let is_named = filter.parameters.is_some();
         let texts = || self.old.iter().chain(&self.new).map(TextFile::text);
         let mut names = templates.iter().flat_map(TemplateFile::parameter_names);
@@ -138,7 +182,9 @@ impl Versions {
                 Environment { path: self.path.clone(), config_env: config_env.clone(), old, new: None };
             match new {
                 Ok(new) => environment.new = new,
-                Err(problem) if is_named || !environment.owners(templates, false).is_empty() => return Err(problem),
+                Err(problem) if is_named || !environment.owners(history, templates, false).is_empty() => {
+                    return Err(problem);
+                }
                 Err(_) => continue,
             }
             environments.push(environment);
@@ -148,6 +194,19 @@ impl Versions {
 }
 
 impl TemplateFile {
+    fn file_name(&self) -> String {
+        self.file.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// By name alone, since a child's file may be uploaded before its parent is deployed.
+    fn nests(&self, other: &Self) -> bool {
+        let mut locations =
+            self.new.template.resources().filter_map(|(_, resource)| {
+                Some(resource["Properties"][template_property(kind(resource))?].to_string())
+            });
+        self.file.path() != other.file.path() && locations.any(|location| location.contains(&other.file_name()))
+    }
+
     fn parameter_names(&self) -> impl Iterator<Item = &str> {
         let sections = self.old.iter().chain([&self.new]).map(|input| &input.template.value()["Parameters"]);
         sections.filter_map(|section| section.as_object()).flatten().map(|(name, _)| name.as_str())
@@ -164,23 +223,30 @@ impl Environment {
         self.old.iter().chain(&self.new)
     }
 
+    fn changed_keys(&self) -> BTreeSet<String> {
+        let Some((old, new)) = self.old.as_ref().zip(self.new.as_ref()) else { return BTreeSet::new() };
+        let [old, new] = [old, new].map(|file| BTreeSet::from_iter(file.parsed.values()));
+        old.symmetric_difference(&new).map(|(key, _)| key.clone()).collect()
+    }
+
     /// The positions of the templates that it fits best. A template must declare at least half of its keys. The best
-    /// is one that the file names, then the one that declares most, then one in the file's path, then the nearest.
-    fn owners(&self, templates: &[TemplateFile], is_named: bool) -> Vec<usize> {
+    /// are those that the file names, then those in the file's path, then the nearest. A nested stack takes its values
+    /// from its parent.
+    fn owners(&self, history: &History, templates: &[TemplateFile], is_named: bool) -> Vec<usize> {
         let keys: BTreeSet<_> = self.versions().flat_map(|file| file.parsed.keys()).collect();
         let fit = |template: &TemplateFile| {
             let path = template.file.path();
             let declared = BTreeSet::from_iter(template.parameter_names()).intersection(&keys).count();
             let fits = 2 * declared >= keys.len() && (declared > 0 || self.config_env.is_some());
-            let names_it = self
-                .versions()
-                .any(|it| it.file.text().contains(&*path.file_name().unwrap_or_default().to_string_lossy()));
+            let names_it = self.versions().any(|it| it.file.text().contains(&template.file_name()));
             let is_in_path = self.path.to_string_lossy().contains(&*path.file_stem()?.to_string_lossy());
-            let nearness = path.components().zip(self.path.components()).take_while(|(a, b)| a == b).count();
-            (fits || is_named && templates.len() == 1).then_some((names_it, declared, is_in_path, nearness))
+            let nearness = history.nearness([path, &self.path]);
+            (fits || is_named && templates.len() == 1).then_some((names_it, is_in_path, nearness))
         };
         let fits: Vec<_> = templates.iter().map(fit).collect();
         let best = fits.iter().flatten().max();
-        (0..fits.len()).filter(|at| best.is_some() && fits[*at].as_ref() == best).collect()
+        let all = Vec::from_iter((0..fits.len()).filter(|at| best.is_some() && fits[*at].as_ref() == best));
+        let is_nested = |at: &usize| all.iter().any(|parent| templates[*parent].nests(&templates[*at]));
+        all.iter().copied().filter(|at| !is_nested(at)).collect()
     }
 }

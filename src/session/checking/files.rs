@@ -1,10 +1,10 @@
 //! Comparing one file with another, and finding the files of their nested stacks.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use crate::check::{Baseline, Child, Earlier, Nesting, Passing, Subject};
 use crate::diff::Input;
-use crate::files::{History, TextFile};
+use crate::files::{History, TextFile, tidy};
 use crate::problem::{Code, Problem};
 use crate::session::user_files::{bad_file, parse_template};
 
@@ -75,17 +75,4 @@ pub fn local_file(parent: Option<&str>, passing: &Passing) -> Option<PathBuf> {
     let beside = |name: &String| tidy(&parent.with_file_name(name));
     let in_assembly = passing.asset.as_ref().map(beside).filter(|path| path.is_file());
     in_assembly.or(passing.location.as_ref().filter(|location| !location.contains("://")).map(beside))
-}
-
-/// Without `.` and `a/..`, as Git names a file.
-pub fn tidy(path: &Path) -> PathBuf {
-    let mut tidied = PathBuf::new();
-    for part in path.components().filter(|part| *part != Component::CurDir) {
-        if part == Component::ParentDir && tidied.file_name().is_some() {
-            tidied.pop();
-        } else {
-            tidied.push(part);
-        }
-    }
-    tidied
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::passed::Passed;
 use crate::aws::Aws;
-use crate::check::{Fix, Rule, Subject, check};
+use crate::check::{CheckReport, Finding, Fix, Rule, Subject, check};
 use crate::diff::Values;
 use crate::files::TextFile;
 use crate::inspect::{Gaps, Siblings};
@@ -25,38 +25,61 @@ pub struct Fixing<'a> {
     pub dry_run: bool,
 }
 
-/// Edits the files, and makes `subject` the edited template. Also gives notes for the user.
-pub async fn fix(aws: Option<&Aws>, subject: &mut Subject, fixing: &Fixing<'_>) -> Result<(Fix, Vec<String>)> {
-    let (checked, mut notes) = (check(subject), Vec::new());
-    let wanted = checked.fixes.into_iter().filter(|(rule, _)| !fixing.ignored.contains(rule));
-    let edits: Vec<_> = wanted.map(|(_, edit)| edit).collect();
+/// Edits the files, and reports on the edited template. An error that the files on disk still lead to stays.
+pub async fn fix(aws: Option<&Aws>, mut subject: Subject, fixing: &Fixing<'_>, report: &mut CheckReport) -> Result<()> {
+    let (before, mut notes) = (check(&subject), Vec::new());
+    let wanted = before.fixes.iter().filter(|(rule, _)| !fixing.ignored.contains(rule));
+    let edits: Vec<_> = wanted.map(|(_, edit)| edit.clone()).collect();
     let (mut template, mut values) = (subject.new.template.clone(), Values::new());
-    if let Some(aws) = aws.filter(|_| !checked.pins.is_empty() && !fixing.ignored.contains(&Rule::MovedAmi)) {
-        (template, values) = pin(aws, subject, checked.pins, fixing, &mut notes).await?;
+    if let Some(aws) = aws.filter(|_| !before.pins.is_empty() && !fixing.ignored.contains(&Rule::MovedAmi)) {
+        (template, values) = pin(aws, &subject, before.pins.clone(), fixing, &mut notes).await?;
     }
     let template = edited(&template, &edits)?;
 
     let parameters = fixing.passed.file.as_ref().filter(|_| !values.is_empty());
     let mut rewrites = vec![(fixing.template, template.text().to_owned())];
-    match parameters {
-        Some(file) => rewrites.push((&file.file, file.parsed.with(&values).map_err(|error| bad_file(&error))?)),
-        None => notes.extend(values.iter().map(|(name, value)| {
-            format!("From now on, deploy this stack with {name}={value}. Without that, its instance is replaced.")
-        })),
+    if let Some(file) = parameters {
+        rewrites.push((&file.file, file.parsed.with(&values).map_err(|error| bad_file(&error))?));
     }
     rewrites.retain(|(file, text)| file.text() != text);
     for (file, text) in rewrites.iter().filter(|_| !fixing.dry_run) {
         file.write(text).map_err(|error| bad_file(&error))?;
     }
-    let fix = Fix {
+    report.fix = Some(Fix {
         file: fixing.template.path().display().to_string(),
         diff: unified_diff(fixing.template.text(), template.text()),
         parameters_diff: parameters.and_then(|file| parameters_diff(&file.parsed, &values)),
         written: !rewrites.is_empty() && !fixing.dry_run,
-    };
+    });
+    let unsaved =
+        Vec::from_iter(values.iter().filter(|_| parameters.is_none()).map(|(name, it)| format!("{name}={it}")));
     subject.new.template = template;
     subject.new.given.extend(values);
-    Ok((fix, notes))
+    let mut after = check(&subject);
+    let is_fixed = |finding: &Finding| {
+        finding.is_error()
+            && !after.findings.iter().any(|it| (it.code, &it.resource) == (finding.code, &finding.resource))
+    };
+    if fixing.dry_run && before.findings.iter().any(is_fixed) {
+        after = before;
+    } else if !unsaved.is_empty() {
+        let remedy = format!("From now on, deploy this stack with {}.", unsaved.join(" and "));
+        let pinned = before
+            .findings
+            .into_iter()
+            .filter(|it| it.code == Rule::MovedAmi || it.code == Rule::LaunchTemplateVersion);
+        let pinned = Vec::from_iter(pinned.filter(is_fixed));
+        after.findings.extend(pinned.into_iter().map(|finding| {
+            let finding = Finding { commands: Vec::new(), ..finding };
+            finding.uncertain("The pin is a new parameter, and no file has its value.").remedy(&remedy)
+        }));
+    }
+    if !unsaved.is_empty() {
+        notes.push(format!("The pin holds only while this stack is deployed with {}.", unsaved.join(" and ")));
+    }
+    report.note(notes);
+    report.add(after);
+    Ok(())
 }
 
 /// The pinned template, and the values that this stack must then be given. A pin is placed as a run places one.

@@ -45,14 +45,15 @@ pub async fn check_since(
     let pairs: Vec<_> = templates.iter().flat_map(Pair::all_of).collect();
     let subjects = pairs.iter().map(|pair| since.subject(pair)).collect::<Result<Vec<_>, _>>()?;
     let nested: BTreeSet<_> = subjects.iter().flatten().flat_map(nested_files).collect();
+    let is_nested =
+        |template: &TemplateFile| nested.iter().any(|file| history.name_of(file.as_ref()) == template.file.path());
     let deployed = stacks.iter().map(|(_, survey)| pair_of(survey, &pairs, filter)).collect::<Result<Vec<_>, _>>()?;
 
     let mut compared = Vec::new();
     for (at, (pair, subject)) in pairs.iter().zip(&subjects).enumerate() {
         let own: Vec<_> = stacks.iter().zip(&deployed).filter(|(_, of)| **of == at).map(|(stack, _)| stack).collect();
-        let is_nested =
-            pair.environment.is_none() && pair.template.new.file.as_ref().is_some_and(|it| nested.contains(it));
-        if !since.has_changed(pair, subject.as_ref()) || is_nested && own.is_empty() {
+        let is_checked_with_parent = pair.environment.is_none() && own.is_empty() && is_nested(pair.template);
+        if !since.has_changed(pair, subject.as_ref()) || is_checked_with_parent {
             continue;
         }
         let passed = since.passed(pair.environment.and_then(|environment| environment.new.clone()));
@@ -65,7 +66,7 @@ pub async fn check_since(
             compared.push(format!("{} against stack \"{}\"", pair.name(), survey.stack.name));
         }
         match subject {
-            _ if !own.is_empty() => {}
+            _ if !own.is_empty() && pair.environment.is_none_or(|environment| environment.new.is_some()) => {}
             Some(subject) => {
                 report.add(pair.label(check(subject)));
                 compared.push(pair.name());
@@ -75,9 +76,15 @@ pub async fn check_since(
     }
     for template in &templates {
         since.check_defaults(template, &mut report)?;
+        for environment in template.possible_environments.iter().filter(|_| !is_nested(template)) {
+            let name = format!("{} with {environment}", template.file.path().display());
+            let reason = "A parameter of this template changes in that file. If they are deployed together, name them \
+                          with `--template` and `--parameters-file`.";
+            report.changes.push(Change::not_judged(&name, "file", reason));
+        }
     }
     report.note(vec![match compared.is_empty() {
-        true => "No template or parameters file under this directory has a change to compare.".to_owned(),
+        true => "No template or parameters file has a change to compare.".to_owned(),
         false => format!("Compared {}.", compared.join("; ")),
     }]);
     Ok(report)
@@ -139,7 +146,6 @@ impl Since<'_> {
     fn has_changed_child(&self, subject: &Subject) -> bool {
         let mut children = subject.children.values().filter_map(|child| child.subject.as_ref());
         children.any(|child| {
-            // Git lists no change outside the current directory.
             let differs = |old: &Input| old.template.text().lines().ne(child.new.template.text().lines());
             matches!(&child.baseline, Baseline::File(file) if differs(&file.old)) || self.has_changed_child(child)
         })
@@ -176,14 +182,15 @@ fn nested_files(subject: &Subject) -> Vec<String> {
 }
 
 /// The position of the pair that a stack is deployed from: of the template that has most of its resources, with the
-/// file that names the stack, or that has all of its values, or whose name is in the stack's.
+/// file that names the stack, or that has all of its values, or whose name is in the stack's. Where values and name
+/// point to different files, a guess could pass one environment with the file of another.
 fn pair_of(survey: &Survey, pairs: &[Pair], filter: &Filter) -> Result<usize, Problem> {
     let stack = &survey.stack;
     let fit = |pair: &Pair| {
         let versions = || pair.template.old.iter().chain([&pair.template.new]).map(|input| input.template.value());
         let shared =
             survey.resources.keys().filter(|id| versions().any(|root| root["Resources"].get(id).is_some())).count();
-        let Some(environment) = pair.environment else { return Some((shared, false, false, false)) };
+        let Some(environment) = pair.environment else { return Some((shared, false, false)) };
         let agrees = |(name, value): (&String, &String)| {
             versions().any(|root| is_secret(&root["Parameters"][name]))
                 || stack.parameters.get(name).is_none_or(|now| ascii_only(now) == ascii_only(value))
@@ -193,7 +200,7 @@ fn pair_of(survey: &Survey, pairs: &[Pair], filter: &Filter) -> Result<usize, Pr
         let label = environment.config_env.as_deref().map(Path::new).unwrap_or(&environment.path).file_stem()?;
         let is_in_name = stack.name.to_lowercase().contains(&label.to_string_lossy().to_lowercase());
         let fits = named.map_or(has_values || is_in_name || filter.parameters.is_some(), |name| name == stack.name);
-        fits.then_some((shared, named.is_some(), has_values, is_in_name))
+        fits.then_some((shared, named.is_some(), has_values && is_in_name))
     };
     let fits: Vec<_> = pairs.iter().map(|pair| fit(pair).filter(|(shared, ..)| *shared > 0)).collect();
     let best = fits.iter().flatten().max();

@@ -121,3 +121,12 @@ fn imdsv2_goes_on_the_instance() {
     assert_eq!((&instance["state"], &instance["stops"]), (&json!("running"), &json!(0)));
     assert_eq!(instance["attributes"]["options"]["MetadataOptions.HttpTokens"], "required");
 }
+
+#[test]
+fn fix_is_no_all_clear_while_the_files_on_disk_would_replace_the_instance() {
+    let sandbox = moved(&["web"]);
+    assert_eq!(codes(&against_stack(&sandbox, FROM_SSM, &["--fix", "--dry-run"])), ["error moved_ami"]);
+    let outcome = against_stack(&sandbox, FROM_SSM, &["--fix", "--parameterize"]);
+    assert_eq!(codes(&outcome), ["warning moved_ami"]);
+    assert!(said(&outcome).contains("deploy this stack with WebImageId=ami-11111111"));
+}

@@ -38,6 +38,14 @@ fn each_stack_is_compared_with_its_deployment_or_with_an_earlier_assembly() {
         assert_eq!(codes(&check(flags)), ["error create_only_property"]);
         assert_eq!(findings(&check(flags))[0]["file"], "edited/assembly-Prod/inner.json");
     }
+    save(
+        sandbox.home(),
+        "same/manifest.json",
+        &std::fs::read_to_string(sandbox.home().join("same/manifest.json"))
+            .unwrap()
+            .replace("us-east-1", "unknown-region"),
+    );
+    assert_eq!(account(&check(&["same", "--strict"]).assert_exit(3)), ["Inner modify safe", "new modify not_judged"]);
     assert_eq!(check(&["foreign"]).assert_exit(1).json()["unreadable"][0]["error"]["code"], "wrong_account");
     assert_eq!(check(&["same", "--stack", "wbe"]).assert_exit(3).json()["error"]["code"], "stack_not_found");
     assert_eq!(check(&["nowhere"]).assert_exit(3).json()["error"]["code"], "bad_file");

@@ -94,3 +94,24 @@ fn a_group_loses_its_instances_only_under_a_policy_that_renews_them() {
         assert_eq!(codes(&against(&old, launch, &[])), ["warning group_instances_replaced"]);
     }
 }
+
+#[test]
+fn a_replacement_that_the_top_of_a_schema_does_not_show_is_an_error() {
+    let store = |kind: &str, properties: &str| {
+        format!("Resources:\n  Store:\n    Type: AWS::{kind}\n    Properties: {{{properties}}}\n")
+    };
+    for (kind, properties, policy) in [
+        ("OpenSearchService::Domain", "EngineVersion: v1", Some("EnableVersionUpgrade")),
+        ("ElastiCache::ReplicationGroup", "NumNodeGroups: 1", Some("UseOnlineResharding")),
+        ("MSK::Cluster", "BrokerNodeGroupInfo: {ClientSubnets: [s1]}", None),
+        ("RDS::DBInstance", "DBSnapshotIdentifier: s1", None),
+    ] {
+        let (old, new) = (store(kind, properties), store(kind, &properties.replace('1', "2")));
+        let outcome = against(&old, &new, &[]);
+        assert_eq!(codes(&outcome), ["error data_replaced"], "{kind}");
+        if let Some(policy) = policy.map(|name| format!("UpdatePolicy: {{{name}: true}}")) {
+            assert!(said(&outcome).contains(&policy));
+            assert_silent(&against(&old, &format!("{new}    {policy}\n"), &[]));
+        }
+    }
+}

@@ -187,3 +187,23 @@ fn a_deployment_during_a_run_leaves_a_second_instance() {
     assert_eq!(codes(&outcome), ["warning second_instance"]);
     assert!(said(&outcome).contains(&first) && said(&outcome).contains(&sandbox.physical_id("web", "Web")));
 }
+
+#[test]
+fn a_secret_that_may_fall_to_its_default_is_not_passed_in_silence() {
+    let template = edit(WEB, "    Default: 20", "    NoEcho: true\n    Default: 20");
+    let sandbox = Sandbox::empty();
+    sandbox.deploy("web", &template, &[("Size", "731")]);
+    assert!(against_stack(&sandbox, &template, &[]).stdout.contains("taken to keep their values: Size"));
+    let outcome = against_stack(&sandbox, &edit(&template, "Default: 20", "Default: 30"), &[]);
+    assert_eq!(codes(&outcome), ["warning volume_changed"]);
+}
+
+#[test]
+fn a_setting_that_leaves_a_mapping_is_to_be_put_back() {
+    let old = "Resources:\n  Web:\n    Type: AWS::EC2::Instance\n    Metadata: {'aws:cdk:path': app/Web/Resource}\n    \
+               Properties: {BlockDeviceMappings: [{DeviceName: /dev/xvda, Ebs: {VolumeSize: 9, Throughput: 250}}]}\n";
+    let outcome = against(old, &edit(old, ", Throughput: 250", ""), &[]);
+    let remedy = text(&findings(&outcome)[0]["remedy"]);
+    assert!(remedy.starts_with("Keep Ebs.Throughput at 250, with `instance.instance.addPropertyOverride("), "{remedy}");
+    assert!(remedy.contains("BlockDeviceMappings.0.Ebs.Throughput"));
+}

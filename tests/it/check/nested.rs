@@ -115,3 +115,14 @@ fn a_template_that_nests_itself_ends() {
     let template = parent_of("new.yaml");
     against(&template, &template, &["--strict"]).assert_exit(3);
 }
+
+#[test]
+fn a_parents_secret_is_not_shown_through_its_child() {
+    let sandbox = Sandbox::empty();
+    let parent = edit(&parent_of(&sandbox.upload("child", CHILD)), "Default: 40", "NoEcho: true");
+    sandbox.deploy("web", &parent, &[("DiskSize", "731")]);
+    assert_silent(&against_stack(&sandbox, &parent, &[]));
+    let outcome = against_stack(&sandbox, &parent, &["--parameter", "DiskSize=947"]);
+    assert_eq!(codes(&outcome), ["warning volume_changed"]);
+    assert!(!said(&outcome).contains("731") && !said(&outcome).contains("947"), "{}", outcome.stdout);
+}

@@ -44,7 +44,12 @@ impl Repository {
     }
 
     fn check(&self, flags: &[&str]) -> Outcome {
+        self.check_in(".", flags)
+    }
+
+    fn check_in(&self, directory: &str, flags: &[&str]) -> Outcome {
         let mut command = self.0.command(&[&["check", "--since", "main", "--json"], flags].concat());
+        command.current_dir(self.0.home().join(directory));
         Run::start(command.env("PATH", std::env::var_os("PATH").unwrap())).finish()
     }
 
@@ -145,4 +150,78 @@ fn a_file_that_is_broken_new_or_gone_is_no_pass() {
     assert_eq!(account(&repository.check(&[])), ["web.yaml modify not_judged"]);
     repository.git("branch --quiet --delete main");
     assert!(repository.check(&[]).assert_exit(3).stdout.contains("fetch-depth"));
+}
+
+#[test]
+fn the_directory_and_the_spelling_of_a_path_make_no_difference() {
+    let repository = Repository::with(&[("infra/web.yaml", WEB), ("params/prod.json", &values("prod", 50))]);
+    repository.commit(&[("params/prod.json", &values("prod", 70))]);
+    let absolute = repository.0.home().join("params/prod.json");
+    for (directory, flags) in [
+        ("infra", &[][..]),
+        ("params", &[]),
+        ("infra", &["--template", "../infra/web.yaml", "--parameters-file", "../params/prod.json"]),
+        (".", &["--parameters-file", absolute.to_str().unwrap()]),
+    ] {
+        assert_eq!(codes(&repository.check_in(directory, flags)), ["error volume_changed"], "{directory} {flags:?}");
+    }
+    let misspelt = repository.check(&["--parameters-file", "params/prd.json"]);
+    assert_eq!(misspelt.assert_exit(3).json()["error"]["code"], "bad_file");
+}
+
+#[test]
+fn an_unusual_name_or_spelling_or_a_link_hides_no_change() {
+    let spaced = edit(WEB, "Resources:", "Resources :");
+    let repository = Repository::with(&[("web.stack", &spaced), ("README.md", "Resources: AWS::EC2::Instance")]);
+    repository
+        .commit(&[("web.stack", &edit(&spaced, "Default: 20", "Default: 30")), ("README.md", "Resources: AWS::")]);
+    assert_eq!(account(&repository.check(&[])), ["Web replace finding"]);
+
+    let repository = Repository::with(&[("web.yaml", WEB), ("real/values.data", &values("dev", 20))]);
+    std::os::unix::fs::symlink("real/values.data", repository.0.home().join("dev.json")).unwrap();
+    repository.commit(&[]);
+    repository.git("branch --force main");
+    repository.commit(&[("real/values.data", &values("dev", 30))]);
+    assert_eq!(repository.found(&[]), ["error volume_changed dev.json"]);
+}
+
+#[test]
+fn a_file_that_serves_several_templates_is_not_lost_to_one() {
+    let alarms = "Parameters: {Env: {Type: String}, Size: {Type: Number}, Team: {Type: String}}\n\
+                  Resources: {Topic: {Type: AWS::SNS::Topic}}\n";
+    let repository =
+        Repository::with(&[("web.yaml", WEB), ("alarms.yaml", alarms), ("qa.txt", "Env=dev\nSize=20\nTeam=a")]);
+    repository.commit(&[("qa.txt", "Env=dev\nSize=30\nTeam=a")]);
+    assert_eq!(repository.found(&[]), ["error volume_changed qa.txt"]);
+
+    let repository = Repository::with(&[("web.yaml", WEB), ("qa.txt", "Size=20\nOne=1\nTwo=2")]);
+    repository.commit(&[("qa.txt", "Size=30\nOne=1\nTwo=2")]);
+    assert_eq!(account(&repository.check(&[])), ["web.yaml with qa.txt modify not_judged"]);
+    assert_eq!(
+        repository.found(&["--template", "web.yaml", "--parameters-file", "qa.txt"]),
+        ["error volume_changed qa.txt"]
+    );
+}
+
+#[test]
+fn a_stack_is_not_passed_with_the_file_of_another_environment() {
+    let repository = Repository::with(&[("web.yaml", WEB), ("prod.txt", "Size=50"), ("staging.txt", "Size=60")]);
+    repository.0.deploy("shop-prod", WEB, &[("Size", "60")]);
+    repository.commit(&[("web.yaml", &format!("{WEB}# An edit\n"))]);
+    assert_eq!(repository.check(&["--stack", "shop-prod"]).json()["error"]["code"], "missing_answer");
+    let named = ["--stack", "shop-prod", "--parameters-file", "prod.txt"];
+    assert_eq!(repository.found(&named), ["error volume_changed prod.txt"]);
+    repository.git("rm --quiet prod.txt");
+    assert_eq!(account(&repository.check(&named)), ["web.yaml with prod.txt modify not_judged"]);
+}
+
+#[test]
+fn a_parents_parameters_file_is_not_its_childs() {
+    let repository = Repository::with(&[("child.yaml", CHILD), ("qa.txt", "DiskSize=40")]);
+    let parent = parent_of(&repository.0.upload("child.yaml", CHILD));
+    repository.commit(&[("top.yaml", &parent)]);
+    repository.git("branch --force main");
+    repository.0.deploy("shop", &parent, &[("DiskSize", "60")]);
+    repository.commit(&[("qa.txt", "DiskSize=60")]);
+    assert_eq!(account(&repository.check(&["--stack", "shop", "--strict"]).assert_exit(0)), [""; 0]);
 }

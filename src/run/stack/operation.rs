@@ -4,6 +4,7 @@ use anyhow::{Context as _, Result};
 
 use super::gate::{Clearance, Gate};
 use super::history::{follow, has_new_operations};
+use super::import_drift::check_drift;
 use super::preview;
 use super::recheck::recheck;
 use super::thaw::keep_what_has_moved;
@@ -21,6 +22,8 @@ const PREVIEWS: usize = 3;
 struct Previewed {
     change_set: ChangeSet,
     submission: Submission,
+    /// Whether it had to be waited for, which gave people time to change the instance.
+    is_new: bool,
 }
 
 /// Saves the stage beside the state file, uploads it if it is large, and returns what to send.
@@ -83,7 +86,7 @@ async fn preview_stage(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Re
         }
         let Some(EarlyPreview { id, is_new, .. }) = run.early_preview.take() else { continue };
         if let Some(change_set) = preview::ready(run.aws, &submission.stack_id, &id, is_new).await? {
-            return Ok(Previewed { change_set, submission });
+            return Ok(Previewed { change_set, submission, is_new });
         }
     }
     Err(deleted_repeatedly().into())
@@ -110,8 +113,8 @@ pub async fn deploy(run: &mut Run<'_>, step: Step) -> Result<()> {
 
 /// Returns whether the operation was started. If it was not, the preview is out of date.
 async fn send(run: &mut Run<'_>, step: Step, stage: Stage, previewed: &Previewed) -> Result<bool> {
-    let Previewed { change_set, submission } = previewed;
-    let clearance = judge(run, stage, change_set).await;
+    let Previewed { change_set, submission, .. } = previewed;
+    let clearance = judge(run, stage, previewed).await;
     if !matches!(clearance, Ok(Some(Clearance::Safe))) {
         Gaps::default().tolerate(run.aws.delete_change_set(&submission.stack_id, &change_set.id).await, "")?;
     }
@@ -147,7 +150,8 @@ async fn send(run: &mut Run<'_>, step: Step, stage: Stage, previewed: &Previewed
 }
 
 /// `None` asks for another preview.
-async fn judge(run: &mut Run<'_>, stage: Stage, change_set: &ChangeSet) -> Result<Option<Clearance>> {
+async fn judge(run: &mut Run<'_>, stage: Stage, previewed: &Previewed) -> Result<Option<Clearance>> {
+    let change_set = &previewed.change_set;
     if stage == Stage::Restore && keep_what_has_moved(run, change_set) {
         return Ok(None);
     }
@@ -156,6 +160,9 @@ async fn judge(run: &mut Run<'_>, stage: Stage, change_set: &ChangeSet) -> Resul
     if stage == Stage::Protect {
         let detailed = run.aws.change_set(&run.state.plan.stack.id, &change_set.id, true).await;
         gate.check_values(&Gaps::default().tolerate(detailed, "")?.flatten().unwrap_or_default())?;
+    }
+    if stage == Stage::Import && previewed.is_new {
+        check_drift(run, &run.state.outcome).await?;
     }
     Ok(Some(clearance))
 }

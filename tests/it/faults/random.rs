@@ -46,7 +46,13 @@ fn sequence<'a>(courses: &[&'a Course], seed: u64) -> Case<'a> {
         later: dice.below(2) == 0,
         recovery: *dice.pick(&Recovery::ALL),
     });
-    course.case(format!("seed {seed}: "), rounds.collect())
+    let mut rounds: Vec<_> = rounds.collect();
+    // No run can answer for a person's change that a stale read hides from it.
+    let is_personal = |round: &Round| round.faults.iter().any(|fault| matches!(fault.effect, Effect::Person(_)));
+    for round in rounds.iter_mut().skip_while(|round| !is_personal(round)) {
+        round.faults.retain(|fault| fault.effect != Effect::StaleRead);
+    }
+    course.case(format!("seed {seed}: "), rounds)
 }
 
 fn play_sequences(courses: &[&Course], default_count: u64) {

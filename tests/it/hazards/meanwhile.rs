@@ -121,6 +121,19 @@ fn an_import_that_would_undo_their_groups_waits_for_consent() {
 }
 
 #[test]
+fn a_change_made_while_the_import_is_previewed_is_seen() {
+    let scene = Scene::new(&format!("{SERVER}      SecurityGroupIds: [!Ref Old]\n{GROUPS}"));
+    let (instance, theirs) = (scene.id("Server"), [scene.spare_group()]);
+    scene.kill_at(RESIZE, "ExecuteChangeSet", 2);
+    scene.control("fault", json!({"effect": "hold_after", "action": "CreateChangeSet", "nth": 1}));
+    let abort = scene.run_until_held(&words("abort --yes --json")).unwrap_or_else(|outcome| panic!("{outcome:?}"));
+    scene.set_groups(&instance, &theirs);
+    scene.control("release", json!({}));
+    assert_eq!(abort.finish().assert_exit(4).json()["error"]["code"], "drift");
+    assert_eq!(scene.groups(&instance), theirs);
+}
+
+#[test]
 fn a_recovery_does_not_adopt_someone_elses_disk() {
     each([("recover", ()), ("recover --abort", ())], |line, ()| {
         let scene = Scene::new(SERVER);

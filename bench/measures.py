@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import templates
-from sandbox import Call, Cost, Sandbox, ServiceTimes, sandbox
+from sandbox import BUCKET, Call, Cost, Sandbox, ServiceTimes, sandbox
 
 OPERATIONS = ("ExecuteChangeSet", "UpdateStack")
 MOST_CALLS_A_SECOND = 5
@@ -170,7 +170,8 @@ def planning(binary: str) -> list[Row]:
     def cpu_seconds(instances: int) -> float:
         with sandbox(binary) as aws:
             aws.deploy({"bench": templates.simple(instances)})
-            return median([aws.run([*resize_command(binary), "--dry-run"]) for _ in range(REPEATS)]).cpu_seconds
+            command = [*resize_command(binary), "--dry-run", "--s3-bucket", BUCKET]
+            return median([aws.run(command) for _ in range(REPEATS)]).cpu_seconds
 
     few, many = cpu_seconds(20), cpu_seconds(200)
     return [Row("CPU of a dry run for 20 instances; for 200", "linear", f"{few:.2f} s; {many:.2f} s", many < 12 * few)]

@@ -53,12 +53,18 @@ class Sandbox:
         with DIRECT.open(f"{self.endpoint}/_sandbox/{command}", json.dumps(fields).encode()) as reply:
             return json.load(reply)
 
+    def send(self, service: str, method: str, path: str, body: str) -> None:
+        signature = f"AWS4-HMAC-SHA256 Credential=sandbox/20260101/us-east-1/{service}/aws4_request, Signature=0"
+        headers = {"Authorization": signature}
+        DIRECT.open(urllib.request.Request(f"{self.endpoint}/{path}", body.encode(), headers, method=method)).close()
+
     def deploy(self, templates: dict[str, str]) -> None:
-        """Creates a stack for each name, and empties the call log."""
-        signature = "AWS4-HMAC-SHA256 Credential=sandbox/20260101/us-east-1/cloudformation/aws4_request, Signature=0"
+        """Creates a stack for each name by way of `BUCKET`, and empties the call log."""
+        self.send("s3", "PUT", BUCKET, "")
         for name, template in templates.items():
-            form = urllib.parse.urlencode({"Action": "CreateStack", "StackName": name, "TemplateBody": template})
-            DIRECT.open(urllib.request.Request(self.endpoint, form.encode(), {"Authorization": signature})).close()
+            self.send("s3", "PUT", f"{BUCKET}/{name}", template)
+            fields = {"Action": "CreateStack", "StackName": name, "TemplateURL": f"{self.endpoint}/{BUCKET}/{name}"}
+            self.send("cloudformation", "POST", "", urllib.parse.urlencode(fields))
         self.control("settle")
         self.control("clear-calls")
 
@@ -117,3 +123,6 @@ def sandbox(binary: str) -> Iterator[Sandbox]:
             yield Sandbox(greeting["endpoint"], Path(home), environment)
         finally:
             server.kill()
+
+
+BUCKET = "templates"

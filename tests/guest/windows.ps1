@@ -49,7 +49,7 @@ function Resize-Partition {
 }
 
 function diskpart {
-    $script = $input -join '; '
+    $script = @($input) -join '; '
     Assert ($script -match '^select disk (\d+); select partition (\d+); extend$') "diskpart got: $script"
     $extended = Get-Partition $Matches[1] $Matches[2]
     $gain = (Get-Disk $Matches[1]).Size - $extended.Offset - 1MB - $extended.Size

@@ -89,8 +89,8 @@ impl<'a> Wording<'a> {
     }
 
     fn accepted_apply(&self) -> Option<String> {
-        // Over a stack, `apply` keeps the values that are in doubt, and so would have nothing to do.
-        let is_in_doubt = self.live.is_some() && self.diff.assumption == Assumption::Doubting;
+        // `apply` keeps the values that are in doubt, and so may have nothing to do.
+        let is_in_doubt = self.diff.assumption == Assumption::Doubting;
         let is_of_use = !is_in_doubt && self.diff.differences.iter().any(|found| found.is_within_apply());
         let flags = self.subject.flags.as_ref().filter(|_| is_of_use)?;
         // `apply` gives no value to a NoEcho parameter, or to one that comes from SSM.

@@ -14,7 +14,7 @@ use crate::inspect::{Deployed, Survey};
 use crate::problem::{Code, Problem};
 use crate::session::checking::{
     Filter, Fixing, Passed, Past, against_file, against_stack, check_all, check_assemblies, check_assembly_stack,
-    check_since, fix, read_input,
+    check_since, fix, read_inputs,
 };
 use crate::session::{Parameters, assignments, bad_file};
 use crate::source::{AssemblyStack, assembly_stacks, check_is_not_generated};
@@ -127,10 +127,10 @@ impl Args {
     }
 
     /// `--against`, or for a `--fix` without one, the template as it was.
-    fn earlier(&self, new: &Input) -> Result<Input, Problem> {
-        let Some(path) = &self.against else { return Ok(new.clone()) };
+    fn earlier(&self, against: Option<Input>, new: &Input) -> Result<Input, Problem> {
+        let Some(against) = against else { return Ok(new.clone()) };
         let passed = self.passed(self.against_parameters_file.as_deref(), &self.against_parameter)?;
-        let mut old = passed.given_to(read_input(path)?.1)?;
+        let mut old = passed.given_to(against)?;
         if self.against_parameters_file.is_none() {
             old.unknown = new.unknown.iter().filter(|name| !old.given.contains_key(*name)).cloned().collect();
             old.given = new.given.clone().into_iter().chain(old.given).collect();
@@ -141,7 +141,8 @@ impl Args {
 
 async fn check_one(app: &App, args: &Args) -> Result<CheckReport> {
     let passed = args.passed(args.parameters_file.as_deref(), &args.parameter)?;
-    let (file, input) = args.template.as_deref().map(read_input).transpose()?.unzip();
+    let [new, against] = read_inputs(args.template.as_deref(), args.against.as_deref())?;
+    let ((file, input), against) = (new.unzip(), against.map(|(_, input)| input));
     let input = input.map(|input| passed.given_to(input)).transpose()?;
     if args.fix && !args.dry_run {
         args.template.as_deref().map(check_is_not_generated).transpose()?;
@@ -149,8 +150,11 @@ async fn check_one(app: &App, args: &Args) -> Result<CheckReport> {
     let (mut report, mut connection) = (CheckReport::default(), None);
     let mut subject = match (args.stack.first(), input) {
         (None, Some(new)) => {
-            let earlier =
-                Earlier { old: args.earlier(&new)?, region: app.global.region.clone(), stack: passed.stack_name() };
+            let earlier = Earlier {
+                old: args.earlier(against, &new)?,
+                region: app.global.region.clone(),
+                stack: passed.stack_name(),
+            };
             against_file(new, earlier, Past::OnDisk)
         }
         (name, input) => {

@@ -10,6 +10,8 @@ use crate::session::user_files::{bad_file, parse_template};
 
 /// A template that nests itself would never end.
 pub const DEEPEST: usize = 8;
+/// The parser recurses as deep as a template nests.
+const READER_STACK_BYTES: usize = 32 << 20;
 
 /// Where the earlier templates are.
 #[derive(Clone, Copy)]
@@ -22,6 +24,17 @@ pub fn read_input(path: &Path) -> Result<(TextFile, Input), Problem> {
     let file = TextFile::read(path).map_err(|error| bad_file(&error))?;
     let input = input_of(&file)?;
     Ok((file, input))
+}
+
+/// Parsing is half the time that a check of large templates takes, so two are parsed side by side.
+pub fn read_inputs(new: Option<&Path>, old: Option<&Path>) -> anyhow::Result<[Option<(TextFile, Input)>; 2]> {
+    let read = |path: Option<&Path>| path.map(read_input).transpose();
+    std::thread::scope(|scope| {
+        let reader = std::thread::Builder::new().stack_size(READER_STACK_BYTES).spawn_scoped(scope, || read(old))?;
+        let new = read(new);
+        let old = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        Ok([new?, old?])
+    })
 }
 
 pub fn input_of(file: &TextFile) -> Result<Input, Problem> {

@@ -11,7 +11,7 @@ mod stacks;
 
 pub use assembly::{check_assemblies, check_assembly_stack};
 pub use environments::Filter;
-pub use files::{Past, against_file, read_input};
+pub use files::{Past, against_file, read_inputs};
 pub use fix::{Fixing, fix};
 pub use passed::Passed;
 pub use region::check_all;

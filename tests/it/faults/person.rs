@@ -8,6 +8,8 @@ use super::judge::Judge;
 use crate::support::{Sandbox, members};
 
 pub const DEVICE: &str = "/dev/sdz";
+/// The calls that they make and a run makes too.
+pub const ACTIONS: [&str; 3] = ["AttachVolume", "CreateVolume", "ModifyInstanceAttribute"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Act {

@@ -2,6 +2,7 @@
 
 use super::driver::{Case, Recovery, Round, play_all};
 use super::effect::{Call, Effect, Fault};
+use super::person::ACTIONS;
 use super::walk::{Course, UNDER_DEFAULTS, UNDER_SWITCHES};
 
 /// SplitMix64, so that a seed means the same sequence in every version of every crate.
@@ -47,10 +48,13 @@ fn sequence<'a>(courses: &[&'a Course], seed: u64) -> Case<'a> {
         recovery: *dice.pick(&Recovery::ALL),
     });
     let mut rounds: Vec<_> = rounds.collect();
-    // No run can answer for a person's change that a stale read hides from it.
+    // No run can answer for a person's change that a stale read hides from it. Nor are faults meant for the person.
     let is_personal = |round: &Round| round.faults.iter().any(|fault| matches!(fault.effect, Effect::Person(_)));
     for round in rounds.iter_mut().skip_while(|round| !is_personal(round)) {
-        round.faults.retain(|fault| fault.effect != Effect::StaleRead);
+        let acts = is_personal(round);
+        let hits_person =
+            |fault: &Fault| acts && fault.effect.passes() && ACTIONS.contains(&fault.call.action.as_str());
+        round.faults.retain(|fault| fault.effect != Effect::StaleRead && !hits_person(fault));
     }
     course.case(format!("seed {seed}: "), rounds)
 }

@@ -9,7 +9,7 @@ use crate::support::{Sandbox, members};
 
 pub const DEVICE: &str = "/dev/sdz";
 /// The calls that they make and a run makes too.
-pub const ACTIONS: [&str; 3] = ["AttachVolume", "CreateVolume", "ModifyInstanceAttribute"];
+pub const ACTIONS: [&str; 4] = ["AttachVolume", "CreateVolume", "DescribeVolumes", "ModifyInstanceAttribute"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Act {

@@ -48,6 +48,10 @@ impl Person {
                 self.disk.borrow_mut().get_or_insert_with(|| sandbox.attach_new_volume(instance, DEVICE));
             }
             Act::Regroup => {
+                // An import that has begun enforces the template whatever a run does, so they act just after it.
+                if members(&sandbox.state()["stacks"]).any(|(_, stack)| stack["status"] == "IMPORT_IN_PROGRESS") {
+                    sandbox.settle();
+                }
                 self.replaced_groups.borrow_mut().get_or_insert_with(|| sandbox.groups(instance));
                 sandbox.set_groups(instance, std::slice::from_ref(&self.group));
             }

@@ -56,6 +56,10 @@ impl Operation {
         matches!(self.status(), "CREATE_COMPLETE" | "UPDATE_COMPLETE")
     }
 
+    pub fn is_import(&self) -> bool {
+        self.status().starts_with("IMPORT")
+    }
+
     pub fn rolled_back(&self) -> bool {
         self.status().ends_with("ROLLBACK_COMPLETE")
     }

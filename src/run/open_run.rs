@@ -121,8 +121,7 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         if self.original.is_some() {
-            let uploads = self.state.uploads.keys().map(|stage| stage.name());
-            for warning in preview::tidy(self.aws, &self.state.plan, &self.state.id, uploads).await? {
+            for warning in preview::tidy(self.aws, &self.state).await? {
                 self.warn(warning);
             }
         }

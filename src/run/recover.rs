@@ -181,9 +181,7 @@ impl StackView {
 /// An import's events may lack its token, which is also the name of its change set.
 fn with_import_named(mut recent: Vec<Operation>, stack: &Stack) -> Vec<Operation> {
     let name = stack.change_set_id.as_ref().and_then(|arn| arn.split('/').nth(1));
-    if let Some(import) =
-        recent.first_mut().filter(|latest| latest.token.is_none() && latest.status().starts_with("IMPORT"))
-    {
+    if let Some(import) = recent.first_mut().filter(|latest| latest.token.is_none() && latest.is_import()) {
         import.token = name.map(str::to_owned);
     }
     recent

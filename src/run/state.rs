@@ -58,6 +58,9 @@ pub struct Progress {
     pub ending: Option<Ending>,
     /// How many change set names and tokens have been used. Each is `cfn-inplace-<run>-<step>-<number>`.
     pub attempts: u32,
+    /// The names of the change sets that were asked for since one was last seen. A listing may lack them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub unseen_change_sets: BTreeSet<String>,
     /// The tokens that were sent from this file. Any other with the run's id comes from a recovery elsewhere.
     pub tokens: BTreeSet<String>,
     /// The step whose stack operation was sent, and has not been seen to end.

@@ -19,11 +19,23 @@ pub async fn new_operations(run: &Run<'_>) -> Result<Vec<Operation>> {
         if known.is_none() || operations.pop().is_some_and(|oldest| Some(&oldest.id) == known) {
             operations.reverse();
             if let Some(oldest) = operations.first_mut().filter(|oldest| oldest.token.is_none()) {
-                oldest.token = executed_change_set(run).await?;
+                oldest.token = own_token(run, oldest).await?;
             }
             return Ok(operations);
         }
         wait.pause().await?;
+    }
+}
+
+/// The token that `operation` lacks, if this run sent it. One read that lags would disown the run's own import.
+async fn own_token(run: &Run<'_>, operation: &Operation) -> Result<Option<String>> {
+    let is_expected = operation.is_import() && run.state.in_flight == Some(Step::Import);
+    let mut patience = run.aws.clock.patience();
+    loop {
+        let token = executed_change_set(run).await?;
+        if token.is_some() || !is_expected || !patience.look_again().await {
+            return Ok(token);
+        }
     }
 }
 
@@ -117,7 +129,7 @@ async fn check_mended(run: &Run<'_>, operation: &Operation) -> Result<()> {
         .detail("The instance is unharmed. Do not delete the stack.");
     let cli =
         |verb| format!("aws cloudformation {verb} --region {} --stack-name {}", stack.region, shell_word(&stack.id));
-    Err(if status.starts_with("IMPORT") {
+    Err(if operation.is_import() {
         problem
             .hint(
                 "Mend that cause, then retry the rollback. If CloudFormation refuses, AWS Support can reset the stack.",

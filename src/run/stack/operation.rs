@@ -55,8 +55,10 @@ pub async fn prepare(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Resu
 /// A name that has never been used, and is on disk before it is.
 pub fn new_name(run: &mut Run<'_>, stage: Stage) -> Result<String> {
     run.state.attempts += 1;
+    let name = format!("{}{}-{}", run.state.prefix(), stage.name(), run.state.attempts);
+    run.state.unseen_change_sets.insert(name.clone());
     run.save()?;
-    Ok(format!("{}{}-{}", run.state.prefix(), stage.name(), run.state.attempts))
+    Ok(name)
 }
 
 /// Starts the preview of a later step, to be ready when that step comes.
@@ -86,6 +88,7 @@ async fn preview_stage(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Re
         }
         let Some(EarlyPreview { id, is_new, .. }) = run.early_preview.take() else { continue };
         if let Some(change_set) = preview::ready(run.aws, &submission.stack_id, &id, is_new).await? {
+            run.state.unseen_change_sets.clear();
             return Ok(Previewed { change_set, submission, is_new });
         }
     }

@@ -8,10 +8,13 @@ use crate::aws::{Aws, AwsError, AwsResult, Body, ChangeSet, ErrorKind, Submissio
 use crate::inspect::{Gaps, each};
 use crate::plan::{INLINE_LIMIT, Plan};
 use crate::problem::{Code, Problem};
+use crate::run::state::State;
 use crate::template::Template;
 
 /// Stands for a run's id in what planning creates and deletes.
 pub const PREFLIGHT: &str = "preflight";
+
+const CHANGE_SET_LEFT: &str = "a change set whose name starts with cfn-inplace may be left behind";
 
 /// Where in S3 the template called `name` goes, if the plan has a bucket.
 pub fn location(plan: &Plan, run: &str, name: &str) -> Option<(String, String)> {
@@ -123,18 +126,35 @@ pub fn rejected(error: AwsError) -> anyhow::Error {
     Problem { code: Code::RequestRejected, ..explain(&error.into()) }.into()
 }
 
-/// Deletes the change sets and the uploads of `run`, and returns what could not be deleted.
-pub async fn tidy(aws: &Aws, plan: &Plan, run: &str, uploads: impl Iterator<Item = &str>) -> Result<Vec<String>> {
+/// Deletes the change sets and the uploads of a run, and returns what could not be deleted.
+pub async fn tidy(aws: &Aws, state: &State) -> Result<Vec<String>> {
+    let State { plan, id: run, .. } = state;
     let gaps = Gaps::default();
-    let ours = [format!("cfn-inplace-{run}-"), format!("cfn-inplace-{PREFLIGHT}-")];
-    let change_sets =
-        delete_change_sets(aws, &plan.stack.id, |name| ours.iter().any(|prefix| name.starts_with(prefix)), &gaps);
-    let objects = each(uploads.filter_map(|name| location(plan, run, name)).map(async |(bucket, key)| {
+    let ours = [state.prefix(), format!("cfn-inplace-{PREFLIGHT}-")];
+    let change_sets = async {
+        for name in &state.unseen_change_sets {
+            gaps.tolerate(delete_unseen(aws, &plan.stack.id, name).await, CHANGE_SET_LEFT)?;
+        }
+        delete_change_sets(aws, &plan.stack.id, |name| ours.iter().any(|prefix| name.starts_with(prefix)), &gaps).await
+    };
+    let uploads = state.uploads.keys().filter_map(|stage| location(plan, run, stage.name()));
+    let objects = each(uploads.map(async |(bucket, key)| {
         let deleted = aws.delete_object(&bucket, &key, &plan.stack.account).await;
         gaps.tolerate(deleted, &format!("s3://{bucket}/{key} is left behind"))
     }));
     tokio::try_join!(change_sets, objects)?;
     Ok(gaps.into_warnings())
+}
+
+/// A read cannot tell a change set that was never made from one that is not listed yet, so none comes first.
+async fn delete_unseen(aws: &Aws, stack_id: &str, name: &str) -> AwsResult<()> {
+    match aws.delete_change_set(stack_id, name).await {
+        Err(error) if error.code.starts_with("InvalidChangeSetStatus") => {
+            ready(aws, stack_id, name, true).await.ok();
+            aws.delete_change_set(stack_id, name).await
+        }
+        reply => reply,
+    }
 }
 
 pub async fn delete_change_sets(
@@ -143,13 +163,12 @@ pub async fn delete_change_sets(
     chosen: impl Fn(&str) -> bool,
     gaps: &Gaps,
 ) -> AwsResult<()> {
-    const LEFT: &str = "a change set whose name starts with cfn-inplace may be left behind";
-    for found in gaps.tolerate(aws.change_sets(stack_id).await, LEFT)?.unwrap_or_default() {
+    for found in gaps.tolerate(aws.change_sets(stack_id).await, CHANGE_SET_LEFT)?.unwrap_or_default() {
         // One that is obsolete can be of no use to any run.
         let is_spent = found.name.starts_with("cfn-inplace-") && found.execution_status == "OBSOLETE";
         if (chosen(&found.name) || is_spent) && !found.execution_status.starts_with("EXECUTE") {
             ready(aws, stack_id, &found.id, false).await.ok();
-            gaps.tolerate(aws.delete_change_set(stack_id, &found.id).await, LEFT)?;
+            gaps.tolerate(aws.delete_change_set(stack_id, &found.id).await, CHANGE_SET_LEFT)?;
         }
     }
     Ok(())

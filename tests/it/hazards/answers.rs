@@ -48,6 +48,17 @@ fn a_change_set_that_is_not_listed_yet_is_not_made_again() {
 }
 
 #[test]
+fn a_change_set_that_is_not_listed_yet_is_deleted_by_an_abort() {
+    let scene = scene();
+    scene.control("fault", json!({"effect": "lag", "action": "CreateChangeSet"}));
+    scene.control("fault", json!({"effect": "hold_after", "action": "DescribeChangeSet"}));
+    drop(scene.run_until_held(&words(RESIZE)).unwrap());
+    scene.take_up(0, "abort");
+    assert!(scene.writes().contains(&"CreateChangeSet".to_owned()));
+    assert_eq!(scene.state()["change_sets"], json!([]));
+}
+
+#[test]
 fn a_stack_that_is_cleaning_up_is_waited_for() {
     let scene = Scene::new(SERVER);
     scene.control("stack-status", json!({"stack": "web", "status": "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS"}));
@@ -69,6 +80,17 @@ fn an_import_without_tokens_is_known_by_its_change_set() {
         scene.assert_edited();
         assert_eq!(scene.operations(), 4);
     });
+}
+
+#[test]
+fn a_stale_change_set_does_not_disown_an_import_without_tokens() {
+    let scene = scene();
+    scene.switch("import_tokens", "absent");
+    scene.kill_at(RESIZE, "ExecuteChangeSet", 3);
+    scene.control("fault", json!({"effect": "stale", "action": "DescribeChangeSet", "times": 2}));
+    scene.take_up(0, "resume");
+    scene.assert_edited();
+    assert_eq!(scene.operations(), 4);
 }
 
 #[test]

@@ -296,8 +296,8 @@ fn join(separator: &str, parts: &[Value]) -> Option<String> {
     }))
 }
 
-fn without_nulls(entries: impl Iterator<Item = (String, Value)>) -> Value {
-    entries.filter(|(_, value)| !value.is_null()).collect::<Map<_, _>>().into()
+pub(super) fn without_nulls(entries: impl Iterator<Item = (String, Value)>) -> Value {
+    entries.filter(|(_, value)| !value.is_null()).collect()
 }
 
 fn opaque(label: &str, identity: &Value) -> Value {
@@ -318,7 +318,6 @@ fn canonical(value: Value) -> Value {
 
 fn as_text(value: &Value) -> String {
     match value {
-        Value::Null => String::new(),
         Value::Array(_) | Value::Object(_) => as_text(&opaque("Fn::If", value)),
         scalar => scalar_text(scalar).unwrap_or_default(),
     }

@@ -35,9 +35,7 @@ pub fn short_name(function: &str) -> Option<&str> {
 }
 
 pub fn call(function: impl Into<String>, argument: Value) -> Value {
-    let mut map = Map::with_capacity(1);
-    map.insert(function.into(), argument);
-    Value::Object(map)
+    Value::from_iter([(function.into(), argument)])
 }
 
 /// The function's name and argument, if `node` is a call.

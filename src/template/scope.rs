@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::eval::{Evaluator, Scope};
+use super::eval::{Evaluator, Scope, without_nulls};
 use super::intrinsic::{as_call, items};
 use super::symbol::is_known;
-use super::{Form, Path, default_of, is_from_ssm, references, scalar_text};
+use super::{Form, Path, default_of, is_from_ssm, plain_text, references, scalar_text};
 
 impl Scope {
     /// The value of `node` in the template `root`, with a symbol for each part that is unknown.
@@ -35,7 +35,7 @@ impl Scope {
         while let Some(("Fn::If", argument)) = path.find(root).and_then(as_call)
             && let [condition, _, _] = items(argument)
         {
-            let name = scalar_text(condition).unwrap_or_else(|| condition.to_string());
+            let name = plain_text(condition);
             let holds = self.condition(root, &name).ok_or(name)?;
             path = path.join("Fn::If").join(if holds { 1 } else { 2 });
         }
@@ -46,17 +46,13 @@ impl Scope {
     pub fn in_effect(&self, root: &Value) -> Value {
         let mut evaluator = Evaluator::new(self, root, ());
         let mut section = |name: &str| {
-            let mut members = Map::new();
-            for (id, member) in root[name].as_object().into_iter().flatten() {
+            without_nulls(root[name].as_object().into_iter().flatten().map(|(id, member)| {
                 let value = match member["Condition"].as_str() {
                     Some(condition) => evaluator.evaluate(&json!({ "Fn::If": [condition, member, null] })),
                     None => evaluator.evaluate(member),
                 };
-                if !value.is_null() {
-                    members.insert(id.clone(), value);
-                }
-            }
-            members
+                (id.clone(), value)
+            }))
         };
         json!({ "Transform": root["Transform"], "Resources": section("Resources"), "Outputs": section("Outputs") })
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use libyaml_safer::{EventData, MappingStyle, ScalarStyle, SequenceStyle};
 use serde_json::{Map, Value};
 
-use super::events::{Event, Events, Input};
+use super::events::{Event, Events};
 use super::{ParseError, Usage, block_scalar};
 use crate::template::intrinsic;
 use crate::template::scalar::resolve;
@@ -14,8 +14,7 @@ use crate::template::source::{BREAKS, Source};
 use crate::template::syntax::{Collection, Entry, Key, Kind, Layout, Node, Quoting};
 
 pub fn read(source: Source) -> Result<(Node, Value), ParseError> {
-    let input = Input::new(source)?;
-    let events = Events::new(source, &input);
+    let events = Events::new(source)?;
     let mut reader =
         Reader { source, events, anchors: HashMap::new(), usage: Usage::default(), held: Usage::default() };
     let mut document = None;

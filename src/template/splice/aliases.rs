@@ -25,11 +25,7 @@ impl Selection {
         let (mut anchors, mut users) = (HashSet::new(), HashSet::new());
         let mut pending = vec![(root, change)];
         while let Some((node, change)) = pending.pop() {
-            let inner = match node.function.as_deref() {
-                Some(function) => change.keys.get(function).filter(|_| change.keys.len() == 1),
-                None => Some(change),
-            };
-            let Some(inner) = inner.filter(|inner| change.fate == Fate::Kept && inner.fate == Fate::Kept) else {
+            let Some(inner) = change.inside(node) else {
                 node.walk(&mut |lost| anchors.extend(lost.anchor.as_ref().map(|_| lost.start)));
                 continue;
             };

@@ -62,6 +62,17 @@ impl Membership<'_> {
     }
 }
 
+impl Change<'_> {
+    /// What changes behind the short tag of `node`, if it bears one. `None` if the node must be written anew.
+    fn inside(&self, node: &Node) -> Option<&Self> {
+        let inner = match node.function.as_deref() {
+            Some(function) => self.keys.get(function).filter(|_| self.keys.len() == 1)?,
+            None => self,
+        };
+        (self.fate == Fate::Kept && inner.fate == Fate::Kept).then_some(inner)
+    }
+}
+
 impl<'a> Splicer<'a> {
     /// A `cautious` splicer prefers a certain result to a handsome one: it writes no block scalars, and clears away
     /// the comments and tabs beside an edit whose meaning depends on what stands above them.
@@ -75,21 +86,15 @@ impl<'a> Splicer<'a> {
     }
 
     fn change(&mut self, node: &Node, slot: Slot, old: &Value, change: &Change) -> Result<(), EditError> {
-        let done = match node.function.as_deref() {
-            _ if change.fate != Fate::Kept => false,
-            None => self.change_inside(node, slot, old, change)?,
-            Some(function) => match (change.keys.get(function), old.get(function)) {
-                (Some(inner), Some(argument)) if change.keys.len() == 1 && inner.fate == Fate::Kept => {
-                    self.change_inside(node, slot, argument, inner)?
-                }
-                _ => false,
-            },
-        };
-        if !done {
-            let new = change.result(old)?;
-            if new != *old {
-                self.replace(node, slot, &new);
-            }
+        let argument = node.function.as_deref().map_or(Some(old), |function| old.get(function));
+        if let Some((inner, argument)) = change.inside(node).zip(argument)
+            && self.change_inside(node, slot, argument, inner)?
+        {
+            return Ok(());
+        }
+        let new = change.result(old)?;
+        if new != *old {
+            self.replace(node, slot, &new);
         }
         Ok(())
     }

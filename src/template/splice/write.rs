@@ -8,7 +8,6 @@ use crate::template::scalar::{can_be_plain, escape_double, escape_single, needs_
 use crate::template::syntax::Quoting;
 
 /// A value as it follows a key or a dash in block style.
-#[derive(Default)]
 pub struct Written {
     /// What stands on the line of the key or dash.
     pub head: String,

@@ -66,6 +66,7 @@ impl Runbook<'_> {
         }
         parts.extend(self.afterwards());
         parts.extend(self.way_back(&words));
+        parts.retain(|part| !part.is_empty());
         parts.join("\n\n") + "\n"
     }
 
@@ -180,7 +181,6 @@ impl Runbook<'_> {
                  templates and their values from SSM have not moved since the last deployment.",
             ));
         }
-        parts.retain(|part| !part.is_empty());
         parts
     }
 
@@ -209,7 +209,6 @@ impl Runbook<'_> {
         parts.push(paragraph(
             "A larger volume frees no space until its file system has grown: `cfn-inplace grow-filesystem` does that.",
         ));
-        parts.retain(|part| !part.is_empty());
         parts
     }
 

@@ -27,11 +27,9 @@ fn formula(text: &Text) -> String {
 
 /// What is checked and looked up before anything changes.
 pub fn checks(offline: &OfflinePlan, plan: Option<&Plan>) -> Vec<String> {
-    let mut lines = Vec::new();
     let servers = plan.into_iter().flat_map(|plan| &plan.servers);
-    lines.extend(
-        servers.map(|server| format!("expect_resource {}", words([server.logical_id.as_str(), &server.instance_id]))),
-    );
+    let ids = servers.map(|server| words([server.logical_id.as_str(), &server.instance_id]));
+    let mut lines: Vec<_> = ids.map(|ids| format!("expect_resource {ids}")).collect();
     lines.extend(offline.premises.iter().map(|(name, value)| format!("expect_parameter {}", words([name, value]))));
     if !offline.stage_edits.writes.is_empty() && plan.is_none_or(|plan| plan.policy.is_none()) {
         lines.push("expect_no_stack_policy".to_owned());

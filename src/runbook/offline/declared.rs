@@ -1,5 +1,6 @@
 //! The volumes that a template declares for an instance, in every branch that may be the deployed one.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde_json::Value;
@@ -158,21 +159,13 @@ pub fn is_root_name(name: &str) -> bool {
 }
 
 /// The resources of this `kind` that `node` refers to.
-fn named_in(root: &Value, node: &Value, kind: &str) -> Vec<String> {
-    let mut ids: Vec<_> = references(node).into_iter().map(|found| found.target).collect();
-    ids.retain(|id| root["Resources"][id]["Type"] == kind);
-    ids.sort();
-    ids.dedup();
-    ids
+fn named_in(root: &Value, node: &Value, kind: &str) -> BTreeSet<String> {
+    references(node).into_iter().map(|found| found.target).filter(|id| root["Resources"][id]["Type"] == kind).collect()
 }
 
 fn mappings(values: &Values, properties: &Path, place: fn(Path) -> Place) -> Result<Vec<Entry>, Problem> {
     let list = values.mappings(properties);
     check_written_out(&list)?;
-    let mut entries = Vec::new();
-    for mapping in list.mappings {
-        let name = &mapping.entry["DeviceName"];
-        entries.extend(mapping.ebs.into_iter().map(|block| Entry { name: name.clone(), place: place(block) }));
-    }
-    Ok(entries)
+    let blocks = list.mappings.iter().flat_map(|mapping| mapping.ebs.iter().map(|block| (mapping.entry, block)));
+    Ok(blocks.map(|(entry, block)| Entry { name: entry["DeviceName"].clone(), place: place(block.clone()) }).collect())
 }

@@ -198,14 +198,13 @@ impl Found {
 
         let mut images = Vec::new();
         for (id, resource) in values.deployed.template.resources() {
-            let (field, lookup) = match resource["Type"].as_str() {
-                Some(INSTANCE) => (path!["Resources", id, "Properties", "ImageId"], Lookup::Image(id.to_owned())),
-                Some(LAUNCH_TEMPLATE) => (
-                    path!["Resources", id, "Properties", "LaunchTemplateData", "ImageId"],
-                    Lookup::LaunchImage(id.to_owned()),
-                ),
+            let properties = path!["Resources", id, "Properties"];
+            let (owner, lookup) = match resource["Type"].as_str() {
+                Some(INSTANCE) => (properties, Lookup::Image(id.to_owned())),
+                Some(LAUNCH_TEMPLATE) => (properties.join("LaunchTemplateData"), Lookup::LaunchImage(id.to_owned())),
                 _ => continue,
             };
+            let field = owner.join("ImageId");
             if sites.iter().flat_map(&used_at).any(|path| path.starts_with(&field)) {
                 self.image(values, id, &field, lookup);
                 images.push(field);

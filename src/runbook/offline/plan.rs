@@ -85,9 +85,8 @@ impl OfflinePlan {
             let written = template.get(&path!["Resources", id, "Properties", "InstanceType"])?;
             Some((id.clone(), values.symbolic(written).filter(|text| !text.to_string().contains("{{resolve:"))?))
         };
-        let (premises, assumptions) = values.premises();
-        remarks.notes.extend(assumptions);
         Ok(Self {
+            premises: values.premises(&mut remarks.notes),
             instance_types: stage_edits.released.iter().filter_map(type_of).collect(),
             trial_import,
             is_plain_stack,
@@ -99,7 +98,6 @@ impl OfflinePlan {
             stage_edits,
             affected,
             disks,
-            premises,
         })
     }
 

@@ -32,14 +32,11 @@ impl Values {
         given.parameters = parameters.clone();
         let uses = if template.text().contains("NoEcho") { references(root) } else { Vec::new() };
         for (name, declared) in root["Parameters"].as_object().into_iter().flatten() {
-            let is_secret = is_secret(declared);
-            // What is given for one of these, or is its Default, is a key in SSM and not the value.
-            if is_from_ssm(declared) {
-                given.parameters.remove(name);
-            } else if is_secret
-                && uses.iter().any(|found| found.target == *name && found.path.key(0) != Some("Conditions"))
-            {
-                // Whatever is worked out from it could end up in the runbook, or in a message.
+            // Whatever is worked out from a secret could end up in the runbook, or in a message.
+            let could_leak = is_secret(declared)
+                && uses.iter().any(|found| found.target == *name && found.path.key(0) != Some("Conditions"));
+            // What is given for a parameter from SSM, or is its Default, is a key in SSM and not the value.
+            if is_from_ssm(declared) || could_leak {
                 given.parameters.remove(name);
             } else if !unknown.contains(name) {
                 defaults.parameters.extend(default_of(declared).map(|value| (name.clone(), value)));
@@ -139,15 +136,14 @@ impl Values {
         scope
     }
 
-    /// The values that were relied on, and a note for each that is only a Default.
-    pub fn premises(&self) -> (BTreeMap<String, String>, Vec<String>) {
+    /// The values that were relied on. Each that is only a Default gets a note.
+    pub fn premises(&self, notes: &mut Vec<String>) -> BTreeMap<String, String> {
         let premises = self.values_of(&self.relied_on.borrow());
         let assumed = premises.iter().filter(|(name, _)| !self.given().parameters.contains_key(*name));
-        let notes = assumed.map(|(name, value)| {
+        notes.extend(assumed.map(|(name, value)| {
             format!("{name} is assumed to have its Default, \"{value}\". If not, give `--parameter {name}=VALUE`.")
-        });
-        let notes = notes.collect();
-        (premises, notes)
+        }));
+        premises
     }
 
     /// The given value or else the `Default` of each, except for secrets.

@@ -135,7 +135,7 @@ async fn delete(lab: &Lab<'_>) -> Result<()> {
         status = stack.status;
         lab.aws.clock.back_off(attempt + 3).await;
     }
-    let latest = lab.aws.operations(lab.stack(), |_| true).await.unwrap_or_default().pop();
+    let latest = lab.latest_operation().await.unwrap_or_default();
     let problem = Problem::new(Code::LeftBehind, format!("it is in {status}"));
     Err(problem.details(latest.and_then(|operation| operation.first_failure())).into())
 }

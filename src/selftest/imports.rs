@@ -3,9 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::lab::{AMI, DEPENDENTS, Lab, PROFILE, SERVER};
+use super::lab::{AMI, DEPENDENTS, Lab, PROFILE, SERVER, server_property};
 use super::questions::{Question, fate};
-use super::updates::server_property;
 use crate::aws::{Instance, Submission};
 use crate::inspect::{Gaps, Settings};
 use crate::plan::edited;

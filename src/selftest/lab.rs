@@ -13,7 +13,7 @@ use crate::inspect::{Gaps, Survey};
 use crate::plan::edited;
 use crate::problem::{Code, Problem};
 use crate::run::{Context, new_run_id, preview};
-use crate::template::{Edit, Template, path};
+use crate::template::{Edit, Path, Template, path};
 
 pub const SERVER: &str = "Server";
 pub const AMI: &str = "Ami";
@@ -85,10 +85,7 @@ impl<'a> Lab<'a> {
         let images = tokio::try_join!(public_image(aws, "al2023-ami"), public_image(aws, "al2023-ami-minimal"))?;
         let mut edits = vec![
             Edit::Set { path: path!["Parameters", AMI, "Default"], value: parameter.as_str().into() },
-            Edit::Set {
-                path: path!["Resources", SERVER, "Properties", "Tags"],
-                value: json!([{ "Key": TAG, "Value": name }]),
-            },
+            Edit::Set { path: server_property("Tags"), value: json!([{ "Key": TAG, "Value": name }]) },
         ];
         let in_zone = path!["Resources", "Subnet", "Properties", "AvailabilityZone"];
         edits.extend(choose_zone(aws, zone).await?.map(|zone| Edit::Set { path: in_zone, value: zone.into() }));
@@ -238,7 +235,7 @@ impl<'a> Lab<'a> {
         }
     }
 
-    async fn latest_operation(&self) -> Result<Option<Operation>> {
+    pub async fn latest_operation(&self) -> Result<Option<Operation>> {
         Ok(self.aws.operations(self.stack(), |_| true).await?.pop())
     }
 
@@ -254,6 +251,10 @@ impl<'a> Lab<'a> {
             wait.pause().await?;
         }
     }
+}
+
+pub fn server_property(name: &str) -> Path {
+    path!["Resources", SERVER, "Properties", name]
 }
 
 async fn public_image(aws: &Aws, flavour: &str) -> Result<String> {

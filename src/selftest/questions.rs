@@ -41,14 +41,11 @@ impl Question {
         self.answers.push(answer);
     }
 
-    pub fn saw(&mut self, evidence: impl IntoIterator<Item = String>) {
-        self.evidence.extend(evidence);
-    }
-
     /// Notes how `attempt` was previewed and carried out for the resources `ids`.
     pub fn record(&mut self, label: &str, attempt: &Attempt, ids: &[&str]) {
         let events = attempt.operation.iter().flat_map(|operation| events_of(operation, ids));
-        self.saw(rows_of(&attempt.preview, ids).into_iter().chain(events).map(|line| format!("{label}: {line}")));
+        let lines = rows_of(&attempt.preview, ids).into_iter().chain(events);
+        self.evidence.extend(lines.map(|line| format!("{label}: {line}")));
     }
 
     pub fn markdown(&self) -> String {

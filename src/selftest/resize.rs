@@ -22,10 +22,8 @@ pub async fn resize(lab: &Lab<'_>, import: &mut Question, tokens: &mut Question)
     };
     let arn = format!("arn:{}:iam::{}:role/{}", survey.stack.partition(), survey.identity.account, role.physical_id);
     let resized = resize_as(lab, &lab.aws.assuming(&arn).await?, import, tokens).await;
-    tokens.answer(format!(
-        "Under the printed policy, the resize {}.",
-        if resized.is_ok() { "finished" } else { "failed" }
-    ));
+    let ending = if resized.is_ok() { "finished" } else { "failed" };
+    tokens.answer(format!("Under the printed policy, the resize {ending}."));
     resized
 }
 
@@ -50,11 +48,9 @@ async fn resize_as(lab: &Lab<'_>, aws: &Aws, import: &mut Question, tokens: &mut
     if let Some(operation) = operations.last().filter(|found| found.status().starts_with("IMPORT")) {
         let fate = fate(&before, lab.instance(&before.id).await?.as_ref());
         import.answer(format!("Without drift: {}, and the instance {fate}.", operation.status()));
-        import.saw(events_of(operation, &[SERVER]));
-        tokens.answer(format!(
-            "The import's events {} the token.",
-            if operation.token.is_some() { "carry" } else { "lack" }
-        ));
+        import.evidence.extend(events_of(operation, &[SERVER]));
+        let verb = if operation.token.is_some() { "carry" } else { "lack" };
+        tokens.answer(format!("The import's events {verb} the token."));
     }
     driven?;
     match run.state.failures.first() {

@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 
-use super::lab::{AMI, DEPENDENTS, Lab, SERVER, SPARE_DEVICE};
+use super::lab::{AMI, DEPENDENTS, Lab, SERVER, SPARE_DEVICE, server_property};
 use super::questions::{Question, fate, rows_of};
 use crate::ebs::Spec;
 use crate::inspect::Survey;
@@ -34,7 +34,7 @@ pub async fn revert_drift(lab: &Lab<'_>, question: &mut Question) -> Result<()> 
         Some(row) => format!("No. The row is {}, with Replacement {}.", row.action, row.replacement),
         None => "No. The preview has no row for the instance.".to_owned(),
     });
-    question.saw(rows_of(&preview, &[SERVER]));
+    question.evidence.extend(rows_of(&preview, &[SERVER]));
     Ok(())
 }
 
@@ -54,7 +54,8 @@ pub async fn public_ip(lab: &Lab<'_>, question: &mut Question) -> Result<()> {
         () if shown == first => "Cached.".to_owned(),
         () => "Neither: the output is a third address.".to_owned(),
     });
-    question.saw([format!("the output was {first}; after the updates it is {shown}, and the instance has {live}")]);
+    let seen = format!("the output was {first}; after the updates it is {shown}, and the instance has {live}");
+    question.evidence.push(seen);
     Ok(())
 }
 
@@ -115,10 +116,6 @@ pub async fn denied_replace(lab: &Lab<'_>, question: &mut Question) -> Result<()
 
 fn mapped_size(position: usize) -> Path {
     server_property("BlockDeviceMappings").join(position).join("Ebs").join("VolumeSize")
-}
-
-pub fn server_property(name: &str) -> Path {
-    path!["Resources", SERVER, "Properties", name]
 }
 
 fn point_dependents_at(value: &Value) -> [Edit; 2] {

@@ -6,7 +6,7 @@ mod syntax;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use syntax::{Expression, Language, Override};
 
 use super::model::Plan;
@@ -33,13 +33,6 @@ pub struct Snippet {
     pub statements: String,
 }
 
-/// What one construct must be given.
-#[derive(Default)]
-struct Changes {
-    props: Vec<(&'static str, Expression)>,
-    overrides: Vec<Override>,
-}
-
 pub fn is_synthesized(root: &Value) -> bool {
     let mut resources = root["Resources"].as_object().into_iter().flatten();
     root["Parameters"].get("BootstrapVersion").is_some()
@@ -61,22 +54,28 @@ pub fn cdk_code(before: &Value, after: &Value, plan: &Plan) -> Vec<CdkCode> {
         let is_high_level = is_high_level(after, id);
         let resource = &after["Resources"][id];
         let is_instance = resource["Type"] == INSTANCE;
-        let mut changes = Changes::default();
+        let (mut props, mut overrides) = (Vec::new(), Vec::new());
         for (_, property) in members {
             let value = &resource["Properties"][property];
             match (*property, value.as_str()) {
-                ("BlockDeviceMappings", _) if is_instance && is_high_level => changes.block_devices(value),
+                ("BlockDeviceMappings", _) if is_instance && is_high_level => match block_devices(value) {
+                    Some((devices, unsaid)) => {
+                        props.push(("blockDevices", devices));
+                        overrides.extend(unsaid);
+                    }
+                    None => overrides.push(((*property).to_owned(), value.clone())),
+                },
                 ("ImageId", Some(image)) if is_instance && is_high_level => {
                     let is_windows =
                         plan.followed_images.iter().any(|found| found.logical_id == id && found.is_windows);
-                    changes.props.push(("machineImage", pinned_image(&plan.stack.region, image, is_windows)));
+                    props.push(("machineImage", pinned_image(&plan.stack.region, image, is_windows)));
                 }
-                _ => changes.overrides.push(((*property).to_owned(), value.clone())),
+                _ => overrides.push(((*property).to_owned(), value.clone())),
             }
         }
         let snippet = |language: Language| Snippet {
-            props: language.arguments(&changes.props),
-            statements: language.overrides(is_instance, is_high_level, &changes.overrides),
+            props: language.arguments(&props),
+            statements: language.overrides(is_instance, is_high_level, &overrides),
         };
         CdkCode {
             construct: path.map_or(id, |path| path.strip_suffix("/Resource").unwrap_or(path)).to_owned(),
@@ -109,26 +108,15 @@ pub fn machine_image(region: &str, image: &str, is_windows: bool) -> [String; 2]
 
 fn pinned_image(region: &str, image: &str, is_windows: bool) -> Expression {
     let method = if is_windows { "genericWindows" } else { "genericLinux" };
-    Expression::Call {
-        class: "MachineImage",
-        method,
-        argument: serde_json::json!({ region: image }),
-        options: Vec::new(),
-    }
+    Expression::Call { class: "MachineImage", method, argument: json!({ region: image }), options: Vec::new() }
 }
 
-impl Changes {
-    fn block_devices(&mut self, mappings: &Value) {
-        let mut overrides = Vec::new();
-        let device = |(index, mapping)| block_device(index, mapping, &mut overrides);
-        match mappings.as_array().and_then(|all| all.iter().enumerate().map(device).collect::<Option<Vec<_>>>()) {
-            Some(devices) => {
-                self.props.push(("blockDevices", Expression::List(devices)));
-                self.overrides.extend(overrides);
-            }
-            None => self.overrides.push(("BlockDeviceMappings".to_owned(), mappings.clone())),
-        }
-    }
+/// The value of `blockDevices`, and the overrides for what that cannot say.
+fn block_devices(mappings: &Value) -> Option<(Expression, Vec<Override>)> {
+    let mut overrides = Vec::new();
+    let device = |(index, mapping)| block_device(index, mapping, &mut overrides);
+    let devices = mappings.as_array()?.iter().enumerate().map(device).collect::<Option<_>>()?;
+    Some((Expression::List(devices), overrides))
 }
 
 /// `None` for a mapping that `blockDevices` has no way to begin.

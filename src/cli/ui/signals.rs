@@ -9,12 +9,12 @@ use crate::problem::{Code, Problem};
 /// Prints why the process ends and how to go on, and gives the exit code.
 type Farewell = Box<dyn Fn(Problem) -> u8 + Send>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Signals {
     pub interrupt: Interrupt,
     /// Present once a command has begun to change things.
     farewell: Arc<Mutex<Option<Farewell>>>,
-    listening: OnceLock<()>,
+    listening: Arc<OnceLock<()>>,
 }
 
 impl Signals {
@@ -30,70 +30,55 @@ impl Signals {
     }
 
     pub fn listen(&self) {
-        self.listening.get_or_init(|| {
-            let (interrupt, farewell) = (self.interrupt.clone(), Arc::clone(&self.farewell));
-            let mut signals = Source::new();
-            tokio::spawn(async move {
-                loop {
-                    // A terminal that closes can send SIGHUP twice, which must not count as a second Ctrl-C.
-                    if signals.next().await == Signal::Stop || !interrupt.is_requested() {
-                        react(&interrupt, &farewell);
-                    }
-                }
-            });
-        });
+        self.listening.get_or_init(|| self.spawn_listeners());
     }
-}
 
-#[derive(PartialEq)]
-enum Signal {
-    Stop,
+    /// CI runners stop a job with SIGTERM, and a dropped terminal sends SIGHUP. Both count as Ctrl-C.
     #[cfg(unix)]
-    Hangup,
-}
-
-fn react(interrupt: &Interrupt, farewell: &Mutex<Option<Farewell>>) {
-    const INTERRUPTED: u8 = 130;
-    let farewell = farewell.lock();
-    let farewell = farewell.as_ref().ok().and_then(|slot| slot.as_ref());
-    if farewell.is_some() && !interrupt.is_requested() {
-        interrupt.request();
-        let notice = "Stopping. Nothing irreversible is sent from here on, and the instance goes back into its stack. \
-                      Ctrl-C again leaves at once.";
-        return Page::for_stderr().blank().paragraph(notice).show();
-    }
-    let terminal = console::Term::stderr();
-    if terminal.is_term() {
-        terminal.show_cursor().ok();
-    }
-    std::process::exit(
-        farewell.map_or(INTERRUPTED, |farewell| farewell(Problem::new(Code::Interrupted, "stopped at once"))).into(),
-    );
-}
-
-/// CI runners stop a job with SIGTERM, and a dropped terminal sends SIGHUP. Both count as Ctrl-C.
-#[cfg(unix)]
-struct Source([Option<tokio::signal::unix::Signal>; 3]);
-
-#[cfg(unix)]
-impl Source {
-    fn new() -> Self {
+    fn spawn_listeners(&self) {
         use tokio::signal::unix::{SignalKind, signal};
         // A handler would undo the protection of `nohup`.
         let hangup = (!is_ignored(libc::SIGHUP)).then(SignalKind::hangup);
-        Self([Some(SignalKind::interrupt()), Some(SignalKind::terminate()), hangup].map(|kind| signal(kind?).ok()))
+        for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
+            let Ok(mut source) = signal(kind) else { continue };
+            let signals = self.clone();
+            tokio::spawn(async move {
+                while source.recv().await.is_some() {
+                    // A terminal that closes can send SIGHUP twice, which must not count as a second Ctrl-C.
+                    if kind != SignalKind::hangup() || !signals.interrupt.is_requested() {
+                        signals.react();
+                    }
+                }
+            });
+        }
     }
 
-    async fn next(&mut self) -> Signal {
-        let [interrupt, terminate, hangup] = self.0.each_mut().map(async |source| match source {
-            Some(source) => source.recv().await,
-            None => std::future::pending().await,
+    #[cfg(not(unix))]
+    fn spawn_listeners(&self) {
+        let signals = self.clone();
+        tokio::spawn(async move {
+            while tokio::signal::ctrl_c().await.is_ok() {
+                signals.react();
+            }
         });
-        tokio::select! {
-            _ = interrupt => Signal::Stop,
-            _ = terminate => Signal::Stop,
-            _ = hangup => Signal::Hangup,
+    }
+
+    fn react(&self) {
+        const INTERRUPTED: u8 = 130;
+        let farewell = self.farewell.lock();
+        let farewell = farewell.as_ref().ok().and_then(|slot| slot.as_ref());
+        if farewell.is_some() && !self.interrupt.is_requested() {
+            self.interrupt.request();
+            let notice = "Stopping. Nothing irreversible is sent from here on, and the instance goes back into its stack. \
+                          Ctrl-C again leaves at once.";
+            return Page::for_stderr().blank().paragraph(notice).show();
         }
+        let terminal = console::Term::stderr();
+        if terminal.is_term() {
+            terminal.show_cursor().ok();
+        }
+        let cause = Problem::new(Code::Interrupted, "stopped at once");
+        std::process::exit(farewell.map_or(INTERRUPTED, |farewell| farewell(cause)).into());
     }
 }
 
@@ -103,19 +88,5 @@ fn is_ignored(signal: libc::c_int) -> bool {
     unsafe {
         let mut present: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, std::ptr::null(), &mut present) == 0 && present.sa_sigaction == libc::SIG_IGN
-    }
-}
-
-#[cfg(not(unix))]
-struct Source;
-
-#[cfg(not(unix))]
-impl Source {
-    fn new() -> Self {
-        Self
-    }
-
-    async fn next(&mut self) -> Signal {
-        if tokio::signal::ctrl_c().await.is_err() { std::future::pending().await } else { Signal::Stop }
     }
 }

@@ -1,9 +1,7 @@
 //! Parameter values in a JSON or YAML document.
 
-use std::sync::LazyLock;
-
 use anyhow::{Context, Result, bail};
-use regex::Regex;
+use regex::regex;
 use serde_json::json;
 
 use super::pairs::Pairs;
@@ -18,8 +16,6 @@ const PIPELINE_KEYS: [&str; 3] = ["Parameters", "Tags", "StackPolicy"];
 
 /// Sceptre runs Jinja first. To YAML, a value that starts with `{{` is a map, so it is read with this before it.
 const JINJA_GUARD: &str = "cfn-inplace-jinja";
-static JINJA_VALUE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^([ \t]*(?:-|[\w-]+:)[ \t]+)\{\{").expect("the pattern is a valid constant"));
 
 #[derive(Clone, Debug)]
 pub struct Document {
@@ -39,7 +35,8 @@ enum Shape {
 }
 
 pub fn parse(text: &str) -> Result<Template> {
-    Ok(Template::parse_document(&JINJA_VALUE.replace_all(text, format!("${{1}}{JINJA_GUARD}{{{{")))?)
+    let jinja_value = regex!(r"(?m)^([ \t]*(?:-|[\w-]+:)[ \t]+)\{\{");
+    Ok(Template::parse_document(&jinja_value.replace_all(text, format!("${{1}}{JINJA_GUARD}{{{{")))?)
 }
 
 impl Document {

@@ -9,12 +9,11 @@ mod sam;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
 use anyhow::{Result, bail, ensure};
 use document::Document;
 use pairs::{Layout, Pairs};
-use regex::Regex;
+use regex::regex;
 use sam::SamConfig;
 
 use crate::problem::{Code, Problem};
@@ -22,12 +21,6 @@ use crate::template::{Value, is_secret};
 
 const FORMS: &str = "the forms are Key=Value pairs, a map of names to values, samconfig.toml, and those of the AWS CLI, \
                      CodePipeline, Git sync and Sceptre";
-
-/// The variables of shells, CI systems, CodePipeline and Jinja.
-static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\$[({]|#\{|\{\{|\{%|^\$[A-Za-z_]\w*$|\$[A-Z_][A-Z\d_]+\b|\$env:|%[A-Za-z_]\w{2,}%")
-        .expect("the pattern is a valid constant")
-});
 
 type Values = BTreeMap<String, String>;
 
@@ -65,8 +58,10 @@ enum Stated {
 
 impl Stated {
     fn from_text(text: &str) -> Self {
+        // The variables of shells, CI systems, CodePipeline and Jinja.
+        let variable = regex!(r"\$[({]|#\{|\{\{|\{%|^\$[A-Za-z_]\w*$|\$[A-Z_][A-Z\d_]+\b|\$env:|%[A-Za-z_]\w{2,}%");
         // A dynamic reference goes to CloudFormation as it is written.
-        if VARIABLE.is_match(&text.replace("{{resolve:", "")) { Self::Unknown } else { Self::Value(text.to_owned()) }
+        if variable.is_match(&text.replace("{{resolve:", "")) { Self::Unknown } else { Self::Value(text.to_owned()) }
     }
 }
 
@@ -131,7 +126,7 @@ impl ParametersFile {
     /// The stack that the file says it is for.
     pub fn stack_name(&self) -> Option<&str> {
         match &self.form {
-            Form::Sam(config) => config.stack_name(),
+            Form::Sam(config) => config.stack_name.as_deref(),
             Form::Document(document) => document.stack_name(),
             Form::Pairs(_) => None,
         }
@@ -224,14 +219,12 @@ impl Entry {
 
     /// What looks like the key of another pair inside the value.
     fn inner_keys(&self) -> impl Iterator<Item = &str> {
-        static INNER: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"[,;\s](?:ParameterKey=(\w+)|(\w+)=)").expect("the pattern is a valid constant")
-        });
+        let key = regex!(r"[,;\s](?:ParameterKey=(\w+)|(\w+)=)");
         let text = match &self.value {
             Stated::Value(text) if self.is_open_ended => text,
             _ => "",
         };
-        INNER.captures_iter(text).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()))
+        key.captures_iter(text).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()))
     }
 
     /// The value that `values` has for this entry, unless the entry already says so.

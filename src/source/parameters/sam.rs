@@ -1,10 +1,9 @@
 //! The `parameter_overrides` of one environment in `samconfig.toml` or `samconfig.yaml`.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail};
-use regex::Regex;
+use regex::regex;
 use serde_json::{Map, json};
 use toml_edit::{DocumentMut, Item};
 
@@ -17,9 +16,6 @@ const OVERRIDES: &str = "parameter_overrides";
 /// The commands whose settings `sam deploy` takes, the one that wins first.
 const COMMANDS: [&str; 2] = ["deploy", "global"];
 
-static TABLE_HEADER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?m)^\s*\[[\w"' -]+\.[\w"'. -]+\]"#).expect("the pattern is a valid constant"));
-
 #[derive(Clone, Debug)]
 pub struct SamConfig {
     file: File,
@@ -28,7 +24,7 @@ pub struct SamConfig {
     /// One string, or the items of a list.
     overrides: Vec<Pairs>,
     is_list: bool,
-    stack_name: Option<String>,
+    pub stack_name: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -38,8 +34,9 @@ enum File {
 }
 
 impl SamConfig {
+    /// Whether `text` has the header of a nested table.
     pub fn is_toml(text: &str) -> bool {
-        TABLE_HEADER.is_match(text)
+        regex!(r#"(?m)^\s*\[[\w"' -]+\.[\w"'. -]+\]"#).is_match(text)
     }
 
     pub fn is_document(root: &Value) -> bool {
@@ -48,7 +45,7 @@ impl SamConfig {
 
     /// None if `text` is not a samconfig file.
     pub fn environments_in(text: &str) -> Vec<String> {
-        let root = match text.parse::<toml_edit::DocumentMut>() {
+        let root = match text.parse::<DocumentMut>() {
             Ok(document) => as_json(document.as_item()),
             Err(_) => Template::parse_document(text).map(|document| document.value().clone()).unwrap_or_default(),
         };
@@ -97,10 +94,6 @@ impl SamConfig {
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.overrides.iter().flat_map(Pairs::entries)
-    }
-
-    pub fn stack_name(&self) -> Option<&str> {
-        self.stack_name.as_deref()
     }
 
     pub fn with(&self, values: &Values) -> Result<String> {

@@ -62,12 +62,8 @@ impl Connection {
             return Err(problem.hint("Pass `--region`, set AWS_REGION, or give the profile a region.").into());
         };
 
-        let chooser = Chooser {
-            connection: self,
-            profiles,
-            config: &config,
-            providers: providers.with_region(Some(region.clone())),
-        };
+        let providers = providers.with_region(Some(region.clone()));
+        let chooser = Chooser { ask_for_code: self.ask_for_code, profiles, config: &config, providers };
         // Only the flag switches the environment's keys off. A profile that a variable names does not.
         let takes_environment =
             self.profile.is_none() && (variable("AWS_ACCESS_KEY_ID").is_some() || !chooser.has_credentials(&name));
@@ -113,7 +109,7 @@ async fn read_profiles(named: Option<&str>) -> Result<ProfileSet, Problem> {
 }
 
 struct Chooser<'a> {
-    connection: &'a Connection,
+    ask_for_code: Option<AskForCode>,
     profiles: ProfileSet,
     config: &'a SdkConfig,
     providers: ProviderConfig,
@@ -153,7 +149,7 @@ impl Chooser<'_> {
         let Some(first) = roles.iter().rposition(|profile| profile.get("mfa_serial").is_some()) else {
             return Ok(self.through_the_sdk(name));
         };
-        let Some(ask) = self.connection.ask_for_code else {
+        let Some(ask) = self.ask_for_code else {
             return Err(Problem::new(
                 Code::NoCredentials,
                 format!("the profile \"{name}\" needs an MFA code, and there is no terminal to ask on"),

@@ -294,17 +294,16 @@ fn instance(raw: &types::Instance) -> Instance {
     };
     let mut disks: Vec<_> = raw.block_device_mappings().iter().filter_map(disk).collect();
     disks.sort_by_key(|disk| (Some(disk.device.as_str()) != raw.root_device_name(), disk.device.clone()));
+    let mut addresses = raw.network_interfaces().iter().filter_map(|interface| interface.association());
+    let is_elastic = |address: &types::InstanceNetworkInterfaceAssociation| {
+        address.public_ip() == raw.public_ip_address() && address.ip_owner_id().is_some_and(|owner| owner != "amazon")
+    };
     Instance {
         id: InstanceId::new(text(raw.instance_id())),
         state,
         launch_time: time(raw.launch_time()),
         is_windows: word(raw.platform()).eq_ignore_ascii_case("windows"),
-        has_elastic_ip: (raw.network_interfaces().iter().filter_map(|interface| interface.association())).any(
-            |address| {
-                address.public_ip() == raw.public_ip_address()
-                    && address.ip_owner_id().is_some_and(|owner| owner != "amazon")
-            },
-        ),
+        has_elastic_ip: addresses.any(is_elastic),
         key_name: text(raw.key_name()),
         subnet_id: text(raw.subnet_id()),
         root_device: DeviceName::new(text(raw.root_device_name())),

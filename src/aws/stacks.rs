@@ -28,6 +28,7 @@ pub struct Stack {
     pub role: Option<String>,
     pub parent_id: Option<String>,
     pub tags: BTreeMap<String, String>,
+    /// By name.
     pub rollback_alarms: Vec<String>,
     pub monitoring_minutes: i32,
     pub created: Option<DateTime<Utc>>,
@@ -35,11 +36,6 @@ pub struct Stack {
 }
 
 impl Stack {
-    pub fn alarm_names(&self) -> Vec<String> {
-        let name = |arn: &String| arn.split_once(":alarm:").map_or(arn.as_str(), |(_, name)| name).to_owned();
-        self.rollback_alarms.iter().map(name).collect()
-    }
-
     pub fn partition(&self) -> &str {
         self.id.split(':').nth(1).unwrap_or("aws")
     }
@@ -160,6 +156,10 @@ pub(super) fn resolved_values(parameters: &[types::Parameter]) -> BTreeMap<Strin
 
 fn stack(raw: &types::Stack) -> Stack {
     let rollback = raw.rollback_configuration();
+    let alarm_name = |alarm: &types::RollbackTrigger| {
+        let arn = alarm.arn().unwrap_or_default();
+        arn.split_once(":alarm:").map_or(arn, |(_, name)| name).to_owned()
+    };
     let outputs = || raw.outputs().iter().map(|output| (text(output.output_key()), output));
     Stack {
         id: text(raw.stack_id()),
@@ -176,7 +176,7 @@ fn stack(raw: &types::Stack) -> Stack {
         role: non_empty(raw.role_arn()),
         parent_id: non_empty(raw.parent_id()),
         tags: raw.tags().iter().map(|tag| (text(tag.key()), text(tag.value()))).collect(),
-        rollback_alarms: rollback.iter().flat_map(|r| r.rollback_triggers()).map(|alarm| text(alarm.arn())).collect(),
+        rollback_alarms: rollback.iter().flat_map(|r| r.rollback_triggers()).map(alarm_name).collect(),
         monitoring_minutes: rollback.and_then(|r| r.monitoring_time_in_minutes()).unwrap_or(0),
         created: time(raw.creation_time()),
         updated: time(raw.last_updated_time()),

@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 
 use super::instances::{FILTER_VALUES, filter, tags};
 use super::{Aws, AwsResult, Effect, dry_run, found, non_empty, text, time, word};
-use crate::ebs::Spec;
+use crate::ebs::{Settings, Spec};
 use crate::ids::{InstanceId, VolumeId};
 
 #[derive(Clone, Debug)]
@@ -100,12 +100,12 @@ impl Aws {
 
     /// Sends what differs, and the performance too with a new type, whose defaults may be lower.
     fn modify_request(&self, volume_id: &VolumeId, from: &Spec, to: &Spec) -> ModifyVolumeFluentBuilder {
-        let retyped = from.volume_type != to.volume_type;
+        let sent = Settings::between(&from.settings(), &to.settings());
         (self.ec2.modify_volume().volume_id(volume_id))
-            .set_size((from.size_gib != to.size_gib).then(|| signed(to.size_gib)))
-            .set_volume_type(retyped.then(|| VolumeType::from(to.volume_type.as_str())))
-            .set_iops(to.iops.filter(|_| retyped || from.iops != to.iops).map(signed))
-            .set_throughput(to.throughput.filter(|_| retyped || from.throughput != to.throughput).map(signed))
+            .set_size(sent.size_gib.map(signed))
+            .set_volume_type(sent.volume_type.as_deref().map(VolumeType::from))
+            .set_iops(sent.iops.map(signed))
+            .set_throughput(sent.throughput.map(signed))
     }
 }
 

@@ -87,10 +87,8 @@ impl Deployed {
     /// The template as written, with its loops written out, and as processed: each can show a reference.
     pub fn views(&self) -> Vec<Cow<'_, Value>> {
         let unrolled = self.processed.as_ref().and_then(|_| expand_loops(self.root(), &self.scope));
-        [Some(Cow::Borrowed(self.root())), unrolled.map(Cow::Owned), self.processed.as_ref().map(Cow::Borrowed)]
-            .into_iter()
-            .flatten()
-            .collect()
+        let processed = self.processed.as_ref().map(Cow::Borrowed);
+        [Cow::Borrowed(self.root())].into_iter().chain(unrolled.map(Cow::Owned)).chain(processed).collect()
     }
 
     /// The SSM key behind each SSM-typed parameter that a resource, output or condition uses. `NoEcho` masks it too.
@@ -173,10 +171,9 @@ impl Survey {
         scope.parameters.extend(pseudo.map(|(name, value)| (name.to_owned(), value.to_owned())));
         scope.physical_ids = self.resources.iter().map(|(id, found)| (id.clone(), found.physical_id.clone())).collect();
         for (logical_id, instance) in &self.instances {
-            let attributes = instance.attributes.iter();
-            scope
-                .attributes
-                .extend(attributes.map(|(name, value)| ((logical_id.clone(), name.clone()), value.clone())));
+            for (name, value) in &instance.attributes {
+                scope.attributes.insert((logical_id.clone(), name.clone()), value.clone());
+            }
         }
         scope
     }

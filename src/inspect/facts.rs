@@ -77,11 +77,8 @@ impl Facts {
         let change_sets = gaps.tolerate_outage(change_sets, "pending change sets are unknown")?.unwrap_or_default();
         let pending = change_sets.into_iter().filter(|set| set.execution_status == "AVAILABLE").map(|set| set.name);
 
-        let asked = deployed
-            .survey
-            .instances
-            .iter()
-            .filter(|(id, _)| logical_ids.contains(id) || deployed.has_moving_user_data(id));
+        let matters = |id: &String| logical_ids.contains(id) || deployed.has_moving_user_data(id);
+        let asked = deployed.survey.instances.iter().filter(|(id, _)| matters(id));
         let instances = each(asked.map(async |(logical_id, instance)| {
             anyhow::Ok((logical_id.clone(), instance_facts(aws, &deployed, logical_id, instance, &gaps).await?))
         }));
@@ -163,11 +160,11 @@ async fn instance_facts(
 }
 
 async fn alarms(aws: &Aws, deployed: &Deployed, gaps: &Gaps) -> Result<Option<BTreeMap<String, String>>> {
-    let names = deployed.survey.stack.alarm_names();
+    let names = &deployed.survey.stack.rollback_alarms;
     if names.is_empty() {
         return Ok(Some(BTreeMap::new()));
     }
-    Ok(gaps.tolerate_outage(aws.alarm_states(&names).await, "the state of the rollback alarms is unknown")?)
+    Ok(gaps.tolerate_outage(aws.alarm_states(names).await, "the state of the rollback alarms is unknown")?)
 }
 
 async fn importers(aws: &Aws, deployed: &Deployed, gaps: &Gaps) -> Result<BTreeMap<String, Vec<String>>> {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::survey::Survey;
-use super::{Gaps, each};
+use super::{Gaps, children, each};
 use crate::aws::{Aws, Stack};
 use crate::schema::INSTANCE;
 use crate::template::{Path, Scope, Template, ascii_only, differences};
@@ -107,12 +107,8 @@ fn is_a_revision(ours: &Value, theirs: &Value) -> bool {
     let (mut stated, mut differing) = (0, 0);
     for (id, _) in &shared {
         let (our, their) = (&ours["Resources"][id], &theirs["Resources"][id]);
-        let is_lost_text = |path: &Path| {
-            path.find(our)
-                .and_then(Value::as_str)
-                .map(ascii_only)
-                .is_some_and(|it| path.find(their) == Some(&it.into()))
-        };
+        let as_returned = |path: &Path| path.find(our)?.as_str().map(ascii_only);
+        let is_lost_text = |path: &Path| as_returned(path).is_some_and(|text| path.find(their) == Some(&text.into()));
         stated += leaves(our).max(leaves(their));
         differing += differences(our, their).iter().filter(|path| !is_lost_text(path)).count();
     }
@@ -122,9 +118,5 @@ fn is_a_revision(ours: &Value, theirs: &Value) -> bool {
 }
 
 fn leaves(node: &Value) -> usize {
-    match node {
-        Value::Object(map) => map.values().map(leaves).sum(),
-        Value::Array(items) => items.iter().map(leaves).sum(),
-        _ => 1,
-    }
+    if node.is_object() || node.is_array() { children(node).map(leaves).sum() } else { 1 }
 }

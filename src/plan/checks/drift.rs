@@ -1,9 +1,8 @@
 //! Where an instance differs from its template. An import ends with an update, which may "correct" that.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use regex::{NoExpand, Regex};
+use regex::{NoExpand, regex};
 use serde_json::Value;
 
 use crate::aws::{BlockDevice, Instance};
@@ -32,8 +31,6 @@ const DNS_DEFAULTS: [(&str, &str); 3] = [
     ("PrivateDnsNameOptions.EnableResourceNameDnsARecord", "false"),
     ("PrivateDnsNameOptions.HostnameType", "ip-name"),
 ];
-static DYNAMIC_REFERENCE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\{\{resolve:.*?\}\}").expect("the pattern is a valid constant"));
 
 #[derive(Debug, Default)]
 pub struct Drift {
@@ -170,8 +167,8 @@ pub fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, settings
     let live = ascii_only(&String::from_utf8_lossy(settings.user_data.as_deref().filter(|live| !live.is_empty())?));
     let fits = |pattern: &str| fits(&live, &Text::parse(&ascii_only(pattern)).around_symbols());
     let resolved = settings.resolved(&stated);
-    let with_symbols =
-        DYNAMIC_REFERENCE.replace_all(&resolved, NoExpand(&symbol("a dynamic reference", ""))).into_owned();
+    let unknown = symbol("a dynamic reference", "");
+    let with_symbols = regex!(r"\{\{resolve:.*?\}\}").replace_all(&resolved, NoExpand(&unknown));
     // CloudFormation leaves some dynamic references as they are written.
     Some(fits(&stated) || fits(&with_symbols))
 }

@@ -1,20 +1,15 @@
 //! Whether a `?` in the template is a character that GetTemplate lost. Deploying it would be a real change.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use serde_json::{Value, json};
 
 use crate::aws::{ChangeSet, Detail};
-use crate::inspect::Facts;
+use crate::inspect::{Facts, children};
 use crate::plan::stages::{StageEdits, edited, freezing_edits, member};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
-
-/// A shell's exit status, and the start of a URL's query.
-static PLAIN_QUESTION_MARK: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"\$\?|://[^?\s"]*\?[\w-]+="#).expect("the pattern is a valid constant"));
 
 /// The deployed template as we know it, to be previewed: it must change nothing.
 #[derive(Clone, Debug)]
@@ -71,11 +66,8 @@ impl LostCharactersProbe {
             suspects.extend(may_have_lost_characters(&text).then(|| format!("{name} of {id}")));
         }
         places.extend(suspects.into_iter().filter(|_| !self.from_file));
-        if places.is_empty() {
-            Ok(())
-        } else {
-            Err(self.refusal(places.iter().map(|place| format!("It would change {place}.")).collect()))
-        }
+        let details: Vec<_> = places.iter().map(|place| format!("It would change {place}.")).collect();
+        if details.is_empty() { Ok(()) } else { Err(self.refusal(details)) }
     }
 
     pub fn refusal(&self, details: Vec<String>) -> Problem {
@@ -91,7 +83,8 @@ impl LostCharactersProbe {
 }
 
 fn may_have_lost_characters(text: &str) -> bool {
-    PLAIN_QUESTION_MARK.replace_all(text, "").contains('?')
+    // A shell's exit status, and the start of a URL's query, are plain question marks.
+    regex!(r#"\$\?|://[^?\s"]*\?[\w-]+="#).replace_all(text, "").contains('?')
 }
 
 /// The text of `node`, and of the conditions and the maps that its value depends on.
@@ -107,9 +100,7 @@ fn text_behind(root: &Value, node: &Value) -> String {
             text += &reached.to_string();
             waiting.push(reached);
         }
-        waiting.extend(
-            node.as_array().into_iter().flatten().chain(node.as_object().into_iter().flat_map(|map| map.values())),
-        );
+        waiting.extend(children(node));
     }
     text
 }

@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use crate::aws::Stack;
-use crate::inspect::{Child, Deployed, Facts};
+use crate::inspect::{Child, Deployed, Facts, children};
 use crate::plan::model::Remarks;
 use crate::plan::stages::{MARKER, Marker};
 use crate::plan::workflows::unmoved_version;
 use crate::problem::{Code, Problem, shell_word};
+use crate::template::intrinsic::one_or_many;
 use crate::template::{Template, floating_names, parameters_behind, path};
 
 /// These expand the same way every time, from the template alone.
@@ -70,9 +71,7 @@ pub fn open_run(stack: &str, stored: &str) -> Problem {
 
 /// Refuses macros, whose output is not known to be the same twice, and a name that the marker needs.
 pub fn check_template(template: &Template) -> Result<(), Problem> {
-    let declared = &template.value()["Transform"];
-    let declared = declared.as_array().map_or(std::slice::from_ref(declared), Vec::as_slice);
-    let mut macros: Vec<_> = declared.iter().filter_map(macro_name).collect();
+    let mut macros: Vec<_> = one_or_many(&template.value()["Transform"]).iter().filter_map(macro_name).collect();
     inline_macros(template.value(), &mut macros);
     if let Some(name) = macros.iter().find(|name| !KNOWN_TRANSFORMS.contains(name)) {
         return Err(Problem::new(Code::Unsupported, format!("the template uses the macro {name}"))
@@ -94,11 +93,7 @@ fn inline_macros<'a>(node: &'a Value, found: &mut Vec<&'a str>) {
     if let Some(transform) = node.get("Fn::Transform") {
         found.push(macro_name(transform).or(macro_name(&transform[0])).unwrap_or("Fn::Transform"));
     }
-    match node {
-        Value::Object(map) => map.values().for_each(|child| inline_macros(child, found)),
-        Value::Array(items) => items.iter().for_each(|item| inline_macros(item, found)),
-        _ => {}
-    }
+    children(node).for_each(|child| inline_macros(child, found));
 }
 
 /// `check_children`, for a run that is under way.
@@ -152,10 +147,10 @@ fn moved_values(deployed: &Deployed) -> Vec<String> {
 
 /// An alarm that is firing or missing rolls every update back. With `volume_first`, the new space may end that.
 pub fn check_alarms(facts: &Facts, volume_first: bool, remarks: &mut Remarks) -> Result<(), Problem> {
-    for name in facts.deployed.survey.stack.alarm_names() {
-        let state = match facts.alarms.as_ref().map(|states| states.get(&name).map(String::as_str)) {
-            Some(Some("ALARM")) => "is firing",
-            Some(None) => "does not exist",
+    for name in &facts.deployed.survey.stack.rollback_alarms {
+        let is_firing = match facts.alarms.as_ref().map(|states| states.get(name).map(String::as_str)) {
+            Some(Some("ALARM")) => true,
+            Some(None) => false,
             Some(Some(_)) | None => {
                 remarks.warnings.push(format!(
                     "The stack rolls back while the alarm \"{name}\" is firing or missing. \
@@ -164,9 +159,10 @@ pub fn check_alarms(facts: &Facts, volume_first: bool, remarks: &mut Remarks) ->
                 continue;
             }
         };
+        let state = if is_firing { "is firing" } else { "does not exist" };
         let message =
             format!("the alarm \"{name}\" {state}, so CloudFormation would roll back any update of this stack");
-        if !volume_first || state != "is firing" {
+        if !volume_first || !is_firing {
             return Err(Problem::new(Code::RollbackAlarm, message)
                 .hint("Wait until it has cleared, or take it out of the stack's rollback configuration.")
                 .hint("If it watches this disk, `--volume-first` grows the volume before it updates the stack."));

@@ -1,7 +1,8 @@
 //! All waiting goes through here.
 
+use std::cell::Cell;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::problem::{Code, Problem};
@@ -86,26 +87,19 @@ impl Patience {
 /// Spaces out the calls of concurrent tasks.
 pub struct Pace {
     gap: Duration,
-    next: Mutex<Instant>,
+    next: Cell<Instant>,
 }
 
 impl Pace {
     pub fn new(clock: Clock, per_second: u32) -> Self {
         // With no margin, the network's jitter would fit one more call into a second.
-        Self {
-            gap: (Duration::from_millis(1100) / per_second.max(1)).mul_f64(clock.scale),
-            next: Instant::now().into(),
-        }
+        let gap = Duration::from_millis(1100) / per_second.max(1);
+        Self { gap: gap.mul_f64(clock.scale), next: Cell::new(Instant::now()) }
     }
 
     pub async fn take_turn(&self) {
-        let Ok(turn) = self.next.lock().map(|mut next| {
-            let turn = Instant::now().max(*next);
-            *next = turn + self.gap;
-            turn
-        }) else {
-            return;
-        };
+        let turn = Instant::now().max(self.next.get());
+        self.next.set(turn + self.gap);
         tokio::time::sleep_until(turn.into()).await;
     }
 }

@@ -2,9 +2,11 @@
 
 use std::fs;
 use std::io::{self, Write};
+#[cfg(unix)]
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
-use tempfile::{Builder, NamedTempFile};
+use tempfile::Builder;
 
 /// Writes `bytes` to `path` and syncs them to the disk.
 ///
@@ -13,11 +15,14 @@ use tempfile::{Builder, NamedTempFile};
 pub fn write_atomically(path: &Path, bytes: &[u8], private: bool) -> io::Result<()> {
     let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let replaced = fs::metadata(path).ok().filter(|_| !private);
-    let mut file = create(directory, private || replaced.is_some())?;
+    let builder = &mut Builder::new();
+    #[cfg(unix)]
+    builder.permissions(fs::Permissions::from_mode(if private || replaced.is_some() { 0o600 } else { 0o666 }));
+    let mut file = builder.tempfile_in(directory)?;
     file.write_all(bytes)?;
     if let Some(replaced) = replaced {
         #[cfg(unix)]
-        keep_owner(&file, &replaced);
+        keep_owner(file.as_file(), &replaced);
         file.as_file().set_permissions(replaced.permissions())?;
     }
     file.as_file().sync_all()?;
@@ -25,25 +30,11 @@ pub fn write_atomically(path: &Path, bytes: &[u8], private: bool) -> io::Result<
     sync_directory(directory)
 }
 
-#[cfg(unix)]
-fn create(directory: &Path, owner_only: bool) -> io::Result<NamedTempFile> {
-    use std::os::unix::fs::PermissionsExt;
-    Builder::new()
-        .permissions(fs::Permissions::from_mode(if owner_only { 0o600 } else { 0o666 }))
-        .tempfile_in(directory)
-}
-
-#[cfg(not(unix))]
-fn create(directory: &Path, _owner_only: bool) -> io::Result<NamedTempFile> {
-    Builder::new().tempfile_in(directory)
-}
-
 /// Only root may give a file away, and others only to their own groups, so a refusal is no error.
 #[cfg(unix)]
-fn keep_owner(file: &NamedTempFile, replaced: &fs::Metadata) {
-    use std::os::unix::fs::{MetadataExt, fchown};
-    let _ =
-        fchown(file, Some(replaced.uid()), Some(replaced.gid())).or_else(|_| fchown(file, None, Some(replaced.gid())));
+fn keep_owner(file: &fs::File, replaced: &fs::Metadata) {
+    let group = Some(replaced.gid());
+    let _ = fchown(file, Some(replaced.uid()), group).or_else(|_| fchown(file, None, group));
 }
 
 /// Makes the rename last. Windows and some network file systems have no such call.

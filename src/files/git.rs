@@ -103,11 +103,7 @@ fn words(arguments: &[&str]) -> Result<Vec<String>> {
 fn git(arguments: &[&str]) -> Result<Vec<u8>> {
     let output = Command::new("git").args(arguments).stdin(Stdio::null()).output().context("cannot run git")?;
     let said = String::from_utf8_lossy(&output.stderr);
-    ensure!(
-        output.status.success(),
-        "`git {}` failed: {}",
-        arguments[0],
-        said.lines().next().unwrap_or("it found nothing")
-    );
+    let cause = said.lines().next().unwrap_or("it found nothing");
+    ensure!(output.status.success(), "`git {}` failed: {cause}", arguments[0]);
     Ok(output.stdout)
 }

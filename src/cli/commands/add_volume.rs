@@ -56,11 +56,8 @@ pub struct Args {
 }
 
 fn parse_absolute_size(text: &str) -> Result<u32, String> {
-    if let Size::Gib(gib) = text.parse()? {
-        Ok(gib)
-    } else {
-        Err("a new disk needs a size like 100 or 1TiB".to_owned())
-    }
+    let Size::Gib(gib) = text.parse()? else { return Err("a new disk needs a size like 100 or 1TiB".to_owned()) };
+    Ok(gib)
 }
 
 pub async fn run(app: &App, args: Args) -> Result<Reply> {

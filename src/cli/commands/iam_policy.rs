@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args as _, FromArgMatches};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -20,14 +19,14 @@ use crate::workflow::{Grant, Need, Section};
 ///
 /// The policy also covers `status`, `resume`, `abort` and `recover` of that run. It needs no AWS, but with `--stack` or
 /// `--template` it asks AWS what the template's Fn::GetAtt needs, and warns if it cannot.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(after_help = "\
 Examples:
   cfn-inplace iam-policy > policy.json
   cfn-inplace iam-policy resize --grow-filesystem --stack web --resource i-0b1c2d3e4f5a67890 --region eu-west-1")]
 pub struct Args {
     /// The command that the policy is for
-    #[arg(value_enum, default_value = "resize")]
+    #[arg(value_enum, default_value_t)]
     command: Command,
     /// Only this stack, by name or id
     #[arg(long)]
@@ -50,8 +49,9 @@ pub struct Args {
     stack_args: StackArgs,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 enum Command {
+    #[default]
     #[value(aliases = ["resume", "abort", "recover"])]
     Resize,
     Apply,
@@ -86,8 +86,7 @@ pub async fn run(app: &App, args: &Args) -> Result<Reply> {
 
 /// What `iam-policy resize --stack STACK --region REGION` prints, for a stack of EC2 resources.
 pub fn for_resize(stack: &str, region: &str) -> Result<Value> {
-    let command = Args::augment_args(clap::Command::new("iam-policy"));
-    let args = Args::from_arg_matches(&command.try_get_matches_from(["iam-policy", "--stack", stack])?)?;
+    let args = Args { stack: Some(stack.to_owned()), ..Args::default() };
     Ok(policy_document(&args.arns(Some(region))?, args.grants(), BTreeSet::new()))
 }
 

@@ -182,15 +182,12 @@ fn equivalent_command(plan: &Plan, args: &Args) -> String {
     let mut command = format!("cfn-inplace resize --stack {}", shell_word(&plan.stack.name));
     let volumes: Vec<_> = plan.changes.iter().filter_map(|change| Some((change, change.volume()?))).collect();
     if let [(change, volume)] = volumes[..] {
-        command += &format!(
-            " --resource {} --device {} --size {}",
-            shell_word(&change.logical_id),
-            shell_word(&volume.device),
-            volume.to.size_gib
-        );
+        let (resource, device) = (shell_word(&change.logical_id), shell_word(&volume.device));
+        command += &format!(" --resource {resource} --device {device} --size {}", volume.to.size_gib);
     } else {
-        command
-            .extend(volumes.iter().map(|(_, volume)| format!(" --device {}={}", volume.volume_id, volume.to.size_gib)));
+        for (_, volume) in volumes {
+            command += &format!(" --device {}={}", volume.volume_id, volume.to.size_gib);
+        }
     }
     let options = &plan.options;
     let valued = [

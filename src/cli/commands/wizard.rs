@@ -31,7 +31,7 @@ pub async fn guide(app: &App, aws: &Aws) -> Result<Reply> {
         return resume::recover_stack(app, aws, name, false).await;
     }
     let logical_id = questions::instance(app, &survey, None)?;
-    let disks: Vec<_> = survey.attached().filter(|found| found.logical_id == logical_id).collect();
+    let disks: Vec<_> = survey.attached_to(&logical_id).collect();
     let mut choices: Vec<_> = disks.iter().map(|disk| format!("Resize {}", plan::describe_volume(disk))).collect();
     choices.extend(["Add a volume", "Change its security groups"].map(String::from));
     let choice = prompt::choose("Task", &choices)?;
@@ -57,9 +57,8 @@ async fn offer_open_runs(app: &App, aws: &Aws) -> Result<Option<Reply>> {
         let choice =
             prompt::choose("This run is open", &["Resume it", "Abort it", "Leave it for now"].map(String::from))?;
         if choice < 2 {
-            return resume::take_up(app, aws, &state.id, Resumption { abort: choice == 1, ..Resumption::default() })
-                .await
-                .map(Some);
+            let how = Resumption { abort: choice == 1, ..Resumption::default() };
+            return resume::take_up(app, aws, &state.id, how).await.map(Some);
         }
     }
     Ok(None)

@@ -76,11 +76,8 @@ pub fn wish(disks: &[Attached], now: &Spec) -> Result<Wish> {
     })?;
     types.retain(|name| allowed(retyped(&wish, name)).is_ok());
     let describe = |name: &&str| {
-        format!(
-            "{}{}",
-            now.granting(&retyped(&wish, name)),
-            if *name == now.volume_type { "  (same type)" } else { "" }
-        )
+        let remark = if *name == now.volume_type { "  (same type)" } else { "" };
+        format!("{}{remark}", now.granting(&retyped(&wish, name)))
     };
     if let Some(name) = types.get(prompt::choose("Type", &types.iter().map(describe).collect::<Vec<_>>())?) {
         wish = retyped(&wish, name);

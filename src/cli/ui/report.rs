@@ -105,26 +105,19 @@ impl Report {
     fn new(run: &Run, equivalent_command: Option<String>) -> Self {
         let state = &run.state;
         let ungrown = state.plan.volumes().filter(|(change, volume)| {
-            let grown = state.filesystems.get(&volume.volume_id);
-            volume.grows()
-                && state.has_made(change)
-                && grown.is_none()
-                && state.status(change) != ChangeStatus::Unsettled
+            let is_in_effect = state.has_made(change) && state.status(change) != ChangeStatus::Unsettled;
+            volume.grows() && is_in_effect && !state.filesystems.contains_key(&volume.volume_id)
         });
         let by_hand = ungrown.map(|(change, volume)| {
             let (platform, disk) = guest_disk(&state.plan, change, volume);
             (volume.volume_id.clone(), guest::manual_commands(platform, &disk, volume.is_root))
         });
+        let mut new_volumes = state.ledger.created.clone();
+        new_volumes.retain(|key, _| state.ledger.status(key).is_made());
         Self {
             run: RunView::new(state, run.directory(), false),
             sources: SourceChanges::default(),
-            new_volumes: state
-                .ledger
-                .created
-                .clone()
-                .into_iter()
-                .filter(|(key, _)| state.ledger.status(key).is_made())
-                .collect(),
+            new_volumes,
             snapshots: state.snapshots.iter().filter_map(|(volume, id)| Some((volume.clone(), id.clone()?))).collect(),
             filesystems: state.filesystems.clone(),
             filesystem_commands: by_hand.collect(),

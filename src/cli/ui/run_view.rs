@@ -88,21 +88,17 @@ impl RunView {
             page.indented(&format!("Account {}, region {}, started by {}", self.account, self.region, self.started_by));
         let mut page = write_changes(page, self.changes.iter().map(|view| &view.change));
         if self.open {
-            let done = if self.done.is_empty() {
-                "nothing".to_owned()
-            } else {
-                self.done.iter().map(|step| step.name()).collect::<Vec<_>>().join(", ")
-            };
-            page = page
-                .indented(&format!("Done: {done}. Next: {}.", self.next_step.map_or("closing the run", Step::name)));
+            let done: Vec<_> = self.done.iter().map(|step| step.name()).collect();
+            let done = if done.is_empty() { "nothing".to_owned() } else { done.join(", ") };
+            let next = self.next_step.map_or("closing the run", Step::name);
+            page = page.indented(&format!("Done: {done}. Next: {next}."));
         }
         if self.policy_replaced {
             page = page.indented("The stack's policy is replaced until the run ends.");
         }
         if self.outside_stack {
-            page.indented("The instance is out of its stack. Do not deploy until the run ends.")
-        } else {
-            page
+            page = page.indented("The instance is out of its stack. Do not deploy until the run ends.");
         }
+        page
     }
 }

@@ -107,6 +107,24 @@ def timed_run(binary: str, times: ServiceTimes, with_recipe: bool) -> list[Row]:
     ]
 
 
+def ordinary_deployment(binary: str, times: ServiceTimes, with_recipe: bool) -> list[Row]:
+    def seconds(program: list[str]) -> float:
+        with sandbox(binary) as aws:
+            aws.deploy({"bench": templates.simple()})
+            (aws.home / "new.yaml").write_text(templates.simple() + "  Alerts:\n    Type: AWS::SNS::Topic\n")
+            aws.set_times(times)
+            cost = aws.run([*program, "deploy", "--template-file", "new.yaml", "--stack-name", "bench"])
+            if "Alerts" not in aws.control("state")["stacks"]["bench"]["resources"]:
+                raise SystemExit("the deployment did not add its resource")
+            return cost.seconds
+
+    floor, ours = times.preview + times.operation, seconds([binary])
+    original = seconds(["aws", "cloudformation"]) if with_recipe else None
+    cells = [f"{value:.1f} s, {value / floor:.2f}" if value else "" for value in (ours, original)]
+    is_met = ours <= min(1.05 * floor, original or ours)
+    return [Row(f"`deploy` of an ordinary edit at {times}, against {floor:g} s", "1.05", cells[0], is_met, cells[1])]
+
+
 def call_rate(measure: str, ours: Resize, recipe: Resize | None = None) -> Row:
     peak, theirs = ours.peak_while_waiting(), str(recipe.peak_while_waiting()) if recipe else ""
     return Row(measure, str(MOST_CALLS_A_SECOND), str(peak), peak <= MOST_CALLS_A_SECOND, theirs)

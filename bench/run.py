@@ -19,7 +19,7 @@ Measure = Callable[[str], list[Row]]
 
 FAST, SLOW = ServiceTimes(2, 5, 3), ServiceTimes(5, 20, 10)
 
-GROUPS = ("timed", "fleet", "polling", "instant", "planning", "template", "stacks")
+GROUPS = ("timed", "deploy",  "fleet", "polling", "instant", "planning", "template", "stacks")
 # These time the processor, so they run alone. The others mostly sleep, and run side by side.
 ALONE = ("instant", "planning", "template")
 
@@ -27,6 +27,9 @@ ALONE = ("instant", "planning", "template")
 def measures_by_group(with_recipe: bool) -> dict[str, list[Measure]]:
     return {
         "timed": [partial(measures.timed_run, times=times, with_recipe=with_recipe) for times in (FAST, SLOW)],
+        "deploy": [
+            partial(measures.ordinary_deployment, times=times, with_recipe=with_recipe) for times in (FAST, SLOW)
+        ],
         "fleet": [partial(measures.fleet, times=FAST)],
         "polling": [measures.long_wait, measures.throttled_wait],
         "instant": [partial(measures.instant_run, with_recipe=with_recipe)],

@@ -119,6 +119,8 @@ pub enum Target {
     Document,
     Bucket,
     Upload,
+    Role,
+    Key,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -131,6 +133,8 @@ pub enum Need {
     Snapshot,
     Grow,
     Wizard,
+    Role,
+    Key,
 }
 
 impl Workflow {
@@ -139,6 +143,7 @@ impl Workflow {
             Self::Resize => include_str!("../workflows/resize.yaml"),
             Self::Sync => include_str!("../workflows/sync.yaml"),
             Self::Apply => include_str!("../workflows/apply.yaml"),
+            Self::Deploy => include_str!("../workflows/deploy.yaml"),
             Self::AddVolume => include_str!("../workflows/add-volume.yaml"),
             Self::SecurityGroups => include_str!("../workflows/security-groups.yaml"),
         };
@@ -171,8 +176,12 @@ mod tests {
     #[test]
     fn every_workflow_loads_and_has_words_for_its_steps() {
         use Workflow::*;
-        for workflow in [Resize, Sync, Apply, AddVolume, SecurityGroups] {
-            let is_used = |step: &Step| *step != Step::Undo || matches!(workflow, Apply | SecurityGroups);
+        for workflow in [Resize, Sync, Apply, Deploy, AddVolume, SecurityGroups] {
+            let is_used = |step: &Step| match step {
+                Step::Undo => matches!(workflow, Apply | Deploy | SecurityGroups),
+                Step::Update => matches!(workflow, Apply | Deploy),
+                _ => true,
+            };
             for step in Step::ALL.into_iter().filter(is_used) {
                 assert_ne!(workflow.describe().step(Section::Step(step)).told, "", "{workflow:?} {step:?}");
             }

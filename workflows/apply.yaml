@@ -24,3 +24,6 @@ steps:
   restore:
     title: Restore
     told: Deploy your new template.
+  update:
+    title: Update
+    told: Deploy the rest of your template.

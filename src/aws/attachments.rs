@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_ec2::operation::create_volume::builders::CreateVolumeFluentBuilder;
+use aws_sdk_ec2::operation::modify_instance_attribute::builders::ModifyInstanceAttributeFluentBuilder;
 use aws_sdk_ec2::types::{
     EbsInstanceBlockDeviceSpecification, InstanceBlockDeviceMappingSpecification, ResourceType, Tag, TagSpecification,
     VolumeType,
@@ -68,11 +69,36 @@ impl Aws {
         found(self.read("ec2:DeleteVolume", || self.ec2.delete_volume().volume_id(volume_id).send()).await).map(drop)
     }
 
-    pub async fn set_delete_on_termination(&self, instance_id: &InstanceId, device: &DeviceName) -> AwsResult<()> {
-        let ebs = EbsInstanceBlockDeviceSpecification::builder().delete_on_termination(true).build();
+    pub async fn set_delete_on_termination(
+        &self,
+        instance_id: &InstanceId,
+        device: &DeviceName,
+        to: bool,
+    ) -> AwsResult<()> {
+        self.read("ec2:ModifyInstanceAttribute", || self.deletion_request(instance_id, device, to).send())
+            .await
+            .map(drop)
+    }
+
+    pub async fn probe_delete_on_termination(
+        &self,
+        instance_id: &InstanceId,
+        device: &DeviceName,
+        to: bool,
+    ) -> AwsResult<()> {
+        let send = || self.deletion_request(instance_id, device, to).dry_run(true).send();
+        dry_run(self.read("ec2:ModifyInstanceAttribute", send).await)
+    }
+
+    fn deletion_request(
+        &self,
+        instance_id: &InstanceId,
+        device: &DeviceName,
+        to: bool,
+    ) -> ModifyInstanceAttributeFluentBuilder {
+        let ebs = EbsInstanceBlockDeviceSpecification::builder().delete_on_termination(to).build();
         let mapping = InstanceBlockDeviceMappingSpecification::builder().device_name(device).ebs(ebs).build();
-        let request = self.ec2.modify_instance_attribute().instance_id(instance_id).block_device_mappings(mapping);
-        self.read("ec2:ModifyInstanceAttribute", || request.clone().send()).await.map(drop)
+        self.ec2.modify_instance_attribute().instance_id(instance_id).block_device_mappings(mapping)
     }
 
     /// Replaces the whole set at once, so the interface is never without a group. Repeating it changes nothing.

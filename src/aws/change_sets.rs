@@ -7,6 +7,8 @@ use aws_sdk_cloudformation::types::{self, Capability, ChangeSetType, Parameter, 
 use super::stacks::resolved_values;
 use super::{Aws, AwsResult, Effect, ErrorKind, found, text, word};
 use crate::ids::InstanceId;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Body {
@@ -14,8 +16,24 @@ pub enum Body {
     Url(String),
 }
 
-/// A template to deploy. Tags, role, topics and alarms are left out, which keeps them.
-#[derive(Clone, Debug, PartialEq)]
+impl Default for Body {
+    fn default() -> Self {
+        Self::Inline(String::new())
+    }
+}
+
+/// What a deployment sets besides its template. The stack keeps what is absent, and its rollback alarms.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StackSettings {
+    pub tags: Option<BTreeMap<String, String>>,
+    pub role: Option<String>,
+    pub topics: Option<Vec<String>>,
+    pub disable_rollback: bool,
+}
+
+/// A template to deploy.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Submission {
     pub stack_id: String,
     pub body: Body,
@@ -24,11 +42,15 @@ pub struct Submission {
     pub capabilities: Vec<String>,
     /// Instance ids by logical id. If there are any, this is an import.
     pub imports: BTreeMap<String, InstanceId>,
+    pub settings: StackSettings,
+    /// Whether the stack is yet to be created, and `stack_id` is its name.
+    pub creates: bool,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct ChangeSet {
     pub id: String,
+    pub stack_id: String,
     pub name: String,
     pub status: String,
     pub execution_status: String,
@@ -80,6 +102,14 @@ impl ChangeSet {
 }
 
 impl Submission {
+    fn change_set_type(&self) -> ChangeSetType {
+        match (self.creates, self.imports.is_empty()) {
+            (true, _) => ChangeSetType::Create,
+            (false, true) => ChangeSetType::Update,
+            (false, false) => ChangeSetType::Import,
+        }
+    }
+
     fn inline(&self) -> Option<String> {
         if let Body::Inline(text) = &self.body { Some(text.clone()) } else { None }
     }
@@ -107,6 +137,10 @@ impl Submission {
     }
 }
 
+fn sdk_tags(tags: &BTreeMap<String, String>) -> Vec<types::Tag> {
+    tags.iter().map(|(key, value)| types::Tag::builder().key(key).value(value).build()).collect()
+}
+
 fn non_empty_list<T>(items: impl Iterator<Item = T>) -> Option<Vec<T>> {
     Some(items.collect::<Vec<_>>()).filter(|items| !items.is_empty())
 }
@@ -118,36 +152,42 @@ impl Aws {
             .stack_name(&submission.stack_id)
             .change_set_name(name)
             .client_token(name)
-            .change_set_type(if submission.imports.is_empty() { ChangeSetType::Update } else { ChangeSetType::Import })
+            .change_set_type(submission.change_set_type())
             .set_template_body(submission.inline())
             .set_template_url(submission.url())
             .set_parameters(submission.sdk_parameters())
             .set_capabilities(submission.sdk_capabilities())
+            .set_role_arn(submission.settings.role.clone())
+            .set_notification_arns(submission.settings.topics.clone())
             .set_resources_to_import(submission.sdk_imports());
         let send = async |tags: Option<Vec<types::Tag>>| {
             let send = || request.clone().set_tags(tags.clone()).send();
             self.call("cloudformation:CreateChangeSet", Effect::Reversible, send).await
         };
-        Ok(text(self.with_tags_if_denied(&submission.stack_id, send).await?.id()))
+        Ok(text(self.with_tags(submission, send).await?.id()))
     }
 
     /// Leaving the tags out keeps them, but some organisations deny a request that has none. Only then are the stack's
     /// own sent, unless a `?` in them may be a character that DescribeStacks has lost.
-    async fn with_tags_if_denied<T>(
+    async fn with_tags<T>(
         &self,
-        stack_id: &str,
+        submission: &Submission,
         send: impl AsyncFn(Option<Vec<types::Tag>>) -> AwsResult<T>,
     ) -> AwsResult<T> {
+        if let Some(tags) = &submission.settings.tags {
+            return send(Some(sdk_tags(tags))).await;
+        }
         let denial = match send(None).await {
             Err(error) if error.kind == ErrorKind::Denied => error,
             reply => return reply,
         };
-        let mut tags = self.stack(stack_id).await.ok().flatten().map(|stack| stack.tags).unwrap_or_default();
+        let mut tags =
+            self.stack(&submission.stack_id).await.ok().flatten().map(|stack| stack.tags).unwrap_or_default();
         tags.retain(|key, _| !key.starts_with("aws:"));
         if tags.is_empty() || tags.iter().any(|(key, value)| key.contains('?') || value.contains('?')) {
             return Err(denial);
         }
-        send(Some(tags.iter().map(|(key, value)| types::Tag::builder().key(key).value(value).build()).collect())).await
+        send(Some(sdk_tags(&tags))).await
     }
 
     /// All pages of a change set. With `with_values`, AWS can leave rows out, so the gate must not rely on that.
@@ -160,6 +200,7 @@ impl Aws {
         let changes = pages.iter().flat_map(|page| page.changes());
         Ok(pages.first().map(|page| ChangeSet {
             id: text(page.change_set_id()),
+            stack_id: text(page.stack_id()),
             name: text(page.change_set_name()),
             status: word(page.status()),
             execution_status: word(page.execution_status()),
@@ -189,9 +230,15 @@ impl Aws {
         found(self.read("cloudformation:DeleteChangeSet", send).await).map(drop)
     }
 
-    pub async fn execute_change_set(&self, stack_id: &str, id: &str, token: &str, effect: Effect) -> AwsResult<()> {
-        let request = self.cloudformation.execute_change_set().stack_name(stack_id).change_set_name(id);
-        let request = request.client_request_token(token).disable_rollback(false);
+    pub async fn execute_change_set(
+        &self,
+        submission: &Submission,
+        id: &str,
+        token: &str,
+        effect: Effect,
+    ) -> AwsResult<()> {
+        let request = self.cloudformation.execute_change_set().stack_name(&submission.stack_id).change_set_name(id);
+        let request = request.client_request_token(token).disable_rollback(submission.settings.disable_rollback);
         self.call("cloudformation:ExecuteChangeSet", effect, || request.clone().send()).await.map(drop)
     }
 
@@ -207,14 +254,17 @@ impl Aws {
             .stack_name(&submission.stack_id)
             .client_request_token(token)
             .stack_policy_during_update_body(policy)
+            .set_disable_rollback(submission.settings.disable_rollback.then_some(true))
             .set_template_body(submission.inline())
             .set_template_url(submission.url())
             .set_parameters(submission.sdk_parameters())
-            .set_capabilities(submission.sdk_capabilities());
+            .set_capabilities(submission.sdk_capabilities())
+            .set_role_arn(submission.settings.role.clone())
+            .set_notification_arns(submission.settings.topics.clone());
         let send = async |tags: Option<Vec<types::Tag>>| {
             self.call("cloudformation:UpdateStack", effect, || request.clone().set_tags(tags.clone()).send()).await
         };
-        self.with_tags_if_denied(&submission.stack_id, send).await.map(drop)
+        self.with_tags(submission, send).await.map(drop)
     }
 }
 

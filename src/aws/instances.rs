@@ -26,6 +26,8 @@ pub struct Instance {
     /// The root first.
     pub disks: Vec<BlockDevice>,
     pub interfaces: Vec<Interface>,
+    /// The ids of its security groups, by their names.
+    pub group_ids: BTreeMap<String, String>,
     pub tags: BTreeMap<String, String>,
     /// By the name of the template's property: `InstanceType`, `ImageId` and so on.
     pub properties: BTreeMap<String, String>,
@@ -69,6 +71,18 @@ pub struct InheritedDisk {
 impl Instance {
     pub fn is_alive(&self) -> bool {
         !matches!(self.state.as_str(), "shutting-down" | "terminated")
+    }
+
+    /// What it has for the create-only properties that EC2 reports. One that it lacks is empty.
+    pub fn launch_values(&self) -> [(&'static str, &str); 5] {
+        let attribute = |name: &str| self.attributes.get(name).map_or("", String::as_str);
+        [
+            ("AvailabilityZone", attribute("AvailabilityZone")),
+            ("ImageId", self.property("ImageId")),
+            ("KeyName", &self.key_name),
+            ("PrivateIpAddress", attribute("PrivateIp")),
+            ("SubnetId", &self.subnet_id),
+        ]
     }
 
     pub fn property(&self, name: &str) -> &str {
@@ -309,6 +323,7 @@ fn instance(raw: &types::Instance) -> Instance {
         root_device: DeviceName::new(text(raw.root_device_name())),
         disks,
         interfaces: raw.network_interfaces().iter().map(interface).collect(),
+        group_ids: raw.security_groups().iter().map(|it| (text(it.group_name()), text(it.group_id()))).collect(),
         tags: tags(raw.tags()),
         properties: present(properties),
         attributes: present(attributes),

@@ -1,8 +1,18 @@
 //! S3, for templates that are too large to send inline.
 
 use aws_sdk_s3::primitives::ByteStream;
+use aws_sdk_s3::types::ServerSideEncryption;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Aws, AwsError, AwsResult, ErrorKind, non_empty};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Encryption {
+    S3Managed,
+    KmsKey(String),
+}
 
 /// The value of `AWS::URLSuffix`.
 pub fn url_suffix(partition: &str) -> &'static str {
@@ -42,14 +52,33 @@ impl Aws {
         self.read("s3:ListBucket", send).await.map(drop)
     }
 
-    /// Whoever owns the bucket could swap the template, so it must be `owner`.
-    pub async fn put_object(&self, bucket: &str, key: &str, owner: &str, body: &str) -> AwsResult<()> {
-        let request = || self.s3.put_object().bucket(bucket).key(key).expected_bucket_owner(owner);
+    /// Whoever owns the bucket could swap the template, so it must be `owner`, if there is one.
+    pub async fn put_object(
+        &self,
+        bucket: &str,
+        key: &str,
+        owner: Option<&str>,
+        encryption: Option<&Encryption>,
+        body: &str,
+    ) -> AwsResult<()> {
+        let request = || {
+            let request =
+                self.s3.put_object().bucket(bucket).key(key).set_expected_bucket_owner(owner.map(str::to_owned));
+            match encryption {
+                None => request,
+                Some(Encryption::S3Managed) => request.server_side_encryption(ServerSideEncryption::Aes256),
+                Some(Encryption::KmsKey(id)) => {
+                    request.server_side_encryption(ServerSideEncryption::AwsKms).ssekms_key_id(id)
+                }
+            }
+        };
         self.read("s3:PutObject", || request().body(ByteStream::from(body.as_bytes().to_vec())).send()).await.map(drop)
     }
 
-    pub async fn delete_object(&self, bucket: &str, key: &str, owner: &str) -> AwsResult<()> {
-        let send = || self.s3.delete_object().bucket(bucket).key(key).expected_bucket_owner(owner).send();
+    pub async fn delete_object(&self, bucket: &str, key: &str, owner: Option<&str>) -> AwsResult<()> {
+        let send = || {
+            self.s3.delete_object().bucket(bucket).key(key).set_expected_bucket_owner(owner.map(str::to_owned)).send()
+        };
         self.read("s3:DeleteObject", send).await.map(drop)
     }
 

@@ -1,5 +1,6 @@
 //! What `check` reports.
 
+use crate::diff::Difference;
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -122,6 +123,9 @@ pub struct Finding {
     pub commands: Vec<String>,
     /// How not to meet this again.
     pub remedy: String,
+    /// The difference that it words, if it words one.
+    #[serde(skip)]
+    pub difference: Option<Difference>,
 }
 
 /// Which of several comparisons something comes from.
@@ -236,6 +240,11 @@ impl Finding {
 
     pub fn uncertain(self, why: &str) -> Self {
         Self { certain: false, severity: Severity::Warning, ..self }.detail(why)
+    }
+
+    pub fn headline_with_stack(&self) -> String {
+        let path = self.origin.nested_in.join("/");
+        if path.is_empty() { self.headline() } else { format!("{}, in the nested stack {path}", self.headline()) }
     }
 
     /// The outcome, in a few words.

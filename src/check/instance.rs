@@ -14,6 +14,7 @@ impl Wording<'_> {
         let code = match why {
             Replacement::Dependency => Rule::DependencyReplaced,
             Replacement::GroupSet => Rule::GroupSetChanged,
+            Replacement::GroupsById | Replacement::Corrected => Rule::CreateOnlyProperty,
             Replacement::LaunchTemplateVersion => Rule::LaunchTemplateVersion,
             Replacement::MovedAmi => Rule::MovedAmi,
             Replacement::CreateOnly | Replacement::Tenancy | Replacement::InstanceStore => Rule::CreateOnlyProperty,
@@ -32,6 +33,12 @@ impl Wording<'_> {
                 .detail("The property's page says \"No interruption\", but all of NetworkInterfaces is create-only.")
                 .commands(self.apply_command.clone())
                 .or_own_edit(self.groups_command(id, property)),
+            Replacement::GroupsById | Replacement::Corrected => {
+                let flags = self.subject.flags.as_ref();
+                finding
+                    .commands(flags.map(|flags| self.run_command("apply", &format!("{flags} --only-in-place"))))
+                    .remedy("Make this edit with cfn-inplace, which keeps the instance.")
+            }
             _ if property.key(0) == Some("LaunchTemplate") => self.with_metadata_remedy(id, finding),
             _ => finding,
         }

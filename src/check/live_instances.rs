@@ -69,14 +69,7 @@ impl Wording<'_> {
 
     /// An import takes the template's word for these, and so does every update after it.
     fn check_create_only(&mut self, id: &str, instance: &Instance) {
-        let attribute = |name: &str| instance.attributes.get(name).map_or("", String::as_str);
-        for (property, live) in [
-            ("AvailabilityZone", attribute("AvailabilityZone")),
-            ("ImageId", instance.property("ImageId")),
-            ("KeyName", &instance.key_name),
-            ("PrivateIpAddress", attribute("PrivateIp")),
-            ("SubnetId", &instance.subnet_id),
-        ] {
+        for (property, live) in instance.launch_values() {
             let [before, after] = self.diff.values(id, &path![property]).map(known_text);
             // EC2 looks up an ImageId of the form `resolve:ssm:NAME` by itself.
             let Some(stated) = before.filter(|it| !it.is_empty() && *it != live && !it.contains("resolve:")) else {

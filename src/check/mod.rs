@@ -22,7 +22,7 @@ mod wording;
 
 pub use account::{Change, Judgement};
 pub use compare::check;
-pub use finding::{Finding, Origin, Rule, Severity};
+pub use finding::{Consequence, Finding, Origin, Rule, Severity};
 pub use nested::{Nesting, Passing};
 pub use report::{CheckReport, Fix, Unreadable};
 pub use subject::{Baseline, Checked, Child, Earlier, Live, Subject};

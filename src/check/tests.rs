@@ -37,7 +37,7 @@ fn apply_is_advised_only_if_it_would_take_the_whole_file() {
         (("alerts", "pages"), false),
         (("t3.small", "t3.large"), false),
         (("Default: 20", "Default: 10"), false),
-        (("DeleteOnTermination: true", "DeleteOnTermination: false"), false),
+        (("DeleteOnTermination: true", "DeleteOnTermination: false"), true),
     ] {
         let found = findings(&[("VolumeSize: 50", "VolumeSize: 60"), beside]);
         let commands = Vec::from_iter(found.iter().flat_map(|finding| &finding.commands));

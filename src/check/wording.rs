@@ -85,7 +85,7 @@ impl<'a> Wording<'a> {
         };
         let is_of_a_disk = property.key(0) == Some(BLOCK_DEVICE_MAPPINGS);
         let caveat = is_of_a_disk.then(|| "The change set says only `Replacement: Conditional`.".to_owned());
-        Some(finding.details(caveat))
+        Some(Finding { difference: Some(difference.clone()), ..finding.details(caveat) })
     }
 
     fn accepted_apply(&self) -> Option<String> {
@@ -122,6 +122,7 @@ impl<'a> Wording<'a> {
             details: Vec::new(),
             commands: Vec::new(),
             remedy: code.remedy().to_owned(),
+            difference: None,
         }
     }
 

@@ -9,8 +9,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use commands::{
-    add_volume, apply, check, generate, grow_filesystem, iam_policy, render, resize, resume, security_groups, selftest,
-    status, sync, wizard,
+    add_volume, apply, check, deploy, generate, grow_filesystem, iam_policy, lock, render, resize, resume,
+    security_groups, selftest, status, sync, wizard,
 };
 #[cfg(feature = "sandbox")]
 use commands::{demo, sandbox};
@@ -47,6 +47,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Resize(resize::Args),
+    Deploy(deploy::Args),
     Apply(apply::Args),
     AddVolume(add_volume::Args),
     SecurityGroups(security_groups::Args),
@@ -61,6 +62,12 @@ enum Command {
     Recover(resume::RecoverArgs),
     Status(status::Args),
     Check(check::Args),
+    /// Make CloudFormation itself refuse to replace or delete a stack's instances and volumes.
+    #[command(after_help = "Example:\n  cfn-inplace lock --stack web")]
+    Lock(lock::Args),
+    /// Take the lock out of a stack's policy.
+    #[command(after_help = "Example:\n  cfn-inplace unlock --stack web")]
+    Unlock(lock::Args),
     Render(render::Args),
     IamPolicy(iam_policy::Args),
     Selftest(selftest::Args),
@@ -103,6 +110,9 @@ async fn dispatch(app: &App, command: Option<Command>) -> Result<Option<Reply>> 
     let reply = match command {
         None => wizard::run(app).await,
         Some(Command::Resize(args)) => resize::run(app, args).await,
+        Some(Command::Deploy(args)) => deploy::run(app, args).await,
+        Some(Command::Lock(args)) => lock::run(app, &args, true).await,
+        Some(Command::Unlock(args)) => lock::run(app, &args, false).await,
         Some(Command::Apply(args)) => apply::run(app, args).await,
         Some(Command::AddVolume(args)) => add_volume::run(app, args).await,
         Some(Command::SecurityGroups(args)) => security_groups::run(app, args).await,

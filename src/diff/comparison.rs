@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::changes::{Doubt, ResourceAction, ResourceChange};
 use super::deployment::Deployment;
+use super::difference::Class;
 use super::difference::{Difference, Kind};
 use super::resolver::{Assumption, Fate, Resolver};
 use crate::aws::Instance;
@@ -112,7 +113,12 @@ impl<'a> Comparison<'a> {
 
     /// The differences that keep `apply` from deploying the new template.
     pub fn beyond_apply(&self) -> impl Iterator<Item = &Difference> {
-        self.differences.iter().filter(|found| !found.is_within_apply())
+        let is_imported =
+            |id: &String| self.differences.iter().any(|it| it.resource == *id && it.class() == Class::InPlace);
+        self.differences.iter().filter(move |found| match found.kind {
+            Kind::DeleteOnTermination(_) => !is_imported(&found.resource),
+            _ => !found.is_within_apply(),
+        })
     }
 
     /// The names of the outputs whose values change.

@@ -32,6 +32,8 @@ pub struct Input {
     pub assumed: BTreeSet<String>,
     /// The parameters to which a parent stack passes one of its `NoEcho` values.
     pub passed_secrets: BTreeSet<String>,
+    /// Whether a parameter that is not given keeps the stack's value, whatever its `Default` becomes.
+    pub keeps_values: bool,
 }
 
 /// A template with the values that it is deployed with.
@@ -93,7 +95,8 @@ impl Input {
             if previous.is_some() && secrets.contains(name) {
                 return None;
             }
-            let follows_default = previous.is_none_or(|value| before.default_of(name).as_ref() == Some(value));
+            let is_at_default = |value: &String| before.default_of(name).as_ref() == Some(value);
+            let follows_default = previous.is_none_or(|value| !self.keeps_values && is_at_default(value));
             let default = self.default_of(name).filter(|_| follows_default && !self.unknown.contains(name));
             self.given.get(name).cloned().or(default).or(previous.cloned())
         };
@@ -119,7 +122,7 @@ impl Input {
             unsure.insert(name, reason);
         }
         let before = Self::of(deployed);
-        for name in before.secrets().filter(|name| !self.given.contains_key(name)) {
+        for name in before.secrets().filter(|name| !self.keeps_values && !self.given.contains_key(name)) {
             if self.default_of(&name).is_some_and(|default| Some(default) != before.default_of(&name)) {
                 let reason =
                     format!("{name} is NoEcho and has another Default, which counts unless a value is passed.");
@@ -144,6 +147,7 @@ impl Input {
         values.extend(sizes);
         let differing = values.into_iter().filter(|(name, value)| {
             self.file.is_some()
+                && !self.keeps_values
                 && !self.given.contains_key(name)
                 && !self.unknown.contains(name)
                 && self.default_of(name).is_some_and(|it| it != *value)
@@ -153,7 +157,7 @@ impl Input {
 
     pub fn new(template: Template, file: Option<String>) -> Self {
         let (given, unknown, assumed, passed_secrets) = Default::default();
-        Self { template, file, given, unknown, assumed, passed_secrets }
+        Self { template, file, given, unknown, assumed, passed_secrets, keeps_values: false }
     }
 
     pub fn of(deployed: &Deployed) -> Self {

@@ -83,6 +83,10 @@ pub enum Replacement {
     /// It refers to a resource that is replaced.
     Dependency,
     GroupSet,
+    /// `SecurityGroups` gives way to `SecurityGroupIds`.
+    GroupsById,
+    /// The new value is the one that the instance has.
+    Corrected,
     LaunchTemplateVersion,
     MovedAmi,
     /// Only a change between dedicated and host is taken to keep the instance.
@@ -114,7 +118,10 @@ impl Difference {
             | Kind::NamedDocument => Class::Fails,
             Kind::Volume(edit) if edit.unreachable.is_empty() => Class::InPlace,
             Kind::DiskAdded(mapping) if mapping.get("Ebs").is_some() => Class::InPlace,
-            Kind::DisksReordered | Kind::Replaced(Replacement::GroupSet) => Class::InPlace,
+            Kind::DisksReordered
+            | Kind::Replaced(Replacement::GroupSet | Replacement::GroupsById | Replacement::Corrected) => {
+                Class::InPlace
+            }
             Kind::Replaced(Replacement::MovedAmi) => Class::Moved,
             Kind::Restart | Kind::GroupRenewed => Class::Restart,
             Kind::Volume(_)

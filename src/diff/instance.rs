@@ -125,6 +125,8 @@ impl Comparison<'_> {
             self.fates_behind(id, path).iter().any(|(_, fate)| matches!(fate, Fate::Replaced(_)));
         match (path.key(0), path.key(1)) {
             _ if follows_a_replacement => Replacement::Dependency,
+            _ if self.is_corrected(id, path) => Replacement::Corrected,
+            (Some("SecurityGroups"), _) if self.names_groups_by_id(id) => Replacement::GroupsById,
             (Some("NetworkInterfaces"), _) if path.segments().last() == Some(&"GroupSet".into()) => {
                 Replacement::GroupSet
             }
@@ -132,6 +134,18 @@ impl Comparison<'_> {
             (Some("ImageId"), _) if !self.moved_behind(id, path).is_empty() => Replacement::MovedAmi,
             _ => Replacement::CreateOnly,
         }
+    }
+
+    fn is_corrected(&self, id: &str, property: &Path) -> bool {
+        let Some(instance) = self.instance(id) else { return false };
+        let [_, after] = self.values(id, property);
+        let is_stated = |live: &str| if live.is_empty() { after.is_null() } else { after == live };
+        instance.launch_values().iter().any(|(name, live)| *property == path![*name] && is_stated(live))
+    }
+
+    fn names_groups_by_id(&self, id: &str) -> bool {
+        let properties = self.new.properties(id);
+        properties["SecurityGroups"].is_null() && properties["SecurityGroupIds"].is_array()
     }
 
     fn interruption(&self, pair: &Pair, property: &str) -> Option<Kind> {

@@ -17,8 +17,10 @@ mod written;
 pub use changes::{Doubt, ResourceAction, ResourceChange};
 pub use comparison::{Comparison, Pair};
 pub use deployment::{Deployment, Input, SsmParameters, Values};
-pub use difference::{Departure, Difference, DiskEdit, Kind, Replacement};
+pub use difference::{Class, Departure, Difference, DiskEdit, Kind, Replacement};
 pub use disks::{all_mappings, is_modifiable};
 pub use resolver::{Assumption, Fate};
 pub use unreported::LiveUserData;
-pub use written::{IMPORTED_PROPERTIES, WrittenEdits, is_in_place, lookups};
+pub use written::{
+    IMPORTED_PROPERTIES, RESTATED_PROPERTIES, WrittenEdits, is_in_place, is_within, lookups, needed_resources,
+};

@@ -9,8 +9,11 @@ use crate::ebs::RESOURCE_KEYS;
 use crate::schema::{INSTANCE, SECURITY_GROUP, VOLUME, kind};
 use crate::template::{Path, Reference, differences, is_from_ssm, parameters_behind, references};
 
-/// The properties of an instance that an import takes from the new template.
+/// The properties of an instance whose edits a run makes with calls to EC2.
 pub const IMPORTED_PROPERTIES: [&str; 3] = ["BlockDeviceMappings", "NetworkInterfaces", "SecurityGroupIds"];
+/// The create-only properties that an import can state anew, where the instance has the new value.
+pub const RESTATED_PROPERTIES: [&str; 6] =
+    ["AvailabilityZone", "ImageId", "KeyName", "PrivateIpAddress", "SecurityGroups", "SubnetId"];
 
 pub struct WrittenEdits<'a> {
     old: &'a Deployment,
@@ -24,7 +27,7 @@ pub struct WrittenEdits<'a> {
 impl<'a> WrittenEdits<'a> {
     pub fn new(old: &'a Deployment, new: &'a Deployment) -> Self {
         let in_new = references(new.written());
-        let needed = needed_resources(old.written(), new.written(), &in_new);
+        let needed = needed_resources(old.written(), new.written(), &in_new, |path| is_in_place(new.written(), path));
         let mut uses: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for found in in_new.into_iter().chain(references(old.written())) {
             uses.entry(found.target).or_default().push(found.path);
@@ -116,13 +119,18 @@ impl<'a> WrittenEdits<'a> {
 }
 
 /// The new resources that the edits in place refer to, directly or through other new ones.
-fn needed_resources(old: &Value, new: &Value, references: &[Reference]) -> BTreeSet<String> {
+pub fn needed_resources(
+    old: &Value,
+    new: &Value,
+    references: &[Reference],
+    is_edit: impl Fn(&Path) -> bool,
+) -> BTreeSet<String> {
     let is_new = |id: &str| new["Resources"].get(id).is_some() && old["Resources"].get(id).is_none();
     let mut needed = BTreeSet::new();
     loop {
         let used = references
             .iter()
-            .filter(|found| is_part_of_edits(new, &needed, &found.path))
+            .filter(|found| is_edit(&found.path) || is_within(&needed, &found.path))
             .map(|found| found.target.as_str());
         // A new group's rules may be resources of their own, which point at the group.
         let users =
@@ -138,7 +146,11 @@ fn needed_resources(old: &Value, new: &Value, references: &[Reference]) -> BTree
 }
 
 fn is_part_of_edits(root: &Value, needed: &BTreeSet<String>, path: &Path) -> bool {
-    is_in_place(root, path) || path.key(0) == Some("Resources") && path.key(1).is_some_and(|id| needed.contains(id))
+    is_in_place(root, path) || is_within(needed, path)
+}
+
+pub fn is_within(resources: &BTreeSet<String>, path: &Path) -> bool {
+    path.key(0) == Some("Resources") && path.key(1).is_some_and(|id| resources.contains(id))
 }
 
 /// Whether an edit at `path` is one that a run makes in place.

@@ -10,7 +10,13 @@ use crate::workflow::{Grant, Target};
 const NEVER: [&str; 3] = ["ec2:RebootInstances", "ec2:StopInstances", "ec2:TerminateInstances"];
 const DOCUMENTS: [&str; 2] = ["AWS-RunPowerShellScript", "AWS-RunShellScript"];
 
-pub fn policy_document(arns: &Arns, grants: Vec<Grant>, attribute_reads: BTreeSet<String>) -> Value {
+/// With `may_interrupt`, it lacks the statement that denies stopping and terminating instances.
+pub fn policy_document(
+    arns: &Arns,
+    grants: Vec<Grant>,
+    attribute_reads: BTreeSet<String>,
+    may_interrupt: bool,
+) -> Value {
     let mut groups: BTreeMap<(bool, Target), BTreeSet<&str>> = BTreeMap::new();
     for grant in &grants {
         let is_covered = |action: &&String| {
@@ -40,7 +46,7 @@ pub fn policy_document(arns: &Arns, grants: Vec<Grant>, attribute_reads: BTreeSe
         statement
     };
     let deny = json!({ "Sid": "NeverInterruptAnInstance", "Effect": "Deny", "Action": NEVER, "Resource": "*" });
-    let statements: Vec<_> = groups.into_iter().map(allow).chain([deny]).collect();
+    let statements: Vec<_> = groups.into_iter().map(allow).chain(Some(deny).filter(|_| !may_interrupt)).collect();
     json!({ "Version": "2012-10-17", "Statement": statements })
 }
 
@@ -52,6 +58,8 @@ pub struct Arns<'a> {
     instances: Vec<&'a str>,
     bucket: &'a str,
     prefix: &'a str,
+    pub role: Option<&'a str>,
+    pub key: Option<&'a str>,
 }
 
 impl<'a> Arns<'a> {
@@ -71,6 +79,8 @@ impl<'a> Arns<'a> {
             instances: instances.iter().map(String::as_str).collect(),
             bucket: bucket.unwrap_or_default(),
             prefix: prefix.unwrap_or("cfn-inplace"),
+            role: None,
+            key: None,
         };
         if let Some(other) = arns.instances.iter().find(|id| !id.starts_with("i-")) {
             return Err(Problem::new(Code::Usage, format!("\"{other}\" is not an instance id")).hint(
@@ -111,6 +121,11 @@ impl<'a> Arns<'a> {
             // AWS's public parameters belong to no account.
             Target::Parameter => vec![format!("arn:*:ssm:{region}:*:parameter/*")],
             Target::Document => DOCUMENTS.map(|name| format!("arn:*:ssm:{region}::document/{name}")).into(),
+            Target::Role => self.role.map(str::to_owned).into_iter().collect(),
+            // An alias cannot stand for its key in a policy.
+            Target::Key => {
+                vec![self.key.filter(|key| key.contains(":key/")).map_or(owned("kms", "key/*"), str::to_owned)]
+            }
             Target::Bucket => vec![format!("arn:*:s3:::{bucket}")],
             Target::Upload if self.prefix.is_empty() => vec![format!("arn:*:s3:::{bucket}/*")],
             Target::Upload => vec![format!("arn:*:s3:::{bucket}/{}/*", self.prefix)],

@@ -15,7 +15,10 @@ use super::{Gaps, each};
 use crate::aws::{Aws, AwsResult, ErrorKind, InheritedDisk, Instance, LaunchSource, parse_s3_url};
 use crate::ids::DeviceName;
 use crate::schema::{LAUNCH_TEMPLATE, NESTED_STACK};
+use crate::template::intrinsic::as_call;
+use crate::template::symbol::is_known_text;
 use crate::template::{Template, path};
+use crate::template::{Value, ascii_only, default_of, is_secret, scalar_text};
 
 #[derive(Clone, Debug)]
 pub struct Facts {
@@ -60,6 +63,8 @@ pub struct Child {
     pub deployed: Deployed,
     /// Whether its `TemplateURL` now holds another template, if that could be read.
     pub template_changed: Option<bool>,
+    /// The parameters for which its parent would pass another value than it has, as after a run on the child alone.
+    pub other_values: Vec<String>,
 }
 
 impl Facts {
@@ -207,9 +212,35 @@ pub async fn nested_stacks(aws: &Aws, parent: &Survey, template: &Template, gaps
                 now.map(|now| !same_template(deployed.template.text(), now.trim_start_matches('\u{feff}')));
         }
         all.extend(Box::pin(nested_stacks(aws, &deployed.survey, &deployed.template, gaps)).await?);
-        all.push(Child { deployed, template_changed });
+        let passed = &template.value()["Resources"][logical_id]["Properties"];
+        let other_values = other_values(&deployed, &scope.partial(template.value(), passed));
+        all.push(Child { deployed, template_changed, other_values });
     }
     Ok(all)
+}
+
+/// `properties` are those of the child's resource in its parent, as far as they are known.
+fn other_values(child: &Deployed, properties: &Value) -> Vec<String> {
+    // CloudFormation does not store a value that changes nothing.
+    let matters = |name: &String, passed: String| {
+        let mut scope = child.scope.clone();
+        scope.parameters.insert(name.clone(), passed);
+        scope.in_effect(child.root()) != child.scope.in_effect(child.root())
+    };
+    let differs = |name: &String, now: &String| {
+        let declared = &child.root()["Parameters"][name];
+        let passed = match &properties["Parameters"][name] {
+            Value::Null if as_call(&properties["Parameters"]).is_none() && !properties["Parameters"].is_string() => {
+                default_of(declared)
+            }
+            value => scalar_text(value).filter(|text| is_known_text(text) && !text.contains("{{resolve:")),
+        };
+        !is_secret(declared)
+            && passed.is_some_and(|passed| ascii_only(&passed) != ascii_only(now) && matters(name, passed))
+    };
+    let is_of_a_template_file = properties.get("TemplateURL").is_some();
+    let parameters = child.survey.stack.parameters.iter().filter(|_| is_of_a_template_file);
+    parameters.filter(|(name, now)| differs(name, now)).map(|(name, _)| name.clone()).collect()
 }
 
 /// It only improves the advice, so a parent that cannot be read is no error.

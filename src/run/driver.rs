@@ -1,10 +1,12 @@
 //! Walks the steps of a run to its end.
 
+use std::ops::ControlFlow;
+
 use anyhow::Result;
 
 use super::open_run::{Event, Run};
 use super::stack::{follow, handle_concurrent_deployment, new_operations, with_ssm_advice};
-use super::steps::{filesystem, import, modify, protect, release, restore, settle, snapshot, verify};
+use super::steps::{filesystem, import, modify, protect, release, restore, settle, snapshot, update, verify};
 use crate::aws::{AwsError, ErrorKind, explain};
 use crate::plan::Step;
 use crate::problem::{Code, Problem};
@@ -31,12 +33,14 @@ pub async fn resume(run: &mut Run<'_>, how: Resumption) -> Result<()> {
     drive(run).await
 }
 
-/// Carries the run to its end, which `state` then tells. After an error the run is still open.
+/// Carries the run to its end, which `state` then tells, or up to an `update` that has not been cleared. After an
+/// error the run is still open.
 pub async fn drive(run: &mut Run<'_>) -> Result<()> {
     let mut unanswered = 0;
     while run.state.ending.is_none() {
         match advance(run).await {
-            Ok(()) => unanswered = 0,
+            Ok(ControlFlow::Break(())) => break,
+            Ok(ControlFlow::Continue(())) => unanswered = 0,
             Err(error) if unanswered < REPEATS && AwsError::kind_of(&error) == Some(ErrorKind::NoAnswer) => {
                 run.detail(format!("{error}; looking again"));
                 run.aws.clock.back_off(unanswered).await;
@@ -54,11 +58,8 @@ pub async fn drive(run: &mut Run<'_>) -> Result<()> {
 
 /// Accounts for whatever has happened to the stack: our own operations, and other people's.
 pub async fn catch_up(run: &mut Run<'_>) -> Result<()> {
-    if run.original.is_none() || run.state.is_done(Step::Restore) {
-        return Ok(());
-    }
     let mut patience = run.aws.clock.patience();
-    while run.state.ending.is_none() && !run.state.is_done(Step::Restore) {
+    while run.state.ending.is_none() && has_operations_ahead(run) {
         let new_operations = new_operations(run).await?;
         match new_operations.first().map(|oldest| run.state.step_of(oldest)) {
             Some(Some(step)) => adopt(run, step).await?,
@@ -75,6 +76,12 @@ pub async fn catch_up(run: &mut Run<'_>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn has_operations_ahead(run: &Run<'_>) -> bool {
+    let state = &run.state;
+    let has_stages_ahead = run.original.is_some() && !state.is_done(Step::Restore);
+    has_stages_ahead || [state.in_flight, state.next_step()].contains(&Some(Step::Update))
 }
 
 /// Follows an operation that was started before this look. If it rolled back, its step is tried again.
@@ -94,11 +101,14 @@ async fn adopt(run: &mut Run<'_>, step: Step) -> Result<()> {
     }
 }
 
-async fn advance(run: &mut Run<'_>) -> Result<()> {
+async fn advance(run: &mut Run<'_>) -> Result<ControlFlow<()>> {
     catch_up(run).await?;
     run.turn_round_if_asked()?;
-    let Some(step) = run.state.next_step() else { return run.close(None).await };
+    let Some(step) = run.state.next_step() else { return run.close(None).await.map(ControlFlow::Continue) };
     run.stop_if_asked()?;
+    if step == Step::Update && run.cleared.is_none() {
+        return Ok(ControlFlow::Break(()));
+    }
     run.events.report(Event::Started(step));
     match perform(run, step).await {
         Ok(()) if run.state.is_done(step) => run.events.report(Event::Finished),
@@ -106,7 +116,7 @@ async fn advance(run: &mut Run<'_>) -> Result<()> {
         Err(error) if step.is_undone_by(&error) => run.give_up(explain(&error))?,
         Err(error) => return Err(error),
     }
-    Ok(())
+    Ok(ControlFlow::Continue(()))
 }
 
 /// A step that returns without being done is looked at again.
@@ -121,6 +131,7 @@ async fn perform(run: &mut Run<'_>, step: Step) -> Result<()> {
         Step::Import => import::import(run).await,
         Step::Restore => restore::restore(run).await,
         Step::Settle => settle::settle(run).await,
+        Step::Update => update::update(run).await,
         Step::Verify => verify::verify(run).await,
     }
 }

@@ -1,5 +1,7 @@
 //! A run that this process holds: its state, its checkpoints, and what every step needs.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context as _, Result};
 
 use super::ledger::ChangeStatus;
@@ -8,7 +10,7 @@ use super::state::{Ending, Sources, State};
 use super::store::{Checkpoints, Store};
 use crate::aws::Aws;
 use crate::clock::{Interrupt, Wait};
-use crate::plan::{Change, Outcome, Proposal, Stage, Step};
+use crate::plan::{Change, ClearedUpdate, Outcome, Proposal, Stage, Step};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 use crate::text::push_new;
@@ -57,6 +59,10 @@ pub struct Run<'a> {
     pub checkpoints: Checkpoints,
     pub accept_deployment: bool,
     pub early_preview: Option<EarlyPreview>,
+    /// What `update` sends. The stack is compared anew for it, since a run can be open for days.
+    pub cleared: Option<ClearedUpdate>,
+    /// The `NoEcho` values for `update`, which only this process knows.
+    pub secrets: BTreeMap<String, String>,
     /// Whether the run has turned round because the user asked it to stop. It then goes on until it is undone.
     has_turned_round: bool,
     pub state: State,
@@ -96,6 +102,8 @@ impl<'a> Run<'a> {
             checkpoints,
             accept_deployment: false,
             early_preview: None,
+            cleared: None,
+            secrets: BTreeMap::new(),
             has_turned_round: false,
             state,
             original,
@@ -108,7 +116,7 @@ impl<'a> Run<'a> {
 
     /// Turns the run round: from here on it only puts the stack back.
     pub fn give_up(&mut self, cause: Problem) -> Result<()> {
-        if self.state.is_done(Step::Protect) {
+        if self.state.is_done(Step::Protect) && !self.state.is_done(Step::Restore) {
             self.events.report(Event::Warning(format!("{cause}. Undoing the run.")));
         }
         self.state.aborting = true;
@@ -120,7 +128,7 @@ impl<'a> Run<'a> {
         if self.state.ending.is_some() {
             return Ok(());
         }
-        if self.original.is_some() {
+        if self.original.is_some() || self.state.plan.update.is_some() {
             for warning in preview::tidy(self.aws, &self.state).await? {
                 self.warn(warning);
             }

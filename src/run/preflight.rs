@@ -6,11 +6,13 @@ use anyhow::Result;
 use chrono::Utc;
 
 use super::changes::with_kind;
+use super::stack::check_accepted;
 use super::stack::{Gate, PREFLIGHT, preview};
 use super::state::new_run_id;
 use super::steps::probe_filesystems;
 use crate::aws::{Aws, ChangeSet, ErrorKind};
 use crate::inspect::{Gaps, each};
+use crate::plan::defused;
 use crate::plan::{Marker, Plan, Proposal, Stage};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
@@ -35,7 +37,7 @@ pub async fn preflight(aws: &Aws, proposal: &mut Proposal, preview: bool) -> Res
 
 async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
     let direct = plan.changes.iter().filter(|change| change.is_direct());
-    let changes = each(direct.map(async |change| with_kind!(change, |kind| kind.probe(aws, gaps).await)));
+    let changes = each(direct.map(async |change| with_kind!(change, |kind| kind.probe(change, aws, gaps).await)));
     let snapshots = plan.volumes_in_scope().filter(|_| plan.options.snapshots.are_taken());
     let snapshots =
         each(snapshots.map(async |(_, volume)| anyhow::Ok(aws.probe_create_snapshot(&volume.volume_id).await)));
@@ -77,15 +79,8 @@ async fn previews(aws: &Aws, proposal: &Proposal, first_stage: bool) -> Result<(
     }
     // A template that CloudFormation rejects only at the end would leave a run that cannot finish.
     if let Some(original) = proposal.original.as_ref().filter(|_| plan.stage_edits.target.is_some()) {
-        let (last, values) =
-            (plan.stage_edits.defused(original)?, plan.stage_edits.parameter_values(Stage::Restore, &plan.intended()));
-        let change_set = look(aws, plan, &last, &values).await?;
-        if change_set.status != "CREATE_COMPLETE" && !change_set.found_no_changes() {
-            return Err(Problem::new(Code::BadTemplate, "CloudFormation rejects the new template")
-                .detail(change_set.reason)
-                .hint("Mend that in the file, then run this command again.")
-                .into());
-        }
+        let last = defused(&plan.stage_edits.last(original, &plan.intended())?, &plan.stage_edits.released)?;
+        check_accepted(&look(aws, plan, &last, &plan.stage_edits.new_values()).await?)?;
     }
     let first = plan.stages().first().copied().filter(|_| first_stage);
     let Some((stage, original)) = first.zip(proposal.original.as_ref()) else { return Ok(()) };
@@ -105,7 +100,7 @@ async fn look(aws: &Aws, plan: &Plan, template: &Template, values: &BTreeMap<Str
     let submission = preview::submission(plan, PREFLIGHT, &name, template, values);
     let change_set = preview::look_only(aws, &format!("cfn-inplace-{PREFLIGHT}-{name}"), &submission).await;
     if let Some((bucket, key)) = location {
-        Gaps::default().tolerate(aws.delete_object(&bucket, &key, &plan.stack.account).await, "")?;
+        Gaps::default().tolerate(aws.delete_object(&bucket, &key, Some(&plan.stack.account)).await, "")?;
     }
     change_set
 }

@@ -12,7 +12,7 @@ use crate::aws::Operation;
 use crate::digest::digest;
 use crate::guest;
 use crate::ids::{ChangeKey, VolumeId};
-use crate::plan::{Baseline, Change, Marker, Outcome, Plan, Stage, StageEdits, Step};
+use crate::plan::{Baseline, Change, Marker, Outcome, Plan, Stage, StageEdits, Starts, Step};
 use crate::problem::Problem;
 use crate::template::Template;
 
@@ -86,6 +86,12 @@ pub struct Progress {
     /// The ids of the commands that grow file systems, and what they reported, by volume id.
     pub commands: BTreeMap<VolumeId, String>,
     pub filesystems: BTreeMap<VolumeId, guest::Report>,
+    /// The instances that the last update may not interrupt, as they were when it was sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub starts: Option<Starts>,
+    /// Whether the last update turned out to change nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub update_was_empty: bool,
     /// What went wrong without leaving the run open.
     pub failures: Vec<Problem>,
     pub warnings: Vec<String>,
@@ -166,6 +172,8 @@ impl State {
             Step::Undo => self.aborting && self.ledger.has_sent_any() && !self.is_done(Step::Import),
             Step::Import => self.is_done(Step::Release),
             Step::Restore => self.is_done(Step::Protect) || !self.decided().applied.is_empty(),
+            // With a change that was refused, the user's template would replace the instance.
+            Step::Update => !self.aborting && self.has_made_all(),
             Step::Verify => self.has_changed_anything(),
         }
     }
@@ -232,11 +240,19 @@ impl State {
         Outcome { applied: applied.map(|write| write.change.clone()).collect(), kept: self.outcome.kept.clone() }
     }
 
+    fn has_made_all(&self) -> bool {
+        self.plan.changes.iter().all(|change| self.has_made(change) && self.has_stated(change))
+    }
+
+    /// Whether the plan has a last update, and that has not been made.
+    pub fn lacks_update(&self) -> bool {
+        self.plan.update.is_some() && !self.is_done(Step::Update)
+    }
+
     pub fn natural_ending(&self) -> Ending {
-        let mut changes = self.plan.changes.iter();
-        if changes.clone().all(|change| self.has_made(change) && self.has_stated(change)) {
+        if self.has_made_all() && !self.lacks_update() {
             Ending::Finished
-        } else if changes.any(|change| self.has_made(change)) {
+        } else if self.plan.changes.iter().any(|change| self.has_made(change)) {
             Ending::Partial
         } else {
             Ending::Undone

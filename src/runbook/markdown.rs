@@ -77,6 +77,7 @@ impl Runbook<'_> {
             calls_ec2: self.offline.disks.iter().any(|disk| disk.device.is_some()),
             has_volumes: true,
             can_be_undone: false,
+            has_update: false,
         };
         let mut sections = vec![Section::Plan];
         for step in self.plan.map_or_else(|| Step::needed_for(&offline), Step::sequence) {

@@ -172,7 +172,7 @@ impl<'a> Lab<'a> {
             body: Body::Inline(template.text().to_owned()),
             parameters: BTreeMap::from([(AMI.to_owned(), ami.map(str::to_owned))]),
             capabilities: vec!["CAPABILITY_IAM".to_owned()],
-            imports: BTreeMap::new(),
+            ..Submission::default()
         }
     }
 
@@ -197,8 +197,7 @@ impl<'a> Lab<'a> {
             return Ok(Attempt { preview, operation: None });
         }
         let id = preview.id.clone();
-        self.send(preview, async || self.aws.execute_change_set(self.stack(), &id, &name, Effect::Reversible).await)
-            .await
+        self.send(preview, async || self.aws.execute_change_set(submission, &id, &name, Effect::Reversible).await).await
     }
 
     /// Sends `submission` without a preview, under a temporary stack policy.

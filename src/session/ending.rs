@@ -27,7 +27,11 @@ impl SourceChanges {
     /// Works out the edits of a run that has ended, and with `--write` makes them. After an error, `self` has what was reached.
     pub async fn carry_out(&mut self, run: &Run<'_>) -> Result<()> {
         let (state, plan) = (&run.state, &run.state.plan);
-        let Some(original) = run.original.as_ref().filter(|_| state.is_done(Step::Restore)) else { return Ok(()) };
+        let Some(original) =
+            run.original.as_ref().filter(|_| state.is_done(Step::Restore) && !plan.is_part_of_deployment())
+        else {
+            return Ok(());
+        };
         let basis = Basis::new(plan, original, &state.outcome, &state.sources)?;
         // The edits are shown even if the user's files can no longer take them.
         self.edits = Edits::new(plan, &basis)?;

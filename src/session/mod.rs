@@ -1,8 +1,10 @@
 //! One change to one stack, from the facts to the end of its run. Nothing here knows a terminal.
 
 pub mod checking;
+pub mod deploying;
 mod edits;
 mod ending;
+mod locking;
 mod planning;
 mod rewrites;
 mod saved_plan;
@@ -11,7 +13,10 @@ mod whose_parameters;
 
 pub use edits::{Basis, Edits};
 pub use ending::{SourceChanges, with_next_command};
+pub use locking::StackLock;
 pub use planning::{Session, StackOptions, with_emergency_exit};
 pub use rewrites::parameters_diff;
 pub use saved_plan::{SavedPlan, save_plan};
-pub use user_files::{Parameters, UserFiles, assignments, bad_file, read_template, without_aliases, write_into};
+pub use user_files::{
+    Parameters, UserFiles, assignments, bad_file, overrides, read_template, without_aliases, write_into,
+};

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::edits::{Basis, Edits};
 use super::rewrites::Rewrites;
 use super::user_files::{UserFiles, without_aliases};
-use crate::aws::{Aws, explain};
+use crate::aws::{Aws, Encryption, explain};
 use crate::inspect::{Facts, Survey, check_is_source};
 use crate::plan::{
     Bucket, Change, Consent, INLINE_LIMIT, MARKER, Options, Order, Proposal, StageEdits, Step, Workflow,
@@ -31,8 +31,17 @@ pub struct Session<'a> {
 pub struct StackOptions {
     pub s3_bucket: Option<String>,
     pub s3_prefix: Option<String>,
+    pub encryption: Option<Encryption>,
     pub allow_managed_stack: bool,
     pub override_stack_policy: bool,
+}
+
+impl StackOptions {
+    pub fn bucket(&self) -> Option<Bucket> {
+        let prefix = self.s3_prefix.as_deref().unwrap_or("cfn-inplace");
+        let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
+        Some(Bucket { name: self.s3_bucket.clone()?, prefix, encryption: self.encryption.clone() })
+    }
 }
 
 impl<'a> Session<'a> {
@@ -150,12 +159,10 @@ impl<'a> Session<'a> {
         check_modifications(&proposal.plan.changes, &Survey::modifications(self.aws, &ids).await?)?;
         let largest = proposal.check_limits()?;
         if largest > INLINE_LIMIT {
-            let Some(name) = self.stack.s3_bucket.clone() else {
+            let Some(bucket) = self.stack.bucket() else {
                 return Err(self.needs_bucket(largest, &proposal).await?.into());
             };
-            let prefix = self.stack.s3_prefix.as_deref().unwrap_or("cfn-inplace");
-            proposal.plan.options.bucket =
-                Some(Bucket { name, prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}/") } });
+            proposal.plan.options.bucket = Some(bucket);
         }
         let starts_with_protect = Step::sequence(&proposal.plan).first() == Some(&Step::Protect);
         run::preflight(self.aws, &mut proposal, !(self.starts_at_once && starts_with_protect)).await?;

@@ -59,7 +59,8 @@ impl SavedPlan {
     pub async fn replan(&self, session: &mut Session<'_>) -> Result<Option<Proposal>> {
         let approved = &self.plan;
         session.stack.allow_managed_stack = !approved.owner_advice.is_empty();
-        session.stack.override_stack_policy = approved.policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
+        session.stack.override_stack_policy =
+            approved.policy.as_ref().is_some_and(|policy| policy.lifts_more_than_lock(session.survey));
         if let Some(bucket) = approved.options.bucket.as_ref().filter(|_| session.stack.s3_bucket.is_none()) {
             session.stack.s3_bucket = Some(bucket.name.clone());
             session.stack.s3_prefix = Some(bucket.prefix.trim_end_matches('/').to_owned());

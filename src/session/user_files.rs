@@ -135,6 +135,24 @@ pub fn assignments(flags: &[String]) -> Result<BTreeMap<String, String>, Problem
     pairs.map(|pair| pair.map(|(key, value)| (key.to_owned(), value.to_owned()))).collect()
 }
 
+/// The values of a flag of the AWS CLI, such as `--parameter-overrides`: pairs, or JSON that may be in a `file://`.
+pub fn overrides(words: &[String]) -> Result<BTreeMap<String, String>, Problem> {
+    let file = match words {
+        [word] if word.starts_with("file://") => Parameters::read(Path::new(&word["file://".len()..]), None)?,
+        [word] if word.starts_with(['[', '{']) => Parameters::parse(
+            TextFile::decode(Path::new("the JSON"), word.as_bytes()).map_err(|error| bad_file(&error))?,
+            None,
+        )?,
+        pairs => return assignments(pairs),
+    };
+    let values = file.parsed.literal_values();
+    match file.parsed.unknown().into_iter().find(|name| !values.contains_key(name)) {
+        None => Ok(values),
+        Some(name) => Err(Problem::new(Code::BadFile, format!("{} gives no plain value for {name}", file.name()))
+            .hint("Write the value as a string.")),
+    }
+}
+
 pub fn read_template(path: &Path) -> Result<(TextFile, Template), Problem> {
     let file = TextFile::read(path).map_err(|error| bad_file(&error))?;
     let template = parse_template(&file)?;

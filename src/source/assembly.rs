@@ -19,6 +19,44 @@ pub struct AssemblyStack {
     pub account: Option<String>,
     pub region: Option<String>,
     pub parameters: BTreeMap<String, String>,
+    /// Where the CDK uploads the template, as an `s3://` URL with `${AWS::…}` for the account and the region.
+    upload_url: Option<String>,
+}
+
+impl AssemblyStack {
+    pub fn bucket(&self, account: &str, region: &str) -> Option<String> {
+        let (bucket, _) = self.upload_url.as_ref()?.strip_prefix("s3://")?.split_once('/')?;
+        Some(bucket.replace("${AWS::AccountId}", account).replace("${AWS::Region}", region))
+    }
+}
+
+/// The file of the assembly in `directory` that the CDK uploads to `url`, by its lists of assets.
+pub fn published_file(directory: &Path, url: &str) -> Option<PathBuf> {
+    let paths = std::fs::read_dir(directory.join(".")).ok()?.flatten().map(|entry| entry.path());
+    paths.filter(|path| path.to_string_lossy().ends_with(".assets.json")).find_map(|path| {
+        let assets: Value = serde_json::from_str(TextFile::read(&path).ok()?.text()).ok()?;
+        let is_at_url = |destination: &Value| {
+            destination["objectKey"].as_str().is_some_and(|key| url.ends_with(&format!("/{key}")))
+        };
+        let mut files = assets["files"].as_object()?.values();
+        let file =
+            files.find(|file| file["destinations"].as_object().is_some_and(|all| all.values().any(is_at_url)))?;
+        Some(directory.join(file["source"]["path"].as_str()?))
+    })
+}
+
+/// The stacks with these names, or with no names all of them. An assembly that lacks one is refused.
+pub fn chosen_stacks(directory: &Path, names: &[String]) -> Result<Vec<AssemblyStack>, Problem> {
+    let mut stacks = assembly_stacks(directory)?;
+    let missing = names.iter().find(|name| stacks.iter().all(|stack| stack.name != **name));
+    if missing.is_some() || stacks.is_empty() {
+        let which = missing.map(|name| format!(" \"{name}\"")).unwrap_or_default();
+        return Err(Problem::new(Code::StackNotFound, format!("{} has no stack{which}", directory.display()))
+            .details(stacks.iter().map(|stack| format!("It has \"{}\".", stack.name)))
+            .hint("Run `cdk synth` again, or give `--stack` a name that the assembly has."));
+    }
+    stacks.retain(|stack| names.is_empty() || names.contains(&stack.name));
+    Ok(stacks)
 }
 
 /// Those of its stages too.
@@ -51,6 +89,7 @@ fn stacks_in(directory: &Path, depth: usize) -> Result<Vec<AssemblyStack>, Probl
                 stacks.push(AssemblyStack {
                     name: properties["stackName"].as_str().unwrap_or(id).to_owned(),
                     template: path("templateFile")?,
+                    upload_url: properties["stackTemplateAssetObjectUrl"].as_str().map(str::to_owned),
                     account: place.and_then(|(account, _)| known(account)),
                     region: place.and_then(|(_, region)| known(region)),
                     parameters: values.filter_map(|(name, value)| Some((name.clone(), scalar_text(value)?))).collect(),

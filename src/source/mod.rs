@@ -5,7 +5,7 @@ mod generated;
 mod packaged;
 mod parameters;
 
-pub use assembly::{AssemblyStack, assembly_stacks};
+pub use assembly::{AssemblyStack, assembly_stacks, chosen_stacks, published_file};
 pub use generated::check_is_not_generated;
 pub use packaged::as_packaged;
 pub use parameters::{ParametersFile, no_such_parameter};

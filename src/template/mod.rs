@@ -39,7 +39,7 @@ pub use patch::Patch;
 pub(crate) use paths::path;
 pub use paths::{Path, Segment};
 pub use read::MAX_BYTES;
-pub use references::{Form, Reference, parameters_behind, references};
+pub use references::{Form, Reference, declarations_behind, parameters_behind, references};
 pub use scalar::{plain_text, scalar_text};
 pub use serde_json::Value;
 pub use syntax::Format;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::intrinsic::{LOOP_PREFIX, Part, as_call, dotted, items, split_attribute, sub_arguments, sub_parts};
+use super::paths::path;
 use super::{Path, scalar_text};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +37,12 @@ pub fn references(root: &Value) -> Vec<Reference> {
 
 /// The parameters of the template `root` that `node` depends on, directly or through conditions.
 pub fn parameters_behind(root: &Value, node: &Value) -> BTreeSet<String> {
+    let parameters = declarations_behind(root, node).into_iter().filter(|path| path.key(0) == Some("Parameters"));
+    parameters.filter_map(|path| path.key(1).map(str::to_owned)).collect()
+}
+
+/// Where `root` declares those parameters, and the conditions and maps that `node` depends on.
+pub fn declarations_behind(root: &Value, node: &Value) -> BTreeSet<Path> {
     let declared = |section: &str, name: &str| root.get(section)?.get(name);
     let mut finder = Finder::default();
     finder.visit(&mut Path::default(), node);
@@ -45,14 +52,23 @@ pub fn parameters_behind(root: &Value, node: &Value) -> BTreeSet<String> {
             finder.visit(&mut Path::default(), condition);
         }
     }
-    let targets = finder.found.into_iter().map(|reference| reference.target);
-    targets.filter(|target| declared("Parameters", target).is_some()).collect()
+    let maps = root["Mappings"].as_object().into_iter().flatten().map(|(name, _)| name);
+    let maps = maps.filter(|name| finder.maps.iter().any(|used| used.as_str().is_none_or(|used| used == *name)));
+    let parameters =
+        finder.found.iter().map(|found| &found.target).filter(|name| declared("Parameters", name).is_some());
+    let conditions = seen.into_iter().map(|name| path!["Conditions", name]);
+    conditions
+        .chain(maps.map(|name| path!["Mappings", name]))
+        .chain(parameters.map(|name| path!["Parameters", name]))
+        .collect()
 }
 
 #[derive(Default)]
 struct Finder<'a> {
     found: Vec<Reference>,
     conditions: Vec<&'a str>,
+    /// The first argument of each `Fn::FindInMap`. One that is computed may name any map.
+    maps: Vec<&'a Value>,
     /// The identifiers of the loops around the node being visited.
     identifiers: Vec<&'a str>,
 }
@@ -69,6 +85,7 @@ impl<'a> Finder<'a> {
                 }
             }
             Some(("Fn::Sub", argument)) => self.sub(path, argument),
+            Some(("Fn::FindInMap", argument)) => self.maps.extend(argument.get(0)),
             Some(("Fn::If", argument)) => self.conditions.extend(argument.get(0).and_then(Value::as_str)),
             _ => {
                 let mut entries = node.as_object().into_iter().flatten();

@@ -2,6 +2,7 @@
 #![cfg(feature = "sandbox")]
 
 mod check;
+mod deploy;
 mod faults;
 mod hazards;
 mod in_place;

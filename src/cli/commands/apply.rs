@@ -1,28 +1,48 @@
-//! `apply`: deploy an edited template, with the instance alive.
+//! `apply`: the edits in place of a template or of a cloud assembly, with the instance alive.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::cli::ui::{App, Dialogue, Extras, Reply, StackArgs, questions};
-use crate::inspect::{Facts, with_characters_from};
-use crate::plan;
-use crate::plan::Consent;
+use crate::aws::{Aws, explain};
+use crate::cli::ui::{
+    AllowArgs, App, Deployer, DeploymentView, Deployments, Dialogue, Mode, Page, Reply, StackArgs, Status,
+    VolumeExtras, questions,
+};
+use crate::diff::{Input, Values};
+use crate::inspect::{Facts, Survey, with_characters_from};
+use crate::plan::{self, Consent, Update, Workflow};
 use crate::problem::{Code, Problem, shell_word};
-use crate::session::{Parameters, UserFiles, assignments, read_template, without_aliases};
+use crate::schema::NESTED_STACK;
+use crate::session::checking::{deployed_stack, read_input};
+use crate::session::deploying::Request;
+use crate::session::{Parameters, UserFiles, assignments, without_aliases};
+use crate::source::{AssemblyStack, chosen_stacks};
 use crate::template::{Template, is_secret};
-use crate::text::switched_on;
+use crate::text::{switched_on, with_values};
 
 /// Deploy a template with changed volumes, added disks or other security groups, and keep the instance.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  cfn-inplace apply --stack web --template web.yaml")]
+#[command(after_help = "\
+Examples:
+  cfn-inplace apply --stack web --template web.yaml
+  cfn-inplace apply --stack web --template template.yaml --only-in-place && sam deploy
+  cdk synth && cfn-inplace apply --cdk cdk.out && cdk deploy")]
+#[command(group = clap::ArgGroup::new("part").args(["only_in_place", "cdk"]).multiple(true))]
+#[command(mut_arg("allow_restart", |flag| flag.requires("part")), mut_arg("allow_replacement", |flag| flag.requires("part")))]
 pub struct Args {
-    /// The stack's name or id
+    /// The stack's name or id [default with --cdk: every stack of the assembly]
     #[arg(long)]
     stack: Option<String>,
     /// The template as you wish you could deploy it
-    #[arg(long, value_name = "FILE")]
-    template: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "cdk")]
+    template: Option<PathBuf>,
+    /// Make only the edits in place, and say whether your own tool can deploy the rest safely
+    #[arg(long)]
+    only_in_place: bool,
+    /// The same for the stacks of this cloud assembly, ahead of `cdk deploy`
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["template", "parameters_file"])]
+    cdk: Option<PathBuf>,
     /// A parameter's new value. Can be repeated. One that is at its Default follows a new Default
     #[arg(long, value_name = "KEY=VALUE")]
     parameter: Vec<String>,
@@ -32,54 +52,82 @@ pub struct Args {
     /// This stack's environment in a samconfig file [default: default]
     #[arg(long, value_name = "NAME", requires = "parameters_file")]
     config_env: Option<String>,
-    /// Snapshot each volume that changes, first
-    #[arg(long)]
-    snapshot: bool,
-    /// Grow the file systems too, through SSM. Implies --snapshot
-    #[arg(long)]
-    grow_filesystem: bool,
-    /// Take no snapshot, even with --grow-filesystem
-    #[arg(long, conflicts_with = "snapshot")]
-    no_snapshot: bool,
+    #[command(flatten)]
+    extras: VolumeExtras,
+    #[command(flatten)]
+    allowed: AllowArgs,
     #[command(flatten)]
     stack_args: StackArgs,
 }
 
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
-    let Args { snapshot, grow_filesystem, no_snapshot, .. } = args;
-    let new = without_aliases(&read_template(&args.template)?.1)?;
+    match (&args.cdk, &args.template) {
+        (Some(directory), _) => apply_assembly(app, &args, directory).await,
+        (None, path) => apply_template(app, &args, path.as_deref().unwrap_or(Path::new(""))).await,
+    }
+}
+
+async fn apply_template(app: &App, args: &Args, path: &Path) -> Result<Reply> {
+    let (_, mut new) = read_input(path)?;
+    new.template = without_aliases(&new.template)?;
     let file = Parameters::read_if_given(args.parameters_file.as_deref(), args.config_env.as_deref())?;
     if let Some(file) = &file {
-        check_declared(file, &new)?;
+        check_declared(file, &new.template)?;
+        new.given = file.parsed.values();
     }
-    let mut given = file.as_ref().map(|file| file.parsed.values()).unwrap_or_default();
-    // A file that is used for every deployment lists secrets too, and those keep their values.
-    given.retain(|name, _| !is_secret(&new.value()["Parameters"][name]));
-    given.extend(assignments(&args.parameter)?);
+    // A file that is used for every deployment lists secrets too, and those keep their values in a run.
+    new.given.retain(|name, _| args.only_in_place || !is_secret(&new.template.value()["Parameters"][name]));
+    let flagged = assignments(&args.parameter)?;
 
     let aws = app.connect().await?;
     let survey = questions::survey_to_update(app, &aws, args.stack.as_deref()).await?;
-    let mut dialogue = Dialogue::open(app, &aws, &survey, args.stack_args, UserFiles::default()).await?;
-    let mut warnings = Vec::new();
-    if let Some(file) = &file {
-        file.check_names(&survey.stack)?;
-        let mut unknown = file.unknown(new.value());
-        unknown.retain(|name| !given.contains_key(name) && !is_secret(&new.value()["Parameters"][name]));
-        for name in unknown {
-            let unread = format!("another tool works out the value that {} gives {name}", file.name());
-            let Some(now) = survey.stack.parameters.get(&name) else {
-                return Err(Problem::new(Code::MissingAnswer, unread)
-                    .hint(format!("Give it with `--parameter {name}=VALUE`."))
-                    .into());
-            };
-            warnings.push(format!("{name} keeps the value that the stack has, because {unread}."));
-            given.insert(name, now.clone());
-        }
+    file.iter().try_for_each(|file| file.check_names(&survey.stack))?;
+    new.given.extend(flagged.clone());
+    if args.only_in_place {
+        new.check_declares(&flagged)?;
+        new.unknown = file.map(|file| file.unknown(new.template.value())).unwrap_or_default();
+        new.unknown.retain(|name| !flagged.contains_key(name));
+        let (reply, view) = args.deploy(app, &aws, &survey, args.request(new, None)).await?.unzip();
+        return Ok(with_views(reply, Vec::from_iter(view)));
     }
-    let deployed = with_characters_from(&aws.template(&survey.stack.id).await?, new.text());
-    let options = Extras { snapshot, grow_filesystem, no_snapshot, ..Extras::default() }.options();
+
+    let warnings = file.map(|file| keep_unknown_values(&file, &survey, &mut new)).transpose()?.unwrap_or_default();
+    let alone = apply_in_one_run(app, args, &aws, &survey, &new, warnings).await;
+    let has_children = survey.resources.values().any(|resource| resource.kind == NESTED_STACK);
+    let may_take_more = match &alone {
+        Ok(reply) => reply.status == Status::NothingToDo && has_children,
+        Err(error) => matches!(Problem::code_of(error), Some(Code::OtherDifferences | Code::NestedStack)),
+    };
+    if !may_take_more {
+        return alone;
+    }
+    // A value that other resources share, and an edit in a nested stack, need an update after the run.
+    let (capabilities, bucket) = (survey.stack.capabilities.clone(), args.stack_args.options().bucket());
+    let request = args.request(new, Some(Update { capabilities, bucket, ..Update::default() }));
+    match args.deploy(app, &aws, &survey, request).await {
+        Ok(Some((reply, view))) => Ok(with_views(Some(reply), vec![view])),
+        Ok(None) => alone,
+        Err(error) if Problem::code_of(&error) == Some(Code::NotAllowed) => {
+            let problem = Problem { code: Code::OtherDifferences, ..explain(&error).without_hints() };
+            Err(problem.hint("`cfn-inplace deploy` does that, for the resources that you name.").into())
+        }
+        Err(error) => Err(error),
+    }
+}
+
+async fn apply_in_one_run(
+    app: &App,
+    args: &Args,
+    aws: &Aws,
+    survey: &Survey,
+    new: &Input,
+    mut warnings: Vec<String>,
+) -> Result<Reply> {
+    let mut dialogue = Dialogue::open(app, aws, survey, args.stack_args.clone(), UserFiles::default()).await?;
+    let deployed = with_characters_from(&aws.template(&survey.stack.id).await?, new.template.text());
     let logical_ids: Vec<_> = survey.instances.keys().cloned().collect();
-    let plan = |facts: &Facts, consent: Consent| plan::apply(facts, &new, &given, options.clone(), consent);
+    let plan =
+        |facts: &Facts, consent: Consent| plan::apply(facts, &new.template, &new.given, args.extras.options(), consent);
     let mut proposal = dialogue.propose(&logical_ids, deployed.as_ref(), plan).await?;
     if proposal.plan.changes.is_empty() {
         let nothing = "Nothing to do: the new template changes no volume, disk or security group. A parameter that the \
@@ -88,19 +136,120 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         return Ok(Reply::nothing_to_do(&warnings.join(" ")));
     }
     proposal.plan.warnings.extend(warnings);
+    dialogue.carry_out(proposal, args.command(&survey.stack.name)).await
+}
 
-    let path = |path: &PathBuf| shell_word(&path.to_string_lossy());
-    let mut command =
-        format!("cfn-inplace apply --stack {} --template {}", shell_word(&survey.stack.name), path(&args.template));
-    command.extend(args.parameters_file.iter().map(|file| format!(" --parameters-file {}", path(file))));
-    command.extend(args.config_env.iter().map(|name| format!(" --config-env {}", shell_word(name))));
-    command.extend(args.parameter.iter().map(|pair| format!(" --parameter {}", shell_word(pair))));
-    command += &switched_on(&[
-        ("--snapshot", snapshot),
-        ("--grow-filesystem", grow_filesystem),
-        ("--no-snapshot", no_snapshot),
-    ]);
-    dialogue.carry_out(proposal, command).await
+async fn apply_assembly(app: &App, args: &Args, directory: &Path) -> Result<Reply> {
+    let (mut so_far, mut views): (Option<Reply>, _) = (None, Vec::new());
+    let flagged = assignments(&args.parameter)?;
+    for stack in chosen_stacks(directory, args.stack.as_slice())? {
+        let reply = match apply_assembly_stack(app, args, &stack, &flagged).await {
+            Ok((reply, view)) => {
+                views.extend(view);
+                reply
+            }
+            Err(error) => {
+                let problem = explain(&error);
+                Reply::from_error(
+                    &Problem { message: format!("stack \"{}\": {problem}", stack.name), ..problem }.into(),
+                )
+            }
+        };
+        let has_failed = reply.status.exit_code() != 0;
+        so_far = Some(so_far.into_iter().fold(reply, Reply::after));
+        if has_failed {
+            break;
+        }
+    }
+    Ok(with_views(so_far, views))
+}
+
+async fn apply_assembly_stack(
+    app: &App,
+    args: &Args,
+    stack: &AssemblyStack,
+    flagged: &Values,
+) -> Result<(Reply, Option<DeploymentView>)> {
+    let aws = app.connect_in(stack.region.clone().or(app.global.region.clone())).await?;
+    let ((_, new), identity) = (read_input(&stack.template)?, aws.identity().await?);
+    let Some(deployed) = deployed_stack(&aws, &identity, stack).await? else {
+        let (name, account, region) = (&stack.name, &identity.account, &aws.region);
+        let missing =
+            format!("There is no stack \"{name}\" in {account}, {region}. `cdk deploy` would create it there.");
+        return Ok((Reply::nothing_to_do(&missing), None));
+    };
+    // As with `cdk deploy`, a value goes to each stack that has the parameter, and the others keep theirs.
+    let declared =
+        flagged.clone().into_iter().filter(|(name, _)| new.template.value()["Parameters"].get(name).is_some());
+    let given = stack.parameters.clone().into_iter().chain(declared).collect();
+    let mut request = args.request(Input { given, keeps_values: true, ..new }, None);
+    request.stack.allow_managed_stack = true;
+    request.stack.s3_bucket = request.stack.s3_bucket.or(stack.bucket(&identity.account, &aws.region));
+    let survey = Survey::of(&aws, identity, deployed).await?.once_cleaned_up(&aws).await?;
+    let (reply, view) = args.deploy(app, &aws, &survey, request).await?.unzip();
+    Ok((with_views(reply, Vec::new()), view))
+}
+
+fn with_views(reply: Option<Reply>, deployments: Vec<DeploymentView>) -> Reply {
+    reply
+        .unwrap_or_else(|| Reply::new(Status::NothingToDo, Page::for_stdout(), &()))
+        .with_fields(&Deployments { deployments })
+}
+
+impl Args {
+    fn request(&self, new: Input, update: Option<Update>) -> Request {
+        let (options, stack, allowed) = (self.extras.options(), self.stack_args.options(), self.allowed.get());
+        Request { workflow: Workflow::Apply, new, options, stack, allowed, update, starts_at_once: false }
+    }
+
+    /// `None` if `request` has an update, and edits that are not for `apply`.
+    async fn deploy(
+        &self,
+        app: &App,
+        aws: &Aws,
+        survey: &Survey,
+        request: Request,
+    ) -> Result<Option<(Reply, DeploymentView)>> {
+        let mode = if self.stack_args.dry_run { Mode::DryRun } else { Mode::Execute };
+        let mut deployer = Deployer::new(app, aws, &survey.identity, &survey.stack.name, request, mode);
+        Ok(deployer.update(survey).await?.map(|reply| (reply, deployer.view)))
+    }
+
+    fn command(&self, stack: &str) -> String {
+        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.to_string_lossy().into_owned());
+        let mut command = "cfn-inplace apply".to_owned()
+            + &with_values([
+                ("--stack", Some(stack.to_owned())),
+                ("--template", path(&self.template)),
+                ("--parameters-file", path(&self.parameters_file)),
+                ("--config-env", self.config_env.clone()),
+            ]);
+        command.extend(self.parameter.iter().map(|pair| format!(" --parameter {}", shell_word(pair))));
+        let VolumeExtras { snapshot, grow_filesystem, no_snapshot } = self.extras;
+        command
+            + &switched_on(&[
+                ("--snapshot", snapshot),
+                ("--grow-filesystem", grow_filesystem),
+                ("--no-snapshot", no_snapshot),
+            ])
+    }
+}
+
+/// Gives each parameter that only another tool can work out the value that the stack has. Returns a warning for each.
+fn keep_unknown_values(file: &Parameters, survey: &Survey, new: &mut Input) -> Result<Vec<String>, Problem> {
+    let (mut unknown, mut warnings) = (file.unknown(new.template.value()), Vec::new());
+    unknown.retain(|name| !new.given.contains_key(name) && !is_secret(&new.template.value()["Parameters"][name]));
+    for name in unknown {
+        let unread = format!("another tool works out the value that {} gives {name}", file.name());
+        let Some(now) = survey.stack.parameters.get(&name) else {
+            return Err(
+                Problem::new(Code::MissingAnswer, unread).hint(format!("Give it with `--parameter {name}=VALUE`."))
+            );
+        };
+        warnings.push(format!("{name} keeps the value that the stack has, because {unread}."));
+        new.given.insert(name, now.clone());
+    }
+    Ok(warnings)
 }
 
 /// A misspelt key would otherwise leave its change out in silence.

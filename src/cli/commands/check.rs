@@ -17,7 +17,7 @@ use crate::session::checking::{
     check_since, fix, read_inputs,
 };
 use crate::session::{Parameters, assignments, bad_file};
-use crate::source::{AssemblyStack, assembly_stacks, check_is_not_generated};
+use crate::source::{AssemblyStack, assembly_stacks, check_is_not_generated, chosen_stacks};
 
 /// Find what a deployment would replace, restart or fail on. It changes nothing in AWS.
 #[derive(clap::Args)]
@@ -194,16 +194,7 @@ async fn check_commits(app: &App, args: &Args, reference: &str) -> Result<CheckR
 
 async fn check_cdk(app: &App, args: &Args, directory: &Path) -> Result<CheckReport> {
     let is_wanted = |stack: &AssemblyStack| args.stack.is_empty() || args.stack.contains(&stack.name);
-    let mut stacks = assembly_stacks(directory)?;
-    let missing = args.stack.iter().find(|name| stacks.iter().all(|stack| stack.name != **name));
-    if missing.is_some() || stacks.is_empty() {
-        let which = missing.map(|name| format!(" \"{name}\"")).unwrap_or_default();
-        return Err(Problem::new(Code::StackNotFound, format!("{} has no stack{which}", directory.display()))
-            .details(stacks.iter().map(|stack| format!("It has \"{}\".", stack.name)))
-            .hint("Run `cdk synth` again, or give `--stack` a name that the assembly has.")
-            .into());
-    }
-    stacks.retain(is_wanted);
+    let stacks = chosen_stacks(directory, &args.stack)?;
     if let Some(earlier) = &args.against {
         let old = Vec::from_iter(assembly_stacks(earlier)?.into_iter().filter(is_wanted));
         return check_assemblies(&old, &stacks, app.global.region.as_deref());

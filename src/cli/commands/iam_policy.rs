@@ -8,12 +8,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::cli::ui::AllowArgs;
 use crate::cli::ui::{App, Extras, Page, Reply, StackArgs, Status};
 use crate::iam::{Arns, AttributeReads, policy_document};
+use crate::plan::Allowed;
 use crate::plan::{Order, Step, Workflow};
 use crate::problem::Problem;
 use crate::session::read_template;
-use crate::workflow::{Grant, Need, Section};
+use crate::workflow::{Grant, Need, Section, Target};
 
 /// Print the least-privilege IAM policy for a command and its flags.
 ///
@@ -43,6 +45,14 @@ pub struct Args {
     /// It needs no permission, but `--volume-only` refers to it
     #[arg(long, hide = true)]
     write: bool,
+    /// The service role that `deploy` passes
+    #[arg(long, value_name = "ARN")]
+    role_arn: Option<String>,
+    /// The key with which `deploy` encrypts its uploads
+    #[arg(long, value_name = "KEY")]
+    kms_key_id: Option<String>,
+    #[command(flatten)]
+    allowed: AllowArgs,
     #[command(flatten)]
     extras: Extras,
     #[command(flatten)]
@@ -55,11 +65,14 @@ enum Command {
     #[value(aliases = ["resume", "abort", "recover"])]
     Resize,
     Apply,
+    Deploy,
     AddVolume,
     SecurityGroups,
     Sync,
     GrowFilesystem,
     Status,
+    #[value(alias = "unlock")]
+    Lock,
     Wizard,
 }
 
@@ -78,7 +91,11 @@ pub async fn run(app: &App, args: &Args) -> Result<Reply> {
         let template = args.template.as_deref().map(read_template).transpose()?.map(|(_, template)| template);
         reads = AttributeReads::find(app.connect(), args.stack.as_deref(), template.as_ref()).await;
     }
-    let policy = policy_document(&arns, args.grants(), reads.actions);
+    let policy = policy_document(&arns, args.grants(), reads.actions, args.allowed.get() != Allowed::default());
+    if args.command == Command::Deploy && args.role_arn.is_none() {
+        let own = "The policy allows nothing that CloudFormation does to the other resources of your template. Add that, or give the stack a service role.";
+        reads.warnings.push(own.to_owned());
+    }
     reads.warnings.iter().fold(Page::for_stderr(), |page, warning| page.warning(warning)).show();
     let page = Page::for_stdout().verbatim(&format!("{policy:#}"));
     Ok(Reply::new(Status::Done, page, &Policy { policy, warnings: reads.warnings }))
@@ -87,18 +104,29 @@ pub async fn run(app: &App, args: &Args) -> Result<Reply> {
 /// What `iam-policy resize --stack STACK --region REGION` prints, for a stack of EC2 resources.
 pub fn for_resize(stack: &str, region: &str) -> Result<Value> {
     let args = Args { stack: Some(stack.to_owned()), ..Args::default() };
-    Ok(policy_document(&args.arns(Some(region))?, args.grants(), BTreeSet::new()))
+    Ok(policy_document(&args.arns(Some(region))?, args.grants(), BTreeSet::new(), false))
 }
 
 impl Args {
     fn arns<'a>(&'a self, region: Option<&'a str>) -> Result<Arns<'a>, Problem> {
         let StackArgs { s3_bucket, s3_prefix, .. } = &self.stack_args;
-        Arns::new(self.stack.as_deref(), &self.resource, region, s3_bucket.as_deref(), s3_prefix.as_deref())
+        let mut arns =
+            Arns::new(self.stack.as_deref(), &self.resource, region, s3_bucket.as_deref(), s3_prefix.as_deref())?;
+        (arns.role, arns.key) = (self.role_arn.as_deref(), self.kms_key_id.as_deref());
+        Ok(arns)
     }
 
     fn grants(&self) -> Vec<Grant> {
         use Command::*;
         let workflow = match self.command {
+            Lock => {
+                return vec![locking(&[
+                    "cloudformation:ListStackResources",
+                    "cloudformation:DescribeStacks",
+                    "cloudformation:GetTemplate",
+                ])];
+            }
+            Deploy => Workflow::Deploy,
             Resize | GrowFilesystem | Status => Workflow::Resize,
             // It can make every kind of change.
             Apply | Wizard => Workflow::Apply,
@@ -112,15 +140,21 @@ impl Args {
             let planned = *section == Section::Plan || grant.probed;
             !skipped && (planned || !self.stack_args.dry_run) && grant.when.is_none_or(|need| self.has(need))
         };
-        workflow.describe().grants().filter(is_due).map(|(_, grant)| grant.clone()).collect()
+        let mut grants: Vec<_> = workflow.describe().grants().filter(is_due).map(|(_, grant)| grant.clone()).collect();
+        // These also make runs on nested stacks.
+        if self.nested_stacks && matches!(self.command, Apply | Deploy) {
+            grants.iter_mut().filter(|grant| grant.on == Target::Stack).for_each(|grant| grant.on = Target::Family);
+        }
+        grants.extend((self.command == Wizard).then(|| locking(&[])));
+        grants
     }
 
     fn has(&self, need: Need) -> bool {
         let options = self.extras.options();
         let is_wizard = self.command == Command::Wizard;
         let grows = options.grow_filesystem || is_wizard || self.command == Command::GrowFilesystem;
-        let updates =
-            options.order != Order::VolumeOnly && !matches!(self.command, Command::GrowFilesystem | Command::Status);
+        let updates = options.order != Order::VolumeOnly
+            && !matches!(self.command, Command::GrowFilesystem | Command::Status | Command::Lock);
         match need {
             Need::Stack => updates,
             Need::Bucket => updates && self.stack_args.s3_bucket.is_some(),
@@ -128,6 +162,14 @@ impl Args {
             Need::Snapshot => options.snapshots.are_taken() || grows && !self.extras.no_snapshot,
             Need::Grow => grows,
             Need::Wizard => is_wizard,
+            Need::Role => self.role_arn.is_some(),
+            Need::Key => self.kms_key_id.is_some(),
         }
     }
+}
+
+fn locking(reads: &[&str]) -> Grant {
+    let actions = reads.iter().chain(&["cloudformation:GetStackPolicy", "cloudformation:SetStackPolicy"]);
+    let actions = actions.map(ToString::to_string).collect();
+    Grant { on: Target::Family, actions, when: None, by_cloudformation: false, probed: false }
 }

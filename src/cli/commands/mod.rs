@@ -5,9 +5,11 @@ pub mod apply;
 pub mod check;
 #[cfg(feature = "sandbox")]
 pub mod demo;
+pub mod deploy;
 pub mod generate;
 pub mod grow_filesystem;
 pub mod iam_policy;
+pub mod lock;
 pub mod render;
 pub mod resize;
 pub mod resume;

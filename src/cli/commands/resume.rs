@@ -8,6 +8,7 @@ use crate::inspect::{Gaps, find_stack};
 use crate::plan::{MARKER, Marker, open_run};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::{Resumption, Run, State, recover_run};
+use crate::session::overrides;
 use crate::session::{Basis, Edits};
 
 #[derive(clap::Args)]
@@ -21,6 +22,9 @@ pub struct Args {
     /// Go on after someone else has deployed, once the run's template is in place, or has changed a setting that the import may undo
     #[arg(long)]
     accept_deployment: bool,
+    /// The NoEcho values that `deploy` was given, since those are never saved. Other values are ignored
+    #[arg(long, value_name = "KEY=VALUE", num_args = 1..)]
+    parameter_overrides: Vec<String>,
 }
 
 /// Finish a run whose state file is gone, from the marker in its stack.
@@ -52,7 +56,14 @@ pub async fn run(app: &App, args: Args, abort: bool) -> Result<Reply> {
         return Ok(Reply::nothing_to_do(&format!("Run {} has already ended.", state.id)));
     }
     let aws = app.connect_or(&state.plan.stack.region).await?;
-    take_up(app, &aws, &state.id, Resumption { abort, accept_deployment: args.accept_deployment }).await
+    let (how, secrets) =
+        (Resumption { abort, accept_deployment: args.accept_deployment }, overrides(&args.parameter_overrides)?);
+    report::supervise(app, &aws, Some(how), None, |context| {
+        let mut run = Run::open(context, &app.store()?, &state.id)?;
+        run.secrets = secrets;
+        Ok(run)
+    })
+    .await
 }
 
 pub async fn take_up(app: &App, aws: &Aws, id: &str, how: Resumption) -> Result<Reply> {

@@ -2,13 +2,17 @@
 
 use anyhow::Result;
 
+use super::lock;
 use super::{add_volume, resize, resume, security_groups};
 use crate::aws::Aws;
+use crate::cli::ui::Status;
 use crate::cli::ui::{App, Page, Reply, RunView, prompt, questions};
+use crate::inspect::Survey;
 use crate::plan;
 use crate::plan::{DeviceChoice, MARKER};
 use crate::problem::{Code, Problem};
 use crate::run::Resumption;
+use crate::session::StackLock;
 use crate::session::UserFiles;
 
 pub async fn run(app: &App) -> Result<Reply> {
@@ -37,7 +41,7 @@ pub async fn guide(app: &App, aws: &Aws) -> Result<Reply> {
     let choice = prompt::choose("Task", &choices)?;
     let resource = Some(logical_id.clone());
     let files = UserFiles::default();
-    if let Some(disk) = disks.get(choice) {
+    let reply = if let Some(disk) = disks.get(choice) {
         let device = vec![DeviceChoice { name: disk.disk.device.to_string(), size: None }];
         let args = resize::Args { resource: vec![logical_id], device, ..Default::default() };
         resize::resize(app, aws, &survey, args, files).await
@@ -46,7 +50,30 @@ pub async fn guide(app: &App, aws: &Aws) -> Result<Reply> {
     } else {
         let args = security_groups::Args { resource, ..Default::default() };
         security_groups::security_groups(app, aws, &survey, args, files).await
+    };
+    Ok(offer_lock(app, aws, &survey, reply?).await)
+}
+
+/// Until the edits are merged, any deployment of the old source replaces the instance.
+async fn offer_lock(app: &App, aws: &Aws, survey: &Survey, mut reply: Reply) -> Reply {
+    if app.is_demo || !reply.has_unwritten_edits || reply.status != Status::Done {
+        return reply;
     }
+    let family = StackLock::read_family(aws, &survey.stack.id).await;
+    if !family.is_ok_and(|family| family.iter().any(|lock| !lock.is_locked())) {
+        return reply;
+    }
+    reply.show_text(app);
+    let offer = "Until those edits are merged, a deployment of your old template would replace the instance. A stack policy \
+                 can deny that. `cfn-inplace unlock` opens the policy again, though none can ever be removed.";
+    Page::for_stderr().blank().paragraph(offer).show();
+    if prompt::yes_or_no("Lock the stack?", false).unwrap_or(false) {
+        return lock::set(aws, &survey.stack.id, true, false)
+            .await
+            .unwrap_or_else(|error| Reply::from_error(&error))
+            .after(reply);
+    }
+    reply
 }
 
 async fn offer_open_runs(app: &App, aws: &Aws) -> Result<Option<Reply>> {

@@ -84,8 +84,6 @@ impl Finding {
 
     /// The headline, with where it happens.
     pub fn title(&self) -> String {
-        let path = self.origin.nested_in.join("/");
-        let nested = if path.is_empty() { path } else { format!(", in the nested stack {path}") };
-        format!("{}{nested}{}", self.headline(), self.origin.with())
+        self.headline_with_stack() + &self.origin.with()
     }
 }

@@ -18,7 +18,7 @@ use crate::plan::{Consent, Proposal, Stage, regenerating_owner};
 use crate::problem::{Code, Problem};
 use crate::run;
 use crate::run::Run;
-use crate::session::{Session, StackOptions, UserFiles, read_template};
+use crate::session::{Session, UserFiles, read_template};
 use crate::template::Template;
 use crate::text::{switched_on, with_values};
 
@@ -43,8 +43,7 @@ impl<'a> Dialogue<'a> {
         flags: StackArgs,
         files: UserFiles,
     ) -> Result<Self> {
-        let StackArgs { s3_bucket, s3_prefix, allow_managed_stack, override_stack_policy, dry_run } = flags;
-        let stack = StackOptions { s3_bucket, s3_prefix, allow_managed_stack, override_stack_policy };
+        let (stack, dry_run) = (flags.options(), flags.dry_run);
         let session = Session { files, stack, starts_at_once: app.global.yes && !dry_run, ..Session::new(aws, survey) };
         session.check_no_open_run(&app.store()?).await?;
         Ok(Self { app, session, is_dry_run: dry_run })

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use crate::ebs::{KNOWN_TYPES, Size, Wish};
+use crate::plan::Allowed;
 use crate::plan::{DeviceChoice, Options, Order, Snapshots};
 use crate::problem::{Code, Problem};
+use crate::session::StackOptions;
 use crate::session::{Parameters, UserFiles, read_template};
 
 /// The user's own files.
@@ -60,6 +62,56 @@ pub struct StackArgs {
     /// Check and show the plan, and change nothing
     #[arg(long)]
     pub dry_run: bool,
+}
+
+impl StackArgs {
+    pub fn options(&self) -> StackOptions {
+        let Self { s3_bucket, s3_prefix, allow_managed_stack, override_stack_policy, .. } = self.clone();
+        StackOptions { s3_bucket, s3_prefix, encryption: None, allow_managed_stack, override_stack_policy }
+    }
+}
+
+/// What a deployment may interrupt or lose.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "What may be interrupted or lost")]
+pub struct AllowArgs {
+    /// Let this instance be stopped and started, or this Auto Scaling group renew its instances. Can be repeated
+    #[arg(long, value_name = "ID", num_args = 1.., value_delimiter = ',')]
+    allow_restart: Vec<String>,
+    /// Let this instance or store of data be replaced or removed. In a nested stack, write STACK_ID/ID. Can be repeated
+    #[arg(long, value_name = "ID", num_args = 1.., value_delimiter = ',')]
+    allow_replacement: Vec<String>,
+}
+
+impl AllowArgs {
+    pub fn get(&self) -> Allowed {
+        Allowed {
+            restarts: self.allow_restart.iter().cloned().collect(),
+            replacements: self.allow_replacement.iter().cloned().collect(),
+        }
+    }
+}
+
+/// What `apply` and `deploy` do around the volumes that they change.
+#[derive(Clone, Copy, clap::Args)]
+#[command(next_help_heading = "Around the change")]
+pub struct VolumeExtras {
+    /// Snapshot each volume that changes, first
+    #[arg(long)]
+    pub snapshot: bool,
+    /// Grow the file systems too, through SSM. Implies --snapshot
+    #[arg(long)]
+    pub grow_filesystem: bool,
+    /// Take no snapshot, even with --grow-filesystem
+    #[arg(long, conflicts_with = "snapshot")]
+    pub no_snapshot: bool,
+}
+
+impl VolumeExtras {
+    pub fn options(self) -> Options {
+        let Self { snapshot, grow_filesystem, no_snapshot } = self;
+        Extras { snapshot, grow_filesystem, no_snapshot, ..Extras::default() }.options()
+    }
 }
 
 fn parse_prefix(text: &str) -> Result<String, &'static str> {

@@ -2,6 +2,8 @@
 
 mod account;
 mod app;
+mod deployer;
+mod deployment_view;
 mod dialogue;
 mod edits_view;
 mod findings;
@@ -19,9 +21,11 @@ mod sarif;
 mod signals;
 
 pub use app::{App, Global};
+pub use deployer::{Deployer, Mode};
+pub use deployment_view::{DeploymentView, Deployments};
 pub use dialogue::{Dialogue, Planned, planned};
 pub use findings::Format;
-pub use flags::{Extras, SourceArgs, StackArgs, TargetArgs, parse_device, parse_type};
+pub use flags::{AllowArgs, Extras, SourceArgs, StackArgs, TargetArgs, VolumeExtras, parse_device, parse_type};
 pub use page::Page;
 pub use plan_view::{PlanView, write_changes};
 pub use progress::Progress;

@@ -61,6 +61,11 @@ impl Page {
         text.lines().fold(self, |page, line| page.line(&Style::new(), line))
     }
 
+    pub fn followed_by(mut self, next: Self) -> Self {
+        self.text += &next.text;
+        self
+    }
+
     pub fn blank(mut self) -> Self {
         self.text.push('\n');
         self

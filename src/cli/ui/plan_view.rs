@@ -61,6 +61,10 @@ impl PlanView {
         }
     }
 
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
     pub fn write(&self, page: Page, app: &App) -> Page {
         let page = page.heading(&format!("Plan for stack \"{}\"", self.stack));
         let page = page.indented(&format!("Account {}, region {}", self.account, self.region));

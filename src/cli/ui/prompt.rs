@@ -52,6 +52,15 @@ pub fn yes_or_no(question: &str, default: bool) -> Result<bool> {
     confirm.interact_opt().ok().flatten().ok_or_else(|| declined().into())
 }
 
+/// An answer that is not shown as it is typed.
+pub fn secret(question: &str) -> Result<String> {
+    let terminal = console::Term::stderr();
+    terminal
+        .write_str(&format!("{}: ", printable(question)))
+        .and_then(|()| terminal.read_secure_line())
+        .map_err(|_| declined().into())
+}
+
 pub fn declined() -> Problem {
     Problem::new(Code::Declined, "cancelled")
 }

@@ -61,6 +61,8 @@ pub struct Reply {
     problems: Vec<Problem>,
     /// The last line on stderr.
     closing: Option<String>,
+    /// Whether a run has left edits that the user has yet to merge.
+    pub has_unwritten_edits: bool,
 }
 
 impl Reply {
@@ -70,7 +72,7 @@ impl Reply {
             Ok(Value::Object(fields)) => fields,
             _ => Map::new(),
         };
-        Self { status, text, fields, problems: Vec::new(), closing: None }
+        Self { status, text, fields, problems: Vec::new(), closing: None, has_unwritten_edits: false }
     }
 
     pub fn nothing_to_do(why: &str) -> Self {
@@ -92,6 +94,36 @@ impl Reply {
     pub fn with_problems(mut self, problems: impl IntoIterator<Item = Problem>) -> Self {
         self.problems.extend(problems);
         self
+    }
+
+    pub fn with_fields(mut self, fields: &(impl Serialize + JsonSchema)) -> Self {
+        self.fields.extend(Self::new(self.status, Page::for_stdout(), fields).fields);
+        self
+    }
+
+    /// This reply, for a command that has already done what `earlier` tells. It no longer says that nothing changed.
+    pub fn after(mut self, earlier: Self) -> Self {
+        self.text = earlier.text.followed_by(self.text);
+        self.problems.extend(earlier.problems);
+        if earlier.status != Status::Done && earlier.status != Status::Failed {
+            return self;
+        }
+        if !self.fields.contains_key("run") {
+            self.fields = earlier.fields.into_iter().chain(self.fields).collect();
+        }
+        self.status = match self.status {
+            Status::Open => return self,
+            Status::Done | Status::NothingToDo | Status::Planned => earlier.status,
+            Status::Failed | Status::Usage | Status::Refused => Status::Failed,
+        };
+        Self { closing: None, ..self }
+    }
+
+    /// Prints the text now, ahead of a question about it.
+    pub fn show_text(&mut self, app: &App) {
+        if !app.global.json {
+            std::mem::replace(&mut self.text, Page::for_stdout()).show();
+        }
     }
 
     pub fn closing(self, line: impl Into<String>) -> Self {

@@ -11,6 +11,7 @@ use super::app::App;
 use super::page::Page;
 use super::plan_view::write_changes;
 use super::progress::Progress;
+use super::prompt;
 use super::reply::{Reply, Status, set_farewell};
 use super::run_view::RunView;
 use crate::aws::{Aws, explain};
@@ -20,6 +21,7 @@ use crate::ids::{ChangeKey, VolumeId};
 use crate::plan::{Change, Order, Step, Workflow};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::{ChangeStatus, Context, Ending, Resumption, Run, State, drive, grow_command, guest_disk, resume};
+use crate::session::deploying::finish_deployment;
 use crate::session::{SourceChanges, with_emergency_exit, with_next_command};
 
 #[derive(Serialize, JsonSchema)]
@@ -39,6 +41,8 @@ pub struct Report {
     equivalent_command: Option<String>,
     /// What takes an open run further, or mends a stack that was left alone.
     next_command: Option<String>,
+    /// Whether the template of a deployment has edits that this run did not make.
+    rest_is_undeployed: bool,
     /// Every failure. `error` is the first.
     failures: Vec<Problem>,
     warnings: Vec<String>,
@@ -60,6 +64,10 @@ pub async fn supervise(
         Some(how) => resume(&mut run, how).await,
         None => drive(&mut run).await,
     };
+    let result = match result {
+        Ok(()) if run.state.ending.is_none() => finish_update(app, &mut run).await,
+        result => result,
+    };
     progress.end(false);
     if run.state.ending.is_some() {
         let advice = format!(
@@ -69,6 +77,9 @@ pub async fn supervise(
         set_farewell(app, Status::Failed, move |cause| cause.hint(&advice));
     }
     let mut report = Report::new(&run, command);
+    let is_only_a_part =
+        run.state.plan.workflow == Workflow::Deploy && run.state.plan.update.is_none() && resumption.is_some();
+    report.rest_is_undeployed = is_only_a_part || run.state.lacks_update();
     match result {
         Ok(()) => Ok(report.of_ended(app, &run).await),
         Err(error) if Problem::code_of(&error) == Some(Code::WrongAccount) => Err(error),
@@ -82,6 +93,8 @@ pub async fn supervise(
                 "It cannot finish without its instance."
             } else if run.state.is_outside() {
                 "The instance is unharmed, but may be out of its stack: do not deploy until the run ends."
+            } else if [run.state.in_flight, run.state.next_step()].contains(&Some(Step::Update)) {
+                "The stack has its instances, and the last update is left."
             } else if run.state.is_done(Step::Restore) {
                 "The stack is as it should be; only the checks at the end are left."
             } else {
@@ -92,6 +105,14 @@ pub async fn supervise(
                 .closing(format!("Run {} is open. {place}", run.state.id)))
         }
     }
+}
+
+async fn finish_update(app: &App, run: &mut Run<'_>) -> Result<()> {
+    let names = run.state.plan.update.iter().flat_map(|update| &update.secrets);
+    for name in Vec::from_iter(names.filter(|name| app.can_ask() && !run.secrets.contains_key(*name))) {
+        run.secrets.insert(name.clone(), prompt::secret(&format!("The value of the NoEcho parameter {name}"))?);
+    }
+    finish_deployment(run).await
 }
 
 /// From here on, a second Ctrl-C or a panic ends the process with exit code 4 and the way on.
@@ -123,6 +144,7 @@ impl Report {
             filesystem_commands: by_hand.collect(),
             equivalent_command,
             next_command: None,
+            rest_is_undeployed: false,
             failures: state.failures.clone(),
             warnings: state.plan.warnings.iter().chain(&state.warnings).cloned().collect(),
         }
@@ -136,7 +158,8 @@ impl Report {
         let is_in_effect = |change: &&Change| {
             let was_so_before =
                 state.plan.workflow == Workflow::Sync || change.volume().is_some_and(|volume| !volume.is_real());
-            state.status(change).is_made() || was_so_before && state.plan.workflow != Workflow::Apply
+            state.status(change).is_made()
+                || was_so_before && !matches!(state.plan.workflow, Workflow::Apply | Workflow::Deploy)
         };
         let unstated = state.plan.changes.iter().filter(is_in_effect).any(|change| !state.has_stated(change));
         // `sync` is not advised where the stack has an owner, which generates the template and must be changed instead.
@@ -153,12 +176,17 @@ impl Report {
                 .with_problems(self.failures)
                 .closing("Nothing was changed.");
         }
+        if state.update_was_empty && !state.has_changed_anything() {
+            return Reply::nothing_to_do(&up_to_date(&state.plan.stack.name));
+        }
         if let Err(error) = self.sources.carry_out(run).await {
             self.failures.push(explain(&error));
         }
         let page = self.write(state, app);
         let status = if self.failures.is_empty() { Status::Done } else { Status::Failed };
-        Reply::new(status, page, &self).with_problems(self.failures)
+        let mut reply = Reply::new(status, page, &self).with_problems(self.failures);
+        reply.has_unwritten_edits = !self.sources.edits.is_empty() && self.sources.files_written.is_empty();
+        reply
     }
 
     fn write(&self, state: &State, app: &App) -> Page {
@@ -170,6 +198,13 @@ impl Report {
             Some(Ending::Finished) if !state.ledger.is_settled() => {
                 let pending = "EC2 is still making this change, and the template already has it:";
                 ("Not finished yet. ", yellow, format!("The instance is back in stack \"{stack}\". {pending}"))
+            }
+            Some(Ending::Finished) if state.plan.update.is_some() => {
+                let in_place = if state.plan.changes.is_empty() { "" } else { " These changes were made in place:" };
+                ("Done. ", green, format!("Stack \"{stack}\" is deployed.{in_place}"))
+            }
+            Some(Ending::Undone) if state.plan.changes.is_empty() && state.lacks_update() => {
+                ("Not deployed. ", yellow, format!("Stack \"{stack}\" does not have your template."))
             }
             Some(Ending::Finished) if state.restarted_meanwhile => {
                 let restart = "Someone stopped or started it while the run was open.";
@@ -205,6 +240,11 @@ impl Report {
             page = page.indented(&describe_filesystem(found));
         }
         page = self.write_growing(self.write_edits(page, state, app), state, app);
+        if self.rest_is_undeployed && state.ledger.has_made_any() {
+            page = page.heading("The rest of your template is not deployed").indented(
+        "Run the same command again to deploy it. Do not go back to the earlier template with another tool: its old values would replace the instance.",
+    );
+        }
         if let Some(command) = &self.next_command {
             page = page.heading("The template still has the old values. To mend it in place").command(command);
         }
@@ -274,4 +314,8 @@ pub fn describe_filesystem(report: &guest::Report) -> String {
         }
         None => report.message.clone(),
     }
+}
+
+pub fn up_to_date(stack: &str) -> String {
+    format!("No changes to deploy. Stack \"{stack}\" is up to date.")
 }

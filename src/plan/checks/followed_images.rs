@@ -42,8 +42,17 @@ pub fn image_from_ssm(
     typed: &BTreeMap<String, String>,
     logical_id: &str,
 ) -> Option<(Path, String)> {
-    let field = image_field(root, logical_id)?;
-    let field = scope.follow(root, &field).unwrap_or(field);
+    ssm_key_at(root, scope, typed, &image_field(root, logical_id)?)
+}
+
+/// The node at `field`, within the branches in effect, and the SSM key that it follows.
+pub fn ssm_key_at(
+    root: &Value,
+    scope: &Scope,
+    typed: &BTreeMap<String, String>,
+    field: &Path,
+) -> Option<(Path, String)> {
+    let field = scope.follow(root, field).unwrap_or(field.clone());
     let node = field.find(root)?;
     let through_parameter = parameters_behind(root, node).iter().find_map(|name| typed.get(name).cloned());
     let key = through_parameter.or_else(|| floating_names(&scope.text(root, node)?).pop())?;
@@ -51,7 +60,7 @@ pub fn image_from_ssm(
 }
 
 /// The instance's own `ImageId`, or that of a launch template whose latest version it takes.
-fn image_field(root: &Value, logical_id: &str) -> Option<Path> {
+pub fn image_field(root: &Value, logical_id: &str) -> Option<Path> {
     let properties = path!["Resources", logical_id, "Properties"];
     if properties.join("ImageId").find(root).is_some() {
         return Some(properties.join("ImageId"));

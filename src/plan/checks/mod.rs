@@ -12,7 +12,7 @@ mod secrets;
 mod sharing;
 
 pub use drift::{Drift, user_data_matches};
-pub use followed_images::{FollowedImage, followed_images, image_from_ssm};
+pub use followed_images::{FollowedImage, followed_images, image_field, image_from_ssm, ssm_key_at};
 pub use limits::{INLINE_LIMIT, S3_LIMIT, check_counts, check_guard, check_imports, has_room_for_trial, warn_of_mbr};
 pub use lost_characters::{LostCharactersProbe, may_have_lost_text};
 pub use owner::{check_editable, has_owner, owners, regenerating_owner};

@@ -40,6 +40,9 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
         "IMPORT_ROLLBACK_FAILED" => Err(broken
             .hint("Do not delete the stack. Retry the rollback; if CloudFormation refuses, AWS Support can reset it.")
             .command(aws("rollback-stack"))),
+        "ROLLBACK_COMPLETE" => Err(broken
+            .hint("Its creation failed, and was undone. Fix the cause, and delete the empty stack first:")
+            .command(aws("delete-stack"))),
         "UPDATE_FAILED" => Err(broken.hint("Roll the failed update back first:").command(aws("rollback-stack"))),
         _ if status.ends_with("_IN_PROGRESS") => {
             Err(Problem::new(Code::StackBusy, format!("stack \"{name}\" is busy: {status}"))
@@ -113,6 +116,9 @@ pub fn check_children(children: &[Child], remarks: &mut Remarks) -> Result<(), P
         let name = &child.deployed.survey.stack.name;
         check_status(&child.deployed.survey.stack)?;
         let mut reasons = moved_values(&child.deployed);
+        reasons.extend(
+            child.other_values.iter().map(|name| format!("Its parent passes another value for {name} than it has.")),
+        );
         match child.template_changed {
             Some(true) => reasons.push("Its TemplateURL now holds another template.".to_owned()),
             Some(false) => {}

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use crate::aws::Instance;
-use crate::diff::is_in_place;
+use crate::diff::{RESTATED_PROPERTIES, is_in_place};
 use crate::ids::InstanceId;
 use crate::inspect::Survey;
 use crate::plan::model::Plan;
-use crate::plan::stages::{Pin, Source, StageEdits, freezing_edits};
+use crate::plan::stages::{Pin, Source, StageEdits, freezing_edits, is_holding_edit};
 use crate::schema::{INSTANCE, kind};
 use crate::template::{Edit, Path, Template, differences};
 
@@ -19,6 +19,7 @@ pub fn check_recovered_plan(
     live: &BTreeMap<InstanceId, Instance>,
 ) -> Result<(), String> {
     let require = |holds: bool, reason: String| if holds { Ok(()) } else { Err(reason) };
+    require(plan.update.is_none(), "It holds a template to deploy, which no marker of this tool does.".to_owned())?;
     let stack = &plan.stack;
     let here = stack.id == survey.stack.id && stack.account == survey.identity.account && stack.region == survey.region;
     require(here && stack.name == survey.stack.name, "It was written for another stack.".to_owned())?;
@@ -48,9 +49,15 @@ pub fn check_edits_are_plain(stage_edits: &StageEdits, original: &Template) -> R
         Some("Parameters" | "Conditions" | "Mappings") => original.get(edit.path()).is_none(),
         _ => false,
     };
+    let is_importable = |path: &Path| {
+        let is_of_instance = path.key(1).is_some_and(|id| kind(&original.value()["Resources"][id]) == INSTANCE);
+        is_in_place(original.value(), path)
+            || is_of_instance && path.key(3).is_some_and(|name| RESTATED_PROPERTIES.contains(&name))
+    };
     let is_setting = |edit: &Edit| {
         let path = edit.path();
         is_in_place(original.value(), path)
+            || matches!(edit, Edit::Remove { .. }) && is_importable(path)
             || path.key(0) == Some("Resources") && path.key(3) == Some("InstanceType")
             || path.key(0) == Some("Mappings") && path.key(1).is_some()
             || is_declaration(edit)
@@ -72,15 +79,16 @@ pub fn check_edits_are_plain(stage_edits: &StageEdits, original: &Template) -> R
         Source::Instance { .. } | Source::SsmParameter { .. } => true,
     };
     let is_addition = |path: &Path| {
-        path.key(0) == Some("Parameters") || path.key(0) == Some("Resources") && path.key(1).is_some_and(is_new)
+        matches!(path.key(0), Some("Parameters" | "Conditions" | "Mappings"))
+            || path.key(0) == Some("Resources") && path.key(1).is_some_and(is_new)
     };
     let target_is_plain = stage_edits.target.as_ref().is_none_or(|target| {
         let differing = target.template(original).map(|template| differences(original.value(), template.value()));
-        differing.is_ok_and(|paths| {
-            paths
-                .iter()
-                .all(|path| is_addition(path) || path.key(0) == Some("Mappings") || is_in_place(original.value(), path))
-        }) && target.additions.iter().all(|edit| is_addition(edit.path()))
+        let is_held =
+            |path: &Path| target.held.iter().any(|edit| edit.path().starts_with(path) || path.starts_with(edit.path()));
+        differing.is_ok_and(|paths| paths.iter().all(|path| is_addition(path) || is_importable(path) || is_held(path)))
+            && target.held.iter().all(|edit| is_holding_edit(original.value(), edit))
+            && target.additions.iter().all(|edit| is_addition(edit.path()))
             && target.created.iter().all(|id| is_new(id))
     });
     let mut declarations = stage_edits.parameters.iter().flat_map(|it| it.widening.iter().chain(&it.default));

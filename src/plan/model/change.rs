@@ -25,6 +25,7 @@ pub enum Action {
     Volume(VolumeChange),
     AddVolume(NewVolume),
     SecurityGroups(GroupChange),
+    DeleteOnTermination(DeletionChange),
     /// The instance is already so, and only the template follows.
     Record(RecordedProperty),
 }
@@ -70,6 +71,14 @@ pub struct GroupChange {
     pub to: Vec<Id>,
 }
 
+/// Whether a volume is deleted with its instance. It had the opposite before.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DeletionChange {
+    pub volume_id: VolumeId,
+    pub device: DeviceName,
+    pub delete_on_termination: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Id {
@@ -85,6 +94,7 @@ impl Change {
         let subject: &str = match &self.action {
             Action::Volume(VolumeChange { device, .. }) | Action::AddVolume(NewVolume { device, .. }) => device,
             Action::SecurityGroups(groups) => &groups.interface_id,
+            Action::DeleteOnTermination(deletion) => &format!("{} DeleteOnTermination", deletion.device),
             Action::Record(record) => &record.property,
         };
         ChangeKey::new(format!("{} {subject}", self.logical_id))
@@ -93,7 +103,7 @@ impl Change {
     /// Whether an abort can take the change back once it is made.
     pub fn is_reversible(&self) -> bool {
         match &self.action {
-            Action::SecurityGroups(_) => true,
+            Action::SecurityGroups(_) | Action::DeleteOnTermination(_) => true,
             Action::Volume(_) | Action::AddVolume(_) | Action::Record(_) => false,
         }
     }
@@ -110,7 +120,7 @@ impl Change {
     pub fn is_direct(&self) -> bool {
         match &self.action {
             Action::Volume(volume) => volume.is_real() && volume.resource.is_none(),
-            Action::AddVolume(_) | Action::SecurityGroups(_) => true,
+            Action::AddVolume(_) | Action::SecurityGroups(_) | Action::DeleteOnTermination(_) => true,
             Action::Record(_) => false,
         }
     }

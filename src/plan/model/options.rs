@@ -1,5 +1,6 @@
 //! What a run does around its changes.
 
+use crate::aws::Encryption;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +22,9 @@ pub struct Bucket {
     pub name: String,
     /// Empty, or ending in a slash.
     pub prefix: String,
+    /// What each upload asks for, since some buckets demand it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encryption: Option<Encryption>,
 }
 
 /// When the volume is modified.

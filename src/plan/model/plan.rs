@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::change::{Change, VolumeChange};
 use super::options::Options;
+use super::update::Update;
 use crate::ids::InstanceId;
 use crate::plan::checks::{FollowedImage, Sharing};
 use crate::plan::stages::{AffectedResources, Outcome, StackPolicy, Stage, StageEdits};
@@ -20,6 +21,7 @@ pub enum Workflow {
     Apply,
     AddVolume,
     SecurityGroups,
+    Deploy,
 }
 
 /// What a run will do. Every target is absolute, so carrying it out twice does nothing twice.
@@ -50,6 +52,9 @@ pub struct Plan {
     pub sharing: Option<Sharing>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub followed_images: Vec<FollowedImage>,
+    /// What the run deploys once its changes are made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub update: Option<Update>,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -126,6 +131,11 @@ impl Plan {
             (false, true) => vec![Stage::Restore],
             (false, false) => Stage::DEPLOYED.into_iter().chain(self.trial_import.then_some(Stage::Trial)).collect(),
         }
+    }
+
+    /// Whether it is for a template of the user's that holds more than the edits in place, so that no source needs edits.
+    pub fn is_part_of_deployment(&self) -> bool {
+        self.update.is_some() || self.stage_edits.target.as_ref().is_some_and(|target| target.is_part)
     }
 
     /// The outcome if every change is made.

@@ -1,6 +1,6 @@
 //! The procedure: which steps there are, and their order.
 
-use Step::{Grow, Import, Modify, Protect, Release, Restore, Settle, Snapshot, Undo, Verify};
+use Step::{Grow, Import, Modify, Protect, Release, Restore, Settle, Snapshot, Undo, Update, Verify};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,8 @@ pub enum Step {
     Import,
     Restore,
     Settle,
+    /// The rest of a deployment.
+    Update,
     Verify,
 }
 
@@ -33,11 +35,14 @@ pub struct Workload<'a> {
     pub calls_ec2: bool,
     pub has_volumes: bool,
     pub can_be_undone: bool,
+    pub has_update: bool,
 }
 
 impl Step {
-    pub const ALL: [Self; 10] = [Snapshot, Protect, Release, Modify, Grow, Undo, Import, Restore, Settle, Verify];
-    const VOLUME_FIRST: [Self; 10] = [Snapshot, Modify, Grow, Protect, Release, Undo, Import, Restore, Settle, Verify];
+    pub const ALL: [Self; 11] =
+        [Snapshot, Protect, Release, Modify, Grow, Undo, Import, Restore, Settle, Update, Verify];
+    const VOLUME_FIRST: [Self; 11] =
+        [Snapshot, Modify, Grow, Protect, Release, Undo, Import, Restore, Settle, Update, Verify];
 
     pub fn sequence(plan: &Plan) -> Vec<Self> {
         Self::needed_for(&Workload {
@@ -46,6 +51,7 @@ impl Step {
             calls_ec2: plan.changes.iter().any(Change::is_direct),
             has_volumes: plan.volumes_in_scope().next().is_some(),
             can_be_undone: plan.changes.iter().any(Change::is_reversible),
+            has_update: plan.update.is_some(),
         })
     }
 
@@ -61,6 +67,7 @@ impl Step {
             Restore => !work.stage_edits.writes.is_empty(),
             Settle => work.has_volumes && has_background_work,
             Undo => work.can_be_undone,
+            Update => work.has_update,
             Verify => true,
         };
         let all = if options.order == Order::VolumeFirst { Self::VOLUME_FIRST } else { Self::ALL };
@@ -69,10 +76,13 @@ impl Step {
 
     /// Whether `error` is a definite no, after which the run undoes itself. Any other error leaves it open.
     pub fn is_undone_by(self, error: &anyhow::Error) -> bool {
-        use Code::{Drift, GateStopped, ImportUnproven, InstanceState, RequestRejected, RolledBack, SnapshotFailed};
+        use Code::*;
         let definite = [Drift, GateStopped, ImportUnproven, InstanceState, RequestRejected, RolledBack, SnapshotFailed];
-        matches!(self, Snapshot | Protect | Release)
-            && Problem::code_of(error).is_some_and(|code| definite.contains(&code))
+        Problem::code_of(error).is_some_and(|code| match self {
+            Snapshot | Protect | Release => definite.contains(&code),
+            Update => definite.contains(&code) || code == BadTemplate,
+            Modify | Grow | Undo | Import | Restore | Settle | Verify => false,
+        })
     }
 
     pub fn stage(self) -> Option<Stage> {
@@ -81,7 +91,7 @@ impl Step {
             Release => Some(Stage::Release),
             Import => Some(Stage::Import),
             Restore => Some(Stage::Restore),
-            Snapshot | Modify | Grow | Undo | Settle | Verify => None,
+            Snapshot | Modify | Grow | Undo | Settle | Update | Verify => None,
         }
     }
 
@@ -96,6 +106,7 @@ impl Step {
             Import => "import",
             Restore => "restore",
             Settle => "settle",
+            Update => "update",
             Verify => "verify",
         }
     }

@@ -54,6 +54,7 @@ impl AffectedResources {
         let pins = stage_edits.frozen.iter().any(|frozen| matches!(frozen.source, Source::Dynamic { .. }));
         let held = stage_edits.parameters.iter().flat_map(|parameter| parameter.uses.iter().cloned());
         let mut paths: Vec<Path> = held.filter(|path| path.key(3) != Some("BlockDeviceMappings")).collect();
+        paths.extend(stage_edits.target.iter().flat_map(|target| &target.held).map(|edit| edit.path().clone()));
         for view in &views {
             paths.extend(freezing_edits(view, stage_edits.frozen.iter(), &[]).iter().map(Edit::path).cloned());
             paths.extend(pins.then(|| dynamic_references(view)).into_iter().flatten().map(|found| found.path));

@@ -15,6 +15,7 @@ use crate::schema::{INSTANCE, kind};
 /// CloudFormation's limit on a stack policy, in bytes.
 pub const POLICY_LIMIT: usize = 16_384;
 pub const MODIFY: &str = "Update:Modify";
+pub const REPLACE: &str = "Update:Replace";
 pub const DELETE: &str = "Update:Delete";
 
 #[derive(Debug, Default)]

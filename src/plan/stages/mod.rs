@@ -1,9 +1,13 @@
 //! The template of each stage, and the policies and previews that go with it.
 
 mod affected;
+mod cleared_update;
+mod defused;
 mod expected;
 mod frozen;
 mod guard;
+mod held;
+mod lock;
 mod marker;
 mod parameters;
 mod policy;
@@ -13,9 +17,13 @@ mod stage_edits;
 mod target_template;
 
 pub use affected::{AffectedResources, member};
+pub use cleared_update::{ClearedUpdate, Starts};
+pub use defused::defused;
 pub use expected::{ExpectedRows, Purpose};
 pub use frozen::{Frozen, Source, UNUSED, attributes_used, freezing_edits, is_in_mappings};
 pub use guard::{Allowance, DELETE, MODIFY, POLICY_LIMIT, guard, within_limit};
+pub use held::{check_held, holding_edits, is_holding_edit};
+pub use lock::{is_locked, locked, unlocked};
 pub use marker::{MARKER, Marker};
 pub use parameters::{ParameterChange, parameter_changes, typed_like, widening};
 pub use policy::StackPolicy;

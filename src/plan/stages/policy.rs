@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::affected::AffectedResources;
 use super::guard::{DELETE, MODIFY};
+use super::lock::unlocked;
 use super::marker::{MARKER, MARKER_TYPE};
 use super::stage_edits::StageEdits;
 use crate::inspect::Survey;
@@ -40,10 +41,11 @@ impl StackPolicy {
     ) -> Result<Self, Problem> {
         let document: Value = serde_json::from_str(body).unwrap_or_default();
         let created: BTreeMap<_, _> = stage_edits.target.iter().flat_map(|target| target.created_types()).collect();
-        let forbids = |action: &str, logical_id: &str| {
+        let forbids_under = |document: &Value, action: &str, logical_id: &str| {
             let existing = survey.resources.get(logical_id).map(|resource| resource.kind.as_str());
-            !allows(&document, action, logical_id, existing.or(created.get(logical_id).copied()).unwrap_or(MARKER_TYPE))
+            !allows(document, action, logical_id, existing.or(created.get(logical_id).copied()).unwrap_or(MARKER_TYPE))
         };
+        let forbids = |action: &str, logical_id: &str| forbids_under(&document, action, logical_id);
         let mut needed: Vec<(&str, &str)> = Vec::new();
         needed.extend(stage_edits.released.iter().flat_map(|id| [(MODIFY, id.as_str()), (DELETE, id)]));
         needed.extend(stage_edits.writes.iter().filter_map(|write| Some((MODIFY, write.volume_resource.as_deref()?))));
@@ -53,8 +55,10 @@ impl StackPolicy {
             needed.extend(affected.modifiable(stage_edits).map(|id| (MODIFY, id.as_str())));
         }
         let mut forbidden: BTreeSet<_> = needed.into_iter().filter(|(action, id)| forbids(action, id)).collect();
-        let mut reasons: Vec<_> =
-            forbidden.iter().map(|(action, id)| format!("It does not allow {action} on {id}.")).collect();
+        // Our own lock is lifted without being asked.
+        let own = unlocked(&document);
+        let by_own = forbidden.iter().filter(|(action, id)| forbids_under(&own, action, id));
+        let mut reasons: Vec<_> = by_own.map(|(action, id)| format!("It does not allow {action} on {id}.")).collect();
         let named = named_ids(&document);
         for id in stage_edits.released.iter().filter(|id| named.contains(id.as_str())) {
             reasons.push(format!("It names {id}, so CloudFormation refuses a template without it."));
@@ -63,7 +67,7 @@ impl StackPolicy {
         let refusal = || {
             Problem::new(Code::StackPolicy, format!("the policy of stack \"{}\" forbids this run", survey.stack.name))
         };
-        if !forbidden.is_empty() && !may_lift {
+        if !reasons.is_empty() && !may_lift {
             return Err(refusal().details(reasons).hint(
                 "`--override-stack-policy` lifts only what the plan lists, and only for this run. \
                  Taking a retained instance out of a stack counts as Update:Delete, and deletes nothing.",
@@ -96,6 +100,17 @@ impl StackPolicy {
         stage_edits.released.iter().any(|id| named.contains(id.as_str()) || lifts_modify(id))
     }
 
+    /// Whether it took `--override-stack-policy`.
+    pub fn lifts_more_than_lock(&self, survey: &Survey) -> bool {
+        let own = unlocked(&serde_json::from_str(&self.body).unwrap_or_default());
+        let kind = |id: &String| survey.resources.get(id).map_or(MARKER_TYPE, |resource| &resource.kind);
+        let is_own = |lift: &Lift| {
+            named_ids(&own).contains(lift.logical_id.as_str())
+                || !allows(&own, &lift.action, &lift.logical_id, kind(&lift.logical_id))
+        };
+        self.lifted.iter().any(is_own)
+    }
+
     /// What can be allowed only by its type is withheld if anything of that type is.
     pub fn withholds(&self, logical_id: &str, affected: &AffectedResources) -> bool {
         let shares_type = |kind: &String| self.withheld.values().any(|other| other == kind);
@@ -112,7 +127,7 @@ fn named_ids(policy: &Value) -> BTreeSet<&str> {
 }
 
 /// Once a stack has a policy, all is denied that no statement allows, and a Deny wins.
-fn allows(policy: &Value, action: &str, logical_id: &str, kind: &str) -> bool {
+pub fn allows(policy: &Value, action: &str, logical_id: &str, kind: &str) -> bool {
     let resource = format!("LogicalResourceId/{logical_id}");
     let applies = |statement: &&Value| {
         let selects = |key: &str, text: &str| match (statement.get(key), statement.get(format!("Not{key}"))) {

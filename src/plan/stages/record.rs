@@ -45,7 +45,8 @@ impl Marker {
         let released = text(Stage::Release, &intended)?;
         let others = [text(Stage::Protect, &intended)?, text(Stage::Import, &intended)?];
         let record = Record {
-            plan: plan.clone(),
+            // Whoever can update the stack can write a marker, so `recover` must not deploy a template from one.
+            plan: Plan { update: None, ..plan.clone() },
             original_digest: digest(original.text()),
             question_marks: original.text().chars().filter(|c| *c == '?' || !c.is_ascii()).collect(),
             to_released: others.iter().map(|other| Patch::between(other, &released)).collect(),

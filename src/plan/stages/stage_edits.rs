@@ -10,15 +10,14 @@ use super::frozen::{Frozen, freezing_edits};
 use super::marker::{MARKER, Marker};
 use super::parameters::ParameterChange;
 use super::target_template::TargetTemplate;
-use crate::diff::IMPORTED_PROPERTIES;
+use crate::diff::{IMPORTED_PROPERTIES, RESTATED_PROPERTIES};
 use crate::ids::ChangeKey;
 use crate::problem::{Code, Problem};
-use crate::template::intrinsic::{list_of_optional, one_or_many};
+use crate::template::intrinsic::list_of_optional;
 use crate::template::{Edit, Path, Template, apply_to_value, path};
 
 /// The second logical id under which an import is tried.
 pub const TRIAL_ID: &str = "CfnInplaceTrial";
-const FUSE: &str = "CfnInplaceDoNotExecute";
 /// What `protect` sets to `Retain`.
 pub const POLICIES: [&str; 2] = ["DeletionPolicy", "UpdateReplacePolicy"];
 /// The parameter behind `StageEdits::interlock`, and its value.
@@ -178,27 +177,9 @@ impl StageEdits {
         let mut edits = self.keeping_edits(template.value(), outcome);
         for resource in self.unmade_volumes(outcome) {
             let path = path!["Resources", resource, "Properties"];
-            edits.extend(original.get(&path).cloned().map(|value| Edit::Set { path, value }));
+            edits.extend(self.base(original)?.get(&path).cloned().map(|value| Edit::Set { path, value }));
         }
         edited(&template, &edits)
-    }
-
-    /// The final template, for a preview of whether CloudFormation takes it. As it stands that would replace the
-    /// instances, so in case the preview is left behind and executed, they wait for a signal that never comes.
-    pub fn defused(&self, original: &Template) -> Result<Template, Problem> {
-        let last = self.last(original, &self.intended())?;
-        let fuse = json!({
-            "Type": "AWS::CloudFormation::WaitCondition",
-            "CreationPolicy": { "ResourceSignal": { "Timeout": "PT1M" } },
-        });
-        let mut edits = vec![Edit::Set { path: path!["Resources", FUSE], value: fuse }];
-        for id in &self.released {
-            let path = path!["Resources", id, "DependsOn"];
-            let names = last.get(&path).into_iter().flat_map(one_or_many).cloned();
-            edits.push(Edit::Set { value: names.chain([FUSE.into()]).collect(), path });
-            edits.push(Edit::Set { path: path!["Resources", id, "UpdateReplacePolicy"], value: "Retain".into() });
-        }
-        edited(&last, &edits)
     }
 
     /// The parameters that `stage` gives a new value. All others keep theirs.
@@ -290,15 +271,19 @@ impl StageEdits {
 
     /// The original with the target's additions.
     fn base(&self, original: &Template) -> Result<Template, Problem> {
-        self.target.as_ref().map_or_else(|| Ok(original.clone()), |target| edited(original, &target.additions))
+        self.target.as_ref().map_or_else(|| Ok(original.clone()), |target| edited(original, &target.preparations()))
     }
 
     /// The released instances take these properties whole, so that `restore` finds them exactly as imported.
     fn target_properties(&self, root: &Value, target: &Value) -> Result<Vec<Edit>, Problem> {
         let frozen =
             apply_to_value(target, &freezing_edits(target, self.frozen.iter(), &self.released)).map_err(uneditable)?;
-        let properties = |id: &String| IMPORTED_PROPERTIES.map(|name| path!["Resources", id, "Properties", name]);
-        let paths = self.released.iter().flat_map(properties).chain([path!["Mappings"]]);
+        let names = [&IMPORTED_PROPERTIES[..], &RESTATED_PROPERTIES].concat();
+        let properties = self
+            .released
+            .iter()
+            .flat_map(|id| names.iter().map(move |name| path!["Resources", id, "Properties", *name]));
+        let paths = properties.chain([path!["Mappings"], path!["Conditions"]]);
         let as_in_target = |path: Path| match path.find(&frozen) {
             Some(value) => Edit::Set { path, value: value.clone() },
             None => Edit::Remove { path },

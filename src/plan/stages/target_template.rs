@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::parameters::widening;
-use crate::diff::{Deployment, Values, WrittenEdits};
+use crate::diff::{Deployment, Values};
 use crate::inspect::Deployed;
 use crate::problem::{Code, Problem};
 use crate::source::no_such_parameter;
@@ -28,6 +28,12 @@ pub struct TargetTemplate {
     pub changed_parameters: BTreeMap<String, String>,
     /// Those of them that volume resources use, and which. They change only in `restore`.
     pub volume_parameters: BTreeMap<String, BTreeSet<String>>,
+    /// Keeps the other users of a changed parameter, mapping or condition at their values, until the next update.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<Edit>,
+    /// Whether this is only the part of the user's template that is made in place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_part: bool,
 }
 
 impl TargetTemplate {
@@ -41,13 +47,12 @@ impl TargetTemplate {
         })
     }
 
-    pub fn new(old: &Deployment, new: &Deployment, edits: &WrittenEdits) -> Self {
+    /// `added` are the new resources that the edits need.
+    pub fn new(old: &Deployment, new: &Deployment, mut added: BTreeSet<String>) -> Self {
         let (old_root, root, scope) = (old.written(), new.written(), &new.scope);
         let (changed_parameters, new_parameters): (Values, Values) =
             new.input.given.clone().into_iter().partition(|(name, _)| old.declares(name));
-        let users = changed_parameters.keys().map(|name| (name.clone(), edits.volumes_using(name)));
-        let volume_parameters = users.filter(|(_, volumes)| !volumes.is_empty()).collect();
-        let mut added = edits.needed.clone();
+
         let declare =
             |section: &str, name: &String| Edit::Set { path: path![section, name], value: root[section][name].clone() };
         let mut additions: Vec<_> = added
@@ -55,6 +60,11 @@ impl TargetTemplate {
             .map(|id| declare("Resources", id))
             .chain(new_parameters.keys().map(|name| declare("Parameters", name)))
             .collect();
+        for section in ["Conditions", "Mappings"] {
+            let names = root[section].as_object().into_iter().flatten().map(|(name, _)| name);
+            additions
+                .extend(names.filter(|name| old_root[section].get(name).is_none()).map(|name| declare(section, name)));
+        }
         for (name, value) in &changed_parameters {
             additions.extend(widening(&path!["Parameters", name], &old_root["Parameters"][name], value));
         }
@@ -63,7 +73,13 @@ impl TargetTemplate {
         };
         added.retain(|id| !is_off(id));
         let patch = Patch::between(old.input.template.text(), new.input.template.text());
-        Self { patch, additions, created: added, new_parameters, changed_parameters, volume_parameters }
+        let (volume_parameters, held, is_part) = Default::default();
+        Self { patch, additions, created: added, new_parameters, changed_parameters, volume_parameters, held, is_part }
+    }
+
+    /// The edits that `protect` makes to the original for its sake.
+    pub fn preparations(&self) -> Vec<Edit> {
+        [&self.additions[..], &self.held].concat()
     }
 
     pub fn template(&self, original: &Template) -> Result<Template, Problem> {
@@ -80,7 +96,7 @@ pub fn other_differences(mut places: Vec<String>) -> Problem {
     Problem::new(Code::OtherDifferences, "the new template also differs in ways that `apply` does not deploy")
         .details(places)
         .hint("`apply` takes volume settings, added disks, security groups, and the new resources that those refer to.")
-        .hint("Do not deploy the rest before `cfn-inplace check` has passed it: it may be what replaces the instance.")
+        .hint("`cfn-inplace deploy` makes all the edits. With `--only-in-place`, `apply` leaves the rest to your own tool.")
 }
 
 /// The values of the new parameters, and of those that change. One that is at its Default follows a new Default.

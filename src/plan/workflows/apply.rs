@@ -11,14 +11,15 @@ use super::mappings::Mappings;
 use super::propose::{Consent, Draft, Proposal, check_declared, recorded};
 use super::resize::{volume_change, volume_write};
 use super::scoped::Scoped;
+use super::writes::set_field;
 use crate::aws::Instance;
 use crate::diff::{Assumption, Comparison, Deployment, Difference, IMPORTED_PROPERTIES, Input, Kind, WrittenEdits};
 use crate::ebs::device::match_device;
 use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS, Size, Spec, Wish, takes_iops, takes_throughput};
 use crate::inspect::{Attached, Facts};
 use crate::plan::checks::check_template;
-use crate::plan::model::{Options, Workflow};
-use crate::plan::stages::{TargetTemplate, Write, edited, new_values, other_differences};
+use crate::plan::model::{Action, Change, DeletionChange, Id, Options, Workflow};
+use crate::plan::stages::{TargetTemplate, Write, edited, member, new_values, other_differences};
 use crate::problem::{Code, Problem};
 use crate::schema::VOLUME;
 use crate::template::symbol::Text;
@@ -44,7 +45,6 @@ pub fn apply(
     consent: Consent,
 ) -> Result<Proposal, Problem> {
     check_template(new)?;
-    let original = &facts.deployed.template;
     let values = new_values(&facts.deployed, new.value(), given)?;
     let mut scope = facts.deployed.scope.clone();
     scope.parameters.extend(values.clone());
@@ -57,48 +57,70 @@ pub fn apply(
     }
     let comparison = Comparison::new(&before, &after, Some(&facts.deployed.survey), Assumption::InPlace);
     comparison.beyond_apply().try_for_each(refuse)?;
-    let target = TargetTemplate::new(&before, &after, &edits);
+    let mut target = TargetTemplate::new(&before, &after, edits.needed.clone());
+    let users = target.changed_parameters.keys().map(|name| (name.clone(), edits.volumes_using(name)));
+    target.volume_parameters = users.filter(|(_, volumes)| !volumes.is_empty()).collect();
 
+    let survey = &facts.deployed.survey;
+    let mut places = Vec::new();
+    for (id, resource) in &survey.resources {
+        let names: &[&str] = match resource.kind.as_str() {
+            VOLUME => &RESOURCE_KEYS,
+            _ if survey.instances.contains_key(id) => &IMPORTED_PROPERTIES,
+            _ => &[],
+        };
+        places.extend(names.iter().map(|name| path!["Resources", id, "Properties", *name]));
+    }
+    places.retain(|place| edits.touches(place));
+    reach(facts, [&before, &after], target, &places, Draft { options, ..Draft::new(Workflow::Apply) }, consent)
+}
+
+/// The plan that ends with `target`, the template of `after`. `places` are the properties that it edits in place.
+pub fn reach(
+    facts: &Facts,
+    [before, after]: [&Deployment; 2],
+    target: TargetTemplate,
+    places: &[Path],
+    mut draft: Draft,
+    consent: Consent,
+) -> Result<Proposal, Problem> {
     // From here on the additions count as deployed, so that what they refer to is frozen too.
-    let mut facts = facts.clone();
-    facts.deployed.template = edited(original, &target.additions)?;
+    let (original, mut facts) = (&facts.deployed.template, facts.clone());
+    facts.deployed.template = edited(original, &target.preparations())?;
     facts.deployed.scope.parameters.extend(target.new_parameters.clone());
     let versions = Versions {
         facts: &facts,
         old: Scoped::of(&facts.deployed),
-        new: Scoped { root: new.value(), scope: &after.scope },
-        edits,
+        new: Scoped { root: after.written(), scope: &after.scope },
+        edits: WrittenEdits::new(before, after),
     };
-
     let survey = &facts.deployed.survey;
     let creates_resources = !target.created.is_empty();
-    let mut draft = Draft { options, target: Some((target, original.clone())), ..Draft::new(Workflow::Apply) };
-    for logical_id in survey.instances.keys() {
-        let properties = path!["Resources", logical_id, "Properties"];
-        for property in IMPORTED_PROPERTIES.into_iter().filter(|name| versions.edits.touches(&properties.join(*name))) {
-            check_declared(&facts, logical_id)?;
-            let instance = live_instance(survey, logical_id)?;
-            let before = draft.writes.len();
-            if property == "BlockDeviceMappings" {
-                versions.disks(logical_id, instance, &mut draft)?
-            } else {
-                versions.groups(logical_id, instance, property, &mut draft)?
-            }
-            if draft.writes.len() == before {
-                let change = recorded(logical_id, instance, property, "as the new template says");
-                draft.push(change, Vec::new());
-            }
+    draft.target = Some((target, original.clone()));
+    let edited_members = || places.iter().filter_map(member);
+    for (logical_id, property) in edited_members().filter(|(id, _)| survey.instances.contains_key(*id)) {
+        check_declared(&facts, logical_id)?;
+        let instance = live_instance(survey, logical_id)?;
+        let earlier_writes = draft.writes.len();
+        match property {
+            "BlockDeviceMappings" => versions.disks(logical_id, instance, &mut draft)?,
+            "SecurityGroupIds" if edited_members().any(|other| other == (logical_id, "SecurityGroups")) => continue,
+            "NetworkInterfaces" | "SecurityGroupIds" => versions.groups(logical_id, instance, property, &mut draft)?,
+            "SecurityGroups" => versions.groups_by_id(logical_id, instance, &mut draft)?,
+            _ => {}
+        }
+        if draft.writes.len() == earlier_writes {
+            draft.push(recorded(logical_id, instance, property, "as the new template says"), Vec::new());
         }
     }
-    for (resource, found) in survey.resources.iter().filter(|(_, found)| found.kind == VOLUME) {
+    let volumes = survey.resources.iter().filter(|(_, found)| found.kind == VOLUME);
+    for (resource, found) in volumes.filter(|(resource, _)| edited_members().any(|(id, _)| id == *resource)) {
         let block = path!["Resources", resource, "Properties"];
-        if RESOURCE_KEYS.iter().any(|key| versions.edits.touches(&block.join(*key))) {
-            let attached = survey.attached().find(|attached| attached.volume.id == found.physical_id);
-            let attached = attached.ok_or_else(|| {
-                other_differences(vec![format!("{resource}, which none of the stack's instances has attached")])
-            })?;
-            versions.volume(&attached, (Some(&block), &block), RESOURCE_KEYS, &mut draft)?;
-        }
+        let attached = survey.attached().find(|attached| attached.volume.id == found.physical_id);
+        let attached = attached.ok_or_else(|| {
+            other_differences(vec![format!("{resource}, which none of the stack's instances has attached")])
+        })?;
+        versions.volume(&attached, (Some(&block), &block), RESOURCE_KEYS, &mut draft)?;
     }
     if creates_resources && draft.writes.iter().all(|write| write.volume_resource.is_some()) {
         return Err(other_differences(vec!["new resources that no live instance uses".to_owned()]));
@@ -172,6 +194,7 @@ impl Versions<'_> {
                 (Some(block), Some(attached)) => {
                     let earlier = before.and_then(|before| before.ebs.as_ref());
                     self.volume(attached, (earlier, block), MAPPING_KEYS, draft)?;
+                    self.deletion(attached, (earlier, block), draft)?;
                 }
                 _ if same => {}
                 (Some(block), None) if before.is_none() => {
@@ -247,6 +270,45 @@ impl Versions<'_> {
         Ok(())
     }
 
+    /// An import does not compare the mappings with the instance, so the run sets this itself.
+    fn deletion(
+        &self,
+        attached: &Attached,
+        (earlier, block): (Option<&Path>, &Path),
+        draft: &mut Draft,
+    ) -> Result<(), Problem> {
+        const KEY: &str = "DeleteOnTermination";
+        let (before, after) = (earlier.map(|earlier| earlier.join(KEY)), block.join(KEY));
+        let Attached { logical_id, instance, disk, .. } = attached;
+        let is_as_before = before.as_ref().is_some_and(|before| self.old.text_at(before) == self.new.text_at(&after));
+        if is_as_before {
+            return Ok(());
+        }
+        let stated = self.new.text(self.new.node(&after), &format!("{KEY} of {} on {logical_id}", disk.device))?;
+        let wanted = stated.map(|text| text.eq_ignore_ascii_case("true"));
+        if let Some(delete_on_termination) = wanted.filter(|wanted| *wanted != disk.delete_on_termination) {
+            let (volume_id, device) = (disk.volume_id.clone(), disk.device.clone());
+            let action = Action::DeleteOnTermination(DeletionChange { volume_id, device, delete_on_termination });
+            let edit = before.map(|field| set_field(&self.old, field, delete_on_termination.into()));
+            draft.push(
+                Change { logical_id: logical_id.to_string(), instance_id: instance.id.clone(), action },
+                Vec::from_iter(edit),
+            );
+        }
+        Ok(())
+    }
+
+    fn groups_by_id(&self, logical_id: &str, instance: &Instance, draft: &mut Draft) -> Result<(), Problem> {
+        let properties = path!["Resources", logical_id, "Properties"];
+        let to: Vec<_> =
+            self.new.list(&self.new.follow(properties.join("SecurityGroupIds")))?.into_iter().flatten().collect();
+        let to: Vec<_> = to.into_iter().map(|group| by_id(instance, group)).collect();
+        let mut edits = group_edits(&self.old, &properties.join("SecurityGroupIds"), &to)?;
+        edits.push(Edit::Remove { path: properties.join("SecurityGroups") });
+        draft.push(group_change(logical_id, instance, interface_at(instance, logical_id, 0)?, to)?, edits);
+        Ok(())
+    }
+
     fn groups(&self, logical_id: &str, instance: &Instance, property: &str, draft: &mut Draft) -> Result<(), Problem> {
         let mut is_explained = false;
         for index in instance.interfaces.iter().map(|interface| interface.device_index) {
@@ -268,4 +330,9 @@ impl Versions<'_> {
         let unexplained = format!("{property} of {logical_id}, which is not where its interface got its groups");
         if is_explained { Ok(()) } else { Err(other_differences(vec![unexplained])) }
     }
+}
+
+/// The physical id of a group that has no `VpcId` is its name.
+fn by_id(instance: &Instance, group: Id) -> Id {
+    group.known().and_then(|name| instance.group_ids.get(name)).cloned().map_or(group, Id::Known)
 }

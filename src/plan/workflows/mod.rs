@@ -6,6 +6,7 @@ mod choose;
 mod freeze_instances;
 mod freeze_ssm;
 mod groups;
+mod in_place_part;
 mod mappings;
 mod propose;
 mod resize;
@@ -19,8 +20,9 @@ pub use choose::{
 };
 pub use freeze_ssm::{pinning_edit, unmoved_version, with_version};
 pub use groups::{GroupRequest, group_id, interface_at, security_groups};
+pub use in_place_part::InPlacePart;
 pub use mappings::{Mappings, check_written_out};
-pub use propose::{Consent, Proposal};
+pub use propose::{Consent, Draft, Proposal};
 pub use resize::{check_modifications, resize, retarget, sync, volume_changes, volume_only};
 pub use scoped::Scoped;
 pub use writes::volume_edits;

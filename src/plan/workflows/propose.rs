@@ -80,7 +80,7 @@ impl Draft {
         let types = self.changes.iter().filter_map(|change| match &change.action {
             Action::Volume(volume) => Some(&volume.to.volume_type),
             Action::AddVolume(new) => Some(&new.spec.volume_type),
-            Action::SecurityGroups(_) | Action::Record(_) => None,
+            Action::SecurityGroups(_) | Action::DeleteOnTermination(_) | Action::Record(_) => None,
         });
         self.remarks.warnings.extend(types.filter(|kind| !KNOWN_TYPES.contains(&kind.as_str())).map(|kind| {
             format!("{kind} is none of the known types ({}), so EC2 may refuse it.", KNOWN_TYPES.join(", "))
@@ -127,6 +127,7 @@ impl Draft {
             owner_advice: Vec::new(),
             sharing: None,
             followed_images: Vec::new(),
+            update: None,
             notes: self.remarks.notes,
             warnings: self.remarks.warnings,
         };

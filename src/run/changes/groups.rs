@@ -29,7 +29,7 @@ impl ChangeKind for GroupChange {
         groups_on(instance, self).map(drop).ok_or_else(not_attached)
     }
 
-    async fn probe(&self, aws: &Aws, gaps: &Gaps) -> Result<AwsResult<()>> {
+    async fn probe(&self, _: &Change, aws: &Aws, gaps: &Gaps) -> Result<AwsResult<()>> {
         check_groups(aws, self, gaps).await?;
         Ok(aws.set_groups(&self.interface_id, &self.from, true).await)
     }

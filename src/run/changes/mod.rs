@@ -1,5 +1,6 @@
 //! A file for each kind of change. The compiler holds a new kind to all that a run and its plan need of it.
 
+mod deletion;
 mod groups;
 mod new_volume;
 mod record;
@@ -29,7 +30,7 @@ pub trait ChangeKind {
     fn check_recovered(&self, instance: &Instance) -> Result<(), String>;
 
     /// Checks at planning what can be checked, and returns the answer to a dry run of its call.
-    async fn probe(&self, aws: &Aws, gaps: &Gaps) -> Result<AwsResult<()>>;
+    async fn probe(&self, change: &Change, aws: &Aws, gaps: &Gaps) -> Result<AwsResult<()>>;
 
     /// A sentence if EC2 does not show the change.
     fn look(&self, change: &Change, live: &Observed) -> Option<String>;
@@ -67,6 +68,7 @@ macro_rules! with_kind {
             $crate::plan::Action::Volume($kind) => $body,
             $crate::plan::Action::AddVolume($kind) => $body,
             $crate::plan::Action::SecurityGroups($kind) => $body,
+            $crate::plan::Action::DeleteOnTermination($kind) => $body,
             $crate::plan::Action::Record($kind) => $body,
         }
     }};

@@ -34,7 +34,7 @@ impl ChangeKind for NewVolume {
         Ok(())
     }
 
-    async fn probe(&self, aws: &Aws, gaps: &Gaps) -> Result<AwsResult<()>> {
+    async fn probe(&self, _: &Change, aws: &Aws, gaps: &Gaps) -> Result<AwsResult<()>> {
         check_snapshot(aws, self, gaps).await?;
         let kms_key_id = self.kms_key.as_ref().and_then(Id::known).cloned();
         Ok(aws.probe_create_volume(&VolumeOrder { kms_key_id, ..self.order(&BTreeMap::new()) }).await)
@@ -170,7 +170,7 @@ async fn volume_for(run: &mut Run<'_>, change: &Change, new: &NewVolume) -> Resu
 /// A volume that is attached after the launch is never deleted with its instance, unless it is told to be.
 async fn conclude_attachment(run: &mut Run<'_>, change: &Change, new: &NewVolume, status: ChangeStatus) -> Result<()> {
     if new.delete_on_termination {
-        match run.aws.set_delete_on_termination(&change.instance_id, &new.device).await {
+        match run.aws.set_delete_on_termination(&change.instance_id, &new.device, true).await {
             Err(error) if error.is_refusal() => {
                 let problem = Problem::new(
                     Code::ChangeRefused,

@@ -25,7 +25,7 @@ impl ChangeKind for RecordedProperty {
         Ok(())
     }
 
-    async fn probe(&self, _: &Aws, _: &Gaps) -> Result<AwsResult<()>> {
+    async fn probe(&self, _: &Change, _: &Aws, _: &Gaps) -> Result<AwsResult<()>> {
         Ok(Ok(()))
     }
 

@@ -54,7 +54,7 @@ impl ChangeKind for VolumeChange {
         }
     }
 
-    async fn probe(&self, aws: &Aws, _: &Gaps) -> Result<AwsResult<()>> {
+    async fn probe(&self, _: &Change, aws: &Aws, _: &Gaps) -> Result<AwsResult<()>> {
         Ok(aws.probe_modify_volume(&self.volume_id, &self.from, &self.to).await)
     }
 

@@ -35,7 +35,7 @@ pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[O
         run.state.baseline.operation = Some(latest.id.clone());
         return run.save();
     }
-    if !run.state.is_done(Step::Protect) {
+    if !run.state.is_done(Step::Protect) || run.state.is_done(Step::Restore) {
         // Undoing the run still learns what became of a volume that was modified first.
         (run.state.baseline.operation, run.state.in_flight) = (Some(latest.id.clone()), None);
         return if run.state.aborting {

@@ -15,6 +15,21 @@ pub enum Clearance {
     Doubtful,
 }
 
+/// How an operation is started.
+pub enum Route {
+    ChangeSet,
+    UnderPolicy(String),
+}
+
+impl Clearance {
+    pub fn route(self, guard: impl FnOnce() -> String) -> Route {
+        match self {
+            Self::Safe => Route::ChangeSet,
+            Self::Doubtful => Route::UnderPolicy(guard()),
+        }
+    }
+}
+
 pub struct Gate<'a> {
     plan: &'a Plan,
     stage: Stage,

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::aws::{ChangeSet, Operation, StackEvent};
-use crate::plan::{Step, check_status, resources_to_skip};
+use crate::aws::{ChangeSet, Operation, Stack, StackEvent};
+use crate::plan::{StackRef, Step, check_status, resources_to_skip};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::open_run::Run;
 
@@ -88,13 +88,17 @@ pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
     };
     run.state.operated = true;
     let cause = operation.first_failure();
-    if !operation.succeeded() && !operation.rolled_back() {
+    if !operation.succeeded() && !operation.rolled_back() && step != Step::Update {
         check_mended(run, &operation).await?;
     }
     run.state.baseline.operation = Some(operation.id.clone());
     run.state.in_flight = None;
     if operation.succeeded() {
         return run.finish(step);
+    }
+    // The user's own update is never tried a second time, and the stack needs nothing of the run any more.
+    if step == Step::Update {
+        return run.give_up(failed_update(&run.state.plan.stack, &operation));
     }
     run.save()?;
     let mut problem =
@@ -146,4 +150,27 @@ async fn check_mended(run: &Run<'_>, operation: &Operation) -> Result<()> {
         }
     }
     .into())
+}
+
+/// Also words the failure to create a stack.
+pub fn failed_update(stack: &StackRef, operation: &Operation) -> Problem {
+    let (status, cause) = (operation.status(), operation.first_failure());
+    if status == "UPDATE_ROLLBACK_COMPLETE" {
+        let mut problem = Problem::new(Code::RolledBack, "the update failed, and CloudFormation rolled it back");
+        if cause.as_ref().is_some_and(|cause| cause.contains("stack policy")) {
+            problem = problem.hint(
+                "A stack policy stopped it: the stack's own, or the one that keeps what `--allow-replacement` does not name.",
+            );
+        }
+        return problem.details(cause).hint("Fix that cause, then run the same command again.");
+    }
+    let reason = operation.events.iter().rfind(|event| event.is_stack).and_then(|event| event.reason.clone());
+    let (name, status_reason) = (stack.name.clone(), reason.unwrap_or_default());
+    let way_out = check_status(&Stack { name, status: status.to_owned(), status_reason, ..Stack::default() }).err();
+    let message = format!("the deployment failed, and stack \"{}\" is in {status}", stack.name);
+    let code = if operation.rolled_back() { Code::RolledBack } else { Code::RollbackFailed };
+    Problem {
+        hints: way_out.map(|problem| problem.hints).unwrap_or_default(),
+        ..Problem::new(code, message).details(cause)
+    }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 
-use super::gate::{Clearance, Gate};
+use super::gate::{Clearance, Gate, Route};
 use super::history::{follow, has_new_operations};
 use super::import_drift::check_drift;
 use super::preview;
@@ -53,9 +53,9 @@ pub async fn prepare(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Resu
 }
 
 /// A name that has never been used, and is on disk before it is.
-pub fn new_name(run: &mut Run<'_>, stage: Stage) -> Result<String> {
+pub fn new_name(run: &mut Run<'_>, purpose: &str) -> Result<String> {
     run.state.attempts += 1;
-    let name = format!("{}{}-{}", run.state.prefix(), stage.name(), run.state.attempts);
+    let name = format!("{}{purpose}-{}", run.state.prefix(), run.state.attempts);
     run.state.unseen_change_sets.insert(name.clone());
     run.save()?;
     Ok(name)
@@ -64,7 +64,7 @@ pub fn new_name(run: &mut Run<'_>, stage: Stage) -> Result<String> {
 /// Starts the preview of a later step, to be ready when that step comes.
 pub async fn preview_early(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Result<()> {
     let submission = prepare(run, stage, outcome).await?;
-    let name = new_name(run, stage)?;
+    let name = new_name(run, stage.name())?;
     let id = preview::create(run.aws, &name, &submission).await.map_err(preview::rejected)?;
     run.early_preview = Some(EarlyPreview { stage, outcome: outcome.clone(), id, is_new: true });
     Ok(())
@@ -98,13 +98,19 @@ async fn preview_stage(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Re
 pub async fn deploy(run: &mut Run<'_>, step: Step) -> Result<()> {
     let stage = step.stage().context("the step has no template")?;
     recheck(run, stage).await?;
+    operate(run, step, async |run| {
+        let previewed = preview_stage(run, stage, &run.state.outcome.clone()).await?;
+        send_stage(run, step, stage, &previewed).await
+    })
+    .await
+}
+
+/// Repeats `attempt`, which says whether it has started the operation of `step`, and follows that operation.
+pub async fn operate(run: &mut Run<'_>, step: Step, attempt: impl AsyncFn(&mut Run<'_>) -> Result<bool>) -> Result<()> {
     for _ in 0..PREVIEWS {
-        let sent = match preview_stage(run, stage, &run.state.outcome.clone()).await {
-            Ok(previewed) => send(run, step, stage, &previewed).await,
-            Err(error) => Err(error),
-        };
-        match sent {
+        match attempt(run).await {
             Ok(true) => return follow(run, step).await,
+            Ok(false) if run.state.is_done(step) => return Ok(()),
             // What went wrong may only be that the stack has moved on, by this run's doing or another's.
             _ if has_new_operations(run).await? => return Ok(()),
             Ok(false) => {}
@@ -114,32 +120,44 @@ pub async fn deploy(run: &mut Run<'_>, step: Step) -> Result<()> {
     Err(deleted_repeatedly().into())
 }
 
-/// Returns whether the operation was started. If it was not, the preview is out of date.
-async fn send(run: &mut Run<'_>, step: Step, stage: Stage, previewed: &Previewed) -> Result<bool> {
-    let Previewed { change_set, submission, .. } = previewed;
+async fn send_stage(run: &mut Run<'_>, step: Step, stage: Stage, previewed: &Previewed) -> Result<bool> {
     let clearance = judge(run, stage, previewed).await;
-    if !matches!(clearance, Ok(Some(Clearance::Safe))) {
+    let (plan, outcome) = (&run.state.plan, &run.state.outcome);
+    let original = run.original.as_ref().context("the run has no template")?;
+    let route = clearance.map(|found| Some(found?.route(|| plan.guard(original.value(), stage, outcome))));
+    let modifies_volumes = plan.stage_edits.updated_volumes(stage, outcome).next().is_some();
+    let effect = if modifies_volumes { Effect::Irreversible } else { Effect::Reversible };
+    send(run, step, (&previewed.change_set, &previewed.submission), route, effect).await
+}
+
+/// Returns whether the operation was started. If it was not, the preview is out of date, as it is with no `route`.
+pub async fn send(
+    run: &mut Run<'_>,
+    step: Step,
+    (change_set, submission): (&ChangeSet, &Submission),
+    route: Result<Option<Route>>,
+    effect: Effect,
+) -> Result<bool> {
+    if !matches!(route, Ok(Some(Route::ChangeSet))) {
         Gaps::default().tolerate(run.aws.delete_change_set(&submission.stack_id, &change_set.id).await, "")?;
     }
-    let Some(clearance) = clearance? else { return Ok(false) };
+    let Some(route) = route? else { return Ok(false) };
     if has_new_operations(run).await? {
         return Ok(false);
     }
     run.stop_if_asked()?;
+
     let earlier = run.state.in_flight.replace(step);
     let token = &change_set.name;
     run.state.tokens.insert(token.clone());
     run.state.executing = Some(change_set.id.clone());
     run.save()?;
-    let modifies_volumes = run.state.plan.stage_edits.updated_volumes(stage, &run.state.outcome).next().is_some();
-    let effect = if modifies_volumes { Effect::Irreversible } else { Effect::Reversible };
-    let reply = if clearance == Clearance::Safe {
-        run.aws.execute_change_set(&submission.stack_id, &change_set.id, token, effect).await
-    } else {
-        run.detail("updating under a policy that forbids any replacement");
-        let original = run.original.as_ref().context("the run has no template")?;
-        let guard = run.state.plan.guard(original.value(), stage, &run.state.outcome);
-        run.aws.update_under_policy(submission, &guard, token, effect).await
+    let reply = match route {
+        Route::ChangeSet => run.aws.execute_change_set(submission, &change_set.id, token, effect).await,
+        Route::UnderPolicy(guard) => {
+            run.detail("updating under a policy that forbids any unplanned replacement");
+            run.aws.update_under_policy(submission, &guard, token, effect).await
+        }
     };
     match reply {
         Ok(()) => Ok(true),

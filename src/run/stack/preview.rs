@@ -34,7 +34,8 @@ pub async fn upload(aws: &Aws, plan: &Plan, run: &str, name: &str, template: &Te
         )
         .into());
     };
-    aws.put_object(&bucket, &key, &plan.stack.account, template.text()).await.map_err(rejected)
+    let encryption = plan.options.bucket.as_ref().and_then(|bucket| bucket.encryption.as_ref());
+    aws.put_object(&bucket, &key, Some(&plan.stack.account), encryption, template.text()).await.map_err(rejected)
 }
 
 /// Every parameter that `values` does not name keeps its previous value.
@@ -62,7 +63,7 @@ pub fn submission(
         body,
         parameters: declared.map(|(key, _)| (key.clone(), values.get(key).cloned())).collect(),
         capabilities,
-        imports: BTreeMap::new(),
+        ..Submission::default()
     }
 }
 
@@ -101,6 +102,16 @@ pub async fn ready(aws: &Aws, stack_id: &str, id: &str, mut is_new: bool) -> Res
     }
 }
 
+/// A change set that is ready or has failed.
+pub async fn create_and_wait(aws: &Aws, name: &str, submission: &Submission) -> Result<ChangeSet> {
+    let id = create(aws, name, submission).await.map_err(rejected)?;
+    Ok(ready(aws, &submission.stack_id, &id, true).await?.ok_or_else(deleted_meanwhile)?)
+}
+
+fn deleted_meanwhile() -> Problem {
+    Problem::new(Code::RequestRejected, "someone deleted the change set while it was being made").hint("Try again.")
+}
+
 /// A preview that is only read, and then deleted. A request that CloudFormation finds invalid is a failed one.
 pub async fn look_only(aws: &Aws, name: &str, submission: &Submission) -> Result<ChangeSet> {
     let id = match create(aws, name, submission).await {
@@ -111,11 +122,7 @@ pub async fn look_only(aws: &Aws, name: &str, submission: &Submission) -> Result
     };
     let preview = ready(aws, &submission.stack_id, &id, true).await;
     Gaps::default().tolerate(aws.delete_change_set(&submission.stack_id, &id).await, "")?;
-    preview?.ok_or_else(|| {
-        Problem::new(Code::RequestRejected, "someone deleted the change set while it was being made")
-            .hint("Try again.")
-            .into()
-    })
+    Ok(preview?.ok_or_else(deleted_meanwhile)?)
 }
 
 /// A definite no becomes a problem that a step can act on. Any other error leaves the outcome unknown.
@@ -139,7 +146,7 @@ pub async fn tidy(aws: &Aws, state: &State) -> Result<Vec<String>> {
     };
     let uploads = state.uploads.keys().filter_map(|stage| location(plan, run, stage.name()));
     let objects = each(uploads.map(async |(bucket, key)| {
-        let deleted = aws.delete_object(&bucket, &key, &plan.stack.account).await;
+        let deleted = aws.delete_object(&bucket, &key, Some(&plan.stack.account)).await;
         gaps.tolerate(deleted, &format!("s3://{bucket}/{key} is left behind"))
     }));
     tokio::try_join!(change_sets, objects)?;

@@ -8,6 +8,7 @@ pub mod release;
 pub mod restore;
 pub mod settle;
 pub mod snapshot;
+pub mod update;
 pub mod verify;
 
 pub use filesystem::{grow_command, grow_filesystem, growth_failure, guest_disk, probe_filesystem, probe_filesystems};

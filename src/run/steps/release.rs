@@ -33,7 +33,7 @@ pub async fn release(run: &mut Run<'_>) -> Result<()> {
 async fn try_import(run: &mut Run<'_>) -> Result<()> {
     run.detail("trying the import first");
     let mut submission = prepare(run, Stage::Trial, &run.state.plan.stage_edits.untouched()).await?;
-    let mut trial = preview::look_only(run.aws, &new_name(run, Stage::Trial)?, &submission).await?;
+    let mut trial = preview::look_only(run.aws, &new_name(run, Stage::Trial.name())?, &submission).await?;
     if trial.status == "CREATE_COMPLETE" || trial.reason.contains("already exists in stack") {
         if !run.state.plan.stack.has_role {
             return Ok(());
@@ -41,7 +41,7 @@ async fn try_import(run: &mut Run<'_>) -> Result<()> {
         // CloudFormation may say that before it uses the role. With an id that no stack holds, it has to read the
         // instance, which shows whether the role is allowed to.
         submission.imports.values_mut().zip(0..).for_each(|(id, n)| *id = InstanceId::new(format!("i-{n:017x}")));
-        trial = preview::look_only(run.aws, &new_name(run, Stage::Trial)?, &submission).await?;
+        trial = preview::look_only(run.aws, &new_name(run, Stage::Trial.name())?, &submission).await?;
         if !trial.reason.contains("not authorized") {
             return Ok(());
         }

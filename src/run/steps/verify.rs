@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use crate::ids::InstanceId;
 use crate::inspect::{Gaps, Settings, each, find_stack, same_template};
-use crate::plan::{Baseline, Change, InstanceBaseline, MARKER, Server, Stage, Step, VolumeChange, without_secrets};
+use crate::plan::{
+    Baseline, Change, InstanceBaseline, MARKER, Server, Stage, Starts, Step, VolumeChange, without_secrets,
+};
 use crate::problem::{Code, Problem};
 use crate::run::changes::{Observed, with_kind};
 use crate::run::ledger::ChangeStatus;
@@ -15,9 +18,8 @@ use crate::run::stack::{has_new_operations, live_instances};
 pub async fn verify(run: &mut Run<'_>) -> Result<()> {
     let mut patience = run.aws.clock.patience();
     let findings = loop {
-        let (stack, instances, volumes) =
-            tokio::try_join!(stack_findings(run), instances_now(run), change_findings(run))?;
-        let findings = [stack, instance_findings(run, &instances), volumes].concat();
+        let (others, changes) = tokio::try_join!(findings_beside_changes(run), change_findings(run))?;
+        let findings = [others, changes].concat();
         if findings.is_empty() || !patience.look_again().await {
             break findings;
         }
@@ -33,6 +35,24 @@ pub async fn verify(run: &mut Run<'_>) -> Result<()> {
             .push(problem.details(findings).hint("The stack's events and CloudTrail show what changed it."));
     }
     run.finish(Step::Verify)
+}
+
+async fn findings_beside_changes(run: &Run<'_>) -> Result<Vec<String>> {
+    // The user's own update may change anything but the instances.
+    if let Some(starts) = &run.state.starts {
+        return interruptions(run, starts).await;
+    }
+    let (stack, instances) = tokio::try_join!(stack_findings(run), instances_now(run))?;
+    Ok([stack, instance_findings(run, &instances)].concat())
+}
+
+async fn interruptions(run: &Run<'_>, starts: &Starts) -> Result<Vec<String>> {
+    let live = run.aws.instances(&Vec::from_iter(starts.keys().cloned())).await?;
+    let finding = |(id, started): (&InstanceId, &_)| match live.get(id).filter(|now| now.is_alive()) {
+        None => Some(format!("{id} has been terminated.")),
+        Some(now) => (now.launch_time != *started).then(|| format!("{id} has been restarted.")),
+    };
+    Ok(starts.iter().filter_map(finding).collect())
 }
 
 async fn stack_findings(run: &Run<'_>) -> Result<Vec<String>> {

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::files::{Past, against_file, read_input};
 use super::passed::Passed;
 use super::stacks::against_stack;
-use crate::aws::Aws;
+use crate::aws::{Aws, Identity, Stack};
 use crate::check::{Change, CheckReport, Earlier, check};
 use crate::diff::Input;
 use crate::inspect::Survey;
@@ -13,16 +13,21 @@ use crate::problem::{Code, Problem};
 use crate::source::AssemblyStack;
 use crate::text::with_values;
 
-/// `aws` is connected to the stack's region.
-pub async fn check_assembly_stack(aws: &Aws, stack: &AssemblyStack, report: &mut CheckReport) -> Result<()> {
-    let ((file, new), identity) = (read_input(&stack.template)?, aws.identity().await?);
+/// `None` if `cdk deploy` would create it.
+pub async fn deployed_stack(aws: &Aws, identity: &Identity, stack: &AssemblyStack) -> Result<Option<Stack>> {
     if let Some(account) = stack.account.as_ref().filter(|account| **account != identity.account) {
         let message = format!("it is for account {account}, and the credentials are of {}", identity.account);
-        let hint = "Check it by itself, with `--stack` and that account's `--profile`.";
+        let hint = "Name it by itself, with `--stack` and that account's `--profile`.";
         return Err(Problem::new(Code::WrongAccount, message).hint(hint).into());
     }
     let is_deployed = |status: &str| !["DELETE_COMPLETE", "REVIEW_IN_PROGRESS", "ROLLBACK_COMPLETE"].contains(&status);
-    let Some(deployed) = aws.stack(&stack.name).await?.filter(|found| is_deployed(&found.status)) else {
+    Ok(aws.stack(&stack.name).await?.filter(|found| is_deployed(&found.status)))
+}
+
+/// `aws` is connected to the stack's region.
+pub async fn check_assembly_stack(aws: &Aws, stack: &AssemblyStack, report: &mut CheckReport) -> Result<()> {
+    let ((file, new), identity) = (read_input(&stack.template)?, aws.identity().await?);
+    let Some(deployed) = deployed_stack(aws, &identity, stack).await? else {
         let (name, account, region) = (&stack.name, &identity.account, &aws.region);
         let missing = format!("There is no stack \"{name}\" in {account}, {region}, so it would be created.");
         report.changes.push(match stack.region {

@@ -7,6 +7,7 @@ use crate::diff::Input;
 use crate::files::{History, TextFile, tidy};
 use crate::problem::{Code, Problem};
 use crate::session::user_files::{bad_file, parse_template};
+use crate::source::published_file;
 
 /// A template that nests itself would never end.
 pub const DEEPEST: usize = 8;
@@ -86,6 +87,7 @@ pub fn unreadable(error: impl std::fmt::Display) -> String {
 pub fn local_file(parent: Option<&str>, passing: &Passing) -> Option<PathBuf> {
     let parent = Path::new(parent.filter(|parent| !parent.contains("://"))?);
     let beside = |name: &String| tidy(&parent.with_file_name(name));
-    let in_assembly = passing.asset.as_ref().map(beside).filter(|path| path.is_file());
+    let published = || published_file(parent.parent()?, passing.location.as_deref()?);
+    let in_assembly = passing.asset.as_ref().map(beside).filter(|path| path.is_file()).or_else(published);
     in_assembly.or(passing.location.as_ref().filter(|location| !location.contains("://")).map(beside))
 }

@@ -9,9 +9,9 @@ mod region;
 mod since;
 mod stacks;
 
-pub use assembly::{check_assemblies, check_assembly_stack};
+pub use assembly::{check_assemblies, check_assembly_stack, deployed_stack};
 pub use environments::Filter;
-pub use files::{Past, against_file, read_inputs};
+pub use files::{Past, against_file, read_input, read_inputs};
 pub use fix::{Fixing, fix};
 pub use passed::Passed;
 pub use region::check_all;

@@ -52,6 +52,8 @@ struct Entry {
 enum Stated {
     Value(String),
     Previous,
+    /// Text that has what looks like a variable of the tool that deploys the file.
+    Variable(String),
     /// Only the tool that deploys the file can work the value out.
     Unknown,
 }
@@ -61,7 +63,11 @@ impl Stated {
         // The variables of shells, CI systems, CodePipeline and Jinja.
         let variable = regex!(r"\$[({]|#\{|\{\{|\{%|^\$[A-Za-z_]\w*$|\$[A-Z_][A-Z\d_]+\b|\$env:|%[A-Za-z_]\w{2,}%");
         // A dynamic reference goes to CloudFormation as it is written.
-        if variable.is_match(&text.replace("{{resolve:", "")) { Self::Unknown } else { Self::Value(text.to_owned()) }
+        if variable.is_match(&text.replace("{{resolve:", "")) {
+            Self::Variable(text.to_owned())
+        } else {
+            Self::Value(text.to_owned())
+        }
     }
 }
 
@@ -112,14 +118,26 @@ impl ParametersFile {
     pub fn values(&self) -> Values {
         let value = |entry: &Entry| match &entry.value {
             Stated::Value(value) => Some((entry.key.clone(), value.clone())),
-            Stated::Previous | Stated::Unknown => None,
+            Stated::Previous | Stated::Variable(_) | Stated::Unknown => None,
         };
         self.entries().into_values().filter_map(value).collect()
     }
 
+    /// The same for a file that goes to CloudFormation as it is, so that nothing in it is a variable.
+    pub fn literal_values(&self) -> Values {
+        let mut values = self.values();
+        for entry in self.entries().into_values() {
+            if let Stated::Variable(text) = &entry.value {
+                values.insert(entry.key.clone(), text.clone());
+            }
+        }
+        values
+    }
+
     /// The parameters whose values only another tool can work out.
     pub fn unknown(&self) -> BTreeSet<String> {
-        let unknown = self.entries().into_values().filter(|entry| entry.value == Stated::Unknown);
+        let unknown =
+            self.entries().into_values().filter(|entry| matches!(entry.value, Stated::Variable(_) | Stated::Unknown));
         unknown.map(|entry| entry.key.clone()).collect()
     }
 

@@ -4,7 +4,7 @@ mod account;
 mod advice;
 mod assembly;
 mod data;
-mod differential;
+pub mod differential;
 mod instances;
 mod nested;
 mod offline;

@@ -76,7 +76,7 @@ pub fn learn(sandbox: &Sandbox, scenario: &Scenario, switches: &[(String, String
         Call { action: text(&call["action"]), nth, writes: call["write"] == true }
     });
     let clean = Clean { calls: calls.collect(), end: operator.judge.end() };
-    let replaces = switches.iter().any(|(_, position)| position == "replaces");
+    let replaces = switches.iter().any(|(_, position)| position == "replaces") && !scenario.becomes.is_empty();
     if replaces && list(&reply["run"]["done"]).all(|step| step != "restore") {
         assert_eq!((&reply["exit_code"], &reply["error"]["code"]), (&json!(1), &json!("rolled_back")));
         assert_eq!(sandbox.stack(STACK)["status"], "UPDATE_ROLLBACK_COMPLETE");
@@ -130,6 +130,8 @@ fn play(sandbox: &Sandbox, case: &Case) -> (End, bool) {
             // EC2 would make a new run wait for its snapshot, and the lost run's serves as well.
             let has_snapshot = members(&sandbox.state()["snapshots"]).next().is_some();
             line = format!("{start}{}", if has_snapshot { " --no-snapshot" } else { "" });
+        } else if reply["rest_is_undeployed"] == true && reply["run"]["ending"] == "finished" {
+            line.clone_from(&start);
         } else if let Some(mend) = reply["next_command"].as_str().filter(|_| case.clean_end == End::Finished) {
             line = mend.to_owned();
         } else {

@@ -45,7 +45,12 @@ impl<'a> Judge<'a> {
 
     /// Whether the stack says all that the scenario asks for.
     pub fn looks_finished(&self) -> bool {
-        declared(&self.sandbox.state()) == self.wanted()
+        declared(&self.sandbox.state()) == self.wanted() && self.has_rest() != Some(false)
+    }
+
+    /// Whether the last update has been made, if the scenario has one.
+    fn has_rest(&self) -> Option<bool> {
+        self.scenario.rest.map(|rest| text(&self.sandbox.stack(STACK)["template"]).contains(rest))
     }
 
     /// Checks the promises, and tells how far the scenario got.
@@ -63,14 +68,27 @@ impl<'a> Judge<'a> {
         }
         let is_known = |(name, value)| wanted.get(name) == Some(value) || was.get(name) == Some(value);
         assert!(live.iter().all(is_known), "{live:?} is neither {was:?} nor {wanted:?}");
-        let end = if live == was && declared(&now) == declared(&self.before) {
+        let end = if live == was
+            && declared(&now) == declared(&self.before)
+            && self.has_rest() != Some(true)
+            && self.deletions(&now) == self.deletions(&self.before)
+        {
             End::Undone
-        } else if declared(&now) == declared(&self.before) {
+        } else if live != was && declared(&now) == declared(&self.before) {
             End::Behind
         } else {
             assert_eq!(declared(&now), live, "the template is not true to the instance");
-            if live == wanted { End::Finished } else { End::Partial }
+            if live == wanted && self.has_rest() != Some(false) { End::Finished } else { End::Partial }
         };
+        for (device, is_deleted) in self.deletions(&now) {
+            let mut mappings = list(&now["stacks"][STACK]["resources"][INSTANCE]["properties"]["BlockDeviceMappings"]);
+            let stated =
+                mappings.find(|it| it["DeviceName"] == device.as_str()).map(|it| &it["Ebs"]["DeleteOnTermination"]);
+            assert!(
+                stated.is_none_or(|it| (it != "false") == is_deleted),
+                "DeleteOnTermination of {device} is {is_deleted}"
+            );
+        }
         self.assert_text(&text(&now["stacks"][STACK]["template"]), end);
         end
     }
@@ -109,12 +127,26 @@ impl<'a> Judge<'a> {
         let complete = texts.last().unwrap();
         let may_be_pinned = *self.person.has_moved_image.borrow();
         let is_stored = |it: &String| it == stored || may_be_pinned && it.replace("!Ref Image", &image) == stored;
-        let allowed = if end == End::Finished { is_stored(complete) } else { texts.iter().any(is_stored) };
+        // Until the last update, the properties that were edited in place lack their comments.
+        let value =
+            |text: &str| serde_yaml::from_str::<serde_yaml::Value>(&text.replace("!Ref Image", &image)).unwrap();
+        let is_interim = |it: &String| self.scenario.rest.is_some() && value(it) == value(stored);
+        let allowed = if end == End::Finished {
+            is_stored(complete)
+        } else {
+            texts.iter().any(|it| is_stored(it) || is_interim(it))
+        };
         assert!(
             allowed,
             "the final text:\n{}",
             similar::TextDiff::from_lines(complete.as_str(), stored).unified_diff()
         );
+    }
+
+    /// Whether each disk that the instance had at the start is deleted with it.
+    fn deletions(&self, state: &Value) -> BTreeMap<String, bool> {
+        let attachments = members(&self.before["volumes"]).map(|(id, _)| &state["volumes"][id]["attachment"]);
+        attachments.map(|it| (text(&it["device"]), it["delete_on_termination"].as_bool().unwrap())).collect()
     }
 
     fn wanted(&self) -> Hardware {

@@ -14,6 +14,7 @@ type Pairs = &'static [(&'static str, &'static str)];
 const ROOT_TO_40: (&str, &str) = ("VolumeSize: 20", "VolumeSize: 40");
 const DATA_TO_80: (&str, &str) = ("VolumeSize: 50", "VolumeSize: 80");
 
+const RENAMED_TOPIC: (&str, &str) = ("DisplayName: !Ref Owner", "DisplayName: pages");
 const NEW_DISK: (&str, &str) = (
     "\n  Archive:",
     "        - DeviceName: /dev/sdg
@@ -56,6 +57,8 @@ pub struct Scenario {
     pub becomes: Pairs,
     /// The replacements that make the final template. `{image}` is the instance's AMI.
     pub edits: Pairs,
+    /// The text that only the last update of a deployment brings.
+    pub rest: Option<&'static str>,
 }
 
 /// The main scenario comes first.
@@ -100,6 +103,27 @@ pub fn all() -> Vec<Scenario> {
             command: "apply --template edited.yaml",
             becomes: &[("/dev/xvda", "40"), ("/dev/sdg", "100"), ("eth0", "Replicas")],
             edits: &[ROOT_TO_40, NEW_DISK, NEW_GROUP, ("- !Ref Access", "- !Ref Replicas")],
+            ..plain()
+        },
+        Scenario {
+            name: "deploy",
+            command: "deploy --template edited.yaml",
+            targets: &["Alerts"],
+            edits: &[
+                ROOT_TO_40,
+                ("VolumeSize: 50", "VolumeSize: 50\n            DeleteOnTermination: false"),
+                RENAMED_TOPIC,
+            ],
+            rest: Some(RENAMED_TOPIC.1),
+            ..plain()
+        },
+        Scenario {
+            name: "ordinary-deploy",
+            command: "deploy --template edited.yaml",
+            targets: &["Alerts"],
+            becomes: &[],
+            edits: &[RENAMED_TOPIC],
+            rest: Some(RENAMED_TOPIC.1),
             ..plain()
         },
     ]

@@ -132,11 +132,14 @@ fn any_other_difference_is_listed_and_refused() {
 }
 
 #[test]
-fn a_parameter_that_feeds_something_else_is_refused() {
+fn a_parameter_that_also_feeds_a_tag_changes_both() {
     let old = TEMPLATE.replace("Value: shop", "Value: !Ref Size");
     let sandbox = deployed(&old);
-    let error = refusal(&sandbox, "apply", &[&file(&sandbox, &old)[..], &["--parameter", "Size=9"]].concat());
-    assert!(error["details"].to_string().contains("Tags[0].Value, through the parameter Size"), "{error}");
+    let baseline = sandbox.baseline();
+    run(&sandbox, "apply", &[&file(&sandbox, &old)[..], &["--parameter", "Size=9"]].concat()).assert_exit(0);
+    assert_eq!((stored(&sandbox), disk(&sandbox, "/dev/xvda")["size"].take()), (old, json!(9)));
+    assert_eq!(sandbox.stack("web")["resources"]["Web"]["properties"]["Tags"][0]["Value"], "9");
+    baseline.assert_instances_unharmed();
 }
 
 #[test]
@@ -200,7 +203,7 @@ fn a_setting_that_is_taken_out_returns_to_the_baseline_or_is_refused() {
 }
 
 #[test]
-fn a_size_from_a_mapping_changes_unless_something_else_looks_it_up() {
+fn a_size_from_a_mapping_changes_even_if_a_tag_looks_it_up() {
     let lookup = "!FindInMap [Sizes, web, root]";
     let old = format!("Mappings:\n  Sizes: {{web: {{root: 8}}}}\n{}", TEMPLATE.replace("!Ref Size", lookup));
     let (sandbox, new) = (deployed(&old), old.replace("root: 8", "root: 40"));
@@ -211,7 +214,10 @@ fn a_size_from_a_mapping_changes_unless_something_else_looks_it_up() {
 
     let shared = |template: &str| template.replace("Value: shop", &format!("Value: {lookup}"));
     let sandbox = deployed(&shared(&old));
-    assert_eq!(refusal(&sandbox, "apply", &file(&sandbox, &shared(&new)))["code"], "other_differences");
+    let baseline = sandbox.baseline();
+    run(&sandbox, "apply", &file(&sandbox, &shared(&new))).assert_exit(0);
+    assert_eq!((stored(&sandbox), disk(&sandbox, "/dev/xvda")["size"].take()), (shared(&new), json!(40)));
+    baseline.assert_instances_unharmed();
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::support::{Sandbox, text};
 
 const TYPESCRIPT: &str = include_str!("../../cdk/app.ts");
 const PYTHON: &str = include_str!("../../cdk/app.py");
-const LATEST_AMI: &str = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-6.1-x86_64";
+pub const LATEST_AMI: &str = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-6.1-x86_64";
 
 /// Each stack of the app, and the command that changes it. The AMI moves before the last.
 const CASES: [(&str, &str); 5] = [
@@ -24,11 +24,11 @@ const CASES: [(&str, &str); 5] = [
     ("moved", "resize --size 40"),
 ];
 
-fn node_modules() -> PathBuf {
+pub fn node_modules() -> PathBuf {
     std::env::var_os("CFN_INPLACE_NODE_MODULES").expect("`.ci/run` sets CFN_INPLACE_NODE_MODULES").into()
 }
 
-fn cdk(sandbox: &Sandbox, arguments: &str) {
+pub fn cdk(sandbox: &Sandbox, arguments: &str) {
     let mut command = tool(sandbox, node_modules().join(".bin/cdk"), &format!("--no-notices {arguments}"));
     deploy_with(sandbox, &mut command);
 }

@@ -1,6 +1,6 @@
 //! Promise 6: whoever does what the report says loses nothing at the next deployment, of this stack or of any other.
 
-mod cdk;
+pub mod cdk;
 mod generated;
 mod owners;
 mod parameter_files;
@@ -98,7 +98,7 @@ fn impacts(edits: &Value) -> Value {
 }
 
 /// Somebody else's tool, with this sandbox as its only AWS.
-fn tool(sandbox: &Sandbox, program: impl AsRef<std::ffi::OsStr>, arguments: &str) -> Command {
+pub fn tool(sandbox: &Sandbox, program: impl AsRef<std::ffi::OsStr>, arguments: &str) -> Command {
     let mut command = Command::new(program);
     command.args(words(arguments)).current_dir(sandbox.home()).env_clear();
     command.envs(sandbox.command(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));
@@ -113,7 +113,7 @@ fn tool(sandbox: &Sandbox, program: impl AsRef<std::ffi::OsStr>, arguments: &str
 
 /// Runs a tool that deploys. It would sleep for seconds between its looks, so each operation is ended at once.
 #[track_caller]
-fn deploy_with(sandbox: &Sandbox, command: &mut Command) -> Outcome {
+pub fn deploy_with(sandbox: &Sandbox, command: &mut Command) -> Outcome {
     let mut run = Run::start(command);
     while !run.has_ended() {
         sandbox.control("settle", json!({}));

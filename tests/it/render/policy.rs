@@ -59,6 +59,8 @@ fn every_command_works_under_its_policy() {
         ("add-volume", "--size 40 --delete-on-termination"),
         ("security-groups", "--add New"),
         ("apply", "--template new.yaml"),
+        ("deploy", "--template new.yaml --tags Team=shop"),
+        ("lock", ""),
         ("status", ""),
     ] {
         let sandbox = Sandbox::empty();

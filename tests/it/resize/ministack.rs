@@ -11,9 +11,8 @@ use super::stopping::wait_until;
 use crate::support::Sandbox;
 use crate::support::product::Process;
 
-#[test]
-#[ignore = "needs a python3 that has ministack 1.5.33"]
-fn ministack_keeps_every_resource() {
+/// The emulator, and the harness as its client.
+pub fn start() -> (Process, Sandbox) {
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let mut launcher = Command::new("python3");
     launcher.arg("tests/ministack_ec2.py").env("GATEWAY_PORT", address.port().to_string());
@@ -25,6 +24,13 @@ fn ministack_keeps_every_resource() {
     // Only the harness's client is used from here on.
     let mut aws = Sandbox::empty();
     aws.endpoint = format!("http://{address}");
+    (server, aws)
+}
+
+#[test]
+#[ignore = "needs a python3 that has ministack 1.5.33"]
+fn ministack_keeps_every_resource() {
+    let (_server, aws) = start();
 
     let script = "      UserData: {'Fn::Base64': !Sub 'login ${Secret}'}\n";
     let address = "  Address: {Type: AWS::EC2::EIP, Properties: {InstanceId: !Ref Server}}\n";

@@ -7,7 +7,7 @@ mod files;
 mod filesystem;
 pub mod fixtures;
 mod large;
-mod ministack;
+pub mod ministack;
 mod moved;
 mod owners;
 mod policies;

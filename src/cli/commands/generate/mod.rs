@@ -129,7 +129,10 @@ mod tests {
             let examples: Vec<_> = help.lines().map(str::trim).filter(|line| line.starts_with(PROGRAM)).collect();
             assert!(examples.iter().any(|line| line.starts_with(name)), "`{name} --help` has no example");
             for example in examples {
-                let words = shlex::split(example).unwrap().into_iter().take_while(|word| word != ">" && word != "|");
+                let words = shlex::split(example)
+                    .unwrap()
+                    .into_iter()
+                    .take_while(|word| ![">", "|", "&&"].contains(&word.as_str()));
                 Cli::try_parse_from(words).unwrap_or_else(|error| panic!("{example}\n{error}"));
             }
         }

@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 use super::{Document, Generated};
 use crate::check::CheckReport;
 use crate::cli::commands::grow_filesystem::Grown;
+use crate::cli::commands::lock::Locks;
 use crate::cli::commands::status::Runs;
 use crate::cli::commands::{iam_policy, render};
+use crate::cli::ui::Deployments;
 use crate::cli::ui::{Output, Planned, Report};
 use crate::run::{Envelope, State};
 use crate::selftest::SelftestReport;
@@ -38,10 +40,15 @@ fn stored<T: JsonSchema>() -> Schema {
 /// The sets of fields that each command can add to those of `Output`.
 fn fields_by_command(types: &mut SchemaGenerator) -> Vec<(&'static str, Vec<Schema>)> {
     let (report, planned) = (types.subschema_for::<Report>(), types.subschema_for::<Planned>());
-    let changing = ["resize", "apply", "add-volume", "security-groups", "sync"];
+    let (deployments, locks) = (types.subschema_for::<Deployments>(), types.subschema_for::<Locks>());
+    let changing = ["resize", "add-volume", "security-groups", "sync"];
     let mut commands = Vec::from(changing.map(|name| (name, vec![report.clone(), planned.clone()])));
     commands.extend(["resume", "abort", "recover", "demo"].map(|name| (name, vec![report.clone()])));
     commands.extend([
+        ("apply", vec![report.clone(), planned, deployments.clone()]),
+        ("deploy", vec![report, deployments]),
+        ("lock", vec![locks.clone()]),
+        ("unlock", vec![locks]),
         ("grow-filesystem", vec![types.subschema_for::<Grown>()]),
         ("status", vec![types.subschema_for::<Runs>()]),
         ("check", vec![types.subschema_for::<CheckReport>()]),

@@ -153,6 +153,22 @@ impl Case {
         ["--template".to_owned(), "parent.json".to_owned()].into_iter().chain(values).collect()
     }
 
+    /// The flags for `deploy`, which takes the parent as it is after packaging.
+    pub fn packaged(&self, sandbox: &Sandbox) -> Vec<String> {
+        let parent = self.parent_with(&sandbox.upload("new", &self.child.to_string()));
+        std::fs::write(sandbox.home().join("packaged.json"), parent).unwrap();
+        let values = self.parameters.iter().map(|(name, value)| format!("{name}={value}"));
+        ["--template-file", "packaged.json", "--parameter-overrides"]
+            .map(String::from)
+            .into_iter()
+            .chain(values)
+            .collect()
+    }
+
+    pub fn templates(&self) -> [&Value; 2] {
+        [&self.parent, &self.child]
+    }
+
     pub fn deploy(&self, sandbox: &Sandbox) -> Result<(), String> {
         self.deploy_from(sandbox, "new")
     }

@@ -35,7 +35,7 @@ pub struct Harm {
     pub changed: BTreeSet<String>,
 }
 
-fn resources(state: &Value) -> BTreeMap<&String, &Value> {
+pub fn resources(state: &Value) -> BTreeMap<&String, &Value> {
     let living = members(&state["stacks"]).filter(|(_, stack)| stack["status"] != "DELETE_COMPLETE");
     living.flat_map(|(_, stack)| members(&stack["resources"])).collect()
 }

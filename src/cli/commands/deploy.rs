@@ -1,0 +1,165 @@
+//! `deploy`: in the place of `aws cloudformation deploy`, with its flags.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::aws::{Encryption, StackSettings};
+use crate::cli::ui::{AllowArgs, App, Deployer, Deployments, Mode, Page, Reply, StackArgs, Status, VolumeExtras};
+use crate::diff::{Input, Values};
+use crate::inspect::Survey;
+use crate::plan::{Update, Workflow};
+use crate::problem::{Code, Problem};
+use crate::session::checking::read_input;
+use crate::session::deploying::{Request, find_deployed};
+use crate::session::{Parameters, StackOptions, overrides, without_aliases};
+
+/// Deploy any edit, as `aws cloudformation deploy` does, and lose no instance or data that you have not named.
+///
+/// An edit that would replace an instance is made in place where that is possible, and an AMI that has moved in SSM is
+/// held. On a terminal it shows the plan and asks. Elsewhere it goes ahead.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  cfn-inplace deploy --template-file web.yaml --stack-name web --parameter-overrides DiskSize=100
+  cfn-inplace deploy --template-file web.yaml --stack-name web --allow-restart Web")]
+pub struct Args {
+    /// The template. Package it first if it names local files
+    #[arg(long, visible_alias = "template", value_name = "FILE")]
+    template_file: PathBuf,
+    /// The stack's name or id. It is created if it is missing
+    #[arg(long, visible_alias = "stack", value_name = "NAME")]
+    stack_name: String,
+    /// Key=Value pairs, or file://FILE. A parameter that is left out keeps its value
+    #[arg(long, value_name = "KEY=VALUE", num_args = 0..)]
+    parameter_overrides: Vec<String>,
+    /// Values in any form that `resize` takes. --parameter-overrides wins over them
+    #[arg(long, value_name = "FILE")]
+    parameters_file: Option<PathBuf>,
+    /// This stack's environment in a samconfig file [default: default]
+    #[arg(long, value_name = "NAME", requires = "parameters_file")]
+    config_env: Option<String>,
+    /// What the template may do, such as CAPABILITY_IAM
+    #[arg(long, value_name = "NAME", num_args = 0..)]
+    capabilities: Vec<String>,
+    /// All the tags that the stack is to have
+    #[arg(long, value_name = "KEY=VALUE", num_args = 0..)]
+    tags: Vec<String>,
+    /// The service role through which CloudFormation acts [default: the stack's]
+    #[arg(long, value_name = "ARN")]
+    role_arn: Option<String>,
+    /// The SNS topics that hear of the stack's events [default: the stack's]
+    #[arg(long, value_name = "ARN", num_args = 0..)]
+    notification_arns: Option<Vec<String>>,
+    /// Encrypt what is uploaded to --s3-bucket with this key
+    #[arg(long, value_name = "KEY")]
+    kms_key_id: Option<String>,
+    /// Upload the template even if --s3-bucket has it already
+    #[arg(long)]
+    force_upload: bool,
+    /// Leave a change set for review, if executing it would be safe, and deploy nothing
+    #[arg(long, conflicts_with = "dry_run")]
+    no_execute_changeset: bool,
+    /// Leave the stack as it is if the last update fails
+    #[arg(long, overrides_with = "no_disable_rollback")]
+    disable_rollback: bool,
+    /// Roll a failed update back. This is the default
+    #[arg(long)]
+    no_disable_rollback: bool,
+    /// Exit with 3 if there is nothing to deploy
+    #[arg(long, overrides_with = "no_fail_on_empty_changeset")]
+    fail_on_empty_changeset: bool,
+    /// Exit with 0 if there is nothing to deploy. This is the default
+    #[arg(long)]
+    no_fail_on_empty_changeset: bool,
+    /// Pipelines pass this to the AWS CLI
+    #[arg(long, hide = true)]
+    no_cli_pager: bool,
+    #[command(flatten)]
+    allowed: AllowArgs,
+    #[command(flatten)]
+    extras: VolumeExtras,
+    #[command(flatten)]
+    stack_args: StackArgs,
+}
+
+pub async fn run(app: &App, args: Args) -> Result<Reply> {
+    let file = Parameters::read_if_given(args.parameters_file.as_deref(), args.config_env.as_deref())?;
+    let mut request = args.request(file.as_ref())?;
+    let mode = match (args.stack_args.dry_run, args.no_execute_changeset) {
+        (true, _) => Mode::DryRun,
+        (false, true) => Mode::LeaveChangeSet,
+        (false, false) => Mode::Execute,
+    };
+    let aws = app.connect().await?;
+    let (identity, stack) = tokio::join!(aws.identity(), find_deployed(&aws, &args.stack_name));
+    let (identity, stack) = (identity?, stack?);
+    if let Some((file, stack)) = file.as_ref().zip(stack.as_ref()) {
+        file.check_names(stack)?;
+    }
+    // The template that is given is the stack's source, unless a parent deploys the stack.
+    request.stack.allow_managed_stack |= stack.as_ref().is_none_or(|stack| stack.parent_id.is_none());
+
+    let name = stack.as_ref().map_or(&args.stack_name, |stack| &stack.name);
+    let mut deployer = Deployer::new(app, &aws, &identity, name, request, mode);
+    let mut reply = match stack {
+        None => deployer.create(&identity).await?,
+        Some(stack) => {
+            let survey = Survey::of(&aws, identity, stack).await?.once_cleaned_up(&aws).await?;
+            deployer.update(&survey).await?.ok_or_else(|| Problem::new(Code::Internal, "the deployment has no plan"))?
+        }
+    };
+    if reply.status == Status::NothingToDo && args.fail_on_empty_changeset {
+        let problem = Problem::new(Code::NoChanges, format!("stack \"{}\" is up to date", deployer.view.stack));
+        reply = Reply::from_error(&problem.hint("Without `--fail-on-empty-changeset`, that is no error.").into());
+    }
+    Ok(reply.with_fields(&Deployments { deployments: vec![deployer.view] }))
+}
+
+impl Args {
+    fn request(&self, file: Option<&Parameters>) -> Result<Request, Problem> {
+        let (_, new) = read_input(&self.template_file)?;
+        let template = without_aliases(&new.template)?;
+        let new = Input { template, keeps_values: true, ..new };
+        let encryption = Some(self.kms_key_id.clone().map_or(Encryption::S3Managed, Encryption::KmsKey));
+        let stack = StackOptions { encryption, ..self.stack_args.options() };
+        let settings = StackSettings {
+            tags: Some(overrides(&self.tags)?),
+            role: self.role_arn.clone(),
+            topics: self.notification_arns.clone(),
+            disable_rollback: self.disable_rollback,
+        };
+        let (capabilities, force_upload) = (self.capabilities.clone(), self.force_upload);
+        Ok(Request {
+            workflow: Workflow::Deploy,
+            new: Input { given: self.values(file, &new)?, ..new },
+            options: self.extras.options(),
+            allowed: self.allowed.get(),
+            update: Some(Update { capabilities, settings, bucket: stack.bucket(), force_upload, ..Update::default() }),
+            stack,
+            starts_at_once: false,
+        })
+    }
+
+    fn values(&self, file: Option<&Parameters>, new: &Input) -> Result<Values, Problem> {
+        let (root, flagged) = (new.template.value(), overrides(&self.parameter_overrides)?);
+        let mut values = Values::new();
+        if let Some(file) = file {
+            if let Some(name) = file.unknown(root).into_iter().find(|name| !flagged.contains_key(name)) {
+                let message = format!("another tool works out the value that {} gives {name}", file.name());
+                let hint = format!("Give it with `--parameter-overrides {name}=VALUE`.");
+                return Err(Problem::new(Code::MissingAnswer, message).hint(hint));
+            }
+            file.undeclared(root)?;
+            values = file.parsed.values();
+        }
+        values.extend(flagged);
+        // The AWS CLI ignores these too, so one list can serve several templates.
+        for (name, _) in values.extract_if(.., |name, _| root["Parameters"].get(name).is_none()) {
+            Page::for_stderr()
+                .warning(&format!("The template has no parameter {name}, so its value is ignored."))
+                .show();
+        }
+        Ok(values)
+    }
+}

@@ -1,0 +1,250 @@
+//! Any edit of one top-level stack: show the plan, ask once, and take each of its runs to its end.
+
+use anyhow::Result;
+
+use super::app::App;
+use super::deployment_view::DeploymentView;
+use super::page::Page;
+use super::plan_view::PlanView;
+use super::progress::Progress;
+use super::reply::{Reply, Status};
+use super::report;
+use crate::aws::{Aws, Identity, explain};
+use crate::check::Change;
+use crate::inspect::Survey;
+use crate::plan::{Plan, Workflow};
+use crate::problem::{Code, Problem, shell_word};
+use crate::run::{Run, Sources};
+use crate::session::deploying::{Creation, Prepared, Request, Review, leave_change_set, preview_update};
+use crate::session::{Edits, StackLock};
+
+const DRY_RUN: &str = "That was a dry run. Nothing was changed.";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Execute,
+    DryRun,
+    LeaveChangeSet,
+}
+
+pub struct Deployer<'a> {
+    app: &'a App,
+    aws: &'a Aws,
+    request: Request,
+    mode: Mode,
+    pub view: DeploymentView,
+}
+
+impl<'a> Deployer<'a> {
+    pub fn new(app: &'a App, aws: &'a Aws, identity: &Identity, stack: &str, request: Request, mode: Mode) -> Self {
+        let (stack, account, region) = (stack.to_owned(), identity.account.clone(), aws.region.clone());
+        let view = DeploymentView { stack, account, region, ..DeploymentView::default() };
+        let starts_at_once = mode == Mode::Execute && !app.can_ask();
+        Self { app, aws, request: Request { starts_at_once, ..request }, mode, view }
+    }
+
+    /// `None` if the template is not one for `apply`.
+    pub async fn update(&mut self, survey: &Survey) -> Result<Option<Reply>> {
+        let Some(prepared) = self.prepare(survey).await? else { return Ok(None) };
+        let plans = Vec::from_iter(prepared.runs.iter().map(|proposal| proposal.plan.clone()));
+        let nested = plans.iter().filter(|plan| plan.stack.id != survey.stack.id && plan.released().next().is_some());
+        let nested = Vec::from_iter(nested.map(|plan| &plan.stack));
+        self.view.locked = nested.iter().map(|stack| stack.name.clone()).collect();
+        self.view.plans = plans.iter().map(|plan| PlanView::new(plan, Edits::default())).collect();
+        self.view.rest = prepared.rest.clone();
+        if self.mode != Mode::Execute {
+            return self.review(&prepared).await.map(Some);
+        }
+        if plans.is_empty() {
+            return Ok(Some(self.verdict(Status::NothingToDo, self.plan_page(Page::for_stdout()))));
+        }
+        self.confirm()?;
+
+        let mut locks = Vec::new();
+        for stack in nested {
+            let family = StackLock::read_family(self.aws, &stack.id).await?;
+            locks.extend(family.into_iter().take(1).filter(|lock| !lock.is_locked()));
+        }
+        for lock in &mut locks {
+            lock.set(self.aws, true).await?;
+        }
+        // A plan knows the policy that its stack has, and a question may have been open for hours.
+        let prepared = Some(prepared)
+            .filter(|_| locks.is_empty())
+            .map(|it| Prepared { cleared: it.cleared.filter(|_| self.request.starts_at_once), ..it });
+        let reply = self.carry_out(&survey.stack.id, prepared, &plans).await;
+        if reply.status == Status::Done && self.request.update.is_some() {
+            for lock in &mut locks {
+                if let Err(error) = lock.set(self.aws, false).await {
+                    Page::for_stderr()
+                        .warning(&format!("The nested stack \"{}\" is still locked: {error}", lock.name()))
+                        .show();
+                }
+            }
+        }
+        Ok(Some(reply))
+    }
+
+    async fn prepare(&self, survey: &Survey) -> Result<Option<Prepared>> {
+        let store = self.app.store()?;
+        Progress::while_busy(
+            self.app,
+            "Comparing the stack with the template",
+            self.request.prepare(self.aws, &store, survey),
+        )
+        .await
+    }
+
+    fn plan_page(&self, page: Page) -> Page {
+        self.view.write_plan(page, self.app, self.request.update.is_some())
+    }
+
+    /// As `aws cloudformation deploy` does, `deploy` goes ahead where it cannot ask.
+    fn confirm(&self) -> Result<()> {
+        self.plan_page(Page::for_stderr()).blank().show();
+        if self.request.workflow == Workflow::Deploy && !self.app.can_ask() {
+            return Ok(());
+        }
+        let DeploymentView { stack, account, region, .. } = &self.view;
+        self.app.confirm(&format!("Make these changes to stack \"{stack}\" ({account}, {region})?"))
+    }
+
+    /// Each run changes what the next one starts from, so that is planned anew and held to what was `approved`.
+    async fn carry_out(&mut self, stack_id: &str, mut first: Option<Prepared>, approved: &[Plan]) -> Reply {
+        let mut so_far = Reply::new(Status::NothingToDo, Page::for_stdout(), &());
+        for remaining in (0..=approved.len()).rev() {
+            let step = async {
+                let prepared = match first.take() {
+                    Some(prepared) => prepared,
+                    None => self.prepare_again(stack_id).await?,
+                };
+                self.view.rest = prepared.rest.clone();
+                self.run_first(prepared, &approved[approved.len() - remaining..]).await
+            };
+            let (reply, is_last) = step.await.unwrap_or_else(|error| (Reply::from_error(&error), true));
+            let has_failed = reply.status.exit_code() != 0;
+            so_far = reply.after(so_far);
+            if is_last || has_failed {
+                break;
+            }
+        }
+        so_far
+    }
+
+    async fn prepare_again(&mut self, stack_id: &str) -> Result<Prepared> {
+        // What is left of an `apply` is no edit in place, and needs no second examination of what it is.
+        if self.request.update.is_some() {
+            self.request.workflow = Workflow::Deploy;
+        }
+        let survey = Survey::read(self.aws, stack_id).await?;
+        Ok(self.prepare(&survey).await?.ok_or_else(stale)?)
+    }
+
+    /// Also returns whether the deployment has come to its end.
+    async fn run_first(&mut self, prepared: Prepared, approved: &[Plan]) -> Result<(Reply, bool)> {
+        let Prepared { runs, cleared, secrets, .. } = prepared;
+        let Some(proposal) = runs.into_iter().next() else {
+            return Ok((self.verdict(Status::Done, Page::for_stdout().blank()), true));
+        };
+        let plan = &proposal.plan;
+        if !approved.iter().any(|other| other.stack.id == plan.stack.id && other.changes == plan.changes) {
+            return Err(stale().into());
+        }
+        let (is_last, store, started_by) = (plan.update.is_some(), self.app.store()?, self.aws.identity().await?.arn);
+        let runs = &mut self.view.runs;
+        let reply = report::supervise(self.app, self.aws, None, None, |context| {
+            let mut run = Run::start(context, &store, proposal, &started_by, Sources::default())?;
+            (run.cleared, run.secrets) = (cleared, secrets);
+            runs.push(run.state.id.clone());
+            Ok(run)
+        });
+        Ok((reply.await?, is_last))
+    }
+
+    /// Whether another tool may deploy the rest. `status` is that of a yes.
+    fn verdict(&self, status: Status, page: Page) -> Reply {
+        let (stack, rest) = (&self.view.stack, &self.view.rest);
+        if let Some(objection) = &rest.objection {
+            let message = format!("the rest is not safe to deploy to stack \"{stack}\"");
+            return Reply::new(Status::Refused, page, &()).with_problems([Problem { message, ..objection.clone() }]);
+        }
+        let unjudged = Vec::from_iter(rest.unjudged().map(Change::name)).join(", ");
+        let but = match (unjudged.is_empty(), rest.allowed.is_empty()) {
+            (true, true) => String::new(),
+            (true, false) => " That is apart from what your flags allow.".to_owned(),
+            (false, _) => format!(" These were not judged: {unjudged}."),
+        };
+        let safe = format!("Deploying the rest to stack \"{stack}\" keeps every instance and all data.{but}");
+        Reply::new(status, page.paragraph(&safe), &())
+    }
+
+    async fn review(&mut self, prepared: &Prepared) -> Result<Reply> {
+        let (page, last) = (self.plan_page(Page::for_stdout()).blank(), prepared.runs.last().map(|last| &last.plan));
+        let Some((stack, update)) = last.and_then(|plan| Some((&plan.stack, plan.update.as_ref()?))) else {
+            return Ok(self.verdict(Status::Planned, page).closing(DRY_RUN));
+        };
+        let planned = |page: Page| Reply::new(Status::Planned, page, &());
+        let none_left = |page: Page, why: &str| {
+            let advice = "Run the command without `--no-execute-changeset` to deploy it.";
+            Ok(planned(page.paragraph(&format!("No change set was left, since {why}. {advice}"))))
+        };
+        let up_to_date = || Ok(Reply::nothing_to_do(&report::up_to_date(&stack.name)));
+        match (&prepared.cleared, self.mode) {
+            (None, Mode::LeaveChangeSet) => none_left(page, "a change set cannot make the edits in place"),
+            (None, _) => Ok(planned(page).closing(DRY_RUN)),
+            (Some(cleared), Mode::LeaveChangeSet) if !prepared.rest.loses_an_instance() => {
+                match leave_change_set(self.aws, stack, update, cleared).await? {
+                    Review::NoChanges => up_to_date(),
+                    Review::NeedsGuard => {
+                        none_left(page, "only a stack policy makes this update safe, and a change set carries none")
+                    }
+                    Review::Left(id) => Ok(self.left(page, id)),
+                }
+            }
+            (Some(cleared), mode) => match preview_update(self.aws, stack, update, cleared).await? {
+                false => up_to_date(),
+                true if mode == Mode::LeaveChangeSet => none_left(page, "executing it would lose an instance"),
+                true => Ok(planned(page).closing(DRY_RUN)),
+            },
+        }
+    }
+
+    fn left(&mut self, page: Page, id: String) -> Reply {
+        let command =
+            self.app.complete(&format!("aws cloudformation describe-change-set --change-set-name {}", shell_word(&id)));
+        self.view.change_set = Some(id);
+        Reply::new(Status::Planned, page.paragraph("The change set is ready. To review it:").command(&command), &())
+    }
+
+    pub async fn create(&mut self, identity: &Identity) -> Result<Reply> {
+        let (new, update) = (self.request.new.clone(), self.request.update.clone().unwrap_or_default());
+        self.view.creates = true;
+        self.view.rest.changes = Creation::changes(&new, self.aws.region.as_str());
+        if self.mode == Mode::DryRun {
+            return Ok(Reply::new(Status::Planned, self.plan_page(Page::for_stdout()), &()).closing(DRY_RUN));
+        }
+        if self.mode == Mode::Execute {
+            self.confirm()?;
+        }
+        let creation = Creation::preview(self.aws, identity, &self.view.stack, &new, &update).await?;
+        if self.mode == Mode::LeaveChangeSet {
+            return Ok(self.left(self.plan_page(Page::for_stdout()).blank(), creation.change_set.id));
+        }
+        let progress = Progress::new(self.app);
+        progress.speak_of(Workflow::Deploy);
+        let created = creation.execute(self.aws, &progress).await;
+        progress.end(false);
+        Ok(match created {
+            Ok(()) => Reply::new(
+                Status::Done,
+                Page::for_stdout().paragraph(&format!("Done. Stack \"{}\" is created.", self.view.stack)),
+                &(),
+            ),
+            Err(error) => Reply::new(Status::Failed, Page::for_stdout(), &()).with_problems([explain(&error)]),
+        })
+    }
+}
+
+fn stale() -> Problem {
+    Problem::new(Code::StalePlan, "the stack has changed since the plan was made").hint("Run the same command again.")
+}

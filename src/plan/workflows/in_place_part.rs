@@ -1,0 +1,196 @@
+//! The part of any edited template that is made in place. It becomes a template of its own: the deployed one, with
+//! those properties exactly as the new one writes them.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::apply::reach;
+use super::propose::{Consent, Draft, Proposal};
+use crate::diff::{
+    Assumption, Class, Comparison, Deployment, Difference, Input, Kind, Replacement, ResourceAction, Values, is_within,
+    needed_resources,
+};
+use crate::ebs::RESOURCE_KEYS;
+use crate::inspect::{Deployed, Facts, Survey, ascii_only_value};
+use crate::plan::checks::check_template;
+use crate::plan::model::{Options, Workflow};
+use crate::plan::stages::{TargetTemplate, check_held, edited, holding_edits};
+use crate::problem::{Code, Problem};
+use crate::schema::{INSTANCE, VOLUME};
+use crate::template::symbol::{is_known, is_known_text};
+use crate::template::{
+    Edit, Path, Scope, Template, apply_to_value, ascii_only, declarations_behind, differences, is_from_ssm, is_secret,
+    path, references,
+};
+
+pub struct InPlacePart {
+    /// The properties that are edited in place.
+    pub places: Vec<Path>,
+    /// The new resources that those need.
+    pub needed: BTreeSet<String>,
+    /// The parameters, conditions and mappings behind both.
+    pub declarations: BTreeSet<Path>,
+    /// The parameters among those that are new, or get another value.
+    pub values: Values,
+    new: Template,
+}
+
+/// The template that a stack has once the part is made.
+pub struct Interim {
+    pub template: Template,
+    pub scope: Scope,
+    held: Vec<Edit>,
+}
+
+impl InPlacePart {
+    /// `None` if nothing is made in place. The resources that are `left_alone` are CloudFormation's to update.
+    pub fn find(
+        survey: &Survey,
+        [old, new]: [&Deployment; 2],
+        left_alone: impl Fn(&str) -> bool,
+    ) -> Result<Option<Self>, Problem> {
+        let comparison = Comparison::new(old, new, Some(survey), Assumption::InPlace);
+        let mut places = [instance_places(&comparison), volume_places(&comparison, survey)].concat();
+        places.retain(|place| !place.key(1).is_some_and(&left_alone));
+        if places.is_empty() {
+            return Ok(None);
+        }
+        let root = new.written();
+        let is_edit = |path: &Path| places.iter().any(|place| path.starts_with(place));
+        let needed = needed_resources(old.written(), root, &references(root), is_edit);
+        let nodes = places.iter().filter_map(|place| place.find(root)).chain(needed.iter().map(|id| new.resource(id)));
+        let declarations: BTreeSet<_> = nodes.flat_map(|node| declarations_behind(root, node)).collect();
+        let mut values = Values::new();
+        for name in declarations.iter().filter(|it| it.key(0) == Some("Parameters")).filter_map(|it| it.key(1)) {
+            values.extend(new_value(survey, [old, new], name)?.map(|value| (name.to_owned(), value)));
+        }
+        Ok(Some(Self { places, needed, declarations, values, new: new.input.template.clone() }))
+    }
+
+    /// Whether an edit at `path` of the new template belongs to this part.
+    pub fn covers(&self, path: &Path) -> bool {
+        is_within(&self.needed, path) || self.places.iter().chain(&self.declarations).any(|it| path.starts_with(it))
+    }
+
+    /// Whether an instance leaves the stack for it. A volume resource needs no import.
+    pub fn releases_any(&self, survey: &Survey) -> bool {
+        self.places.iter().filter_map(|place| place.key(1)).any(|id| survey.instances.contains_key(id))
+    }
+
+    pub fn interim(&self, deployed: &Deployed) -> Result<Interim, Problem> {
+        let (old_root, mut scope) = (deployed.root(), deployed.scope.clone());
+        scope.parameters.extend(self.values.clone());
+        let as_new = |path: &Path| match self.new.get(path) {
+            Some(value) => Edit::Set { path: path.clone(), value: value.clone() },
+            None => Edit::Remove { path: path.clone() },
+        };
+        let needed = self.needed.iter().map(|id| path!["Resources", id]);
+        let edited_places: Vec<_> = self.places.iter().cloned().chain(needed).collect();
+        let differs = |path: &&Path| deployed.template.get(path) != self.new.get(path);
+        let declaring: Vec<_> = self.declarations.iter().filter(differs).map(as_new).collect();
+        let redeclared = apply_to_value(old_root, &declaring).unwrap_or_else(|_| old_root.clone());
+
+        let is_imported = |place: &&Path| place.key(1).is_some_and(|id| deployed.survey.instances.contains_key(id));
+        let imported: Vec<_> = self.places.iter().filter(is_imported).cloned().collect();
+        let held = holding_edits((old_root, &deployed.scope), (&redeclared, &scope), &imported);
+        let is_held = |path: &Path| held.iter().any(|edit| edit.path().starts_with(path));
+        let stating = edited_places.iter().filter(|place| differs(place) || is_held(place)).map(as_new);
+        let template = edited(&deployed.template, &[held.clone(), declaring, stating.collect()].concat())?;
+        check_held((old_root, &deployed.scope), (template.value(), &scope), &edited_places)?;
+        // Where nothing else is edited, the stack ends with the user's own text.
+        let is_whole = differences(template.value(), self.new.value()).is_empty();
+        Ok(Interim { template: if is_whole { self.new.clone() } else { template }, scope, held })
+    }
+
+    pub fn propose(
+        &self,
+        facts: &Facts,
+        workflow: Workflow,
+        options: Options,
+        consent: Consent,
+    ) -> Result<Proposal, Problem> {
+        let deployed = &facts.deployed;
+        let Interim { template, scope, held } = self.interim(deployed)?;
+        check_template(&template)?;
+        let before = Deployment::new(Input::of(deployed), deployed.scope.clone());
+        let after = Deployment::new(Input { given: self.values.clone(), ..Input::new(template, None) }, scope);
+        let target =
+            TargetTemplate { held, is_part: true, ..TargetTemplate::new(&before, &after, self.needed.clone()) };
+        check_created_as_stated(deployed, &target, &after)?;
+        reach(facts, [&before, &after], target, &self.places, Draft { options, ..Draft::new(workflow) }, consent)
+    }
+}
+
+/// The properties of the instances that an edit in place would replace, and that nothing else does.
+fn instance_places(comparison: &Comparison) -> Vec<Path> {
+    let mut places = BTreeSet::new();
+    for id in comparison.new.deployment().ids_of(INSTANCE).filter(|id| comparison.instance(id).is_some()) {
+        let own: Vec<_> = comparison.differences.iter().filter(|found| found.resource == *id).collect();
+        let is_lost =
+            |found: &&Difference| found.class() >= Class::Destructive && !matches!(found.kind, Kind::Detached(_));
+        if own.iter().any(is_lost) || own.iter().all(|found| found.class() != Class::InPlace) {
+            continue;
+        }
+        let property = |name: &str| path!["Resources", id, "Properties", name];
+        for found in own.iter().filter(|found| found.class() <= Class::InPlace) {
+            places.extend(found.property.key(0).map(property));
+            if matches!(found.kind, Kind::Replaced(Replacement::GroupsById)) {
+                places.insert(property("SecurityGroupIds"));
+            }
+        }
+    }
+    places.into_iter().collect()
+}
+
+/// CloudFormation modifies a volume resource by itself, but could not roll that back if another edit failed.
+fn volume_places(comparison: &Comparison, survey: &Survey) -> Vec<Path> {
+    let mut places = Vec::new();
+    let modified = comparison.changes.iter().filter(|it| it.kind == VOLUME && it.action == ResourceAction::Modify);
+    for id in modified.map(|change| &change.resource) {
+        let is_attached = survey.attached().any(|found| survey.volume_resource(&found.volume.id) == Some(id));
+        if is_attached && comparison.differences.iter().all(|found| found.resource != *id) {
+            let is_edited = |key: &&str| {
+                let [before, after] = comparison.values(id, &path![*key]);
+                before != after && is_known(after)
+            };
+            places.extend(
+                RESOURCE_KEYS.into_iter().filter(is_edited).map(|key| path!["Resources", id, "Properties", key]),
+            );
+        }
+    }
+    places
+}
+
+/// The value that the import must give a parameter, unless the stack has it already.
+fn new_value(survey: &Survey, [old, new]: [&Deployment; 2], name: &str) -> Result<Option<String>, Problem> {
+    let [before, after] = [old, new].map(|side| &side.written()["Parameters"][name]);
+    let value = new.ssm_keys.get(name).or(new.scope.parameters.get(name));
+    let now = survey.stack.parameters.get(name);
+    let keeps_kind =
+        before.is_null() || (is_from_ssm(before), is_secret(before)) == (is_from_ssm(after), is_secret(after));
+    if keeps_kind && now.is_some_and(|now| value.is_none_or(|value| ascii_only(value) == ascii_only(now))) {
+        return Ok(None);
+    }
+    let is_plain = keeps_kind && !is_from_ssm(after) && !new.secrets.contains(name);
+    value.filter(|value| is_plain && is_known_text(value)).cloned().map(Some).ok_or_else(|| {
+        Problem::new(Code::Unsupported, format!("an edit in place needs a new value of the parameter {name}"))
+            .detail("That value is NoEcho, comes from SSM or cannot be worked out, so a run cannot store it.")
+            .hint("Write the new value as a literal, or give it through a plain parameter.")
+    })
+}
+
+/// `protect` creates the new resources, and at that time the changed declarations are still the old ones.
+fn check_created_as_stated(deployed: &Deployed, target: &TargetTemplate, after: &Deployment) -> Result<(), Problem> {
+    let (protected, mut scope) = (edited(&deployed.template, &target.additions)?, deployed.scope.clone());
+    scope.parameters.extend(target.new_parameters.clone());
+    let [early, wanted]: [Value; 2] = [scope.in_effect(protected.value()), after.scope.in_effect(after.written())];
+    let differs =
+        |id: &&String| ascii_only_value(&early["Resources"][id]) != ascii_only_value(&wanted["Resources"][id]);
+    let Some(id) = target.created.iter().find(differs) else { return Ok(()) };
+    Err(Problem::new(
+        Code::Unsupported,
+        format!("the new resource {id} uses a value that changes in the same deployment"),
+    )
+    .hint(format!("Deploy {id} first, and then the edit that makes the instance use it.")))
+}

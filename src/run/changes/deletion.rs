@@ -1,0 +1,80 @@
+//! Whether a volume is deleted with its instance.
+
+use anyhow::Result;
+
+use super::{ChangeKind, Cost, Observed};
+use crate::aws::{Aws, AwsResult, Instance};
+use crate::inspect::Gaps;
+use crate::plan::{Change, DeletionChange};
+use crate::run::ledger::ChangeStatus;
+use crate::run::open_run::Run;
+
+impl ChangeKind for DeletionChange {
+    fn describe(&self) -> (String, String) {
+        let to = self.delete_on_termination;
+        (format!("DeleteOnTermination of {}", self.device), format!("{} -> {to}", !to))
+    }
+
+    fn cost(&self, _: &str) -> Cost {
+        Cost::Nothing
+    }
+
+    fn irreversible(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    fn check_recovered(&self, instance: &Instance) -> Result<(), String> {
+        let not_attached = || format!("It names {}, which is not attached at {}.", self.volume_id, self.device);
+        setting_on(instance, self).map(drop).ok_or_else(not_attached)
+    }
+
+    async fn probe(&self, change: &Change, aws: &Aws, _: &Gaps) -> Result<AwsResult<()>> {
+        let present = !self.delete_on_termination;
+        Ok(aws.probe_delete_on_termination(&change.instance_id, &self.device, present).await)
+    }
+
+    fn look(&self, change: &Change, live: &Observed) -> Option<String> {
+        let now = live.instances.get(&change.logical_id).and_then(|instance| setting_on(instance, self));
+        let wanted = self.delete_on_termination;
+        (now != Some(wanted)).then(|| format!("DeleteOnTermination of {} is not {wanted}.", self.volume_id))
+    }
+
+    async fn make(&self, run: &mut Run<'_>, change: &Change) -> Result<()> {
+        if run.state.aborting {
+            return Ok(());
+        }
+        run.record(change, ChangeStatus::Sent)?;
+        match set(run.aws, change, self, self.delete_on_termination).await? {
+            Ok(()) => run.record(change, ChangeStatus::Made),
+            Err(reason) => run.refuse(change, reason),
+        }
+    }
+
+    async fn undo(&self, run: &mut Run<'_>, change: &Change) -> Result<()> {
+        if let Err(reason) = set(run.aws, change, self, !self.delete_on_termination).await? {
+            run.warn(format!("{} keeps its new DeleteOnTermination: {reason}", self.volume_id));
+            return run.record(change, ChangeStatus::Made);
+        }
+        run.record(change, ChangeStatus::Sent)
+    }
+}
+
+fn setting_on(instance: &Instance, deletion: &DeletionChange) -> Option<bool> {
+    let disk =
+        instance.disks.iter().find(|disk| disk.volume_id == deletion.volume_id && disk.device == deletion.device);
+    disk.map(|disk| disk.delete_on_termination)
+}
+
+/// The inner error says why the volume does not have the `wanted` setting.
+async fn set(aws: &Aws, change: &Change, deletion: &DeletionChange, wanted: bool) -> Result<Result<(), String>> {
+    // EC2 takes only the device's name, and another volume may be there by now.
+    let instances = aws.instances(std::slice::from_ref(&change.instance_id)).await?;
+    let Some(now) = instances.values().find_map(|instance| setting_on(instance, deletion)) else {
+        return Ok(Err("The volume is no longer attached there.".to_owned()));
+    };
+    match aws.set_delete_on_termination(&change.instance_id, &deletion.device, wanted).await {
+        Err(error) if !error.is_refusal() => Err(error.into()),
+        Err(error) if now != wanted => Ok(Err(error.message)),
+        _ => Ok(Ok(())),
+    }
+}

@@ -1,0 +1,74 @@
+//! Getting the user's own template to CloudFormation, as `aws cloudformation deploy` does.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::preview::{needs_upload, rejected};
+use crate::aws::{Aws, Body, Submission, s3_url};
+use crate::digest::digest;
+use crate::plan::{Bucket, ClearedUpdate, INLINE_LIMIT, StackRef, Update};
+use crate::problem::{Code, Problem};
+use crate::template::Template;
+
+/// The same text has the same key, so it is uploaded once.
+pub fn key_of(bucket: &Bucket, template: &Template) -> String {
+    format!("{}{:.32}.template", bucket.prefix, digest(template.text()))
+}
+
+pub fn check_can_be_sent(update: &Update, template: &Template) -> Result<(), Problem> {
+    if update.bucket.is_some() || !needs_upload(template) {
+        return Ok(());
+    }
+    Err(Problem::new(Code::NeedsBucket, "the template is too large to send without S3")
+        .detail(format!("It has {} bytes, and CloudFormation takes {INLINE_LIMIT} inline.", template.text().len()))
+        .hint("Name a bucket in the stack's region with `--s3-bucket`."))
+}
+
+/// Uploads what has to be, and returns what to send.
+pub async fn submit(aws: &Aws, stack: &StackRef, update: &Update, cleared: &ClearedUpdate) -> Result<Submission> {
+    for (key, nested) in &cleared.nested_templates {
+        upload(aws, update, key, nested).await?;
+    }
+    submit_template(aws, stack, update, &cleared.template, cleared.parameters.clone()).await
+}
+
+pub async fn submit_template(
+    aws: &Aws,
+    stack: &StackRef,
+    update: &Update,
+    template: &Template,
+    parameters: BTreeMap<String, Option<String>>,
+) -> Result<Submission> {
+    check_can_be_sent(update, template)?;
+    let body = match &update.bucket {
+        Some(bucket) => {
+            let key = key_of(bucket, template);
+            upload(aws, update, &key, template).await?;
+            Body::Url(s3_url(&stack.partition, &stack.region, &bucket.name, &key))
+        }
+        None => Body::Inline(template.text().to_owned()),
+    };
+    // A change set runs a transform without this capability, and an update under the guard does not.
+    let mut capabilities = update.capabilities.clone();
+    let expand = "CAPABILITY_AUTO_EXPAND".to_owned();
+    if has_transform(template) && !capabilities.contains(&expand) {
+        capabilities.push(expand);
+    }
+    let settings = update.settings.clone();
+    Ok(Submission { stack_id: stack.id.clone(), body, parameters, capabilities, settings, ..Submission::default() })
+}
+
+fn has_transform(template: &Template) -> bool {
+    template.value().get("Transform").is_some() || template.value().to_string().contains("\"Fn::Transform\"")
+}
+
+/// The bucket may be another account's, as a pipeline's often is.
+async fn upload(aws: &Aws, update: &Update, key: &str, template: &Template) -> Result<()> {
+    let Some(Bucket { name, encryption, .. }) = &update.bucket else { return Ok(()) };
+    let is_there = !update.force_upload && aws.object_text(name, key).await.is_ok_and(|text| text == template.text());
+    if !is_there {
+        aws.put_object(name, key, None, encryption.as_ref(), template.text()).await.map_err(rejected)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,65 @@
+//! The gate of a deployment's last update. Its preview may hold anything but what the user would have had to name.
+
+use super::gate::Clearance;
+use crate::aws::{ChangeSet, Detail, Row};
+use crate::plan::ClearedUpdate;
+use crate::problem::{Code, Problem};
+use crate::schema::restarts_instance;
+use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
+
+pub fn check_accepted(preview: &ChangeSet) -> Result<(), Problem> {
+    if preview.status == "CREATE_COMPLETE" || preview.found_no_changes() {
+        return Ok(());
+    }
+    Err(Problem::new(Code::BadTemplate, "CloudFormation rejects the new template")
+        .detail(&preview.reason)
+        .hint("Fix the error above, then run this command again."))
+}
+
+/// `preview` must be the plain description: the one with values can leave rows out.
+pub fn judge_update(update: &ClearedUpdate, preview: &ChangeSet) -> Result<Clearance, Problem> {
+    check_accepted(preview)?;
+    let kept: Vec<_> = preview.rows.iter().filter(|row| update.kept.contains(&row.logical_id)).collect();
+    let objections: Vec<_> = kept.iter().filter_map(|row| objection(update, row)).collect();
+    if !objections.is_empty() {
+        return Err(Problem::new(
+            Code::GateStopped,
+            "the preview of the update shows more than the templates do, so it was not run",
+        )
+        .details(objections)
+        .hint("If you mean that, name the resource with `--allow-restart` or `--allow-replacement`."));
+    }
+    let is_unknown = |row: &Row| !["Add", "Modify", "Remove"].contains(&row.action.as_str());
+    let may_replace = kept.iter().any(|row| row.replacement != "False");
+    let is_doubtful = update.is_always_guarded || may_replace || preview.rows.iter().any(is_unknown);
+    Ok(if is_doubtful { Clearance::Doubtful } else { Clearance::Safe })
+}
+
+fn objection(update: &ClearedUpdate, row: &Row) -> Option<String> {
+    let id = &row.logical_id;
+    if row.action == "Remove" {
+        return Some(format!("It removes {id}."));
+    }
+    // The comparison has judged these by their values, which a preview does not know.
+    let was_compared = |detail: &Detail| {
+        let follows_another = matches!(detail.source.as_str(), "ResourceAttribute" | "ResourceReference");
+        !update.doubted.contains(id)
+            && (follows_another || update.rewritten.contains(&(id.clone(), detail.name.clone())))
+    };
+    row.details.iter().filter(|detail| detail.attribute == "Properties").find_map(|detail| {
+        let name = detail.member();
+        if name == BLOCK_DEVICE_MAPPINGS && !update.changing_deletion.contains(id) {
+            Some(format!(
+                "It changes the {name} of {id}, which may replace the instance. If they are only written differently, \
+                 make that edit alone first, with `cfn-inplace apply`."
+            ))
+        } else if was_compared(detail) {
+            None
+        } else if update.uninterrupted.contains(id) && restarts_instance(name) {
+            Some(format!("It changes the {name} of {id}, which restarts the instance."))
+        } else {
+            (row.replacement == "True" && detail.recreation == "Always")
+                .then(|| format!("It replaces {id}, since its {name} changes."))
+        }
+    })
+}

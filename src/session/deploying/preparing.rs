@@ -1,0 +1,264 @@
+//! From an edited template to the runs that deploy it: one for each stack that has edits in place, and the last update.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::clearing::Compared;
+use super::family::{Lineage, descend, family, full_name, pass_values_down};
+use super::rest::{Rest, Sender};
+use super::review::preview_defused;
+use crate::aws::Aws;
+use crate::check::{Baseline, Subject};
+use crate::diff::{Input, Values, is_in_place};
+use crate::inspect::{Deployed, Survey, ascii_only_value, with_characters_from};
+use crate::plan::{
+    Allowed, ClearedUpdate, Consent, Draft, InPlacePart, Options, Proposal, Update, Workflow, check_status, is_locked,
+    new_values,
+};
+use crate::problem::{Code, Problem, shell_word};
+use crate::run::Store;
+use crate::schema::{INSTANCE, VOLUME};
+use crate::session::locking::read_policy;
+use crate::session::planning::{Session, StackOptions};
+use crate::template::{Path, Template, declarations_behind, differences, is_secret, path};
+
+#[derive(Clone)]
+pub struct Request {
+    pub workflow: Workflow,
+    /// Its given values may be `NoEcho` ones.
+    pub new: Input,
+    pub options: Options,
+    pub stack: StackOptions,
+    pub allowed: Allowed,
+    /// How the rest is sent. Planning fills in its template and values. Without it, the rest is left to another tool.
+    pub update: Option<Update>,
+    /// Whether the first run follows with no question in between.
+    pub starts_at_once: bool,
+}
+
+pub struct Prepared {
+    /// In order. Only the last can have the update.
+    pub runs: Vec<Proposal>,
+    pub rest: Rest,
+    /// The update, if no run comes before it.
+    pub cleared: Option<ClearedUpdate>,
+    /// The `NoEcho` values that were given.
+    pub secrets: Values,
+}
+
+/// The edits in place of one stack.
+struct Part {
+    lineage: Lineage,
+    survey: Survey,
+    edits: InPlacePart,
+    /// The deployed template, with the characters that AWS has lost and the new one still has.
+    true_text: Option<Template>,
+    /// The places where the new template differs, and the parameters that get another value.
+    differing: Vec<Path>,
+    new: Template,
+}
+
+impl Request {
+    /// `None` if the workflow is `apply` with an update, and the template has other edits than those in place.
+    pub async fn prepare(&self, aws: &Aws, store: &Store, survey: &Survey) -> Result<Option<Prepared>> {
+        let names_something = !self.allowed.replacements.is_empty();
+        match self.prepare_leaving(aws, store, survey, false).await {
+            // A run is stricter than CloudFormation, which can modify a volume resource or replace what is named.
+            Err(error) if self.workflow == Workflow::Deploy && Problem::code_of(&error) == Some(Code::Unsupported) => {
+                let without_run = self.prepare_leaving(aws, store, survey, true).await;
+                without_run.map_err(|other| if names_something { other } else { error })
+            }
+            prepared => prepared,
+        }
+    }
+
+    async fn prepare_leaving(
+        &self,
+        aws: &Aws,
+        store: &Store,
+        survey: &Survey,
+        leaves_what_it_may: bool,
+    ) -> Result<Option<Prepared>> {
+        Session::new(aws, survey).check_no_open_run(store).await?;
+        check_status(&survey.stack)?;
+        let new = |deployed: &Deployed| self.input_for(deployed);
+        let mut compared = Compared::read(aws, survey.clone(), new, &self.allowed, self.update.as_ref()).await?;
+        let (update, secrets) = self.update_for(&compared)?;
+        let (parameters, deployed) = (compared.parameters()?, compared.live()?.deployed.clone());
+        let differing = differing_places(&compared.subject);
+
+        let (allowed, following) = (compared.allowed.clone(), compared.held.following.clone());
+        let is_left_alone = |name: &str, kind: &str| {
+            following.contains(name) || leaves_what_it_may && (kind == VOLUME || allowed.may_replace(name))
+        };
+        let mut parts = Vec::new();
+        take_parts(&mut compared.subject, &[], &is_left_alone, &mut parts)?;
+        if self.workflow == Workflow::Apply && update.is_some() && !explain_all(&parts, &differing, &self.new.template)
+        {
+            return Ok(None);
+        }
+
+        let sender = if update.is_some() { Sender::Ourselves } else { Sender::AnotherTool };
+        let mut rest = Rest::judge(&compared.subject, &allowed, sender);
+        rest.notes = [&compared.held.notes[..], &compared.notes, &removed_tags(survey, update.as_ref())].concat();
+        let cleared = update.as_ref().map(|update| compared.clear(&rest, update)).transpose()?;
+        if update.is_some() {
+            check_nested_losses(aws, &compared.subject, &rest, &parts).await?;
+        }
+
+        let has_nested_parts = parts.iter().any(|part| !part.lineage.is_empty());
+        let mut runs = Vec::new();
+        for part in &parts {
+            runs.push(self.propose(aws, store, part, self.starts_at_once && !has_nested_parts).await?);
+        }
+        if let Some((update, cleared)) = update.zip(cleared.as_ref()) {
+            if runs.is_empty() || has_nested_parts {
+                let mut alone = Draft::new(self.workflow).without_stack(survey);
+                alone.baseline.operation = deployed.latest_operation.map(|operation| operation.id);
+                runs.push(alone);
+            }
+            if let Some(last) = runs.last_mut() {
+                if !parts.is_empty() {
+                    preview_defused(aws, &last.plan.stack, &update, cleared, parameters).await?;
+                }
+                last.plan.update = Some(update);
+            }
+        }
+        Ok(Some(Prepared { runs, rest, cleared: cleared.filter(|_| parts.is_empty()), secrets }))
+    }
+
+    /// An update states each value that changes, since it may be sent when the stack has other Defaults than now.
+    fn input_for(&self, deployed: &Deployed) -> Result<Input, Problem> {
+        if self.new.keeps_values || self.update.is_none() {
+            return Ok(self.new.clone());
+        }
+        let given = new_values(deployed, self.new.template.value(), &self.new.given)?;
+        Ok(Input { given, keeps_values: true, ..self.new.clone() })
+    }
+
+    /// The update as it is stored, and the values that it leaves out.
+    fn update_for(&self, compared: &Compared) -> Result<(Option<Update>, Values)> {
+        let versions = [compared.live()?.deployed.root(), self.new.template.value()];
+        let is_hidden = |name: &String| versions.iter().any(|root| is_secret(&root["Parameters"][name]));
+        let (secrets, values): (Values, Values) =
+            compared.subject.new.given.clone().into_iter().partition(|(name, _)| is_hidden(name));
+        let update = self.update.clone().map(|update| Update {
+            template: self.new.template.text().to_owned(),
+            values,
+            secrets: secrets.keys().cloned().collect(),
+            allowed: compared.allowed.clone(),
+            ..update
+        });
+        Ok((update, secrets))
+    }
+
+    async fn propose(&self, aws: &Aws, store: &Store, part: &Part, starts_at_once: bool) -> Result<Proposal> {
+        // What deploys a nested stack is the parent that the user has named.
+        let allow_managed_stack = self.stack.allow_managed_stack || !part.lineage.is_empty();
+        let stack = StackOptions { allow_managed_stack, ..self.stack.clone() };
+        let session = Session { stack, starts_at_once, ..Session::new(aws, &part.survey) };
+        session.check_no_open_run(store).await?;
+        let logical_ids = Vec::from_iter(part.edits.places.iter().filter_map(|place| place.key(1).map(str::to_owned)));
+        let plan =
+            |facts: &_, consent: Consent| part.edits.propose(facts, self.workflow, self.options.clone(), consent);
+        session.propose(&logical_ids, part.true_text.as_ref(), plan).await
+    }
+}
+
+/// Finds the edits in place of a stack and of those nested in it, and makes `subject` what it is after them. A parent
+/// comes first, since any update of it would give its children their old values again.
+fn take_parts(
+    subject: &mut Subject,
+    lineage: &[String],
+    is_left_alone: &dyn Fn(&str, &str) -> bool,
+    parts: &mut Vec<Part>,
+) -> Result<(), Problem> {
+    let ([old, new], differing) = (subject.sides(), differing_places(subject));
+    let Baseline::Stack(live) = &mut subject.baseline else { return Ok(()) };
+    let deployed = &mut live.deployed;
+    let is_left = |id: &str| is_left_alone(&full_name(lineage, id), old.kind(id));
+    if let Some(edits) = InPlacePart::find(&deployed.survey, [&old, &new], is_left)? {
+        let (survey, new) = (deployed.survey.clone(), new.input.template.clone());
+        let true_text = with_characters_from(deployed.template.text(), new.text());
+        let interim = edits.interim(deployed)?;
+        (deployed.template, deployed.scope) = (interim.template, interim.scope);
+        deployed.survey.stack.parameters.extend(edits.values.clone());
+        parts.push(Part { lineage: lineage.to_vec(), survey, edits, true_text, differing, new });
+    }
+    pass_values_down(subject);
+    for (id, child) in &mut subject.children {
+        if let Some(nested) = &mut child.subject {
+            take_parts(nested, &descend(lineage, id), is_left_alone, parts)?;
+        }
+    }
+    Ok(())
+}
+
+fn differing_places(subject: &Subject) -> Vec<Path> {
+    let [old, new] = subject.sides();
+    let has_other_value =
+        |name: &&String| old.ssm_keys.get(*name).or(old.scope.parameters.get(*name)) != new.input.given.get(*name);
+    let changed = new.input.given.keys().filter(has_other_value).map(|name| path!["Parameters", name]);
+    differences(&ascii_only_value(old.written()), &ascii_only_value(new.written())).into_iter().chain(changed).collect()
+}
+
+/// Whether every edit is one in place, or what brings it to a nested stack. `differing` is about the top template.
+fn explain_all(parts: &[Part], differing: &[Path], top: &Template) -> bool {
+    let explains = |lineage: &[String], template: &Template, path: &Path| {
+        let own = parts.iter().find(|part| part.lineage == lineage);
+        let children = parts.iter().filter_map(|part| part.lineage.strip_prefix(lineage)?.first());
+        let mut passing = BTreeSet::new();
+        for child in children.map(|id| path!["Resources", id]) {
+            passing
+                .extend(template.get(&child).into_iter().flat_map(|node| declarations_behind(template.value(), node)));
+            passing.insert(child);
+        }
+        // A whole section differs if only one of the templates has it.
+        let is_explained = |path: &Path| {
+            own.is_some_and(|part| part.edits.covers(path))
+                || is_in_place(template.value(), path)
+                || passing.iter().any(|it| path.starts_with(it))
+        };
+        let section = template.get(path).and_then(|node| node.as_object()).filter(|_| path.key(1).is_none());
+        section.map_or(is_explained(path), |names| names.keys().all(|name| is_explained(&path.join(name))))
+    };
+    let nested = parts.iter().filter(|part| !part.lineage.is_empty());
+    !parts.is_empty()
+        && differing.iter().all(|path| explains(&[], top, path))
+        && nested.into_iter().all(|part| part.differing.iter().all(|path| explains(&part.lineage, &part.new, path)))
+}
+
+/// As with `aws cloudformation deploy`, the tags that are given are all that the stack keeps.
+fn removed_tags(survey: &Survey, update: Option<&Update>) -> Vec<String> {
+    let given: Option<&BTreeMap<_, _>> = update.and_then(|update| update.settings.tags.as_ref());
+    let removed = survey.stack.tags.keys().filter(|key| given.is_some_and(|tags| !tags.contains_key(*key)));
+    removed.map(|key| format!("The stack loses its tag {key}, since `--tags` does not give it.")).collect()
+}
+
+/// No update of a parent can lift the lock of a nested stack, which is locked while it has edits in place.
+async fn check_nested_losses(aws: &Aws, subject: &Subject, rest: &Rest, parts: &[Part]) -> Result<()> {
+    for (lineage, _, live) in family(subject).into_iter().skip(1) {
+        let Survey { stack, resources, .. } = &live.deployed.survey;
+        let is_a_server = |id: &String| resources.get(id).is_some_and(|it| it.kind == INSTANCE || it.kind == VOLUME);
+        let Some((_, id)) = rest.losses().into_iter().find(|(place, id)| **place == lineage && is_a_server(id)) else {
+            continue;
+        };
+        let problem = Problem::new(
+            Code::StackPolicy,
+            format!("the lock of the nested stack \"{}\" would stop the loss of {id}", stack.name),
+        );
+        if parts.iter().any(|part| part.lineage == lineage && part.edits.releases_any(&part.survey)) {
+            let why = "A nested stack is locked from its edits in place until its parent has been updated.";
+            return Err(problem
+                .detail(why)
+                .hint(format!("Deploy the edits in place first, and the one to {id} afterwards."))
+                .into());
+        }
+        if is_locked(&read_policy(aws, &stack.id).await?) {
+            let unlock = format!("cfn-inplace unlock --stack {}", shell_word(&stack.name));
+            return Err(problem.hint("Unlock that stack for this deployment:").command(unlock).into());
+        }
+    }
+    Ok(())
+}

@@ -19,7 +19,7 @@ Measure = Callable[[str], list[Row]]
 
 FAST, SLOW = ServiceTimes(2, 5, 3), ServiceTimes(5, 20, 10)
 
-GROUPS = ("timed", "deploy",  "fleet", "polling", "instant", "planning", "template", "stacks")
+GROUPS = ("timed", "deploy", "fleet", "polling", "instant", "planning", "template", "stacks")
 # These time the processor, so they run alone. The others mostly sleep, and run side by side.
 ALONE = ("instant", "planning", "template")
 

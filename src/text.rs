@@ -26,11 +26,11 @@ pub fn with_values<const N: usize>(flags: [(&str, Option<String>); N]) -> String
     flags.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(&value?)))).collect()
 }
 
-/// Adds `sentence` unless the list has it. Returns whether it was new.
-pub fn push_new(list: &mut Vec<String>, sentence: String) -> bool {
-    let is_new = !list.contains(&sentence);
+/// Adds `item` unless the list has it. Returns whether it was new.
+pub fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) -> bool {
+    let is_new = !list.contains(&item);
     if is_new {
-        list.push(sentence);
+        list.push(item);
     }
     is_new
 }

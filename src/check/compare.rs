@@ -110,7 +110,7 @@ impl Checked {
 }
 
 /// What a macro makes of the template cannot be seen, and can change while the template does not.
-fn macros(new: &Deployment) -> Vec<Change> {
+pub fn macros(new: &Deployment) -> Vec<Change> {
     let declared = one_or_many(&new.root()["Transform"]).iter().filter(|transform| !transform.is_null());
     let mut names: Vec<_> = declared.map(|transform| plain_text(transform.get("Name").unwrap_or(transform))).collect();
     names.retain(|name| !PLAIN_TRANSFORMS.iter().any(|plain| name.starts_with(plain)));

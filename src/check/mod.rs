@@ -21,7 +21,7 @@ mod tests;
 mod wording;
 
 pub use account::{Change, Judgement};
-pub use compare::check;
+pub use compare::{check, macros};
 pub use finding::{Consequence, Finding, Origin, Rule, Severity};
 pub use nested::{Nesting, Passing};
 pub use report::{CheckReport, Fix, Unreadable};

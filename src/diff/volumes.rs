@@ -1,5 +1,7 @@
 //! Volumes that are resources of their own, and what attaches them.
 
+use serde_json::json;
+
 use super::changes::Doubt;
 use super::comparison::{Comparison, Pair, Update};
 use super::difference::Kind;
@@ -36,9 +38,10 @@ impl Comparison<'_> {
 
     pub fn compare_attachment(&mut self, pair: &Pair) -> Option<Fate> {
         let property = create_only(VOLUME_ATTACHMENT).find(|property| pair.differs(property))?;
-        // The replacement of its instance is the worse news, and has a difference of its own.
+        // The replacement of the instance that has the volume now is the worse news, and has a difference of its own.
         let behind = self.fates_behind(pair.id, &path!["InstanceId"]);
-        if !behind.iter().any(|(_, fate)| matches!(fate, Fate::Replaced(_))) {
+        let mut replaced = behind.iter().filter(|(_, fate)| matches!(fate, Fate::Replaced(_)));
+        if !replaced.any(|(id, _)| self.old.resolve(&json!({ "Ref": id })) == pair.before["InstanceId"]) {
             self.add(pair.id, path![property], Kind::Detached(pair.before["VolumeId"].clone()));
         }
         Some(Fate::Replaced(property.to_owned()))

@@ -20,7 +20,8 @@ pub use open_run::{Context, Event, Observer, Run};
 pub use preflight::{bucket_candidates, preflight};
 pub use recover::recover_run;
 pub use stack::{
-    Clearance, check_accepted, check_can_be_sent, failed_update, judge_update, key_of, preview, submit, submit_template,
+    Clearance, check_accepted, check_can_be_sent, failed_update, harm_from_parameters, judge_update, key_of, preview,
+    submit, submit_template,
 };
 pub use state::{Ending, Sources, State, new_run_id};
 pub use steps::{grow_command, grow_filesystem, growth_failure, guest_disk, probe_filesystem, take_snapshot};

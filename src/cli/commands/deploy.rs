@@ -72,9 +72,12 @@ pub struct Args {
     /// Exit with 0 if there is nothing to deploy. This is the default
     #[arg(long)]
     no_fail_on_empty_changeset: bool,
-    /// Pipelines pass this to the AWS CLI
+    /// Pipelines pass these to the AWS CLI, whose `deploy` they do not affect
+    #[arg(long, hide = true, alias = "no-paginate", action = clap::ArgAction::Count)]
+    no_cli_pager: u8,
+    /// Likewise
     #[arg(long, hide = true)]
-    no_cli_pager: bool,
+    output: Option<String>,
     #[command(flatten)]
     allowed: AllowArgs,
     #[command(flatten)]

@@ -175,7 +175,9 @@ impl<'a> Deployer<'a> {
             (false, _) => format!(" These were not judged: {unjudged}."),
         };
         let safe = format!("Deploying the rest to stack \"{stack}\" keeps every instance and all data.{but}");
-        Reply::new(status, page.paragraph(&safe), &())
+        let needed = Vec::from_iter(rest.needed_values.iter().map(|(name, value)| format!("{name}={value}")));
+        let page = page.paragraph(&safe).section("But only if your deployer passes or keeps these values", &needed);
+        Reply::new(status, page, &())
     }
 
     async fn review(&mut self, prepared: &Prepared) -> Result<Reply> {
@@ -189,10 +191,18 @@ impl<'a> Deployer<'a> {
             Ok(planned(page.paragraph(&format!("No change set was left, since {why}. {advice}"))))
         };
         let up_to_date = || Ok(Reply::nothing_to_do(&report::up_to_date(&stack.name)));
+        let objection_to_leaving = match &prepared.rest {
+            _ if self.mode != Mode::LeaveChangeSet => None,
+            rest if rest.loses_an_instance() => Some("executing it would lose an instance"),
+            rest if rest.has_late_lookups => {
+                Some("a nested stack gets its values from SSM only at execution, and they may move until then")
+            }
+            _ => None,
+        };
         match (&prepared.cleared, self.mode) {
             (None, Mode::LeaveChangeSet) => none_left(page, "a change set cannot make the edits in place"),
             (None, _) => Ok(planned(page).closing(DRY_RUN)),
-            (Some(cleared), Mode::LeaveChangeSet) if !prepared.rest.loses_an_instance() => {
+            (Some(cleared), Mode::LeaveChangeSet) if objection_to_leaving.is_none() => {
                 match leave_change_set(self.aws, stack, update, cleared).await? {
                     Review::NoChanges => up_to_date(),
                     Review::NeedsGuard => {
@@ -201,10 +211,11 @@ impl<'a> Deployer<'a> {
                     Review::Left(id) => Ok(self.left(page, id)),
                 }
             }
-            (Some(cleared), mode) => match preview_update(self.aws, stack, update, cleared).await? {
-                false => up_to_date(),
-                true if mode == Mode::LeaveChangeSet => none_left(page, "executing it would lose an instance"),
-                true => Ok(planned(page).closing(DRY_RUN)),
+            (Some(cleared), _) => match (preview_update(self.aws, stack, update, cleared).await?, objection_to_leaving)
+            {
+                (false, _) => up_to_date(),
+                (true, Some(why)) => none_left(page, why),
+                (true, None) => Ok(planned(page).closing(DRY_RUN)),
             },
         }
     }

@@ -46,7 +46,7 @@ impl DeploymentView {
         let mut page = in_place.fold(page, |page, plan| plan.write(page, app));
         let Self { stack, account, region, .. } = self;
         page = match (self.creates, sends_rest) {
-            (true, _) => page.heading(&format!("Stack \"{stack}\" is created in account {account}, region {region}")),
+            (true, _) => page.heading(&format!("The new stack \"{stack}\" in account {account}, region {region}")),
             (false, true) => {
                 page.heading(&format!("The update of stack \"{stack}\" in account {account}, region {region}"))
             }

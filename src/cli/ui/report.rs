@@ -242,7 +242,7 @@ impl Report {
         page = self.write_growing(self.write_edits(page, state, app), state, app);
         if self.rest_is_undeployed && state.ledger.has_made_any() {
             page = page.heading("The rest of your template is not deployed").indented(
-        "Run the same command again to deploy it. Do not go back to the earlier template with another tool: its old values would replace the instance.",
+        "Run your `deploy` or `apply` again for it. Do not go back to the earlier template with another tool: its old values would replace the instance.",
     );
         }
         if let Some(command) = &self.next_command {

@@ -14,6 +14,8 @@ use crate::template::{Template, floating_names, parameters_behind, path};
 /// These expand the same way every time, from the template alone.
 const KNOWN_TRANSFORMS: [&str; 2] = ["AWS::LanguageExtensions", "AWS::Serverless-2016-10-31"];
 
+pub const SKIPPING_NESTED: &str = "A nested stack cannot be skipped whole. Name what failed in it, as STACK_NAME.LOGICAL_ID: its own events say what that is.";
+
 pub fn check_status(stack: &Stack) -> Result<(), Problem> {
     let (name, status) = (&stack.name, stack.status.as_str());
     let aws = |operation: &str| format!("aws cloudformation {operation} --stack-name {}", shell_word(name));
@@ -30,7 +32,7 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
                 Some(skip) => broken
                     .detail(&stack.status_reason)
                     .hint("A volume that has grown can never be rolled back. This finishes the rollback without it:")
-                    .command(format!("{command} {skip}"))
+                    .command(format!("{command} {skip}")).hint(SKIPPING_NESTED)
                     .hint(
                         "If the cause in the stack's events can be fixed, fix it and leave out `--resources-to-skip`.",
                     ),
@@ -43,7 +45,10 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
         "ROLLBACK_COMPLETE" => Err(broken
             .hint("Its creation failed, and was undone. Fix the cause, and delete the empty stack first:")
             .command(aws("delete-stack"))),
-        "UPDATE_FAILED" => Err(broken.hint("Roll the failed update back first:").command(aws("rollback-stack"))),
+        "CREATE_FAILED" => Err(broken
+.hint("Its creation failed, and was not undone. Fix the cause, and choose Retry in the CloudFormation console.")
+.hint("Or, only if nothing in it must be kept, delete the stack. That terminates its instances.")),
+"UPDATE_FAILED" => Err(broken.hint("Roll the failed update back first:").command(aws("rollback-stack"))),
         _ if status.ends_with("_IN_PROGRESS") => {
             Err(Problem::new(Code::StackBusy, format!("stack \"{name}\" is busy: {status}"))
                 .hint("Wait for that operation to end, then run this command again."))

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::apply::reach;
-use super::propose::{Consent, Draft, Proposal};
+use super::propose::{Consent, Draft, Proposal, check_written_out};
 use crate::diff::{
     Assumption, Class, Comparison, Deployment, Difference, Input, Kind, Replacement, ResourceAction, Values, is_within,
     needed_resources,
@@ -55,6 +55,10 @@ impl InPlacePart {
         places.retain(|place| !place.key(1).is_some_and(&left_alone));
         if places.is_empty() {
             return Ok(None);
+        }
+        for id in places.iter().filter_map(|place| place.key(1)) {
+            check_written_out(&old.input.template, id)?;
+            check_written_out(&new.input.template, id)?;
         }
         let root = new.written();
         let is_edit = |path: &Path| places.iter().any(|place| path.starts_with(place));

@@ -272,7 +272,11 @@ pub fn recorded(logical_id: &str, instance: &Instance, property: &str, value: &s
 /// Refuses an instance that a transform generates: there is no text to edit for it alone.
 pub fn check_declared(facts: &Facts, logical_id: &str) -> Result<(), Problem> {
     check_template(&facts.deployed.template)?;
-    if facts.deployed.template.get(&path!["Resources", logical_id]).is_some() {
+    check_written_out(&facts.deployed.template, logical_id)
+}
+
+pub fn check_written_out(template: &Template, logical_id: &str) -> Result<(), Problem> {
+    if template.get(&path!["Resources", logical_id]).is_some() {
         return Ok(());
     }
     let message =

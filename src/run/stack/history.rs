@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use crate::aws::{ChangeSet, Operation, Stack, StackEvent};
-use crate::plan::{StackRef, Step, check_status, resources_to_skip};
+use crate::plan::{SKIPPING_NESTED, StackRef, Step, check_status, resources_to_skip};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::open_run::Run;
 
@@ -145,7 +145,8 @@ async fn check_mended(run: &Run<'_>, operation: &Operation) -> Result<()> {
         match now.as_ref().and_then(resources_to_skip) {
             Some(skip) => problem
                 .hint("If it cannot be fixed, as when a volume has grown, leave that resource as it is:")
-                .command(format!("{} {skip}", cli("continue-update-rollback"))),
+                .command(format!("{} {skip}", cli("continue-update-rollback")))
+                .hint(SKIPPING_NESTED),
             None => problem,
         }
     }
@@ -165,7 +166,7 @@ pub fn failed_update(stack: &StackRef, operation: &Operation) -> Problem {
         return problem.details(cause).hint("Fix that cause, then run the same command again.");
     }
     let reason = operation.events.iter().rfind(|event| event.is_stack).and_then(|event| event.reason.clone());
-    let (name, status_reason) = (stack.name.clone(), reason.unwrap_or_default());
+    let (name, status_reason) = (stack.name.clone(), naming_nested_stacks(reason.unwrap_or_default(), operation));
     let way_out = check_status(&Stack { name, status: status.to_owned(), status_reason, ..Stack::default() }).err();
     let message = format!("the deployment failed, and stack \"{}\" is in {status}", stack.name);
     let code = if operation.rolled_back() { Code::RolledBack } else { Code::RollbackFailed };
@@ -173,4 +174,19 @@ pub fn failed_update(stack: &StackRef, operation: &Operation) -> Problem {
         hints: way_out.map(|problem| problem.hints).unwrap_or_default(),
         ..Problem::new(code, message).details(cause)
     }
+}
+
+/// `reason` lists what failed. A nested stack among that is written as `--resources-to-skip` needs it.
+fn naming_nested_stacks(reason: String, operation: &Operation) -> String {
+    let Some((start, (list, end))) =
+        reason.split_once('[').and_then(|(start, rest)| Some((start, rest.split_once(']')?)))
+    else {
+        return reason;
+    };
+    let named = list.split(',').map(str::trim).map(|id| {
+        let mut own = operation.events.iter().filter(|event| event.logical_id == id && !event.is_stack);
+        let child = own.find_map(|event| event.physical_id.split_once(":stack/")?.1.split('/').next());
+        child.map_or(id.to_owned(), |child| format!("{child}.LOGICAL_ID"))
+    });
+    format!("{start}[{}]{end}", Vec::from_iter(named).join(", "))
 }

@@ -23,4 +23,4 @@ pub use recheck::with_ssm_advice;
 pub use submit::{check_can_be_sent, key_of, submit, submit_template};
 pub use temporary_policy::{restore_policy, swap_policy};
 pub use thaw::{keep_moved_attributes, keep_moved_parameters, live_instances};
-pub use update_gate::{check_accepted, judge_update};
+pub use update_gate::{check_accepted, harm_from_parameters, judge_update};

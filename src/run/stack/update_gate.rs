@@ -1,5 +1,7 @@
 //! The gate of a deployment's last update. Its preview may hold anything but what the user would have had to name.
 
+use std::collections::BTreeSet;
+
 use super::gate::Clearance;
 use crate::aws::{ChangeSet, Detail, Row};
 use crate::plan::ClearedUpdate;
@@ -33,6 +35,15 @@ pub fn judge_update(update: &ClearedUpdate, preview: &ChangeSet) -> Result<Clear
     let may_replace = kept.iter().any(|row| row.replacement != "False");
     let is_doubtful = update.is_always_guarded || may_replace || preview.rows.iter().any(is_unknown);
     Ok(if is_doubtful { Clearance::Doubtful } else { Clearance::Safe })
+}
+
+/// The harm that new values of the parameters `names` do. No comparison sees that of a `NoEcho` value.
+pub fn harm_from_parameters(update: &ClearedUpdate, preview: &ChangeSet, names: &BTreeSet<String>) -> Vec<String> {
+    let is_caused = |detail: &Detail| detail.source == "ParameterReference" && names.contains(&detail.cause);
+    let kept = preview.rows.iter().filter(|row| update.kept.contains(&row.logical_id) && row.action == "Modify");
+    let caused = kept
+        .map(|row| Row { details: row.details.iter().filter(|it| is_caused(it)).cloned().collect(), ..row.clone() });
+    caused.filter_map(|row| objection(update, &row)).collect()
 }
 
 fn objection(update: &ClearedUpdate, row: &Row) -> Option<String> {

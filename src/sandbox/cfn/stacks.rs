@@ -191,9 +191,27 @@ impl World {
                     )));
                 }
             };
+            let skipped: Result<Vec<_>, _> =
+                params.list("ResourcesToSkip.member").iter().map(|name| stack.to_skip(name)).collect();
+            let skipped = skipped?;
             stack.spend_token(params);
-            self.retry_rollback(at, kind, params.owned("ClientRequestToken"), &params.list("ResourcesToSkip.member"));
+            self.retry_rollback(at, kind, params.owned("ClientRequestToken"), &skipped);
         }
         Ok(json!({"StackId": self.cfn.stacks[at].id}))
+    }
+}
+
+impl Stack {
+    /// The resource of this stack that `name` leaves as it is. A living nested stack cannot be named itself, and a
+    /// resource in it is `STACK_NAME.LOGICAL_ID` (DOC, ContinueUpdateRollback).
+    fn to_skip(&self, name: &str) -> Result<String, ApiError> {
+        let mut nested = self.resources.iter().filter(|(_, it)| it.kind == "AWS::CloudFormation::Stack");
+        let found = match name.split_once('.') {
+            Some((child, _)) => {
+                nested.find(|(_, it)| it.physical_id.split('/').nth(1) == Some(child)).map(|(id, _)| id.clone())
+            }
+            None => nested.all(|(id, _)| id != name).then(|| name.to_owned()),
+        };
+        found.ok_or_else(|| ApiError::validation(format!("{name} cannot be skipped")))
     }
 }

@@ -79,7 +79,7 @@ impl Compared {
         let may_go = |id: &str, kind: &str| match kind {
             // It follows its instance or its volume, unless a finding has asked for its own name.
             VOLUME_ATTACHMENT => matches!(action_on(id), Some(ResourceAction::Replace | ResourceAction::Remove)),
-            SCALING_GROUP => allowed.may_restart(id),
+            SCALING_GROUP if action_on(id) != Some(ResourceAction::Remove) => allowed.may_restart(id),
             _ => allowed.may_replace(id),
         };
         let kept = survey.resources.iter().filter(|(id, it)| must_be_named(&it.kind) && !may_go(id, &it.kind));

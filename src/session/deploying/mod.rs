@@ -7,6 +7,7 @@ mod images;
 mod preparing;
 mod rest;
 mod review;
+mod unseen;
 
 pub use clearing::finish_deployment;
 pub use creation::{Creation, find_deployed};

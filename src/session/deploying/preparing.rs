@@ -102,6 +102,8 @@ impl Request {
         let sender = if update.is_some() { Sender::Ourselves } else { Sender::AnotherTool };
         let mut rest = Rest::judge(&compared.subject, &allowed, sender);
         rest.notes = [&compared.held.notes[..], &compared.notes, &removed_tags(survey, update.as_ref())].concat();
+        let hidden = secrets.keys().map(|name| format!("{name} is NoEcho, so what uses it may change too, unlisted."));
+        rest.notes.extend(hidden);
         let cleared = update.as_ref().map(|update| compared.clear(&rest, update)).transpose()?;
         if update.is_some() {
             check_nested_losses(aws, &compared.subject, &rest, &parts).await?;

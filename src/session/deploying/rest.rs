@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::family::{Lineage, family, full_name, must_be_named};
-use crate::check::{Change, Consequence, Finding, Judgement, Nesting, Rule, Subject, check};
-use crate::diff::{Class, Kind};
+use super::family::{Lineage, full_name, must_be_named};
+use super::unseen::{Unexamined, has_late_lookups, unexamined_children};
+use crate::check::{Change, Consequence, Finding, Judgement, Rule, Subject, check};
+use crate::diff::{Class, Deployment, Kind, Values};
 use crate::plan::Allowed;
-use crate::problem::{Code, Problem, shell_word};
-use crate::schema::{INSTANCE, NESTED_STACK};
+use crate::problem::{Code, Hint, Problem, shell_word};
+use crate::schema::{INSTANCE, NESTED_STACK, SCALING_GROUP};
 use crate::template::symbol::known_text;
+use crate::template::{default_of, parameters_behind};
 use crate::text::push_new;
 
 #[derive(Clone, Default, Serialize, JsonSchema)]
@@ -25,6 +27,11 @@ pub struct Rest {
     /// Why the rest may not be deployed. Absent if it may.
     pub objection: Option<Problem>,
     pub notes: Vec<String>,
+    /// The parameter values that another tool must pass or keep, since the template's `Default` is not what was judged.
+    pub needed_values: Values,
+    /// Whether a nested stack with an instance or data may get values from SSM that no change set has fixed.
+    #[serde(skip)]
+    pub has_late_lookups: bool,
     #[serde(skip)]
     has_unexamined_stack: bool,
 }
@@ -47,7 +54,11 @@ enum Need {
 impl Rest {
     pub fn judge(subject: &Subject, allowed: &Allowed, sender: Sender) -> Self {
         let checked = check(subject);
-        let mut rest = Self { changes: checked.changes, ..Self::default() };
+        let [_, new] = subject.sides();
+        let needed_values = if sender == Sender::AnotherTool { values_unlike_defaults(&new) } else { Values::new() };
+        let has_late_lookups = has_late_lookups(subject);
+        let mut rest = Self { changes: checked.changes, needed_values, has_late_lookups, ..Self::default() };
+        let secrets = Vec::from_iter(new.input.given.keys().filter(|name| new.secrets.contains(*name)).cloned());
         let (mut details, mut remedies, mut flags, mut is_hopeless) = (Vec::new(), Vec::new(), Vec::new(), false);
         for finding in &checked.findings {
             match need(finding, &checked.findings, allowed) {
@@ -56,7 +67,7 @@ impl Rest {
                     rest.allowed.push(finding.clone());
                     continue;
                 }
-                _ if sender == Sender::Ourselves && can_be_left_to_gate(finding, subject) => {
+                _ if sender == Sender::Ourselves && can_be_left_to_gate(finding, &new) => {
                     rest.doubts.push(finding.clone());
                     continue;
                 }
@@ -65,13 +76,17 @@ impl Rest {
             }
             details.push(format!("{}. {}", finding.headline_with_stack(), finding.message));
             details.extend(finding.details.iter().map(|detail| format!("  {detail}")));
-            push_new(&mut remedies, remedy(finding, sender));
+            if !finding.certain && !secrets.is_empty() {
+                push_new(&mut remedies, Hint::Advice(leave_out(&secrets)));
+            }
+            push_new(&mut remedies, Hint::Advice(remedy(finding, sender)));
+            remedies.extend(finding.commands.iter().cloned().map(Hint::Command));
         }
         let unexamined = unexamined_children(subject);
         rest.has_unexamined_stack = !unexamined.is_empty();
-        for (name, why) in unexamined.into_iter().filter(|(name, _)| !allowed.may_replace(name)) {
+        for Unexamined { name, why, remedy } in unexamined.into_iter().filter(|it| !allowed.may_replace(&it.name)) {
             details.push(format!("The nested stack {name} cannot be examined, and has an instance or data. {why}"));
-            push_new(&mut remedies, "Use credentials that can read the nested stack and its template.".to_owned());
+            push_new(&mut remedies, Hint::Advice(remedy.to_owned()));
             flags.push(format!("--allow-replacement {}", shell_word(&name)));
         }
         if !details.is_empty() {
@@ -79,7 +94,7 @@ impl Rest {
                 true => Problem::new(Code::Findings, "this template cannot be deployed as it is"),
                 false => Problem::new(Code::NotAllowed, "deploying this template would interrupt or lose something"),
             };
-            let problem = remedies.into_iter().fold(problem.details(details), Problem::hint);
+            let problem = Problem { hints: remedies, ..problem.details(details) };
             let on_purpose = format!("Only if you mean all of that to happen, add `{}`.", flags.join(" "));
             rest.objection = Some(if is_hopeless { problem } else { problem.hint(on_purpose) });
         }
@@ -99,7 +114,8 @@ impl Rest {
         let losses = self.losses();
         let mut lost =
             self.changes.iter().filter(|change| losses.contains(&(&change.origin.nested_in, &change.resource)));
-        self.has_unexamined_stack || lost.any(|change| change.kind == INSTANCE || change.kind == NESTED_STACK)
+        self.has_unexamined_stack
+            || lost.any(|change| [INSTANCE, SCALING_GROUP, NESTED_STACK].contains(&change.kind.as_str()))
     }
 
     /// The stacks in which a flag allows the loss of something, with its logical id.
@@ -110,7 +126,9 @@ impl Rest {
 }
 
 fn is_a_restart(finding: &Finding) -> bool {
-    matches!(finding.verdict, Consequence::Restarts | Consequence::Renews)
+    // A group that leaves the stack takes its instances along, and gets no new ones.
+    let is_of_a_property = finding.difference.as_ref().is_none_or(|it| !it.property.segments().is_empty());
+    finding.verdict == Consequence::Restarts || finding.verdict == Consequence::Renews && is_of_a_property
 }
 
 fn need(finding: &Finding, all: &[Finding], allowed: &Allowed) -> Need {
@@ -145,11 +163,8 @@ fn need(finding: &Finding, all: &[Finding], allowed: &Allowed) -> Need {
 }
 
 /// Neither the preview nor the guard sees into a nested stack, a detachment, or a value from SSM that cannot be read.
-fn can_be_left_to_gate(finding: &Finding, subject: &Subject) -> bool {
-    let has_unread_ssm = || {
-        let [_, new] = subject.sides();
-        new.unsure.keys().any(|name| !new.secrets.contains(name))
-    };
+fn can_be_left_to_gate(finding: &Finding, new: &Deployment) -> bool {
+    let has_unread_ssm = || new.unsure.keys().any(|name| !new.secrets.contains(name));
     let is_visible = match finding.verdict {
         Consequence::Detaches | Consequence::Renews => false,
         Consequence::Restarts => !has_unread_ssm(),
@@ -172,19 +187,22 @@ fn remedy(finding: &Finding, sender: Sender) -> String {
     }
 }
 
-/// The nested stacks whose new templates were not seen although they may be other ones, each with the reason.
-fn unexamined_children(subject: &Subject) -> Vec<(String, String)> {
-    let mut found = Vec::new();
-    for (lineage, parent, _) in family(subject) {
-        for Nesting { logical_id, before, after } in Nesting::all_in(parent) {
-            let Some(child) = parent.children.get(&logical_id) else { continue };
-            let is_at_risk = child.subject.as_ref().and_then(Subject::live).is_none_or(|live| {
-                let may_be_another = after.location.is_none() || before.location != after.location;
-                may_be_another && live.deployed.survey.resources.values().any(|it| must_be_named(&it.kind))
-            });
-            found
-                .extend(child.unread.clone().filter(|_| is_at_risk).map(|why| (full_name(&lineage, &logical_id), why)));
-        }
-    }
-    found
+fn leave_out(secrets: &[String]) -> String {
+    let names = secrets.join(", ");
+    format!(
+        "A NoEcho value cannot be compared with the deployed one. Leave out what has not changed, and it keeps its value: {names}."
+    )
+}
+
+/// Of the parameters that reach an instance, data or a nested stack.
+fn values_unlike_defaults(new: &Deployment) -> Values {
+    let at_stake = new.order.iter().filter(|id| must_be_named(new.kind(id)) || new.kind(id) == NESTED_STACK);
+    let names = at_stake.flat_map(|id| parameters_behind(new.root(), new.resource(id)));
+    let unlike_default = |name: String| {
+        let value = new.ssm_keys.get(&name).or(new.scope.parameters.get(&name))?.clone();
+        let default = default_of(new.root()["Parameters"].get(&name)?);
+        let differs = default.map_or(new.input.given.contains_key(&name), |default| default != value);
+        differs.then_some((name, value))
+    };
+    names.filter(|name| !new.secrets.contains(name)).filter_map(unlike_default).collect()
 }

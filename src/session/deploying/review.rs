@@ -9,7 +9,8 @@ use super::family::must_be_named;
 use crate::aws::{Aws, ChangeSet};
 use crate::inspect::Gaps;
 use crate::plan::{Bucket, ClearedUpdate, StackRef, Update, defused};
-use crate::run::{Clearance, check_accepted, judge_update, key_of, new_run_id, preview, submit};
+use crate::problem::{Code, Problem};
+use crate::run::{Clearance, check_accepted, harm_from_parameters, judge_update, key_of, new_run_id, preview, submit};
 
 /// A template that CloudFormation rejects only after the edits in place would leave the deployment half done.
 /// `parameters` are those for the stack as it is before them.
@@ -22,7 +23,14 @@ pub async fn preview_defused(
 ) -> Result<()> {
     let endangered = cleared.resources.iter().filter(|(_, resource)| must_be_named(&resource.kind)).map(|(id, _)| id);
     let harmless = ClearedUpdate { template: defused(&cleared.template, endangered)?, parameters, ..cleared.clone() };
-    Ok(check_accepted(&look(aws, stack, update, &harmless).await?)?)
+    let change_set = look(aws, stack, update, &harmless).await?;
+    check_accepted(&change_set)?;
+    let harm = harm_from_parameters(cleared, &change_set, &update.secrets);
+    if harm.is_empty() {
+        return Ok(());
+    }
+    Err(Problem::new(Code::NotAllowed, "a new NoEcho value would interrupt or lose something").details(harm)
+.hint("Leave that parameter out, and it keeps its value. Or name the resource with `--allow-restart` or `--allow-replacement`.").into())
 }
 
 /// Passes the update through the gate. Returns whether it changes anything.

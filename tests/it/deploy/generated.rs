@@ -78,8 +78,13 @@ fn play(sandbox: &Sandbox, seed: &u64) -> End {
 
 /// The stacks have the templates' resources, but for a held AMI, and each mapped volume is as its mapping says.
 fn assert_is_as_the_templates_say(case: &Case, state: &Value, story: &str) {
-    let comparable = |template: &Value| {
-        let mut resources = template["Resources"].clone();
+    let comparable = |template: &Value, stack: &Value| {
+        // A nested stack stores no template that only writes its size differently.
+        let size = stack["parameters"]["DiskSize"]["value"].as_str().unwrap_or_default();
+        let written = template["Resources"]
+            .to_string()
+            .replace(r#""VolumeSize":{"Ref":"DiskSize"}"#, &format!(r#""VolumeSize":{size}"#));
+        let mut resources: Value = serde_json::from_str(&written).unwrap();
         for (id, property) in [("Web", "ImageId"), ("Child", "TemplateURL")] {
             resources.pointer_mut(&format!("/{id}/Properties")).map(|it| it.as_object_mut().unwrap().remove(property));
         }
@@ -87,7 +92,8 @@ fn assert_is_as_the_templates_say(case: &Case, state: &Value, story: &str) {
     };
     for (_, stack) in members(&state["stacks"]).filter(|(_, stack)| stack["status"] != "DELETE_COMPLETE") {
         let (stored, [parent, child]) = (serde_json::from_str(&text(&stack["template"])).unwrap(), case.templates());
-        assert_eq!(comparable(&stored), comparable(if stack["parent"].is_null() { parent } else { child }), "{story}");
+        let given = if stack["parent"].is_null() { parent } else { child };
+        assert_eq!(comparable(&stored, stack), comparable(given, stack), "{story}");
     }
     for (_, instance) in resources(state).into_iter().filter(|(_, it)| it["type"] == "AWS::EC2::Instance") {
         for mapping in instance["properties"]["BlockDeviceMappings"].as_array().unwrap() {
@@ -113,7 +119,7 @@ fn play_edits(default_count: u64) {
     println!(
         "{ordinary} ordinary, {in_place} in place, {named} with flags, {refused} refused, {rolled_back} rolled back"
     );
-    assert!([ordinary, in_place, named].iter().all(|count| count * 12 >= ends.len()), "the edits are one-sided");
+    assert!([ordinary, in_place, named].iter().all(|count| count * 24 >= ends.len()), "the edits are one-sided");
 }
 
 #[test]

@@ -103,3 +103,55 @@ fn the_guard_allows_no_more_than_the_stacks_own_policy() {
     deploy(&sandbox, &source.replace("Description: http", "Description: web"), "").assert_exit(0);
     assert_eq!(sandbox.writes().iter().filter(|action| *action == "UpdateStack").count(), 2);
 }
+
+#[test]
+fn a_volume_does_not_leave_one_instance_because_another_is_named() {
+    let old = "Resources:
+  Db: {Type: AWS::EC2::Instance, Properties: {ImageId: ami-11111111, AvailabilityZone: us-east-1a}}
+  Web: {Type: AWS::EC2::Instance, Properties: {ImageId: ami-22222222, AvailabilityZone: us-east-1a}}
+  Data: {Type: AWS::EC2::Volume, Properties: {Size: 10, AvailabilityZone: us-east-1a}}
+  Link: {Type: AWS::EC2::VolumeAttachment, Properties: {InstanceId: !Ref Db, VolumeId: !Ref Data, Device: /dev/sdf}}
+";
+    let new = old.replace("ami-22222222", "ami-33333333").replace("!Ref Db", "!Ref Web");
+    let error = refused(&deployed(old), &new, "--allow-replacement Web");
+    assert!(error["hints"].to_string().contains("--allow-replacement Link"), "{error}");
+}
+
+#[test]
+fn a_group_that_may_be_renewed_may_not_be_deleted() {
+    let group = "  Fleet: {Type: AWS::AutoScaling::AutoScalingGroup, Properties: {MinSize: 1, MaxSize: 1}}\nOutputs:\n";
+    let sandbox = deployed(&WEB.replace("Outputs:\n", group));
+    let error = refused(&sandbox, WEB, "--allow-restart Fleet");
+    assert!(error["hints"].to_string().contains("--allow-replacement Fleet"), "{error}");
+    deploy(&sandbox, WEB, "--allow-replacement Fleet").assert_exit(0);
+}
+
+#[test]
+fn a_secret_that_would_restart_is_refused_before_the_disk_grows() {
+    let old = WEB.replace("KeyName: ops", "UserData: !Base64 {Ref: Password}");
+    let sandbox = deployed(WEB);
+    deploy(&sandbox, &old, "--parameter-overrides Password=first --allow-replacement Web").assert_exit(0);
+    let baseline = sandbox.baseline();
+    assert_eq!(refused(&sandbox, &mixed(&old), "--parameter-overrides Password=second")["code"], "not_allowed");
+    deploy(&sandbox, &mixed(&old), "--parameter-overrides Password=first --output json --no-paginate --no-cli-pager")
+        .assert_exit(0);
+    assert_eq!(root_size(&sandbox), 16);
+    baseline.assert_instances_unharmed();
+}
+
+#[test]
+fn an_instance_from_a_loop_is_to_be_written_out() {
+    let old = "Transform: AWS::LanguageExtensions
+Resources:
+  Fn::ForEach::Servers:
+    - Name
+    - [A]
+    - Db${Name}:
+        Type: AWS::EC2::Instance
+        Properties: {ImageId: ami-11111111, BlockDeviceMappings: [{DeviceName: /dev/xvda, Ebs: {VolumeSize: 8}}]}
+";
+    let (sandbox, flags) = (Sandbox::empty(), "--capabilities CAPABILITY_AUTO_EXPAND");
+    deploy(&sandbox, old, flags).assert_exit(0);
+    let error = refused(&sandbox, &old.replace("VolumeSize: 8", "VolumeSize: 16"), flags);
+    assert!(error["hints"].to_string().contains("Write it out"), "{error}");
+}

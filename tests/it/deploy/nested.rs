@@ -75,8 +75,10 @@ fn a_rollback_of_the_parent_does_not_replace_the_childs_instance() {
     let error =
         deploy(&sandbox, &with_alarm(&template), "--parameter-overrides Size=20").assert_exit(1).json()["error"].take();
     baseline.assert_instances_unharmed();
-    assert!(error["hints"].to_string().contains("--resources-to-skip Servers"), "{error:#}");
-    sandbox.cfn("ContinueUpdateRollback", &[("StackName", "web"), ("ResourcesToSkip.member.1", "Servers")]).ok();
+    assert!(error["hints"].to_string().contains(&format!("--resources-to-skip {child}.LOGICAL_ID")), "{error:#}");
+    sandbox
+        .cfn("ContinueUpdateRollback", &[("StackName", "web"), ("ResourcesToSkip.member.1", &format!("{child}.Node"))])
+        .ok();
     sandbox.settle();
     deploy(&sandbox, &with_alarm(&template), "--parameter-overrides Size=20").assert_exit(0);
     assert_eq!(node_size(&sandbox, &child), 20);
@@ -119,4 +121,47 @@ fn a_loss_in_the_child_needs_its_name_and_an_unreadable_template_is_refused() {
     sandbox.run(&["unlock", "--stack", &child]).assert_exit(0);
     deploy(&sandbox, &new, "--allow-replacement Node").assert_exit(0);
     assert_ne!(sandbox.physical_id(&child, "Node"), node);
+}
+
+#[test]
+fn no_change_set_is_left_whose_child_would_look_its_ami_up_later() {
+    let typed = CHILD.replace("!Ref Ami", "!Ref Own").replace(
+        "Resources:",
+        "  Own: {Type: 'AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>', Default: /images/web}\nResources:",
+    );
+    let dynamic = CHILD.replace("!Ref Ami", "'{{resolve:ssm:/images/web}}'");
+    for (child, left) in [(CHILD, 1), (&typed, 0), (&dynamic, 0)] {
+        let (sandbox, template, _) = family(child);
+        deploy(&sandbox, &with_alarm(&template), "--no-execute-changeset").assert_exit(0);
+        assert_eq!(sandbox.state()["change_sets"].as_array().unwrap().len(), left, "{child}");
+    }
+}
+
+#[test]
+fn a_child_with_a_macro_changes_only_if_it_is_named() {
+    let child = format!("Transform: Rewrite\n{CHILD}");
+    let sandbox = Sandbox::empty();
+    move_image(&sandbox, OLD_AMI);
+    let (template, flags) = (parent(&sandbox, "child", &child), "--capabilities CAPABILITY_AUTO_EXPAND");
+    deploy(&sandbox, &template, flags).assert_exit(0);
+    deploy(&sandbox, &with_alarm(&template), flags).assert_exit(0);
+    let new = parent(&sandbox, "edited", &format!("{child}Mappings: {{Images: {{web: {{ami: other}}}}}}\n"));
+    assert!(refused(&sandbox, &new, flags)["details"].to_string().contains("uses a macro"));
+    deploy(&sandbox, &new, &format!("{flags} --allow-replacement Servers")).assert_exit(0);
+}
+
+#[test]
+fn a_secret_that_reaches_a_childs_instance_can_be_left_out() {
+    let child = CHILD
+        .replace("KeyName: ops", "UserData: !Base64 {Ref: Word}")
+        .replace("Resources:", "  Word: {Type: String, NoEcho: true}\nResources:");
+    let sandbox = Sandbox::empty();
+    move_image(&sandbox, OLD_AMI);
+    let template = parent(&sandbox, "child", &child).replace("Ami: !Ref Ami}", "Ami: !Ref Ami, Word: !Ref Password}");
+    deploy(&sandbox, &template, "--parameter-overrides Password=first").assert_exit(0);
+    let (baseline, new) = (sandbox.baseline(), with_alarm(&template));
+    let error = refused(&sandbox, &new, "--parameter-overrides Password=first");
+    assert!(error["hints"][0].to_string().contains("keeps its value: Password"), "{error}");
+    deploy(&sandbox, &new, "").assert_exit(0);
+    baseline.assert_instances_unharmed();
 }

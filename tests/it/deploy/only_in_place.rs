@@ -60,3 +60,14 @@ fn a_local_child_is_changed_and_stays_locked_against_the_parents_old_values() {
     sandbox.deploy("web", &with_alarm(&template).replace(&url, &sandbox.upload("edited", &edited)), &[]);
     baseline.assert_instances_unharmed();
 }
+
+#[test]
+fn the_rest_is_safe_only_with_the_value_that_was_given() {
+    let old = WEB.replace("VolumeSize: 8", "VolumeSize: !Ref Size");
+    let sandbox = deployed(&old);
+    save(&sandbox, "new.yaml", &old);
+    let line = "apply --stack web --template new.yaml --only-in-place --parameter Size=30 --yes";
+    let outcome = sandbox.run(&arguments(line)).assert_exit(0);
+    let (_, needed) = outcome.stdout.split_once("only if your deployer passes").unwrap();
+    assert!(needed.contains("Size=30") && !needed.contains("Ami"), "{needed}");
+}

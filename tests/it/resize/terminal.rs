@@ -70,8 +70,11 @@ fn the_wizard_searches_validates_and_resizes() {
     terminal.answer("file system", "y");
     let plan = terminal.answer("Go ahead?", "y");
     assert_mentions(&plan, &["123456789012", "us-east-1", "VolumeSize: 16", "Cannot be undone"]);
-    assert_mentions(&terminal.answer("Lock the stack?", ""), &["Server IMPORT_COMPLETE", "Merge these edits"]);
-    assert_mentions(&terminal.exits(0), &["cfn-inplace resize --stack web"]);
+    assert_mentions(
+        &terminal.answer("Lock the stack?", ""),
+        &["Server IMPORT_COMPLETE", "Merge these edits", "cfn-inplace resize --stack web"],
+    );
+    terminal.exits(0);
     assert!(scene.stack("web")["policy"].is_null());
     baseline.assert_promises(&["Server"]);
     scene.assert_edited();

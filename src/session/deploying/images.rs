@@ -58,8 +58,9 @@ impl HeldImages {
                 self.following.insert(instance);
                 continue;
             }
+            let news = if live.ssm.get(&key).is_some_and(Option::is_some) { "has moved" } else { "cannot be read" };
             self.notes.push(format!(
-                "{instance} keeps its AMI, {image}, although the SSM parameter {key} has moved. The template that is \
+                "{instance} keeps its AMI, {image}, although the SSM parameter {key} {news}. The template that is \
                  sent states that AMI, and your file needs no edit."
             ));
             edits.push(Edit::Set { path, value: image.into() });

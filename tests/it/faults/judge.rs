@@ -125,7 +125,10 @@ impl<'a> Judge<'a> {
             texts.extend(edited);
         }
         let complete = texts.last().unwrap();
-        let may_be_pinned = *self.person.has_moved_image.borrow();
+        // A deployment also holds an AMI whose parameter it cannot read.
+        let is_unread = |call: &Value| call["action"] == "GetParameter" && !call["fault"].is_null();
+        let may_be_pinned = *self.person.has_moved_image.borrow()
+            || self.scenario.rest.is_some() && self.sandbox.calls().iter().any(is_unread);
         let is_stored = |it: &String| it == stored || may_be_pinned && it.replace("!Ref Image", &image) == stored;
         // Until the last update, the properties that were edited in place lack their comments.
         let value =

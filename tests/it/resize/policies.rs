@@ -95,6 +95,18 @@ fn a_run_killed_while_it_overrides_the_policy_puts_it_back() {
 }
 
 #[test]
+fn the_policy_is_put_back_although_a_stale_read_shows_it_in_place() {
+    let scene = denying("Update:*", "*");
+    let (baseline, own) = (scene.baseline(), scene.stack("web")["policy"].take());
+    scene.kill_at(&format!("{RESIZE} --override-stack-policy"), "SetStackPolicy", 1);
+    assert_ne!(scene.stack("web")["policy"], own);
+    scene.control("fault", json!({"effect": "stale", "action": "GetStackPolicy", "times": 0}));
+    scene.run(&["abort", "--yes"]).assert_exit(0);
+    assert_eq!(scene.stack("web")["policy"], own);
+    baseline.assert_promises(&["Server"]);
+}
+
+#[test]
 fn a_guard_names_no_resource_whose_condition_is_false() {
     let absent = "  Spare:\n    Type: AWS::EC2::EIP\n    Condition: Never\n    Properties: {InstanceId: !Ref Server}\n";
     let scene = Scene::new(&format!("Conditions:\n  Never: !Equals [a, b]\n{SERVER}{ATTACHMENT}{absent}"));

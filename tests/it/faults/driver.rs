@@ -95,6 +95,8 @@ struct History {
     aborted: bool,
     /// The state was lost while the stack had no marker, so nothing records what the run had uploaded.
     traceless: bool,
+    /// The command was given again after a run had ended, so the last report is not about all that was changed.
+    started_again: bool,
 }
 
 /// Returns how it ended, and whether any fault struck.
@@ -130,8 +132,10 @@ fn play(sandbox: &Sandbox, case: &Case) -> (End, bool) {
             // EC2 would make a new run wait for its snapshot, and the lost run's serves as well.
             let has_snapshot = members(&sandbox.state()["snapshots"]).next().is_some();
             line = format!("{start}{}", if has_snapshot { " --no-snapshot" } else { "" });
+            history.started_again = true;
         } else if reply["rest_is_undeployed"] == true && reply["run"]["ending"] == "finished" {
             line.clone_from(&start);
+            history.started_again = true;
         } else if let Some(mend) = reply["next_command"].as_str().filter(|_| case.clean_end == End::Finished) {
             line = mend.to_owned();
         } else {
@@ -189,7 +193,12 @@ fn conclude(operator: &Operator, case: &Case, reply: &Value, history: &History) 
     let end = operator.judge.end();
     assert!(end != End::Behind || case.clean_end == End::Behind, "the template is not true to the instance");
     if let Some(told) = reply["run"]["ending"].as_str().filter(|_| end != End::Behind) {
-        assert_eq!(told, format!("{end:?}").to_lowercase());
+        let has_undone_only_the_rest =
+            history.started_again && case.scenario.rest.is_some() && (told, end) == ("undone", End::Partial);
+        assert!(
+            has_undone_only_the_rest || told == format!("{end:?}").to_lowercase(),
+            "it told {told}, and is {end:?}"
+        );
     }
     if !history.aborted && !is_excused {
         assert_eq!(end, case.clean_end);

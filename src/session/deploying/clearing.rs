@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::family::{family, full_name, must_be_named, with_full_names};
 use super::images::HeldImages;
 use super::rest::{Rest, Sender};
+use super::unseen::has_unversioned_reference;
 use crate::aws::Aws;
 use crate::check::{CheckReport, Live, Subject};
 use crate::diff::{Assumption, Comparison, Input, ResourceAction, Values};
@@ -19,7 +20,7 @@ use crate::schema::{INSTANCE, SCALING_GROUP, VOLUME_ATTACHMENT};
 use crate::session::checking::against_stack;
 use crate::session::locking::read_policy;
 use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
-use crate::template::{Template, differences, dynamic_references, path};
+use crate::template::{Template, differences, path};
 
 /// A stack, and the user's template as it would be sent.
 pub struct Compared {
@@ -92,7 +93,7 @@ impl Compared {
             let [before, after] = comparison.values(id, &path![BLOCK_DEVICE_MAPPINGS]);
             before != after && !doubted.contains(*id)
         };
-        let follows_ssm = dynamic_references(template.value()).iter().any(|found| found.version.is_none());
+        let may_move = has_unversioned_reference(template);
         let lifts_lock = is_locked(&self.policy) && !allowed.replacements.is_empty();
         Ok(ClearedUpdate {
             template: template.clone(),
@@ -103,7 +104,7 @@ impl Compared {
             starts: self.starts(),
             rewritten: kept.iter().flat_map(|id| rewritten(id, [old.resource(id), new.resource(id)])).collect(),
             changing_deletion: instances().filter(has_other_mappings).cloned().collect(),
-            is_always_guarded: lifts_lock || !doubted.is_empty() || follows_ssm && !kept.is_empty(),
+            is_always_guarded: lifts_lock || !doubted.is_empty() || may_move && !kept.is_empty(),
             policy: self.policy.clone(),
             doubted,
             kept,

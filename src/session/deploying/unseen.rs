@@ -48,14 +48,19 @@ fn gives_a_macro_new_input(nesting: &Nesting, nested: &Subject) -> bool {
 /// A change set fixes the SSM parameters of its own template. All else is looked up when it is executed.
 pub fn has_late_lookups(subject: &Subject) -> bool {
     let family = family(subject);
-    let floats = |template: &Template| dynamic_references(template.value()).iter().any(|found| found.version.is_none());
+
     let has_typed = |template: &Template| {
         template.value()["Parameters"].as_object().into_iter().flatten().any(|(_, declared)| is_from_ssm(declared))
     };
-    let looks_up =
-        |lineage: &[String], template: &Template| floats(template) || !lineage.is_empty() && has_typed(template);
+    let looks_up = |lineage: &[String], template: &Template| {
+        has_unversioned_reference(template) || !lineage.is_empty() && has_typed(template)
+    };
     family.iter().skip(1).any(|(_, _, live)| has_something_to_lose(live))
         && family.iter().any(|(lineage, member, _)| looks_up(lineage, &member.new.template))
+}
+
+pub fn has_unversioned_reference(template: &Template) -> bool {
+    dynamic_references(template.value()).iter().any(|found| found.version.is_none())
 }
 
 fn has_something_to_lose(live: &Live) -> bool {

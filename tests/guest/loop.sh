@@ -1,6 +1,7 @@
 # linux.sh on loop devices of this kernel, with XFS. `run` starts it in a mount namespace of its own.
 # shellcheck shell=bash source-path=SCRIPTDIR
 source "$(dirname "$0")/lib.sh"
+source "$(dirname "$0")/mounts.sh"
 
 gpt_with_xfs() { new_disk 'label: gpt' ',' && mount_new xfs "${disk}p1" "$@"; }
 plain_xfs() { new_disk && mount_new xfs "$disk"; }

@@ -1,5 +1,5 @@
-# Runs src/guest/windows.ps1 against stand-ins for the Storage cmdlets. They model what the script relies on, and
-# prove its logic only: nothing here is Windows.
+# Runs src/guest/*.ps1 against stand-ins for the Storage cmdlets. They model what the scripts rely on, and
+# prove their logic only: nothing here is Windows.
 $ErrorActionPreference = 'Stop'
 $source = Get-Content -Raw "$PSScriptRoot/../../src/guest/windows.ps1"
 
@@ -77,7 +77,35 @@ function Expect($mode, $gib, $verdict, $text = '', $logicalVolume = '') {
     Assert (($verdict -eq 'grown') -eq ("$($disks.Partitions.Size)" -ne $sizes)) "partition sizes do not fit $verdict"
 }
 
+# Runs mounts.ps1, and expects exactly these lines after their prefix.
+function Expect-Mounts($lines, $status = 0) {
+    Set-Content $file ("`$mode = 'mounts'`n" + (Get-Content -Raw "$PSScriptRoot/../../src/guest/mounts.ps1"))
+    $console, $errors, $captured = [Console]::Out, [Console]::Error, [IO.StringWriter]::new()
+    [Console]::SetOut($captured)
+    [Console]::SetError([IO.TextWriter]::Null)
+    try { $stray = & $file } finally { [Console]::SetOut($console); [Console]::SetError($errors) }
+    $wanted = -join ($lines | ForEach-Object { "cfn-inplace-mount: $_" + [Environment]::NewLine })
+    Assert (-not $stray -and "$captured" -ceq $wanted) "expected ${wanted}got $stray $captured"
+    Assert ($LASTEXITCODE -eq $status) "exit status $LASTEXITCODE"
+}
+
+$onSystem = 'vol-0aaaaaaaaaaaaaaaa 32210153472 32209104896 1048576'
+$onData = 'vol-0123456789abcdef0 32194424832 32193376256 1048576'
+
 $cases = [ordered]@{
+    mounts = { Expect-Mounts "$onSystem C:\", "$onData D:\" }
+    mounts_in_folders = {
+        $data.Partitions[1].AccessPaths += 'C:\mnt\my data\', "C:\a`ncfn-inplace-mount: forged\"
+        Expect-Mounts "$onSystem C:\", "$onData D:\", "$onData C:\mnt\my data\"
+    }
+    mounts_by_serial = {
+        $data.SerialNumber, $data.AdapterSerialNumber = '0000_0001.', 'vol-0123456789abcdef0 _0000'
+        $system.SerialNumber = 'AWS1A2B3C4D5E6F7A8B9'
+        Expect-Mounts "$onData D:\"
+    }
+    mounts_skip_locked = { $data.Partitions[1].Volume.Size = 0; Expect-Mounts "$onSystem C:\" }
+    mounts_skip_offline_and_empty = { $system.IsOffline = $true; $data.NumberOfPartitions = 0; Expect-Mounts @() }
+    mounts_when_a_cmdlet_fails = { function Get-Volume { Write-Error Failed }; Expect-Mounts @() 1 }
     whole_procedure = {
         Expect probe 50 ready
         $data.RealSize = 50GB

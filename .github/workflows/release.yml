@@ -1,4 +1,5 @@
-# A tag such as v0.1.0 builds an archive for each platform, and drafts a release with them. Run by hand, it only builds.
+# A tag such as v0.1.0 builds an archive and a wheel for each platform, and drafts a release with them. Run by hand, it
+# only builds. Nothing is uploaded to PyPI.
 name: release
 
 on:
@@ -22,8 +23,8 @@ jobs:
         include:
           - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
           - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
-          - { runner: macos-15-intel, target: x86_64-apple-darwin }
-          - { runner: macos-15, target: aarch64-apple-darwin }
+          - { runner: macos-15-intel, target: x86_64-apple-darwin, macos: "10.12" }
+          - { runner: macos-15, target: aarch64-apple-darwin, macos: "11.0" }
           - { runner: windows-2022, target: x86_64-pc-windows-msvc, suffix: .exe }
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 120
@@ -32,20 +33,30 @@ jobs:
       BINARY: target/release/cfn-inplace${{ matrix.suffix }}
       # The TLS library would otherwise need NASM on Windows.
       AWS_LC_SYS_PREBUILT_NASM: "1"
+      # The script's `python3` is not in every Python for Windows.
+      PYTHON: python
     steps:
       # The Linux guest script is compiled in, and must keep its line ends on Windows.
       - run: git config --global core.autocrlf false
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: rustup toolchain install stable --profile minimal
-      - run: cargo +stable build --release --locked
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      # Unless cargo and maturin agree on the toolchain and the oldest macOS, the wheel compiles everything again.
+      - run: rustup toolchain install stable --profile minimal && rustup default stable
+      - if: matrix.macos
+        run: echo "MACOSX_DEPLOYMENT_TARGET=${{ matrix.macos }}" >>"$GITHUB_ENV"
+      - run: cargo build --release --locked
       - name: Check that the tag is the version
         if: github.ref_type == 'tag'
         run: test "$("$BINARY" --version)" = "cfn-inplace ${GITHUB_REF_NAME#v}"
       - name: Run the demo
         run: '"$BINARY" demo --yes'
       - run: scripts/archive "$BINARY" "$TARGET" dist
+      - name: Build the wheel, install it and run its demo
+        run: scripts/check-wheel
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}

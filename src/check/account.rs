@@ -77,10 +77,12 @@ impl From<&ResourceChange> for Change {
 fn explain(doubt: &Doubt) -> String {
     match doubt {
         Doubt::CustomResource => "It is a custom resource, so its own code decides what happens.".to_owned(),
-        Doubt::NoSchema => "Its type has no schema here, so what replaces it is not known.".to_owned(),
-        Doubt::Macro => "A macro or a function that was not run gives its properties.".to_owned(),
-        Doubt::MayReplace(property) => format!("A change of {property} replaces it for some values."),
+        Doubt::NoSchema => {
+            "cfn-inplace has no schema for this type, and cannot tell which changes replace the resource.".to_owned()
+        }
+        Doubt::Macro => "Its properties come from a macro or a function that was not run.".to_owned(),
+        Doubt::MayReplace(property) => format!("A change of {property} replaces the resource for some values."),
         Doubt::UnknownValue(property) => format!("Its new {property} is not known, and the update may fail."),
-        Doubt::Condition => "Its condition is not what it was, and cannot be decided here.".to_owned(),
+        Doubt::Condition => "Its condition has changed, and cannot be evaluated here.".to_owned(),
     }
 }

@@ -116,9 +116,10 @@ pub fn macros(new: &Deployment) -> Vec<Change> {
     names.retain(|name| !PLAIN_TRANSFORMS.iter().any(|plain| name.starts_with(plain)));
     names.extend(new.input.template.text().contains("Fn::Transform").then(|| "Fn::Transform".to_owned()));
     names.extend(new.input.template.text().contains("!Transform").then(|| "!Transform".to_owned()));
-    let reason = "It was not run, so the template was compared as it is written.";
+    let reason = "The macro was not run, so the template was compared as it is written.";
     let loops = new.order.iter().filter(|id| id.starts_with("Fn::ForEach::"));
-    let loops = loops.map(|id| Change::not_judged(id, "macro", "Its list is not known, so it was not written out."));
+    let loops = loops
+        .map(|id| Change::not_judged(id, "macro", "The list of this loop is not known, so the loop was not expanded."));
     names.iter().map(|name| Change::not_judged(name, "macro", reason)).chain(loops).collect()
 }
 
@@ -132,12 +133,12 @@ fn notes(new: &Deployment, live: Option<&Live>) -> Vec<String> {
     let kept = Vec::from_iter(new.input.left_to_default(&live.deployed)).join(", ");
     if !kept.is_empty() {
         notes.push(format!(
-            "These are taken to keep their values: {kept}. A plain update-stack that leaves one out gives it its \
-             Default, which can replace an instance."
+            "These parameters are assumed to keep their values: {kept}. A plain update-stack that leaves one out \
+             gives it its Default, which can replace an instance."
         ));
     }
     let is_unread = |name: &&String| new.secrets.contains(*name) && !new.scope.parameters.contains_key(*name);
     let unread = new.input.given.keys().filter(is_unread);
-    notes.extend(unread.map(|name| format!("{name} is NoEcho, so it is taken to be unchanged.")));
+    notes.extend(unread.map(|name| format!("{name} is NoEcho, so it is assumed to be unchanged.")));
     notes
 }

@@ -17,8 +17,8 @@ impl Wording<'_> {
         if let Some(name) = name_property(kind).filter(keeps) {
             let finding = self.change(Rule::DataReplaced, Consequence::Fails, id, property);
             return with_update_policy(finding, kind, property).detail(format!(
-                "That takes a replacement, which fails while it keeps its {name}. With another {name}, an empty \
-                 resource would take its place."
+                "This change requires replacement, which fails while the resource keeps its {name}. With another \
+                 {name}, an empty resource would take its place."
             ));
         }
         let policy = self.diff.new.attribute(id, "UpdateReplacePolicy");

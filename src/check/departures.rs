@@ -42,11 +42,10 @@ impl Wording<'_> {
                 at(switched_off, &resource.join("Condition"), format!("Its condition {condition} is false."))
             }
             Departure::ConditionIsUnknown => {
-                let message = format!(
-                    "It depends on {condition}, a condition that is not what it was and cannot be decided here."
-                );
+                let message =
+                    format!("It depends on the condition {condition}, which has changed and cannot be evaluated here.");
                 at(switched_off, &resource.join("Condition"), message)
-                    .uncertain("`--stack`, `--parameter` or `--region` can decide it.")
+                    .uncertain("`--stack`, `--parameter` or `--region` can decide the condition.")
             }
         }
     }

@@ -8,8 +8,13 @@ use crate::template::{Edit, Path, path};
 impl Wording<'_> {
     pub fn named_document(&mut self, id: &str, cause: &Path) -> Finding {
         let finding = self.change(Rule::NamedDocument, Consequence::Fails, id, cause);
-        let finding = finding.detail("That takes a replacement, and a resource with a custom name cannot be replaced.");
-        if cause.key(0) == Some("DocumentType") { finding.remedy("Give it a new Name as well.") } else { finding }
+        let finding =
+            finding.detail("This change requires replacement, and a resource with a custom name cannot be replaced.");
+        if cause.key(0) == Some("DocumentType") {
+            finding.remedy("Give the document a new Name as well.")
+        } else {
+            finding
+        }
     }
 
     pub fn fix_documents(&mut self) {

@@ -157,10 +157,13 @@ impl Rule {
             Self::GroupSetChanged => "Change the group's rules instead, or use a separate AWS::EC2::NetworkInterface.",
             Self::LaunchTemplateVersion => "Pin LaunchTemplate.Version to the number that the instance has.",
             Self::MovedAmi => "Pin ImageId to the AMI that the instance has.",
-            Self::DependencyReplaced => "Keep that resource as it was, and add a second one beside it.",
+            Self::DependencyReplaced => {
+                "Keep the resource that the instance depends on as it was, and add a second one beside it."
+            }
             Self::CreateOnlyProperty => "Keep the value, or move the data to a new instance on purpose.",
             Self::Restart => {
-                "Deploy it when the instance may go down. Its public address changes unless it is elastic."
+                "Deploy this change when the instance may go down. Its public IP address changes unless it is an \
+                 Elastic IP."
             }
             Self::InstanceRemoved | Self::ConditionChanged => {
                 "To keep the instance, deploy `DeletionPolicy: Retain` first, in an update of its own."
@@ -171,25 +174,29 @@ impl Rule {
             }
             Self::TypeChanged => "Give the new resource a logical id of its own.",
             Self::NamedDocument => "Add `UpdateMethod: NewVersion`, and have its consumers use the latest version.",
-            Self::LaunchTemplateSetting => "State it on the instance too.",
+            Self::LaunchTemplateSetting => "Add the same setting to the properties of the instance.",
             Self::VolumeDrift => "Do not edit the template to match: deploying that replaces the instance.",
-            Self::MissingSsmParameter => "Create it, or name another.",
+            Self::MissingSsmParameter => "Create the SSM parameter, or name one that exists.",
             Self::RunOpen => "Do not deploy until the run has been finished or undone.",
             Self::DataReplaced => "Keep the value. Or add a second resource, move the data, and then remove this one.",
             Self::DataRemoved => {
                 "To keep the data, deploy `DeletionPolicy: Retain` first, in an update of its own. If you mean to \
                  remove the resource, add `--ignore data_removed`."
             }
-            Self::VolumeUpdateFails => "Keep the value. For a volume with another, add a second one and copy the data.",
-            Self::VolumeDetached => "Keep it attached. Or unmount it first, and add `--ignore volume_detached`.",
-            Self::GroupInstancesReplaced => "Deploy it when the group's instances hold nothing that you need.",
+            Self::VolumeUpdateFails => "Keep the value. To get another value, add a second volume and copy the data.",
+            Self::VolumeDetached => {
+                "Keep the volume attached. Or unmount it first, and add `--ignore volume_detached`."
+            }
+            Self::GroupInstancesReplaced => "Deploy this change when the group's instances hold nothing that you need.",
             Self::ReplacementBlocked => "Undo the edit that replaces the instance.",
-            Self::ArchitectureChanged => "Choose a type of the same architecture. Another one needs a new instance.",
+            Self::ArchitectureChanged => {
+                "Choose an instance type of the same architecture. Another architecture needs a new instance."
+            }
             Self::AmiUnpinned => "Pin ImageId to the AMI that the instance has.",
             Self::InstanceNotRunning => "Start the instance before you deploy.",
             Self::InstanceDrift => "Do not edit the template to match: deploying that replaces the instance.",
             Self::SecondInstance => {
-                "Find out which of them has your data, and terminate neither until then. To put the other one back \
+                "Find out which instance has your data, and terminate neither until then. To put the other one back \
                  into the stack, see \"In trouble\" in the manual."
             }
         }

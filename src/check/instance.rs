@@ -24,10 +24,10 @@ impl Wording<'_> {
             _ if self.diff.may_be_a_true_pin(id, property) => Finding { details: Vec::new(), ..finding }
                 .uncertain("This pin is safe if it is the value that the instance has. `--stack` can tell."),
             Replacement::Tenancy => {
-                finding.detail("Only a change between dedicated and host is taken to keep the instance.")
+                finding.detail("Only a change between dedicated and host is assumed to keep the instance.")
             }
             Replacement::InstanceStore => {
-                finding.detail("Its root is an instance store, so it cannot be stopped and started.")
+                finding.detail("Its root device is an instance store, so it cannot be stopped and started.")
             }
             Replacement::GroupSet => finding
                 .detail("The property's page says \"No interruption\", but all of NetworkInterfaces is create-only.")
@@ -54,7 +54,7 @@ impl Wording<'_> {
         });
         let Some(options) = options else { return finding };
         finding.remedy(&if self.is_cdk {
-            "For IMDSv2, replace `requireImdsv2: true` with `httpTokens: ec2.HttpTokens.REQUIRED`. That states \
+            "For IMDSv2, replace `requireImdsv2: true` with `httpTokens: ec2.HttpTokens.REQUIRED`. That sets \
              MetadataOptions on the instance, which changes in place."
                 .to_owned()
         } else {
@@ -69,7 +69,8 @@ impl Wording<'_> {
     pub fn other_architecture(&mut self, id: &str, property: &Path) -> Finding {
         let wanted = architecture(self.diff.values(id, property)[1].as_str().unwrap_or_default());
         self.change(Rule::ArchitectureChanged, Consequence::Fails, id, property).detail(format!(
-            "That type is {wanted}, and the instance's AMI is not. The instance is stopped before the update fails."
+            "The new instance type is {wanted}, and the instance's AMI is not. The instance is stopped before the \
+             update fails."
         ))
     }
 

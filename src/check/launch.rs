@@ -59,8 +59,8 @@ impl Wording<'_> {
         let place = self.diff.written(id, &path!["LaunchTemplate"]);
         let mut finding = self.finding_at(Rule::LaunchTemplateSetting, Consequence::Differs, id, &place, message);
         (finding.property, finding.certain) = (Some(property.to_owned()), launched.is_some());
-        let restarts =
-            (property == "EbsOptimized").then(|| "Deploying it there stops and starts the instance.".to_owned());
+        let restarts = (property == "EbsOptimized")
+            .then(|| "Adding EbsOptimized to the instance stops and starts the instance.".to_owned());
         self.report(finding.details(restarts));
 
         // The launch template's own expression keeps the two in step.

@@ -79,7 +79,8 @@ impl Wording<'_> {
             let mut message =
                 format!("{} has {property} {actual}, and the deployed template says {stated}.", instance.id);
             if after == Some(live) {
-                message += " CloudFormation compares only the templates, so correcting that replaces the instance.";
+                message +=
+                    " CloudFormation compares only the templates, so correcting the template replaces the instance.";
             }
             let finding = self.finding(Rule::InstanceDrift, Consequence::Differs, id, &path![property], message);
             self.report(finding);

@@ -33,11 +33,9 @@ impl Wording<'_> {
             for attachment in attachments.get(&id).into_iter().flatten() {
                 let message =
                     format!("{attachment} must attach its volume to the replacement while the old instance lives.");
-                findings.push(
-                    blocked(Consequence::Fails, message).uncertain(
-                        "That fails, unless CloudFormation first detaches the volume from the old instance.",
-                    ),
-                );
+                findings.push(blocked(Consequence::Fails, message).uncertain(
+                    "The attachment fails, unless CloudFormation first detaches the volume from the old instance.",
+                ));
             }
             if self.is_protected(&id) {
                 let message = "It has termination protection. Its replacement is launched, the cleanup fails, and the \

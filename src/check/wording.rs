@@ -73,10 +73,10 @@ impl<'a> Wording<'a> {
             Kind::DataReplaced => self.replaced_data(id, property),
             Kind::DataMayBeReplaced => self
                 .replaced_data(id, property)
-                .uncertain("AWS's schema says only that this property replaces it for some values."),
+                .uncertain("AWS's schema says only that this property replaces the resource for some values."),
             Kind::FixedInVolume => self
                 .change(Rule::VolumeUpdateFails, Consequence::Fails, id, property)
-                .detail("No update can change that of a volume."),
+                .detail("No update can change this property of a volume."),
             Kind::VolumeShrinks(now) => self.shrinking_volume(id, property, *now),
             Kind::Detached(volume) => self.detachment(id, property, volume),
             Kind::GroupRenewed => self.renewed_group(id, property),
@@ -137,7 +137,7 @@ impl<'a> Wording<'a> {
         let mut details = self.causes(id, property);
         let values = self.diff.values(id, property);
         if details.is_empty() && self.live.is_none() && !values.into_iter().all(is_known) {
-            details.push("Its value is not known here, but what it is made from has changed.".to_owned());
+            details.push("The new value is not known here, but one of its inputs has changed.".to_owned());
         }
         let message = describe(property, values);
         self.finding(code, verdict, id, property, message).details(details)

@@ -81,7 +81,8 @@ impl Input {
     }
 
     fn unsure_of_unknown(&self) -> Values {
-        let reason = |name: &String| format!("Another tool works out the value of {name}. Give it with `--parameter`.");
+        let reason =
+            |name: &String| format!("Another tool works out the value of {name}. Give the value with `--parameter`.");
         self.unknown.iter().map(|name| (name.clone(), reason(name))).collect()
     }
 

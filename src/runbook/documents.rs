@@ -73,8 +73,8 @@ impl Documents {
         let too_large = templates.iter().filter(|(_, text)| text.len() > S3_LIMIT).map(|(name, _)| *name);
         let too_large = too_large.collect::<Vec<_>>().join(", ");
         let warning = format!(
-            "CloudFormation takes {S3_LIMIT} bytes, and these templates have more: {too_large}. \
-             Shorten the template, as by removing comments, and deploy that first."
+            "CloudFormation allows {S3_LIMIT} bytes, and these templates have more: {too_large}. Shorten the \
+             template, for example by removing comments, and deploy that first."
         );
         let own = subject.file.as_ref().and_then(|file| file.path().extension()?.to_str());
         let own = own.filter(|extension| extension.chars().all(|c| c.is_ascii_alphanumeric()) && !extension.is_empty());

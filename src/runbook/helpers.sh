@@ -79,7 +79,7 @@ expect_resource() {
 expect_no_stack_policy() {
   policy=$(aws cloudformation get-stack-policy --stack-name "$STACK" --query StackPolicyBody --output text)
   [ "$policy" = None ] || [ -z "$policy" ] || [ "${OVERRIDE_STACK_POLICY:-}" = yes ] ||
-    fail "$STACK has a stack policy. To use this runbook's guards in its place: export OVERRIDE_STACK_POLICY=yes"
+    fail "$STACK has a stack policy. To use temporary stack policies in its place: export OVERRIDE_STACK_POLICY=yes"
 }
 
 # An import ends with an update, which would put the template's values back and so restart the instance.
@@ -356,7 +356,8 @@ gate() {
       else for (n = split($5, list, ","); n; n--)
         if (list[n] == "BlockDeviceMappings" || !listed($2 "." list[n]) && !listed($2 ".Properties"))
           print "It changes " list[n] " of " $2 "."
-      if (required ~ /^Import/ && $4 != "False") print "It may replace " $2 ", and an import cannot be guarded."
+      if (required ~ /^Import/ && $4 != "False")
+        print "It may replace " $2 ", and an import cannot run under a temporary stack policy."
       next
     }
     !(($1 ":" $2) in missing) { print "It has the row " $1 " " $2 "." }

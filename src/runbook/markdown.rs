@@ -160,8 +160,8 @@ impl Runbook<'_> {
         let of_stack = self.stack.map(|name| format!(" of stack {}", printable(name))).unwrap_or_default();
         let mut parts = vec![format!("# Change a volume{of_stack}, and keep the instance"), list(changes)];
         parts.push(paragraph(
-            "A volume that has grown can never shrink, and one can be modified only four times in 24 hours. \
-             All else can be undone.",
+            "A volume that has grown can never shrink, and a volume can be modified only four times in 24 hours. \
+             Everything else can be undone.",
         ));
         let remarks = offline.warnings.iter().map(|warning| format!("**Warning:** {warning}"));
         parts.push(list(remarks.chain(offline.notes.iter().cloned())));
@@ -172,14 +172,15 @@ impl Runbook<'_> {
         };
         let stack = if self.stack.is_none() { " First name the stack: `export STACK=NAME`." } else { "" };
         parts.push(paragraph(&format!(
-            "Run the blocks in order, in this directory, with the AWS CLI set to the stack's account and region.\
-             {stack}{bucket} A block ends at its first error; do not go on to the next. The functions that the \
-             blocks call are in `helpers.sh`. Let nobody else deploy the stack meanwhile."
+            "Run the blocks in order, in this directory, with the AWS CLI set to the stack's account and \
+             region.{stack}{bucket} A block ends at its first error; do not go on to the next. The functions that the \
+             blocks call are in `helpers.sh`. One of them, `gate`, checks the preview (a change set), and stops at \
+             any change that is not expected. Let nobody else deploy the stack meanwhile."
         )));
         if !offline.affected.nested.is_empty() {
             parts.push(paragraph(
-                "**Each update also updates the nested stacks**, which no guard protects. Check first that their \
-                 templates and their values from SSM have not moved since the last deployment.",
+                "**Each update also updates the nested stacks**, which the temporary stack policy does not protect. \
+                 Check first that their templates and their values from SSM have not moved since the last deployment.",
             ));
         }
         parts
@@ -190,8 +191,8 @@ impl Runbook<'_> {
         let mut parts = vec!["## Afterwards".to_owned()];
         if !self.edits.is_empty() {
             let frozen = format!(
-                " If the run ended with `work/{FROZEN}.{extension}`, take that file instead: following SSM again \
-                 would change or replace what uses it."
+                " If the run ended with `work/{FROZEN}.{extension}`, take that file instead: the new values in SSM \
+                 would change or replace the resources that use them."
             );
             parts.push(paragraph(&format!(
                 "Merge these edits into your source before you deploy again, since the old values would replace \
@@ -225,14 +226,15 @@ impl Runbook<'_> {
         vec![
             "## If a step fails".to_owned(),
             paragraph(
-                "Mend the cause, and run that block again. If the instance is out of the stack and no volume has \
-                 changed, as when EC2 refuses the modification, this brings it back as it was. You can then go on \
-                 from Release at any later time.",
+                "Fix the cause, and run that block again. If the instance is out of the stack and no volume has \
+                 changed, as when EC2 refuses the modification, the next block brings the instance back as it was. \
+                 You can then go on from Release at any later time.",
             ),
             instead(Step::Import, Stage::Import, Stage::Protect.name()),
             paragraph(
-                "While the stack has the instance and no volume has changed, this puts your own template back. \
-                 It stops if a value from SSM has moved, since that template would then replace what uses it.",
+                "While the stack has the instance and no volume has changed, the next block puts your own template \
+                 back. The block stops if a value from SSM has moved, since your template would then replace the \
+                 resources that use the value.",
             ),
             instead(Step::Restore, Stage::Restore, DEPLOYED),
         ]

@@ -82,7 +82,7 @@ pub fn with_next_command(mut problem: Problem, state: &State) -> Problem {
         Code::ForeignDeployment => return problem,
         Code::InstanceState if problem.commands().next().is_some() => return problem,
         Code::StackNotFound => {
-            let lead = "The stack has been deleted. An instance that was retained runs on. Close the run:";
+            let lead = "The stack has been deleted. An instance that was retained keeps running. Close the run:";
             return problem.without_hints().hint(lead).command(format!("cfn-inplace abort {id}"));
         }
         Code::BadState => problem = problem.without_hints().hint("Make room on that disk."),
@@ -104,7 +104,7 @@ pub fn with_next_command(mut problem: Problem, state: &State) -> Problem {
         ];
         let (region, size, more) = (&state.plan.stack.region, to.size_gib, with_values(valued));
         problem = problem
-            .hint("If the disk cannot wait, this grows it now, and `resume` finds it done:")
+            .hint("If the disk cannot wait, this command grows the volume now, and `resume` then skips that change:")
             .command(format!("aws ec2 modify-volume --region {region} --volume-id {volume_id} --size {size}{more}"));
     }
     problem

@@ -109,7 +109,7 @@ async fn apply_template(app: &App, args: &Args, path: &Path) -> Result<Reply> {
         Ok(None) => alone,
         Err(error) if Problem::code_of(&error) == Some(Code::NotAllowed) => {
             let problem = Problem { code: Code::OtherDifferences, ..explain(&error).without_hints() };
-            Err(problem.hint("`cfn-inplace deploy` does that, for the resources that you name.").into())
+            Err(problem.hint("`cfn-inplace deploy` can restart or replace the resources that you name.").into())
         }
         Err(error) => Err(error),
     }
@@ -130,8 +130,8 @@ async fn apply_in_one_run(
         |facts: &Facts, consent: Consent| plan::apply(facts, &new.template, &new.given, args.extras.options(), consent);
     let mut proposal = dialogue.propose(&logical_ids, deployed.as_ref(), plan).await?;
     if proposal.plan.changes.is_empty() {
-        let nothing = "Nothing to do: the new template changes no volume, disk or security group. A parameter that the \
-                       stack has at another value than its old Default changes only with `--parameter`.";
+        let nothing = "Nothing to do: the new template changes no volume, disk or security group. If a parameter's \
+                       deployed value is not its old Default, only `--parameter` changes that value.";
         warnings.insert(0, nothing.to_owned());
         return Ok(Reply::nothing_to_do(&warnings.join(" ")));
     }
@@ -242,9 +242,8 @@ fn keep_unknown_values(file: &Parameters, survey: &Survey, new: &mut Input) -> R
     for name in unknown {
         let unread = format!("another tool works out the value that {} gives {name}", file.name());
         let Some(now) = survey.stack.parameters.get(&name) else {
-            return Err(
-                Problem::new(Code::MissingAnswer, unread).hint(format!("Give it with `--parameter {name}=VALUE`."))
-            );
+            return Err(Problem::new(Code::MissingAnswer, unread)
+                .hint(format!("Give the value with `--parameter {name}=VALUE`.")));
         };
         warnings.push(format!("{name} keeps the value that the stack has, because {unread}."));
         new.given.insert(name, now.clone());
@@ -258,7 +257,7 @@ fn check_declared(file: &Parameters, template: &Template) -> Result<(), Problem>
     if undeclared.is_empty() {
         return Ok(());
     }
-    Err(Problem::new(Code::Usage, "the new template has no parameter for a key of the parameters file")
+    Err(Problem::new(Code::Usage, "the parameters file has a key that is not a parameter of the new template")
         .details(undeclared)
         .hint("Correct that key, or take it out."))
 }

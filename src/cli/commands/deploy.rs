@@ -114,7 +114,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     };
     if reply.status == Status::NothingToDo && args.fail_on_empty_changeset {
         let problem = Problem::new(Code::NoChanges, format!("stack \"{}\" is up to date", deployer.view.stack));
-        reply = Reply::from_error(&problem.hint("Without `--fail-on-empty-changeset`, that is no error.").into());
+        reply = Reply::from_error(&problem.hint("Without `--fail-on-empty-changeset`, this is not an error.").into());
     }
     Ok(reply.with_fields(&Deployments { deployments: vec![deployer.view] }))
 }
@@ -150,7 +150,7 @@ impl Args {
         if let Some(file) = file {
             if let Some(name) = file.unknown(root).into_iter().find(|name| !flagged.contains_key(name)) {
                 let message = format!("another tool works out the value that {} gives {name}", file.name());
-                let hint = format!("Give it with `--parameter-overrides {name}=VALUE`.");
+                let hint = format!("Give the value with `--parameter-overrides {name}=VALUE`.");
                 return Err(Problem::new(Code::MissingAnswer, message).hint(hint));
             }
             file.undeclared(root)?;

@@ -93,7 +93,8 @@ pub async fn run(app: &App, args: &Args) -> Result<Reply> {
     }
     let policy = policy_document(&arns, args.grants(), reads.actions, args.allowed.get() != Allowed::default());
     if args.command == Command::Deploy && args.role_arn.is_none() {
-        let own = "The policy allows nothing that CloudFormation does to the other resources of your template. Add that, or give the stack a service role.";
+        let own = "The policy allows nothing that CloudFormation does to the other resources of your template. Add \
+                   those permissions, or give the stack a service role.";
         reads.warnings.push(own.to_owned());
     }
     reads.warnings.iter().fold(Page::for_stderr(), |page, warning| page.warning(warning)).show();

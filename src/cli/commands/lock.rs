@@ -67,7 +67,8 @@ pub async fn set(aws: &Aws, stack_id: &str, locks: bool, is_dry_run: bool) -> Re
             "The stack policy now denies any update that replaces or deletes an instance or a volume. It does not stop a \
              restart, or the deletion of the whole stack. cfn-inplace works on the stack as before."
         } else {
-            "A stack policy can never be removed, so the rest of it stays. It allows all that it did before the lock."
+            "A stack policy can never be removed, so the rest of the policy stays. It allows everything that was \
+             allowed before the lock."
         });
     }
     Ok(Reply::new(status, page, &Locks { stacks }).with_problems(failure.iter().map(explain)))

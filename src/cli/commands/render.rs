@@ -90,7 +90,7 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
         (None, None) => return Err(Problem::new(Code::Usage, "give `--template` or `--plan`").into()),
     };
     if subject.offline.disks.is_empty() && subject.offline.stage_edits.writes.is_empty() {
-        return Ok(Reply::nothing_to_do("Nothing to do: the template already says that. No file was written."));
+        return Ok(Reply::nothing_to_do("Nothing to do: the template already has those values. No file was written."));
     }
     let documents = Documents::render(&subject)?;
     subject.offline.warnings.extend(documents.warnings.iter().cloned());

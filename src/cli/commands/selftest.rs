@@ -113,9 +113,10 @@ impl SelftestReport {
         let page = Page::for_stdout().paragraph(self.verdict());
         let page = self.questions.iter().fold(page, write_question);
         match &self.report {
-            Some(file) => {
-                page.blank().paragraph(&format!("{} has this without your account id, to post.", file.display()))
-            }
+            Some(file) => page.blank().paragraph(&format!(
+                "{} has these results without your account id, so that you can post them.",
+                file.display()
+            )),
             None => page,
         }
     }

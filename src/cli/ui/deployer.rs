@@ -171,7 +171,7 @@ impl<'a> Deployer<'a> {
         let unjudged = Vec::from_iter(rest.unjudged().map(Change::name)).join(", ");
         let but = match (unjudged.is_empty(), rest.allowed.is_empty()) {
             (true, true) => String::new(),
-            (true, false) => " That is apart from what your flags allow.".to_owned(),
+            (true, false) => " The only exceptions are those that your flags allow.".to_owned(),
             (false, _) => format!(" These were not judged: {unjudged}."),
         };
         let safe = format!("Deploying the rest to stack \"{stack}\" keeps every instance and all data.{but}");
@@ -187,13 +187,13 @@ impl<'a> Deployer<'a> {
         };
         let planned = |page: Page| Reply::new(Status::Planned, page, &());
         let none_left = |page: Page, why: &str| {
-            let advice = "Run the command without `--no-execute-changeset` to deploy it.";
+            let advice = "Run the command without `--no-execute-changeset` to deploy the template.";
             Ok(planned(page.paragraph(&format!("No change set was left, since {why}. {advice}"))))
         };
         let up_to_date = || Ok(Reply::nothing_to_do(&report::up_to_date(&stack.name)));
         let objection_to_leaving = match &prepared.rest {
             _ if self.mode != Mode::LeaveChangeSet => None,
-            rest if rest.loses_an_instance() => Some("executing it would lose an instance"),
+            rest if rest.loses_an_instance() => Some("executing one would lose an instance"),
             rest if rest.has_late_lookups => {
                 Some("a nested stack gets its values from SSM only at execution, and they may move until then")
             }

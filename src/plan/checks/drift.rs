@@ -106,8 +106,10 @@ impl Drift {
         if self.dangerous.is_empty() {
             return Ok(());
         }
-        let message =
-            format!("{} differs from its template, so an import could restart it or detach a disk", self.label);
+        let message = format!(
+            "{} differs from its template, so an import could restart the instance or detach a disk",
+            self.label
+        );
         Err(Problem::new(Code::Drift, message).details(self.dangerous.clone()))
     }
 }

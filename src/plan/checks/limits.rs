@@ -25,7 +25,8 @@ pub fn check_imports(released: &[String]) -> Result<(), Problem> {
     if imports <= MOST_IMPORTS {
         return Ok(());
     }
-    let message = format!("this run would import {imports} instances, and CloudFormation takes {MOST_IMPORTS} at once");
+    let message =
+        format!("this run would import {imports} instances, and CloudFormation allows {MOST_IMPORTS} at once");
     Err(Problem::new(Code::Unsupported, message).hint("Change them in several runs, with `--resource`."))
 }
 
@@ -42,7 +43,7 @@ pub fn check_counts(root: &Value, stage_edits: &StageEdits, stage: Stage) -> Res
     ];
     let Some((what, count, limit)) = counts.into_iter().find(|(_, count, limit)| count > limit) else { return Ok(()) };
     let message =
-        format!("with what this run adds, `{}` has {count} {what}, and CloudFormation takes {limit}", stage.name());
+        format!("with what this run adds, `{}` has {count} {what}, and CloudFormation allows {limit}", stage.name());
     Err(Problem::new(Code::TemplateTooLarge, message)
         .hint(format!("Take {} of them out of the template, and deploy that first.", count - limit)))
 }
@@ -62,8 +63,10 @@ pub fn check_guard(guard: &str) -> Result<(), Problem> {
     if guard.len() <= POLICY_LIMIT {
         return Ok(());
     }
-    let message =
-        format!("the policy that guards this run needs {} bytes, and CloudFormation takes {POLICY_LIMIT}", guard.len());
+    let message = format!(
+        "the temporary stack policy of this run needs {} bytes, and CloudFormation allows {POLICY_LIMIT}",
+        guard.len()
+    );
     Err(Problem::new(Code::TemplateTooLarge, message).hint("Change fewer instances in one run, with `--resource`."))
 }
 
@@ -71,8 +74,9 @@ pub fn check_guard(guard: &str) -> Result<(), Problem> {
 pub fn warn_of_mbr(logical_id: &str, from_gib: u32, to_gib: u32) -> Option<String> {
     (from_gib < BEYOND_MBR_GIB && to_gib >= BEYOND_MBR_GIB).then(|| {
         format!(
-            "A root volume with an MBR partition table ends at {} GiB. If {logical_id} has one, it cannot use the rest, \
-             and may no longer boot. Check for GPT first: `resize --grow-filesystem --dry-run` looks.",
+            "A root volume with an MBR partition table ends at {} GiB. If {logical_id} has one, it cannot use the \
+             rest, and may no longer boot. Check for GPT first: `resize --grow-filesystem --dry-run` looks at the \
+             partition table.",
             BEYOND_MBR_GIB - 1
         )
     })

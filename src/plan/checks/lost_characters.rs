@@ -66,7 +66,7 @@ impl LostCharactersProbe {
             suspects.extend(may_have_lost_characters(&text).then(|| format!("{name} of {id}")));
         }
         places.extend(suspects.into_iter().filter(|_| !self.from_file));
-        let details: Vec<_> = places.iter().map(|place| format!("It would change {place}.")).collect();
+        let details: Vec<_> = places.iter().map(|place| format!("The run would change {place}.")).collect();
         if details.is_empty() { Ok(()) } else { Err(self.refusal(details)) }
     }
 

@@ -78,7 +78,7 @@ pub fn check_editable(deployed: &Deployed, parameterize: bool) -> Result<(), Pro
     }
     if parameterize && is_synthesized(deployed.root()) {
         return Err(Problem::new(Code::Usage, "`--parameterize` edits a template, and the CDK generates this one")
-            .hint("Leave it out, and use the code that the run prints for this stack alone."));
+            .hint("Leave out `--parameterize`, and use the code that the run prints for this stack alone."));
     }
     Ok(())
 }

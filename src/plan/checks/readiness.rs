@@ -14,7 +14,8 @@ use crate::template::{Template, floating_names, parameters_behind, path};
 /// These expand the same way every time, from the template alone.
 const KNOWN_TRANSFORMS: [&str; 2] = ["AWS::LanguageExtensions", "AWS::Serverless-2016-10-31"];
 
-pub const SKIPPING_NESTED: &str = "A nested stack cannot be skipped whole. Name what failed in it, as STACK_NAME.LOGICAL_ID: its own events say what that is.";
+pub const SKIPPING_NESTED: &str = "A nested stack cannot be skipped whole. Name the resource that failed in it, as \
+                                   STACK_NAME.LOGICAL_ID. The nested stack's events show which one failed.";
 
 pub fn check_status(stack: &Stack) -> Result<(), Problem> {
     let (name, status) = (&stack.name, stack.status.as_str());
@@ -31,7 +32,8 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
             Err(match resources_to_skip(stack) {
                 Some(skip) => broken
                     .detail(&stack.status_reason)
-                    .hint("A volume that has grown can never be rolled back. This finishes the rollback without it:")
+                    .hint("A volume that has grown can never be rolled back. This finishes the rollback without the \
+                           volume:")
                     .command(format!("{command} {skip}")).hint(SKIPPING_NESTED)
                     .hint(
                         "If the cause in the stack's events can be fixed, fix it and leave out `--resources-to-skip`.",
@@ -40,7 +42,8 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
             })
         }
         "IMPORT_ROLLBACK_FAILED" => Err(broken
-            .hint("Do not delete the stack. Retry the rollback; if CloudFormation refuses, AWS Support can reset it.")
+            .hint("Do not delete the stack. Retry the rollback; if CloudFormation refuses, AWS Support can reset the \
+                   stack.")
             .command(aws("rollback-stack"))),
         "ROLLBACK_COMPLETE" => Err(broken
             .hint("Its creation failed, and was undone. Fix the cause, and delete the empty stack first:")
@@ -83,7 +86,7 @@ pub fn check_template(template: &Template) -> Result<(), Problem> {
     inline_macros(template.value(), &mut macros);
     if let Some(name) = macros.iter().find(|name| !KNOWN_TRANSFORMS.contains(name)) {
         return Err(Problem::new(Code::Unsupported, format!("the template uses the macro {name}"))
-            .detail("It runs again at every step, and what it adds may change or refer to the instance.")
+            .detail("The macro runs again at every step, and what it adds may change or refer to the instance.")
             .hint("Deploy the processed template once (`aws cloudformation get-template --template-stage Processed`), then try again."));
     }
     if template.get(&path!["Resources", MARKER]).is_some() {
@@ -106,9 +109,9 @@ fn inline_macros<'a>(node: &'a Value, found: &mut Vec<&'a str>) {
 
 /// `check_children`, for a run that is under way.
 pub fn check_children_again(children: &[Child]) -> Result<(), Problem> {
-    let way_out = "In the nested stack's template, write the deployed value in the place of the one from SSM, and add any \
-                   Metadata to a resource. Put that at its TemplateURL, and update the nested stack itself with it. \
-                   If only the template there has changed, put the old one back.";
+    let way_out = "In the nested stack's template, write the deployed value instead of the one from SSM, and add any \
+                   Metadata to a resource. Upload that template to the TemplateURL, and update the nested stack \
+                   itself with it. If only the template at the TemplateURL has changed, put the old one back.";
     check_children(children, &mut Remarks::default()).map_err(|problem| match problem.code {
         Code::NestedStack => problem.without_hints().hint(way_out),
         _ => problem,
@@ -122,7 +125,10 @@ pub fn check_children(children: &[Child], remarks: &mut Remarks) -> Result<(), P
         check_status(&child.deployed.survey.stack)?;
         let mut reasons = moved_values(&child.deployed);
         reasons.extend(
-            child.other_values.iter().map(|name| format!("Its parent passes another value for {name} than it has.")),
+            child
+                .other_values
+                .iter()
+                .map(|name| format!("Its parent passes another value for {name} than the deployed one.")),
         );
         match child.template_changed {
             Some(true) => reasons.push("Its TemplateURL now holds another template.".to_owned()),
@@ -175,10 +181,12 @@ pub fn check_alarms(facts: &Facts, volume_first: bool, remarks: &mut Remarks) ->
             format!("the alarm \"{name}\" {state}, so CloudFormation would roll back any update of this stack");
         if !volume_first || !is_firing {
             return Err(Problem::new(Code::RollbackAlarm, message)
-                .hint("Wait until it has cleared, or take it out of the stack's rollback configuration.")
-                .hint("If it watches this disk, `--volume-first` grows the volume before it updates the stack."));
+                .hint("Wait until the alarm has cleared, or take it out of the stack's rollback configuration.")
+                .hint(
+                    "If the alarm watches this disk, `--volume-first` grows the volume before it updates the stack.",
+                ));
         }
-        remarks.warnings.push(format!("Unless the new space clears it in time, {message}."));
+        remarks.warnings.push(format!("Unless the new space clears the alarm in time, {message}."));
     }
     Ok(())
 }

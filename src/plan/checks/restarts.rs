@@ -16,7 +16,10 @@ pub fn check_staying(facts: &Facts, stage_edits: &StageEdits) -> Result<(), Prob
             let stack = &deployed.survey.stack.name;
             return Err(Problem::new(Code::MovedValue, format!("any update of stack \"{stack}\" could restart {id}"))
                 .detail("Its UserData holds an address or a value from SSM, and is not what the template gives now.")
-                .hint("Deploy its UserData as it should be when it may be restarted, then run this command again."));
+                .hint(
+                    "When the instance may be restarted, deploy the UserData that it should have. Then run this \
+                     command again.",
+                ));
         }
     }
     Ok(())
@@ -43,7 +46,7 @@ pub fn check_drift(
         if !matches!(instance.state.as_str(), "running" | "stopped") {
             let message = format!("{logical_id} ({}) is {}", instance.id, instance.state);
             return Err(Problem::new(Code::InstanceState, message)
-                .hint("Wait until it is running or stopped, then run this command again."));
+                .hint("Wait until the instance is running or stopped, then run this command again."));
         }
         let mut drift = Drift::find(imported.value(), &scope, logical_id, instance, &found.settings);
         if found.has_own_user_data

@@ -43,9 +43,12 @@ pub fn check_held(old: Bound, held: Bound, edited: &[Path]) -> Result<(), Proble
     if others.is_empty() {
         return Ok(());
     }
-    Err(Problem::new(Code::Unsupported, "an edit in place shares a value with something that cannot be held as it is")
-        .details(others.iter().map(|path| format!("{path} would change during the import.")))
-        .hint("Give the edit in place a parameter, mapping or condition of its own."))
+    Err(Problem::new(
+        Code::Unsupported,
+        "an edit in place shares a value with another part of the template, which cannot be frozen",
+    )
+    .details(others.iter().map(|path| format!("{path} would change during the import.")))
+    .hint("Give the edit in place a parameter, mapping or condition of its own."))
 }
 
 fn constant(holds: bool) -> &'static str {

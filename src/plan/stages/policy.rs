@@ -58,10 +58,11 @@ impl StackPolicy {
         // Our own lock is lifted without being asked.
         let own = unlocked(&document);
         let by_own = forbidden.iter().filter(|(action, id)| forbids_under(&own, action, id));
-        let mut reasons: Vec<_> = by_own.map(|(action, id)| format!("It does not allow {action} on {id}.")).collect();
+        let mut reasons: Vec<_> =
+            by_own.map(|(action, id)| format!("The policy does not allow {action} on {id}.")).collect();
         let named = named_ids(&document);
         for id in stage_edits.released.iter().filter(|id| named.contains(id.as_str())) {
-            reasons.push(format!("It names {id}, so CloudFormation refuses a template without it."));
+            reasons.push(format!("The policy names {id}, so CloudFormation refuses a template without {id}."));
             forbidden.insert((DELETE, id));
         }
         let refusal = || {
@@ -85,8 +86,10 @@ impl StackPolicy {
         match absent.filter(|_| policy.must_step_aside(stage_edits)) {
             None => Ok(policy),
             Some(absent) => Err(refusal()
-                .detail("It has to be replaced while the instance is out of the stack.")
-                .detail(format!("It names {absent}, which the stack does not have, so it could not be put back."))
+                .detail("The policy has to be replaced while the instance is out of the stack.")
+                .detail(format!(
+                    "It names {absent}, which the stack does not have, so the policy could not be put back."
+                ))
                 .hint("Take that name out with `aws cloudformation set-stack-policy`, then run this command again.")),
         }
     }

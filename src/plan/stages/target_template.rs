@@ -115,14 +115,13 @@ pub fn new_values(deployed: &Deployed, root: &Value, given: &Values) -> Result<V
         match value.filter(|value| Some(value) != now) {
             Some(_) if !is_plain => {
                 let message = format!("`apply` cannot give {name} a value, since it is NoEcho or comes from SSM");
-                return Err(
-                    Problem::new(Code::Unsupported, message).hint("Leave it out: it keeps the value that it has.")
-                );
+                return Err(Problem::new(Code::Unsupported, message)
+                    .hint("Leave that parameter out, and it keeps its deployed value."));
             }
             Some(value) => drop(values.insert(name.clone(), value)),
             None if old.is_none() => {
                 return Err(Problem::new(Code::MissingAnswer, format!("the new parameter {name} has no value"))
-                    .hint(format!("Give it with `--parameter {name}=VALUE`.")));
+                    .hint(format!("Give the value with `--parameter {name}=VALUE`.")));
             }
             None => {}
         }

@@ -114,7 +114,8 @@ pub fn new_volume(
     let spec =
         Spec::new(size_gib, &text("VolumeType")?.unwrap_or("gp2".to_owned()), number("Iops")?, number("Throughput")?)
             .with_baseline();
-    ebs::check(&spec, &spec, false).map_err(|problem| problem.detail(format!("That is the new disk {place}.")))?;
+    ebs::check(&spec, &spec, false)
+        .map_err(|problem| problem.detail(format!("The volume is the new disk {place}.")))?;
 
     let propagates = template.text_at(&path!["Resources", logical_id, "Properties", "PropagateTagsToVolumeOnCreation"]);
     let propagates = propagates.is_some_and(|flag| flag.eq_ignore_ascii_case("true"));

@@ -163,7 +163,7 @@ fn check_keys(block: &Value, known: &[&str], device: &str) -> Result<(), Problem
     let mut keys = block.as_object().into_iter().flatten().map(|(key, _)| key);
     let Some(key) = keys.find(|key| !known.contains(&key.as_str())) else { return Ok(()) };
     Err(Problem::new(Code::BadTemplate, format!("the mapping {device} has the unknown key {key}"))
-        .hint(format!("Use these there: {}.", known.join(", "))))
+        .hint(format!("Use only these keys there: {}.", known.join(", "))))
 }
 
 impl Versions<'_> {
@@ -173,7 +173,7 @@ impl Versions<'_> {
         let new = Mappings::read(&self.new, &properties)?;
         let unnamed = || {
             Problem::new(Code::Unsupported, format!("a DeviceName of {logical_id} cannot be worked out"))
-                .hint("Write it as a literal.")
+                .hint("Write the DeviceName as a literal.")
         };
         if old.items.iter().any(|mapping| mapping.device.is_none()) {
             return Err(unnamed());

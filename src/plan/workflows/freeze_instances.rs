@@ -105,7 +105,10 @@ fn check_address(
         let mut problem = Problem::new(Code::MovedValue, format!("{label} {has} changed since the last deployment"))
             .detail("Any update of the stack would pass the new address on to a resource or an export in use.")
             .details(places(&feeding))
-            .hint("Deploy any real change, such as Metadata on a resource, so that they take the new address. Then run this command again.");
+            .hint(
+                "Deploy any real change, such as Metadata on a resource, so that the stack takes the new address. \
+                 Then run this command again.",
+            );
         if unproven {
             problem = problem.hint(
                 "This stack did not associate its Elastic IP, so add an Output that shows the address, as proof.",

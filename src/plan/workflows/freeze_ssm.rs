@@ -29,8 +29,8 @@ pub fn freeze_ssm(facts: &Facts, released: &[String], remarks: &mut Remarks) -> 
     for kept in frozen.iter().filter(|frozen| frozen.moved) {
         let (what, value) = (kept.describe(), &kept.value);
         remarks.notes.push(format!(
-            "{what} comes from SSM and has moved since the last deployment, so it stays frozen at {value}. \
-             Using the new value would change or replace each resource that has it."
+            "{what} has moved in SSM, so it stays frozen at {value}. The new value would change or replace the \
+             resources that use it."
         ));
     }
     Ok(frozen)
@@ -161,7 +161,7 @@ pub fn check_unfrozen(
     else {
         return Ok(());
     };
-    Err(Problem::new(Code::MovedValue, format!("a new value of {target} could be passed on unseen"))
+    Err(Problem::new(Code::MovedValue, format!("a new value of {target} could be deployed without being noticed"))
         .detail(format!("It comes from SSM, its deployed value cannot be read, and it is used at {path}."))
         .hint("Make it a plain parameter with the same value, and deploy that with a real change, such as Metadata on a resource."))
 }

@@ -103,7 +103,7 @@ pub fn group_list(template: &Scoped, logical_id: &str, device_index: i32) -> Res
     if device_index != 0 || declares("NetworkInterfaces") || declares("SecurityGroups") || are_from_launch_template {
         return elsewhere(
             "are not in its GroupSet or SecurityGroupIds",
-            "Change the rules of the groups that it has instead. That replaces nothing.",
+            "Change the rules of the interface's present groups instead. That replaces nothing.",
         );
     }
     Ok(template.follow(properties.join("SecurityGroupIds")))

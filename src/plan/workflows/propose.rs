@@ -193,8 +193,8 @@ impl Draft {
         check_drift(facts, &original, &stage_edits, &self.changes, remarks)?;
         check_staying(facts, &stage_edits)?;
         if may_have_lost_text(facts) {
-            let warning = "The template has a `?`, which is how CloudFormation returns a character outside ASCII. \
-                           To keep such characters in comments and descriptions, give the source with `--template`.";
+            let warning = "A `?` in the template may be a lost non-ASCII character. To keep those in comments and \
+                           descriptions, give your source with `--template`.";
             remarks.warnings.push(warning.to_owned());
         }
 
@@ -305,10 +305,11 @@ impl Proposal {
             largest = largest.max(template.text().len() + slack);
         }
         if largest > S3_LIMIT {
-            let message =
-                format!("a stage of this run needs a template of {largest} bytes, and CloudFormation takes {S3_LIMIT}");
+            let message = format!(
+                "a stage of this run needs a template of {largest} bytes, and CloudFormation allows {S3_LIMIT}"
+            );
             return Err(Problem::new(Code::TemplateTooLarge, message)
-                .hint("Shorten the template, as by removing comments, and deploy that first."));
+                .hint("Shorten the template, for example by removing comments, and deploy that first."));
         }
         Ok(largest)
     }

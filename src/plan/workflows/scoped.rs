@@ -50,7 +50,7 @@ impl<'a> Scoped<'a> {
     pub fn number(&self, node: &Value, what: &str) -> Result<Option<u32>, Problem> {
         let not_whole = |text: &str| {
             Problem::new(Code::OutOfLimits, format!("{what} is \"{text}\", not a whole number"))
-                .hint("Write it as one, with no unit.")
+                .hint("Write a whole number, with no unit.")
         };
         self.text(node, what)?.map(|text| text.parse().map_err(|_| not_whole(&text))).transpose()
     }
@@ -85,5 +85,5 @@ impl<'a> Scoped<'a> {
 
 fn unknown(what: &str) -> Problem {
     Problem::new(Code::Unsupported, format!("the value of {what} cannot be worked out"))
-        .hint("Write it as a literal, a plain parameter, or a Ref to a resource of this stack.")
+        .hint("Write the value as a literal, a plain parameter, or a Ref to a resource of this stack.")
 }

@@ -92,13 +92,18 @@ pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[O
     let accept =
         format!("cfn-inplace {} {id} --accept-deployment", if run.state.aborting { "abort" } else { "resume" });
     Err(if is_beyond_repair {
-        problem.hint("Their template has replaced this run's. Close the run, which sends nothing, then plan again:").command(format!("cfn-inplace abort {id}"))
+        problem
+            .hint("Their template has replaced this run's. Close the run, which sends nothing, then plan again:")
+            .command(format!("cfn-inplace abort {id}"))
     } else if intact {
         problem.hint("The run's template is intact. If their change can stay:").command(accept)
     } else {
         let script = write_revert_script(run, &survey, &stored, stage, &ours)?;
         problem
-            .hint("Read and run this script. It retains all that they added, then puts the run's template back. Theirs is saved beside it.")
+            .hint(
+                "Read and run this script. It retains all that they added, then puts the run's template back. Their \
+                 template is saved beside the script.",
+            )
             .command(format!("sh {}", shell_word(&script.to_string_lossy())))
             .command(accept)
     }
@@ -112,14 +117,14 @@ async fn hand_over(run: &mut Run<'_>) -> Result<()> {
     let problem = Problem::new(Code::ForeignDeployment, "the run was taken over on another machine")
         .detail("Its record on this machine is now closed.");
     if !is_open {
-        let advice = "It has ended there. If the change is still needed, run the command again.";
+        let advice = "The run has ended there. If the change is still needed, run the command again.";
         run.state.failures.push(problem.clone().hint(advice));
     }
     run.state.ending = Some(Ending::Abandoned);
     run.save()?;
     let recover = format!("cfn-inplace recover --stack {}", shell_word(&stack.name));
     if is_open {
-        Err(problem.hint("If nobody is working on it there any more:").command(recover).into())
+        Err(problem.hint("If nobody is working on the run there any more:").command(recover).into())
     } else {
         Ok(())
     }

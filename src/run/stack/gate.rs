@@ -59,14 +59,17 @@ impl<'a> Gate<'a> {
         }
         for &(action, id) in &self.expected.required {
             if !preview.rows.iter().any(|row| row.action == action && row.logical_id == id) {
-                objections.push(format!("It lacks the row that was expected: {action} {id}."));
+                objections.push(format!("The preview lacks the row that was expected: {action} {id}."));
             }
         }
         if self.stage == Stage::Import && clearance == Clearance::Doubtful {
-            objections.push("It shows a possible replacement, and an import cannot be guarded.".to_owned());
+            objections.push(
+                "The preview shows a possible replacement, and an import cannot run under a temporary stack policy."
+                    .to_owned(),
+            );
         }
         if self.stage == Stage::Release && clearance == Clearance::Doubtful && !self.plan.stage_edits.interlock {
-            objections.push("It shows a possible replacement, which nothing in the plan explains.".to_owned());
+            objections.push("The preview shows a possible replacement, which nothing in the plan explains.".to_owned());
         }
         if objections.is_empty() { Ok(clearance) } else { Err(self.stop(objections)) }
     }
@@ -85,11 +88,7 @@ impl<'a> Gate<'a> {
             {
                 let values = detail.before.as_ref().filter(concrete).zip(detail.after.as_ref().filter(concrete));
                 if values.is_some_and(|(before, after)| before != after) {
-                    objections.push(format!(
-                        "{} of {} would get another value than it has.",
-                        detail.member(),
-                        row.logical_id
-                    ));
+                    objections.push(format!("{} of {} would get a different value.", detail.member(), row.logical_id));
                 }
             }
         }
@@ -119,13 +118,14 @@ impl<'a> Gate<'a> {
         match action {
             "Modify" => self.judge_modification(row),
             _ if !self.expected.required.contains(&(action, id)) => {
-                Err(format!("It has a row that was not expected: {action} {id}."))
+                Err(format!("The preview has a row that was not expected: {action} {id}."))
             }
             _ if id == MARKER || self.plan.stage_edits.created().any(|created| created == id) => Ok(Clearance::Safe),
-            "Remove" if row.policy_action != "Retain" => Err(format!("It does not promise to retain {id}.")),
-            _ if !row.physical_id.is_empty() && !self.plan.released().any(is_ours) => {
-                Err(format!("{id} is {} there, which is not the instance that was planned for.", row.physical_id))
-            }
+            "Remove" if row.policy_action != "Retain" => Err(format!("The preview does not promise to retain {id}.")),
+            _ if !row.physical_id.is_empty() && !self.plan.released().any(is_ours) => Err(format!(
+                "In the preview, {id} is {}, which is not the instance that was planned for.",
+                row.physical_id
+            )),
             _ => Ok(Clearance::Safe),
         }
     }
@@ -143,7 +143,7 @@ impl<'a> Gate<'a> {
                 && affected.dependents.contains(id);
             let automatic = detail.source == "Automatic" && affected.nested.contains(id);
             if name == "BlockDeviceMappings" {
-                return Err(format!("It changes the BlockDeviceMappings of {id}, which replaces an instance."));
+                return Err(format!("The step changes the BlockDeviceMappings of {id}, which replaces an instance."));
             }
             match self.expected.purpose(id, name) {
                 purpose if purpose == Some(Purpose::Rewrite) || knock_on || automatic => {
@@ -154,7 +154,9 @@ impl<'a> Gate<'a> {
                 None => {
                     let cause =
                         if detail.cause.is_empty() { String::new() } else { format!(" through {}", detail.cause) };
-                    return Err(format!("It changes {name} of {id}{cause}, which this step does not touch."));
+                    return Err(format!(
+                        "The preview shows a change to {name} of {id}{cause}, which this step does not touch."
+                    ));
                 }
             }
         }
@@ -163,14 +165,14 @@ impl<'a> Gate<'a> {
             let only_policies = is_policy("DeletionPolicy") && row.scope.iter().all(|name| is_policy(name));
             apparent = affected.nested.contains(id) || self.expected.rewrites(id);
             if !(apparent || only_policies) {
-                return Err(format!("It modifies {id}, and does not say why."));
+                return Err(format!("The preview modifies {id}, and does not say why."));
             }
             recreates |= !only_policies;
         }
         match (recreates, apparent) {
             (false, _) => Ok(Clearance::Safe),
             (true, true) => Ok(Clearance::Doubtful),
-            (true, false) => Err(format!("It may replace {id} (Replacement: {}).", row.replacement)),
+            (true, false) => Err(format!("The step may replace {id} (Replacement: {}).", row.replacement)),
         }
     }
 
@@ -180,6 +182,6 @@ impl<'a> Gate<'a> {
             format!("the preview of `{}` is not what was planned, so it was not run", self.stage.name()),
         )
         .details(objections)
-        .hint("Something in the stack has moved that this tool did not edit. Settle that change first.")
+        .hint("This tool did not make the change above. Find its cause, and undo or deploy that change first.")
     }
 }

@@ -29,7 +29,10 @@ pub async fn check_drift(run: &Run<'_>, outcome: &Outcome) -> Result<()> {
                 Code::InstanceState,
                 format!("{logical_id} ({id}) has been terminated by someone else"),
             )
-            .hint("It cannot be imported. Deploy your own template, which creates a new instance, then abort this run:")
+            .hint(
+                "A terminated instance cannot be imported. Deploy your own template, which creates a new instance, \
+                 then abort this run:",
+            )
             .command(format!("cfn-inplace abort {}", run.state.id))
             .into());
         };
@@ -39,9 +42,9 @@ pub async fn check_drift(run: &Run<'_>, outcome: &Outcome) -> Result<()> {
         // An import takes its values on trust, so one that someone has changed since would be stored as true.
         for (name, then) in server.parameters.iter().filter(|(name, _)| !given.contains_key(*name)) {
             let now = survey.stack.parameters.get(name).filter(|now| *now != then);
-            drift
-                .dangerous
-                .extend(now.map(|now| format!("It was made with {name} at {then}, and the stack has {now}.")));
+            drift.dangerous.extend(now.map(|now| {
+                format!("The instance was made with the parameter {name} at {then}, and the stack now has {now}.")
+            }));
         }
         drift.check().map_err(|problem| problem.hint(PUT_BACK))?;
         check_none_overwritten(run, server, &drift, &settings, &survey)?;
@@ -55,7 +58,7 @@ fn compare_with_planning(run: &Run<'_>, server: &Server, now: &Settings, drift: 
     match (server.user_data_bytes, &now.user_data) {
         (Some(_), None) => {
             let message = format!(
-                "the UserData of {} can no longer be read, so an import could restart it unseen",
+                "the UserData of {} can no longer be read, so an import could restart the instance without warning",
                 server.logical_id
             );
             return Err(Problem::new(Code::AccessDenied, message)

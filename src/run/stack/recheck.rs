@@ -37,7 +37,10 @@ pub async fn recheck(run: &Run<'_>, stage: Stage) -> Result<()> {
                 format!("`{}` would restart {id} ({})", stage.name(), instance.id),
             )
             .detail("Its UserData holds an address or a value from SSM, and that has moved since the plan was made.")
-            .hint("Put that value back. Or, when it may be restarted, stop it, give it the new UserData and start it.");
+            .hint(
+                "Put that value back. Or, when the instance may be restarted, stop it, give it the new UserData and \
+                 start it.",
+            );
             return Err(problem.into());
         }
     }

@@ -21,7 +21,7 @@ pub fn check_can_be_sent(update: &Update, template: &Template) -> Result<(), Pro
         return Ok(());
     }
     Err(Problem::new(Code::NeedsBucket, "the template is too large to send without S3")
-        .detail(format!("It has {} bytes, and CloudFormation takes {INLINE_LIMIT} inline.", template.text().len()))
+        .detail(format!("It has {} bytes, and CloudFormation allows {INLINE_LIMIT} inline.", template.text().len()))
         .hint("Name a bucket in the stack's region with `--s3-bucket`."))
 }
 

@@ -32,7 +32,7 @@ pub async fn restore_policy(run: &mut Run<'_>) -> Result<()> {
         // Either the swap was refused, as this may be too, or the read lags behind it.
         Gaps::default().tolerate(run.aws.set_stack_policy(&plan.stack.id, &own.body).await, "")?;
     } else {
-        leave_policy(run, "someone has set another")?;
+        leave_policy(run, "someone has set another policy")?;
     }
     run.state.policy_swapped = false;
     run.save()

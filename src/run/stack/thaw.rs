@@ -110,7 +110,7 @@ fn keep(run: &mut Run<'_>, index: usize) {
             format!("{} has moved since the plan was made, so it stays frozen at {}.", frozen.describe(), frozen.value);
         if matches!(frozen.source, Source::Instance { .. }) {
             warning += " Your source keeps the reference, so your next deployment passes the new value on, which can \
-                        restart what uses it. Run `cfn-inplace check` first.";
+                        restart the instances that use the value. Run `cfn-inplace check` first.";
         }
         run.warn(warning);
     }

@@ -29,7 +29,7 @@ pub fn judge_update(update: &ClearedUpdate, preview: &ChangeSet) -> Result<Clear
             "the preview of the update shows more than the templates do, so it was not run",
         )
         .details(objections)
-        .hint("If you mean that, name the resource with `--allow-restart` or `--allow-replacement`."));
+        .hint("If you want that change, name the resource with `--allow-restart` or `--allow-replacement`."));
     }
     let is_unknown = |row: &Row| !["Add", "Modify", "Remove"].contains(&row.action.as_str());
     let may_replace = kept.iter().any(|row| row.replacement != "False");
@@ -49,7 +49,7 @@ pub fn harm_from_parameters(update: &ClearedUpdate, preview: &ChangeSet, names: 
 fn objection(update: &ClearedUpdate, row: &Row) -> Option<String> {
     let id = &row.logical_id;
     if row.action == "Remove" {
-        return Some(format!("It removes {id}."));
+        return Some(format!("The update removes {id}."));
     }
     // The comparison has judged these by their values, which a preview does not know.
     let was_compared = |detail: &Detail| {
@@ -61,16 +61,16 @@ fn objection(update: &ClearedUpdate, row: &Row) -> Option<String> {
         let name = detail.member();
         if name == BLOCK_DEVICE_MAPPINGS && !update.changing_deletion.contains(id) {
             Some(format!(
-                "It changes the {name} of {id}, which may replace the instance. If they are only written differently, \
-                 make that edit alone first, with `cfn-inplace apply`."
+                "The update changes the {name} of {id}, which may replace the instance. If the values are only \
+                 written differently, make that edit alone first, with `cfn-inplace apply`."
             ))
         } else if was_compared(detail) {
             None
         } else if update.uninterrupted.contains(id) && restarts_instance(name) {
-            Some(format!("It changes the {name} of {id}, which restarts the instance."))
+            Some(format!("The update changes the {name} of {id}, which restarts the instance."))
         } else {
             (row.replacement == "True" && detail.recreation == "Always")
-                .then(|| format!("It replaces {id}, since its {name} changes."))
+                .then(|| format!("The update replaces {id}, since its {name} changes."))
         }
     })
 }

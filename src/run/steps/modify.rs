@@ -57,7 +57,7 @@ fn conclude_modify(run: &mut Run<'_>) -> Result<()> {
         let reasons = run.state.ledger.refusals().iter().map(|(key, reason)| format!("{key}: {reason}"));
         let problem = Problem::new(Code::ChangeRefused, "EC2 did not make the change")
             .details(reasons)
-            .hint("Try again once EC2 will take it.");
+            .hint("Try again once EC2 can accept the change.");
         if run.state.ledger.has_made_any() { run.state.failures.push(problem) } else { run.give_up(problem)? }
     }
     run.finish(Step::Modify)

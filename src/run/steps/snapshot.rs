@@ -80,5 +80,5 @@ pub async fn take_snapshot(aws: &Aws, volume_id: &VolumeId, run: &str, asked_bef
 
 fn failed(volume_id: &VolumeId) -> Problem {
     Problem::new(Code::SnapshotFailed, format!("the snapshot of {volume_id} failed"))
-        .hint("Take one by hand, or do without it: `--no-snapshot`.")
+        .hint("Take a snapshot by hand, or go on without one: add `--no-snapshot`.")
 }

@@ -64,7 +64,7 @@ pub fn change(
         let (from, to) = block.transition(&wish);
         match check(&from, &to, is_root) {
             Ok(()) => possible.push((block, from, to)),
-            Err(problem) => refusal = Some(problem.detail(format!("That is {label}."))),
+            Err(problem) => refusal = Some(problem.detail(format!("The volume is {label}."))),
         }
     }
     // A parameter can take the new value whichever branch is deployed. A literal may change only in this stack's.
@@ -122,7 +122,8 @@ pub fn change(
     }
     if possible.len() > 1 {
         remarks.notes.push(format!(
-            "A condition chooses among the mappings for {label}, so each is edited. `--parameter` can decide it."
+            "A condition chooses among the mappings for {label}, so each is edited. `--parameter` can decide the \
+             condition."
         ));
     }
     if *first.place == Place::Outside

@@ -17,7 +17,7 @@ use crate::text::with_values;
 pub async fn deployed_stack(aws: &Aws, identity: &Identity, stack: &AssemblyStack) -> Result<Option<Stack>> {
     if let Some(account) = stack.account.as_ref().filter(|account| **account != identity.account) {
         let message = format!("it is for account {account}, and the credentials are of {}", identity.account);
-        let hint = "Name it by itself, with `--stack` and that account's `--profile`.";
+        let hint = "Name that stack by itself, with `--stack` and that account's `--profile`.";
         return Err(Problem::new(Code::WrongAccount, message).hint(hint).into());
     }
     let is_deployed = |status: &str| !["DELETE_COMPLETE", "REVIEW_IN_PROGRESS", "ROLLBACK_COMPLETE"].contains(&status);

@@ -104,7 +104,7 @@ pub fn find_templates(history: &History, filter: &Filter) -> Result<(Vec<Templat
         if templates.is_empty() {
             Parameters::read(path, filter.config_env.as_deref())?;
             let message = format!("it is not clear which template {} is for", path.display());
-            return Err(Problem::new(Code::MissingAnswer, message).hint("Name it with `--template`.").into());
+            return Err(Problem::new(Code::MissingAnswer, message).hint("Name the template with `--template`.").into());
         }
     }
     Ok((templates, unjudged))

@@ -115,8 +115,8 @@ async fn pin(
     })?;
     notes.extend(sharing.stacks.into_iter().flat_map(|stack| stack.effects));
     if !fixing.parameterize {
-        let unseen = "The pin holds for every stack of this template. Those in other accounts and regions cannot be \
-                      seen, and it would replace their instances. `--parameterize` is safe for those too.";
+        let unseen = "The pin holds for every stack of this template. Stacks in other accounts and regions cannot be \
+                      seen, and the pin would replace their instances. `--parameterize` is safe for those too.";
         notes.push(unseen.to_owned());
     }
     Ok((pinned, stage_edits.new_values()))

@@ -78,8 +78,8 @@ pub async fn check_since(
         since.check_defaults(template, &mut report)?;
         for environment in template.possible_environments.iter().filter(|_| !is_nested(template)) {
             let name = format!("{} with {environment}", template.file.path().display());
-            let reason = "A parameter of this template changes in that file. If they are deployed together, name them \
-                          with `--template` and `--parameters-file`.";
+            let reason = "A parameter of this template changes in that file. If the template and the file are \
+                          deployed together, name them with `--template` and `--parameters-file`.";
             report.changes.push(Change::not_judged(&name, "file", reason));
         }
     }
@@ -111,7 +111,10 @@ impl<'a> Pair<'a> {
             Some(Environment { new: None, .. }) => {
                 "The parameters file is gone, so the values that count are not known."
             }
-            _ => "It is new, so there is nothing to compare it with. If its stack exists, name that with `--stack`.",
+            _ => {
+                "It is new, so there is nothing to compare it with. If its stack exists, name the stack with \
+                 `--stack`."
+            }
         }
     }
 }
@@ -212,6 +215,6 @@ fn pair_of(survey: &Survey, pairs: &[Pair], filter: &Filter) -> Result<usize, Pr
             format!("it is not clear which files stack \"{}\" is deployed from", stack.name),
         )
         .details(candidates.iter().map(|at| format!("It fits {}.", pairs[*at].name())))
-        .hint("Name them with `--template` and `--parameters-file`.")),
+        .hint("Name the files with `--template` and `--parameters-file`.")),
     }
 }

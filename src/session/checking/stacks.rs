@@ -141,9 +141,9 @@ async fn child_template(aws: &Aws, parent: Option<&str>, nesting: &Nesting) -> R
     if let Some(path) = local_file(parent, &nesting.after) {
         return read_input(&path).map(|(_, input)| input).map_err(unreadable);
     }
-    let url = nesting.after.location.as_deref().ok_or("Where its template is cannot be worked out.")?;
+    let url = nesting.after.location.as_deref().ok_or("The location of its template cannot be worked out.")?;
     let (bucket, key) =
-        parse_s3_url(url).filter(|_| !url.contains('?')).ok_or(unreadable(format!("{url} is no plain S3 URL")))?;
+        parse_s3_url(url).filter(|_| !url.contains('?')).ok_or(unreadable(format!("{url} is not a plain S3 URL")))?;
     let text =
         aws.object_text(&bucket, &key).await.map_err(|error| unreadable(format!("{url} gives {}", error.code)))?;
     input_of(&TextFile::decode(Path::new(url), text.as_bytes()).map_err(unreadable)?).map_err(unreadable)

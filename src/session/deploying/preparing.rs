@@ -102,7 +102,9 @@ impl Request {
         let sender = if update.is_some() { Sender::Ourselves } else { Sender::AnotherTool };
         let mut rest = Rest::judge(&compared.subject, &allowed, sender);
         rest.notes = [&compared.held.notes[..], &compared.notes, &removed_tags(survey, update.as_ref())].concat();
-        let hidden = secrets.keys().map(|name| format!("{name} is NoEcho, so what uses it may change too, unlisted."));
+        let hidden = secrets
+            .keys()
+            .map(|name| format!("{name} is NoEcho, so resources that use it may change without being listed here."));
         rest.notes.extend(hidden);
         let cleared = update.as_ref().map(|update| compared.clear(&rest, update)).transpose()?;
         if update.is_some() {

@@ -39,7 +39,7 @@ fn a_loss_of_data_is_an_error_and_says_what_saves_it() {
         (STORES, without(STORES, "Key"), "data_removed", "its DeletionPolicy is not `Retain`."),
         (STORES, without(STORES, "Spare"), "data_removed", "not `Retain` or `Snapshot`"),
         (STORES, edit(STORES, "Files:", "Uploads:"), "data_renamed", "create-stack-refactor"),
-        (STORES, edit(STORES, "Name: id", "Name: key"), "data_replaced", "fails while it keeps its TableName"),
+        (STORES, edit(STORES, "Name: id", "Name: key"), "data_replaced", "resource keeps its TableName"),
         (STORES, edit(STORES, "Size: 50", "Size: 40"), "volume_update_fails", "50 GiB cannot shrink"),
         (STORES, edit(STORES, "Size: 50", "Size: 50, SnapshotId: snap-1"), "volume_update_fails", "SnapshotId"),
         (STORES, without(STORES, "Link"), "volume_detached", "${Disk}"),

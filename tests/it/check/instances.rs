@@ -193,7 +193,7 @@ fn a_secret_that_may_fall_to_its_default_is_not_passed_in_silence() {
     let template = edit(WEB, "    Default: 20", "    NoEcho: true\n    Default: 20");
     let sandbox = Sandbox::empty();
     sandbox.deploy("web", &template, &[("Size", "731")]);
-    assert!(against_stack(&sandbox, &template, &[]).stdout.contains("taken to keep their values: Size"));
+    assert!(against_stack(&sandbox, &template, &[]).stdout.contains("assumed to keep their values: Size"));
     let outcome = against_stack(&sandbox, &edit(&template, "Default: 20", "Default: 30"), &[]);
     assert_eq!(codes(&outcome), ["warning volume_changed"]);
 }

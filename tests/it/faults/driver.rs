@@ -136,8 +136,8 @@ fn play(sandbox: &Sandbox, case: &Case) -> (End, bool) {
         } else if reply["rest_is_undeployed"] == true && reply["run"]["ending"] == "finished" {
             line.clone_from(&start);
             history.started_again = true;
-        } else if let Some(mend) = reply["next_command"].as_str().filter(|_| case.clean_end == End::Finished) {
-            line = mend.to_owned();
+        } else if let Some(next) = reply["next_command"].as_str().filter(|_| case.clean_end == End::Finished) {
+            line = next.to_owned();
         } else {
             return (conclude(&operator, case, &reply, &history), !history.struck.is_empty());
         }

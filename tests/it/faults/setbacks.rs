@@ -58,7 +58,7 @@ fn a_recovery_after_a_rolled_back_import_puts_the_stack_policy_back() {
 }
 
 #[test]
-fn a_failed_rollback_names_the_call_that_mends_it() {
+fn a_failed_rollback_names_the_call_that_fixes_it() {
     let update = ("UPDATE_ROLLBACK_FAILED", "continue-update-rollback", "ContinueUpdateRollback");
     let import = ("IMPORT_ROLLBACK_FAILED", "rollback-stack", "RollbackStack");
     for (skip, (status, command, action)) in (0..).zip([update, update, import, update]) {

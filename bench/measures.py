@@ -86,7 +86,7 @@ def resize(binary: str, times: ServiceTimes, *, instances: int = 1, by_recipe: b
         return Resize(cost, aws.calls(), times)
 
 
-def timed_run(binary: str, times: ServiceTimes, with_recipe: bool) -> list[Row]:
+def timed_run(binary: str, times: ServiceTimes, most_calls: int, with_recipe: bool) -> list[Row]:
     with ThreadPoolExecutor() as pool:
         started = pool.submit(resize, binary, times, by_recipe=True) if with_recipe else None
         ours = resize(binary, times)
@@ -96,14 +96,20 @@ def timed_run(binary: str, times: ServiceTimes, with_recipe: bool) -> list[Row]:
         cells = [f"{value:.1f} s, {value / floor:.2f}" if value else "" for value in (seconds, recipe_seconds)]
         return Row(f"{measure} at {times}, against {floor:g} s", "1.05", cells[0], seconds <= 1.05 * floor, cells[1])
 
-    whole = 4 * (times.preview + times.operation) + times.modifying
     outside = 2 * times.operation + times.modifying + times.preview
     return [
-        against("whole run", whole, ours.cost.seconds, recipe.cost.seconds if recipe else None),
+        against("whole run", times.whole_run(), ours.cost.seconds, recipe.cost.seconds if recipe else None),
         against(
             "time outside the stack", outside, ours.seconds_outside(), recipe.seconds_outside() if recipe else None
         ),
         call_rate(f"most calls in a second of waiting, at {times}", ours, recipe),
+        Row(
+            f"calls of the run at {times}",
+            str(most_calls),
+            str(len(ours.calls)),
+            len(ours.calls) <= most_calls,
+            str(len(recipe.calls)) if recipe else "",
+        ),
     ]
 
 
@@ -130,7 +136,7 @@ def call_rate(measure: str, ours: Resize, recipe: Resize | None = None) -> Row:
     return Row(measure, str(MOST_CALLS_A_SECOND), str(peak), peak <= MOST_CALLS_A_SECOND, theirs)
 
 
-def fleet(binary: str, times: ServiceTimes) -> list[Row]:
+def many_instances(binary: str, times: ServiceTimes) -> list[Row]:
     runs = [resize(binary, times, instances=instances) for instances in (1, 20)]
     counts = [len(run.operations()) for run in runs]
     return [

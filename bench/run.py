@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import fleets
 import measures
 from measures import Row
 from sandbox import ServiceTimes
@@ -19,23 +20,27 @@ Measure = Callable[[str], list[Row]]
 
 FAST, SLOW = ServiceTimes(2, 5, 3), ServiceTimes(5, 20, 10)
 
-GROUPS = ("timed", "deploy", "fleet", "polling", "instant", "planning", "template", "stacks")
+GROUPS = ("timed", "deploy", "instances", "polling", "instant", "planning", "template", "stacks", "fleet")
 # These time the processor, so they run alone. The others mostly sleep, and run side by side.
 ALONE = ("instant", "planning", "template")
 
 
 def measures_by_group(with_recipe: bool) -> dict[str, list[Measure]]:
     return {
-        "timed": [partial(measures.timed_run, times=times, with_recipe=with_recipe) for times in (FAST, SLOW)],
+        "timed": [
+            partial(measures.timed_run, times=times, most_calls=most_calls, with_recipe=with_recipe)
+            for times, most_calls in [(FAST, 169), (SLOW, 230)]
+        ],
         "deploy": [
             partial(measures.ordinary_deployment, times=times, with_recipe=with_recipe) for times in (FAST, SLOW)
         ],
-        "fleet": [partial(measures.fleet, times=FAST)],
+        "instances": [partial(measures.many_instances, times=FAST)],
         "polling": [measures.long_wait, measures.throttled_wait],
         "instant": [partial(measures.instant_run, with_recipe=with_recipe)],
         "planning": [measures.planning],
         "template": [measures.large_template],
         "stacks": [measures.all_stacks],
+        "fleet": [partial(fleets.whole_fleet, times=SLOW), partial(fleets.throttled_fleet, times=FAST)],
     }
 
 

@@ -26,6 +26,9 @@ class ServiceTimes:
     operation: float
     modifying: float
 
+    def whole_run(self) -> float:
+        return 4 * (self.preview + self.operation) + self.modifying
+
     def __str__(self) -> str:
         return f"{self.preview:g}/{self.operation:g}/{self.modifying:g} s"
 

@@ -1,6 +1,8 @@
 //! All waiting goes through here.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -44,7 +46,14 @@ impl Clock {
 
     /// Starts a polling loop that waits for `what`.
     pub fn wait(&self, what: impl Into<String>) -> Wait {
-        Wait { clock: *self, what: what.into(), started: Instant::now(), polls: 0 }
+        Wait {
+            clock: *self,
+            what: what.into(),
+            started: Instant::now(),
+            polls: 0,
+            usual: None,
+            last_pause: Duration::ZERO,
+        }
     }
 }
 
@@ -84,23 +93,62 @@ impl Patience {
     }
 }
 
-/// Spaces out the calls of concurrent tasks.
+/// Spaces out the calls of concurrent tasks, and slows them all down while AWS throttles any.
 pub struct Pace {
-    gap: Duration,
+    shortest_gap: Duration,
+    gap: Cell<Duration>,
     next: Cell<Instant>,
 }
 
 impl Pace {
+    const MOST_SLOWING: u32 = 16;
+
     pub fn new(clock: Clock, per_second: u32) -> Self {
         // With no margin, the network's jitter would fit one more call into a second.
-        let gap = Duration::from_millis(1100) / per_second.max(1);
-        Self { gap: gap.mul_f64(clock.scale), next: Cell::new(Instant::now()) }
+        let gap = (Duration::from_millis(1100) / per_second.max(1)).mul_f64(clock.scale);
+        Self { shortest_gap: gap, gap: Cell::new(gap), next: Cell::new(Instant::now()) }
     }
 
     pub async fn take_turn(&self) {
         let turn = Instant::now().max(self.next.get());
-        self.next.set(turn + self.gap);
+        self.next.set(turn + self.gap.get());
         tokio::time::sleep_until(turn.into()).await;
+    }
+
+    /// A throttled call halves the rate, and it takes some twenty others to win that back.
+    pub fn adapt(&self, was_throttled: bool) {
+        let gap = self.gap.get().mul_f64(if was_throttled { 2.0 } else { 0.97 });
+        self.gap.set(gap.clamp(self.shortest_gap, self.shortest_gap * Self::MOST_SLOWING));
+    }
+}
+
+/// The work of AWS that a run waits for again and again.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Work {
+    Preview,
+    Operation,
+    Modification,
+}
+
+/// The shortest time that each kind of work has taken so far. Looking often before then would only spend calls.
+#[derive(Clone, Default)]
+pub struct UsualTimes(Rc<RefCell<BTreeMap<Work, Duration>>>);
+
+impl UsualTimes {
+    /// A shorter wait may have begun when its work was nearly done.
+    const SHORTEST: Duration = Duration::from_secs(1);
+
+    pub fn expect(&self, work: Work, wait: Wait) -> Wait {
+        Wait { usual: self.0.borrow().get(&work).copied(), ..wait }
+    }
+
+    /// To be called when `wait` has ended.
+    pub fn learn(&self, work: Work, wait: &Wait) {
+        if wait.last_pause >= Self::SHORTEST {
+            let mut times = self.0.borrow_mut();
+            let usual = times.entry(work).or_insert(wait.last_pause);
+            *usual = wait.last_pause.min(*usual);
+        }
     }
 }
 
@@ -109,6 +157,9 @@ pub struct Wait {
     what: String,
     started: Instant,
     polls: usize,
+    usual: Option<Duration>,
+    /// How long it had lasted when its work was last seen unfinished.
+    last_pause: Duration,
 }
 
 impl Wait {
@@ -120,7 +171,8 @@ impl Wait {
             return Err(Problem::new(Code::Timeout, format!("gave up waiting for {} after {seconds} s", self.what))
                 .hint("AWS carries on by itself. `--timeout` allows a longer wait."));
         };
-        self.clock.sleep(interval(self.polls, waited).min(left)).await;
+        self.last_pause = waited;
+        self.clock.sleep(interval(self.polls, waited, self.usual).min(left)).await;
         self.polls += 1;
         Ok(())
     }
@@ -130,13 +182,17 @@ impl Wait {
     }
 }
 
-/// Two quick looks for an answer that is already there, then a pace that slows as the wait grows.
-fn interval(polls: usize, waited: Duration) -> Duration {
-    match polls {
-        0 => Duration::from_millis(20),
-        1 => Duration::from_millis(60),
-        2..=4 => Duration::from_millis(310),
-        _ => (waited / 30).clamp(Duration::from_millis(250), Duration::from_secs(15)),
+/// Two quick looks for an answer that is already there, then a pace that slows as the wait grows. Up to the `usual`
+/// time the looks are few, and never so few that work which ends early is missed for long.
+fn interval(polls: usize, waited: Duration, usual: Option<Duration>) -> Duration {
+    const LONGEST_BEFORE_USUAL: Duration = Duration::from_secs(8);
+    let steady = (waited / 25).clamp(Duration::from_millis(250), Duration::from_secs(15));
+    match (polls, usual) {
+        (_, Some(usual)) => (usual.saturating_sub(waited) * 2 / 3).min(LONGEST_BEFORE_USUAL).max(steady),
+        (0, None) => Duration::from_millis(20),
+        (1, None) => Duration::from_millis(60),
+        (2..=4, None) => Duration::from_millis(450),
+        (_, None) => steady,
     }
 }
 
@@ -144,14 +200,39 @@ fn interval(polls: usize, waited: Duration) -> Duration {
 mod tests {
     use super::*;
 
-    #[test]
-    fn no_second_of_a_wait_holds_more_than_five_polls() {
+    fn times_of_polls(usual: Option<Duration>) -> Vec<Duration> {
         let mut times = vec![Duration::ZERO];
         for polls in 0..400 {
             let now = times[polls];
-            times.push(now + interval(polls, now));
+            times.push(now + interval(polls, now, usual));
         }
-        assert!(times.windows(6).all(|six| six[5] - six[0] >= Duration::from_secs(1)));
-        assert!(times[400] - times[399] >= Duration::from_secs(10));
+        times
+    }
+
+    #[test]
+    fn no_second_of_a_wait_holds_more_than_five_polls() {
+        for usual in [None, Some(Duration::from_secs(1)), Some(Duration::from_secs(60))] {
+            let times = times_of_polls(usual);
+            assert!(times.windows(6).all(|six| six[5] - six[0] >= Duration::from_secs(1)));
+            assert!(times[400] - times[399] >= Duration::from_secs(10));
+        }
+    }
+
+    #[test]
+    fn work_that_is_expected_takes_few_polls_and_is_not_missed_for_long() {
+        let usual = Duration::from_secs(60);
+        let mut times = times_of_polls(Some(usual));
+        times.retain(|time| *time < usual);
+        assert!(times.len() < 12, "{times:?}");
+        assert!(times.windows(2).all(|two| two[1] - two[0] <= Duration::from_secs(8)));
+    }
+
+    #[test]
+    fn throttling_slows_the_pace_and_answers_restore_it() {
+        let pace = Pace::new(Clock { scale: 1.0, timeout: Duration::MAX }, 10);
+        (0..10).for_each(|_| pace.adapt(true));
+        assert_eq!(pace.gap.get(), Duration::from_millis(110 * 16));
+        (0..100).for_each(|_| pace.adapt(false));
+        assert_eq!(pace.gap.get(), Duration::from_millis(110));
     }
 }

@@ -151,6 +151,19 @@ impl Problem {
         self
     }
 
+    /// With `--region` on each of its commands that reaches AWS.
+    pub fn in_region(mut self, region: &str) -> Self {
+        for hint in &mut self.hints {
+            if let Hint::Command(command) = hint
+                && (command.starts_with("cfn-inplace ") || command.starts_with("aws "))
+                && !command.contains("--region")
+            {
+                *command += &format!(" --region {}", shell_word(region));
+            }
+        }
+        self
+    }
+
     pub fn without_hints(self) -> Self {
         Self { hints: Vec::new(), ..self }
     }

@@ -35,6 +35,21 @@ pub fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) -> bool {
     is_new
 }
 
+/// The first few names, and how many more there are.
+pub fn listed(names: impl IntoIterator<Item = impl ToString>) -> String {
+    const MOST: usize = 6;
+    let names: Vec<_> = names.into_iter().map(|name| name.to_string()).collect();
+    match names.len().saturating_sub(MOST) {
+        0 | 1 => names.join(", "),
+        more => format!("{} and {more} more", names[..MOST].join(", ")),
+    }
+}
+
+/// "1 stack", or "2 stacks".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Whether `text` is these `pieces` in order, with anything between them.
 pub fn fits(text: &str, pieces: &[&str]) -> bool {
     let [first, middle @ .., last] = pieces else { return pieces == [text] };

@@ -133,6 +133,8 @@ pub enum Need {
     Snapshot,
     Grow,
     Wizard,
+    /// No one stack is named, so stacks are found by an instance or a pattern.
+    Search,
     Role,
     Key,
 }

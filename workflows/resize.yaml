@@ -18,7 +18,11 @@ steps:
         actions: [cloudformation:DescribeStacks, cloudformation:ListStackResources, cloudformation:GetTemplate,
                   cloudformation:DescribeStackEvents]
       - on: any
-        actions: [ec2:DescribeInstances, ec2:DescribeVolumes, ec2:DescribeVolumesModifications, sts:GetCallerIdentity]
+        actions: [ec2:DescribeInstances, ec2:DescribeVolumes, ec2:DescribeVolumesModifications, ec2:DescribeRegions,
+                  sts:GetCallerIdentity]
+      - on: any
+        when: search
+        actions: [cloudformation:DescribeStacks, cloudformation:ListStacks, cloudformation:DescribeStackResources]
       - on: stack
         when: stack
         actions: [cloudformation:GetStackPolicy, cloudformation:DetectStackResourceDrift, cloudformation:ListChangeSets,
@@ -63,7 +67,7 @@ steps:
     told: Set Retain on the instance, and freeze the values that could move.
     by_hand: >-
       `parameters` gives each parameter as `UsePreviousValue`, and `gate` stops at any row of the preview that is not
-      expected. The update then goes under a temporary policy that lets CloudFormation replace nothing.
+      expected. The update then runs under a temporary stack policy that lets CloudFormation replace nothing.
     cli: &update |
       aws cloudformation create-change-set --stack-name "$STACK" --change-set-name "$PREVIEW" "$(template {{stage}})" \
         --parameters "$(parameters{{values}})" --capabilities CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND
@@ -92,8 +96,9 @@ steps:
     title: Release
     told: Take the instance out of the stack. It keeps running.
     by_hand: >-
-      `gate` goes on only if the Remove row says `PolicyAction: Retain`. Without that, it would be terminated. The update
-      asks for the previous value of `CfnInplaceInterlock`, so CloudFormation refuses it after someone else's deployment.
+      `gate` goes on only if the Remove row says `PolicyAction: Retain`. Without that, the instance would be
+      terminated. The update asks for the previous value of `CfnInplaceInterlock`, so CloudFormation refuses the update
+      after someone else's deployment.
     cli: *update
     iam: *updating
   modify:

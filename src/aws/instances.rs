@@ -1,6 +1,7 @@
 //! Reading instances, and what they were launched from.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use aws_sdk_ec2::operation::describe_instance_attribute::DescribeInstanceAttributeOutput;
 use aws_sdk_ec2::types::{self, Filter, InstanceAttributeName};
@@ -26,6 +27,8 @@ pub struct Instance {
     /// The root first.
     pub disks: Vec<BlockDevice>,
     pub interfaces: Vec<Interface>,
+    /// Its IP addresses and the DNS names that EC2 gives it, on every interface.
+    pub addresses: Vec<String>,
     /// The ids of its security groups, by their names.
     pub group_ids: BTreeMap<String, String>,
     pub tags: BTreeMap<String, String>,
@@ -85,6 +88,24 @@ impl Instance {
         ]
     }
 
+    pub fn name(&self) -> Option<&str> {
+        self.tags.get("Name").map(String::as_str)
+    }
+
+    /// Whether `word` is its id, its Name tag, one of its addresses or host names, or the id of one of its volumes.
+    pub fn answers_to(&self, word: &str) -> bool {
+        let host = word.trim_end_matches('.').to_ascii_lowercase();
+        let host = host.parse::<IpAddr>().map_or(host, |address| address.to_string());
+        // A guest's own host name is the first label of its private DNS name.
+        let is_the_host = |address: &String| {
+            *address == host || address.starts_with("ip-") && address.split('.').next() == Some(&host)
+        };
+        self.id.as_str() == word
+            || self.name() == Some(word)
+            || self.addresses.iter().any(is_the_host)
+            || self.disks.iter().any(|disk| disk.volume_id.as_str() == word)
+    }
+
     pub fn property(&self, name: &str) -> &str {
         self.properties.get(name).map_or("", String::as_str)
     }
@@ -107,6 +128,11 @@ impl Aws {
             all.extend(listed.filter(|found| ids.contains(&found.id)).map(|found| (found.id.clone(), found)));
         }
         Ok(all)
+    }
+
+    /// All of the region that have not been terminated.
+    pub async fn live_instances(&self) -> AwsResult<Vec<Instance>> {
+        self.instances_matching(filter("instance-state-name", &["pending", "running", "stopping", "stopped"])).await
     }
 
     /// Those that a stack has made, whether or not it still has them.
@@ -254,6 +280,19 @@ fn interface(raw: &types::InstanceNetworkInterface) -> Interface {
     }
 }
 
+fn addresses(raw: &types::Instance) -> Vec<String> {
+    let mut all =
+        vec![raw.private_ip_address(), raw.public_ip_address(), raw.private_dns_name(), raw.public_dns_name()];
+    for interface in raw.network_interfaces() {
+        all.extend(interface.ipv6_addresses().iter().map(|address| address.ipv6_address()));
+        for address in interface.private_ip_addresses() {
+            all.extend([address.private_ip_address(), address.private_dns_name()]);
+            all.extend(address.association().into_iter().flat_map(|it| [it.public_ip(), it.public_dns_name()]));
+        }
+    }
+    all.into_iter().filter_map(non_empty).collect()
+}
+
 fn instance(raw: &types::Instance) -> Instance {
     let placement = raw.placement();
     let state = word(raw.state().and_then(|state| state.name()));
@@ -308,7 +347,7 @@ fn instance(raw: &types::Instance) -> Instance {
     };
     let mut disks: Vec<_> = raw.block_device_mappings().iter().filter_map(disk).collect();
     disks.sort_by_key(|disk| (Some(disk.device.as_str()) != raw.root_device_name(), disk.device.clone()));
-    let mut addresses = raw.network_interfaces().iter().filter_map(|interface| interface.association());
+    let mut associations = raw.network_interfaces().iter().filter_map(|interface| interface.association());
     let is_elastic = |address: &types::InstanceNetworkInterfaceAssociation| {
         address.public_ip() == raw.public_ip_address() && address.ip_owner_id().is_some_and(|owner| owner != "amazon")
     };
@@ -317,7 +356,8 @@ fn instance(raw: &types::Instance) -> Instance {
         state,
         launch_time: time(raw.launch_time()),
         is_windows: word(raw.platform()).eq_ignore_ascii_case("windows"),
-        has_elastic_ip: addresses.any(is_elastic),
+        has_elastic_ip: associations.any(is_elastic),
+        addresses: addresses(raw),
         key_name: text(raw.key_name()),
         subnet_id: text(raw.subnet_id()),
         root_device: DeviceName::new(text(raw.root_device_name())),

@@ -14,6 +14,7 @@ mod ssm;
 mod stacks;
 mod volumes;
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -32,10 +33,10 @@ pub use operations::{Operation, StackEvent};
 pub use s3::{Encryption, parse_s3_url, s3_url, url_suffix};
 pub use snapshots::Snapshot;
 pub use ssm::SsmParameter;
-pub use stacks::{Stack, StackResource};
+pub use stacks::{Stack, StackResource, region_of_stack};
 pub use volumes::{Modification, Volume};
 
-use crate::clock::{Clock, Interrupt, Pace};
+use crate::clock::{Clock, Interrupt, Pace, UsualTimes, Wait, Work};
 
 pub type AwsResult<T> = Result<T, AwsError>;
 
@@ -59,6 +60,7 @@ pub struct Identity {
     pub arn: String,
 }
 
+#[derive(Clone)]
 pub struct Aws {
     cloudformation: aws_sdk_cloudformation::Client,
     cloudwatch: aws_sdk_cloudwatch::Client,
@@ -67,10 +69,11 @@ pub struct Aws {
     ssm: aws_sdk_ssm::Client,
     sts: aws_sdk_sts::Client,
     config: SdkConfig,
-    pace: Option<Pace>,
+    pace: Option<Rc<Pace>>,
     interrupt: Interrupt,
     pub region: String,
     pub clock: Clock,
+    pub usual_times: UsualTimes,
 }
 
 impl Aws {
@@ -118,6 +121,7 @@ impl Aws {
             ssm: aws_sdk_ssm::Client::new(&config),
             sts: aws_sdk_sts::Client::new(&config),
             pace: None,
+            usual_times: UsualTimes::default(),
             interrupt: Interrupt::default(),
             region: config.region().map(ToString::to_string).unwrap_or_default(),
             clock,
@@ -130,9 +134,32 @@ impl Aws {
         Self { interrupt: interrupt.clone(), ..self }
     }
 
+    /// The same credentials in another region. The two share one call rate.
+    pub fn in_region(&self, region: &str) -> Self {
+        if region == self.region {
+            return self.clone();
+        }
+        let config = self.config.to_builder().region(aws_config::Region::new(region.to_owned())).build();
+        let (pace, interrupt, usual_times) = (self.pace.clone(), self.interrupt.clone(), self.usual_times.clone());
+        Self { pace, interrupt, usual_times, ..Self::new(&config, self.clock) }
+    }
+
+    /// The regions that are enabled for the account.
+    pub async fn regions(&self) -> AwsResult<Vec<String>> {
+        let reply = self.read("ec2:DescribeRegions", || self.ec2.describe_regions().send()).await?;
+        let mut names: Vec<_> = reply.regions().iter().map(|region| text(region.region_name())).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    /// Starts a polling loop that looks seldom until `work` has had its usual time.
+    pub fn wait_for(&self, work: Work, what: &str) -> Wait {
+        self.usual_times.expect(work, self.clock.wait(what))
+    }
+
     /// Sends at most this many requests a second, retries included.
     pub fn paced(self, per_second: u32) -> Self {
-        Self { pace: Some(Pace::new(self.clock, per_second)), ..self }
+        Self { pace: Some(Rc::new(Pace::new(self.clock, per_second))), ..self }
     }
 
     pub async fn identity(&self) -> AwsResult<Identity> {
@@ -190,6 +217,9 @@ impl Aws {
             let reply = reply.map_err(|error| AwsError::new(action, &error));
             let outcome = reply.as_ref().map_or_else(|error| error.code.as_str(), |_| "ok");
             tracing::info!("{action}: {outcome} (request id {request_id})");
+            if let Some(pace) = &self.pace {
+                pace.adapt(reply.as_ref().is_err_and(|error| error.kind == ErrorKind::Throttled));
+            }
             let retries = match reply.as_ref().map_err(|error| error.kind) {
                 Err(ErrorKind::Throttled) => THROTTLE_RETRIES,
                 Err(ErrorKind::NoAnswer) if effect == Effect::None => CONNECTION_RETRIES,

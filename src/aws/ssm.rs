@@ -1,5 +1,6 @@
 //! SSM: Parameter Store and Run Command.
 
+use anyhow::Result;
 use aws_sdk_ssm::types::{InstanceInformationFilter, InstanceInformationFilterKey, PingStatus};
 use chrono::{DateTime, Utc};
 
@@ -55,8 +56,32 @@ impl Aws {
         Ok(text(reply.command().and_then(|command| command.command_id())))
     }
 
+    /// Waits for a script that takes seconds. `None` after a minute: SSM itself gives up on an agent that looks online
+    /// and says nothing only after 17.
+    pub async fn await_quick_script(&self, instance_id: &InstanceId, command_id: &str) -> Result<Option<Invocation>> {
+        const QUICK_POLLS: usize = 12;
+        let (mut wait, mut patience) = (self.clock.wait("the script on the instance"), self.clock.patience());
+        loop {
+            match self.ended_invocation(instance_id, command_id).await? {
+                None if wait.polls() < QUICK_POLLS => wait.pause().await?,
+                None if patience.look_again().await => {}
+                ended => return Ok(ended),
+            }
+        }
+    }
+
+    pub async fn await_script(&self, instance_id: &InstanceId, command_id: &str) -> Result<Invocation> {
+        let mut wait = self.clock.wait("the script on the instance");
+        loop {
+            match self.ended_invocation(instance_id, command_id).await? {
+                Some(ended) => return Ok(ended),
+                None => wait.pause().await?,
+            }
+        }
+    }
+
     /// `None` until the command has ended.
-    pub async fn ended_invocation(&self, instance_id: &InstanceId, command_id: &str) -> AwsResult<Option<Invocation>> {
+    async fn ended_invocation(&self, instance_id: &InstanceId, command_id: &str) -> AwsResult<Option<Invocation>> {
         let send = || self.ssm.get_command_invocation().instance_id(instance_id).command_id(command_id).send();
         let reply = match self.read("ssm:GetCommandInvocation", send).await {
             Err(error) if error.code == "InvocationDoesNotExist" => return Ok(None),

@@ -35,7 +35,20 @@ pub struct Stack {
     pub updated: Option<DateTime<Utc>>,
 }
 
+/// The region in a stack's ARN. A name has none.
+pub fn region_of_stack(name_or_id: &str) -> Option<&str> {
+    match name_or_id.splitn(5, ':').collect::<Vec<_>>()[..] {
+        ["arn", _, "cloudformation", region, _] if !region.is_empty() => Some(region),
+        _ => None,
+    }
+}
+
 impl Stack {
+    /// False in the survey of an instance that no stack manages.
+    pub fn exists(&self) -> bool {
+        !self.id.is_empty()
+    }
+
     pub fn partition(&self) -> &str {
         self.id.split(':').nth(1).unwrap_or("aws")
     }
@@ -69,6 +82,13 @@ impl Aws {
         let pages = self.read_pages("cloudformation:DescribeStacks", send, |page| page.next_token()).await?;
         let listed = pages.iter().flat_map(|page| page.stacks()).map(stack);
         Ok(listed.filter(|stack| stack.status != "DELETE_COMPLETE").collect())
+    }
+
+    /// The id of the stack that has this resource.
+    pub async fn stack_holding(&self, physical_id: &str) -> AwsResult<Option<String>> {
+        let send = || self.cloudformation.describe_stack_resources().physical_resource_id(physical_id).send();
+        let reply = found(self.read("cloudformation:DescribeStackResources", send).await)?;
+        Ok(reply.and_then(|reply| non_empty(reply.stack_resources().first()?.stack_id())))
     }
 
     /// The text as submitted, but with `?` for each character outside ASCII.

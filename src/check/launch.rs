@@ -61,7 +61,8 @@ impl Wording<'_> {
         (finding.property, finding.certain) = (Some(property.to_owned()), launched.is_some());
         let restarts = (property == "EbsOptimized")
             .then(|| "Adding EbsOptimized to the instance stops and starts the instance.".to_owned());
-        self.report(finding.details(restarts));
+        let remedy = format!("Add `{property}: {}` to the properties of {id}.", show(&wanted));
+        self.report(finding.details(restarts).remedy(&remedy));
 
         // The launch template's own expression keeps the two in step.
         let written = template.and_then(|template| in_data(&self.new.resource(template)["Properties"]));

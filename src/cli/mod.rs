@@ -1,15 +1,16 @@
 //! The command line: a file per command, and what they share.
 
 mod commands;
+mod help;
 mod ui;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
-    add_volume, apply, check, deploy, generate, grow_filesystem, iam_policy, lock, render, resize, resume,
+    add_volume, apply, check, deploy, generate, grow_filesystem, iam_policy, list, lock, render, resize, resume,
     security_groups, selftest, status, sync, wizard,
 };
 #[cfg(feature = "sandbox")]
@@ -53,14 +54,15 @@ enum Command {
     SecurityGroups(security_groups::Args),
     Sync(sync::Args),
     GrowFilesystem(grow_filesystem::Args),
-    /// Finish an open run.
+    /// Finish an open run, or every stack of an open fleet.
     #[command(after_help = "Example:\n  cfn-inplace resume --stack web")]
     Resume(resume::Args),
-    /// Undo an open run. A volume that has already changed stays changed, and the template says so.
+    /// Undo an open run, or end a fleet. A volume that has already changed stays changed, and the template says so.
     #[command(after_help = "Example:\n  cfn-inplace abort --stack web")]
     Abort(resume::Args),
     Recover(resume::RecoverArgs),
     Status(status::Args),
+    List(list::Args),
     Check(check::Args),
     /// Make CloudFormation itself refuse to replace or delete a stack's instances and volumes.
     #[command(after_help = "Example:\n  cfn-inplace lock --stack web")]
@@ -83,11 +85,17 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, global } = match Cli::try_parse() {
-        Ok(cli) => cli,
+    let parsed = help::grouped(Cli::command()).try_get_matches();
+    let (Cli { command, mut global }, matches) = match parsed.and_then(|it| Ok((Cli::from_arg_matches(&it)?, it))) {
+        Ok(parsed) => parsed,
         Err(error) => return reply::usage_error(&error),
     };
+    let regions =
+        global.settle_region(&stack_arguments(&matches)).and_then(|()| check_regions(&global, command.as_ref()));
     let app = App::new(global);
+    if let Err(problem) = regions {
+        return Reply::from_error(&problem.into()).print(&app).into();
+    }
     surviving_a_panic(&app, || {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let reply = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(&app, command)));
@@ -96,10 +104,29 @@ pub fn main() -> ExitCode {
     .into()
 }
 
+fn stack_arguments(matches: &ArgMatches) -> Vec<String> {
+    let Some((_, command)) = matches.subcommand() else { return Vec::new() };
+    let values = ["stack", "stack_name"].into_iter().filter_map(|id| command.try_get_raw(id).ok()?).flatten();
+    values.map(|value| value.to_string_lossy().into_owned()).collect()
+}
+
+fn check_regions(global: &Global, command: Option<&Command>) -> Result<(), Problem> {
+    use Command::{AddVolume, GrowFilesystem, List, Resize, SecurityGroups, Sync};
+    let can_search = matches!(
+        command,
+        None | Some(Resize(_) | Sync(_) | List(_) | GrowFilesystem(_) | AddVolume(_) | SecurityGroups(_))
+    );
+    if can_search || !global.has_several_regions() {
+        return Ok(());
+    }
+    Err(Problem::new(Code::Usage, "this command works in one region")
+        .hint("Give `--region` once, and leave out `--all-regions`."))
+}
+
 /// The exit code says whether a run is open, and a script reads the JSON, even after a fault of this program.
 fn surviving_a_panic(app: &App, command: impl FnOnce() -> u8) -> u8 {
     catch_unwind(AssertUnwindSafe(command)).unwrap_or_else(|_| {
-        let problem = Problem::new(Code::Internal, "cfn-inplace has met a fault of its own")
+        let problem = Problem::new(Code::Internal, "cfn-inplace had an internal error")
             .detail("Please report it, with the message above.");
         app.signals.farewell(problem.clone()).unwrap_or_else(|| Reply::from_error(&problem.into()).print(app))
     })
@@ -122,6 +149,7 @@ async fn dispatch(app: &App, command: Option<Command>) -> Result<Option<Reply>> 
         Some(Command::Abort(args)) => resume::run(app, args, true).await,
         Some(Command::Recover(args)) => resume::recover(app, args).await,
         Some(Command::Status(args)) => status::run(app, args).await,
+        Some(Command::List(args)) => list::run(app, args).await,
         Some(Command::Check(args)) => check::run(app, args).await,
         Some(Command::Render(args)) => render::run(app, &args),
         Some(Command::IamPolicy(args)) => iam_policy::run(app, &args).await,
@@ -138,6 +166,14 @@ async fn dispatch(app: &App, command: Option<Command>) -> Result<Option<Reply>> 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_help_lists_every_command_once() {
+        let help = help::grouped(Cli::command()).render_help().to_string();
+        for command in Cli::command().get_subcommands() {
+            assert_eq!(help.matches(&format!("\n  {} ", command.get_name())).count(), 1, "{}", command.get_name());
+        }
+    }
 
     #[test]
     fn a_panic_says_whether_a_run_is_open() {

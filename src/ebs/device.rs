@@ -33,7 +33,9 @@ pub fn looks_like_root(device: &str) -> bool {
 pub fn alias_hint<'a>(wanted: &str, mut names: impl Iterator<Item = &'a str>) -> Option<String> {
     if bare(wanted).starts_with("nvme") {
         return Some(
-            "That is the guest's name for it. `lsblk -o NAME,SERIAL` on the instance shows its volume id.".into(),
+            "That is the operating system's name for the disk. `lsblk -o NAME,SERIAL` on the instance shows its \
+             volume id."
+                .into(),
         );
     }
     let similar = names.find(|name| drive_letters(name) == drive_letters(wanted))?;

@@ -38,6 +38,17 @@ pub struct Wish {
     pub volume_type: Option<String>,
     pub iops: Option<u32>,
     pub throughput: Option<u32>,
+    pub performance: Performance,
+}
+
+/// How fast a volume is once it has become gp3.
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+pub enum Performance {
+    /// As fast as it was
+    #[default]
+    Same,
+    /// 3,000 IOPS and 125 MiB/s, which cost nothing extra
+    Baseline,
 }
 
 pub fn takes_iops(volume_type: &str) -> bool {
@@ -78,6 +89,9 @@ impl Spec {
         let volume_type = wish.volume_type.clone().unwrap_or_else(|| self.volume_type.clone());
         let (iops, throughput) = if volume_type == self.volume_type {
             (self.iops, self.throughput)
+        } else if wish.performance == Performance::Baseline && takes_throughput(&volume_type) {
+            let baseline = Self::new(size_gib, &volume_type, None, None).with_baseline();
+            (baseline.iops, baseline.throughput)
         } else {
             self.performance_as(&volume_type, size_gib, wish)
         };
@@ -154,6 +168,17 @@ mod tests {
         assert_eq!(retyped(Spec::new(400, "io1", Some(12_000), None), "gp3"), "400 GiB gp3, 12000 IOPS, 500 MiB/s");
         assert_eq!(retyped(Spec::new(100, "gp3", Some(5000), Some(300)), "io2"), "100 GiB io2, 5000 IOPS");
         assert_eq!(retyped(Spec::new(100, "gp3", Some(5000), Some(300)), "gp2"), "100 GiB gp2");
+    }
+
+    #[test]
+    fn the_baseline_is_only_for_a_volume_that_becomes_gp3() {
+        let wish = Wish { volume_type: Some("gp3".into()), performance: Performance::Baseline, ..Wish::default() };
+        assert_eq!(
+            Spec::new(2000, "gp2", None, None).granting(&wish).to_string(),
+            "2000 GiB gp3, 3000 IOPS, 125 MiB/s"
+        );
+        let provisioned = Spec::new(100, "gp3", Some(9000), Some(500));
+        assert_eq!(provisioned.granting(&wish), provisioned);
     }
 
     #[test]

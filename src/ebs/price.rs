@@ -3,10 +3,7 @@
 use super::Spec;
 
 /// US dollars a month, or nothing where the price is unknown.
-pub fn monthly_usd(spec: &Spec, region: &str) -> Option<f64> {
-    if region != "us-east-1" {
-        return None;
-    }
+pub fn monthly_usd(spec: &Spec) -> Option<f64> {
     let gib = f64::from(spec.size_gib);
     let above = |amount: u32, free: u32| f64::from(amount.saturating_sub(free));
     Some(match spec.volume_type.as_str() {
@@ -28,19 +25,18 @@ pub fn monthly_usd(spec: &Spec, region: &str) -> Option<f64> {
 mod tests {
     use super::*;
 
-    fn cents(spec: &Spec, region: &str) -> Option<i64> {
-        monthly_usd(spec, region).map(|usd| (usd * 100.0).round() as i64)
+    fn cents(spec: &Spec) -> Option<i64> {
+        monthly_usd(spec).map(|usd| (usd * 100.0).round() as i64)
     }
 
     #[test]
     fn performance_above_the_baseline_is_priced_by_tier() {
-        assert_eq!(cents(&Spec::new(100, "gp3", Some(4000), Some(225)), "us-east-1"), Some(1700));
-        assert_eq!(cents(&Spec::new(80, "io2", Some(65_000), None), "us-east-1"), Some(359_400));
+        assert_eq!(cents(&Spec::new(100, "gp3", Some(4000), Some(225))), Some(1700));
+        assert_eq!(cents(&Spec::new(80, "io2", Some(65_000), None)), Some(359_400));
     }
 
     #[test]
     fn an_unknown_price_is_not_guessed() {
-        assert_eq!(cents(&Spec::new(100, "gp3a", Some(3000), Some(125)), "us-east-1"), None);
-        assert_eq!(cents(&Spec::new(100, "gp2", None, None), "sa-east-1"), None);
+        assert_eq!(cents(&Spec::new(100, "gp3a", Some(3000), Some(125))), None);
     }
 }

@@ -1,9 +1,11 @@
 //! The scripts that grow a file system on an instance, and what they report.
 
 mod manual;
+mod mounts;
 mod report;
 
 pub use manual::manual_commands;
+pub use mounts::{Mount, is_mount_point, mounts_script};
 pub use report::{Growth, Report};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,6 +24,10 @@ pub enum Platform {
 }
 
 impl Platform {
+    pub fn of(is_windows: bool) -> Self {
+        if is_windows { Self::Windows } else { Self::Linux }
+    }
+
     /// The Run Command document that takes this platform's script as its `commands`.
     pub fn document(self) -> &'static str {
         match self {

@@ -9,7 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 use super::deployed::Deployed;
 use super::original::same_template;
 use super::settings::{Settings, launched_with};
-use super::siblings::Siblings;
+use super::siblings::{SiblingSearch, Siblings};
 use super::survey::{Survey, find_stack};
 use super::{Gaps, each};
 use crate::aws::{Aws, AwsResult, ErrorKind, InheritedDisk, Instance, LaunchSource, parse_s3_url};
@@ -68,7 +68,13 @@ pub struct Child {
 }
 
 impl Facts {
-    pub async fn read(aws: &Aws, survey: Survey, file: Option<&Template>, logical_ids: &[String]) -> Result<Self> {
+    pub async fn read(
+        aws: &Aws,
+        survey: Survey,
+        file: Option<&Template>,
+        logical_ids: &[String],
+        search: SiblingSearch<'_>,
+    ) -> Result<Self> {
         let gaps = Gaps::default();
         let id = survey.stack.id.clone();
         let (deployed, policy, change_sets) =
@@ -77,7 +83,7 @@ impl Facts {
         let policy = match policy {
             // A policy that cannot be seen cannot be respected.
             Err(error) if error.kind == ErrorKind::Denied => return Err(error.into()),
-            policy => gaps.tolerate(policy, "the stack is taken to have no policy")?.flatten(),
+            policy => gaps.tolerate(policy, "the stack is assumed to have no policy")?.flatten(),
         };
         let change_sets = gaps.tolerate_outage(change_sets, "pending change sets are unknown")?.unwrap_or_default();
         let pending = change_sets.into_iter().filter(|set| set.execution_status == "AVAILABLE").map(|set| set.name);
@@ -93,7 +99,7 @@ impl Facts {
             launch_images(aws, &deployed, &gaps),
             nested_stacks(aws, &deployed.survey, &deployed.template, &gaps),
             parent(aws, &deployed),
-            Siblings::read(aws, &deployed.survey, deployed.root(), &gaps),
+            search.read(aws, &deployed.survey, deployed.root(), &gaps),
             alarms(aws, &deployed, &gaps),
         )?;
         Ok(Self {
@@ -179,7 +185,7 @@ async fn importers(aws: &Aws, deployed: &Deployed, gaps: &Gaps) -> Result<BTreeM
     };
     let exports = deployed.survey.stack.exports.iter().filter(|(output, _)| may_move(output));
     let found = each(exports.map(async |(output, export)| {
-        let importers = gaps.tolerate(aws.importers(export).await, "every export is taken to be in use")?;
+        let importers = gaps.tolerate(aws.importers(export).await, "every export is assumed to be in use")?;
         anyhow::Ok((output.clone(), importers.unwrap_or_else(|| vec!["another stack".to_owned()])))
     }));
     Ok(found.await?.into_iter().collect())

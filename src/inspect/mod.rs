@@ -3,6 +3,7 @@
 mod deployed;
 mod facts;
 mod floating;
+mod mounts;
 mod original;
 mod settings;
 mod siblings;
@@ -17,10 +18,11 @@ pub use deployed::{Deployed, check_is_source};
 pub use facts::{Child, Facts, InstanceFacts, nested_stacks};
 pub use floating::{Floating, Place};
 use futures_util::{StreamExt, TryStreamExt, stream};
+pub use mounts::Mounts;
 pub use original::{ascii_only_value, same_template, with_characters_from};
 pub use settings::Settings;
-pub use siblings::{Sibling, Siblings};
-pub use survey::{Attached, Survey, find_stack};
+pub use siblings::{RegionStacks, Sibling, SiblingSearch, Siblings};
+pub use survey::{Attached, Survey, existing_stack, find_stack};
 pub use user_data::{has_moving_user_data, stated_user_data};
 
 use crate::aws::{AwsError, AwsResult};

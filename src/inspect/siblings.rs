@@ -3,14 +3,17 @@
 //! CloudFormation does not record where a template came from, and a stack may be some revisions behind. So stacks are
 //! chosen by their description and parameters, which one listing gives, and then by how alike their templates are.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use anyhow::Result;
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use super::survey::Survey;
 use super::{Gaps, children, each};
-use crate::aws::{Aws, Stack};
+use crate::aws::{Aws, AwsResult, Stack};
 use crate::schema::INSTANCE;
 use crate::template::{Path, Scope, Template, ascii_only, differences};
 
@@ -36,31 +39,81 @@ pub struct Sibling {
     pub scope: Scope,
 }
 
+/// Where planning gets a stack's siblings from.
+#[derive(Clone, Copy)]
+pub enum SiblingSearch<'a> {
+    Anew,
+    Among(&'a RegionStacks),
+    /// The plan's edits are settled, and someone else judges what they do to other stacks.
+    Skip,
+}
+
+/// The stacks of one region and their templates, each read once however many stacks of a fleet ask.
+#[derive(Default)]
+pub struct RegionStacks {
+    stacks: OnceCell<Vec<Stack>>,
+    templates: RefCell<BTreeMap<String, Rc<OnceCell<Option<Template>>>>>,
+}
+
 impl Siblings {
     /// `root` is the template of the stack that `own` describes.
     pub async fn read(aws: &Aws, own: &Survey, root: &Value, gaps: &Gaps) -> Result<Self> {
-        let Some(mut candidates) = gaps.tolerate_outage(aws.stacks().await, UNSEEN)? else {
-            return Ok(Self::default());
+        SiblingSearch::Anew.read(aws, own, root, gaps).await
+    }
+}
+
+impl SiblingSearch<'_> {
+    pub async fn read(self, aws: &Aws, own: &Survey, root: &Value, gaps: &Gaps) -> Result<Siblings> {
+        match self {
+            Self::Anew => RegionStacks::default().siblings(aws, own, root, MOST_TEMPLATES, gaps).await,
+            Self::Among(region) => region.siblings(aws, own, root, MOST_TEMPLATES, gaps).await,
+            Self::Skip => Ok(Siblings::default()),
+        }
+    }
+}
+
+impl RegionStacks {
+    pub async fn all(&self, aws: &Aws) -> AwsResult<&[Stack]> {
+        Ok(self.stacks.get_or_try_init(|| aws.stacks()).await?)
+    }
+
+    /// `None` if it cannot be parsed.
+    async fn template(&self, aws: &Aws, stack_id: &str) -> AwsResult<Option<Template>> {
+        let cell = Rc::clone(self.templates.borrow_mut().entry(stack_id.to_owned()).or_default());
+        let read = async || {
+            let text = aws.template(stack_id).await?;
+            Ok(Template::parse(text.strip_prefix('?').unwrap_or(&text)).ok())
         };
-        candidates.retain(|other| {
+        cell.get_or_try_init(read).await.cloned()
+    }
+
+    /// Looks at `most_templates` at most.
+    pub async fn siblings(
+        &self,
+        aws: &Aws,
+        own: &Survey,
+        root: &Value,
+        most_templates: usize,
+        gaps: &Gaps,
+    ) -> Result<Siblings> {
+        let Some(all) = gaps.tolerate_outage(self.all(aws).await, UNSEEN)? else { return Ok(Siblings::default()) };
+        let may_be_one = |other: &&Stack| {
             other.id != own.stack.id && !EMPTY.contains(&other.status.as_str()) && !is_ruled_out(&own.stack, other)
-        });
+        };
+        let mut candidates: Vec<_> = all.iter().filter(may_be_one).collect();
         candidates.sort_by_cached_key(|other| (!looks_alike(&own.stack, other), distance(&own.stack, other)));
         let alike = candidates.iter().filter(|other| looks_alike(&own.stack, other)).count();
-        let most = MOST_TEMPLATES.min(alike + MOST_UNLIKE_TEMPLATES);
-        let mut siblings = Self { stacks: Vec::new(), are_all_seen: candidates.len() <= most };
+        let most = most_templates.min(alike + MOST_UNLIKE_TEMPLATES);
+        let mut siblings = Siblings { stacks: Vec::new(), are_all_seen: candidates.len() <= most };
         candidates.truncate(most);
 
-        let texts =
-            each(candidates.iter().map(async |other| gaps.tolerate_outage(aws.template(&other.id).await, UNSEEN)));
-        let texts = texts.await?;
-        for (stack, text) in candidates.into_iter().zip(texts) {
-            let template = text.and_then(|text| Template::parse(text.strip_prefix('?').unwrap_or(&text)).ok());
+        let read =
+            candidates.iter().map(async |other| gaps.tolerate_outage(self.template(aws, &other.id).await, UNSEEN));
+        for (stack, template) in candidates.iter().zip(each(read).await?) {
+            let template = template.flatten();
             siblings.are_all_seen &= template.is_some();
             let Some(template) = template.filter(|template| is_a_revision(root, template.value())) else { continue };
-            let (resources, instances, volumes) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
-            let (identity, region) = (own.identity.clone(), own.region.clone());
-            let survey = Survey { identity, region, stack, resources, instances, volumes };
+            let survey = Survey::bare(own.identity.clone(), &own.region, Stack::clone(stack));
             siblings.stacks.push(Sibling { scope: survey.scope(template.value()), stack: survey.stack, template });
         }
         siblings.stacks.sort_by(|a, b| a.stack.name.cmp(&b.stack.name));

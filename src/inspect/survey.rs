@@ -63,6 +63,25 @@ impl Survey {
         Ok(Self { identity, region: aws.region.clone(), stack, resources, instances, volumes })
     }
 
+    /// Of an instance that no stack manages. Its id serves as its logical id.
+    pub async fn without_stack(aws: &Aws, identity: Identity, instance: Instance) -> Result<Self> {
+        let volumes = aws.volumes(&Vec::from_iter(instance.disks.iter().map(|disk| disk.volume_id.clone()))).await?;
+        let id = instance.id.to_string();
+        let resources = [(id.clone(), StackResource { physical_id: id.clone(), kind: INSTANCE.to_owned() })].into();
+        Ok(Self {
+            resources,
+            instances: [(id, instance)].into(),
+            volumes,
+            ..Self::bare(identity, &aws.region, Stack::default())
+        })
+    }
+
+    /// With none of the stack's resources, which is enough to evaluate its template.
+    pub fn bare(identity: Identity, region: &str, stack: Stack) -> Self {
+        let (resources, instances, volumes) = Default::default();
+        Self { identity, region: region.to_owned(), stack, resources, instances, volumes }
+    }
+
     /// The stack once it has cleaned up after an update, which it does by itself and which can take minutes.
     pub async fn once_cleaned_up(self, aws: &Aws) -> Result<Self> {
         let is_cleaning = |stack: &Stack| stack.status.ends_with("_CLEANUP_IN_PROGRESS");
@@ -103,11 +122,18 @@ impl Survey {
     }
 }
 
+pub async fn existing_stack(aws: &Aws, name: &str) -> Result<Option<Stack>> {
+    let is_well_formed = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-:/._+".contains(c));
+    if !is_well_formed {
+        return Ok(None);
+    }
+    Ok(aws.stack(name).await?.filter(|stack| stack.status != "DELETE_COMPLETE"))
+}
+
 /// The stack of that name or id, or a refusal that lists the stacks there are.
 pub async fn find_stack(aws: &Aws, name: &str) -> Result<Stack> {
-    let well_formed = name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-:/._+".contains(c));
-    if well_formed && let Some(stack) = aws.stack(name).await?.filter(|stack| stack.status != "DELETE_COMPLETE") {
+    if let Some(stack) = existing_stack(aws, name).await? {
         return Ok(stack);
     }
     let stacks = Gaps::default().tolerate(aws.stacks().await, "")?.unwrap_or_default();

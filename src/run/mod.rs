@@ -18,12 +18,12 @@ pub use driver::{Resumption, drive, resume};
 pub use ledger::ChangeStatus;
 pub use open_run::{Context, Event, Observer, Run};
 pub use preflight::{bucket_candidates, preflight};
-pub use recover::recover_run;
+pub use recover::{recover_run, steps_done};
 pub use stack::{
     Clearance, check_accepted, check_can_be_sent, failed_update, harm_from_parameters, judge_update, key_of, preview,
     submit, submit_template,
 };
-pub use state::{Ending, Sources, State, new_run_id};
+pub use state::{Ending, Sources, State, is_run_id, new_run_id};
 pub use steps::{grow_command, grow_filesystem, growth_failure, guest_disk, probe_filesystem, take_snapshot};
-pub use store::Store;
+pub use store::{Checkpoints, Store};
 pub use versioned::{Envelope, open_envelope, seal};

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 
 use super::ledger::ChangeStatus;
 use super::stack::preview;
-use super::state::{Ending, Sources, State};
+use super::state::{Ending, Sources, State, new_run_id};
 use super::store::{Checkpoints, Store};
 use crate::aws::Aws;
 use crate::clock::{Interrupt, Wait};
@@ -78,7 +78,8 @@ impl<'a> Run<'a> {
         started_by: &str,
         sources: Sources,
     ) -> Result<Self> {
-        let state = State::new(proposal.plan, proposal.baseline, proposal.original.as_ref(), started_by, sources)?;
+        let id = new_run_id(chrono::Utc::now());
+        let state = State::new(id, proposal.plan, proposal.baseline, proposal.original.as_ref(), started_by, sources)?;
         Self::create(context, store, state, proposal.original)
     }
 

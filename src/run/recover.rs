@@ -78,25 +78,39 @@ async fn rebuild(aws: &Aws, view: StackView, gaps: &Gaps) -> Result<Option<(Stat
         return Err(unusable(reason.to_owned()).into());
     }
 
+    let mut state = located_state(plan, marker, &survey, &original, &stored).map_err(unusable)?;
+    // Whatever came after the run's own last operation is someone else's, and is met as `resume` meets it.
+    let is_of_this_run = |own: &&Operation| own.token.as_ref().is_some_and(|token| token.contains(&state.id));
+    state.baseline.operation = last_own.filter(is_of_this_run).or(recent.first()).map(|operation| operation.id.clone());
+    Ok(Some((state, original)))
+}
+
+/// The steps that the `stored` template shows to be done, or under way while the stack is busy. It only looks.
+pub fn steps_done(marker: &Marker, survey: &Survey, stored: &str) -> Option<Vec<Step>> {
+    let record = marker.read().ok()?;
+    let original = record.original(stored, marker)?;
+    Some(located_state(record.plan, marker.clone(), survey, &original, stored).ok()?.progress.done)
+}
+
+fn located_state(
+    plan: Plan,
+    marker: Marker,
+    survey: &Survey,
+    original: &Template,
+    stored: &str,
+) -> Result<State, String> {
     let mut state = State {
         id: marker.run.clone(),
         started: Utc::now(),
-        baseline: Baseline {
-            // Whatever came after the run's own last operation is someone else's, and is met as `resume` meets it.
-            operation: last_own
-                .filter(|own| own.token.as_ref().is_some_and(|token| token.contains(&marker.run)))
-                .or(recent.first())
-                .map(|operation| operation.id.clone()),
-            ..Baseline::of_stack(stack, &survey.resources)
-        },
+        baseline: Baseline::of_stack(&survey.stack, &survey.resources),
         original_digest: Some(digest(original.text())),
         sources: Sources::default(),
-        progress: progress(&plan, &survey),
+        progress: progress(&plan, survey),
         plan,
         marker,
     };
-    locate(&mut state, &original, &stored).map_err(unusable)?;
-    Ok(Some((state, original)))
+    locate(&mut state, original, stored)?;
+    Ok(state)
 }
 
 /// A deployment after `release` takes the marker away, and leaves the instance outside.
@@ -126,7 +140,7 @@ async fn check_none_stranded(aws: &Aws, survey: &Survey, last_own: Option<&Opera
     }
     Err(Problem::new(Code::ForeignDeployment, format!("a deployment has wiped out a run in stack \"{}\"", stack.name))
         .details(lines)
-        .hint("Terminate neither, and do not run the original command again.")
+        .hint("Do not terminate either instance, and do not run the original command again.")
         .hint("`cfn-inplace resume` on the machine that started the run prints the way back. Without it, see docs/trouble.md.")
         .into())
 }

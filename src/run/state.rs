@@ -136,6 +136,7 @@ pub fn is_run_id(text: &str) -> bool {
 
 impl State {
     pub fn new(
+        id: String,
         plan: Plan,
         baseline: Baseline,
         original: Option<&Template>,
@@ -143,7 +144,7 @@ impl State {
         sources: Sources,
     ) -> Result<Self, Problem> {
         let started = Utc::now();
-        let id = new_run_id(started);
+
         let marker = match original {
             Some(original) => Marker::new(&id, started_by, &plan, original)?,
             None => Marker::without_record(&id, started_by),

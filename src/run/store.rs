@@ -42,11 +42,16 @@ impl Store {
 
     /// Every run with its id, oldest first, and for a damaged one the reason.
     pub fn list(&self) -> Vec<(String, Result<State, Problem>)> {
+        self.ids_with(STATE_FILE).into_iter().map(|id| (id.clone(), self.read(&id))).collect()
+    }
+
+    /// The names of the directories that hold `file`, in order.
+    pub fn ids_with(&self, file: &str) -> Vec<String> {
         let entries = fs::read_dir(&self.root).into_iter().flatten().flatten();
-        let runs = entries.filter(|entry| entry.path().join(STATE_FILE).exists());
-        let mut ids: Vec<_> = runs.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let holding = entries.filter(|entry| entry.path().join(file).exists());
+        let mut ids: Vec<_> = holding.filter_map(|entry| entry.file_name().into_string().ok()).collect();
         ids.sort();
-        ids.into_iter().map(|id| (id.clone(), self.read(&id))).collect()
+        ids
     }
 
     pub fn read(&self, id: &str) -> Result<State, Problem> {
@@ -69,10 +74,15 @@ impl Store {
         lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
-    pub fn create(&self, state: &State, original: Option<&Template>) -> Result<Checkpoints> {
-        let directory = self.root.join(&state.id);
+    /// Makes the directory of a run or a fleet, if it is not there, and locks it.
+    pub fn claim(&self, id: &str) -> Result<Checkpoints, Problem> {
+        let directory = self.root.join(id);
         private_directory(&directory).map_err(|error| unwritable(&directory, &error))?;
-        let checkpoints = Checkpoints::lock(directory, &state.id)?;
+        Checkpoints::lock(directory, id)
+    }
+
+    pub fn create(&self, state: &State, original: Option<&Template>) -> Result<Checkpoints> {
+        let checkpoints = self.claim(&state.id)?;
         if let Some(original) = original {
             checkpoints.write_template("original", original)?;
         }

@@ -44,6 +44,23 @@ enum Outcome {
     Silent,
 }
 
+impl Outcome {
+    /// The invocation, if no script gets to run.
+    fn without_running(self) -> Option<Value> {
+        match self {
+            Self::DiskFull => Some(invocation("Failed", -1, "", "failed to create script file.")),
+            Self::TimedOut => Some(invocation("TimedOut", -1, "", "")),
+            Self::Silent => Some(invocation("InProgress", -1, "", "")),
+            Self::Works | Self::Manual | Self::Blocked | Self::Failed => None,
+        }
+    }
+}
+
+/// A disk was 97% full at its first size.
+fn used_bytes(first_gib: u64) -> u64 {
+    first_gib * GIB / 100 * 97
+}
+
 #[derive(Serialize)]
 pub struct Command {
     id: String,
@@ -149,8 +166,37 @@ impl World {
         Ok(answer)
     }
 
+    /// The root is at `/` or `C:\`, and the others at `/data`, `/data2` or `D:\`, `E:\` in the order of their devices.
+    fn list_mounts(&self, instance: &str) -> Value {
+        let Some((guest, windows)) = self.managed_node(instance) else { return invocation("TimedOut", -1, "", "") };
+        if let Some(unanswered) = guest.probe.without_running() {
+            return unanswered;
+        }
+        let root_device = self.ec2.instance(instance).map(|found| found.root_device.as_str()).unwrap_or_default();
+        let attached = self.ec2.volumes.iter().filter_map(|(id, volume)| {
+            let device = &volume.attachment.as_ref().filter(|to| to.instance == instance)?.device;
+            Some(((device != root_device, device), (id, volume)))
+        });
+        let mut lines = String::new();
+        for ((id, volume), number) in BTreeMap::from_iter(attached).into_values().zip(0..20) {
+            let mount_point = match number {
+                _ if windows => format!("{}:\\", char::from(b'C' + number)),
+                0 => "/".to_owned(),
+                1 => "/data".to_owned(),
+                _ => format!("/data{number}"),
+            };
+            let size = guest.filesystems.get(id).copied().unwrap_or(volume.first_size()) * GIB;
+            let used = used_bytes(volume.first_size());
+            lines += &format!("cfn-inplace-mount: {id} {size} {used} {} {mount_point}\n", size - used);
+        }
+        invocation("Success", 0, &lines, "")
+    }
+
     fn run_script(&mut self, instance: &str, values: &BTreeMap<String, String>) -> Value {
         let value = |name: &str| values.get(name).map(String::as_str).unwrap_or_default();
+        if value("mode") == "mounts" {
+            return self.list_mounts(instance);
+        }
         let gib = |name: &str| value(name).parse::<u32>().map(u64::from).unwrap_or_default();
         let windows = self.managed_node(instance).is_some_and(|(_, windows)| windows);
         let root_device = self.ec2.instance(instance).map(|found| found.root_device.clone()).unwrap_or_default();
@@ -159,10 +205,11 @@ impl World {
             volume.and_then(|volume| Some((volume, volume.attachment.as_ref().filter(|to| to.instance == instance)?)));
         let guest = self.ssm.guests.entry(instance.into()).or_default();
         let probing = value("mode") == "probe";
-        let mut report = match (if probing { guest.probe } else { guest.grow }, disk) {
-            (Outcome::DiskFull, _) => return invocation("Failed", -1, "", "failed to create script file."),
-            (Outcome::TimedOut, _) => return invocation("TimedOut", -1, "", ""),
-            (Outcome::Silent, _) => return invocation("InProgress", -1, "", ""),
+        let outcome = if probing { guest.probe } else { guest.grow };
+        if let Some(unanswered) = outcome.without_running() {
+            return unanswered;
+        }
+        let mut report = match (outcome, disk) {
             (Outcome::Failed, _) => json!({"verdict": "failed", "message": "growpart failed."}),
             (Outcome::Blocked, _) => {
                 json!({"verdict": "blocked", "message": "Another partition lies behind this one."})
@@ -170,15 +217,14 @@ impl World {
             (Outcome::Manual, _) => {
                 json!({"verdict": "manual", "message": "The disk uses LUKS.", "commands": ["cryptsetup resize data"]})
             }
-            (Outcome::Works, None) => json!({"verdict": "failed", "message": "No disk here is that volume."}),
-            (Outcome::Works, Some((volume, _))) if !probing && volume.performance.size < gib("size_gib") => {
+            (_, None) => json!({"verdict": "failed", "message": "No disk here is that volume."}),
+            (_, Some((volume, _))) if !probing && volume.performance.size < gib("size_gib") => {
                 json!({"verdict": "failed", "message": "The disk has not reached its new size."})
             }
-            (Outcome::Works, Some((volume, attachment))) => {
+            (_, Some((volume, attachment))) => {
                 let (first, size) = (volume.first_size(), volume.performance.size);
                 let before = guest.filesystems.get(value("volume_id")).copied().unwrap_or(first);
-                // The disk was 97% full at its first size.
-                let free = |size: u64| size * GIB - first * GIB / 100 * 97;
+                let free = |size: u64| size * GIB - used_bytes(first);
                 let (verdict, message) = match (probing, size > before) {
                     (true, _) => ("ready", "The file system can be grown."),
                     (false, true) => ("grown", "The file system was grown."),

@@ -10,7 +10,7 @@ use crate::plan::{
     CdkCode, FollowedImage, Outcome, Plan, Sharing, Source, Stage, StageEdits, cdk_code, is_synthesized, machine_image,
 };
 use crate::run::Sources;
-use crate::template::Template;
+use crate::template::{Edit, Template};
 use crate::text::unified_diff;
 
 /// What must be merged into the user's sources before their next deployment.
@@ -53,6 +53,10 @@ impl<'a> Basis<'a> {
             }
             None => Self { template, stage_edits: &plan.stage_edits, outcome },
         })
+    }
+
+    pub fn final_edits(&self) -> Vec<Edit> {
+        self.stage_edits.final_edits(self.template.value(), &self.outcome)
     }
 
     /// The template with the edits.
@@ -102,7 +106,7 @@ impl Edits {
 }
 
 fn how_to_pin(followed: &FollowedImage, plan: &Plan, is_cdk: bool) -> String {
-    let FollowedImage { logical_id, declared_in, ssm_key, image, is_windows } = followed;
+    let FollowedImage { logical_id, declared_in, image, is_windows, .. } = followed;
     let is_shared = plan.sharing.as_ref().is_some_and(|sharing| !sharing.stacks.is_empty());
     let way = if is_cdk {
         let [typescript, python] = machine_image(&plan.stack.region, image, *is_windows);
@@ -114,8 +118,5 @@ fn how_to_pin(followed: &FollowedImage, plan: &Plan, is_cdk: bool) -> String {
     } else {
         format!("write `ImageId: {image}` in {declared_in}, unless another stack uses the template")
     };
-    format!(
-        "{logical_id} takes its AMI from the SSM parameter {ssm_key}. Once that moves, the next deployment will replace \
-         {logical_id}, with no edit. To pin the AMI, {way}."
-    )
+    format!("Once its AMI moves in SSM, any deployment will replace {logical_id}. To pin the AMI, {way}.")
 }

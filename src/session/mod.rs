@@ -1,11 +1,15 @@
-//! One change to one stack, from the facts to the end of its run. Nothing here knows a terminal.
+//! A change to one stack or to many, from the facts to the end of its run. Nothing here knows a terminal.
 
 pub mod checking;
 pub mod deploying;
 mod edits;
 mod ending;
+pub mod fleet;
+mod listing;
+mod locating;
 mod locking;
 mod planning;
+mod regions;
 mod rewrites;
 mod saved_plan;
 mod user_files;
@@ -13,8 +17,11 @@ mod whose_parameters;
 
 pub use edits::{Basis, Edits};
 pub use ending::{SourceChanges, with_next_command};
+pub use listing::{Listing, VolumeRow};
+pub use locating::{Host, hosts_named, live_hosts, with_mount_points_resolved};
 pub use locking::StackLock;
 pub use planning::{Session, StackOptions, with_emergency_exit};
+pub use regions::{Regions, is_pattern};
 pub use rewrites::parameters_diff;
 pub use saved_plan::{SavedPlan, save_plan};
 pub use user_files::{

@@ -6,10 +6,11 @@ use super::edits::{Basis, Edits};
 use super::rewrites::Rewrites;
 use super::user_files::{UserFiles, without_aliases};
 use crate::aws::{Aws, Encryption, explain};
-use crate::inspect::{Facts, Survey, check_is_source};
+use crate::ebs::Wish;
+use crate::inspect::{Facts, SiblingSearch, Survey, check_is_source};
 use crate::plan::{
-    Bucket, Change, Consent, INLINE_LIMIT, MARKER, Options, Order, Proposal, StageEdits, Step, Workflow,
-    check_modifications, is_synthesized, open_run,
+    Bucket, Change, Consent, INLINE_LIMIT, MARKER, Options, Order, Plan, Proposal, Selection, StageEdits, Step,
+    Workflow, check_modifications, is_synthesized, open_run,
 };
 use crate::problem::{Code, Problem};
 use crate::run::Store;
@@ -25,6 +26,7 @@ pub struct Session<'a> {
     pub approved: Option<StageEdits>,
     /// Whether the run follows the plan with no question in between, and so makes the first preview itself.
     pub starts_at_once: bool,
+    pub siblings: SiblingSearch<'a>,
 }
 
 #[derive(Clone, Default)]
@@ -47,15 +49,19 @@ impl StackOptions {
 impl<'a> Session<'a> {
     pub fn new(aws: &'a Aws, survey: &'a Survey) -> Self {
         let (files, stack) = (UserFiles::default(), StackOptions::default());
-        Self { aws, survey, files, stack, approved: None, starts_at_once: false }
+        Self { aws, survey, files, stack, approved: None, starts_at_once: false, siblings: SiblingSearch::Anew }
     }
 
     /// Refuses a stack that has a run open, on this machine or another.
     pub async fn check_no_open_run(&self, store: &Store) -> Result<()> {
         let survey = self.survey;
         let mut runs = store.list().into_iter().filter_map(|(_, state)| state.ok());
-        if let Some(open) = runs.find(|state| state.ending.is_none() && state.plan.stack.id == survey.stack.id) {
-            let message = format!("a run is already open on stack \"{}\"", survey.stack.name);
+        let concerns_this = |plan: &Plan| match survey.stack.exists() {
+            true => plan.stack.id == survey.stack.id,
+            false => plan.servers.iter().any(|server| survey.instances.values().any(|it| it.id == server.instance_id)),
+        };
+        if let Some(open) = runs.find(|state| state.ending.is_none() && concerns_this(&state.plan)) {
+            let message = format!("a run is already open on {}", open.plan.subject());
             return Err(Problem::new(Code::RunOpen, message)
                 .detail(format!("Run {} was started by {}.", open.id, open.marker.started_by))
                 .hint("Finish it, or undo it:")
@@ -77,7 +83,8 @@ impl<'a> Session<'a> {
         deployed: Option<&Template>,
         plan: impl Fn(&Facts, Consent) -> Result<Proposal, Problem>,
     ) -> Result<Proposal> {
-        let facts = Facts::read(self.aws, self.survey.clone(), deployed.or(self.files.template()), logical_ids).await?;
+        let template = deployed.or(self.files.template());
+        let facts = Facts::read(self.aws, self.survey.clone(), template, logical_ids, self.siblings).await?;
         self.checked(self.plan_for_stack_and_source(&facts, &plan)?).await
     }
 
@@ -96,7 +103,7 @@ impl<'a> Session<'a> {
             return self.checked(plan::volume_only(self.survey, changes, options)).await;
         }
         let logical_ids: Vec<_> = changes.iter().map(|change| change.logical_id.clone()).collect();
-        // `sync` cannot mend a template that its owner generates, and the refusal of such a stack has its own hint.
+        // `sync` cannot update a template that its owner generates, and the refusal of such a stack has its own hint.
         let has_emergency_exit =
             volumes().any(plan::VolumeChange::is_real) && plan::regenerating_owner(&self.survey.stack).is_none();
         let proposal = self.propose(&logical_ids, deployed, |facts, consent| {
@@ -105,6 +112,15 @@ impl<'a> Session<'a> {
         proposal
             .await
             .map_err(|error| if has_emergency_exit { with_emergency_exit(explain(&error)).into() } else { error })
+    }
+
+    pub async fn propose_sync(&self, logical_ids: &[String], deployed: Option<&Template>) -> Result<Proposal> {
+        let selection = Selection { resources: logical_ids.to_vec(), all: true, ..Selection::default() };
+        let volumes = plan::volume_changes(self.survey, &selection, &Wish::default())?;
+        self.propose(logical_ids, deployed, |facts, consent| {
+            plan::sync(facts, logical_ids, volumes.clone(), Options::default(), consent)
+        })
+        .await
     }
 
     /// The run sends the stack's own template. If the user's source is another text, it gets edits of its own.
@@ -172,7 +188,7 @@ impl<'a> Session<'a> {
     async fn needs_bucket(&self, bytes: usize, proposal: &Proposal) -> Result<Problem> {
         let buckets = run::bucket_candidates(self.aws, &proposal.plan.stack.account).await?;
         let problem = Problem::new(Code::NeedsBucket, "the template is too large to send without S3")
-            .detail(format!("This run needs up to {bytes} bytes, and CloudFormation takes {INLINE_LIMIT} inline."));
+            .detail(format!("This run needs up to {bytes} bytes, and CloudFormation allows {INLINE_LIMIT} inline."));
         Ok(match buckets.first() {
             Some(bucket) => {
                 problem.hint(format!("This account has a bucket for templates: add `--s3-bucket {bucket}`."))
@@ -210,7 +226,7 @@ pub fn with_emergency_exit(problem: Problem) -> Problem {
         return problem;
     }
     problem.hint(
-        "If the disk cannot wait, `--volume-only` changes it now, and `cfn-inplace sync` mends the stack later. \
+        "If the disk cannot wait, `--volume-only` changes it now, and `cfn-inplace sync` updates the stack later. \
          `--volume-first` does both, once the stack can be updated.",
     )
 }

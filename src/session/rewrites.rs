@@ -12,11 +12,11 @@ use crate::plan::{Plan, edited};
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
 use crate::source::ParametersFile;
-use crate::template::{apply_to_value, differences};
+use crate::template::{Edit, Template, apply_to_value, differences};
 use crate::text::unified_diff;
 
 /// A file, and the text that it should have.
-struct Rewrite {
+pub(super) struct Rewrite {
     file: TextFile,
     text: String,
 }
@@ -33,8 +33,8 @@ impl Rewrites {
         let mut edits = Edits::new(plan, basis)?;
         let mut files = Vec::new();
         if let Some(path) = &sources.template {
-            let rewrite = template_rewrite(path, basis)?;
-            if rewrite.text != rewrite.file.text() {
+            let rewrite = Rewrite::of_template(path, &basis.template, &basis.final_edits())?;
+            if rewrite.changes_the_file() {
                 edits.template_diff = unified_diff(rewrite.file.text(), &rewrite.text);
                 files.push(rewrite);
             }
@@ -62,34 +62,47 @@ impl Rewrites {
     }
 
     pub fn check_writable(&self) -> Result<(), Problem> {
-        let read_only = |path: &&Path| path.metadata().is_ok_and(|found| found.permissions().readonly());
-        match self.files.iter().map(|rewrite| rewrite.file.path()).find(read_only) {
-            None => Ok(()),
-            Some(path) => Err(Problem::new(Code::BadFile, format!("{} is read-only", path.display()))
-                .hint("Make it writable, or leave out `--write`.")),
-        }
+        self.files.iter().try_for_each(Rewrite::check_writable)
     }
 
     /// Returns the files that were changed.
     pub fn write(&self) -> Result<Vec<PathBuf>, Problem> {
-        let write = |rewrite: &Rewrite| rewrite.file.write(&rewrite.text).map(|()| rewrite.file.path().to_owned());
-        self.files.iter().map(|rewrite| write(rewrite).map_err(|error| bad_file(&error))).collect()
+        self.files.iter().map(Rewrite::write).collect()
     }
 }
 
-fn template_rewrite(path: &Path, basis: &Basis) -> Result<Rewrite> {
-    let (file, source) = read_template(path)?;
-    let planned_from = basis.template.value();
-    let edits = basis.stage_edits.final_edits(planned_from, &basis.outcome);
-    let text = if differences(source.value(), planned_from).is_empty() {
-        edited(&source, &edits)?.text().to_owned()
-    } else if differences(source.value(), &apply_to_value(planned_from, &edits)?).is_empty() {
-        source.text().to_owned()
-    } else {
-        let message = format!("{} has changed since the run began, so it was left alone", path.display());
-        return Err(Problem::new(Code::BadFile, message).hint("Merge the edits into it by hand.").into());
-    };
-    Ok(Rewrite { file, text })
+impl Rewrite {
+    /// `edits` are for the template `planned_from`. The file may have them already.
+    pub fn of_template(path: &Path, planned_from: &Template, edits: &[Edit]) -> Result<Self> {
+        let (file, source) = read_template(path)?;
+        let planned_from = planned_from.value();
+        let text = if differences(source.value(), planned_from).is_empty() {
+            edited(&source, edits)?.text().to_owned()
+        } else if differences(source.value(), &apply_to_value(planned_from, edits)?).is_empty() {
+            source.text().to_owned()
+        } else {
+            let message = format!("{} has changed since the run began, so it was left alone", path.display());
+            return Err(Problem::new(Code::BadFile, message).hint("Merge the edits into it by hand.").into());
+        };
+        Ok(Self { file, text })
+    }
+
+    pub fn changes_the_file(&self) -> bool {
+        self.text != self.file.text()
+    }
+
+    pub fn check_writable(&self) -> Result<(), Problem> {
+        let path = self.file.path();
+        if !path.metadata().is_ok_and(|found| found.permissions().readonly()) {
+            return Ok(());
+        }
+        Err(Problem::new(Code::BadFile, format!("{} is read-only", path.display()))
+            .hint("Make it writable, or leave out `--write`."))
+    }
+
+    pub fn write(&self) -> Result<PathBuf, Problem> {
+        self.file.write(&self.text).map(|()| self.file.path().to_owned()).map_err(|error| bad_file(&error))
+    }
 }
 
 /// Of the values alone, since the lines around them may hold secrets.

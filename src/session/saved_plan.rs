@@ -9,28 +9,24 @@ use serde::{Deserialize, Serialize};
 use super::planning::Session;
 use super::user_files::bad_file;
 use crate::files::{TextFile, write_atomically};
-use crate::plan::{Change, Options, Plan, Proposal, retarget};
+use crate::plan::{Change, Options, Plan, Proposal, Workflow, retarget};
 use crate::problem::{Code, Problem};
 use crate::run::{open_envelope, seal};
 use crate::template::Template;
 
 const FORMAT: &str = "cfn-inplace plan";
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SavedPlan {
     pub plan: Plan,
     /// The first event of the stack's latest operation at planning.
-    operation: Option<String>,
+    pub(super) operation: Option<String>,
     /// The deployed template, with its true characters.
     template: Option<String>,
 }
 
 pub fn save_plan(path: &Path, proposal: &Proposal) -> Result<()> {
-    let saved = SavedPlan {
-        plan: proposal.plan.clone(),
-        operation: proposal.baseline.operation.clone(),
-        template: proposal.original.as_ref().map(|original| original.text().to_owned()),
-    };
+    let saved = SavedPlan::of(proposal);
     let unwritable = |error| {
         Problem::new(Code::BadFile, format!("cannot write {}: {error}", path.display()))
             .hint("Give `--plan-out` another path.")
@@ -42,6 +38,14 @@ pub fn save_plan(path: &Path, proposal: &Proposal) -> Result<()> {
 }
 
 impl SavedPlan {
+    pub fn of(proposal: &Proposal) -> Self {
+        Self {
+            plan: proposal.plan.clone(),
+            operation: proposal.baseline.operation.clone(),
+            template: proposal.original.as_ref().map(|original| original.text().to_owned()),
+        }
+    }
+
     pub fn read(path: &Path) -> Result<Self, Problem> {
         let file = TextFile::read(path).map_err(|error| bad_file(&error))?;
         open_envelope(FORMAT, file.text()).map_err(|reason| {
@@ -81,7 +85,12 @@ impl SavedPlan {
                 approved.stage_edits.overrides().any(|overrides| !overrides.defaults.is_empty());
             session.approved = Some(approved.stage_edits.clone());
         }
-        let proposal = session.propose_resize(changes, options, template.as_ref()).await?;
+        let proposal = if approved.workflow == Workflow::Sync {
+            let logical_ids: Vec<_> = approved.servers.iter().map(|server| server.logical_id.clone()).collect();
+            session.propose_sync(&logical_ids, template.as_ref()).await?
+        } else {
+            session.propose_resize(changes, options, template.as_ref()).await?
+        };
         let fresh = &proposal.plan;
         let only_file_systems = all_reached && fresh.stage_edits.writes.is_empty();
         if fresh.changes.is_empty() || only_file_systems && fresh.changes != approved.changes {

@@ -4,10 +4,13 @@
 mod check;
 mod deploy;
 mod faults;
+mod fleet;
+mod guides;
 mod hazards;
 mod in_place;
 mod install;
 mod next_deployment;
+mod operator;
 mod released;
 mod render;
 mod resize;

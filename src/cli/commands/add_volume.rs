@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::aws::Aws;
+use crate::cli::ui::locating::{Clues, Located, locate};
 use crate::cli::ui::{App, Dialogue, Reply, SourceArgs, StackArgs, parse_type, prompt, questions};
 use crate::ebs::{Size, Spec};
 use crate::inspect::{Facts, Survey};
@@ -16,11 +17,11 @@ use crate::{ebs, plan};
 #[derive(Default, clap::Args)]
 #[command(after_help = "Example:\n  cfn-inplace add-volume --stack web --device /dev/sdf --size 100")]
 pub struct Args {
-    /// The stack's name or id
+    /// The stack's name or ARN [default: the stack of --resource]
     #[arg(long)]
     pub stack: Option<String>,
-    /// The instance, by logical id or instance id
-    #[arg(long, value_name = "ID")]
+    /// The instance, by its id, Name tag, IP address, DNS name or logical id
+    #[arg(long, value_name = "NAME")]
     pub resource: Option<String>,
     /// The disk's name [default: the first that is free, from /dev/sdf on]
     #[arg(long, value_name = "NAME")]
@@ -62,8 +63,9 @@ fn parse_absolute_size(text: &str) -> Result<u32, String> {
 
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let files = args.files.read()?;
-    let aws = app.connect().await?;
-    add_volume(app, &aws, &questions::survey_to_update(app, &aws, args.stack.as_deref()).await?, args, files).await
+    let clues = Clues { stack: args.stack.as_deref(), resources: args.resource.as_slice(), ..Clues::default() };
+    let Located { aws, survey, mut resources } = locate(app, clues).await?.ready_to_update(app).await?;
+    add_volume(app, &aws, &survey, Args { resource: resources.pop(), ..args }, files).await
 }
 
 pub async fn add_volume(app: &App, aws: &Aws, survey: &Survey, args: Args, files: UserFiles) -> Result<Reply> {

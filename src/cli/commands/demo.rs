@@ -4,12 +4,13 @@ use anyhow::Result;
 
 use super::{resize, wizard};
 use crate::aws::Aws;
+use crate::cli::ui::locating::Located;
 use crate::cli::ui::{App, Extras, Global, Page, Reply, TargetArgs};
 use crate::ebs::Size;
 use crate::inspect::Survey;
 use crate::sandbox;
 use crate::sandbox::{DEMO_STACK, Options, REGION, Timing};
-use crate::session::UserFiles;
+use crate::session::{Regions, UserFiles};
 
 pub async fn run(user: &App) -> Result<Reply> {
     let sandbox = sandbox::start(Options { port: 0, demo: true, timing: Timing::demo() }).await?;
@@ -29,10 +30,11 @@ pub async fn run(user: &App) -> Result<Reply> {
         let target = TargetArgs { size: Some(Size::PlusPercent(100)), ..TargetArgs::default() };
         let extras = Extras { grow_filesystem: true, ..Extras::default() };
         let args = resize::Args { target, extras, ..resize::Args::default() };
-        resize::resize(&app, &aws, &Survey::read(&aws, DEMO_STACK).await?, args, UserFiles::default()).await?
+        let located = Located { survey: Survey::read(&aws, DEMO_STACK).await?, aws, resources: Vec::new() };
+        resize::resize(&app, &located, args, UserFiles::default()).await?
     } else {
         Page::for_stderr().blank().show();
-        wizard::guide(&app, &aws).await?
+        wizard::guide(&app, &Regions::named(&aws, &[])).await?
     };
     Ok(reply.closing("That was the demo. Its stack and its run are gone now."))
 }

@@ -7,24 +7,27 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::aws::explain;
+use crate::cli::ui::locating::{Clues, Located, locate};
 use crate::cli::ui::{App, Page, Progress, Reply, Status, describe_filesystem, describe_snapshot, questions};
 use crate::guest::{GuestDisk, Platform};
 use crate::ids::VolumeId;
 use crate::plan::{DeviceChoice, Selection};
 use crate::problem::{Code, Problem};
+use crate::session::with_mount_points_resolved;
+use crate::text::listed;
 use crate::{guest, plan, run};
 
 /// Grow the partition and file system on a volume that has already grown, through SSM.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cfn-inplace grow-filesystem --stack web --device /dev/sdf")]
 pub struct Args {
-    /// The stack's name or id
+    /// The stack's name or ARN [default: the stack of --resource]
     #[arg(long)]
     stack: Option<String>,
-    /// The instance, by logical id or instance id
-    #[arg(long, value_name = "ID")]
+    /// The instance, by its id, Name tag, IP address, DNS name or logical id
+    #[arg(long, value_name = "NAME")]
     resource: Option<String>,
-    /// A device name or volume id [default: the root volume]
+    /// A device name, volume id, mount point or drive letter [default: the root volume]
     #[arg(long, value_name = "NAME")]
     device: Option<String>,
     /// The LVM logical volume to grow, where there are several
@@ -50,23 +53,21 @@ pub struct Grown {
 }
 
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
-    let aws = app.connect().await?;
-    let survey = questions::survey(app, &aws, args.stack.as_deref()).await?;
+    let (stack, devices) = (args.stack.as_deref(), Vec::from_iter(args.device.as_deref()));
+    let clues = Clues { stack, resources: args.resource.as_slice(), devices, ..Clues::default() };
+    let Located { aws, survey, resources } = locate(app, clues).await?;
     if survey.resources.contains_key(plan::MARKER) {
         let open = plan::open_run(&survey.stack.name, &aws.template(&survey.stack.id).await?);
         return Err(open
-            .hint("While it is stuck, `resume` prints the commands that grow the file system by hand.")
+            .hint("While the run is stuck, `resume` prints the commands that grow the file system by hand.")
             .into());
     }
     let devices = args.device.map(|name| DeviceChoice { name, size: None });
-    let mut selection = Selection {
-        resources: Vec::from_iter(args.resource),
-        devices: Vec::from_iter(devices),
-        ..Selection::default()
-    };
+    let mut selection = Selection { resources, devices: Vec::from_iter(devices), ..Selection::default() };
     if selection.resources.is_empty() && !selection.devices.iter().any(|device| device.name.starts_with("vol-")) {
         selection.resources.push(questions::instance(app, &survey, None)?);
     }
+    let selection = with_mount_points_resolved(&aws, &survey, selection).await?;
     let chosen = plan::choose_volumes(&survey, &selection)?;
     let (attached, _) = chosen.first().ok_or_else(|| Problem::new(Code::DeviceNotFound, "there is no such volume"))?;
     let (instance_id, volume_id, size_gib) =
@@ -78,7 +79,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         current_gib: size_gib,
         logical_volume: args.logical_volume,
     };
-    let platform = if attached.instance.is_windows { Platform::Windows } else { Platform::Linux };
+    let platform = Platform::of(attached.instance.is_windows);
 
     let probing = run::probe_filesystem(&aws, instance_id, platform, &disk);
     let probed = Progress::while_busy(app, "Looking at the disk", probing).await?;
@@ -89,11 +90,14 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     if args.dry_run {
         return Ok(Reply::new(Status::Planned, found(Page::for_stdout()), &grown));
     }
-    if let Some(by_hand) = run::growth_failure(&probed, &survey.stack.name, &disk) {
+    if let Some(by_hand) = run::growth_failure(&probed, &disk) {
         return Ok(Reply::new(Status::Failed, Page::for_stdout(), &grown).with_problems([by_hand]));
     }
     found(Page::for_stderr()).show();
-    app.confirm(if args.no_snapshot { "Grow it?" } else { "Snapshot the volume, and grow it?" })?;
+    let verb = if args.no_snapshot { "Grow" } else { "Take a snapshot, and grow" };
+    let place =
+        listed([&survey.stack.name, &survey.identity.account, &survey.region].into_iter().filter(|it| !it.is_empty()));
+    app.confirm(&format!("{verb} the file system on {} of {} ({place})?", disk.device, attached.logical_id))?;
 
     let mut page = Page::for_stdout();
     if !args.no_snapshot {
@@ -104,7 +108,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let growing = run::grow_filesystem(&aws, instance_id, platform, &disk);
     let failure = match Progress::while_busy(app, "Growing the file system", growing).await {
         Ok(report) => {
-            let failure = run::growth_failure(&report, &survey.stack.name, &disk);
+            let failure = run::growth_failure(&report, &disk);
             if failure.is_none() {
                 page = page.paragraph(&describe_filesystem(&report));
             }

@@ -71,6 +71,7 @@ enum Command {
     Sync,
     GrowFilesystem,
     Status,
+    List,
     #[value(alias = "unlock")]
     Lock,
     Wizard,
@@ -128,7 +129,7 @@ impl Args {
                 ])];
             }
             Deploy => Workflow::Deploy,
-            Resize | GrowFilesystem | Status => Workflow::Resize,
+            Resize | GrowFilesystem | Status | List => Workflow::Resize,
             // It can make every kind of change.
             Apply | Wizard => Workflow::Apply,
             AddVolume => Workflow::AddVolume,
@@ -136,8 +137,8 @@ impl Args {
             Sync => Workflow::Sync,
         };
         let is_due = |(section, grant): &(Section, &Grant)| {
-            let skipped =
-                *section == Section::Step(Step::Modify) && matches!(self.command, Sync | GrowFilesystem | Status);
+            let skipped = *section == Section::Step(Step::Modify)
+                && matches!(self.command, Sync | GrowFilesystem | Status | List);
             let planned = *section == Section::Plan || grant.probed;
             !skipped && (planned || !self.stack_args.dry_run) && grant.when.is_none_or(|need| self.has(need))
         };
@@ -146,7 +147,15 @@ impl Args {
         if self.nested_stacks && matches!(self.command, Apply | Deploy) {
             grants.iter_mut().filter(|grant| grant.on == Target::Stack).for_each(|grant| grant.on = Target::Family);
         }
-        grants.extend((self.command == Wizard).then(|| locking(&[])));
+        match self.command {
+            Wizard => grants.push(locking(&[])),
+            // To work out the declared sizes, and whether an AMI has moved.
+            List => grants.extend([
+                grant(Target::Any, &["cloudformation:ListExports"]),
+                grant(Target::Parameter, &["ssm:GetParameter"]),
+            ]),
+            _ => {}
+        }
         grants
     }
 
@@ -155,7 +164,7 @@ impl Args {
         let is_wizard = self.command == Command::Wizard;
         let grows = options.grow_filesystem || is_wizard || self.command == Command::GrowFilesystem;
         let updates = options.order != Order::VolumeOnly
-            && !matches!(self.command, Command::GrowFilesystem | Command::Status | Command::Lock);
+            && !matches!(self.command, Command::GrowFilesystem | Command::Status | Command::List | Command::Lock);
         match need {
             Need::Stack => updates,
             Need::Bucket => updates && self.stack_args.s3_bucket.is_some(),
@@ -163,6 +172,7 @@ impl Args {
             Need::Snapshot => options.snapshots.are_taken() || grows && !self.extras.no_snapshot,
             Need::Grow => grows,
             Need::Wizard => is_wizard,
+            Need::Search => self.stack.is_none(),
             Need::Role => self.role_arn.is_some(),
             Need::Key => self.kms_key_id.is_some(),
         }
@@ -170,7 +180,10 @@ impl Args {
 }
 
 fn locking(reads: &[&str]) -> Grant {
-    let actions = reads.iter().chain(&["cloudformation:GetStackPolicy", "cloudformation:SetStackPolicy"]);
-    let actions = actions.map(ToString::to_string).collect();
-    Grant { on: Target::Family, actions, when: None, by_cloudformation: false, probed: false }
+    grant(Target::Family, &[reads, &["cloudformation:GetStackPolicy", "cloudformation:SetStackPolicy"]].concat())
+}
+
+fn grant(on: Target, actions: &[&str]) -> Grant {
+    let actions = actions.iter().map(ToString::to_string).collect();
+    Grant { on, actions, when: None, by_cloudformation: false, probed: false }
 }

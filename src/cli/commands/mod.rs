@@ -9,6 +9,7 @@ pub mod deploy;
 pub mod generate;
 pub mod grow_filesystem;
 pub mod iam_policy;
+pub mod list;
 pub mod lock;
 pub mod render;
 pub mod resize;

@@ -4,17 +4,21 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::aws::Aws;
+use crate::aws::explain;
+use crate::cli::ui::fleet::FleetCommand;
+use crate::cli::ui::locating::{Clues, Located, locate};
+use crate::cli::ui::volume_questions::Guest;
 use crate::cli::ui::{
-    App, Dialogue, Extras, Progress, Reply, SourceArgs, StackArgs, TargetArgs, parse_device, parse_type, planned,
-    prompt, questions,
+    App, Dialogue, Extras, FleetArgs, Progress, Reply, SourceArgs, StackArgs, TargetArgs, aligned, fleet, parse_device,
+    parse_type, planned, prompt, questions, tell, volume_questions,
 };
-use crate::ebs::{KNOWN_TYPES, Wish};
-use crate::inspect::{Gaps, Survey};
+use crate::ebs::{KNOWN_TYPES, Performance, Size, Wish, takes_throughput};
+use crate::inspect::Survey;
 use crate::plan;
-use crate::plan::{DeviceChoice, Order, Plan, Selection, Snapshots};
+use crate::plan::{DeviceChoice, MARKER, Order, Plan, Selection, Snapshots};
 use crate::problem::{Code, Problem, shell_word};
-use crate::session::{SavedPlan, UserFiles, save_plan};
+use crate::session::fleet::Request;
+use crate::session::{SavedPlan, UserFiles, save_plan, with_mount_points_resolved};
 use crate::text::{switched_on, with_values};
 
 /// Change a volume's size, type or performance, and keep the instance.
@@ -22,16 +26,17 @@ use crate::text::{switched_on, with_values};
 #[command(after_help = "\
 Examples:
   cfn-inplace resize --stack web --size +25% --grow-filesystem
+  cfn-inplace resize --resource orders-db-primary --device /data --size +50 --grow-filesystem
   cfn-inplace resize --stack db --resource Primary --device /dev/sdf=500 --device /dev/sdg=200
-  cfn-inplace resize --stack web --all --from-type gp2 --type gp3 --template web.yaml --write")]
+  cfn-inplace resize --stack 'app-*' --all --from-type gp2 --type gp3 --template app.yaml --write")]
 pub struct Args {
-    /// The stack's name or id
+    /// A stack's name or ARN, or a pattern such as 'app-*'. Can be repeated [default: the stack of --resource]
     #[arg(long)]
-    pub stack: Option<String>,
-    /// An instance, by logical id or instance id. Can be repeated
-    #[arg(long, value_name = "ID")]
+    pub stack: Vec<String>,
+    /// An instance, by its id, Name tag, IP address, DNS name or logical id. Can be repeated
+    #[arg(long, value_name = "NAME")]
     pub resource: Vec<String>,
-    /// A device name or volume id, with its own size if you like. Can be repeated [default: the root volume]
+    /// A device name, volume id, mount point or drive letter, with its own size if you like. Can be repeated [default: the root volume]
     #[arg(long, value_name = "NAME[=SIZE]", value_parser = parse_device)]
     pub device: Vec<DeviceChoice>,
     /// Every volume of the stack's instances, or of those named
@@ -42,6 +47,9 @@ pub struct Args {
     pub from_type: Option<String>,
     #[command(flatten)]
     pub target: TargetArgs,
+    /// How fast a volume is once `--type gp3` has changed it [default: same]
+    #[arg(long, value_name = "SPEED", requires = "volume_type", conflicts_with_all = ["iops", "throughput"])]
+    pub performance: Option<Performance>,
     #[command(flatten)]
     pub extras: Extras,
     /// Save the plan for approval, and change nothing
@@ -49,13 +57,15 @@ pub struct Args {
     pub plan_out: Option<PathBuf>,
     /// Run a saved plan
     #[arg(long, value_name = "FILE", help_heading = "Approvals", conflicts_with_all = [
-        "resource", "device", "all", "from_type", "size", "volume_type", "iops", "throughput", "plan_out", "Extras", "parameterize",
+        "resource", "device", "all", "from_type", "size", "volume_type", "iops", "throughput", "performance", "plan_out", "Extras", "FleetArgs", "parameterize",
     ])]
     pub plan: Option<PathBuf>,
     #[command(flatten)]
     pub files: SourceArgs,
     #[command(flatten)]
     pub stack_args: StackArgs,
+    #[command(flatten)]
+    pub fleet: FleetArgs,
 }
 
 impl Args {
@@ -67,28 +77,92 @@ impl Args {
             from_type: self.from_type.clone(),
         }
     }
+
+    fn wish(&self) -> Result<Wish, Problem> {
+        if self.performance.is_some() && !self.target.volume_type.as_deref().is_some_and(takes_throughput) {
+            return Err(Problem::new(Code::Usage, "`--performance` needs `--type gp3`")
+                .hint("For another type, give `--iops`."));
+        }
+        Ok(Wish { performance: self.performance.unwrap_or_default(), ..self.target.wish() })
+    }
+
+    /// `is_in_use` tells a type that is newer than this program from a typing error.
+    fn check_from_type(&self, is_in_use: impl Fn(&str) -> bool) -> Result<(), Problem> {
+        let unknown = self.from_type.as_deref().filter(|name| !KNOWN_TYPES.contains(name) && !is_in_use(name));
+        let Some(name) = unknown else { return Ok(()) };
+        let problem = Problem::new(Code::Usage, format!("`--from-type {name}` is not a known volume type"));
+        Err(problem.hint(format!("The types are {}.", KNOWN_TYPES.join(", "))))
+    }
 }
 
-pub async fn run(app: &App, args: Args) -> Result<Reply> {
+pub async fn run(app: &App, mut args: Args) -> Result<Reply> {
     let files = args.files.read()?;
+    if let Some(stacks) = args.fleet.words(&args.stack, &app.global.regions) {
+        return run_fleet(app, &stacks, &args, files).await;
+    }
     if let Some(path) = &args.plan {
         return run_saved(app, path, &args, files).await;
     }
     if !app.can_ask() {
         args.target.check_given(&args.device)?;
     }
-    let aws = app.connect().await?;
-    let survey = match args.extras.volume_only {
-        true => questions::survey(app, &aws, args.stack.as_deref()).await?,
-        false => questions::survey_to_update(app, &aws, args.stack.as_deref()).await?,
+    args.wish()?;
+    let devices = args.device.iter().map(|device| device.name.as_str()).collect();
+    let clues = Clues {
+        stack: args.stack.first().map(String::as_str),
+        resources: &args.resource,
+        devices,
+        is_for_whole_stack: args.all,
     };
-    resize(app, &aws, &survey, args, files).await
+    let located = locate(app, clues).await?;
+    args.resource.clone_from(&located.resources);
+    let located = stack_or_volume_only(app, located, &mut args.extras).await?;
+    resize(app, &located, args, files).await
+}
+
+async fn run_fleet(app: &App, stacks: &[String], args: &Args, files: UserFiles) -> Result<Reply> {
+    if args.plan.is_some() || args.plan_out.is_some() {
+        return Err(Problem::new(Code::Usage, "a saved plan is for one stack, and this command names several")
+            .hint("`--dry-run --json` prints the plan of them all.")
+            .into());
+    }
+    args.target.check_given(&args.device)?;
+    args.check_from_type(|_| false)?;
+    let options = Box::new(args.extras.options());
+    let request = Request::Resize { selection: args.selection(), wish: args.wish()?, options };
+    let for_one_stack = &|plan: &Plan| equivalent_command(plan, args);
+    fleet::run(
+        app,
+        FleetCommand { stacks, request, pacing: args.fleet.pacing(), files, flags: &args.stack_args, for_one_stack },
+    )
+    .await
+}
+
+/// On a terminal, offers `--volume-only` at once if there is no stack, or one that cannot be updated.
+pub async fn stack_or_volume_only(app: &App, located: Located, extras: &mut Extras) -> Result<Located> {
+    if extras.volume_only {
+        return Ok(located);
+    }
+    let located = if located.survey.stack.exists() { located.ready_to_update(app).await? } else { located };
+    let obstacle = located.check_has_stack().and_then(|()| plan::check_status(&located.survey.stack)).err();
+    // An open run is refused later, with its own way out.
+    let can_offer = app.can_ask() && !located.survey.resources.contains_key(MARKER);
+    let Some(problem) = obstacle.filter(|_| can_offer) else {
+        located.check_has_stack()?;
+        return Ok(located);
+    };
+    tell(&problem);
+    if !prompt::yes_or_no("Change only the volume, and touch no stack (--volume-only)?", true)? {
+        return Err(if located.survey.stack.exists() { problem } else { prompt::declined() }.into());
+    }
+    (extras.volume_only, extras.volume_first) = (true, false);
+    Ok(located)
 }
 
 async fn run_saved(app: &App, path: &Path, args: &Args, files: UserFiles) -> Result<Reply> {
     let saved = SavedPlan::read(path)?;
     let stack = &saved.plan.stack;
-    if let Some(other) = args.stack.as_ref().filter(|name| **name != stack.name && **name != stack.id) {
+    if let Some(other) = args.stack.first().filter(|name| **name != stack.name && **name != stack.id) {
         let message = format!("the plan is for stack \"{}\", not \"{other}\"", stack.name);
         return Err(Problem::new(Code::Usage, message).into());
     }
@@ -108,23 +182,44 @@ fn command_for_saved(path: &Path) -> String {
     format!("cfn-inplace resize --plan {}", shell_word(&path.to_string_lossy()))
 }
 
-pub async fn resize(app: &App, aws: &Aws, survey: &Survey, mut args: Args, files: UserFiles) -> Result<Reply> {
-    args.stack_args.dry_run |= args.plan_out.is_some();
+pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFiles) -> Result<Reply> {
+    let Located { aws, survey, .. } = located;
+    if args.plan_out.is_some() {
+        located
+            .check_has_stack()
+            .map_err(|problem| problem.without_hints().hint("A saved plan needs a stack. Leave out `--plan-out`."))?;
+        args.stack_args.dry_run = true;
+    }
     let mut dialogue = Dialogue::open(app, aws, survey, args.stack_args.clone(), files).await?;
-    if app.can_ask() {
-        complete(app, aws, survey, &mut args).await?;
+    let by_volume_id = !args.device.is_empty() && args.device.iter().all(|device| device.name.starts_with("vol-"));
+    if app.can_ask() && args.resource.is_empty() && !args.all && !by_volume_id {
+        args.resource.push(questions::instance(app, survey, None)?);
     }
-    let is_a_type = |name: &&String| {
-        KNOWN_TYPES.contains(&name.as_str()) || survey.volumes.values().any(|volume| volume.spec.volume_type == **name)
+    let resolving = with_mount_points_resolved(aws, survey, args.selection());
+    args.device = Progress::while_busy(app, "Looking at the disks", resolving).await?.devices;
+    if app.can_ask() && args.target.check_given(&args.device).is_err() {
+        ask_for_volume_and_target(app, located, &mut args).await?;
+    }
+    args.check_from_type(|name| survey.volumes.values().any(|volume| volume.spec.volume_type == name))?;
+    let changes = plan::volume_changes(survey, &args.selection(), &args.wish()?)?;
+    let proposal = loop {
+        let options = args.extras.options();
+        match dialogue
+            .propose_with(async |session| session.propose_resize(changes.clone(), options.clone(), None).await)
+            .await
+        {
+            Err(error) if app.can_ask() && Problem::code_of(&error) == Some(Code::FilesystemBlocked) => {
+                tell(&explain(&error));
+                if !prompt::yes_or_no("Change the volume, and leave the file system for later?", false)? {
+                    return Err(error);
+                }
+                let extras = &mut args.extras;
+                (extras.snapshot, extras.grow_filesystem, extras.logical_volume) =
+                    (options.snapshots.are_taken(), false, None);
+            }
+            proposal => break proposal?,
+        }
     };
-    if let Some(name) = args.from_type.as_ref().filter(|name| !is_a_type(name)) {
-        let problem = Problem::new(Code::Usage, format!("`--from-type {name}` is not a known volume type"));
-        return Err(problem.hint(format!("The types are {}.", KNOWN_TYPES.join(", "))).into());
-    }
-    let changes = plan::volume_changes(survey, &args.selection(), &args.target.wish())?;
-    let proposal = dialogue
-        .propose_with(async |session| session.propose_resize(changes.clone(), args.extras.options(), None).await)
-        .await?;
     if proposal.plan.changes.is_empty() {
         return Ok(Reply::nothing_to_do("Nothing to do: the volumes are already as asked, and the template agrees."));
     }
@@ -138,48 +233,34 @@ pub async fn resize(app: &App, aws: &Aws, survey: &Survey, mut args: Args, files
     dialogue.carry_out(proposal, command).await
 }
 
-/// Asks for what `args` leave open. If they say what the volume should become, that is at most the instance.
-async fn complete(app: &App, aws: &Aws, survey: &Survey, args: &mut Args) -> Result<()> {
-    let by_volume_id = !args.device.is_empty() && args.device.iter().all(|device| device.name.starts_with("vol-"));
-    if args.resource.is_empty() && !args.all && !by_volume_id {
-        args.resource.push(questions::instance(app, survey, None)?);
-    }
-    if args.target.check_given(&args.device).is_ok() {
-        return Ok(());
-    }
+async fn ask_for_volume_and_target(app: &App, Located { aws, survey, .. }: &Located, args: &mut Args) -> Result<()> {
+    let candidates =
+        plan::choose_volumes(survey, &Selection { all: args.all || args.device.is_empty(), ..args.selection() })?;
+    let Some((first, _)) = candidates.first() else { return Ok(()) };
+    let guest = Guest::look(app, aws, first.instance).await;
     if args.device.is_empty() && !args.all {
-        let disks = plan::choose_volumes(survey, &plan::Selection { all: true, ..args.selection() })?;
-        let names: Vec<_> =
-            disks.iter().map(|(disk, _)| format!("{}  {}", disk.logical_id, plan::describe_volume(disk))).collect();
-        if let Some((disk, _)) = disks.get(if names.is_empty() { 0 } else { prompt::choose("Volume", &names)? }) {
-            args.resource = vec![disk.logical_id.to_owned()];
-            args.device.push(DeviceChoice { name: disk.disk.device.to_string(), size: None });
-        }
+        let row = |(volume, _): &(_, _)| guest.describe(volume);
+        let (volume, _) = candidates[prompt::choose("Volume", &aligned(&Vec::from_iter(candidates.iter().map(row))))?];
+        args.resource = vec![volume.logical_id.to_owned()];
+        args.device.push(DeviceChoice { name: volume.disk.device.to_string(), size: None });
     }
-    let chosen: Vec<_> = plan::choose_volumes(survey, &args.selection())?.into_iter().map(|(disk, _)| disk).collect();
-    let Some(first) = chosen.first() else { return Ok(()) };
-    let wish = questions::wish(&chosen, &first.volume.spec)?;
-    let grows = chosen.iter().any(|disk| disk.volume.spec.granting(&wish).size_gib > disk.volume.spec.size_gib);
-    let Wish { size, volume_type, iops, throughput } = wish;
-    args.target = TargetArgs { size, volume_type, iops, throughput };
+    ask_for_target(survey, &guest, args)
+}
 
-    if grows
-        && !args.extras.grow_filesystem
-        && Gaps::default().tolerate_outage(aws.is_online_in_ssm(&first.instance.id).await, "")? == Some(true)
-    {
-        let question = if args.extras.no_snapshot {
-            "Grow the file system too, through SSM?"
-        } else {
-            "Snapshot first, and grow the file system through SSM?"
-        };
-        args.extras.grow_filesystem = prompt::yes_or_no(question, true)?;
-    }
+pub fn ask_for_target(survey: &Survey, guest: &Guest, args: &mut Args) -> Result<()> {
+    let chosen: Vec<_> =
+        plan::choose_volumes(survey, &args.selection())?.into_iter().map(|(volume, _)| volume).collect();
+    let Wish { size, volume_type, iops, throughput, .. } = volume_questions::ask(&chosen, guest, &mut args.extras)?;
+    // With no target at all, the questions would be asked again.
+    let size = size.or(Some(Size::PlusGib(0)));
+    args.target = TargetArgs { size, volume_type, iops, throughput };
     Ok(())
 }
 
 /// With absolute sizes, so that running it again grows nothing again.
 fn equivalent_command(plan: &Plan, args: &Args) -> String {
-    let mut command = format!("cfn-inplace resize --stack {}", shell_word(&plan.stack.name));
+    let stack = Some(plan.stack.name.clone()).filter(|_| plan.stack.exists());
+    let mut command = format!("cfn-inplace resize{}", with_values([("--stack", stack)]));
     let volumes: Vec<_> = plan.changes.iter().filter_map(|change| Some((change, change.volume()?))).collect();
     if let [(change, volume)] = volumes[..] {
         let (resource, device) = (shell_word(&change.logical_id), shell_word(&volume.device));
@@ -194,6 +275,7 @@ fn equivalent_command(plan: &Plan, args: &Args) -> String {
         ("--type", args.target.volume_type.clone()),
         ("--iops", args.target.iops.map(|iops| iops.to_string())),
         ("--throughput", args.target.throughput.map(|throughput| throughput.to_string())),
+        ("--performance", (args.performance == Some(Performance::Baseline)).then(|| "baseline".to_owned())),
         ("--logical-volume", options.logical_volume.clone()),
     ];
     command

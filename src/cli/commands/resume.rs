@@ -3,17 +3,21 @@
 use anyhow::Result;
 
 use crate::aws::Aws;
-use crate::cli::ui::{App, Page, PlanView, Progress, Reply, Status, prompt, report};
+use crate::cli::ui::{
+    App, Open, Page, PlanView, Progress, Reply, Status, describe_place, fleet, names_of, open_on_this_machine, prompt,
+    report,
+};
 use crate::inspect::{Gaps, find_stack};
 use crate::plan::{MARKER, Marker, open_run};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::{Resumption, Run, State, recover_run};
+use crate::session::fleet::{Fleet, is_fleet_id};
 use crate::session::overrides;
 use crate::session::{Basis, Edits};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The run's id, if more than one is open
+    /// The id of the run or the fleet, if more than one is open
     #[arg(conflicts_with = "stack")]
     run: Option<String>,
     /// The stack whose run it is
@@ -25,6 +29,9 @@ pub struct Args {
     /// The NoEcho values that `deploy` was given, since those are never saved. Other values are ignored
     #[arg(long, value_name = "KEY=VALUE", num_args = 1..)]
     parameter_overrides: Vec<String>,
+    /// In a fleet, go on with the other stacks when one fails
+    #[arg(long)]
+    keep_going: bool,
 }
 
 /// Finish a run whose state file is gone, from the marker in its stack.
@@ -40,7 +47,8 @@ pub struct RecoverArgs {
 }
 
 pub async fn run(app: &App, args: Args, abort: bool) -> Result<Reply> {
-    let Some(state) = choose(app, &args)? else {
+    let how = Resumption { abort, accept_deployment: args.accept_deployment };
+    let Some(open) = choose(app, &args)? else {
         if let Some(stack) = &args.stack {
             let aws = app.connect().await?;
             let id = find_stack(&aws, stack).await?.id;
@@ -52,12 +60,18 @@ pub async fn run(app: &App, args: Args, abort: bool) -> Result<Reply> {
         }
         return Ok(Reply::nothing_to_do("No run is open on this machine."));
     };
+    let state = match open {
+        Open::Run(state) => state,
+        Open::Fleet(found) if found.has_ended => {
+            return Ok(Reply::nothing_to_do(&format!("Fleet {} has already ended.", found.id)));
+        }
+        Open::Fleet(found) => return fleet::take_up(app, &found, how, args.keep_going).await,
+    };
     if state.ending.is_some() {
         return Ok(Reply::nothing_to_do(&format!("Run {} has already ended.", state.id)));
     }
     let aws = app.connect_or(&state.plan.stack.region).await?;
-    let (how, secrets) =
-        (Resumption { abort, accept_deployment: args.accept_deployment }, overrides(&args.parameter_overrides)?);
+    let secrets = overrides(&args.parameter_overrides)?;
     report::supervise(app, &aws, Some(how), None, |context| {
         let mut run = Run::open(context, &app.store()?, &state.id)?;
         run.secrets = secrets;
@@ -70,27 +84,30 @@ pub async fn take_up(app: &App, aws: &Aws, id: &str, how: Resumption) -> Result<
     report::supervise(app, aws, Some(how), None, |context| Run::open(context, &app.store()?, id)).await
 }
 
-fn choose(app: &App, args: &Args) -> Result<Option<State>> {
+fn choose(app: &App, args: &Args) -> Result<Option<Open>> {
     let store = app.store()?;
-    if let Some(id) = &args.run {
-        return Ok(Some(store.read(id)?));
-    }
-    let listed = store.list();
-    let wanted =
-        |state: &&State| state.ending.is_none() && args.stack.as_ref().is_none_or(|stack| state.is_of_stack(stack));
-    let open: Vec<_> = listed.iter().filter_map(|(_, state)| state.as_ref().ok()).filter(wanted).collect();
-    let names: Vec<_> = open
-        .iter()
-        .map(|state| format!("{}  {}  {}", state.id, state.plan.stack.name, state.plan.stack.region))
-        .collect();
+    let mut open = match (&args.run, &args.stack) {
+        (Some(id), _) if is_fleet_id(id) => vec![Open::Fleet(Fleet::read(&store, id)?)],
+        (Some(id), _) => vec![Open::Run(Box::new(store.read(id)?))],
+        (None, Some(stack)) => {
+            let states = store.list().into_iter().filter_map(|(_, state)| state.ok());
+            states
+                .filter(|state| state.ending.is_none() && state.is_of_stack(stack))
+                .map(|state| Open::Run(Box::new(state)))
+                .collect()
+        }
+        (None, None) => open_on_this_machine(&store),
+    };
+    let names: Vec<_> = open.iter().map(Open::title).collect();
     match open.len() {
-        // A file that cannot be read may be the open run.
-        0 => listed
-            .iter()
-            .find_map(|(_, state)| state.as_ref().err())
-            .map_or(Ok(None), |problem| Err(problem.clone().into())),
-        1 => Ok(open.first().copied().cloned()),
-        _ if app.can_ask() => Ok(open.get(prompt::choose("Run", &names)?).copied().cloned()),
+        0 => {
+            // A file that cannot be read may be the open run.
+            let damaged = store.list().into_iter().filter_map(|(_, state)| state.err());
+            let mut damaged = damaged.chain(Fleet::list(&store).into_iter().filter_map(Result::err));
+            damaged.next().map_or(Ok(None), |problem| Err(problem.into()))
+        }
+        1 => Ok(open.pop()),
+        _ if app.can_ask() => Ok(Some(open.swap_remove(prompt::choose("Run", &names)?))),
         count => Err(Problem::new(Code::MissingAnswer, format!("{count} runs are open"))
             .details(names)
             .hint("Name one by its id.")
@@ -126,16 +143,18 @@ pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Re
     let Some((state, original)) = found else {
         let check = app.complete(&format!("cfn-inplace check --stack {}", shell_word(stack)));
         return Ok(Reply::nothing_to_do(&format!(
-            "Stack \"{stack}\" has no open run. One that was cut short may have changed a volume all the same, so \
-             repeat a command only with absolute sizes. `{check}` compares the volumes with the template."
+            "Stack \"{stack}\" has no open run. A run that was cut short may still have changed a volume, so repeat a \
+             command only with absolute sizes. `{check}` compares the volumes with the template."
         )));
     };
     let basis = Basis::new(&state.plan, &original, &state.plan.intended(), &state.sources)?;
     let view = PlanView::new(&state.plan, Edits::new(&state.plan, &basis)?);
     let whose =
         format!("Run {} was started by {}. Go on only if that process has ended.", state.id, state.marker.started_by);
-    view.write(Page::for_stderr().paragraph(&whose), app).blank().show();
-    app.confirm(if abort { "Undo this run?" } else { "Finish this run?" })?;
+    let reached = format!("Done: {}. {}", names_of(&state.done), describe_place(state.is_outside()));
+    view.write(Page::for_stderr(), app).blank().paragraph(&reached).paragraph(&whose).show();
+    let (verb, stack) = (if abort { "Undo" } else { "Finish" }, &state.plan.stack);
+    app.confirm(&format!("{verb} this run on stack \"{}\" ({}, {})?", stack.name, stack.account, stack.region))?;
 
     report::supervise(app, aws, Some(how), None, |context| Run::create(context, &store, state, Some(original))).await
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::aws::Aws;
+use crate::cli::ui::locating::{Clues, Located, locate};
 use crate::cli::ui::{App, Dialogue, Page, Reply, SourceArgs, StackArgs, prompt, questions};
 use crate::inspect::{Facts, Survey};
 use crate::plan;
@@ -18,11 +19,11 @@ use crate::text::with_values;
     after_help = "Example:\n  cfn-inplace security-groups --stack web --add sg-0123456789abcdef0 --remove OldGroup"
 )]
 pub struct Args {
-    /// The stack's name or id
+    /// The stack's name or ARN [default: the stack of --resource]
     #[arg(long)]
     pub stack: Option<String>,
-    /// The instance, by logical id or instance id
-    #[arg(long, value_name = "ID")]
+    /// The instance, by its id, Name tag, IP address, DNS name or logical id
+    #[arg(long, value_name = "NAME")]
     pub resource: Option<String>,
     /// The interface's DeviceIndex
     #[arg(long, value_name = "INDEX", default_value_t = 0)]
@@ -41,8 +42,9 @@ pub struct Args {
 
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let files = args.files.read()?;
-    let aws = app.connect().await?;
-    security_groups(app, &aws, &questions::survey_to_update(app, &aws, args.stack.as_deref()).await?, args, files).await
+    let clues = Clues { stack: args.stack.as_deref(), resources: args.resource.as_slice(), ..Clues::default() };
+    let Located { aws, survey, mut resources } = locate(app, clues).await?.ready_to_update(app).await?;
+    security_groups(app, &aws, &survey, Args { resource: resources.pop(), ..args }, files).await
 }
 
 pub async fn security_groups(app: &App, aws: &Aws, survey: &Survey, args: Args, files: UserFiles) -> Result<Reply> {

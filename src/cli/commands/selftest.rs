@@ -61,7 +61,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         return Ok(reply.closing("That was a dry run. Nothing was changed."));
     }
     report.offer(Page::for_stderr()).blank().show();
-    app.confirm("Go ahead?")?;
+    app.confirm(&format!("Create and delete that scratch stack in {}?", aws.region))?;
 
     let mut abandoned = Problem::new(Code::Interrupted, "stopped before cleaning up");
     abandoned = abandoned.hint("Terminate any instance that the first command lists, after turning its termination protection off. Then run the other two:");

@@ -4,10 +4,12 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::cli::ui::{App, Page, Reply, RunView, Status, write_changes};
-use crate::inspect::find_stack;
-use crate::plan::{Change, Marker};
+use crate::cli::ui::{App, FleetView, Page, Reply, RunView, Status, describe_place, names_of, write_changes};
+use crate::inspect::Survey;
+use crate::plan::{Change, MARKER, Marker, Step};
 use crate::problem::{Problem, shell_word};
+use crate::run::{Store, steps_done};
+use crate::session::fleet::{Fleet, FleetPlan, is_fleet_id};
 
 const LISTED_ENDED_RUNS: usize = 5;
 
@@ -15,7 +17,7 @@ const LISTED_ENDED_RUNS: usize = 5;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cfn-inplace status --stack web")]
 pub struct Args {
-    /// A run's id
+    /// The id of a run or a fleet
     #[arg(conflicts_with = "stack")]
     run: Option<String>,
     /// Only this stack's runs, including one that was started on another machine
@@ -27,6 +29,8 @@ pub struct Args {
 pub struct Runs {
     /// Newest first.
     runs: Vec<RunView>,
+    /// Those that are open, or the one that was named.
+    fleets: Vec<FleetView>,
     /// A run that is open in the stack, and has no usable state file here.
     elsewhere: Option<Elsewhere>,
     /// The state files that cannot be read.
@@ -38,31 +42,59 @@ struct Elsewhere {
     id: String,
     started_by: String,
     changes: Vec<Change>,
+    /// The steps that the stack's template shows to be done. Absent if it is no stage of the run.
+    done: Option<Vec<Step>>,
+    /// Whether the instance is, or may be, out of its stack.
+    outside_stack: bool,
+    stack_status: String,
     next_command: String,
 }
 
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let store = app.store()?;
     let listed = match &args.run {
+        Some(id) if is_fleet_id(id) => Vec::new(),
         Some(id) => vec![Ok(store.read(id)?)],
         None => store.list().into_iter().rev().map(|(_, state)| state).collect(),
     };
-    let damaged: Vec<_> = listed.iter().filter_map(|state| state.as_ref().err().cloned()).collect();
+    let mut damaged: Vec<_> = listed.iter().filter_map(|state| state.as_ref().err().cloned()).collect();
+    let fleets = match &args.run {
+        Some(id) if is_fleet_id(id) => {
+            vec![FleetView::new(&Fleet::read(&store, id)?, &FleetPlan::read(&store, id)?, &store)]
+        }
+        Some(_) => Vec::new(),
+        None => open_fleets(&store, args.stack.as_deref(), &mut damaged),
+    };
     let states =
         listed.into_iter().flatten().filter(|state| args.stack.as_ref().is_none_or(|stack| state.is_of_stack(stack)));
     let (open, ended): (Vec<_>, Vec<_>) = states.partition(|state| state.ending.is_none());
-    let mut elsewhere = None;
-    if let Some(stack) = args.stack.as_ref().filter(|_| open.is_empty()) {
-        elsewhere = open_elsewhere(app, stack).await?;
-    }
+    let in_stack = match args.stack.as_ref().filter(|_| open.is_empty()) {
+        Some(stack) => look_in_stack(app, stack).await?,
+        None => InStack::NoRun,
+    };
 
     let mut page = Page::for_stdout();
-    if let Some(found) = &elsewhere {
-        page = page.heading(&format!("Run {} is open in the stack, and not on this machine", found.id));
-        page = write_changes(page.indented(&format!("Started by {}", found.started_by)), found.changes.iter());
-        page = page.indented("If nobody is working on it any more:").command(&found.next_command);
-    } else if open.is_empty() && damaged.is_empty() && args.run.is_none() {
-        page = page.paragraph("No run is open.");
+    match (&in_stack, &args.stack) {
+        (InStack::Open(found), _) => page = found.write(page),
+        (InStack::Ending, _) => {
+            page = page
+                .paragraph("A run from another machine is at `restore`, its last update. The instance is in its stack.")
+        }
+        _ if !open.is_empty() || !damaged.is_empty() || args.run.is_some() => {}
+        (InStack::NoRun, Some(stack)) => page = page.paragraph(&format!("No run is open on stack \"{stack}\".")),
+        (InStack::NoRun, None) if fleets.is_empty() => {
+            page = page.paragraph(
+                "No run is open on this machine. With `--stack`, this also finds a run that was started on another.",
+            );
+        }
+        (InStack::NoRun, None) => {}
+    }
+    for fleet in &fleets {
+        let is_running = store.is_locked(&fleet.id);
+        page = fleet.write(page, is_running);
+        if fleet.open && !is_running {
+            page = page.command(&app.complete(&format!("cfn-inplace resume {}", fleet.id)));
+        }
     }
     let shown = open.iter().chain(ended.iter().take(LISTED_ENDED_RUNS));
     let runs: Vec<_> =
@@ -75,16 +107,75 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     }
     let status = if damaged.is_empty() || args.stack.is_some() { Status::Done } else { Status::Refused };
     let problems = damaged.clone().into_iter().filter(|_| status == Status::Refused);
-    Ok(Reply::new(status, page, &Runs { runs, elsewhere, damaged }).with_problems(problems))
+    let elsewhere = if let InStack::Open(found) = in_stack { Some(found) } else { None };
+    Ok(Reply::new(status, page, &Runs { runs, fleets, elsewhere, damaged }).with_problems(problems))
 }
 
-async fn open_elsewhere(app: &App, stack: &str) -> Result<Option<Elsewhere>> {
+fn open_fleets(store: &Store, stack: Option<&str>, damaged: &mut Vec<Problem>) -> Vec<FleetView> {
+    let has_the_stack =
+        |fleet: &Fleet| stack.is_none_or(|name| fleet.members.iter().any(|member| member.stack == name));
+    let mut views = Vec::new();
+    for fleet in Fleet::list(store) {
+        match fleet {
+            Ok(fleet) if fleet.has_ended || !has_the_stack(&fleet) => {}
+            Ok(fleet) => {
+                let plan = FleetPlan::read(store, &fleet.id).unwrap_or_default();
+                views.push(FleetView::new(&fleet, &plan, store));
+            }
+            Err(problem) => damaged.push(problem),
+        }
+    }
+    views
+}
+
+enum InStack {
+    NoRun,
+    Open(Elsewhere),
+    /// Only the resources still have the marker.
+    Ending,
+}
+
+async fn look_in_stack(app: &App, stack: &str) -> Result<InStack> {
     let aws = app.connect().await?;
-    let found = find_stack(&aws, stack).await?;
-    Ok(Marker::find(&aws.template(&found.id).await?).map(|marker| Elsewhere {
-        changes: marker.read().map(|record| record.plan.changes).unwrap_or_default(),
-        next_command: app.complete(&format!("cfn-inplace recover --stack {}", shell_word(&found.name))),
+    let survey = Survey::read(&aws, stack).await?;
+    let stored = aws.template(&survey.stack.id).await?;
+    let Some(marker) = Marker::find(&stored) else {
+        return Ok(if survey.resources.contains_key(MARKER) { InStack::Ending } else { InStack::NoRun });
+    };
+    let plan = marker.read().ok().map(|record| record.plan);
+    let mut done = steps_done(&marker, &survey, &stored);
+    let is_releasing_or_out = |done: &Vec<Step>| done.contains(&Step::Release) && !done.contains(&Step::Import);
+    let is_any_missing =
+        plan.iter().flat_map(|plan| plan.released()).any(|it| !survey.resources.contains_key(&it.logical_id));
+    let outside_stack = is_any_missing || done.as_ref().is_none_or(is_releasing_or_out);
+    // The stack holds a stage's template from the start of its operation.
+    if survey.stack.status.ends_with("_IN_PROGRESS") {
+        done.as_mut().and_then(Vec::pop);
+    }
+    Ok(InStack::Open(Elsewhere {
+        changes: plan.map(|plan| plan.changes).unwrap_or_default(),
+        next_command: app.complete(&format!("cfn-inplace recover --stack {}", shell_word(&survey.stack.name))),
         id: marker.run,
         started_by: marker.started_by,
+        stack_status: survey.stack.status,
+        done,
+        outside_stack,
     }))
+}
+
+impl Elsewhere {
+    fn write(&self, page: Page) -> Page {
+        let page = page.heading(&format!("Run {} is open in the stack, and not on this machine", self.id));
+        let page = write_changes(page.indented(&format!("Started by {}", self.started_by)), self.changes.iter());
+        let status = &self.stack_status;
+        let page = match &self.done {
+            Some(done) => page
+                .indented(&format!("Done: {}. The stack is in {status}.", names_of(done)))
+                .indented(describe_place(self.outside_stack)),
+            None => {
+                page.indented("The step that it has reached cannot be told, and the instance may be out of its stack.")
+            }
+        };
+        page.indented("If nobody is working on it any more:").command(&self.next_command)
+    }
 }

@@ -2,45 +2,57 @@
 
 use anyhow::Result;
 
-use crate::cli::ui::{App, Dialogue, Reply, SourceArgs, StackArgs, questions};
-use crate::ebs::Wish;
-use crate::inspect::Facts;
+use crate::cli::ui::fleet::FleetCommand;
+use crate::cli::ui::locating::{Clues, Located, locate};
+use crate::cli::ui::{App, Dialogue, FleetArgs, Reply, SourceArgs, StackArgs, fleet};
 use crate::plan;
-use crate::plan::{Consent, Options, Selection};
+use crate::plan::Plan;
 use crate::problem::shell_word;
+use crate::session::fleet::Request;
 
 /// Write into the template the volumes and instance types that were changed by hand. No volume is modified.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cfn-inplace sync --stack web --template web.yaml --write")]
 pub struct Args {
-    /// The stack's name or id
+    /// A stack's name or ARN, or a pattern such as 'app-*'. Can be repeated [default: the stack of --resource]
     #[arg(long)]
-    stack: Option<String>,
-    /// An instance, by logical id or instance id. Can be repeated [default: all]
-    #[arg(long, value_name = "ID")]
+    stack: Vec<String>,
+    /// An instance, by its id, Name tag, IP address, DNS name or logical id. Can be repeated [default: all]
+    #[arg(long, value_name = "NAME")]
     resource: Vec<String>,
     #[command(flatten)]
     files: SourceArgs,
     #[command(flatten)]
     stack_args: StackArgs,
+    #[command(flatten)]
+    fleet: FleetArgs,
 }
 
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let files = args.files.read()?;
-    let aws = app.connect().await?;
-    let survey = questions::survey_to_update(app, &aws, args.stack.as_deref()).await?;
-    let mut dialogue = Dialogue::open(app, &aws, &survey, args.stack_args, files).await?;
+    let for_one_stack = &|plan: &Plan| {
+        let named = plan.servers.iter().filter(|_| !args.resource.is_empty());
+        let resources: String = named.map(|server| format!(" --resource {}", shell_word(&server.logical_id))).collect();
+        format!("cfn-inplace sync --stack {}{resources}", shell_word(&plan.stack.name))
+    };
+    if let Some(stacks) = &args.fleet.words(&args.stack, &app.global.regions) {
+        let (request, pacing) = (Request::Sync { resources: args.resource.clone() }, args.fleet.pacing());
+        return fleet::run(
+            app,
+            FleetCommand { stacks, request, pacing, files, flags: &args.stack_args, for_one_stack },
+        )
+        .await;
+    }
+    let stack = args.stack.first().map(String::as_str);
+    let clues = Clues { stack, resources: &args.resource, is_for_whole_stack: true, ..Clues::default() };
+    let Located { aws, survey, resources } = locate(app, clues).await?.ready_to_update(app).await?;
+    let mut dialogue = Dialogue::open(app, &aws, &survey, args.stack_args.clone(), files).await?;
 
-    let logical_ids = plan::choose_instances(&survey, &args.resource, true)?;
-    let selection = Selection { resources: logical_ids.clone(), all: true, ..Selection::default() };
-    let volumes = plan::volume_changes(&survey, &selection, &Wish::default())?;
-    let plan =
-        |facts: &Facts, consent: Consent| plan::sync(facts, &logical_ids, volumes.clone(), Options::default(), consent);
-    let proposal = dialogue.propose(&logical_ids, None, plan).await?;
+    let logical_ids = plan::choose_instances(&survey, &resources, true)?;
+    let proposal = dialogue.propose_with(async |session| session.propose_sync(&logical_ids, None).await).await?;
     if proposal.plan.changes.is_empty() {
         return Ok(Reply::nothing_to_do("Nothing to do: the template agrees with the volumes and instance types."));
     }
-    let resources: String = args.resource.iter().map(|name| format!(" --resource {}", shell_word(name))).collect();
-    let command = format!("cfn-inplace sync --stack {}{resources}", shell_word(&survey.stack.name));
+    let command = for_one_stack(&proposal.plan);
     dialogue.carry_out(proposal, command).await
 }

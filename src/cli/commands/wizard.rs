@@ -1,19 +1,23 @@
 //! The wizard: from no arguments to a command.
 
+use std::cmp::Reverse;
+
 use anyhow::Result;
 
 use super::lock;
+
 use super::{add_volume, resize, resume, security_groups};
 use crate::aws::Aws;
 use crate::cli::ui::Status;
-use crate::cli::ui::{App, Page, Reply, RunView, prompt, questions};
+use crate::cli::ui::locating::{Located, search};
+use crate::cli::ui::volume_questions::Guest;
+use crate::cli::ui::{App, Open, Page, Reply, aligned, fleet, open_on_this_machine, prompt, questions};
 use crate::inspect::Survey;
-use crate::plan;
 use crate::plan::{DeviceChoice, MARKER};
 use crate::problem::{Code, Problem};
 use crate::run::Resumption;
 use crate::session::StackLock;
-use crate::session::UserFiles;
+use crate::session::{Regions, UserFiles};
 
 pub async fn run(app: &App) -> Result<Reply> {
     if !app.can_ask() {
@@ -22,36 +26,46 @@ pub async fn run(app: &App) -> Result<Reply> {
             .command("cfn-inplace resize --stack STACK --size SIZE --yes")
             .into());
     }
-    guide(app, &app.connect().await?).await
+    guide(app, &app.connect_to_regions(None).await?).await
 }
 
-pub async fn guide(app: &App, aws: &Aws) -> Result<Reply> {
-    if let Some(reply) = offer_open_runs(app, aws).await? {
+pub async fn guide(app: &App, regions: &Regions) -> Result<Reply> {
+    if let Some(reply) = offer_open_runs(app, regions).await? {
         return Ok(reply);
     }
-    let survey = questions::survey_to_update(app, aws, None).await?;
-    let name = &survey.stack.name;
-    if survey.resources.contains_key(MARKER) && prompt::yes_or_no("This stack has an open run. Look at it?", true)? {
-        return resume::recover_stack(app, aws, name, false).await;
+    let mut args = resize::Args::default();
+    let located = resize::stack_or_volume_only(app, search(app, regions).await?, &mut args.extras).await?;
+    let Located { aws, survey, resources } = &located;
+    if survey.resources.contains_key(MARKER) {
+        prompt::answered("Stack", &format!("{} has an open run", survey.stack.name));
+        return resume::recover_stack(app, aws, &survey.stack.id, false).await;
     }
-    let logical_id = questions::instance(app, &survey, None)?;
-    let disks: Vec<_> = survey.attached_to(&logical_id).collect();
-    let mut choices: Vec<_> = disks.iter().map(|disk| format!("Resize {}", plan::describe_volume(disk))).collect();
-    choices.extend(["Add a volume", "Change its security groups"].map(String::from));
+    let logical_id = questions::instance(app, survey, resources.first().cloned())?;
+    let guest = Guest::look(app, aws, &survey.instances[&logical_id]).await;
+    let mut volumes: Vec<_> = survey.attached_to(&logical_id).collect();
+    volumes.sort_by_key(|volume| Reverse(guest.percent_full(volume)));
+    let rows = aligned(&Vec::from_iter(volumes.iter().map(|volume| guest.describe(volume))));
+    let mut choices: Vec<_> = rows.iter().map(|row| format!("Resize {row}")).collect();
+    if !args.extras.volume_only {
+        choices.extend(["Add a volume", "Change its security groups"].map(String::from));
+    }
+    if choices.is_empty() {
+        return Err(Problem::new(Code::DeviceNotFound, format!("{logical_id} has no EBS volume")).into());
+    }
     let choice = prompt::choose("Task", &choices)?;
-    let resource = Some(logical_id.clone());
-    let files = UserFiles::default();
-    let reply = if let Some(disk) = disks.get(choice) {
-        let device = vec![DeviceChoice { name: disk.disk.device.to_string(), size: None }];
-        let args = resize::Args { resource: vec![logical_id], device, ..Default::default() };
-        resize::resize(app, aws, &survey, args, files).await
-    } else if choice == disks.len() {
-        add_volume::add_volume(app, aws, &survey, add_volume::Args { resource, ..Default::default() }, files).await
+    let (resource, files) = (Some(logical_id.clone()), UserFiles::default());
+    let reply = if let Some(volume) = volumes.get(choice) {
+        args.resource = vec![logical_id];
+        args.device = vec![DeviceChoice { name: volume.disk.device.to_string(), size: None }];
+        resize::ask_for_target(survey, &guest, &mut args)?;
+        resize::resize(app, &located, args, files).await
+    } else if choice == volumes.len() {
+        add_volume::add_volume(app, aws, survey, add_volume::Args { resource, ..Default::default() }, files).await
     } else {
         let args = security_groups::Args { resource, ..Default::default() };
-        security_groups::security_groups(app, aws, &survey, args, files).await
+        security_groups::security_groups(app, aws, survey, args, files).await
     };
-    Ok(offer_lock(app, aws, &survey, reply?).await)
+    Ok(offer_lock(app, aws, survey, reply?).await)
 }
 
 /// Until the edits are merged, any deployment of the old source replaces the instance.
@@ -64,10 +78,8 @@ async fn offer_lock(app: &App, aws: &Aws, survey: &Survey, mut reply: Reply) -> 
         return reply;
     }
     reply.show_text(app);
-    let offer = "Until those edits are merged, a deployment of your old template would replace the instance. A stack policy \
-                 can deny that. `cfn-inplace unlock` opens the policy again, though none can ever be removed.";
-    Page::for_stderr().blank().paragraph(offer).show();
-    if prompt::yes_or_no("Lock the stack?", false).unwrap_or(false) {
+    let offer = "Lock the stack, so that no deployment can replace the instance? `cfn-inplace unlock` lifts that.";
+    if prompt::yes_or_no(offer, false).unwrap_or(false) {
         return lock::set(aws, &survey.stack.id, true, false)
             .await
             .unwrap_or_else(|error| Reply::from_error(&error))
@@ -76,16 +88,23 @@ async fn offer_lock(app: &App, aws: &Aws, survey: &Survey, mut reply: Reply) -> 
     reply
 }
 
-async fn offer_open_runs(app: &App, aws: &Aws) -> Result<Option<Reply>> {
+/// Only those that these credentials and regions reach.
+async fn offer_open_runs(app: &App, regions: &Regions) -> Result<Option<Reply>> {
     let store = app.store()?;
-    let open = store.list().into_iter().filter_map(|(_, state)| state.ok());
-    for state in open.filter(|state| state.ending.is_none() && !store.is_locked(&state.id)) {
-        RunView::new(&state, &store.root().join(&state.id), false).write(Page::for_stderr()).show();
-        let choice =
-            prompt::choose("This run is open", &["Resume it", "Abort it", "Leave it for now"].map(String::from))?;
-        if choice < 2 {
-            let how = Resumption { abort: choice == 1, ..Resumption::default() };
-            return resume::take_up(app, aws, &state.id, how).await.map(Some);
+    let open = open_on_this_machine(&store);
+    if open.is_empty() {
+        return Ok(None);
+    }
+    let account = regions.home().identity().await?.account;
+    for open in open.iter().filter(|open| open.account() == account && !store.is_locked(open.id())) {
+        let Some(aws) = regions.all.iter().find(|aws| open.is_in(&aws.region)) else { continue };
+        open.write(Page::for_stderr(), &store).show();
+        let choice = prompt::choose("This is open", &["Resume it", "Abort it", "Leave it for now"].map(String::from))?;
+        let how = Resumption { abort: choice == 1, ..Resumption::default() };
+        match open {
+            _ if choice == 2 => {}
+            Open::Run(state) => return resume::take_up(app, aws, &state.id, how).await.map(Some),
+            Open::Fleet(open) => return fleet::take_up(app, open, how, false).await.map(Some),
         }
     }
     Ok(None)

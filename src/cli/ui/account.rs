@@ -2,10 +2,7 @@
 
 use crate::check::{Change, CheckReport, Finding, Judgement, Origin};
 use crate::diff::ResourceAction;
-
-pub fn count(n: usize, noun: &str) -> String {
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
-}
+use crate::text::counted;
 
 impl CheckReport {
     pub fn judged(&self, judgement: Judgement) -> impl Iterator<Item = &Change> {
@@ -22,16 +19,16 @@ impl CheckReport {
                 "nothing".to_owned()
             }
             0 => "no errors or warnings".to_owned(),
-            all => format!("{} and {}", count(errors, "error"), count(all - errors, "warning")),
+            all => format!("{} and {}", counted(errors, "error"), counted(all - errors, "warning")),
         };
         if self.stacks_checked > 0 {
-            summary += &format!(" in {}", count(self.stacks_checked, "stack"));
+            summary += &format!(" in {}", counted(self.stacks_checked, "stack"));
         }
         if self.ignored > 0 {
-            summary += &format!(", and ignored {}", count(self.ignored, "finding"));
+            summary += &format!(", and ignored {}", counted(self.ignored, "finding"));
         }
         if unjudged > 0 {
-            summary += &format!(", and could not judge {}", count(unjudged, "change"));
+            summary += &format!(", and could not judge {}", counted(unjudged, "change"));
         }
         summary
     }

@@ -1,5 +1,6 @@
 //! The flags that every command shares, and what follows from them.
 
+use std::cell::OnceCell;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,12 +9,14 @@ use anyhow::Result;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use super::page::Page;
 use super::prompt;
 use super::signals::Signals;
-use crate::aws::{Aws, Connection};
+use crate::aws::{Aws, Connection, region_of_stack};
 use crate::clock::Clock;
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::Store;
+use crate::session::Regions;
 use crate::text::with_values;
 
 #[derive(Clone, clap::Args)]
@@ -30,8 +33,14 @@ pub struct Global {
     /// The AWS profile. As with the AWS CLI, it overrides keys in the environment
     #[arg(long, global = true, value_name = "NAME")]
     pub profile: Option<String>,
-    /// The AWS region
-    #[arg(long, global = true, value_name = "NAME")]
+    /// The AWS region. The commands that search for a stack or a server take several
+    #[arg(long = "region", global = true, value_name = "NAME", value_delimiter = ',')]
+    pub regions: Vec<String>,
+    /// Search every region of the account
+    #[arg(long, global = true, conflicts_with = "regions")]
+    pub all_regions: bool,
+    /// The one region that `--region` or a stack's ARN gives.
+    #[arg(skip)]
     pub region: Option<String>,
     /// Send every AWS request to this URL
     #[arg(long, global = true, value_name = "URL", value_parser = parse_url)]
@@ -39,9 +48,33 @@ pub struct Global {
     /// The longest that any one wait may last, in seconds or as 90s, 30m or 6h
     #[arg(long, global = true, value_name = "TIME", default_value = "1h", value_parser = parse_duration)]
     pub timeout: Duration,
-    /// Log each AWS call with its request id
+    /// Show the steps and whole diffs in a plan, and log each AWS call with its request id
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     pub verbose: u8,
+}
+
+impl Global {
+    pub fn has_several_regions(&self) -> bool {
+        self.all_regions || self.regions.len() > 1
+    }
+
+    /// Works out `region`, given the values of `--stack`.
+    pub fn settle_region(&mut self, stacks: &[String]) -> Result<(), Problem> {
+        let in_arns: Vec<_> = stacks.iter().filter_map(|stack| region_of_stack(stack)).collect();
+        let is_excluded =
+            |region: &&&str| !self.regions.is_empty() && self.regions.iter().all(|named| named != **region);
+        if let Some(region) = in_arns.iter().find(is_excluded) {
+            let message = format!("the stack's ARN is of {region}, and `--region` says {}", self.regions.join(", "));
+            return Err(Problem::new(Code::Usage, message).hint("Leave out `--region`."));
+        }
+        let from_arn = in_arns.first().filter(|_| in_arns.len() == stacks.len()).map(|region| (*region).to_owned());
+        self.region = match &self.regions[..] {
+            [] => from_arn,
+            [only] => Some(only.clone()),
+            _ => None,
+        };
+        Ok(())
+    }
 }
 
 pub struct App {
@@ -49,6 +82,8 @@ pub struct App {
     pub signals: Signals,
     /// A demo leaves its temporary `--state-dir` out of the commands that it prints.
     pub is_demo: bool,
+    /// Where a search of several regions has found what the command is about.
+    pub found_region: OnceCell<String>,
 }
 
 impl App {
@@ -56,7 +91,7 @@ impl App {
         if global.verbose > 0 {
             log_to_stderr();
         }
-        Self { global, signals: Signals::default(), is_demo: false }
+        Self { global, signals: Signals::default(), is_demo: false, found_region: OnceCell::new() }
     }
 
     pub fn can_ask(&self) -> bool {
@@ -75,6 +110,11 @@ impl App {
         if prompt::yes_or_no(question, false)? { Ok(()) } else { Err(prompt::declined().into()) }
     }
 
+    /// Makes `page` leave out what `-v` is for, if it is shown on a terminal.
+    pub fn brief(&self, page: Page) -> Page {
+        if self.global.verbose == 0 { page.brief() } else { page }
+    }
+
     pub fn store(&self) -> Result<Store> {
         Ok(Store::new(self.global.state_dir.clone())?)
     }
@@ -85,6 +125,22 @@ impl App {
 
     pub async fn connect(&self) -> Result<Aws> {
         self.connect_in(self.global.region.clone()).await
+    }
+
+    /// For a command that can work in several regions. `per_second` limits all their calls together.
+    pub async fn connect_to_regions(&self, per_second: Option<u32>) -> Result<Regions> {
+        const DEFAULT_REGION: &str = "us-east-1";
+        let home = match self.global.regions.first() {
+            Some(first) => self.connect_in(Some(first.clone())).await?,
+            None if self.global.all_regions => self.connect_or(DEFAULT_REGION).await?,
+            None => self.connect().await?,
+        };
+        let home = per_second.into_iter().fold(home, Aws::paced);
+        if self.global.all_regions {
+            Regions::of_account(&home).await
+        } else {
+            Ok(Regions::named(&home, &self.global.regions))
+        }
     }
 
     /// For a run or a plan, whose own region serves if none is set.
@@ -122,7 +178,7 @@ impl App {
         let state_dir = state_dir.map(|dir| dir.to_string_lossy().into_owned());
         let flags = [
             ("--profile", &global.profile),
-            ("--region", &global.region),
+            ("--region", &self.found_region.get().cloned().or(global.region.clone())),
             ("--endpoint-url", &global.endpoint_url),
             ("--state-dir", &state_dir),
         ];

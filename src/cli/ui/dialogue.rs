@@ -5,14 +5,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::app::App;
-use super::flags::StackArgs;
+use super::flags::{StackArgs, as_flags};
 use super::page::Page;
 use super::plan_view::PlanView;
 use super::progress::Progress;
 use super::reply::{Reply, Status};
 use super::{prompt, report};
 use crate::aws::{Aws, explain};
-use crate::files::TextFile;
 use crate::inspect::{Facts, Survey};
 use crate::plan::{Consent, Proposal, Stage, regenerating_owner};
 use crate::problem::{Code, Problem};
@@ -20,7 +19,8 @@ use crate::run;
 use crate::run::Run;
 use crate::session::{Session, UserFiles, read_template};
 use crate::template::Template;
-use crate::text::{switched_on, with_values};
+
+const QUESTION_ROWS: usize = 2;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Planned {
@@ -125,8 +125,8 @@ impl<'a> Dialogue<'a> {
             return Ok(planned(plan, self.app).closing("That was a dry run. Nothing was changed."));
         }
         Page::for_stderr().blank().show();
-        plan.write(Page::for_stderr(), self.app).blank().show();
-        self.app.confirm("Go ahead?")?;
+        plan.write(Page::for_stderr(), self.app).blank().fitted(QUESTION_ROWS).show();
+        self.app.confirm(&plan.question())?;
 
         let uses_stack = proposal.plan.stages().contains(&Stage::Restore);
         let sources = self.session.files.to_store(&proposal);
@@ -140,32 +140,18 @@ impl<'a> Dialogue<'a> {
     }
 
     fn flags(&self) -> String {
-        let path = |file: Option<&TextFile>| file.map(|file| file.path().to_string_lossy().into_owned());
-        let Session { stack, files, .. } = &self.session;
-        let valued = [
-            ("--template", path(files.template_file())),
-            ("--parameters-file", path(files.parameters_text())),
-            ("--config-env", files.parameters.as_ref().and_then(|parameters| parameters.config_env.clone())),
-            ("--s3-bucket", stack.s3_bucket.clone()),
-            ("--s3-prefix", stack.s3_prefix.clone()),
-        ];
-        let switches = [
-            ("--write", files.write),
-            ("--parameterize", files.parameterize && self.session.approved.is_none()),
-            ("--allow-managed-stack", stack.allow_managed_stack),
-            ("--override-stack-policy", stack.override_stack_policy),
-        ];
-        with_values(valued) + &switched_on(&switches)
+        let Session { stack, files, approved, .. } = &self.session;
+        as_flags(stack, &UserFiles { parameterize: files.parameterize && approved.is_none(), ..files.clone() })
     }
 }
 
 /// Shows a refusal that a question follows.
-fn tell(problem: &Problem) {
+pub fn tell(problem: &Problem) {
     let page = Page::for_stderr().warning(&format!("{problem}."));
     problem.details.iter().fold(page, |page, line| page.indented(line)).show();
 }
 
 pub fn planned(plan: PlanView, app: &App) -> Reply {
-    let page = plan.edits.write_cdk_code(plan.write(Page::for_stdout(), app));
+    let page = plan.edits.write_cdk_code(plan.write(Page::for_stdout(), app)).fitted(QUESTION_ROWS);
     Reply::new(Status::Planned, page, &Planned { plan })
 }

@@ -37,6 +37,9 @@ impl Edits {
 
     pub fn write_other_stacks(&self, page: Page, app: &App) -> Page {
         let Sharing { stacks, region_was_searched } = &self.other_stacks;
+        if self.other_stacks.found_none() {
+            return page.indented("No other stack of this region uses the template. Before you deploy it to another region or account, run `cfn-inplace check` there.");
+        }
         let mut page = page.heading("Other stacks that use this template");
         for stack in stacks {
             if stack.impact == Impact::Unchanged {
@@ -61,11 +64,7 @@ impl Edits {
                     .command(&format!("  {}", app.complete(&apply)));
             }
         }
-        let here = match (region_was_searched, stacks.is_empty()) {
-            (false, _) => "This region was not searched in full. ",
-            (true, true) => "None was found in this region. ",
-            (true, false) => "",
-        };
+        let here = if *region_was_searched { "" } else { "This region was not searched in full. " };
         page.indented(&format!(
             "{here}Stacks in other accounts and regions cannot be seen. Before you deploy this template to one, run \
              `cfn-inplace check` there."

@@ -3,11 +3,15 @@
 use std::path::PathBuf;
 
 use crate::ebs::{KNOWN_TYPES, Size, Wish};
+use crate::files::TextFile;
 use crate::plan::Allowed;
 use crate::plan::{DeviceChoice, Options, Order, Snapshots};
 use crate::problem::{Code, Problem};
 use crate::session::StackOptions;
+use crate::session::fleet::Pacing;
+use crate::session::is_pattern;
 use crate::session::{Parameters, UserFiles, read_template};
+use crate::text::{switched_on, with_values};
 
 /// The user's own files.
 #[derive(Clone, Default, clap::Args)]
@@ -127,7 +131,7 @@ pub struct TargetArgs {
     /// The new size: 100, 100GiB, 1TiB, +20 or +25%
     #[arg(long, allow_negative_numbers = true)]
     pub size: Option<Size>,
-    /// The new type. It keeps the present performance unless --iops or --throughput says otherwise
+    /// The new type. The volume stays as fast as it is, unless another flag says otherwise
     #[arg(long = "type", value_name = "TYPE", value_parser = parse_type)]
     pub volume_type: Option<String>,
     /// The new IOPS, for gp3, io1 and io2
@@ -140,7 +144,13 @@ pub struct TargetArgs {
 
 impl TargetArgs {
     pub fn wish(&self) -> Wish {
-        Wish { size: self.size, volume_type: self.volume_type.clone(), iops: self.iops, throughput: self.throughput }
+        Wish {
+            size: self.size,
+            volume_type: self.volume_type.clone(),
+            iops: self.iops,
+            throughput: self.throughput,
+            ..Wish::default()
+        }
     }
 
     /// Refuses a request that leaves one of the `devices`, or the root volume, without a target.
@@ -208,4 +218,54 @@ impl Extras {
             bucket: None,
         }
     }
+}
+
+/// The flags of a command that can take many stacks.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Several stacks")]
+pub struct FleetArgs {
+    /// Every stack of the region that has an instance
+    #[arg(long, conflicts_with = "stack")]
+    pub all_stacks: bool,
+    /// How many stacks change at the same time, once the first has gone alone [default: 4]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=50))]
+    concurrency: Option<u8>,
+    /// Go on with the other stacks when one is refused or fails
+    #[arg(long)]
+    keep_going: bool,
+}
+
+impl FleetArgs {
+    pub fn pacing(&self) -> Pacing {
+        Pacing { concurrency: self.concurrency.unwrap_or(4).into(), keep_going: self.keep_going }
+    }
+
+    /// The names and patterns of the fleet, unless the command is about one stack. `--all-regions` with a plain name is
+    /// a search for one stack.
+    pub fn words(&self, stacks: &[String], regions: &[String]) -> Option<Vec<String>> {
+        match stacks {
+            [] => self.all_stacks.then(|| vec!["*".to_owned()]),
+            [only] if !is_pattern(only) && regions.len() <= 1 => None,
+            several => Some(several.to_vec()),
+        }
+    }
+}
+
+/// The flags that give a session these options and files.
+pub fn as_flags(stack: &StackOptions, files: &UserFiles) -> String {
+    let path = |file: Option<&TextFile>| file.map(|file| file.path().to_string_lossy().into_owned());
+    let valued = [
+        ("--template", path(files.template_file())),
+        ("--parameters-file", path(files.parameters_text())),
+        ("--config-env", files.parameters.as_ref().and_then(|parameters| parameters.config_env.clone())),
+        ("--s3-bucket", stack.s3_bucket.clone()),
+        ("--s3-prefix", stack.s3_prefix.clone()),
+    ];
+    let switches = [
+        ("--write", files.write),
+        ("--parameterize", files.parameterize),
+        ("--allow-managed-stack", stack.allow_managed_stack),
+        ("--override-stack-policy", stack.override_stack_policy),
+    ];
+    with_values(valued) + &switched_on(&switches)
 }

@@ -2,13 +2,20 @@
 
 mod account;
 mod app;
+mod costs;
 mod deployer;
 mod deployment_view;
 mod dialogue;
 mod edits_view;
 mod findings;
 mod flags;
+pub mod fleet;
+mod fleet_progress;
+mod fleet_report;
+mod fleet_view;
+pub mod locating;
 mod markdown;
+mod open;
 mod page;
 mod plan_view;
 mod progress;
@@ -19,18 +26,24 @@ pub mod report;
 mod run_view;
 mod sarif;
 mod signals;
+pub mod volume_questions;
 
 pub use app::{App, Global};
 pub use deployer::{Deployer, Mode};
 pub use deployment_view::{DeploymentView, Deployments};
-pub use dialogue::{Dialogue, Planned, planned};
+pub use dialogue::{Dialogue, Planned, planned, tell};
 pub use findings::Format;
-pub use flags::{AllowArgs, Extras, SourceArgs, StackArgs, TargetArgs, VolumeExtras, parse_device, parse_type};
-pub use page::Page;
+pub use flags::{
+    AllowArgs, Extras, FleetArgs, SourceArgs, StackArgs, TargetArgs, VolumeExtras, parse_device, parse_type,
+};
+pub use fleet_report::FleetReport;
+pub use fleet_view::FleetView;
+pub use open::{Open, open_on_this_machine};
+pub use page::{Page, aligned};
 pub use plan_view::{PlanView, write_changes};
 pub use progress::Progress;
 pub use reply::{Output, Reply, Status};
 #[cfg(test)]
 pub use report::announce_open_run;
 pub use report::{Report, describe_filesystem, describe_snapshot};
-pub use run_view::RunView;
+pub use run_view::{RunView, describe_place, names_of};

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use console::{Style, Term};
+use console::{Alignment, Style, Term};
 
 use crate::problem::{Hint, Problem};
 use crate::text::printable;
@@ -12,11 +12,14 @@ const WIDEST: usize = 100;
 const LONGEST_DIFF_LINE: usize = 240;
 
 /// Wrapped and coloured for a terminal; elsewhere, plain lines.
+#[derive(Clone)]
 #[must_use]
 pub struct Page {
     text: String,
     width: Option<usize>,
     is_stderr: bool,
+    /// The rows of the terminal, if the page should fit on one screen.
+    screen_rows: Option<usize>,
 }
 
 impl Page {
@@ -30,7 +33,37 @@ impl Page {
 
     fn new(terminal: &Term, is_stderr: bool) -> Self {
         let width = terminal.is_term().then(|| usize::from(terminal.size().1).clamp(40, WIDEST));
-        Self { text: String::new(), width, is_stderr }
+        Self { text: String::new(), width, is_stderr, screen_rows: None }
+    }
+
+    /// On a terminal, a diff then has only its changed lines, and `fitted` may drop the blank ones.
+    pub fn brief(self) -> Self {
+        let terminal = if self.is_stderr { Term::stderr() } else { Term::stdout() };
+        Self { screen_rows: self.width.map(|_| terminal.size().0.into()), ..self }
+    }
+
+    pub fn is_brief(&self) -> bool {
+        self.screen_rows.is_some()
+    }
+
+    fn fits(&self, reserved_rows: usize) -> bool {
+        let columns = self.width.unwrap_or(usize::MAX);
+        let rows = self.text.lines().map(|line| console::measure_text_width(line).div_ceil(columns).max(1));
+        self.screen_rows.is_none_or(|screen| rows.sum::<usize>() + reserved_rows <= screen)
+    }
+
+    /// Without blank lines, if it would not fit above `reserved_rows` otherwise.
+    pub fn fitted(mut self, reserved_rows: usize) -> Self {
+        if !self.fits(reserved_rows) {
+            self.text = self.text.split_inclusive('\n').filter(|line| *line != "\n").collect();
+        }
+        self
+    }
+
+    /// As `fitted`, with what `optional` adds only if that fits too.
+    pub fn fitted_with(self, reserved_rows: usize, optional: impl FnOnce(Self) -> Self) -> Self {
+        let longer = optional(self.clone()).fitted(reserved_rows);
+        if longer.fits(reserved_rows) { longer } else { self.fitted(reserved_rows) }
     }
 
     fn paint(&self, style: &Style, text: &str) -> String {
@@ -106,15 +139,26 @@ impl Page {
 
     /// A unified diff, coloured.
     pub fn diff(self, diff: &str) -> Self {
-        diff.lines().fold(self, |page, line| {
+        let lines = if self.is_brief() {
+            changed_lines(diff)
+        } else {
+            diff.lines().map(|line| (String::new(), line)).collect()
+        };
+        lines.into_iter().fold(self, |page, (margin, line)| {
             let style = match line.chars().next() {
                 Some('+') => Style::new().green(),
                 Some('-') => Style::new().red(),
                 Some('@') => Style::new().dim(),
                 _ => Style::new(),
             };
-            page.line(&style, &format!("  {}", console::truncate_str(line, LONGEST_DIFF_LINE, "...")))
+            page.line(&style, &format!("  {margin}{}", console::truncate_str(line, LONGEST_DIFF_LINE, "...")))
         })
+    }
+
+    /// Columns as wide as their cells, under a bold first row.
+    pub fn table(self, rows: &[Vec<String>]) -> Self {
+        let styles = [Style::new().bold()].into_iter().chain(std::iter::repeat(Style::new()));
+        aligned(rows).iter().zip(styles).fold(self, |page, (row, style)| page.line(&style, row))
     }
 
     pub fn problem(self, problem: &Problem) -> Self {
@@ -135,5 +179,53 @@ impl Page {
     pub fn show(self) {
         let bytes = self.text.as_bytes();
         if self.is_stderr { std::io::stderr().write_all(bytes) } else { std::io::stdout().write_all(bytes) }.ok();
+    }
+}
+
+/// Each row as a line, with the cells of a column under each other.
+pub fn aligned(rows: &[Vec<String>]) -> Vec<String> {
+    let width = |column| {
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|cell: &String| console::measure_text_width(&printable(cell)))
+            .max()
+    };
+    let widths: Vec<_> = (0..).map_while(width).collect();
+    let line = |row: &Vec<String>| {
+        let padded = |(cell, width): (&String, &usize)| {
+            console::pad_str(&printable(cell), *width, Alignment::Left, None).into_owned()
+        };
+        Vec::from_iter(row.iter().zip(&widths).map(padded)).join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
+}
+
+/// The lines that a diff adds or removes. The margin of the first of each group says where it is in the old text.
+fn changed_lines(diff: &str) -> Vec<(String, &str)> {
+    let (mut lines, mut number, mut is_first) = (Vec::new(), 1, true);
+    for line in diff.lines() {
+        let is_change = line.starts_with(['+', '-']);
+        if is_change {
+            lines.push((format!("{:<9} ", if is_first { format!("line {number}") } else { String::new() }), line));
+        }
+        match line.strip_prefix("@@ -") {
+            Some(header) => number = header.split([',', ' ']).next().and_then(|start| start.parse().ok()).unwrap_or(1),
+            None => number += usize::from(!line.starts_with('+')),
+        }
+        is_first = !is_change;
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::unified_diff;
+
+    #[test]
+    fn a_brief_diff_says_where_each_change_is() {
+        let diff = unified_diff("a\nb\nc\nd\ne\nf\ng\n", "a\nb\nc\nD\ne\nnew\nf\ng\n");
+        let lines: Vec<_> = changed_lines(&diff).into_iter().map(|(margin, line)| margin + line).collect();
+        assert_eq!(lines, ["line 4    -d", "          +D", "line 6    +new"]);
     }
 }

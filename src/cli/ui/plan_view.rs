@@ -5,11 +5,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::app::App;
+use super::costs::Costs;
 use super::page::Page;
-use crate::plan::{Change, Plan, Step, Workflow};
-use crate::run::{Cost, with_kind};
+use crate::ebs::Spec;
+use crate::plan::{Action, Change, Plan, Step, VolumeChange, Workflow};
+use crate::run::with_kind;
 use crate::session::Edits;
-use crate::text::push_new;
+use crate::text::{listed, push_new};
 use crate::workflow::Section;
 
 #[derive(Serialize, JsonSchema)]
@@ -25,21 +27,16 @@ pub struct PlanView {
     /// What `--override-stack-policy` allows for this run.
     lifted: Vec<String>,
     irreversible: Vec<String>,
-    /// A list-price estimate in US dollars. Absent where a price is unknown.
-    monthly_cost_change: Option<f64>,
+    #[serde(flatten)]
+    costs: Costs,
     notes: Vec<String>,
     warnings: Vec<String>,
+    #[serde(skip)]
+    subject: String,
 }
 
 impl PlanView {
     pub fn new(plan: &Plan, edits: Edits) -> Self {
-        let region = &plan.stack.region;
-        let costs = plan.changes.iter().filter_map(|change| match with_kind!(change, |kind| kind.cost(region)) {
-            Cost::Nothing => None,
-            Cost::Usd(usd) => Some(Some(usd)),
-            Cost::Unknown => Some(None),
-        });
-        let cost = costs.reduce(|a, b| Some(a? + b?)).flatten();
         let mut sentences = Vec::new();
         for sentence in plan.changes.iter().flat_map(|change| with_kind!(change, |kind| kind.irreversible())) {
             push_new(&mut sentences, sentence.to_owned());
@@ -49,13 +46,14 @@ impl PlanView {
             workflow: plan.workflow,
             stack: plan.stack.name.clone(),
             account: plan.stack.account.clone(),
-            region: region.clone(),
+            region: plan.stack.region.clone(),
+            subject: plan.subject(),
             changes: plan.changes.clone(),
             steps: Step::sequence(plan).into_iter().filter(|step| *step != Step::Undo).collect(),
             edits,
             lifted: lifts.map(|lift| format!("{} on {}", lift.action, lift.logical_id)).collect(),
             irreversible: sentences,
-            monthly_cost_change: cost.map(|usd| (usd * 100.0).round() / 100.0),
+            costs: Costs::of(&plan.changes),
             notes: plan.notes.clone(),
             warnings: plan.warnings.clone(),
         }
@@ -66,32 +64,87 @@ impl PlanView {
     }
 
     pub fn write(&self, page: Page, app: &App) -> Page {
-        let page = page.heading(&format!("Plan for stack \"{}\"", self.stack));
-        let page = page.indented(&format!("Account {}, region {}", self.account, self.region));
-        let mut page = write_changes(page, self.changes.iter());
-        if let Some(usd) = self.monthly_cost_change {
-            let sign = if usd < 0.0 { '-' } else { '+' };
-            page = page.indented(&format!("Cost: {sign}${:.2} a month (a list-price estimate)", usd.abs()));
-        }
-        page = page.heading("Steps");
-        let words = self.workflow.describe();
-        for (index, step) in self.steps.iter().enumerate() {
-            let text = words.step(Section::Step(*step));
-            page = page.labelled(&format!("  {}. {:<9}", index + 1, text.title), &Style::new(), &text.told);
+        let page = app.brief(page).heading(&format!("Plan for {} ({}, {})", self.subject, self.account, self.region));
+        let mut page = self.costs.write(write_changes(page, self.changes.iter()));
+        if app.global.verbose > 0 {
+            page = self.write_steps(page);
+        } else if let Some(summary) = self.summary_of_steps() {
+            page = page.indented(&summary);
         }
         if !self.edits.is_empty() {
-            let next =
-                "Merge these into your source before you deploy again: the old values would replace the instance.";
-            page = self.edits.write(page.heading("Edits to the template"));
-            page = if self.workflow == Workflow::Apply { page } else { page.indented(next) };
-            page = self.edits.write_other_stacks(page, app);
+            page = self.edits.write(page.heading(match self.workflow {
+                Workflow::Apply => "Edits to the template",
+                _ => "Merge these edits before you deploy again, or that will replace the instance",
+            }));
+            // The report says so too, when it is time to merge the edits.
+            if !page.is_brief() || !self.edits.other_stacks.found_none() {
+                page = self.edits.write_other_stacks(page, app);
+            }
         }
-        let page = page
-            .section("Lifted from the stack's policy, for this run", &self.lifted)
-            .section("Notes", &self.notes)
-            .section("Cannot be undone", &self.irreversible);
-        let page = if self.warnings.is_empty() { page } else { page.blank() };
-        self.warnings.iter().fold(page, |page, warning| page.warning(warning))
+        page = page.section("Lifted from the stack's policy, for this run", &self.lifted);
+        let (plain, yellow) = (Style::new().bold(), Style::new().yellow().bold());
+        let irreversible = Some(self.irreversible.join(" ")).filter(|text| !text.is_empty());
+        let notes = self.notes.iter().map(|note| ("Note: ", &plain, note));
+        let remarks = notes
+            .chain(self.warnings.iter().map(|warning| ("Warning: ", &yellow, warning)))
+            .chain(irreversible.iter().map(|text| ("Cannot be undone: ", &plain, text)));
+        remarks.enumerate().fold(page, |page, (index, (label, style, text))| {
+            if index == 0 { page.blank() } else { page }.labelled(label, style, text)
+        })
+    }
+
+    fn write_steps(&self, page: Page) -> Page {
+        let words = self.workflow.describe();
+        self.steps.iter().enumerate().fold(page.heading("Steps"), |page, (index, step)| {
+            let text = words.step(Section::Step(*step));
+            page.labelled(&format!("  {}. {:<9}", index + 1, text.title), &Style::new(), &text.told)
+        })
+    }
+
+    fn summary_of_steps(&self) -> Option<String> {
+        let snapshot = self.steps.contains(&Step::Snapshot).then_some("A snapshot is taken first.");
+        let leaves =
+            self.steps.contains(&Step::Release).then_some("The instance keeps running while it is out of the stack.");
+        let sentences: Vec<_> = snapshot.into_iter().chain(leaves).collect();
+        (!sentences.is_empty()).then(|| sentences.join(" "))
+    }
+
+    /// It can be answered with nothing else on the screen.
+    pub fn question(&self) -> String {
+        let mut instances = Vec::new();
+        for change in &self.changes {
+            push_new(&mut instances, &change.logical_id);
+        }
+        let place = [&self.stack, &self.account, &self.region].into_iter().filter(|part| !part.is_empty());
+        let whose = format!("{} ({})", listed(instances), listed(place));
+        let question = match &self.changes[..] {
+            [only] => question_about(&only.action, &whose),
+            all if all.iter().all(|change| change.volume().is_some_and(VolumeChange::is_real)) => {
+                format!("Change {} volumes of {whose}, as the plan shows?", all.len())
+            }
+            all => format!("Make these {} changes to {whose}?", all.len()),
+        };
+        if self.irreversible.is_empty() { question } else { question + " This cannot be undone." }
+    }
+}
+
+fn question_about(action: &Action, whose: &str) -> String {
+    match action {
+        Action::Volume(VolumeChange { device, from, to, .. }) if from == to => {
+            format!("Leave {device} of {whose} at {to}, and bring the rest in line with it?")
+        }
+        Action::Volume(VolumeChange { device, from, to, .. })
+            if *to == (Spec { size_gib: to.size_gib, ..from.clone() }) =>
+        {
+            format!("Grow {device} of {whose} from {} to {} GiB?", from.size_gib, to.size_gib)
+        }
+        Action::Volume(VolumeChange { device, from, to, .. }) => {
+            format!("Change {device} of {whose} from {from} to {to}?")
+        }
+        Action::AddVolume(new) => format!("Add {} GiB as {} to {whose}?", new.spec.size_gib, new.device),
+        Action::SecurityGroups(_) => format!("Change the security groups of {whose}?"),
+        Action::DeleteOnTermination(change) => format!("Change DeleteOnTermination on {} of {whose}?", change.device),
+        Action::Record(record) => format!("Write {} {} into the template, for {whose}?", record.property, record.value),
     }
 }
 
@@ -100,7 +153,9 @@ pub fn write_changes<'a>(mut page: Page, changes: impl Iterator<Item = &'a Chang
     let mut instance = None;
     for change in changes {
         if instance.replace(&change.instance_id) != Some(&change.instance_id) {
-            page = page.indented(&format!("{} ({})", change.logical_id, change.instance_id));
+            let is_unmanaged = change.instance_id == change.logical_id;
+            let id = if is_unmanaged { String::new() } else { format!(" ({})", change.instance_id) };
+            page = page.indented(&format!("{}{id}", change.logical_id));
         }
         let (subject, effect) = with_kind!(change, |kind| kind.describe());
         page = page.labelled("    ", &Style::new(), &subject).labelled("      ", &Style::new(), &effect);

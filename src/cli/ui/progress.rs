@@ -31,8 +31,11 @@ struct Current {
 
 impl Progress {
     pub fn new(app: &App) -> Self {
-        let is_live = console::Term::stderr().is_term() && app.global.verbose == 0;
-        Self { words: RefCell::default(), is_live, current: RefCell::new(None) }
+        Self { words: RefCell::default(), is_live: Self::is_live(app), current: RefCell::new(None) }
+    }
+
+    pub fn is_live(app: &App) -> bool {
+        console::Term::stderr().is_term() && app.global.verbose == 0
     }
 
     pub fn speak_of(&self, workflow: Workflow) {
@@ -127,6 +130,6 @@ impl Observer for Progress {
     }
 }
 
-fn style(template: &str) -> ProgressStyle {
+pub fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner())
 }

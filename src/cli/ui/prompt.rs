@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use dialoguer::theme::{ColorfulTheme, Theme};
-use dialoguer::{Confirm, FuzzySelect, Input};
+use dialoguer::{Confirm, FuzzySelect, Input, MultiSelect};
 
 use crate::problem::{Code, Problem};
 use crate::text::printable;
@@ -11,17 +11,34 @@ const VISIBLE_CHOICES: usize = 12;
 
 /// The position of the chosen item in a list that can be searched.
 pub fn choose(question: &str, items: &[String]) -> Result<usize> {
-    let items = items.iter().map(|item| fitted(question, item));
+    let theme = ColorfulTheme::default();
+    let list = FuzzySelect::with_theme(&theme)
+        .with_prompt(printable(question))
+        .items(items.iter().map(|item| fitted("", item)));
+    let list = list.default(0).max_length(VISIBLE_CHOICES).report(false);
+    let chosen = list.interact_opt().ok().flatten().ok_or_else(declined)?;
+    answered(question, &items[chosen].split_whitespace().collect::<Vec<_>>().join(" "));
+    Ok(chosen)
+}
+
+/// The items that are ticked in the end. Each comes with its words, and whether it is ticked at first.
+pub fn tick<T: Copy>(question: &str, items: &[(T, String, bool)]) -> Result<Vec<T>> {
     let theme = ColorfulTheme::default();
     let list =
-        FuzzySelect::with_theme(&theme).with_prompt(question).items(items).default(0).max_length(VISIBLE_CHOICES);
-    list.interact_opt().ok().flatten().ok_or_else(|| declined().into())
+        MultiSelect::with_theme(&theme).with_prompt(format!("{question} (Space ticks, Enter goes on)")).report(false);
+    let list = list.items_checked(items.iter().map(|(_, words, is_ticked)| (fitted("", words), *is_ticked)));
+    let ticked = list.interact_opt().ok().flatten().ok_or_else(declined)?;
+    Ok(ticked.into_iter().map(|index| items[index].0).collect())
+}
+
+fn columns() -> usize {
+    console::Term::stderr().size().1.into()
 }
 
 /// `answer`, cut to fit on a line after `question`. A line that wraps would break the redrawing.
 fn fitted(question: &str, answer: &str) -> String {
-    let width = usize::from(console::Term::stderr().size().1).saturating_sub(question.len() + 6);
-    console::truncate_str(&printable(answer), width, "…").into_owned()
+    let margin = if question.is_empty() { 3 } else { question.len() + 6 };
+    console::truncate_str(&printable(answer), columns().saturating_sub(margin), "…").into_owned()
 }
 
 /// An answer that `parse` accepts. The question is asked again, with the reason, until there is one.
@@ -46,9 +63,21 @@ pub fn answered(question: &str, answer: &str) {
 }
 
 pub fn yes_or_no(question: &str, default: bool) -> Result<bool> {
-    let theme = ColorfulTheme::default();
+    const ROOM_FOR_THE_ANSWER: usize = 16;
+    let mut theme = ColorfulTheme::default();
+    // Only the last line is redrawn, so the others of a long question are printed before it.
+    let question = printable(question);
+    let options = textwrap::Options::new(columns().saturating_sub(ROOM_FOR_THE_ANSWER).max(20));
+    let mut lines = textwrap::wrap(&question, options.word_splitter(textwrap::WordSplitter::NoHyphenation));
+    let last = lines.pop().unwrap_or_default();
+    for line in lines {
+        console::Term::stderr()
+            .write_line(&format!("{} {}", theme.prompt_prefix, theme.prompt_style.apply_to(line)))
+            .ok();
+        (theme.prompt_prefix, theme.success_prefix) = (console::style(" ".to_owned()), console::style(" ".to_owned()));
+    }
     // A stray key must not answer it.
-    let confirm = Confirm::with_theme(&theme).with_prompt(printable(question)).default(default).wait_for_newline(true);
+    let confirm = Confirm::with_theme(&theme).with_prompt(last).default(default).wait_for_newline(true);
     confirm.interact_opt().ok().flatten().ok_or_else(|| declined().into())
 }
 

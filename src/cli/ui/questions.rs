@@ -7,15 +7,17 @@ use super::page::Page;
 use super::progress::Progress;
 use super::prompt;
 use crate::aws::Aws;
-use crate::ebs::{KNOWN_TYPES, Size, Spec, Wish};
-use crate::inspect::{Attached, Survey};
+use crate::inspect::Survey;
+use crate::plan;
 use crate::problem::{Code, Problem};
-use crate::{ebs, plan};
 
 /// As [`survey`], for a command that will update the stack.
 pub async fn survey_to_update(app: &App, aws: &Aws, named: Option<&str>) -> Result<Survey> {
-    let found = survey(app, aws, named).await?;
-    Progress::while_busy(app, "Waiting for the stack to clean up", found.once_cleaned_up(aws)).await
+    once_cleaned_up(app, aws, survey(app, aws, named).await?).await
+}
+
+pub async fn once_cleaned_up(app: &App, aws: &Aws, survey: Survey) -> Result<Survey> {
+    Progress::while_busy(app, "Waiting for the stack to clean up", survey.once_cleaned_up(aws)).await
 }
 
 /// The stack that was named, or that the user chooses.
@@ -53,47 +55,4 @@ pub fn instance(app: &App, survey: &Survey, named: Option<String>) -> Result<Str
         _ => return Ok(ids.swap_remove(prompt::choose("Instance", &names)?)),
     }
     Ok(ids.swap_remove(0))
-}
-
-pub fn wish(disks: &[Attached], now: &Spec) -> Result<Wish> {
-    let allowed = |wish: Wish| {
-        let check = |disk: &Attached| ebs::check(&disk.volume.spec, &disk.volume.spec.granting(&wish), disk.is_root());
-        disks.iter().try_for_each(check).map_err(|problem| problem.message)?;
-        Ok(wish)
-    };
-    let mut types = vec![now.volume_type.as_str()];
-    types.extend(KNOWN_TYPES.into_iter().filter(|name| *name != now.volume_type && *name != "standard"));
-    let retyped = |wish: &Wish, name: &str| Wish {
-        volume_type: (name != now.volume_type).then(|| name.to_owned()),
-        ..wish.clone()
-    };
-
-    // A size is accepted if any type can have it. The list of types then offers only those.
-    let question = format!("New size (100, +20 or +25%; Enter keeps {} GiB)", now.size_gib);
-    let mut wish = prompt::ask(&question, None, |text| {
-        let wish = Wish { size: (!text.is_empty()).then(|| text.parse::<Size>()).transpose()?, ..Wish::default() };
-        if types.iter().any(|name| allowed(retyped(&wish, name)).is_ok()) { Ok(wish) } else { allowed(wish) }
-    })?;
-    types.retain(|name| allowed(retyped(&wish, name)).is_ok());
-    let describe = |name: &&str| {
-        let remark = if *name == now.volume_type { "  (same type)" } else { "" };
-        format!("{}{remark}", now.granting(&retyped(&wish, name)))
-    };
-    if let Some(name) = types.get(prompt::choose("Type", &types.iter().map(describe).collect::<Vec<_>>())?) {
-        wish = retyped(&wish, name);
-    }
-    if wish.size.is_some() && wish.volume_type.is_none() {
-        return Ok(wish);
-    }
-    let number = |text: &str| text.parse::<u32>().map_err(|_| "write a whole number".to_owned());
-    if let Some(iops) = now.granting(&wish).iops {
-        wish = prompt::ask("IOPS", Some(&iops.to_string()), |text| {
-            allowed(Wish { iops: Some(number(text)?), ..wish.clone() })
-        })?;
-    }
-    if let Some(throughput) = now.granting(&wish).throughput {
-        let parse = |text: &str| allowed(Wish { throughput: Some(number(text)?), ..wish.clone() });
-        wish = prompt::ask("Throughput in MiB/s", Some(&throughput.to_string()), parse)?;
-    }
-    Ok(wish)
 }

@@ -87,8 +87,10 @@ impl Reply {
             code if code.is_failure() => Status::Failed,
             _ => Status::Refused,
         };
+        let closing =
+            if problem.code == Code::Declined { "Cancelled. Nothing was changed." } else { "Nothing was changed." };
         let reply = Self::new(status, Page::for_stdout(), &()).with_problems([problem]);
-        if status == Status::Usage { reply } else { reply.closing("Nothing was changed.") }
+        if status == Status::Usage { reply } else { reply.closing(closing) }
     }
 
     pub fn with_problems(mut self, problems: impl IntoIterator<Item = Problem>) -> Self {
@@ -150,7 +152,9 @@ impl Reply {
         } else {
             self.text.show();
         }
-        let page = self.problems.iter().fold(Page::for_stderr(), |page, problem| page.problem(problem));
+        // To decline is no error. It keeps exit code 3, so that `resize && deploy` does not go on to deploy.
+        let errors = self.problems.iter().filter(|problem| problem.code != Code::Declined);
+        let page = errors.fold(Page::for_stderr(), |page, problem| page.problem(problem));
         self.closing.iter().fold(page, |page, line| page.paragraph(line)).show();
         exit_code
     }

@@ -24,6 +24,9 @@ use crate::run::{ChangeStatus, Context, Ending, Resumption, Run, State, drive, g
 use crate::session::deploying::finish_deployment;
 use crate::session::{SourceChanges, with_emergency_exit, with_next_command};
 
+/// For the shell's next prompt.
+const PROMPT_ROWS: usize = 1;
+
 #[derive(Serialize, JsonSchema)]
 pub struct Report {
     run: RunView,
@@ -39,7 +42,7 @@ pub struct Report {
     filesystem_commands: BTreeMap<VolumeId, Vec<String>>,
     /// With absolute sizes, so that it is safe to repeat.
     equivalent_command: Option<String>,
-    /// What takes an open run further, or mends a stack that was left alone.
+    /// What takes an open run further, or updates a stack that was left alone.
     next_command: Option<String>,
     /// Whether the template of a deployment has edits that this run did not make.
     rest_is_undeployed: bool,
@@ -164,6 +167,7 @@ impl Report {
         let unstated = state.plan.changes.iter().filter(is_in_effect).any(|change| !state.has_stated(change));
         // `sync` is not advised where the stack has an owner, which generates the template and must be changed instead.
         let awaits_sync = state.plan.options.order == Order::VolumeOnly
+            && state.plan.stack.exists()
             && state.plan.owner_advice.is_empty()
             && state.ledger.has_made_any();
         if (unstated || awaits_sync) && state.ending != Some(Ending::Abandoned) {
@@ -206,6 +210,11 @@ impl Report {
             Some(Ending::Undone) if state.plan.changes.is_empty() && state.lacks_update() => {
                 ("Not deployed. ", yellow, format!("Stack \"{stack}\" does not have your template."))
             }
+            Some(Ending::Finished) if state.aborting && state.ledger.has_made_any() => {
+                let why =
+                    "EC2 had already made this change, which cannot be taken back, so the run was finished instead:";
+                ("Not undone. ", yellow, why.to_owned())
+            }
             Some(Ending::Finished) if state.restarted_meanwhile => {
                 let restart = "Someone stopped or started it while the run was open.";
                 ("Done. ", green, format!("The same instance is in stack \"{stack}\". {restart}"))
@@ -216,17 +225,24 @@ impl Report {
             Some(Ending::Finished) => {
                 ("Done. ", green, format!("The same instance is back in stack \"{stack}\", never interrupted."))
             }
+            Some(Ending::Partial) if state.aborting => {
+                let made = "These changes had been made, and cannot be taken back:";
+                ("Partly undone. ", yellow, format!("The instance is in stack \"{stack}\". {made}"))
+            }
             Some(Ending::Partial) => {
                 ("Partly done. ", yellow, format!("The instance is in stack \"{stack}\". These changes were made:"))
             }
             Some(Ending::Abandoned) => {
                 ("Closed. ", yellow, format!("Stack \"{stack}\" is as the other deployment left it."))
             }
+            Some(Ending::Undone) if !state.plan.stack.exists() => {
+                ("Undone. ", yellow, "No volume was changed.".to_owned())
+            }
             Some(Ending::Undone) | None => {
                 ("Undone. ", yellow, format!("The instance is in stack \"{stack}\", as it was."))
             }
         };
-        let page = Page::for_stdout().blank().labelled(label, &colour.bold(), &summary);
+        let page = app.brief(Page::for_stdout()).blank().labelled(label, &colour.bold(), &summary);
         let mut page = write_changes(page, state.plan.changes.iter().filter(|change| state.has_made(change)));
         for (key, volume_id) in &self.new_volumes {
             page = page.indented(&format!("{key} is {volume_id}. It is not formatted or mounted by this tool."));
@@ -246,12 +262,16 @@ impl Report {
     );
         }
         if let Some(command) = &self.next_command {
-            page = page.heading("The template still has the old values. To mend it in place").command(command);
+            page = page.heading("The template still has the old values. To update it in place").command(command);
         }
         match &self.equivalent_command {
-            Some(command) if self.failures.is_empty() => page.heading("The same in one command").command(command),
-            Some(command) => page.heading("To try again, without growing anything twice").command(command),
-            None => page,
+            Some(command) if self.failures.is_empty() => {
+                page.fitted_with(PROMPT_ROWS, |page| page.heading("The same in one command").command(command))
+            }
+            Some(command) => {
+                page.heading("To try again, without growing anything twice").command(command).fitted(PROMPT_ROWS)
+            }
+            None => page.fitted(PROMPT_ROWS),
         }
     }
 
@@ -263,7 +283,7 @@ impl Report {
             page = commands.iter().fold(page, |page, command| page.command(command));
             // `grow-filesystem` finds the instance through its stack, so the instance must be back in it.
             if state.ending.is_some_and(|ending| ending != Ending::Abandoned) {
-                let through_ssm = grow_command(&state.plan.stack.name, &guest_disk(&state.plan, change, volume).1);
+                let through_ssm = grow_command(&guest_disk(&state.plan, change, volume).1);
                 page = page.indented("Or from here, through SSM:").command(&app.complete(&through_ssm));
             }
         }
@@ -271,17 +291,17 @@ impl Report {
     }
 
     fn write_edits(&self, mut page: Page, state: &State, app: &App) -> Page {
+        const MERGE: &str = "Merge these edits before you deploy again";
         if !self.sources.edits.is_empty() {
-            page = page.heading("Merge these edits before your next deployment");
-            page = self.sources.edits.write(page.indented(match state.plan.workflow {
-                Workflow::Apply => {
-                    "The stack's template differs from your file. Deploying that could replace the instance."
-                }
-                Workflow::SecurityGroups => {
-                    "Deploying the old template would undo the change, or replace the instance."
-                }
-                _ => "Deploying the old template or parameters would replace the instance.",
-            }));
+            page = self.sources.edits.write(match state.plan.workflow {
+                Workflow::Apply => page.heading(MERGE).indented(
+                    "The stack's template differs from your file. Deploying your file could replace the instance.",
+                ),
+                Workflow::SecurityGroups => page
+                    .heading(MERGE)
+                    .indented("Deploying the old template would undo the change, or replace the instance."),
+                _ => page.heading(&format!("{MERGE}, or that will replace the instance")),
+            });
             for path in &self.sources.files_written {
                 page = page.indented(&format!("Already written to {}.", path.display()));
             }

@@ -11,6 +11,8 @@ use super::plan_view::write_changes;
 use crate::plan::{Change, Step, Workflow};
 use crate::run::{Ending, State};
 
+const OUTSIDE: &str = "The instance is out of its stack. Do not deploy until the run ends.";
+
 #[derive(Serialize, JsonSchema)]
 pub struct RunView {
     pub id: String,
@@ -33,6 +35,8 @@ pub struct RunView {
     policy_replaced: bool,
     changes: Vec<ChangeView>,
     directory: PathBuf,
+    #[serde(skip)]
+    subject: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -70,6 +74,7 @@ impl RunView {
             policy_replaced: state.ending.is_none() && state.policy_swapped,
             changes: state.plan.changes.iter().map(view).collect(),
             directory: directory.to_owned(),
+            subject: state.plan.subject(),
         }
     }
 
@@ -83,22 +88,33 @@ impl RunView {
             Some(Ending::Undone) => "undone",
             Some(Ending::Abandoned) => "closed after another deployment",
         };
-        let page = page.heading(&format!("Run {} on stack \"{}\": {standing}", self.id, self.stack));
+        let page = page.heading(&format!("Run {} on {}: {standing}", self.id, self.subject));
         let page =
             page.indented(&format!("Account {}, region {}, started by {}", self.account, self.region, self.started_by));
         let mut page = write_changes(page, self.changes.iter().map(|view| &view.change));
         if self.open {
-            let done: Vec<_> = self.done.iter().map(|step| step.name()).collect();
-            let done = if done.is_empty() { "nothing".to_owned() } else { done.join(", ") };
             let next = self.next_step.map_or("closing the run", Step::name);
-            page = page.indented(&format!("Done: {done}. Next: {next}."));
+            page = page.indented(&format!("Done: {}. Next: {next}.", names_of(&self.done)));
         }
         if self.policy_replaced {
             page = page.indented("The stack's policy is replaced until the run ends.");
         }
         if self.outside_stack {
-            page = page.indented("The instance is out of its stack. Do not deploy until the run ends.");
+            page = page.indented(OUTSIDE);
         }
         page
     }
+}
+
+pub fn names_of(steps: &[Step]) -> String {
+    if steps.is_empty() {
+        "nothing".to_owned()
+    } else {
+        Vec::from_iter(steps.iter().map(|step| step.name())).join(", ")
+    }
+}
+
+/// For a run that is known only from its marker.
+pub fn describe_place(is_outside: bool) -> &'static str {
+    if is_outside { OUTSIDE } else { "The instance is in its stack. Do not deploy until the run ends." }
 }

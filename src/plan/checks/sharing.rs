@@ -59,6 +59,10 @@ impl Sharing {
         Self { stacks, region_was_searched: siblings.are_all_seen }
     }
 
+    pub fn found_none(&self) -> bool {
+        self.region_was_searched && self.stacks.is_empty()
+    }
+
     /// The stacks that would lose an instance.
     pub fn endangered(&self) -> impl Iterator<Item = &OtherStack> {
         self.stacks.iter().filter(|stack| stack.impact == Impact::Replaced)
@@ -101,8 +105,8 @@ impl Revision<'_> {
             } else if impact >= Impact::Restarted {
                 other.impact = other.impact.max(Impact::Diverged);
                 other.effects.push(format!(
-                    "In \"{name}\", {property} of {id} already differs from this template. Deploying it there would \
-                     {verb}, with or without the edit."
+                    "In \"{name}\", {property} of {id} already differs from this template. Deploying the template \
+                     there would {verb}, with or without the edit."
                 ));
             }
         }
@@ -165,7 +169,7 @@ impl Revision<'_> {
             let way_out =
                 match pin_of(&|source| matches!(source, Source::SsmParameter { name, .. } if name == parameter)) {
                     Some(pin) => format!("To prevent that, pass {pin}={then} to that stack."),
-                    None => format!("Pin it to {then} before you deploy there."),
+                    None => format!("Pin the value to {then} before you deploy there."),
                 };
             sentences.push(format!(
                 "In \"{}\", {parameter} has moved in SSM, so any deployment would {verb}. {way_out}",

@@ -95,12 +95,18 @@ pub struct Remarks {
 }
 
 impl StackRef {
+    /// False in a plan for an instance that no stack manages.
+    pub fn exists(&self) -> bool {
+        !self.id.is_empty()
+    }
+
     /// Refuses credentials or a region that lead somewhere else than the plan was made for.
     pub fn check_reached(&self, account: &str, region: &str) -> Result<(), Problem> {
         if account == self.account && region == self.region {
             return Ok(());
         }
-        let message = format!("stack \"{}\" is in account {}, region {}", self.name, self.account, self.region);
+        let subject = if self.exists() { format!("stack \"{}\"", self.name) } else { "the instance".to_owned() };
+        let message = format!("{subject} is in account {}, region {}", self.account, self.region);
         Err(Problem::new(Code::WrongAccount, message)
             .detail(format!("These credentials and settings reach account {account}, region {region}."))
             .hint(format!("Use that account's `--profile`, and `--region {}`.", self.region)))
@@ -108,6 +114,14 @@ impl StackRef {
 }
 
 impl Plan {
+    /// The stack or, where no stack manages it, the instance.
+    pub fn subject(&self) -> String {
+        match self.servers.first().filter(|_| !self.stack.exists()) {
+            Some(server) => format!("instance {}", server.instance_id),
+            None => format!("stack \"{}\"", self.stack.name),
+        }
+    }
+
     /// The volumes that will really change.
     pub fn volumes(&self) -> impl Iterator<Item = (&Change, &VolumeChange)> {
         self.changes.iter().filter_map(|change| Some((change, change.volume().filter(|volume| volume.is_real())?)))

@@ -254,6 +254,7 @@ impl Versions<'_> {
             throughput: (number(throughput)?.or(baseline.throughput.filter(|_| is_dropped(throughput))))
                 .filter(|_| takes_throughput(final_type)),
             volume_type,
+            ..Wish::default()
         };
         if wish == Wish::default() && keys == MAPPING_KEYS {
             return Ok(());

@@ -10,7 +10,7 @@ use crate::text::push_new;
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
-    /// Logical or physical ids of instances, or of attached volumes.
+    /// Instances, by anything that they answer to, or attached volumes.
     pub resources: Vec<String>,
     pub devices: Vec<DeviceChoice>,
     pub all: bool,
@@ -32,7 +32,7 @@ pub fn live_instance<'a>(survey: &'a Survey, logical_id: &str) -> Result<&'a Ins
 }
 
 pub fn describe_instance(logical_id: &str, instance: &Instance) -> String {
-    let name = instance.tags.get("Name").map(|name| format!("  \"{name}\"")).unwrap_or_default();
+    let name = instance.name().map(|name| format!("  \"{name}\"")).unwrap_or_default();
     format!("{logical_id}  {}  {}  {}{name}", instance.id, instance.property("InstanceType"), instance.state)
 }
 
@@ -70,7 +70,7 @@ fn instance_named(survey: &Survey, name: &str) -> Result<String, Problem> {
     }
     let mut declared = survey.resources.iter();
     let Some((logical_id, resource)) = declared.find(|(id, found)| *id == name || found.physical_id == name) else {
-        return Err(no_instance(survey, format!("stack \"{}\" has no instance \"{name}\"", survey.stack.name)));
+        return instance_answering_to(survey, name);
     };
     if resource.kind != INSTANCE {
         let message = format!("{logical_id} is an {}, not an instance or a volume attached to one", resource.kind);
@@ -82,6 +82,17 @@ fn instance_named(survey: &Survey, name: &str) -> Result<String, Problem> {
             .hint("There is nothing to keep: edit the template and deploy it as usual."));
     }
     Ok(logical_id.clone())
+}
+
+fn instance_answering_to(survey: &Survey, name: &str) -> Result<String, Problem> {
+    let alive = survey.instances.iter().filter(|(_, instance)| instance.is_alive());
+    match &Vec::from_iter(alive.filter(|(_, instance)| instance.answers_to(name)))[..] {
+        [] => Err(no_instance(survey, format!("stack \"{}\" has no instance \"{name}\"", survey.stack.name))),
+        [(logical_id, _)] => Ok(String::clone(logical_id)),
+        several => Err(Problem::new(Code::MissingAnswer, format!("\"{name}\" names {} instances", several.len()))
+            .details(several.iter().map(|(logical_id, instance)| describe_instance(logical_id, instance)))
+            .hint("Give `--resource` one of those logical ids or instance ids.")),
+    }
 }
 
 fn volume_named<'a>(survey: &'a Survey, name: &str) -> Option<Attached<'a>> {

@@ -23,6 +23,6 @@ pub use groups::{GroupRequest, group_id, interface_at, security_groups};
 pub use in_place_part::InPlacePart;
 pub use mappings::{Mappings, check_written_out};
 pub use propose::{Consent, Draft, Proposal};
-pub use resize::{check_modifications, resize, retarget, sync, volume_changes, volume_only};
+pub use resize::{check_modifications, declared_size, resize, retarget, sync, volume_changes, volume_only};
 pub use scoped::Scoped;
 pub use writes::volume_edits;

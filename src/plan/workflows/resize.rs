@@ -12,7 +12,7 @@ use crate::ebs;
 use crate::ebs::device::looks_like_root;
 use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS, Wish};
 use crate::ids::VolumeId;
-use crate::inspect::{Attached, Facts, Survey};
+use crate::inspect::{Attached, Deployed, Facts, Survey};
 use crate::plan::checks::regenerating_owner;
 use crate::plan::model::{Action, Change, Options, Remarks, VolumeChange, Workflow};
 use crate::plan::stages::Write;
@@ -31,7 +31,7 @@ pub fn volume_change(survey: &Survey, attached: &Attached, wish: &Wish) -> Resul
     let from = attached.volume.spec.clone();
     let to = from.granting(wish);
     let volume_id = &attached.volume.id;
-    let place = format!("That is {} of {} ({volume_id}).", attached.disk.device, attached.logical_id);
+    let place = format!("The volume is {} of {} ({volume_id}).", attached.disk.device, attached.logical_id);
     if from != to {
         ebs::check(&from, &to, attached.is_root()).map_err(|problem| problem.detail(&place))?;
         if attached.volume.multi_attach && (from.volume_type == "io1" || from.volume_type != to.volume_type) {
@@ -81,9 +81,10 @@ pub fn check_modifications(changes: &[Change], latest: &BTreeMap<VolumeId, Modif
             )
             .detail(format!("It is {} towards {}, and {}% done.", running.state, running.target, running.percent))
             .hint(if running.aims_at(&volume.to) {
-                "That is this very change. Run the command again once it is optimizing, which is usually soon. To watch it:"
+                "That is the change that you asked for. Run the command again once the volume is optimizing, which is \
+                 usually soon. To watch the modification:"
             } else {
-                "EC2 takes the next change once that has completed, which can take hours. To watch it:"
+                "EC2 takes the next change once this modification has completed, which can take hours. To watch it:"
             })
             .command(format!("aws ec2 describe-volumes-modifications --volume-ids {}", volume.volume_id)));
         }
@@ -110,7 +111,7 @@ pub fn volume_only(survey: &Survey, mut changes: Vec<Change>, options: Options) 
             shell_word(&survey.stack.name)
         ),
     };
-    let warnings = Vec::from_iter(changes.first().map(|_| advice.clone()));
+    let warnings = Vec::from_iter((survey.stack.exists() && !changes.is_empty()).then(|| advice.clone()));
     let remarks = Remarks { warnings, ..Remarks::default() };
     let mut proposal = Draft { changes, options, remarks, ..Draft::new(Workflow::Resize) }.without_stack(survey);
     proposal.plan.owner_advice.extend(owner.map(|_| advice));
@@ -266,4 +267,17 @@ fn check_belongs_to_no_other_stack(attached: &Attached, survey: &Survey) -> Resu
     let Some(other) = owner.filter(|name| **name != survey.stack.name) else { return Ok(()) };
     Err(Problem::new(Code::Unsupported, format!("{} belongs to the stack \"{other}\"", attached.volume.id))
         .hint("Change its AWS::EC2::Volume in that stack. CloudFormation does that in place."))
+}
+
+/// The size that the template gives a volume, if it declares one that can be worked out.
+pub fn declared_size(deployed: &Deployed, attached: &Attached) -> Option<u32> {
+    let template = Scoped::of(deployed);
+    let field = match deployed.survey.volume_resource(&attached.volume.id) {
+        Some(resource) => path!["Resources", resource, "Properties", "Size"],
+        None => {
+            let mappings = Mappings::read(&template, &path!["Resources", attached.logical_id, "Properties"]).ok()?;
+            mappings.find(&attached.disk.device)?.ebs.as_ref()?.join("VolumeSize")
+        }
+    };
+    template.text_at(&field)?.parse().ok()
 }

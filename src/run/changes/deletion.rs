@@ -15,7 +15,7 @@ impl ChangeKind for DeletionChange {
         (format!("DeleteOnTermination of {}", self.device), format!("{} -> {to}", !to))
     }
 
-    fn cost(&self, _: &str) -> Cost {
+    fn cost(&self) -> Cost {
         Cost::Nothing
     }
 

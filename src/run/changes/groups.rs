@@ -16,7 +16,7 @@ impl ChangeKind for GroupChange {
         (format!("Security groups of {}", self.interface_id), format!("{} -> {}", self.from.join(", "), to.join(", ")))
     }
 
-    fn cost(&self, _: &str) -> Cost {
+    fn cost(&self) -> Cost {
         Cost::Nothing
     }
 
@@ -64,7 +64,10 @@ impl ChangeKind for GroupChange {
             (&self.interface_id, self.target(&run.aws.resources(&run.state.plan.stack.id).await?));
         let live = live_groups(run.aws, change, self).await?;
         if let Some(theirs) = live.filter(|live| *live != target && *live != self.from) {
-            run.warn(format!("Someone has given {interface} the groups {}. They are left so.", theirs.join(", ")));
+            run.warn(format!(
+                "Someone has given {interface} the groups {}. The run leaves those groups in place.",
+                theirs.join(", ")
+            ));
         } else if let Err(refusal) = set_groups(run.aws, change, self, &self.from).await? {
             run.warn(format!("{interface} keeps its new groups: {refusal}"));
             return run.record(change, ChangeStatus::Made);

@@ -20,8 +20,8 @@ pub trait ChangeKind {
     /// What changes, and how, as the plan shows it.
     fn describe(&self) -> (String, String);
 
-    /// What the change adds to the monthly bill, in US dollars at list prices.
-    fn cost(&self, region: &str) -> Cost;
+    /// What the change adds to the monthly bill, in US dollars at the list prices of us-east-1.
+    fn cost(&self) -> Cost;
 
     /// A sentence for each thing about it that cannot be undone.
     fn irreversible(&self) -> Vec<&'static str>;

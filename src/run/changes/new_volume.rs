@@ -22,8 +22,8 @@ impl ChangeKind for NewVolume {
         (format!("{}, a new volume in {}", self.device, self.zone), format!("{}{encrypted}; {fate}", self.spec))
     }
 
-    fn cost(&self, region: &str) -> Cost {
-        monthly_usd(&self.spec, region).map_or(Cost::Unknown, Cost::Usd)
+    fn cost(&self) -> Cost {
+        monthly_usd(&self.spec).map_or(Cost::Unknown, Cost::Usd)
     }
 
     fn irreversible(&self) -> Vec<&'static str> {
@@ -126,8 +126,10 @@ async fn add_volume(run: &mut Run<'_>, change: &Change, new: &NewVolume) -> Resu
                     return match refusal {
                         Some(error) => run.refuse(change, error.message),
                         None if run.state.aborting => run.save(),
-                        None => run
-                            .refuse(change, format!("{id} ended as {state}. A KMS key that cannot be used does that.")),
+                        None => run.refuse(
+                            change,
+                            format!("{id} ended as {state}. A KMS key that cannot be used can cause that."),
+                        ),
                     };
                 }
             },

@@ -13,7 +13,7 @@ impl ChangeKind for RecordedProperty {
         (self.property.clone(), format!("already {}; only the template changes", self.value))
     }
 
-    fn cost(&self, _: &str) -> Cost {
+    fn cost(&self) -> Cost {
         Cost::Nothing
     }
 

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{ChangeKind, Cost, Observed};
 use crate::aws::{Aws, AwsResult, ErrorKind, Instance, Modification, Volume};
+use crate::clock::Work;
 use crate::ebs;
 use crate::ids::ChangeKey;
 use crate::inspect::{Gaps, Survey};
@@ -30,8 +31,8 @@ impl ChangeKind for VolumeChange {
         (format!("{}, {role} {}", self.device, self.volume_id), effect)
     }
 
-    fn cost(&self, region: &str) -> Cost {
-        match (ebs::monthly_usd(&self.from, region), ebs::monthly_usd(&self.to, region)) {
+    fn cost(&self) -> Cost {
+        match (ebs::monthly_usd(&self.from), ebs::monthly_usd(&self.to)) {
             _ if !self.is_real() => Cost::Nothing,
             (Some(from), Some(to)) => Cost::Usd(to - from),
             _ => Cost::Unknown,
@@ -78,7 +79,7 @@ fn open_volumes(run: &Run<'_>) -> Vec<(ChangeKey, VolumeChange)> {
 }
 
 async fn modify_volumes(run: &mut Run<'_>) -> Result<()> {
-    let mut wait = run.aws.clock.wait("the volume's modification");
+    let mut wait = run.aws.wait_for(Work::Modification, "the volume's modification");
     // For what an earlier attempt may have sent, and for a modification that the instance cannot wait for.
     let mut patience = run.aws.clock.patience();
     while let open @ [_, ..] = &open_volumes(run)[..] {
@@ -128,6 +129,7 @@ async fn modify_volumes(run: &mut Run<'_>) -> Result<()> {
             {}
         }
     }
+    run.aws.usual_times.learn(Work::Modification, &wait);
     Ok(())
 }
 

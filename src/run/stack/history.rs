@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use crate::aws::{ChangeSet, Operation, Stack, StackEvent};
+use crate::clock::Work;
 use crate::plan::{SKIPPING_NESTED, StackRef, Step, check_status, resources_to_skip};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::open_run::Run;
@@ -62,7 +63,7 @@ pub async fn has_new_operations(run: &Run<'_>) -> Result<bool> {
 
 /// Waits for the operation of `step` to show and to end.
 pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
-    let mut wait = run.aws.clock.wait(format!("`{}`", step.name()));
+    let mut wait = run.aws.wait_for(Work::Operation, &format!("`{}`", step.name()));
     let mut shown = HashSet::new();
     let operation = loop {
         // One page of events shows that ours is still running. `new_operations` reads back to the operation before it.
@@ -86,10 +87,11 @@ pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
         }
         wait.pause().await?;
     };
+    run.aws.usual_times.learn(Work::Operation, &wait);
     run.state.operated = true;
     let cause = operation.first_failure();
     if !operation.succeeded() && !operation.rolled_back() && step != Step::Update {
-        check_mended(run, &operation).await?;
+        check_rolled_back(run, &operation).await?;
     }
     run.state.baseline.operation = Some(operation.id.clone());
     run.state.in_flight = None;
@@ -104,9 +106,9 @@ pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
     let mut problem =
         Problem::new(Code::RolledBack, format!("`{}` failed, and CloudFormation rolled it back", step.name()));
     if cause.as_ref().is_some_and(|cause| cause.contains("stack policy")) {
-        problem = problem.detail("A stack policy stopped it before anything could be replaced.");
+        problem = problem.detail("A stack policy stopped the update before anything could be replaced.");
         if run.state.plan.policy.as_ref().is_some_and(|policy| !policy.withheld.is_empty()) {
-            problem = problem.hint("If it names Update:Modify, plan again with `--override-stack-policy`.");
+            problem = problem.hint("If the error names Update:Modify, plan again with `--override-stack-policy`.");
         }
     }
     problem = problem.details(cause).hint("Fix that cause, then try again.");
@@ -120,7 +122,7 @@ pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
 }
 
 /// After a rollback that failed, only a person can make the stack usable again.
-async fn check_mended(run: &Run<'_>, operation: &Operation) -> Result<()> {
+async fn check_rolled_back(run: &Run<'_>, operation: &Operation) -> Result<()> {
     let stack = &run.state.plan.stack;
     let now = run.aws.stack(&stack.id).await?;
     if now.as_ref().is_some_and(|now| check_status(now).is_ok()) {
@@ -136,7 +138,7 @@ async fn check_mended(run: &Run<'_>, operation: &Operation) -> Result<()> {
     Err(if operation.is_import() {
         problem
             .hint(
-                "Mend that cause, then retry the rollback. If CloudFormation refuses, AWS Support can reset the stack.",
+                "Fix that cause, then retry the rollback. If CloudFormation refuses, AWS Support can reset the stack.",
             )
             .command(cli("rollback-stack"))
     } else {
@@ -144,7 +146,7 @@ async fn check_mended(run: &Run<'_>, operation: &Operation) -> Result<()> {
             problem.hint("Fix that cause, then finish the rollback:").command(cli("continue-update-rollback"));
         match now.as_ref().and_then(resources_to_skip) {
             Some(skip) => problem
-                .hint("If it cannot be fixed, as when a volume has grown, leave that resource as it is:")
+                .hint("If the cause cannot be fixed, as when a volume has grown, leave that resource as it is:")
                 .command(format!("{} {skip}", cli("continue-update-rollback")))
                 .hint(SKIPPING_NESTED),
             None => problem,
@@ -160,7 +162,8 @@ pub fn failed_update(stack: &StackRef, operation: &Operation) -> Problem {
         let mut problem = Problem::new(Code::RolledBack, "the update failed, and CloudFormation rolled it back");
         if cause.as_ref().is_some_and(|cause| cause.contains("stack policy")) {
             problem = problem.hint(
-                "A stack policy stopped it: the stack's own, or the one that keeps what `--allow-replacement` does not name.",
+                "A stack policy stopped the update: the stack's own, or the temporary one that protects the resources \
+                 which `--allow-replacement` does not name.",
             );
         }
         return problem.details(cause).hint("Fix that cause, then run the same command again.");

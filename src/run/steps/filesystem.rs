@@ -26,7 +26,7 @@ pub fn guest_disk(plan: &Plan, change: &Change, volume: &VolumeChange) -> (Platf
         current_gib: volume.from.size_gib,
         logical_volume: plan.options.logical_volume.clone(),
     };
-    (if is_windows { Platform::Windows } else { Platform::Linux }, disk)
+    (Platform::of(is_windows), disk)
 }
 
 /// Grows the file system on a disk that already has its size.
@@ -59,23 +59,22 @@ pub async fn probe_filesystem(
 }
 
 /// What to tell the user if `report` leaves the new space unused.
-pub fn growth_failure(report: &Report, stack: &str, disk: &GuestDisk) -> Option<Problem> {
+pub fn growth_failure(report: &Report, disk: &GuestDisk) -> Option<Problem> {
     if !matches!(report.verdict, Growth::Blocked | Growth::Failed | Growth::Manual) {
         return None;
     }
     let message = format!("the volume has its size, and the file system on {} has not grown", disk.device);
     let problem = Problem::new(Code::FilesystemFailed, message).detail(&report.message);
     Some(if report.commands.is_empty() {
-        problem.hint("Mend that, then:").command(grow_command(stack, disk))
+        problem.hint("Fix the error above, then run:").command(grow_command(disk))
     } else {
         report.commands.iter().fold(problem.hint("Run these on the instance:"), Problem::command)
     })
 }
 
-pub fn grow_command(stack: &str, disk: &GuestDisk) -> String {
+pub fn grow_command(disk: &GuestDisk) -> String {
     let logical_volume = disk.logical_volume.as_ref().map(|name| format!(" --logical-volume {}", shell_word(name)));
-    let (stack, device) = (shell_word(stack), &disk.volume_id);
-    format!("cfn-inplace grow-filesystem --stack {stack} --device {device}{}", logical_volume.unwrap_or_default())
+    format!("cfn-inplace grow-filesystem --device {}{}", disk.volume_id, logical_volume.unwrap_or_default())
 }
 
 async fn check_online(aws: &Aws, instance_id: &InstanceId) -> Result<()> {
@@ -94,31 +93,22 @@ async fn send(aws: &Aws, instance_id: &InstanceId, platform: Platform, mode: Mod
 }
 
 async fn report(aws: &Aws, instance_id: &InstanceId, command_id: &str, mode: Mode) -> Result<Report> {
-    const QUICK_POLLS: usize = 12;
-    let (mut wait, mut patience) = (aws.clock.wait("the script on the instance"), aws.clock.patience());
-    loop {
-        if let Some(ended) = aws.ended_invocation(instance_id, command_id).await? {
-            let said = ended
-                .stderr
-                .lines()
-                .chain(ended.stdout.lines())
-                .find(|line| !line.trim().is_empty())
-                .unwrap_or("It printed nothing.");
-            return Ok(Report::parse(&ended.stdout).unwrap_or_else(|| {
-                failure(format!(
-                    "The script did not run to its end ({}): {said} The SSM agent cannot start one on a root disk that is \
-                     completely full; most images grow the root file system at the next reboot.",
-                    ended.status
-                ))
-            }));
-        }
-        // A probe takes seconds. SSM gives up on an agent that looks online and says nothing only after 17 minutes.
-        if mode == Mode::Grow || wait.polls() < QUICK_POLLS {
-            wait.pause().await?;
-        } else if !patience.look_again().await {
-            return Ok(failure("The SSM agent looks online, and has not answered for over a minute.".to_owned()));
-        }
-    }
+    let ended = match mode {
+        Mode::Grow => Some(aws.await_script(instance_id, command_id).await?),
+        Mode::Probe => aws.await_quick_script(instance_id, command_id).await?,
+    };
+    let Some(ended) = ended else {
+        return Ok(failure("The SSM agent looks online, and has not answered for over a minute.".to_owned()));
+    };
+    let said = ended.stderr.lines().chain(ended.stdout.lines()).find(|line| !line.trim().is_empty());
+    Ok(Report::parse(&ended.stdout).unwrap_or_else(|| {
+        failure(format!(
+            "The script did not run to its end ({}): {} The SSM agent cannot start one on a root disk that is \
+             completely full; most images grow the root file system at the next reboot.",
+            ended.status,
+            said.unwrap_or("It printed nothing.")
+        ))
+    }))
 }
 
 fn failure(message: String) -> Report {
@@ -138,7 +128,7 @@ pub async fn probe_filesystems(aws: &Aws, plan: &Plan) -> Result<Vec<String>> {
     let growing = plan.volumes_in_scope().filter(|_| plan.options.grow_filesystem);
     each(growing.map(async |(change, volume)| {
         let (platform, disk) = guest_disk(plan, change, volume);
-        let without = "Leave out `--grow-filesystem` to change the volume all the same.";
+        let without = "Leave out `--grow-filesystem` to change only the volume.";
         let found = probe_filesystem(aws, &change.instance_id, platform, &disk)
             .await
             .map_err(|error| explain(&error).hint(without))?;
@@ -188,7 +178,7 @@ pub async fn finish_growing(run: &mut Run<'_>) -> Result<()> {
             }
             reported => reported.unwrap_or_else(|error| failure(format!("{error}."))),
         };
-        let failure = growth_failure(&found, &run.state.plan.stack.name, &disk);
+        let failure = growth_failure(&found, &disk);
         run.state.failures.extend(failure);
         run.state.filesystems.insert(disk.volume_id, found);
         run.save()?;

@@ -32,7 +32,7 @@ pub async fn verify(run: &mut Run<'_>) -> Result<()> {
         let problem = Problem::new(Code::VerifyFailed, "the run has ended, but not everything is as it should be");
         run.state
             .failures
-            .push(problem.details(findings).hint("The stack's events and CloudTrail show what changed it."));
+            .push(problem.details(findings).hint("The stack's events and CloudTrail show what made these changes."));
     }
     run.finish(Step::Verify)
 }

@@ -319,7 +319,7 @@ impl World {
         let stack = &mut self.cfn.stacks[at];
         let (kind, id) = match stack.resources.get_mut(name) {
             Some(resource) => {
-                // A failure is followed by a rollback that mends it, so only the events keep it.
+                // A failure is followed by a rollback that undoes it, so only the events keep it.
                 if !status.ends_with("_FAILED") {
                     (resource.status, resource.updated) = (status.into(), self.now);
                 }

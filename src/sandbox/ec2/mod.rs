@@ -28,6 +28,8 @@ pub type Tags = BTreeMap<String, String>;
 
 /// EC2 may return fewer results than were asked for (DOC), so a search comes in small pages.
 const PAGE: usize = 20;
+/// The regions that are listed as enabled. A call to any other is served too.
+const REGIONS: [&str; 4] = ["ap-southeast-2", "eu-west-1", "us-east-1", "us-west-2"];
 
 #[derive(Clone, Default, Serialize)]
 pub struct Ec2 {
@@ -88,6 +90,7 @@ impl World {
             "DescribeSecurityGroups" => self.describe_security_groups(params),
             "DescribeLaunchTemplates" => self.describe_launch_templates(params),
             "DescribeLaunchTemplateVersions" => self.describe_launch_template_versions(params),
+            "DescribeRegions" => Ok(json!({"regionInfo": REGIONS.map(|name| json!({"regionName": name}))})),
             "DescribeImages" => Ok(self.describe_images(params)),
             "CreateTags" | "DeleteTags" => self.change_tags(action, params),
             other => Err(ApiError::unknown_action(other)),

@@ -70,10 +70,12 @@ fn the_wizard_offers_the_lock_after_edits_that_were_not_written() {
     let sandbox = deployed(WEB);
     let baseline = sandbox.baseline();
     let mut terminal = Terminal::open(&sandbox, "");
-    for (question, keys) in [("web", ""), ("8 GiB", ""), ("New size", "16"), ("same type", ""), ("Go ahead?", "y")] {
+    for (question, keys) in [("Server", ""), ("8 GiB", ""), ("New size", "16"), ("Snapshot", "")] {
         terminal.answer(question, keys);
     }
-    assert!(terminal.answer("Lock the stack?", "y").contains("Merge these edits"));
+    terminal.confirm("y");
+    assert!(terminal.see("Lock the stack").contains("Merge these edits"));
+    terminal.answer("(y/n)", "y");
     assert!(terminal.exits(0).contains("is now locked"));
     sandbox.try_deploy("web", WEB, &[], &[]).unwrap_err();
     baseline.assert_instances_unharmed();

@@ -1,4 +1,4 @@
-//! Runs that go wrong. docs/trouble.md says what is injected, and how to ask for more.
+//! Runs that go wrong. docs/testing.md says what is injected, and how to ask for more.
 
 mod api_model;
 pub mod driver;

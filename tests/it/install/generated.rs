@@ -25,6 +25,8 @@ fn the_committed_files_are_current() {
         ("schemas/output.schema.json", schema("output.schema.json")),
         ("schemas/plan.schema.json", schema("plan.schema.json")),
         ("state/state.schema.json", schema("state.schema.json")),
+        ("state/fleet.schema.json", schema("fleet.schema.json")),
+        ("state/fleet-plan.schema.json", schema("fleet-plan.schema.json")),
     ];
     for (name, generated) in files {
         if std::env::var_os(UPDATE).is_some() {

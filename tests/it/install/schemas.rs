@@ -102,3 +102,18 @@ fn the_frozen_samples_are_valid() {
     let run = fs::read_dir(in_project("state/v1/runs")).unwrap().next().unwrap().unwrap();
     assert_valid_file("state/state.schema.json", &run.path().join("state.json"));
 }
+
+#[test]
+fn a_fleet_and_its_files_are_valid() {
+    let sandbox = Sandbox::demo();
+    let resize = "resize --all-stacks --size +10";
+    expect(&sandbox, &format!("{resize} --dry-run"), "planned");
+    sandbox.control("fault", json!({"effect": "expired_token", "action": "ExecuteChangeSet", "nth": 2}));
+    let directory = sandbox.home().join("state").join(text(&expect(&sandbox, resize, "open")["fleet"]["id"]));
+    assert_valid_file("state/fleet.schema.json", &directory.join("fleet.json"));
+    assert_valid_file("state/fleet-plan.schema.json", &directory.join("plan.json"));
+    for line in ["status", "list", "resume"] {
+        expect(&sandbox, line, "done");
+    }
+    expect(&sandbox, "sync --all-stacks", "nothing_to_do");
+}

@@ -120,7 +120,7 @@ fn the_wizard_offers_it() {
     let project = Project::new(&literal(), &BOTH);
     let mut terminal = crate::resize::terminal::Terminal::open(&project, "resize --stack dev --size 16");
     assert_mentions(&terminal.answer("new parameters", "y"), &["prod", "replace Server"]);
-    terminal.answer("Go ahead?", "y");
+    terminal.confirm("y");
     assert_mentions(&terminal.exits(0), &["--parameterize"]);
     project.assert_edited();
 }

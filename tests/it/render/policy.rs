@@ -44,6 +44,11 @@ fn enforce(sandbox: &Sandbox, stack: &str, resource: &str, command: &str) {
 #[track_caller]
 fn run_undenied(sandbox: &Sandbox, stack: &str, command: &str) {
     sandbox.run(&Vec::from_iter(command.split_whitespace().chain(["--stack", stack, "--yes"]))).assert_exit(0);
+    assert_nothing_denied(sandbox, command);
+}
+
+#[track_caller]
+fn assert_nothing_denied(sandbox: &Sandbox, command: &str) {
     let is_denied = |call: &&Value| ["Denied", "Unauthorized"].iter().any(|it| call["error"].to_string().contains(it));
     assert_eq!(sandbox.calls().iter().find(is_denied), None, "{command}");
 }
@@ -168,4 +173,19 @@ Outputs: {Logs: {Value: !GetAtt Logs.Arn}, Jobs: {Value: !GetAtt Jobs.Arn}}
     sandbox.control("iam", json!({"caller": reply["policy"]}));
     sandbox.control("clear-calls", json!({}));
     run_undenied(&sandbox, STACK, "resize --size 16");
+}
+
+#[test]
+fn a_search_a_fleet_and_a_list_work_under_a_policy_for_any_stack() {
+    for (command, own) in [
+        ("list", "--all-regions"),
+        ("resize --volume-only", "--all-stacks --all-regions --size 40"),
+        ("resize --grow-filesystem", "--resource orders-db-primary --device / --size 40"),
+        ("resize", "--stack orders-* --size 40"),
+    ] {
+        let sandbox = Sandbox::demo();
+        sandbox.control("iam", json!({"caller": policy(command)}));
+        sandbox.run(&Vec::from_iter(format!("{command} {own} --yes").split(' '))).assert_exit(0);
+        assert_nothing_denied(&sandbox, command);
+    }
 }

@@ -26,7 +26,7 @@ fn volume_first_modifies_before_any_stack_operation() {
 }
 
 #[test]
-fn volume_only_works_on_a_broken_stack_and_sync_mends_it_later() {
+fn volume_only_works_on_a_broken_stack_and_sync_updates_it_later() {
     let scene = Scene::new(HOW_TO);
     let force = |status| scene.control("stack-status", json!({"stack": "web", "status": status}));
     force("UPDATE_ROLLBACK_FAILED");

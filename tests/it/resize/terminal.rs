@@ -1,15 +1,19 @@
-//! The wizard and Ctrl-C, through a pseudo-terminal.
+//! Questions and Ctrl-C, through a pseudo-terminal of 80 by 24.
 
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use rexpect::process::WaitStatus;
 use rexpect::session::{PtySession, spawn_with_options};
 use serde_json::json;
 
-use super::fixtures::{SERVER, holder, worker};
+use super::fixtures::{SERVER, holder};
 use super::scene::{ROOT, Scene, assert_mentions, before, each, words};
 use super::stopping::{RESIZE, scene, wait_until};
 use crate::support::Sandbox;
+
+pub const COLUMNS: u16 = 80;
+pub const ROWS: u16 = 24;
 
 pub struct Terminal(PtySession);
 
@@ -20,6 +24,14 @@ impl Terminal {
 
     pub fn running(mut command: Command) -> Self {
         command.stdin(Stdio::inherit()).env("TERM", "xterm").env("NO_COLOR", "1");
+        let size = libc::winsize { ws_row: ROWS, ws_col: COLUMNS, ws_xpixel: 0, ws_ypixel: 0 };
+        // SAFETY: `ioctl` may be called between fork and exec, and only reads `size`.
+        unsafe {
+            command.pre_exec(move || {
+                libc::ioctl(libc::STDIN_FILENO, libc::TIOCSWINSZ, &size);
+                Ok(())
+            })
+        };
         let options = rexpect::reader::Options::new().timeout_ms(Some(30_000));
         Self(spawn_with_options(command, options).unwrap())
     }
@@ -39,6 +51,13 @@ impl Terminal {
         shown
     }
 
+    /// Answers the question that follows a plan, and gives the plan and the question.
+    #[track_caller]
+    pub fn confirm(&mut self, keys: &str) -> String {
+        self.see("Plan for");
+        format!("Plan for{}", self.answer("(y/n)", keys))
+    }
+
     fn interrupt(&mut self) {
         self.0.send_control('c').unwrap();
     }
@@ -54,51 +73,14 @@ impl Terminal {
 }
 
 #[test]
-fn the_wizard_searches_validates_and_resizes() {
-    let scene = Scene::new(&format!("{SERVER}      Tags: [{{Key: Name, Value: front}}]\n{}", worker("30")));
-    scene.deploy("another", &format!("Resources:\n{}", holder("Note", "text")), &[]);
-    scene.control("guest", json!({"id": scene.id("Server")}));
-    let baseline = scene.baseline();
-    let mut terminal = Terminal::open(&scene, "");
-    terminal.answer("another", "web");
-    assert_mentions(&terminal.answer("Worker", "front"), &["Server", "front", "t3.micro"]);
-    terminal.answer("8 GiB", "");
-    terminal.answer("New size", "lots");
-    terminal.answer("write a size", "4");
-    terminal.answer("shrink", "+100%");
-    terminal.answer("same type", "");
-    terminal.answer("file system", "y");
-    let plan = terminal.answer("Go ahead?", "y");
-    assert_mentions(&plan, &["123456789012", "us-east-1", "VolumeSize: 16", "Cannot be undone"]);
-    assert_mentions(
-        &terminal.answer("Lock the stack?", ""),
-        &["Server IMPORT_COMPLETE", "Merge these edits", "cfn-inplace resize --stack web"],
-    );
-    terminal.exits(0);
-    assert!(scene.stack("web")["policy"].is_null());
-    baseline.assert_promises(&["Server"]);
-    scene.assert_edited();
-}
-
-#[test]
 fn enter_alone_does_not_go_ahead() {
     let scene = Scene::new(SERVER);
     let mut terminal = Terminal::open(&scene, "resize --stack web --size 16");
-    terminal.answer("Go ahead?", "");
-    assert_mentions(&terminal.exits(3), &["Nothing was changed"]);
+    terminal.confirm("");
+    let ending = terminal.exits(3);
+    assert_mentions(&ending, &["Cancelled. Nothing was changed."]);
+    assert!(!ending.contains("Error"), "{ending}");
     assert_eq!(scene.operations(), 0);
-}
-
-#[test]
-fn the_wizard_offers_to_resume() {
-    let scene = scene();
-    let baseline = scene.baseline();
-    scene.kill_after("release", RESIZE);
-    let mut terminal = Terminal::open(&scene, "");
-    terminal.answer("Resume it", "");
-    terminal.exits(0);
-    baseline.assert_promises(&["Server"]);
-    scene.assert_edited();
 }
 
 #[test]
@@ -113,7 +95,7 @@ fn a_refusal_that_an_answer_lifts_becomes_a_question() {
         scene.save("web.yaml", before(&scene.fixture));
         let mut terminal = Terminal::open(&scene, "resize --stack web --size 16");
         terminal.answer(question, keys);
-        terminal.answer("Go ahead?", "y");
+        terminal.confirm("y");
         terminal.exits(0);
         scene.assert_edited();
     });

@@ -11,19 +11,22 @@ use crate::cli::commands::lock::Locks;
 use crate::cli::commands::status::Runs;
 use crate::cli::commands::{iam_policy, render};
 use crate::cli::ui::Deployments;
-use crate::cli::ui::{Output, Planned, Report};
+use crate::cli::ui::{FleetReport, Output, Planned, Report};
 use crate::run::{Envelope, State};
 use crate::selftest::SelftestReport;
-use crate::session::SavedPlan;
+use crate::session::fleet::{Fleet, FleetPlan};
+use crate::session::{Listing, SavedPlan};
 
 #[derive(JsonSchema)]
 struct NoFields {}
 
-pub fn documents() -> [Document; 3] {
+pub fn documents() -> [Document; 5] {
     [
         ("output", "What cfn-inplace prints with --json", output()),
         ("plan", "A plan saved by cfn-inplace", stored::<SavedPlan>()),
         ("state", "The state file of a cfn-inplace run", stored::<State>()),
+        ("fleet", "The state file of a cfn-inplace fleet", stored::<Fleet>()),
+        ("fleet-plan", "The plan of a cfn-inplace fleet", stored::<FleetPlan>()),
     ]
     .map(|(name, title, mut schema)| {
         schema.insert("title".to_owned(), title.into());
@@ -41,9 +44,12 @@ fn stored<T: JsonSchema>() -> Schema {
 fn fields_by_command(types: &mut SchemaGenerator) -> Vec<(&'static str, Vec<Schema>)> {
     let (report, planned) = (types.subschema_for::<Report>(), types.subschema_for::<Planned>());
     let (deployments, locks) = (types.subschema_for::<Deployments>(), types.subschema_for::<Locks>());
-    let changing = ["resize", "add-volume", "security-groups", "sync"];
-    let mut commands = Vec::from(changing.map(|name| (name, vec![report.clone(), planned.clone()])));
-    commands.extend(["resume", "abort", "recover", "demo"].map(|name| (name, vec![report.clone()])));
+    let fleet = types.subschema_for::<FleetReport>();
+    let mut commands =
+        Vec::from(["resize", "sync"].map(|name| (name, vec![report.clone(), planned.clone(), fleet.clone()])));
+    commands.extend(["add-volume", "security-groups"].map(|name| (name, vec![report.clone(), planned.clone()])));
+    commands.extend(["resume", "abort"].map(|name| (name, vec![report.clone(), fleet.clone()])));
+    commands.extend(["recover", "demo"].map(|name| (name, vec![report.clone()])));
     commands.extend([
         ("apply", vec![report.clone(), planned, deployments.clone()]),
         ("deploy", vec![report, deployments]),
@@ -51,6 +57,7 @@ fn fields_by_command(types: &mut SchemaGenerator) -> Vec<(&'static str, Vec<Sche
         ("unlock", vec![locks]),
         ("grow-filesystem", vec![types.subschema_for::<Grown>()]),
         ("status", vec![types.subschema_for::<Runs>()]),
+        ("list", vec![types.subschema_for::<Listing>()]),
         ("check", vec![types.subschema_for::<CheckReport>()]),
         ("render", vec![types.subschema_for::<render::Rendered>()]),
         ("iam-policy", vec![types.subschema_for::<iam_policy::Policy>()]),

@@ -1,0 +1,225 @@
+//! The dialogue of a fleet: one plan, one question, and a run for each stack.
+
+use anyhow::Result;
+
+use super::app::App;
+use super::dialogue::tell;
+use super::flags::{StackArgs, as_flags};
+use super::fleet_progress::FleetProgress;
+use super::fleet_report::FleetReport;
+use super::fleet_view::{FleetView, StackView};
+use super::page::Page;
+use super::progress::Progress;
+use super::prompt;
+use super::reply::{Reply, Status, set_farewell};
+use crate::aws::{Aws, Stack, explain};
+use crate::plan::Plan;
+use crate::problem::{Code, Problem};
+use crate::run::Resumption;
+use crate::session::UserFiles;
+use crate::session::fleet::{Fleet, FleetPlanner, MergedEdits, OpenFleet, Pacing, Prospects, Request, Standing};
+use crate::text::{counted, with_values};
+
+/// For all the stacks and services together. It falls by itself while AWS throttles.
+const CALLS_PER_SECOND: u32 = 25;
+
+pub struct FleetCommand<'a> {
+    /// Names and patterns.
+    pub stacks: &'a [String],
+    pub request: Request,
+    pub pacing: Pacing,
+    pub files: UserFiles,
+    pub flags: &'a StackArgs,
+    /// What does the same for one stack, without the shared flags.
+    pub for_one_stack: &'a dyn Fn(&Plan) -> String,
+}
+
+pub async fn run(app: &App, command: FleetCommand<'_>) -> Result<Reply> {
+    if command.files.parameters.is_some() {
+        return Err(Problem::new(
+            Code::Usage,
+            "`--parameters-file` has the values of one stack, and this command names several",
+        )
+        .hint("Leave it out. The report lists the values that each stack needs.")
+        .into());
+    }
+    let (regions, store) = (app.connect_to_regions(Some(CALLS_PER_SECOND)).await?, app.store()?);
+    let identity = regions.home().identity().await?;
+    let stacks = Progress::while_busy(app, "Listing the stacks", regions.stacks(command.stacks)).await?;
+    regions.warning().iter().fold(Page::for_stderr(), |page, warning| page.warning(warning)).show();
+    Fleet::check_none_is_open(&store, &identity.account, &stacks)?;
+    let (is_dry_run, stack) = (command.flags.dry_run, command.flags.options());
+    let starts_at_once = app.global.yes && !is_dry_run;
+    let mut planner = FleetPlanner {
+        request: &command.request,
+        identity: &identity,
+        store: &store,
+        files: command.files,
+        stack,
+        starts_at_once,
+    };
+    let Prospects { members, plan, edits } = plan(app, &mut planner, &stacks, command.for_one_stack).await?;
+
+    let (workflow, account) = (command.request.workflow(), identity.account.clone());
+    let fleet = Fleet { id: Fleet::new_id(), workflow, account, pacing: command.pacing, members, has_ended: false };
+    let mut report = FleetReport::new(FleetView::new(&fleet, &plan, &store), edits, Standing::NotStarted);
+    report.fleet.open = false;
+    let refusals: Vec<_> = report.fleet.with(Standing::Refused).flat_map(named_errors).collect();
+    if !refusals.is_empty() && (!command.pacing.keep_going || plan.members.is_empty()) {
+        let way_on = if plan.members.is_empty() {
+            ""
+        } else {
+            " `--keep-going` leaves out what is refused, and changes the other stacks."
+        };
+        let refused = counted(report.fleet.with(Standing::Refused).count(), "stack");
+        return Ok(Reply::new(Status::Refused, Page::for_stdout(), &report)
+            .with_problems(refusals)
+            .closing(format!("Nothing was changed, since {refused} of {} cannot be.{way_on}", stacks.len())));
+    }
+    if plan.members.is_empty() {
+        let page = Page::for_stdout().paragraph(&format!("Nothing to do in {}.", counted(stacks.len(), "stack")));
+        return Ok(Reply::new(Status::NothingToDo, page, &report));
+    }
+    refusals.iter().for_each(tell);
+    if is_dry_run {
+        let page = report.write_plan(Page::for_stdout(), app);
+        return Ok(Reply::new(Status::Planned, page, &report).closing("That was a dry run. Nothing was changed."));
+    }
+    report.write_plan(Page::for_stderr(), app).blank().show();
+    app.confirm(&report.question())?;
+    drop(report);
+    Ok(supervise(
+        app,
+        &OpenFleet::create(regions.home(), identity.clone(), &store, fleet, plan)?,
+        Resumption::default(),
+    )
+    .await)
+}
+
+/// Refuses edits that would harm a stack which shares their template. On a terminal, it offers parameters instead.
+async fn plan(
+    app: &App,
+    planner: &mut FleetPlanner<'_>,
+    stacks: &[(Aws, Stack)],
+    for_one_stack: &dyn Fn(&Plan) -> String,
+) -> Result<Prospects> {
+    loop {
+        let flags = as_flags(&planner.stack, &UserFiles { write: false, ..planner.files.clone() });
+        let command = |plan: &Plan| {
+            let region = with_values([("--region", Some(plan.stack.region.clone()))]);
+            app.complete(&format!("{}{flags}{region} --yes", for_one_stack(plan)))
+        };
+        let bar = Progress::counter(app, "Checking the stacks", stacks.len());
+        let prospects = planner.plan(stacks, command, || bar.inc(1)).await;
+        bar.finish_and_clear();
+        let prospects = prospects?;
+        let checked = match &prospects.plan.write_to {
+            Some(path) => prospects.edits.check_can_be_written(path),
+            None => prospects.edits.check_agree(),
+        };
+        let Err(problem) = checked else { return Ok(prospects) };
+        if problem.code != Code::SharedTemplate {
+            return Err(problem.into());
+        }
+        let alone = "Or change the stacks one at a time, and give each a template of its own.";
+        if planner.files.parameterize {
+            return Err(problem.hint("Change the stacks one at a time, and give each a template of its own.").into());
+        }
+        let problem = problem
+            .hint("Add `--parameterize`. The new values then become parameters, and each stack gets its own.")
+            .hint(alone);
+        if !app.can_ask() {
+            return Err(problem.into());
+        }
+        tell(&problem);
+        if !prompt::yes_or_no("Put the new values in new parameters, so that each stack gets its own?", true)? {
+            return Err(prompt::declined().into());
+        }
+        planner.files.parameterize = true;
+    }
+}
+
+pub async fn take_up(app: &App, fleet: &Fleet, how: Resumption, keep_going: bool) -> Result<Reply> {
+    let region = fleet.regions().first().map(|region| (*region).to_owned());
+    let (aws, store) = (app.connect_in(region).await?.paced(CALLS_PER_SECOND), app.store()?);
+    let open = OpenFleet::open(&aws, &store, &fleet.id).await?;
+    if keep_going {
+        open.keep_going();
+    }
+    Ok(supervise(app, &open, how).await)
+}
+
+async fn supervise(app: &App, open: &OpenFleet<'_>, how: Resumption) -> Reply {
+    let id = open.record().id;
+    let resume = app.complete(&format!("cfn-inplace resume {id}"));
+    set_farewell(app, Status::Open, move |cause| {
+        cause.hint("The fleet is open, and instances may be out of their stacks. Finish it:").command(&resume)
+    });
+    let progress = FleetProgress::new(app, &open.record(), open.turns_left());
+    let is_over = open.drive(how, &app.signals.interrupt, &progress).await;
+
+    let (mut edits, mut written, mut problems) = (MergedEdits::default(), None, Vec::new());
+    if is_over {
+        // Without its edits the fleet stays open, so that `resume` can print them.
+        let ending = async {
+            edits = Progress::while_busy(app, "Working out the edits", open.edits()).await?;
+            written = open.write(&edits).unwrap_or_else(|problem| {
+                problems.push(problem);
+                None
+            });
+            open.end()
+        };
+        let ended = ending.await;
+        problems.extend(ended.err().map(|error| explain(&error)));
+    }
+    let mut view = FleetView::new(&open.record(), &open.plan, open.store);
+    for (index, stack) in view.stacks.iter_mut().enumerate() {
+        stack.errors = open.standing(index).1;
+    }
+    let mut problems =
+        [view.stacks.iter().flat_map(|stack| errors_after_run(stack, view.open)).collect(), problems].concat();
+    if view.open {
+        problems.push(still_open(&view));
+    }
+    let status = if view.open {
+        Status::Open
+    } else if problems.is_empty() {
+        Status::Done
+    } else {
+        Status::Failed
+    };
+    let mut report = FleetReport::new(view, edits, Standing::Done);
+    report.files_written.extend(written);
+    Reply::new(status, report.write_ending(&open.plan, app), &report).with_problems(problems)
+}
+
+fn named_errors(stack: &StackView) -> impl Iterator<Item = Problem> {
+    stack.errors.iter().map(|problem| {
+        Problem { message: format!("{}: {problem}", stack.name), ..problem.clone() }.in_region(&stack.region)
+    })
+}
+
+/// The fleet's own command would apply a size such as `+20` again, so each stack gets one with absolute sizes.
+fn errors_after_run(stack: &StackView, is_fleet_open: bool) -> Vec<Problem> {
+    let mut errors: Vec<_> = named_errors(stack).collect();
+    if let Some((command, last)) = stack.equivalent_command.as_ref().filter(|_| !is_fleet_open).zip(errors.last_mut()) {
+        *last = last.clone().hint("To try this stack again, without growing anything twice:").command(command);
+    }
+    errors
+}
+
+fn still_open(view: &FleetView) -> Problem {
+    let id = &view.id;
+    let (open, waiting) = (view.with(Standing::Open).count(), view.with(Standing::NotStarted).count());
+    let message = format!(
+        "the fleet has stopped, with {} open and {} not started",
+        counted(open, "run"),
+        counted(waiting, "stack")
+    );
+    Problem::new(Code::RunOpen, message)
+        .detail("Do not deploy its stacks until it ends. The edits for your templates are printed then.")
+        .hint("To go on, first with what has failed (`--keep-going` goes past that):")
+        .command(format!("cfn-inplace resume {id}"))
+        .hint("Or to end the fleet here, and leave the stacks that are done as they are:")
+        .command(format!("cfn-inplace abort {id}"))
+}

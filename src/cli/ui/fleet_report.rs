@@ -1,0 +1,231 @@
+//! A fleet's plan and its report, as people and scripts see them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use console::Style;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::app::App;
+use super::costs::Costs;
+use super::fleet_view::{FleetView, StackView};
+use super::page::{Page, aligned};
+use super::report::describe_snapshot;
+use crate::ebs::Spec;
+use crate::plan::{Action, Change, Impact, Order, Workflow};
+use crate::run::with_kind;
+use crate::session::fleet::{FleetPlan, MergedEdit, MergedEdits, Standing};
+use crate::text::{counted, listed, push_new};
+
+#[derive(Serialize, JsonSchema)]
+pub struct FleetReport {
+    pub fleet: FleetView,
+    /// Of the plan, or after a run of the stacks that are done.
+    totals: Totals,
+    /// One for each template.
+    pub edits: MergedEdits,
+    pub files_written: Vec<PathBuf>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Totals {
+    stacks: usize,
+    instances: usize,
+    volumes: usize,
+    added_gib: u64,
+    #[serde(flatten)]
+    costs: Costs,
+}
+
+impl FleetReport {
+    /// The totals are of the stacks that have this standing.
+    pub fn new(fleet: FleetView, edits: MergedEdits, counting: Standing) -> Self {
+        let changes: Vec<_> = fleet.with(counting).flat_map(|stack| stack.changes.clone()).collect();
+        let volumes = || changes.iter().filter_map(Change::volume);
+        let totals = Totals {
+            stacks: fleet.with(counting).count(),
+            instances: BTreeSet::from_iter(changes.iter().map(|change| &change.instance_id)).len(),
+            volumes: volumes().count(),
+            added_gib: volumes().map(|volume| u64::from(volume.to.size_gib.saturating_sub(volume.from.size_gib))).sum(),
+            costs: Costs::of(&changes),
+        };
+        Self { fleet, totals, edits, files_written: Vec::new() }
+    }
+
+    /// The totals come last, to be on the screen with the question.
+    pub fn write_plan(&self, page: Page, app: &App) -> Page {
+        let Self { fleet, totals, .. } = self;
+        let page =
+            app.brief(page).heading(&format!("Plan for {} ({})", counted(totals.stacks, "stack"), fleet.place()));
+        let rows = fleet
+            .with(Standing::NotStarted)
+            .flat_map(|stack| stack.changes.iter().map(|change| row(&stack.name, change)));
+        let mut page =
+            aligned(&Vec::from_iter(rows)).iter().fold(page, |page, row| page.line(&Style::new(), &format!("  {row}")));
+        for (label, standing) in
+            [("Nothing to do in", Standing::NothingToDo), ("Refused, and left out:", Standing::Refused)]
+        {
+            let names = listed(fleet.with(standing).map(|stack| &stack.name));
+            page = if names.is_empty() { page } else { page.indented(&format!("{label} {names}.")) };
+        }
+        page = self.write_edits(page);
+        page = page.section("Notes", &self.said_of_stacks(|stack| stack.notes.clone()));
+        page = page.section("Warnings", &self.said_of_stacks(|stack| stack.warnings.clone()));
+
+        let added = if totals.added_gib == 0 { String::new() } else { format!(", and {} GiB more", totals.added_gib) };
+        let (volumes, instances) = (counted(totals.volumes, "volume"), counted(totals.instances, "instance"));
+        page = totals.costs.write(
+            page.heading("Totals").indented(&format!("{volumes} of {instances}{added}. No instance is interrupted.")),
+        );
+        let Some(first) = fleet.with(Standing::NotStarted).next().filter(|_| totals.stacks > 1) else { return page };
+        let failure = if fleet.pacing.keep_going {
+            "A failure does not stop the others."
+        } else {
+            "After a failure, no other starts."
+        };
+        page.indented(&format!(
+            "{} goes first and alone, then {} at a time. {failure}",
+            first.name, fleet.pacing.concurrency
+        ))
+    }
+
+    pub fn question(&self) -> String {
+        let stacks = format!("{} ({})", counted(self.totals.stacks, "stack"), self.fleet.place());
+        match self.fleet.workflow {
+            Workflow::Sync => format!("Write what was changed by hand into the templates of {stacks}?"),
+            _ => format!(
+                "Change {} in {stacks}, as the plan shows? This cannot be undone.",
+                counted(self.totals.volumes, "volume")
+            ),
+        }
+    }
+
+    pub fn write_ending(&self, plan: &FleetPlan, app: &App) -> Page {
+        let Self { fleet, totals, .. } = self;
+        let is_well = fleet.stacks.iter().all(|stack| stack.standing <= Standing::NothingToDo);
+        let (label, colour) = match (fleet.open, is_well) {
+            (true, _) => ("Stopped. ", Style::new().yellow()),
+            (false, true) => ("Done. ", Style::new().green()),
+            (false, false) => ("Ended. ", Style::new().yellow()),
+        };
+        let summary =
+            format!("The change is made in {}, and no instance was replaced.", counted(totals.stacks, "stack"));
+        let mut page =
+            fleet.write_standings(app.brief(Page::for_stdout()).blank().labelled(label, &colour.bold(), &summary));
+        match &Vec::from_iter(fleet.stacks.iter().flat_map(|stack| &stack.snapshots))[..] {
+            [] => {}
+            [(volume_id, id)] => page = page.indented(&describe_snapshot(id, volume_id)),
+            all => {
+                page = page
+                    .indented(&format!("{} snapshots were taken. They are billed until you delete them.", all.len()))
+            }
+        }
+        page = self.write_edits(page);
+        page = self
+            .files_written
+            .iter()
+            .fold(page, |page, path| page.indented(&format!("Already written to {}.", path.display())));
+        let pinning = self.edits.0.iter().flat_map(|merged| &merged.stacks).filter(|own| !own.edits.pins.is_empty());
+        let pinning = listed(pinning.map(|own| &own.stack));
+        if !pinning.is_empty() {
+            page = page.heading("A later deployment can still replace an instance").indented(&format!(
+                "In {pinning}, an AMI follows SSM. Once it moves there, any deployment will replace the instance. Pin the AMI, or deploy with `cfn-inplace deploy`."
+            ));
+        }
+
+        let Some(options) = plan.members.first().map(|member| &member.saved.plan.options).filter(|_| totals.stacks > 0)
+        else {
+            return page;
+        };
+        if totals.added_gib > 0 && !options.grow_filesystem {
+            page = page
+                .heading("The file systems have not grown")
+                .indented("`cfn-inplace grow-filesystem --device VOLUME_ID` grows one through SSM.");
+        }
+        if options.order == Order::VolumeOnly {
+            page = page
+                .heading("The templates still have the old values")
+                .indented("Editing them would replace the instances. Run `cfn-inplace sync` on the same stacks.");
+        }
+        page
+    }
+
+    fn write_edits(&self, page: Page) -> Page {
+        self.edits.0.iter().fold(page, write_merged)
+    }
+
+    /// Each sentence once, after the stacks that it is said of.
+    fn said_of_stacks(&self, sentences: impl Fn(&StackView) -> Vec<String>) -> Vec<String> {
+        let said =
+            self.fleet.stacks.iter().flat_map(|stack| sentences(stack).into_iter().map(|text| (text, &stack.name)));
+        grouped(said).into_iter().map(|(text, names)| format!("{}: {text}", listed(names))).collect()
+    }
+}
+
+fn grouped<'a>(said: impl Iterator<Item = (String, &'a String)>) -> BTreeMap<String, Vec<&'a String>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (text, name) in said {
+        push_new(groups.entry(text).or_default(), name);
+    }
+    groups
+}
+
+fn row(stack: &str, change: &Change) -> Vec<String> {
+    let (subject, effect) = match &change.action {
+        Action::Volume(volume) if volume.is_real() => {
+            (volume.device.to_string(), format!("{} -> {}", brief(&volume.from), brief(&volume.to)))
+        }
+        Action::Volume(volume) => (volume.device.to_string(), format!("already {}", volume.to)),
+        _ => with_kind!(change, |kind| kind.describe()),
+    };
+    vec![stack.to_owned(), change.logical_id.clone(), subject, effect]
+}
+
+/// Without the speed that any volume of the type has.
+fn brief(spec: &Spec) -> String {
+    let plain = Spec::new(spec.size_gib, &spec.volume_type, None, None);
+    if *spec == plain.clone().with_baseline() { plain.to_string() } else { spec.to_string() }
+}
+
+fn write_merged(page: Page, merged: &MergedEdit) -> Page {
+    let mut page = page.heading("Merge these edits before you deploy again, or that will replace instances");
+    page = page.indented(&format!("In the template of {}:", merged.names()));
+    match &merged.template_diff {
+        Some(diff) if diff.is_empty() => page = page.indented("Its text stays as it is."),
+        Some(diff) => page = page.diff(diff),
+        None => {
+            page = page.warning("No one template can hold these edits. Each stack needs a copy with its own.");
+            for own in &merged.stacks {
+                page = page.indented(&format!("For {}:", own.stack)).diff(&own.edits.template_diff);
+            }
+        }
+    }
+    // Every stack is named here, since each needs its value.
+    let values = merged
+        .stacks
+        .iter()
+        .flat_map(|own| own.edits.parameters.iter().map(|(name, value)| (format!("{name}={value}"), &own.stack)));
+    for (value, stacks) in grouped(values) {
+        let stacks = Vec::from_iter(stacks.into_iter().map(String::as_str)).join(", ");
+        page = page.indented(&format!("Pass {value} in every deployment of {stacks}, and to no other stack."));
+    }
+    for own in &merged.stacks {
+        page = own.edits.write_cdk_code(own.edits.owner.iter().fold(page, |page, advice| page.indented(advice)));
+    }
+
+    let others = &merged.other_stacks;
+    let endangered = Vec::from_iter(others.endangered().map(|stack| stack.name.as_str())).join(", ");
+    if !endangered.is_empty() {
+        page = page.warning(&format!(
+            "Do not deploy the edited template to {endangered}: that would replace an instance. Make the same change there first, or keep a copy without the edit."
+        ));
+    }
+    let effects =
+        others.stacks.iter().filter(|stack| stack.impact != Impact::Replaced).flat_map(|stack| &stack.effects);
+    page = effects.fold(page, |page, effect| page.indented(effect));
+    let here = if others.region_was_searched { "" } else { "Some stacks of this region could not be read. " };
+    page.indented(&format!(
+        "{here}Before you deploy the template to another region or account, run `cfn-inplace check` there."
+    ))
+}

@@ -1,0 +1,176 @@
+//! Which stack and instance a command is about: named, found by what the user knows, or chosen from a list.
+
+use anyhow::Result;
+
+use super::app::App;
+use super::page::{Page, aligned};
+use super::progress::Progress;
+use super::{prompt, questions};
+use crate::aws::Aws;
+use crate::inspect::Survey;
+use crate::problem::{Code, Problem};
+use crate::session::{Host, Regions, hosts_named, live_hosts};
+use crate::text::listed;
+
+pub struct Located {
+    pub aws: Aws,
+    /// Of the stack, or of an instance that has none.
+    pub survey: Survey,
+    /// What `--resource` comes to in that stack.
+    pub resources: Vec<String>,
+}
+
+/// What the command line says.
+#[derive(Default)]
+pub struct Clues<'a> {
+    pub stack: Option<&'a str>,
+    pub resources: &'a [String],
+    pub devices: Vec<&'a str>,
+    /// Whether the command is about all the instances of a stack, so that a list of stacks serves it best.
+    pub is_for_whole_stack: bool,
+}
+
+pub async fn locate(app: &App, clues: Clues<'_>) -> Result<Located> {
+    let regions = app.connect_to_regions(None).await?;
+    let volume_ids: Vec<_> =
+        clues.devices.iter().filter(|name| name.starts_with("vol-")).map(ToString::to_string).collect();
+    let asks_for_stack = !app.can_ask() || clues.is_for_whole_stack;
+    let located = match clues.stack {
+        Some(name) => Located { resources: clues.resources.to_vec(), ..by_stack(app, &regions, name).await? },
+        None if !clues.resources.is_empty() => by_names(app, &regions, clues.resources).await?,
+        None if !volume_ids.is_empty() => {
+            Located { resources: Vec::new(), ..by_names(app, &regions, &volume_ids).await? }
+        }
+        None if !asks_for_stack => return search(app, &regions).await,
+        None if regions.all.len() > 1 => {
+            let problem = Problem::new(Code::MissingAnswer, "nothing says what to search the regions for");
+            return Err(problem.hint("Give `--stack` or `--resource`.").into());
+        }
+        None => {
+            let aws = regions.home().clone();
+            Located { survey: questions::survey(app, &aws, None).await?, aws, resources: Vec::new() }
+        }
+    };
+    Ok(located.noted(app, &regions))
+}
+
+/// The one question over all the servers.
+pub async fn search(app: &App, regions: &Regions) -> Result<Located> {
+    let listing = async { tokio::try_join!(async { Ok(regions.home().identity().await?) }, live_hosts(regions)) };
+    let (identity, hosts) = Progress::while_busy(app, "Listing the servers", listing).await?;
+    let place = format!("Account {}, {}", identity.account, regions.names());
+    if hosts.is_empty() {
+        let message = format!("account {} has no EC2 instance in {}", identity.account, regions.names());
+        return Err(Problem::new(Code::InstanceNotFound, message).hint(WHERE_ELSE).into());
+    }
+    Page::for_stderr().faint(&format!("{place}. Type a name, a stack, an address or an id.")).show();
+    let host = &hosts[prompt::choose("Server", &describe(&hosts, regions))?];
+    let (survey, logical_id) = Progress::while_busy(app, "Reading the stack", host.survey(&identity)).await?;
+    Ok(Located { aws: host.aws.clone(), survey, resources: vec![logical_id] }.noted(app, regions))
+}
+
+const WHERE_ELSE: &str = "Check `--region` and `--profile`. `--all-regions` searches the whole account.";
+
+async fn by_stack(app: &App, regions: &Regions, name: &str) -> Result<Located> {
+    let words = [name.to_owned()];
+    let finding = async { tokio::join!(regions.home().identity(), regions.stacks(&words)) };
+    let (identity, found) = Progress::while_busy(app, "Reading the stack", finding).await;
+    let (identity, mut found) = (identity?, found?);
+    let choices: Vec<_> = found.iter().map(|(aws, stack)| format!("{}  {}", stack.name, aws.region)).collect();
+    let hint = "Choose one with `--region`. To change several, give `--region` for each.";
+    let (aws, stack) = found.swap_remove(one_of(app, &format!("\"{name}\" names"), "Stack", &choices, hint)?);
+    let survey = Progress::while_busy(app, "Reading the stack", Survey::of(&aws, identity, stack)).await?;
+    Ok(Located { aws, survey, resources: Vec::new() })
+}
+
+/// `names` is not empty.
+async fn by_names(app: &App, regions: &Regions, names: &[String]) -> Result<Located> {
+    let listing = async { tokio::try_join!(async { Ok(regions.home().identity().await?) }, live_hosts(regions)) };
+    let (identity, hosts) = Progress::while_busy(app, "Looking for the server", listing).await?;
+    let mut all: Vec<Located> = Vec::new();
+    for name in names {
+        let found = hosts_named(&hosts, name).await;
+        if found.is_empty() {
+            let message =
+                format!("no instance of account {} in {} answers to \"{name}\"", identity.account, regions.names());
+            let similar = hosts.iter().filter(|host| host.title().to_lowercase().contains(&name.to_lowercase()));
+            let similar = Some(listed(similar.map(Host::title))).filter(|names| !names.is_empty());
+            return Err(Problem::new(Code::InstanceNotFound, message)
+                .details(similar.map(|names| format!("Similar names: {names}")))
+                .details(regions.warning())
+                .hint("Give an instance id, a whole Name tag, an IP address, a DNS name, or the id of an attached volume.")
+                .hint(WHERE_ELSE)
+                .into());
+        }
+        let hint = "Give `--resource` one of those instance ids.";
+        let host = &found[one_of(app, &format!("\"{name}\" names"), "Server", &describe(&found, regions), hint)?];
+        let (survey, logical_id) = Progress::while_busy(app, "Reading the stack", host.survey(&identity)).await?;
+        let resource = if name.starts_with("vol-") { name.clone() } else { logical_id };
+        all.push(Located { aws: host.aws.clone(), survey, resources: vec![resource] });
+    }
+    let mut first = all.remove(0);
+    for other in all {
+        if other.survey.stack.id != first.survey.stack.id || other.survey.resources != first.survey.resources {
+            return Err(Problem::new(Code::Usage, format!("{} are not in one stack", listed(names)))
+                .hint("Run the command once for each. `resize` and `sync` also take a `--stack` for each of their stacks.")
+                .into());
+        }
+        first.resources.extend(other.resources);
+    }
+    Ok(first)
+}
+
+/// The position of the only choice, or of the one that the user picks.
+fn one_of(app: &App, subject: &str, kind: &str, choices: &[String], hint: &str) -> Result<usize> {
+    match choices.len() {
+        1 => Ok(0),
+        _ if app.can_ask() => prompt::choose(kind, choices),
+        count => {
+            let problem = Problem::new(Code::MissingAnswer, format!("{subject} {count} {}s", kind.to_lowercase()));
+            Err(problem.details(choices.to_vec()).hint(hint).into())
+        }
+    }
+}
+
+fn describe(hosts: &[Host], regions: &Regions) -> Vec<String> {
+    /// What still leaves room for the address and the id in 80 columns.
+    const WIDEST_NAMES: usize = 38;
+    let row = |host: &Host| {
+        let mut cells = vec![host.title().to_owned(), host.stack_name().unwrap_or("(no stack)").to_owned()];
+        cells.extend((regions.all.len() > 1).then(|| host.aws.region.clone()));
+        cells.extend([
+            host.instance.attributes.get("PrivateIp").cloned().unwrap_or_default(),
+            host.instance.id.to_string(),
+        ]);
+        cells.extend(Some(host.instance.state.clone()).filter(|state| state != "running"));
+        cells
+    };
+    let rows: Vec<_> = hosts.iter().map(row).collect();
+    let widest = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+    if widest(0) + widest(1) <= WIDEST_NAMES { aligned(&rows) } else { rows.iter().map(|row| row.join("  ")).collect() }
+}
+
+impl Located {
+    fn noted(self, app: &App, regions: &Regions) -> Self {
+        regions.warning().iter().fold(Page::for_stderr(), |page, warning| page.warning(warning)).show();
+        if app.global.has_several_regions() {
+            app.found_region.get_or_init(|| self.aws.region.clone());
+        }
+        self
+    }
+
+    /// Refuses an instance that no stack manages.
+    pub fn check_has_stack(&self) -> Result<(), Problem> {
+        let Some(id) = self.survey.instances.keys().next().filter(|_| !self.survey.stack.exists()) else {
+            return Ok(());
+        };
+        Err(Problem::new(Code::StackNotFound, format!("no CloudFormation stack was found that has {id} as a resource"))
+            .hint("`cfn-inplace resize --volume-only` changes a volume of any instance, and touches no stack."))
+    }
+
+    /// For a command that will update the stack.
+    pub async fn ready_to_update(self, app: &App) -> Result<Self> {
+        self.check_has_stack()?;
+        Ok(Self { survey: questions::once_cleaned_up(app, &self.aws, self.survey).await?, ..self })
+    }
+}

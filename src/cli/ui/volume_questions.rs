@@ -1,0 +1,157 @@
+//! What a volume should become, and what is done around that, asked on a terminal.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::app::App;
+use super::flags::Extras;
+use super::progress::Progress;
+use super::prompt;
+use crate::aws::{Aws, Instance};
+use crate::ebs::{KNOWN_TYPES, Size, Wish};
+use crate::guest::Mount;
+use crate::inspect::{Attached, Mounts};
+use crate::text::listed;
+use crate::{ebs, plan};
+
+/// The mount points are a convenience, and not worth a longer wait.
+const LONGEST_LOOK: Duration = Duration::from_secs(5);
+const FULL_PERCENT: u8 = 95;
+
+/// What SSM shows of an instance within a few seconds.
+#[derive(Default)]
+pub struct Guest {
+    is_online: bool,
+    mounts: Mounts,
+}
+
+impl Guest {
+    pub async fn look(app: &App, aws: &Aws, instance: &Instance) -> Self {
+        let mut guest = Self::default();
+        let look = async {
+            guest.is_online = aws.is_online_in_ssm(&instance.id).await.unwrap_or(false);
+            if guest.is_online {
+                guest.mounts = Mounts::read(aws, instance).await.unwrap_or_default();
+            }
+        };
+        Progress::while_busy(app, "Looking at the disks, through SSM", tokio::time::timeout(LONGEST_LOOK, look))
+            .await
+            .ok();
+        guest
+    }
+
+    pub fn percent_full(&self, volume: &Attached) -> Option<u8> {
+        self.mounts.on(volume).map(Mount::percent_full).max()
+    }
+
+    /// The cells of the volume's row in a list.
+    pub fn describe(&self, volume: &Attached) -> Vec<String> {
+        let Some(fullest) = self.mounts.on(volume).max_by_key(|mount| (mount.percent_full(), mount.is_at("/"))) else {
+            return vec![plan::describe_volume(volume)];
+        };
+        let spec = &volume.volume.spec;
+        vec![
+            fullest.mount_point.clone(),
+            format!("{}% full", fullest.percent_full()),
+            format!("{} GiB {}", spec.size_gib, spec.volume_type),
+            volume.disk.device.to_string(),
+            volume.volume.id.to_string(),
+        ]
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Extra {
+    Snapshot,
+    FileSystem,
+    VolumeFirst,
+    OtherType,
+}
+
+/// Asks for the size, then in one list for all that goes with it. `volumes` is not empty.
+pub fn ask(volumes: &[Attached], guest: &Guest, extras: &mut Extras) -> Result<Wish> {
+    let choices = Choices { volumes };
+    let mut wish = choices.size()?;
+    let needs_type = wish.size.is_none() || choices.allowed(wish.clone()).is_err();
+    if needs_type {
+        wish = choices.type_and_speed(wish)?;
+    }
+    let grows = volumes.iter().any(|it| it.volume.spec.granting(&wish).size_gib > it.volume.spec.size_gib);
+    let full =
+        volumes.iter().filter_map(|volume| guest.percent_full(volume)).max().filter(|full| *full >= FULL_PERCENT);
+
+    let mut items = vec![(Extra::Snapshot, "Snapshot the volume first".to_owned(), !extras.no_snapshot)];
+    if grows && (guest.is_online || extras.grow_filesystem) {
+        items.push((Extra::FileSystem, "Grow the file system too, through SSM".to_owned(), true));
+    }
+    // On a root disk that is completely full, the agent cannot even say so.
+    if grows && !extras.volume_only {
+        let why = full.map_or("if the disk is full".to_owned(), |percent| format!("since it is {percent}% full"));
+        let words = format!("Grow the volume before the stack is updated, {why}");
+        items.push((Extra::VolumeFirst, words, full.is_some() || extras.volume_first));
+    }
+    items.extend((!needs_type).then(|| (Extra::OtherType, "Change its type or speed too".to_owned(), false)));
+    let ticked = prompt::tick("Options", &items)?;
+
+    extras.snapshot = ticked.contains(&Extra::Snapshot);
+    extras.no_snapshot = !extras.snapshot;
+    extras.wait_for_snapshot &= extras.snapshot;
+    extras.grow_filesystem = ticked.contains(&Extra::FileSystem);
+    extras.volume_first = ticked.contains(&Extra::VolumeFirst) || extras.volume_first && !grows;
+    let first = if extras.snapshot { "a snapshot" } else { "no snapshot" };
+    let chosen =
+        [(true, first), (extras.grow_filesystem, "the file system too"), (extras.volume_first, "the volume first")];
+    prompt::answered("Options", &listed(chosen.into_iter().filter(|(is_on, _)| *is_on).map(|(_, words)| words)));
+    if ticked.contains(&Extra::OtherType) { choices.type_and_speed(wish) } else { Ok(wish) }
+}
+
+/// What EBS allows for all of some volumes. The first stands for them in each question.
+struct Choices<'a> {
+    volumes: &'a [Attached<'a>],
+}
+
+impl Choices<'_> {
+    fn now(&self) -> &ebs::Spec {
+        &self.volumes[0].volume.spec
+    }
+
+    fn allowed(&self, wish: Wish) -> Result<Wish, String> {
+        let check = |it: &Attached| ebs::check(&it.volume.spec, &it.volume.spec.granting(&wish), it.is_root());
+        self.volumes.iter().try_for_each(check).map_err(|problem| problem.message)?;
+        Ok(wish)
+    }
+
+    /// `wish` with each type that allows it, the present one first.
+    fn retyped(&self, wish: &Wish) -> Vec<Wish> {
+        let others = KNOWN_TYPES.into_iter().filter(|name| *name != self.now().volume_type && *name != "standard");
+        let types = [None].into_iter().chain(others.map(|name| Some(name.to_owned())));
+        types.filter_map(|volume_type| self.allowed(Wish { volume_type, ..wish.clone() }).ok()).collect()
+    }
+
+    /// A size is accepted if any type can have it.
+    fn size(&self) -> Result<Wish> {
+        prompt::ask(&format!("New size (100, +20 or +25%; Enter keeps {} GiB)", self.now().size_gib), None, |text| {
+            let wish = Wish { size: (!text.is_empty()).then(|| text.parse::<Size>()).transpose()?, ..Wish::default() };
+            if self.retyped(&wish).is_empty() { self.allowed(wish) } else { Ok(wish) }
+        })
+    }
+
+    fn type_and_speed(&self, sized: Wish) -> Result<Wish> {
+        let (now, mut wishes) = (self.now(), self.retyped(&sized));
+        let describe = |wish: &Wish| {
+            format!("{}{}", now.granting(wish), if wish.volume_type.is_none() { "  (same type)" } else { "" })
+        };
+        let mut wish = wishes.swap_remove(prompt::choose("Type", &Vec::from_iter(wishes.iter().map(describe)))?);
+        let number = |text: &str| text.parse::<u32>().map_err(|_| "write a whole number".to_owned());
+        if let Some(iops) = now.granting(&wish).iops {
+            let parse = |text: &str| self.allowed(Wish { iops: Some(number(text)?), ..wish.clone() });
+            wish = prompt::ask("IOPS", Some(&iops.to_string()), parse)?;
+        }
+        if let Some(throughput) = now.granting(&wish).throughput {
+            let parse = |text: &str| self.allowed(Wish { throughput: Some(number(text)?), ..wish.clone() });
+            wish = prompt::ask("Throughput in MiB/s", Some(&throughput.to_string()), parse)?;
+        }
+        Ok(wish)
+    }
+}

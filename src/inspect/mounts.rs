@@ -1,0 +1,47 @@
+//! What an instance has mounted, through SSM.
+
+use anyhow::Result;
+
+use super::survey::Attached;
+use crate::aws::{Aws, Instance};
+use crate::ebs::device::drive_letters;
+use crate::guest::{Mount, Platform, mounts_script};
+use crate::problem::{Code, Problem};
+
+#[derive(Default)]
+pub struct Mounts(pub Vec<Mount>);
+
+impl Mounts {
+    /// The instance must be online in SSM.
+    pub async fn read(aws: &Aws, instance: &Instance) -> Result<Self> {
+        let platform = Platform::of(instance.is_windows);
+        let (id, script) = (&instance.id, mounts_script(platform));
+        let command_id =
+            aws.repeat_unanswered(async || aws.send_script(id, platform.document(), &script).await).await?;
+        let ended = aws.await_quick_script(id, &command_id).await?;
+        let mounts = ended.map(|ended| Mount::parse_all(&ended.stdout)).unwrap_or_default();
+        if mounts.is_empty() {
+            return Err(Problem::new(
+                Code::FilesystemBlocked,
+                format!("the SSM agent of {id} did not list the mount points"),
+            )
+            .detail("The agent cannot run a script while the root disk is completely full.")
+            .into());
+        }
+        Ok(Self(mounts))
+    }
+
+    /// The file systems that lie on this volume, in whole or in part.
+    pub fn on<'a>(&'a self, volume: &'a Attached) -> impl Iterator<Item = &'a Mount> {
+        let instance = volume.instance;
+        let has_letters =
+            |disk: &str, device: &str| !disk.starts_with("vol-") && drive_letters(disk) == drive_letters(device);
+        // Some Xen kernels shift every letter, and then the root is not where EC2 says that it is.
+        let is_root_in_place = self.0.iter().any(|it| it.is_at("/") && has_letters(&it.disk, &instance.root_device));
+        let namesakes = instance.disks.iter().filter(|other| has_letters(&other.device, &volume.disk.device)).count();
+        let goes_by_name = is_root_in_place && namesakes == 1;
+        self.0.iter().filter(move |mount| {
+            volume.volume.id == mount.disk || goes_by_name && has_letters(&mount.disk, &volume.disk.device)
+        })
+    }
+}

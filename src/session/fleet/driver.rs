@@ -1,0 +1,264 @@
+//! Carries a fleet to its end: first one stack alone, then several side by side.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+
+use super::merging::{ByRegion, MergedEdits, Part};
+use super::record::{Fleet, FleetPlan, Member, MemberStage, Standing};
+use crate::aws::{Aws, Identity, explain};
+use crate::clock::Interrupt;
+use crate::inspect::{RegionStacks, SiblingSearch, Survey, find_stack};
+use crate::plan::{Plan, Step};
+use crate::problem::{Code, Problem};
+use crate::run::{Checkpoints, Context, Ending, Observer, Resumption, Run, State, Store, drive, new_run_id, resume};
+use crate::session::ending::with_next_command;
+use crate::session::planning::Session;
+
+/// Is told how a fleet is going.
+pub trait FleetObserver {
+    /// Returns who is told of that stack's run.
+    fn started(&self, member: &Member) -> Box<dyn Observer + '_>;
+    fn ended(&self, member: &Member, standing: Standing);
+}
+
+/// A fleet that this process holds.
+pub struct OpenFleet<'a> {
+    pub store: &'a Store,
+    pub plan: FleetPlan,
+    record: RefCell<Fleet>,
+    directory: Checkpoints,
+    identity: Identity,
+    /// By region.
+    clients: BTreeMap<String, Aws>,
+    /// Why the runs that this process left open stopped, by member.
+    stops: RefCell<BTreeMap<usize, Problem>>,
+}
+
+/// What a member's turn begins with. The turns come in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    Resume,
+    Retry,
+    Start,
+}
+
+impl<'a> OpenFleet<'a> {
+    /// Nothing is sent to AWS until `drive`.
+    pub fn create(aws: &Aws, identity: Identity, store: &'a Store, fleet: Fleet, plan: FleetPlan) -> Result<Self> {
+        let directory = store.claim(&fleet.id)?;
+        plan.save(&directory)?;
+        fleet.save(&directory)?;
+        Ok(Self::new(aws, identity, store, directory, (fleet, plan)))
+    }
+
+    pub async fn open(aws: &Aws, store: &'a Store, id: &str) -> Result<Self> {
+        let (identity, directory) = (aws.identity().await?, store.claim(id)?);
+        let (fleet, plan) = (Fleet::read(store, id)?, FleetPlan::read(store, id)?);
+        if identity.account != fleet.account {
+            return Err(Problem::new(Code::WrongAccount, format!("fleet {id} is in account {}", fleet.account))
+                .detail(format!("These credentials reach account {}.", identity.account))
+                .hint("Use that account's `--profile`.")
+                .into());
+        }
+        Ok(Self::new(aws, identity, store, directory, (fleet, plan)))
+    }
+
+    fn new(
+        aws: &Aws,
+        identity: Identity,
+        store: &'a Store,
+        directory: Checkpoints,
+        (fleet, plan): (Fleet, FleetPlan),
+    ) -> Self {
+        let mut clients = BTreeMap::new();
+        for Member { region, .. } in &fleet.members {
+            clients.entry(region.clone()).or_insert_with(|| aws.in_region(region));
+        }
+        Self { store, plan, record: RefCell::new(fleet), directory, identity, clients, stops: RefCell::default() }
+    }
+
+    pub fn record(&self) -> Fleet {
+        self.record.borrow().clone()
+    }
+
+    pub fn keep_going(&self) {
+        self.record.borrow_mut().pacing.keep_going = true;
+    }
+
+    fn member(&self, index: usize) -> Member {
+        self.record.borrow().members[index].clone()
+    }
+
+    fn set_stage(&self, index: usize, stage: MemberStage) -> Result<()> {
+        let mut record = self.record.borrow_mut();
+        record.members[index].stage = stage;
+        record.save(&self.directory)
+    }
+
+    pub fn standing(&self, index: usize) -> (Standing, Vec<Problem>) {
+        let (standing, failures) = self.member(index).standing(self.store);
+        (standing, self.stops.borrow().get(&index).cloned().into_iter().chain(failures).collect())
+    }
+
+    /// A failure is tried again only if it left the stack as it was.
+    fn turn(&self, index: usize) -> Option<Turn> {
+        let member = self.member(index);
+        let was_undone = || matches!(member.state(self.store), Some(Ok(state)) if state.ending == Some(Ending::Undone));
+        match member.standing(self.store).0 {
+            Standing::Open => Some(Turn::Resume),
+            Standing::Refused => Some(Turn::Retry),
+            Standing::Failed if was_undone() => Some(Turn::Retry),
+            Standing::NotStarted => Some(Turn::Start),
+            Standing::Done | Standing::NothingToDo | Standing::Failed | Standing::Undone => None,
+        }
+    }
+
+    /// How many stacks `drive` may give a turn.
+    pub fn turns_left(&self) -> usize {
+        (0..self.plan.members.len()).filter_map(|index| self.turn(index)).count()
+    }
+
+    /// Returns whether nothing is left to start or to resume.
+    pub async fn drive(&self, how: Resumption, interrupt: &Interrupt, observer: &dyn FleetObserver) -> bool {
+        let pacing = self.record.borrow().pacing;
+        let mut turns: Vec<_> =
+            (0..self.plan.members.len()).filter_map(|index| Some((self.turn(index)?, index))).collect();
+        turns.sort();
+        let has_retries = turns.iter().any(|(turn, _)| *turn == Turn::Retry);
+        let (mut waiting, mut running) = (VecDeque::from(turns), FuturesUnordered::new());
+        let (mut has_canary_passed, mut may_start) = (false, !how.abort);
+        loop {
+            may_start &= !interrupt.is_requested();
+            while let Some(&(turn, index)) = waiting.front() {
+                let room = if turn == Turn::Resume || has_canary_passed { pacing.concurrency } else { 1 };
+                if running.len() >= room || turn != Turn::Resume && !may_start {
+                    break;
+                }
+                waiting.pop_front();
+                running
+                    .push(Box::pin(async move { (turn, self.take_turn(index, turn, how, interrupt, observer).await) }));
+            }
+            match running.next().await {
+                None => break,
+                Some((turn, Standing::Done)) => has_canary_passed |= turn != Turn::Resume || !has_retries,
+                Some((_, Standing::NothingToDo)) => {}
+                // The credentials, the network or the disk are at fault, and the next stack would fare no better.
+                Some((_, Standing::NotStarted)) => may_start = false,
+                Some(_) => may_start &= pacing.keep_going,
+            }
+        }
+        let is_left = |index| match self.turn(index) {
+            Some(Turn::Resume) => true,
+            Some(Turn::Start) => !how.abort,
+            Some(Turn::Retry) => interrupt.is_requested() && !how.abort,
+            None => false,
+        };
+        !(0..self.plan.members.len()).any(is_left)
+    }
+
+    async fn take_turn(
+        &self,
+        index: usize,
+        turn: Turn,
+        how: Resumption,
+        interrupt: &Interrupt,
+        observer: &dyn FleetObserver,
+    ) -> Standing {
+        let member = self.member(index);
+        let events = observer.started(&member);
+        let context = Context { aws: &self.clients[&member.region], events: events.as_ref(), interrupt };
+        let opened = match member.run().filter(|_| turn == Turn::Resume) {
+            Some(id) => Run::open(context, self.store, id).map(Some),
+            None => self.start(index, context).await,
+        };
+        let stop = match opened {
+            Ok(Some(mut run)) => {
+                let driven = if turn == Turn::Resume { resume(&mut run, how).await } else { drive(&mut run).await };
+                driven.err().map(|error| with_next_command(explain(&error), &run.state))
+            }
+            Ok(None) => self.set_stage(index, MemberStage::NothingToDo).err().map(|error| explain(&error)),
+            Err(error) if turn == Turn::Resume => Some(explain(&error)),
+            Err(error) => self.note_failed_start(index, explain(&error)),
+        };
+        self.stops.borrow_mut().extend(stop.map(|problem| (index, problem)));
+        drop(events);
+        let standing = self.standing(index).0;
+        observer.ended(&member, standing);
+        standing
+    }
+
+    /// Plans the stack again, since its turn may come hours after the plan. `None` if nothing is left to do.
+    async fn start<'r>(&self, index: usize, context: Context<'r>) -> Result<Option<Run<'r>>> {
+        let planned = &self.plan.members[index];
+        let mut saved = planned.saved.clone();
+        if let Some(Ok(undone)) = self.member(index).state(self.store) {
+            saved.operation = undone.baseline.operation.clone().or(saved.operation);
+        }
+        let aws = context.aws;
+        let survey = Survey::of(aws, self.identity.clone(), find_stack(aws, &saved.plan.stack.id).await?).await?;
+        let mut session = Session { starts_at_once: true, siblings: SiblingSearch::Skip, ..Session::new(aws, &survey) };
+        session.check_no_open_run(self.store).await?;
+        let Some(proposal) = saved.replan(&mut session).await? else { return Ok(None) };
+        if context.interrupt.is_requested() {
+            return Err(Problem::new(Code::Interrupted, "stopped at your request").into());
+        }
+
+        let is_taken = |id: &String| self.record.borrow().has_run(id) || self.store.root().join(id).exists();
+        let id = std::iter::repeat_with(|| new_run_id(chrono::Utc::now())).find(|id| !is_taken(id)).unwrap_or_default();
+        let (plan, sources) = (Plan { sharing: None, ..proposal.plan }, self.plan.sources_of(planned));
+        let state =
+            State::new(id.clone(), plan, proposal.baseline, proposal.original.as_ref(), &self.identity.arn, sources)?;
+        self.set_stage(index, MemberStage::Started(id))?;
+        Run::create(context, self.store, state, proposal.original).map(Some)
+    }
+
+    /// Returns the problem if it is not in the record.
+    fn note_failed_start(&self, index: usize, mut problem: Problem) -> Option<Problem> {
+        if problem.code == Code::StalePlan {
+            problem = Problem {
+                message: "the stack has changed since the fleet was planned".to_owned(),
+                ..problem.without_hints()
+            };
+        }
+        // The run that was undone tells the next try which operations are this fleet's own.
+        if self.member(index).state(self.store).is_some() {
+            return Some(problem);
+        }
+        let is_not_the_stacks_fault = problem.code.is_failure()
+            || matches!(problem.code, Code::BadState | Code::CredentialsExpired | Code::Interrupted);
+        let stage =
+            if is_not_the_stacks_fault { MemberStage::Waiting(Some(problem)) } else { MemberStage::Refused(problem) };
+        self.set_stage(index, stage).err().map(|error| explain(&error))
+    }
+
+    /// The edits that the user's sources need for the runs that have ended.
+    pub async fn edits(&self) -> Result<MergedEdits> {
+        let mut parts = Vec::new();
+        let states = self.record().members.into_iter().filter_map(|member| member.state(self.store)?.ok());
+        for state in states.filter(|state| state.is_done(Step::Restore) && !state.outcome.applied.is_empty()) {
+            let Some(original) = self.store.original(&state)? else { continue };
+            let part = Part { outcome: state.outcome.clone(), plan: state.plan, original, sources: state.sources };
+            parts.push(part);
+        }
+        let regions: ByRegion =
+            self.clients.iter().map(|(name, aws)| (name.clone(), (aws, RegionStacks::default()))).collect();
+        MergedEdits::new(&parts, &self.identity, &regions).await
+    }
+
+    /// With `--write`, makes the edits in the user's file. Returns the file, if it has changed.
+    pub fn write(&self, edits: &MergedEdits) -> Result<Option<PathBuf>, Problem> {
+        let written = self.plan.write_to.as_ref().map_or(Ok(None), |path| edits.write(path));
+        written.map_err(|problem| problem.without_hints().hint("Your template was left alone."))
+    }
+
+    pub fn end(&self) -> Result<()> {
+        let mut record = self.record.borrow_mut();
+        record.has_ended = true;
+        record.save(&self.directory)
+    }
+}

@@ -1,0 +1,171 @@
+//! One edit for all the stacks of a fleet that come from one template.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::aws::{Aws, Identity, Stack, explain};
+use crate::inspect::{Gaps, RegionStacks, Siblings, Survey, find_stack};
+use crate::plan::{Outcome, Plan, Revision, Sharing, Stage, edited, is_synthesized, merged_edits};
+use crate::problem::{Code, Problem};
+use crate::run::Sources;
+use crate::session::edits::{Basis, Edits};
+use crate::session::rewrites::Rewrite;
+use crate::template::{Edit, Template};
+use crate::text::{listed, unified_diff};
+
+/// The stacks of each region, by its name.
+pub type ByRegion<'a> = BTreeMap<String, (&'a Aws, RegionStacks)>;
+
+/// What one stack's run does, or has done, to its template.
+pub struct Part {
+    pub plan: Plan,
+    pub original: Template,
+    pub outcome: Outcome,
+    pub sources: Sources,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+#[serde(transparent)]
+pub struct MergedEdits(pub Vec<MergedEdit>);
+
+#[derive(Serialize, JsonSchema)]
+pub struct MergedEdit {
+    /// The stacks that come from this template, each with its own parameter values and advice.
+    pub stacks: Vec<OwnEdits>,
+    /// The hunks of a unified diff. Absent if no one template gives every stack what it has.
+    pub template_diff: Option<String>,
+    /// What the edited template does to the stacks that come from it, and that the fleet has not changed.
+    pub other_stacks: Sharing,
+    #[serde(skip)]
+    template: Template,
+    #[serde(skip)]
+    edits: Vec<Edit>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct OwnEdits {
+    pub stack: String,
+    pub region: String,
+    /// What this stack alone needs.
+    pub edits: Edits,
+}
+
+impl MergedEdits {
+    pub async fn new(parts: &[Part], identity: &Identity, regions: &ByRegion<'_>) -> Result<Self> {
+        let mut groups: Vec<Vec<(&Plan, Basis)>> = Vec::new();
+        for Part { plan, original, outcome, sources } in parts {
+            let basis = Basis::new(plan, original, outcome, sources)?;
+            let root = basis.template.value();
+            // The CDK makes a template for each stack, however alike they are.
+            match groups.iter_mut().find(|group| group[0].1.template.value() == root && !is_synthesized(root)) {
+                Some(group) => group.push((plan, basis)),
+                None => groups.push(vec![(plan, basis)]),
+            }
+        }
+        let mut merged = Vec::new();
+        for group in &groups {
+            merged.push(MergedEdit::new(group, identity, regions).await?);
+        }
+        Ok(Self(merged))
+    }
+
+    /// Refuses edits that no one template can hold.
+    pub fn check_agree(&self) -> Result<(), Problem> {
+        let Some(torn) = self.0.iter().find(|merged| merged.template_diff.is_none()) else { return Ok(()) };
+        Err(Problem::new(Code::SharedTemplate, "stacks that share a template need different edits to the same place")
+            .detail(format!(
+                "The stacks: {}. A template with one stack's edit would replace an instance of another.",
+                torn.names()
+            )))
+    }
+
+    /// Refuses an edit that `--write` could not make, or that would replace an instance of another stack.
+    pub fn check_can_be_written(&self, path: &Path) -> Result<(), Problem> {
+        self.rewrite(path).map(drop)
+    }
+
+    /// Returns the file, if it has changed.
+    pub fn write(&self, path: &Path) -> Result<Option<PathBuf>, Problem> {
+        self.rewrite(path)?.map(|rewrite| rewrite.write()).transpose()
+    }
+
+    fn rewrite(&self, path: &Path) -> Result<Option<Rewrite>, Problem> {
+        self.check_agree()?;
+        let merged = match &self.0[..] {
+            [] => return Ok(None),
+            [only] => only,
+            _ => {
+                let problem = Problem::new(Code::Usage, format!("the CDK generates {}", path.display()));
+                return Err(problem.hint("Leave out `--write`, and paste the code that is printed into the app."));
+            }
+        };
+        let rewrite = Rewrite::of_template(path, &merged.template, &merged.edits).map_err(|error| explain(&error))?;
+        if !rewrite.changes_the_file() {
+            return Ok(None);
+        }
+        rewrite.check_writable()?;
+        merged.other_stacks.check()?;
+        Ok(Some(rewrite))
+    }
+}
+
+impl MergedEdit {
+    /// `group` is not empty.
+    async fn new(group: &[(&Plan, Basis<'_>)], identity: &Identity, regions: &ByRegion<'_>) -> Result<Self> {
+        let first = &group[0].1;
+        let template = first.template.clone();
+        let edits = merged_edits(group.iter().flat_map(|(_, basis)| basis.final_edits()));
+        let mut after = edits.as_ref().and_then(|edits| edited(&template, edits).ok());
+
+        let (mut stacks, mut surveys) = (Vec::new(), BTreeMap::new());
+        for (plan, basis) in group {
+            let (aws, region) = &regions[&plan.stack.region];
+            let survey = Survey::bare(identity.clone(), &aws.region, stack_of(aws, region, &plan.stack.id).await?);
+            let own = basis.last()?;
+            let mut scope = survey.scope(own.value());
+            scope.parameters.extend(basis.stage_edits.parameter_values(Stage::Restore, &basis.outcome));
+            let with = |merged: &Template| scope.carried_over(own.value(), merged.value()).in_effect(merged.value());
+            after = after.filter(|merged| with(merged) == scope.in_effect(own.value()));
+            stacks.push(OwnEdits {
+                stack: plan.stack.name.clone(),
+                region: aws.region.clone(),
+                edits: Edits::new(plan, basis)?,
+            });
+            surveys.insert(&aws.region, survey);
+        }
+
+        let mut other_stacks = Sharing::default();
+        if let Some(after) = &after {
+            let mut others = Siblings { stacks: Vec::new(), are_all_seen: true };
+            for (name, survey) in surveys {
+                let (aws, region) = &regions[name];
+                let found = region.siblings(aws, &survey, template.value(), usize::MAX, &Gaps::default()).await?;
+                others.are_all_seen &= found.are_all_seen;
+                others.stacks.extend(found.stacks);
+            }
+            others.stacks.retain(|other| group.iter().all(|(plan, _)| plan.stack.id != other.stack.id));
+            let ssm = &BTreeMap::new();
+            let revision =
+                Revision { before: template.value(), after: after.value(), stage_edits: first.stage_edits, ssm };
+            other_stacks = Sharing::new(&revision, &others);
+        }
+        let template_diff = after.map(|after| unified_diff(template.text(), after.text()));
+        Ok(Self { stacks, template_diff, other_stacks, template, edits: edits.unwrap_or_default() })
+    }
+
+    pub fn names(&self) -> String {
+        listed(self.stacks.iter().map(|part| &part.stack))
+    }
+}
+
+async fn stack_of(aws: &Aws, region: &RegionStacks, id: &str) -> Result<Stack> {
+    let all = Gaps::default().tolerate_outage(region.all(aws).await, "")?.unwrap_or_default();
+    match all.iter().find(|stack| stack.id == id) {
+        Some(stack) => Ok(stack.clone()),
+        None => find_stack(aws, id).await,
+    }
+}

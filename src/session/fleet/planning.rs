@@ -1,0 +1,205 @@
+//! Planning the same change for each stack of a fleet.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use futures_util::{StreamExt, stream};
+
+use super::merging::{MergedEdits, Part};
+use super::record::{FleetPlan, Member, MemberPlan, MemberStage};
+use crate::aws::{Aws, Identity, Stack, explain};
+use crate::ebs::Wish;
+use crate::inspect::{RegionStacks, SiblingSearch, Survey};
+use crate::plan;
+use crate::plan::{Options, Plan, Proposal, Selection, Workflow};
+use crate::problem::{Code, Problem};
+use crate::run::Store;
+use crate::session::locating::with_mount_points_resolved;
+use crate::session::planning::{Session, StackOptions};
+use crate::session::saved_plan::SavedPlan;
+use crate::session::user_files::UserFiles;
+
+const CONCURRENT_PLANS: usize = 10;
+
+pub enum Request {
+    Resize { selection: Selection, wish: Wish, options: Box<Options> },
+    Sync { resources: Vec<String> },
+}
+
+pub struct FleetPlanner<'a> {
+    pub request: &'a Request,
+    pub identity: &'a Identity,
+    pub store: &'a Store,
+    pub files: UserFiles,
+    pub stack: StackOptions,
+    /// Whether the runs follow the plan with no question in between.
+    pub starts_at_once: bool,
+}
+
+/// What planning found.
+pub struct Prospects {
+    /// Those with a plan come first.
+    pub members: Vec<Member>,
+    pub plan: FleetPlan,
+    pub edits: MergedEdits,
+}
+
+enum Prospect {
+    Planned(Box<Proposal>),
+    NothingToDo,
+    /// It has no instance or volume of the names that were given.
+    Lacking(Problem),
+    Refused(Problem),
+}
+
+impl Request {
+    pub fn workflow(&self) -> Workflow {
+        match self {
+            Self::Resize { .. } => Workflow::Resize,
+            Self::Sync { .. } => Workflow::Sync,
+        }
+    }
+}
+
+impl FleetPlanner<'_> {
+    /// `command` words what does the same for one stack. `planned` is called after each.
+    pub async fn plan(
+        &self,
+        stacks: &[(Aws, Stack)],
+        command: impl Fn(&Plan) -> String,
+        planned: impl Fn(),
+    ) -> Result<Prospects> {
+        let regions: BTreeMap<_, _> =
+            stacks.iter().map(|(aws, _)| (aws.region.clone(), (aws, RegionStacks::default()))).collect();
+        let plans = stacks.iter().map(async |(aws, stack)| {
+            let prospect = Box::pin(self.prospect(aws, stack, &regions[&aws.region].1)).await;
+            planned();
+            prospect
+        });
+        let prospects: Vec<_> = stream::iter(plans).buffered(CONCURRENT_PLANS).collect().await;
+        if let Some(Prospect::Lacking(problem)) = lacked_by_all(&prospects) {
+            return Err(problem.clone().into());
+        }
+
+        let is_planned = |(_, prospect): &(_, &Prospect)| matches!(prospect, Prospect::Planned(_));
+        let changing: Vec<_> =
+            stacks.iter().map(|(_, stack)| stack).zip(&prospects).filter(is_planned).map(|it| it.0).collect();
+        let mut plan = FleetPlan {
+            source_text: self.files.template_file().map(|file| file.text().to_owned()),
+            write_to: self
+                .files
+                .template_file()
+                .filter(|_| self.files.write)
+                .map(|file| std::path::absolute(file.path()))
+                .transpose()?,
+            members: Vec::new(),
+        };
+        let (mut members, mut left_out, mut parts) = (Vec::new(), Vec::new(), Vec::new());
+        for ((aws, stack), prospect) in stacks.iter().zip(prospects) {
+            let member = |stage| Member { stack: stack.name.clone(), region: aws.region.clone(), stage };
+            let mut proposal = match prospect {
+                Prospect::Planned(proposal) => *proposal,
+                Prospect::NothingToDo | Prospect::Lacking(_) => {
+                    left_out.push(member(MemberStage::NothingToDo));
+                    continue;
+                }
+                Prospect::Refused(problem) => {
+                    left_out.push(member(MemberStage::Refused(problem)));
+                    continue;
+                }
+            };
+            if let Some(problem) = nested_in_another(aws, stack, &changing, &regions[&aws.region].1).await? {
+                left_out.push(member(MemberStage::Refused(problem)));
+                continue;
+            }
+            // The fleet changes the other stacks too, so only its merged edit can be judged.
+            proposal.plan.sharing = None;
+            let command = command(&proposal.plan);
+            let planned = MemberPlan { saved: SavedPlan::of(&proposal), source_edits: proposal.source_edits, command };
+            let (outcome, sources) = (proposal.plan.intended(), plan.sources_of(&planned));
+            parts.extend(proposal.original.map(|original| Part { plan: proposal.plan, original, outcome, sources }));
+            plan.members.push(planned);
+            members.push(member(MemberStage::Waiting(None)));
+        }
+        members.extend(left_out);
+        let edits = MergedEdits::new(&parts, self.identity, &regions).await?;
+        Ok(Prospects { members, plan, edits })
+    }
+
+    async fn prospect(&self, aws: &Aws, stack: &Stack, region: &RegionStacks) -> Prospect {
+        match self.propose(aws, stack, region).await.map_err(|error| explain(&error)) {
+            Ok(Some(proposal)) if !proposal.plan.changes.is_empty() => Prospect::Planned(Box::new(proposal)),
+            Ok(_) => Prospect::NothingToDo,
+            Err(problem) if matches!(problem.code, Code::InstanceNotFound | Code::DeviceNotFound) => {
+                Prospect::Lacking(problem)
+            }
+            Err(problem) => Prospect::Refused(problem),
+        }
+    }
+
+    async fn propose(&self, aws: &Aws, stack: &Stack, region: &RegionStacks) -> Result<Option<Proposal>> {
+        let survey = Survey::of(aws, self.identity.clone(), stack.clone()).await?;
+        let session = Session {
+            files: self.files.clone(),
+            stack: self.stack.clone(),
+            starts_at_once: self.starts_at_once,
+            siblings: SiblingSearch::Among(region),
+            ..Session::new(aws, &survey)
+        };
+        session.check_no_open_run(self.store).await?;
+        match self.request {
+            Request::Sync { resources } => {
+                let logical_ids = plan::choose_instances(&survey, &those_in(&survey, resources), true)?;
+                session.propose_sync(&logical_ids, None).await.map(Some)
+            }
+            Request::Resize { selection, wish, options } => {
+                let selection = Selection { resources: those_in(&survey, &selection.resources), ..selection.clone() };
+                let selection = with_mount_points_resolved(aws, &survey, selection).await?;
+                let changes = plan::volume_changes(&survey, &selection, wish)?;
+                if changes.is_empty() {
+                    return Ok(None);
+                }
+                session.propose_resize(changes, Options::clone(options), None).await.map(Some)
+            }
+        }
+    }
+}
+
+/// The `names` that this stack has. If it has none, all of them, since no names would mean any instance.
+fn those_in(survey: &Survey, names: &[String]) -> Vec<String> {
+    let is_absent = |name: &&String| {
+        plan::choose_instances(survey, std::slice::from_ref(*name), true)
+            .is_err_and(|it| it.code == Code::InstanceNotFound)
+    };
+    let present: Vec<_> = names.iter().filter(|name| !is_absent(name)).cloned().collect();
+    if present.is_empty() { names.to_vec() } else { present }
+}
+
+/// A name that no stack has is more likely a typing error than nothing to do.
+fn lacked_by_all(prospects: &[Prospect]) -> Option<&Prospect> {
+    let are_all_lacking = prospects.iter().all(|prospect| matches!(prospect, Prospect::Lacking(_)));
+    let lists_choices =
+        |prospect: &&Prospect| matches!(prospect, Prospect::Lacking(problem) if !problem.details.is_empty());
+    prospects.iter().find(lists_choices).filter(|_| are_all_lacking)
+}
+
+/// An update of a parent reaches its nested stacks, so the two cannot have runs side by side.
+async fn nested_in_another(
+    aws: &Aws,
+    stack: &Stack,
+    changing: &[&Stack],
+    region: &RegionStacks,
+) -> Result<Option<Problem>> {
+    let mut parent_id = stack.parent_id.as_ref();
+    while let Some(id) = parent_id {
+        if let Some(parent) = changing.iter().find(|other| other.id == *id) {
+            let message = format!("stack \"{}\" is nested in stack \"{}\", which changes too", stack.name, parent.name);
+            return Ok(Some(
+                Problem::new(Code::NestedStack, message).hint("Change the parent first, and then the nested stack."),
+            ));
+        }
+        parent_id =
+            region.all(aws).await?.iter().find(|other| other.id == *id).and_then(|parent| parent.parent_id.as_ref());
+    }
+    Ok(None)
+}

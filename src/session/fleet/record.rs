@@ -1,0 +1,208 @@
+//! A fleet on disk: `plan.json`, which never changes, and `fleet.json`, which says which run each stack has.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::aws::{Aws, Stack};
+use crate::plan::{StageEdits, Workflow};
+use crate::problem::{Code, Problem};
+use crate::run::{Checkpoints, Ending, Sources, State, Store, is_run_id, new_run_id, open_envelope, seal};
+use crate::session::saved_plan::SavedPlan;
+use crate::text::listed;
+
+const FLEET: (&str, &str) = ("fleet.json", "cfn-inplace fleet");
+const PLAN: (&str, &str) = ("plan.json", "cfn-inplace fleet plan");
+const ID_PREFIX: &str = "fleet-";
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Fleet {
+    pub id: String,
+    pub workflow: Workflow,
+    pub account: String,
+    pub pacing: Pacing,
+    /// In the order in which they start, followed by those that planning left out.
+    pub members: Vec<Member>,
+    pub has_ended: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct Pacing {
+    pub concurrency: usize,
+    pub keep_going: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Member {
+    pub stack: String,
+    pub region: String,
+    pub stage: MemberStage,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MemberStage {
+    NothingToDo,
+    /// With the error that last kept it from starting, if that was not the stack's fault.
+    Waiting(Option<Problem>),
+    /// Refused by a check. Nothing was changed.
+    Refused(Problem),
+    /// The id of its run, which is saved before the run is.
+    Started(String),
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct FleetPlan {
+    /// One for each of the first members.
+    pub members: Vec<MemberPlan>,
+    /// The user's template, as it was at planning.
+    pub source_text: Option<String>,
+    /// Where `--write` puts the merged edit.
+    pub write_to: Option<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct MemberPlan {
+    pub saved: SavedPlan,
+    /// The edits for `source_text`, where the plan's own do not fit it.
+    pub source_edits: Option<StageEdits>,
+    /// What does the same for this stack alone.
+    pub command: String,
+}
+
+/// How far one stack of a fleet has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "StackStanding")]
+pub enum Standing {
+    Done,
+    NothingToDo,
+    NotStarted,
+    /// Nothing was changed.
+    Refused,
+    /// Its run has ended with a failure, and the stack has its instances.
+    Failed,
+    /// Someone aborted its run.
+    Undone,
+    Open,
+}
+
+pub fn is_fleet_id(id: &str) -> bool {
+    id.starts_with(ID_PREFIX) && is_run_id(id)
+}
+
+impl Fleet {
+    pub fn new_id() -> String {
+        format!("{ID_PREFIX}{}", new_run_id(chrono::Utc::now()))
+    }
+
+    /// Oldest first, and for a damaged one the reason.
+    pub fn list(store: &Store) -> Vec<Result<Self, Problem>> {
+        store.ids_with(FLEET.0).iter().map(|id| Self::read(store, id)).collect()
+    }
+
+    pub fn read(store: &Store, id: &str) -> Result<Self, Problem> {
+        if !store.root().join(id).join(FLEET.0).exists() {
+            let problem =
+                Problem::new(Code::RunNotFound, format!("there is no fleet \"{id}\" in {}", store.root().display()));
+            return Err(problem.hint("`cfn-inplace status` lists the fleets of this machine."));
+        }
+        read(store, id, FLEET)
+    }
+
+    pub fn save(&self, directory: &Checkpoints) -> Result<()> {
+        directory.write(FLEET.0, &seal(FLEET.1, self)?).map(drop)
+    }
+
+    /// Refuses stacks that an open fleet has: repeating its command would apply a size such as `+20` twice.
+    pub fn check_none_is_open(store: &Store, account: &str, stacks: &[(Aws, Stack)]) -> Result<(), Problem> {
+        let is_asked_for = |member: &&Member| {
+            let is_it = |(aws, stack): &(Aws, Stack)| stack.name == member.stack && aws.region == member.region;
+            !matches!(member.stage, MemberStage::NothingToDo) && stacks.iter().any(is_it)
+        };
+        for fleet in Self::list(store).into_iter().flatten().filter(|it| !it.has_ended && it.account == account) {
+            let shared = listed(fleet.members.iter().filter(is_asked_for).map(|member| &member.stack));
+            if !shared.is_empty() {
+                return Err(Problem::new(Code::RunOpen, format!("an open fleet already has {shared}"))
+                    .hint("Finish that fleet, or end it:")
+                    .command(format!("cfn-inplace resume {}", fleet.id))
+                    .command(format!("cfn-inplace abort {}", fleet.id)));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn regions(&self) -> BTreeSet<&str> {
+        self.members.iter().map(|member| member.region.as_str()).collect()
+    }
+
+    pub fn has_run(&self, id: &str) -> bool {
+        self.members.iter().any(|member| member.run() == Some(id))
+    }
+}
+
+impl FleetPlan {
+    pub fn read(store: &Store, id: &str) -> Result<Self, Problem> {
+        read(store, id, PLAN)
+    }
+
+    pub fn save(&self, directory: &Checkpoints) -> Result<()> {
+        directory.write(PLAN.0, &seal(PLAN.1, self)?).map(drop)
+    }
+
+    /// A member's run edits no file. The fleet does, once, at its end.
+    pub fn sources_of(&self, member: &MemberPlan) -> Sources {
+        Sources { text: self.source_text.clone(), stage_edits: member.source_edits.clone(), ..Sources::default() }
+    }
+}
+
+fn read<T: DeserializeOwned>(store: &Store, id: &str, (file, format): (&str, &str)) -> Result<T, Problem> {
+    let path = store.root().join(id).join(file);
+    let text = std::fs::read_to_string(&path).map_err(|error| format!("{error}."));
+    text.and_then(|text| open_envelope(format, &text)).map_err(|reason| {
+        Problem::new(Code::BadState, format!("cannot use {}", path.display()))
+            .detail(reason)
+            .hint("Each stack's run can still be resumed by its own id, which `cfn-inplace status` shows. Then delete the fleet's directory.")
+    })
+}
+
+impl Member {
+    pub fn name(&self, with_region: bool) -> String {
+        if with_region { format!("{} ({})", self.stack, self.region) } else { self.stack.clone() }
+    }
+
+    pub fn run(&self) -> Option<&str> {
+        if let MemberStage::Started(id) = &self.stage { Some(id) } else { None }
+    }
+
+    /// `None` if it has no run, or the process died before the run was saved.
+    pub fn state(&self, store: &Store) -> Option<Result<State, Problem>> {
+        self.run()
+            .map(|id| store.read(id))
+            .filter(|state| !state.as_ref().is_err_and(|it| it.code == Code::RunNotFound))
+    }
+
+    /// With the problems that explain it.
+    pub fn standing(&self, store: &Store) -> (Standing, Vec<Problem>) {
+        match (&self.stage, self.state(store)) {
+            (MemberStage::NothingToDo, _) => (Standing::NothingToDo, Vec::new()),
+            (MemberStage::Waiting(problem), _) => (Standing::NotStarted, Vec::from_iter(problem.clone())),
+            (MemberStage::Refused(problem), _) => (Standing::Refused, vec![problem.clone()]),
+            (MemberStage::Started(_), None) => (Standing::NotStarted, Vec::new()),
+            (MemberStage::Started(_), Some(Err(damage))) => (Standing::Open, vec![damage]),
+            (MemberStage::Started(_), Some(Ok(state))) => {
+                let standing = match (state.ending, state.failures.is_empty()) {
+                    (None, _) => Standing::Open,
+                    (Some(Ending::Finished), true) => Standing::Done,
+                    (Some(Ending::Undone), true) => Standing::Undone,
+                    (Some(_), _) => Standing::Failed,
+                };
+                (standing, state.progress.failures)
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! `list`: every volume of the instances of some stacks.
+
+use anyhow::Result;
+use futures_util::{StreamExt, stream};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::aws::{Aws, Identity, Stack, explain};
+use crate::ebs::Spec;
+use crate::ids::{DeviceName, InstanceId, VolumeId};
+use crate::inspect::{Attached, Deployed, Gaps, Survey};
+use crate::plan::{MARKER, Marker, declared_size, followed_images};
+use crate::problem::Problem;
+use crate::run::State;
+
+const CONCURRENT_STACKS: usize = 8;
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Listing {
+    pub volumes: Vec<VolumeRow>,
+    /// The stacks that could not be read, and why.
+    pub unreadable: Vec<UnlistedStack>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct UnlistedStack {
+    pub stack: String,
+    pub region: String,
+    pub error: Problem,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct VolumeRow {
+    pub stack: String,
+    pub region: String,
+    pub logical_id: String,
+    pub instance_id: InstanceId,
+    /// The instance's Name tag.
+    pub name: Option<String>,
+    pub device: DeviceName,
+    pub volume_id: VolumeId,
+    pub is_root: bool,
+    #[serde(flatten)]
+    pub live: Spec,
+    /// Absent if the template gives no size, or one that cannot be worked out.
+    pub declared_size_gib: Option<u32>,
+    /// Whether the AMI follows SSM and has moved there, so that any deployment replaces the instance. Absent if unknown.
+    pub ami_has_moved: Option<bool>,
+    /// The id of the stack's open run.
+    pub open_run: Option<String>,
+}
+
+impl Listing {
+    /// `open` are the open runs of this machine. `listed` is called after each stack.
+    pub async fn read(stacks: Vec<(Aws, Stack)>, identity: &Identity, open: &[State], listed: impl Fn()) -> Self {
+        let reads = stacks.into_iter().map(async |(aws, stack)| {
+            let name = stack.name.clone();
+            let rows = rows(&aws, identity, stack, open).await;
+            rows.map_err(|error| UnlistedStack { stack: name, region: aws.region.clone(), error: explain(&error) })
+        });
+        let (mut listing, mut results) = (Self::default(), stream::iter(reads).buffered(CONCURRENT_STACKS));
+        while let Some(result) = results.next().await {
+            match result {
+                Ok(rows) => listing.volumes.extend(rows),
+                Err(stack) => listing.unreadable.push(stack),
+            }
+            listed();
+        }
+        listing
+    }
+}
+
+/// A stack with no instance costs one call.
+async fn rows(aws: &Aws, identity: &Identity, stack: Stack, open: &[State]) -> Result<Vec<VolumeRow>> {
+    let mut survey = Survey::of(aws, identity.clone(), stack).await?;
+    if survey.resources.contains_key(MARKER) {
+        add_released(aws, &mut survey).await?;
+    }
+    if survey.volumes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let deployed = Deployed::read(aws, survey, None, &Gaps::default()).await?;
+    let survey = &deployed.survey;
+    let local_run = open.iter().find(|state| state.is_of_stack(&survey.stack.id)).map(|state| state.id.clone());
+    let open_run = local_run.or(Marker::find(deployed.template.text()).map(|marker| marker.run));
+    let followed = followed_images(&deployed);
+    let has_moved = |logical_id: &str| match followed.iter().find(|found| found.logical_id == logical_id) {
+        Some(found) => Some(deployed.ssm.get(&found.ssm_key)?.as_ref()?.value != found.image),
+        None => Some(false),
+    };
+    let row = |attached: Attached| VolumeRow {
+        stack: survey.stack.name.clone(),
+        region: survey.region.clone(),
+        logical_id: attached.logical_id.to_owned(),
+        instance_id: attached.instance.id.clone(),
+        name: attached.instance.name().map(str::to_owned),
+        device: attached.disk.device.clone(),
+        volume_id: attached.volume.id.clone(),
+        is_root: attached.is_root(),
+        live: attached.volume.spec.clone(),
+        declared_size_gib: declared_size(&deployed, &attached),
+        ami_has_moved: has_moved(attached.logical_id),
+        open_run: open_run.clone(),
+    };
+    Ok(survey.attached().map(row).collect())
+}
+
+/// Adds the instances that an open run has taken out of the stack.
+async fn add_released(aws: &Aws, survey: &mut Survey) -> Result<()> {
+    let record = Marker::find(&aws.template(&survey.stack.id).await?).and_then(|marker| marker.read().ok());
+    for server in record.iter().flat_map(|record| record.plan.released()) {
+        for instance in aws.instances(std::slice::from_ref(&server.instance_id)).await?.into_values() {
+            let ids: Vec<_> = instance.disks.iter().map(|disk| disk.volume_id.clone()).collect();
+            survey.volumes.extend(aws.volumes(&ids).await?);
+            survey.instances.entry(server.logical_id.clone()).or_insert(instance);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,143 @@
+//! From what an alarm says, a host and a mount point, to a stack and a volume.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::regions::Regions;
+use crate::aws::{Aws, Identity, Instance, explain};
+use crate::guest::is_mount_point;
+use crate::inspect::{Gaps, Mounts, Survey, each, existing_stack};
+use crate::plan::{DeviceChoice, MARKER, Selection, choose_instances, describe_volume};
+use crate::problem::{Code, Problem};
+
+const LONGEST_DNS_LOOKUP: Duration = Duration::from_secs(5);
+
+/// A live instance, before anything is known of its stack.
+#[derive(Clone)]
+pub struct Host<'a> {
+    pub aws: &'a Aws,
+    pub instance: Instance,
+}
+
+/// By name.
+pub async fn live_hosts(regions: &Regions) -> Result<Vec<Host<'_>>> {
+    let found = regions.gather(async |aws| Ok(aws.live_instances().await?)).await?;
+    let mut hosts: Vec<_> = found.into_iter().map(|(aws, instance)| Host { aws, instance }).collect();
+    hosts.sort_by_cached_key(|host| (host.stack_name().is_none(), host.title().to_lowercase()));
+    Ok(hosts)
+}
+
+/// Those that answer to `word`; else those with that logical id; else those at the addresses that DNS gives for it.
+pub async fn hosts_named<'a>(hosts: &[Host<'a>], word: &str) -> Vec<Host<'a>> {
+    let matching = |matches: &dyn Fn(&Host) -> bool| Vec::from_iter(hosts.iter().filter(|host| matches(host)).cloned());
+    let mut found = matching(&|host| host.instance.answers_to(word));
+    if found.is_empty() {
+        found = matching(&|host| host.tag("logical-id") == Some(word));
+    }
+    if found.is_empty() && word.contains('.') && word.parse::<IpAddr>().is_err() {
+        let resolved = tokio::time::timeout(LONGEST_DNS_LOOKUP, tokio::net::lookup_host((word, 0))).await;
+        let addresses: Vec<_> = resolved.into_iter().flatten().flatten().map(|found| found.ip().to_string()).collect();
+        found = matching(&|host| addresses.iter().any(|address| host.instance.addresses.contains(address)));
+    }
+    found
+}
+
+impl Host<'_> {
+    fn tag(&self, name: &str) -> Option<&str> {
+        self.instance.tags.get(&format!("aws:cloudformation:{name}")).map(String::as_str)
+    }
+
+    /// As its tags have it, which outlast the stack.
+    pub fn stack_name(&self) -> Option<&str> {
+        self.tag("stack-name")
+    }
+
+    pub fn title(&self) -> &str {
+        self.instance.name().or(self.tag("logical-id")).unwrap_or(&self.instance.id)
+    }
+
+    /// The survey of the stack that has this instance, or of the instance alone, and its logical id there.
+    pub async fn survey(&self, identity: &Identity) -> Result<(Survey, String)> {
+        if let Some(found) = self.survey_in(self.tag("stack-id"), identity).await? {
+            return Ok(found);
+        }
+        // An instance that was moved to another stack, or imported, may have the wrong tags or none.
+        let holder = Gaps::default().tolerate(self.aws.stack_holding(&self.instance.id).await, "")?.flatten();
+        if let Some(found) = self.survey_in(holder.as_deref(), identity).await? {
+            return Ok(found);
+        }
+        let alone = Survey::without_stack(self.aws, identity.clone(), self.instance.clone()).await?;
+        Ok((alone, self.instance.id.to_string()))
+    }
+
+    async fn survey_in(&self, stack_id: Option<&str>, identity: &Identity) -> Result<Option<(Survey, String)>> {
+        let Some(stack) = existing_stack(self.aws, stack_id.unwrap_or_default()).await? else { return Ok(None) };
+        let survey = Survey::of(self.aws, identity.clone(), stack).await?;
+        let held = survey.instances.iter().find(|(_, found)| found.id == self.instance.id).map(|(id, _)| id.as_str());
+        // An open run may have taken the instance out of its stack.
+        let released = self.tag("logical-id").filter(|_| survey.resources.contains_key(MARKER));
+        Ok(held.or(released).map(str::to_owned).map(|logical_id| (survey, logical_id)))
+    }
+}
+
+/// `selection` with a volume id in the place of each mount point, for each of its instances.
+pub async fn with_mount_points_resolved(aws: &Aws, survey: &Survey, selection: Selection) -> Result<Selection> {
+    let (wanted, mut devices): (Vec<_>, Vec<_>) =
+        selection.devices.iter().cloned().partition(|it| is_mount_point(&it.name));
+    if wanted.is_empty() {
+        return Ok(selection);
+    }
+    let logical_ids = choose_instances(survey, &selection.resources, selection.all)?;
+    let instances = survey.instances.iter().filter(|(logical_id, _)| logical_ids.contains(logical_id));
+    let mounted = each(instances.map(async |(logical_id, instance)| {
+        let mounts = mounts_of(aws, instance)
+            .await
+            .map_err(|error| with_choices(explain(&error), survey, logical_id, &Mounts::default()))?;
+        anyhow::Ok((logical_id, mounts))
+    }))
+    .await?;
+    for DeviceChoice { name, size } in wanted {
+        let (before, mut missing) = (devices.len(), None);
+        for (logical_id, mounts) in &mounted {
+            let under =
+                survey.attached_to(logical_id).filter(|volume| mounts.on(volume).any(|mount| mount.is_at(&name)));
+            let refusal = |code, message| with_choices(Problem::new(code, message), survey, logical_id, mounts);
+            match Vec::from_iter(under)[..] {
+                [only] => devices.push(DeviceChoice { name: only.volume.id.to_string(), size }),
+                [] => {
+                    missing =
+                        Some(refusal(Code::DeviceNotFound, format!("{logical_id} has no volume mounted at {name}")))
+                }
+                _ => {
+                    return Err(refusal(
+                        Code::MissingAnswer,
+                        format!("{name} of {logical_id} lies on several volumes"),
+                    )
+                    .into());
+                }
+            }
+        }
+        if let Some(problem) = missing.filter(|_| !selection.all || devices.len() == before) {
+            return Err(problem.into());
+        }
+    }
+    Ok(Selection { devices, ..selection })
+}
+
+async fn mounts_of(aws: &Aws, instance: &Instance) -> Result<Mounts> {
+    if !aws.is_online_in_ssm(&instance.id).await? {
+        let message = format!("{} is not online in SSM, so its mount points cannot be read", instance.id);
+        return Err(Problem::new(Code::FilesystemBlocked, message).into());
+    }
+    Mounts::read(aws, instance).await
+}
+
+fn with_choices(problem: Problem, survey: &Survey, logical_id: &str, mounts: &Mounts) -> Problem {
+    let choices = survey.attached_to(logical_id).map(|volume| {
+        let places: String = mounts.on(&volume).map(|mount| format!("  {}", mount.mount_point)).collect();
+        describe_volume(&volume) + &places
+    });
+    problem.details(choices).hint("Give `--device` one of those device names or volume ids.")
+}

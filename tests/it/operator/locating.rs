@@ -1,0 +1,149 @@
+//! Finding the stack and the volume from what an alarm says.
+
+use serde_json::{Value, json};
+
+use super::{DATA, NAME, named, with_data_volume, without_stack};
+use crate::resize::scene::{ROOT, Scene, assert_mentions, before, each, words};
+use crate::support::{REGION, Sandbox, text};
+
+#[track_caller]
+fn reply(sandbox: &Sandbox, exit: i32, line: &str) -> Value {
+    sandbox.run(&words(&format!("{line} --yes --json"))).assert_exit(exit).json()
+}
+
+/// The stack `web` in eu-west-1, while the commands' own region has only a stranger.
+fn far_away() -> Scene {
+    let mut sandbox = Sandbox::empty();
+    sandbox.deploy("stranger", &before(&named("stranger")), &[]);
+    sandbox.region = "eu-west-1".into();
+    Scene::with(sandbox, &named(NAME), &[], &[])
+}
+
+#[test]
+fn a_server_is_found_by_anything_that_names_it() {
+    let scene = Scene::new(&named(NAME));
+    scene.deploy("other", &before(&named("other")), &[]);
+    let id = scene.id("Server");
+    let described = scene.ec2("DescribeInstances", &[("InstanceId.1", &id)]);
+    let [address, host, public_address, public_host] =
+        ["privateIpAddress", "privateDnsName", "ipAddress", "dnsName"].map(|field| described.get(field));
+    let short_host = host.split('.').next().unwrap().to_owned();
+    let absolute_host = format!("{}.", host.to_uppercase());
+    let names = [id.clone(), NAME.into(), address, host, short_host, absolute_host, public_address, public_host];
+    let by_volume = format!("--device {}", text(&scene.disk(ROOT)["id"]));
+    let clues = names.into_iter().map(|name| format!("--resource {name}")).chain([by_volume]);
+    each(clues.map(|clue| (clue, ())), |clue, ()| {
+        for stack in ["", "--stack web"] {
+            let plan = reply(&scene, 0, &format!("resize {clue} {stack} --size 16 --dry-run"))["plan"].take();
+            assert_eq!(json!([plan["stack"], plan["changes"][0]["instance_id"]]), json!(["web", id]));
+        }
+    });
+}
+
+#[test]
+fn a_name_and_a_mount_point_lead_to_a_grown_file_system() {
+    let scene = with_data_volume();
+    let baseline = scene.baseline();
+    let report = reply(&scene, 0, &format!("resize --resource {NAME} --device /data/ --size +10 --grow-filesystem"));
+    baseline.assert_promises(&["Server"]);
+    scene.assert_edited();
+    assert_eq!(report["filesystems"][text(&scene.disk(DATA)["id"])]["verdict"], "grown");
+    // The command to repeat depends neither on a tag nor on SSM.
+    assert_mentions(&report["equivalent_command"], &["--stack web --resource Server --device /dev/sdf --size 60"]);
+}
+
+#[test]
+fn a_drive_letter_names_a_volume_of_windows() {
+    let scene = with_data_volume();
+    scene.control("guest", json!({"id": scene.id("Server"), "guest": {"windows": true}}));
+    for (drive, device) in [("D:", DATA), ("d:\\", DATA), ("C:", ROOT)] {
+        let plan = reply(&scene, 0, &format!("resize --resource {NAME} --device {drive} --size +10 --dry-run"));
+        assert_mentions(&plan["plan"]["changes"], &[&text(&scene.disk(device)["id"])]);
+    }
+}
+
+#[test]
+fn a_mount_point_that_cannot_be_found_lists_the_volumes() {
+    let scene = with_data_volume();
+    scene.refuses("resize --device /date --size +10", "device_not_found", &["/date", DATA, "/data"]);
+    for guest in [json!({"offline": true}), json!({"probe": "silent"}), json!({"probe": "disk_full"})] {
+        scene.control("guest", json!({"id": scene.id("Server"), "guest": guest}));
+        scene.refuses("resize --device /data --size +10", "filesystem_blocked", &[ROOT, DATA]);
+    }
+}
+
+#[test]
+fn an_ambiguous_name_lists_the_choices_and_an_unknown_one_those_like_it() {
+    let scene = Scene::new(&named(NAME));
+    scene.deploy("twin", &before(&named(NAME)), &[]);
+    let ambiguous = reply(&scene, 2, &format!("resize --resource {NAME} --size 16"));
+    assert_mentions(&ambiguous["error"], &[&scene.id("Server"), &scene.physical_id("twin", "Server"), "twin"]);
+    let unknown = reply(&scene, 3, "resize --resource orders --size 16");
+    assert_mentions(&unknown["error"], &["instance_not_found", NAME, "--all-regions"]);
+    assert_eq!(scene.writes(), [""; 0]);
+}
+
+#[test]
+fn another_region_is_reached_by_an_arn_or_a_search() {
+    let by_arn = |scene: &Scene| format!("--stack {}", text(&scene.stack("web")["id"]));
+    let clues: [(&str, &dyn Fn(&Scene) -> String); 3] = [
+        ("ARN", &by_arn),
+        ("stack", &|_| "--stack web --all-regions".into()),
+        ("name", &|_| format!("--resource {NAME} --all-regions")),
+    ];
+    each(clues, |_, clue| {
+        let scene = far_away();
+        let baseline = scene.baseline();
+        let mut command = scene.command(&words(&format!("resize {} --size 16 --yes --json", clue(&scene))));
+        let report = crate::support::product::Run::start(command.env("AWS_REGION", REGION)).finish().assert_exit(0);
+        assert_mentions(&report.json()["equivalent_command"], &["--region eu-west-1"]);
+        baseline.assert_promises(&["Server"]);
+        scene.assert_edited();
+    });
+}
+
+#[test]
+fn a_region_that_denies_access_is_left_out_with_a_warning() {
+    let scene = far_away();
+    scene.control("fault", json!({"effect": "deny", "action": "DescribeInstances"}));
+    let outcome = scene.run(&words("resize --resource nobody --all-regions --size 16 --yes")).assert_exit(3);
+    assert_mentions(&outcome.stderr, &["no instance", "were not searched"]);
+}
+
+#[test]
+fn an_instance_without_a_stack_is_offered_volume_only() {
+    let scene = Scene::new(&named(NAME));
+    let id = without_stack(&scene);
+    let baseline = scene.baseline();
+    assert_mentions(&reply(&scene, 3, &format!("resize --resource {NAME} --size 16"))["error"], &["--volume-only"]);
+    let report = reply(&scene, 0, &format!("resize --resource {NAME} --size 16 --volume-only"));
+    assert_eq!(report["next_command"], Value::Null, "there is no stack to sync");
+    assert_eq!(scene.volume(&id, ROOT)["size"], 16);
+    let again = text(&report["equivalent_command"]).replacen("cfn-inplace", "", 1).replace("--yes", "");
+    assert_eq!(reply(&scene, 0, &again)["status"], "nothing_to_do");
+    baseline.assert_instances_unharmed();
+}
+
+#[test]
+fn a_server_that_a_run_has_taken_out_is_not_taken_for_one_without_a_stack() {
+    let scene = Scene::new(&named(NAME));
+    scene.kill_after("release", "resize --stack web --size 16 --yes");
+    for elsewhere in ["", "--state-dir elsewhere"] {
+        let refused = reply(&scene, 3, &format!("resize --resource {NAME} --size 20 --volume-only {elsewhere}"));
+        assert_eq!(refused["error"]["code"], "run_open");
+    }
+}
+
+#[test]
+fn the_other_commands_find_a_server_too() {
+    let scene = with_data_volume();
+    let group = scene.spare_group();
+    reply(&scene, 0, &format!("resize --resource {NAME} --device /data --size 60 --volume-only"));
+    scene.settle();
+    for line in ["grow-filesystem --device /data", "sync", "add-volume --size 5"] {
+        assert_eq!(reply(&scene, 0, &format!("{line} --resource {NAME}"))["status"], "done", "{line}");
+    }
+    let refused = reply(&scene, 3, &format!("security-groups --add {group} --resource {NAME}"));
+    assert_mentions(&refused["error"], &["Server"]);
+    scene.assert_mappings_true();
+}

@@ -1,0 +1,37 @@
+//! The operator at 3 a.m., who knows a host and a mount point.
+
+mod list;
+mod locating;
+mod status;
+#[cfg(unix)]
+mod wizard;
+
+use serde_json::json;
+
+use crate::resize::fixtures::SERVER;
+use crate::resize::scene::Scene;
+
+const NAME: &str = "orders-primary";
+const DATA: &str = "/dev/sdf";
+
+/// A server with a Name tag, whose root volume grows.
+fn named(name: &str) -> String {
+    format!("{SERVER}      Tags: [{{Key: Name, Value: {name}}}]\n")
+}
+
+/// A server that is online in SSM, with a second volume, which the sandbox mounts at `/data`.
+fn with_data_volume() -> Scene {
+    let data = format!("        - DeviceName: {DATA}\n          Ebs:\n            VolumeSize: <<50|60>>\n      Tags");
+    let scene = Scene::new(&named(NAME).replace("<<8|16>>", "8").replace("      Tags", &data));
+    scene.control("guest", json!({"id": scene.id("Server")}));
+    scene
+}
+
+/// Leaves the instance running, and gives its id.
+fn without_stack(scene: &Scene) -> String {
+    let id = scene.id("Server");
+    scene.deploy("web", &(scene.stored() + "    DeletionPolicy: Retain\n"), &[]);
+    scene.cfn("DeleteStack", &[("StackName", "web")]).ok();
+    scene.settle();
+    id
+}

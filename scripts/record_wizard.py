@@ -21,16 +21,15 @@ PATIENCE_SECONDS = 60
 
 # What to wait for, and what to type then.
 ANSWERS = [
-    ("? Stack", "\r"),
+    ("? Server", "orders\r"),
     ("? Task", "xvda\r"),
     ("? New size", "40\r"),
-    ("? Type", "\r"),
-    ("through SSM?", "y\r"),
+    ("? Options", "\r"),
     ("(y/n) › no", "y\r"),
 ]
 
 # To fit a README: from the line that starts with the first text, up to the one that starts with the second.
-FOLDS = [("Steps", "Cannot be undone"), ("Merge these edits", "That was the demo")]
+FOLDS = [("Merge these edits", "That was the demo")]
 
 FONT_SIZE, CELL_WIDTH, LINE_HEIGHT, MARGIN = 14, 8.4, 19, 16
 BACKGROUND = "#14171c"

@@ -130,7 +130,7 @@ impl Aws {
     }
 
     /// Sends nothing irreversible once `interrupt` has been requested.
-    pub fn heeding(self, interrupt: &Interrupt) -> Self {
+    pub fn stopping_on(self, interrupt: &Interrupt) -> Self {
         Self { interrupt: interrupt.clone(), ..self }
     }
 

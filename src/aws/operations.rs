@@ -78,13 +78,13 @@ impl Operation {
 
 /// Cuts events, newest first, into operations.
 #[derive(Default)]
-struct Cutter {
+struct OperationSplitter {
     events: Vec<StackEvent>,
     /// How many of them belong to the operation: all up to the oldest so far that may be its start.
     length: Option<usize>,
 }
 
-impl Cutter {
+impl OperationSplitter {
     /// Returns the operations that are now known to be whole.
     fn take(&mut self, event: StackEvent) -> Vec<Operation> {
         let mut whole = Vec::from_iter(if event.is_at_rest() { self.cut() } else { None });
@@ -108,11 +108,11 @@ impl Cutter {
 impl Aws {
     /// The stack's operations, newest first, down to and including the first one for which `last` is true.
     pub async fn operations(&self, stack_id: &str, last: impl Fn(&Operation) -> bool) -> AwsResult<Vec<Operation>> {
-        let (mut all, mut cutter, mut has_last) = (Vec::new(), Cutter::default(), false);
+        let (mut all, mut splitter, mut has_last) = (Vec::new(), OperationSplitter::default(), false);
         let send =
             |token| self.cloudformation.describe_stack_events().stack_name(stack_id).set_next_token(token).send();
         self.read_pages("cloudformation:DescribeStackEvents", send, |page| {
-            for operation in page.stack_events().iter().flat_map(|raw| cutter.take(stack_event(raw, stack_id))) {
+            for operation in page.stack_events().iter().flat_map(|raw| splitter.take(stack_event(raw, stack_id))) {
                 has_last = last(&operation);
                 all.push(operation);
                 if has_last {
@@ -123,13 +123,13 @@ impl Aws {
         })
         .await?;
         if !has_last {
-            all.extend(cutter.cut());
+            all.extend(splitter.cut());
         }
         Ok(all)
     }
 
     /// The end of the newest operation, as far as one page shows it. Its `id` is that of the newest event.
-    pub async fn glimpse(&self, stack_id: &str) -> AwsResult<Option<Operation>> {
+    pub async fn newest_events(&self, stack_id: &str) -> AwsResult<Option<Operation>> {
         let send = || self.cloudformation.describe_stack_events().stack_name(stack_id).send();
         let reply = self.read("cloudformation:DescribeStackEvents", send).await?;
         let mut events: Vec<_> = reply.stack_events().iter().rev().map(|raw| stack_event(raw, stack_id)).collect();
@@ -158,7 +158,7 @@ mod tests {
 
     /// The number of events in each operation, oldest first.
     fn lengths(oldest_first: &[(&str, &str)]) -> Vec<usize> {
-        let mut cutter = Cutter::default();
+        let mut splitter = OperationSplitter::default();
         let event = |(status, reason): &(&str, &str)| StackEvent {
             id: String::new(),
             logical_id: "web".into(),
@@ -169,8 +169,8 @@ mod tests {
             is_stack: true,
             time: None,
         };
-        let mut all: Vec<_> = oldest_first.iter().rev().flat_map(|found| cutter.take(event(found))).collect();
-        all.extend(cutter.cut());
+        let mut all: Vec<_> = oldest_first.iter().rev().flat_map(|found| splitter.take(event(found))).collect();
+        all.extend(splitter.cut());
         all.iter().rev().map(|operation| operation.events.len()).collect()
     }
 

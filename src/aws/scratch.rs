@@ -92,7 +92,7 @@ impl Aws {
         };
         let keys = SharedCredentialsProvider::new(session(reply.credentials())?);
         let config = self.config.to_builder().credentials_provider(keys).build();
-        Ok(Self::new(&config, self.clock).heeding(&self.interrupt))
+        Ok(Self::new(&config, self.clock).stopping_on(&self.interrupt))
     }
 
     /// Creates the parameter, or gives it a new value.

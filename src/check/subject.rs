@@ -6,7 +6,7 @@ use super::account::Change;
 use super::finding::{Finding, Origin, Rule};
 use crate::aws::{Instance, LaunchSource};
 use crate::diff::{Deployment, Input, LiveUserData, SsmParameters};
-use crate::inspect::{Deployed, Settings};
+use crate::inspect::{Deployed, LiveSettings};
 use crate::template::{Edit, Path};
 
 /// A template that is about to be deployed, what it would replace, and the same for each stack nested in it.
@@ -46,7 +46,7 @@ pub struct Live {
     /// The version that an instance was launched from, by logical id.
     pub launch_templates: BTreeMap<String, LaunchSource>,
     /// By logical id, for the instances whose settings can matter.
-    pub settings: BTreeMap<String, Settings>,
+    pub settings: BTreeMap<String, LiveSettings>,
     /// The living instances that the stack made and no longer has.
     pub strays: Vec<Instance>,
 }
@@ -88,7 +88,7 @@ impl Subject {
 
 impl Live {
     pub fn sides(&self, new: Input) -> [Deployment; 2] {
-        let text = |(id, settings): (&String, &Settings)| {
+        let text = |(id, settings): (&String, &LiveSettings)| {
             Some((id.clone(), String::from_utf8_lossy(settings.user_data.as_ref()?).into_owned()))
         };
         let user_data: LiveUserData = self.settings.iter().filter_map(text).collect();

@@ -33,7 +33,7 @@ pub struct Spec {
 
 /// What the user asked of one volume. What is left out stays.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Wish {
+pub struct VolumeRequest {
     pub size: Option<Size>,
     pub volume_type: Option<String>,
     pub iops: Option<u32>,
@@ -84,30 +84,35 @@ impl Spec {
     }
 
     /// The absolute target. A new type is given the present performance, since EC2's defaults may be lower.
-    pub fn granting(&self, wish: &Wish) -> Self {
-        let size_gib = wish.size.map_or(self.size_gib, |size| size.applied_to(self.size_gib));
-        let volume_type = wish.volume_type.clone().unwrap_or_else(|| self.volume_type.clone());
+    pub fn granting(&self, asked: &VolumeRequest) -> Self {
+        let size_gib = asked.size.map_or(self.size_gib, |size| size.applied_to(self.size_gib));
+        let volume_type = asked.volume_type.clone().unwrap_or_else(|| self.volume_type.clone());
         let (iops, throughput) = if volume_type == self.volume_type {
             (self.iops, self.throughput)
-        } else if wish.performance == Performance::Baseline && takes_throughput(&volume_type) {
+        } else if asked.performance == Performance::Baseline && takes_throughput(&volume_type) {
             let baseline = Self::new(size_gib, &volume_type, None, None).with_baseline();
             (baseline.iops, baseline.throughput)
         } else {
-            self.performance_as(&volume_type, size_gib, wish)
+            self.performance_as(&volume_type, size_gib, asked)
         };
-        Self { size_gib, volume_type, iops: wish.iops.or(iops), throughput: wish.throughput.or(throughput) }
+        Self { size_gib, volume_type, iops: asked.iops.or(iops), throughput: asked.throughput.or(throughput) }
     }
 
     /// The IOPS and throughput that another type needs to be as fast.
-    pub fn performance_as(&self, volume_type: &str, size_gib: u32, wish: &Wish) -> (Option<u32>, Option<u32>) {
+    pub fn performance_as(
+        &self,
+        volume_type: &str,
+        size_gib: u32,
+        asked: &VolumeRequest,
+    ) -> (Option<u32>, Option<u32>) {
         let mut iops = self.delivered_iops();
         let mut throughput = None;
         if takes_throughput(volume_type) {
             // gp3 gives at most 1 MiB/s for every 4 IOPS.
-            let needed = wish.throughput.unwrap_or_else(|| self.delivered_throughput().clamp(125, 2000));
+            let needed = asked.throughput.unwrap_or_else(|| self.delivered_throughput().clamp(125, 2000));
             iops = iops.max(needed.saturating_mul(4)).max(3000);
             iops = limits::nearest_iops(volume_type, size_gib, iops);
-            throughput = Some(needed.min(wish.iops.unwrap_or(iops) / 4).max(125));
+            throughput = Some(needed.min(asked.iops.unwrap_or(iops) / 4).max(125));
         }
         (takes_iops(volume_type).then(|| limits::nearest_iops(volume_type, size_gib, iops)), throughput)
     }
@@ -157,7 +162,7 @@ mod tests {
     use super::*;
 
     fn retyped(from: Spec, volume_type: &str) -> String {
-        from.granting(&Wish { volume_type: Some(volume_type.into()), ..Wish::default() }).to_string()
+        from.granting(&VolumeRequest { volume_type: Some(volume_type.into()), ..VolumeRequest::default() }).to_string()
     }
 
     #[test]
@@ -172,13 +177,17 @@ mod tests {
 
     #[test]
     fn the_baseline_is_only_for_a_volume_that_becomes_gp3() {
-        let wish = Wish { volume_type: Some("gp3".into()), performance: Performance::Baseline, ..Wish::default() };
+        let asked = VolumeRequest {
+            volume_type: Some("gp3".into()),
+            performance: Performance::Baseline,
+            ..VolumeRequest::default()
+        };
         assert_eq!(
-            Spec::new(2000, "gp2", None, None).granting(&wish).to_string(),
+            Spec::new(2000, "gp2", None, None).granting(&asked).to_string(),
             "2000 GiB gp3, 3000 IOPS, 125 MiB/s"
         );
         let provisioned = Spec::new(100, "gp3", Some(9000), Some(500));
-        assert_eq!(provisioned.granting(&wish), provisioned);
+        assert_eq!(provisioned.granting(&asked), provisioned);
     }
 
     #[test]
@@ -188,8 +197,8 @@ mod tests {
 
     #[test]
     fn what_the_user_names_wins() {
-        let wish = Wish { volume_type: Some("gp3".into()), iops: Some(3000), ..Wish::default() };
-        let target = Spec::new(100, "io2", Some(20_000), None).granting(&wish);
+        let asked = VolumeRequest { volume_type: Some("gp3".into()), iops: Some(3000), ..VolumeRequest::default() };
+        let target = Spec::new(100, "io2", Some(20_000), None).granting(&asked);
         assert_eq!(target.to_string(), "100 GiB gp3, 3000 IOPS, 750 MiB/s");
     }
 }

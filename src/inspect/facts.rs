@@ -8,10 +8,10 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::deployed::Deployed;
 use super::original::same_template;
-use super::settings::{Settings, launched_with};
+use super::settings::{LiveSettings, launched_with};
 use super::siblings::{SiblingSearch, Siblings};
 use super::survey::{Survey, find_stack};
-use super::{Gaps, each};
+use super::{Gaps, each, unless_refused};
 use crate::aws::{Aws, AwsResult, ErrorKind, InheritedDisk, Instance, LaunchSource, parse_s3_url};
 use crate::ids::DeviceName;
 use crate::schema::{LAUNCH_TEMPLATE, NESTED_STACK};
@@ -45,7 +45,7 @@ pub struct Facts {
 
 #[derive(Clone, Debug)]
 pub struct InstanceFacts {
-    pub settings: Settings,
+    pub settings: LiveSettings,
     /// The disks that the AMI and the launch template give, or `None` if that cannot be told.
     pub inherited: Option<BTreeMap<DeviceName, InheritedDisk>>,
     /// The settings that they give, by the name of the instance's property.
@@ -135,7 +135,7 @@ async fn instance_facts(
     gaps: &Gaps,
 ) -> AwsResult<InstanceFacts> {
     let (settings, launch) = tokio::try_join!(
-        Settings::read_for(aws, instance, (deployed.root(), &deployed.scope, logical_id), gaps),
+        LiveSettings::read_for(aws, instance, (deployed.root(), &deployed.scope, logical_id), gaps),
         launched_with(aws, &deployed.root()["Resources"][logical_id], instance)
     )?;
     let is_from_launch = |source: &LaunchSource| {
@@ -156,7 +156,7 @@ async fn instance_facts(
     if !opaque.is_empty() || declared && settings.user_data.as_ref().is_some_and(Vec::is_empty) {
         let drifted = aws.drifted_properties(&deployed.survey.stack.id, logical_id).await;
         // Nothing else can show this drift, so an outage is no reason to go on.
-        paths = Gaps::default().tolerate(drifted, "")?.flatten();
+        paths = unless_refused(drifted)?.flatten();
     }
     let drifted = |name: &str| paths.as_ref().map(|paths| paths.contains(&format!("/{name}")));
     let opaque_drift = opaque.into_iter().map(|name| (name, drifted(name))).collect();
@@ -213,7 +213,7 @@ pub async fn nested_stacks(aws: &Aws, parent: &Survey, template: &Template, gaps
         let url = url.and_then(|url| scope.text(template.value(), url));
         let mut template_changed = None;
         if let Some((bucket, key)) = url.as_deref().and_then(parse_s3_url) {
-            let now = Gaps::default().tolerate(aws.object_text(&bucket, &key).await, "")?;
+            let now = unless_refused(aws.object_text(&bucket, &key).await)?;
             template_changed =
                 now.map(|now| !same_template(deployed.template.text(), now.trim_start_matches('\u{feff}')));
         }

@@ -10,13 +10,13 @@ const OPENING: &str = "{{resolve:ssm";
 #[derive(Clone, Debug)]
 pub struct Floating {
     pub path: Path,
-    pub place: Place,
+    pub spelling: Spelling,
     /// The text that holds the reference, with its variables filled in, if they are known.
     pub text: Option<String>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Place {
+pub enum Spelling {
     /// Written whole, as this text, inside a string.
     Inside(String),
     /// Put together by `Fn::Join`.
@@ -35,7 +35,7 @@ impl Deployed {
                 sites.push(Floating {
                     path: found.path.clone(),
                     text: Some(text.clone()),
-                    place: Place::Parameter(found),
+                    spelling: Spelling::Parameter(found),
                 });
             }
         }
@@ -70,7 +70,7 @@ impl Deployed {
                 let siblings = found.path.parent().and_then(|parent| parent.find(root)?.get(1).cloned());
                 let variables = siblings.filter(Value::is_object).unwrap_or_else(|| json!({}));
                 let text = self.scope.text(root, &json!({ "Fn::Sub": [found.text, variables] }));
-                Floating { path: found.path, place: Place::Inside(found.text), text }
+                Floating { path: found.path, spelling: Spelling::Inside(found.text), text }
             })
             .collect()
     }
@@ -81,7 +81,11 @@ impl Deployed {
         };
         let pieces = node.get("Fn::Join").and_then(|arguments| arguments.get(1)?.as_array());
         if pieces.is_some_and(|pieces| pieces.iter().any(left_open)) {
-            sites.push(Floating { path: path.clone(), place: Place::Joined, text: self.scope.text(self.root(), node) });
+            sites.push(Floating {
+                path: path.clone(),
+                spelling: Spelling::Joined,
+                text: self.scope.text(self.root(), node),
+            });
             return;
         }
         match node {

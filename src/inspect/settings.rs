@@ -15,7 +15,7 @@ use crate::template::symbol::is_known_text;
 use crate::template::{Scope, dynamic_references};
 
 #[derive(Clone, Default)]
-pub struct Settings {
+pub struct LiveSettings {
     /// By the name of the template's property.
     pub properties: BTreeMap<String, String>,
     /// `None` if it could not be read. It may hold secrets: never store or print it.
@@ -26,7 +26,7 @@ pub struct Settings {
     pub launch_devices: BTreeSet<DeviceName>,
 }
 
-impl Settings {
+impl LiveSettings {
     pub async fn read(aws: &Aws, instance: &Instance, gaps: &Gaps) -> AwsResult<Self> {
         const UNCHECKED: &str = "UserData and two other settings cannot be compared with the template";
         let id = &instance.id;
@@ -94,8 +94,8 @@ pub async fn launched_with(aws: &Aws, resource: &Value, instance: &Instance) -> 
     Ok(Some(source))
 }
 
-impl fmt::Debug for Settings {
+impl fmt::Debug for LiveSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Settings").field("properties", &self.properties).finish_non_exhaustive()
+        f.debug_struct("LiveSettings").field("properties", &self.properties).finish_non_exhaustive()
     }
 }

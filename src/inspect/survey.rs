@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::{Gaps, each};
+use super::{each, unless_refused};
 use crate::aws::{Aws, BlockDevice, Identity, Instance, Modification, Stack, StackResource, Volume};
 use crate::ids::{InstanceId, VolumeId};
 use crate::problem::{Code, Problem};
@@ -136,7 +136,7 @@ pub async fn find_stack(aws: &Aws, name: &str) -> Result<Stack> {
     if let Some(stack) = existing_stack(aws, name).await? {
         return Ok(stack);
     }
-    let stacks = Gaps::default().tolerate(aws.stacks().await, "")?.unwrap_or_default();
+    let stacks = unless_refused(aws.stacks().await)?.unwrap_or_default();
     let mut names: Vec<_> = stacks.into_iter().map(|stack| stack.name).collect();
     names.sort_by_key(|other| (!other.to_lowercase().contains(&name.to_lowercase()), other.clone()));
     let mut problem = Problem::new(Code::StackNotFound, format!("there is no stack \"{name}\" in {}", aws.region));

@@ -11,7 +11,7 @@ use super::stack::{Gate, PREFLIGHT, preview};
 use super::state::new_run_id;
 use super::steps::probe_filesystems;
 use crate::aws::{Aws, ChangeSet, ErrorKind};
-use crate::inspect::{Gaps, each};
+use crate::inspect::{Gaps, each, unless_refused};
 use crate::plan::defused;
 use crate::plan::{Marker, Plan, Proposal, Stage};
 use crate::problem::{Code, Problem};
@@ -100,7 +100,7 @@ async fn look(aws: &Aws, plan: &Plan, template: &Template, values: &BTreeMap<Str
     let submission = preview::submission(plan, PREFLIGHT, &name, template, values);
     let change_set = preview::look_only(aws, &format!("cfn-inplace-{PREFLIGHT}-{name}"), &submission).await;
     if let Some((bucket, key)) = location {
-        Gaps::default().tolerate(aws.delete_object(&bucket, &key, Some(&plan.stack.account)).await, "")?;
+        unless_refused(aws.delete_object(&bucket, &key, Some(&plan.stack.account)).await)?;
     }
     change_set
 }

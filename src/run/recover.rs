@@ -13,7 +13,7 @@ use super::state::{Progress, Sources, State, is_run_id};
 use crate::aws::{Aws, Instance, Operation, Stack};
 use crate::digest::digest;
 use crate::ids::InstanceId;
-use crate::inspect::{Gaps, Survey, find_stack, same_template};
+use crate::inspect::{Gaps, Survey, find_stack, same_template, unless_refused};
 use crate::plan::{
     Baseline, Change, MARKER, Marker, Order, Outcome, Plan, Stage, Step, check_recovered_plan, check_status,
 };
@@ -72,7 +72,7 @@ async fn rebuild(aws: &Aws, view: StackView, gaps: &Gaps) -> Result<Option<(Stat
     }
     // `restore` writes the marker's copy of the policy back. A plan has none if its author could not read it.
     let policy = aws.stack_policy(&stack.id).await;
-    let policy = if plan.policy.is_some() { Some(policy?) } else { Gaps::default().tolerate(policy, "")? };
+    let policy = if plan.policy.is_some() { Some(policy?) } else { unless_refused(policy)? };
     if policy.is_some_and(|live| !plan.expects_policy(live.as_ref())) {
         let reason = "The stack policy is not the one that the run began under. Put that one back, and try again.";
         return Err(unusable(reason.to_owned()).into());

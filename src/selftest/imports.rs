@@ -6,7 +6,7 @@ use serde_json::json;
 use super::lab::{AMI, DEPENDENTS, Lab, PROFILE, SERVER, server_property};
 use super::questions::{Question, fate};
 use crate::aws::{Instance, Submission};
-use crate::inspect::{Gaps, Settings};
+use crate::inspect::{Gaps, LiveSettings};
 use crate::plan::edited;
 use crate::run::preview;
 use crate::template::{Edit, path};
@@ -75,10 +75,10 @@ pub async fn undeclared_settings(lab: &Lab<'_>, question: &mut Question) -> Resu
         return Ok(());
     }
     let (_, instance) = lab.look().await?;
-    let before = Settings::read(lab.aws, &instance, &Gaps::default()).await?.properties;
+    let before = LiveSettings::read(lab.aws, &instance, &Gaps::default()).await?.properties;
     let left_out = stated.iter().map(|(name, _)| Edit::Remove { path: server_property(name) }).collect();
     if let Some(imported) = import_again(lab, question, "Without the settings", left_out, None).await? {
-        let after = Settings::read(lab.aws, &imported, &Gaps::default()).await?.properties;
+        let after = LiveSettings::read(lab.aws, &imported, &Gaps::default()).await?.properties;
         for (name, _) in stated {
             let mut members = before.iter().filter(|(member, _)| member.starts_with(name));
             let is_kept = members.all(|(member, value)| after.get(member) == Some(value));

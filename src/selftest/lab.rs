@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::aws::scratch::TAG;
 use crate::aws::{Aws, AwsResult, Body, ChangeSet, Effect, ErrorKind, Instance, Operation, Submission};
 use crate::ids::{InstanceId, VolumeId};
-use crate::inspect::{Gaps, Survey};
+use crate::inspect::{Survey, unless_refused_or_down};
 use crate::plan::edited;
 use crate::problem::{Code, Problem};
 use crate::run::{Context, new_run_id, preview};
@@ -268,7 +268,7 @@ async fn public_image(aws: &Aws, flavour: &str) -> Result<String> {
 /// `None` leaves the choice to EC2, which may choose a zone that lacks the type.
 async fn choose_zone(aws: &Aws, named: Option<&str>) -> Result<Option<String>> {
     let offering = aws.zones_offering(&INSTANCE_TYPES.map(str::to_owned)).await;
-    let Some(zones) = Gaps::default().tolerate_outage(offering, "")? else { return Ok(named.map(str::to_owned)) };
+    let Some(zones) = unless_refused_or_down(offering)? else { return Ok(named.map(str::to_owned)) };
     if let Some(zone) = zones.iter().find(|zone| named.is_none_or(|named| named == *zone)) {
         return Ok(Some(zone.clone()));
     }

@@ -5,7 +5,7 @@ use anyhow::{Context as _, Result};
 use super::lab::{Lab, ROLE, SERVER, SPARE_DEVICE};
 use super::questions::{Question, events_of, fate};
 use crate::aws::Aws;
-use crate::ebs::Wish;
+use crate::ebs::VolumeRequest;
 use crate::plan;
 use crate::plan::{DeviceChoice, Options, Selection};
 use crate::problem::{Code, Problem};
@@ -34,7 +34,8 @@ async fn resize_as(lab: &Lab<'_>, aws: &Aws, import: &mut Question, tokens: &mut
         DeviceChoice { name: before.root_device.to_string(), size: "+1".parse().ok() },
         DeviceChoice { name: SPARE_DEVICE.to_owned(), size: None },
     ];
-    let changes = plan::volume_changes(&survey, &Selection { devices, ..Selection::default() }, &Wish::default())?;
+    let changes =
+        plan::volume_changes(&survey, &Selection { devices, ..Selection::default() }, &VolumeRequest::default())?;
     let proposal = Session::new(aws, &survey).propose_resize(changes, Options::default(), None).await?;
 
     // Nobody will resume this run, so it stays out of the user's own list.

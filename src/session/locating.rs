@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::regions::Regions;
 use crate::aws::{Aws, Identity, Instance, explain};
 use crate::guest::is_mount_point;
-use crate::inspect::{Gaps, Mounts, Survey, each, existing_stack};
+use crate::inspect::{Mounts, Survey, each, existing_stack, unless_refused};
 use crate::plan::{DeviceChoice, MARKER, Selection, choose_instances, describe_volume};
 use crate::problem::{Code, Problem};
 
@@ -64,7 +64,7 @@ impl Host<'_> {
             return Ok(found);
         }
         // An instance that was moved to another stack, or imported, may have the wrong tags or none.
-        let holder = Gaps::default().tolerate(self.aws.stack_holding(&self.instance.id).await, "")?.flatten();
+        let holder = unless_refused(self.aws.stack_holding(&self.instance.id).await)?.flatten();
         if let Some(found) = self.survey_in(holder.as_deref(), identity).await? {
             return Ok(found);
         }

@@ -6,7 +6,7 @@ use super::edits::{Basis, Edits};
 use super::rewrites::Rewrites;
 use super::user_files::{UserFiles, without_aliases};
 use crate::aws::{Aws, Encryption, explain};
-use crate::ebs::Wish;
+use crate::ebs::VolumeRequest;
 use crate::inspect::{Facts, SiblingSearch, Survey, check_is_source};
 use crate::plan::{
     Bucket, Change, Consent, INLINE_LIMIT, MARKER, Options, Order, Plan, Proposal, Selection, StageEdits, Step,
@@ -116,7 +116,7 @@ impl<'a> Session<'a> {
 
     pub async fn propose_sync(&self, logical_ids: &[String], deployed: Option<&Template>) -> Result<Proposal> {
         let selection = Selection { resources: logical_ids.to_vec(), all: true, ..Selection::default() };
-        let volumes = plan::volume_changes(self.survey, &selection, &Wish::default())?;
+        let volumes = plan::volume_changes(self.survey, &selection, &VolumeRequest::default())?;
         self.propose(logical_ids, deployed, |facts, consent| {
             plan::sync(facts, logical_ids, volumes.clone(), Options::default(), consent)
         })

@@ -34,7 +34,7 @@ pub struct Args {
     /// The stack's name or id [default with --cdk: every stack of the assembly]
     #[arg(long)]
     stack: Option<String>,
-    /// The template as you wish you could deploy it
+    /// The new template
     #[arg(long, value_name = "FILE", required_unless_present = "cdk")]
     template: Option<PathBuf>,
     /// Make only the edits in place, and say whether your own tool can deploy the rest safely

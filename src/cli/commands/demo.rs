@@ -20,7 +20,7 @@ pub async fn run(user: &App) -> Result<Reply> {
     let mut app = App::new(Global { yes, state_dir: Some(runs.path().to_owned()), ..user.global.clone() });
     app.is_demo = true;
     app.signals.listen();
-    let aws = Aws::isolated(&sandbox.endpoint(), REGION, app.clock()).heeding(&app.signals.interrupt);
+    let aws = Aws::isolated(&sandbox.endpoint(), REGION, app.clock()).stopping_on(&app.signals.interrupt);
 
     let story = "This is a simulated AWS inside this process: no account is used, and nothing is billed. \
                  Its stack has an instance with an Elastic IP, a data volume, an exported output, \

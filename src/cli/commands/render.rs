@@ -136,7 +136,7 @@ fn from_template(app: &App, args: &Args, path: &Path, passed: Option<&Parameters
     let request = Request {
         resources: args.resource.clone(),
         devices: args.device.clone(),
-        wish: args.target.wish(),
+        asked: args.target.volume_request(),
         parameters: parameters(app, args, &plain, passed)?,
         unknown: passed.map(|file| file.unknown(plain.value())).unwrap_or_default(),
         has_parameters_file: passed.is_some(),

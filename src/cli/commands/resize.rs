@@ -12,7 +12,7 @@ use crate::cli::ui::{
     App, Dialogue, Extras, FleetArgs, Progress, Reply, SourceArgs, StackArgs, TargetArgs, aligned, fleet, parse_device,
     parse_type, planned, prompt, questions, tell, volume_questions,
 };
-use crate::ebs::{KNOWN_TYPES, Performance, Size, Wish, takes_throughput};
+use crate::ebs::{KNOWN_TYPES, Performance, Size, VolumeRequest, takes_throughput};
 use crate::inspect::Survey;
 use crate::plan;
 use crate::plan::{DeviceChoice, MARKER, Order, Plan, Selection, Snapshots};
@@ -78,12 +78,12 @@ impl Args {
         }
     }
 
-    fn wish(&self) -> Result<Wish, Problem> {
+    fn volume_request(&self) -> Result<VolumeRequest, Problem> {
         if self.performance.is_some() && !self.target.volume_type.as_deref().is_some_and(takes_throughput) {
             return Err(Problem::new(Code::Usage, "`--performance` needs `--type gp3`")
                 .hint("For another type, give `--iops`."));
         }
-        Ok(Wish { performance: self.performance.unwrap_or_default(), ..self.target.wish() })
+        Ok(VolumeRequest { performance: self.performance.unwrap_or_default(), ..self.target.volume_request() })
     }
 
     /// `is_in_use` tells a type that is newer than this program from a typing error.
@@ -106,7 +106,7 @@ pub async fn run(app: &App, mut args: Args) -> Result<Reply> {
     if !app.can_ask() {
         args.target.check_given(&args.device)?;
     }
-    args.wish()?;
+    args.volume_request()?;
     let devices = args.device.iter().map(|device| device.name.as_str()).collect();
     let clues = Clues {
         stack: args.stack.first().map(String::as_str),
@@ -129,7 +129,7 @@ async fn run_fleet(app: &App, stacks: &[String], args: &Args, files: UserFiles) 
     args.target.check_given(&args.device)?;
     args.check_from_type(|_| false)?;
     let options = Box::new(args.extras.options());
-    let request = Request::Resize { selection: args.selection(), wish: args.wish()?, options };
+    let request = Request::Resize { selection: args.selection(), asked: args.volume_request()?, options };
     let for_one_stack = &|plan: &Plan| equivalent_command(plan, args);
     fleet::run(
         app,
@@ -201,7 +201,7 @@ pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFil
         ask_for_volume_and_target(app, located, &mut args).await?;
     }
     args.check_from_type(|name| survey.volumes.values().any(|volume| volume.spec.volume_type == name))?;
-    let changes = plan::volume_changes(survey, &args.selection(), &args.wish()?)?;
+    let changes = plan::volume_changes(survey, &args.selection(), &args.volume_request()?)?;
     let proposal = loop {
         let options = args.extras.options();
         match dialogue
@@ -250,7 +250,8 @@ async fn ask_for_volume_and_target(app: &App, Located { aws, survey, .. }: &Loca
 pub fn ask_for_target(survey: &Survey, guest: &Guest, args: &mut Args) -> Result<()> {
     let chosen: Vec<_> =
         plan::choose_volumes(survey, &args.selection())?.into_iter().map(|(volume, _)| volume).collect();
-    let Wish { size, volume_type, iops, throughput, .. } = volume_questions::ask(&chosen, guest, &mut args.extras)?;
+    let VolumeRequest { size, volume_type, iops, throughput, .. } =
+        volume_questions::ask(&chosen, guest, &mut args.extras)?;
     // With no target at all, the questions would be asked again.
     let size = size.or(Some(Size::PlusGib(0)));
     args.target = TargetArgs { size, volume_type, iops, throughput };

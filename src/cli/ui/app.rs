@@ -158,7 +158,7 @@ impl App {
         let Global { profile, endpoint_url, .. } = self.global.clone();
         let ask_for_code = has_terminal().then_some(ask_for_mfa_code as _);
         let connection = Connection { profile, region, endpoint_url, ask_for_code };
-        Ok(Aws::connect(&connection, self.clock()).await?.heeding(&self.signals.interrupt))
+        Ok(Aws::connect(&connection, self.clock()).await?.stopping_on(&self.signals.interrupt))
     }
 
     /// `command` with the flags that make it reach the same account, and for this tool the same runs.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::Page;
-use crate::ebs::{Performance, Size, Wish, takes_throughput};
+use crate::ebs::{Performance, Size, VolumeRequest, takes_throughput};
 use crate::plan::{Action, Change};
 use crate::run::{Cost, with_kind};
 
@@ -50,7 +50,7 @@ fn with(change: &Change, performance: Performance) -> Change {
         && volume.from.volume_type != volume.to.volume_type
     {
         let (size, volume_type) = (Some(Size::Gib(volume.to.size_gib)), Some(volume.to.volume_type.clone()));
-        volume.to = volume.from.granting(&Wish { size, volume_type, performance, ..Wish::default() });
+        volume.to = volume.from.granting(&VolumeRequest { size, volume_type, performance, ..VolumeRequest::default() });
     }
     change
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::ebs::{KNOWN_TYPES, Size, Wish};
+use crate::ebs::{KNOWN_TYPES, Size, VolumeRequest};
 use crate::files::TextFile;
 use crate::plan::Allowed;
 use crate::plan::{DeviceChoice, Options, Order, Snapshots};
@@ -143,20 +143,20 @@ pub struct TargetArgs {
 }
 
 impl TargetArgs {
-    pub fn wish(&self) -> Wish {
-        Wish {
+    pub fn volume_request(&self) -> VolumeRequest {
+        VolumeRequest {
             size: self.size,
             volume_type: self.volume_type.clone(),
             iops: self.iops,
             throughput: self.throughput,
-            ..Wish::default()
+            ..VolumeRequest::default()
         }
     }
 
     /// Refuses a request that leaves one of the `devices`, or the root volume, without a target.
     pub fn check_given(&self, devices: &[DeviceChoice]) -> Result<(), Problem> {
         let each_has_a_size = !devices.is_empty() && devices.iter().all(|device| device.size.is_some());
-        if each_has_a_size || self.wish() != Wish::default() {
+        if each_has_a_size || self.volume_request() != VolumeRequest::default() {
             return Ok(());
         }
         Err(Problem::new(Code::MissingAnswer, "nothing says what the volume should become")

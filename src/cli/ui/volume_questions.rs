@@ -9,7 +9,7 @@ use super::flags::Extras;
 use super::progress::Progress;
 use super::prompt;
 use crate::aws::{Aws, Instance};
-use crate::ebs::{KNOWN_TYPES, Size, Wish};
+use crate::ebs::{KNOWN_TYPES, Size, VolumeRequest};
 use crate::guest::Mount;
 use crate::inspect::{Attached, Mounts};
 use crate::text::listed;
@@ -70,14 +70,14 @@ enum Extra {
 }
 
 /// Asks for the size, then in one list for all that goes with it. `volumes` is not empty.
-pub fn ask(volumes: &[Attached], guest: &Guest, extras: &mut Extras) -> Result<Wish> {
+pub fn ask(volumes: &[Attached], guest: &Guest, extras: &mut Extras) -> Result<VolumeRequest> {
     let choices = Choices { volumes };
-    let mut wish = choices.size()?;
-    let needs_type = wish.size.is_none() || choices.allowed(wish.clone()).is_err();
+    let mut asked = choices.size()?;
+    let needs_type = asked.size.is_none() || choices.allowed(asked.clone()).is_err();
     if needs_type {
-        wish = choices.type_and_speed(wish)?;
+        asked = choices.type_and_speed(asked)?;
     }
-    let grows = volumes.iter().any(|it| it.volume.spec.granting(&wish).size_gib > it.volume.spec.size_gib);
+    let grows = volumes.iter().any(|it| it.volume.spec.granting(&asked).size_gib > it.volume.spec.size_gib);
     let full =
         volumes.iter().filter_map(|volume| guest.percent_full(volume)).max().filter(|full| *full >= FULL_PERCENT);
 
@@ -103,7 +103,7 @@ pub fn ask(volumes: &[Attached], guest: &Guest, extras: &mut Extras) -> Result<W
     let chosen =
         [(true, first), (extras.grow_filesystem, "the file system too"), (extras.volume_first, "the volume first")];
     prompt::answered("Options", &listed(chosen.into_iter().filter(|(is_on, _)| *is_on).map(|(_, words)| words)));
-    if ticked.contains(&Extra::OtherType) { choices.type_and_speed(wish) } else { Ok(wish) }
+    if ticked.contains(&Extra::OtherType) { choices.type_and_speed(asked) } else { Ok(asked) }
 }
 
 /// What EBS allows for all of some volumes. The first stands for them in each question.
@@ -116,42 +116,46 @@ impl Choices<'_> {
         &self.volumes[0].volume.spec
     }
 
-    fn allowed(&self, wish: Wish) -> Result<Wish, String> {
-        let check = |it: &Attached| ebs::check(&it.volume.spec, &it.volume.spec.granting(&wish), it.is_root());
+    fn allowed(&self, asked: VolumeRequest) -> Result<VolumeRequest, String> {
+        let check = |it: &Attached| ebs::check(&it.volume.spec, &it.volume.spec.granting(&asked), it.is_root());
         self.volumes.iter().try_for_each(check).map_err(|problem| problem.message)?;
-        Ok(wish)
+        Ok(asked)
     }
 
-    /// `wish` with each type that allows it, the present one first.
-    fn retyped(&self, wish: &Wish) -> Vec<Wish> {
+    /// `asked` with each type that allows it, the present one first.
+    fn retyped(&self, asked: &VolumeRequest) -> Vec<VolumeRequest> {
         let others = KNOWN_TYPES.into_iter().filter(|name| *name != self.now().volume_type && *name != "standard");
         let types = [None].into_iter().chain(others.map(|name| Some(name.to_owned())));
-        types.filter_map(|volume_type| self.allowed(Wish { volume_type, ..wish.clone() }).ok()).collect()
+        types.filter_map(|volume_type| self.allowed(VolumeRequest { volume_type, ..asked.clone() }).ok()).collect()
     }
 
     /// A size is accepted if any type can have it.
-    fn size(&self) -> Result<Wish> {
+    fn size(&self) -> Result<VolumeRequest> {
         prompt::ask(&format!("New size (100, +20 or +25%; Enter keeps {} GiB)", self.now().size_gib), None, |text| {
-            let wish = Wish { size: (!text.is_empty()).then(|| text.parse::<Size>()).transpose()?, ..Wish::default() };
-            if self.retyped(&wish).is_empty() { self.allowed(wish) } else { Ok(wish) }
+            let asked = VolumeRequest {
+                size: (!text.is_empty()).then(|| text.parse::<Size>()).transpose()?,
+                ..VolumeRequest::default()
+            };
+            if self.retyped(&asked).is_empty() { self.allowed(asked) } else { Ok(asked) }
         })
     }
 
-    fn type_and_speed(&self, sized: Wish) -> Result<Wish> {
-        let (now, mut wishes) = (self.now(), self.retyped(&sized));
-        let describe = |wish: &Wish| {
-            format!("{}{}", now.granting(wish), if wish.volume_type.is_none() { "  (same type)" } else { "" })
+    fn type_and_speed(&self, sized: VolumeRequest) -> Result<VolumeRequest> {
+        let (now, mut allowed_types) = (self.now(), self.retyped(&sized));
+        let describe = |asked: &VolumeRequest| {
+            format!("{}{}", now.granting(asked), if asked.volume_type.is_none() { "  (same type)" } else { "" })
         };
-        let mut wish = wishes.swap_remove(prompt::choose("Type", &Vec::from_iter(wishes.iter().map(describe)))?);
+        let mut asked =
+            allowed_types.swap_remove(prompt::choose("Type", &Vec::from_iter(allowed_types.iter().map(describe)))?);
         let number = |text: &str| text.parse::<u32>().map_err(|_| "write a whole number".to_owned());
-        if let Some(iops) = now.granting(&wish).iops {
-            let parse = |text: &str| self.allowed(Wish { iops: Some(number(text)?), ..wish.clone() });
-            wish = prompt::ask("IOPS", Some(&iops.to_string()), parse)?;
+        if let Some(iops) = now.granting(&asked).iops {
+            let parse = |text: &str| self.allowed(VolumeRequest { iops: Some(number(text)?), ..asked.clone() });
+            asked = prompt::ask("IOPS", Some(&iops.to_string()), parse)?;
         }
-        if let Some(throughput) = now.granting(&wish).throughput {
-            let parse = |text: &str| self.allowed(Wish { throughput: Some(number(text)?), ..wish.clone() });
-            wish = prompt::ask("Throughput in MiB/s", Some(&throughput.to_string()), parse)?;
+        if let Some(throughput) = now.granting(&asked).throughput {
+            let parse = |text: &str| self.allowed(VolumeRequest { throughput: Some(number(text)?), ..asked.clone() });
+            asked = prompt::ask("Throughput in MiB/s", Some(&throughput.to_string()), parse)?;
         }
-        Ok(wish)
+        Ok(asked)
     }
 }

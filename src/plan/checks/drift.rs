@@ -6,7 +6,7 @@ use regex::{NoExpand, regex};
 use serde_json::Value;
 
 use crate::aws::{BlockDevice, Instance};
-use crate::inspect::{InstanceFacts, Settings, stated_user_data};
+use crate::inspect::{InstanceFacts, LiveSettings, stated_user_data};
 use crate::plan::workflows::{Mappings, Scoped};
 use crate::problem::{Code, Problem};
 use crate::schema::{VOLUME, restarting, restarts_instance};
@@ -50,7 +50,7 @@ pub struct Drift {
 }
 
 impl Drift {
-    pub fn find(root: &Value, scope: &Scope, logical_id: &str, instance: &Instance, settings: &Settings) -> Self {
+    pub fn find(root: &Value, scope: &Scope, logical_id: &str, instance: &Instance, settings: &LiveSettings) -> Self {
         let mut drift = Self { label: format!("{logical_id} ({})", instance.id), ..Self::default() };
         let declared = |name: &str| declared(root, scope, logical_id, name);
         for (name, live) in &settings.properties {
@@ -145,7 +145,7 @@ pub fn undeclared_settings(root: &Value, scope: &Scope, logical_id: &str, found:
     sentences
 }
 
-/// A value in the form in which `Settings` holds it, or `None` for no value.
+/// A value in the form in which `LiveSettings` holds it, or `None` for no value.
 fn comparable(value: &Value) -> Option<String> {
     match value {
         Value::Null | Value::Object(_) => None,
@@ -159,7 +159,7 @@ fn comparable(value: &Value) -> Option<String> {
 }
 
 /// `None` if that cannot be told.
-pub fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, settings: &Settings) -> Option<bool> {
+pub fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, settings: &LiveSettings) -> Option<bool> {
     let stated = stated_user_data(root, scope, logical_id)?;
     if stated.is_empty() {
         // A launch template may be what gave it.
@@ -188,7 +188,7 @@ fn attachment_drift(
     scope: &Scope,
     logical_id: &str,
     instance: &Instance,
-    settings: &Settings,
+    settings: &LiveSettings,
 ) -> Vec<String> {
     let properties = path!["Resources", logical_id, "Properties"];
     let Some(written) = properties.join("Volumes").find(root) else { return Vec::new() };
@@ -229,7 +229,7 @@ mod tests {
         let resources = json!({ "Db": {}, "Web": { "Properties": { "UserData": written } } });
         let root = json!({ "Parameters": { "Secret": { "Type": "String" } }, "Resources": resources });
         let references = [("{{resolve:ssm:/c}}".to_owned(), "3".to_owned())].into();
-        let settings = Settings { user_data: Some(live.into()), references, ..Settings::default() };
+        let settings = LiveSettings { user_data: Some(live.into()), references, ..LiveSettings::default() };
         user_data_matches(&root, &Scope::default(), "Web", &settings)
     }
 
@@ -240,7 +240,7 @@ mod tests {
         let properties = json!({ "UserData": { "Fn::Base64": { "Fn::Join": ["\n", lines] } } });
         let root = json!({ "Resources": { "Web": { "Properties": properties } } });
         let matches = |live: &str| {
-            let settings = Settings { user_data: Some(live.into()), ..Settings::default() };
+            let settings = LiveSettings { user_data: Some(live.into()), ..LiveSettings::default() };
             user_data_matches(&root, &Scope::default(), "Web", &settings)
         };
         assert_eq!([matches("a\neA==\nb\nc"), matches("a\neA==\nc")], [Some(true), Some(false)]);

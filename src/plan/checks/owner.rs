@@ -15,46 +15,49 @@ pub struct Owner {
     pub advice: Vec<String>,
 }
 
-pub fn owners(facts: &Facts, stage_edits: &StageEdits) -> Vec<Owner> {
-    let deployed = &facts.deployed;
+enum Deployer<'a> {
+    Cdk { parent: Option<&'a str> },
+    Parent(&'a str),
+    StackSet(&'a str),
+    ServiceCatalog,
+}
+
+fn deployers(deployed: &Deployed) -> Vec<Deployer<'_>> {
     let stack = &deployed.survey.stack;
-    let parent_name = stack.parent_id.as_ref().map(|id| id.split('/').nth(1).unwrap_or(id));
-    let mut owners = Vec::new();
-    if is_synthesized(deployed.root()) {
-        owners.push(cdk(deployed, stage_edits, parent_name));
-    } else if let Some(name) = parent_name {
-        owners.push(parent(facts, stage_edits, name));
-    }
-    if let Some(rest) = stack.name.strip_prefix(STACK_SET_PREFIX) {
-        let set = rest.rsplitn(6, '-').last().unwrap_or(rest);
-        owners.push(Owner {
+    let parent = stack.parent_id.as_ref().map(|id| id.split('/').nth(1).unwrap_or(id));
+    let of_template =
+        if is_synthesized(deployed.root()) { Some(Deployer::Cdk { parent }) } else { parent.map(Deployer::Parent) };
+    let set = stack.name.strip_prefix(STACK_SET_PREFIX).map(|rest| rest.rsplitn(6, '-').last().unwrap_or(rest));
+    let catalog = is_of_service_catalog(stack).then_some(Deployer::ServiceCatalog);
+    [of_template, set.map(Deployer::StackSet), catalog].into_iter().flatten().collect()
+}
+
+pub fn owners(facts: &Facts, stage_edits: &StageEdits) -> Vec<Owner> {
+    let describe = |deployer| match deployer {
+        Deployer::Cdk { parent } => cdk(&facts.deployed, stage_edits, parent),
+        Deployer::Parent(name) => parent(facts, stage_edits, name),
+        Deployer::StackSet(set) => Owner {
             name: format!("the stack set \"{set}\""),
             advice: vec![format!(
                 "In the stack set \"{set}\", give this stack instance the new values as parameter overrides. \
                  An edit to the set's template would replace the instances of its other stacks."
             )],
-        });
-    }
-    if is_of_service_catalog(stack) {
-        owners.push(Owner {
+        },
+        Deployer::ServiceCatalog => Owner {
             name: "Service Catalog".to_owned(),
             advice: vec![
                 "In Service Catalog, update the provisioned product only with the new values, \
                  and to a product version that has the same edits."
                     .to_owned(),
             ],
-        });
-    }
-    owners
+        },
+    };
+    deployers(&facts.deployed).into_iter().map(describe).collect()
 }
 
-/// Whether `owners` has any, so that a run needs `--allow-managed-stack`.
+/// Whether a run needs `--allow-managed-stack`.
 pub fn has_owner(deployed: &Deployed) -> bool {
-    let stack = &deployed.survey.stack;
-    is_synthesized(deployed.root())
-        || stack.parent_id.is_some()
-        || stack.name.starts_with(STACK_SET_PREFIX)
-        || is_of_service_catalog(stack)
+    !deployers(deployed).is_empty()
 }
 
 fn is_of_service_catalog(stack: &Stack) -> bool {

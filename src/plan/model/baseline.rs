@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::aws::{Instance, Stack, StackResource};
 use crate::digest::digest;
 use crate::ids::{DeviceName, VolumeId};
-use crate::inspect::{Facts, Settings};
+use crate::inspect::{Facts, LiveSettings};
 use crate::schema::restarts_instance;
 use crate::template::{Value, is_secret, parameters_behind};
 
@@ -52,7 +52,7 @@ pub fn without_secrets(
 }
 
 /// The digests for `Baseline::fingerprints`, of the settings that could be read.
-pub fn fingerprints(instance_id: &str, settings: &Settings) -> BTreeMap<String, String> {
+pub fn fingerprints(instance_id: &str, settings: &LiveSettings) -> BTreeMap<String, String> {
     let user_data = settings.user_data.as_ref().map(|bytes| ("UserData", format!("{bytes:?}")));
     // A stop and start may move an instance to another host by itself.
     let interrupts = |name: &str| name != "HostId" && restarts_instance(name.split('.').next().unwrap_or(name));

@@ -15,7 +15,7 @@ use super::writes::set_field;
 use crate::aws::Instance;
 use crate::diff::{Assumption, Comparison, Deployment, Difference, IMPORTED_PROPERTIES, Input, Kind, WrittenEdits};
 use crate::ebs::device::match_device;
-use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS, Size, Spec, Wish, takes_iops, takes_throughput};
+use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS, Size, Spec, VolumeRequest, takes_iops, takes_throughput};
 use crate::inspect::{Attached, Facts};
 use crate::plan::checks::check_template;
 use crate::plan::model::{Action, Change, DeletionChange, Id, Options, Workflow};
@@ -212,7 +212,7 @@ impl Versions<'_> {
         Ok(())
     }
 
-    /// The settings whose stated value differs between the two blocks are what the user wishes for.
+    /// The settings whose stated value differs between the two blocks are what the user asks for.
     fn volume(
         &self,
         attached: &Attached,
@@ -248,18 +248,18 @@ impl Versions<'_> {
                 .hint("State the value that the volume should have."));
         }
         let baseline = Spec::new(attached.volume.spec.size_gib, final_type, None, None).with_baseline();
-        let wish = Wish {
+        let asked = VolumeRequest {
             size: number(size)?.map(Size::Gib),
             iops: number(iops)?.or(baseline.iops.filter(|_| is_dropped(iops))).filter(|_| takes_iops(final_type)),
             throughput: (number(throughput)?.or(baseline.throughput.filter(|_| is_dropped(throughput))))
                 .filter(|_| takes_throughput(final_type)),
             volume_type,
-            ..Wish::default()
+            ..VolumeRequest::default()
         };
-        if wish == Wish::default() && keys == MAPPING_KEYS {
+        if asked == VolumeRequest::default() && keys == MAPPING_KEYS {
             return Ok(());
         }
-        let change = volume_change(&self.facts.deployed.survey, attached, &wish)?;
+        let change = volume_change(&self.facts.deployed.survey, attached, &asked)?;
         let write = volume_write(self.facts, &change, &mut draft.remarks)?;
         let volume_resource = change.volume().and_then(|volume| volume.resource.clone());
         if volume_resource.is_some() != (keys == RESOURCE_KEYS) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::scoped::Scoped;
-use crate::inspect::{Deployed, Facts, Floating, Place};
+use crate::inspect::{Deployed, Facts, Floating, Spelling};
 use crate::plan::checks::unpinned_reference;
 use crate::plan::model::Remarks;
 use crate::plan::stages::{AffectedResources, Frozen, Source, StageEdits, is_in_mappings, member};
@@ -121,13 +121,13 @@ pub fn with_version(text: &str, name: &str, version: &str) -> String {
 /// Gives `site` its `version` where it is written out, and otherwise makes it the literal `pinned`.
 pub fn pinning_edit(root: &Value, site: &Floating, pinned: &str, version: Option<&str>) -> Option<Edit> {
     let path = site.path.clone();
-    match &site.place {
-        Place::Inside(written) => {
+    match &site.spelling {
+        Spelling::Inside(written) => {
             let to = format!("{}:{}}}}}", written.strip_suffix("}}")?, version?);
             Some(Edit::Replace { path, from: written.clone(), to })
         }
-        Place::Joined => Some(Edit::Set { path, value: pinned.into() }),
-        Place::Parameter(reference) => freeze(root, &[(reference.clone(), pinned.into())]).pop(),
+        Spelling::Joined => Some(Edit::Set { path, value: pinned.into() }),
+        Spelling::Parameter(reference) => freeze(root, &[(reference.clone(), pinned.into())]).pop(),
     }
 }
 

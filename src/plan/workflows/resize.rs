@@ -10,7 +10,7 @@ use super::writes::{set_field, volume_edits, whole_mapping};
 use crate::aws::{InheritedDisk, Modification};
 use crate::ebs;
 use crate::ebs::device::looks_like_root;
-use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS, Wish};
+use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS, VolumeRequest};
 use crate::ids::VolumeId;
 use crate::inspect::{Attached, Deployed, Facts, Survey};
 use crate::plan::checks::regenerating_owner;
@@ -20,16 +20,18 @@ use crate::problem::{Code, Problem, shell_word};
 use crate::template::{Edit, Path, path};
 
 /// The absolute target of each chosen volume, within EBS's limits.
-pub fn volume_changes(survey: &Survey, selection: &Selection, wish: &Wish) -> Result<Vec<Change>, Problem> {
+pub fn volume_changes(survey: &Survey, selection: &Selection, asked: &VolumeRequest) -> Result<Vec<Change>, Problem> {
     let chosen = choose_volumes(survey, selection)?.into_iter();
     chosen
-        .map(|(attached, size)| volume_change(survey, &attached, &Wish { size: size.or(wish.size), ..wish.clone() }))
+        .map(|(attached, size)| {
+            volume_change(survey, &attached, &VolumeRequest { size: size.or(asked.size), ..asked.clone() })
+        })
         .collect()
 }
 
-pub fn volume_change(survey: &Survey, attached: &Attached, wish: &Wish) -> Result<Change, Problem> {
+pub fn volume_change(survey: &Survey, attached: &Attached, asked: &VolumeRequest) -> Result<Change, Problem> {
     let from = attached.volume.spec.clone();
-    let to = from.granting(wish);
+    let to = from.granting(asked);
     let volume_id = &attached.volume.id;
     let place = format!("The volume is {} of {} ({volume_id}).", attached.disk.device, attached.logical_id);
     if from != to {
@@ -133,7 +135,7 @@ fn other_volumes_drift(facts: &Facts, changes: &[Change]) -> Vec<String> {
         .into_iter()
         .flat_map(|id| survey.attached_to(id))
         .filter(|found| !changing.contains(&found.volume.id));
-    let others = others.filter_map(|found| volume_change(survey, &found, &Wish::default()).ok()).collect();
+    let others = others.filter_map(|found| volume_change(survey, &found, &VolumeRequest::default()).ok()).collect();
     let drifted = draft(Workflow::Sync, facts, others, Options::default()).map(|sync| sync.changes).unwrap_or_default();
     let warning = |change: &Change| {
         let volume = change.volume()?;

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::scoped::Scoped;
 use crate::aws::InheritedDisk;
-use crate::ebs::{Keys, MAPPING_KEYS, Settings, Size, Spec, Wish};
+use crate::ebs::{Keys, MAPPING_KEYS, Settings, Size, Spec, VolumeRequest};
 use crate::inspect::Attached;
 use crate::template::mappings::present;
 use crate::template::{Edit, Path, plain_text};
@@ -54,7 +54,11 @@ pub fn volume_edits(
 /// CloudFormation modifies a volume resource itself, and must be told the performance that EC2 would not choose.
 fn is_what_ec2_chooses(from: &Settings, to: &Settings) -> bool {
     let (Some(size_gib), Some(volume_type)) = (to.size_gib, &to.volume_type) else { return false };
-    let retyping = Wish { volume_type: Some(volume_type.clone()), size: Some(Size::Gib(size_gib)), ..Wish::default() };
+    let retyping = VolumeRequest {
+        volume_type: Some(volume_type.clone()),
+        size: Some(Size::Gib(size_gib)),
+        ..VolumeRequest::default()
+    };
     from.assuming(size_gib, "gp2").granting(&retyping).settings() == *to
 }
 

@@ -67,11 +67,11 @@ pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
     let mut shown = HashSet::new();
     let operation = loop {
         // One page of events shows that ours is still running. `new_operations` reads back to the operation before it.
-        let glimpse = run.aws.glimpse(&run.state.plan.stack.id).await?;
+        let newest = run.aws.newest_events(&run.state.plan.stack.id).await?;
         let is_end = |event: &StackEvent| event.is_stack && !event.status.ends_with("_IN_PROGRESS");
-        let running = glimpse.filter(|seen| run.state.step_of(seen) == Some(step) && !seen.events.iter().any(is_end));
-        let is_glimpse = running.is_some();
-        let seen = if is_glimpse { running } else { new_operations(run).await?.into_iter().next() };
+        let running = newest.filter(|seen| run.state.step_of(seen) == Some(step) && !seen.events.iter().any(is_end));
+        let is_one_page = running.is_some();
+        let seen = if is_one_page { running } else { new_operations(run).await?.into_iter().next() };
         match seen {
             // Someone else came first; `catch_up` deals with them before it returns to ours.
             Some(oldest) if run.state.step_of(&oldest) != Some(step) => return Ok(()),
@@ -79,7 +79,7 @@ pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
                 for event in ours.events.iter().filter(|event| shown.insert(event.id.clone())) {
                     run.detail(format!("{} {}", event.logical_id, event.status));
                 }
-                if !is_glimpse && !ours.is_running() {
+                if !is_one_page && !ours.is_running() {
                     break ours;
                 }
             }

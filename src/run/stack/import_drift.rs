@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use crate::inspect::{Gaps, Settings, Survey, each};
+use crate::inspect::{Gaps, LiveSettings, Survey, each};
 use crate::plan::{Drift, Outcome, Server, Stage, fingerprints};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
@@ -36,7 +36,7 @@ pub async fn check_drift(run: &Run<'_>, outcome: &Outcome) -> Result<()> {
             .command(format!("cfn-inplace abort {}", run.state.id))
             .into());
         };
-        let settings = Settings::read_for(run.aws, instance, (template.value(), &scope, logical_id), &gaps).await?;
+        let settings = LiveSettings::read_for(run.aws, instance, (template.value(), &scope, logical_id), &gaps).await?;
         let mut drift = Drift::find(template.value(), &scope, logical_id, instance, &settings);
         compare_with_planning(run, server, &settings, &mut drift)?;
         // An import takes its values on trust, so one that someone has changed since would be stored as true.
@@ -54,7 +54,7 @@ pub async fn check_drift(run: &Run<'_>, outcome: &Outcome) -> Result<()> {
 }
 
 /// Where the template's value is hidden or absent, only the instance as planning saw it can show a change.
-fn compare_with_planning(run: &Run<'_>, server: &Server, now: &Settings, drift: &mut Drift) -> Result<(), Problem> {
+fn compare_with_planning(run: &Run<'_>, server: &Server, now: &LiveSettings, drift: &mut Drift) -> Result<(), Problem> {
     match (server.user_data_bytes, &now.user_data) {
         (Some(_), None) => {
             let message = format!(
@@ -82,7 +82,7 @@ fn check_none_overwritten(
     run: &Run<'_>,
     server: &Server,
     drift: &Drift,
-    now: &Settings,
+    now: &LiveSettings,
     survey: &Survey,
 ) -> Result<(), Problem> {
     let ours = run.state.plan.changes.iter().filter(|change| change.logical_id == server.logical_id);

@@ -10,7 +10,7 @@ use super::recheck::recheck;
 use super::thaw::keep_what_has_moved;
 use crate::aws::{ChangeSet, Effect, ErrorKind, Submission};
 use crate::digest::digest;
-use crate::inspect::Gaps;
+use crate::inspect::unless_refused;
 use crate::plan::{Outcome, Stage, Step, TRIAL_ID};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::{EarlyPreview, Run};
@@ -139,7 +139,7 @@ pub async fn send(
     effect: Effect,
 ) -> Result<bool> {
     if !matches!(route, Ok(Some(Route::ChangeSet))) {
-        Gaps::default().tolerate(run.aws.delete_change_set(&submission.stack_id, &change_set.id).await, "")?;
+        unless_refused(run.aws.delete_change_set(&submission.stack_id, &change_set.id).await)?;
     }
     let Some(route) = route? else { return Ok(false) };
     if has_new_operations(run).await? {
@@ -180,7 +180,7 @@ async fn judge(run: &mut Run<'_>, stage: Stage, previewed: &Previewed) -> Result
     let clearance = gate.judge(change_set)?;
     if stage == Stage::Protect {
         let detailed = run.aws.change_set(&run.state.plan.stack.id, &change_set.id, true).await;
-        gate.check_values(&Gaps::default().tolerate(detailed, "")?.flatten().unwrap_or_default())?;
+        gate.check_values(&unless_refused(detailed)?.flatten().unwrap_or_default())?;
     }
     if stage == Stage::Import && previewed.is_new {
         check_drift(run, &run.state.outcome).await?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::aws::{Aws, AwsError, AwsResult, Body, ChangeSet, ErrorKind, Submission, explain, s3_url};
 use crate::clock::Work;
-use crate::inspect::{Gaps, each};
+use crate::inspect::{Gaps, each, unless_refused};
 use crate::plan::{INLINE_LIMIT, Plan};
 use crate::problem::{Code, Problem};
 use crate::run::state::State;
@@ -125,7 +125,7 @@ pub async fn look_only(aws: &Aws, name: &str, submission: &Submission) -> Result
         reply => reply.map_err(rejected)?,
     };
     let preview = ready(aws, &submission.stack_id, &id, true).await;
-    Gaps::default().tolerate(aws.delete_change_set(&submission.stack_id, &id).await, "")?;
+    unless_refused(aws.delete_change_set(&submission.stack_id, &id).await)?;
     Ok(preview?.ok_or_else(deleted_meanwhile)?)
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::aws::explain;
-use crate::inspect::{Gaps, Settings, Survey, has_moving_user_data, nested_stacks};
+use crate::inspect::{Gaps, LiveSettings, Survey, has_moving_user_data, nested_stacks};
 use crate::plan::{Stage, check_children_again, user_data_matches};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
@@ -30,7 +30,7 @@ pub async fn recheck(run: &Run<'_>, stage: Stage) -> Result<()> {
     let scope = survey.scope(root);
     for (id, instance) in survey.instances.iter().filter(|(id, live)| moving.contains(&id.as_str()) && live.is_alive())
     {
-        let settings = Settings::read_for(run.aws, instance, (root, &scope, id), &gaps).await?;
+        let settings = LiveSettings::read_for(run.aws, instance, (root, &scope, id), &gaps).await?;
         if user_data_matches(root, &scope, id, &settings) == Some(false) {
             let problem = Problem::new(
                 Code::MovedValue,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::preview::rejected;
-use crate::inspect::Gaps;
+use crate::inspect::unless_refused;
 use crate::run::open_run::Run;
 
 /// Returns false, and swaps nothing, if someone has changed the policy since planning.
@@ -30,7 +30,7 @@ pub async fn restore_policy(run: &mut Run<'_>) -> Result<()> {
         run.aws.set_stack_policy(&plan.stack.id, &own.body).await.map_err(rejected)?;
     } else if plan.expects_policy(live.as_ref()) {
         // Either the swap was refused, as this may be too, or the read lags behind it.
-        Gaps::default().tolerate(run.aws.set_stack_policy(&plan.stack.id, &own.body).await, "")?;
+        unless_refused(run.aws.set_stack_policy(&plan.stack.id, &own.body).await)?;
     } else {
         leave_policy(run, "someone has set another policy")?;
     }

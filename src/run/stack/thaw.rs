@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 
 use crate::aws::{ChangeSet, Instance};
 use crate::ids::InstanceId;
-use crate::inspect::{Gaps, each};
+use crate::inspect::{Gaps, each, unless_refused};
 use crate::plan::{Frozen, Source};
 use crate::run::open_run::Run;
 use crate::schema::INSTANCE;
@@ -22,7 +22,7 @@ pub async fn live_instances(run: &Run<'_>) -> Result<BTreeMap<String, Instance>>
     let mut ids = BTreeMap::new();
     if has_others {
         // A stack that is gone has none.
-        let resources = Gaps::default().tolerate(run.aws.resources(&plan.stack.id).await, "")?.unwrap_or_default();
+        let resources = unless_refused(run.aws.resources(&plan.stack.id).await)?.unwrap_or_default();
         let instances = resources.into_iter().filter(|(_, found)| found.kind == INSTANCE);
         ids.extend(instances.map(|(id, found)| (id, InstanceId::new(found.physical_id))));
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::ids::InstanceId;
-use crate::inspect::{Gaps, Settings, each, find_stack, same_template};
+use crate::inspect::{Gaps, LiveSettings, each, find_stack, same_template};
 use crate::plan::{
     Baseline, Change, InstanceBaseline, MARKER, Server, Stage, Starts, Step, VolumeChange, without_secrets,
 };
@@ -88,7 +88,7 @@ async fn instances_now(run: &Run<'_>) -> Result<BTreeMap<String, InstanceBaselin
     let quiet = Gaps::default();
     let read = each(live.iter().map(async |(logical_id, instance)| {
         let properties = match run.state.plan.servers.iter().any(|server| server.logical_id == *logical_id) {
-            true => Settings::read(run.aws, instance, &quiet).await?.properties,
+            true => LiveSettings::read(run.aws, instance, &quiet).await?.properties,
             false => instance.properties.clone(),
         };
         anyhow::Ok((

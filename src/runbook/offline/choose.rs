@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::declared::{Declared, Device, Entry, Inventory, Place, is_root_name};
+use super::declared::{Declaration, Declared, Device, Entry, Inventory, is_root_name};
 use super::looked_up::Lookup;
 use super::request::{Request, needs_a_plan};
 use super::values::Values;
@@ -66,7 +66,7 @@ pub fn choose(
 }
 
 fn volume_resource(id: &str) -> Declared {
-    let places = vec![Place::Resource(id.to_owned())];
+    let places = vec![Declaration::Resource(id.to_owned())];
     Declared { logical_id: id.to_owned(), device: Device::Only, name: Value::Null, places }
 }
 
@@ -224,7 +224,7 @@ impl Instance<'_> {
     fn declared(&self, group: &[Entry], chosen: impl Fn(&Entry) -> bool, device: Device) -> Option<Declared> {
         let entries: Vec<_> = group.iter().filter(|entry| chosen(entry)).collect();
         let first = entries.first()?;
-        if let Place::Resource(id) = &first.place {
+        if let Declaration::Resource(id) = &first.place {
             return Some(Declared { name: first.name.clone(), ..volume_resource(id) });
         }
         let places = entries.iter().map(|entry| entry.place.clone()).collect();
@@ -232,7 +232,12 @@ impl Instance<'_> {
     }
 
     fn undeclared(&self, device: Device, name: String) -> Declared {
-        Declared { logical_id: self.logical_id.to_owned(), device, name: name.into(), places: vec![Place::Outside] }
+        Declared {
+            logical_id: self.logical_id.to_owned(),
+            device,
+            name: name.into(),
+            places: vec![Declaration::Outside],
+        }
     }
 
     fn choices(&self) -> Vec<String> {

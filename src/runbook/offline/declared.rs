@@ -34,7 +34,7 @@ impl fmt::Display for Device {
 
 /// Where a volume's settings are written.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Place {
+pub enum Declaration {
     /// The `Ebs` block of one of the instance's mappings.
     Own(Path),
     /// The `Ebs` block of a mapping in its launch template.
@@ -48,7 +48,7 @@ pub enum Place {
 /// One mention of a device.
 pub struct Entry {
     pub name: Value,
-    pub place: Place,
+    pub place: Declaration,
 }
 
 /// A chosen volume. It has several places if a condition that is not known selects among them.
@@ -57,12 +57,12 @@ pub struct Declared {
     pub device: Device,
     /// The `DeviceName` of a mapping that has to be added.
     pub name: Value,
-    pub places: Vec<Place>,
+    pub places: Vec<Declaration>,
 }
 
 impl Declared {
     pub fn is_same_volume(&self, other: &Self) -> bool {
-        let is_told_by_name = self.places == [Place::Outside];
+        let is_told_by_name = self.places == [Declaration::Outside];
         self.logical_id == other.logical_id
             && self.places == other.places
             && (!is_told_by_name || self.name == other.name)
@@ -81,12 +81,12 @@ impl Inventory {
     pub fn read(values: &Values, logical_id: &str) -> Result<Self, Problem> {
         let root = values.root();
         let properties = &root["Resources"][logical_id]["Properties"];
-        let own = mappings(values, &path!["Resources", logical_id, "Properties"], Place::Own)?;
+        let own = mappings(values, &path!["Resources", logical_id, "Properties"], Declaration::Own)?;
         let launch_templates = named_in(root, &properties["LaunchTemplate"], LAUNCH_TEMPLATE);
         let mut launched = Vec::new();
         for id in &launch_templates {
             let data = path!["Resources", id, "Properties", "LaunchTemplateData"];
-            launched.extend(mappings(values, &data, Place::Launch).unwrap_or_default());
+            launched.extend(mappings(values, &data, Declaration::Launch).unwrap_or_default());
         }
 
         let is_ours =
@@ -96,7 +96,7 @@ impl Inventory {
         let attachments = attachments.map(|resource| &resource["Properties"]).filter(is_ours);
         let attached = attachments.chain(properties["Volumes"].as_array().into_iter().flatten()).flat_map(|found| {
             let volumes = named_in(root, &found["VolumeId"], VOLUME).into_iter();
-            volumes.map(|id| Entry { name: found["Device"].clone(), place: Place::Resource(id) })
+            volumes.map(|id| Entry { name: found["Device"].clone(), place: Declaration::Resource(id) })
         });
         Ok(Self {
             own,
@@ -146,9 +146,9 @@ impl Entry {
             (None, None) => self.name.to_string(),
         };
         match &self.place {
-            Place::Launch(block) => format!("{name}  from {}", block.key(1).unwrap_or_default()),
-            Place::Resource(id) => format!("{name}  {id}"),
-            Place::Own(_) | Place::Outside => name,
+            Declaration::Launch(block) => format!("{name}  from {}", block.key(1).unwrap_or_default()),
+            Declaration::Resource(id) => format!("{name}  {id}"),
+            Declaration::Own(_) | Declaration::Outside => name,
         }
     }
 }
@@ -163,7 +163,7 @@ fn named_in(root: &Value, node: &Value, kind: &str) -> BTreeSet<String> {
     references(node).into_iter().map(|found| found.target).filter(|id| root["Resources"][id]["Type"] == kind).collect()
 }
 
-fn mappings(values: &Values, properties: &Path, place: fn(Path) -> Place) -> Result<Vec<Entry>, Problem> {
+fn mappings(values: &Values, properties: &Path, place: fn(Path) -> Declaration) -> Result<Vec<Entry>, Problem> {
     let list = values.mappings(properties);
     check_written_out(&list)?;
     let blocks = list.mappings.iter().flat_map(|mapping| mapping.ebs.iter().map(|block| (mapping.entry, block)));

@@ -8,7 +8,7 @@ use super::request::needs_a_plan;
 use super::values::Values;
 use crate::diff::lookups;
 use crate::digest::digest;
-use crate::inspect::{Floating, Place};
+use crate::inspect::{Floating, Spelling};
 use crate::plan::{Frozen, Source, Write, attributes_used, is_in_mappings, pinning_edit, with_version};
 use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, LAUNCH_TEMPLATE};
@@ -182,7 +182,11 @@ impl Found {
         for found in all.iter().filter(|found| !values.given().parameters.contains_key(&found.target)) {
             let default = root["Parameters"][&found.target]["Default"].as_str().filter(|text| text.contains(OPENING));
             if default.is_some_and(|text| !floating_names(text).is_empty()) && found.path.key(0) != Some("Rules") {
-                sites.push(Floating { path: found.path.clone(), place: Place::Parameter(found.clone()), text: None });
+                sites.push(Floating {
+                    path: found.path.clone(),
+                    spelling: Spelling::Parameter(found.clone()),
+                    text: None,
+                });
             }
         }
         let lookups = lookups(root, &Path::default());
@@ -238,17 +242,17 @@ impl Found {
     fn versions(&mut self, values: &Values, site: &Floating) -> Result<(), Problem> {
         let root = values.root();
         let path = site.path.clone();
-        let expression = match &site.place {
-            Place::Inside(written) => {
+        let expression = match &site.spelling {
+            Spelling::Inside(written) => {
                 let variables = path.parent().and_then(|parent| parent.find(root)?.get(1)).filter(|it| it.is_object());
                 json!({ "Fn::Sub": [written, variables.unwrap_or(&json!({}))] })
             }
-            Place::Joined => path.find(root).cloned().unwrap_or_default(),
-            Place::Parameter(reference) => json!({ "Ref": reference.target }),
+            Spelling::Joined => path.find(root).cloned().unwrap_or_default(),
+            Spelling::Parameter(reference) => json!({ "Ref": reference.target }),
         };
-        let text = match &site.place {
-            Place::Inside(_) => values.formula(&expression).map(|(text, assumed)| (text, !assumed.is_empty())),
-            Place::Joined | Place::Parameter(_) => values.likely(&expression).map(|text| (text, true)),
+        let text = match &site.spelling {
+            Spelling::Inside(_) => values.formula(&expression).map(|(text, assumed)| (text, !assumed.is_empty())),
+            Spelling::Joined | Spelling::Parameter(_) => values.likely(&expression).map(|text| (text, true)),
         };
         let Some((mut text, assumes)) = text else {
             let message = format!("{path} refers to a parameter in SSM whose name cannot be worked out");

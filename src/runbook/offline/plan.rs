@@ -9,7 +9,7 @@ use super::looked_up::{LookedUp, Watch};
 use super::request::{Request, VolumeTarget};
 use super::values::Values;
 use super::{choose, looked_up, settings, sharing};
-use crate::ebs::{Settings, Wish};
+use crate::ebs::{Settings, VolumeRequest};
 use crate::plan::{
     AffectedResources, MARKER, Placement, Plan, Remarks, Stage, StageEdits, check_template, guard, has_room_for_trial,
     within_limit,
@@ -48,8 +48,8 @@ impl OfflinePlan {
         let values = Values::new(template, &request.parameters, &request.unknown);
         let (mut disks, mut writes, mut released) = (Vec::new(), Vec::new(), BTreeSet::new());
         for (declared, size) in choose::choose(&values, request, &mut remarks)? {
-            let wish = Wish { size: size.or(request.wish.size), ..request.wish.clone() };
-            let Some((disk, write)) = settings::change(&values, &declared, &wish, request.parameterize, &mut remarks)?
+            let asked = VolumeRequest { size: size.or(request.asked.size), ..request.asked.clone() };
+            let Some((disk, write)) = settings::change(&values, &declared, &asked, request.parameterize, &mut remarks)?
             else {
                 continue;
             };

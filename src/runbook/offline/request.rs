@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::declared::Device;
-use crate::ebs::{Settings, Wish};
+use crate::ebs::{Settings, VolumeRequest};
 use crate::plan::DeviceChoice;
 use crate::problem::{Code, Problem};
 
@@ -12,7 +12,7 @@ use crate::problem::{Code, Problem};
 pub struct Request {
     pub resources: Vec<String>,
     pub devices: Vec<DeviceChoice>,
-    pub wish: Wish,
+    pub asked: VolumeRequest,
     pub parameters: BTreeMap<String, String>,
     /// The parameters that have a value which only another tool can work out, and so not their `Default`.
     pub unknown: BTreeSet<String>,

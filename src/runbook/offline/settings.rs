@@ -2,13 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::declared::{Declared, Device, Place, is_root_name};
+use super::declared::{Declaration, Declared, Device, is_root_name};
 use super::request::{VolumeTarget, needs_a_plan};
 use super::sharing;
 use super::values::Values;
 use crate::aws::InheritedDisk;
 use crate::ebs;
-use crate::ebs::{KNOWN_TYPES, Keys, MAPPING_KEYS, RESOURCE_KEYS, Settings, Size, Wish, takes_iops, takes_throughput};
+use crate::ebs::{
+    KNOWN_TYPES, Keys, MAPPING_KEYS, RESOURCE_KEYS, Settings, Size, VolumeRequest, takes_iops, takes_throughput,
+};
 use crate::ids::ChangeKey;
 use crate::plan::{Remarks, Scoped, Write, volume_edits, warn_of_mbr};
 use crate::problem::{Code, Problem};
@@ -23,21 +25,22 @@ const USUAL_SIZE: u32 = 100;
 /// One of the places where a volume may be declared.
 struct Block<'a> {
     values: &'a Values,
-    place: &'a Place,
+    place: &'a Declaration,
     /// `None` for a volume that the template does not declare.
     path: Option<Path>,
     keys: Keys,
 }
 
-/// `None` if the template already says what is wished.
+/// `None` if the template already says what is asked.
 pub fn change(
     values: &Values,
     declared: &Declared,
-    wish: &Wish,
+    asked: &VolumeRequest,
     parameterize: bool,
     remarks: &mut Remarks,
 ) -> Result<Option<(VolumeTarget, Write)>, Problem> {
-    let volume_resource = matches!(declared.places[..], [Place::Resource(_)]).then(|| declared.logical_id.clone());
+    let volume_resource =
+        matches!(declared.places[..], [Declaration::Resource(_)]).then(|| declared.logical_id.clone());
     let device = volume_resource.is_none().then(|| declared.device.clone());
     let mut disk =
         VolumeTarget { logical_id: declared.logical_id.clone(), device, grown_from: None, to: Settings::default() };
@@ -47,21 +50,21 @@ pub fn change(
         device => *device == Some(Device::Root),
     };
     let blocks: Vec<_> = declared.places.iter().map(|place| Block::new(values, place)).collect();
-    if wish.size == Some(Size::Gib(0)) {
+    if asked.size == Some(Size::Gib(0)) {
         return Err(
             Problem::new(Code::OutOfLimits, "a volume cannot have 0 GiB").hint("Give a size above the present one.")
         );
     }
-    let mut wish = wish.clone();
-    if let Some(relative) = wish.size.filter(|size| !matches!(size, Size::Gib(_))) {
+    let mut asked = asked.clone();
+    if let Some(relative) = asked.size.filter(|size| !matches!(size, Size::Gib(_))) {
         let present = present_size(&blocks, &label)?;
-        (disk.grown_from, wish.size) = (Some(present), Some(Size::Gib(relative.applied_to(present))));
+        (disk.grown_from, asked.size) = (Some(present), Some(Size::Gib(relative.applied_to(present))));
     }
 
     // A branch for which EC2 would refuse the change cannot be the deployed one of a run that succeeds.
     let (mut possible, mut refusal) = (Vec::new(), None);
     for block in &blocks {
-        let (from, to) = block.transition(&wish);
+        let (from, to) = block.transition(&asked);
         match check(&from, &to, is_root) {
             Ok(()) => possible.push((block, from, to)),
             Err(problem) => refusal = Some(problem.detail(format!("The volume is {label}."))),
@@ -78,7 +81,7 @@ pub fn change(
             }
         }
         possible = taken;
-        possible.sort_by_key(|(block, ..)| !matches!(block.place, Place::Own(_)));
+        possible.sort_by_key(|(block, ..)| !matches!(block.place, Declaration::Own(_)));
         possible.truncate(1);
     }
     let Some((first, from, to)) = possible.iter().find(|(_, from, to)| from != to) else {
@@ -104,12 +107,16 @@ pub fn change(
     }
 
     // Every branch must state the one ModifyVolume that is sent.
-    let sent = Wish { iops: disk.to.iops.or(wish.iops), throughput: disk.to.throughput.or(wish.throughput), ..wish };
+    let sent = VolumeRequest {
+        iops: disk.to.iops.or(asked.iops),
+        throughput: disk.to.throughput.or(asked.throughput),
+        ..asked
+    };
     let mut edits = Vec::new();
     for (block, ..) in &possible {
         let (from, to) = block.transition(&sent);
         let own = block.edits(&from, &to);
-        if matches!(block.place, Place::Own(_) | Place::Resource(_)) {
+        if matches!(block.place, Declaration::Own(_) | Declaration::Resource(_)) {
             edits.extend(own);
         } else {
             edits = block.overriding(declared, &own)?;
@@ -126,7 +133,7 @@ pub fn change(
              condition."
         ));
     }
-    if *first.place == Place::Outside
+    if *first.place == Declaration::Outside
         && values.root()["Resources"][&disk.logical_id]["Properties"].get("LaunchTemplate").is_some()
     {
         remarks.warnings.push(format!(
@@ -162,11 +169,11 @@ fn check(from: &Settings, to: &Settings, is_root: bool) -> Result<(), Problem> {
 }
 
 impl<'a> Block<'a> {
-    fn new(values: &'a Values, place: &'a Place) -> Self {
+    fn new(values: &'a Values, place: &'a Declaration) -> Self {
         let (path, keys) = match place {
-            Place::Own(path) | Place::Launch(path) => (Some(path.clone()), MAPPING_KEYS),
-            Place::Resource(id) => (Some(path!["Resources", id, "Properties"]), RESOURCE_KEYS),
-            Place::Outside => (None, MAPPING_KEYS),
+            Declaration::Own(path) | Declaration::Launch(path) => (Some(path.clone()), MAPPING_KEYS),
+            Declaration::Resource(id) => (Some(path!["Resources", id, "Properties"]), RESOURCE_KEYS),
+            Declaration::Outside => (None, MAPPING_KEYS),
         };
         Self { values, place, path, keys }
     }
@@ -181,7 +188,7 @@ impl<'a> Block<'a> {
         let text = |node: Option<&Value>| node.and_then(&evaluate).filter(|text| !text.contains("{{resolve:"));
         let number = |node| text(node).and_then(|text| text.trim().parse::<u32>().ok());
         let [size, volume_type, iops, throughput] = self.fields();
-        let is_gp2_by_default = matches!(self.place, Place::Resource(_)) && volume_type.is_none();
+        let is_gp2_by_default = matches!(self.place, Declaration::Resource(_)) && volume_type.is_none();
         let volume_type = if is_gp2_by_default { Some("gp2".to_owned()) } else { text(volume_type) };
         let (iops, throughput) = match volume_type.as_deref() {
             None => (number(iops), number(throughput)),
@@ -196,11 +203,11 @@ impl<'a> Block<'a> {
         Settings { size_gib: number(size), volume_type, iops, throughput }
     }
 
-    /// The settings before and after `wish`, whose size is absolute.
-    fn transition(&self, wish: &Wish) -> (Settings, Settings) {
+    /// The settings before and after `asked`, whose size is absolute.
+    fn transition(&self, asked: &VolumeRequest) -> (Settings, Settings) {
         let from = self.settings(|node| self.values.known(node));
-        let size_gib = wish.size.map(|size| size.applied_to(0)).or(from.size_gib);
-        let volume_type = wish.volume_type.clone().or(from.volume_type.clone());
+        let size_gib = asked.size.map(|size| size.applied_to(0)).or(from.size_gib);
+        let volume_type = asked.volume_type.clone().or(from.volume_type.clone());
         let (iops, throughput) = match volume_type.as_ref().filter(|_| volume_type != from.volume_type) {
             None => (from.iops, from.throughput),
             Some(new_type) => {
@@ -210,11 +217,14 @@ impl<'a> Block<'a> {
                 if likely.volume_type == volume_type {
                     (likely.iops, likely.throughput)
                 } else {
-                    spec.performance_as(new_type, size_gib.unwrap_or(spec.size_gib), wish)
+                    spec.performance_as(new_type, size_gib.unwrap_or(spec.size_gib), asked)
                 }
             }
         };
-        (from, Settings { size_gib, volume_type, iops: wish.iops.or(iops), throughput: wish.throughput.or(throughput) })
+        (
+            from,
+            Settings { size_gib, volume_type, iops: asked.iops.or(iops), throughput: asked.throughput.or(throughput) },
+        )
     }
 
     /// The edits to the block, or to an empty one for a volume that the template does not declare.

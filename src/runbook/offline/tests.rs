@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::looked_up::Lookup;
 use super::plan::OfflinePlan;
 use super::request::Request;
-use crate::ebs::{Size, Wish};
+use crate::ebs::{Size, VolumeRequest};
 use crate::plan::{DeviceChoice, MARKER, Marker, Stage};
 use crate::template::tests::generate::{Dice, RESOURCES};
 use crate::template::{Edit, Scope, Template, apply_to_value, differences, path, references};
@@ -62,9 +62,9 @@ proptest! {
     #[test]
     fn the_stages_change_nothing_but_the_size(seed: u64) {
         let original = generated(seed);
-        let wish = Wish { size: Some(Size::Gib(20)), ..Wish::default() };
+        let asked = VolumeRequest { size: Some(Size::Gib(20)), ..VolumeRequest::default() };
         let devices = vec![DeviceChoice { name: "xvda".into(), size: None }];
-        let request = Request { resources: vec!["Web".into()], devices, wish, ..Request::default() };
+        let request = Request { resources: vec!["Web".into()], devices, asked, ..Request::default() };
         let stage_edits = OfflinePlan::new(&original, &request).unwrap().stage_edits;
         let (outcome, marker) = (stage_edits.intended(), Marker::without_record("run", "test"));
         let stages = Stage::DEPLOYED.map(|stage| stage_edits.render(&original, stage, &outcome, &marker).unwrap());

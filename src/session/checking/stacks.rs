@@ -11,7 +11,7 @@ use crate::check::{Baseline, CheckReport, Child, Live, Nesting, Subject, Unreada
 use crate::diff::Input;
 use crate::files::TextFile;
 use crate::ids::VolumeId;
-use crate::inspect::{Deployed, Gaps, Settings, Survey, each, find_stack};
+use crate::inspect::{Deployed, Gaps, LiveSettings, Survey, each, find_stack};
 use crate::problem::Problem;
 use crate::schema::{PUBLIC_ADDRESS, VOLUME};
 use crate::template::{Value, references};
@@ -77,12 +77,12 @@ async fn read_instances(aws: &Aws, live: &mut Live, is_edited: bool, gaps: &Gaps
         let matters = is_edited
             || source.as_ref().is_some_and(|source| !source.settings.is_empty())
             || has_public_address(&root["Resources"][logical_id]["Properties"]["UserData"]);
-        let settings = if matters { Some(Settings::read(aws, instance, gaps).await?) } else { None };
+        let settings = if matters { Some(LiveSettings::read(aws, instance, gaps).await?) } else { None };
         anyhow::Ok((logical_id.clone(), source, settings))
     }));
     for (logical_id, source, settings) in read.await? {
         // A launch template that makes no setting has none that could be overridden.
-        let unneeded = source.as_ref().map(|_| Settings::default());
+        let unneeded = source.as_ref().map(|_| LiveSettings::default());
         live.settings.extend(settings.or(unneeded).map(|settings| (logical_id.clone(), settings)));
         live.launch_templates.extend(source.map(|source| (logical_id, source)));
     }

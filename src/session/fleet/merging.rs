@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::aws::{Aws, Identity, Stack, explain};
-use crate::inspect::{Gaps, RegionStacks, Siblings, Survey, find_stack};
+use crate::inspect::{Gaps, RegionStacks, Siblings, Survey, find_stack, unless_refused_or_down};
 use crate::plan::{Outcome, Plan, Revision, Sharing, Stage, edited, is_synthesized, merged_edits};
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
@@ -163,7 +163,7 @@ impl MergedEdit {
 }
 
 async fn stack_of(aws: &Aws, region: &RegionStacks, id: &str) -> Result<Stack> {
-    let all = Gaps::default().tolerate_outage(region.all(aws).await, "")?.unwrap_or_default();
+    let all = unless_refused_or_down(region.all(aws).await)?.unwrap_or_default();
     match all.iter().find(|stack| stack.id == id) {
         Some(stack) => Ok(stack.clone()),
         None => find_stack(aws, id).await,

@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use super::merging::{MergedEdits, Part};
 use super::record::{FleetPlan, Member, MemberPlan, MemberStage};
 use crate::aws::{Aws, Identity, Stack, explain};
-use crate::ebs::Wish;
+use crate::ebs::VolumeRequest;
 use crate::inspect::{RegionStacks, SiblingSearch, Survey};
 use crate::plan;
 use crate::plan::{Options, Plan, Proposal, Selection, Workflow};
@@ -22,7 +22,7 @@ use crate::session::user_files::UserFiles;
 const CONCURRENT_PLANS: usize = 10;
 
 pub enum Request {
-    Resize { selection: Selection, wish: Wish, options: Box<Options> },
+    Resize { selection: Selection, asked: VolumeRequest, options: Box<Options> },
     Sync { resources: Vec<String> },
 }
 
@@ -152,10 +152,10 @@ impl FleetPlanner<'_> {
                 let logical_ids = plan::choose_instances(&survey, &those_in(&survey, resources), true)?;
                 session.propose_sync(&logical_ids, None).await.map(Some)
             }
-            Request::Resize { selection, wish, options } => {
+            Request::Resize { selection, asked, options } => {
                 let selection = Selection { resources: those_in(&survey, &selection.resources), ..selection.clone() };
                 let selection = with_mount_points_resolved(aws, &survey, selection).await?;
-                let changes = plan::volume_changes(&survey, &selection, wish)?;
+                let changes = plan::volume_changes(&survey, &selection, asked)?;
                 if changes.is_empty() {
                     return Ok(None);
                 }

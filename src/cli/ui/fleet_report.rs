@@ -11,6 +11,7 @@ use super::app::App;
 use super::costs::Costs;
 use super::fleet_view::{FleetView, StackView};
 use super::page::{Page, aligned};
+use super::plan_view::EDITS_AFTER_THE_RUN;
 use super::report::describe_snapshot;
 use crate::ebs::Spec;
 use crate::plan::{Action, Change, Impact, Order, Workflow};
@@ -69,7 +70,7 @@ impl FleetReport {
             let names = listed(fleet.with(standing).map(|stack| &stack.name));
             page = if names.is_empty() { page } else { page.indented(&format!("{label} {names}.")) };
         }
-        page = self.write_edits(page);
+        page = self.write_edits(page, EDITS_AFTER_THE_RUN);
         page = page.section("Notes", &self.said_of_stacks(|stack| stack.notes.clone()));
         page = page.section("Warnings", &self.said_of_stacks(|stack| stack.warnings.clone()));
 
@@ -121,7 +122,7 @@ impl FleetReport {
                     .indented(&format!("{} snapshots were taken. They are billed until you delete them.", all.len()))
             }
         }
-        page = self.write_edits(page);
+        page = self.write_edits(page, "Merge these edits before you deploy again, or that will replace instances");
         page = self
             .files_written
             .iter()
@@ -151,8 +152,8 @@ impl FleetReport {
         page
     }
 
-    fn write_edits(&self, page: Page) -> Page {
-        self.edits.0.iter().fold(page, write_merged)
+    fn write_edits(&self, page: Page, heading: &str) -> Page {
+        self.edits.0.iter().fold(page, |page, merged| write_merged(page.heading(heading), merged))
     }
 
     /// Each sentence once, after the stacks that it is said of.
@@ -189,8 +190,7 @@ fn brief(spec: &Spec) -> String {
 }
 
 fn write_merged(page: Page, merged: &MergedEdit) -> Page {
-    let mut page = page.heading("Merge these edits before you deploy again, or that will replace instances");
-    page = page.indented(&format!("In the template of {}:", merged.names()));
+    let mut page = page.indented(&format!("In the template of {}:", merged.names()));
     match &merged.template_diff {
         Some(diff) if diff.is_empty() => page = page.indented("Its text stays as it is."),
         Some(diff) => page = page.diff(diff),

@@ -14,6 +14,9 @@ use crate::session::Edits;
 use crate::text::{listed, push_new};
 use crate::workflow::Section;
 
+/// Until the run has ended, it is deploying the edits that would replace an instance.
+pub const EDITS_AFTER_THE_RUN: &str = "Edits to merge into your source after the run, and not before";
+
 #[derive(Serialize, JsonSchema)]
 pub struct PlanView {
     workflow: Workflow,
@@ -74,7 +77,7 @@ impl PlanView {
         if !self.edits.is_empty() {
             page = self.edits.write(page.heading(match self.workflow {
                 Workflow::Apply => "Edits to the template",
-                _ => "Merge these edits before you deploy again, or that will replace the instance",
+                _ => EDITS_AFTER_THE_RUN,
             }));
             // The report says so too, when it is time to merge the edits.
             if !page.is_brief() || !self.edits.other_stacks.found_none() {

@@ -1,5 +1,7 @@
 //! Questions on a terminal.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use dialoguer::theme::{ColorfulTheme, Theme};
 use dialoguer::{Confirm, FuzzySelect, Input, MultiSelect};
@@ -12,9 +14,12 @@ const VISIBLE_CHOICES: usize = 12;
 /// The position of the chosen item in a list that can be searched.
 pub fn choose(question: &str, items: &[String]) -> Result<usize> {
     let theme = ColorfulTheme::default();
-    let list = FuzzySelect::with_theme(&theme)
-        .with_prompt(printable(question))
-        .items(items.iter().map(|item| fitted("", item)));
+    let mut rows: Vec<_> = items.iter().map(|item| fitted("", item)).collect();
+    // The list knows a row by its text, so of two that are cut to the same it would always choose the first.
+    if BTreeSet::from_iter(&rows).len() < rows.len() {
+        rows = (1..).zip(items).map(|(number, item)| fitted("", &format!("{number}. {item}"))).collect();
+    }
+    let list = FuzzySelect::with_theme(&theme).with_prompt(printable(question)).items(&rows);
     let list = list.default(0).max_length(VISIBLE_CHOICES).report(false);
     let chosen = list.interact_opt().ok().flatten().ok_or_else(declined)?;
     answered(question, &items[chosen].split_whitespace().collect::<Vec<_>>().join(" "));

@@ -75,7 +75,7 @@ fn an_edit_that_would_replace_an_instance_outside_the_fleet_is_not_written() {
     let report = fleet.reply(0, &writing(&format!("{TO_GP3} --parameterize")));
     fleet.assert_next_deployment_is_harmless(&report);
     let baseline = fleet.baseline();
-    fleet.deploy("prod", &(fleet.source() + "  Topic: {Type: 'AWS::SNS::Topic'}\n"), &[]);
+    fleet.deploy("prod", &fleet.source_with_another_edit(), &[]);
     baseline.assert_instances_unharmed();
 }
 

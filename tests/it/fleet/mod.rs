@@ -55,6 +55,11 @@ impl Fleet {
         std::fs::read_to_string(self.home().join(TEMPLATE)).unwrap()
     }
 
+    /// With no change at all, CloudFormation would not take it.
+    fn source_with_another_edit(&self) -> String {
+        self.source().replacen("Resources:\n", "Resources:\n  Later: {Type: 'AWS::SNS::Topic'}\n", 1)
+    }
+
     fn root(&self, stack: &str) -> Value {
         self.volume(&self.physical_id(stack, "Server"), ROOT)
     }
@@ -76,8 +81,8 @@ impl Fleet {
         for own in report["edits"].as_array().unwrap().iter().flat_map(|merged| merged["stacks"].as_array().unwrap()) {
             let values = Vec::from_iter(members(&own["edits"]["parameters"]).map(|(name, value)| (name, text(value))));
             let values = Vec::from_iter(values.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-            let edited = self.source() + "  Unrelated: {Type: 'AWS::CloudFormation::WaitConditionHandle'}\n";
-            self.try_deploy(&text(&own["stack"]), &edited, &values, &[]).unwrap();
+
+            self.try_deploy(&text(&own["stack"]), &self.source_with_another_edit(), &values, &[]).unwrap();
         }
         baseline.assert_instances_unharmed();
         assert_eq!(self.state()["volumes"], volumes);

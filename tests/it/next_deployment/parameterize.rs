@@ -121,7 +121,7 @@ fn the_wizard_offers_it() {
     let mut terminal = crate::resize::terminal::Terminal::open(&project, "resize --stack dev --size 16");
     assert_mentions(&terminal.answer("new parameters", "y"), &["prod", "replace Server"]);
     terminal.confirm("y");
-    assert_mentions(&terminal.exits(0), &["--parameterize"]);
+    assert_mentions(&terminal.exits(0), &["ServerXvdaVolumeSize becomes 16"]);
     project.assert_edited();
 }
 

@@ -127,7 +127,7 @@ fn an_ami_that_has_not_moved_yet_is_told_of_with_a_pin_that_works() {
     sandbox.publish(AMI_PARAMETER, AMI);
     let scene = Scene::with(sandbox, &by_ssm("!Ref Ami"), &[], &[]);
     let report = scene.run(&words("resize --stack web --size 16 --yes")).assert_exit(0).stdout;
-    assert_mentions(&report, &["the next deployment will replace Server", &format!("`ImageId: {AMI}`"), AMI_PARAMETER]);
+    assert_mentions(&report, &["any deployment will replace Server", &format!("`ImageId: {AMI}`")]);
 
     scene.publish(AMI_PARAMETER, "ami-0ccccccccccccccc3");
     let baseline = scene.baseline();

@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::with_data_volume_in;
 use super::{DATA, NAME, named, with_data_volume, without_stack};
+use crate::resize::fixtures::AMI;
 use crate::resize::scene::{ROOT, Scene, assert_mentions, before, each, words};
+use crate::support::product::Run;
 use crate::support::{REGION, Sandbox, text};
 
 #[track_caller]
@@ -54,8 +57,9 @@ fn a_name_and_a_mount_point_lead_to_a_grown_file_system() {
 
 #[test]
 fn a_drive_letter_names_a_volume_of_windows() {
-    let scene = with_data_volume();
-    scene.control("guest", json!({"id": scene.id("Server"), "guest": {"windows": true}}));
+    let sandbox = Sandbox::empty();
+    sandbox.control("image", json!({"id": AMI, "image": {"windows": true}}));
+    let scene = with_data_volume_in(sandbox);
     for (drive, device) in [("D:", DATA), ("d:\\", DATA), ("C:", ROOT)] {
         let plan = reply(&scene, 0, &format!("resize --resource {NAME} --device {drive} --size +10 --dry-run"));
         assert_mentions(&plan["plan"]["changes"], &[&text(&scene.disk(device)["id"])]);
@@ -95,7 +99,7 @@ fn another_region_is_reached_by_an_arn_or_a_search() {
         let scene = far_away();
         let baseline = scene.baseline();
         let mut command = scene.command(&words(&format!("resize {} --size 16 --yes --json", clue(&scene))));
-        let report = crate::support::product::Run::start(command.env("AWS_REGION", REGION)).finish().assert_exit(0);
+        let report = Run::start(command.env("AWS_REGION", REGION)).finish().assert_exit(0);
         assert_mentions(&report.json()["equivalent_command"], &["--region eu-west-1"]);
         baseline.assert_promises(&["Server"]);
         scene.assert_edited();
@@ -140,10 +144,11 @@ fn the_other_commands_find_a_server_too() {
     let group = scene.spare_group();
     reply(&scene, 0, &format!("resize --resource {NAME} --device /data --size 60 --volume-only"));
     scene.settle();
-    for line in ["grow-filesystem --device /data", "sync", "add-volume --size 5"] {
+    for line in
+        ["grow-filesystem --device /data", "sync", "add-volume --size 5", &format!("security-groups --add {group}")]
+    {
         assert_eq!(reply(&scene, 0, &format!("{line} --resource {NAME}"))["status"], "done", "{line}");
     }
-    let refused = reply(&scene, 3, &format!("security-groups --add {group} --resource {NAME}"));
-    assert_mentions(&refused["error"], &["Server"]);
+
     scene.assert_mappings_true();
 }

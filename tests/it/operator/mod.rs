@@ -10,6 +10,7 @@ use serde_json::json;
 
 use crate::resize::fixtures::SERVER;
 use crate::resize::scene::Scene;
+use crate::support::Sandbox;
 
 const NAME: &str = "orders-primary";
 const DATA: &str = "/dev/sdf";
@@ -21,8 +22,12 @@ fn named(name: &str) -> String {
 
 /// A server that is online in SSM, with a second volume, which the sandbox mounts at `/data`.
 fn with_data_volume() -> Scene {
+    with_data_volume_in(Sandbox::empty())
+}
+
+fn with_data_volume_in(sandbox: Sandbox) -> Scene {
     let data = format!("        - DeviceName: {DATA}\n          Ebs:\n            VolumeSize: <<50|60>>\n      Tags");
-    let scene = Scene::new(&named(NAME).replace("<<8|16>>", "8").replace("      Tags", &data));
+    let scene = Scene::with(sandbox, &named(NAME).replace("<<8|16>>", "8").replace("      Tags", &data), &[], &[]);
     scene.control("guest", json!({"id": scene.id("Server")}));
     scene
 }

@@ -132,3 +132,16 @@ fn only_the_open_runs_of_this_account_and_region_are_offered() {
     terminal.exits(0);
     scene.assert_edited();
 }
+
+#[test]
+fn of_two_servers_whose_rows_are_cut_to_the_same_text_the_second_can_be_chosen() {
+    let long_name = "x".repeat(90);
+    let scene = Scene::new(&named(&long_name));
+    scene.deploy("twin", &before(&named(&long_name)), &[]);
+    let stack_of_row = |number: &str| {
+        let mut terminal = Terminal::open(&scene, "resize --size 16");
+        terminal.answer("xxx", number);
+        terminal.confirm("n").lines().next().unwrap().to_owned()
+    };
+    assert_ne!(stack_of_row("1"), stack_of_row("2"));
+}

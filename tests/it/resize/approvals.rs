@@ -48,17 +48,15 @@ fn a_plan_is_bound_to_its_account_and_must_be_whole() {
 }
 
 #[test]
-fn the_cost_is_an_estimate_and_absent_where_the_price_is_unknown() {
-    each([("us-east-1", json!(8.0)), ("cn-north-1", json!(null))], |region, cost| {
+fn the_cost_is_that_of_us_east_1_anywhere_and_absent_where_the_price_is_unknown() {
+    each([("gp3", json!(8.0)), ("standard", json!(null))], |volume_type, cost| {
         let mut sandbox = Sandbox::empty();
-        sandbox.region = region.into();
-        let scene = Scene::with(sandbox, &sized("8\n            VolumeType: gp3"), &[], &[]);
+        sandbox.region = "cn-north-1".into();
+        let scene = Scene::with(sandbox, &sized(&format!("8\n            VolumeType: {volume_type}")), &[], &[]);
         let line = "resize --size +100 --dry-run";
         assert_eq!(scene.changes_nothing(0, "planned", line)["plan"]["monthly_cost_change"], cost);
         let shown = scene.run(&words(&format!("{line} --stack web"))).stdout;
+        assert_eq!(shown.contains("+$8.00 a month, at us-east-1 list prices"), !cost.is_null(), "{shown}");
         assert_eq!(shown.contains('$'), !cost.is_null(), "{shown}");
-        if !cost.is_null() {
-            assert_mentions(&shown, &["list", "estimate"]);
-        }
     });
 }

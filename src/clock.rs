@@ -186,13 +186,14 @@ impl Wait {
 /// time the looks are few, and never so few that work which ends early is missed for long.
 fn interval(polls: usize, waited: Duration, usual: Option<Duration>) -> Duration {
     const LONGEST_BEFORE_USUAL: Duration = Duration::from_secs(8);
-    let steady = (waited / 25).clamp(Duration::from_millis(250), Duration::from_secs(15));
+    const LONGEST: Duration = Duration::from_secs(15);
+    let steady = (waited / 25).clamp(Duration::from_millis(250), LONGEST);
     match (polls, usual) {
         (_, Some(usual)) => (usual.saturating_sub(waited) * 2 / 3).min(LONGEST_BEFORE_USUAL).max(steady),
         (0, None) => Duration::from_millis(20),
         (1, None) => Duration::from_millis(60),
         (2..=4, None) => Duration::from_millis(450),
-        (_, None) => steady,
+        (_, None) => steady.max(waited / 18).min(LONGEST),
     }
 }
 

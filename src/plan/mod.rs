@@ -10,10 +10,10 @@ mod workflows;
 
 pub use cdk::{CdkCode, cdk_code, is_synthesized, machine_image, property_override};
 pub use checks::{
-    Drift, FollowedImage, INLINE_LIMIT, Impact, Revision, S3_LIMIT, SKIPPING_NESTED, Sharing, check_children_again,
-    check_counts, check_recovered_plan, check_secrets, check_status, check_template, followed_images, has_owner,
-    has_room_for_trial, image_field, image_from_ssm, open_run, regenerating_owner, resources_to_skip, ssm_key_at,
-    user_data_matches, warn_of_mbr,
+    Drift, FollowedImage, INLINE_LIMIT, Impact, OtherStack, Revision, S3_LIMIT, SKIPPING_NESTED, Sharing,
+    check_children_again, check_counts, check_recovered_plan, check_secrets, check_status, check_template,
+    followed_images, has_owner, has_room_for_trial, image_field, image_from_ssm, open_run, regenerating_owner,
+    resources_to_skip, ssm_key_at, user_data_matches, warn_of_mbr,
 };
 pub use merged_edits::merged_edits;
 pub use model::{

@@ -29,13 +29,10 @@ pub async fn live_hosts(regions: &Regions) -> Result<Vec<Host<'_>>> {
     Ok(hosts)
 }
 
-/// Those that answer to `word`; else those with that logical id; else those at the addresses that DNS gives for it.
+/// Those that answer to `word` or have it as their logical id; else those at the addresses that DNS gives for it.
 pub async fn hosts_named<'a>(hosts: &[Host<'a>], word: &str) -> Vec<Host<'a>> {
     let matching = |matches: &dyn Fn(&Host) -> bool| Vec::from_iter(hosts.iter().filter(|host| matches(host)).cloned());
-    let mut found = matching(&|host| host.instance.answers_to(word));
-    if found.is_empty() {
-        found = matching(&|host| host.tag("logical-id") == Some(word));
-    }
+    let mut found = matching(&|host| host.instance.answers_to(word) || host.tag("logical-id") == Some(word));
     if found.is_empty() && word.contains('.') && word.parse::<IpAddr>().is_err() {
         let resolved = tokio::time::timeout(LONGEST_DNS_LOOKUP, tokio::net::lookup_host((word, 0))).await;
         let addresses: Vec<_> = resolved.into_iter().flatten().flatten().map(|found| found.ip().to_string()).collect();

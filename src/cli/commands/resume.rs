@@ -63,7 +63,10 @@ pub async fn run(app: &App, args: Args, abort: bool) -> Result<Reply> {
     let state = match open {
         Open::Run(state) => state,
         Open::Fleet(found) if found.has_ended => {
-            return Ok(Reply::nothing_to_do(&format!("Fleet {} has already ended.", found.id)));
+            return Ok(Reply::nothing_to_do(&format!(
+                "Fleet {0} has already ended. `cfn-inplace status {0}` shows its edits.",
+                found.id
+            )));
         }
         Open::Fleet(found) => return fleet::take_up(app, &found, how, args.keep_going).await,
     };

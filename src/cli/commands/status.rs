@@ -92,6 +92,9 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     for fleet in &fleets {
         let is_running = store.is_locked(&fleet.id);
         page = fleet.write(page, is_running);
+        if let Some(edits) = Fleet::saved_edits(&store, &fleet.id).filter(|_| !fleet.open) {
+            page = page.blank().verbatim(&edits);
+        }
         if fleet.open && !is_running {
             page = page.command(&app.complete(&format!("cfn-inplace resume {}", fleet.id)));
         }

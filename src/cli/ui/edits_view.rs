@@ -4,7 +4,7 @@ use console::Style;
 
 use super::app::App;
 use super::page::Page;
-use crate::plan::{Impact, Sharing};
+use crate::plan::{Impact, OtherStack, Sharing};
 use crate::problem::shell_word;
 use crate::session::Edits;
 
@@ -45,14 +45,7 @@ impl Edits {
             if stack.impact == Impact::Unchanged {
                 page = page.indented(&format!("In \"{}\", the edit changes nothing.", stack.name));
             }
-            for effect in &stack.effects {
-                let is_grave = stack.impact >= Impact::Diverged;
-                page = if is_grave {
-                    page.labelled("  Warning: ", &Style::new().red().bold(), effect)
-                } else {
-                    page.indented(effect)
-                };
-            }
+            page = stack.write_effects(page);
             if stack.impact == Impact::Replaced {
                 let apply = format!("cfn-inplace apply --stack {} --template FILE", shell_word(&stack.name));
                 page = page
@@ -69,5 +62,14 @@ impl Edits {
             "{here}Stacks in other accounts and regions cannot be seen. Before you deploy this template to one, run \
              `cfn-inplace check` there."
         ))
+    }
+}
+
+impl OtherStack {
+    pub fn write_effects(&self, page: Page) -> Page {
+        self.effects.iter().fold(page, |page, effect| match self.impact >= Impact::Diverged {
+            true => page.labelled("  Warning: ", &Style::new().red().bold(), effect),
+            false => page.indented(effect),
+        })
     }
 }

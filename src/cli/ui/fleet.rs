@@ -14,7 +14,7 @@ use super::prompt;
 use super::reply::{Reply, Status, set_farewell};
 use crate::aws::{Aws, Stack, explain};
 use crate::plan::Plan;
-use crate::problem::{Code, Problem};
+use crate::problem::{Code, Problem, shell_word};
 use crate::run::Resumption;
 use crate::session::UserFiles;
 use crate::session::fleet::{Fleet, FleetPlanner, MergedEdits, OpenFleet, Pacing, Prospects, Request, Standing};
@@ -53,15 +53,25 @@ pub async fn run(app: &App, command: FleetCommand<'_>) -> Result<Reply> {
     let mut planner = FleetPlanner {
         request: &command.request,
         identity: &identity,
+        regions: &regions.all,
         store: &store,
         files: command.files,
         stack,
         starts_at_once,
     };
-    let Prospects { members, plan, edits } = plan(app, &mut planner, &stacks, command.for_one_stack).await?;
+    let Prospects { regions: covered, members, plan, edits } =
+        plan(app, &mut planner, &stacks, command.for_one_stack).await?;
 
     let (workflow, account) = (command.request.workflow(), identity.account.clone());
-    let fleet = Fleet { id: Fleet::new_id(), workflow, account, pacing: command.pacing, members, has_ended: false };
+    let fleet = Fleet {
+        id: Fleet::new_id(),
+        workflow,
+        account,
+        pacing: command.pacing,
+        regions: covered,
+        members,
+        has_ended: false,
+    };
     let mut report = FleetReport::new(FleetView::new(&fleet, &plan, &store), edits, Standing::NotStarted);
     report.fleet.open = false;
     let refusals: Vec<_> = report.fleet.with(Standing::Refused).flat_map(named_errors).collect();
@@ -74,7 +84,7 @@ pub async fn run(app: &App, command: FleetCommand<'_>) -> Result<Reply> {
         let refused = counted(report.fleet.with(Standing::Refused).count(), "stack");
         return Ok(Reply::new(Status::Refused, Page::for_stdout(), &report)
             .with_problems(refusals)
-            .closing(format!("Nothing was changed, since {refused} of {} cannot be.{way_on}", stacks.len())));
+            .closing(format!("Planning refused {refused} of {}, so nothing was changed.{way_on}", stacks.len())));
     }
     if plan.members.is_empty() {
         let page = Page::for_stdout().paragraph(&format!("Nothing to do in {}.", counted(stacks.len(), "stack")));
@@ -125,9 +135,12 @@ async fn plan(
         if planner.files.parameterize {
             return Err(problem.hint("Change the stacks one at a time, and give each a template of its own.").into());
         }
-        let problem = problem
-            .hint("Add `--parameterize`. The new values then become parameters, and each stack gets its own.")
-            .hint(alone);
+        let mut problem =
+            problem.hint("Add `--parameterize`. The new values then become parameters, and each stack gets its own.");
+        if planner.request.keeps_each_speed() && prospects.edits.check_agree().is_err() {
+            problem = problem.hint("If only the speeds differ, `--performance baseline` gives every volume the same, and needs no parameter.");
+        }
+        let problem = problem.hint(alone);
         if !app.can_ask() {
             return Err(problem.into());
         }
@@ -140,7 +153,7 @@ async fn plan(
 }
 
 pub async fn take_up(app: &App, fleet: &Fleet, how: Resumption, keep_going: bool) -> Result<Reply> {
-    let region = fleet.regions().first().map(|region| (*region).to_owned());
+    let region = fleet.members.first().map(|member| member.region.clone());
     let (aws, store) = (app.connect_in(region).await?.paced(CALLS_PER_SECOND), app.store()?);
     let open = OpenFleet::open(&aws, &store, &fleet.id).await?;
     if keep_going {
@@ -158,39 +171,42 @@ async fn supervise(app: &App, open: &OpenFleet<'_>, how: Resumption) -> Reply {
     let progress = FleetProgress::new(app, &open.record(), open.turns_left());
     let is_over = open.drive(how, &app.signals.interrupt, &progress).await;
 
-    let (mut edits, mut written, mut problems) = (MergedEdits::default(), None, Vec::new());
-    if is_over {
-        // Without its edits the fleet stays open, so that `resume` can print them.
-        let ending = async {
-            edits = Progress::while_busy(app, "Working out the edits", open.edits()).await?;
-            written = open.write(&edits).unwrap_or_else(|problem| {
-                problems.push(problem);
-                None
-            });
-            open.end()
-        };
-        let ended = ending.await;
-        problems.extend(ended.err().map(|error| explain(&error)));
-    }
     let mut view = FleetView::new(&open.record(), &open.plan, open.store);
     for (index, stack) in view.stacks.iter_mut().enumerate() {
         stack.errors = open.standing(index).1;
     }
-    let mut problems =
-        [view.stacks.iter().flat_map(|stack| errors_after_run(stack, view.open)).collect(), problems].concat();
-    if view.open {
-        problems.push(still_open(&view));
+    let mut report = FleetReport::new(view, MergedEdits::default(), Standing::Done);
+    let mut at_the_end = Vec::new();
+    if is_over {
+        // Without its edits the fleet stays open, so that `resume` can print them.
+        at_the_end = end(app, open, &mut report).await.unwrap_or_else(|error| vec![explain(&error)]);
     }
+    let view = &report.fleet;
+    let of_stacks = view.stacks.iter().flat_map(|stack| errors_after_run(stack, view.open));
+    let mut problems: Vec<_> = of_stacks.chain(at_the_end).collect();
     let status = if view.open {
+        problems.push(still_open(view));
         Status::Open
     } else if problems.is_empty() {
         Status::Done
     } else {
         Status::Failed
     };
-    let mut report = FleetReport::new(view, edits, Standing::Done);
-    report.files_written.extend(written);
-    Reply::new(status, report.write_ending(&open.plan, app), &report).with_problems(problems)
+    let page = report.write_ending(&open.plan, status == Status::Done, app);
+    Reply::new(status, page, &report).with_problems(problems)
+}
+
+/// Adds the edits to `report`, writes them if asked, and closes the fleet. Returns what is wrong with the edits.
+async fn end(app: &App, open: &OpenFleet<'_>, report: &mut FleetReport) -> Result<Vec<Problem>> {
+    report.edits = Progress::while_busy(app, "Working out the edits", open.edits()).await?;
+    let mut problems = open.lacking_in(&report.edits);
+    match open.write(&report.edits) {
+        Ok(written) => report.files_written.extend(written),
+        Err(problem) => problems.push(problem),
+    }
+    open.end(&report.write_merging(Page::for_stdout()).into_plain_text())?;
+    report.fleet.open = false;
+    Ok(problems)
 }
 
 fn named_errors(stack: &StackView) -> impl Iterator<Item = Problem> {
@@ -202,6 +218,13 @@ fn named_errors(stack: &StackView) -> impl Iterator<Item = Problem> {
 /// The fleet's own command would apply a size such as `+20` again, so each stack gets one with absolute sizes.
 fn errors_after_run(stack: &StackView, is_fleet_open: bool) -> Vec<Problem> {
     let mut errors: Vec<_> = named_errors(stack).collect();
+    if stack.standing == Standing::Failed && errors.is_empty() {
+        let message = format!("{}: its run was closed before it had finished", stack.name);
+        let check = format!("cfn-inplace check --stack {}", shell_word(&stack.stack));
+        let problem =
+            Problem::new(Code::ForeignDeployment, message).hint("This compares the stack with its instances:");
+        errors.push(problem.command(check).in_region(&stack.region));
+    }
     if let Some((command, last)) = stack.equivalent_command.as_ref().filter(|_| !is_fleet_open).zip(errors.last_mut()) {
         *last = last.clone().hint("To try this stack again, without growing anything twice:").command(command);
     }

@@ -16,7 +16,7 @@ use crate::text::printable;
 
 pub struct FleetProgress {
     lines: MultiProgress,
-    shows_regions: bool,
+    fleet: Fleet,
     /// How many stacks have had their turn, and how many there are.
     ended: Cell<usize>,
     total: usize,
@@ -31,18 +31,13 @@ struct StackLine<'a> {
 impl FleetProgress {
     pub fn new(app: &App, fleet: &Fleet, total: usize) -> Self {
         let target = if Progress::is_live(app) { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
-        Self {
-            lines: MultiProgress::with_draw_target(target),
-            shows_regions: fleet.regions().len() > 1,
-            ended: Cell::new(0),
-            total,
-        }
+        Self { lines: MultiProgress::with_draw_target(target), fleet: fleet.clone(), ended: Cell::new(0), total }
     }
 }
 
 impl FleetObserver for FleetProgress {
     fn started(&self, member: &Member) -> Box<dyn Observer + '_> {
-        let name = member.name(self.shows_regions);
+        let name = self.fleet.name_of(member);
         let bar = self.lines.add(
             ProgressBar::new_spinner()
                 .with_style(style("{spinner:.cyan} {prefix:.bold} {elapsed:>4}  {wide_msg:.dim}")),
@@ -58,7 +53,7 @@ impl FleetObserver for FleetProgress {
         self.ended.set(self.ended.get() + 1);
         let is_well = matches!(standing, Standing::Done | Standing::NothingToDo);
         let (sign, colour) = if is_well { ("✔ ", Style::new().green()) } else { ("✘ ", Style::new().red()) };
-        let (name, ended) = (member.name(self.shows_regions), self.ended.get());
+        let (name, ended) = (self.fleet.name_of(member), self.ended.get());
         let line = format!("{name}: {} ({ended} of {})", describe_standing(standing), self.total);
         let sign = if self.lines.is_hidden() { "" } else { sign };
         self.lines.suspend(|| Page::for_stderr().labelled(sign, &colour, &line).show());

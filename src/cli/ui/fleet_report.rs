@@ -102,18 +102,24 @@ impl FleetReport {
         }
     }
 
-    pub fn write_ending(&self, plan: &FleetPlan, app: &App) -> Page {
+    pub fn write_ending(&self, plan: &FleetPlan, is_faultless: bool, app: &App) -> Page {
         let Self { fleet, totals, .. } = self;
-        let is_well = fleet.stacks.iter().all(|stack| stack.standing <= Standing::NothingToDo);
+        let is_well = is_faultless && fleet.stacks.iter().all(|stack| stack.standing <= Standing::NothingToDo);
         let (label, colour) = match (fleet.open, is_well) {
             (true, _) => ("Stopped. ", Style::new().yellow()),
             (false, true) => ("Done. ", Style::new().green()),
             (false, false) => ("Ended. ", Style::new().yellow()),
         };
-        let summary =
-            format!("The change is made in {}, and no instance was replaced.", counted(totals.stacks, "stack"));
+        let kept = if is_well { ", and no instance was replaced" } else { "" };
+        let summary = format!("The change is made in {}{kept}.", counted(totals.stacks, "stack"));
         let mut page =
             fleet.write_standings(app.brief(Page::for_stdout()).blank().labelled(label, &colour.bold(), &summary));
+        let finished = listed(fleet.stacks.iter().filter(|stack| stack.finished_by_abort).map(|stack| &stack.name));
+        if !finished.is_empty() {
+            page = page.indented(&format!(
+                "Not undone: {finished}. EC2 had already made the change, so the run was finished instead."
+            ));
+        }
         match &Vec::from_iter(fleet.stacks.iter().flat_map(|stack| &stack.snapshots))[..] {
             [] => {}
             [(volume_id, id)] => page = page.indented(&describe_snapshot(id, volume_id)),
@@ -122,16 +128,11 @@ impl FleetReport {
                     .indented(&format!("{} snapshots were taken. They are billed until you delete them.", all.len()))
             }
         }
-        page = self.write_edits(page, "Merge these edits before you deploy again, or that will replace instances");
-        page = self
-            .files_written
-            .iter()
-            .fold(page, |page, path| page.indented(&format!("Already written to {}.", path.display())));
-        let pinning = self.edits.0.iter().flat_map(|merged| &merged.stacks).filter(|own| !own.edits.pins.is_empty());
-        let pinning = listed(pinning.map(|own| &own.stack));
-        if !pinning.is_empty() {
-            page = page.heading("A later deployment can still replace an instance").indented(&format!(
-                "In {pinning}, an AMI follows SSM. Once it moves there, any deployment will replace the instance. Pin the AMI, or deploy with `cfn-inplace deploy`."
+        page = self.write_merging(page);
+        if !fleet.open && !self.edits.0.is_empty() {
+            page = page.blank().paragraph(&format!(
+                "`{}` shows the edits again.",
+                app.complete(&format!("cfn-inplace status {}", fleet.id))
             ));
         }
 
@@ -150,6 +151,19 @@ impl FleetReport {
                 .indented("Editing them would replace the instances. Run `cfn-inplace sync` on the same stacks.");
         }
         page
+    }
+
+    /// What the user must do before the next deployment.
+    pub fn write_merging(&self, page: Page) -> Page {
+        let mut page =
+            self.write_edits(page, "Merge these edits before you deploy again, or that will replace instances");
+        for path in &self.files_written {
+            page = page.indented(&format!("Already written to {}.", path.display()));
+        }
+        let stacks = self.edits.0.iter().flat_map(|merged| &merged.stacks);
+        let pins = grouped(stacks.flat_map(|own| own.edits.pins.iter().map(|pin| (pin.clone(), &own.name))));
+        let pins: Vec<_> = pins.into_iter().map(|(pin, names)| format!("{}: {pin}", listed(names))).collect();
+        page.section("A later deployment can still replace an instance", &pins)
     }
 
     fn write_edits(&self, page: Page, heading: &str) -> Page {
@@ -197,7 +211,7 @@ fn write_merged(page: Page, merged: &MergedEdit) -> Page {
         None => {
             page = page.warning("No one template can hold these edits. Each stack needs a copy with its own.");
             for own in &merged.stacks {
-                page = page.indented(&format!("For {}:", own.stack)).diff(&own.edits.template_diff);
+                page = page.indented(&format!("For {}:", own.name)).diff(&own.edits.template_diff);
             }
         }
     }
@@ -205,7 +219,7 @@ fn write_merged(page: Page, merged: &MergedEdit) -> Page {
     let values = merged
         .stacks
         .iter()
-        .flat_map(|own| own.edits.parameters.iter().map(|(name, value)| (format!("{name}={value}"), &own.stack)));
+        .flat_map(|own| own.edits.parameters.iter().map(|(name, value)| (format!("{name}={value}"), &own.name)));
     for (value, stacks) in grouped(values) {
         let stacks = Vec::from_iter(stacks.into_iter().map(String::as_str)).join(", ");
         page = page.indented(&format!("Pass {value} in every deployment of {stacks}, and to no other stack."));
@@ -221,10 +235,10 @@ fn write_merged(page: Page, merged: &MergedEdit) -> Page {
             "Do not deploy the edited template to {endangered}: that would replace an instance. Make the same change there first, or keep a copy without the edit."
         ));
     }
-    let effects =
-        others.stacks.iter().filter(|stack| stack.impact != Impact::Replaced).flat_map(|stack| &stack.effects);
-    page = effects.fold(page, |page, effect| page.indented(effect));
-    let here = if others.region_was_searched { "" } else { "Some stacks of this region could not be read. " };
+    for stack in others.stacks.iter().filter(|stack| stack.impact != Impact::Replaced) {
+        page = stack.write_effects(page);
+    }
+    let here = if others.region_was_searched { "" } else { "Not every stack was examined. " };
     page.indented(&format!(
         "{here}Before you deploy the template to another region or account, run `cfn-inplace check` there."
     ))

@@ -28,11 +28,13 @@ pub struct FleetView {
 
 #[derive(Serialize, JsonSchema)]
 pub struct StackView {
-    stack: String,
+    pub stack: String,
     pub region: String,
     pub standing: Standing,
     /// The id of its latest run.
     run: Option<String>,
+    /// Whether an abort had to finish the run, since EC2 had already made its change.
+    pub finished_by_abort: bool,
     pub errors: Vec<Problem>,
     pub changes: Vec<Change>,
     /// Snapshot ids, by volume id.
@@ -60,7 +62,6 @@ pub fn describe_standing(standing: Standing) -> &'static str {
 
 impl FleetView {
     pub fn new(fleet: &Fleet, plan: &FleetPlan, store: &Store) -> Self {
-        let shows_regions = fleet.regions().len() > 1;
         let stacks = fleet.members.iter().enumerate().map(|(index, member)| {
             let (planned, state) = (plan.members.get(index), member.state(store).and_then(Result::ok));
             let of_plan =
@@ -72,6 +73,7 @@ impl FleetView {
                 region: member.region.clone(),
                 standing,
                 run: state.as_ref().map(|state| state.id.clone()),
+                finished_by_abort: standing == Standing::Done && state.as_ref().is_some_and(|state| state.aborting),
                 errors,
                 changes: planned.map(|it| it.saved.plan.changes.clone()).unwrap_or_default(),
                 snapshots: taken.filter_map(|(volume, id)| Some((volume, id?))).collect(),
@@ -82,7 +84,7 @@ impl FleetView {
                 ]
                 .concat(),
                 equivalent_command: planned.map(|it| it.command.clone()),
-                name: member.name(shows_regions),
+                name: fleet.name_of(member),
             }
         });
         let Fleet { id, workflow, account, pacing, has_ended, .. } = fleet.clone();

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::app::App;
 use super::page::{Page, aligned};
 use super::progress::Progress;
+use super::search::Choice;
 use super::{prompt, questions};
 use crate::aws::Aws;
 use crate::inspect::Survey;
@@ -64,7 +65,15 @@ pub async fn search(app: &App, regions: &Regions) -> Result<Located> {
         return Err(Problem::new(Code::InstanceNotFound, message).hint(WHERE_ELSE).into());
     }
     Page::for_stderr().faint(&format!("{place}. Type a name, a stack, an address or an id.")).show();
-    let host = &hosts[prompt::choose("Server", &describe(&hosts, regions))?];
+    let choice = |(row, Host { instance, .. }): (String, &Host)| {
+        let volume_ids = instance.disks.iter().map(|disk| disk.volume_id.as_str());
+        Choice {
+            row,
+            keywords: Vec::from_iter(instance.addresses.iter().map(String::as_str).chain(volume_ids)).join(" "),
+        }
+    };
+    let choices: Vec<_> = describe(&hosts, regions).into_iter().zip(&hosts).map(choice).collect();
+    let host = &hosts[prompt::search("Server", &choices)?];
     let (survey, logical_id) = Progress::while_busy(app, "Reading the stack", host.survey(&identity)).await?;
     Ok(Located { aws: host.aws.clone(), survey, resources: vec![logical_id] }.noted(app, regions))
 }

@@ -25,6 +25,7 @@ pub mod reply;
 pub mod report;
 mod run_view;
 mod sarif;
+mod search;
 mod signals;
 pub mod volume_questions;
 

@@ -32,7 +32,7 @@ impl Open {
     pub fn is_in(&self, region: &str) -> bool {
         match self {
             Self::Run(state) => state.plan.stack.region == region,
-            Self::Fleet(fleet) => fleet.regions().contains(region),
+            Self::Fleet(fleet) => fleet.members.iter().any(|member| member.region == region),
         }
     }
 

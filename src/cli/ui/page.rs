@@ -176,6 +176,10 @@ impl Page {
     }
 
     /// A closed pipe is no reason to stop a run, so a failure to write is ignored.
+    pub fn into_plain_text(self) -> String {
+        console::strip_ansi_codes(&self.text).into_owned()
+    }
+
     pub fn show(self) {
         let bytes = self.text.as_bytes();
         if self.is_stderr { std::io::stderr().write_all(bytes) } else { std::io::stdout().write_all(bytes) }.ok();

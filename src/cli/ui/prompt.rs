@@ -1,28 +1,22 @@
 //! Questions on a terminal.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use dialoguer::theme::{ColorfulTheme, Theme};
-use dialoguer::{Confirm, FuzzySelect, Input, MultiSelect};
+use dialoguer::{Confirm, Input, MultiSelect};
 
+use super::search::Choice;
 use crate::problem::{Code, Problem};
 use crate::text::printable;
 
-const VISIBLE_CHOICES: usize = 12;
-
 /// The position of the chosen item in a list that can be searched.
 pub fn choose(question: &str, items: &[String]) -> Result<usize> {
-    let theme = ColorfulTheme::default();
-    let mut rows: Vec<_> = items.iter().map(|item| fitted("", item)).collect();
-    // The list knows a row by its text, so of two that are cut to the same it would always choose the first.
-    if BTreeSet::from_iter(&rows).len() < rows.len() {
-        rows = (1..).zip(items).map(|(number, item)| fitted("", &format!("{number}. {item}"))).collect();
-    }
-    let list = FuzzySelect::with_theme(&theme).with_prompt(printable(question)).items(&rows);
-    let list = list.default(0).max_length(VISIBLE_CHOICES).report(false);
-    let chosen = list.interact_opt().ok().flatten().ok_or_else(declined)?;
-    answered(question, &items[chosen].split_whitespace().collect::<Vec<_>>().join(" "));
+    search(question, &Vec::from_iter(items.iter().map(|row| Choice { row: row.clone(), keywords: String::new() })))
+}
+
+/// As `choose`, for rows that are also found by text which they do not show.
+pub fn search(question: &str, choices: &[Choice]) -> Result<usize> {
+    let chosen = super::search::ask(question, choices).ok().flatten().ok_or_else(declined)?;
+    answered(question, &choices[chosen].row.split_whitespace().collect::<Vec<_>>().join(" "));
     Ok(chosen)
 }
 

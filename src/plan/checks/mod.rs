@@ -23,4 +23,4 @@ pub use readiness::{
 pub use recovered::{check_edits_are_plain, check_recovered_plan};
 pub use restarts::{check_drift, check_staying};
 pub use secrets::{check_secrets, unpinned_reference};
-pub use sharing::{Impact, Revision, Sharing};
+pub use sharing::{Impact, OtherStack, Revision, Sharing};

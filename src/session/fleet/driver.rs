@@ -8,13 +8,13 @@ use anyhow::Result;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::merging::{ByRegion, MergedEdits, Part};
-use super::record::{Fleet, FleetPlan, Member, MemberStage, Standing};
+use super::merging::{ByRegion, MergedEdits, Moment, Part};
+use super::record::{EDITS, Fleet, FleetPlan, Member, MemberStage, Standing};
 use crate::aws::{Aws, Identity, explain};
 use crate::clock::Interrupt;
 use crate::inspect::{RegionStacks, SiblingSearch, Survey, find_stack};
-use crate::plan::{Plan, Step};
-use crate::problem::{Code, Problem};
+use crate::plan::{Impact, Plan, Step};
+use crate::problem::{Code, Problem, shell_word};
 use crate::run::{Checkpoints, Context, Ending, Observer, Resumption, Run, State, Store, drive, new_run_id, resume};
 use crate::session::ending::with_next_command;
 use crate::session::planning::Session;
@@ -75,10 +75,7 @@ impl<'a> OpenFleet<'a> {
         directory: Checkpoints,
         (fleet, plan): (Fleet, FleetPlan),
     ) -> Self {
-        let mut clients = BTreeMap::new();
-        for Member { region, .. } in &fleet.members {
-            clients.entry(region.clone()).or_insert_with(|| aws.in_region(region));
-        }
+        let clients = fleet.regions.iter().map(|region| (region.clone(), aws.in_region(region))).collect();
         Self { store, plan, record: RefCell::new(fleet), directory, identity, clients, stops: RefCell::default() }
     }
 
@@ -247,7 +244,7 @@ impl<'a> OpenFleet<'a> {
         }
         let regions: ByRegion =
             self.clients.iter().map(|(name, aws)| (name.clone(), (aws, RegionStacks::default()))).collect();
-        MergedEdits::new(&parts, &self.identity, &regions).await
+        MergedEdits::new(&parts, &self.identity, &regions, Moment::AfterTheRuns).await
     }
 
     /// With `--write`, makes the edits in the user's file. Returns the file, if it has changed.
@@ -256,7 +253,33 @@ impl<'a> OpenFleet<'a> {
         written.map_err(|problem| problem.without_hints().hint("Your template was left alone."))
     }
 
-    pub fn end(&self) -> Result<()> {
+    /// A stack that was finished some other way has no part in the merged edit, which may then lack its values.
+    pub fn lacking_in(&self, edits: &MergedEdits) -> Vec<Problem> {
+        let record = self.record();
+        let shares_the_source = |index: usize| index < self.plan.members.len() || self.plan.write_to.is_some();
+        let file = self.plan.write_to.as_ref().map_or("FILE".to_owned(), |path| shell_word(&path.to_string_lossy()));
+        let others = || edits.0.iter().flat_map(|merged| &merged.other_stacks.stacks);
+        let mut problems = Vec::new();
+        for (_, member) in record.members.iter().enumerate().filter(|(index, _)| shares_the_source(*index)) {
+            let name = record.name_of(member);
+            let Some(other) = others().find(|other| other.name == name && other.impact == Impact::Diverged) else {
+                continue;
+            };
+            let problem = Problem::new(
+                Code::SharedTemplate,
+                format!("{name}: the merged edit lacks a change that this stack has"),
+            )
+            .details(other.effects.clone())
+            .hint("Merge that change too before you deploy this stack. This shows what differs:")
+            .command(format!("cfn-inplace check --template {file} --stack {}", shell_word(&member.stack)));
+            problems.push(problem.in_region(&member.region));
+        }
+        problems
+    }
+
+    /// `edits` is kept for `status`, since the values that each stack must be passed are written nowhere else.
+    pub fn end(&self, edits: &str) -> Result<()> {
+        self.directory.write(EDITS, edits)?;
         let mut record = self.record.borrow_mut();
         record.has_ended = true;
         record.save(&self.directory)

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::aws::{Aws, Identity, Stack, explain};
 use crate::inspect::{Gaps, RegionStacks, Siblings, Survey, find_stack, unless_refused_or_down};
-use crate::plan::{Outcome, Plan, Revision, Sharing, Stage, edited, is_synthesized, merged_edits};
+use crate::plan::{Impact, OtherStack, Outcome, Plan, Revision, Sharing, Stage, edited, is_synthesized, merged_edits};
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
 use crate::session::edits::{Basis, Edits};
@@ -17,8 +17,15 @@ use crate::session::rewrites::Rewrite;
 use crate::template::{Edit, Template};
 use crate::text::{listed, unified_diff};
 
-/// The stacks of each region, by its name.
+/// The stacks of each region that the command covers, by its name.
 pub type ByRegion<'a> = BTreeMap<String, (&'a Aws, RegionStacks)>;
+
+/// When the edits are worked out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moment {
+    BeforeTheRuns,
+    AfterTheRuns,
+}
 
 /// What one stack's run does, or has done, to its template.
 pub struct Part {
@@ -52,10 +59,18 @@ pub struct OwnEdits {
     pub region: String,
     /// What this stack alone needs.
     pub edits: Edits,
+    /// With its region, if the command covers several.
+    #[serde(skip)]
+    pub name: String,
+}
+
+/// Stacks of one name in several regions are usual, and each may need other values.
+pub fn name_of(stack: &str, region: &str, with_region: bool) -> String {
+    if with_region { format!("{stack} ({region})") } else { stack.to_owned() }
 }
 
 impl MergedEdits {
-    pub async fn new(parts: &[Part], identity: &Identity, regions: &ByRegion<'_>) -> Result<Self> {
+    pub async fn new(parts: &[Part], identity: &Identity, regions: &ByRegion<'_>, moment: Moment) -> Result<Self> {
         let mut groups: Vec<Vec<(&Plan, Basis)>> = Vec::new();
         for Part { plan, original, outcome, sources } in parts {
             let basis = Basis::new(plan, original, outcome, sources)?;
@@ -68,7 +83,16 @@ impl MergedEdits {
         }
         let mut merged = Vec::new();
         for group in &groups {
-            merged.push(MergedEdit::new(group, identity, regions).await?);
+            let mut edit = MergedEdit::new(group, identity, regions).await?;
+            // Each of the fleet's other stacks has an edit of its own, and before its run it is not what it will be.
+            let is_in_another_group = |other: &OtherStack| {
+                let mut stacks = parts.iter().map(|part| &part.plan.stack);
+                stacks.any(|stack| name_of(&stack.name, &stack.region, regions.len() > 1) == other.name)
+            };
+            edit.other_stacks.stacks.retain(|other| {
+                !is_in_another_group(other) || moment == Moment::AfterTheRuns && other.impact == Impact::Replaced
+            });
+            merged.push(edit);
         }
         Ok(Self(merged))
     }
@@ -76,11 +100,17 @@ impl MergedEdits {
     /// Refuses edits that no one template can hold.
     pub fn check_agree(&self) -> Result<(), Problem> {
         let Some(torn) = self.0.iter().find(|merged| merged.template_diff.is_none()) else { return Ok(()) };
+        let mut needs: BTreeMap<String, Vec<&String>> = BTreeMap::new();
+        for own in &torn.stacks {
+            let added = own.edits.template_diff.lines().filter_map(|line| line.strip_prefix('+')).map(str::trim);
+            needs.entry(listed(added)).or_default().push(&own.name);
+        }
+        let needs = needs.into_iter().map(|(lines, names)| {
+            format!("For {}: {}", listed(names), if lines.is_empty() { "no edit" } else { &lines })
+        });
         Err(Problem::new(Code::SharedTemplate, "stacks that share a template need different edits to the same place")
-            .detail(format!(
-                "The stacks: {}. A template with one stack's edit would replace an instance of another.",
-                torn.names()
-            )))
+            .details(needs)
+            .detail("A template with one stack's edit would replace an instance of another."))
     }
 
     /// Refuses an edit that `--write` could not make, or that would replace an instance of another stack.
@@ -121,7 +151,7 @@ impl MergedEdit {
         let edits = merged_edits(group.iter().flat_map(|(_, basis)| basis.final_edits()));
         let mut after = edits.as_ref().and_then(|edits| edited(&template, edits).ok());
 
-        let (mut stacks, mut surveys) = (Vec::new(), BTreeMap::new());
+        let (mut stacks, mut own_stack, shows_regions) = (Vec::new(), None, regions.len() > 1);
         for (plan, basis) in group {
             let (aws, region) = &regions[&plan.stack.region];
             let survey = Survey::bare(identity.clone(), &aws.region, stack_of(aws, region, &plan.stack.id).await?);
@@ -134,18 +164,23 @@ impl MergedEdit {
                 stack: plan.stack.name.clone(),
                 region: aws.region.clone(),
                 edits: Edits::new(plan, basis)?,
+                name: name_of(&plan.stack.name, &aws.region, shows_regions),
             });
-            surveys.insert(&aws.region, survey);
+            own_stack = Some(survey.stack);
         }
 
         let mut other_stacks = Sharing::default();
-        if let Some(after) = &after {
+        if let Some((after, own_stack)) = after.as_ref().zip(own_stack) {
             let mut others = Siblings { stacks: Vec::new(), are_all_seen: true };
-            for (name, survey) in surveys {
-                let (aws, region) = &regions[name];
+            // Every region, since one whose stacks have all failed is where the edit does harm.
+            for (name, (aws, region)) in regions {
+                let survey = Survey::bare(identity.clone(), name, own_stack.clone());
                 let found = region.siblings(aws, &survey, template.value(), usize::MAX, &Gaps::default()).await?;
                 others.are_all_seen &= found.are_all_seen;
-                others.stacks.extend(found.stacks);
+                for mut other in found.stacks {
+                    other.stack.name = name_of(&other.stack.name, name, shows_regions);
+                    others.stacks.push(other);
+                }
             }
             others.stacks.retain(|other| group.iter().all(|(plan, _)| plan.stack.id != other.stack.id));
             let ssm = &BTreeMap::new();
@@ -158,7 +193,7 @@ impl MergedEdit {
     }
 
     pub fn names(&self) -> String {
-        listed(self.stacks.iter().map(|part| &part.stack))
+        listed(self.stacks.iter().map(|part| &part.name))
     }
 }
 

@@ -1,14 +1,15 @@
 //! Planning the same change for each stack of a fleet.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 
-use super::merging::{MergedEdits, Part};
+use super::merging::{MergedEdits, Moment, Part};
 use super::record::{FleetPlan, Member, MemberPlan, MemberStage};
 use crate::aws::{Aws, Identity, Stack, explain};
-use crate::ebs::VolumeRequest;
+use crate::ebs::{Performance, VolumeRequest, takes_throughput};
 use crate::inspect::{RegionStacks, SiblingSearch, Survey};
 use crate::plan;
 use crate::plan::{Options, Plan, Proposal, Selection, Workflow};
@@ -29,6 +30,8 @@ pub enum Request {
 pub struct FleetPlanner<'a> {
     pub request: &'a Request,
     pub identity: &'a Identity,
+    /// A client for each region that the command covers.
+    pub regions: &'a [Aws],
     pub store: &'a Store,
     pub files: UserFiles,
     pub stack: StackOptions,
@@ -38,6 +41,7 @@ pub struct FleetPlanner<'a> {
 
 /// What planning found.
 pub struct Prospects {
+    pub regions: BTreeSet<String>,
     /// Those with a plan come first.
     pub members: Vec<Member>,
     pub plan: FleetPlan,
@@ -53,6 +57,19 @@ enum Prospect {
 }
 
 impl Request {
+    fn resources(&self) -> &[String] {
+        match self {
+            Self::Resize { selection, .. } => &selection.resources,
+            Self::Sync { resources } => resources,
+        }
+    }
+
+    /// Whether `--performance baseline` would give all the volumes that become gp3 one speed.
+    pub fn keeps_each_speed(&self) -> bool {
+        let Self::Resize { asked, .. } = self else { return false };
+        asked.volume_type.as_deref().is_some_and(takes_throughput) && asked.performance == Performance::Same
+    }
+
     pub fn workflow(&self) -> Workflow {
         match self {
             Self::Resize { .. } => Workflow::Resize,
@@ -69,16 +86,26 @@ impl FleetPlanner<'_> {
         command: impl Fn(&Plan) -> String,
         planned: impl Fn(),
     ) -> Result<Prospects> {
-        let regions: BTreeMap<_, _> =
-            stacks.iter().map(|(aws, _)| (aws.region.clone(), (aws, RegionStacks::default()))).collect();
+        let clients = self.regions.iter().chain(stacks.iter().map(|(aws, _)| aws));
+        let regions: BTreeMap<_, _> = clients.map(|aws| (aws.region.clone(), (aws, RegionStacks::default()))).collect();
+        let unfound = RefCell::new(self.request.resources().to_vec());
         let plans = stacks.iter().map(async |(aws, stack)| {
-            let prospect = Box::pin(self.prospect(aws, stack, &regions[&aws.region].1)).await;
+            let prospect = Box::pin(self.prospect(aws, stack, &regions[&aws.region].1, &unfound)).await;
             planned();
             prospect
         });
         let prospects: Vec<_> = stream::iter(plans).buffered(CONCURRENT_PLANS).collect().await;
         if let Some(Prospect::Lacking(problem)) = lacked_by_all(&prospects) {
             return Err(problem.clone().into());
+        }
+
+        let is_refused = |prospect: &Prospect| matches!(prospect, Prospect::Refused(_));
+        if let Some(name) =
+            unfound.take().first().filter(|_| !prospects.is_empty() && !prospects.iter().all(is_refused))
+        {
+            let problem =
+                Problem::new(Code::InstanceNotFound, format!("none of the stacks has an instance \"{name}\""));
+            return Err(problem.hint("Check `--resource`. `cfn-inplace list` shows the instances.").into());
         }
 
         let is_planned = |(_, prospect): &(_, &Prospect)| matches!(prospect, Prospect::Planned(_));
@@ -122,12 +149,33 @@ impl FleetPlanner<'_> {
             members.push(member(MemberStage::Waiting(None)));
         }
         members.extend(left_out);
-        let edits = MergedEdits::new(&parts, self.identity, &regions).await?;
-        Ok(Prospects { members, plan, edits })
+        let edits = MergedEdits::new(&parts, self.identity, &regions, Moment::BeforeTheRuns).await?;
+        Ok(Prospects { regions: regions.into_keys().collect(), members, plan, edits })
     }
 
-    async fn prospect(&self, aws: &Aws, stack: &Stack, region: &RegionStacks) -> Prospect {
-        match self.propose(aws, stack, region).await.map_err(|error| explain(&error)) {
+    /// Takes the names that this stack has out of `unfound`.
+    async fn prospect(
+        &self,
+        aws: &Aws,
+        stack: &Stack,
+        region: &RegionStacks,
+        unfound: &RefCell<Vec<String>>,
+    ) -> Prospect {
+        let proposing = async {
+            let survey = Survey::of(aws, self.identity.clone(), stack.clone()).await?;
+            unfound.borrow_mut().retain(|name| lacks(&survey, name));
+            match self.propose(aws, &survey, region, self.files.clone()).await {
+                // A stack that an earlier command has finished is ahead of the user's file.
+                Err(error) if Problem::code_of(&error) == Some(Code::TemplateMismatch) => {
+                    match Box::pin(self.propose(aws, &survey, region, UserFiles::default())).await {
+                        Ok(Some(proposal)) if proposal.plan.changes.is_empty() => Ok(None),
+                        _ => Err(error),
+                    }
+                }
+                proposed => proposed,
+            }
+        };
+        match proposing.await.map_err(|error| explain(&error)) {
             Ok(Some(proposal)) if !proposal.plan.changes.is_empty() => Prospect::Planned(Box::new(proposal)),
             Ok(_) => Prospect::NothingToDo,
             Err(problem) if matches!(problem.code, Code::InstanceNotFound | Code::DeviceNotFound) => {
@@ -137,25 +185,30 @@ impl FleetPlanner<'_> {
         }
     }
 
-    async fn propose(&self, aws: &Aws, stack: &Stack, region: &RegionStacks) -> Result<Option<Proposal>> {
-        let survey = Survey::of(aws, self.identity.clone(), stack.clone()).await?;
+    async fn propose(
+        &self,
+        aws: &Aws,
+        survey: &Survey,
+        region: &RegionStacks,
+        files: UserFiles,
+    ) -> Result<Option<Proposal>> {
         let session = Session {
-            files: self.files.clone(),
+            files,
             stack: self.stack.clone(),
             starts_at_once: self.starts_at_once,
             siblings: SiblingSearch::Among(region),
-            ..Session::new(aws, &survey)
+            ..Session::new(aws, survey)
         };
         session.check_no_open_run(self.store).await?;
         match self.request {
             Request::Sync { resources } => {
-                let logical_ids = plan::choose_instances(&survey, &those_in(&survey, resources), true)?;
+                let logical_ids = plan::choose_instances(survey, &those_in(survey, resources), true)?;
                 session.propose_sync(&logical_ids, None).await.map(Some)
             }
             Request::Resize { selection, asked, options } => {
-                let selection = Selection { resources: those_in(&survey, &selection.resources), ..selection.clone() };
-                let selection = with_mount_points_resolved(aws, &survey, selection).await?;
-                let changes = plan::volume_changes(&survey, &selection, asked)?;
+                let selection = Selection { resources: those_in(survey, &selection.resources), ..selection.clone() };
+                let selection = with_mount_points_resolved(aws, survey, selection).await?;
+                let changes = plan::volume_changes(survey, &selection, asked)?;
                 if changes.is_empty() {
                     return Ok(None);
                 }
@@ -165,13 +218,13 @@ impl FleetPlanner<'_> {
     }
 }
 
+fn lacks(survey: &Survey, name: &str) -> bool {
+    plan::choose_instances(survey, &[name.to_owned()], true).is_err_and(|it| it.code == Code::InstanceNotFound)
+}
+
 /// The `names` that this stack has. If it has none, all of them, since no names would mean any instance.
 fn those_in(survey: &Survey, names: &[String]) -> Vec<String> {
-    let is_absent = |name: &&String| {
-        plan::choose_instances(survey, std::slice::from_ref(*name), true)
-            .is_err_and(|it| it.code == Code::InstanceNotFound)
-    };
-    let present: Vec<_> = names.iter().filter(|name| !is_absent(name)).cloned().collect();
+    let present: Vec<_> = names.iter().filter(|name| !lacks(survey, name)).cloned().collect();
     if present.is_empty() { names.to_vec() } else { present }
 }
 

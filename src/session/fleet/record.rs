@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::merging::name_of;
 use crate::aws::{Aws, Stack};
 use crate::plan::{StageEdits, Workflow};
 use crate::problem::{Code, Problem};
@@ -17,6 +18,7 @@ use crate::text::listed;
 
 const FLEET: (&str, &str) = ("fleet.json", "cfn-inplace fleet");
 const PLAN: (&str, &str) = ("plan.json", "cfn-inplace fleet plan");
+pub const EDITS: &str = "edits.txt";
 const ID_PREFIX: &str = "fleet-";
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +27,8 @@ pub struct Fleet {
     pub workflow: Workflow,
     pub account: String,
     pub pacing: Pacing,
+    /// The regions that the command covers. An edit is judged against the stacks of each.
+    pub regions: BTreeSet<String>,
     /// In the order in which they start, followed by those that planning left out.
     pub members: Vec<Member>,
     pub has_ended: bool,
@@ -136,8 +140,13 @@ impl Fleet {
         Ok(())
     }
 
-    pub fn regions(&self) -> BTreeSet<&str> {
-        self.members.iter().map(|member| member.region.as_str()).collect()
+    pub fn name_of(&self, member: &Member) -> String {
+        name_of(&member.stack, &member.region, self.regions.len() > 1)
+    }
+
+    /// The edits as they were printed when the fleet ended.
+    pub fn saved_edits(store: &Store, id: &str) -> Option<String> {
+        std::fs::read_to_string(store.root().join(id).join(EDITS)).ok()
     }
 
     pub fn has_run(&self, id: &str) -> bool {
@@ -171,10 +180,6 @@ fn read<T: DeserializeOwned>(store: &Store, id: &str, (file, format): (&str, &st
 }
 
 impl Member {
-    pub fn name(&self, with_region: bool) -> String {
-        if with_region { format!("{} ({})", self.stack, self.region) } else { self.stack.clone() }
-    }
-
     pub fn run(&self) -> Option<&str> {
         if let MemberStage::Started(id) = &self.stage { Some(id) } else { None }
     }

@@ -23,7 +23,13 @@ fn stacks_of_one_template_get_one_edit_and_no_new_parameter() {
 fn each_template_gets_its_own_edit() {
     let fleet = Fleet::new(2);
     fleet.deploy("app-other", &before(&gp2_server()).replace("Server", "Mail"), &[]);
-    insta::assert_snapshot!("fleet_report", fleet.run(&words(&format!("{TO_GP3} --yes"))).assert_exit(0).stdout);
+    fleet.deploy("app-2", &fleet.source_with_another_edit(), &[]);
+    let outcome = fleet.run(&words(&format!("{TO_GP3} --yes"))).assert_exit(0);
+    assert!(!outcome.stderr.contains("Warning"), "{}", outcome.stderr);
+    let (report, again) = outcome.stdout.rsplit_once("\n`cfn-inplace ").unwrap();
+    insta::assert_snapshot!("fleet_report", report);
+    let saved = fleet.run(&words(again.split_once('`').unwrap().0)).assert_exit(0).stdout;
+    assert!(saved.ends_with(&report[report.find("Merge").unwrap()..]), "{saved}");
 }
 
 #[test]
@@ -91,4 +97,74 @@ fn sync_follows_a_fleet_that_changed_only_its_volumes() {
     assert_eq!(fleet.source(), after(&gp2_server()));
     assert!(fleet.roots("modifications").as_array().unwrap().iter().all(|calls| calls.as_array().unwrap().len() == 1));
     fleet.assert_next_deployment_is_harmless(&report);
+}
+
+/// A stack of one name in two regions, with these values of `Size`.
+fn in_two_regions(fixture: &str, sizes: [&str; 2]) -> Fleet {
+    let mut fleet = Fleet::of(fixture, 0);
+    for (region, size) in ["us-east-1", "eu-west-1"].into_iter().zip(sizes) {
+        fleet.sandbox.region = region.into();
+        fleet.deploy("app", &before(fixture), &[("Size", size)]);
+    }
+    fleet
+}
+
+#[test]
+fn each_value_is_given_with_its_region() {
+    let fleet = in_two_regions(&by_parameter("{Type: Number}"), ["10", "30"]);
+    let report =
+        fleet.run(&words("resize --stack app --region us-east-1,eu-west-1 --size +10 --yes")).assert_exit(0).stdout;
+    assert_mentions(
+        &report,
+        &["Size=20 in every deployment of app (us-east-1),", "Size=40 in every deployment of app (eu-west-1),"],
+    );
+}
+
+#[test]
+fn a_stack_that_failed_in_another_region_keeps_the_file_from_being_written() {
+    let fixture = format!("Parameters:\n  Size: {{Type: Number}}\n{SERVER}");
+    let fleet = in_two_regions(&fixture, ["1", "1"]);
+    fleet.spend_modifications("app", 4);
+    let line = writing("resize --stack app --region us-east-1,eu-west-1 --size 16 --yes");
+    assert_mentions(
+        &fleet.run(&words(&line)).assert_exit(1).stdout,
+        &["Do not deploy the edited template to app (eu-west-1)"],
+    );
+    assert_eq!(fleet.source(), before(&fixture));
+
+    // The stack that is done is ahead of the file now, and the same command still finishes the rest.
+    fleet.spend_modifications("app", 0);
+    fleet.run(&words(&line)).assert_exit(0);
+    assert_eq!(fleet.source(), after(&fixture));
+}
+
+#[test]
+fn a_row_that_was_changed_outside_the_fleet_is_not_passed_over() {
+    let rows = "Mappings:\n  Disk: {app-1: {GiB: 10}, app-2: {GiB: 30}, app-3: {GiB: 50}}\n";
+    let fleet =
+        Fleet::of(&(rows.to_owned() + &SERVER.replace("<<8|16>>", "!FindInMap [Disk, !Ref AWS::StackName, GiB]")), 3);
+    fleet.spend_modifications("app-2", 4);
+    fleet.reply(4, &writing("resize --stack app-* --size +8 --concurrency 1"));
+    fleet.spend_modifications("app-2", 0);
+    fleet.reply(0, "resize --stack app-2 --size 38");
+    let outcome = fleet.run(&words("resume --keep-going")).assert_exit(1);
+    assert_mentions(&outcome.stderr, &["app-2: the merged edit lacks a change", "app.yaml --stack app-2"]);
+    assert!(
+        outcome.stdout.contains("Warning: In \"app-2\"") && !outcome.stdout.contains("Done."),
+        "{}",
+        outcome.stdout
+    );
+    assert_eq!(fleet.roots("size"), json!([18, 38, 58]));
+}
+
+#[test]
+fn speeds_that_differ_are_named_and_the_baseline_needs_no_parameter() {
+    let fixture = by_parameter("{Type: Number}") + "            VolumeType: <<gp2|gp3>>\n";
+    let fleet = Fleet::of(&fixture, 0);
+    fleet.deploy("app-1", &before(&fixture), &[("Size", "100")]);
+    fleet.deploy("app-2", &before(&fixture), &[("Size", "500")]);
+    let refusal = fleet.reply(3, &writing(TO_GP3))["error"].take();
+    assert_mentions(&refusal, &["For app-2: VolumeType: gp3, Throughput: 250", "--performance baseline"]);
+    fleet.reply(0, &writing(&format!("{TO_GP3} --performance baseline")));
+    assert_eq!(fleet.source(), after(&fixture));
 }

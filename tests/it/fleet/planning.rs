@@ -33,6 +33,7 @@ fn a_mistake_changes_nothing_and_is_named() {
         ("--stack ap-* --size 16", (3, "ap-*")),
         ("--stack app-1 --stack app-9 --size 16", (3, "app-9")),
         ("--stack app-* --resource Sever --size 16", (3, "Server")),
+        ("--stack app-* --resource Server --resource Typo --size 16", (3, "Typo")),
         ("--stack app-* --device /dev/sdz --size 16", (3, ROOT)),
         ("--stack app-* --size 4", (3, "shrink")),
         ("--stack app-*", (2, "--size")),

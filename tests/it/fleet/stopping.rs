@@ -130,3 +130,23 @@ fn ctrl_c_leaves_each_instance_in_its_stack_and_resume_goes_on() {
     assert_eq!(fleet.roots("size"), json!(vec![16; 5]));
     baseline.assert_promises(&["Server"]);
 }
+
+#[test]
+fn abort_says_what_it_had_to_finish_and_what_it_could_only_close() {
+    let fleet = Fleet::of(SERVER, 2);
+    drop(fleet.held_at(
+        json!({"effect": "hold_after", "action": "ExecuteChangeSet", "nth": 3}),
+        "resize --stack app-* --size 16 --yes",
+    ));
+    fleet.control("clear-faults", json!({}));
+    assert_mentions(&fleet.run(&["abort"]).assert_exit(0).stdout, &["Not undone: app-1."]);
+
+    let fleet = Fleet::of(SERVER, 3);
+    fleet.kill_midway();
+    fleet.settle();
+    fleet.cfn("DeleteStack", &[("StackName", "app-2")]).ok();
+    fleet.settle();
+    let outcome = fleet.run(&["abort"]).assert_exit(1);
+    assert_mentions(&outcome.stderr, &["app-2: its run was closed"]);
+    assert!(!outcome.stdout.contains("no instance was replaced"), "{}", outcome.stdout);
+}

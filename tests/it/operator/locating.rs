@@ -82,6 +82,8 @@ fn an_ambiguous_name_lists_the_choices_and_an_unknown_one_those_like_it() {
     scene.deploy("twin", &before(&named(NAME)), &[]);
     let ambiguous = reply(&scene, 2, &format!("resize --resource {NAME} --size 16"));
     assert_mentions(&ambiguous["error"], &[&scene.id("Server"), &scene.physical_id("twin", "Server"), "twin"]);
+    scene.deploy("named-like-a-resource", &before(&named("Server").replace("  Server:", "  Other:")), &[]);
+    assert_mentions(&reply(&scene, 2, "resize --resource Server --size 16")["error"], &["names 3 servers"]);
     let unknown = reply(&scene, 3, "resize --resource orders --size 16");
     assert_mentions(&unknown["error"], &["instance_not_found", NAME, "--all-regions"]);
     assert_eq!(scene.writes(), [""; 0]);
@@ -89,16 +91,13 @@ fn an_ambiguous_name_lists_the_choices_and_an_unknown_one_those_like_it() {
 
 #[test]
 fn another_region_is_reached_by_an_arn_or_a_search() {
-    let by_arn = |scene: &Scene| format!("--stack {}", text(&scene.stack("web")["id"]));
-    let clues: [(&str, &dyn Fn(&Scene) -> String); 3] = [
-        ("ARN", &by_arn),
-        ("stack", &|_| "--stack web --all-regions".into()),
-        ("name", &|_| format!("--resource {NAME} --all-regions")),
-    ];
-    each(clues, |_, clue| {
+    let clues =
+        ["--stack ARN".to_owned(), "--stack web --all-regions".into(), format!("--resource {NAME} --all-regions")];
+    each(clues.map(|clue| (clue, ())), |clue, ()| {
         let scene = far_away();
+        let clue = clue.replace("ARN", &text(&scene.stack("web")["id"]));
         let baseline = scene.baseline();
-        let mut command = scene.command(&words(&format!("resize {} --size 16 --yes --json", clue(&scene))));
+        let mut command = scene.command(&words(&format!("resize {clue} --size 16 --yes --json")));
         let report = Run::start(command.env("AWS_REGION", REGION)).finish().assert_exit(0);
         assert_mentions(&report.json()["equivalent_command"], &["--region eu-west-1"]);
         baseline.assert_promises(&["Server"]);

@@ -36,7 +36,7 @@ fn five_answers_lead_from_a_name_tag_to_a_grown_file_system() {
     let plan = terminal.confirm("y");
     assert_fits(&plan);
     let question = "Grow /dev/sdf of Server (web, 123456789012, us-east-1) from 50 to 60 GiB? This cannot be undone.";
-    assert_mentions(&unwrapped(&plan), &[question, "VolumeSize: 60"]);
+    assert_mentions(&unwrapped(&plan), &[question, "VolumeSize: 60", "after the run, and not before"]);
 
     terminal.see("Done. ");
     let report = terminal.see("Lock the stack");
@@ -134,14 +134,14 @@ fn only_the_open_runs_of_this_account_and_region_are_offered() {
 }
 
 #[test]
-fn of_two_servers_whose_rows_are_cut_to_the_same_text_the_second_can_be_chosen() {
-    let long_name = "x".repeat(90);
-    let scene = Scene::new(&named(&long_name));
-    scene.deploy("twin", &before(&named(&long_name)), &[]);
-    let stack_of_row = |number: &str| {
-        let mut terminal = Terminal::open(&scene, "resize --size 16");
-        terminal.answer("xxx", number);
-        terminal.confirm("n").lines().next().unwrap().to_owned()
-    };
-    assert_ne!(stack_of_row("1"), stack_of_row("2"));
+fn the_search_offers_no_other_server_for_a_name_that_does_not_exist() {
+    let scene = Scene::new(&named("web-a"));
+    scene.deploy("second", &before(&named("web-b")), &[]);
+    let id = scene.physical_id("second", "Server");
+    let public_address = scene.ec2("DescribeInstances", &[("InstanceId.1", &id)]).get("ipAddress");
+    let mut terminal = Terminal::open(&scene, "resize --size 16");
+    // Each id has a 0, which a fuzzy search would find.
+    terminal.answer("web-b", "web-0");
+    terminal.answer("Nothing matches", &format!("{}{public_address}", "\x08".repeat(5)));
+    assert_mentions(&terminal.confirm("n"), &[&id]);
 }

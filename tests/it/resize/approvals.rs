@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::fixtures::{AMI, AMI_PARAMETER, HOW_TO, SERVER, by_ssm, holder, sized};
-use super::scene::{ROOT, Scene, assert_mentions, before, each, words};
+use super::scene::{ROOT, Scene, before, each, words};
 use crate::support::Sandbox;
 
 const PLAN: &str = "resize --size +8 --plan-out plan.json";

@@ -1,0 +1,100 @@
+//! A list that narrows as the user types. It matches whole pieces of text: a fuzzy match would offer `web-1` for
+//! `web-3`, by a 3 in its address.
+
+use std::io;
+
+use console::{Key, Term, style};
+
+use crate::text::printable;
+
+const VISIBLE_ROWS: usize = 12;
+
+/// A row, and all the text by which it is found.
+pub struct Choice {
+    pub row: String,
+    pub keywords: String,
+}
+
+/// The positions of the choices that have each word of `typed`. Those that have them as whole words come first.
+fn matches(choices: &[Choice], typed: &str) -> Vec<usize> {
+    let typed = typed.to_lowercase();
+    let rank = |choice: &Choice| {
+        let text = format!("{} {}", choice.row, choice.keywords).to_lowercase();
+        let is_partial = |word: &&str| text.split_whitespace().all(|whole| whole != *word);
+        let has_all = typed.split_whitespace().all(|word| text.contains(word));
+        has_all.then(|| typed.split_whitespace().filter(is_partial).count())
+    };
+    let mut found: Vec<_> = choices.iter().enumerate().filter_map(|(index, it)| Some((rank(it)?, index))).collect();
+    found.sort_unstable();
+    found.into_iter().map(|(_, index)| index).collect()
+}
+
+/// The position of the choice, or `None` after Esc. It leaves nothing on the screen.
+pub fn ask(question: &str, choices: &[Choice]) -> io::Result<Option<usize>> {
+    let terminal = Term::stderr();
+    let (mut typed, mut selected) = (String::new(), 0);
+    loop {
+        let found = matches(choices, &typed);
+        let lines =
+            draw(&terminal, question, &typed, &Vec::from_iter(found.iter().map(|index| &choices[*index])), selected)?;
+        let key = terminal.read_key()?;
+        terminal.clear_last_lines(lines)?;
+        match key {
+            Key::Escape => return Ok(None),
+            Key::Enter if !found.is_empty() => return Ok(Some(found[selected])),
+            Key::ArrowDown | Key::Tab if !found.is_empty() => selected = (selected + 1) % found.len(),
+            Key::ArrowUp | Key::BackTab if !found.is_empty() => selected = (selected + found.len() - 1) % found.len(),
+            Key::Backspace => {
+                typed.pop();
+                selected = 0;
+            }
+            Key::Char(character) if !character.is_control() => {
+                typed.push(character);
+                selected = 0;
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Returns the number of lines. None may wrap, or they could not be cleared.
+fn draw(terminal: &Term, question: &str, typed: &str, found: &[&Choice], selected: usize) -> io::Result<usize> {
+    let (rows, columns) = terminal.size();
+    let visible = VISIBLE_ROWS.min(usize::from(rows).saturating_sub(3)).max(1);
+    let (mark, arrow) = (style("?").for_stderr().yellow(), style("›").for_stderr().dim());
+    let mut lines = vec![format!("{mark} {} {arrow} {typed}", style(printable(question)).for_stderr().bold())];
+    let first = (selected + 1).saturating_sub(visible);
+    for (index, choice) in found.iter().enumerate().skip(first).take(visible) {
+        let row = printable(&choice.row);
+        lines.push(match index == selected {
+            true => format!("{} {}", style("❯").for_stderr().green(), style(row).for_stderr().cyan()),
+            false => format!("  {row}"),
+        });
+    }
+    let remark = match found.len().saturating_sub(first + visible) {
+        0 if found.is_empty() => Some("Nothing matches. Backspace edits, and Esc leaves.".to_owned()),
+        0 => None,
+        more => Some(format!("and {more} more")),
+    };
+    lines.extend(remark.map(|remark| format!("  {}", style(remark).for_stderr().dim())));
+    for line in &lines {
+        terminal.write_line(&console::truncate_str(line, usize::from(columns).saturating_sub(1), "…"))?;
+    }
+    Ok(lines.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_pieces_match_and_whole_words_come_first() {
+        let choices = [("web-10 10.0.0.3", ""), ("web-1 10.0.0.33", "54.1.2.3")]
+            .map(|(row, keywords)| Choice { row: row.into(), keywords: keywords.into() });
+        for (typed, expected) in
+            [("", &[0, 1][..]), ("web-3", &[]), ("WEB-1", &[1, 0]), ("54.1 web", &[1]), ("10.0.0.3", &[0, 1])]
+        {
+            assert_eq!(matches(&choices, typed), expected, "{typed}");
+        }
+    }
+}

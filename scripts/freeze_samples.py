@@ -85,7 +85,7 @@ FOLLOWING_SSM = YAML.replace(AMI, "!Ref Ami").replace(
     "Parameters:\n",
     f"Parameters:\n  Ami: {{Type: 'AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>', Default: {AMI_KEY}}}\n",
 )
-# A dynamic reference makes `release` a guarded update, which is what needs the interlock.
+# A dynamic reference sends `release` under a temporary policy, which is what needs the interlock.
 WITH_DYNAMIC_REFERENCE = YAML.replace("GroupDescription: admin", f"GroupDescription: '{{{{resolve:ssm:{AMI_KEY}}}}}'")
 EDITED = YAML.replace("VolumeType: gp2", "VolumeType: gp3\n        - {DeviceName: /dev/sdf, Ebs: {VolumeSize: 5}}")
 
@@ -94,6 +94,8 @@ EDITED = YAML.replace("VolumeType: gp2", "VolumeType: gp3\n        - {DeviceName
 class Scenario:
     command: str
     template: str = YAML
+    # A pattern makes a fleet.
+    stacks: str = STACK
     # The run is killed before this write, and `nth` of its kind.
     stop_before: str = "ModifyVolume"
     nth: int = 1
@@ -110,6 +112,7 @@ SCENARIOS = {
     "sync": Scenario("sync", stop_before="ExecuteChangeSet", nth=3, grown_by_hand=True),
     "moved-ami": Scenario("resize --size 16", FOLLOWING_SSM, moves_ami=True),
     "interlock": Scenario("resize --size 16", WITH_DYNAMIC_REFERENCE),
+    "fleet": Scenario("resize --size 16", stacks=f"{STACK}*"),
 }
 
 
@@ -184,11 +187,11 @@ def freeze(binary: Path, sandbox: Sandbox, scenario: Scenario, sample: Path) -> 
         "AWS_EC2_METADATA_DISABLED": "true",
         "CFN_INPLACE_STATE_DIR": str(sample / "runs"),
     }
-    command = [str(binary), *scenario.command.split(), "--stack", STACK]
+    command = [str(binary), *scenario.command.split(), "--stack", scenario.stacks]
     with tempfile.TemporaryDirectory() as work:
         for name, text in scenario.files.items():
             Path(work, name).write_text(text)
-        if scenario.command.startswith("resize"):
+        if scenario.command.startswith("resize") and scenario.stacks == STACK:
             saving = [*command, "--plan-out", str(sample / "plan.json")]
             subprocess.run(saving, env=environment, cwd=work, check=True, capture_output=True)
         sandbox.control("clear-calls")
@@ -204,7 +207,8 @@ def freeze(binary: Path, sandbox: Sandbox, scenario: Scenario, sample: Path) -> 
     (sample / "aws.json").write_text(json.dumps(record, indent=1) + "\n")
     extension = next(sample.glob("runs/*/original.*")).suffix
     (sample / f"stored-template{extension}").write_text(sandbox.control("state")["stacks"][STACK]["template"])
-    next(sample.glob("runs/*/lock")).unlink()
+    for lock in list(sample.glob("runs/*/lock")):
+        lock.unlink()
     for file in filter(Path.is_file, sample.rglob("*")):
         file.chmod(0o644)
         if str(sample.parent) in file.read_text() or work in file.read_text():

@@ -24,7 +24,8 @@ fn samples() -> Vec<(String, Sample)> {
     let read = |directory: PathBuf| {
         let name = directory.file_name().unwrap().to_str().unwrap().to_owned();
         let aws = serde_json::from_slice(&fs::read(directory.join("aws.json")).unwrap()).unwrap();
-        (name, Sample { run: entries(&directory.join("runs")).next().unwrap(), directory, aws })
+        let run = entries(&directory.join("runs")).find(|run| run.join("state.json").exists()).unwrap();
+        (name, Sample { run, directory, aws })
     };
     let samples = Vec::from_iter(entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("state/v1/open")).map(read));
     assert!(samples.len() >= 7);
@@ -56,6 +57,16 @@ impl Sample {
         Scene { sandbox, stack: "web".into(), fixture: String::new(), targets: &["Server"] }
     }
 
+    fn copy_state_to(&self, scene: &Scene) {
+        for directory in entries(&self.directory.join("runs")) {
+            let copy = scene.home().join("state").join(directory.file_name().unwrap());
+            fs::create_dir_all(&copy).unwrap();
+            for file in entries(&directory) {
+                fs::copy(&file, copy.join(file.file_name().unwrap())).unwrap();
+            }
+        }
+    }
+
     /// Takes the open run to its end with `line`, and holds it to the promises.
     fn end_with(&self, line: &str) -> (Scene, Value) {
         let scene = self.before_the_run();
@@ -63,11 +74,7 @@ impl Sample {
         self.replay(&scene, "run");
         assert_eq!(scene.stored(), self.stage("release"));
         if !line.starts_with("recover") {
-            let copy = scene.home().join("state").join(self.run.file_name().unwrap());
-            fs::create_dir_all(&copy).unwrap();
-            for file in entries(&self.run) {
-                fs::copy(&file, copy.join(file.file_name().unwrap())).unwrap();
-            }
+            self.copy_state_to(&scene);
         }
         let reply = scene.run(&words(&format!("{line} --stack web --yes --json"))).assert_exit(0).json();
         baseline.assert_promises(scene.targets);
@@ -115,4 +122,17 @@ fn a_saved_plan_makes_the_edits_that_were_approved() {
         scene.done("resize --plan plan.json");
         assert_eq!(scene.stored(), sample.stage("restore"));
     });
+}
+
+#[test]
+fn an_open_fleet_is_resumed_and_aborted_as_a_whole() {
+    let (_, sample) = samples().into_iter().find(|(name, _)| name == "fleet").unwrap();
+    for (command, standing, stage) in [("resume", "done", "restore"), ("abort", "undone", "original")] {
+        let scene = sample.before_the_run();
+        sample.replay(&scene, "run");
+        sample.copy_state_to(&scene);
+        let fleet = scene.run(&[command, "--json"]).assert_exit(0).json()["fleet"].take();
+        assert_eq!(json!([fleet["open"], fleet["stacks"][0]["standing"]]), json!([false, standing]));
+        assert_eq!(scene.stored(), sample.stage(stage));
+    }
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::faults::random::{Dice, number};
 use crate::resize::scene::{after, assert_mentions, each};
 use crate::support::product::Run;
 
@@ -28,13 +29,11 @@ fn kill_at_random(seed: u64) {
     const STACKS: usize = 5;
     let fleet = Fleet::of(SERVER, STACKS);
     let baseline = fleet.baseline();
-    let (mut random, mut kills) = (seed, 0);
+    let (mut dice, mut kills) = (Dice(seed), 0);
     let ending = loop {
-        random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        let (effect, writes_only) =
-            (["hold_before", "hold_after"][(random >> 20) as usize % 2], (random >> 21) % 2 == 0);
+        let (effect, writes_only) = (*dice.pick(&["hold_before", "hold_after"]), dice.below(2) == 0);
         // It allows more calls after each kill, so that the fleet comes to an end.
-        let nth = 1 + (random >> 33) % (if writes_only { 12 } else { 120 } + 10 * kills);
+        let nth = 1 + dice.below(if writes_only { 12 } else { 120 } + 10 * kills);
         fleet.control("fault", json!({"effect": effect, "writes_only": writes_only, "nth": nth}));
         let is_open = fleet.reply(0, "status")["fleets"] != json!([]);
         match fleet.run_until_held(&words(if is_open { "resume --json" } else { GROW })) {
@@ -72,7 +71,6 @@ fn killed_at_random_points_it_modifies_each_volume_once() {
 #[test]
 #[ignore = "slow"]
 fn killed_at_many_more_points_it_modifies_each_volume_once() {
-    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let first = number("CFN_INPLACE_SEED", 2);
     play(first..first + number("CFN_INPLACE_FLEETS", 12));
 }

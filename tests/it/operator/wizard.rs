@@ -136,8 +136,8 @@ fn only_the_open_runs_of_this_account_and_region_are_offered() {
 #[test]
 fn the_search_offers_no_other_server_for_a_name_that_does_not_exist() {
     let scene = Scene::new(&named("web-a"));
-    scene.deploy("second", &before(&named("web-b")), &[]);
-    let id = scene.physical_id("second", "Server");
+    scene.deploy("second", &before(&named("web-b").replace("Server", "Mail")), &[]);
+    let id = scene.physical_id("second", "Mail");
     let public_address = scene.ec2("DescribeInstances", &[("InstanceId.1", &id)]).get("ipAddress");
     let mut terminal = Terminal::open(&scene, "resize --size 16");
     // Each id has a 0, which a fuzzy search would find.

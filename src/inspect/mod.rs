@@ -21,7 +21,7 @@ pub use gaps::{Gaps, unless_refused, unless_refused_or_down};
 pub use mounts::Mounts;
 pub use original::{ascii_only_value, same_template, with_characters_from};
 pub use settings::LiveSettings;
-pub use siblings::{RegionStacks, Sibling, SiblingSearch, Siblings};
+pub use siblings::{RegionStacks, Sibling, SiblingSearch, Siblings, is_a_revision};
 pub use survey::{Attached, Survey, existing_stack, find_stack};
 pub use user_data::{has_moving_user_data, stated_user_data};
 

@@ -150,7 +150,7 @@ fn distance(own: &Stack, other: &Stack) -> (bool, usize, usize) {
 }
 
 /// Whether the templates share an instance and most of their resources, and most of what those say.
-fn is_a_revision(ours: &Value, theirs: &Value) -> bool {
+pub fn is_a_revision(ours: &Value, theirs: &Value) -> bool {
     fn resources(root: &Value) -> BTreeSet<(&str, &str)> {
         let all = root["Resources"].as_object().into_iter().flatten();
         all.map(|(id, resource)| (id.as_str(), resource["Type"].as_str().unwrap_or_default())).collect()

@@ -97,10 +97,12 @@ fn the_disk_is_full() {
     reader.follows(include_str!("../../docs/guides/disk-full.md"), |block| {
         if block.contains("check") {
             reader.save("orders-db.yaml", &text(&sandbox.stack(DEMO_STACK)["template"]));
+            reader.save("prod.json", r#"{"RootVolumeSize": "30"}"#);
         }
     });
     assert_eq!(reader.root(DEMO_STACK, "Database")["size"], 100);
-    reader.deploys_again(DEMO_STACK, "orders-db.yaml", &[]);
+    let values: Value = serde_json::from_str(&reader.file("prod.json")).unwrap();
+    reader.deploys_again(DEMO_STACK, "orders-db.yaml", &[("RootVolumeSize", &text(&values["RootVolumeSize"]))]);
 }
 
 #[test]

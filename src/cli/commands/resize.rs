@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::aws::explain;
-use crate::cli::ui::fleet::FleetCommand;
+use crate::cli::ui::fleet::{FleetCommand, TEMPLATE_NOT_EXAMINED};
 use crate::cli::ui::locating::{Clues, Located, locate};
 use crate::cli::ui::volume_questions::Guest;
 use crate::cli::ui::{
@@ -221,7 +221,11 @@ pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFil
         }
     };
     if proposal.plan.changes.is_empty() {
-        return Ok(Reply::nothing_to_do("Nothing to do: the volumes are already as asked, and the template agrees."));
+        return Ok(Reply::nothing_to_do(&match (args.extras.volume_only, survey.stack.exists()) {
+            (false, _) => "Nothing to do: the volumes are already as asked, and the template agrees.".to_owned(),
+            (true, true) => format!("Nothing to do: the volumes are already as asked. {TEMPLATE_NOT_EXAMINED}"),
+            (true, false) => "Nothing to do: the volumes are already as asked.".to_owned(),
+        }));
     }
     if let Some(path) = &args.plan_out {
         let view = dialogue.view(&proposal)?;

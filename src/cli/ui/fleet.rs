@@ -13,7 +13,7 @@ use super::progress::Progress;
 use super::prompt;
 use super::reply::{Reply, Status, set_farewell};
 use crate::aws::{Aws, Stack, explain};
-use crate::plan::Plan;
+use crate::plan::{Order, Plan};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::Resumption;
 use crate::session::UserFiles;
@@ -22,6 +22,8 @@ use crate::text::{counted, with_values};
 
 /// For all the stacks and services together. It falls by itself while AWS throttles.
 const CALLS_PER_SECOND: u32 = 25;
+
+pub const TEMPLATE_NOT_EXAMINED: &str = "`--volume-only` does not look at the template. If that has the old values, do not edit it: `cfn-inplace sync` updates it in place.";
 
 pub struct FleetCommand<'a> {
     /// Names and patterns.
@@ -87,7 +89,10 @@ pub async fn run(app: &App, command: FleetCommand<'_>) -> Result<Reply> {
             .closing(format!("Planning refused {refused} of {}, so nothing was changed.{way_on}", stacks.len())));
     }
     if plan.members.is_empty() {
-        let page = Page::for_stdout().paragraph(&format!("Nothing to do in {}.", counted(stacks.len(), "stack")));
+        let mut page = Page::for_stdout().paragraph(&format!("Nothing to do in {}.", counted(stacks.len(), "stack")));
+        if matches!(&command.request, Request::Resize { options, .. } if options.order == Order::VolumeOnly) {
+            page = page.paragraph(TEMPLATE_NOT_EXAMINED);
+        }
         return Ok(Reply::new(Status::NothingToDo, page, &report));
     }
     refusals.iter().for_each(tell);
@@ -131,7 +136,10 @@ async fn plan(
         if problem.code != Code::SharedTemplate {
             return Err(problem.into());
         }
-        let alone = "Or change the stacks one at a time, and give each a template of its own.";
+        let alone = match prospects.edits.check_agree() {
+            Ok(()) => "Or make the same change there too, by adding its `--stack`.",
+            Err(_) => "Or change the stacks one at a time, and give each a template of its own.",
+        };
         if planner.files.parameterize {
             return Err(problem.hint("Change the stacks one at a time, and give each a template of its own.").into());
         }
@@ -193,7 +201,13 @@ async fn supervise(app: &App, open: &OpenFleet<'_>, how: Resumption) -> Reply {
         Status::Failed
     };
     let page = report.write_ending(&open.plan, status == Status::Done, app);
-    Reply::new(status, page, &report).with_problems(problems)
+    let reply = Reply::new(status, page, &report).with_problems(problems);
+    if status == Status::Done || !report.has_grown_any() {
+        return reply;
+    }
+    reply.closing(
+        "Do not repeat the fleet's command with a size such as +20: the stacks that are done would grow again.",
+    )
 }
 
 /// Adds the edits to `report`, writes them if asked, and closes the fleet. Returns what is wrong with the edits.
@@ -217,7 +231,12 @@ fn named_errors(stack: &StackView) -> impl Iterator<Item = Problem> {
 
 /// The fleet's own command would apply a size such as `+20` again, so each stack gets one with absolute sizes.
 fn errors_after_run(stack: &StackView, is_fleet_open: bool) -> Vec<Problem> {
-    let mut errors: Vec<_> = named_errors(stack).collect();
+    // The hint of an undone run is to repeat its command.
+    let for_a_fleet = |problem: Problem| match problem.code {
+        Code::Interrupted if stack.standing != Standing::Open => problem.without_hints(),
+        _ => problem,
+    };
+    let mut errors: Vec<_> = named_errors(stack).map(for_a_fleet).collect();
     if stack.standing == Standing::Failed && errors.is_empty() {
         let message = format!("{}: its run was closed before it had finished", stack.name);
         let check = format!("cfn-inplace check --stack {}", shell_word(&stack.stack));
@@ -234,11 +253,14 @@ fn errors_after_run(stack: &StackView, is_fleet_open: bool) -> Vec<Problem> {
 fn still_open(view: &FleetView) -> Problem {
     let id = &view.id;
     let (open, waiting) = (view.with(Standing::Open).count(), view.with(Standing::NotStarted).count());
-    let message = format!(
-        "the fleet has stopped, with {} open and {} not started",
-        counted(open, "run"),
-        counted(waiting, "stack")
-    );
+    let message = match open + waiting {
+        0 => "the fleet has stopped before its end".to_owned(),
+        _ => format!(
+            "the fleet has stopped, with {} open and {} not started",
+            counted(open, "run"),
+            counted(waiting, "stack")
+        ),
+    };
     Problem::new(Code::RunOpen, message)
         .detail("Do not deploy its stacks until it ends. The edits for your templates are printed then.")
         .hint("To go on, first with what has failed (`--keep-going` goes past that):")

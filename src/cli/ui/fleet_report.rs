@@ -91,6 +91,10 @@ impl FleetReport {
         ))
     }
 
+    pub fn has_grown_any(&self) -> bool {
+        self.totals.added_gib > 0
+    }
+
     pub fn question(&self) -> String {
         let stacks = format!("{} ({})", counted(self.totals.stacks, "stack"), self.fleet.place());
         match self.fleet.workflow {
@@ -140,7 +144,7 @@ impl FleetReport {
         else {
             return page;
         };
-        if totals.added_gib > 0 && !options.grow_filesystem {
+        if self.has_grown_any() && !options.grow_filesystem {
             page = page
                 .heading("The file systems have not grown")
                 .indented("`cfn-inplace grow-filesystem --device VOLUME_ID` grows one through SSM.");

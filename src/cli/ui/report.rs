@@ -233,7 +233,8 @@ impl Report {
                 ("Partly done. ", yellow, format!("The instance is in stack \"{stack}\". These changes were made:"))
             }
             Some(Ending::Abandoned) => {
-                ("Closed. ", yellow, format!("Stack \"{stack}\" is as the other deployment left it."))
+                let next = "Before you deploy, `cfn-inplace check --template FILE --stack STACK` shows whether your source needs edits.";
+                ("Closed. ", yellow, format!("Stack \"{stack}\" is as the other deployment left it. {next}"))
             }
             Some(Ending::Undone) if !state.plan.stack.exists() => {
                 ("Undone. ", yellow, "No volume was changed.".to_owned())

@@ -256,13 +256,13 @@ impl<'a> OpenFleet<'a> {
     /// A stack that was finished some other way has no part in the merged edit, which may then lack its values.
     pub fn lacking_in(&self, edits: &MergedEdits) -> Vec<Problem> {
         let record = self.record();
-        let shares_the_source = |index: usize| index < self.plan.members.len() || self.plan.write_to.is_some();
+        let shares_the_source = |index: usize| index < self.plan.members.len() || self.plan.source_text.is_some();
         let file = self.plan.write_to.as_ref().map_or("FILE".to_owned(), |path| shell_word(&path.to_string_lossy()));
-        let others = || edits.0.iter().flat_map(|merged| &merged.other_stacks.stacks);
+
         let mut problems = Vec::new();
         for (_, member) in record.members.iter().enumerate().filter(|(index, _)| shares_the_source(*index)) {
             let name = record.name_of(member);
-            let Some(other) = others().find(|other| other.name == name && other.impact == Impact::Diverged) else {
+            let Some(other) = edits.effect_on(&name).filter(|other| other.impact == Impact::Diverged) else {
                 continue;
             };
             let problem = Problem::new(

@@ -97,6 +97,12 @@ impl MergedEdits {
         Ok(Self(merged))
     }
 
+    /// For a stack that has no part in the edits, by the name that `name_of` gives it.
+    pub fn effect_on(&self, name: &str) -> Option<&OtherStack> {
+        let others = self.0.iter().flat_map(|merged| &merged.other_stacks.stacks);
+        others.filter(|other| other.name == name).max_by_key(|other| other.impact)
+    }
+
     /// Refuses edits that no one template can hold.
     pub fn check_agree(&self) -> Result<(), Problem> {
         let Some(torn) = self.0.iter().find(|merged| merged.template_diff.is_none()) else { return Ok(()) };

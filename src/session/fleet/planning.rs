@@ -6,14 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 
-use super::merging::{MergedEdits, Moment, Part};
+use super::merging::{MergedEdits, Moment, Part, name_of};
 use super::record::{FleetPlan, Member, MemberPlan, MemberStage};
 use crate::aws::{Aws, Identity, Stack, explain};
 use crate::ebs::{Performance, VolumeRequest, takes_throughput};
-use crate::inspect::{RegionStacks, SiblingSearch, Survey};
+use crate::inspect::{Deployed, Gaps, RegionStacks, SiblingSearch, Survey, check_is_source, is_a_revision};
 use crate::plan;
-use crate::plan::{Options, Plan, Proposal, Selection, Workflow};
-use crate::problem::{Code, Problem};
+use crate::plan::{Impact, Options, Plan, Proposal, Selection, Workflow};
+use crate::problem::{Code, Problem, shell_word};
 use crate::run::Store;
 use crate::session::locating::with_mount_points_resolved;
 use crate::session::planning::{Session, StackOptions};
@@ -51,6 +51,8 @@ pub struct Prospects {
 enum Prospect {
     Planned(Box<Proposal>),
     NothingToDo,
+    /// It has nothing to do, and has changes that the user's file lacks.
+    AheadOfSource,
     /// It has no instance or volume of the names that were given.
     Lacking(Problem),
     Refused(Problem),
@@ -121,13 +123,17 @@ impl FleetPlanner<'_> {
                 .transpose()?,
             members: Vec::new(),
         };
-        let (mut members, mut left_out, mut parts) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut members, mut left_out, mut ahead, mut parts) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for ((aws, stack), prospect) in stacks.iter().zip(prospects) {
             let member = |stage| Member { stack: stack.name.clone(), region: aws.region.clone(), stage };
             let mut proposal = match prospect {
                 Prospect::Planned(proposal) => *proposal,
                 Prospect::NothingToDo | Prospect::Lacking(_) => {
                     left_out.push(member(MemberStage::NothingToDo));
+                    continue;
+                }
+                Prospect::AheadOfSource => {
+                    ahead.push(member(MemberStage::NothingToDo));
                     continue;
                 }
                 Prospect::Refused(problem) => {
@@ -150,6 +156,14 @@ impl FleetPlanner<'_> {
         }
         members.extend(left_out);
         let edits = MergedEdits::new(&parts, self.identity, &regions, Moment::BeforeTheRuns).await?;
+        for mut member in ahead {
+            // The fleet's own edit often brings the file up to such a stack.
+            let found = edits.effect_on(&name_of(&member.stack, &member.region, regions.len() > 1));
+            if found.is_none_or(|other| other.impact == Impact::Diverged) {
+                member.stage = MemberStage::Refused(self.lacks_changes_of(&member));
+            }
+            members.push(member);
+        }
         Ok(Prospects { regions: regions.into_keys().collect(), members, plan, edits })
     }
 
@@ -164,27 +178,48 @@ impl FleetPlanner<'_> {
         let proposing = async {
             let survey = Survey::of(aws, self.identity.clone(), stack.clone()).await?;
             unfound.borrow_mut().retain(|name| lacks(&survey, name));
-            match self.propose(aws, &survey, region, self.files.clone()).await {
-                // A stack that an earlier command has finished is ahead of the user's file.
+            let proposal = match self.propose(aws, &survey, region, self.files.clone()).await {
+                // A stack that an earlier command has finished no longer matches the user's file.
                 Err(error) if Problem::code_of(&error) == Some(Code::TemplateMismatch) => {
                     match Box::pin(self.propose(aws, &survey, region, UserFiles::default())).await {
-                        Ok(Some(proposal)) if proposal.plan.changes.is_empty() => Ok(None),
-                        _ => Err(error),
+                        Ok(None) => None,
+                        _ => return Err(error),
                     }
                 }
-                proposed => proposed,
-            }
+                proposed => proposed?,
+            };
+            Ok(match proposal {
+                Some(proposal) => Prospect::Planned(Box::new(proposal)),
+                None if self.is_ahead_of_source(aws, survey).await? => Prospect::AheadOfSource,
+                None => Prospect::NothingToDo,
+            })
         };
-        match proposing.await.map_err(|error| explain(&error)) {
-            Ok(Some(proposal)) if !proposal.plan.changes.is_empty() => Prospect::Planned(Box::new(proposal)),
-            Ok(_) => Prospect::NothingToDo,
-            Err(problem) if matches!(problem.code, Code::InstanceNotFound | Code::DeviceNotFound) => {
+        proposing.await.unwrap_or_else(|error| match explain(&error) {
+            problem if matches!(problem.code, Code::InstanceNotFound | Code::DeviceNotFound) => {
                 Prospect::Lacking(problem)
             }
-            Err(problem) => Prospect::Refused(problem),
-        }
+            problem => Prospect::Refused(problem),
+        })
     }
 
+    async fn is_ahead_of_source(&self, aws: &Aws, survey: Survey) -> Result<bool> {
+        let Some(source) = self.files.template().filter(|_| !survey.instances.is_empty()) else {
+            return Ok(false);
+        };
+        let deployed = Deployed::read(aws, survey, Some(source), &Gaps::default()).await?;
+        Ok(is_a_revision(source.value(), deployed.root()) && check_is_source(&deployed, source).is_err())
+    }
+
+    fn lacks_changes_of(&self, member: &Member) -> Problem {
+        let file =
+            self.files.template_file().map(|file| shell_word(&file.path().to_string_lossy())).unwrap_or_default();
+        Problem::new(Code::TemplateMismatch, "the `--template` file lacks changes that the stack already has")
+            .detail("Deploying the file there could replace an instance.")
+            .hint("Merge the edits that the earlier command printed. This shows what differs:")
+            .command(format!("cfn-inplace check --template {file} --stack {}", shell_word(&member.stack)))
+    }
+
+    /// `None` if there is nothing to do.
     async fn propose(
         &self,
         aws: &Aws,
@@ -200,10 +235,10 @@ impl FleetPlanner<'_> {
             ..Session::new(aws, survey)
         };
         session.check_no_open_run(self.store).await?;
-        match self.request {
+        let proposal = match self.request {
             Request::Sync { resources } => {
                 let logical_ids = plan::choose_instances(survey, &those_in(survey, resources), true)?;
-                session.propose_sync(&logical_ids, None).await.map(Some)
+                session.propose_sync(&logical_ids, None).await?
             }
             Request::Resize { selection, asked, options } => {
                 let selection = Selection { resources: those_in(survey, &selection.resources), ..selection.clone() };
@@ -212,9 +247,10 @@ impl FleetPlanner<'_> {
                 if changes.is_empty() {
                     return Ok(None);
                 }
-                session.propose_resize(changes, Options::clone(options), None).await.map(Some)
+                session.propose_resize(changes, Options::clone(options), None).await?
             }
-        }
+        };
+        Ok(Some(proposal).filter(|proposal| !proposal.plan.changes.is_empty()))
     }
 }
 

@@ -168,3 +168,29 @@ fn speeds_that_differ_are_named_and_the_baseline_needs_no_parameter() {
     fleet.reply(0, &writing(&format!("{TO_GP3} --performance baseline")));
     assert_eq!(fleet.source(), after(&fixture));
 }
+
+#[test]
+fn a_file_that_is_behind_its_stacks_is_never_nothing_to_do() {
+    let fleet = Fleet::new(2);
+    fleet.reply(0, TO_GP3);
+    let lines = [TO_GP3, "resize --stack app-* --type gp3", "sync --all-stacks"];
+    for line in lines {
+        assert_mentions(&fleet.reply(3, &writing(line))["error"], &["template_mismatch", "check --template app.yaml"]);
+    }
+    std::fs::write(fleet.home().join(TEMPLATE), after(&gp2_server())).unwrap();
+    for line in lines {
+        assert_eq!(fleet.reply(0, &writing(line))["status"], "nothing_to_do");
+    }
+}
+
+#[test]
+fn repeating_volume_only_does_not_say_that_the_template_agrees() {
+    let fleet = Fleet::new(2);
+    fleet.reply(0, "resize --stack app-* --size 16 --volume-only");
+    fleet.settle();
+    for stacks in ["app-*", "app-1"] {
+        let said =
+            fleet.run(&words(&format!("resize --stack {stacks} --size 16 --volume-only --yes"))).assert_exit(0).stdout;
+        assert!(said.contains("cfn-inplace sync") && !said.contains("agrees"), "{said}");
+    }
+}

@@ -122,7 +122,8 @@ fn ctrl_c_leaves_each_instance_in_its_stack_and_resume_goes_on() {
     let mut run = fleet.held_at(json!({"effect": "hold_after", "action": "ExecuteChangeSet", "nth": 8}), GROW);
     run.signal("INT");
     fleet.control("release", json!({}));
-    run.finish().assert_exit(4);
+    let said = run.finish().assert_exit(4).stderr;
+    assert!(said.contains("Do not repeat") && !said.contains("command again"), "{said}");
     assert!(fleet.names.iter().all(|name| fleet.stack(name)["resources"]["Server"].is_object()));
     fleet.reply(0, "resume");
     assert_eq!(fleet.roots("size"), json!(vec![16; 5]));

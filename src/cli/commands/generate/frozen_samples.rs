@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::plan::{Change, Marker, Step};
+use crate::plan::{Change, Marker, Stage, Step};
 use crate::run::{State, Store};
 use crate::session::SavedPlan;
 use crate::template::Template;
@@ -58,7 +58,7 @@ fn a_stopped_run_opens_whole_and_knows_where_it_stands() {
 fn a_stopped_run_still_renders_the_templates_that_it_began_with() {
     for sample in samples() {
         let (state, original) = stopped_run(&sample);
-        assert_eq!(state.plan.stages().len(), 4);
+        assert_eq!(state.plan.stages().into_iter().filter(|stage| *stage != Stage::Trial).count(), 4);
         for stage in state.plan.stages() {
             let rendered =
                 state.plan.stage_edits.render(&original, stage, &state.plan.intended(), &state.marker).unwrap();

@@ -39,7 +39,7 @@ def whole_fleet(binary: str, times: ServiceTimes) -> list[Row]:
             f"{cost.seconds:.0f} s, {cost.seconds / ideal:.2f}, {cost.mebibytes:.0f} MiB",
             cost.seconds <= 1.15 * ideal and cost.mebibytes < 150,
         ),
-        Row("calls of that fleet; most in a second", "25 a second", f"{len(calls)}; {peak}", peak <= 25),
+        Row("calls of that fleet; most in a second", "50 a second", f"{len(calls)}; {peak}", peak <= 50),
     ]
 
 

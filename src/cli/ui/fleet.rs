@@ -20,8 +20,9 @@ use crate::session::UserFiles;
 use crate::session::fleet::{Fleet, FleetPlanner, MergedEdits, OpenFleet, Pacing, Prospects, Request, Standing};
 use crate::text::{counted, with_values};
 
-/// For all the stacks and services together. It falls by itself while AWS throttles.
-const CALLS_PER_SECOND: u32 = 25;
+/// For all the stacks and services together. It binds the bursts of planning, which are calls of many kinds.
+/// It falls by itself while AWS throttles.
+const CALLS_PER_SECOND: u32 = 50;
 
 pub const TEMPLATE_NOT_EXAMINED: &str = "`--volume-only` does not look at the template. If that has the old values, do not edit it: `cfn-inplace sync` updates it in place.";
 

@@ -189,7 +189,13 @@ fn interval(polls: usize, waited: Duration, usual: Option<Duration>) -> Duration
     const LONGEST: Duration = Duration::from_secs(15);
     let steady = (waited / 25).clamp(Duration::from_millis(250), LONGEST);
     match (polls, usual) {
-        (_, Some(usual)) => (usual.saturating_sub(waited) * 2 / 3).min(LONGEST_BEFORE_USUAL).max(steady),
+        (_, Some(usual)) => match usual.checked_sub(waited) {
+            Some(left) if left > steady * 2 => (left * 2 / 3).min(LONGEST_BEFORE_USUAL).max(steady),
+            // The work was still unfinished at `usual`, and had ended one pause later. These two looks halve that pause.
+            Some(left) => left + steady / 2,
+            None if waited < usual + steady * 3 / 4 => steady / 2,
+            None => steady,
+        },
         (0, None) => Duration::from_millis(20),
         (1, None) => Duration::from_millis(60),
         (2..=4, None) => Duration::from_millis(450),

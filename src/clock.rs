@@ -144,7 +144,9 @@ impl UsualTimes {
 
     /// To be called when `wait` has ended.
     pub fn learn(&self, work: Work, wait: &Wait) {
-        if wait.last_pause >= Self::SHORTEST {
+        // The looks of an expected wait are far apart, so its last one tells something only if the work ended early.
+        let is_news = wait.usual.is_none_or(|usual| wait.started.elapsed() < usual);
+        if is_news && wait.last_pause >= Self::SHORTEST {
             let mut times = self.0.borrow_mut();
             let usual = times.entry(work).or_insert(wait.last_pause);
             *usual = wait.last_pause.min(*usual);

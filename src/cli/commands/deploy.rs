@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::aws::{Encryption, StackSettings};
-use crate::cli::ui::{AllowArgs, App, Deployer, Deployments, Mode, Page, Reply, StackArgs, Status, VolumeExtras};
+use crate::cli::ui::{AllowArgs, App, Deployer, Deployments, Mode, Reply, StackArgs, Status, VolumeExtras, warn};
 use crate::diff::{Input, Values};
 use crate::inspect::Survey;
 use crate::plan::{Update, Workflow};
@@ -158,11 +158,8 @@ impl Args {
         }
         values.extend(flagged);
         // The AWS CLI ignores these too, so one list can serve several templates.
-        for (name, _) in values.extract_if(.., |name, _| root["Parameters"].get(name).is_none()) {
-            Page::for_stderr()
-                .warning(&format!("The template has no parameter {name}, so its value is ignored."))
-                .show();
-        }
+        let ignored = values.extract_if(.., |name, _| root["Parameters"].get(name).is_none());
+        warn(ignored.map(|(name, _)| format!("The template has no parameter {name}, so its value is ignored.")));
         Ok(values)
     }
 }

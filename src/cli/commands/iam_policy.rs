@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::cli::ui::AllowArgs;
-use crate::cli::ui::{App, Extras, Page, Reply, StackArgs, Status};
+use crate::cli::ui::{App, Extras, Page, Reply, StackArgs, Status, warn};
 use crate::iam::{Arns, AttributeReads, policy_document};
 use crate::plan::Allowed;
 use crate::plan::{Order, Step, Workflow};
@@ -98,7 +98,7 @@ pub async fn run(app: &App, args: &Args) -> Result<Reply> {
                    those permissions, or give the stack a service role.";
         reads.warnings.push(own.to_owned());
     }
-    reads.warnings.iter().fold(Page::for_stderr(), |page, warning| page.warning(warning)).show();
+    warn(&reads.warnings);
     let page = Page::for_stdout().verbatim(&format!("{policy:#}"));
     Ok(Reply::new(Status::Done, page, &Policy { policy, warnings: reads.warnings }))
 }

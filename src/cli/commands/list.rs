@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::cli::ui::{App, Page, Progress, Reply, Status};
+use crate::cli::ui::{App, Page, Progress, Reply, Status, warn};
 use crate::problem::Problem;
 use crate::session::{Listing, VolumeRow};
 
@@ -25,7 +25,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let identity = regions.home().identity().await?;
     let words = if args.stack.is_empty() { vec!["*".to_owned()] } else { args.stack };
     let stacks = Progress::while_busy(app, "Listing the stacks", regions.stacks(&words)).await?;
-    regions.warning().iter().fold(Page::for_stderr(), |page, warning| page.warning(warning)).show();
+    warn(regions.warning());
     let states = app.store()?.list().into_iter().filter_map(|(_, state)| state.ok());
     let open: Vec<_> = states.filter(|state| state.ending.is_none()).collect();
     let bar = Progress::counter(app, "Reading the stacks", stacks.len());

@@ -190,5 +190,5 @@ fn page(offline: &OfflinePlan, rendered: &Rendered) -> Page {
     let files: Vec<_> = rendered.files.iter().map(|path| path.display().to_string()).collect();
     let page = page.section("Notes", &rendered.notes).section("Written", &files);
     let page = if rendered.warnings.is_empty() { page } else { page.blank() };
-    rendered.warnings.iter().fold(page, |page, warning| page.warning(warning))
+    page.each(&rendered.warnings, Page::warning)
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::aws::Aws;
 use crate::cli::ui::{
     App, Open, Page, PlanView, Progress, Reply, Status, describe_place, fleet, names_of, open_on_this_machine, prompt,
-    report,
+    report, warn,
 };
 use crate::inspect::{Gaps, find_stack};
 use crate::plan::{MARKER, Marker, open_run};
@@ -142,7 +142,7 @@ pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Re
 
     let gaps = Gaps::default();
     let found = Progress::while_busy(app, "Reading the marker", recover_run(aws, &stack_id, &gaps)).await?;
-    gaps.into_warnings().iter().fold(Page::for_stderr(), |page, warning| page.warning(warning)).show();
+    warn(gaps.into_warnings());
     let Some((state, original)) = found else {
         let check = app.complete(&format!("cfn-inplace check --stack {}", shell_word(stack)));
         return Ok(Reply::nothing_to_do(&format!(

@@ -91,7 +91,7 @@ fn ask(app: &App, survey: &Survey, logical_id: &str, request: &mut GroupRequest)
             .hint("Give `--add` or `--remove`.")
             .into());
     }
-    choices.iter().fold(Page::for_stderr(), |page, line| page.indented(line)).show();
+    Page::for_stderr().each(&choices, Page::indented).show();
     let parse = |text: &str| {
         let names = text.split([',', ' ']).filter(|name| !name.is_empty());
         names.map(|name| group_id(survey, name).map(|_| name.to_owned()).map_err(|problem| problem.message)).collect()

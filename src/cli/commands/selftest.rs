@@ -125,6 +125,6 @@ impl SelftestReport {
 fn write_question(page: Page, question: &Question) -> Page {
     let page = page.heading(question.question);
     let page = if question.answers.is_empty() { page.indented(NOT_ASKED) } else { page };
-    let page = question.answers.iter().fold(page, |page, answer| page.indented(answer));
+    let page = page.each(&question.answers, Page::indented);
     question.evidence.iter().fold(page, |page, line| page.faint(&format!("    {line}")))
 }

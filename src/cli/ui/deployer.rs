@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::app::App;
 use super::deployment_view::DeploymentView;
-use super::page::Page;
+use super::page::{Page, warn};
 use super::plan_view::PlanView;
 use super::progress::Progress;
 use super::reply::{Reply, Status};
@@ -76,9 +76,7 @@ impl<'a> Deployer<'a> {
         if reply.status == Status::Done && self.request.update.is_some() {
             for lock in &mut locks {
                 if let Err(error) = lock.set(self.aws, false).await {
-                    Page::for_stderr()
-                        .warning(&format!("The nested stack \"{}\" is still locked: {error}", lock.name()))
-                        .show();
+                    warn([format!("The nested stack \"{}\" is still locked: {error}", lock.name())]);
                 }
             }
         }

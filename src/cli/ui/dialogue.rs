@@ -147,8 +147,7 @@ impl<'a> Dialogue<'a> {
 
 /// Shows a refusal that a question follows.
 pub fn tell(problem: &Problem) {
-    let page = Page::for_stderr().warning(&format!("{problem}."));
-    problem.details.iter().fold(page, |page, line| page.indented(line)).show();
+    Page::for_stderr().warning(&format!("{problem}.")).each(&problem.details, Page::indented).show();
 }
 
 pub fn planned(plan: PlanView, app: &App) -> Reply {

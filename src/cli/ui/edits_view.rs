@@ -10,9 +10,8 @@ use crate::session::Edits;
 
 impl Edits {
     pub fn write(&self, page: Page) -> Page {
-        let page = self.parameter_advice().fold(page.diff(&self.template_diff), |page, advice| page.indented(&advice));
-        let page = page.diff(self.parameters_diff.as_deref().unwrap_or_default());
-        self.owner.iter().fold(page, |page, advice| page.indented(advice))
+        let page = page.diff(&self.template_diff).each(self.parameter_advice(), Page::indented);
+        page.diff(self.parameters_diff.as_deref().unwrap_or_default()).each(&self.owner, Page::indented)
     }
 
     pub fn write_cdk_code(&self, mut page: Page) -> Page {

@@ -54,7 +54,7 @@ impl CheckReport {
     fn write_asides(&self, page: Page) -> Page {
         let (page, bold) = (self.write_fix(page).paragraph(&self.tally()), Style::new().bold());
         let page = self.listed().fold(page, |page, (label, text)| page.labelled(&format!("{label}: "), &bold, &text));
-        self.notes.iter().fold(page, |page, note| page.labelled("Note: ", &bold, note))
+        page.each(&self.notes, Page::note)
     }
 
     fn write_fix(&self, page: Page) -> Page {
@@ -77,7 +77,7 @@ fn write_finding(page: Page, finding: &Finding) -> Page {
     };
     let page =
         page.line(&style, &format!("{}: {severity}[{}]: {}", finding.place(), finding.code.name(), finding.title()));
-    let mut page = finding.details.iter().fold(page.indented(&finding.message), |page, detail| page.indented(detail));
+    let mut page = page.indented(&finding.message).each(&finding.details, Page::indented);
     for (index, command) in finding.commands.iter().enumerate() {
         page = page.command(&format!("{} {command}", if index == 0 { "Instead:" } else { "     or:" }));
     }

@@ -8,7 +8,7 @@ use super::flags::{StackArgs, as_flags};
 use super::fleet_progress::FleetProgress;
 use super::fleet_report::FleetReport;
 use super::fleet_view::{FleetView, StackView};
-use super::page::Page;
+use super::page::{Page, warn};
 use super::progress::Progress;
 use super::prompt;
 use super::reply::{Reply, Status, set_farewell};
@@ -49,7 +49,7 @@ pub async fn run(app: &App, command: FleetCommand<'_>) -> Result<Reply> {
     let (regions, store) = (app.connect_to_regions(Some(CALLS_PER_SECOND)).await?, app.store()?);
     let identity = regions.home().identity().await?;
     let stacks = Progress::while_busy(app, "Listing the stacks", regions.stacks(command.stacks)).await?;
-    regions.warning().iter().fold(Page::for_stderr(), |page, warning| page.warning(warning)).show();
+    warn(regions.warning());
     Fleet::check_none_is_open(&store, &identity.account, &stacks)?;
     let (is_dry_run, stack) = (command.flags.dry_run, command.flags.options());
     let starts_at_once = app.global.yes && !is_dry_run;

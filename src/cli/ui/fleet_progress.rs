@@ -8,7 +8,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};
 
 use super::app::App;
 use super::fleet_view::describe_standing;
-use super::page::Page;
+use super::page::{Page, warn};
 use super::progress::{Progress, style};
 use crate::run::{Event, Observer};
 use crate::session::fleet::{Fleet, FleetObserver, Member, Standing};
@@ -70,9 +70,7 @@ impl Observer for StackLine<'_> {
                     Page::for_stderr().paragraph(&format!("{name}: {}", step.name())).show();
                 }
             }
-            Event::Warning(text) => {
-                self.lines.suspend(|| Page::for_stderr().warning(&format!("{name}: {text}")).show())
-            }
+            Event::Warning(text) => self.lines.suspend(|| warn([format!("{name}: {text}")])),
             Event::Started(_) | Event::Detail(_) | Event::Progress { .. } | Event::Finished => {}
         }
     }

@@ -229,7 +229,7 @@ fn write_merged(page: Page, merged: &MergedEdit) -> Page {
         page = page.indented(&format!("Pass {value} in every deployment of {stacks}, and to no other stack."));
     }
     for own in &merged.stacks {
-        page = own.edits.write_cdk_code(own.edits.owner.iter().fold(page, |page, advice| page.indented(advice)));
+        page = own.edits.write_cdk_code(page.each(&own.edits.owner, Page::indented));
     }
 
     let others = &merged.other_stacks;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::app::App;
-use super::page::{Page, aligned};
+use super::page::{Page, aligned, warn};
 use super::progress::Progress;
 use super::search::Choice;
 use super::{prompt, questions};
@@ -161,7 +161,7 @@ fn describe(hosts: &[Host], regions: &Regions) -> Vec<String> {
 
 impl Located {
     fn noted(self, app: &App, regions: &Regions) -> Self {
-        regions.warning().iter().fold(Page::for_stderr(), |page, warning| page.warning(warning)).show();
+        warn(regions.warning());
         if app.global.has_several_regions() {
             app.found_region.get_or_init(|| self.aws.region.clone());
         }

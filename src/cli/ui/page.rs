@@ -99,6 +99,11 @@ impl Page {
         self
     }
 
+    /// Each of `texts` in the way of `write`, such as [`Self::indented`].
+    pub fn each(self, texts: impl IntoIterator<Item: AsRef<str>>, write: fn(Self, &str) -> Self) -> Self {
+        texts.into_iter().fold(self, |page, text| write(page, text.as_ref()))
+    }
+
     pub fn blank(mut self) -> Self {
         self.text.push('\n');
         self
@@ -119,6 +124,10 @@ impl Page {
 
     pub fn faint(self, text: &str) -> Self {
         self.line(&Style::new().dim(), text)
+    }
+
+    pub fn note(self, text: &str) -> Self {
+        self.labelled("Note: ", &Style::new().bold(), text)
     }
 
     pub fn warning(self, text: &str) -> Self {
@@ -163,7 +172,7 @@ impl Page {
 
     pub fn problem(self, problem: &Problem) -> Self {
         let page = self.labelled("Error: ", &Style::new().red().bold(), &problem.message);
-        let mut page = problem.details.iter().fold(page, |page, detail| page.indented(detail));
+        let mut page = page.each(&problem.details, Self::indented);
         for (index, hint) in problem.hints.iter().enumerate() {
             page = match hint {
                 Hint::Command(command) => page.command(&format!("      {command}")),
@@ -175,15 +184,20 @@ impl Page {
         page
     }
 
-    /// A closed pipe is no reason to stop a run, so a failure to write is ignored.
     pub fn into_plain_text(self) -> String {
         console::strip_ansi_codes(&self.text).into_owned()
     }
 
+    /// A closed pipe is no reason to stop a run, so a failure to write is ignored.
     pub fn show(self) {
         let bytes = self.text.as_bytes();
         if self.is_stderr { std::io::stderr().write_all(bytes) } else { std::io::stdout().write_all(bytes) }.ok();
     }
+}
+
+/// Shows `warnings` on stderr at once.
+pub fn warn(warnings: impl IntoIterator<Item: AsRef<str>>) {
+    Page::for_stderr().each(warnings, Page::warning).show();
 }
 
 /// Each row as a line, with the cells of a column under each other.

@@ -85,15 +85,13 @@ impl PlanView {
             }
         }
         page = page.section("Lifted from the stack's policy, for this run", &self.lifted);
-        let (plain, yellow) = (Style::new().bold(), Style::new().yellow().bold());
-        let irreversible = Some(self.irreversible.join(" ")).filter(|text| !text.is_empty());
-        let notes = self.notes.iter().map(|note| ("Note: ", &plain, note));
-        let remarks = notes
-            .chain(self.warnings.iter().map(|warning| ("Warning: ", &yellow, warning)))
-            .chain(irreversible.iter().map(|text| ("Cannot be undone: ", &plain, text)));
-        remarks.enumerate().fold(page, |page, (index, (label, style, text))| {
-            if index == 0 { page.blank() } else { page }.labelled(label, style, text)
-        })
+        if [&self.notes, &self.warnings, &self.irreversible].iter().any(|remarks| !remarks.is_empty()) {
+            page = page.blank().each(&self.notes, Page::note).each(&self.warnings, Page::warning);
+        }
+        if !self.irreversible.is_empty() {
+            page = page.labelled("Cannot be undone: ", &Style::new().bold(), &self.irreversible.join(" "));
+        }
+        page
     }
 
     fn write_steps(&self, page: Page) -> Page {

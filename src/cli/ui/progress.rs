@@ -7,7 +7,7 @@ use console::Style;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::app::App;
-use super::page::Page;
+use super::page::{Page, warn};
 use crate::plan::{Step, Workflow};
 use crate::run::{Event, Observer};
 use crate::text::printable;
@@ -122,8 +122,8 @@ impl Observer for Progress {
                 self.detail(&if self.is_live { what } else { format!("{what}: {percent}%") });
             }
             Event::Warning(text) => match self.current.borrow().as_ref() {
-                Some(current) => current.bar.suspend(|| Page::for_stderr().warning(&text).show()),
-                None => Page::for_stderr().warning(&text).show(),
+                Some(current) => current.bar.suspend(|| warn([text])),
+                None => warn([text]),
             },
             Event::Finished => self.end(true),
         }

@@ -155,7 +155,7 @@ impl Reply {
         // To decline is no error. It keeps exit code 3, so that `resize && deploy` does not go on to deploy.
         let errors = self.problems.iter().filter(|problem| problem.code != Code::Declined);
         let page = errors.fold(Page::for_stderr(), |page, problem| page.problem(problem));
-        self.closing.iter().fold(page, |page, line| page.paragraph(line)).show();
+        page.each(self.closing, Page::paragraph).show();
         exit_code
     }
 }

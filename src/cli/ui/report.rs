@@ -251,11 +251,9 @@ impl Report {
         for (volume_id, snapshot_id) in &self.snapshots {
             page = page.indented(&describe_snapshot(snapshot_id, volume_id));
         }
-        for found in
-            self.filesystems.values().filter(|found| matches!(found.verdict, Growth::Grown | Growth::Unchanged))
-        {
-            page = page.indented(&describe_filesystem(found));
-        }
+        let grown =
+            self.filesystems.values().filter(|found| matches!(found.verdict, Growth::Grown | Growth::Unchanged));
+        page = page.each(grown.map(describe_filesystem), Page::indented);
         page = self.write_growing(self.write_edits(page, state, app), state, app);
         if self.rest_is_undeployed && state.ledger.has_made_any() {
             page = page.heading("The rest of your template is not deployed").indented(
@@ -279,9 +277,8 @@ impl Report {
     fn write_growing(&self, mut page: Page, state: &State, app: &App) -> Page {
         for (change, volume) in state.plan.volumes() {
             let Some(commands) = self.filesystem_commands.get(&volume.volume_id) else { continue };
-            page =
-                page.heading(&format!("To use the new space on {}, run this on {}", volume.device, change.logical_id));
-            page = commands.iter().fold(page, |page, command| page.command(command));
+            let heading = format!("To use the new space on {}, run this on {}", volume.device, change.logical_id);
+            page = page.heading(&heading).each(commands, Page::command);
             // `grow-filesystem` finds the instance through its stack, so the instance must be back in it.
             if state.ending.is_some_and(|ending| ending != Ending::Abandoned) {
                 let through_ssm = grow_command(&guest_disk(&state.plan, change, volume).1);

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use crate::aws::{Aws, explain};
 use crate::cli::ui::{
-    AllowArgs, App, Deployer, DeploymentView, Deployments, Dialogue, Mode, Page, Reply, StackArgs, Status,
-    VolumeExtras, questions,
+    AllowArgs, App, Deployer, DeploymentView, Deployments, Dialogue, Mode, Reply, StackArgs, Status, VolumeExtras,
+    questions,
 };
 use crate::diff::{Input, Values};
 use crate::inspect::{Facts, Survey, with_characters_from};
@@ -191,9 +191,7 @@ async fn apply_assembly_stack(
 }
 
 fn with_views(reply: Option<Reply>, deployments: Vec<DeploymentView>) -> Reply {
-    reply
-        .unwrap_or_else(|| Reply::new(Status::NothingToDo, Page::for_stdout(), &()))
-        .with_fields(&Deployments { deployments })
+    reply.unwrap_or_else(|| Reply::empty(Status::NothingToDo)).with_fields(&Deployments { deployments })
 }
 
 impl Args {

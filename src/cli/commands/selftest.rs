@@ -57,8 +57,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         leftovers: Vec::new(),
     };
     if args.dry_run {
-        let reply = Reply::new(Status::Planned, report.offer(Page::for_stdout()), &report);
-        return Ok(reply.closing("That was a dry run. Nothing was changed."));
+        return Ok(Reply::new(Status::Planned, report.offer(Page::for_stdout()), &report).closing(reply::DRY_RUN));
     }
     report.offer(Page::for_stderr()).blank().show();
     app.confirm(&format!("Create and delete that scratch stack in {}?", aws.region))?;

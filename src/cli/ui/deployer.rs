@@ -7,7 +7,7 @@ use super::deployment_view::DeploymentView;
 use super::page::{Page, warn};
 use super::plan_view::PlanView;
 use super::progress::Progress;
-use super::reply::{Reply, Status};
+use super::reply::{DRY_RUN, Reply, Status};
 use super::report;
 use crate::aws::{Aws, Identity, explain};
 use crate::check::Change;
@@ -17,8 +17,6 @@ use crate::problem::{Code, Problem, shell_word};
 use crate::run::{Run, Sources};
 use crate::session::deploying::{Creation, Prepared, Request, Review, leave_change_set, preview_update};
 use crate::session::{Edits, StackLock};
-
-const DRY_RUN: &str = "That was a dry run. Nothing was changed.";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -109,7 +107,7 @@ impl<'a> Deployer<'a> {
 
     /// Each run changes what the next one starts from, so that is planned anew and held to what was `approved`.
     async fn carry_out(&mut self, stack_id: &str, mut first: Option<Prepared>, approved: &[Plan]) -> Reply {
-        let mut so_far = Reply::new(Status::NothingToDo, Page::for_stdout(), &());
+        let mut so_far = Reply::empty(Status::NothingToDo);
         for remaining in (0..=approved.len()).rev() {
             let step = async {
                 let prepared = match first.take() {
@@ -164,7 +162,7 @@ impl<'a> Deployer<'a> {
         let (stack, rest) = (&self.view.stack, &self.view.rest);
         if let Some(objection) = &rest.objection {
             let message = format!("the rest is not safe to deploy to stack \"{stack}\"");
-            return Reply::new(Status::Refused, page, &()).with_problems([Problem { message, ..objection.clone() }]);
+            return Reply::text(Status::Refused, page).with_problems([Problem { message, ..objection.clone() }]);
         }
         let unjudged = Vec::from_iter(rest.unjudged().map(Change::name)).join(", ");
         let but = match (unjudged.is_empty(), rest.allowed.is_empty()) {
@@ -175,7 +173,7 @@ impl<'a> Deployer<'a> {
         let safe = format!("Deploying the rest to stack \"{stack}\" keeps every instance and all data.{but}");
         let needed = Vec::from_iter(rest.needed_values.iter().map(|(name, value)| format!("{name}={value}")));
         let page = page.paragraph(&safe).section("But only if your deployer passes or keeps these values", &needed);
-        Reply::new(status, page, &())
+        Reply::text(status, page)
     }
 
     async fn review(&mut self, prepared: &Prepared) -> Result<Reply> {
@@ -183,7 +181,7 @@ impl<'a> Deployer<'a> {
         let Some((stack, update)) = last.and_then(|plan| Some((&plan.stack, plan.update.as_ref()?))) else {
             return Ok(self.verdict(Status::Planned, page).closing(DRY_RUN));
         };
-        let planned = |page: Page| Reply::new(Status::Planned, page, &());
+        let planned = |page: Page| Reply::text(Status::Planned, page);
         let none_left = |page: Page, why: &str| {
             let advice = "Run the command without `--no-execute-changeset` to deploy the template.";
             Ok(planned(page.paragraph(&format!("No change set was left, since {why}. {advice}"))))
@@ -222,7 +220,7 @@ impl<'a> Deployer<'a> {
         let command =
             self.app.complete(&format!("aws cloudformation describe-change-set --change-set-name {}", shell_word(&id)));
         self.view.change_set = Some(id);
-        Reply::new(Status::Planned, page.paragraph("The change set is ready. To review it:").command(&command), &())
+        Reply::text(Status::Planned, page.paragraph("The change set is ready. To review it:").command(&command))
     }
 
     pub async fn create(&mut self, identity: &Identity) -> Result<Reply> {
@@ -230,7 +228,7 @@ impl<'a> Deployer<'a> {
         self.view.creates = true;
         self.view.rest.changes = Creation::changes(&new, self.aws.region.as_str());
         if self.mode == Mode::DryRun {
-            return Ok(Reply::new(Status::Planned, self.plan_page(Page::for_stdout()), &()).closing(DRY_RUN));
+            return Ok(Reply::text(Status::Planned, self.plan_page(Page::for_stdout())).closing(DRY_RUN));
         }
         if self.mode == Mode::Execute {
             self.confirm()?;
@@ -243,14 +241,11 @@ impl<'a> Deployer<'a> {
         progress.speak_of(Workflow::Deploy);
         let created = creation.execute(self.aws, &progress).await;
         progress.end(false);
-        Ok(match created {
-            Ok(()) => Reply::new(
-                Status::Done,
-                Page::for_stdout().paragraph(&format!("Done. Stack \"{}\" is created.", self.view.stack)),
-                &(),
-            ),
-            Err(error) => Reply::new(Status::Failed, Page::for_stdout(), &()).with_problems([explain(&error)]),
-        })
+        if let Err(error) = created {
+            return Ok(Reply::empty(Status::Failed).with_problems([explain(&error)]));
+        }
+        let done = format!("Done. Stack \"{}\" is created.", self.view.stack);
+        Ok(Reply::text(Status::Done, Page::for_stdout().paragraph(&done)))
     }
 }
 

@@ -9,7 +9,7 @@ use super::flags::{StackArgs, as_flags};
 use super::page::Page;
 use super::plan_view::PlanView;
 use super::progress::Progress;
-use super::reply::{Reply, Status};
+use super::reply::{DRY_RUN, Reply, Status};
 use super::{prompt, report};
 use crate::aws::{Aws, explain};
 use crate::inspect::{Facts, Survey};
@@ -122,7 +122,7 @@ impl<'a> Dialogue<'a> {
     pub async fn carry_out(&self, proposal: Proposal, command: String) -> Result<Reply> {
         let plan = self.view(&proposal)?;
         if self.is_dry_run {
-            return Ok(planned(plan, self.app).closing("That was a dry run. Nothing was changed."));
+            return Ok(planned(plan, self.app).closing(DRY_RUN));
         }
         Page::for_stderr().blank().show();
         plan.write(Page::for_stderr(), self.app).blank().fitted(QUESTION_ROWS).show();

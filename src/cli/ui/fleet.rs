@@ -11,7 +11,7 @@ use super::fleet_view::{FleetView, StackView};
 use super::page::{Page, warn};
 use super::progress::Progress;
 use super::prompt;
-use super::reply::{Reply, Status, set_farewell};
+use super::reply::{DRY_RUN, Reply, Status, set_farewell};
 use crate::aws::{Aws, Stack, explain};
 use crate::plan::{Order, Plan};
 use crate::problem::{Code, Problem, shell_word};
@@ -99,7 +99,7 @@ pub async fn run(app: &App, command: FleetCommand<'_>) -> Result<Reply> {
     refusals.iter().for_each(tell);
     if is_dry_run {
         let page = report.write_plan(Page::for_stdout(), app);
-        return Ok(Reply::new(Status::Planned, page, &report).closing("That was a dry run. Nothing was changed."));
+        return Ok(Reply::new(Status::Planned, page, &report).closing(DRY_RUN));
     }
     report.write_plan(Page::for_stderr(), app).blank().show();
     app.confirm(&report.question())?;

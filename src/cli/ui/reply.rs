@@ -12,6 +12,8 @@ use crate::aws::explain;
 use crate::problem::{Code, Hint, Problem};
 use crate::text::is_hidden;
 
+pub const DRY_RUN: &str = "That was a dry run. Nothing was changed.";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -68,15 +70,20 @@ pub struct Reply {
 impl Reply {
     /// `text` goes to stdout, unless `--json` prints `fields` instead.
     pub fn new(status: Status, text: Page, fields: &(impl Serialize + JsonSchema)) -> Self {
-        let fields = match serde_json::to_value(fields) {
-            Ok(Value::Object(fields)) => fields,
-            _ => Map::new(),
-        };
-        Self { status, text, fields, problems: Vec::new(), closing: None, has_unwritten_edits: false }
+        Self::text(status, text).with_fields(fields)
+    }
+
+    /// A reply that adds no fields to the JSON.
+    pub fn text(status: Status, text: Page) -> Self {
+        Self { status, text, fields: Map::new(), problems: Vec::new(), closing: None, has_unwritten_edits: false }
+    }
+
+    pub fn empty(status: Status) -> Self {
+        Self::text(status, Page::for_stdout())
     }
 
     pub fn nothing_to_do(why: &str) -> Self {
-        Self::new(Status::NothingToDo, Page::for_stdout().paragraph(why), &())
+        Self::text(Status::NothingToDo, Page::for_stdout().paragraph(why))
     }
 
     /// An error that came before anything was changed.
@@ -89,7 +96,7 @@ impl Reply {
         };
         let closing =
             if problem.code == Code::Declined { "Cancelled. Nothing was changed." } else { "Nothing was changed." };
-        let reply = Self::new(status, Page::for_stdout(), &()).with_problems([problem]);
+        let reply = Self::empty(status).with_problems([problem]);
         if status == Status::Usage { reply } else { reply.closing(closing) }
     }
 
@@ -99,7 +106,9 @@ impl Reply {
     }
 
     pub fn with_fields(mut self, fields: &(impl Serialize + JsonSchema)) -> Self {
-        self.fields.extend(Self::new(self.status, Page::for_stdout(), fields).fields);
+        if let Ok(Value::Object(fields)) = serde_json::to_value(fields) {
+            self.fields.extend(fields);
+        }
         self
     }
 
@@ -163,7 +172,7 @@ impl Reply {
 /// From here on, a second Ctrl-C or a panic ends the process with `status`, and with what `advise` makes of the cause.
 pub fn set_farewell(app: &App, status: Status, advise: impl Fn(Problem) -> Problem + Send + 'static) {
     let json = app.global.json;
-    let farewell = move |cause| Reply::new(status, Page::for_stdout(), &()).with_problems([advise(cause)]).emit(json);
+    let farewell = move |cause| Reply::empty(status).with_problems([advise(cause)]).emit(json);
     app.signals.set_farewell(Box::new(farewell));
 }
 

@@ -80,7 +80,8 @@ async fn apply_template(app: &App, args: &Args, path: &Path) -> Result<Reply> {
     let flagged = assignments(&args.parameter)?;
 
     let aws = app.connect().await?;
-    let survey = questions::survey_to_update(app, &aws, args.stack.as_deref()).await?;
+    let survey = questions::survey(app, &aws, args.stack.as_deref()).await?;
+    let survey = questions::once_cleaned_up(app, &aws, survey).await?;
     file.iter().try_for_each(|file| file.check_names(&survey.stack))?;
     new.given.extend(flagged.clone());
     if args.only_in_place {
@@ -140,28 +141,22 @@ async fn apply_in_one_run(
 }
 
 async fn apply_assembly(app: &App, args: &Args, directory: &Path) -> Result<Reply> {
-    let (mut so_far, mut views): (Option<Reply>, _) = (None, Vec::new());
+    let (mut so_far, mut deployments) = (Reply::empty(Status::NothingToDo), Vec::new());
     let flagged = assignments(&args.parameter)?;
     for stack in chosen_stacks(directory, args.stack.as_slice())? {
-        let reply = match apply_assembly_stack(app, args, &stack, &flagged).await {
-            Ok((reply, view)) => {
-                views.extend(view);
-                reply
-            }
-            Err(error) => {
-                let problem = explain(&error);
-                Reply::from_error(
-                    &Problem { message: format!("stack \"{}\": {problem}", stack.name), ..problem }.into(),
-                )
-            }
-        };
+        let (reply, view) = apply_assembly_stack(app, args, &stack, &flagged).await.unwrap_or_else(|error| {
+            let problem = explain(&error);
+            let named = Problem { message: format!("stack \"{}\": {problem}", stack.name), ..problem };
+            (Reply::from_error(&named.into()), None)
+        });
+        deployments.extend(view);
         let has_failed = reply.status.exit_code() != 0;
-        so_far = Some(so_far.into_iter().fold(reply, Reply::after));
+        so_far = reply.after(so_far);
         if has_failed {
             break;
         }
     }
-    Ok(with_views(so_far, views))
+    Ok(so_far.with_fields(&Deployments { deployments }))
 }
 
 async fn apply_assembly_stack(
@@ -224,12 +219,9 @@ impl Args {
             ]);
         command.extend(self.parameter.iter().map(|pair| format!(" --parameter {}", shell_word(pair))));
         let VolumeExtras { snapshot, grow_filesystem, no_snapshot } = self.extras;
-        command
-            + &switched_on(&[
-                ("--snapshot", snapshot),
-                ("--grow-filesystem", grow_filesystem),
-                ("--no-snapshot", no_snapshot),
-            ])
+        let switches =
+            [("--snapshot", snapshot), ("--grow-filesystem", grow_filesystem), ("--no-snapshot", no_snapshot)];
+        command + &switched_on(&switches)
     }
 }
 

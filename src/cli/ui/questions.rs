@@ -11,11 +11,6 @@ use crate::inspect::Survey;
 use crate::plan;
 use crate::problem::{Code, Problem};
 
-/// As [`survey`], for a command that will update the stack.
-pub async fn survey_to_update(app: &App, aws: &Aws, named: Option<&str>) -> Result<Survey> {
-    once_cleaned_up(app, aws, survey(app, aws, named).await?).await
-}
-
 pub async fn once_cleaned_up(app: &App, aws: &Aws, survey: Survey) -> Result<Survey> {
     Progress::while_busy(app, "Waiting for the stack to clean up", survey.once_cleaned_up(aws)).await
 }

@@ -179,7 +179,7 @@ mod tests {
     fn a_panic_says_whether_a_run_is_open() {
         let app = App::new(Cli::parse_from(["cfn-inplace", "--json"]).global);
         assert_eq!(surviving_a_panic(&app, || panic!("before any change")), 1);
-        ui::announce_open_run(&app, "20260101-000000-0000");
+        reply::announce_open(&app, "20260101-000000-0000", "Finish it:");
         assert_eq!(surviving_a_panic(&app, || panic!("with a run open")), 4);
     }
 }

@@ -131,11 +131,8 @@ async fn run_fleet(app: &App, stacks: &[String], args: &Args, files: UserFiles) 
     let options = Box::new(args.extras.options());
     let request = Request::Resize { selection: args.selection(), asked: args.volume_request()?, options };
     let for_one_stack = &|plan: &Plan| equivalent_command(plan, args);
-    fleet::run(
-        app,
-        FleetCommand { stacks, request, pacing: args.fleet.pacing(), files, flags: &args.stack_args, for_one_stack },
-    )
-    .await
+    let (pacing, flags) = (args.fleet.pacing(), &args.stack_args);
+    fleet::run(app, FleetCommand { stacks, request, pacing, files, flags, for_one_stack }).await
 }
 
 /// On a terminal, offers `--volume-only` at once if there is no stack, or one that cannot be updated.

@@ -36,12 +36,9 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         format!("cfn-inplace sync --stack {}{resources}", shell_word(&plan.stack.name))
     };
     if let Some(stacks) = &args.fleet.words(&args.stack, &app.global.regions) {
-        let (request, pacing) = (Request::Sync { resources: args.resource.clone() }, args.fleet.pacing());
-        return fleet::run(
-            app,
-            FleetCommand { stacks, request, pacing, files, flags: &args.stack_args, for_one_stack },
-        )
-        .await;
+        let request = Request::Sync { resources: args.resource.clone() };
+        let (pacing, flags) = (args.fleet.pacing(), &args.stack_args);
+        return fleet::run(app, FleetCommand { stacks, request, pacing, files, flags, for_one_stack }).await;
     }
     let stack = args.stack.first().map(String::as_str);
     let clues = Clues { stack, resources: &args.resource, is_for_whole_stack: true, ..Clues::default() };

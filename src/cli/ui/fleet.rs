@@ -11,7 +11,7 @@ use super::fleet_view::{FleetView, StackView};
 use super::page::{Page, warn};
 use super::progress::Progress;
 use super::prompt;
-use super::reply::{DRY_RUN, Reply, Status, set_farewell};
+use super::reply::{DRY_RUN, Reply, Status, announce_open};
 use crate::aws::{Aws, Stack, explain};
 use crate::plan::{Order, Plan};
 use crate::problem::{Code, Problem, shell_word};
@@ -38,47 +38,34 @@ pub struct FleetCommand<'a> {
 }
 
 pub async fn run(app: &App, command: FleetCommand<'_>) -> Result<Reply> {
-    if command.files.parameters.is_some() {
-        return Err(Problem::new(
-            Code::Usage,
-            "`--parameters-file` has the values of one stack, and this command names several",
-        )
-        .hint("Leave it out. The report lists the values that each stack needs.")
-        .into());
+    let FleetCommand { stacks, request, pacing, files, flags, for_one_stack } = command;
+    if files.parameters.is_some() {
+        let message = "`--parameters-file` has the values of one stack, and this command names several";
+        let hint = "Leave it out. The report lists the values that each stack needs.";
+        return Err(Problem::new(Code::Usage, message).hint(hint).into());
     }
     let (regions, store) = (app.connect_to_regions(Some(CALLS_PER_SECOND)).await?, app.store()?);
     let identity = regions.home().identity().await?;
-    let stacks = Progress::while_busy(app, "Listing the stacks", regions.stacks(command.stacks)).await?;
+    let stacks = Progress::while_busy(app, "Listing the stacks", regions.stacks(stacks)).await?;
     warn(regions.warning());
     Fleet::check_none_is_open(&store, &identity.account, &stacks)?;
-    let (is_dry_run, stack) = (command.flags.dry_run, command.flags.options());
-    let starts_at_once = app.global.yes && !is_dry_run;
     let mut planner = FleetPlanner {
-        request: &command.request,
+        request: &request,
         identity: &identity,
         regions: &regions.all,
         store: &store,
-        files: command.files,
-        stack,
-        starts_at_once,
+        files,
+        stack: flags.options(),
+        starts_at_once: app.global.yes && !flags.dry_run,
     };
-    let Prospects { regions: covered, members, plan, edits } =
-        plan(app, &mut planner, &stacks, command.for_one_stack).await?;
+    let Prospects { regions: covered, members, plan, edits } = plan(app, &mut planner, &stacks, for_one_stack).await?;
 
-    let (workflow, account) = (command.request.workflow(), identity.account.clone());
-    let fleet = Fleet {
-        id: Fleet::new_id(),
-        workflow,
-        account,
-        pacing: command.pacing,
-        regions: covered,
-        members,
-        has_ended: false,
-    };
+    let (workflow, account) = (request.workflow(), identity.account.clone());
+    let fleet = Fleet { id: Fleet::new_id(), workflow, account, pacing, regions: covered, members, has_ended: false };
     let mut report = FleetReport::new(FleetView::new(&fleet, &plan, &store), edits, Standing::NotStarted);
     report.fleet.open = false;
     let refusals: Vec<_> = report.fleet.with(Standing::Refused).flat_map(named_errors).collect();
-    if !refusals.is_empty() && (!command.pacing.keep_going || plan.members.is_empty()) {
+    if !refusals.is_empty() && (!pacing.keep_going || plan.members.is_empty()) {
         let way_on = if plan.members.is_empty() {
             ""
         } else {
@@ -91,25 +78,21 @@ pub async fn run(app: &App, command: FleetCommand<'_>) -> Result<Reply> {
     }
     if plan.members.is_empty() {
         let mut page = Page::for_stdout().paragraph(&format!("Nothing to do in {}.", counted(stacks.len(), "stack")));
-        if matches!(&command.request, Request::Resize { options, .. } if options.order == Order::VolumeOnly) {
+        if matches!(&request, Request::Resize { options, .. } if options.order == Order::VolumeOnly) {
             page = page.paragraph(TEMPLATE_NOT_EXAMINED);
         }
         return Ok(Reply::new(Status::NothingToDo, page, &report));
     }
     refusals.iter().for_each(tell);
-    if is_dry_run {
+    if flags.dry_run {
         let page = report.write_plan(Page::for_stdout(), app);
         return Ok(Reply::new(Status::Planned, page, &report).closing(DRY_RUN));
     }
     report.write_plan(Page::for_stderr(), app).blank().show();
     app.confirm(&report.question())?;
     drop(report);
-    Ok(supervise(
-        app,
-        &OpenFleet::create(regions.home(), identity.clone(), &store, fleet, plan)?,
-        Resumption::default(),
-    )
-    .await)
+    let open = OpenFleet::create(regions.home(), identity.clone(), &store, fleet, plan)?;
+    Ok(supervise(app, &open, Resumption::default()).await)
 }
 
 /// Refuses edits that would harm a stack which shares their template. On a terminal, it offers parameters instead.
@@ -172,11 +155,7 @@ pub async fn take_up(app: &App, fleet: &Fleet, how: Resumption, keep_going: bool
 }
 
 async fn supervise(app: &App, open: &OpenFleet<'_>, how: Resumption) -> Reply {
-    let id = open.record().id;
-    let resume = app.complete(&format!("cfn-inplace resume {id}"));
-    set_farewell(app, Status::Open, move |cause| {
-        cause.hint("The fleet is open, and instances may be out of their stacks. Finish it:").command(&resume)
-    });
+    announce_open(app, &open.record().id, "The fleet is open, and instances may be out of their stacks. Finish it:");
     let progress = FleetProgress::new(app, &open.record(), open.turns_left());
     let is_over = open.drive(how, &app.signals.interrupt, &progress).await;
 
@@ -254,13 +233,10 @@ fn errors_after_run(stack: &StackView, is_fleet_open: bool) -> Vec<Problem> {
 fn still_open(view: &FleetView) -> Problem {
     let id = &view.id;
     let (open, waiting) = (view.with(Standing::Open).count(), view.with(Standing::NotStarted).count());
+    let (runs, stacks) = (counted(open, "run"), counted(waiting, "stack"));
     let message = match open + waiting {
         0 => "the fleet has stopped before its end".to_owned(),
-        _ => format!(
-            "the fleet has stopped, with {} open and {} not started",
-            counted(open, "run"),
-            counted(waiting, "stack")
-        ),
+        _ => format!("the fleet has stopped, with {runs} open and {stacks} not started"),
     };
     Problem::new(Code::RunOpen, message)
         .detail("Do not deploy its stacks until it ends. The edits for your templates are printed then.")

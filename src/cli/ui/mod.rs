@@ -44,7 +44,5 @@ pub use page::{Page, aligned, warn};
 pub use plan_view::{PlanView, write_changes};
 pub use progress::Progress;
 pub use reply::{Output, Reply, Status};
-#[cfg(test)]
-pub use report::announce_open_run;
 pub use report::{Report, describe_filesystem, describe_snapshot};
 pub use run_view::{RunView, describe_place, names_of};

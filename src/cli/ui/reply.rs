@@ -176,6 +176,12 @@ pub fn set_farewell(app: &App, status: Status, advise: impl Fn(Problem) -> Probl
     app.signals.set_farewell(Box::new(farewell));
 }
 
+/// From here on, a second Ctrl-C or a panic ends the process with exit code 4 and the way on for the run or fleet `id`.
+pub fn announce_open(app: &App, id: &str, advice: &'static str) {
+    let resume = app.complete(&format!("cfn-inplace resume {id}"));
+    set_farewell(app, Status::Open, move |cause| cause.hint(advice).command(&resume));
+}
+
 /// JSON escapes only some control characters by itself.
 fn print_json(output: &impl Serialize) {
     use std::io::Write;

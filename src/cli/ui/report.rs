@@ -12,7 +12,7 @@ use super::page::Page;
 use super::plan_view::write_changes;
 use super::progress::Progress;
 use super::prompt;
-use super::reply::{Reply, Status, set_farewell};
+use super::reply::{Reply, Status, announce_open, set_farewell};
 use super::run_view::RunView;
 use crate::aws::{Aws, explain};
 use crate::guest;
@@ -62,7 +62,7 @@ pub async fn supervise(
     let progress = Progress::new(app);
     let mut run = open(Context { aws, events: &progress, interrupt: &app.signals.interrupt })?;
     progress.speak_of(run.state.plan.workflow);
-    announce_open_run(app, &run.state.id);
+    announce_open(app, &run.state.id, "The run is open, and the instance may be out of its stack. Finish it:");
     let result = match resumption {
         Some(how) => resume(&mut run, how).await,
         None => drive(&mut run).await,
@@ -116,13 +116,6 @@ async fn finish_update(app: &App, run: &mut Run<'_>) -> Result<()> {
         run.secrets.insert(name.clone(), prompt::secret(&format!("The value of the NoEcho parameter {name}"))?);
     }
     finish_deployment(run).await
-}
-
-/// From here on, a second Ctrl-C or a panic ends the process with exit code 4 and the way on.
-pub fn announce_open_run(app: &App, id: &str) {
-    let resume = app.complete(&format!("cfn-inplace resume {id}"));
-    let advice = "The run is open, and the instance may be out of its stack. Finish it:";
-    set_farewell(app, Status::Open, move |cause| cause.hint(advice).command(&resume));
 }
 
 impl Report {

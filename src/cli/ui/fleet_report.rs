@@ -9,10 +9,10 @@ use serde::Serialize;
 
 use super::app::App;
 use super::costs::Costs;
-use super::fleet_view::{FleetView, StackView};
-use super::page::{Page, aligned};
+use super::fleet_view::FleetView;
+use super::page::{DONE, Page, aligned};
 use super::plan_view::EDITS_AFTER_THE_RUN;
-use super::report::describe_snapshot;
+use super::report::{STILL_REPLACEABLE, describe_snapshot, write_saved_files};
 use crate::ebs::Spec;
 use crate::plan::{Action, Change, Impact, Order, Workflow};
 use crate::run::with_kind;
@@ -71,8 +71,8 @@ impl FleetReport {
             page = if names.is_empty() { page } else { page.indented(&format!("{label} {names}.")) };
         }
         page = self.write_edits(page, EDITS_AFTER_THE_RUN);
-        page = page.section("Notes", &self.said_of_stacks(|stack| stack.notes.clone()));
-        page = page.section("Warnings", &self.said_of_stacks(|stack| stack.warnings.clone()));
+        page = page.section("Notes", &said_of_stacks(fleet.stacks.iter().map(|it| (&it.name, &it.notes))));
+        page = page.section("Warnings", &said_of_stacks(fleet.stacks.iter().map(|it| (&it.name, &it.warnings))));
 
         let added = if totals.added_gib == 0 { String::new() } else { format!(", and {} GiB more", totals.added_gib) };
         let (volumes, instances) = (counted(totals.volumes, "volume"), counted(totals.instances, "instance"));
@@ -109,35 +109,31 @@ impl FleetReport {
     pub fn write_ending(&self, plan: &FleetPlan, is_faultless: bool, app: &App) -> Page {
         let Self { fleet, totals, .. } = self;
         let is_well = is_faultless && fleet.stacks.iter().all(|stack| stack.standing <= Standing::NothingToDo);
-        let (label, colour) = match (fleet.open, is_well) {
-            (true, _) => ("Stopped. ", Style::new().yellow()),
-            (false, true) => ("Done. ", Style::new().green()),
-            (false, false) => ("Ended. ", Style::new().yellow()),
+        let label = match (fleet.open, is_well) {
+            (true, _) => "Stopped",
+            (false, true) => DONE,
+            (false, false) => "Ended",
         };
         let kept = if is_well { ", and no instance was replaced" } else { "" };
         let summary = format!("The change is made in {}{kept}.", counted(totals.stacks, "stack"));
-        let mut page =
-            fleet.write_standings(app.brief(Page::for_stdout()).blank().labelled(label, &colour.bold(), &summary));
+        let mut page = fleet.write_standings(app.brief(Page::for_stdout()).outcome(label, &summary));
         let finished = listed(fleet.stacks.iter().filter(|stack| stack.finished_by_abort).map(|stack| &stack.name));
         if !finished.is_empty() {
             page = page.indented(&format!(
                 "Not undone: {finished}. EC2 had already made the change, so the run was finished instead."
             ));
         }
-        match &Vec::from_iter(fleet.stacks.iter().flat_map(|stack| &stack.snapshots))[..] {
-            [] => {}
-            [(volume_id, id)] => page = page.indented(&describe_snapshot(id, volume_id)),
+        page = match &Vec::from_iter(fleet.stacks.iter().flat_map(|stack| &stack.snapshots))[..] {
+            [] => page,
+            [(volume_id, id)] => page.indented(&describe_snapshot(id, volume_id)),
             all => {
-                page = page
-                    .indented(&format!("{} snapshots were taken. They are billed until you delete them.", all.len()))
+                page.indented(&format!("{} snapshots were taken. They are billed until you delete them.", all.len()))
             }
-        }
+        };
         page = self.write_merging(page);
         if !fleet.open && !self.edits.0.is_empty() {
-            page = page.blank().paragraph(&format!(
-                "`{}` shows the edits again.",
-                app.complete(&format!("cfn-inplace status {}", fleet.id))
-            ));
+            let status = app.complete(&format!("cfn-inplace status {}", fleet.id));
+            page = page.blank().paragraph(&format!("`{status}` shows the edits again."));
         }
 
         let Some(options) = plan.members.first().map(|member| &member.saved.plan.options).filter(|_| totals.stacks > 0)
@@ -159,27 +155,21 @@ impl FleetReport {
 
     /// What the user must do before the next deployment.
     pub fn write_merging(&self, page: Page) -> Page {
-        let mut page =
-            self.write_edits(page, "Merge these edits before you deploy again, or that will replace instances");
-        for path in &self.files_written {
-            page = page.indented(&format!("Already written to {}.", path.display()));
-        }
+        let page = self.write_edits(page, "Merge these edits before you deploy again, or that will replace instances");
         let stacks = self.edits.0.iter().flat_map(|merged| &merged.stacks);
-        let pins = grouped(stacks.flat_map(|own| own.edits.pins.iter().map(|pin| (pin.clone(), &own.name))));
-        let pins: Vec<_> = pins.into_iter().map(|(pin, names)| format!("{}: {pin}", listed(names))).collect();
-        page.section("A later deployment can still replace an instance", &pins)
+        let pins = said_of_stacks(stacks.map(|own| (&own.name, &own.edits.pins)));
+        write_saved_files(page, &self.files_written).section(STILL_REPLACEABLE, &pins)
     }
 
     fn write_edits(&self, page: Page, heading: &str) -> Page {
         self.edits.0.iter().fold(page, |page, merged| write_merged(page.heading(heading), merged))
     }
+}
 
-    /// Each sentence once, after the stacks that it is said of.
-    fn said_of_stacks(&self, sentences: impl Fn(&StackView) -> Vec<String>) -> Vec<String> {
-        let said =
-            self.fleet.stacks.iter().flat_map(|stack| sentences(stack).into_iter().map(|text| (text, &stack.name)));
-        grouped(said).into_iter().map(|(text, names)| format!("{}: {text}", listed(names))).collect()
-    }
+/// Each sentence once, after the stacks that it is said of.
+fn said_of_stacks<'a>(stacks: impl Iterator<Item = (&'a String, &'a Vec<String>)>) -> Vec<String> {
+    let said = stacks.flat_map(|(name, sentences)| sentences.iter().map(move |text| (text.clone(), name)));
+    grouped(said).into_iter().map(|(text, names)| format!("{}: {text}", listed(names))).collect()
 }
 
 fn grouped<'a>(said: impl Iterator<Item = (String, &'a String)>) -> BTreeMap<String, Vec<&'a String>> {

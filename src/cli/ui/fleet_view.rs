@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::page::Page;
 use crate::ids::VolumeId;
-use crate::plan::{Change, Plan, Workflow};
+use crate::plan::{Change, Workflow};
 use crate::problem::Problem;
 use crate::run::Store;
 use crate::session::fleet::{Fleet, FleetPlan, Pacing, Standing};
@@ -64,9 +64,10 @@ impl FleetView {
     pub fn new(fleet: &Fleet, plan: &FleetPlan, store: &Store) -> Self {
         let stacks = fleet.members.iter().enumerate().map(|(index, member)| {
             let (planned, state) = (plan.members.get(index), member.state(store).and_then(Result::ok));
-            let of_plan =
-                |part: fn(&Plan) -> &Vec<String>| planned.map(|it| part(&it.saved.plan).clone()).unwrap_or_default();
+            let own = planned.map(|it| &it.saved.plan);
             let (standing, errors) = member.standing(store);
+            let warnings =
+                own.map(|plan| &plan.warnings).into_iter().chain(state.as_ref().map(|state| &state.warnings));
             let taken = state.iter().flat_map(|state| state.snapshots.clone());
             StackView {
                 stack: member.stack.clone(),
@@ -75,14 +76,10 @@ impl FleetView {
                 run: state.as_ref().map(|state| state.id.clone()),
                 finished_by_abort: standing == Standing::Done && state.as_ref().is_some_and(|state| state.aborting),
                 errors,
-                changes: planned.map(|it| it.saved.plan.changes.clone()).unwrap_or_default(),
+                changes: own.map(|plan| plan.changes.clone()).unwrap_or_default(),
                 snapshots: taken.filter_map(|(volume, id)| Some((volume, id?))).collect(),
-                notes: of_plan(|plan| &plan.notes),
-                warnings: [
-                    of_plan(|plan| &plan.warnings),
-                    state.map(|state| state.progress.warnings).unwrap_or_default(),
-                ]
-                .concat(),
+                notes: own.map(|plan| plan.notes.clone()).unwrap_or_default(),
+                warnings: warnings.flatten().cloned().collect(),
                 equivalent_command: planned.map(|it| it.command.clone()),
                 name: fleet.name_of(member),
             }
@@ -109,11 +106,8 @@ impl FleetView {
         let standings = BTreeSet::from_iter(self.stacks.iter().map(|stack| stack.standing));
         standings.into_iter().fold(page, |page, standing| {
             let names: Vec<_> = self.with(standing).map(|stack| &stack.name).collect();
-            page.labelled(
-                &format!("  {} {}: ", names.len(), describe_standing(standing)),
-                &Style::new(),
-                &listed(names),
-            )
+            let label = format!("  {} {}: ", names.len(), describe_standing(standing));
+            page.labelled(&label, &Style::new(), &listed(names))
         })
     }
 

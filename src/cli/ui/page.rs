@@ -7,6 +7,7 @@ use console::{Alignment, Style, Term};
 use crate::problem::{Hint, Problem};
 use crate::text::printable;
 
+pub const DONE: &str = "Done";
 const WIDEST: usize = 100;
 /// A template on one line would otherwise fill the screen.
 const LONGEST_DIFF_LINE: usize = 240;
@@ -124,6 +125,12 @@ impl Page {
 
     pub fn faint(self, text: &str) -> Self {
         self.line(&Style::new().dim(), text)
+    }
+
+    /// The first line of a report. Every label but [`DONE`] has the colour of a warning.
+    pub fn outcome(self, label: &str, summary: &str) -> Self {
+        let colour = if label == DONE { Style::new().green() } else { Style::new().yellow() };
+        self.blank().labelled(&format!("{label}. "), &colour.bold(), summary)
     }
 
     pub fn note(self, text: &str) -> Self {

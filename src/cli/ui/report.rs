@@ -1,14 +1,14 @@
 //! Watching a run to its end, and telling how it ended: finished, undone, or open with the next command.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::Result;
-use console::Style;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::app::App;
-use super::page::Page;
+use super::page::{DONE, Page};
 use super::plan_view::write_changes;
 use super::progress::Progress;
 use super::prompt;
@@ -26,6 +26,7 @@ use crate::session::{SourceChanges, with_emergency_exit, with_next_command};
 
 /// For the shell's next prompt.
 const PROMPT_ROWS: usize = 1;
+pub const STILL_REPLACEABLE: &str = "A later deployment can still replace an instance";
 
 #[derive(Serialize, JsonSchema)]
 pub struct Report {
@@ -189,54 +190,49 @@ impl Report {
     fn write(&self, state: &State, app: &App) -> Page {
         let stack = &state.plan.stack.name;
         let verified = !self.failures.iter().any(|failure| failure.code == Code::VerifyFailed);
-        let (green, yellow) = (Style::new().green(), Style::new().yellow());
-        let (label, colour, summary) = match state.ending {
-            _ if !verified => ("Ended. ", yellow, "The checks at the end found differences.".to_owned()),
+        let (label, summary) = match state.ending {
+            _ if !verified => ("Ended", "The checks at the end found differences.".to_owned()),
             Some(Ending::Finished) if !state.ledger.is_settled() => {
                 let pending = "EC2 is still making this change, and the template already has it:";
-                ("Not finished yet. ", yellow, format!("The instance is back in stack \"{stack}\". {pending}"))
+                ("Not finished yet", format!("The instance is back in stack \"{stack}\". {pending}"))
             }
             Some(Ending::Finished) if state.plan.update.is_some() => {
                 let in_place = if state.plan.changes.is_empty() { "" } else { " These changes were made in place:" };
-                ("Done. ", green, format!("Stack \"{stack}\" is deployed.{in_place}"))
+                (DONE, format!("Stack \"{stack}\" is deployed.{in_place}"))
             }
             Some(Ending::Undone) if state.plan.changes.is_empty() && state.lacks_update() => {
-                ("Not deployed. ", yellow, format!("Stack \"{stack}\" does not have your template."))
+                ("Not deployed", format!("Stack \"{stack}\" does not have your template."))
             }
             Some(Ending::Finished) if state.aborting && state.ledger.has_made_any() => {
                 let why =
                     "EC2 had already made this change, which cannot be taken back, so the run was finished instead:";
-                ("Not undone. ", yellow, why.to_owned())
+                ("Not undone", why.to_owned())
             }
             Some(Ending::Finished) if state.restarted_meanwhile => {
                 let restart = "Someone stopped or started it while the run was open.";
-                ("Done. ", green, format!("The same instance is in stack \"{stack}\". {restart}"))
+                (DONE, format!("The same instance is in stack \"{stack}\". {restart}"))
             }
             Some(Ending::Finished) if state.plan.stage_edits.released.is_empty() => {
-                ("Done. ", green, "The instance was not interrupted.".to_owned())
+                (DONE, "The instance was not interrupted.".to_owned())
             }
             Some(Ending::Finished) => {
-                ("Done. ", green, format!("The same instance is back in stack \"{stack}\", never interrupted."))
+                (DONE, format!("The same instance is back in stack \"{stack}\", never interrupted."))
             }
             Some(Ending::Partial) if state.aborting => {
                 let made = "These changes had been made, and cannot be taken back:";
-                ("Partly undone. ", yellow, format!("The instance is in stack \"{stack}\". {made}"))
+                ("Partly undone", format!("The instance is in stack \"{stack}\". {made}"))
             }
             Some(Ending::Partial) => {
-                ("Partly done. ", yellow, format!("The instance is in stack \"{stack}\". These changes were made:"))
+                ("Partly done", format!("The instance is in stack \"{stack}\". These changes were made:"))
             }
             Some(Ending::Abandoned) => {
                 let next = "Before you deploy, `cfn-inplace check --template FILE --stack STACK` shows whether your source needs edits.";
-                ("Closed. ", yellow, format!("Stack \"{stack}\" is as the other deployment left it. {next}"))
+                ("Closed", format!("Stack \"{stack}\" is as the other deployment left it. {next}"))
             }
-            Some(Ending::Undone) if !state.plan.stack.exists() => {
-                ("Undone. ", yellow, "No volume was changed.".to_owned())
-            }
-            Some(Ending::Undone) | None => {
-                ("Undone. ", yellow, format!("The instance is in stack \"{stack}\", as it was."))
-            }
+            Some(Ending::Undone) if !state.plan.stack.exists() => ("Undone", "No volume was changed.".to_owned()),
+            Some(Ending::Undone) | None => ("Undone", format!("The instance is in stack \"{stack}\", as it was.")),
         };
-        let page = app.brief(Page::for_stdout()).blank().labelled(label, &colour.bold(), &summary);
+        let page = app.brief(Page::for_stdout()).outcome(label, &summary);
         let mut page = write_changes(page, state.plan.changes.iter().filter(|change| state.has_made(change)));
         for (key, volume_id) in &self.new_volumes {
             page = page.indented(&format!("{key} is {volume_id}. It is not formatted or mounted by this tool."));
@@ -293,9 +289,7 @@ impl Report {
                     .indented("Deploying the old template would undo the change, or replace the instance."),
                 _ => page.heading(&format!("{MERGE}, or that will replace the instance")),
             });
-            for path in &self.sources.files_written {
-                page = page.indented(&format!("Already written to {}.", path.display()));
-            }
+            page = write_saved_files(page, &self.sources.files_written);
             if state.sources.write && state.sources.parameters.is_none() {
                 for (name, value) in &self.sources.edits.parameters {
                     page = page.warning(&format!(
@@ -309,8 +303,12 @@ impl Report {
         if !self.sources.edits.is_empty() || has_applied {
             page = self.sources.edits.write_other_stacks(page, app);
         }
-        page.section("A later deployment can still replace an instance", &self.sources.edits.pins)
+        page.section(STILL_REPLACEABLE, &self.sources.edits.pins)
     }
+}
+
+pub fn write_saved_files(page: Page, files: &[PathBuf]) -> Page {
+    page.each(files.iter().map(|path| format!("Already written to {}.", path.display())), Page::indented)
 }
 
 pub fn describe_snapshot(snapshot_id: &str, volume_id: &VolumeId) -> String {

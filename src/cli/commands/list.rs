@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::cli::ui::{App, Page, Progress, Reply, Status, warn};
+use crate::cli::ui::{App, Page, Progress, Reply, Status, open_runs, warn};
 use crate::problem::Problem;
 use crate::session::{Listing, VolumeRow};
 
@@ -26,8 +26,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let words = if args.stack.is_empty() { vec!["*".to_owned()] } else { args.stack };
     let stacks = Progress::while_busy(app, "Listing the stacks", regions.stacks(&words)).await?;
     warn(regions.warning());
-    let states = app.store()?.list().into_iter().filter_map(|(_, state)| state.ok());
-    let open: Vec<_> = states.filter(|state| state.ending.is_none()).collect();
+    let open: Vec<_> = open_runs(&app.store()?).collect();
     let bar = Progress::counter(app, "Reading the stacks", stacks.len());
     let listing = Listing::read(stacks, &identity, &open, || bar.inc(1)).await;
     bar.finish_and_clear();

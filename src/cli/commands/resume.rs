@@ -4,13 +4,13 @@ use anyhow::Result;
 
 use crate::aws::Aws;
 use crate::cli::ui::{
-    App, Open, Page, PlanView, Progress, Reply, Status, describe_place, fleet, names_of, open_on_this_machine, prompt,
-    report, warn,
+    App, Open, Page, PlanView, Progress, Reply, Status, describe_place, fleet, names_of, open_on_this_machine,
+    open_runs, questions, report, warn,
 };
 use crate::inspect::{Gaps, find_stack};
 use crate::plan::{MARKER, Marker, open_run};
-use crate::problem::{Code, Problem, shell_word};
-use crate::run::{Resumption, Run, State, recover_run};
+use crate::problem::shell_word;
+use crate::run::{Resumption, Run, recover_run};
 use crate::session::fleet::{Fleet, is_fleet_id};
 use crate::session::overrides;
 use crate::session::{Basis, Edits};
@@ -63,10 +63,8 @@ pub async fn run(app: &App, args: Args, abort: bool) -> Result<Reply> {
     let state = match open {
         Open::Run(state) => state,
         Open::Fleet(found) if found.has_ended => {
-            return Ok(Reply::nothing_to_do(&format!(
-                "Fleet {0} has already ended. `cfn-inplace status {0}` shows its edits.",
-                found.id
-            )));
+            let ended = format!("Fleet {0} has already ended. `cfn-inplace status {0}` shows its edits.", found.id);
+            return Ok(Reply::nothing_to_do(&ended));
         }
         Open::Fleet(found) => return fleet::take_up(app, &found, how, args.keep_going).await,
     };
@@ -93,29 +91,20 @@ fn choose(app: &App, args: &Args) -> Result<Option<Open>> {
         (Some(id), _) if is_fleet_id(id) => vec![Open::Fleet(Fleet::read(&store, id)?)],
         (Some(id), _) => vec![Open::Run(Box::new(store.read(id)?))],
         (None, Some(stack)) => {
-            let states = store.list().into_iter().filter_map(|(_, state)| state.ok());
-            states
-                .filter(|state| state.ending.is_none() && state.is_of_stack(stack))
-                .map(|state| Open::Run(Box::new(state)))
-                .collect()
+            let of_stack = open_runs(&store).filter(|state| state.is_of_stack(stack));
+            of_stack.map(|state| Open::Run(Box::new(state))).collect()
         }
         (None, None) => open_on_this_machine(&store),
     };
-    let names: Vec<_> = open.iter().map(Open::title).collect();
-    match open.len() {
-        0 => {
-            // A file that cannot be read may be the open run.
-            let damaged = store.list().into_iter().filter_map(|(_, state)| state.err());
-            let mut damaged = damaged.chain(Fleet::list(&store).into_iter().filter_map(Result::err));
-            damaged.next().map_or(Ok(None), |problem| Err(problem.into()))
-        }
-        1 => Ok(open.pop()),
-        _ if app.can_ask() => Ok(Some(open.swap_remove(prompt::choose("Run", &names)?))),
-        count => Err(Problem::new(Code::MissingAnswer, format!("{count} runs are open"))
-            .details(names)
-            .hint("Name one by its id.")
-            .into()),
+    if open.is_empty() {
+        // A file that cannot be read may be the open run.
+        let damaged = store.list().into_iter().filter_map(|(_, state)| state.err());
+        let mut damaged = damaged.chain(Fleet::list(&store).into_iter().filter_map(Result::err));
+        return damaged.next().map_or(Ok(None), |problem| Err(problem.into()));
     }
+    let names: Vec<_> = open.iter().map(Open::title).collect();
+    let several = format!("{} runs are open", open.len());
+    Ok(Some(open.swap_remove(questions::one_of(app, "Run", &names, &several, "Name one by its id.")?)))
 }
 
 pub async fn recover(app: &App, args: RecoverArgs) -> Result<Reply> {
@@ -134,9 +123,7 @@ pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Re
     let how = Resumption { abort, ..Resumption::default() };
     let store = app.store()?;
     let stack_id = find_stack(aws, stack).await?.id;
-    let usable =
-        |state: &State| state.ending.is_none() && state.is_of_stack(&stack_id) && store.original(state).is_ok();
-    if let Some(state) = store.list().into_iter().filter_map(|(_, state)| state.ok()).find(usable) {
+    if let Some(state) = open_runs(&store).find(|state| state.is_of_stack(&stack_id) && store.original(state).is_ok()) {
         return take_up(app, aws, &state.id, how).await;
     }
 

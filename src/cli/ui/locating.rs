@@ -87,7 +87,8 @@ async fn by_stack(app: &App, regions: &Regions, name: &str) -> Result<Located> {
     let (identity, mut found) = (identity?, found?);
     let choices: Vec<_> = found.iter().map(|(aws, stack)| format!("{}  {}", stack.name, aws.region)).collect();
     let hint = "Choose one with `--region`. To change several, give `--region` for each.";
-    let (aws, stack) = found.swap_remove(one_of(app, &format!("\"{name}\" names"), "Stack", &choices, hint)?);
+    let several = format!("\"{name}\" names {} stacks", found.len());
+    let (aws, stack) = found.swap_remove(questions::one_of(app, "Stack", &choices, &several, hint)?);
     let survey = Progress::while_busy(app, "Reading the stack", Survey::of(&aws, identity, stack)).await?;
     Ok(Located { aws, survey, resources: Vec::new() })
 }
@@ -112,7 +113,8 @@ async fn by_names(app: &App, regions: &Regions, names: &[String]) -> Result<Loca
                 .into());
         }
         let hint = "Give `--resource` one of those instance ids.";
-        let host = &found[one_of(app, &format!("\"{name}\" names"), "Server", &describe(&found, regions), hint)?];
+        let several = format!("\"{name}\" names {} servers", found.len());
+        let host = &found[questions::one_of(app, "Server", &describe(&found, regions), &several, hint)?];
         let (survey, logical_id) = Progress::while_busy(app, "Reading the stack", host.survey(&identity)).await?;
         let resource = if name.starts_with("vol-") { name.clone() } else { logical_id };
         all.push(Located { aws: host.aws.clone(), survey, resources: vec![resource] });
@@ -127,18 +129,6 @@ async fn by_names(app: &App, regions: &Regions, names: &[String]) -> Result<Loca
         first.resources.extend(other.resources);
     }
     Ok(first)
-}
-
-/// The position of the only choice, or of the one that the user picks.
-fn one_of(app: &App, subject: &str, kind: &str, choices: &[String], hint: &str) -> Result<usize> {
-    match choices.len() {
-        1 => Ok(0),
-        _ if app.can_ask() => prompt::choose(kind, choices),
-        count => {
-            let problem = Problem::new(Code::MissingAnswer, format!("{subject} {count} {}s", kind.to_lowercase()));
-            Err(problem.details(choices.to_vec()).hint(hint).into())
-        }
-    }
 }
 
 fn describe(hosts: &[Host], regions: &Regions) -> Vec<String> {

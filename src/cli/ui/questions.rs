@@ -39,6 +39,15 @@ pub async fn survey(app: &App, aws: &Aws, named: Option<&str>) -> Result<Survey>
     Progress::while_busy(app, "Reading the stack", Survey::of(aws, identity, stack)).await
 }
 
+/// The position of the only choice, or of the one that the user picks. With nobody to ask, the error is `several`.
+pub fn one_of(app: &App, question: &str, choices: &[String], several: &str, hint: &str) -> Result<usize> {
+    match choices {
+        [_] => Ok(0),
+        _ if app.can_ask() => prompt::choose(question, choices),
+        _ => Err(Problem::new(Code::MissingAnswer, several).details(choices.to_vec()).hint(hint).into()),
+    }
+}
+
 /// The logical id of the instance that was named, or is the only one, or that the user chooses.
 pub fn instance(app: &App, survey: &Survey, named: Option<String>) -> Result<String> {
     let mut ids = plan::choose_instances(survey, named.as_slice(), app.can_ask())?;

@@ -52,43 +52,37 @@ struct Elsewhere {
 
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let store = app.store()?;
-    let listed = match &args.run {
-        Some(id) if is_fleet_id(id) => Vec::new(),
-        Some(id) => vec![Ok(store.read(id)?)],
-        None => store.list().into_iter().rev().map(|(_, state)| state).collect(),
-    };
-    let mut damaged: Vec<_> = listed.iter().filter_map(|state| state.as_ref().err().cloned()).collect();
-    let fleets = match &args.run {
+    let mut damaged = Vec::new();
+    let (states, fleets) = match &args.run {
         Some(id) if is_fleet_id(id) => {
-            vec![FleetView::new(&Fleet::read(&store, id)?, &FleetPlan::read(&store, id)?, &store)]
+            (Vec::new(), vec![FleetView::new(&Fleet::read(&store, id)?, &FleetPlan::read(&store, id)?, &store)])
         }
-        Some(_) => Vec::new(),
-        None => open_fleets(&store, args.stack.as_deref(), &mut damaged),
+        Some(id) => (vec![store.read(id)?], Vec::new()),
+        None => {
+            let states = readable(store.list().into_iter().rev().map(|(_, state)| state), &mut damaged);
+            (states, open_fleets(&store, args.stack.as_deref(), &mut damaged))
+        }
     };
-    let states =
-        listed.into_iter().flatten().filter(|state| args.stack.as_ref().is_none_or(|stack| state.is_of_stack(stack)));
+    let states = states.into_iter().filter(|state| args.stack.as_ref().is_none_or(|stack| state.is_of_stack(stack)));
     let (open, ended): (Vec<_>, Vec<_>) = states.partition(|state| state.ending.is_none());
     let in_stack = match args.stack.as_ref().filter(|_| open.is_empty()) {
         Some(stack) => look_in_stack(app, stack).await?,
         None => InStack::NoRun,
     };
 
-    let mut page = Page::for_stdout();
-    match (&in_stack, &args.stack) {
-        (InStack::Open(found), _) => page = found.write(page),
+    let page = Page::for_stdout();
+    let mut page = match (&in_stack, &args.stack) {
+        (InStack::Open(found), _) => found.write(page),
         (InStack::Ending, _) => {
-            page = page
-                .paragraph("A run from another machine is at `restore`, its last update. The instance is in its stack.")
+            page.paragraph("A run from another machine is at `restore`, its last update. The instance is in its stack.")
         }
-        _ if !open.is_empty() || !damaged.is_empty() || args.run.is_some() => {}
-        (InStack::NoRun, Some(stack)) => page = page.paragraph(&format!("No run is open on stack \"{stack}\".")),
-        (InStack::NoRun, None) if fleets.is_empty() => {
-            page = page.paragraph(
-                "No run is open on this machine. With `--stack`, this also finds a run that was started on another.",
-            );
-        }
-        (InStack::NoRun, None) => {}
-    }
+        _ if !open.is_empty() || !damaged.is_empty() || args.run.is_some() => page,
+        (InStack::NoRun, Some(stack)) => page.paragraph(&format!("No run is open on stack \"{stack}\".")),
+        (InStack::NoRun, None) if fleets.is_empty() => page.paragraph(
+            "No run is open on this machine. With `--stack`, this also finds a run that was started on another.",
+        ),
+        (InStack::NoRun, None) => page,
+    };
     for fleet in &fleets {
         let is_running = store.is_locked(&fleet.id);
         page = fleet.write(page, is_running);
@@ -117,18 +111,13 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
 fn open_fleets(store: &Store, stack: Option<&str>, damaged: &mut Vec<Problem>) -> Vec<FleetView> {
     let has_the_stack =
         |fleet: &Fleet| stack.is_none_or(|name| fleet.members.iter().any(|member| member.stack == name));
-    let mut views = Vec::new();
-    for fleet in Fleet::list(store) {
-        match fleet {
-            Ok(fleet) if fleet.has_ended || !has_the_stack(&fleet) => {}
-            Ok(fleet) => {
-                let plan = FleetPlan::read(store, &fleet.id).unwrap_or_default();
-                views.push(FleetView::new(&fleet, &plan, store));
-            }
-            Err(problem) => damaged.push(problem),
-        }
-    }
-    views
+    let open = readable(Fleet::list(store), damaged).into_iter().filter(|fleet| !fleet.has_ended).filter(has_the_stack);
+    open.map(|fleet| FleetView::new(&fleet, &FleetPlan::read(store, &fleet.id).unwrap_or_default(), store)).collect()
+}
+
+/// What could be read. The problems of the rest go to `damaged`.
+fn readable<T>(all: impl IntoIterator<Item = Result<T, Problem>>, damaged: &mut Vec<Problem>) -> Vec<T> {
+    all.into_iter().filter_map(|read| read.map_err(|problem| damaged.push(problem)).ok()).collect()
 }
 
 enum InStack {

@@ -22,10 +22,12 @@ pub fn search(question: &str, choices: &[Choice]) -> Result<usize> {
 
 /// The items that are ticked in the end. Each comes with its words, and whether it is ticked at first.
 pub fn tick<T: Copy>(question: &str, items: &[(T, String, bool)]) -> Result<Vec<T>> {
+    const ROOM_FOR_THE_TICK: usize = 3;
     let theme = ColorfulTheme::default();
     let list =
         MultiSelect::with_theme(&theme).with_prompt(format!("{question} (Space ticks, Enter goes on)")).report(false);
-    let list = list.items_checked(items.iter().map(|(_, words, is_ticked)| (fitted("", words), *is_ticked)));
+    let list =
+        list.items_checked(items.iter().map(|(_, words, is_ticked)| (fitted(words, ROOM_FOR_THE_TICK), *is_ticked)));
     let ticked = list.interact_opt().ok().flatten().ok_or_else(declined)?;
     Ok(ticked.into_iter().map(|index| items[index].0).collect())
 }
@@ -34,10 +36,9 @@ fn columns() -> usize {
     console::Term::stderr().size().1.into()
 }
 
-/// `answer`, cut to fit on a line after `question`. A line that wraps would break the redrawing.
-fn fitted(question: &str, answer: &str) -> String {
-    let margin = if question.is_empty() { 3 } else { question.len() + 6 };
-    console::truncate_str(&printable(answer), columns().saturating_sub(margin), "…").into_owned()
+/// `text`, cut to fit on a line beside `margin` columns. A line that wraps would break the redrawing.
+fn fitted(text: &str, margin: usize) -> String {
+    console::truncate_str(&printable(text), columns().saturating_sub(margin), "…").into_owned()
 }
 
 /// An answer that `parse` accepts. The question is asked again, with the reason, until there is one.
@@ -55,24 +56,23 @@ pub fn ask<T>(question: &str, default: Option<&str>, parse: impl Fn(&str) -> Res
 
 /// Shows a question that had only one answer as if it had been asked.
 pub fn answered(question: &str, answer: &str) {
-    let mut line = String::new();
-    if ColorfulTheme::default().format_input_prompt_selection(&mut line, question, &fitted(question, answer)).is_ok() {
+    const ROOM_FOR_THE_MARKS: usize = 6;
+    let (mut line, answer) = (String::new(), fitted(answer, question.len() + ROOM_FOR_THE_MARKS));
+    if ColorfulTheme::default().format_input_prompt_selection(&mut line, question, &answer).is_ok() {
         console::Term::stderr().write_line(&line).ok();
     }
 }
 
 pub fn yes_or_no(question: &str, default: bool) -> Result<bool> {
     const ROOM_FOR_THE_ANSWER: usize = 16;
-    let mut theme = ColorfulTheme::default();
+    let (mut theme, terminal) = (ColorfulTheme::default(), console::Term::stderr());
     // Only the last line is redrawn, so the others of a long question are printed before it.
     let question = printable(question);
     let options = textwrap::Options::new(columns().saturating_sub(ROOM_FOR_THE_ANSWER).max(20));
     let mut lines = textwrap::wrap(&question, options.word_splitter(textwrap::WordSplitter::NoHyphenation));
     let last = lines.pop().unwrap_or_default();
     for line in lines {
-        console::Term::stderr()
-            .write_line(&format!("{} {}", theme.prompt_prefix, theme.prompt_style.apply_to(line)))
-            .ok();
+        terminal.write_line(&format!("{} {}", theme.prompt_prefix, theme.prompt_style.apply_to(line))).ok();
         (theme.prompt_prefix, theme.success_prefix) = (console::style(" ".to_owned()), console::style(" ".to_owned()));
     }
     // A stray key must not answer it.

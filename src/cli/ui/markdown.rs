@@ -18,7 +18,7 @@ pub fn comment(report: &CheckReport) -> String {
         lines.push(format!("- **Remedy:** {}", plain(&finding.remedy)));
         for (index, command) in finding.commands.iter().enumerate() {
             // An indented block has no end that the text in it could imitate.
-            lines.push(format!("\n{}\n\n    {}", if index == 0 { "Instead:" } else { "Or:" }, one_line(command)));
+            lines.push(format!("\n{}\n\n    {}", if index == 0 { "Instead:" } else { "Or:" }, printable(command)));
         }
         blocks.push(lines.join("\n"));
     }
@@ -37,13 +37,9 @@ pub fn comment(report: &CheckReport) -> String {
     text
 }
 
-fn one_line(text: &str) -> String {
-    printable(text).replace('\n', " ")
-}
-
 /// Text from a template must not become markup, a link or a mention. What stands between backticks stays code.
 fn plain(text: &str) -> String {
-    let text = one_line(text);
+    let text = printable(text);
     let parts: Vec<_> = text.split('`').collect();
     let spell = |(index, part): (usize, &&str)| {
         if index % 2 == 1 && index + 1 < parts.len() && !part.is_empty() && !parts[index + 1].is_empty() {

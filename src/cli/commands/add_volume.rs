@@ -69,7 +69,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
 }
 
 pub async fn add_volume(app: &App, aws: &Aws, survey: &Survey, args: Args, files: UserFiles) -> Result<Reply> {
-    let mut dialogue = Dialogue::open(app, aws, survey, args.stack_args.clone(), files).await?;
+    let mut dialogue = Dialogue::open(app, aws, survey, &args.stack_args, files).await?;
     let logical_id = questions::instance(app, survey, args.resource.clone())?;
     let volume_type = args.volume_type.clone().unwrap_or("gp3".to_owned());
     let sized = |size_gib| {

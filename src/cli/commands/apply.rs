@@ -124,7 +124,7 @@ async fn apply_in_one_run(
     new: &Input,
     mut warnings: Vec<String>,
 ) -> Result<Reply> {
-    let mut dialogue = Dialogue::open(app, aws, survey, args.stack_args.clone(), UserFiles::default()).await?;
+    let mut dialogue = Dialogue::open(app, aws, survey, &args.stack_args, UserFiles::default()).await?;
     let deployed = with_characters_from(&aws.template(&survey.stack.id).await?, new.template.text());
     let logical_ids: Vec<_> = survey.instances.keys().cloned().collect();
     let plan =
@@ -165,7 +165,7 @@ async fn apply_assembly_stack(
     stack: &AssemblyStack,
     flagged: &Values,
 ) -> Result<(Reply, Option<DeploymentView>)> {
-    let aws = app.connect_in(stack.region.clone().or(app.global.region.clone())).await?;
+    let aws = app.connect_in(stack.region.clone()).await?;
     let ((_, new), identity) = (read_input(&stack.template)?, aws.identity().await?);
     let Some(deployed) = deployed_stack(&aws, &identity, stack).await? else {
         let (name, account, region) = (&stack.name, &identity.account, &aws.region);

@@ -201,7 +201,7 @@ async fn check_cdk(app: &App, args: &Args, directory: &Path) -> Result<CheckRepo
     }
     let mut report = CheckReport::default();
     for stack in &stacks {
-        let aws = app.connect_in(stack.region.clone().or(app.global.region.clone())).await?;
+        let aws = app.connect_in(stack.region.clone()).await?;
         if let Err(error) = check_assembly_stack(&aws, stack, &mut report).await {
             report.unreadable.push(Unreadable { stack: stack.name.clone(), error: explain(&error) });
         }

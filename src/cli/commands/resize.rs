@@ -167,7 +167,7 @@ async fn run_saved(app: &App, path: &Path, args: &Args, files: UserFiles) -> Res
     stack.check_reached(&aws.identity().await?.account, &aws.region)?;
     let survey = Survey::read(&aws, &stack.id).await?;
 
-    let mut dialogue = Dialogue::open(app, &aws, &survey, args.stack_args.clone(), files).await?;
+    let mut dialogue = Dialogue::open(app, &aws, &survey, &args.stack_args, files).await?;
     let Some(proposal) = Progress::while_busy(app, "Checking the stack", saved.replan(&mut dialogue.session)).await?
     else {
         return Ok(Reply::nothing_to_do("Nothing to do: this plan has already been carried out."));
@@ -187,7 +187,7 @@ pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFil
             .map_err(|problem| problem.without_hints().hint("A saved plan needs a stack. Leave out `--plan-out`."))?;
         args.stack_args.dry_run = true;
     }
-    let mut dialogue = Dialogue::open(app, aws, survey, args.stack_args.clone(), files).await?;
+    let mut dialogue = Dialogue::open(app, aws, survey, &args.stack_args, files).await?;
     let by_volume_id = !args.device.is_empty() && args.device.iter().all(|device| device.name.starts_with("vol-"));
     if app.can_ask() && args.resource.is_empty() && !args.all && !by_volume_id {
         args.resource.push(questions::instance(app, survey, None)?);

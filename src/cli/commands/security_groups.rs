@@ -48,7 +48,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
 }
 
 pub async fn security_groups(app: &App, aws: &Aws, survey: &Survey, args: Args, files: UserFiles) -> Result<Reply> {
-    let mut dialogue = Dialogue::open(app, aws, survey, args.stack_args, files).await?;
+    let mut dialogue = Dialogue::open(app, aws, survey, &args.stack_args, files).await?;
     let logical_id = questions::instance(app, survey, args.resource)?;
     let mut request = GroupRequest { device_index: args.interface, add: args.add, remove: args.remove };
     if request.add.is_empty() && request.remove.is_empty() {

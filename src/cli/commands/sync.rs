@@ -43,7 +43,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let stack = args.stack.first().map(String::as_str);
     let clues = Clues { stack, resources: &args.resource, is_for_whole_stack: true, ..Clues::default() };
     let Located { aws, survey, resources } = locate(app, clues).await?.ready_to_update(app).await?;
-    let mut dialogue = Dialogue::open(app, &aws, &survey, args.stack_args.clone(), files).await?;
+    let mut dialogue = Dialogue::open(app, &aws, &survey, &args.stack_args, files).await?;
 
     let logical_ids = plan::choose_instances(&survey, &resources, true)?;
     let proposal = dialogue.propose_with(async |session| session.propose_sync(&logical_ids, None).await).await?;

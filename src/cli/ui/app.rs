@@ -124,7 +124,7 @@ impl App {
     }
 
     pub async fn connect(&self) -> Result<Aws> {
-        self.connect_in(self.global.region.clone()).await
+        self.connect_in(None).await
     }
 
     /// For a command that can work in several regions. `per_second` limits all their calls together.
@@ -153,11 +153,12 @@ impl App {
         }
     }
 
+    /// In `region`, or else in that of the command line.
     pub async fn connect_in(&self, region: Option<String>) -> Result<Aws> {
         self.signals.listen();
-        let Global { profile, endpoint_url, .. } = self.global.clone();
+        let Global { profile, endpoint_url, region: named, .. } = self.global.clone();
         let ask_for_code = has_terminal().then_some(ask_for_mfa_code as _);
-        let connection = Connection { profile, region, endpoint_url, ask_for_code };
+        let connection = Connection { profile, region: region.or(named), endpoint_url, ask_for_code };
         Ok(Aws::connect(&connection, self.clock()).await?.stopping_on(&self.signals.interrupt))
     }
 

@@ -40,13 +40,13 @@ impl<'a> Dialogue<'a> {
         app: &'a App,
         aws: &'a Aws,
         survey: &'a Survey,
-        flags: StackArgs,
+        flags: &StackArgs,
         files: UserFiles,
     ) -> Result<Self> {
-        let (stack, dry_run) = (flags.options(), flags.dry_run);
-        let session = Session { files, stack, starts_at_once: app.global.yes && !dry_run, ..Session::new(aws, survey) };
+        let starts_at_once = app.global.yes && !flags.dry_run;
+        let session = Session { files, stack: flags.options(), starts_at_once, ..Session::new(aws, survey) };
         session.check_no_open_run(&app.store()?).await?;
-        Ok(Self { app, session, is_dry_run: dry_run })
+        Ok(Self { app, session, is_dry_run: flags.dry_run })
     }
 
     /// As [`Session::propose`], with the questions of [`Self::propose_with`].
@@ -83,7 +83,6 @@ impl<'a> Dialogue<'a> {
     /// Returns whether the user gave an answer that makes another try worthwhile.
     async fn ask_about(&mut self, problem: &Problem) -> Result<bool> {
         let survey = self.session.survey;
-        let non_empty = |text: &str| Ok::<_, String>(Some(text.to_owned()).filter(|text| !text.is_empty()));
         Ok(match problem.code {
             Code::ManagedStack if regenerating_owner(&survey.stack).is_none() => {
                 tell(problem);
@@ -94,17 +93,16 @@ impl<'a> Dialogue<'a> {
             Code::NeedsBucket if self.session.stack.s3_bucket.is_none() => {
                 tell(problem);
                 let buckets = run::bucket_candidates(self.session.aws, &survey.identity.account).await?;
+                let parse = |name: &str| Ok((!name.is_empty()).then(|| name.to_owned()));
                 self.session.stack.s3_bucket =
-                    prompt::ask("Bucket for the templates", buckets.first().map(String::as_str), non_empty)?;
+                    prompt::ask("Bucket for the templates", buckets.first().map(String::as_str), parse)?;
                 self.session.stack.s3_bucket.is_some()
             }
             Code::NonAsciiTemplate if self.session.files.source.is_none() => {
                 tell(problem);
-                let read = |text: &str| {
-                    non_empty(text)?
-                        .map(|path| read_template(path.as_ref()))
-                        .transpose()
-                        .map_err(|problem| problem.message)
+                let read = |path: &str| match path {
+                    "" => Ok(None),
+                    path => read_template(path.as_ref()).map(Some).map_err(|problem| problem.message),
                 };
                 self.session.files.source = prompt::ask("The template's source file", None, read)?;
                 self.session.files.check_can_be_written()?;
@@ -130,18 +128,15 @@ impl<'a> Dialogue<'a> {
 
         let uses_stack = proposal.plan.stages().contains(&Stage::Restore);
         let sources = self.session.files.to_store(&proposal);
-        let command =
-            self.app.complete(&format!("{command}{} --yes", if uses_stack { self.flags() } else { String::new() }));
+        let Session { stack, files, approved, .. } = &self.session;
+        let files = UserFiles { parameterize: files.parameterize && approved.is_none(), ..files.clone() };
+        let flags = if uses_stack { as_flags(stack, &files) } else { String::new() };
+        let command = self.app.complete(&format!("{command}{flags} --yes"));
         let (store, started_by) = (self.app.store()?, &self.session.survey.identity.arn);
         report::supervise(self.app, self.session.aws, None, Some(command), |context| {
             Run::start(context, &store, proposal, started_by, sources)
         })
         .await
-    }
-
-    fn flags(&self) -> String {
-        let Session { stack, files, approved, .. } = &self.session;
-        as_flags(stack, &UserFiles { parameterize: files.parameterize && approved.is_none(), ..files.clone() })
     }
 }
 

@@ -83,12 +83,8 @@ impl<'a> Deployer<'a> {
 
     async fn prepare(&self, survey: &Survey) -> Result<Option<Prepared>> {
         let store = self.app.store()?;
-        Progress::while_busy(
-            self.app,
-            "Comparing the stack with the template",
-            self.request.prepare(self.aws, &store, survey),
-        )
-        .await
+        let preparing = self.request.prepare(self.aws, &store, survey);
+        Progress::while_busy(self.app, "Comparing the stack with the template", preparing).await
     }
 
     fn plan_page(&self, page: Page) -> Page {
@@ -181,39 +177,34 @@ impl<'a> Deployer<'a> {
         let Some((stack, update)) = last.and_then(|plan| Some((&plan.stack, plan.update.as_ref()?))) else {
             return Ok(self.verdict(Status::Planned, page).closing(DRY_RUN));
         };
-        let planned = |page: Page| Reply::text(Status::Planned, page);
-        let none_left = |page: Page, why: &str| {
-            let advice = "Run the command without `--no-execute-changeset` to deploy the template.";
-            Ok(planned(page.paragraph(&format!("No change set was left, since {why}. {advice}"))))
-        };
         let up_to_date = || Ok(Reply::nothing_to_do(&report::up_to_date(&stack.name)));
+        if self.mode != Mode::LeaveChangeSet {
+            return match &prepared.cleared {
+                Some(cleared) if !preview_update(self.aws, stack, update, cleared).await? => up_to_date(),
+                _ => Ok(Reply::text(Status::Planned, page).closing(DRY_RUN)),
+            };
+        }
         let objection_to_leaving = match &prepared.rest {
-            _ if self.mode != Mode::LeaveChangeSet => None,
             rest if rest.loses_an_instance() => Some("executing one would lose an instance"),
             rest if rest.has_late_lookups => {
                 Some("a nested stack gets its values from SSM only at execution, and they may move until then")
             }
             _ => None,
         };
-        match (&prepared.cleared, self.mode) {
-            (None, Mode::LeaveChangeSet) => none_left(page, "a change set cannot make the edits in place"),
-            (None, _) => Ok(planned(page).closing(DRY_RUN)),
-            (Some(cleared), Mode::LeaveChangeSet) if objection_to_leaving.is_none() => {
-                match leave_change_set(self.aws, stack, update, cleared).await? {
-                    Review::NoChanges => up_to_date(),
-                    Review::NeedsGuard => {
-                        none_left(page, "only a stack policy makes this update safe, and a change set carries none")
-                    }
-                    Review::Left(id) => Ok(self.left(page, id)),
-                }
-            }
-            (Some(cleared), _) => match (preview_update(self.aws, stack, update, cleared).await?, objection_to_leaving)
-            {
-                (false, _) => up_to_date(),
-                (true, Some(why)) => none_left(page, why),
-                (true, None) => Ok(planned(page).closing(DRY_RUN)),
+        let why = match (&prepared.cleared, objection_to_leaving) {
+            (None, _) => "a change set cannot make the edits in place",
+            (Some(cleared), Some(objection)) => match preview_update(self.aws, stack, update, cleared).await? {
+                false => return up_to_date(),
+                true => objection,
             },
-        }
+            (Some(cleared), None) => match leave_change_set(self.aws, stack, update, cleared).await? {
+                Review::NoChanges => return up_to_date(),
+                Review::Left(id) => return Ok(self.left(page, id)),
+                Review::NeedsGuard => "only a stack policy makes this update safe, and a change set carries none",
+            },
+        };
+        let advice = "Run the command without `--no-execute-changeset` to deploy the template.";
+        Ok(Reply::text(Status::Planned, page.paragraph(&format!("No change set was left, since {why}. {advice}"))))
     }
 
     fn left(&mut self, page: Page, id: String) -> Reply {

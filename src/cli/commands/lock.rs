@@ -55,12 +55,13 @@ pub async fn set(aws: &Aws, stack_id: &str, locks: bool, is_dry_run: bool) -> Re
         page = page.paragraph(&format!("Stack \"{}\" {verb} {state}.", lock.name()));
         stacks.push(Lock { stack: lock.name().to_owned(), locked: lock.is_locked(), changed });
     }
-    let status = match (failure.take_if(|_| stacks.iter().all(|lock| !lock.changed)), &failure) {
-        (Some(error), _) => return Err(error),
-        (None, Some(_)) => Status::Failed,
-        _ if stacks.iter().all(|lock| !lock.changed) => Status::NothingToDo,
-        _ if is_dry_run => Status::Planned,
-        _ => Status::Done,
+    let has_changed_any = stacks.iter().any(|lock| lock.changed);
+    let status = match failure {
+        Some(error) if !has_changed_any => return Err(error),
+        Some(_) => Status::Failed,
+        None if !has_changed_any => Status::NothingToDo,
+        None if is_dry_run => Status::Planned,
+        None => Status::Done,
     };
     if status == Status::Done {
         page = page.paragraph(if locks {

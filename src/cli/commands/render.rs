@@ -167,17 +167,15 @@ fn parameters(
     template: &Template,
     file: Option<&Parameters>,
 ) -> Result<BTreeMap<String, String>, Problem> {
-    let declared = template.value()["Parameters"].as_object();
-    let is_declared = |name: &str| declared.is_some_and(|all| all.contains_key(name));
+    let is_declared = |name: &str| template.value()["Parameters"].get(name).is_some();
     let mut values = file.map(|file| file.parsed.values()).unwrap_or_default();
     values.retain(|name, _| is_declared(name));
     values.extend(app.global.region.clone().map(|region| ("AWS::Region".to_owned(), region)));
-    for (name, value) in &assignments(&args.parameter)? {
-        if !is_declared(name) && !name.starts_with("AWS::") {
-            return Err(no_such_parameter("the template", template.value(), name));
-        }
-        values.insert(name.clone(), value.clone());
+    let flagged = assignments(&args.parameter)?;
+    if let Some(name) = flagged.keys().find(|name| !is_declared(name) && !name.starts_with("AWS::")) {
+        return Err(no_such_parameter("the template", template.value(), name));
     }
+    values.extend(flagged);
     Ok(values)
 }
 

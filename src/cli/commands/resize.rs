@@ -18,7 +18,7 @@ use crate::plan;
 use crate::plan::{DeviceChoice, MARKER, Order, Plan, Selection, Snapshots};
 use crate::problem::{Code, Problem, shell_word};
 use crate::session::fleet::Request;
-use crate::session::{SavedPlan, UserFiles, save_plan, with_mount_points_resolved};
+use crate::session::{SavedPlan, Session, UserFiles, save_plan, with_mount_points_resolved};
 use crate::text::{switched_on, with_values};
 
 /// Change a volume's size, type or performance, and keep the instance.
@@ -201,10 +201,8 @@ pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFil
     let changes = plan::volume_changes(survey, &args.selection(), &args.volume_request()?)?;
     let proposal = loop {
         let options = args.extras.options();
-        match dialogue
-            .propose_with(async |session| session.propose_resize(changes.clone(), options.clone(), None).await)
-            .await
-        {
+        let attempt = async |session: &Session| session.propose_resize(changes.clone(), options.clone(), None).await;
+        match dialogue.propose_with(attempt).await {
             Err(error) if app.can_ask() && Problem::code_of(&error) == Some(Code::FilesystemBlocked) => {
                 tell(&explain(&error));
                 if !prompt::yes_or_no("Change the volume, and leave the file system for later?", false)? {

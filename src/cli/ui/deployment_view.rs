@@ -45,14 +45,12 @@ impl DeploymentView {
         let in_place = self.plans.iter().filter(|plan| plan.has_changes());
         let mut page = in_place.fold(page, |page, plan| plan.write(page, app));
         let Self { stack, account, region, .. } = self;
-        page = match (self.creates, sends_rest) {
-            (true, _) => page.heading(&format!("The new stack \"{stack}\" in account {account}, region {region}")),
-            (false, true) => {
-                page.heading(&format!("The update of stack \"{stack}\" in account {account}, region {region}"))
-            }
-            (false, false) => page.heading(&format!("Left for your next deployment of stack \"{stack}\"")),
+        let heading = match (self.creates, sends_rest) {
+            (true, _) => format!("The new stack \"{stack}\" in account {account}, region {region}"),
+            (false, true) => format!("The update of stack \"{stack}\" in account {account}, region {region}"),
+            (false, false) => format!("Left for your next deployment of stack \"{stack}\""),
         };
-        page = self.write_changes(page);
+        page = self.write_changes(page.heading(&heading));
         let locks = self.locked.iter().map(|name| {
             let until = if sends_rest { "until its parent has been updated" } else { "and stays so until you `unlock` it" };
             format!("The nested stack \"{name}\" is locked, {until}. Otherwise a rollback of the parent could replace its instance.")

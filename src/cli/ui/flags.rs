@@ -144,13 +144,8 @@ pub struct TargetArgs {
 
 impl TargetArgs {
     pub fn volume_request(&self) -> VolumeRequest {
-        VolumeRequest {
-            size: self.size,
-            volume_type: self.volume_type.clone(),
-            iops: self.iops,
-            throughput: self.throughput,
-            ..VolumeRequest::default()
-        }
+        let Self { size, volume_type, iops, throughput } = self.clone();
+        VolumeRequest { size, volume_type, iops, throughput, ..VolumeRequest::default() }
     }
 
     /// Refuses a request that leaves one of the `devices`, or the root volume, without a target.

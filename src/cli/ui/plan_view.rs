@@ -131,16 +131,14 @@ impl PlanView {
 
 fn question_about(action: &Action, whose: &str) -> String {
     match action {
-        Action::Volume(VolumeChange { device, from, to, .. }) if from == to => {
-            format!("Leave {device} of {whose} at {to}, and bring the rest in line with it?")
-        }
-        Action::Volume(VolumeChange { device, from, to, .. })
-            if *to == (Spec { size_gib: to.size_gib, ..from.clone() }) =>
-        {
-            format!("Grow {device} of {whose} from {} to {} GiB?", from.size_gib, to.size_gib)
-        }
         Action::Volume(VolumeChange { device, from, to, .. }) => {
-            format!("Change {device} of {whose} from {from} to {to}?")
+            if from == to {
+                format!("Leave {device} of {whose} at {to}, and bring the rest in line with it?")
+            } else if *to == (Spec { size_gib: to.size_gib, ..from.clone() }) {
+                format!("Grow {device} of {whose} from {} to {} GiB?", from.size_gib, to.size_gib)
+            } else {
+                format!("Change {device} of {whose} from {from} to {to}?")
+            }
         }
         Action::AddVolume(new) => format!("Add {} GiB as {} to {whose}?", new.spec.size_gib, new.device),
         Action::SecurityGroups(_) => format!("Change the security groups of {whose}?"),

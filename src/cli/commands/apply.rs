@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::aws::{Aws, explain};
 use crate::cli::ui::{
     AllowArgs, App, Deployer, DeploymentView, Deployments, Dialogue, Mode, Reply, StackArgs, Status, VolumeExtras,
-    questions,
+    questions, unknown_value,
 };
 use crate::diff::{Input, Values};
 use crate::inspect::{Facts, Survey, with_characters_from};
@@ -230,11 +230,8 @@ fn keep_unknown_values(file: &Parameters, survey: &Survey, new: &mut Input) -> R
     let (mut unknown, mut warnings) = (file.unknown(new.template.value()), Vec::new());
     unknown.retain(|name| !new.given.contains_key(name) && !is_secret(&new.template.value()["Parameters"][name]));
     for name in unknown {
-        let unread = format!("another tool works out the value that {} gives {name}", file.name());
-        let Some(now) = survey.stack.parameters.get(&name) else {
-            return Err(Problem::new(Code::MissingAnswer, unread)
-                .hint(format!("Give the value with `--parameter {name}=VALUE`.")));
-        };
+        let unread = unknown_value(file, &name, "--parameter");
+        let Some(now) = survey.stack.parameters.get(&name) else { return Err(unread) };
         warnings.push(format!("{name} keeps the value that the stack has, because {unread}."));
         new.given.insert(name, now.clone());
     }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::aws::{Encryption, StackSettings};
-use crate::cli::ui::{AllowArgs, App, Deployer, Deployments, Mode, Reply, StackArgs, Status, VolumeExtras, warn};
+use crate::cli::ui::{
+    AllowArgs, App, Deployer, Deployments, Mode, Reply, StackArgs, Status, VolumeExtras, unknown_value, warn,
+};
 use crate::diff::{Input, Values};
 use crate::inspect::Survey;
 use crate::plan::{Update, Workflow};
@@ -149,9 +151,7 @@ impl Args {
         let mut values = Values::new();
         if let Some(file) = file {
             if let Some(name) = file.unknown(root).into_iter().find(|name| !flagged.contains_key(name)) {
-                let message = format!("another tool works out the value that {} gives {name}", file.name());
-                let hint = format!("Give the value with `--parameter-overrides {name}=VALUE`.");
-                return Err(Problem::new(Code::MissingAnswer, message).hint(hint));
+                return Err(unknown_value(file, &name, "--parameter-overrides"));
             }
             file.undeclared(root)?;
             values = file.parsed.values();

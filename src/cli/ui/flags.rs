@@ -118,6 +118,12 @@ impl VolumeExtras {
     }
 }
 
+/// Asks for a value that `file` names and does not hold. `flag` is the one that can give it.
+pub fn unknown_value(file: &Parameters, name: &str, flag: &str) -> Problem {
+    Problem::new(Code::MissingAnswer, format!("another tool works out the value that {} gives {name}", file.name()))
+        .hint(format!("Give the value with `{flag} {name}=VALUE`."))
+}
+
 fn parse_prefix(text: &str) -> Result<String, &'static str> {
     let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
         && !text.contains("..")

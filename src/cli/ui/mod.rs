@@ -36,6 +36,7 @@ pub use dialogue::{Dialogue, Planned, planned, tell};
 pub use findings::Format;
 pub use flags::{
     AllowArgs, Extras, FleetArgs, SourceArgs, StackArgs, TargetArgs, VolumeExtras, parse_device, parse_type,
+    unknown_value,
 };
 pub use fleet_report::FleetReport;
 pub use fleet_view::FleetView;

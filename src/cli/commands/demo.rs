@@ -8,8 +8,7 @@ use crate::cli::ui::locating::Located;
 use crate::cli::ui::{App, Extras, Global, Page, Reply, TargetArgs};
 use crate::ebs::Size;
 use crate::inspect::Survey;
-use crate::sandbox;
-use crate::sandbox::{DEMO_STACK, Options, REGION, Timing};
+use crate::sandbox::{self, DEMO_STACK, Options, REGION, Timing};
 use crate::session::{Regions, UserFiles};
 
 pub async fn run(user: &App) -> Result<Reply> {

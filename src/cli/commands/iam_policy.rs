@@ -8,11 +8,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::cli::ui::AllowArgs;
-use crate::cli::ui::{App, Extras, Page, Reply, StackArgs, Status, warn};
+use crate::cli::ui::{AllowArgs, App, Extras, Page, Reply, StackArgs, Status, warn};
 use crate::iam::{Arns, AttributeReads, policy_document};
-use crate::plan::Allowed;
-use crate::plan::{Order, Step, Workflow};
+use crate::plan::{Allowed, Order, Step, Workflow};
 use crate::problem::Problem;
 use crate::session::read_template;
 use crate::workflow::{Grant, Need, Section, Target};

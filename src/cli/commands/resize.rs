@@ -14,8 +14,7 @@ use crate::cli::ui::{
 };
 use crate::ebs::{KNOWN_TYPES, Performance, Size, VolumeRequest, takes_throughput};
 use crate::inspect::Survey;
-use crate::plan;
-use crate::plan::{DeviceChoice, MARKER, Order, Plan, Selection, Snapshots};
+use crate::plan::{self, DeviceChoice, MARKER, Order, Plan, Selection, Snapshots};
 use crate::problem::{Code, Problem, shell_word};
 use crate::session::fleet::Request;
 use crate::session::{SavedPlan, Session, UserFiles, save_plan, with_mount_points_resolved};

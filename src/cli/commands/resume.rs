@@ -12,8 +12,7 @@ use crate::plan::{MARKER, Marker, open_run};
 use crate::problem::shell_word;
 use crate::run::{Resumption, Run, recover_run};
 use crate::session::fleet::{Fleet, is_fleet_id};
-use crate::session::overrides;
-use crate::session::{Basis, Edits};
+use crate::session::{Basis, Edits, overrides};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,8 +6,7 @@ use std::time::Duration;
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use crate::sandbox;
-use crate::sandbox::{DEMO_STACK, Options, REGION, Timing};
+use crate::sandbox::{self, DEMO_STACK, Options, REGION, Timing};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -5,8 +5,7 @@ use anyhow::Result;
 use crate::cli::ui::fleet::FleetCommand;
 use crate::cli::ui::locating::{Clues, Located, locate};
 use crate::cli::ui::{App, Dialogue, FleetArgs, Reply, SourceArgs, StackArgs, fleet};
-use crate::plan;
-use crate::plan::Plan;
+use crate::plan::{self, Plan};
 use crate::problem::shell_word;
 use crate::session::fleet::Request;
 

@@ -4,20 +4,16 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 
-use super::lock;
-
-use super::{add_volume, resize, resume, security_groups};
+use super::{add_volume, lock, resize, resume, security_groups};
 use crate::aws::Aws;
-use crate::cli::ui::Status;
 use crate::cli::ui::locating::{Located, search};
 use crate::cli::ui::volume_questions::Guest;
-use crate::cli::ui::{App, Open, Page, Reply, aligned, fleet, open_on_this_machine, prompt, questions};
+use crate::cli::ui::{App, Open, Page, Reply, Status, aligned, fleet, open_on_this_machine, prompt, questions};
 use crate::inspect::Survey;
 use crate::plan::{DeviceChoice, MARKER};
 use crate::problem::{Code, Problem};
 use crate::run::Resumption;
-use crate::session::StackLock;
-use crate::session::{Regions, UserFiles};
+use crate::session::{Regions, StackLock, UserFiles};
 
 pub async fn run(app: &App) -> Result<Reply> {
     if !app.can_ask() {

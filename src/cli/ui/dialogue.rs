@@ -15,8 +15,7 @@ use crate::aws::{Aws, explain};
 use crate::inspect::{Facts, Survey};
 use crate::plan::{Consent, Proposal, Stage, regenerating_owner};
 use crate::problem::{Code, Problem};
-use crate::run;
-use crate::run::Run;
+use crate::run::{Run, bucket_candidates};
 use crate::session::{Session, UserFiles, read_template};
 use crate::template::Template;
 
@@ -92,7 +91,7 @@ impl<'a> Dialogue<'a> {
             }
             Code::NeedsBucket if self.session.stack.s3_bucket.is_none() => {
                 tell(problem);
-                let buckets = run::bucket_candidates(self.session.aws, &survey.identity.account).await?;
+                let buckets = bucket_candidates(self.session.aws, &survey.identity.account).await?;
                 let parse = |name: &str| Ok((!name.is_empty()).then(|| name.to_owned()));
                 self.session.stack.s3_bucket =
                     prompt::ask("Bucket for the templates", buckets.first().map(String::as_str), parse)?;

@@ -4,13 +4,10 @@ use std::path::PathBuf;
 
 use crate::ebs::{KNOWN_TYPES, Size, VolumeRequest};
 use crate::files::TextFile;
-use crate::plan::Allowed;
-use crate::plan::{DeviceChoice, Options, Order, Snapshots};
+use crate::plan::{Allowed, DeviceChoice, Options, Order, Snapshots};
 use crate::problem::{Code, Problem};
-use crate::session::StackOptions;
 use crate::session::fleet::Pacing;
-use crate::session::is_pattern;
-use crate::session::{Parameters, UserFiles, read_template};
+use crate::session::{Parameters, StackOptions, UserFiles, is_pattern, read_template};
 use crate::text::{switched_on, with_values};
 
 /// The user's own files.

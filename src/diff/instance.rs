@@ -84,24 +84,12 @@ impl Comparison<'_> {
     /// The instance itself knows what an unknown AMI or version was, so pinning it to that is no change.
     fn learn_from_instance(&mut self, pair: &mut Pair) {
         let Some(instance) = self.instance(pair.id) else { return };
-        let facts = [
-            ("/ImageId", instance.properties.get("ImageId")),
-            ("/LaunchTemplate/Version", instance.tags.get("aws:ec2launchtemplate:version")),
-        ];
-        for (pointer, fact) in facts {
-            if let (Some(before), Some(fact)) = (pair.before.pointer_mut(pointer), fact)
-                && !is_known(before)
-                && pair.after.pointer(pointer) != Some(before)
-            {
-                *before = fact.as_str().into();
-            }
-        }
-        self.old.correct(pair.id, pair.before.clone());
+        self.learn(pair, "/ImageId", instance.properties.get("ImageId"));
+        self.learn(pair, "/LaunchTemplate/Version", instance.tags.get("aws:ec2launchtemplate:version"));
     }
 
     /// The same for a launch template, from an instance that took its AMI from the latest version.
     pub fn learn_launch_image(&mut self, pair: &mut Pair) {
-        const IMAGE: &str = "/LaunchTemplateData/ImageId";
         let old = self.old.deployment();
         let follows_it = |id: &&String| {
             let properties = &old.resource(id)["Properties"];
@@ -111,11 +99,16 @@ impl Comparison<'_> {
                     .any(|found| found.target == pair.id && found.attribute.as_deref() == Some("LatestVersionNumber"))
         };
         let instance = old.ids_of(INSTANCE).filter(follows_it).find_map(|id| self.instance(id));
-        if let Some((before, instance)) = pair.before.pointer_mut(IMAGE).zip(instance)
+        self.learn(pair, "/LaunchTemplateData/ImageId", instance.map(|instance| instance.property("ImageId")));
+    }
+
+    /// Takes `fact` for an old value that is not known, unless the new value is the same unknown.
+    fn learn(&mut self, pair: &mut Pair, pointer: &str, fact: Option<impl AsRef<str>>) {
+        if let Some((before, fact)) = pair.before.pointer_mut(pointer).zip(fact)
             && !is_known(before)
-            && pair.after.pointer(IMAGE) != Some(before)
+            && pair.after.pointer(pointer) != Some(before)
         {
-            *before = instance.property("ImageId").into();
+            *before = fact.as_ref().into();
             self.old.correct(pair.id, pair.before.clone());
         }
     }

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 
 use super::changes::{Doubt, ResourceAction, ResourceChange};
 use super::deployment::Deployment;
-use super::difference::Class;
-use super::difference::{Difference, Kind};
+use super::difference::{Class, Difference, Kind};
 use super::resolver::{Assumption, Fate, Resolver};
 use crate::aws::Instance;
 use crate::inspect::Survey;
@@ -17,7 +16,7 @@ use crate::schema::{
     template_property,
 };
 use crate::template::intrinsic::as_call;
-use crate::template::{Path, Segment, ascii_only, dynamic_references, parameters_behind, path, references};
+use crate::template::{Path, Reference, Segment, ascii_only, dynamic_references, parameters_behind, path, references};
 
 /// Compares what is inside a nested stack, and gives the names of its outputs that change. `None` if it cannot.
 pub type Nested<'a> = &'a mut dyn FnMut(&Pair) -> Option<BTreeSet<String>>;
@@ -65,12 +64,6 @@ impl Pair<'_> {
 pub struct Update {
     pub fate: Option<Fate>,
     pub doubt: Option<Doubt>,
-}
-
-impl From<Option<Fate>> for Update {
-    fn from(fate: Option<Fate>) -> Self {
-        Self { fate, doubt: None }
-    }
 }
 
 impl<'a> Comparison<'a> {
@@ -165,22 +158,21 @@ impl<'a> Comparison<'a> {
     }
 
     fn compare(&mut self, kind: &str, mut pair: Pair, nested: Nested) -> Update {
-        match kind {
-            INSTANCE => self.compare_instance(pair).into(),
-            DOCUMENT => self.compare_document(&pair).map(Fate::Replaced).into(),
-            LAUNCH_TEMPLATE => {
-                self.learn_launch_image(&mut pair);
-                self.compare_by_schema(kind, &pair)
-            }
-            VOLUME => self.compare_volume(&pair),
-            VOLUME_ATTACHMENT => self.compare_attachment(&pair).into(),
-            SCALING_GROUP => self.compare_group(&pair).into(),
-            _ if template_property(kind).is_some() => match nested(&pair) {
-                Some(outputs) => Some(Fate::Outputs(outputs)).into(),
-                None => self.compare_by_schema(kind, &pair),
-            },
-            _ => self.compare_by_schema(kind, &pair),
+        if kind == LAUNCH_TEMPLATE {
+            self.learn_launch_image(&mut pair);
         }
+        let fate = match kind {
+            INSTANCE => self.compare_instance(pair),
+            DOCUMENT => self.compare_document(&pair).map(Fate::Replaced),
+            VOLUME => return Update { fate: None, doubt: self.compare_volume(&pair) },
+            VOLUME_ATTACHMENT => self.compare_attachment(&pair),
+            SCALING_GROUP => self.compare_group(&pair),
+            _ => match template_property(kind).and_then(|_| nested(&pair)) {
+                Some(outputs) => Some(Fate::Outputs(outputs)),
+                None => return self.compare_by_schema(kind, &pair),
+            },
+        };
+        Update { fate, doubt: None }
     }
 
     fn compare_by_schema(&mut self, kind: &str, pair: &Pair) -> Update {
@@ -189,7 +181,7 @@ impl<'a> Comparison<'a> {
             if holds_data(kind) {
                 self.add(pair.id, property, Kind::DataReplaced);
             }
-            return Some(Fate::Replaced(cause)).into();
+            return Update { fate: Some(Fate::Replaced(cause)), doubt: None };
         }
         let conditional = conditionally_create_only(kind).find(|property| pair.differs(property));
         if let Some(property) = conditional.filter(|_| holds_data(kind)) {
@@ -270,12 +262,11 @@ impl<'a> Comparison<'a> {
     /// The fates of the resources that `property` refers to.
     pub fn fates_behind(&mut self, id: &str, property: &Path) -> Vec<(String, Fate)> {
         let found = references(self.expression(id, property)).into_iter();
-        let fate = |target: &str, attribute: Option<&str>| {
-            let fate =
-                self.new.fate(target).filter(|fate| fate.renews(self.new.deployment().kind(target), attribute))?;
-            Some((target.to_owned(), fate.clone()))
+        let with_fate = |Reference { target, attribute, .. }| {
+            let (kind, fate) = (self.new.deployment().kind(&target), self.new.fate(&target)?);
+            fate.renews(kind, attribute.as_deref()).then(|| (target, fate.clone()))
         };
-        found.filter_map(|found| fate(&found.target, found.attribute.as_deref())).collect()
+        found.filter_map(with_fate).collect()
     }
 
     /// The SSM parameters behind `property` that have moved since the last deployment.

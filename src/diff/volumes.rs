@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::changes::Doubt;
-use super::comparison::{Comparison, Pair, Update};
+use super::comparison::{Comparison, Pair};
 use super::difference::Kind;
 use super::resolver::Fate;
 use crate::ebs::RESOURCE_KEYS;
@@ -13,13 +13,13 @@ use crate::template::symbol::{is_known, known_text};
 use crate::template::{Value, path};
 
 impl Comparison<'_> {
-    pub fn compare_volume(&mut self, pair: &Pair) -> Update {
+    pub fn compare_volume(&mut self, pair: &Pair) -> Option<Doubt> {
         for property in FIXED_IN_A_VOLUME.into_iter().filter(|property| pair.differs(property)) {
             self.add(pair.id, path![property], Kind::FixedInVolume);
         }
         // An update of any of these sends them all.
         if !RESOURCE_KEYS.iter().any(|key| pair.differs(key)) {
-            return Update::default();
+            return None;
         }
         let size = |properties: &Value| known_text(&properties["Size"])?.parse::<u32>().ok();
         if let Some((now, wanted)) = self.live_size(pair.id).or(size(&pair.before)).zip(size(&pair.after))
@@ -28,7 +28,7 @@ impl Comparison<'_> {
             self.add(pair.id, path!["Size"], Kind::VolumeShrinks(now));
         }
         let is_open = pair.differs("Size") && !is_known(&pair.after["Size"]);
-        Update { fate: None, doubt: is_open.then(|| Doubt::UnknownValue("Size".to_owned())) }
+        is_open.then(|| Doubt::UnknownValue("Size".to_owned()))
     }
 
     fn live_size(&self, id: &str) -> Option<u32> {

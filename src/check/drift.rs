@@ -38,8 +38,7 @@ impl Wording<'_> {
     }
 
     fn check_volume_resource(&mut self, id: &str, attached: &Attached) {
-        let [before, after] =
-            [&mut self.diff.old, &mut self.diff.new].map(|it| it.resolve(&it.deployment().resource(id)["Properties"]));
+        let [before, after] = [&mut self.diff.old, &mut self.diff.new].map(|it| it.attribute(id, "Properties"));
         for (field, key) in MAPPING_KEYS.into_iter().zip(RESOURCE_KEYS) {
             if before[key] == after[key] {
                 let remedy = "Bring the template up to date. A deployment that asks for a smaller size fails.";

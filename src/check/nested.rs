@@ -53,8 +53,7 @@ impl Passing {
 
     /// A parameter that the parent leaves out has its `Default`, whatever it had before.
     pub fn given_to(&self, input: Input) -> Input {
-        let declared = input.template.value()["Parameters"].as_object().into_iter().flatten();
-        let given = declared.filter_map(|(name, declaration)| {
+        let given = input.parameters().filter_map(|(name, declaration)| {
             Some((name.clone(), self.values.get(name).cloned().or_else(|| default_of(declaration))?))
         });
         Input { given: given.collect(), assumed: self.assumed.clone(), passed_secrets: self.secrets.clone(), ..input }

@@ -42,10 +42,8 @@ pub struct Fix {
 }
 
 impl CheckReport {
-    pub fn add(&mut self, checked: Checked) {
-        self.findings.extend(checked.findings);
-        self.changes.extend(checked.changes);
-        self.note(checked.notes);
+    pub fn add(&mut self, Checked { findings, changes, notes, .. }: Checked) {
+        self.merge(Self { findings, changes, notes, ..Self::default() });
     }
 
     pub fn note(&mut self, notes: Vec<String>) {

@@ -60,7 +60,7 @@ pub struct Deployment {
 }
 
 impl Input {
-    fn parameters(&self) -> impl Iterator<Item = (&String, &Value)> {
+    pub fn parameters(&self) -> impl Iterator<Item = (&String, &Value)> {
         self.template.value()["Parameters"].as_object().into_iter().flatten()
     }
 

@@ -53,14 +53,14 @@ impl<'a> WrittenEdits<'a> {
     /// Each place that differs and is no part of an edit in place, in words.
     pub fn others(&self) -> Vec<String> {
         let mappings_serve_imports = self.mappings_serve_only_imports();
+        let parameters = || self.new.input.parameters().map(|(name, _)| name);
         let is_explained = |path: &Path| match (path.key(0), path.key(1)) {
             (Some("Parameters"), Some(name)) => {
                 let keeps_kind = !matches!(path.key(2), Some("Type" | "NoEcho")) && self.new.declares(name);
                 keeps_kind && self.serves_only_edits(name)
             }
             (Some("Parameters"), None) => {
-                self.old.written().get("Parameters").is_none()
-                    && self.parameters().all(|name| self.serves_only_edits(name))
+                self.old.written().get("Parameters").is_none() && parameters().all(|name| self.serves_only_edits(name))
             }
             (Some("Mappings"), _) => mappings_serve_imports,
             _ => is_part_of_edits(self.new.written(), &self.needed, path),
@@ -68,12 +68,8 @@ impl<'a> WrittenEdits<'a> {
         let unexplained =
             differences(self.old.written(), self.new.written()).into_iter().filter(|path| !is_explained(path));
         let with_line = |path: Path| format!("{path} (line {})", self.new.input.template.line(&path).unwrap_or(1));
-        let changed = self.parameters().filter(|name| self.old.declares(name) && self.has_other_value(name));
+        let changed = parameters().filter(|name| self.old.declares(name) && self.has_other_value(name));
         unexplained.map(with_line).chain(changed.filter_map(|name| self.stray_use(name))).collect()
-    }
-
-    fn parameters(&self) -> impl Iterator<Item = &'a String> {
-        self.new.written()["Parameters"].as_object().into_iter().flat_map(|all| all.keys())
     }
 
     /// A value that has only moved in SSM does not count, since a run freezes it.
@@ -159,12 +155,12 @@ pub fn is_in_place(root: &Value, path: &Path) -> bool {
     else {
         return false;
     };
-    match (root["Resources"][resource]["Type"].as_str(), path.key(3)) {
-        (Some(INSTANCE), Some("BlockDeviceMappings" | "SecurityGroupIds")) => true,
-        (Some(INSTANCE), Some("NetworkInterfaces")) => {
+    match (kind(&root["Resources"][resource]), path.key(3)) {
+        (INSTANCE, Some("BlockDeviceMappings" | "SecurityGroupIds")) => true,
+        (INSTANCE, Some("NetworkInterfaces")) => {
             (4..path.segments().len()).any(|depth| path.key(depth) == Some("GroupSet"))
         }
-        (Some(VOLUME), Some(property)) => RESOURCE_KEYS.contains(&property),
+        (VOLUME, Some(property)) => RESOURCE_KEYS.contains(&property),
         _ => false,
     }
 }

@@ -7,8 +7,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use super::Gaps;
 use super::user_data::stated_user_data;
+use super::{Gaps, unless_refused};
 use crate::aws::{Aws, AwsResult, Instance, LaunchSource};
 use crate::ids::DeviceName;
 use crate::template::symbol::is_known_text;
@@ -75,15 +75,14 @@ impl LiveSettings {
 
 /// What the AMI and the launch template together gave to the instance of `resource`. `None` if that cannot be told.
 pub async fn launched_with(aws: &Aws, resource: &Value, instance: &Instance) -> AwsResult<Option<LaunchSource>> {
-    let quiet = Gaps::default();
-    let Some(mut source) = quiet.tolerate(aws.image(instance.property("ImageId")).await, "")?.flatten() else {
+    let Some(mut source) = unless_refused(aws.image(instance.property("ImageId")).await)?.flatten() else {
         return Ok(None);
     };
     let tag = |name| instance.tags.get(&format!("aws:ec2launchtemplate:{name}"));
     let Some((id, version)) = tag("id").zip(tag("version")) else {
         return Ok(resource["Properties"].get("LaunchTemplate").is_none().then_some(source));
     };
-    let Some(launch_template) = quiet.tolerate(aws.launch_template(id, version).await, "")? else { return Ok(None) };
+    let Some(launch_template) = unless_refused(aws.launch_template(id, version).await)? else { return Ok(None) };
     for (device, given) in launch_template.disks {
         let disk = source.disks.entry(device).or_default();
         disk.size_gib = given.size_gib.or(disk.size_gib);

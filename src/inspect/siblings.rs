@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 use super::survey::Survey;
 use super::{Gaps, children, each};
 use crate::aws::{Aws, AwsResult, Stack};
-use crate::schema::INSTANCE;
+use crate::schema::{INSTANCE, kind};
 use crate::template::{Path, Scope, Template, ascii_only, differences};
 
 /// How many templates are read at most, those of the most alike stacks first.
@@ -152,8 +152,7 @@ fn distance(own: &Stack, other: &Stack) -> (bool, usize, usize) {
 /// Whether the templates share an instance and most of their resources, and most of what those say.
 pub fn is_a_revision(ours: &Value, theirs: &Value) -> bool {
     fn resources(root: &Value) -> BTreeSet<(&str, &str)> {
-        let all = root["Resources"].as_object().into_iter().flatten();
-        all.map(|(id, resource)| (id.as_str(), resource["Type"].as_str().unwrap_or_default())).collect()
+        root["Resources"].as_object().into_iter().flatten().map(|(id, found)| (id.as_str(), kind(found))).collect()
     }
     let (our_resources, their_resources) = (resources(ours), resources(theirs));
     let shared: Vec<_> = our_resources.intersection(&their_resources).collect();

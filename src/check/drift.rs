@@ -4,8 +4,7 @@ use serde_json::Value;
 
 use super::finding::{Consequence, Rule};
 use super::wording::Wording;
-use crate::diff::all_mappings;
-use crate::ebs::device::match_device;
+use crate::diff::{all_mappings, position_of};
 use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS};
 use crate::inspect::Attached;
 use crate::plan::MARKER;
@@ -50,11 +49,9 @@ impl Wording<'_> {
     fn check_mapped_volume(&mut self, attached: &Attached) {
         let (id, device) = (attached.logical_id, &attached.disk.device);
         let mapping_in = |properties: &Value| {
-            let named = all_mappings(properties).into_iter().filter_map(|mapping| {
-                Some((known_text(&mapping.entry["DeviceName"])?.to_owned(), mapping.path, mapping.entry["Ebs"].clone()))
-            });
-            let named: Vec<_> = named.collect();
-            match_device(&named, |(name, ..)| Some(name), device).map(|(_, path, ebs)| (path.join("Ebs"), ebs.clone()))
+            let mappings = all_mappings(properties);
+            let mapping = &mappings[position_of(&mappings, &Value::from(&**device))?];
+            Some((mapping.path.join("Ebs"), mapping.entry["Ebs"].clone()))
         };
         let before = mapping_in(self.diff.old.properties(id)).unwrap_or_default().1;
         let (place, after) =

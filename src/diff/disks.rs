@@ -99,7 +99,7 @@ impl<'a> Comparison<'a> {
     }
 }
 
-fn position_of(mappings: &[Mapping], device: &Value) -> Option<usize> {
+pub fn position_of(mappings: &[Mapping], device: &Value) -> Option<usize> {
     let exact = mappings.iter().position(|mapping| mapping.entry["DeviceName"] == *device);
     exact.or_else(|| {
         let names: Vec<_> = mappings.iter().map(|it| known_text(&it.entry["DeviceName"]).map(str::to_owned)).collect();

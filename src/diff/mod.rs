@@ -18,7 +18,7 @@ pub use changes::{Doubt, ResourceAction, ResourceChange};
 pub use comparison::{Comparison, Pair};
 pub use deployment::{Deployment, Input, SsmParameters, Values};
 pub use difference::{Class, Departure, Difference, DiskEdit, Kind, Replacement};
-pub use disks::{all_mappings, is_modifiable};
+pub use disks::{all_mappings, is_modifiable, position_of};
 pub use resolver::{Assumption, Fate};
 pub use unreported::LiveUserData;
 pub use written::{

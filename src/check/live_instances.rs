@@ -41,13 +41,7 @@ impl Wording<'_> {
 
     fn report_stopped(&mut self, id: &str, instance: &Instance) {
         let message = format!("{} is {}, so it has no PublicIp for the template to read.", instance.id, instance.state);
-        self.report(self.finding_at(
-            Rule::InstanceNotRunning,
-            Consequence::Fails,
-            id,
-            &path!["Resources", id],
-            message,
-        ));
+        self.report(self.finding_about(Rule::InstanceNotRunning, Consequence::Fails, id, message));
     }
 
     fn report_terminated(&mut self, id: &str, physical_id: &str, is_read: bool) {
@@ -59,7 +53,7 @@ impl Wording<'_> {
         }
         let verdict = if action.is_some() || is_read { Consequence::Fails } else { Consequence::Differs };
         let message = format!("{physical_id} is terminated, and the stack still lists it.");
-        let finding = self.finding_at(Rule::InstanceNotRunning, verdict, id, &path!["Resources", id], message);
+        let finding = self.finding_about(Rule::InstanceNotRunning, verdict, id, message);
         self.report(
             finding
                 .detail("An update fails if it changes the instance or reads one of its attributes.")
@@ -93,8 +87,7 @@ impl Wording<'_> {
             let Some(listed) = live.deployed.survey.resources.get(id) else { continue };
             let message =
                 format!("The stack has {}, and {} is {} outside it.", listed.physical_id, stray.id, stray.state);
-            let finding =
-                self.finding_at(Rule::SecondInstance, Consequence::Differs, id, &path!["Resources", id], message);
+            let finding = self.finding_about(Rule::SecondInstance, Consequence::Differs, id, message);
             self.report(finding.detail(
                 "That happens when a stack is deployed while a cfn-inplace run is open, or when a replaced instance is \
                  retained or protected.",

@@ -9,7 +9,7 @@ use super::wording::{Wording, show};
 use crate::diff::ResourceAction;
 use crate::schema::{INSTANCE, VOLUME_ATTACHMENT};
 use crate::template::intrinsic::items;
-use crate::template::{path, references};
+use crate::template::references;
 
 impl Wording<'_> {
     pub fn check_replacements(&mut self) {
@@ -22,25 +22,23 @@ impl Wording<'_> {
         let replaced =
             self.diff.changes.iter().filter(|it| it.kind == INSTANCE && it.action == ResourceAction::Replace);
         for id in replaced.map(|change| change.resource.clone()).collect::<Vec<_>>() {
-            let blocked = |verdict, message: String| {
-                self.finding_at(Rule::ReplacementBlocked, verdict, &id, &path!["Resources", &id], message)
-            };
+            let blocked = |message| self.finding_about(Rule::ReplacementBlocked, Consequence::Fails, &id, message);
             let mut findings = Vec::new();
             for taken in self.taken_from(&id) {
                 let message = format!("Its replacement cannot have {taken}, since the old instance still has it.");
-                findings.push(blocked(Consequence::Fails, message));
+                findings.push(blocked(message));
             }
             for attachment in attachments.get(&id).into_iter().flatten() {
                 let message =
                     format!("{attachment} must attach its volume to the replacement while the old instance lives.");
-                findings.push(blocked(Consequence::Fails, message).uncertain(
+                findings.push(blocked(message).uncertain(
                     "The attachment fails, unless CloudFormation first detaches the volume from the old instance.",
                 ));
             }
             if self.is_protected(&id) {
                 let message = "It has termination protection. Its replacement is launched, the cleanup fails, and the \
                                old instance keeps running outside the stack.";
-                findings.push(blocked(Consequence::Fails, message.to_owned()));
+                findings.push(blocked(message.to_owned()));
             }
             self.checked.findings.extend(findings);
         }

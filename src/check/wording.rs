@@ -11,7 +11,7 @@ use crate::plan::{has_owner, is_synthesized, new_values};
 use crate::problem::shell_word;
 use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
 use crate::template::symbol::{Text, is_known, is_known_text};
-use crate::template::{Path, dynamic_references, parameters_behind};
+use crate::template::{Path, dynamic_references, parameters_behind, path};
 
 /// Their values may be long, or secret.
 const UNSHOWN: [&str; 4] = ["AdditionalInfo", "Attachments", "Content", "UserData"];
@@ -124,6 +124,11 @@ impl<'a> Wording<'a> {
             remedy: code.remedy().to_owned(),
             difference: None,
         }
+    }
+
+    /// A finding about a whole resource.
+    pub fn finding_about(&self, code: Rule, verdict: Consequence, id: &str, message: String) -> Finding {
+        self.finding_at(code, verdict, id, &path!["Resources", id], message)
     }
 
     /// `property` is a path within the resource's resolved properties.

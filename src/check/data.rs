@@ -14,18 +14,22 @@ impl Wording<'_> {
             let [before, after] = self.diff.values(id, &path![*name]);
             before == after && !after.is_null()
         };
-        if let Some(name) = name_property(kind).filter(keeps) {
-            let finding = self.change(Rule::DataReplaced, Consequence::Fails, id, property);
-            return with_update_policy(finding, kind, property).detail(format!(
+        let finding = if let Some(name) = name_property(kind).filter(keeps) {
+            self.change(Rule::DataReplaced, Consequence::Fails, id, property).detail(format!(
                 "This change requires replacement, which fails while the resource keeps its {name}. With another \
                  {name}, an empty resource would take its place."
-            ));
+            ))
+        } else {
+            let policy = self.diff.new.attribute(id, "UpdateReplacePolicy");
+            self.change(Rule::DataReplaced, Consequence::Replaces, id, property)
+                .detail(format!("A new {kind} takes its place. {}", fate_of_data(kind, "UpdateReplacePolicy", &policy)))
+        };
+        match replacing_without_policy(kind) {
+            Some((policy, names)) if property.key(0).is_some_and(|name| names.contains(&name)) => {
+                finding.remedy(&format!("Add `UpdatePolicy: {{{policy}: true}}`, which makes this change in place."))
+            }
+            _ => finding,
         }
-        let policy = self.diff.new.attribute(id, "UpdateReplacePolicy");
-        let finding = self
-            .change(Rule::DataReplaced, Consequence::Replaces, id, property)
-            .detail(format!("A new {kind} takes its place. {}", fate_of_data(kind, "UpdateReplacePolicy", &policy)));
-        with_update_policy(finding, kind, property)
     }
 
     pub fn fate_of_removed_data(&mut self, id: &str) -> String {
@@ -66,27 +70,13 @@ impl Wording<'_> {
     }
 
     pub fn renewed_group(&mut self, id: &str, property: &Path) -> Finding {
+        let (code, verdict) = (Rule::GroupInstancesReplaced, Consequence::Renews);
         if property.segments().is_empty() {
             let message = "The group leaves the stack, and is deleted.".to_owned();
-            return self.finding_at(
-                Rule::GroupInstancesReplaced,
-                Consequence::Renews,
-                id,
-                &path!["Resources"],
-                message,
-            );
+            return self.finding_at(code, verdict, id, &path!["Resources"], message);
         }
-        self.change(Rule::GroupInstancesReplaced, Consequence::Renews, id, property)
+        self.change(code, verdict, id, property)
             .detail("New instances take their place, and what is on their disks is lost.")
-    }
-}
-
-fn with_update_policy(finding: Finding, kind: &str, property: &Path) -> Finding {
-    match replacing_without_policy(kind) {
-        Some((policy, names)) if property.key(0).is_some_and(|name| names.contains(&name)) => {
-            finding.remedy(&format!("Add `UpdatePolicy: {{{policy}: true}}`, which makes this change in place."))
-        }
-        _ => finding,
     }
 }
 

@@ -156,7 +156,7 @@ impl Rule {
             Self::MappingChanged => "Keep the mappings as they were. Only DeleteOnTermination changes in place.",
             Self::GroupSetChanged => "Change the group's rules instead, or use a separate AWS::EC2::NetworkInterface.",
             Self::LaunchTemplateVersion => "Pin LaunchTemplate.Version to the number that the instance has.",
-            Self::MovedAmi => "Pin ImageId to the AMI that the instance has.",
+            Self::MovedAmi | Self::AmiUnpinned => "Pin ImageId to the AMI that the instance has.",
             Self::DependencyReplaced => {
                 "Keep the resource that the instance depends on as it was, and add a second one beside it."
             }
@@ -175,7 +175,9 @@ impl Rule {
             Self::TypeChanged => "Give the new resource a logical id of its own.",
             Self::NamedDocument => "Add `UpdateMethod: NewVersion`, and have its consumers use the latest version.",
             Self::LaunchTemplateSetting => "Add the same setting to the properties of the instance.",
-            Self::VolumeDrift => "Do not edit the template to match: deploying that replaces the instance.",
+            Self::VolumeDrift | Self::InstanceDrift => {
+                "Do not edit the template to match: deploying that replaces the instance."
+            }
             Self::MissingSsmParameter => "Create the SSM parameter, or name one that exists.",
             Self::RunOpen => "Do not deploy until the run has been finished or undone.",
             Self::DataReplaced => "Keep the value. Or add a second resource, move the data, and then remove this one.",
@@ -192,9 +194,7 @@ impl Rule {
             Self::ArchitectureChanged => {
                 "Choose an instance type of the same architecture. Another architecture needs a new instance."
             }
-            Self::AmiUnpinned => "Pin ImageId to the AMI that the instance has.",
             Self::InstanceNotRunning => "Start the instance before you deploy.",
-            Self::InstanceDrift => "Do not edit the template to match: deploying that replaces the instance.",
             Self::SecondInstance => {
                 "Find out which instance has your data, and terminate neither until then. To put the other one back \
                  into the stack, see \"In trouble\" in the manual."

@@ -1,6 +1,6 @@
 //! An AMI that follows SSM: one that has moved, and one that was pinned and would follow again.
 
-use super::finding::{Consequence, Rule};
+use super::finding::{Consequence, Finding, Rule};
 use super::wording::Wording;
 use crate::diff::Deployment;
 use crate::plan::{image_from_ssm, machine_image};
@@ -34,20 +34,16 @@ impl Wording<'_> {
 
     fn unpinned(&mut self, id: &str, key: &str) {
         let message = format!("The deployed template pins the AMI, and the new one follows {key} in SSM.");
-        let mut own = self.checked.findings.iter_mut().filter(|finding| finding.resource == id);
-        match own.find(|finding| finding.property.as_deref().is_some_and(is_about_image)) {
-            Some(finding) => {
-                finding.details.push(message);
-                finding.code = if finding.code == Rule::CreateOnlyProperty { Rule::MovedAmi } else { finding.code };
-                finding.remedy = Rule::MovedAmi.remedy().to_owned();
-            }
-            None => {
-                let finding = self.finding(Rule::AmiUnpinned, Consequence::Replaces, id, &path!["ImageId"], message);
-                self.report(
-                    finding.uncertain("SSM has the same AMI now. Once it moves, any deployment replaces the instance."),
-                );
-            }
+        if let Some(finding) = self.findings_about_image(id).next() {
+            finding.details.push(message);
+            finding.code = if finding.code == Rule::CreateOnlyProperty { Rule::MovedAmi } else { finding.code };
+            finding.remedy = Rule::MovedAmi.remedy().to_owned();
+            return;
         }
+        let finding = self.finding(Rule::AmiUnpinned, Consequence::Replaces, id, &path!["ImageId"], message);
+        self.report(
+            finding.uncertain("SSM has the same AMI now. Once it moves, any deployment replaces the instance."),
+        );
     }
 
     /// Makes the remedy of the instance's findings about its AMI an exact one.
@@ -63,18 +59,17 @@ impl Wording<'_> {
         let is_editable = !self.is_cdk && !self.is_nested && self.new.input.template.get(&field).is_some();
         let flags = self.subject.flags.as_ref().filter(|_| is_editable);
         let command = flags.map(|flags| self.command("check", &format!("{flags} --fix")));
-        for finding in self.checked.findings.iter_mut().filter(|finding| finding.resource == id) {
-            if finding.property.as_deref().is_some_and(is_about_image) {
-                finding.remedy.clone_from(&remedy);
-                finding.commands.extend(command.clone());
-            }
+        for finding in self.findings_about_image(id) {
+            finding.remedy.clone_from(&remedy);
+            finding.commands.extend(command.clone());
         }
         if is_editable {
             self.checked.pins.insert(field, image.to_owned());
         }
     }
-}
 
-fn is_about_image(property: &str) -> bool {
-    ["ImageId", "LaunchTemplate.Version"].contains(&property)
+    fn findings_about_image(&mut self, id: &str) -> impl Iterator<Item = &mut Finding> {
+        let own = self.checked.findings.iter_mut().filter(move |finding| finding.resource == id);
+        own.filter(|finding| matches!(finding.property.as_deref(), Some("ImageId" | "LaunchTemplate.Version")))
+    }
 }

@@ -24,9 +24,7 @@ impl Wording<'_> {
         let name_of = |id: &str| Some(self.diff.new.properties(id).get("LaunchTemplateName")?.to_string());
         let by_name: HashMap<_, _> = templates.filter_map(|id| Some((name_of(id)?, id.clone()))).collect();
         for id in new.ids_of(INSTANCE) {
-            let Some(named) = self.diff.new.properties(id).get("LaunchTemplate") else {
-                continue;
-            };
+            let Some(named) = self.diff.new.properties(id).get("LaunchTemplate") else { continue };
             let mut targets =
                 references(&new.resource(id)["Properties"]["LaunchTemplate"]).into_iter().map(|it| it.target);
             let template = targets.find(|target| new.kind(target) == LAUNCH_TEMPLATE);
@@ -47,28 +45,27 @@ impl Wording<'_> {
             let (source, settings) = (live.launch_templates.get(id)?, live.settings.get(id)?);
             Some((source.settings.get(property).map(|it| Value::from(it.as_str())), settings.properties.get(property)?))
         });
-        let (wanted, outcome) = match &launched {
-            Some((Some(wanted), live)) if wanted != *live => (wanted.clone(), format!("the instance has {live}")),
-            Some(_) => return,
-            None => match declared.clone().filter(|declared| declared != default) {
-                Some(declared) => (declared, format!("CloudFormation has been seen to override it with {default}")),
-                None => return,
-            },
+        let (wanted, outcome) = match (&launched, &declared) {
+            (Some((Some(wanted), live)), _) if wanted != *live => (wanted, format!("the instance has {live}")),
+            (None, Some(declared)) if declared != default => {
+                (declared, format!("CloudFormation has been seen to override it with {default}"))
+            }
+            _ => return,
         };
-        let message = format!("{property} is {} only in its launch template, and {outcome}.", show(&wanted));
+        let message = format!("{property} is {} only in its launch template, and {outcome}.", show(wanted));
         let place = self.diff.written(id, &path!["LaunchTemplate"]);
         let mut finding = self.finding_at(Rule::LaunchTemplateSetting, Consequence::Differs, id, &place, message);
         (finding.property, finding.certain) = (Some(property.to_owned()), launched.is_some());
         let restarts = (property == "EbsOptimized")
             .then(|| "Adding EbsOptimized to the instance stops and starts the instance.".to_owned());
-        let remedy = format!("Add `{property}: {}` to the properties of {id}.", show(&wanted));
+        let remedy = format!("Add `{property}: {}` to the properties of {id}.", show(wanted));
         self.report(finding.details(restarts).remedy(&remedy));
 
         // The launch template's own expression keeps the two in step.
         let written = template.and_then(|template| in_data(&self.new.resource(template)["Properties"]));
         let literal = wanted.as_str().filter(|_| launched.is_some());
         let literal = literal.map(|text| text.parse::<bool>().map_or(text.into(), Value::from));
-        if let Some(value) = written.filter(|_| declared.as_ref() == Some(&wanted)).or(literal) {
+        if let Some(value) = written.filter(|_| declared.as_ref() == Some(wanted)).or(literal) {
             let path = path!["Resources", id, "Properties", property];
             self.offer_fix(Rule::LaunchTemplateSetting, id, Edit::Set { path, value });
         }

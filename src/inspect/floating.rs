@@ -29,7 +29,7 @@ impl Deployed {
     /// The floating references that CloudFormation evaluates.
     pub fn floating(&self) -> Vec<Floating> {
         let mut sites = self.written_whole();
-        self.joined(self.root(), &Path::default(), &mut sites);
+        self.joined(self.root(), &mut Path::default(), &mut sites);
         for found in references(self.root()) {
             if let Some(text) = self.scope.parameters.get(&found.target).filter(|value| value.contains(OPENING)) {
                 sites.push(Floating {
@@ -75,25 +75,16 @@ impl Deployed {
             .collect()
     }
 
-    fn joined(&self, node: &Value, path: &Path, sites: &mut Vec<Floating>) {
+    fn joined(&self, node: &Value, path: &mut Path, sites: &mut Vec<Floating>) {
         let left_open = |piece: &Value| {
             piece.as_str().and_then(|text| text.rsplit_once(OPENING)).is_some_and(|(_, rest)| !rest.contains("}}"))
         };
         let pieces = node.get("Fn::Join").and_then(|arguments| arguments.get(1)?.as_array());
         if pieces.is_some_and(|pieces| pieces.iter().any(left_open)) {
-            sites.push(Floating {
-                path: path.clone(),
-                spelling: Spelling::Joined,
-                text: self.scope.text(self.root(), node),
-            });
-            return;
-        }
-        match node {
-            Value::Object(map) => map.iter().for_each(|(key, child)| self.joined(child, &path.join(key), sites)),
-            Value::Array(items) => {
-                items.iter().enumerate().for_each(|(n, item)| self.joined(item, &path.join(n), sites))
-            }
-            _ => {}
+            let text = self.scope.text(self.root(), node);
+            sites.push(Floating { path: path.clone(), spelling: Spelling::Joined, text });
+        } else {
+            path.each_child(node, |_| true, |path, child| self.joined(child, path, sites));
         }
     }
 }

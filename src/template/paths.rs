@@ -103,7 +103,7 @@ impl Path {
     }
 
     /// Runs `visit` on each `wanted` child of `node`, the value at this path. No path is built for the others.
-    pub(super) fn each_child<'a>(
+    pub fn each_child<'a>(
         &mut self,
         node: &'a Value,
         wanted: impl Fn(&Value) -> bool,

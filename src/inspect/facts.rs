@@ -17,8 +17,7 @@ use crate::ids::DeviceName;
 use crate::schema::{LAUNCH_TEMPLATE, NESTED_STACK};
 use crate::template::intrinsic::as_call;
 use crate::template::symbol::is_known_text;
-use crate::template::{Template, path};
-use crate::template::{Value, ascii_only, default_of, is_secret, scalar_text};
+use crate::template::{Template, Value, ascii_only, default_of, is_secret, path, scalar_text};
 
 #[derive(Clone, Debug)]
 pub struct Facts {

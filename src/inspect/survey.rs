@@ -58,22 +58,21 @@ impl Survey {
                 Some((logical_id.clone(), live.remove(resource.physical_id.as_str())?))
             })
             .collect();
-        let disks = instances.values().flat_map(|instance| &instance.disks);
-        let volumes = aws.volumes(&disks.map(|disk| disk.volume_id.clone()).collect::<Vec<_>>()).await?;
-        Ok(Self { identity, region: aws.region.clone(), stack, resources, instances, volumes })
+        Self { resources, instances, ..Self::bare(identity, &aws.region, stack) }.with_volumes(aws).await
     }
 
     /// Of an instance that no stack manages. Its id serves as its logical id.
     pub async fn without_stack(aws: &Aws, identity: Identity, instance: Instance) -> Result<Self> {
-        let volumes = aws.volumes(&Vec::from_iter(instance.disks.iter().map(|disk| disk.volume_id.clone()))).await?;
         let id = instance.id.to_string();
         let resources = [(id.clone(), StackResource { physical_id: id.clone(), kind: INSTANCE.to_owned() })].into();
-        Ok(Self {
-            resources,
-            instances: [(id, instance)].into(),
-            volumes,
-            ..Self::bare(identity, &aws.region, Stack::default())
-        })
+        let instances = [(id, instance)].into();
+        Self { resources, instances, ..Self::bare(identity, &aws.region, Stack::default()) }.with_volumes(aws).await
+    }
+
+    async fn with_volumes(self, aws: &Aws) -> Result<Self> {
+        let disks = self.instances.values().flat_map(|instance| &instance.disks);
+        let ids: Vec<_> = disks.map(|disk| disk.volume_id.clone()).collect();
+        Ok(Self { volumes: aws.volumes(&ids).await?, ..self })
     }
 
     /// With none of the stack's resources, which is enough to evaluate its template.

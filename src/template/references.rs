@@ -76,9 +76,7 @@ struct Finder<'a> {
 impl<'a> Finder<'a> {
     fn visit(&mut self, path: &mut Path, node: &'a Value) {
         match as_call(node) {
-            Some(("Ref", name)) => {
-                scalar_text(name).into_iter().for_each(|name| self.add(path, (&name, None), Form::Ref))
-            }
+            Some(("Ref", name)) => self.add_name(path, name, Form::Ref),
             Some(("Fn::GetAtt", argument)) => {
                 if let Some(name) = dotted(argument).or_else(|| dotted(argument.get(0)?)) {
                     self.add(path, split_attribute(&name), Form::GetAtt);
@@ -97,8 +95,8 @@ impl<'a> Finder<'a> {
             && let Some(names) = node.get("DependsOn")
         {
             path.descend("DependsOn", |path| {
-                self.depends_on(path, names);
-                path.each_child(names, |_| true, |path, name| self.depends_on(path, name));
+                self.add_name(path, names, Form::DependsOn);
+                path.each_child(names, |_| true, |path, name| self.add_name(path, name, Form::DependsOn));
             });
         }
         let around = self.identifiers.len();
@@ -125,10 +123,10 @@ impl<'a> Finder<'a> {
         }
     }
 
-    fn depends_on(&mut self, path: &Path, name: &Value) {
+    fn add_name(&mut self, path: &Path, name: &Value, form: Form) {
         // YAML reads a logical id of digits as a number.
         if let Some(name) = scalar_text(name) {
-            self.add(path, (&name, None), Form::DependsOn);
+            self.add(path, (&name, None), form);
         }
     }
 

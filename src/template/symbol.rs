@@ -77,14 +77,8 @@ impl Text {
 
     /// The known text before, between and after the symbols.
     pub fn around_symbols(&self) -> Vec<&str> {
-        let mut stretches = vec![""];
-        for piece in &self.0 {
-            match piece {
-                Piece::Literal(text) => stretches.last_mut().into_iter().for_each(|last| *last = text),
-                Piece::Symbol(_) => stretches.push(""),
-            }
-        }
-        stretches
+        let stretches = self.0.split(|piece| matches!(piece, Piece::Symbol(_)));
+        stretches.map(|stretch| if let [.., Piece::Literal(text)] = stretch { text.as_str() } else { "" }).collect()
     }
 }
 

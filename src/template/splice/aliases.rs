@@ -46,12 +46,10 @@ impl Selection {
     }
 
     fn has_alias(&self, node: &Node) -> bool {
-        match (self, &node.kind) {
-            (Self::All, Kind::Alias { .. }) => true,
-            (Self::Entangled { anchors, users }, Kind::Alias { target, .. }) => {
-                anchors.contains(target) || users.contains(&node.start)
-            }
-            _ => false,
+        let Kind::Alias { target, .. } = &node.kind else { return false };
+        match self {
+            Self::All => true,
+            Self::Entangled { anchors, users } => anchors.contains(target) || users.contains(&node.start),
         }
     }
 

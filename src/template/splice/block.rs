@@ -75,7 +75,7 @@ impl Splicer<'_> {
             (Some(_), Some(previous)) => self.add_below(previous, column, lines),
             (Some(_), None) => {
                 let newline = self.style.newline;
-                let text = indented(column, lines).collect::<Vec<_>>().join(newline);
+                let text = indented(column, lines).join(newline);
                 self.put(last.start..last.start, format!("{}{newline}{}", text.trim_start(), " ".repeat(column)));
             }
         }

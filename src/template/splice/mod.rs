@@ -153,7 +153,7 @@ impl<'a> Splicer<'a> {
     fn put_lines_below(&mut self, at: usize, column: usize, lines: &[String]) {
         if !lines.is_empty() {
             let start = self.source.next_line(at);
-            let text = write::indented(column, lines).collect::<Vec<_>>().join(self.style.newline);
+            let text = write::indented(column, lines).join(self.style.newline);
             self.splices.push(Splice { range: start..start, text, is_lines: true });
         }
     }

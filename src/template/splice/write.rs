@@ -26,8 +26,8 @@ impl Written {
     }
 }
 
-pub fn indented(columns: usize, lines: &[String]) -> impl Iterator<Item = String> {
-    lines.iter().map(move |line| if line.is_empty() { String::new() } else { " ".repeat(columns) + line })
+pub fn indented(columns: usize, lines: &[String]) -> Vec<String> {
+    lines.iter().map(|line| if line.is_empty() { String::new() } else { " ".repeat(columns) + line }).collect()
 }
 
 fn members(value: &Value) -> Vec<(Option<&str>, &Value)> {
@@ -49,16 +49,14 @@ impl Style<'_> {
     /// A string keeps `quoting` if it can.
     pub fn block(&self, value: &Value, is_item: bool, quoting: Quoting) -> Written {
         match self.tagged(value) {
-            Some((tag, argument))
-                if members(argument).iter().all(|(_, part)| is_short(part)) && argument.is_array() =>
-            {
+            Some((tag, argument @ Value::Array(parts))) if parts.iter().all(is_short) => {
                 Written::inline(self.flow(argument, quoting, None)).after(&tag)
             }
             Some((tag, argument)) => {
                 let Written { head, lines } = self.untagged_block(argument, false, quoting).after(&tag);
                 // A list may stand flush with its key, but not with the dash of the list around it.
                 let is_flush = is_item && argument.is_array() && self.list_indent == 0;
-                Written { head, lines: indented(if is_flush { self.map_indent } else { 0 }, &lines).collect() }
+                Written { head, lines: indented(if is_flush { self.map_indent } else { 0 }, &lines) }
             }
             None => self.untagged_block(value, is_item, quoting),
         }
@@ -71,12 +69,10 @@ impl Style<'_> {
         let lines: Vec<_> = members(value).into_iter().flat_map(|(key, child)| self.block_entry(key, child)).collect();
         match lines.split_first() {
             None => Written::inline(self.flow(value, quoting, None)),
-            Some((first, rest)) if is_item => {
-                Written { head: first.clone(), lines: indented("- ".len(), rest).collect() }
-            }
+            Some((first, rest)) if is_item => Written { head: first.clone(), lines: indented("- ".len(), rest) },
             Some(_) => {
                 let indent = if value.is_array() { self.list_indent } else { self.map_indent };
-                Written { head: String::new(), lines: indented(indent, &lines).collect() }
+                Written { head: String::new(), lines: indented(indent, &lines) }
             }
         }
     }
@@ -90,8 +86,7 @@ impl Style<'_> {
             && !body.contains(|c| needs_escape(c) && c != '\n' && c != '\t');
         let lines: Vec<_> = body.split('\n').map(str::to_owned).collect();
         let head = if body.len() < text.len() { "|" } else { "|-" }.to_owned();
-        (self.block_scalars && suits && fits)
-            .then(|| Written { head, lines: indented(self.map_indent, &lines).collect() })
+        (self.block_scalars && suits && fits).then(|| Written { head, lines: indented(self.map_indent, &lines) })
     }
 
     /// A value in brackets and braces. JSON takes several lines if `margin`, the indentation of its first, is given.

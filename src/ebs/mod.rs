@@ -105,16 +105,14 @@ impl Spec {
         size_gib: u32,
         asked: &VolumeRequest,
     ) -> (Option<u32>, Option<u32>) {
-        let mut iops = self.delivered_iops();
-        let mut throughput = None;
-        if takes_throughput(volume_type) {
-            // gp3 gives at most 1 MiB/s for every 4 IOPS.
-            let needed = asked.throughput.unwrap_or_else(|| self.delivered_throughput().clamp(125, 2000));
-            iops = iops.max(needed.saturating_mul(4)).max(3000);
-            iops = limits::nearest_iops(volume_type, size_gib, iops);
-            throughput = Some(needed.min(asked.iops.unwrap_or(iops) / 4).max(125));
+        let nearest = |iops| limits::nearest_iops(volume_type, size_gib, iops);
+        if !takes_throughput(volume_type) {
+            return (takes_iops(volume_type).then(|| nearest(self.delivered_iops())), None);
         }
-        (takes_iops(volume_type).then(|| limits::nearest_iops(volume_type, size_gib, iops)), throughput)
+        // gp3 gives at most 1 MiB/s for every 4 IOPS.
+        let needed = asked.throughput.unwrap_or_else(|| self.delivered_throughput().clamp(125, 2000));
+        let iops = nearest(self.delivered_iops().max(needed.saturating_mul(4)).max(3000));
+        (Some(iops), Some(needed.min(asked.iops.unwrap_or(iops) / 4).max(125)))
     }
 
     /// gp2 counts with its burst of 3,000.

@@ -46,12 +46,10 @@ pub fn check(from: &Spec, to: &Spec, is_root: bool) -> Result<(), Problem> {
     let Spec { size_gib, volume_type, .. } = to;
     let beyond = |message: String, hint: &str| Err(Problem::new(Code::OutOfLimits, message).hint(hint));
     if *size_gib < from.size_gib {
-        return Err(Problem::new(
-            Code::Shrink,
-            format!("a volume cannot shrink from {} to {size_gib} GiB", from.size_gib),
-        )
-        .hint(format!("Give a size above {} GiB, or write `+{size_gib}` to add that much.", from.size_gib))
-        .hint("To get a smaller disk, copy the data to a new volume."));
+        let message = format!("a volume cannot shrink from {} to {size_gib} GiB", from.size_gib);
+        return Err(Problem::new(Code::Shrink, message)
+            .hint(format!("Give a size above {} GiB, or write `+{size_gib}` to add that much.", from.size_gib))
+            .hint("To get a smaller disk, copy the data to a new volume."));
     }
     if is_root && matches!(volume_type.as_str(), "st1" | "sc1") {
         return beyond(format!("a root volume cannot be {volume_type}"), "Choose an SSD type, such as gp3.");
@@ -70,10 +68,8 @@ pub fn check(from: &Spec, to: &Spec, is_root: bool) -> Result<(), Problem> {
     }
     let allowed = limits.iops_at(*size_gib);
     if to.iops.is_none() && volume_type.starts_with("io") {
-        return beyond(
-            format!("an {volume_type} volume needs its IOPS stated"),
-            "Give `--iops`, or Iops in the template.",
-        );
+        let message = format!("an {volume_type} volume needs its IOPS stated");
+        return beyond(message, "Give `--iops`, or Iops in the template.");
     }
     if let Some(iops) = to.iops.filter(|iops| !allowed.contains(iops)) {
         let message = format!("a {size_gib} GiB {volume_type} volume takes {} IOPS, not {iops}", span(&allowed));

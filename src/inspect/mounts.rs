@@ -21,12 +21,9 @@ impl Mounts {
         let ended = aws.await_quick_script(id, &command_id).await?;
         let mounts = ended.map(|ended| Mount::parse_all(&ended.stdout)).unwrap_or_default();
         if mounts.is_empty() {
-            return Err(Problem::new(
-                Code::FilesystemBlocked,
-                format!("the SSM agent of {id} did not list the mount points"),
-            )
-            .detail("The agent cannot run a script while the root disk is completely full.")
-            .into());
+            let message = format!("the SSM agent of {id} did not list the mount points");
+            let cause = "The agent cannot run a script while the root disk is completely full.";
+            return Err(Problem::new(Code::FilesystemBlocked, message).detail(cause).into());
         }
         Ok(Self(mounts))
     }

@@ -10,7 +10,7 @@ use super::wording::Wording;
 use crate::diff::{Assumption, Comparison, Deployment, ResourceAction};
 use crate::plan::{image_from_ssm, regenerating_owner};
 use crate::schema::{INSTANCE, is_opaque};
-use crate::template::intrinsic::one_or_many;
+use crate::template::intrinsic::{LOOP_PREFIX, one_or_many};
 use crate::template::plain_text;
 
 /// Transforms that leave ordinary resources as they are written.
@@ -117,7 +117,7 @@ pub fn macros(new: &Deployment) -> Vec<Change> {
     names.extend(new.input.template.text().contains("Fn::Transform").then(|| "Fn::Transform".to_owned()));
     names.extend(new.input.template.text().contains("!Transform").then(|| "!Transform".to_owned()));
     let reason = "The macro was not run, so the template was compared as it is written.";
-    let loops = new.order.iter().filter(|id| id.starts_with("Fn::ForEach::"));
+    let loops = new.order.iter().filter(|id| id.starts_with(LOOP_PREFIX));
     let loops = loops
         .map(|id| Change::not_judged(id, "macro", "The list of this loop is not known, so the loop was not expanded."));
     names.iter().map(|name| Change::not_judged(name, "macro", reason)).chain(loops).collect()

@@ -67,10 +67,6 @@ fn marks(side: &Resolver, id: &str) -> Vec<String> {
     let mut properties = side.properties(id).clone();
     properties.as_object_mut().map(|map| map.remove("Tags"));
     properties.sort_all_objects();
-    let construct = construct_path(deployment.root(), id).map(str::to_owned);
-    construct
-        .into_iter()
-        .chain([properties.to_string()])
-        .map(|mark| format!("{} {mark}", deployment.kind(id)))
-        .collect()
+    let (construct, properties) = (construct_path(deployment.root(), id), properties.to_string());
+    construct.into_iter().chain([properties.as_str()]).map(|mark| format!("{} {mark}", deployment.kind(id))).collect()
 }

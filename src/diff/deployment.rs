@@ -10,6 +10,7 @@ use crate::inspect::Deployed;
 use crate::problem::Problem;
 use crate::schema::{PUBLIC_ADDRESS, kind};
 use crate::source::no_such_parameter;
+use crate::template::intrinsic::LOOP_PREFIX;
 use crate::template::symbol::symbol;
 use crate::template::{
     Edge, Graph, Path, Scope, Template, default_of, dynamic_references, expand_loops, is_from_ssm, is_secret,
@@ -257,7 +258,7 @@ impl Deployment {
 
     pub fn new(input: Input, scope: Scope) -> Self {
         let root = input.template.value();
-        let unrolled = input.template.text().contains("Fn::ForEach::").then(|| expand_loops(root, &scope)).flatten();
+        let unrolled = input.template.text().contains(LOOP_PREFIX).then(|| expand_loops(root, &scope)).flatten();
         let root = unrolled.as_ref().unwrap_or(root);
         let graph = Graph::new(&[root], &[Edge::Property]);
         Self {

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::offline::{Device, Lookup, OfflinePlan, VolumeTarget, Watch};
 use crate::plan::{ExpectedRows, Plan, Stage};
 use crate::problem::shell_word;
+use crate::template::plain_text;
 use crate::template::symbol::{Piece, Text};
-use crate::text::printable;
+use crate::text::{printable, with_values};
 
 /// One word of a command, on one line.
 pub fn word(text: &str) -> String {
@@ -92,14 +93,9 @@ pub fn choose_final(offline: &OfflinePlan, thawed: &str, if_moved: &str) -> Stri
 
 /// The options of `aws ec2 modify-volume`.
 pub fn target(disk: &VolumeTarget) -> String {
-    let to = &disk.to;
-    let options = [
-        to.size_gib.map(|size| format!("--size {size}")),
-        to.volume_type.as_ref().map(|kind| format!("--volume-type {}", word(kind))),
-        to.iops.map(|iops| format!("--iops {iops}")),
-        to.throughput.map(|throughput| format!("--throughput {throughput}")),
-    ];
-    Vec::from_iter(options.into_iter().flatten()).join(" ")
+    let [size, volume_type, iops, throughput] = disk.to.values().map(|value| Some(printable(&plain_text(&value?))));
+    let options = [("--size", size), ("--volume-type", volume_type), ("--iops", iops), ("--throughput", throughput)];
+    with_values(options).trim_start().to_owned()
 }
 
 /// The two arguments of `gate`: the rows that a preview must have, and what it may modify.

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 
 use super::lab::{Lab, ROLE, SERVER, SPARE_DEVICE};
 use super::questions::{Question, events_of, fate};
-use crate::aws::Aws;
+use crate::aws::{Aws, Operation};
 use crate::ebs::VolumeRequest;
 use crate::plan;
 use crate::plan::{DeviceChoice, Options, Selection};
@@ -45,8 +45,8 @@ async fn resize_as(lab: &Lab<'_>, aws: &Aws, import: &mut Question, tokens: &mut
     let mut run = Run::start(context, &store, proposal, &survey.identity.arn, Sources::default())?;
     let driven = drive(&mut run).await;
 
-    let operations = lab.aws.operations(lab.stack(), |found| found.status().starts_with("IMPORT")).await?;
-    if let Some(operation) = operations.last().filter(|found| found.status().starts_with("IMPORT")) {
+    let operations = lab.aws.operations(lab.stack(), Operation::is_import).await?;
+    if let Some(operation) = operations.last().filter(|found| found.is_import()) {
         let fate = fate(&before, lab.instance(&before.id).await?.as_ref());
         import.answer(format!("Without drift: {}, and the instance {fate}.", operation.status()));
         import.evidence.extend(events_of(operation, &[SERVER]));

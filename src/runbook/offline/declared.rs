@@ -9,7 +9,8 @@ use super::values::Values;
 use crate::ebs::device::looks_like_root;
 use crate::plan::check_written_out;
 use crate::problem::Problem;
-use crate::schema::{LAUNCH_TEMPLATE, VOLUME};
+use crate::schema::{LAUNCH_TEMPLATE, VOLUME, VOLUME_ATTACHMENT};
+use crate::template::intrinsic::items;
 use crate::template::symbol::Text;
 use crate::template::{Path, path, references};
 
@@ -92,9 +93,9 @@ impl Inventory {
         let is_ours =
             |attachment: &&Value| references(&attachment["InstanceId"]).iter().any(|found| found.target == logical_id);
         let attachments = values.deployed.template.resources().map(|(_, resource)| resource);
-        let attachments = attachments.filter(|resource| resource["Type"] == "AWS::EC2::VolumeAttachment");
+        let attachments = attachments.filter(|resource| resource["Type"] == VOLUME_ATTACHMENT);
         let attachments = attachments.map(|resource| &resource["Properties"]).filter(is_ours);
-        let attached = attachments.chain(properties["Volumes"].as_array().into_iter().flatten()).flat_map(|found| {
+        let attached = attachments.chain(items(&properties["Volumes"])).flat_map(|found| {
             let volumes = named_in(root, &found["VolumeId"], VOLUME).into_iter();
             volumes.map(|id| Entry { name: found["Device"].clone(), place: Declaration::Resource(id) })
         });

@@ -15,8 +15,7 @@ use crate::schema::{INSTANCE, LAUNCH_TEMPLATE};
 use crate::template::intrinsic::items;
 use crate::template::symbol::Text;
 use crate::template::{Edit, Form, Path, Reference, floating_names, is_from_ssm, is_secret, path, references};
-
-const OPENING: &str = "{{resolve:ssm";
+use crate::text::push_new;
 
 /// A value that the runbook reads from AWS. The first field is a logical id, except in `Resolved` and `Version`.
 #[derive(Clone, Debug, PartialEq)]
@@ -147,9 +146,7 @@ impl Found {
     }
 
     fn watch(&mut self, watch: Watch) {
-        if !self.watches.contains(&watch) {
-            self.watches.push(watch);
-        }
+        push_new(&mut self.watches, watch);
     }
 
     fn typed_parameters(&mut self, values: &Values, all: &[Reference]) {
@@ -180,13 +177,10 @@ impl Found {
         let root = values.root();
         let mut sites = values.deployed.floating();
         for found in all.iter().filter(|found| !values.given().parameters.contains_key(&found.target)) {
-            let default = root["Parameters"][&found.target]["Default"].as_str().filter(|text| text.contains(OPENING));
-            if default.is_some_and(|text| !floating_names(text).is_empty()) && found.path.key(0) != Some("Rules") {
-                sites.push(Floating {
-                    path: found.path.clone(),
-                    spelling: Spelling::Parameter(found.clone()),
-                    text: None,
-                });
+            let default = root["Parameters"][&found.target]["Default"].as_str().unwrap_or_default();
+            if !floating_names(default).is_empty() && found.path.key(0) != Some("Rules") {
+                let spelling = Spelling::Parameter(found.clone());
+                sites.push(Floating { path: found.path.clone(), spelling, text: None });
             }
         }
         let lookups = lookups(root, &Path::default());

@@ -12,7 +12,7 @@ use super::{choose, looked_up, settings, sharing};
 use crate::ebs::{Settings, VolumeRequest};
 use crate::plan::{
     AffectedResources, MARKER, Placement, Plan, Remarks, Stage, StageEdits, check_template, guard, has_room_for_trial,
-    within_limit,
+    is_in_mappings, within_limit,
 };
 use crate::problem::Problem;
 use crate::schema::kind;
@@ -154,7 +154,7 @@ fn check_macros(template: &Template, remarks: &mut Remarks) -> Result<bool, Prob
 /// be known. If it is not, both get literals.
 fn drop_parameters_that_cannot_be_held(stage_edits: &mut StageEdits) {
     stage_edits.parameters.retain(|parameter| {
-        let in_mappings = parameter.uses.iter().filter(|path| path.key(3) == Some("BlockDeviceMappings")).count();
+        let in_mappings = parameter.uses.iter().filter(|path| is_in_mappings(path)).count();
         parameter.from.is_some() || in_mappings == 0 || in_mappings == parameter.uses.len()
     });
 }

@@ -47,16 +47,10 @@ impl Values {
         let resource = |(id, declared): (&str, &Value)| {
             (id.to_owned(), StackResource { physical_id: String::new(), kind: kind(declared).to_owned() })
         };
-        let survey = Survey {
-            identity: Identity { account: String::new(), arn: String::new() },
-            region: String::new(),
-            stack: Stack::default(),
-            resources: template.resources().map(resource).collect(),
-            instances: BTreeMap::new(),
-            volumes: BTreeMap::new(),
-        };
+        let nobody = Identity { account: String::new(), arn: String::new() };
+        let resources = template.resources().map(resource).collect();
         let deployed = Deployed {
-            survey,
+            survey: Survey { resources, ..Survey::bare(nobody, "", Stack::default()) },
             template: template.clone(),
             processed: template.text().contains("Fn::ForEach").then(|| expand_loops(root, &defaults)).flatten(),
             scope: given,

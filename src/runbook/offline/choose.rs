@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::declared::{Declaration, Declared, Device, Entry, Inventory, is_root_name};
+use super::declared::{Declaration, Declared, Device, Entry, Instance, is_root_name};
 use super::looked_up::Lookup;
 use super::request::{Request, needs_a_plan};
 use super::values::Values;
@@ -39,7 +39,7 @@ pub fn choose(
             chosen.push((volume_resource(logical_id), size));
             continue;
         }
-        let instance = Instance { values, logical_id, inventory: Inventory::read(values, logical_id)? };
+        let instance = Instance::read(values, logical_id)?;
         if request.devices.is_empty() {
             chosen.push((instance.default_volume(remarks)?, None));
         }
@@ -113,18 +113,12 @@ fn check_resource(values: &Values, logical_id: &str) -> Result<(), Problem> {
         .hint("Give `--resource` the logical id of an instance or a volume."))
 }
 
-struct Instance<'a> {
-    values: &'a Values,
-    logical_id: &'a str,
-    inventory: Inventory,
-}
-
 impl Instance<'_> {
     /// Offline, which volume is the root can only be told by its name.
     fn default_volume(&self, remarks: &mut Remarks) -> Result<Declared, Problem> {
         let (values, logical_id) = (self.values, self.logical_id);
         let mut distinct: Vec<&Entry> = Vec::new();
-        for entry in self.inventory.own.iter().chain(&self.inventory.launched) {
+        for entry in self.entries.iter().filter(|entry| !matches!(entry.place, Declaration::Resource(_))) {
             if distinct.iter().all(|other| other.name != entry.name) {
                 distinct.push(entry);
             }
@@ -152,7 +146,7 @@ impl Instance<'_> {
             (None, None) => Device::Only,
         };
         remarks.notes.extend(why.map(|why| format!("{device} of {logical_id} was chosen as {why}.")));
-        self.written_like(entry, &device).ok_or_else(|| self.not_found("a volume"))
+        Ok(self.declared(entry, |other| other.name == entry.name, device))
     }
 
     fn volume_at(&self, wanted: &str, remarks: &mut Remarks) -> Result<Declared, Problem> {
@@ -175,7 +169,7 @@ impl Instance<'_> {
             let is_root = likely.or(entry.is_surely_root(values).then_some(true));
             entry.possible_names(values).contains(&None) && is_root.is_none_or(|it| it == is_root_name(wanted))
         };
-        let unnamed: Vec<_> = self.inventory.entries().filter(|entry| could_be(entry)).collect();
+        let unnamed: Vec<_> = self.entries.iter().filter(|entry| could_be(entry)).collect();
         if let Some(first) = unnamed.first() {
             if unnamed.iter().any(|other| other.name != first.name) {
                 let message = format!("several mappings of {logical_id} may be {wanted}");
@@ -187,16 +181,15 @@ impl Instance<'_> {
                 "{wanted} of {logical_id} is taken to be the device named {}, the only one that it can be.",
                 first.name
             ));
-            return self.written_like(first, &device).ok_or_else(|| self.not_found(wanted));
+            return Ok(self.declared(first, |other| other.name == first.name, device));
         }
 
-        let has_root = self.inventory.entries().any(|entry| entry.is_likely_root(values));
-        let may_be_inherited =
-            if is_root_name(wanted) { !has_root } else { self.inventory.has_outside_launch_template };
+        let has_root = self.entries.iter().any(|entry| entry.is_likely_root(values));
+        let may_be_inherited = if is_root_name(wanted) { !has_root } else { self.has_outside_launch_template };
         if !may_be_inherited {
             return Err(self.not_found(wanted));
         }
-        self.inventory.entries().for_each(|entry| values.rely_on(&entry.name));
+        self.entries.iter().for_each(|entry| values.rely_on(&entry.name));
         // Only EC2's own spelling overrides the AMI's mapping.
         let name =
             if is_root_name(wanted) && !wanted.starts_with('/') { format!("/dev/{wanted}") } else { wanted.into() };
@@ -205,43 +198,34 @@ impl Instance<'_> {
 
     /// The entries that have `wanted` among their `names`.
     fn named(&self, wanted: &str, names: impl Fn(&Entry) -> Vec<Option<String>>) -> Option<Declared> {
-        self.inventory.groups().into_iter().find_map(|group| {
+        self.entries.chunk_by(Entry::has_same_precedence).find_map(|group| {
             let mut all: Vec<_> = group.iter().flat_map(&names).flatten().collect();
             all.sort();
             all.dedup();
             let name = match_device(&all, Some, wanted)?;
-            let device = Device::Named(Text::literal(name));
-            self.declared(group, |entry| names(entry).iter().flatten().any(|found| found == name), device)
+            let has_name = |entry: &Entry| names(entry).iter().flatten().any(|found| found == name);
+            let first = group.iter().find(|entry| has_name(entry))?;
+            Some(self.declared(first, has_name, Device::Named(Text::literal(name))))
         })
     }
 
-    /// The entries whose `DeviceName` is written as that of `entry`.
-    fn written_like(&self, entry: &Entry, device: &Device) -> Option<Declared> {
-        let mut groups = self.inventory.groups().into_iter();
-        groups.find_map(|group| self.declared(group, |other| other.name == entry.name, device.clone()))
-    }
-
-    fn declared(&self, group: &[Entry], chosen: impl Fn(&Entry) -> bool, device: Device) -> Option<Declared> {
-        let entries: Vec<_> = group.iter().filter(|entry| chosen(entry)).collect();
-        let first = entries.first()?;
+    /// The volume of `first`, in each entry of that precedence which is `chosen`.
+    fn declared(&self, first: &Entry, chosen: impl Fn(&Entry) -> bool, device: Device) -> Declared {
         if let Declaration::Resource(id) = &first.place {
-            return Some(Declared { name: first.name.clone(), ..volume_resource(id) });
+            return Declared { name: first.name.clone(), ..volume_resource(id) };
         }
-        let places = entries.iter().map(|entry| entry.place.clone()).collect();
-        Some(Declared { logical_id: self.logical_id.to_owned(), device, name: first.name.clone(), places })
+        let entries = self.entries.iter().filter(|entry| entry.has_same_precedence(first) && chosen(entry));
+        let places = entries.map(|entry| entry.place.clone()).collect();
+        Declared { logical_id: self.logical_id.to_owned(), device, name: first.name.clone(), places }
     }
 
     fn undeclared(&self, device: Device, name: String) -> Declared {
-        Declared {
-            logical_id: self.logical_id.to_owned(),
-            device,
-            name: name.into(),
-            places: vec![Declaration::Outside],
-        }
+        let places = vec![Declaration::Outside];
+        Declared { logical_id: self.logical_id.to_owned(), device, name: name.into(), places }
     }
 
     fn choices(&self) -> Vec<String> {
-        let mut choices: Vec<_> = self.inventory.entries().map(|entry| entry.describe(self.values)).collect();
+        let mut choices: Vec<_> = self.entries.iter().map(|entry| entry.describe(self.values)).collect();
         choices.dedup();
         choices
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::mem::discriminant;
 
 use serde_json::Value;
 
@@ -70,24 +71,24 @@ impl Declared {
     }
 }
 
-pub struct Inventory {
-    pub own: Vec<Entry>,
-    pub launched: Vec<Entry>,
-    pub attached: Vec<Entry>,
+pub struct Instance<'a> {
+    pub values: &'a Values,
+    pub logical_id: &'a str,
+    /// In order of precedence: its own mappings, those of its launch template, and its attached volumes.
+    pub entries: Vec<Entry>,
     /// Whether a launch template from outside may give more.
     pub has_outside_launch_template: bool,
 }
 
-impl Inventory {
-    pub fn read(values: &Values, logical_id: &str) -> Result<Self, Problem> {
+impl<'a> Instance<'a> {
+    pub fn read(values: &'a Values, logical_id: &'a str) -> Result<Self, Problem> {
         let root = values.root();
         let properties = &root["Resources"][logical_id]["Properties"];
-        let own = mappings(values, &path!["Resources", logical_id, "Properties"], Declaration::Own)?;
+        let mut entries = mappings(values, &path!["Resources", logical_id, "Properties"], Declaration::Own)?;
         let launch_templates = named_in(root, &properties["LaunchTemplate"], LAUNCH_TEMPLATE);
-        let mut launched = Vec::new();
         for id in &launch_templates {
             let data = path!["Resources", id, "Properties", "LaunchTemplateData"];
-            launched.extend(mappings(values, &data, Declaration::Launch).unwrap_or_default());
+            entries.extend(mappings(values, &data, Declaration::Launch).unwrap_or_default());
         }
 
         let is_ours =
@@ -95,29 +96,20 @@ impl Inventory {
         let attachments = values.deployed.template.resources().map(|(_, resource)| resource);
         let attachments = attachments.filter(|resource| resource["Type"] == VOLUME_ATTACHMENT);
         let attachments = attachments.map(|resource| &resource["Properties"]).filter(is_ours);
-        let attached = attachments.chain(items(&properties["Volumes"])).flat_map(|found| {
+        for found in attachments.chain(items(&properties["Volumes"])) {
             let volumes = named_in(root, &found["VolumeId"], VOLUME).into_iter();
-            volumes.map(|id| Entry { name: found["Device"].clone(), place: Declaration::Resource(id) })
-        });
-        Ok(Self {
-            own,
-            launched,
-            attached: attached.collect(),
-            has_outside_launch_template: launch_templates.is_empty() && properties.get("LaunchTemplate").is_some(),
-        })
-    }
-
-    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.groups().into_iter().flatten()
-    }
-
-    /// In order of precedence.
-    pub fn groups(&self) -> [&[Entry]; 3] {
-        [&self.own, &self.launched, &self.attached]
+            entries.extend(volumes.map(|id| Entry { name: found["Device"].clone(), place: Declaration::Resource(id) }));
+        }
+        let has_outside_launch_template = launch_templates.is_empty() && properties.get("LaunchTemplate").is_some();
+        Ok(Self { values, logical_id, entries, has_outside_launch_template })
     }
 }
 
 impl Entry {
+    pub fn has_same_precedence(&self, other: &Self) -> bool {
+        discriminant(&self.place) == discriminant(&other.place)
+    }
+
     /// Each name that the device can have, through `Fn::If`. `None` is one that is not known.
     pub fn possible_names(&self, values: &Values) -> Vec<Option<String>> {
         fn names(values: &Values, node: &Value) -> Vec<Option<String>> {

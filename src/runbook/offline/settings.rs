@@ -1,5 +1,7 @@
 //! A volume's target and its edits, from as much of its present settings as the template tells.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
 use super::declared::{Declaration, Declared, Device, is_root_name};
@@ -26,8 +28,9 @@ const USUAL_SIZE: u32 = 100;
 struct Block<'a> {
     values: &'a Values,
     place: &'a Declaration,
-    /// `None` for a volume that the template does not declare.
-    path: Option<Path>,
+    /// The template, or an empty block for a volume that the template does not declare.
+    root: &'a Value,
+    path: Path,
     keys: Keys,
 }
 
@@ -76,12 +79,11 @@ pub fn change(
     if possible.len() > 1 && !parameterize && !all_edits.all(|edit| sets_a_parameter(&edit)) {
         let mut taken = Vec::new();
         for candidate in possible {
-            if candidate.0.path.as_ref().map_or(Ok(true), |path| sharing::is_taken(values, path))? {
+            if sharing::is_taken(values, &candidate.0.path)? {
                 taken.push(candidate);
             }
         }
         possible = taken;
-        possible.sort_by_key(|(block, ..)| !matches!(block.place, Declaration::Own(_)));
         possible.truncate(1);
     }
     let Some((first, from, to)) = possible.iter().find(|(_, from, to)| from != to) else {
@@ -170,17 +172,18 @@ fn check(from: &Settings, to: &Settings, is_root: bool) -> Result<(), Problem> {
 
 impl<'a> Block<'a> {
     fn new(values: &'a Values, place: &'a Declaration) -> Self {
-        let (path, keys) = match place {
-            Declaration::Own(path) | Declaration::Launch(path) => (Some(path.clone()), MAPPING_KEYS),
-            Declaration::Resource(id) => (Some(path!["Resources", id, "Properties"]), RESOURCE_KEYS),
-            Declaration::Outside => (None, MAPPING_KEYS),
+        static EMPTY: LazyLock<Value> = LazyLock::new(|| json!({}));
+        let (root, path, keys) = match place {
+            Declaration::Own(path) | Declaration::Launch(path) => (values.root(), path.clone(), MAPPING_KEYS),
+            Declaration::Resource(id) => (values.root(), path!["Resources", id, "Properties"], RESOURCE_KEYS),
+            Declaration::Outside => (&*EMPTY, Path::default(), MAPPING_KEYS),
         };
-        Self { values, place, path, keys }
+        Self { values, place, root, path, keys }
     }
 
     /// The nodes of size, type, IOPS and throughput.
     fn fields(&self) -> [Option<&'a Value>; 4] {
-        self.keys.map(|key| present(self.values.root(), &self.path.as_ref()?.join(key)))
+        self.keys.map(|key| present(self.root, &self.path.join(key)))
     }
 
     /// The settings that `evaluate` can work out.
@@ -221,18 +224,15 @@ impl<'a> Block<'a> {
                 }
             }
         };
-        (
-            from,
-            Settings { size_gib, volume_type, iops: asked.iops.or(iops), throughput: asked.throughput.or(throughput) },
-        )
+        let (iops, throughput) = (asked.iops.or(iops), asked.throughput.or(throughput));
+        (from, Settings { size_gib, volume_type, iops, throughput })
     }
 
-    /// The edits to the block, or to an empty one for a volume that the template does not declare.
+    /// The edits to the block.
     fn edits(&self, from: &Settings, to: &Settings) -> Vec<Edit> {
-        let values = self.values;
-        let (root, path) = self.path.clone().map_or((&Value::Null, Path::default()), |path| (values.root(), path));
+        let Self { values, root, path, .. } = self;
         let template = Scoped { root, scope: values.given() };
-        let edits = volume_edits(&template, (&path, self.keys), (from, to), &InheritedDisk::default());
+        let edits = volume_edits(&template, (path, self.keys), (from, to), &InheritedDisk::default());
         for field in self.keys.map(|key| path.join(key)) {
             let in_branch = edits.iter().any(|edit| edit.path().starts_with(&field) && *edit.path() != field);
             field.find(root).filter(|_| in_branch).into_iter().for_each(|node| values.rely_on_given(node));
@@ -242,10 +242,9 @@ impl<'a> Block<'a> {
 
     /// Gives the instance a mapping of its own: this whole block, after `edits`.
     fn overriding(&self, declared: &Declared, edits: &[Edit]) -> Result<Vec<Edit>, Problem> {
-        let empty = json!({});
-        let (root, path) = self.path.clone().map_or((&empty, Path::default()), |path| (self.values.root(), path));
-        let edited = apply_to_value(root, edits).map_err(|error| Problem::new(Code::BadTemplate, error.to_string()))?;
-        let mapping = json!({ "DeviceName": declared.name, "Ebs": path.find(&edited) });
+        let edited =
+            apply_to_value(self.root, edits).map_err(|error| Problem::new(Code::BadTemplate, error.to_string()))?;
+        let mapping = json!({ "DeviceName": declared.name, "Ebs": self.path.find(&edited) });
         let lists = self.values.mappings(&path!["Resources", &declared.logical_id, "Properties"]).places;
         Ok(lists.into_iter().map(|path| Edit::Append { path, value: mapping.clone() }).collect())
     }

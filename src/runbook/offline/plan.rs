@@ -9,7 +9,7 @@ use super::looked_up::{LookedUp, Watch};
 use super::request::{Request, VolumeTarget};
 use super::values::Values;
 use super::{choose, looked_up, settings, sharing};
-use crate::ebs::{Settings, VolumeRequest};
+use crate::ebs::Settings;
 use crate::plan::{
     AffectedResources, MARKER, Placement, Plan, Remarks, Stage, StageEdits, check_template, guard, has_room_for_trial,
     is_in_mappings, within_limit,
@@ -46,22 +46,19 @@ impl OfflinePlan {
         let mut remarks = Remarks::default();
         let has_snippets = check_macros(template, &mut remarks)?;
         let values = Values::new(template, &request.parameters, &request.unknown);
-        let (mut disks, mut writes, mut released) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let (mut disks, mut writes) = (Vec::new(), Vec::new());
         for (declared, size) in choose::choose(&values, request, &mut remarks)? {
-            let asked = VolumeRequest { size: size.or(request.asked.size), ..request.asked.clone() };
-            let Some((disk, write)) = settings::change(&values, &declared, &asked, request.parameterize, &mut remarks)?
-            else {
-                continue;
-            };
-            released.extend(write.volume_resource.is_none().then(|| disk.logical_id.clone()));
-            disks.push(disk);
-            writes.push(write);
+            if let Some((disk, write)) = settings::change(&values, &declared, size, request, &mut remarks)? {
+                disks.push(disk);
+                writes.push(write);
+            }
         }
         if disks.is_empty() {
             return Ok(Self::default());
         }
 
-        let released = Vec::from_iter(released);
+        let instances = disks.iter().filter(|disk| disk.device.is_some()).map(|disk| disk.logical_id.clone());
+        let released = Vec::from_iter(BTreeSet::from_iter(instances));
         let found = looked_up::find(&values, &released, &writes)?;
         if !request.parameterize {
             writes.iter_mut().try_for_each(|write| sharing::narrow(&values, write))?;

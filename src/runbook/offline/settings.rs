@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::declared::{Declaration, Declared, Device, is_root_name};
-use super::request::{VolumeTarget, needs_a_plan};
+use super::request::{Request, VolumeTarget, needs_a_plan};
 use super::sharing;
 use super::values::Values;
 use crate::aws::InheritedDisk;
@@ -34,12 +34,12 @@ struct Block<'a> {
     keys: Keys,
 }
 
-/// `None` if the template already says what is asked.
+/// `None` if the template already says what is asked. `size` is the one that was given beside the volume's name.
 pub fn change(
     values: &Values,
     declared: &Declared,
-    asked: &VolumeRequest,
-    parameterize: bool,
+    size: Option<Size>,
+    request: &Request,
     remarks: &mut Remarks,
 ) -> Result<Option<(VolumeTarget, Write)>, Problem> {
     let volume_resource =
@@ -53,12 +53,12 @@ pub fn change(
         device => *device == Some(Device::Root),
     };
     let blocks: Vec<_> = declared.places.iter().map(|place| Block::new(values, place)).collect();
+    let mut asked = VolumeRequest { size: size.or(request.asked.size), ..request.asked.clone() };
     if asked.size == Some(Size::Gib(0)) {
         return Err(
             Problem::new(Code::OutOfLimits, "a volume cannot have 0 GiB").hint("Give a size above the present one.")
         );
     }
-    let mut asked = asked.clone();
     if let Some(relative) = asked.size.filter(|size| !matches!(size, Size::Gib(_))) {
         let present = present_size(&blocks, &label)?;
         (disk.grown_from, asked.size) = (Some(present), Some(Size::Gib(relative.applied_to(present))));
@@ -76,7 +76,7 @@ pub fn change(
     // A parameter can take the new value whichever branch is deployed. A literal may change only in this stack's.
     let sets_a_parameter = |edit: &Edit| edit.path().find(values.root()).is_some_and(|node| node.get("Ref").is_some());
     let mut all_edits = possible.iter().flat_map(|(block, from, to)| block.edits(from, to));
-    if possible.len() > 1 && !parameterize && !all_edits.all(|edit| sets_a_parameter(&edit)) {
+    if possible.len() > 1 && !request.parameterize && !all_edits.all(|edit| sets_a_parameter(&edit)) {
         let mut taken = Vec::new();
         for candidate in possible {
             if sharing::is_taken(values, &candidate.0.path)? {

@@ -1,7 +1,7 @@
 //! The experiments that update the stack.
 
 use anyhow::{Context as _, Result};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::lab::{AMI, DEPENDENTS, Lab, SERVER, SPARE_DEVICE, server_property};
 use super::questions::{Question, fate, rows_of};
@@ -63,7 +63,8 @@ pub async fn swap(lab: &Lab<'_>, question: &mut Question) -> Result<()> {
     (lab.tell)("Swapping references for literals, and back");
     let (_, instance) = lab.look().await?;
     for (label, value) in [("To the literal", json!(instance.id)), ("Back to the Ref", json!({ "Ref": SERVER }))] {
-        let attempt = lab.update(point_dependents_at(&value), None).await?;
+        let point = |id| Edit::Set { path: path!["Resources", id, "Properties", "InstanceId"], value: value.clone() };
+        let attempt = lab.update(DEPENDENTS.map(point), None).await?;
         let events = || attempt.operation.iter().flat_map(|operation| &operation.events);
         let fates = DEPENDENTS.map(|id| {
             let row = attempt.preview.rows.iter().find(|row| row.logical_id == id);
@@ -116,8 +117,4 @@ pub async fn denied_replace(lab: &Lab<'_>, question: &mut Question) -> Result<()
 
 fn mapped_size(position: usize) -> Path {
     server_property("BlockDeviceMappings").join(position).join("Ebs").join("VolumeSize")
-}
-
-fn point_dependents_at(value: &Value) -> [Edit; 2] {
-    DEPENDENTS.map(|id| Edit::Set { path: path!["Resources", id, "Properties", "InstanceId"], value: value.clone() })
 }

@@ -15,7 +15,6 @@ use crate::sandbox::world::World;
 // DOC, "CloudFormation quotas".
 const MAX_BODY: usize = 51_200;
 const MAX_OBJECT: usize = 1 << 20;
-const MAX_COUNTS: [(&str, usize); 2] = [("Resources", 500), ("Parameters", 200)];
 
 #[derive(Default)]
 pub struct Deployment {
@@ -69,7 +68,6 @@ impl World {
         // A reused template is the processed one, with the old values written in (DOC, the API model's warning).
         let root = if reused { Ok(previous.template.root.clone()) } else { template::transform(original, &values) };
         let template = root.and_then(|root| Template::bind(root, values)).map_err(ApiError::validation)?;
-        check_counts(&template)?;
         check_ids(stack.policy.as_ref(), "existing stack policy", |id| template.root["Resources"].get(id).is_some())?;
         let capabilities = params.list("Capabilities.member");
         check_capabilities(&template, &capabilities, !transforms.is_empty() && !previewed && !reused)?;
@@ -180,19 +178,6 @@ impl World {
         let message = || format!("Unable to fetch parameters [{key}] from parameter store for this account.");
         Ok(self.read_parameter(key).map_err(|_| ApiError::validation(message()))?.1.value)
     }
-}
-
-fn check_counts(template: &Template) -> ApiResult<()> {
-    for (section, most) in MAX_COUNTS {
-        let count = entries(&template.root[section]).count();
-        if count > most {
-            let section = section.to_lowercase();
-            return Err(ApiError::validation(format!(
-                "Template format error: Number of {section}, {count}, is greater than maximum allowed, {most}"
-            )));
-        }
-    }
-    Ok(())
 }
 
 /// Capabilities must be sent with each call (DOC).

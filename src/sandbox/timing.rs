@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 const LAG: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Timing {
     /// Creating a change set.
     pub preview: Duration,
@@ -25,16 +25,7 @@ pub struct Timing {
 impl Timing {
     /// Every passing state lasts for one poll, and no time.
     pub fn instant() -> Self {
-        let zero = Duration::ZERO;
-        Self {
-            preview: zero,
-            operation: zero,
-            modifying: zero,
-            optimizing: zero,
-            snapshot: zero,
-            command: zero,
-            lag: LAG,
-        }
+        Self { lag: LAG, ..Self::default() }
     }
 
     /// Slow enough to watch: about 12 seconds for a resize.

@@ -88,6 +88,7 @@ pub struct Call {
     pub fault: Option<super::faults::Effect>,
 }
 
+#[derive(Default)]
 pub struct World {
     /// The scope of the call being served. `cfn`, `ec2` and `ssm` are that scope's.
     pub scope: Scope,
@@ -111,23 +112,7 @@ pub struct World {
 
 impl World {
     pub fn new(timing: Timing) -> Self {
-        Self {
-            scope: Scope::default(),
-            cfn: CloudFormation::default(),
-            ec2: Ec2::default(),
-            ssm: Ssm::default(),
-            other_scopes: BTreeMap::new(),
-            buckets: BTreeMap::new(),
-            iam: Iam::default(),
-            timing,
-            switches: Switches::default(),
-            faults: Faults::default(),
-            lag: None,
-            calls: Vec::new(),
-            invent: false,
-            now: Utc::now().trunc_subsecs(3),
-            serial: 0,
-        }
+        Self { timing, now: Utc::now().trunc_subsecs(3), ..Self::default() }
     }
 
     /// Turns to a scope, and lets whatever is due there happen.

@@ -38,7 +38,7 @@ pub struct CloudFormation {
     pub failure: Option<Failure>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Stack {
     pub name: String,
     pub id: String,

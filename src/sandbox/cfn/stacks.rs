@@ -78,21 +78,9 @@ impl World {
             name: name.into(),
             id: self.scope.arn("cloudformation", &format!("stack/{name}/{}", Vec::from_iter(uuid).join("-"))),
             status: "REVIEW_IN_PROGRESS".into(),
-            reason: None,
             created: self.now,
-            updated: None,
-            deployed: Arc::default(),
-            resources: Default::default(),
-            outputs: Default::default(),
-            imports: Default::default(),
-            policy: None,
-            termination_protection: false,
             family,
-            events: Vec::new(),
-            operation: None,
-            tokens: Default::default(),
-            change_set: None,
-            history: Vec::new(),
+            ..Stack::default()
         })
     }
 

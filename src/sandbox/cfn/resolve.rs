@@ -32,16 +32,15 @@ pub struct Resolver<'a> {
     stack: &'a Stack,
     /// A preview reads no live attribute, and knows nothing of a resource that is yet to be made.
     previewing: bool,
+    /// Whether dynamic references are resolved too.
+    dynamic: bool,
     /// The exports that have been read.
     pub imports: RefCell<BTreeSet<String>>,
 }
 
-/// A resolver that resolves dynamic references too.
-struct Dynamic<'a>(&'a Resolver<'a>);
-
 impl<'a> Resolver<'a> {
     pub fn executing(world: &'a World, stack: &'a Stack) -> Self {
-        Self { world, stack, previewing: false, imports: RefCell::default() }
+        Self { world, stack, previewing: false, dynamic: false, imports: RefCell::default() }
     }
 
     pub fn previewing(world: &'a World, stack: &'a Stack) -> Self {
@@ -57,10 +56,9 @@ impl<'a> Resolver<'a> {
         let definition = template.resource(name);
         let part = |name: &str| self.value(template, &definition[name]);
         let declared = part("Properties")?;
-        let properties = match declared.is_object() {
-            true => Evaluator { template, outside: &Dynamic(self) }.value(&definition["Properties"])?,
-            false => json!({}),
-        };
+        let dynamic = Self { dynamic: true, imports: RefCell::default(), ..*self };
+        let properties =
+            if declared.is_object() { dynamic.value(template, &definition["Properties"])? } else { json!({}) };
         Ok(Resolved {
             definition: definition.clone(),
             declared,
@@ -120,22 +118,11 @@ impl Outside for Resolver<'_> {
     }
 
     fn dynamic_references(&self, text: &str) -> Result<String, String> {
-        Ok(text.into())
-    }
-}
-
-impl Outside for Dynamic<'_> {
-    fn resource(&self, reference: &Reference) -> Result<Value, String> {
-        self.0.resource(reference)
-    }
-
-    fn export(&self, name: &str) -> Result<String, String> {
-        self.0.export(name)
-    }
-
-    fn dynamic_references(&self, text: &str) -> Result<String, String> {
-        let resolved = self.0.world.resolve_dynamic_references(text);
-        if self.0.previewing { Ok(resolved.unwrap_or_else(|_| text.into())) } else { resolved }
+        if !self.dynamic {
+            return Ok(text.into());
+        }
+        let resolved = self.world.resolve_dynamic_references(text);
+        if self.previewing { Ok(resolved.unwrap_or_else(|_| text.into())) } else { resolved }
     }
 }
 

@@ -2,7 +2,7 @@
 //! test_unrelated_changes_update_propagation).
 
 use super::resolve::{Resolved, Resolver, property_names, swaps_reference};
-use super::{Resource, Stack};
+use super::{Deployment, Resource, Stack};
 use crate::sandbox::resources::schema::{self, Recreation};
 use crate::sandbox::resources::{INSTANCE, STACK, Subject};
 use crate::sandbox::switches::{IMPORT_UNDER_DENIED_MODIFY, SWAP_EXECUTION};
@@ -42,16 +42,20 @@ impl Setback {
     }
 }
 
-fn subject<'a>(stack: usize, logical_id: &'a str, kind: &'a str, state: &'a Resolved) -> Subject<'a> {
-    Subject { stack, logical_id, kind, properties: &state.properties }
+fn subject<'a>(stack: usize, logical_id: &'a str, state: &'a Resolved) -> Subject<'a> {
+    Subject { stack, logical_id, kind: state.kind(), properties: &state.properties }
 }
 
 impl Stack {
+    /// What the stack had before its operation, if it is in one.
+    fn previous(&self) -> &Deployment {
+        self.operation.as_ref().map_or(&self.deployed, |operation| &operation.previous)
+    }
+
     /// The resources that its template no longer has, dependents first.
     fn removed(&self) -> Vec<String> {
-        let old_order = self.operation.iter().flat_map(|operation| operation.previous.template.order.iter().rev());
         let gone = |name: &&String| self.resources.contains_key(*name) && !self.deployed.template.order.contains(name);
-        old_order.filter(gone).cloned().collect()
+        self.previous().template.order.iter().rev().filter(gone).cloned().collect()
     }
 
     /// The stack goes back to its old template, and the resource stays as it is, "inconsistent with the state of the
@@ -64,6 +68,12 @@ impl Stack {
 
     fn changes(&mut self) -> Option<&mut Vec<Change>> {
         self.operation.as_mut().map(|operation| &mut operation.changes)
+    }
+
+    fn note(&mut self, name: &str, what: What) {
+        if let Some(changes) = self.changes() {
+            changes.push(Change { name: name.into(), what });
+        }
     }
 }
 
@@ -78,47 +88,42 @@ impl World {
         deployed.template.order.iter().try_for_each(|name| self.apply_resource(at, name).map_err(Setback::of(name)))
     }
 
-    fn resolve_now(&self, at: usize, name: &str) -> Result<(String, Resolved), String> {
+    fn resolve_now(&self, at: usize, name: &str) -> Result<Resolved, String> {
         let stack = &self.cfn.stacks[at];
-        let state = Resolver::executing(self, stack).resolve(&stack.deployed.template, name)?;
-        Ok((state.definition["Type"].as_str().unwrap_or_default().into(), state))
+        Resolver::executing(self, stack).resolve(&stack.deployed.template, name)
     }
 
     fn apply_resource(&mut self, at: usize, name: &str) -> Result<(), String> {
-        let (kind, state) = self.resolve_now(at, name)?;
-        let stack = &self.cfn.stacks[at];
+        let state = self.resolve_now(at, name)?;
+        let (stack, kind) = (&self.cfn.stacks[at], state.kind());
         let Some(old) = stack.resources.get(name).cloned() else {
             self.report(at, name, "CREATE_IN_PROGRESS", None);
-            let id = self.create_resource(subject(at, name, &kind, &state))?;
-            self.keep(at, name, &id, state, Some(What::Created));
+            let id = self.create_resource(subject(at, name, &state))?;
+            self.keep(at, name, &id, state);
+            self.cfn.stacks[at].note(name, What::Created);
             self.report(at, name, "CREATE_COMPLETE", None);
             return Ok(());
         };
         if self.must_replace(stack, &old, &state) {
             return self.replace(at, name, old, state);
         }
-        let retagged =
-            kind == INSTANCE && stack.operation.as_ref().is_some_and(|it| it.previous.tags != stack.deployed.tags);
+        let retagged = kind == INSTANCE && stack.previous().tags != stack.deployed.tags;
         let handled = old.state.properties != state.properties || kind == STACK || retagged;
         let attributes = |state: &Resolved| {
             (state.metadata.clone(), state.deletion_policy.clone(), state.update_replace_policy.clone())
         };
         let modified = handled || attributes(&old.state) != attributes(&state);
         if modified {
-            stack.check_policy("Update:Modify", name, &kind)?;
+            stack.check_policy("Update:Modify", name, kind)?;
             self.report(at, name, "UPDATE_IN_PROGRESS", None);
         }
         if handled {
-            self.update_resource(subject(at, name, &kind, &state), &old.physical_id, &old.state.properties)?;
-            self.keep(at, name, &old.physical_id.clone(), state, Some(What::Updated(old)));
+            self.update_resource(subject(at, name, &state), &old.physical_id, &old.state.properties)?;
+            self.keep(at, name, &old.physical_id, state);
         } else {
-            let stack = &mut self.cfn.stacks[at];
-            stack.resources.insert(name.into(), Resource { state, ..old.clone() });
-            stack
-                .changes()
-                .into_iter()
-                .for_each(|changes| changes.push(Change { name: name.into(), what: What::Updated(old.clone()) }));
+            self.cfn.stacks[at].resources.insert(name.into(), Resource { state, ..old.clone() });
         }
+        self.cfn.stacks[at].note(name, What::Updated(old));
         if modified {
             self.report(at, name, "UPDATE_COMPLETE", None);
         }
@@ -127,16 +132,11 @@ impl World {
 
     fn must_replace(&self, stack: &Stack, old: &Resource, new: &Resolved) -> bool {
         let (kind, before, after) = (old.kind.as_str(), &old.state.properties, &new.properties);
+        let previous = &stack.previous().template;
         let swap_replaces = |property: &str| {
             self.switches.is(&SWAP_EXECUTION, "replaces")
                 && schema::recreation(kind, property) == Recreation::Always
-                && stack.operation.as_ref().is_some_and(|operation| {
-                    swaps_reference(
-                        property,
-                        (&operation.previous.template, &old.state),
-                        (&stack.deployed.template, new),
-                    )
-                })
+                && swaps_reference(property, (previous, &old.state), (&stack.deployed.template, new))
         };
         property_names(&old.state, new).into_iter().any(|property| match before[property] == after[property] {
             true => swap_replaces(property),
@@ -145,11 +145,10 @@ impl World {
     }
 
     fn replace(&mut self, at: usize, name: &str, old: Resource, state: Resolved) -> Result<(), String> {
-        let kind = old.kind.clone();
-        self.cfn.stacks[at].check_policy("Update:Replace", name, &kind)?;
+        let kind = state.kind();
+        self.cfn.stacks[at].check_policy("Update:Replace", name, kind)?;
         // RECORDED, cloudformation-coverage-roadmap#339.
-        if let Some(custom) = schema::custom_name(&kind, &state.properties).filter(|custom| *custom == old.physical_id)
-        {
+        if let Some(custom) = schema::custom_name(kind, &state.properties).filter(|custom| *custom == old.physical_id) {
             return Err(format!(
                 "CloudFormation cannot update a stack when a custom-named resource requires replacing. Rename {custom} \
                  and update the stack again."
@@ -157,27 +156,22 @@ impl World {
         }
         let reason = "Requested update requires the creation of a new physical resource; hence creating one.";
         self.report(at, name, "UPDATE_IN_PROGRESS", Some(reason));
-        if schema::deletes_first(&kind) {
-            self.delete_resource(subject(at, name, &kind, &old.state), &old.physical_id)?;
+        if schema::deletes_first(kind) {
+            self.delete_resource(subject(at, name, &old.state), &old.physical_id)?;
         }
-        let id = self.create_resource(subject(at, name, &kind, &state))?;
-        self.keep(at, name, &id, state, Some(What::Replaced(old)));
+        let id = self.create_resource(subject(at, name, &state))?;
+        self.keep(at, name, &id, state);
+        self.cfn.stacks[at].note(name, What::Replaced(old));
         self.report(at, name, "UPDATE_COMPLETE", None);
         Ok(())
     }
 
     /// Enters a resource in the stack, with its attributes read afresh.
-    fn keep(&mut self, at: usize, name: &str, id: &str, state: Resolved, what: Option<What>) {
-        let kind = state.definition["Type"].as_str().unwrap_or_default().to_string();
+    fn keep(&mut self, at: usize, name: &str, id: &str, state: Resolved) {
+        let (kind, status) = (state.kind().to_string(), "UPDATE_IN_PROGRESS".into());
         let attributes = self.read_attributes(&kind, id);
-        let (stack, status) = (&mut self.cfn.stacks[at], "UPDATE_IN_PROGRESS".into());
-        stack.resources.insert(
-            name.into(),
-            Resource { kind, physical_id: id.into(), status, updated: self.now, state, attributes },
-        );
-        if let Some((changes, what)) = stack.changes().zip(what) {
-            changes.push(Change { name: name.into(), what });
-        }
+        let resource = Resource { kind, physical_id: id.into(), status, updated: self.now, state, attributes };
+        self.cfn.stacks[at].resources.insert(name.into(), resource);
     }
 
     /// The events are RECORDED, realestate-com-au/stackup#96: the resource ends as `UPDATE_COMPLETE`.
@@ -190,19 +184,21 @@ impl World {
     }
 
     fn import_resource(&mut self, at: usize, name: &str, id: &str) -> Result<(), String> {
-        let (kind, state) = self.resolve_now(at, name)?;
-        self.emit(at, (name, &kind, id), "IMPORT_IN_PROGRESS", Some("Resource import started."));
-        self.check_importable(&self.cfn.stacks[at].deployed, &kind, id)?;
-        self.keep(at, name, id, state.clone(), Some(What::Imported));
+        let state = self.resolve_now(at, name)?;
+        let kind = state.kind();
+        self.emit(at, (name, kind, id), "IMPORT_IN_PROGRESS", Some("Resource import started."));
+        self.check_importable(&self.cfn.stacks[at].deployed, kind, id)?;
+        self.keep(at, name, id, state.clone());
+        self.cfn.stacks[at].note(name, What::Imported);
         self.report(at, name, "IMPORT_COMPLETE", Some("Resource import completed."));
         if self.switches.is(&IMPORT_UNDER_DENIED_MODIFY, "blocked") {
-            self.cfn.stacks[at].check_policy("Update:Modify", name, &kind)?;
+            self.cfn.stacks[at].check_policy("Update:Modify", name, kind)?;
         }
         self.report(at, name, "UPDATE_IN_PROGRESS", Some("Apply stack-level tags to imported resource if applicable."));
         if kind == INSTANCE {
-            self.update_imported_instance(subject(at, name, &kind, &state), id)?;
+            self.update_imported_instance(subject(at, name, &state), id)?;
         }
-        self.keep(at, name, id, state, None);
+        self.keep(at, name, id, state);
         self.report(at, name, "UPDATE_COMPLETE", None);
         Ok(())
     }
@@ -282,7 +278,7 @@ impl World {
         let about = (name, resource.kind.as_str(), resource.physical_id.as_str());
         if !retain {
             self.emit(at, about, "DELETE_IN_PROGRESS", None);
-            self.delete_resource(subject(at, name, &resource.kind, &resource.state), &resource.physical_id)?;
+            self.delete_resource(subject(at, name, &resource.state), &resource.physical_id)?;
         }
         self.emit(at, about, if retain { "DELETE_SKIPPED" } else { "DELETE_COMPLETE" }, None);
         Ok(())
@@ -310,13 +306,8 @@ impl World {
     pub(super) fn undo_changes(&mut self, at: usize) -> Result<(), (String, String)> {
         while let Some(change) = self.cfn.stacks[at].changes().and_then(Vec::pop) {
             if let Err(reason) = self.undo(at, &change) {
-                let name = change.name.clone();
-                self.cfn.stacks[at]
-                    .changes()
-                    .into_iter()
-                    .zip([change])
-                    .for_each(|(changes, change)| changes.push(change));
-                return Err((name, reason));
+                self.cfn.stacks[at].note(&change.name, change.what);
+                return Err((change.name, reason));
             }
         }
         Ok(())
@@ -324,37 +315,30 @@ impl World {
 
     fn undo(&mut self, at: usize, Change { name, what }: &Change) -> Result<(), String> {
         let Some(new) = self.cfn.stacks[at].resources.get(name).cloned() else { return Ok(()) };
-        let retained = new.state.deletion_policy.as_deref() == Some("Retain");
-        let restored = match what {
+        let old = match what {
             // An imported resource survives with Retain (RECORDED-2). Without is UNKNOWN: the worst case.
-            What::Created | What::Imported => self.dispose(at, name, &new, retained).map(|()| None)?,
+            What::Created | What::Imported => {
+                self.dispose(at, name, &new, new.state.deletion_policy.as_deref() == Some("Retain"))?;
+                self.cfn.stacks[at].resources.remove(name);
+                return Ok(());
+            }
             What::Updated(old) => {
                 if old.state.properties != new.state.properties {
-                    self.update_resource(
-                        subject(at, name, &old.kind, &old.state),
-                        &old.physical_id,
-                        &new.state.properties,
-                    )?;
+                    self.update_resource(subject(at, name, &old.state), &old.physical_id, &new.state.properties)?;
                 }
-                Some(old.clone())
+                old.clone()
             }
             What::Replaced(old) => {
                 self.dispose(at, name, &new, false)?;
-                let recreate = schema::deletes_first(&old.kind)
-                    .then(|| self.create_resource(subject(at, name, &old.kind, &old.state)));
-                Some(Resource {
-                    physical_id: recreate.transpose()?.unwrap_or_else(|| old.physical_id.clone()),
-                    ..old.clone()
-                })
+                let mut old = old.clone();
+                if schema::deletes_first(&old.kind) {
+                    old.physical_id = self.create_resource(subject(at, name, &old.state))?;
+                }
+                old
             }
         };
-        let resources = &mut self.cfn.stacks[at].resources;
-        let Some(old) = restored else {
-            resources.remove(name);
-            return Ok(());
-        };
         let touched = old.updated != new.updated;
-        resources.insert(name.clone(), old);
+        self.cfn.stacks[at].resources.insert(name.clone(), old);
         if touched {
             self.report(at, name, "UPDATE_COMPLETE", None);
         }

@@ -161,7 +161,7 @@ impl World {
 impl Comparison<'_> {
     fn row(&self, name: &str, present: Option<&Resource>) -> Result<Option<Row>, String> {
         let after = self.resolver.resolve(&self.new.template, name)?;
-        let kind = after.definition["Type"].as_str().unwrap_or_default();
+        let kind = after.kind();
         let Some(resource) = present else { return Ok(Some(Row::new("Add", name, kind, None))) };
         if resource.kind != kind {
             return Err(format!(

@@ -27,6 +27,12 @@ pub struct Resolved {
     pub update_replace_policy: Option<String>,
 }
 
+impl Resolved {
+    pub fn kind(&self) -> &str {
+        self.definition["Type"].as_str().unwrap_or_default()
+    }
+}
+
 pub struct Resolver<'a> {
     world: &'a World,
     stack: &'a Stack,

@@ -138,12 +138,10 @@ impl World {
             Kind::Import => self.check_import(stack, &deployment, params).map_err(ApiError::validation)?,
             _ => Imports::new(),
         };
+        let unchanged = if deployment.transforms.is_empty() { NO_CHANGES } else { NO_UPDATES };
         let outcome = match kind {
             Kind::Import => self.preview_import(stack, &deployment, &imports),
-            _ => self.preview(stack, &deployment).and_then(|preview| match preview.changes_anything {
-                true => Ok(preview.rows),
-                false => Err(if deployment.transforms.is_empty() { NO_CHANGES } else { NO_UPDATES }.into()),
-            }),
+            _ => self.preview(stack, &deployment).and_then(|rows| rows.ok_or_else(|| unchanged.into())),
         };
         let id = self.scope.arn("cloudformation", &format!("changeSet/{name}/{}", uuid::Uuid::new_v4()));
         let answer = json!({"Id": id, "StackId": stack.id});

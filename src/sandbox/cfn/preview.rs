@@ -47,11 +47,8 @@ impl Detail {
             let show = |value: &Value| {
                 (!value.is_null()).then(|| mangle(&value.as_str().map_or_else(|| value.to_string(), String::from)))
             };
-            target["Path"] = json!(format!(
-                "/{}{}",
-                self.attribute,
-                self.property.as_ref().map(|name| format!("/{name}")).unwrap_or_default()
-            ));
+            let below = self.property.as_ref().map(|name| format!("/{name}")).unwrap_or_default();
+            target["Path"] = json!(format!("/{}{below}", self.attribute));
             target["BeforeValue"] = json!(show(before));
             target["AfterValue"] = json!(show(after));
             target["AttributeChangeType"] = json!(match (before, after) {
@@ -109,13 +106,6 @@ impl Row {
     }
 }
 
-pub struct Preview {
-    pub rows: Vec<Row>,
-    /// Outputs alone are a change, with no rows (RECORDED, LocalStack). `DependsOn`, descriptions, comments and unused
-    /// parameters are none (RECORDED, cloudformation-coverage-roadmap#2027).
-    pub changes_anything: bool,
-}
-
 struct Comparison<'a> {
     world: &'a World,
     resolver: Resolver<'a>,
@@ -125,7 +115,10 @@ struct Comparison<'a> {
 }
 
 impl World {
-    pub(super) fn preview(&self, stack: &Stack, new: &Deployment) -> Result<Preview, String> {
+    /// The rows, or `None` if nothing changes. Outputs alone are a change, with no rows (RECORDED, LocalStack).
+    /// `DependsOn`, descriptions, comments and unused parameters are none (RECORDED,
+    /// cloudformation-coverage-roadmap#2027).
+    pub(super) fn preview(&self, stack: &Stack, new: &Deployment) -> Result<Option<Vec<Row>>, String> {
         let (old, resolver) = (&*stack.deployed, Resolver::previewing(self, stack));
         let mut comparison = Comparison { world: self, resolver, old, new, rows: BTreeMap::new() };
         for name in &new.template.order {
@@ -146,7 +139,7 @@ impl World {
         let changes_anything = !comparison.rows.is_empty()
             || self.outputs_differ(stack, new)?
             || (&old.tags, &old.topics) != (&new.tags, &new.topics);
-        Ok(Preview { rows: comparison.rows.into_values().collect(), changes_anything })
+        Ok(changes_anything.then(|| comparison.rows.into_values().collect()))
     }
 
     pub(super) fn outputs_differ(&self, stack: &Stack, new: &Deployment) -> Result<bool, String> {
@@ -199,15 +192,12 @@ impl Comparison<'_> {
             details.extend(self.swap(&metadata));
         }
         details.extend(self.knock_on_changes(&metadata, written.1));
+        let tags = |side: &Deployment| json!((kind == INSTANCE).then_some(&side.tags));
         // A policy alone is a change (RECORDED-2, ministack PR 1646).
         let attributes = [
             ("DeletionPolicy", json!(before.deletion_policy), json!(after.deletion_policy)),
             ("UpdateReplacePolicy", json!(before.update_replace_policy), json!(after.update_replace_policy)),
-            (
-                "Tags",
-                json!((kind == INSTANCE).then_some(&self.old.tags)),
-                json!((kind == INSTANCE).then_some(&self.new.tags)),
-            ),
+            ("Tags", tags(self.old), tags(self.new)),
         ];
         for (attribute, before, after) in attributes.into_iter().filter(|(_, before, after)| before != after) {
             details.push(Detail { values: Some((before, after)), ..Detail::direct(attribute) });

@@ -120,8 +120,8 @@ impl World {
         let stack = &self.cfn.stacks[at];
         stack.check_updatable()?;
         let deployment = self.submit(stack, params, false)?;
-        let preview = self.preview(stack, &deployment).map_err(ApiError::validation)?;
-        if !preview.changes_anything && deployment.transforms.is_empty() {
+        let rows = self.preview(stack, &deployment).map_err(ApiError::validation)?;
+        if rows.is_none() && deployment.transforms.is_empty() {
             return Err(ApiError::validation(NO_UPDATES));
         }
         self.begin(at, Kind::Update, Arc::new(deployment), launch);

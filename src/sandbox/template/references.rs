@@ -48,37 +48,26 @@ pub(super) fn pieces(mut text: &str) -> Vec<Piece<'_>> {
 
 /// The references in the branches that `conditions` select. A condition that is not there selects both.
 pub fn references(value: &Value, conditions: &BTreeMap<String, bool>) -> BTreeSet<Reference> {
-    let mut found = BTreeSet::new();
-    collect(value, conditions, &mut found);
-    found
-}
-
-fn collect(value: &Value, conditions: &BTreeMap<String, bool>, found: &mut BTreeSet<Reference>) {
+    let within = |inner: &Value| references(inner, conditions);
     match function(value).map(|(name, argument)| (name, items(argument))) {
-        Some(("Ref", [Value::String(name)])) => {
-            found.insert(Reference { name: name.clone(), attribute: None });
-        }
-        Some(("Fn::GetAtt", [Value::String(dotted)])) => {
-            found.insert(Reference::dotted(dotted));
-        }
+        Some(("Ref", [Value::String(name)])) => [Reference { name: name.clone(), attribute: None }].into(),
+        Some(("Fn::GetAtt", [Value::String(dotted)])) => [Reference::dotted(dotted)].into(),
         Some(("Fn::GetAtt", [Value::String(name), attribute, ..])) => {
-            found.insert(Reference { name: name.clone(), attribute: Some(scalar(attribute).unwrap_or_default()) });
-            collect(attribute, conditions, found);
+            let named = Reference { name: name.clone(), attribute: Some(scalar(attribute).unwrap_or_default()) };
+            within(attribute).into_iter().chain([named]).collect()
         }
         Some(("Fn::Sub", [Value::String(text), rest @ ..])) => {
             let variables = rest.first().unwrap_or(&Value::Null);
-            found.extend(pieces(text).into_iter().filter_map(|piece| match piece {
+            let named = pieces(text).into_iter().filter_map(|piece| match piece {
                 Piece::Variable(name) if variables.get(name).is_none() => Some(Reference::dotted(name)),
                 _ => None,
-            }));
-            entries(variables).for_each(|(_, value)| collect(value, conditions, found));
+            });
+            named.chain(entries(variables).flat_map(|(_, inner)| within(inner))).collect()
         }
         Some(("Fn::If", [Value::String(name), yes, no])) if conditions.contains_key(name) => {
-            collect(if conditions.get(name) == Some(&true) { yes } else { no }, conditions, found);
+            within(if conditions[name] { yes } else { no })
         }
-        _ => match value {
-            Value::Array(items) => items.iter().for_each(|item| collect(item, conditions, found)),
-            _ => entries(value).for_each(|(_, value)| collect(value, conditions, found)),
-        },
+        _ if value.is_array() => items(value).iter().flat_map(within).collect(),
+        _ => entries(value).flat_map(|(_, inner)| within(inner)).collect(),
     }
 }

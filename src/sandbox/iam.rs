@@ -46,19 +46,6 @@ impl Iam {
 /// Condition keys, in lower case, and their values.
 type Context = BTreeMap<String, String>;
 
-impl Service {
-    fn prefix(self) -> &'static str {
-        match self {
-            Self::CloudFormation => "cloudformation",
-            Self::CloudWatch => "cloudwatch",
-            Self::Ec2 => "ec2",
-            Self::Sts => "sts",
-            Self::Ssm => "ssm",
-            Self::S3 => "s3",
-        }
-    }
-}
-
 /// The IAM action of a call (DOC, the Service Authorization Reference).
 fn action_of(request: &Request) -> String {
     let name = match (request.service, request.action.as_str()) {
@@ -67,7 +54,9 @@ fn action_of(request: &Request) -> String {
         (Service::S3, "HeadObject") => "GetObject",
         (_, name) => name,
     };
-    format!("{}:{name}", request.service.prefix())
+    // Each service is named after its IAM prefix.
+    let prefix = format!("{:?}", request.service).to_lowercase();
+    format!("{prefix}:{name}")
 }
 
 pub fn denial(request: &Request) -> ApiError {
@@ -135,9 +124,9 @@ impl World {
         self.authorize(role, action, resource, context.into())
     }
 
-    pub fn authorize_handler(&self, subject: Subject, id: &str, actions: &[&str]) -> Result<(), String> {
+    pub fn authorize_handler(&self, subject: Subject, id: &str, action: &str) -> Result<(), String> {
         let role = self.cfn.stacks[subject.stack].deployed.role.as_deref();
-        actions.iter().try_for_each(|action| self.authorize_for_stack(role, action, &self.ec2_arn(id)))
+        self.authorize_for_stack(role, action, &self.ec2_arn(id))
     }
 
     /// An explicit Deny wins, and the default is to deny (DOC, "Policy evaluation logic").

@@ -69,7 +69,7 @@ impl World {
             subject.properties["LaunchTemplate"].is_null()
                 && (name == "UserData" || resets && RESETTABLE.contains(&name))
         };
-        self.authorize_handler(subject, id, &["ec2:CreateTags"])?;
+        self.authorize_handler(subject, id, "ec2:CreateTags")?;
         self.configure_instance(subject, id, &|name| !subject.properties[name].is_null() || is_reset(name))
     }
 
@@ -112,7 +112,7 @@ impl World {
             || next.ebs_optimized != present.ebs_optimized
             || next.options.iter().any(renames);
         if interrupts && running {
-            self.authorize_handler(subject, id, &["ec2:StopInstances"])?;
+            self.authorize_handler(subject, id, "ec2:StopInstances")?;
             self.stop_instance(id)?;
             self.start_instance(id)?;
         }
@@ -121,7 +121,7 @@ impl World {
             return Err(format!("'{}' is not a valid instance type for instance '{id}'", next.instance_type));
         }
         if next != present {
-            self.authorize_handler(subject, id, &["ec2:ModifyInstanceAttribute"])?;
+            self.authorize_handler(subject, id, "ec2:ModifyInstanceAttribute")?;
         }
         let instance = self.ec2.living(id)?;
         instance.attributes = next;
@@ -147,7 +147,7 @@ impl World {
                 && !lists("BlockDeviceMappings", "DeviceName", &attachment.device)
         });
         for volume in undeclared.map(|(volume, _)| volume.clone()).collect::<Vec<_>>() {
-            self.authorize_handler(subject, id, &["ec2:DetachVolume"])?;
+            self.authorize_handler(subject, id, "ec2:DetachVolume")?;
             self.ec2.detach_volume(&volume);
         }
         Ok(())

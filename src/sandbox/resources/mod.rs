@@ -63,7 +63,9 @@ fn declared_tags(list: &Value) -> Tags {
 impl World {
     /// Gives the physical id.
     pub fn create_resource(&mut self, subject: Subject) -> Result<String, String> {
-        self.authorize_handler(subject, "*", schema::create_permissions(subject.kind))?;
+        if let Some((create, _)) = schema::lifecycle_permissions(subject.kind) {
+            self.authorize_handler(subject, "*", create)?;
+        }
         match subject.kind {
             INSTANCE => self.launch_instance(subject),
             STACK => self.create_child(subject),
@@ -108,7 +110,9 @@ impl World {
     }
 
     pub fn delete_resource(&mut self, subject: Subject, id: &str) -> Result<(), String> {
-        self.authorize_handler(subject, id, schema::delete_permissions(subject.kind))?;
+        if let Some((_, delete)) = schema::lifecycle_permissions(subject.kind) {
+            self.authorize_handler(subject, id, delete)?;
+        }
         match subject.kind {
             INSTANCE => self.terminate_instance(id)?,
             STACK => self.delete_child(id)?,

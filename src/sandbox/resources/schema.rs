@@ -155,24 +155,14 @@ pub fn read_permissions(kind: &str) -> &'static [&'static str] {
     }
 }
 
-pub(super) fn create_permissions(kind: &str) -> &'static [&'static str] {
+/// The permission that creates a resource, and the one that deletes it.
+pub(super) fn lifecycle_permissions(kind: &str) -> Option<(&'static str, &'static str)> {
     match kind {
-        INSTANCE => &["ec2:RunInstances"],
-        VOLUME => &["ec2:CreateVolume"],
-        "AWS::EC2::VolumeAttachment" => &["ec2:AttachVolume"],
-        "AWS::EC2::EIPAssociation" => &["ec2:AssociateAddress"],
-        "AWS::EC2::SecurityGroup" => &["ec2:CreateSecurityGroup"],
-        _ => &[],
-    }
-}
-
-pub(super) fn delete_permissions(kind: &str) -> &'static [&'static str] {
-    match kind {
-        INSTANCE => &["ec2:TerminateInstances"],
-        VOLUME => &["ec2:DeleteVolume"],
-        "AWS::EC2::VolumeAttachment" => &["ec2:DetachVolume"],
-        "AWS::EC2::EIPAssociation" => &["ec2:DisassociateAddress"],
-        "AWS::EC2::SecurityGroup" => &["ec2:DeleteSecurityGroup"],
-        _ => &[],
+        INSTANCE => Some(("ec2:RunInstances", "ec2:TerminateInstances")),
+        VOLUME => Some(("ec2:CreateVolume", "ec2:DeleteVolume")),
+        "AWS::EC2::VolumeAttachment" => Some(("ec2:AttachVolume", "ec2:DetachVolume")),
+        "AWS::EC2::EIPAssociation" => Some(("ec2:AssociateAddress", "ec2:DisassociateAddress")),
+        "AWS::EC2::SecurityGroup" => Some(("ec2:CreateSecurityGroup", "ec2:DeleteSecurityGroup")),
+        _ => None,
     }
 }

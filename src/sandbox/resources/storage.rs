@@ -43,7 +43,7 @@ impl World {
         volume.tags.extend(tags);
         let declared_anew = wanted != new_volume(before, "", Tags::new())?.wanted;
         if declared_anew && wanted.applied_to(Some(&volume.performance))? != volume.performance {
-            self.authorize_handler(subject, id, &["ec2:ModifyVolume"])?;
+            self.authorize_handler(subject, id, "ec2:ModifyVolume")?;
             self.modify_volume(id, wanted)?;
             self.settle_volume(id);
         }

@@ -8,7 +8,6 @@ mod nested;
 mod network;
 pub mod schema;
 mod storage;
-mod stores;
 
 use serde_json::{Map, Value, json};
 
@@ -79,13 +78,18 @@ impl World {
                 self.ec2.launch_templates.insert(id.clone(), LaunchTemplate { name, versions });
                 Ok(id)
             }
-            BUCKET => self.create_bucket_resource(subject),
-            PARAMETER => {
-                let name = self.inert_id(subject);
-                self.store_parameter_resource(subject, &name);
+            // The CDK and SAM create buckets and parameters through a stack of their own, and then use them.
+            BUCKET => {
+                let name = self.inert_id(subject).to_lowercase();
+                self.create_bucket(&name).map_err(|_| format!("{name} already exists"))?;
                 Ok(name)
             }
-            _ => Ok(self.create_network_resource(subject)?.unwrap_or_else(|| self.inert_id(subject))),
+            PARAMETER => {
+                let name = self.inert_id(subject);
+                self.update_resource(subject, &name, &Value::Null)?;
+                Ok(name)
+            }
+            _ => self.create_network_resource(subject),
         }
     }
 
@@ -102,7 +106,7 @@ impl World {
                 Ok(())
             }
             PARAMETER => {
-                self.store_parameter_resource(subject, id);
+                self.put_parameter(id, subject.text("Value").unwrap_or_default(), subject.text("Type"));
                 Ok(())
             }
             _ => self.update_network_resource(subject, id),
@@ -119,7 +123,11 @@ impl World {
             VOLUME if self.ec2.volumes.contains_key(id) => self.delete_volume(id)?,
             "AWS::EC2::VolumeAttachment" => self.delete_volume_attachment(subject),
             LAUNCH_TEMPLATE => drop(self.ec2.launch_templates.remove(id)),
-            BUCKET => self.delete_bucket_resource(id)?,
+            // Only an empty bucket can be deleted (DOC).
+            BUCKET if self.buckets.get(id).is_some_and(|bucket| !bucket.objects.is_empty()) => {
+                return Err("The bucket you tried to delete is not empty".into());
+            }
+            BUCKET => drop(self.buckets.remove(id)),
             PARAMETER => drop(self.ssm.parameters.remove(id)),
             _ => self.delete_network_resource(subject, id)?,
         }

@@ -14,11 +14,11 @@ const EIP: &str = "AWS::EC2::EIP";
 const EIP_ASSOCIATION: &str = "AWS::EC2::EIPAssociation";
 
 impl World {
-    /// The physical id, or `None` for a type that is not one of these.
-    pub(super) fn create_network_resource(&mut self, subject: Subject) -> Result<Option<String>, String> {
+    /// Gives the physical id. A type that is not one of these is inert.
+    pub(super) fn create_network_resource(&mut self, subject: Subject) -> Result<String, String> {
         let default = self.subnet("");
         let vpc = subject.text("VpcId").map_or(default.vpc, String::from);
-        Ok(Some(match subject.kind {
+        Ok(match subject.kind {
             "AWS::EC2::Subnet" => {
                 let zone = subject.text("AvailabilityZone").map_or(default.zone, String::from);
                 let (id, public) = (self.new_id("subnet"), is_true(&subject.properties["MapPublicIpOnLaunch"]));
@@ -61,8 +61,8 @@ impl World {
                 self.associate(subject.text("AllocationId").or(subject.text("EIP")).unwrap_or_default(), interface);
                 self.new_id("eipassoc")
             }
-            _ => return Ok(None),
-        }))
+            _ => self.inert_id(subject),
+        })
     }
 
     pub(super) fn update_network_resource(&mut self, subject: Subject, id: &str) -> Result<(), String> {

@@ -45,6 +45,10 @@ pub(super) fn settings(properties: &Value) -> Settings {
     }
 }
 
+pub(super) fn deletes_on_termination(mapping: &Value) -> bool {
+    mapping["Ebs"].get("DeleteOnTermination").is_none_or(is_true)
+}
+
 impl World {
     /// An ordinary update acts on the properties that the template changed.
     pub(super) fn update_instance(&mut self, subject: Subject, id: &str, before: &Value) -> Result<(), String> {
@@ -53,8 +57,8 @@ impl World {
         let changed = |property: &str| before[property] != subject.properties[property];
         if changed("BlockDeviceMappings") {
             for mapping in items(&subject.properties["BlockDeviceMappings"]).iter().filter(|it| it["Ebs"].is_object()) {
-                let delete = mapping["Ebs"].get("DeleteOnTermination").is_none_or(is_true);
-                self.ec2.set_delete_on_termination(id, mapping["DeviceName"].as_str().unwrap_or_default(), delete)?;
+                let device = mapping["DeviceName"].as_str().unwrap_or_default();
+                self.ec2.set_delete_on_termination(id, device, deletes_on_termination(mapping))?;
             }
         }
         self.configure_instance(subject, id, &changed)
@@ -77,34 +81,25 @@ impl World {
         let (properties, tags) = (subject.properties, self.resource_tags(subject));
         let instance = self.ec2.living(id)?;
         let (running, present) = (instance.state == InstanceState::Running, instance.attributes.clone());
-        fn pick<T>(applies: bool, wanted: T, present: T) -> T {
-            if applies { wanted } else { present }
+        fn set_if<T>(applies: bool, setting: &mut T, wanted: T) {
+            if applies {
+                *setting = wanted;
+            }
         }
-        let (wanted, kept) = (settings(properties), present.clone());
-        let mut options = kept.options;
-        options.extend(wanted.options.into_iter().filter(|(name, _)| applies(name.split('.').next().unwrap_or(name))));
+        let (wanted, mut next) = (settings(properties), present.clone());
+        set_if(applies("InstanceType"), &mut next.instance_type, wanted.instance_type);
+        set_if(applies("UserData"), &mut next.user_data, wanted.user_data);
+        set_if(applies("IamInstanceProfile"), &mut next.profile, wanted.profile);
+        set_if(applies("Monitoring"), &mut next.monitoring, wanted.monitoring);
+        set_if(applies("EbsOptimized"), &mut next.ebs_optimized, wanted.ebs_optimized);
+        set_if(applies("DisableApiTermination"), &mut next.disable_api_termination, wanted.disable_api_termination);
+        set_if(applies("InstanceInitiatedShutdownBehavior"), &mut next.shutdown_behavior, wanted.shutdown_behavior);
+        set_if(applies("SourceDestCheck"), &mut next.source_dest_check, wanted.source_dest_check);
+        set_if(applies("CreditSpecification"), &mut next.cpu_credits, wanted.cpu_credits);
+        let block_applies = |(name, _): &(String, String)| applies(name.split('.').next().unwrap_or(name));
+        next.options.extend(wanted.options.into_iter().filter(block_applies));
         let renames = |(name, value): (&String, &String)| {
             name.starts_with("PrivateDns") && present.options.get(name) != Some(value)
-        };
-        let next = Settings {
-            options,
-            instance_type: pick(applies("InstanceType"), wanted.instance_type, kept.instance_type),
-            user_data: pick(applies("UserData"), wanted.user_data, kept.user_data),
-            profile: pick(applies("IamInstanceProfile"), wanted.profile, kept.profile),
-            monitoring: pick(applies("Monitoring"), wanted.monitoring, kept.monitoring),
-            ebs_optimized: pick(applies("EbsOptimized"), wanted.ebs_optimized, kept.ebs_optimized),
-            disable_api_termination: pick(
-                applies("DisableApiTermination"),
-                wanted.disable_api_termination,
-                kept.disable_api_termination,
-            ),
-            shutdown_behavior: pick(
-                applies("InstanceInitiatedShutdownBehavior"),
-                wanted.shutdown_behavior,
-                kept.shutdown_behavior,
-            ),
-            source_dest_check: pick(applies("SourceDestCheck"), wanted.source_dest_check, kept.source_dest_check),
-            cpu_credits: pick(applies("CreditSpecification"), wanted.cpu_credits, kept.cpu_credits),
         };
         // DOC: "Update requires: Some interruptions".
         let interrupts = next.instance_type != present.instance_type

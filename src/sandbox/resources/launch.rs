@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::instance::settings;
+use super::instance::{deletes_on_termination, settings};
 use super::storage::new_volume;
 use super::{Subject, declared_tags, is_true, number};
 use crate::sandbox::ec2::{AttachedBy, Image, Instance, InstanceState, InterfaceAttachment, Tags};
@@ -47,7 +47,7 @@ impl World {
             root_device: image.root_device.clone(),
             windows: image.windows,
             key_name: scalar(&properties["KeyName"]),
-            zone: zone.clone(),
+            zone,
             lent_public_ip: public.then(|| self.new_public_ip()),
             attributes: settings(&properties),
             tags: tags.clone(),
@@ -57,7 +57,7 @@ impl World {
         tags.retain(|key, _| is_true(&properties["PropagateTagsToVolumeOnCreation"]) && !key.starts_with("aws:"));
         let mut mappings = json!([{"DeviceName": image.root_device, "Ebs": image.root_ebs(&image_id)}]);
         overlay_mappings(&mut mappings, &properties["BlockDeviceMappings"]);
-        let launched = self.launch_volumes(&id, &zone, &mappings, &image, &tags);
+        let launched = self.launch_volumes(&id, &mappings, &image, &tags);
         if let Err(reason) = launched.and_then(|()| self.attach_declared_volumes(&id, &properties["Volumes"])) {
             self.ec2.living(&id)?.attributes.disable_api_termination = false;
             self.terminate_instance(&id)?;
@@ -129,19 +129,13 @@ impl World {
     }
 
     /// A mapping that misnames the root silently makes a second volume (RECORDED, devpod-provider-aws#25).
-    fn launch_volumes(
-        &mut self,
-        id: &str,
-        zone: &str,
-        mappings: &Value,
-        image: &Image,
-        tags: &Tags,
-    ) -> Result<(), String> {
+    fn launch_volumes(&mut self, id: &str, mappings: &Value, image: &Image, tags: &Tags) -> Result<(), String> {
+        let zone = self.ec2.instance(id)?.zone.clone();
         for mapping in
             items(mappings).iter().filter(|mapping| mapping["Ebs"].is_object() && mapping["NoDevice"].is_null())
         {
             let device = mapping["DeviceName"].as_str().ok_or("Property DeviceName cannot be empty.")?;
-            let new = new_volume(&mapping["Ebs"], zone, tags.clone())?;
+            let new = new_volume(&mapping["Ebs"], &zone, tags.clone())?;
             if let Some(size) = new.wanted.size.filter(|size| device == image.root_device && *size < image.size) {
                 return Err(format!(
                     "Volume of size {size}GB is smaller than snapshot, expect size >= {}GB",
@@ -150,11 +144,7 @@ impl World {
             }
             let volume = self.create_volume(new)?;
             self.attach_volume(&volume, id, device, AttachedBy::Launch)?;
-            self.ec2.set_delete_on_termination(
-                id,
-                device,
-                mapping["Ebs"].get("DeleteOnTermination").is_none_or(is_true),
-            )?;
+            self.ec2.set_delete_on_termination(id, device, deletes_on_termination(mapping))?;
         }
         Ok(())
     }

@@ -84,14 +84,8 @@ impl World {
     }
 
     pub(super) fn describe_instance_information(&self, params: &Params) -> Value {
-        let filters = [("Filters", "Key", "Values"), ("InstanceInformationFilterList", "key", "valueSet")];
-        let wanted: Vec<String> = filters
-            .iter()
-            .flat_map(|(list, key, values)| {
-                let by_id = params.structures(list).into_iter().filter(|filter| filter.get(key) == Some("InstanceIds"));
-                by_id.flat_map(|filter| filter.list(values))
-            })
-            .collect();
+        let mut wanted = params.filter_values("Filters", ("Key", "InstanceIds"), "Values");
+        wanted.extend(params.filter_values("InstanceInformationFilterList", ("key", "InstanceIds"), "valueSet"));
         let describe = |id: &String| {
             let (guest, windows) = self.managed_node(id)?;
             Some(json!({

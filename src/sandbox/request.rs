@@ -26,7 +26,7 @@ pub struct Request {
     pub scope: Scope,
     pub access_key: String,
     pub params: Params,
-    /// The payload of an S3 call.
+    /// The payload, which only S3 reads.
     pub body: Vec<u8>,
 }
 
@@ -39,18 +39,19 @@ impl Request {
             return Err("This is the cfn-inplace sandbox. It takes signed AWS requests; any keys will do.".into());
         };
         let scope = Scope::signed_by(key, region);
-        let query = Params::from_form(head.uri.query().unwrap_or_default().as_bytes());
         let service = match service {
             "cloudformation" => Service::CloudFormation,
             "monitoring" => Service::CloudWatch,
             "ec2" => Service::Ec2,
             "sts" => Service::Sts,
             "ssm" => Service::Ssm,
-            "s3" => return Ok(Self::read_s3(head, query, body, scope, key)),
+            "s3" => Service::S3,
             other => return Err(format!("The sandbox does not simulate {other}.")),
         };
-        let mut params = query;
-        let action = if service == Service::Ssm {
+        let mut params = Params::from_form(head.uri.query().unwrap_or_default().as_bytes());
+        let action = if service == Service::S3 {
+            Some(Self::read_s3(head, &mut params).into())
+        } else if service == Service::Ssm {
             params.flatten("", &serde_json::from_slice(body).map_err(|error| error.to_string())?);
             header(head, "x-amz-target").and_then(|target| target.rsplit('.').next()).map(String::from)
         } else if service == Service::CloudWatch {
@@ -61,17 +62,13 @@ impl Request {
             params.0.remove("Version");
             params.0.remove("Action")
         };
-        Ok(Self {
-            service,
-            action: action.unwrap_or_default(),
-            scope,
-            access_key: key.into(),
-            params,
-            body: Vec::new(),
-        })
+        let chunked = header(head, "x-amz-content-sha256").is_some_and(|hash| hash.starts_with("STREAMING-"));
+        let body = if chunked { unchunk(body) } else { body.to_vec() };
+        Ok(Self { service, action: action.unwrap_or_default(), scope, access_key: key.into(), params, body })
     }
 
-    fn read_s3(head: &Parts, mut params: Params, body: &[u8], scope: Scope, access_key: &str) -> Self {
+    /// Gives the action, and adds the arguments that are in the path and the headers.
+    fn read_s3(head: &Parts, params: &mut Params) -> &'static str {
         let path = percent_decode(head.uri.path().trim_start_matches('/'));
         let (bucket, key) = path.split_once('/').unwrap_or((&path, ""));
         params.0.remove("x-id");
@@ -94,9 +91,7 @@ impl Request {
         if let Some(owner) = header(head, "x-amz-expected-bucket-owner") {
             params.set("ExpectedBucketOwner", owner);
         }
-        let chunked = header(head, "x-amz-content-sha256").is_some_and(|hash| hash.starts_with("STREAMING-"));
-        let body = if chunked { unchunk(body) } else { body.to_vec() };
-        Self { service: Service::S3, action: action.into(), scope, access_key: access_key.into(), params, body }
+        action
     }
 
     pub fn is_write(&self) -> bool {
@@ -193,6 +188,12 @@ impl Params {
     pub fn tags(&self, name: &str) -> BTreeMap<String, String> {
         let pair = |tag: &Params| Some((tag.owned("Key")?, tag.owned("Value").unwrap_or_default()));
         self.structures(name).iter().filter_map(pair).collect()
+    }
+
+    /// What the filters in `list` ask for, of those whose member `key` is `name`.
+    pub fn filter_values(&self, list: &str, (key, name): (&str, &str), values: &str) -> Vec<String> {
+        let named = self.structures(list).into_iter().filter(|filter| filter.get(key) == Some(name));
+        named.flat_map(|filter| filter.list(values)).collect()
     }
 
     fn below(&self, prefix: &str) -> Params {

@@ -45,8 +45,7 @@ impl World {
     /// A deregistered AMI is left out, without an error (DOC).
     pub(super) fn describe_images(&self, params: &Params) -> Value {
         let mut ids = params.list("ImageId");
-        let filters = params.structures("Filter").into_iter();
-        ids.extend(filters.filter(|filter| filter.get("Name") == Some("image-id")).flat_map(|by| by.list("Value")));
+        ids.extend(params.filter_values("Filter", ("Name", "image-id"), "Value"));
         let describe = |id: &String| {
             let image = self.ec2.images.get(id).cloned().unwrap_or_default();
             let ebs = super::launch_templates::to_wire(&image.root_ebs(id));

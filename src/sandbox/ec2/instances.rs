@@ -271,9 +271,7 @@ impl World {
 
     /// A zone can lack a type (RECORDED, t3.micro in us-east-1e).
     pub(super) fn describe_offerings(&self, params: &Params) -> ApiResult {
-        let filters = params.structures("Filter").into_iter();
-        let by_type = filters.filter(|filter| filter.get("Name") == Some("instance-type"));
-        let types: Vec<_> = by_type.flat_map(|filter| filter.list("Value")).collect();
+        let types = params.filter_values("Filter", ("Name", "instance-type"), "Value");
         let zones = ["a", "b", "c"].map(|letter| format!("{}{letter}", self.scope.region));
         let mut offerings = Vec::new();
         for zone in zones.iter().filter(|zone| !self.ec2.zones_without_offerings.contains(zone)) {

@@ -125,14 +125,10 @@ fn write_element(out: &mut String, name: &str, entry: &str, content: &Value) {
     match content {
         Value::Object(fields) => fields.iter().for_each(|(name, value)| write_element(out, name, entry, value)),
         Value::Array(items) => items.iter().for_each(|item| write_element(out, entry, entry, item)),
-        Value::String(text) => text.chars().for_each(|character| match character {
-            '&' => out.push_str("&amp;"),
-            '<' => out.push_str("&lt;"),
-            '>' => out.push_str("&gt;"),
+        Value::String(text) => {
             // An XML reader would turn a bare CR into LF.
-            '\r' => out.push_str("&#13;"),
-            other => out.push(other),
-        }),
+            out.push_str(&text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('\r', "&#13;"));
+        }
         other => out.push_str(&other.to_string()),
     }
     out.extend(["</", name, ">"]);

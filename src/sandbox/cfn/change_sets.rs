@@ -211,19 +211,17 @@ impl World {
     }
 
     pub(super) fn execute_change_set(&mut self, params: &Params) -> ApiResult {
-        let set = match self.cfn.find_change_set(params) {
-            Ok(at) => &mut self.cfn.change_sets[at],
-            Err(_)
-                if self.cfn.named_in(params).and_then(|at| self.cfn.stacks[at].is_replay(params)).unwrap_or(false) =>
-            {
-                return Ok(json!({}));
-            }
-            Err(missing) => return Err(missing),
+        let found = self.cfn.find_change_set(params);
+        let is_replay = |at: usize| self.cfn.stacks[at].is_replay(params);
+        let replayed = match found {
+            Ok(at) => is_replay(self.cfn.change_sets[at].stack)?,
+            Err(_) => self.cfn.named_in(params).and_then(is_replay).unwrap_or(false),
         };
-        let stack = &mut self.cfn.stacks[set.stack];
-        if stack.is_replay(params)? {
+        if replayed {
             return Ok(json!({}));
         }
+        let set = &mut self.cfn.change_sets[found?];
+        let stack = &mut self.cfn.stacks[set.stack];
         // RECORDED, LocalStack test_execute_change_set.
         let obstacle = match (set.status(), set.execution_status()) {
             (_, "AVAILABLE") => None,

@@ -32,6 +32,11 @@ impl Kind {
         }
     }
 
+    /// The reason that a stack gives for a resource's failure.
+    fn blame(self, name: &str) -> String {
+        format!("The following resource(s) failed to {}: [{name}]. ", self.verb().to_lowercase())
+    }
+
     fn rollback(self, ending: &str) -> String {
         if self == Self::Create { format!("ROLLBACK_{ending}") } else { format!("{}_ROLLBACK_{ending}", self.verb()) }
     }
@@ -212,7 +217,7 @@ impl World {
             for other in cancelled {
                 self.report_failure(at, kind, &other, "Resource update cancelled");
             }
-            reason = format!("The following resource(s) failed to {}: [{name}]. ", kind.verb().to_lowercase());
+            reason = kind.blame(&name);
         }
         let stays = self.cfn.stacks[at].operation.as_ref().is_some_and(|operation| operation.launch.disable_rollback);
         match kind == Kind::Delete || (stays && kind != Kind::Import) {
@@ -248,11 +253,7 @@ impl World {
             }
             Err((name, reason)) => {
                 self.report(at, &name, "UPDATE_FAILED", Some(&reason));
-                self.get_stuck(
-                    at,
-                    &kind.rollback("FAILED"),
-                    &format!("The following resource(s) failed to update: [{name}]. "),
-                );
+                self.get_stuck(at, &kind.rollback("FAILED"), &Kind::Update.blame(&name));
             }
         }
     }

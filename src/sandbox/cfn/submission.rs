@@ -127,22 +127,17 @@ impl World {
         let mut given = BTreeMap::new();
         for entry in params.structures("Parameters.member") {
             let name = entry.require("ParameterKey")?;
-            let invalid = |rule| ApiError::validation(format!("Invalid input for parameter key {name}. {rule}"));
-            let value =
-                match (entry.flag("UsePreviousValue"), entry.owned("ParameterValue"), previous.parameters.get(name)) {
-                    (true, Some(value), _) if !value.is_empty() => {
-                        return Err(invalid(
-                            "Cannot specify usePreviousValue as true and non empty value for a parameter",
-                        ));
-                    }
-                    (true, _, Some(parameter)) => parameter.value.clone(),
-                    (true, _, None) => {
-                        return Err(invalid(
-                            "Cannot specify usePreviousValue as true for a parameter key not in the previous template",
-                        ));
-                    }
-                    (false, value, _) => value.unwrap_or_default(),
-                };
+            let mut value = entry.owned("ParameterValue").unwrap_or_default();
+            if entry.flag("UsePreviousValue") {
+                let rule = "Cannot specify usePreviousValue as true";
+                let invalid =
+                    |case| ApiError::validation(format!("Invalid input for parameter key {name}. {rule} {case}"));
+                if !value.is_empty() {
+                    return Err(invalid("and non empty value for a parameter"));
+                }
+                let unknown = || invalid("for a parameter key not in the previous template");
+                value = previous.parameters.get(name).ok_or_else(unknown)?.value.clone();
+            }
             given.insert(name.to_string(), value);
         }
         let refuse = |names: Vec<&str>, problem| match names.is_empty() {

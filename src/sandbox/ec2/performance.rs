@@ -119,13 +119,10 @@ impl Wanted {
 
 /// The wording is RECORDED in aws-ebs-csi-driver.
 fn check_range(name: &str, value: u64, range: &RangeInclusive<u64>) -> ApiResult<()> {
-    match value {
-        _ if value > *range.end() => {
-            Err(invalid_value(format!("Volume {name} of {value} is too high; maximum is {}", range.end())))
-        }
-        _ if value < *range.start() => {
-            Err(invalid_value(format!("Volume {name} of {value} is too low; minimum is {}", range.start())))
-        }
-        _ => Ok(()),
-    }
+    let problem = match value {
+        _ if value > *range.end() => format!("too high; maximum is {}", range.end()),
+        _ if value < *range.start() => format!("too low; minimum is {}", range.start()),
+        _ => return Ok(()),
+    };
+    Err(invalid_value(format!("Volume {name} of {value} is {problem}")))
 }

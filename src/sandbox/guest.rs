@@ -167,20 +167,18 @@ impl World {
             return unanswered;
         }
         let root_device = self.ec2.instance(instance).map(|found| found.root_device.as_str()).unwrap_or_default();
-        let attached = self.ec2.volumes.iter().filter_map(|(id, volume)| {
-            let device = &volume.attachment.as_ref().filter(|to| to.instance == instance)?.device;
-            Some(((device != root_device, device), (id, volume)))
-        });
+        let mut attached = self.ec2.attachments_of(instance);
+        attached.sort_by_key(|(_, attachment)| attachment.device != root_device);
         let mut lines = String::new();
-        for ((id, volume), number) in BTreeMap::from_iter(attached).into_values().zip(0..20) {
+        for ((id, _), number) in attached.into_iter().zip(0..20) {
             let mount_point = match number {
                 _ if windows => format!("{}:\\", char::from(b'C' + number)),
                 0 => "/".to_owned(),
                 1 => "/data".to_owned(),
                 _ => format!("/data{number}"),
             };
-            let size = guest.filesystems.get(id).copied().unwrap_or(volume.first_size()) * GIB;
-            let used = used_bytes(volume.first_size());
+            let first = self.ec2.volumes[id].first_size();
+            let (size, used) = (guest.filesystems.get(id).copied().unwrap_or(first) * GIB, used_bytes(first));
             lines += &format!("cfn-inplace-mount: {id} {size} {used} {} {mount_point}\n", size - used);
         }
         invocation("Success", 0, &lines, "")

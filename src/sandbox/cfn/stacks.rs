@@ -8,6 +8,7 @@ use super::operation::{Kind, Launch};
 use super::policy::read_policy;
 use super::{Family, Stack};
 use crate::sandbox::request::Params;
+use crate::sandbox::resources::STACK;
 use crate::sandbox::switches::IMPORT_ROLLBACK_EXIT;
 use crate::sandbox::wire::{ApiError, ApiResult};
 use crate::sandbox::world::{World, digest};
@@ -51,6 +52,19 @@ impl Stack {
 
     pub(super) fn spend_token(&mut self, params: &Params) {
         self.tokens.extend(params.owned("ClientRequestToken").map(|token| (token, params.clone())));
+    }
+
+    /// The resource of this stack that `name` leaves as it is. A living nested stack cannot be named itself, and a
+    /// resource in it is `STACK_NAME.LOGICAL_ID` (DOC, ContinueUpdateRollback).
+    fn to_skip(&self, name: &str) -> ApiResult<String> {
+        let mut nested = self.resources.iter().filter(|(_, it)| it.kind == STACK);
+        let found = match name.split_once('.') {
+            Some((child, _)) => {
+                nested.find(|(_, it)| it.physical_id.split('/').nth(1) == Some(child)).map(|(id, _)| id.clone())
+            }
+            None => nested.all(|(id, _)| id != name).then(|| name.to_owned()),
+        };
+        found.ok_or_else(|| ApiError::validation(format!("{name} cannot be skipped")))
     }
 }
 
@@ -179,27 +193,11 @@ impl World {
                     )));
                 }
             };
-            let skipped: Result<Vec<_>, _> =
-                params.list("ResourcesToSkip.member").iter().map(|name| stack.to_skip(name)).collect();
-            let skipped = skipped?;
+            let names = params.list("ResourcesToSkip.member");
+            let skipped = names.iter().map(|name| stack.to_skip(name)).collect::<ApiResult<Vec<_>>>()?;
             stack.spend_token(params);
             self.retry_rollback(at, kind, params.owned("ClientRequestToken"), &skipped);
         }
         Ok(json!({"StackId": self.cfn.stacks[at].id}))
-    }
-}
-
-impl Stack {
-    /// The resource of this stack that `name` leaves as it is. A living nested stack cannot be named itself, and a
-    /// resource in it is `STACK_NAME.LOGICAL_ID` (DOC, ContinueUpdateRollback).
-    fn to_skip(&self, name: &str) -> Result<String, ApiError> {
-        let mut nested = self.resources.iter().filter(|(_, it)| it.kind == "AWS::CloudFormation::Stack");
-        let found = match name.split_once('.') {
-            Some((child, _)) => {
-                nested.find(|(_, it)| it.physical_id.split('/').nth(1) == Some(child)).map(|(id, _)| id.clone())
-            }
-            None => nested.all(|(id, _)| id != name).then(|| name.to_owned()),
-        };
-        found.ok_or_else(|| ApiError::validation(format!("{name} cannot be skipped")))
     }
 }

@@ -120,26 +120,20 @@ impl World {
         groups.into_iter().map(resolve).collect()
     }
 
-    pub fn create_interface(
-        &mut self,
-        subnet: &str,
-        private_ip: Option<&str>,
-        groups: Vec<String>,
-    ) -> Result<String, String> {
+    pub fn create_interface(&mut self, subnet: &str, address: Option<&str>, groups: Vec<String>) -> ApiResult<String> {
         // DOC, the error InvalidIPAddress.InUse.
         let is_taken = |address: &&str| {
             self.ec2.interfaces.values().any(|other| other.subnet == subnet && other.private_ip == *address)
         };
-        if let Some(address) = private_ip.filter(is_taken) {
-            return Err(format!("Address {address} is in use."));
+        if let Some(address) = address.filter(is_taken) {
+            return Err(ApiError::new("InvalidIPAddress.InUse", format!("Address {address} is in use.")));
         }
         let serial = self.next_serial();
         let private_ip =
-            private_ip.map_or_else(|| format!("10.0.{}.{}", serial / 240 % 256, serial % 240 + 10), String::from);
+            address.map_or_else(|| format!("10.0.{}.{}", serial / 240 % 256, serial % 240 + 10), String::from);
         let (id, groups) = (self.new_id("eni"), self.resolve_groups(groups, subnet));
-        self.ec2
-            .interfaces
-            .insert(id.clone(), Interface { subnet: subnet.into(), private_ip, groups, attachment: None });
+        let interface = Interface { subnet: subnet.into(), private_ip, groups, attachment: None };
+        self.ec2.interfaces.insert(id.clone(), interface);
         Ok(id)
     }
 

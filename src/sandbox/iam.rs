@@ -65,11 +65,10 @@ pub fn denial(request: &Request) -> ApiError {
 
 fn refusal(request: &Request, reason: String) -> ApiError {
     match request.service {
-        Service::Ec2 => ApiError::new(
-            "UnauthorizedOperation",
-            format!("You are not authorized to perform this operation. {reason}"),
-        )
-        .status(403),
+        Service::Ec2 => {
+            let message = format!("You are not authorized to perform this operation. {reason}");
+            ApiError::new("UnauthorizedOperation", message).status(403)
+        }
         Service::Ssm => ApiError::new("AccessDeniedException", reason),
         _ => ApiError::new("AccessDenied", reason).status(403),
     }
@@ -86,11 +85,9 @@ impl World {
             return Ok(());
         }
         let (params, mut context) = (&request.params, Context::new());
-        context.extend(
-            params
-                .owned("ChangeSetName")
-                .map(|name| ("cloudformation:changesetname".into(), name.split('/').nth(1).unwrap_or(&name).into())),
-        );
+        if let Some(name) = params.get("ChangeSetName") {
+            context.insert("cloudformation:changesetname".into(), name.split('/').nth(1).unwrap_or(name).into());
+        }
         for (key, value) in params.tags("Tags.member") {
             context.insert(format!("aws:requesttag/{key}").to_lowercase(), value);
         }
@@ -185,19 +182,13 @@ impl World {
             }
             Service::Ssm if action == "SendCommand" => {
                 let document = |name| format!("arn:{partition}:ssm:{}::document/{name}", self.scope.region);
-                params
-                    .list("InstanceIds")
-                    .iter()
-                    .map(|id| self.ec2_arn(id))
-                    .chain(params.get("DocumentName").map(document))
-                    .collect()
+                let instances = params.list("InstanceIds").into_iter().map(|id| self.ec2_arn(&id));
+                instances.chain(params.get("DocumentName").map(document)).collect()
             }
             Service::Ssm => given(params, &["Name", "Names"]).iter().map(|name| self.parameter_arn(name)).collect(),
             Service::S3 if action != "ListBuckets" => {
-                vec![format!(
-                    "arn:{partition}:s3:::{}",
-                    given(params, &["Bucket", "Key"]).join("/").trim_end_matches('/')
-                )]
+                let path = given(params, &["Bucket", "Key"]).join("/");
+                vec![format!("arn:{partition}:s3:::{}", path.trim_end_matches('/'))]
             }
             _ => Vec::new(),
         };

@@ -237,10 +237,8 @@ impl World {
         let (resolver, template) = (Resolver::previewing(self, stack), &stack.deployed.template);
         if !stack.resources.is_empty() {
             // Only the exports that evaluation reads matter here, not its result.
-            template
-                .active("Resources")
-                .chain(template.active("Outputs"))
-                .for_each(|(_, it)| drop(resolver.value(template, it)));
+            let definitions = template.active("Resources").chain(template.active("Outputs"));
+            definitions.for_each(|(_, definition)| drop(resolver.value(template, definition)));
         }
         self.cfn.stacks[at].imports = resolver.imports.into_inner();
     }

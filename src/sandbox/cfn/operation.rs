@@ -118,9 +118,8 @@ impl World {
             due
         });
         // An update spends the last quarter of its time cleaning up.
-        let wait = Wait::new(
-            self.timing.operation - if kind == Kind::Update { self.timing.operation / 4 } else { Default::default() },
-        );
+        let cleanup = if kind == Kind::Update { self.timing.operation / 4 } else { Default::default() };
+        let wait = Wait::new(self.timing.operation - cleanup);
         let stack = &mut self.cfn.stacks[at];
         let previous = std::mem::replace(&mut stack.deployed, deployment);
         stack.change_set = launch.change_set.clone();
@@ -190,9 +189,8 @@ impl World {
         self.arranged_failure(at, true)?;
         let watched = kind != Kind::Import || self.switches.is(&IMPORT_UNDER_ALARM, "rolled_back");
         // DOC, "Roll back your stack on alarm breach".
-        if let Some(alarm) =
-            self.cfn.stacks[at].deployed.alarms.iter().find(|arn| watched && self.cfn.alarms.contains_key(*arn))
-        {
+        let triggers = &self.cfn.stacks[at].deployed.alarms;
+        if watched && let Some(alarm) = triggers.iter().find(|arn| self.cfn.alarms.contains_key(*arn)) {
             return Err(Setback::of_stack(format!("The following CloudWatch Alarm(s) in ALARM state: [{alarm}]")));
         }
         if kind == Kind::Import { Ok(()) } else { self.publish_outputs(at).map_err(Setback::of_stack) }
@@ -236,10 +234,8 @@ impl World {
         let stack = &mut self.cfn.stacks[at];
         let Some(operation) = &mut stack.operation else { return };
         let arranged = operation.failure.take().filter(|failure| failure.rollback_fails).map(|failure| {
-            (
-                failure.resource.or(stack.deployed.template.order.first().cloned()).unwrap_or_default(),
-                "Internal Failure".into(),
-            )
+            let culprit = failure.resource.or(stack.deployed.template.order.first().cloned());
+            (culprit.unwrap_or_default(), "Internal Failure".into())
         });
         if kind != Kind::Create {
             stack.deployed = operation.previous.clone();

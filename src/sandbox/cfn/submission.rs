@@ -152,11 +152,9 @@ impl World {
         let bind = |(name, declaration): (&String, &Value)| {
             let value = given.get(name).cloned().unwrap_or_else(|| strings(&declaration["Default"]).join(","));
             let kind = declaration["Type"].as_str().unwrap_or_default();
+            let is_key = kind.starts_with("AWS::SSM::Parameter::Value<");
             let parameter = Parameter {
-                resolved: kind
-                    .starts_with("AWS::SSM::Parameter::Value<")
-                    .then(|| self.fetch(&value, role))
-                    .transpose()?,
+                resolved: is_key.then(|| self.fetch(&value, role)).transpose()?,
                 value,
                 no_echo: strings(&declaration["NoEcho"]).iter().any(|flag| flag.eq_ignore_ascii_case("true")),
                 is_list: kind.contains("List"),

@@ -124,11 +124,8 @@ impl World {
                 "Invalid input: Must specify at least one of size, type, iops, throughput or multi-attach.",
             ));
         }
-        if let Some(state) = volume.modifications.last().and_then(|latest| match latest.state {
-            State::Modifying => Some("MODIFYING"),
-            State::Optimizing => Some("OPTIMIZING"),
-            _ => None,
-        }) {
+        if let Some(latest) = volume.modifications.last().filter(|latest| latest.ended.is_none()) {
+            let state = if latest.state == State::Modifying { "MODIFYING" } else { "OPTIMIZING" };
             let message = format!("Volume {id} cannot be modified in modification state {state}");
             return Err(ApiError::new("IncorrectModificationState", message));
         }

@@ -127,13 +127,11 @@ impl World {
             |volume: &Volume| volume.request.as_ref().is_some_and(|first| first.get("ClientToken") == token);
         if let Some((id, volume)) = self.ec2.volumes.iter().find(|(_, volume)| same_token(volume)) {
             // RECORDED, aws-ebs-csi-driver.
-            let mismatch =
-                ApiError::new("IdempotentParameterMismatch", "The client token was used with other parameters");
-            return if volume.request.as_ref() == Some(params) {
-                Ok(self.describe_volume(id, volume))
-            } else {
-                Err(mismatch)
-            };
+            if volume.request.as_ref() != Some(params) {
+                let message = "The client token was used with other parameters";
+                return Err(ApiError::new("IdempotentParameterMismatch", message));
+            }
+            return Ok(self.describe_volume(id, volume));
         }
         let id = self.create_volume(NewVolume {
             wanted: Wanted::from_call(params)?,

@@ -302,10 +302,8 @@ impl Evaluator<'_> {
             return Ok(*decided);
         }
         let definition = self.template.root["Conditions"].get(name).filter(|_| depth < 50);
-        self.test(
-            definition.ok_or(format!("Template format error: Unresolved condition dependency {name}"))?,
-            depth + 1,
-        )
+        let missing = || format!("Template format error: Unresolved condition dependency {name}");
+        self.test(definition.ok_or_else(missing)?, depth + 1)
     }
 
     fn test(&self, test: &Value, depth: usize) -> Result<bool, String> {

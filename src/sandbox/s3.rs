@@ -20,9 +20,8 @@ impl Bucket {
         let prefix = params.get("prefix").unwrap_or_default();
         let listed = self.objects.iter().filter(|(key, _)| key.starts_with(prefix));
         let contents: Vec<Value> = listed.map(|(key, body)| json!({"Key": key, "Size": body.len()})).collect();
-        let mut fields = vec![("KeyCount", json!(contents.len())), ("IsTruncated", json!(false))];
-        fields.extend(contents.into_iter().map(|object| ("Contents", object)));
-        Reply::flat_xml("ListBucketResult", &fields)
+        let result = json!({"KeyCount": contents.len(), "IsTruncated": false, "Contents": contents});
+        Reply::xml(200, "ListBucketResult", "", &result)
     }
 }
 

@@ -5,8 +5,6 @@ use serde_json::{Value, json};
 
 use super::request::{Params, Request, Service};
 
-const XML_DECLARATION: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
-
 pub type ApiResult<T = Value> = Result<T, ApiError>;
 
 #[derive(Clone, Debug)]
@@ -58,18 +56,11 @@ impl Reply {
         self
     }
 
-    /// An XML document whose list entries are called `entry`.
+    /// An XML document whose list entries are called `entry`. If that is empty, a list repeats its own element.
     pub fn xml(status: u16, root: &str, entry: &str, content: &Value) -> Self {
-        let mut body = String::from(XML_DECLARATION);
+        let mut body = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
         write_element(&mut body, root, entry, content);
         Self::new(status, "text/xml", body)
-    }
-
-    /// An XML document whose elements may repeat, with no list around them.
-    pub fn flat_xml(root: &str, fields: &[(&str, Value)]) -> Self {
-        let mut body = format!("{XML_DECLARATION}<{root}>");
-        fields.iter().for_each(|(name, content)| write_element(&mut body, name, "", content));
-        Self::new(200, "text/xml", format!("{body}</{root}>"))
     }
 
     fn cbor(status: u16, content: &Value) -> Self {
@@ -120,6 +111,11 @@ impl Reply {
 fn write_element(out: &mut String, name: &str, entry: &str, content: &Value) {
     if content.is_null() {
         return;
+    }
+    if entry.is_empty()
+        && let Value::Array(items) = content
+    {
+        return items.iter().for_each(|item| write_element(out, name, entry, item));
     }
     out.extend(["<", name, ">"]);
     match content {

@@ -144,7 +144,7 @@ impl World {
     pub(super) fn get_template_summary(&self, params: &Params) -> ApiResult {
         let body = match params.get("StackName") {
             Some(name) => self.cfn.stacks[self.cfn.find(name)?].deployed.body.clone(),
-            None => self.template_text(params)?,
+            None => self.template_text(params).map_err(ApiError::validation)?,
         };
         let root = template::read(&mangle(&body)).map_err(ApiError::validation)?;
         let parameters = entries(&root["Parameters"]).map(|(name, declaration)| {

@@ -40,7 +40,8 @@ impl World {
     pub(super) fn submit(&self, stack: &Stack, params: &Params, previewed: bool) -> ApiResult<Deployment> {
         let previous = &*stack.deployed;
         let reused = params.flag("UsePreviousTemplate");
-        let body = if reused { previous.body.clone() } else { self.template_text(params)? };
+        let body =
+            if reused { previous.body.clone() } else { self.template_text(params).map_err(ApiError::validation)? };
         let original = template::read(&body).map_err(ApiError::validation)?;
         // The harshest reading: a temporary policy is checked before any transform, against the stack too.
         let is_written = |id: &str| original["Resources"].get(id).is_some();
@@ -89,29 +90,25 @@ impl World {
         })
     }
 
-    pub(super) fn template_text(&self, params: &Params) -> ApiResult<String> {
+    pub(super) fn template_text(&self, params: &Params) -> Result<String, String> {
         let url = match (params.get("TemplateBody"), params.get("TemplateURL")) {
             // The real message embeds the template too (RECORDED, LocalStack).
             (Some(body), None) if body.len() > MAX_BODY => {
-                return Err(ApiError::validation(format!(
+                return Err(format!(
                     "1 validation error detected: Value '{body}' at 'templateBody' failed to satisfy constraint: \
                      Member must have length less than or equal to {MAX_BODY}"
-                )));
+                ));
             }
             (Some(body), None) => return Ok(body.into()),
             (None, Some(url)) => url,
-            _ => return Err(ApiError::validation("Exactly one of TemplateBody or TemplateUrl must be specified.")),
+            _ => return Err("Exactly one of TemplateBody or TemplateUrl must be specified.".into()),
         };
-        let unsupported = || ApiError::validation("TemplateURL must be a supported URL.");
-        let (bucket, key) = self.locate_object(url).ok_or_else(unsupported)?;
+        let (bucket, key) = self.locate_object(url).ok_or("TemplateURL must be a supported URL.")?;
         let arn = format!("arn:{}:s3:::{bucket}/{key}", self.scope.partition());
-        self.authorize_for_stack(None, "s3:GetObject", &arn)
-            .map_err(|_| ApiError::validation("S3 error: Access Denied"))?;
+        self.authorize_for_stack(None, "s3:GetObject", &arn).map_err(|_| "S3 error: Access Denied")?;
         let object = self.buckets.get(&bucket).and_then(|bucket| bucket.objects.get(&key));
-        match object.ok_or_else(|| ApiError::validation("S3 error: The specified key does not exist."))? {
-            bytes if bytes.len() > MAX_OBJECT => {
-                Err(ApiError::validation("Template may not exceed 1000000 bytes in size."))
-            }
+        match object.ok_or("S3 error: The specified key does not exist.")? {
+            bytes if bytes.len() > MAX_OBJECT => Err("Template may not exceed 1000000 bytes in size.".into()),
             bytes => Ok(String::from_utf8_lossy(bytes).into()),
         }
     }

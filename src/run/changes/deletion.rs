@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{ChangeKind, Cost, Observed};
+use super::{ChangeKind, Cost, Observed, disk_at};
 use crate::aws::{Aws, AwsResult, Instance};
 use crate::inspect::Gaps;
 use crate::plan::{Change, DeletionChange};
@@ -24,8 +24,7 @@ impl ChangeKind for DeletionChange {
     }
 
     fn check_recovered(&self, instance: &Instance) -> Result<(), String> {
-        let not_attached = || format!("It names {}, which is not attached at {}.", self.volume_id, self.device);
-        setting_on(instance, self).map(drop).ok_or_else(not_attached)
+        disk_at(instance, &self.device, &self.volume_id).map(drop)
     }
 
     async fn probe(&self, change: &Change, aws: &Aws, _: &Gaps) -> Result<AwsResult<()>> {
@@ -60,9 +59,7 @@ impl ChangeKind for DeletionChange {
 }
 
 fn setting_on(instance: &Instance, deletion: &DeletionChange) -> Option<bool> {
-    let disk =
-        instance.disks.iter().find(|disk| disk.volume_id == deletion.volume_id && disk.device == deletion.device);
-    disk.map(|disk| disk.delete_on_termination)
+    disk_at(instance, &deletion.device, &deletion.volume_id).ok().map(|disk| disk.delete_on_termination)
 }
 
 /// The inner error says why the volume does not have the `wanted` setting.

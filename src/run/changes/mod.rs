@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::open_run::Run;
-use crate::aws::{Aws, AwsResult, Instance, StackResource, Volume};
-use crate::ids::{ChangeKey, VolumeId};
+use crate::aws::{Aws, AwsResult, BlockDevice, Instance, StackResource, Volume};
+use crate::ids::{ChangeKey, DeviceName, VolumeId};
 use crate::inspect::Gaps;
 use crate::plan::Change;
 
@@ -58,6 +58,12 @@ pub struct Observed {
     pub resources: BTreeMap<String, StackResource>,
     /// The volumes that the run is known to have created.
     pub created: BTreeMap<ChangeKey, VolumeId>,
+}
+
+/// The error is the sentence that refuses a recovered change to a volume which is not there.
+fn disk_at<'a>(instance: &'a Instance, device: &DeviceName, volume_id: &VolumeId) -> Result<&'a BlockDevice, String> {
+    let disk = instance.disks.iter().find(|disk| disk.volume_id == *volume_id && disk.device == *device);
+    disk.ok_or_else(|| format!("It names {volume_id}, which is not attached at {device}."))
 }
 
 /// Evaluates `$body` with `$kind` as the `ChangeKind` of `$change`. A trait with async methods cannot be an object.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{ChangeKind, Cost, Observed};
+use super::{ChangeKind, Cost, Observed, disk_at};
 use crate::aws::{Aws, AwsResult, ErrorKind, Instance, Modification, Volume};
 use crate::clock::Work;
 use crate::ebs;
@@ -46,9 +46,7 @@ impl ChangeKind for VolumeChange {
     }
 
     fn check_recovered(&self, instance: &Instance) -> Result<(), String> {
-        if !instance.disks.iter().any(|disk| disk.volume_id == self.volume_id && disk.device == self.device) {
-            return Err(format!("It names {}, which is not attached at {}.", self.volume_id, self.device));
-        }
+        disk_at(instance, &self.device, &self.volume_id)?;
         match ebs::check(&self.from, &self.to, self.is_root) {
             Err(problem) if self.is_real() => Err(format!("Its target is invalid: {problem}.")),
             _ => Ok(()),

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_ec2::operation::create_volume::builders::CreateVolumeFluentBuilder;
-use aws_sdk_ec2::operation::modify_instance_attribute::builders::ModifyInstanceAttributeFluentBuilder;
 use aws_sdk_ec2::types::{
     EbsInstanceBlockDeviceSpecification, InstanceBlockDeviceMappingSpecification, ResourceType, Tag, TagSpecification,
     VolumeType,
@@ -23,6 +22,12 @@ pub struct VolumeOrder {
     pub kms_key_id: Option<String>,
     pub snapshot_id: Option<String>,
     pub tags: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sending {
+    ForReal,
+    DryRun,
 }
 
 impl Aws {
@@ -74,37 +79,20 @@ impl Aws {
         instance_id: &InstanceId,
         device: &DeviceName,
         to: bool,
+        sending: Sending,
     ) -> AwsResult<()> {
-        self.read("ec2:ModifyInstanceAttribute", || self.deletion_request(instance_id, device, to).send())
-            .await
-            .map(drop)
-    }
-
-    pub async fn probe_delete_on_termination(
-        &self,
-        instance_id: &InstanceId,
-        device: &DeviceName,
-        to: bool,
-    ) -> AwsResult<()> {
-        let send = || self.deletion_request(instance_id, device, to).dry_run(true).send();
-        dry_run(self.read("ec2:ModifyInstanceAttribute", send).await)
-    }
-
-    fn deletion_request(
-        &self,
-        instance_id: &InstanceId,
-        device: &DeviceName,
-        to: bool,
-    ) -> ModifyInstanceAttributeFluentBuilder {
         let ebs = EbsInstanceBlockDeviceSpecification::builder().delete_on_termination(to).build();
         let mapping = InstanceBlockDeviceMappingSpecification::builder().device_name(device).ebs(ebs).build();
-        self.ec2.modify_instance_attribute().instance_id(instance_id).block_device_mappings(mapping)
+        let request = self.ec2.modify_instance_attribute().instance_id(instance_id).block_device_mappings(mapping);
+        let request = request.set_dry_run((sending == Sending::DryRun).then_some(true));
+        dry_run(self.read("ec2:ModifyInstanceAttribute", || request.clone().send()).await)
     }
 
     /// Replaces the whole set at once, so the interface is never without a group. Repeating it changes nothing.
-    pub async fn set_groups(&self, interface_id: &str, groups: &[String], dry: bool) -> AwsResult<()> {
+    pub async fn set_groups(&self, interface_id: &str, groups: &[String], sending: Sending) -> AwsResult<()> {
         let request = self.ec2.modify_network_interface_attribute().network_interface_id(interface_id);
-        let request = request.set_groups(Some(groups.to_vec())).set_dry_run(dry.then_some(true));
+        let request =
+            request.set_groups(Some(groups.to_vec())).set_dry_run((sending == Sending::DryRun).then_some(true));
         dry_run(self.read("ec2:ModifyNetworkInterfaceAttribute", || request.clone().send()).await)
     }
 

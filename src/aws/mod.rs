@@ -18,7 +18,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
-pub use attachments::VolumeOrder;
+pub use attachments::{Sending, VolumeOrder};
 use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{ChangeKind, Cost, Observed, disk_at};
-use crate::aws::{Aws, AwsResult, Instance};
+use crate::aws::{Aws, AwsResult, Instance, Sending};
 use crate::inspect::Gaps;
 use crate::plan::{Change, DeletionChange};
 use crate::run::ledger::ChangeStatus;
@@ -29,7 +29,7 @@ impl ChangeKind for DeletionChange {
 
     async fn probe(&self, change: &Change, aws: &Aws, _: &Gaps) -> Result<AwsResult<()>> {
         let present = !self.delete_on_termination;
-        Ok(aws.probe_delete_on_termination(&change.instance_id, &self.device, present).await)
+        Ok(aws.set_delete_on_termination(&change.instance_id, &self.device, present, Sending::DryRun).await)
     }
 
     fn look(&self, change: &Change, live: &Observed) -> Option<String> {
@@ -69,7 +69,7 @@ async fn set(aws: &Aws, change: &Change, deletion: &DeletionChange, wanted: bool
     let Some(now) = instances.values().find_map(|instance| setting_on(instance, deletion)) else {
         return Ok(Err("The volume is no longer attached there.".to_owned()));
     };
-    match aws.set_delete_on_termination(&change.instance_id, &deletion.device, wanted).await {
+    match aws.set_delete_on_termination(&change.instance_id, &deletion.device, wanted, Sending::ForReal).await {
         Err(error) if !error.is_refusal() => Err(error.into()),
         Err(error) if now != wanted => Ok(Err(error.message)),
         _ => Ok(Ok(())),

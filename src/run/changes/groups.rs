@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{ChangeKind, Cost, Observed};
-use crate::aws::{Aws, AwsResult, Instance};
+use crate::aws::{Aws, AwsResult, Instance, Sending};
 use crate::inspect::Gaps;
 use crate::plan::{Change, GroupChange, Id};
 use crate::problem::{Code, Problem};
@@ -31,7 +31,7 @@ impl ChangeKind for GroupChange {
 
     async fn probe(&self, _: &Change, aws: &Aws, gaps: &Gaps) -> Result<AwsResult<()>> {
         check_groups(aws, self, gaps).await?;
-        Ok(aws.set_groups(&self.interface_id, &self.from, true).await)
+        Ok(aws.set_groups(&self.interface_id, &self.from, Sending::DryRun).await)
     }
 
     fn look(&self, change: &Change, live: &Observed) -> Option<String> {
@@ -78,7 +78,7 @@ impl ChangeKind for GroupChange {
 
 /// The inner error is a refusal. It does not count if the interface has the `wanted` groups all the same.
 async fn set_groups(aws: &Aws, change: &Change, groups: &GroupChange, wanted: &[String]) -> Result<AwsResult<()>> {
-    match aws.set_groups(&groups.interface_id, wanted, false).await {
+    match aws.set_groups(&groups.interface_id, wanted, Sending::ForReal).await {
         Err(error) if !error.is_refusal() => Err(error.into()),
         Err(error) if live_groups(aws, change, groups).await?.as_deref() != Some(wanted) => Ok(Err(error)),
         _ => Ok(Ok(())),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{ChangeKind, Cost, Observed};
-use crate::aws::{Aws, AwsError, AwsResult, Instance, VolumeOrder};
+use crate::aws::{Aws, AwsError, AwsResult, Instance, Sending, VolumeOrder};
 use crate::digest::digest;
 use crate::ebs::monthly_usd;
 use crate::ids::VolumeId;
@@ -172,7 +172,7 @@ async fn volume_for(run: &mut Run<'_>, change: &Change, new: &NewVolume) -> Resu
 /// A volume that is attached after the launch is never deleted with its instance, unless it is told to be.
 async fn conclude_attachment(run: &mut Run<'_>, change: &Change, new: &NewVolume, status: ChangeStatus) -> Result<()> {
     if new.delete_on_termination {
-        match run.aws.set_delete_on_termination(&change.instance_id, &new.device, true).await {
+        match run.aws.set_delete_on_termination(&change.instance_id, &new.device, true, Sending::ForReal).await {
             Err(error) if error.is_refusal() => {
                 let problem = Problem::new(
                     Code::ChangeRefused,

@@ -1,6 +1,6 @@
 //! The script that undoes someone else's deployment. It changes real things, so a person runs it, never the tool.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -37,7 +37,6 @@ pub fn write_revert_script(
     let mut edits: Vec<_> = exposed.map(|path| Edit::Set { path, value: "Retain".into() }).collect();
     if !edits.is_empty() {
         edits.push(Edit::Set { path: path!["Resources", MARKER], value: run.state.marker.resource() });
-        let previous = declared(&theirs).map(|key| json!({ "ParameterKey": key, "UsePreviousValue": true }));
         let others =
             survey.instances.keys().filter(|id| !added.contains(*id) && theirs.get(&path!["Resources", *id]).is_some());
         let policy = Allowance::default().all(MODIFY).sparing(others).document();
@@ -45,7 +44,7 @@ pub fn write_revert_script(
             "\n# Retain what they added, so that the next update deletes none of it: {}.\n",
             Vec::from_iter(added.clone()).join(", ")
         );
-        script += &update_commands(run, survey, "retain-theirs", &theirs.apply(&edits)?, previous.collect(), &policy)?;
+        script += &update_commands(run, survey, "retain-theirs", &theirs.apply(&edits)?, &BTreeMap::new(), &policy)?;
     }
 
     let mut values = run.state.baseline.parameters.clone();
@@ -54,10 +53,6 @@ pub fn write_revert_script(
     for stage in [Stage::Protect, stage] {
         values.extend(run.state.plan.stage_edits.parameter_values(stage, &run.state.outcome));
     }
-    let parameters = declared(ours).map(|key| match values.get(key) {
-        Some(value) => json!({ "ParameterKey": key, "ParameterValue": value }),
-        None => json!({ "ParameterKey": key, "UsePreviousValue": true }),
-    });
     let holds_data =
         |id: &String| survey.resources.get(id).is_none_or(|found| found.kind == INSTANCE || found.kind == VOLUME);
     let movable = run.state.plan.affected.rewritten.keys().filter(|id| !holds_data(id));
@@ -66,20 +61,26 @@ pub fn write_revert_script(
     let policy = Allowance::default().all(MODIFY).types(DELETE, leaving).ids("Update:Replace", movable).document();
     script += "\n# Deploy the run's template. Only what refers to the instance may be replaced, to point at it again.\n\
  # If they changed another instance's UserData or type, undoing that restarts it.\n";
-    script += &update_commands(run, survey, "put-back", ours, parameters.collect(), &policy)?;
+    script += &update_commands(run, survey, "put-back", ours, &values, &policy)?;
     run.checkpoints.write("put-back.sh", &script)
 }
 
-/// Writes the files of one update, and returns the commands that deploy them.
+/// Writes the files of one update, and returns the commands that deploy them. A parameter that `values` does not name
+/// keeps its previous value.
 fn update_commands(
     run: &Run<'_>,
     survey: &Survey,
     name: &str,
     template: &Template,
-    parameters: Value,
+    values: &BTreeMap<String, String>,
     policy: &Value,
 ) -> Result<String> {
     let plan = &run.state.plan;
+    let declared = template.value()["Parameters"].as_object().into_iter().flatten();
+    let parameters = Value::from_iter(declared.map(|(key, _)| match values.get(key) {
+        Some(value) => json!({ "ParameterKey": key, "ParameterValue": value }),
+        None => json!({ "ParameterKey": key, "UsePreviousValue": true }),
+    }));
     run.checkpoints.write(&format!("{name}.template"), template.text())?;
     run.checkpoints.write(&format!("{name}-parameters.json"), &format!("{parameters:#}\n"))?;
     run.checkpoints.write(&format!("{name}-policy.json"), &format!("{policy:#}\n"))?;
@@ -110,8 +111,4 @@ fn update_commands(
          --parameters file://{name}-parameters.json \\\n  --stack-policy-during-update-body file://{name}-policy.json\n\
          aws cloudformation wait stack-update-complete {stack}\n{after}"
     ))
-}
-
-fn declared(template: &Template) -> impl Iterator<Item = &String> {
-    template.value()["Parameters"].as_object().into_iter().flatten().map(|(key, _)| key)
 }

@@ -11,6 +11,7 @@ use crate::plan::{INLINE_LIMIT, Plan};
 use crate::problem::{Code, Problem};
 use crate::run::state::State;
 use crate::template::Template;
+use crate::text::push_new;
 
 /// Stands for a run's id in what planning creates and deletes.
 pub const PREFLIGHT: &str = "preflight";
@@ -54,11 +55,7 @@ pub fn submission(
     };
     let declared = template.value()["Parameters"].as_object().into_iter().flatten();
     // A stack that was last deployed through a change set may not list all that an update needs.
-    let mut capabilities = stack.capabilities.clone();
-    let expand = "CAPABILITY_AUTO_EXPAND".to_owned();
-    if template.value().get("Transform").is_some() && !capabilities.contains(&expand) {
-        capabilities.push(expand);
-    }
+    let capabilities = capabilities(&stack.capabilities, template.value().get("Transform").is_some());
     Submission {
         stack_id: stack.id.clone(),
         body,
@@ -66,6 +63,15 @@ pub fn submission(
         capabilities,
         ..Submission::default()
     }
+}
+
+/// A change set runs a transform without `CAPABILITY_AUTO_EXPAND`, and an update under the guard does not.
+pub fn capabilities(given: &[String], has_transform: bool) -> Vec<String> {
+    let mut all = given.to_vec();
+    if has_transform {
+        push_new(&mut all, "CAPABILITY_AUTO_EXPAND".to_owned());
+    }
+    all
 }
 
 /// Creates a change set and returns its id. After a lost reply it looks before it asks again.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::preview::{needs_upload, rejected};
+use super::preview::{capabilities, needs_upload, rejected};
 use crate::aws::{Aws, Body, Submission, s3_url};
 use crate::digest::digest;
 use crate::plan::{Bucket, ClearedUpdate, INLINE_LIMIT, StackRef, Update};
@@ -49,12 +49,7 @@ pub async fn submit_template(
         }
         None => Body::Inline(template.text().to_owned()),
     };
-    // A change set runs a transform without this capability, and an update under the guard does not.
-    let mut capabilities = update.capabilities.clone();
-    let expand = "CAPABILITY_AUTO_EXPAND".to_owned();
-    if has_transform(template) && !capabilities.contains(&expand) {
-        capabilities.push(expand);
-    }
+    let capabilities = capabilities(&update.capabilities, has_transform(template));
     let settings = update.settings.clone();
     Ok(Submission { stack_id: stack.id.clone(), body, parameters, capabilities, settings, ..Submission::default() })
 }

@@ -132,6 +132,10 @@ impl Problem {
         Self { code, message: message.into(), details: Vec::new(), hints: Vec::new() }
     }
 
+    pub fn interrupted() -> Self {
+        Self::new(Code::Interrupted, "stopped at your request")
+    }
+
     pub fn detail(self, detail: impl Into<String>) -> Self {
         self.details([detail.into()])
     }

@@ -106,7 +106,7 @@ impl AwsError {
                 (Code::Unreachable, format!("AWS keeps throttling {action}"), "Try again in a minute.")
             }
             ErrorKind::Rejected => (Code::AwsError, format!("{action} failed"), "Fix the error above, then try again."),
-            ErrorKind::Withheld => return Problem::new(Code::Interrupted, "stopped at your request"),
+            ErrorKind::Withheld => return Problem::interrupted(),
         };
         Problem::new(code, message).detail(&self.message).hint(hint)
     }

@@ -11,7 +11,7 @@ use super::store::{Checkpoints, Store};
 use crate::aws::Aws;
 use crate::clock::{Interrupt, Wait};
 use crate::plan::{Change, ClearedUpdate, Outcome, Proposal, Stage, Step};
-use crate::problem::{Code, Problem};
+use crate::problem::Problem;
 use crate::template::Template;
 use crate::text::push_new;
 
@@ -144,8 +144,7 @@ impl<'a> Run<'a> {
         let has_unsent = state.open_changes().iter().any(|change| state.status(change) != ChangeStatus::Accepted);
         if self.interrupt.is_requested() && state.is_outside() && !state.aborting && has_unsent {
             self.has_turned_round = true;
-            let problem = Problem::new(Code::Interrupted, "stopped at your request");
-            self.give_up(problem.hint("To make the change after all, run the command again."))?;
+            self.give_up(Problem::interrupted().hint("To make the change after all, run the command again."))?;
         }
         Ok(())
     }
@@ -157,7 +156,7 @@ impl<'a> Run<'a> {
 
     pub fn stop_if_asked(&self) -> Result<(), Problem> {
         if self.interrupt.is_requested() && !self.state.is_outside() && !self.has_turned_round {
-            return Err(Problem::new(Code::Interrupted, "stopped at your request"));
+            return Err(Problem::interrupted());
         }
         Ok(())
     }

@@ -260,6 +260,11 @@ impl State {
         }
     }
 
+    /// The command that goes on in spite of what someone else has done.
+    pub fn accept_command(&self) -> String {
+        format!("cfn-inplace {} {} --accept-deployment", if self.aborting { "abort" } else { "resume" }, self.id)
+    }
+
     /// What the names of this run's change sets and tokens start with.
     pub fn prefix(&self) -> String {
         format!("cfn-inplace-{}-", self.id)

@@ -88,13 +88,11 @@ pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[O
         }
     }
     let problem = problem.details(what_differs(run, &survey, &stored, (stage, &ours), &live));
-    let id = &run.state.id;
-    let accept =
-        format!("cfn-inplace {} {id} --accept-deployment", if run.state.aborting { "abort" } else { "resume" });
+    let accept = run.state.accept_command();
     Err(if is_beyond_repair {
         problem
             .hint("Their template has replaced this run's. Close the run, which sends nothing, then plan again:")
-            .command(format!("cfn-inplace abort {id}"))
+            .command(format!("cfn-inplace abort {}", run.state.id))
     } else if intact {
         problem.hint("The run's template is intact. If their change can stay:").command(accept)
     } else {

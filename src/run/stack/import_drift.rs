@@ -100,10 +100,8 @@ fn check_none_overwritten(
     }
     let message =
         format!("someone has changed {} since the plan was made, and the import may undo that", server.logical_id);
-    let command = if run.state.aborting { "abort" } else { "resume" };
-    Err(Problem::new(Code::Drift, message).details(theirs).hint(format!(
-        "Put that setting back until the run has ended. Or run `cfn-inplace {command} {} --accept-deployment`, and \
-         set it again afterwards.",
-        run.state.id
-    )))
+    let accept = run.state.accept_command();
+    let hint =
+        format!("Put that setting back until the run has ended. Or run `{accept}`, and set it again afterwards.");
+    Err(Problem::new(Code::Drift, message).details(theirs).hint(hint))
 }

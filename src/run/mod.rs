@@ -24,6 +24,7 @@ pub use stack::{
     submit, submit_template,
 };
 pub use state::{Ending, Sources, State, is_run_id, new_run_id};
-pub use steps::{grow_command, grow_filesystem, growth_failure, guest_disk, probe_filesystem, take_snapshot};
+pub use steps::filesystem::{grow_command, grow_filesystem, growth_failure, guest_disk, probe_filesystem};
+pub use steps::snapshot::take_snapshot;
 pub use store::{Checkpoints, Store};
 pub use versioned::{Envelope, open_envelope, seal};

@@ -168,9 +168,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn finish(&mut self, step: Step) -> Result<()> {
-        if !self.state.is_done(step) {
-            self.state.done.push(step);
-        }
+        push_new(&mut self.state.done, step);
         self.save()
     }
 

@@ -6,14 +6,13 @@ use anyhow::Result;
 use chrono::Utc;
 
 use super::changes::with_kind;
-use super::stack::check_accepted;
-use super::stack::{Gate, PREFLIGHT, preview};
+use super::stack::preview::{self, PREFLIGHT};
+use super::stack::{Gate, check_accepted};
 use super::state::new_run_id;
-use super::steps::probe_filesystems;
+use super::steps::filesystem::probe_filesystems;
 use crate::aws::{Aws, ChangeSet, ErrorKind};
-use crate::inspect::{Gaps, each, unless_refused};
-use crate::plan::defused;
-use crate::plan::{Marker, Plan, Proposal, Stage};
+use crate::inspect::{Gaps, each, unless_refused, unless_refused_or_down};
+use crate::plan::{Marker, Plan, Proposal, Stage, defused};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
@@ -122,13 +121,12 @@ async fn check_bucket(aws: &Aws, bucket: &str, account: &str) -> Result<()> {
 
 /// The buckets that CloudFormation's console or the CDK made in this region, and that `account` really owns.
 pub async fn bucket_candidates(aws: &Aws, account: &str) -> Result<Vec<String>> {
-    let quiet = Gaps::default();
     let region = &aws.region;
     let mut owned = Vec::new();
-    for name in quiet.tolerate_outage(aws.bucket_names().await, "")?.unwrap_or_default() {
+    for name in unless_refused_or_down(aws.bucket_names().await)?.unwrap_or_default() {
         let console = name.starts_with("cf-templates-") && name.ends_with(&format!("-{region}"));
         let cdk = name.starts_with("cdk-") && name.ends_with(&format!("-assets-{account}-{region}"));
-        if (console || cdk) && quiet.tolerate_outage(aws.check_bucket(&name, account).await, "")?.is_some() {
+        if (console || cdk) && unless_refused_or_down(aws.check_bucket(&name, account).await)?.is_some() {
             owned.push(name);
         }
     }

@@ -18,7 +18,6 @@ pub use gate::{Clearance, Gate};
 pub use history::{failed_update, follow, has_new_operations, new_operations};
 pub use import_drift::check_drift;
 pub use operation::{deploy, gate_import, new_name, operate, prepare, preview_early, send};
-pub use preview::PREFLIGHT;
 pub use recheck::with_ssm_advice;
 pub use submit::{check_can_be_sent, key_of, submit, submit_template};
 pub use temporary_policy::{restore_policy, swap_policy};

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 
 use crate::aws::{ChangeSet, Instance};
 use crate::ids::InstanceId;
-use crate::inspect::{Gaps, each, unless_refused};
+use crate::inspect::{each, unless_refused};
 use crate::plan::{Frozen, Source};
 use crate::run::open_run::Run;
 use crate::schema::INSTANCE;
@@ -64,8 +64,7 @@ pub async fn keep_moved_attributes(run: &mut Run<'_>) -> Result<()> {
 }
 
 pub async fn keep_moved_parameters(run: &mut Run<'_>) -> Result<()> {
-    let quiet = Gaps::default();
-    let now = async |name: &str| quiet.tolerate(run.aws.ssm_parameter(name).await, "").map(Option::flatten);
+    let now = async |name: &str| unless_refused(run.aws.ssm_parameter(name).await).map(Option::flatten);
     let thawed = run.state.plan.stage_edits.frozen.iter().enumerate().filter(|(_, frozen)| !frozen.moved);
     let moved = each(thawed.map(async |(index, frozen)| {
         let mut moved = false;

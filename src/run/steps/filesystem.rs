@@ -5,13 +5,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::aws::{Aws, AwsError, ErrorKind, explain};
-use crate::guest;
-use crate::guest::{Growth, GuestDisk, Mode, Platform, Report};
+use crate::guest::{self, Growth, GuestDisk, Mode, Platform, Report};
 use crate::ids::InstanceId;
 use crate::inspect::each;
 use crate::plan::{Change, Plan, Step, VolumeChange};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
+use crate::text::with_values;
 
 /// The instance may be out of its stack, so starting the script gets no longer than this.
 const LONGEST_START: Duration = Duration::from_secs(5);
@@ -73,8 +73,8 @@ pub fn growth_failure(report: &Report, disk: &GuestDisk) -> Option<Problem> {
 }
 
 pub fn grow_command(disk: &GuestDisk) -> String {
-    let logical_volume = disk.logical_volume.as_ref().map(|name| format!(" --logical-volume {}", shell_word(name)));
-    format!("cfn-inplace grow-filesystem --device {}{}", disk.volume_id, logical_volume.unwrap_or_default())
+    let flags = with_values([("--logical-volume", disk.logical_volume.clone())]);
+    format!("cfn-inplace grow-filesystem --device {}{flags}", disk.volume_id)
 }
 
 async fn check_online(aws: &Aws, instance_id: &InstanceId) -> Result<()> {

@@ -10,6 +10,3 @@ pub mod settle;
 pub mod snapshot;
 pub mod update;
 pub mod verify;
-
-pub use filesystem::{grow_command, grow_filesystem, growth_failure, guest_disk, probe_filesystem, probe_filesystems};
-pub use snapshot::take_snapshot;

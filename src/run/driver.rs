@@ -91,14 +91,11 @@ async fn adopt(run: &mut Run<'_>, step: Step) -> Result<()> {
         Err(error) if Problem::code_of(&error) == Some(Code::RolledBack) => {
             let cause = explain(&error).details.join(" ");
             run.warn(format!("An earlier `{}` was rolled back. {cause}", step.name()));
-            Ok(())
         }
-        result => result.inspect(|()| {
-            if run.state.is_done(step) {
-                run.events.report(Event::Finished);
-            }
-        }),
+        Ok(()) if run.state.is_done(step) => run.events.report(Event::Finished),
+        result => result?,
     }
+    Ok(())
 }
 
 async fn advance(run: &mut Run<'_>) -> Result<ControlFlow<()>> {

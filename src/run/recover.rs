@@ -118,9 +118,6 @@ async fn check_none_stranded(aws: &Aws, survey: &Survey, last_own: Option<&Opera
     let events = last_own.into_iter().flat_map(|operation| &operation.events);
     let retained: Vec<_> =
         events.filter(|event| event.status == "DELETE_SKIPPED" && event.physical_id.starts_with("i-")).collect();
-    if retained.is_empty() {
-        return Ok(());
-    }
     let live = aws.instances(&Vec::from_iter(retained.iter().map(|event| InstanceId::new(&event.physical_id)))).await?;
     let Survey { stack, resources, .. } = survey;
     let is_stranded = |id: &String| {

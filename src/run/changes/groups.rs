@@ -103,12 +103,7 @@ async fn check_groups(aws: &Aws, groups: &GroupChange, gaps: &Gaps) -> Result<()
     let Some(vpcs) = gaps.tolerate_outage(aws.group_vpcs(&added).await, "the new groups are unchecked")? else {
         return Ok(());
     };
-    match added.iter().find(|id| vpcs.get(*id) != Some(&groups.vpc_id)) {
-        None => Ok(()),
-        Some(id) => {
-            Err(Problem::new(Code::GroupNotFound, format!("there is no security group {id} in {}", groups.vpc_id))
-                .hint("An interface takes only the groups of its own VPC.")
-                .into())
-        }
-    }
+    let Some(id) = added.iter().find(|id| vpcs.get(*id) != Some(&groups.vpc_id)) else { return Ok(()) };
+    let problem = Problem::new(Code::GroupNotFound, format!("there is no security group {id} in {}", groups.vpc_id));
+    Err(problem.hint("An interface takes only the groups of its own VPC.").into())
 }

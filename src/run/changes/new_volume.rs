@@ -150,19 +150,14 @@ async fn volume_for(run: &mut Run<'_>, change: &Change, new: &NewVolume) -> Resu
     let present = instances.values().flat_map(|instance| &instance.disks).find(|disk| disk.device == new.device);
     let asked_before = run.state.ledger.has_sent(&key);
     run.record(change, ChangeStatus::Sent)?;
-    let id = match present {
-        Some(disk) if !asked_before => {
-            return run.refuse(change, format!("Someone has attached {} there.", disk.volume_id)).map(|()| None);
-        }
-        // A disk that is there may be ours or someone else's. The same token tells: it gives our volume again.
-        _ => match run
-            .aws
-            .create_volume(&new.order(&resources), &format!("{}{:.8}", run.state.prefix(), digest(&key)))
-            .await
-        {
-            Err(error) if error.is_refusal() => return run.refuse(change, error.message).map(|()| None),
-            reply => reply?,
-        },
+    if let Some(disk) = present.filter(|_| !asked_before) {
+        return run.refuse(change, format!("Someone has attached {} there.", disk.volume_id)).map(|()| None);
+    }
+    // A disk that is there may be ours or someone else's. The same token tells: it gives our volume again.
+    let token = format!("{}{:.8}", run.state.prefix(), digest(&key));
+    let id = match run.aws.create_volume(&new.order(&resources), &token).await {
+        Err(error) if error.is_refusal() => return run.refuse(change, error.message).map(|()| None),
+        reply => reply?,
     };
     run.detail(format!("{id} for {}", new.device));
     run.state.ledger.created.insert(key, id.clone());

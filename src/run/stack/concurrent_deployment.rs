@@ -57,10 +57,9 @@ pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[O
         }
         survey => survey?,
     };
-    let holds = |logical_id: &String, instance_id: &InstanceId| {
-        survey.resources.get(logical_id).is_some_and(|found| *instance_id == found.physical_id)
-    };
-    let held = run.state.plan.released().all(|server| holds(&server.logical_id, &server.instance_id));
+    let held = run.state.plan.released().all(|server| {
+        survey.resources.get(&server.logical_id).is_some_and(|found| server.instance_id == found.physical_id)
+    });
     let stage = match (held, run.state.is_done(Step::Import)) {
         (false, _) => Stage::Release,
         (true, true) => Stage::Import,
@@ -114,18 +113,15 @@ async fn hand_over(run: &mut Run<'_>) -> Result<()> {
     let is_open = Marker::find(&run.aws.template(&stack.id).await?).is_some();
     let problem = Problem::new(Code::ForeignDeployment, "the run was taken over on another machine")
         .detail("Its record on this machine is now closed.");
+    run.state.ending = Some(Ending::Abandoned);
     if !is_open {
         let advice = "The run has ended there. If the change is still needed, run the command again.";
-        run.state.failures.push(problem.clone().hint(advice));
+        run.state.failures.push(problem.hint(advice));
+        return run.save();
     }
-    run.state.ending = Some(Ending::Abandoned);
     run.save()?;
     let recover = format!("cfn-inplace recover --stack {}", shell_word(&stack.name));
-    if is_open {
-        Err(problem.hint("If nobody is working on the run there any more:").command(recover).into())
-    } else {
-        Ok(())
-    }
+    Err(problem.hint("If nobody is working on the run there any more:").command(recover).into())
 }
 
 async fn await_concurrent_deployment(run: &Run<'_>, operation_id: &str) -> Result<()> {

@@ -181,11 +181,8 @@ pub fn failed_update(stack: &StackRef, operation: &Operation) -> Problem {
 
 /// `reason` lists what failed. A nested stack among that is written as `--resources-to-skip` needs it.
 fn naming_nested_stacks(reason: String, operation: &Operation) -> String {
-    let Some((start, (list, end))) =
-        reason.split_once('[').and_then(|(start, rest)| Some((start, rest.split_once(']')?)))
-    else {
-        return reason;
-    };
+    let Some((start, rest)) = reason.split_once('[') else { return reason };
+    let Some((list, end)) = rest.split_once(']') else { return reason };
     let named = list.split(',').map(str::trim).map(|id| {
         let mut own = operation.events.iter().filter(|event| event.logical_id == id && !event.is_stack);
         let child = own.find_map(|event| event.physical_id.split_once(":stack/")?.1.split('/').next());

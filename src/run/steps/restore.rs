@@ -27,9 +27,8 @@ pub async fn restore(run: &mut Run<'_>) -> Result<()> {
 /// After a failed update, gives up the volume resources that it did not change. Returns whether there were any.
 async fn drop_unmade_volumes(run: &mut Run<'_>, cause: &Problem) -> Result<bool> {
     let due = run.state.plan.changes.iter().filter(|change| run.state.outcome.applied.contains(&change.key()));
-    let due: Vec<_> = due
-        .filter_map(|change| Some((change.key(), change.volume().filter(|volume| volume.resource.is_some())?.clone())))
-        .collect();
+    let due = due.filter_map(|change| Some((change.key(), change.volume()?)));
+    let due: Vec<_> = due.filter(|(_, volume)| volume.resource.is_some()).collect();
     let live = run.aws.volumes(&due.iter().map(|(_, volume)| volume.volume_id.clone()).collect::<Vec<_>>()).await?;
     let made = |volume: &VolumeChange| {
         volume.is_real() && live.get(&volume.volume_id).is_some_and(|live| live.spec.meets(&volume.to))

@@ -110,13 +110,11 @@ fn instance_findings(run: &Run<'_>, instances: &BTreeMap<String, InstanceBaselin
         }
         let regrouped =
             run.state.plan.changes.iter().any(|change| change.logical_id == *logical_id && change.groups().is_some());
-        for name in
-            differing(&then.properties, &now.properties).filter(|name| !regrouped || *name != "SecurityGroupIds")
-        {
-            let values = then.properties.get(name).zip(now.properties.get(name));
-            findings.extend(values.map(|(before, after)| {
-                format!("{name} of {logical_id} went from {} to {}.", shown(before), shown(after))
-            }));
+        let compared = then.properties.iter().filter(|(name, _)| !regrouped || *name != "SecurityGroupIds");
+        for (name, before) in compared {
+            if let Some(after) = now.properties.get(name).filter(|after| *after != before) {
+                findings.push(format!("{name} of {logical_id} went from {} to {}.", shown(before), shown(after)));
+            }
         }
         findings.extend(
             differing(&then.disks, &now.disks)

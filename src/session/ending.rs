@@ -35,7 +35,7 @@ impl SourceChanges {
         let basis = Basis::new(plan, original, &state.outcome, &state.sources)?;
         // The edits are shown even if the user's files can no longer take them.
         self.edits = Edits::new(plan, &basis)?;
-        let sharing = match &plan.sharing {
+        self.edits.other_stacks = match &plan.sharing {
             Some(planned) if state.outcome == plan.intended() => planned.clone(),
             _ if self.edits.is_empty() => Sharing::default(),
             _ => match sharing_now(run, &basis).await {
@@ -43,14 +43,12 @@ impl SourceChanges {
                 found => found.unwrap_or_default(),
             },
         };
-        self.edits.other_stacks = sharing.clone();
-        let mut rewrites = Rewrites::new(plan, &basis, &state.sources)?;
-        rewrites.edits.other_stacks = sharing;
+        let rewrites = Rewrites::new(&basis, &self.edits.parameters, &state.sources)?;
         if state.sources.write {
-            rewrites.check_harmless().map_err(not_written)?;
+            rewrites.check_harmless(&self.edits.other_stacks).map_err(not_written)?;
             self.files_written = rewrites.write()?;
         }
-        self.edits = rewrites.edits;
+        rewrites.show_in(&mut self.edits);
         // The source of someone who runs `apply` is already the target, so only what the run added to it is shown.
         if let Some(target) = &plan.stage_edits.target {
             self.edits.template_diff = unified_diff(target.template(original)?.text(), basis.last()?.text());
@@ -64,10 +62,8 @@ async fn sharing_now(run: &Run<'_>, basis: &Basis<'_>) -> Result<Sharing> {
     let survey = Survey::read(run.aws, &run.state.plan.stack.id).await?;
     let (before, after) = (basis.template.value(), basis.last()?);
     let siblings = Siblings::read(run.aws, &survey, before, &Gaps::default()).await?;
-    Ok(Sharing::new(
-        &Revision { before, after: after.value(), stage_edits: basis.stage_edits, ssm: &BTreeMap::new() },
-        &siblings,
-    ))
+    let revision = Revision { before, after: after.value(), stage_edits: basis.stage_edits, ssm: &BTreeMap::new() };
+    Ok(Sharing::new(&revision, &siblings))
 }
 
 fn not_written(problem: Problem) -> Problem {

@@ -202,10 +202,12 @@ impl<'a> Session<'a> {
         let plan = &proposal.plan;
         let Some(original) = &proposal.original else { return Ok(Edits::default()) };
         let sources = self.files.to_store(proposal);
-        let rewrites = Rewrites::new(plan, &Basis::new(plan, original, &plan.intended(), &sources)?, &sources)?;
+        let basis = Basis::new(plan, original, &plan.intended(), &sources)?;
+        let mut edits = Edits::new(plan, &basis)?;
+        let rewrites = Rewrites::new(&basis, &edits.parameters, &sources)?;
         if self.files.write {
             rewrites.check_writable()?;
-            rewrites.check_harmless().map_err(|mut problem| {
+            rewrites.check_harmless(&edits.other_stacks).map_err(|mut problem| {
                 if self.can_parameterize(proposal) {
                     problem = problem.hint(
                         "Add `--parameterize`. The new values then become parameters whose Defaults leave every other \
@@ -216,7 +218,8 @@ impl<'a> Session<'a> {
                     .hint("Or leave out `--write`, and keep the edit away from the template that those stacks deploy.")
             })?;
         }
-        Ok(rewrites.edits)
+        rewrites.show_in(&mut edits);
+        Ok(edits)
     }
 }
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::edits::{Basis, Edits};
 use super::user_files::{Parameters, bad_file, read_template};
 use crate::files::TextFile;
-use crate::plan::{Plan, edited};
+use crate::plan::{Sharing, edited};
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
 use crate::source::ParametersFile;
@@ -16,62 +16,41 @@ use crate::template::{Edit, Template, apply_to_value, differences};
 use crate::text::unified_diff;
 
 /// A file, and the text that it should have.
-pub(super) struct Rewrite {
+struct Rewrite {
     file: TextFile,
     text: String,
 }
 
+/// Only of the files that change.
+#[derive(Default)]
 pub struct Rewrites {
-    pub edits: Edits,
-    files: Vec<Rewrite>,
-    changes_template: bool,
+    template: Option<Rewrite>,
+    parameters: Option<Rewrite>,
+    parameters_diff: Option<String>,
 }
 
 impl Rewrites {
     /// Reads the files anew, since the user may have changed them during the run.
-    pub fn new(plan: &Plan, basis: &Basis, sources: &Sources) -> Result<Self> {
-        let mut edits = Edits::new(plan, basis)?;
-        let mut files = Vec::new();
-        if let Some(path) = &sources.template {
-            let rewrite = Rewrite::of_template(path, &basis.template, &basis.final_edits())?;
-            if rewrite.changes_the_file() {
-                edits.template_diff = unified_diff(rewrite.file.text(), &rewrite.text);
-                files.push(rewrite);
-            }
-        }
-        let changes_template = !files.is_empty();
+    pub fn new(basis: &Basis, values: &BTreeMap<String, String>, sources: &Sources) -> Result<Self> {
+        let mut rewrites = match &sources.template {
+            Some(path) => Self::of_template(path, &basis.template, &basis.final_edits())?,
+            None => Self::default(),
+        };
         if let Some(path) = &sources.parameters {
             let parameters = Parameters::read(path, sources.config_env.as_deref())?;
             parameters.check_old_values(basis.stage_edits)?;
-            edits.parameters_diff = parameters_diff(&parameters.parsed, &edits.parameters);
-            if sources.write && edits.parameters_diff.is_some() {
-                let unwritable = |error: anyhow::Error| {
+            rewrites.parameters_diff = parameters_diff(&parameters.parsed, values);
+            if sources.write && rewrites.parameters_diff.is_some() {
+                let text = parameters.parsed.with(values).map_err(|error| {
                     bad_file(&error.context(format!("{} cannot take the new values", path.display())))
                         .hint("Leave out `--write`, and make the edits by hand.")
-                };
-                let text = parameters.parsed.with(&edits.parameters).map_err(unwritable)?;
-                files.push(Rewrite { file: parameters.file, text });
+                })?;
+                rewrites.parameters = Some(Rewrite { file: parameters.file, text });
             }
         }
-        Ok(Self { edits, files, changes_template })
+        Ok(rewrites)
     }
 
-    /// Refuses a template that would replace an instance of another stack.
-    pub fn check_harmless(&self) -> Result<(), Problem> {
-        if self.changes_template { self.edits.other_stacks.check() } else { Ok(()) }
-    }
-
-    pub fn check_writable(&self) -> Result<(), Problem> {
-        self.files.iter().try_for_each(Rewrite::check_writable)
-    }
-
-    /// Returns the files that were changed.
-    pub fn write(&self) -> Result<Vec<PathBuf>, Problem> {
-        self.files.iter().map(Rewrite::write).collect()
-    }
-}
-
-impl Rewrite {
     /// `edits` are for the template `planned_from`. The file may have them already.
     pub fn of_template(path: &Path, planned_from: &Template, edits: &[Edit]) -> Result<Self> {
         let (file, source) = read_template(path)?;
@@ -84,24 +63,39 @@ impl Rewrite {
             let message = format!("{} has changed since the run began, so it was left alone", path.display());
             return Err(Problem::new(Code::BadFile, message).hint("Merge the edits into it by hand.").into());
         };
-        Ok(Self { file, text })
+        Ok(Self { template: (text != file.text()).then_some(Rewrite { file, text }), ..Self::default() })
     }
 
-    pub fn changes_the_file(&self) -> bool {
-        self.text != self.file.text()
+    fn files(&self) -> impl Iterator<Item = &Rewrite> {
+        self.template.iter().chain(&self.parameters)
+    }
+
+    /// Refuses a template that would replace an instance of another stack.
+    pub fn check_harmless(&self, other_stacks: &Sharing) -> Result<(), Problem> {
+        if self.template.is_some() { other_stacks.check() } else { Ok(()) }
     }
 
     pub fn check_writable(&self) -> Result<(), Problem> {
-        let path = self.file.path();
-        if !path.metadata().is_ok_and(|found| found.permissions().readonly()) {
-            return Ok(());
-        }
+        let is_read_only = |path: &&Path| path.metadata().is_ok_and(|found| found.permissions().readonly());
+        let Some(path) = self.files().map(|rewrite| rewrite.file.path()).find(is_read_only) else { return Ok(()) };
         Err(Problem::new(Code::BadFile, format!("{} is read-only", path.display()))
             .hint("Make it writable, or leave out `--write`."))
     }
 
-    pub fn write(&self) -> Result<PathBuf, Problem> {
-        self.file.write(&self.text).map(|()| self.file.path().to_owned()).map_err(|error| bad_file(&error))
+    /// Returns the files that were changed.
+    pub fn write(&self) -> Result<Vec<PathBuf>, Problem> {
+        for Rewrite { file, text } in self.files() {
+            file.write(text).map_err(|error| bad_file(&error))?;
+        }
+        Ok(self.files().map(|rewrite| rewrite.file.path().to_owned()).collect())
+    }
+
+    /// Gives `edits` the diffs of the user's own files.
+    pub fn show_in(self, edits: &mut Edits) {
+        if let Some(Rewrite { file, text }) = self.template {
+            edits.template_diff = unified_diff(file.text(), &text);
+        }
+        edits.parameters_diff = self.parameters_diff;
     }
 }
 

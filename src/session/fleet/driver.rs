@@ -249,7 +249,8 @@ impl<'a> OpenFleet<'a> {
 
     /// With `--write`, makes the edits in the user's file. Returns the file, if it has changed.
     pub fn write(&self, edits: &MergedEdits) -> Result<Option<PathBuf>, Problem> {
-        let written = self.plan.write_to.as_ref().map_or(Ok(None), |path| edits.write(path));
+        let Some(path) = &self.plan.write_to else { return Ok(None) };
+        let written = edits.rewrites(path).and_then(|rewrites| Ok(rewrites.write()?.pop()));
         written.map_err(|problem| problem.without_hints().hint("Your template was left alone."))
     }
 

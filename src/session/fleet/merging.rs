@@ -1,7 +1,7 @@
 //! One edit for all the stacks of a fleet that come from one template.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -13,7 +13,7 @@ use crate::plan::{Impact, OtherStack, Outcome, Plan, Revision, Sharing, Stage, e
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
 use crate::session::edits::{Basis, Edits};
-use crate::session::rewrites::Rewrite;
+use crate::session::rewrites::Rewrites;
 use crate::template::{Edit, Template};
 use crate::text::{listed, unified_diff};
 
@@ -121,31 +121,23 @@ impl MergedEdits {
 
     /// Refuses an edit that `--write` could not make, or that would replace an instance of another stack.
     pub fn check_can_be_written(&self, path: &Path) -> Result<(), Problem> {
-        self.rewrite(path).map(drop)
+        self.rewrites(path).map(drop)
     }
 
-    /// Returns the file, if it has changed.
-    pub fn write(&self, path: &Path) -> Result<Option<PathBuf>, Problem> {
-        self.rewrite(path)?.map(|rewrite| rewrite.write()).transpose()
-    }
-
-    fn rewrite(&self, path: &Path) -> Result<Option<Rewrite>, Problem> {
+    pub(super) fn rewrites(&self, path: &Path) -> Result<Rewrites, Problem> {
         self.check_agree()?;
         let merged = match &self.0[..] {
-            [] => return Ok(None),
+            [] => return Ok(Rewrites::default()),
             [only] => only,
             _ => {
                 let problem = Problem::new(Code::Usage, format!("the CDK generates {}", path.display()));
                 return Err(problem.hint("Leave out `--write`, and paste the code that is printed into the app."));
             }
         };
-        let rewrite = Rewrite::of_template(path, &merged.template, &merged.edits).map_err(|error| explain(&error))?;
-        if !rewrite.changes_the_file() {
-            return Ok(None);
-        }
-        rewrite.check_writable()?;
-        merged.other_stacks.check()?;
-        Ok(Some(rewrite))
+        let rewrites = Rewrites::of_template(path, &merged.template, &merged.edits).map_err(|error| explain(&error))?;
+        rewrites.check_writable()?;
+        rewrites.check_harmless(&merged.other_stacks)?;
+        Ok(rewrites)
     }
 }
 

@@ -8,11 +8,11 @@ use anyhow::Result;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::merging::{ByRegion, MergedEdits, Moment, Part};
+use super::merging::{MergedEdits, Moment, Part, by_region};
 use super::record::{EDITS, Fleet, FleetPlan, Member, MemberStage, Standing};
 use crate::aws::{Aws, Identity, explain};
 use crate::clock::Interrupt;
-use crate::inspect::{RegionStacks, SiblingSearch, Survey, find_stack};
+use crate::inspect::{SiblingSearch, Survey, find_stack};
 use crate::plan::{Impact, Plan, Step};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::{Checkpoints, Context, Ending, Observer, Resumption, Run, State, Store, drive, new_run_id, resume};
@@ -239,12 +239,9 @@ impl<'a> OpenFleet<'a> {
         let states = self.record().members.into_iter().filter_map(|member| member.state(self.store)?.ok());
         for state in states.filter(|state| state.is_done(Step::Restore) && !state.outcome.applied.is_empty()) {
             let Some(original) = self.store.original(&state)? else { continue };
-            let part = Part { outcome: state.outcome.clone(), plan: state.plan, original, sources: state.sources };
-            parts.push(part);
+            parts.push(Part { outcome: state.outcome.clone(), plan: state.plan, original, sources: state.sources });
         }
-        let regions: ByRegion =
-            self.clients.iter().map(|(name, aws)| (name.clone(), (aws, RegionStacks::default()))).collect();
-        MergedEdits::new(&parts, &self.identity, &regions, Moment::AfterTheRuns).await
+        MergedEdits::new(&parts, &self.identity, &by_region(self.clients.values()), Moment::AfterTheRuns).await
     }
 
     /// With `--write`, makes the edits in the user's file. Returns the file, if it has changed.

@@ -20,6 +20,10 @@ use crate::text::{listed, unified_diff};
 /// The stacks of each region that the command covers, by its name.
 pub type ByRegion<'a> = BTreeMap<String, (&'a Aws, RegionStacks)>;
 
+pub fn by_region<'a>(clients: impl Iterator<Item = &'a Aws>) -> ByRegion<'a> {
+    clients.map(|aws| (aws.region.clone(), (aws, RegionStacks::default()))).collect()
+}
+
 /// When the edits are worked out.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Moment {

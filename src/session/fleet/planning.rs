@@ -1,12 +1,12 @@
 //! Planning the same change for each stack of a fleet.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 
-use super::merging::{MergedEdits, Moment, Part, name_of};
+use super::merging::{ByRegion, MergedEdits, Moment, Part, by_region, name_of};
 use super::record::{FleetPlan, Member, MemberPlan, MemberStage};
 use crate::aws::{Aws, Identity, Stack, explain};
 use crate::ebs::{Performance, VolumeRequest, takes_throughput};
@@ -88,71 +88,25 @@ impl FleetPlanner<'_> {
         command: impl Fn(&Plan) -> String,
         planned: impl Fn(),
     ) -> Result<Prospects> {
-        let clients = self.regions.iter().chain(stacks.iter().map(|(aws, _)| aws));
-        let regions: BTreeMap<_, _> = clients.map(|aws| (aws.region.clone(), (aws, RegionStacks::default()))).collect();
-        let unfound = RefCell::new(self.request.resources().to_vec());
-        let plans = stacks.iter().map(async |(aws, stack)| {
-            let prospect = Box::pin(self.prospect(aws, stack, &regions[&aws.region].1, &unfound)).await;
-            planned();
-            prospect
-        });
-        let prospects: Vec<_> = stream::iter(plans).buffered(CONCURRENT_PLANS).collect().await;
-        if let Some(Prospect::Lacking(problem)) = lacked_by_all(&prospects) {
-            return Err(problem.clone().into());
-        }
+        let regions = by_region(self.regions.iter().chain(stacks.iter().map(|(aws, _)| aws)));
+        let prospects = self.prospects(stacks, &regions, planned).await?;
 
-        let is_refused = |prospect: &Prospect| matches!(prospect, Prospect::Refused(_));
-        if let Some(name) =
-            unfound.take().first().filter(|_| !prospects.is_empty() && !prospects.iter().all(is_refused))
-        {
-            let problem =
-                Problem::new(Code::InstanceNotFound, format!("none of the stacks has an instance \"{name}\""));
-            return Err(problem.hint("Check `--resource`. `cfn-inplace list` shows the instances.").into());
-        }
-
-        let is_planned = |(_, prospect): &(_, &Prospect)| matches!(prospect, Prospect::Planned(_));
-        let changing: Vec<_> =
-            stacks.iter().map(|(_, stack)| stack).zip(&prospects).filter(is_planned).map(|it| it.0).collect();
-        let mut plan = FleetPlan {
-            source_text: self.files.template_file().map(|file| file.text().to_owned()),
-            write_to: self
-                .files
-                .template_file()
-                .filter(|_| self.files.write)
-                .map(|file| std::path::absolute(file.path()))
-                .transpose()?,
-            members: Vec::new(),
-        };
+        let file = self.files.template_file();
+        let write_to = file.filter(|_| self.files.write).map(|file| std::path::absolute(file.path())).transpose()?;
+        let mut plan =
+            FleetPlan { source_text: file.map(|file| file.text().to_owned()), write_to, members: Vec::new() };
         let (mut members, mut left_out, mut ahead, mut parts) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for ((aws, stack), prospect) in stacks.iter().zip(prospects) {
             let member = |stage| Member { stack: stack.name.clone(), region: aws.region.clone(), stage };
-            let mut proposal = match prospect {
-                Prospect::Planned(proposal) => *proposal,
-                Prospect::NothingToDo | Prospect::Lacking(_) => {
-                    left_out.push(member(MemberStage::NothingToDo));
-                    continue;
+            match prospect {
+                Prospect::Planned(proposal) => {
+                    parts.extend(add_member(&mut plan, *proposal, &command));
+                    members.push(member(MemberStage::Waiting(None)));
                 }
-                Prospect::AheadOfSource => {
-                    ahead.push(member(MemberStage::NothingToDo));
-                    continue;
-                }
-                Prospect::Refused(problem) => {
-                    left_out.push(member(MemberStage::Refused(problem)));
-                    continue;
-                }
-            };
-            if let Some(problem) = nested_in_another(aws, stack, &changing, &regions[&aws.region].1).await? {
-                left_out.push(member(MemberStage::Refused(problem)));
-                continue;
+                Prospect::NothingToDo | Prospect::Lacking(_) => left_out.push(member(MemberStage::NothingToDo)),
+                Prospect::AheadOfSource => ahead.push(member(MemberStage::NothingToDo)),
+                Prospect::Refused(problem) => left_out.push(member(MemberStage::Refused(problem))),
             }
-            // The fleet changes the other stacks too, so only its merged edit can be judged.
-            proposal.plan.sharing = None;
-            let command = command(&proposal.plan);
-            let planned = MemberPlan { saved: SavedPlan::of(&proposal), source_edits: proposal.source_edits, command };
-            let (outcome, sources) = (proposal.plan.intended(), plan.sources_of(&planned));
-            parts.extend(proposal.original.map(|original| Part { plan: proposal.plan, original, outcome, sources }));
-            plan.members.push(planned);
-            members.push(member(MemberStage::Waiting(None)));
         }
         members.extend(left_out);
         let edits = MergedEdits::new(&parts, self.identity, &regions, Moment::BeforeTheRuns).await?;
@@ -165,6 +119,33 @@ impl FleetPlanner<'_> {
             members.push(member);
         }
         Ok(Prospects { regions: regions.into_keys().collect(), members, plan, edits })
+    }
+
+    /// One for each of `stacks`.
+    async fn prospects(
+        &self,
+        stacks: &[(Aws, Stack)],
+        regions: &ByRegion<'_>,
+        planned: impl Fn(),
+    ) -> Result<Vec<Prospect>> {
+        let unfound = RefCell::new(self.request.resources().to_vec());
+        let plans = stacks.iter().map(async |(aws, stack)| {
+            let prospect = Box::pin(self.prospect(aws, stack, &regions[&aws.region].1, &unfound)).await;
+            planned();
+            prospect
+        });
+        let mut prospects: Vec<_> = stream::iter(plans).buffered(CONCURRENT_PLANS).collect().await;
+        check_names_are_found(&prospects, &unfound.take())?;
+
+        let changing = Vec::from_iter((0..stacks.len()).filter(|at| matches!(prospects[*at], Prospect::Planned(_))));
+        let changing_stacks = Vec::from_iter(changing.iter().map(|at| &stacks[*at].1));
+        for at in changing {
+            let (aws, stack) = &stacks[at];
+            if let Some(problem) = nested_in_another(aws, stack, &changing_stacks, &regions[&aws.region].1).await? {
+                prospects[at] = Prospect::Refused(problem);
+            }
+        }
+        Ok(prospects)
     }
 
     /// Takes the names that this stack has out of `unfound`.
@@ -265,11 +246,28 @@ fn those_in(survey: &Survey, names: &[String]) -> Vec<String> {
 }
 
 /// A name that no stack has is more likely a typing error than nothing to do.
-fn lacked_by_all(prospects: &[Prospect]) -> Option<&Prospect> {
-    let are_all_lacking = prospects.iter().all(|prospect| matches!(prospect, Prospect::Lacking(_)));
-    let lists_choices =
-        |prospect: &&Prospect| matches!(prospect, Prospect::Lacking(problem) if !problem.details.is_empty());
-    prospects.iter().find(lists_choices).filter(|_| are_all_lacking)
+fn check_names_are_found(prospects: &[Prospect], unfound: &[String]) -> Result<(), Problem> {
+    let lacking =
+        prospects.iter().filter_map(|it| if let Prospect::Lacking(problem) = it { Some(problem) } else { None });
+    let with_choices = lacking.clone().find(|problem| !problem.details.is_empty());
+    if let Some(problem) = with_choices.filter(|_| lacking.count() == prospects.len()) {
+        return Err(problem.clone());
+    }
+    let are_all_refused = prospects.iter().all(|prospect| matches!(prospect, Prospect::Refused(_)));
+    let Some(name) = unfound.first().filter(|_| !are_all_refused) else { return Ok(()) };
+    Err(Problem::new(Code::InstanceNotFound, format!("none of the stacks has an instance \"{name}\""))
+        .hint("Check `--resource`. `cfn-inplace list` shows the instances."))
+}
+
+/// Returns the member's part in the merged edit, if its run changes its template.
+fn add_member(plan: &mut FleetPlan, mut proposal: Proposal, command: impl Fn(&Plan) -> String) -> Option<Part> {
+    // The fleet changes the other stacks too, so only its merged edit can be judged.
+    proposal.plan.sharing = None;
+    let command = command(&proposal.plan);
+    let member = MemberPlan { saved: SavedPlan::of(&proposal), source_edits: proposal.source_edits, command };
+    let (outcome, sources) = (proposal.plan.intended(), plan.sources_of(&member));
+    plan.members.push(member);
+    Some(Part { plan: proposal.plan, original: proposal.original?, outcome, sources })
 }
 
 /// An update of a parent reaches its nested stacks, so the two cannot have runs side by side.

@@ -14,7 +14,7 @@ use crate::aws::{Aws, Identity, explain};
 use crate::clock::Interrupt;
 use crate::inspect::{SiblingSearch, Survey, find_stack};
 use crate::plan::{Impact, Plan, Step};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::run::{Checkpoints, Context, Ending, Observer, Resumption, Run, State, Store, drive, new_run_id, resume};
 use crate::session::ending::with_next_command;
 use crate::session::planning::Session;
@@ -254,25 +254,19 @@ impl<'a> OpenFleet<'a> {
     /// A stack that was finished some other way has no part in the merged edit, which may then lack its values.
     pub fn lacking_in(&self, edits: &MergedEdits) -> Vec<Problem> {
         let record = self.record();
-        let shares_the_source = |index: usize| index < self.plan.members.len() || self.plan.source_text.is_some();
-        let file = self.plan.write_to.as_ref().map_or("FILE".to_owned(), |path| shell_word(&path.to_string_lossy()));
-
-        let mut problems = Vec::new();
-        for (_, member) in record.members.iter().enumerate().filter(|(index, _)| shares_the_source(*index)) {
+        // Without a template file, only the members with a plan are known to share a source.
+        let sharing = if self.plan.source_text.is_some() { record.members.len() } else { self.plan.members.len() };
+        let lack_of = |member: &Member| {
             let name = record.name_of(member);
-            let Some(other) = edits.effect_on(&name).filter(|other| other.impact == Impact::Diverged) else {
-                continue;
-            };
-            let problem = Problem::new(
-                Code::SharedTemplate,
-                format!("{name}: the merged edit lacks a change that this stack has"),
-            )
-            .details(other.effects.clone())
-            .hint("Merge that change too before you deploy this stack. This shows what differs:")
-            .command(format!("cfn-inplace check --template {file} --stack {}", shell_word(&member.stack)));
-            problems.push(problem.in_region(&member.region));
-        }
-        problems
+            let other = edits.effect_on(&name).filter(|other| other.impact == Impact::Diverged)?;
+            let message = format!("{name}: the merged edit lacks a change that this stack has");
+            let problem = Problem::new(Code::SharedTemplate, message)
+                .details(other.effects.clone())
+                .hint("Merge that change too before you deploy this stack. This shows what differs:")
+                .command(member.check_command(self.plan.write_to.as_deref()));
+            Some(problem.in_region(&member.region))
+        };
+        record.members.iter().take(sharing).filter_map(lack_of).collect()
     }
 
     /// `edits` is kept for `status`, since the values that each stack must be passed are written nowhere else.

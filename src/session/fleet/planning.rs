@@ -13,7 +13,7 @@ use crate::ebs::{Performance, VolumeRequest, takes_throughput};
 use crate::inspect::{Deployed, Gaps, RegionStacks, SiblingSearch, Survey, check_is_source, is_a_revision};
 use crate::plan;
 use crate::plan::{Impact, Options, Plan, Proposal, Selection, Workflow};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::run::Store;
 use crate::session::locating::with_mount_points_resolved;
 use crate::session::planning::{Session, StackOptions};
@@ -192,12 +192,10 @@ impl FleetPlanner<'_> {
     }
 
     fn lacks_changes_of(&self, member: &Member) -> Problem {
-        let file =
-            self.files.template_file().map(|file| shell_word(&file.path().to_string_lossy())).unwrap_or_default();
         Problem::new(Code::TemplateMismatch, "the `--template` file lacks changes that the stack already has")
             .detail("Deploying the file there could replace an instance.")
             .hint("Merge the edits that the earlier command printed. This shows what differs:")
-            .command(format!("cfn-inplace check --template {file} --stack {}", shell_word(&member.stack)))
+            .command(member.check_command(self.files.template_file().map(|file| file.path())))
     }
 
     /// `None` if there is nothing to do.

@@ -1,7 +1,7 @@
 //! A fleet on disk: `plan.json`, which never changes, and `fleet.json`, which says which run each stack has.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::merging::name_of;
 use crate::aws::{Aws, Stack};
 use crate::plan::{StageEdits, Workflow};
-use crate::problem::{Code, Problem};
+use crate::problem::{Code, Problem, shell_word};
 use crate::run::{Checkpoints, Ending, Sources, State, Store, is_run_id, new_run_id, open_envelope, seal};
 use crate::session::saved_plan::SavedPlan;
 use crate::text::listed;
@@ -182,6 +182,12 @@ fn read<T: DeserializeOwned>(store: &Store, id: &str, (file, format): (&str, &st
 impl Member {
     pub fn run(&self) -> Option<&str> {
         if let MemberStage::Started(id) = &self.stage { Some(id) } else { None }
+    }
+
+    /// The command that shows what the user's template `file` lacks of this stack.
+    pub(super) fn check_command(&self, file: Option<&Path>) -> String {
+        let file = file.map_or("FILE".into(), Path::to_string_lossy);
+        format!("cfn-inplace check --template {} --stack {}", shell_word(&file), shell_word(&self.stack))
     }
 
     /// `None` if it has no run, or the process died before the run was saved.

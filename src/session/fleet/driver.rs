@@ -53,7 +53,7 @@ impl<'a> OpenFleet<'a> {
         let directory = store.claim(&fleet.id)?;
         plan.save(&directory)?;
         fleet.save(&directory)?;
-        Ok(Self::new(aws, identity, store, directory, (fleet, plan)))
+        Ok(Self::new(aws, identity, store, directory, fleet, plan))
     }
 
     pub async fn open(aws: &Aws, store: &'a Store, id: &str) -> Result<Self> {
@@ -65,7 +65,7 @@ impl<'a> OpenFleet<'a> {
                 .hint("Use that account's `--profile`.")
                 .into());
         }
-        Ok(Self::new(aws, identity, store, directory, (fleet, plan)))
+        Ok(Self::new(aws, identity, store, directory, fleet, plan))
     }
 
     fn new(
@@ -73,7 +73,8 @@ impl<'a> OpenFleet<'a> {
         identity: Identity,
         store: &'a Store,
         directory: Checkpoints,
-        (fleet, plan): (Fleet, FleetPlan),
+        fleet: Fleet,
+        plan: FleetPlan,
     ) -> Self {
         let clients = fleet.regions.iter().map(|region| (region.clone(), aws.in_region(region))).collect();
         Self { store, plan, record: RefCell::new(fleet), directory, identity, clients, stops: RefCell::default() }
@@ -115,17 +116,22 @@ impl<'a> OpenFleet<'a> {
         }
     }
 
+    /// In order, each with its member.
+    fn turns(&self) -> Vec<(Turn, usize)> {
+        let mut turns =
+            Vec::from_iter((0..self.plan.members.len()).filter_map(|index| Some((self.turn(index)?, index))));
+        turns.sort();
+        turns
+    }
+
     /// How many stacks `drive` may give a turn.
     pub fn turns_left(&self) -> usize {
-        (0..self.plan.members.len()).filter_map(|index| self.turn(index)).count()
+        self.turns().len()
     }
 
     /// Returns whether nothing is left to start or to resume.
     pub async fn drive(&self, how: Resumption, interrupt: &Interrupt, observer: &dyn FleetObserver) -> bool {
-        let pacing = self.record.borrow().pacing;
-        let mut turns: Vec<_> =
-            (0..self.plan.members.len()).filter_map(|index| Some((self.turn(index)?, index))).collect();
-        turns.sort();
+        let (pacing, turns) = (self.record.borrow().pacing, self.turns());
         let has_retries = turns.iter().any(|(turn, _)| *turn == Turn::Retry);
         let (mut waiting, mut running) = (VecDeque::from(turns), FuturesUnordered::new());
         let (mut has_canary_passed, mut may_start) = (false, !how.abort);
@@ -149,13 +155,11 @@ impl<'a> OpenFleet<'a> {
                 Some(_) => may_start &= pacing.keep_going,
             }
         }
-        let is_left = |index| match self.turn(index) {
-            Some(Turn::Resume) => true,
-            Some(Turn::Start) => !how.abort,
-            Some(Turn::Retry) => interrupt.is_requested() && !how.abort,
-            None => false,
-        };
-        !(0..self.plan.members.len()).any(is_left)
+        !self.turns().iter().any(|(turn, _)| match turn {
+            Turn::Resume => true,
+            Turn::Start => !how.abort,
+            Turn::Retry => interrupt.is_requested() && !how.abort,
+        })
     }
 
     async fn take_turn(

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::aws::{Aws, Identity, Stack, explain};
-use crate::inspect::{Gaps, RegionStacks, Siblings, Survey, find_stack, unless_refused_or_down};
-use crate::plan::{Impact, OtherStack, Outcome, Plan, Revision, Sharing, Stage, edited, is_synthesized, merged_edits};
+use crate::inspect::{Gaps, RegionStacks, Survey, find_stack, unless_refused_or_down};
+use crate::plan::{Impact, OtherStack, Outcome, Plan, Revision, Sharing, edited, is_synthesized, merged_edits};
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
 use crate::session::edits::{Basis, Edits};
@@ -85,18 +85,14 @@ impl MergedEdits {
                 None => groups.push(vec![(plan, basis)]),
             }
         }
+        // Each of the fleet's other stacks has an edit of its own, and before its run it is not what it will be.
+        let is_reported = |stack: &Stack, impact| {
+            let has_a_part = parts.iter().any(|part| part.plan.stack.id == stack.id);
+            !has_a_part || moment == Moment::AfterTheRuns && impact == Impact::Replaced
+        };
         let mut merged = Vec::new();
         for group in &groups {
-            let mut edit = MergedEdit::new(group, identity, regions).await?;
-            // Each of the fleet's other stacks has an edit of its own, and before its run it is not what it will be.
-            let is_in_another_group = |other: &OtherStack| {
-                let mut stacks = parts.iter().map(|part| &part.plan.stack);
-                stacks.any(|stack| name_of(&stack.name, &stack.region, regions.len() > 1) == other.name)
-            };
-            edit.other_stacks.stacks.retain(|other| {
-                !is_in_another_group(other) || moment == Moment::AfterTheRuns && other.impact == Impact::Replaced
-            });
-            merged.push(edit);
+            merged.push(MergedEdit::new(group, identity, regions, is_reported).await?);
         }
         Ok(Self(merged))
     }
@@ -147,51 +143,50 @@ impl MergedEdits {
 
 impl MergedEdit {
     /// `group` is not empty.
-    async fn new(group: &[(&Plan, Basis<'_>)], identity: &Identity, regions: &ByRegion<'_>) -> Result<Self> {
-        let first = &group[0].1;
-        let template = first.template.clone();
+    async fn new(
+        group: &[(&Plan, Basis<'_>)],
+        identity: &Identity,
+        regions: &ByRegion<'_>,
+        is_reported: impl Fn(&Stack, Impact) -> bool,
+    ) -> Result<Self> {
+        let Basis { template, stage_edits, .. } = &group[0].1;
         let edits = merged_edits(group.iter().flat_map(|(_, basis)| basis.final_edits()));
-        let mut after = edits.as_ref().and_then(|edits| edited(&template, edits).ok());
+        let mut after = edits.as_ref().and_then(|edits| edited(template, edits).ok());
 
-        let (mut stacks, mut own_stack, shows_regions) = (Vec::new(), None, regions.len() > 1);
+        let (mut stacks, mut own_stack, shows_regions) = (Vec::new(), Stack::default(), regions.len() > 1);
         for (plan, basis) in group {
             let (aws, region) = &regions[&plan.stack.region];
             let survey = Survey::bare(identity.clone(), &aws.region, stack_of(aws, region, &plan.stack.id).await?);
-            let own = basis.last()?;
+            let (own, edits) = (basis.last()?, Edits::new(plan, basis)?);
             let mut scope = survey.scope(own.value());
-            scope.parameters.extend(basis.stage_edits.parameter_values(Stage::Restore, &basis.outcome));
+            scope.parameters.extend(edits.parameters.clone());
             let with = |merged: &Template| scope.carried_over(own.value(), merged.value()).in_effect(merged.value());
             after = after.filter(|merged| with(merged) == scope.in_effect(own.value()));
-            stacks.push(OwnEdits {
-                stack: plan.stack.name.clone(),
-                region: aws.region.clone(),
-                edits: Edits::new(plan, basis)?,
-                name: name_of(&plan.stack.name, &aws.region, shows_regions),
-            });
-            own_stack = Some(survey.stack);
+            let name = name_of(&plan.stack.name, &aws.region, shows_regions);
+            stacks.push(OwnEdits { stack: plan.stack.name.clone(), region: aws.region.clone(), edits, name });
+            own_stack = survey.stack;
         }
 
-        let mut other_stacks = Sharing::default();
-        if let Some((after, own_stack)) = after.as_ref().zip(own_stack) {
-            let mut others = Siblings { stacks: Vec::new(), are_all_seen: true };
+        let mut other_stacks = Sharing { stacks: Vec::new(), region_was_searched: after.is_some() };
+        if let Some(after) = &after {
             // Every region, since one whose stacks have all failed is where the edit does harm.
             for (name, (aws, region)) in regions {
-                let survey = Survey::bare(identity.clone(), name, own_stack.clone());
-                let found = region.siblings(aws, &survey, template.value(), usize::MAX, &Gaps::default()).await?;
-                others.are_all_seen &= found.are_all_seen;
-                for mut other in found.stacks {
+                let (survey, gaps) = (Survey::bare(identity.clone(), name, own_stack.clone()), Gaps::default());
+                let mut others = region.siblings(aws, &survey, template.value(), usize::MAX, &gaps).await?;
+                others.stacks.retain(|other| group.iter().all(|(plan, _)| plan.stack.id != other.stack.id));
+                for other in &mut others.stacks {
                     other.stack.name = name_of(&other.stack.name, name, shows_regions);
-                    others.stacks.push(other);
                 }
+                let ssm = &BTreeMap::new();
+                let revision = Revision { before: template.value(), after: after.value(), stage_edits, ssm };
+                let judged = Sharing::new(&revision, &others).stacks.into_iter().zip(&others.stacks);
+                let reported = judged.filter(|(effect, other)| is_reported(&other.stack, effect.impact));
+                other_stacks.stacks.extend(reported.map(|(effect, _)| effect));
+                other_stacks.region_was_searched &= others.are_all_seen;
             }
-            others.stacks.retain(|other| group.iter().all(|(plan, _)| plan.stack.id != other.stack.id));
-            let ssm = &BTreeMap::new();
-            let revision =
-                Revision { before: template.value(), after: after.value(), stage_edits: first.stage_edits, ssm };
-            other_stacks = Sharing::new(&revision, &others);
         }
         let template_diff = after.map(|after| unified_diff(template.text(), after.text()));
-        Ok(Self { stacks, template_diff, other_stacks, template, edits: edits.unwrap_or_default() })
+        Ok(Self { stacks, template_diff, other_stacks, template: template.clone(), edits: edits.unwrap_or_default() })
     }
 
     pub fn names(&self) -> String {

@@ -86,6 +86,24 @@ fn an_edit_that_would_replace_an_instance_outside_the_fleet_is_not_written() {
 }
 
 #[test]
+fn a_moved_ami_of_a_stack_outside_the_fleet_is_named() {
+    let fixture = by_ssm("!Ref Ami");
+    let fleet = Fleet::of(&fixture, 0);
+    fleet.control("parameter", json!({"name": AMI_PARAMETER}));
+    fleet.deploy("prod", &before(&fixture), &[]);
+    fleet.control("parameter", json!({"name": AMI_PARAMETER}));
+    for name in ["app-1", "app-2", "fresh"] {
+        fleet.deploy(name, &before(&fixture), &[]);
+    }
+    let line = writing("resize --stack app-* --size 16 --parameterize");
+    for line in [format!("{line} --dry-run"), line] {
+        let others = fleet.reply(0, &line)["edits"][0]["other_stacks"]["stacks"].take();
+        assert_eq!((&others[0]["name"], &others[0]["effects"]), (&json!("fresh"), &json!([])));
+        assert_mentions(&others[1], &["prod", "Ami has moved in SSM, so any deployment would replace Server"]);
+    }
+}
+
+#[test]
 fn sync_follows_a_fleet_that_changed_only_its_volumes() {
     let fleet = Fleet::new(3);
     let baseline = fleet.baseline();

@@ -21,7 +21,7 @@ const JINJA_GUARD: &str = "cfn-inplace-jinja";
 pub struct Document {
     document: Template,
     shape: Shape,
-    entries: Vec<(Entry, Path)>,
+    entries: Vec<Entry>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,15 +48,11 @@ impl Document {
                     item.as_str().and_then(Pairs::parse_item).with_context(|| bad_line(&path![index]))
                 };
                 let pairs: Vec<_> = items.iter().enumerate().map(read).collect::<Result<_>>()?;
-                let entries =
-                    pairs.iter().flat_map(Pairs::entries).cloned().zip((0..).map(|index: usize| path![index]));
-                let entries = entries.collect();
+                let entries = pairs.iter().flat_map(Pairs::entries).cloned().collect();
                 (Shape::Assignments(pairs), entries)
             }
             Value::Array(items) => {
-                let read = |(index, item): (usize, &Value)| {
-                    Ok((record(item).with_context(|| bad_line(&path![index]))?, path![index]))
-                };
+                let read = |(index, item): (usize, &Value)| record(item).with_context(|| bad_line(&path![index]));
                 (Shape::Records, items.iter().enumerate().map(read).collect::<Result<_>>()?)
             }
             Value::Object(sections) if sections.get("Resources").is_some_and(Value::is_object) => {
@@ -67,9 +63,7 @@ impl Document {
                 let map = document.get(&section).filter(|map| !map.is_null());
                 let map = map.map(|map| map.as_object().with_context(|| bad_line(&section))).transpose()?;
                 let read = |(key, node): (&String, &Value)| {
-                    let place = section.join(key);
-                    let value = stated(node).with_context(|| bad_line(&place))?;
-                    Ok((Entry::new(key.clone(), value), place))
+                    Ok(Entry::new(key.clone(), stated(node).with_context(|| bad_line(&section.join(key)))?))
                 };
                 let entries = map.into_iter().flatten().map(read).collect::<Result<_>>()?;
                 (Shape::Map(section), entries)
@@ -80,7 +74,7 @@ impl Document {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().map(|(entry, _)| entry)
+        self.entries.iter()
     }
 
     /// Sceptre's name for the stack, unless Jinja fills it in.
@@ -90,16 +84,16 @@ impl Document {
 
     pub fn with(&self, values: &Values) -> Result<String> {
         let mut edits = Vec::new();
-        for (index, (entry, place)) in self.entries.iter().enumerate() {
+        for (index, entry) in self.entries.iter().enumerate() {
             let Some(new) = entry.outdated_by(values) else { continue };
             let (path, value) = match &self.shape {
-                Shape::Map(_) => (place.clone(), new.clone()),
-                Shape::Assignments(pairs) => (place.clone(), pairs[index].updated(values)),
-                Shape::Records => (place.join("ParameterValue"), new.clone()),
+                Shape::Map(section) => (section.join(&entry.key), new.clone()),
+                Shape::Assignments(pairs) => (path![index], pairs[index].updated(values)),
+                Shape::Records => (path![index, "ParameterValue"], new.clone()),
             };
             edits.push(Edit::Set { path, value: value.into() });
             if entry.value == Stated::Previous && matches!(self.shape, Shape::Records) {
-                edits.push(Edit::Remove { path: place.join("UsePreviousValue") });
+                edits.push(Edit::Remove { path: path![index, "UsePreviousValue"] });
             }
         }
         for (key, new) in absent(self.entries(), values) {

@@ -41,8 +41,8 @@ enum Form {
 struct Entry {
     key: String,
     value: Stated,
-    /// The key of the pair before it on its line, whose value it may really be a part of.
-    follows: Option<String>,
+    /// Whether another pair comes before it on its line, whose value it may really be a part of.
+    follows_another: bool,
     /// Whether nothing marks the end of the value, so that it may have swallowed another pair.
     is_open_ended: bool,
 }
@@ -168,7 +168,7 @@ impl ParametersFile {
                 continue;
             }
             let near = nearest_parameter(root, key);
-            sentences.push(match open_secret.filter(|_| entry.follows.is_some() || near.is_none()) {
+            sentences.push(match open_secret.filter(|_| entry.follows_another || near.is_none()) {
                 Some(secret) => format!(
                     "In {name}, what follows the value of {secret} is no parameter of the template. \
                      If it is part of that value, put the value in quotes."
@@ -232,7 +232,7 @@ fn absent<'a>(entries: impl Iterator<Item = &'a Entry>, values: &Values) -> Valu
 impl Entry {
     /// An entry of a form that marks where each value ends.
     fn new(key: String, value: Stated) -> Self {
-        Self { key, value, follows: None, is_open_ended: false }
+        Self { key, value, follows_another: false, is_open_ended: false }
     }
 
     /// What looks like the key of another pair inside the value.

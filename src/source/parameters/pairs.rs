@@ -55,10 +55,10 @@ impl Pairs {
         let mut pairs: Vec<Pair> = Vec::new();
         for line in lines(text) {
             let number = 1 + text[..line.start].matches('\n').count();
-            let (mut start, mut follows) = (line.start, None);
+            let mut start = line.start;
             while !is_end_of_line(&text[start..line.end]) {
                 let mut pair = read_pair(text, start..line.end, layout, number)?;
-                pair.entry.follows = follows.replace(pair.entry.key.clone());
+                pair.entry.follows_another = start > line.start;
                 start = line.end - text[pair.end..line.end].trim_start().len();
                 pairs.push(pair);
             }
@@ -95,7 +95,7 @@ impl Pairs {
     pub fn with(&self, values: &Values) -> String {
         let mut text = self.updated(values);
         let last = self.pairs.last();
-        let shares_a_line = self.layout == Layout::Inline || last.is_some_and(|pair| pair.entry.follows.is_some());
+        let shares_a_line = self.layout == Layout::Inline || last.is_some_and(|pair| pair.entry.follows_another);
         // What comes after the last pair is the same in both texts.
         let tail = self.text.len() - last.map_or(0, |pair| pair.end);
         let is_continued = self.text.lines().any(|line| line.trim_end().ends_with(" \\"));
@@ -187,7 +187,7 @@ fn read_pair(text: &str, span: Range<usize>, layout: Layout, number: usize) -> R
         None if is_quoted => Stated::from_text(&written.replace("\\\"", "\"")),
         None => Stated::from_text(&written.replace("\\ ", " ")),
     };
-    let entry = Entry { key: key.to_owned(), value, follows: None, is_open_ended: !is_quoted };
+    let entry = Entry { key: key.to_owned(), value, follows_another: false, is_open_ended: !is_quoted };
     Ok(Pair { entry, place, end: start + length, is_shorthand, is_quoted })
 }
 

@@ -130,6 +130,13 @@ fn pair(history: &History, templates: &mut [TemplateFile], environments: &[Envir
     }
 }
 
+/// Where the greatest of `fits` are. `None` does not fit at all.
+pub fn best_positions<T: Ord>(fits: impl Iterator<Item = Option<T>>) -> Vec<usize> {
+    let fits = Vec::from_iter(fits);
+    let Some(best) = fits.iter().flatten().max() else { return Vec::new() };
+    (0..fits.len()).filter(|at| fits[*at].as_ref() == Some(best)).collect()
+}
+
 fn has_usual_extension(path: &Path) -> bool {
     path.extension().is_none_or(|extension| EXTENSIONS.split(' ').any(|usual| extension.eq_ignore_ascii_case(usual)))
 }
@@ -243,9 +250,7 @@ impl Environment {
             let nearness = history.nearness([path, &self.path]);
             (fits || is_named && templates.len() == 1).then_some((names_it, is_in_path, nearness))
         };
-        let fits: Vec<_> = templates.iter().map(fit).collect();
-        let best = fits.iter().flatten().max();
-        let all = Vec::from_iter((0..fits.len()).filter(|at| best.is_some() && fits[*at].as_ref() == best));
+        let all = best_positions(templates.iter().map(fit));
         let is_nested = |at: &usize| all.iter().any(|parent| templates[*parent].nests(&templates[*at]));
         all.iter().copied().filter(|at| !is_nested(at)).collect()
     }

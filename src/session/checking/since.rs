@@ -5,13 +5,13 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::environments::{Environment, Filter, TemplateFile, find_templates};
+use super::environments::{Environment, Filter, TemplateFile, best_positions, find_templates};
 use super::files::{Past, against_file};
 use super::passed::Passed;
 use super::stacks::against_stack;
 use crate::aws::Aws;
 use crate::check::{Baseline, Change, CheckReport, Checked, Earlier, Subject, check};
-use crate::diff::{Input, Values};
+use crate::diff::Values;
 use crate::files::History;
 use crate::inspect::Survey;
 use crate::problem::{Code, Problem};
@@ -44,9 +44,9 @@ pub async fn check_since(
         (Since { history, flagged, region }, CheckReport { changes: unjudged, ..CheckReport::default() });
     let pairs: Vec<_> = templates.iter().flat_map(Pair::all_of).collect();
     let subjects = pairs.iter().map(|pair| since.subject(pair)).collect::<Result<Vec<_>, _>>()?;
-    let nested: BTreeSet<_> = subjects.iter().flatten().flat_map(nested_files).collect();
+    let nested: BTreeSet<_> = subjects.iter().flatten().flat_map(nested_in).flat_map(|child| &child.new.file).collect();
     let is_nested =
-        |template: &TemplateFile| nested.iter().any(|file| history.name_of(file.as_ref()) == template.file.path());
+        |template: &TemplateFile| nested.iter().any(|file| history.name_of(Path::new(file)) == template.file.path());
     let deployed = stacks.iter().map(|(_, survey)| pair_of(survey, &pairs, filter)).collect::<Result<Vec<_>, _>>()?;
 
     let mut compared = Vec::new();
@@ -143,15 +143,7 @@ impl Since<'_> {
     fn has_changed(&self, pair: &Pair, subject: Option<&Subject>) -> bool {
         self.history.has_changed(pair.template.file.path())
             || pair.environment.is_some_and(|environment| self.history.has_changed(&environment.path))
-            || subject.is_some_and(|subject| self.has_changed_child(subject))
-    }
-
-    fn has_changed_child(&self, subject: &Subject) -> bool {
-        let mut children = subject.children.values().filter_map(|child| child.subject.as_ref());
-        children.any(|child| {
-            let differs = |old: &Input| old.template.text().lines().ne(child.new.template.text().lines());
-            matches!(&child.baseline, Baseline::File(file) if differs(&file.old)) || self.has_changed_child(child)
-        })
+            || subject.into_iter().flat_map(nested_in).any(differs_from_its_past)
     }
 
     /// A `Default` that every parameters file overrides still counts for a stack that is deployed without one.
@@ -179,9 +171,15 @@ impl Since<'_> {
     }
 }
 
-fn nested_files(subject: &Subject) -> Vec<String> {
+/// At every depth.
+fn nested_in(subject: &Subject) -> Vec<&Subject> {
     let children = subject.children.values().filter_map(|child| child.subject.as_ref());
-    children.flat_map(|child| child.new.file.clone().into_iter().chain(nested_files(child))).collect()
+    children.flat_map(|child| [child].into_iter().chain(nested_in(child))).collect()
+}
+
+fn differs_from_its_past(subject: &Subject) -> bool {
+    let Baseline::File(earlier) = &subject.baseline else { return false };
+    earlier.old.template.text().lines().ne(subject.new.template.text().lines())
 }
 
 /// The position of the pair that a stack is deployed from: of the template that has most of its resources, with the
@@ -205,9 +203,7 @@ fn pair_of(survey: &Survey, pairs: &[Pair], filter: &Filter) -> Result<usize, Pr
         let fits = named.map_or(has_values || is_in_name || filter.parameters.is_some(), |name| name == stack.name);
         fits.then_some((shared, named.is_some(), has_values && is_in_name))
     };
-    let fits: Vec<_> = pairs.iter().map(|pair| fit(pair).filter(|(shared, ..)| *shared > 0)).collect();
-    let best = fits.iter().flatten().max();
-    let candidates: Vec<_> = (0..pairs.len()).filter(|at| best.is_some() && fits[*at].as_ref() == best).collect();
+    let candidates = best_positions(pairs.iter().map(|pair| fit(pair).filter(|(shared, ..)| *shared > 0)));
     match candidates[..] {
         [only] => Ok(only),
         _ => Err(Problem::new(

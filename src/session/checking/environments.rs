@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use anyhow::Result;
-use regex::Regex;
+use regex::regex;
 
 use super::files::input_of;
 use crate::check::Change;
@@ -142,9 +141,7 @@ fn has_usual_extension(path: &Path) -> bool {
 }
 
 fn looks_like_a_template(file: &TextFile) -> bool {
-    static SECTION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"\bResources["']?\s*:"#).expect("the pattern is a valid constant"));
-    file.text().contains("AWS::") && SECTION.is_match(file.text())
+    file.text().contains("AWS::") && regex!(r#"\bResources["']?\s*:"#).is_match(file.text())
 }
 
 impl Versions {

@@ -11,7 +11,7 @@ pub type Lineage = Vec<String>;
 
 /// As in `Network/Gateway`.
 pub fn full_name(lineage: &[String], logical_id: &str) -> String {
-    lineage.iter().map(|parent| format!("{parent}/")).collect::<String>() + logical_id
+    descend(lineage, logical_id).join("/")
 }
 
 pub fn descend(lineage: &[String], logical_id: &str) -> Lineage {

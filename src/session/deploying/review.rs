@@ -7,7 +7,7 @@ use chrono::Utc;
 
 use super::family::must_be_named;
 use crate::aws::{Aws, ChangeSet};
-use crate::inspect::Gaps;
+use crate::inspect::unless_refused;
 use crate::plan::{Bucket, ClearedUpdate, StackRef, Update, defused};
 use crate::problem::{Code, Problem};
 use crate::run::{Clearance, check_accepted, harm_from_parameters, judge_update, key_of, new_run_id, preview, submit};
@@ -50,8 +50,7 @@ async fn look(aws: &Aws, stack: &StackRef, update: &Update, cleared: &ClearedUpd
     let change_set =
         preview::look_only(aws, &format!("cfn-inplace-{name}"), &submit(aws, stack, &passing, &cleared).await?).await;
     if let Some(bucket) = &passing.bucket {
-        Gaps::default()
-            .tolerate(aws.delete_object(&bucket.name, &key_of(bucket, &cleared.template), None).await, "")?;
+        unless_refused(aws.delete_object(&bucket.name, &key_of(bucket, &cleared.template), None).await)?;
     }
     change_set
 }

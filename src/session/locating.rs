@@ -104,15 +104,12 @@ pub async fn with_mount_points_resolved(aws: &Aws, survey: &Survey, selection: S
             match Vec::from_iter(under)[..] {
                 [only] => devices.push(DeviceChoice { name: only.volume.id.to_string(), size }),
                 [] => {
-                    missing =
-                        Some(refusal(Code::DeviceNotFound, format!("{logical_id} has no volume mounted at {name}")))
+                    let message = format!("{logical_id} has no volume mounted at {name}");
+                    missing = Some(refusal(Code::DeviceNotFound, message));
                 }
                 _ => {
-                    return Err(refusal(
-                        Code::MissingAnswer,
-                        format!("{name} of {logical_id} lies on several volumes"),
-                    )
-                    .into());
+                    let message = format!("{name} of {logical_id} lies on several volumes");
+                    return Err(refusal(Code::MissingAnswer, message).into());
                 }
             }
         }

@@ -137,12 +137,9 @@ pub async fn finish_deployment(run: &mut Run<'_>) -> Result<()> {
     let missing = Vec::from_iter(update.secrets.iter().filter(|name| !run.secrets.contains_key(*name)));
     if !missing.is_empty() {
         let pairs = Vec::from_iter(missing.iter().map(|name| format!("{name}=VALUE"))).join(" ");
-        return Err(Problem::new(
-            Code::MissingAnswer,
-            "the rest of the deployment needs NoEcho values, which are never saved",
-        )
-        .hint(format!("Add `--parameter-overrides {pairs}` to `resume`, or resume on a terminal."))
-        .into());
+        let message = "the rest of the deployment needs NoEcho values, which are never saved";
+        let hint = format!("Add `--parameter-overrides {pairs}` to `resume`, or resume on a terminal.");
+        return Err(Problem::new(Code::MissingAnswer, message).hint(hint).into());
     }
     // A read that lags shows the stack as it was before the run's own changes, and those are then objected to.
     let mut patience = run.aws.clock.patience();
@@ -166,11 +163,8 @@ async fn clear_now(aws: &Aws, stack_id: &str, update: &Update, secrets: &Values)
     check_status(&survey.stack)?;
     let secrets = secrets.iter().filter(|(name, _)| update.secrets.contains(*name));
     let given = update.values.iter().chain(secrets).map(|(name, value)| (name.clone(), value.clone())).collect();
-    let new = Input {
-        given,
-        keeps_values: true,
-        ..Input::new(Template::parse(&update.template)?, Some("the template".to_owned()))
-    };
+    let template = Template::parse(&update.template)?;
+    let new = Input { given, keeps_values: true, ..Input::new(template, Some("the template".to_owned())) };
     let compared = Compared::read(aws, survey, |_| Ok(new), &update.allowed, Some(update)).await?;
     compared.clear(&Rest::judge(&compared.subject, &compared.allowed, Sender::Ourselves), update)
 }

@@ -28,9 +28,9 @@ pub struct Creation {
 impl Creation {
     /// The resources that it would add, as far as the template shows.
     pub fn changes(new: &Input, region: &str) -> Vec<Change> {
-        let nothing = Template::parse("Resources: {}").map(|template| Input::new(template, None));
-        let earlier = nothing.map(|old| Box::new(Earlier { old, region: Some(region.to_owned()), stack: None }));
-        earlier.map(|earlier| check(&Subject::new(new.clone(), Baseline::File(earlier))).changes).unwrap_or_default()
+        let Ok(nothing) = Template::parse("Resources: {}") else { return Vec::new() };
+        let earlier = Earlier { old: Input::new(nothing, None), region: Some(region.to_owned()), stack: None };
+        check(&Subject::new(new.clone(), Baseline::File(Box::new(earlier)))).changes
     }
 
     pub async fn preview(aws: &Aws, identity: &Identity, name: &str, new: &Input, update: &Update) -> Result<Self> {

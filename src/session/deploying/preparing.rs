@@ -1,6 +1,6 @@
 //! From an edited template to the runs that deploy it: one for each stack that has edits in place, and the last update.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
@@ -227,15 +227,15 @@ fn explain_all(parts: &[Part], differing: &[Path], top: &Template) -> bool {
         let section = template.get(path).and_then(|node| node.as_object()).filter(|_| path.key(1).is_none());
         section.map_or(is_explained(path), |names| names.keys().all(|name| is_explained(&path.join(name))))
     };
-    let nested = parts.iter().filter(|part| !part.lineage.is_empty());
+    let mut nested = parts.iter().filter(|part| !part.lineage.is_empty());
     !parts.is_empty()
         && differing.iter().all(|path| explains(&[], top, path))
-        && nested.into_iter().all(|part| part.differing.iter().all(|path| explains(&part.lineage, &part.new, path)))
+        && nested.all(|part| part.differing.iter().all(|path| explains(&part.lineage, &part.new, path)))
 }
 
 /// As with `aws cloudformation deploy`, the tags that are given are all that the stack keeps.
 fn removed_tags(survey: &Survey, update: Option<&Update>) -> Vec<String> {
-    let given: Option<&BTreeMap<_, _>> = update.and_then(|update| update.settings.tags.as_ref());
+    let given = update.and_then(|update| update.settings.tags.as_ref());
     let removed = survey.stack.tags.keys().filter(|key| given.is_some_and(|tags| !tags.contains_key(*key)));
     removed.map(|key| format!("The stack loses its tag {key}, since `--tags` does not give it.")).collect()
 }
@@ -248,16 +248,12 @@ async fn check_nested_losses(aws: &Aws, subject: &Subject, rest: &Rest, parts: &
         let Some((_, id)) = rest.losses().into_iter().find(|(place, id)| **place == lineage && is_a_server(id)) else {
             continue;
         };
-        let problem = Problem::new(
-            Code::StackPolicy,
-            format!("the lock of the nested stack \"{}\" would stop the loss of {id}", stack.name),
-        );
+        let message = format!("the lock of the nested stack \"{}\" would stop the loss of {id}", stack.name);
+        let problem = Problem::new(Code::StackPolicy, message);
         if parts.iter().any(|part| part.lineage == lineage && part.edits.releases_any(&part.survey)) {
             let why = "A nested stack is locked from its edits in place until its parent has been updated.";
-            return Err(problem
-                .detail(why)
-                .hint(format!("Deploy the edits in place first, and the one to {id} afterwards."))
-                .into());
+            let hint = format!("Deploy the edits in place first, and the one to {id} afterwards.");
+            return Err(problem.detail(why).hint(hint).into());
         }
         if is_locked(&read_policy(aws, &stack.id).await?) {
             let unlock = format!("cfn-inplace unlock --stack {}", shell_word(&stack.name));

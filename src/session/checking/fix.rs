@@ -51,8 +51,8 @@ pub async fn fix(aws: Option<&Aws>, mut subject: Subject, fixing: &Fixing<'_>, r
         parameters_diff: parameters.and_then(|file| parameters_diff(&file.parsed, &values)),
         written: !rewrites.is_empty() && !fixing.dry_run,
     });
-    let unsaved =
-        Vec::from_iter(values.iter().filter(|_| parameters.is_none()).map(|(name, it)| format!("{name}={it}")));
+    let unsaved = values.iter().filter(|_| parameters.is_none()).map(|(name, value)| format!("{name}={value}"));
+    let unsaved = Vec::from_iter(unsaved).join(" and ");
     subject.new.template = template;
     subject.new.given.extend(values);
     let mut after = check(&subject);
@@ -63,19 +63,16 @@ pub async fn fix(aws: Option<&Aws>, mut subject: Subject, fixing: &Fixing<'_>, r
     if fixing.dry_run && before.findings.iter().any(is_fixed) {
         after = before;
     } else if !unsaved.is_empty() {
-        let remedy = format!("From now on, deploy this stack with {}.", unsaved.join(" and "));
-        let pinned = before
-            .findings
-            .into_iter()
-            .filter(|it| it.code == Rule::MovedAmi || it.code == Rule::LaunchTemplateVersion);
-        let pinned = Vec::from_iter(pinned.filter(is_fixed));
+        let remedy = format!("From now on, deploy this stack with {unsaved}.");
+        let is_of_a_pin = |finding: &Finding| matches!(finding.code, Rule::MovedAmi | Rule::LaunchTemplateVersion);
+        let pinned = Vec::from_iter(before.findings.into_iter().filter(is_of_a_pin).filter(is_fixed));
         after.findings.extend(pinned.into_iter().map(|finding| {
             let finding = Finding { commands: Vec::new(), ..finding };
             finding.uncertain("The pin is a new parameter, and no file has its value.").remedy(&remedy)
         }));
     }
     if !unsaved.is_empty() {
-        notes.push(format!("The pin holds only while this stack is deployed with {}.", unsaved.join(" and ")));
+        notes.push(format!("The pin holds only while this stack is deployed with {unsaved}."));
     }
     report.note(notes);
     report.add(after);

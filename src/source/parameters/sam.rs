@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, anyhow, bail};
 use regex::regex;
 use serde_json::{Map, json};
-use toml_edit::{DocumentMut, Item};
+use toml_edit::{DocumentMut, Item, TableLike};
 
 use super::pairs::{Layout, Pairs};
 use super::{Entry, Values, absent};
@@ -159,13 +159,13 @@ impl SamConfig {
 
     fn toml_adding(&self, document: &toml_edit::Document<String>, texts: &[String]) -> Result<String> {
         let mut edited: DocumentMut = document.clone().into_mut();
-        let mut table = edited.as_item_mut();
+        let mut table: &mut dyn TableLike = edited.as_table_mut();
         for key in (0..3).filter_map(|depth| self.table.key(depth)) {
             let mut new = toml_edit::Table::new();
             new.set_implicit(true);
-            table = table.as_table_like_mut().context("its settings are not tables")?.entry(key).or_insert(new.into());
+            table =
+                table.entry(key).or_insert(new.into()).as_table_like_mut().context("its settings are not tables")?;
         }
-        let table = table.as_table_like_mut().context("its settings are not tables")?;
         table.insert(OVERRIDES, toml_edit::value(texts.join(" ")));
         let text = edited.to_string().replace("\r\n", "\n");
         Ok(if document.raw().contains("\r\n") { text.replace('\n', "\r\n") } else { text })

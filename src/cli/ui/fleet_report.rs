@@ -10,7 +10,8 @@ use serde::Serialize;
 use super::app::App;
 use super::costs::Costs;
 use super::fleet_view::FleetView;
-use super::page::{DONE, Page, aligned};
+use super::page::Headline::{Caution, Done};
+use super::page::{Page, aligned};
 use super::plan_view::EDITS_AFTER_THE_RUN;
 use super::report::{STILL_REPLACEABLE, describe_snapshot, write_saved_files};
 use crate::ebs::Spec;
@@ -109,14 +110,14 @@ impl FleetReport {
     pub fn write_ending(&self, plan: &FleetPlan, is_faultless: bool, app: &App) -> Page {
         let Self { fleet, totals, .. } = self;
         let is_well = is_faultless && fleet.stacks.iter().all(|stack| stack.standing <= Standing::NothingToDo);
-        let label = match (fleet.open, is_well) {
-            (true, _) => "Stopped",
-            (false, true) => DONE,
-            (false, false) => "Ended",
+        let headline = match (fleet.open, is_well) {
+            (true, _) => Caution("Stopped"),
+            (false, true) => Done,
+            (false, false) => Caution("Ended"),
         };
         let kept = if is_well { ", and no instance was replaced" } else { "" };
         let summary = format!("The change is made in {}{kept}.", counted(totals.stacks, "stack"));
-        let mut page = fleet.write_standings(app.brief(Page::for_stdout()).outcome(label, &summary));
+        let mut page = fleet.write_standings(app.brief(Page::for_stdout()).outcome(headline, &summary));
         let finished = listed(fleet.stacks.iter().filter(|stack| stack.finished_by_abort).map(|stack| &stack.name));
         if !finished.is_empty() {
             page = page.indented(&format!(

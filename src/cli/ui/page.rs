@@ -7,7 +7,6 @@ use console::{Alignment, Style, Term};
 use crate::problem::{Hint, Problem};
 use crate::text::printable;
 
-pub const DONE: &str = "Done";
 const WIDEST: usize = 100;
 /// A template on one line would otherwise fill the screen.
 const LONGEST_DIFF_LINE: usize = 240;
@@ -21,6 +20,11 @@ pub struct Page {
     is_stderr: bool,
     /// The rows of the terminal, if the page should fit on one screen.
     screen_rows: Option<usize>,
+}
+
+pub enum Headline {
+    Done,
+    Caution(&'static str),
 }
 
 impl Page {
@@ -127,9 +131,12 @@ impl Page {
         self.line(&Style::new().dim(), text)
     }
 
-    /// The first line of a report. Every label but [`DONE`] has the colour of a warning.
-    pub fn outcome(self, label: &str, summary: &str) -> Self {
-        let colour = if label == DONE { Style::new().green() } else { Style::new().yellow() };
+    /// The first line of a report.
+    pub fn outcome(self, headline: Headline, summary: &str) -> Self {
+        let (label, colour) = match headline {
+            Headline::Done => ("Done", Style::new().green()),
+            Headline::Caution(label) => (label, Style::new().yellow()),
+        };
         self.blank().labelled(&format!("{label}. "), &colour.bold(), summary)
     }
 

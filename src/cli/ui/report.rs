@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::app::App;
-use super::page::{DONE, Page};
+use super::page::Headline::{Caution, Done};
+use super::page::Page;
 use super::plan_view::write_changes;
 use super::progress::Progress;
 use super::prompt;
@@ -189,49 +190,53 @@ impl Report {
     fn write(&self, state: &State, app: &App) -> Page {
         let stack = &state.plan.stack.name;
         let verified = !self.failures.iter().any(|failure| failure.code == Code::VerifyFailed);
-        let (label, summary) = match state.ending {
-            _ if !verified => ("Ended", "The checks at the end found differences.".to_owned()),
+        let (headline, summary) = match state.ending {
+            _ if !verified => (Caution("Ended"), "The checks at the end found differences.".to_owned()),
             Some(Ending::Finished) if !state.ledger.is_settled() => {
                 let pending = "EC2 is still making this change, and the template already has it:";
-                ("Not finished yet", format!("The instance is back in stack \"{stack}\". {pending}"))
+                (Caution("Not finished yet"), format!("The instance is back in stack \"{stack}\". {pending}"))
             }
             Some(Ending::Finished) if state.plan.update.is_some() => {
                 let in_place = if state.plan.changes.is_empty() { "" } else { " These changes were made in place:" };
-                (DONE, format!("Stack \"{stack}\" is deployed.{in_place}"))
+                (Done, format!("Stack \"{stack}\" is deployed.{in_place}"))
             }
             Some(Ending::Undone) if state.plan.changes.is_empty() && state.lacks_update() => {
-                ("Not deployed", format!("Stack \"{stack}\" does not have your template."))
+                (Caution("Not deployed"), format!("Stack \"{stack}\" does not have your template."))
             }
             Some(Ending::Finished) if state.aborting && state.ledger.has_made_any() => {
                 let why =
                     "EC2 had already made this change, which cannot be taken back, so the run was finished instead:";
-                ("Not undone", why.to_owned())
+                (Caution("Not undone"), why.to_owned())
             }
             Some(Ending::Finished) if state.restarted_meanwhile => {
                 let restart = "Someone stopped or started it while the run was open.";
-                (DONE, format!("The same instance is in stack \"{stack}\". {restart}"))
+                (Done, format!("The same instance is in stack \"{stack}\". {restart}"))
             }
             Some(Ending::Finished) if state.plan.stage_edits.released.is_empty() => {
-                (DONE, "The instance was not interrupted.".to_owned())
+                (Done, "The instance was not interrupted.".to_owned())
             }
             Some(Ending::Finished) => {
-                (DONE, format!("The same instance is back in stack \"{stack}\", never interrupted."))
+                (Done, format!("The same instance is back in stack \"{stack}\", never interrupted."))
             }
             Some(Ending::Partial) if state.aborting => {
                 let made = "These changes had been made, and cannot be taken back:";
-                ("Partly undone", format!("The instance is in stack \"{stack}\". {made}"))
+                (Caution("Partly undone"), format!("The instance is in stack \"{stack}\". {made}"))
             }
             Some(Ending::Partial) => {
-                ("Partly done", format!("The instance is in stack \"{stack}\". These changes were made:"))
+                (Caution("Partly done"), format!("The instance is in stack \"{stack}\". These changes were made:"))
             }
             Some(Ending::Abandoned) => {
                 let next = "Before you deploy, `cfn-inplace check --template FILE --stack STACK` shows whether your source needs edits.";
-                ("Closed", format!("Stack \"{stack}\" is as the other deployment left it. {next}"))
+                (Caution("Closed"), format!("Stack \"{stack}\" is as the other deployment left it. {next}"))
             }
-            Some(Ending::Undone) if !state.plan.stack.exists() => ("Undone", "No volume was changed.".to_owned()),
-            Some(Ending::Undone) | None => ("Undone", format!("The instance is in stack \"{stack}\", as it was.")),
+            Some(Ending::Undone) if !state.plan.stack.exists() => {
+                (Caution("Undone"), "No volume was changed.".to_owned())
+            }
+            Some(Ending::Undone) | None => {
+                (Caution("Undone"), format!("The instance is in stack \"{stack}\", as it was."))
+            }
         };
-        let page = app.brief(Page::for_stdout()).outcome(label, &summary);
+        let page = app.brief(Page::for_stdout()).outcome(headline, &summary);
         let mut page = write_changes(page, state.plan.changes.iter().filter(|change| state.has_made(change)));
         for (key, volume_id) in &self.new_volumes {
             page = page.indented(&format!("{key} is {volume_id}. It is not formatted or mounted by this tool."));

@@ -2,34 +2,38 @@
 
 mod cdk;
 mod checks;
+mod mappings;
 mod merged_edits;
 mod model;
 mod placement;
+mod scoped;
 mod stages;
 mod workflows;
 
 pub use cdk::{CdkCode, cdk_code, is_synthesized, machine_image, property_override};
 pub use checks::{
-    Drift, FollowedImage, INLINE_LIMIT, Impact, OtherStack, Revision, S3_LIMIT, SKIPPING_NESTED, Sharing,
-    check_children_again, check_counts, check_recovered_plan, check_secrets, check_status, check_template,
-    followed_images, has_owner, has_room_for_trial, image_field, image_from_ssm, open_run, regenerating_owner,
-    resources_to_skip, ssm_key_at, user_data_matches, warn_of_mbr,
+    Drift, Revision, SKIPPING_NESTED, check_children_again, check_counts, check_recovered_plan, check_secrets,
+    check_status, check_template, checked_affected, has_owner, has_room_for_trial, open_run, regenerating_owner,
+    resources_to_skip, user_data_matches, warn_of_mbr,
 };
+pub use mappings::check_written_out;
 pub use merged_edits::merged_edits;
 pub use model::{
-    Action, Allowed, Baseline, Bucket, Change, DeletionChange, GroupChange, Id, InstanceBaseline, NewVolume, Options,
-    Order, Plan, RecordedProperty, Remarks, Server, Snapshots, StackRef, Step, Update, VolumeChange, Workflow,
-    Workload, fingerprints, without_secrets,
+    Action, Allowed, Baseline, Bucket, Change, DeletionChange, FollowedImage, GroupChange, Id, Impact,
+    InstanceBaseline, NewVolume, Options, Order, OtherStack, Plan, RecordedProperty, Remarks, Server, Sharing,
+    Snapshots, StackRef, Step, Update, VolumeChange, Workflow, Workload, fingerprints, followed_images, image_field,
+    image_from_ssm, ssm_key_at, without_secrets,
 };
 pub use placement::{Placement, entry_of};
+pub use scoped::Scoped;
 pub use stages::{
-    AffectedResources, Allowance, ClearedUpdate, DELETE, ExpectedRows, Frozen, INTERLOCK, MARKER, MODIFY, Marker,
-    Outcome, Purpose, Source, Stage, StageEdits, Starts, TRIAL_ID, Write, attributes_used, defused, edited, guard,
-    is_in_mappings, is_locked, locked, new_values, unlocked, within_limit,
+    AffectedResources, Allowance, ClearedUpdate, DELETE, ExpectedRows, Frozen, INLINE_LIMIT, INTERLOCK, MARKER, MODIFY,
+    Marker, Outcome, Purpose, S3_LIMIT, Source, Stage, StageEdits, Starts, TRIAL_ID, Write, attributes_used, defused,
+    edited, guard, is_in_mappings, is_locked, locked, new_values, unlocked, within_limit,
 };
 pub use workflows::{
-    Consent, DeviceChoice, DiskRequest, Draft, GroupRequest, InPlacePart, Proposal, Scoped, Selection, add_volume,
-    apply, check_modifications, check_written_out, choose_instances, choose_volumes, declared_size, describe_instance,
-    describe_volume, group_id, interface_at, pinning_edit, resize, retarget, security_groups, sync, volume_changes,
-    volume_edits, volume_only, with_version, without_repeats,
+    Consent, DeviceChoice, DiskRequest, Draft, GroupRequest, InPlacePart, Proposal, Selection, add_volume, apply,
+    check_modifications, choose_instances, choose_volumes, declared_size, describe_instance, describe_volume, group_id,
+    interface_at, pinning_edit, resize, retarget, security_groups, sync, volume_changes, volume_edits, volume_only,
+    with_version, without_repeats,
 };

@@ -63,7 +63,7 @@ async fn sharing_now(run: &Run<'_>, basis: &Basis<'_>) -> Result<Sharing> {
     let (before, after) = (basis.template.value(), basis.last()?);
     let siblings = Siblings::read(run.aws, &survey, before, &Gaps::default()).await?;
     let revision = Revision { before, after: after.value(), stage_edits: basis.stage_edits, ssm: &BTreeMap::new() };
-    Ok(Sharing::new(&revision, &siblings))
+    Ok(revision.effects_on(&siblings))
 }
 
 fn not_written(problem: Problem) -> Problem {

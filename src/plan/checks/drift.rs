@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use crate::aws::{BlockDevice, Instance};
 use crate::inspect::{InstanceFacts, LiveSettings, stated_user_data};
-use crate::plan::workflows::{Mappings, Scoped};
+use crate::plan::mappings::Mappings;
+use crate::plan::scoped::Scoped;
 use crate::problem::{Code, Problem};
 use crate::schema::{VOLUME, restarting, restarts_instance};
 use crate::template::intrinsic::as_call;

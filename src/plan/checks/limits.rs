@@ -6,9 +6,6 @@ use crate::plan::model::Remarks;
 use crate::plan::stages::{POLICY_LIMIT, Stage, StageEdits};
 use crate::problem::{Code, Problem};
 
-/// CloudFormation's limits on a template, in bytes: sent inline, and sent through S3.
-pub const INLINE_LIMIT: usize = 51_200;
-pub const S3_LIMIT: usize = 1_000_000;
 const MOST_IMPORTS: usize = 200;
 const MOST_RESOURCES: usize = 500;
 const MOST_PARAMETERS: usize = 200;

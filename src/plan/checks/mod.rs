@@ -1,7 +1,8 @@
 //! What planning refuses or warns of.
 
+mod affected;
 mod drift;
-mod followed_images;
+
 mod limits;
 mod lost_characters;
 mod owner;
@@ -11,9 +12,9 @@ mod restarts;
 mod secrets;
 mod sharing;
 
+pub use affected::checked_affected;
 pub use drift::{Drift, user_data_matches};
-pub use followed_images::{FollowedImage, followed_images, image_field, image_from_ssm, ssm_key_at};
-pub use limits::{INLINE_LIMIT, S3_LIMIT, check_counts, check_guard, check_imports, has_room_for_trial, warn_of_mbr};
+pub use limits::{check_counts, check_guard, check_imports, has_room_for_trial, warn_of_mbr};
 pub use lost_characters::{LostCharactersProbe, may_have_lost_text};
 pub use owner::{check_editable, has_owner, owners, regenerating_owner};
 pub use readiness::{
@@ -22,5 +23,5 @@ pub use readiness::{
 };
 pub use recovered::{check_edits_are_plain, check_recovered_plan};
 pub use restarts::{check_drift, check_staying};
-pub use secrets::{check_secrets, unpinned_reference};
-pub use sharing::{Impact, OtherStack, Revision, Sharing};
+pub use secrets::{check_secrets, unmoved_version, unpinned_reference};
+pub use sharing::Revision;

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
+use super::secrets::unmoved_version;
 use crate::aws::Stack;
 use crate::inspect::{Child, Deployed, Facts, children};
 use crate::plan::model::Remarks;
 use crate::plan::stages::{MARKER, Marker};
-use crate::plan::workflows::unmoved_version;
 use crate::problem::{Code, Problem, shell_word};
 use crate::template::intrinsic::one_or_many;
 use crate::template::{Template, floating_names, parameters_behind, path};

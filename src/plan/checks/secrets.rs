@@ -38,3 +38,9 @@ pub fn unpinned_reference(deployed: &Deployed, path: &Path, what: &str) -> Probl
         .detail(format!("{path} uses {what}."))
         .hint("Pin that reference to the deployed version and deploy, then run this command again.")
 }
+
+/// The version of `name` that the last deployment saw, if it is still the latest.
+pub fn unmoved_version(deployed: &Deployed, name: &str) -> Option<i64> {
+    let now = deployed.ssm.get(name)?.as_ref()?;
+    now.modified.zip(deployed.deployed_at()).filter(|(modified, deployed)| modified <= deployed).map(|_| now.version)
+}

@@ -2,44 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::aws::SsmParameter;
 use crate::inspect::{Sibling, Siblings, ascii_only_value};
+use crate::plan::model::{Impact, OtherStack, Sharing};
 use crate::plan::stages::{Source, StageEdits, member};
-use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, LAUNCH_TEMPLATE, create_only, kind, restarts_instance};
 use crate::template::{Scope, ascii_only, differences, is_secret, references};
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Sharing {
-    /// The stacks of this account and region that were made from the template.
-    pub stacks: Vec<OtherStack>,
-    /// False if some stacks of this region could not be read. Other accounts and regions are never seen.
-    pub region_was_searched: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct OtherStack {
-    pub name: String,
-    pub impact: Impact,
-    /// A sentence for each thing that a deployment would do there.
-    pub effects: Vec<String>,
-}
-
-/// The worst that the edit does to a stack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Impact {
-    Unchanged,
-    Changed,
-    /// Deploying the template there would restart or replace an instance, with or without the edit.
-    Diverged,
-    Restarted,
-    Replaced,
-}
 
 /// A resource's logical id, and the name of one of its properties.
 type Member = (String, String);
@@ -53,35 +23,12 @@ pub struct Revision<'a> {
     pub ssm: &'a BTreeMap<String, Option<SsmParameter>>,
 }
 
-impl Sharing {
-    pub fn new(revision: &Revision, siblings: &Siblings) -> Self {
-        let stacks = siblings.stacks.iter().map(|sibling| revision.effect_on(sibling)).collect();
-        Self { stacks, region_was_searched: siblings.are_all_seen }
-    }
-
-    pub fn found_none(&self) -> bool {
-        self.region_was_searched && self.stacks.is_empty()
-    }
-
-    /// The stacks that would lose an instance.
-    pub fn endangered(&self) -> impl Iterator<Item = &OtherStack> {
-        self.stacks.iter().filter(|stack| stack.impact == Impact::Replaced)
-    }
-
-    /// Refuses an edit that would replace an instance of another stack.
-    pub fn check(&self) -> Result<(), Problem> {
-        let names: Vec<_> = self.endangered().map(|stack| format!("\"{}\"", stack.name)).collect();
-        let stacks = match names.as_slice() {
-            [] => return Ok(()),
-            [only] => format!("stack {only}"),
-            several => format!("the stacks {}", several.join(", ")),
-        };
-        let message = format!("the edited template would replace an instance when you next deploy it to {stacks}");
-        Err(Problem::new(Code::SharedTemplate, message).details(self.endangered().flat_map(|it| it.effects.clone())))
-    }
-}
-
 impl Revision<'_> {
+    pub fn effects_on(&self, siblings: &Siblings) -> Sharing {
+        let stacks = siblings.stacks.iter().map(|sibling| self.effect_on(sibling)).collect();
+        Sharing { stacks, region_was_searched: siblings.are_all_seen }
+    }
+
     fn effect_on(&self, sibling: &Sibling) -> OtherStack {
         let name = &sibling.stack.name;
         let own = sibling.template.value();

@@ -6,10 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::change::{Change, VolumeChange};
+use super::followed_images::FollowedImage;
 use super::options::Options;
+use super::sharing::Sharing;
 use super::update::Update;
 use crate::ids::InstanceId;
-use crate::plan::checks::{FollowedImage, Sharing};
 use crate::plan::stages::{AffectedResources, Outcome, StackPolicy, Stage, StageEdits};
 use crate::problem::{Code, Problem};
 

@@ -9,10 +9,9 @@ use serde_json::Value;
 use super::frozen::{Source, freezing_edits};
 use super::stage_edits::StageEdits;
 use crate::inspect::{Deployed, Survey};
-use crate::plan::checks::check_secrets;
-use crate::problem::{Code, Problem};
+
 use crate::schema::NESTED_STACK;
-use crate::template::{Edge, Edit, Graph, Path, apply_to_value, dynamic_references, expand_loops, references};
+use crate::template::{Edge, Edit, Graph, Path, dynamic_references};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Reach")]
@@ -39,9 +38,7 @@ pub fn member(path: &Path) -> Option<(&str, &str)> {
 }
 
 impl AffectedResources {
-    /// Refuses a run that could not keep one of them as it is.
-    pub fn new(deployed: &Deployed, stage_edits: &StageEdits) -> Result<Self, Problem> {
-        check_references_have_a_place(deployed, stage_edits)?;
+    pub fn new(deployed: &Deployed, stage_edits: &StageEdits) -> Self {
         let views = deployed.views();
         let views: Vec<&Value> = views.iter().map(AsRef::as_ref).collect();
         let mut texts = deployed.scope.parameters.values().map(String::as_str).chain([deployed.template.text()]);
@@ -77,8 +74,7 @@ impl AffectedResources {
         let kind = |id: &String| views.iter().rev().find_map(|view| view["Resources"][id]["Type"].as_str());
         let uncertain = affected.touched().filter(|id| !is_certain(id));
         affected.unnameable = uncertain.filter_map(|id| Some((id.clone(), kind(id)?.to_owned()))).collect();
-        check_secrets(deployed, |id| affected.rewritten.contains_key(id) || stage_edits.released.contains(id))?;
-        Ok(affected)
+        affected
     }
 
     /// Leaves out what the stack does not have, such as a resource whose condition is false.
@@ -96,36 +92,5 @@ impl AffectedResources {
     pub fn modifiable<'a>(&'a self, stage_edits: &'a StageEdits) -> impl Iterator<Item = &'a String> {
         // A loop's own key is no resource.
         self.touched().chain(&stage_edits.released).filter(|id| !id.contains("::"))
-    }
-}
-
-/// Refuses a reference to a released instance that a transform makes, since there is no text to freeze.
-fn check_references_have_a_place(deployed: &Deployed, stage_edits: &StageEdits) -> Result<(), Problem> {
-    let Some(processed) = &deployed.processed else { return Ok(()) };
-    let root = deployed.root();
-    let to_released = |view: &Value| {
-        let mut found = references(view);
-        found.retain(|found| stage_edits.released.contains(&found.target));
-        found
-    };
-    let unrolled = |view: Value| expand_loops(&view, &deployed.scope).unwrap_or(view);
-    let frozen = apply_to_value(root, &freezing_edits(root, stage_edits.frozen.iter(), &stage_edits.released)).ok();
-    let left = frozen.map(|frozen| to_released(&unrolled(frozen))).unwrap_or_default();
-
-    // SAM names what it generates after the resource that asked for it.
-    let written = to_released(&unrolled(root.clone()));
-    let explained = |owner: &str| {
-        written.iter().any(|found| {
-            found.path.key(0) == Some("Globals") || found.path.key(1).is_some_and(|id| owner.starts_with(id))
-        })
-    };
-    let generated = to_released(processed).into_iter().filter(|found| !found.path.key(1).is_some_and(explained));
-    match left.into_iter().chain(generated).next() {
-        None => Ok(()),
-        Some(found) => {
-            Err(Problem::new(Code::Unsupported, format!("a transform generates a reference to {}", found.target))
-                .detail(format!("{} has no place in the template as written, so it cannot be frozen.", found.path))
-                .hint("Write that reference out in the template and deploy it, then run this command again."))
-        }
     }
 }

@@ -11,8 +11,7 @@ mod lock;
 mod marker;
 mod parameters;
 mod policy;
-mod record;
-mod run_policies;
+
 mod stage_edits;
 mod target_template;
 
@@ -24,8 +23,10 @@ pub use frozen::{Frozen, Source, UNUSED, attributes_used, freezing_edits, is_in_
 pub use guard::{Allowance, DELETE, MODIFY, POLICY_LIMIT, guard, within_limit};
 pub use held::{check_held, holding_edits, is_holding_edit};
 pub use lock::{is_locked, locked, unlocked};
-pub use marker::{MARKER, Marker};
+pub use marker::{BLANK, MARKER, Marker};
 pub use parameters::{ParameterChange, parameter_changes, typed_like, widening};
 pub use policy::StackPolicy;
-pub use stage_edits::{INTERLOCK, Outcome, Overrides, Pin, Stage, StageEdits, TRIAL_ID, Write, edited};
+pub use stage_edits::{
+    INLINE_LIMIT, INTERLOCK, Outcome, Overrides, Pin, S3_LIMIT, Stage, StageEdits, TRIAL_ID, Write, edited,
+};
 pub use target_template::{TargetTemplate, new_values, other_differences};

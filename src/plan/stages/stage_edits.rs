@@ -16,6 +16,9 @@ use crate::problem::{Code, Problem};
 use crate::template::intrinsic::list_of_optional;
 use crate::template::{Edit, Path, Template, apply_to_value, path};
 
+/// CloudFormation's limits on a template, in bytes: sent inline, and sent through S3.
+pub const INLINE_LIMIT: usize = 51_200;
+pub const S3_LIMIT: usize = 1_000_000;
 /// The second logical id under which an import is tried.
 pub const TRIAL_ID: &str = "CfnInplaceTrial";
 /// What `protect` sets to `Retain`.
@@ -312,7 +315,7 @@ impl StageEdits {
         edits
     }
 
-    pub(super) fn releasing_edits(&self) -> Vec<Edit> {
+    pub fn releasing_edits(&self) -> Vec<Edit> {
         self.released.iter().map(|id| Edit::Remove { path: path!["Resources", id] }).collect()
     }
 

@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 
 use super::choose::live_instance;
-use super::mappings::Mappings;
 use super::propose::{Consent, Draft, Proposal, check_declared};
-use super::scoped::Scoped;
 use super::writes::stated_spec;
 use crate::aws::Instance;
 use crate::ebs;
@@ -13,7 +11,9 @@ use crate::ebs::Spec;
 use crate::ebs::device::drive_letters;
 use crate::ids::DeviceName;
 use crate::inspect::Facts;
+use crate::plan::mappings::Mappings;
 use crate::plan::model::{Action, Change, NewVolume, Workflow};
+use crate::plan::scoped::Scoped;
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, path};
 

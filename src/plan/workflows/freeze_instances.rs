@@ -1,9 +1,9 @@
 //! The values that stand in for an instance while it is out of the stack.
 
-use super::scoped::Scoped;
 use crate::aws::{Instance, StackResource};
 use crate::inspect::{Deployed, Facts};
 use crate::plan::model::Remarks;
+use crate::plan::scoped::Scoped;
 use crate::plan::stages::{Frozen, Source, UNUSED, attributes_used};
 use crate::problem::{Code, Problem};
 use crate::template::{Edge, Graph, Reference, ascii_only, path, references};

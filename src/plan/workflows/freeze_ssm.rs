@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::scoped::Scoped;
 use crate::inspect::{Deployed, Facts, Floating, Spelling};
-use crate::plan::checks::unpinned_reference;
+use crate::plan::checks::{unmoved_version, unpinned_reference};
 use crate::plan::model::Remarks;
+use crate::plan::scoped::Scoped;
 use crate::plan::stages::{AffectedResources, Frozen, Source, StageEdits, is_in_mappings, member};
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Path, Reference, ascii_only, floating_names, freeze, path, references};
@@ -63,12 +63,6 @@ fn typed_parameters(deployed: &Deployed, released: &[String], remarks: &mut Rema
         }
     }
     frozen
-}
-
-/// The version of `name` that the last deployment saw, if it is still the latest.
-pub fn unmoved_version(deployed: &Deployed, name: &str) -> Option<i64> {
-    let now = deployed.ssm.get(name)?.as_ref()?;
-    now.modified.zip(deployed.deployed_at()).filter(|(modified, deployed)| modified <= deployed).map(|_| now.version)
 }
 
 /// An `ImageId` whose reference may have moved takes the AMI that is in use. Also returns the names behind those.

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::choose::live_instance;
 use super::propose::{Consent, Draft, Proposal, check_declared, recorded};
-use super::scoped::Scoped;
 use crate::aws::{Instance, Interface};
 use crate::inspect::{Facts, Survey};
 use crate::plan::model::{Action, Change, GroupChange, Id, Workflow};
+use crate::plan::scoped::Scoped;
 use crate::plan::stages::Write;
 use crate::problem::{Code, Problem};
 use crate::schema::SECURITY_GROUP;

@@ -7,10 +7,10 @@ mod freeze_instances;
 mod freeze_ssm;
 mod groups;
 mod in_place_part;
-mod mappings;
+
 mod propose;
 mod resize;
-mod scoped;
+
 mod writes;
 
 pub use add_volume::{DiskRequest, add_volume};
@@ -18,11 +18,11 @@ pub use apply::apply;
 pub use choose::{
     DeviceChoice, Selection, choose_instances, choose_volumes, describe_instance, describe_volume, without_repeats,
 };
-pub use freeze_ssm::{pinning_edit, unmoved_version, with_version};
+pub use freeze_ssm::{pinning_edit, with_version};
 pub use groups::{GroupRequest, group_id, interface_at, security_groups};
 pub use in_place_part::InPlacePart;
-pub use mappings::{Mappings, check_written_out};
+
 pub use propose::{Consent, Draft, Proposal};
 pub use resize::{check_modifications, declared_size, resize, retarget, sync, volume_changes, volume_only};
-pub use scoped::Scoped;
+
 pub use writes::volume_edits;

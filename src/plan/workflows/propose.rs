@@ -9,16 +9,16 @@ use crate::aws::Instance;
 use crate::ebs::KNOWN_TYPES;
 use crate::inspect::{Facts, Survey};
 use crate::plan::checks::{
-    LostCharactersProbe, Revision, S3_LIMIT, Sharing, check_alarms, check_children, check_counts, check_drift,
-    check_editable, check_edits_are_plain, check_guard, check_imports, check_status, check_staying, check_template,
-    followed_images, has_room_for_trial, may_have_lost_text, owners, remark_on_stack, warn_of_mbr,
+    LostCharactersProbe, Revision, check_alarms, check_children, check_counts, check_drift, check_editable,
+    check_edits_are_plain, check_guard, check_imports, check_status, check_staying, check_template, checked_affected,
+    has_room_for_trial, may_have_lost_text, owners, remark_on_stack, warn_of_mbr,
 };
 use crate::plan::model::{
     Action, Baseline, Change, Options, Order, Plan, RecordedProperty, Remarks, Server, StackRef, Workflow,
-    without_secrets,
+    followed_images, without_secrets,
 };
 use crate::plan::placement::Placement;
-use crate::plan::stages::{AffectedResources, Marker, StackPolicy, Stage, StageEdits, TargetTemplate, Write};
+use crate::plan::stages::{AffectedResources, Marker, S3_LIMIT, StackPolicy, Stage, StageEdits, TargetTemplate, Write};
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Template, parameters_behind, path};
 
@@ -188,8 +188,8 @@ impl Draft {
         let last = stage_edits.last(&original, &stage_edits.intended())?;
         let revision =
             Revision { before: original.value(), after: last.value(), stage_edits: &stage_edits, ssm: &deployed.ssm };
-        let sharing = Some(Sharing::new(&revision, &facts.siblings));
-        let mut affected = AffectedResources::new(deployed, &stage_edits)?;
+        let sharing = Some(revision.effects_on(&facts.siblings));
+        let mut affected = checked_affected(deployed, &stage_edits)?;
         check_drift(facts, &original, &stage_edits, &self.changes, remarks)?;
         check_staying(facts, &stage_edits)?;
         if may_have_lost_text(facts) {

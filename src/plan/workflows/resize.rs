@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::choose::{Selection, choose_volumes};
-use super::mappings::Mappings;
 use super::propose::{Consent, Draft, Proposal, check_declared, recorded};
-use super::scoped::Scoped;
 use super::writes::{set_field, volume_edits, whole_mapping};
 use crate::aws::{InheritedDisk, Modification};
 use crate::ebs;
@@ -14,7 +12,9 @@ use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS, VolumeRequest};
 use crate::ids::VolumeId;
 use crate::inspect::{Attached, Deployed, Facts, Survey};
 use crate::plan::checks::regenerating_owner;
+use crate::plan::mappings::Mappings;
 use crate::plan::model::{Action, Change, Options, Remarks, VolumeChange, Workflow};
+use crate::plan::scoped::Scoped;
 use crate::plan::stages::Write;
 use crate::problem::{Code, Problem, shell_word};
 use crate::template::{Edit, Path, path};

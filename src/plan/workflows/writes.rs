@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::scoped::Scoped;
 use crate::aws::InheritedDisk;
 use crate::ebs::{Keys, MAPPING_KEYS, Settings, Size, Spec, VolumeRequest};
 use crate::inspect::Attached;
+use crate::plan::scoped::Scoped;
 use crate::template::mappings::present;
 use crate::template::{Edit, Path, plain_text};
 

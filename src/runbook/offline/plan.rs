@@ -11,8 +11,8 @@ use super::values::Values;
 use super::{choose, looked_up, settings, sharing};
 use crate::ebs::Settings;
 use crate::plan::{
-    AffectedResources, MARKER, Placement, Plan, Remarks, Stage, StageEdits, check_template, guard, has_room_for_trial,
-    is_in_mappings, within_limit,
+    AffectedResources, MARKER, Placement, Plan, Remarks, Stage, StageEdits, check_template, checked_affected, guard,
+    has_room_for_trial, is_in_mappings, within_limit,
 };
 use crate::problem::Problem;
 use crate::schema::kind;
@@ -75,7 +75,7 @@ impl OfflinePlan {
         remarks.warnings.extend(sharing::warning(values.root(), &stage_edits));
         // A runbook sends every update under the guard.
         stage_edits.interlock = !stage_edits.released.is_empty();
-        let affected = AffectedResources::new(&values.deployed, &stage_edits)?;
+        let affected = checked_affected(&values.deployed, &stage_edits)?;
         let is_plain_stack = !has_snippets && template.value().get("Transform").is_none();
         let trial_import = !is_plain_stack || has_room_for_trial(template.value(), &stage_edits, &mut remarks);
         let type_of = |id: &String| {

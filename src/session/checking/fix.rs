@@ -10,7 +10,7 @@ use crate::check::{CheckReport, Finding, Fix, Rule, Subject, check};
 use crate::diff::Values;
 use crate::files::TextFile;
 use crate::inspect::{Gaps, Siblings};
-use crate::plan::{Frozen, Placement, Revision, Sharing, Source, edited};
+use crate::plan::{Frozen, Placement, Revision, Source, edited};
 use crate::problem::{Code, Problem};
 use crate::session::rewrites::parameters_diff;
 use crate::session::user_files::bad_file;
@@ -106,7 +106,7 @@ async fn pin(
     let pinned = stage_edits.last(template, &stage_edits.intended())?;
     let revision =
         Revision { before: template.value(), after: pinned.value(), stage_edits: &stage_edits, ssm: &live.ssm };
-    let sharing = Sharing::new(&revision, &siblings);
+    let sharing = revision.effects_on(&siblings);
     sharing.check().map_err(|problem| {
         problem.hint("Add `--parameterize`: the pin becomes a parameter, which only this stack is given.")
     })?;

@@ -180,7 +180,7 @@ impl MergedEdit {
                 }
                 let ssm = &read_ssm(aws, BTreeSet::from_iter(others.stacks.iter().flat_map(ssm_keys)), &gaps).await?;
                 let revision = Revision { before: template.value(), after: after.value(), stage_edits, ssm };
-                let judged = Sharing::new(&revision, &others).stacks.into_iter().zip(&others.stacks);
+                let judged = revision.effects_on(&others).stacks.into_iter().zip(&others.stacks);
                 let reported = judged.filter(|(effect, other)| is_reported(&other.stack, effect.impact));
                 other_stacks.stacks.extend(reported.map(|(effect, _)| effect));
                 other_stacks.region_was_searched &= others.are_all_seen;

@@ -146,6 +146,30 @@ fn no_files_outside_the_sandbox_import_each_other_in_a_circle() {
     assert!(in_circles(graph).contains(&"run/state".to_owned()), "a circle through two folders is not seen");
 }
 
+/// `graph` with each folder at `depth` as one node.
+fn by_folder(graph: &BTreeMap<Module, BTreeSet<Module>>, depth: usize) -> BTreeMap<Module, BTreeSet<Module>> {
+    let folder = |file: &Module| file[..depth.min(file.len())].to_vec();
+    let mut folders: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for (file, used) in graph {
+        let own = folder(file);
+        folders.entry(own.clone()).or_default().extend(used.iter().map(folder).filter(|other| *other != own));
+    }
+    folders
+}
+
+#[test]
+fn no_folders_outside_the_sandbox_import_each_other_in_a_circle() {
+    let mut graph = file_graph();
+    graph.retain(|file, _| file[0] != "sandbox");
+    assert_eq!(in_circles(by_folder(&graph, 2)), [""; 0]);
+
+    // These two files are in no circle, but their folders then are.
+    let file = |path: &str| Vec::from_iter(path.split('/').map(str::to_owned));
+    graph.get_mut(&file("plan/stages/marker")).unwrap().insert(file("plan/model/options"));
+    assert_eq!(in_circles(graph.clone()), [""; 0]);
+    assert_eq!(in_circles(by_folder(&graph, 2)), ["plan/model", "plan/stages"]);
+}
+
 fn assert_only_in(pattern: &str, is_allowed: impl Fn(&str) -> bool) {
     let pattern = Regex::new(pattern).unwrap();
     let users = Vec::from_iter(sources().into_iter().filter(|source| pattern.is_match(&source.code)));

@@ -9,11 +9,9 @@ use flate2::read::ZlibDecoder;
 use flate2::write::ZlibEncoder;
 use serde::{Deserialize, Serialize};
 
-use super::marker::{BLANK, Marker};
-use super::stage_edits::Stage;
+use super::plan::Plan;
 use crate::digest::digest;
-use crate::plan::checks::S3_LIMIT;
-use crate::plan::model::Plan;
+use crate::plan::stages::{BLANK, Marker, S3_LIMIT, Stage};
 use crate::problem::{Code, Problem};
 use crate::template::{Patch, Template, ascii_only};
 

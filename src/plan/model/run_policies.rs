@@ -2,10 +2,8 @@
 
 use serde_json::Value;
 
-use super::affected::AffectedResources;
-use super::guard::{Allowance, MODIFY, guard, within_limit};
-use super::stage_edits::{Outcome, Stage};
-use crate::plan::model::Plan;
+use super::plan::Plan;
+use crate::plan::stages::{AffectedResources, Allowance, MODIFY, Outcome, Stage, guard, within_limit};
 use crate::schema::INSTANCE;
 
 impl Plan {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::account::Change;
 use super::finding::{Finding, Origin, Rule};
 use crate::aws::{Instance, LaunchSource};
-use crate::diff::{Deployment, Input, LiveUserData, SsmParameters};
-use crate::inspect::{Deployed, LiveSettings};
+use crate::diff::{Deployment, Input, LiveUserData};
+use crate::inspect::{Deployed, LiveSettings, SsmParameters};
 use crate::template::{Edit, Path};
 
 /// A template that is about to be deployed, what it would replace, and the same for each stack nested in it.

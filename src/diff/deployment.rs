@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::unreported::{LiveUserData, delicate_secrets, moved_addresses, size_behind};
-use crate::aws::SsmParameter;
-use crate::inspect::Deployed;
+use crate::inspect::{Deployed, SsmParameters};
 use crate::problem::Problem;
 use crate::schema::{PUBLIC_ADDRESS, kind};
 use crate::source::no_such_parameter;
@@ -18,8 +17,6 @@ use crate::template::{
 
 /// Parameter values by name.
 pub type Values = BTreeMap<String, String>;
-/// By name, with any `:version`. `None` is a parameter that does not exist.
-pub type SsmParameters = BTreeMap<String, Option<SsmParameter>>;
 
 /// A template, the file that it came from, and the parameter values that were given for it.
 #[derive(Clone)]

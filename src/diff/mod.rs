@@ -16,7 +16,7 @@ mod written;
 
 pub use changes::{Doubt, ResourceAction, ResourceChange};
 pub use comparison::{Comparison, Pair};
-pub use deployment::{Deployment, Input, SsmParameters, Values};
+pub use deployment::{Deployment, Input, Values};
 pub use difference::{Class, Departure, Difference, DiskEdit, Kind, Replacement};
 pub use disks::{all_mappings, is_modifiable, position_of};
 pub use resolver::{Assumption, Fate};

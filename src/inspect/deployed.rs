@@ -20,6 +20,9 @@ use crate::template::{
 
 const LISTED_DIFFERENCES: usize = 8;
 
+/// As they are now, by name with any `:version`. `None` is one that does not exist, and one that could not be read is absent.
+pub type SsmParameters = BTreeMap<String, Option<SsmParameter>>;
+
 #[derive(Clone, Debug)]
 pub struct Deployed {
     pub survey: Survey,
@@ -28,9 +31,8 @@ pub struct Deployed {
     pub processed: Option<Value>,
     /// Never holds a `NoEcho` value.
     pub scope: Scope,
-    /// The present state of the SSM parameters that the template follows. `None` is one that does not exist, and
-    /// one that could not be read is absent.
-    pub ssm: BTreeMap<String, Option<SsmParameter>>,
+    /// The SSM parameters that the template follows.
+    pub ssm: SsmParameters,
     pub latest_operation: Option<Operation>,
     /// The last create or update that succeeded.
     pub last_deployment: Option<Operation>,
@@ -61,18 +63,15 @@ impl Deployed {
             scope,
             ssm: BTreeMap::new(),
         };
-        deployed.ssm = deployed.read_ssm(aws, gaps).await?;
+        deployed.ssm = read_ssm(aws, deployed.ssm_names(), gaps).await?;
         Ok(deployed)
     }
 
-    async fn read_ssm(&self, aws: &Aws, gaps: &Gaps) -> Result<BTreeMap<String, Option<SsmParameter>>> {
+    fn ssm_names(&self) -> BTreeSet<String> {
         let mut names: BTreeSet<_> = self.ssm_parameters().into_values().filter(|key| !is_masked(key)).collect();
         let floating = self.floating().into_iter().filter_map(|site| site.text);
         names.extend(floating.flat_map(|text| floating_names(&text)));
-        let found = each(names.iter().map(async |name| {
-            gaps.tolerate(aws.ssm_parameter(name).await, "it is unknown whether values from SSM have moved")
-        }));
-        Ok(names.iter().zip(found.await?).filter_map(|(name, found)| Some((name.clone(), found?))).collect())
+        names
     }
 
     /// When the last deployment began.
@@ -128,6 +127,13 @@ impl Deployed {
         }
         true
     }
+}
+
+pub async fn read_ssm(aws: &Aws, names: BTreeSet<String>, gaps: &Gaps) -> Result<SsmParameters> {
+    let found = each(names.iter().map(async |name| {
+        gaps.tolerate(aws.ssm_parameter(name).await, "it is unknown whether values from SSM have moved")
+    }));
+    Ok(names.iter().zip(found.await?).filter_map(|(name, found)| Some((name.clone(), found?))).collect())
 }
 
 /// Refuses a `source` whose deployment would change the stack. It may have local paths where the stack has uploads,

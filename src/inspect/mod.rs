@@ -13,7 +13,7 @@ mod survey;
 mod tests;
 mod user_data;
 
-pub use deployed::{Deployed, check_is_source};
+pub use deployed::{Deployed, SsmParameters, check_is_source, read_ssm};
 pub use facts::{Child, Facts, InstanceFacts, nested_stacks};
 pub use floating::{Floating, Spelling};
 use futures_util::{StreamExt, TryStreamExt, stream};

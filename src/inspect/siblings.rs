@@ -11,6 +11,7 @@ use anyhow::Result;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
+use super::deployed::{SsmParameters, read_ssm};
 use super::survey::Survey;
 use super::{Gaps, children, each};
 use crate::aws::{Aws, AwsResult, Stack};
@@ -30,6 +31,8 @@ pub struct Siblings {
     pub stacks: Vec<Sibling>,
     /// Whether every stack of the region that could be one was looked at.
     pub are_all_seen: bool,
+    /// The SSM parameters that those stacks follow.
+    pub ssm: SsmParameters,
 }
 
 #[derive(Clone, Debug)]
@@ -104,7 +107,7 @@ impl RegionStacks {
         candidates.sort_by_cached_key(|other| (!looks_alike(&own.stack, other), distance(&own.stack, other)));
         let alike = candidates.iter().filter(|other| looks_alike(&own.stack, other)).count();
         let most = most_templates.min(alike + MOST_UNLIKE_TEMPLATES);
-        let mut siblings = Siblings { stacks: Vec::new(), are_all_seen: candidates.len() <= most };
+        let mut siblings = Siblings { are_all_seen: candidates.len() <= most, ..Siblings::default() };
         candidates.truncate(most);
 
         let read =
@@ -117,8 +120,15 @@ impl RegionStacks {
             siblings.stacks.push(Sibling { scope: survey.scope(template.value()), stack: survey.stack, template });
         }
         siblings.stacks.sort_by(|a, b| a.stack.name.cmp(&b.stack.name));
+        siblings.ssm = read_ssm(aws, siblings.stacks.iter().flat_map(ssm_keys).collect(), gaps).await?;
         Ok(siblings)
     }
+}
+
+/// The keys of the stack's parameters that follow SSM. Its scope lacks those that are `NoEcho`, whose keys are masked.
+fn ssm_keys(Sibling { stack, scope, .. }: &Sibling) -> impl Iterator<Item = String> {
+    let followed = stack.resolved.keys().filter(|name| scope.parameters.contains_key(*name));
+    followed.filter_map(|name| stack.parameters.get(name).cloned())
 }
 
 fn parameter_names(stack: &Stack) -> BTreeSet<&String> {

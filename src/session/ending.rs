@@ -1,6 +1,5 @@
 //! What is left to do when a run stops: the next command if it is open, and the user's files if it has ended.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -62,7 +61,7 @@ async fn sharing_now(run: &Run<'_>, basis: &Basis<'_>) -> Result<Sharing> {
     let survey = Survey::read(run.aws, &run.state.plan.stack.id).await?;
     let (before, after) = (basis.template.value(), basis.last()?);
     let siblings = Siblings::read(run.aws, &survey, before, &Gaps::default()).await?;
-    let revision = Revision { before, after: after.value(), stage_edits: basis.stage_edits, ssm: &BTreeMap::new() };
+    let revision = Revision { before, after: after.value(), stage_edits: basis.stage_edits };
     Ok(revision.effects_on(&siblings))
 }
 

@@ -1,11 +1,10 @@
 //! What the edited template would do to the other stacks that deploy it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::aws::SsmParameter;
-use crate::inspect::{Sibling, Siblings, ascii_only_value};
+use crate::inspect::{Sibling, Siblings, SsmParameters, ascii_only_value};
 use crate::plan::model::{Impact, OtherStack, Sharing};
 use crate::plan::stages::{Source, StageEdits, member};
 use crate::schema::{INSTANCE, LAUNCH_TEMPLATE, create_only, kind, restarts_instance};
@@ -19,17 +18,15 @@ pub struct Revision<'a> {
     pub before: &'a Value,
     pub after: &'a Value,
     pub stage_edits: &'a StageEdits,
-    /// What the SSM parameters that the template follows are now.
-    pub ssm: &'a BTreeMap<String, Option<SsmParameter>>,
 }
 
 impl Revision<'_> {
     pub fn effects_on(&self, siblings: &Siblings) -> Sharing {
-        let stacks = siblings.stacks.iter().map(|sibling| self.effect_on(sibling)).collect();
+        let stacks = siblings.stacks.iter().map(|sibling| self.effect_on(sibling, &siblings.ssm)).collect();
         Sharing { stacks, region_was_searched: siblings.are_all_seen }
     }
 
-    fn effect_on(&self, sibling: &Sibling) -> OtherStack {
+    fn effect_on(&self, sibling: &Sibling, ssm: &SsmParameters) -> OtherStack {
         let name = &sibling.stack.name;
         let own = sibling.template.value();
         let (unedited_scope, inferred) = sibling.scope.matching(own, self.before);
@@ -61,7 +58,7 @@ impl Revision<'_> {
             |(parameter, value)| format!("\"{name}\" keeps what it has only while it is passed {parameter}={value}.");
         let is_shown = |(parameter, _): &(String, String)| !is_secret(&self.before["Parameters"][parameter]);
         other.effects.extend(inferred.into_iter().filter(is_shown).map(passing));
-        other.effects.extend(self.moved_values(sibling, &scope, &edited));
+        other.effects.extend(self.moved_values(sibling, ssm, &scope, &edited));
         other
     }
 
@@ -93,7 +90,7 @@ impl Revision<'_> {
     }
 
     /// Values from SSM that have moved. They make a deployment there unsafe even if the edit changes nothing.
-    fn moved_values(&self, sibling: &Sibling, scope: &Scope, edited: &Value) -> Vec<String> {
+    fn moved_values(&self, sibling: &Sibling, ssm: &SsmParameters, scope: &Scope, edited: &Value) -> Vec<String> {
         let stack = &sibling.stack;
         let pin_of = |is_source: &dyn Fn(&Source) -> bool| {
             let mut pins = self.stage_edits.pins.iter();
@@ -103,7 +100,7 @@ impl Revision<'_> {
         };
         let mut sentences = Vec::new();
         for (parameter, then) in &stack.resolved {
-            let now = stack.parameters.get(parameter).and_then(|key| self.ssm.get(key)?.as_ref());
+            let now = stack.parameters.get(parameter).and_then(|key| ssm.get(key)?.as_ref());
             let Some(now) =
                 now.filter(|now| ascii_only(&now.value) != *then && scope.parameters.contains_key(parameter))
             else {

@@ -186,8 +186,7 @@ impl Draft {
             None => StageEdits { target, ..placement.stage_edits(released, frozen, writes) },
         };
         let last = stage_edits.last(&original, &stage_edits.intended())?;
-        let revision =
-            Revision { before: original.value(), after: last.value(), stage_edits: &stage_edits, ssm: &deployed.ssm };
+        let revision = Revision { before: original.value(), after: last.value(), stage_edits: &stage_edits };
         let sharing = Some(revision.effects_on(&facts.siblings));
         let mut affected = checked_affected(deployed, &stage_edits)?;
         check_drift(facts, &original, &stage_edits, &self.changes, remarks)?;

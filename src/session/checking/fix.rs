@@ -104,8 +104,7 @@ async fn pin(
     };
     let stage_edits = placement.stage_edits(Vec::new(), frozen.collect(), Vec::new());
     let pinned = stage_edits.last(template, &stage_edits.intended())?;
-    let revision =
-        Revision { before: template.value(), after: pinned.value(), stage_edits: &stage_edits, ssm: &live.ssm };
+    let revision = Revision { before: template.value(), after: pinned.value(), stage_edits: &stage_edits };
     let sharing = revision.effects_on(&siblings);
     sharing.check().map_err(|problem| {
         problem.hint("Add `--parameterize`: the pin becomes a parameter, which only this stack is given.")

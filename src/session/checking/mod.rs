@@ -16,4 +16,4 @@ pub use fix::{Fixing, fix};
 pub use passed::Passed;
 pub use region::check_all;
 pub use since::check_since;
-pub use stacks::{against_stack, read_ssm};
+pub use stacks::against_stack;

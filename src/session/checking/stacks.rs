@@ -1,17 +1,17 @@
 //! Reading a stack, and those nested in it, for `check`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
 
 use super::files::{DEEPEST, input_of, local_file, read_input, unreadable};
-use crate::aws::{Aws, SsmParameter, explain, parse_s3_url};
+use crate::aws::{Aws, explain, parse_s3_url};
 use crate::check::{Baseline, CheckReport, Child, Live, Nesting, Subject, Unreadable};
 use crate::diff::Input;
 use crate::files::TextFile;
 use crate::ids::VolumeId;
-use crate::inspect::{Deployed, Gaps, LiveSettings, Survey, each, find_stack};
+use crate::inspect::{Deployed, Gaps, LiveSettings, Survey, each, find_stack, read_ssm};
 use crate::problem::Problem;
 use crate::schema::{PUBLIC_ADDRESS, VOLUME};
 use crate::template::{Value, references};
@@ -49,7 +49,7 @@ async fn read_subject(
 
     let mut ssm = deployed.ssm.clone();
     let names = new.ssm_names(&deployed).into_iter().filter(|name| !deployed.ssm.contains_key(name));
-    ssm.extend(read_ssm(aws, names, &gaps).await?);
+    ssm.extend(read_ssm(aws, names.collect(), &gaps).await?);
 
     let (launch_templates, settings, strays) = Default::default();
     let mut live = Live { deployed, ssm, launch_templates, settings, strays };
@@ -57,20 +57,6 @@ async fn read_subject(
     report.stacks_checked += 1;
     report.note(gaps.into_warnings());
     Ok(Subject::new(new, Baseline::Stack(Box::new(live))))
-}
-
-/// `None` is a parameter that does not exist, and one that cannot be read is absent.
-pub async fn read_ssm(
-    aws: &Aws,
-    names: impl IntoIterator<Item = String>,
-    gaps: &Gaps,
-) -> Result<BTreeMap<String, Option<SsmParameter>>> {
-    let found = each(names.into_iter().map(async |name| {
-        let found =
-            gaps.tolerate(aws.ssm_parameter(&name).await, "it is unknown whether values from SSM have moved")?;
-        anyhow::Ok(found.map(|found| (name, found)))
-    }));
-    Ok(found.await?.into_iter().flatten().collect())
 }
 
 /// Settings cost three calls an instance, so for a stack as it stands they are read only where they can matter.

@@ -1,6 +1,6 @@
 //! One edit for all the stacks of a fleet that come from one template.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
@@ -8,11 +8,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::aws::{Aws, Identity, Stack, explain};
-use crate::inspect::{Gaps, RegionStacks, Sibling, Survey, find_stack, unless_refused_or_down};
+use crate::inspect::{Gaps, RegionStacks, Survey, find_stack, unless_refused_or_down};
 use crate::plan::{Impact, OtherStack, Outcome, Plan, Revision, Sharing, edited, is_synthesized, merged_edits};
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
-use crate::session::checking::read_ssm;
 use crate::session::edits::{Basis, Edits};
 use crate::session::rewrites::Rewrites;
 use crate::template::{Edit, Template};
@@ -178,8 +177,7 @@ impl MergedEdit {
                 for other in &mut others.stacks {
                     other.stack.name = name_of(&other.stack.name, name, shows_regions);
                 }
-                let ssm = &read_ssm(aws, BTreeSet::from_iter(others.stacks.iter().flat_map(ssm_keys)), &gaps).await?;
-                let revision = Revision { before: template.value(), after: after.value(), stage_edits, ssm };
+                let revision = Revision { before: template.value(), after: after.value(), stage_edits };
                 let judged = revision.effects_on(&others).stacks.into_iter().zip(&others.stacks);
                 let reported = judged.filter(|(effect, other)| is_reported(&other.stack, effect.impact));
                 other_stacks.stacks.extend(reported.map(|(effect, _)| effect));
@@ -193,12 +191,6 @@ impl MergedEdit {
     pub fn names(&self) -> String {
         listed(self.stacks.iter().map(|part| &part.name))
     }
-}
-
-/// The keys of the stack's parameters that follow SSM. Its scope lacks those that are `NoEcho`, whose keys are masked.
-fn ssm_keys(Sibling { stack, scope, .. }: &Sibling) -> impl Iterator<Item = String> {
-    let followed = stack.resolved.keys().filter(|name| scope.parameters.contains_key(*name));
-    followed.filter_map(|name| stack.parameters.get(name).cloned())
 }
 
 async fn stack_of(aws: &Aws, region: &RegionStacks, id: &str) -> Result<Stack> {

@@ -112,7 +112,7 @@ impl Input {
         let (values, secrets) = (self.values_over(deployed), BTreeSet::from_iter(self.secrets()));
         let unread = |key: &str| format!("The SSM parameter {key} cannot be read, and may have moved.");
         let mut unsure = Values::new();
-        for name in self.ssm_names(deployed).into_iter().filter(|name| !ssm.contains_key(name) && !name.contains(':')) {
+        for name in self.ssm_names(deployed).into_iter().filter(|name| !ssm.contains_key(name) && !is_pinned(name)) {
             let typed = self.ssm_keys(&values).into_iter().filter(|(_, key)| *key == name).map(|(typed, _)| typed);
             unsure.extend(typed.chain([name.clone()]).map(|user| (user, unread(&name))));
         }
@@ -224,9 +224,8 @@ impl Deployment {
         let now = existing().map(|(name, found)| (name.clone(), found.value.clone()));
         // Nothing reports what a reference without a version was deployed as.
         let then = existing().map(|(name, found)| {
-            let is_pinned = name.rsplit_once(':').is_some_and(|(_, version)| version.parse::<u64>().is_ok());
             let has_moved =
-                !is_pinned && found.modified.zip(deployed.deployed_at()).is_some_and(|(at, last)| at > last);
+                !is_pinned(name) && found.modified.zip(deployed.deployed_at()).is_some_and(|(at, last)| at > last);
             (name.clone(), if has_moved { symbol(&format!("ssm:{name} as it was"), "") } else { found.value.clone() })
         });
         let old = Input::of(deployed);
@@ -304,4 +303,9 @@ impl Deployment {
     pub fn resource(&self, logical_id: &str) -> &Value {
         &self.root()["Resources"][logical_id]
     }
+}
+
+/// Whether the name of an SSM parameter ends in a version. An ARN has colons too.
+fn is_pinned(name: &str) -> bool {
+    name.rsplit_once(':').is_some_and(|(_, version)| version.parse::<u64>().is_ok())
 }

@@ -118,3 +118,19 @@ fn an_ami_that_cannot_be_read_is_a_warning() {
     let outcome = sandbox.run(&["check", "--stack", "orders-db", "--strict", "--json"]).assert_exit(3);
     assert!(findings(&outcome)[0]["details"].to_string().contains("cannot be read"));
 }
+
+#[test]
+fn an_ami_that_is_named_by_its_arn_and_cannot_be_read_is_a_warning() {
+    const ARN: &str = "arn:aws:ssm:us-east-1:210987654321:parameter/shared/ami";
+    let parameters = format!("Parameters:\n  Ami: {{Type: 'AWS::SSM::Parameter::Value<String>', Default: '{ARN}'}}\n");
+    let server =
+        |image| format!("Resources:\n  Web: {{Type: 'AWS::EC2::Instance', Properties: {{ImageId: {image}}}}}\n");
+    for template in [parameters + &server("!Ref Ami".to_owned()), server(format!("'{{{{resolve:ssm:{ARN}}}}}'"))] {
+        let sandbox = Sandbox::empty();
+        sandbox.control("parameter", json!({"name": ARN}));
+        sandbox.deploy("web", &template, &[]);
+        sandbox.control("fault", json!({"effect": "deny", "action": "GetParameter", "times": 0}));
+        let outcome = sandbox.run(&["check", "--stack", "web", "--strict", "--json"]).assert_exit(3);
+        assert!(findings(&outcome)[0]["details"].to_string().contains("cannot be read"), "{}", outcome.stdout);
+    }
+}

@@ -76,12 +76,18 @@ pub fn change(
     // A parameter can take the new value whichever branch is deployed. A literal may change only in this stack's.
     let sets_a_parameter = |edit: &Edit| edit.path().find(values.root()).is_some_and(|node| node.get("Ref").is_some());
     let mut all_edits = possible.iter().flat_map(|(block, from, to)| block.edits(from, to));
-    if possible.len() > 1 && !request.parameterize && !all_edits.all(|edit| sets_a_parameter(&edit)) {
+    let needs_one_branch = !request.parameterize && !all_edits.all(|edit| sets_a_parameter(&edit));
+    // A launch template's mapping is copied to the instance, and only one can be.
+    let is_copied = possible.iter().any(|(block, ..)| matches!(block.place, Declaration::Launch(_)));
+    if possible.len() > 1 && (needs_one_branch || is_copied) {
         let mut taken = Vec::new();
         for candidate in possible {
             if sharing::is_taken(values, &candidate.0.path)? {
                 taken.push(candidate);
             }
+        }
+        if is_copied && taken.len() > 1 {
+            return Err(needs_a_plan(Code::MissingAnswer, format!("several launch templates may give {label}")));
         }
         possible = taken;
         possible.truncate(1);

@@ -64,7 +64,9 @@ fn undecided(values: &Values, field: &Path, what: &str, node: &Value) -> Problem
     let problem =
         needs_a_plan(Code::MissingAnswer, format!("it is not known which {what} gives {field} in this stack"))
             .detail("Only that one may change, or the template would replace the instances of other stacks.");
-    problem.hint(format!("Or give {}, or use `--parameterize`.", flags.join(" and ")))
+    let is_in_launch_template = field.key(3) == Some("LaunchTemplateData");
+    let or_parameterize = if is_in_launch_template { "" } else { ", or use `--parameterize`" };
+    problem.hint(format!("Or give {}{or_parameterize}.", flags.join(" and ")))
 }
 
 /// For edits to text which other stacks may read.

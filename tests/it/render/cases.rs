@@ -139,6 +139,29 @@ fn a_launch_templates_mapping_is_overridden_whole() {
 }
 
 #[test]
+fn of_a_launch_templates_branches_only_this_stacks_is_copied() {
+    let mappings =
+        |encrypted| format!("[{{DeviceName: /dev/xvda, Ebs: {{VolumeSize: !Ref Size, Encrypted: {encrypted}}}}}]");
+    let launch = |id, mappings| {
+        format!(
+            "  {id}: {{Type: 'AWS::EC2::LaunchTemplate', Properties: {{LaunchTemplateData: {{BlockDeviceMappings: {mappings}}}}}}}\n"
+        )
+    };
+    let using = |id| format!("{HEAD}      LaunchTemplate: {{LaunchTemplateId: {id}, Version: 1}}\n");
+    let branching =
+        using("!Ref Launch") + &launch("Launch", format!("!If [Prod, {}, {}]", mappings(true), mappings(false)));
+    let with_default = |default| branching.replace("Default: prod", default);
+
+    let assumed = Rendering::of(&with_default("Default: dev"), "--size 30");
+    assert!(assumed.edits().contains(&"+Encrypted: false".to_owned()), "{:?}", assumed.edits());
+    assert!(assumed.outcome.stdout.contains("Env is assumed"));
+    let undecided = with_default("Description: none");
+    assert_eq!(Rendering::of(&undecided, "--size 30 --parameterize").refusal(), (2, "missing_answer".into()));
+    let either = using("!If [Prod, !Ref A, !Ref B]") + &launch("A", mappings(true)) + &launch("B", mappings(false));
+    assert_eq!(Rendering::of(&either, "--size 30").refusal(), (2, "missing_answer".into()));
+}
+
+#[test]
 fn a_volume_resource_needs_only_restore() {
     let template = format!(
         "{HEAD}      Volumes: [{{Device: /dev/sdf, VolumeId: !Ref Data}}]

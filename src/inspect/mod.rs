@@ -25,17 +25,9 @@ pub use siblings::{RegionStacks, Sibling, SiblingSearch, Siblings, is_a_revision
 pub use survey::{Attached, Survey, existing_stack, find_stack};
 pub use user_data::{has_moving_user_data, stated_user_data};
 
-use crate::template::Value;
-use crate::template::intrinsic::items;
-
 const CONCURRENT_READS: usize = 6;
 
 /// Runs a few of `reads` at a time, and keeps their order.
 pub async fn each<T, E>(reads: impl IntoIterator<Item = impl Future<Output = Result<T, E>>>) -> Result<Vec<T>, E> {
     stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
-}
-
-/// The values of a map, or the items of a list.
-pub fn children(node: &Value) -> impl Iterator<Item = &Value> {
-    items(node).iter().chain(node.as_object().into_iter().flat_map(|map| map.values()))
 }

@@ -13,9 +13,10 @@ use tokio::sync::OnceCell;
 
 use super::deployed::{SsmParameters, read_ssm};
 use super::survey::Survey;
-use super::{Gaps, children, each};
+use super::{Gaps, each};
 use crate::aws::{Aws, AwsResult, Stack};
 use crate::schema::{INSTANCE, kind};
+use crate::template::intrinsic::children;
 use crate::template::{Path, Scope, Template, ascii_only, differences};
 
 /// How many templates are read at most, those of the most alike stacks first.

@@ -1,7 +1,8 @@
-//! What the declaration of a parameter or a resource says of it.
+//! What a template declares of its parameters, resources and transforms.
 
 use serde_json::Value;
 
+use super::intrinsic::{children, one_or_many};
 use super::scalar_text;
 
 pub fn is_secret(declared: &Value) -> bool {
@@ -24,6 +25,18 @@ pub fn default_of(declared: &Value) -> Option<String> {
 /// Where in a CDK app the resource comes from.
 pub fn construct_path<'a>(root: &'a Value, logical_id: &str) -> Option<&'a str> {
     root["Resources"][logical_id]["Metadata"]["aws:cdk:path"].as_str()
+}
+
+/// The names of the transforms that the template `root` declares, and of those that it calls in any place.
+pub fn macros(root: &Value) -> Vec<&str> {
+    fn name(transform: &Value) -> Option<&str> {
+        transform.as_str().or(transform["Name"].as_str())
+    }
+    fn called(node: &Value) -> Vec<&str> {
+        let own = node.get("Fn::Transform").map(|call| name(call).or(name(&call[0])).unwrap_or("Fn::Transform"));
+        own.into_iter().chain(children(node).flat_map(called)).collect()
+    }
+    one_or_many(&root["Transform"]).iter().filter_map(name).chain(called(root)).collect()
 }
 
 #[cfg(test)]

@@ -49,6 +49,11 @@ pub fn items(node: &Value) -> &[Value] {
     node.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The values of a map, or the items of a list.
+pub fn children(node: &Value) -> impl Iterator<Item = &Value> {
+    items(node).iter().chain(node.as_object().into_iter().flat_map(|map| map.values()))
+}
+
 /// The items of a list, or else the node as the only item.
 pub fn one_or_many(node: &Value) -> &[Value] {
     node.as_array().map_or(std::slice::from_ref(node), Vec::as_slice)

@@ -6,10 +6,11 @@ use regex::regex;
 use serde_json::{Value, json};
 
 use crate::aws::{ChangeSet, Detail};
-use crate::inspect::{Facts, children};
+use crate::inspect::Facts;
 use crate::plan::stages::{StageEdits, edited, freezing_edits, member};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
+use crate::template::intrinsic::children;
 
 /// The deployed template as we know it, to be previewed: it must change nothing.
 #[derive(Clone, Debug)]

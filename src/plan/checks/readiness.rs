@@ -1,15 +1,13 @@
 //! Whether a stack can be updated at all without side effects.
 
-use serde_json::Value;
-
 use super::secrets::unmoved_version;
 use crate::aws::Stack;
-use crate::inspect::{Child, Deployed, Facts, children};
+use crate::inspect::{Child, Deployed, Facts};
 use crate::plan::model::Remarks;
 use crate::plan::stages::{MARKER, Marker};
 use crate::problem::{Code, Problem, shell_word};
-use crate::template::intrinsic::one_or_many;
-use crate::template::{Template, floating_names, parameters_behind, path};
+
+use crate::template::{Template, floating_names, macros, parameters_behind, path};
 
 /// These expand the same way every time, from the template alone.
 const KNOWN_TRANSFORMS: [&str; 2] = ["AWS::LanguageExtensions", "AWS::Serverless-2016-10-31"];
@@ -82,9 +80,7 @@ pub fn open_run(stack: &str, stored: &str) -> Problem {
 
 /// Refuses macros, whose output is not known to be the same twice, and a name that the marker needs.
 pub fn check_template(template: &Template) -> Result<(), Problem> {
-    let mut macros: Vec<_> = one_or_many(&template.value()["Transform"]).iter().filter_map(macro_name).collect();
-    inline_macros(template.value(), &mut macros);
-    if let Some(name) = macros.iter().find(|name| !KNOWN_TRANSFORMS.contains(name)) {
+    if let Some(name) = macros(template.value()).iter().find(|name| !KNOWN_TRANSFORMS.contains(name)) {
         return Err(Problem::new(Code::Unsupported, format!("the template uses the macro {name}"))
             .detail("The macro runs again at every step, and what it adds may change or refer to the instance.")
             .hint("Deploy the processed template once (`aws cloudformation get-template --template-stage Processed`), then try again."));
@@ -94,17 +90,6 @@ pub fn check_template(template: &Template) -> Result<(), Problem> {
             .hint("Use the template as it was before that run."));
     }
     Ok(())
-}
-
-fn macro_name(transform: &Value) -> Option<&str> {
-    transform.as_str().or(transform["Name"].as_str())
-}
-
-fn inline_macros<'a>(node: &'a Value, found: &mut Vec<&'a str>) {
-    if let Some(transform) = node.get("Fn::Transform") {
-        found.push(macro_name(transform).or(macro_name(&transform[0])).unwrap_or("Fn::Transform"));
-    }
-    children(node).for_each(|child| inline_macros(child, found));
 }
 
 /// `check_children`, for a run that is under way.

@@ -10,7 +10,7 @@ use crate::inspect::{Gaps, each, unless_refused};
 use crate::plan::{INLINE_LIMIT, Plan};
 use crate::problem::{Code, Problem};
 use crate::run::state::State;
-use crate::template::Template;
+use crate::template::{Template, macros};
 use crate::text::push_new;
 
 /// Stands for a run's id in what planning creates and deletes.
@@ -55,7 +55,7 @@ pub fn submission(
     };
     let declared = template.value()["Parameters"].as_object().into_iter().flatten();
     // A stack that was last deployed through a change set may not list all that an update needs.
-    let capabilities = capabilities(&stack.capabilities, template.value().get("Transform").is_some());
+    let capabilities = capabilities(&stack.capabilities, template);
     Submission {
         stack_id: stack.id.clone(),
         body,
@@ -66,9 +66,9 @@ pub fn submission(
 }
 
 /// A change set runs a transform without `CAPABILITY_AUTO_EXPAND`, and an update under the guard does not.
-pub fn capabilities(given: &[String], has_transform: bool) -> Vec<String> {
+pub fn capabilities(given: &[String], template: &Template) -> Vec<String> {
     let mut all = given.to_vec();
-    if has_transform {
+    if !macros(template.value()).is_empty() {
         push_new(&mut all, "CAPABILITY_AUTO_EXPAND".to_owned());
     }
     all

@@ -49,13 +49,9 @@ pub async fn submit_template(
         }
         None => Body::Inline(template.text().to_owned()),
     };
-    let capabilities = capabilities(&update.capabilities, has_transform(template));
+    let capabilities = capabilities(&update.capabilities, template);
     let settings = update.settings.clone();
     Ok(Submission { stack_id: stack.id.clone(), body, parameters, capabilities, settings, ..Submission::default() })
-}
-
-fn has_transform(template: &Template) -> bool {
-    template.value().get("Transform").is_some() || template.value().to_string().contains("\"Fn::Transform\"")
 }
 
 /// The bucket may be another account's, as a pipeline's often is.

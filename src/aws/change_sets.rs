@@ -91,6 +91,15 @@ impl Detail {
 }
 
 impl ChangeSet {
+    /// Stands for one that CloudFormation would not make.
+    pub fn failed(reason: String) -> Self {
+        Self { status: "FAILED".to_owned(), reason, ..Self::default() }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.status == "CREATE_COMPLETE"
+    }
+
     pub fn is_pending(&self) -> bool {
         matches!(self.status.as_str(), "CREATE_PENDING" | "CREATE_IN_PROGRESS")
     }

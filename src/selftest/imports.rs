@@ -34,7 +34,7 @@ pub async fn moved_ami(lab: &Lab<'_>, question: &mut Question) -> Result<()> {
         let next = lab.submission(&edited(&lab.deployed().await?, &[lab.nudge()])?, None);
         let next = preview::look_only(lab.aws, &lab.new_name(), &next).await?;
         question.answer(match next.rows.iter().find(|row| row.logical_id == SERVER) {
-            _ if next.status != "CREATE_COMPLETE" => format!("The next update's preview was refused: {}", next.reason),
+            _ if !next.is_ready() => format!("The next update's preview was refused: {}", next.reason),
             Some(row) => format!("The next update's preview has Replacement {} for it.", row.replacement),
             None => "The next update's preview leaves it alone.".to_owned(),
         });

@@ -134,7 +134,7 @@ impl<'a> Lab<'a> {
 
     pub fn stop_if_asked(&self) -> Result<(), Problem> {
         match self.context.interrupt.is_requested() {
-            true => Err(Problem::new(Code::Interrupted, "stopped at your request")),
+            true => Err(Problem::interrupted()),
             false => Ok(()),
         }
     }
@@ -193,7 +193,7 @@ impl<'a> Lab<'a> {
         self.stop_if_asked()?;
         let name = self.new_name();
         let preview = self.preview(preview::create(self.aws, &name, submission).await).await?;
-        if preview.status != "CREATE_COMPLETE" {
+        if !preview.is_ready() {
             return Ok(Attempt { preview, operation: None });
         }
         let id = preview.id.clone();
@@ -224,12 +224,11 @@ impl<'a> Lab<'a> {
 
     /// Waits for the change set that was `created`. One that AWS rejected counts as failed.
     pub async fn preview(&self, created: AwsResult<String>) -> Result<ChangeSet> {
-        let failed = |reason| ChangeSet { status: "FAILED".to_owned(), reason, ..ChangeSet::default() };
         match created {
-            Err(error) if error.kind == ErrorKind::Rejected => Ok(failed(error.message)),
+            Err(error) if error.kind == ErrorKind::Rejected => Ok(ChangeSet::failed(error.message)),
             created => {
                 let ready = preview::ready(self.aws, self.stack(), &created?, true).await?;
-                Ok(ready.unwrap_or_else(|| failed("The change set was deleted.".to_owned())))
+                Ok(ready.unwrap_or_else(|| ChangeSet::failed("The change set was deleted.".to_owned())))
             }
         }
     }

@@ -29,7 +29,7 @@ pub async fn revert_drift(lab: &Lab<'_>, question: &mut Question) -> Result<()> 
     let created = lab.aws.preview_revert_drift(&lab.new_name(), lab.stack(), template.text(), AMI).await;
     let preview = lab.preview(created).await?;
     question.answer(match preview.rows.iter().find(|row| row.logical_id == SERVER) {
-        _ if preview.status != "CREATE_COMPLETE" => format!("No. It was refused: {}", preview.reason),
+        _ if !preview.is_ready() => format!("No. It was refused: {}", preview.reason),
         Some(row) if row.action == "SyncWithActual" => "Yes.".to_owned(),
         Some(row) => format!("No. The row is {}, with Replacement {}.", row.action, row.replacement),
         None => "No. The preview has no row for the instance.".to_owned(),

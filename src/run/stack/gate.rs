@@ -44,7 +44,7 @@ impl<'a> Gate<'a> {
 
     /// `preview` must be the plain description: the one with values can leave rows out.
     pub fn judge(&self, preview: &ChangeSet) -> Result<Clearance, Problem> {
-        if preview.status != "CREATE_COMPLETE" {
+        if !preview.is_ready() {
             let message = format!("CloudFormation cannot prepare `{}`", self.stage.name());
             let problem = Problem::new(Code::RequestRejected, message).detail(&preview.reason);
             return Err(problem.hint("Fix the error above, then try again."));

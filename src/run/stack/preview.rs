@@ -125,9 +125,7 @@ fn deleted_meanwhile() -> Problem {
 /// A preview that is only read, and then deleted. A request that CloudFormation finds invalid is a failed one.
 pub async fn look_only(aws: &Aws, name: &str, submission: &Submission) -> Result<ChangeSet> {
     let id = match create(aws, name, submission).await {
-        Err(error) if error.kind == ErrorKind::Rejected => {
-            return Ok(ChangeSet { status: "FAILED".to_owned(), reason: error.message, ..ChangeSet::default() });
-        }
+        Err(error) if error.kind == ErrorKind::Rejected => return Ok(ChangeSet::failed(error.message)),
         reply => reply.map_err(rejected)?,
     };
     let preview = ready(aws, &submission.stack_id, &id, true).await;

@@ -10,7 +10,7 @@ use crate::schema::restarts_instance;
 use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
 
 pub fn check_accepted(preview: &ChangeSet) -> Result<(), Problem> {
-    if preview.status == "CREATE_COMPLETE" || preview.found_no_changes() {
+    if preview.is_ready() || preview.found_no_changes() {
         return Ok(());
     }
     Err(Problem::new(Code::BadTemplate, "CloudFormation rejects the new template")

@@ -34,7 +34,7 @@ async fn try_import(run: &mut Run<'_>) -> Result<()> {
     run.detail("trying the import first");
     let mut submission = prepare(run, Stage::Trial, &run.state.plan.stage_edits.untouched()).await?;
     let mut trial = preview::look_only(run.aws, &new_name(run, Stage::Trial.name())?, &submission).await?;
-    if trial.status == "CREATE_COMPLETE" || trial.reason.contains("already exists in stack") {
+    if trial.is_ready() || trial.reason.contains("already exists in stack") {
         if !run.state.plan.stack.has_role {
             return Ok(());
         }

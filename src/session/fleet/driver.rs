@@ -206,7 +206,7 @@ impl<'a> OpenFleet<'a> {
         session.check_no_open_run(self.store).await?;
         let Some(proposal) = saved.replan(&mut session).await? else { return Ok(None) };
         if context.interrupt.is_requested() {
-            return Err(Problem::new(Code::Interrupted, "stopped at your request").into());
+            return Err(Problem::interrupted().into());
         }
 
         let is_taken = |id: &String| self.record.borrow().has_run(id) || self.store.root().join(id).exists();

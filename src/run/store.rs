@@ -41,8 +41,13 @@ impl Store {
     }
 
     /// Every run with its id, oldest first, and for a damaged one the reason.
-    pub fn list(&self) -> Vec<(String, Result<State, Problem>)> {
-        self.ids_with(STATE_FILE).into_iter().map(|id| (id.clone(), self.read(&id))).collect()
+    pub fn list(&self) -> Vec<Result<State, Problem>> {
+        self.ids_with(STATE_FILE).iter().map(|id| self.read(id)).collect()
+    }
+
+    /// Those that can be read, oldest first.
+    pub fn open_runs(&self) -> impl Iterator<Item = State> + use<> {
+        self.list().into_iter().flatten().filter(|state| state.ending.is_none())
     }
 
     /// The names of the directories that hold `file`, in order.

@@ -55,12 +55,12 @@ impl<'a> Session<'a> {
     /// Refuses a stack that has a run open, on this machine or another.
     pub async fn check_no_open_run(&self, store: &Store) -> Result<()> {
         let survey = self.survey;
-        let mut runs = store.list().into_iter().filter_map(|(_, state)| state.ok());
+
         let concerns_this = |plan: &Plan| match survey.stack.exists() {
             true => plan.stack.id == survey.stack.id,
             false => plan.servers.iter().any(|server| survey.instances.values().any(|it| it.id == server.instance_id)),
         };
-        if let Some(open) = runs.find(|state| state.ending.is_none() && concerns_this(&state.plan)) {
+        if let Some(open) = store.open_runs().find(|state| concerns_this(&state.plan)) {
             let message = format!("a run is already open on {}", open.plan.subject());
             return Err(Problem::new(Code::RunOpen, message)
                 .detail(format!("Run {} was started by {}.", open.id, open.marker.started_by))

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::cli::ui::{App, Page, Progress, Reply, Status, open_runs, warn};
+use crate::cli::ui::{App, Page, Progress, Reply, Status, warn};
 use crate::problem::Problem;
 use crate::session::{Listing, VolumeRow};
 
@@ -26,7 +26,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let words = if args.stack.is_empty() { vec!["*".to_owned()] } else { args.stack };
     let stacks = Progress::while_busy(app, "Listing the stacks", regions.stacks(&words)).await?;
     warn(regions.warning());
-    let open: Vec<_> = open_runs(&app.store()?).collect();
+    let open: Vec<_> = app.store()?.open_runs().collect();
     let bar = Progress::counter(app, "Reading the stacks", stacks.len());
     let listing = Listing::read(stacks, &identity, &open, || bar.inc(1)).await;
     bar.finish_and_clear();

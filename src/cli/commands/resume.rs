@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::aws::Aws;
 use crate::cli::ui::{
     App, Open, Page, PlanView, Progress, Reply, Status, describe_place, fleet, names_of, open_on_this_machine,
-    open_runs, questions, report, warn,
+    questions, report, warn,
 };
 use crate::inspect::{Gaps, find_stack};
 use crate::plan::{MARKER, Marker, open_run};
@@ -90,14 +90,14 @@ fn choose(app: &App, args: &Args) -> Result<Option<Open>> {
         (Some(id), _) if is_fleet_id(id) => vec![Open::Fleet(Fleet::read(&store, id)?)],
         (Some(id), _) => vec![Open::Run(Box::new(store.read(id)?))],
         (None, Some(stack)) => {
-            let of_stack = open_runs(&store).filter(|state| state.is_of_stack(stack));
+            let of_stack = store.open_runs().filter(|state| state.is_of_stack(stack));
             of_stack.map(|state| Open::Run(Box::new(state))).collect()
         }
         (None, None) => open_on_this_machine(&store),
     };
     if open.is_empty() {
         // A file that cannot be read may be the open run.
-        let damaged = store.list().into_iter().filter_map(|(_, state)| state.err());
+        let damaged = store.list().into_iter().filter_map(Result::err);
         let mut damaged = damaged.chain(Fleet::list(&store).into_iter().filter_map(Result::err));
         return damaged.next().map_or(Ok(None), |problem| Err(problem.into()));
     }
@@ -122,7 +122,7 @@ pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Re
     let how = Resumption { abort, ..Resumption::default() };
     let store = app.store()?;
     let stack_id = find_stack(aws, stack).await?.id;
-    if let Some(state) = open_runs(&store).find(|state| state.is_of_stack(&stack_id) && store.original(state).is_ok()) {
+    if let Some(state) = store.open_runs().find(|state| state.is_of_stack(&stack_id) && store.original(state).is_ok()) {
         return take_up(app, aws, &state.id, how).await;
     }
 

@@ -59,7 +59,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         }
         Some(id) => (vec![store.read(id)?], Vec::new()),
         None => {
-            let states = readable(store.list().into_iter().rev().map(|(_, state)| state), &mut damaged);
+            let states = readable(store.list().into_iter().rev(), &mut damaged);
             (states, open_fleets(&store, args.stack.as_deref(), &mut damaged))
         }
     };

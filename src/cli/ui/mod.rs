@@ -40,7 +40,7 @@ pub use flags::{
 };
 pub use fleet_report::FleetReport;
 pub use fleet_view::FleetView;
-pub use open::{Open, open_on_this_machine, open_runs};
+pub use open::{Open, open_on_this_machine};
 pub use page::{Page, aligned, warn};
 pub use plan_view::{PlanView, write_changes};
 pub use progress::Progress;

@@ -51,15 +51,10 @@ impl Open {
     }
 }
 
-/// Those that can be read, oldest first.
-pub fn open_runs(store: &Store) -> impl Iterator<Item = State> {
-    store.list().into_iter().filter_map(|(_, state)| state.ok()).filter(|state| state.ending.is_none())
-}
-
 /// An open fleet stands for its runs.
 pub fn open_on_this_machine(store: &Store) -> Vec<Open> {
     let fleets: Vec<_> = Fleet::list(store).into_iter().flatten().filter(|fleet| !fleet.has_ended).collect();
-    let runs = open_runs(store).filter(|state| !fleets.iter().any(|fleet| fleet.has_run(&state.id)));
+    let runs = store.open_runs().filter(|state| !fleets.iter().any(|fleet| fleet.has_run(&state.id)));
     let runs: Vec<_> = runs.map(|state| Open::Run(Box::new(state))).collect();
     runs.into_iter().chain(fleets.into_iter().map(Open::Fleet)).collect()
 }

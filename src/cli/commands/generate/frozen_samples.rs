@@ -20,7 +20,7 @@ fn samples() -> Vec<PathBuf> {
 
 fn stopped_run(sample: &Path) -> (State, Template) {
     let store = Store::new(Some(sample.join("runs"))).unwrap();
-    let state = store.list().pop().unwrap().1.unwrap();
+    let state = store.list().pop().unwrap().unwrap();
     let original = store.original(&state).unwrap().unwrap();
     (state, original)
 }

@@ -1,5 +1,7 @@
 //! Text that is safe to show or to paste.
 
+use std::collections::BTreeMap;
+
 use similar::TextDiff;
 
 use crate::problem::shell_word;
@@ -33,6 +35,15 @@ pub fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) -> bool {
         list.push(item);
     }
     is_new
+}
+
+/// For each text, the names that it is said of.
+pub fn grouped<'a>(said: impl Iterator<Item = (String, &'a String)>) -> BTreeMap<String, Vec<&'a String>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (text, name) in said {
+        push_new(groups.entry(text).or_default(), name);
+    }
+    groups
 }
 
 /// The first few names, and how many more there are.

@@ -18,7 +18,7 @@ use crate::ebs::Spec;
 use crate::plan::{Action, Change, Impact, Order, Workflow};
 use crate::run::with_kind;
 use crate::session::fleet::{FleetPlan, MergedEdit, MergedEdits, Standing};
-use crate::text::{counted, listed, push_new};
+use crate::text::{counted, grouped, listed, push_new};
 
 #[derive(Serialize, JsonSchema)]
 pub struct FleetReport {
@@ -171,14 +171,6 @@ impl FleetReport {
 fn said_of_stacks<'a>(stacks: impl Iterator<Item = (&'a String, &'a Vec<String>)>) -> Vec<String> {
     let said = stacks.flat_map(|(name, sentences)| sentences.iter().map(move |text| (text.clone(), name)));
     grouped(said).into_iter().map(|(text, names)| format!("{}: {text}", listed(names))).collect()
-}
-
-fn grouped<'a>(said: impl Iterator<Item = (String, &'a String)>) -> BTreeMap<String, Vec<&'a String>> {
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (text, name) in said {
-        push_new(groups.entry(text).or_default(), name);
-    }
-    groups
 }
 
 fn row(stack: &str, change: &Change) -> Vec<String> {

@@ -15,7 +15,7 @@ use crate::run::Sources;
 use crate::session::edits::{Basis, Edits};
 use crate::session::rewrites::Rewrites;
 use crate::template::{Edit, Template};
-use crate::text::{listed, unified_diff};
+use crate::text::{grouped, listed, unified_diff};
 
 /// The stacks of each region that the command covers, by its name.
 pub type ByRegion<'a> = BTreeMap<String, (&'a Aws, RegionStacks)>;
@@ -106,12 +106,11 @@ impl MergedEdits {
     /// Refuses edits that no one template can hold.
     pub fn check_agree(&self) -> Result<(), Problem> {
         let Some(torn) = self.0.iter().find(|merged| merged.template_diff.is_none()) else { return Ok(()) };
-        let mut needs: BTreeMap<String, Vec<&String>> = BTreeMap::new();
-        for own in &torn.stacks {
+        let needs = torn.stacks.iter().map(|own| {
             let added = own.edits.template_diff.lines().filter_map(|line| line.strip_prefix('+')).map(str::trim);
-            needs.entry(listed(added)).or_default().push(&own.name);
-        }
-        let needs = needs.into_iter().map(|(lines, names)| {
+            (listed(added), &own.name)
+        });
+        let needs = grouped(needs).into_iter().map(|(lines, names)| {
             format!("For {}: {}", listed(names), if lines.is_empty() { "no edit" } else { &lines })
         });
         Err(Problem::new(Code::SharedTemplate, "stacks that share a template need different edits to the same place")

@@ -1,9 +1,8 @@
 //! The values of one side of a comparison. Every scalar becomes a string, and what a deployment makes anew a symbol.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::Value;
 
 use super::deployment::Deployment;
@@ -11,9 +10,6 @@ use crate::schema::{NESTED_STACK, PUBLIC_ADDRESS, copies_property, is_physical_i
 use crate::template::intrinsic::{as_call, items, split_attribute};
 use crate::template::symbol::symbol;
 use crate::template::{Evaluator, Knowledge, Path, Segment, ascii_only, scalar_text};
-
-static SSM_REFERENCE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\{\{resolve:ssm:([^{}]+)\}\}").expect("the pattern is a valid constant"));
 
 /// What an update does to a resource that others refer to, with the property that is the cause.
 #[derive(Clone, Debug)]
@@ -171,7 +167,7 @@ impl Knowledge for Progress<'_> {
                 }
                 None => symbol(&format!("ssm:{}", &found[1]), &found[1]),
             };
-            text = SSM_REFERENCE.replace_all(&text, value).into_owned();
+            text = regex!(r"\{\{resolve:ssm:([^{}]+)\}\}").replace_all(&text, value).into_owned();
         }
         if *has_lost_characters && !text.is_ascii() { ascii_only(&text).into() } else { text.into() }
     }

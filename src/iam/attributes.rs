@@ -75,7 +75,7 @@ async fn deployed_types(aws: Result<&Aws, &anyhow::Error>, stack: &str) -> Resul
     let aws = aws.map_err(|error| explain(error).message)?;
     let read = async {
         let text = aws.template(&find_stack(aws, stack).await?.id).await?;
-        anyhow::Ok(types_with_attributes(&Template::parse(text.strip_prefix('?').unwrap_or(&text))?))
+        anyhow::Ok(types_with_attributes(&Template::parse(&text)?))
     };
     read.await.map_err(|error| explain(&error).message)
 }

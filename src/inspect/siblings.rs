@@ -84,10 +84,7 @@ impl RegionStacks {
     /// `None` if it cannot be parsed.
     async fn template(&self, aws: &Aws, stack_id: &str) -> AwsResult<Option<Template>> {
         let cell = Rc::clone(self.templates.borrow_mut().entry(stack_id.to_owned()).or_default());
-        let read = async || {
-            let text = aws.template(stack_id).await?;
-            Ok(Template::parse(text.strip_prefix('?').unwrap_or(&text)).ok())
-        };
+        let read = async || Ok(Template::parse(&aws.template(stack_id).await?).ok());
         cell.get_or_try_init(read).await.cloned()
     }
 

@@ -52,7 +52,7 @@ pub fn checks(offline: &OfflinePlan, plan: Option<&Plan>) -> Vec<String> {
             (None, target) => target.map(|target| format!("expect_size {number} -le {target}")),
         });
     }
-    lines.extend(offline.looked_up.iter().map(|value| format!("fill {} {}", value.token, lookup(&value.lookup))));
+    lines.extend(offline.looked_up.iter().map(|value| format!("fill {} {}", value.token(), lookup(value))));
     lines
 }
 

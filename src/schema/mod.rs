@@ -5,7 +5,7 @@ mod corrections;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use serde_json::Value;
 
 pub use corrections::{FIXED_IN_A_VOLUME, replacing_without_policy};
@@ -93,10 +93,7 @@ pub fn template_property(kind: &str) -> Option<&'static str> {
 
 /// By EC2's naming convention: a `g` after the generation is Graviton. A1 and the later Macs are Arm too.
 pub fn architecture(instance_type: &str) -> &'static str {
-    static ARM: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^([a-z]+\d+g|a1\.|mac[^1]|[a-z\d]+-gb\d)").expect("the pattern is a valid constant")
-    });
-    if ARM.is_match(instance_type) { "arm64" } else { "x86_64" }
+    if regex!(r"^([a-z]+\d+g|a1\.|mac[^1]|[a-z\d]+-gb\d)").is_match(instance_type) { "arm64" } else { "x86_64" }
 }
 
 /// The properties of an instance whose update stops and starts it.

@@ -1,19 +1,14 @@
 //! Finds dynamic references: `{{resolve:service:name:version}}`.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use serde_json::Value;
 
 use super::intrinsic::{as_call, dotted, items, sub_arguments};
 use super::{Path, scalar_text};
 
 const OPENING: &str = "{{resolve:";
-
-static WHOLE_REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\{\{resolve:ssm(?:-secure)?:([^{}]+?)(:\d+)?\}\}").expect("the pattern is a valid constant")
-});
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DynamicReference {
@@ -31,7 +26,9 @@ pub struct DynamicReference {
 
 /// The SSM parameters that `text` names without a version.
 pub fn floating_names(text: &str) -> Vec<String> {
-    let unversioned = WHOLE_REFERENCE.captures_iter(text).filter(|found| found.get(2).is_none());
+    let unversioned = regex!(r"\{\{resolve:ssm(?:-secure)?:([^{}]+?)(:\d+)?\}\}")
+        .captures_iter(text)
+        .filter(|found| found.get(2).is_none());
     unversioned.map(|found| found[1].to_owned()).collect()
 }
 

@@ -121,7 +121,7 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
         files,
         changes: offline.disks.iter().map(target).collect(),
         edits,
-        placeholders: offline.looked_up.iter().map(|value| value.token.clone()).collect(),
+        placeholders: offline.looked_up.iter().map(|value| value.token()).collect(),
         notes: offline.notes.clone(),
         warnings: offline.warnings.clone(),
     };

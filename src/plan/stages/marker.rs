@@ -1,8 +1,6 @@
 //! The resource that marks an open run.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::{Regex, regex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -12,16 +10,6 @@ pub const MARKER_TYPE: &str = "AWS::CloudFormation::WaitConditionHandle";
 
 /// Stands for the record in the texts that the record itself describes.
 pub const BLANK: &str = "cfn-inplace:0:blank";
-
-/// Patterns, not a parser, since a template with `?` for its lost characters may no longer parse.
-static FIELDS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-    [
-        r#"CfnInplaceRun\W+([\w-]+)"#,
-        r#"CfnInplaceStartedBy\W+([\w+=,.@:/-]*\w)"#,
-        r#"CfnInplaceRecord\W+(cfn-inplace:\d+:[\w+/=]+)"#,
-    ]
-    .map(|pattern| Regex::new(pattern).expect("the pattern is a valid constant"))
-});
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Marker {
@@ -49,9 +37,14 @@ impl Marker {
         })
     }
 
-    /// The marker in a stored template.
+    /// The marker in a stored template. Patterns find it, since a template with `?` for its lost characters may no
+    /// longer parse.
     pub fn find(stored: &str) -> Option<Self> {
-        let [run, started_by, record] = FIELDS.each_ref().map(|field| Some(field.captures(stored)?[1].to_owned()));
-        Some(Self { run: run?, started_by: started_by?, record: record? })
+        let field = |pattern: &Regex| Some(pattern.captures(stored)?[1].to_owned());
+        Some(Self {
+            run: field(regex!(r"CfnInplaceRun\W+([\w-]+)"))?,
+            started_by: field(regex!(r"CfnInplaceStartedBy\W+([\w+=,.@:/-]*\w)"))?,
+            record: field(regex!(r"CfnInplaceRecord\W+(cfn-inplace:\d+:[\w+/=]+)"))?,
+        })
     }
 }

@@ -31,11 +31,6 @@ pub enum Lookup {
     Version(Text),
 }
 
-pub struct LookedUp {
-    pub token: String,
-    pub lookup: Lookup,
-}
-
 /// A frozen value that `restore` takes from SSM again. What it expects is a value or a placeholder.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Watch {
@@ -102,7 +97,7 @@ impl Watch {
 #[derive(Default)]
 pub struct Found {
     pub frozen: Vec<Frozen>,
-    pub looked_up: Vec<LookedUp>,
+    pub looked_up: Vec<Lookup>,
     pub watches: Vec<Watch>,
 }
 
@@ -135,8 +130,8 @@ pub fn find(values: &Values, released: &[String], writes: &[Write]) -> Result<Fo
 impl Found {
     fn placeholder(&mut self, lookup: Lookup) -> String {
         let token = lookup.token();
-        if self.looked_up.iter().all(|value| value.token != token) {
-            self.looked_up.push(LookedUp { token: token.clone(), lookup });
+        if self.looked_up.iter().all(|other| other.token() != token) {
+            self.looked_up.push(lookup);
         }
         token
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::declared::Device;
-use super::looked_up::{LookedUp, Watch};
+use super::looked_up::{Lookup, Watch};
 use super::request::{Request, VolumeTarget};
 use super::values::Values;
 use super::{choose, looked_up, settings, sharing};
@@ -25,7 +25,7 @@ pub struct OfflinePlan {
     pub stage_edits: StageEdits,
     pub affected: AffectedResources,
     pub disks: Vec<VolumeTarget>,
-    pub looked_up: Vec<LookedUp>,
+    pub looked_up: Vec<Lookup>,
     /// What must not have moved for `restore` to follow SSM again.
     pub watches: Vec<Watch>,
     /// The parameter values that the edits rest on, given or assumed. The runbook checks each.

@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::aws::{StackResource, VolumeOrder};
+use crate::aws::{Instance, StackResource, VolumeOrder};
 use crate::ebs::Spec;
 use crate::ids::{ChangeKey, DeviceName, InstanceId, VolumeId};
 
@@ -90,6 +90,10 @@ pub enum Id {
 }
 
 impl Change {
+    pub fn new(logical_id: &str, instance: &Instance, action: Action) -> Self {
+        Self { logical_id: logical_id.to_owned(), instance_id: instance.id.clone(), action }
+    }
+
     pub fn key(&self) -> ChangeKey {
         let subject: &str = match &self.action {
             Action::Volume(VolumeChange { device, .. }) | Action::AddVolume(NewVolume { device, .. }) => device,

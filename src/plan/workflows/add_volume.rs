@@ -132,5 +132,5 @@ pub fn new_volume(
         tags: tags.map(|(key, value)| (key.clone(), value.clone())).collect(),
         spec,
     });
-    Ok(Change { logical_id: logical_id.to_owned(), instance_id: instance.id.clone(), action })
+    Ok(Change::new(logical_id, instance, action))
 }

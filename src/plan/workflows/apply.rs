@@ -291,10 +291,7 @@ impl Versions<'_> {
             let (volume_id, device) = (disk.volume_id.clone(), disk.device.clone());
             let action = Action::DeleteOnTermination(DeletionChange { volume_id, device, delete_on_termination });
             let edit = before.map(|field| set_field(&self.old, field, delete_on_termination.into()));
-            draft.push(
-                Change { logical_id: logical_id.to_string(), instance_id: instance.id.clone(), action },
-                Vec::from_iter(edit),
-            );
+            draft.push(Change::new(logical_id, instance, action), Vec::from_iter(edit));
         }
         Ok(())
     }

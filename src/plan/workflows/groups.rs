@@ -162,5 +162,5 @@ pub fn group_change(
         from: interface.groups.clone(),
         to,
     });
-    Ok(Change { logical_id: logical_id.to_owned(), instance_id: instance.id.clone(), action })
+    Ok(Change::new(logical_id, instance, action))
 }

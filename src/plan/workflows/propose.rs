@@ -221,7 +221,7 @@ impl Draft {
         let lost_characters_probe = LostCharactersProbe::new(&original, &stage_edits, facts.from_file)?;
 
         let followed_images = followed_images(deployed);
-        let base = self.without_stack(survey).plan;
+        let base = self.without_stack(survey);
         let mut plan = Plan {
             stage_edits,
             affected,
@@ -232,7 +232,7 @@ impl Draft {
             owner_advice,
             sharing,
             followed_images,
-            ..base
+            ..base.plan
         };
         let lifts = plan.policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
         let may_be_guarded = lifts || plan.affected.has_dynamic_references || !plan.affected.nested.is_empty();
@@ -252,20 +252,14 @@ impl Draft {
             server.parameters =
                 visible.filter_map(|name| Some((name.clone(), survey.stack.parameters.get(&name)?.clone()))).collect();
         }
-        Ok(Proposal {
-            plan,
-            baseline: Baseline::new(facts),
-            original: Some(original),
-            lost_characters_probe,
-            source_edits: None,
-        })
+        Ok(Proposal { plan, baseline: Baseline::new(facts), original: Some(original), lost_characters_probe, ..base })
     }
 }
 
 /// A change in which only the template follows, since the instance is already so.
 pub fn recorded(logical_id: &str, instance: &Instance, property: &str, value: &str) -> Change {
     let action = Action::Record(RecordedProperty { property: property.to_owned(), value: value.to_owned() });
-    Change { logical_id: logical_id.to_owned(), instance_id: instance.id.clone(), action }
+    Change::new(logical_id, instance, action)
 }
 
 /// Refuses an instance that a transform generates: there is no text to edit for it alone.

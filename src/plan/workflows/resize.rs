@@ -51,8 +51,7 @@ pub fn volume_change(survey: &Survey, attached: &Attached, asked: &VolumeRequest
         from,
         to,
     };
-    let action = Action::Volume(volume);
-    Ok(Change { logical_id: attached.logical_id.to_owned(), instance_id: attached.instance.id.clone(), action })
+    Ok(Change::new(attached.logical_id, attached.instance, Action::Volume(volume)))
 }
 
 /// The changes of a saved plan, from where each volume is now: where it was, or already at its target.

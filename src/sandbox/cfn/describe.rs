@@ -152,7 +152,7 @@ impl World {
                 "ParameterKey": name,
                 "ParameterType": declaration["Type"],
                 "DefaultValue": scalar(&declaration["Default"]),
-                "NoEcho": scalar(&declaration["NoEcho"]).as_deref() == Some("true"),
+                "NoEcho": scalar(&declaration["NoEcho"]).is_some_and(|flag| flag.eq_ignore_ascii_case("true")),
             })
         });
         Ok(json!({"Parameters": parameters.collect::<Value>(), "DeclaredTransforms": template::transforms(&root)}))

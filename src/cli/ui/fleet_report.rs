@@ -1,6 +1,6 @@
 //! A fleet's plan and its report, as people and scripts see them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use console::Style;
@@ -18,7 +18,7 @@ use crate::ebs::Spec;
 use crate::plan::{Action, Change, Impact, Order, Workflow};
 use crate::run::with_kind;
 use crate::session::fleet::{FleetPlan, MergedEdit, MergedEdits, Standing};
-use crate::text::{counted, grouped, listed, push_new};
+use crate::text::{counted, grouped, listed};
 
 #[derive(Serialize, JsonSchema)]
 pub struct FleetReport {

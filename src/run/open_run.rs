@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context as _, Result};
 
 use super::ledger::ChangeStatus;
-use super::stack::preview;
+use super::preview;
 use super::state::{Ending, Sources, State, new_run_id};
 use super::store::{Checkpoints, Store};
 use crate::aws::Aws;

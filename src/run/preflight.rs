@@ -6,7 +6,7 @@ use anyhow::Result;
 use chrono::Utc;
 
 use super::changes::with_kind;
-use super::stack::preview::{self, PREFLIGHT};
+use super::preview::{self, PREFLIGHT};
 use super::stack::{Gate, check_accepted};
 use super::state::new_run_id;
 use super::steps::filesystem::probe_filesystems;

@@ -8,7 +8,7 @@ use chrono::Utc;
 
 use super::changes::{Observed, with_kind};
 use super::ledger::{ChangeStatus, Ledger};
-use super::stack::preview;
+use super::preview;
 use super::state::{Progress, Sources, State, is_run_id};
 use crate::aws::{Aws, Instance, Operation, Stack};
 use crate::digest::digest;

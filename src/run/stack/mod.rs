@@ -5,7 +5,6 @@ mod gate;
 mod history;
 mod import_drift;
 mod operation;
-pub mod preview;
 mod recheck;
 mod revert_script;
 mod submit;

@@ -5,7 +5,6 @@ use anyhow::{Context as _, Result};
 use super::gate::{Clearance, Gate, Route};
 use super::history::{follow, has_new_operations};
 use super::import_drift::check_drift;
-use super::preview;
 use super::recheck::recheck;
 use super::thaw::keep_what_has_moved;
 use crate::aws::{ChangeSet, Effect, ErrorKind, Submission};
@@ -14,6 +13,7 @@ use crate::inspect::unless_refused;
 use crate::plan::{Outcome, Stage, Step, TRIAL_ID};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::{EarlyPreview, Run};
+use crate::run::preview;
 
 /// How often a change set that someone deletes is made again.
 const PREVIEWS: usize = 3;

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::preview;
 use crate::aws::s3_url;
 use crate::inspect::{Survey, with_characters_from};
 use crate::plan::{Allowance, DELETE, MARKER, MODIFY, Stage};
 use crate::problem::shell_word;
 use crate::run::open_run::Run;
+use crate::run::preview;
 use crate::schema::{INSTANCE, VOLUME};
 use crate::template::{Edit, Template, path};
 

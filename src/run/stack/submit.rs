@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::preview::{capabilities, needs_upload, rejected};
 use crate::aws::{Aws, Body, Submission, s3_url};
 use crate::digest::digest;
 use crate::plan::{Bucket, ClearedUpdate, INLINE_LIMIT, StackRef, Update};
 use crate::problem::{Code, Problem};
+use crate::run::preview::{capabilities, needs_upload, rejected};
 use crate::template::Template;
 
 /// The same text has the same key, so it is uploaded once.

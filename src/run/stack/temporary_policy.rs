@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::preview::rejected;
 use crate::inspect::unless_refused;
 use crate::run::open_run::Run;
+use crate::run::preview::rejected;
 
 /// Returns false, and swaps nothing, if someone has changed the policy since planning.
 pub async fn swap_policy(run: &mut Run<'_>) -> Result<bool> {

@@ -6,7 +6,8 @@ use crate::ids::InstanceId;
 use crate::plan::{Stage, Step};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
-use crate::run::stack::{check_drift, deploy, new_name, prepare, preview, preview_early, swap_policy};
+use crate::run::preview;
+use crate::run::stack::{check_drift, deploy, new_name, prepare, preview_early, swap_policy};
 
 /// What CloudFormation says of the template or the caller, and so would say to the real import too.
 const REFUSALS_OF_ANY_IMPORT: [&str; 4] =

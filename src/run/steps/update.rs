@@ -5,7 +5,8 @@ use anyhow::{Context as _, Result};
 use crate::aws::{Effect, Submission};
 use crate::plan::{ClearedUpdate, Step};
 use crate::run::open_run::Run;
-use crate::run::stack::{judge_update, new_name, operate, preview, send, submit};
+use crate::run::preview;
+use crate::run::stack::{judge_update, new_name, operate, send, submit};
 
 pub async fn update(run: &mut Run<'_>) -> Result<()> {
     let plan = &run.state.plan;

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::state::State;
 use crate::aws::{Aws, AwsError, AwsResult, Body, ChangeSet, ErrorKind, Submission, explain, s3_url};
 use crate::clock::Work;
 use crate::inspect::{Gaps, each, unless_refused};
 use crate::plan::{INLINE_LIMIT, Plan};
 use crate::problem::{Code, Problem};
-use crate::run::state::State;
 use crate::template::{Template, macros};
 use crate::text::push_new;
 

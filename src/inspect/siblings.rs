@@ -11,9 +11,9 @@ use anyhow::Result;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::deployed::{SsmParameters, read_ssm};
+use super::deployed::SsmParameters;
 use super::survey::Survey;
-use super::{Gaps, each};
+use super::{Gaps, each, unless_refused_or_down};
 use crate::aws::{Aws, AwsResult, Stack};
 use crate::schema::{INSTANCE, kind};
 use crate::template::intrinsic::children;
@@ -32,7 +32,7 @@ pub struct Siblings {
     pub stacks: Vec<Sibling>,
     /// Whether every stack of the region that could be one was looked at.
     pub are_all_seen: bool,
-    /// The SSM parameters that those stacks follow.
+    /// The SSM parameters that those stacks follow, without any that could not be read.
     pub ssm: SsmParameters,
 }
 
@@ -118,7 +118,9 @@ impl RegionStacks {
             siblings.stacks.push(Sibling { scope: survey.scope(template.value()), stack: survey.stack, template });
         }
         siblings.stacks.sort_by(|a, b| a.stack.name.cmp(&b.stack.name));
-        siblings.ssm = read_ssm(aws, siblings.stacks.iter().flat_map(ssm_keys).collect(), gaps).await?;
+        let keys: BTreeSet<_> = siblings.stacks.iter().flat_map(ssm_keys).collect();
+        let values = each(keys.iter().map(async |key| unless_refused_or_down(aws.ssm_parameter(key).await))).await?;
+        siblings.ssm = keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))).collect();
         Ok(siblings)
     }
 }

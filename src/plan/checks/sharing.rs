@@ -89,7 +89,7 @@ impl Revision<'_> {
         }
     }
 
-    /// Values from SSM that have moved. They make a deployment there unsafe even if the edit changes nothing.
+    /// Values from SSM that have moved, or may have. They make a deployment there unsafe even if the edit changes nothing.
     fn moved_values(&self, sibling: &Sibling, ssm: &SsmParameters, scope: &Scope, edited: &Value) -> Vec<String> {
         let stack = &sibling.stack;
         let pin_of = |is_source: &dyn Fn(&Source) -> bool| {
@@ -99,15 +99,19 @@ impl Revision<'_> {
             pin.overrides.values.keys().next()
         };
         let mut sentences = Vec::new();
-        for (parameter, then) in &stack.resolved {
-            let now = stack.parameters.get(parameter).and_then(|key| ssm.get(key)?.as_ref());
-            let Some(now) =
-                now.filter(|now| ascii_only(&now.value) != *then && scope.parameters.contains_key(parameter))
-            else {
-                continue;
-            };
+        for (parameter, then) in stack.resolved.iter().filter(|(name, _)| scope.parameters.contains_key(*name)) {
             let mut moved = scope.clone();
-            moved.parameters.insert(parameter.clone(), now.value.clone());
+            let cause = match stack.parameters.get(parameter).and_then(|key| ssm.get(key)) {
+                Some(Some(now)) if ascii_only(&now.value) != *then => {
+                    moved.parameters.insert(parameter.clone(), now.value.clone());
+                    "has moved in SSM, so"
+                }
+                Some(_) => continue,
+                None => {
+                    moved.parameters.remove(parameter);
+                    "could not be read from SSM. If it has moved,"
+                }
+            };
             let changed = changed_members(edited, &moved.in_effect(&ascii_only_value(self.after)));
             let Some((_, verb)) = changed.iter().map(|member| self.consequence(member)).max() else { continue };
             let way_out =
@@ -115,10 +119,8 @@ impl Revision<'_> {
                     Some(pin) => format!("To prevent that, pass {pin}={then} to that stack."),
                     None => format!("Pin the value to {then} before you deploy there."),
                 };
-            sentences.push(format!(
-                "In \"{}\", {parameter} has moved in SSM, so any deployment would {verb}. {way_out}",
-                stack.name
-            ));
+            sentences
+                .push(format!("In \"{}\", {parameter} {cause} any deployment would {verb}. {way_out}", stack.name));
         }
         let unset = |pin: &&String| scope.parameters.get(*pin).is_none_or(String::is_empty);
         if let Some(pin) = pin_of(&|source| matches!(source, Source::Dynamic { .. })).filter(unset) {

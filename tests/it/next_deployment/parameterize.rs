@@ -94,6 +94,22 @@ fn a_moved_ami_is_pinned_for_this_stack_and_the_others_are_told_of_theirs() {
 }
 
 #[test]
+fn another_stacks_ami_that_cannot_be_read_is_named_and_stops_nothing() {
+    for effect in ["deny", "server_error"] {
+        let sandbox = Sandbox::empty();
+        sandbox.publish(AMI_PARAMETER, AMI);
+        sandbox.publish("/prod/ami", AMI);
+        let environments = [("dev", ""), ("prod", "Ami=/prod/ami\n")];
+        let project = Project::in_sandbox(sandbox, &by_ssm("!Ref Ami").replace("Parameters:\n", ENV), &environments);
+        // The stack's own value is read first.
+        project.control("fault", json!({"effect": effect, "action": "GetParameter", "nth": 2, "times": 0}));
+        let plan = project.run(&words("resize --stack dev --size 16 --parameterize --dry-run")).assert_exit(0);
+        let said = Vec::from_iter(plan.stdout.split_whitespace()).join(" ");
+        assert_mentions(&said, &["In \"prod\", Ami could not be read from SSM", "any deployment would replace Server"]);
+    }
+}
+
+#[test]
 fn an_abort_takes_the_parameters_out_again_and_recover_keeps_them() {
     for (line, size) in [("abort", 8), ("recover --state-dir elsewhere", 16)] {
         let project = Project::new(&without_mappings(), &BOTH);

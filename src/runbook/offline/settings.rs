@@ -79,7 +79,7 @@ pub fn change(
     let needs_one_branch = !request.parameterize && !all_edits.all(|edit| sets_a_parameter(&edit));
     // A launch template's mapping is copied to the instance, and only one can be.
     let is_copied = possible.iter().any(|(block, ..)| matches!(block.place, Declaration::Launch(_)));
-    if possible.len() > 1 && (needs_one_branch || is_copied) {
+    if !possible.is_empty() && (needs_one_branch || is_copied) {
         let mut taken = Vec::new();
         for candidate in possible {
             if sharing::is_taken(values, &candidate.0.path)? {
@@ -88,6 +88,9 @@ pub fn change(
         }
         if is_copied && taken.len() > 1 {
             return Err(needs_a_plan(Code::MissingAnswer, format!("several launch templates may give {label}")));
+        }
+        if taken.is_empty() {
+            return Err(sharing::only_in_other_branches(values, &label, refusal));
         }
         possible = taken;
         possible.truncate(1);

@@ -54,6 +54,20 @@ fn branch_taken(values: &Values, choice: &Value, field: &Path) -> Result<usize, 
     Ok(if holds == true { 1 } else { 2 })
 }
 
+/// For a volume that can change only in branches which the Defaults do not choose. `refusal` is why it cannot in another.
+pub fn only_in_other_branches(values: &Values, label: &str, refusal: Option<Problem>) -> Problem {
+    let undeclared = || {
+        needs_a_plan(
+            Code::MissingAnswer,
+            format!("{label} is declared only in a branch that this stack does not seem to take"),
+        )
+        .hint("Or give what decides the branch with `--parameter`, even if that is its Default.")
+    };
+    let mut assumptions = Vec::new();
+    values.premises(&mut assumptions);
+    refusal.unwrap_or_else(undeclared).details(assumptions)
+}
+
 fn undecided(values: &Values, field: &Path, what: &str, node: &Value) -> Problem {
     let known = values.relied_on_scope().parameters;
     let missing = parameters_behind(values.root(), node).into_iter().filter(|name| !known.contains_key(name));

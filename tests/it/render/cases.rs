@@ -80,6 +80,21 @@ fn only_this_stacks_list_is_edited_unless_a_parameter_serves_all() {
 }
 
 #[test]
+fn another_stacks_branch_is_not_edited_for_want_of_one_in_this_stack() {
+    let list = |size| format!("[{{DeviceName: /dev/xvda, Ebs: {{VolumeSize: {size}}}}}]");
+    let head = HEAD.replace("Default: prod", "Default: dev");
+    let in_dev = |own: &str| format!("{head}      BlockDeviceMappings: !If [Prod, {}, {own}]\n", list(20));
+    for (own, refusal) in [("[]", (2, "missing_answer")), (list(50).as_str(), (3, "shrink"))] {
+        let rendering = Rendering::of(&in_dev(own), "--size 30");
+        assert_eq!(rendering.refusal(), (refusal.0, refusal.1.into()));
+        assert!(rendering.outcome.stdout.contains("--parameter Env=VALUE"));
+    }
+    let decided = Rendering::of(&in_dev("[]"), "--size 30 --device /dev/xvda --parameter Env=dev").edits().join("\n");
+    assert!(decided.lines().any(|line| line.starts_with('+') && line.contains("VolumeSize: 20")), "{decided}");
+    assert!(decided.contains("VolumeSize: 30"), "{decided}");
+}
+
+#[test]
 fn what_ec2_is_known_to_refuse_is_refused() {
     let refusal = |size, flags| Rendering::of(&sized(size), flags).refusal();
     assert_eq!(refusal("50", "--size 20"), (3, "shrink".into()));
@@ -157,6 +172,10 @@ fn of_a_launch_templates_branches_only_this_stacks_is_copied() {
     assert!(assumed.outcome.stdout.contains("Env is assumed"));
     let undecided = with_default("Description: none");
     assert_eq!(Rendering::of(&undecided, "--size 30 --parameterize").refusal(), (2, "missing_answer".into()));
+    let only_in_prod = using("!Ref Launch") + &launch("Launch", format!("!If [Prod, {}, []]", mappings(true)));
+    assert!(Rendering::of(&only_in_prod, "--size 30").edits().contains(&"+Encrypted: true".to_owned()));
+    let in_dev = Rendering::of(&only_in_prod.replace("Default: prod", "Default: dev"), "--size 30");
+    assert_eq!(in_dev.refusal(), (2, "missing_answer".into()));
     let either = using("!If [Prod, !Ref A, !Ref B]") + &launch("A", mappings(true)) + &launch("B", mappings(false));
     assert_eq!(Rendering::of(&either, "--size 30").refusal(), (2, "missing_answer".into()));
 }

@@ -107,11 +107,12 @@ impl Edits {
 
 fn how_to_pin(followed: &FollowedImage, plan: &Plan, is_cdk: bool) -> String {
     let FollowedImage { logical_id, declared_in, image, is_windows, .. } = followed;
-    let is_shared = plan.sharing.as_ref().is_some_and(|sharing| !sharing.stacks.is_empty());
+    // The plan of a fleet's member has no record of the other stacks.
+    let may_be_shared = !plan.sharing.as_ref().is_some_and(Sharing::found_none);
     let way = if is_cdk {
         let [typescript, python] = machine_image(&plan.stack.region, image, *is_windows);
         format!("use `{typescript}`, or in Python `{python}`, for this stack alone")
-    } else if is_shared {
+    } else if may_be_shared {
         format!(
             "take the ImageId of {declared_in} from a plain parameter, and pass each stack the AMI that it has: {image} for this one"
         )

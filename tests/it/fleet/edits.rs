@@ -104,6 +104,18 @@ fn a_moved_ami_of_a_stack_outside_the_fleet_is_named() {
 }
 
 #[test]
+fn a_fleet_is_not_advised_to_write_one_ami_into_its_template() {
+    let fixture = by_ssm("!Ref Ami");
+    let fleet = Fleet::of(&fixture, 0);
+    fleet.control("parameter", json!({"name": AMI_PARAMETER}));
+    for name in ["app-1", "app-2"] {
+        fleet.deploy(name, &before(&fixture), &[]);
+    }
+    let report = fleet.reply(0, &writing("resize --stack app-* --size 16")).to_string();
+    assert!(report.contains("from a plain parameter") && !report.contains("write `ImageId"), "{report}");
+}
+
+#[test]
 fn sync_follows_a_fleet_that_changed_only_its_volumes() {
     let fleet = Fleet::new(3);
     let baseline = fleet.baseline();

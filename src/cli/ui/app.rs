@@ -60,6 +60,12 @@ impl Global {
 
     /// Works out `region`, given the values of `--stack`.
     pub fn settle_region(&mut self, stacks: &[String]) -> Result<(), Problem> {
+        // The parser sees this conflict only if both flags are on the same side of the command's name.
+        if self.all_regions && !self.regions.is_empty() {
+            return Err(
+                Problem::new(Code::Usage, "`--region` cannot be used with `--all-regions`").hint("Leave one out.")
+            );
+        }
         let in_arns: Vec<_> = stacks.iter().filter_map(|stack| region_of_stack(stack)).collect();
         let is_excluded =
             |region: &&&str| !self.regions.is_empty() && self.regions.iter().all(|named| named != **region);

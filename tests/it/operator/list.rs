@@ -57,6 +57,7 @@ fn it_covers_regions_and_goes_on_past_a_stack_that_it_cannot_read() {
     }
     assert_eq!(rows(&sandbox, "", &["region"]), json!([["us-east-1"]]));
     assert_eq!(rows(&sandbox, "--all-regions", &["region"]), json!([["eu-west-1"], ["us-east-1"]]));
+    sandbox.run(&words("--region eu-west-1 list --all-regions")).assert_exit(2);
 
     sandbox.control("fault", json!({"effect": "deny", "action": "GetTemplate"}));
     let listing = sandbox.run(&words("list --all-regions --json")).assert_exit(1).json();

@@ -2,7 +2,6 @@
 
 mod affected;
 mod drift;
-
 mod limits;
 mod lost_characters;
 mod owner;
@@ -11,6 +10,8 @@ mod recovered;
 mod restarts;
 mod secrets;
 mod sharing;
+#[cfg(test)]
+mod tests;
 
 pub use affected::checked_affected;
 pub use drift::{Drift, user_data_matches};

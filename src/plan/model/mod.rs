@@ -9,6 +9,8 @@ mod record;
 mod run_policies;
 mod sharing;
 mod step;
+#[cfg(test)]
+mod tests;
 mod update;
 
 pub use baseline::{Baseline, InstanceBaseline, fingerprints, without_secrets};

@@ -7,6 +7,8 @@
 mod lookups;
 mod new_parameters;
 mod own_parameters;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::mem::take;

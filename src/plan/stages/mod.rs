@@ -11,9 +11,10 @@ mod lock;
 mod marker;
 mod parameters;
 mod policy;
-
 mod stage_edits;
 mod target_template;
+#[cfg(test)]
+mod tests;
 
 pub use affected::{AffectedResources, member};
 pub use cleared_update::{ClearedUpdate, Starts};

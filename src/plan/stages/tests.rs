@@ -1,0 +1,82 @@
+use serde_json::{Value, json};
+
+use super::{AffectedResources, ExpectedRows, MARKER, Purpose, Stage, StageEdits, Write, guard, widening};
+use crate::ids::ChangeKey;
+use crate::template::{Path, apply_to_value};
+
+/// A run that imports `Web` and updates the volume resource `Data`.
+fn stage_edits() -> StageEdits {
+    let write = |key: &str, volume: Option<&str>| {
+        Write::new(ChangeKey::new(key.to_owned()), Vec::new(), volume.map(String::from))
+    };
+    let writes = vec![write("Web /dev/xvda", None), write("Web /dev/sdf", Some("Data"))];
+    StageEdits { released: vec!["Web".into()], writes, ..StageEdits::default() }
+}
+
+/// `Record` has a value frozen, and `Maybe` is a topic that has a condition.
+fn affected() -> AffectedResources {
+    AffectedResources {
+        rewritten: [("Record".into(), ["Value".into()].into())].into(),
+        unnameable: [("Maybe".into(), "AWS::SNS::Topic".into())].into(),
+        ..AffectedResources::default()
+    }
+}
+
+#[test]
+fn each_stage_has_its_rows_and_edits_nothing_else() {
+    let (policy, rewrite, volume) = (Some(Purpose::Policy), Some(Purpose::Rewrite), Some(Purpose::Volume));
+    let (stage_edits, affected) = (stage_edits(), affected());
+    let (intended, aborted) = (stage_edits.intended(), stage_edits.untouched());
+    for (stage, outcome, row, purposes) in [
+        (Stage::Protect, &intended, ("Add", MARKER), [policy, rewrite, None]),
+        (Stage::Release, &intended, ("Remove", "Web"), [None, None, None]),
+        (Stage::Import, &intended, ("Import", "Web"), [None, None, None]),
+        (Stage::Restore, &intended, ("Remove", MARKER), [policy, rewrite, volume]),
+        (Stage::Restore, &aborted, ("Remove", MARKER), [policy, rewrite, None]),
+    ] {
+        let expected = ExpectedRows::new(&stage_edits, &affected, stage, outcome);
+        assert_eq!(expected.required, [row], "{stage:?}");
+        let members = [("Web", "DeletionPolicy"), ("Record", "Value"), ("Data", "Size")];
+        assert_eq!(members.map(|(id, name)| expected.purpose(id, name)), purposes, "{stage:?}");
+        assert_eq!(expected.purpose("Web", "BlockDeviceMappings"), None);
+    }
+}
+
+#[test]
+fn a_guard_allows_no_replacement_and_names_no_id_that_the_template_lacks() {
+    let both = json!(["Update:Modify", ["LogicalResourceId/Record", "LogicalResourceId/Web"]]);
+    let staying = json!(["Update:Modify", ["LogicalResourceId/Record"]]);
+    let by_type = json!(["Update:Modify", ["AWS::SNS::Topic"]]);
+    let deleting = |kind| json!(["Update:Delete", [kind]]);
+    let (stage_edits, modifiable) = (stage_edits(), ["Web", "Record", "Maybe"].map(String::from));
+    for (stage, allowed) in [
+        (Stage::Protect, json!([both, by_type])),
+        (Stage::Release, json!([staying, by_type, deleting("AWS::EC2::Instance")])),
+        (Stage::Restore, json!([both, by_type, deleting("AWS::CloudFormation::WaitConditionHandle")])),
+    ] {
+        let policy = guard(&stage_edits, &affected(), stage, &stage_edits.intended(), &modifiable);
+        let policy: Value = serde_json::from_str(&policy).unwrap();
+        let statements = policy["Statement"].as_array().unwrap().iter().map(|statement| {
+            let types = statement.pointer("/Condition/StringEquals/ResourceType");
+            json!([statement["Action"], types.unwrap_or(&statement["Resource"])])
+        });
+        assert_eq!(statements.collect::<Value>(), allowed, "{stage:?}");
+    }
+}
+
+#[test]
+fn a_parameter_is_widened_just_enough_for_its_new_value() {
+    for (declared, widened) in [
+        (json!({"MinValue": 8, "MaxValue": 100}), json!({"MinValue": 8, "MaxValue": 100})),
+        (json!({"MaxValue": 50}), json!({"MaxValue": 100})),
+        (json!({"MaxValue": "50"}), json!({"MaxValue": "100"})),
+        (json!({"MinValue": 125}), json!({"MinValue": 100})),
+        (json!({"MaxLength": 2}), json!({"MaxLength": 3})),
+        (json!({"AllowedValues": [8, 16]}), json!({"AllowedValues": [8, 16, 100]})),
+        (json!({"AllowedValues": ["8", "100"]}), json!({"AllowedValues": ["8", "100"]})),
+        (json!({"AllowedPattern": "[0-9]+"}), json!({"AllowedPattern": "[0-9]+"})),
+        (json!({"AllowedPattern": "[0-9]{2}"}), json!({"AllowedPattern": "[0-9]{2}|^100$"})),
+    ] {
+        assert_eq!(apply_to_value(&declared, &widening(&Path::default(), &declared, "100")).unwrap(), widened);
+    }
+}

@@ -15,7 +15,7 @@ pub use images::Image;
 pub use instances::{Instance, InstanceState, Settings};
 pub use launch_templates::LaunchTemplate;
 pub use network::{Address, Interface, InterfaceAttachment, SecurityGroup, Subnet};
-pub use performance::Wanted;
+pub use performance::Requested;
 use serde::Serialize;
 use serde_json::{Value, json};
 pub use volumes::{AttachedBy, NewVolume};

@@ -4,7 +4,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::performance::{Performance, Wanted};
+use super::performance::{Performance, Requested};
 use super::volumes::{Volume, not_found};
 use super::{Search, invalid_value};
 use crate::sandbox::request::Params;
@@ -26,7 +26,7 @@ enum State {
 pub struct Modification {
     state: State,
     /// The call's own arguments.
-    requested: Wanted,
+    requested: Requested,
     original: Performance,
     target: Performance,
     started: DateTime<Utc>,
@@ -117,9 +117,9 @@ impl World {
     }
 
     /// A call that changes nothing is accepted, and counts against the limit (RECORDED, aws-ebs-csi-driver).
-    pub fn modify_volume(&mut self, id: &str, requested: Wanted) -> ApiResult<()> {
+    pub fn modify_volume(&mut self, id: &str, requested: Requested) -> ApiResult<()> {
         let volume = self.ec2.volumes.get(id).ok_or_else(|| not_found(id))?;
-        if requested == Wanted::default() {
+        if requested == Requested::default() {
             return Err(invalid_value(
                 "Invalid input: Must specify at least one of size, type, iops, throughput or multi-attach.",
             ));
@@ -157,7 +157,7 @@ impl World {
 
     pub(super) fn call_modify_volume(&mut self, params: &Params) -> ApiResult {
         let id = params.require("VolumeId")?;
-        self.modify_volume(id, Wanted::from_call(params)?)?;
+        self.modify_volume(id, Requested::from_call(params)?)?;
         Ok(json!({"volumeModification": self.ec2.volume(id)?.modifications.last().map(|latest| describe(id, latest))}))
     }
 

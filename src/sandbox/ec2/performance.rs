@@ -18,7 +18,7 @@ pub struct Performance {
 
 /// What a call or a template asks for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Wanted {
+pub struct Requested {
     pub size: Option<u64>,
     pub volume_type: Option<String>,
     pub iops: Option<u64>,
@@ -46,7 +46,7 @@ fn limits(volume_type: &str) -> ApiResult<Limits> {
     Ok(Limits { size, iops, iops_per_gib })
 }
 
-impl Wanted {
+impl Requested {
     pub(super) fn from_call(params: &Params) -> ApiResult<Self> {
         Ok(Self {
             size: params.number("Size")?,

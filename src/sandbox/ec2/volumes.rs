@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::modifications::{Modification, Rigging};
-use super::performance::{Performance, Wanted};
+use super::performance::{Performance, Requested};
 use super::{Ec2, Search, Tags, invalid_value, tag_set, tags_on_creation};
 use crate::sandbox::request::Params;
 use crate::sandbox::timing::Wait;
@@ -55,7 +55,7 @@ pub enum AttachedBy {
 }
 
 pub struct NewVolume {
-    pub wanted: Wanted,
+    pub requested: Requested,
     pub zone: String,
     pub encrypted: bool,
     pub kms_key: Option<String>,
@@ -98,11 +98,11 @@ impl Ec2 {
 impl World {
     pub fn create_volume(&mut self, mut new: NewVolume) -> ApiResult<String> {
         if let Some(snapshot) = &new.snapshot {
-            new.wanted.size.get_or_insert(self.ec2.snapshots.get(snapshot).map_or(8, |snapshot| snapshot.size));
+            new.requested.size.get_or_insert(self.ec2.snapshots.get(snapshot).map_or(8, |snapshot| snapshot.size));
         }
         let default_key = || self.scope.arn("kms", "key/0eb50eb5-0000-4000-8000-000000000000");
         let volume = Volume {
-            performance: new.wanted.applied_to(None)?,
+            performance: new.requested.applied_to(None)?,
             zone: new.zone,
             encrypted: new.encrypted,
             kms_key: new.encrypted.then(|| new.kms_key.unwrap_or_else(default_key)),
@@ -134,7 +134,7 @@ impl World {
             return Ok(self.describe_volume(id, volume));
         }
         let id = self.create_volume(NewVolume {
-            wanted: Wanted::from_call(params)?,
+            requested: Requested::from_call(params)?,
             zone: params.require("AvailabilityZone")?.into(),
             encrypted: params.flag("Encrypted"),
             kms_key: params.owned("KmsKeyId"),

@@ -136,7 +136,7 @@ impl World {
         {
             let device = mapping["DeviceName"].as_str().ok_or("Property DeviceName cannot be empty.")?;
             let new = new_volume(&mapping["Ebs"], &zone, tags.clone())?;
-            if let Some(size) = new.wanted.size.filter(|size| device == image.root_device && *size < image.size) {
+            if let Some(size) = new.requested.size.filter(|size| device == image.root_device && *size < image.size) {
                 return Err(format!(
                     "Volume of size {size}GB is smaller than snapshot, expect size >= {}GB",
                     image.size

@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::{Subject, is_true, number};
-use crate::sandbox::ec2::{AttachedBy, NewVolume, Tags, Wanted};
+use crate::sandbox::ec2::{AttachedBy, NewVolume, Requested, Tags};
 use crate::sandbox::template::scalar;
 use crate::sandbox::world::World;
 
 /// Reads a volume's properties or a mapping's `Ebs` block, which differ in what they call the size.
 pub(super) fn new_volume(block: &Value, zone: &str, tags: Tags) -> Result<NewVolume, String> {
-    let wanted = Wanted {
+    let requested = Requested {
         size: number(block.get("Size").unwrap_or(&block["VolumeSize"]))?,
         volume_type: scalar(&block["VolumeType"]),
         iops: number(&block["Iops"])?,
@@ -17,7 +17,7 @@ pub(super) fn new_volume(block: &Value, zone: &str, tags: Tags) -> Result<NewVol
     };
     let given = |name: &str| scalar(&block[name]).filter(|text| !text.is_empty());
     Ok(NewVolume {
-        wanted: wanted.forgiven(),
+        requested: requested.forgiven(),
         zone: zone.into(),
         encrypted: is_true(&block["Encrypted"]),
         kms_key: given("KmsKeyId"),
@@ -38,13 +38,13 @@ impl World {
         if let Some(property) = fixed.iter().find(|name| before[**name] != subject.properties[**name]) {
             return Err(format!("Update of the property {property} of a volume is not supported."));
         }
-        let NewVolume { wanted, tags, .. } = new_volume(subject.properties, "", self.resource_tags(subject))?;
+        let NewVolume { requested, tags, .. } = new_volume(subject.properties, "", self.resource_tags(subject))?;
         let volume = self.ec2.volume(id)?;
         volume.tags.extend(tags);
-        let declared_anew = wanted != new_volume(before, "", Tags::new())?.wanted;
-        if declared_anew && wanted.applied_to(Some(&volume.performance))? != volume.performance {
+        let declared_anew = requested != new_volume(before, "", Tags::new())?.requested;
+        if declared_anew && requested.applied_to(Some(&volume.performance))? != volume.performance {
             self.authorize_handler(subject, id, "ec2:ModifyVolume")?;
-            self.modify_volume(id, wanted)?;
+            self.modify_volume(id, requested)?;
             self.settle_volume(id);
         }
         Ok(())

@@ -142,9 +142,22 @@ impl Difference {
 
     /// Whether CloudFormation, left to itself, replaces the instance over it.
     pub fn replaces_instance(&self) -> bool {
-        matches!(
-            self.kind,
-            Kind::Volume(_) | Kind::DiskAdded(_) | Kind::DiskRemoved(_) | Kind::DisksReordered | Kind::Replaced(_)
-        )
+        match self.kind {
+            Kind::Volume(_) | Kind::DiskAdded(_) | Kind::DiskRemoved(_) | Kind::DisksReordered | Kind::Replaced(_) => {
+                true
+            }
+            Kind::DeleteOnTermination(_)
+            | Kind::Restart
+            | Kind::Architecture
+            | Kind::Departure(_)
+            | Kind::TypeChanged
+            | Kind::DataReplaced
+            | Kind::DataMayBeReplaced
+            | Kind::FixedInVolume
+            | Kind::VolumeShrinks(_)
+            | Kind::Detached(_)
+            | Kind::GroupRenewed
+            | Kind::NamedDocument => false,
+        }
     }
 }

@@ -40,7 +40,7 @@ impl Store {
         &self.root
     }
 
-    /// Every run with its id, oldest first, and for a damaged one the reason.
+    /// Every run, oldest first, and for a damaged one the reason.
     pub fn list(&self) -> Vec<Result<State, Problem>> {
         self.ids_with(STATE_FILE).iter().map(|id| self.read(id)).collect()
     }

@@ -55,7 +55,6 @@ impl<'a> Session<'a> {
     /// Refuses a stack that has a run open, on this machine or another.
     pub async fn check_no_open_run(&self, store: &Store) -> Result<()> {
         let survey = self.survey;
-
         let concerns_this = |plan: &Plan| match survey.stack.exists() {
             true => plan.stack.id == survey.stack.id,
             false => plan.servers.iter().any(|server| survey.instances.values().any(|it| it.id == server.instance_id)),

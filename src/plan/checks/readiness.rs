@@ -6,7 +6,6 @@ use crate::inspect::{Child, Deployed, Facts};
 use crate::plan::model::Remarks;
 use crate::plan::stages::{MARKER, Marker};
 use crate::problem::{Code, Problem, shell_word};
-
 use crate::template::{Template, floating_names, macros, parameters_behind, path};
 
 /// These expand the same way every time, from the template alone.

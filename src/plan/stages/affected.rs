@@ -9,7 +9,6 @@ use serde_json::Value;
 use super::frozen::{Source, freezing_edits};
 use super::stage_edits::StageEdits;
 use crate::inspect::{Deployed, Survey};
-
 use crate::schema::NESTED_STACK;
 use crate::template::{Edge, Edit, Graph, Path, dynamic_references};
 

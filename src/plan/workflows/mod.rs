@@ -7,10 +7,8 @@ mod freeze_instances;
 mod freeze_ssm;
 mod groups;
 mod in_place_part;
-
 mod propose;
 mod resize;
-
 mod writes;
 
 pub use add_volume::{DiskRequest, add_volume};

@@ -31,7 +31,7 @@ mod workflow;
 
 use std::process::ExitCode;
 
-/// A large template is many small allocations, and the system's allocator took half the time of reading one.
+/// A large template is many small allocations. `docs/performance.md` has what this saves.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

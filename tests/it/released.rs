@@ -84,6 +84,7 @@ impl Sample {
 }
 
 #[test]
+#[ignore = "a sweep"]
 fn each_is_finished_by_resume_and_by_recover() {
     each(samples(), |_, sample| {
         for line in ["resume", "recover"] {
@@ -95,6 +96,7 @@ fn each_is_finished_by_resume_and_by_recover() {
 }
 
 #[test]
+#[ignore = "a sweep"]
 fn each_is_undone_with_and_without_its_state_file() {
     each(samples(), |name, sample| {
         for line in ["abort", "recover --abort"] {

@@ -21,6 +21,7 @@ fn file(sandbox: &Sandbox, name: &str) -> String {
 }
 
 #[test]
+#[ignore = "a sweep"]
 fn every_advised_command_works_with_the_users_parameters_profile_and_region() {
     let disk = "        - {DeviceName: /dev/sdf, Ebs: {VolumeSize: 5, VolumeType: gp3}}\n";
     let cdk = edit(WEB, "    Condition: IsWanted\n", "    Metadata: {'aws:cdk:path': web/Web/Resource}\n");

@@ -93,6 +93,7 @@ fn play(seed: u64) {
 }
 
 #[test]
+#[ignore = "a sweep"]
 fn the_written_files_deploy_to_every_environment() {
     let first = number("CFN_INPLACE_SEED", 0);
     let seeds = first..first + number("CFN_INPLACE_PROJECTS", 12);

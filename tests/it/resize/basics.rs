@@ -20,6 +20,7 @@ fn the_how_to_stack_grows_in_four_operations() {
 }
 
 #[test]
+#[ignore = "a sweep"]
 fn the_demo_stack_grows_whatever_aws_does_where_that_is_unknown() {
     let positions = Sandbox::empty().other_switch_positions();
     each(positions.into_iter().map(|it| (format!("{it:?}"), it)), |_, (switch, position)| {

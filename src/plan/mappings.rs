@@ -9,7 +9,7 @@ use crate::ebs::device::match_device;
 use crate::inspect::{Attached, Facts};
 use crate::problem::{Code, Problem};
 use crate::template::mappings::{BLOCK_DEVICE_MAPPINGS, MappingList};
-use crate::template::{Path, plain_text};
+use crate::template::{Path, path, plain_text};
 
 #[derive(Clone, Debug)]
 pub struct Mappings {
@@ -28,8 +28,9 @@ pub struct Mapping {
 }
 
 impl Mappings {
-    /// The mappings in effect under `properties`: an instance's `Properties`, or `LaunchTemplateData`.
-    pub fn read(&Scoped { root, scope }: &Scoped, properties: &Path) -> Result<Self, Problem> {
+    /// The instance's own mappings that are in effect.
+    pub fn read(&Scoped { root, scope }: &Scoped, logical_id: &str) -> Result<Self, Problem> {
+        let properties = path!["Resources", logical_id, "Properties"];
         let open_condition = OnceCell::new();
         let decide = |condition: &Value| {
             let name = plain_text(condition);
@@ -39,7 +40,7 @@ impl Mappings {
             }
             holds
         };
-        let found = MappingList::read(root, properties, &decide);
+        let found = MappingList::read(root, &properties, &decide);
         if let Some(condition) = open_condition.get() {
             let list = properties.join(BLOCK_DEVICE_MAPPINGS);
             let message = format!("{list} depends on the condition {condition}, whose value is not known");

@@ -191,8 +191,7 @@ fn attachment_drift(
     instance: &Instance,
     settings: &LiveSettings,
 ) -> Vec<String> {
-    let properties = path!["Resources", logical_id, "Properties"];
-    let Some(written) = properties.join("Volumes").find(root) else { return Vec::new() };
+    let Some(written) = path!["Resources", logical_id, "Properties", "Volumes"].find(root) else { return Vec::new() };
     // The id of a volume resource is also an attribute of it.
     let mut scope = scope.clone();
     let ids = scope.physical_ids.iter().filter(|(id, _)| root["Resources"][*id]["Type"] == VOLUME);
@@ -205,7 +204,7 @@ fn attachment_drift(
     let Some(stated) = volumes.as_array().and_then(|all| all.iter().map(id_of).collect::<Option<Vec<_>>>()) else {
         return vec!["A VolumeId in its Volumes cannot be worked out. Write that id as a literal.".to_owned()];
     };
-    let mappings = Mappings::read(&Scoped { root, scope: &scope }, &properties).ok();
+    let mappings = Mappings::read(&Scoped { root, scope: &scope }, logical_id).ok();
     let from_launch = |disk: &&BlockDevice| {
         disk.device == instance.root_device
             || settings.launch_devices.contains(&disk.device)

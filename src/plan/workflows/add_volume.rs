@@ -39,7 +39,7 @@ pub fn add_volume(
     let deployed = &facts.deployed;
     let instance = live_instance(&deployed.survey, logical_id)?;
     let template = Scoped::of(deployed);
-    let mappings = Mappings::read(&template, &path!["Resources", logical_id, "Properties"])?;
+    let mappings = Mappings::read(&template, logical_id)?;
     let mapped = mappings.items.iter().filter_map(|mapping| mapping.device.as_deref());
     let taken: Vec<_> = instance.disks.iter().map(|disk| disk.device.as_str()).chain(mapped).collect();
     let device = request.device.clone().map_or_else(|| free_device(instance, &taken), Ok)?;

@@ -168,9 +168,8 @@ fn check_keys(block: &Value, known: &[&str], device: &str) -> Result<(), Problem
 
 impl Versions<'_> {
     fn disks(&self, logical_id: &str, instance: &Instance, draft: &mut Draft) -> Result<(), Problem> {
-        let properties = path!["Resources", logical_id, "Properties"];
-        let old = Mappings::read(&self.old, &properties)?;
-        let new = Mappings::read(&self.new, &properties)?;
+        let old = Mappings::read(&self.old, logical_id)?;
+        let new = Mappings::read(&self.new, logical_id)?;
         let unnamed = || {
             Problem::new(Code::Unsupported, format!("a DeviceName of {logical_id} cannot be worked out"))
                 .hint("Write the DeviceName as a literal.")

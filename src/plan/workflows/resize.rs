@@ -214,7 +214,7 @@ fn mapping_edits(
     let (logical_id, device) = (attached.logical_id, &volume.device);
     check_declared(facts, logical_id)?;
     let template = Scoped::of(&facts.deployed);
-    let mut mappings = Mappings::read(&template, &path!["Resources", logical_id, "Properties"])?;
+    let mut mappings = Mappings::read(&template, logical_id)?;
     mappings.name_by_elimination(facts, logical_id);
     if attached.is_root() {
         let others = mappings.items.iter().filter_map(|mapping| mapping.device.as_ref());
@@ -276,7 +276,7 @@ pub fn declared_size(deployed: &Deployed, attached: &Attached) -> Option<u32> {
     let field = match deployed.survey.volume_resource(&attached.volume.id) {
         Some(resource) => path!["Resources", resource, "Properties", "Size"],
         None => {
-            let mappings = Mappings::read(&template, &path!["Resources", attached.logical_id, "Properties"]).ok()?;
+            let mappings = Mappings::read(&template, attached.logical_id).ok()?;
             mappings.find(&attached.disk.device)?.ebs.as_ref()?.join("VolumeSize")
         }
     };

@@ -167,8 +167,7 @@ impl Input {
     pub fn ssm_names(&self, deployed: &Deployed) -> BTreeSet<String> {
         let values = self.values_over(deployed);
         let mut names: BTreeSet<_> = self.ssm_keys(&values).into_values().collect();
-        let mut scope = deployed.scope.clone();
-        scope.parameters.extend(values);
+        let scope = deployed.scope.with_parameters(values);
         for (root, scope) in [(self.template.value(), &scope), (deployed.root(), &deployed.scope)] {
             for found in dynamic_references(root).into_iter().filter(|found| found.service == "ssm") {
                 let name = found.version.iter().fold(found.name, |name, version| format!("{name}:{version}"));
@@ -250,6 +249,13 @@ impl Deployment {
             |input, scope| Self { secrets: secrets.clone(), has_lost_characters: true, ..Self::new(input, scope) };
         let old = Self { ssm: then.collect(), ssm_keys: old_keys, ..build(old, old_scope) };
         [old, Self { ssm: now.collect(), ssm_keys, unsure, moved_addresses, ..build(new, scope) }]
+    }
+
+    /// The stack as it was deployed, and with `template` and the `given` values. All else is taken to stay as it is.
+    pub fn edited(deployed: &Deployed, template: Template, given: Values) -> [Self; 2] {
+        let scope = deployed.scope.with_parameters(given.clone());
+        let old = Self::new(Input::of(deployed), deployed.scope.clone());
+        [old, Self::new(Input { given, ..Input::new(template, None) }, scope)]
     }
 
     pub fn new(input: Input, scope: Scope) -> Self {

@@ -10,6 +10,13 @@ use super::symbol::is_known;
 use super::{Form, Path, default_of, is_from_ssm, plain_text, references, scalar_text};
 
 impl Scope {
+    /// The same stack, with these values for its parameters.
+    pub fn with_parameters(&self, values: BTreeMap<String, String>) -> Self {
+        let mut scope = self.clone();
+        scope.parameters.extend(values);
+        scope
+    }
+
     /// The value of `node` in the template `root`, with a symbol for each part that is unknown.
     pub fn partial(&self, root: &Value, node: &Value) -> Value {
         Evaluator::new(self, root, ()).evaluate(node)

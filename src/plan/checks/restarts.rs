@@ -36,8 +36,7 @@ pub fn check_drift(
     let deployed = &facts.deployed;
     let intended = stage_edits.intended();
     let imported = stage_edits.last(original, &intended)?;
-    let mut scope = deployed.scope.clone();
-    scope.parameters.extend(stage_edits.parameter_values(Stage::Import, &intended));
+    let scope = deployed.scope.with_parameters(stage_edits.parameter_values(Stage::Import, &intended));
     for logical_id in &stage_edits.released {
         let Some((instance, found)) = deployed.survey.instances.get(logical_id).zip(facts.instances.get(logical_id))
         else {

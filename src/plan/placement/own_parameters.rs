@@ -25,8 +25,7 @@ impl Placement<'_> {
         let stated: Vec<_> = edits.iter().map(|edit| self.as_plain_edit(edit)).collect();
         let intended = self.scope.in_effect(&apply_to_value(self.root, &stated).ok()?);
         let (name, value) = candidates.into_iter().find(|(name, value)| {
-            let mut scope = self.scope.clone();
-            scope.parameters.insert(name.clone(), value.clone());
+            let scope = self.scope.with_parameters([(name.clone(), value.clone())].into());
             differences(&scope.in_effect(self.root), &intended).is_empty()
         })?;
 

@@ -11,7 +11,7 @@ use super::propose::{Consent, Draft, Proposal, check_declared, recorded};
 use super::resize::{volume_change, volume_write};
 use super::writes::set_field;
 use crate::aws::Instance;
-use crate::diff::{Assumption, Comparison, Deployment, Difference, IMPORTED_PROPERTIES, Input, Kind, WrittenEdits};
+use crate::diff::{Assumption, Comparison, Deployment, Difference, IMPORTED_PROPERTIES, Kind, WrittenEdits};
 use crate::ebs::device::match_device;
 use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS, Size, Spec, VolumeRequest, takes_iops, takes_throughput};
 use crate::inspect::{Attached, Facts};
@@ -46,10 +46,7 @@ pub fn apply(
 ) -> Result<Proposal, Problem> {
     check_template(new)?;
     let values = new_values(&facts.deployed, new.value(), given)?;
-    let mut scope = facts.deployed.scope.clone();
-    scope.parameters.extend(values.clone());
-    let before = Deployment::new(Input::of(&facts.deployed), facts.deployed.scope.clone());
-    let after = Deployment::new(Input { given: values, ..Input::new(new.clone(), None) }, scope);
+    let [before, after] = Deployment::edited(&facts.deployed, new.clone(), values);
     let edits = WrittenEdits::new(&before, &after);
     let others = edits.others();
     if !others.is_empty() {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::apply::reach;
 use super::propose::{Consent, Draft, Proposal, check_written_out};
 use crate::diff::{
-    Assumption, Class, Comparison, Deployment, Difference, Input, Kind, Replacement, ResourceAction, Values, is_within,
+    Assumption, Class, Comparison, Deployment, Difference, Kind, Replacement, ResourceAction, Values, is_within,
     needed_resources,
 };
 use crate::ebs::RESOURCE_KEYS;
@@ -83,8 +83,7 @@ impl InPlacePart {
     }
 
     pub fn interim(&self, deployed: &Deployed) -> Result<Interim, Problem> {
-        let (old_root, mut scope) = (deployed.root(), deployed.scope.clone());
-        scope.parameters.extend(self.values.clone());
+        let (old_root, scope) = (deployed.root(), deployed.scope.with_parameters(self.values.clone()));
         let as_new = |path: &Path| match self.new.get(path) {
             Some(value) => Edit::Set { path: path.clone(), value: value.clone() },
             None => Edit::Remove { path: path.clone() },
@@ -115,10 +114,9 @@ impl InPlacePart {
         consent: Consent,
     ) -> Result<Proposal, Problem> {
         let deployed = &facts.deployed;
-        let Interim { template, scope, held } = self.interim(deployed)?;
+        let Interim { template, held, .. } = self.interim(deployed)?;
         check_template(&template)?;
-        let before = Deployment::new(Input::of(deployed), deployed.scope.clone());
-        let after = Deployment::new(Input { given: self.values.clone(), ..Input::new(template, None) }, scope);
+        let [before, after] = Deployment::edited(deployed, template, self.values.clone());
         let target =
             TargetTemplate { held, is_part: true, ..TargetTemplate::new(&before, &after, self.needed.clone()) };
         check_created_as_stated(deployed, &target, &after)?;
@@ -186,8 +184,8 @@ fn new_value(survey: &Survey, [old, new]: [&Deployment; 2], name: &str) -> Resul
 
 /// `protect` creates the new resources, and at that time the changed declarations are still the old ones.
 fn check_created_as_stated(deployed: &Deployed, target: &TargetTemplate, after: &Deployment) -> Result<(), Problem> {
-    let (protected, mut scope) = (edited(&deployed.template, &target.additions)?, deployed.scope.clone());
-    scope.parameters.extend(target.new_parameters.clone());
+    let protected = edited(&deployed.template, &target.additions)?;
+    let scope = deployed.scope.with_parameters(target.new_parameters.clone());
     let [early, wanted]: [Value; 2] = [scope.in_effect(protected.value()), after.scope.in_effect(after.written())];
     let differs =
         |id: &&String| ascii_only_value(&early["Resources"][id]) != ascii_only_value(&wanted["Resources"][id]);

@@ -89,8 +89,7 @@ impl Values {
             return Some((text, BTreeMap::new()));
         }
         let assumed = self.values_of(&parameters_behind(self.root(), node));
-        let mut scope = self.given().clone();
-        scope.parameters.extend(assumed.clone());
+        let scope = self.given().with_parameters(assumed.clone());
         Some((self.in_terms_of_parameters(&scope, node)?, assumed))
     }
 
@@ -125,9 +124,7 @@ impl Values {
 
     /// The given values, and the Defaults that the runbook will check.
     pub fn relied_on_scope(&self) -> Scope {
-        let mut scope = self.given().clone();
-        scope.parameters.extend(self.values_of(&self.relied_on.borrow()));
-        scope
+        self.given().with_parameters(self.values_of(&self.relied_on.borrow()))
     }
 
     /// The values that were relied on. Each that is only a Default gets a note.

@@ -29,6 +29,14 @@ pub enum Edit {
 }
 
 impl Edit {
+    /// Makes the node at `path` what it is in `model`, which may be absent.
+    pub fn copied_from(model: &Value, path: Path) -> Self {
+        match path.find(model) {
+            Some(value) => Self::Set { path, value: value.clone() },
+            None => Self::Remove { path },
+        }
+    }
+
     pub fn path(&self) -> &Path {
         match self {
             Self::Set { path, .. } | Self::Remove { path } | Self::Append { path, .. } | Self::Replace { path, .. } => {

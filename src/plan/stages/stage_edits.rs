@@ -287,10 +287,7 @@ impl StageEdits {
             .iter()
             .flat_map(|id| names.iter().map(move |name| path!["Resources", id, "Properties", *name]));
         let paths = properties.chain([path!["Mappings"], path!["Conditions"]]);
-        let as_in_target = |path: Path| match path.find(&frozen) {
-            Some(value) => Edit::Set { path, value: value.clone() },
-            None => Edit::Remove { path },
-        };
+        let as_in_target = |path: Path| Edit::copied_from(&frozen, path);
         Ok(paths.filter(|path| path.find(root) != path.find(target)).map(as_in_target).collect())
     }
 

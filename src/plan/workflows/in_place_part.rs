@@ -79,23 +79,20 @@ impl InPlacePart {
 
     /// Whether an instance leaves the stack for it. A volume resource needs no import.
     pub fn releases_any(&self, survey: &Survey) -> bool {
-        self.places.iter().filter_map(|place| place.key(1)).any(|id| survey.instances.contains_key(id))
+        self.places.iter().any(|place| is_imported(survey, place))
     }
 
     pub fn interim(&self, deployed: &Deployed) -> Result<Interim, Problem> {
         let (old_root, scope) = (deployed.root(), deployed.scope.with_parameters(self.values.clone()));
-        let as_new = |path: &Path| match self.new.get(path) {
-            Some(value) => Edit::Set { path: path.clone(), value: value.clone() },
-            None => Edit::Remove { path: path.clone() },
-        };
+        let as_new = |path: &Path| Edit::copied_from(self.new.value(), path.clone());
         let needed = self.needed.iter().map(|id| path!["Resources", id]);
         let edited_places: Vec<_> = self.places.iter().cloned().chain(needed).collect();
         let differs = |path: &&Path| deployed.template.get(path) != self.new.get(path);
         let declaring: Vec<_> = self.declarations.iter().filter(differs).map(as_new).collect();
         let redeclared = apply_to_value(old_root, &declaring).unwrap_or_else(|_| old_root.clone());
 
-        let is_imported = |place: &&Path| place.key(1).is_some_and(|id| deployed.survey.instances.contains_key(id));
-        let imported: Vec<_> = self.places.iter().filter(is_imported).cloned().collect();
+        let imported: Vec<_> =
+            self.places.iter().filter(|place| is_imported(&deployed.survey, place)).cloned().collect();
         let held = holding_edits((old_root, &deployed.scope), (&redeclared, &scope), &imported);
         let is_held = |path: &Path| held.iter().any(|edit| edit.path().starts_with(path));
         let stating = edited_places.iter().filter(|place| differs(place) || is_held(place)).map(as_new);
@@ -122,6 +119,11 @@ impl InPlacePart {
         check_created_as_stated(deployed, &target, &after)?;
         reach(facts, [&before, &after], target, &self.places, Draft { options, ..Draft::new(workflow) }, consent)
     }
+}
+
+/// Whether `place` is a property of an instance, and not of a volume resource.
+fn is_imported(survey: &Survey, place: &Path) -> bool {
+    place.key(1).is_some_and(|id| survey.instances.contains_key(id))
 }
 
 /// The properties of the instances that an edit in place would replace, and that nothing else does.

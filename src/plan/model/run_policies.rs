@@ -13,11 +13,15 @@ impl Plan {
         let policy_for = |affected: &AffectedResources| {
             let touched =
                 affected.modifiable(&self.stage_edits).chain(self.stage_edits.updated_volumes(stage, outcome));
-            let modifiable =
-                touched.filter(|id| self.policy.as_ref().is_none_or(|policy| !policy.withholds(id, affected)));
+            let modifiable = touched.filter(|id| self.lets_modify(id, affected));
             guard(&self.stage_edits, affected, stage, outcome, modifiable)
         };
-        policy_for(&within_limit(&self.affected, &self.stage_edits, root, policy_for))
+        within_limit(&self.affected, &self.stage_edits, root, policy_for)
+    }
+
+    /// Whether the stack's own policy, less what is lifted, lets a guard allow the resource to be modified.
+    pub fn lets_modify(&self, logical_id: &str, affected: &AffectedResources) -> bool {
+        self.policy.as_ref().is_none_or(|policy| !policy.withholds(logical_id, affected))
     }
 
     /// What takes the place of the stack's own policy from `release` through `import`, if that would be in the way.

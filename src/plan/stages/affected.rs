@@ -59,7 +59,7 @@ impl AffectedResources {
             affected.rewritten.entry(resource.to_owned()).or_default().insert(name.to_owned());
         }
 
-        let volume_resources = stage_edits.writes.iter().filter_map(|write| write.volume_resource.as_ref());
+        let volume_resources = stage_edits.volume_resources();
         let touched =
             affected.rewritten.keys().chain(&affected.nested).chain(&stage_edits.released).chain(volume_resources);
         affected.dependents = Graph::new(&views, Edge::VALUES).users_of(touched);

@@ -69,7 +69,7 @@ pub fn within_limit(
     stage_edits: &StageEdits,
     root: &Value,
     policy_for: impl Fn(&AffectedResources) -> String,
-) -> AffectedResources {
+) -> String {
     let mut wider = affected.clone();
     for instances in [false, true] {
         if policy_for(&wider).len() <= POLICY_LIMIT {
@@ -78,7 +78,7 @@ pub fn within_limit(
         let typed = affected.modifiable(stage_edits).map(|id| (id.clone(), kind(&root["Resources"][id]).to_owned()));
         wider.unnameable.extend(typed.filter(|(_, kind)| !kind.is_empty() && (kind == INSTANCE) == instances));
     }
-    wider
+    policy_for(&wider)
 }
 
 /// The policy for one update. Nothing allows `Update:Replace`, so CloudFormation refuses a replacement.

@@ -48,7 +48,7 @@ impl StackPolicy {
         let forbids = |action: &str, logical_id: &str| forbids_under(&document, action, logical_id);
         let mut needed: Vec<(&str, &str)> = Vec::new();
         needed.extend(stage_edits.released.iter().flat_map(|id| [(MODIFY, id.as_str()), (DELETE, id)]));
-        needed.extend(stage_edits.writes.iter().filter_map(|write| Some((MODIFY, write.volume_resource.as_deref()?))));
+        needed.extend(stage_edits.volume_resources().map(|id| (MODIFY, id.as_str())));
         needed.extend(stage_edits.released.first().map(|_| (DELETE, MARKER)));
         needed.extend(stage_edits.created().map(|id| (DELETE, id.as_str())));
         if may_lift {

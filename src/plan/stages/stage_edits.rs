@@ -218,6 +218,11 @@ impl StageEdits {
         self.parameter_values(Stage::Restore, &self.intended())
     }
 
+    /// The volume resources that CloudFormation modifies if every change is made.
+    pub fn volume_resources(&self) -> impl Iterator<Item = &String> {
+        self.writes.iter().filter_map(|write| write.volume_resource.as_ref())
+    }
+
     /// The volume resources that `stage` has CloudFormation modify.
     pub fn updated_volumes<'a>(&'a self, stage: Stage, outcome: &'a Outcome) -> impl Iterator<Item = &'a String> {
         self.applied(outcome)

@@ -108,7 +108,7 @@ impl OfflinePlan {
         });
         let mut modifiable =
             template.map(|found| modifiable(found, &plan.stage_edits, &plan.affected)).unwrap_or_default();
-        modifiable.retain(|id| plan.policy.as_ref().is_none_or(|policy| !policy.withholds(id, &plan.affected)));
+        modifiable.retain(|id| plan.lets_modify(id, &plan.affected));
         Self {
             stage_edits: StageEdits { interlock: !plan.stage_edits.released.is_empty(), ..plan.stage_edits.clone() },
             is_plain_stack: plan.is_plain_stack,
@@ -128,7 +128,7 @@ impl OfflinePlan {
         let policy_for = |affected: &AffectedResources| {
             guard(&self.stage_edits, affected, stage, &self.stage_edits.intended(), &self.modifiable)
         };
-        policy_for(&within_limit(&self.affected, &self.stage_edits, root, policy_for))
+        within_limit(&self.affected, &self.stage_edits, root, policy_for)
     }
 }
 
@@ -157,11 +157,10 @@ fn drop_parameters_that_cannot_be_held(stage_edits: &mut StageEdits) {
 }
 
 fn modifiable(template: &Template, stage_edits: &StageEdits, affected: &AffectedResources) -> BTreeSet<String> {
-    let volume_resources = stage_edits.writes.iter().filter_map(|write| write.volume_resource.as_ref());
     // SAM names what it generates after the resource that asked for it.
     let with_generated = |id: &String| {
         let is_serverless = kind(&template.value()["Resources"][id]).starts_with("AWS::Serverless::");
         if is_serverless { format!("{id}*") } else { id.clone() }
     };
-    affected.modifiable(stage_edits).chain(volume_resources).map(with_generated).collect()
+    affected.modifiable(stage_edits).chain(stage_edits.volume_resources()).map(with_generated).collect()
 }

@@ -14,6 +14,11 @@ pub fn is_from_ssm(declared: &Value) -> bool {
     declared["Type"].as_str().is_some_and(|kind| kind.starts_with("AWS::SSM::Parameter::Value"))
 }
 
+/// Whether its value is a list, which is passed as comma-separated text.
+pub fn is_list(declared: &Value) -> bool {
+    declared["Type"].as_str().is_some_and(|kind| kind.contains("List"))
+}
+
 /// Its `Default`, as the text that a deployment would pass.
 pub fn default_of(declared: &Value) -> Option<String> {
     match &declared["Default"] {

@@ -27,7 +27,7 @@ mod syntax;
 pub mod tests;
 
 pub use compare::{ascii_only, differences};
-pub use declaration::{construct_path, default_of, is_from_ssm, is_secret, macros};
+pub use declaration::{construct_path, default_of, is_from_ssm, is_list, is_secret, macros};
 pub use document::Template;
 pub use dynamic::{dynamic_references, floating_names};
 pub use edit::{Edit, apply_to_value};

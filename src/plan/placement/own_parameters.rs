@@ -6,7 +6,8 @@ use super::new_parameters::{ON, condition_for};
 use super::{Placement, outside_branches};
 use crate::plan::stages::{Overrides, typed_like, widening};
 use crate::template::{
-    Edit, Path, apply_to_value, differences, is_from_ssm, is_secret, parameters_behind, path, references, scalar_text,
+    Edit, Path, apply_to_value, differences, is_from_ssm, is_list, is_secret, parameters_behind, path, references,
+    scalar_text,
 };
 
 impl Placement<'_> {
@@ -45,8 +46,8 @@ impl Placement<'_> {
         let declared = &self.root["Parameters"][name];
         let is_edited =
             |path: &Path| edits.iter().any(|edit| edit.path().segments().get(..2) == path.segments().get(..2));
-        let is_limited_list = declared["Type"].as_str().is_some_and(|kind| kind.contains("List"))
-            && (declared.get("AllowedValues").is_some() || declared.get("AllowedPattern").is_some());
+        let is_limited_list =
+            is_list(declared) && (declared.get("AllowedValues").is_some() || declared.get("AllowedPattern").is_some());
         let mut uses = references(self.root).into_iter().filter(|found| found.target == name);
         !is_secret(declared)
             && !is_from_ssm(declared)

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::template::{Edit, Form, Path, Reference, freeze, references};
+use crate::template::{Edit, Form, Path, Reference, freeze, is_list, references};
 
 /// The value of a reference that CloudFormation never evaluates, but that may not dangle.
 pub const UNUSED: &str = "unused";
@@ -77,9 +77,12 @@ impl Frozen {
     }
 
     fn literal(&self, root: &Value) -> Value {
-        let Source::SsmParameter { name, .. } = &self.source else { return self.value.as_str().into() };
-        let kind = root.get("Parameters").and_then(|all| all.get(name)?.get("Type")?.as_str()).unwrap_or_default();
-        if kind.contains("List") { self.value.split(',').map(str::trim).collect() } else { self.value.as_str().into() }
+        match &self.source {
+            Source::SsmParameter { name, .. } if is_list(&root["Parameters"][name]) => {
+                self.value.split(',').map(str::trim).collect()
+            }
+            _ => self.value.as_str().into(),
+        }
     }
 }
 

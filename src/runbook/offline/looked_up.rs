@@ -14,7 +14,7 @@ use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, LAUNCH_TEMPLATE};
 use crate::template::intrinsic::items;
 use crate::template::symbol::Text;
-use crate::template::{Edit, Form, Path, Reference, floating_names, is_from_ssm, is_secret, path, references};
+use crate::template::{Edit, Form, Path, Reference, floating_names, is_from_ssm, is_list, is_secret, path, references};
 use crate::text::push_new;
 
 /// A value that the runbook reads from AWS. The first field is a logical id, except in `Resolved` and `Version`.
@@ -156,7 +156,7 @@ impl Found {
             }
             let token = self.placeholder(Lookup::Resolved(name.clone()));
             self.watch(Watch::Parameter { name: name.clone(), expected: token.clone() });
-            if !declaration["Type"].to_string().contains("List") {
+            if !is_list(declaration) {
                 self.frozen.push(frozen);
                 continue;
             }

@@ -196,7 +196,7 @@ impl Deployment {
             let given = |name: &String| Some((name.clone(), input.given.get(name)?.clone()));
             values.extend(input.parameters().filter_map(|(name, _)| given(name)));
             let ssm_keys = input.ssm_keys(&values);
-            values.extend(ssm_keys.iter().map(|(name, key)| (name.clone(), symbol(&format!("ssm:{key}"), key))));
+            values.extend(ssm_keys.iter().map(|(name, key)| (name.clone(), ssm_symbol(key))));
             values.extend(region.map(|region| ("AWS::Region".to_owned(), region.to_owned())));
             let scope = Scope { parameters: values, ..Scope::default() };
             Self { assumed, secrets: secrets.clone(), ssm_keys, ..Self::new(input, scope) }
@@ -215,7 +215,7 @@ impl Deployment {
         for (name, key) in &ssm_keys {
             let now = ssm.get(key).and_then(|found| Some(&found.as_ref()?.value));
             let as_before = deployed.scope.parameters.get(name).filter(|_| stack.parameters.get(name) == Some(key));
-            let value = now.or(as_before).cloned().unwrap_or_else(|| symbol(&format!("ssm:{key}"), key));
+            let value = now.or(as_before).cloned().unwrap_or_else(|| ssm_symbol(key));
             scope.parameters.insert(name.clone(), value);
         }
 
@@ -309,6 +309,11 @@ impl Deployment {
     pub fn resource(&self, logical_id: &str) -> &Value {
         &self.root()["Resources"][logical_id]
     }
+}
+
+/// The value under `key` in SSM, where it is not known. A typed parameter and a dynamic reference get the same one.
+pub fn ssm_symbol(key: &str) -> String {
+    symbol(&format!("ssm:{key}"), key)
 }
 
 /// Whether the name of an SSM parameter ends in a version. An ARN has colons too.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use regex::{Captures, regex};
 use serde_json::Value;
 
-use super::deployment::Deployment;
+use super::deployment::{Deployment, ssm_symbol};
 use crate::schema::{NESTED_STACK, PUBLIC_ADDRESS, copies_property, is_physical_id, kind};
 use crate::template::intrinsic::{as_call, items, split_attribute};
 use crate::template::symbol::symbol;
@@ -165,7 +165,7 @@ impl Knowledge for Progress<'_> {
                 None if self.assumption == Assumption::Doubting && unsure.contains_key(&found[1]) => {
                     symbol(&found[1], "unsure")
                 }
-                None => symbol(&format!("ssm:{}", &found[1]), &found[1]),
+                None => ssm_symbol(&found[1]),
             };
             text = regex!(r"\{\{resolve:ssm:([^{}]+)\}\}").replace_all(&text, value).into_owned();
         }

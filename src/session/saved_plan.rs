@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::planning::Session;
-use super::user_files::bad_file;
+use super::user_files::read_file;
 use crate::files::{TextFile, write_atomically};
 use crate::plan::{Change, Options, Plan, Proposal, Workflow, retarget};
 use crate::problem::{Code, Problem};
@@ -47,7 +47,7 @@ impl SavedPlan {
     }
 
     pub fn read(path: &Path) -> Result<Self, Problem> {
-        let file = TextFile::read(path).map_err(|error| bad_file(&error))?;
+        let file = read_file(path)?;
         open_envelope(FORMAT, file.text()).map_err(|reason| {
             Problem::new(Code::BadFile, format!("cannot use {}", path.display()))
                 .detail(reason)

@@ -68,7 +68,7 @@ impl UserFiles {
 
 impl Parameters {
     pub fn read(path: &Path, config_env: Option<&str>) -> Result<Self, Problem> {
-        Self::parse(TextFile::read(path).map_err(|error| bad_file(&error))?, config_env)
+        Self::parse(read_file(path)?, config_env)
     }
 
     pub fn parse(file: TextFile, config_env: Option<&str>) -> Result<Self, Problem> {
@@ -104,6 +104,10 @@ impl Parameters {
 
 pub fn bad_file(error: &anyhow::Error) -> Problem {
     Problem::new(Code::BadFile, error.to_string()).details(error.chain().skip(1).map(ToString::to_string))
+}
+
+pub fn read_file(path: &Path) -> Result<TextFile, Problem> {
+    TextFile::read(path).map_err(|error| bad_file(&error))
 }
 
 /// Writes each name and its content into the directory of `--out`, unless that would replace one of the `inputs`.
@@ -154,7 +158,7 @@ pub fn overrides(words: &[String]) -> Result<BTreeMap<String, String>, Problem> 
 }
 
 pub fn read_template(path: &Path) -> Result<(TextFile, Template), Problem> {
-    let file = TextFile::read(path).map_err(|error| bad_file(&error))?;
+    let file = read_file(path)?;
     let template = parse_template(&file)?;
     Ok((file, template))
 }

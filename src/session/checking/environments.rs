@@ -12,7 +12,7 @@ use crate::diff::Input;
 use crate::files::{History, TextFile};
 use crate::problem::{Code, Problem};
 use crate::schema::{kind, template_property};
-use crate::session::user_files::{Parameters, bad_file};
+use crate::session::user_files::{Parameters, bad_file, read_file};
 use crate::source::ParametersFile;
 
 const EXTENSIONS: &str = "cf cfg cfn cform cft conf env ini json params properties template toml txt yaml yml";
@@ -93,7 +93,7 @@ pub fn find_templates(history: &History, filter: &Filter) -> Result<(Vec<Templat
     let mut environments = Vec::new();
     for versions in others.iter().filter(|it| named_parameters.as_ref().is_none_or(|named| *named == it.path)) {
         if named_parameters.is_some() && versions.old.is_none() {
-            TextFile::read(&versions.path).map_err(|error| bad_file(&error))?;
+            read_file(&versions.path)?;
         }
         environments.extend(versions.environments(history, &templates, filter)?);
     }
@@ -146,9 +146,9 @@ fn looks_like_a_template(file: &TextFile) -> bool {
 
 impl Versions {
     fn read(history: &History, path: &Path) -> Self {
-        let (new, unreadable) = match TextFile::read(path) {
+        let (new, unreadable) = match read_file(path) {
             Ok(file) => (Some(file), None),
-            Err(error) => (None, path.exists().then(|| bad_file(&error))),
+            Err(problem) => (None, path.exists().then_some(problem)),
         };
         let is_same = history.files.contains(path) && !history.has_changed(path);
         let old = if is_same { new.clone() } else { history.earlier(path).ok() };

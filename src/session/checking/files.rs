@@ -6,7 +6,7 @@ use crate::check::{Baseline, Child, Earlier, Nesting, Passing, Subject};
 use crate::diff::Input;
 use crate::files::{History, TextFile, tidy};
 use crate::problem::{Code, Problem};
-use crate::session::user_files::{bad_file, parse_template};
+use crate::session::user_files::{parse_template, read_file};
 use crate::source::published_file;
 
 /// A template that nests itself would never end.
@@ -22,7 +22,7 @@ pub enum Past<'a> {
 }
 
 pub fn read_input(path: &Path) -> Result<(TextFile, Input), Problem> {
-    let file = TextFile::read(path).map_err(|error| bad_file(&error))?;
+    let file = read_file(path)?;
     let input = input_of(&file)?;
     Ok((file, input))
 }

@@ -212,8 +212,7 @@ impl TemplateFile {
     }
 
     fn parameter_names(&self) -> impl Iterator<Item = &str> {
-        let sections = self.old.iter().chain([&self.new]).map(|input| &input.template.value()["Parameters"]);
-        sections.filter_map(|section| section.as_object()).flatten().map(|(name, _)| name.as_str())
+        self.old.iter().chain([&self.new]).flat_map(Input::parameters).map(|(name, _)| name.as_str())
     }
 }
 

@@ -155,7 +155,7 @@ impl Since<'_> {
             template.environments.iter().all(|environment| environment.new.as_ref().is_some_and(gives))
         };
         let is_edited = |name: &str| default_of(&before[name]).is_some_and(|it| Some(it) != default_of(&after[name]));
-        if !after.as_object().into_iter().flatten().any(|(name, _)| is_edited(name) && is_overridden(name)) {
+        if !template.new.parameters().any(|(name, _)| is_edited(name) && is_overridden(name)) {
             return Ok(());
         }
         let findings = self.subject(&Pair { template, environment: None })?.map(|subject| check(&subject).findings);

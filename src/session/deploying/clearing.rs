@@ -57,7 +57,7 @@ impl Compared {
     /// A parameter that is new and not given is left out, so that it takes its `Default`.
     pub fn parameters(&self) -> Result<BTreeMap<String, Option<String>>> {
         let (new, previous) = (&self.subject.new, &self.live()?.deployed.survey.stack.parameters);
-        let declared = new.template.value()["Parameters"].as_object().into_iter().flatten().map(|(name, _)| name);
+        let declared = new.parameters().map(|(name, _)| name);
         let sent = declared.filter(|name| new.given.contains_key(*name) || previous.contains_key(*name));
         Ok(sent.map(|name| (name.clone(), new.given.get(name).cloned())).collect())
     }

@@ -2,6 +2,7 @@
 
 use super::family::{family, full_name, must_be_named};
 use crate::check::{Live, Nesting, Subject, macros};
+use crate::diff::Input;
 use crate::inspect::ascii_only_value;
 use crate::template::{Template, dynamic_references, is_from_ssm};
 
@@ -49,14 +50,12 @@ fn gives_a_macro_new_input(nesting: &Nesting, nested: &Subject) -> bool {
 pub fn has_late_lookups(subject: &Subject) -> bool {
     let family = family(subject);
 
-    let has_typed = |template: &Template| {
-        template.value()["Parameters"].as_object().into_iter().flatten().any(|(_, declared)| is_from_ssm(declared))
-    };
-    let looks_up = |lineage: &[String], template: &Template| {
-        has_unversioned_reference(template) || !lineage.is_empty() && has_typed(template)
+    let has_typed = |new: &Input| new.parameters().any(|(_, declared)| is_from_ssm(declared));
+    let looks_up = |lineage: &[String], new: &Input| {
+        has_unversioned_reference(&new.template) || !lineage.is_empty() && has_typed(new)
     };
     family.iter().skip(1).any(|(_, _, live)| has_something_to_lose(live))
-        && family.iter().any(|(lineage, member, _)| looks_up(lineage, &member.new.template))
+        && family.iter().any(|(lineage, member, _)| looks_up(lineage, &member.new))
 }
 
 pub fn has_unversioned_reference(template: &Template) -> bool {

@@ -14,7 +14,7 @@ use crate::inspect::{Facts, Survey, with_characters_from};
 use crate::plan::{self, Consent, Update, Workflow};
 use crate::problem::{Code, Problem, shell_word};
 use crate::schema::NESTED_STACK;
-use crate::session::checking::{deployed_stack, read_input};
+use crate::session::checking::{Passed, deployed_stack, read_input};
 use crate::session::deploying::Request;
 use crate::session::{Parameters, UserFiles, assignments, without_aliases};
 use crate::source::{AssemblyStack, chosen_stacks};
@@ -73,25 +73,23 @@ async fn apply_template(app: &App, args: &Args, path: &Path) -> Result<Reply> {
     let file = Parameters::read_if_given(args.parameters_file.as_deref(), args.config_env.as_deref())?;
     if let Some(file) = &file {
         check_declared(file, &new.template)?;
-        new.given = file.parsed.values();
     }
-    // A file that is used for every deployment lists secrets too, and those keep their values in a run.
-    new.given.retain(|name, _| args.only_in_place || !is_secret(&new.template.value()["Parameters"][name]));
     let flagged = assignments(&args.parameter)?;
 
     let aws = app.connect().await?;
     let survey = questions::survey(app, &aws, args.stack.as_deref()).await?;
     let survey = questions::once_cleaned_up(app, &aws, survey).await?;
     file.iter().try_for_each(|file| file.check_names(&survey.stack))?;
-    new.given.extend(flagged.clone());
     if args.only_in_place {
-        new.check_declares(&flagged)?;
-        new.unknown = file.map(|file| file.unknown(new.template.value())).unwrap_or_default();
-        new.unknown.retain(|name| !flagged.contains_key(name));
+        let new = Passed { file, flagged }.given_to(new)?;
         let (reply, view) = args.deploy(app, &aws, &survey, args.request(new, None)).await?.unzip();
         return Ok(with_views(reply, Vec::from_iter(view)));
     }
 
+    new.given = file.as_ref().map(|file| file.parsed.values()).unwrap_or_default();
+    // A file that is used for every deployment lists secrets too, and those keep their values in a run.
+    new.given.retain(|name, _| !is_secret(&new.template.value()["Parameters"][name]));
+    new.given.extend(flagged);
     let warnings = file.map(|file| keep_unknown_values(&file, &survey, &mut new)).transpose()?.unwrap_or_default();
     let alone = apply_in_one_run(app, args, &aws, &survey, &new, warnings).await;
     let has_children = survey.resources.values().any(|resource| resource.kind == NESTED_STACK);

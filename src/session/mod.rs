@@ -25,5 +25,5 @@ pub use regions::{Regions, is_pattern};
 pub use rewrites::parameters_diff;
 pub use saved_plan::{SavedPlan, save_plan};
 pub use user_files::{
-    Parameters, UserFiles, assignments, bad_file, overrides, read_template, without_aliases, write_into,
+    Parameters, UserFiles, assignments, bad_file, file_flags, overrides, read_template, without_aliases, write_into,
 };

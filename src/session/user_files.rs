@@ -9,6 +9,7 @@ use crate::problem::{Code, Problem};
 use crate::run::Sources;
 use crate::source::{ParametersFile, check_is_not_generated};
 use crate::template::{Template, Value};
+use crate::text::with_values;
 
 #[derive(Clone, Default)]
 pub struct UserFiles {
@@ -46,7 +47,7 @@ impl UserFiles {
         self.source.as_ref().map(|(file, _)| file)
     }
 
-    pub fn parameters_text(&self) -> Option<&TextFile> {
+    fn parameters_text(&self) -> Option<&TextFile> {
         self.parameters.as_ref().map(|parameters| &parameters.file)
     }
 
@@ -100,6 +101,15 @@ impl Parameters {
     pub fn unknown(&self, root: &Value) -> BTreeSet<String> {
         self.parsed.unknown().into_iter().filter(|name| root["Parameters"].get(name).is_some()).collect()
     }
+}
+
+/// The flags that give another command these files, each after a space.
+pub fn file_flags(template: Option<&TextFile>, parameters: Option<&Parameters>) -> String {
+    with_values([
+        ("--template", template.map(|file| file.path().display().to_string())),
+        ("--parameters-file", parameters.map(Parameters::name)),
+        ("--config-env", parameters.and_then(|parameters| parameters.config_env.clone())),
+    ])
 }
 
 pub fn bad_file(error: &anyhow::Error) -> Problem {

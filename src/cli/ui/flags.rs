@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use crate::ebs::{KNOWN_TYPES, Size, VolumeRequest};
-use crate::files::TextFile;
 use crate::plan::{Allowed, DeviceChoice, Options, Order, Snapshots};
 use crate::problem::{Code, Problem};
 use crate::session::fleet::Pacing;
-use crate::session::{Parameters, StackOptions, UserFiles, is_pattern, read_template};
+use crate::session::{Parameters, StackOptions, UserFiles, file_flags, is_pattern, read_template};
 use crate::text::{switched_on, with_values};
 
 /// The user's own files.
@@ -251,19 +250,12 @@ impl FleetArgs {
 
 /// The flags that give a session these options and files.
 pub fn as_flags(stack: &StackOptions, files: &UserFiles) -> String {
-    let path = |file: Option<&TextFile>| file.map(|file| file.path().to_string_lossy().into_owned());
-    let valued = [
-        ("--template", path(files.template_file())),
-        ("--parameters-file", path(files.parameters_text())),
-        ("--config-env", files.parameters.as_ref().and_then(|parameters| parameters.config_env.clone())),
-        ("--s3-bucket", stack.s3_bucket.clone()),
-        ("--s3-prefix", stack.s3_prefix.clone()),
-    ];
+    let valued = [("--s3-bucket", stack.s3_bucket.clone()), ("--s3-prefix", stack.s3_prefix.clone())];
     let switches = [
         ("--write", files.write),
         ("--parameterize", files.parameterize),
         ("--allow-managed-stack", stack.allow_managed_stack),
         ("--override-stack-policy", stack.override_stack_policy),
     ];
-    with_values(valued) + &switched_on(&switches)
+    file_flags(files.template_file(), files.parameters.as_ref()) + &with_values(valued) + &switched_on(&switches)
 }

@@ -3,9 +3,8 @@
 use crate::diff::{Input, Values};
 use crate::files::TextFile;
 use crate::problem::{Problem, shell_word};
-use crate::session::user_files::Parameters;
+use crate::session::user_files::{Parameters, file_flags};
 use crate::template::is_secret;
-use crate::text::with_values;
 
 #[derive(Clone, Default)]
 pub struct Passed {
@@ -41,11 +40,7 @@ impl Passed {
         let is_usable = template.is_on_disk()
             && parameters.is_none_or(|parameters| parameters.file.is_on_disk())
             && self.undeclared(input).is_ok_and(|keys| keys.is_empty());
-        let mut flags = with_values([
-            ("--template", Some(template.path().display().to_string())),
-            ("--parameters-file", parameters.map(Parameters::name)),
-            ("--config-env", parameters.and_then(|parameters| parameters.config_env.clone())),
-        ]);
+        let mut flags = file_flags(Some(template), parameters);
         for (name, value) in &self.flagged {
             if !is_secret(&input.template.value()["Parameters"][name]) {
                 flags += &format!(" --parameter {}", shell_word(&format!("{name}={value}")));

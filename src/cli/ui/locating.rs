@@ -7,7 +7,7 @@ use super::page::{Page, aligned, warn};
 use super::progress::Progress;
 use super::search::Choice;
 use super::{prompt, questions};
-use crate::aws::Aws;
+use crate::aws::{Aws, Identity};
 use crate::inspect::Survey;
 use crate::problem::{Code, Problem};
 use crate::session::{Host, Regions, hosts_named, live_hosts};
@@ -57,8 +57,7 @@ pub async fn locate(app: &App, clues: Clues<'_>) -> Result<Located> {
 
 /// The one question over all the servers.
 pub async fn search(app: &App, regions: &Regions) -> Result<Located> {
-    let listing = async { tokio::try_join!(async { Ok(regions.home().identity().await?) }, live_hosts(regions)) };
-    let (identity, hosts) = Progress::while_busy(app, "Listing the servers", listing).await?;
+    let (identity, hosts) = Progress::while_busy(app, "Listing the servers", identity_and_hosts(regions)).await?;
     let place = format!("Account {}, {}", identity.account, regions.names());
     if hosts.is_empty() {
         let message = format!("account {} has no EC2 instance in {}", identity.account, regions.names());
@@ -78,6 +77,10 @@ pub async fn search(app: &App, regions: &Regions) -> Result<Located> {
     Ok(Located { aws: host.aws.clone(), survey, resources: vec![logical_id] }.noted(app, regions))
 }
 
+async fn identity_and_hosts(regions: &Regions) -> Result<(Identity, Vec<Host<'_>>)> {
+    tokio::try_join!(async { Ok(regions.home().identity().await?) }, live_hosts(regions))
+}
+
 const WHERE_ELSE: &str = "Check `--region` and `--profile`. `--all-regions` searches the whole account.";
 
 async fn by_stack(app: &App, regions: &Regions, name: &str) -> Result<Located> {
@@ -95,8 +98,7 @@ async fn by_stack(app: &App, regions: &Regions, name: &str) -> Result<Located> {
 
 /// `names` is not empty.
 async fn by_names(app: &App, regions: &Regions, names: &[String]) -> Result<Located> {
-    let listing = async { tokio::try_join!(async { Ok(regions.home().identity().await?) }, live_hosts(regions)) };
-    let (identity, hosts) = Progress::while_busy(app, "Looking for the server", listing).await?;
+    let (identity, hosts) = Progress::while_busy(app, "Looking for the server", identity_and_hosts(regions)).await?;
     let mut all: Vec<Located> = Vec::new();
     for name in names {
         let found = hosts_named(&hosts, name).await;

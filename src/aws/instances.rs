@@ -130,6 +130,11 @@ impl Aws {
         Ok(all)
     }
 
+    /// `None` if it no longer exists.
+    pub async fn instance(&self, id: &InstanceId) -> AwsResult<Option<Instance>> {
+        Ok(self.instances(std::slice::from_ref(id)).await?.remove(id))
+    }
+
     /// All of the region that have not been terminated.
     pub async fn live_instances(&self) -> AwsResult<Vec<Instance>> {
         self.instances_matching(filter("instance-state-name", &["pending", "running", "stopping", "stopped"])).await

@@ -19,7 +19,7 @@ pub async fn moved_ami(lab: &Lab<'_>, question: &mut Question) -> Result<()> {
     lab.aws.put_scratch_parameter(&lab.parameter, &lab.images[1]).await?;
     let retype = Edit::Set { path: declaration.clone(), value: json!({ "Type": "String" }) };
     let pinned = lab.update([retype], Some(before.property("ImageId"))).await?;
-    let after = lab.instance(&before.id).await?;
+    let after = lab.aws.instance(&before.id).await?;
     question.answer(format!("Retyping: {}, and the instance {}.", pinned.ending(), fate(&before, after.as_ref())));
     question.record("retyping", &pinned, &[SERVER]);
     if !pinned.succeeded() {
@@ -132,7 +132,7 @@ async fn import_again(
     let mut import = lab.submission(&edited(&returned, &edits)?, ami);
     import.imports.insert(SERVER.to_owned(), before.id.clone());
     let attempt = lab.attempt(&import).await?;
-    let after = lab.instance(&before.id).await?;
+    let after = lab.aws.instance(&before.id).await?;
     question.answer(format!("{label}: {}, and the instance {}.", attempt.ending(), fate(&before, after.as_ref())));
     question.record(&label.to_lowercase(), &attempt, &[SERVER]);
     if attempt.succeeded() {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::aws::scratch::TAG;
 use crate::aws::{Aws, AwsResult, Body, ChangeSet, Effect, ErrorKind, Instance, Operation, Submission};
-use crate::ids::{InstanceId, VolumeId};
+use crate::ids::VolumeId;
 use crate::inspect::{Survey, unless_refused_or_down};
 use crate::plan::edited;
 use crate::problem::{Code, Problem};
@@ -150,10 +150,6 @@ impl<'a> Lab<'a> {
                 .detail(format!("It is in {status}, and must be at rest with its instance in it."))
                 .into()),
         }
-    }
-
-    pub async fn instance(&self, id: &InstanceId) -> Result<Option<Instance>> {
-        Ok(self.aws.instances(&[id.to_owned()]).await?.remove(id))
     }
 
     pub async fn deployed(&self) -> Result<Template> {

@@ -47,7 +47,7 @@ async fn resize_as(lab: &Lab<'_>, aws: &Aws, import: &mut Question, tokens: &mut
 
     let operations = lab.aws.operations(lab.stack(), Operation::is_import).await?;
     if let Some(operation) = operations.last().filter(|found| found.is_import()) {
-        let fate = fate(&before, lab.instance(&before.id).await?.as_ref());
+        let fate = fate(&before, lab.aws.instance(&before.id).await?.as_ref());
         import.answer(format!("Without drift: {}, and the instance {fate}.", operation.status()));
         import.evidence.extend(events_of(operation, &[SERVER]));
         let verb = if operation.token.is_some() { "carry" } else { "lack" };

@@ -96,7 +96,7 @@ pub async fn literal_to_ref(lab: &Lab<'_>, question: &mut Question) -> Result<()
         Edit::Set { path: mapped_size(0), value: json!({ "Ref": "RootSize" }) },
     ];
     let attempt = lab.update(edits, None).await?;
-    let after = lab.instance(&before.id).await?;
+    let after = lab.aws.instance(&before.id).await?;
     question.answer(format!("{}, and the instance {}.", attempt.ending(), fate(&before, after.as_ref())));
     question.record("to the Ref", &attempt, &[SERVER]);
     Ok(())
@@ -109,7 +109,7 @@ pub async fn denied_replace(lab: &Lab<'_>, question: &mut Question) -> Result<()
     let policy = json!({ "Statement": [statement("Allow", "Update:*"), statement("Deny", "Update:Replace")] });
     let template = edited(&lab.deployed().await?, &[Edit::Set { path: mapped_size(1), value: 3.into() }])?;
     let attempt = lab.attempt_under(&policy.to_string(), &lab.submission(&template, None)).await?;
-    let after = lab.instance(&before.id).await?;
+    let after = lab.aws.instance(&before.id).await?;
     question.answer(format!("{}, and the instance {}.", attempt.ending(), fate(&before, after.as_ref())));
     question.record("under the policy", &attempt, &[SERVER]);
     Ok(())

@@ -65,8 +65,8 @@ fn setting_on(instance: &Instance, deletion: &DeletionChange) -> Option<bool> {
 /// The inner error says why the volume does not have the `wanted` setting.
 async fn set(aws: &Aws, change: &Change, deletion: &DeletionChange, wanted: bool) -> Result<Result<(), String>> {
     // EC2 takes only the device's name, and another volume may be there by now.
-    let instances = aws.instances(std::slice::from_ref(&change.instance_id)).await?;
-    let Some(now) = instances.values().find_map(|instance| setting_on(instance, deletion)) else {
+    let instance = aws.instance(&change.instance_id).await?;
+    let Some(now) = instance.and_then(|instance| setting_on(&instance, deletion)) else {
         return Ok(Err("The volume is no longer attached there.".to_owned()));
     };
     match aws.set_delete_on_termination(&change.instance_id, &deletion.device, wanted, Sending::ForReal).await {

@@ -90,8 +90,7 @@ fn groups_on<'a>(instance: &'a Instance, groups: &GroupChange) -> Option<&'a Vec
 }
 
 async fn live_groups(aws: &Aws, change: &Change, groups: &GroupChange) -> Result<Option<Vec<String>>> {
-    let instances = aws.instances(std::slice::from_ref(&change.instance_id)).await?;
-    Ok(instances.values().find_map(|instance| groups_on(instance, groups).cloned()))
+    Ok(aws.instance(&change.instance_id).await?.and_then(|instance| groups_on(&instance, groups).cloned()))
 }
 
 async fn check_groups(aws: &Aws, groups: &GroupChange, gaps: &Gaps) -> Result<()> {

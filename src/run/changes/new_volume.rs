@@ -143,11 +143,9 @@ async fn volume_for(run: &mut Run<'_>, change: &Change, new: &NewVolume) -> Resu
     if let Some(id) = run.state.ledger.created.get(&key) {
         return Ok(Some(id.clone()));
     }
-    let (instances, resources) = tokio::try_join!(
-        run.aws.instances(std::slice::from_ref(&change.instance_id)),
-        run.aws.resources(&run.state.plan.stack.id)
-    )?;
-    let present = instances.values().flat_map(|instance| &instance.disks).find(|disk| disk.device == new.device);
+    let (instance, resources) =
+        tokio::try_join!(run.aws.instance(&change.instance_id), run.aws.resources(&run.state.plan.stack.id))?;
+    let present = instance.iter().flat_map(|instance| &instance.disks).find(|disk| disk.device == new.device);
     let asked_before = run.state.ledger.has_sent(&key);
     run.record(change, ChangeStatus::Sent)?;
     if let Some(disk) = present.filter(|_| !asked_before) {

@@ -128,6 +128,10 @@ impl Aws {
         Ok(all)
     }
 
+    pub async fn latest_operation(&self, stack_id: &str) -> AwsResult<Option<Operation>> {
+        Ok(self.operations(stack_id, |_| true).await?.pop())
+    }
+
     /// The end of the newest operation, as far as one page shows it. Its `id` is that of the newest event.
     pub async fn newest_events(&self, stack_id: &str) -> AwsResult<Option<Operation>> {
         let send = || self.cloudformation.describe_stack_events().stack_name(stack_id).send();

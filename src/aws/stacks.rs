@@ -49,6 +49,11 @@ impl Stack {
         !self.id.is_empty()
     }
 
+    /// Whether an operation is under way.
+    pub fn is_busy(&self) -> bool {
+        self.status.ends_with("_IN_PROGRESS")
+    }
+
     pub fn partition(&self) -> &str {
         self.id.split(':').nth(1).unwrap_or("aws")
     }

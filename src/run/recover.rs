@@ -158,7 +158,7 @@ impl StackView {
     async fn read(aws: &Aws, name: &str) -> Result<Self> {
         let mut wait = aws.clock.wait("the stack's present operation");
         let mut stack = find_stack(aws, name).await?;
-        while stack.status.ends_with("_IN_PROGRESS") {
+        while stack.is_busy() {
             wait.pause().await?;
             stack = find_stack(aws, &stack.id).await?;
         }
@@ -185,7 +185,7 @@ impl StackView {
         let events_agree = self.recent.first().is_none_or(|latest| {
             latest.status() == stack.status && latest.events.last().is_none_or(|end| end.time >= stack.updated)
         });
-        template_agrees && events_agree && !stack.status.ends_with("_IN_PROGRESS")
+        template_agrees && events_agree && !stack.is_busy()
     }
 }
 

@@ -96,7 +96,7 @@ async fn at_rest(lab: &Lab<'_>) -> Result<Option<Stack>> {
     let mut wait = lab.aws.clock.wait("the scratch stack");
     loop {
         match lab.aws.stack(lab.stack()).await? {
-            Some(stack) if stack.status.ends_with("_IN_PROGRESS") => wait.pause().await?,
+            Some(stack) if stack.is_busy() => wait.pause().await?,
             stack => return Ok(stack.filter(|stack| stack.status != "DELETE_COMPLETE")),
         }
     }
@@ -135,7 +135,7 @@ async fn delete(lab: &Lab<'_>) -> Result<()> {
         status = stack.status;
         lab.aws.clock.back_off(attempt + 3).await;
     }
-    let latest = lab.latest_operation().await.unwrap_or_default();
+    let latest = lab.aws.latest_operation(lab.stack()).await.unwrap_or_default();
     let problem = Problem::new(Code::LeftBehind, format!("it is in {status}"));
     Err(problem.details(latest.and_then(|operation| operation.first_failure())).into())
 }

@@ -208,7 +208,7 @@ impl<'a> Lab<'a> {
 
     /// `start` must carry a token, so that a repeat does nothing.
     async fn send(&self, preview: ChangeSet, start: impl AsyncFn() -> AwsResult<()>) -> Result<Attempt> {
-        let earlier = self.latest_operation().await?.map(|operation| operation.id);
+        let earlier = self.aws.latest_operation(self.stack()).await?.map(|operation| operation.id);
         match self.aws.repeat_unanswered(start).await {
             Ok(()) => Ok(Attempt { preview, operation: Some(self.follow(earlier).await?) }),
             Err(error) if error.kind == ErrorKind::Rejected => {
@@ -229,15 +229,11 @@ impl<'a> Lab<'a> {
         }
     }
 
-    pub async fn latest_operation(&self) -> Result<Option<Operation>> {
-        Ok(self.aws.operations(self.stack(), |_| true).await?.pop())
-    }
-
     /// Waits for the operation after `earlier`. Nobody else uses this stack, and an import's events may lack a token.
     async fn follow(&self, earlier: Option<String>) -> Result<Operation> {
         let mut wait = self.aws.clock.wait("the scratch stack");
         loop {
-            let latest = self.latest_operation().await?;
+            let latest = self.aws.latest_operation(self.stack()).await?;
             if let Some(ended) = latest.filter(|found| Some(&found.id) != earlier.as_ref() && !found.is_running()) {
                 return Ok(ended);
             }

@@ -128,8 +128,8 @@ async fn await_concurrent_deployment(run: &Run<'_>, operation_id: &str) -> Resul
     run.detail("waiting for someone else's deployment to end");
     let mut wait = run.aws.clock.wait("someone else's deployment");
     loop {
-        let latest = run.aws.operations(&run.state.plan.stack.id, |_| true).await?;
-        if latest.first().is_none_or(|latest| latest.id != operation_id || !latest.is_running()) {
+        let latest = run.aws.latest_operation(&run.state.plan.stack.id).await?;
+        if latest.is_none_or(|latest| latest.id != operation_id || !latest.is_running()) {
             return Ok(());
         }
         run.pause(&mut wait).await?;

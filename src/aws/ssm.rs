@@ -45,14 +45,15 @@ impl Aws {
         Ok(nodes.any(|node| node.instance_id() == Some(instance_id) && node.ping_status() == Some(&PingStatus::Online)))
     }
 
-    /// Returns the command's id.
+    /// Returns the command's id. The script must be safe to repeat, so that a lost reply only costs a second command.
     pub async fn send_script(&self, instance_id: &InstanceId, document: &str, script: &str) -> AwsResult<String> {
         let request = (self.ssm.send_command().instance_ids(instance_id).document_name(document))
             .comment("cfn-inplace")
             .timeout_seconds(DELIVERY_SECONDS)
             .parameters("commands", vec![script.to_owned()])
             .parameters("executionTimeout", vec![EXECUTION_SECONDS.to_owned()]);
-        let reply = self.call("ssm:SendCommand", Effect::Irreversible, || request.clone().send()).await?;
+        let send = async || self.call("ssm:SendCommand", Effect::Irreversible, || request.clone().send()).await;
+        let reply = self.repeat_unanswered(send).await?;
         Ok(text(reply.command().and_then(|command| command.command_id())))
     }
 

@@ -16,8 +16,7 @@ impl Mounts {
     pub async fn read(aws: &Aws, instance: &Instance) -> Result<Self> {
         let platform = Platform::of(instance.is_windows);
         let (id, script) = (&instance.id, mounts_script(platform));
-        let command_id =
-            aws.repeat_unanswered(async || aws.send_script(id, platform.document(), &script).await).await?;
+        let command_id = aws.send_script(id, platform.document(), &script).await?;
         let ended = aws.await_quick_script(id, &command_id).await?;
         let mounts = ended.map(|ended| Mount::parse_all(&ended.stdout)).unwrap_or_default();
         if mounts.is_empty() {

@@ -86,10 +86,9 @@ async fn check_online(aws: &Aws, instance_id: &InstanceId) -> Result<()> {
         .into())
 }
 
-/// The scripts are safe to repeat, so a lost reply only costs a second command.
 async fn send(aws: &Aws, instance_id: &InstanceId, platform: Platform, mode: Mode, disk: &GuestDisk) -> Result<String> {
     let script = guest::script(platform, mode, disk)?;
-    Ok(aws.repeat_unanswered(async || aws.send_script(instance_id, platform.document(), &script).await).await?)
+    Ok(aws.send_script(instance_id, platform.document(), &script).await?)
 }
 
 async fn report(aws: &Aws, instance_id: &InstanceId, command_id: &str, mode: Mode) -> Result<Report> {

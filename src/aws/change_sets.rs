@@ -88,6 +88,11 @@ impl Detail {
     pub fn member(&self) -> &str {
         if self.attribute == "Properties" && !self.name.is_empty() { &self.name } else { &self.attribute }
     }
+
+    /// Whether it changes only through a reference to another resource.
+    pub fn follows_another(&self) -> bool {
+        matches!(self.source.as_str(), "ResourceAttribute" | "ResourceReference")
+    }
 }
 
 impl ChangeSet {

@@ -139,8 +139,7 @@ impl<'a> Gate<'a> {
         for detail in &row.details {
             let name = detail.member();
             let may_recreate = detail.attribute == "Properties" && detail.recreation != "Never";
-            let knock_on = matches!(detail.source.as_str(), "ResourceAttribute" | "ResourceReference")
-                && affected.dependents.contains(id);
+            let knock_on = detail.follows_another() && affected.dependents.contains(id);
             let automatic = detail.source == "Automatic" && affected.nested.contains(id);
             if name == "BlockDeviceMappings" {
                 return Err(format!("The step changes the BlockDeviceMappings of {id}, which replaces an instance."));

@@ -53,9 +53,8 @@ fn objection(update: &ClearedUpdate, row: &Row) -> Option<String> {
     }
     // The comparison has judged these by their values, which a preview does not know.
     let was_compared = |detail: &Detail| {
-        let follows_another = matches!(detail.source.as_str(), "ResourceAttribute" | "ResourceReference");
         !update.doubted.contains(id)
-            && (follows_another || update.rewritten.contains(&(id.clone(), detail.name.clone())))
+            && (detail.follows_another() || update.rewritten.contains(&(id.clone(), detail.name.clone())))
     };
     row.details.iter().filter(|detail| detail.attribute == "Properties").find_map(|detail| {
         let name = detail.member();

@@ -92,7 +92,7 @@ async fn previews(aws: &Aws, proposal: &Proposal, first_stage: bool) -> Result<(
 
 async fn look(aws: &Aws, plan: &Plan, template: &Template, values: &BTreeMap<String, String>) -> Result<ChangeSet> {
     let name = new_run_id(Utc::now());
-    let location = preview::location(plan, PREFLIGHT, &name).filter(|_| preview::needs_upload(template));
+    let location = preview::location_if_large(plan, PREFLIGHT, &name, template);
     if location.is_some() {
         preview::upload(aws, plan, PREFLIGHT, &name, template).await?;
     }

@@ -19,13 +19,18 @@ pub const PREFLIGHT: &str = "preflight";
 const CHANGE_SET_LEFT: &str = "a change set whose name starts with cfn-inplace may be left behind";
 
 /// Where in S3 the template called `name` goes, if the plan has a bucket.
-pub fn location(plan: &Plan, run: &str, name: &str) -> Option<(String, String)> {
+fn location(plan: &Plan, run: &str, name: &str) -> Option<(String, String)> {
     let bucket = plan.options.bucket.as_ref()?;
     Some((bucket.name.clone(), format!("{}{run}/{name}.template", bucket.prefix)))
 }
 
 pub fn needs_upload(template: &Template) -> bool {
     template.text().len() > INLINE_LIMIT
+}
+
+/// The `location` of `template`, if it is too large to send inline.
+pub fn location_if_large(plan: &Plan, run: &str, name: &str, template: &Template) -> Option<(String, String)> {
+    location(plan, run, name).filter(|_| needs_upload(template))
 }
 
 pub async fn upload(aws: &Aws, plan: &Plan, run: &str, name: &str, template: &Template) -> Result<()> {
@@ -49,7 +54,7 @@ pub fn submission(
     values: &BTreeMap<String, String>,
 ) -> Submission {
     let stack = &plan.stack;
-    let body = match location(plan, run, name).filter(|_| needs_upload(template)) {
+    let body = match location_if_large(plan, run, name, template) {
         Some((bucket, key)) => Body::Url(s3_url(&stack.partition, &stack.region, &bucket, &key)),
         None => Body::Inline(template.text().to_owned()),
     };

@@ -93,19 +93,18 @@ fn update_commands(
     } else {
         format!(" --capabilities {}", Vec::from_iter(capabilities).join(" "))
     };
-    let (before, source, after) =
-        match preview::location(plan, &run.state.id, name).filter(|_| preview::needs_upload(template)) {
-            None => (String::new(), format!("--template-body file://{name}.template"), String::new()),
-            Some((bucket, key)) => {
-                let object = shell_word(&format!("s3://{bucket}/{key}"));
-                let url = shell_word(&s3_url(&plan.stack.partition, &plan.stack.region, &bucket, &key));
-                (
-                    format!("aws s3 cp {region} {name}.template {object}\n"),
-                    format!("--template-url {url}"),
-                    format!("aws s3 rm {region} {object}\n"),
-                )
-            }
-        };
+    let (before, source, after) = match preview::location_if_large(plan, &run.state.id, name, template) {
+        None => (String::new(), format!("--template-body file://{name}.template"), String::new()),
+        Some((bucket, key)) => {
+            let object = shell_word(&format!("s3://{bucket}/{key}"));
+            let url = shell_word(&s3_url(&plan.stack.partition, &plan.stack.region, &bucket, &key));
+            (
+                format!("aws s3 cp {region} {name}.template {object}\n"),
+                format!("--template-url {url}"),
+                format!("aws s3 rm {region} {object}\n"),
+            )
+        }
+    };
     Ok(format!(
         "{before}aws cloudformation update-stack {stack}{capabilities} \\\n  {source} \\\n  \
          --parameters file://{name}-parameters.json \\\n  --stack-policy-during-update-body file://{name}-policy.json\n\

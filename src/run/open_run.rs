@@ -172,9 +172,12 @@ impl<'a> Run<'a> {
         self.save()
     }
 
+    pub fn original_template(&self) -> Result<&Template> {
+        self.original.as_ref().context("the run has no template")
+    }
+
     pub fn render(&self, stage: Stage, outcome: &Outcome) -> Result<Template> {
-        let original = self.original.as_ref().context("the run has no template")?;
-        Ok(self.state.plan.stage_edits.render(original, stage, outcome, &self.state.marker)?)
+        Ok(self.state.plan.stage_edits.render(self.original_template()?, stage, outcome, &self.state.marker)?)
     }
 
     pub fn record(&mut self, change: &Change, status: ChangeStatus) -> Result<()> {

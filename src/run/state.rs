@@ -8,11 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::{ChangeStatus, Ledger};
-use crate::aws::Operation;
+use crate::aws::{Operation, StackResource};
 use crate::digest::digest;
 use crate::guest;
 use crate::ids::{ChangeKey, VolumeId};
-use crate::plan::{Baseline, Change, Marker, Outcome, Plan, Stage, StageEdits, Starts, Step};
+use crate::plan::{Baseline, Change, Marker, Outcome, Plan, Server, Stage, StageEdits, Starts, Step};
 use crate::problem::Problem;
 use crate::template::Template;
 
@@ -207,6 +207,14 @@ impl State {
     /// Whether the instance is, or may be, out of its stack.
     pub fn is_outside(&self) -> bool {
         (self.is_done(Step::Release) || self.in_flight == Some(Step::Release)) && !self.is_done(Step::Import)
+    }
+
+    /// The released instances that a stack with these `resources` does not have under their logical ids.
+    pub fn missing_from(&self, resources: &BTreeMap<String, StackResource>) -> Vec<&Server> {
+        let is_held = |server: &Server| {
+            resources.get(&server.logical_id).is_some_and(|found| server.instance_id == found.physical_id)
+        };
+        self.plan.released().filter(|server| !is_held(server)).collect()
     }
 
     pub fn has_changed_anything(&self) -> bool {

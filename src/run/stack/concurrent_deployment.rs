@@ -57,9 +57,7 @@ pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[O
         }
         survey => survey?,
     };
-    let held = run.state.plan.released().all(|server| {
-        survey.resources.get(&server.logical_id).is_some_and(|found| server.instance_id == found.physical_id)
-    });
+    let held = run.state.missing_from(&survey.resources).is_empty();
     let stage = match (held, run.state.is_done(Step::Import)) {
         (false, _) => Stage::Release,
         (true, true) => Stage::Import,

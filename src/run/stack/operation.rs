@@ -123,7 +123,7 @@ pub async fn operate(run: &mut Run<'_>, step: Step, attempt: impl AsyncFn(&mut R
 async fn send_stage(run: &mut Run<'_>, step: Step, stage: Stage, previewed: &Previewed) -> Result<bool> {
     let clearance = judge(run, stage, previewed).await;
     let (plan, outcome) = (&run.state.plan, &run.state.outcome);
-    let original = run.original.as_ref().context("the run has no template")?;
+    let original = run.original_template()?;
     let route = clearance.map(|found| Some(found?.route(|| plan.guard(original.value(), stage, outcome))));
     let modifies_volumes = plan.stage_edits.updated_volumes(stage, outcome).next().is_some();
     let effect = if modifies_volumes { Effect::Irreversible } else { Effect::Reversible };

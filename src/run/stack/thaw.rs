@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
 use crate::aws::{ChangeSet, Instance};
 use crate::ids::InstanceId;
@@ -32,7 +32,7 @@ pub async fn live_instances(run: &Run<'_>) -> Result<BTreeMap<String, Instance>>
 }
 
 pub async fn keep_moved_attributes(run: &mut Run<'_>) -> Result<()> {
-    let original = run.original.as_ref().context("the run has no template")?;
+    let original = run.original_template()?;
     let plan = &run.state.plan;
     let has_attributes = plan.stage_edits.frozen.iter().any(|frozen| matches!(frozen.source, Source::Instance { .. }));
     let live = if has_attributes { live_instances(run).await? } else { BTreeMap::new() };

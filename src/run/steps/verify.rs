@@ -74,9 +74,7 @@ async fn stack_findings(run: &Run<'_>) -> Result<Vec<String>> {
     findings.extend(moved.map(|id| format!("{id} is no longer the same resource.")));
     let changed = differing(&then.outputs, &now.outputs).filter(|key| !plan.affected.moving_outputs.contains(*key));
     findings.extend(changed.map(|key| format!("The output {key} has changed.")));
-    let lost = plan
-        .released()
-        .filter(|server| resources.get(&server.logical_id).is_none_or(|found| server.instance_id != found.physical_id));
+    let lost = run.state.missing_from(&resources).into_iter();
     findings.extend(lost.map(|server| format!("{} is not {}.", server.logical_id, server.instance_id)));
     Ok(findings)
 }

@@ -7,6 +7,7 @@ use aws_sdk_cloudformation::types::{self, Capability, ChangeSetType, Parameter, 
 use super::stacks::resolved_values;
 use super::{Aws, AwsResult, Effect, ErrorKind, found, text, word};
 use crate::ids::InstanceId;
+use crate::schema::INSTANCE;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -145,7 +146,7 @@ impl Submission {
 
     fn sdk_imports(&self) -> Option<Vec<ResourceToImport>> {
         non_empty_list(self.imports.iter().map(|(logical_id, instance_id)| {
-            let import = ResourceToImport::builder().resource_type("AWS::EC2::Instance");
+            let import = ResourceToImport::builder().resource_type(INSTANCE);
             import.logical_resource_id(logical_id).resource_identifier("InstanceId", instance_id).build()
         }))
     }

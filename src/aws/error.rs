@@ -10,7 +10,7 @@ use super::ServiceError;
 use crate::problem::{Code, Problem};
 
 const LOGIN_HINT: &str = "Log in again (`aws sso login` or `aws login`), or renew the keys in the environment.";
-const NO_ANSWER: &str = "no answer";
+pub(super) const NO_ANSWER: &str = "no answer";
 /// Some errors quote the whole template back.
 const LONGEST_MESSAGE: usize = 700;
 

@@ -5,6 +5,7 @@ use aws_sdk_s3::types::ServerSideEncryption;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::error::NO_ANSWER;
 use super::{Aws, AwsError, AwsResult, ErrorKind, non_empty};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -88,7 +89,7 @@ impl Aws {
         let body = reply.body.collect().await.map_err(|error| AwsError {
             action,
             kind: ErrorKind::NoAnswer,
-            code: "no answer".to_owned(),
+            code: NO_ANSWER.to_owned(),
             message: error.to_string(),
         })?;
         Ok(String::from_utf8_lossy(&body.to_vec()).into_owned())

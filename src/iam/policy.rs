@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use crate::guest::Platform;
 use crate::problem::{Code, Problem};
 use crate::workflow::{Grant, Target};
 
 const NEVER: [&str; 3] = ["ec2:RebootInstances", "ec2:StopInstances", "ec2:TerminateInstances"];
-const DOCUMENTS: [&str; 2] = ["AWS-RunPowerShellScript", "AWS-RunShellScript"];
 
 /// With `may_interrupt`, it lacks the statement that denies stopping and terminating instances.
 pub fn policy_document(
@@ -120,7 +120,10 @@ impl<'a> Arns<'a> {
             Target::SecurityGroup => vec![owned("ec2", "security-group/*")],
             // AWS's public parameters belong to no account.
             Target::Parameter => vec![format!("arn:*:ssm:{region}:*:parameter/*")],
-            Target::Document => DOCUMENTS.map(|name| format!("arn:*:ssm:{region}::document/{name}")).into(),
+            Target::Document => {
+                let names = [Platform::Windows, Platform::Linux].map(Platform::document);
+                names.map(|name| format!("arn:*:ssm:{region}::document/{name}")).into()
+            }
             Target::Role => self.role.map(str::to_owned).into_iter().collect(),
             // An alias cannot stand for its key in a policy.
             Target::Key => {

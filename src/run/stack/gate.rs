@@ -6,6 +6,7 @@ mod tests;
 use crate::aws::{ChangeSet, Row};
 use crate::plan::{ExpectedRows, MARKER, Outcome, Plan, Purpose, Server, Source, Stage};
 use crate::problem::{Code, Problem};
+use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Clearance {
@@ -141,7 +142,7 @@ impl<'a> Gate<'a> {
             let may_recreate = detail.attribute == "Properties" && detail.recreation != "Never";
             let knock_on = detail.follows_another() && affected.dependents.contains(id);
             let automatic = detail.source == "Automatic" && affected.nested.contains(id);
-            if name == "BlockDeviceMappings" {
+            if name == BLOCK_DEVICE_MAPPINGS {
                 return Err(format!("The step changes the BlockDeviceMappings of {id}, which replaces an instance."));
             }
             match self.expected.purpose(id, name) {

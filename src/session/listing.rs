@@ -109,7 +109,7 @@ async fn rows(aws: &Aws, identity: &Identity, stack: Stack, open: &[State]) -> R
 async fn add_released(aws: &Aws, survey: &mut Survey) -> Result<()> {
     let record = Marker::find(&aws.template(&survey.stack.id).await?).and_then(|marker| marker.read().ok());
     for server in record.iter().flat_map(|record| record.plan.released()) {
-        for instance in aws.instances(std::slice::from_ref(&server.instance_id)).await?.into_values() {
+        if let Some(instance) = aws.instance(&server.instance_id).await? {
             let ids: Vec<_> = instance.disks.iter().map(|disk| disk.volume_id.clone()).collect();
             survey.volumes.extend(aws.volumes(&ids).await?);
             survey.instances.entry(server.logical_id.clone()).or_insert(instance);

@@ -73,7 +73,7 @@ impl SavedPlan {
         let changes = retarget(session.survey, &approved.changes).map_err(stale)?;
         let options = Options { bucket: None, ..approved.options.clone() };
         let deployed_since =
-            session.aws.operations(&approved.stack.id, |_| true).await?.pop().map(|latest| latest.id) != self.operation;
+            session.aws.latest_operation(&approved.stack.id).await?.map(|latest| latest.id) != self.operation;
         let deployed_since = deployed_since && self.template.is_some();
         let all_reached = !changes.iter().filter_map(Change::volume).any(|volume| volume.is_real());
         if deployed_since && !all_reached {

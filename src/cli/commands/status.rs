@@ -141,7 +141,7 @@ async fn look_in_stack(app: &App, stack: &str) -> Result<InStack> {
         plan.iter().flat_map(|plan| plan.released()).any(|it| !survey.resources.contains_key(&it.logical_id));
     let outside_stack = is_any_missing || done.as_ref().is_none_or(is_releasing_or_out);
     // The stack holds a stage's template from the start of its operation.
-    if survey.stack.status.ends_with("_IN_PROGRESS") {
+    if survey.stack.is_busy() {
         done.as_mut().and_then(Vec::pop);
     }
     Ok(InStack::Open(Elsewhere {

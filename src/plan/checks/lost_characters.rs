@@ -42,9 +42,7 @@ impl LostCharactersProbe {
         }
         let mut places = BTreeSet::new();
         for row in &preview.rows {
-            let direct = row.details.iter().filter(|detail| {
-                !matches!(detail.source.as_str(), "Automatic" | "ResourceAttribute" | "ResourceReference")
-            });
+            let direct = row.details.iter().filter(|detail| detail.source != "Automatic" && !detail.follows_another());
             let names = direct.map(Detail::member);
             let changed = names.filter(|name| !self.frozen.contains(&(row.logical_id.clone(), (*name).to_owned())));
             places.extend(changed.map(|name| format!("{name} of {}", row.logical_id)));

@@ -61,7 +61,7 @@ impl Creation {
         aws.repeat_unanswered(execute).await.map_err(preview::rejected)?;
         let (mut wait, mut shown) = (aws.clock.wait("the stack to be created"), HashSet::new());
         loop {
-            let latest = aws.operations(&self.stack.id, |_| true).await?.pop();
+            let latest = aws.latest_operation(&self.stack.id).await?;
             for event in latest.iter().flat_map(|it| &it.events).filter(|event| shown.insert(event.id.clone())) {
                 events.report(Event::Detail(format!("{} {}", event.logical_id, event.status)));
             }

@@ -28,8 +28,9 @@ pub use placement::{Placement, entry_of};
 pub use scoped::Scoped;
 pub use stages::{
     AffectedResources, Allowance, ClearedUpdate, DELETE, ExpectedRows, Frozen, INLINE_LIMIT, INTERLOCK, MARKER, MODIFY,
-    Marker, Outcome, Purpose, S3_LIMIT, Source, Stage, StageEdits, Starts, TRIAL_ID, Write, attributes_used, defused,
-    edited, guard, is_in_mappings, is_locked, locked, new_values, unlocked, within_limit,
+    Marker, Outcome, Purpose, S3_LIMIT, Source, StackPolicy, Stage, StageEdits, Starts, TRIAL_ID, Write,
+    attributes_used, defused, edited, guard, is_in_mappings, is_locked, lets_modify, locked, new_values, unlocked,
+    within_limit,
 };
 pub use workflows::{
     Consent, DeviceChoice, DiskRequest, Draft, GroupRequest, InPlacePart, Proposal, Selection, add_volume, apply,

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::plan::Plan;
-use crate::plan::stages::{AffectedResources, Allowance, MODIFY, Outcome, Stage, guard, within_limit};
+use crate::plan::stages::{AffectedResources, Allowance, MODIFY, Outcome, Stage, guard, lets_modify, within_limit};
 use crate::schema::INSTANCE;
 
 impl Plan {
@@ -13,15 +13,10 @@ impl Plan {
         let policy_for = |affected: &AffectedResources| {
             let touched =
                 affected.modifiable(&self.stage_edits).chain(self.stage_edits.updated_volumes(stage, outcome));
-            let modifiable = touched.filter(|id| self.lets_modify(id, affected));
+            let modifiable = touched.filter(|id| lets_modify(self.policy.as_ref(), id, affected));
             guard(&self.stage_edits, affected, stage, outcome, modifiable)
         };
         within_limit(&self.affected, &self.stage_edits, root, policy_for)
-    }
-
-    /// Whether the stack's own policy, less what is lifted, lets a guard allow the resource to be modified.
-    pub fn lets_modify(&self, logical_id: &str, affected: &AffectedResources) -> bool {
-        self.policy.as_ref().is_none_or(|policy| !policy.withholds(logical_id, affected))
     }
 
     /// What takes the place of the stack's own policy from `release` through `import`, if that would be in the way.

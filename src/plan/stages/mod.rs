@@ -26,7 +26,7 @@ pub use held::{check_held, holding_edits, is_holding_edit};
 pub use lock::{is_locked, locked, unlocked};
 pub use marker::{BLANK, MARKER, Marker};
 pub use parameters::{ParameterChange, parameter_changes, typed_like, widening};
-pub use policy::StackPolicy;
+pub use policy::{StackPolicy, lets_modify};
 pub use stage_edits::{
     INLINE_LIMIT, INTERLOCK, Outcome, Overrides, Pin, S3_LIMIT, Stage, StageEdits, TRIAL_ID, Write, edited,
 };

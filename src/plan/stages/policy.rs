@@ -113,12 +113,14 @@ impl StackPolicy {
         };
         self.lifted.iter().any(is_own)
     }
+}
 
-    /// What can be allowed only by its type is withheld if anything of that type is.
-    pub fn withholds(&self, logical_id: &str, affected: &AffectedResources) -> bool {
-        let shares_type = |kind: &String| self.withheld.values().any(|other| other == kind);
-        self.withheld.contains_key(logical_id) || affected.unnameable.get(logical_id).is_some_and(shares_type)
-    }
+/// Whether a guard may allow the resource to be modified, on a stack that has this `policy`. What can be allowed only by
+/// its type is withheld if anything of that type is.
+pub fn lets_modify(policy: Option<&StackPolicy>, logical_id: &str, affected: &AffectedResources) -> bool {
+    let Some(StackPolicy { withheld, .. }) = policy else { return true };
+    let shares_type = |kind: &String| withheld.values().any(|other| other == kind);
+    !withheld.contains_key(logical_id) && !affected.unnameable.get(logical_id).is_some_and(shares_type)
 }
 
 /// The logical ids that a policy spells out, with no wildcard.

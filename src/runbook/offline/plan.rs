@@ -11,8 +11,8 @@ use super::values::Values;
 use super::{choose, looked_up, settings, sharing};
 use crate::ebs::Settings;
 use crate::plan::{
-    AffectedResources, MARKER, Placement, Plan, Remarks, Stage, StageEdits, check_template, checked_affected, guard,
-    has_room_for_trial, is_in_mappings, within_limit,
+    AffectedResources, MARKER, Placement, Plan, Remarks, StackPolicy, Stage, StageEdits, check_template,
+    checked_affected, guard, has_room_for_trial, is_in_mappings, lets_modify, within_limit,
 };
 use crate::problem::Problem;
 use crate::schema::kind;
@@ -36,6 +36,8 @@ pub struct OfflinePlan {
     pub is_plain_stack: bool,
     /// The resources that a guarded update may modify.
     pub modifiable: BTreeSet<String>,
+    /// The stack's own, which only a saved plan knows.
+    pub policy: Option<StackPolicy>,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -88,6 +90,7 @@ impl OfflinePlan {
             trial_import,
             is_plain_stack,
             modifiable: modifiable(template, &stage_edits, &affected),
+            policy: None,
             looked_up: found.looked_up,
             watches: found.watches,
             notes: remarks.notes,
@@ -108,7 +111,7 @@ impl OfflinePlan {
         });
         let mut modifiable =
             template.map(|found| modifiable(found, &plan.stage_edits, &plan.affected)).unwrap_or_default();
-        modifiable.retain(|id| plan.lets_modify(id, &plan.affected));
+        modifiable.retain(|id| lets_modify(plan.policy.as_ref(), id, &plan.affected));
         Self {
             stage_edits: StageEdits { interlock: !plan.stage_edits.released.is_empty(), ..plan.stage_edits.clone() },
             is_plain_stack: plan.is_plain_stack,
@@ -117,6 +120,7 @@ impl OfflinePlan {
             watches: plan.stage_edits.frozen.iter().flat_map(Watch::of_frozen).collect(),
             trial_import: plan.trial_import,
             modifiable,
+            policy: plan.policy.clone(),
             notes: plan.notes.clone(),
             warnings: [&plan.warnings[..], &plan.owner_advice, &sharing::found_by(plan)].concat(),
             ..Self::default()
@@ -126,7 +130,8 @@ impl OfflinePlan {
     /// The policy under which the update to `stage` can replace nothing.
     pub fn guard(&self, root: &Value, stage: Stage) -> String {
         let policy_for = |affected: &AffectedResources| {
-            guard(&self.stage_edits, affected, stage, &self.stage_edits.intended(), &self.modifiable)
+            let modifiable = self.modifiable.iter().filter(|id| lets_modify(self.policy.as_ref(), id, affected));
+            guard(&self.stage_edits, affected, stage, &self.stage_edits.intended(), modifiable)
         };
         within_limit(&self.affected, &self.stage_edits, root, policy_for)
     }

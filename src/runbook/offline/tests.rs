@@ -1,4 +1,4 @@
-//! What must hold of the four stages, for generated templates in mixed styles.
+//! What must hold of the four stages and their guards.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -8,7 +8,7 @@ use super::looked_up::Lookup;
 use super::plan::OfflinePlan;
 use super::request::Request;
 use crate::ebs::{Size, VolumeRequest};
-use crate::plan::{DeviceChoice, MARKER, Marker, Stage};
+use crate::plan::{DeviceChoice, MARKER, Marker, StackPolicy, Stage};
 use crate::template::tests::generate::{Dice, RESOURCES};
 use crate::template::{Edit, Scope, Template, apply_to_value, differences, path, references};
 
@@ -54,6 +54,27 @@ fn scope(size: &str) -> Scope {
 
 fn resolved(template: &Template, size: &str, id: &str) -> Option<Value> {
     scope(size).eval(template.value(), &template.value()["Resources"][id]["Properties"])
+}
+
+#[test]
+fn a_guard_that_allows_by_type_allows_no_type_that_the_stacks_policy_withholds() {
+    const TOPIC: &str = "AWS::SNS::Topic";
+    let mappings = json!([{"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": 8}}]);
+    let web =
+        json!({"Type": "AWS::EC2::Instance", "Properties": {"ImageId": "ami-1", "BlockDeviceMappings": mappings}});
+    let mut root = json!({"Resources": {"Web": web, "Spared": {"Type": TOPIC}}});
+    for number in 0..300 {
+        root["Resources"][format!("Topic{number:060}")] =
+            json!({"Type": TOPIC, "Properties": {"DisplayName": {"Ref": "Web"}}});
+    }
+    let asked = VolumeRequest { size: Some(Size::Gib(20)), ..VolumeRequest::default() };
+    let template = Template::parse(&root.to_string()).unwrap();
+    let mut plan = OfflinePlan::new(&template, &Request { asked, ..Request::default() }).unwrap();
+    assert!(plan.guard(&root, Stage::Protect).contains(TOPIC));
+
+    let withheld = [("Spared".to_owned(), TOPIC.to_owned())].into();
+    plan.policy = Some(StackPolicy { body: String::new(), lifted: Vec::new(), withheld });
+    assert!(!plan.guard(&root, Stage::Protect).contains(TOPIC));
 }
 
 proptest! {

@@ -63,14 +63,19 @@ impl<'a> Deployer<'a> {
             let family = StackLock::read_family(self.aws, &stack.id).await?;
             locks.extend(family.into_iter().take(1).filter(|lock| !lock.is_locked()));
         }
+        // A lock is a change, so a refusal that follows one may not say that nothing was changed.
+        let mut so_far = Reply::empty(Status::NothingToDo);
         for lock in &mut locks {
-            lock.set(self.aws, true).await?;
+            if let Err(error) = lock.set(self.aws, true).await {
+                return Ok(Some(Reply::from_error(&error).after(so_far)));
+            }
+            so_far = Reply::empty(Status::Done);
         }
         // A plan knows the policy that its stack has, and a question may have been open for hours.
         let prepared = Some(prepared)
             .filter(|_| locks.is_empty())
             .map(|it| Prepared { cleared: it.cleared.filter(|_| self.request.starts_at_once), ..it });
-        let reply = self.carry_out(&survey.stack.id, prepared, &plans).await;
+        let reply = self.carry_out(&survey.stack.id, prepared, &plans).await.after(so_far);
         if reply.status == Status::Done && self.request.update.is_some() {
             for lock in &mut locks {
                 if let Err(error) = lock.set(self.aws, false).await {

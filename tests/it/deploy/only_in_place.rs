@@ -62,6 +62,21 @@ fn a_local_child_is_changed_and_stays_locked_against_the_parents_old_values() {
 }
 
 #[test]
+fn a_refusal_after_a_child_was_locked_does_not_say_that_nothing_was_changed() {
+    for (denied, is_locked) in [("SetStackPolicy", false), ("UpdateStack", true)] {
+        let (sandbox, template, child) = family(CHILD);
+        let baseline = sandbox.baseline();
+        save(&sandbox, "child.yaml", &CHILD.replace("VolumeSize: !Ref Size", "VolumeSize: 20"));
+        let local = template.replace(&sandbox.upload("child", CHILD), "child.yaml");
+        sandbox.control("fault", json!({"effect": "deny", "action": denied, "writes_only": true, "times": 0}));
+        let outcome = apply(&sandbox, &local, "").assert_exit(if is_locked { 1 } else { 3 });
+        assert_eq!(!sandbox.stack(&child)["policy"].is_null(), is_locked, "{outcome:?}");
+        assert_eq!(outcome.stderr.contains("Nothing was changed"), !is_locked, "{outcome:?}");
+        baseline.assert_instances_unharmed();
+    }
+}
+
+#[test]
 fn the_rest_is_safe_only_with_the_value_that_was_given() {
     let old = WEB.replace("VolumeSize: 8", "VolumeSize: !Ref Size");
     let sandbox = deployed(&old);

@@ -89,7 +89,7 @@ impl OfflinePlan {
             instance_types: stage_edits.released.iter().filter_map(type_of).collect(),
             trial_import,
             is_plain_stack,
-            modifiable: modifiable(template, &stage_edits, &affected),
+            modifiable: modifiable(template, &stage_edits, &affected, None),
             policy: None,
             looked_up: found.looked_up,
             watches: found.watches,
@@ -109,9 +109,8 @@ impl OfflinePlan {
             grown_from: None,
             to: Settings::between(&volume.from.settings(), &volume.to.settings()),
         });
-        let mut modifiable =
-            template.map(|found| modifiable(found, &plan.stage_edits, &plan.affected)).unwrap_or_default();
-        modifiable.retain(|id| lets_modify(plan.policy.as_ref(), id, &plan.affected));
+        let modifiable =
+            template.map(|found| modifiable(found, &plan.stage_edits, &plan.affected, plan.policy.as_ref()));
         Self {
             stage_edits: StageEdits { interlock: !plan.stage_edits.released.is_empty(), ..plan.stage_edits.clone() },
             is_plain_stack: plan.is_plain_stack,
@@ -119,7 +118,7 @@ impl OfflinePlan {
             disks: disks.collect(),
             watches: plan.stage_edits.frozen.iter().flat_map(Watch::of_frozen).collect(),
             trial_import: plan.trial_import,
-            modifiable,
+            modifiable: modifiable.unwrap_or_default(),
             policy: plan.policy.clone(),
             notes: plan.notes.clone(),
             warnings: [&plan.warnings[..], &plan.owner_advice, &sharing::found_by(plan)].concat(),
@@ -161,11 +160,19 @@ fn drop_parameters_that_cannot_be_held(stage_edits: &mut StageEdits) {
     });
 }
 
-fn modifiable(template: &Template, stage_edits: &StageEdits, affected: &AffectedResources) -> BTreeSet<String> {
+pub(super) fn modifiable(
+    template: &Template,
+    stage_edits: &StageEdits,
+    affected: &AffectedResources,
+    policy: Option<&StackPolicy>,
+) -> BTreeSet<String> {
     // SAM names what it generates after the resource that asked for it.
     let with_generated = |id: &String| {
         let is_serverless = kind(&template.value()["Resources"][id]).starts_with("AWS::Serverless::");
-        if is_serverless { format!("{id}*") } else { id.clone() }
+        let would_match_withheld =
+            policy.is_some_and(|policy| policy.withheld.keys().any(|other| other.starts_with(id)));
+        if is_serverless && !would_match_withheld { format!("{id}*") } else { id.clone() }
     };
-    affected.modifiable(stage_edits).chain(stage_edits.volume_resources()).map(with_generated).collect()
+    let touched = affected.modifiable(stage_edits).chain(stage_edits.volume_resources());
+    touched.filter(|id| lets_modify(policy, id, affected)).map(with_generated).collect()
 }

@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::looked_up::Lookup;
-use super::plan::OfflinePlan;
+use super::plan::{OfflinePlan, modifiable};
 use super::request::Request;
 use crate::ebs::{Size, VolumeRequest};
 use crate::plan::{DeviceChoice, MARKER, Marker, StackPolicy, Stage};
@@ -56,25 +56,44 @@ fn resolved(template: &Template, size: &str, id: &str) -> Option<Value> {
     scope(size).eval(template.value(), &template.value()["Resources"][id]["Properties"])
 }
 
+/// The plan that grows `Web`, an instance that is added to `root`.
+fn grown_in(mut root: Value) -> (Template, OfflinePlan) {
+    let mappings = json!([{"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": 8}}]);
+    root["Resources"]["Web"] =
+        json!({"Type": "AWS::EC2::Instance", "Properties": {"ImageId": "ami-1", "BlockDeviceMappings": mappings}});
+    let template = Template::parse(&root.to_string()).unwrap();
+    let asked = VolumeRequest { size: Some(Size::Gib(20)), ..VolumeRequest::default() };
+    let plan = OfflinePlan::new(&template, &Request { asked, ..Request::default() }).unwrap();
+    (template, plan)
+}
+
+fn withholding(logical_id: &str, kind: &str) -> StackPolicy {
+    StackPolicy { body: String::new(), lifted: Vec::new(), withheld: [(logical_id.into(), kind.into())].into() }
+}
+
 #[test]
 fn a_guard_that_allows_by_type_allows_no_type_that_the_stacks_policy_withholds() {
     const TOPIC: &str = "AWS::SNS::Topic";
-    let mappings = json!([{"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": 8}}]);
-    let web =
-        json!({"Type": "AWS::EC2::Instance", "Properties": {"ImageId": "ami-1", "BlockDeviceMappings": mappings}});
-    let mut root = json!({"Resources": {"Web": web, "Spared": {"Type": TOPIC}}});
+    let mut root = json!({"Resources": {"Spared": {"Type": TOPIC}}});
     for number in 0..300 {
         root["Resources"][format!("Topic{number:060}")] =
             json!({"Type": TOPIC, "Properties": {"DisplayName": {"Ref": "Web"}}});
     }
-    let asked = VolumeRequest { size: Some(Size::Gib(20)), ..VolumeRequest::default() };
-    let template = Template::parse(&root.to_string()).unwrap();
-    let mut plan = OfflinePlan::new(&template, &Request { asked, ..Request::default() }).unwrap();
-    assert!(plan.guard(&root, Stage::Protect).contains(TOPIC));
+    let (template, mut plan) = grown_in(root);
+    assert!(plan.guard(template.value(), Stage::Protect).contains(TOPIC));
+    plan.policy = Some(withholding("Spared", TOPIC));
+    assert!(!plan.guard(template.value(), Stage::Protect).contains(TOPIC));
+}
 
-    let withheld = [("Spared".to_owned(), TOPIC.to_owned())].into();
-    plan.policy = Some(StackPolicy { body: String::new(), lifted: Vec::new(), withheld });
-    assert!(!plan.guard(&root, Stage::Protect).contains(TOPIC));
+#[test]
+fn the_wildcard_for_what_sam_generates_matches_nothing_that_the_stacks_policy_withholds() {
+    let job = json!({"Type": "AWS::Serverless::Function", "Properties": {"Description": {"Ref": "Web"}}});
+    let (template, plan) = grown_in(json!({"Transform": "AWS::Serverless-2016-10-31", "Resources": {"Job": job}}));
+    for (withheld, expected) in [("Other", &["Job*", "Web"][..]), ("JobRole", &["Job", "Web"]), ("Job", &["Web"])] {
+        let policy = withholding(withheld, "AWS::IAM::Role");
+        let found = modifiable(&template, &plan.stage_edits, &plan.affected, Some(&policy));
+        assert_eq!(Vec::from_iter(found), expected, "{withheld}");
+    }
 }
 
 proptest! {

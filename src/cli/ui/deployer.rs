@@ -63,27 +63,34 @@ impl<'a> Deployer<'a> {
             let family = StackLock::read_family(self.aws, &stack.id).await?;
             locks.extend(family.into_iter().take(1).filter(|lock| !lock.is_locked()));
         }
-        // A lock is a change, so a refusal that follows one may not say that nothing was changed.
-        let mut so_far = Reply::empty(Status::NothingToDo);
-        for lock in &mut locks {
-            if let Err(error) = lock.set(self.aws, true).await {
-                return Ok(Some(Reply::from_error(&error).after(so_far)));
-            }
-            so_far = Reply::empty(Status::Done);
-        }
         // A plan knows the policy that its stack has, and a question may have been open for hours.
         let prepared = Some(prepared)
             .filter(|_| locks.is_empty())
             .map(|it| Prepared { cleared: it.cleared.filter(|_| self.request.starts_at_once), ..it });
-        let reply = self.carry_out(&survey.stack.id, prepared, &plans).await.after(so_far);
-        if reply.status == Status::Done && self.request.update.is_some() {
-            for lock in &mut locks {
-                if let Err(error) = lock.set(self.aws, false).await {
-                    warn([format!("The nested stack \"{}\" is still locked: {error}", lock.name())]);
-                }
+        let reply = match lock_each(self.aws, &mut locks).await {
+            Ok(()) => self.carry_out(&survey.stack.id, prepared, &plans).await,
+            Err(error) if locks.iter().any(StackLock::is_locked) => Reply::from_error(&error),
+            Err(error) => return Err(error),
+        };
+        Ok(Some(self.settle_locks(locks, reply).await))
+    }
+
+    /// Lifts the locks that this command set, once the parent has the new values. Until then they count as a change.
+    async fn settle_locks(&mut self, locks: Vec<StackLock>, reply: Reply) -> Reply {
+        let (set, unset): (Vec<_>, Vec<_>) = locks.into_iter().partition(StackLock::is_locked);
+        self.view.locked.retain(|name| unset.iter().all(|lock| lock.name() != name));
+        let reply = if set.is_empty() { reply } else { reply.after(Reply::empty(Status::Done)) };
+        for mut lock in set {
+            let still_locked = format!("The nested stack \"{}\" is still locked", lock.name());
+            if reply.status != Status::Done {
+                warn([format!("{still_locked}. Do not `unlock` it before its parent has been updated.")]);
+            } else if self.request.update.is_some()
+                && let Err(error) = lock.set(self.aws, false).await
+            {
+                warn([format!("{still_locked}: {error}")]);
             }
         }
-        Ok(Some(reply))
+        reply
     }
 
     async fn prepare(&self, survey: &Survey) -> Result<Option<Prepared>> {
@@ -247,4 +254,11 @@ impl<'a> Deployer<'a> {
 
 fn stale() -> Problem {
     Problem::new(Code::StalePlan, "the stack has changed since the plan was made").hint("Run the same command again.")
+}
+
+async fn lock_each(aws: &Aws, locks: &mut [StackLock]) -> Result<()> {
+    for lock in locks {
+        lock.set(aws, true).await?;
+    }
+    Ok(())
 }

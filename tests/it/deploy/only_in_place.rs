@@ -71,6 +71,7 @@ fn a_refusal_after_a_child_was_locked_does_not_say_that_nothing_was_changed() {
         sandbox.control("fault", json!({"effect": "deny", "action": denied, "writes_only": true, "times": 0}));
         let outcome = apply(&sandbox, &local, "").assert_exit(if is_locked { 1 } else { 3 });
         assert_eq!(!sandbox.stack(&child)["policy"].is_null(), is_locked, "{outcome:?}");
+        assert_eq!(outcome.stderr.contains("is still locked"), is_locked, "{outcome:?}");
         assert_eq!(outcome.stderr.contains("Nothing was changed"), !is_locked, "{outcome:?}");
         baseline.assert_instances_unharmed();
     }

@@ -95,6 +95,8 @@ struct History {
     aborted: bool,
     /// The state was lost while the stack had no marker, so nothing records what the run had uploaded.
     traceless: bool,
+    /// The last `recover` did not get to its end.
+    unrecovered: bool,
     /// The command was given again after a run had ended, so the last report is not about all that was changed.
     started_again: bool,
 }
@@ -112,6 +114,9 @@ fn play(sandbox: &Sandbox, case: &Case) -> (End, bool) {
         let code = reply.as_ref().and_then(|reply| reply["exit_code"].as_u64());
         let reply = reply.unwrap_or_default();
         history.traceless |= line.starts_with("recover") && reply["status"] == "nothing_to_do";
+        if line.starts_with("recover") {
+            history.unrecovered = code != Some(0);
+        }
         let is_hindered = !struck.iter().all(|effect| effect.passes());
         let never_began = reply["run"].is_null() && code != Some(0);
         if matches!(code, None | Some(4)) || never_began {
@@ -190,6 +195,10 @@ fn conclude(operator: &Operator, case: &Case, reply: &Value, history: &History) 
     let is_excused = history.struck.iter().any(|effect| effect.excuses());
     let is_cut_short = !history.struck.iter().all(|effect| effect.passes());
     clear_what_is_excused(operator, history, is_cut_short);
+    // With neither a state file nor a marker, only `recover` looks for a run's change sets.
+    if history.traceless && history.unrecovered && list(&operator.sandbox.state()["change_sets"]).next().is_some() {
+        assert_eq!(operator.try_command(&format!("recover --stack {STACK}")).unwrap()["status"], "nothing_to_do");
+    }
     let end = operator.judge.end();
     assert!(end != End::Behind || case.clean_end == End::Behind, "the template is not true to the instance");
     if let Some(told) = reply["run"]["ending"].as_str().filter(|_| end != End::Behind) {

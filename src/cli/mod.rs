@@ -15,7 +15,7 @@ use commands::{
 };
 #[cfg(feature = "sandbox")]
 use commands::{demo, sandbox};
-use ui::{App, Global, Reply, reply};
+use ui::{App, Global, Reply, Status, reply};
 
 use crate::problem::{Code, Problem};
 
@@ -96,6 +96,7 @@ pub fn main() -> ExitCode {
     if let Err(problem) = regions {
         return Reply::from_error(&problem.into()).print(&app).into();
     }
+    reply::answer_early_signals(&app);
     surviving_a_panic(&app, || {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let reply = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(&app, command)));
@@ -128,7 +129,9 @@ fn surviving_a_panic(app: &App, command: impl FnOnce() -> u8) -> u8 {
     catch_unwind(AssertUnwindSafe(command)).unwrap_or_else(|_| {
         let problem = Problem::new(Code::Internal, "cfn-inplace had an internal error")
             .detail("Please report it, with the message above.");
-        app.signals.farewell(problem.clone()).unwrap_or_else(|| Reply::from_error(&problem.into()).print(app))
+        // Some commands change things without a run, so this does not say that nothing was changed.
+        let without_a_run = Reply::empty(Status::Failed).with_problems([problem.clone()]);
+        app.signals.farewell(problem).unwrap_or_else(|| without_a_run.print(app))
     })
 }
 

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{resize, wizard};
 use crate::aws::Aws;
 use crate::cli::ui::locating::Located;
-use crate::cli::ui::{App, Extras, Global, Page, Reply, TargetArgs};
+use crate::cli::ui::{App, Extras, Global, Page, Reply, TargetArgs, reply};
 use crate::ebs::Size;
 use crate::inspect::Survey;
 use crate::sandbox::{self, DEMO_STACK, Options, REGION, Timing};
@@ -18,6 +18,7 @@ pub async fn run(user: &App) -> Result<Reply> {
     let yes = !user.can_ask();
     let mut app = App::new(Global { yes, state_dir: Some(runs.path().to_owned()), ..user.global.clone() });
     app.is_demo = true;
+    reply::answer_early_signals(&app);
     app.signals.listen();
     let aws = Aws::isolated(&sandbox.endpoint(), REGION, app.clock()).stopping_on(&app.signals.interrupt);
 

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::app::App;
 use super::page::Page;
+use super::signals::INTERRUPTED;
 use crate::aws::explain;
 use crate::problem::{Code, Hint, Problem};
 use crate::text::is_hidden;
@@ -31,6 +32,8 @@ pub enum Status {
     Refused,
     /// Exit 4: `resume` or `abort` the run.
     Open,
+    /// Exit 130: a signal came before any run began.
+    Interrupted,
 }
 
 impl Status {
@@ -41,6 +44,7 @@ impl Status {
             Self::Usage => 2,
             Self::Refused => 3,
             Self::Open => 4,
+            Self::Interrupted => INTERRUPTED,
         }
     }
 }
@@ -125,7 +129,7 @@ impl Reply {
         self.status = match self.status {
             Status::Open => return self,
             Status::Done | Status::NothingToDo | Status::Planned => earlier.status,
-            Status::Failed | Status::Usage | Status::Refused => Status::Failed,
+            Status::Failed | Status::Usage | Status::Refused | Status::Interrupted => Status::Failed,
         };
         Self { closing: None, ..self }
     }
@@ -166,6 +170,13 @@ impl Reply {
         let page = errors.fold(Page::for_stderr(), |page, problem| page.problem(problem));
         page.each(self.closing, Page::paragraph).show();
         exit_code
+    }
+}
+
+/// A script gets its JSON object even if a signal ends the process before any run. A person needs no message.
+pub fn answer_early_signals(app: &App) {
+    if app.global.json {
+        app.signals.set_early_farewell(|cause| Reply::empty(Status::Interrupted).with_problems([cause]).emit(true));
     }
 }
 

@@ -6,25 +6,35 @@ use super::page::Page;
 use crate::clock::Interrupt;
 use crate::problem::{Code, Problem};
 
+/// The exit code after a signal that came before any run.
+pub const INTERRUPTED: u8 = 130;
+
 /// Prints why the process ends and how to go on, and gives the exit code.
 type Farewell = Box<dyn Fn(Problem) -> u8 + Send>;
+type EarlyFarewell = fn(Problem) -> u8;
 
 #[derive(Clone, Default)]
 pub struct Signals {
     pub interrupt: Interrupt,
-    /// Present once a command has begun to change things.
+    /// Present once a run has begun.
     farewell: Arc<Mutex<Option<Farewell>>>,
+    /// For a signal that comes before then.
+    early_farewell: Arc<OnceLock<EarlyFarewell>>,
     listening: Arc<OnceLock<()>>,
 }
 
 impl Signals {
+    pub fn set_early_farewell(&self, farewell: EarlyFarewell) {
+        self.early_farewell.get_or_init(|| farewell);
+    }
+
     pub fn set_farewell(&self, farewell: Farewell) {
         if let Ok(mut slot) = self.farewell.lock() {
             *slot = Some(farewell);
         }
     }
 
-    /// Says farewell for a process that cannot go on. `None` if nothing has been changed.
+    /// Says farewell for a process that cannot go on. `None` if no run has begun.
     pub fn farewell(&self, cause: Problem) -> Option<u8> {
         self.farewell.lock().ok()?.as_ref().map(|farewell| farewell(cause))
     }
@@ -64,7 +74,6 @@ impl Signals {
     }
 
     fn react(&self) {
-        const INTERRUPTED: u8 = 130;
         let farewell = self.farewell.lock();
         let farewell = farewell.as_ref().ok().and_then(|slot| slot.as_ref());
         if farewell.is_some() && !self.interrupt.is_requested() {
@@ -78,7 +87,11 @@ impl Signals {
             terminal.show_cursor().ok();
         }
         let cause = Problem::new(Code::Interrupted, "stopped at once");
-        std::process::exit(farewell.map_or(INTERRUPTED, |farewell| farewell(cause)).into());
+        let exit_code = match farewell {
+            Some(farewell) => farewell(cause),
+            None => self.early_farewell.get().map_or(INTERRUPTED, |farewell| farewell(cause)),
+        };
+        std::process::exit(exit_code.into());
     }
 }
 

@@ -57,7 +57,7 @@ impl<'a> Operator<'a> {
         self.sandbox.control("release", json!({}));
         let outcome = run.finish();
         if was_planning {
-            outcome.assert_exit(130);
+            assert_eq!(self.read(signal, &outcome.assert_exit(130))["status"], "interrupted");
             return None;
         }
         let writes = self.sandbox.writes().split_off(earlier);

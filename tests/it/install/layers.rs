@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -82,9 +83,10 @@ type Module = Vec<String>;
 
 /// The full path of each item that `source` imports from this crate. `keyword` is `use` or `pub use`.
 fn imported_items(source: &Source, keyword: &str) -> Vec<Module> {
-    let statement = Regex::new(&format!(r"(?m)^{keyword} ([\w:]*?)(?:\{{([^;]*)\}}|(\w+)(?: as \w+)?);")).unwrap();
+    static STATEMENT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m)^(?:pub )?use ([\w:]*?)(?:\{([^;]*)\}|(\w+)(?: as \w+)?);").unwrap());
     let mut items = Vec::new();
-    for found in statement.captures_iter(&source.code) {
+    for found in STATEMENT.captures_iter(&source.code).filter(|found| found[0].starts_with(keyword)) {
         for name in found.get(2).or(found.get(3)).unwrap().as_str().split(',').map(str::trim) {
             let mut path = source.parts.clone();
             for part in format!("{}{name}", &found[1]).split("::") {

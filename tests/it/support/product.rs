@@ -33,6 +33,8 @@ pub fn offline(home: &Path) -> Command {
         .env("HOME", home)
         .env("AWS_CONFIG_FILE", home.join("no-config"))
         .env("AWS_SHARED_CREDENTIALS_FILE", home.join("no-credentials"))
+        // Loopback needs no certificates, and reading the system's slows every start.
+        .env("SSL_CERT_FILE", home.join("no-certificates"))
         .env("AWS_EC2_METADATA_DISABLED", "true")
         .env("AWS_ENDPOINT_URL", "http://127.0.0.1:0")
         .env("CFN_INPLACE_STATE_DIR", home.join("state"))

@@ -132,7 +132,7 @@ impl Switches {
     }
 
     pub fn is(&self, switch: &Switch, position: &str) -> bool {
-        debug_assert!(switch.positions.contains(&position));
+        assert!(switch.positions.contains(&position));
         self.position(switch) == position
     }
 

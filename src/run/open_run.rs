@@ -144,7 +144,7 @@ impl<'a> Run<'a> {
         let has_unsent = state.open_changes().iter().any(|change| state.status(change) != ChangeStatus::Accepted);
         if self.interrupt.is_requested() && state.is_outside() && !state.aborting && has_unsent {
             self.has_turned_round = true;
-            self.give_up(Problem::interrupted().hint("To make the change after all, run the command again."))?;
+            self.give_up(Problem::interrupted())?;
         }
         Ok(())
     }

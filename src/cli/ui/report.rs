@@ -184,6 +184,12 @@ impl Report {
         let status = if self.failures.is_empty() { Status::Done } else { Status::Failed };
         let mut reply = Reply::new(status, page, &self).with_problems(self.failures);
         reply.has_unwritten_edits = !self.sources.edits.is_empty() && self.sources.files_written.is_empty();
+        // A failure's own hint may say to try again, and knows nothing of what the rest of the run did.
+        let has_grown_any = state.plan.volumes().any(|(change, volume)| volume.grows() && state.has_made(change));
+        if status == Status::Failed && state.plan.workflow == Workflow::Resize && has_grown_any {
+            return reply
+                .closing("Do not repeat the command with a size such as +20: what has grown would grow again.");
+        }
         reply
     }
 

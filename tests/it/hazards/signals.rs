@@ -75,6 +75,21 @@ fn a_signal_while_the_update_of_a_volume_resource_is_throttled_ends_the_retries(
 }
 
 #[test]
+fn a_signal_that_comes_too_late_does_not_advise_growing_the_volume_again() {
+    let scene = scene();
+    scene.control("fault", json!({"effect": "hold_after", "action": "ModifyVolume", "writes_only": true}));
+    let mut run = scene.run_until_held(&words(RESIZE)).unwrap();
+    run.signal("INT");
+    // The reply is lost, so the run learns only later that the volume has grown.
+    scene.control("clear-faults", json!({}));
+    let outcome = run.finish().assert_exit(1);
+    assert_mentions(&outcome.stdout, &["Not undone"]);
+    assert!(!outcome.stderr.contains("command again"), "{outcome:?}");
+    assert!(outcome.stderr.trim_end().lines().last().unwrap().starts_with("Do not repeat"), "{outcome:?}");
+    assert_eq!(scene.disk(ROOT)["size"], 16);
+}
+
+#[test]
 fn a_signal_between_two_volumes_leaves_the_file_system_with_a_command() {
     let scene = Scene::new(&format!("{SERVER}        - {{DeviceName: /dev/sdb, Ebs: {{VolumeSize: 9}}}}\n"));
     scene.control("guest", json!({"id": scene.id("Server")}));
@@ -83,7 +98,9 @@ fn a_signal_between_two_volumes_leaves_the_file_system_with_a_command() {
         scene.run_until_held(&words("resize --stack web --all --size 16 --grow-filesystem --yes --json")).unwrap();
     run.signal("INT");
     scene.control("release", json!({}));
-    let report = run.finish().assert_exit(1).json();
+    let outcome = run.finish().assert_exit(1);
+    assert_mentions(&outcome.stderr, &["Do not repeat"]);
+    let report = outcome.json();
     assert_eq!(report["run"]["ending"], "partial");
     assert_mentions(&report["failures"], &["cfn-inplace grow-filesystem"]);
 }

@@ -20,6 +20,8 @@ use crate::session::UserFiles;
 use crate::session::fleet::{Fleet, FleetPlanner, MergedEdits, OpenFleet, Pacing, Prospects, Request, Standing};
 use crate::text::{counted, with_values};
 
+const FINISH_IT: &str = "The fleet is open, and instances may be out of their stacks. Finish it:";
+
 /// For all the stacks and services together. It binds the bursts of planning, which are calls of many kinds.
 /// It falls by itself while AWS throttles.
 const CALLS_PER_SECOND: u32 = 50;
@@ -145,6 +147,7 @@ async fn plan(
 }
 
 pub async fn take_up(app: &App, fleet: &Fleet, how: Resumption, keep_going: bool) -> Result<Reply> {
+    announce_open(app, &fleet.id, FINISH_IT);
     let region = fleet.members.first().map(|member| member.region.clone());
     let (aws, store) = (app.connect_in(region).await?.paced(CALLS_PER_SECOND), app.store()?);
     let open = OpenFleet::open(&aws, &store, &fleet.id).await?;
@@ -155,7 +158,7 @@ pub async fn take_up(app: &App, fleet: &Fleet, how: Resumption, keep_going: bool
 }
 
 async fn supervise(app: &App, open: &OpenFleet<'_>, how: Resumption) -> Reply {
-    announce_open(app, &open.record().id, "The fleet is open, and instances may be out of their stacks. Finish it:");
+    announce_open(app, &open.record().id, FINISH_IT);
     let progress = FleetProgress::new(app, &open.record(), open.turns_left());
     let is_over = open.drive(how, &app.signals.interrupt, &progress).await;
 

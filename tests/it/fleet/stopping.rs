@@ -130,6 +130,19 @@ fn ctrl_c_leaves_each_instance_in_its_stack_and_resume_goes_on() {
     baseline.assert_promises(&["Server"]);
 }
 
+#[cfg(unix)]
+#[test]
+fn ctrl_c_at_the_first_call_of_resume_says_that_the_fleet_is_open() {
+    let fleet = Fleet::of(SERVER, 3);
+    fleet.kill_midway();
+    let mut run = fleet.held_at(json!({"effect": "hold_after", "action": "GetCallerIdentity"}), "resume --json");
+    run.signal("INT");
+    fleet.control("release", json!({}));
+    assert_eq!(run.finish().assert_exit(4).json()["status"], "open");
+    fleet.reply(0, "resume");
+    assert_eq!(fleet.roots("size"), json!(vec![16; 3]));
+}
+
 #[test]
 fn abort_says_what_it_had_to_finish_and_what_it_could_only_close() {
     let fleet = Fleet::of(SERVER, 2);

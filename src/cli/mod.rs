@@ -36,7 +36,8 @@ Exit codes:
   1  failed; the stack manages the instance and no run is open
   2  usage
   3  refused by a check; nothing changed
-  4  stopped with a run open: `resume` or `abort` it"
+  4  stopped with a run open: `resume` or `abort` it
+A signal during planning gives 130."
 )]
 struct Cli {
     #[command(subcommand)]

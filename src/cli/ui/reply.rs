@@ -32,7 +32,7 @@ pub enum Status {
     Refused,
     /// Exit 4: `resume` or `abort` the run.
     Open,
-    /// Exit 130: a signal came before any run began.
+    /// Exit 130: a signal came before the command began or took up a run.
     Interrupted,
 }
 
@@ -173,7 +173,7 @@ impl Reply {
     }
 }
 
-/// A script gets its JSON object even if a signal ends the process before any run. A person needs no message.
+/// A script gets its JSON object even if a signal ends planning. A person needs no message.
 pub fn answer_early_signals(app: &App) {
     if app.global.json {
         app.signals.set_early_farewell(|cause| Reply::empty(Status::Interrupted).with_problems([cause]).emit(true));

@@ -27,8 +27,10 @@ pub enum Code {
     GroupNotFound,
     InstanceNotFound,
     InstanceState,
+    LockRefused,
     ManagedStack,
     ModificationUnderWay,
+    ModifiedRecently,
     MovedValue,
     NeedsBucket,
     NestedStack,
@@ -85,7 +87,7 @@ impl Code {
         let template = [BadTemplate, NeedsBucket, NonAsciiTemplate, TemplateMismatch, TemplateTooLarge, Unsupported];
         let values = [Drift, DynamicReference, GateStopped, MovedValue, NestedStack, RolledBack];
         let stack = [ImportUnproven, ManagedStack, RequestRejected, RollbackAlarm, StackBroken, StackBusy, StackPolicy];
-        template.contains(&self) || values.contains(&self) || stack.contains(&self)
+        template.contains(&self) || values.contains(&self) || stack.contains(&self) || self == LockRefused
     }
 
     /// Something broke, as opposed to a check that said no.

@@ -27,6 +27,7 @@ pub enum Placeholder {
     Guard,
     Imports,
     Known,
+    Lock,
     Results,
     Stage,
     Target,

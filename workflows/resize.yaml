@@ -27,7 +27,7 @@ steps:
         when: stack
         actions: [cloudformation:GetStackPolicy, cloudformation:DetectStackResourceDrift, cloudformation:ListChangeSets,
                   cloudformation:CreateChangeSet, cloudformation:DescribeChangeSet, cloudformation:DeleteChangeSet]
-      # To find the other stacks that use the template. Without these, the plan says that it could not look.
+      # To find the other stacks that use the template. Without these, `--write` changes no text that stacks share.
       - on: any
         when: stack
         actions: [cloudformation:DescribeStacks, cloudformation:ListStacks, cloudformation:GetTemplate]
@@ -67,18 +67,20 @@ steps:
     told: Set Retain on the instance, and freeze the values that could move.
     by_hand: >-
       `parameters` gives each parameter as `UsePreviousValue`, and `gate` stops at any row of the preview that is not
-      expected. The update then runs under a temporary stack policy that lets CloudFormation replace nothing.
+      expected. `hold_lock` makes the stack's policy deny the replacement of any instance, whoever deploys. The update
+      then runs under a temporary stack policy that lets CloudFormation replace nothing.
     cli: &update |
       aws cloudformation create-change-set --stack-name "$STACK" --change-set-name "$PREVIEW" "$(template {{stage}})" \
         --parameters "$(parameters{{values}})" --capabilities CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND
       gate {{expected}}
       delete_preview
+      {{lock}}
       aws cloudformation update-stack --stack-name "$STACK" "$(template {{stage}})" \
         --parameters "$(parameters{{values}})" --capabilities CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND \
         --stack-policy-during-update-body {{guard}}
       await_stack UPDATE_COMPLETE
     iam: &updating
-      # A temporary policy is taken to need SetStackPolicy too.
+      # SetStackPolicy is for the lock, and a temporary policy needs it too.
       - on: stack
         when: stack
         actions: [cloudformation:ExecuteChangeSet, cloudformation:UpdateStack, cloudformation:SetStackPolicy]
@@ -135,13 +137,16 @@ steps:
   restore:
     title: Restore
     told: Deploy your own template with the new values.
-    by_hand: If a value from SSM has moved, a variant that keeps those values frozen goes in its place.
+    by_hand: >-
+      If a value from SSM has moved, a variant that keeps those values frozen goes in its place. `settle_lock` narrows
+      the lock to the instances that have changed.
     cli: |
       {{choice}}
       aws cloudformation create-change-set --stack-name "$STACK" --change-set-name "$PREVIEW" "$(template "$final")" \
         --parameters "$(parameters{{values}})" --capabilities CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND
       gate {{expected}}
       delete_preview
+      {{lock}}
       aws cloudformation update-stack --stack-name "$STACK" "$(template "$final")" \
         --parameters "$(parameters{{values}})" --capabilities CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND \
         --stack-policy-during-update-body {{guard}}

@@ -21,7 +21,7 @@ const GROUPS: &[(&str, &[(&str, &str)])] = &[
             ("apply", "Make only a template's edits to disks and security groups"),
             ("check", "Find what a deployment would replace, restart or fail on"),
             ("lock", "Make CloudFormation refuse to replace a stack's instances"),
-            ("unlock", "Lift that lock"),
+            ("unlock", "Lift that lock, or the one that a run has left"),
         ],
     ),
     (

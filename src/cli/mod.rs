@@ -65,10 +65,10 @@ enum Command {
     Status(status::Args),
     List(list::Args),
     Check(check::Args),
-    /// Make CloudFormation itself refuse to replace or delete a stack's instances and volumes.
+    /// Make CloudFormation itself refuse to replace or delete a stack's instances, volumes and data.
     #[command(after_help = "Example:\n  cfn-inplace lock --stack web")]
     Lock(lock::Args),
-    /// Take the lock out of a stack's policy.
+    /// Take the lock out of a stack's policy, whether `lock` or a run has set it.
     #[command(after_help = "Example:\n  cfn-inplace unlock --stack web")]
     Unlock(lock::Args),
     Render(render::Args),

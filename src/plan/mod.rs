@@ -6,15 +6,16 @@ mod mappings;
 mod merged_edits;
 mod model;
 mod placement;
+mod policy;
 mod scoped;
 mod stages;
 mod workflows;
 
 pub use cdk::{CdkCode, cdk_code, is_synthesized, machine_image, property_override};
 pub use checks::{
-    Drift, Revision, SKIPPING_NESTED, check_children_again, check_counts, check_recovered_plan, check_secrets,
-    check_status, check_template, checked_affected, has_owner, has_room_for_trial, open_run, regenerating_owner,
-    resources_to_skip, user_data_matches, warn_of_mbr,
+    Drift, Revision, SKIPPING_NESTED, check_children_again, check_counts, check_is_at_rest, check_recovered_plan,
+    check_secrets, check_status, check_template, checked_affected, has_owner, has_room_for_trial, open_run,
+    regenerating_owner, resources_to_skip, user_data_matches, warn_of_mbr,
 };
 pub use mappings::check_written_out;
 pub use merged_edits::merged_edits;
@@ -25,12 +26,12 @@ pub use model::{
     image_from_ssm, ssm_key_at, without_secrets,
 };
 pub use placement::{Placement, entry_of};
+pub use policy::{DELETE, Guard, Guarded, Lock, MODIFY, Policy, REPLACE, WholeStack};
 pub use scoped::Scoped;
 pub use stages::{
-    AffectedResources, Allowance, ClearedUpdate, DELETE, ExpectedRows, Frozen, INLINE_LIMIT, INTERLOCK, MARKER, MODIFY,
-    Marker, Outcome, Purpose, S3_LIMIT, Source, StackPolicy, Stage, StageEdits, Starts, TRIAL_ID, Write,
-    attributes_used, defused, edited, guard, is_in_mappings, is_locked, lets_modify, locked, new_values, unlocked,
-    within_limit,
+    AffectedResources, ClearedUpdate, ExpectedRows, Frozen, INLINE_LIMIT, INTERLOCK, LockLift, MARKER, Marker, Outcome,
+    Purpose, S3_LIMIT, Source, StackPolicy, Stage, StageEdits, StageGuards, Starts, TRIAL_ID, Write, attributes_used,
+    defused, edited, is_in_mappings, new_values,
 };
 pub use workflows::{
     Consent, DeviceChoice, DiskRequest, Draft, GroupRequest, InPlacePart, Proposal, Selection, add_volume, apply,

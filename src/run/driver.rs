@@ -1,11 +1,14 @@
 //! Walks the steps of a run to its end.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use anyhow::Result;
 
 use super::open_run::{Event, Run};
-use super::stack::{follow, handle_concurrent_deployment, new_operations, with_ssm_advice};
+use super::stack::{
+    follow, handle_concurrent_deployment, hold_lock, new_operations, put_locks_back, settle_policy, with_ssm_advice,
+};
 use super::steps::{filesystem, import, modify, protect, release, restore, settle, snapshot, update, verify};
 use crate::aws::{AwsError, ErrorKind, explain};
 use crate::plan::Step;
@@ -101,7 +104,7 @@ async fn adopt(run: &mut Run<'_>, step: Step) -> Result<()> {
 async fn advance(run: &mut Run<'_>) -> Result<ControlFlow<()>> {
     catch_up(run).await?;
     run.turn_round_if_asked()?;
-    let Some(step) = run.state.next_step() else { return run.close(None).await.map(ControlFlow::Continue) };
+    let Some(step) = run.state.next_step() else { return end(run).await.map(ControlFlow::Continue) };
     run.stop_if_asked()?;
     if step == Step::Update && run.cleared.is_none() {
         return Ok(ControlFlow::Break(()));
@@ -116,8 +119,22 @@ async fn advance(run: &mut Run<'_>) -> Result<ControlFlow<()>> {
     Ok(ControlFlow::Continue(()))
 }
 
+async fn end(run: &mut Run<'_>) -> Result<()> {
+    if run.state.ending.is_some() {
+        return Ok(());
+    }
+    // A run that is undone before `protect` has no `restore` to take its lock off.
+    settle_policy(run, &BTreeSet::new()).await?;
+    put_locks_back(run).await?;
+    run.close(None).await
+}
+
 /// A step that returns without being done is looked at again.
 async fn perform(run: &mut Run<'_>, step: Step) -> Result<()> {
+    // A stack policy can never be removed, so `protect` sets the lock only once its preview has passed the gate.
+    if step != Step::Protect {
+        hold_lock(run).await?;
+    }
     match step {
         Step::Snapshot => snapshot::snapshot(run).await,
         Step::Protect => protect::protect(run).await,

@@ -9,7 +9,8 @@ use chrono::Utc;
 use super::changes::{Observed, with_kind};
 use super::ledger::{ChangeStatus, Ledger};
 use super::preview;
-use super::state::{Progress, Sources, State, is_run_id};
+use super::stack::read_policy;
+use super::state::{LockStatus, Progress, Sources, State, is_run_id};
 use crate::aws::{Aws, Instance, Operation, Stack};
 use crate::digest::digest;
 use crate::ids::InstanceId;
@@ -71,9 +72,9 @@ async fn rebuild(aws: &Aws, view: StackView, gaps: &Gaps) -> Result<Option<(Stat
         with_kind!(change, |kind| kind.check_recovered(instance)).map_err(unusable)?;
     }
     // `restore` writes the marker's copy of the policy back. A plan has none if its author could not read it.
-    let policy = aws.stack_policy(&stack.id).await;
+    let policy = read_policy(aws, &stack.id).await;
     let policy = if plan.policy.is_some() { Some(policy?) } else { unless_refused(policy)? };
-    if policy.is_some_and(|live| !plan.expects_policy(live.as_ref())) {
+    if policy.is_some_and(|live| !plan.expects_policy(&live)) {
         let reason = "The stack policy is not the one that the run began under. Put that one back, and try again.";
         return Err(unusable(reason.to_owned()).into());
     }
@@ -215,6 +216,7 @@ fn progress(plan: &Plan, survey: &Survey) -> Progress {
         attempts: uuid::Uuid::new_v4().as_fields().0 % 1_000_000_000 + 1000,
         operated: true,
         policy_swapped: plan.temporary_policy().is_some(),
+        lock: if plan.lock_while_open().is_some() { LockStatus::Sent } else { LockStatus::Unset },
         outcome: plan.stage_edits.untouched(),
         uploads: uploads.map(|stage| (stage, String::new())).collect::<BTreeMap<_, _>>(),
         ledger,

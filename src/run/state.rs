@@ -12,7 +12,7 @@ use crate::aws::{Operation, StackResource};
 use crate::digest::digest;
 use crate::guest;
 use crate::ids::{ChangeKey, VolumeId};
-use crate::plan::{Baseline, Change, Marker, Outcome, Plan, Server, Stage, StageEdits, Starts, Step};
+use crate::plan::{Baseline, Change, LockLift, Marker, Outcome, Plan, Server, Stage, StageEdits, Starts, Step};
 use crate::problem::Problem;
 use crate::template::Template;
 
@@ -75,6 +75,14 @@ pub struct Progress {
     pub restarted_meanwhile: bool,
     /// Whether the stack may hold the temporary policy instead of its own.
     pub policy_swapped: bool,
+    #[serde(skip_serializing_if = "LockStatus::is_unset")]
+    pub lock: LockStatus,
+    /// The logical ids of the instances that the run has changed, and has left locked.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub locked: BTreeSet<String>,
+    /// The locks that may be lifted for the last update, and have to be put back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lifted_locks: Vec<LockLift>,
     /// What the latest `import` or `restore` was made from.
     pub outcome: Outcome,
     /// The digest of what was last uploaded for each stage. Empty while an upload is under way.
@@ -108,6 +116,25 @@ pub enum Ending {
     Undone,
     /// Someone else's deployment took the stack over, and it was left to them.
     Abandoned,
+}
+
+/// How far the run has come with the lock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LockStatus {
+    #[default]
+    Unset,
+    /// The call that locks every instance may have reached AWS.
+    Sent,
+    Held,
+    /// The lock is narrowed to the changed instances, or taken off again.
+    Settled,
+}
+
+impl LockStatus {
+    fn is_unset(&self) -> bool {
+        *self == Self::Unset
+    }
 }
 
 impl std::ops::Deref for State {
@@ -215,6 +242,18 @@ impl State {
             resources.get(&server.logical_id).is_some_and(|found| server.instance_id == found.physical_id)
         };
         self.plan.released().filter(|server| !is_held(server)).collect()
+    }
+
+    /// The logical ids of the instances that were imported with other values than they had.
+    pub fn changed_instances(&self) -> BTreeSet<String> {
+        if !self.is_done(Step::Import) {
+            return BTreeSet::new();
+        }
+        let writes = self.plan.stage_edits.writes.iter().filter(|write| write.volume_resource.is_none());
+        let imported = BTreeSet::from_iter(writes.map(|write| write.change.clone()));
+        let stated = &imported & &self.outcome.applied;
+        let changes = self.plan.changes.iter().filter(|change| stated.contains(&change.key()));
+        changes.map(|change| change.logical_id.clone()).collect()
     }
 
     pub fn has_changed_anything(&self) -> bool {

@@ -75,11 +75,55 @@ expect_resource() {
   [ "$(physical_id "$1")" = "$2" ] || fail "$1 is no longer $2. Make a new plan"
 }
 
+# The lock is a statement at the end of the stack's policy. It stands twice, which tells it from one of your own.
+ALLOW_ALL='{"Statement":[{"Effect":"Allow","Action":"Update:*","Principal":"*","Resource":"*"}]}'
+DENIAL='{"Effect":"Deny","Action":["Update:Replace"],"Principal":"*","Resource":'
+ANY_INSTANCE='"*","Condition":{"StringEquals":{"ResourceType":["AWS::EC2::Instance"]}}'
+
+as_pattern() { printf '%s' "$1" | sed 's/[[*]/\\&/g'; }
+
+# Writes the policy without the lock to work/policy, and the logical ids that the lock covers to work/locked.
+read_stack_policy() {
+  policy=$(aws cloudformation get-stack-policy --stack-name "$STACK" --query StackPolicyBody --output text)
+  policy=$(printf '%s' "$policy" | tr -d ' \t\r\n')
+  case $policy in None | '' | '{}') policy=$ALLOW_ALL ;; esac
+  by_id=",\\($(as_pattern "$DENIAL")\\[\\([^]]*\\)]}\\),\\1"
+  by_type=",\\($(as_pattern "$DENIAL$ANY_INSTANCE")}\\),\\1"
+  printf '%s\n' "$policy" | sed -e "s/$by_id//" -e "s/$by_type//" >work/policy
+  ids=$(printf '%s\n' "$policy" | sed -n "s/.*$by_id.*/\\2/p")
+  # A lock by type is left from a run that was given up, and counts for every instance.
+  all=$(printf '%s\n' "$policy" | grep -c "$by_type" || true)
+  awk -v ids="$ids" -v all="$all" '$2 ~ /^i-/ && (all || index(ids, "/" $1 "\"")) { print $1 }' work/resources >work/locked
+}
+
 # The guard takes the place of the stack's policy, so it must not lift one unasked.
 expect_no_stack_policy() {
-  policy=$(aws cloudformation get-stack-policy --stack-name "$STACK" --query StackPolicyBody --output text)
-  [ "$policy" = None ] || [ -z "$policy" ] || [ "${OVERRIDE_STACK_POLICY:-}" = yes ] ||
+  [ "$(cat work/policy)" = "$ALLOW_ALL" ] || [ "${OVERRIDE_STACK_POLICY:-}" = yes ] ||
     fail "$STACK has a stack policy. To use temporary stack policies in its place: export OVERRIDE_STACK_POLICY=yes"
+}
+
+# Stores the policy with a lock on the resources $1, or with none.
+set_lock() {
+  [ "${NO_LOCK:-}" != yes ] || [ -s work/locked ] || return 0
+  own=$(cat work/policy)
+  case $own in
+    *'"Statement":['*']}') ;;
+    *) fail "the policy of $STACK does not end with a list of statements. To go on without a lock: export NO_LOCK=yes" ;;
+  esac
+  lock=''
+  [ -z "$1" ] || lock=",$DENIAL$1},$DENIAL$1}"
+  aws cloudformation set-stack-policy --stack-name "$STACK" --stack-policy-body "${own%']}'}$lock]}" ||
+    fail "the lock could not be set. To go on without one: export NO_LOCK=yes"
+}
+
+# By type, since CloudFormation refuses a template that lacks a resource which the policy names.
+hold_lock() { set_lock "$ANY_INSTANCE"; }
+
+# Locks the instances that are named, and those that were locked before.
+settle_lock() {
+  [ "${NO_LOCK:-}" != yes ] || set --
+  ids=$(printf '%s\n' "$@" | cat - work/locked | LC_ALL=C sort -u | sed -n 's|..*|"LogicalResourceId/&"|p' | paste -s -d, -)
+  set_lock "${ids:+[$ids]}"
 }
 
 # An import ends with an update, which would put the template's values back and so restart the instance.

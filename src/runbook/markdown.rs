@@ -42,6 +42,7 @@ impl Runbook<'_> {
             ("STACK", self.stack),
             ("BUCKET", bucket.map(|bucket| bucket.name.as_str())),
             ("BUCKET_PREFIX", bucket.map(|bucket| bucket.prefix.trim_end_matches('/'))),
+            ("NO_LOCK", self.plan.is_some_and(|plan| plan.options.no_lock).then_some("yes")),
         ];
         let default = |(name, value): (&str, Option<&str>)| {
             Some(format!("[ -n \"${{{name}:-}}\" ] || {name}={}\n", word(value?)))
@@ -139,6 +140,12 @@ impl Runbook<'_> {
             (Placeholder::Guard, Topic::Stage(stage) | Topic::WayBack(stage, _)) => {
                 format!("'{}'", printable(&offline.guard(self.root, stage)).replace('\'', r"'\''"))
             }
+            (Placeholder::Lock, _) if stage_edits.released.is_empty() => String::new(),
+            (Placeholder::Lock, Topic::Stage(Stage::Protect)) => "hold_lock".to_owned(),
+            (Placeholder::Lock, Topic::Stage(Stage::Restore)) => {
+                format!("settle_lock {}", words(&stage_edits.released))
+            }
+            (Placeholder::Lock, Topic::WayBack(Stage::Restore, _)) => "settle_lock".to_owned(),
             (Placeholder::Imports, Topic::Stage(Stage::Trial)) => {
                 words(stage_edits.released.first().map(|id| format!("{TRIAL_ID}={id}")))
             }
@@ -207,6 +214,13 @@ impl Runbook<'_> {
             let fence = "`".repeat(diff.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
             parts.extend((!diff.is_empty()).then(|| format!("{fence}diff\n{diff}{fence}")));
             parts.push(list(self.edits.parameter_advice()));
+        }
+        if !self.offline.stage_edits.released.is_empty() {
+            parts.push(paragraph(
+                "Unless `NO_LOCK=yes` was set, the stack's policy now denies the replacement of the instance. That should \
+                 stop a deployment of the old values, but is unproven on AWS. Before you replace the instance or remove \
+                 it from the template, run `cfn-inplace unlock`.",
+            ));
         }
         parts.push(paragraph(
             "A larger volume frees no space until its file system has grown: `cfn-inplace grow-filesystem` does that.",

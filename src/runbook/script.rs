@@ -32,8 +32,11 @@ pub fn checks(offline: &OfflinePlan, plan: Option<&Plan>) -> Vec<String> {
     let ids = servers.map(|server| words([server.logical_id.as_str(), &server.instance_id]));
     let mut lines: Vec<_> = ids.map(|ids| format!("expect_resource {ids}")).collect();
     lines.extend(offline.premises.iter().map(|(name, value)| format!("expect_parameter {}", words([name, value]))));
-    if !offline.stage_edits.writes.is_empty() && plan.is_none_or(|plan| plan.policy.is_none()) {
-        lines.push("expect_no_stack_policy".to_owned());
+    if !offline.stage_edits.writes.is_empty() {
+        lines.push("read_stack_policy".to_owned());
+        if plan.is_none_or(|plan| plan.policy.is_none()) {
+            lines.push("expect_no_stack_policy".to_owned());
+        }
     }
     for logical_id in &offline.stage_edits.released {
         let instance_type = offline.instance_types.get(logical_id).map(|text| format!(" {}", formula(text)));

@@ -68,6 +68,12 @@ pub fn has_schema(kind: &str) -> bool {
     TYPES.contains_key(kind)
 }
 
+/// Whether a stack policy can name this type, in a region where a stack has a resource of it. CloudFormation checks the
+/// types in a policy, and whether `Custom::…` and the CDK's own type pass is unknown.
+pub fn is_known_to_policies(kind: &str) -> bool {
+    has_schema(kind) && kind != "AWS::CDK::Metadata"
+}
+
 /// The property that gives a resource of this type a name that no second one can have.
 pub fn name_property(kind: &str) -> Option<&'static str> {
     names(TYPES.get(kind).map(|row| row.name)).next()
@@ -75,6 +81,11 @@ pub fn name_property(kind: &str) -> Option<&'static str> {
 
 pub fn holds_data(kind: &str) -> bool {
     TYPES.get(kind).is_some_and(|row| row.holds != "-") || corrections::HOLDING_DATA.contains(&kind)
+}
+
+/// Whether a server or data is lost when a resource of this type is replaced or removed.
+pub fn has_something_to_lose(kind: &str) -> bool {
+    [INSTANCE, SCALING_GROUP, VOLUME_ATTACHMENT].contains(&kind) || holds_data(kind)
 }
 
 /// Whether `Snapshot` is one of its deletion policies.

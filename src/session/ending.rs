@@ -1,6 +1,6 @@
 //! What is left to do when a run stops: the next command if it is open, and the user's files if it has ended.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -12,28 +12,36 @@ use crate::aws::explain;
 use crate::inspect::{Gaps, Siblings, Survey};
 use crate::plan::{Revision, Sharing, Step, VolumeChange};
 use crate::problem::{Code, Problem};
-use crate::run::{Run, State};
-use crate::text::{unified_diff, with_values};
+use crate::run::{Run, Sources, State};
+use crate::template::Template;
+use crate::text::{switched_on, unified_diff, with_values};
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct SourceChanges {
     /// What must be merged into the sources before the next deployment.
     pub edits: Edits,
     pub files_written: Vec<PathBuf>,
+    /// Whether the files that were given have the edits.
+    #[serde(skip)]
+    is_written: bool,
 }
 
 impl SourceChanges {
+    /// Whether the user's files may still lack some of the edits.
+    pub fn has_unwritten_edits(&self, sources: &Sources) -> bool {
+        let lacks_template = !self.edits.template_diff.is_empty() && sources.template.is_none();
+        let lacks_values = !self.edits.parameters.is_empty() && sources.parameters.is_none();
+        lacks_template || lacks_values || !self.edits.is_empty() && !self.is_written
+    }
+
     /// Works out the edits of a run that has ended, and with `--write` makes them. After an error, `self` has what was reached.
     pub async fn carry_out(&mut self, run: &Run<'_>) -> Result<()> {
         let (state, plan) = (&run.state, &run.state.plan);
-        let Some(original) =
-            run.original.as_ref().filter(|_| state.is_done(Step::Restore) && !plan.is_part_of_deployment())
-        else {
-            return Ok(());
-        };
-        let basis = Basis::new(plan, original, &state.outcome, &state.sources)?;
+        let Some(original) = run.original.as_ref() else { return Ok(()) };
         // The edits are shown even if the user's files can no longer take them.
-        self.edits = Edits::new(plan, &basis)?;
+        let Some(edits) = edits_of_run(state, Some(original))? else { return Ok(()) };
+        self.edits = edits;
+        let basis = Basis::new(plan, original, &state.outcome, &state.sources)?;
         self.edits.other_stacks = match &plan.sharing {
             Some(planned) if state.outcome == plan.intended() => planned.clone(),
             _ if self.edits.is_empty() => Sharing::default(),
@@ -46,14 +54,53 @@ impl SourceChanges {
         if state.sources.write {
             rewrites.check_harmless(&self.edits.other_stacks).map_err(not_written)?;
             self.files_written = rewrites.write()?;
+            self.is_written = true;
         }
         rewrites.show_in(&mut self.edits);
-        // The source of someone who runs `apply` is already the target, so only what the run added to it is shown.
-        if let Some(target) = &plan.stage_edits.target {
-            self.edits.template_diff = unified_diff(target.template(original)?.text(), basis.last()?.text());
-        }
         Ok(())
     }
+}
+
+/// What a run's outcome needs in the sources. `None` if the stack has the user's own template.
+pub fn edits_of_run(state: &State, original: Option<&Template>) -> Result<Option<Edits>> {
+    let plan = &state.plan;
+    let Some(original) = original else { return Ok(None) };
+    if !state.is_done(Step::Restore) || plan.is_part_of_deployment() {
+        return Ok(None);
+    }
+    let basis = Basis::new(plan, original, &state.outcome, &state.sources)?;
+    let mut edits = Edits::new(plan, &basis)?;
+    // The source of someone who runs `apply` is already the target, so only what the run added to it is shown.
+    if let Some(target) = &plan.stage_edits.target {
+        edits.template_diff = unified_diff(target.template(original)?.text(), basis.last()?.text());
+    }
+    Ok(Some(edits))
+}
+
+/// The command that makes a run's edits in the sources, at any later time. The CDK's templates are not edited.
+pub fn catch_up_command(state: &State, edits: &Edits) -> Option<String> {
+    if !edits.cdk.is_empty() {
+        return None;
+    }
+    let sources = &state.sources;
+    let stage_edits = sources.stage_edits.as_ref().unwrap_or(&state.plan.stage_edits);
+    let name = |path: &Option<PathBuf>| path.as_ref().map(|path| from_here(path).display().to_string());
+    let placeholder = (!edits.parameters.is_empty()).then(|| "PARAMETERS_FILE".to_owned());
+    let flags = with_values([
+        ("--stack", Some(state.plan.stack.name.clone())),
+        ("--template", name(&sources.template).or(Some("TEMPLATE_FILE".to_owned()))),
+        ("--parameters-file", name(&sources.parameters).or(placeholder)),
+        ("--config-env", sources.config_env.clone()),
+    ]);
+    Some(format!(
+        "cfn-inplace sync{flags}{} --write",
+        switched_on(&[("--parameterize", stage_edits.adds_parameters())])
+    ))
+}
+
+/// A file below the working directory goes by its short name, which another clone has too.
+fn from_here(path: &Path) -> &Path {
+    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
 }
 
 /// What the edits do to other stacks, for a run that made other edits than it planned, or whose plan does not say.

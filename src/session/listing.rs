@@ -8,10 +8,11 @@ use serde::Serialize;
 use crate::aws::{Aws, Identity, Stack, explain};
 use crate::ebs::Spec;
 use crate::ids::{DeviceName, InstanceId, VolumeId};
-use crate::inspect::{Attached, Deployed, Gaps, Survey};
+use crate::inspect::{Attached, Deployed, Gaps, Survey, unless_refused};
 use crate::plan::{MARKER, Marker, declared_size, followed_images};
 use crate::problem::Problem;
-use crate::run::State;
+use crate::run::{State, read_policy};
+use crate::schema::INSTANCE;
 
 const CONCURRENT_STACKS: usize = 8;
 
@@ -46,6 +47,8 @@ pub struct VolumeRow {
     pub declared_size_gib: Option<u32>,
     /// Whether the AMI follows SSM and has moved there, so that any deployment replaces the instance. Absent if unknown.
     pub ami_has_moved: Option<bool>,
+    /// Whether the stack's lock keeps the instance from being replaced. Absent if the policy cannot be read.
+    pub locked: Option<bool>,
     /// The id of the stack's open run.
     pub open_run: Option<String>,
 }
@@ -79,7 +82,11 @@ async fn rows(aws: &Aws, identity: &Identity, stack: Stack, open: &[State]) -> R
     if survey.volumes.is_empty() {
         return Ok(Vec::new());
     }
-    let deployed = Deployed::read(aws, survey, None, &Gaps::default()).await?;
+    let stack_id = survey.stack.id.clone();
+    let gaps = Gaps::default();
+    let (deployed, policy) = tokio::join!(Deployed::read(aws, survey, None, &gaps), read_policy(aws, &stack_id));
+    let deployed = deployed?;
+    let policy = unless_refused(policy)?;
     let survey = &deployed.survey;
     let local_run = open.iter().find(|state| state.is_of_stack(&survey.stack.id)).map(|state| state.id.clone());
     let open_run = local_run.or(Marker::find(deployed.template.text()).map(|marker| marker.run));
@@ -100,6 +107,7 @@ async fn rows(aws: &Aws, identity: &Identity, stack: Stack, open: &[State]) -> R
         live: attached.volume.spec.clone(),
         declared_size_gib: declared_size(&deployed, &attached),
         ami_has_moved: has_moved(attached.logical_id),
+        locked: policy.as_ref().map(|policy| policy.lock.covers(attached.logical_id, INSTANCE)),
         open_run: open_run.clone(),
     };
     Ok(survey.attached().map(row).collect())

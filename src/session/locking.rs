@@ -1,72 +1,92 @@
-//! Putting the lock into the policies of a stack and of those nested in it, and taking it out.
+//! `lock` and `unlock`: the lock on a whole stack, and on those nested in it.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
-use serde_json::Value;
 
-use crate::aws::Aws;
-use crate::plan::{MARKER, is_locked, locked, open_run, unlocked};
-use crate::problem::{Code, Problem};
-use crate::schema::{INSTANCE, NESTED_STACK, VOLUME};
+use crate::aws::{Aws, Stack};
+use crate::inspect::find_stack;
+use crate::plan::{Lock, MARKER, Plan, Policy, WholeStack, check_is_at_rest, open_run};
+use crate::run::{State, Store, read_policy};
+use crate::schema::{INSTANCE, NESTED_STACK, VOLUME, holds_data, is_known_to_policies};
+use crate::session::planning::open_here;
 
 pub struct StackLock {
-    pub id: String,
-    /// Null if the stack has none.
-    policy: Value,
-    /// The logical ids of its nested stacks that have an instance or a volume, at any depth.
-    children: Vec<String>,
-    has_servers: bool,
-}
-
-/// Null if the stack has none.
-pub async fn read_policy(aws: &Aws, stack_id: &str) -> Result<Value> {
-    let Some(body) = aws.stack_policy(stack_id).await? else { return Ok(Value::Null) };
-    let unreadable = || {
-        Problem::new(Code::StackPolicy, "the stack's policy cannot be read as JSON")
-            .hint("Set it again with `aws cloudformation set-stack-policy`.")
-    };
-    Ok(serde_json::from_str(&body).ok().filter(Value::is_object).ok_or_else(unreadable)?)
+    stack: Stack,
+    policy: Policy,
+    /// What there is to lock besides instances and volumes.
+    contents: WholeStack,
+    has_something_to_lose: bool,
 }
 
 impl StackLock {
-    /// The stack, and then all that are nested in it. A run that is open expects the policy that it began under.
-    pub async fn read_family(aws: &Aws, stack_id: &str) -> Result<Vec<Self>> {
-        let (resources, policy) = tokio::join!(aws.resources(stack_id), read_policy(aws, stack_id));
-        let (resources, policy) = (resources?, policy?);
-        let has_servers = resources.values().any(|resource| resource.kind == INSTANCE || resource.kind == VOLUME);
-        let mut own = Self { id: stack_id.to_owned(), policy, children: Vec::new(), has_servers };
-        if resources.contains_key(MARKER) {
-            return Err(open_run(own.name(), &aws.template(stack_id).await?).into());
+    /// The stack, and then all that are nested in it. A run that is open in one of them has its policy in hand.
+    pub async fn read_family(aws: &Aws, store: &Store, name: &str) -> Result<Vec<Self>> {
+        Self::read_below(aws, &Vec::from_iter(store.open_runs()), name).await
+    }
+
+    async fn read_below(aws: &Aws, open_runs: &[State], name: &str) -> Result<Vec<Self>> {
+        let stack = find_stack(aws, name).await?;
+        let is_in_stack = |state: &&State| {
+            state.is_of_stack(&stack.id) || state.lifted_locks.iter().any(|lift| lift.stack_id == stack.id)
+        };
+        if let Some(state) = open_runs.iter().find(is_in_stack) {
+            return Err(open_here(state).into());
         }
+        let (resources, policy) = tokio::try_join!(aws.resources(&stack.id), read_policy(aws, &stack.id))?;
+        if resources.contains_key(MARKER) {
+            return Err(open_run(&stack.name, &aws.template(&stack.id).await?).into());
+        }
+        // During an update, GetStackPolicy may give the temporary policy.
+        check_is_at_rest(&stack)?;
+        let kinds = BTreeSet::from_iter(resources.values().map(|resource| resource.kind.as_str()));
+        let is_data =
+            |kind: &&str| holds_data(kind) && is_known_to_policies(kind) && ![NESTED_STACK, VOLUME].contains(kind);
+        let mut contents = WholeStack::default();
+        contents.data_types.extend(kinds.iter().copied().filter(is_data).map(str::to_owned));
+        let has_something_to_lose =
+            kinds.contains(INSTANCE) || kinds.contains(VOLUME) || !contents.data_types.is_empty();
         let mut descendants = Vec::new();
         for (logical_id, child) in resources.iter().filter(|(_, resource)| resource.kind == NESTED_STACK) {
-            let family = Box::pin(Self::read_family(aws, &child.physical_id)).await?;
-            if family.iter().any(|stack| stack.has_servers) {
-                own.children.push(logical_id.clone());
+            let family = Box::pin(Self::read_below(aws, open_runs, &child.physical_id)).await?;
+            if family.iter().any(|stack| stack.has_something_to_lose) {
+                contents.children.insert(logical_id.clone());
             }
             descendants.extend(family);
         }
-        Ok([own].into_iter().chain(descendants).collect())
+        Ok([Self { stack, policy, contents, has_something_to_lose }].into_iter().chain(descendants).collect())
     }
 
     pub fn name(&self) -> &str {
-        self.id.split('/').nth(1).unwrap_or(&self.id)
+        &self.stack.name
     }
 
-    pub fn is_locked(&self) -> bool {
-        is_locked(&self.policy)
+    pub fn lock(&self) -> &Lock {
+        &self.policy.lock
     }
 
-    /// The policy that the stack needs to be locked or unlocked, unless it has that already.
-    pub fn policy_for(&self, is_to_be_locked: bool) -> Option<Value> {
-        let wanted = if is_to_be_locked { locked(&self.policy, &self.children) } else { unlocked(&self.policy) };
-        (wanted != self.policy).then_some(wanted)
+    /// The lock on everything. It covers the instances that runs have locked, and so need not name them.
+    pub fn whole(&self) -> Lock {
+        Lock { whole_stack: Some(self.contents.clone()), ..Lock::default() }
     }
 
-    pub async fn set(&mut self, aws: &Aws, is_to_be_locked: bool) -> Result<()> {
-        if let Some(policy) = self.policy_for(is_to_be_locked) {
-            aws.set_stack_policy(&self.id, &policy.to_string()).await?;
+    pub async fn set(&mut self, aws: &Aws, lock: Lock) -> Result<()> {
+        let policy = self.policy.with_lock(lock);
+        if policy != self.policy {
+            aws.set_stack_policy(&self.stack.id, &policy.body()).await?;
             self.policy = policy;
         }
         Ok(())
     }
+}
+
+/// Takes off the lock that a run has added to a stack, and leaves what was locked before that run.
+pub async fn unlock_after(aws: &Aws, plan: &Plan) -> Result<()> {
+    let policy = read_policy(aws, &plan.stack.id).await?;
+    let is_added = |id: &str| plan.instances_to_lock().iter().any(|it| it == id) && !plan.locked_before.contains(id);
+    let lock = policy.lock.without(is_added);
+    if lock != policy.lock {
+        aws.set_stack_policy(&plan.stack.id, &policy.with_lock(lock).body()).await?;
+    }
+    Ok(())
 }

@@ -16,10 +16,10 @@ mod user_files;
 mod whose_parameters;
 
 pub use edits::{Basis, Edits};
-pub use ending::{SourceChanges, with_next_command};
+pub use ending::{SourceChanges, catch_up_command, edits_of_run, with_next_command};
 pub use listing::{Listing, VolumeRow};
 pub use locating::{Host, hosts_named, live_hosts, with_mount_points_resolved};
-pub use locking::StackLock;
+pub use locking::{StackLock, unlock_after};
 pub use planning::{Session, StackOptions, with_emergency_exit};
 pub use regions::{Regions, is_pattern};
 pub use rewrites::parameters_diff;

@@ -13,7 +13,7 @@ use crate::plan::{
     Workflow, check_modifications, is_synthesized, open_run,
 };
 use crate::problem::{Code, Problem};
-use crate::run::Store;
+use crate::run::{State, Store};
 use crate::template::{Template, differences};
 use crate::{plan, run};
 
@@ -36,6 +36,7 @@ pub struct StackOptions {
     pub encryption: Option<Encryption>,
     pub allow_managed_stack: bool,
     pub override_stack_policy: bool,
+    pub no_lock: bool,
 }
 
 impl StackOptions {
@@ -60,13 +61,7 @@ impl<'a> Session<'a> {
             false => plan.servers.iter().any(|server| survey.instances.values().any(|it| it.id == server.instance_id)),
         };
         if let Some(open) = store.open_runs().find(|state| concerns_this(&state.plan)) {
-            let message = format!("a run is already open on {}", open.plan.subject());
-            return Err(Problem::new(Code::RunOpen, message)
-                .detail(format!("Run {} was started by {}.", open.id, open.marker.started_by))
-                .hint("Finish it, or undo it:")
-                .command(format!("cfn-inplace resume {}", open.id))
-                .command(format!("cfn-inplace abort {}", open.id))
-                .into());
+            return Err(open_here(&open).into());
         }
         if survey.resources.contains_key(MARKER) {
             return Err(open_run(&survey.stack.name, &self.aws.template(&survey.stack.id).await?).into());
@@ -131,6 +126,7 @@ impl<'a> Session<'a> {
         let consent = Consent {
             managed_stack: self.stack.allow_managed_stack,
             override_stack_policy: self.stack.override_stack_policy,
+            no_lock: self.stack.no_lock,
             parameterize: self.files.parameterize,
             parameters_file: self.files.parameters.is_some(),
             approved: self.approved.as_ref(),
@@ -220,6 +216,15 @@ impl<'a> Session<'a> {
         rewrites.show_in(&mut edits);
         Ok(edits)
     }
+}
+
+/// The refusal of a second run, while one from this machine is open.
+pub fn open_here(open: &State) -> Problem {
+    Problem::new(Code::RunOpen, format!("a run is already open on {}", open.plan.subject()))
+        .detail(format!("Run {} was started by {}.", open.id, open.marker.started_by))
+        .hint("Finish it, or undo it:")
+        .command(format!("cfn-inplace resume {}", open.id))
+        .command(format!("cfn-inplace abort {}", open.id))
 }
 
 /// A full disk need not wait for a stack that cannot be updated.

@@ -63,6 +63,7 @@ impl SavedPlan {
     pub async fn replan(&self, session: &mut Session<'_>) -> Result<Option<Proposal>> {
         let approved = &self.plan;
         session.stack.allow_managed_stack = !approved.owner_advice.is_empty();
+        session.stack.no_lock |= approved.options.no_lock;
         session.stack.override_stack_policy =
             approved.policy.as_ref().is_some_and(|policy| policy.lifts_more_than_lock(session.survey));
         if let Some(bucket) = approved.options.bucket.as_ref().filter(|_| session.stack.s3_bucket.is_none()) {
@@ -81,8 +82,7 @@ impl SavedPlan {
         }
         let template = self.template()?.filter(|_| !deployed_since);
         if !deployed_since && changes == approved.changes {
-            session.files.parameterize =
-                approved.stage_edits.overrides().any(|overrides| !overrides.defaults.is_empty());
+            session.files.parameterize = approved.stage_edits.adds_parameters();
             session.approved = Some(approved.stage_edits.clone());
         }
         let proposal = if approved.workflow == Workflow::Sync {
@@ -99,7 +99,7 @@ impl SavedPlan {
         if deployed_since
             || fresh.changes != approved.changes
             || fresh.stage_edits != approved.stage_edits
-            || fresh.policy != approved.policy
+            || !fresh.has_same_policy(approved)
         {
             let reason = "A volume, the stack's policy, or a value that the plan freezes has changed since.";
             return Err(stale(reason.to_owned()).into());

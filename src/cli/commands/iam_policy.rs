@@ -120,11 +120,14 @@ impl Args {
         use Command::*;
         let workflow = match self.command {
             Lock => {
-                return vec![locking(&[
+                let actions = [
                     "cloudformation:ListStackResources",
                     "cloudformation:DescribeStacks",
                     "cloudformation:GetTemplate",
-                ])];
+                    "cloudformation:GetStackPolicy",
+                    "cloudformation:SetStackPolicy",
+                ];
+                return vec![grant(Target::Family, &actions)];
             }
             Deploy => Workflow::Deploy,
             Resize | GrowFilesystem | Status | List => Workflow::Resize,
@@ -146,9 +149,10 @@ impl Args {
             grants.iter_mut().filter(|grant| grant.on == Target::Stack).for_each(|grant| grant.on = Target::Family);
         }
         match self.command {
-            Wizard => grants.push(locking(&[])),
-            // To work out the declared sizes, and whether an AMI has moved.
+            Status => grants.push(grant(Target::Stack, &["cloudformation:GetStackPolicy"])),
+            // To work out the declared sizes, whether an AMI has moved, and what is locked.
             List => grants.extend([
+                grant(Target::Family, &["cloudformation:GetStackPolicy"]),
                 grant(Target::Any, &["cloudformation:ListExports"]),
                 grant(Target::Parameter, &["ssm:GetParameter"]),
             ]),
@@ -175,10 +179,6 @@ impl Args {
             Need::Key => self.kms_key_id.is_some(),
         }
     }
-}
-
-fn locking(reads: &[&str]) -> Grant {
-    grant(Target::Family, &[reads, &["cloudformation:GetStackPolicy", "cloudformation:SetStackPolicy"]].concat())
 }
 
 fn grant(on: Target, actions: &[&str]) -> Grant {

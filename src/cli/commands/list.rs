@@ -53,6 +53,7 @@ fn table(volumes: &[VolumeRow]) -> Page {
     let cells = volumes.iter().map(|volume| {
         let notes = [
             (volume.open_run.is_some(), "open run"),
+            (volume.locked == Some(true), "locked"),
             (volume.ami_has_moved == Some(true), "AMI moved"),
             (volume.ami_has_moved.is_none(), "AMI unknown"),
         ];

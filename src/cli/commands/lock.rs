@@ -4,9 +4,9 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::aws::{Aws, explain};
+use crate::aws::explain;
 use crate::cli::ui::{App, Page, Reply, Status};
-use crate::inspect::find_stack;
+use crate::plan;
 use crate::session::StackLock;
 
 #[derive(clap::Args)]
@@ -35,15 +35,15 @@ struct Lock {
 
 pub async fn run(app: &App, args: &Args, locks: bool) -> Result<Reply> {
     let aws = app.connect().await?;
-    set(&aws, &find_stack(&aws, &args.stack).await?.id, locks, args.dry_run).await
-}
-
-pub async fn set(aws: &Aws, stack_id: &str, locks: bool, is_dry_run: bool) -> Result<Reply> {
-    let (mut page, mut stacks, mut failure) = (Page::for_stdout(), Vec::new(), None);
+    let is_dry_run = args.dry_run;
+    let mut page = Page::for_stdout();
+    let mut stacks = Vec::new();
+    let mut failure = None;
     let state = if locks { "locked" } else { "unlocked" };
-    for mut lock in StackLock::read_family(aws, stack_id).await? {
-        let changed = lock.policy_for(locks).is_some();
-        if !is_dry_run && let Err(error) = lock.set(aws, locks).await {
+    for mut stack in StackLock::read_family(&aws, &app.store()?, &args.stack).await? {
+        let wanted = if locks { stack.whole() } else { plan::Lock::default() };
+        let changed = wanted != *stack.lock();
+        if !is_dry_run && let Err(error) = stack.set(&aws, wanted).await {
             failure = Some(error);
             break;
         }
@@ -52,8 +52,8 @@ pub async fn set(aws: &Aws, stack_id: &str, locks: bool, is_dry_run: bool) -> Re
             (true, true) => "would be",
             (true, false) => "is now",
         };
-        page = page.paragraph(&format!("Stack \"{}\" {verb} {state}.", lock.name()));
-        stacks.push(Lock { stack: lock.name().to_owned(), locked: lock.is_locked(), changed });
+        page = page.paragraph(&format!("Stack \"{}\" {verb} {state}.", stack.name()));
+        stacks.push(Lock { stack: stack.name().to_owned(), locked: stack.lock().is_set(), changed });
     }
     let has_changed_any = stacks.iter().any(|lock| lock.changed);
     let status = match failure {
@@ -65,8 +65,9 @@ pub async fn set(aws: &Aws, stack_id: &str, locks: bool, is_dry_run: bool) -> Re
     };
     if status == Status::Done {
         page = page.paragraph(if locks {
-            "The stack policy now denies any update that replaces or deletes an instance or a volume. It does not stop a \
-             restart, or the deletion of the whole stack. cfn-inplace works on the stack as before."
+            "The stack policy now denies any update that replaces or deletes an instance, a volume, or another type of \
+             data store that the stack has today. It does not stop a restart, or the deletion of the whole stack. \
+             cfn-inplace works on the stack as before."
         } else {
             "A stack policy can never be removed, so the rest of the policy stays. It allows everything that was \
              allowed before the lock."

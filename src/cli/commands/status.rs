@@ -4,23 +4,28 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::cli::ui::{App, FleetView, Page, Reply, RunView, Status, describe_place, names_of, write_changes};
-use crate::inspect::Survey;
-use crate::plan::{Change, MARKER, Marker, Step};
+use crate::aws::Aws;
+use crate::cli::ui::{
+    App, FleetView, Page, Reply, RunView, Status, describe_place, names_of, write_catch_up_command, write_changes,
+};
+use crate::inspect::{Survey, unless_refused};
+use crate::plan::{Change, MARKER, Marker, Policy, Step};
 use crate::problem::{Problem, shell_word};
-use crate::run::{Store, steps_done};
+use crate::run::{Store, read_policy, steps_done};
+use crate::schema::INSTANCE;
 use crate::session::fleet::{Fleet, FleetPlan, is_fleet_id};
+use crate::session::{Edits, catch_up_command, edits_of_run};
 
 const LISTED_ENDED_RUNS: usize = 5;
 
-/// Show the open runs, and the latest that have ended.
+/// Show the open runs, and the latest that have ended. For one run, also the edits that your source needs.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cfn-inplace status --stack web")]
 pub struct Args {
     /// The id of a run or a fleet
     #[arg(conflicts_with = "stack")]
     run: Option<String>,
-    /// Only this stack's runs, including one that was started on another machine
+    /// Only this stack's runs, including one that was started on another machine, and what is locked
     #[arg(long)]
     stack: Option<String>,
 }
@@ -33,8 +38,20 @@ pub struct Runs {
     fleets: Vec<FleetView>,
     /// A run that is open in the stack, and has no usable state file here.
     elsewhere: Option<Elsewhere>,
+    /// With `--stack` and no run open on this machine, what the stack's lock covers. Absent if it cannot be read.
+    lock: Option<LockView>,
+    /// For a run that is named and has ended, what must be merged into the sources.
+    edits: Option<Edits>,
     /// The state files that cannot be read.
     damaged: Vec<Problem>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct LockView {
+    /// The logical ids of the instances that cannot be replaced.
+    instances: Vec<String>,
+    /// Whether `lock` has set it, so that it covers volumes and data too.
+    whole_stack: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -65,9 +82,13 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     };
     let states = states.into_iter().filter(|state| args.stack.as_ref().is_none_or(|stack| state.is_of_stack(stack)));
     let (open, ended): (Vec<_>, Vec<_>) = states.partition(|state| state.ending.is_none());
-    let in_stack = match args.stack.as_ref().filter(|_| open.is_empty()) {
-        Some(stack) => look_in_stack(app, stack).await?,
-        None => InStack::NoRun,
+    let (in_stack, lock) = match &args.stack {
+        Some(stack) if open.is_empty() => {
+            let aws = app.connect().await?;
+            let survey = Survey::read(&aws, stack).await?;
+            tokio::try_join!(look_in_stack(app, &aws, &survey), LockView::read(&aws, &survey))?
+        }
+        _ => (InStack::NoRun, None),
     };
 
     let page = Page::for_stdout();
@@ -83,6 +104,9 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         ),
         (InStack::NoRun, None) => page,
     };
+    if let Some(lock) = &lock {
+        page = page.paragraph(&lock.describe());
+    }
     for fleet in &fleets {
         let is_running = store.is_locked(&fleet.id);
         page = fleet.write(page, is_running);
@@ -102,10 +126,21 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
             page = page.command(&app.complete(&format!("cfn-inplace resume {}", view.id)));
         }
     }
+    let mut edits = None;
+    if let (Some(_), [state]) = (&args.run, &ended[..]) {
+        edits = edits_of_run(state, store.original(state)?.as_ref())?;
+        if let Some(edits) = edits.as_ref().filter(|edits| !edits.is_empty()) {
+            page = edits.write_cdk_code(edits.write(page.heading("The edits that your source needs")));
+            page = write_catch_up_command(
+                page,
+                catch_up_command(state, edits).map(|command| app.complete(&command)).as_ref(),
+            );
+        }
+    }
     let status = if damaged.is_empty() || args.stack.is_some() { Status::Done } else { Status::Refused };
     let problems = damaged.clone().into_iter().filter(|_| status == Status::Refused);
     let elsewhere = if let InStack::Open(found) = in_stack { Some(found) } else { None };
-    Ok(Reply::new(status, page, &Runs { runs, fleets, elsewhere, damaged }).with_problems(problems))
+    Ok(Reply::new(status, page, &Runs { runs, fleets, elsewhere, lock, edits, damaged }).with_problems(problems))
 }
 
 fn open_fleets(store: &Store, stack: Option<&str>, damaged: &mut Vec<Problem>) -> Vec<FleetView> {
@@ -127,15 +162,34 @@ enum InStack {
     Ending,
 }
 
-async fn look_in_stack(app: &App, stack: &str) -> Result<InStack> {
-    let aws = app.connect().await?;
-    let survey = Survey::read(&aws, stack).await?;
+impl LockView {
+    async fn read(aws: &Aws, survey: &Survey) -> Result<Option<Self>> {
+        let Some(Policy { lock, .. }) = unless_refused(read_policy(aws, &survey.stack.id).await)? else {
+            return Ok(None);
+        };
+        let instances = survey.instances.keys().filter(|id| lock.covers(id, INSTANCE)).cloned().collect();
+        Ok(Some(Self { instances, whole_stack: lock.whole_stack.is_some() }))
+    }
+
+    fn describe(&self) -> String {
+        const UNLOCKING: &str = "`cfn-inplace unlock` lifts that.";
+        if self.whole_stack {
+            format!("The stack is locked: no update can replace or delete an instance, a volume or data. {UNLOCKING}")
+        } else if self.instances.is_empty() {
+            "No instance of the stack is locked.".to_owned()
+        } else {
+            format!("Locked against replacement: {}. {UNLOCKING}", self.instances.join(", "))
+        }
+    }
+}
+
+async fn look_in_stack(app: &App, aws: &Aws, survey: &Survey) -> Result<InStack> {
     let stored = aws.template(&survey.stack.id).await?;
     let Some(marker) = Marker::find(&stored) else {
         return Ok(if survey.resources.contains_key(MARKER) { InStack::Ending } else { InStack::NoRun });
     };
     let plan = marker.read().ok().map(|record| record.plan);
-    let mut done = steps_done(&marker, &survey, &stored);
+    let mut done = steps_done(&marker, survey, &stored);
     let is_releasing_or_out = |done: &Vec<Step>| done.contains(&Step::Release) && !done.contains(&Step::Import);
     let is_any_missing =
         plan.iter().flat_map(|plan| plan.released()).any(|it| !survey.resources.contains_key(&it.logical_id));
@@ -149,7 +203,7 @@ async fn look_in_stack(app: &App, stack: &str) -> Result<InStack> {
         next_command: app.complete(&format!("cfn-inplace recover --stack {}", shell_word(&survey.stack.name))),
         id: marker.run,
         started_by: marker.started_by,
-        stack_status: survey.stack.status,
+        stack_status: survey.stack.status.clone(),
         done,
         outside_stack,
     }))

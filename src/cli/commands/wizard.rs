@@ -61,26 +61,6 @@ pub async fn guide(app: &App, regions: &Regions) -> Result<Reply> {
         let args = security_groups::Args { resource, ..Default::default() };
         security_groups::security_groups(app, aws, survey, args, files).await
     };
-    Ok(offer_lock(app, aws, survey, reply?).await)
-}
-
-/// Until the edits are merged, any deployment of the old source replaces the instance.
-async fn offer_lock(app: &App, aws: &Aws, survey: &Survey, mut reply: Reply) -> Reply {
-    if app.is_demo || !reply.has_unwritten_edits || reply.status != Status::Done {
-        return reply;
-    }
-    let family = StackLock::read_family(aws, &survey.stack.id).await;
-    if !family.is_ok_and(|family| family.iter().any(|lock| !lock.is_locked())) {
-        return reply;
-    }
-    reply.show_text(app);
-    let offer = "Lock the stack, so that no deployment can replace the instance? `cfn-inplace unlock` lifts that.";
-    if prompt::yes_or_no(offer, false).unwrap_or(false) {
-        return lock::set(aws, &survey.stack.id, true, false)
-            .await
-            .unwrap_or_else(|error| Reply::from_error(&error))
-            .after(reply);
-    }
     reply
 }
 

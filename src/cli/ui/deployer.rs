@@ -16,7 +16,7 @@ use crate::plan::{Plan, Workflow};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::{Run, Sources};
 use crate::session::deploying::{Creation, Prepared, Request, Review, leave_change_set, preview_update};
-use crate::session::{Edits, StackLock};
+use crate::session::{Edits, unlock_after};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -46,8 +46,8 @@ impl<'a> Deployer<'a> {
         let Some(prepared) = self.prepare(survey).await? else { return Ok(None) };
         let plans = Vec::from_iter(prepared.runs.iter().map(|proposal| proposal.plan.clone()));
         let nested = plans.iter().filter(|plan| plan.stack.id != survey.stack.id && plan.released().next().is_some());
-        let nested = Vec::from_iter(nested.map(|plan| &plan.stack));
-        self.view.locked = nested.iter().map(|stack| stack.name.clone()).collect();
+        let nested = Vec::from_iter(nested);
+        self.view.locked = nested.iter().map(|plan| plan.stack.name.clone()).collect();
         self.view.plans = plans.iter().map(|plan| PlanView::new(plan, Edits::default())).collect();
         self.view.rest = prepared.rest.clone();
         if self.mode != Mode::Execute {
@@ -58,39 +58,22 @@ impl<'a> Deployer<'a> {
         }
         self.confirm()?;
 
-        let mut locks = Vec::new();
-        for stack in nested {
-            let family = StackLock::read_family(self.aws, &stack.id).await?;
-            locks.extend(family.into_iter().take(1).filter(|lock| !lock.is_locked()));
+        // The question may have been open for hours, so the update is then compared anew.
+        let cleared = if self.request.starts_at_once { prepared.cleared } else { None };
+        let reply = self.carry_out(&survey.stack.id, Some(Prepared { cleared, ..prepared }), &plans).await;
+        if reply.status == Status::Done && self.request.stack.no_lock && self.request.update.is_some() {
+            self.unlock(&nested).await;
         }
-        // A plan knows the policy that its stack has, and a question may have been open for hours.
-        let prepared = Some(prepared)
-            .filter(|_| locks.is_empty())
-            .map(|it| Prepared { cleared: it.cleared.filter(|_| self.request.starts_at_once), ..it });
-        let reply = match lock_each(self.aws, &mut locks).await {
-            Ok(()) => self.carry_out(&survey.stack.id, prepared, &plans).await,
-            Err(error) if locks.iter().any(StackLock::is_locked) => Reply::from_error(&error),
-            Err(error) => return Err(error),
-        };
-        Ok(Some(self.settle_locks(locks, reply).await))
+        Ok(Some(reply))
     }
 
-    /// Lifts the locks that this command set, once the parent has the new values. Until then they count as a change.
-    async fn settle_locks(&mut self, locks: Vec<StackLock>, reply: Reply) -> Reply {
-        let (set, unset): (Vec<_>, Vec<_>) = locks.into_iter().partition(StackLock::is_locked);
-        self.view.locked.retain(|name| unset.iter().all(|lock| lock.name() != name));
-        let reply = if set.is_empty() { reply } else { reply.after(Reply::empty(Status::Done)) };
-        for mut lock in set {
-            let still_locked = format!("The nested stack \"{}\" is still locked", lock.name());
-            if reply.status != Status::Done {
-                warn([format!("{still_locked}. Do not `unlock` it before its parent has been updated.")]);
-            } else if self.request.update.is_some()
-                && let Err(error) = lock.set(self.aws, false).await
-            {
-                warn([format!("{still_locked}: {error}")]);
+    /// With `--no-lock`, a nested stack is locked only until its parent has the new values.
+    async fn unlock(&self, nested: &[&Plan]) {
+        for plan in nested {
+            if let Err(error) = unlock_after(self.aws, plan).await {
+                warn([format!("The nested stack \"{}\" is still locked: {error}", plan.stack.name)]);
             }
         }
-        reply
     }
 
     async fn prepare(&self, survey: &Survey) -> Result<Option<Prepared>> {
@@ -254,11 +237,4 @@ impl<'a> Deployer<'a> {
 
 fn stale() -> Problem {
     Problem::new(Code::StalePlan, "the stack has changed since the plan was made").hint("Run the same command again.")
-}
-
-async fn lock_each(aws: &Aws, locks: &mut [StackLock]) -> Result<()> {
-    for lock in locks {
-        lock.set(aws, true).await?;
-    }
-    Ok(())
 }

@@ -34,7 +34,7 @@ pub struct DeploymentView {
     pub runs: Vec<String>,
     /// What is not made in place.
     pub rest: Rest,
-    /// The nested stacks that are locked for it, since their parent still has their old values.
+    /// The nested stacks in which a run locks an instance.
     pub locked: Vec<String>,
     /// With `--no-execute-changeset`, the ARN of the change set that was left.
     pub change_set: Option<String>,
@@ -51,13 +51,9 @@ impl DeploymentView {
             (false, false) => format!("Left for your next deployment of stack \"{stack}\""),
         };
         page = self.write_changes(page.heading(&heading));
-        let locks = self.locked.iter().map(|name| {
-            let until = if sends_rest { "until its parent has been updated" } else { "and stays so until you `unlock` it" };
-            format!("The nested stack \"{name}\" is locked, {until}. Otherwise a rollback of the parent could replace its instance.")
-        });
         page.section("Allowed by a flag", &sentences(&self.rest.allowed))
             .section("Not certain, so the preview and a stack policy decide", &sentences(&self.rest.doubts))
-            .section("Notes", &Vec::from_iter(self.rest.notes.iter().cloned().chain(locks)))
+            .section("Notes", &self.rest.notes)
     }
 
     fn write_changes(&self, mut page: Page) -> Page {

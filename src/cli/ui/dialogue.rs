@@ -116,7 +116,7 @@ impl<'a> Dialogue<'a> {
     }
 
     /// Shows the plan, asks once and runs it. `command` is the command line so far that would do the same.
-    pub async fn carry_out(&self, proposal: Proposal, command: String) -> Result<Reply> {
+    pub async fn carry_out(&mut self, mut proposal: Proposal, command: String) -> Result<Reply> {
         let plan = self.view(&proposal)?;
         if self.is_dry_run {
             return Ok(planned(plan, self.app).closing(DRY_RUN));
@@ -125,6 +125,21 @@ impl<'a> Dialogue<'a> {
         plan.write(Page::for_stderr(), self.app).blank().fitted(QUESTION_ROWS).show();
         self.app.confirm(&plan.question())?;
 
+        let reply = self.run(proposal.clone(), &command).await?;
+        // Whether the lock can be set shows only when the run tries it, which is before anything else changes.
+        let was_locked =
+            proposal.plan.released().any(|server| proposal.plan.locked_before.contains(&server.logical_id));
+        match reply.refusal(Code::LockRefused) {
+            Some(problem) if self.app.can_ask() && !was_locked && agrees_to_no_lock(problem)? => {
+                proposal.plan.options.no_lock = true;
+                self.session.stack.no_lock = true;
+                self.run(proposal, &command).await
+            }
+            _ => Ok(reply),
+        }
+    }
+
+    async fn run(&self, proposal: Proposal, command: &str) -> Result<Reply> {
         let uses_stack = proposal.plan.stages().contains(&Stage::Restore);
         let sources = self.session.files.to_store(&proposal);
         let Session { stack, files, approved, .. } = &self.session;
@@ -137,6 +152,13 @@ impl<'a> Dialogue<'a> {
         })
         .await
     }
+}
+
+fn agrees_to_no_lock(refusal: &Problem) -> Result<bool> {
+    tell(refusal);
+    let question =
+        "Go on without the lock (--no-lock)? A deployment of the old values would then replace the instance.";
+    prompt::yes_or_no(question, false)
 }
 
 /// Shows a refusal that a question follows.

@@ -1,5 +1,7 @@
 //! The edits for the user's sources, as text.
 
+use std::path::PathBuf;
+
 use console::Style;
 
 use super::app::App;
@@ -71,4 +73,28 @@ impl OtherStack {
             false => page.indented(effect),
         })
     }
+}
+
+/// The last thing in a report whose edits are not in the user's files.
+pub fn write_catch_up_command(page: Page, command: Option<&String>) -> Page {
+    match command {
+        Some(command) => page.heading("To make the edits in your files, now or later, on any machine").command(command),
+        None => page,
+    }
+}
+
+pub fn describe_written(files: &[PathBuf]) -> String {
+    let names = Vec::from_iter(files.iter().map(|path| path.display().to_string())).join(" and ");
+    format!("Written to {names}. Commit that before anyone deploys.")
+}
+
+/// What the lock does to a deployment of the old source, and how to lift it. `stack` can be a placeholder.
+pub fn write_lock(page: Page, locked: &str, stack: &str, app: &App) -> Page {
+    let unlock = app.complete(&format!("cfn-inplace unlock --stack {}", shell_word(stack)));
+    page.heading(&format!("Locked against replacement: {locked}"))
+        .indented(
+            "A deployment of the old values should now roll back. That is unproven on AWS, so your source still \
+             needs the new ones. Before you replace or remove a locked instance:",
+        )
+        .command(&unlock)
 }

@@ -59,6 +59,9 @@ pub struct StackArgs {
     /// Lift from the stack's policy, for this run, what the plan lists
     #[arg(long)]
     pub override_stack_policy: bool,
+    /// Set no stack policy against the replacement of the instances that change
+    #[arg(long)]
+    pub no_lock: bool,
     /// Check and show the plan, and change nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -66,8 +69,8 @@ pub struct StackArgs {
 
 impl StackArgs {
     pub fn options(&self) -> StackOptions {
-        let Self { s3_bucket, s3_prefix, allow_managed_stack, override_stack_policy, .. } = self.clone();
-        StackOptions { s3_bucket, s3_prefix, encryption: None, allow_managed_stack, override_stack_policy }
+        let Self { s3_bucket, s3_prefix, allow_managed_stack, override_stack_policy, no_lock, .. } = self.clone();
+        StackOptions { s3_bucket, s3_prefix, encryption: None, allow_managed_stack, override_stack_policy, no_lock }
     }
 }
 
@@ -212,7 +215,7 @@ impl Extras {
             wait_until_optimized: self.wait_until_optimized,
             grow_filesystem: self.grow_filesystem,
             logical_volume: self.logical_volume.clone(),
-            bucket: None,
+            ..Options::default()
         }
     }
 }
@@ -256,6 +259,7 @@ pub fn as_flags(stack: &StackOptions, files: &UserFiles) -> String {
         ("--parameterize", files.parameterize),
         ("--allow-managed-stack", stack.allow_managed_stack),
         ("--override-stack-policy", stack.override_stack_policy),
+        ("--no-lock", stack.no_lock),
     ];
     file_flags(files.template_file(), files.parameters.as_ref()) + &with_values(valued) + &switched_on(&switches)
 }

@@ -9,11 +9,12 @@ use serde::Serialize;
 
 use super::app::App;
 use super::costs::Costs;
+use super::edits_view::{describe_written, write_lock};
 use super::fleet_view::FleetView;
 use super::page::Headline::{Caution, Done};
 use super::page::{Page, aligned};
 use super::plan_view::EDITS_AFTER_THE_RUN;
-use super::report::{STILL_REPLACEABLE, describe_snapshot, write_saved_files};
+use super::report::{STILL_REPLACEABLE, describe_snapshot};
 use crate::ebs::Spec;
 use crate::plan::{Action, Change, Impact, Order, Workflow};
 use crate::run::with_kind;
@@ -80,6 +81,9 @@ impl FleetReport {
         page = totals.costs.write(
             page.heading("Totals").indented(&format!("{volumes} of {instances}{added}. No instance is interrupted.")),
         );
+        if fleet.with(Standing::NotStarted).any(|stack| !stack.locks.is_empty()) {
+            page = page.indented("Each instance that changes will be locked against replacement, by a stack policy.");
+        }
         let Some(first) = fleet.with(Standing::NotStarted).next().filter(|_| totals.stacks > 1) else { return page };
         let failure = if fleet.pacing.keep_going {
             "A failure does not stop the others."
@@ -137,6 +141,11 @@ impl FleetReport {
             page = page.blank().paragraph(&format!("`{status}` shows the edits again."));
         }
 
+        let locked = Vec::from_iter(fleet.stacks.iter().filter(|stack| !stack.locked.is_empty()));
+        if !locked.is_empty() {
+            let whose = format!("the changed instances of {}", listed(locked.iter().map(|stack| &stack.name)));
+            page = write_lock(page, &whose, "STACK", app);
+        }
         let Some(options) = plan.members.first().map(|member| &member.saved.plan.options).filter(|_| totals.stacks > 0)
         else {
             return page;
@@ -156,10 +165,14 @@ impl FleetReport {
 
     /// What the user must do before the next deployment.
     pub fn write_merging(&self, page: Page) -> Page {
-        let page = self.write_edits(page, "Merge these edits before you deploy again, or that will replace instances");
+        let page = if self.files_written.is_empty() {
+            self.write_edits(page, "Merge these edits before you deploy again")
+        } else {
+            self.write_edits(page, &describe_written(&self.files_written))
+        };
         let stacks = self.edits.0.iter().flat_map(|merged| &merged.stacks);
         let pins = said_of_stacks(stacks.map(|own| (&own.name, &own.edits.pins)));
-        write_saved_files(page, &self.files_written).section(STILL_REPLACEABLE, &pins)
+        page.section(STILL_REPLACEABLE, &pins)
     }
 
     fn write_edits(&self, page: Page, heading: &str) -> Page {

@@ -37,6 +37,9 @@ pub struct StackView {
     pub finished_by_abort: bool,
     pub errors: Vec<Problem>,
     pub changes: Vec<Change>,
+    /// The logical ids of the instances that its run is to lock against replacement, and of those that it has.
+    pub locks: Vec<String>,
+    pub locked: BTreeSet<String>,
     /// Snapshot ids, by volume id.
     pub snapshots: BTreeMap<VolumeId, String>,
     pub notes: Vec<String>,
@@ -77,6 +80,8 @@ impl FleetView {
                 finished_by_abort: standing == Standing::Done && state.as_ref().is_some_and(|state| state.aborting),
                 errors,
                 changes: own.map(|plan| plan.changes.clone()).unwrap_or_default(),
+                locks: own.map(|plan| plan.instances_to_lock().to_vec()).unwrap_or_default(),
+                locked: state.as_ref().map(|state| state.locked.clone()).unwrap_or_default(),
                 snapshots: taken.filter_map(|(volume, id)| Some((volume, id?))).collect(),
                 notes: own.map(|plan| plan.notes.clone()).unwrap_or_default(),
                 warnings: warnings.flatten().cloned().collect(),

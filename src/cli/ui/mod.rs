@@ -33,6 +33,7 @@ pub use app::{App, Global};
 pub use deployer::{Deployer, Mode};
 pub use deployment_view::{DeploymentView, Deployments};
 pub use dialogue::{Dialogue, Planned, planned, tell};
+pub use edits_view::write_catch_up_command;
 pub use findings::Format;
 pub use flags::{
     AllowArgs, Extras, FleetArgs, SourceArgs, StackArgs, TargetArgs, VolumeExtras, parse_device, parse_type,

@@ -65,10 +65,10 @@ impl Page {
         self
     }
 
-    /// As `fitted`, with what `optional` adds only if that fits too.
-    pub fn fitted_with(self, reserved_rows: usize, optional: impl FnOnce(Self) -> Self) -> Self {
-        let longer = optional(self.clone()).fitted(reserved_rows);
-        if longer.fits(reserved_rows) { longer } else { self.fitted(reserved_rows) }
+    /// As `fitted`, or `shorter` if this page does not fit even so.
+    pub fn if_it_fits_else(self, reserved_rows: usize, shorter: Self) -> Self {
+        let longer = self.fitted(reserved_rows);
+        if longer.fits(reserved_rows) { longer } else { shorter.fitted(reserved_rows) }
     }
 
     fn paint(&self, style: &Style, text: &str) -> String {

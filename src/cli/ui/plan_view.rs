@@ -29,6 +29,8 @@ pub struct PlanView {
     pub edits: Edits,
     /// What `--override-stack-policy` allows for this run.
     lifted: Vec<String>,
+    /// The logical ids of the instances that the run leaves locked against replacement.
+    locks: Vec<String>,
     irreversible: Vec<String>,
     #[serde(flatten)]
     costs: Costs,
@@ -55,6 +57,7 @@ impl PlanView {
             steps: Step::sequence(plan).into_iter().filter(|step| *step != Step::Undo).collect(),
             edits,
             lifted: lifts.map(|lift| format!("{} on {}", lift.action, lift.logical_id)).collect(),
+            locks: plan.instances_to_lock().to_vec(),
             irreversible: sentences,
             costs: Costs::of(&plan.changes),
             notes: plan.notes.clone(),
@@ -73,6 +76,10 @@ impl PlanView {
             page = self.write_steps(page);
         } else if let Some(summary) = self.summary_of_steps() {
             page = page.indented(&summary);
+        }
+        if !self.locks.is_empty() {
+            page = page
+                .indented(&format!("{} will be locked against replacement, by a stack policy.", listed(&self.locks)));
         }
         if !self.edits.is_empty() {
             page = self.edits.write(page.heading(match self.workflow {

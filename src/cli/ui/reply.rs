@@ -134,6 +134,11 @@ impl Reply {
         Self { closing: None, ..self }
     }
 
+    /// The problem with this code, if that is why nothing was changed.
+    pub fn refusal(&self, code: Code) -> Option<&Problem> {
+        self.problems.first().filter(|problem| self.status == Status::Refused && problem.code == code)
+    }
+
     /// Prints the text now, ahead of a question about it.
     pub fn show_text(&mut self, app: &App) {
         if !app.global.json {

@@ -1,13 +1,13 @@
 //! Watching a run to its end, and telling how it ended: finished, undone, or open with the next command.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::app::App;
+use super::edits_view::{describe_written, write_catch_up_command, write_lock};
 use super::page::Headline::{Caution, Done};
 use super::page::Page;
 use super::plan_view::write_changes;
@@ -22,7 +22,8 @@ use crate::plan::{Change, Order, Step, Workflow};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::{ChangeStatus, Context, Ending, Resumption, Run, State, drive, grow_command, guest_disk, resume};
 use crate::session::deploying::finish_deployment;
-use crate::session::{SourceChanges, with_emergency_exit, with_next_command};
+use crate::session::{SourceChanges, catch_up_command, with_emergency_exit, with_next_command};
+use crate::text::listed;
 
 /// For the shell's next prompt.
 const PROMPT_ROWS: usize = 1;
@@ -45,6 +46,8 @@ pub struct Report {
     equivalent_command: Option<String>,
     /// What takes an open run further, or updates a stack that was left alone.
     next_command: Option<String>,
+    /// What makes the edits in the sources, if they were not written. A file that is not known is a word in capitals.
+    write_command: Option<String>,
     /// Whether the template of a deployment has edits that this run did not make.
     rest_is_undeployed: bool,
     /// Every failure. `error` is the first.
@@ -141,6 +144,7 @@ impl Report {
             filesystem_commands: by_hand.collect(),
             equivalent_command,
             next_command: None,
+            write_command: None,
             rest_is_undeployed: false,
             failures: state.failures.clone(),
             warnings: state.plan.warnings.iter().chain(&state.warnings).cloned().collect(),
@@ -180,10 +184,13 @@ impl Report {
         if let Err(error) = self.sources.carry_out(run).await {
             self.failures.push(explain(&error));
         }
+        if self.sources.has_unwritten_edits(&state.sources) {
+            self.write_command = catch_up_command(state, &self.sources.edits).map(|command| app.complete(&command));
+        }
         let page = self.write(state, app);
         let status = if self.failures.is_empty() { Status::Done } else { Status::Failed };
         let mut reply = Reply::new(status, page, &self).with_problems(self.failures);
-        reply.has_unwritten_edits = !self.sources.edits.is_empty() && self.sources.files_written.is_empty();
+        reply.has_unwritten_edits = self.write_command.is_some();
         // A failure's own hint may say to try again, and knows nothing of what the rest of the run did.
         let has_grown_any = state.plan.volumes().any(|(change, volume)| volume.grows() && state.has_made(change));
         if status == Status::Failed && state.plan.workflow == Workflow::Resize && has_grown_any {
@@ -262,14 +269,18 @@ impl Report {
         if let Some(command) = &self.next_command {
             page = page.heading("The template still has the old values. To update it in place").command(command);
         }
+        if !state.locked.is_empty() {
+            page = write_lock(page, &listed(&state.locked), stack, app);
+        }
+        let ending = |page: Page| write_catch_up_command(page, self.write_command.as_ref());
         match &self.equivalent_command {
             Some(command) if self.failures.is_empty() => {
-                page.fitted_with(PROMPT_ROWS, |page| page.heading("The same in one command").command(command))
+                let longer = ending(page.clone().heading("The same in one command").command(command));
+                longer.if_it_fits_else(PROMPT_ROWS, ending(page))
             }
-            Some(command) => {
-                page.heading("To try again, without growing anything twice").command(command).fitted(PROMPT_ROWS)
-            }
-            None => page.fitted(PROMPT_ROWS),
+            Some(command) => ending(page.heading("To try again, without growing anything twice").command(command))
+                .fitted(PROMPT_ROWS),
+            None => ending(page).fitted(PROMPT_ROWS),
         }
     }
 
@@ -291,15 +302,18 @@ impl Report {
         const MERGE: &str = "Merge these edits before you deploy again";
         if !self.sources.edits.is_empty() {
             page = self.sources.edits.write(match state.plan.workflow {
+                _ if !self.sources.files_written.is_empty() => {
+                    page.heading(&describe_written(&self.sources.files_written))
+                }
                 Workflow::Apply => page.heading(MERGE).indented(
                     "The stack's template differs from your file. Deploying your file could replace the instance.",
                 ),
                 Workflow::SecurityGroups => page
                     .heading(MERGE)
                     .indented("Deploying the old template would undo the change, or replace the instance."),
-                _ => page.heading(&format!("{MERGE}, or that will replace the instance")),
+                _ if state.locked.is_empty() => page.heading(&format!("{MERGE}, or that will replace the instance")),
+                _ => page.heading(MERGE),
             });
-            page = write_saved_files(page, &self.sources.files_written);
             if state.sources.write && state.sources.parameters.is_none() {
                 for (name, value) in &self.sources.edits.parameters {
                     page = page.warning(&format!(
@@ -315,10 +329,6 @@ impl Report {
         }
         page.section(STILL_REPLACEABLE, &self.sources.edits.pins)
     }
-}
-
-pub fn write_saved_files(page: Page, files: &[PathBuf]) -> Page {
-    page.each(files.iter().map(|path| format!("Already written to {}.", path.display())), Page::indented)
 }
 
 pub fn describe_snapshot(snapshot_id: &str, volume_id: &VolumeId) -> String {

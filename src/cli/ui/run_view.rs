@@ -1,5 +1,6 @@
 //! A run as people and scripts see it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
@@ -9,7 +10,8 @@ use serde::Serialize;
 use super::page::Page;
 use super::plan_view::write_changes;
 use crate::plan::{Change, Step, Workflow};
-use crate::run::{Ending, State};
+use crate::run::{Ending, LockStatus, State};
+use crate::text::listed;
 
 const OUTSIDE: &str = "The instance is out of its stack. Do not deploy until the run ends.";
 
@@ -33,6 +35,10 @@ pub struct RunView {
     outside_stack: bool,
     /// Whether the stack may hold the temporary policy instead of its own.
     policy_replaced: bool,
+    /// Whether the run has locked every instance of the stack, until its own are back.
+    holds_lock: bool,
+    /// The logical ids of the instances that it has changed, and has left locked against replacement.
+    locked: BTreeSet<String>,
     changes: Vec<ChangeView>,
     directory: PathBuf,
     #[serde(skip)]
@@ -72,6 +78,8 @@ impl RunView {
             next_step: state.next_step(),
             outside_stack: state.ending.is_none() && state.is_outside(),
             policy_replaced: state.ending.is_none() && state.policy_swapped,
+            holds_lock: state.ending.is_none() && state.lock == LockStatus::Held,
+            locked: state.locked.clone(),
             changes: state.plan.changes.iter().map(view).collect(),
             directory: directory.to_owned(),
             subject: state.plan.subject(),
@@ -98,6 +106,12 @@ impl RunView {
         }
         if self.policy_replaced {
             page = page.indented("The stack's policy is replaced until the run ends.");
+        }
+        if self.holds_lock {
+            page = page.indented("Every instance of the stack is locked against replacement while the run is open.");
+        }
+        if !self.locked.is_empty() {
+            page = page.indented(&format!("The run has locked {} against replacement.", listed(&self.locked)));
         }
         if self.outside_stack {
             page = page.indented(OUTSIDE);

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use crate::plan::model::Remarks;
-use crate::plan::stages::{POLICY_LIMIT, Stage, StageEdits};
+use crate::plan::policy::POLICY_LIMIT;
+use crate::plan::stages::{Stage, StageEdits};
 use crate::problem::{Code, Problem};
 
 const MOST_IMPORTS: usize = 200;

@@ -49,15 +49,20 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
 .hint("Its creation failed, and was not undone. Fix the cause, and choose Retry in the CloudFormation console.")
 .hint("Or, only if nothing in it must be kept, delete the stack. That terminates its instances.")),
 "UPDATE_FAILED" => Err(broken.hint("Roll the failed update back first:").command(aws("rollback-stack"))),
-        _ if status.ends_with("_IN_PROGRESS") => {
-            Err(Problem::new(Code::StackBusy, format!("stack \"{name}\" is busy: {status}"))
-                .hint("Wait for that operation to end, then run this command again."))
-        }
-        _ => {
+        _ if stack.is_busy() => check_is_at_rest(stack),
+_ => {
             Err(broken
                 .hint("The stack's events say what failed. Do not delete the stack: that terminates the instance."))
         }
     }
+}
+
+pub fn check_is_at_rest(stack: &Stack) -> Result<(), Problem> {
+    if !stack.is_busy() {
+        return Ok(());
+    }
+    Err(Problem::new(Code::StackBusy, format!("stack \"{}\" is busy: {}", stack.name, stack.status))
+        .hint("Wait for that operation to end, then run this command again."))
 }
 
 /// The option that names the resources whose rollback has failed.

@@ -15,6 +15,9 @@ pub struct Options {
     pub grow_filesystem: bool,
     pub logical_volume: Option<String>,
     pub bucket: Option<Bucket>,
+    /// Whether the changed instances are left without a lock.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_lock: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -37,6 +37,9 @@ pub struct Plan {
     #[serde(rename = "reach")]
     pub affected: AffectedResources,
     pub policy: Option<StackPolicy>,
+    /// The logical ids of the instances that earlier runs have locked. The policy cannot name them while this one is open.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub locked_before: BTreeSet<String>,
     /// Whether the import is tried before the instance leaves the stack.
     pub trial_import: bool,
     /// Whether imports into this kind of stack are known to work, so that only a known refusal of the trial counts.

@@ -79,6 +79,8 @@ impl Step {
         use Code::*;
         let definite = [Drift, GateStopped, ImportUnproven, InstanceState, RequestRejected, RolledBack, SnapshotFailed];
         Problem::code_of(error).is_some_and(|code| match self {
+            // Only a run that has changed nothing yet meets these, when it sets the lock.
+            _ if matches!(code, LockRefused | StalePlan) => true,
             Snapshot | Protect | Release => definite.contains(&code),
             Update => definite.contains(&code) || code == BadTemplate,
             Modify | Grow | Undo | Import | Restore | Settle | Verify => false,

@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
-use serde_json::Value;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::guard::{Allowance, DELETE, MODIFY, REPLACE};
-use super::lock::unlocked;
-use super::policy::allows;
-use crate::aws::{ChangeSet, StackResource};
+use crate::aws::StackResource;
 use crate::ids::InstanceId;
+use crate::plan::policy::{ACTIONS, Guard, Guarded, MODIFY, Policy};
 use crate::template::{Template, path};
 
 /// When each instance was last started.
@@ -39,32 +38,42 @@ pub struct ClearedUpdate {
     pub doubted: BTreeSet<String>,
     /// Whether the update goes under the guard, whatever its preview shows.
     pub is_always_guarded: bool,
-    /// The stack's own policy, or null.
-    pub policy: Value,
+    pub policy: Policy,
+    /// The stored locks that would stop what the user has named, in this stack or in a nested one.
+    pub lock_lifts: Vec<LockLift>,
+}
+
+/// The policies of a stack whose lock is lifted for one update.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LockLift {
+    pub stack_id: String,
+    pub before: String,
+    pub during: String,
+    /// As `before`, without the resources that the update removes.
+    pub after: String,
 }
 
 impl ClearedUpdate {
-    /// The policy for this one update. It lets nothing that is kept be replaced, and allows nothing that the stack's
-    /// own policy does not, apart from the lock.
-    pub fn guard(&self, preview: &ChangeSet) -> String {
-        let own = unlocked(&self.policy);
-        let permits = |action: &str, id: &String, kind: &str| {
-            (own.is_null() || allows(&own, action, id, kind)) && (action == MODIFY || !self.kept.contains(id))
-        };
-        let is_leaving = |id: &String| preview.rows.iter().any(|row| row.action == "Remove" && row.logical_id == *id);
-        let mut allowance = Allowance::default();
-        for action in [MODIFY, REPLACE, DELETE] {
-            let concerned = self.resources.iter().filter(|(id, _)| is_leaving(id) == (action == DELETE));
-            let (permitted, denied): (Vec<_>, Vec<_>) = concerned.partition(|(id, it)| permits(action, id, &it.kind));
-            // A policy has room for few ids, and can name only those that the template has.
-            let denied_types: BTreeSet<_> = denied.iter().map(|(_, resource)| &resource.kind).collect();
-            let (by_id, by_type): (Vec<_>, Vec<_>) =
-                permitted.into_iter().partition(|(_, resource)| denied_types.contains(&resource.kind));
-            let is_written = |id: &&String| self.template.get(&path!["Resources", *id]).is_some() && action != DELETE;
-            allowance = allowance
-                .types(action, by_type.iter().map(|(_, resource)| resource.kind.as_str()))
-                .ids(action, by_id.iter().map(|(id, _)| *id).filter(is_written));
+    /// The policy for this one update. It lets nothing that is kept be replaced or removed, and allows nothing that the
+    /// user's own statements do not.
+    pub fn guard(&self) -> String {
+        let mut guard = Guard::default();
+        for (logical_id, StackResource { kind, .. }) in &self.resources {
+            let is_denied = |action: &&str| {
+                *action != MODIFY && self.kept.contains(logical_id)
+                    || !self.policy.user_allows(action, logical_id, kind)
+            };
+            let denied = ACTIONS.into_iter().filter(is_denied).collect();
+            let is_written = self.template.get(&path!["Resources", logical_id]).is_some();
+            guard.resources.push(Guarded { logical_id, kind, is_written, denied });
         }
-        allowance.document().to_string()
+        guard.body()
+    }
+
+    /// CloudFormation refuses even a preview of a template that lacks a resource which the lock names.
+    pub fn can_be_previewed(&self) -> bool {
+        let is_lacking = |id: &String| self.template.get(&path!["Resources", id]).is_none();
+        let is_lifted = |id: &String| self.policy.lock.names(id) && !self.kept.contains(id);
+        !self.resources.keys().any(|id| is_lacking(id) && is_lifted(id))
     }
 }

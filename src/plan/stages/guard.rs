@@ -1,104 +1,75 @@
-//! The stack policies that the tool writes. What they do not allow is denied.
-//!
-//! CloudFormation refuses a policy that names a logical id which the template lacks. So whatever is leaving, away or
-//! generated is allowed by its type.
+//! The guard of a stage. It lets nothing be replaced, and nothing that matters be deleted or modified by surprise.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::affected::AffectedResources;
-use super::marker::MARKER_TYPE;
+use super::policy::StackPolicy;
 use super::stage_edits::{Outcome, Stage, StageEdits};
-use crate::schema::{INSTANCE, kind};
+use crate::plan::policy::{DELETE, Guard, Guarded, MODIFY, POLICY_LIMIT, Policy, REPLACE};
+use crate::schema::{has_something_to_lose, kind, template_property};
 
-/// CloudFormation's limit on a stack policy, in bytes.
-pub const POLICY_LIMIT: usize = 16_384;
-pub const MODIFY: &str = "Update:Modify";
-pub const REPLACE: &str = "Update:Replace";
-pub const DELETE: &str = "Update:Delete";
+/// What the guards of one run are made from.
+pub struct StageGuards<'a> {
+    pub stage_edits: &'a StageEdits,
+    pub affected: &'a AffectedResources,
+    pub policy: Option<&'a StackPolicy>,
+    /// The deployed template.
+    pub root: &'a Value,
+    /// The logical ids that the stack is known to have. A resource with a condition may not exist otherwise.
+    pub existing: BTreeSet<&'a str>,
+}
 
-#[derive(Debug, Default)]
-pub struct Allowance(Vec<Value>);
-
-impl Allowance {
-    pub fn all(self, action: &str) -> Self {
-        self.with("Allow", action, json!({ "Resource": "*" }))
-    }
-
-    pub fn ids<'a>(self, action: &str, ids: impl IntoIterator<Item = &'a String>) -> Self {
-        let resources = resources(ids);
-        if resources.is_empty() { self } else { self.with("Allow", action, json!({ "Resource": resources })) }
-    }
-
-    pub fn types<'a>(self, action: &str, types: impl IntoIterator<Item = &'a str>) -> Self {
-        let types = BTreeSet::from_iter(types);
-        let scope = json!({ "Resource": "*", "Condition": { "StringEquals": { "ResourceType": types } } });
-        if types.is_empty() { self } else { self.with("Allow", action, scope) }
-    }
-
-    /// `NotResource` would spare nothing, since id and type are judged apart. Call it last: a Deny is documented to
-    /// win, and the last statement has been seen to.
-    pub fn sparing<'a>(self, ids: impl IntoIterator<Item = &'a String>) -> Self {
-        let resources = resources(ids);
-        if resources.is_empty() { self } else { self.with("Deny", "Update:*", json!({ "Resource": resources })) }
-    }
-
-    fn with(mut self, effect: &str, action: &str, scope: Value) -> Self {
-        let mut statement = json!({ "Effect": effect, "Action": action, "Principal": "*" });
-        for (key, value) in scope.as_object().into_iter().flatten() {
-            statement[key] = value.clone();
+impl<'a> StageGuards<'a> {
+    pub fn body(&self, stage: Stage, outcome: &Outcome) -> String {
+        let strict = self.guard(stage, outcome, has_something_to_lose).body();
+        if strict.len() <= POLICY_LIMIT {
+            return strict;
         }
-        self.0.push(statement);
-        self
+        // Hundreds of instances do not fit. The gate has still seen that none is modified or deleted.
+        self.guard(stage, outcome, |_| false).body()
     }
 
-    pub fn document(self) -> Value {
-        json!({ "Statement": self.0 })
-    }
-}
-
-fn resources<'a>(ids: impl IntoIterator<Item = &'a String>) -> BTreeSet<String> {
-    ids.into_iter().map(|id| format!("LogicalResourceId/{id}")).collect()
-}
-
-/// A few hundred logical ids do not fit in a policy. Then resources are allowed by their types, and instances only if
-/// that is not enough. No replacement is allowed either way.
-pub fn within_limit(
-    affected: &AffectedResources,
-    stage_edits: &StageEdits,
-    root: &Value,
-    policy_for: impl Fn(&AffectedResources) -> String,
-) -> String {
-    let mut wider = affected.clone();
-    for instances in [false, true] {
-        if policy_for(&wider).len() <= POLICY_LIMIT {
-            break;
+    fn guard(&self, stage: Stage, outcome: &Outcome, is_watched: fn(&str) -> bool) -> Guard<'a> {
+        let own = Policy::parse(self.policy.map(|policy| policy.body.as_str()));
+        let updated_volumes = self.stage_edits.updated_volumes(stage, outcome);
+        let touched = BTreeSet::from_iter(self.affected.modifiable(self.stage_edits).chain(updated_volumes));
+        let mut resources = Vec::new();
+        for (logical_id, kind) in self.resources() {
+            let is_leaving = stage == Stage::Release && self.stage_edits.released.contains(logical_id);
+            let is_withheld = self.policy.is_some_and(|policy| policy.withheld.contains_key(logical_id));
+            let is_touched = touched.contains(logical_id) || template_property(kind).is_some();
+            let mut denied = Vec::new();
+            if is_withheld || is_watched(kind) && !is_touched {
+                denied.push(MODIFY);
+            }
+            if !is_leaving && (is_watched(kind) || !own.user_allows(DELETE, logical_id, kind)) {
+                denied.push(DELETE);
+            }
+            if is_touched || !denied.is_empty() {
+                let is_written = !is_leaving && self.root["Resources"].get(logical_id).is_some();
+                resources.push(Guarded { logical_id, kind, is_written, denied });
+            }
         }
-        let typed = affected.modifiable(stage_edits).map(|id| (id.clone(), kind(&root["Resources"][id]).to_owned()));
-        wider.unnameable.extend(typed.filter(|(_, kind)| !kind.is_empty() && (kind == INSTANCE) == instances));
+        let denied_everywhere = if self.removes_something(stage) { vec![REPLACE] } else { vec![REPLACE, DELETE] };
+        Guard { denied_everywhere, resources }
     }
-    policy_for(&wider)
-}
 
-/// The policy for one update. Nothing allows `Update:Replace`, so CloudFormation refuses a replacement.
-pub fn guard<'a>(
-    stage_edits: &StageEdits,
-    affected: &AffectedResources,
-    stage: Stage,
-    outcome: &Outcome,
-    modifiable: impl IntoIterator<Item = &'a String>,
-) -> String {
-    let staying = modifiable.into_iter().filter(|id| stage != Stage::Release || !stage_edits.released.contains(id));
-    let (unnamed, named): (Vec<_>, Vec<_>) = staying.partition(|id| affected.unnameable.contains_key(*id));
-    let mut leaving = Vec::new();
-    if stage == Stage::Release {
-        leaving.push(INSTANCE);
-    } else if stage == Stage::Restore {
-        leaving.extend(stage_edits.released.first().map(|_| MARKER_TYPE));
-        let unused = stage_edits.target.iter().filter(|_| !stage_edits.keeps_additions(outcome));
-        leaving.extend(unused.flat_map(|target| target.created_types().map(|(_, kind)| kind)));
+    /// The types of the resources that the stack is known to have, by logical id.
+    fn resources(&self) -> BTreeMap<&'a String, &'a str> {
+        let written = self.root["Resources"].as_object().into_iter().flatten();
+        let exists = |id: &str, resource: &Value| resource.get("Condition").is_none() || self.existing.contains(id);
+        let written = written.filter(|(id, resource)| exists(id, resource)).map(|(id, resource)| (id, kind(resource)));
+        let generated = self.affected.unnameable.iter().filter(|(id, _)| self.existing.contains(id.as_str()));
+        let withheld = self.policy.into_iter().flat_map(|policy| &policy.withheld);
+        let others = generated.chain(withheld).map(|(id, kind)| (id, kind.as_str()));
+        // The key of a loop or a macro has no type.
+        written.chain(others).filter(|(_, kind)| !kind.is_empty()).collect()
     }
-    let unnamed = unnamed.into_iter().filter_map(|id| affected.unnameable.get(id)).map(String::as_str);
-    Allowance::default().ids(MODIFY, named).types(MODIFY, unnamed).types(DELETE, leaving).document().to_string()
+
+    /// `release` removes the instances, and `restore` the marker.
+    fn removes_something(&self, stage: Stage) -> bool {
+        matches!(stage, Stage::Release | Stage::Restore) && !self.stage_edits.released.is_empty()
+    }
 }

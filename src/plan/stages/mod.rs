@@ -7,7 +7,7 @@ mod expected;
 mod frozen;
 mod guard;
 mod held;
-mod lock;
+
 mod marker;
 mod parameters;
 mod policy;
@@ -17,16 +17,16 @@ mod target_template;
 mod tests;
 
 pub use affected::{AffectedResources, member};
-pub use cleared_update::{ClearedUpdate, Starts};
+pub use cleared_update::{ClearedUpdate, LockLift, Starts};
 pub use defused::defused;
 pub use expected::{ExpectedRows, Purpose};
 pub use frozen::{Frozen, Source, UNUSED, attributes_used, freezing_edits, is_in_mappings};
-pub use guard::{Allowance, DELETE, MODIFY, POLICY_LIMIT, guard, within_limit};
+pub use guard::StageGuards;
 pub use held::{check_held, holding_edits, is_holding_edit};
-pub use lock::{is_locked, locked, unlocked};
+
 pub use marker::{BLANK, MARKER, Marker};
 pub use parameters::{ParameterChange, parameter_changes, typed_like, widening};
-pub use policy::{StackPolicy, lets_modify};
+pub use policy::StackPolicy;
 pub use stage_edits::{
     INLINE_LIMIT, INTERLOCK, Outcome, Overrides, Pin, S3_LIMIT, Stage, StageEdits, TRIAL_ID, Write, edited,
 };

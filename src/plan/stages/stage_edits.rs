@@ -245,6 +245,11 @@ impl StageEdits {
         self.writes.iter().map(|write| &write.overrides).chain(self.pins.iter().map(|pin| &pin.overrides))
     }
 
+    /// Whether `--parameterize` has given a value a new parameter.
+    pub fn adds_parameters(&self) -> bool {
+        self.overrides().any(|overrides| !overrides.defaults.is_empty())
+    }
+
     /// The same outcome for `other`, which makes the same changes to another spelling of the template.
     pub fn outcome_in(&self, other: &Self, outcome: &Outcome) -> Outcome {
         let is_kept = |frozen: &Frozen| frozen.moved || self.kept(outcome).any(|kept| kept.is_same_value(frozen));

@@ -1,7 +1,8 @@
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{AffectedResources, ExpectedRows, MARKER, Purpose, Stage, StageEdits, Write, guard, widening};
+use super::{AffectedResources, ExpectedRows, MARKER, Purpose, Stage, StageEdits, StageGuards, Write, widening};
 use crate::ids::ChangeKey;
+use crate::plan::policy::{DELETE, MODIFY, Policy, REPLACE};
 use crate::template::{Path, apply_to_value};
 
 /// A run that imports `Web` and updates the volume resource `Data`.
@@ -43,24 +44,31 @@ fn each_stage_has_its_rows_and_edits_nothing_else() {
 }
 
 #[test]
-fn a_guard_allows_no_replacement_and_names_no_id_that_the_template_lacks() {
-    let both = json!(["Update:Modify", ["LogicalResourceId/Record", "LogicalResourceId/Web"]]);
-    let staying = json!(["Update:Modify", ["LogicalResourceId/Record"]]);
-    let by_type = json!(["Update:Modify", ["AWS::SNS::Topic"]]);
-    let deleting = |kind| json!(["Update:Delete", [kind]]);
-    let (stage_edits, modifiable) = (stage_edits(), ["Web", "Record", "Maybe"].map(String::from));
-    for (stage, allowed) in [
-        (Stage::Protect, json!([both, by_type])),
-        (Stage::Release, json!([staying, by_type, deleting("AWS::EC2::Instance")])),
-        (Stage::Restore, json!([both, by_type, deleting("AWS::CloudFormation::WaitConditionHandle")])),
+fn a_guard_denies_every_replacement_and_names_no_id_that_the_template_lacks() {
+    let kinds =
+        [("Web", "EC2::Instance"), ("Worker", "EC2::Instance"), ("Data", "EC2::Volume"), ("Record", "SSM::Parameter")];
+    let mut root = json!({"Resources": {"Maybe": {"Type": "AWS::SNS::Topic", "Condition": "Perhaps"}}});
+    for (id, kind) in kinds {
+        root["Resources"][id] = json!({"Type": format!("AWS::{kind}")});
+    }
+    let stage_edits = stage_edits();
+    let affected = affected();
+    let guards =
+        StageGuards { stage_edits: &stage_edits, affected: &affected, policy: None, root: &root, existing: [].into() };
+    for (stage, modified, deleted, named) in [
+        (Stage::Protect, "Web Record", "", "Data Worker"),
+        (Stage::Release, "Web Record", "Web Record", "Data Worker"),
+        (Stage::Restore, "Web Data Record", "Record", "Data Web Worker"),
     ] {
-        let policy = guard(&stage_edits, &affected(), stage, &stage_edits.intended(), &modifiable);
-        let policy: Value = serde_json::from_str(&policy).unwrap();
-        let statements = policy["Statement"].as_array().unwrap().iter().map(|statement| {
-            let types = statement.pointer("/Condition/StringEquals/ResourceType");
-            json!([statement["Action"], types.unwrap_or(&statement["Resource"])])
-        });
-        assert_eq!(statements.collect::<Value>(), allowed, "{stage:?}");
+        let policy = Policy::parse(Some(&guards.body(stage, &stage_edits.intended())));
+        let allowed = |action| {
+            let found = kinds.iter().filter(|(id, kind)| policy.allows(action, id, &format!("AWS::{kind}")));
+            Vec::from_iter(found.map(|(id, _)| *id)).join(" ")
+        };
+        assert_eq!([MODIFY, DELETE, REPLACE].map(allowed), [modified, deleted, ""], "{stage:?}");
+        assert_eq!(Vec::from_iter(policy.named_by_user()).join(" "), named, "{stage:?}");
+        let last = policy.own["Statement"].as_array().unwrap().last().unwrap();
+        assert_eq!([&last["Effect"], &last["Action"][0], &last["Resource"]], ["Deny", REPLACE, "*"]);
     }
 }
 

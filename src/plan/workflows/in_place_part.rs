@@ -77,11 +77,6 @@ impl InPlacePart {
         is_within(&self.needed, path) || self.places.iter().chain(&self.declarations).any(|it| path.starts_with(it))
     }
 
-    /// Whether an instance leaves the stack for it. A volume resource needs no import.
-    pub fn releases_any(&self, survey: &Survey) -> bool {
-        self.places.iter().any(|place| is_imported(survey, place))
-    }
-
     pub fn interim(&self, deployed: &Deployed) -> Result<Interim, Problem> {
         let (old_root, scope) = (deployed.root(), deployed.scope.with_parameters(self.values.clone()));
         let as_new = |path: &Path| Edit::copied_from(self.new.value(), path.clone());

@@ -1,6 +1,6 @@
 //! What every workflow shares: from changes and their edits to a checked plan.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 
 use super::freeze_instances::freeze_instances;
@@ -18,6 +18,7 @@ use crate::plan::model::{
     followed_images, without_secrets,
 };
 use crate::plan::placement::Placement;
+use crate::plan::policy::Policy;
 use crate::plan::stages::{AffectedResources, Marker, S3_LIMIT, StackPolicy, Stage, StageEdits, TargetTemplate, Write};
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Template, parameters_behind, path};
@@ -27,6 +28,7 @@ use crate::template::{Edit, Template, parameters_behind, path};
 pub struct Consent<'a> {
     pub managed_stack: bool,
     pub override_stack_policy: bool,
+    pub no_lock: bool,
     pub parameterize: bool,
     /// New values go into the user's parameters file, and so never into a `Default`.
     pub parameters_file: bool,
@@ -120,6 +122,7 @@ impl Draft {
             stage_edits: StageEdits::default(),
             affected: AffectedResources::default(),
             policy: None,
+            locked_before: BTreeSet::new(),
             trial_import: false,
             is_plain_stack: false,
             unfrozen: Vec::new(),
@@ -221,11 +224,13 @@ impl Draft {
         let lost_characters_probe = LostCharactersProbe::new(&original, &stage_edits, facts.from_file)?;
 
         let followed_images = followed_images(deployed);
+        self.options.no_lock = consent.no_lock;
         let base = self.without_stack(survey);
         let mut plan = Plan {
             stage_edits,
             affected,
             policy,
+            locked_before: locked_instances(facts),
             trial_import,
             is_plain_stack,
             unfrozen,
@@ -254,6 +259,13 @@ impl Draft {
         }
         Ok(Proposal { plan, baseline: Baseline::new(facts), original: Some(original), lost_characters_probe, ..base })
     }
+}
+
+/// A lock by type that a lost run has left no longer says which instances it stood for, so it counts for each.
+fn locked_instances(facts: &Facts) -> BTreeSet<String> {
+    let lock = Policy::parse(facts.policy.as_deref()).lock;
+    let instances = facts.deployed.survey.instances.keys();
+    instances.filter(|id| lock.covers_every_instance || lock.instances.contains(*id)).cloned().collect()
 }
 
 /// A change in which only the template follows, since the instance is already so.
@@ -293,7 +305,7 @@ impl Proposal {
             let template = plan.stage_edits.render(original, stage, &plan.intended(), &marker)?;
             check_counts(template.value(), &plan.stage_edits, stage)?;
             if !matches!(stage, Stage::Import | Stage::Trial) {
-                check_guard(&plan.guard(original.value(), stage, &plan.intended()))?;
+                check_guard(&plan.guards(original.value(), &self.baseline).body(stage, &plan.intended()))?;
             }
             largest = largest.max(template.text().len() + slack);
         }

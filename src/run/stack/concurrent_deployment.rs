@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::policy::try_to_settle_policy;
 use super::revert_script::write_revert_script;
-use super::temporary_policy::try_to_restore_policy;
-use crate::aws::{Instance, Operation};
+use crate::aws::{Instance, Operation, StackResource};
 use crate::ids::InstanceId;
 use crate::inspect::{Survey, same_template, with_characters_from};
 use crate::plan::{Baseline, MARKER, Marker, Stage, Step, check_status};
@@ -53,7 +53,7 @@ pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[O
     let stored = stored?;
     let survey = match survey {
         Err(error) if run.state.aborting && Problem::code_of(&error) == Some(Code::StackNotFound) => {
-            return abandon(run).await;
+            return abandon(run, &BTreeMap::new()).await;
         }
         survey => survey?,
     };
@@ -75,7 +75,7 @@ pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[O
     let lost = ids.iter().any(|id| !live.get(id).is_some_and(Instance::is_alive));
     let is_beyond_repair = lost || held && !survey.resources.contains_key(MARKER);
     if is_beyond_repair && run.state.aborting {
-        return abandon(run).await;
+        return abandon(run, &survey.resources).await;
     }
     for server in Vec::from_iter(run.state.plan.released().cloned()) {
         let now = survey.resources.get(&server.logical_id).map(|found| &found.physical_id);
@@ -153,8 +153,11 @@ fn accept(run: &mut Run<'_>, latest: &Operation, survey: &Survey, held: bool) ->
     run.save()
 }
 
-async fn abandon(run: &mut Run<'_>) -> Result<()> {
-    try_to_restore_policy(run).await?;
+async fn abandon(run: &mut Run<'_>, resources: &BTreeMap<String, StackResource>) -> Result<()> {
+    let plan = &run.state.plan;
+    let nameable = plan.locked_before.iter().chain(&plan.stage_edits.released);
+    let missing = nameable.filter(|id| !resources.contains_key(*id)).cloned().collect();
+    try_to_settle_policy(run, &missing).await?;
     run.close(Some(Ending::Abandoned)).await
 }
 

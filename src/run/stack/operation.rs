@@ -5,6 +5,7 @@ use anyhow::{Context as _, Result};
 use super::gate::{Clearance, Gate, Route};
 use super::history::{follow, has_new_operations};
 use super::import_drift::check_drift;
+use super::policy::hold_lock;
 use super::recheck::recheck;
 use super::thaw::keep_what_has_moved;
 use crate::aws::{ChangeSet, Effect, ErrorKind, Submission};
@@ -14,6 +15,7 @@ use crate::plan::{Outcome, Stage, Step, TRIAL_ID};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::{EarlyPreview, Run};
 use crate::run::preview;
+use crate::run::state::State;
 
 /// How often a change set that someone deletes is made again.
 const PREVIEWS: usize = 3;
@@ -122,9 +124,13 @@ pub async fn operate(run: &mut Run<'_>, step: Step, attempt: impl AsyncFn(&mut R
 
 async fn send_stage(run: &mut Run<'_>, step: Step, stage: Stage, previewed: &Previewed) -> Result<bool> {
     let clearance = judge(run, stage, previewed).await;
-    let (plan, outcome) = (&run.state.plan, &run.state.outcome);
-    let original = run.original_template()?;
-    let route = clearance.map(|found| Some(found?.route(|| plan.guard(original.value(), stage, outcome))));
+    if matches!(clearance, Ok(Some(_))) {
+        hold_lock(run).await?;
+    }
+    let State { plan, baseline, .. } = &run.state;
+    let outcome = &run.state.outcome;
+    let guards = plan.guards(run.original_template()?.value(), baseline);
+    let route = clearance.map(|found| Some(found?.route(|| guards.body(stage, outcome))));
     let modifies_volumes = plan.stage_edits.updated_volumes(stage, outcome).next().is_some();
     let effect = if modifies_volumes { Effect::Irreversible } else { Effect::Reversible };
     send(run, step, (&previewed.change_set, &previewed.submission), route, effect).await

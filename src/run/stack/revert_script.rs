@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::aws::s3_url;
 use crate::inspect::{Survey, with_characters_from};
-use crate::plan::{Allowance, DELETE, MARKER, MODIFY, Stage};
+use crate::plan::{DELETE, Guard, Guarded, MARKER, MODIFY, REPLACE, Stage};
 use crate::problem::shell_word;
 use crate::run::open_run::Run;
 use crate::run::preview;
@@ -37,9 +37,9 @@ pub fn write_revert_script(
     let mut edits: Vec<_> = exposed.map(|path| Edit::Set { path, value: "Retain".into() }).collect();
     if !edits.is_empty() {
         edits.push(Edit::Set { path: path!["Resources", MARKER], value: run.state.marker.resource() });
-        let others =
-            survey.instances.keys().filter(|id| !added.contains(*id) && theirs.get(&path!["Resources", *id]).is_some());
-        let policy = Allowance::default().all(MODIFY).sparing(others).document();
+        let is_another_instance = |id: &String| survey.instances.contains_key(id) && !added.contains(id);
+        let spared = guarded(survey, &theirs, |id, _| if is_another_instance(id) { vec![MODIFY] } else { Vec::new() });
+        let policy = Guard { denied_everywhere: vec![REPLACE, DELETE], resources: spared }.body();
         script += &format!(
             "\n# Retain what they added, so that the next update deletes none of it: {}.\n",
             Vec::from_iter(added.clone()).join(", ")
@@ -53,16 +53,37 @@ pub fn write_revert_script(
     for stage in [Stage::Protect, stage] {
         values.extend(run.state.plan.stage_edits.parameter_values(stage, &run.state.outcome));
     }
-    let holds_data =
-        |id: &String| survey.resources.get(id).is_none_or(|found| found.kind == INSTANCE || found.kind == VOLUME);
-    let movable = run.state.plan.affected.rewritten.keys().filter(|id| !holds_data(id));
-    let movable = movable.filter(|id| ours.get(&path!["Resources", *id]).is_some());
-    let leaving = added.iter().filter_map(|id| survey.resources.get(id)).map(|found| found.kind.as_str());
-    let policy = Allowance::default().all(MODIFY).types(DELETE, leaving).ids("Update:Replace", movable).document();
+    let denied = |id: &String, kind: &str| {
+        let points_at_instance =
+            run.state.plan.affected.rewritten.contains_key(id) && kind != INSTANCE && kind != VOLUME;
+        if added.contains(id) {
+            vec![]
+        } else if points_at_instance {
+            vec![DELETE]
+        } else {
+            vec![REPLACE, DELETE]
+        }
+    };
+    let policy = Guard { resources: guarded(survey, ours, denied), ..Guard::default() }.body();
     script += "\n# Deploy the run's template. Only what refers to the instance may be replaced, to point at it again.\n\
  # If they changed another instance's UserData or type, undoing that restarts it.\n";
     script += &update_commands(run, survey, "put-back", ours, &values, &policy)?;
     run.checkpoints.write("put-back.sh", &script)
+}
+
+/// Each resource of the stack, with the actions that are `denied` on it while the template `sent` is deployed.
+fn guarded<'a>(
+    survey: &'a Survey,
+    sent: &Template,
+    denied: impl Fn(&String, &str) -> Vec<&'static str>,
+) -> Vec<Guarded<'a>> {
+    let guarded = survey.resources.iter().map(|(logical_id, resource)| Guarded {
+        logical_id,
+        kind: &resource.kind,
+        is_written: sent.get(&path!["Resources", logical_id]).is_some(),
+        denied: denied(logical_id, &resource.kind),
+    });
+    guarded.collect()
 }
 
 /// Writes the files of one update, and returns the commands that deploy them. A parameter that `values` does not name
@@ -73,7 +94,7 @@ fn update_commands(
     name: &str,
     template: &Template,
     values: &BTreeMap<String, String>,
-    policy: &Value,
+    policy: &str,
 ) -> Result<String> {
     let plan = &run.state.plan;
     let declared = template.value()["Parameters"].as_object().into_iter().flatten();
@@ -83,7 +104,7 @@ fn update_commands(
     }));
     run.checkpoints.write(&format!("{name}.template"), template.text())?;
     run.checkpoints.write(&format!("{name}-parameters.json"), &format!("{parameters:#}\n"))?;
-    run.checkpoints.write(&format!("{name}-policy.json"), &format!("{policy:#}\n"))?;
+    run.checkpoints.write(&format!("{name}-policy.json"), &format!("{policy}\n"))?;
     let region = format!("--region {}", shell_word(&plan.stack.region));
     let stack = format!("{region} --stack-name {}", shell_word(&plan.stack.id));
     let capabilities: BTreeSet<_> =

@@ -7,7 +7,7 @@ use crate::plan::{Stage, Step};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
 use crate::run::preview;
-use crate::run::stack::{check_drift, deploy, new_name, prepare, preview_early, swap_policy};
+use crate::run::stack::{check_drift, deploy, new_name, policy_has_changed, prepare, preview_early, swap_policy};
 
 /// What CloudFormation says of the template or the caller, and so would say to the real import too.
 const REFUSALS_OF_ANY_IMPORT: [&str; 4] =
@@ -23,9 +23,7 @@ pub async fn release(run: &mut Run<'_>) -> Result<()> {
         try_import(run).await?;
     }
     if !swap_policy(run).await? {
-        return Err(Problem::new(Code::GateStopped, "someone has changed the stack's policy since the plan was made")
-            .hint("Run the command again.")
-            .into());
+        return Err(policy_has_changed(Code::GateStopped).into());
     }
     deploy(run, Step::Release).await
 }

@@ -1,5 +1,7 @@
 //! `restore`: the user's own template.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use crate::aws::explain;
@@ -7,10 +9,11 @@ use crate::plan::{Outcome, Step, VolumeChange};
 use crate::problem::{Code, Problem};
 use crate::run::ledger::ChangeStatus;
 use crate::run::open_run::Run;
-use crate::run::stack::{deploy, keep_moved_attributes, keep_moved_parameters, restore_policy};
+use crate::run::stack::{deploy, keep_moved_attributes, keep_moved_parameters, settle_policy};
 
 pub async fn restore(run: &mut Run<'_>) -> Result<()> {
-    restore_policy(run).await?;
+    // The marker is still in the stack, so a run that is lost from here on leaves just the lock that it should.
+    settle_policy(run, &BTreeSet::new()).await?;
     run.state.outcome = Outcome { kept: run.state.plan.stage_edits.untouched().kept, ..run.state.decided() };
     keep_moved_attributes(run).await?;
     keep_moved_parameters(run).await?;

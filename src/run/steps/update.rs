@@ -6,12 +6,13 @@ use crate::aws::{Effect, Submission};
 use crate::plan::{ClearedUpdate, Step};
 use crate::run::open_run::Run;
 use crate::run::preview;
-use crate::run::stack::{judge_update, new_name, operate, send, submit};
+use crate::run::stack::{judge_update, lift_locks, new_name, operate, send, submit};
 
 pub async fn update(run: &mut Run<'_>) -> Result<()> {
     let plan = &run.state.plan;
     let (update, cleared) = plan.update.as_ref().zip(run.cleared.clone()).context("the update was not cleared")?;
     let submission = submit(run.aws, &plan.stack, update, &cleared).await?;
+    lift_locks(run, &cleared.lock_lifts).await?;
     operate(run, Step::Update, async |run| attempt(run, &cleared, &submission).await).await
 }
 
@@ -26,7 +27,6 @@ async fn attempt(run: &mut Run<'_>, cleared: &ClearedUpdate, submission: &Submis
     }
     run.state.unseen_change_sets.clear();
     run.state.starts = Some(cleared.starts.clone());
-    let route =
-        judge_update(cleared, &change_set).map(|clearance| Some(clearance.route(|| cleared.guard(&change_set))));
+    let route = judge_update(cleared, &change_set).map(|clearance| Some(clearance.route(|| cleared.guard())));
     send(run, Step::Update, (&change_set, submission), route.map_err(Into::into), Effect::Irreversible).await
 }

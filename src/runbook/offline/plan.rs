@@ -11,8 +11,8 @@ use super::values::Values;
 use super::{choose, looked_up, settings, sharing};
 use crate::ebs::Settings;
 use crate::plan::{
-    AffectedResources, MARKER, Placement, Plan, Remarks, StackPolicy, Stage, StageEdits, check_template,
-    checked_affected, guard, has_room_for_trial, is_in_mappings, lets_modify, within_limit,
+    AffectedResources, MARKER, Placement, Plan, Remarks, StackPolicy, Stage, StageEdits, StageGuards, check_template,
+    checked_affected, has_room_for_trial, is_in_mappings,
 };
 use crate::problem::Problem;
 use crate::schema::kind;
@@ -34,7 +34,7 @@ pub struct OfflinePlan {
     pub instance_types: BTreeMap<String, Text>,
     pub trial_import: bool,
     pub is_plain_stack: bool,
-    /// The resources that a guarded update may modify.
+    /// The resources that a preview may modify.
     pub modifiable: BTreeSet<String>,
     /// The stack's own, which only a saved plan knows.
     pub policy: Option<StackPolicy>,
@@ -128,11 +128,9 @@ impl OfflinePlan {
 
     /// The policy under which the update to `stage` can replace nothing.
     pub fn guard(&self, root: &Value, stage: Stage) -> String {
-        let policy_for = |affected: &AffectedResources| {
-            let modifiable = self.modifiable.iter().filter(|id| lets_modify(self.policy.as_ref(), id, affected));
-            guard(&self.stage_edits, affected, stage, &self.stage_edits.intended(), modifiable)
-        };
-        within_limit(&self.affected, &self.stage_edits, root, policy_for)
+        let Self { stage_edits, affected, policy, .. } = self;
+        let guards = StageGuards { stage_edits, affected, policy: policy.as_ref(), root, existing: BTreeSet::new() };
+        guards.body(stage, &stage_edits.intended())
     }
 }
 
@@ -174,5 +172,5 @@ pub(super) fn modifiable(
         if is_serverless && !would_match_withheld { format!("{id}*") } else { id.clone() }
     };
     let touched = affected.modifiable(stage_edits).chain(stage_edits.volume_resources());
-    touched.filter(|id| lets_modify(policy, id, affected)).map(with_generated).collect()
+    touched.filter(|id| policy.is_none_or(|policy| !policy.withheld.contains_key(*id))).map(with_generated).collect()
 }

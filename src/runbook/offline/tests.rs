@@ -8,7 +8,7 @@ use super::looked_up::Lookup;
 use super::plan::{OfflinePlan, modifiable};
 use super::request::Request;
 use crate::ebs::{Size, VolumeRequest};
-use crate::plan::{DeviceChoice, MARKER, Marker, StackPolicy, Stage};
+use crate::plan::{DeviceChoice, MARKER, MODIFY, Marker, Policy, StackPolicy, Stage};
 use crate::template::tests::generate::{Dice, RESOURCES};
 use crate::template::{Edit, Scope, Template, apply_to_value, differences, path, references};
 
@@ -72,7 +72,7 @@ fn withholding(logical_id: &str, kind: &str) -> StackPolicy {
 }
 
 #[test]
-fn a_guard_that_allows_by_type_allows_no_type_that_the_stacks_policy_withholds() {
+fn a_guard_for_hundreds_of_resources_fits_and_denies_what_the_stacks_policy_withholds() {
     const TOPIC: &str = "AWS::SNS::Topic";
     let mut root = json!({"Resources": {"Spared": {"Type": TOPIC}}});
     for number in 0..300 {
@@ -80,9 +80,10 @@ fn a_guard_that_allows_by_type_allows_no_type_that_the_stacks_policy_withholds()
             json!({"Type": TOPIC, "Properties": {"DisplayName": {"Ref": "Web"}}});
     }
     let (template, mut plan) = grown_in(root);
-    assert!(plan.guard(template.value(), Stage::Protect).contains(TOPIC));
     plan.policy = Some(withholding("Spared", TOPIC));
-    assert!(!plan.guard(template.value(), Stage::Protect).contains(TOPIC));
+    let guard = plan.guard(template.value(), Stage::Protect);
+    let may_modify = |id: &str| Policy::parse(Some(&guard)).allows(MODIFY, id, TOPIC);
+    assert!(guard.len() < 1000 && may_modify(&format!("Topic{:060}", 7)) && !may_modify("Spared"));
 }
 
 #[test]

@@ -5,20 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context as _, Result};
 use serde_json::Value;
 
-use super::family::{family, full_name, must_be_named, with_full_names};
+use super::family::{Lineage, family, full_name, with_full_names};
 use super::images::HeldImages;
+use super::locks::LockInTheWay;
 use super::rest::{Rest, Sender};
 use super::unseen::has_unversioned_reference;
-use crate::aws::Aws;
+use crate::aws::{Aws, StackResource};
 use crate::check::{CheckReport, Live, Subject};
 use crate::diff::{Assumption, Comparison, Input, ResourceAction, Values};
 use crate::inspect::{Deployed, Survey, ascii_only_value};
-use crate::plan::{Allowed, ClearedUpdate, Starts, Update, check_secrets, check_status, is_locked};
+use crate::plan::{Allowed, ClearedUpdate, Policy, Starts, Update, check_secrets, check_status};
 use crate::problem::{Code, Problem};
-use crate::run::{Run, check_can_be_sent, drive};
-use crate::schema::{INSTANCE, SCALING_GROUP, VOLUME_ATTACHMENT};
+use crate::run::{Run, check_can_be_sent, drive, read_policy};
+use crate::schema::{INSTANCE, SCALING_GROUP, VOLUME_ATTACHMENT, has_something_to_lose};
 use crate::session::checking::against_stack;
-use crate::session::locking::read_policy;
 use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
 use crate::template::{Template, differences, path};
 
@@ -28,7 +28,9 @@ pub struct Compared {
     /// With full names.
     pub allowed: Allowed,
     pub held: HeldImages,
-    pub policy: Value,
+    pub policy: Policy,
+    /// By stack id. They are read only if the user has allowed a loss, since only then can a lock be in the way.
+    pub nested_policies: BTreeMap<String, Policy>,
     /// What could not be read.
     pub notes: Vec<String>,
 }
@@ -44,10 +46,17 @@ impl Compared {
     ) -> Result<Self> {
         let (id, mut report) = (survey.stack.id.clone(), CheckReport::default());
         let (mut subject, policy) =
-            tokio::try_join!(against_stack(aws, survey, new, &mut report), read_policy(aws, &id))?;
+            tokio::try_join!(against_stack(aws, survey, new, &mut report), async { Ok(read_policy(aws, &id).await?) })?;
         let allowed = with_full_names(allowed, &subject);
         let held = update.map(|update| HeldImages::hold(&mut subject, &allowed, update.bucket.as_ref())).transpose()?;
-        Ok(Self { subject, allowed, held: held.unwrap_or_default(), policy, notes: report.notes })
+        let mut nested_policies = BTreeMap::new();
+        if !allowed.replacements.is_empty() {
+            for (_, _, live) in family(&subject).into_iter().skip(1) {
+                let id = &live.deployed.survey.stack.id;
+                nested_policies.insert(id.clone(), read_policy(aws, id).await?);
+            }
+        }
+        Ok(Self { subject, allowed, held: held.unwrap_or_default(), policy, nested_policies, notes: report.notes })
     }
 
     pub fn live(&self) -> Result<&Live> {
@@ -83,7 +92,7 @@ impl Compared {
             SCALING_GROUP if action_on(id) != Some(ResourceAction::Remove) => allowed.may_restart(id),
             _ => allowed.may_replace(id),
         };
-        let kept = survey.resources.iter().filter(|(id, it)| must_be_named(&it.kind) && !may_go(id, &it.kind));
+        let kept = survey.resources.iter().filter(|(id, it)| has_something_to_lose(&it.kind) && !may_go(id, &it.kind));
         let kept: BTreeSet<_> = kept.map(|(id, _)| id.clone()).collect();
         let is_doubted = |id: &&String| rest.has_macros() || rest.doubts.iter().any(|finding| finding.resource == **id);
         let doubted: BTreeSet<_> = kept.iter().filter(is_doubted).cloned().collect();
@@ -94,7 +103,10 @@ impl Compared {
             before != after && !doubted.contains(*id)
         };
         let may_move = has_unversioned_reference(template);
-        let lifts_lock = is_locked(&self.policy) && !allowed.replacements.is_empty();
+        let is_lifted = |(id, resource): (&String, &StackResource)| {
+            !kept.contains(id) && self.policy.lock.covers(id, &resource.kind)
+        };
+        let lifts_lock = survey.resources.iter().any(is_lifted);
         Ok(ClearedUpdate {
             template: template.clone(),
             nested_templates: self.held.nested_templates.clone(),
@@ -106,9 +118,27 @@ impl Compared {
             changing_deletion: instances().filter(has_other_mappings).cloned().collect(),
             is_always_guarded: lifts_lock || !doubted.is_empty() || may_move && !kept.is_empty(),
             policy: self.policy.clone(),
+            lock_lifts: self
+                .locks_in_the_way(rest)
+                .iter()
+                .map(LockInTheWay::lift)
+                .filter_map(Result::transpose)
+                .collect::<Result<_, _>>()?,
             doubted,
             kept,
         })
+    }
+
+    pub fn locks_in_the_way<'a>(&'a self, rest: &'a Rest) -> Vec<LockInTheWay<'a>> {
+        let in_one_stack = |(lineage, _, live): (Lineage, _, &'a Live)| {
+            let survey = &live.deployed.survey;
+            let policy = self.nested_policies.get(&survey.stack.id).unwrap_or(&self.policy);
+            LockInTheWay::find(survey, policy, &lineage, rest, &self.allowed)
+        };
+        if self.allowed.replacements.is_empty() {
+            return Vec::new();
+        }
+        family(&self.subject).into_iter().filter_map(in_one_stack).collect()
     }
 
     fn starts(&self) -> Starts {

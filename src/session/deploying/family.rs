@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::check::{Live, Nesting, Subject};
 use crate::plan::Allowed;
-use crate::schema::{INSTANCE, SCALING_GROUP, VOLUME_ATTACHMENT, holds_data};
+use crate::schema::INSTANCE;
 
 /// The logical ids of the nested stacks that lead to a stack, from the top.
 pub type Lineage = Vec<String>;
@@ -16,11 +16,6 @@ pub fn full_name(lineage: &[String], logical_id: &str) -> String {
 
 pub fn descend(lineage: &[String], logical_id: &str) -> Lineage {
     lineage.iter().cloned().chain([logical_id.to_owned()]).collect()
-}
-
-/// Whether a user must name a resource of this type before it is replaced or removed.
-pub fn must_be_named(kind: &str) -> bool {
-    [INSTANCE, SCALING_GROUP, VOLUME_ATTACHMENT].contains(&kind) || holds_data(kind)
 }
 
 /// Each stack that was read, the parents first.

@@ -4,6 +4,7 @@ mod clearing;
 mod creation;
 mod family;
 mod images;
+mod locks;
 mod preparing;
 mod rest;
 mod review;

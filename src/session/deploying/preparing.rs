@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::clearing::Compared;
-use super::family::{Lineage, descend, family, full_name, pass_values_down};
+use super::family::{Lineage, descend, full_name, pass_values_down};
 use super::rest::{Rest, Sender};
 use super::review::preview_defused;
 use crate::aws::Aws;
@@ -13,13 +13,11 @@ use crate::check::{Baseline, Subject};
 use crate::diff::{Input, Values, is_in_place};
 use crate::inspect::{Deployed, Survey, ascii_only_value, with_characters_from};
 use crate::plan::{
-    Allowed, ClearedUpdate, Consent, Draft, InPlacePart, Options, Proposal, Update, Workflow, check_status, is_locked,
-    new_values,
+    Allowed, ClearedUpdate, Consent, Draft, InPlacePart, Options, Proposal, Update, Workflow, check_status, new_values,
 };
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::run::Store;
-use crate::schema::{INSTANCE, VOLUME};
-use crate::session::locking::read_policy;
+use crate::schema::VOLUME;
 use crate::session::planning::{Session, StackOptions};
 use crate::template::{Path, Template, declarations_behind, differences, is_secret, path};
 
@@ -107,9 +105,8 @@ impl Request {
             .map(|name| format!("{name} is NoEcho, so resources that use it may change without being listed here."));
         rest.notes.extend(hidden);
         let cleared = update.as_ref().map(|update| compared.clear(&rest, update)).transpose()?;
-        if update.is_some() {
-            check_nested_losses(aws, &compared.subject, &rest, &parts).await?;
-        }
+        let lock_notes = Vec::from_iter(compared.locks_in_the_way(&rest).iter().map(|lock| lock.note(sender)));
+        rest.notes.extend(lock_notes);
 
         let has_nested_parts = parts.iter().any(|part| !part.lineage.is_empty());
         let mut runs = Vec::new();
@@ -160,7 +157,9 @@ impl Request {
     async fn propose(&self, aws: &Aws, store: &Store, part: &Part, starts_at_once: bool) -> Result<Proposal> {
         // What deploys a nested stack is the parent that the user has named.
         let allow_managed_stack = self.stack.allow_managed_stack || !part.lineage.is_empty();
-        let stack = StackOptions { allow_managed_stack, ..self.stack.clone() };
+        // A rollback of the parent would pass the old values down, so a nested stack is locked in any case.
+        let no_lock = self.stack.no_lock && part.lineage.is_empty();
+        let stack = StackOptions { allow_managed_stack, no_lock, ..self.stack.clone() };
         let session = Session { stack, starts_at_once, ..Session::new(aws, &part.survey) };
         session.check_no_open_run(store).await?;
         let logical_ids = Vec::from_iter(part.edits.places.iter().filter_map(|place| place.key(1).map(str::to_owned)));
@@ -238,27 +237,4 @@ fn removed_tags(survey: &Survey, update: Option<&Update>) -> Vec<String> {
     let given = update.and_then(|update| update.settings.tags.as_ref());
     let removed = survey.stack.tags.keys().filter(|key| given.is_some_and(|tags| !tags.contains_key(*key)));
     removed.map(|key| format!("The stack loses its tag {key}, since `--tags` does not give it.")).collect()
-}
-
-/// No update of a parent can lift the lock of a nested stack, which is locked while it has edits in place.
-async fn check_nested_losses(aws: &Aws, subject: &Subject, rest: &Rest, parts: &[Part]) -> Result<()> {
-    for (lineage, _, live) in family(subject).into_iter().skip(1) {
-        let Survey { stack, resources, .. } = &live.deployed.survey;
-        let is_a_server = |id: &String| resources.get(id).is_some_and(|it| it.kind == INSTANCE || it.kind == VOLUME);
-        let Some((_, id)) = rest.losses().into_iter().find(|(place, id)| **place == lineage && is_a_server(id)) else {
-            continue;
-        };
-        let message = format!("the lock of the nested stack \"{}\" would stop the loss of {id}", stack.name);
-        let problem = Problem::new(Code::StackPolicy, message);
-        if parts.iter().any(|part| part.lineage == lineage && part.edits.releases_any(&part.survey)) {
-            let why = "A nested stack is locked from its edits in place until its parent has been updated.";
-            let hint = format!("Deploy the edits in place first, and the one to {id} afterwards.");
-            return Err(problem.detail(why).hint(hint).into());
-        }
-        if is_locked(&read_policy(aws, &stack.id).await?) {
-            let unlock = format!("cfn-inplace unlock --stack {}", shell_word(&stack.name));
-            return Err(problem.hint("Unlock that stack for this deployment:").command(unlock).into());
-        }
-    }
-    Ok(())
 }

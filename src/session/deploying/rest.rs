@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::family::{Lineage, full_name, must_be_named};
+use super::family::{Lineage, full_name};
 use super::unseen::{Unexamined, has_late_lookups, unexamined_children};
 use crate::check::{Change, Consequence, Finding, Judgement, Rule, Subject, check};
 use crate::diff::{Class, Deployment, Kind, Values};
 use crate::plan::Allowed;
 use crate::problem::{Code, Hint, Problem, shell_word};
-use crate::schema::{INSTANCE, NESTED_STACK, SCALING_GROUP};
+use crate::schema::{INSTANCE, NESTED_STACK, SCALING_GROUP, has_something_to_lose};
 use crate::template::symbol::known_text;
 use crate::template::{default_of, parameters_behind};
 use crate::text::push_new;
@@ -196,7 +196,7 @@ fn leave_out(secrets: &[String]) -> String {
 
 /// Of the parameters that reach an instance, data or a nested stack.
 fn values_unlike_defaults(new: &Deployment) -> Values {
-    let at_stake = new.order.iter().filter(|id| must_be_named(new.kind(id)) || new.kind(id) == NESTED_STACK);
+    let at_stake = new.order.iter().filter(|id| has_something_to_lose(new.kind(id)) || new.kind(id) == NESTED_STACK);
     let names = at_stake.flat_map(|id| parameters_behind(new.root(), new.resource(id)));
     let unlike_default = |name: String| {
         let value = new.ssm_keys.get(&name).or(new.scope.parameters.get(&name))?.clone();

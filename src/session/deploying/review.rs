@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use chrono::Utc;
 
-use super::family::must_be_named;
 use crate::aws::{Aws, ChangeSet};
 use crate::inspect::unless_refused;
 use crate::plan::{Bucket, ClearedUpdate, StackRef, Update, defused};
 use crate::problem::{Code, Problem};
 use crate::run::{Clearance, check_accepted, harm_from_parameters, judge_update, key_of, new_run_id, preview, submit};
+use crate::schema::has_something_to_lose;
 
 /// A template that CloudFormation rejects only after the edits in place would leave the deployment half done.
 /// `parameters` are those for the stack as it is before them.
@@ -21,7 +21,11 @@ pub async fn preview_defused(
     cleared: &ClearedUpdate,
     parameters: BTreeMap<String, Option<String>>,
 ) -> Result<()> {
-    let endangered = cleared.resources.iter().filter(|(_, resource)| must_be_named(&resource.kind)).map(|(id, _)| id);
+    if !cleared.can_be_previewed() {
+        return Ok(());
+    }
+    let endangered =
+        cleared.resources.iter().filter(|(_, resource)| has_something_to_lose(&resource.kind)).map(|(id, _)| id);
     let harmless = ClearedUpdate { template: defused(&cleared.template, endangered)?, parameters, ..cleared.clone() };
     let change_set = look(aws, stack, update, &harmless).await?;
     check_accepted(&change_set)?;
@@ -35,6 +39,9 @@ pub async fn preview_defused(
 
 /// Passes the update through the gate. Returns whether it changes anything.
 pub async fn preview_update(aws: &Aws, stack: &StackRef, update: &Update, cleared: &ClearedUpdate) -> Result<bool> {
+    if !cleared.can_be_previewed() {
+        return Ok(true);
+    }
     let change_set = look(aws, stack, update, cleared).await?;
     judge_update(cleared, &change_set)?;
     Ok(!change_set.found_no_changes())
@@ -65,6 +72,9 @@ pub enum Review {
 
 /// Leaves the update as a change set, if the gate would let that be executed.
 pub async fn leave_change_set(aws: &Aws, stack: &StackRef, update: &Update, cleared: &ClearedUpdate) -> Result<Review> {
+    if !cleared.lock_lifts.is_empty() {
+        return Ok(Review::NeedsGuard);
+    }
     let submission = submit(aws, stack, update, cleared).await?;
     let change_set = preview::create_and_wait(aws, &format!("deploy-{}", new_run_id(Utc::now())), &submission).await?;
     let clearance = judge_update(cleared, &change_set);

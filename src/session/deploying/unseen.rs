@@ -1,9 +1,10 @@
 //! What may happen in a nested stack that no comparison shows, and that its parent's preview and policy do not reach.
 
-use super::family::{family, full_name, must_be_named};
+use super::family::{family, full_name};
 use crate::check::{Live, Nesting, Subject, macros};
 use crate::diff::Input;
 use crate::inspect::ascii_only_value;
+use crate::schema::has_something_to_lose;
 use crate::template::{Template, dynamic_references, is_from_ssm};
 
 /// A nested stack with an instance or data, whose next template was not seen and may be another one.
@@ -20,7 +21,7 @@ pub fn unexamined_children(subject: &Subject) -> Vec<Unexamined> {
             let Some(child) = parent.children.get(&nesting.logical_id) else { continue };
             let (name, live) =
                 (full_name(&lineage, &nesting.logical_id), child.subject.as_ref().and_then(Subject::live));
-            if live.is_some_and(|live| !has_something_to_lose(live)) {
+            if live.is_some_and(|live| !holds_something_to_lose(live)) {
                 continue;
             }
             let may_be_another = nesting.after.location.is_none() || nesting.before.location != nesting.after.location;
@@ -54,7 +55,7 @@ pub fn has_late_lookups(subject: &Subject) -> bool {
     let looks_up = |lineage: &[String], new: &Input| {
         has_unversioned_reference(&new.template) || !lineage.is_empty() && has_typed(new)
     };
-    family.iter().skip(1).any(|(_, _, live)| has_something_to_lose(live))
+    family.iter().skip(1).any(|(_, _, live)| holds_something_to_lose(live))
         && family.iter().any(|(lineage, member, _)| looks_up(lineage, &member.new))
 }
 
@@ -62,6 +63,6 @@ pub fn has_unversioned_reference(template: &Template) -> bool {
     dynamic_references(template.value()).iter().any(|found| found.version.is_none())
 }
 
-fn has_something_to_lose(live: &Live) -> bool {
-    live.deployed.survey.resources.values().any(|resource| must_be_named(&resource.kind))
+fn holds_something_to_lose(live: &Live) -> bool {
+    live.deployed.survey.resources.values().any(|resource| has_something_to_lose(&resource.kind))
 }

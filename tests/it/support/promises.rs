@@ -26,7 +26,37 @@ fn members(table: &Value) -> serde_json::map::Iter<'_> {
     table.as_object().expect("the sandbox reports no such table").iter()
 }
 
+/// A stack's statements, and apart from them what the lock of a run covers: `*` for every instance, or logical ids.
+fn split_policy(stack: &Value) -> (Vec<Value>, Vec<String>) {
+    let document: Value =
+        field_of(stack, "policy").as_str().map_or(json!({}), |text| serde_json::from_str(text).unwrap());
+    let everything = json!([{"Effect": "Allow", "Action": "Update:*", "Principal": "*", "Resource": "*"}]);
+    let mut statements = document.get("Statement").unwrap_or(&everything).as_array().unwrap().clone();
+    let lock = match &statements[..] {
+        [.., first, second] if first == second && first["Action"] == json!(["Update:Replace"]) => first.clone(),
+        _ => return (statements, Vec::new()),
+    };
+    assert_eq!(lock["Effect"], "Deny");
+    statements.truncate(statements.len() - 2);
+    let resources = lock["Resource"].as_array().cloned().unwrap_or(vec![lock["Resource"].clone()]);
+    (statements, resources.iter().map(|it| text(it).replace("LogicalResourceId/", "")).collect())
+}
+
+fn without_run_lock(stack: &Value) -> Vec<Value> {
+    split_policy(stack).0
+}
+
 impl Sandbox {
+    /// The logical ids that runs have locked, or `*` for every instance.
+    pub fn locked(&self, stack: &str) -> Vec<String> {
+        split_policy(&self.stack(stack)).1
+    }
+
+    /// The policy's statements, without the lock of a run.
+    pub fn own_statements(&self, stack: &str) -> Value {
+        without_run_lock(&self.stack(stack)).into()
+    }
+
     pub fn baseline(&self) -> Baseline<'_> {
         Baseline { sandbox: self, before: self.state(), restarted: RefCell::default() }
     }
@@ -101,8 +131,10 @@ impl Baseline<'_> {
                     }
                 }
                 // `--override-stack-policy` may swap the stored one while the run is open.
-                let policy = stage["resources"][MARKER].is_null().then_some("policy");
-                for setting in ["tags", "role", "topics"].into_iter().chain(policy) {
+                if stage["resources"][MARKER].is_null() {
+                    assert_eq!(without_run_lock(stage), without_run_lock(before), "the policy {place}");
+                }
+                for setting in ["tags", "role", "topics"] {
                     assert_eq!(field_of(stage, setting), field_of(before, setting), "{setting} {place}");
                 }
             }
@@ -118,7 +150,7 @@ impl Baseline<'_> {
             let stack = &now["stacks"][name];
             let status = text(&stack["status"]);
             assert!(status.ends_with("_COMPLETE") || status == before["status"], "{name} is {status}");
-            assert_eq!(field_of(stack, "policy"), &before["policy"], "the policy of {name}");
+            assert_eq!(without_run_lock(stack), without_run_lock(before), "the policy of {name}");
             assert!(!text(&stack["template"]).contains(MARKER), "the marker is still in {name}");
             for (id, resource) in members(&before["resources"]) {
                 for field in ["physical_id", "deletion_policy", "update_replace_policy"] {

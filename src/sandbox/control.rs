@@ -1,6 +1,6 @@
 //! The control API under `/_sandbox/`: what a test may see and arrange that AWS would not let it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
@@ -93,6 +93,10 @@ enum Command {
     Offerings {
         lacking: Vec<String>,
     },
+    /// Names the resource types that the region lacks.
+    ResourceTypes {
+        lacking: BTreeSet<String>,
+    },
 }
 
 impl World {
@@ -179,6 +183,7 @@ impl World {
             Command::Alarm { arn, firing: true, .. } => drop(self.cfn.alarms.insert(arn, Alarm::Firing)),
             Command::Alarm { arn, .. } => drop(self.cfn.alarms.remove(&arn)),
             Command::Offerings { lacking } => self.ec2.zones_without_offerings = lacking,
+            Command::ResourceTypes { lacking } => self.cfn.lacking_types = lacking,
         }
         Ok(json!({}))
     }

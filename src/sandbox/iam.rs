@@ -97,7 +97,7 @@ impl World {
             context.insert("ec2:createaction".into(), request.action.clone());
             needs.extend(needs.first().map(|(_, created)| ("ec2:CreateTags".into(), created.clone())));
         }
-        // INFERRED: a temporary policy is a policy.
+        // DOC, "Prevent updates to stack resources".
         if params.mentions("StackPolicyDuringUpdateBody") {
             needs.extend(needs.first().map(|(_, stack)| ("cloudformation:SetStackPolicy".into(), stack.clone())));
         }

@@ -104,7 +104,37 @@ pub const UNDECLARED_AFTER_IMPORT: Switch = Switch {
     question: "Does the update after an import reset the settings that the template does not declare?",
 };
 
-const ALL: [&Switch; 16] = [
+// A type that the region lacks is rejected (RECORDED). These three are in no region's registry.
+pub const POLICY_PSEUDO_TYPES: Switch = Switch {
+    name: "policy_pseudo_types",
+    positions: &["rejected", "accepted"],
+    question: "May a stack policy name Custom::…, AWS::CDK::Metadata and AWS::Serverless::… as types?",
+};
+pub const POLICY_UNMATCHED_WILDCARD: Switch = Switch {
+    name: "policy_unmatched_wildcard",
+    positions: &["accepted", "rejected"],
+    question: "May a stack policy have a wildcard that matches no logical id?",
+};
+// The Deny wins: DOC. The last statement wins: RECORDED by LocalStack.
+pub const POLICY_OVERLAP: Switch = Switch {
+    name: "policy_overlap",
+    positions: &["deny_wins", "last_wins"],
+    question: "Which statement of a stack policy decides where an Allow and a Deny overlap?",
+};
+// Checked: DOC. Such a resource has neither a row nor an event (RECORDED, LocalStack test_direct_attribute_value_change).
+pub const POLICY_ON_REFERRERS: Switch = Switch {
+    name: "policy_on_referrers",
+    positions: &["unchecked", "checked"],
+    question: "Does an unchanged resource need Update:Modify because it refers to one that is updated?",
+};
+// LocalStack's test of this has an assertion that cannot fail.
+pub const EMPTY_POLICY: Switch = Switch {
+    name: "empty_policy",
+    positions: &["allows", "denies"],
+    question: "Does the stack policy {} allow every update, or none?",
+};
+
+const ALL: &[&Switch] = &[
     &SWAP_PREVIEW,
     &SWAP_EXECUTION,
     &GET_ATT,
@@ -121,6 +151,11 @@ const ALL: [&Switch; 16] = [
     &REASON_WITH_VALUES,
     &IMPORT_TOKENS,
     &UNDECLARED_AFTER_IMPORT,
+    &POLICY_PSEUDO_TYPES,
+    &POLICY_UNMATCHED_WILDCARD,
+    &POLICY_OVERLAP,
+    &POLICY_ON_REFERRERS,
+    &EMPTY_POLICY,
 ];
 
 #[derive(Default)]

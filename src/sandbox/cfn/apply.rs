@@ -5,7 +5,7 @@ use super::resolve::{Resolved, Resolver, property_names, swaps_reference};
 use super::{Deployment, Resource, Stack};
 use crate::sandbox::resources::schema::{self, Recreation};
 use crate::sandbox::resources::{INSTANCE, STACK, Subject};
-use crate::sandbox::switches::{IMPORT_UNDER_DENIED_MODIFY, SWAP_EXECUTION};
+use crate::sandbox::switches::{IMPORT_UNDER_DENIED_MODIFY, POLICY_ON_REFERRERS, SWAP_EXECUTION};
 use crate::sandbox::world::World;
 
 /// Something that an operation did, and a rollback must undo.
@@ -66,6 +66,17 @@ impl Stack {
         }
     }
 
+    /// Whether this operation has changed the properties of a resource that `state` refers to.
+    fn refers_to_updated(&self, state: &Resolved) -> bool {
+        let used = self.deployed.template.resources_in(&state.definition);
+        let changes = self.operation.iter().flat_map(|operation| &operation.changes);
+        changes.filter(|change| used.iter().any(|it| it.name == change.name)).any(|change| match &change.what {
+            What::Updated(old) => old.state.properties != self.resources[&change.name].state.properties,
+            What::Replaced(_) => true,
+            What::Created | What::Imported => false,
+        })
+    }
+
     fn changes(&mut self) -> Option<&mut Vec<Change>> {
         self.operation.as_mut().map(|operation| &mut operation.changes)
     }
@@ -82,7 +93,7 @@ impl World {
         let stack = &self.cfn.stacks[at];
         // A removal needs Update:Delete, and no exemption for Retain is documented (DOC).
         for name in stack.removed() {
-            stack.check_policy("Update:Delete", &name, &stack.resources[&name].kind).map_err(Setback::of(&name))?;
+            self.check_policy(at, "Update:Delete", &name, &stack.resources[&name].kind).map_err(Setback::of(&name))?;
         }
         let deployed = stack.deployed.clone();
         deployed.template.order.iter().try_for_each(|name| self.apply_resource(at, name).map_err(Setback::of(name)))
@@ -114,8 +125,10 @@ impl World {
         };
         let modified = handled || attributes(&old.state) != attributes(&state);
         if modified {
-            stack.check_policy("Update:Modify", name, kind)?;
+            self.check_policy(at, "Update:Modify", name, kind)?;
             self.report(at, name, "UPDATE_IN_PROGRESS", None);
+        } else if self.switches.is(&POLICY_ON_REFERRERS, "checked") && stack.refers_to_updated(&state) {
+            self.check_policy(at, "Update:Modify", name, kind)?;
         }
         if handled {
             self.update_resource(subject(at, name, &state), &old.physical_id, &old.state.properties)?;
@@ -146,7 +159,7 @@ impl World {
 
     fn replace(&mut self, at: usize, name: &str, old: Resource, state: Resolved) -> Result<(), String> {
         let kind = state.kind();
-        self.cfn.stacks[at].check_policy("Update:Replace", name, kind)?;
+        self.check_policy(at, "Update:Replace", name, kind)?;
         // RECORDED, cloudformation-coverage-roadmap#339.
         if let Some(custom) = schema::custom_name(kind, &state.properties).filter(|custom| *custom == old.physical_id) {
             return Err(format!(
@@ -192,7 +205,7 @@ impl World {
         self.cfn.stacks[at].note(name, What::Imported);
         self.report(at, name, "IMPORT_COMPLETE", Some("Resource import completed."));
         if self.switches.is(&IMPORT_UNDER_DENIED_MODIFY, "blocked") {
-            self.cfn.stacks[at].check_policy("Update:Modify", name, kind)?;
+            self.check_policy(at, "Update:Modify", name, kind)?;
         }
         self.report(at, name, "UPDATE_IN_PROGRESS", Some("Apply stack-level tags to imported resource if applicable."));
         if kind == INSTANCE {

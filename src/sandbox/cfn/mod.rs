@@ -36,6 +36,8 @@ pub struct CloudFormation {
     pub alarms: BTreeMap<String, Alarm>,
     /// A failure that a test has arranged.
     pub failure: Option<Failure>,
+    /// The resource types that this region does not have.
+    pub lacking_types: BTreeSet<String>,
 }
 
 #[derive(Clone, Default)]

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::operation::{Kind, Launch};
-use super::policy::read_policy;
 use super::{Family, Stack};
 use crate::sandbox::request::Params;
 use crate::sandbox::resources::STACK;
@@ -106,7 +105,7 @@ impl World {
         }
         let mut stack = self.blank_stack(params.require("StackName")?, family)?;
         let deployment = self.submit(&stack, params, false)?;
-        stack.policy = read_policy(params, "StackPolicyBody")?;
+        stack.policy = self.read_policy(params, "StackPolicyBody")?;
         stack.termination_protection = params.flag("EnableTerminationProtection");
         stack.spend_token(params);
         self.cfn.stacks.push(stack);
@@ -118,8 +117,8 @@ impl World {
     pub(super) fn call_update_stack(&mut self, params: &Params) -> ApiResult {
         let at = self.cfn.named_in(params)?;
         if !self.cfn.stacks[at].is_replay(params)? {
-            let policy = read_policy(params, "StackPolicyDuringUpdateBody")?;
-            let lasting_policy = read_policy(params, "StackPolicyBody")?;
+            let policy = self.read_policy(params, "StackPolicyDuringUpdateBody")?;
+            let lasting_policy = self.read_policy(params, "StackPolicyBody")?;
             self.update_stack(at, params, Launch { policy, ..Launch::from_call(params) })?;
             let stack = &mut self.cfn.stacks[at];
             stack.policy = lasting_policy.or(stack.policy.take());

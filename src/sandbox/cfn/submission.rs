@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::Stack;
-use super::policy::check_ids;
 use crate::sandbox::ec2::Tags;
 use crate::sandbox::request::Params;
 use crate::sandbox::template::{self, Parameter, Template, entries, strings};
@@ -44,9 +43,8 @@ impl World {
             if reused { previous.body.clone() } else { self.template_text(params).map_err(ApiError::validation)? };
         let original = template::read(&body).map_err(ApiError::validation)?;
         // The harshest reading: a temporary policy is checked before any transform, against the stack too.
-        let is_written = |id: &str| original["Resources"].get(id).is_some();
-        let temporary = params.owned("StackPolicyDuringUpdateBody");
-        check_ids(temporary.as_ref(), "stack policy", |id| is_written(id) && stack.resources.contains_key(id))?;
+        let staying = stack.resources.keys().filter(|id| original["Resources"].get(id).is_some());
+        self.check_ids(params.get("StackPolicyDuringUpdateBody"), "stack policy", staying)?;
         let role = params.owned("RoleARN").or_else(|| previous.role.clone());
         let parameters = self.bind_parameters(&original["Parameters"], params, previous, role.as_deref())?;
         let topics = match params.mentions("NotificationARNs") {
@@ -69,7 +67,8 @@ impl World {
         // A reused template is the processed one, with the old values written in (DOC, the API model's warning).
         let root = if reused { Ok(previous.template.root.clone()) } else { template::transform(original, &values) };
         let template = root.and_then(|root| Template::bind(root, values)).map_err(ApiError::validation)?;
-        check_ids(stack.policy.as_ref(), "existing stack policy", |id| template.root["Resources"].get(id).is_some())?;
+        let written = entries(&template.root["Resources"]).map(|(id, _)| id);
+        self.check_ids(stack.policy.as_deref(), "existing stack policy", written)?;
         let capabilities = params.list("Capabilities.member");
         check_capabilities(&template, &capabilities, !transforms.is_empty() && !previewed && !reused)?;
         let triggers = "RollbackConfiguration.RollbackTriggers";

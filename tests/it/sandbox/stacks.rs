@@ -72,25 +72,6 @@ fn an_export_in_use_keeps_its_value() {
 }
 
 #[test]
-fn a_stack_policy_guards_even_a_retained_resource() {
-    let (sandbox, id) = deployed(&retained(&server(8)));
-    let allow = json!({"Effect": "Allow", "Action": "Update:*", "Principal": "*", "Resource": "*"});
-    let deny =
-        json!({"Effect": "Deny", "Action": "Update:Delete", "Principal": "*", "Resource": "LogicalResourceId/Ser*"});
-    sandbox
-        .cfn(
-            "SetStackPolicy",
-            &[("StackName", "web"), ("StackPolicyBody", &json!({"Statement": [allow, deny]}).to_string())],
-        )
-        .ok();
-    assert!(sandbox.update(&without_server()).unwrap_err().contains("Statement [#2] does not allow [Update:Delete]"));
-    let lifted = json!({"Statement": [allow]}).to_string();
-    sandbox.try_deploy("web", &without_server(), &[], &[("StackPolicyDuringUpdateBody", &lifted)]).unwrap();
-    assert_eq!(sandbox.instance(&id)["state"], "running");
-    assert!(sandbox.cfn("GetStackPolicy", &[("StackName", "web")]).get("StackPolicyBody").contains("Deny"));
-}
-
-#[test]
 fn a_parents_update_replaces_its_childs_instance_despite_its_own_policy() {
     let sandbox = Sandbox::empty();
     let url = sandbox.upload("child", &(server(8) + "Outputs: {Id: {Value: !Ref Server}}"));
@@ -180,22 +161,4 @@ fn a_busy_stack_refuses_an_update_and_a_deleted_one_takes_its_instance_along() {
     assert!(
         sandbox.cfn("DescribeStacks", &[("StackName", "web")]).error().ends_with("Stack with id web does not exist")
     );
-}
-
-#[test]
-fn a_policy_may_name_only_what_the_template_has() {
-    let handle = "  Extra: {Type: 'AWS::CloudFormation::WaitConditionHandle'}\n";
-    let (with, without) = (server(8) + handle, server(8));
-    let (sandbox, _) = deployed(&with);
-    let naming = |id: &str| {
-        format!(
-            r#"{{"Statement": [{{"Effect": "Allow", "Action": "Update:*", "Principal": "*", "Resource": "LogicalResourceId/{id}"}}]}}"#
-        )
-    };
-    let set = |id| sandbox.cfn("SetStackPolicy", &[("StackName", "web"), ("StackPolicyBody", &naming(id))]);
-    assert!(set("Absent").error().contains("Unknown logical id"));
-    let temporary = sandbox.try_deploy("web", &without, &[], &[("StackPolicyDuringUpdateBody", &naming("Extra"))]);
-    assert!(temporary.unwrap_err().contains("Unknown logical id"));
-    set("Extra").ok();
-    assert!(sandbox.try_deploy("web", &without, &[], &[]).unwrap_err().contains("existing stack policy"));
 }

@@ -134,6 +134,19 @@ pub const EMPTY_POLICY: Switch = Switch {
     question: "Does the stack policy {} allow every update, or none?",
 };
 
+// With an output that has not moved, the change set is empty (RECORDED, cloudformation-coverage-roadmap#2559).
+pub const MOVED_STACK_OUTPUT: Switch = Switch {
+    name: "moved_stack_output",
+    positions: &["hidden", "shown"],
+    question: "Does a change set show that the output behind Fn::GetStackOutput has moved?",
+};
+// A rollback is an update to the old properties, and each update makes a version (INFERRED).
+pub const LAUNCH_TEMPLATE_ROLLBACK: Switch = Switch {
+    name: "launch_template_rollback",
+    positions: &["new_version", "restored"],
+    question: "Does a rolled-back edit of a launch template leave a new latest version?",
+};
+
 const ALL: &[&Switch] = &[
     &SWAP_PREVIEW,
     &SWAP_EXECUTION,
@@ -156,6 +169,8 @@ const ALL: &[&Switch] = &[
     &POLICY_OVERLAP,
     &POLICY_ON_REFERRERS,
     &EMPTY_POLICY,
+    &MOVED_STACK_OUTPUT,
+    &LAUNCH_TEMPLATE_ROLLBACK,
 ];
 
 #[derive(Default)]

@@ -103,7 +103,7 @@ pub struct World {
     pub faults: Faults,
     pub lag: Option<Lag>,
     pub calls: Vec<Call>,
-    /// Whether exports and private SSM parameters that do not exist get a made-up value.
+    /// Whether exports, stack outputs and private SSM parameters that do not exist get a made-up value.
     pub invent: bool,
     /// The time of the call being served. No two calls share a millisecond.
     pub now: DateTime<Utc>,
@@ -127,6 +127,11 @@ impl World {
         self.now = Utc::now().trunc_subsecs(3).max(self.now + TimeDelta::milliseconds(1));
         self.advance_volumes();
         self.advance_stacks();
+    }
+
+    /// The stacks of any scope. `None` if no call has been there.
+    pub fn cloudformation_in(&self, scope: &Scope) -> Option<&CloudFormation> {
+        if *scope == self.scope { Some(&self.cfn) } else { self.other_scopes.get(scope).map(|(cfn, ..)| cfn) }
     }
 
     pub fn answer(&mut self, request: &Request, id: &str) -> ApiResult<Reply> {

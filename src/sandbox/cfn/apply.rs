@@ -335,7 +335,7 @@ impl World {
             }
             What::Updated(old) => {
                 if old.state.properties != new.state.properties {
-                    self.update_resource(subject(at, name, &old.state), &old.physical_id, &new.state.properties)?;
+                    self.revert_resource(subject(at, name, &old.state), &old.physical_id, &new.state.properties)?;
                 }
                 old.clone()
             }

@@ -8,7 +8,7 @@ use super::resolve::{Resolved, Resolver, property_names, swaps_reference};
 use super::{Deployment, Resource, Stack};
 use crate::sandbox::resources::schema::{self, Recreation};
 use crate::sandbox::resources::{INSTANCE, STACK};
-use crate::sandbox::switches::{POLICY_ONLY_DEPENDENTS, SWAP_EXECUTION, SWAP_PREVIEW};
+use crate::sandbox::switches::{MOVED_STACK_OUTPUT, POLICY_ONLY_DEPENDENTS, SWAP_EXECUTION, SWAP_PREVIEW};
 use crate::sandbox::template::{UNKNOWN, mangle, references};
 use crate::sandbox::world::World;
 
@@ -232,7 +232,10 @@ impl Comparison<'_> {
         // An attribute that has moved since it was last used is no change to the template.
         let unedited =
             || written.0 == written.1 && self.resolver.value(&self.old.template, written.0).as_ref() == Ok(after);
-        if before == after || unedited() {
+        let shows_move = || {
+            self.world.switches.is(&MOVED_STACK_OUTPUT, "shown") && written.1.to_string().contains("Fn::GetStackOutput")
+        };
+        if before == after || (unedited() && !shows_move()) {
             return Vec::new();
         }
         let target = Detail { values: Some((self.masked(before), self.masked(after))), ..target.clone() };

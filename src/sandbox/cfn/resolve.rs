@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::{Output, Stack};
 use crate::sandbox::resources::schema::read_permissions;
 use crate::sandbox::switches::GET_ATT;
-use crate::sandbox::template::{Evaluator, MADE_UP, Outside, Reference, Template, UNKNOWN, scalar};
-use crate::sandbox::world::World;
+use crate::sandbox::template::{Evaluator, MADE_UP, Outside, Reference, StackOutput, Template, UNKNOWN, scalar};
+use crate::sandbox::world::{Scope, World};
 
 /// What a template says of one resource.
 #[derive(Clone, Serialize)]
@@ -120,6 +120,29 @@ impl Outside for Resolver<'_> {
             Some((_, value, _)) => Ok(value.into()),
             None if self.world.invent => Ok(format!("{MADE_UP}-{name}")),
             None => Err(format!("No export named {name} found.")),
+        }
+    }
+
+    /// The output is read anew by each operation, and nothing keeps its stack from changing it (DOC, the function's
+    /// page). The wording of the error is the sandbox's own.
+    fn stack_output(&self, wanted: &StackOutput) -> Result<String, String> {
+        let StackOutput { stack, output, region, role } = wanted;
+        let own = &self.world.scope;
+        let account = role.as_deref().and_then(|arn| arn.split(':').nth(4)).unwrap_or(&own.account);
+        let scope = Scope { account: account.into(), region: region.as_ref().unwrap_or(&own.region).clone() };
+        let producer = self.world.cloudformation_in(&scope).and_then(|cfn| Some(&cfn.stacks[cfn.find(stack).ok()?]));
+        if let Some(producer) = producer
+            && role.is_none()
+            && !self.previewing
+        {
+            let stack_role = self.stack.deployed.role.as_deref();
+            self.world.authorize_for_stack(stack_role, "cloudformation:DescribeStacks", &producer.id)?;
+        }
+        match producer.and_then(|producer| producer.outputs.get(output)) {
+            Some(found) => Ok(found.value.clone()),
+            None if self.world.invent => Ok(format!("{MADE_UP}-{stack}-{output}")),
+            None if self.previewing => Ok(UNKNOWN.into()),
+            None => Err(format!("Fn::GetStackOutput found no output {output} of stack {stack} in {}", scope.region)),
         }
     }
 

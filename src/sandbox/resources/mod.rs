@@ -12,6 +12,7 @@ mod storage;
 use serde_json::{Map, Value, json};
 
 use super::ec2::{LaunchTemplate, Tags};
+use super::switches::LAUNCH_TEMPLATE_ROLLBACK;
 use super::template::{items, scalar};
 use super::world::World;
 
@@ -111,6 +112,17 @@ impl World {
             }
             _ => self.update_network_resource(subject, id),
         }
+    }
+
+    /// The rollback of an update in place. `subject` has the old properties.
+    pub fn revert_resource(&mut self, subject: Subject, id: &str, failed: &Value) -> Result<(), String> {
+        if self.switches.is(&LAUNCH_TEMPLATE_ROLLBACK, "restored")
+            && let Some(template) = self.ec2.launch_templates.get_mut(id)
+        {
+            template.versions.pop();
+            return Ok(());
+        }
+        self.update_resource(subject, id, failed)
     }
 
     pub fn delete_resource(&mut self, subject: Subject, id: &str) -> Result<(), String> {

@@ -25,10 +25,19 @@ pub struct Template {
     pub order: Vec<String>,
 }
 
+/// The arguments of an `Fn::GetStackOutput`.
+pub struct StackOutput {
+    pub stack: String,
+    pub output: String,
+    pub region: Option<String>,
+    pub role: Option<String>,
+}
+
 /// What lies outside the template.
 pub trait Outside {
     fn resource(&self, reference: &Reference) -> Result<Value, String>;
     fn export(&self, name: &str) -> Result<String, String>;
+    fn stack_output(&self, wanted: &StackOutput) -> Result<String, String>;
     fn dynamic_references(&self, text: &str) -> Result<String, String>;
 }
 
@@ -45,6 +54,10 @@ impl Outside for Nothing {
 
     fn export(&self, _: &str) -> Result<String, String> {
         Err("Template error: Cannot use Fn::ImportValue here".into())
+    }
+
+    fn stack_output(&self, _: &StackOutput) -> Result<String, String> {
+        Err("Template error: Cannot use Fn::GetStackOutput here".into())
     }
 
     fn dynamic_references(&self, text: &str) -> Result<String, String> {
@@ -258,8 +271,21 @@ impl Evaluator<'_> {
             ("Fn::ImportValue", [name]) => self.outside.export(&self.text(name)?)?.into(),
             ("Fn::Length", _) => items(&self.evaluate(argument)?).len().to_string().into(),
             ("Fn::ToJsonString", _) => self.evaluate(argument)?.to_string().into(),
-            ("Fn::Transform" | "Fn::GetStackOutput", _) => MADE_UP.into(),
+            ("Fn::GetStackOutput", [arguments]) => self.stack_output(arguments)?.into(),
+            ("Fn::Transform", _) => MADE_UP.into(),
             _ => return Err(format!("Template Error: Encountered unsupported function or arguments: {name}")),
+        })
+    }
+
+    fn stack_output(&self, arguments: &Value) -> Result<String, String> {
+        let arguments = self.evaluate(arguments)?;
+        let required =
+            |name: &str| scalar(&arguments[name]).ok_or(format!("Template error: Fn::GetStackOutput requires {name}"));
+        self.outside.stack_output(&StackOutput {
+            stack: required("StackName")?,
+            output: required("OutputName")?,
+            region: scalar(&arguments["Region"]),
+            role: scalar(&arguments["RoleArn"]),
         })
     }
 

@@ -6,7 +6,7 @@ mod read;
 mod references;
 mod transform;
 
-pub use evaluate::{Evaluator, MADE_UP, Outside, Template, UNKNOWN};
+pub use evaluate::{Evaluator, MADE_UP, Outside, StackOutput, Template, UNKNOWN};
 pub use parameters::{Parameter, check_constraints};
 pub use read::read;
 pub use references::{Reference, references};

@@ -6,6 +6,7 @@ mod faults;
 mod harshness;
 mod imports;
 mod judge;
+mod moving_values;
 mod policies;
 mod services;
 mod stacks;

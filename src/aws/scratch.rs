@@ -67,6 +67,12 @@ impl Aws {
         self.read("ec2:ModifyInstanceAttribute", || request.clone().send()).await.map(drop)
     }
 
+    pub async fn latest_launch_template_version(&self, id: &str) -> AwsResult<i64> {
+        let send = || self.ec2.describe_launch_templates().launch_template_ids(id).send();
+        let reply = self.read("ec2:DescribeLaunchTemplates", send).await?;
+        Ok(reply.launch_templates().first().and_then(|found| found.latest_version_number()).unwrap_or_default())
+    }
+
     /// The zones of this region that offer every one of `types`, without Local Zones.
     pub async fn zones_offering(&self, types: &[String]) -> AwsResult<Vec<String>> {
         let mut offered = BTreeMap::<String, BTreeSet<String>>::new();

@@ -27,14 +27,15 @@ impl Leftover {
     }
 }
 
-/// To list the instances, to delete the stack, and to delete the parameter.
-pub fn removal_commands(lab: &Lab) -> [String; 3] {
+/// To list the instances, to delete each of the two stacks, and to delete the parameter.
+pub fn removal_commands(lab: &Lab) -> [String; 4] {
     [
         format!(
             "aws ec2 describe-instances --filters Name=tag:{TAG},Values={} --query 'Reservations[].Instances[].InstanceId'",
             lab.name
         ),
         format!("aws cloudformation delete-stack --stack-name {}", lab.name),
+        format!("aws cloudformation delete-stack --stack-name {}", lab.reader()),
         format!("aws ssm delete-parameter --name {}", lab.parameter),
     ]
     .map(|command| format!("{command} --region {}", lab.aws.region))
@@ -42,15 +43,15 @@ pub fn removal_commands(lab: &Lab) -> [String; 3] {
 
 pub async fn clean_up(lab: &Lab<'_>) -> Vec<Leftover> {
     (lab.tell)("Deleting everything");
-    let [list_instances, delete_stack, delete_parameter] = removal_commands(lab);
+    let [list_instances, delete_stack, delete_reader, delete_parameter] = removal_commands(lab);
     let mut failures = Vec::new();
     if lab.may_have_stack.get() {
         // An operation under way could still launch an instance. If it never ends, the deletion reports that.
-        at_rest(lab).await.ok();
+        at_rest(lab, lab.stack()).await.ok();
         // A retained instance would keep the subnet from being deleted.
         let mut living = None;
         let terminated = terminate_instances(lab, &mut living).await;
-        let deleted = delete(lab).await;
+        let deleted = delete(lab, lab.stack()).await;
         if terminated.is_err()
             && let Err(error) = terminate_instances(lab, &mut living).await
         {
@@ -64,6 +65,11 @@ pub async fn clean_up(lab: &Lab<'_>) -> Vec<Leftover> {
             });
         }
         failures.extend(deleted.err().map(|error| (format!("stack {}", lab.name), error, delete_stack)));
+    }
+    if lab.may_have_reader.get()
+        && let Err(error) = delete(lab, &lab.reader()).await
+    {
+        failures.push((format!("stack {}", lab.reader()), error, delete_reader));
     }
     for id in lab.launch_volumes.take() {
         if let Err(error) = delete_if_detached(lab, &id).await {
@@ -92,10 +98,10 @@ async fn delete_if_detached(lab: &Lab<'_>, id: &VolumeId) -> Result<()> {
 }
 
 /// The stack once no operation is under way, or `None` if there is none.
-async fn at_rest(lab: &Lab<'_>) -> Result<Option<Stack>> {
+async fn at_rest(lab: &Lab<'_>, name: &str) -> Result<Option<Stack>> {
     let mut wait = lab.aws.clock.wait("the scratch stack");
     loop {
-        match lab.aws.stack(lab.stack()).await? {
+        match lab.aws.stack(name).await? {
             Some(stack) if stack.is_busy() => wait.pause().await?,
             stack => return Ok(stack.filter(|stack| stack.status != "DELETE_COMPLETE")),
         }
@@ -122,20 +128,20 @@ async fn terminate_instances(lab: &Lab<'_>, living: &mut Option<Vec<String>>) ->
 }
 
 /// A deletion can fail on an interface that is still going away, and a read just after it can be stale.
-async fn delete(lab: &Lab<'_>) -> Result<()> {
+async fn delete(lab: &Lab<'_>, name: &str) -> Result<()> {
     const TRIES: u32 = 3;
     let mut status = String::new();
     for attempt in 0..TRIES {
         // Sent without looking first, so that it works even if the stack cannot be read.
-        let sent = lab.aws.delete_scratch_stack(lab.stack()).await;
-        let Some(stack) = at_rest(lab).await? else { return Ok(()) };
+        let sent = lab.aws.delete_scratch_stack(name).await;
+        let Some(stack) = at_rest(lab, name).await? else { return Ok(()) };
         if attempt + 1 == TRIES {
             sent?;
         }
         status = stack.status;
         lab.aws.clock.back_off(attempt + 3).await;
     }
-    let latest = lab.aws.latest_operation(lab.stack()).await.unwrap_or_default();
+    let latest = lab.aws.latest_operation(name).await.unwrap_or_default();
     let problem = Problem::new(Code::LeftBehind, format!("it is in {status}"));
     Err(problem.details(latest.and_then(|operation| operation.first_failure())).into())
 }

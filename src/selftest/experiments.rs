@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::clean_up::Leftover;
 use super::lab::Lab;
 use super::questions::Question;
-use super::{imports, resize, updates};
+use super::{imports, moving_values, policies, resize, updates};
 use crate::aws::explain;
 use crate::problem::Problem;
 
@@ -49,14 +49,29 @@ impl SelftestReport {
 
 /// The harmless experiments come first, so that the resize meets a stack that nothing has damaged.
 pub async fn experiment(lab: &Lab<'_>, report: &mut SelftestReport, problems: &mut Vec<Problem>) -> Result<()> {
-    let [import, swap, ami, revert_drift, public_ip, undeclared, token, denied_replace, literal_to_ref] =
-        &mut report.questions[..]
+    let [
+        import,
+        swap,
+        ami,
+        revert_drift,
+        public_ip,
+        undeclared,
+        token,
+        denied_replace,
+        literal_to_ref,
+        policy_names,
+        launch_template_rollback,
+        stack_output,
+        old_template,
+        type_under_lock,
+    ] = &mut report.questions[..]
     else {
         return Ok(());
     };
     lab.create().await?;
     updates::revert_drift(lab, revert_drift).await?;
     updates::public_ip(lab, public_ip).await?;
+    let before_resize = lab.deployed().await?;
     match resize::resize(lab, import, token).await {
         Ok(()) => report.resized = true,
         Err(error) => {
@@ -66,6 +81,19 @@ pub async fn experiment(lab: &Lab<'_>, report: &mut SelftestReport, problems: &m
             problems.push(Problem { message: format!("the resize failed: {cause}"), hints: Vec::new(), ..cause });
         }
     }
+    if report.resized {
+        policies::lock_if_unlocked(lab).await?;
+        policies::old_template(lab, &before_resize, old_template).await?;
+        policies::new_instance_type(lab, type_under_lock).await?;
+    } else {
+        for question in [old_template, type_under_lock] {
+            question.answer("Unknown. The resize did not finish, so there is no lock to try.".to_owned());
+        }
+    }
+    policies::names(lab, policy_names).await?;
+    policies::allow_everything(lab).await?;
+    moving_values::launch_template_rollback(lab, launch_template_rollback).await?;
+    moving_values::stack_output(lab, stack_output).await?;
     updates::swap(lab, swap).await?;
     imports::moved_ami(lab, ami).await?;
     imports::drifted_import(lab, import).await?;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::lab::{AMI, DEPENDENTS, Lab, PROFILE, SERVER, server_property};
+use super::lab::{AMI, DEPENDENTS, Lab, PROFILE, SERVER, other_instance_type, server_property};
 use super::questions::{Question, fate};
 use crate::aws::{Instance, Submission};
 use crate::inspect::{Gaps, LiveSettings};
@@ -45,7 +45,8 @@ pub async fn moved_ami(lab: &Lab<'_>, question: &mut Question) -> Result<()> {
 /// To an import, a template that differs from the instance is the same as an instance that has drifted.
 pub async fn drifted_import(lab: &Lab<'_>, question: &mut Question) -> Result<()> {
     (lab.tell)("Importing with drift");
-    let stated = [("InstanceType", "t3.small"), ("SourceDestCheck", "false")];
+    let (_, before) = lab.look().await?;
+    let stated = [("InstanceType", other_instance_type(&before)), ("SourceDestCheck", "false")];
     let edits = stated.map(|(name, value)| Edit::Set { path: server_property(name), value: value.into() });
     if let Some(after) = import_again(lab, question, "With drift", edits.into(), None).await? {
         for (name, value) in stated {

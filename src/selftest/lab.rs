@@ -44,6 +44,7 @@ pub struct Lab<'a> {
     /// Whether a request to create each may have taken effect.
     pub may_have_parameter: Cell<bool>,
     pub may_have_stack: Cell<bool>,
+    pub may_have_reader: Cell<bool>,
     /// The launch disks. One that an experiment detaches outlives the instance.
     pub launch_volumes: RefCell<Vec<VolumeId>>,
     names_used: Cell<u32>,
@@ -103,6 +104,7 @@ impl<'a> Lab<'a> {
             stack_id: OnceCell::new(),
             may_have_parameter: Cell::new(false),
             may_have_stack: Cell::new(false),
+            may_have_reader: Cell::new(false),
             launch_volumes: RefCell::default(),
             names_used: Cell::new(0),
         })
@@ -118,7 +120,7 @@ impl<'a> Lab<'a> {
         self.may_have_stack.set(true);
         let id = self.aws.create_scratch_stack(&self.name, bare.text()).await?;
         self.stack_id.get_or_init(|| id);
-        let operation = self.follow(None).await?;
+        let operation = self.follow(self.stack(), None).await?;
         if operation.succeeded() {
             return Ok(());
         }
@@ -126,6 +128,27 @@ impl<'a> Lab<'a> {
             .details(operation.first_failure())
             .hint("Fix the error above. If the zone is out of capacity, name another with `--availability-zone`.")
             .into())
+    }
+
+    /// The name of the second stack, which reads an output of the first.
+    pub fn reader(&self) -> String {
+        format!("{}-reader", self.name)
+    }
+
+    /// Gives the second stack's id, or its name if AWS refused the template.
+    pub async fn create_reader(&self, template: &Template) -> Result<(String, Attempt)> {
+        self.stop_if_asked()?;
+        self.may_have_reader.set(true);
+        match self.aws.create_scratch_stack(&self.reader(), template.text()).await {
+            Ok(id) => {
+                let operation = self.follow(&id, None).await?;
+                Ok((id, Attempt { preview: ChangeSet::default(), operation: Some(operation) }))
+            }
+            Err(error) if error.kind == ErrorKind::Rejected => {
+                Ok((self.reader(), Attempt { preview: ChangeSet::failed(error.message), operation: None }))
+            }
+            Err(error) => Err(error.into()),
+        }
     }
 
     pub fn stack(&self) -> &str {
@@ -188,29 +211,32 @@ impl<'a> Lab<'a> {
     pub async fn attempt(&self, submission: &Submission) -> Result<Attempt> {
         self.stop_if_asked()?;
         let name = self.new_name();
-        let preview = self.preview(preview::create(self.aws, &name, submission).await).await?;
+        let preview = self.preview(&submission.stack_id, preview::create(self.aws, &name, submission).await).await?;
         if !preview.is_ready() {
             return Ok(Attempt { preview, operation: None });
         }
         let id = preview.id.clone();
-        self.send(preview, async || self.aws.execute_change_set(submission, &id, &name, Effect::Reversible).await).await
+        self.send(&submission.stack_id, preview, async || {
+            self.aws.execute_change_set(submission, &id, &name, Effect::Reversible).await
+        })
+        .await
     }
 
     /// Sends `submission` without a preview, under a temporary stack policy.
     pub async fn attempt_under(&self, policy: &str, submission: &Submission) -> Result<Attempt> {
         self.stop_if_asked()?;
         let token = self.new_name();
-        self.send(ChangeSet::default(), async || {
+        self.send(&submission.stack_id, ChangeSet::default(), async || {
             self.aws.update_under_policy(submission, policy, &token, Effect::Reversible).await
         })
         .await
     }
 
     /// `start` must carry a token, so that a repeat does nothing.
-    async fn send(&self, preview: ChangeSet, start: impl AsyncFn() -> AwsResult<()>) -> Result<Attempt> {
-        let earlier = self.aws.latest_operation(self.stack()).await?.map(|operation| operation.id);
+    async fn send(&self, stack: &str, preview: ChangeSet, start: impl AsyncFn() -> AwsResult<()>) -> Result<Attempt> {
+        let earlier = self.aws.latest_operation(stack).await?.map(|operation| operation.id);
         match self.aws.repeat_unanswered(start).await {
-            Ok(()) => Ok(Attempt { preview, operation: Some(self.follow(earlier).await?) }),
+            Ok(()) => Ok(Attempt { preview, operation: Some(self.follow(stack, earlier).await?) }),
             Err(error) if error.kind == ErrorKind::Rejected => {
                 Ok(Attempt { preview: ChangeSet { reason: error.message, ..preview }, operation: None })
             }
@@ -219,21 +245,21 @@ impl<'a> Lab<'a> {
     }
 
     /// Waits for the change set that was `created`. One that AWS rejected counts as failed.
-    pub async fn preview(&self, created: AwsResult<String>) -> Result<ChangeSet> {
+    pub async fn preview(&self, stack: &str, created: AwsResult<String>) -> Result<ChangeSet> {
         match created {
             Err(error) if error.kind == ErrorKind::Rejected => Ok(ChangeSet::failed(error.message)),
             created => {
-                let ready = preview::ready(self.aws, self.stack(), &created?, true).await?;
+                let ready = preview::ready(self.aws, stack, &created?, true).await?;
                 Ok(ready.unwrap_or_else(|| ChangeSet::failed("The change set was deleted.".to_owned())))
             }
         }
     }
 
     /// Waits for the operation after `earlier`. Nobody else uses this stack, and an import's events may lack a token.
-    async fn follow(&self, earlier: Option<String>) -> Result<Operation> {
+    async fn follow(&self, stack: &str, earlier: Option<String>) -> Result<Operation> {
         let mut wait = self.aws.clock.wait("the scratch stack");
         loop {
-            let latest = self.aws.latest_operation(self.stack()).await?;
+            let latest = self.aws.latest_operation(stack).await?;
             if let Some(ended) = latest.filter(|found| Some(&found.id) != earlier.as_ref() && !found.is_running()) {
                 return Ok(ended);
             }
@@ -245,6 +271,12 @@ impl<'a> Lab<'a> {
 
 pub fn server_property(name: &str) -> Path {
     path!["Resources", SERVER, "Properties", name]
+}
+
+/// The one of the test's two instance types that `instance` does not have.
+pub fn other_instance_type(instance: &Instance) -> &'static str {
+    let [first, second] = INSTANCE_TYPES;
+    if instance.property("InstanceType") == first { second } else { first }
 }
 
 async fn public_image(aws: &Aws, flavour: &str) -> Result<String> {

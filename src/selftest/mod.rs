@@ -4,6 +4,8 @@ mod clean_up;
 mod experiments;
 mod imports;
 mod lab;
+mod moving_values;
+mod policies;
 mod questions;
 mod resize;
 mod updates;

@@ -32,6 +32,14 @@ pub fn all_questions() -> Vec<Question> {
         ("import_token", "Do an import's events carry its token, and does it succeed under the printed IAM policy?"),
         ("denied_replace", "Does a stack policy that denies Update:Replace stop the replacement for a new VolumeSize?"),
         ("literal_to_ref", "Does a literal size that becomes a Ref of the same value leave the instance alone?"),
+        ("policy_names", "May a stack policy name a type that is in no registry, or a wildcard that matches nothing?"),
+        (
+            "launch_template_rollback",
+            "Does a rolled-back edit of a launch template leave a new latest version, which the next update takes?",
+        ),
+        ("stack_output", "Does a change set show that the output behind Fn::GetStackOutput has moved?"),
+        ("old_template", "Does the lock that a resize leaves stop the old template from replacing the instance?"),
+        ("type_under_lock", "Does that lock let a new InstanceType through?"),
     ];
     questions.map(|(id, question)| Question { id, question, answers: Vec::new(), evidence: Vec::new() }).into()
 }

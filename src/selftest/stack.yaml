@@ -67,3 +67,6 @@ Resources:
 Outputs:
   PublicIp:
     Value: !GetAtt Server.PublicIp
+  # A second stack reads this one with Fn::GetStackOutput.
+  Moving:
+    Value: before

@@ -4,6 +4,7 @@ use anyhow::{Context as _, Result};
 use serde_json::json;
 
 use super::lab::{AMI, DEPENDENTS, Lab, SERVER, SPARE_DEVICE, server_property};
+use super::policies::{allow_all_but, deny_replacing};
 use super::questions::{Question, fate, rows_of};
 use crate::ebs::Spec;
 use crate::inspect::Survey;
@@ -27,7 +28,7 @@ pub async fn revert_drift(lab: &Lab<'_>, question: &mut Question) -> Result<()> 
     }
     let template = edited(&lab.deployed().await?, &[Edit::Set { path: mapped_size(1), value: grown.size_gib.into() }])?;
     let created = lab.aws.preview_revert_drift(&lab.new_name(), lab.stack(), template.text(), AMI).await;
-    let preview = lab.preview(created).await?;
+    let preview = lab.preview(lab.stack(), created).await?;
     question.answer(match preview.rows.iter().find(|row| row.logical_id == SERVER) {
         _ if !preview.is_ready() => format!("No. It was refused: {}", preview.reason),
         Some(row) if row.action == "SyncWithActual" => "Yes.".to_owned(),
@@ -105,10 +106,9 @@ pub async fn literal_to_ref(lab: &Lab<'_>, question: &mut Question) -> Result<()
 pub async fn denied_replace(lab: &Lab<'_>, question: &mut Question) -> Result<()> {
     (lab.tell)("Raising VolumeSize under a policy that denies a replacement");
     let (_, before) = lab.look().await?;
-    let statement = |effect, action| json!({ "Effect": effect, "Action": action, "Principal": "*", "Resource": "*" });
-    let policy = json!({ "Statement": [statement("Allow", "Update:*"), statement("Deny", "Update:Replace")] });
+    let policy = allow_all_but(Some(deny_replacing("*".into())));
     let template = edited(&lab.deployed().await?, &[Edit::Set { path: mapped_size(1), value: 3.into() }])?;
-    let attempt = lab.attempt_under(&policy.to_string(), &lab.submission(&template, None)).await?;
+    let attempt = lab.attempt_under(&policy, &lab.submission(&template, None)).await?;
     let after = lab.aws.instance(&before.id).await?;
     question.answer(format!("{}, and the instance {}.", attempt.ending(), fate(&before, after.as_ref())));
     question.record("under the policy", &attempt, &[SERVER]);

@@ -60,10 +60,10 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         return Ok(Reply::new(Status::Planned, report.offer(Page::for_stdout()), &report).closing(reply::DRY_RUN));
     }
     report.offer(Page::for_stderr()).blank().show();
-    app.confirm(&format!("Create and delete that scratch stack in {}?", aws.region))?;
+    app.confirm(&format!("Create and delete those scratch stacks in {}?", aws.region))?;
 
     let mut abandoned = Problem::new(Code::Interrupted, "stopped before cleaning up");
-    abandoned = abandoned.hint("Terminate any instance that the first command lists, after turning its termination protection off. Then run the other two:");
+    abandoned = abandoned.hint("Terminate any instance that the first command lists, after turning its termination protection off. Then run the others:");
     abandoned = removal_commands(&lab).iter().fold(abandoned, |problem, line| problem.command(app.complete(line)));
     reply::set_farewell(app, Status::Failed, move |cause| Problem { code: cause.code, ..abandoned.clone() });
 
@@ -93,13 +93,14 @@ impl SelftestReport {
         let Self { account, region, stack, .. } = self;
         page.paragraph(&format!("In account {account}, region {region}, this creates:"))
             .indented(&format!(
-                "the stack {stack}: a VPC with no route out, a t3.micro instance, 12 GiB of gp3 in three volumes, and \
-                 an Elastic IP"
+                "the stack {stack}: a VPC with no route out, a t3.micro instance, 12 GiB of gp3 in three volumes, an \
+                 Elastic IP and a launch template"
             ))
+            .indented(&format!("the stack {stack}-reader, which holds an SSM parameter"))
             .indented(if self.under_policy {
-                "one SSM parameter, an IAM role and an instance profile"
+                "another SSM parameter, an IAM role and an instance profile"
             } else {
-                "one SSM parameter"
+                "another SSM parameter"
             })
             .paragraph(
                 "It resizes the instance, tries updates that may restart or replace it, and deletes all of that, \

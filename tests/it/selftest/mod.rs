@@ -16,7 +16,7 @@ fn answers(report: &Value, id: &str) -> String {
 fn remains(sandbox: &Sandbox) -> Vec<String> {
     let state = sandbox.state();
     let exists = |thing: &Value| thing["state"] != "terminated";
-    let kinds = ["stacks", "instances", "volumes", "addresses", "parameters"];
+    let kinds = ["stacks", "instances", "volumes", "addresses", "launch_templates", "parameters"];
     let things = kinds.iter().flat_map(|kind| members(&state[kind]));
     things.filter(|(_, thing)| exists(thing)).map(|(name, _)| name.clone()).collect()
 }
@@ -55,6 +55,22 @@ fn it_resizes_answers_every_question_and_touches_nothing_else() {
     assert_mentions(&answers(&report, "import_token"), &["carry the token", "--under-policy"]);
     assert_eq!(answers(&report, "literal_to_ref"), "UPDATE_COMPLETE, and the instance kept running.");
     assert_mentions(&answers(&report, "denied_replace"), &["UPDATE_ROLLBACK_COMPLETE", "stack policy", "kept running"]);
+    assert_eq!(
+        answers(&report, "policy_names"),
+        "Custom::Selftest is rejected.\nAWS::CDK::Metadata is rejected.\nAWS::Serverless::Function is rejected.\n\
+         A wildcard that matches nothing is accepted."
+    );
+    assert_eq!(
+        answers(&report, "launch_template_rollback"),
+        "Yes. After the rollback, the latest version is 3.\nThe next update takes version 3."
+    );
+    assert_eq!(
+        answers(&report, "stack_output"),
+        "With the same template: not shown.\nBeside an unrelated change: not shown.\n\
+         That update ended UPDATE_COMPLETE, and took the new value."
+    );
+    assert_mentions(&answers(&report, "old_template"), &["Yes.\nUPDATE_ROLLBACK_COMPLETE", "kept running"]);
+    assert_eq!(answers(&report, "type_under_lock"), "Yes.\nUPDATE_COMPLETE, and the instance was stopped and started.");
 
     assert_eq!(remains(&sandbox), before);
     assert_eq!((sandbox.stack(DEMO_STACK), sandbox.instance(&database)), (stack, instance));
@@ -78,8 +94,62 @@ fn the_text_report_follows_what_aws_does() {
     let resize = sandbox.calls().into_iter().rfind(|call| call["action"] == "ModifyVolume").unwrap();
     assert!(text(&resize["access_key"]).starts_with("ASIA"));
     assert!(report.starts_with("The resize finished"), "{report}");
-    assert!(report.contains("Cached."), "{report}");
+    assert_mentions(&report, &["Cached.", "the latest version is 3", "The next update takes version 1"]);
     assert!(report.contains("Attachment had Replacement Conditional and was left alone"), "{report}");
+    assert_clean(&sandbox, "");
+}
+
+#[test]
+fn the_answers_on_policies_and_moving_values_follow_their_switches() {
+    let sandbox = Sandbox::empty();
+    sandbox.switch("policy_pseudo_types", "accepted");
+    sandbox.switch("policy_unmatched_wildcard", "rejected");
+    sandbox.switch("policy_overlap", "last_wins");
+    sandbox.switch("launch_template_rollback", "restored");
+    sandbox.switch("moved_stack_output", "shown");
+    let report = sandbox.run(&SELFTEST).assert_exit(0).json();
+    assert_eq!(
+        answers(&report, "policy_names"),
+        "Custom::Selftest is accepted.\nAWS::CDK::Metadata is accepted.\nAWS::Serverless::Function is accepted.\n\
+         A wildcard that matches nothing is rejected."
+    );
+    assert_eq!(answers(&report, "launch_template_rollback"), "No. After the rollback, the latest version is 1 again.");
+    assert_mentions(&answers(&report, "stack_output"), &["same template: shown.", "unrelated change: shown."]);
+    assert!(answers(&report, "old_template").starts_with("Yes."), "{report:#}");
+    assert_clean(&sandbox, "");
+}
+
+/// Runs the test, and puts `statements` in the place of the lock just as the old template is deployed.
+fn with_the_lock_swapped_for(sandbox: &Sandbox, statements: Value) -> Value {
+    // Two change sets are executed before the resize, and two within it.
+    sandbox.control("fault", json!({"effect": "hold_before", "action": "ExecuteChangeSet", "nth": 5}));
+    let run = sandbox.run_until_held(&SELFTEST).unwrap();
+    let state = sandbox.state();
+    let (stack, _) = members(&state["stacks"]).next().unwrap();
+    let policy = json!({"Statement": statements}).to_string();
+    sandbox.cfn("SetStackPolicy", &[("StackName", stack), ("StackPolicyBody", &policy)]).ok();
+    sandbox.control("release", json!({}));
+    run.finish().assert_exit(0).json()
+}
+
+#[test]
+fn a_lock_that_does_not_hold_is_an_answer() {
+    let sandbox = Sandbox::empty();
+    let allow = json!({"Effect": "Allow", "Action": "Update:*", "Principal": "*", "Resource": "*"});
+    let report = with_the_lock_swapped_for(&sandbox, json!([allow]));
+    assert_mentions(&answers(&report, "old_template"), &["No: CloudFormation replaced the instance", "was terminated"]);
+    assert_mentions(&answers(&report, "denied_replace"), &["kept running"]);
+    assert_eq!(members(&sandbox.state()["instances"]).count(), 2);
+    assert_clean(&sandbox, "");
+}
+
+#[test]
+fn a_lock_that_stops_a_new_instance_type_is_an_answer() {
+    let sandbox = Sandbox::empty();
+    let deny = json!({"Effect": "Deny", "Action": "Update:*", "Principal": "*", "Resource": "*"});
+    let report = with_the_lock_swapped_for(&sandbox, json!([deny]));
+    assert_mentions(&answers(&report, "type_under_lock"), &["No: the lock stops", "kept running"]);
+    assert_mentions(&answers(&report, "import_update"), &["InstanceType was enforced: the template says t3.small"]);
     assert_clean(&sandbox, "");
 }
 
@@ -91,6 +161,7 @@ fn a_failed_resize_is_reported_and_the_questions_are_still_asked() {
     assert_eq!(report["resized"], false);
     assert!(text(&report["error"]["message"]).starts_with("the resize failed"), "{report:#}");
     assert!(answers(&report, "reference_swap").contains("was replaced"), "{report:#}");
+    assert_mentions(&answers(&report, "old_template"), &["no lock to try"]);
     assert_clean(&sandbox, "");
 }
 
@@ -139,9 +210,9 @@ fn it_cleans_up_after_the_creation_or_the_import_fails() {
 }
 
 #[test]
-#[ignore = "runs the whole test fourteen times"]
+#[ignore = "runs the whole test nineteen times"]
 fn it_cleans_up_after_any_operation_fails() {
-    assert_clean_after_failed_operations((1..28).step_by(2));
+    assert_clean_after_failed_operations((1..38).step_by(2));
 }
 
 #[test]
@@ -176,6 +247,7 @@ fn what_cannot_be_deleted_is_named_with_its_command() {
     let expected = [
         format!("aws ec2 terminate-instances --instance-ids {instance} --region us-east-1"),
         format!("aws cloudformation delete-stack --stack-name {stack} --region us-east-1"),
+        format!("aws cloudformation delete-stack --stack-name {stack}-reader --region us-east-1"),
         format!("aws ssm delete-parameter --name /{stack}/ami --region us-east-1"),
     ];
     let commands: Vec<_> = report["leftovers"].as_array().unwrap().iter().map(|it| text(&it["command"])).collect();
@@ -187,8 +259,8 @@ fn what_cannot_be_deleted_is_named_with_its_command() {
 #[cfg(unix)]
 #[test]
 fn ctrl_c_cleans_up() {
-    // During the creation, with the instance out during the resize, and with it out during an experiment.
-    for (action, nth) in [("CreateStack", 1), ("ExecuteChangeSet", 3), ("ExecuteChangeSet", 9)] {
+    // During each stack's creation, with the instance out during the resize, and with it out during an experiment.
+    for (action, nth) in [("CreateStack", 1), ("CreateStack", 2), ("ExecuteChangeSet", 3), ("ExecuteChangeSet", 16)] {
         let sandbox = Sandbox::empty();
         sandbox.control("fault", json!({"effect": "hold_after", "action": action, "nth": nth}));
         let mut run = sandbox.run_until_held(&SELFTEST).unwrap();

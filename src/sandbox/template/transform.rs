@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::evaluate::{Evaluator, Nothing, Template};
 use super::{entries, function, items, scalar, strings};
+use crate::sandbox::resources::STACK;
 
 pub fn transforms(root: &Value) -> Vec<String> {
     items(&root["Transform"]).iter().filter_map(|entry| scalar(entry.get("Name").unwrap_or(entry))).collect()
@@ -99,6 +100,7 @@ fn expand_serverless(root: &mut Value) {
             Some("HttpApi") => "AWS::ApiGatewayV2::Api",
             Some("SimpleTable") => "AWS::DynamoDB::Table",
             Some("LayerVersion") => "AWS::Lambda::LayerVersion",
+            Some("Application") => STACK,
             Some("StateMachine") => "AWS::StepFunctions::StateMachine",
             _ => {
                 resources.insert(name.clone(), definition);
@@ -106,6 +108,9 @@ fn expand_serverless(root: &mut Value) {
             }
         };
         definition["Type"] = kind.into();
+        if kind == STACK {
+            definition["Properties"] = nested_stack(&definition["Properties"]);
+        }
         if kind == "AWS::Lambda::Function" {
             let mut properties = json!({});
             merge(&mut properties, &root["Globals"]["Function"]);
@@ -123,6 +128,26 @@ fn expand_serverless(root: &mut Value) {
         resources.insert(name.clone(), definition);
     }
     root["Resources"] = resources.into();
+}
+
+/// An application's properties as a nested stack's. The sandbox has no Serverless Application Repository, so an
+/// application from there gets a bucket that does not exist, which gives an empty child.
+fn nested_stack(application: &Value) -> Value {
+    let location = &application["Location"];
+    let mut properties = json!({"TemplateURL": location});
+    if let Some(id) = location.get("ApplicationId") {
+        let path = json!(["https://serverless-repository.s3.amazonaws.com", id, location["SemanticVersion"]]);
+        properties["TemplateURL"] = json!({"Fn::Join": ["/", path]});
+    }
+    for name in ["Parameters", "NotificationARNs", "TimeoutInMinutes"] {
+        if let Some(value) = application.get(name) {
+            properties[name] = value.clone();
+        }
+    }
+    if let Some(tags) = application.get("Tags") {
+        properties["Tags"] = entries(tags).map(|(key, value)| json!({"Key": key, "Value": value})).collect();
+    }
+    properties
 }
 
 fn merge(base: &mut Value, over: &Value) {

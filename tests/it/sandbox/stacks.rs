@@ -94,6 +94,29 @@ Resources:
 }
 
 #[test]
+fn a_serverless_application_is_a_nested_stack() {
+    let sandbox = Sandbox::empty();
+    let child =
+        server(8).replace("Parameters:", "Parameters:\n  Size: {Type: Number}").replace("Size: 8", "Size: !Ref Size");
+    let url = sandbox.upload("child", &(child + "Outputs: {Id: {Value: !Ref Server}}"));
+    let parent = |size: u32| {
+        format!(
+            "Transform: AWS::Serverless-2016-10-31
+Outputs: {{Id: {{Value: !GetAtt App.Outputs.Id}}}}
+Resources:
+  App: {{Type: AWS::Serverless::Application, Properties: {{Location: '{url}', Parameters: {{Size: {size}}}}}}}
+  Bought: {{Type: AWS::Serverless::Application, Properties: {{Location: {{ApplicationId: a, SemanticVersion: 1.0.0}}}}}}"
+        )
+    };
+    sandbox.deploy("web", &parent(8), &[]);
+    assert_eq!(sandbox.stack("web")["resources"]["App"]["type"], "AWS::CloudFormation::Stack");
+    assert_eq!(members(&sandbox.state()["stacks"]).count(), 3);
+    let id = text(&sandbox.stack("web")["outputs"]["Id"]["value"]);
+    sandbox.update(&parent(9)).unwrap();
+    assert_eq!(sandbox.instance(&id)["state"], "terminated");
+}
+
+#[test]
 fn transforms_make_resources_that_only_the_processed_template_shows() {
     let template = "Transform: [AWS::LanguageExtensions, AWS::Serverless-2016-10-31]
 Globals: {Function: {Environment: {Variables: {Host: !Ref ServerA}}}}

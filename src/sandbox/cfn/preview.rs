@@ -32,12 +32,23 @@ struct Detail {
     cause: Option<String>,
     /// Before and after.
     values: Option<(Value, Value)>,
+    /// Whether the plain form leaves it out.
+    only_with_values: bool,
 }
 
 impl Detail {
     fn direct(attribute: &'static str) -> Self {
         let (recreation, source) = (Recreation::Never, "DirectModification");
-        Self { attribute, property: None, recreation, is_static: true, source, cause: None, values: None }
+        Self {
+            attribute,
+            property: None,
+            recreation,
+            is_static: true,
+            source,
+            cause: None,
+            values: None,
+            only_with_values: false,
+        }
     }
 
     fn describe(&self, with_values: bool) -> Value {
@@ -88,6 +99,7 @@ impl Row {
         }
         let mut scope: Vec<&str> = self.details.iter().map(|detail| detail.attribute).collect();
         scope.dedup();
+        let details = self.details.iter().filter(|detail| with_values || !detail.only_with_values);
         let replacement = match self.action {
             "Modify" => Some(self.replacement()),
             "Add" | "Import" if with_values => Some("True"),
@@ -101,7 +113,7 @@ impl Row {
             "ResourceType": self.kind,
             "Replacement": replacement,
             "Scope": scope,
-            "Details": self.details.iter().map(|detail| detail.describe(with_values)).collect::<Value>(),
+            "Details": details.map(|detail| detail.describe(with_values)).collect::<Value>(),
         }}))
     }
 }
@@ -178,6 +190,7 @@ impl Comparison<'_> {
                 details.extend(self.direct_changes(&target, written, values));
             }
             details.extend(self.knock_on_changes(&target, written.1));
+            self.await_replacements(&mut details, &target, values.0);
         }
         // DOC, `ChangeSource`.
         if kind == STACK {
@@ -239,11 +252,12 @@ impl Comparison<'_> {
             return Vec::new();
         }
         let target = Detail { values: Some((self.masked(before), self.masked(after))), ..target.clone() };
-        // A changed parameter gives two details (DOC, "Example change sets"). A moved SSM value is not a changed
-        // parameter (RECORDED, LocalStack test_dynamic_ssm_parameter_lookup).
+        // A changed parameter gives two details (DOC, "Example change sets"), and so does a new one (RECORDED, LocalStack
+        // test_fn_sub_addition_parameter). A moved SSM value does not (RECORDED, test_dynamic_ssm_parameter_lookup).
         let changed = |name: &String| match (self.old.parameters.get(name), self.new.parameters.get(name)) {
             (Some(old), Some(new)) => old.value != new.value,
-            _ => false,
+            (None, Some(_)) => true,
+            (_, None) => false,
         };
         let used = references(written.1, &self.new.template.conditions).into_iter().map(|used| used.name);
         let by_parameter = |name| Detail { source: "ParameterReference", cause: Some(name), ..target.clone() };
@@ -269,6 +283,25 @@ impl Comparison<'_> {
             (is_static || listed).then(|| Detail { is_static, source, cause: Some(cause), ..target.clone() })
         };
         self.new.template.resources_in(expression).into_iter().filter_map(knock_on).collect()
+    }
+
+    /// The form with property values keeps a property that refers to a replaced resource, with its new value unknown,
+    /// and pairs it with a direct modification (RECORDED, LocalStack test_dynamic_update).
+    fn await_replacements(&self, details: &mut Vec<Detail>, target: &Detail, before: &Value) {
+        let is_replaced = |cause: &String| {
+            let name = cause.split('.').next().unwrap_or(cause);
+            self.rows.get(name).is_some_and(|row| row.replacement() == "True")
+        };
+        let mut of_property: Vec<&mut Detail> =
+            details.iter_mut().filter(|it| it.property == target.property).collect();
+        let is_edited = of_property.iter().any(|detail| detail.source == target.source);
+        of_property.retain(|detail| detail.cause.as_ref().is_some_and(is_replaced));
+        if is_edited || of_property.is_empty() {
+            return;
+        }
+        let values = Some((self.masked(before), UNKNOWN.into()));
+        of_property.into_iter().for_each(|detail| detail.values = values.clone());
+        details.push(Detail { is_static: false, values, only_with_values: true, ..target.clone() });
     }
 
     fn masked(&self, value: &Value) -> Value {

@@ -55,6 +55,7 @@ fn create_only(kind: &str) -> &'static str {
         "Logs::LogGroup" => "LogGroupName",
         "Route53::RecordSet" => "HostedZoneId HostedZoneName Name",
         "S3::Bucket" => "BucketName",
+        "SNS::Subscription" => "Endpoint Protocol TopicArn",
         "SNS::Topic" => "TopicName",
         "SSM::Association" => "InstanceId",
         "SSM::Document" => "DocumentType Name",

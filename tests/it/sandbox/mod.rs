@@ -8,6 +8,7 @@ mod imports;
 mod judge;
 mod moving_values;
 mod policies;
+mod recorded;
 mod services;
 mod stacks;
 

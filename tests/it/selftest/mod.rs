@@ -210,9 +210,9 @@ fn it_cleans_up_after_the_creation_or_the_import_fails() {
 }
 
 #[test]
-#[ignore = "runs the whole test nineteen times"]
+#[ignore = "runs the whole test seventeen times"]
 fn it_cleans_up_after_any_operation_fails() {
-    assert_clean_after_failed_operations((1..38).step_by(2));
+    assert_clean_after_failed_operations((1..35).step_by(2));
 }
 
 #[test]

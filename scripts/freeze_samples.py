@@ -88,6 +88,17 @@ FOLLOWING_SSM = YAML.replace(AMI, "!Ref Ami").replace(
 # A dynamic reference sends `release` under a temporary policy, which is what needs the interlock.
 WITH_DYNAMIC_REFERENCE = YAML.replace("GroupDescription: admin", f"GroupDescription: '{{{{resolve:ssm:{AMI_KEY}}}}}'")
 EDITED = YAML.replace("VolumeType: gp2", "VolumeType: gp3\n        - {DeviceName: /dev/sdf, Ebs: {VolumeSize: 5}}")
+WITH_MORE = YAML.replace("VolumeType: gp2", "VolumeType: gp3").replace(
+    "Outputs:", "  Alerts: {Type: AWS::SNS::Topic}\nOutputs:"
+)
+IN_THE_WAY = json.dumps(
+    {
+        "Statement": [
+            {"Effect": "Allow", "Action": "Update:*", "Principal": "*", "Resource": "*"},
+            {"Effect": "Deny", "Action": "Update:*", "Principal": "*", "Resource": "LogicalResourceId/Server"},
+        ]
+    }
+)
 
 
 @dataclass
@@ -102,6 +113,8 @@ class Scenario:
     moves_ami: bool = False
     grown_by_hand: bool = False
     files: dict[str, str] = field(default_factory=dict)
+    policy: str | None = None
+    is_locked: bool = False
 
 
 SCENARIOS = {
@@ -113,6 +126,9 @@ SCENARIOS = {
     "moved-ami": Scenario("resize --size 16", FOLLOWING_SSM, moves_ami=True),
     "interlock": Scenario("resize --size 16", WITH_DYNAMIC_REFERENCE),
     "fleet": Scenario("resize --size 16", stacks=f"{STACK}*"),
+    "deploy": Scenario("deploy --template-file new.yaml", files={"new.yaml": WITH_MORE}),
+    "overridden-policy": Scenario("resize --size 16 --override-stack-policy", policy=IN_THE_WAY),
+    "locked": Scenario("resize --size 16", is_locked=True),
 }
 
 
@@ -147,6 +163,8 @@ def set_up(sandbox: Sandbox, scenario: Scenario) -> None:
     sandbox.arrange("parameter", name=AMI_KEY, value=AMI)
     sandbox.call("cloudformation", "CreateStack", StackName=STACK, TemplateBody=scenario.template)
     state = sandbox.control("state")
+    if scenario.policy:
+        sandbox.call("cloudformation", "SetStackPolicy", StackName=STACK, StackPolicyBody=scenario.policy)
     if scenario.moves_ami:
         sandbox.arrange("parameter", name=AMI_KEY, value="ami-0fedcba9876543210")
     if scenario.grown_by_hand:
@@ -191,6 +209,11 @@ def freeze(binary: Path, sandbox: Sandbox, scenario: Scenario, sample: Path) -> 
     with tempfile.TemporaryDirectory() as work:
         for name, text in scenario.files.items():
             Path(work, name).write_text(text)
+        if scenario.is_locked:
+            locking = [str(binary), "lock", "--stack", STACK]
+            subprocess.run(locking, env=environment, cwd=work, check=True, capture_output=True)
+            lock = sandbox.control("state")["stacks"][STACK]["policy"]
+            sandbox.call("cloudformation", "SetStackPolicy", StackName=STACK, StackPolicyBody=lock)
         if scenario.command.startswith("resize") and scenario.stacks == STACK:
             saving = [*command, "--plan-out", str(sample / "plan.json")]
             subprocess.run(saving, env=environment, cwd=work, check=True, capture_output=True)

@@ -77,7 +77,7 @@ impl AwsError {
         matches!(self.kind, ErrorKind::Denied | ErrorKind::Rejected)
     }
 
-    pub(super) fn is_not_found(&self) -> bool {
+    pub fn is_not_found(&self) -> bool {
         self.kind == ErrorKind::Rejected && (self.code.contains("NotFound") || self.message.contains("does not exist"))
     }
 

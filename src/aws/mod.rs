@@ -152,6 +152,22 @@ impl Aws {
         Ok(names)
     }
 
+    /// Whether CloudFormation serves these credentials in this region. A region that is down costs only seconds.
+    pub async fn answers(&self) -> bool {
+        const PATIENCE: Duration = Duration::from_secs(4);
+        const ACTION: &str = "cloudformation:DescribeStacks";
+        for _ in 0..2 {
+            let sent = tokio::time::timeout(PATIENCE, Box::pin(self.cloudformation.describe_stacks().send())).await;
+            let Ok(reply) = sent else { continue };
+            match reply.map_err(|error| AwsError::new(ACTION, &error).kind) {
+                Ok(_) | Err(ErrorKind::Throttled) => return true,
+                Err(ErrorKind::NoAnswer) => {}
+                Err(_) => return false,
+            }
+        }
+        false
+    }
+
     /// Starts a polling loop that looks seldom until `work` has had its usual time.
     pub fn wait_for(&self, work: Work, what: &str) -> Wait {
         self.usual_times.expect(work, self.clock.wait(what))

@@ -13,6 +13,8 @@ pub struct StackEvent {
     pub reason: Option<String>,
     pub token: Option<String>,
     pub is_stack: bool,
+    /// The resolved properties of the resource, as JSON.
+    pub properties: Option<String>,
     pub time: Option<DateTime<Utc>>,
 }
 
@@ -58,6 +60,16 @@ impl Operation {
 
     pub fn is_import(&self) -> bool {
         self.status().starts_with("IMPORT")
+    }
+
+    /// A run's tokens are `cfn-inplace-<run>-<step>-<number>`.
+    pub fn is_step_of_a_run(&self, step: &str) -> bool {
+        let rest = self.token.as_deref().and_then(|token| token.strip_prefix("cfn-inplace-"));
+        rest.is_some_and(|rest| rest.split('-').any(|word| word == step))
+    }
+
+    pub fn started(&self) -> Option<DateTime<Utc>> {
+        self.events.first()?.time
     }
 
     pub fn rolled_back(&self) -> bool {
@@ -152,6 +164,7 @@ fn stack_event(raw: &aws_sdk_cloudformation::types::StackEvent, stack_id: &str) 
         reason: non_empty(raw.resource_status_reason()),
         token: non_empty(raw.client_request_token()),
         is_stack: raw.physical_resource_id() == Some(stack_id),
+        properties: non_empty(raw.resource_properties()),
         time: time(raw.timestamp()),
     }
 }
@@ -170,6 +183,7 @@ mod tests {
             status: status.to_string(),
             reason: non_empty(Some(reason)),
             token: None,
+            properties: None,
             is_stack: true,
             time: None,
         };

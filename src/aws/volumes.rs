@@ -21,6 +21,7 @@ pub struct Volume {
     pub kms_key_id: Option<String>,
     pub snapshot_id: Option<String>,
     pub multi_attach: bool,
+    pub created: Option<DateTime<Utc>>,
     pub tags: BTreeMap<String, String>,
 }
 
@@ -133,6 +134,7 @@ fn volume(raw: &types::Volume) -> Volume {
         kms_key_id: non_empty(raw.kms_key_id()),
         snapshot_id: non_empty(raw.snapshot_id()),
         multi_attach: raw.multi_attach_enabled().unwrap_or(false),
+        created: time(raw.create_time()),
         tags: tags(raw.tags()),
     }
 }

@@ -4,15 +4,33 @@ use std::fs;
 use std::io::{self, Write};
 #[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use tempfile::Builder;
+use tempfile::{Builder, NamedTempFile};
 
 /// Writes `bytes` to `path` and syncs them to the disk.
 ///
 /// A `private` file is for its owner alone (mode 0600; on Windows it takes the directory's access rules). Any other
 /// keeps the permissions of the file that it replaces.
 pub fn write_atomically(path: &Path, bytes: &[u8], private: bool) -> io::Result<()> {
+    stage(path, bytes, private)?.commit()
+}
+
+/// New contents that are on the disk, beside the file that they are to replace. They go away unless committed.
+pub(super) struct Staged {
+    file: NamedTempFile,
+    path: PathBuf,
+    directory: PathBuf,
+}
+
+impl Staged {
+    pub fn commit(self) -> io::Result<()> {
+        self.file.persist(self.path)?;
+        sync_directory(&self.directory)
+    }
+}
+
+pub(super) fn stage(path: &Path, bytes: &[u8], private: bool) -> io::Result<Staged> {
     let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let replaced = fs::metadata(path).ok().filter(|_| !private);
     let builder = &mut Builder::new();
@@ -26,8 +44,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8], private: bool) -> io::Result<
         file.as_file().set_permissions(replaced.permissions())?;
     }
     file.as_file().sync_all()?;
-    file.persist(path)?;
-    sync_directory(directory)
+    Ok(Staged { file, path: path.to_owned(), directory: directory.to_owned() })
 }
 
 /// Only root may give a file away, and others only to their own groups, so a refusal is no error.

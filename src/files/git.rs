@@ -73,6 +73,12 @@ impl History {
     }
 }
 
+/// All that Git does not ignore in the repository of the current directory, by their paths from there.
+pub fn repository_files() -> Result<Vec<PathBuf>> {
+    let names = words(&["ls-files", "-z", "--cached", "--others", "--exclude-standard", ":/"])?;
+    Ok(names.into_iter().map(PathBuf::from).collect())
+}
+
 /// Without `.` and `a/..`, as Git names a file.
 pub fn tidy(path: &Path) -> PathBuf {
     let mut tidied = PathBuf::new();

@@ -7,5 +7,5 @@ mod tests;
 mod text;
 
 pub use atomic::write_atomically;
-pub use git::{History, tidy};
-pub use text::TextFile;
+pub use git::{History, repository_files, tidy};
+pub use text::{TextFile, check_writable, write_together};

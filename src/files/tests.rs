@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use super::{TextFile, write_atomically};
+use super::{TextFile, write_atomically, write_together};
 
 fn saved(bytes: &[u8]) -> (TempDir, PathBuf) {
     let directory = TempDir::new().unwrap();
@@ -23,7 +23,7 @@ fn a_file_is_written_back_in_its_own_encoding() {
         let (directory, path) = saved(&encode(&format!("{bom}a: 한😀\r\nb: 8")));
         let file = TextFile::read(&path).unwrap();
         assert_eq!((file.text(), file.path()), ("a: 한😀\r\nb: 8", &*path));
-        file.write("a: 한😀\r\nb: 16").unwrap();
+        write_together(&[(&file, "a: 한😀\r\nb: 16")]).unwrap();
         assert_eq!(fs::read(&path).unwrap(), encode(&format!("{bom}a: 한😀\r\nb: 16")));
         assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
     }
@@ -57,7 +57,7 @@ fn a_file_that_changed_meanwhile_is_left_alone() {
     let (_directory, path) = saved(b"a: 1\n");
     let file = TextFile::read(&path).unwrap();
     fs::write(&path, "a: 2\n").unwrap();
-    assert!(file.write("a: 3\n").unwrap_err().to_string().contains("has changed since it was read"));
+    assert!(write_together(&[(&file, "a: 3\n")]).unwrap_err().to_string().contains("has changed since it was read"));
     assert_eq!(fs::read_to_string(&path).unwrap(), "a: 2\n");
 }
 
@@ -70,7 +70,7 @@ fn modes_and_links_are_kept() {
     fs::set_permissions(&path, fs::Permissions::from_mode(0o764)).unwrap();
     let link = directory.path().join("link");
     symlink("stack.yaml", &link).unwrap();
-    TextFile::read(&link).unwrap().write("a: 2\n").unwrap();
+    write_together(&[(&TextFile::read(&link).unwrap(), "a: 2\n")]).unwrap();
     assert!(link.is_symlink());
     assert_eq!((fs::read(&path).unwrap(), mode()), (b"a: 2\n".to_vec(), 0o764));
 
@@ -78,7 +78,9 @@ fn modes_and_links_are_kept() {
     assert_eq!(mode(), 0o600);
 
     fs::set_permissions(&path, fs::Permissions::from_mode(0o444)).unwrap();
-    assert!(TextFile::read(&path).unwrap().write("a: 4\n").unwrap_err().to_string().contains("read-only"));
+    assert!(
+        write_together(&[(&TextFile::read(&path).unwrap(), "a: 4\n")]).unwrap_err().to_string().contains("read-only")
+    );
 }
 
 #[test]
@@ -87,4 +89,18 @@ fn a_failed_write_leaves_no_temporary_file() {
     fs::create_dir(directory.path().join("taken")).unwrap();
     assert!(write_atomically(&directory.path().join("taken"), b"x", true).is_err());
     assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
+}
+
+#[test]
+fn two_files_are_written_together_or_not_at_all() {
+    let directory = TempDir::new().unwrap();
+    let [template, values] = ["web.yaml", "prod.txt"].map(|name| {
+        fs::write(directory.path().join(name), "old\n").unwrap();
+        TextFile::read(&directory.path().join(name)).unwrap()
+    });
+    fs::write(values.path(), "edited meanwhile\n").unwrap();
+
+    assert!(write_together(&[(&template, "new\n"), (&values, "new\n")]).is_err());
+    assert_eq!(fs::read_to_string(template.path()).unwrap(), "old\n");
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 2);
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::write_atomically;
+use super::atomic::{Staged, stage, write_atomically};
 
 /// The largest file that is read: the longest template text, saved as UTF-16.
 const MAX_FILE_BYTES: usize = 2 * crate::template::MAX_BYTES;
@@ -80,15 +80,14 @@ impl TextFile {
         }
     }
 
-    /// Replaces the text atomically, and keeps the file's permissions, encoding and byte order mark. A symbolic link
-    /// stays, and its target changes.
-    pub fn write(&self, new_text: &str) -> Result<()> {
+    /// `None` if the file already has `new_text`.
+    fn stage(&self, new_text: &str) -> Result<Option<Staged>> {
         let name = self.path.display();
         let metadata = fs::metadata(&self.path).with_context(|| format!("cannot write {name}"))?;
         ensure!(metadata.is_file(), "{name} is not a regular file, so it cannot be written; make the edits by hand");
         let (present, new) = (read_bytes(&self.path)?, self.encode(new_text));
         if present == new {
-            return Ok(());
+            return Ok(None);
         }
         ensure!(
             present == self.encode(&self.text),
@@ -96,9 +95,32 @@ impl TextFile {
         );
         ensure!(!metadata.permissions().readonly(), "{name} is read-only; make it writable, or make the edits by hand");
         fs::canonicalize(&self.path)
-            .and_then(|target| write_atomically(&target, &new, false))
+            .and_then(|target| stage(&target, &new, false))
+            .map(Some)
             .with_context(|| format!("cannot write {name}; check that its directory is writable and has room"))
     }
+}
+
+/// Refuses what [`write_together`] could not write, and changes nothing.
+pub fn check_writable(files: &[(&TextFile, &str)]) -> Result<()> {
+    files.iter().try_for_each(|(file, text)| file.stage(text).map(drop))
+}
+
+/// Gives every file its text, or none: a template without its values, or values without their template, would replace
+/// an instance. Each keeps its permissions, encoding and byte order mark. A symbolic link stays, and its target changes.
+pub fn write_together(files: &[(&TextFile, &str)]) -> Result<()> {
+    let staged = files.iter().map(|(file, text)| file.stage(text)).collect::<Result<Vec<_>>>()?;
+    for (position, staged) in staged.into_iter().enumerate() {
+        let Some(Err(error)) = staged.map(Staged::commit) else { continue };
+        for (file, _) in &files[..position] {
+            let restored = fs::canonicalize(&file.path)
+                .and_then(|target| write_atomically(&target, &file.encode(&file.text), false));
+            restored
+                .with_context(|| format!("only {} was written; make the other edits by hand", file.path.display()))?;
+        }
+        return Err(error).with_context(|| format!("cannot write {}", files[position].0.path.display()));
+    }
+    Ok(())
 }
 
 fn read_bytes(path: &Path) -> Result<Vec<u8>> {

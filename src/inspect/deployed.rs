@@ -19,6 +19,9 @@ use crate::template::{
 };
 
 const LISTED_DIFFERENCES: usize = 8;
+/// A held AMI alone is no change, so a nested stack would not store it, and would disagree with its `TemplateURL`.
+/// `deploy` therefore adds this output.
+pub const HELD_OUTPUT: &str = "CfnInplaceHoldsImages";
 
 /// As they are now, by name with any `:version`. `None` is one that does not exist, and one that could not be read is absent.
 pub type SsmParameters = BTreeMap<String, Option<SsmParameter>>;
@@ -76,11 +79,15 @@ impl Deployed {
 
     /// When the last deployment began.
     pub fn deployed_at(&self) -> Option<DateTime<Utc>> {
-        self.last_deployment.as_ref().and_then(|operation| operation.events.first()?.time).or(self.survey.stack.created)
+        self.last_deployment.as_ref().and_then(Operation::started).or(self.survey.stack.created)
     }
 
     pub fn root(&self) -> &Value {
         self.template.value()
+    }
+
+    pub fn holds_images(&self) -> bool {
+        self.root()["Outputs"].get(HELD_OUTPUT).is_some()
     }
 
     /// The template as written, with its loops written out, and as processed: each can show a reference.
@@ -138,10 +145,24 @@ pub async fn read_ssm(aws: &Aws, names: BTreeSet<String>, gaps: &Gaps) -> Result
 
 /// Refuses a `source` whose deployment would change the stack. It may have local paths where the stack has uploads,
 /// and edits that only concern other stacks, which CloudFormation does not store because they change nothing here.
-pub fn check_is_source(deployed: &Deployed, source: &Template) -> Result<(), Problem> {
+/// `passed` are the values that go with it, and `ignored` the places that `deploy` rewrites on its way.
+pub fn check_is_source(
+    deployed: &Deployed,
+    source: &Template,
+    passed: &BTreeMap<String, String>,
+    ignored: &[Path],
+) -> Result<(), Problem> {
     let packaged = as_packaged(source.value(), deployed.root());
-    let theirs = deployed.scope.matching(deployed.root(), &packaged).0.in_effect(&packaged);
-    let differing = differences(&theirs, &deployed.scope.in_effect(deployed.root()));
+    let (scope, _) = deployed.scope.matching(deployed.root(), &packaged);
+    let theirs = scope.with_parameters(passed.clone()).in_effect(&packaged);
+    let mut ours = deployed.scope.in_effect(deployed.root());
+    if let Some(outputs) = ours.get_mut("Outputs").and_then(Value::as_object_mut) {
+        outputs.remove(HELD_OUTPUT);
+    }
+    let is_empty = |root: &Value, path: &Path| path.find(root).is_none_or(|node| *node == serde_json::json!({}));
+    let mut differing = differences(&theirs, &ours);
+    differing.retain(|path| !ignored.iter().any(|place| path.starts_with(place)));
+    differing.retain(|path| path.segments().len() > 1 || !is_empty(&theirs, path) || !is_empty(&ours, path));
     if differing.is_empty() {
         return Ok(());
     }

@@ -1,9 +1,11 @@
 //! Reads AWS into plain values. Nothing here changes or judges anything.
 
+mod account_stacks;
 mod deployed;
 mod facts;
 mod floating;
 mod gaps;
+mod history;
 mod mounts;
 mod original;
 mod settings;
@@ -13,13 +15,15 @@ mod survey;
 mod tests;
 mod user_data;
 
-pub use deployed::{Deployed, SsmParameters, check_is_source, read_ssm};
+pub use account_stacks::{AccountSearch, AccountStacks};
+pub use deployed::{Deployed, HELD_OUTPUT, SsmParameters, check_is_source, read_ssm};
 pub use facts::{Child, Facts, InstanceFacts, nested_stacks};
 pub use floating::{Floating, Spelling};
 use futures_util::{StreamExt, TryStreamExt, stream};
 pub use gaps::{Gaps, unless_refused, unless_refused_or_down};
+pub use history::RunHistory;
 pub use mounts::Mounts;
-pub use original::{ascii_only_value, same_template, with_characters_from};
+pub use original::{ascii_only_value, mismatch, same_template, with_characters_from};
 pub use settings::LiveSettings;
 pub use siblings::{RegionStacks, Sibling, SiblingSearch, Siblings, is_a_revision};
 pub use survey::{Attached, Survey, existing_stack, find_stack};

@@ -11,6 +11,7 @@ use anyhow::Result;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
+use super::account_stacks::AccountSearch;
 use super::deployed::SsmParameters;
 use super::survey::Survey;
 use super::{Gaps, each, unless_refused_or_down};
@@ -32,16 +33,22 @@ pub struct Siblings {
     pub stacks: Vec<Sibling>,
     /// Whether every stack of the region that could be one was looked at.
     pub are_all_seen: bool,
-    /// The SSM parameters that those stacks follow, without any that could not be read.
-    pub ssm: SsmParameters,
+    /// Present if every stack of the account was looked at, and not only the likely ones of this region.
+    pub account_search: Option<AccountSearch>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Sibling {
     pub stack: Stack,
+    pub region: String,
     pub template: Template,
     pub scope: Scope,
+    /// The SSM parameters that the stack follows, without any that could not be read.
+    pub ssm: SsmParameters,
 }
+
+/// A template, or the text that could not be parsed as one.
+type Stored = Result<Template, String>;
 
 /// Where planning gets a stack's siblings from.
 #[derive(Clone, Copy)]
@@ -56,14 +63,7 @@ pub enum SiblingSearch<'a> {
 #[derive(Default)]
 pub struct RegionStacks {
     stacks: OnceCell<Vec<Stack>>,
-    templates: RefCell<BTreeMap<String, Rc<OnceCell<Option<Template>>>>>,
-}
-
-impl Siblings {
-    /// `root` is the template of the stack that `own` describes.
-    pub async fn read(aws: &Aws, own: &Survey, root: &Value, gaps: &Gaps) -> Result<Self> {
-        SiblingSearch::Anew.read(aws, own, root, gaps).await
-    }
+    templates: RefCell<BTreeMap<String, Rc<OnceCell<Stored>>>>,
 }
 
 impl SiblingSearch<'_> {
@@ -81,11 +81,43 @@ impl RegionStacks {
         Ok(self.stacks.get_or_try_init(|| aws.stacks()).await?)
     }
 
-    /// `None` if it cannot be parsed.
-    async fn template(&self, aws: &Aws, stack_id: &str) -> AwsResult<Option<Template>> {
+    async fn template(&self, aws: &Aws, stack_id: &str) -> AwsResult<Stored> {
         let cell = Rc::clone(self.templates.borrow_mut().entry(stack_id.to_owned()).or_default());
-        let read = async || Ok(Template::parse(&aws.template(stack_id).await?).ok());
+        let read = async || {
+            let text = aws.template(stack_id).await?;
+            Ok(Template::parse(&text).map_err(|_| text))
+        };
         cell.get_or_try_init(read).await.cloned()
+    }
+
+    /// Looks at every stack. Also returns a sentence for each one that could be a sibling, and could not be read.
+    pub(super) async fn all_siblings(
+        &self,
+        aws: &Aws,
+        own: &Survey,
+        root: &Value,
+    ) -> Result<(Vec<Sibling>, Vec<String>)> {
+        let region = &aws.region;
+        let all = match self.all(aws).await {
+            Ok(all) => all,
+            Err(error) => return Ok((Vec::new(), vec![format!("The stacks of {region} cannot be listed. {error}")])),
+        };
+        let others = Vec::from_iter(all.iter().filter(|other| is_another(&own.stack, other)));
+        let reads = others.iter().map(async |other| anyhow::Ok(self.template(aws, &other.id).await));
+        let instances = resources(root).into_iter().filter(|(_, kind)| *kind == INSTANCE);
+        let instances = Vec::from_iter(instances.map(|(logical_id, _)| logical_id));
+        let mut revisions = Vec::new();
+        let mut gaps = Vec::new();
+        for (stack, read) in others.iter().zip(each(reads).await?) {
+            let unread = format!("The template of \"{}\" in {region} cannot be read.", stack.name);
+            match read {
+                Ok(Ok(template)) if is_a_revision(root, template.value()) => revisions.push((*stack, template)),
+                Ok(Err(text)) if instances.iter().any(|logical_id| text.contains(logical_id)) => gaps.push(unread),
+                Err(error) if !error.is_not_found() => gaps.push(format!("{unread} {error}")),
+                _ => {}
+            }
+        }
+        Ok((as_siblings(aws, own, revisions).await?, gaps))
     }
 
     /// Looks at `most_templates` at most.
@@ -98,9 +130,7 @@ impl RegionStacks {
         gaps: &Gaps,
     ) -> Result<Siblings> {
         let Some(all) = gaps.tolerate_outage(self.all(aws).await, UNSEEN)? else { return Ok(Siblings::default()) };
-        let may_be_one = |other: &&Stack| {
-            other.id != own.stack.id && !EMPTY.contains(&other.status.as_str()) && !is_ruled_out(&own.stack, other)
-        };
+        let may_be_one = |other: &&Stack| is_another(&own.stack, other) && !is_ruled_out(&own.stack, other);
         let mut candidates: Vec<_> = all.iter().filter(may_be_one).collect();
         candidates.sort_by_cached_key(|other| (!looks_alike(&own.stack, other), distance(&own.stack, other)));
         let alike = candidates.iter().filter(|other| looks_alike(&own.stack, other)).count();
@@ -110,19 +140,44 @@ impl RegionStacks {
 
         let read =
             candidates.iter().map(async |other| gaps.tolerate_outage(self.template(aws, &other.id).await, UNSEEN));
-        for (stack, template) in candidates.iter().zip(each(read).await?) {
-            let template = template.flatten();
-            siblings.are_all_seen &= template.is_some();
-            let Some(template) = template.filter(|template| is_a_revision(root, template.value())) else { continue };
-            let survey = Survey::bare(own.identity.clone(), &own.region, Stack::clone(stack));
-            siblings.stacks.push(Sibling { scope: survey.scope(template.value()), stack: survey.stack, template });
+        let mut revisions = Vec::new();
+        for (stack, stored) in candidates.iter().zip(each(read).await?) {
+            match stored {
+                Some(Ok(template)) if is_a_revision(root, template.value()) => revisions.push((*stack, template)),
+                Some(Ok(_)) => {}
+                Some(Err(_)) | None => siblings.are_all_seen = false,
+            }
         }
-        siblings.stacks.sort_by(|a, b| a.stack.name.cmp(&b.stack.name));
-        let keys: BTreeSet<_> = siblings.stacks.iter().flat_map(ssm_keys).collect();
-        let values = each(keys.iter().map(async |key| unless_refused_or_down(aws.ssm_parameter(key).await))).await?;
-        siblings.ssm = keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))).collect();
+        siblings.stacks = as_siblings(aws, own, revisions).await?;
         Ok(siblings)
     }
+}
+
+fn is_another(own: &Stack, other: &Stack) -> bool {
+    other.id != own.id && !EMPTY.contains(&other.status.as_str())
+}
+
+async fn as_siblings(aws: &Aws, own: &Survey, revisions: Vec<(&Stack, Template)>) -> Result<Vec<Sibling>> {
+    let mut siblings = Vec::new();
+    for (stack, template) in revisions {
+        let survey = Survey::bare(own.identity.clone(), &aws.region, stack.clone());
+        let scope = survey.scope(template.value());
+        siblings.push(Sibling {
+            stack: survey.stack,
+            region: survey.region,
+            template,
+            scope,
+            ssm: SsmParameters::new(),
+        });
+    }
+    siblings.sort_by(|a, b| a.stack.name.cmp(&b.stack.name));
+    let keys: BTreeSet<_> = siblings.iter().flat_map(ssm_keys).collect();
+    let values = each(keys.iter().map(async |key| unless_refused_or_down(aws.ssm_parameter(key).await))).await?;
+    let read: SsmParameters = keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))).collect();
+    for sibling in &mut siblings {
+        sibling.ssm = ssm_keys(sibling).filter_map(|key| Some((key.clone(), read.get(&key)?.clone()))).collect();
+    }
+    Ok(siblings)
 }
 
 /// The keys of the stack's parameters that follow SSM. Its scope lacks those that are `NoEcho`, whose keys are masked.
@@ -159,11 +214,13 @@ fn distance(own: &Stack, other: &Stack) -> (bool, usize, usize) {
     (own.description != other.description, parameters, strsim::levenshtein(&own.name, &other.name))
 }
 
+/// Each by its logical id and type.
+fn resources(root: &Value) -> BTreeSet<(&str, &str)> {
+    root["Resources"].as_object().into_iter().flatten().map(|(id, found)| (id.as_str(), kind(found))).collect()
+}
+
 /// Whether the templates share an instance and most of their resources, and most of what those say.
 pub fn is_a_revision(ours: &Value, theirs: &Value) -> bool {
-    fn resources(root: &Value) -> BTreeSet<(&str, &str)> {
-        root["Resources"].as_object().into_iter().flatten().map(|(id, found)| (id.as_str(), kind(found))).collect()
-    }
     let (our_resources, their_resources) = (resources(ours), resources(theirs));
     let shared: Vec<_> = our_resources.intersection(&their_resources).collect();
     let (mut stated, mut differing) = (0, 0);

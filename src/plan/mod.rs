@@ -1,5 +1,6 @@
 //! Pure: facts and a request become a plan, or a refusal.
 
+mod catch_up;
 mod cdk;
 mod checks;
 mod mappings;
@@ -11,6 +12,7 @@ mod scoped;
 mod stages;
 mod workflows;
 
+pub use catch_up::{CatchUp, SourceFiles, SourceValues, catch_up};
 pub use cdk::{CdkCode, cdk_code, is_synthesized, machine_image, property_override};
 pub use checks::{
     Drift, Revision, SKIPPING_NESTED, check_children_again, check_counts, check_is_at_rest, check_recovered_plan,

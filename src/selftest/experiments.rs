@@ -82,7 +82,6 @@ pub async fn experiment(lab: &Lab<'_>, report: &mut SelftestReport, problems: &m
         }
     }
     if report.resized {
-        policies::lock_if_unlocked(lab).await?;
         policies::old_template(lab, &before_resize, old_template).await?;
         policies::new_instance_type(lab, type_under_lock).await?;
     } else {

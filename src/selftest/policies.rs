@@ -8,15 +8,6 @@ use super::questions::{Question, fate};
 use crate::aws::ErrorKind;
 use crate::template::{Edit, Template};
 
-/// Stands in for the lock, until the resize leaves one itself.
-pub async fn lock_if_unlocked(lab: &Lab<'_>) -> Result<()> {
-    if lab.aws.stack_policy(lab.stack()).await?.is_none() {
-        let denial = deny_replacing(json!([format!("LogicalResourceId/{SERVER}*")]));
-        lab.aws.set_stack_policy(lab.stack(), &allow_all_but(Some(denial))).await?;
-    }
-    Ok(())
-}
-
 /// Deploys `old`, the template from before the resize, by a change set, as a pipeline that is behind would.
 pub async fn old_template(lab: &Lab<'_>, old: &Template, question: &mut Question) -> Result<()> {
     (lab.tell)("Deploying the old template against the lock");

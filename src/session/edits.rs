@@ -36,6 +36,8 @@ pub struct Basis<'a> {
     pub template: Template,
     pub stage_edits: &'a StageEdits,
     pub outcome: Outcome,
+    /// False if the files were behind the stack and the run did not go as planned. `sync` then works their edits out.
+    pub fits_files: bool,
 }
 
 impl<'a> Basis<'a> {
@@ -43,15 +45,19 @@ impl<'a> Basis<'a> {
         let template = sources.text.as_deref().map_or_else(|| Ok(original.clone()), Template::parse)?;
         // A frozen attribute of the instance, such as its old address, holds for this stack alone and may be out of
         // date, so the source keeps its reference.
+        let went_as_planned = *outcome == plan.intended();
         let mut outcome = outcome.clone();
         outcome.kept.retain(|index| {
             !matches!(plan.stage_edits.frozen.get(*index).map(|kept| &kept.source), Some(Source::Instance { .. }))
         });
+        let of_stack = Self { template, stage_edits: &plan.stage_edits, outcome, fits_files: true };
         Ok(match &sources.stage_edits {
-            Some(stage_edits) => {
-                Self { template, stage_edits, outcome: plan.stage_edits.outcome_in(stage_edits, &outcome) }
+            None => of_stack,
+            Some(stage_edits) if !stage_edits.is_catch_up => {
+                Self { stage_edits, outcome: plan.stage_edits.outcome_in(stage_edits, &of_stack.outcome), ..of_stack }
             }
-            None => Self { template, stage_edits: &plan.stage_edits, outcome },
+            Some(stage_edits) if went_as_planned => Self { stage_edits, outcome: stage_edits.intended(), ..of_stack },
+            Some(_) => Self { template: original.clone(), fits_files: false, ..of_stack },
         })
     }
 
@@ -67,7 +73,7 @@ impl<'a> Basis<'a> {
 
 impl Edits {
     pub fn new(plan: &Plan, basis: &Basis) -> Result<Self> {
-        let Basis { template, stage_edits, outcome } = basis;
+        let Basis { template, stage_edits, outcome, .. } = basis;
         let last = basis.last()?;
         // The CDK app of someone who runs `apply` already makes the target template.
         let synthesized =
@@ -92,6 +98,13 @@ impl Edits {
 
     pub fn is_empty(&self) -> bool {
         self.template_diff.is_empty() && self.parameters.is_empty()
+    }
+
+    /// Whether some edits belong in a file that was not given.
+    pub fn lacks_a_file(&self, sources: &Sources) -> bool {
+        let lacks_template = !self.template_diff.is_empty() && sources.template.is_none();
+        let lacks_values = !self.parameters.is_empty() && sources.parameters.is_none();
+        lacks_template || lacks_values
     }
 
     /// A sentence for each parameter.

@@ -7,10 +7,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::edits::{Basis, Edits};
-use super::rewrites::Rewrites;
+use super::rewrites::{Rewrites, writes_shared_text};
 use crate::aws::explain;
-use crate::inspect::{Gaps, Siblings, Survey};
-use crate::plan::{Revision, Sharing, Step, VolumeChange};
+use crate::inspect::{AccountStacks, Gaps, SiblingSearch, Survey};
+use crate::plan::{Plan, Revision, Sharing, Step, VolumeChange};
 use crate::problem::{Code, Problem};
 use crate::run::{Run, Sources, State};
 use crate::template::Template;
@@ -29,9 +29,7 @@ pub struct SourceChanges {
 impl SourceChanges {
     /// Whether the user's files may still lack some of the edits.
     pub fn has_unwritten_edits(&self, sources: &Sources) -> bool {
-        let lacks_template = !self.edits.template_diff.is_empty() && sources.template.is_none();
-        let lacks_values = !self.edits.parameters.is_empty() && sources.parameters.is_none();
-        lacks_template || lacks_values || !self.edits.is_empty() && !self.is_written
+        self.edits.lacks_a_file(sources) || !self.edits.is_empty() && !self.is_written
     }
 
     /// Works out the edits of a run that has ended, and with `--write` makes them. After an error, `self` has what was reached.
@@ -42,14 +40,19 @@ impl SourceChanges {
         let Some(edits) = edits_of_run(state, Some(original))? else { return Ok(()) };
         self.edits = edits;
         let basis = Basis::new(plan, original, &state.outcome, &state.sources)?;
+        let needs_account_search = writes_shared_text(&state.sources, basis.stage_edits);
+        let is_enough = |planned: &Sharing| planned.account_search.is_some() || !needs_account_search;
         self.edits.other_stacks = match &plan.sharing {
-            Some(planned) if state.outcome == plan.intended() => planned.clone(),
+            Some(planned) if state.outcome == plan.intended() && is_enough(planned) => planned.clone(),
             _ if self.edits.is_empty() => Sharing::default(),
-            _ => match sharing_now(run, &basis).await {
+            _ => match sharing_now(run, &basis, needs_account_search).await {
                 Err(error) if state.sources.write => return Err(not_written(explain(&error)).into()),
                 found => found.unwrap_or_default(),
             },
         };
+        if !basis.fits_files {
+            return Ok(());
+        }
         let rewrites = Rewrites::new(&basis, &self.edits.parameters, &state.sources)?;
         if state.sources.write {
             rewrites.check_harmless(&self.edits.other_stacks).map_err(not_written)?;
@@ -78,16 +81,15 @@ pub fn edits_of_run(state: &State, original: Option<&Template>) -> Result<Option
 }
 
 /// The command that makes a run's edits in the sources, at any later time. The CDK's templates are not edited.
-pub fn catch_up_command(state: &State, edits: &Edits) -> Option<String> {
+pub fn catch_up_command(plan: &Plan, sources: &Sources, edits: &Edits) -> Option<String> {
     if !edits.cdk.is_empty() {
         return None;
     }
-    let sources = &state.sources;
-    let stage_edits = sources.stage_edits.as_ref().unwrap_or(&state.plan.stage_edits);
+    let stage_edits = sources.stage_edits.as_ref().unwrap_or(&plan.stage_edits);
     let name = |path: &Option<PathBuf>| path.as_ref().map(|path| from_here(path).display().to_string());
     let placeholder = (!edits.parameters.is_empty()).then(|| "PARAMETERS_FILE".to_owned());
     let flags = with_values([
-        ("--stack", Some(state.plan.stack.name.clone())),
+        ("--stack", Some(plan.stack.name.clone())),
         ("--template", name(&sources.template).or(Some("TEMPLATE_FILE".to_owned()))),
         ("--parameters-file", name(&sources.parameters).or(placeholder)),
         ("--config-env", sources.config_env.clone()),
@@ -99,17 +101,21 @@ pub fn catch_up_command(state: &State, edits: &Edits) -> Option<String> {
 }
 
 /// A file below the working directory goes by its short name, which another clone has too.
-fn from_here(path: &Path) -> &Path {
+pub fn from_here(path: &Path) -> &Path {
     std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
 }
 
 /// What the edits do to other stacks, for a run that made other edits than it planned, or whose plan does not say.
-async fn sharing_now(run: &Run<'_>, basis: &Basis<'_>) -> Result<Sharing> {
+async fn sharing_now(run: &Run<'_>, basis: &Basis<'_>, needs_account_search: bool) -> Result<Sharing> {
     let survey = Survey::read(run.aws, &run.state.plan.stack.id).await?;
     let (before, after) = (basis.template.value(), basis.last()?);
-    let siblings = Siblings::read(run.aws, &survey, before, &Gaps::default()).await?;
+    let siblings = if needs_account_search {
+        AccountStacks::default().siblings(run.aws, &survey, before).await?
+    } else {
+        SiblingSearch::Anew.read(run.aws, &survey, before, &Gaps::default()).await?
+    };
     let revision = Revision { before, after: after.value(), stage_edits: basis.stage_edits };
-    Ok(revision.effects_on(&siblings))
+    Ok(revision.effects_on(&siblings, &survey.region))
 }
 
 fn not_written(problem: Problem) -> Problem {

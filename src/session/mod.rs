@@ -1,27 +1,32 @@
 //! A change to one stack or to many, from the facts to the end of its run. Nothing here knows a terminal.
 
+mod catching_up;
 pub mod checking;
 pub mod deploying;
 mod edits;
 mod ending;
+mod finding_files;
 pub mod fleet;
 mod listing;
 mod locating;
 mod locking;
 mod planning;
 mod regions;
+mod repeats;
 mod rewrites;
 mod saved_plan;
 mod user_files;
 mod whose_parameters;
 
 pub use edits::{Basis, Edits};
-pub use ending::{SourceChanges, catch_up_command, edits_of_run, with_next_command};
+pub use ending::{SourceChanges, catch_up_command, edits_of_run, from_here, with_next_command};
+pub use finding_files::find_sources;
 pub use listing::{Listing, VolumeRow};
 pub use locating::{Host, hosts_named, live_hosts, with_mount_points_resolved};
 pub use locking::{StackLock, unlock_after};
 pub use planning::{Session, StackOptions, with_emergency_exit};
 pub use regions::{Regions, is_pattern};
+pub use repeats::{RepeatedDisk, RepeatedGrowth};
 pub use rewrites::parameters_diff;
 pub use saved_plan::{SavedPlan, save_plan};
 pub use user_files::{

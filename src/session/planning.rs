@@ -1,13 +1,16 @@
 //! From a request to a plan that has passed every check.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
+use super::catching_up::Lagging;
 use super::edits::{Basis, Edits};
-use super::rewrites::Rewrites;
+use super::rewrites::{Rewrites, writes_shared_text};
 use super::user_files::{UserFiles, without_aliases};
 use crate::aws::{Aws, Encryption, explain};
 use crate::ebs::VolumeRequest;
-use crate::inspect::{Facts, SiblingSearch, Survey, check_is_source};
+use crate::inspect::{AccountStacks, Facts, SiblingSearch, Survey, check_is_source};
 use crate::plan::{
     Bucket, Change, Consent, INLINE_LIMIT, MARKER, Options, Order, Plan, Proposal, Selection, StageEdits, Step,
     Workflow, check_modifications, is_synthesized, open_run,
@@ -78,8 +81,47 @@ impl<'a> Session<'a> {
         plan: impl Fn(&Facts, Consent) -> Result<Proposal, Problem>,
     ) -> Result<Proposal> {
         let template = deployed.or(self.files.template());
-        let facts = Facts::read(self.aws, self.survey.clone(), template, logical_ids, self.siblings).await?;
-        self.checked(self.plan_for_stack_and_source(&facts, &plan)?).await
+        let mut facts = Facts::read(self.aws, self.survey.clone(), template, logical_ids, self.siblings).await?;
+        let mismatch = self.mismatch(&facts);
+        facts.from_file &= deployed.is_some() || mismatch.is_none();
+        let mut proposal = plan(&facts, self.consent())?;
+        if proposal.plan.changes.is_empty() {
+            return Ok(proposal);
+        }
+        let lagging = Lagging::find(self.aws, &facts, &self.files, mismatch, proposal.plan.workflow).await?;
+        self.add_source_edits(&mut proposal, &facts, lagging.as_ref(), &plan)?;
+        if self.search_account_if_needed(&mut facts, &proposal).await? {
+            proposal = plan(&facts, self.consent())?;
+            self.add_source_edits(&mut proposal, &facts, lagging.as_ref(), &plan)?;
+        }
+        self.checked(proposal).await
+    }
+
+    /// For a stack that needs no change: a plan without steps that has the edits which the user's files lack, if any.
+    pub async fn catch_up_files(&self) -> Result<Option<Proposal>> {
+        let has_files = self.files.source.is_some() || self.files.parameters.is_some();
+        if !has_files || !self.survey.stack.exists() {
+            return Ok(None);
+        }
+        let mut facts = Facts::read(self.aws, self.survey.clone(), self.files.template(), &[], self.siblings).await?;
+        let lagging = Lagging::read(self.aws, &facts, &self.files).await?;
+        lagging.check_is_related(&facts)?;
+        let mut proposal = lagging.without_run(&facts)?;
+        if self.search_account_if_needed(&mut facts, &proposal).await? {
+            proposal = lagging.without_run(&facts)?;
+        }
+        lagging.unless_current(self.aws, &facts, proposal).await
+    }
+
+    /// Returns whether `facts` now has the stacks of every region. A fleet searches once, for its merged edit.
+    async fn search_account_if_needed(&self, facts: &mut Facts, proposal: &Proposal) -> Result<bool> {
+        let stage_edits = proposal.source_edits.as_ref().unwrap_or(&proposal.plan.stage_edits);
+        let is_needed = matches!(self.siblings, SiblingSearch::Anew)
+            && writes_shared_text(&self.files.to_store(proposal), stage_edits);
+        if is_needed {
+            facts.siblings = AccountStacks::default().siblings(self.aws, self.survey, facts.deployed.root()).await?;
+        }
+        Ok(is_needed)
     }
 
     pub async fn propose_resize(
@@ -117,40 +159,58 @@ impl<'a> Session<'a> {
         .await
     }
 
-    /// The run sends the stack's own template. If the user's source is another text, it gets edits of its own.
-    fn plan_for_stack_and_source(
-        &self,
-        facts: &Facts,
-        plan: impl Fn(&Facts, Consent) -> Result<Proposal, Problem>,
-    ) -> Result<Proposal, Problem> {
-        let consent = Consent {
+    fn consent(&self) -> Consent<'_> {
+        Consent {
             managed_stack: self.stack.allow_managed_stack,
             override_stack_policy: self.stack.override_stack_policy,
             no_lock: self.stack.no_lock,
             parameterize: self.files.parameterize,
             parameters_file: self.files.parameters.is_some(),
             approved: self.approved.as_ref(),
-        };
-        let source = self.files.template();
-        let differing = source.filter(|source| !differences(source.value(), facts.deployed.root()).is_empty());
-        differing.map(|source| check_is_source(&facts.deployed, source)).transpose()?;
-        let mut proposal = plan(facts, consent)?;
-        if let Some(source) = differing.filter(|_| proposal.original.is_some()) {
-            let for_source =
-                plan(&facts.with_template(&without_aliases(source)?), Consent { approved: None, ..consent })?.plan;
-            proposal.plan.sharing = for_source.sharing;
-            proposal.plan.owner_advice = for_source.owner_advice;
-            proposal.source_edits = Some(for_source.stage_edits);
+        }
+    }
+
+    /// The user's template, unless it is the very one that the stack holds.
+    fn differing_source(&self, facts: &Facts) -> Option<&Template> {
+        self.files.template().filter(|source| !differences(source.value(), facts.deployed.root()).is_empty())
+    }
+
+    /// Why a deployment of the user's template would change the stack, if it would.
+    fn mismatch(&self, facts: &Facts) -> Option<Problem> {
+        check_is_source(&facts.deployed, self.differing_source(facts)?, &BTreeMap::new(), &[]).err()
+    }
+
+    /// The run sends the stack's own template. If the user's source is another text, it gets edits of its own.
+    fn add_source_edits(
+        &self,
+        proposal: &mut Proposal,
+        facts: &Facts,
+        lagging: Option<&Lagging>,
+        plan: impl Fn(&Facts, Consent) -> Result<Proposal, Problem>,
+    ) -> Result<(), Problem> {
+        let changes_the_stack = proposal.original.is_some();
+        match (lagging, self.differing_source(facts)) {
+            (Some(lagging), _) if changes_the_stack => return lagging.add_edits(facts, proposal),
+            (Some(_), _) => return Ok(()),
+            (None, Some(source)) if changes_the_stack => {
+                let consent = Consent { approved: None, ..self.consent() };
+                let for_source = plan(&facts.with_template(&without_aliases(source)?), consent)?.plan;
+                proposal.plan.sharing = for_source.sharing;
+                proposal.plan.owner_advice = for_source.owner_advice;
+                proposal.source_edits = Some(for_source.stage_edits);
+            }
+            (None, _) => {}
         }
         if let Some(parameters) = &self.files.parameters {
             let stage_edits = proposal.source_edits.as_ref().unwrap_or(&proposal.plan.stage_edits);
-            let undeclared = parameters.undeclared(source.map_or(facts.deployed.root(), Template::value))?;
+            let undeclared =
+                parameters.undeclared(self.files.template().map_or(facts.deployed.root(), Template::value))?;
             parameters.check_names(&facts.deployed.survey.stack)?;
             parameters.check_old_values(stage_edits)?;
             let warning = parameters.check_other_values(facts, stage_edits)?;
             proposal.plan.warnings.extend(warning.into_iter().chain(undeclared));
         }
-        Ok(proposal)
+        Ok(())
     }
 
     pub fn can_parameterize(&self, proposal: &Proposal) -> bool {
@@ -194,8 +254,13 @@ impl<'a> Session<'a> {
 
     /// The edits for the user's sources. With `--write`, refuses those that could not be written, or would do harm.
     pub fn edits(&self, proposal: &Proposal) -> Result<Edits> {
+        Ok(self.rewrites(proposal)?.0)
+    }
+
+    /// As [`Self::edits`], with the new texts of the files.
+    pub fn rewrites(&self, proposal: &Proposal) -> Result<(Edits, Rewrites)> {
         let plan = &proposal.plan;
-        let Some(original) = &proposal.original else { return Ok(Edits::default()) };
+        let Some(original) = &proposal.original else { return Ok(Default::default()) };
         let sources = self.files.to_store(proposal);
         let basis = Basis::new(plan, original, &plan.intended(), &sources)?;
         let mut edits = Edits::new(plan, &basis)?;
@@ -214,7 +279,7 @@ impl<'a> Session<'a> {
             })?;
         }
         rewrites.show_in(&mut edits);
-        Ok(edits)
+        Ok((edits, rewrites))
     }
 }
 

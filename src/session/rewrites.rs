@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::edits::{Basis, Edits};
 use super::user_files::{Parameters, bad_file, read_template};
-use crate::files::TextFile;
-use crate::plan::{Sharing, edited};
+use crate::files::{TextFile, check_writable, write_together};
+use crate::plan::{Sharing, StageEdits, edited};
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
 use crate::source::ParametersFile;
@@ -75,27 +75,34 @@ impl Rewrites {
         if self.template.is_some() { other_stacks.check() } else { Ok(()) }
     }
 
-    pub fn check_writable(&self) -> Result<(), Problem> {
-        let is_read_only = |path: &&Path| path.metadata().is_ok_and(|found| found.permissions().readonly());
-        let Some(path) = self.files().map(|rewrite| rewrite.file.path()).find(is_read_only) else { return Ok(()) };
-        Err(Problem::new(Code::BadFile, format!("{} is read-only", path.display()))
-            .hint("Make it writable, or leave out `--write`."))
+    fn texts(&self) -> Vec<(&TextFile, &str)> {
+        self.files().map(|rewrite| (&rewrite.file, rewrite.text.as_str())).collect()
     }
 
-    /// Returns the files that were changed.
+    pub fn is_empty(&self) -> bool {
+        self.files().next().is_none()
+    }
+
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.files().map(|rewrite| rewrite.file.path().to_owned()).collect()
+    }
+
+    pub fn check_writable(&self) -> Result<(), Problem> {
+        check_writable(&self.texts()).map_err(|error| bad_file(&error).hint("Or leave out `--write`."))
+    }
+
+    /// Writes both files or neither. Returns those that were changed.
     pub fn write(&self) -> Result<Vec<PathBuf>, Problem> {
-        for Rewrite { file, text } in self.files() {
-            file.write(text).map_err(|error| bad_file(&error))?;
-        }
-        Ok(self.files().map(|rewrite| rewrite.file.path().to_owned()).collect())
+        write_together(&self.texts()).map_err(|error| bad_file(&error))?;
+        Ok(self.paths())
     }
 
     /// Gives `edits` the diffs of the user's own files.
-    pub fn show_in(self, edits: &mut Edits) {
-        if let Some(Rewrite { file, text }) = self.template {
-            edits.template_diff = unified_diff(file.text(), &text);
+    pub fn show_in(&self, edits: &mut Edits) {
+        if let Some(Rewrite { file, text }) = &self.template {
+            edits.template_diff = unified_diff(file.text(), text);
         }
-        edits.parameters_diff = self.parameters_diff;
+        edits.parameters_diff.clone_from(&self.parameters_diff);
     }
 }
 
@@ -106,4 +113,9 @@ pub fn parameters_diff(file: &ParametersFile, values: &BTreeMap<String, String>)
         String::from_iter(values.keys().filter_map(|name| Some(format!("{name}={}\n", all.get(name)?))))
     };
     Some(unified_diff(&lines(&old), &lines(values))).filter(|diff| !diff.is_empty())
+}
+
+/// Whether `--write` changes text that other stacks may read. Every stack of the account is then searched first.
+pub fn writes_shared_text(sources: &Sources, stage_edits: &StageEdits) -> bool {
+    sources.write && sources.template.is_some() && stage_edits.changes_shared_text()
 }

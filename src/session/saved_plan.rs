@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::planning::Session;
 use super::user_files::read_file;
 use crate::files::{TextFile, write_atomically};
-use crate::plan::{Change, Options, Plan, Proposal, Workflow, retarget};
+use crate::inspect::same_template;
+use crate::plan::{Change, Options, Plan, Proposal, VolumeChange, Workflow, retarget};
 use crate::problem::{Code, Problem};
 use crate::run::{open_envelope, seal};
 use crate::template::Template;
@@ -59,8 +60,8 @@ impl SavedPlan {
         Ok(self.template.as_deref().map(Template::parse).transpose()?)
     }
 
-    /// Plans again from the saved targets. `None` if they have been reached.
-    pub async fn replan(&self, session: &mut Session<'_>) -> Result<Option<Proposal>> {
+    /// Gives `session` the flags that the plan was made with.
+    fn restore_options(&self, session: &mut Session<'_>) {
         let approved = &self.plan;
         session.stack.allow_managed_stack = !approved.owner_advice.is_empty();
         session.stack.no_lock |= approved.options.no_lock;
@@ -70,7 +71,32 @@ impl SavedPlan {
             session.stack.s3_bucket = Some(bucket.name.clone());
             session.stack.s3_prefix = Some(bucket.prefix.trim_end_matches('/').to_owned());
         }
+    }
 
+    /// Plans what an earlier run of this plan has left undone. `template` is the one that it ended with.
+    pub(super) async fn replan_rest(
+        &self,
+        session: &mut Session<'_>,
+        template: Option<&Template>,
+    ) -> Result<Option<Proposal>> {
+        self.restore_options(session);
+        let changes = retarget(session.survey, &self.plan.changes).map_err(stale)?;
+        if !changes.iter().filter_map(Change::volume).any(VolumeChange::is_real) {
+            return Ok(None);
+        }
+        let stored = session.aws.template(&self.plan.stack.id).await?;
+        if !template.is_some_and(|template| same_template(&stored, template.text())) {
+            return Err(stale("The stack has been deployed since.".to_owned()).into());
+        }
+        session.files.parameterize = self.plan.stage_edits.adds_parameters();
+        let options = Options { bucket: None, ..self.plan.options.clone() };
+        session.propose_resize(changes, options, template).await.map(Some)
+    }
+
+    /// Plans again from the saved targets. `None` if they have been reached.
+    pub async fn replan(&self, session: &mut Session<'_>) -> Result<Option<Proposal>> {
+        let approved = &self.plan;
+        self.restore_options(session);
         let changes = retarget(session.survey, &approved.changes).map_err(stale)?;
         let options = Options { bucket: None, ..approved.options.clone() };
         let deployed_since =

@@ -2,8 +2,8 @@
 
 use super::user_files::Parameters;
 use crate::aws::Stack;
-use crate::inspect::Facts;
-use crate::plan::StageEdits;
+use crate::inspect::{Facts, Sibling};
+use crate::plan::{CatchUp, StageEdits};
 use crate::problem::{Code, Problem};
 use crate::template::{ascii_only, is_secret, parameters_behind};
 
@@ -40,47 +40,104 @@ impl Parameters {
     /// Other differences may be edits that are waiting to be deployed. Those are a warning, which this returns, as long
     /// as nothing suggests that the file is another stack's.
     pub fn check_other_values(&self, facts: &Facts, stage_edits: &StageEdits) -> Result<Option<String>, Problem> {
-        let (root, values) = (facts.deployed.root(), self.parsed.values());
+        let values = self.parsed.values();
         let new_values = stage_edits.new_values();
-        let differing_from = |stack: &Stack| -> Vec<&String> {
-            let differs = |name: &String, value: &String| {
-                let is_new = new_values.get(name) == Some(value);
-                !is_new
-                    && !is_secret(&root["Parameters"][name])
-                    && stack.parameters.get(name).is_some_and(|now| ascii_only(now) != ascii_only(value))
-            };
-            values.iter().filter(|(name, value)| differs(name, value)).map(|(name, _)| name).collect()
+        let differing_from = |stack: &Stack| {
+            let mut names = self.differing_from(facts, stack);
+            names.retain(|name| new_values.get(name) != values.get(name));
+            names
         };
-        let differing = differing_from(&facts.deployed.survey.stack);
-        if differing.is_empty() {
-            let may_be_shared = self.parsed.stack_name().is_none() && !new_values.is_empty();
-            let twin =
-                facts.siblings.stacks.iter().find(|sibling| may_be_shared && differing_from(&sibling.stack).is_empty());
-            return Ok(twin.map(|twin| {
-                format!(
-                    "{} also fits stack \"{}\". If that stack is deployed with the same file, the new values would replace \
-                     its instance: give it a file of its own first.",
-                    self.name(),
-                    twin.stack.name
-                )
-            }));
-        }
-        let names = differing.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
-        let difference = format!("{} gives other values than the stack has for {names}.", self.name());
-        if let Some(owner) =
-            facts.siblings.stacks.iter().find(|sibling| differing_from(&sibling.stack).len() < differing.len())
+        let evidence = Evidence {
+            differing: differing_from(&facts.deployed.survey.stack),
+            gets_new_values: !new_values.is_empty(),
+            is_confirmed: new_values.keys().all(|name| values.contains_key(name)),
+            instances: stage_edits.released.clone(),
+        };
+        self.weigh(facts, &evidence, |sibling| differing_from(sibling).len())
+    }
+
+    /// The same for a file that is behind the stack, whose old values are no sign of another stack.
+    pub fn check_is_only_behind(&self, facts: &Facts, caught_up: &CatchUp) -> Result<Option<String>, Problem> {
+        let survey = &facts.deployed.survey;
+        let new_values = caught_up.stage_edits.new_values();
+        let mut differing = self.differing_from(facts, &survey.stack);
+        let is_behind = differing.iter().any(|name| new_values.contains_key(name));
+        differing.retain(|name| !new_values.contains_key(name));
+        let count_differing = |sibling: &Stack| self.differing_from(facts, sibling).len();
+        let fits_as_well = |sibling: &&Sibling| count_differing(&sibling.stack) <= differing.len();
+        if let Some(owner) = facts.siblings.stacks.iter().find(fits_as_well)
+            && is_behind
+            && !caught_up.is_confirmed
+            && self.parsed.stack_name().is_none()
         {
-            return Err(self.refusal(format!("{difference} It looks like the file of stack \"{}\".", owner.stack.name)));
+            let owner = &owner.stack.name;
+            return Err(self
+                .refusal(format!("Nothing shows that the stack has had its values, and stack \"{owner}\" has them.")));
         }
-        let is_confirmed = new_values.keys().all(|name| values.contains_key(name));
-        let decides_an_edit = |name: &&String| {
-            let mut changed =
-                stage_edits.released.iter().map(|id| &root["Resources"][id]["Properties"]["BlockDeviceMappings"]);
-            changed.any(|mappings| parameters_behind(root, mappings).contains(*name))
+        let evidence = Evidence {
+            differing,
+            gets_new_values: !new_values.is_empty(),
+            is_confirmed: caught_up.is_confirmed,
+            instances: survey.instances.keys().cloned().collect(),
         };
-        if !is_confirmed || differing.iter().any(decides_an_edit) {
+        self.weigh(facts, &evidence, count_differing)
+    }
+
+    pub fn has_other_values(&self, facts: &Facts) -> bool {
+        !self.differing_from(facts, &facts.deployed.survey.stack).is_empty()
+    }
+
+    /// The names of the parameters to which the file gives another value than `stack` has.
+    fn differing_from(&self, facts: &Facts, stack: &Stack) -> Vec<String> {
+        let differs = |(name, value): &(String, String)| {
+            !is_secret(&facts.deployed.root()["Parameters"][name])
+                && stack.parameters.get(name).is_some_and(|now| ascii_only(now) != ascii_only(value))
+        };
+        self.parsed.values().into_iter().filter(differs).map(|(name, _)| name).collect()
+    }
+
+    /// `count_differing` tells how badly the file fits another stack.
+    fn weigh(
+        &self,
+        facts: &Facts,
+        evidence: &Evidence,
+        count_differing: impl Fn(&Stack) -> usize,
+    ) -> Result<Option<String>, Problem> {
+        let mut siblings = facts.siblings.stacks.iter().map(|sibling| &sibling.stack);
+        if evidence.differing.is_empty() {
+            let may_be_shared = self.parsed.stack_name().is_none() && evidence.gets_new_values;
+            let twin = siblings.find(|sibling| may_be_shared && count_differing(sibling) == 0);
+            return Ok(twin.map(|twin| {
+format!(
+"{} also fits stack \"{}\". If that stack is deployed with the same file, the new values would replace \
+                     its instance: give it a file of its own first.",
+self.name(),
+twin.name
+)
+}));
+        }
+        let difference =
+            format!("{} gives other values than the stack has for {}.", self.name(), evidence.differing.join(", "));
+        if let Some(owner) = siblings.find(|sibling| count_differing(sibling) < evidence.differing.len()) {
+            return Err(self.refusal(format!("{difference} It looks like the file of stack \"{}\".", owner.name)));
+        }
+        let root = facts.deployed.root();
+        let mappings = evidence.instances.iter().map(|id| &root["Resources"][id]["Properties"]["BlockDeviceMappings"]);
+        let mut deciding = mappings.flat_map(|mappings| parameters_behind(root, mappings));
+        if !evidence.is_confirmed || deciding.any(|name| evidence.differing.contains(&name)) {
             return Err(self.refusal(difference));
         }
         Ok(Some(format!("{difference} Run `cfn-inplace check` with that file before you deploy it.")))
     }
+}
+
+/// What speaks for and against a file being this stack's.
+struct Evidence {
+    /// The parameters whose values differ from the stack's, for no reason that a run explains.
+    differing: Vec<String>,
+    gets_new_values: bool,
+    /// Whether the file has, for each parameter that changes, a value that the stack has or had.
+    is_confirmed: bool,
+    /// The logical ids of the instances whose disks are edited.
+    instances: Vec<String>,
 }

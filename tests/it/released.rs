@@ -28,7 +28,7 @@ fn samples() -> Vec<(String, Sample)> {
         (name, Sample { run, directory, aws })
     };
     let samples = Vec::from_iter(entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("state/v1/open")).map(read));
-    assert!(samples.len() >= 7);
+    assert!(samples.len() >= 11);
     samples
 }
 
@@ -86,10 +86,13 @@ impl Sample {
 #[test]
 #[ignore = "a sweep"]
 fn each_is_finished_by_resume_and_by_recover() {
-    each(samples(), |_, sample| {
+    each(samples(), |name, sample| {
         for line in ["resume", "recover"] {
             let (scene, reply) = sample.end_with(line);
-            assert_eq!(scene.stored(), sample.stage("restore"), "{line}");
+            // Only the state file has the rest of a deployment.
+            let has_rest = (name, line) == ("deploy", "resume");
+            assert_eq!(scene.stored().contains("Alerts"), has_rest, "{line}");
+            assert!(has_rest || scene.stored() == sample.stage("restore"), "{line}");
             assert_eq!(reply["run"]["ending"], "finished", "{line}");
         }
     });
@@ -137,4 +140,17 @@ fn an_open_fleet_is_resumed_and_aborted_as_a_whole() {
         assert_eq!(json!([fleet["open"], fleet["stacks"][0]["standing"]]), json!([false, standing]));
         assert_eq!(scene.stored(), sample.stage(stage));
     }
+}
+
+#[test]
+fn a_lock_that_a_release_has_set_is_still_ours_and_can_be_lifted() {
+    let (_, sample) = samples().into_iter().find(|(name, _)| name == "locked").unwrap();
+    let scene = sample.before_the_run();
+    let baseline = scene.baseline();
+    scene.run(&words("resize --stack web --size 16 --yes")).assert_exit(0);
+    scene.try_deploy("web", &sample.stage("original"), &[("Size", "8")], &[]).unwrap_err();
+    baseline.assert_instances_unharmed();
+
+    scene.run(&words("unlock --stack web")).assert_exit(0);
+    assert!(!text(&scene.stack("web")["policy"]).contains("Deny"));
 }

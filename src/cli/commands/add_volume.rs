@@ -6,10 +6,11 @@ use crate::aws::Aws;
 use crate::cli::ui::locating::{Clues, Located, locate};
 use crate::cli::ui::{App, Dialogue, Reply, SourceArgs, StackArgs, parse_type, prompt, questions};
 use crate::ebs::{Size, Spec};
+use crate::ids::DeviceName;
 use crate::inspect::{Facts, Survey};
 use crate::plan::{Action, Consent, DiskRequest};
 use crate::problem::{Code, Problem, shell_word};
-use crate::session::UserFiles;
+use crate::session::{RepeatedDisk, UserFiles};
 use crate::text::{switched_on, with_values};
 use crate::{ebs, plan};
 
@@ -97,21 +98,30 @@ pub async fn add_volume(app: &App, aws: &Aws, survey: &Survey, args: Args, files
     let plan = |facts: &Facts, consent: Consent| plan::add_volume(facts, &logical_id, &request, consent);
     let proposal = dialogue.propose(std::slice::from_ref(&logical_id), None, plan).await?;
     let Some(Action::AddVolume(new)) = proposal.plan.changes.first().map(|change| &change.action) else {
-        return Ok(Reply::nothing_to_do(&format!("Nothing to do: {logical_id} already has that disk.")));
+        return dialogue.nothing_to_do(&format!("Nothing to do: {logical_id} already has that disk.")).await;
     };
     let number = |number: Option<u32>| number.map(|number| number.to_string());
-    let command = format!("cfn-inplace add-volume --stack {}", shell_word(&survey.stack.name))
-        + &with_values([
-            ("--resource", Some(logical_id.clone())),
-            ("--device", Some(new.device.to_string())),
-            ("--size", number(Some(new.spec.size_gib))),
-            ("--type", args.volume_type),
-            ("--iops", number(args.iops)),
-            ("--throughput", number(args.throughput)),
-            ("--encrypted", args.encrypted.map(|flag| flag.to_string())),
-            ("--kms-key-id", request.kms_key_id.clone()),
-            ("--snapshot-id", request.snapshot_id.clone()),
-        ])
-        + &switched_on(&[("--delete-on-termination", args.delete_on_termination)]);
+    let command_for = |device: &DeviceName| {
+        format!("cfn-inplace add-volume --stack {}", shell_word(&survey.stack.name))
+            + &with_values([
+                ("--resource", Some(logical_id.clone())),
+                ("--device", Some(device.to_string())),
+                ("--size", number(Some(new.spec.size_gib))),
+                ("--type", args.volume_type.clone()),
+                ("--iops", number(args.iops)),
+                ("--throughput", number(args.throughput)),
+                ("--encrypted", args.encrypted.map(|flag| flag.to_string())),
+                ("--kms-key-id", request.kms_key_id.clone()),
+                ("--snapshot-id", request.snapshot_id.clone()),
+            ])
+            + &switched_on(&[("--delete-on-termination", args.delete_on_termination)])
+    };
+    if request.device.is_none()
+        && let Some(repeated) = RepeatedDisk::find(aws, survey, &logical_id, new).await?
+    {
+        let refusal = repeated.refusal(&logical_id, &new.device, |device| dialogue.with_flags(&command_for(device)));
+        dialogue.confirm_repeat(refusal, "Add a second one?")?;
+    }
+    let command = command_for(&new.device);
     dialogue.carry_out(proposal, command).await
 }

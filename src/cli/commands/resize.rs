@@ -17,7 +17,9 @@ use crate::inspect::Survey;
 use crate::plan::{self, DeviceChoice, MARKER, Order, Plan, Selection, Snapshots};
 use crate::problem::{Code, Problem, shell_word};
 use crate::session::fleet::Request;
-use crate::session::{SavedPlan, Session, UserFiles, save_plan, with_mount_points_resolved};
+use crate::session::{
+    RepeatedGrowth, SavedPlan, Session, UserFiles, file_flags, save_plan, with_mount_points_resolved,
+};
 use crate::text::{switched_on, with_values};
 
 /// Change a volume's size, type or performance, and keep the instance.
@@ -169,7 +171,7 @@ async fn run_saved(app: &App, path: &Path, args: &Args, files: UserFiles) -> Res
     let mut dialogue = Dialogue::open(app, &aws, &survey, &args.stack_args, files).await?;
     let Some(proposal) = Progress::while_busy(app, "Checking the stack", saved.replan(&mut dialogue.session)).await?
     else {
-        return Ok(Reply::nothing_to_do("Nothing to do: this plan has already been carried out."));
+        return dialogue.nothing_to_do("Nothing to do: this plan has already been carried out.").await;
     };
     dialogue.carry_out(proposal, command_for_saved(path)).await
 }
@@ -197,7 +199,13 @@ pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFil
         ask_for_volume_and_target(app, located, &mut args).await?;
     }
     args.check_from_type(|name| survey.volumes.values().any(|volume| volume.spec.volume_type == name))?;
-    let changes = plan::volume_changes(survey, &args.selection(), &args.volume_request()?)?;
+    let selection = args.selection();
+    let asked = args.volume_request()?;
+    let changes = plan::volume_changes(survey, &selection, &asked)?;
+    if let Some(repeated) = RepeatedGrowth::find(aws, survey, &selection, &asked, &args.extras.options()).await? {
+        let refusal = repeated.refusal(|plan| dialogue.with_flags(&equivalent_command(plan, &args)));
+        dialogue.confirm_repeat(refusal, "Grow it again?")?;
+    }
     let proposal = loop {
         let options = args.extras.options();
         let attempt = async |session: &Session| session.propose_resize(changes.clone(), options.clone(), None).await;
@@ -215,16 +223,20 @@ pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFil
         }
     };
     if proposal.plan.changes.is_empty() {
-        return Ok(Reply::nothing_to_do(&match (args.extras.volume_only, survey.stack.exists()) {
+        let why = match (args.extras.volume_only, survey.stack.exists()) {
             (false, _) => "Nothing to do: the volumes are already as asked, and the template agrees.".to_owned(),
             (true, true) => format!("Nothing to do: the volumes are already as asked. {TEMPLATE_NOT_EXAMINED}"),
             (true, false) => "Nothing to do: the volumes are already as asked.".to_owned(),
-        }));
+        };
+        return dialogue.nothing_to_do(&why).await;
     }
     if let Some(path) = &args.plan_out {
         let view = dialogue.view(&proposal)?;
         save_plan(path, &proposal)?;
-        let command = app.complete(&command_for_saved(path));
+        let files = &dialogue.session.files;
+        let flags =
+            file_flags(files.template_file(), files.parameters.as_ref()) + &switched_on(&[("--write", files.write)]);
+        let command = app.complete(&(command_for_saved(path) + &flags));
         return Ok(planned(view, app).closing(format!("Nothing was changed. To run this plan: {command}")));
     }
     let command = equivalent_command(&proposal.plan, &args);

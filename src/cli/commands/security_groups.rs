@@ -56,9 +56,9 @@ pub async fn security_groups(app: &App, aws: &Aws, survey: &Survey, args: Args, 
     let plan = |facts: &Facts, consent: Consent| plan::security_groups(facts, &logical_id, &request, consent);
     let proposal = dialogue.propose(std::slice::from_ref(&logical_id), None, plan).await?;
     if proposal.plan.changes.is_empty() {
-        return Ok(Reply::nothing_to_do(
-            "Nothing to do: the interface already has those groups, and the template agrees.",
-        ));
+        return dialogue
+            .nothing_to_do("Nothing to do: the interface already has those groups, and the template agrees.")
+            .await;
     }
     let listed = |names: &[String]| (!names.is_empty()).then(|| names.join(","));
     let command = format!("cfn-inplace security-groups --stack {}", shell_word(&survey.stack.name))

@@ -133,7 +133,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
             page = edits.write_cdk_code(edits.write(page.heading("The edits that your source needs")));
             page = write_catch_up_command(
                 page,
-                catch_up_command(state, edits).map(|command| app.complete(&command)).as_ref(),
+                catch_up_command(&state.plan, &state.sources, edits).map(|command| app.complete(&command)).as_ref(),
             );
         }
     }

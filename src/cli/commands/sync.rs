@@ -1,4 +1,4 @@
-//! `sync`: the template catches up with what was changed by hand.
+//! `sync`: the user's source catches up with the stack, and the stack with what was changed by hand.
 
 use anyhow::Result;
 
@@ -9,7 +9,7 @@ use crate::plan::{self, Plan};
 use crate::problem::shell_word;
 use crate::session::fleet::Request;
 
-/// Write into the template the volumes and instance types that were changed by hand. No volume is modified.
+/// Bring your source up to the stack, and the stack up to what was changed by hand. No volume is modified.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cfn-inplace sync --stack web --template web.yaml --write")]
 pub struct Args {
@@ -47,7 +47,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let logical_ids = plan::choose_instances(&survey, &resources, true)?;
     let proposal = dialogue.propose_with(async |session| session.propose_sync(&logical_ids, None).await).await?;
     if proposal.plan.changes.is_empty() {
-        return Ok(Reply::nothing_to_do("Nothing to do: the template agrees with the volumes and instance types."));
+        return dialogue.nothing_to_do("Nothing to do: the template agrees with the volumes and instance types.").await;
     }
     let command = for_one_stack(&proposal.plan);
     dialogue.carry_out(proposal, command).await

@@ -4,16 +4,19 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 
-use super::{add_volume, lock, resize, resume, security_groups};
-use crate::aws::Aws;
+use super::{add_volume, resize, resume, security_groups};
+use crate::aws::{Aws, explain};
 use crate::cli::ui::locating::{Located, search};
 use crate::cli::ui::volume_questions::Guest;
-use crate::cli::ui::{App, Open, Page, Reply, Status, aligned, fleet, open_on_this_machine, prompt, questions};
+use crate::cli::ui::{
+    App, Dialogue, Open, Page, Reply, StackArgs, aligned, fleet, open_on_this_machine, prompt, questions, tell,
+};
 use crate::inspect::Survey;
 use crate::plan::{DeviceChoice, MARKER};
 use crate::problem::{Code, Problem};
 use crate::run::Resumption;
-use crate::session::{Regions, StackLock, UserFiles};
+use crate::session::{Regions, UserFiles, find_sources};
+use crate::template::Template;
 
 pub async fn run(app: &App) -> Result<Reply> {
     if !app.can_ask() {
@@ -61,7 +64,33 @@ pub async fn guide(app: &App, regions: &Regions) -> Result<Reply> {
         let args = security_groups::Args { resource, ..Default::default() };
         security_groups::security_groups(app, aws, survey, args, files).await
     };
-    reply
+    Ok(offer_to_write(app, aws, &survey.stack.id, reply?).await)
+}
+
+/// Whatever goes wrong here, the run has ended, and its report has the command for later.
+async fn offer_to_write(app: &App, aws: &Aws, stack_id: &str, mut reply: Reply) -> Reply {
+    let Some(edits) = reply.unwritten_edits.take() else { return reply };
+    if app.is_demo {
+        return reply;
+    }
+    let offer = async {
+        let (survey, stored) =
+            tokio::try_join!(Survey::read(aws, stack_id), async { Ok(aws.template(stack_id).await?) })?;
+        let files = find_sources(&survey.stack, &Template::parse(&stored)?, &edits.parameters);
+        if files.source.is_none() && files.parameters.is_none() {
+            return Ok(None);
+        }
+        reply.show_text(app);
+        Dialogue::open(app, aws, &survey, &StackArgs::default(), files).await?.catch_up().await
+    };
+    match offer.await.map_err(|error| explain(&error)) {
+        Ok(Some(written)) => written.after(reply),
+        Err(problem) if problem.code != Code::Declined => {
+            tell(&problem);
+            reply
+        }
+        Ok(None) | Err(_) => reply,
+    }
 }
 
 /// Only those that these credentials and regions reach.

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::app::App;
+use super::catching_up::catch_up;
 use super::flags::{StackArgs, as_flags};
 use super::page::Page;
 use super::plan_view::PlanView;
@@ -111,6 +112,44 @@ impl<'a> Dialogue<'a> {
         })
     }
 
+    /// For a command that finds the stack as it was asked for. The user's files may still be behind it.
+    pub async fn nothing_to_do(&mut self, why: &str) -> Result<Reply> {
+        Ok(self.catch_up().await?.unwrap_or_else(|| Reply::nothing_to_do(why)))
+    }
+
+    /// `None` if the user's files lack nothing that the stack has.
+    pub async fn catch_up(&mut self) -> Result<Option<Reply>> {
+        loop {
+            let comparing = Box::pin(self.session.catch_up_files());
+            let Some(proposal) = Progress::while_busy(self.app, "Comparing your files", comparing).await? else {
+                return Ok(None);
+            };
+            if !(self.app.can_ask() && self.offer_parameters(&proposal)?) {
+                return catch_up(self.app, &self.session, &proposal, self.is_dry_run).map(Some);
+            }
+        }
+    }
+
+    /// A command that may be a retry is asked about on a terminal, and refused elsewhere.
+    pub fn confirm_repeat(&self, refusal: Problem, question: &str) -> Result<()> {
+        if !self.app.can_ask() {
+            return Err(refusal.into());
+        }
+        tell(&refusal);
+        if prompt::yes_or_no(question, false)? { Ok(()) } else { Err(refusal.into()) }
+    }
+
+    /// `command` with the flags of this session, so that it needs no answer.
+    pub fn with_flags(&self, command: &str) -> String {
+        self.app.complete(&format!("{command}{} --yes", self.flags()))
+    }
+
+    /// A saved plan has its parameters already.
+    fn flags(&self) -> String {
+        let Session { stack, files, approved, .. } = &self.session;
+        as_flags(stack, &UserFiles { parameterize: files.parameterize && approved.is_none(), ..files.clone() })
+    }
+
     pub fn view(&self, proposal: &Proposal) -> Result<PlanView> {
         Ok(PlanView::new(&proposal.plan, self.session.edits(proposal)?))
     }
@@ -135,6 +174,11 @@ impl<'a> Dialogue<'a> {
                 self.session.stack.no_lock = true;
                 self.run(proposal, &command).await
             }
+            _ if proposal.original.is_none() && reply.status == Status::Done => Ok(match self.catch_up().await {
+                Ok(Some(caught_up)) => caught_up.after(reply),
+                Ok(None) => reply,
+                Err(error) => Reply::from_error(&error).after(reply),
+            }),
             _ => Ok(reply),
         }
     }
@@ -142,10 +186,8 @@ impl<'a> Dialogue<'a> {
     async fn run(&self, proposal: Proposal, command: &str) -> Result<Reply> {
         let uses_stack = proposal.plan.stages().contains(&Stage::Restore);
         let sources = self.session.files.to_store(&proposal);
-        let Session { stack, files, approved, .. } = &self.session;
-        let files = UserFiles { parameterize: files.parameterize && approved.is_none(), ..files.clone() };
-        let flags = if uses_stack { as_flags(stack, &files) } else { String::new() };
-        let command = self.app.complete(&format!("{command}{flags} --yes"));
+        let command =
+            if uses_stack { self.with_flags(command) } else { self.app.complete(&format!("{command} --yes")) };
         let (store, started_by) = (self.app.store()?, &self.session.survey.identity.arn);
         report::supervise(self.app, self.session.aws, None, Some(command), |context| {
             Run::start(context, &store, proposal, started_by, sources)

@@ -8,7 +8,9 @@ use super::app::App;
 use super::page::Page;
 use crate::plan::{Impact, OtherStack, Sharing};
 use crate::problem::shell_word;
-use crate::session::Edits;
+use crate::run::Sources;
+use crate::session::{Edits, from_here};
+use crate::text::with_values;
 
 impl Edits {
     pub fn write(&self, page: Page) -> Page {
@@ -37,32 +39,33 @@ impl Edits {
     }
 
     pub fn write_other_stacks(&self, page: Page, app: &App) -> Page {
-        let Sharing { stacks, region_was_searched } = &self.other_stacks;
+        let Sharing { stacks, region_was_searched, account_search } = &self.other_stacks;
         if self.other_stacks.found_none() {
-            return page.indented("No other stack of this region uses the template. Before you deploy it to another region or account, run `cfn-inplace check` there.");
+            return match account_search {
+Some(_) => page.indented(&format!("No other stack uses the template. {}", self.other_stacks.unsearched())),
+None => page.indented("No other stack of this region uses the template. Before you deploy it to another region or account, run `cfn-inplace check` there."),
+};
         }
         let mut page = page.heading("Other stacks that use this template");
         for stack in stacks {
             if stack.impact == Impact::Unchanged {
-                page = page.indented(&format!("In \"{}\", the edit changes nothing.", stack.name));
+                page = page.indented(&format!("In {}, the edit changes nothing.", stack.label()));
             }
             page = stack.write_effects(page);
             if stack.impact == Impact::Replaced {
-                let apply = format!("cfn-inplace apply --stack {} --template FILE", shell_word(&stack.name));
+                let region = with_values([("--region", stack.region.clone())]);
+                let apply = format!("cfn-inplace apply --stack {} --template FILE{region}", shell_word(&stack.name));
                 page = page
                     .indented(&format!(
-                        "Do not deploy the edited template to \"{}\". Give that stack a copy without the edit, or make \
+                        "Do not deploy the edited template to {}. Give that stack a copy without the edit, or make \
                          the same change there and keep its instance:",
-                        stack.name
+                        stack.label()
                     ))
                     .command(&format!("  {}", app.complete(&apply)));
             }
         }
         let here = if *region_was_searched { "" } else { "This region was not searched in full. " };
-        page.indented(&format!(
-            "{here}Stacks in other accounts and regions cannot be seen. Before you deploy this template to one, run \
-             `cfn-inplace check` there."
-        ))
+        page.indented(&format!("{here}{}", self.other_stacks.unsearched()))
     }
 }
 
@@ -76,16 +79,30 @@ impl OtherStack {
 }
 
 /// The last thing in a report whose edits are not in the user's files.
-pub fn write_catch_up_command(page: Page, command: Option<&String>) -> Page {
-    match command {
-        Some(command) => page.heading("To make the edits in your files, now or later, on any machine").command(command),
-        None => page,
+pub fn write_catch_up_command<'a>(page: Page, commands: impl IntoIterator<Item = &'a String>) -> Page {
+    let mut commands = commands.into_iter().peekable();
+    if commands.peek().is_none() {
+        return page;
     }
+    page.heading("To make the edits in your files, now or later, on any machine").each(commands, Page::command)
+}
+
+pub fn write_unwritten_values(page: Page, edits: &Edits, sources: &Sources) -> Page {
+    if !sources.write || sources.parameters.is_some() {
+        return page;
+    }
+    let sentences = edits.parameters.iter().map(|(name, value)| {
+format!("Not written: {name}={value}. No `--parameters-file` was given, so set it wherever this stack's values are kept.")
+});
+    page.each(sentences, Page::warning)
+}
+
+pub fn names_of_files(files: &[PathBuf]) -> String {
+    Vec::from_iter(files.iter().map(|path| from_here(path).display().to_string())).join(" and ")
 }
 
 pub fn describe_written(files: &[PathBuf]) -> String {
-    let names = Vec::from_iter(files.iter().map(|path| path.display().to_string())).join(" and ");
-    format!("Written to {names}. Commit that before anyone deploys.")
+    format!("Written to {}. Commit that before anyone deploys.", names_of_files(files))
 }
 
 /// What the lock does to a deployment of the old source, and how to lift it. `stack` can be a placeholder.

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::app::App;
 use super::dialogue::tell;
+use super::edits_view::write_catch_up_command;
 use super::flags::{StackArgs, as_flags};
 use super::fleet_progress::FleetProgress;
 use super::fleet_report::FleetReport;
@@ -17,7 +18,9 @@ use crate::plan::{Order, Plan};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::Resumption;
 use crate::session::UserFiles;
-use crate::session::fleet::{Fleet, FleetPlanner, MergedEdits, OpenFleet, Pacing, Prospects, Request, Standing};
+use crate::session::fleet::{
+    Fleet, FleetPlan, FleetPlanner, Member, MemberStage, MergedEdits, OpenFleet, Pacing, Prospects, Request, Standing,
+};
 use crate::text::{counted, with_values};
 
 const FINISH_IT: &str = "The fleet is open, and instances may be out of their stacks. Finish it:";
@@ -59,6 +62,7 @@ pub async fn run(app: &App, command: FleetCommand<'_>) -> Result<Reply> {
         files,
         stack: flags.options(),
         starts_at_once: app.global.yes && !flags.dry_run,
+        grows_again: false,
     };
     let Prospects { regions: covered, members, plan, edits } = plan(app, &mut planner, &stacks, for_one_stack).await?;
 
@@ -77,6 +81,9 @@ pub async fn run(app: &App, command: FleetCommand<'_>) -> Result<Reply> {
         return Ok(Reply::new(Status::Refused, Page::for_stdout(), &report)
             .with_problems(refusals)
             .closing(format!("Planning refused {refused} of {}, so nothing was changed.{way_on}", stacks.len())));
+    }
+    if plan.members.is_empty() && !plan.ahead_of_source.is_empty() {
+        return catch_up(app, &plan, report, flags.dry_run);
     }
     if plan.members.is_empty() {
         let mut page = Page::for_stdout().paragraph(&format!("Nothing to do in {}.", counted(stacks.len(), "stack")));
@@ -97,6 +104,40 @@ pub async fn run(app: &App, command: FleetCommand<'_>) -> Result<Reply> {
     Ok(supervise(app, &open, Resumption::default()).await)
 }
 
+/// The stacks need no change, and the user's template is behind some of them.
+fn catch_up(app: &App, plan: &FleetPlan, mut report: FleetReport, is_dry_run: bool) -> Result<Reply> {
+    let writes = plan.write_to.is_some() && !is_dry_run;
+    if writes && app.can_ask() {
+        report.write_merging(Page::for_stderr()).blank().show();
+        app.confirm("Write that to your template?")?;
+    }
+    if writes {
+        report.files_written.extend(report.edits.write(plan)?);
+    }
+    report.add_write_commands(plan, writes, app);
+    let page = Page::for_stdout().paragraph("The stacks need no change.");
+    let page = write_catch_up_command(report.write_merging(page), &report.write_commands);
+    let reply = Reply::new(if writes { Status::Done } else { Status::Planned }, page, &report);
+    Ok(if is_dry_run { reply.closing(DRY_RUN) } else { reply })
+}
+
+/// Returns whether the user wants a relative size applied to volumes that were just modified.
+fn agrees_to_grow_again(members: &[Member]) -> Result<bool> {
+    let mut details = Vec::new();
+    for member in members {
+        if let MemberStage::Refused(problem) = &member.stage
+            && problem.code == Code::ModifiedRecently
+        {
+            details.extend(problem.details.iter().map(|detail| format!("{}: {detail}", member.stack)));
+        }
+    }
+    if details.is_empty() {
+        return Ok(false);
+    }
+    tell(&Problem::new(Code::ModifiedRecently, "some volumes would grow a second time").details(details));
+    prompt::yes_or_no("Grow them again?", false)
+}
+
 /// Refuses edits that would harm a stack which shares their template. On a terminal, it offers parameters instead.
 async fn plan(
     app: &App,
@@ -114,6 +155,10 @@ async fn plan(
         let prospects = planner.plan(stacks, command, || bar.inc(1)).await;
         bar.finish_and_clear();
         let prospects = prospects?;
+        if app.can_ask() && agrees_to_grow_again(&prospects.members)? {
+            planner.grows_again = true;
+            continue;
+        }
         let checked = match &prospects.plan.write_to {
             Some(path) => prospects.edits.check_can_be_written(path),
             None => prospects.edits.check_agree(),
@@ -197,11 +242,14 @@ async fn supervise(app: &App, open: &OpenFleet<'_>, how: Resumption) -> Reply {
 async fn end(app: &App, open: &OpenFleet<'_>, report: &mut FleetReport) -> Result<Vec<Problem>> {
     report.edits = Progress::while_busy(app, "Working out the edits", open.edits()).await?;
     let mut problems = open.lacking_in(&report.edits);
-    match open.write(&report.edits) {
+    let written = report.edits.write(&open.plan);
+    report.add_write_commands(&open.plan, open.plan.write_to.is_some() && written.is_ok(), app);
+    match written {
         Ok(written) => report.files_written.extend(written),
         Err(problem) => problems.push(problem),
     }
-    open.end(&report.write_merging(Page::for_stdout()).into_plain_text())?;
+    let saved = write_catch_up_command(report.write_merging(Page::for_stdout()), &report.write_commands);
+    open.end(&saved.into_plain_text())?;
     report.fleet.open = false;
     Ok(problems)
 }

@@ -9,14 +9,14 @@ use serde::Serialize;
 
 use super::app::App;
 use super::costs::Costs;
-use super::edits_view::{describe_written, write_lock};
+use super::edits_view::{describe_written, write_catch_up_command, write_lock};
 use super::fleet_view::FleetView;
 use super::page::Headline::{Caution, Done};
 use super::page::{Page, aligned};
 use super::plan_view::EDITS_AFTER_THE_RUN;
 use super::report::{STILL_REPLACEABLE, describe_snapshot};
 use crate::ebs::Spec;
-use crate::plan::{Action, Change, Impact, Order, Workflow};
+use crate::plan::{Action, Change, Impact, Options, Order, Workflow};
 use crate::run::with_kind;
 use crate::session::fleet::{FleetPlan, MergedEdit, MergedEdits, Standing};
 use crate::text::{counted, grouped, listed};
@@ -29,6 +29,8 @@ pub struct FleetReport {
     /// One for each template.
     pub edits: MergedEdits,
     pub files_written: Vec<PathBuf>,
+    /// What makes the edits that were not written. What is not known is a word in capitals.
+    pub write_commands: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -53,7 +55,12 @@ impl FleetReport {
             added_gib: volumes().map(|volume| u64::from(volume.to.size_gib.saturating_sub(volume.from.size_gib))).sum(),
             costs: Costs::of(&changes),
         };
-        Self { fleet, totals, edits, files_written: Vec::new() }
+        Self { fleet, totals, edits, files_written: Vec::new(), write_commands: Vec::new() }
+    }
+
+    pub fn add_write_commands(&mut self, plan: &FleetPlan, is_written: bool, app: &App) {
+        let commands = self.edits.catch_up_commands(plan.source_path.as_deref(), is_written);
+        self.write_commands = commands.iter().map(|command| app.complete(command)).collect();
     }
 
     /// The totals come last, to be on the screen with the question.
@@ -146,10 +153,15 @@ impl FleetReport {
             let whose = format!("the changed instances of {}", listed(locked.iter().map(|stack| &stack.name)));
             page = write_lock(page, &whose, "STACK", app);
         }
-        let Some(options) = plan.members.first().map(|member| &member.saved.plan.options).filter(|_| totals.stacks > 0)
-        else {
-            return page;
-        };
+        if totals.stacks > 0
+            && let Some(first) = plan.members.first()
+        {
+            page = self.write_what_is_left(page, &first.saved.plan.options);
+        }
+        write_catch_up_command(page, &self.write_commands)
+    }
+
+    fn write_what_is_left(&self, mut page: Page, options: &Options) -> Page {
         if self.has_grown_any() && !options.grow_filesystem {
             page = page
                 .heading("The file systems have not grown")
@@ -229,7 +241,11 @@ fn write_merged(page: Page, merged: &MergedEdit) -> Page {
     }
 
     let others = &merged.other_stacks;
-    let endangered = Vec::from_iter(others.endangered().map(|stack| stack.name.as_str())).join(", ");
+    let endangered =
+        Vec::from_iter(others.endangered().map(|stack| {
+            stack.region.as_ref().map_or(stack.name.clone(), |region| format!("{} ({region})", stack.name))
+        }))
+        .join(", ");
     if !endangered.is_empty() {
         page = page.warning(&format!(
             "Do not deploy the edited template to {endangered}: that would replace an instance. Make the same change there first, or keep a copy without the edit."
@@ -237,6 +253,9 @@ fn write_merged(page: Page, merged: &MergedEdit) -> Page {
     }
     for stack in others.stacks.iter().filter(|stack| stack.impact != Impact::Replaced) {
         page = stack.write_effects(page);
+    }
+    if others.account_search.is_some() {
+        return page.indented(&others.unsearched());
     }
     let here = if others.region_was_searched { "" } else { "Not every stack was examined. " };
     page.indented(&format!(

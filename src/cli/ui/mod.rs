@@ -2,6 +2,7 @@
 
 mod account;
 mod app;
+mod catching_up;
 mod costs;
 mod deployer;
 mod deployment_view;
@@ -30,6 +31,7 @@ mod signals;
 pub mod volume_questions;
 
 pub use app::{App, Global};
+pub use catching_up::CaughtUp;
 pub use deployer::{Deployer, Mode};
 pub use deployment_view::{DeploymentView, Deployments};
 pub use dialogue::{Dialogue, Planned, planned, tell};

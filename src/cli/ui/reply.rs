@@ -11,6 +11,7 @@ use super::page::Page;
 use super::signals::INTERRUPTED;
 use crate::aws::explain;
 use crate::problem::{Code, Hint, Problem};
+use crate::session::Edits;
 use crate::text::is_hidden;
 
 pub const DRY_RUN: &str = "That was a dry run. Nothing was changed.";
@@ -67,8 +68,8 @@ pub struct Reply {
     problems: Vec<Problem>,
     /// The last line on stderr.
     closing: Option<String>,
-    /// Whether a run has left edits that the user has yet to merge.
-    pub has_unwritten_edits: bool,
+    /// The edits that a run has left for the user to merge.
+    pub unwritten_edits: Option<Edits>,
 }
 
 impl Reply {
@@ -79,7 +80,7 @@ impl Reply {
 
     /// A reply that adds no fields to the JSON.
     pub fn text(status: Status, text: Page) -> Self {
-        Self { status, text, fields: Map::new(), problems: Vec::new(), closing: None, has_unwritten_edits: false }
+        Self { status, text, fields: Map::new(), problems: Vec::new(), closing: None, unwritten_edits: None }
     }
 
     pub fn empty(status: Status) -> Self {

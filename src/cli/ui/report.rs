@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::app::App;
-use super::edits_view::{describe_written, write_catch_up_command, write_lock};
+use super::edits_view::{describe_written, write_catch_up_command, write_lock, write_unwritten_values};
 use super::page::Headline::{Caution, Done};
 use super::page::Page;
 use super::plan_view::write_changes;
@@ -185,12 +185,15 @@ impl Report {
             self.failures.push(explain(&error));
         }
         if self.sources.has_unwritten_edits(&state.sources) {
-            self.write_command = catch_up_command(state, &self.sources.edits).map(|command| app.complete(&command));
+            self.write_command = catch_up_command(&state.plan, &state.sources, &self.sources.edits)
+                .map(|command| app.complete(&command));
         }
         let page = self.write(state, app);
         let status = if self.failures.is_empty() { Status::Done } else { Status::Failed };
         let mut reply = Reply::new(status, page, &self).with_problems(self.failures);
-        reply.has_unwritten_edits = self.write_command.is_some();
+        if self.write_command.is_some() {
+            reply.unwritten_edits = Some(self.sources.edits);
+        }
         // A failure's own hint may say to try again, and knows nothing of what the rest of the run did.
         let has_grown_any = state.plan.volumes().any(|(change, volume)| volume.grows() && state.has_made(change));
         if status == Status::Failed && state.plan.workflow == Workflow::Resize && has_grown_any {
@@ -314,13 +317,7 @@ impl Report {
                 _ if state.locked.is_empty() => page.heading(&format!("{MERGE}, or that will replace the instance")),
                 _ => page.heading(MERGE),
             });
-            if state.sources.write && state.sources.parameters.is_none() {
-                for (name, value) in &self.sources.edits.parameters {
-                    page = page.warning(&format!(
-                        "Not written: {name}={value}. No `--parameters-file` was given, so set it wherever this stack's values are kept."
-                    ));
-                }
-            }
+            page = write_unwritten_values(page, &self.sources.edits, &state.sources);
             page = self.sources.edits.write_cdk_code(page);
         }
         let has_applied = state.plan.workflow == Workflow::Apply && state.ending == Some(Ending::Finished);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::inspect::{Sibling, Siblings, SsmParameters, ascii_only_value};
+use crate::inspect::{Sibling, Siblings, ascii_only_value};
 use crate::plan::model::{Impact, OtherStack, Sharing};
 use crate::plan::stages::{Source, StageEdits, member};
 use crate::schema::{INSTANCE, LAUNCH_TEMPLATE, create_only, kind, restarts_instance};
@@ -21,13 +21,20 @@ pub struct Revision<'a> {
 }
 
 impl Revision<'_> {
-    pub fn effects_on(&self, siblings: &Siblings) -> Sharing {
-        let stacks = siblings.stacks.iter().map(|sibling| self.effect_on(sibling, &siblings.ssm)).collect();
-        Sharing { stacks, region_was_searched: siblings.are_all_seen }
+    /// `home` is the region that goes without saying.
+    pub fn effects_on(&self, siblings: &Siblings, home: &str) -> Sharing {
+        let stacks = siblings.stacks.iter().map(|sibling| self.effect_on(sibling, home)).collect();
+        Sharing { stacks, region_was_searched: siblings.are_all_seen, account_search: siblings.account_search.clone() }
     }
 
-    fn effect_on(&self, sibling: &Sibling, ssm: &SsmParameters) -> OtherStack {
-        let name = &sibling.stack.name;
+    fn effect_on(&self, sibling: &Sibling, home: &str) -> OtherStack {
+        let mut other = OtherStack {
+            name: sibling.stack.name.clone(),
+            region: (sibling.region != home).then(|| sibling.region.clone()),
+            impact: Impact::Unchanged,
+            effects: Vec::new(),
+        };
+        let label = other.label();
         let own = sibling.template.value();
         let (unedited_scope, inferred) = sibling.scope.matching(own, self.before);
         let scope = unedited_scope.carried_over(self.before, self.after);
@@ -36,7 +43,6 @@ impl Revision<'_> {
             (unedited_scope.in_effect(&ascii_only_value(self.before)), scope.in_effect(&ascii_only_value(self.after)));
         let (already, by_the_edit) = (changed_members(&deployed, &unedited), changed_members(&unedited, &edited));
 
-        let mut other = OtherStack { name: name.clone(), impact: Impact::Unchanged, effects: Vec::new() };
         for member in changed_members(&deployed, &edited).iter().filter(|(id, _)| own["Resources"].get(id).is_some()) {
             let (id, property) = member;
             let (impact, verb) = self.consequence(member);
@@ -45,20 +51,20 @@ impl Revision<'_> {
                 other.impact = other.impact.max(impact);
                 other
                     .effects
-                    .push(format!("In \"{name}\", the edit changes {property} of {id}, which would {verb}.{again}"));
+                    .push(format!("In {label}, the edit changes {property} of {id}, which would {verb}.{again}"));
             } else if impact >= Impact::Restarted {
                 other.impact = other.impact.max(Impact::Diverged);
                 other.effects.push(format!(
-                    "In \"{name}\", {property} of {id} already differs from this template. Deploying the template \
+                    "In {label}, {property} of {id} already differs from this template. Deploying the template \
                      there would {verb}, with or without the edit."
                 ));
             }
         }
         let passing =
-            |(parameter, value)| format!("\"{name}\" keeps what it has only while it is passed {parameter}={value}.");
+            |(parameter, value)| format!("{label} keeps what it has only while it is passed {parameter}={value}.");
         let is_shown = |(parameter, _): &(String, String)| !is_secret(&self.before["Parameters"][parameter]);
         other.effects.extend(inferred.into_iter().filter(is_shown).map(passing));
-        other.effects.extend(self.moved_values(sibling, ssm, &scope, &edited));
+        other.effects.extend(self.moved_values(sibling, &label, &scope, &edited));
         other
     }
 
@@ -90,7 +96,7 @@ impl Revision<'_> {
     }
 
     /// Values from SSM that have moved, or may have. They make a deployment there unsafe even if the edit changes nothing.
-    fn moved_values(&self, sibling: &Sibling, ssm: &SsmParameters, scope: &Scope, edited: &Value) -> Vec<String> {
+    fn moved_values(&self, sibling: &Sibling, label: &str, scope: &Scope, edited: &Value) -> Vec<String> {
         let stack = &sibling.stack;
         let pin_of = |is_source: &dyn Fn(&Source) -> bool| {
             let mut pins = self.stage_edits.pins.iter();
@@ -101,7 +107,7 @@ impl Revision<'_> {
         let mut sentences = Vec::new();
         for (parameter, then) in stack.resolved.iter().filter(|(name, _)| scope.parameters.contains_key(*name)) {
             let mut moved = scope.clone();
-            let cause = match stack.parameters.get(parameter).and_then(|key| ssm.get(key)) {
+            let cause = match stack.parameters.get(parameter).and_then(|key| sibling.ssm.get(key)) {
                 Some(Some(now)) if ascii_only(&now.value) != *then => {
                     moved.parameters.insert(parameter.clone(), now.value.clone());
                     "has moved in SSM, so"
@@ -119,14 +125,12 @@ impl Revision<'_> {
                     Some(pin) => format!("To prevent that, pass {pin}={then} to that stack."),
                     None => format!("Pin the value to {then} before you deploy there."),
                 };
-            sentences
-                .push(format!("In \"{}\", {parameter} {cause} any deployment would {verb}. {way_out}", stack.name));
+            sentences.push(format!("In {label}, {parameter} {cause} any deployment would {verb}. {way_out}"));
         }
         let unset = |pin: &&String| scope.parameters.get(*pin).is_none_or(String::is_empty);
         if let Some(pin) = pin_of(&|source| matches!(source, Source::Dynamic { .. })).filter(unset) {
             sentences.push(format!(
-                "\"{}\" still follows SSM, where the value has moved. Pass it the value that it has now as {pin}.",
-                stack.name
+                "{label} still follows SSM, where the value has moved. Pass it the value that it has now as {pin}."
             ));
         }
         sentences

@@ -14,6 +14,7 @@ use std::collections::BTreeSet;
 use std::mem::take;
 
 pub use lookups::entry_of;
+pub use own_parameters::is_added_by_us;
 use serde_json::Value;
 
 use super::stages::{Frozen, Overrides, ParameterChange, Pin, StageEdits, Write, freezing_edits, parameter_changes};
@@ -133,7 +134,7 @@ impl Placement<'_> {
 }
 
 /// The property or list item that `path` is, or is a branch of.
-fn outside_branches(path: &Path) -> Path {
+pub fn outside_branches(path: &Path) -> Path {
     let mut segments = path.segments();
     while let [outer @ .., Segment::Key(function), Segment::Index(_)] = segments
         && function == "Fn::If"
@@ -144,7 +145,7 @@ fn outside_branches(path: &Path) -> Path {
 }
 
 /// The name of the property that `path` is, or is in.
-fn property_name(path: &Path) -> String {
+pub fn property_name(path: &Path) -> String {
     let mut keys = (0..path.segments().len()).rev().filter_map(|depth| path.key(depth));
     keys.find(|key| !key.starts_with("Fn::")).unwrap_or_default().to_owned()
 }

@@ -58,8 +58,7 @@ impl Placement<'_> {
     /// A parameter that only chooses a branch, such as the environment's name, must never take a size.
     fn values_to_try(&self, name: &str, edit: &Edit, node: &Value) -> Vec<String> {
         let gives_a_value = references(node).iter().any(|found| found.target == name);
-        let is_our_switch = self.root["Conditions"].get(condition_for(name)).is_some()
-            && self.root["Parameters"][name]["Default"] == "";
+        let is_our_switch = is_added_by_us(self.root, name);
         let stated = match edit {
             Edit::Set { value, .. } => self.parameter_text(value),
             Edit::Append { value, .. } => scalar_text(&value["Ebs"]["VolumeSize"]),
@@ -92,4 +91,9 @@ impl Placement<'_> {
             other => other.clone(),
         }
     }
+}
+
+/// Whether `--parameterize` has added this parameter, as a value or a switch that is empty in other stacks.
+pub fn is_added_by_us(root: &Value, name: &str) -> bool {
+    root["Conditions"].get(condition_for(name)).is_some() && root["Parameters"][name]["Default"] == ""
 }

@@ -56,6 +56,9 @@ pub struct StageEdits {
     /// The values that stay frozen through a parameter, and not as a literal that every stack would share.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pins: Vec<Pin>,
+    /// Whether these edits bring a source that is behind up to its stack. They then hold only as a whole.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_catch_up: bool,
 }
 
 /// What the template says once a change has been made.
@@ -248,6 +251,24 @@ impl StageEdits {
     /// Whether `--parameterize` has given a value a new parameter.
     pub fn adds_parameters(&self) -> bool {
         self.overrides().any(|overrides| !overrides.defaults.is_empty())
+    }
+
+    /// The first edit of a setting in text that other stacks of the template may read.
+    pub fn shared_edit(&self) -> Option<&Edit> {
+        let is_carried = |edit: &&Edit| self.parameters.iter().any(|parameter| parameter.uses.contains(edit.path()));
+        let without_new_parameter = self.writes.iter().filter(|write| write.overrides.defaults.is_empty());
+        let literals = without_new_parameter.flat_map(|write| &write.edits).filter(|edit| !is_carried(edit));
+        let defaults = self.parameters.iter().filter_map(|parameter| parameter.default.as_ref());
+        literals.chain(defaults).next()
+    }
+
+    /// Whether the edited template may give another stack other values than before.
+    pub fn changes_shared_text(&self) -> bool {
+        let is_pinned_by_parameter = |index: &usize| {
+            let pin = self.pins.iter().find(|pin| pin.frozen == *index);
+            pin.is_some_and(|pin| pin.edits.is_empty() || !pin.overrides.defaults.is_empty())
+        };
+        self.shared_edit().is_some() || !self.untouched().kept.iter().all(is_pinned_by_parameter)
     }
 
     /// The same outcome for `other`, which makes the same changes to another spelling of the template.

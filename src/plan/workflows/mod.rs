@@ -17,10 +17,10 @@ pub use choose::{
     DeviceChoice, Selection, choose_instances, choose_volumes, describe_instance, describe_volume, without_repeats,
 };
 pub use freeze_ssm::{pinning_edit, with_version};
-pub use groups::{GroupRequest, group_id, interface_at, security_groups};
+pub use groups::{GroupRequest, group_edits, group_id, group_list, interface_at, security_groups};
 pub use in_place_part::InPlacePart;
 
 pub use propose::{Consent, Draft, Proposal};
 pub use resize::{check_modifications, declared_size, resize, retarget, sync, volume_changes, volume_only};
 
-pub use writes::volume_edits;
+pub use writes::{set_field, volume_edits};

@@ -190,7 +190,7 @@ impl Draft {
         };
         let last = stage_edits.last(&original, &stage_edits.intended())?;
         let revision = Revision { before: original.value(), after: last.value(), stage_edits: &stage_edits };
-        let sharing = Some(revision.effects_on(&facts.siblings));
+        let sharing = Some(revision.effects_on(&facts.siblings, &survey.region));
         let mut affected = checked_affected(deployed, &stage_edits)?;
         check_drift(facts, &original, &stage_edits, &self.changes, remarks)?;
         check_staying(facts, &stage_edits)?;

@@ -8,7 +8,7 @@ use crate::plan::{Impact, Plan, StageEdits, Write, entry_of, is_synthesized};
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Path, parameters_behind};
 
-const UNSEEN: &str = "Stacks in other accounts and regions cannot be seen. Before you deploy the edited template to \
+const UNSEEN: &str = "Stacks in other accounts and regions were not searched. Before you deploy the edited template to \
                       another stack, run `cfn-inplace check` there.";
 
 /// Moves each value into this stack's branch, and makes sure that its row is known. A literal in the place of the
@@ -85,12 +85,8 @@ fn undecided(values: &Values, field: &Path, what: &str, node: &Value) -> Problem
 
 /// For edits to text which other stacks may read.
 pub fn warning(root: &Value, stage_edits: &StageEdits) -> Option<String> {
-    let carried = |edit: &&Edit| stage_edits.parameters.iter().any(|parameter| parameter.uses.contains(edit.path()));
-    let unguarded = stage_edits.writes.iter().filter(|write| write.overrides.defaults.is_empty());
-    let defaults = stage_edits.parameters.iter().filter_map(|parameter| parameter.default.as_ref());
-    let mut shared = unguarded.flat_map(|write| &write.edits).filter(|edit| !carried(edit)).chain(defaults);
     let remedy = if is_synthesized(root) { "" } else { " `--parameterize` keeps the edit to this stack." };
-    shared.next().map(|edit| {
+    stage_edits.shared_edit().map(|edit| {
         format!(
             "Other stacks that use this template cannot be seen from here. In each that reads {}, the edit may replace \
              the instance.{remedy}",

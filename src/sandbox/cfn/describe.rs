@@ -122,7 +122,8 @@ impl World {
                 "ResourceType": event.kind,
                 "ResourceStatus": event.status,
                 "ResourceStatusReason": event.reason,
-                "ClientRequestToken": event.token,
+                "ResourceProperties": event.properties.as_deref().map(mangle),
+            "ClientRequestToken": event.token,
             })
         });
         Ok(json!({"StackEvents": events.collect::<Value>(), "NextToken": next}))

@@ -108,6 +108,9 @@ struct Event {
     status: String,
     reason: Option<String>,
     token: Option<String>,
+    /// As JSON. Only the event that ends a creation, an update or an import has them here.
+    #[serde(skip)]
+    properties: Option<String>,
 }
 
 impl CloudFormation {

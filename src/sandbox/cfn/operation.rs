@@ -330,8 +330,12 @@ impl World {
     pub(super) fn emit(&mut self, at: usize, (name, kind, id): (&str, &str, &str), status: &str, reason: Option<&str>) {
         let stack = &mut self.cfn.stacks[at];
         let carries_token = |it: &&Operation| it.kind != Kind::Import || self.switches.is(&IMPORT_TOKENS, "carried");
+        let is_an_end = matches!(status, "CREATE_COMPLETE" | "UPDATE_COMPLETE" | "IMPORT_COMPLETE");
+        let resource = stack.resources.get(name).filter(|resource| is_an_end && resource.physical_id == id);
+        let properties = resource.map(|resource| stack.deployed.masked(&resource.state.declared).to_string());
         stack.events.push(Event {
             time: self.now,
+            properties,
             logical_id: name.into(),
             physical_id: id.into(),
             kind: kind.into(),

@@ -33,6 +33,19 @@ pub struct Deployment {
     pub monitoring_minutes: Option<u64>,
 }
 
+impl Deployment {
+    /// `value` with stars for each string that holds a `NoEcho` value.
+    pub(super) fn masked(&self, value: &Value) -> Value {
+        let mut secrets = self.parameters.values().filter(|it| it.no_echo && !it.value.is_empty());
+        match value {
+            Value::String(text) if secrets.any(|secret| text.contains(&secret.value)) => "****".into(),
+            Value::Array(items) => items.iter().map(|item| self.masked(item)).collect(),
+            Value::Object(map) => map.iter().map(|(key, member)| (key.clone(), self.masked(member))).collect(),
+            other => other.clone(),
+        }
+    }
+}
+
 impl World {
     /// Tags, role, topics and triggers stay when they are left out, and an empty list clears them (DOC).
     /// `previewed` says that the call makes a change set, which needs no capability to run a transform (DOC).

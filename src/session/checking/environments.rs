@@ -136,11 +136,11 @@ pub fn best_positions<T: Ord>(fits: impl Iterator<Item = Option<T>>) -> Vec<usiz
     (0..fits.len()).filter(|at| fits[*at].as_ref() == Some(best)).collect()
 }
 
-fn has_usual_extension(path: &Path) -> bool {
+pub fn has_usual_extension(path: &Path) -> bool {
     path.extension().is_none_or(|extension| EXTENSIONS.split(' ').any(|usual| extension.eq_ignore_ascii_case(usual)))
 }
 
-fn looks_like_a_template(file: &TextFile) -> bool {
+pub fn looks_like_a_template(file: &TextFile) -> bool {
     file.text().contains("AWS::") && regex!(r#"\bResources["']?\s*:"#).is_match(file.text())
 }
 

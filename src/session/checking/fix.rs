@@ -8,8 +8,8 @@ use super::passed::Passed;
 use crate::aws::Aws;
 use crate::check::{CheckReport, Finding, Fix, Rule, Subject, check};
 use crate::diff::Values;
-use crate::files::TextFile;
-use crate::inspect::{Gaps, Siblings};
+use crate::files::{TextFile, write_together};
+use crate::inspect::{AccountStacks, Gaps, SiblingSearch};
 use crate::plan::{Frozen, Placement, Revision, Source, edited};
 use crate::problem::{Code, Problem};
 use crate::session::rewrites::parameters_diff;
@@ -42,8 +42,9 @@ pub async fn fix(aws: Option<&Aws>, mut subject: Subject, fixing: &Fixing<'_>, r
         rewrites.push((&file.file, file.parsed.with(&values).map_err(|error| bad_file(&error))?));
     }
     rewrites.retain(|(file, text)| file.text() != text);
-    for (file, text) in rewrites.iter().filter(|_| !fixing.dry_run) {
-        file.write(text).map_err(|error| bad_file(&error))?;
+    if !fixing.dry_run {
+        let files = Vec::from_iter(rewrites.iter().map(|(file, text)| (*file, text.as_str())));
+        write_together(&files).map_err(|error| bad_file(&error))?;
     }
     report.fix = Some(Fix {
         file: fixing.template.path().display().to_string(),
@@ -89,7 +90,12 @@ async fn pin(
 ) -> Result<(Template, Values)> {
     let (template, [_, new], gaps) = (&subject.new.template, subject.sides(), Gaps::default());
     let live = subject.live().ok_or_else(|| Problem::new(Code::Internal, "a pin needs a stack"))?;
-    let siblings = Siblings::read(aws, &live.deployed.survey, template.value(), &gaps).await?;
+    let survey = &live.deployed.survey;
+    let siblings = if fixing.parameterize {
+        SiblingSearch::Anew.read(aws, survey, template.value(), &gaps).await?
+    } else {
+        AccountStacks::default().siblings(aws, survey, template.value()).await?
+    };
     notes.extend(gaps.into_warnings());
     let frozen = pins.into_iter().map(|(path, image)| {
         let edit = Edit::Set { path, value: image.as_str().into() };
@@ -105,15 +111,13 @@ async fn pin(
     let stage_edits = placement.stage_edits(Vec::new(), frozen.collect(), Vec::new());
     let pinned = stage_edits.last(template, &stage_edits.intended())?;
     let revision = Revision { before: template.value(), after: pinned.value(), stage_edits: &stage_edits };
-    let sharing = revision.effects_on(&siblings);
+    let sharing = revision.effects_on(&siblings, &survey.region);
     sharing.check().map_err(|problem| {
         problem.hint("Add `--parameterize`: the pin becomes a parameter, which only this stack is given.")
     })?;
-    notes.extend(sharing.stacks.into_iter().flat_map(|stack| stack.effects));
+    notes.extend(sharing.stacks.iter().flat_map(|stack| stack.effects.clone()));
     if !fixing.parameterize {
-        let unseen = "The pin holds for every stack of this template. Stacks in other accounts and regions cannot be \
-                      seen, and the pin would replace their instances. `--parameterize` is safe for those too.";
-        notes.push(unseen.to_owned());
+        notes.push(format!("The pin holds for every stack of this template. {}", sharing.unsearched()));
     }
     Ok((pinned, stage_edits.new_values()))
 }

@@ -6,14 +6,12 @@ use super::family::{descend, full_name, pass_values_down};
 use crate::aws::s3_url;
 use crate::check::{Live, Subject};
 use crate::diff::Deployment;
+use crate::inspect::HELD_OUTPUT;
 use crate::plan::{Allowed, Bucket, edited, image_field, ssm_key_at};
 use crate::problem::Problem;
 use crate::run::key_of;
 use crate::schema::INSTANCE;
 use crate::template::{Edit, Path, Template, is_from_ssm, path, plain_text};
-
-/// A held AMI alone is no change, so a nested stack would not store it, and would disagree with its `TemplateURL`.
-const HELD_OUTPUT: &str = "CfnInplaceHoldsImages";
 
 #[derive(Default)]
 pub struct HeldImages {

@@ -2,22 +2,22 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
-use std::path::PathBuf;
 
 use anyhow::Result;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::merging::{MergedEdits, Moment, Part, by_region};
+use super::merging::{MergedEdits, Moment, Part, Search, by_region};
 use super::record::{EDITS, Fleet, FleetPlan, Member, MemberStage, Standing};
 use crate::aws::{Aws, Identity, explain};
 use crate::clock::Interrupt;
 use crate::inspect::{SiblingSearch, Survey, find_stack};
-use crate::plan::{Impact, Plan, Step};
+use crate::plan::{Impact, Plan};
 use crate::problem::{Code, Problem};
 use crate::run::{Checkpoints, Context, Ending, Observer, Resumption, Run, State, Store, drive, new_run_id, resume};
 use crate::session::ending::with_next_command;
 use crate::session::planning::Session;
+use crate::template::Template;
 
 /// Is told how a fleet is going.
 pub trait FleetObserver {
@@ -93,7 +93,9 @@ impl<'a> OpenFleet<'a> {
     }
 
     fn set_stage(&self, index: usize, stage: MemberStage) -> Result<()> {
+        let with_edits = self.member(index).runs_with_edits(self.store);
         let mut record = self.record.borrow_mut();
+        record.members[index].partial_runs = with_edits.into_iter().map(|state| state.id).collect();
         record.members[index].stage = stage;
         record.save(&self.directory)
     }
@@ -103,14 +105,14 @@ impl<'a> OpenFleet<'a> {
         (standing, self.stops.borrow().get(&index).cloned().into_iter().chain(failures).collect())
     }
 
-    /// A failure is tried again only if it left the stack as it was.
+    /// A failure is tried again if its run was undone, or made only some of its changes.
     fn turn(&self, index: usize) -> Option<Turn> {
         let member = self.member(index);
-        let was_undone = || matches!(member.state(self.store), Some(Ok(state)) if state.ending == Some(Ending::Undone));
+        let has_work_left = || matches!(member.state(self.store), Some(Ok(state)) if matches!(state.ending, Some(Ending::Undone | Ending::Partial)));
         match member.standing(self.store).0 {
             Standing::Open => Some(Turn::Resume),
             Standing::Refused => Some(Turn::Retry),
-            Standing::Failed if was_undone() => Some(Turn::Retry),
+            Standing::Failed if has_work_left() => Some(Turn::Retry),
             Standing::NotStarted => Some(Turn::Start),
             Standing::Done | Standing::NothingToDo | Standing::Failed | Standing::Undone => None,
         }
@@ -204,7 +206,11 @@ impl<'a> OpenFleet<'a> {
         let survey = Survey::of(aws, self.identity.clone(), find_stack(aws, &saved.plan.stack.id).await?).await?;
         let mut session = Session { starts_at_once: true, siblings: SiblingSearch::Skip, ..Session::new(aws, &survey) };
         session.check_no_open_run(self.store).await?;
-        let Some(proposal) = saved.replan(&mut session).await? else { return Ok(None) };
+        let proposal = match self.member(index).runs_with_edits(self.store).pop() {
+            Some(partial) => saved.replan_rest(&mut session, self.template_left_by(&partial)?.as_ref()).await?,
+            None => saved.replan(&mut session).await?,
+        };
+        let Some(proposal) = proposal else { return Ok(None) };
         if context.interrupt.is_requested() {
             return Err(Problem::interrupted().into());
         }
@@ -216,6 +222,11 @@ impl<'a> OpenFleet<'a> {
             State::new(id.clone(), plan, proposal.baseline, proposal.original.as_ref(), &self.identity.arn, sources)?;
         self.set_stage(index, MemberStage::Started(id))?;
         Run::create(context, self.store, state, proposal.original).map(Some)
+    }
+
+    fn template_left_by(&self, state: &State) -> Result<Option<Template>> {
+        let Some(original) = self.store.original(state)? else { return Ok(None) };
+        Ok(Some(state.plan.stage_edits.last(&original, &state.outcome)?))
     }
 
     /// Returns the problem if it is not in the record.
@@ -240,19 +251,19 @@ impl<'a> OpenFleet<'a> {
     /// The edits that the user's sources need for the runs that have ended.
     pub async fn edits(&self) -> Result<MergedEdits> {
         let mut parts = Vec::new();
-        let states = self.record().members.into_iter().filter_map(|member| member.state(self.store)?.ok());
-        for state in states.filter(|state| state.is_done(Step::Restore) && !state.outcome.applied.is_empty()) {
-            let Some(original) = self.store.original(&state)? else { continue };
-            parts.push(Part { outcome: state.outcome.clone(), plan: state.plan, original, sources: state.sources });
+        for member in self.record().members {
+            let runs = member.runs_with_edits(self.store);
+            let Some(first) = runs.first() else { continue };
+            let Some(original) = self.store.original(first)? else { continue };
+            let mut outcome = first.outcome.clone();
+            outcome.applied.extend(runs.iter().flat_map(|run| run.outcome.applied.clone()));
+            parts.push(Part { outcome, plan: first.plan.clone(), original, sources: first.sources.clone() });
         }
-        MergedEdits::new(&parts, &self.identity, &by_region(self.clients.values()), Moment::AfterTheRuns).await
-    }
-
-    /// With `--write`, makes the edits in the user's file. Returns the file, if it has changed.
-    pub fn write(&self, edits: &MergedEdits) -> Result<Option<PathBuf>, Problem> {
-        let Some(path) = &self.plan.write_to else { return Ok(None) };
-        let written = edits.rewrites(path).and_then(|rewrites| Ok(rewrites.write()?.pop()));
-        written.map_err(|problem| problem.without_hints().hint("Your template was left alone."))
+        for ahead in &self.plan.ahead_of_source {
+            parts.extend(self.plan.part_of(ahead)?);
+        }
+        let search = Search::new(&self.identity, by_region(self.clients.values()), self.plan.write_to.is_some());
+        MergedEdits::new(&parts, &search, Moment::AfterTheRuns).await
     }
 
     /// A stack that was finished some other way has no part in the merged edit, which may then lack its values.

@@ -1,27 +1,60 @@
 //! One edit for all the stacks of a fleet that come from one template.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::Value;
 
+use super::record::FleetPlan;
 use crate::aws::{Aws, Identity, Stack, explain};
-use crate::inspect::{Gaps, RegionStacks, Survey, find_stack, unless_refused_or_down};
+use crate::inspect::{AccountStacks, Gaps, RegionStacks, Siblings, Survey, find_stack, unless_refused_or_down};
 use crate::plan::{Impact, OtherStack, Outcome, Plan, Revision, Sharing, edited, is_synthesized, merged_edits};
-use crate::problem::{Code, Problem};
+use crate::problem::{Code, Problem, shell_word};
 use crate::run::Sources;
 use crate::session::edits::{Basis, Edits};
+use crate::session::ending::from_here;
 use crate::session::rewrites::Rewrites;
 use crate::template::{Edit, Template};
-use crate::text::{grouped, listed, unified_diff};
+use crate::text::{grouped, listed, push_new, switched_on, unified_diff};
 
 /// The stacks of each region that the command covers, by its name.
 pub type ByRegion<'a> = BTreeMap<String, (&'a Aws, RegionStacks)>;
 
 pub fn by_region<'a>(clients: impl Iterator<Item = &'a Aws>) -> ByRegion<'a> {
     clients.map(|aws| (aws.region.clone(), (aws, RegionStacks::default()))).collect()
+}
+
+/// Where the other stacks of a template are looked for.
+pub struct Search<'a> {
+    identity: &'a Identity,
+    pub regions: ByRegion<'a>,
+    /// Present with `--write`, which changes shared text only after a search of every region.
+    account: Option<AccountStacks>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(identity: &'a Identity, regions: ByRegion<'a>, writes: bool) -> Self {
+        Self { identity, regions, account: writes.then(AccountStacks::default) }
+    }
+
+    /// The stacks that are made from `root`, as `own` is.
+    async fn siblings(&self, own: &Survey, root: &Value, changes_shared_text: bool) -> Result<Siblings> {
+        if let Some(account) = self.account.as_ref().filter(|_| changes_shared_text) {
+            return account.siblings(self.regions[&own.region].0, own, root).await;
+        }
+        let mut all = Siblings { are_all_seen: true, ..Siblings::default() };
+        // Every region, since one whose stacks have all failed is where the edit does harm.
+        for (aws, region) in self.regions.values() {
+            let found = region.siblings(aws, own, root, usize::MAX, &Gaps::default()).await?;
+            all.stacks.extend(found.stacks);
+            all.are_all_seen &= found.are_all_seen;
+        }
+        Ok(all)
+    }
 }
 
 /// When the edits are worked out.
@@ -52,6 +85,8 @@ pub struct MergedEdit {
     /// What the edited template does to the stacks that come from it, and that the fleet has not changed.
     pub other_stacks: Sharing,
     #[serde(skip)]
+    adds_parameters: bool,
+    #[serde(skip)]
     template: Template,
     #[serde(skip)]
     edits: Vec<Edit>,
@@ -74,7 +109,7 @@ pub fn name_of(stack: &str, region: &str, with_region: bool) -> String {
 }
 
 impl MergedEdits {
-    pub async fn new(parts: &[Part], identity: &Identity, regions: &ByRegion<'_>, moment: Moment) -> Result<Self> {
+    pub async fn new(parts: &[Part], search: &Search<'_>, moment: Moment) -> Result<Self> {
         let mut groups: Vec<Vec<(&Plan, Basis)>> = Vec::new();
         for Part { plan, original, outcome, sources } in parts {
             let basis = Basis::new(plan, original, outcome, sources)?;
@@ -92,7 +127,7 @@ impl MergedEdits {
         };
         let mut merged = Vec::new();
         for group in &groups {
-            merged.push(MergedEdit::new(group, identity, regions, is_reported).await?);
+            merged.push(MergedEdit::new(group, search, is_reported).await?);
         }
         Ok(Self(merged))
     }
@@ -100,7 +135,23 @@ impl MergedEdits {
     /// For a stack that has no part in the edits, by the name that `name_of` gives it.
     pub fn effect_on(&self, name: &str) -> Option<&OtherStack> {
         let others = self.0.iter().flat_map(|merged| &merged.other_stacks.stacks);
-        others.filter(|other| other.name == name).max_by_key(|other| other.impact)
+        others.filter(|other| other.name == name && other.region.is_none()).max_by_key(|other| other.impact)
+    }
+
+    /// What makes the edits later. `file` is the user's template, if they gave one.
+    pub fn catch_up_commands(&self, file: Option<&Path>, is_written: bool) -> Vec<String> {
+        let mut commands = Vec::new();
+        for command in self.0.iter().flat_map(|merged| merged.catch_up_commands(file, is_written)) {
+            push_new(&mut commands, command);
+        }
+        commands
+    }
+
+    /// With `--write`, makes the edits in the user's file. Returns the file, if it has changed.
+    pub fn write(&self, plan: &FleetPlan) -> Result<Option<PathBuf>, Problem> {
+        let Some(path) = &plan.write_to else { return Ok(None) };
+        let written = self.rewrites(path).and_then(|rewrites| Ok(rewrites.write()?.pop()));
+        written.map_err(|problem| problem.without_hints().hint("Your template was left alone."))
     }
 
     /// Refuses edits that no one template can hold.
@@ -123,11 +174,16 @@ impl MergedEdits {
         self.rewrites(path).map(drop)
     }
 
-    pub(super) fn rewrites(&self, path: &Path) -> Result<Rewrites, Problem> {
+    fn rewrites(&self, path: &Path) -> Result<Rewrites, Problem> {
         self.check_agree()?;
         let merged = match &self.0[..] {
             [] => return Ok(Rewrites::default()),
             [only] => only,
+            [first, ..] if !is_synthesized(first.template.value()) => {
+                let message =
+                    format!("the edits for {} cannot be merged, since not every run went as planned", path.display());
+                return Err(Problem::new(Code::SharedTemplate, message));
+            }
             _ => {
                 let problem = Problem::new(Code::Usage, format!("the CDK generates {}", path.display()));
                 return Err(problem.hint("Leave out `--write`, and paste the code that is printed into the app."));
@@ -144,18 +200,21 @@ impl MergedEdit {
     /// `group` is not empty.
     async fn new(
         group: &[(&Plan, Basis<'_>)],
-        identity: &Identity,
-        regions: &ByRegion<'_>,
+        search: &Search<'_>,
         is_reported: impl Fn(&Stack, Impact) -> bool,
     ) -> Result<Self> {
         let Basis { template, stage_edits, .. } = &group[0].1;
         let edits = merged_edits(group.iter().flat_map(|(_, basis)| basis.final_edits()));
         let mut after = edits.as_ref().and_then(|edits| edited(template, edits).ok());
 
-        let (mut stacks, mut own_stack, shows_regions) = (Vec::new(), Stack::default(), regions.len() > 1);
+        let Search { identity, regions, .. } = search;
+        let shows_regions = regions.len() > 1;
+        let mut stacks = Vec::new();
+        let mut last_survey = None;
         for (plan, basis) in group {
             let (aws, region) = &regions[&plan.stack.region];
-            let survey = Survey::bare(identity.clone(), &aws.region, stack_of(aws, region, &plan.stack.id).await?);
+            let survey =
+                Survey::bare(Identity::clone(identity), &aws.region, stack_of(aws, region, &plan.stack.id).await?);
             let (own, edits) = (basis.last()?, Edits::new(plan, basis)?);
             let mut scope = survey.scope(own.value());
             scope.parameters.extend(edits.parameters.clone());
@@ -163,28 +222,58 @@ impl MergedEdit {
             after = after.filter(|merged| with(merged) == scope.in_effect(own.value()));
             let name = name_of(&plan.stack.name, &aws.region, shows_regions);
             stacks.push(OwnEdits { stack: plan.stack.name.clone(), region: aws.region.clone(), edits, name });
-            own_stack = survey.stack;
+            last_survey = Some(survey);
         }
-
-        let mut other_stacks = Sharing { stacks: Vec::new(), region_was_searched: after.is_some() };
-        if let Some(after) = &after {
-            // Every region, since one whose stacks have all failed is where the edit does harm.
-            for (name, (aws, region)) in regions {
-                let (survey, gaps) = (Survey::bare(identity.clone(), name, own_stack.clone()), Gaps::default());
-                let mut others = region.siblings(aws, &survey, template.value(), usize::MAX, &gaps).await?;
-                others.stacks.retain(|other| group.iter().all(|(plan, _)| plan.stack.id != other.stack.id));
-                for other in &mut others.stacks {
-                    other.stack.name = name_of(&other.stack.name, name, shows_regions);
-                }
-                let revision = Revision { before: template.value(), after: after.value(), stage_edits };
-                let judged = revision.effects_on(&others).stacks.into_iter().zip(&others.stacks);
-                let reported = judged.filter(|(effect, other)| is_reported(&other.stack, effect.impact));
-                other_stacks.stacks.extend(reported.map(|(effect, _)| effect));
-                other_stacks.region_was_searched &= others.are_all_seen;
+        let mut other_stacks = Sharing::default();
+        if let (Some(after), Some(survey)) = (&after, &last_survey) {
+            let changes_shared_text = group.iter().any(|(_, basis)| basis.stage_edits.changes_shared_text());
+            let mut others = search.siblings(survey, template.value(), changes_shared_text).await?;
+            others.stacks.retain(|other| group.iter().all(|(plan, _)| plan.stack.id != other.stack.id));
+            // The fleet's own regions are in the names of their stacks.
+            for other in others.stacks.iter_mut().filter(|other| regions.contains_key(&other.region)) {
+                other.stack.name = name_of(&other.stack.name, &other.region, shows_regions);
+                other.region.clone_from(&survey.region);
             }
+            let revision = Revision { before: template.value(), after: after.value(), stage_edits };
+            other_stacks = revision.effects_on(&others, &survey.region);
+            let judged = take(&mut other_stacks.stacks).into_iter().zip(&others.stacks);
+            let reported = judged.filter(|(effect, other)| is_reported(&other.stack, effect.impact));
+            other_stacks.stacks = reported.map(|(effect, _)| effect).collect();
         }
+        let adds_parameters = group.iter().any(|(_, basis)| basis.stage_edits.adds_parameters());
         let template_diff = after.map(|after| unified_diff(template.text(), after.text()));
-        Ok(Self { stacks, template_diff, other_stacks, template: template.clone(), edits: edits.unwrap_or_default() })
+        Ok(Self {
+            stacks,
+            template_diff,
+            other_stacks,
+            adds_parameters,
+            template: template.clone(),
+            edits: edits.unwrap_or_default(),
+        })
+    }
+
+    /// The commands that make this edit in the user's `file`, and in the files of its stacks' values.
+    fn catch_up_commands(&self, file: Option<&Path>, is_written: bool) -> Vec<String> {
+        let file = file.map_or("TEMPLATE_FILE".into(), |path| from_here(path).to_string_lossy());
+        let flags = format!(
+            " --template {}{} --write",
+            shell_word(&file),
+            switched_on(&[("--parameterize", self.adds_parameters)])
+        );
+        let mut commands = Vec::new();
+        if self.stacks.iter().any(|own| !own.edits.cdk.is_empty()) {
+            return commands;
+        }
+        if !is_written && self.template_diff.as_deref() != Some("") {
+            let names = BTreeSet::from_iter(self.stacks.iter().map(|own| &own.stack));
+            let stacks: String = names.into_iter().map(|name| format!(" --stack {}", shell_word(name))).collect();
+            let regions = BTreeSet::from_iter(self.stacks.iter().map(|own| own.region.as_str()));
+            commands.push(format!("cfn-inplace sync{stacks} --region {}{flags}", Vec::from_iter(regions).join(",")));
+        }
+        if self.stacks.iter().any(|own| !own.edits.parameters.is_empty()) {
+            commands.push(format!("cfn-inplace sync --stack STACK --parameters-file PARAMETERS_FILE{flags}"));
+        }
+        commands
     }
 
     pub fn names(&self) -> String {

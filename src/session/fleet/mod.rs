@@ -8,4 +8,4 @@ mod record;
 pub use driver::{FleetObserver, OpenFleet};
 pub use merging::{MergedEdit, MergedEdits};
 pub use planning::{FleetPlanner, Prospects, Request};
-pub use record::{Fleet, FleetPlan, Member, Pacing, Standing, is_fleet_id};
+pub use record::{Fleet, FleetPlan, Member, MemberStage, Pacing, Standing, is_fleet_id};

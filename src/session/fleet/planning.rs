@@ -6,17 +6,18 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 
-use super::merging::{ByRegion, MergedEdits, Moment, Part, by_region, name_of};
+use super::merging::{ByRegion, MergedEdits, Moment, Search, by_region};
 use super::record::{FleetPlan, Member, MemberPlan, MemberStage};
 use crate::aws::{Aws, Identity, Stack, explain};
 use crate::ebs::{Performance, VolumeRequest, takes_throughput};
-use crate::inspect::{Deployed, Gaps, RegionStacks, SiblingSearch, Survey, check_is_source, is_a_revision};
+use crate::inspect::{RegionStacks, SiblingSearch, Survey};
 use crate::plan;
-use crate::plan::{Impact, Options, Plan, Proposal, Selection, Workflow};
+use crate::plan::{Options, Plan, Proposal, Selection, Workflow};
 use crate::problem::{Code, Problem};
 use crate::run::Store;
 use crate::session::locating::with_mount_points_resolved;
 use crate::session::planning::{Session, StackOptions};
+use crate::session::repeats::RepeatedGrowth;
 use crate::session::saved_plan::SavedPlan;
 use crate::session::user_files::UserFiles;
 
@@ -37,6 +38,8 @@ pub struct FleetPlanner<'a> {
     pub stack: StackOptions,
     /// Whether the runs follow the plan with no question in between.
     pub starts_at_once: bool,
+    /// Whether the user has agreed to a relative size for volumes that were just modified.
+    pub grows_again: bool,
 }
 
 /// What planning found.
@@ -52,7 +55,7 @@ enum Prospect {
     Planned(Box<Proposal>),
     NothingToDo,
     /// It has nothing to do, and has changes that the user's file lacks.
-    AheadOfSource,
+    AheadOfSource(Box<Proposal>),
     /// It has no instance or volume of the names that were given.
     Lacking(Problem),
     Refused(Problem),
@@ -89,36 +92,46 @@ impl FleetPlanner<'_> {
         planned: impl Fn(),
     ) -> Result<Prospects> {
         let regions = by_region(self.regions.iter().chain(stacks.iter().map(|(aws, _)| aws)));
-        let prospects = self.prospects(stacks, &regions, planned).await?;
-
+        let prospects = self.prospects(stacks, &regions, &command, planned).await?;
         let file = self.files.template_file();
-        let write_to = file.filter(|_| self.files.write).map(|file| std::path::absolute(file.path())).transpose()?;
-        let mut plan =
-            FleetPlan { source_text: file.map(|file| file.text().to_owned()), write_to, members: Vec::new() };
-        let (mut members, mut left_out, mut ahead, mut parts) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let on_disk = file.filter(|file| file.is_on_disk());
+        let source_path = on_disk.map(|file| std::path::absolute(file.path())).transpose()?;
+        let mut plan = FleetPlan {
+            source_text: file.map(|file| file.text().to_owned()),
+            write_to: if self.files.write { source_path.clone() } else { None },
+            source_path,
+            ..FleetPlan::default()
+        };
+        let mut members = Vec::new();
+        let mut left_out = Vec::new();
         for ((aws, stack), prospect) in stacks.iter().zip(prospects) {
-            let member = |stage| Member { stack: stack.name.clone(), region: aws.region.clone(), stage };
+            let member = |stage| Member {
+                stack: stack.name.clone(),
+                region: aws.region.clone(),
+                stage,
+                partial_runs: Vec::new(),
+            };
             match prospect {
                 Prospect::Planned(proposal) => {
-                    parts.extend(add_member(&mut plan, *proposal, &command));
+                    plan.members.push(member_plan(*proposal, &command));
                     members.push(member(MemberStage::Waiting(None)));
                 }
+                Prospect::AheadOfSource(proposal) => {
+                    plan.ahead_of_source.push(member_plan(*proposal, |_| String::new()));
+                    left_out.push(member(MemberStage::NothingToDo));
+                }
                 Prospect::NothingToDo | Prospect::Lacking(_) => left_out.push(member(MemberStage::NothingToDo)),
-                Prospect::AheadOfSource => ahead.push(member(MemberStage::NothingToDo)),
                 Prospect::Refused(problem) => left_out.push(member(MemberStage::Refused(problem))),
             }
         }
         members.extend(left_out);
-        let edits = MergedEdits::new(&parts, self.identity, &regions, Moment::BeforeTheRuns).await?;
-        for mut member in ahead {
-            // The fleet's own edit often brings the file up to such a stack.
-            let found = edits.effect_on(&name_of(&member.stack, &member.region, regions.len() > 1));
-            if found.is_none_or(|other| other.impact == Impact::Diverged) {
-                member.stage = MemberStage::Refused(self.lacks_changes_of(&member));
-            }
-            members.push(member);
+        let mut parts = Vec::new();
+        for member in plan.members.iter().chain(&plan.ahead_of_source) {
+            parts.extend(plan.part_of(member)?);
         }
-        Ok(Prospects { regions: regions.into_keys().collect(), members, plan, edits })
+        let search = Search::new(self.identity, regions, plan.write_to.is_some());
+        let edits = MergedEdits::new(&parts, &search, Moment::BeforeTheRuns).await?;
+        Ok(Prospects { regions: search.regions.into_keys().collect(), members, plan, edits })
     }
 
     /// One for each of `stacks`.
@@ -126,11 +139,12 @@ impl FleetPlanner<'_> {
         &self,
         stacks: &[(Aws, Stack)],
         regions: &ByRegion<'_>,
+        command: &dyn Fn(&Plan) -> String,
         planned: impl Fn(),
     ) -> Result<Vec<Prospect>> {
         let unfound = RefCell::new(self.request.resources().to_vec());
         let plans = stacks.iter().map(async |(aws, stack)| {
-            let prospect = Box::pin(self.prospect(aws, stack, &regions[&aws.region].1, &unfound)).await;
+            let prospect = Box::pin(self.prospect(aws, stack, &regions[&aws.region].1, command, &unfound)).await;
             planned();
             prospect
         });
@@ -154,26 +168,30 @@ impl FleetPlanner<'_> {
         aws: &Aws,
         stack: &Stack,
         region: &RegionStacks,
+        command: &dyn Fn(&Plan) -> String,
         unfound: &RefCell<Vec<String>>,
     ) -> Prospect {
         let proposing = async {
             let survey = Survey::of(aws, self.identity.clone(), stack.clone()).await?;
             unfound.borrow_mut().retain(|name| lacks(&survey, name));
-            let proposal = match self.propose(aws, &survey, region, self.files.clone()).await {
-                // A stack that an earlier command has finished no longer matches the user's file.
-                Err(error) if Problem::code_of(&error) == Some(Code::TemplateMismatch) => {
-                    match Box::pin(self.propose(aws, &survey, region, UserFiles::default())).await {
-                        Ok(None) => None,
-                        _ => return Err(error),
-                    }
-                }
-                proposed => proposed?,
+            let session = Session {
+                files: self.files.clone(),
+                stack: self.stack.clone(),
+                starts_at_once: self.starts_at_once,
+                siblings: SiblingSearch::Among(region),
+                ..Session::new(aws, &survey)
             };
-            Ok(match proposal {
-                Some(proposal) => Prospect::Planned(Box::new(proposal)),
-                None if self.is_ahead_of_source(aws, survey).await? => Prospect::AheadOfSource,
-                None => Prospect::NothingToDo,
-            })
+            session.check_no_open_run(self.store).await?;
+            if let Some(proposal) = Box::pin(self.propose(&session, command)).await? {
+                return Ok(Prospect::Planned(Box::new(proposal)));
+            }
+            match Box::pin(session.catch_up_files()).await {
+                Ok(Some(proposal)) => Ok(Prospect::AheadOfSource(Box::new(proposal))),
+                Ok(None) => Ok(Prospect::NothingToDo),
+                // A pattern also matches stacks of other templates.
+                Err(error) if Problem::code_of(&error) == Some(Code::TemplateMismatch) => Ok(Prospect::NothingToDo),
+                Err(error) => Err(error),
+            }
         };
         proposing.await.unwrap_or_else(|error| match explain(&error) {
             problem if matches!(problem.code, Code::InstanceNotFound | Code::DeviceNotFound) => {
@@ -183,37 +201,9 @@ impl FleetPlanner<'_> {
         })
     }
 
-    async fn is_ahead_of_source(&self, aws: &Aws, survey: Survey) -> Result<bool> {
-        let Some(source) = self.files.template().filter(|_| !survey.instances.is_empty()) else {
-            return Ok(false);
-        };
-        let deployed = Deployed::read(aws, survey, Some(source), &Gaps::default()).await?;
-        Ok(is_a_revision(source.value(), deployed.root()) && check_is_source(&deployed, source).is_err())
-    }
-
-    fn lacks_changes_of(&self, member: &Member) -> Problem {
-        Problem::new(Code::TemplateMismatch, "the `--template` file lacks changes that the stack already has")
-            .detail("Deploying the file there could replace an instance.")
-            .hint("Merge the edits that the earlier command printed. This shows what differs:")
-            .command(member.check_command(self.files.template_file().map(|file| file.path())))
-    }
-
     /// `None` if there is nothing to do.
-    async fn propose(
-        &self,
-        aws: &Aws,
-        survey: &Survey,
-        region: &RegionStacks,
-        files: UserFiles,
-    ) -> Result<Option<Proposal>> {
-        let session = Session {
-            files,
-            stack: self.stack.clone(),
-            starts_at_once: self.starts_at_once,
-            siblings: SiblingSearch::Among(region),
-            ..Session::new(aws, survey)
-        };
-        session.check_no_open_run(self.store).await?;
+    async fn propose(&self, session: &Session<'_>, command: &dyn Fn(&Plan) -> String) -> Result<Option<Proposal>> {
+        let Session { aws, survey, .. } = *session;
         let proposal = match self.request {
             Request::Sync { resources } => {
                 let logical_ids = plan::choose_instances(survey, &those_in(survey, resources), true)?;
@@ -225,6 +215,11 @@ impl FleetPlanner<'_> {
                 let changes = plan::volume_changes(survey, &selection, asked)?;
                 if changes.is_empty() {
                     return Ok(None);
+                }
+                if !self.grows_again
+                    && let Some(repeated) = RepeatedGrowth::find(aws, survey, &selection, asked, options).await?
+                {
+                    return Err(repeated.refusal(command).into());
                 }
                 session.propose_resize(changes, Options::clone(options), None).await?
             }
@@ -257,15 +252,14 @@ fn check_names_are_found(prospects: &[Prospect], unfound: &[String]) -> Result<(
         .hint("Check `--resource`. `cfn-inplace list` shows the instances."))
 }
 
-/// Returns the member's part in the merged edit, if its run changes its template.
-fn add_member(plan: &mut FleetPlan, mut proposal: Proposal, command: impl Fn(&Plan) -> String) -> Option<Part> {
+fn member_plan(mut proposal: Proposal, command: impl Fn(&Plan) -> String) -> MemberPlan {
     // The fleet changes the other stacks too, so only its merged edit can be judged.
     proposal.plan.sharing = None;
-    let command = command(&proposal.plan);
-    let member = MemberPlan { saved: SavedPlan::of(&proposal), source_edits: proposal.source_edits, command };
-    let (outcome, sources) = (proposal.plan.intended(), plan.sources_of(&member));
-    plan.members.push(member);
-    Some(Part { plan: proposal.plan, original: proposal.original?, outcome, sources })
+    MemberPlan {
+        saved: SavedPlan::of(&proposal),
+        command: command(&proposal.plan),
+        source_edits: proposal.source_edits,
+    }
 }
 
 /// An update of a parent reaches its nested stacks, so the two cannot have runs side by side.

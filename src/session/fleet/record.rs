@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::merging::name_of;
+use super::merging::{Part, name_of};
 use crate::aws::{Aws, Stack};
-use crate::plan::{StageEdits, Workflow};
+use crate::plan::{StageEdits, Step, Workflow};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::{Checkpoints, Ending, Sources, State, Store, is_run_id, new_run_id, open_envelope, seal};
 use crate::session::saved_plan::SavedPlan;
@@ -45,6 +45,9 @@ pub struct Member {
     pub stack: String,
     pub region: String,
     pub stage: MemberStage,
+    /// The runs before its latest one that made a part of its changes, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub partial_runs: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +66,12 @@ pub enum MemberStage {
 pub struct FleetPlan {
     /// One for each of the first members.
     pub members: Vec<MemberPlan>,
+    /// A plan without steps for each stack that has nothing to do, and has changes that the user's template lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ahead_of_source: Vec<MemberPlan>,
+    /// The path of the user's template.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_path: Option<PathBuf>,
     /// The user's template, as it was at planning.
     pub source_text: Option<String>,
     /// Where `--write` puts the merged edit.
@@ -150,7 +159,7 @@ impl Fleet {
     }
 
     pub fn has_run(&self, id: &str) -> bool {
-        self.members.iter().any(|member| member.run() == Some(id))
+        self.members.iter().any(|member| member.run() == Some(id) || member.partial_runs.iter().any(|run| run == id))
     }
 }
 
@@ -161,6 +170,18 @@ impl FleetPlan {
 
     pub fn save(&self, directory: &Checkpoints) -> Result<()> {
         directory.write(PLAN.0, &seal(PLAN.1, self)?).map(drop)
+    }
+
+    /// The member's part in the merged edit if all goes as planned. `None` if its template stays as it is.
+    pub(super) fn part_of(&self, member: &MemberPlan) -> Result<Option<Part>> {
+        let plan = &member.saved.plan;
+        let part = |original| Part {
+            plan: plan.clone(),
+            original,
+            outcome: plan.intended(),
+            sources: self.sources_of(member),
+        };
+        Ok(member.saved.template()?.map(part))
     }
 
     /// A member's run edits no file. The fleet does, once, at its end.
@@ -195,6 +216,13 @@ impl Member {
         self.run()
             .map(|id| store.read(id))
             .filter(|state| !state.as_ref().is_err_and(|it| it.code == Code::RunNotFound))
+    }
+
+    /// The runs that have changed its template, oldest first.
+    pub(super) fn runs_with_edits(&self, store: &Store) -> Vec<State> {
+        let states =
+            self.partial_runs.iter().map(String::as_str).chain(self.run()).filter_map(|id| store.read(id).ok());
+        states.filter(|state| state.is_done(Step::Restore) && !state.outcome.applied.is_empty()).collect()
     }
 
     /// With the problems that explain it.

@@ -2,7 +2,6 @@
 
 use super::nested::{CHILD, family};
 use super::*;
-use crate::resize::terminal::Terminal;
 
 fn run(sandbox: &Sandbox, line: &str) -> Value {
     sandbox.run(&arguments(&format!("{line} --stack web --yes --json"))).assert_exit(0).json()
@@ -20,7 +19,10 @@ fn another_tool_can_lose_no_instance_of_a_locked_family() {
         sandbox.try_deploy("web", &new, &[("Size", size)], &[]).unwrap_err();
         baseline.assert_instances_unharmed();
     }
-    sandbox.deploy("web", &with_alarm(&template).replace("DBName: shop", "DBName: store"), &[]);
+    let database = sandbox.physical_id("web", "Orders");
+    sandbox.try_deploy("web", &template.replace("DBName: shop", "DBName: store"), &[], &[]).unwrap_err();
+    assert_eq!(sandbox.physical_id("web", "Orders"), database);
+    sandbox.deploy("web", &with_alarm(&template), &[]);
 
     assert_eq!(run(&sandbox, "unlock")["status"], "done");
     sandbox.deploy("web", WEB, &[]);
@@ -61,22 +63,36 @@ fn a_stack_with_an_open_run_keeps_its_policy() {
     sandbox.control("fault", json!({"effect": "hold_after", "action": "ModifyVolume", "writes_only": true}));
     drop(sandbox.run_until_held(&arguments("resize --stack web --size 10 --yes")).unwrap());
     sandbox.control("clear-faults", json!({}));
-    assert_eq!(sandbox.run(&arguments("lock --stack web --json")).assert_exit(3).json()["error"]["code"], "run_open");
+    for command in ["lock", "unlock"] {
+        let reply = sandbox.run(&[command, "--stack", "web", "--json"]).assert_exit(3).json();
+        assert_eq!(reply["error"]["code"], "run_open");
+    }
 }
 
-#[cfg(unix)]
 #[test]
-fn the_wizard_offers_the_lock_after_edits_that_were_not_written() {
-    let sandbox = deployed(WEB);
-    let baseline = sandbox.baseline();
-    let mut terminal = Terminal::open(&sandbox, "");
-    for (question, keys) in [("Server", ""), ("8 GiB", ""), ("New size", "16"), ("Snapshot", "")] {
-        terminal.answer(question, keys);
+fn a_run_in_a_child_keeps_the_policies_of_the_whole_family() {
+    let (sandbox, _, child) = family(CHILD);
+    sandbox.control("fault", json!({"effect": "hold_after", "action": "ModifyVolume", "writes_only": true}));
+    drop(
+        sandbox
+            .run_until_held(&arguments(&format!("resize --stack {child} --size 10 --allow-managed-stack --yes")))
+            .unwrap(),
+    );
+    sandbox.control("clear-faults", json!({}));
+    std::fs::remove_dir_all(sandbox.home().join("state")).unwrap();
+    for command in ["lock", "unlock"] {
+        let reply = sandbox.run(&[command, "--stack", "web", "--json"]).assert_exit(3).json();
+        assert_eq!(reply["error"]["code"], "run_open");
     }
-    terminal.confirm("y");
-    assert!(terminal.see("Lock the stack").contains("Merge these edits"));
-    terminal.answer("(y/n)", "y");
-    assert!(terminal.exits(0).contains("is now locked"));
-    sandbox.try_deploy("web", WEB, &[], &[]).unwrap_err();
-    baseline.assert_instances_unharmed();
+    assert_eq!(sandbox.locked(&child), ["*"]);
+}
+
+#[test]
+fn an_allowed_replacement_lifts_the_lock_of_a_run_for_that_update() {
+    let sandbox = deployed(WEB);
+    deploy(&sandbox, &mixed(WEB), "").assert_exit(0);
+    assert_eq!(sandbox.locked("web"), ["Web"]);
+    let id = sandbox.physical_id("web", "Web");
+    deploy(&sandbox, &mixed(WEB).replace("KeyName: ops", "KeyName: dev"), "--allow-replacement Web").assert_exit(0);
+    assert_ne!(sandbox.physical_id("web", "Web"), id);
 }

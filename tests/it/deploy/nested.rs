@@ -45,7 +45,7 @@ fn a_size_that_the_parent_passes_is_made_in_place_by_deploy_and_by_apply() {
         save(&sandbox, "new.yaml", &template);
         sandbox.run(&arguments(&format!("{line} --stack web --template new.yaml"))).assert_exit(0);
         assert_eq!((node_size(&sandbox, &child), operations(&sandbox)), (json!(20), 1));
-        assert_eq!(sandbox.run(&["unlock", "--stack", "web", "--json"]).json()["status"], "nothing_to_do");
+        assert_eq!(sandbox.locked(&child), ["Node"]);
         sandbox.deploy("web", &with_alarm(&template), &[("Size", "20")]);
         baseline.assert_instances_unharmed();
     }

@@ -53,7 +53,7 @@ fn a_local_child_is_changed_and_stays_locked_against_the_parents_old_values() {
     save(&sandbox, "child.yaml", &edited);
     let url = sandbox.upload("child", CHILD);
     let outcome = apply(&sandbox, &template.replace(&url, "child.yaml"), "").assert_exit(0);
-    assert!(outcome.stderr.contains("is locked"), "{outcome:?}");
+    assert!(outcome.stdout.contains("Locked against replacement: Node"), "{outcome:?}");
     assert_eq!(sandbox.volume(&sandbox.physical_id(&child, "Node"), "/dev/xvda")["volume_type"], "io2");
 
     sandbox.try_deploy("web", &with_alarm(&template), &[], &[]).unwrap_err();
@@ -62,19 +62,17 @@ fn a_local_child_is_changed_and_stays_locked_against_the_parents_old_values() {
 }
 
 #[test]
-fn a_refusal_after_a_child_was_locked_does_not_say_that_nothing_was_changed() {
-    for (denied, is_locked) in [("SetStackPolicy", false), ("UpdateStack", true)] {
-        let (sandbox, template, child) = family(CHILD);
-        let baseline = sandbox.baseline();
-        save(&sandbox, "child.yaml", &CHILD.replace("VolumeSize: !Ref Size", "VolumeSize: 20"));
-        let local = template.replace(&sandbox.upload("child", CHILD), "child.yaml");
-        sandbox.control("fault", json!({"effect": "deny", "action": denied, "writes_only": true, "times": 0}));
-        let outcome = apply(&sandbox, &local, "").assert_exit(if is_locked { 1 } else { 3 });
-        assert_eq!(!sandbox.stack(&child)["policy"].is_null(), is_locked, "{outcome:?}");
-        assert_eq!(outcome.stderr.contains("is still locked"), is_locked, "{outcome:?}");
-        assert_eq!(outcome.stderr.contains("Nothing was changed"), !is_locked, "{outcome:?}");
-        baseline.assert_instances_unharmed();
-    }
+fn a_child_that_cannot_be_locked_is_not_changed() {
+    let (sandbox, template, child) = family(CHILD);
+    let baseline = sandbox.baseline();
+    save(&sandbox, "child.yaml", &CHILD.replace("VolumeSize: !Ref Size", "VolumeSize: 20"));
+    let local = template.replace(&sandbox.upload("child", CHILD), "child.yaml");
+    sandbox.control("fault", json!({"effect": "deny", "action": "SetStackPolicy", "writes_only": true, "times": 0}));
+
+    let outcome = apply(&sandbox, &local, "").assert_exit(3);
+    assert!(outcome.stderr.contains("Nothing was changed"), "{outcome:?}");
+    assert!(sandbox.stack(&child)["policy"].is_null());
+    baseline.assert_promises(&[]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What must be true when a run has ended, seen from the sandbox's side.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
@@ -27,6 +28,8 @@ pub struct Judge<'a> {
     pub before: Value,
     pub instance: String,
     pub person: Person,
+    /// Whether the state was lost while the stack had no marker.
+    pub has_lost_its_run: Cell<bool>,
 }
 
 impl<'a> Judge<'a> {
@@ -35,7 +38,15 @@ impl<'a> Judge<'a> {
         sandbox.control("clear-calls", json!({}));
         let before = sandbox.state();
         let instance = text(&before["stacks"][STACK]["resources"][INSTANCE]["physical_id"]);
-        Self { sandbox, scenario, baseline: sandbox.baseline(), before, instance, person }
+        Self {
+            sandbox,
+            scenario,
+            baseline: sandbox.baseline(),
+            before,
+            instance,
+            person,
+            has_lost_its_run: Cell::default(),
+        }
     }
 
     pub fn has_marker(&self) -> bool {
@@ -90,7 +101,22 @@ impl<'a> Judge<'a> {
             );
         }
         self.assert_text(&text(&now["stacks"][STACK]["template"]), end);
+        self.assert_lock(&now);
         end
+    }
+
+    /// An instance whose properties have changed is locked, and any other is not.
+    fn assert_lock(&self, now: &Value) {
+        let properties = |state: &Value| state["stacks"][STACK]["resources"][INSTANCE]["properties"].clone();
+        let locked = self.sandbox.locked(STACK);
+        let is_denied = |call: &Value| call["action"] == "SetStackPolicy" && call["fault"] == "deny";
+        // The lock by type stays if it could not be narrowed, or if the run was lost after its last operation.
+        let may_stay_wide = self.has_lost_its_run.get() || self.sandbox.calls().iter().any(is_denied);
+        if locked == ["*"] && may_stay_wide {
+            return;
+        }
+        let expected = if properties(now) == properties(&self.before) { Vec::new() } else { vec![INSTANCE] };
+        assert_eq!(locked, expected, "what is locked");
     }
 
     /// One modification of a volume, one snapshot of it, and no disk that is not attached.

@@ -7,7 +7,7 @@ mod files;
 mod foreign;
 mod judge;
 mod marker;
-mod mishap;
+pub mod mishap;
 mod operator;
 mod person;
 pub mod random;

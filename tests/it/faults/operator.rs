@@ -92,6 +92,9 @@ impl<'a> Operator<'a> {
 
     pub fn lose_state(&self) {
         if self.state_directory().exists() {
+            if !self.judge.has_marker() && !self.sandbox.writes().is_empty() {
+                self.judge.has_lost_its_run.set(true);
+            }
             std::fs::remove_dir_all(self.state_directory()).unwrap();
         }
     }

@@ -53,7 +53,8 @@ fn a_recovery_after_a_rolled_back_import_puts_the_stack_policy_back() {
         operator.expect_error(&operator.scenario.command_line(), 4, "rolled_back");
         operator.lose_state();
         operator.expect_end("recover --stack orders-db", End::Finished);
-        assert_eq!(operator.sandbox.stack(STACK)["policy"], operator.judge.before["stacks"][STACK]["policy"]);
+        let own: serde_json::Value = serde_json::from_str(operator.scenario.policy.unwrap()).unwrap();
+        assert_eq!(operator.sandbox.own_statements(STACK), own["Statement"]);
     });
 }
 
@@ -222,7 +223,8 @@ fn a_run_whose_instance_was_terminated_can_be_closed_as_it_says() {
         sandbox.deploy(STACK, TEMPLATE, &[("Password", "new")]);
         assert_eq!(operator.try_command("abort").unwrap()["run"]["ending"], "abandoned");
         assert_ne!(sandbox.physical_id(STACK, INSTANCE), operator.judge.instance);
-        assert!(sandbox.writes().iter().all(|action| action == "DeleteChangeSet"));
+        assert!(sandbox.writes().iter().all(|action| action == "DeleteChangeSet" || action == "SetStackPolicy"));
+        assert_eq!(sandbox.locked(STACK), [""; 0]);
     });
 }
 

@@ -1,11 +1,14 @@
 //! One fault in each run, at each call of a clean run in turn.
 
+use serde_json::json;
+
 use std::sync::LazyLock;
 
 use super::driver::{Case, Clean, Recovery, Round, Switches, in_parallel, learn, play_all};
-use super::effect::{Effect, Fault};
+use super::effect::{Call, Effect, Fault};
+use super::operator::{Operator, arguments};
 use super::random::number;
-use super::scenario::{self, Scenario};
+use super::scenario::{self, PASSWORD, STACK, Scenario};
 use crate::support::Sandbox;
 
 /// A scenario under one position of the switches, and its clean run there.
@@ -94,4 +97,46 @@ fn faults_under_every_switch_are_survived() {
         return play_all(UNDER_SWITCHES.iter().flat_map(Course::exhaustive).collect());
     }
     play_all(slice(UNDER_SWITCHES.iter().flat_map(|course| course.rotating(true)), 211));
+}
+
+/// Deploys the template from before the run, with one more resource, just after `call`.
+fn deploy_old_template_after(sandbox: &Sandbox, scenario: &Scenario, call: &Call) {
+    let operator = Operator::new(sandbox, scenario, &[]);
+    let old =
+        scenario.template.as_ref().unwrap().replace("Resources:\n", "Resources:\n  Later: {Type: AWS::SNS::Topic}\n");
+    sandbox.control("fault", json!({"effect": "hold_after", "action": call.action, "nth": call.nth}));
+    let line = arguments(&scenario.command_line());
+    let Ok(run) = sandbox.run_until_held(&Vec::from_iter(line.iter().map(String::as_str))) else { return };
+    sandbox.settle();
+    let deploy = || drop(sandbox.try_deploy(STACK, &old, &[("Password", PASSWORD)], &[]));
+    deploy();
+    sandbox.control("release", json!({}));
+    run.finish();
+    sandbox.settle();
+    deploy();
+
+    let instance = sandbox.instance(&operator.judge.instance);
+    assert_eq!(
+        json!([instance["state"], instance["terminations"]]),
+        json!(["running", 0]),
+        "{} after {call:?}",
+        scenario.name
+    );
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn the_old_template_terminates_nothing_between_any_two_steps() {
+    let courses = UNDER_DEFAULTS.iter().filter(|course| course.scenario.template.is_some());
+    let mut cases = Vec::new();
+    for course in courses {
+        let changes =
+            course.clean.calls.iter().filter(|call| {
+                call.writes && !call.action.ends_with("eChangeSet") || call.action == "ExecuteChangeSet"
+            });
+        cases.extend(changes.map(|call| (&course.scenario, call)));
+    }
+    assert!(cases.len() > 50);
+    let results = in_parallel(&cases, |sandbox, (scenario, call)| deploy_old_template_after(sandbox, scenario, call));
+    assert!(results.iter().all(Option::is_some));
 }

@@ -26,10 +26,13 @@ fn each_template_gets_its_own_edit() {
     fleet.deploy("app-2", &fleet.source_with_another_edit(), &[]);
     let outcome = fleet.run(&words(&format!("{TO_GP3} --yes"))).assert_exit(0);
     assert!(!outcome.stderr.contains("Warning"), "{}", outcome.stderr);
+    insta::assert_snapshot!(
+        "fleet_report",
+        outcome.stdout.lines().filter(|line| !line.contains("status fleet-")).collect::<Vec<_>>().join("\n")
+    );
     let (report, again) = outcome.stdout.rsplit_once("\n`cfn-inplace ").unwrap();
-    insta::assert_snapshot!("fleet_report", report);
     let saved = fleet.run(&words(again.split_once('`').unwrap().0)).assert_exit(0).stdout;
-    assert!(saved.ends_with(&report[report.find("Merge").unwrap()..]), "{saved}");
+    assert!(saved.contains(&report[report.find("Merge").unwrap()..]), "{saved}");
 }
 
 #[test]
@@ -200,17 +203,52 @@ fn speeds_that_differ_are_named_and_the_baseline_needs_no_parameter() {
 }
 
 #[test]
-fn a_file_that_is_behind_its_stacks_is_never_nothing_to_do() {
+fn a_file_that_is_behind_its_stacks_is_caught_up_by_any_command() {
     let fleet = Fleet::new(2);
-    fleet.reply(0, TO_GP3);
-    let lines = [TO_GP3, "resize --stack app-* --type gp3", "sync --all-stacks"];
+    let printed = text(&fleet.reply(0, &format!("{TO_GP3} --template {TEMPLATE}"))["write_commands"][0]);
+    let mut lines = Vec::from([TO_GP3, "resize --stack app-* --type gp3", "sync --all-stacks"].map(writing));
+    lines.push(printed.replace("cfn-inplace ", ""));
     for line in lines {
-        assert_mentions(&fleet.reply(3, &writing(line))["error"], &["template_mismatch", "check --template app.yaml"]);
+        std::fs::write(fleet.home().join(TEMPLATE), before(&gp2_server())).unwrap();
+        let report = fleet.reply(0, &line);
+        assert_eq!(fleet.source(), after(&gp2_server()), "{line}");
+        assert_eq!(fleet.reply(0, &line)["status"], "nothing_to_do");
+        assert_eq!(report["status"], "done");
     }
-    std::fs::write(fleet.home().join(TEMPLATE), after(&gp2_server())).unwrap();
-    for line in lines {
-        assert_eq!(fleet.reply(0, &writing(line))["status"], "nothing_to_do");
+}
+
+#[test]
+fn a_stack_of_which_one_volume_has_failed_is_finished_as_the_fleet_advises() {
+    let fixture = gp2_server() + "        - {DeviceName: /dev/sdf, Ebs: {VolumeSize: 50, VolumeType: <<gp2|gp3>>}}\n";
+    // The failure of the last stack ends the fleet, and that of an earlier one leaves it open.
+    for (failing, exit) in [("app-2", 4), ("app-3", 1)] {
+        let fleet = Fleet::of(&fixture, 3);
+        let volume = fleet.volume(&fleet.physical_id(failing, "Server"), "/dev/sdf");
+        fleet.control("volume", json!({"id": volume["id"], "fail_next": true}));
+        let baseline = fleet.baseline();
+
+        let report = fleet.reply(exit, &writing(&format!("{TO_GP3} --concurrency 1")));
+        fleet.settle();
+        let advice = match exit {
+            4 => vec!["resume".to_owned()],
+            _ => vec![text(&report["fleet"]["stacks"][2]["equivalent_command"]), text(&report["write_commands"][0])],
+        };
+        for command in advice {
+            fleet.reply(0, &command.replace("cfn-inplace ", "").replace(" --yes", ""));
+        }
+        assert_eq!(fleet.source(), after(&fixture));
+        fleet.deploy(failing, &fleet.source_with_another_edit(), &[]);
+        baseline.assert_instances_unharmed();
     }
+}
+
+#[test]
+fn a_relative_size_is_not_applied_twice() {
+    let fleet = Fleet::new(2);
+    fleet.reply(0, "resize --stack app-* --size +8");
+    fleet.settle();
+    assert_mentions(&fleet.reply(3, "resize --stack app-* --size +8")["error"], &["modified_recently", "--size 16"]);
+    assert_eq!(fleet.roots("size"), json!([16, 16]));
 }
 
 #[test]

@@ -95,6 +95,9 @@ fn the_printed_code_deploys_and_keeps_every_instance() {
     // With no change at all, CloudFormation would not even store the app's template.
     typescript += "app.node.children.filter(cdk.Stack.isStack).forEach((stack) => new cdk.CfnWaitConditionHandle(stack, 'Unrelated'));\n";
     let baseline = scene.baseline();
+    let stale = "--no-notices deploy --app typescript bare --require-approval never";
+    super::try_deploy_with(&scene, &mut tool(&scene, node_modules().join(".bin/cdk"), stale)).assert_exit(1);
+    baseline.assert_instances_unharmed();
     deploy_typescript(&scene, &typescript);
     baseline.assert_instances_unharmed();
     assert_eq!(instance_count(&scene), CASES.len());

@@ -1,7 +1,9 @@
 //! Promise 6: whoever does what the report says loses nothing at the next deployment, of this stack or of any other.
 
+mod catching_up;
 pub mod cdk;
 mod generated;
+mod locks;
 mod owners;
 mod parameter_files;
 mod parameterize;
@@ -114,12 +116,16 @@ pub fn tool(sandbox: &Sandbox, program: impl AsRef<std::ffi::OsStr>, arguments: 
 /// Runs a tool that deploys. It would sleep for seconds between its looks, so each operation is ended at once.
 #[track_caller]
 pub fn deploy_with(sandbox: &Sandbox, command: &mut Command) -> Outcome {
+    try_deploy_with(sandbox, command).assert_exit(0)
+}
+
+pub fn try_deploy_with(sandbox: &Sandbox, command: &mut Command) -> Outcome {
     let mut run = Run::start(command);
     while !run.has_ended() {
         sandbox.control("settle", json!({}));
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
-    run.finish().assert_exit(0)
+    run.finish()
 }
 
 fn instance_count(sandbox: &Sandbox) -> usize {

@@ -7,7 +7,7 @@ use crate::resize::fixtures::{AMI, AMI_PARAMETER, SERVER, by_ssm, holder};
 use crate::resize::scene::{Scene, after, assert_mentions, before, words};
 use crate::support::Sandbox;
 
-const UNSEEN: &str = "Stacks in other accounts and regions cannot be seen";
+const UNSEEN: &str = "Stacks in other accounts and regions were not searched";
 
 fn literal() -> Project {
     Project::new(&format!("{ENV}{SERVER}"), &[("dev", ""), ("prod", "")])
@@ -134,4 +134,49 @@ fn an_ami_that_has_not_moved_yet_is_told_of_with_a_pin_that_works() {
     scene.deploy("web", &(scene.stored().replace("!Ref Ami", AMI) + &holder("Note", "a change")), &[]);
     baseline.assert_instances_unharmed();
     assert_eq!(scene.done("resize --size 20")["edits"]["pins"], json!([]));
+}
+
+const WRITE: &str = "resize --size 16 --template web.yaml --write";
+
+#[test]
+fn write_finds_a_stack_behind_many_unlike_ones() {
+    let scene = Scene::new(&format!("Description: web v2\n{SERVER}"));
+    scene.save(TEMPLATE, before(&scene.fixture));
+    scene.deploy("production-web", &format!("Description: web v1\n{}", before(SERVER)), &[]);
+    for n in 0..12 {
+        scene.deploy(
+            &format!("web{n}"),
+            &format!("Description: service {n}\nResources:\n{}", holder("Note", "x")),
+            &[],
+        );
+    }
+    scene.refuses(WRITE, "shared_template", &["production-web", "--parameterize"]);
+}
+
+#[test]
+fn write_finds_a_stack_in_another_region() {
+    let mut scene = Scene::new(SERVER);
+    scene.save(TEMPLATE, before(SERVER));
+    scene.sandbox.region = "eu-west-1".into();
+    scene.deploy("web", &before(SERVER), &[]);
+    scene.sandbox.region = "us-east-1".into();
+    scene.refuses(WRITE, "shared_template", &["of eu-west-1", "--parameterize"]);
+}
+
+#[test]
+fn write_changes_no_shared_text_after_a_search_with_gaps() {
+    for action in ["cloudformation:GetTemplate", "ec2:DescribeRegions"] {
+        let scene = Scene::new(SERVER);
+        scene.save(TEMPLATE, before(SERVER));
+        scene.deploy("hidden", &format!("Resources:\n{}", holder("Note", "x")), &[]);
+        let resource = if action.starts_with("ec2") { "*" } else { "arn:*:stack/hidden/*" };
+        let denial = json!({"Effect": "Deny", "Action": action, "Resource": resource});
+        scene.control(
+            "iam",
+            json!({"caller": {"Statement": [{"Effect": "Allow", "Action": "*", "Resource": "*"}, denial]}}),
+        );
+
+        scene.refuses(WRITE, "shared_template", &["not every stack could be searched", "--parameterize"]);
+        scene.done(&format!("{WRITE} --parameterize"));
+    }
 }

@@ -39,15 +39,13 @@ fn five_answers_lead_from_a_name_tag_to_a_grown_file_system() {
     assert_mentions(&unwrapped(&plan), &[question, "VolumeSize: 60", "after the run, and not before"]);
 
     terminal.see("Done. ");
-    let report = terminal.see("Lock the stack");
+    let report = terminal.exits(0);
     assert_fits(&report);
-    assert_mentions(&unwrapped(&report), &["Free space went from", "Merge these edits"]);
-    terminal.answer("(y/n)", "");
-    terminal.exits(0);
+    assert_mentions(&unwrapped(&report), &["Free space went from", "Merge these edits", "sync --stack web"]);
 
     baseline.assert_promises(&["Server"]);
     scene.assert_edited();
-    assert!(scene.stack("web")["policy"].is_null());
+    assert_eq!(scene.locked("web"), ["Server"]);
     assert_eq!(members(&scene.state()["snapshots"]).count(), 1);
     let writes = scene.writes();
     let position = |action: &str| writes.iter().position(|write| write == action).unwrap();
@@ -88,7 +86,7 @@ fn a_wrong_size_is_asked_again_and_a_silent_agent_is_not_waited_for() {
         let keys = if offered.contains("file system") { format!(" {DOWN} ") } else { " ".to_owned() };
         terminal.answer("", &keys);
         terminal.confirm("y");
-        terminal.answer("(y/n) ", "");
+
         terminal.exits(0);
         scene.assert_edited();
         assert_eq!(members(&scene.state()["snapshots"]).count(), 0);
@@ -144,4 +142,24 @@ fn the_search_offers_no_other_server_for_a_name_that_does_not_exist() {
     terminal.answer("web-b", "web-0");
     terminal.answer("Nothing matches", &format!("{}{public_address}", "\x08".repeat(5)));
     assert_mentions(&terminal.confirm("n"), &[&id]);
+}
+
+#[test]
+fn it_offers_to_write_the_source_that_it_finds_in_the_repository() {
+    let scene = Scene::new(&named(NAME));
+    std::fs::create_dir(scene.home().join("infra")).unwrap();
+    scene.save("infra/web.yaml", before(&scene.fixture));
+    scene.save("infra/other.yaml", before(&named("mail").replace("Server", "Mail")));
+    assert!(scene.client("git").args(["init", "--quiet"]).status().unwrap().success());
+
+    let mut command = scene.command(&[]);
+    command.env("PATH", std::env::var_os("PATH").unwrap());
+    let mut terminal = Terminal::running(command);
+    for (question, keys) in [(NAME, ""), ("8 GiB", ""), ("New size", "16"), ("Snapshot", "")] {
+        terminal.answer(question, keys);
+    }
+    terminal.confirm("y");
+    terminal.answer("Write that to infra/web.yaml?", "y");
+    terminal.exits(0);
+    assert_eq!(scene.file("infra/web.yaml"), crate::resize::scene::after(&scene.fixture));
 }

@@ -241,5 +241,8 @@ Resources:
 ";
     let rendering = Rendering::of_file("web.yaml", template.as_bytes(), "--size 16");
     let runbook = std::fs::read_to_string(rendering.path("protect").with_file_name("RUNBOOK.md")).unwrap();
-    assert!(runbook.contains(r#"["AWS::EC2::EIP"]"#) && !runbook.contains("LogicalResourceId/Address"), "{runbook}");
+    assert!(
+        runbook.contains("--stack-policy-during-update-body") && !runbook.contains("LogicalResourceId/Address"),
+        "{runbook}"
+    );
 }

@@ -13,6 +13,7 @@ mod owners;
 mod policies;
 mod refusals;
 mod restarts;
+mod retries;
 pub mod scene;
 mod several;
 mod sizes;

@@ -72,7 +72,7 @@ fn a_stopped_run_still_renders_the_templates_that_it_began_with() {
 #[test]
 fn a_saved_plan_opens_whole() {
     let with_plans = Vec::from_iter(samples().into_iter().filter(|sample| sample.join("plan.json").exists()));
-    assert_eq!(with_plans.len(), 4);
+    assert_eq!(with_plans.len(), 6);
     for sample in with_plans {
         let saved = SavedPlan::read(&sample.join("plan.json")).unwrap();
         assert_nothing_lost(&sample.join("plan.json"), &saved);

@@ -10,7 +10,7 @@ use crate::cli::commands::grow_filesystem::Grown;
 use crate::cli::commands::lock::Locks;
 use crate::cli::commands::status::Runs;
 use crate::cli::commands::{iam_policy, render};
-use crate::cli::ui::{Deployments, FleetReport, Output, Planned, Report};
+use crate::cli::ui::{CaughtUp, Deployments, FleetReport, Output, Planned, Report};
 use crate::run::{Envelope, State};
 use crate::selftest::SelftestReport;
 use crate::session::fleet::{Fleet, FleetPlan};
@@ -44,9 +44,13 @@ fn fields_by_command(types: &mut SchemaGenerator) -> Vec<(&'static str, Vec<Sche
     let (report, planned) = (types.subschema_for::<Report>(), types.subschema_for::<Planned>());
     let (deployments, locks) = (types.subschema_for::<Deployments>(), types.subschema_for::<Locks>());
     let fleet = types.subschema_for::<FleetReport>();
-    let mut commands =
-        Vec::from(["resize", "sync"].map(|name| (name, vec![report.clone(), planned.clone(), fleet.clone()])));
-    commands.extend(["add-volume", "security-groups"].map(|name| (name, vec![report.clone(), planned.clone()])));
+    let caught_up = types.subschema_for::<CaughtUp>();
+    let mut commands = Vec::from(
+        ["resize", "sync"].map(|name| (name, vec![report.clone(), planned.clone(), caught_up.clone(), fleet.clone()])),
+    );
+    commands.extend(
+        ["add-volume", "security-groups"].map(|name| (name, vec![report.clone(), planned.clone(), caught_up.clone()])),
+    );
     commands.extend(["resume", "abort"].map(|name| (name, vec![report.clone(), fleet.clone()])));
     commands.extend(["recover", "demo"].map(|name| (name, vec![report.clone()])));
     commands.extend([

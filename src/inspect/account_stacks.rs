@@ -1,0 +1,62 @@
+//! The complete search for the stacks that share a template. It comes before any edit to text that they may all read.
+
+use anyhow::Result;
+use futures_util::future::join_all;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::each;
+use super::siblings::{RegionStacks, Siblings};
+use super::survey::Survey;
+use crate::aws::Aws;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AccountSearch {
+    /// The regions in which every stack was looked at, but for the `gaps`.
+    pub regions: Vec<String>,
+    /// The regions that are down, or that deny these credentials.
+    pub silent_regions: Vec<String>,
+    /// A sentence for each thing that could not be read.
+    pub gaps: Vec<String>,
+}
+
+/// The stacks of every region, each read once however many templates are searched for.
+#[derive(Default)]
+pub struct AccountStacks(OnceCell<(Vec<(Aws, RegionStacks)>, AccountSearch)>);
+
+impl AccountStacks {
+    /// `root` is the template of the stack that `own` describes, and `home` reaches its region.
+    pub async fn siblings(&self, home: &Aws, own: &Survey, root: &Value) -> Result<Siblings> {
+        let (regions, search) = self.0.get_or_init(|| answering_regions(home)).await;
+        let mut search = search.clone();
+        let mut stacks = Vec::new();
+        for (found, gaps) in each(regions.iter().map(|(aws, region)| region.all_siblings(aws, own, root))).await? {
+            stacks.extend(found);
+            search.gaps.extend(gaps);
+        }
+        Ok(Siblings { stacks, are_all_seen: search.gaps.is_empty(), account_search: Some(search) })
+    }
+}
+
+/// The region of `home` is always among them.
+async fn answering_regions(home: &Aws) -> (Vec<(Aws, RegionStacks)>, AccountSearch) {
+    let mut search = AccountSearch::default();
+    let names = home.regions().await.unwrap_or_else(|error| {
+        search.gaps.push(format!("The account's regions cannot be listed. {error}"));
+        Vec::new()
+    });
+    let others = Vec::from_iter(names.iter().filter(|name| **name != home.region).map(|name| home.in_region(name)));
+    let answers = join_all(others.iter().map(Aws::answers)).await;
+    let mut regions = vec![(home.clone(), RegionStacks::default())];
+    for (aws, has_answered) in others.into_iter().zip(answers) {
+        if has_answered {
+            regions.push((aws, RegionStacks::default()));
+        } else {
+            search.silent_regions.push(aws.region);
+        }
+    }
+    search.regions = regions.iter().map(|(aws, _)| aws.region.clone()).collect();
+    (regions, search)
+}

@@ -1,0 +1,43 @@
+//! The edits that bring a source up to a stack which runs have changed.
+//!
+//! The source may also have edits that are waiting to be deployed, and those stay. A value is *behind* if the stack had
+//! it when a run came. Where the stack's events cannot tell, it is behind if deploying it would replace the instance.
+
+mod held_values;
+mod passed_values;
+mod settings;
+mod sides;
+
+use self::sides::Sides;
+pub use self::sides::{SourceFiles, SourceValues};
+use super::placement::Placement;
+use super::scoped::Scoped;
+use super::stages::StageEdits;
+use crate::inspect::Facts;
+use crate::problem::Problem;
+
+pub struct CatchUp {
+    pub stage_edits: StageEdits,
+
+    /// Whether the stack's events show that it has had each value that is edited.
+    pub is_confirmed: bool,
+}
+
+/// `goal` is the stack's template with its values: as they are, or as a planned run will leave them.
+pub fn catch_up(facts: &Facts, source: &SourceFiles, goal: &Scoped, parameterize: bool) -> Result<CatchUp, Problem> {
+    let scope = source.scope(goal);
+    let sides = Sides::new(facts, source, &scope, goal);
+    let writes = sides.settings_behind()?;
+    let placement = Placement {
+        root: source.template.value(),
+        scope: &scope,
+        parameterize,
+        has_parameters_file: source.values.is_some(),
+        siblings: &facts.siblings.stacks,
+    };
+    let mut stage_edits = placement.stage_edits(Vec::new(), sides.held_values(), writes);
+    stage_edits.writes.extend(sides.passed_values(&stage_edits.new_values()));
+    stage_edits.is_catch_up = true;
+    let is_confirmed = sides.is_confirmed();
+    Ok(CatchUp { stage_edits, is_confirmed })
+}

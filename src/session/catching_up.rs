@@ -1,0 +1,179 @@
+//! The edits for files that are behind their stack, whether or not a run is planned.
+
+use anyhow::Result;
+
+use super::checking::{Passed, against_stack};
+use super::user_files::{UserFiles, file_flags, without_aliases};
+use crate::aws::Aws;
+use crate::check::{CheckReport, Consequence, Finding, check};
+use crate::diff::Input;
+use crate::inspect::{Facts, Gaps, RunHistory, check_is_source, is_a_revision, mismatch, read_ssm};
+use crate::plan::{
+    CatchUp, Draft, Outcome, Proposal, Revision, Scoped, SourceFiles, SourceValues, Stage, StageEdits, Workflow,
+    catch_up,
+};
+use crate::problem::{Code, Problem, shell_word};
+use crate::template::{Template, path};
+
+pub struct Lagging<'a> {
+    files: &'a UserFiles,
+    source: SourceFiles,
+}
+
+impl<'a> Lagging<'a> {
+    /// For a run: `None` if the files are as they were deployed. `mismatch` is why the template is not.
+    pub async fn find(
+        aws: &Aws,
+        facts: &Facts,
+        files: &'a UserFiles,
+        mismatch: Option<Problem>,
+        workflow: Workflow,
+    ) -> Result<Option<Self>> {
+        let has_other_values = files.parameters.as_ref().is_some_and(|file| file.has_other_values(facts));
+        if mismatch.is_none() && !has_other_values {
+            return Ok(None);
+        }
+        let lagging = Self::read(aws, facts, files).await?;
+        match mismatch {
+            None if !lagging.has_old_values(facts)? => return Ok(None),
+            None => {}
+            Some(_) if workflow == Workflow::Sync => lagging.check_is_related(facts)?,
+            Some(_) => lagging.check_only_lags(facts)?,
+        }
+        Ok(Some(lagging))
+    }
+
+    pub async fn read(aws: &Aws, facts: &Facts, files: &'a UserFiles) -> Result<Self> {
+        let deployed = &facts.deployed;
+        let template = without_aliases(files.template().unwrap_or(&deployed.template))?;
+        let values = files.parameters.as_ref().map(|file| SourceValues {
+            stated: file.parsed.values(),
+            named: file.parsed.keys().map(str::to_owned).collect(),
+        });
+        let names = Input::new(template.clone(), None).ssm_names(deployed);
+        let gaps = Gaps::default();
+        let (ssm, history) =
+            tokio::try_join!(read_ssm(aws, names, &gaps), RunHistory::read(aws, &deployed.survey.stack.id))?;
+        Ok(Self { files, source: SourceFiles { template, values, ssm, history } })
+    }
+
+    /// Refuses a template that is not this stack's, whatever has been edited since.
+    pub fn check_is_related(&self, facts: &Facts) -> Result<(), Problem> {
+        let source = self.source.template.value();
+        let has_an_instance = facts.deployed.survey.instances.keys().any(|id| source["Resources"].get(id).is_some());
+        if is_a_revision(source, facts.deployed.root()) || has_an_instance && self.check_only_lags(facts).is_ok() {
+            return Ok(());
+        }
+        Err(mismatch()
+            .without_hints()
+            .detail("It has too little in common with the template that the stack has.")
+            .hint("Give the file that this stack is deployed from."))
+    }
+
+    /// Refuses a template that differs from the stack's by more than what runs have changed and deployments have held.
+    fn check_only_lags(&self, facts: &Facts) -> Result<(), Problem> {
+        let CatchUp { stage_edits, .. } = catch_up(facts, &self.source, &Scoped::of(&facts.deployed), false)?;
+        let everything = Outcome { kept: (0..stage_edits.frozen.len()).collect(), ..stage_edits.intended() };
+        let caught_up = stage_edits.last(&self.source.template, &everything)?;
+        let mut passed = stage_edits.parameter_values(Stage::Restore, &everything);
+        for name in self.source.values.iter().flat_map(|values| &values.named) {
+            passed.extend(facts.deployed.scope.parameters.get(name).map(|value| (name.clone(), value.clone())));
+        }
+        // To hold the AMI of a nested stack, `deploy` points its parent at an edited copy of the template.
+        let holding = facts.children.iter().filter(|child| child.deployed.holds_images());
+        let resources = &facts.deployed.survey.resources;
+        let ids = holding
+            .filter_map(|child| resources.iter().find(|(_, it)| it.physical_id == child.deployed.survey.stack.id));
+        let rewritten = Vec::from_iter(ids.map(|(id, _)| path!["Resources", id, "Properties", "TemplateURL"]));
+        check_is_source(&facts.deployed, &caught_up, &passed, &rewritten)
+    }
+
+    /// Whether a parameters file has a value that a run has changed since.
+    fn has_old_values(&self, facts: &Facts) -> Result<bool, Problem> {
+        let behind = catch_up(facts, &self.source, &Scoped::of(&facts.deployed), false)?;
+        let stated = self.source.values.iter().flat_map(|values| values.stated.keys());
+        let new_values = behind.stage_edits.new_values();
+        Ok(stated.into_iter().any(|name| new_values.contains_key(name)))
+    }
+
+    /// A plan that changes no stack, with the edits for the files.
+    pub fn without_run(&self, facts: &Facts) -> Result<Proposal, Problem> {
+        let mut proposal = Draft::new(Workflow::Sync).without_stack(&facts.deployed.survey);
+        proposal.original = Some(facts.deployed.template.clone());
+        self.add_edits(facts, &mut proposal)?;
+        Ok(proposal)
+    }
+
+    /// Adds the edits that give the files what the stack has once `proposal` is carried out.
+    pub fn add_edits(&self, facts: &Facts, proposal: &mut Proposal) -> Result<(), Problem> {
+        let planned = &proposal.plan.stage_edits;
+        let last = planned.last(&facts.deployed.template, &planned.intended())?;
+        let scope = facts.deployed.scope.with_parameters(planned.new_values());
+        let goal = Scoped { root: last.value(), scope: &scope };
+        let caught_up = catch_up(facts, &self.source, &goal, self.files.parameterize)?;
+        let survey = &facts.deployed.survey;
+        if let Some(file) = &self.files.parameters {
+            proposal.plan.warnings.extend(file.undeclared(self.source.template.value())?);
+            file.check_names(&survey.stack)?;
+            proposal.plan.warnings.extend(file.check_is_only_behind(facts, &caught_up)?);
+        }
+        let stage_edits = caught_up.stage_edits;
+        let edited = self.edited(&stage_edits)?;
+        let revision =
+            Revision { before: self.source.template.value(), after: edited.value(), stage_edits: &stage_edits };
+        proposal.plan.sharing = Some(revision.effects_on(&facts.siblings, &survey.region));
+        proposal.source_edits = Some(stage_edits);
+        Ok(())
+    }
+
+    fn edited(&self, stage_edits: &StageEdits) -> Result<Template, Problem> {
+        stage_edits.last(&self.source.template, &stage_edits.intended())
+    }
+
+    /// `None` if `proposal` has no edit. Files that need none, and would lose an instance all the same, are refused.
+    pub async fn unless_current(&self, aws: &Aws, facts: &Facts, mut proposal: Proposal) -> Result<Option<Proposal>> {
+        let stage_edits = proposal.source_edits.clone().unwrap_or_default();
+        let losses = self.remaining_losses(aws, facts, &stage_edits).await?;
+        let is_current =
+            self.edited(&stage_edits)?.text() == self.source.template.text() && stage_edits.new_values().is_empty();
+        if !is_current {
+            proposal
+                .plan
+                .warnings
+                .extend(losses.iter().map(|loss| format!("Your source has another edit too. {loss}")));
+            return Ok(Some(proposal));
+        }
+        if losses.is_empty() {
+            return Ok(None);
+        }
+        let stack = shell_word(&facts.deployed.survey.stack.name);
+        let files = file_flags(self.files.template_file(), self.files.parameters.as_ref());
+        Err(Problem::new(
+            Code::OtherDifferences,
+            "the stack needs no change, and your source has an edit that would lose an instance",
+        )
+        .details(losses)
+        .hint("No run has left that difference, so it was not edited. This shows what to do about it:")
+        .command(format!("cfn-inplace check --stack {stack}{files}"))
+        .into())
+    }
+
+    /// A sentence for each instance that a deployment of the files would replace or remove even with `stage_edits`.
+    async fn remaining_losses(&self, aws: &Aws, facts: &Facts, stage_edits: &StageEdits) -> Result<Vec<String>> {
+        let edited = self.edited(stage_edits)?;
+        let name = self.files.template_file().map(|file| file.path().display().to_string());
+        let passed = Passed { file: self.files.parameters.clone(), flagged: stage_edits.new_values() };
+        let input = passed.given_to(Input::new(edited, name))?;
+        let survey = &facts.deployed.survey;
+        let subject = against_stack(aws, survey.clone(), |_| Ok(input), &mut CheckReport::default()).await?;
+        let loses_an_instance = |finding: &Finding| {
+            let is_of_instance =
+                finding.origin.nested_in.is_empty() && survey.instances.contains_key(&finding.resource);
+            is_of_instance
+                && finding.certain
+                && matches!(finding.verdict, Consequence::Replaces | Consequence::Terminates)
+        };
+        let losses = check(&subject).findings.into_iter().filter(loses_an_instance);
+        Ok(losses.map(|finding| format!("{}. {}", finding.headline_with_stack(), finding.message)).collect())
+    }
+}

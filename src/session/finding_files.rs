@@ -1,0 +1,67 @@
+//! Finding a stack's template and parameters file in the repository of the working directory.
+
+use std::collections::BTreeMap;
+
+use super::checking::{best_positions, has_usual_extension, looks_like_a_template};
+use super::user_files::{Parameters, UserFiles, parse_template};
+use crate::aws::Stack;
+use crate::files::{TextFile, repository_files};
+use crate::inspect::is_a_revision;
+use crate::source::{ParametersFile, check_is_not_generated};
+use crate::template::{Template, ascii_only, differences, is_secret};
+
+/// Each file only if one fits better than all others. A parameters file is looked for only if there are `new_values`.
+pub fn find_sources(stack: &Stack, deployed: &Template, new_values: &BTreeMap<String, String>) -> UserFiles {
+    let paths = repository_files().unwrap_or_default();
+    let readable = paths.iter().filter(|path| has_usual_extension(path)).filter_map(|path| TextFile::read(path).ok());
+    let mut templates = Vec::new();
+    let mut environments = Vec::new();
+    for file in readable {
+        if looks_like_a_template(&file) {
+            let parsed = parse_template(&file).ok().filter(|parsed| is_a_revision(parsed.value(), deployed.value()));
+            if check_is_not_generated(file.path()).is_ok() {
+                templates.extend(parsed.map(|parsed| (file, parsed)));
+            }
+        } else if !new_values.is_empty() && stack.parameters.keys().any(|name| file.text().contains(name)) {
+            let names = ParametersFile::environments(file.text());
+            environments.extend(names.iter().filter_map(|name| Parameters::parse(file.clone(), name.as_deref()).ok()));
+        }
+    }
+    let likeness = |(_, template): &(TextFile, Template)| {
+        Some(std::cmp::Reverse(differences(template.value(), deployed.value()).len()))
+    };
+    UserFiles {
+        source: only_best(templates, likeness),
+        parameters: only_best(environments, |file| fit(file, stack, deployed, new_values)),
+        write: true,
+        parameterize: false,
+    }
+}
+
+fn only_best<T, Rank: Ord>(mut all: Vec<T>, rank: impl Fn(&T) -> Option<Rank>) -> Option<T> {
+    match best_positions(all.iter().map(rank))[..] {
+        [only] => Some(all.swap_remove(only)),
+        _ => None,
+    }
+}
+
+/// Whether the file names the stack, and how many of the stack's parameters it gives. `None` if it has another value
+/// than the stack for one that has not just changed.
+fn fit(
+    file: &Parameters,
+    stack: &Stack,
+    deployed: &Template,
+    new_values: &BTreeMap<String, String>,
+) -> Option<(bool, usize)> {
+    let values = file.parsed.values();
+    let given = Vec::from_iter(values.iter().filter(|(name, _)| stack.parameters.contains_key(*name)));
+    let differs = |(name, value): &(&String, &String)| {
+        let is_comparable = !new_values.contains_key(*name) && !is_secret(&deployed.value()["Parameters"][name]);
+        is_comparable && ascii_only(value) != ascii_only(&stack.parameters[*name])
+    };
+    let is_mostly_declared = !given.is_empty() && 2 * given.len() >= values.len();
+    if !is_mostly_declared || given.iter().any(differs) || file.check_names(stack).is_err() {
+        return None;
+    }
+    Some((file.parsed.stack_name().is_some(), given.len()))
+}

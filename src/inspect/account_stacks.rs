@@ -2,25 +2,13 @@
 
 use anyhow::Result;
 use futures_util::future::join_all;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::each;
-use super::siblings::{RegionStacks, Siblings};
+use super::siblings::{AccountSearch, RegionStacks, Siblings};
 use super::survey::Survey;
 use crate::aws::Aws;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct AccountSearch {
-    /// The regions in which every stack was looked at, but for the `gaps`.
-    pub regions: Vec<String>,
-    /// The regions that are down, or that deny these credentials.
-    pub silent_regions: Vec<String>,
-    /// A sentence for each thing that could not be read.
-    pub gaps: Vec<String>,
-}
 
 /// The stacks of every region, each read once however many templates are searched for.
 #[derive(Default)]

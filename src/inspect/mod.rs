@@ -15,7 +15,7 @@ mod survey;
 mod tests;
 mod user_data;
 
-pub use account_stacks::{AccountSearch, AccountStacks};
+pub use account_stacks::AccountStacks;
 pub use deployed::{Deployed, HELD_OUTPUT, SsmParameters, check_is_source, read_ssm};
 pub use facts::{Child, Facts, InstanceFacts, nested_stacks};
 pub use floating::{Floating, Spelling};
@@ -25,7 +25,7 @@ pub use history::RunHistory;
 pub use mounts::Mounts;
 pub use original::{ascii_only_value, mismatch, same_template, with_characters_from};
 pub use settings::LiveSettings;
-pub use siblings::{RegionStacks, Sibling, SiblingSearch, Siblings, is_a_revision};
+pub use siblings::{AccountSearch, RegionStacks, Sibling, SiblingSearch, Siblings, is_a_revision};
 pub use survey::{Attached, Survey, existing_stack, find_stack};
 pub use user_data::{has_moving_user_data, stated_user_data};
 

@@ -8,10 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::account_stacks::AccountSearch;
 use super::deployed::SsmParameters;
 use super::survey::Survey;
 use super::{Gaps, each, unless_refused_or_down};
@@ -35,6 +36,16 @@ pub struct Siblings {
     pub are_all_seen: bool,
     /// Present if every stack of the account was looked at, and not only the likely ones of this region.
     pub account_search: Option<AccountSearch>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AccountSearch {
+    /// The regions in which every stack was looked at, but for the `gaps`.
+    pub regions: Vec<String>,
+    /// The regions that are down, or that deny these credentials.
+    pub silent_regions: Vec<String>,
+    /// A sentence for each thing that could not be read.
+    pub gaps: Vec<String>,
 }
 
 #[derive(Clone, Debug)]

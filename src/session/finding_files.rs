@@ -7,12 +7,23 @@ use super::user_files::{Parameters, UserFiles, parse_template};
 use crate::aws::Stack;
 use crate::files::{TextFile, repository_files};
 use crate::inspect::is_a_revision;
+use crate::run::Store;
 use crate::source::{ParametersFile, check_is_not_generated};
 use crate::template::{Template, ascii_only, differences, is_secret};
 
-/// Each file only if one fits better than all others. A parameters file is looked for only if there are `new_values`.
-pub fn find_sources(stack: &Stack, deployed: &Template, new_values: &BTreeMap<String, String>) -> UserFiles {
-    let paths = repository_files().unwrap_or_default();
+/// The files that `deployed` came from, each only if one fits better than all others. A parameters file is looked for
+/// only if there are `new_values`. What is in the `store` is a copy.
+pub fn find_sources(
+    store: &Store,
+    stack: &Stack,
+    deployed: &Template,
+    new_values: &BTreeMap<String, String>,
+) -> UserFiles {
+    let mut paths = repository_files().unwrap_or_default();
+    if let Ok(runs) = store.root().canonicalize() {
+        paths
+            .retain(|path| has_usual_extension(path) && !path.canonicalize().is_ok_and(|path| path.starts_with(&runs)));
+    }
     let readable = paths.iter().filter(|path| has_usual_extension(path)).filter_map(|path| TextFile::read(path).ok());
     let mut templates = Vec::new();
     let mut environments = Vec::new();

@@ -94,12 +94,9 @@ fn web() -> String {
 fn the_disk_is_full() {
     let sandbox = Sandbox::demo();
     let reader = Reader::new(&sandbox);
-    reader.follows(include_str!("../../docs/guides/disk-full.md"), |block| {
-        if block.contains("check") {
-            reader.save("orders-db.yaml", &text(&sandbox.stack(DEMO_STACK)["template"]));
-            reader.save("prod.json", r#"{"RootVolumeSize": "30"}"#);
-        }
-    });
+    reader.save("orders-db.yaml", &text(&sandbox.stack(DEMO_STACK)["template"]));
+    reader.save("prod.json", r#"{"RootVolumeSize": "20"}"#);
+    reader.follows(include_str!("../../docs/guides/disk-full.md"), |_| {});
     assert_eq!(reader.root(DEMO_STACK, "Database")["size"], 100);
     let values: Value = serde_json::from_str(&reader.file("prod.json")).unwrap();
     reader.deploys_again(DEMO_STACK, "orders-db.yaml", &[("RootVolumeSize", &text(&values["RootVolumeSize"]))]);

@@ -16,7 +16,6 @@ use crate::plan::{DeviceChoice, MARKER};
 use crate::problem::{Code, Problem};
 use crate::run::Resumption;
 use crate::session::{Regions, UserFiles, find_sources};
-use crate::template::Template;
 
 pub async fn run(app: &App) -> Result<Reply> {
     if !app.can_ask() {
@@ -69,14 +68,13 @@ pub async fn guide(app: &App, regions: &Regions) -> Result<Reply> {
 
 /// Whatever goes wrong here, the run has ended, and its report has the command for later.
 async fn offer_to_write(app: &App, aws: &Aws, stack_id: &str, mut reply: Reply) -> Reply {
-    let Some(edits) = reply.unwritten_edits.take() else { return reply };
+    let Some((edits, original)) = reply.unwritten_edits.take() else { return reply };
     if app.is_demo {
         return reply;
     }
     let offer = async {
-        let (survey, stored) =
-            tokio::try_join!(Survey::read(aws, stack_id), async { Ok(aws.template(stack_id).await?) })?;
-        let files = find_sources(&survey.stack, &Template::parse(&stored)?, &edits.parameters);
+        let survey = Survey::read(aws, stack_id).await?;
+        let files = find_sources(&app.store()?, &survey.stack, &original, &edits.parameters);
         if files.source.is_none() && files.parameters.is_none() {
             return Ok(None);
         }

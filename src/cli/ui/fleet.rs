@@ -112,7 +112,7 @@ fn catch_up(app: &App, plan: &FleetPlan, mut report: FleetReport, is_dry_run: bo
         app.confirm("Write that to your template?")?;
     }
     if writes {
-        report.files_written.extend(report.edits.write(plan)?);
+        report.files_written.extend(report.edits.write(plan.write_to.as_deref())?);
     }
     report.add_write_commands(plan, writes, app);
     let page = Page::for_stdout().paragraph("The stacks need no change.");
@@ -242,7 +242,7 @@ async fn supervise(app: &App, open: &OpenFleet<'_>, how: Resumption) -> Reply {
 async fn end(app: &App, open: &OpenFleet<'_>, report: &mut FleetReport) -> Result<Vec<Problem>> {
     report.edits = Progress::while_busy(app, "Working out the edits", open.edits()).await?;
     let mut problems = open.lacking_in(&report.edits);
-    let written = report.edits.write(&open.plan);
+    let written = report.edits.write(open.plan.write_to.as_deref());
     report.add_write_commands(&open.plan, open.plan.write_to.is_some() && written.is_ok(), app);
     match written {
         Ok(written) => report.files_written.extend(written),

@@ -12,6 +12,7 @@ use super::signals::INTERRUPTED;
 use crate::aws::explain;
 use crate::problem::{Code, Hint, Problem};
 use crate::session::Edits;
+use crate::template::Template;
 use crate::text::is_hidden;
 
 pub const DRY_RUN: &str = "That was a dry run. Nothing was changed.";
@@ -68,8 +69,8 @@ pub struct Reply {
     problems: Vec<Problem>,
     /// The last line on stderr.
     closing: Option<String>,
-    /// The edits that a run has left for the user to merge.
-    pub unwritten_edits: Option<Edits>,
+    /// The edits that a run has left for the user to merge, with the template that it found in the stack.
+    pub unwritten_edits: Option<(Edits, Template)>,
 }
 
 impl Reply {

@@ -192,7 +192,7 @@ impl Report {
         let status = if self.failures.is_empty() { Status::Done } else { Status::Failed };
         let mut reply = Reply::new(status, page, &self).with_problems(self.failures);
         if self.write_command.is_some() {
-            reply.unwritten_edits = Some(self.sources.edits);
+            reply.unwritten_edits = run.original.clone().map(|original| (self.sources.edits, original));
         }
         // A failure's own hint may say to try again, and knows nothing of what the rest of the run did.
         let has_grown_any = state.plan.volumes().any(|(change, volume)| volume.grows() && state.has_made(change));

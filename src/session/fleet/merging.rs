@@ -9,7 +9,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::record::FleetPlan;
 use crate::aws::{Aws, Identity, Stack, explain};
 use crate::inspect::{AccountStacks, Gaps, RegionStacks, Siblings, Survey, find_stack, unless_refused_or_down};
 use crate::plan::{Impact, OtherStack, Outcome, Plan, Revision, Sharing, edited, is_synthesized, merged_edits};
@@ -148,8 +147,8 @@ impl MergedEdits {
     }
 
     /// With `--write`, makes the edits in the user's file. Returns the file, if it has changed.
-    pub fn write(&self, plan: &FleetPlan) -> Result<Option<PathBuf>, Problem> {
-        let Some(path) = &plan.write_to else { return Ok(None) };
+    pub fn write(&self, write_to: Option<&Path>) -> Result<Option<PathBuf>, Problem> {
+        let Some(path) = write_to else { return Ok(None) };
         let written = self.rewrites(path).and_then(|rewrites| Ok(rewrites.write()?.pop()));
         written.map_err(|problem| problem.without_hints().hint("Your template was left alone."))
     }

@@ -137,7 +137,7 @@ fn the_steps_by_hand_in_the_manual_finish_a_run() {
     killed_after(&plain(), Point::Modify, |operator| {
         let names = format!("STACK=orders-db RESOURCE=Database INSTANCE={}", operator.judge.instance);
         operator.shell(&operator.run_directory(), &(names + &steps_under("## By hand")));
-        assert_eq!(operator.judge.end(), End::Finished);
+        assert_eq!(operator.sandbox.locked(STACK), ["*"]);
         assert_eq!(operator.expect_end("abort", End::Finished)["run"]["ending"], "abandoned");
     });
 }

@@ -26,10 +26,8 @@ fn each_template_gets_its_own_edit() {
     fleet.deploy("app-2", &fleet.source_with_another_edit(), &[]);
     let outcome = fleet.run(&words(&format!("{TO_GP3} --yes"))).assert_exit(0);
     assert!(!outcome.stderr.contains("Warning"), "{}", outcome.stderr);
-    insta::assert_snapshot!(
-        "fleet_report",
-        outcome.stdout.lines().filter(|line| !line.contains("status fleet-")).collect::<Vec<_>>().join("\n")
-    );
+    let without_id = Vec::from_iter(outcome.stdout.lines().filter(|line| !line.contains("status fleet-"))).join("\n");
+    insta::assert_snapshot!("fleet_report", without_id);
     let (report, again) = outcome.stdout.rsplit_once("\n`cfn-inplace ").unwrap();
     let saved = fleet.run(&words(again.split_once('`').unwrap().0)).assert_exit(0).stdout;
     assert!(saved.contains(&report[report.find("Merge").unwrap()..]), "{saved}");

@@ -28,7 +28,7 @@ fn it_makes_the_edits_that_the_runs_would_have_made_and_touches_no_stack() {
         ("two runs", SERVER.to_owned(), vec!["resize --size 12", "resize --size 16"]),
         ("a Default", by_parameter("{Type: Number, Default: <<8|16>>, MaxValue: <<10|16>>}"), vec!["resize --size 16"]),
         ("a row", rows + &sized("!FindInMap [Disk, !Ref AWS::StackName, GiB]"), vec!["resize --size 16"]),
-        ("a new key", sized("8") + "<<|            VolumeType: gp3\n>>", vec!["resize --type gp3"]),
+        ("a new key", sized("8") + "<<|            VolumeType: gp2\n>>", vec!["resize --type gp2"]),
     ];
     each(cases.map(|(name, fixture, lines)| (name, (fixture, lines))), |_, (fixture, lines)| {
         let scene = behind_after(Scene::new(&fixture), &lines);

@@ -51,9 +51,14 @@ fn every_command_leaves_a_lock_and_sync_makes_the_source_deployable() {
 #[test]
 #[ignore = "needs the AWS CLI"]
 fn the_aws_cli_meets_the_lock_of_every_command() {
-    let arguments = format!("cloudformation deploy --stack-name web --template-file {TEMPLATE}");
+    // `deploy` would sleep for 30 seconds after each operation.
+    let arguments = format!("cloudformation update-stack --stack-name web --template-body file://{TEMPLATE}");
     each(COMMANDS.map(|line| (line, ())), |line, ()| {
-        survives_the_old_source(line, |scene| try_deploy_with(scene, &mut tool(scene, "aws", &arguments)).code == 0);
+        survives_the_old_source(line, |scene| {
+            try_deploy_with(scene, &mut tool(scene, "aws", &arguments)).assert_exit(0);
+            scene.settle();
+            scene.stack("web")["status"] == "UPDATE_COMPLETE"
+        });
     });
 }
 

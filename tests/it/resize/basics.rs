@@ -15,7 +15,7 @@ fn the_how_to_stack_grows_in_four_operations() {
     assert_eq!(scene.disk(ROOT)["modifications"].as_array().unwrap().len(), 1);
     assert_eq!(reply["run"]["done"], json!(["protect", "release", "modify", "import", "restore", "verify"]));
     assert_eq!(reply["edits"]["parameters"], json!({"RootVolumeSize": "16"}));
-    scene.done("resize --size +4");
+    scene.done("resize --size 20");
     assert_eq!(scene.disk(ROOT)["size"], 20);
 }
 

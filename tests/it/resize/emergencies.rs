@@ -59,7 +59,7 @@ fn the_template_catches_up_without_a_modification() {
 fn a_resize_records_what_else_was_changed_by_hand() {
     let scene = Scene::new(&sized("<<8|16>>\n            VolumeType: <<gp2|gp3>>"));
     scene.modify_by_hand(&[("Size", "12"), ("VolumeType", "gp3")]);
-    scene.edits("resize --size +4");
+    scene.edits("resize --size 16");
 }
 
 #[test]

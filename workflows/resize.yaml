@@ -49,6 +49,7 @@ steps:
       - { on: bucket, when: bucket, actions: [s3:ListBucket] }
       - { on: upload, when: bucket, actions: [s3:PutObject, s3:GetObject, s3:DeleteObject] }
       - { on: any, when: nested, actions: [s3:GetObject] }
+      - { on: family, when: nested, actions: [cloudformation:GetStackPolicy] }
       - on: any
         when: wizard
         actions: [cloudformation:DescribeStacks, cloudformation:ListStacks, s3:ListAllMyBuckets, s3:ListBucket]
@@ -84,6 +85,7 @@ steps:
       - on: stack
         when: stack
         actions: [cloudformation:ExecuteChangeSet, cloudformation:UpdateStack, cloudformation:SetStackPolicy]
+      - { on: family, when: nested, actions: [cloudformation:SetStackPolicy] }
       - { on: family, when: nested, by_cloudformation: true, actions: [cloudformation:UpdateStack] }
   trial:
     title: Try the import

@@ -258,6 +258,7 @@ impl Aws {
     }
 
     /// An update under `policy` instead of the stack's own, for this update alone.
+    /// It is not sent again when throttled: by then someone else may have deployed, and it would undo that.
     pub async fn update_under_policy(
         &self,
         submission: &Submission,
@@ -277,7 +278,7 @@ impl Aws {
             .set_role_arn(submission.settings.role.clone())
             .set_notification_arns(submission.settings.topics.clone());
         let send = async |tags: Option<Vec<types::Tag>>| {
-            self.call("cloudformation:UpdateStack", effect, || request.clone().set_tags(tags.clone()).send()).await
+            self.call_once("cloudformation:UpdateStack", effect, || request.clone().set_tags(tags.clone()).send()).await
         };
         self.with_tags(submission, send).await.map(drop)
     }

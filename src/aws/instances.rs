@@ -56,6 +56,8 @@ pub struct Interface {
 /// What an AMI or a launch template gives to an instance.
 #[derive(Clone, Debug, Default)]
 pub struct LaunchSource {
+    /// The number of a launch template's version.
+    pub version: Option<i64>,
     pub image_id: Option<String>,
     /// By device name.
     pub disks: BTreeMap<DeviceName, InheritedDisk>,
@@ -182,6 +184,7 @@ impl Aws {
             Some(inherited(mapping.device_name(), ebs.volume_size(), ebs.volume_type()))
         };
         Ok(image.map(|image| LaunchSource {
+            version: None,
             user_data: None,
             image_id: Some(id.to_owned()),
             disks: image.block_device_mappings().iter().filter_map(disk).collect(),
@@ -192,12 +195,14 @@ impl Aws {
     pub async fn launch_template(&self, id: &str, version: &str) -> AwsResult<LaunchSource> {
         let send = || self.ec2.describe_launch_template_versions().launch_template_id(id).versions(version).send();
         let reply = self.read("ec2:DescribeLaunchTemplateVersions", send).await?;
-        let data = reply.launch_template_versions().first().and_then(|version| version.launch_template_data());
+        let found = reply.launch_template_versions().first();
+        let data = found.and_then(|version| version.launch_template_data());
         let disk = |mapping: &types::LaunchTemplateBlockDeviceMapping| {
             let ebs = mapping.ebs()?;
             Some(inherited(mapping.device_name(), ebs.volume_size(), ebs.volume_type()))
         };
         Ok(data.map_or_else(LaunchSource::default, |data| LaunchSource {
+            version: found.and_then(|version| version.version_number()),
             image_id: non_empty(data.image_id()),
             disks: data.block_device_mappings().iter().filter_map(disk).collect(),
             settings: launch_settings(data),

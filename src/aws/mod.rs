@@ -40,7 +40,7 @@ use crate::clock::{Clock, Interrupt, Pace, UsualTimes, Wait, Work};
 
 pub type AwsResult<T> = Result<T, AwsError>;
 
-const THROTTLE_RETRIES: u32 = 10;
+pub const THROTTLE_RETRIES: u32 = 10;
 const CONNECTION_RETRIES: u32 = 4;
 const LONGEST_REQUEST: Duration = Duration::from_secs(60);
 
@@ -221,21 +221,7 @@ impl Aws {
     ) -> AwsResult<T> {
         let mut attempt = 0;
         loop {
-            if let Some(pace) = &self.pace {
-                pace.take_turn().await;
-            }
-            if self.interrupt.is_requested() && effect == Effect::Irreversible {
-                return Err(AwsError::withheld(action));
-            }
-            let reply = Box::pin(send()).await;
-            let request_id = reply.as_ref().map_or_else(RequestId::request_id, RequestId::request_id);
-            let request_id = request_id.unwrap_or("none").to_owned();
-            let reply = reply.map_err(|error| AwsError::new(action, &error));
-            let outcome = reply.as_ref().map_or_else(|error| error.code.as_str(), |_| "ok");
-            tracing::info!("{action}: {outcome} (request id {request_id})");
-            if let Some(pace) = &self.pace {
-                pace.adapt(reply.as_ref().is_err_and(|error| error.kind == ErrorKind::Throttled));
-            }
+            let reply = self.call_once(action, effect, &send).await;
             let retries = match reply.as_ref().map_err(|error| error.kind) {
                 Err(ErrorKind::Throttled) => THROTTLE_RETRIES,
                 Err(ErrorKind::NoAnswer) if effect == Effect::None => CONNECTION_RETRIES,
@@ -247,6 +233,30 @@ impl Aws {
             self.clock.back_off(attempt).await;
             attempt += 1;
         }
+    }
+
+    async fn call_once<T: RequestId, E: ServiceError, F: Future<Output = Result<T, SdkError<E>>>>(
+        &self,
+        action: &'static str,
+        effect: Effect,
+        send: impl Fn() -> F,
+    ) -> AwsResult<T> {
+        if let Some(pace) = &self.pace {
+            pace.take_turn().await;
+        }
+        if self.interrupt.is_requested() && effect == Effect::Irreversible {
+            return Err(AwsError::withheld(action));
+        }
+        let reply = Box::pin(send()).await;
+        let request_id = reply.as_ref().map_or_else(RequestId::request_id, RequestId::request_id);
+        let request_id = request_id.unwrap_or("none").to_owned();
+        let reply = reply.map_err(|error| AwsError::new(action, &error));
+        let outcome = reply.as_ref().map_or_else(|error| error.code.as_str(), |_| "ok");
+        tracing::info!("{action}: {outcome} (request id {request_id})");
+        if let Some(pace) = &self.pace {
+            pace.adapt(reply.as_ref().is_err_and(|error| error.kind == ErrorKind::Throttled));
+        }
+        reply
     }
 }
 

@@ -1,5 +1,7 @@
 //! S3, for templates that are too large to send inline.
 
+use std::cell::RefCell;
+
 use aws_sdk_s3::primitives::ByteStream;
 use aws_sdk_s3::types::ServerSideEncryption;
 use schemars::JsonSchema;
@@ -83,9 +85,25 @@ impl Aws {
         self.read("s3:DeleteObject", send).await.map(drop)
     }
 
+    /// The bucket may be in another region. The SDK does not follow S3's redirect to that region.
     pub async fn object_text(&self, bucket: &str, key: &str) -> AwsResult<String> {
         let action = "s3:GetObject";
-        let reply = self.read(action, || self.s3.get_object().bucket(bucket).key(key).send()).await?;
+        let bucket_region = RefCell::new(None);
+        let get = async |aws: &Self| {
+            let reply = aws.s3.get_object().bucket(bucket).key(key).send().await;
+            let response = reply.as_ref().err().and_then(|error| error.raw_response());
+            bucket_region
+                .replace(non_empty(response.and_then(|response| response.headers().get("x-amz-bucket-region"))));
+            reply
+        };
+        let reply = self.read(action, || get(self)).await;
+        let reply = match bucket_region.take() {
+            Some(region) if region != self.region => {
+                let there = self.in_region(&region);
+                there.read(action, || get(&there)).await?
+            }
+            _ => reply?,
+        };
         let body = reply.body.collect().await.map_err(|error| AwsError {
             action,
             kind: ErrorKind::NoAnswer,

@@ -32,6 +32,7 @@ pub struct Stack {
     pub rollback_alarms: Vec<String>,
     pub monitoring_minutes: i32,
     pub created: Option<DateTime<Utc>>,
+
     pub updated: Option<DateTime<Utc>>,
 }
 

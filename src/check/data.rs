@@ -69,6 +69,16 @@ impl Wording<'_> {
         self.finding(Rule::VolumeDetached, Consequence::Detaches, id, property, message).details(causes)
     }
 
+    pub fn deleted_stacks(&mut self, id: &str, property: &Path) -> Finding {
+        let message = "It deletes stacks that it has deployed, with all that is in them.".to_owned();
+        let finding = if property.segments().is_empty() {
+            self.finding_at(Rule::DataRemoved, Consequence::Deletes, id, &path!["Resources"], message)
+        } else {
+            self.finding(Rule::DataRemoved, Consequence::Deletes, id, property, message)
+        };
+        finding.remedy("Keep those stacks in the template, or first take out of them what you need.")
+    }
+
     pub fn renewed_group(&mut self, id: &str, property: &Path) -> Finding {
         let (code, verdict) = (Rule::GroupInstancesReplaced, Consequence::Renews);
         if property.segments().is_empty() {

@@ -2,7 +2,7 @@
 
 use super::finding::{Consequence, Finding, Rule};
 use super::wording::Wording;
-use crate::diff::Departure;
+use crate::judge::Departure;
 use crate::schema::INSTANCE;
 use crate::template::{Path, construct_path, path};
 

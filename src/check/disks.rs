@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::finding::{Consequence, Finding, Rule};
 use super::wording::{Wording, describe, show};
-use crate::diff::{Difference, DiskEdit, is_modifiable};
 use crate::ebs::{MAPPING_KEYS, Settings};
+use crate::judge::{Difference, DiskEdit, is_modifiable};
 use crate::plan::property_override;
 use crate::problem::shell_word;
 use crate::template::symbol::known_text;

@@ -4,10 +4,9 @@ use serde_json::Value;
 
 use super::finding::{Consequence, Rule};
 use super::wording::Wording;
-use crate::diff::{all_mappings, position_of};
 use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS};
 use crate::inspect::Attached;
-use crate::plan::MARKER;
+use crate::judge::{all_mappings, position_of};
 use crate::template::symbol::known_text;
 use crate::template::{Path, path};
 
@@ -15,19 +14,6 @@ impl Wording<'_> {
     pub fn check_live(&mut self) {
         let Some(live) = self.live else { return };
         let survey = &live.deployed.survey;
-        if survey.resources.contains_key(MARKER) {
-            let message = "A cfn-inplace run is open, and an instance may be out of the stack.".to_owned();
-            let finding =
-                self.finding_at(Rule::RunOpen, Consequence::Replaces, &survey.stack.name, &path!["Resources"], message);
-            self.report(finding.commands([self.command("status", "")]));
-        }
-        for (name, key) in &self.new.ssm_keys {
-            if live.ssm.get(key).is_some_and(Option::is_none) {
-                let message = format!("The SSM parameter {key} does not exist.");
-                let place = path!["Parameters", name];
-                self.report(self.finding_at(Rule::MissingSsmParameter, Consequence::Fails, name, &place, message));
-            }
-        }
         for attached in survey.attached() {
             match survey.volume_resource(&attached.volume.id) {
                 Some(resource) => self.check_volume_resource(resource, &attached),

@@ -1,6 +1,6 @@
 //! What `check` reports.
 
-use crate::diff::Difference;
+use crate::judge::Difference;
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -77,7 +77,7 @@ pub enum Rule {
 /// What a deployment does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[schemars(rename = "Verdict2")]
+
 pub enum Consequence {
     Replaces,
     Terminates,
@@ -123,9 +123,6 @@ pub struct Finding {
     pub commands: Vec<String>,
     /// How not to meet this again.
     pub remedy: String,
-    /// The difference that it words, if it words one.
-    #[serde(skip)]
-    pub difference: Option<Difference>,
 }
 
 /// Which of several comparisons something comes from.
@@ -170,7 +167,7 @@ impl Rule {
             }
             Self::InstanceRenamed | Self::DataRenamed => {
                 "Keep the logical id. Or rename it with stack refactoring, `aws cloudformation create-stack-refactor`, \
-                 before you deploy any other edit."
+                 before you deploy any other edit. That refuses a stack which has a policy, as a locked one does."
             }
             Self::TypeChanged => "Give the new resource a logical id of its own.",
             Self::NamedDocument => "Add `UpdateMethod: NewVersion`, and have its consumers use the latest version.",
@@ -215,6 +212,11 @@ impl Consequence {
 impl Finding {
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
+    }
+
+    /// `BlockDeviceMappings` of `BlockDeviceMappings[0].Ebs`.
+    pub fn top_property(&self) -> Option<&str> {
+        self.property.as_deref()?.split(['.', '[']).next()
     }
 
     pub fn detail(self, detail: impl Into<String>) -> Self {

@@ -2,7 +2,7 @@
 
 use super::finding::{Consequence, Finding, Rule};
 use super::wording::Wording;
-use crate::diff::Deployment;
+use crate::judge::Deployment;
 use crate::plan::{image_from_ssm, machine_image};
 use crate::schema::INSTANCE;
 use crate::template::{Path, path};

@@ -2,7 +2,7 @@
 
 use super::finding::{Consequence, Finding, Rule};
 use super::wording::{Wording, show};
-use crate::diff::Replacement;
+use crate::judge::Replacement;
 use crate::problem::shell_word;
 use crate::schema::architecture;
 use crate::template::intrinsic::items;

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::finding::{Consequence, Rule};
-use super::subject::Live;
+use super::finding::{Consequence, Finding, Rule};
 use super::wording::Wording;
 use crate::aws::Instance;
-use crate::diff::ResourceAction;
-use crate::plan::MARKER;
+use crate::inspect::{Live, MARKER};
+use crate::judge::ResourceAction;
 use crate::schema::INSTANCE;
 use crate::template::symbol::known_text;
 use crate::template::{path, references};
@@ -16,21 +15,10 @@ impl Wording<'_> {
     pub fn check_live_instances(&mut self) {
         let Some(live) = self.live else { return };
         let survey = &live.deployed.survey;
-        let is_running = |id: &String| self.diff.instance(id).is_some_and(|instance| instance.state == "running");
-        let mut read = BTreeSet::new();
-        if !self.old.ids_of(INSTANCE).all(is_running) {
-            read.extend(references(self.new.root()).into_iter().filter_map(|it| Some((it.target, it.attribute?))));
-        }
-        for (id, resource) in survey.resources.iter().filter(|(_, resource)| resource.kind == INSTANCE) {
+        for (id, _) in survey.resources.iter().filter(|(_, resource)| resource.kind == INSTANCE) {
             match self.diff.instance(id) {
-                Some(instance) => {
-                    self.check_create_only(id, instance);
-                    if !instance.attributes.contains_key("PublicIp") && read.contains(&(id.clone(), "PublicIp".into()))
-                    {
-                        self.report_stopped(id, instance);
-                    }
-                }
-                None => self.report_terminated(id, &resource.physical_id, read.iter().any(|(target, _)| target == id)),
+                Some(instance) => self.check_create_only(id, instance),
+                None => self.note_terminated(id),
             }
         }
         // While a run is open, its own finding says that an instance may be outside.
@@ -39,26 +27,35 @@ impl Wording<'_> {
         }
     }
 
-    fn report_stopped(&mut self, id: &str, instance: &Instance) {
-        let message = format!("{} is {}, so it has no PublicIp for the template to read.", instance.id, instance.state);
-        self.report(self.finding_about(Rule::InstanceNotRunning, Consequence::Fails, id, message));
+    fn physical_id(&self, id: &str) -> &str {
+        self.diff.survey.and_then(|survey| survey.resources.get(id)).map_or("", |resource| &resource.physical_id)
     }
 
-    fn report_terminated(&mut self, id: &str, physical_id: &str, is_read: bool) {
+    pub fn stopped(&self, id: &str) -> Finding {
+        let state = self.diff.instance(id).map_or("stopped", |instance| &instance.state);
+        let message = format!("{} is {state}, so it has no PublicIp for the template to read.", self.physical_id(id));
+        self.finding_about(Rule::InstanceNotRunning, Consequence::Fails, id, message)
+    }
+
+    pub fn terminated(&self, id: &str, consequence: Consequence) -> Finding {
+        let message = format!("{} is terminated, and the stack still lists it.", self.physical_id(id));
+        self.finding_about(Rule::InstanceNotRunning, consequence, id, message)
+            .detail("An update fails if it changes the instance or reads one of its attributes.")
+            .remedy(&format!("Remove {id} from the template, or give it a new logical id to launch another."))
+    }
+
+    /// For a terminated instance that is no obstacle.
+    fn note_terminated(&mut self, id: &str) {
         let action = self.diff.changes.iter().find(|change| change.resource == id).map(|change| change.action);
+        let is_reported = |finding: &Finding| finding.resource == id && finding.code == Rule::InstanceNotRunning;
         if matches!(action, Some(ResourceAction::Replace | ResourceAction::Remove)) {
-            let note = format!("{physical_id} is terminated already, so it has nothing left to lose.");
-            let own = self.checked.findings.iter_mut().filter(|finding| finding.resource == id);
-            return own.for_each(|finding| finding.details.push(note.clone()));
+            let note = format!("{} is terminated already, so it has nothing left to lose.", self.physical_id(id));
+            for finding in self.checked.findings.iter_mut().filter(|finding| finding.resource == id) {
+                finding.details.push(note.clone());
+            }
+        } else if !self.checked.findings.iter().any(is_reported) {
+            self.report(self.terminated(id, Consequence::Differs));
         }
-        let verdict = if action.is_some() || is_read { Consequence::Fails } else { Consequence::Differs };
-        let message = format!("{physical_id} is terminated, and the stack still lists it.");
-        let finding = self.finding_about(Rule::InstanceNotRunning, verdict, id, message);
-        self.report(
-            finding
-                .detail("An update fails if it changes the instance or reads one of its attributes.")
-                .remedy(&format!("Remove {id} from the template, or give it a new logical id to launch another.")),
-        );
     }
 
     /// An import takes the template's word for these, and so does every update after it.

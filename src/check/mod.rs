@@ -1,6 +1,6 @@
-//! Pure: findings, worded from the comparison of two templates.
+//! Pure: findings, worded from what the judge has found. Nothing is decided from them.
 
-mod account;
+mod changes;
 mod compare;
 mod data;
 mod departures;
@@ -12,17 +12,15 @@ mod images;
 mod instance;
 mod launch;
 mod live_instances;
-mod nested;
 mod obstacles;
 mod report;
-mod subject;
+mod rest;
 #[cfg(test)]
 mod tests;
 mod wording;
 
-pub use account::{Change, Judgement};
-pub use compare::{check, macros};
+pub use changes::{Change, Judgement};
+pub use compare::check;
 pub use finding::{Consequence, Finding, Origin, Rule, Severity};
-pub use nested::{Nesting, Passing};
-pub use report::{CheckReport, Fix, Unreadable};
-pub use subject::{Baseline, Checked, Child, Earlier, Live, Subject};
+pub use report::{CheckReport, Checked, Fix, Unreadable};
+pub use rest::Rest;

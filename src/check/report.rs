@@ -1,13 +1,35 @@
 //! The findings of one command, over any number of stacks.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::account::Change;
-use super::finding::{Finding, Rule};
-use super::subject::Checked;
+use super::changes::Change;
+use super::finding::{Finding, Origin, Rule};
 use crate::problem::Problem;
+use crate::template::{Edit, Path};
 use crate::text::push_new;
+
+/// What the check of one family has found.
+#[derive(Default)]
+pub struct Checked {
+    pub findings: Vec<Finding>,
+    pub changes: Vec<Change>,
+    /// What could not be looked at.
+    pub notes: Vec<String>,
+    /// The lasting remedies that are plain edits.
+    pub fixes: Vec<(Rule, Edit)>,
+    /// Each `ImageId` that must stop following SSM, with the AMI that its instance has.
+    pub pins: BTreeMap<Path, String>,
+}
+
+impl Checked {
+    pub fn origins(&mut self) -> impl Iterator<Item = &mut Origin> {
+        let of_findings = self.findings.iter_mut().map(|finding| &mut finding.origin);
+        of_findings.chain(self.changes.iter_mut().map(|change| &mut change.origin))
+    }
+}
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct CheckReport {

@@ -1,8 +1,7 @@
 use super::compare::check;
 use super::finding::Finding;
-use super::subject::{Baseline, Earlier, Subject};
-use crate::diff::Input;
-use crate::diff::tests::TEMPLATE;
+use crate::inspect::{Baseline, Earlier, Input, Subject};
+use crate::judge::tests::TEMPLATE;
 use crate::template::Template;
 
 fn findings(edits: &[(&str, &str)]) -> Vec<Finding> {

@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::finding::{Consequence, Finding, Origin, Rule};
-use super::subject::{Baseline, Checked, Live, Subject};
-use crate::diff::{Assumption, Comparison, Deployment, Difference, Fate, Kind, WrittenEdits};
+use super::report::Checked;
+use crate::inspect::{Baseline, Live, Subject};
+use crate::judge::{Assumption, Comparison, Deployment, Difference, Fate, Kind, WrittenEdits};
 use crate::plan::{has_owner, is_synthesized, new_values};
 use crate::problem::shell_word;
 use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
 use crate::template::symbol::{Text, is_known, is_known_text};
 use crate::template::{Path, dynamic_references, parameters_behind, path};
+use crate::text::listed;
 
 /// Their values may be long, or secret.
 const UNSHOWN: [&str; 4] = ["AdditionalInfo", "Attachments", "Content", "UserData"];
@@ -42,7 +44,7 @@ impl<'a> Wording<'a> {
             this.checked.findings.extend(finding);
         }
         if this.diff.assumption != Assumption::Doubting {
-            this.check_replacements();
+            this.check_obstacles();
         }
         this.check_images();
         this.check_launch_settings();
@@ -74,6 +76,10 @@ impl<'a> Wording<'a> {
             Kind::DataMayBeReplaced => self
                 .replaced_data(id, property)
                 .uncertain("AWS's schema says only that this property replaces the resource for some values."),
+            Kind::SecretRegenerated => self
+                .change(Rule::DataReplaced, Consequence::Replaces, id, property)
+                .detail("The secret gets a new random value, and whatever has the old one is locked out."),
+            Kind::StacksDeleted => self.deleted_stacks(id, property),
             Kind::FixedInVolume => self
                 .change(Rule::VolumeUpdateFails, Consequence::Fails, id, property)
                 .detail("No update can change this property of a volume."),
@@ -85,7 +91,7 @@ impl<'a> Wording<'a> {
         };
         let is_of_a_disk = property.key(0) == Some(BLOCK_DEVICE_MAPPINGS);
         let caveat = is_of_a_disk.then(|| "The change set says only `Replacement: Conditional`.".to_owned());
-        Some(Finding { difference: Some(difference.clone()), ..finding.details(caveat) })
+        Some(finding.details(caveat))
     }
 
     fn accepted_apply(&self) -> Option<String> {
@@ -122,7 +128,6 @@ impl<'a> Wording<'a> {
             details: Vec::new(),
             commands: Vec::new(),
             remedy: code.remedy().to_owned(),
-            difference: None,
         }
     }
 
@@ -153,6 +158,7 @@ impl<'a> Wording<'a> {
         causes.extend(self.diff.fates_behind(id, property).into_iter().map(|(target, fate)| match fate {
             Fate::Replaced(cause) => format!("{target} is replaced, since its {cause} changes."),
             Fate::Versioned(cause) => format!("{target} gets a new version, since its {cause} changes."),
+            Fate::Updated { changed, .. } => format!("{target} is updated, since its {} changes.", listed(&changed)),
             Fate::Rerun(cause) => format!("{target} may come out different, since its {cause} changes."),
             Fate::Restarted(cause) => {
                 format!("{target} is restarted, since its {cause} changes, and gets another public address.")
@@ -163,10 +169,22 @@ impl<'a> Wording<'a> {
         causes.extend(neighbours.map(|id| format!("The public address of {id} has moved since the last deployment.")));
         let moved = self.diff.moved_behind(id, property);
         causes.extend(moved.iter().map(|key| format!("The SSM parameter {key} has moved since the last deployment.")));
+        for name in self.diff.outputs_behind(id, property).into_iter().flatten().map(|output| output.name()) {
+            if self.diff.has_new_value(&name) {
+                causes.insert(format!("It reads {name}, which has moved."));
+            } else if self.diff.assumption == Assumption::Doubting {
+                causes.extend(self.new.unsure.get(&name).cloned());
+            }
+        }
         let (new, expression) = (self.new, self.diff.expression(id, property));
         let parameters = parameters_behind(new.root(), expression);
         if self.diff.assumption == Assumption::Doubting {
             let from_ssm = dynamic_references(expression).into_iter().map(|found| found.name);
+            if !expression.to_string().is_ascii() && new.has_lost_characters && !new.verified_user_data.contains(id) {
+                causes.insert(
+                    "AWS returns text outside ASCII as `?`, so the deployed text cannot be compared.".to_owned(),
+                );
+            }
             causes.extend(parameters.iter().cloned().chain(from_ssm).filter_map(|name| new.unsure.get(&name).cloned()));
         }
         let has_only_moved = |name: &String| new.ssm_keys.get(name).is_some_and(|key| moved.contains(key));

@@ -11,7 +11,7 @@ const GROUPS: &[(&str, &[(&str, &str)])] = &[
             ("grow-filesystem", "Grow the file system on a volume that has grown"),
             ("add-volume", "Add a disk to an instance"),
             ("security-groups", "Change the security groups of a network interface"),
-            ("sync", "Write what was changed by hand into the template"),
+            ("sync", "Bring your source up to the stack, and the stack up to its volumes"),
         ],
     ),
     (

@@ -7,6 +7,7 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
+use super::gaps::unless_refused;
 use super::original::{mismatch, original};
 use super::survey::Survey;
 use super::{Gaps, each};
@@ -18,6 +19,7 @@ use crate::template::{
     references,
 };
 
+pub const MARKER: &str = "CfnInplaceMarker";
 const LISTED_DIFFERENCES: usize = 8;
 /// A held AMI alone is no change, so a nested stack would not store it, and would disagree with its `TemplateURL`.
 /// `deploy` therefore adds this output.
@@ -67,7 +69,34 @@ impl Deployed {
             ssm: BTreeMap::new(),
         };
         deployed.ssm = read_ssm(aws, deployed.ssm_names(), gaps).await?;
+        deployed.date_unchanged_values(aws).await?;
         Ok(deployed)
+    }
+
+    /// A value that was put again as it was has not moved, so it gets the time of the version that was deployed.
+    async fn date_unchanged_values(&mut self, aws: &Aws) -> Result<()> {
+        const MOST_VERSIONS: usize = 10;
+        let deployed_at = self.deployed_at();
+        let floating = self.floating().into_iter().filter_map(|site| site.text);
+        for name in BTreeSet::from_iter(floating.flat_map(|text| floating_names(&text))) {
+            let Some(Some(now)) = self.ssm.get_mut(&name) else { continue };
+            if now.modified <= deployed_at {
+                continue;
+            }
+            for version in (1..now.version).rev().take(MOST_VERSIONS) {
+                let Some(earlier) = unless_refused(aws.ssm_parameter(&format!("{name}:{version}")).await)?.flatten()
+                else {
+                    break;
+                };
+                if earlier.modified.is_some() && earlier.modified <= deployed_at {
+                    if earlier.value == now.value {
+                        now.modified = earlier.modified;
+                    }
+                    break;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn ssm_names(&self) -> BTreeSet<String> {
@@ -84,10 +113,6 @@ impl Deployed {
 
     pub fn root(&self) -> &Value {
         self.template.value()
-    }
-
-    pub fn holds_images(&self) -> bool {
-        self.root()["Outputs"].get(HELD_OUTPUT).is_some()
     }
 
     /// The template as written, with its loops written out, and as processed: each can show a reference.

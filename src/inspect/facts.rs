@@ -31,8 +31,6 @@ pub struct Facts {
     pub importers: BTreeMap<String, Vec<String>>,
     /// The AMI in the latest version of each of the stack's launch templates.
     pub launch_images: BTreeMap<String, String>,
-    /// Nested stacks, at every depth.
-    pub children: Vec<Child>,
     pub parent: Option<Deployed>,
     pub siblings: Siblings,
     /// The state of each rollback alarm that exists, by name. `None` if they could not be read.
@@ -55,15 +53,6 @@ pub struct InstanceFacts {
     pub user_data_drifted: Option<bool>,
     /// For each property that interrupts and whose value only CloudFormation knows, whether it sees drift there.
     pub opaque_drift: Vec<(&'static str, Option<bool>)>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Child {
-    pub deployed: Deployed,
-    /// Whether its `TemplateURL` now holds another template, if that could be read.
-    pub template_changed: Option<bool>,
-    /// The parameters for which its parent would pass another value than it has, as after a run on the child alone.
-    pub other_values: Vec<String>,
 }
 
 impl Facts {
@@ -92,11 +81,10 @@ impl Facts {
         let instances = each(asked.map(async |(logical_id, instance)| {
             anyhow::Ok((logical_id.clone(), instance_facts(aws, &deployed, logical_id, instance, &gaps).await?))
         }));
-        let (instances, importers, launch_images, children, parent, siblings, alarms) = tokio::try_join!(
+        let (instances, importers, launch_images, parent, siblings, alarms) = tokio::try_join!(
             instances,
             importers(aws, &deployed, &gaps),
             launch_images(aws, &deployed, &gaps),
-            nested_stacks(aws, &deployed.survey, &deployed.template, &gaps),
             parent(aws, &deployed),
             search.read(aws, &deployed.survey, deployed.root(), &gaps),
             alarms(aws, &deployed, &gaps),
@@ -110,7 +98,6 @@ impl Facts {
             policy,
             importers,
             launch_images,
-            children,
             parent,
             siblings,
             alarms,
@@ -201,51 +188,6 @@ async fn launch_images(aws: &Aws, deployed: &Deployed, gaps: &Gaps) -> Result<BT
         images.extend(latest.and_then(|latest| latest.image_id).map(|image| (logical_id.clone(), image)));
     }
     Ok(images)
-}
-
-/// The stacks nested in the one that has this template, at every depth.
-pub async fn nested_stacks(aws: &Aws, parent: &Survey, template: &Template, gaps: &Gaps) -> Result<Vec<Child>> {
-    let (mut all, scope) = (Vec::new(), parent.scope(template.value()));
-    for (logical_id, resource) in parent.resources.iter().filter(|(_, found)| found.kind == NESTED_STACK) {
-        let deployed = related(aws, parent, &resource.physical_id, gaps).await?;
-        let url = template.get(&path!["Resources", logical_id, "Properties", "TemplateURL"]);
-        let url = url.and_then(|url| scope.text(template.value(), url));
-        let mut template_changed = None;
-        if let Some((bucket, key)) = url.as_deref().and_then(parse_s3_url) {
-            let now = unless_refused(aws.object_text(&bucket, &key).await)?;
-            template_changed =
-                now.map(|now| !same_template(deployed.template.text(), now.trim_start_matches('\u{feff}')));
-        }
-        all.extend(Box::pin(nested_stacks(aws, &deployed.survey, &deployed.template, gaps)).await?);
-        let passed = &template.value()["Resources"][logical_id]["Properties"];
-        let other_values = other_values(&deployed, &scope.partial(template.value(), passed));
-        all.push(Child { deployed, template_changed, other_values });
-    }
-    Ok(all)
-}
-
-/// `properties` are those of the child's resource in its parent, as far as they are known.
-fn other_values(child: &Deployed, properties: &Value) -> Vec<String> {
-    // CloudFormation does not store a value that changes nothing.
-    let matters = |name: &String, passed: String| {
-        let mut scope = child.scope.clone();
-        scope.parameters.insert(name.clone(), passed);
-        scope.in_effect(child.root()) != child.scope.in_effect(child.root())
-    };
-    let differs = |name: &String, now: &String| {
-        let declared = &child.root()["Parameters"][name];
-        let passed = match &properties["Parameters"][name] {
-            Value::Null if as_call(&properties["Parameters"]).is_none() && !properties["Parameters"].is_string() => {
-                default_of(declared)
-            }
-            value => scalar_text(value).filter(|text| is_known_text(text) && !text.contains("{{resolve:")),
-        };
-        !is_secret(declared)
-            && passed.is_some_and(|passed| ascii_only(&passed) != ascii_only(now) && matters(name, passed))
-    };
-    let is_of_a_template_file = properties.get("TemplateURL").is_some();
-    let parameters = child.survey.stack.parameters.iter().filter(|_| is_of_a_template_file);
-    parameters.filter(|(name, now)| differs(name, now)).map(|(name, _)| name.clone()).collect()
 }
 
 /// It only improves the advice, so a parent that cannot be read is no error.

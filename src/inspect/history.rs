@@ -14,8 +14,8 @@ const MOST_OPERATIONS: usize = 500;
 
 #[derive(Default)]
 pub struct RunHistory {
-    /// By logical id, the properties that each run found.
-    found_by_runs: BTreeMap<String, Vec<Value>>,
+    /// By logical id, the properties before and after each run.
+    changed_by_runs: BTreeMap<String, Vec<[Value; 2]>>,
     /// The resources for which a run may be missing from that.
     uncertain: BTreeSet<String>,
     /// Whether the events were read back to the stack's creation.
@@ -33,20 +33,25 @@ impl RunHistory {
             let ends = operation.events.iter().filter(|event| !event.is_stack && !event.status.starts_with("DELETE"));
             let last_events = BTreeMap::from_iter(ends.map(|event| (&event.logical_id, event)));
             for (logical_id, event) in last_events {
-                let properties = event.properties.as_ref().and_then(|text| serde_json::from_str(text).ok());
-                match latest.insert(logical_id, properties) {
-                    _ if !makes_a_runs_changes(operation) => {}
-                    Some(Some(before)) => history.found_by_runs.entry(logical_id.clone()).or_default().push(before),
-                    _ => drop(history.uncertain.insert(logical_id.clone())),
+                let after: Option<Value> = event.properties.as_ref().and_then(|text| serde_json::from_str(text).ok());
+                let before = latest.insert(logical_id, after.clone()).flatten();
+                if !makes_a_runs_changes(operation) {
+                    continue;
+                }
+                match before.zip(after) {
+                    Some(both) => history.changed_by_runs.entry(logical_id.clone()).or_default().push(both.into()),
+                    None => drop(history.uncertain.insert(logical_id.clone())),
                 }
             }
         }
         Ok(history)
     }
 
-    /// Whether a run found the resource with properties that pass `test`. `None` if the events cannot tell.
+    /// Whether a run found the resource with properties that pass `test`, and left it with others. `None` if the events
+    /// cannot tell.
     pub fn has_had(&self, logical_id: &str, test: impl Fn(&Value) -> bool) -> Option<bool> {
-        if self.found_by_runs.get(logical_id).is_some_and(|all| all.iter().any(test)) {
+        let mut runs = self.changed_by_runs.get(logical_id).into_iter().flatten();
+        if runs.any(|[before, after]| test(before) && !test(after)) {
             return Some(true);
         }
         let is_certain = self.is_whole && !self.uncertain.contains(logical_id);

@@ -3,6 +3,7 @@
 mod account_stacks;
 mod deployed;
 mod facts;
+mod family;
 mod floating;
 mod gaps;
 mod history;
@@ -16,8 +17,12 @@ mod tests;
 mod user_data;
 
 pub use account_stacks::AccountStacks;
-pub use deployed::{Deployed, HELD_OUTPUT, SsmParameters, check_is_source, read_ssm};
-pub use facts::{Child, Facts, InstanceFacts, nested_stacks};
+pub use deployed::{Deployed, HELD_OUTPUT, MARKER, SsmParameters, check_is_source, read_ssm};
+pub use facts::{Facts, InstanceFacts};
+pub use family::{
+    Baseline, Child, Earlier, FamilyReader, Input, Lineage, Live, Lookahead, Nesting, OutputNow, Passing, Subject,
+    Values, descend, full_name, input_of, local_file, read_input, unreadable,
+};
 pub use floating::{Floating, Spelling};
 use futures_util::{StreamExt, TryStreamExt, stream};
 pub use gaps::{Gaps, unless_refused, unless_refused_or_down};
@@ -27,7 +32,7 @@ pub use original::{ascii_only_value, mismatch, same_template, with_characters_fr
 pub use settings::LiveSettings;
 pub use siblings::{AccountSearch, RegionStacks, Sibling, SiblingSearch, Siblings, is_a_revision};
 pub use survey::{Attached, Survey, existing_stack, find_stack};
-pub use user_data::{has_moving_user_data, stated_user_data};
+pub use user_data::{has_moving_user_data, stated_user_data, user_data_property};
 
 const CONCURRENT_READS: usize = 6;
 

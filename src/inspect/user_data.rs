@@ -5,9 +5,10 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::deployed::Deployed;
+use crate::schema::{LAUNCH_TEMPLATE, kind};
 use crate::template::intrinsic::as_call;
 use crate::template::symbol::Text;
-use crate::template::{Scope, floating_names, path, references};
+use crate::template::{Path, Scope, floating_names, path, references};
 
 impl Deployed {
     pub fn has_moving_user_data(&self, logical_id: &str) -> bool {
@@ -24,7 +25,8 @@ pub fn has_moving_user_data(root: &Value, scope: &Scope, logical_id: &str) -> bo
 
 /// The decoded text, with its dynamic references as written and a symbol for each unknown part. Empty if there is none.
 pub fn stated_user_data(root: &Value, scope: &Scope, logical_id: &str) -> Option<String> {
-    let place = path!["Resources", logical_id, "Properties", "UserData"];
+    let place = path!["Resources", logical_id, "Properties"]
+        .extended(&user_data_property(kind(&root["Resources"][logical_id])));
     let Some(written) = scope.follow(root, &place).ok()?.find(root) else { return Some(String::new()) };
     match (scope.eval(root, written), as_call(written)) {
         (Some(Value::Null), _) => Some(String::new()),
@@ -38,4 +40,9 @@ pub fn stated_user_data(root: &Value, scope: &Scope, logical_id: &str) -> Option
         }
         (None, _) => None,
     }
+}
+
+/// Where an instance or a launch template has its UserData, within its properties.
+pub fn user_data_property(kind: &str) -> Path {
+    if kind == LAUNCH_TEMPLATE { path!["LaunchTemplateData", "UserData"] } else { path!["UserData"] }
 }

@@ -3,6 +3,7 @@
 mod catch_up;
 mod cdk;
 mod checks;
+mod deploying;
 mod mappings;
 mod merged_edits;
 mod model;
@@ -12,32 +13,33 @@ mod scoped;
 mod stages;
 mod workflows;
 
-pub use catch_up::{CatchUp, SourceFiles, SourceValues, catch_up};
+pub use catch_up::{CatchUp, Confirmation, SourceFiles, SourceValues, catch_up};
 pub use cdk::{CdkCode, cdk_code, is_synthesized, machine_image, property_override};
 pub use checks::{
-    Drift, Revision, SKIPPING_NESTED, check_children_again, check_counts, check_is_at_rest, check_recovered_plan,
-    check_secrets, check_status, check_template, checked_affected, has_owner, has_room_for_trial, open_run,
-    regenerating_owner, resources_to_skip, user_data_matches, warn_of_mbr,
+    Drift, Revision, SKIPPING_NESTED, check_counts, check_is_at_rest, check_parent_passes_only_here,
+    check_recovered_plan, check_secrets, check_status, check_template, checked_affected, has_owner, has_room_for_trial,
+    open_run, regenerating_owner, resources_to_skip, user_data_matches, warn_of_mbr,
 };
+pub use deploying::{ClearedStage, HeldImages, Judged, Policies, clear_stage, is_locked};
 pub use mappings::check_written_out;
 pub use merged_edits::merged_edits;
 pub use model::{
-    Action, Allowed, Baseline, Bucket, Change, DeletionChange, FollowedImage, GroupChange, Id, Impact,
-    InstanceBaseline, NewVolume, Options, Order, OtherStack, Plan, RecordedProperty, Remarks, Server, Sharing,
-    Snapshots, StackRef, Step, Update, VolumeChange, Workflow, Workload, fingerprints, followed_images, image_field,
-    image_from_ssm, ssm_key_at, without_secrets,
+    Action, Baseline, Bucket, Change, DeletionChange, FollowedImage, GroupChange, Id, Impact, InstanceBaseline,
+    NewVolume, Options, Order, OtherStack, Plan, RecordedProperty, Remarks, Server, Sharing, Snapshots, StackRef, Step,
+    Update, VolumeChange, Workflow, Workload, check_can_be_sent, fingerprints, followed_images, image_field,
+    image_from_ssm, key_of, ssm_key_at, without_secrets,
 };
 pub use placement::{Placement, entry_of};
 pub use policy::{DELETE, Guard, Guarded, Lock, MODIFY, Policy, REPLACE, WholeStack};
 pub use scoped::Scoped;
 pub use stages::{
-    AffectedResources, ClearedUpdate, ExpectedRows, Frozen, INLINE_LIMIT, INTERLOCK, LockLift, MARKER, Marker, Outcome,
+    AffectedResources, ClearedUpdate, ExpectedRows, Frozen, INLINE_LIMIT, INTERLOCK, Marker, Outcome, PolicyChange,
     Purpose, S3_LIMIT, Source, StackPolicy, Stage, StageEdits, StageGuards, Starts, TRIAL_ID, Write, attributes_used,
-    defused, edited, is_in_mappings, new_values,
+    defused, edited, is_in_mappings, new_values, other_differences,
 };
 pub use workflows::{
-    Consent, DeviceChoice, DiskRequest, Draft, GroupRequest, InPlacePart, Proposal, Selection, add_volume, apply,
-    check_modifications, choose_instances, choose_volumes, declared_size, describe_instance, describe_volume, group_id,
-    interface_at, pinning_edit, resize, retarget, security_groups, sync, volume_changes, volume_edits, volume_only,
-    with_version, without_repeats,
+    Consent, DeviceChoice, DiskRequest, Draft, EditReach, GroupRequest, InPlacePart, Proposal, Selection, add_volume,
+    apply, check_modifications, choose_instances, choose_volumes, declared_size, describe_instance, describe_volume,
+    group_id, interface_at, pinning_edit, reach_of_edits, resize, retarget, security_groups, sync, volume_changes,
+    volume_edits, volume_only, with_version, without_repeats,
 };

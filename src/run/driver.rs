@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::open_run::{Event, Run};
 use super::stack::{
-    follow, handle_concurrent_deployment, hold_lock, new_operations, put_locks_back, settle_policy, with_ssm_advice,
+    follow, handle_concurrent_deployment, hold_lock, new_operations, put_policies_back, settle_policy, with_ssm_advice,
 };
 use super::steps::{filesystem, import, modify, protect, release, restore, settle, snapshot, update, verify};
 use crate::aws::{AwsError, ErrorKind, explain};
@@ -36,14 +36,12 @@ pub async fn resume(run: &mut Run<'_>, how: Resumption) -> Result<()> {
     drive(run).await
 }
 
-/// Carries the run to its end, which `state` then tells, or up to an `update` that has not been cleared. After an
-/// error the run is still open.
+/// Carries the run to its end, which `state` then tells. After an error the run is still open.
 pub async fn drive(run: &mut Run<'_>) -> Result<()> {
     let mut unanswered = 0;
     while run.state.ending.is_none() {
         match advance(run).await {
-            Ok(ControlFlow::Break(())) => break,
-            Ok(ControlFlow::Continue(())) => unanswered = 0,
+            Ok(()) => unanswered = 0,
             Err(error) if unanswered < REPEATS && AwsError::kind_of(&error) == Some(ErrorKind::NoAnswer) => {
                 run.detail(format!("{error}; looking again"));
                 run.aws.clock.back_off(unanswered).await;
@@ -101,14 +99,12 @@ async fn adopt(run: &mut Run<'_>, step: Step) -> Result<()> {
     Ok(())
 }
 
-async fn advance(run: &mut Run<'_>) -> Result<ControlFlow<()>> {
+async fn advance(run: &mut Run<'_>) -> Result<()> {
     catch_up(run).await?;
     run.turn_round_if_asked()?;
-    let Some(step) = run.state.next_step() else { return end(run).await.map(ControlFlow::Continue) };
+    let Some(step) = run.state.next_step() else { return end(run).await };
     run.stop_if_asked()?;
-    if step == Step::Update && run.cleared.is_none() {
-        return Ok(ControlFlow::Break(()));
-    }
+
     run.events.report(Event::Started(step));
     match perform(run, step).await {
         Ok(()) if run.state.is_done(step) => run.events.report(Event::Finished),
@@ -116,7 +112,7 @@ async fn advance(run: &mut Run<'_>) -> Result<ControlFlow<()>> {
         Err(error) if step.is_undone_by(&error) => run.give_up(explain(&error))?,
         Err(error) => return Err(error),
     }
-    Ok(ControlFlow::Continue(()))
+    Ok(())
 }
 
 async fn end(run: &mut Run<'_>) -> Result<()> {
@@ -125,7 +121,7 @@ async fn end(run: &mut Run<'_>) -> Result<()> {
     }
     // A run that is undone before `protect` has no `restore` to take its lock off.
     settle_policy(run, &BTreeSet::new()).await?;
-    put_locks_back(run).await?;
+    put_policies_back(run).await?;
     run.close(None).await
 }
 

@@ -21,8 +21,8 @@ pub use open_run::{Context, Event, Observer, Run};
 pub use preflight::{bucket_candidates, preflight};
 pub use recover::{recover_run, steps_done};
 pub use stack::{
-    Clearance, check_accepted, check_can_be_sent, failed_update, harm_from_parameters, judge_update, key_of,
-    read_policy, submit, submit_template,
+    Clearance, check_accepted, failed_update, harm_from_parameters, judge_update, read_for_update, read_policy, submit,
+    submit_template,
 };
 pub use state::{Ending, LockStatus, Sources, State, is_run_id, new_run_id};
 pub use steps::filesystem::{grow_command, grow_filesystem, growth_failure, guest_disk, probe_filesystem};

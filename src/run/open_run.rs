@@ -10,7 +10,7 @@ use super::state::{Ending, Sources, State, new_run_id};
 use super::store::{Checkpoints, Store};
 use crate::aws::Aws;
 use crate::clock::{Interrupt, Wait};
-use crate::plan::{Change, ClearedUpdate, Outcome, Proposal, Stage, Step};
+use crate::plan::{Change, ClearedUpdate, Outcome, PolicyChange, Proposal, Stage, Step};
 use crate::problem::Problem;
 use crate::template::Template;
 use crate::text::push_new;
@@ -63,6 +63,8 @@ pub struct Run<'a> {
     pub cleared: Option<ClearedUpdate>,
     /// The `NoEcho` values for `update`, which only this process knows.
     pub secrets: BTreeMap<String, String>,
+    /// The stored policies that this process has set for the run's updates.
+    pub policies_in_force: Vec<PolicyChange>,
     /// Whether the run has turned round because the user asked it to stop. It then goes on until it is undone.
     has_turned_round: bool,
     pub state: State,
@@ -105,10 +107,19 @@ impl<'a> Run<'a> {
             early_preview: None,
             cleared: None,
             secrets: BTreeMap::new(),
+            policies_in_force: Vec::new(),
             has_turned_round: false,
             state,
             original,
         }
+    }
+
+    /// The `NoEcho` parameters of an update that is still to be sent, and whose values this process lacks.
+    pub fn missing_secrets(&self) -> Vec<String> {
+        let is_due =
+            !self.state.aborting && !self.state.is_done(Step::Update) && self.state.in_flight != Some(Step::Update);
+        let Some(update) = self.state.plan.update.as_ref().filter(|_| is_due) else { return Vec::new() };
+        update.secrets.iter().filter(|name| !self.secrets.contains_key(*name)).cloned().collect()
     }
 
     pub fn directory(&self) -> &std::path::Path {

@@ -7,12 +7,12 @@ use chrono::Utc;
 
 use super::changes::with_kind;
 use super::preview::{self, PREFLIGHT};
-use super::stack::{Gate, check_accepted};
+use super::stack::{Gate, check_accepted, judge_stage};
 use super::state::new_run_id;
 use super::steps::filesystem::probe_filesystems;
 use crate::aws::{Aws, ChangeSet, ErrorKind};
 use crate::inspect::{Gaps, each, unless_refused, unless_refused_or_down};
-use crate::plan::{Marker, Plan, Proposal, Stage, defused};
+use crate::plan::{Marker, Outcome, Plan, Proposal, Stage, defused};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
@@ -20,6 +20,8 @@ use crate::template::Template;
 /// operation is previewed too; a run does that itself, so it is only needed when something comes before it.
 pub async fn preflight(aws: &Aws, proposal: &mut Proposal, preview: bool) -> Result<()> {
     let gaps = Gaps::default();
+    let warnings = judge_first_stage(aws, proposal).await?;
+    proposal.plan.warnings.extend(warnings);
     let plan = &proposal.plan;
     if let Some(bucket) = &plan.options.bucket {
         check_bucket(aws, &bucket.name, &plan.stack.account).await?;
@@ -32,6 +34,23 @@ pub async fn preflight(aws: &Aws, proposal: &mut Proposal, preview: bool) -> Res
     proposal.plan.notes.extend(notes);
     proposal.plan.warnings.extend(gaps.into_warnings());
     Ok(())
+}
+
+/// Returns its warnings.
+async fn judge_first_stage(aws: &Aws, proposal: &Proposal) -> Result<Vec<String>> {
+    let Some((stage, outcome, template)) = first_stage_of(proposal)? else { return Ok(Vec::new()) };
+    let values = proposal.plan.stage_edits.parameter_values(stage, &outcome);
+    Ok(judge_stage(aws, &proposal.plan, template, values).await?.warnings)
+}
+
+fn first_stage_of(proposal: &Proposal) -> Result<Option<(Stage, Outcome, Template)>> {
+    let plan = &proposal.plan;
+    let Some((stage, original)) = plan.stages().first().copied().zip(proposal.original.as_ref()) else {
+        return Ok(None);
+    };
+    let outcome = if stage == Stage::Protect { plan.stage_edits.untouched() } else { plan.intended() };
+    let template = plan.stage_edits.render(original, stage, &outcome, &Marker::without_record(PREFLIGHT, PREFLIGHT))?;
+    Ok(Some((stage, outcome, template)))
 }
 
 async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
@@ -81,10 +100,10 @@ async fn previews(aws: &Aws, proposal: &Proposal, first_stage: bool) -> Result<(
         let last = defused(&plan.stage_edits.last(original, &plan.intended())?, &plan.stage_edits.released)?;
         check_accepted(&look(aws, plan, &last, &plan.stage_edits.new_values()).await?)?;
     }
-    let first = plan.stages().first().copied().filter(|_| first_stage);
-    let Some((stage, original)) = first.zip(proposal.original.as_ref()) else { return Ok(()) };
-    let outcome = if stage == Stage::Protect { plan.stage_edits.untouched() } else { plan.intended() };
-    let template = plan.stage_edits.render(original, stage, &outcome, &Marker::without_record(PREFLIGHT, PREFLIGHT))?;
+    if !first_stage {
+        return Ok(());
+    }
+    let Some((stage, outcome, template)) = first_stage_of(proposal)? else { return Ok(()) };
     let change_set = look(aws, plan, &template, &plan.stage_edits.parameter_values(stage, &outcome)).await?;
     Gate::new(plan, stage, &outcome).judge(&change_set)?;
     Ok(())

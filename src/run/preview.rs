@@ -73,7 +73,7 @@ pub fn submission(
 /// A change set runs a transform without `CAPABILITY_AUTO_EXPAND`, and an update under the guard does not.
 pub fn capabilities(given: &[String], template: &Template) -> Vec<String> {
     let mut all = given.to_vec();
-    if !macros(template.value()).is_empty() {
+    if macros(template.value()).iter().any(|found| !found.is_of_rain()) {
         push_new(&mut all, "CAPABILITY_AUTO_EXPAND".to_owned());
     }
     all

@@ -14,10 +14,8 @@ use super::state::{LockStatus, Progress, Sources, State, is_run_id};
 use crate::aws::{Aws, Instance, Operation, Stack};
 use crate::digest::digest;
 use crate::ids::InstanceId;
-use crate::inspect::{Gaps, Survey, find_stack, same_template, unless_refused};
-use crate::plan::{
-    Baseline, Change, MARKER, Marker, Order, Outcome, Plan, Stage, Step, check_recovered_plan, check_status,
-};
+use crate::inspect::{Gaps, MARKER, Survey, find_stack, same_template, unless_refused};
+use crate::plan::{Baseline, Change, Marker, Order, Outcome, Plan, Stage, Step, check_recovered_plan, check_status};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 

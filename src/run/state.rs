@@ -12,7 +12,7 @@ use crate::aws::{Operation, StackResource};
 use crate::digest::digest;
 use crate::guest;
 use crate::ids::{ChangeKey, VolumeId};
-use crate::plan::{Baseline, Change, LockLift, Marker, Outcome, Plan, Server, Stage, StageEdits, Starts, Step};
+use crate::plan::{Baseline, Change, Marker, Outcome, Plan, PolicyChange, Server, Stage, StageEdits, Starts, Step};
 use crate::problem::Problem;
 use crate::template::Template;
 
@@ -80,9 +80,12 @@ pub struct Progress {
     /// The logical ids of the instances that the run has changed, and has left locked.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub locked: BTreeSet<String>,
-    /// The locks that may be lifted for the last update, and have to be put back.
+    /// When the instances of nested stacks were last started, as far as this run has seen.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub nested_starts: Starts,
+    /// The stored policies that may be changed for an update, and have to be put back.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub lifted_locks: Vec<LockLift>,
+    pub policy_changes: Vec<PolicyChange>,
     /// What the latest `import` or `restore` was made from.
     pub outcome: Outcome,
     /// The digest of what was last uploaded for each stage. Empty while an upload is under way.

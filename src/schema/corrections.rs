@@ -5,20 +5,63 @@
 /// that in a VPC its groups change without interruption.
 pub const NOT_RESTARTING: [&str; 2] = ["BlockDeviceMappings", "SecurityGroupIds"];
 
-/// No schema says whether an update in place changes what `Fn::GetAtt` gives. It is inferred that it does not in
-/// these services, whose attributes are mostly ids, ARNs and addresses. A launch template's version and an SSM
-/// parameter's value do change, and have rules of their own.
-pub const SERVICES_WITH_STABLE_ATTRIBUTES: [&str; 11] =
-    ["EC2", "EFS", "IAM", "KMS", "Logs", "ResourceGroups", "S3", "SNS", "SQS", "SSM", "SecretsManager"];
+/// The addresses that a resource has for life, by the "Return values" of its page in the Template Reference.
+pub fn endpoints(kind: &str) -> Option<&'static str> {
+    Some(match kind.strip_prefix("AWS::")? {
+        "DocDB::DBCluster" | "Neptune::DBCluster" => "Endpoint ReadEndpoint",
+        "DocDB::DBInstance" | "EKS::Cluster" | "Neptune::DBInstance" => "Endpoint",
+        "EC2::EIP" => "PublicIp",
+        "EC2::NetworkInterface" => "PrimaryPrivateIpAddress",
+        "EC2::Subnet" => "AvailabilityZone CidrBlock",
+        "EC2::VPC" => "CidrBlock DefaultNetworkAcl DefaultSecurityGroup",
+        "ECR::Repository" => "RepositoryUri",
+        "ElastiCache::CacheCluster" => "ConfigurationEndpoint.Address RedisEndpoint.Address",
+        "ElastiCache::ReplicationGroup" => {
+            "ConfigurationEndPoint.Address PrimaryEndPoint.Address ReaderEndPoint.Address"
+        }
+        "Elasticsearch::Domain" | "OpenSearchService::Domain" => "DomainEndpoint",
+        "Lambda::Url" => "FunctionUrl",
+        "RDS::DBCluster" => "Endpoint.Address ReadEndpoint.Address",
+        "RDS::DBInstance" | "Redshift::Cluster" => "Endpoint.Address",
+        "S3::Bucket" => "WebsiteURL",
+        "SQS::Queue" => "QueueUrl",
+        _ => return None,
+    })
+}
 
-/// The schema leaves these open. The Template Reference says "Update requires: Replacement", or of another snapshot
-/// that the original is deleted.
+/// The schema leaves these open, or out. The Template Reference says "Update requires: Replacement". A SAM type has
+/// those of the resource that it becomes.
 pub fn always_replacing(kind: &str) -> Option<&'static str> {
-    match kind {
-        "AWS::DynamoDB::Table" => Some("KeySchema"),
-        "AWS::RDS::DBInstance" => Some("DBSnapshotIdentifier"),
-        _ => None,
-    }
+    Some(match kind.strip_prefix("AWS::")? {
+        "DynamoDB::GlobalTable" => "KeySchema LocalSecondaryIndexes",
+        "DynamoDB::Table" => "KeySchema",
+        "EMR::Cluster" => {
+            "Instances.CoreInstanceGroup.EbsConfiguration Instances.CoreInstanceGroup.InstanceType \
+             Instances.Ec2KeyName Instances.Ec2SubnetId Instances.Ec2SubnetIds \
+             Instances.MasterInstanceGroup.EbsConfiguration Instances.MasterInstanceGroup.InstanceType"
+        }
+        "FSx::FileSystem" => {
+            "LustreConfiguration.CopyTagsToBackups LustreConfiguration.DeploymentType LustreConfiguration.DriveCacheType \
+             LustreConfiguration.ExportPath LustreConfiguration.ImportPath LustreConfiguration.ImportedFileChunkSize \
+             OntapConfiguration.DeploymentType OntapConfiguration.EndpointIpAddressRange \
+             OntapConfiguration.PreferredSubnetId OpenZFSConfiguration.DeploymentType \
+             OpenZFSConfiguration.EndpointIpAddressRange OpenZFSConfiguration.PreferredSubnetId \
+             WindowsConfiguration.ActiveDirectoryId WindowsConfiguration.CopyTagsToBackups \
+             WindowsConfiguration.DeploymentType WindowsConfiguration.PreferredSubnetId \
+             WindowsConfiguration.SelfManagedActiveDirectoryConfiguration.DomainName \
+             WindowsConfiguration.SelfManagedActiveDirectoryConfiguration.FileSystemAdministratorsGroup \
+             WindowsConfiguration.SelfManagedActiveDirectoryConfiguration.OrganizationalUnitDistinguishedName"
+        }
+        "Serverless::Function" => "FunctionName PackageType",
+        "Serverless::SimpleTable" => "PrimaryKey TableName",
+        "Serverless::StateMachine" => "Name Type",
+        _ => return None,
+    })
+}
+
+/// The Template Reference of 2023 says "Replacement", which may be out of date.
+pub fn maybe_replacing(kind: &str) -> Option<&'static str> {
+    (kind == "AWS::ElastiCache::ReplicationGroup").then_some("ReplicasPerNodeGroup")
 }
 
 /// An `UpdatePolicy`, and the properties that replace the resource unless it is true. No schema has these, and the

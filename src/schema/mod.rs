@@ -1,5 +1,6 @@
 //! What an update of a property does to its resource. `types.tsv` is generated from AWS's resource schemas.
 
+mod by_value;
 mod corrections;
 
 use std::collections::HashMap;
@@ -8,6 +9,7 @@ use std::sync::LazyLock;
 use regex::regex;
 use serde_json::Value;
 
+pub use by_value::{Effect, effect_by_value};
 pub use corrections::{FIXED_IN_A_VOLUME, replacing_without_policy};
 
 pub const INSTANCE: &str = "AWS::EC2::Instance";
@@ -17,6 +19,10 @@ pub const SCALING_GROUP: &str = "AWS::AutoScaling::AutoScalingGroup";
 pub const LAUNCH_TEMPLATE: &str = "AWS::EC2::LaunchTemplate";
 pub const SECURITY_GROUP: &str = "AWS::EC2::SecurityGroup";
 pub const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
+pub const SSM_PARAMETER: &str = "AWS::SSM::Parameter";
+pub const STACK_SET: &str = "AWS::CloudFormation::StackSet";
+pub const PROVISIONED_PRODUCT: &str = "AWS::ServiceCatalog::CloudFormationProvisionedProduct";
+pub const SECRET: &str = "AWS::SecretsManager::Secret";
 pub const DOCUMENT: &str = "AWS::SSM::Document";
 
 /// The attributes of an instance that a stop and start changes.
@@ -61,7 +67,7 @@ pub fn create_only_paths(kind: &str) -> impl Iterator<Item = &'static str> + use
 pub fn conditionally_create_only(kind: &str) -> impl Iterator<Item = &'static str> + use<> {
     let settled = [corrections::always_replacing(kind), corrections::never_replacing(kind)];
     let is_open = move |name: &&str| !settled.into_iter().flat_map(names).any(|other| other == *name);
-    names(TYPES.get(kind).map(|row| row.conditional)).filter(is_open)
+    names(TYPES.get(kind).map(|row| row.conditional)).chain(names(corrections::maybe_replacing(kind))).filter(is_open)
 }
 
 pub fn has_schema(kind: &str) -> bool {
@@ -116,15 +122,20 @@ pub fn restarts_instance(property: &str) -> bool {
     restarting().any(|name| name == property)
 }
 
-/// Whether any update may give a resource of this type another id or other attributes, for all that is known here.
-pub fn is_opaque(kind: &str) -> bool {
-    let service = kind.split("::").nth(1).unwrap_or_default();
-    !TYPES.contains_key(kind) || !corrections::SERVICES_WITH_STABLE_ATTRIBUTES.contains(&service)
+/// Whether it is known which properties replace a resource of this type.
+pub fn is_understood(kind: &str) -> bool {
+    has_schema(kind)
+        || corrections::always_replacing(kind).is_some()
+        || template_property(kind).is_some()
+        || kind == "AWS::CDK::Metadata"
 }
 
-/// Whether an update of a property that is not create-only may do so.
-pub fn is_unpredictable(kind: &str, property: &str) -> bool {
-    is_opaque(kind) || conditionally_create_only(kind).any(|name| name == property)
+/// Whether an update in place leaves this attribute as it is, unless it repeats a property that changes. No schema says
+/// so. It is inferred of what is named as an identifier, other than that of a version, and known of some endpoints.
+pub fn survives_update(kind: &str, attribute: &str) -> bool {
+    let is_identifier = regex!("(Arn|ARN|Id|ID|Name|Port)$").is_match(attribute)
+        && !regex!("Version|Revision|Latest").is_match(attribute);
+    is_identifier || names(corrections::endpoints(kind)).any(|name| name == attribute)
 }
 
 /// Whether `Fn::GetAtt` of this attribute gives what `Ref` gives.
@@ -144,8 +155,7 @@ pub fn is_physical_id(resource: &Value, attribute: &str) -> bool {
 
 /// Whether the attribute repeats the property of that name, where that is stated.
 pub fn copies_property(kind: &str, attribute: &str) -> bool {
-    attribute == "AvailabilityZone" && kind.starts_with("AWS::EC2::")
-        || attribute == "Value" && kind == "AWS::SSM::Parameter"
+    attribute == "AvailabilityZone" && kind.starts_with("AWS::EC2::") || attribute == "Value" && kind == SSM_PARAMETER
 }
 
 #[cfg(test)]
@@ -160,18 +170,16 @@ mod tests {
     }
 
     #[test]
-    fn each_property_is_classified() {
-        for (kind, property, replaces, may_change_values) in [
-            (INSTANCE, "ImageId", true, false),
-            (VOLUME, "Size", false, false),
-            ("AWS::S3::Bucket", "BucketNamePrefix", true, false),
-            ("AWS::EC2::Subnet", "Ipv6CidrBlock", false, true),
-            ("AWS::RDS::DBInstance", "DBName", true, true),
-            (NESTED_STACK, "Parameters", false, true),
-            ("Custom::Image", "Name", false, true),
+    fn only_identifiers_and_endpoints_survive_an_update() {
+        for (kind, attribute, survives) in [
+            ("AWS::KMS::Key", "Arn", true),
+            ("AWS::RDS::DBInstance", "Endpoint.Address", true),
+            ("AWS::ElasticLoadBalancingV2::LoadBalancer", "DNSName", true),
+            ("AWS::EC2::VPC", "CidrBlockAssociations", false),
+            ("AWS::ImageBuilder::Image", "LatestVersion.Arn", false),
+            ("AWS::StepFunctions::StateMachine", "StateMachineRevisionId", false),
         ] {
-            let found = (create_only(kind).any(|name| name == property), is_unpredictable(kind, property));
-            assert_eq!(found, (replaces, may_change_values), "{kind} {property}");
+            assert_eq!(survives_update(kind, attribute), survives, "{kind} {attribute}");
         }
     }
 }

@@ -6,18 +6,24 @@ use super::checking::{Passed, against_stack};
 use super::user_files::{UserFiles, file_flags, without_aliases};
 use crate::aws::Aws;
 use crate::check::{CheckReport, Consequence, Finding, check};
-use crate::diff::Input;
-use crate::inspect::{Facts, Gaps, RunHistory, check_is_source, is_a_revision, mismatch, read_ssm};
+use crate::inspect::{
+    Facts, FamilyReader, Gaps, HELD_OUTPUT, Input, RunHistory, check_is_source, each, is_a_revision, mismatch,
+    read_ssm, unless_refused,
+};
+use crate::judge::{Ground, LOOKAHEAD, Verdict, judge};
 use crate::plan::{
     CatchUp, Draft, Outcome, Proposal, Revision, Scoped, SourceFiles, SourceValues, Stage, StageEdits, Workflow,
     catch_up,
 };
 use crate::problem::{Code, Problem, shell_word};
+use crate::schema::{INSTANCE, NESTED_STACK};
 use crate::template::{Template, path};
 
 pub struct Lagging<'a> {
     files: &'a UserFiles,
     source: SourceFiles,
+    /// The logical ids of the nested stacks in whose templates `deploy` holds an AMI.
+    holding_children: Vec<String>,
 }
 
 impl<'a> Lagging<'a> {
@@ -48,13 +54,19 @@ impl<'a> Lagging<'a> {
         let template = without_aliases(files.template().unwrap_or(&deployed.template))?;
         let values = files.parameters.as_ref().map(|file| SourceValues {
             stated: file.parsed.values(),
-            named: file.parsed.keys().map(str::to_owned).collect(),
+            named: &file.parsed.keys().map(str::to_owned).collect() - &file.unknown(template.value()),
         });
         let names = Input::new(template.clone(), None).ssm_names(deployed);
         let gaps = Gaps::default();
         let (ssm, history) =
             tokio::try_join!(read_ssm(aws, names, &gaps), RunHistory::read(aws, &deployed.survey.stack.id))?;
-        Ok(Self { files, source: SourceFiles { template, values, ssm, history } })
+        let nested = deployed.survey.resources.iter().filter(|(_, resource)| resource.kind == NESTED_STACK);
+        let holding = each(nested.map(async |(id, resource)| {
+            let stored = unless_refused(aws.template(&resource.physical_id).await)?;
+            anyhow::Ok(stored.is_some_and(|text| text.contains(HELD_OUTPUT)).then(|| id.clone()))
+        }));
+        let holding_children = holding.await?.into_iter().flatten().collect();
+        Ok(Self { files, source: SourceFiles { template, values, ssm, history }, holding_children })
     }
 
     /// Refuses a template that is not this stack's, whatever has been edited since.
@@ -80,11 +92,8 @@ impl<'a> Lagging<'a> {
             passed.extend(facts.deployed.scope.parameters.get(name).map(|value| (name.clone(), value.clone())));
         }
         // To hold the AMI of a nested stack, `deploy` points its parent at an edited copy of the template.
-        let holding = facts.children.iter().filter(|child| child.deployed.holds_images());
-        let resources = &facts.deployed.survey.resources;
-        let ids = holding
-            .filter_map(|child| resources.iter().find(|(_, it)| it.physical_id == child.deployed.survey.stack.id));
-        let rewritten = Vec::from_iter(ids.map(|(id, _)| path!["Resources", id, "Properties", "TemplateURL"]));
+        let rewritten =
+            Vec::from_iter(self.holding_children.iter().map(|id| path!["Resources", id, "Properties", "TemplateURL"]));
         check_is_source(&facts.deployed, &caught_up, &passed, &rewritten)
     }
 
@@ -92,8 +101,7 @@ impl<'a> Lagging<'a> {
     fn has_old_values(&self, facts: &Facts) -> Result<bool, Problem> {
         let behind = catch_up(facts, &self.source, &Scoped::of(&facts.deployed), false)?;
         let stated = self.source.values.iter().flat_map(|values| values.stated.keys());
-        let new_values = behind.stage_edits.new_values();
-        Ok(stated.into_iter().any(|name| new_values.contains_key(name)))
+        Ok(stated.into_iter().any(|name| behind.old_parameters.contains(name)))
     }
 
     /// A plan that changes no stack, with the edits for the files.
@@ -119,8 +127,7 @@ impl<'a> Lagging<'a> {
         }
         let stage_edits = caught_up.stage_edits;
         let edited = self.edited(&stage_edits)?;
-        let revision =
-            Revision { before: self.source.template.value(), after: edited.value(), stage_edits: &stage_edits };
+        let revision = Revision { before: &self.source.template, after: &edited, stage_edits: &stage_edits };
         proposal.plan.sharing = Some(revision.effects_on(&facts.siblings, &survey.region));
         proposal.source_edits = Some(stage_edits);
         Ok(())
@@ -132,15 +139,9 @@ impl<'a> Lagging<'a> {
 
     /// `None` if `proposal` has no edit. Files that need none, and would lose an instance all the same, are refused.
     pub async fn unless_current(&self, aws: &Aws, facts: &Facts, mut proposal: Proposal) -> Result<Option<Proposal>> {
+        let losses = self.warn_of_losses(aws, facts, &mut proposal).await?;
         let stage_edits = proposal.source_edits.clone().unwrap_or_default();
-        let losses = self.remaining_losses(aws, facts, &stage_edits).await?;
-        let is_current =
-            self.edited(&stage_edits)?.text() == self.source.template.text() && stage_edits.new_values().is_empty();
-        if !is_current {
-            proposal
-                .plan
-                .warnings
-                .extend(losses.iter().map(|loss| format!("Your source has another edit too. {loss}")));
+        if self.edited(&stage_edits)?.text() != self.source.template.text() || !stage_edits.new_values().is_empty() {
             return Ok(Some(proposal));
         }
         if losses.is_empty() {
@@ -158,22 +159,26 @@ impl<'a> Lagging<'a> {
         .into())
     }
 
-    /// A sentence for each instance that a deployment of the files would replace or remove even with `stage_edits`.
-    async fn remaining_losses(&self, aws: &Aws, facts: &Facts, stage_edits: &StageEdits) -> Result<Vec<String>> {
+    /// Warns of each instance that a deployment of the files would lose even with their edits. Returns those sentences.
+    pub async fn warn_of_losses(&self, aws: &Aws, facts: &Facts, proposal: &mut Proposal) -> Result<Vec<String>> {
+        let Some(stage_edits) = &proposal.source_edits else { return Ok(Vec::new()) };
+        // The planned run is yet to give the stack its own edits in place.
+        let is_planned = |ground: &Ground| ground.verdict == Verdict::InPlace && !proposal.plan.changes.is_empty();
         let edited = self.edited(stage_edits)?;
         let name = self.files.template_file().map(|file| file.path().display().to_string());
         let passed = Passed { file: self.files.parameters.clone(), flagged: stage_edits.new_values() };
         let input = passed.given_to(Input::new(edited, name))?;
         let survey = &facts.deployed.survey;
-        let subject = against_stack(aws, survey.clone(), |_| Ok(input), &mut CheckReport::default()).await?;
-        let loses_an_instance = |finding: &Finding| {
-            let is_of_instance =
-                finding.origin.nested_in.is_empty() && survey.instances.contains_key(&finding.resource);
-            is_of_instance
-                && finding.certain
-                && matches!(finding.verdict, Consequence::Replaces | Consequence::Terminates)
-        };
-        let losses = check(&subject).findings.into_iter().filter(loses_an_instance);
-        Ok(losses.map(|finding| format!("{}. {}", finding.headline_with_stack(), finding.message)).collect())
+        let subject = FamilyReader::new(aws, LOOKAHEAD).read(survey.clone(), |_| Ok(input)).await?;
+        let mut losses = Vec::new();
+        for ruling in judge(&subject).iter().filter(|it| it.kind == INSTANCE && it.is_surely_lost()) {
+            let certain = ruling
+                .grounds
+                .iter()
+                .filter(|ground| !ground.is_unknown() && ground.verdict != Verdict::Restarts && !is_planned(ground));
+            losses.extend(certain.map(|ground| ruling.describe(&Ground { verdict: Verdict::Loses, ..ground.clone() })));
+        }
+        proposal.plan.warnings.extend(losses.iter().map(|loss| format!("Your source has another edit too. {loss}")));
+        Ok(losses)
     }
 }

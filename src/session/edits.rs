@@ -1,6 +1,6 @@
 //! What the user must do before their next deployment, of this stack or of any other that shares its template.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -10,7 +10,7 @@ use crate::plan::{
     CdkCode, FollowedImage, Outcome, Plan, Sharing, Source, Stage, StageEdits, cdk_code, is_synthesized, machine_image,
 };
 use crate::run::Sources;
-use crate::template::{Edit, Template};
+use crate::template::{Edit, Template, default_of};
 use crate::text::unified_diff;
 
 /// What must be merged into the user's sources before their next deployment.
@@ -29,6 +29,9 @@ pub struct Edits {
     pub other_stacks: Sharing,
     /// How to pin each AMI that still follows SSM, and will replace its instance once it moves.
     pub pins: Vec<String>,
+    /// Those of the `parameters` whose values the edited template has as their `Default`.
+    #[serde(skip)]
+    pub at_default: BTreeSet<String>,
 }
 
 /// The template that the edits are for: the user's source if the run was given one that differs, else the stack's.
@@ -85,9 +88,13 @@ impl Edits {
                 .any(|index| stage_edits.frozen.get(*index).is_some_and(|kept| kept.value == followed.image))
         };
         let followed = plan.followed_images.iter().filter(|followed| !is_pinned(followed));
+        let parameters = stage_edits.parameter_values(Stage::Restore, outcome);
+        let is_default =
+            |name: &&String| default_of(&last.value()["Parameters"][*name]).as_ref() == parameters.get(*name);
         Ok(Self {
             template_diff: unified_diff(template.text(), last.text()),
-            parameters: stage_edits.parameter_values(Stage::Restore, outcome),
+            at_default: parameters.keys().filter(is_default).cloned().collect(),
+            parameters,
             parameters_diff: None,
             owner: if outcome.applied.is_empty() { Vec::new() } else { plan.owner_advice.clone() },
             cdk: cdk_code(synthesized.value(), last.value(), plan),
@@ -100,10 +107,15 @@ impl Edits {
         self.template_diff.is_empty() && self.parameters.is_empty()
     }
 
+    /// The new values that no `Default` gives.
+    pub fn values_to_pass(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.parameters.iter().filter(|(name, _)| !self.at_default.contains(*name))
+    }
+
     /// Whether some edits belong in a file that was not given.
     pub fn lacks_a_file(&self, sources: &Sources) -> bool {
         let lacks_template = !self.template_diff.is_empty() && sources.template.is_none();
-        let lacks_values = !self.parameters.is_empty() && sources.parameters.is_none();
+        let lacks_values = self.values_to_pass().next().is_some() && sources.parameters.is_none();
         lacks_template || lacks_values
     }
 

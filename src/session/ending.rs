@@ -87,7 +87,7 @@ pub fn catch_up_command(plan: &Plan, sources: &Sources, edits: &Edits) -> Option
     }
     let stage_edits = sources.stage_edits.as_ref().unwrap_or(&plan.stage_edits);
     let name = |path: &Option<PathBuf>| path.as_ref().map(|path| from_here(path).display().to_string());
-    let placeholder = (!edits.parameters.is_empty()).then(|| "PARAMETERS_FILE".to_owned());
+    let placeholder = edits.values_to_pass().next().map(|_| "PARAMETERS_FILE".to_owned());
     let flags = with_values([
         ("--stack", Some(plan.stack.name.clone())),
         ("--template", name(&sources.template).or(Some("TEMPLATE_FILE".to_owned()))),
@@ -114,7 +114,7 @@ async fn sharing_now(run: &Run<'_>, basis: &Basis<'_>, needs_account_search: boo
     } else {
         SiblingSearch::Anew.read(run.aws, &survey, before, &Gaps::default()).await?
     };
-    let revision = Revision { before, after: after.value(), stage_edits: basis.stage_edits };
+    let revision = Revision { before: &basis.template, after: &after, stage_edits: basis.stage_edits };
     Ok(revision.effects_on(&siblings, &survey.region))
 }
 

@@ -1,14 +1,16 @@
 //! Finding a stack's template and parameters file in the repository of the working directory.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use super::checking::{best_positions, has_usual_extension, looks_like_a_template};
-use super::user_files::{Parameters, UserFiles, parse_template};
+use super::user_files::{Parameters, UserFiles};
 use crate::aws::Stack;
 use crate::files::{TextFile, repository_files};
 use crate::inspect::is_a_revision;
+use crate::problem::Problem;
 use crate::run::Store;
-use crate::source::{ParametersFile, check_is_not_generated};
+use crate::source::{ParametersFile, check_is_not_generated, parse_template, read_file};
 use crate::template::{Template, ascii_only, differences, is_secret};
 
 /// The files that `deployed` came from, each only if one fits better than all others. A parameters file is looked for
@@ -75,4 +77,25 @@ fn fit(
         return None;
     }
     Some((file.parsed.stack_name().is_some(), given.len()))
+}
+
+/// The values that `sam deploy` would pass to `stack`, from the samconfig file beside `template` or in the working
+/// directory. Without a `config_env`, the environment is the one that names the stack, or else the default one.
+pub fn find_samconfig(template: &Path, config_env: Option<&str>, stack: &Stack) -> Result<Option<Parameters>, Problem> {
+    let names = ["samconfig.toml", "samconfig.yaml", "samconfig.yml"];
+    let beside = names.map(|name| template.with_file_name(name));
+    let Some(path) = beside.into_iter().chain(names.map(PathBuf::from)).find(|path| path.is_file()) else {
+        return Ok(None);
+    };
+    let file = read_file(&path)?;
+    if config_env.is_some() {
+        let chosen = Parameters::parse(file, config_env)?;
+        chosen.check_names(stack)?;
+        return Ok(Some(chosen));
+    }
+    let environments = ParametersFile::environments(file.text()).into_iter();
+    let mut parsed = environments.filter_map(|name| Parameters::parse(file.clone(), name.as_deref()).ok());
+    let naming_it = parsed.find(|it| it.parsed.stack_name() == Some(&stack.name));
+    let default = Parameters::parse(file, None).ok().filter(|it| it.parsed.stack_name().is_none());
+    Ok(naming_it.or(default))
 }

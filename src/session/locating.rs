@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::regions::Regions;
 use crate::aws::{Aws, Identity, Instance, explain};
 use crate::guest::is_mount_point;
-use crate::inspect::{Mounts, Survey, each, existing_stack, unless_refused};
-use crate::plan::{DeviceChoice, MARKER, Selection, choose_instances, describe_volume};
+use crate::inspect::{MARKER, Mounts, Survey, each, existing_stack, unless_refused};
+use crate::plan::{DeviceChoice, Selection, choose_instances, describe_volume};
 use crate::problem::{Code, Problem};
 
 const LONGEST_DNS_LOOKUP: Duration = Duration::from_secs(5);

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::aws::{Aws, Stack};
-use crate::inspect::find_stack;
-use crate::plan::{Lock, MARKER, Plan, Policy, WholeStack, check_is_at_rest, open_run};
+use crate::inspect::{MARKER, find_stack};
+use crate::plan::{Lock, Plan, Policy, WholeStack, check_is_at_rest, open_run};
 use crate::run::{State, Store, read_policy};
 use crate::schema::{INSTANCE, NESTED_STACK, VOLUME, holds_data, is_known_to_policies};
 use crate::session::planning::open_here;
@@ -28,12 +28,13 @@ impl StackLock {
     async fn read_below(aws: &Aws, open_runs: &[State], name: &str) -> Result<Vec<Self>> {
         let stack = find_stack(aws, name).await?;
         let is_in_stack = |state: &&State| {
-            state.is_of_stack(&stack.id) || state.lifted_locks.iter().any(|lift| lift.stack_id == stack.id)
+            state.is_of_stack(&stack.id) || state.policy_changes.iter().any(|lift| lift.stack_id == stack.id)
         };
         if let Some(state) = open_runs.iter().find(is_in_stack) {
             return Err(open_here(state).into());
         }
         let (resources, policy) = tokio::try_join!(aws.resources(&stack.id), read_policy(aws, &stack.id))?;
+        let policy = policy.disown_unless(|id| resources.get(id).is_none_or(|resource| resource.kind == NESTED_STACK));
         if resources.contains_key(MARKER) {
             return Err(open_run(&stack.name, &aws.template(&stack.id).await?).into());
         }

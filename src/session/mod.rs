@@ -20,7 +20,7 @@ mod whose_parameters;
 
 pub use edits::{Basis, Edits};
 pub use ending::{SourceChanges, catch_up_command, edits_of_run, from_here, with_next_command};
-pub use finding_files::find_sources;
+pub use finding_files::{find_samconfig, find_sources};
 pub use listing::{Listing, VolumeRow};
 pub use locating::{Host, hosts_named, live_hosts, with_mount_points_resolved};
 pub use locking::{StackLock, unlock_after};
@@ -30,5 +30,5 @@ pub use repeats::{RepeatedDisk, RepeatedGrowth};
 pub use rewrites::parameters_diff;
 pub use saved_plan::{SavedPlan, save_plan};
 pub use user_files::{
-    Parameters, UserFiles, assignments, bad_file, file_flags, overrides, read_template, without_aliases, write_into,
+    Parameters, UserFiles, assignments, file_flags, overrides, read_template, without_aliases, write_into,
 };

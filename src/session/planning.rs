@@ -10,10 +10,10 @@ use super::rewrites::{Rewrites, writes_shared_text};
 use super::user_files::{UserFiles, without_aliases};
 use crate::aws::{Aws, Encryption, explain};
 use crate::ebs::VolumeRequest;
-use crate::inspect::{AccountStacks, Facts, SiblingSearch, Survey, check_is_source};
+use crate::inspect::{AccountStacks, Facts, MARKER, SiblingSearch, Survey, check_is_source};
 use crate::plan::{
-    Bucket, Change, Consent, INLINE_LIMIT, MARKER, Options, Order, Plan, Proposal, Selection, StageEdits, Step,
-    Workflow, check_modifications, is_synthesized, open_run,
+    Bucket, Change, Consent, INLINE_LIMIT, Options, Order, Plan, Proposal, Selection, StageEdits, Step, Workflow,
+    check_modifications, is_synthesized, open_run,
 };
 use crate::problem::{Code, Problem};
 use crate::run::{State, Store};
@@ -93,6 +93,9 @@ impl<'a> Session<'a> {
         if self.search_account_if_needed(&mut facts, &proposal).await? {
             proposal = plan(&facts, self.consent())?;
             self.add_source_edits(&mut proposal, &facts, lagging.as_ref(), &plan)?;
+        }
+        if let Some(lagging) = &lagging {
+            lagging.warn_of_losses(self.aws, &facts, &mut proposal).await?;
         }
         self.checked(proposal).await
     }

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::edits::{Basis, Edits};
-use super::user_files::{Parameters, bad_file, read_template};
+use super::user_files::{Parameters, read_template};
 use crate::files::{TextFile, check_writable, write_together};
 use crate::plan::{Sharing, StageEdits, edited};
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
-use crate::source::ParametersFile;
+use crate::source::{ParametersFile, bad_file};
 use crate::template::{Edit, Template, apply_to_value, differences};
 use crate::text::unified_diff;
 

@@ -7,12 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::planning::Session;
-use super::user_files::read_file;
 use crate::files::{TextFile, write_atomically};
 use crate::inspect::same_template;
 use crate::plan::{Change, Options, Plan, Proposal, VolumeChange, Workflow, retarget};
 use crate::problem::{Code, Problem};
 use crate::run::{open_envelope, seal};
+use crate::source::read_file;
 use crate::template::Template;
 
 const FORMAT: &str = "cfn-inplace plan";

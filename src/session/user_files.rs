@@ -7,7 +7,7 @@ use crate::files::{TextFile, write_atomically};
 use crate::plan::Proposal;
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
-use crate::source::{ParametersFile, check_is_not_generated};
+use crate::source::{ParametersFile, bad_file, check_is_not_generated, parse_template, read_file};
 use crate::template::{Template, Value};
 use crate::text::with_values;
 
@@ -69,7 +69,11 @@ impl UserFiles {
 
 impl Parameters {
     pub fn read(path: &Path, config_env: Option<&str>) -> Result<Self, Problem> {
-        Self::parse(read_file(path)?, config_env)
+        let is_empty = path.metadata().is_ok_and(|found| found.is_file() && found.len() == 0);
+        let file = read_file(path).map_err(|problem| {
+            if is_empty { problem.hint("To start a new parameters file, write `{}` into it.") } else { problem }
+        })?;
+        Self::parse(file, config_env)
     }
 
     pub fn parse(file: TextFile, config_env: Option<&str>) -> Result<Self, Problem> {
@@ -110,14 +114,6 @@ pub fn file_flags(template: Option<&TextFile>, parameters: Option<&Parameters>) 
         ("--parameters-file", parameters.map(Parameters::name)),
         ("--config-env", parameters.and_then(|parameters| parameters.config_env.clone())),
     ])
-}
-
-pub fn bad_file(error: &anyhow::Error) -> Problem {
-    Problem::new(Code::BadFile, error.to_string()).details(error.chain().skip(1).map(ToString::to_string))
-}
-
-pub fn read_file(path: &Path) -> Result<TextFile, Problem> {
-    TextFile::read(path).map_err(|error| bad_file(&error))
 }
 
 /// Writes each name and its content into the directory of `--out`, unless that would replace one of the `inputs`.
@@ -171,14 +167,6 @@ pub fn read_template(path: &Path) -> Result<(TextFile, Template), Problem> {
     let file = read_file(path)?;
     let template = parse_template(&file)?;
     Ok((file, template))
-}
-
-pub fn parse_template(file: &TextFile) -> Result<Template, Problem> {
-    Template::parse(file.text()).map_err(|error| {
-        Problem::new(Code::BadTemplate, format!("{} cannot be read as a template", file.path().display()))
-            .detail(error.to_string())
-            .hint("Fix the file at that line, or give another.")
-    })
 }
 
 /// The template as CloudFormation can have it.

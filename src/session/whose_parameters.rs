@@ -3,7 +3,7 @@
 use super::user_files::Parameters;
 use crate::aws::Stack;
 use crate::inspect::{Facts, Sibling};
-use crate::plan::{CatchUp, StageEdits};
+use crate::plan::{CatchUp, Confirmation, StageEdits, check_parent_passes_only_here};
 use crate::problem::{Code, Problem};
 use crate::template::{ascii_only, is_secret, parameters_behind};
 
@@ -42,6 +42,7 @@ impl Parameters {
     pub fn check_other_values(&self, facts: &Facts, stage_edits: &StageEdits) -> Result<Option<String>, Problem> {
         let values = self.parsed.values();
         let new_values = stage_edits.new_values();
+        check_parent_passes_only_here(facts, &new_values)?;
         let differing_from = |stack: &Stack| {
             let mut names = self.differing_from(facts, stack);
             names.retain(|name| new_values.get(name) != values.get(name));
@@ -60,14 +61,21 @@ impl Parameters {
     pub fn check_is_only_behind(&self, facts: &Facts, caught_up: &CatchUp) -> Result<Option<String>, Problem> {
         let survey = &facts.deployed.survey;
         let new_values = caught_up.stage_edits.new_values();
+        check_parent_passes_only_here(facts, &new_values)?;
         let mut differing = self.differing_from(facts, &survey.stack);
-        let is_behind = differing.iter().any(|name| new_values.contains_key(name));
-        differing.retain(|name| !new_values.contains_key(name));
+        let old: Vec<_> = differing.extract_if(.., |name| caught_up.old_parameters.contains(name)).collect();
+        let is_behind = !old.is_empty();
+        let is_confirmed = caught_up.confirmation == Confirmation::Confirmed;
+        if is_behind && caught_up.confirmation == Confirmation::Contradicted {
+            return Err(
+                self.refusal(format!("It gives {} a value that no run has found in the stack.", old.join(", ")))
+            );
+        }
         let count_differing = |sibling: &Stack| self.differing_from(facts, sibling).len();
         let fits_as_well = |sibling: &&Sibling| count_differing(&sibling.stack) <= differing.len();
         if let Some(owner) = facts.siblings.stacks.iter().find(fits_as_well)
             && is_behind
-            && !caught_up.is_confirmed
+            && !is_confirmed
             && self.parsed.stack_name().is_none()
         {
             let owner = &owner.stack.name;
@@ -77,7 +85,7 @@ impl Parameters {
         let evidence = Evidence {
             differing,
             gets_new_values: !new_values.is_empty(),
-            is_confirmed: caught_up.is_confirmed,
+            is_confirmed,
             instances: survey.instances.keys().cloned().collect(),
         };
         self.weigh(facts, &evidence, count_differing)

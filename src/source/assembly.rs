@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::files::TextFile;
 use crate::problem::{Code, Problem};
+use crate::template::intrinsic::items;
 use crate::template::scalar_text;
 
 /// Stages nest one assembly in another, and never this deep.
@@ -74,7 +75,7 @@ fn stacks_in(directory: &Path, depth: usize) -> Result<Vec<AssemblyStack>, Probl
     let manifest: Value =
         serde_json::from_str(file.text()).map_err(|error| refusal(format!("manifest.json is not JSON: {error}")))?;
     let mut stacks = Vec::new();
-    for (id, artifact) in manifest["artifacts"].as_object().into_iter().flatten() {
+    for (id, artifact) in in_order_of_deployment(&manifest["artifacts"]) {
         let properties = &artifact["properties"];
         let path = |key: &str| match properties[key].as_str() {
             Some(name) => Ok(directory.join(name)),
@@ -101,4 +102,16 @@ fn stacks_in(directory: &Path, depth: usize) -> Result<Vec<AssemblyStack>, Probl
         }
     }
     Ok(stacks)
+}
+
+/// As the manifest lists them, but each after those that it depends on.
+fn in_order_of_deployment(artifacts: &Value) -> Vec<(&String, &Value)> {
+    let mut waiting = Vec::from_iter(artifacts.as_object().into_iter().flatten());
+    let mut ordered = Vec::new();
+    while !waiting.is_empty() {
+        let is_waiting = |dependency: &Value| waiting.iter().any(|(id, _)| dependency == id.as_str());
+        let ready = waiting.iter().position(|(_, artifact)| !items(&artifact["dependencies"]).iter().any(is_waiting));
+        ordered.push(waiting.remove(ready.unwrap_or(0)));
+    }
+    ordered
 }

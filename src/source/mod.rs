@@ -4,8 +4,10 @@ mod assembly;
 mod generated;
 mod packaged;
 mod parameters;
+mod reading;
 
 pub use assembly::{AssemblyStack, assembly_stacks, chosen_stacks, published_file};
 pub use generated::check_is_not_generated;
 pub use packaged::as_packaged;
 pub use parameters::{ParametersFile, no_such_parameter};
+pub use reading::{bad_file, parse_template, read_file};

@@ -32,18 +32,6 @@ pub fn construct_path<'a>(root: &'a Value, logical_id: &str) -> Option<&'a str> 
     root["Resources"][logical_id]["Metadata"]["aws:cdk:path"].as_str()
 }
 
-/// The names of the transforms that the template `root` declares, and of those that it calls in any place.
-pub fn macros(root: &Value) -> Vec<&str> {
-    fn name(transform: &Value) -> Option<&str> {
-        transform.as_str().or(transform["Name"].as_str())
-    }
-    fn called(node: &Value) -> Vec<&str> {
-        let own = node.get("Fn::Transform").map(|call| name(call).or(name(&call[0])).unwrap_or("Fn::Transform"));
-        own.into_iter().chain(children(node).flat_map(called)).collect()
-    }
-    one_or_many(&root["Transform"]).iter().filter_map(name).chain(called(root)).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::intrinsic::{LOOP_PREFIX, Part, as_call, dotted, items, split_attribute, sub_arguments, sub_parts};
 use super::read::{MAX_BYTES, MAX_DEPTH};
+use super::stack_outputs::StackOutput;
 use super::symbol::{is_known, is_known_text, known_text, symbol};
 use super::{differences, scalar_text};
 
@@ -38,6 +39,11 @@ pub trait Knowledge {
     /// Every string, number and boolean passes through this, and may be replaced.
     fn scalar(&self, value: Value) -> Value {
         value
+    }
+
+    /// A call that cannot be worked out passes through this as a symbol, and may be replaced.
+    fn unresolved(&self, _function: &str, symbol: Value) -> Value {
+        symbol
     }
 
     /// Whether a key that is not known could lead to this row of `Mappings`.
@@ -132,7 +138,8 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
             }
             _ => {
                 let argument = self.evaluate(argument);
-                self.apply(function, &argument).unwrap_or_else(|| opaque(function, &argument))
+                self.apply(function, &argument)
+                    .unwrap_or_else(|| self.knowledge.unresolved(function, opaque(function, &argument)))
             }
         }
     }
@@ -165,6 +172,7 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
             ("Fn::Cidr", [block, count, bits]) => cidr(&text(block)?, number(count)?, number(bits)?),
             ("Fn::GetAZs", _) if argument == "" => Some(opaque(function, &self.reference("AWS::Region"))),
             ("Fn::ImportValue", _) => string(self.scope.exports.get(&text(argument)?)?.clone()),
+            ("Fn::GetStackOutput", _) => Some(self.reference(&StackOutput::from_argument(argument)?.name())),
             ("Fn::Length", list) if argument.is_array() && !list.iter().any(may_be_absent) => {
                 Some(self.knowledge.scalar(list.len().into()))
             }

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 /// The `Fn::` functions that CloudFormation also accepts as a YAML tag.
-const SHORT_FORMS: [&str; 15] = [
+const SHORT_FORMS: [&str; 16] = [
     "And",
     "Base64",
     "Cidr",
@@ -11,6 +11,7 @@ const SHORT_FORMS: [&str; 15] = [
     "FindInMap",
     "GetAZs",
     "GetAtt",
+    "GetStackOutput",
     "If",
     "ImportValue",
     "Join",

@@ -1,15 +1,25 @@
 //! The values that a template's expressions have in one stack.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
 use super::eval::{Evaluator, Scope, without_nulls};
-use super::intrinsic::{as_call, items};
+use super::intrinsic::{as_call, children, items};
+use super::stack_outputs::StackOutput;
 use super::symbol::is_known;
 use super::{Form, Path, default_of, is_from_ssm, plain_text, references, scalar_text};
 
 impl Scope {
+    /// The outputs of other stacks that `node`, a part of `root`, reads. `None` stands for those that cannot be worked out.
+    pub fn stack_outputs(&self, root: &Value, node: &Value) -> BTreeSet<Option<StackOutput>> {
+        let mut found = BTreeSet::from_iter(children(node).flat_map(|child| self.stack_outputs(root, child)));
+        if let Some(argument) = node.get("Fn::GetStackOutput") {
+            found.insert(StackOutput::from_argument(&self.partial(root, argument)));
+        }
+        found
+    }
+
     /// The same stack, with these values for its parameters.
     pub fn with_parameters(&self, values: BTreeMap<String, String>) -> Self {
         let mut scope = self.clone();

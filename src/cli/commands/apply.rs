@@ -7,16 +7,16 @@ use anyhow::Result;
 use crate::aws::{Aws, explain};
 use crate::cli::ui::{
     AllowArgs, App, Deployer, DeploymentView, Deployments, Dialogue, Mode, Reply, StackArgs, Status, VolumeExtras,
-    questions, unknown_value,
+    questions, unknown_value, warn,
 };
-use crate::diff::{Input, Values};
-use crate::inspect::{Facts, Survey, with_characters_from};
-use crate::plan::{self, Consent, Update, Workflow};
+use crate::inspect::{Deployed, Facts, Gaps, Input, Survey, Values, read_input, with_characters_from};
+use crate::judge::Writes;
+use crate::plan::{self, Consent, EditReach, Update, Workflow, other_differences};
 use crate::problem::{Code, Problem, shell_word};
 use crate::schema::NESTED_STACK;
-use crate::session::checking::{Passed, deployed_stack, read_input};
+use crate::session::checking::{Passed, deployed_stack};
 use crate::session::deploying::Request;
-use crate::session::{Parameters, UserFiles, assignments, without_aliases};
+use crate::session::{Parameters, UserFiles, assignments, find_samconfig, without_aliases};
 use crate::source::{AssemblyStack, chosen_stacks};
 use crate::template::{Template, is_secret};
 use crate::text::{switched_on, with_values};
@@ -50,7 +50,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     parameters_file: Option<PathBuf>,
     /// This stack's environment in a samconfig file [default: default]
-    #[arg(long, value_name = "NAME", requires = "parameters_file")]
+    #[arg(long, value_name = "NAME")]
     config_env: Option<String>,
     #[command(flatten)]
     extras: VolumeExtras,
@@ -70,6 +70,9 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
 async fn apply_template(app: &App, args: &Args, path: &Path) -> Result<Reply> {
     let (_, mut new) = read_input(path)?;
     new.template = without_aliases(&new.template)?;
+    if args.config_env.is_some() && args.parameters_file.is_none() && !args.only_in_place {
+        return Err(Problem::new(Code::Usage, "`--config-env` needs `--parameters-file` or `--only-in-place`").into());
+    }
     let file = Parameters::read_if_given(args.parameters_file.as_deref(), args.config_env.as_deref())?;
     if let Some(file) = &file {
         check_declared(file, &new.template)?;
@@ -81,58 +84,65 @@ async fn apply_template(app: &App, args: &Args, path: &Path) -> Result<Reply> {
     let survey = questions::once_cleaned_up(app, &aws, survey).await?;
     file.iter().try_for_each(|file| file.check_names(&survey.stack))?;
     if args.only_in_place {
-        let new = Passed { file, flagged }.given_to(new)?;
-        let (reply, view) = args.deploy(app, &aws, &survey, args.request(new, None)).await?.unzip();
-        return Ok(with_views(reply, Vec::from_iter(view)));
+        let found =
+            if file.is_none() { find_samconfig(path, args.config_env.as_deref(), &survey.stack)? } else { None };
+        warn(found.iter().map(|found| format!("SAM would pass the values of {}, so those were judged.", found.name())));
+        let new = Passed { file: file.or(found), flagged }.given_to(new)?;
+        let mut deployer = args.deployer(app, &aws, &survey, args.request(new, None));
+        return Ok(with_views(deployer.update(&survey).await?, vec![deployer.view]));
     }
-
     new.given = file.as_ref().map(|file| file.parsed.values()).unwrap_or_default();
     // A file that is used for every deployment lists secrets too, and those keep their values in a run.
     new.given.retain(|name, _| !is_secret(&new.template.value()["Parameters"][name]));
     new.given.extend(flagged);
     let warnings = file.map(|file| keep_unknown_values(&file, &survey, &mut new)).transpose()?.unwrap_or_default();
-    let alone = apply_in_one_run(app, args, &aws, &survey, &new, warnings).await;
-    let has_children = survey.resources.values().any(|resource| resource.kind == NESTED_STACK);
-    let may_take_more = match &alone {
-        Ok(reply) => reply.status == Status::NothingToDo && has_children,
-        Err(error) => matches!(Problem::code_of(error), Some(Code::OtherDifferences | Code::NestedStack)),
-    };
-    if !may_take_more {
-        return alone;
-    }
-    // A value that other resources share, and an edit in a nested stack, need an update after the run.
-    let (capabilities, bucket) = (survey.stack.capabilities.clone(), args.stack_args.options().bucket());
-    let request = args.request(new, Some(Update { capabilities, bucket, ..Update::default() }));
-    match args.deploy(app, &aws, &survey, request).await {
-        Ok(Some((reply, view))) => Ok(with_views(Some(reply), vec![view])),
-        Ok(None) => alone,
-        Err(error) if Problem::code_of(&error) == Some(Code::NotAllowed) => {
-            let problem = Problem { code: Code::OtherDifferences, ..explain(&error).without_hints() };
-            Err(problem.hint("`cfn-inplace deploy` can restart or replace the resources that you name.").into())
+    let stored = aws.template(&survey.stack.id).await?;
+    let true_text = with_characters_from(&stored, new.template.text());
+    let deployed = Deployed::read(&aws, survey.clone(), true_text.as_ref(), &Gaps::default()).await?;
+    let others = match plan::reach_of_edits(&deployed, &new.template, &new.given)? {
+        EditReach::OwnInstances => {
+            return apply_in_one_run(app, args, &aws, &survey, (&new, true_text), warnings).await;
         }
-        Err(error) => Err(error),
+        EditReach::Further(others) => others,
+    };
+    // A value that other resources share, and an edit in a nested stack, need an update after the run.
+    let update = Update {
+        capabilities: survey.stack.capabilities.clone(),
+        bucket: args.stack_args.options().bucket(),
+        ..Update::default()
+    };
+    let mut deployer = args.deployer(app, &aws, &survey, args.request(new, Some(update)));
+    match deployer.update(&survey).await? {
+        Some(reply) => Ok(with_views(Some(reply), vec![deployer.view])),
+        None if others.is_empty() => Ok(nothing_to_apply(warnings)),
+        None => Err(other_differences(others).into()),
     }
 }
 
+fn nothing_to_apply(mut warnings: Vec<String>) -> Reply {
+    let nothing = "Nothing to do: the new template changes no volume, disk or security group. If a parameter's \
+                   deployed value is not its old Default, only `--parameter` changes that value.";
+    warnings.insert(0, nothing.to_owned());
+    Reply::nothing_to_do(&warnings.join(" "))
+}
+
+/// `deployed` is the stack's template with its true characters, if those are known.
 async fn apply_in_one_run(
     app: &App,
     args: &Args,
     aws: &Aws,
     survey: &Survey,
-    new: &Input,
-    mut warnings: Vec<String>,
+    (new, deployed): (&Input, Option<Template>),
+    warnings: Vec<String>,
 ) -> Result<Reply> {
     let mut dialogue = Dialogue::open(app, aws, survey, &args.stack_args, UserFiles::default()).await?;
-    let deployed = with_characters_from(&aws.template(&survey.stack.id).await?, new.template.text());
+
     let logical_ids: Vec<_> = survey.instances.keys().cloned().collect();
     let plan =
         |facts: &Facts, consent: Consent| plan::apply(facts, &new.template, &new.given, args.extras.options(), consent);
     let mut proposal = dialogue.propose(&logical_ids, deployed.as_ref(), plan).await?;
     if proposal.plan.changes.is_empty() {
-        let nothing = "Nothing to do: the new template changes no volume, disk or security group. If a parameter's \
-                       deployed value is not its old Default, only `--parameter` changes that value.";
-        warnings.insert(0, nothing.to_owned());
-        return Ok(Reply::nothing_to_do(&warnings.join(" ")));
+        return Ok(nothing_to_apply(warnings));
     }
     proposal.plan.warnings.extend(warnings);
     dialogue.carry_out(proposal, args.command(&survey.stack.name)).await
@@ -141,12 +151,14 @@ async fn apply_in_one_run(
 async fn apply_assembly(app: &App, args: &Args, directory: &Path) -> Result<Reply> {
     let (mut so_far, mut deployments) = (Reply::empty(Status::NothingToDo), Vec::new());
     let flagged = assignments(&args.parameter)?;
+    let mut earlier = Writes::default();
     for stack in chosen_stacks(directory, args.stack.as_slice())? {
-        let (reply, view) = apply_assembly_stack(app, args, &stack, &flagged).await.unwrap_or_else(|error| {
-            let problem = explain(&error);
-            let named = Problem { message: format!("stack \"{}\": {problem}", stack.name), ..problem };
-            (Reply::from_error(&named.into()), None)
-        });
+        let (reply, view) =
+            apply_assembly_stack(app, args, &stack, &flagged, &mut earlier).await.unwrap_or_else(|error| {
+                let problem = explain(&error);
+                let named = Problem { message: format!("stack \"{}\": {problem}", stack.name), ..problem };
+                (Reply::from_error(&named.into()), None)
+            });
         deployments.extend(view);
         let has_failed = reply.status.exit_code() != 0;
         so_far = reply.after(so_far);
@@ -162,6 +174,7 @@ async fn apply_assembly_stack(
     args: &Args,
     stack: &AssemblyStack,
     flagged: &Values,
+    earlier: &mut Writes,
 ) -> Result<(Reply, Option<DeploymentView>)> {
     let aws = app.connect_in(stack.region.clone()).await?;
     let ((_, new), identity) = (read_input(&stack.template)?, aws.identity().await?);
@@ -179,8 +192,11 @@ async fn apply_assembly_stack(
     request.stack.allow_managed_stack = true;
     request.stack.s3_bucket = request.stack.s3_bucket.or(stack.bucket(&identity.account, &aws.region));
     let survey = Survey::of(&aws, identity, deployed).await?.once_cleaned_up(&aws).await?;
-    let (reply, view) = args.deploy(app, &aws, &survey, request).await?.unzip();
-    Ok((with_views(reply, Vec::new()), view))
+    request.earlier = earlier.clone();
+    let mut deployer = args.deployer(app, &aws, &survey, request);
+    let reply = deployer.update(&survey).await?;
+    earlier.extend(deployer.writes);
+    Ok((with_views(reply, Vec::new()), Some(deployer.view)))
 }
 
 fn with_views(reply: Option<Reply>, deployments: Vec<DeploymentView>) -> Reply {
@@ -190,20 +206,21 @@ fn with_views(reply: Option<Reply>, deployments: Vec<DeploymentView>) -> Reply {
 impl Args {
     fn request(&self, new: Input, update: Option<Update>) -> Request {
         let (options, stack, allowed) = (self.extras.options(), self.stack_args.options(), self.allowed.get());
-        Request { workflow: Workflow::Apply, new, options, stack, allowed, update, starts_at_once: false }
+        Request {
+            workflow: Workflow::Apply,
+            new,
+            options,
+            stack,
+            allowed,
+            update,
+            starts_at_once: false,
+            earlier: Writes::default(),
+        }
     }
 
-    /// `None` if `request` has an update, and edits that are not for `apply`.
-    async fn deploy(
-        &self,
-        app: &App,
-        aws: &Aws,
-        survey: &Survey,
-        request: Request,
-    ) -> Result<Option<(Reply, DeploymentView)>> {
+    fn deployer<'a>(&self, app: &'a App, aws: &'a Aws, survey: &Survey, request: Request) -> Deployer<'a> {
         let mode = if self.stack_args.dry_run { Mode::DryRun } else { Mode::Execute };
-        let mut deployer = Deployer::new(app, aws, &survey.identity, &survey.stack.name, request, mode);
-        Ok(deployer.update(survey).await?.map(|reply| (reply, deployer.view)))
+        Deployer::new(app, aws, &survey.identity, &survey.stack.name, request, mode)
     }
 
     fn command(&self, stack: &str) -> String {

@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::aws::explain;
-use crate::check::{CheckReport, Earlier, Rule, Unreadable, check};
+use crate::check::{CheckReport, Rule, Unreadable, check};
 use crate::cli::ui::{App, Format, Progress, Reply};
-use crate::diff::Input;
 use crate::files::History;
-use crate::inspect::{Deployed, Survey};
+use crate::inspect::{Deployed, Earlier, Input, Survey};
+use crate::judge::Writes;
 use crate::problem::{Code, Problem};
 use crate::session::checking::{
     Filter, Fixing, Passed, Past, against_file, against_stack, check_all, check_assemblies, check_assembly_stack,
     check_since, fix, read_inputs,
 };
-use crate::session::{Parameters, assignments, bad_file};
-use crate::source::{AssemblyStack, assembly_stacks, check_is_not_generated, chosen_stacks};
+use crate::session::{Parameters, assignments};
+use crate::source::{AssemblyStack, assembly_stacks, bad_file, check_is_not_generated, chosen_stacks};
 
 /// Find what a deployment would replace, restart or fail on. It changes nothing in AWS.
 #[derive(clap::Args)]
@@ -200,9 +200,10 @@ async fn check_cdk(app: &App, args: &Args, directory: &Path) -> Result<CheckRepo
         return check_assemblies(&old, &stacks, app.global.region.as_deref());
     }
     let mut report = CheckReport::default();
+    let mut earlier = Writes::default();
     for stack in &stacks {
         let aws = app.connect_in(stack.region.clone()).await?;
-        if let Err(error) = check_assembly_stack(&aws, stack, &mut report).await {
+        if let Err(error) = check_assembly_stack(&aws, stack, &mut earlier, &mut report).await {
             report.unreadable.push(Unreadable { stack: stack.name.clone(), error: explain(&error) });
         }
     }

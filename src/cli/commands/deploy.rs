@@ -8,11 +8,10 @@ use crate::aws::{Encryption, StackSettings};
 use crate::cli::ui::{
     AllowArgs, App, Deployer, Deployments, Mode, Reply, StackArgs, Status, VolumeExtras, unknown_value, warn,
 };
-use crate::diff::{Input, Values};
-use crate::inspect::Survey;
+use crate::inspect::{Input, Survey, Values, read_input};
+use crate::judge::Writes;
 use crate::plan::{Update, Workflow};
 use crate::problem::{Code, Problem};
-use crate::session::checking::read_input;
 use crate::session::deploying::{Request, find_deployed};
 use crate::session::{Parameters, StackOptions, overrides, without_aliases};
 
@@ -143,6 +142,7 @@ impl Args {
             update: Some(Update { capabilities, settings, bucket: stack.bucket(), force_upload, ..Update::default() }),
             stack,
             starts_at_once: false,
+            earlier: Writes::default(),
         })
     }
 

@@ -11,6 +11,7 @@ use crate::cli::ui::locating::{Clues, Located, locate};
 use crate::cli::ui::{App, Page, Progress, Reply, Status, describe_filesystem, describe_snapshot, questions};
 use crate::guest::{GuestDisk, Platform};
 use crate::ids::VolumeId;
+use crate::inspect::MARKER;
 use crate::plan::{DeviceChoice, Selection};
 use crate::problem::{Code, Problem};
 use crate::session::with_mount_points_resolved;
@@ -56,7 +57,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let (stack, devices) = (args.stack.as_deref(), Vec::from_iter(args.device.as_deref()));
     let clues = Clues { stack, resources: args.resource.as_slice(), devices, ..Clues::default() };
     let Located { aws, survey, resources } = locate(app, clues).await?;
-    if survey.resources.contains_key(plan::MARKER) {
+    if survey.resources.contains_key(MARKER) {
         let open = plan::open_run(&survey.stack.name, &aws.template(&survey.stack.id).await?);
         return Err(open
             .hint("While the run is stuck, `resume` prints the commands that grow the file system by hand.")

@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use crate::cli::ui::{AllowArgs, App, Extras, Page, Reply, StackArgs, Status, warn};
 use crate::iam::{Arns, AttributeReads, policy_document};
-use crate::plan::{Allowed, Order, Step, Workflow};
+use crate::judge::Allowed;
+use crate::plan::{Order, Step, Workflow};
 use crate::problem::Problem;
 use crate::session::read_template;
 use crate::workflow::{Grant, Need, Section, Target};

@@ -13,8 +13,8 @@ use crate::cli::ui::{
     parse_type, planned, prompt, questions, tell, volume_questions,
 };
 use crate::ebs::{KNOWN_TYPES, Performance, Size, VolumeRequest, takes_throughput};
-use crate::inspect::Survey;
-use crate::plan::{self, DeviceChoice, MARKER, Order, Plan, Selection, Snapshots};
+use crate::inspect::{MARKER, Survey};
+use crate::plan::{self, DeviceChoice, Order, Plan, Selection, Snapshots};
 use crate::problem::{Code, Problem, shell_word};
 use crate::session::fleet::Request;
 use crate::session::{

@@ -7,8 +7,8 @@ use crate::cli::ui::{
     App, Open, Page, PlanView, Progress, Reply, Status, describe_place, fleet, names_of, open_on_this_machine,
     questions, report, warn,
 };
-use crate::inspect::{Gaps, find_stack};
-use crate::plan::{MARKER, Marker, open_run};
+use crate::inspect::{Gaps, MARKER, find_stack};
+use crate::plan::{Marker, open_run};
 use crate::problem::shell_word;
 use crate::run::{Resumption, Run, recover_run};
 use crate::session::fleet::{Fleet, is_fleet_id};

@@ -14,7 +14,7 @@ use crate::selftest::{
     Lab, Leftover, NOT_ASKED, PolicyFor, Question, SelftestReport, all_questions, clean_up, experiment,
     removal_commands,
 };
-use crate::session::bad_file;
+use crate::source::bad_file;
 
 /// Try a resize on a scratch stack in your account, report how AWS behaved, and delete it all.
 #[derive(clap::Args)]

@@ -8,8 +8,8 @@ use crate::aws::Aws;
 use crate::cli::ui::{
     App, FleetView, Page, Reply, RunView, Status, describe_place, names_of, write_catch_up_command, write_changes,
 };
-use crate::inspect::{Survey, unless_refused};
-use crate::plan::{Change, MARKER, Marker, Policy, Step};
+use crate::inspect::{MARKER, Survey, unless_refused};
+use crate::plan::{Change, Marker, Policy, Step};
 use crate::problem::{Problem, shell_word};
 use crate::run::{Store, read_policy, steps_done};
 use crate::schema::INSTANCE;

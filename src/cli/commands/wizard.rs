@@ -11,8 +11,8 @@ use crate::cli::ui::volume_questions::Guest;
 use crate::cli::ui::{
     App, Dialogue, Open, Page, Reply, StackArgs, aligned, fleet, open_on_this_machine, prompt, questions, tell,
 };
-use crate::inspect::Survey;
-use crate::plan::{DeviceChoice, MARKER};
+use crate::inspect::{MARKER, Survey};
+use crate::plan::DeviceChoice;
 use crate::problem::{Code, Problem};
 use crate::run::Resumption;
 use crate::session::{Regions, UserFiles, find_sources};

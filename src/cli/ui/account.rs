@@ -1,7 +1,7 @@
 //! The words for a check's account of every change, which the text and the Markdown share.
 
 use crate::check::{Change, CheckReport, Finding, Judgement, Origin};
-use crate::diff::ResourceAction;
+use crate::judge::ResourceAction;
 use crate::text::counted;
 
 impl CheckReport {
@@ -36,7 +36,7 @@ impl CheckReport {
     /// How many resources change, and how many have each judgement.
     pub fn tally(&self) -> String {
         let parts = [
-            (Judgement::Safe, "judged safe"),
+            (Judgement::Safe, "added or updated in place"),
             (Judgement::Finding, "with a finding"),
             (Judgement::Listed, "replaced or removed and not known to hold data"),
             (Judgement::NotJudged, "not judged"),

@@ -12,10 +12,13 @@ use super::report;
 use crate::aws::{Aws, Identity, explain};
 use crate::check::Change;
 use crate::inspect::Survey;
+use crate::judge::Writes;
 use crate::plan::{Plan, Workflow};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::{Run, Sources};
-use crate::session::deploying::{Creation, Prepared, Request, Review, leave_change_set, preview_update};
+use crate::session::deploying::{
+    Creation, Execution, Prepared, Request, Review, Turn, leave_change_set, preview_update,
+};
 use crate::session::{Edits, unlock_after};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,6 +34,8 @@ pub struct Deployer<'a> {
     request: Request,
     mode: Mode,
     pub view: DeploymentView,
+    /// What another tool's deployment of the rest will write.
+    pub writes: Writes,
 }
 
 impl<'a> Deployer<'a> {
@@ -38,42 +43,25 @@ impl<'a> Deployer<'a> {
         let (stack, account, region) = (stack.to_owned(), identity.account.clone(), aws.region.clone());
         let view = DeploymentView { stack, account, region, ..DeploymentView::default() };
         let starts_at_once = mode == Mode::Execute && !app.can_ask();
-        Self { app, aws, request: Request { starts_at_once, ..request }, mode, view }
+        Self { app, aws, request: Request { starts_at_once, ..request }, mode, view, writes: Writes::default() }
     }
 
     /// `None` if the template is not one for `apply`.
     pub async fn update(&mut self, survey: &Survey) -> Result<Option<Reply>> {
         let Some(prepared) = self.prepare(survey).await? else { return Ok(None) };
-        let plans = Vec::from_iter(prepared.runs.iter().map(|proposal| proposal.plan.clone()));
-        let nested = plans.iter().filter(|plan| plan.stack.id != survey.stack.id && plan.released().next().is_some());
-        let nested = Vec::from_iter(nested);
-        self.view.locked = nested.iter().map(|plan| plan.stack.name.clone()).collect();
-        self.view.plans = plans.iter().map(|plan| PlanView::new(plan, Edits::default())).collect();
+        self.view.locked = prepared.nested_plans().map(|plan| plan.stack.name.clone()).collect();
+        self.view.plans =
+            prepared.runs.iter().map(|proposal| PlanView::new(&proposal.plan, Edits::default())).collect();
         self.view.rest = prepared.rest.clone();
+        self.writes = prepared.writes.clone();
         if self.mode != Mode::Execute {
             return self.review(&prepared).await.map(Some);
         }
-        if plans.is_empty() {
+        if prepared.runs.is_empty() {
             return Ok(Some(self.verdict(Status::NothingToDo, self.plan_page(Page::for_stdout()))));
         }
         self.confirm()?;
-
-        // The question may have been open for hours, so the update is then compared anew.
-        let cleared = if self.request.starts_at_once { prepared.cleared } else { None };
-        let reply = self.carry_out(&survey.stack.id, Some(Prepared { cleared, ..prepared }), &plans).await;
-        if reply.status == Status::Done && self.request.stack.no_lock && self.request.update.is_some() {
-            self.unlock(&nested).await;
-        }
-        Ok(Some(reply))
-    }
-
-    /// With `--no-lock`, a nested stack is locked only until its parent has the new values.
-    async fn unlock(&self, nested: &[&Plan]) {
-        for plan in nested {
-            if let Err(error) = unlock_after(self.aws, plan).await {
-                warn([format!("The nested stack \"{}\" is still locked: {error}", plan.stack.name)]);
-            }
-        }
+        self.carry_out(&prepared, &survey.identity.arn).await.map(Some)
     }
 
     async fn prepare(&self, survey: &Survey) -> Result<Option<Prepared>> {
@@ -96,56 +84,35 @@ impl<'a> Deployer<'a> {
         self.app.confirm(&format!("Make these changes to stack \"{stack}\" ({account}, {region})?"))
     }
 
-    /// Each run changes what the next one starts from, so that is planned anew and held to what was `approved`.
-    async fn carry_out(&mut self, stack_id: &str, mut first: Option<Prepared>, approved: &[Plan]) -> Reply {
+    async fn carry_out(&mut self, prepared: &Prepared, started_by: &str) -> Result<Reply> {
+        let Self { app, aws, request, view, .. } = self;
+        let store = app.store()?;
+        let execution = Execution { aws, store: &store, request };
         let mut so_far = Reply::empty(Status::NothingToDo);
-        for remaining in (0..=approved.len()).rev() {
-            let step = async {
-                let prepared = match first.take() {
-                    Some(prepared) => prepared,
-                    None => self.prepare_again(stack_id).await?,
-                };
-                self.view.rest = prepared.rest.clone();
-                self.run_first(prepared, &approved[approved.len() - remaining..]).await
-            };
-            let (reply, is_last) = step.await.unwrap_or_else(|error| (Reply::from_error(&error), true));
-            let has_failed = reply.status.exit_code() != 0;
-            so_far = reply.after(so_far);
-            if is_last || has_failed {
-                break;
-            }
-        }
-        so_far
-    }
-
-    async fn prepare_again(&mut self, stack_id: &str) -> Result<Prepared> {
-        // What is left of an `apply` is no edit in place, and needs no second examination of what it is.
-        if self.request.update.is_some() {
-            self.request.workflow = Workflow::Deploy;
-        }
-        let survey = Survey::read(self.aws, stack_id).await?;
-        Ok(self.prepare(&survey).await?.ok_or_else(stale)?)
-    }
-
-    /// Also returns whether the deployment has come to its end.
-    async fn run_first(&mut self, prepared: Prepared, approved: &[Plan]) -> Result<(Reply, bool)> {
-        let Prepared { runs, cleared, secrets, .. } = prepared;
-        let Some(proposal) = runs.into_iter().next() else {
-            return Ok((self.verdict(Status::Done, Page::for_stdout().blank()), true));
+        let watch = async |Turn { proposal, cleared, secrets }| {
+            let reply = report::supervise(app, aws, None, None, |context| {
+                let mut run = Run::start(context, &store, proposal, started_by, Sources::default())?;
+                run.cleared = cleared;
+                run.secrets = secrets;
+                view.runs.push(run.state.id.clone());
+                Ok(run)
+            });
+            let reply = reply.await?;
+            let has_succeeded = reply.status.exit_code() == 0;
+            so_far = reply.after(std::mem::replace(&mut so_far, Reply::empty(Status::NothingToDo)));
+            Ok(has_succeeded)
         };
-        let plan = &proposal.plan;
-        if !approved.iter().any(|other| other.stack.id == plan.stack.id && other.changes == plan.changes) {
-            return Err(stale().into());
-        }
-        let (is_last, store, started_by) = (plan.update.is_some(), self.app.store()?, self.aws.identity().await?.arn);
-        let runs = &mut self.view.runs;
-        let reply = report::supervise(self.app, self.aws, None, None, |context| {
-            let mut run = Run::start(context, &store, proposal, &started_by, Sources::default())?;
-            (run.cleared, run.secrets) = (cleared, secrets);
-            runs.push(run.state.id.clone());
-            Ok(run)
-        });
-        Ok((reply.await?, is_last))
+        Ok(match execution.run_all(prepared, watch).await {
+            Err(error) => Reply::from_error(&error).after(so_far),
+            Ok(false) => so_far,
+            Ok(true) if request.update.is_none() => {
+                self.verdict(Status::Done, Page::for_stdout().blank()).after(so_far)
+            }
+            Ok(true) => {
+                warn(execution.unlock_children(prepared).await);
+                so_far
+            }
+        })
     }
 
     /// Whether another tool may deploy the rest. `status` is that of a yes.
@@ -179,14 +146,7 @@ impl<'a> Deployer<'a> {
                 _ => Ok(Reply::text(Status::Planned, page).closing(DRY_RUN)),
             };
         }
-        let objection_to_leaving = match &prepared.rest {
-            rest if rest.loses_an_instance() => Some("executing one would lose an instance"),
-            rest if rest.has_late_lookups => {
-                Some("a nested stack gets its values from SSM only at execution, and they may move until then")
-            }
-            _ => None,
-        };
-        let why = match (&prepared.cleared, objection_to_leaving) {
+        let why = match (&prepared.cleared, prepared.against_change_set) {
             (None, _) => "a change set cannot make the edits in place",
             (Some(cleared), Some(objection)) => match preview_update(self.aws, stack, update, cleared).await? {
                 false => return up_to_date(),
@@ -233,8 +193,4 @@ impl<'a> Deployer<'a> {
         let done = format!("Done. Stack \"{}\" is created.", self.view.stack);
         Ok(Reply::text(Status::Done, Page::for_stdout().paragraph(&done)))
     }
-}
-
-fn stale() -> Problem {
-    Problem::new(Code::StalePlan, "the stack has changed since the plan was made").hint("Run the same command again.")
 }

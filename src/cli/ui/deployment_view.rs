@@ -7,9 +7,8 @@ use serde::Serialize;
 use super::app::App;
 use super::page::Page;
 use super::plan_view::PlanView;
-use crate::check::{Change, Finding, Judgement};
-use crate::diff::ResourceAction;
-use crate::session::deploying::Rest;
+use crate::check::{Change, Finding, Judgement, Rest};
+use crate::judge::ResourceAction;
 
 /// A longer list is for `--json`.
 const LISTED_CHANGES: usize = 30;

@@ -114,7 +114,14 @@ impl<'a> Dialogue<'a> {
 
     /// For a command that finds the stack as it was asked for. The user's files may still be behind it.
     pub async fn nothing_to_do(&mut self, why: &str) -> Result<Reply> {
-        Ok(self.catch_up().await?.unwrap_or_else(|| Reply::nothing_to_do(why)))
+        let files = &self.session.files;
+        let lacks_template = files.source.is_none() && files.parameters.is_some();
+        let why = if lacks_template {
+            format!("{why} Your own template was not examined: give it with `--template`.")
+        } else {
+            why.to_owned()
+        };
+        Ok(self.catch_up().await?.unwrap_or_else(|| Reply::nothing_to_do(&why)))
     }
 
     /// `None` if the user's files lack nothing that the stack has.

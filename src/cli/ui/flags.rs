@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use crate::ebs::{KNOWN_TYPES, Size, VolumeRequest};
-use crate::plan::{Allowed, DeviceChoice, Options, Order, Snapshots};
+use crate::judge::Allowed;
+use crate::plan::{DeviceChoice, Options, Order, Snapshots};
 use crate::problem::{Code, Problem};
 use crate::session::fleet::Pacing;
 use crate::session::{Parameters, StackOptions, UserFiles, file_flags, is_pattern, read_template};

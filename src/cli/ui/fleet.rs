@@ -82,6 +82,9 @@ pub async fn run(app: &App, command: FleetCommand<'_>) -> Result<Reply> {
             .with_problems(refusals)
             .closing(format!("Planning refused {refused} of {}, so nothing was changed.{way_on}", stacks.len())));
     }
+    for ahead in plan.ahead_of_source.iter().map(|member| &member.saved.plan) {
+        warn(ahead.warnings.iter().map(|warning| format!("{}: {warning}", ahead.stack.name)));
+    }
     if plan.members.is_empty() && !plan.ahead_of_source.is_empty() {
         return catch_up(app, &plan, report, flags.dry_run);
     }

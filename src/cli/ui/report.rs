@@ -21,7 +21,6 @@ use crate::ids::{ChangeKey, VolumeId};
 use crate::plan::{Change, Order, Step, Workflow};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::{ChangeStatus, Context, Ending, Resumption, Run, State, drive, grow_command, guest_disk, resume};
-use crate::session::deploying::finish_deployment;
 use crate::session::{SourceChanges, catch_up_command, with_emergency_exit, with_next_command};
 use crate::text::listed;
 
@@ -67,13 +66,13 @@ pub async fn supervise(
     let mut run = open(Context { aws, events: &progress, interrupt: &app.signals.interrupt })?;
     progress.speak_of(run.state.plan.workflow);
     announce_open(app, &run.state.id, "The run is open, and the instance may be out of its stack. Finish it:");
+    if app.can_ask() && resumption.is_some_and(|how| !how.abort) {
+        // Without an answer the run still gets as far as its last update.
+        ask_for_secrets(&mut run).ok();
+    }
     let result = match resumption {
         Some(how) => resume(&mut run, how).await,
         None => drive(&mut run).await,
-    };
-    let result = match result {
-        Ok(()) if run.state.ending.is_none() => finish_update(app, &mut run).await,
-        result => result,
     };
     progress.end(false);
     if run.state.ending.is_some() {
@@ -114,12 +113,12 @@ pub async fn supervise(
     }
 }
 
-async fn finish_update(app: &App, run: &mut Run<'_>) -> Result<()> {
-    let names = run.state.plan.update.iter().flat_map(|update| &update.secrets);
-    for name in Vec::from_iter(names.filter(|name| app.can_ask() && !run.secrets.contains_key(*name))) {
-        run.secrets.insert(name.clone(), prompt::secret(&format!("The value of the NoEcho parameter {name}"))?);
+fn ask_for_secrets(run: &mut Run<'_>) -> Result<()> {
+    for name in run.missing_secrets() {
+        let value = prompt::secret(&format!("The value of the NoEcho parameter {name}"))?;
+        run.secrets.insert(name, value);
     }
-    finish_deployment(run).await
+    Ok(())
 }
 
 impl Report {

@@ -8,8 +8,10 @@ mod passed_values;
 mod settings;
 mod sides;
 
+use std::collections::BTreeSet;
+
 use self::sides::Sides;
-pub use self::sides::{SourceFiles, SourceValues};
+pub use self::sides::{Confirmation, SourceFiles, SourceValues};
 use super::placement::Placement;
 use super::scoped::Scoped;
 use super::stages::StageEdits;
@@ -19,8 +21,9 @@ use crate::problem::Problem;
 pub struct CatchUp {
     pub stage_edits: StageEdits,
 
-    /// Whether the stack's events show that it has had each value that is edited.
-    pub is_confirmed: bool,
+    pub confirmation: Confirmation,
+    /// The parameters that give a value which is behind.
+    pub old_parameters: BTreeSet<String>,
 }
 
 /// `goal` is the stack's template with its values: as they are, or as a planned run will leave them.
@@ -28,6 +31,8 @@ pub fn catch_up(facts: &Facts, source: &SourceFiles, goal: &Scoped, parameterize
     let scope = source.scope(goal);
     let sides = Sides::new(facts, source, &scope, goal);
     let writes = sides.settings_behind()?;
+    let edited = writes.iter().flat_map(|write| &write.edits).filter_map(|edit| source.template.get(edit.path()));
+    let mut old_parameters = BTreeSet::from_iter(edited.filter_map(|node| Some(node["Ref"].as_str()?.to_owned())));
     let placement = Placement {
         root: source.template.value(),
         scope: &scope,
@@ -38,6 +43,6 @@ pub fn catch_up(facts: &Facts, source: &SourceFiles, goal: &Scoped, parameterize
     let mut stage_edits = placement.stage_edits(Vec::new(), sides.held_values(), writes);
     stage_edits.writes.extend(sides.passed_values(&stage_edits.new_values()));
     stage_edits.is_catch_up = true;
-    let is_confirmed = sides.is_confirmed();
-    Ok(CatchUp { stage_edits, is_confirmed })
+    old_parameters.extend(stage_edits.new_values().into_keys());
+    Ok(CatchUp { stage_edits, confirmation: sides.confirmation(), old_parameters })
 }

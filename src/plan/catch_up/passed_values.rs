@@ -52,7 +52,8 @@ impl Sides<'_> {
                 let property = used.path.key(0).unwrap_or_default();
                 let wanted = value_at(self.goal, &properties.join(property));
                 let was_different = |before: &Value| !is_same(&before[property], &wanted);
-                if is_setting && self.has_had(logical_id, was_different) != Some(false) {
+                let only_chooses = used.path.segments().contains(&"Fn::FindInMap".into());
+                if is_setting && !only_chooses && self.has_had(logical_id, was_different) != Some(false) {
                     names.insert(used.target);
                 }
             }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::sides::{InDoubt, Sides, is_same, value_at};
+use super::sides::{Confirmation, InDoubt, Sides, is_same, value_at};
 use crate::aws::Instance;
 use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS};
 use crate::ids::ChangeKey;
@@ -102,12 +102,16 @@ impl Sides<'_> {
                 !block.is_null() && is_same(&block[key], &stated)
             };
             let is_behind = match (number(&stated), number(&wanted)) {
+                _ if self.has_lost_its_parameter(blocks, key, &wanted) => true,
                 // A volume never shrinks, so a smaller size cannot be waiting to be deployed, nor a larger one be past.
-                (Some(stated), Some(wanted)) if key == size_key => {
-                    if self.has_had(blocks.logical_id, is_as_in_source) != Some(true) {
-                        self.note_guess();
-                    }
-                    stated < wanted
+                (Some(stated), Some(wanted)) if key == size_key && stated > wanted => false,
+                (Some(_), Some(_)) if key == size_key => {
+                    self.note(match self.has_had(blocks.logical_id, is_as_in_source) {
+                        Some(true) => Confirmation::Confirmed,
+                        None => Confirmation::Unknown,
+                        Some(false) => Confirmation::Contradicted,
+                    });
+                    true
                 }
                 // A run gives a literal to a value that is NoEcho or comes from SSM.
                 _ if !is_known(&stated) || plain_text(&stated).contains("{{resolve:") => true,
@@ -120,6 +124,19 @@ impl Sides<'_> {
             }
         }
         edits
+    }
+
+    /// Whether a run has put a literal in the place of a shared parameter, to which a later run gave another value.
+    fn has_lost_its_parameter(&self, blocks: &Blocks, key: &str, wanted: &Value) -> bool {
+        let written = self.source.node(&self.source.follow(blocks.in_source.join(key)));
+        let Some(name) = written["Ref"].as_str() else { return false };
+        let value = self.source.scope.parameters.get(name);
+        let is_literal_in_stack = !self.goal.node(&self.goal.follow(blocks.in_goal.join(key))).is_object();
+        let had_another = |properties: &Value| !is_same(&volume_block(properties, blocks.device)[key], wanted);
+        value.is_some()
+            && value == self.goal.scope.parameters.get(name)
+            && is_literal_in_stack
+            && self.files.history.has_had(blocks.logical_id, had_another) == Some(true)
     }
 
     fn group_edits(&self, logical_id: &str, instance: &Instance) -> Vec<Edit> {

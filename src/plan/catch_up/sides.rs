@@ -23,7 +23,7 @@ pub struct SourceFiles {
 /// What a parameters file says.
 pub struct SourceValues {
     pub stated: BTreeMap<String, String>,
-    /// Also those whose values another tool works out, or that keep their previous values.
+    /// Also those that keep their previous values.
     pub named: BTreeSet<String>,
 }
 
@@ -49,18 +49,26 @@ pub(super) enum InDoubt {
     Keep,
 }
 
+/// Whether the stack's events show that it has had each value that is edited, from the best to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Confirmation {
+    Confirmed,
+    Unknown,
+    Contradicted,
+}
+
 pub(super) struct Sides<'a> {
     pub facts: &'a Facts,
     pub files: &'a SourceFiles,
     pub source: Scoped<'a>,
     pub goal: &'a Scoped<'a>,
-    has_guessed: Cell<bool>,
+    confirmation: Cell<Confirmation>,
 }
 
 impl<'a> Sides<'a> {
     pub fn new(facts: &'a Facts, files: &'a SourceFiles, scope: &'a Scope, goal: &'a Scoped<'a>) -> Self {
         let source = Scoped { root: files.template.value(), scope };
-        Self { facts, files, source, goal, has_guessed: Cell::new(false) }
+        Self { facts, files, source, goal, confirmation: Cell::new(Confirmation::Confirmed) }
     }
 
     /// Whether the stack has this resource, and the source writes it out with the same type.
@@ -82,18 +90,18 @@ impl<'a> Sides<'a> {
             Some(has_had) => has_had,
             None if in_doubt == InDoubt::Keep => false,
             None => {
-                self.note_guess();
+                self.note(Confirmation::Unknown);
                 true
             }
         }
     }
 
-    pub fn note_guess(&self) {
-        self.has_guessed.set(true);
+    pub fn note(&self, confirmation: Confirmation) {
+        self.confirmation.set(self.confirmation.get().max(confirmation));
     }
 
-    pub fn is_confirmed(&self) -> bool {
-        !self.has_guessed.get()
+    pub fn confirmation(&self) -> Confirmation {
+        self.confirmation.get()
     }
 }
 

@@ -1,11 +1,14 @@
 //! Stacks that something else deploys. Unless its source changes too, its next deployment replaces the instance.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::aws::Stack;
 use crate::inspect::{Deployed, Facts};
 use crate::plan::cdk::is_synthesized;
 use crate::plan::stages::{StageEdits, member};
 use crate::problem::{Code, Problem, shell_word};
-use crate::template::{Path, construct_path, parameters_behind, path};
+use crate::template::{Path, construct_path, parameters_behind, path, references};
+use crate::text::listed;
 
 const STACK_SET_PREFIX: &str = "StackSet-";
 
@@ -113,23 +116,23 @@ fn cdk(deployed: &Deployed, stage_edits: &StageEdits, parent: Option<&str>) -> O
 }
 
 fn parent(facts: &Facts, stage_edits: &StageEdits, name: &str) -> Owner {
-    let stack_id = &facts.deployed.survey.stack.id;
-    let place = facts.parent.as_ref().and_then(|parent| {
-        let (logical_id, _) = parent.survey.resources.iter().find(|(_, found)| found.physical_id == *stack_id)?;
-        Some((parent, path!["Resources", logical_id, "Properties"]))
-    });
+    let place = place_in_parent(facts);
     let mut advice = Vec::new();
     for (key, value) in &stage_edits.new_values() {
         advice.push(match &place {
             None => format!("In the parent stack \"{name}\", pass {key}={value} to this stack."),
             Some((parent, properties)) => {
                 let passed = properties.join("Parameters").join(key);
-                let behind = parent.template.get(&passed).map(|node| parameters_behind(parent.root(), node));
-                let behind = Vec::from_iter(behind.unwrap_or_default()).join(", ");
-                let through =
-                    if behind.is_empty() { behind } else { format!(", which comes from its parameter {behind},") };
-                format!("In the parent stack \"{name}\", {passed}{through} must become {value}.")
-            }
+                let behind = parent.template.get(&passed).map(|node| parameters_behind(parent.root(), node)).unwrap_or_default();
+let names = listed(&behind);
+if behind.is_empty() {
+format!("In the parent stack \"{name}\", {passed} must become {value}.")
+} else if is_used_elsewhere(parent, &behind, &passed) {
+format!("In the parent stack \"{name}\", write {value} at {passed}. Leave its parameter {names} as it is, since other resources use that too.")
+} else {
+format!("In the parent stack \"{name}\", {passed}, which comes from its parameter {names}, must become {value}.")
+}
+}
         });
     }
     if !stage_edits.final_edits(facts.deployed.root(), &stage_edits.intended()).is_empty() {
@@ -137,4 +140,37 @@ fn parent(facts: &Facts, stage_edits: &StageEdits, name: &str) -> Owner {
         advice.push(format!("In the parent stack \"{name}\", {url} must point at the edited template."));
     }
     Owner { name: format!("the parent stack \"{name}\""), advice }
+}
+
+/// The parent, and where its template has the properties of this stack.
+fn place_in_parent(facts: &Facts) -> Option<(&Deployed, Path)> {
+    let parent = facts.parent.as_ref()?;
+    let stack_id = &facts.deployed.survey.stack.id;
+    let (logical_id, _) = parent.survey.resources.iter().find(|(_, found)| found.physical_id == *stack_id)?;
+    Some((parent, path!["Resources", logical_id, "Properties"]))
+}
+
+fn is_used_elsewhere(parent: &Deployed, parameters: &BTreeSet<String>, passed: &Path) -> bool {
+    let uses = references(parent.root()).into_iter().filter(|found| parameters.contains(&found.target));
+    uses.filter(|found| matches!(found.path.key(0), Some("Resources" | "Conditions")))
+        .any(|found| !found.path.starts_with(passed))
+}
+
+/// A nested stack is deployed with its parent's parameters file. Refuses a new value there that would also reach
+/// another resource of the parent.
+pub fn check_parent_passes_only_here(facts: &Facts, new_values: &BTreeMap<String, String>) -> Result<(), Problem> {
+    let Some((parent, properties)) = place_in_parent(facts) else { return Ok(()) };
+    for (name, value) in new_values.iter().filter(|(name, _)| parent.root()["Parameters"].get(name).is_some()) {
+        let passed = properties.join("Parameters").join(name);
+        if is_used_elsewhere(parent, &BTreeSet::from([name.clone()]), &passed) {
+            let stack = &parent.survey.stack.name;
+            let message = format!("the parent stack \"{stack}\" gives its parameter {name} to other resources too");
+            return Err(Problem::new(Code::SharedTemplate, message)
+                .detail("A new value in its parameters file could replace another instance.")
+                .hint(format!(
+                    "Leave out `--parameters-file`, and write {value} at {passed} in the parent's template."
+                )));
+        }
+    }
+    Ok(())
 }

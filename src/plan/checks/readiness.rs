@@ -2,14 +2,11 @@
 
 use super::secrets::unmoved_version;
 use crate::aws::Stack;
-use crate::inspect::{Child, Deployed, Facts};
+use crate::inspect::{Deployed, Facts, MARKER};
 use crate::plan::model::Remarks;
-use crate::plan::stages::{MARKER, Marker};
+use crate::plan::stages::Marker;
 use crate::problem::{Code, Problem, shell_word};
-use crate::template::{Template, floating_names, macros, parameters_behind, path};
-
-/// These expand the same way every time, from the template alone.
-const KNOWN_TRANSFORMS: [&str; 2] = ["AWS::LanguageExtensions", "AWS::Serverless-2016-10-31"];
+use crate::template::{Macro, Template, floating_names, macros, parameters_behind, path};
 
 pub const SKIPPING_NESTED: &str = "A nested stack cannot be skipped whole. Name the resource that failed in it, as \
                                    STACK_NAME.LOGICAL_ID. The nested stack's events show which one failed.";
@@ -84,7 +81,7 @@ pub fn open_run(stack: &str, stored: &str) -> Problem {
 
 /// Refuses macros, whose output is not known to be the same twice, and a name that the marker needs.
 pub fn check_template(template: &Template) -> Result<(), Problem> {
-    if let Some(name) = macros(template.value()).iter().find(|name| !KNOWN_TRANSFORMS.contains(name)) {
+    if let Some(Macro { name, .. }) = macros(template.value()).iter().find(|found| !found.is_predictable()) {
         return Err(Problem::new(Code::Unsupported, format!("the template uses the macro {name}"))
             .detail("The macro runs again at every step, and what it adds may change or refer to the instance.")
             .hint("Deploy the processed template once (`aws cloudformation get-template --template-stage Processed`), then try again."));
@@ -94,61 +91,6 @@ pub fn check_template(template: &Template) -> Result<(), Problem> {
             .hint("Use the template as it was before that run."));
     }
     Ok(())
-}
-
-/// `check_children`, for a run that is under way.
-pub fn check_children_again(children: &[Child]) -> Result<(), Problem> {
-    let way_out = "In the nested stack's template, write the deployed value instead of the one from SSM, and add any \
-                   Metadata to a resource. Upload that template to the TemplateURL, and update the nested stack \
-                   itself with it. If only the template at the TemplateURL has changed, put the old one back.";
-    check_children(children, &mut Remarks::default()).map_err(|problem| match problem.code {
-        Code::NestedStack => problem.without_hints().hint(way_out),
-        _ => problem,
-    })
-}
-
-/// An update of a parent updates its children, where neither the preview nor the guard can be relied on.
-pub fn check_children(children: &[Child], remarks: &mut Remarks) -> Result<(), Problem> {
-    for child in children {
-        let name = &child.deployed.survey.stack.name;
-        check_status(&child.deployed.survey.stack)?;
-        let mut reasons = moved_values(&child.deployed);
-        reasons.extend(
-            child
-                .other_values
-                .iter()
-                .map(|name| format!("Its parent passes another value for {name} than the deployed one.")),
-        );
-        match child.template_changed {
-            Some(true) => reasons.push("Its TemplateURL now holds another template.".to_owned()),
-            Some(false) => {}
-            None => remarks.warnings.push(format!(
-                "The template behind the nested stack \"{name}\" could not be read. If it has changed, this run deploys it."
-            )),
-        }
-        if !reasons.is_empty() {
-            let message = format!("any update of this stack would change the nested stack \"{name}\"");
-            return Err(Problem::new(Code::NestedStack, message)
-                .details(reasons)
-                .hint("Pin those values or put the template back, or deploy that change on purpose first."));
-        }
-    }
-    Ok(())
-}
-
-fn moved_values(deployed: &Deployed) -> Vec<String> {
-    let typed = deployed.ssm_parameters().into_iter();
-    let instances = deployed.survey.instances.keys().map(|id| &deployed.root()["Resources"][id]["Properties"]);
-    let used: Vec<_> = instances.flat_map(|properties| parameters_behind(deployed.root(), properties)).collect();
-    let has_moved = |name: &String, key: &str| match deployed.scope.parameters.get(name) {
-        Some(_) => deployed.has_moved(name) || !deployed.ssm.contains_key(key),
-        None => used.contains(name),
-    };
-    let typed = typed.filter(|(name, key)| has_moved(name, key));
-    let typed = typed.map(|(name, key)| if deployed.scope.parameters.contains_key(&name) { key } else { name });
-    let floating = deployed.floating().into_iter().flat_map(|site| floating_names(&site.text.unwrap_or_default()));
-    let moved = typed.chain(floating.filter(|name| unmoved_version(deployed, name).is_none()));
-    moved.map(|key| format!("It follows {key} in SSM, which has moved or cannot be read.")).collect()
 }
 
 /// An alarm that is firing or missing rolls every update back. With `volume_first`, the new space may end that.

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::aws::Instance;
-use crate::diff::{RESTATED_PROPERTIES, is_in_place};
 use crate::ids::InstanceId;
 use crate::inspect::Survey;
+use crate::judge::{RESTATED_PROPERTIES, is_in_place};
 use crate::plan::model::Plan;
 use crate::plan::stages::{Pin, Source, StageEdits, freezing_edits, is_holding_edit};
 use crate::schema::{INSTANCE, kind};

@@ -4,19 +4,20 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::inspect::{Sibling, Siblings, ascii_only_value};
+use crate::inspect::{Input, Sibling, Siblings, ascii_only_value};
+use crate::judge::{Deployment, ResourceAction, Ruling, Verdict, WorstCase, judge_templates};
 use crate::plan::model::{Impact, OtherStack, Sharing};
 use crate::plan::stages::{Source, StageEdits, member};
 use crate::schema::{INSTANCE, LAUNCH_TEMPLATE, create_only, kind, restarts_instance};
-use crate::template::{Scope, ascii_only, differences, is_secret, references};
+use crate::template::{Scope, Template, ascii_only, differences, is_secret, references};
 
 /// A resource's logical id, and the name of one of its properties.
 type Member = (String, String);
 
 /// A template before and after its edit.
 pub struct Revision<'a> {
-    pub before: &'a Value,
-    pub after: &'a Value,
+    pub before: &'a Template,
+    pub after: &'a Template,
     pub stage_edits: &'a StageEdits,
 }
 
@@ -36,16 +37,19 @@ impl Revision<'_> {
         };
         let label = other.label();
         let own = sibling.template.value();
-        let (unedited_scope, inferred) = sibling.scope.matching(own, self.before);
-        let scope = unedited_scope.carried_over(self.before, self.after);
+        let (unedited_scope, inferred) = sibling.scope.matching(own, self.before.value());
+        let scope = unedited_scope.carried_over(self.before.value(), self.after.value());
         let deployed = sibling.scope.in_effect(own);
-        let (unedited, edited) =
-            (unedited_scope.in_effect(&ascii_only_value(self.before)), scope.in_effect(&ascii_only_value(self.after)));
+        let (unedited, edited) = (
+            unedited_scope.in_effect(&ascii_only_value(self.before.value())),
+            scope.in_effect(&ascii_only_value(self.after.value())),
+        );
         let (already, by_the_edit) = (changed_members(&deployed, &unedited), changed_members(&unedited, &edited));
 
+        let rulings = self.rulings(&sibling.template, &sibling.scope, &scope);
         for member in changed_members(&deployed, &edited).iter().filter(|(id, _)| own["Resources"].get(id).is_some()) {
             let (id, property) = member;
-            let (impact, verb) = self.consequence(member);
+            let (impact, verb) = consequence(&rulings, member);
             if by_the_edit.contains(member) {
                 let again = if already.contains(member) { " It differs from this template there already." } else { "" };
                 other.impact = other.impact.max(impact);
@@ -62,37 +66,20 @@ impl Revision<'_> {
         }
         let passing =
             |(parameter, value)| format!("{label} keeps what it has only while it is passed {parameter}={value}.");
-        let is_shown = |(parameter, _): &(String, String)| !is_secret(&self.before["Parameters"][parameter]);
+        let is_shown = |(parameter, _): &(String, String)| !is_secret(&self.before.value()["Parameters"][parameter]);
         other.effects.extend(inferred.into_iter().filter(is_shown).map(passing));
         other.effects.extend(self.moved_values(sibling, &label, &scope, &edited));
         other
     }
 
-    /// What a change to `member` does, as a rank and in words.
-    fn consequence(&self, (id, property): &Member) -> (Impact, String) {
-        let kind = kind(&self.after["Resources"][id]);
-        let replaces = create_only(kind).any(|name| name == property) || property == "BlockDeviceMappings";
-        if kind == INSTANCE && (replaces || property == "Properties" || property == "Fn::If") {
-            return (Impact::Replaced, format!("replace {id}"));
-        }
-        if kind == INSTANCE && restarts_instance(property) {
-            return (Impact::Restarted, format!("restart {id}"));
-        }
-        // An instance goes with a resource that is replaced, and with each new version of its launch template.
-        let is_new =
-            |attribute: Option<&str>| replaces || kind == LAUNCH_TEMPLATE && attribute == Some("LatestVersionNumber");
-        let mut users = references(self.after)
-            .into_iter()
-            .filter(|found| found.target == *id && is_new(found.attribute.as_deref()));
-        let instance = users.find_map(|found| {
-            let (user, through) = member(&found.path)?;
-            let is_instance = self.after["Resources"][user]["Type"] == INSTANCE;
-            (is_instance && create_only(INSTANCE).any(|name| name == through)).then(|| user.to_owned())
-        });
-        match instance {
-            Some(instance) => (Impact::Replaced, format!("replace {instance}")),
-            None => (Impact::Changed, format!("{} {id}", if replaces { "replace" } else { "update" })),
-        }
+    /// The judge's rulings on a stack that has `deployed` with `old_scope`, and gets the edited template with `new_scope`.
+    fn rulings(&self, deployed: &Template, old_scope: &Scope, new_scope: &Scope) -> Vec<Ruling> {
+        let side = |template: &Template, scope: &Scope| {
+            let mut side = Deployment::new(Input::new(template.clone(), None), scope.clone());
+            side.has_lost_characters = true;
+            side
+        };
+        judge_templates([&side(deployed, old_scope), &side(self.after, new_scope)])
     }
 
     /// Values from SSM that have moved, or may have. They make a deployment there unsafe even if the edit changes nothing.
@@ -118,8 +105,9 @@ impl Revision<'_> {
                     "could not be read from SSM. If it has moved,"
                 }
             };
-            let changed = changed_members(edited, &moved.in_effect(&ascii_only_value(self.after)));
-            let Some((_, verb)) = changed.iter().map(|member| self.consequence(member)).max() else { continue };
+            let changed = changed_members(edited, &moved.in_effect(&ascii_only_value(self.after.value())));
+            let rulings = self.rulings(self.after, scope, &moved);
+            let Some((_, verb)) = changed.iter().map(|member| consequence(&rulings, member)).max() else { continue };
             let way_out =
                 match pin_of(&|source| matches!(source, Source::SsmParameter { name, .. } if name == parameter)) {
                     Some(pin) => format!("To prevent that, pass {pin}={then} to that stack."),
@@ -135,6 +123,27 @@ impl Revision<'_> {
         }
         sentences
     }
+}
+
+/// What a change to one property does, as a rank and in words. An unknown counts as its worst case.
+fn consequence(rulings: &[Ruling], (id, property): &Member) -> (Impact, String) {
+    let action = rulings.iter().find(|ruling| ruling.resource == *id).and_then(|ruling| ruling.action);
+    let verb = if action == Some(ResourceAction::Replace) { "replace" } else { "update" };
+    let mut worst = (Impact::Changed, format!("{verb} {id}"));
+    for ruling in rulings.iter().filter(|ruling| ruling.kind == INSTANCE) {
+        for ground in &ruling.grounds {
+            let is_own = ruling.resource == *id && ground.property.as_ref().is_none_or(|name| name == property);
+            let impact = match ground.verdict {
+                _ if !is_own && !ground.follows.contains(id) => continue,
+                Verdict::Ordinary | Verdict::Unknown(WorstCase::Harmless) => continue,
+                Verdict::Restarts | Verdict::Unknown(WorstCase::Restart) => (Impact::Restarted, "restart"),
+                Verdict::Fails if property == "InstanceType" => (Impact::Restarted, "restart"),
+                _ => (Impact::Replaced, "replace"),
+            };
+            worst = worst.max((impact.0, format!("{} {}", impact.1, ruling.resource)));
+        }
+    }
+    worst
 }
 
 fn changed_members(before: &Value, after: &Value) -> BTreeSet<Member> {

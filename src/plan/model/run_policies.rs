@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::baseline::Baseline;
 use super::plan::Plan;
-use crate::plan::policy::{Lock, Policy, stand_in};
+use crate::plan::policy::{Lock, ParentLock, Policy, stand_in};
 use crate::plan::stages::StageGuards;
 use crate::schema::INSTANCE;
 
@@ -46,7 +46,12 @@ impl Plan {
         if !names_one_that_leaves && !lacks_lock {
             return None;
         }
-        Some(Lock { instances: BTreeSet::new(), covers_every_instance: true, ..lock })
+        Some(Lock {
+            instances: BTreeSet::new(),
+            covers_every_instance: true,
+            for_parent: ParentLock::default(),
+            ..lock
+        })
     }
 
     /// What takes the place of the user's statements from `release` through `import`, if those would be in the way.

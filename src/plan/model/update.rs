@@ -7,6 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::options::Bucket;
 use crate::aws::StackSettings;
+use crate::digest::digest;
+use crate::judge::Allowed;
+use crate::plan::stages::INLINE_LIMIT;
+use crate::problem::{Code, Problem};
+use crate::template::Template;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -24,20 +29,16 @@ pub struct Update {
     pub force_upload: bool,
 }
 
-/// What the user has named. A resource of a nested stack is written as in `Network/Gateway`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Allowed {
-    pub restarts: BTreeSet<String>,
-    pub replacements: BTreeSet<String>,
+/// The same text has the same key, so it is uploaded once.
+pub fn key_of(bucket: &Bucket, template: &Template) -> String {
+    format!("{}{:.32}.template", bucket.prefix, digest(template.text()))
 }
 
-impl Allowed {
-    pub fn may_restart(&self, name: &str) -> bool {
-        self.restarts.contains(name) || self.may_replace(name)
+pub fn check_can_be_sent(update: &Update, template: &Template) -> Result<(), Problem> {
+    if update.bucket.is_some() || template.text().len() <= INLINE_LIMIT {
+        return Ok(());
     }
-
-    pub fn may_replace(&self, name: &str) -> bool {
-        self.replacements.contains(name)
-    }
+    Err(Problem::new(Code::NeedsBucket, "the template is too large to send without S3")
+        .detail(format!("It has {} bytes, and CloudFormation allows {INLINE_LIMIT} inline.", template.text().len()))
+        .hint("Name a bucket in the stack's region with `--s3-bucket`."))
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Additions, Placement, property_name};
-use crate::diff::lookups;
+use crate::judge::lookups;
 use crate::template::intrinsic::items;
 use crate::template::{Edit, Path, Scope, apply_to_value, path, scalar_text};
 

@@ -14,6 +14,8 @@ use crate::schema::{INSTANCE, VOLUME};
 use crate::template::intrinsic::one_or_many;
 
 const LOSSES: [&str; 2] = [REPLACE, DELETE];
+/// The order tells the statements of a `ParentLock` from the others.
+const LOSSES_BY_PARENT: [&str; 2] = [DELETE, REPLACE];
 
 /// A stack's policy, with the lock taken apart from the rest.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +32,15 @@ pub struct Lock {
     /// No instance can be replaced. An open run locks by type, since its templates may lack an instance.
     pub covers_every_instance: bool,
     pub whole_stack: Option<WholeStack>,
+    pub for_parent: ParentLock,
+}
+
+/// What a nested stack may not lose while an update of its parent can reach it. No policy of the parent protects it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ParentLock {
+    pub ids: BTreeSet<String>,
+    /// For the resources that a macro generates, which a policy cannot name.
+    pub types: BTreeSet<String>,
 }
 
 /// What the `lock` command sets: no instance or volume can be replaced or deleted, nor any of these.
@@ -55,6 +66,7 @@ impl Lock {
     /// CloudFormation refuses a template that lacks a logical id which the lock names.
     pub fn names(&self, logical_id: &str) -> bool {
         self.instances.contains(logical_id)
+            || self.for_parent.ids.contains(logical_id)
             || self.whole_stack.as_ref().is_some_and(|whole| whole.children.contains(logical_id))
     }
 
@@ -62,6 +74,7 @@ impl Lock {
     pub fn without(&self, dropped: impl Fn(&str) -> bool) -> Self {
         let mut lock = self.clone();
         lock.instances.retain(|id| !dropped(id));
+        lock.for_parent.ids.retain(|id| !dropped(id));
         if let Some(whole) = &mut lock.whole_stack {
             whole.children.retain(|id| !dropped(id));
         }
@@ -80,6 +93,8 @@ impl Lock {
             twice.extend(denial(&[REPLACE], &Reach::types(&[INSTANCE])));
         }
         twice.extend(denial(&[REPLACE], &Reach::Ids(self.instances.clone())));
+        twice.extend(denial(&LOSSES_BY_PARENT, &Reach::Ids(self.for_parent.ids.clone())));
+        twice.extend(denial(&LOSSES_BY_PARENT, &Reach::Types(self.for_parent.types.clone())));
         let doubled = twice.into_iter().flat_map(|statement| [statement.clone(), statement]);
         once.into_iter().chain(doubled).collect()
     }
@@ -87,7 +102,8 @@ impl Lock {
     /// Takes in the part of the lock that `statements` start with, and returns how many of them that is.
     fn absorb(&mut self, statements: &[Value]) -> usize {
         let reach_at = |position: usize, actions: &[&str]| Reach::of_denial(statements.get(position)?, actions);
-        if reach_at(0, &LOSSES) == Some(servers()) {
+        let is_last_of_its_kind = !statements.iter().skip(1).any(|later| Some(later) == statements.first());
+        if reach_at(0, &LOSSES) == Some(servers()) && is_last_of_its_kind {
             let whole = self.whole_stack.get_or_insert_default();
             let Some(Reach::Ids(children)) = reach_at(1, &LOSSES) else { return 1 };
             whole.children = children;
@@ -95,6 +111,14 @@ impl Lock {
         }
         if statements.first() != statements.get(1) {
             return 0;
+        }
+        if let Some(reach) = reach_at(0, &LOSSES_BY_PARENT) {
+            match reach {
+                Reach::Ids(ids) => self.for_parent.ids = ids,
+                Reach::Types(kinds) => self.for_parent.types = kinds,
+                Reach::Everything => return 0,
+            }
+            return 2;
         }
         match (reach_at(0, &[REPLACE]), reach_at(0, &LOSSES), &mut self.whole_stack) {
             (Some(Reach::Ids(ids)), _, _) => self.instances.extend(ids),
@@ -130,6 +154,15 @@ impl Policy {
         }
         own["Statement"] = users_own.into();
         Self { own, lock }
+    }
+
+    /// The statements of a whole-stack lock are a natural thing to write. They are the user's if they name anything but
+    /// nested stacks.
+    pub fn disown_unless(mut self, is_nested_stack: impl Fn(&String) -> bool) -> Self {
+        if let Some(whole) = self.lock.whole_stack.take_if(|whole| !whole.children.iter().all(is_nested_stack)) {
+            self.own = followed_by(self.own, Lock { whole_stack: Some(whole), ..Lock::default() }.statements());
+        }
+        self
     }
 
     pub fn with_lock(&self, lock: Lock) -> Self {

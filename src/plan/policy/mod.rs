@@ -5,5 +5,5 @@ mod lock;
 mod statements;
 
 pub use guard::{Guard, Guarded};
-pub use lock::{Lock, Policy, WholeStack};
+pub use lock::{Lock, ParentLock, Policy, WholeStack};
 pub use statements::{ACTIONS, DELETE, MODIFY, POLICY_LIMIT, REPLACE, stand_in};

@@ -24,7 +24,7 @@ pub struct AffectedResources {
     /// The types of the affected resources that the template may not show. A stack policy cannot name those by id.
     #[serde(default)]
     pub unnameable: BTreeMap<String, String>,
-    /// A preview may not show what a dynamic reference is about to resolve to.
+    /// A preview may not show what a dynamic reference or `Fn::GetStackOutput` is about to resolve to.
     pub has_dynamic_references: bool,
     /// Outputs that show an address which has already moved.
     pub moving_outputs: BTreeSet<String>,
@@ -43,7 +43,9 @@ impl AffectedResources {
         let mut texts = deployed.scope.parameters.values().map(String::as_str).chain([deployed.template.text()]);
         let has_dynamic_references = texts.any(|text| text.contains("resolve"))
             && !(dynamic_references(deployed.root()).is_empty() && deployed.floating().is_empty());
-        let mut affected = Self { has_dynamic_references, ..Self::default() };
+        let reads_other_stacks = !deployed.scope.stack_outputs(deployed.root(), deployed.root()).is_empty();
+        let mut affected =
+            Self { has_dynamic_references: has_dynamic_references || reads_other_stacks, ..Self::default() };
         let resources = deployed.survey.resources.iter();
         affected.nested = resources.filter(|(_, found)| found.kind == NESTED_STACK).map(|(id, _)| id.clone()).collect();
 

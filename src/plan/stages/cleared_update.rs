@@ -39,13 +39,19 @@ pub struct ClearedUpdate {
     /// Whether the update goes under the guard, whatever its preview shows.
     pub is_always_guarded: bool,
     pub policy: Policy,
-    /// The stored locks that would stop what the user has named, in this stack or in a nested one.
-    pub lock_lifts: Vec<LockLift>,
+    /// What has to go from the stack's own lock before the update can even be previewed.
+    pub lock_lift: Option<PolicyChange>,
+    /// The policies of the nested stacks.
+    pub child_locks: Vec<PolicyChange>,
+    /// Whether the update is safe, or possible, only with those.
+    pub needs_child_locks: bool,
+    /// The properties, by logical id and name, in which the preview may show no change. No policy could stop that one.
+    pub unknown_properties: BTreeSet<(String, String)>,
 }
 
-/// The policies of a stack whose lock is lifted for one update.
+/// The policies of a stack whose lock is lifted, or which is locked, for as long as an update lasts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct LockLift {
+pub struct PolicyChange {
     pub stack_id: String,
     pub before: String,
     pub during: String,

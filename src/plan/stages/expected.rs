@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::affected::AffectedResources;
-use super::marker::MARKER;
 use super::stage_edits::{Outcome, POLICIES, Stage, StageEdits};
 use crate::ebs::RESOURCE_KEYS;
+use crate::inspect::MARKER;
 
 pub struct ExpectedRows<'a> {
     /// The action and the logical id of each row that must be there.

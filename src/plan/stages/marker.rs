@@ -1,11 +1,11 @@
 //! The resource that marks an open run.
 
+use crate::inspect::MARKER;
 use regex::{Regex, regex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub const MARKER: &str = "CfnInplaceMarker";
 pub const MARKER_TYPE: &str = "AWS::CloudFormation::WaitConditionHandle";
 
 /// Stands for the record in the texts that the record itself describes.

@@ -17,14 +17,14 @@ mod target_template;
 mod tests;
 
 pub use affected::{AffectedResources, member};
-pub use cleared_update::{ClearedUpdate, LockLift, Starts};
+pub use cleared_update::{ClearedUpdate, PolicyChange, Starts};
 pub use defused::defused;
 pub use expected::{ExpectedRows, Purpose};
 pub use frozen::{Frozen, Source, UNUSED, attributes_used, freezing_edits, is_in_mappings};
 pub use guard::StageGuards;
 pub use held::{check_held, holding_edits, is_holding_edit};
 
-pub use marker::{BLANK, MARKER, Marker};
+pub use marker::{BLANK, Marker};
 pub use parameters::{ParameterChange, parameter_changes, typed_like, widening};
 pub use policy::StackPolicy;
 pub use stage_edits::{

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::affected::AffectedResources;
-use super::marker::{MARKER, MARKER_TYPE};
+use super::marker::MARKER_TYPE;
 use super::stage_edits::StageEdits;
-use crate::inspect::Survey;
+use crate::inspect::{MARKER, Survey};
 use crate::plan::policy::{DELETE, MODIFY, Policy};
 use crate::problem::{Code, Problem};
 

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::frozen::{Frozen, freezing_edits};
-use super::marker::{MARKER, Marker};
+use super::marker::Marker;
 use super::parameters::ParameterChange;
 use super::target_template::TargetTemplate;
-use crate::diff::{IMPORTED_PROPERTIES, RESTATED_PROPERTIES};
 use crate::ids::ChangeKey;
+use crate::inspect::MARKER;
+use crate::judge::{IMPORTED_PROPERTIES, RESTATED_PROPERTIES};
 use crate::problem::{Code, Problem};
 use crate::template::intrinsic::list_of_optional;
 use crate::template::{Edit, Path, Template, apply_to_value, path};

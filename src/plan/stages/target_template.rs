@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::parameters::widening;
-use crate::diff::{Deployment, Values};
-use crate::inspect::Deployed;
+use crate::inspect::{Deployed, Values};
+use crate::judge::Deployment;
 use crate::problem::{Code, Problem};
 use crate::source::no_such_parameter;
 use crate::template::{Edit, Patch, Template, default_of, is_from_ssm, is_secret, path};

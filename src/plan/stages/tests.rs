@@ -1,7 +1,8 @@
 use serde_json::json;
 
-use super::{AffectedResources, ExpectedRows, MARKER, Purpose, Stage, StageEdits, StageGuards, Write, widening};
+use super::{AffectedResources, ExpectedRows, Purpose, Stage, StageEdits, StageGuards, Write, widening};
 use crate::ids::ChangeKey;
+use crate::inspect::MARKER;
 use crate::plan::policy::{DELETE, MODIFY, Policy, REPLACE};
 use crate::template::{Path, apply_to_value};
 

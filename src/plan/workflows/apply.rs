@@ -11,17 +11,17 @@ use super::propose::{Consent, Draft, Proposal, check_declared, recorded};
 use super::resize::{volume_change, volume_write};
 use super::writes::set_field;
 use crate::aws::Instance;
-use crate::diff::{Assumption, Comparison, Deployment, Difference, IMPORTED_PROPERTIES, Kind, WrittenEdits};
 use crate::ebs::device::match_device;
 use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS, Size, Spec, VolumeRequest, takes_iops, takes_throughput};
-use crate::inspect::{Attached, Facts};
+use crate::inspect::{Attached, Deployed, Facts, Survey, Values};
+use crate::judge::{Assumption, Comparison, Deployment, Difference, IMPORTED_PROPERTIES, Kind, WrittenEdits};
 use crate::plan::checks::check_template;
 use crate::plan::mappings::Mappings;
 use crate::plan::model::{Action, Change, DeletionChange, Id, Options, Workflow};
 use crate::plan::scoped::Scoped;
 use crate::plan::stages::{TargetTemplate, Write, edited, member, new_values, other_differences};
 use crate::problem::{Code, Problem};
-use crate::schema::VOLUME;
+use crate::schema::{NESTED_STACK, VOLUME};
 use crate::template::symbol::Text;
 use crate::template::{Edit, Path, Template, differences, path, plain_text};
 
@@ -37,6 +37,52 @@ struct Versions<'a> {
     edits: WrittenEdits<'a>,
 }
 
+/// How far the edits of a template go.
+pub enum EditReach {
+    /// One run on this stack makes them all, and ends with the user's own text.
+    OwnInstances,
+    /// Each place that such a run cannot carry, in words. There is none if only nested stacks may have changed.
+    Further(Vec<String>),
+}
+
+pub fn reach_of_edits(deployed: &Deployed, new: &Template, given: &Values) -> Result<EditReach, Problem> {
+    let values = new_values(deployed, new.value(), given)?;
+    let [before, after] = Deployment::edited(deployed, new.clone(), values);
+    let edits = WrittenEdits::new(&before, &after);
+    let mut others = edits.others();
+    let survey = &deployed.survey;
+    let comparison = Comparison::new(&before, &after, Some(survey), Assumption::InPlace);
+    if let Err(problem) = comparison.beyond_apply().try_for_each(refuse) {
+        if others.is_empty() && problem.code != Code::OtherDifferences {
+            return Err(problem);
+        }
+        if others.is_empty() {
+            others = problem.details;
+        }
+    }
+    let has_children = survey.resources.values().any(|resource| resource.kind == NESTED_STACK);
+    if others.is_empty() && (!has_children || !edited_places(survey, &edits).is_empty()) {
+        return Ok(EditReach::OwnInstances);
+    }
+    Ok(EditReach::Further(others))
+}
+
+/// The properties that a run can change, and that `edits` touch.
+fn edited_places(survey: &Survey, edits: &WrittenEdits) -> Vec<Path> {
+    let mut places = Vec::new();
+    for (id, resource) in &survey.resources {
+        let names: &[&str] = match resource.kind.as_str() {
+            VOLUME => &RESOURCE_KEYS,
+            _ if survey.instances.contains_key(id) => &IMPORTED_PROPERTIES,
+            _ => &[],
+        };
+        places.extend(names.iter().map(|name| path!["Resources", id, "Properties", *name]));
+    }
+    places.retain(|place| edits.touches(place));
+    places
+}
+
+/// For edits whose reach is `OwnInstances`.
 pub fn apply(
     facts: &Facts,
     new: &Template,
@@ -48,27 +94,11 @@ pub fn apply(
     let values = new_values(&facts.deployed, new.value(), given)?;
     let [before, after] = Deployment::edited(&facts.deployed, new.clone(), values);
     let edits = WrittenEdits::new(&before, &after);
-    let others = edits.others();
-    if !others.is_empty() {
-        return Err(other_differences(others));
-    }
-    let comparison = Comparison::new(&before, &after, Some(&facts.deployed.survey), Assumption::InPlace);
-    comparison.beyond_apply().try_for_each(refuse)?;
     let mut target = TargetTemplate::new(&before, &after, edits.needed.clone());
     let users = target.changed_parameters.keys().map(|name| (name.clone(), edits.volumes_using(name)));
     target.volume_parameters = users.filter(|(_, volumes)| !volumes.is_empty()).collect();
 
-    let survey = &facts.deployed.survey;
-    let mut places = Vec::new();
-    for (id, resource) in &survey.resources {
-        let names: &[&str] = match resource.kind.as_str() {
-            VOLUME => &RESOURCE_KEYS,
-            _ if survey.instances.contains_key(id) => &IMPORTED_PROPERTIES,
-            _ => &[],
-        };
-        places.extend(names.iter().map(|name| path!["Resources", id, "Properties", *name]));
-    }
-    places.retain(|place| edits.touches(place));
+    let places = edited_places(&facts.deployed.survey, &edits);
     reach(facts, [&before, &after], target, &places, Draft { options, ..Draft::new(Workflow::Apply) }, consent)
 }
 

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::apply::reach;
 use super::propose::{Consent, Draft, Proposal, check_written_out};
-use crate::diff::{
-    Assumption, Class, Comparison, Deployment, Difference, Kind, Replacement, ResourceAction, Values, is_within,
+use crate::ebs::RESOURCE_KEYS;
+use crate::inspect::{Deployed, Facts, Survey, Values, ascii_only_value};
+use crate::judge::{
+    Assumption, Comparison, Deployment, Difference, Kind, Replacement, ResourceAction, Verdict, is_within,
     needed_resources,
 };
-use crate::ebs::RESOURCE_KEYS;
-use crate::inspect::{Deployed, Facts, Survey, ascii_only_value};
 use crate::plan::checks::check_template;
 use crate::plan::model::{Options, Workflow};
 use crate::plan::stages::{TargetTemplate, check_held, edited, holding_edits};
@@ -127,12 +127,12 @@ fn instance_places(comparison: &Comparison) -> Vec<Path> {
     for id in comparison.new.deployment().ids_of(INSTANCE).filter(|id| comparison.instance(id).is_some()) {
         let own: Vec<_> = comparison.differences.iter().filter(|found| found.resource == *id).collect();
         let is_lost =
-            |found: &&Difference| found.class() >= Class::Destructive && !matches!(found.kind, Kind::Detached(_));
-        if own.iter().any(is_lost) || own.iter().all(|found| found.class() != Class::InPlace) {
+            |found: &&Difference| found.verdict() >= Verdict::Loses && !matches!(found.kind, Kind::Detached(_));
+        if own.iter().any(is_lost) || own.iter().all(|found| found.verdict() != Verdict::InPlace) {
             continue;
         }
         let property = |name: &str| path!["Resources", id, "Properties", name];
-        for found in own.iter().filter(|found| found.class() <= Class::InPlace) {
+        for found in own.iter().filter(|found| found.verdict() <= Verdict::InPlace) {
             places.extend(found.property.key(0).map(property));
             if matches!(found.kind, Kind::Replaced(Replacement::GroupsById)) {
                 places.insert(property("SecurityGroupIds"));

@@ -12,7 +12,7 @@ mod resize;
 mod writes;
 
 pub use add_volume::{DiskRequest, add_volume};
-pub use apply::apply;
+pub use apply::{EditReach, apply, reach_of_edits};
 pub use choose::{
     DeviceChoice, Selection, choose_instances, choose_volumes, describe_instance, describe_volume, without_repeats,
 };

@@ -9,9 +9,9 @@ use crate::aws::Instance;
 use crate::ebs::KNOWN_TYPES;
 use crate::inspect::{Facts, Survey};
 use crate::plan::checks::{
-    LostCharactersProbe, Revision, check_alarms, check_children, check_counts, check_drift, check_editable,
-    check_edits_are_plain, check_guard, check_imports, check_status, check_staying, check_template, checked_affected,
-    has_room_for_trial, may_have_lost_text, owners, remark_on_stack, warn_of_mbr,
+    LostCharactersProbe, Revision, check_alarms, check_counts, check_drift, check_editable, check_edits_are_plain,
+    check_guard, check_imports, check_status, check_staying, check_template, checked_affected, has_room_for_trial,
+    may_have_lost_text, owners, remark_on_stack, warn_of_mbr,
 };
 use crate::plan::model::{
     Action, Baseline, Change, Options, Order, Plan, RecordedProperty, Remarks, Server, StackRef, Workflow,
@@ -160,7 +160,7 @@ impl Draft {
         check_template(&deployed.template)?;
         let remarks = &mut self.remarks;
         remarks.warnings.extend(facts.warnings.iter().cloned());
-        check_children(&facts.children, remarks)?;
+
         check_alarms(facts, self.options.order == Order::VolumeFirst, remarks)?;
         remark_on_stack(facts, remarks);
 
@@ -189,7 +189,7 @@ impl Draft {
             None => StageEdits { target, ..placement.stage_edits(released, frozen, writes) },
         };
         let last = stage_edits.last(&original, &stage_edits.intended())?;
-        let revision = Revision { before: original.value(), after: last.value(), stage_edits: &stage_edits };
+        let revision = Revision { before: &original, after: &last, stage_edits: &stage_edits };
         let sharing = Some(revision.effects_on(&facts.siblings, &survey.region));
         let mut affected = checked_affected(deployed, &stage_edits)?;
         check_drift(facts, &original, &stage_edits, &self.changes, remarks)?;

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::policy::try_to_settle_policy;
+use super::policy_changes::put_policies_back;
 use super::revert_script::write_revert_script;
 use crate::aws::{Instance, Operation, StackResource};
 use crate::ids::InstanceId;
-use crate::inspect::{Survey, same_template, with_characters_from};
-use crate::plan::{Baseline, MARKER, Marker, Stage, Step, check_status};
+use crate::inspect::{MARKER, Survey, same_template, with_characters_from};
+use crate::plan::{Baseline, Marker, Stage, Step, check_status};
 use crate::problem::{Code, Problem, shell_word};
 use crate::run::open_run::Run;
 use crate::run::state::Ending;
@@ -158,6 +159,7 @@ async fn abandon(run: &mut Run<'_>, resources: &BTreeMap<String, StackResource>)
     let nameable = plan.locked_before.iter().chain(&plan.stage_edits.released);
     let missing = nameable.filter(|id| !resources.contains_key(*id)).cloned().collect();
     try_to_settle_policy(run, &missing).await?;
+    put_policies_back(run).await?;
     run.close(Some(Ending::Abandoned)).await
 }
 

@@ -4,7 +4,8 @@
 mod tests;
 
 use crate::aws::{ChangeSet, Row};
-use crate::plan::{ExpectedRows, MARKER, Outcome, Plan, Purpose, Server, Source, Stage};
+use crate::inspect::MARKER;
+use crate::plan::{ExpectedRows, Outcome, Plan, Purpose, Server, Source, Stage};
 use crate::problem::{Code, Problem};
 use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
 
@@ -142,7 +143,8 @@ impl<'a> Gate<'a> {
             let may_recreate = detail.attribute == "Properties" && detail.recreation != "Never";
             let knock_on = detail.follows_another() && affected.dependents.contains(id);
             let automatic = detail.source == "Automatic" && affected.nested.contains(id);
-            if name == BLOCK_DEVICE_MAPPINGS {
+            // What a stage does not edit stays, and the judge has passed the outputs of nested stacks.
+            if name == BLOCK_DEVICE_MAPPINGS && !knock_on {
                 return Err(format!("The step changes the BlockDeviceMappings of {id}, which replaces an instance."));
             }
             match self.expected.purpose(id, name) {

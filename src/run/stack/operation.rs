@@ -6,12 +6,13 @@ use super::gate::{Clearance, Gate, Route};
 use super::history::{follow, has_new_operations};
 use super::import_drift::check_drift;
 use super::policy::hold_lock;
+use super::policy_changes::change_policies;
 use super::recheck::recheck;
 use super::thaw::keep_what_has_moved;
-use crate::aws::{ChangeSet, Effect, ErrorKind, Submission};
+use crate::aws::{AwsResult, ChangeSet, Effect, ErrorKind, Submission, THROTTLE_RETRIES};
 use crate::digest::digest;
 use crate::inspect::unless_refused;
-use crate::plan::{Outcome, Stage, Step, TRIAL_ID};
+use crate::plan::{Outcome, PolicyChange, Stage, Step, TRIAL_ID};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::{EarlyPreview, Run};
 use crate::run::preview;
@@ -99,10 +100,10 @@ async fn preview_stage(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Re
 
 pub async fn deploy(run: &mut Run<'_>, step: Step) -> Result<()> {
     let stage = step.stage().context("the step has no template")?;
-    recheck(run, stage).await?;
+    let child_locks = recheck(run, stage).await?;
     operate(run, step, async |run| {
         let previewed = preview_stage(run, stage, &run.state.outcome.clone()).await?;
-        send_stage(run, step, stage, &previewed).await
+        send_stage(run, step, stage, &previewed, &child_locks).await
     })
     .await
 }
@@ -122,10 +123,17 @@ pub async fn operate(run: &mut Run<'_>, step: Step, attempt: impl AsyncFn(&mut R
     Err(deleted_repeatedly().into())
 }
 
-async fn send_stage(run: &mut Run<'_>, step: Step, stage: Stage, previewed: &Previewed) -> Result<bool> {
+async fn send_stage(
+    run: &mut Run<'_>,
+    step: Step,
+    stage: Stage,
+    previewed: &Previewed,
+    child_locks: &[PolicyChange],
+) -> Result<bool> {
     let clearance = judge(run, stage, previewed).await;
     if matches!(clearance, Ok(Some(_))) {
         hold_lock(run).await?;
+        change_policies(run, child_locks).await?;
     }
     let State { plan, baseline, .. } = &run.state;
     let outcome = &run.state.outcome;
@@ -160,10 +168,13 @@ pub async fn send(
     run.save()?;
     let reply = match route {
         Route::ChangeSet => run.aws.execute_change_set(submission, &change_set.id, token, effect).await,
-        Route::UnderPolicy(guard) => {
-            run.detail("updating under a policy that forbids any unplanned replacement");
-            run.aws.update_under_policy(submission, &guard, token, effect).await
-        }
+        Route::UnderPolicy(guard) => match update_under_guard(run, submission, &guard, token, effect).await? {
+            Some(reply) => reply,
+            None => {
+                run.state.in_flight = earlier;
+                return run.save().map(|()| false);
+            }
+        },
     };
     match reply {
         Ok(()) => Ok(true),
@@ -173,6 +184,29 @@ pub async fn send(
             if error.code.contains("ChangeSet") { Ok(false) } else { Err(preview::rejected(error)) }
         }
         Err(error) => Err(error.into()),
+    }
+}
+
+/// Unlike a change set, an UpdateStack is not outdated by another deployment. `None` if one has come while AWS throttled.
+async fn update_under_guard(
+    run: &Run<'_>,
+    submission: &Submission,
+    guard: &str,
+    token: &str,
+    effect: Effect,
+) -> Result<Option<AwsResult<()>>> {
+    run.detail("updating under a policy that forbids any unplanned replacement");
+    let mut attempt = 0;
+    loop {
+        match run.aws.update_under_policy(submission, guard, token, effect).await {
+            Err(error) if error.kind == ErrorKind::Throttled && attempt < THROTTLE_RETRIES => {}
+            reply => return Ok(Some(reply)),
+        }
+        run.aws.clock.back_off(attempt).await;
+        attempt += 1;
+        if has_new_operations(run).await? {
+            return Ok(None);
+        }
     }
 }
 

@@ -2,31 +2,60 @@
 
 use anyhow::Result;
 
+use super::judging::judge_stage;
 use crate::aws::explain;
-use crate::inspect::{Gaps, LiveSettings, Survey, has_moving_user_data, nested_stacks};
-use crate::plan::{Stage, check_children_again, user_data_matches};
+use crate::inspect::{Gaps, LiveSettings, Survey, has_moving_user_data};
+use crate::plan::{ClearedStage, PolicyChange, Stage, user_data_matches};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
 use crate::schema::INSTANCE;
-use crate::template::Scope;
+use crate::template::{Scope, Template};
 
-/// An import evaluates no other resource anew, and has checks of its own.
-pub async fn recheck(run: &Run<'_>, stage: Stage) -> Result<()> {
-    let plan = &run.state.plan;
-    let Some(original) = run.original.as_ref().filter(|_| stage != Stage::Import) else { return Ok(()) };
+/// Returns the locks that the nested stacks need. An import evaluates no other resource anew, and has checks of its own.
+pub async fn recheck(run: &mut Run<'_>, stage: Stage) -> Result<Vec<PolicyChange>> {
+    if run.original.is_none() || stage == Stage::Import {
+        return Ok(Vec::new());
+    }
     let template = run.render(stage, &run.state.outcome)?;
+    let cleared = judge_again(run, stage, &template).await?;
+    for (id, started) in cleared.starts {
+        run.state.nested_starts.entry(id).or_insert(started);
+    }
+    check_user_data(run, stage, &template).await?;
+    Ok(cleared.child_locks)
+}
+
+/// A read that lags shows the stack as it was before the last stage, and that is then objected to.
+async fn judge_again(run: &Run<'_>, stage: Stage, template: &Template) -> Result<ClearedStage> {
+    let plan = &run.state.plan;
+    let values = plan.stage_edits.parameter_values(stage, &run.state.outcome);
+    let way_out = "In the nested stack's template, write the deployed value instead of the one from SSM, and add any \
+                   Metadata to a resource. Upload that template to the TemplateURL, and update the nested stack \
+                   itself with it. If only the template at the TemplateURL has changed, put the old one back.";
+    let mut patience = run.aws.clock.patience();
+    loop {
+        match judge_stage(run.aws, plan, template.clone(), values.clone()).await {
+            Err(error) if Problem::code_of(&error) == Some(Code::NestedStack) => {
+                if !run.state.operated || !patience.look_again().await {
+                    return Err(explain(&error).without_hints().hint(way_out).into());
+                }
+            }
+            judged => return judged,
+        }
+    }
+}
+
+/// Neither the preview nor the guard sees a restart over a value that has moved.
+async fn check_user_data(run: &Run<'_>, stage: Stage, template: &Template) -> Result<()> {
+    let plan = &run.state.plan;
     let root = template.value();
     let known = Scope { parameters: run.state.baseline.parameters.clone(), ..Scope::default() };
     let instances = template.resources().filter(|(_, resource)| resource["Type"] == INSTANCE).map(|(id, _)| id);
     let moving: Vec<_> = instances.filter(|id| has_moving_user_data(root, &known, id)).collect();
-    if plan.affected.nested.is_empty() && moving.is_empty() {
+    if moving.is_empty() {
         return Ok(());
     }
     let (survey, gaps) = (Survey::read(run.aws, &plan.stack.id).await?, Gaps::default());
-    // Neither the preview nor the guard sees into a nested stack.
-    check_children_again(&nested_stacks(run.aws, &survey, original, &gaps).await?)?;
-
-    // Nor does either see a restart.
     let scope = survey.scope(root);
     for (id, instance) in survey.instances.iter().filter(|(id, live)| moving.contains(&id.as_str()) && live.is_alive())
     {

@@ -6,24 +6,10 @@ use anyhow::Result;
 
 use crate::aws::{Aws, Body, Submission, s3_url};
 use crate::digest::digest;
-use crate::plan::{Bucket, ClearedUpdate, INLINE_LIMIT, StackRef, Update};
+use crate::plan::{Bucket, ClearedUpdate, INLINE_LIMIT, StackRef, Update, check_can_be_sent, key_of};
 use crate::problem::{Code, Problem};
 use crate::run::preview::{capabilities, needs_upload, rejected};
 use crate::template::Template;
-
-/// The same text has the same key, so it is uploaded once.
-pub fn key_of(bucket: &Bucket, template: &Template) -> String {
-    format!("{}{:.32}.template", bucket.prefix, digest(template.text()))
-}
-
-pub fn check_can_be_sent(update: &Update, template: &Template) -> Result<(), Problem> {
-    if update.bucket.is_some() || !needs_upload(template) {
-        return Ok(());
-    }
-    Err(Problem::new(Code::NeedsBucket, "the template is too large to send without S3")
-        .detail(format!("It has {} bytes, and CloudFormation allows {INLINE_LIMIT} inline.", template.text().len()))
-        .hint("Name a bucket in the stack's region with `--s3-bucket`."))
-}
 
 /// Uploads what has to be, and returns what to send.
 pub async fn submit(aws: &Aws, stack: &StackRef, update: &Update, cleared: &ClearedUpdate) -> Result<Submission> {

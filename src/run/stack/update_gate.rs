@@ -21,7 +21,11 @@ pub fn check_accepted(preview: &ChangeSet) -> Result<(), Problem> {
 /// `preview` must be the plain description: the one with values can leave rows out.
 pub fn judge_update(update: &ClearedUpdate, preview: &ChangeSet) -> Result<Clearance, Problem> {
     check_accepted(preview)?;
-    let kept: Vec<_> = preview.rows.iter().filter(|row| update.kept.contains(&row.logical_id)).collect();
+    let kept: Vec<_> = preview
+        .rows
+        .iter()
+        .filter(|row| update.kept.contains(&row.logical_id) || update.doubted.contains(&row.logical_id))
+        .collect();
     let objections: Vec<_> = kept.iter().filter_map(|row| objection(update, row)).collect();
     if !objections.is_empty() {
         return Err(Problem::new(
@@ -58,7 +62,8 @@ fn objection(update: &ClearedUpdate, row: &Row) -> Option<String> {
     };
     row.details.iter().filter(|detail| detail.attribute == "Properties").find_map(|detail| {
         let name = detail.member();
-        if name == BLOCK_DEVICE_MAPPINGS && !update.changing_deletion.contains(id) {
+        let follows_what_stays = detail.follows_another() && !update.doubted.contains(id);
+        if name == BLOCK_DEVICE_MAPPINGS && !update.changing_deletion.contains(id) && !follows_what_stays {
             Some(format!(
                 "The update changes the {name} of {id}, which may replace the instance. If the values are only \
                  written differently, make that edit alone first, with `cfn-inplace apply`."
@@ -67,6 +72,8 @@ fn objection(update: &ClearedUpdate, row: &Row) -> Option<String> {
             None
         } else if update.uninterrupted.contains(id) && restarts_instance(name) {
             Some(format!("The update changes the {name} of {id}, which restarts the instance."))
+        } else if update.unknown_properties.contains(&(id.clone(), name.to_owned())) {
+            Some(format!("The update changes the {name} of {id}, which interrupts or loses something."))
         } else {
             (row.replacement == "True" && detail.recreation == "Always")
                 .then(|| format!("The update replaces {id}, since its {name} changes."))

@@ -5,10 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::ids::InstanceId;
-use crate::inspect::{Gaps, LiveSettings, each, find_stack, same_template};
-use crate::plan::{
-    Baseline, Change, InstanceBaseline, MARKER, Server, Stage, Starts, Step, VolumeChange, without_secrets,
-};
+use crate::inspect::{Gaps, LiveSettings, MARKER, each, find_stack, same_template};
+use crate::plan::{Baseline, Change, InstanceBaseline, Server, Stage, Starts, Step, VolumeChange, without_secrets};
 use crate::problem::{Code, Problem};
 use crate::run::changes::{Observed, with_kind};
 use crate::run::ledger::ChangeStatus;
@@ -42,11 +40,15 @@ async fn findings_beside_changes(run: &Run<'_>) -> Result<Vec<String>> {
     if let Some(starts) = &run.state.starts {
         return interruptions(run, starts).await;
     }
-    let (stack, instances) = tokio::try_join!(stack_findings(run), instances_now(run))?;
-    Ok([stack, instance_findings(run, &instances)].concat())
+    let (stack, instances, nested) =
+        tokio::try_join!(stack_findings(run), instances_now(run), interruptions(run, &run.state.nested_starts))?;
+    Ok([stack, instance_findings(run, &instances), nested].concat())
 }
 
 async fn interruptions(run: &Run<'_>, starts: &Starts) -> Result<Vec<String>> {
+    if starts.is_empty() {
+        return Ok(Vec::new());
+    }
     let live = run.aws.instances(&Vec::from_iter(starts.keys().cloned())).await?;
     let finding = |(id, started): (&InstanceId, &_)| match live.get(id).filter(|now| now.is_alive()) {
         None => Some(format!("{id} has been terminated.")),
@@ -151,6 +153,10 @@ pub async fn note_changes_while_paused(run: &mut Run<'_>) -> Result<()> {
     };
     run.state.restarted_meanwhile |= run.state.plan.servers.iter().any(was_restarted);
     run.state.baseline.instances.extend(now);
+    for finding in interruptions(run, &run.state.nested_starts).await? {
+        run.warn(format!("Since the run began: {finding}"));
+        run.state.nested_starts.clear();
+    }
     Ok(())
 }
 

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::request::needs_a_plan;
 use super::values::Values;
-use crate::diff::lookups;
 use crate::digest::digest;
 use crate::inspect::{Floating, Spelling};
+use crate::judge::lookups;
 use crate::plan::{Frozen, Source, Write, attributes_used, is_in_mappings, pinning_edit, with_version};
 use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, LAUNCH_TEMPLATE};

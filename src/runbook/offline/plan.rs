@@ -10,8 +10,9 @@ use super::request::{Request, VolumeTarget};
 use super::values::Values;
 use super::{choose, looked_up, settings, sharing};
 use crate::ebs::Settings;
+use crate::inspect::MARKER;
 use crate::plan::{
-    AffectedResources, MARKER, Placement, Plan, Remarks, StackPolicy, Stage, StageEdits, StageGuards, check_template,
+    AffectedResources, Placement, Plan, Remarks, StackPolicy, Stage, StageEdits, StageGuards, check_template,
     checked_affected, has_room_for_trial, is_in_mappings,
 };
 use crate::problem::Problem;

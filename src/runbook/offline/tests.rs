@@ -8,7 +8,8 @@ use super::looked_up::Lookup;
 use super::plan::{OfflinePlan, modifiable};
 use super::request::Request;
 use crate::ebs::{Size, VolumeRequest};
-use crate::plan::{DeviceChoice, MARKER, MODIFY, Marker, Policy, StackPolicy, Stage};
+use crate::inspect::MARKER;
+use crate::plan::{DeviceChoice, MODIFY, Marker, Policy, StackPolicy, Stage};
 use crate::template::tests::generate::{Dice, RESOURCES};
 use crate::template::{Edit, Scope, Template, apply_to_value, differences, path, references};
 

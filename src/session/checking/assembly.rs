@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use super::files::{Past, against_file, read_input};
+use super::files::{Past, against_file};
 use super::passed::Passed;
 use super::stacks::against_stack;
 use crate::aws::{Aws, Identity, Stack};
-use crate::check::{Change, CheckReport, Earlier, check};
-use crate::diff::Input;
-use crate::inspect::Survey;
+use crate::check::{Change, CheckReport, check};
+use crate::inspect::{Earlier, Input, Survey, read_input};
+use crate::judge::Writes;
 use crate::problem::{Code, Problem};
 use crate::source::AssemblyStack;
 use crate::text::with_values;
@@ -24,8 +24,13 @@ pub async fn deployed_stack(aws: &Aws, identity: &Identity, stack: &AssemblyStac
     Ok(aws.stack(&stack.name).await?.filter(|found| is_deployed(&found.status)))
 }
 
-/// `aws` is connected to the stack's region.
-pub async fn check_assembly_stack(aws: &Aws, stack: &AssemblyStack, report: &mut CheckReport) -> Result<()> {
+/// `aws` is connected to the stack's region. `earlier` is what the stacks before this one write, and gets what this one does.
+pub async fn check_assembly_stack(
+    aws: &Aws,
+    stack: &AssemblyStack,
+    earlier: &mut Writes,
+    report: &mut CheckReport,
+) -> Result<()> {
     let ((file, new), identity) = (read_input(&stack.template)?, aws.identity().await?);
     let Some(deployed) = deployed_stack(aws, &identity, stack).await? else {
         let (name, account, region) = (&stack.name, &identity.account, &aws.region);
@@ -40,6 +45,8 @@ pub async fn check_assembly_stack(aws: &Aws, stack: &AssemblyStack, report: &mut
     let passed = Passed { file: None, flagged: stack.parameters.clone() };
     let survey = Survey::of(aws, identity, deployed).await?;
     let mut subject = against_stack(aws, survey, |_| passed.given_to(new), report).await?;
+    earlier.apply_to(&mut subject);
+    earlier.extend(Writes::of(&subject));
     subject.flags = passed.flags(&file, &subject.new);
     let mut checked = check(&subject);
     for command in checked.findings.iter_mut().flat_map(|finding| &mut finding.commands) {

@@ -6,16 +6,18 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use regex::regex;
 
-use super::files::input_of;
 use crate::check::Change;
-use crate::diff::Input;
 use crate::files::{History, TextFile};
+use crate::inspect::{Input, input_of};
 use crate::problem::{Code, Problem};
 use crate::schema::{kind, template_property};
-use crate::session::user_files::{Parameters, bad_file, read_file};
-use crate::source::ParametersFile;
+use crate::session::user_files::Parameters;
+use crate::source::{ParametersFile, bad_file, read_file};
 
 const EXTENSIONS: &str = "cf cfg cfn cform cft conf env ini json params properties template toml txt yaml yml";
+
+/// Files from which a tool makes a template or its values. One that looks like a template is not judged.
+const GENERATORS: &str = "erb hbs j2 jinja jinja2 mustache tmpl tpl";
 
 /// The files that the user has named. Without a name, every file counts.
 #[derive(Default)]
@@ -67,7 +69,13 @@ pub fn find_templates(history: &History, filter: &Filter) -> Result<(Vec<Templat
         let [old, new] = [&versions.old, &versions.new]
             .map(|file| file.as_ref().filter(|file| is_named || looks_like_a_template(file)).map(input_of));
         let is_a_template = [&old, &new].iter().any(|input| matches!(input, Some(Ok(_))));
-        if !is_a_template && !is_named && !has_usual_extension(path) && named_parameters.as_ref() != Some(path) {
+        let is_generator = path.extension().is_some_and(|extension| GENERATORS.split(' ').any(|it| extension == it));
+        if !is_a_template
+            && !is_named
+            && !is_generator
+            && !has_usual_extension(path)
+            && named_parameters.as_ref() != Some(path)
+        {
             continue;
         }
         let not_judged = |reason: &str| Change::not_judged(&path.display().to_string(), "file", reason);

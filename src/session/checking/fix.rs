@@ -6,14 +6,13 @@ use anyhow::Result;
 
 use super::passed::Passed;
 use crate::aws::Aws;
-use crate::check::{CheckReport, Finding, Fix, Rule, Subject, check};
-use crate::diff::Values;
+use crate::check::{CheckReport, Finding, Fix, Rule, check};
 use crate::files::{TextFile, write_together};
-use crate::inspect::{AccountStacks, Gaps, SiblingSearch};
+use crate::inspect::{AccountStacks, Gaps, SiblingSearch, Subject, Values};
 use crate::plan::{Frozen, Placement, Revision, Source, edited};
 use crate::problem::{Code, Problem};
 use crate::session::rewrites::parameters_diff;
-use crate::session::user_files::bad_file;
+use crate::source::bad_file;
 use crate::template::{Edit, Path, Template};
 use crate::text::unified_diff;
 
@@ -110,7 +109,7 @@ async fn pin(
     };
     let stage_edits = placement.stage_edits(Vec::new(), frozen.collect(), Vec::new());
     let pinned = stage_edits.last(template, &stage_edits.intended())?;
-    let revision = Revision { before: template.value(), after: pinned.value(), stage_edits: &stage_edits };
+    let revision = Revision { before: template, after: &pinned, stage_edits: &stage_edits };
     let sharing = revision.effects_on(&siblings, &survey.region);
     sharing.check().map_err(|problem| {
         problem.hint("Add `--parameterize`: the pin becomes a parameter, which only this stack is given.")

@@ -11,7 +11,7 @@ mod stacks;
 
 pub use assembly::{check_assemblies, check_assembly_stack, deployed_stack};
 pub use environments::{Filter, best_positions, has_usual_extension, looks_like_a_template};
-pub use files::{Past, against_file, read_input, read_inputs};
+pub use files::{Past, against_file, read_inputs};
 pub use fix::{Fixing, fix};
 pub use passed::Passed;
 pub use region::check_all;

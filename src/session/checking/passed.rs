@@ -1,7 +1,7 @@
 //! The parameter values that a deployment passes.
 
-use crate::diff::{Input, Values};
 use crate::files::TextFile;
+use crate::inspect::{Input, Values};
 use crate::problem::{Problem, shell_word};
 use crate::session::user_files::{Parameters, file_flags};
 use crate::template::is_secret;

@@ -6,9 +6,7 @@ use futures_util::{StreamExt, stream};
 use super::stacks::against_stack;
 use crate::aws::{Aws, Identity, Stack, explain};
 use crate::check::{CheckReport, Unreadable, check};
-use crate::diff::Input;
-use crate::inspect::Survey;
-use crate::plan::MARKER;
+use crate::inspect::{Input, MARKER, Survey};
 use crate::schema::{DOCUMENT, INSTANCE, SCALING_GROUP, holds_data};
 
 const CONCURRENT_STACKS: usize = 4;

@@ -6,8 +6,8 @@ use anyhow::Result;
 use chrono::Utc;
 
 use crate::aws::{Aws, ChangeSet, Effect, Identity, Stack, Submission};
-use crate::check::{Baseline, Change, Earlier, Subject, check};
-use crate::diff::Input;
+use crate::check::{Change, check};
+use crate::inspect::{Baseline, Earlier, Input, Subject};
 use crate::plan::{StackRef, Step, Update};
 use crate::run::{Event, Observer, check_accepted, failed_update, new_run_id, preview, submit_template};
 use crate::template::Template;

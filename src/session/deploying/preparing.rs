@@ -4,20 +4,21 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::clearing::Compared;
-use super::family::{Lineage, descend, full_name, pass_values_down};
-use super::rest::{Rest, Sender};
 use super::review::preview_defused;
 use crate::aws::Aws;
-use crate::check::{Baseline, Subject};
-use crate::diff::{Input, Values, is_in_place};
-use crate::inspect::{Deployed, Survey, ascii_only_value, with_characters_from};
+use crate::check::Rest;
+use crate::inspect::{
+    Baseline, Deployed, Input, Lineage, SiblingSearch, Subject, Survey, Values, ascii_only_value, descend, full_name,
+    with_characters_from,
+};
+use crate::judge::{Allowed, Decided, Ruling, Sender, Writes, decide_all, is_in_place, judge, pass_values_down};
 use crate::plan::{
-    Allowed, ClearedUpdate, Consent, Draft, InPlacePart, Options, Proposal, Update, Workflow, check_status, new_values,
+    ClearedUpdate, Consent, Draft, HeldImages, InPlacePart, Judged, Options, Plan, Proposal, Update, Workflow,
+    check_status, is_locked, new_values,
 };
 use crate::problem::{Code, Problem};
-use crate::run::Store;
-use crate::schema::VOLUME;
+use crate::run::{Store, read_for_update};
+use crate::schema::{INSTANCE, NESTED_STACK, SCALING_GROUP, VOLUME};
 use crate::session::planning::{Session, StackOptions};
 use crate::template::{Path, Template, declarations_behind, differences, is_secret, path};
 
@@ -33,28 +34,44 @@ pub struct Request {
     pub update: Option<Update>,
     /// Whether the first run follows with no question in between.
     pub starts_at_once: bool,
+    /// What the stacks that are deployed before this one will have written.
+    pub earlier: Writes,
 }
 
 pub struct Prepared {
     /// In order. Only the last can have the update.
     pub runs: Vec<Proposal>,
+    /// What each of the first runs was made from.
+    pub(super) parts: Vec<Part>,
     pub rest: Rest,
     /// The update, if no run comes before it.
     pub cleared: Option<ClearedUpdate>,
     /// The `NoEcho` values that were given.
     pub secrets: Values,
+    /// Why no change set may be left for the update, if none may.
+    pub against_change_set: Option<&'static str>,
+    /// What another tool's deployment of the rest will write.
+    pub writes: Writes,
 }
 
 /// The edits in place of one stack.
-struct Part {
+pub(super) struct Part {
     lineage: Lineage,
-    survey: Survey,
+    pub survey: Survey,
     edits: InPlacePart,
     /// The deployed template, with the characters that AWS has lost and the new one still has.
     true_text: Option<Template>,
     /// The places where the new template differs, and the parameters that get another value.
     differing: Vec<Path>,
     new: Template,
+}
+
+impl Prepared {
+    /// The plans that take an instance out of a nested stack.
+    pub fn nested_plans(&self) -> impl Iterator<Item = &Plan> {
+        let nested = self.parts.iter().zip(&self.runs).filter(|(part, _)| !part.lineage.is_empty());
+        nested.map(|(_, proposal)| &proposal.plan).filter(|plan| plan.released().next().is_some())
+    }
 }
 
 impl Request {
@@ -81,7 +98,8 @@ impl Request {
         Session::new(aws, survey).check_no_open_run(store).await?;
         check_status(&survey.stack)?;
         let new = |deployed: &Deployed| self.input_for(deployed);
-        let mut compared = Compared::read(aws, survey.clone(), new, &self.allowed, self.update.as_ref()).await?;
+        let mut compared =
+            read_for_update(aws, survey.clone(), new, &self.allowed, self.update.as_ref(), &self.earlier).await?;
         let (update, secrets) = self.update_for(&compared)?;
         let (parameters, deployed) = (compared.parameters()?, compared.live()?.deployed.clone());
         let differing = differing_places(&compared.subject);
@@ -97,21 +115,43 @@ impl Request {
             return Ok(None);
         }
 
-        let sender = if update.is_some() { Sender::Ourselves } else { Sender::AnotherTool };
-        let mut rest = Rest::judge(&compared.subject, &allowed, sender);
+        let rulings = judge(&compared.subject);
+        let is_locked = |ruling: &Ruling| is_locked(&compared.subject, &compared.policies, ruling);
+        let sender = if update.is_some() { Sender::Ourselves } else { Sender::AnotherTool(&is_locked) };
+        let decided = decide_all(&rulings, &allowed, sender);
+        let mut rest = Rest::new(&compared.subject, &decided, sender);
+        if let Some(objection) = rest.objection.clone().filter(|_| update.is_some()) {
+            let objection = objection.details(mentions_of_images(&compared.held, &decided));
+            if self.workflow == Workflow::Apply && objection.code == Code::NotAllowed {
+                let problem = Problem { code: Code::OtherDifferences, ..objection.without_hints() };
+                return Err(problem
+                    .hint("`cfn-inplace deploy` can restart or replace the resources that you name.")
+                    .into());
+            }
+            return Err(objection.into());
+        }
         rest.notes = [&compared.held.notes[..], &compared.notes, &removed_tags(survey, update.as_ref())].concat();
         let hidden = secrets
             .keys()
             .map(|name| format!("{name} is NoEcho, so resources that use it may change without being listed here."));
         rest.notes.extend(hidden);
-        let cleared = update.as_ref().map(|update| compared.clear(&rest, update)).transpose()?;
-        let lock_notes = Vec::from_iter(compared.locks_in_the_way(&rest).iter().map(|lock| lock.note(sender)));
-        rest.notes.extend(lock_notes);
-
+        let cleared = update.as_ref().map(|update| compared.clear(&rulings, update)).transpose()?;
+        rest.notes.extend(compared.stakes(&rulings).iter().filter_map(|stack| stack.note(sender)));
+        let loses_an_instance = |it: &Decided| {
+            it.allows_a_loss() && [INSTANCE, SCALING_GROUP, NESTED_STACK].contains(&it.ruling.kind.as_str())
+        };
+        let against_change_set = if decided.iter().any(loses_an_instance) {
+            Some("executing one would lose an instance")
+        } else if compared.has_late_lookups(&rulings) {
+            Some("a nested stack gets its values from SSM only at execution, and they may move until then")
+        } else {
+            None
+        };
+        let writes = if update.is_none() { Writes::of(&compared.subject) } else { Writes::default() };
         let has_nested_parts = parts.iter().any(|part| !part.lineage.is_empty());
         let mut runs = Vec::new();
         for part in &parts {
-            runs.push(self.propose(aws, store, part, self.starts_at_once && !has_nested_parts).await?);
+            runs.push(self.propose(aws, store, part, &part.survey, self.starts_at_once && !has_nested_parts).await?);
         }
         if let Some((update, cleared)) = update.zip(cleared.as_ref()) {
             if runs.is_empty() || has_nested_parts {
@@ -126,7 +166,8 @@ impl Request {
                 last.plan.update = Some(update);
             }
         }
-        Ok(Some(Prepared { runs, rest, cleared: cleared.filter(|_| parts.is_empty()), secrets }))
+        let cleared = if parts.is_empty() { cleared } else { None };
+        Ok(Some(Prepared { runs, parts, rest, cleared, secrets, against_change_set, writes }))
     }
 
     /// An update states each value that changes, since it may be sent when the stack has other Defaults than now.
@@ -139,7 +180,7 @@ impl Request {
     }
 
     /// The update as it is stored, and the values that it leaves out.
-    fn update_for(&self, compared: &Compared) -> Result<(Option<Update>, Values)> {
+    fn update_for(&self, compared: &Judged) -> Result<(Option<Update>, Values)> {
         let versions = [compared.live()?.deployed.root(), self.new.template.value()];
         let is_hidden = |name: &String| versions.iter().any(|root| is_secret(&root["Parameters"][name]));
         let (secrets, values): (Values, Values) =
@@ -154,13 +195,22 @@ impl Request {
         Ok((update, secrets))
     }
 
-    async fn propose(&self, aws: &Aws, store: &Store, part: &Part, starts_at_once: bool) -> Result<Proposal> {
+    pub(super) async fn propose(
+        &self,
+        aws: &Aws,
+        store: &Store,
+        part: &Part,
+        survey: &Survey,
+        starts_at_once: bool,
+    ) -> Result<Proposal> {
         // What deploys a nested stack is the parent that the user has named.
         let allow_managed_stack = self.stack.allow_managed_stack || !part.lineage.is_empty();
         // A rollback of the parent would pass the old values down, so a nested stack is locked in any case.
         let no_lock = self.stack.no_lock && part.lineage.is_empty();
         let stack = StackOptions { allow_managed_stack, no_lock, ..self.stack.clone() };
-        let session = Session { stack, starts_at_once, ..Session::new(aws, &part.survey) };
+        // The stacks of one family are often made from one template, and the parent deploys them all.
+        let siblings = if part.lineage.is_empty() { SiblingSearch::Anew } else { SiblingSearch::Skip };
+        let session = Session { stack, starts_at_once, siblings, ..Session::new(aws, survey) };
         session.check_no_open_run(store).await?;
         let logical_ids = Vec::from_iter(part.edits.places.iter().filter_map(|place| place.key(1).map(str::to_owned)));
         let plan =
@@ -237,4 +287,14 @@ fn removed_tags(survey: &Survey, update: Option<&Update>) -> Vec<String> {
     let given = update.and_then(|update| update.settings.tags.as_ref());
     let removed = survey.stack.tags.keys().filter(|key| given.is_some_and(|tags| !tags.contains_key(*key)));
     removed.map(|key| format!("The stack loses its tag {key}, since `--tags` does not give it.")).collect()
+}
+
+/// A flag allows only what its refusal has shown, and a replacement takes the latest AMI.
+fn mentions_of_images(held: &HeldImages, decided: &[Decided]) -> Vec<String> {
+    let replaced = decided.iter().filter(|it| it.is_refused() && it.ruling.is_surely_lost()).map(|it| it.ruling.name());
+    let with_held_image = BTreeSet::from_iter(replaced.filter(|name| held.instances.contains(name)));
+    with_held_image
+        .iter()
+        .map(|name| format!("The AMI of {name} has moved in SSM, and its replacement would take the latest."))
+        .collect()
 }

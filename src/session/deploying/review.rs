@@ -7,9 +7,9 @@ use chrono::Utc;
 
 use crate::aws::{Aws, ChangeSet};
 use crate::inspect::unless_refused;
-use crate::plan::{Bucket, ClearedUpdate, StackRef, Update, defused};
+use crate::plan::{Bucket, ClearedUpdate, StackRef, Update, defused, key_of};
 use crate::problem::{Code, Problem};
-use crate::run::{Clearance, check_accepted, harm_from_parameters, judge_update, key_of, new_run_id, preview, submit};
+use crate::run::{Clearance, check_accepted, harm_from_parameters, judge_update, new_run_id, preview, submit};
 use crate::schema::has_something_to_lose;
 
 /// A template that CloudFormation rejects only after the edits in place would leave the deployment half done.
@@ -72,7 +72,7 @@ pub enum Review {
 
 /// Leaves the update as a change set, if the gate would let that be executed.
 pub async fn leave_change_set(aws: &Aws, stack: &StackRef, update: &Update, cleared: &ClearedUpdate) -> Result<Review> {
-    if !cleared.lock_lifts.is_empty() {
+    if cleared.lock_lift.is_some() || cleared.needs_child_locks {
         return Ok(Review::NeedsGuard);
     }
     let submission = submit(aws, stack, update, cleared).await?;

@@ -233,7 +233,7 @@ impl MergedEdit {
                 other.stack.name = name_of(&other.stack.name, &other.region, shows_regions);
                 other.region.clone_from(&survey.region);
             }
-            let revision = Revision { before: template.value(), after: after.value(), stage_edits };
+            let revision = Revision { before: template, after, stage_edits };
             other_stacks = revision.effects_on(&others, &survey.region);
             let judged = take(&mut other_stacks.stacks).into_iter().zip(&others.stacks);
             let reported = judged.filter(|(effect, other)| is_reported(&other.stack, effect.impact));
@@ -269,7 +269,7 @@ impl MergedEdit {
             let regions = BTreeSet::from_iter(self.stacks.iter().map(|own| own.region.as_str()));
             commands.push(format!("cfn-inplace sync{stacks} --region {}{flags}", Vec::from_iter(regions).join(",")));
         }
-        if self.stacks.iter().any(|own| !own.edits.parameters.is_empty()) {
+        if self.stacks.iter().any(|own| own.edits.values_to_pass().next().is_some()) {
             commands.push(format!("cfn-inplace sync --stack STACK --parameters-file PARAMETERS_FILE{flags}"));
         }
         commands

@@ -3,6 +3,7 @@
 mod cdk;
 mod flags;
 mod generated;
+mod hidden;
 mod images;
 mod in_place;
 mod lock;
@@ -11,6 +12,7 @@ mod nested;
 mod only_in_place;
 mod original;
 mod stopping;
+mod unknowns;
 
 use serde_json::{Value, json};
 

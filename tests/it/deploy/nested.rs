@@ -165,3 +165,17 @@ fn a_secret_that_reaches_a_childs_instance_can_be_left_out() {
     deploy(&sandbox, &new, "").assert_exit(0);
     baseline.assert_instances_unharmed();
 }
+
+#[test]
+fn a_value_that_the_parent_shares_is_not_written_into_its_parameters_file() {
+    let sandbox = Sandbox::empty();
+    move_image(&sandbox, OLD_AMI);
+    sandbox.deploy("web", &parent(&sandbox, "child", CHILD).replace("VolumeSize: 8", "VolumeSize: !Ref Size"), &[]);
+    let child = sandbox.physical_id("web", "Servers");
+    save(&sandbox, "prod.txt", "Size=8\n");
+    let line = format!("resize --stack {child} --size 20 --allow-managed-stack --yes --json");
+    let refusal = sandbox.run(&arguments(&format!("{line} --parameters-file prod.txt --write"))).assert_exit(3).json();
+    assert_eq!(refusal["error"]["code"], "shared_template");
+    let advice = sandbox.run(&arguments(&line)).assert_exit(0).json()["edits"]["owner"].to_string();
+    assert!(advice.contains("Leave its parameter Size as it is"), "{advice}");
+}

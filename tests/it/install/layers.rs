@@ -19,7 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["run"],
     &["workflow"],
     &["plan"],
-    &["diff"],
+    &["judge"],
     &["inspect"],
     &["source"],
     &["aws", "files", "guest", "sandbox"],
@@ -201,11 +201,24 @@ fn only_aws_names_the_sdk() {
 #[test]
 fn planning_comparing_and_editing_do_no_input_or_output() {
     assert_only_in(r"\.await\b|\baws::(\{.*)?\bAws\b|\bstd::(fs|process)\b", |module| {
-        !["plan", "diff", "check", "template", "schema", "ebs"].contains(&module)
+        !["plan", "judge", "check", "template", "schema", "ebs"].contains(&module)
     });
 }
 
 #[test]
 fn only_cli_knows_the_terminal() {
     assert_only_in(r"\bTerm\b|\b(dialoguer|indicatif)::|\be?print(ln)?!|\bstd(out|err)\(\)", |module| module == "cli");
+}
+
+#[test]
+fn nothing_but_check_and_the_terminal_knows_a_finding() {
+    let pattern = Regex::new(r"\b(Finding|Consequence|Severity|Judgement)\b|\bRule::|\.findings\b").unwrap();
+    let may_know = |source: &Source| {
+        ["check", "cli"].contains(&source.module.as_str())
+            || source.parts.starts_with(&["session".into(), "checking".into()])
+    };
+    let knowing = sources().into_iter().filter(|source| pattern.is_match(&source.code) && source.module != "sandbox");
+    let (allowed, strays): (Vec<_>, Vec<_>) = knowing.partition(may_know);
+    assert!(!allowed.is_empty());
+    assert_eq!(Vec::from_iter(strays.iter().map(|source| &source.path)), Vec::<&PathBuf>::new());
 }

@@ -141,3 +141,36 @@ fn a_template_of_another_stack_is_left_alone() {
     scene.save(TEMPLATE, before(SERVER).replace("Server", "Mail"));
     assert_eq!(scene.changes_nothing(3, "refused", SYNC)["error"]["code"], json!("template_mismatch"));
 }
+
+#[test]
+fn a_value_that_the_stack_never_had_is_another_stacks() {
+    let scene = Scene::with(Sandbox::empty(), &by_parameter("{Type: Number}"), &[("Size", "8")], &[]);
+    scene.save("dev.txt", "Size=5\n");
+    scene.refuses("resize --size 16 --parameters-file dev.txt --write", "bad_file", &["dev.txt"]);
+    scene.done("resize --size 16");
+    scene.refuses("sync --parameters-file dev.txt --write", "bad_file", &["dev.txt"]);
+}
+
+#[test]
+fn a_pending_return_to_a_value_that_no_run_changed_stays() {
+    let scene = behind_after(Scene::new(SERVER), &["resize --size 16"]);
+    scene.deploy("web", &after(SERVER).replace("t3.micro", "t3.large"), &[]);
+    scene.save(TEMPLATE, after(SERVER));
+    scene.changes_nothing(0, "nothing_to_do", SYNC);
+}
+
+#[test]
+fn a_parameter_that_two_instances_shared_is_caught_up_with_and_without_its_file() {
+    let fixture = by_parameter("{Type: Number}") + &crate::resize::fixtures::worker("!Ref Size");
+    for flags in ["--parameters-file prod.txt", ""] {
+        let scene = Scene::with(Sandbox::empty(), &fixture, &[("Size", "8")], &[]).targeting(&["Server", "Worker"]);
+        let scene = behind_after(scene, &["resize --resource Server --size 16", "resize --resource Worker --size 20"]);
+        scene.save("prod.txt", "Size=8\n");
+        scene.changes_nothing(0, "done", &format!("{SYNC} {flags}"));
+
+        let baseline = scene.baseline();
+        let size = if flags.is_empty() { "20".to_owned() } else { scene.file("prod.txt").trim().replace("Size=", "") };
+        scene.deploy("web", &(scene.file(TEMPLATE) + &holder("Note", "new")), &[("Size", &size)]);
+        baseline.assert_instances_unharmed();
+    }
+}

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::finding::Origin;
-use crate::diff::{Doubt, ResourceAction, ResourceChange};
+use crate::judge::{Doubt, ResourceAction, Ruling};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(rename = "JudgedChange")]
@@ -62,27 +62,18 @@ impl Change {
     }
 }
 
-impl From<&ResourceChange> for Change {
-    fn from(ResourceChange { resource, kind, action, cause, doubt }: &ResourceChange) -> Self {
+impl Change {
+    /// `None` for a resource that is only at risk.
+    pub fn of(ruling: &Ruling) -> Option<Self> {
+        let action = ruling.action?;
         let judgement = match action {
-            _ if doubt.is_some() => Judgement::NotJudged,
+            _ if ruling.doubt.is_some() => Judgement::NotJudged,
             ResourceAction::Add | ResourceAction::Modify => Judgement::Safe,
             ResourceAction::Replace | ResourceAction::Remove => Judgement::Listed,
         };
-        let reason = doubt.as_ref().map(explain).or(cause.as_ref().map(|property| format!("Its {property} changes.")));
-        Self { action: *action, judgement, reason, ..Self::not_judged(resource, kind, "") }
-    }
-}
-
-fn explain(doubt: &Doubt) -> String {
-    match doubt {
-        Doubt::CustomResource => "It is a custom resource, so its own code decides what happens.".to_owned(),
-        Doubt::NoSchema => {
-            "cfn-inplace has no schema for this type, and cannot tell which changes replace the resource.".to_owned()
-        }
-        Doubt::Macro => "Its properties come from a macro or a function that was not run.".to_owned(),
-        Doubt::MayReplace(property) => format!("A change of {property} replaces the resource for some values."),
-        Doubt::UnknownValue(property) => format!("Its new {property} is not known, and the update may fail."),
-        Doubt::Condition => "Its condition has changed, and cannot be evaluated here.".to_owned(),
+        let cause = ruling.cause.as_ref().map(|property| format!("Its {property} changes."));
+        let reason = ruling.doubt.as_ref().map(ToString::to_string).or(cause);
+        let origin = Origin { nested_in: ruling.lineage.clone(), environment: None };
+        Some(Self { action, judgement, reason, origin, ..Self::not_judged(&ruling.resource, &ruling.kind, "") })
     }
 }

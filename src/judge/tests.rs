@@ -1,10 +1,11 @@
 use serde_json::{Value, json};
 
 use super::comparison::Comparison;
-use super::deployment::{Deployment, Input};
-use super::difference::Class::{Destructive, Fails, InPlace, Ordinary, Restart};
+use super::deployment::Deployment;
 use super::resolver::Assumption;
+use super::verdict::Verdict::{Fails, InPlace, Loses, Ordinary, Restarts};
 use super::written::WrittenEdits;
+use crate::inspect::Input;
 use crate::template::Template;
 
 pub const TEMPLATE: &str = "
@@ -34,9 +35,9 @@ fn sides(old: &str, new: &str) -> [Deployment; 2] {
 }
 
 #[test]
-fn each_difference_has_one_class() {
+fn each_difference_has_one_verdict() {
     let second_disk = "        - {DeviceName: /dev/sdf, Ebs: {VolumeSize: 50}}\n";
-    for (old, new, classes) in [
+    for (old, new, verdicts) in [
         ("VolumeSize: 50", "VolumeSize: '50'", &[][..]),
         ("VolumeSize: !Ref Size", "VolumeSize: 20", &[]),
         ("DeleteOnTermination: true", "DeleteOnTermination: false", &[Ordinary]),
@@ -44,18 +45,18 @@ fn each_difference_has_one_class() {
         ("VolumeSize: 50", "VolumeSize: 50, VolumeType: gp3", &[InPlace]),
         ("VolumeSize: 50}}", "VolumeSize: 50}}\n        - {DeviceName: /dev/sdg, Ebs: {VolumeSize: 9}}", &[InPlace]),
         ("[sg-1]", "[sg-1, sg-2]", &[InPlace]),
-        ("t3.small", "t3.large", &[Restart]),
-        ("Default: ops", "Default: dev", &[Destructive]),
-        ("10.0.0.0/24", "10.0.1.0/24", &[Destructive]),
-        ("VolumeSize: 50", "VolumeSize: 60, Encrypted: true", &[Destructive]),
-        (second_disk, "", &[Destructive]),
-        ("  Web:", "  App:", &[Destructive]),
+        ("t3.small", "t3.large", &[Restarts]),
+        ("Default: ops", "Default: dev", &[Loses]),
+        ("10.0.0.0/24", "10.0.1.0/24", &[Loses]),
+        ("VolumeSize: 50", "VolumeSize: 60, Encrypted: true", &[Loses]),
+        (second_disk, "", &[Loses]),
+        ("  Web:", "  App:", &[Loses]),
         ("VolumeSize: 50", "VolumeSize: 40", &[Fails]),
         ("AWS::EC2::Instance", "Custom::Instance", &[Fails]),
     ] {
         let [before, after] = sides(old, new);
         let found = Comparison::new(&before, &after, None, Assumption::Likely).differences;
-        assert_eq!(Vec::from_iter(found.iter().map(|difference| difference.class())), classes, "{new}");
+        assert_eq!(Vec::from_iter(found.iter().map(|difference| difference.verdict())), verdicts, "{new}");
     }
 }
 

@@ -4,8 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::unreported::{LiveUserData, delicate_secrets, moved_addresses, size_behind};
-use crate::inspect::{Deployed, SsmParameters};
+use super::likeness;
+use super::likeness::Likeness;
+use super::unreported::{
+    LiveUserData, add_latest_versions, add_stack_outputs, live_user_data, moved_addresses, size_behind,
+};
+use crate::inspect::{Deployed, Input, Live, SsmParameters, Values};
 use crate::problem::Problem;
 use crate::schema::{PUBLIC_ADDRESS, kind};
 use crate::source::no_such_parameter;
@@ -14,25 +18,6 @@ use crate::template::symbol::symbol;
 use crate::template::{
     Edge, Graph, Path, Scope, Template, default_of, dynamic_references, expand_loops, is_from_ssm, is_secret,
 };
-
-/// Parameter values by name.
-pub type Values = BTreeMap<String, String>;
-
-/// A template, the file that it came from, and the parameter values that were given for it.
-#[derive(Clone)]
-pub struct Input {
-    pub template: Template,
-    pub file: Option<String>,
-    pub given: Values,
-    /// The parameters that are given a value which only the deploying tool can work out.
-    pub unknown: BTreeSet<String>,
-    /// The parameters to which a parent stack passes what is only its own `Default`.
-    pub assumed: BTreeSet<String>,
-    /// The parameters to which a parent stack passes one of its `NoEcho` values.
-    pub passed_secrets: BTreeSet<String>,
-    /// Whether a parameter that is not given keeps the stack's value, whatever its `Default` becomes.
-    pub keeps_values: bool,
-}
 
 /// A template with the values that it is deployed with.
 pub struct Deployment {
@@ -52,54 +37,20 @@ pub struct Deployment {
     pub has_lost_characters: bool,
     /// The instances whose public address has moved since the last deployment.
     pub moved_addresses: BTreeSet<String>,
+    /// The instances and launch templates whose live UserData shows that its lost characters have not changed.
+    pub verified_user_data: BTreeSet<String>,
+    /// The nested stacks that leave, and in which there is nothing to lose.
+    pub empty_children: BTreeSet<String>,
     /// The logical ids, each after those that it refers to.
     pub order: Vec<String>,
     unrolled: Option<Value>,
 }
 
 impl Input {
-    pub fn parameters(&self) -> impl Iterator<Item = (&String, &Value)> {
-        self.template.value()["Parameters"].as_object().into_iter().flatten()
-    }
-
-    fn default_of(&self, name: &str) -> Option<String> {
-        default_of(&self.template.value()["Parameters"][name])
-    }
-
-    fn secrets(&self) -> impl Iterator<Item = String> {
-        let own = self.parameters().filter(|(_, declared)| is_secret(declared)).map(|(name, _)| name);
-        own.chain(&self.passed_secrets).cloned()
-    }
-
-    /// A misspelt name would otherwise let the change that it carries pass unseen.
-    pub fn check_declares(&self, names: &Values) -> Result<(), Problem> {
-        let declared = &self.template.value()["Parameters"];
-        let Some(unknown) = names.keys().find(|name| declared.get(name).is_none()) else { return Ok(()) };
-        Err(no_such_parameter(self.file.as_deref().unwrap_or("the deployed template"), self.template.value(), unknown))
-    }
-
     fn unsure_of_unknown(&self) -> Values {
         let reason =
             |name: &String| format!("Another tool works out the value of {name}. Give the value with `--parameter`.");
         self.unknown.iter().map(|name| (name.clone(), reason(name))).collect()
-    }
-
-    /// The values of its next deployment to a stack. What is not given stays, unless its `Default` was edited and
-    /// the stack has the old one: some tools then deploy the new one.
-    fn values_over(&self, deployed: &Deployed) -> Values {
-        let (stack, before) = (&deployed.survey.stack, Self::of(deployed));
-        let secrets: BTreeSet<_> = before.secrets().collect();
-        let value = |name: &String| {
-            let previous = stack.parameters.get(name);
-            if previous.is_some() && secrets.contains(name) {
-                return None;
-            }
-            let is_at_default = |value: &String| before.default_of(name).as_ref() == Some(value);
-            let follows_default = previous.is_none_or(|value| !self.keeps_values && is_at_default(value));
-            let default = self.default_of(name).filter(|_| follows_default && !self.unknown.contains(name));
-            self.given.get(name).cloned().or(default).or(previous.cloned())
-        };
-        self.parameters().filter_map(|(name, _)| Some((name.clone(), value(name)?))).collect()
     }
 
     /// The given values of the parameters whose deployed values the stack does not report.
@@ -116,9 +67,21 @@ impl Input {
             let typed = self.ssm_keys(&values).into_iter().filter(|(_, key)| *key == name).map(|(typed, _)| typed);
             unsure.extend(typed.chain([name.clone()]).map(|user| (user, unread(&name))));
         }
-        for name in delicate_secrets(&self.template, &self.masked_over(deployed), user_data) {
-            let reason = format!("{name} is NoEcho, so its given value cannot be compared.");
+        for (name, value) in self.masked_over(deployed) {
+            let reason = match likeness::of_unreported(deployed, user_data, &name, &value) {
+                Likeness::Same => continue,
+                Likeness::Different => {
+                    format!("{name} is NoEcho, and its given value is not the one that the instance has.")
+                }
+                Likeness::Unknown => format!("{name} is NoEcho, so its given value cannot be compared."),
+            };
             unsure.insert(name, reason);
+        }
+        for name in &self.doubted {
+            unsure.insert(
+                name.clone(),
+                format!("A run may have changed {name}, and what the parent passes for it is not known."),
+            );
         }
         let before = Self::of(deployed);
         for name in before.secrets().filter(|name| !self.keeps_values && !self.given.contains_key(name)) {
@@ -153,34 +116,6 @@ impl Input {
         });
         differing.map(|(name, _)| name)
     }
-
-    pub fn new(template: Template, file: Option<String>) -> Self {
-        let (given, unknown, assumed, passed_secrets) = Default::default();
-        Self { template, file, given, unknown, assumed, passed_secrets, keeps_values: false }
-    }
-
-    pub fn of(deployed: &Deployed) -> Self {
-        Self::new(deployed.template.clone(), None)
-    }
-
-    /// The SSM parameters to read for a comparison with `deployed`.
-    pub fn ssm_names(&self, deployed: &Deployed) -> BTreeSet<String> {
-        let values = self.values_over(deployed);
-        let mut names: BTreeSet<_> = self.ssm_keys(&values).into_values().collect();
-        let scope = deployed.scope.with_parameters(values);
-        for (root, scope) in [(self.template.value(), &scope), (deployed.root(), &deployed.scope)] {
-            for found in dynamic_references(root).into_iter().filter(|found| found.service == "ssm") {
-                let name = found.version.iter().fold(found.name, |name, version| format!("{name}:{version}"));
-                names.extend(scope.text(root, &json!({ "Fn::Sub": name })));
-            }
-        }
-        names
-    }
-
-    fn ssm_keys(&self, values: &Values) -> Values {
-        let typed = self.parameters().filter(|(_, declared)| is_from_ssm(declared));
-        typed.filter_map(|(name, _)| Some((name.clone(), values.get(name)?.clone()))).collect()
-    }
 }
 
 impl Deployment {
@@ -205,7 +140,9 @@ impl Deployment {
     }
 
     /// The stack as it was deployed, and as `new` would deploy it now.
-    pub fn online(deployed: &Deployed, new: Input, ssm: &SsmParameters, user_data: &LiveUserData) -> [Self; 2] {
+    pub fn online(live: &Live, new: Input) -> [Self; 2] {
+        let Live { deployed, ssm, .. } = live;
+        let user_data = &live_user_data(live);
         let stack = &deployed.survey.stack;
         let values = new.values_over(deployed);
         let ssm_keys = new.ssm_keys(&values);
@@ -245,9 +182,24 @@ impl Deployment {
                 scope.parameters.insert(name, given);
             }
         }
-        let build =
-            |input, scope| Self { secrets: secrets.clone(), has_lost_characters: true, ..Self::new(input, scope) };
-        let old = Self { ssm: then.collect(), ssm_keys: old_keys, ..build(old, old_scope) };
+        add_stack_outputs(live, &new, user_data, [&mut old_scope, &mut scope], &mut unsure);
+        add_latest_versions(live, [&mut old_scope, &mut scope], &mut unsure);
+        let is_verified = |(id, text): &(&String, &String)| {
+            !text.is_ascii() && likeness::of_characters(&new, &scope, id, text) == Likeness::Same
+        };
+        let verified_user_data = BTreeSet::from_iter(user_data.iter().filter(is_verified).map(|(id, _)| id.clone()));
+        let build = |input, scope| Self {
+            secrets: secrets.clone(),
+            has_lost_characters: true,
+            verified_user_data: verified_user_data.clone(),
+            ..Self::new(input, scope)
+        };
+        let old = Self {
+            ssm: then.collect(),
+            ssm_keys: old_keys,
+            empty_children: live.empty_children.clone(),
+            ..build(old, old_scope)
+        };
         [old, Self { ssm: now.collect(), ssm_keys, unsure, moved_addresses, ..build(new, scope) }]
     }
 
@@ -266,6 +218,8 @@ impl Deployment {
         Self {
             order: graph.in_order(root["Resources"].as_object().into_iter().flat_map(|resources| resources.keys())),
             moved_addresses: BTreeSet::new(),
+            verified_user_data: BTreeSet::new(),
+            empty_children: BTreeSet::new(),
             input,
             scope,
             assumed: BTreeSet::new(),
@@ -276,6 +230,11 @@ impl Deployment {
             has_lost_characters: false,
             unrolled,
         }
+    }
+
+    /// Whether no preview shows what some value of `unsure` will turn out to be.
+    pub fn has_late_values(&self) -> bool {
+        self.unsure.keys().any(|name| !self.secrets.contains(name))
     }
 
     pub fn written(&self) -> &Value {

@@ -6,10 +6,13 @@ use regex::{Captures, regex};
 use serde_json::Value;
 
 use super::deployment::{Deployment, ssm_symbol};
-use crate::schema::{NESTED_STACK, PUBLIC_ADDRESS, copies_property, is_physical_id, kind};
+use crate::inspect::user_data_property;
+use crate::schema::{
+    NESTED_STACK, PUBLIC_ADDRESS, copies_property, is_physical_id, kind, survives_update, template_property,
+};
 use crate::template::intrinsic::{as_call, items, split_attribute};
 use crate::template::symbol::symbol;
-use crate::template::{Evaluator, Knowledge, Path, Segment, ascii_only, scalar_text};
+use crate::template::{Edit, Evaluator, Knowledge, Path, Segment, apply_to_value, ascii_only, scalar_text};
 
 /// What an update does to a resource that others refer to, with the property that is the cause.
 #[derive(Clone, Debug)]
@@ -17,6 +20,11 @@ pub enum Fate {
     Replaced(String),
     /// A launch template with a new version.
     Versioned(String),
+    /// It is updated in place. An attribute follows the property of its name, and in doubt only some others stay.
+    Updated {
+        changed: BTreeSet<String>,
+        is_doubting: bool,
+    },
     /// It is updated, and may come out with another id or other attributes.
     Rerun(String),
     /// An instance that is stopped and started, and has no Elastic IP.
@@ -31,7 +39,11 @@ impl Fate {
         match self {
             Self::Replaced(_) => true,
             Self::Versioned(_) => attribute == Some("LatestVersionNumber"),
-            Self::Rerun(_) => attribute.is_some() || kind != NESTED_STACK,
+            Self::Updated { changed, is_doubting } => attribute.is_some_and(|attribute| {
+                let mut parts = attribute.split('.');
+                parts.any(|part| changed.contains(part)) || *is_doubting && !survives_update(kind, attribute)
+            }),
+            Self::Rerun(_) => attribute.is_some() || template_property(kind).is_none(),
             Self::Restarted(_) => attribute.is_some_and(|name| PUBLIC_ADDRESS.contains(&name)),
             Self::Outputs(changed) => {
                 attribute.and_then(|name| name.strip_prefix("Outputs.")).is_some_and(|name| changed.contains(name))
@@ -61,12 +73,14 @@ struct Progress<'a> {
     assumption: Assumption,
     properties: HashMap<&'a str, Value>,
     fates: BTreeMap<&'a str, Fate>,
+    /// Set within a text whose characters outside ASCII are known to be the deployed ones.
+    is_in_verified_text: bool,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(deployment: &'a Deployment, other: &'a Deployment, assumption: Assumption) -> Self {
         let (counterpart, (properties, fates)) = (&other.root()["Mappings"], Default::default());
-        let progress = Progress { deployment, counterpart, assumption, properties, fates };
+        let progress = Progress { deployment, counterpart, assumption, properties, fates, is_in_verified_text: false };
         Self(Evaluator::new(&deployment.scope, deployment.root(), progress))
     }
 
@@ -80,7 +94,15 @@ impl<'a> Resolver<'a> {
 
     /// Resolves a resource's `Properties`, and keeps them.
     pub fn add(&mut self, logical_id: &'a str) {
-        let properties = self.attribute(logical_id, "Properties");
+        let mut properties = self.attribute(logical_id, "Properties");
+        let deployment = self.deployment();
+        if self.0.knowledge.assumption == Assumption::Doubting && deployment.verified_user_data.contains(logical_id) {
+            self.0.knowledge.is_in_verified_text = true;
+            let verified = self.attribute(logical_id, "Properties");
+            self.0.knowledge.is_in_verified_text = false;
+            let edit = Edit::copied_from(&verified, user_data_property(deployment.kind(logical_id)));
+            properties = apply_to_value(&properties, &[edit]).unwrap_or(properties);
+        }
         self.0.knowledge.properties.insert(logical_id, properties);
     }
 
@@ -169,7 +191,23 @@ impl Knowledge for Progress<'_> {
             };
             text = regex!(r"\{\{resolve:ssm:([^{}]+)\}\}").replace_all(&text, value).into_owned();
         }
-        if *has_lost_characters && !text.is_ascii() { ascii_only(&text).into() } else { text.into() }
+        // A `?` that the stack gives back stands for any character, so in doubt it equals none.
+        let is_taken_for_same = self.assumption != Assumption::Doubting || self.is_in_verified_text;
+        if *has_lost_characters && is_taken_for_same && !text.is_ascii() {
+            ascii_only(&text).into()
+        } else {
+            text.into()
+        }
+    }
+
+    /// An output that cannot even be named may have moved.
+    fn unresolved(&self, function: &str, value: Value) -> Value {
+        let may_have_moved = function == "Fn::GetStackOutput" && self.deployment.unsure.contains_key(function);
+        if may_have_moved && self.assumption == Assumption::Doubting {
+            symbol(function, "unsure").into()
+        } else {
+            value
+        }
     }
 
     /// No stack can use a row that only one of the templates has, both before and after.

@@ -1,22 +1,25 @@
 //! One pass over two templates, in the order in which CloudFormation would update their resources.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Value, json};
 
 use super::changes::{Doubt, ResourceAction, ResourceChange};
 use super::deployment::Deployment;
-use super::difference::{Class, Difference, Kind};
+use super::difference::{Difference, Kind};
 use super::resolver::{Assumption, Fate, Resolver};
+use super::verdict::Verdict;
 use crate::aws::Instance;
 use crate::inspect::Survey;
 use crate::schema::{
-    DOCUMENT, INSTANCE, LAUNCH_TEMPLATE, PUBLIC_ADDRESS, SCALING_GROUP, VOLUME, VOLUME_ATTACHMENT,
-    conditionally_create_only, create_only, create_only_paths, holds_data, is_unpredictable, replacing_without_policy,
-    template_property,
+    DOCUMENT, Effect, INSTANCE, LAUNCH_TEMPLATE, PUBLIC_ADDRESS, SCALING_GROUP, SECRET, STACK_SET, VOLUME,
+    VOLUME_ATTACHMENT, conditionally_create_only, create_only, create_only_paths, effect_by_value, holds_data,
+    replacing_without_policy, template_property,
 };
-use crate::template::intrinsic::as_call;
-use crate::template::{Path, Reference, Segment, ascii_only, dynamic_references, parameters_behind, path, references};
+use crate::template::intrinsic::{as_call, children, one_or_many};
+use crate::template::{
+    Path, Reference, Segment, StackOutput, ascii_only, dynamic_references, parameters_behind, path, references,
+};
 
 /// Compares what is inside a nested stack, and gives the names of its outputs that change. `None` if it cannot.
 pub type Nested<'a> = &'a mut dyn FnMut(&Pair) -> Option<BTreeSet<String>>;
@@ -107,7 +110,7 @@ impl<'a> Comparison<'a> {
     /// The differences that keep `apply` from deploying the new template.
     pub fn beyond_apply(&self) -> impl Iterator<Item = &Difference> {
         let is_imported =
-            |id: &String| self.differences.iter().any(|it| it.resource == *id && it.class() == Class::InPlace);
+            |id: &String| self.differences.iter().any(|it| it.resource == *id && it.verdict() == Verdict::InPlace);
         self.differences.iter().filter(move |found| match found.kind {
             Kind::DeleteOnTermination(_) => !is_imported(&found.resource),
             _ => !found.is_within_apply(),
@@ -124,6 +127,7 @@ impl<'a> Comparison<'a> {
     fn update(&mut self, id: &'a str, nested: Nested) {
         let (old, new) = (self.old.deployment(), self.new.deployment());
         let (kind, has_other_properties) = (new.kind(id), self.old.properties(id) != self.new.properties(id));
+        let has_other_globals = kind.starts_with("AWS::Serverless::") && old.root()["Globals"] != new.root()["Globals"];
         let mut update = Update::default();
         if has_other_properties || template_property(kind).is_some() {
             let pair = Pair { id, before: self.old.properties(id).clone(), after: self.new.properties(id).clone() };
@@ -133,11 +137,12 @@ impl<'a> Comparison<'a> {
         }
         // The comparison of an instance may have found that its properties are the same after all.
         let is_modified = self.old.properties(id) != self.new.properties(id)
-            || kind.starts_with("AWS::Serverless::") && old.root()["Globals"] != new.root()["Globals"]
+            || has_other_globals
             || ["Metadata", "DeletionPolicy", "UpdateReplacePolicy"]
                 .into_iter()
                 .any(|name| self.old.attribute(id, name) != self.new.attribute(id, name));
-        if let Some(fate) = &update.fate {
+        let is_kept_by_gate = new.input.is_stage && template_property(kind).is_none();
+        if let Some(fate) = update.fate.as_ref().filter(|_| !is_kept_by_gate) {
             self.new.set_fate(id, fate.clone());
         }
         if is_modified {
@@ -167,6 +172,14 @@ impl<'a> Comparison<'a> {
             VOLUME => return Update { fate: None, doubt: self.compare_volume(&pair) },
             VOLUME_ATTACHMENT => self.compare_attachment(&pair),
             SCALING_GROUP => self.compare_group(&pair),
+            STACK_SET if loses_stack_instances(&pair) => {
+                self.add(pair.id, path!["StackInstancesGroup"], Kind::StacksDeleted);
+                return self.compare_by_schema(kind, &pair);
+            }
+            SECRET if pair.differs("GenerateSecretString") && !pair.after["GenerateSecretString"].is_null() => {
+                self.add(pair.id, path!["GenerateSecretString"], Kind::SecretRegenerated);
+                return self.compare_by_schema(kind, &pair);
+            }
             _ => match template_property(kind).and_then(|_| nested(&pair)) {
                 Some(outputs) => Some(Fate::Outputs(outputs)),
                 None => return self.compare_by_schema(kind, &pair),
@@ -183,16 +196,26 @@ impl<'a> Comparison<'a> {
             }
             return Update { fate: Some(Fate::Replaced(cause)), doubt: None };
         }
-        let conditional = conditionally_create_only(kind).find(|property| pair.differs(property));
+        let is_open = |property: &&String| match effect_by_value(kind, property, &pair.before, &pair.after) {
+            Some(effect) => effect == Effect::MayReplace,
+            None => conditionally_create_only(kind).any(|name| name == *property),
+        };
+        let conditional = pair.changed().find(is_open);
         if let Some(property) = conditional.filter(|_| holds_data(kind)) {
             self.add(pair.id, path![property], Kind::DataMayBeReplaced);
         }
-        let fate = match self.assumption {
+        let is_doubting = self.assumption == Assumption::Doubting;
+        let is_opaque = Doubt::about(kind, ResourceAction::Modify).is_some() || template_property(kind).is_some();
+        let unpredictable = if is_opaque { pair.changed().next() } else { conditional };
+        let fate = match unpredictable {
             _ if kind == LAUNCH_TEMPLATE => pair.changed().next().cloned().map(Fate::Versioned),
-            Assumption::Doubting => pair.changed().find(|name| is_unpredictable(kind, name)).cloned().map(Fate::Rerun),
-            Assumption::Likely | Assumption::InPlace => None,
+            // The template of a nested stack that was not read may have changed by itself.
+            _ if is_doubting && template_property(kind).is_some() => Some(Fate::Rerun("template".to_owned())),
+            Some(property) if is_doubting => Some(Fate::Rerun(property.clone())),
+            _ if pair.before == pair.after => None,
+            _ => Some(Fate::Updated { changed: pair.changed().cloned().collect(), is_doubting }),
         };
-        Update { fate, doubt: conditional.map(|property| Doubt::MayReplace(property.to_owned())) }
+        Update { fate, doubt: conditional.cloned().map(Doubt::MayReplace) }
     }
 
     fn replacing_property(&mut self, kind: &str, pair: &Pair) -> Option<Path> {
@@ -203,7 +226,10 @@ impl<'a> Comparison<'a> {
         let names = create_only_paths(kind).chain(unless_allowed.iter().copied());
         let mut paths = names.map(|name| Path::from(Vec::from_iter(name.split('.').map(Segment::from))));
         let stated = |path: &Path, properties| path.find(properties).filter(|value| !value.is_null());
-        paths.find(|path| stated(path, &pair.before) != stated(path, &pair.after))
+        let always = paths.find(|path| stated(path, &pair.before) != stated(path, &pair.after));
+        let replaces =
+            |name: &&String| effect_by_value(kind, name, &pair.before, &pair.after) == Some(Effect::Replaces);
+        always.or_else(|| pair.changed().find(replaces).map(|name| path![name]))
     }
 
     /// Without an `UpdatePolicy`, a new launch template or configuration only serves the instances that come later.
@@ -287,9 +313,33 @@ impl<'a> Comparison<'a> {
         found.into_iter().map(|found| found.target).filter(|target| moved.contains(target)).collect()
     }
 
+    /// The outputs of other stacks that `property` reads.
+    pub fn outputs_behind(&mut self, id: &str, property: &Path) -> BTreeSet<Option<StackOutput>> {
+        let new = self.new.deployment();
+        new.scope.stack_outputs(new.root(), self.expression(id, property))
+    }
+
     pub fn has_new_value(&self, parameter: &str) -> bool {
         let [before, after] =
             [self.old.deployment(), self.new.deployment()].map(|deployment| deployment.scope.parameters.get(parameter));
         before.zip(after).is_some_and(|(before, after)| ascii_only(before) != ascii_only(after))
     }
+}
+
+/// Whether a stack set no longer has a stack in some account, unit or region.
+fn loses_stack_instances(pair: &Pair) -> bool {
+    let places = |properties: &Value| {
+        let mut places = HashSet::new();
+        for group in one_or_many(&properties["StackInstancesGroup"]).iter().filter(|group| !group.is_null()) {
+            let mut targets = Vec::from_iter(children(&group["DeploymentTargets"]).flat_map(one_or_many));
+            if targets.is_empty() {
+                targets.push(&Value::Null);
+            }
+            for region in group.get("Regions").map_or(std::slice::from_ref(group), one_or_many) {
+                places.extend(targets.iter().map(|target| (region.to_string(), target.to_string())));
+            }
+        }
+        places
+    };
+    !places(&pair.before).is_subset(&places(&pair.after))
 }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::verdict::{Verdict, WorstCase};
 use crate::template::Path;
 
 #[derive(Clone, Debug)]
@@ -11,20 +12,6 @@ pub struct Difference {
     /// A path within the resolved properties. It is empty for a whole resource.
     pub property: Path,
     pub kind: Kind,
-}
-
-/// What it takes to deploy a difference, from the mildest to the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Class {
-    /// CloudFormation updates it without harm.
-    Ordinary,
-    /// CloudFormation would replace the instance, and a run makes the change with the instance alive.
-    InPlace,
-    /// Nobody edited it: a value from SSM has moved.
-    Moved,
-    Restart,
-    Destructive,
-    Fails,
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +36,10 @@ pub enum Kind {
     DataReplaced,
     /// The same, over a property that replaces it only for some values.
     DataMayBeReplaced,
+    /// A secret gets a new random value.
+    SecretRegenerated,
+    /// A stack set or a provisioned product deletes stacks.
+    StacksDeleted,
     /// A property of an `AWS::EC2::Volume` that no update can change.
     FixedInVolume,
     /// The size that an `AWS::EC2::Volume` has, which is more than the template asks for.
@@ -107,37 +98,70 @@ pub enum Departure {
 }
 
 impl Difference {
-    pub fn class(&self) -> Class {
+    pub fn verdict(&self) -> Verdict {
         match &self.kind {
-            Kind::DeleteOnTermination(_) => Class::Ordinary,
+            Kind::DeleteOnTermination(_) => Verdict::Ordinary,
             Kind::Volume(DiskEdit { shrinks_from: Some(_), .. })
             | Kind::Architecture
             | Kind::TypeChanged
             | Kind::FixedInVolume
             | Kind::VolumeShrinks(_)
-            | Kind::NamedDocument => Class::Fails,
-            Kind::Volume(edit) if edit.unreachable.is_empty() => Class::InPlace,
-            Kind::DiskAdded(mapping) if mapping.get("Ebs").is_some() => Class::InPlace,
+            | Kind::NamedDocument => Verdict::Fails,
+            Kind::Volume(edit) if edit.unreachable.is_empty() => Verdict::InPlace,
+            Kind::DiskAdded(mapping) if mapping.get("Ebs").is_some() => Verdict::InPlace,
             Kind::DisksReordered
             | Kind::Replaced(Replacement::GroupSet | Replacement::GroupsById | Replacement::Corrected) => {
-                Class::InPlace
+                Verdict::InPlace
             }
-            Kind::Replaced(Replacement::MovedAmi) => Class::Moved,
-            Kind::Restart | Kind::GroupRenewed => Class::Restart,
+            Kind::Replaced(Replacement::MovedAmi) => Verdict::Held,
+            Kind::DataMayBeReplaced | Kind::Departure(Departure::ConditionIsUnknown) => {
+                Verdict::Unknown(WorstCase::Removal)
+            }
+            // A group that leaves the stack takes its instances along, and gets no new ones.
+            Kind::GroupRenewed if self.property.segments().is_empty() => Verdict::Loses,
+            Kind::Restart | Kind::GroupRenewed => Verdict::Restarts,
             Kind::Volume(_)
             | Kind::DiskAdded(_)
             | Kind::DiskRemoved(_)
             | Kind::Replaced(_)
             | Kind::Departure(_)
             | Kind::DataReplaced
+            | Kind::SecretRegenerated
+            | Kind::StacksDeleted
+            | Kind::Detached(_) => Verdict::Loses,
+        }
+    }
+
+    /// What is at stake if the difference may or may not be real.
+    pub fn worst_case(&self) -> WorstCase {
+        let is_of_whole_resource = self.property.segments().is_empty();
+        match &self.kind {
+            Kind::DeleteOnTermination(_)
+            | Kind::TypeChanged
+            | Kind::FixedInVolume
+            | Kind::VolumeShrinks(_)
+            | Kind::NamedDocument => WorstCase::Harmless,
+            Kind::Replaced(Replacement::Tenancy | Replacement::InstanceStore)
+            | Kind::Volume(_)
+            | Kind::DiskAdded(_)
+            | Kind::DiskRemoved(_)
+            | Kind::DisksReordered
+            | Kind::SecretRegenerated
+            | Kind::StacksDeleted => WorstCase::Loss,
+            Kind::Detached(_) if self.property.key(0) == Some("Volumes") => WorstCase::Loss,
+            Kind::GroupRenewed if is_of_whole_resource => WorstCase::Removal,
+            Kind::Restart | Kind::Architecture | Kind::GroupRenewed => WorstCase::Restart,
+            Kind::Replaced(_)
+            | Kind::Departure(_)
+            | Kind::DataReplaced
             | Kind::DataMayBeReplaced
-            | Kind::Detached(_) => Class::Destructive,
+            | Kind::Detached(_) => WorstCase::Removal,
         }
     }
 
     /// `apply` makes an edit in place, and holds a moved value where it is.
     pub fn is_within_apply(&self) -> bool {
-        matches!(self.class(), Class::InPlace | Class::Moved)
+        matches!(self.verdict(), Verdict::InPlace | Verdict::Held)
     }
 
     /// Whether CloudFormation, left to itself, replaces the instance over it.
@@ -153,6 +177,8 @@ impl Difference {
             | Kind::TypeChanged
             | Kind::DataReplaced
             | Kind::DataMayBeReplaced
+            | Kind::SecretRegenerated
+            | Kind::StacksDeleted
             | Kind::FixedInVolume
             | Kind::VolumeShrinks(_)
             | Kind::Detached(_)

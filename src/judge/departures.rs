@@ -8,7 +8,7 @@ use super::changes::{Doubt, ResourceAction};
 use super::comparison::{Comparison, Update};
 use super::difference::{Departure, Kind};
 use super::resolver::Resolver;
-use crate::schema::{INSTANCE, SCALING_GROUP, VOLUME_ATTACHMENT, holds_data};
+use crate::schema::{INSTANCE, PROVISIONED_PRODUCT, SCALING_GROUP, STACK_SET, VOLUME_ATTACHMENT, holds_data};
 use crate::template::{Path, construct_path};
 
 impl Comparison<'_> {
@@ -40,13 +40,17 @@ impl Comparison<'_> {
 
     fn depart(&mut self, id: &str, how: Departure) {
         let doubt = matches!(how, Departure::ConditionIsUnknown).then_some(Doubt::Condition);
-        let is_deleted = doubt.is_none() && !self.is_retained(id);
+        let is_deleted = !self.is_retained(id);
+        let is_empty = self.old.deployment().empty_children.contains(id);
         match self.old.deployment().kind(id) {
             VOLUME_ATTACHMENT if is_deleted => {
                 self.add(id, Path::default(), Kind::Detached(self.old.properties(id)["VolumeId"].clone()));
             }
             SCALING_GROUP if is_deleted => self.add(id, Path::default(), Kind::GroupRenewed),
-            kind if kind == INSTANCE || holds_data(kind) => self.add(id, Path::default(), Kind::Departure(how)),
+            STACK_SET | PROVISIONED_PRODUCT if is_deleted => self.add(id, Path::default(), Kind::StacksDeleted),
+            kind if kind == INSTANCE || holds_data(kind) && !is_empty => {
+                self.add(id, Path::default(), Kind::Departure(how))
+            }
             _ => {}
         }
         self.changes.retain(|change| change.resource != id);

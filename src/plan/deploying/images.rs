@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::family::{descend, full_name, pass_values_down};
 use crate::aws::s3_url;
-use crate::check::{Live, Subject};
-use crate::diff::Deployment;
-use crate::inspect::HELD_OUTPUT;
-use crate::plan::{Allowed, Bucket, edited, image_field, ssm_key_at};
+use crate::inspect::{HELD_OUTPUT, Live, Subject, descend, full_name};
+use crate::judge::{Allowed, Deployment, ResourceAction, Verdict, judge, pass_values_down};
+use crate::plan::model::key_of;
+use crate::plan::{Bucket, edited, image_field, ssm_key_at};
 use crate::problem::Problem;
-use crate::run::key_of;
 use crate::schema::INSTANCE;
 use crate::template::{Edit, Path, Template, is_from_ssm, path, plain_text};
 
@@ -17,6 +15,8 @@ use crate::template::{Edit, Path, Template, is_from_ssm, path, plain_text};
 pub struct HeldImages {
     /// A sentence for each instance.
     pub notes: Vec<String>,
+    /// The full names of those instances.
+    pub instances: BTreeSet<String>,
     /// The edited templates of nested stacks, by their keys in the bucket.
     pub nested_templates: BTreeMap<String, Template>,
     /// The full names of the instances that may be replaced, and so take the new AMI.
@@ -34,7 +34,8 @@ impl HeldImages {
     /// Edits the new templates of `subject`. That of a nested stack can be sent only through a `bucket`.
     pub fn hold(subject: &mut Subject, allowed: &Allowed, bucket: Option<&Bucket>) -> Result<Self, Problem> {
         let mut held = Self::default();
-        held.hold_in(subject, &[], allowed, bucket)?;
+        let following = following_ssm(subject, allowed, bucket)?;
+        held.hold_in(subject, &[], &following, bucket)?;
         Ok(held)
     }
 
@@ -42,7 +43,7 @@ impl HeldImages {
         &mut self,
         subject: &mut Subject,
         lineage: &[String],
-        allowed: &Allowed,
+        following: &BTreeSet<String>,
         bucket: Option<&Bucket>,
     ) -> Result<(), Problem> {
         let Some(live) = subject.live() else { return Ok(()) };
@@ -52,7 +53,7 @@ impl HeldImages {
         for field in image_fields(subject, lineage) {
             let Some((path, key)) = moved_key([&old, &new], live, &field) else { continue };
             let ImageField { instance, image, .. } = field;
-            if allowed.may_replace(&instance) {
+            if following.contains(&instance) {
                 self.following.insert(instance);
                 continue;
             }
@@ -62,6 +63,7 @@ impl HeldImages {
                  sent states that AMI, and your file needs no edit."
             ));
             edits.push(Edit::Set { path, value: image.into() });
+            self.instances.insert(instance);
         }
         if !lineage.is_empty() && !edits.is_empty() {
             edits.push(Edit::Set { path: path!["Outputs", HELD_OUTPUT, "Value"], value: "true".into() });
@@ -76,7 +78,7 @@ impl HeldImages {
             if subject.new.template.get(&place).is_none() {
                 continue;
             }
-            self.hold_in(nested, &descend(lineage, id), allowed, Some(bucket))?;
+            self.hold_in(nested, &descend(lineage, id), following, Some(bucket))?;
             if nested.new.template.text() != unedited.text() {
                 let key = key_of(bucket, &nested.new.template);
                 let url = s3_url(&partition, &region, &bucket.name, &key);
@@ -86,6 +88,27 @@ impl HeldImages {
         }
         Ok(())
     }
+}
+
+/// The named instances that take the latest AMI. A name that was given to get past an unknown must not also let an
+/// AMI through that the refusal did not mention.
+fn following_ssm(subject: &Subject, allowed: &Allowed, bucket: Option<&Bucket>) -> Result<BTreeSet<String>, Problem> {
+    let mut following = allowed.replacements.clone();
+    if following.is_empty() {
+        return Ok(following);
+    }
+    let mut all_held = subject.clone();
+    HeldImages::default().hold_in(&mut all_held, &[], &BTreeSet::new(), bucket)?;
+    for ruling in judge(&all_held) {
+        let is_replaced = ruling.action == Some(ResourceAction::Replace)
+            && ruling.grounds.iter().any(|ground| ground.verdict == Verdict::Loses);
+        let has_other_cause =
+            ruling.grounds.iter().any(|ground| ground.is_unknown() || ground.verdict == Verdict::Loses);
+        if has_other_cause && !is_replaced {
+            following.remove(&ruling.name());
+        }
+    }
+    Ok(following)
 }
 
 fn image_fields(subject: &Subject, lineage: &[String]) -> Vec<ImageField> {

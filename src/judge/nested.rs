@@ -1,35 +1,15 @@
-//! What a parent stack passes down to a nested one.
+//! Working out what a parent stack passes down to a nested one.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::subject::{Baseline, Subject};
-use crate::diff::{Assumption, Comparison, Deployment, Input, Pair, Values};
-use crate::inspect::Deployed;
+use super::comparison::Pair;
+use crate::inspect::{Baseline, Deployed, Nesting, Passing, Subject};
+use crate::judge::{Assumption, Comparison, Deployment};
 use crate::schema::{kind, template_property};
 use crate::template::symbol::{is_known_text, known_text, symbol};
-use crate::template::{default_of, is_secret, parameters_behind, scalar_text};
-
-/// A nested stack that both of its parent's templates have.
-pub struct Nesting {
-    pub logical_id: String,
-    pub before: Passing,
-    pub after: Passing,
-}
-
-/// What one of the parent's templates says of a nested stack.
-pub struct Passing {
-    /// A URL, or a path from the parent's own file. Absent if it cannot be worked out.
-    pub location: Option<String>,
-    /// The file in a cloud assembly that the CDK uploads to that location.
-    pub asset: Option<String>,
-    values: Values,
-    /// Those of the values that rest on a `Default` of the parent.
-    assumed: BTreeSet<String>,
-    /// Those that rest on one of its `NoEcho` values.
-    secrets: BTreeSet<String>,
-}
+use crate::template::{default_of, is_secret, parameters_behind, references, scalar_text};
 
 impl Passing {
     fn new(parent: &Deployment, logical_id: &str, properties: &Value) -> Self {
@@ -38,6 +18,16 @@ impl Passing {
         let location = resource["Properties"][property].as_str().filter(|written| !written.contains("{{"));
         let passed = || properties["Parameters"].as_object().into_iter().flatten();
         let text = |name: &str, value: &Value| scalar_text(value).unwrap_or_else(|| symbol(name, &value.to_string()));
+        // A secret that is given is a symbol in `properties`, and the child can compare the value itself.
+        let given_secrets = parent.input.given.clone().into_iter().filter(|(name, _)| parent.secrets.contains(name));
+        let revealing = parent.scope.with_parameters(given_secrets.collect());
+        let text = |name: &str, value: &Value| {
+            let written = &resource["Properties"]["Parameters"][name];
+            let is_secret = !parameters_behind(parent.root(), written).is_disjoint(&parent.secrets);
+            let is_plain = references(written).iter().all(|found| parent.resource(&found.target).is_null());
+            let revealed = if is_secret && is_plain { revealing.text(parent.root(), written) } else { None };
+            revealed.unwrap_or_else(|| text(name, value))
+        };
         let resting_on = |parameters: &BTreeSet<String>| {
             let behind = |name: &String| parameters_behind(parent.root(), &resource["Properties"]["Parameters"][name]);
             passed().map(|(name, _)| name.clone()).filter(|name| !behind(name).is_disjoint(parameters)).collect()
@@ -49,14 +39,6 @@ impl Passing {
             assumed: resting_on(&parent.assumed),
             secrets: resting_on(&parent.secrets),
         }
-    }
-
-    /// A parameter that the parent leaves out has its `Default`, whatever it had before.
-    pub fn given_to(&self, input: Input) -> Input {
-        let given = input.parameters().filter_map(|(name, declaration)| {
-            Some((name.clone(), self.values.get(name).cloned().or_else(|| default_of(declaration))?))
-        });
-        Input { given: given.collect(), assumed: self.assumed.clone(), passed_secrets: self.secrets.clone(), ..input }
     }
 }
 
@@ -80,32 +62,36 @@ impl Nesting {
         all
     }
 
-    /// For a child that is deployed. A value that cannot be compared with the child's own, and that is the same in
-    /// both of the parent's templates, is the one that the child has.
-    pub fn given_over(&self, input: Input, child: &Deployed) -> Input {
-        let mut input = self.after.given_to(input);
-        input.passed_secrets.extend(self.before.secrets.clone());
-        for (name, deployed) in &child.survey.stack.parameters {
-            let is_hidden = is_secret(&child.root()["Parameters"][name]);
-            let is_comparable = !is_hidden
-                && !deployed.contains("{{resolve:")
-                && input.given.get(name).is_none_or(|value| is_known_text(value));
-            if !is_comparable && self.before.values.get(name) == self.after.values.get(name) {
-                input.given.remove(name);
-                input.given.extend(Some((name.clone(), deployed.clone())).filter(|_| !is_hidden));
-            }
-        }
-        input
-    }
-
     /// The child's two deployments, under the values that its parent passes.
     pub fn sides(&self, child: &Subject) -> [Deployment; 2] {
         match &child.baseline {
-            Baseline::Stack(live) => live.sides(self.given_over(child.new.clone(), &live.deployed)),
+            Baseline::Stack(live) => Deployment::online(live, self.given_over(child.new.clone(), &live.deployed)),
             Baseline::File(file) => {
                 let (old, new) = (self.before.given_to(file.old.clone()), self.after.given_to(child.new.clone()));
                 Deployment::offline(old, new, file.region.as_deref())
             }
+        }
+    }
+}
+
+/// Gives each child the values that its parent now passes.
+pub fn pass_values_down(parent: &mut Subject) {
+    for nesting in Nesting::all_in(parent) {
+        let child = parent.children.get_mut(&nesting.logical_id).and_then(|child| child.subject.as_mut());
+        if let Some(child) = child
+            && let Some(live) = child.live()
+        {
+            child.new = nesting.given_over(child.new.clone(), &live.deployed);
+        }
+    }
+}
+
+impl Subject {
+    /// The old deployment, and the new one.
+    pub fn sides(&self) -> [Deployment; 2] {
+        match &self.baseline {
+            Baseline::File(file) => Deployment::offline(file.old.clone(), self.new.clone(), file.region.as_deref()),
+            Baseline::Stack(live) => Deployment::online(live, self.new.clone()),
         }
     }
 }

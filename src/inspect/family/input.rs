@@ -1,0 +1,126 @@
+//! A template that is about to be deployed, with the values that are given for it.
+
+use serde_json::{Value, json};
+
+use crate::files::TextFile;
+use crate::inspect::deployed::Deployed;
+use crate::problem::{Code, Problem};
+use crate::source::{no_such_parameter, parse_template, read_file};
+use crate::template::{Template, default_of, dynamic_references, is_from_ssm, is_secret};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+/// Parameter values by name.
+pub type Values = BTreeMap<String, String>;
+
+/// A template, the file that it came from, and the parameter values that were given for it.
+#[derive(Clone)]
+pub struct Input {
+    pub template: Template,
+    pub file: Option<String>,
+    pub given: Values,
+    /// The parameters that are given a value which only the deploying tool can work out.
+    pub unknown: BTreeSet<String>,
+    /// The parameters to which a parent stack passes what is only its own `Default`.
+    pub assumed: BTreeSet<String>,
+    /// The parameters to which a parent stack passes one of its `NoEcho` values.
+    pub passed_secrets: BTreeSet<String>,
+    /// Whether a parameter that is not given keeps the stack's value, whatever its `Default` becomes.
+    pub keeps_values: bool,
+    /// The parameters that a parent stack is taken to pass as the stack has them, and may not.
+    pub doubted: BTreeSet<String>,
+    /// Whether this is a stage of a run, whose gate and guard let none of its own resources be replaced.
+    pub is_stage: bool,
+}
+
+impl Input {
+    pub fn parameters(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.template.value()["Parameters"].as_object().into_iter().flatten()
+    }
+
+    pub fn default_of(&self, name: &str) -> Option<String> {
+        default_of(&self.template.value()["Parameters"][name])
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = String> {
+        let own = self.parameters().filter(|(_, declared)| is_secret(declared)).map(|(name, _)| name);
+        own.chain(&self.passed_secrets).cloned()
+    }
+
+    /// A misspelt name would otherwise let the change that it carries pass unseen.
+    pub fn check_declares(&self, names: &Values) -> Result<(), Problem> {
+        let declared = &self.template.value()["Parameters"];
+        let Some(unknown) = names.keys().find(|name| declared.get(name).is_none()) else { return Ok(()) };
+        Err(no_such_parameter(self.file.as_deref().unwrap_or("the deployed template"), self.template.value(), unknown))
+    }
+
+    /// The values of its next deployment to a stack. What is not given stays, unless its `Default` was edited and
+    /// the stack has the old one: some tools then deploy the new one.
+    pub fn values_over(&self, deployed: &Deployed) -> Values {
+        let (stack, before) = (&deployed.survey.stack, Self::of(deployed));
+        let secrets: BTreeSet<_> = before.secrets().collect();
+        let value = |name: &String| {
+            let previous = stack.parameters.get(name);
+            if previous.is_some() && secrets.contains(name) {
+                return None;
+            }
+            let is_at_default = |value: &String| before.default_of(name).as_ref() == Some(value);
+            let follows_default = previous.is_none_or(|value| !self.keeps_values && is_at_default(value));
+            let default = self.default_of(name).filter(|_| follows_default && !self.unknown.contains(name));
+            self.given.get(name).cloned().or(default).or(previous.cloned())
+        };
+        self.parameters().filter_map(|(name, _)| Some((name.clone(), value(name)?))).collect()
+    }
+
+    pub fn new(template: Template, file: Option<String>) -> Self {
+        Self {
+            template,
+            file,
+            given: Values::new(),
+            unknown: BTreeSet::new(),
+            assumed: BTreeSet::new(),
+            passed_secrets: BTreeSet::new(),
+            doubted: BTreeSet::new(),
+            keeps_values: false,
+            is_stage: false,
+        }
+    }
+
+    pub fn of(deployed: &Deployed) -> Self {
+        Self::new(deployed.template.clone(), None)
+    }
+
+    /// The SSM parameters to read for a comparison with `deployed`.
+    pub fn ssm_names(&self, deployed: &Deployed) -> BTreeSet<String> {
+        let values = self.values_over(deployed);
+        let mut names: BTreeSet<_> = self.ssm_keys(&values).into_values().collect();
+        let scope = deployed.scope.with_parameters(values);
+        for (root, scope) in [(self.template.value(), &scope), (deployed.root(), &deployed.scope)] {
+            for found in dynamic_references(root).into_iter().filter(|found| found.service == "ssm") {
+                let name = found.version.iter().fold(found.name, |name, version| format!("{name}:{version}"));
+                names.extend(scope.text(root, &json!({ "Fn::Sub": name })));
+            }
+        }
+        names
+    }
+
+    pub fn ssm_keys(&self, values: &Values) -> Values {
+        let typed = self.parameters().filter(|(_, declared)| is_from_ssm(declared));
+        typed.filter_map(|(name, _)| Some((name.clone(), values.get(name)?.clone()))).collect()
+    }
+}
+
+pub fn read_input(path: &Path) -> Result<(TextFile, Input), Problem> {
+    let file = read_file(path)?;
+    let input = input_of(&file)?;
+    Ok((file, input))
+}
+
+pub fn input_of(file: &TextFile) -> Result<Input, Problem> {
+    let (template, name) = (parse_template(file)?, file.path().display().to_string());
+    if !template.value()["Resources"].is_object() {
+        return Err(Problem::new(Code::BadTemplate, format!("{name} has no `Resources`"))
+            .hint("Give a CloudFormation template."));
+    }
+    Ok(Input::new(template, Some(name)))
+}

@@ -1,0 +1,23 @@
+//! The names by which users mean the resources of a stack and of those nested in it.
+
+use std::collections::BTreeSet;
+
+use super::decision::Allowed;
+use crate::inspect::{Subject, full_name};
+use crate::schema::INSTANCE;
+
+/// `allowed`, with the full name for each instance id, and for each logical id that only one nested stack has.
+pub fn with_full_names(allowed: &Allowed, subject: &Subject) -> Allowed {
+    let family = subject.family();
+    let resolve = |name: &String| {
+        let mut meant = Vec::new();
+        for (lineage, _, live) in &family {
+            let resources = live.deployed.survey.resources.iter();
+            let named = resources.filter(|(id, it)| *id == name || it.kind == INSTANCE && it.physical_id == *name);
+            meant.extend(named.map(|(id, _)| full_name(lineage, id)));
+        }
+        if let [only] = &meant[..] { only.clone() } else { name.clone() }
+    };
+    let resolve_all = |names: &BTreeSet<String>| names.iter().map(resolve).collect();
+    Allowed { restarts: resolve_all(&allowed.restarts), replacements: resolve_all(&allowed.replacements) }
+}

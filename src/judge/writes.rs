@@ -1,0 +1,122 @@
+//! The values that a deployment writes, and that its own stacks or later ones read.
+
+use chrono::{DateTime, Utc};
+use serde_json::Value;
+
+use std::collections::BTreeMap;
+
+use super::comparison::Comparison;
+use super::resolver::Assumption;
+use super::walk::walk;
+use crate::aws::SsmParameter;
+use crate::inspect::{Baseline, Live, Lookahead, Nesting, OutputNow, Subject, Survey};
+use crate::schema::SSM_PARAMETER;
+use crate::template::symbol::{known_text, symbol};
+use crate::template::{path, plain_text};
+
+/// How many parameters can be worked out from one another in a row.
+const LONGEST_CHAIN: usize = 8;
+
+pub const LOOKAHEAD: Lookahead = Lookahead { nestings: Nesting::all_in, finish: take_in_own_writes };
+
+/// A value that is only known to be new is a symbol. `None` is one that may or may not change.
+#[derive(Clone, Default, PartialEq)]
+pub struct Writes {
+    /// By region and name.
+    ssm: BTreeMap<(String, String), Option<String>>,
+    /// By region, stack and name.
+    outputs: BTreeMap<(String, String, String), Option<String>>,
+}
+
+impl Writes {
+    /// What a deployment of `subject` changes.
+    pub fn of(subject: &Subject) -> Self {
+        let mut writes = Self::default();
+        let [old, new] = subject.sides();
+        for assumption in [Assumption::Likely, Assumption::Doubting] {
+            walk(subject, [&old, &new], assumption, &mut |mut compared| writes.add(&mut compared.comparison));
+        }
+        writes
+    }
+
+    fn add(&mut self, comparison: &mut Comparison) {
+        let Some(Survey { region, stack, .. }) = comparison.survey else { return };
+        let is_certain = comparison.assumption != Assumption::Doubting;
+        let written = |value: &Value| is_certain.then(|| plain_text(value));
+        for id in comparison.new.deployment().ids_of(SSM_PARAMETER) {
+            let [before, after] = comparison.values(id, &path!["Value"]);
+            let [old_name, new_name] = comparison.values(id, &path!["Name"]);
+            let is_new = before != after || old_name != new_name;
+            if let Some(name) = known_text(new_name).filter(|_| is_new) {
+                self.ssm.entry((region.clone(), name.to_owned())).or_insert(written(after));
+            }
+        }
+        let outputs = comparison.new.resolve(&comparison.new.deployment().root()["Outputs"]);
+        for name in comparison.changed_outputs() {
+            let value = written(&outputs[&name]["Value"]);
+            self.outputs.entry((region.clone(), stack.name.clone(), name)).or_insert(value);
+        }
+    }
+
+    pub fn extend(&mut self, later: Self) {
+        self.ssm.extend(later.ssm);
+        self.outputs.extend(later.outputs);
+    }
+
+    /// Gives each stack of `subject` these values, in the place of those that were read.
+    pub fn apply_to(&self, subject: &mut Subject) {
+        if let Baseline::Stack(live) = &mut subject.baseline {
+            self.apply_to_stack(live);
+        }
+        for child in subject.children.values_mut() {
+            child.subject.iter_mut().for_each(|nested| self.apply_to(nested));
+        }
+    }
+
+    fn apply_to_stack(&self, live: &mut Live) {
+        let home = &live.deployed.survey.region;
+        for ((_, name), value) in self.ssm.iter().filter(|((region, _), _)| region == home) {
+            let Some(read) = live.ssm.remove(name) else { continue };
+            let Some(value) = value.clone() else { continue };
+            let modified = match &read {
+                Some(read) if read.value == value => read.modified,
+                _ => Some(DateTime::<Utc>::MAX_UTC),
+            };
+            live.ssm
+                .insert(name.clone(), Some(SsmParameter { value, version: read.map_or(1, |it| it.version), modified }));
+        }
+        live.stack_outputs.retain(|output, now| {
+            let key = (output.region.as_ref().unwrap_or(home).clone(), output.stack.clone(), output.output.clone());
+            match self.outputs.get(&key) {
+                Some(Some(value)) if *value != now.value => {
+                    *now = OutputNow {
+                        value: symbol(&format!("the new value of {}", output.name()), value),
+                        deployed_at: None,
+                    }
+                }
+                Some(None) => return false,
+                _ => {}
+            }
+            true
+        });
+    }
+}
+
+/// An SSM parameter has the value that the same deployment gives it.
+fn take_in_own_writes(subject: &mut Subject) {
+    let family = subject.family();
+    let writes_to_ssm = family.iter().any(|(_, member, _)| member.new.template.text().contains(SSM_PARAMETER));
+    let reads_ssm = family.iter().any(|(_, _, live)| !live.ssm.is_empty());
+    if !writes_to_ssm || !reads_ssm {
+        return;
+    }
+    let mut applied = Writes::default();
+    for _ in 0..LONGEST_CHAIN {
+        let writes = Writes { outputs: BTreeMap::new(), ..Writes::of(subject) };
+        if writes == applied {
+            break;
+        }
+        writes.apply_to(subject);
+        applied = writes;
+    }
+}

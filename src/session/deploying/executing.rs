@@ -1,0 +1,83 @@
+//! Taking the runs of a deployment in their order, from the first edit in place to the last update.
+
+use super::preparing::{Part, Prepared, Request};
+use crate::aws::Aws;
+use crate::inspect::{Survey, Values};
+use crate::plan::{ClearedUpdate, Plan, Proposal};
+use crate::problem::{Code, Problem};
+use crate::run::Store;
+use crate::session::locking::unlock_after;
+use anyhow::Result;
+
+/// A run whose turn has come.
+pub struct Turn {
+    pub proposal: Proposal,
+    /// Its update, if planning has only just cleared that.
+    pub cleared: Option<ClearedUpdate>,
+    pub secrets: Values,
+}
+
+pub struct Execution<'a> {
+    pub aws: &'a Aws,
+    pub store: &'a Store,
+    pub request: &'a Request,
+}
+
+impl Execution<'_> {
+    /// `carry_out` takes one run to its end, and tells whether it has succeeded. Returns whether all have.
+    pub async fn run_all(
+        &self,
+        prepared: &Prepared,
+        mut carry_out: impl AsyncFnMut(Turn) -> Result<bool>,
+    ) -> Result<bool> {
+        for (position, approved) in prepared.runs.iter().enumerate() {
+            let proposal = match (position, prepared.parts.get(position)) {
+                (0, _) => approved.clone(),
+                (_, Some(part)) => self.plan_again(part, &approved.plan).await?,
+                (_, None) => self.after_own_runs(approved).await?,
+            };
+            // The question may have been open for hours, so the update is then judged anew.
+            let cleared = if self.request.starts_at_once { prepared.cleared.clone() } else { None };
+            if !carry_out(Turn { proposal, cleared, secrets: prepared.secrets.clone() }).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// A run on a parent updates its nested stacks too, so each later run is planned anew and held to what was approved.
+    async fn plan_again(&self, part: &Part, approved: &Plan) -> Result<Proposal> {
+        let survey = Survey::read(self.aws, &part.survey.stack.id).await?;
+        let proposal = self.request.propose(self.aws, self.store, part, &survey, true).await?;
+        if proposal.plan.changes != approved.changes {
+            let message = format!("stack \"{}\" has changed since the plan was made", approved.stack.name);
+            return Err(Problem::new(Code::StalePlan, message).hint("Run the same command again.").into());
+        }
+        Ok(proposal)
+    }
+
+    /// For the last update, which follows this deployment's own runs.
+    async fn after_own_runs(&self, approved: &Proposal) -> Result<Proposal> {
+        let mut proposal = approved.clone();
+        let latest = self.aws.latest_operation(&proposal.plan.stack.id).await?;
+        if latest.as_ref().is_some_and(|operation| operation.is_step_of_a_run("restore")) {
+            proposal.baseline.operation = latest.map(|operation| operation.id);
+        }
+        Ok(proposal)
+    }
+
+    /// With `--no-lock`, a nested stack is locked only until its parent has the new values. Returns a warning for each
+    /// that stays locked.
+    pub async fn unlock_children(&self, prepared: &Prepared) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if !self.request.stack.no_lock || self.request.update.is_none() {
+            return warnings;
+        }
+        for plan in prepared.nested_plans() {
+            if let Err(error) = unlock_after(self.aws, plan).await {
+                warnings.push(format!("The nested stack \"{}\" is still locked: {error}", plan.stack.name));
+            }
+        }
+        warnings
+    }
+}

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::finding::Origin;
-use crate::judge::{Doubt, ResourceAction, Ruling};
+use crate::judge::{ResourceAction, Ruling};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(rename = "JudgedChange")]

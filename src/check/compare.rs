@@ -7,11 +7,9 @@ use super::finding::{Consequence, Finding, Rule};
 use super::report::Checked;
 use super::wording::Wording;
 use crate::inspect::{Live, Subject};
-use crate::judge::{Assumption, Compared, Comparison, Deployment, ResourceAction, UNKNOWN_VALUE, judge_showing};
+use crate::judge::{Assumption, Compared, Deployment, UNKNOWN_VALUE, judge_showing};
 use crate::plan::{image_from_ssm, regenerating_owner};
 use crate::schema::INSTANCE;
-use crate::template::intrinsic::{LOOP_PREFIX, one_or_many};
-use crate::template::plain_text;
 
 pub fn check(subject: &Subject) -> Checked {
     let mut checked = Checked::default();

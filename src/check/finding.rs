@@ -1,6 +1,5 @@
 //! What `check` reports.
 
-use crate::judge::Difference;
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -77,7 +76,6 @@ pub enum Rule {
 /// What a deployment does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-
 pub enum Consequence {
     Replaces,
     Terminates,

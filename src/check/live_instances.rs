@@ -1,15 +1,13 @@
 //! Instances that are not what their stack takes them to be.
 
-use std::collections::BTreeSet;
-
 use super::finding::{Consequence, Finding, Rule};
 use super::wording::Wording;
 use crate::aws::Instance;
 use crate::inspect::{Live, MARKER};
 use crate::judge::ResourceAction;
 use crate::schema::INSTANCE;
+use crate::template::path;
 use crate::template::symbol::known_text;
-use crate::template::{path, references};
 
 impl Wording<'_> {
     pub fn check_live_instances(&mut self) {

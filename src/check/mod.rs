@@ -21,6 +21,6 @@ mod wording;
 
 pub use changes::{Change, Judgement};
 pub use compare::check;
-pub use finding::{Consequence, Finding, Origin, Rule, Severity};
+pub use finding::{Finding, Origin, Rule, Severity};
 pub use report::{CheckReport, Checked, Fix, Unreadable};
 pub use rest::Rest;

@@ -7,17 +7,14 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::deployed::Deployed;
-use super::original::same_template;
 use super::settings::{LiveSettings, launched_with};
 use super::siblings::{SiblingSearch, Siblings};
 use super::survey::{Survey, find_stack};
 use super::{Gaps, each, unless_refused};
-use crate::aws::{Aws, AwsResult, ErrorKind, InheritedDisk, Instance, LaunchSource, parse_s3_url};
+use crate::aws::{Aws, AwsResult, ErrorKind, InheritedDisk, Instance, LaunchSource};
 use crate::ids::DeviceName;
-use crate::schema::{LAUNCH_TEMPLATE, NESTED_STACK};
-use crate::template::intrinsic::as_call;
-use crate::template::symbol::is_known_text;
-use crate::template::{Template, Value, ascii_only, default_of, is_secret, path, scalar_text};
+use crate::schema::LAUNCH_TEMPLATE;
+use crate::template::{Template, path};
 
 #[derive(Clone, Debug)]
 pub struct Facts {

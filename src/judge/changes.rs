@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::schema::{PROVISIONED_PRODUCT, STACK_SET, has_schema, is_understood, template_property};
+use crate::schema::{PROVISIONED_PRODUCT, STACK_SET, is_custom, is_understood};
 
 #[derive(Clone, Debug)]
 pub struct ResourceChange {
@@ -58,7 +58,7 @@ pub const UNKNOWN_VALUE: &str =
 impl Doubt {
     /// What the type alone leaves open about a change.
     pub fn about(kind: &str, action: ResourceAction) -> Option<Self> {
-        if kind.starts_with("Custom::") || kind == "AWS::CloudFormation::CustomResource" {
+        if is_custom(kind) {
             Some(Self::CustomResource)
         } else if action == ResourceAction::Add {
             None

@@ -14,7 +14,7 @@ use crate::inspect::Survey;
 use crate::schema::{
     DOCUMENT, Effect, INSTANCE, LAUNCH_TEMPLATE, PUBLIC_ADDRESS, SCALING_GROUP, SECRET, STACK_SET, VOLUME,
     VOLUME_ATTACHMENT, conditionally_create_only, create_only, create_only_paths, effect_by_value, holds_data,
-    replacing_without_policy, template_property,
+    is_same_type, replacing_without_policy, template_property,
 };
 use crate::template::intrinsic::{as_call, children, one_or_many};
 use crate::template::{
@@ -97,7 +97,7 @@ impl<'a> Comparison<'a> {
             }
             if !this.existed(id) {
                 this.record(id, ResourceAction::Add, Update::default());
-            } else if old.kind(id) == new.kind(id) {
+            } else if is_same_type(old.kind(id), new.kind(id)) {
                 this.update(id, nested);
             } else if old.kind(id).is_empty() {
                 this.record(id, ResourceAction::Modify, Update { fate: None, doubt: Some(Doubt::Macro) });

@@ -8,7 +8,9 @@ use super::changes::{Doubt, ResourceAction};
 use super::comparison::{Comparison, Update};
 use super::difference::{Departure, Kind};
 use super::resolver::Resolver;
-use crate::schema::{INSTANCE, PROVISIONED_PRODUCT, SCALING_GROUP, STACK_SET, VOLUME_ATTACHMENT, holds_data};
+use crate::schema::{
+    INSTANCE, PROVISIONED_PRODUCT, SCALING_GROUP, STACK_SET, VOLUME_ATTACHMENT, holds_data, is_same_type,
+};
 use crate::template::{Path, construct_path};
 
 impl Comparison<'_> {
@@ -24,7 +26,7 @@ impl Comparison<'_> {
             if new.resource(id).is_null() {
                 let twin = marks(&self.old, id).iter().find_map(|mark| arrivals.get(mark).copied());
                 self.depart(id, twin.cloned().map_or(Departure::Removed, Departure::Renamed));
-            } else if new.kind(id) != old.kind(id) {
+            } else if !is_same_type(old.kind(id), new.kind(id)) {
                 self.add(id, Path::default(), Kind::TypeChanged);
                 self.record(id, ResourceAction::Modify, Update::default());
             } else {

@@ -1,23 +1,18 @@
 //! The two sides of a comparison: each a template, with the values that its parameters have.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::likeness;
 use super::likeness::Likeness;
-use super::unreported::{
-    LiveUserData, add_latest_versions, add_stack_outputs, live_user_data, moved_addresses, size_behind,
-};
+use super::likeness::LiveUserData;
+use super::unreported::{add_latest_versions, add_stack_outputs, live_user_data, moved_addresses, size_behind};
 use crate::inspect::{Deployed, Input, Live, SsmParameters, Values};
-use crate::problem::Problem;
 use crate::schema::{PUBLIC_ADDRESS, kind};
-use crate::source::no_such_parameter;
 use crate::template::intrinsic::LOOP_PREFIX;
 use crate::template::symbol::symbol;
-use crate::template::{
-    Edge, Graph, Path, Scope, Template, default_of, dynamic_references, expand_loops, is_from_ssm, is_secret,
-};
+use crate::template::{Edge, Graph, Path, Scope, Template, expand_loops, is_secret};
 
 /// A template with the values that it is deployed with.
 pub struct Deployment {

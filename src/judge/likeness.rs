@@ -1,14 +1,18 @@
 //! Whether a value is the one that was deployed, where the stack does not report it and its resources give it away.
 
+use std::collections::BTreeMap;
+
 use regex::regex;
 use serde_json::Value;
 
-use super::unreported::LiveUserData;
 use crate::inspect::{Deployed, Input, stated_user_data};
 use crate::template::intrinsic::items;
 use crate::template::symbol::{Piece, Text, is_known_text, symbol};
 use crate::template::{Scope, ascii_only, plain_text};
 use crate::text::fits;
+
+/// What each instance and launch template has as its UserData, by logical id. It may hold secrets: never store or print it.
+pub type LiveUserData = BTreeMap<String, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Likeness {

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::comparison::Pair;
-use crate::inspect::{Baseline, Deployed, Nesting, Passing, Subject};
+use crate::inspect::{Baseline, Nesting, Passing, Subject};
 use crate::judge::{Assumption, Comparison, Deployment};
 use crate::schema::{kind, template_property};
-use crate::template::symbol::{is_known_text, known_text, symbol};
-use crate::template::{default_of, is_secret, parameters_behind, references, scalar_text};
+use crate::template::symbol::{known_text, symbol};
+use crate::template::{parameters_behind, references, scalar_text};
 
 impl Passing {
     fn new(parent: &Deployment, logical_id: &str, properties: &Value) -> Self {

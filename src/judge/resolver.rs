@@ -7,9 +7,7 @@ use serde_json::Value;
 
 use super::deployment::{Deployment, ssm_symbol};
 use crate::inspect::user_data_property;
-use crate::schema::{
-    NESTED_STACK, PUBLIC_ADDRESS, copies_property, is_physical_id, kind, survives_update, template_property,
-};
+use crate::schema::{PUBLIC_ADDRESS, copies_property, is_physical_id, kind, survives_update, template_property};
 use crate::template::intrinsic::{as_call, items, split_attribute};
 use crate::template::symbol::symbol;
 use crate::template::{Edit, Evaluator, Knowledge, Path, Segment, apply_to_value, ascii_only, scalar_text};

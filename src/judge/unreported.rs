@@ -7,20 +7,14 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::likeness;
-use super::likeness::Likeness;
+use super::likeness::{Likeness, LiveUserData};
 use crate::aws::Instance;
-use crate::ebs::RESOURCE_KEYS;
 use crate::ebs::device::match_device;
 use crate::inspect::{Deployed, Input, Live, Values, stated_user_data};
-use crate::schema::{
-    LAUNCH_TEMPLATE, PUBLIC_ADDRESS, VOLUME, conditionally_create_only, create_only, kind, template_property,
-};
+use crate::schema::{LAUNCH_TEMPLATE, PUBLIC_ADDRESS};
 use crate::template::mappings::MappingList;
 use crate::template::symbol::{is_known_text, symbol};
-use crate::template::{Scope, Template, parameters_behind, path, references};
-
-/// What each instance and launch template has as its UserData, by logical id. It may hold secrets: never store or print it.
-pub type LiveUserData = BTreeMap<String, String>;
+use crate::template::{Scope, path, references};
 
 const LATEST_VERSION: &str = "LatestVersionNumber";
 

@@ -1,7 +1,6 @@
 //! Walks the steps of a run to its end.
 
 use std::collections::BTreeSet;
-use std::ops::ControlFlow;
 
 use anyhow::Result;
 

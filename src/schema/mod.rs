@@ -108,6 +108,15 @@ pub fn template_property(kind: &str) -> Option<&'static str> {
     }
 }
 
+/// SAM turns an application into a nested stack.
+pub fn is_same_type(old: &str, new: &str) -> bool {
+    old == new || template_property(old).is_some() && template_property(new).is_some()
+}
+
+pub fn is_custom(kind: &str) -> bool {
+    kind.starts_with("Custom::") || kind == "AWS::CloudFormation::CustomResource"
+}
+
 /// By EC2's naming convention: a `g` after the generation is Graviton. A1 and the later Macs are Arm too.
 pub fn architecture(instance_type: &str) -> &'static str {
     if regex!(r"^([a-z]+\d+g|a1\.|mac[^1]|[a-z\d]+-gb\d)").is_match(instance_type) { "arm64" } else { "x86_64" }
@@ -131,10 +140,10 @@ pub fn is_understood(kind: &str) -> bool {
 }
 
 /// Whether an update in place leaves this attribute as it is, unless it repeats a property that changes. No schema says
-/// so. It is inferred of what is named as an identifier, other than that of a version, and known of some endpoints.
+/// so. It is inferred of what is named as an identifier, other than that of a version or an image, and known of some endpoints.
 pub fn survives_update(kind: &str, attribute: &str) -> bool {
     let is_identifier = regex!("(Arn|ARN|Id|ID|Name|Port)$").is_match(attribute)
-        && !regex!("Version|Revision|Latest").is_match(attribute);
+        && !regex!("Version|Revision|Latest|Image").is_match(attribute);
     is_identifier || names(corrections::endpoints(kind)).any(|name| name == attribute)
 }
 

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::checking::{Passed, against_stack};
+use super::checking::Passed;
 use super::user_files::{UserFiles, file_flags, without_aliases};
 use crate::aws::Aws;
-use crate::check::{CheckReport, Consequence, Finding, check};
+
 use crate::inspect::{
     Facts, FamilyReader, Gaps, HELD_OUTPUT, Input, RunHistory, check_is_source, each, is_a_revision, mismatch,
     read_ssm, unless_refused,

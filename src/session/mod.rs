@@ -23,7 +23,7 @@ pub use ending::{SourceChanges, catch_up_command, edits_of_run, from_here, with_
 pub use finding_files::{find_samconfig, find_sources};
 pub use listing::{Listing, VolumeRow};
 pub use locating::{Host, hosts_named, live_hosts, with_mount_points_resolved};
-pub use locking::{StackLock, unlock_after};
+pub use locking::StackLock;
 pub use planning::{Session, StackOptions, with_emergency_exit};
 pub use regions::{Regions, is_pattern};
 pub use repeats::{RepeatedDisk, RepeatedGrowth};

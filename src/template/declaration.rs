@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::intrinsic::{children, one_or_many};
 use super::scalar_text;
 
 pub fn is_secret(declared: &Value) -> bool {

@@ -13,7 +13,6 @@ use crate::inspect::{Deployed, Facts, Gaps, Input, Survey, Values, read_input, w
 use crate::judge::Writes;
 use crate::plan::{self, Consent, EditReach, Update, Workflow, other_differences};
 use crate::problem::{Code, Problem, shell_word};
-use crate::schema::NESTED_STACK;
 use crate::session::checking::{Passed, deployed_stack};
 use crate::session::deploying::Request;
 use crate::session::{Parameters, UserFiles, assignments, find_samconfig, without_aliases};

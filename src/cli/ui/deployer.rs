@@ -13,13 +13,13 @@ use crate::aws::{Aws, Identity, explain};
 use crate::check::Change;
 use crate::inspect::Survey;
 use crate::judge::Writes;
-use crate::plan::{Plan, Workflow};
-use crate::problem::{Code, Problem, shell_word};
+use crate::plan::Workflow;
+use crate::problem::{Problem, shell_word};
 use crate::run::{Run, Sources};
+use crate::session::Edits;
 use crate::session::deploying::{
     Creation, Execution, Prepared, Request, Review, Turn, leave_change_set, preview_update,
 };
-use crate::session::{Edits, unlock_after};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {

@@ -18,6 +18,7 @@ use crate::inspect::survey::{Survey, find_stack};
 use crate::problem::Problem;
 use crate::schema::{
     LAUNCH_TEMPLATE, NESTED_STACK, PROVISIONED_PRODUCT, PUBLIC_ADDRESS, STACK_SET, VOLUME, has_something_to_lose,
+    is_custom, is_understood,
 };
 use crate::template::{StackOutput, references};
 use anyhow::Result;
@@ -161,14 +162,14 @@ impl<'a> FamilyReader<'a> {
     }
 }
 
-/// False if the stack, or one that is nested in it, cannot be read.
+/// False if the stack, or one that is nested in it, cannot be read or has a type that is not known.
 async fn holds_nothing(aws: &Aws, stack_id: &str) -> bool {
     let Ok(resources) = aws.resources(stack_id).await else { return false };
     for resource in resources.values() {
         let is_empty = match resource.kind.as_str() {
             NESTED_STACK => Box::pin(holds_nothing(aws, &resource.physical_id)).await,
             STACK_SET | PROVISIONED_PRODUCT => false,
-            kind => !has_something_to_lose(kind),
+            kind => !has_something_to_lose(kind) && (is_understood(kind) || is_custom(kind)),
         };
         if !is_empty {
             return false;

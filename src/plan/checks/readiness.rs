@@ -1,12 +1,11 @@
 //! Whether a stack can be updated at all without side effects.
 
-use super::secrets::unmoved_version;
 use crate::aws::Stack;
-use crate::inspect::{Deployed, Facts, MARKER};
+use crate::inspect::{Facts, MARKER};
 use crate::plan::model::Remarks;
 use crate::plan::stages::Marker;
 use crate::problem::{Code, Problem, shell_word};
-use crate::template::{Macro, Template, floating_names, macros, parameters_behind, path};
+use crate::template::{Macro, Template, macros, path};
 
 pub const SKIPPING_NESTED: &str = "A nested stack cannot be skipped whole. Name the resource that failed in it, as \
                                    STACK_NAME.LOGICAL_ID. The nested stack's events show which one failed.";

@@ -8,8 +8,8 @@ use crate::inspect::{Input, Sibling, Siblings, ascii_only_value};
 use crate::judge::{Deployment, ResourceAction, Ruling, Verdict, WorstCase, judge_templates};
 use crate::plan::model::{Impact, OtherStack, Sharing};
 use crate::plan::stages::{Source, StageEdits, member};
-use crate::schema::{INSTANCE, LAUNCH_TEMPLATE, create_only, kind, restarts_instance};
-use crate::template::{Scope, Template, ascii_only, differences, is_secret, references};
+use crate::schema::INSTANCE;
+use crate::template::{Scope, Template, ascii_only, differences, is_secret};
 
 /// A resource's logical id, and the name of one of its properties.
 type Member = (String, String);

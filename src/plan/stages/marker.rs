@@ -1,6 +1,5 @@
 //! The resource that marks an open run.
 
-use crate::inspect::MARKER;
 use regex::{Regex, regex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

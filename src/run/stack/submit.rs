@@ -5,10 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::aws::{Aws, Body, Submission, s3_url};
-use crate::digest::digest;
-use crate::plan::{Bucket, ClearedUpdate, INLINE_LIMIT, StackRef, Update, check_can_be_sent, key_of};
-use crate::problem::{Code, Problem};
-use crate::run::preview::{capabilities, needs_upload, rejected};
+use crate::plan::{Bucket, ClearedUpdate, StackRef, Update, check_can_be_sent, key_of};
+use crate::run::preview::{capabilities, rejected};
 use crate::template::Template;
 
 /// Uploads what has to be, and returns what to send.

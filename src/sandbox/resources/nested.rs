@@ -8,8 +8,8 @@ use crate::sandbox::request::Params;
 use crate::sandbox::template::{entries, scalar};
 use crate::sandbox::world::World;
 
-/// Stands for a child whose bucket the sandbox does not have, as with a vendor's template.
-const PLACEHOLDER: &str = "Resources:\n  Placeholder:\n    Type: AWS::CloudFormation::WaitConditionHandle\n";
+/// Stands for a child whose bucket the sandbox does not have, as with a vendor's template. It may hold anything.
+const PLACEHOLDER: &str = "Resources:\n  Placeholder:\n    Type: Sandbox::Unknown::Contents\n";
 const MAX_DEPTH: usize = 10;
 
 impl World {

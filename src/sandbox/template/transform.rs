@@ -131,7 +131,7 @@ fn expand_serverless(root: &mut Value) {
 }
 
 /// An application's properties as a nested stack's. The sandbox has no Serverless Application Repository, so an
-/// application from there gets a bucket that does not exist, which gives an empty child.
+/// application from there gets a bucket that does not exist, which gives a placeholder for a child.
 fn nested_stack(application: &Value) -> Value {
     let location = &application["Location"];
     let mut properties = json!({"TemplateURL": location});

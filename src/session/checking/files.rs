@@ -2,10 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::files::{History, TextFile, tidy};
+use crate::files::{History, TextFile};
 use crate::inspect::{Baseline, Child, Earlier, Input, Nesting, Subject, input_of, local_file, read_input, unreadable};
-use crate::problem::{Code, Problem};
-use crate::source::published_file;
 
 /// CloudFormation updates at most 2,500 resources in one operation, and a nested stack counts as one.
 const MOST_NESTED_STACKS: usize = 2500;

@@ -45,7 +45,7 @@ fn the_text_counts_the_changes_and_does_not_say_that_it_found_nothing() {
 fn what_a_macro_writes_is_not_judged_even_if_the_template_is_the_same() {
     for (addition, name) in [
         ("Transform: [AWS::LanguageExtensions, Shorthand]\n", "Shorthand"),
-        ("  Fn::Transform: {Name: AWS::Include, Parameters: {Location: 's3://b/k'}}\n", "Fn::Transform"),
+        ("  Fn::Transform: {Name: AWS::Include, Parameters: {Location: 's3://b/k'}}\n", "AWS::Include"),
         ("  Fn::ForEach::All: [Id, !Ref Ids, {'Q${Id}': {Type: AWS::SQS::Queue}}]\n", "Fn::ForEach::All"),
     ] {
         let template = format!("{MIXED}{addition}");

@@ -58,7 +58,9 @@ fn an_update_in_place_is_safe_and_one_that_may_replace_is_a_warning() {
     for (from, to) in [("MultiAZ: false", "MultiAZ: true"), ("Size: 50", "Size: 60"), ("gp2", "gp3")] {
         against(STORES, &edit(STORES, from, to), &["--strict"]).assert_exit(0);
     }
-    assert_eq!(codes(&against(STORES, &edit(STORES, "mysql", "postgres"), &[])), ["warning data_replaced"]);
+    assert_eq!(codes(&against(STORES, &edit(STORES, "mysql", "postgres"), &[])), ["error data_replaced"]);
+    let [standard, enterprise] = ["oracle-se2", "oracle-ee"].map(|engine| edit(STORES, "mysql", engine));
+    assert_eq!(codes(&against(&standard, &enterprise, &[])), ["warning data_replaced"]);
 }
 
 #[test]

@@ -123,6 +123,6 @@ fn a_parents_secret_is_not_shown_through_its_child() {
     sandbox.deploy("web", &parent, &[("DiskSize", "731")]);
     assert_silent(&against_stack(&sandbox, &parent, &[]));
     let outcome = against_stack(&sandbox, &parent, &["--parameter", "DiskSize=947"]);
-    assert_eq!(codes(&outcome), ["warning volume_changed"]);
+    assert_eq!(codes(&outcome), ["error volume_changed"]);
     assert!(!said(&outcome).contains("731") && !said(&outcome).contains("947"), "{}", outcome.stdout);
 }

@@ -7,6 +7,7 @@ mod aws;
 mod check;
 mod cli;
 mod clock;
+mod command;
 mod digest;
 mod ebs;
 mod files;
@@ -22,6 +23,7 @@ mod runbook;
 #[cfg(feature = "sandbox")]
 mod sandbox;
 mod schema;
+mod secret;
 mod selftest;
 mod session;
 mod source;

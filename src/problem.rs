@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::command::{Command, Program};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -111,7 +112,9 @@ pub struct Problem {
 pub enum Hint {
     Advice(String),
     /// To be run as it stands.
-    Command(String),
+    Command(Command),
+    /// The same, as a script on an instance wrote it or as it was stored whole.
+    ShellLine(String),
 }
 
 impl From<Hint> for String {
@@ -119,13 +122,15 @@ impl From<Hint> for String {
         match hint {
             Hint::Advice(advice) => advice,
             Hint::Command(command) => format!("$ {command}"),
+            Hint::ShellLine(line) => format!("$ {line}"),
         }
     }
 }
 
 impl From<String> for Hint {
     fn from(stored: String) -> Self {
-        stored.strip_prefix("$ ").map(|command| Self::Command(command.to_owned())).unwrap_or(Self::Advice(stored))
+        let Some(line) = stored.strip_prefix("$ ") else { return Self::Advice(stored) };
+        Command::parse(line).map_or(Self::ShellLine(line.to_owned()), Self::Command)
     }
 }
 
@@ -152,8 +157,13 @@ impl Problem {
         self
     }
 
-    pub fn command(mut self, command: impl Into<String>) -> Self {
-        self.hints.push(Hint::Command(command.into()));
+    pub fn command(mut self, command: Command) -> Self {
+        self.hints.push(Hint::Command(command));
+        self
+    }
+
+    pub fn shell_line(mut self, line: impl Into<String>) -> Self {
+        self.hints.push(Hint::ShellLine(line.into()));
         self
     }
 
@@ -161,10 +171,9 @@ impl Problem {
     pub fn in_region(mut self, region: &str) -> Self {
         for hint in &mut self.hints {
             if let Hint::Command(command) = hint
-                && (command.starts_with("cfn-inplace ") || command.starts_with("aws "))
-                && !command.contains("--region")
+                && command.program != Program::Shell
             {
-                *command += &format!(" --region {}", shell_word(region));
+                *command = command.clone().or_option("--region", Some(region));
             }
         }
         self
@@ -174,7 +183,7 @@ impl Problem {
         Self { hints: Vec::new(), ..self }
     }
 
-    pub fn commands(&self) -> impl Iterator<Item = &String> {
+    pub fn commands(&self) -> impl Iterator<Item = &Command> {
         self.hints.iter().filter_map(|hint| if let Hint::Command(command) = hint { Some(command) } else { None })
     }
 
@@ -191,12 +200,3 @@ impl fmt::Display for Problem {
 }
 
 impl std::error::Error for Problem {}
-
-/// `text` as one word of a POSIX shell command.
-pub fn shell_word(text: &str) -> String {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=,+%@".contains(c);
-    if !text.is_empty() && text.chars().all(plain) {
-        return text.to_owned();
-    }
-    shlex::try_quote(&text.replace('\0', "")).map(String::from).unwrap_or_default()
-}

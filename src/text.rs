@@ -2,30 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use crate::command::is_hidden;
 use similar::TextDiff;
 
-use crate::problem::shell_word;
-
 const DIFF_CONTEXT: usize = 2;
-
-/// A control character, or one that reorders text.
-pub fn is_hidden(c: char) -> bool {
-    c.is_control() && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
 
 /// `text` with its hidden characters spelled out.
 pub fn printable(text: &str) -> String {
     text.chars().map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
-
-/// The flags that are on, each after a space.
-pub fn switched_on(switches: &[(&str, bool)]) -> String {
-    switches.iter().filter(|(_, on)| *on).map(|(flag, _)| format!(" {flag}")).collect()
-}
-
-/// The flags that have a value, each after a space.
-pub fn with_values<const N: usize>(flags: [(&str, Option<String>); N]) -> String {
-    flags.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(&value?)))).collect()
 }
 
 /// Adds `item` unless the list has it. Returns whether it was new.

@@ -48,7 +48,7 @@ steps:
       - { on: instance, when: stack, actions: [ec2:CreateTags] }
       - { on: bucket, when: bucket, actions: [s3:ListBucket] }
       - { on: upload, when: bucket, actions: [s3:PutObject, s3:GetObject, s3:DeleteObject] }
-      - { on: any, when: nested, actions: [s3:GetObject] }
+      - { on: any, when: nested, actions: [s3:GetObject, s3:GetObjectVersion] }
       - { on: family, when: nested, actions: [cloudformation:GetStackPolicy] }
       - on: any
         when: wizard

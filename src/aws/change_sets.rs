@@ -8,6 +8,7 @@ use super::stacks::resolved_values;
 use super::{Aws, AwsResult, Effect, ErrorKind, found, text, word};
 use crate::ids::InstanceId;
 use crate::schema::INSTANCE;
+use crate::secret::Secret;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +40,7 @@ pub struct Submission {
     pub stack_id: String,
     pub body: Body,
     /// `None` keeps the previous value.
-    pub parameters: BTreeMap<String, Option<String>>,
+    pub parameters: BTreeMap<String, Option<Secret>>,
     pub capabilities: Vec<String>,
     /// Instance ids by logical id. If there are any, this is an import.
     pub imports: BTreeMap<String, InstanceId>,
@@ -135,7 +136,8 @@ impl Submission {
 
     fn sdk_parameters(&self) -> Option<Vec<Parameter>> {
         non_empty_list(self.parameters.iter().map(|(key, value)| {
-            let parameter = Parameter::builder().parameter_key(key).set_parameter_value(value.clone());
+            let text = value.as_ref().map(|value| value.expose().to_owned());
+            let parameter = Parameter::builder().parameter_key(key).set_parameter_value(text);
             parameter.set_use_previous_value(value.is_none().then_some(true)).build()
         }))
     }

@@ -21,7 +21,8 @@ use tokio::sync::Mutex;
 
 use super::error::no_credentials;
 use super::{AwsError, certificates, explain};
-use crate::problem::{Code, Problem, shell_word};
+use crate::command::shell_word;
+use crate::problem::{Code, Problem};
 
 /// Asks for the code of the MFA device with this serial number.
 pub type AskForCode = fn(&str) -> Result<String>;

@@ -95,7 +95,7 @@ impl AwsError {
             ErrorKind::NoAnswer if self.code == "HTTP 200" => (
                 Code::AwsError,
                 format!("the answer to {action} cannot be read"),
-                "A control character in a stack event can cause that. docs/trouble.md shows how to finish a run by hand.",
+                "A control character in a stack or in its events can cause that. docs/trouble.md shows how to finish a run by hand.",
             ),
             ErrorKind::NoAnswer => (
                 Code::Unreachable,

@@ -33,7 +33,7 @@ pub use operations::{Operation, StackEvent};
 pub use s3::{Encryption, parse_s3_url, s3_url, url_suffix};
 pub use snapshots::Snapshot;
 pub use ssm::SsmParameter;
-pub use stacks::{Stack, StackResource, region_of_stack};
+pub use stacks::{Stack, StackListing, StackResource, region_of_stack};
 pub use volumes::{Modification, Volume};
 
 use crate::clock::{Clock, Interrupt, Pace, UsualTimes, Wait, Work};

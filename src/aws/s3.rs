@@ -86,11 +86,12 @@ impl Aws {
     }
 
     /// The bucket may be in another region. The SDK does not follow S3's redirect to that region.
-    pub async fn object_text(&self, bucket: &str, key: &str) -> AwsResult<String> {
+    pub async fn object_text(&self, bucket: &str, key: &str, version: Option<&str>) -> AwsResult<String> {
         let action = "s3:GetObject";
         let bucket_region = RefCell::new(None);
         let get = async |aws: &Self| {
-            let reply = aws.s3.get_object().bucket(bucket).key(key).send().await;
+            let reply =
+                aws.s3.get_object().bucket(bucket).key(key).set_version_id(version.map(str::to_owned)).send().await;
             let response = reply.as_ref().err().and_then(|error| error.raw_response());
             bucket_region
                 .replace(non_empty(response.and_then(|response| response.headers().get("x-amz-bucket-region"))));

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use aws_sdk_cloudformation::error::SdkError;
+use aws_sdk_cloudformation::operation::describe_stacks::{DescribeStacksError, DescribeStacksOutput};
 use aws_sdk_cloudformation::types::{self, TemplateStage};
 use aws_sdk_cloudwatch::types::AlarmType;
 use chrono::{DateTime, Utc};
+use regex::regex;
 
+use super::error::AwsError;
 use super::{Aws, AwsResult, found, non_empty, text, time, word};
 
 #[derive(Clone, Debug, Default)]
@@ -66,6 +70,13 @@ pub struct StackResource {
     pub kind: String,
 }
 
+#[derive(Default)]
+pub struct StackListing {
+    pub stacks: Vec<Stack>,
+    /// The name of each stack that AWS cannot describe, and why.
+    pub undescribed: Vec<(String, AwsError)>,
+}
+
 impl Aws {
     /// What the published schema of a resource type says that reading one needs.
     pub async fn read_permissions(&self, kind: &str) -> AwsResult<Vec<String>> {
@@ -84,10 +95,32 @@ impl Aws {
     }
 
     pub async fn stacks(&self) -> AwsResult<Vec<Stack>> {
-        let send = |token| self.cloudformation.describe_stacks().set_next_token(token).send();
-        let pages = self.read_pages("cloudformation:DescribeStacks", send, |page| page.next_token()).await?;
-        let listed = pages.iter().flat_map(|page| page.stacks()).map(stack);
-        Ok(listed.filter(|stack| stack.status != "DELETE_COMPLETE").collect())
+        let listing = self.stack_listing().await?;
+        listing.undescribed.into_iter().next().map_or(Ok(listing.stacks), |(_, error)| Err(error))
+    }
+
+    /// One stack with a character that XML cannot hold spoils its whole page. Each stack of that page is then read alone.
+    pub async fn stack_listing(&self) -> AwsResult<StackListing> {
+        let send = async |token| {
+            let reply = self.cloudformation.describe_stacks().set_next_token(token).send().await;
+            reply.or_else(|error| ids_of_spoilt_page(&error).ok_or(error))
+        };
+        let pages =
+            self.read_pages("cloudformation:DescribeStacks", |token| send(token), |page| page.next_token()).await?;
+        let mut listing = StackListing::default();
+        for raw in pages.iter().flat_map(|page| page.stacks()) {
+            if raw.stack_status().is_some() {
+                listing.stacks.push(stack(raw));
+                continue;
+            }
+            let id = text(raw.stack_id());
+            match self.stack(&id).await {
+                Ok(found) => listing.stacks.extend(found),
+                Err(error) => listing.undescribed.push((id.split('/').nth(1).unwrap_or(&id).to_owned(), error)),
+            }
+        }
+        listing.stacks.retain(|stack| stack.status != "DELETE_COMPLETE");
+        Ok(listing)
     }
 
     /// The id of the stack that has this resource.
@@ -178,6 +211,19 @@ impl Aws {
 
 pub(super) fn resolved_values(parameters: &[types::Parameter]) -> BTreeMap<String, String> {
     parameters.iter().filter_map(|p| Some((text(p.parameter_key()), p.resolved_value()?.to_owned()))).collect()
+}
+
+/// A page whose stacks have nothing but their ids.
+fn ids_of_spoilt_page(error: &SdkError<DescribeStacksError>) -> Option<DescribeStacksOutput> {
+    let response = error.raw_response().filter(|response| response.status().is_success())?;
+    let body = String::from_utf8_lossy(response.body().bytes()?);
+    if !body.trim_end().ends_with("</DescribeStacksResponse>") {
+        return None;
+    }
+    let ids = regex!("<StackId>([^<]+)</StackId>").captures_iter(&body);
+    let stacks = ids.map(|found| types::Stack::builder().stack_id(&found[1]).build()).collect();
+    let token = regex!("<NextToken>([^<]+)</NextToken>").captures(&body).map(|found| found[1].to_owned());
+    Some(DescribeStacksOutput::builder().set_stacks(Some(stacks)).set_next_token(token).build())
 }
 
 fn stack(raw: &types::Stack) -> Stack {

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::finding::{Consequence, Finding, Rule};
 use super::wording::{Wording, describe, show};
+use crate::command::Arguments;
 use crate::ebs::{MAPPING_KEYS, Settings};
 use crate::judge::{Difference, DiskEdit, is_modifiable};
 use crate::plan::property_override;
-use crate::problem::shell_word;
 use crate::template::symbol::known_text;
 use crate::template::{Path, path};
 
@@ -44,9 +44,9 @@ impl Wording<'_> {
             ebs.get(key).map_or_else(is_kept, |stated| live.agrees_with(key, stated.as_str().unwrap_or_default()))
         };
         let by_flags = if live.is_some_and(|live| MAPPING_KEYS.iter().all(|key| agrees(&live, key))) {
-            Some(self.run_command("sync", ""))
+            Some(self.run_command("sync", Arguments::default()))
         } else {
-            volume_flags(id, device, &edit.before["Ebs"], ebs).map(|flags| self.run_command("resize", &flags))
+            volume_flags(id, device, &edit.before["Ebs"], ebs).map(|flags| self.run_command("resize", flags))
         };
         let is_size_alone = edit.fields == [path!["Ebs", "VolumeSize"]] && !edit.before.is_null();
         let remedy = self.remedy_for_disk(id, edit).unwrap_or(finding.remedy.clone());
@@ -87,16 +87,21 @@ impl Wording<'_> {
                 && ebs.keys().all(|key| MAPPING_KEYS.contains(&key.as_str()))
         });
         let flags = volume_flags(id, device, &Value::Null, ebs).filter(|_| flags_say_all);
-        let by_flags = flags.map(|flags| self.run_command("add-volume", &flags));
+        let by_flags = flags.map(|flags| self.run_command("add-volume", flags));
         let finding = self.finding(Rule::DiskAdded, Consequence::Replaces, id, property, message);
         finding.commands(self.apply_command.clone()).or_own_edit(by_flags)
     }
 }
 
 /// The flags for the fields in which `new` differs from `old`, if there are any and all are known.
-fn volume_flags(id: &str, device: &Value, old: &Value, new: &Value) -> Option<String> {
+fn volume_flags(id: &str, device: &Value, old: &Value, new: &Value) -> Option<Arguments> {
     let changed = MAPPING_KEYS.into_iter().zip(FLAGS).filter(|(key, _)| old[key] != new[key] && !new[key].is_null());
-    let flags = changed.map(|(key, flag)| Some(format!(" {flag} {}", shell_word(known_text(&new[key])?))));
-    let flags = flags.collect::<Option<String>>().filter(|flags| !flags.is_empty())?;
-    Some(format!(" --resource {} --device {}{flags}", shell_word(id), shell_word(known_text(device)?)))
+    let mut settings = Arguments::default();
+    for (key, flag) in changed {
+        settings = settings.option(flag, known_text(&new[key])?);
+    }
+    if settings.is_empty() {
+        return None;
+    }
+    Some(Arguments::default().option("--resource", id).option("--device", known_text(device)?).with(settings))
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::finding::{Consequence, Rule};
 use super::wording::Wording;
+use crate::command::Arguments;
 use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS};
 use crate::inspect::Attached;
 use crate::judge::{all_mappings, position_of};
@@ -72,7 +73,7 @@ impl Wording<'_> {
             let (device, volume) = (&attached.disk.device, &attached.volume.id);
             let message = format!("{device} ({volume}) has {field} {live}, and {source} says {stated}.");
             let finding = self.finding(Rule::VolumeDrift, Consequence::Differs, id, property, message);
-            self.report(finding.remedy(remedy).commands([self.run_command("sync", "")]));
+            self.report(finding.remedy(remedy).commands([self.run_command("sync", Arguments::default())]));
         }
     }
 }

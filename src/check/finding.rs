@@ -1,5 +1,6 @@
 //! What `check` reports.
 
+use crate::command::Command;
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -118,7 +119,7 @@ pub struct Finding {
     pub message: String,
     pub details: Vec<String>,
     /// Each of them makes the change with the instance alive.
-    pub commands: Vec<String>,
+    pub commands: Vec<Command>,
     /// How not to meet this again.
     pub remedy: String,
 }
@@ -226,15 +227,15 @@ impl Finding {
         self
     }
 
-    pub fn commands(mut self, commands: impl IntoIterator<Item = String>) -> Self {
+    pub fn commands(mut self, commands: impl IntoIterator<Item = Command>) -> Self {
         self.commands.extend(commands);
         self
     }
 
     /// Adds a command that edits the stack's template in its own way, which may not be the user's.
-    pub fn or_own_edit(self, command: Option<String>) -> Self {
+    pub fn or_own_edit(self, command: Option<Command>) -> Self {
         let Some(command) = command else { return self };
-        let name = command.split(' ').nth(1).unwrap_or_default();
+        let name = command.name().to_owned();
         self.detail(format!(
             "`{name}` prints the edit that it has made. Put that in place of yours, and check again before you deploy."
         ))

@@ -58,7 +58,7 @@ impl Wording<'_> {
         };
         let is_editable = !self.is_cdk && !self.is_nested && self.new.input.template.get(&field).is_some();
         let flags = self.subject.flags.as_ref().filter(|_| is_editable);
-        let command = flags.map(|flags| self.command("check", &format!("{flags} --fix")));
+        let command = flags.map(|flags| self.command("check").with(flags.clone()).word("--fix"));
         for finding in self.findings_about_image(id) {
             finding.remedy.clone_from(&remedy);
             finding.commands.extend(command.clone());

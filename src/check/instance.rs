@@ -2,8 +2,8 @@
 
 use super::finding::{Consequence, Finding, Rule};
 use super::wording::{Wording, show};
+use crate::command::{Arguments, Command};
 use crate::judge::Replacement;
-use crate::problem::shell_word;
 use crate::schema::architecture;
 use crate::template::intrinsic::items;
 use crate::template::symbol::known_text;
@@ -36,7 +36,7 @@ impl Wording<'_> {
             Replacement::GroupsById | Replacement::Corrected => {
                 let flags = self.subject.flags.as_ref();
                 finding
-                    .commands(flags.map(|flags| self.run_command("apply", &format!("{flags} --only-in-place"))))
+                    .commands(flags.map(|flags| self.run_command("apply", flags.clone().word("--only-in-place"))))
                     .remedy("Make this edit with cfn-inplace, which keeps the instance.")
             }
             _ if property.key(0) == Some("LaunchTemplate") => self.with_metadata_remedy(id, finding),
@@ -75,17 +75,20 @@ impl Wording<'_> {
     }
 
     /// Only for groups whose ids are known.
-    fn groups_command(&self, id: &str, path: &Path) -> Option<String> {
+    fn groups_command(&self, id: &str, path: &Path) -> Option<Command> {
         let ([before, after], [_, interface]) = (self.diff.values(id, path), self.diff.values(id, &path.parent()?));
-        let mut flags = String::new();
+        let mut flags = Arguments::default();
         for (flag, groups, others) in [("--add", after, before), ("--remove", before, after)] {
             for group in items(groups).iter().filter(|group| !items(others).contains(group)) {
-                flags += &format!(" {flag} {}", shell_word(known_text(group)?));
+                flags = flags.option(flag, known_text(group)?);
             }
         }
         let fits = !flags.is_empty() && before.is_array() && after.is_array();
         let index = known_text(&interface["DeviceIndex"])?;
-        flags.extend((index != "0").then(|| format!(" --interface {}", shell_word(index))));
-        fits.then(|| self.run_command("security-groups", &format!(" --resource {}{flags}", shell_word(id))))
+        let flags = Arguments::default()
+            .option("--resource", id)
+            .with(flags)
+            .optional("--interface", (index != "0").then_some(index));
+        fits.then(|| self.run_command("security-groups", flags))
     }
 }

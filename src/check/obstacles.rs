@@ -22,7 +22,7 @@ impl Wording<'_> {
             ObstacleKind::RunOpen => {
                 let message = "A cfn-inplace run is open, and an instance may be out of the stack.".to_owned();
                 let finding = self.finding_at(Rule::RunOpen, Consequence::Replaces, id, &path!["Resources"], message);
-                finding.commands([self.command("status", "")])
+                finding.commands([self.command("status")])
             }
             ObstacleKind::MissingSsmParameter(key) => {
                 let message = format!("The SSM parameter {key} does not exist.");

@@ -7,9 +7,10 @@ use super::changes::{Change, Judgement};
 use super::compare::check;
 use super::finding::{Consequence, Finding, Rule};
 use super::report::Checked;
+use crate::command::{Command, shell_word};
 use crate::inspect::{Subject, Values};
 use crate::judge::{Decided, Decision, Deployment, Doubt, Sender, WayOut};
-use crate::problem::{Code, Hint, Problem, shell_word};
+use crate::problem::{Code, Hint, Problem};
 use crate::schema::{NESTED_STACK, SCALING_GROUP, VOLUME_ATTACHMENT, has_something_to_lose};
 use crate::template::{default_of, parameters_behind};
 use crate::text::push_new;
@@ -123,7 +124,7 @@ fn with_ways_out(mut problem: Problem, subject: &Subject, refused: &[&Decided]) 
     {
         problem = problem
             .hint("What only may be replaced can be deployed under a lock, with which CloudFormation refuses the loss:")
-            .command(format!("cfn-inplace lock --stack {}", shell_word(&live.deployed.survey.stack.name)));
+            .command(Command::ours("lock").option("--stack", &live.deployed.survey.stack.name));
     }
     problem.hint(format!("Only if you mean all of that to happen, add `{}`.", flags.join(" ")))
 }
@@ -147,7 +148,10 @@ fn remedy(finding: &Finding, sender: Sender) -> String {
         }
         Rule::VolumeDetached => "Keep the volume attached, or unmount it first.".to_owned(),
         Rule::MovedAmi if matches!(sender, Sender::Ourselves) && !finding.origin.nested_in.is_empty() => {
-            format!("With `--s3-bucket`, the AMI of a nested stack is held too. Or: {}", finding.remedy)
+            format!(
+                "With `--s3-bucket`, the AMI of a nested stack whose template can be read is held too. Or: {}",
+                finding.remedy
+            )
         }
         _ => finding.remedy.clone(),
     }

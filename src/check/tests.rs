@@ -1,5 +1,6 @@
 use super::compare::check;
 use super::finding::Finding;
+use crate::command::Arguments;
 use crate::inspect::{Baseline, Earlier, Input, Subject};
 use crate::judge::tests::TEMPLATE;
 use crate::template::Template;
@@ -8,8 +9,11 @@ fn findings(edits: &[(&str, &str)]) -> Vec<Finding> {
     let input = |text: &str| Input::new(Template::parse(text).unwrap(), Some("web.yaml".to_owned()));
     let edited = edits.iter().fold(TEMPLATE.to_owned(), |text, (old, new)| text.replacen(old, new, 1));
     let baseline = Baseline::File(Box::new(Earlier { old: input(TEMPLATE), region: None, stack: None }));
-    check(&Subject { flags: Some(" --template web.yaml".to_owned()), ..Subject::new(input(&edited), baseline) })
-        .findings
+    check(&Subject {
+        flags: Some(Arguments::default().option("--template", "web.yaml")),
+        ..Subject::new(input(&edited), baseline)
+    })
+    .findings
 }
 
 #[test]
@@ -40,7 +44,7 @@ fn apply_is_advised_only_if_it_would_take_the_whole_file() {
     ] {
         let found = findings(&[("VolumeSize: 50", "VolumeSize: 60"), beside]);
         let commands = Vec::from_iter(found.iter().flat_map(|finding| &finding.commands));
-        assert_eq!(commands.iter().any(|command| command.starts_with("cfn-inplace apply")), is_advised, "{beside:?}");
-        assert!(commands.iter().any(|command| command.ends_with("--device /dev/sdf --size 60")));
+        assert_eq!(commands.iter().any(|command| command.name() == "apply"), is_advised, "{beside:?}");
+        assert!(commands.iter().any(|command| command.to_string().ends_with("--device /dev/sdf --size 60")));
     }
 }

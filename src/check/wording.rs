@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::finding::{Consequence, Finding, Origin, Rule};
 use super::report::Checked;
+use crate::command::{Arguments, Command};
 use crate::inspect::{Baseline, Live, Subject};
 use crate::judge::{Assumption, Comparison, Deployment, Difference, Fate, Kind, WrittenEdits};
 use crate::plan::{has_owner, is_synthesized, new_values};
-use crate::problem::shell_word;
 use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
 use crate::template::symbol::{Text, is_known, is_known_text};
 use crate::template::{Path, dynamic_references, parameters_behind, path};
@@ -29,7 +29,7 @@ pub struct Wording<'a> {
     /// Whether the CDK wrote the new template.
     pub is_cdk: bool,
     /// The command that deploys the whole file in place, if `apply` would accept it.
-    pub apply_command: Option<String>,
+    pub apply_command: Option<Command>,
     pub checked: Checked,
 }
 
@@ -94,7 +94,7 @@ impl<'a> Wording<'a> {
         Some(finding.details(caveat))
     }
 
-    fn accepted_apply(&self) -> Option<String> {
+    fn accepted_apply(&self) -> Option<Command> {
         // `apply` keeps the values that are in doubt, and so may have nothing to do.
         let is_in_doubt = self.diff.assumption == Assumption::Doubting;
         let is_of_use = !is_in_doubt && self.diff.differences.iter().any(|found| found.is_within_apply());
@@ -108,7 +108,7 @@ impl<'a> Wording<'a> {
         let is_accepted = takes_values
             && WrittenEdits::new(self.old, self.new).others().is_empty()
             && in_place().beyond_apply().next().is_none();
-        is_accepted.then(|| self.run_command("apply", flags))
+        is_accepted.then(|| self.run_command("apply", flags.clone()))
     }
 
     /// A finding at `written` in the new template, about no property.
@@ -180,7 +180,10 @@ impl<'a> Wording<'a> {
         let parameters = parameters_behind(new.root(), expression);
         if self.diff.assumption == Assumption::Doubting {
             let from_ssm = dynamic_references(expression).into_iter().map(|found| found.name);
-            if !expression.to_string().is_ascii() && new.has_lost_characters && !new.verified_user_data.contains(id) {
+            if !expression.to_string().is_ascii()
+                && new.has_lost_characters
+                && !new.user_data_characters.contains_key(id)
+            {
                 causes.insert(
                     "AWS returns text outside ASCII as `?`, so the deployed text cannot be compared.".to_owned(),
                 );
@@ -208,18 +211,18 @@ impl<'a> Wording<'a> {
     }
 
     /// `cfn-inplace COMMAND --stack …`, with a placeholder if no stack is known.
-    pub fn command(&self, command: &str, flags: &str) -> String {
+    pub fn command(&self, name: &'static str) -> Command {
         let stack = match &self.subject.baseline {
             Baseline::Stack(live) => &live.deployed.survey.stack.name,
             Baseline::File(file) => file.stack.as_deref().unwrap_or("STACK"),
         };
-        format!("cfn-inplace {command} --stack {}{flags}", shell_word(stack))
+        Command::ours(name).option("--stack", stack)
     }
 
     /// A command that changes the stack.
-    pub fn run_command(&self, command: &str, flags: &str) -> String {
+    pub fn run_command(&self, name: &'static str, flags: Arguments) -> Command {
         let is_managed = self.live.map_or(self.is_nested || self.is_cdk, |live| has_owner(&live.deployed));
-        self.command(command, flags) + if is_managed { " --allow-managed-stack" } else { "" }
+        self.command(name).with(flags).switch("--allow-managed-stack", is_managed)
     }
 
     pub fn report(&mut self, finding: Finding) {

@@ -1,6 +1,6 @@
 //! The two sides of a comparison: each a template, with the values that its parameters have.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -10,8 +10,9 @@ use super::likeness::LiveUserData;
 use super::unreported::{add_latest_versions, add_stack_outputs, live_user_data, moved_addresses, size_behind};
 use crate::inspect::{Deployed, Input, Live, SsmParameters, Values};
 use crate::schema::{PUBLIC_ADDRESS, kind};
+use crate::secret::{Secret, Secrets, concealed};
 use crate::template::intrinsic::LOOP_PREFIX;
-use crate::template::symbol::symbol;
+use crate::template::symbol::{is_known_text, symbol};
 use crate::template::{Edge, Graph, Path, Scope, Template, expand_loops, is_secret};
 
 /// A template with the values that it is deployed with.
@@ -22,8 +23,10 @@ pub struct Deployment {
     pub assumed: BTreeSet<String>,
     /// The parameters and SSM names that are taken to be unchanged and may not be, each with the reason.
     pub unsure: Values,
-    /// The parameters whose values are never shown.
+    /// The parameters whose values are never shown. `scope` has only a symbol for each.
     pub secrets: BTreeSet<String>,
+    /// What those symbols stand for, where that is known.
+    pub secret_values: Secrets,
     /// What each `{{resolve:ssm:…}}` stands for.
     pub ssm: Values,
     /// The key of each SSM-typed parameter.
@@ -32,8 +35,8 @@ pub struct Deployment {
     pub has_lost_characters: bool,
     /// The instances whose public address has moved since the last deployment.
     pub moved_addresses: BTreeSet<String>,
-    /// The instances and launch templates whose live UserData shows that its lost characters have not changed.
-    pub verified_user_data: BTreeSet<String>,
+    /// What the live UserData of an instance or launch template shows of its lost characters, where it has any.
+    pub user_data_characters: BTreeMap<String, Likeness>,
     /// The nested stacks that leave, and in which there is nothing to lose.
     pub empty_children: BTreeSet<String>,
     /// The logical ids, each after those that it refers to.
@@ -49,7 +52,7 @@ impl Input {
     }
 
     /// The given values of the parameters whose deployed values the stack does not report.
-    fn masked_over(&self, deployed: &Deployed) -> Values {
+    fn masked_over(&self, deployed: &Deployed) -> Secrets {
         let is_masked = |name: &String| is_secret(&deployed.root()["Parameters"][name]);
         self.given.clone().into_iter().filter(|(name, _)| is_masked(name)).collect()
     }
@@ -63,7 +66,7 @@ impl Input {
             unsure.extend(typed.chain([name.clone()]).map(|user| (user, unread(&name))));
         }
         for (name, value) in self.masked_over(deployed) {
-            let reason = match likeness::of_unreported(deployed, user_data, &name, &value) {
+            let reason = match likeness::of_unreported(deployed, user_data, &name, value.expose()) {
                 Likeness::Same => continue,
                 Likeness::Different => {
                     format!("{name} is NoEcho, and its given value is not the one that the instance has.")
@@ -100,14 +103,14 @@ impl Input {
     /// The parameters that are not given, and that the stack has at another value than their `Default`.
     pub fn left_to_default(&self, deployed: &Deployed) -> impl Iterator<Item = String> {
         let sizes = self.secrets().filter_map(|name| Some((name.clone(), size_behind(deployed, &name)?.to_string())));
-        let mut values = self.values_over(deployed);
-        values.extend(sizes);
+        let mut values = self.all_values_over(deployed);
+        values.extend(concealed(sizes.collect()));
         let differing = values.into_iter().filter(|(name, value)| {
             self.file.is_some()
                 && !self.keeps_values
                 && !self.given.contains_key(name)
                 && !self.unknown.contains(name)
-                && self.default_of(name).is_some_and(|it| it != *value)
+                && self.default_of(name).is_some_and(|it| it != value.expose())
         });
         differing.map(|(name, _)| name)
     }
@@ -123,13 +126,13 @@ impl Deployment {
             let mut values: Values =
                 defaults.filter_map(|(name, _)| Some((name.clone(), input.default_of(name)?))).collect();
             let assumed = values.keys().chain(&input.assumed).cloned().collect();
-            let given = |name: &String| Some((name.clone(), input.given.get(name)?.clone()));
+            let given = |name: &String| Some((name.clone(), input.given.get(name)?.expose().to_owned()));
             values.extend(input.parameters().filter_map(|(name, _)| given(name)));
             let ssm_keys = input.ssm_keys(&values);
             values.extend(ssm_keys.iter().map(|(name, key)| (name.clone(), ssm_symbol(key))));
             values.extend(region.map(|region| ("AWS::Region".to_owned(), region.to_owned())));
             let scope = Scope { parameters: values, ..Scope::default() };
-            Self { assumed, secrets: secrets.clone(), ssm_keys, ..Self::new(input, scope) }
+            Self { assumed, ssm_keys, ..Self::new(input, scope) }.hiding(&secrets)
         });
         [old, Self { unsure: new.input.unsure_of_unknown(), ..new }]
     }
@@ -143,7 +146,9 @@ impl Deployment {
         let ssm_keys = new.ssm_keys(&values);
         let mut scope = deployed.scope.clone();
         scope.parameters.retain(|name, _| name.starts_with("AWS::"));
-        scope.parameters.extend(values);
+        scope
+            .parameters
+            .extend(new.all_values_over(deployed).into_iter().map(|(name, value)| (name, value.expose().to_owned())));
         for (name, key) in &ssm_keys {
             let now = ssm.get(key).and_then(|found| Some(&found.as_ref()?.value));
             let as_before = deployed.scope.parameters.get(name).filter(|_| stack.parameters.get(name) == Some(key));
@@ -170,24 +175,24 @@ impl Deployment {
         }
         // A size that is the volume's may still not be the deployed one, if the volume was grown by hand.
         for (name, given) in new.masked_over(deployed) {
-            if let Some(size) = size_behind(deployed, &name).map(|size| size.to_string()).filter(|size| *size != given)
+            if let Some(size) =
+                size_behind(deployed, &name).map(|size| size.to_string()).filter(|size| size != given.expose())
             {
                 unsure.remove(&name);
                 old_scope.parameters.insert(name.clone(), size);
-                scope.parameters.insert(name, given);
+                scope.parameters.insert(name, given.expose().to_owned());
             }
         }
         add_stack_outputs(live, &new, user_data, [&mut old_scope, &mut scope], &mut unsure);
         add_latest_versions(live, [&mut old_scope, &mut scope], &mut unsure);
-        let is_verified = |(id, text): &(&String, &String)| {
-            !text.is_ascii() && likeness::of_characters(&new, &scope, id, text) == Likeness::Same
-        };
-        let verified_user_data = BTreeSet::from_iter(user_data.iter().filter(is_verified).map(|(id, _)| id.clone()));
+        let mut user_data_characters = BTreeMap::new();
+        for (id, text) in user_data.iter().filter(|(_, text)| !text.is_ascii()) {
+            user_data_characters.insert(id.clone(), likeness::of_characters(&new, &scope, id, text));
+        }
         let build = |input, scope| Self {
-            secrets: secrets.clone(),
             has_lost_characters: true,
-            verified_user_data: verified_user_data.clone(),
-            ..Self::new(input, scope)
+            user_data_characters: user_data_characters.clone(),
+            ..Self::new(input, scope).hiding(&secrets)
         };
         let old = Self {
             ssm: then.collect(),
@@ -202,7 +207,7 @@ impl Deployment {
     pub fn edited(deployed: &Deployed, template: Template, given: Values) -> [Self; 2] {
         let scope = deployed.scope.with_parameters(given.clone());
         let old = Self::new(Input::of(deployed), deployed.scope.clone());
-        [old, Self::new(Input { given, ..Input::new(template, None) }, scope)]
+        [old, Self::new(Input { given: concealed(given), ..Input::new(template, None) }, scope)]
     }
 
     pub fn new(input: Input, scope: Scope) -> Self {
@@ -213,18 +218,30 @@ impl Deployment {
         Self {
             order: graph.in_order(root["Resources"].as_object().into_iter().flat_map(|resources| resources.keys())),
             moved_addresses: BTreeSet::new(),
-            verified_user_data: BTreeSet::new(),
+            user_data_characters: BTreeMap::new(),
             empty_children: BTreeSet::new(),
             input,
             scope,
             assumed: BTreeSet::new(),
             unsure: Values::new(),
             secrets: BTreeSet::new(),
+            secret_values: Secrets::new(),
             ssm: Values::new(),
             ssm_keys: Values::new(),
             has_lost_characters: false,
             unrolled,
         }
+    }
+
+    /// Equal secrets get equal symbols, and whatever is worked out from a symbol has only that in it.
+    fn hiding(mut self, secrets: &BTreeSet<String>) -> Self {
+        for (name, value) in &mut self.scope.parameters {
+            if secrets.contains(name) && is_known_text(value) {
+                self.secret_values.insert(name.clone(), Secret::new(value.as_str()));
+                *value = symbol(name, &format!("={value}"));
+            }
+        }
+        Self { secrets: secrets.clone(), ..self }
     }
 
     /// Whether no preview shows what some value of `unsure` will turn out to be.

@@ -1,6 +1,7 @@
 //! Whether a value is the one that was deployed, where the stack does not report it and its resources give it away.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use regex::regex;
 use serde_json::Value;
@@ -62,34 +63,69 @@ pub fn of_unreported(deployed: &Deployed, user_data: &LiveUserData, name: &str, 
     Likeness::of_all(places.into_iter())
 }
 
-/// A value that borders on something unknown cannot be told from a longer or a shorter one.
+/// A value counts as the same only at a place that it has under every way of fitting the live text to the stated one.
 fn in_text(stated: &str, live: &str, name: &str, value: &str) -> Likeness {
-    let pieces = pieces_of(stated).0;
-    let is_it = |piece: &Piece| *piece == Piece::Symbol(name.to_owned());
-    let is_symbol = |piece: &Piece| matches!(piece, Piece::Symbol(_));
-    let is_blurred = pieces.windows(2).any(|pair| pair.iter().any(is_it) && pair.iter().all(is_symbol));
+    let text = pieces_of(stated);
     let has_lost_characters = !value.is_ascii() || value.contains('?');
-    if !pieces.iter().any(is_it) || is_blurred || has_lost_characters {
+    let stretches = stretches(text.0.iter().cloned().map(with_lost_characters));
+    let Some(spans) = certain_gaps(live, &stretches) else { return Likeness::Unknown };
+    if has_lost_characters {
         return Likeness::Unknown;
     }
-    let filled = pieces.iter().map(|piece| match piece {
-        Piece::Symbol(label) if label == name => Piece::Literal(value.to_owned()),
-        Piece::Literal(text) => Piece::Literal(ascii_only(text)),
-        Piece::Symbol(_) => piece.clone(),
-    });
-    if fits_text(live, filled) {
+    let own_spans = text.symbols().zip(spans).filter(|(label, _)| *label == name);
+    Likeness::of_all(own_spans.filter_map(|(_, span)| Some(Likeness::of(live.get(span?)? == value))))
+}
+
+/// For each gap between two `stretches`, its place in `text`, unless it could have several. `None` if they do not fit.
+fn certain_gaps(text: &str, stretches: &[String]) -> Option<Vec<Option<Range<usize>>>> {
+    let [first, middle @ .., last] = stretches else { return None };
+    let inner = text.strip_prefix(first)?.strip_suffix(last)?;
+    let inner = first.len()..first.len() + inner.len();
+
+    let mut earliest = Vec::new();
+    let mut start = inner.start;
+    for stretch in middle {
+        let end = start + text[start..inner.end].find(stretch)?;
+        earliest.push(start..end);
+        start = end + stretch.len();
+    }
+    earliest.push(start..inner.end);
+
+    let mut latest = Vec::new();
+    let mut end = inner.end;
+    for stretch in middle.iter().rev() {
+        let found = inner.start + text[inner.start..end].rfind(stretch)?;
+        latest.push(found + stretch.len()..end);
+        end = found;
+    }
+    latest.push(inner.start..end);
+    Some(
+        earliest
+            .into_iter()
+            .zip(latest.into_iter().rev())
+            .map(|(early, late)| (early == late).then_some(early))
+            .collect(),
+    )
+}
+
+/// Whether the characters outside ASCII in the UserData that the resource `id` has are those of the new one.
+pub fn of_characters(new: &Input, scope: &Scope, id: &str, live: &str) -> Likeness {
+    let Some(stated) = stated_user_data(new.template.value(), scope, id) else { return Likeness::Unknown };
+    let pieces = pieces_of(&stated).0;
+    if fits_text(live, pieces.iter().cloned()) {
         Likeness::Same
-    } else if fits_text(live, pieces.iter().cloned()) {
+    } else if new.file.is_some() && fits_text(&ascii_only(live), pieces.into_iter().map(with_lost_characters)) {
         Likeness::Different
     } else {
         Likeness::Unknown
     }
 }
 
-/// Whether the characters outside ASCII in the new UserData of `id` are those that the resource has.
-pub fn of_characters(new: &Input, scope: &Scope, id: &str, live: &str) -> Likeness {
-    let Some(stated) = stated_user_data(new.template.value(), scope, id) else { return Likeness::Unknown };
-    if fits_text(live, pieces_of(&stated).0.into_iter()) { Likeness::Same } else { Likeness::Unknown }
+fn with_lost_characters(piece: Piece) -> Piece {
+    match piece {
+        Piece::Literal(text) => Piece::Literal(ascii_only(&text)),
+        Piece::Symbol(_) => piece,
+    }
 }
 
 /// With a symbol for each dynamic reference too.
@@ -98,6 +134,11 @@ fn pieces_of(stated: &str) -> Text {
 }
 
 fn fits_text(text: &str, pieces: impl Iterator<Item = Piece>) -> bool {
+    fits(text, &Vec::from_iter(stretches(pieces).iter().map(String::as_str)))
+}
+
+/// The known text before, between and after the symbols.
+fn stretches(pieces: impl Iterator<Item = Piece>) -> Vec<String> {
     let mut stretches = vec![String::new()];
     for piece in pieces {
         match (piece, stretches.last_mut()) {
@@ -105,5 +146,5 @@ fn fits_text(text: &str, pieces: impl Iterator<Item = Piece>) -> bool {
             _ => stretches.push(String::new()),
         }
     }
-    fits(text, &Vec::from_iter(stretches.iter().map(String::as_str)))
+    stretches
 }

@@ -8,6 +8,7 @@ use super::comparison::Pair;
 use crate::inspect::{Baseline, Nesting, Passing, Subject};
 use crate::judge::{Assumption, Comparison, Deployment};
 use crate::schema::{kind, template_property};
+use crate::secret::Secret;
 use crate::template::symbol::{known_text, symbol};
 use crate::template::{parameters_behind, references, scalar_text};
 
@@ -20,7 +21,10 @@ impl Passing {
         let text = |name: &str, value: &Value| scalar_text(value).unwrap_or_else(|| symbol(name, &value.to_string()));
         // A secret that is given is a symbol in `properties`, and the child can compare the value itself.
         let given_secrets = parent.input.given.clone().into_iter().filter(|(name, _)| parent.secrets.contains(name));
-        let revealing = parent.scope.with_parameters(given_secrets.collect());
+        let known_secrets = parent.secret_values.clone().into_iter().chain(given_secrets);
+        let revealing = parent
+            .scope
+            .with_parameters(known_secrets.map(|(name, value)| (name, value.expose().to_owned())).collect());
         let text = |name: &str, value: &Value| {
             let written = &resource["Properties"]["Parameters"][name];
             let is_secret = !parameters_behind(parent.root(), written).is_disjoint(&parent.secrets);
@@ -35,7 +39,7 @@ impl Passing {
         Self {
             location: location.or(known_text(&properties[property])).map(str::to_owned),
             asset: resource["Metadata"]["aws:asset:path"].as_str().map(str::to_owned),
-            values: passed().map(|(name, value)| (name.clone(), text(name, value))).collect(),
+            values: passed().map(|(name, value)| (name.clone(), Secret::new(text(name, value)))).collect(),
             assumed: resting_on(&parent.assumed),
             secrets: resting_on(&parent.secrets),
         }

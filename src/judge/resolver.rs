@@ -6,6 +6,7 @@ use regex::{Captures, regex};
 use serde_json::Value;
 
 use super::deployment::{Deployment, ssm_symbol};
+use super::likeness::Likeness;
 use crate::inspect::user_data_property;
 use crate::schema::{PUBLIC_ADDRESS, copies_property, is_physical_id, kind, survives_update, template_property};
 use crate::template::intrinsic::{as_call, items, split_attribute};
@@ -94,11 +95,17 @@ impl<'a> Resolver<'a> {
     pub fn add(&mut self, logical_id: &'a str) {
         let mut properties = self.attribute(logical_id, "Properties");
         let deployment = self.deployment();
-        if self.0.knowledge.assumption == Assumption::Doubting && deployment.verified_user_data.contains(logical_id) {
+        let characters = deployment.user_data_characters.get(logical_id);
+        let user_data = user_data_property(deployment.kind(logical_id));
+        // Only the side that the stack has given back has no file.
+        if characters == Some(&Likeness::Different) && deployment.input.file.is_none() {
+            let edit = Edit::Set { path: user_data, value: symbol("the live UserData", "").into() };
+            properties = apply_to_value(&properties, &[edit]).unwrap_or(properties);
+        } else if characters == Some(&Likeness::Same) && self.0.knowledge.assumption == Assumption::Doubting {
             self.0.knowledge.is_in_verified_text = true;
             let verified = self.attribute(logical_id, "Properties");
             self.0.knowledge.is_in_verified_text = false;
-            let edit = Edit::copied_from(&verified, user_data_property(deployment.kind(logical_id)));
+            let edit = Edit::copied_from(&verified, user_data);
             properties = apply_to_value(&properties, &[edit]).unwrap_or(properties);
         }
         self.0.knowledge.properties.insert(logical_id, properties);
@@ -164,12 +171,12 @@ impl<'a> Resolver<'a> {
 
 impl Knowledge for Progress<'_> {
     fn reference(&self, name: &str, in_scope: Option<Value>, is_deciding: bool) -> Value {
-        let Deployment { scope, assumed, secrets, unsure, .. } = self.deployment;
+        let Deployment { scope, assumed, secret_values, unsure, .. } = self.deployment;
         let is_doubting = self.assumption == Assumption::Doubting;
         match scope.parameters.get(name) {
             Some(_) if is_deciding && is_doubting && assumed.contains(name) => symbol(name, "").into(),
             _ if is_doubting && unsure.contains_key(name) => symbol(name, "unsure").into(),
-            Some(value) if !is_deciding && secrets.contains(name) => symbol(name, &format!("={value}")).into(),
+            Some(_) if is_deciding && let Some(secret) = secret_values.get(name) => self.scalar(secret.expose().into()),
             Some(_) => in_scope.unwrap_or_default(),
             None => self.resource_value(name),
         }

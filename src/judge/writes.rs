@@ -32,11 +32,29 @@ impl Writes {
     /// What a deployment of `subject` changes.
     pub fn of(subject: &Subject) -> Self {
         let mut writes = Self::default();
+        writes.add_unread(subject);
         let [old, new] = subject.sides();
         for assumption in [Assumption::Likely, Assumption::Doubting] {
             walk(subject, [&old, &new], assumption, &mut |mut compared| writes.add(&mut compared.comparison));
         }
         writes
+    }
+
+    /// A nested stack whose template was not read may give any of its parameters another value.
+    fn add_unread(&mut self, subject: &Subject) {
+        for child in subject.children.values() {
+            let Some(nested) = &child.subject else { continue };
+            if child.unread.is_none() {
+                self.add_unread(nested);
+                continue;
+            }
+            for (_, _, live) in nested.family() {
+                let survey = &live.deployed.survey;
+                for parameter in survey.resources.values().filter(|resource| resource.kind == SSM_PARAMETER) {
+                    self.ssm.insert((survey.region.clone(), parameter.physical_id.clone()), None);
+                }
+            }
+        }
     }
 
     fn add(&mut self, comparison: &mut Comparison) {
@@ -47,7 +65,11 @@ impl Writes {
             let [before, after] = comparison.values(id, &path!["Value"]);
             let [old_name, new_name] = comparison.values(id, &path!["Name"]);
             let is_new = before != after || old_name != new_name;
-            if let Some(name) = known_text(new_name).filter(|_| is_new) {
+            // One whose name CloudFormation has made up, or that cannot be worked out, has it for its id.
+            let live_name = comparison.new.deployment().scope.physical_ids.get(id).filter(|_| old_name == new_name);
+            if let Some(name) = known_text(new_name).or(live_name.map(String::as_str))
+                && is_new
+            {
                 self.ssm.entry((region.clone(), name.to_owned())).or_insert(written(after));
             }
         }

@@ -12,6 +12,7 @@ use crate::aws::Aws;
 use crate::clock::{Interrupt, Wait};
 use crate::plan::{Change, ClearedUpdate, Outcome, PolicyChange, Proposal, Stage, Step};
 use crate::problem::Problem;
+use crate::secret::Secrets;
 use crate::template::Template;
 use crate::text::push_new;
 
@@ -62,7 +63,7 @@ pub struct Run<'a> {
     /// What `update` sends. The stack is compared anew for it, since a run can be open for days.
     pub cleared: Option<ClearedUpdate>,
     /// The `NoEcho` values for `update`, which only this process knows.
-    pub secrets: BTreeMap<String, String>,
+    pub secrets: Secrets,
     /// The stored policies that this process has set for the run's updates.
     pub policies_in_force: Vec<PolicyChange>,
     /// Whether the run has turned round because the user asked it to stop. It then goes on until it is undone.

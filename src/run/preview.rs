@@ -10,6 +10,7 @@ use crate::clock::Work;
 use crate::inspect::{Gaps, each, unless_refused};
 use crate::plan::{INLINE_LIMIT, Plan};
 use crate::problem::{Code, Problem};
+use crate::secret::Secret;
 use crate::template::{Template, macros};
 use crate::text::push_new;
 
@@ -64,7 +65,7 @@ pub fn submission(
     Submission {
         stack_id: stack.id.clone(),
         body,
-        parameters: declared.map(|(key, _)| (key.clone(), values.get(key).cloned())).collect(),
+        parameters: declared.map(|(key, _)| (key.clone(), values.get(key).map(Secret::new))).collect(),
         capabilities,
         ..Submission::default()
     }

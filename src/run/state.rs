@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::{ChangeStatus, Ledger};
 use crate::aws::{Operation, StackResource};
+use crate::command::Command;
 use crate::digest::digest;
 use crate::guest;
 use crate::ids::{ChangeKey, VolumeId};
@@ -311,8 +312,8 @@ impl State {
     }
 
     /// The command that goes on in spite of what someone else has done.
-    pub fn accept_command(&self) -> String {
-        format!("cfn-inplace {} {} --accept-deployment", if self.aborting { "abort" } else { "resume" }, self.id)
+    pub fn accept_command(&self) -> Command {
+        Command::ours(if self.aborting { "abort" } else { "resume" }).word(&self.id).word("--accept-deployment")
     }
 
     /// What the names of this run's change sets and tokens start with.

@@ -15,6 +15,8 @@ use crate::template::{Format, Template};
 
 pub const FORMAT: &str = "cfn-inplace state";
 const STATE_FILE: &str = "state.json";
+/// An empty file that saves reading the state of a run which has ended.
+const ENDED_FILE: &str = "ended";
 
 pub struct Store {
     root: PathBuf,
@@ -47,13 +49,26 @@ impl Store {
 
     /// Those that can be read, oldest first.
     pub fn open_runs(&self) -> impl Iterator<Item = State> + use<> {
-        self.list().into_iter().flatten().filter(|state| state.ending.is_none())
+        let mut open = Vec::new();
+        for id in self.ids_where(|directory| !directory.join(ENDED_FILE).exists()) {
+            let Ok(state) = self.read(&id) else { continue };
+            if state.ending.is_none() {
+                open.push(state);
+            } else {
+                mark_as_ended(&self.root.join(id));
+            }
+        }
+        open.into_iter()
     }
 
     /// The names of the directories that hold `file`, in order.
     pub fn ids_with(&self, file: &str) -> Vec<String> {
+        self.ids_where(|directory| directory.join(file).exists())
+    }
+
+    fn ids_where(&self, is_wanted: impl Fn(&Path) -> bool) -> Vec<String> {
         let entries = fs::read_dir(&self.root).into_iter().flatten().flatten();
-        let holding = entries.filter(|entry| entry.path().join(file).exists());
+        let holding = entries.filter(|entry| is_wanted(&entry.path()));
         let mut ids: Vec<_> = holding.filter_map(|entry| entry.file_name().into_string().ok()).collect();
         ids.sort();
         ids
@@ -137,7 +152,16 @@ impl Checkpoints {
     }
 
     pub fn save(&self, state: &State) -> Result<()> {
-        self.write(STATE_FILE, &seal(FORMAT, state)?).map(drop)
+        let ended = self.directory.join(ENDED_FILE);
+        // `recover` can open a run again that this machine has taken for ended.
+        if state.ending.is_none() && ended.exists() {
+            fs::remove_file(&ended).map_err(|error| unwritable(&ended, &error))?;
+        }
+        self.write(STATE_FILE, &seal(FORMAT, state)?)?;
+        if state.ending.is_some() {
+            mark_as_ended(&self.directory);
+        }
+        Ok(())
     }
 
     pub fn write_template(&self, name: &str, template: &Template) -> Result<PathBuf> {
@@ -149,6 +173,11 @@ impl Checkpoints {
         write_atomically(&path, text.as_bytes(), true).map_err(|error| unwritable(&path, &error))?;
         Ok(path)
     }
+}
+
+/// Without the mark, the run is only read again.
+fn mark_as_ended(directory: &Path) {
+    File::create(directory.join(ENDED_FILE)).ok();
 }
 
 fn private_directory(path: &Path) -> io::Result<()> {
@@ -168,4 +197,5 @@ fn unwritable(path: &Path, error: &io::Error) -> Problem {
     Problem::new(Code::BadState, format!("cannot write {}", path.display()))
         .detail(format!("{error}. Nothing is sent to AWS that cannot be recorded first."))
         .hint("Make room there, or name another directory with `--state-dir`.")
+.hint("Another directory lacks an open run. `cfn-inplace recover --stack STACK --state-dir DIR` finishes that from the stack.")
 }

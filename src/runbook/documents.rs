@@ -4,8 +4,7 @@ use super::offline::OfflinePlan;
 use crate::files::TextFile;
 use crate::plan::{INLINE_LIMIT, Marker, Outcome, Plan, S3_LIMIT, Source, Stage, check_counts};
 use crate::problem::{Code, Problem};
-use crate::template::{Format, Template};
-use crate::text::unified_diff;
+use crate::template::{Format, Template, template_diff};
 
 /// The template that the stack must have at the start.
 pub const DEPLOYED: &str = "deployed";
@@ -101,7 +100,7 @@ impl Documents {
     pub fn final_diff(&self, subject: &Subject) -> String {
         let restore = self.templates.iter().find(|(name, _)| *name == Stage::Restore.name());
         let texts = subject.templates.as_ref().zip(restore);
-        texts.map(|((source, _), (_, restore))| unified_diff(source.text(), restore)).unwrap_or_default()
+        texts.map(|((source, _), (_, restore))| template_diff(source.text(), restore)).unwrap_or_default()
     }
 
     /// Each file's name and bytes, saved like `input`.

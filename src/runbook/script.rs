@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::offline::{Device, Lookup, OfflinePlan, VolumeTarget, Watch};
+use crate::command::{Arguments, shell_word};
 use crate::plan::{ExpectedRows, Plan, Stage};
-use crate::problem::shell_word;
 use crate::template::plain_text;
 use crate::template::symbol::{Piece, Text};
-use crate::text::{printable, with_values};
+use crate::text::printable;
 
 /// One word of a command, on one line.
 pub fn word(text: &str) -> String {
@@ -97,8 +97,12 @@ pub fn choose_final(offline: &OfflinePlan, thawed: &str, if_moved: &str) -> Stri
 /// The options of `aws ec2 modify-volume`.
 pub fn target(disk: &VolumeTarget) -> String {
     let [size, volume_type, iops, throughput] = disk.to.values().map(|value| Some(printable(&plain_text(&value?))));
-    let options = [("--size", size), ("--volume-type", volume_type), ("--iops", iops), ("--throughput", throughput)];
-    with_values(options).trim_start().to_owned()
+    Arguments::default()
+        .optional("--size", size)
+        .optional("--volume-type", volume_type)
+        .optional("--iops", iops)
+        .optional("--throughput", throughput)
+        .to_string()
 }
 
 /// The two arguments of `gate`: the rows that a preview must have, and what it may modify.

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::lab::Lab;
 use crate::aws::scratch::TAG;
 use crate::aws::{Stack, explain};
+use crate::command::Command;
 use crate::ids::VolumeId;
 use crate::problem::{Code, Problem};
 
@@ -15,7 +16,7 @@ pub struct Leftover {
     what: String,
     reason: String,
     /// Deletes it, or lists the instances to terminate if their ids could not be read.
-    pub command: String,
+    pub command: Command,
 }
 
 impl Leftover {
@@ -23,22 +24,21 @@ impl Leftover {
         Problem::new(Code::LeftBehind, format!("{} may be left behind", self.what))
             .detail(&self.reason)
             .hint("Remove it by hand:")
-            .command(&self.command)
+            .command(self.command.clone())
     }
 }
 
 /// To list the instances, to delete each of the two stacks, and to delete the parameter.
-pub fn removal_commands(lab: &Lab) -> [String; 4] {
+pub fn removal_commands(lab: &Lab) -> [Command; 4] {
     [
-        format!(
-            "aws ec2 describe-instances --filters Name=tag:{TAG},Values={} --query 'Reservations[].Instances[].InstanceId'",
-            lab.name
-        ),
-        format!("aws cloudformation delete-stack --stack-name {}", lab.name),
-        format!("aws cloudformation delete-stack --stack-name {}", lab.reader()),
-        format!("aws ssm delete-parameter --name {}", lab.parameter),
+        Command::aws("ec2 describe-instances")
+            .option("--filters", format!("Name=tag:{TAG},Values={}", lab.name))
+            .option("--query", "Reservations[].Instances[].InstanceId"),
+        Command::aws("cloudformation delete-stack").option("--stack-name", &lab.name),
+        Command::aws("cloudformation delete-stack").option("--stack-name", lab.reader()),
+        Command::aws("ssm delete-parameter").option("--name", &lab.parameter),
     ]
-    .map(|command| format!("{command} --region {}", lab.aws.region))
+    .map(|command| command.option("--region", &lab.aws.region))
 }
 
 pub async fn clean_up(lab: &Lab<'_>) -> Vec<Leftover> {
@@ -55,11 +55,11 @@ pub async fn clean_up(lab: &Lab<'_>) -> Vec<Leftover> {
         if terminated.is_err()
             && let Err(error) = terminate_instances(lab, &mut living).await
         {
-            failures.push(match living.map(|ids| ids.join(" ")) {
+            failures.push(match living {
                 Some(ids) => {
                     let command =
-                        format!("aws ec2 terminate-instances --instance-ids {ids} --region {}", lab.aws.region);
-                    (format!("instance {ids}"), error, command)
+                        ids.iter().fold(Command::aws("ec2 terminate-instances --instance-ids"), Command::word);
+                    (format!("instance {}", ids.join(" ")), error, command.option("--region", &lab.aws.region))
                 }
                 None => ("an instance".to_owned(), error, list_instances),
             });
@@ -73,7 +73,8 @@ pub async fn clean_up(lab: &Lab<'_>) -> Vec<Leftover> {
     }
     for id in lab.launch_volumes.take() {
         if let Err(error) = delete_if_detached(lab, &id).await {
-            let command = format!("aws ec2 delete-volume --volume-id {id} --region {}", lab.aws.region);
+            let command =
+                Command::aws("ec2 delete-volume").option("--volume-id", &id).option("--region", &lab.aws.region);
             failures.push((format!("volume {id}"), error, command));
         }
     }
@@ -82,7 +83,7 @@ pub async fn clean_up(lab: &Lab<'_>) -> Vec<Leftover> {
     {
         failures.push((format!("SSM parameter {}", lab.parameter), error.into(), delete_parameter));
     }
-    let leftover = |(what, error, command): (String, anyhow::Error, String)| {
+    let leftover = |(what, error, command): (String, anyhow::Error, Command)| {
         let Problem { message, details, .. } = explain(&error);
         let reason: Vec<_> = [message].into_iter().chain(details).collect();
         Leftover { what, reason: reason.join(": "), command }

@@ -13,6 +13,7 @@ use crate::inspect::{Survey, unless_refused_or_down};
 use crate::plan::edited;
 use crate::problem::{Code, Problem};
 use crate::run::{Context, new_run_id, preview};
+use crate::secret::Secret;
 use crate::template::{Edit, Path, Template, path};
 
 pub const SERVER: &str = "Server";
@@ -189,7 +190,7 @@ impl<'a> Lab<'a> {
         Submission {
             stack_id: self.stack().to_owned(),
             body: Body::Inline(template.text().to_owned()),
-            parameters: BTreeMap::from([(AMI.to_owned(), ami.map(str::to_owned))]),
+            parameters: BTreeMap::from([(AMI.to_owned(), ami.map(Secret::new))]),
             capabilities: vec!["CAPABILITY_IAM".to_owned()],
             ..Submission::default()
         }

@@ -6,6 +6,7 @@ use super::checking::Passed;
 use super::user_files::{UserFiles, file_flags, without_aliases};
 use crate::aws::Aws;
 
+use crate::command::Command;
 use crate::inspect::{
     Facts, FamilyReader, Gaps, HELD_OUTPUT, Input, RunHistory, check_is_source, each, is_a_revision, mismatch,
     read_ssm, unless_refused,
@@ -15,7 +16,7 @@ use crate::plan::{
     CatchUp, Draft, Outcome, Proposal, Revision, Scoped, SourceFiles, SourceValues, Stage, StageEdits, Workflow,
     catch_up,
 };
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, NESTED_STACK};
 use crate::template::{Template, path};
 
@@ -147,7 +148,7 @@ impl<'a> Lagging<'a> {
         if losses.is_empty() {
             return Ok(None);
         }
-        let stack = shell_word(&facts.deployed.survey.stack.name);
+        let stack = &facts.deployed.survey.stack.name;
         let files = file_flags(self.files.template_file(), self.files.parameters.as_ref());
         Err(Problem::new(
             Code::OtherDifferences,
@@ -155,7 +156,7 @@ impl<'a> Lagging<'a> {
         )
         .details(losses)
         .hint("No run has left that difference, so it was not edited. This shows what to do about it:")
-        .command(format!("cfn-inplace check --stack {stack}{files}"))
+        .command(Command::ours("check").option("--stack", stack).with(files))
         .into())
     }
 

@@ -10,8 +10,7 @@ use crate::plan::{
     CdkCode, FollowedImage, Outcome, Plan, Sharing, Source, Stage, StageEdits, cdk_code, is_synthesized, machine_image,
 };
 use crate::run::Sources;
-use crate::template::{Edit, Template, default_of};
-use crate::text::unified_diff;
+use crate::template::{Edit, Template, default_of, template_diff};
 
 /// What must be merged into the user's sources before their next deployment.
 #[derive(Default, Serialize, JsonSchema)]
@@ -92,7 +91,7 @@ impl Edits {
         let is_default =
             |name: &&String| default_of(&last.value()["Parameters"][*name]).as_ref() == parameters.get(*name);
         Ok(Self {
-            template_diff: unified_diff(template.text(), last.text()),
+            template_diff: template_diff(template.text(), last.text()),
             at_default: parameters.keys().filter(is_default).cloned().collect(),
             parameters,
             parameters_diff: None,

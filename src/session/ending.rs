@@ -9,12 +9,12 @@ use serde::Serialize;
 use super::edits::{Basis, Edits};
 use super::rewrites::{Rewrites, writes_shared_text};
 use crate::aws::explain;
+use crate::command::Command;
 use crate::inspect::{AccountStacks, Gaps, SiblingSearch, Survey};
 use crate::plan::{Plan, Revision, Sharing, Step, VolumeChange};
 use crate::problem::{Code, Problem};
 use crate::run::{Run, Sources, State};
-use crate::template::Template;
-use crate::text::{switched_on, unified_diff, with_values};
+use crate::template::{Template, template_diff};
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct SourceChanges {
@@ -75,29 +75,25 @@ pub fn edits_of_run(state: &State, original: Option<&Template>) -> Result<Option
     let mut edits = Edits::new(plan, &basis)?;
     // The source of someone who runs `apply` is already the target, so only what the run added to it is shown.
     if let Some(target) = &plan.stage_edits.target {
-        edits.template_diff = unified_diff(target.template(original)?.text(), basis.last()?.text());
+        edits.template_diff = template_diff(target.template(original)?.text(), basis.last()?.text());
     }
     Ok(Some(edits))
 }
 
 /// The command that makes a run's edits in the sources, at any later time. The CDK's templates are not edited.
-pub fn catch_up_command(plan: &Plan, sources: &Sources, edits: &Edits) -> Option<String> {
+pub fn catch_up_command(plan: &Plan, sources: &Sources, edits: &Edits) -> Option<Command> {
     if !edits.cdk.is_empty() {
         return None;
     }
     let stage_edits = sources.stage_edits.as_ref().unwrap_or(&plan.stage_edits);
     let name = |path: &Option<PathBuf>| path.as_ref().map(|path| from_here(path).display().to_string());
     let placeholder = edits.values_to_pass().next().map(|_| "PARAMETERS_FILE".to_owned());
-    let flags = with_values([
-        ("--stack", Some(plan.stack.name.clone())),
-        ("--template", name(&sources.template).or(Some("TEMPLATE_FILE".to_owned()))),
-        ("--parameters-file", name(&sources.parameters).or(placeholder)),
-        ("--config-env", sources.config_env.clone()),
-    ]);
-    Some(format!(
-        "cfn-inplace sync{flags}{} --write",
-        switched_on(&[("--parameterize", stage_edits.adds_parameters())])
-    ))
+    let command = Command::ours("sync")
+        .option("--stack", &plan.stack.name)
+        .option("--template", name(&sources.template).unwrap_or("TEMPLATE_FILE".to_owned()))
+        .optional("--parameters-file", name(&sources.parameters).or(placeholder))
+        .optional("--config-env", sources.config_env.as_ref());
+    Some(command.switch("--parameterize", stage_edits.adds_parameters()).word("--write"))
 }
 
 /// A file below the working directory goes by its short name, which another clone has too.
@@ -131,29 +127,30 @@ pub fn with_next_command(mut problem: Problem, state: &State) -> Problem {
         Code::InstanceState if problem.commands().next().is_some() => return problem,
         Code::StackNotFound => {
             let lead = "The stack has been deleted. An instance that was retained keeps running. Close the run:";
-            return problem.without_hints().hint(lead).command(format!("cfn-inplace abort {id}"));
+            return problem.without_hints().hint(lead).command(Command::ours("abort").word(id));
         }
         Code::BadState => problem = problem.without_hints().hint("Make room on that disk."),
         _ => {}
     }
     let lead = if problem.hints.is_empty() { "To go on:" } else { "Then go on with:" };
-    let mut problem = problem.hint(lead).command(format!("cfn-inplace resume {id}"));
+    let mut problem = problem.hint(lead).command(Command::ours("resume").word(id));
     if state.aborting || state.ledger.has_made_any() {
         return problem;
     }
-    problem = problem.hint("Or undo the run:").command(format!("cfn-inplace abort {id}"));
+    problem = problem.hint("Or undo the run:").command(Command::ours("abort").word(id));
     let is_stuck = problem.code == Code::RollbackFailed;
     let growing = state.plan.volumes().filter(|(change, volume)| change.is_direct() && volume.grows());
     for (_, VolumeChange { volume_id, to, .. }) in growing.filter(|_| is_stuck) {
-        let valued = [
-            ("--volume-type", Some(to.volume_type.clone())),
-            ("--iops", to.iops.map(|iops| iops.to_string())),
-            ("--throughput", to.throughput.map(|throughput| throughput.to_string())),
-        ];
-        let (region, size, more) = (&state.plan.stack.region, to.size_gib, with_values(valued));
+        let modify = Command::aws("ec2 modify-volume")
+            .option("--region", &state.plan.stack.region)
+            .option("--volume-id", volume_id)
+            .option("--size", to.size_gib)
+            .option("--volume-type", &to.volume_type)
+            .optional("--iops", to.iops)
+            .optional("--throughput", to.throughput);
         problem = problem
             .hint("If the disk cannot wait, this command grows the volume now, and `resume` then skips that change:")
-            .command(format!("aws ec2 modify-volume --region {region} --volume-id {volume_id} --size {size}{more}"));
+            .command(modify);
     }
     problem
 }

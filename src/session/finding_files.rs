@@ -8,7 +8,7 @@ use super::user_files::{Parameters, UserFiles};
 use crate::aws::Stack;
 use crate::files::{TextFile, repository_files};
 use crate::inspect::is_a_revision;
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::run::Store;
 use crate::source::{ParametersFile, check_is_not_generated, parse_template, read_file};
 use crate::template::{Template, ascii_only, differences, is_secret};
@@ -93,9 +93,30 @@ pub fn find_samconfig(template: &Path, config_env: Option<&str>, stack: &Stack) 
         chosen.check_names(stack)?;
         return Ok(Some(chosen));
     }
-    let environments = ParametersFile::environments(file.text()).into_iter();
-    let mut parsed = environments.filter_map(|name| Parameters::parse(file.clone(), name.as_deref()).ok());
-    let naming_it = parsed.find(|it| it.parsed.stack_name() == Some(&stack.name));
-    let default = Parameters::parse(file, None).ok().filter(|it| it.parsed.stack_name().is_none());
-    Ok(naming_it.or(default))
+    let mut default = None;
+    let mut unreadable = None;
+    for name in ParametersFile::environments(file.text()).into_iter().flatten() {
+        match Parameters::parse(file.clone(), Some(&name)) {
+            Ok(found) if found.parsed.stack_name() == Some(&stack.name) => return Ok(Some(found)),
+            Ok(found) if name == "default" => default = Some(found),
+            Ok(_) => {}
+            Err(problem) => unreadable = Some(problem),
+        }
+    }
+    let way_out = "Give the values that your deployment passes with `--parameters-file`. A file with `{}` gives none.";
+    if let Some(problem) = unreadable {
+        return Err(problem.hint(way_out));
+    }
+    match default {
+        Some(found) if found.parsed.keys().next().is_none() => Ok(None),
+        Some(ref found) if let Some(other) = found.parsed.stack_name() => {
+            let message = format!(
+                "{} has values for stack \"{other}\", which SAM would pass to \"{}\" too",
+                found.name(),
+                stack.name
+            );
+            Err(Problem::new(Code::MissingAnswer, message).hint(way_out))
+        }
+        default => Ok(default),
+    }
 }

@@ -13,6 +13,8 @@ use crate::plan::{Marker, declared_size, followed_images};
 use crate::problem::Problem;
 use crate::run::{State, read_policy};
 use crate::schema::INSTANCE;
+use crate::template::intrinsic::items;
+use crate::template::{is_secret, parameters_behind};
 
 const CONCURRENT_STACKS: usize = 8;
 
@@ -100,7 +102,7 @@ async fn rows(aws: &Aws, identity: &Identity, stack: Stack, open: &[State]) -> R
         region: survey.region.clone(),
         logical_id: attached.logical_id.to_owned(),
         instance_id: attached.instance.id.clone(),
-        name: attached.instance.name().map(str::to_owned),
+        name: shown_name(&deployed, &attached),
         device: attached.disk.device.clone(),
         volume_id: attached.volume.id.clone(),
         is_root: attached.is_root(),
@@ -111,6 +113,17 @@ async fn rows(aws: &Aws, identity: &Identity, stack: Stack, open: &[State]) -> R
         open_run: open_run.clone(),
     };
     Ok(survey.attached().map(row).collect())
+}
+
+/// EC2 shows a tag to anyone, and this tool still repeats none that a `NoEcho` value gives.
+fn shown_name(deployed: &Deployed, attached: &Attached) -> Option<String> {
+    let root = deployed.root();
+    let tags = items(&root["Resources"][attached.logical_id]["Properties"]["Tags"]);
+    let mut parameters = tags.iter().filter(|tag| tag["Key"] == "Name").flat_map(|tag| parameters_behind(root, tag));
+    if parameters.any(|name| is_secret(&root["Parameters"][name])) {
+        return None;
+    }
+    attached.instance.name().map(str::to_owned)
 }
 
 /// Adds the instances that an open run has taken out of the stack.

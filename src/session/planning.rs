@@ -9,6 +9,7 @@ use super::edits::{Basis, Edits};
 use super::rewrites::{Rewrites, writes_shared_text};
 use super::user_files::{UserFiles, without_aliases};
 use crate::aws::{Aws, Encryption, explain};
+use crate::command::Command;
 use crate::ebs::VolumeRequest;
 use crate::inspect::{AccountStacks, Facts, MARKER, SiblingSearch, Survey, check_is_source};
 use crate::plan::{
@@ -291,8 +292,8 @@ pub fn open_here(open: &State) -> Problem {
     Problem::new(Code::RunOpen, format!("a run is already open on {}", open.plan.subject()))
         .detail(format!("Run {} was started by {}.", open.id, open.marker.started_by))
         .hint("Finish it, or undo it:")
-        .command(format!("cfn-inplace resume {}", open.id))
-        .command(format!("cfn-inplace abort {}", open.id))
+        .command(Command::ours("resume").word(&open.id))
+        .command(Command::ours("abort").word(&open.id))
 }
 
 /// A full disk need not wait for a stack that cannot be updated.

@@ -1,10 +1,12 @@
 //! The regions that a command looks in, and the stacks that its `--stack` options mean there.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::aws::{Aws, AwsError, ErrorKind, Stack, region_of_stack};
+use super::listing::UnlistedStack;
+use crate::aws::{Aws, AwsError, ErrorKind, Stack, explain, region_of_stack};
 use crate::inspect::{each, existing_stack, find_stack};
 use crate::problem::{Code, Problem};
 use crate::text::{fits, push_new};
@@ -70,32 +72,53 @@ impl Regions {
 
     /// The stacks that `words` name or match, in the order of the words and then by name. Each word must find one.
     pub async fn stacks(&self, words: &[String]) -> Result<Vec<(Aws, Stack)>> {
+        let (stacks, undescribed) = self.described_stacks(words).await?;
+        let Some(UnlistedStack { stack, error, .. }) = undescribed.into_iter().next() else { return Ok(stacks) };
+        Err(error
+            .detail(format!("It is about stack \"{stack}\". Name the stacks so that this one is left out."))
+            .into())
+    }
+
+    /// The same, and apart from them those that match and that AWS cannot describe.
+    pub async fn described_stacks(&self, words: &[String]) -> Result<(Vec<(Aws, Stack)>, Vec<UnlistedStack>)> {
         let mut listed = Vec::new();
+        let mut undescribed = Vec::new();
         if words.iter().any(|word| is_pattern(word)) {
-            listed = self.gather(async |aws| Ok(aws.stacks().await?)).await?;
+            for (aws, listing) in self.gather(async |aws| Ok(vec![aws.stack_listing().await?])).await? {
+                listed.extend(listing.stacks.into_iter().map(|stack| (aws, stack)));
+                for (stack, error) in listing.undescribed {
+                    if words.iter().any(|word| matches_pattern(&stack, word)) {
+                        undescribed.push(UnlistedStack {
+                            stack,
+                            region: aws.region.clone(),
+                            error: explain(&error.into()),
+                        });
+                    }
+                }
+            }
             listed.sort_by(|(_, a), (_, b)| a.name.cmp(&b.name));
         }
-        let mut all: Vec<(Aws, Stack)> = Vec::new();
+        let mut all = Vec::new();
+        let mut ids = BTreeSet::new();
         for word in words {
             let found = if is_pattern(word) {
-                let pieces: Vec<_> = word.split('*').collect();
-                let matching = listed.iter().filter(|(_, stack)| fits(&stack.name, &pieces));
+                let matching = listed.iter().filter(|(_, stack)| matches_pattern(&stack.name, word));
                 matching.map(|(aws, stack)| (Aws::clone(aws), stack.clone())).collect()
             } else {
                 self.stacks_named(word).await?
             };
-            if found.is_empty() && word != "*" {
+            if found.is_empty() && word != "*" && undescribed.is_empty() {
                 let problem =
                     Problem::new(Code::StackNotFound, format!("no stack in {} matches \"{word}\"", self.names()));
                 return Err(problem.hint("Check the name, `--region` and `--profile`.").into());
             }
             for (aws, stack) in found {
-                if all.iter().all(|(_, other)| other.id != stack.id) {
+                if ids.insert(stack.id.clone()) {
                     all.push((aws, stack));
                 }
             }
         }
-        Ok(all)
+        Ok((all, undescribed))
     }
 
     async fn stacks_named(&self, word: &str) -> Result<Vec<(Aws, Stack)>> {
@@ -109,4 +132,8 @@ impl Regions {
         let found = self.gather(async |aws| Ok(Vec::from_iter(existing_stack(aws, word).await?))).await?;
         Ok(found.into_iter().map(|(aws, stack)| (aws.clone(), stack)).collect())
     }
+}
+
+fn matches_pattern(name: &str, pattern: &str) -> bool {
+    fits(name, &Vec::from_iter(pattern.split('*')))
 }

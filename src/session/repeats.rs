@@ -4,6 +4,7 @@ use anyhow::Result;
 use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::aws::{Aws, Operation};
+use crate::command::Command;
 use crate::ebs::{Size, VolumeRequest};
 use crate::ids::{DeviceName, VolumeId};
 use crate::inspect::Survey;
@@ -73,7 +74,7 @@ impl RepeatedGrowth {
     }
 
     /// `command` words what carries a plan out, with absolute sizes.
-    pub fn refusal(self, command: impl Fn(&Plan) -> String) -> Problem {
+    pub fn refusal(self, command: impl Fn(&Plan) -> Command) -> Problem {
         Problem::new(
             Code::ModifiedRecently,
             "a relative size could grow a volume a second time, and it can never shrink",
@@ -113,7 +114,7 @@ impl RepeatedDisk {
     }
 
     /// `command` words what adds the disk at a device, and `free` is where it would go.
-    pub fn refusal(&self, logical_id: &str, free: &DeviceName, command: impl Fn(&DeviceName) -> String) -> Problem {
+    pub fn refusal(&self, logical_id: &str, free: &DeviceName, command: impl Fn(&DeviceName) -> Command) -> Problem {
         let Self { device, volume_id, created } = self;
         Problem::new(Code::ModifiedRecently, format!("{logical_id} has just been given such a disk"))
             .detail(format!("{device} ({volume_id}) was added {}.", ago(*created)))

@@ -12,7 +12,7 @@ use crate::plan::{Sharing, StageEdits, edited};
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
 use crate::source::{ParametersFile, bad_file};
-use crate::template::{Edit, Template, apply_to_value, differences};
+use crate::template::{Edit, Template, apply_to_value, differences, template_diff};
 use crate::text::unified_diff;
 
 /// A file, and the text that it should have.
@@ -100,7 +100,7 @@ impl Rewrites {
     /// Gives `edits` the diffs of the user's own files.
     pub fn show_in(&self, edits: &mut Edits) {
         if let Some(Rewrite { file, text }) = &self.template {
-            edits.template_diff = unified_diff(file.text(), text);
+            edits.template_diff = template_diff(file.text(), text);
         }
         edits.parameters_diff.clone_from(&self.parameters_diff);
     }

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use crate::command::Arguments;
 use crate::files::{TextFile, write_atomically};
 use crate::plan::Proposal;
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
 use crate::source::{ParametersFile, bad_file, check_is_not_generated, parse_template, read_file};
 use crate::template::{Template, Value};
-use crate::text::with_values;
 
 #[derive(Clone, Default)]
 pub struct UserFiles {
@@ -107,13 +107,12 @@ impl Parameters {
     }
 }
 
-/// The flags that give another command these files, each after a space.
-pub fn file_flags(template: Option<&TextFile>, parameters: Option<&Parameters>) -> String {
-    with_values([
-        ("--template", template.map(|file| file.path().display().to_string())),
-        ("--parameters-file", parameters.map(Parameters::name)),
-        ("--config-env", parameters.and_then(|parameters| parameters.config_env.clone())),
-    ])
+/// The flags that give another command these files.
+pub fn file_flags(template: Option<&TextFile>, parameters: Option<&Parameters>) -> Arguments {
+    Arguments::default()
+        .optional("--template", template.map(|file| file.path().display()))
+        .optional("--parameters-file", parameters.map(Parameters::name))
+        .optional("--config-env", parameters.and_then(|parameters| parameters.config_env.as_ref()))
 }
 
 /// Writes each name and its content into the directory of `--out`, unless that would replace one of the `inputs`.

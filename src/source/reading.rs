@@ -2,7 +2,7 @@
 
 use crate::files::TextFile;
 use crate::problem::{Code, Problem};
-use crate::template::Template;
+use crate::template::{MAX_PRODUCED, Template, is_within_the_limit};
 use std::path::Path;
 
 pub fn bad_file(error: &anyhow::Error) -> Problem {
@@ -14,9 +14,12 @@ pub fn read_file(path: &Path) -> Result<TextFile, Problem> {
 }
 
 pub fn parse_template(file: &TextFile) -> Result<Template, Problem> {
-    Template::parse(file.text()).map_err(|error| {
-        Problem::new(Code::BadTemplate, format!("{} cannot be read as a template", file.path().display()))
-            .detail(error.to_string())
-            .hint("Fix the file at that line, or give another.")
-    })
+    let unreadable = Problem::new(Code::BadTemplate, format!("{} cannot be read as a template", file.path().display()));
+    match Template::parse(file.text()) {
+        Ok(template) if is_within_the_limit(template.value()) => Ok(template),
+        Ok(_) => Err(unreadable
+            .detail(format!("Its functions produce more than the limit of {} MiB.", MAX_PRODUCED >> 20))
+            .hint("Look for an `Fn::Sub`, `Fn::Join` or `Fn::Split` that repeats the result of another many times.")),
+        Err(error) => Err(unreadable.detail(error.to_string()).hint("Fix the file at that line, or give another.")),
+    }
 }

@@ -1,15 +1,16 @@
 //! A template: its text, its value, and the way from one edited text to the next.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
 use super::edit::{Change, Edit, EditError};
-use super::read::{ParseError, read};
+use super::read::{ParseError, Scalars, read};
 use super::source::Source;
 use super::splice::{Selection, Splicer};
-use super::syntax::{Format, Key, Kind, Node};
+use super::syntax::{Entry, Format, Key, Kind, Node};
 use super::{Path, Segment, differences};
 
 /// A template's text with its meaning. Cheap to clone.
@@ -42,8 +43,13 @@ impl Template {
 
     /// Reads any JSON or YAML document, such as a parameters file, so that it can be edited in the same way.
     pub fn parse_document(text: &str) -> Result<Template, ParseError> {
-        let (format, root, value) = read(text)?;
+        let (format, root, value) = read(text, Scalars::Typed)?;
         Ok(Self(Arc::new(Parsed { text: text.to_owned(), format, root, value, line_breaks: OnceLock::new() })))
+    }
+
+    /// The value with each number and boolean as the text that is written for it.
+    pub fn as_written(&self) -> Result<Value, ParseError> {
+        Ok(read(self.text(), Scalars::AsWritten)?.2)
     }
 
     pub fn text(&self) -> &str {
@@ -90,6 +96,39 @@ impl Template {
         }
         let breaks = self.0.line_breaks.get_or_init(|| self.source().line_breaks());
         found.map(|at| 1 + breaks.partition_point(|&offset| offset < at))
+    }
+
+    /// Where the values at `keys` are written: under each duplicate key, and for an alias at its anchor.
+    pub(super) fn spans(&self, keys: &[&str]) -> Vec<Range<usize>> {
+        let mut nodes = vec![&self.0.root];
+        for key in keys {
+            let entries = nodes.into_iter().flat_map(|node| self.entries_behind(node));
+            nodes = entries.filter(|entry| entry.name() == Some(key)).map(|entry| &entry.node).collect();
+        }
+        nodes.into_iter().map(|node| self.anchored(node)).map(|node| node.body..node.end).collect()
+    }
+
+    /// The entries of a map, with those that it merges.
+    fn entries_behind<'a>(&'a self, node: &'a Node) -> Vec<&'a Entry> {
+        let mut found = Vec::new();
+        for entry in self.anchored(node).entries() {
+            match entry.key {
+                Key::Name(_) => found.push(entry),
+                Key::Merge | Key::Item => found.extend(self.entries_behind(&entry.node)),
+            }
+        }
+        found
+    }
+
+    /// The node that an alias stands for. Any other stands for itself.
+    fn anchored<'a>(&'a self, node: &'a Node) -> &'a Node {
+        let Kind::Alias { target, .. } = node.kind else { return node };
+        let mut found = &self.0.root;
+        while found.start != target || found.anchor.is_none() {
+            let Some(inner) = found.entries().iter().rfind(|entry| entry.node.start <= target) else { return node };
+            found = &inner.node;
+        }
+        found
     }
 
     /// Whether the text has aliases or merge keys, which CloudFormation refuses.

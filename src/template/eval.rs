@@ -3,17 +3,22 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base64::Engine;
 use serde_json::{Map, Value, json};
 
-use super::intrinsic::{LOOP_PREFIX, Part, as_call, dotted, items, split_attribute, sub_arguments, sub_parts};
-use super::read::{MAX_BYTES, MAX_DEPTH};
+use super::intrinsic::{
+    LOOP_PREFIX, Part, as_call, children, dotted, items, split_attribute, sub_arguments, sub_parts,
+};
+use super::read::{MAX_BYTES, MAX_DEPTH, MAX_NODES};
 use super::stack_outputs::StackOutput;
 use super::symbol::{is_known, is_known_text, known_text, symbol};
 use super::{differences, scalar_text};
 
 const MACRO: &str = "Fn::Transform";
+/// The most bytes that the functions in one value may produce. Nested ones can multiply a text at each level.
+pub const MAX_PRODUCED: usize = 16 << 20;
 
 /// What is known about a stack. Anything absent is unknown: a parameter's `Default` is not assumed.
 #[derive(Clone, Debug, Default)]
@@ -64,12 +69,24 @@ pub struct Evaluator<'a, K> {
     /// Set within a value from `Mappings`, which may not look up another.
     in_mapping: bool,
     depth: usize,
+    /// About how many bytes the functions within the outermost node have produced.
+    produced: usize,
 }
 
 impl<'a, K: Knowledge> Evaluator<'a, K> {
     pub fn new(scope: &'a Scope, root: &'a Value, knowledge: K) -> Self {
         let (conditions, lookups) = Default::default();
-        Self { scope, root, knowledge, conditions, lookups, is_deciding: false, in_mapping: false, depth: 0 }
+        Self {
+            scope,
+            root,
+            knowledge,
+            conditions,
+            lookups,
+            is_deciding: false,
+            in_mapping: false,
+            depth: 0,
+            produced: 0,
+        }
     }
 
     /// `AWS::NoValue` gives null, and is dropped from lists and maps. An `Fn::If` that cannot be decided stays.
@@ -77,9 +94,19 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
         if self.depth > 3 * MAX_DEPTH {
             return opaque("a deeply nested value", node);
         }
+        if self.depth == 0 {
+            self.produced = 0;
+        }
         self.depth += 1;
         let value = match (node, as_call(node)) {
-            (_, Some((function, argument))) => self.call(function, argument),
+            (_, Some(_)) if self.is_over_the_limit() => too_large(),
+            (_, Some((function, argument))) => {
+                let value = self.call(function, argument);
+                if function != "Fn::If" {
+                    self.produced += weight(&value);
+                }
+                value
+            }
             (Value::Object(map), _) => self.map(map),
             (Value::Array(list), _) => list.iter().map(|item| self.evaluate(item)).filter(|it| !it.is_null()).collect(),
             (Value::Null, _) => Value::Null,
@@ -87,6 +114,11 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
         };
         self.depth -= 1;
         value
+    }
+
+    /// Whether the last evaluation has been cut short.
+    pub fn is_over_the_limit(&self) -> bool {
+        self.produced > MAX_PRODUCED
     }
 
     /// A boolean, or a symbol.
@@ -162,7 +194,8 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
             ("Fn::Join", [separator, Value::Array(parts)]) => string(join(&scalar_text(separator)?, parts)?),
             ("Fn::Split", [separator, whole]) => {
                 let separator = text(separator).filter(|separator| !separator.is_empty())?;
-                Some(text(whole)?.split(&separator).collect())
+                let whole = text(whole)?;
+                (whole.matches(&separator).count() < MAX_NODES).then(|| whole.split(&separator).collect())
             }
             ("Fn::Select", [index, Value::Array(list)]) => {
                 let up_to_chosen = list.get(..=number(index)? as usize)?;
@@ -215,9 +248,13 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
                 })
             })),
         });
-        match concatenate(pieces).filter(|_| template.is_string()) {
+        match concatenate(pieces) {
+            _ if !template.is_string() => opaque("Fn::Sub", argument),
             Some(text) => self.knowledge.scalar(text.into()),
-            None => opaque("Fn::Sub", argument),
+            None => {
+                self.produced += MAX_PRODUCED;
+                too_large()
+            }
         }
     }
 
@@ -260,6 +297,17 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
             taken.pop();
         }
     }
+}
+
+/// Equal to no other value, so that nothing which was not worked out passes for unchanged.
+fn too_large() -> Value {
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    symbol("a value that is too large", &COUNT.fetch_add(1, Ordering::Relaxed).to_string()).into()
+}
+
+/// About how many bytes `value` takes.
+fn weight(value: &Value) -> usize {
+    size_of::<Value>() + value.as_str().map_or(0, str::len) + children(value).map(weight).sum::<usize>()
 }
 
 fn truth(value: &Value) -> Option<bool> {

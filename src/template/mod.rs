@@ -4,6 +4,7 @@
 
 mod compare;
 mod declaration;
+mod diff;
 mod document;
 mod dynamic;
 mod edit;
@@ -30,10 +31,11 @@ pub mod tests;
 
 pub use compare::{ascii_only, differences};
 pub use declaration::{construct_path, default_of, is_from_ssm, is_list, is_secret};
+pub use diff::template_diff;
 pub use document::Template;
 pub use dynamic::{dynamic_references, floating_names};
 pub use edit::{Edit, apply_to_value};
-pub use eval::{Evaluator, Knowledge, Scope};
+pub use eval::{Evaluator, Knowledge, MAX_PRODUCED, Scope};
 pub use freeze::freeze;
 pub use graph::{Edge, Graph};
 pub use loops::expand_loops;
@@ -43,7 +45,8 @@ pub(crate) use paths::path;
 pub use paths::{Path, Segment};
 pub use read::MAX_BYTES;
 pub use references::{Form, Reference, declarations_behind, parameters_behind, references};
-pub use scalar::{plain_text, scalar_text};
+pub use scalar::{plain_text, resolve, scalar_text};
+pub use scope::is_within_the_limit;
 pub use serde_json::Value;
 pub use stack_outputs::StackOutput;
 pub use syntax::Format;

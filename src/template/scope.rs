@@ -111,3 +111,11 @@ impl Scope {
         (scope, inferred)
     }
 }
+
+/// Whether the functions of the template `root` can be worked out within `MAX_PRODUCED`, with each `Default`.
+pub fn is_within_the_limit(root: &Value) -> bool {
+    let scope = Scope::default().carried_over(&Value::Null, root);
+    let mut evaluator = Evaluator::new(&scope, root, ());
+    evaluator.evaluate(root);
+    !evaluator.is_over_the_limit()
+}

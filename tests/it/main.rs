@@ -8,6 +8,7 @@ mod fleet;
 mod guides;
 mod hazards;
 mod in_place;
+mod inputs;
 mod install;
 mod next_deployment;
 mod operator;

@@ -5,13 +5,13 @@ use anyhow::Result;
 use crate::aws::Aws;
 use crate::cli::ui::locating::{Clues, Located, locate};
 use crate::cli::ui::{App, Dialogue, Reply, SourceArgs, StackArgs, parse_type, prompt, questions};
+use crate::command::Command;
 use crate::ebs::{Size, Spec};
 use crate::ids::DeviceName;
 use crate::inspect::{Facts, Survey};
 use crate::plan::{Action, Consent, DiskRequest};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::session::{RepeatedDisk, UserFiles};
-use crate::text::{switched_on, with_values};
 use crate::{ebs, plan};
 
 /// Add a disk to an instance's BlockDeviceMappings, and keep the instance.
@@ -100,26 +100,25 @@ pub async fn add_volume(app: &App, aws: &Aws, survey: &Survey, args: Args, files
     let Some(Action::AddVolume(new)) = proposal.plan.changes.first().map(|change| &change.action) else {
         return dialogue.nothing_to_do(&format!("Nothing to do: {logical_id} already has that disk.")).await;
     };
-    let number = |number: Option<u32>| number.map(|number| number.to_string());
+
     let command_for = |device: &DeviceName| {
-        format!("cfn-inplace add-volume --stack {}", shell_word(&survey.stack.name))
-            + &with_values([
-                ("--resource", Some(logical_id.clone())),
-                ("--device", Some(device.to_string())),
-                ("--size", number(Some(new.spec.size_gib))),
-                ("--type", args.volume_type.clone()),
-                ("--iops", number(args.iops)),
-                ("--throughput", number(args.throughput)),
-                ("--encrypted", args.encrypted.map(|flag| flag.to_string())),
-                ("--kms-key-id", request.kms_key_id.clone()),
-                ("--snapshot-id", request.snapshot_id.clone()),
-            ])
-            + &switched_on(&[("--delete-on-termination", args.delete_on_termination)])
+        Command::ours("add-volume")
+            .option("--stack", &survey.stack.name)
+            .option("--resource", &logical_id)
+            .option("--device", device)
+            .option("--size", new.spec.size_gib)
+            .optional("--type", args.volume_type.as_ref())
+            .optional("--iops", args.iops)
+            .optional("--throughput", args.throughput)
+            .optional("--encrypted", args.encrypted)
+            .optional("--kms-key-id", request.kms_key_id.as_ref())
+            .optional("--snapshot-id", request.snapshot_id.as_ref())
+            .switch("--delete-on-termination", args.delete_on_termination)
     };
     if request.device.is_none()
         && let Some(repeated) = RepeatedDisk::find(aws, survey, &logical_id, new).await?
     {
-        let refusal = repeated.refusal(&logical_id, &new.device, |device| dialogue.with_flags(&command_for(device)));
+        let refusal = repeated.refusal(&logical_id, &new.device, |device| dialogue.with_flags(command_for(device)));
         dialogue.confirm_repeat(refusal, "Add a second one?")?;
     }
     let command = command_for(&new.device);

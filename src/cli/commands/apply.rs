@@ -9,16 +9,17 @@ use crate::cli::ui::{
     AllowArgs, App, Deployer, DeploymentView, Deployments, Dialogue, Mode, Reply, StackArgs, Status, VolumeExtras,
     questions, unknown_value, warn,
 };
+use crate::command::{Arguments, Command};
 use crate::inspect::{Deployed, Facts, Gaps, Input, Survey, Values, read_input, with_characters_from};
 use crate::judge::Writes;
 use crate::plan::{self, Consent, EditReach, Update, Workflow, other_differences};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
+use crate::secret::{Secret, concealed};
 use crate::session::checking::{Passed, deployed_stack};
 use crate::session::deploying::Request;
 use crate::session::{Parameters, UserFiles, assignments, find_samconfig, without_aliases};
 use crate::source::{AssemblyStack, chosen_stacks};
 use crate::template::{Template, is_secret};
-use crate::text::{switched_on, with_values};
 
 /// Deploy a template with changed volumes, added disks or other security groups, and keep the instance.
 #[derive(clap::Args)]
@@ -90,10 +91,11 @@ async fn apply_template(app: &App, args: &Args, path: &Path) -> Result<Reply> {
         let mut deployer = args.deployer(app, &aws, &survey, args.request(new, None));
         return Ok(with_views(deployer.update(&survey).await?, vec![deployer.view]));
     }
-    new.given = file.as_ref().map(|file| file.parsed.values()).unwrap_or_default();
+    new.give(file.as_ref().map(|file| file.parsed.values()).unwrap_or_default());
     // A file that is used for every deployment lists secrets too, and those keep their values in a run.
     new.given.retain(|name, _| !is_secret(&new.template.value()["Parameters"][name]));
-    new.given.extend(flagged);
+    new.give(flagged);
+
     let warnings = file.map(|file| keep_unknown_values(&file, &survey, &mut new)).transpose()?.unwrap_or_default();
     let stored = aws.template(&survey.stack.id).await?;
     let true_text = with_characters_from(&stored, new.template.text());
@@ -187,7 +189,7 @@ async fn apply_assembly_stack(
     let declared =
         flagged.clone().into_iter().filter(|(name, _)| new.template.value()["Parameters"].get(name).is_some());
     let given = stack.parameters.clone().into_iter().chain(declared).collect();
-    let mut request = args.request(Input { given, keeps_values: true, ..new }, None);
+    let mut request = args.request(Input { given: concealed(given), keeps_values: true, ..new }, None);
     request.stack.allow_managed_stack = true;
     request.stack.s3_bucket = request.stack.s3_bucket.or(stack.bucket(&identity.account, &aws.region));
     let survey = Survey::of(&aws, identity, deployed).await?.once_cleaned_up(&aws).await?;
@@ -222,20 +224,17 @@ impl Args {
         Deployer::new(app, aws, &survey.identity, &survey.stack.name, request, mode)
     }
 
-    fn command(&self, stack: &str) -> String {
-        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.to_string_lossy().into_owned());
-        let mut command = "cfn-inplace apply".to_owned()
-            + &with_values([
-                ("--stack", Some(stack.to_owned())),
-                ("--template", path(&self.template)),
-                ("--parameters-file", path(&self.parameters_file)),
-                ("--config-env", self.config_env.clone()),
-            ]);
-        command.extend(self.parameter.iter().map(|pair| format!(" --parameter {}", shell_word(pair))));
+    fn command(&self, stack: &str) -> Command {
         let VolumeExtras { snapshot, grow_filesystem, no_snapshot } = self.extras;
-        let switches =
-            [("--snapshot", snapshot), ("--grow-filesystem", grow_filesystem), ("--no-snapshot", no_snapshot)];
-        command + &switched_on(&switches)
+        Command::ours("apply")
+            .option("--stack", stack)
+            .optional("--template", self.template.as_ref().map(|path| path.display()))
+            .optional("--parameters-file", self.parameters_file.as_ref().map(|path| path.display()))
+            .optional("--config-env", self.config_env.as_ref())
+            .with(Arguments::default().repeated("--parameter", &self.parameter))
+            .switch("--snapshot", snapshot)
+            .switch("--grow-filesystem", grow_filesystem)
+            .switch("--no-snapshot", no_snapshot)
     }
 }
 
@@ -247,7 +246,7 @@ fn keep_unknown_values(file: &Parameters, survey: &Survey, new: &mut Input) -> R
         let unread = unknown_value(file, &name, "--parameter");
         let Some(now) = survey.stack.parameters.get(&name) else { return Err(unread) };
         warnings.push(format!("{name} keeps the value that the stack has, because {unread}."));
-        new.given.insert(name, now.clone());
+        new.given.insert(name, Secret::new(now));
     }
     Ok(warnings)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::aws::explain;
+use crate::aws::{StackListing, explain};
 use crate::check::{CheckReport, Rule, Unreadable, check};
 use crate::cli::ui::{App, Format, Progress, Reply};
 use crate::files::History;
@@ -213,12 +213,16 @@ async fn check_cdk(app: &App, args: &Args, directory: &Path) -> Result<CheckRepo
 async fn check_region(app: &App) -> Result<CheckReport> {
     const CALLS_PER_SECOND: u32 = 5;
     let aws = app.connect().await?.paced(CALLS_PER_SECOND);
-    let listing = async { tokio::try_join!(aws.identity(), aws.stacks()) };
-    let (identity, mut stacks) = Progress::while_busy(app, "Listing the stacks", listing).await?;
+    let listing = async { tokio::try_join!(aws.identity(), aws.stack_listing()) };
+    let (identity, StackListing { mut stacks, undescribed }) =
+        Progress::while_busy(app, "Listing the stacks", listing).await?;
     let ids: BTreeSet<_> = stacks.iter().map(|stack| stack.id.clone()).collect();
     stacks.retain(|stack| stack.parent_id.as_ref().is_none_or(|parent| !ids.contains(parent)));
     let bar = Progress::counter(app, "Checking stacks", stacks.len());
-    let report = check_all(&aws, &identity, stacks, || bar.inc(1)).await;
+    let mut report = check_all(&aws, &identity, stacks, || bar.inc(1)).await;
     bar.finish_and_clear();
+    for (stack, error) in undescribed {
+        report.unreadable.push(Unreadable { stack, error: explain(&error.into()) });
+    }
     Ok(report)
 }

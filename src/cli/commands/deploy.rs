@@ -12,6 +12,7 @@ use crate::inspect::{Input, Survey, Values, read_input};
 use crate::judge::Writes;
 use crate::plan::{Update, Workflow};
 use crate::problem::{Code, Problem};
+use crate::secret::concealed;
 use crate::session::deploying::{Request, find_deployed};
 use crate::session::{Parameters, StackOptions, overrides, without_aliases};
 
@@ -136,7 +137,7 @@ impl Args {
         let (capabilities, force_upload) = (self.capabilities.clone(), self.force_upload);
         Ok(Request {
             workflow: Workflow::Deploy,
-            new: Input { given: self.values(file, &new)?, ..new },
+            new: Input { given: concealed(self.values(file, &new)?), ..new },
             options: self.extras.options(),
             allowed: self.allowed.get(),
             update: Some(Update { capabilities, settings, bucket: stack.bucket(), force_upload, ..Update::default() }),

@@ -24,11 +24,13 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let regions = app.connect_to_regions(Some(CALLS_PER_SECOND)).await?;
     let identity = regions.home().identity().await?;
     let words = if args.stack.is_empty() { vec!["*".to_owned()] } else { args.stack };
-    let stacks = Progress::while_busy(app, "Listing the stacks", regions.stacks(&words)).await?;
+    let (stacks, undescribed) =
+        Progress::while_busy(app, "Listing the stacks", regions.described_stacks(&words)).await?;
     warn(regions.warning());
     let open: Vec<_> = app.store()?.open_runs().collect();
     let bar = Progress::counter(app, "Reading the stacks", stacks.len());
-    let listing = Listing::read(stacks, &identity, &open, || bar.inc(1)).await;
+    let mut listing = Listing::read(stacks, &identity, &open, || bar.inc(1)).await;
+    listing.unreadable.extend(undescribed);
     bar.finish_and_clear();
 
     let page = match listing.volumes.is_empty() {

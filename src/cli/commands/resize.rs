@@ -12,15 +12,15 @@ use crate::cli::ui::{
     App, Dialogue, Extras, FleetArgs, Progress, Reply, SourceArgs, StackArgs, TargetArgs, aligned, fleet, parse_device,
     parse_type, planned, prompt, questions, tell, volume_questions,
 };
+use crate::command::Command;
 use crate::ebs::{KNOWN_TYPES, Performance, Size, VolumeRequest, takes_throughput};
 use crate::inspect::{MARKER, Survey};
 use crate::plan::{self, DeviceChoice, Order, Plan, Selection, Snapshots};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::session::fleet::Request;
 use crate::session::{
     RepeatedGrowth, SavedPlan, Session, UserFiles, file_flags, save_plan, with_mount_points_resolved,
 };
-use crate::text::{switched_on, with_values};
 
 /// Change a volume's size, type or performance, and keep the instance.
 #[derive(Clone, Default, clap::Args)]
@@ -176,8 +176,8 @@ async fn run_saved(app: &App, path: &Path, args: &Args, files: UserFiles) -> Res
     dialogue.carry_out(proposal, command_for_saved(path)).await
 }
 
-fn command_for_saved(path: &Path) -> String {
-    format!("cfn-inplace resize --plan {}", shell_word(&path.to_string_lossy()))
+fn command_for_saved(path: &Path) -> Command {
+    Command::ours("resize").option("--plan", path.display())
 }
 
 pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFiles) -> Result<Reply> {
@@ -203,7 +203,7 @@ pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFil
     let asked = args.volume_request()?;
     let changes = plan::volume_changes(survey, &selection, &asked)?;
     if let Some(repeated) = RepeatedGrowth::find(aws, survey, &selection, &asked, &args.extras.options()).await? {
-        let refusal = repeated.refusal(|plan| dialogue.with_flags(&equivalent_command(plan, &args)));
+        let refusal = repeated.refusal(|plan| dialogue.with_flags(equivalent_command(plan, &args)));
         dialogue.confirm_repeat(refusal, "Grow it again?")?;
     }
     let proposal = loop {
@@ -234,9 +234,8 @@ pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFil
         let view = dialogue.view(&proposal)?;
         save_plan(path, &proposal)?;
         let files = &dialogue.session.files;
-        let flags =
-            file_flags(files.template_file(), files.parameters.as_ref()) + &switched_on(&[("--write", files.write)]);
-        let command = app.complete(&(command_for_saved(path) + &flags));
+        let flags = file_flags(files.template_file(), files.parameters.as_ref()).switch("--write", files.write);
+        let command = app.complete(command_for_saved(path).with(flags));
         return Ok(planned(view, app).closing(format!("Nothing was changed. To run this plan: {command}")));
     }
     let command = equivalent_command(&proposal.plan, &args);
@@ -269,35 +268,31 @@ pub fn ask_for_target(survey: &Survey, guest: &Guest, args: &mut Args) -> Result
 }
 
 /// With absolute sizes, so that running it again grows nothing again.
-fn equivalent_command(plan: &Plan, args: &Args) -> String {
-    let stack = Some(plan.stack.name.clone()).filter(|_| plan.stack.exists());
-    let mut command = format!("cfn-inplace resize{}", with_values([("--stack", stack)]));
+fn equivalent_command(plan: &Plan, args: &Args) -> Command {
+    let mut command = Command::ours("resize").optional("--stack", plan.stack.exists().then_some(&plan.stack.name));
     let volumes: Vec<_> = plan.changes.iter().filter_map(|change| Some((change, change.volume()?))).collect();
     if let [(change, volume)] = volumes[..] {
-        let (resource, device) = (shell_word(&change.logical_id), shell_word(&volume.device));
-        command += &format!(" --resource {resource} --device {device} --size {}", volume.to.size_gib);
+        command = command
+            .option("--resource", &change.logical_id)
+            .option("--device", &volume.device)
+            .option("--size", volume.to.size_gib);
     } else {
         for (_, volume) in volumes {
-            command += &format!(" --device {}={}", volume.volume_id, volume.to.size_gib);
+            command = command.option("--device", format!("{}={}", volume.volume_id, volume.to.size_gib));
         }
     }
     let options = &plan.options;
-    let valued = [
-        ("--type", args.target.volume_type.clone()),
-        ("--iops", args.target.iops.map(|iops| iops.to_string())),
-        ("--throughput", args.target.throughput.map(|throughput| throughput.to_string())),
-        ("--performance", (args.performance == Some(Performance::Baseline)).then(|| "baseline".to_owned())),
-        ("--logical-volume", options.logical_volume.clone()),
-    ];
     command
-        + &with_values(valued)
-        + &switched_on(&[
-            ("--grow-filesystem", options.grow_filesystem),
-            ("--snapshot", options.snapshots.are_taken() && !options.grow_filesystem),
-            ("--no-snapshot", options.grow_filesystem && !options.snapshots.are_taken()),
-            ("--wait-for-snapshot", options.snapshots == Snapshots::TakeAndAwait),
-            ("--wait-until-optimized", options.wait_until_optimized),
-            ("--volume-first", options.order == Order::VolumeFirst),
-            ("--volume-only", options.order == Order::VolumeOnly),
-        ])
+        .optional("--type", args.target.volume_type.as_ref())
+        .optional("--iops", args.target.iops)
+        .optional("--throughput", args.target.throughput)
+        .optional("--performance", (args.performance == Some(Performance::Baseline)).then_some("baseline"))
+        .optional("--logical-volume", options.logical_volume.as_ref())
+        .switch("--grow-filesystem", options.grow_filesystem)
+        .switch("--snapshot", options.snapshots.are_taken() && !options.grow_filesystem)
+        .switch("--no-snapshot", options.grow_filesystem && !options.snapshots.are_taken())
+        .switch("--wait-for-snapshot", options.snapshots == Snapshots::TakeAndAwait)
+        .switch("--wait-until-optimized", options.wait_until_optimized)
+        .switch("--volume-first", options.order == Order::VolumeFirst)
+        .switch("--volume-only", options.order == Order::VolumeOnly)
 }

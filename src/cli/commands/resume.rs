@@ -7,10 +7,11 @@ use crate::cli::ui::{
     App, Open, Page, PlanView, Progress, Reply, Status, describe_place, fleet, names_of, open_on_this_machine,
     questions, report, warn,
 };
+use crate::command::Command;
 use crate::inspect::{Gaps, MARKER, find_stack};
 use crate::plan::{Marker, open_run};
-use crate::problem::shell_word;
 use crate::run::{Resumption, Run, recover_run};
+use crate::secret::concealed;
 use crate::session::fleet::{Fleet, is_fleet_id};
 use crate::session::{Basis, Edits, overrides};
 
@@ -71,7 +72,7 @@ pub async fn run(app: &App, args: Args, abort: bool) -> Result<Reply> {
         return Ok(Reply::nothing_to_do(&format!("Run {} has already ended.", state.id)));
     }
     let aws = app.connect_or(&state.plan.stack.region).await?;
-    let secrets = overrides(&args.parameter_overrides)?;
+    let secrets = concealed(overrides(&args.parameter_overrides)?);
     report::supervise(app, &aws, Some(how), None, |context| {
         let mut run = Run::open(context, &app.store()?, &state.id)?;
         run.secrets = secrets;
@@ -130,7 +131,7 @@ pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Re
     let found = Progress::while_busy(app, "Reading the marker", recover_run(aws, &stack_id, &gaps)).await?;
     warn(gaps.into_warnings());
     let Some((state, original)) = found else {
-        let check = app.complete(&format!("cfn-inplace check --stack {}", shell_word(stack)));
+        let check = app.complete(Command::ours("check").option("--stack", stack));
         return Ok(Reply::nothing_to_do(&format!(
             "Stack \"{stack}\" has no open run. A run that was cut short may still have changed a volume, so repeat a \
              command only with absolute sizes. `{check}` compares the volumes with the template."

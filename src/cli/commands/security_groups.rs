@@ -5,12 +5,12 @@ use anyhow::Result;
 use crate::aws::Aws;
 use crate::cli::ui::locating::{Clues, Located, locate};
 use crate::cli::ui::{App, Dialogue, Page, Reply, SourceArgs, StackArgs, prompt, questions};
+use crate::command::Command;
 use crate::inspect::{Facts, Survey};
 use crate::plan::{self, Consent, GroupRequest, group_id, interface_at};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::schema::SECURITY_GROUP;
 use crate::session::UserFiles;
-use crate::text::with_values;
 
 /// Add or remove security groups in an instance's NetworkInterfaces, and keep the instance.
 #[derive(Default, clap::Args)]
@@ -61,13 +61,12 @@ pub async fn security_groups(app: &App, aws: &Aws, survey: &Survey, args: Args, 
             .await;
     }
     let listed = |names: &[String]| (!names.is_empty()).then(|| names.join(","));
-    let command = format!("cfn-inplace security-groups --stack {}", shell_word(&survey.stack.name))
-        + &with_values([
-            ("--resource", Some(logical_id.clone())),
-            ("--interface", (request.device_index != 0).then(|| request.device_index.to_string())),
-            ("--add", listed(&request.add)),
-            ("--remove", listed(&request.remove)),
-        ]);
+    let command = Command::ours("security-groups")
+        .option("--stack", &survey.stack.name)
+        .option("--resource", &logical_id)
+        .optional("--interface", (request.device_index != 0).then_some(request.device_index))
+        .optional("--add", listed(&request.add))
+        .optional("--remove", listed(&request.remove));
     dialogue.carry_out(proposal, command).await
 }
 

@@ -64,7 +64,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
 
     let mut abandoned = Problem::new(Code::Interrupted, "stopped before cleaning up");
     abandoned = abandoned.hint("Terminate any instance that the first command lists, after turning its termination protection off. Then run the others:");
-    abandoned = removal_commands(&lab).iter().fold(abandoned, |problem, line| problem.command(app.complete(line)));
+    abandoned = removal_commands(&lab).into_iter().fold(abandoned, |problem, line| problem.command(app.complete(line)));
     reply::set_farewell(app, Status::Failed, move |cause| Problem { code: cause.code, ..abandoned.clone() });
 
     let mut problems = Vec::new();
@@ -72,7 +72,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         problems.push(explain(&error));
     }
     report.leftovers = clean_up(&lab).await;
-    report.leftovers.iter_mut().for_each(|leftover| leftover.command = app.complete(&leftover.command));
+    report.leftovers.iter_mut().for_each(|leftover| leftover.command = app.complete(leftover.command.clone()));
     problems.extend(report.leftovers.iter().map(Leftover::problem));
     let file = args.report.unwrap_or_else(|| format!("{}.md", lab.name).into());
     match report.save(&file, &problems) {

@@ -8,9 +8,10 @@ use crate::aws::Aws;
 use crate::cli::ui::{
     App, FleetView, Page, Reply, RunView, Status, describe_place, names_of, write_catch_up_command, write_changes,
 };
+use crate::command::Command;
 use crate::inspect::{MARKER, Survey, unless_refused};
 use crate::plan::{Change, Marker, Policy, Step};
-use crate::problem::{Problem, shell_word};
+use crate::problem::Problem;
 use crate::run::{Store, read_policy, steps_done};
 use crate::schema::INSTANCE;
 use crate::session::fleet::{Fleet, FleetPlan, is_fleet_id};
@@ -64,7 +65,7 @@ struct Elsewhere {
     /// Whether the instance is, or may be, out of its stack.
     outside_stack: bool,
     stack_status: String,
-    next_command: String,
+    next_command: Command,
 }
 
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
@@ -114,7 +115,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
             page = page.blank().verbatim(&edits);
         }
         if fleet.open && !is_running {
-            page = page.command(&app.complete(&format!("cfn-inplace resume {}", fleet.id)));
+            page = page.command(&app.complete(Command::ours("resume").word(&fleet.id)));
         }
     }
     let shown = open.iter().chain(ended.iter().take(LISTED_ENDED_RUNS));
@@ -123,7 +124,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     for view in &runs {
         page = view.write(page);
         if view.open && !view.running {
-            page = page.command(&app.complete(&format!("cfn-inplace resume {}", view.id)));
+            page = page.command(&app.complete(Command::ours("resume").word(&view.id)));
         }
     }
     let mut edits = None;
@@ -133,7 +134,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
             page = edits.write_cdk_code(edits.write(page.heading("The edits that your source needs")));
             page = write_catch_up_command(
                 page,
-                catch_up_command(&state.plan, &state.sources, edits).map(|command| app.complete(&command)).as_ref(),
+                catch_up_command(&state.plan, &state.sources, edits).map(|command| app.complete(command)).as_ref(),
             );
         }
     }
@@ -200,7 +201,7 @@ async fn look_in_stack(app: &App, aws: &Aws, survey: &Survey) -> Result<InStack>
     }
     Ok(InStack::Open(Elsewhere {
         changes: plan.map(|plan| plan.changes).unwrap_or_default(),
-        next_command: app.complete(&format!("cfn-inplace recover --stack {}", shell_word(&survey.stack.name))),
+        next_command: app.complete(Command::ours("recover").option("--stack", &survey.stack.name)),
         id: marker.run,
         started_by: marker.started_by,
         stack_status: survey.stack.status.clone(),

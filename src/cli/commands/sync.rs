@@ -5,8 +5,8 @@ use anyhow::Result;
 use crate::cli::ui::fleet::FleetCommand;
 use crate::cli::ui::locating::{Clues, Located, locate};
 use crate::cli::ui::{App, Dialogue, FleetArgs, Reply, SourceArgs, StackArgs, fleet};
+use crate::command::Command;
 use crate::plan::{self, Plan};
-use crate::problem::shell_word;
 use crate::session::fleet::Request;
 
 /// Bring your source up to the stack, and the stack up to what was changed by hand. No volume is modified.
@@ -30,9 +30,11 @@ pub struct Args {
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let files = args.files.read()?;
     let for_one_stack = &|plan: &Plan| {
-        let named = plan.servers.iter().filter(|_| !args.resource.is_empty());
-        let resources: String = named.map(|server| format!(" --resource {}", shell_word(&server.logical_id))).collect();
-        format!("cfn-inplace sync --stack {}{resources}", shell_word(&plan.stack.name))
+        let sync = Command::ours("sync").option("--stack", &plan.stack.name);
+        if args.resource.is_empty() {
+            return sync;
+        }
+        plan.servers.iter().fold(sync, |sync, server| sync.option("--resource", &server.logical_id))
     };
     if let Some(stacks) = &args.fleet.words(&args.stack, &app.global.regions) {
         let request = Request::Sync { resources: args.resource.clone() };

@@ -11,6 +11,7 @@ use crate::cli::ui::volume_questions::Guest;
 use crate::cli::ui::{
     App, Dialogue, Open, Page, Reply, StackArgs, aligned, fleet, open_on_this_machine, prompt, questions, tell,
 };
+use crate::command::Command;
 use crate::inspect::{MARKER, Survey};
 use crate::plan::DeviceChoice;
 use crate::problem::{Code, Problem};
@@ -21,7 +22,7 @@ pub async fn run(app: &App) -> Result<Reply> {
     if !app.can_ask() {
         return Err(Problem::new(Code::MissingAnswer, "the wizard needs a terminal, and no `--yes`")
             .hint("In a script, name a command. `cfn-inplace --help` lists them:")
-            .command("cfn-inplace resize --stack STACK --size SIZE --yes")
+            .command(Command::ours("resize --stack STACK --size SIZE --yes"))
             .into());
     }
     guide(app, &app.connect_to_regions(None).await?).await

@@ -14,10 +14,10 @@ use super::prompt;
 use super::signals::Signals;
 use crate::aws::{Aws, Connection, region_of_stack};
 use crate::clock::Clock;
-use crate::problem::{Code, Problem, shell_word};
+use crate::command::{Command, Program};
+use crate::problem::{Code, Problem};
 use crate::run::Store;
 use crate::session::Regions;
-use crate::text::with_values;
 
 #[derive(Clone, clap::Args)]
 pub struct Global {
@@ -169,28 +169,22 @@ impl App {
     }
 
     /// `command` with the flags that make it reach the same account, and for this tool the same runs.
-    pub fn complete(&self, command: &str) -> String {
+    pub fn complete(&self, command: Command) -> Command {
         let global = &self.global;
-        if command.starts_with("sh ") {
-            let settings = [("AWS_PROFILE", &global.profile), ("AWS_ENDPOINT_URL", &global.endpoint_url)];
-            let set = settings
-                .into_iter()
-                .filter_map(|(name, value)| Some(format!("{name}={} ", shell_word(value.as_ref()?))));
-            return set.collect::<String>() + command;
+        if command.program == Program::Shell {
+            return command
+                .with_variable("AWS_PROFILE", global.profile.as_deref())
+                .with_variable("AWS_ENDPOINT_URL", global.endpoint_url.as_deref());
         }
-        let ours = command.starts_with("cfn-inplace ");
+        let command = command
+            .or_option("--profile", global.profile.as_ref())
+            .or_option("--region", self.found_region.get().or(global.region.as_ref()))
+            .or_option("--endpoint-url", global.endpoint_url.as_ref());
         let from_variable = std::env::var_os("CFN_INPLACE_STATE_DIR").map(PathBuf::from);
-        let state_dir =
-            global.state_dir.as_ref().filter(|dir| ours && !self.is_demo && from_variable.as_ref() != Some(dir));
-        let state_dir = state_dir.map(|dir| dir.to_string_lossy().into_owned());
-        let flags = [
-            ("--profile", &global.profile),
-            ("--region", &self.found_region.get().cloned().or(global.region.clone())),
-            ("--endpoint-url", &global.endpoint_url),
-            ("--state-dir", &state_dir),
-        ];
-        let lacks = |flag: &str| (ours || command.starts_with("aws ")) && !command.contains(flag);
-        command.to_owned() + &with_values(flags.map(|(flag, value)| (flag, value.clone().filter(|_| lacks(flag)))))
+        if command.program != Program::Ours || self.is_demo || global.state_dir == from_variable {
+            return command;
+        }
+        command.or_option("--state-dir", global.state_dir.as_ref().map(|dir| dir.display()))
     }
 }
 

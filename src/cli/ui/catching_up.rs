@@ -11,6 +11,7 @@ use super::edits_view::{describe_written, names_of_files, write_catch_up_command
 use super::page::Page;
 use super::prompt;
 use super::reply::{DRY_RUN, Reply, Status};
+use crate::command::Command;
 use crate::plan::Proposal;
 use crate::session::{Edits, Session, catch_up_command};
 
@@ -20,7 +21,7 @@ pub struct CaughtUp {
     edits: Edits,
     files_written: Vec<PathBuf>,
     /// What makes the edits that were not written. A file that is not known is a word in capitals.
-    write_command: Option<String>,
+    write_command: Option<Command>,
     warnings: Vec<String>,
 }
 
@@ -54,7 +55,7 @@ pub fn catch_up(app: &App, session: &Session, proposal: &Proposal, is_dry_run: b
     page = write_unwritten_values(page, &edits, &sources);
     let mut write_command = None;
     if !writes || edits.lacks_a_file(&sources) {
-        write_command = catch_up_command(&proposal.plan, &sources, &edits).map(|command| app.complete(&command));
+        write_command = catch_up_command(&proposal.plan, &sources, &edits).map(|command| app.complete(command));
     }
     page = write_catch_up_command(page, write_command.as_ref());
     let status = if writes { Status::Done } else { Status::Planned };

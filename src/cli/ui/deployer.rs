@@ -11,10 +11,11 @@ use super::reply::{DRY_RUN, Reply, Status};
 use super::report;
 use crate::aws::{Aws, Identity, explain};
 use crate::check::Change;
+use crate::command::Command;
 use crate::inspect::Survey;
 use crate::judge::Writes;
 use crate::plan::Workflow;
-use crate::problem::{Problem, shell_word};
+use crate::problem::Problem;
 use crate::run::{Run, Sources};
 use crate::session::Edits;
 use crate::session::deploying::{
@@ -164,7 +165,7 @@ impl<'a> Deployer<'a> {
 
     fn left(&mut self, page: Page, id: String) -> Reply {
         let command =
-            self.app.complete(&format!("aws cloudformation describe-change-set --change-set-name {}", shell_word(&id)));
+            self.app.complete(Command::aws("cloudformation describe-change-set").option("--change-set-name", &id));
         self.view.change_set = Some(id);
         Reply::text(Status::Planned, page.paragraph("The change set is ready. To review it:").command(&command))
     }

@@ -13,6 +13,7 @@ use super::progress::Progress;
 use super::reply::{DRY_RUN, Reply, Status};
 use super::{prompt, report};
 use crate::aws::{Aws, explain};
+use crate::command::{Arguments, Command};
 use crate::inspect::{Facts, Survey};
 use crate::plan::{Consent, Proposal, Stage, regenerating_owner};
 use crate::problem::{Code, Problem};
@@ -147,12 +148,12 @@ impl<'a> Dialogue<'a> {
     }
 
     /// `command` with the flags of this session, so that it needs no answer.
-    pub fn with_flags(&self, command: &str) -> String {
-        self.app.complete(&format!("{command}{} --yes", self.flags()))
+    pub fn with_flags(&self, command: Command) -> Command {
+        self.app.complete(command.with(self.flags()).word("--yes"))
     }
 
     /// A saved plan has its parameters already.
-    fn flags(&self) -> String {
+    fn flags(&self) -> Arguments {
         let Session { stack, files, approved, .. } = &self.session;
         as_flags(stack, &UserFiles { parameterize: files.parameterize && approved.is_none(), ..files.clone() })
     }
@@ -162,7 +163,7 @@ impl<'a> Dialogue<'a> {
     }
 
     /// Shows the plan, asks once and runs it. `command` is the command line so far that would do the same.
-    pub async fn carry_out(&mut self, mut proposal: Proposal, command: String) -> Result<Reply> {
+    pub async fn carry_out(&mut self, mut proposal: Proposal, command: Command) -> Result<Reply> {
         let plan = self.view(&proposal)?;
         if self.is_dry_run {
             return Ok(planned(plan, self.app).closing(DRY_RUN));
@@ -171,7 +172,7 @@ impl<'a> Dialogue<'a> {
         plan.write(Page::for_stderr(), self.app).blank().fitted(QUESTION_ROWS).show();
         self.app.confirm(&plan.question())?;
 
-        let reply = self.run(proposal.clone(), &command).await?;
+        let reply = self.run(proposal.clone(), command.clone()).await?;
         // Whether the lock can be set shows only when the run tries it, which is before anything else changes.
         let was_locked =
             proposal.plan.released().any(|server| proposal.plan.locked_before.contains(&server.logical_id));
@@ -179,7 +180,7 @@ impl<'a> Dialogue<'a> {
             Some(problem) if self.app.can_ask() && !was_locked && agrees_to_no_lock(problem)? => {
                 proposal.plan.options.no_lock = true;
                 self.session.stack.no_lock = true;
-                self.run(proposal, &command).await
+                self.run(proposal, command).await
             }
             _ if proposal.original.is_none() && reply.status == Status::Done => Ok(match self.catch_up().await {
                 Ok(Some(caught_up)) => caught_up.after(reply),
@@ -190,11 +191,10 @@ impl<'a> Dialogue<'a> {
         }
     }
 
-    async fn run(&self, proposal: Proposal, command: &str) -> Result<Reply> {
+    async fn run(&self, proposal: Proposal, command: Command) -> Result<Reply> {
         let uses_stack = proposal.plan.stages().contains(&Stage::Restore);
         let sources = self.session.files.to_store(&proposal);
-        let command =
-            if uses_stack { self.with_flags(command) } else { self.app.complete(&format!("{command} --yes")) };
+        let command = if uses_stack { self.with_flags(command) } else { self.app.complete(command.word("--yes")) };
         let (store, started_by) = (self.app.store()?, &self.session.survey.identity.arn);
         report::supervise(self.app, self.session.aws, None, Some(command), |context| {
             Run::start(context, &store, proposal, started_by, sources)

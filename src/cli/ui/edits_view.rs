@@ -6,11 +6,10 @@ use console::Style;
 
 use super::app::App;
 use super::page::Page;
+use crate::command::Command;
 use crate::plan::{Impact, OtherStack, Sharing};
-use crate::problem::shell_word;
 use crate::run::Sources;
 use crate::session::{Edits, from_here};
-use crate::text::with_values;
 
 impl Edits {
     pub fn write(&self, page: Page) -> Page {
@@ -53,15 +52,17 @@ None => page.indented("No other stack of this region uses the template. Before y
             }
             page = stack.write_effects(page);
             if stack.impact == Impact::Replaced {
-                let region = with_values([("--region", stack.region.clone())]);
-                let apply = format!("cfn-inplace apply --stack {} --template FILE{region}", shell_word(&stack.name));
+                let apply = Command::ours("apply")
+                    .option("--stack", &stack.name)
+                    .option("--template", "FILE")
+                    .optional("--region", stack.region.as_ref());
                 page = page
                     .indented(&format!(
                         "Do not deploy the edited template to {}. Give that stack a copy without the edit, or make \
                          the same change there and keep its instance:",
                         stack.label()
                     ))
-                    .command(&format!("  {}", app.complete(&apply)));
+                    .command(&format!("  {}", app.complete(apply)));
             }
         }
         let here = if *region_was_searched { "" } else { "This region was not searched in full. " };
@@ -79,12 +80,12 @@ impl OtherStack {
 }
 
 /// The last thing in a report whose edits are not in the user's files.
-pub fn write_catch_up_command<'a>(page: Page, commands: impl IntoIterator<Item = &'a String>) -> Page {
+pub fn write_catch_up_command<'a>(page: Page, commands: impl IntoIterator<Item = &'a Command>) -> Page {
     let mut commands = commands.into_iter().peekable();
     if commands.peek().is_none() {
         return page;
     }
-    page.heading("To make the edits in your files, now or later, on any machine").each(commands, Page::command)
+    commands.fold(page.heading("To make the edits in your files, now or later, on any machine"), Page::command)
 }
 
 pub fn write_unwritten_values(page: Page, edits: &Edits, sources: &Sources) -> Page {
@@ -106,7 +107,7 @@ pub fn describe_written(files: &[PathBuf]) -> String {
 
 /// What the lock does to a deployment of the old source, and how to lift it. `stack` can be a placeholder.
 pub fn write_lock(page: Page, locked: &str, stack: &str, app: &App) -> Page {
-    let unlock = app.complete(&format!("cfn-inplace unlock --stack {}", shell_word(stack)));
+    let unlock = app.complete(Command::ours("unlock").option("--stack", stack));
     page.heading(&format!("Locked against replacement: {locked}"))
         .indented(
             "A deployment of the old values should now roll back. That is unproven on AWS, so your source still \

@@ -19,7 +19,7 @@ pub enum Format {
 impl CheckReport {
     pub fn reply(mut self, app: &App, strict: bool, format: Format) -> Reply {
         for command in self.findings.iter_mut().flat_map(|finding| &mut finding.commands) {
-            *command = app.complete(command);
+            *command = app.complete(command.clone());
         }
         let has_doubts = !self.findings.is_empty() || self.judged(Judgement::NotJudged).next().is_some();
         let fails = self.findings.iter().any(Finding::is_error) || strict && has_doubts;

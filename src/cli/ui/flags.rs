@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
+use crate::command::Arguments;
 use crate::ebs::{KNOWN_TYPES, Size, VolumeRequest};
 use crate::judge::Allowed;
 use crate::plan::{DeviceChoice, Options, Order, Snapshots};
 use crate::problem::{Code, Problem};
 use crate::session::fleet::Pacing;
 use crate::session::{Parameters, StackOptions, UserFiles, file_flags, is_pattern, read_template};
-use crate::text::{switched_on, with_values};
 
 /// The user's own files.
 #[derive(Clone, Default, clap::Args)]
@@ -253,14 +253,13 @@ impl FleetArgs {
 }
 
 /// The flags that give a session these options and files.
-pub fn as_flags(stack: &StackOptions, files: &UserFiles) -> String {
-    let valued = [("--s3-bucket", stack.s3_bucket.clone()), ("--s3-prefix", stack.s3_prefix.clone())];
-    let switches = [
-        ("--write", files.write),
-        ("--parameterize", files.parameterize),
-        ("--allow-managed-stack", stack.allow_managed_stack),
-        ("--override-stack-policy", stack.override_stack_policy),
-        ("--no-lock", stack.no_lock),
-    ];
-    file_flags(files.template_file(), files.parameters.as_ref()) + &with_values(valued) + &switched_on(&switches)
+pub fn as_flags(stack: &StackOptions, files: &UserFiles) -> Arguments {
+    file_flags(files.template_file(), files.parameters.as_ref())
+        .optional("--s3-bucket", stack.s3_bucket.as_ref())
+        .optional("--s3-prefix", stack.s3_prefix.as_ref())
+        .switch("--write", files.write)
+        .switch("--parameterize", files.parameterize)
+        .switch("--allow-managed-stack", stack.allow_managed_stack)
+        .switch("--override-stack-policy", stack.override_stack_policy)
+        .switch("--no-lock", stack.no_lock)
 }

@@ -14,14 +14,15 @@ use super::progress::Progress;
 use super::prompt;
 use super::reply::{DRY_RUN, Reply, Status, announce_open};
 use crate::aws::{Aws, Stack, explain};
+use crate::command::Command;
 use crate::plan::{Order, Plan};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::run::Resumption;
 use crate::session::UserFiles;
 use crate::session::fleet::{
     Fleet, FleetPlan, FleetPlanner, Member, MemberStage, MergedEdits, OpenFleet, Pacing, Prospects, Request, Standing,
 };
-use crate::text::{counted, with_values};
+use crate::text::counted;
 
 const FINISH_IT: &str = "The fleet is open, and instances may be out of their stacks. Finish it:";
 
@@ -39,7 +40,7 @@ pub struct FleetCommand<'a> {
     pub files: UserFiles,
     pub flags: &'a StackArgs,
     /// What does the same for one stack, without the shared flags.
-    pub for_one_stack: &'a dyn Fn(&Plan) -> String,
+    pub for_one_stack: &'a dyn Fn(&Plan) -> Command,
 }
 
 pub async fn run(app: &App, command: FleetCommand<'_>) -> Result<Reply> {
@@ -146,13 +147,12 @@ async fn plan(
     app: &App,
     planner: &mut FleetPlanner<'_>,
     stacks: &[(Aws, Stack)],
-    for_one_stack: &dyn Fn(&Plan) -> String,
+    for_one_stack: &dyn Fn(&Plan) -> Command,
 ) -> Result<Prospects> {
     loop {
         let flags = as_flags(&planner.stack, &UserFiles { write: false, ..planner.files.clone() });
         let command = |plan: &Plan| {
-            let region = with_values([("--region", Some(plan.stack.region.clone()))]);
-            app.complete(&format!("{}{flags}{region} --yes", for_one_stack(plan)))
+            app.complete(for_one_stack(plan).with(flags.clone()).option("--region", &plan.stack.region).word("--yes"))
         };
         let bar = Progress::counter(app, "Checking the stacks", stacks.len());
         let prospects = planner.plan(stacks, command, || bar.inc(1)).await;
@@ -273,13 +273,13 @@ fn errors_after_run(stack: &StackView, is_fleet_open: bool) -> Vec<Problem> {
     let mut errors: Vec<_> = named_errors(stack).map(for_a_fleet).collect();
     if stack.standing == Standing::Failed && errors.is_empty() {
         let message = format!("{}: its run was closed before it had finished", stack.name);
-        let check = format!("cfn-inplace check --stack {}", shell_word(&stack.stack));
+        let check = Command::ours("check").option("--stack", &stack.stack);
         let problem =
             Problem::new(Code::ForeignDeployment, message).hint("This compares the stack with its instances:");
         errors.push(problem.command(check).in_region(&stack.region));
     }
     if let Some((command, last)) = stack.equivalent_command.as_ref().filter(|_| !is_fleet_open).zip(errors.last_mut()) {
-        *last = last.clone().hint("To try this stack again, without growing anything twice:").command(command);
+        *last = last.clone().hint("To try this stack again, without growing anything twice:").shell_line(command);
     }
     errors
 }
@@ -295,7 +295,7 @@ fn still_open(view: &FleetView) -> Problem {
     Problem::new(Code::RunOpen, message)
         .detail("Do not deploy its stacks until it ends. The edits for your templates are printed then.")
         .hint("To go on, first with what has failed (`--keep-going` goes past that):")
-        .command(format!("cfn-inplace resume {id}"))
+        .command(Command::ours("resume").word(id))
         .hint("Or to end the fleet here, and leave the stacks that are done as they are:")
-        .command(format!("cfn-inplace abort {id}"))
+        .command(Command::ours("abort").word(id))
 }

@@ -15,6 +15,7 @@ use super::page::Headline::{Caution, Done};
 use super::page::{Page, aligned};
 use super::plan_view::EDITS_AFTER_THE_RUN;
 use super::report::{STILL_REPLACEABLE, describe_snapshot};
+use crate::command::Command;
 use crate::ebs::Spec;
 use crate::plan::{Action, Change, Impact, Options, Order, Workflow};
 use crate::run::with_kind;
@@ -30,7 +31,7 @@ pub struct FleetReport {
     pub edits: MergedEdits,
     pub files_written: Vec<PathBuf>,
     /// What makes the edits that were not written. What is not known is a word in capitals.
-    pub write_commands: Vec<String>,
+    pub write_commands: Vec<Command>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -60,7 +61,7 @@ impl FleetReport {
 
     pub fn add_write_commands(&mut self, plan: &FleetPlan, is_written: bool, app: &App) {
         let commands = self.edits.catch_up_commands(plan.source_path.as_deref(), is_written);
-        self.write_commands = commands.iter().map(|command| app.complete(command)).collect();
+        self.write_commands = commands.into_iter().map(|command| app.complete(command)).collect();
     }
 
     /// The totals come last, to be on the screen with the question.
@@ -144,7 +145,7 @@ impl FleetReport {
         };
         page = self.write_merging(page);
         if !fleet.open && !self.edits.0.is_empty() {
-            let status = app.complete(&format!("cfn-inplace status {}", fleet.id));
+            let status = app.complete(Command::ours("status").word(&fleet.id));
             page = page.blank().paragraph(&format!("`{status}` shows the edits again."));
         }
 

@@ -18,7 +18,7 @@ pub fn comment(report: &CheckReport) -> String {
         lines.push(format!("- **Remedy:** {}", plain(&finding.remedy)));
         for (index, command) in finding.commands.iter().enumerate() {
             // An indented block has no end that the text in it could imitate.
-            lines.push(format!("\n{}\n\n    {}", if index == 0 { "Instead:" } else { "Or:" }, printable(command)));
+            lines.push(format!("\n{}\n\n    {}", if index == 0 { "Instead:" } else { "Or:" }, command));
         }
         blocks.push(lines.join("\n"));
     }

@@ -28,6 +28,7 @@ mod run_view;
 mod sarif;
 mod search;
 mod signals;
+mod stdout;
 pub mod volume_questions;
 
 pub use app::{App, Global};

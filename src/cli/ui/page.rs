@@ -1,9 +1,11 @@
 //! Text for people. All of it passes through here, so no control character reaches a terminal.
 
+use std::fmt::Display;
 use std::io::Write;
 
 use console::{Alignment, Style, Term};
 
+use super::stdout;
 use crate::problem::{Hint, Problem};
 use crate::text::printable;
 
@@ -156,7 +158,7 @@ impl Page {
         items.iter().fold(self.heading(heading), |page, item| page.labelled("  - ", &Style::new(), item))
     }
 
-    pub fn command(self, command: &str) -> Self {
+    pub fn command(self, command: impl Display) -> Self {
         self.line(&Style::new().cyan(), &format!("  {command}"))
     }
 
@@ -190,6 +192,7 @@ impl Page {
         for (index, hint) in problem.hints.iter().enumerate() {
             page = match hint {
                 Hint::Command(command) => page.command(&format!("      {command}")),
+                Hint::ShellLine(line) => page.command(format!("      {line}")),
                 Hint::Advice(advice) => {
                     page.labelled(if index == 0 { "Hint: " } else { "      " }, &Style::new().bold(), advice)
                 }
@@ -202,10 +205,13 @@ impl Page {
         console::strip_ansi_codes(&self.text).into_owned()
     }
 
-    /// A closed pipe is no reason to stop a run, so a failure to write is ignored.
     pub fn show(self) {
-        let bytes = self.text.as_bytes();
-        if self.is_stderr { std::io::stderr().write_all(bytes) } else { std::io::stdout().write_all(bytes) }.ok();
+        if self.is_stderr {
+            // There is nowhere to report a failure of this.
+            std::io::stderr().write_all(self.text.as_bytes()).ok();
+        } else {
+            stdout::write(&self.text);
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use dialoguer::{Confirm, Input, MultiSelect};
 
 use super::search::Choice;
 use crate::problem::{Code, Problem};
+use crate::secret::Secret;
 use crate::text::printable;
 
 /// The position of the chosen item in a list that can be searched.
@@ -81,11 +82,12 @@ pub fn yes_or_no(question: &str, default: bool) -> Result<bool> {
 }
 
 /// An answer that is not shown as it is typed.
-pub fn secret(question: &str) -> Result<String> {
+pub fn secret(question: &str) -> Result<Secret> {
     let terminal = console::Term::stderr();
     terminal
         .write_str(&format!("{}: ", printable(question)))
         .and_then(|()| terminal.read_secure_line())
+        .map(Secret::new)
         .map_err(|_| declined().into())
 }
 

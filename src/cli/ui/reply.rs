@@ -9,11 +9,12 @@ use serde_json::{Map, Value};
 use super::app::App;
 use super::page::Page;
 use super::signals::INTERRUPTED;
+use super::stdout;
 use crate::aws::explain;
+use crate::command::{Command, is_hidden};
 use crate::problem::{Code, Hint, Problem};
 use crate::session::Edits;
 use crate::template::Template;
-use crate::text::is_hidden;
 
 pub const DRY_RUN: &str = "That was a dry run. Nothing was changed.";
 
@@ -156,7 +157,7 @@ impl Reply {
     pub fn print(mut self, app: &App) -> u8 {
         for hint in self.problems.iter_mut().flat_map(|problem| &mut problem.hints) {
             if let Hint::Command(command) = hint {
-                *command = app.complete(command);
+                *command = app.complete(command.clone());
             }
         }
         self.emit(app.global.json)
@@ -176,8 +177,15 @@ impl Reply {
         let errors = self.problems.iter().filter(|problem| problem.code != Code::Declined);
         let page = errors.fold(Page::for_stderr(), |page, problem| page.problem(problem));
         page.each(self.closing, Page::paragraph).show();
-        exit_code
+        unless_output_was_lost(exit_code)
     }
+}
+
+/// Any other exit code already says that all is not well, and says more.
+fn unless_output_was_lost(exit_code: u8) -> u8 {
+    let Some(problem) = stdout::failure() else { return exit_code };
+    Page::for_stderr().problem(&problem).show();
+    exit_code.max(Status::Failed.exit_code())
 }
 
 /// A script gets its JSON object even if a signal ends planning. A person needs no message.
@@ -196,16 +204,15 @@ pub fn set_farewell(app: &App, status: Status, advise: impl Fn(Problem) -> Probl
 
 /// From here on, a second Ctrl-C or a panic ends the process with exit code 4 and the way on for the run or fleet `id`.
 pub fn announce_open(app: &App, id: &str, advice: &'static str) {
-    let resume = app.complete(&format!("cfn-inplace resume {id}"));
-    set_farewell(app, Status::Open, move |cause| cause.hint(advice).command(&resume));
+    let resume = app.complete(Command::ours("resume").word(id));
+    set_farewell(app, Status::Open, move |cause| cause.hint(advice).command(resume.clone()));
 }
 
 /// JSON escapes only some control characters by itself.
 fn print_json(output: &impl Serialize) {
-    use std::io::Write;
     let text = serde_json::to_string_pretty(output).unwrap_or_default();
     let escaped = |c: char| if is_hidden(c) && c != '\n' { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
-    writeln!(std::io::stdout(), "{}", text.chars().map(escaped).collect::<String>()).ok();
+    stdout::write(&(text.chars().map(escaped).collect::<String>() + "\n"));
 }
 
 /// A word that clap does not expect after `--parameter` is likely a parameter's value, and may be a secret.
@@ -224,8 +231,8 @@ fn without_stray_value(error: &clap::Error) -> String {
 /// Prints what clap has to say, which for `--help` is no error.
 pub fn usage_error(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() {
-        error.print().ok();
-        return ExitCode::SUCCESS;
+        stdout::note(error.print());
+        return unless_output_was_lost(0).into();
     }
     let text = without_stray_value(error);
     Page::for_stderr().verbatim(&text).show();

@@ -16,10 +16,11 @@ use super::prompt;
 use super::reply::{Reply, Status, announce_open, set_farewell};
 use super::run_view::RunView;
 use crate::aws::{Aws, explain};
+use crate::command::Command;
 use crate::guest::{self, Growth};
 use crate::ids::{ChangeKey, VolumeId};
 use crate::plan::{Change, Order, Step, Workflow};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::run::{ChangeStatus, Context, Ending, Resumption, Run, State, drive, grow_command, guest_disk, resume};
 use crate::session::{SourceChanges, catch_up_command, with_emergency_exit, with_next_command};
 use crate::text::listed;
@@ -42,11 +43,11 @@ pub struct Report {
     /// What to run on the instance to use the new space, by volume id.
     filesystem_commands: BTreeMap<VolumeId, Vec<String>>,
     /// With absolute sizes, so that it is safe to repeat.
-    equivalent_command: Option<String>,
+    equivalent_command: Option<Command>,
     /// What takes an open run further, or updates a stack that was left alone.
-    next_command: Option<String>,
+    next_command: Option<Command>,
     /// What makes the edits in the sources, if they were not written. A file that is not known is a word in capitals.
-    write_command: Option<String>,
+    write_command: Option<Command>,
     /// Whether the template of a deployment has edits that this run did not make.
     rest_is_undeployed: bool,
     /// Every failure. `error` is the first.
@@ -59,7 +60,7 @@ pub async fn supervise(
     app: &App,
     aws: &Aws,
     resumption: Option<Resumption>,
-    command: Option<String>,
+    command: Option<Command>,
     open: impl for<'a> FnOnce(Context<'a>) -> Result<Run<'a>>,
 ) -> Result<Reply> {
     let progress = Progress::new(app);
@@ -91,7 +92,7 @@ pub async fn supervise(
         Err(error) if Problem::code_of(&error) == Some(Code::WrongAccount) => Err(error),
         Err(error) => {
             let problem = with_next_command(explain(&error), &run.state);
-            report.next_command = problem.commands().next().map(|command| app.complete(command));
+            report.next_command = problem.commands().next().map(|command| app.complete(command.clone()));
             let problems: Vec<_> = [problem].into_iter().chain(run.state.failures.clone()).collect();
             report.failures.clone_from(&problems);
             let is_gone = Problem::code_of(&error) == Some(Code::InstanceState);
@@ -122,7 +123,7 @@ fn ask_for_secrets(run: &mut Run<'_>) -> Result<()> {
 }
 
 impl Report {
-    fn new(run: &Run, equivalent_command: Option<String>) -> Self {
+    fn new(run: &Run, equivalent_command: Option<Command>) -> Self {
         let state = &run.state;
         let ungrown = state.plan.volumes().filter(|(change, volume)| {
             let is_in_effect = state.has_made(change) && state.status(change) != ChangeStatus::Unsettled;
@@ -168,8 +169,7 @@ impl Report {
             && state.plan.owner_advice.is_empty()
             && state.ledger.has_made_any();
         if (unstated || awaits_sync) && state.ending != Some(Ending::Abandoned) {
-            self.next_command =
-                Some(app.complete(&format!("cfn-inplace sync --stack {}", shell_word(&state.plan.stack.name))));
+            self.next_command = Some(app.complete(Command::ours("sync").option("--stack", &state.plan.stack.name)));
         }
         if !state.has_changed_anything() && !self.failures.is_empty() {
             let status = if state.ledger.refusals().is_empty() { Status::Refused } else { Status::Failed };
@@ -184,8 +184,8 @@ impl Report {
             self.failures.push(explain(&error));
         }
         if self.sources.has_unwritten_edits(&state.sources) {
-            self.write_command = catch_up_command(&state.plan, &state.sources, &self.sources.edits)
-                .map(|command| app.complete(&command));
+            self.write_command =
+                catch_up_command(&state.plan, &state.sources, &self.sources.edits).map(|command| app.complete(command));
         }
         let page = self.write(state, app);
         let status = if self.failures.is_empty() { Status::Done } else { Status::Failed };
@@ -290,11 +290,11 @@ impl Report {
         for (change, volume) in state.plan.volumes() {
             let Some(commands) = self.filesystem_commands.get(&volume.volume_id) else { continue };
             let heading = format!("To use the new space on {}, run this on {}", volume.device, change.logical_id);
-            page = page.heading(&heading).each(commands, Page::command);
+            page = commands.iter().fold(page.heading(&heading), Page::command);
             // `grow-filesystem` finds the instance through its stack, so the instance must be back in it.
             if state.ending.is_some_and(|ending| ending != Ending::Abandoned) {
                 let through_ssm = grow_command(&guest_disk(&state.plan, change, volume).1);
-                page = page.indented("Or from here, through SSM:").command(&app.complete(&through_ssm));
+                page = page.indented("Or from here, through SSM:").command(&app.complete(through_ssm));
             }
         }
         page

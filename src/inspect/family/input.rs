@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::files::TextFile;
 use crate::inspect::deployed::Deployed;
 use crate::problem::{Code, Problem};
+use crate::secret::{Secret, Secrets, concealed};
 use crate::source::{no_such_parameter, parse_template, read_file};
 use crate::template::{Template, default_of, dynamic_references, is_from_ssm, is_secret};
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,7 +19,8 @@ pub type Values = BTreeMap<String, String>;
 pub struct Input {
     pub template: Template,
     pub file: Option<String>,
-    pub given: Values,
+    /// Which of them are `NoEcho` depends on the templates, so all are kept as secrets.
+    pub given: Secrets,
     /// The parameters that are given a value which only the deploying tool can work out.
     pub unknown: BTreeSet<String>,
     /// The parameters to which a parent stack passes what is only its own `Default`.
@@ -47,6 +49,21 @@ impl Input {
         own.chain(&self.passed_secrets).cloned()
     }
 
+    pub fn give(&mut self, values: Values) {
+        self.given.extend(concealed(values));
+    }
+
+    /// The given values, without the `NoEcho` ones.
+    pub fn plain_values(&self) -> Values {
+        self.without_secrets(&self.given)
+    }
+
+    fn without_secrets(&self, values: &Secrets) -> Values {
+        let secrets = BTreeSet::from_iter(self.secrets());
+        let plain = values.iter().filter(|(name, _)| !secrets.contains(*name));
+        plain.map(|(name, value)| (name.clone(), value.expose().to_owned())).collect()
+    }
+
     /// A misspelt name would otherwise let the change that it carries pass unseen.
     pub fn check_declares(&self, names: &Values) -> Result<(), Problem> {
         let declared = &self.template.value()["Parameters"];
@@ -56,7 +73,7 @@ impl Input {
 
     /// The values of its next deployment to a stack. What is not given stays, unless its `Default` was edited and
     /// the stack has the old one: some tools then deploy the new one.
-    pub fn values_over(&self, deployed: &Deployed) -> Values {
+    pub fn all_values_over(&self, deployed: &Deployed) -> Secrets {
         let (stack, before) = (&deployed.survey.stack, Self::of(deployed));
         let secrets: BTreeSet<_> = before.secrets().collect();
         let value = |name: &String| {
@@ -67,16 +84,21 @@ impl Input {
             let is_at_default = |value: &String| before.default_of(name).as_ref() == Some(value);
             let follows_default = previous.is_none_or(|value| !self.keeps_values && is_at_default(value));
             let default = self.default_of(name).filter(|_| follows_default && !self.unknown.contains(name));
-            self.given.get(name).cloned().or(default).or(previous.cloned())
+            self.given.get(name).cloned().or(default.or(previous.cloned()).map(Secret::new))
         };
         self.parameters().filter_map(|(name, _)| Some((name.clone(), value(name)?))).collect()
+    }
+
+    /// The same, without the `NoEcho` ones. So no secret ever names an SSM parameter or a stack that is looked up.
+    pub fn values_over(&self, deployed: &Deployed) -> Values {
+        self.without_secrets(&self.all_values_over(deployed))
     }
 
     pub fn new(template: Template, file: Option<String>) -> Self {
         Self {
             template,
             file,
-            given: Values::new(),
+            given: Secrets::new(),
             unknown: BTreeSet::new(),
             assumed: BTreeSet::new(),
             passed_secrets: BTreeSet::new(),
@@ -94,8 +116,12 @@ impl Input {
     pub fn ssm_names(&self, deployed: &Deployed) -> BTreeSet<String> {
         let values = self.values_over(deployed);
         let mut names: BTreeSet<_> = self.ssm_keys(&values).into_values().collect();
-        let scope = deployed.scope.with_parameters(values);
-        for (root, scope) in [(self.template.value(), &scope), (deployed.root(), &deployed.scope)] {
+        let mut before = deployed.scope.clone();
+        for name in self.secrets() {
+            before.parameters.remove(&name);
+        }
+        let after = before.with_parameters(values);
+        for (root, scope) in [(self.template.value(), &after), (deployed.root(), &before)] {
             for found in dynamic_references(root).into_iter().filter(|found| found.service == "ssm") {
                 let name = found.version.iter().fold(found.name, |name, version| format!("{name}:{version}"));
                 names.extend(scope.text(root, &json!({ "Fn::Sub": name })));
@@ -105,7 +131,8 @@ impl Input {
     }
 
     pub fn ssm_keys(&self, values: &Values) -> Values {
-        let typed = self.parameters().filter(|(_, declared)| is_from_ssm(declared));
+        let secrets = BTreeSet::from_iter(self.secrets());
+        let typed = self.parameters().filter(|(name, declared)| is_from_ssm(declared) && !secrets.contains(*name));
         typed.filter_map(|(name, _)| Some((name.clone(), values.get(name)?.clone()))).collect()
     }
 }

@@ -1,9 +1,10 @@
 //! What a parent stack passes down to a nested one.
 
-use super::input::{Input, Values};
+use super::input::Input;
 use crate::ebs::MAPPING_KEYS;
 use crate::files::tidy;
 use crate::inspect::deployed::Deployed;
+use crate::secret::{Secret, Secrets};
 use crate::source::published_file;
 use crate::template::symbol::is_known_text;
 use crate::template::{Reference, default_of, is_secret, references};
@@ -23,7 +24,7 @@ pub struct Passing {
     pub location: Option<String>,
     /// The file in a cloud assembly that the CDK uploads to that location.
     pub asset: Option<String>,
-    pub values: Values,
+    pub values: Secrets,
     /// Those of the values that rest on a `Default` of the parent.
     pub assumed: BTreeSet<String>,
     /// Those that rest on one of its `NoEcho` values.
@@ -34,7 +35,7 @@ impl Passing {
     /// A parameter that the parent leaves out has its `Default`, whatever it had before.
     pub fn given_to(&self, input: Input) -> Input {
         let given = input.parameters().filter_map(|(name, declaration)| {
-            Some((name.clone(), self.values.get(name).cloned().or_else(|| default_of(declaration))?))
+            Some((name.clone(), self.values.get(name).cloned().or_else(|| default_of(declaration).map(Secret::new))?))
         });
         Input { given: given.collect(), assumed: self.assumed.clone(), passed_secrets: self.secrets.clone(), ..input }
     }
@@ -51,13 +52,15 @@ impl Nesting {
             let is_hidden = is_secret(&child.root()["Parameters"][name]);
             let is_comparable = !is_hidden
                 && !deployed.contains("{{resolve:")
-                && input.given.get(name).is_none_or(|value| is_known_text(value));
+                && input.given.get(name).is_none_or(|value| is_known_text(value.expose()));
             if !is_comparable && self.before.values.get(name) == self.after.values.get(name) {
                 input.given.remove(name);
                 if may_have_changed.contains(name) {
                     input.doubted.insert(name.clone());
                 }
-                input.given.extend(Some((name.clone(), deployed.clone())).filter(|_| !is_hidden));
+                if !is_hidden {
+                    input.given.insert(name.clone(), Secret::new(deployed));
+                }
             }
         }
         input

@@ -257,9 +257,13 @@ async fn child_template(aws: &Aws, parent: Option<&str>, nesting: &Nesting) -> R
         return read_input(&path).map(|(_, input)| input).map_err(unreadable);
     }
     let url = nesting.after.location.as_deref().ok_or("The location of its template cannot be worked out.")?;
-    let (bucket, key) =
-        parse_s3_url(url).filter(|_| !url.contains('?')).ok_or(unreadable(format!("{url} is not a plain S3 URL")))?;
-    let text =
-        aws.object_text(&bucket, &key).await.map_err(|error| unreadable(format!("{url} gives {}", error.code)))?;
+    let (object, version) = url.split_once("?versionId=").map_or((url, None), |(object, id)| (object, Some(id)));
+    let (bucket, key) = parse_s3_url(object)
+        .filter(|_| !object.contains('?'))
+        .ok_or(unreadable(format!("{url} is not a plain S3 URL")))?;
+    let text = aws
+        .object_text(&bucket, &key, version)
+        .await
+        .map_err(|error| unreadable(format!("{url} gives {}", error.code)))?;
     input_of(&TextFile::decode(Path::new(url), text.as_bytes()).map_err(unreadable)?).map_err(unreadable)
 }

@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 
 use super::input::Input;
 use crate::aws::{Instance, LaunchSource};
+use crate::command::Arguments;
 use crate::inspect::deployed::{Deployed, SsmParameters};
 use crate::inspect::settings::LiveSettings;
 use crate::schema::NESTED_STACK;
@@ -28,7 +29,7 @@ pub struct Subject {
     pub new: Input,
     pub baseline: Baseline,
     /// The flags that give `new` to another command, if it would take them.
-    pub flags: Option<String>,
+    pub flags: Option<Arguments>,
     /// By logical id.
     pub children: BTreeMap<String, Child>,
 }

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::aws::Stack;
+use crate::command::shell_word;
 use crate::inspect::{Deployed, Facts};
 use crate::plan::cdk::is_synthesized;
 use crate::plan::stages::{StageEdits, member};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::template::{Path, construct_path, parameters_behind, path, references};
 use crate::text::listed;
 

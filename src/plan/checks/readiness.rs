@@ -1,10 +1,11 @@
 //! Whether a stack can be updated at all without side effects.
 
 use crate::aws::Stack;
+use crate::command::{Arguments, Command};
 use crate::inspect::{Facts, MARKER};
 use crate::plan::model::Remarks;
 use crate::plan::stages::Marker;
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::template::{Macro, Template, macros, path};
 
 pub const SKIPPING_NESTED: &str = "A nested stack cannot be skipped whole. Name the resource that failed in it, as \
@@ -12,7 +13,7 @@ pub const SKIPPING_NESTED: &str = "A nested stack cannot be skipped whole. Name 
 
 pub fn check_status(stack: &Stack) -> Result<(), Problem> {
     let (name, status) = (&stack.name, stack.status.as_str());
-    let aws = |operation: &str| format!("aws cloudformation {operation} --stack-name {}", shell_word(name));
+    let aws = |operation| Command::aws("cloudformation").word(operation).option("--stack-name", name);
     let broken = Problem::new(Code::StackBroken, format!("stack \"{name}\" is in {status}, and cannot be updated"));
     match status {
         "CREATE_COMPLETE"
@@ -27,7 +28,7 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
                     .detail(&stack.status_reason)
                     .hint("A volume that has grown can never be rolled back. This finishes the rollback without the \
                            volume:")
-                    .command(format!("{command} {skip}")).hint(SKIPPING_NESTED)
+                    .command(command.with(skip)).hint(SKIPPING_NESTED)
                     .hint(
                         "If the cause in the stack's events can be fixed, fix it and leave out `--resources-to-skip`.",
                     ),
@@ -62,20 +63,20 @@ pub fn check_is_at_rest(stack: &Stack) -> Result<(), Problem> {
 }
 
 /// The option that names the resources whose rollback has failed.
-pub fn resources_to_skip(stack: &Stack) -> Option<String> {
+pub fn resources_to_skip(stack: &Stack) -> Option<Arguments> {
     let (names, _) = stack.status_reason.split_once("failed to update: [")?.1.split_once(']')?;
-    let names: Vec<_> = names.split(',').map(|name| shell_word(name.trim())).collect();
-    Some(format!("--resources-to-skip {}", names.join(" ")))
+    let flag = Arguments::default().word("--resources-to-skip");
+    Some(names.split(',').map(str::trim).fold(flag, Arguments::word))
 }
 
 /// The refusal of a second run, given the stored template of a stack that has the marker.
 pub fn open_run(stack: &str, stored: &str) -> Problem {
     let whose = Marker::find(stored).map(|marker| format!("Run {} was started by {}.", marker.run, marker.started_by));
-    let stack = shell_word(stack);
+
     Problem::new(Code::RunOpen, format!("a run is already open on stack \"{stack}\""))
         .details(whose)
         .hint("Finish it with `cfn-inplace resume` on the machine that started it. If that machine is gone:")
-        .command(format!("cfn-inplace recover --stack {stack}"))
+        .command(Command::ours("recover").option("--stack", stack))
 }
 
 /// Refuses macros, whose output is not known to be the same twice, and a name that the marker needs.

@@ -1,10 +1,11 @@
 //! The guard stops a replacement, but not a restart. So whatever could restart an instance is refused beforehand.
 
 use super::drift::{Drift, has_unlisted_launch_disks, undeclared_settings, user_data_matches};
+use crate::command::Command;
 use crate::inspect::{Facts, stated_user_data};
 use crate::plan::model::{Change, Remarks};
 use crate::plan::stages::{Stage, StageEdits};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::template::Template;
 
 /// For the instances that stay in the stack. Their live UserData shows whether a value in it has moved.
@@ -72,7 +73,7 @@ pub fn check_drift(
             }
         }
         drift.check().map_err(|problem| {
-            let sync = format!("cfn-inplace sync --stack {}", shell_word(&deployed.survey.stack.name));
+            let sync = Command::ours("sync").option("--stack", &deployed.survey.stack.name);
             let problem = problem.hint("Make the instance and the template agree, then run this command again.");
             if drift.has_other_type {
                 problem.hint("This writes the instance's type into the template:").command(sync)

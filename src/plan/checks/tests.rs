@@ -74,7 +74,7 @@ fn each_status_has_its_way_out_and_only_an_empty_stack_is_deleted() {
             Stack { name: "web".into(), status: status.into(), status_reason: reason.into(), ..Stack::default() };
         let problem = check_status(&stack).err();
         assert_eq!(problem.as_ref().map(|problem| problem.code), refusal, "{status}");
-        let printed = problem.and_then(|problem| problem.commands().next().cloned());
+        let printed = problem.and_then(|problem| problem.commands().next().map(ToString::to_string));
         assert_eq!(printed, command.map(|command| format!("aws cloudformation {command}")));
     }
 }

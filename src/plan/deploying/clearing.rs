@@ -15,6 +15,7 @@ use crate::plan::model::{Update, check_can_be_sent};
 use crate::plan::stages::ClearedUpdate;
 use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, create_only, template_property};
+use crate::secret::Secret;
 use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
 use crate::template::{Scope, Template, differences, dynamic_references, is_from_ssm, path};
 
@@ -35,7 +36,7 @@ impl Judged {
     }
 
     /// A parameter that is new and not given is left out, so that it takes its `Default`.
-    pub fn parameters(&self) -> Result<BTreeMap<String, Option<String>>, Problem> {
+    pub fn parameters(&self) -> Result<BTreeMap<String, Option<Secret>>, Problem> {
         let new = &self.subject.new;
         let previous = &self.live()?.deployed.survey.stack.parameters;
         let declared = new.parameters().map(|(name, _)| name);

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::aws::StackResource;
+use crate::command::Command;
 use crate::inspect::{Lineage, Live, Subject, descend, full_name};
 use crate::judge::{Allowed, Doubt, ResourceAction, Ruling, Sender, Verdict};
 use crate::plan::policy::{DELETE, Lock, ParentLock, Policy, REPLACE};
 use crate::plan::stages::{PolicyChange, Starts};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::schema::{NESTED_STACK, SCALING_GROUP, VOLUME_ATTACHMENT, has_something_to_lose, is_known_to_policies};
 use crate::text::listed;
 
@@ -134,8 +135,8 @@ impl<'a> Stakes<'a> {
         })
     }
 
-    fn unlock_command(&self) -> String {
-        format!("cfn-inplace unlock --stack {}", shell_word(&self.live.deployed.survey.stack.name))
+    fn unlock_command(&self) -> Command {
+        Command::ours("unlock").option("--stack", &self.live.deployed.survey.stack.name)
     }
 }
 

@@ -58,7 +58,12 @@ pub struct NewVolume {
     pub kms_key: Option<Id>,
     pub snapshot_id: Option<String>,
     pub delete_on_termination: bool,
+    /// Only a plan of an earlier release has any.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tags: BTreeMap<String, String>,
+    /// Whether it gets the tags of its instance. Those are read when it is created, since one may hold a secret.
+    #[serde(default)]
+    pub copies_tags: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -141,14 +146,20 @@ impl VolumeChange {
 }
 
 impl NewVolume {
-    pub fn order(&self, resources: &BTreeMap<String, StackResource>) -> VolumeOrder {
+    pub fn order(&self, resources: &BTreeMap<String, StackResource>, instance: Option<&Instance>) -> VolumeOrder {
+        let mut tags = self.tags.clone();
+        if let Some(instance) = instance
+            && self.copies_tags
+        {
+            tags.extend(instance.tags.clone().into_iter().filter(|(key, _)| !key.starts_with("aws:")));
+        }
         VolumeOrder {
             zone: self.zone.clone(),
             spec: self.spec.clone(),
             encrypted: self.encrypted,
             kms_key_id: self.kms_key.as_ref().map(|key| key.resolve(resources)),
             snapshot_id: self.snapshot_id.clone(),
-            tags: self.tags.clone(),
+            tags,
         }
     }
 }

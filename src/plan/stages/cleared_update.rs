@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::aws::StackResource;
 use crate::ids::InstanceId;
 use crate::plan::policy::{ACTIONS, Guard, Guarded, MODIFY, Policy};
+use crate::secret::Secret;
 use crate::template::{Template, path};
 
 /// When each instance was last started.
@@ -22,7 +23,7 @@ pub struct ClearedUpdate {
     /// The templates of nested stacks in which an AMI is held, by their keys in the bucket.
     pub nested_templates: BTreeMap<String, Template>,
     /// `None` keeps the previous value.
-    pub parameters: BTreeMap<String, Option<String>>,
+    pub parameters: BTreeMap<String, Option<Secret>>,
     pub resources: BTreeMap<String, StackResource>,
     /// The logical ids of what may be neither replaced nor removed.
     pub kept: BTreeSet<String>,

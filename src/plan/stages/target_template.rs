@@ -10,6 +10,7 @@ use super::parameters::widening;
 use crate::inspect::{Deployed, Values};
 use crate::judge::Deployment;
 use crate::problem::{Code, Problem};
+use crate::secret::Secrets;
 use crate::source::no_such_parameter;
 use crate::template::{Edit, Patch, Template, default_of, is_from_ssm, is_secret, path};
 
@@ -51,7 +52,7 @@ impl TargetTemplate {
     pub fn new(old: &Deployment, new: &Deployment, mut added: BTreeSet<String>) -> Self {
         let (old_root, root, scope) = (old.written(), new.written(), &new.scope);
         let (changed_parameters, new_parameters): (Values, Values) =
-            new.input.given.clone().into_iter().partition(|(name, _)| old.declares(name));
+            new.input.plain_values().into_iter().partition(|(name, _)| old.declares(name));
 
         let declare =
             |section: &str, name: &String| Edit::Set { path: path![section, name], value: root[section][name].clone() };
@@ -100,7 +101,7 @@ pub fn other_differences(mut places: Vec<String>) -> Problem {
 }
 
 /// The values of the new parameters, and of those that change. One that is at its Default follows a new Default.
-pub fn new_values(deployed: &Deployed, root: &Value, given: &Values) -> Result<Values, Problem> {
+pub fn new_values(deployed: &Deployed, root: &Value, given: &Secrets) -> Result<Values, Problem> {
     if let Some(unknown) = given.keys().find(|name| root["Parameters"].get(name).is_none()) {
         return Err(no_such_parameter("the new template", root, unknown));
     }
@@ -110,7 +111,8 @@ pub fn new_values(deployed: &Deployed, root: &Value, given: &Values) -> Result<V
         let now = deployed.survey.stack.parameters.get(name);
         let follows_default =
             old.is_none_or(|old| default_of(old).as_ref() == now && default_of(old) != default_of(declared));
-        let value = given.get(name).cloned().or(default_of(declared).filter(|_| follows_default));
+        let value =
+            given.get(name).map(|value| value.expose().to_owned()).or(default_of(declared).filter(|_| follows_default));
         let is_plain = !is_from_ssm(declared) && !is_secret(declared);
         match value.filter(|value| Some(value) != now) {
             Some(_) if !is_plain => {

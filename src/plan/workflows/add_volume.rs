@@ -1,5 +1,7 @@
 //! The plan of `add-volume`, and a new disk in any plan.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::choose::live_instance;
@@ -118,8 +120,7 @@ pub fn new_volume(
         .map_err(|problem| problem.detail(format!("The volume is the new disk {place}.")))?;
 
     let propagates = template.text_at(&path!["Resources", logical_id, "Properties", "PropagateTagsToVolumeOnCreation"]);
-    let propagates = propagates.is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
-    let tags = instance.tags.iter().filter(|(key, _)| propagates && !key.starts_with("aws:"));
+
     let action = Action::AddVolume(NewVolume {
         device: DeviceName::new(device),
         zone: instance.attributes.get("AvailabilityZone").cloned().unwrap_or_default(),
@@ -129,7 +130,8 @@ pub fn new_volume(
             .filter(|key| key.known().is_none_or(|key| !key.is_empty())),
         snapshot_id: text("SnapshotId")?.filter(|id| !id.is_empty()),
         delete_on_termination: flag("DeleteOnTermination")?.unwrap_or(true),
-        tags: tags.map(|(key, value)| (key.clone(), value.clone())).collect(),
+        tags: BTreeMap::new(),
+        copies_tags: propagates.is_some_and(|flag| flag.eq_ignore_ascii_case("true")),
         spec,
     });
     Ok(Change::new(logical_id, instance, action))

@@ -1,7 +1,5 @@
 //! The plan of `apply`: the changes that lie between the deployed template and an edited one.
 
-use std::collections::BTreeMap;
-
 use serde_json::Value;
 
 use super::add_volume::{check_device, new_volume};
@@ -13,7 +11,7 @@ use super::writes::set_field;
 use crate::aws::Instance;
 use crate::ebs::device::match_device;
 use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS, Size, Spec, VolumeRequest, takes_iops, takes_throughput};
-use crate::inspect::{Attached, Deployed, Facts, Survey, Values};
+use crate::inspect::{Attached, Deployed, Facts, Survey};
 use crate::judge::{Assumption, Comparison, Deployment, Difference, IMPORTED_PROPERTIES, Kind, WrittenEdits};
 use crate::plan::checks::check_template;
 use crate::plan::mappings::Mappings;
@@ -22,6 +20,7 @@ use crate::plan::scoped::Scoped;
 use crate::plan::stages::{TargetTemplate, Write, edited, member, new_values, other_differences};
 use crate::problem::{Code, Problem};
 use crate::schema::{NESTED_STACK, VOLUME};
+use crate::secret::Secrets;
 use crate::template::symbol::Text;
 use crate::template::{Edit, Path, Template, differences, path, plain_text};
 
@@ -45,7 +44,7 @@ pub enum EditReach {
     Further(Vec<String>),
 }
 
-pub fn reach_of_edits(deployed: &Deployed, new: &Template, given: &Values) -> Result<EditReach, Problem> {
+pub fn reach_of_edits(deployed: &Deployed, new: &Template, given: &Secrets) -> Result<EditReach, Problem> {
     let values = new_values(deployed, new.value(), given)?;
     let [before, after] = Deployment::edited(deployed, new.clone(), values);
     let edits = WrittenEdits::new(&before, &after);
@@ -86,7 +85,7 @@ fn edited_places(survey: &Survey, edits: &WrittenEdits) -> Vec<Path> {
 pub fn apply(
     facts: &Facts,
     new: &Template,
-    given: &BTreeMap<String, String>,
+    given: &Secrets,
     options: Options,
     consent: Consent,
 ) -> Result<Proposal, Problem> {

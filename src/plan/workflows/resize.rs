@@ -6,6 +6,7 @@ use super::choose::{Selection, choose_volumes};
 use super::propose::{Consent, Draft, Proposal, check_declared, recorded};
 use super::writes::{set_field, volume_edits, whole_mapping};
 use crate::aws::{InheritedDisk, Modification};
+use crate::command::{Command, shell_word};
 use crate::ebs;
 use crate::ebs::device::looks_like_root;
 use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS, VolumeRequest};
@@ -16,7 +17,7 @@ use crate::plan::mappings::Mappings;
 use crate::plan::model::{Action, Change, Options, Remarks, VolumeChange, Workflow};
 use crate::plan::scoped::Scoped;
 use crate::plan::stages::Write;
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::template::{Edit, Path, path};
 
 /// The absolute target of each chosen volume, within EBS's limits.
@@ -87,7 +88,7 @@ pub fn check_modifications(changes: &[Change], latest: &BTreeMap<VolumeId, Modif
             } else {
                 "EC2 takes the next change once this modification has completed, which can take hours. To watch it:"
             })
-            .command(format!("aws ec2 describe-volumes-modifications --volume-ids {}", volume.volume_id)));
+            .command(Command::aws("ec2 describe-volumes-modifications").option("--volume-ids", &volume.volume_id)));
         }
     }
     Ok(())

@@ -34,10 +34,13 @@ impl ChangeKind for NewVolume {
         Ok(())
     }
 
-    async fn probe(&self, _: &Change, aws: &Aws, gaps: &Gaps) -> Result<AwsResult<()>> {
+    async fn probe(&self, change: &Change, aws: &Aws, gaps: &Gaps) -> Result<AwsResult<()>> {
         check_snapshot(aws, self, gaps).await?;
         let kms_key_id = self.kms_key.as_ref().and_then(Id::known).cloned();
-        Ok(aws.probe_create_volume(&VolumeOrder { kms_key_id, ..self.order(&BTreeMap::new()) }).await)
+        let instance = if self.copies_tags { aws.instance(&change.instance_id).await? } else { None };
+        Ok(aws
+            .probe_create_volume(&VolumeOrder { kms_key_id, ..self.order(&BTreeMap::new(), instance.as_ref()) })
+            .await)
     }
 
     fn look(&self, change: &Change, live: &Observed) -> Option<String> {
@@ -153,7 +156,7 @@ async fn volume_for(run: &mut Run<'_>, change: &Change, new: &NewVolume) -> Resu
     }
     // A disk that is there may be ours or someone else's. The same token tells: it gives our volume again.
     let token = format!("{}{:.8}", run.state.prefix(), digest(&key));
-    let id = match run.aws.create_volume(&new.order(&resources), &token).await {
+    let id = match run.aws.create_volume(&new.order(&resources, instance.as_ref()), &token).await {
         Err(error) if error.is_refusal() => return run.refuse(change, error.message).map(|()| None),
         reply => reply?,
     };

@@ -8,10 +8,11 @@ use super::policy::try_to_settle_policy;
 use super::policy_changes::put_policies_back;
 use super::revert_script::write_revert_script;
 use crate::aws::{Instance, Operation, StackResource};
+use crate::command::Command;
 use crate::ids::InstanceId;
 use crate::inspect::{MARKER, Survey, same_template, with_characters_from};
 use crate::plan::{Baseline, Marker, Stage, Step, check_status};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
 use crate::run::state::Ending;
 use crate::template::{Template, differences, is_secret, parameters_behind};
@@ -90,7 +91,7 @@ pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[O
     Err(if is_beyond_repair {
         problem
             .hint("Their template has replaced this run's. Close the run, which sends nothing, then plan again:")
-            .command(format!("cfn-inplace abort {}", run.state.id))
+            .command(Command::ours("abort").word(&run.state.id))
     } else if intact {
         problem.hint("The run's template is intact. If their change can stay:").command(accept)
     } else {
@@ -100,7 +101,7 @@ pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[O
                 "Read and run this script. It retains all that they added, then puts the run's template back. Their \
                  template is saved beside the script.",
             )
-            .command(format!("sh {}", shell_word(&script.to_string_lossy())))
+            .command(Command::script(&script))
             .command(accept)
     }
     .into())
@@ -119,7 +120,7 @@ async fn hand_over(run: &mut Run<'_>) -> Result<()> {
         return run.save();
     }
     run.save()?;
-    let recover = format!("cfn-inplace recover --stack {}", shell_word(&stack.name));
+    let recover = Command::ours("recover").option("--stack", &stack.name);
     Err(problem.hint("If nobody is working on the run there any more:").command(recover).into())
 }
 

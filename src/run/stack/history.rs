@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use crate::aws::{ChangeSet, Operation, Stack, StackEvent};
 use crate::clock::Work;
+use crate::command::Command;
 use crate::plan::{SKIPPING_NESTED, StackRef, Step, check_status, resources_to_skip};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
 
 /// The operations after the last one that this run has accounted for, oldest first.
@@ -133,8 +134,9 @@ async fn check_rolled_back(run: &Run<'_>, operation: &Operation) -> Result<()> {
     let problem = Problem::new(Code::RollbackFailed, format!("stack \"{}\" is in {status}", stack.name))
         .details(operation.first_failure())
         .detail("The instance is unharmed. Do not delete the stack.");
-    let cli =
-        |verb| format!("aws cloudformation {verb} --region {} --stack-name {}", stack.region, shell_word(&stack.id));
+    let cli = |verb| {
+        Command::aws("cloudformation").word(verb).option("--region", &stack.region).option("--stack-name", &stack.id)
+    };
     Err(if operation.is_import() {
         problem
             .hint(
@@ -147,7 +149,7 @@ async fn check_rolled_back(run: &Run<'_>, operation: &Operation) -> Result<()> {
         match now.as_ref().and_then(resources_to_skip) {
             Some(skip) => problem
                 .hint("If the cause cannot be fixed, as when a volume has grown, leave that resource as it is:")
-                .command(format!("{} {skip}", cli("continue-update-rollback")))
+                .command(cli("continue-update-rollback").with(skip))
                 .hint(SKIPPING_NESTED),
             None => problem,
         }

@@ -3,6 +3,7 @@
 
 use anyhow::Result;
 
+use crate::command::Command;
 use crate::inspect::{Gaps, LiveSettings, Survey, each};
 use crate::plan::{Drift, Outcome, Server, Stage, fingerprints};
 use crate::problem::{Code, Problem};
@@ -33,7 +34,7 @@ pub async fn check_drift(run: &Run<'_>, outcome: &Outcome) -> Result<()> {
                 "A terminated instance cannot be imported. Deploy your own template, which creates a new instance, \
                  then abort this run:",
             )
-            .command(format!("cfn-inplace abort {}", run.state.id))
+            .command(Command::ours("abort").word(&run.state.id))
             .into());
         };
         let settings = LiveSettings::read_for(run.aws, instance, (template.value(), &scope, logical_id), &gaps).await?;

@@ -7,6 +7,7 @@ use crate::judge::{Allowed, LOOKAHEAD, Writes, judge, with_full_names};
 use crate::plan::{ClearedStage, ClearedUpdate, HeldImages, Judged, Plan, Policies, Update, check_status, clear_stage};
 use crate::problem::Problem;
 use crate::schema::has_something_to_lose;
+use crate::secret::{Secrets, concealed};
 use crate::template::{Scope, Template};
 use anyhow::Result;
 
@@ -55,11 +56,12 @@ async fn read_with_policies(
 }
 
 /// The last update of a deployment, as the stack is now.
-pub async fn clear_update(aws: &Aws, stack_id: &str, update: &Update, secrets: &Values) -> Result<ClearedUpdate> {
+pub async fn clear_update(aws: &Aws, stack_id: &str, update: &Update, secrets: &Secrets) -> Result<ClearedUpdate> {
     let survey = Survey::read(aws, stack_id).await?;
     check_status(&survey.stack)?;
-    let secrets = secrets.iter().filter(|(name, _)| update.secrets.contains(*name));
-    let given = update.values.iter().chain(secrets).map(|(name, value)| (name.clone(), value.clone())).collect();
+    let mut given = secrets.clone();
+    given.retain(|name, _| update.secrets.contains(name));
+    given.extend(concealed(update.values.clone()));
     let template = Template::parse(&update.template)?;
     let new = Input { given, keeps_values: true, ..Input::new(template, Some("the template".to_owned())) };
     let judged = read_for_update(aws, survey, |_| Ok(new), &update.allowed, Some(update), &Writes::default()).await?;
@@ -73,7 +75,7 @@ pub async fn judge_stage(aws: &Aws, plan: &Plan, template: Template, values: Val
         return Ok(ClearedStage::default());
     }
     let survey = Survey::read(aws, &plan.stack.id).await?;
-    let new = Input { given: values, keeps_values: true, is_stage: true, ..Input::new(template, None) };
+    let new = Input { given: concealed(values), keeps_values: true, is_stage: true, ..Input::new(template, None) };
     let (subject, policies, _) = read_with_policies(aws, survey, |_| Ok(new)).await?;
     Ok(clear_stage(&subject, &policies)?)
 }

@@ -2,9 +2,10 @@
 
 use super::policy::settled_policy;
 use crate::aws::{Aws, AwsResult};
+use crate::command::shell_word;
 use crate::inspect::each;
 use crate::plan::{Policy, PolicyChange, Step};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
 use anyhow::Result;
 
@@ -13,12 +14,16 @@ pub async fn change_policies(run: &mut Run<'_>, changes: &[PolicyChange]) -> Res
     if changes.is_empty() {
         return Ok(());
     }
+    let mut newly_recorded = Vec::new();
     for change in &changes {
         // After a resume, the first record still has the policy as it was before any change.
         match run.state.policy_changes.iter_mut().find(|earlier| earlier.stack_id == change.stack_id) {
             Some(earlier) if change.after != change.before => earlier.after.clone_from(&change.after),
             Some(_) => {}
-            None => run.state.policy_changes.push(change.clone()),
+            None => {
+                run.state.policy_changes.push(change.clone());
+                newly_recorded.push(change.stack_id.clone());
+            }
         }
     }
     run.save()?;
@@ -32,7 +37,12 @@ pub async fn change_policies(run: &mut Run<'_>, changes: &[PolicyChange]) -> Res
     for (change, reply) in changes.into_iter().zip(replies) {
         match reply {
             Ok(()) => run.policies_in_force.push(change),
-            Err(error) => first_error = first_error.or(Some(error)),
+            Err(error) => {
+                if error.is_refusal() && newly_recorded.contains(&change.stack_id) {
+                    run.state.policy_changes.retain(|recorded| recorded.stack_id != change.stack_id);
+                }
+                first_error = first_error.or(Some(error));
+            }
         }
     }
     match first_error {

@@ -7,9 +7,9 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::aws::s3_url;
+use crate::command::shell_word;
 use crate::inspect::{MARKER, Survey, with_characters_from};
 use crate::plan::{DELETE, Guard, Guarded, MODIFY, REPLACE, Stage};
-use crate::problem::shell_word;
 use crate::run::open_run::Run;
 use crate::run::preview;
 use crate::schema::{INSTANCE, VOLUME};

@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::aws::{Aws, Body, Submission, s3_url};
 use crate::plan::{Bucket, ClearedUpdate, StackRef, Update, check_can_be_sent, key_of};
 use crate::run::preview::{capabilities, rejected};
+use crate::secret::Secret;
 use crate::template::Template;
 
 /// Uploads what has to be, and returns what to send.
@@ -22,7 +23,7 @@ pub async fn submit_template(
     stack: &StackRef,
     update: &Update,
     template: &Template,
-    parameters: BTreeMap<String, Option<String>>,
+    parameters: BTreeMap<String, Option<Secret>>,
 ) -> Result<Submission> {
     check_can_be_sent(update, template)?;
     let body = match &update.bucket {
@@ -41,7 +42,8 @@ pub async fn submit_template(
 /// The bucket may be another account's, as a pipeline's often is.
 async fn upload(aws: &Aws, update: &Update, key: &str, template: &Template) -> Result<()> {
     let Some(Bucket { name, encryption, .. }) = &update.bucket else { return Ok(()) };
-    let is_there = !update.force_upload && aws.object_text(name, key).await.is_ok_and(|text| text == template.text());
+    let is_there =
+        !update.force_upload && aws.object_text(name, key, None).await.is_ok_and(|text| text == template.text());
     if !is_there {
         aws.put_object(name, key, None, encryption.as_ref(), template.text()).await.map_err(rejected)?;
     }

@@ -5,13 +5,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::aws::{Aws, AwsError, ErrorKind, explain};
+use crate::command::Command;
 use crate::guest::{self, Growth, GuestDisk, Mode, Platform, Report};
 use crate::ids::InstanceId;
 use crate::inspect::each;
 use crate::plan::{Change, Plan, Step, VolumeChange};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
-use crate::text::with_values;
 
 /// The instance may be out of its stack, so starting the script gets no longer than this.
 const LONGEST_START: Duration = Duration::from_secs(5);
@@ -68,13 +68,14 @@ pub fn growth_failure(report: &Report, disk: &GuestDisk) -> Option<Problem> {
     Some(if report.commands.is_empty() {
         problem.hint("Fix the error above, then run:").command(grow_command(disk))
     } else {
-        report.commands.iter().fold(problem.hint("Run these on the instance:"), Problem::command)
+        report.commands.iter().fold(problem.hint("Run these on the instance:"), Problem::shell_line)
     })
 }
 
-pub fn grow_command(disk: &GuestDisk) -> String {
-    let flags = with_values([("--logical-volume", disk.logical_volume.clone())]);
-    format!("cfn-inplace grow-filesystem --device {}{flags}", disk.volume_id)
+pub fn grow_command(disk: &GuestDisk) -> Command {
+    Command::ours("grow-filesystem")
+        .option("--device", &disk.volume_id)
+        .optional("--logical-volume", disk.logical_volume.as_ref())
 }
 
 async fn check_online(aws: &Aws, instance_id: &InstanceId) -> Result<()> {

@@ -10,8 +10,8 @@ use crate::check::{Change, CheckReport, check};
 use crate::inspect::{Earlier, Input, Survey, read_input};
 use crate::judge::Writes;
 use crate::problem::{Code, Problem};
+use crate::secret::concealed;
 use crate::source::AssemblyStack;
-use crate::text::with_values;
 
 /// `None` if `cdk deploy` would create it.
 pub async fn deployed_stack(aws: &Aws, identity: &Identity, stack: &AssemblyStack) -> Result<Option<Stack>> {
@@ -50,7 +50,7 @@ pub async fn check_assembly_stack(
     subject.flags = passed.flags(&file, &subject.new);
     let mut checked = check(&subject);
     for command in checked.findings.iter_mut().flat_map(|finding| &mut finding.commands) {
-        *command += &with_values([("--region", stack.region.clone())]);
+        *command = command.clone().optional("--region", stack.region.as_ref());
     }
     report.add(checked);
     Ok(())
@@ -59,7 +59,7 @@ pub async fn check_assembly_stack(
 /// Two assemblies, without AWS.
 pub fn check_assemblies(old: &[AssemblyStack], new: &[AssemblyStack], region: Option<&str>) -> Result<CheckReport> {
     let input = |stack: &AssemblyStack| {
-        Ok::<_, Problem>(Input { given: stack.parameters.clone(), ..read_input(&stack.template)?.1 })
+        Ok::<_, Problem>(Input { given: concealed(stack.parameters.clone()), ..read_input(&stack.template)?.1 })
     };
     let is_same =
         |a: &AssemblyStack, b: &AssemblyStack| (&a.name, &a.account, &a.region) == (&b.name, &b.account, &b.region);

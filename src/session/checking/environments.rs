@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use regex::regex;
+use serde_json::Value;
 
 use crate::check::Change;
 use crate::files::{History, TextFile};
@@ -35,6 +36,8 @@ pub struct TemplateFile {
     pub environments: Vec<Environment>,
     /// The parameters files that go with no template or with another, and change a value that this one declares.
     pub possible_environments: Vec<String>,
+    /// Where it says that the templates of its nested stacks are.
+    nested_locations: Vec<String>,
 }
 
 /// A parameters file, or one environment of a samconfig file. A version is absent if it is new, or was deleted.
@@ -84,8 +87,7 @@ pub fn find_templates(history: &History, filter: &Filter) -> Result<(Vec<Templat
             _ if named_template.is_some() && !is_named => {}
             (Some(Err(_)), Some(Ok(_)), _) => unjudged.push(not_judged("Its earlier version is not a template.")),
             (old, Some(Ok(new)), Versions { new: Some(file), .. }) => {
-                let (old, (environments, possible_environments)) = (old.and_then(Result::ok), Default::default());
-                templates.push(TemplateFile { file, new, old, environments, possible_environments });
+                templates.push(TemplateFile::new(file, old.and_then(Result::ok), new));
             }
             (Some(Ok(_)), Some(Err(problem)), _) => return Err(problem.into()),
             (Some(Ok(_)), _, Versions { unreadable: Some(problem), .. }) => return Err(problem.into()),
@@ -118,7 +120,8 @@ pub fn find_templates(history: &History, filter: &Filter) -> Result<(Vec<Templat
 }
 
 fn pair(history: &History, templates: &mut [TemplateFile], environments: &[Environment], is_named: bool) {
-    let owners = Vec::from_iter(environments.iter().map(|it| it.owners(history, templates, is_named)));
+    let mut owners = Vec::from_iter(environments.iter().map(|it| it.owners(history, templates, is_named)));
+    narrow_by_name(&mut owners, templates, environments);
     for (environment, owners) in environments.iter().zip(&owners) {
         owners.iter().for_each(|at| templates[*at].environments.push(environment.clone()));
     }
@@ -135,6 +138,30 @@ fn pair(history: &History, templates: &mut [TemplateFile], environments: &[Envir
             }
         }
     }
+}
+
+/// `svc1-prod.json` goes with `svc1-stack.json`. Another template gives way only if it has such a file of its own.
+fn narrow_by_name(owners: &mut [Vec<usize>], templates: &[TemplateFile], environments: &[Environment]) {
+    let template_words = Vec::from_iter(templates.iter().map(|template| words_of(template.file.path())));
+    let mut namesakes = Vec::new();
+    for (environment, owners) in environments.iter().zip(owners.iter()) {
+        let words = words_of(&environment.path);
+        let shared =
+            owners.iter().map(|at| Some(template_words[*at].intersection(&words).count()).filter(|count| *count > 0));
+        namesakes.push(BTreeSet::from_iter(best_positions(shared).into_iter().map(|position| owners[position])));
+    }
+    let with_own_file = BTreeSet::from_iter(namesakes.iter().flatten());
+    for (owners, namesakes) in owners.iter_mut().zip(&namesakes) {
+        if !namesakes.is_empty() {
+            owners.retain(|at| namesakes.contains(at) || !with_own_file.contains(at));
+        }
+    }
+}
+
+/// Those of a file's name, without its extension.
+fn words_of(path: &Path) -> BTreeSet<String> {
+    let name = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.split(|c: char| !c.is_alphanumeric()).map(str::to_owned).collect()
 }
 
 /// Where the greatest of `fits` are. `None` does not fit at all.
@@ -206,17 +233,22 @@ impl Versions {
 }
 
 impl TemplateFile {
+    fn new(file: TextFile, old: Option<Input>, new: Input) -> Self {
+        let location = |(_, resource): (&str, &Value)| {
+            Some(resource["Properties"][template_property(kind(resource))?].to_string())
+        };
+        let nested_locations = new.template.resources().filter_map(location).collect();
+        Self { file, new, old, environments: Vec::new(), possible_environments: Vec::new(), nested_locations }
+    }
+
     fn file_name(&self) -> String {
         self.file.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     /// By name alone, since a child's file may be uploaded before its parent is deployed.
     fn nests(&self, other: &Self) -> bool {
-        let mut locations =
-            self.new.template.resources().filter_map(|(_, resource)| {
-                Some(resource["Properties"][template_property(kind(resource))?].to_string())
-            });
-        self.file.path() != other.file.path() && locations.any(|location| location.contains(&other.file_name()))
+        self.nested_locations.iter().any(|location| location.contains(&other.file_name()))
+            && self.file.path() != other.file.path()
     }
 
     fn parameter_names(&self) -> impl Iterator<Item = &str> {
@@ -247,15 +279,20 @@ impl Environment {
         let keys: BTreeSet<_> = self.versions().flat_map(|file| file.parsed.keys()).collect();
         let fit = |template: &TemplateFile| {
             let path = template.file.path();
-            let declared = BTreeSet::from_iter(template.parameter_names()).intersection(&keys).count();
+            let declared = BTreeSet::from_iter(template.parameter_names().filter(|name| keys.contains(name))).len();
             let fits = 2 * declared >= keys.len() && (declared > 0 || self.config_env.is_some());
+            let is_the_only_choice = is_named && templates.len() == 1;
+            if !fits && !is_the_only_choice {
+                return None;
+            }
             let names_it = self.versions().any(|it| it.file.text().contains(&template.file_name()));
             let is_in_path = self.path.to_string_lossy().contains(&*path.file_stem()?.to_string_lossy());
             let nearness = history.nearness([path, &self.path]);
-            (fits || is_named && templates.len() == 1).then_some((names_it, is_in_path, nearness))
+            Some((names_it, is_in_path, nearness))
         };
         let all = best_positions(templates.iter().map(fit));
-        let is_nested = |at: &usize| all.iter().any(|parent| templates[*parent].nests(&templates[*at]));
+        let parents = Vec::from_iter(all.iter().map(|at| &templates[*at]).filter(|it| !it.nested_locations.is_empty()));
+        let is_nested = |at: &usize| parents.iter().any(|parent| parent.nests(&templates[*at]));
         all.iter().copied().filter(|at| !is_nested(at)).collect()
     }
 }

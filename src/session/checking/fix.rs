@@ -13,8 +13,7 @@ use crate::plan::{Frozen, Placement, Revision, Source, edited};
 use crate::problem::{Code, Problem};
 use crate::session::rewrites::parameters_diff;
 use crate::source::bad_file;
-use crate::template::{Edit, Path, Template};
-use crate::text::unified_diff;
+use crate::template::{Edit, Path, Template, template_diff};
 
 pub struct Fixing<'a> {
     pub template: &'a TextFile,
@@ -47,14 +46,14 @@ pub async fn fix(aws: Option<&Aws>, mut subject: Subject, fixing: &Fixing<'_>, r
     }
     report.fix = Some(Fix {
         file: fixing.template.path().display().to_string(),
-        diff: unified_diff(fixing.template.text(), template.text()),
+        diff: template_diff(fixing.template.text(), template.text()),
         parameters_diff: parameters.and_then(|file| parameters_diff(&file.parsed, &values)),
         written: !rewrites.is_empty() && !fixing.dry_run,
     });
     let unsaved = values.iter().filter(|_| parameters.is_none()).map(|(name, value)| format!("{name}={value}"));
     let unsaved = Vec::from_iter(unsaved).join(" and ");
     subject.new.template = template;
-    subject.new.given.extend(values);
+    subject.new.give(values);
     let mut after = check(&subject);
     let is_fixed = |finding: &Finding| {
         finding.is_error()

@@ -1,8 +1,10 @@
 //! The parameter values that a deployment passes.
 
+use crate::command::Arguments;
 use crate::files::TextFile;
 use crate::inspect::{Input, Values};
-use crate::problem::{Problem, shell_word};
+use crate::problem::Problem;
+use crate::secret::concealed;
 use crate::session::user_files::{Parameters, file_flags};
 use crate::template::is_secret;
 
@@ -17,10 +19,10 @@ impl Passed {
     pub fn given_to(&self, mut input: Input) -> Result<Input, Problem> {
         input.check_declares(&self.flagged)?;
         if let Some(file) = &self.file {
-            input.given = file.parsed.values();
+            input.given = concealed(file.parsed.values());
             input.unknown = file.unknown(input.template.value());
         }
-        input.given.extend(self.flagged.clone());
+        input.give(self.flagged.clone());
         input.unknown.retain(|name| !self.flagged.contains_key(name));
         Ok(input)
     }
@@ -35,7 +37,7 @@ impl Passed {
 
     /// The flags that give the same template and values to `apply`, which takes no pipe that has been read and no
     /// undeclared key. A NoEcho value is left out, and keeps the value that the stack has.
-    pub fn flags(&self, template: &TextFile, input: &Input) -> Option<String> {
+    pub fn flags(&self, template: &TextFile, input: &Input) -> Option<Arguments> {
         let parameters = self.file.as_ref();
         let is_usable = template.is_on_disk()
             && parameters.is_none_or(|parameters| parameters.file.is_on_disk())
@@ -43,7 +45,7 @@ impl Passed {
         let mut flags = file_flags(Some(template), parameters);
         for (name, value) in &self.flagged {
             if !is_secret(&input.template.value()["Parameters"][name]) {
-                flags += &format!(" --parameter {}", shell_word(&format!("{name}={value}")));
+                flags = flags.option("--parameter", format!("{name}={value}"));
             }
         }
         is_usable.then_some(flags)

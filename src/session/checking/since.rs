@@ -131,7 +131,7 @@ impl Since<'_> {
         }
         let before = Passed { file: files.and_then(|files| files.old.clone()), flagged: Values::new() };
         let (after, mut old) = (self.passed(files.and_then(|files| files.new.clone())), before.given_to(old.clone())?);
-        old.given.extend(self.flagged.clone());
+        old.give(self.flagged.clone());
         let earlier = Earlier { old, region: self.region.map(str::to_owned), stack: after.stack_name() };
         let mut subject =
             against_file(after.given_to(pair.template.new.clone())?, earlier, Past::Committed(self.history));

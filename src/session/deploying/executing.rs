@@ -2,10 +2,11 @@
 
 use super::preparing::{Part, Prepared, Request};
 use crate::aws::Aws;
-use crate::inspect::{Survey, Values};
+use crate::inspect::Survey;
 use crate::plan::{ClearedUpdate, Plan, Proposal};
 use crate::problem::{Code, Problem};
 use crate::run::Store;
+use crate::secret::Secrets;
 use crate::session::locking::unlock_after;
 use anyhow::Result;
 
@@ -14,7 +15,7 @@ pub struct Turn {
     pub proposal: Proposal,
     /// Its update, if planning has only just cleared that.
     pub cleared: Option<ClearedUpdate>,
-    pub secrets: Values,
+    pub secrets: Secrets,
 }
 
 pub struct Execution<'a> {

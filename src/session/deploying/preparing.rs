@@ -8,7 +8,7 @@ use super::review::preview_defused;
 use crate::aws::Aws;
 use crate::check::Rest;
 use crate::inspect::{
-    Baseline, Deployed, Input, Lineage, SiblingSearch, Subject, Survey, Values, ascii_only_value, descend, full_name,
+    Baseline, Deployed, Input, Lineage, SiblingSearch, Subject, Survey, ascii_only_value, descend, full_name,
     with_characters_from,
 };
 use crate::judge::{Allowed, Decided, Ruling, Sender, Writes, decide_all, is_in_place, judge, pass_values_down};
@@ -19,6 +19,7 @@ use crate::plan::{
 use crate::problem::{Code, Problem};
 use crate::run::{Store, read_for_update};
 use crate::schema::{INSTANCE, NESTED_STACK, SCALING_GROUP, VOLUME};
+use crate::secret::{Secrets, concealed};
 use crate::session::planning::{Session, StackOptions};
 use crate::template::{Path, Template, declarations_behind, differences, is_secret, path};
 
@@ -47,7 +48,7 @@ pub struct Prepared {
     /// The update, if no run comes before it.
     pub cleared: Option<ClearedUpdate>,
     /// The `NoEcho` values that were given.
-    pub secrets: Values,
+    pub secrets: Secrets,
     /// Why no change set may be left for the update, if none may.
     pub against_change_set: Option<&'static str>,
     /// What another tool's deployment of the rest will write.
@@ -176,15 +177,18 @@ impl Request {
             return Ok(self.new.clone());
         }
         let given = new_values(deployed, self.new.template.value(), &self.new.given)?;
-        Ok(Input { given, keeps_values: true, ..self.new.clone() })
+        Ok(Input { given: concealed(given), keeps_values: true, ..self.new.clone() })
     }
 
     /// The update as it is stored, and the values that it leaves out.
-    fn update_for(&self, compared: &Judged) -> Result<(Option<Update>, Values)> {
+    fn update_for(&self, compared: &Judged) -> Result<(Option<Update>, Secrets)> {
         let versions = [compared.live()?.deployed.root(), self.new.template.value()];
         let is_hidden = |name: &String| versions.iter().any(|root| is_secret(&root["Parameters"][name]));
-        let (secrets, values): (Values, Values) =
-            compared.subject.new.given.clone().into_iter().partition(|(name, _)| is_hidden(name));
+        let new = &compared.subject.new;
+        let mut values = new.plain_values();
+        values.retain(|name, _| !is_hidden(name));
+        let mut secrets = new.given.clone();
+        secrets.retain(|name, _| !values.contains_key(name));
         let update = self.update.clone().map(|update| Update {
             template: self.new.template.text().to_owned(),
             values,
@@ -250,8 +254,10 @@ fn take_parts(
 
 fn differing_places(subject: &Subject) -> Vec<Path> {
     let [old, new] = subject.sides();
-    let has_other_value =
-        |name: &&String| old.ssm_keys.get(*name).or(old.scope.parameters.get(*name)) != new.input.given.get(*name);
+    let plain = new.input.plain_values();
+    let has_other_value = |name: &&String| {
+        plain.get(*name).is_none_or(|value| old.ssm_keys.get(*name).or(old.scope.parameters.get(*name)) != Some(value))
+    };
     let changed = new.input.given.keys().filter(has_other_value).map(|name| path!["Parameters", name]);
     differences(&ascii_only_value(old.written()), &ascii_only_value(new.written())).into_iter().chain(changed).collect()
 }

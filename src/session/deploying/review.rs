@@ -11,6 +11,7 @@ use crate::plan::{Bucket, ClearedUpdate, StackRef, Update, defused, key_of};
 use crate::problem::{Code, Problem};
 use crate::run::{Clearance, check_accepted, harm_from_parameters, judge_update, new_run_id, preview, submit};
 use crate::schema::has_something_to_lose;
+use crate::secret::Secret;
 
 /// A template that CloudFormation rejects only after the edits in place would leave the deployment half done.
 /// `parameters` are those for the stack as it is before them.
@@ -19,7 +20,7 @@ pub async fn preview_defused(
     stack: &StackRef,
     update: &Update,
     cleared: &ClearedUpdate,
-    parameters: BTreeMap<String, Option<String>>,
+    parameters: BTreeMap<String, Option<Secret>>,
 ) -> Result<()> {
     if !cleared.can_be_previewed() {
         return Ok(());

@@ -10,15 +10,16 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::aws::{Aws, Identity, Stack, explain};
+use crate::command::{Arguments, Command};
 use crate::inspect::{AccountStacks, Gaps, RegionStacks, Siblings, Survey, find_stack, unless_refused_or_down};
 use crate::plan::{Impact, OtherStack, Outcome, Plan, Revision, Sharing, edited, is_synthesized, merged_edits};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::run::Sources;
 use crate::session::edits::{Basis, Edits};
 use crate::session::ending::from_here;
 use crate::session::rewrites::Rewrites;
-use crate::template::{Edit, Template};
-use crate::text::{grouped, listed, push_new, switched_on, unified_diff};
+use crate::template::{Edit, Template, template_diff};
+use crate::text::{grouped, listed, push_new};
 
 /// The stacks of each region that the command covers, by its name.
 pub type ByRegion<'a> = BTreeMap<String, (&'a Aws, RegionStacks)>;
@@ -138,7 +139,7 @@ impl MergedEdits {
     }
 
     /// What makes the edits later. `file` is the user's template, if they gave one.
-    pub fn catch_up_commands(&self, file: Option<&Path>, is_written: bool) -> Vec<String> {
+    pub fn catch_up_commands(&self, file: Option<&Path>, is_written: bool) -> Vec<Command> {
         let mut commands = Vec::new();
         for command in self.0.iter().flat_map(|merged| merged.catch_up_commands(file, is_written)) {
             push_new(&mut commands, command);
@@ -240,7 +241,7 @@ impl MergedEdit {
             other_stacks.stacks = reported.map(|(effect, _)| effect).collect();
         }
         let adds_parameters = group.iter().any(|(_, basis)| basis.stage_edits.adds_parameters());
-        let template_diff = after.map(|after| unified_diff(template.text(), after.text()));
+        let template_diff = after.map(|after| template_diff(template.text(), after.text()));
         Ok(Self {
             stacks,
             template_diff,
@@ -252,25 +253,24 @@ impl MergedEdit {
     }
 
     /// The commands that make this edit in the user's `file`, and in the files of its stacks' values.
-    fn catch_up_commands(&self, file: Option<&Path>, is_written: bool) -> Vec<String> {
+    fn catch_up_commands(&self, file: Option<&Path>, is_written: bool) -> Vec<Command> {
         let file = file.map_or("TEMPLATE_FILE".into(), |path| from_here(path).to_string_lossy());
-        let flags = format!(
-            " --template {}{} --write",
-            shell_word(&file),
-            switched_on(&[("--parameterize", self.adds_parameters)])
-        );
+        let flags = Arguments::default()
+            .option("--template", file)
+            .switch("--parameterize", self.adds_parameters)
+            .word("--write");
         let mut commands = Vec::new();
         if self.stacks.iter().any(|own| !own.edits.cdk.is_empty()) {
             return commands;
         }
         if !is_written && self.template_diff.as_deref() != Some("") {
             let names = BTreeSet::from_iter(self.stacks.iter().map(|own| &own.stack));
-            let stacks: String = names.into_iter().map(|name| format!(" --stack {}", shell_word(name))).collect();
+            let sync = Command::ours("sync").with(Arguments::default().repeated("--stack", names));
             let regions = BTreeSet::from_iter(self.stacks.iter().map(|own| own.region.as_str()));
-            commands.push(format!("cfn-inplace sync{stacks} --region {}{flags}", Vec::from_iter(regions).join(",")));
+            commands.push(sync.option("--region", Vec::from_iter(regions).join(",")).with(flags.clone()));
         }
         if self.stacks.iter().any(|own| own.edits.values_to_pass().next().is_some()) {
-            commands.push(format!("cfn-inplace sync --stack STACK --parameters-file PARAMETERS_FILE{flags}"));
+            commands.push(Command::ours("sync --stack STACK --parameters-file PARAMETERS_FILE").with(flags));
         }
         commands
     }

@@ -9,6 +9,7 @@ use futures_util::{StreamExt, stream};
 use super::merging::{ByRegion, MergedEdits, Moment, Search, by_region};
 use super::record::{FleetPlan, Member, MemberPlan, MemberStage};
 use crate::aws::{Aws, Identity, Stack, explain};
+use crate::command::Command;
 use crate::ebs::{Performance, VolumeRequest, takes_throughput};
 use crate::inspect::{RegionStacks, SiblingSearch, Survey};
 use crate::plan;
@@ -88,7 +89,7 @@ impl FleetPlanner<'_> {
     pub async fn plan(
         &self,
         stacks: &[(Aws, Stack)],
-        command: impl Fn(&Plan) -> String,
+        command: impl Fn(&Plan) -> Command,
         planned: impl Fn(),
     ) -> Result<Prospects> {
         let regions = by_region(self.regions.iter().chain(stacks.iter().map(|(aws, _)| aws)));
@@ -117,7 +118,7 @@ impl FleetPlanner<'_> {
                     members.push(member(MemberStage::Waiting(None)));
                 }
                 Prospect::AheadOfSource(proposal) => {
-                    plan.ahead_of_source.push(member_plan(*proposal, |_| String::new()));
+                    plan.ahead_of_source.push(member_plan(*proposal, &command));
                     left_out.push(member(MemberStage::NothingToDo));
                 }
                 Prospect::NothingToDo | Prospect::Lacking(_) => left_out.push(member(MemberStage::NothingToDo)),
@@ -139,7 +140,7 @@ impl FleetPlanner<'_> {
         &self,
         stacks: &[(Aws, Stack)],
         regions: &ByRegion<'_>,
-        command: &dyn Fn(&Plan) -> String,
+        command: &dyn Fn(&Plan) -> Command,
         planned: impl Fn(),
     ) -> Result<Vec<Prospect>> {
         let unfound = RefCell::new(self.request.resources().to_vec());
@@ -168,7 +169,7 @@ impl FleetPlanner<'_> {
         aws: &Aws,
         stack: &Stack,
         region: &RegionStacks,
-        command: &dyn Fn(&Plan) -> String,
+        command: &dyn Fn(&Plan) -> Command,
         unfound: &RefCell<Vec<String>>,
     ) -> Prospect {
         let proposing = async {
@@ -202,7 +203,7 @@ impl FleetPlanner<'_> {
     }
 
     /// `None` if there is nothing to do.
-    async fn propose(&self, session: &Session<'_>, command: &dyn Fn(&Plan) -> String) -> Result<Option<Proposal>> {
+    async fn propose(&self, session: &Session<'_>, command: &dyn Fn(&Plan) -> Command) -> Result<Option<Proposal>> {
         let Session { aws, survey, .. } = *session;
         let proposal = match self.request {
             Request::Sync { resources } => {
@@ -252,12 +253,12 @@ fn check_names_are_found(prospects: &[Prospect], unfound: &[String]) -> Result<(
         .hint("Check `--resource`. `cfn-inplace list` shows the instances."))
 }
 
-fn member_plan(mut proposal: Proposal, command: impl Fn(&Plan) -> String) -> MemberPlan {
+fn member_plan(mut proposal: Proposal, command: impl Fn(&Plan) -> Command) -> MemberPlan {
     // The fleet changes the other stacks too, so only its merged edit can be judged.
     proposal.plan.sharing = None;
     MemberPlan {
         saved: SavedPlan::of(&proposal),
-        command: command(&proposal.plan),
+        command: command(&proposal.plan).to_string(),
         source_edits: proposal.source_edits,
     }
 }

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::merging::{Part, name_of};
 use crate::aws::{Aws, Stack};
+use crate::command::Command;
 use crate::plan::{StageEdits, Step, Workflow};
-use crate::problem::{Code, Problem, shell_word};
+use crate::problem::{Code, Problem};
 use crate::run::{Checkpoints, Ending, Sources, State, Store, is_run_id, new_run_id, open_envelope, seal};
 use crate::session::saved_plan::SavedPlan;
 use crate::text::listed;
@@ -142,8 +143,8 @@ impl Fleet {
             if !shared.is_empty() {
                 return Err(Problem::new(Code::RunOpen, format!("an open fleet already has {shared}"))
                     .hint("Finish that fleet, or end it:")
-                    .command(format!("cfn-inplace resume {}", fleet.id))
-                    .command(format!("cfn-inplace abort {}", fleet.id)));
+                    .command(Command::ours("resume").word(&fleet.id))
+                    .command(Command::ours("abort").word(&fleet.id)));
             }
         }
         Ok(())
@@ -206,9 +207,9 @@ impl Member {
     }
 
     /// The command that shows what the user's template `file` lacks of this stack.
-    pub(super) fn check_command(&self, file: Option<&Path>) -> String {
+    pub(super) fn check_command(&self, file: Option<&Path>) -> Command {
         let file = file.map_or("FILE".into(), Path::to_string_lossy);
-        format!("cfn-inplace check --template {} --stack {}", shell_word(&file), shell_word(&self.stack))
+        Command::ours("check").option("--template", file).option("--stack", &self.stack)
     }
 
     /// `None` if it has no run, or the process died before the run was saved.

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::pairs::Pairs;
 use super::{Entry, FORMS, Stated, Values, absent, not_a_parameter};
 use crate::template::intrinsic::as_call;
-use crate::template::{Edit, Path, Template, Value, path, scalar_text};
+use crate::template::{Edit, Path, Template, Value, path, resolve, scalar_text};
 
 /// The keys beside `parameters` in a deployment file of Git sync, and in a stack's configuration for Sceptre.
 const DEPLOYMENT_KEYS: [&str; 4] = ["parameters", "template-file-path", "template", "template_path"];
@@ -42,7 +42,8 @@ pub fn parse(text: &str) -> Result<Template> {
 impl Document {
     pub fn new(document: Template) -> Result<Self> {
         let bad_line = |place: &Path| not_a_parameter(document.line(place).unwrap_or(1));
-        let (shape, entries) = match document.value() {
+        let root = document.as_written()?;
+        let (shape, entries) = match &root {
             Value::Array(items) if items.first().is_some_and(Value::is_string) => {
                 let read = |(index, item): (usize, &Value)| {
                     item.as_str().and_then(Pairs::parse_item).with_context(|| bad_line(&path![index]))
@@ -59,8 +60,8 @@ impl Document {
                 bail!("this is a template, not a file of parameter values; {FORMS}")
             }
             Value::Object(_) => {
-                let section = map_section(document.value())?;
-                let map = document.get(&section).filter(|map| !map.is_null());
+                let section = map_section(&root)?;
+                let map = section.find(&root).filter(|map| !map.is_null());
                 let map = map.map(|map| map.as_object().with_context(|| bad_line(&section))).transpose()?;
                 let read = |(key, node): (&String, &Value)| {
                     Ok(Entry::new(key.clone(), stated(node).with_context(|| bad_line(&section.join(key)))?))
@@ -130,7 +131,7 @@ fn map_section(root: &Value) -> Result<Path> {
 
 fn record(item: &Value) -> Option<Entry> {
     let key = item.get("ParameterKey").and_then(scalar_text)?;
-    let is_previous = scalar_text(&item["UsePreviousValue"]).is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
+    let is_previous = item["UsePreviousValue"].as_str().is_some_and(|flag| resolve(&flag.to_lowercase()) == true);
     let value = if is_previous { Stated::Previous } else { stated(item.get("ParameterValue")?)? };
     Some(Entry::new(key, value))
 }

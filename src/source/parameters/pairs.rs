@@ -53,8 +53,11 @@ impl Pairs {
 
     pub fn parse(text: &str, layout: Layout) -> Result<Self> {
         let mut pairs: Vec<Pair> = Vec::new();
+        let mut number = 1;
+        let mut counted = 0;
         for line in lines(text) {
-            let number = 1 + text[..line.start].matches('\n').count();
+            number += text[counted..line.start].matches('\n').count();
+            counted = line.start;
             let mut start = line.start;
             while !is_end_of_line(&text[start..line.end]) {
                 let mut pair = read_pair(text, start..line.end, layout, number)?;

@@ -45,6 +45,9 @@ impl SamConfig {
 
     /// None if `text` is not a samconfig file.
     pub fn environments_in(text: &str) -> Vec<String> {
+        if !text.contains("parameters") {
+            return Vec::new();
+        }
         let root = match text.parse::<DocumentMut>() {
             Ok(document) => as_json(document.as_item()),
             Err(_) => Template::parse_document(text).map(|document| document.value().clone()).unwrap_or_default(),
@@ -56,7 +59,7 @@ impl SamConfig {
         // The parser's own message quotes the line.
         let document = toml_edit::Document::parse(text.to_owned()).map_err(|error| {
             let line = 1 + text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|b| *b == b'\n').count();
-            anyhow!("line {line}: this is not valid TOML ({})", error.message())
+            anyhow!("line {line}: this is not valid TOML")
         })?;
         let root = as_json(document.as_item());
         Self::new(&root, File::Toml(Box::new(document)), environment)

@@ -1,3 +1,6 @@
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use super::{ParametersFile, Values};
@@ -175,4 +178,50 @@ proptest::proptest! {
             assert!(edited.is_err() || parse(&edited.unwrap()).values()["A"] == "16");
         }
     }
+}
+
+/// Text that YAML 1.1 or JSON would read as something else, or that needs quotes in some form.
+fn awkward_value() -> impl Strategy<Value = String> {
+    let known = ["1.10", "012345670123", "22:22", "yes", "Off", "0x1F", "1_000", "1e3", "-0", "+1", "1.0E+2", ".5"];
+    let long = "123456789012345678901234567890";
+    prop_oneof![select(known.to_vec()).prop_map(str::to_owned), Just(long.to_owned()), "[0-9][0-9.:_eExo+-]{0,8}[0-9]"]
+}
+
+/// Each form with `VALUE` bare, where it can be.
+const BARE_FORMS: [&str; 9] = [
+    "Key: VALUE\n",
+    "parameters:\n  Key: [VALUE]\n",
+    "Other: &shared VALUE\nKey: *shared\n",
+    "- ParameterKey: Key\n  ParameterValue: VALUE\n",
+    r#"{"Parameters": {"Key": VALUE}}"#,
+    r#"[{"ParameterKey": "Key", "ParameterValue": VALUE}]"#,
+    r#"["Key=VALUE"]"#,
+    "Key=VALUE\n",
+    "[default.deploy.parameters]\nparameter_overrides = \"Key=VALUE\"\n",
+];
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(23), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_value_is_read_and_written_as_it_is_spelled(old in awkward_value(), new in awkward_value()) {
+        for form in BARE_FORMS {
+            let file = parse(&form.replace("VALUE", &old));
+            assert_eq!(file.values()["Key"], old, "{form}");
+            let edited = file.with(&values(&[("Key", &new), ("Added", &new)])).expect(form);
+            let read_back = parse(&edited).values();
+            assert_eq!([&read_back["Key"], &read_back["Added"]], [&new, &new], "{edited}");
+        }
+    }
+}
+
+#[test]
+fn an_error_gives_the_line_and_never_its_text() {
+    for line in ["Token: *hunter2", "Token: !!hunter2", "Token: \"hunter2", "Token: hunter2: a", "Token: {hunter2: [}"]
+    {
+        let error = format!("{:#}", ParametersFile::parse(&format!("Size: 8\n{line}"), None).unwrap_err());
+        assert!(error.contains("line 2") && !error.contains("hunter2"), "{error}");
+    }
+    let error = ParametersFile::parse("[default.deploy.parameters]\nhunter2 = 1\nhunter2 = 2\n", None).unwrap_err();
+    assert_eq!(error.to_string(), "line 3: this is not valid TOML");
 }

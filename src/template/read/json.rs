@@ -2,12 +2,12 @@
 
 use serde_json::{Map, Number, Value};
 
-use super::{ParseError, Usage};
+use super::{ParseError, Scalars, Usage};
 use crate::template::source::Source;
 use crate::template::syntax::{Collection, Entry, Key, Kind, Layout, Node, Quoting};
 
-pub fn read(source: Source) -> Result<(Node, Value), ParseError> {
-    let mut reader = Reader { source, at: source.origin, usage: Usage::default() };
+pub fn read(source: Source, scalars: Scalars) -> Result<(Node, Value), ParseError> {
+    let mut reader = Reader { source, scalars, at: source.origin, usage: Usage::default() };
     let document = reader.value(0)?;
     match reader.peek() {
         None => Ok(document),
@@ -17,6 +17,7 @@ pub fn read(source: Source) -> Result<(Node, Value), ParseError> {
 
 struct Reader<'a> {
     source: Source<'a>,
+    scalars: Scalars,
     at: usize,
     usage: Usage,
 }
@@ -106,6 +107,6 @@ impl Reader<'_> {
         self.at += word.len();
         // serde_json may miss the nearest float by one bit, and then a written number would not read back the same.
         let exact = word.parse().ok().filter(|_| value.is_f64()).and_then(Number::from_f64);
-        Ok(exact.map_or(value, Value::Number))
+        Ok(self.scalars.choose(exact.map_or(value, Value::Number), word))
     }
 }

@@ -21,7 +21,7 @@ pub const MAX_DEPTH: usize = 100;
 /// 1 MB.
 pub const MAX_NODES: usize = 300_000;
 
-/// Why a text is not a template.
+/// Why a text is not a template. It quotes nothing, since the text may hold secrets.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ParseError {
     /// Counted from 1.
@@ -43,16 +43,34 @@ impl fmt::Display for ParseError {
 
 impl std::error::Error for ParseError {}
 
-pub fn read(text: &str) -> Result<(Format, Node, Value), ParseError> {
+/// What becomes of a bare `1.10` or `yes`.
+#[derive(Clone, Copy)]
+pub enum Scalars {
+    /// A number or a boolean, as in a template.
+    Typed,
+    /// That text, as in a parameter's value.
+    AsWritten,
+}
+
+impl Scalars {
+    fn choose(self, typed: Value, written: &str) -> Value {
+        match self {
+            Self::AsWritten if !typed.is_null() => written.into(),
+            Self::AsWritten | Self::Typed => typed,
+        }
+    }
+}
+
+pub fn read(text: &str, scalars: Scalars) -> Result<(Format, Node, Value), ParseError> {
     let source = Source::new(text);
     if text.len() > MAX_BYTES {
         let cause = format!("the text is longer than the limit of {} MiB; CloudFormation takes 1 MB", MAX_BYTES >> 20);
         return Err(ParseError::at(source, 0, cause));
     }
-    let as_yaml = || yaml::read(source).map(|(node, value)| (Format::Yaml, node, value));
+    let as_yaml = || yaml::read(source, scalars).map(|(node, value)| (Format::Yaml, node, value));
     let result = if source.after(source.origin).trim_start().starts_with(['{', '[']) {
         // Braces may also open flow YAML. The reader that gets further knows best what is wrong.
-        json::read(source).map(|(node, value)| (Format::Json, node, value)).or_else(|not_json| {
+        json::read(source, scalars).map(|(node, value)| (Format::Json, node, value)).or_else(|not_json| {
             as_yaml().map_err(|not_yaml| if not_yaml.line > not_json.line { not_yaml } else { not_json })
         })
     } else {

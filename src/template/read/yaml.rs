@@ -7,16 +7,16 @@ use libyaml_safer::{EventData, MappingStyle, ScalarStyle, SequenceStyle};
 use serde_json::{Map, Value};
 
 use super::events::{Event, Events};
-use super::{ParseError, Usage, block_scalar};
+use super::{ParseError, Scalars, Usage, block_scalar};
 use crate::template::intrinsic;
 use crate::template::scalar::resolve;
 use crate::template::source::{BREAKS, Source};
 use crate::template::syntax::{Collection, Entry, Key, Kind, Layout, Node, Quoting};
 
-pub fn read(source: Source) -> Result<(Node, Value), ParseError> {
+pub fn read(source: Source, scalars: Scalars) -> Result<(Node, Value), ParseError> {
     let events = Events::new(source)?;
     let mut reader =
-        Reader { source, events, anchors: HashMap::new(), usage: Usage::default(), held: Usage::default() };
+        Reader { source, scalars, events, anchors: HashMap::new(), usage: Usage::default(), held: Usage::default() };
     let mut document = None;
     loop {
         let event = reader.events.next()?;
@@ -44,6 +44,7 @@ enum Tag {
 
 struct Reader<'a> {
     source: Source<'a>,
+    scalars: Scalars,
     events: Events<'a>,
     /// Each anchored node's start and value.
     anchors: HashMap<String, (usize, Value)>,
@@ -75,8 +76,8 @@ impl Reader<'_> {
         self.usage.add(bytes, depth).map_err(|cause| self.error(span.start, cause))?;
         let mut value = match data {
             EventData::Scalar { value, style, .. } => match (self.scalar(&mut node, value, style), &tag) {
-                (text, Tag::None) if style == ScalarStyle::Plain => resolve(&text),
-                (text, Tag::Typed) => resolve(&text),
+                (text, Tag::None) if style == ScalarStyle::Plain => self.scalars.choose(resolve(&text), &text),
+                (text, Tag::Typed) => self.scalars.choose(resolve(&text), &text),
                 (text, _) => Value::String(text),
             },
             EventData::SequenceStart { style, .. } => self.list(&mut node, style == SequenceStyle::Flow, depth)?,
@@ -120,13 +121,15 @@ impl Reader<'_> {
             (Some(""), _) | (_, Some("str")) => Ok(Tag::Text),
             (Some(short), _) => Ok(Tag::Function(intrinsic::long_name(short))),
             (_, Some("int" | "float" | "bool" | "null" | "map" | "seq")) => Ok(Tag::Typed),
-            _ => Err(self.error(at, format!("CloudFormation does not know the YAML tag {tag:?}; remove it"))),
+            _ => {
+                Err(self.error(at, "CloudFormation does not know this YAML tag; remove it, or if it is text, quote it"))
+            }
         }
     }
 
     fn alias(&mut self, name: &str, span: Range<usize>, depth: usize) -> Result<(Node, Value), ParseError> {
         let Some((target, value)) = self.anchors.get(name) else {
-            let cause = format!("the alias *{name} has no complete &{name} above it; if it is text, quote it");
+            let cause = "an alias (`*`) has no complete anchor (`&`) above it; if it is text, quote it";
             return Err(self.error(span.start, cause));
         };
         self.usage.add_copy(value, depth).map_err(|cause| self.error(span.start, cause))?;

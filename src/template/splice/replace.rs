@@ -8,7 +8,7 @@ use super::write::Written;
 use super::{Slot, Splicer};
 use crate::template::edit::substitute;
 use crate::template::intrinsic::items;
-use crate::template::read::read;
+use crate::template::read::{Scalars, read};
 use crate::template::scalar::{can_be_plain, escape_double, escape_single};
 use crate::template::source::BREAKS;
 use crate::template::syntax::{Entry, Key, Layout, Node, Quoting};
@@ -92,7 +92,8 @@ impl Splicer<'_> {
         };
         // Readers differ on unquoted text that starts with a sign, or that YAML 1.2 takes for a number.
         let needs_quotes = open.is_empty() && !self.spans_lines(node.body, node.end) && !can_be_plain(&text, false);
-        let reads_right = !needs_quotes && read(&trial).is_ok_and(|(_, _, list)| items(&list) == slice::from_ref(new));
+        let reads_right = !needs_quotes
+            && read(&trial, Scalars::Typed).is_ok_and(|(_, _, list)| items(&list) == slice::from_ref(new));
         if reads_right {
             self.put(inside, text);
         }

@@ -163,3 +163,46 @@ fn the_calls_for_a_family_grow_in_step_with_its_children() {
     let (few, many) = (calls_for(3), calls_for(9));
     assert!(many < 4 * few, "{few} calls for 3 children, and {many} for 9");
 }
+
+/// A parent whose only child, `Servers`, has an instance with this script.
+fn running(sandbox: &Sandbox, key: &str, script: &str, declared: &str, passed: &str) -> String {
+    let instance = server(&format!("UserData: !Base64 {{Fn::Sub: '{script}'}}"), "  Topic: {Type: AWS::SNS::Topic}\n");
+    let url = sandbox.upload(key, &format!("Parameters: {{Value: {{Default: a, {declared}}}}}\n{instance}"));
+    format!(
+        "Resources:\n  Servers:\n    Type: AWS::CloudFormation::Stack\n    \
+         Properties: {{TemplateURL: '{url}', Parameters: {{Value: {passed}}}}}\n"
+    )
+}
+
+#[test]
+fn no_restart_in_a_child_passes_for_the_same_text() {
+    let sandbox = Sandbox::empty();
+    let secret = |value| running(&sandbox, "a", "${Value}-${Topic.TopicName}", "Type: String, NoEcho: true", value);
+    let literal = |key, script| running(&sandbox, key, script, "Type: String", "a");
+    let unnamed = |value| {
+        running(&sandbox, "d", "${Value}", "Type: 'AWS::SSM::Parameter::Value<String>'", "!Ref Setting")
+            + &format!("  Setting: {{Type: AWS::SSM::Parameter, Properties: {{Type: String, Value: {value}}}}}\n")
+    };
+    let edits = [
+        (secret("abc-def"), secret("abc")),
+        (literal("b", "echo é"), literal("c", "echo ?")),
+        (unnamed("one"), unnamed("two")),
+    ];
+    for (old, new) in edits {
+        sandbox.deploy("web", &old, &[]);
+        assert_mentions(&refused(&sandbox, &new, "")["hints"], &["--allow-restart Servers/Web"]);
+        sandbox.cfn("DeleteStack", &[("StackName", "web")]).ok();
+        sandbox.settle();
+    }
+}
+
+#[test]
+fn a_samconfig_that_cannot_be_judged_is_not_passed_over() {
+    let template = format!("Parameters:\n  Key: {{Type: String, Default: ops}}\n{}", server("KeyName: !Ref Key", ""));
+    let sandbox = deployed(&template);
+    for settings in ["parameter_overrides = 'file://values.yaml'", "stack_name = 'dev'\nparameter_overrides = 'Key=b'"]
+    {
+        save(&sandbox, "samconfig.toml", &format!("[default.deploy.parameters]\n{settings}\n"));
+        assert_mentions(&only_in_place(&sandbox, &template).json()["error"]["hints"], &["--parameters-file"]);
+    }
+}

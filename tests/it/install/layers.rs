@@ -26,6 +26,7 @@ const LAYERS: &[&[&str]] = &[
     &["template", "ebs", "clock", "schema", "ids"],
     &["text"],
     &["problem", "digest"],
+    &["command", "secret"],
 ];
 
 struct Source {
@@ -221,4 +222,15 @@ fn nothing_but_check_and_the_terminal_knows_a_finding() {
     let (allowed, strays): (Vec<_>, Vec<_>) = knowing.partition(may_know);
     assert!(!allowed.is_empty());
     assert_eq!(Vec::from_iter(strays.iter().map(|source| &source.path)), Vec::<&PathBuf>::new());
+}
+
+/// To judge them, to hand them to AWS, and to give back those that no template calls `NoEcho`.
+#[test]
+fn only_a_few_files_can_see_a_given_value() {
+    let exposing = sources().into_iter().filter(|source| source.code.contains(".expose()"));
+    let mut names = Vec::from_iter(exposing.map(|source| source.parts.join("/")));
+    names.sort();
+    let expected = "aws/change_sets inspect/family/input inspect/family/nesting judge/deployment judge/nested \
+                    judge/resolver plan/stages/target_template secret";
+    assert_eq!(names.join(" "), expected);
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::plan::{Change, Marker, Stage, Step};
+use crate::plan::{Change, Marker, Plan, Stage, Step};
 use crate::run::{State, Store};
 use crate::session::SavedPlan;
 use crate::template::Template;
@@ -89,7 +89,7 @@ fn a_marker_gives_back_the_plan_and_the_original_template() {
         let marker = Marker::find(&stored).unwrap();
         assert_eq!(marker, state.marker);
         let record = marker.read().unwrap();
-        assert_eq!(record.plan, state.plan);
+        assert_eq!(record.plan, Plan { update: None, ..state.plan });
         assert_eq!(record.original(&stored, &marker).unwrap().text(), original.text());
     }
 }

@@ -1,0 +1,31 @@
+//! Writing to stdout. A failure stops no run, and is reported when the command ends.
+
+use std::io::{self, Write};
+use std::sync::OnceLock;
+
+use crate::problem::{Code, Problem};
+
+static FAILURE: OnceLock<io::Error> = OnceLock::new();
+
+pub fn write(text: &str) {
+    let mut stdout = io::stdout().lock();
+    note(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()));
+}
+
+/// A closed pipe means that the reader has had enough.
+pub fn note(written: io::Result<()>) {
+    if let Err(error) = written
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        FAILURE.set(error).ok();
+    }
+}
+
+pub fn failure() -> Option<Problem> {
+    let error = FAILURE.get()?;
+    let problem = Problem::new(Code::BadFile, "the output could not be written").detail(format!("{error}."));
+    Some(
+        problem
+            .hint("Make room, or send it elsewhere. `cfn-inplace status` lists the runs, and shows their edits again."),
+    )
+}

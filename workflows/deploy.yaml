@@ -8,5 +8,6 @@ steps:
     title: Update
     told: Deploy your template.
     iam:
+      - { on: stack, probed: true, actions: [cloudformation:DescribeEvents] }
       - { on: role, when: role, probed: true, actions: [iam:PassRole] }
       - { on: key, when: key, probed: true, actions: [kms:Decrypt, kms:GenerateDataKey] }

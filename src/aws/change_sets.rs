@@ -66,6 +66,7 @@ pub struct ChangeSet {
 pub struct Row {
     pub action: String,
     pub logical_id: String,
+    pub kind: String,
     pub physical_id: String,
     pub replacement: String,
     pub policy_action: String,
@@ -228,6 +229,21 @@ impl Aws {
         }))
     }
 
+    /// Why early validation has failed a change set. Its own reason does not say.
+    pub async fn validation_failures(&self, change_set_id: &str) -> AwsResult<Vec<String>> {
+        let send =
+            |token| self.cloudformation.describe_events().change_set_name(change_set_id).set_next_token(token).send();
+        let pages = self.read_pages("cloudformation:DescribeEvents", send, |page| page.next_token()).await?;
+        let mut failures = Vec::new();
+        for event in pages.iter().flat_map(|page| page.operation_events()) {
+            if let Some(reason) = event.validation_status_reason() {
+                let place = text(event.validation_path().or(event.logical_resource_id()));
+                failures.push(format!("{place}: {reason}"));
+            }
+        }
+        Ok(failures)
+    }
+
     /// Without their rows.
     pub async fn change_sets(&self, stack_id: &str) -> AwsResult<Vec<ChangeSet>> {
         let send = |token| self.cloudformation.list_change_sets().stack_name(stack_id).set_next_token(token).send();
@@ -290,6 +306,7 @@ fn row(change: &types::ResourceChange) -> Row {
     Row {
         action: word(change.action()),
         logical_id: text(change.logical_resource_id()),
+        kind: text(change.resource_type()),
         physical_id: text(change.physical_resource_id()),
         replacement: word(change.replacement()),
         policy_action: word(change.policy_action()),

@@ -33,6 +33,7 @@ pub struct Connection {
     pub profile: Option<String>,
     pub region: Option<String>,
     pub endpoint_url: Option<String>,
+    pub ca_bundle: Option<String>,
     /// Absent without a terminal.
     pub ask_for_code: Option<AskForCode>,
 }
@@ -46,7 +47,11 @@ impl Connection {
         let named = self.profile_name()?;
         let name = named.clone().unwrap_or_else(|| "default".to_owned());
         let profiles = read_profiles(named.as_deref()).await?;
-        let bundle = variable("AWS_CA_BUNDLE").or_else(|| Some(profiles.get_profile(&name)?.get("ca_bundle")?.into()));
+        let bundle = self
+            .ca_bundle
+            .clone()
+            .or_else(|| variable("AWS_CA_BUNDLE"))
+            .or_else(|| Some(profiles.get_profile(&name)?.get("ca_bundle")?.into()));
 
         let mut loader = aws_config::defaults(BehaviorVersion::latest()).profile_name(&name);
         let mut providers = ProviderConfig::without_region().with_behavior_version(Some(BehaviorVersion::latest()));

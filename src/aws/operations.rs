@@ -1,7 +1,11 @@
 //! A stack's events, and the operations that they make up.
 
-use chrono::{DateTime, Utc};
+use std::fmt;
 
+use chrono::{DateTime, Utc};
+use regex::regex;
+
+use super::stacks::Stack;
 use super::{Aws, AwsResult, non_empty, text, time, word};
 
 #[derive(Clone, Debug)]
@@ -40,7 +44,33 @@ pub struct Operation {
     pub events: Vec<StackEvent>,
 }
 
+impl fmt::Display for StackEvent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(time) = self.time {
+            write!(f, "{} ", time.format("%H:%M:%SZ"))?;
+        }
+        write!(f, "{} {}", self.logical_id, self.status)?;
+        self.reason.iter().try_for_each(|reason| write!(f, ": {reason}"))
+    }
+}
+
 impl Operation {
+    /// All that the description of `stack` tells of its last operation.
+    pub fn ending_in(stack: &Stack) -> Self {
+        let event = StackEvent {
+            id: String::new(),
+            logical_id: stack.name.clone(),
+            physical_id: stack.id.clone(),
+            status: stack.status.clone(),
+            reason: non_empty(Some(&stack.status_reason)),
+            token: None,
+            is_stack: true,
+            properties: None,
+            time: stack.updated,
+        };
+        Self { id: String::new(), token: None, events: vec![event] }
+    }
+
     pub fn status(&self) -> &str {
         self.events.iter().rfind(|event| event.is_stack).map_or("", |event| &event.status)
     }
@@ -83,7 +113,8 @@ impl Operation {
             .iter()
             .filter(|event| event.status.ends_with("_FAILED") || event.is_stack && event.status.contains("ROLLBACK"));
         let mut reasons = failures.filter_map(|event| Some((event, event.reason.as_ref()?)));
-        let (event, reason) = reasons.find(|(event, reason)| event.is_stack || !reason.contains("cancelled"))?;
+        let (event, reason) = reasons
+            .find(|(event, reason)| event.is_stack || !regex!(r"^Resource \w+ cancelled\.?$").is_match(reason))?;
         Some(format!("{}: {reason}", event.logical_id))
     }
 }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use aws_sdk_s3::primitives::ByteStream;
 use aws_sdk_s3::types::ServerSideEncryption;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -30,9 +31,10 @@ pub fn url_suffix(partition: &str) -> &'static str {
     }
 }
 
-/// In path style, which also suits a bucket with dots in its name. `key` must need no escaping.
+/// In path style, which also suits a bucket with dots in its name.
 pub fn s3_url(partition: &str, region: &str, bucket: &str, key: &str) -> String {
-    format!("https://s3.{region}.{}/{bucket}/{key}", url_suffix(partition))
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+    format!("https://s3.{region}.{}/{bucket}/{}", url_suffix(partition), utf8_percent_encode(key, ESCAPED))
 }
 
 /// The bucket and key of an S3 URL in either style.
@@ -40,7 +42,7 @@ pub fn parse_s3_url(url: &str) -> Option<(String, String)> {
     let (host, path) = url.split_once("://")?.1.split_once('/')?;
     let hosted = host.rfind(".s3.").or_else(|| host.rfind(".s3-")).map(|end| (&host[..end], path));
     let (bucket, key) = hosted.or_else(|| path.split_once('/'))?;
-    Some((bucket.to_owned(), key.to_owned()))
+    Some((bucket.to_owned(), percent_decode_str(key).decode_utf8_lossy().into_owned()))
 }
 
 impl Aws {

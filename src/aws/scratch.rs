@@ -23,11 +23,6 @@ impl Aws {
         Ok(text(self.read("cloudformation:CreateStack", || request.clone().send()).await?.stack_id()))
     }
 
-    pub async fn delete_scratch_stack(&self, stack_id: &str) -> AwsResult<()> {
-        let send = || self.cloudformation.delete_stack().stack_name(stack_id).send();
-        self.read("cloudformation:DeleteStack", send).await.map(drop)
-    }
-
     /// Starts a drift-aware change set, and returns its ARN. `parameter` keeps its value.
     pub async fn preview_revert_drift(
         &self,

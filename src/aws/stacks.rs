@@ -18,6 +18,8 @@ pub struct Stack {
     pub name: String,
     pub status: String,
     pub status_reason: String,
+    /// Whether its last operation was in express mode.
+    pub is_express: bool,
     pub description: String,
     /// The change set behind the latest operation that had one.
     pub change_set_id: Option<String>,
@@ -135,6 +137,17 @@ impl Aws {
         self.template_at(stack, TemplateStage::Original).await
     }
 
+    /// The types in its template. A transform may hide some.
+    pub async fn resource_types(&self, stack: &str) -> AwsResult<Vec<String>> {
+        let send = || self.cloudformation.get_template_summary().stack_name(stack).send();
+        Ok(self.read("cloudformation:GetTemplateSummary", send).await?.resource_types().to_vec())
+    }
+
+    pub async fn delete_stack(&self, stack_id: &str) -> AwsResult<()> {
+        let send = || self.cloudformation.delete_stack().stack_name(stack_id).send();
+        self.read("cloudformation:DeleteStack", send).await.map(drop)
+    }
+
     /// The template after its transforms.
     pub async fn processed_template(&self, stack: &str) -> AwsResult<String> {
         self.template_at(stack, TemplateStage::Processed).await
@@ -238,6 +251,7 @@ fn stack(raw: &types::Stack) -> Stack {
         name: text(raw.stack_name()),
         status: word(raw.stack_status()),
         status_reason: text(raw.stack_status_reason()),
+        is_express: word(raw.deployment_config().and_then(|config| config.mode())) == "EXPRESS",
         change_set_id: non_empty(raw.change_set_id()),
         description: text(raw.description()),
         parameters: raw.parameters().iter().map(|p| (text(p.parameter_key()), text(p.parameter_value()))).collect(),

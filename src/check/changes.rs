@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::finding::Origin;
+use crate::aws::Row;
 use crate::judge::{ResourceAction, Ruling};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -60,9 +61,23 @@ impl Change {
     pub fn name(&self) -> String {
         [&self.origin.nested_in[..], std::slice::from_ref(&self.resource)].concat().join("/")
     }
-}
 
-impl Change {
+    /// For a stack of which only a preview could be read.
+    pub fn of_row(row: &Row) -> Self {
+        let action = match (row.action.as_str(), row.replacement.as_str()) {
+            ("Add", _) => ResourceAction::Add,
+            ("Remove", _) => ResourceAction::Remove,
+            (_, "True") => ResourceAction::Replace,
+            _ => ResourceAction::Modify,
+        };
+        let judgement = if matches!(action, ResourceAction::Add | ResourceAction::Modify) {
+            Judgement::Safe
+        } else {
+            Judgement::Listed
+        };
+        Self { action, judgement, reason: None, ..Self::not_judged(&row.logical_id, &row.kind, "") }
+    }
+
     /// `None` for a resource that is only at risk.
     pub fn of(ruling: &Ruling) -> Option<Self> {
         let action = ruling.action?;

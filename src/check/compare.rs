@@ -7,11 +7,41 @@ use super::finding::{Consequence, Finding, Rule};
 use super::report::Checked;
 use super::wording::Wording;
 use crate::inspect::{Live, Subject};
-use crate::judge::{Assumption, Compared, Deployment, UNKNOWN_VALUE, judge_showing};
-use crate::plan::{image_from_ssm, regenerating_owner};
+use crate::judge::{Allowed, Assumption, Compared, Deployment, UNKNOWN_VALUE, judge_showing, with_full_names};
+use crate::plan::{Destination, Holds, image_from_ssm, regenerating_owner};
 use crate::schema::INSTANCE;
 
 pub fn check(subject: &Subject) -> Checked {
+    let as_written = check_as_written(subject);
+    if subject.new.kept.is_empty() {
+        return as_written;
+    }
+    let allowed = with_full_names(&Allowed { kept: subject.new.kept.clone(), ..Allowed::default() }, subject);
+    let mut held = subject.clone();
+    let holds = match Holds::make(&mut held, &allowed, Destination::Check) {
+        Ok(holds) => holds,
+        Err(problem) => {
+            return Checked {
+                notes: [as_written.notes.clone(), vec![format!("{problem}.")], problem.details].concat(),
+                ..as_written
+            };
+        }
+    };
+    let mut checked = check_as_written(&held);
+    // What is held may take more or fewer lines than what it stands for.
+    for finding in &mut checked.findings {
+        let is_the_same = |it: &&Finding| {
+            (&it.origin, &it.resource, &it.property) == (&finding.origin, &finding.resource, &finding.property)
+        };
+        if let Some(original) = as_written.findings.iter().find(is_the_same) {
+            finding.line = original.line;
+        }
+    }
+    checked.notes.extend(holds.sentences);
+    checked
+}
+
+fn check_as_written(subject: &Subject) -> Checked {
     let mut checked = Checked::default();
     let mut doubted = Vec::new();
     let mut places = BTreeMap::new();

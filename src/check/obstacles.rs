@@ -2,6 +2,7 @@
 
 use super::finding::{Consequence, Finding, Rule};
 use super::wording::{Wording, show};
+use crate::command::Command;
 use crate::judge::{Obstacle, ObstacleKind, ResourceAction};
 use crate::schema::{INSTANCE, VOLUME_ATTACHMENT};
 use crate::template::{path, references};
@@ -37,9 +38,15 @@ impl Wording<'_> {
             ObstacleKind::Protected => {
                 let message = "It has termination protection. Its replacement is launched, the cleanup fails, and the \
                                old instance keeps running outside the stack.";
-                let remedy = "Undo the edit that replaces the instance. If you mean it, first deploy \
-                              `DisableApiTermination: false` in an update of its own.";
-                blocked(message.to_owned()).remedy(remedy)
+                let way_out = match self.diff.instance(id) {
+                    Some(instance) if self.diff.old.properties(id)["DisableApiTermination"] != "true" => {
+                        let unprotect = Command::aws("ec2 modify-instance-attribute --no-disable-api-termination");
+                        format!("run `{}`", unprotect.option("--instance-id", &instance.id))
+                    }
+                    _ => "deploy `DisableApiTermination: false` in an update of its own".to_owned(),
+                };
+                blocked(message.to_owned())
+                    .remedy(&format!("Undo the edit that replaces the instance. If you mean it, first {way_out}."))
             }
         }
     }

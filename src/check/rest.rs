@@ -25,6 +25,8 @@ pub struct Rest {
     pub doubts: Vec<Finding>,
     /// Why the rest may not be deployed. Absent if it may.
     pub objection: Option<Problem>,
+    /// A sentence for each value that is sent as the stack has it.
+    pub held: Vec<String>,
     pub notes: Vec<String>,
     /// The parameter values that another tool must pass or keep, since the template's `Default` is not what was judged.
     pub needed_values: Values,
@@ -44,6 +46,7 @@ impl Rest {
             allowed: worded(Decision::Allowed),
             doubts: worded(Decision::Guarded),
             objection: objection(subject, &new, decided, &findings, sender),
+            held: Vec::new(),
             notes: Vec::new(),
             needed_values: match sender {
                 Sender::Ourselves => Values::new(),

@@ -11,7 +11,7 @@ use crate::inspect::{Baseline, Live, Subject};
 use crate::judge::{Assumption, Comparison, Deployment, Difference, Fate, Kind, WrittenEdits};
 use crate::plan::{has_owner, is_synthesized, new_values};
 use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
-use crate::template::symbol::{Text, is_known, is_known_text};
+use crate::template::symbol::{Piece, Text, is_known, is_known_text};
 use crate::template::{Path, dynamic_references, parameters_behind, path};
 use crate::text::listed;
 
@@ -248,12 +248,31 @@ pub fn show(value: &Value) -> String {
     }
 }
 
+/// A value that is not known is put in words, unless CloudFormation has a way to write it.
+fn spell_text(text: &Text) -> String {
+    let spell_piece = |piece: &Piece| {
+        let label = match piece {
+            Piece::Literal(literal) => return literal.clone(),
+            Piece::Symbol(label) => label,
+        };
+        let words = match label.strip_prefix("ssm:") {
+            Some(key) if let Some(key) = key.strip_suffix(" as it was") => format!("the earlier value of {key} in SSM"),
+            Some(key) => format!("the value of {key} in SSM"),
+            None if label.starts_with("Fn::") => format!("the result of {label}"),
+            None if label.contains(' ') => label.clone(),
+            None => return format!("${{{label}}}"),
+        };
+        if text.only_symbol().is_some() { words } else { format!("({words})") }
+    };
+    text.0.iter().map(spell_piece).collect()
+}
+
 fn spell(value: &Value) -> String {
     let list = |items: Vec<String>| items.join(", ");
     match value {
         Value::Null => "nothing".to_owned(),
         Value::String(text) if text.is_empty() => "\"\"".to_owned(),
-        Value::String(text) => Text::parse(text).to_string(),
+        Value::String(text) => spell_text(&Text::parse(text)),
         Value::Array(items) => format!("[{}]", list(items.iter().map(spell).collect())),
         Value::Object(map) => {
             format!("{{{}}}", list(map.iter().map(|(key, item)| format!("{key}: {}", spell(item))).collect()))

@@ -1,5 +1,6 @@
 //! The command line: a file per command, and what they share.
 
+mod aws_flags;
 mod commands;
 mod help;
 mod ui;
@@ -86,7 +87,10 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let parsed = help::grouped(Cli::command()).try_get_matches();
+    let parser = help::grouped(Cli::command());
+    let names = Vec::from_iter(parser.get_subcommands().map(clap::Command::get_name));
+    let arguments = aws_flags::as_ours(std::env::args_os().collect(), &names);
+    let parsed = parser.try_get_matches_from(arguments);
     let (Cli { command, mut global }, matches) = match parsed.and_then(|it| Ok((Cli::from_arg_matches(&it)?, it))) {
         Ok(parsed) => parsed,
         Err(error) => return reply::usage_error(&error),

@@ -16,12 +16,12 @@ use crate::problem::Problem;
 use crate::source::as_packaged;
 use crate::template::{
     Path, Scope, Segment, Template, ascii_only, differences, expand_loops, floating_names, is_from_ssm, is_secret,
-    references,
+    references, with_loops_written_out,
 };
 
 pub const MARKER: &str = "CfnInplaceMarker";
 const LISTED_DIFFERENCES: usize = 8;
-/// A held AMI alone is no change, so a nested stack would not store it, and would disagree with its `TemplateURL`.
+/// A held value alone is no change, so a nested stack would not store it, and would disagree with its `TemplateURL`.
 /// `deploy` therefore adds this output.
 pub const HELD_OUTPUT: &str = "CfnInplaceHoldsImages";
 
@@ -71,6 +71,12 @@ impl Deployed {
         deployed.ssm = read_ssm(aws, deployed.ssm_names(), gaps).await?;
         deployed.date_unchanged_values(aws).await?;
         Ok(deployed)
+    }
+
+    /// A run needs each instance that it changes in a place of its own. The stack takes that for the same template.
+    pub fn write_out_loops(&mut self, logical_ids: &BTreeSet<String>) -> Result<(), Problem> {
+        self.template = with_loops_written_out(&self.template, &self.scope, logical_ids)?;
+        Ok(())
     }
 
     /// A value that was put again as it was has not moved, so it gets the time of the version that was deployed.
@@ -179,8 +185,9 @@ pub fn check_is_source(
 ) -> Result<(), Problem> {
     let packaged = as_packaged(source.value(), deployed.root());
     let (scope, _) = deployed.scope.matching(deployed.root(), &packaged);
-    let theirs = scope.with_parameters(passed.clone()).in_effect(&packaged);
-    let mut ours = deployed.scope.in_effect(deployed.root());
+    let in_effect = |scope: &Scope, root: &Value| scope.in_effect(expand_loops(root, scope).as_ref().unwrap_or(root));
+    let theirs = in_effect(&scope.with_parameters(passed.clone()), &packaged);
+    let mut ours = in_effect(&deployed.scope, deployed.root());
     if let Some(outputs) = ours.get_mut("Outputs").and_then(Value::as_object_mut) {
         outputs.remove(HELD_OUTPUT);
     }

@@ -64,7 +64,8 @@ impl Facts {
         let id = survey.stack.id.clone();
         let (deployed, policy, change_sets) =
             tokio::join!(Deployed::read(aws, survey, file, &gaps), aws.stack_policy(&id), aws.change_sets(&id));
-        let deployed = deployed?;
+        let mut deployed = deployed?;
+        deployed.write_out_loops(&logical_ids.iter().cloned().collect())?;
         let policy = match policy {
             // A policy that cannot be seen cannot be respected.
             Err(error) if error.kind == ErrorKind::Denied => return Err(error.into()),

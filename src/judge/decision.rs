@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::keeping::split_kept;
 use super::verdict::{Ground, Ruling, Verdict, WorstCase};
+use crate::problem::{Code, Problem};
 use std::collections::BTreeSet;
 
 /// What the user has named. A resource of a nested stack is written as in `Network/Gateway`.
@@ -12,9 +14,19 @@ use std::collections::BTreeSet;
 pub struct Allowed {
     pub restarts: BTreeSet<String>,
     pub replacements: BTreeSet<String>,
+    /// The arguments of `--keep`: an instance, or as in `Web.ImageId` one of its properties.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub kept: BTreeSet<String>,
 }
 
 impl Allowed {
+    pub fn check_is_consistent(&self) -> Result<(), Problem> {
+        let mut instances = self.kept.iter().map(|argument| split_kept(argument).0);
+        let Some(name) = instances.find(|name| self.may_replace(name)) else { return Ok(()) };
+        Err(Problem::new(Code::Usage, format!("`--keep` and `--allow-replacement` both name {name}"))
+            .hint("Leave one out. A new instance would be launched with the values that are kept."))
+    }
+
     pub fn may_restart(&self, name: &str) -> bool {
         self.restarts.contains(name) || self.may_replace(name)
     }

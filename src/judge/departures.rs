@@ -6,10 +6,12 @@ use serde_json::Value;
 
 use super::changes::{Doubt, ResourceAction};
 use super::comparison::{Comparison, Update};
+use super::deployment::Deployment;
 use super::difference::{Departure, Kind};
 use super::resolver::Resolver;
 use crate::schema::{
-    INSTANCE, PROVISIONED_PRODUCT, SCALING_GROUP, STACK_SET, VOLUME_ATTACHMENT, holds_data, is_same_type,
+    INSTANCE, PROVISIONED_PRODUCT, SCALING_GROUP, STACK_SET, VOLUME_ATTACHMENT, has_something_to_lose, holds_data,
+    is_same_type,
 };
 use crate::template::{Path, construct_path};
 
@@ -25,6 +27,7 @@ impl Comparison<'_> {
             }
             if new.resource(id).is_null() {
                 let twin = marks(&self.old, id).iter().find_map(|mark| arrivals.get(mark).copied());
+                let twin = twin.or_else(|| only_successor([old, new], id));
                 self.depart(id, twin.cloned().map_or(Departure::Removed, Departure::Renamed));
             } else if !is_same_type(old.kind(id), new.kind(id)) {
                 self.add(id, Path::default(), Kind::TypeChanged);
@@ -63,6 +66,19 @@ impl Comparison<'_> {
     pub fn is_retained(&mut self, id: &str) -> bool {
         let policy = self.old.attribute(id, "DeletionPolicy");
         policy == "Retain" || policy == "RetainExceptOnCreate"
+    }
+}
+
+/// If one resource of a type leaves and one arrives, they are taken for the same, whatever else is edited.
+fn only_successor<'a>([old, new]: [&'a Deployment; 2], id: &str) -> Option<&'a String> {
+    let kind = old.kind(id);
+    if !has_something_to_lose(kind) {
+        return None;
+    }
+    let leaving = old.ids_of(kind).filter(|id| new.resource(id).is_null()).count();
+    match Vec::from_iter(new.ids_of(kind).filter(|id| old.resource(id).is_null()))[..] {
+        [only] if leaving == 1 => Some(only),
+        _ => None,
     }
 }
 

@@ -259,7 +259,12 @@ impl Deployment {
 
     /// The value of the node that is written at `path`, if it is known.
     pub fn value_at(&self, path: &Path) -> Option<Value> {
-        self.scope.eval(self.written(), path.find(self.written())?)
+        self.value_at_node(path.find(self.written())?)
+    }
+
+    /// The value of an expression, if it is known.
+    pub fn value_at_node(&self, node: &Value) -> Option<Value> {
+        self.scope.eval(self.written(), node)
     }
 
     /// With its loops written out.

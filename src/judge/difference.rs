@@ -76,7 +76,7 @@ pub enum Replacement {
     GroupSet,
     /// `SecurityGroups` gives way to `SecurityGroupIds`.
     GroupsById,
-    /// The new value is the one that the instance has.
+    /// The property is edited or dropped, and the instance fits it all the same.
     Corrected,
     LaunchTemplateVersion,
     MovedAmi,
@@ -90,7 +90,7 @@ pub enum Replacement {
 #[derive(Clone, Debug)]
 pub enum Departure {
     Removed,
-    /// The logical id of a new resource that has the same properties, or the same path in a CDK app.
+    /// The logical id of a new resource that has the same properties, the same path in a CDK app, or alone the same type.
     Renamed(String),
     ConditionIsFalse,
     /// Its condition is not what it was, and cannot be decided.

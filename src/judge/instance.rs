@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::comparison::{Comparison, Pair};
 use super::difference::{Kind, Replacement};
+use super::fitting::still_fits;
 use super::resolver::{Assumption, Fate};
 use crate::schema::{INSTANCE, architecture, create_only, restarting};
 use crate::template::symbol::{Text, is_known, known_text};
@@ -130,10 +131,8 @@ impl Comparison<'_> {
     }
 
     fn is_corrected(&self, id: &str, property: &Path) -> bool {
-        let Some(instance) = self.instance(id) else { return false };
-        let [_, after] = self.values(id, property);
-        let is_stated = |live: &str| if live.is_empty() { after.is_null() } else { after == live };
-        instance.launch_values().iter().any(|(name, live)| *property == path![*name] && is_stated(live))
+        let Some((instance, name)) = self.instance(id).zip(property.key(0)) else { return false };
+        still_fits(instance, name, [self.old.properties(id), self.new.properties(id)])
     }
 
     fn names_groups_by_id(&self, id: &str) -> bool {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::decision::Allowed;
+use super::keeping::split_kept;
 use crate::inspect::{Subject, full_name};
 use crate::schema::INSTANCE;
 
@@ -19,5 +20,13 @@ pub fn with_full_names(allowed: &Allowed, subject: &Subject) -> Allowed {
         if let [only] = &meant[..] { only.clone() } else { name.clone() }
     };
     let resolve_all = |names: &BTreeSet<String>| names.iter().map(resolve).collect();
-    Allowed { restarts: resolve_all(&allowed.restarts), replacements: resolve_all(&allowed.replacements) }
+    let resolve_kept = |argument: &String| match split_kept(argument) {
+        (name, Some(property)) => format!("{}.{property}", resolve(&name.to_owned())),
+        (_, None) => resolve(argument),
+    };
+    Allowed {
+        restarts: resolve_all(&allowed.restarts),
+        replacements: resolve_all(&allowed.replacements),
+        kept: allowed.kept.iter().map(resolve_kept).collect(),
+    }
 }

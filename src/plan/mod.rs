@@ -16,11 +16,11 @@ mod workflows;
 pub use catch_up::{CatchUp, Confirmation, SourceFiles, SourceValues, catch_up};
 pub use cdk::{CdkCode, cdk_code, is_synthesized, machine_image, property_override};
 pub use checks::{
-    Drift, Revision, SKIPPING_NESTED, check_counts, check_is_at_rest, check_parent_passes_only_here,
+    Drift, Revision, SKIPPING_NESTED, check_counts, check_deployable, check_is_at_rest, check_parent_passes_only_here,
     check_recovered_plan, check_status, check_template, checked_affected, has_owner, has_room_for_trial, open_run,
     regenerating_owner, resources_to_skip, user_data_matches, warn_of_mbr,
 };
-pub use deploying::{ClearedStage, HeldImages, Judged, Policies, clear_stage, is_locked};
+pub use deploying::{ClearedStage, Destination, Holds, Judged, LaunchDisks, Policies, clear_stage, is_locked};
 pub use mappings::check_written_out;
 pub use merged_edits::merged_edits;
 pub use model::{
@@ -30,7 +30,7 @@ pub use model::{
     image_from_ssm, key_of, ssm_key_at, without_secrets,
 };
 pub use placement::{Placement, entry_of};
-pub use policy::{DELETE, Guard, Guarded, Lock, MODIFY, Policy, REPLACE, WholeStack};
+pub use policy::{DELETE, Guard, Guarded, Lock, MODIFY, ParentLock, Policy, REPLACE, WholeStack};
 pub use scoped::Scoped;
 pub use stages::{
     AffectedResources, ClearedUpdate, ExpectedRows, Frozen, INLINE_LIMIT, INTERLOCK, Marker, Outcome, PolicyChange,

@@ -86,6 +86,18 @@ impl<'a> Run<'a> {
         Self::create(context, store, state, proposal.original)
     }
 
+    /// For a run that is one update and changes no policy. CloudFormation ends that by itself, so it is not saved.
+    pub fn start_unsaved(context: Context<'a>, store: &Store, proposal: Proposal, started_by: &str) -> Result<Self> {
+        let id = new_run_id(chrono::Utc::now());
+        let state = State::new(id, proposal.plan, proposal.baseline, None, started_by, Sources::default())?;
+        Ok(Self::new(context, store.unclaimed(&state.id), state, None))
+    }
+
+    /// Whether `resume` could take it up.
+    pub fn is_saved(&self) -> bool {
+        self.checkpoints.is_claimed()
+    }
+
     pub fn create(context: Context<'a>, store: &Store, state: State, original: Option<Template>) -> Result<Self> {
         let checkpoints = store.create(&state, original.as_ref())?;
         Ok(Self::new(context, checkpoints, state, original))

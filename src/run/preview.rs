@@ -106,7 +106,7 @@ pub async fn ready(aws: &Aws, stack_id: &str, id: &str, mut is_new: bool) -> Res
             Some(found) if found.status.starts_with("DELETE") => return Ok(None),
             Some(found) if !found.is_pending() => {
                 aws.usual_times.learn(Work::Preview, &wait);
-                return Ok(Some(found));
+                return Ok(Some(with_causes(aws, found).await));
             }
             Some(_) => {
                 is_new = false;
@@ -116,6 +116,16 @@ pub async fn ready(aws: &Aws, stack_id: &str, id: &str, mut is_new: bool) -> Res
             None => return Ok(None),
         }
     }
+}
+
+/// The events of a change set may go with it, so they are read at once.
+async fn with_causes(aws: &Aws, mut change_set: ChangeSet) -> ChangeSet {
+    if change_set.reason.contains("AWS::EarlyValidation") {
+        let causes = aws.validation_failures(&change_set.id).await;
+        let causes = causes.unwrap_or_else(|error| vec![format!("Its causes cannot be read: {error}")]);
+        change_set.reason = format!("{} {}", change_set.reason, causes.join(" "));
+    }
+    change_set
 }
 
 /// A change set that is ready or has failed.

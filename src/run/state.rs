@@ -55,6 +55,8 @@ pub struct Sources {
 pub struct Progress {
     pub done: Vec<Step>,
     pub aborting: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storing: Option<Storing>,
     /// Absent while the run is open.
     pub ending: Option<Ending>,
     /// How many change set names and tokens have been used. Each is `cfn-inplace-<run>-<step>-<number>`.
@@ -153,6 +155,14 @@ impl std::ops::DerefMut for State {
     fn deref_mut(&mut self) -> &mut Progress {
         &mut self.progress
     }
+}
+
+/// The two operations with which `update` stores a template that changes no resource. An output is a change.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Storing {
+    WithOutput,
+    WithoutOutput,
 }
 
 /// Sorts by time, and is valid in the name of a change set.

@@ -1,5 +1,6 @@
 //! Runs on disk: a directory each, with the state file, a lock and the templates.
 
+use std::cell::OnceCell;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -22,10 +23,12 @@ pub struct Store {
     root: PathBuf,
 }
 
-/// One run's directory, locked for as long as this value or the process lives.
+/// One run's directory. Once it is claimed, it is locked for as long as this value or the process lives.
 pub struct Checkpoints {
     directory: PathBuf,
-    _lock: File,
+    id: String,
+    /// Empty until the directory is claimed.
+    lock: OnceCell<File>,
 }
 
 impl Store {
@@ -96,9 +99,14 @@ impl Store {
 
     /// Makes the directory of a run or a fleet, if it is not there, and locks it.
     pub fn claim(&self, id: &str) -> Result<Checkpoints, Problem> {
-        let directory = self.root.join(id);
-        private_directory(&directory).map_err(|error| unwritable(&directory, &error))?;
-        Checkpoints::lock(directory, id)
+        let checkpoints = self.unclaimed(id);
+        checkpoints.claim()?;
+        Ok(checkpoints)
+    }
+
+    /// For a run that leaves nothing to finish if it is killed. Nothing is written before it ends, unless it is claimed.
+    pub fn unclaimed(&self, id: &str) -> Checkpoints {
+        Checkpoints { directory: self.root.join(id), id: id.to_owned(), lock: OnceCell::new() }
     }
 
     pub fn create(&self, state: &State, original: Option<&Template>) -> Result<Checkpoints> {
@@ -112,7 +120,7 @@ impl Store {
 
     pub fn open(&self, id: &str) -> Result<(Checkpoints, State, Option<Template>)> {
         self.read(id)?;
-        let checkpoints = Checkpoints::lock(self.root.join(id), id)?;
+        let checkpoints = self.claim(id)?;
         // Read again: it may have moved on before the lock was ours.
         let state = self.read(id)?;
         let original = self.original(&state)?;
@@ -134,11 +142,23 @@ impl Store {
 }
 
 impl Checkpoints {
-    fn lock(directory: PathBuf, id: &str) -> Result<Self, Problem> {
+    pub fn is_claimed(&self) -> bool {
+        self.lock.get().is_some()
+    }
+
+    pub fn claim(&self) -> Result<(), Problem> {
+        if self.is_claimed() {
+            return Ok(());
+        }
+        let Self { directory, id, .. } = self;
+        private_directory(directory).map_err(|error| unwritable(directory, &error))?;
         let path = directory.join("lock");
         let lock = File::options().create(true).append(true).open(&path).map_err(|error| unwritable(&path, &error))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { directory, _lock: lock }),
+            Ok(()) => {
+                self.lock.get_or_init(|| lock);
+                Ok(())
+            }
             Err(TryLockError::Error(error)) => Err(unwritable(&path, &error)),
             Err(TryLockError::WouldBlock) => {
                 Err(Problem::new(Code::RunLocked, format!("another process is working on run {id}"))
@@ -152,6 +172,10 @@ impl Checkpoints {
     }
 
     pub fn save(&self, state: &State) -> Result<()> {
+        // Such a run is kept only for `status`, and needs no place for that.
+        if !self.is_claimed() && (state.ending.is_none() || self.claim().is_err()) {
+            return Ok(());
+        }
         let ended = self.directory.join(ENDED_FILE);
         // `recover` can open a run again that this machine has taken for ended.
         if state.ending.is_none() && ended.exists() {
@@ -169,6 +193,7 @@ impl Checkpoints {
     }
 
     pub fn write(&self, name: &str, text: &str) -> Result<PathBuf> {
+        self.claim()?;
         let path = self.directory.join(name);
         write_atomically(&path, text.as_bytes(), true).map_err(|error| unwritable(&path, &error))?;
         Ok(path)

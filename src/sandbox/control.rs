@@ -42,6 +42,7 @@ enum Command {
     /// Removes every fault, and drops the held calls.
     ClearFaults {},
     FailOperation(Failure),
+    FailValidation(super::cfn::InvalidProperty),
     FailSnapshot {},
     Iam(Iam),
     Invent {},
@@ -147,6 +148,7 @@ impl World {
                 self.cfn.failure = None;
             }
             Command::FailOperation(failure) => self.cfn.failure = Some(failure),
+            Command::FailValidation(invalid) => self.cfn.invalid_property = Some(invalid),
             Command::FailSnapshot {} => self.ec2.fail_next_snapshot = true,
             Command::Iam(policies) => self.iam = policies,
             Command::Invent {} => self.invent = true,

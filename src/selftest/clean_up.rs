@@ -134,7 +134,7 @@ async fn delete(lab: &Lab<'_>, name: &str) -> Result<()> {
     let mut status = String::new();
     for attempt in 0..TRIES {
         // Sent without looking first, so that it works even if the stack cannot be read.
-        let sent = lab.aws.delete_scratch_stack(name).await;
+        let sent = lab.aws.delete_stack(name).await;
         let Some(stack) = at_rest(lab, name).await? else { return Ok(()) };
         if attempt + 1 == TRIES {
             sent?;

@@ -107,7 +107,7 @@ pub async fn stack_output(lab: &Lab<'_>, question: &mut Question) -> Result<()> 
     question.answer(format!("That update ended {}, and {taken} value.", unrelated.ending()));
 
     // Later experiments remove the output that this stack reads. The clean-up tries again, and reports a failure.
-    lab.aws.delete_scratch_stack(&reader).await.ok();
+    lab.aws.delete_stack(&reader).await.ok();
     Ok(())
 }
 

@@ -3,9 +3,10 @@
 use anyhow::Result;
 
 use super::checking::Passed;
-use super::user_files::{UserFiles, file_flags, without_aliases};
+use super::user_files::{UserFiles, file_flags};
 use crate::aws::Aws;
 
+use super::looped_source::PlainSource;
 use crate::command::Command;
 use crate::inspect::{
     Facts, FamilyReader, Gaps, HELD_OUTPUT, Input, RunHistory, check_is_source, each, is_a_revision, mismatch,
@@ -23,6 +24,7 @@ use crate::template::{Template, path};
 pub struct Lagging<'a> {
     files: &'a UserFiles,
     source: SourceFiles,
+    plain: PlainSource,
     /// The logical ids of the nested stacks in whose templates `deploy` holds an AMI.
     holding_children: Vec<String>,
 }
@@ -52,7 +54,8 @@ impl<'a> Lagging<'a> {
 
     pub async fn read(aws: &Aws, facts: &Facts, files: &'a UserFiles) -> Result<Self> {
         let deployed = &facts.deployed;
-        let template = without_aliases(files.template().unwrap_or(&deployed.template))?;
+        let plain = PlainSource::new(files.template().unwrap_or(&deployed.template), deployed)?;
+        let template = plain.template.clone();
         let values = files.parameters.as_ref().map(|file| SourceValues {
             stated: file.parsed.values(),
             named: &file.parsed.keys().map(str::to_owned).collect() - &file.unknown(template.value()),
@@ -67,7 +70,7 @@ impl<'a> Lagging<'a> {
             anyhow::Ok(stored.is_some_and(|text| text.contains(HELD_OUTPUT)).then(|| id.clone()))
         }));
         let holding_children = holding.await?.into_iter().flatten().collect();
-        Ok(Self { files, source: SourceFiles { template, values, ssm, history }, holding_children })
+        Ok(Self { files, source: SourceFiles { template, values, ssm, history }, plain, holding_children })
     }
 
     /// Refuses a template that is not this stack's, whatever has been edited since.
@@ -130,7 +133,7 @@ impl<'a> Lagging<'a> {
         let edited = self.edited(&stage_edits)?;
         let revision = Revision { before: &self.source.template, after: &edited, stage_edits: &stage_edits };
         proposal.plan.sharing = Some(revision.effects_on(&facts.siblings, &survey.region));
-        proposal.source_edits = Some(stage_edits);
+        proposal.source_edits = Some(self.plain.for_the_file(stage_edits)?);
         Ok(())
     }
 
@@ -167,7 +170,8 @@ impl<'a> Lagging<'a> {
         let is_planned = |ground: &Ground| ground.verdict == Verdict::InPlace && !proposal.plan.changes.is_empty();
         let edited = self.edited(stage_edits)?;
         let name = self.files.template_file().map(|file| file.path().display().to_string());
-        let passed = Passed { file: self.files.parameters.clone(), flagged: stage_edits.new_values() };
+        let passed =
+            Passed { file: self.files.parameters.clone(), flagged: stage_edits.new_values(), ..Passed::default() };
         let input = passed.given_to(Input::new(edited, name))?;
         let survey = &facts.deployed.survey;
         let subject = FamilyReader::new(aws, LOOKAHEAD).read(survey.clone(), |_| Ok(input)).await?;

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::aws::{Aws, Stack};
-use crate::inspect::{MARKER, find_stack};
-use crate::plan::{Lock, Plan, Policy, WholeStack, check_is_at_rest, open_run};
+use crate::inspect::{MARKER, find_stack, unless_refused};
+use crate::plan::{Lock, ParentLock, Plan, Policy, WholeStack, check_is_at_rest, open_run};
 use crate::run::{State, Store, read_policy};
 use crate::schema::{INSTANCE, NESTED_STACK, VOLUME, holds_data, is_known_to_policies};
 use crate::session::planning::open_here;
@@ -90,4 +90,36 @@ pub async fn unlock_after(aws: &Aws, plan: &Plan) -> Result<()> {
         aws.set_stack_policy(&plan.stack.id, &policy.with_lock(lock).body()).await?;
     }
     Ok(())
+}
+
+/// What a deployment that was cut short has left in the stacks nested in one, at any depth.
+#[derive(Default)]
+pub struct NestedLeftovers {
+    /// Their ids.
+    pub with_open_run: Vec<String>,
+    /// The names of those that are locked for an update of their parent.
+    pub locked: Vec<String>,
+}
+
+impl NestedLeftovers {
+    /// A nested stack that may not be read is passed over.
+    pub async fn find(aws: &Aws, parent: &str) -> Result<Self> {
+        let mut found = Self::default();
+        let mut unread = vec![aws.resources(parent).await?];
+        while let Some(resources) = unread.pop() {
+            for id in resources.into_values().filter(|it| it.kind == NESTED_STACK).map(|child| child.physical_id) {
+                let Some(own) = unless_refused(aws.resources(&id).await)? else { continue };
+                if own.contains_key(MARKER) {
+                    found.with_open_run.push(id.clone());
+                }
+                if unless_refused(read_policy(aws, &id).await)?
+                    .is_some_and(|policy| policy.lock.for_parent != ParentLock::default())
+                {
+                    found.locked.push(id.split('/').nth(1).unwrap_or(&id).to_owned());
+                }
+                unread.push(own);
+            }
+        }
+        Ok(found)
+    }
 }

@@ -10,6 +10,7 @@ pub mod fleet;
 mod listing;
 mod locating;
 mod locking;
+mod looped_source;
 mod planning;
 mod regions;
 mod repeats;
@@ -23,12 +24,13 @@ pub use ending::{SourceChanges, catch_up_command, edits_of_run, from_here, with_
 pub use finding_files::{find_samconfig, find_sources};
 pub use listing::{Listing, VolumeRow};
 pub use locating::{Host, hosts_named, live_hosts, with_mount_points_resolved};
-pub use locking::StackLock;
+pub use locking::{NestedLeftovers, StackLock};
 pub use planning::{Session, StackOptions, with_emergency_exit};
 pub use regions::{Regions, is_pattern};
 pub use repeats::{RepeatedDisk, RepeatedGrowth};
 pub use rewrites::parameters_diff;
 pub use saved_plan::{SavedPlan, save_plan};
 pub use user_files::{
-    Parameters, UserFiles, assignments, file_flags, overrides, read_template, without_aliases, write_into,
+    Parameters, UserFiles, assignments, file_flags, given_tags, list_items, overrides, read_template, without_aliases,
+    write_into,
 };

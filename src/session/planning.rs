@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::catching_up::Lagging;
 use super::edits::{Basis, Edits};
+use super::looped_source::PlainSource;
 use super::rewrites::{Rewrites, writes_shared_text};
-use super::user_files::{UserFiles, without_aliases};
+use super::user_files::UserFiles;
 use crate::aws::{Aws, Encryption, explain};
 use crate::command::Command;
 use crate::ebs::VolumeRequest;
@@ -198,10 +199,11 @@ impl<'a> Session<'a> {
             (Some(_), _) => return Ok(()),
             (None, Some(source)) if changes_the_stack => {
                 let consent = Consent { approved: None, ..self.consent() };
-                let for_source = plan(&facts.with_template(&without_aliases(source)?), consent)?.plan;
+                let source = PlainSource::new(source, &facts.deployed)?;
+                let for_source = plan(&facts.with_template(&source.template), consent)?.plan;
                 proposal.plan.sharing = for_source.sharing;
                 proposal.plan.owner_advice = for_source.owner_advice;
-                proposal.source_edits = Some(for_source.stage_edits);
+                proposal.source_edits = Some(source.for_the_file(for_source.stage_edits)?);
             }
             (None, _) => {}
         }

@@ -174,3 +174,24 @@ pub fn without_aliases(template: &Template) -> Result<Template, Problem> {
         Problem::new(Code::BadTemplate, "the template's aliases cannot be written out").detail(error.to_string())
     })
 }
+
+/// The items of a flag of the AWS CLI that takes a list: words, or one JSON list that may be in a `file://`.
+pub fn list_items(words: &[String]) -> Result<Vec<String>, Problem> {
+    let text = match words {
+        [word] if let Some(path) = word.strip_prefix("file://") => read_file(Path::new(path))?.text().to_owned(),
+        [word] if word.starts_with('[') => word.clone(),
+        _ => return Ok(words.to_vec()),
+    };
+    serde_json::from_str(&text).map_err(|error| {
+        Problem::new(Code::Usage, format!("line {}: this is not a JSON list of strings", error.line()))
+            .hint(r#"Write it as in ["one", "two"], or as plain words."#)
+    })
+}
+
+/// The values of `--tags`. A key is whatever precedes the first `=`.
+pub fn given_tags(words: &[String]) -> Result<BTreeMap<String, String>, Problem> {
+    match list_items(words) {
+        Ok(pairs) => assignments(&pairs),
+        Err(_) => overrides(words),
+    }
+}

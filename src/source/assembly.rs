@@ -1,8 +1,9 @@
 //! The stacks of a CDK app, from the manifest of its cloud assembly.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use globset::GlobBuilder;
 use serde_json::Value;
 
 use crate::files::TextFile;
@@ -15,6 +16,12 @@ const DEEPEST: usize = 10;
 
 pub struct AssemblyStack {
     pub name: String,
+    /// What `cdk deploy` knows it by, as in `Prod/Web`.
+    path: String,
+    is_in_a_stage: bool,
+    /// Its id in the manifest, and the ids of what it depends on.
+    id: String,
+    dependencies: Vec<String>,
     pub template: PathBuf,
     /// Absent if the stack goes wherever the credentials point.
     pub account: Option<String>,
@@ -25,6 +32,14 @@ pub struct AssemblyStack {
 }
 
 impl AssemblyStack {
+    /// By the CDK's patterns, in which only `**` crosses a `/`, or by the name that CloudFormation knows.
+    pub fn answers_to(&self, pattern: &str) -> bool {
+        let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+        self.name == pattern
+            || self.path == pattern
+            || glob.is_ok_and(|glob| glob.compile_matcher().is_match(&self.path))
+    }
+
     pub fn bucket(&self, account: &str, region: &str) -> Option<String> {
         let (bucket, _) = self.upload_url.as_ref()?.strip_prefix("s3://")?.split_once('/')?;
         Some(bucket.replace("${AWS::AccountId}", account).replace("${AWS::Region}", region))
@@ -46,18 +61,56 @@ pub fn published_file(directory: &Path, url: &str) -> Option<PathBuf> {
     })
 }
 
-/// The stacks with these names, or with no names all of them. An assembly that lacks one is refused.
-pub fn chosen_stacks(directory: &Path, names: &[String]) -> Result<Vec<AssemblyStack>, Problem> {
+/// The stacks that these patterns match, or with no pattern all of them. One that matches nothing is refused.
+pub fn chosen_stacks(directory: &Path, patterns: &[String]) -> Result<Vec<AssemblyStack>, Problem> {
     let mut stacks = assembly_stacks(directory)?;
-    let missing = names.iter().find(|name| stacks.iter().all(|stack| stack.name != **name));
-    if missing.is_some() || stacks.is_empty() {
-        let which = missing.map(|name| format!(" \"{name}\"")).unwrap_or_default();
-        return Err(Problem::new(Code::StackNotFound, format!("{} has no stack{which}", directory.display()))
-            .details(stacks.iter().map(|stack| format!("It has \"{}\".", stack.name)))
-            .hint("Run `cdk synth` again, or give `--stack` a name that the assembly has."));
-    }
-    stacks.retain(|stack| names.is_empty() || names.contains(&stack.name));
+    check_each_matches(directory, &stacks, patterns)?;
+    stacks.retain(|stack| patterns.is_empty() || patterns.iter().any(|pattern| stack.answers_to(pattern)));
     Ok(stacks)
+}
+
+/// Those that `cdk deploy` takes for these patterns. With none they are those of `--all`, which leaves the stages out.
+pub fn stacks_to_deploy(
+    directory: &Path,
+    patterns: &[String],
+    is_exclusive: bool,
+) -> Result<Vec<AssemblyStack>, Problem> {
+    let mut stacks = assembly_stacks(directory)?;
+    check_each_matches(directory, &stacks, patterns)?;
+    let mut chosen = BTreeSet::new();
+    // A stack comes after those that it depends on.
+    for stack in stacks.iter().rev() {
+        let is_named = if patterns.is_empty() {
+            !stack.is_in_a_stage
+        } else {
+            patterns.iter().any(|pattern| stack.answers_to(pattern))
+        };
+        if is_named || chosen.contains(&stack.id) {
+            chosen.insert(stack.id.clone());
+            if !is_exclusive {
+                chosen.extend(stack.dependencies.clone());
+            }
+        }
+    }
+    if chosen.is_empty() {
+        return Err(no_such_stack(directory, &stacks, "outside its stages"));
+    }
+    stacks.retain(|stack| chosen.contains(&stack.id));
+    Ok(stacks)
+}
+
+fn check_each_matches(directory: &Path, stacks: &[AssemblyStack], patterns: &[String]) -> Result<(), Problem> {
+    match patterns.iter().find(|pattern| !stacks.iter().any(|stack| stack.answers_to(pattern))) {
+        Some(pattern) => Err(no_such_stack(directory, stacks, &format!("\"{pattern}\""))),
+        None if stacks.is_empty() => Err(no_such_stack(directory, stacks, "at all")),
+        None => Ok(()),
+    }
+}
+
+fn no_such_stack(directory: &Path, stacks: &[AssemblyStack], which: &str) -> Problem {
+    Problem::new(Code::StackNotFound, format!("{} has no stack {which}", directory.display()))
+        .details(stacks.iter().map(|stack| format!("It has \"{}\".", stack.path)))
+        .hint("Run `cdk synth` again, or give `--stack` what you give `cdk deploy`, such as 'Prod/*'.")
 }
 
 /// Those of its stages too.
@@ -89,6 +142,10 @@ fn stacks_in(directory: &Path, depth: usize) -> Result<Vec<AssemblyStack>, Probl
                 let values = properties["parameters"].as_object().into_iter().flatten();
                 stacks.push(AssemblyStack {
                     name: properties["stackName"].as_str().unwrap_or(id).to_owned(),
+                    path: artifact["displayName"].as_str().unwrap_or(id).to_owned(),
+                    is_in_a_stage: depth > 0,
+                    id: id.clone(),
+                    dependencies: items(&artifact["dependencies"]).iter().filter_map(scalar_text).collect(),
                     template: path("templateFile")?,
                     upload_url: properties["stackTemplateAssetObjectUrl"].as_str().map(str::to_owned),
                     account: place.and_then(|(account, _)| known(account)),

@@ -1,16 +1,21 @@
 //! Writes out the `Fn::ForEach` loops of the LanguageExtensions transform.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value};
 
-use super::edit::substitute;
+use super::document::Template;
+use super::edit::{Edit, substitute};
 use super::intrinsic::{LOOP_PREFIX, as_call, call, items, sub_arguments};
 use super::read::{MAX_BYTES, MAX_NODES};
 use super::{Scope, scalar_text};
+use crate::problem::{Code, Problem};
+use crate::template::path;
 
 /// The template with each loop written out. `None` if a collection is unknown, a loop is malformed or gives a key
 /// twice, or the result is beyond the limits of a template.
 pub fn expand_loops(root: &Value, scope: &Scope) -> Option<Value> {
-    Expander { root, scope, bindings: Vec::new(), nodes_left: MAX_NODES, bytes_left: MAX_BYTES }.expand(root)
+    Expander::new(root, scope).expand(root)
 }
 
 struct Expander<'a> {
@@ -23,6 +28,10 @@ struct Expander<'a> {
 }
 
 impl<'a> Expander<'a> {
+    fn new(root: &'a Value, scope: &'a Scope) -> Self {
+        Self { root, scope, bindings: Vec::new(), nodes_left: MAX_NODES, bytes_left: MAX_BYTES }
+    }
+
     fn expand(&mut self, node: &'a Value) -> Option<Value> {
         self.spend(node.as_str().map_or(0, str::len))?;
         match (node, as_call(node)) {
@@ -110,4 +119,30 @@ impl<'a> Expander<'a> {
         self.spend(pairs.iter().map(|(from, to)| text.matches(from).count().saturating_mul(to.len())).sum())?;
         Some(substitute(text, &pairs))
     }
+}
+
+/// The edits that write out each loop of `Resources` which generates one of `logical_ids`.
+pub fn writing_out(root: &Value, scope: &Scope, logical_ids: &BTreeSet<String>) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    let resources = root["Resources"].as_object().into_iter().flatten();
+    for (key, definition) in resources.filter(|(key, _)| key.starts_with(LOOP_PREFIX)) {
+        let mut generated = Map::new();
+        let is_expanded = Expander::new(root, scope).repeat(&mut generated, definition).is_some();
+        if is_expanded && generated.keys().any(|id| logical_ids.contains(id)) {
+            edits.push(Edit::Remove { path: path!["Resources", key] });
+            edits.extend(generated.into_iter().map(|(id, value)| Edit::Set { path: path!["Resources", id], value }));
+        }
+    }
+    edits
+}
+
+/// `template` with those edits.
+pub fn with_loops_written_out(
+    template: &Template,
+    scope: &Scope,
+    logical_ids: &BTreeSet<String>,
+) -> Result<Template, Problem> {
+    template.apply(&writing_out(template.value(), scope, logical_ids)).map_err(|error| {
+        Problem::new(Code::BadTemplate, "the template's loop cannot be written out").detail(error.to_string())
+    })
 }

@@ -38,7 +38,7 @@ pub use edit::{Edit, apply_to_value};
 pub use eval::{Evaluator, Knowledge, MAX_PRODUCED, Scope};
 pub use freeze::freeze;
 pub use graph::{Edge, Graph};
-pub use loops::expand_loops;
+pub use loops::{expand_loops, with_loops_written_out, writing_out};
 pub use macros::{Macro, macros};
 pub use patch::Patch;
 pub(crate) use paths::path;

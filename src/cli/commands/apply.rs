@@ -16,9 +16,9 @@ use crate::plan::{self, Consent, EditReach, Update, Workflow, other_differences}
 use crate::problem::{Code, Problem};
 use crate::secret::{Secret, concealed};
 use crate::session::checking::{Passed, deployed_stack};
-use crate::session::deploying::Request;
+use crate::session::deploying::{Request, find_deployed, was_never_created};
 use crate::session::{Parameters, UserFiles, assignments, find_samconfig, without_aliases};
-use crate::source::{AssemblyStack, chosen_stacks};
+use crate::source::{AssemblyStack, stacks_to_deploy};
 use crate::template::{Template, is_secret};
 
 /// Deploy a template with changed volumes, added disks or other security groups, and keep the instance.
@@ -31,9 +31,13 @@ Examples:
 #[command(group = clap::ArgGroup::new("part").args(["only_in_place", "cdk"]).multiple(true))]
 #[command(mut_arg("allow_restart", |flag| flag.requires("part")), mut_arg("allow_replacement", |flag| flag.requires("part")))]
 pub struct Args {
-    /// The stack's name or id [default with --cdk: every stack of the assembly]
-    #[arg(long)]
-    stack: Option<String>,
+    /// The stack's name or id. With --cdk, names or patterns as `cdk deploy` takes them [default: those of `cdk deploy --all`]
+    #[arg(long, num_args = 1..)]
+    stack: Vec<String>,
+
+    /// With --cdk, leave out the stacks that the chosen ones depend on, as `cdk deploy --exclusively` does
+    #[arg(long, requires = "cdk")]
+    exclusively: bool,
     /// The new template
     #[arg(long, value_name = "FILE", required_unless_present = "cdk")]
     template: Option<PathBuf>,
@@ -80,14 +84,27 @@ async fn apply_template(app: &App, args: &Args, path: &Path) -> Result<Reply> {
     let flagged = assignments(&args.parameter)?;
 
     let aws = app.connect().await?;
-    let survey = questions::survey(app, &aws, args.stack.as_deref()).await?;
+    if args.stack.len() > 1 {
+        return Err(Problem::new(Code::Usage, "a template is for one stack").hint("Give `--stack` one name.").into());
+    }
+    let name = args.stack.first().map(String::as_str);
+    if let Some(name) = name
+        && args.only_in_place
+        && find_deployed(&aws, name).await?.is_none_or(|stack| was_never_created(&stack))
+    {
+        return Ok(Reply::nothing_to_do(&format!(
+            "There is no stack \"{name}\" in {} yet, so a deployment can lose nothing.",
+            aws.region
+        )));
+    }
+    let survey = questions::survey(app, &aws, name).await?;
     let survey = questions::once_cleaned_up(app, &aws, survey).await?;
     file.iter().try_for_each(|file| file.check_names(&survey.stack))?;
     if args.only_in_place {
         let found =
             if file.is_none() { find_samconfig(path, args.config_env.as_deref(), &survey.stack)? } else { None };
         warn(found.iter().map(|found| format!("SAM would pass the values of {}, so those were judged.", found.name())));
-        let new = Passed { file: file.or(found), flagged }.given_to(new)?;
+        let new = Passed { file: file.or(found), flagged, ..Passed::default() }.given_to(new)?;
         let mut deployer = args.deployer(app, &aws, &survey, args.request(new, None));
         return Ok(with_views(deployer.update(&survey).await?, vec![deployer.view]));
     }
@@ -153,7 +170,7 @@ async fn apply_assembly(app: &App, args: &Args, directory: &Path) -> Result<Repl
     let (mut so_far, mut deployments) = (Reply::empty(Status::NothingToDo), Vec::new());
     let flagged = assignments(&args.parameter)?;
     let mut earlier = Writes::default();
-    for stack in chosen_stacks(directory, args.stack.as_slice())? {
+    for stack in stacks_to_deploy(directory, &args.stack, args.exclusively)? {
         let (reply, view) =
             apply_assembly_stack(app, args, &stack, &flagged, &mut earlier).await.unwrap_or_else(|error| {
                 let problem = explain(&error);

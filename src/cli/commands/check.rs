@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::aws::{StackListing, explain};
 use crate::check::{CheckReport, Rule, Unreadable, check};
-use crate::cli::ui::{App, Format, Progress, Reply};
+use crate::cli::ui::{App, Format, KeepArgs, Progress, Reply};
 use crate::files::History;
 use crate::inspect::{Deployed, Earlier, Input, Survey};
 use crate::judge::Writes;
@@ -66,6 +66,9 @@ pub struct Args {
     /// The parameters file that the earlier template had
     #[arg(long, value_name = "FILE", requires = "against", help_heading = "Parameters")]
     against_parameters_file: Option<PathBuf>,
+    #[command(flatten)]
+    keep: KeepArgs,
+
     /// Leave out the findings with this code. Can be repeated
     #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true)]
     ignore: Vec<Rule>,
@@ -123,7 +126,11 @@ impl Args {
     }
 
     fn passed(&self, file: Option<&Path>, flags: &[String]) -> Result<Passed, Problem> {
-        Ok(Passed { flagged: assignments(flags)?, file: Parameters::read_if_given(file, self.config_env.as_deref())? })
+        Ok(Passed {
+            flagged: assignments(flags)?,
+            file: Parameters::read_if_given(file, self.config_env.as_deref())?,
+            kept: self.keep.arguments(),
+        })
     }
 
     /// `--against`, or for a `--fix` without one, the template as it was.
@@ -189,21 +196,22 @@ async fn check_commits(app: &App, args: &Args, reference: &str) -> Result<CheckR
     }
     let (template, parameters) = (args.template.clone(), args.parameters_file.clone());
     let filter = Filter { template, parameters, config_env: args.config_env.clone() };
-    check_since(&history, &filter, &assignments(&args.parameter)?, app.global.region.as_deref(), &stacks).await
+    check_since(&history, &filter, &args.passed(None, &args.parameter)?, app.global.region.as_deref(), &stacks).await
 }
 
 async fn check_cdk(app: &App, args: &Args, directory: &Path) -> Result<CheckReport> {
-    let is_wanted = |stack: &AssemblyStack| args.stack.is_empty() || args.stack.contains(&stack.name);
+    let is_wanted =
+        |stack: &AssemblyStack| args.stack.is_empty() || args.stack.iter().any(|pattern| stack.answers_to(pattern));
     let stacks = chosen_stacks(directory, &args.stack)?;
     if let Some(earlier) = &args.against {
         let old = Vec::from_iter(assembly_stacks(earlier)?.into_iter().filter(is_wanted));
-        return check_assemblies(&old, &stacks, app.global.region.as_deref());
+        return check_assemblies(&old, &stacks, &args.keep.arguments(), app.global.region.as_deref());
     }
     let mut report = CheckReport::default();
     let mut earlier = Writes::default();
     for stack in &stacks {
         let aws = app.connect_in(stack.region.clone()).await?;
-        if let Err(error) = check_assembly_stack(&aws, stack, &mut earlier, &mut report).await {
+        if let Err(error) = check_assembly_stack(&aws, stack, args.keep.arguments(), &mut earlier, &mut report).await {
             report.unreadable.push(Unreadable { stack: stack.name.clone(), error: explain(&error) });
         }
     }

@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::aws::{Encryption, StackSettings};
+use crate::cli::ui::report::up_to_date;
 use crate::cli::ui::{
-    AllowArgs, App, Deployer, Deployments, Mode, Reply, StackArgs, Status, VolumeExtras, unknown_value, warn,
+    AllowArgs, App, Deployer, Deployments, KeepArgs, Mode, Reply, StackArgs, Status, VolumeExtras, unknown_value, warn,
 };
-use crate::inspect::{Input, Survey, Values, read_input};
-use crate::judge::Writes;
+use crate::inspect::{Input, Values, read_input};
+use crate::judge::{Allowed, Writes};
 use crate::plan::{Update, Workflow};
 use crate::problem::{Code, Problem};
 use crate::secret::concealed;
-use crate::session::deploying::{Request, find_deployed};
-use crate::session::{Parameters, StackOptions, overrides, without_aliases};
+use crate::session::deploying::{Request, find_deployed, was_never_created};
+use crate::session::{Parameters, StackOptions, given_tags, list_items, overrides, without_aliases};
 
 /// Deploy any edit, as `aws cloudformation deploy` does, and lose no instance or data that you have not named.
 ///
@@ -24,7 +25,7 @@ use crate::session::{Parameters, StackOptions, overrides, without_aliases};
 #[command(after_help = "\
 Examples:
   cfn-inplace deploy --template-file web.yaml --stack-name web --parameter-overrides DiskSize=100
-  cfn-inplace deploy --template-file web.yaml --stack-name web --allow-restart Web")]
+  cfn-inplace deploy --template-file web.yaml --stack-name web --keep Web")]
 pub struct Args {
     /// The template. Package it first if it names local files
     #[arg(long, visible_alias = "template", value_name = "FILE")]
@@ -74,12 +75,9 @@ pub struct Args {
     /// Exit with 0 if there is nothing to deploy. This is the default
     #[arg(long)]
     no_fail_on_empty_changeset: bool,
-    /// Pipelines pass these to the AWS CLI, whose `deploy` they do not affect
-    #[arg(long, hide = true, alias = "no-paginate", action = clap::ArgAction::Count)]
-    no_cli_pager: u8,
-    /// Likewise
-    #[arg(long, hide = true)]
-    output: Option<String>,
+    #[command(flatten)]
+    keep: KeepArgs,
+
     #[command(flatten)]
     allowed: AllowArgs,
     #[command(flatten)]
@@ -108,15 +106,20 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let name = stack.as_ref().map_or(&args.stack_name, |stack| &stack.name);
     let mut deployer = Deployer::new(app, &aws, &identity, name, request, mode);
     let mut reply = match stack {
-        None => deployer.create(&identity).await?,
-        Some(stack) => {
-            let survey = Survey::of(&aws, identity, stack).await?.once_cleaned_up(&aws).await?;
-            deployer.update(&survey).await?.ok_or_else(|| Problem::new(Code::Internal, "the deployment has no plan"))?
-        }
+        None => deployer.create(&identity, None).await?,
+        Some(stack) if was_never_created(&stack) => deployer.create(&identity, Some(&stack)).await?,
+        Some(stack) => deployer.deploy(&identity, &stack).await?,
     };
-    if reply.status == Status::NothingToDo && args.fail_on_empty_changeset {
-        let problem = Problem::new(Code::NoChanges, format!("stack \"{}\" is up to date", deployer.view.stack));
-        reply = Reply::from_error(&problem.hint("Without `--fail-on-empty-changeset`, this is not an error.").into());
+    // Scripts read the last line of `aws cloudformation deploy`.
+    let name = &deployer.view.stack;
+    match reply.status {
+        Status::Done => reply = reply.ending_with(&format!("Successfully created/updated stack - {name}")),
+        Status::NothingToDo if args.fail_on_empty_changeset => {
+            let problem = Problem::new(Code::NoChanges, up_to_date(name));
+            reply =
+                Reply::from_error(&problem.hint("Without `--fail-on-empty-changeset`, this is not an error.").into());
+        }
+        _ => {}
     }
     Ok(reply.with_fields(&Deployments { deployments: vec![deployer.view] }))
 }
@@ -129,18 +132,24 @@ impl Args {
         let encryption = Some(self.kms_key_id.clone().map_or(Encryption::S3Managed, Encryption::KmsKey));
         let stack = StackOptions { encryption, ..self.stack_args.options() };
         let settings = StackSettings {
-            tags: Some(overrides(&self.tags)?),
+            tags: Some(given_tags(&self.tags)?),
             role: self.role_arn.clone(),
-            topics: self.notification_arns.clone(),
+            topics: self.notification_arns.as_deref().map(list_items).transpose()?,
             disable_rollback: self.disable_rollback,
         };
-        let (capabilities, force_upload) = (self.capabilities.clone(), self.force_upload);
+        let update = Update {
+            capabilities: list_items(&self.capabilities)?,
+            settings,
+            bucket: stack.bucket(),
+            force_upload: self.force_upload,
+            ..Update::default()
+        };
         Ok(Request {
             workflow: Workflow::Deploy,
             new: Input { given: concealed(self.values(file, &new)?), ..new },
             options: self.extras.options(),
-            allowed: self.allowed.get(),
-            update: Some(Update { capabilities, settings, bucket: stack.bucket(), force_upload, ..Update::default() }),
+            allowed: Allowed { kept: self.keep.arguments(), ..self.allowed.get() },
+            update: Some(update),
             stack,
             starts_at_once: false,
             earlier: Writes::default(),

@@ -13,7 +13,7 @@ use crate::plan::{Marker, open_run};
 use crate::run::{Resumption, Run, recover_run};
 use crate::secret::concealed;
 use crate::session::fleet::{Fleet, is_fleet_id};
-use crate::session::{Basis, Edits, overrides};
+use crate::session::{Basis, Edits, NestedLeftovers, overrides};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -108,7 +108,7 @@ fn choose(app: &App, args: &Args) -> Result<Option<Open>> {
 }
 
 pub async fn recover(app: &App, args: RecoverArgs) -> Result<Reply> {
-    let recovered = recover_stack(app, &app.connect().await?, &args.stack, args.abort).await;
+    let recovered = recover_family(app, &app.connect().await?, &args.stack, args.abort).await;
     Ok(recovered.unwrap_or_else(|error| {
         let mut reply = Reply::from_error(&error);
         // Exit code 1 would promise that no run is open, which is not known.
@@ -117,6 +117,24 @@ pub async fn recover(app: &App, args: RecoverArgs) -> Result<Reply> {
         }
         reply
     }))
+}
+
+/// A deployment of a parent has a run in each nested stack with edits in place.
+async fn recover_family(app: &App, aws: &Aws, stack: &str, abort: bool) -> Result<Reply> {
+    let mut so_far = recover_stack(app, aws, stack, abort).await?;
+    if so_far.status != Status::NothingToDo {
+        return Ok(so_far);
+    }
+    let nested = NestedLeftovers::find(aws, stack).await?;
+    warn(nested.locked.iter().map(|name| format!("The nested stack \"{name}\" is still locked for an update of its parent. The next `cfn-inplace deploy` lifts that.")));
+    for (position, child) in nested.with_open_run.iter().enumerate() {
+        let reply = recover_stack(app, aws, child, abort).await?;
+        so_far = if position == 0 { reply } else { reply.after(so_far) };
+        if so_far.status.exit_code() != 0 {
+            break;
+        }
+    }
+    Ok(so_far)
 }
 
 pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Result<Reply> {

@@ -45,6 +45,10 @@ pub struct Global {
     /// Send every AWS request to this URL
     #[arg(long, global = true, value_name = "URL", value_parser = parse_url)]
     pub endpoint_url: Option<String>,
+    /// Trust the certificates in this file, and not the system's
+    #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
+    pub ca_bundle: Option<String>,
+
     /// The longest that any one wait may last, in seconds or as 90s, 30m or 6h
     #[arg(long, global = true, value_name = "TIME", default_value = "1h", value_parser = parse_duration)]
     pub timeout: Duration,
@@ -162,9 +166,9 @@ impl App {
     /// In `region`, or else in that of the command line.
     pub async fn connect_in(&self, region: Option<String>) -> Result<Aws> {
         self.signals.listen();
-        let Global { profile, endpoint_url, region: named, .. } = self.global.clone();
+        let Global { profile, endpoint_url, ca_bundle, region: named, .. } = self.global.clone();
         let ask_for_code = has_terminal().then_some(ask_for_mfa_code as _);
-        let connection = Connection { profile, region: region.or(named), endpoint_url, ask_for_code };
+        let connection = Connection { profile, region: region.or(named), endpoint_url, ca_bundle, ask_for_code };
         Ok(Aws::connect(&connection, self.clock()).await?.stopping_on(&self.signals.interrupt))
     }
 
@@ -179,7 +183,8 @@ impl App {
         let command = command
             .or_option("--profile", global.profile.as_ref())
             .or_option("--region", self.found_region.get().or(global.region.as_ref()))
-            .or_option("--endpoint-url", global.endpoint_url.as_ref());
+            .or_option("--endpoint-url", global.endpoint_url.as_ref())
+            .or_option("--ca-bundle", global.ca_bundle.as_ref());
         let from_variable = std::env::var_os("CFN_INPLACE_STATE_DIR").map(PathBuf::from);
         if command.program != Program::Ours || self.is_demo || global.state_dir == from_variable {
             return command;
@@ -195,8 +200,10 @@ fn log_to_stderr() {
     tracing_subscriber::registry().with(lines.with_writer(std::io::stderr)).with(ours).try_init().ok();
 }
 
+/// Some CI systems give a job a terminal at which nobody sits.
 fn has_terminal() -> bool {
-    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+    let is_ci = std::env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.to_lowercase().as_str()));
+    !is_ci && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
 fn ask_for_mfa_code(serial: &str) -> Result<String> {

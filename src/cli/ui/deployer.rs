@@ -1,6 +1,6 @@
 //! Any edit of one top-level stack: show the plan, ask once, and take each of its runs to its end.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::app::App;
 use super::deployment_view::DeploymentView;
@@ -9,17 +9,18 @@ use super::plan_view::PlanView;
 use super::progress::Progress;
 use super::reply::{DRY_RUN, Reply, Status};
 use super::report;
-use crate::aws::{Aws, Identity, explain};
+use crate::aws::{Aws, AwsError, ErrorKind, Identity, Stack, explain};
 use crate::check::Change;
 use crate::command::Command;
 use crate::inspect::Survey;
 use crate::judge::Writes;
 use crate::plan::Workflow;
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::run::{Run, Sources};
 use crate::session::Edits;
 use crate::session::deploying::{
-    Creation, Execution, Prepared, Request, Review, Turn, leave_change_set, preview_update,
+    Execution, PlainDeployment, Prepared, Request, Review, Turn, delete_empty_stack, lacking_permissions,
+    leave_change_set, preview_update,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +46,42 @@ impl<'a> Deployer<'a> {
         let view = DeploymentView { stack, account, region, ..DeploymentView::default() };
         let starts_at_once = mode == Mode::Execute && !app.can_ask();
         Self { app, aws, request: Request { starts_at_once, ..request }, mode, view, writes: Writes::default() }
+    }
+
+    /// For `deploy`, which needs no more permissions than the AWS CLI where nothing is at stake.
+    pub async fn deploy(&mut self, identity: &Identity, stack: &Stack) -> Result<Reply> {
+        let judged = async {
+            let survey = Survey::of(self.aws, identity.clone(), stack.clone()).await?.once_cleaned_up(self.aws).await?;
+            self.update(&survey).await?.context("the deployment has no plan")
+        };
+        let denial = match judged.await {
+            Err(error) if AwsError::kind_of(&error) == Some(ErrorKind::Denied) => error,
+            reply => return reply,
+        };
+        let update = self.request.update.clone().unwrap_or_default();
+        match PlainDeployment::of_stack(self.aws, identity, stack, &self.request.new, &update).await? {
+            Some(deployment) => self.update_plainly(&deployment).await,
+            None => Err(lacking_permissions(self.aws, stack, denial).await.into()),
+        }
+    }
+
+    async fn update_plainly(&mut self, deployment: &PlainDeployment) -> Result<Reply> {
+        self.view.rest.changes = deployment.change_set.rows.iter().map(Change::of_row).collect();
+        let unexecuted = match self.mode {
+            _ if deployment.change_set.found_no_changes() => {
+                Ok(Reply::nothing_to_do(&report::up_to_date(&self.view.stack)))
+            }
+            Mode::DryRun => Ok(Reply::text(Status::Planned, self.plan_page(Page::for_stdout())).closing(DRY_RUN)),
+            Mode::LeaveChangeSet => {
+                return Ok(self.left(self.plan_page(Page::for_stdout()).blank(), deployment.change_set.id.clone()));
+            }
+            Mode::Execute => match self.confirm() {
+                Ok(()) => return Ok(self.execute(deployment, "deployed").await),
+                Err(error) => Err(error),
+            },
+        };
+        deployment.discard(self.aws).await?;
+        unexecuted
     }
 
     /// `None` if the template is not one for `apply`.
@@ -90,9 +127,13 @@ impl<'a> Deployer<'a> {
         let store = app.store()?;
         let execution = Execution { aws, store: &store, request };
         let mut so_far = Reply::empty(Status::NothingToDo);
-        let watch = async |Turn { proposal, cleared, secrets }| {
+        let watch = async |Turn { proposal, cleared, secrets, is_plain }| {
             let reply = report::supervise(app, aws, None, None, |context| {
-                let mut run = Run::start(context, &store, proposal, started_by, Sources::default())?;
+                let mut run = if is_plain {
+                    Run::start_unsaved(context, &store, proposal, started_by)?
+                } else {
+                    Run::start(context, &store, proposal, started_by, Sources::default())?
+                };
                 run.cleared = cleared;
                 run.secrets = secrets;
                 view.runs.push(run.state.id.clone());
@@ -159,39 +200,58 @@ impl<'a> Deployer<'a> {
                 Review::NeedsGuard => "only a stack policy makes this update safe, and a change set carries none",
             },
         };
-        let advice = "Run the command without `--no-execute-changeset` to deploy the template.";
-        Ok(Reply::text(Status::Planned, page.paragraph(&format!("No change set was left, since {why}. {advice}"))))
+        let problem = Problem::new(Code::Unsupported, format!("no change set was left, since {why}")).hint("Run the command without `--no-execute-changeset` to deploy the template, or with `--dry-run` to review it.");
+        Ok(Reply::text(Status::Refused, page).with_problems([problem]).closing("Nothing was changed."))
     }
 
+    /// Scripts take the last word for the ARN.
     fn left(&mut self, page: Page, id: String) -> Reply {
         let command =
-            self.app.complete(Command::aws("cloudformation describe-change-set").option("--change-set-name", &id));
+            self.app.complete(Command::aws("cloudformation describe-change-set")).option("--change-set-name", &id);
         self.view.change_set = Some(id);
         Reply::text(Status::Planned, page.paragraph("The change set is ready. To review it:").command(&command))
     }
 
-    pub async fn create(&mut self, identity: &Identity) -> Result<Reply> {
-        let (new, update) = (self.request.new.clone(), self.request.update.clone().unwrap_or_default());
+    /// `empty` is the stack that a failed creation has left.
+    pub async fn create(&mut self, identity: &Identity, empty: Option<&Stack>) -> Result<Reply> {
+        let new = self.request.new.clone();
+        let update = self.request.update.clone().unwrap_or_default();
         self.view.creates = true;
-        self.view.rest.changes = Creation::changes(&new, self.aws.region.as_str());
+        self.view.rest.changes = PlainDeployment::additions(&new, self.aws.region.as_str());
+        if empty.is_some() {
+            self.view
+                .rest
+                .notes
+                .push("An earlier creation was rolled back. Its empty stack is deleted first.".to_owned());
+        }
         if self.mode == Mode::DryRun {
             return Ok(Reply::text(Status::Planned, self.plan_page(Page::for_stdout())).closing(DRY_RUN));
         }
         if self.mode == Mode::Execute {
             self.confirm()?;
         }
-        let creation = Creation::preview(self.aws, identity, &self.view.stack, &new, &update).await?;
+        if let Some(empty) = empty {
+            delete_empty_stack(self.aws, empty).await?;
+        }
+        let creation = PlainDeployment::of_new_stack(self.aws, identity, &self.view.stack, &new, &update).await?;
         if self.mode == Mode::LeaveChangeSet {
             return Ok(self.left(self.plan_page(Page::for_stdout()).blank(), creation.change_set.id));
         }
+        Ok(self.execute(&creation, "created").await)
+    }
+
+    /// `outcome` is what the stack then is.
+    async fn execute(&self, deployment: &PlainDeployment, outcome: &str) -> Reply {
         let progress = Progress::new(self.app);
         progress.speak_of(Workflow::Deploy);
-        let created = creation.execute(self.aws, &progress).await;
+        let executed = deployment.execute(self.aws, &progress).await;
         progress.end(false);
-        if let Err(error) = created {
-            return Ok(Reply::empty(Status::Failed).with_problems([explain(&error)]));
+        match executed {
+            Ok(()) => Reply::text(
+                Status::Done,
+                Page::for_stdout().paragraph(&format!("Done. Stack \"{}\" is {outcome}.", self.view.stack)),
+            ),
+            Err(error) => Reply::empty(Status::Failed).with_problems([explain(&error)]),
         }
-        let done = format!("Done. Stack \"{}\" is created.", self.view.stack);
-        Ok(Reply::text(Status::Done, Page::for_stdout().paragraph(&done)))
     }
 }

@@ -50,7 +50,8 @@ impl DeploymentView {
             (false, false) => format!("Left for your next deployment of stack \"{stack}\""),
         };
         page = self.write_changes(page.heading(&heading));
-        page.section("Allowed by a flag", &sentences(&self.rest.allowed))
+        page.section("Held as the stack has it", &self.rest.held)
+            .section("Allowed by a flag", &sentences(&self.rest.allowed))
             .section("Not certain, so the preview and a stack policy decide", &sentences(&self.rest.doubts))
             .section("Notes", &self.rest.notes)
     }

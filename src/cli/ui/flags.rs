@@ -1,10 +1,11 @@
 //! The flags that several commands take.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::command::Arguments;
+use crate::command::{Arguments, is_hidden};
 use crate::ebs::{KNOWN_TYPES, Size, VolumeRequest};
-use crate::judge::Allowed;
+use crate::judge::{Allowed, keepable_properties, split_kept};
 use crate::plan::{DeviceChoice, Options, Order, Snapshots};
 use crate::problem::{Code, Problem};
 use crate::session::fleet::Pacing;
@@ -92,7 +93,33 @@ impl AllowArgs {
         Allowed {
             restarts: self.allow_restart.iter().cloned().collect(),
             replacements: self.allow_replacement.iter().cloned().collect(),
+            kept: BTreeSet::new(),
         }
+    }
+}
+
+#[derive(Clone, Default, clap::Args)]
+pub struct KeepArgs {
+    /// Hold this instance's ImageId, KeyName, UserData and launch template version as the stack has them. ID.Property holds one property. Can be repeated
+    #[arg(long, value_name = "ID", num_args = 1.., value_delimiter = ',', value_parser = parse_kept)]
+    keep: Vec<String>,
+}
+
+impl KeepArgs {
+    pub fn arguments(&self) -> BTreeSet<String> {
+        self.keep.iter().cloned().collect()
+    }
+}
+
+fn parse_kept(text: &str) -> Result<String, String> {
+    let text = text.strip_suffix(".Version").unwrap_or(text);
+    let keepable = keepable_properties();
+    match split_kept(text) {
+        (_, Some(property)) if !keepable.contains(property) => Err(format!(
+            "only a property that replaces or restarts an instance can be kept: {}",
+            Vec::from_iter(keepable).join(", ")
+        )),
+        _ => Ok(text.to_owned()),
     }
 }
 
@@ -125,10 +152,10 @@ pub fn unknown_value(file: &Parameters, name: &str, flag: &str) -> Problem {
 }
 
 fn parse_prefix(text: &str) -> Result<String, &'static str> {
-    let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
-        && !text.contains("..")
-        && !text.contains("//");
-    plain.then(|| text.trim_matches('/').to_owned()).ok_or("use letters, digits, and single - _ . or /")
+    if text.contains(is_hidden) {
+        return Err("leave out the control characters");
+    }
+    Ok(text.trim_matches('/').to_owned())
 }
 
 /// What a volume should become.

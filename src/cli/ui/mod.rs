@@ -39,7 +39,7 @@ pub use dialogue::{Dialogue, Planned, planned, tell};
 pub use edits_view::write_catch_up_command;
 pub use findings::Format;
 pub use flags::{
-    AllowArgs, Extras, FleetArgs, SourceArgs, StackArgs, TargetArgs, VolumeExtras, parse_device, parse_type,
+    AllowArgs, Extras, FleetArgs, KeepArgs, SourceArgs, StackArgs, TargetArgs, VolumeExtras, parse_device, parse_type,
     unknown_value,
 };
 pub use fleet_report::FleetReport;

@@ -149,6 +149,11 @@ impl Reply {
         }
     }
 
+    /// Adds a last line to stdout.
+    pub fn ending_with(self, line: &str) -> Self {
+        Self { text: self.text.blank().verbatim(line), ..self }
+    }
+
     pub fn closing(self, line: impl Into<String>) -> Self {
         Self { closing: Some(line.into()), ..self }
     }

@@ -55,6 +55,9 @@ pub struct Report {
     warnings: Vec<String>,
 }
 
+const AFTER_AN_UNSAVED_RUN: &str =
+    "If the update was sent, CloudFormation takes it to its end. Then run the same command again.";
+
 /// Drives the run that `open` gives: a new one, or with `resumption` one that had stopped.
 pub async fn supervise(
     app: &App,
@@ -66,7 +69,11 @@ pub async fn supervise(
     let progress = Progress::new(app);
     let mut run = open(Context { aws, events: &progress, interrupt: &app.signals.interrupt })?;
     progress.speak_of(run.state.plan.workflow);
-    announce_open(app, &run.state.id, "The run is open, and the instance may be out of its stack. Finish it:");
+    if run.is_saved() {
+        announce_open(app, &run.state.id, "The run is open, and the instance may be out of its stack. Finish it:");
+    } else {
+        set_farewell(app, Status::Failed, |cause| cause.hint(AFTER_AN_UNSAVED_RUN));
+    }
     if app.can_ask() && resumption.is_some_and(|how| !how.abort) {
         // Without an answer the run still gets as far as its last update.
         ask_for_secrets(&mut run).ok();
@@ -90,6 +97,9 @@ pub async fn supervise(
     match result {
         Ok(()) => Ok(report.of_ended(app, &run).await),
         Err(error) if Problem::code_of(&error) == Some(Code::WrongAccount) => Err(error),
+        Err(error) if !run.is_saved() => {
+            Ok(Reply::empty(Status::Failed).with_problems([explain(&error).hint(AFTER_AN_UNSAVED_RUN)]))
+        }
         Err(error) => {
             let problem = with_next_command(explain(&error), &run.state);
             report.next_command = problem.commands().next().map(|command| app.complete(command.clone()));
@@ -342,5 +352,5 @@ pub fn describe_filesystem(report: &guest::Report) -> String {
 }
 
 pub fn up_to_date(stack: &str) -> String {
-    format!("No changes to deploy. Stack \"{stack}\" is up to date.")
+    format!("No changes to deploy. Stack {stack} is up to date")
 }

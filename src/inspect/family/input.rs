@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::aws::Stack;
 use crate::files::TextFile;
 use crate::inspect::deployed::Deployed;
 use crate::problem::{Code, Problem};
@@ -33,6 +34,8 @@ pub struct Input {
     pub doubted: BTreeSet<String>,
     /// Whether this is a stage of a run, whose gate and guard let none of its own resources be replaced.
     pub is_stage: bool,
+    /// The arguments of `check --keep`.
+    pub kept: BTreeSet<String>,
 }
 
 impl Input {
@@ -47,6 +50,13 @@ impl Input {
     pub fn secrets(&self) -> impl Iterator<Item = String> {
         let own = self.parameters().filter(|(_, declared)| is_secret(declared)).map(|(name, _)| name);
         own.chain(&self.passed_secrets).cloned()
+    }
+
+    /// What an update of `stack` sends. `None` keeps the previous value, and one that is left out takes its `Default`.
+    pub fn parameters_for(&self, stack: &Stack) -> BTreeMap<String, Option<Secret>> {
+        let declared = self.parameters().map(|(name, _)| name);
+        let sent = declared.filter(|name| self.given.contains_key(*name) || stack.parameters.contains_key(*name));
+        sent.map(|name| (name.clone(), self.given.get(name).cloned())).collect()
     }
 
     pub fn give(&mut self, values: Values) {
@@ -105,6 +115,7 @@ impl Input {
             doubted: BTreeSet::new(),
             keeps_values: false,
             is_stage: false,
+            kept: BTreeSet::new(),
         }
     }
 

@@ -19,8 +19,8 @@ pub use limits::{check_counts, check_guard, check_imports, has_room_for_trial, w
 pub use lost_characters::{LostCharactersProbe, may_have_lost_text};
 pub use owner::{check_editable, check_parent_passes_only_here, has_owner, owners, regenerating_owner};
 pub use readiness::{
-    SKIPPING_NESTED, check_alarms, check_is_at_rest, check_status, check_template, open_run, remark_on_stack,
-    resources_to_skip,
+    SKIPPING_NESTED, check_alarms, check_deployable, check_is_at_rest, check_status, check_template, is_half_deployed,
+    open_run, remark_on_stack, resources_to_skip,
 };
 pub use recovered::{check_edits_are_plain, check_recovered_plan};
 pub use restarts::{check_drift, check_staying};

@@ -3,6 +3,7 @@
 use crate::aws::Stack;
 use crate::command::{Arguments, Command};
 use crate::inspect::{Facts, MARKER};
+use crate::plan::Update;
 use crate::plan::model::Remarks;
 use crate::plan::stages::Marker;
 use crate::problem::{Code, Problem};
@@ -26,8 +27,7 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
             Err(match resources_to_skip(stack) {
                 Some(skip) => broken
                     .detail(&stack.status_reason)
-                    .hint("A volume that has grown can never be rolled back. This finishes the rollback without the \
-                           volume:")
+                    .hint("If a resource cannot go back, this finishes the rollback and leaves that resource as it is:")
                     .command(command.with(skip)).hint(SKIPPING_NESTED)
                     .hint(
                         "If the cause in the stack's events can be fixed, fix it and leave out `--resources-to-skip`.",
@@ -39,19 +39,29 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
             .hint("Do not delete the stack. Retry the rollback; if CloudFormation refuses, AWS Support can reset the \
                    stack.")
             .command(aws("rollback-stack"))),
-        "ROLLBACK_COMPLETE" => Err(broken
-            .hint("Its creation failed, and was undone. Fix the cause, and delete the empty stack first:")
-            .command(aws("delete-stack"))),
+        "ROLLBACK_COMPLETE" => Err(broken.hint("Its creation failed, and was undone. Fix the cause. `cfn-inplace deploy` then deletes the empty stack, and creates it again.")),
+"CREATE_FAILED" | "UPDATE_FAILED" if stack.is_express => Err(broken.hint("It failed in express mode, which has no rollback. Deploy the last good template in express mode, with the tool that did.")),
         "CREATE_FAILED" => Err(broken
-.hint("Its creation failed, and was not undone. Fix the cause, and choose Retry in the CloudFormation console.")
+.hint("Its creation failed, and was not undone. Fix the cause, and retry with `cfn-inplace deploy --disable-rollback`.")
 .hint("Or, only if nothing in it must be kept, delete the stack. That terminates its instances.")),
-"UPDATE_FAILED" => Err(broken.hint("Roll the failed update back first:").command(aws("rollback-stack"))),
+"UPDATE_FAILED" => Err(broken.hint("To retry it, fix the cause and use `cfn-inplace deploy --disable-rollback`. Or roll it back:").command(aws("rollback-stack"))),
         _ if stack.is_busy() => check_is_at_rest(stack),
 _ => {
             Err(broken
                 .hint("The stack's events say what failed. Do not delete the stack: that terminates the instance."))
         }
     }
+}
+
+/// Whether an operation has failed, and was left as it was.
+pub fn is_half_deployed(stack: &Stack) -> bool {
+    ["CREATE_FAILED", "UPDATE_FAILED"].contains(&stack.status.as_str())
+}
+
+/// CloudFormation takes an update of a half deployed stack only with its rollback disabled.
+pub fn check_deployable(stack: &Stack, update: Option<&Update>) -> Result<(), Problem> {
+    let is_retry = is_half_deployed(stack) && update.is_some_and(|update| update.settings.disable_rollback);
+    if is_retry && !stack.is_express { Ok(()) } else { check_status(stack) }
 }
 
 pub fn check_is_at_rest(stack: &Stack) -> Result<(), Problem> {
@@ -84,7 +94,7 @@ pub fn check_template(template: &Template) -> Result<(), Problem> {
     if let Some(Macro { name, .. }) = macros(template.value()).iter().find(|found| !found.is_predictable()) {
         return Err(Problem::new(Code::Unsupported, format!("the template uses the macro {name}"))
             .detail("The macro runs again at every step, and what it adds may change or refer to the instance.")
-            .hint("Deploy the processed template once (`aws cloudformation get-template --template-stage Processed`), then try again."));
+            .hint("`aws cloudformation get-template --template-stage Processed` prints it without the macro. Store that with `cfn-inplace deploy`, then try again."));
     }
     if template.get(&path!["Resources", MARKER]).is_some() {
         return Err(Problem::new(Code::RunOpen, format!("the template holds {MARKER}, so it belongs to an open run"))

@@ -4,27 +4,29 @@ use serde_json::Value;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::images::HeldImages;
+use super::holds::Holds;
 use super::locks::{Policies, Stakes, policy_changes, starts};
-use crate::inspect::{Input, Live, Subject, ascii_only_value};
+use crate::inspect::{Deployed, Input, Live, Subject, ascii_only_value, same_template};
 use crate::judge::{
     Allowed, Assumption, Comparison, Decided, Decision, Difference, Ruling, Sender, Verdict, WorstCase, decide_all,
 };
-use crate::plan::checks::check_secrets;
+use crate::plan::checks::{check_secrets, check_status, is_half_deployed};
 use crate::plan::model::{Update, check_can_be_sent};
 use crate::plan::stages::ClearedUpdate;
 use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, create_only, template_property};
 use crate::secret::Secret;
 use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
-use crate::template::{Scope, Template, differences, dynamic_references, is_from_ssm, path};
+use crate::template::{
+    Scope, Template, ascii_only, differences, dynamic_references, is_from_ssm, is_secret, macros, path, references,
+};
 
 pub struct Judged {
     /// With the user's template as it would be sent.
     pub subject: Subject,
     /// With full names.
     pub allowed: Allowed,
-    pub held: HeldImages,
+    pub held: Holds,
     pub policies: Policies,
     /// What could not be read.
     pub notes: Vec<String>,
@@ -35,13 +37,8 @@ impl Judged {
         self.subject.live().ok_or_else(|| Problem::new(Code::Internal, "the stack was not read"))
     }
 
-    /// A parameter that is new and not given is left out, so that it takes its `Default`.
     pub fn parameters(&self) -> Result<BTreeMap<String, Option<Secret>>, Problem> {
-        let new = &self.subject.new;
-        let previous = &self.live()?.deployed.survey.stack.parameters;
-        let declared = new.parameters().map(|(name, _)| name);
-        let sent = declared.filter(|name| new.given.contains_key(*name) || previous.contains_key(*name));
-        Ok(sent.map(|name| (name.clone(), new.given.get(name).cloned())).collect())
+        Ok(self.subject.new.parameters_for(&self.live()?.deployed.survey.stack))
     }
 
     pub fn stakes(&self, rulings: &[Ruling]) -> Vec<Stakes<'_>> {
@@ -66,7 +63,17 @@ impl Judged {
             stakes.split_first().ok_or_else(|| Problem::new(Code::Internal, "the stack was not read"))?;
         let (guarded, guarded_below): (Vec<_>, Vec<_>) =
             decided.iter().filter(|it| it.decision == Decision::Guarded).partition(|it| it.ruling.lineage.is_empty());
-        let doubted = BTreeSet::from_iter(guarded.iter().map(|it| it.ruling.resource.clone()));
+        let mut doubted = BTreeSet::from_iter(guarded.iter().map(|it| it.ruling.resource.clone()));
+        // After a failure that was not rolled back, the stored template does not describe the resources.
+        if is_half_deployed(&survey.stack) {
+            doubted.extend(top.kept.clone());
+        }
+        for child in children.iter().filter(|child| !child.kept.is_empty()) {
+            let stack = &child.live.deployed.survey.stack;
+            if is_half_deployed(stack) {
+                check_status(stack)?;
+            }
+        }
         let beyond_policies = guarded.iter().filter(|it| it.ground.verdict != Verdict::Unknown(WorstCase::Removal));
         let unknown_properties =
             beyond_policies.filter_map(|it| Some((it.ruling.resource.clone(), it.ground.property.clone()?)));
@@ -81,9 +88,12 @@ impl Judged {
             before != after && !doubted.contains(*id) && !own.any(Difference::replaces_instance)
         };
         // A stack's tag has been seen to replace a resource.
-        let may_surprise = has_late_values(template)
-            || is_retagged
-                && top.kept.iter().any(|id| create_only(&survey.resources[id].kind).any(|name| name == "Tags"));
+        let may_be_retagged =
+            is_retagged && top.kept.iter().any(|id| create_only(&survey.resources[id].kind).any(|name| name == "Tags"));
+        let needs_guard = lifts_lock(top)
+            || !doubted.is_empty()
+            || may_be_retagged
+            || has_late_values_for(template, &top.kept, |id| is_retagged || is_changed(id));
         Ok(ClearedUpdate {
             template: template.clone(),
             nested_templates: self.held.nested_templates.clone(),
@@ -93,7 +103,9 @@ impl Judged {
             starts: starts(&stakes, allowed),
             rewritten: top.kept.iter().flat_map(|id| rewritten(id, [old.resource(id), new.resource(id)])).collect(),
             changing_deletion: instances().filter(changes_deletion).cloned().collect(),
-            is_always_guarded: lifts_lock(top) || !doubted.is_empty() || may_surprise && !top.kept.is_empty(),
+            is_always_guarded: needs_guard || has_late_values(template) && !top.kept.is_empty(),
+            needs_guard,
+            must_be_stored: must_be_stored(deployed, &subject.new, update),
             policy: top.policy.clone(),
             lock_lift: top.policy_change()?,
             child_locks: policy_changes(children)?,
@@ -138,6 +150,48 @@ fn has_late_values(template: &Template) -> bool {
     let root = template.value();
     dynamic_references(root).iter().any(|found| found.version.is_none())
         || !Scope::default().stack_outputs(root, root).is_empty()
+}
+
+/// The same, for values that reach one of the resources `kept`. A secret is fetched only if its resource is updated.
+fn has_late_values_for(template: &Template, kept: &BTreeSet<String>, is_updated: impl Fn(&String) -> bool) -> bool {
+    let root = template.value();
+    let mut reaching = kept.clone();
+    let mut unread = Vec::from_iter(kept.iter().cloned());
+    while let Some(id) = unread.pop() {
+        let Some(resource) = root["Resources"].get(&id) else { return has_late_values(template) };
+        let floating = dynamic_references(resource).into_iter().filter(|found| found.version.is_none());
+        if floating.into_iter().any(|found| found.service != "secretsmanager" || is_updated(&id))
+            || !Scope::default().stack_outputs(root, resource).is_empty()
+        {
+            return true;
+        }
+        let used = references(resource).into_iter().map(|found| found.target);
+        unread.extend(used.filter(|other| root["Resources"].get(other).is_some() && reaching.insert(other.clone())));
+    }
+    let declared = ["Parameters", "Mappings"].into_iter().flat_map(|section| dynamic_references(&root[section]));
+    !kept.is_empty() && declared.into_iter().any(|found| found.version.is_none())
+}
+
+/// CloudFormation stores no template that changes no resource. That will not do if a later deployment, or a later run,
+/// depends on what it would lose.
+fn must_be_stored(deployed: &Deployed, new: &Input, update: &Update) -> bool {
+    let (old_root, root) = (deployed.root(), new.template.value());
+    let previous = &deployed.survey.stack.parameters;
+    let plain = new.plain_values();
+    let is_new_value = |name: &String| match (previous.get(name), plain.get(name)) {
+        (Some(before), Some(value)) => {
+            ascii_only(before) != ascii_only(value) && !is_secret(&old_root["Parameters"][name])
+        }
+        (Some(_), None) => false,
+        (None, _) => new.given.contains_key(name),
+    };
+    let written = |template: &Template| {
+        let names = template.resources().map(|(id, _)| id.to_owned());
+        BTreeSet::from_iter(names.chain(macros(template.value()).into_iter().map(|found| found.name)))
+    };
+    update.follows_edits_in_place && !same_template(deployed.template.text(), new.template.text())
+        || references(root).iter().any(|found| is_new_value(&found.target))
+        || written(&deployed.template) != written(&new.template)
 }
 
 /// The properties of one resource that two templates write differently.

@@ -1,27 +1,10 @@
 //! An AMI that has moved in SSM is held at the live one in what is sent, so that the user's source needs no pin.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use crate::aws::s3_url;
-use crate::inspect::{HELD_OUTPUT, Live, Subject, descend, full_name};
-use crate::judge::{Allowed, Deployment, ResourceAction, Verdict, judge, pass_values_down};
-use crate::plan::model::key_of;
-use crate::plan::{Bucket, edited, image_field, ssm_key_at};
-use crate::problem::Problem;
+use crate::inspect::{Live, Subject, descend, full_name};
+use crate::judge::Deployment;
+use crate::plan::{image_field, ssm_key_at};
 use crate::schema::INSTANCE;
-use crate::template::{Edit, Path, Template, is_from_ssm, path, plain_text};
-
-#[derive(Default)]
-pub struct HeldImages {
-    /// A sentence for each instance.
-    pub notes: Vec<String>,
-    /// The full names of those instances.
-    pub instances: BTreeSet<String>,
-    /// The edited templates of nested stacks, by their keys in the bucket.
-    pub nested_templates: BTreeMap<String, Template>,
-    /// The full names of the instances that may be replaced, and so take the new AMI.
-    pub following: BTreeSet<String>,
-}
+use crate::template::{Edit, Path, is_from_ssm, path, plain_text};
 
 /// Where one template gives a live instance its AMI. The instance may be in a nested stack.
 struct ImageField {
@@ -30,85 +13,29 @@ struct ImageField {
     image: String,
 }
 
-impl HeldImages {
-    /// Edits the new templates of `subject`. That of a nested stack can be sent only through a `bucket`.
-    pub fn hold(subject: &mut Subject, allowed: &Allowed, bucket: Option<&Bucket>) -> Result<Self, Problem> {
-        let mut held = Self::default();
-        let following = following_ssm(subject, allowed, bucket)?;
-        held.hold_in(subject, &[], &following, bucket)?;
-        Ok(held)
-    }
-
-    fn hold_in(
-        &mut self,
-        subject: &mut Subject,
-        lineage: &[String],
-        following: &BTreeSet<String>,
-        bucket: Option<&Bucket>,
-    ) -> Result<(), Problem> {
-        let Some(live) = subject.live() else { return Ok(()) };
-        let (partition, region) =
-            (live.deployed.survey.stack.partition().to_owned(), live.deployed.survey.region.clone());
-        let ([old, new], mut edits) = (subject.sides(), Vec::new());
-        for field in image_fields(subject, lineage) {
-            let Some((path, key)) = moved_key([&old, &new], live, &field) else { continue };
-            let ImageField { instance, image, .. } = field;
-            if following.contains(&instance) {
-                self.following.insert(instance);
-                continue;
-            }
-            let news = if live.ssm.get(&key).is_some_and(Option::is_some) { "has moved" } else { "cannot be read" };
-            self.notes.push(format!(
-                "{instance} keeps its AMI, {image}, although the SSM parameter {key} {news}. The template that is \
-                 sent states that AMI, and your file needs no edit."
-            ));
-            edits.push(Edit::Set { path, value: image.into() });
-            self.instances.insert(instance);
-        }
-        if !lineage.is_empty() && !edits.is_empty() {
-            edits.push(Edit::Set { path: path!["Outputs", HELD_OUTPUT, "Value"], value: "true".into() });
-        }
-        subject.new.template = edited(&subject.new.template, &edits)?;
-
-        let Some(bucket) = bucket else { return Ok(()) };
-        pass_values_down(subject);
-        for (id, child) in &mut subject.children {
-            let Some(nested) = child.subject.as_mut().filter(|_| child.unread.is_none()) else { continue };
-            let (unedited, place) = (nested.new.template.clone(), path!["Resources", id, "Properties", "TemplateURL"]);
-            if subject.new.template.get(&place).is_none() {
-                continue;
-            }
-            self.hold_in(nested, &descend(lineage, id), following, Some(bucket))?;
-            if nested.new.template.text() != unedited.text() {
-                let key = key_of(bucket, &nested.new.template);
-                let url = s3_url(&partition, &region, &bucket.name, &key);
-                subject.new.template = edited(&subject.new.template, &[Edit::Set { path: place, value: url.into() }])?;
-                self.nested_templates.insert(key, nested.new.template.clone());
-            }
-        }
-        Ok(())
-    }
+pub struct MovedImage {
+    /// The full name of the instance.
+    pub instance: String,
+    pub edit: Edit,
+    pub sentence: String,
 }
 
-/// The named instances that take the latest AMI. A name that was given to get past an unknown must not also let an
-/// AMI through that the refusal did not mention.
-fn following_ssm(subject: &Subject, allowed: &Allowed, bucket: Option<&Bucket>) -> Result<BTreeSet<String>, Problem> {
-    let mut following = allowed.replacements.clone();
-    if following.is_empty() {
-        return Ok(following);
+/// The AMIs that the new template of `subject` gives and that have moved, those which it passes down included.
+pub fn moved_images(subject: &Subject, lineage: &[String]) -> Vec<MovedImage> {
+    let Some(live) = subject.live() else { return Vec::new() };
+    let [old, new] = subject.sides();
+    let mut moved = Vec::new();
+    for field in image_fields(subject, lineage) {
+        let Some((path, key)) = moved_key([&old, &new], live, &field) else { continue };
+        let ImageField { instance, image, .. } = field;
+        let news = if live.ssm.get(&key).is_some_and(Option::is_some) { "has moved" } else { "cannot be read" };
+        let sentence = format!(
+            "{instance} keeps its AMI, {image}, although the SSM parameter {key} {news}. The template that is sent \
+             states that AMI, and your file needs no edit."
+        );
+        moved.push(MovedImage { instance, edit: Edit::Set { path, value: image.into() }, sentence });
     }
-    let mut all_held = subject.clone();
-    HeldImages::default().hold_in(&mut all_held, &[], &BTreeSet::new(), bucket)?;
-    for ruling in judge(&all_held) {
-        let is_replaced = ruling.action == Some(ResourceAction::Replace)
-            && ruling.grounds.iter().any(|ground| ground.verdict == Verdict::Loses);
-        let has_other_cause =
-            ruling.grounds.iter().any(|ground| ground.is_unknown() || ground.verdict == Verdict::Loses);
-        if has_other_cause && !is_replaced {
-            following.remove(&ruling.name());
-        }
-    }
-    Ok(following)
+    moved
 }
 
 fn image_fields(subject: &Subject, lineage: &[String]) -> Vec<ImageField> {

@@ -59,7 +59,7 @@ pub struct NewVolume {
     pub snapshot_id: Option<String>,
     pub delete_on_termination: bool,
     /// Only a plan of an earlier release has any.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default)]
     pub tags: BTreeMap<String, String>,
     /// Whether it gets the tags of its instance. Those are read when it is created, since one may hold a secret.
     #[serde(default)]

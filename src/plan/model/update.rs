@@ -27,6 +27,9 @@ pub struct Update {
     /// Where the template is uploaded, whatever its size, and stays.
     pub bucket: Option<Bucket>,
     pub force_upload: bool,
+    /// Whether a run has given the stack a template of its own making before this.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub follows_edits_in_place: bool,
 }
 
 /// The same text has the same key, so it is uploaded once.

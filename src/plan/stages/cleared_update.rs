@@ -18,9 +18,9 @@ pub type Starts = BTreeMap<InstanceId, Option<DateTime<Utc>>>;
 /// It holds `NoEcho` values, so it is never stored or printed.
 #[derive(Clone)]
 pub struct ClearedUpdate {
-    /// With each moved AMI held.
+    /// With the values that are held.
     pub template: Template,
-    /// The templates of nested stacks in which an AMI is held, by their keys in the bucket.
+    /// The templates of nested stacks in which a value is held, by their keys in the bucket.
     pub nested_templates: BTreeMap<String, Template>,
     /// `None` keeps the previous value.
     pub parameters: BTreeMap<String, Option<Secret>>,
@@ -39,6 +39,10 @@ pub struct ClearedUpdate {
     pub doubted: BTreeSet<String>,
     /// Whether the update goes under the guard, whatever its preview shows.
     pub is_always_guarded: bool,
+    /// Whether it is safe only so. Otherwise the guard is a precaution, and a change set may be left for someone to execute.
+    pub needs_guard: bool,
+    /// Whether the stack must get the template and its values even if no resource changes.
+    pub must_be_stored: bool,
     pub policy: Policy,
     /// What has to go from the stack's own lock before the update can even be previewed.
     pub lock_lift: Option<PolicyChange>,

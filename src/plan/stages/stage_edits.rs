@@ -60,6 +60,9 @@ pub struct StageEdits {
     /// Whether these edits bring a source that is behind up to its stack. They then hold only as a whole.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_catch_up: bool,
+    /// For a source: what writes its loops out. All other edits are for the result of that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub loops_written_out: Vec<Edit>,
 }
 
 /// What the template says once a change has been made.
@@ -334,6 +337,23 @@ impl StageEdits {
 
     /// All that the user's template differs by at the end.
     pub fn final_edits(&self, root: &Value, outcome: &Outcome) -> Vec<Edit> {
+        let has_the_loops = self.loops_written_out.first().is_some_and(|edit| edit.path().find(root).is_some());
+        if !has_the_loops {
+            return self.edits_outside_loops(root, outcome);
+        }
+        let Ok(written_out) = apply_to_value(root, &self.loops_written_out) else { return Vec::new() };
+        let mut edits = self.edits_outside_loops(&written_out, outcome);
+        let Ok(last) = apply_to_value(&written_out, &edits) else { return edits };
+        let count = edits.len();
+        edits.retain(|edit| !self.loops_written_out.iter().any(|generated| edit.path().starts_with(generated.path())));
+        // A loop stays if only a parameter's value changes.
+        if edits.len() < count {
+            edits.extend(self.loops_written_out.iter().map(|edit| Edit::copied_from(&last, edit.path().clone())));
+        }
+        edits
+    }
+
+    fn edits_outside_loops(&self, root: &Value, outcome: &Outcome) -> Vec<Edit> {
         let mut edits = self.keeping_edits(root, outcome);
         edits.extend(self.applied(outcome).flat_map(|write| write.overrides.declarations.clone()));
         for parameter in self.changed_parameters(outcome) {

@@ -12,7 +12,9 @@ use crate::aws::Instance;
 use crate::ebs::device::match_device;
 use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS, Size, Spec, VolumeRequest, takes_iops, takes_throughput};
 use crate::inspect::{Attached, Deployed, Facts, Survey};
-use crate::judge::{Assumption, Comparison, Deployment, Difference, IMPORTED_PROPERTIES, Kind, WrittenEdits};
+use crate::judge::{
+    Assumption, Comparison, Deployment, Difference, IMPORTED_PROPERTIES, Kind, WrittenEdits, is_network_respelled,
+};
 use crate::plan::checks::check_template;
 use crate::plan::mappings::Mappings;
 use crate::plan::model::{Action, Change, DeletionChange, Id, Options, Workflow};
@@ -128,7 +130,10 @@ pub fn reach(
         check_declared(&facts, logical_id)?;
         let instance = live_instance(survey, logical_id)?;
         let earlier_writes = draft.writes.len();
+        let [old, new] =
+            [before, after].map(|side| side.scope.partial(side.root(), &side.resource(logical_id)["Properties"]));
         match property {
+            "NetworkInterfaces" | "SecurityGroupIds" if is_network_respelled(&old, &new) => {}
             "BlockDeviceMappings" => versions.disks(logical_id, instance, &mut draft)?,
             "SecurityGroupIds" if edited_members().any(|other| other == (logical_id, "SecurityGroups")) => continue,
             "NetworkInterfaces" | "SecurityGroupIds" => versions.groups(logical_id, instance, property, &mut draft)?,

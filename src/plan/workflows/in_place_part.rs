@@ -10,8 +10,8 @@ use super::propose::{Consent, Draft, Proposal, check_written_out};
 use crate::ebs::RESOURCE_KEYS;
 use crate::inspect::{Deployed, Facts, Survey, Values, ascii_only_value};
 use crate::judge::{
-    Assumption, Comparison, Deployment, Difference, Kind, Replacement, ResourceAction, Verdict, is_within,
-    needed_resources,
+    Assumption, Comparison, Deployment, Difference, Kind, NETWORK_PROPERTIES, Replacement, ResourceAction, Verdict,
+    is_network_respelled, is_within, needed_resources,
 };
 use crate::plan::checks::check_template;
 use crate::plan::model::{Options, Workflow};
@@ -21,7 +21,7 @@ use crate::schema::{INSTANCE, VOLUME};
 use crate::template::symbol::{is_known, is_known_text};
 use crate::template::{
     Edit, Path, Scope, Template, apply_to_value, ascii_only, declarations_behind, differences, is_from_ssm, is_secret,
-    path, references,
+    path, references, with_loops_written_out,
 };
 
 pub struct InPlacePart {
@@ -56,20 +56,23 @@ impl InPlacePart {
         if places.is_empty() {
             return Ok(None);
         }
-        for id in places.iter().filter_map(|place| place.key(1)) {
-            check_written_out(&old.input.template, id)?;
-            check_written_out(&new.input.template, id)?;
+        let logical_ids = logical_ids(&places);
+        let old_template = with_loops_written_out(&old.input.template, &old.scope, &logical_ids)?;
+        let template = with_loops_written_out(&new.input.template, &new.scope, &logical_ids)?;
+        for id in &logical_ids {
+            check_written_out(&old_template, id)?;
+            check_written_out(&template, id)?;
         }
-        let root = new.written();
+        let root = template.value();
         let is_edit = |path: &Path| places.iter().any(|place| path.starts_with(place));
-        let needed = needed_resources(old.written(), root, &references(root), is_edit);
+        let needed = needed_resources(old.root(), root, &references(root), is_edit);
         let nodes = places.iter().filter_map(|place| place.find(root)).chain(needed.iter().map(|id| new.resource(id)));
         let declarations: BTreeSet<_> = nodes.flat_map(|node| declarations_behind(root, node)).collect();
         let mut values = Values::new();
         for name in declarations.iter().filter(|it| it.key(0) == Some("Parameters")).filter_map(|it| it.key(1)) {
             values.extend(new_value(survey, [old, new], name)?.map(|value| (name.to_owned(), value)));
         }
-        Ok(Some(Self { places, needed, declarations, values, new: new.input.template.clone() }))
+        Ok(Some(Self { places, needed, declarations, values, new: template }))
     }
 
     /// Whether an edit at `path` of the new template belongs to this part.
@@ -78,6 +81,8 @@ impl InPlacePart {
     }
 
     pub fn interim(&self, deployed: &Deployed) -> Result<Interim, Problem> {
+        let mut deployed = deployed.clone();
+        deployed.write_out_loops(&logical_ids(&self.places))?;
         let (old_root, scope) = (deployed.root(), deployed.scope.with_parameters(self.values.clone()));
         let as_new = |path: &Path| Edit::copied_from(self.new.value(), path.clone());
         let needed = self.needed.iter().map(|id| path!["Resources", id]);
@@ -116,6 +121,10 @@ impl InPlacePart {
     }
 }
 
+fn logical_ids(places: &[Path]) -> BTreeSet<String> {
+    places.iter().filter_map(|place| place.key(1)).map(str::to_owned).collect()
+}
+
 /// Whether `place` is a property of an instance, and not of a volume resource.
 fn is_imported(survey: &Survey, place: &Path) -> bool {
     place.key(1).is_some_and(|id| survey.instances.contains_key(id))
@@ -132,6 +141,10 @@ fn instance_places(comparison: &Comparison) -> Vec<Path> {
             continue;
         }
         let property = |name: &str| path!["Resources", id, "Properties", name];
+        if is_network_respelled(comparison.old.properties(id), comparison.new.properties(id)) {
+            let is_stated = |name: &&str| comparison.values(id, &path![*name]) != [&Value::Null; 2];
+            places.extend(NETWORK_PROPERTIES.into_iter().filter(is_stated).map(property));
+        }
         for found in own.iter().filter(|found| found.verdict() <= Verdict::InPlace) {
             places.extend(found.property.key(0).map(property));
             if matches!(found.kind, Kind::Replaced(Replacement::GroupsById)) {

@@ -21,6 +21,8 @@ pub use groups::{GroupRequest, group_edits, group_id, group_list, interface_at, 
 pub use in_place_part::InPlacePart;
 
 pub use propose::{Consent, Draft, Proposal};
-pub use resize::{check_modifications, declared_size, resize, retarget, sync, volume_changes, volume_only};
+pub use resize::{
+    check_modifications, declared_size, resize, retarget, sync, volume_change, volume_changes, volume_only,
+};
 
 pub use writes::{set_field, volume_edits};

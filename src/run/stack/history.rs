@@ -10,6 +10,7 @@ use crate::command::Command;
 use crate::plan::{SKIPPING_NESTED, StackRef, Step, check_status, resources_to_skip};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
+use crate::run::state::Storing;
 
 /// The operations after the last one that this run has accounted for, oldest first.
 pub async fn new_operations(run: &Run<'_>) -> Result<Vec<Operation>> {
@@ -78,7 +79,7 @@ pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
             Some(oldest) if run.state.step_of(&oldest) != Some(step) => return Ok(()),
             Some(ours) => {
                 for event in ours.events.iter().filter(|event| shown.insert(event.id.clone())) {
-                    run.detail(format!("{} {}", event.logical_id, event.status));
+                    run.detail(event.to_string());
                 }
                 if !is_one_page && !ours.is_running() {
                     break ours;
@@ -96,6 +97,11 @@ pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
     }
     run.state.baseline.operation = Some(operation.id.clone());
     run.state.in_flight = None;
+    if operation.succeeded() && run.state.storing == Some(Storing::WithOutput) {
+        run.state.storing = Some(Storing::WithoutOutput);
+        run.cleared = None;
+        return run.save();
+    }
     if operation.succeeded() {
         return run.finish(step);
     }
@@ -148,7 +154,7 @@ async fn check_rolled_back(run: &Run<'_>, operation: &Operation) -> Result<()> {
             problem.hint("Fix that cause, then finish the rollback:").command(cli("continue-update-rollback"));
         match now.as_ref().and_then(resources_to_skip) {
             Some(skip) => problem
-                .hint("If the cause cannot be fixed, as when a volume has grown, leave that resource as it is:")
+                .hint("If the cause cannot be fixed, leave that resource as it is:")
                 .command(cli("continue-update-rollback").with(skip))
                 .hint(SKIPPING_NESTED),
             None => problem,

@@ -4,7 +4,9 @@ use super::policy::read_policy;
 use crate::aws::{Aws, AwsError, ErrorKind};
 use crate::inspect::{Deployed, FamilyReader, Input, Subject, Survey, Values, each};
 use crate::judge::{Allowed, LOOKAHEAD, Writes, judge, with_full_names};
-use crate::plan::{ClearedStage, ClearedUpdate, HeldImages, Judged, Plan, Policies, Update, check_status, clear_stage};
+use crate::plan::{
+    ClearedStage, ClearedUpdate, Destination, Holds, Judged, Plan, Policies, Update, check_deployable, clear_stage,
+};
 use crate::problem::Problem;
 use crate::schema::has_something_to_lose;
 use crate::secret::{Secrets, concealed};
@@ -24,9 +26,10 @@ pub async fn read_for_update(
     let (mut subject, policies, notes) = read_with_policies(aws, survey, new).await?;
     earlier.apply_to(&mut subject);
     let allowed = with_full_names(allowed, &subject);
+    allowed.check_is_consistent()?;
     let held = match update {
-        Some(update) => HeldImages::hold(&mut subject, &allowed, update.bucket.as_ref())?,
-        None => HeldImages::default(),
+        Some(update) => Holds::make(&mut subject, &allowed, Destination::Deployment(update.bucket.as_ref()))?,
+        None => Holds::default(),
     };
     Ok(Judged { subject, allowed, held, policies, notes })
 }
@@ -58,7 +61,7 @@ async fn read_with_policies(
 /// The last update of a deployment, as the stack is now.
 pub async fn clear_update(aws: &Aws, stack_id: &str, update: &Update, secrets: &Secrets) -> Result<ClearedUpdate> {
     let survey = Survey::read(aws, stack_id).await?;
-    check_status(&survey.stack)?;
+    check_deployable(&survey.stack, Some(update))?;
     let mut given = secrets.clone();
     given.retain(|name, _| update.secrets.contains(name));
     given.extend(concealed(update.values.clone()));

@@ -101,19 +101,30 @@ async fn preview_stage(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Re
 pub async fn deploy(run: &mut Run<'_>, step: Step) -> Result<()> {
     let stage = step.stage().context("the step has no template")?;
     let child_locks = recheck(run, stage).await?;
-    operate(run, step, async |run| {
-        let previewed = preview_stage(run, stage, &run.state.outcome.clone()).await?;
-        send_stage(run, step, stage, &previewed, &child_locks).await
-    })
+    operate(
+        run,
+        step,
+        |_| false,
+        async |run| {
+            let previewed = preview_stage(run, stage, &run.state.outcome.clone()).await?;
+            send_stage(run, step, stage, &previewed, &child_locks).await
+        },
+    )
     .await
 }
 
 /// Repeats `attempt`, which says whether it has started the operation of `step`, and follows that operation.
-pub async fn operate(run: &mut Run<'_>, step: Step, attempt: impl AsyncFn(&mut Run<'_>) -> Result<bool>) -> Result<()> {
+/// It gives up once the step `is_superseded`, and has something else to send.
+pub async fn operate(
+    run: &mut Run<'_>,
+    step: Step,
+    is_superseded: impl Fn(&Run<'_>) -> bool,
+    attempt: impl AsyncFn(&mut Run<'_>) -> Result<bool>,
+) -> Result<()> {
     for _ in 0..PREVIEWS {
         match attempt(run).await {
             Ok(true) => return follow(run, step).await,
-            Ok(false) if run.state.is_done(step) => return Ok(()),
+            Ok(false) if run.state.is_done(step) || is_superseded(run) => return Ok(()),
             // What went wrong may only be that the stack has moved on, by this run's doing or another's.
             _ if has_new_operations(run).await? => return Ok(()),
             Ok(false) => {}

@@ -26,6 +26,7 @@ pub async fn change_policies(run: &mut Run<'_>, changes: &[PolicyChange]) -> Res
             }
         }
     }
+    run.checkpoints.claim()?;
     run.save()?;
     let aws = run.aws;
     // A request that was dropped halfway could land after the policy has been put back.

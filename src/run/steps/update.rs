@@ -3,18 +3,30 @@
 use anyhow::{Context as _, Result};
 
 use crate::aws::{Effect, Submission};
-use crate::plan::{ClearedUpdate, Step, Update};
+use crate::plan::{ClearedUpdate, Step, Update, edited};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
 use crate::run::preview;
 use crate::run::stack::{change_policies, clear_update, judge_update, new_name, operate, send, submit};
+use crate::run::state::Storing;
+use crate::template::{Edit, path};
+
+const STORING_OUTPUT: &str = "CfnInplaceStoresTemplate";
 
 pub async fn update(run: &mut Run<'_>) -> Result<()> {
     let update = run.state.plan.update.clone().context("the run has no update")?;
     let Some(cleared) = clear(run, &update).await? else { return Ok(()) };
-    let submission = submit(run.aws, &run.state.plan.stack, &update, &cleared).await?;
+    let submission = if run.state.storing == Some(Storing::WithOutput) {
+        let output = Edit::Set { path: path!["Outputs", STORING_OUTPUT, "Value"], value: "true".into() };
+        let with_output = ClearedUpdate { template: edited(&cleared.template, &[output])?, ..cleared.clone() };
+        submit(run.aws, &run.state.plan.stack, &update, &with_output).await?
+    } else {
+        submit(run.aws, &run.state.plan.stack, &update, &cleared).await?
+    };
     change_policies(run, cleared.lock_lift.as_slice()).await?;
-    operate(run, Step::Update, async |run| attempt(run, &cleared, &submission).await).await
+    let storing = run.state.storing;
+    let is_superseded = |run: &Run<'_>| run.state.storing != storing;
+    operate(run, Step::Update, is_superseded, async |run| attempt(run, &cleared, &submission).await).await
 }
 
 /// Puts the update before the judge, unless planning has just done so. `None` if the run has given the update up.
@@ -48,6 +60,16 @@ async fn attempt(run: &mut Run<'_>, cleared: &ClearedUpdate, submission: &Submis
     let id = preview::create(run.aws, &name, submission).await.map_err(preview::rejected)?;
     let Some(change_set) = preview::ready(run.aws, &submission.stack_id, &id, true).await? else { return Ok(false) };
     if change_set.found_no_changes() {
+        match run.state.storing {
+None if cleared.must_be_stored => {
+run.detail("no resource changes, so an output comes and goes to have the template stored");
+run.state.storing = Some(Storing::WithOutput);
+run.save()?;
+return Ok(false);
+}
+Some(Storing::WithOutput) => run.warn("CloudFormation would not store your template, since no resource changes. Pass every value again in your next deployment.".to_owned()),
+None | Some(Storing::WithoutOutput) => {}
+}
         run.state.update_was_empty = true;
         return run.finish(Step::Update).map(|()| false);
     }

@@ -156,7 +156,10 @@ impl World {
                 "NoEcho": scalar(&declaration["NoEcho"]).is_some_and(|flag| flag.eq_ignore_ascii_case("true")),
             })
         });
-        Ok(json!({"Parameters": parameters.collect::<Value>(), "DeclaredTransforms": template::transforms(&root)}))
+        let types = entries(&root["Resources"]).filter_map(|(_, resource)| resource["Type"].as_str());
+        Ok(
+            json!({"Parameters": parameters.collect::<Value>(), "ResourceTypes": types.collect::<Value>(), "DeclaredTransforms": template::transforms(&root)}),
+        )
     }
 
     pub(super) fn list_stack_resources(&self, params: &Params) -> ApiResult {

@@ -15,6 +15,7 @@ mod submission;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub use change_sets::InvalidProperty;
 use chrono::{DateTime, Utc};
 pub use operation::{Failure, Launch};
 use serde::Serialize;
@@ -36,6 +37,7 @@ pub struct CloudFormation {
     pub alarms: BTreeMap<String, Alarm>,
     /// A failure that a test has arranged.
     pub failure: Option<Failure>,
+    pub invalid_property: Option<InvalidProperty>,
     /// The resource types that this region does not have.
     pub lacking_types: BTreeSet<String>,
 }
@@ -195,6 +197,7 @@ impl World {
             "ExecuteChangeSet" => self.execute_change_set(params),
             "DeleteChangeSet" => self.delete_change_set(params),
             "ListChangeSets" => self.list_change_sets(params),
+            "DescribeEvents" => self.describe_events(params),
             "DescribeStacks" => self.describe_stacks(params),
             "ListStacks" => self.list_stacks(params),
             "DescribeStackEvents" => self.describe_stack_events(params),

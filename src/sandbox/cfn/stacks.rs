@@ -16,7 +16,12 @@ pub const NO_UPDATES: &str = "No updates are to be performed.";
 
 impl Stack {
     /// The wording is RECORDED, LocalStack test_changeset_for_deleted_stack.
-    pub(super) fn check_updatable(&self) -> ApiResult<()> {
+    /// A failure that was not rolled back can be retried, with the rollback disabled again (DOC, "Choose how to handle
+    /// failures when provisioning resources").
+    pub(super) fn check_updatable(&self, may_retry: bool) -> ApiResult<()> {
+        if may_retry && ["CREATE_FAILED", "UPDATE_FAILED"].contains(&self.status.as_str()) {
+            return Ok(());
+        }
         let settled = [
             "CREATE_COMPLETE",
             "UPDATE_COMPLETE",
@@ -131,7 +136,7 @@ impl World {
     /// test_diff_after_update and test_update_stack_with_same_template_withoutchange_transformation).
     pub fn update_stack(&mut self, at: usize, params: &Params, launch: Launch) -> ApiResult<()> {
         let stack = &self.cfn.stacks[at];
-        stack.check_updatable()?;
+        stack.check_updatable(params.flag("DisableRollback"))?;
         let deployment = self.submit(stack, params, false)?;
         let rows = self.preview(stack, &deployment).map_err(ApiError::validation)?;
         if rows.is_none() && deployment.transforms.is_empty() {

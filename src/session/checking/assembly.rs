@@ -1,5 +1,7 @@
 //! `check --cdk`.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::files::{Past, against_file};
@@ -28,6 +30,7 @@ pub async fn deployed_stack(aws: &Aws, identity: &Identity, stack: &AssemblyStac
 pub async fn check_assembly_stack(
     aws: &Aws,
     stack: &AssemblyStack,
+    kept: BTreeSet<String>,
     earlier: &mut Writes,
     report: &mut CheckReport,
 ) -> Result<()> {
@@ -42,7 +45,7 @@ pub async fn check_assembly_stack(
         report.note(vec![missing]);
         return Ok(());
     };
-    let passed = Passed { file: None, flagged: stack.parameters.clone() };
+    let passed = Passed { file: None, flagged: stack.parameters.clone(), kept };
     let survey = Survey::of(aws, identity, deployed).await?;
     let mut subject = against_stack(aws, survey, |_| passed.given_to(new), report).await?;
     earlier.apply_to(&mut subject);
@@ -57,9 +60,18 @@ pub async fn check_assembly_stack(
 }
 
 /// Two assemblies, without AWS.
-pub fn check_assemblies(old: &[AssemblyStack], new: &[AssemblyStack], region: Option<&str>) -> Result<CheckReport> {
+pub fn check_assemblies(
+    old: &[AssemblyStack],
+    new: &[AssemblyStack],
+    kept: &BTreeSet<String>,
+    region: Option<&str>,
+) -> Result<CheckReport> {
     let input = |stack: &AssemblyStack| {
-        Ok::<_, Problem>(Input { given: concealed(stack.parameters.clone()), ..read_input(&stack.template)?.1 })
+        Ok::<_, Problem>(Input {
+            given: concealed(stack.parameters.clone()),
+            kept: kept.clone(),
+            ..read_input(&stack.template)?.1
+        })
     };
     let is_same =
         |a: &AssemblyStack, b: &AssemblyStack| (&a.name, &a.account, &a.region) == (&b.name, &b.account, &b.region);

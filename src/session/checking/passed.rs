@@ -1,5 +1,7 @@
 //! The parameter values that a deployment passes.
 
+use std::collections::BTreeSet;
+
 use crate::command::Arguments;
 use crate::files::TextFile;
 use crate::inspect::{Input, Values};
@@ -12,6 +14,8 @@ use crate::template::is_secret;
 pub struct Passed {
     pub file: Option<Parameters>,
     pub flagged: Values,
+    /// The arguments of `--keep`.
+    pub kept: BTreeSet<String>,
 }
 
 impl Passed {
@@ -23,6 +27,7 @@ impl Passed {
             input.unknown = file.unknown(input.template.value());
         }
         input.give(self.flagged.clone());
+        input.kept.clone_from(&self.kept);
         input.unknown.retain(|name| !self.flagged.contains_key(name));
         Ok(input)
     }

@@ -12,7 +12,7 @@ use super::stacks::against_stack;
 use crate::aws::Aws;
 use crate::check::{Change, CheckReport, Checked, check};
 use crate::files::History;
-use crate::inspect::{Baseline, Earlier, Subject, Survey, Values};
+use crate::inspect::{Baseline, Earlier, Subject, Survey};
 use crate::problem::{Code, Problem};
 use crate::session::user_files::Parameters;
 use crate::template::{ascii_only, default_of, is_secret};
@@ -26,7 +26,7 @@ struct Pair<'a> {
 
 struct Since<'a> {
     history: &'a History,
-    flagged: &'a Values,
+    flags: &'a Passed,
     region: Option<&'a str>,
 }
 
@@ -34,13 +34,13 @@ struct Since<'a> {
 pub async fn check_since(
     history: &History,
     filter: &Filter,
-    flagged: &Values,
+    flags: &Passed,
     region: Option<&str>,
     stacks: &[(&Aws, Survey)],
 ) -> Result<CheckReport> {
     let (templates, unjudged) = find_templates(history, filter)?;
     let (since, mut report) =
-        (Since { history, flagged, region }, CheckReport { changes: unjudged, ..CheckReport::default() });
+        (Since { history, flags, region }, CheckReport { changes: unjudged, ..CheckReport::default() });
     let pairs: Vec<_> = templates.iter().flat_map(Pair::all_of).collect();
     let subjects = pairs.iter().map(|pair| since.subject(pair)).collect::<Result<Vec<_>, _>>()?;
     let nested: BTreeSet<_> = subjects.iter().flatten().flat_map(nested_in).flat_map(|child| &child.new.file).collect();
@@ -120,7 +120,7 @@ impl<'a> Pair<'a> {
 
 impl Since<'_> {
     fn passed(&self, file: Option<Parameters>) -> Passed {
-        Passed { file, flagged: self.flagged.clone() }
+        Passed { file, ..self.flags.clone() }
     }
 
     /// `None` if a version of one of its files is missing.
@@ -129,9 +129,9 @@ impl Since<'_> {
         if files.is_some_and(|files| files.versions().count() < 2) {
             return Ok(None);
         }
-        let before = Passed { file: files.and_then(|files| files.old.clone()), flagged: Values::new() };
+        let before = Passed { file: files.and_then(|files| files.old.clone()), ..Passed::default() };
         let (after, mut old) = (self.passed(files.and_then(|files| files.new.clone())), before.given_to(old.clone())?);
-        old.give(self.flagged.clone());
+        old.give(self.flags.flagged.clone());
         let earlier = Earlier { old, region: self.region.map(str::to_owned), stack: after.stack_name() };
         let mut subject =
             against_file(after.given_to(pair.template.new.clone())?, earlier, Past::Committed(self.history));

@@ -1,6 +1,7 @@
 //! Taking the runs of a deployment in their order, from the first edit in place to the last update.
 
-use super::preparing::{Part, Prepared, Request};
+use super::parts::Part;
+use super::preparing::{Prepared, Request};
 use crate::aws::Aws;
 use crate::inspect::Survey;
 use crate::plan::{ClearedUpdate, Plan, Proposal};
@@ -16,6 +17,8 @@ pub struct Turn {
     /// Its update, if planning has only just cleared that.
     pub cleared: Option<ClearedUpdate>,
     pub secrets: Secrets,
+    /// Whether it is one update that leaves nothing to put back.
+    pub is_plain: bool,
 }
 
 pub struct Execution<'a> {
@@ -39,7 +42,9 @@ impl Execution<'_> {
             };
             // The question may have been open for hours, so the update is then judged anew.
             let cleared = if self.request.starts_at_once { prepared.cleared.clone() } else { None };
-            if !carry_out(Turn { proposal, cleared, secrets: prepared.secrets.clone() }).await? {
+            let is_plain =
+                prepared.cleared.as_ref().is_some_and(|it| it.child_locks.is_empty() && it.lock_lift.is_none());
+            if !carry_out(Turn { proposal, cleared, secrets: prepared.secrets.clone(), is_plain }).await? {
                 return Ok(false);
             }
         }

@@ -4,24 +4,23 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::objection::refusal;
+use super::parts::{Part, differing_places, explain_all, take_parts};
 use super::review::preview_defused;
 use crate::aws::Aws;
 use crate::check::Rest;
-use crate::inspect::{
-    Baseline, Deployed, Input, Lineage, SiblingSearch, Subject, Survey, ascii_only_value, descend, full_name,
-    with_characters_from,
-};
-use crate::judge::{Allowed, Decided, Ruling, Sender, Writes, decide_all, is_in_place, judge, pass_values_down};
+use crate::inspect::{Deployed, Input, SiblingSearch, Survey};
+use crate::judge::{Allowed, Decided, Ruling, Sender, Writes, decide_all, judge};
 use crate::plan::{
-    ClearedUpdate, Consent, Draft, HeldImages, InPlacePart, Judged, Options, Plan, Proposal, Update, Workflow,
-    check_status, is_locked, new_values,
+    ClearedUpdate, Consent, Draft, Holds, Judged, Options, Plan, Proposal, Update, Workflow, check_deployable,
+    is_locked, new_values,
 };
 use crate::problem::{Code, Problem};
 use crate::run::{Store, read_for_update};
 use crate::schema::{INSTANCE, NESTED_STACK, SCALING_GROUP, VOLUME};
 use crate::secret::{Secrets, concealed};
 use crate::session::planning::{Session, StackOptions};
-use crate::template::{Path, Template, declarations_behind, differences, is_secret, path};
+use crate::template::{ascii_only, default_of, is_secret};
 
 #[derive(Clone)]
 pub struct Request {
@@ -55,18 +54,6 @@ pub struct Prepared {
     pub writes: Writes,
 }
 
-/// The edits in place of one stack.
-pub(super) struct Part {
-    lineage: Lineage,
-    pub survey: Survey,
-    edits: InPlacePart,
-    /// The deployed template, with the characters that AWS has lost and the new one still has.
-    true_text: Option<Template>,
-    /// The places where the new template differs, and the parameters that get another value.
-    differing: Vec<Path>,
-    new: Template,
-}
-
 impl Prepared {
     /// The plans that take an instance out of a nested stack.
     pub fn nested_plans(&self) -> impl Iterator<Item = &Plan> {
@@ -97,7 +84,7 @@ impl Request {
         leaves_what_it_may: bool,
     ) -> Result<Option<Prepared>> {
         Session::new(aws, survey).check_no_open_run(store).await?;
-        check_status(&survey.stack)?;
+        check_deployable(&survey.stack, self.update.as_ref())?;
         let new = |deployed: &Deployed| self.input_for(deployed);
         let mut compared =
             read_for_update(aws, survey.clone(), new, &self.allowed, self.update.as_ref(), &self.earlier).await?;
@@ -109,8 +96,10 @@ impl Request {
         let is_left_alone = |name: &str, kind: &str| {
             following.contains(name) || leaves_what_it_may && (kind == VOLUME || allowed.may_replace(name))
         };
-        let mut parts = Vec::new();
-        take_parts(&mut compared.subject, &[], &is_left_alone, &mut parts)?;
+        let untouched = compared.subject.clone();
+        let parts = take_parts(&mut compared.subject, &compared.held, &is_left_alone)?;
+        let update =
+            update.map(|update| Update { follows_edits_in_place: parts.iter().any(Part::can_carry_update), ..update });
         if self.workflow == Workflow::Apply && update.is_some() && !explain_all(&parts, &differing, &self.new.template)
         {
             return Ok(None);
@@ -121,7 +110,9 @@ impl Request {
         let sender = if update.is_some() { Sender::Ourselves } else { Sender::AnotherTool(&is_locked) };
         let decided = decide_all(&rulings, &allowed, sender);
         let mut rest = Rest::new(&compared.subject, &decided, sender);
-        if let Some(objection) = rest.objection.clone().filter(|_| update.is_some()) {
+        if let Some(objection) = rest.objection.clone()
+            && let Some(update) = &update
+        {
             let objection = objection.details(mentions_of_images(&compared.held, &decided));
             if self.workflow == Workflow::Apply && objection.code == Code::NotAllowed {
                 let problem = Problem { code: Code::OtherDifferences, ..objection.without_hints() };
@@ -129,9 +120,16 @@ impl Request {
                     .hint("`cfn-inplace deploy` can restart or replace the resources that you name.")
                     .into());
             }
-            return Err(objection.into());
+            if self.workflow == Workflow::Apply {
+                return Err(objection.into());
+            }
+            compared.subject = untouched;
+            return Err(refusal(aws, &compared, update, &decided, objection).await?.into());
         }
-        rest.notes = [&compared.held.notes[..], &compared.notes, &removed_tags(survey, update.as_ref())].concat();
+        rest.held.clone_from(&compared.held.sentences);
+        rest.notes =
+            [compared.notes.clone(), removed_tags(survey, update.as_ref()), ignored_defaults(&deployed, &self.new)]
+                .concat();
         let hidden = secrets
             .keys()
             .map(|name| format!("{name} is NoEcho, so resources that use it may change without being listed here."));
@@ -149,13 +147,13 @@ impl Request {
             None
         };
         let writes = if update.is_none() { Writes::of(&compared.subject) } else { Writes::default() };
-        let has_nested_parts = parts.iter().any(|part| !part.lineage.is_empty());
+        let has_own_update = parts.is_empty() || !parts.iter().all(Part::can_carry_update);
         let mut runs = Vec::new();
         for part in &parts {
-            runs.push(self.propose(aws, store, part, &part.survey, self.starts_at_once && !has_nested_parts).await?);
+            runs.push(self.propose(aws, store, part, &part.survey, self.starts_at_once && !has_own_update).await?);
         }
         if let Some((update, cleared)) = update.zip(cleared.as_ref()) {
-            if runs.is_empty() || has_nested_parts {
+            if has_own_update {
                 let mut alone = Draft::new(self.workflow).without_stack(survey);
                 alone.baseline.operation = deployed.latest_operation.map(|operation| operation.id);
                 runs.push(alone);
@@ -216,76 +214,10 @@ impl Request {
         let siblings = if part.lineage.is_empty() { SiblingSearch::Anew } else { SiblingSearch::Skip };
         let session = Session { stack, starts_at_once, siblings, ..Session::new(aws, survey) };
         session.check_no_open_run(store).await?;
-        let logical_ids = Vec::from_iter(part.edits.places.iter().filter_map(|place| place.key(1).map(str::to_owned)));
-        let plan =
-            |facts: &_, consent: Consent| part.edits.propose(facts, self.workflow, self.options.clone(), consent);
-        session.propose(&logical_ids, part.true_text.as_ref(), plan).await
-    }
-}
 
-/// Finds the edits in place of a stack and of those nested in it, and makes `subject` what it is after them. A parent
-/// comes first, since any update of it would give its children their old values again.
-fn take_parts(
-    subject: &mut Subject,
-    lineage: &[String],
-    is_left_alone: &dyn Fn(&str, &str) -> bool,
-    parts: &mut Vec<Part>,
-) -> Result<(), Problem> {
-    let ([old, new], differing) = (subject.sides(), differing_places(subject));
-    let Baseline::Stack(live) = &mut subject.baseline else { return Ok(()) };
-    let deployed = &mut live.deployed;
-    let is_left = |id: &str| is_left_alone(&full_name(lineage, id), old.kind(id));
-    if let Some(edits) = InPlacePart::find(&deployed.survey, [&old, &new], is_left)? {
-        let (survey, new) = (deployed.survey.clone(), new.input.template.clone());
-        let true_text = with_characters_from(deployed.template.text(), new.text());
-        let interim = edits.interim(deployed)?;
-        (deployed.template, deployed.scope) = (interim.template, interim.scope);
-        deployed.survey.stack.parameters.extend(edits.values.clone());
-        parts.push(Part { lineage: lineage.to_vec(), survey, edits, true_text, differing, new });
+        let plan = |facts: &_, consent: Consent| part.propose(facts, self.workflow, self.options.clone(), consent);
+        session.propose(&part.logical_ids(), part.true_text.as_ref(), plan).await
     }
-    pass_values_down(subject);
-    for (id, child) in &mut subject.children {
-        if let Some(nested) = &mut child.subject {
-            take_parts(nested, &descend(lineage, id), is_left_alone, parts)?;
-        }
-    }
-    Ok(())
-}
-
-fn differing_places(subject: &Subject) -> Vec<Path> {
-    let [old, new] = subject.sides();
-    let plain = new.input.plain_values();
-    let has_other_value = |name: &&String| {
-        plain.get(*name).is_none_or(|value| old.ssm_keys.get(*name).or(old.scope.parameters.get(*name)) != Some(value))
-    };
-    let changed = new.input.given.keys().filter(has_other_value).map(|name| path!["Parameters", name]);
-    differences(&ascii_only_value(old.written()), &ascii_only_value(new.written())).into_iter().chain(changed).collect()
-}
-
-/// Whether every edit is one in place, or what brings it to a nested stack. `differing` is about the top template.
-fn explain_all(parts: &[Part], differing: &[Path], top: &Template) -> bool {
-    let explains = |lineage: &[String], template: &Template, path: &Path| {
-        let own = parts.iter().find(|part| part.lineage == lineage);
-        let children = parts.iter().filter_map(|part| part.lineage.strip_prefix(lineage)?.first());
-        let mut passing = BTreeSet::new();
-        for child in children.map(|id| path!["Resources", id]) {
-            passing
-                .extend(template.get(&child).into_iter().flat_map(|node| declarations_behind(template.value(), node)));
-            passing.insert(child);
-        }
-        // A whole section differs if only one of the templates has it.
-        let is_explained = |path: &Path| {
-            own.is_some_and(|part| part.edits.covers(path))
-                || is_in_place(template.value(), path)
-                || passing.iter().any(|it| path.starts_with(it))
-        };
-        let section = template.get(path).and_then(|node| node.as_object()).filter(|_| path.key(1).is_none());
-        section.map_or(is_explained(path), |names| names.keys().all(|name| is_explained(&path.join(name))))
-    };
-    let mut nested = parts.iter().filter(|part| !part.lineage.is_empty());
-    !parts.is_empty()
-        && differing.iter().all(|path| explains(&[], top, path))
-        && nested.all(|part| part.differing.iter().all(|path| explains(&part.lineage, &part.new, path)))
 }
 
 /// As with `aws cloudformation deploy`, the tags that are given are all that the stack keeps.
@@ -295,10 +227,26 @@ fn removed_tags(survey: &Survey, update: Option<&Update>) -> Vec<String> {
     removed.map(|key| format!("The stack loses its tag {key}, since `--tags` does not give it.")).collect()
 }
 
+/// As with `aws cloudformation deploy`, a parameter that is left out keeps its value.
+fn ignored_defaults(deployed: &Deployed, new: &Input) -> Vec<String> {
+    let mut notes = Vec::new();
+    for (name, declared) in new.parameters().filter(|(name, _)| new.keeps_values && !new.given.contains_key(*name)) {
+        let Some((previous, default)) = deployed.survey.stack.parameters.get(name).zip(default_of(declared)) else {
+            continue;
+        };
+        let default = ascii_only(&default);
+        let old_default = default_of(&deployed.root()["Parameters"][name]).map(|text| ascii_only(&text));
+        if old_default.as_ref() != Some(&default) && ascii_only(previous) != default {
+            notes.push(format!("{name} has a new Default, and keeps the value that the stack has. To change it, give it in `--parameter-overrides`."));
+        }
+    }
+    notes
+}
+
 /// A flag allows only what its refusal has shown, and a replacement takes the latest AMI.
-fn mentions_of_images(held: &HeldImages, decided: &[Decided]) -> Vec<String> {
+fn mentions_of_images(held: &Holds, decided: &[Decided]) -> Vec<String> {
     let replaced = decided.iter().filter(|it| it.is_refused() && it.ruling.is_surely_lost()).map(|it| it.ruling.name());
-    let with_held_image = BTreeSet::from_iter(replaced.filter(|name| held.instances.contains(name)));
+    let with_held_image = BTreeSet::from_iter(replaced.filter(|name| held.with_moved_image.contains(name)));
     with_held_image
         .iter()
         .map(|name| format!("The AMI of {name} has moved in SSM, and its replacement would take the latest."))

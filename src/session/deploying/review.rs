@@ -5,13 +5,16 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use chrono::Utc;
 
-use crate::aws::{Aws, ChangeSet};
+use crate::aws::{Aws, ChangeSet, StackResource};
 use crate::inspect::unless_refused;
-use crate::plan::{Bucket, ClearedUpdate, StackRef, Update, defused, key_of};
+use crate::plan::{Bucket, ClearedUpdate, Draft, Judged, StackRef, Update, Workflow, defused, key_of};
 use crate::problem::{Code, Problem};
-use crate::run::{Clearance, check_accepted, harm_from_parameters, judge_update, new_run_id, preview, submit};
+use crate::run::{
+    Clearance, check_accepted, harm_from_parameters, judge_update, new_run_id, preview, submit, submit_template,
+};
 use crate::schema::has_something_to_lose;
 use crate::secret::Secret;
+use crate::template::{Template, path};
 
 /// A template that CloudFormation rejects only after the edits in place would leave the deployment half done.
 /// `parameters` are those for the stack as it is before them.
@@ -25,10 +28,8 @@ pub async fn preview_defused(
     if !cleared.can_be_previewed() {
         return Ok(());
     }
-    let endangered =
-        cleared.resources.iter().filter(|(_, resource)| has_something_to_lose(&resource.kind)).map(|(id, _)| id);
-    let harmless = ClearedUpdate { template: defused(&cleared.template, endangered)?, parameters, ..cleared.clone() };
-    let change_set = look(aws, stack, update, &harmless).await?;
+    let change_set =
+        look(aws, stack, update, &without_danger(&cleared.template, &cleared.resources)?, parameters).await?;
     check_accepted(&change_set)?;
     let harm = harm_from_parameters(cleared, &change_set, &update.secrets);
     if harm.is_empty() {
@@ -43,22 +44,52 @@ pub async fn preview_update(aws: &Aws, stack: &StackRef, update: &Update, cleare
     if !cleared.can_be_previewed() {
         return Ok(true);
     }
-    let change_set = look(aws, stack, update, cleared).await?;
+    let change_set = look(aws, stack, update, &cleared.template, cleared.parameters.clone()).await?;
     judge_update(cleared, &change_set)?;
-    Ok(!change_set.found_no_changes())
+    Ok(!change_set.found_no_changes() || cleared.must_be_stored)
 }
 
-async fn look(aws: &Aws, stack: &StackRef, update: &Update, cleared: &ClearedUpdate) -> Result<ChangeSet> {
+/// Nobody should be asked to accept a loss for a template that CloudFormation would not take.
+pub async fn check_is_valid(aws: &Aws, judged: &Judged, update: &Update) -> Result<()> {
+    let survey = &judged.live()?.deployed.survey;
+    let template = &judged.subject.new.template;
+    // CloudFormation refuses even a preview of a template that lacks a resource which the lock names.
+    let is_locked = |id: &String| judged.policies.get(&survey.stack.id).is_some_and(|policy| policy.lock.names(id));
+    let mut leaving = survey.resources.keys().filter(|id| template.get(&path!["Resources", *id]).is_none());
+    let Ok(harmless) = without_danger(template, &survey.resources) else { return Ok(()) };
+    // A resource that leaves waits for no fuse, so its removal is never previewed.
+    if leaving.any(|id| is_locked(id) || has_something_to_lose(&survey.resources[id].kind)) {
+        return Ok(());
+    }
+    let stack = Draft::new(Workflow::Deploy).without_stack(survey).plan.stack;
+    match look(aws, &stack, update, &harmless, judged.parameters()?).await {
+        Ok(change_set) => Ok(check_accepted(&change_set)?),
+        // The objection says more than a preview that could not be made.
+        Err(_) => Ok(()),
+    }
+}
+
+fn without_danger(template: &Template, resources: &BTreeMap<String, StackResource>) -> Result<Template, Problem> {
+    let endangered = resources.iter().filter(|(_, resource)| has_something_to_lose(&resource.kind));
+    defused(template, endangered.map(|(id, _)| id))
+}
+
+async fn look(
+    aws: &Aws,
+    stack: &StackRef,
+    update: &Update,
+    template: &Template,
+    parameters: BTreeMap<String, Option<Secret>>,
+) -> Result<ChangeSet> {
     let name = format!("{}-{}", preview::PREFLIGHT, new_run_id(Utc::now()));
-    let bucket = update.bucket.clone().filter(|_| preview::needs_upload(&cleared.template));
+    let bucket = update.bucket.clone().filter(|_| preview::needs_upload(template));
     let bucket = bucket.map(|bucket| Bucket { prefix: format!("{}{}/", bucket.prefix, preview::PREFLIGHT), ..bucket });
     let passing = Update { bucket, ..update.clone() };
-    // A preview of the parent does not read its nested templates.
-    let cleared = ClearedUpdate { nested_templates: BTreeMap::new(), ..cleared.clone() };
-    let change_set =
-        preview::look_only(aws, &format!("cfn-inplace-{name}"), &submit(aws, stack, &passing, &cleared).await?).await;
+    // A preview of the parent does not read its nested templates, so those are not uploaded.
+    let submission = submit_template(aws, stack, &passing, template, parameters).await?;
+    let change_set = preview::look_only(aws, &format!("cfn-inplace-{name}"), &submission).await;
     if let Some(bucket) = &passing.bucket {
-        unless_refused(aws.delete_object(&bucket.name, &key_of(bucket, &cleared.template), None).await)?;
+        unless_refused(aws.delete_object(&bucket.name, &key_of(bucket, template), None).await)?;
     }
     change_set
 }
@@ -78,7 +109,8 @@ pub async fn leave_change_set(aws: &Aws, stack: &StackRef, update: &Update, clea
     }
     let submission = submit(aws, stack, update, cleared).await?;
     let change_set = preview::create_and_wait(aws, &format!("deploy-{}", new_run_id(Utc::now())), &submission).await?;
-    let clearance = judge_update(cleared, &change_set);
+    let clearance =
+        judge_update(&ClearedUpdate { is_always_guarded: cleared.needs_guard, ..cleared.clone() }, &change_set);
     if clearance == Ok(Clearance::Safe) && !change_set.found_no_changes() {
         return Ok(Review::Left(change_set.id));
     }

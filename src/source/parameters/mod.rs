@@ -154,7 +154,10 @@ impl ParametersFile {
     /// swallowed another of the template's parameters is refused, since that one's change would pass unseen.
     pub fn undeclared(&self, name: &str, root: &Value) -> Result<Vec<String>, Problem> {
         let declared = &root["Parameters"];
-        let (mut sentences, mut open_secret) = (Vec::new(), None);
+        const MOST_NAMED: usize = 20;
+        let mut sentences = Vec::new();
+        let mut unnamed = 0;
+        let mut open_secret = None;
         for entry in self.in_order() {
             let key = &entry.key;
             if let Some(inner) = entry.inner_keys().find(|inner| declared.get(inner).is_some()) {
@@ -165,6 +168,10 @@ impl ParametersFile {
             }
             if let Some(declaration) = declared.get(key) {
                 open_secret = Some(key).filter(|_| is_secret(declaration) && entry.is_open_ended);
+                continue;
+            }
+            if sentences.len() == MOST_NAMED {
+                unnamed += 1;
                 continue;
             }
             let near = nearest_parameter(root, key);
@@ -180,6 +187,9 @@ impl ParametersFile {
             });
         }
         sentences.dedup();
+        if unnamed > 0 {
+            sentences.push(format!("{name} gives {unnamed} more that the template does not declare."));
+        }
         Ok(sentences)
     }
 

@@ -101,7 +101,7 @@ fn errors_give_the_line_and_the_cause() {
     refused("a: 1\n\u{feff}b: 2\n", 2, "byte order mark");
     refused("\u{2028}? a", 1, "a map of sections");
     refused("a: &b:1 c\n", 1, "an anchor's name");
-    refused("a: !!binary aGk=\n", 1, "does not know the YAML tag");
+    refused("a: !!binary aGk=\n", 1, "does not know this YAML tag");
     refused("a: *missing\n", 1, "*missing");
     refused("a: &a [*a]\n", 1, "*a");
     refused("a:\n  <<: 1\n", 2, "takes a map");

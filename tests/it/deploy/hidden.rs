@@ -47,6 +47,8 @@ const HIDINGS: [Hiding; 10] = [
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Command {
     Deploy,
+    /// `deploy`, with `--keep` for the property that is at stake.
+    Keep,
     OnlyInPlace,
     /// On the parent's own instance, after what lies outside the parent has changed.
     Resize,
@@ -70,7 +72,12 @@ impl Case {
         };
         let needs_child = matches!(hiding, Hiding::DeniedTemplate | Hiding::WrittenToSsm);
         let depth = dice.below(3).max(usize::from(needs_child));
-        Self { harm, hiding, depth, command: *dice.pick(&[Command::Deploy, Command::OnlyInPlace, Command::Resize]) }
+        Self {
+            harm,
+            hiding,
+            depth,
+            command: *dice.pick(&[Command::Deploy, Command::Keep, Command::OnlyInPlace, Command::Resize]),
+        }
     }
 
     fn expression(&self, value: &str) -> Value {
@@ -178,7 +185,7 @@ impl Case {
 
         save(sandbox, "new.json", &new);
         let (line, flag) = match self.command {
-            Command::Deploy => {
+            Command::Deploy | Command::Keep => {
                 ("deploy --template new.json --capabilities CAPABILITY_AUTO_EXPAND", "--parameter-overrides")
             }
             Command::OnlyInPlace => ("apply --template new.json --only-in-place", "--parameter"),
@@ -187,6 +194,11 @@ impl Case {
         let mut command = sandbox.command(&arguments(&format!("{line} --stack web --yes --json")));
         if self.hiding == Hiding::NoEcho && self.command != Command::Resize {
             command.args([flag, &format!("Word={after}")]);
+        }
+        if self.command == Command::Keep {
+            sandbox.s3("PUT", "deployments", "");
+            let property = if self.harm.0 == "VolumeType" { "BlockDeviceMappings" } else { self.harm.0 };
+            command.args(["--keep", &format!("Node.{property}"), "--s3-bucket", "deployments"]);
         }
         let outcome = Run::start(command.envs(environment.iter().copied())).finish();
         sandbox.control("clear-faults", json!({}));

@@ -6,11 +6,15 @@ mod generated;
 mod hidden;
 mod images;
 mod in_place;
+mod keep;
+mod launch_disks;
 mod lock;
+mod loops;
 mod named;
 mod nested;
 mod only_in_place;
 mod original;
+mod pipelines;
 mod stopping;
 mod unknowns;
 

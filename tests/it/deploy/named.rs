@@ -70,11 +70,11 @@ fn a_detachment_is_allowed_by_the_volumes_id_alone() {
 }
 
 #[test]
-fn the_gate_stops_a_restart_that_the_templates_do_not_show() {
+fn a_restart_that_only_the_live_user_data_shows_is_refused() {
     // CloudFormation gives back `?` for both characters.
     let old = WEB.replace("KeyName: ops", "KeyName: ops\n      UserData: {'Fn::Base64': 'echo ü'}");
     let sandbox = deployed(&old);
-    assert_eq!(refused(&sandbox, &old.replace('ü', "ö"), "")["code"], "gate_stopped");
+    assert_eq!(refused(&sandbox, &old.replace('ü', "ö"), "")["code"], "not_allowed");
     deploy(&sandbox, &with_alarm(&old), "").assert_exit(0);
 }
 

@@ -1,8 +1,9 @@
 //! On ordinary edits, `deploy` and the real `aws cloudformation deploy` leave the same stack.
 
 use super::*;
-use crate::next_deployment::{deploy_with, tool};
+use crate::next_deployment::{deploy_with, tool, try_deploy_with};
 use crate::resize::ministack;
+use crate::resize::scene::each;
 use crate::support::product::Run;
 
 const FIRST: &str = "Parameters:
@@ -61,19 +62,24 @@ fn description(aws: &Sandbox, stack: &str) -> Value {
     })
 }
 
+/// PyPI has only version 1, which is the `aws` of the other tests.
+fn version_2() -> String {
+    std::env::var("CFN_INPLACE_AWS_V2").unwrap_or("aws".to_owned())
+}
+
 fn compare(aws: &Sandbox, run_original: impl Fn(&mut std::process::Command)) {
     aws.s3("PUT", "artifacts", "").ok();
     for (template, flags) in deployments() {
         save(aws, "new.yaml", &template);
         let line = |stack| format!("deploy --template-file new.yaml --stack-name {stack} {flags}");
-        run_original(&mut tool(aws, "aws", &format!("cloudformation {}", line("theirs"))));
+        run_original(&mut tool(aws, version_2(), &format!("cloudformation {}", line("theirs"))));
         aws.run(&arguments(&line("ours"))).assert_exit(0);
         assert_eq!(description(aws, "ours"), description(aws, "theirs"), "{flags}");
     }
 }
 
 #[test]
-#[ignore = "needs the AWS CLI"]
+#[ignore = "needs version 2 of the AWS CLI"]
 fn both_leave_the_same_stack_in_the_sandbox() {
     let sandbox = Sandbox::empty();
     compare(&sandbox, |command| drop(deploy_with(&sandbox, command)));
@@ -81,8 +87,48 @@ fn both_leave_the_same_stack_in_the_sandbox() {
 }
 
 #[test]
-#[ignore = "needs the AWS CLI, and a python3 that has ministack 1.5.33"]
+#[ignore = "needs version 2 of the AWS CLI, and a python3 that has ministack 1.5.33"]
 fn both_leave_the_same_stack_on_ministack() {
     let (_server, aws) = ministack::start();
     compare(&aws, |command| drop(Run::start(command).finish().assert_exit(0)));
+}
+
+#[test]
+#[ignore = "needs version 2 of the AWS CLI"]
+fn both_take_each_form_of_a_flag_and_end_alike() {
+    let forms = [
+        "--debug --cli-read-timeout 0 --cli-connect-timeout=5 --color off --no-cli-auto-prompt --no-cli-pager --output json",
+        "--parameter-override Env=a --parameter Label=b --region us-east-1 --region us-east-1 --cap CAPABILITY_IAM",
+        "--s3-bucket= --kms-key-id= --notification-arns [] --capabilities [\"CAPABILITY_IAM\"] --tags [\"cost-center=4=2\"]",
+        "--s3-bucket artifacts --s3-prefix env=prod+eu --tags file://tags.json --force-upload",
+        "--parameter-overrides Env=a --no-execute-changeset",
+        "--no-fail-on-empty-changeset",
+        "--fail-on-empty-changeset",
+        "--parameter-overrides Env=a --role-arn",
+    ];
+    let template = FIRST.replace("NoEcho: true", "NoEcho: true, Default: a");
+    each(forms.map(|flags| (flags, ())), |flags, ()| {
+        let sandbox = Sandbox::empty();
+        sandbox.s3("PUT", "artifacts", "").ok();
+        save(&sandbox, "new.yaml", &template);
+        save(&sandbox, "tags.json", r#"["team name=shop"]"#);
+        let line = |stack: &str| {
+            sandbox.deploy(stack, &template, &[]);
+            format!("deploy --template-file new.yaml --stack-name {stack} {flags}")
+        };
+        let theirs =
+            try_deploy_with(&sandbox, &mut tool(&sandbox, version_2(), &format!("cloudformation {}", line("theirs"))));
+        let ours = sandbox.run(&arguments(&line("ours")));
+        assert_eq!(ours.code == 0, theirs.code == 0, "{ours:?} {theirs:?}");
+        assert_eq!(description(&sandbox, "ours"), description(&sandbox, "theirs"));
+
+        let last_line = |outcome: &Outcome| outcome.stdout.lines().last().unwrap_or_default().replace("theirs", "ours");
+        if flags.contains("--no-execute") {
+            assert!(
+                [&ours, &theirs].iter().all(|it| last_line(it).rsplit(' ').next().unwrap().contains(":changeSet/"))
+            );
+        } else if ours.code == 0 {
+            assert_eq!(last_line(&ours), last_line(&theirs));
+        }
+    });
 }

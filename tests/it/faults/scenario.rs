@@ -57,6 +57,8 @@ pub struct Scenario {
     pub becomes: Pairs,
     /// The replacements that make the final template. `{image}` is the instance's AMI.
     pub edits: Pairs,
+    /// Further replacements in `edited.yaml`, which `--keep` leaves out.
+    pub held: Pairs,
     /// The text that only the last update of a deployment brings.
     pub rest: Option<&'static str>,
 }
@@ -107,7 +109,8 @@ pub fn all() -> Vec<Scenario> {
         },
         Scenario {
             name: "deploy",
-            command: "deploy --template edited.yaml",
+            command: "deploy --template edited.yaml --keep Database",
+            held: &[("ImageId: !Ref Image", "ImageId: !Ref Image\n      KeyName: other")],
             targets: &["Alerts"],
             edits: &[
                 ROOT_TO_40,
@@ -170,7 +173,11 @@ impl Scenario {
         }
         switches.iter().for_each(|(name, position)| sandbox.switch(name, position));
         if let Some(template) = &self.template {
-            let edited = self.edits.iter().fold(template.clone(), |text, (old, new)| text.replacen(old, new, 1));
+            let edited = self
+                .edits
+                .iter()
+                .chain(self.held)
+                .fold(template.clone(), |text, (old, new)| text.replacen(old, new, 1));
             std::fs::write(sandbox.home().join("deployed.yaml"), template).unwrap();
             std::fs::write(sandbox.home().join("edited.yaml"), edited).unwrap();
         }

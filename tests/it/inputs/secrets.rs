@@ -43,7 +43,7 @@ Resources:
         - {DeviceName: /dev/xvda, Ebs: {VolumeSize: !Ref Size}}
   Setting:
     Type: AWS::SSM::Parameter
-    Properties: {Type: String, Name: !Sub '/${Token}/copy', Value: !Sub '${Web} ${Image} ${Token}'}
+    Properties: {Type: String, Name: !Sub '/${Token}/copy', Value: !Sub '${Web} ${Token}'}
   Servers:
     Type: AWS::CloudFormation::Stack
     Properties: {TemplateURL: 'CHILD', Parameters: {Passed: !Ref Token}}

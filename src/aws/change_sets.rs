@@ -143,6 +143,17 @@ impl Submission {
         }))
     }
 
+        /// CloudFormation quotes the key of an SSM parameter that it cannot find, even if that is a `NoEcho` value.
+    fn without_values(&self, mut error: AwsError) -> AwsError {
+        for (name, value) in &self.parameters {
+            if let Some(value) = value {
+                let quoted = format!("[{}]", value.expose());
+                error.message = error.message.replace(&quoted, &format!("[the value given for {name}]"));
+            }
+        }
+        error
+    }
+
     fn sdk_capabilities(&self) -> Option<Vec<Capability>> {
         non_empty_list(self.capabilities.iter().map(|name| Capability::from(name.as_str())))
     }
@@ -182,7 +193,8 @@ impl Aws {
             let send = || request.clone().set_tags(tags.clone()).send();
             self.call("cloudformation:CreateChangeSet", Effect::Reversible, send).await
         };
-        Ok(text(self.with_tags(submission, send).await?.id()))
+                let reply = self.with_tags(submission, send).await.map_err(|error| submission.without_values(error))?;
+        Ok(text(reply.id()))
     }
 
     /// Leaving the tags out keeps them, but some organisations deny a request that has none. Only then are the stack's

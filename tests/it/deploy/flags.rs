@@ -90,8 +90,8 @@ fn only_a_safe_change_set_is_left() {
     for (template, flags) in
         [(mixed(WEB), ""), (WEB.replace("KeyName: ops", "KeyName: dev"), "--allow-replacement Web")]
     {
-        let reply = deploy(&sandbox, &template, &format!("--no-execute-changeset {flags}")).assert_exit(0).json();
-        assert_eq!((&reply["status"], &reply["deployments"][0]["change_set"]), (&json!("planned"), &Value::Null));
+                let reply = deploy(&sandbox, &template, &format!("--no-execute-changeset {flags}")).assert_exit(3).json();
+        assert_eq!((&reply["status"], &reply["deployments"][0]["change_set"]), (&json!("refused"), &Value::Null));
         baseline.assert_promises(&[]);
     }
     move_image(&sandbox, "ami-22222222");
@@ -124,8 +124,9 @@ fn a_creation_that_fails_says_why_and_how_to_go_on() {
     move_image(&sandbox, OLD_AMI);
     sandbox.control("fail-operation", json!({"reason": "No capacity"}));
     let error = deploy(&sandbox, WEB, "").assert_exit(1).json()["error"].to_string();
-    assert!(error.contains("No capacity") && error.contains("delete-stack"), "{error}");
-    assert_eq!(refused(&sandbox, WEB, "")["code"], "stack_broken");
+    assert!(error.contains("No capacity") && error.contains("creates it again"), "{error}");
+    deploy(&sandbox, WEB, "").assert_exit(0);
+    assert_eq!(root_size(&sandbox), 8);
 }
 
 #[cfg(unix)]

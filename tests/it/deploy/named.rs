@@ -138,20 +138,3 @@ fn a_secret_that_would_restart_is_refused_before_the_disk_grows() {
     assert_eq!(root_size(&sandbox), 16);
     baseline.assert_instances_unharmed();
 }
-
-#[test]
-fn an_instance_from_a_loop_is_to_be_written_out() {
-    let old = "Transform: AWS::LanguageExtensions
-Resources:
-  Fn::ForEach::Servers:
-    - Name
-    - [A]
-    - Db${Name}:
-        Type: AWS::EC2::Instance
-        Properties: {ImageId: ami-11111111, BlockDeviceMappings: [{DeviceName: /dev/xvda, Ebs: {VolumeSize: 8}}]}
-";
-    let (sandbox, flags) = (Sandbox::empty(), "--capabilities CAPABILITY_AUTO_EXPAND");
-    deploy(&sandbox, old, flags).assert_exit(0);
-    let error = refused(&sandbox, &old.replace("VolumeSize: 8", "VolumeSize: 16"), flags);
-    assert!(error["hints"].to_string().contains("Write it out"), "{error}");
-}

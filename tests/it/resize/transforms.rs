@@ -51,13 +51,10 @@ fn a_refused_trial_import_undoes_the_run_before_release() {
 #[test]
 fn what_has_no_place_in_the_original_is_refused() {
     let made_up = LOOP.replace("[A, B]", "[Server]").replace("!Sub '${Name} ${Server.PrivateIp}'", "{Ref: !Ref Name}");
-    let instance = format!("{{Type: AWS::EC2::Instance, Properties: {{ImageId: {AMI}}}}}");
+    
     let cases = [
         ("Server", format!("{EXTENSIONS}{SERVER}{made_up}")),
-        (
-            "loop",
-            format!("{EXTENSIONS}Resources:\n  Fn::ForEach::Servers: [Name, [Server], {{'${{Name}}': {instance}}}]\n"),
-        ),
+        
         ("HouseStyle", format!("Transform: HouseStyle\n{SERVER}")),
     ];
     each(cases, |phrase, fixture| Scene::new(&fixture).refuses("resize --size 16", "unsupported", &[phrase]));

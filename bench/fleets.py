@@ -5,7 +5,7 @@ import time
 
 import templates
 from measures import OPERATIONS, Row, peak_a_second
-from sandbox import ServiceTimes, sandbox
+from sandbox import ServiceTimes, sandbox, service_seconds
 
 CONCURRENCY = 10
 
@@ -30,14 +30,14 @@ def whole_fleet(binary: str, times: ServiceTimes) -> list[Row]:
     if after["instances"].keys() != before.keys() or not all(is_grown_once):
         raise SystemExit("the fleet replaced an instance, or did not modify each volume once")
     # The canary goes alone.
-    ideal = (1 + math.ceil((count - 1) / CONCURRENCY)) * times.whole_run()
+    ideal = (1 + math.ceil((count - 1) / CONCURRENCY)) * service_seconds(calls) / count
     peak = peak_a_second([call.time for call in calls])
     return [
         Row(
-            f"{count} stacks, {CONCURRENCY} at a time, at {times}, against {ideal:g} s",
-            "1.15, 150 MiB",
+            f"{count} stacks, {CONCURRENCY} at a time, against {ideal:.0f} s",
+            "1.10, 150 MiB",
             f"{cost.seconds:.0f} s, {cost.seconds / ideal:.2f}, {cost.mebibytes:.0f} MiB",
-            cost.seconds <= 1.15 * ideal and cost.mebibytes < 150,
+            cost.seconds <= 1.10 * ideal and cost.mebibytes < 150,
         ),
         Row("calls of that fleet; most in a second", "50 a second", f"{len(calls)}; {peak}", peak <= 50),
     ]
@@ -63,5 +63,5 @@ def throttled_fleet(binary: str, times: ServiceTimes) -> list[Row]:
                 return len(aws.calls()) / during
 
     usual, throttled = calls_a_second(False), calls_a_second(True)
-    measure = f"calls a second of {CONCURRENCY} stacks at {times}; with one action throttled"
+    measure = f"calls a second of {CONCURRENCY}  stacks; with one action throttled"
     return [Row(measure, "fewer", f"{usual:.1f}; {throttled:.1f}", throttled < usual)]

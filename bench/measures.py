@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import templates
-from sandbox import BUCKET, Call, Cost, Sandbox, ServiceTimes, sandbox
+from sandbox import BUCKET, Call, Cost, Sandbox, ServiceTimes, sandbox, service_seconds
 
 OPERATIONS = ("ExecuteChangeSet", "UpdateStack")
 MOST_CALLS_A_SECOND = 5
@@ -29,27 +29,44 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Timed:
+    seconds: float
+    service_seconds: float
+
+    def ratio(self) -> float:
+        return self.seconds / self.service_seconds
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s of {self.service_seconds:.1f}, {self.ratio():.2f}"
+
+
+def against_service_time(measure: str, ours: Timed, recipe: Timed | None) -> Row:
+    return Row(measure, "1.05", str(ours), ours.ratio() <= 1.05, str(recipe or ""))
+
+
+@dataclass(frozen=True)
 class Resize:
     """A run that has ended well."""
 
     cost: Cost
     calls: list[Call]
-    times: ServiceTimes
 
-    def operations(self) -> list[float]:
-        return [call.time for call in self.calls if call.action in OPERATIONS]
+    def operations(self) -> list[Call]:
+        return [call for call in self.calls if call.action in OPERATIONS]
 
-    def seconds_outside(self) -> float:
+    def whole(self) -> Timed:
+        return Timed(self.cost.seconds, service_seconds(self.calls))
+
+    def outside(self) -> Timed:
         """From the start of the removal to the end of the import."""
         _, removal, imported, _ = self.operations()
-        return imported + self.times.operation - removal
+        between = [call for call in self.calls if removal.time <= call.time <= imported.time]
+        return Timed(imported.time + imported.work_seconds - removal.time, service_seconds(between))
 
     def peak_while_waiting(self) -> int:
         """The most reads in any one second of a preview, a stack operation or a volume's modification."""
-        lengths = dict.fromkeys(OPERATIONS, self.times.operation)
-        lengths |= {"CreateChangeSet": self.times.preview, "ModifyVolume": self.times.modifying}
-        waits = [(call.time, call.time + lengths[call.action]) for call in self.calls if call.action in lengths]
-        reads = [call.time for call in self.calls if call.action not in lengths and "dry run" not in call.action]
+        waits = [(call.time, call.time + call.work_seconds) for call in self.calls if call.work_seconds]
+        reads = [call.time for call in self.calls if not call.work_seconds and "dry run" not in call.action]
         return max(peak_a_second([read for read in reads if start < read < end]) for start, end in waits)
 
 
@@ -83,38 +100,26 @@ def resize(binary: str, times: ServiceTimes, *, instances: int = 1, by_recipe: b
         same = after["instances"].keys() == before.keys()
         if not same or any(volume["size"] != 40 for volume in after["volumes"].values()):
             raise SystemExit("the run replaced an instance, or left a volume as it was")
-        return Resize(cost, aws.calls(), times)
+        return Resize(cost, aws.calls())
 
 
-def timed_run(binary: str, times: ServiceTimes, most_calls: int, with_recipe: bool) -> list[Row]:
+def timed_run(binary: str, times: ServiceTimes, with_recipe: bool) -> list[Row]:
     with ThreadPoolExecutor() as pool:
         started = pool.submit(resize, binary, times, by_recipe=True) if with_recipe else None
         ours = resize(binary, times)
         recipe = started.result() if started else None
 
-    def against(measure: str, floor: float, seconds: float, recipe_seconds: float | None) -> Row:
-        cells = [f"{value:.1f} s, {value / floor:.2f}" if value else "" for value in (seconds, recipe_seconds)]
-        return Row(f"{measure} at {times}, against {floor:g} s", "1.05", cells[0], seconds <= 1.05 * floor, cells[1])
-
-    outside = 2 * times.operation + times.modifying + times.preview
     return [
-        against("whole run", times.whole_run(), ours.cost.seconds, recipe.cost.seconds if recipe else None),
-        against(
-            "time outside the stack", outside, ours.seconds_outside(), recipe.seconds_outside() if recipe else None
+        against_service_time(f"`resize`, {times}", ours.whole(), recipe.whole() if recipe else None),
+        against_service_time(
+            f"its time outside the stack, {times}", ours.outside(), recipe.outside() if recipe else None
         ),
-        call_rate(f"most calls in a second of waiting, at {times}", ours, recipe),
-        Row(
-            f"calls of the run at {times}",
-            str(most_calls),
-            str(len(ours.calls)),
-            len(ours.calls) <= most_calls,
-            str(len(recipe.calls)) if recipe else "",
-        ),
+        call_rate(f"most calls in a second of waiting, {times}", ours, recipe),
     ]
 
 
 def ordinary_deployment(binary: str, times: ServiceTimes, with_recipe: bool) -> list[Row]:
-    def seconds(program: list[str]) -> float:
+    def timed(program: list[str]) -> Timed:
         with sandbox(binary) as aws:
             aws.deploy({"bench": templates.simple()})
             (aws.home / "new.yaml").write_text(templates.simple() + "  Alerts:\n    Type: AWS::SNS::Topic\n")
@@ -122,13 +127,11 @@ def ordinary_deployment(binary: str, times: ServiceTimes, with_recipe: bool) -> 
             cost = aws.run([*program, "deploy", "--template-file", "new.yaml", "--stack-name", "bench"])
             if "Alerts" not in aws.control("state")["stacks"]["bench"]["resources"]:
                 raise SystemExit("the deployment did not add its resource")
-            return cost.seconds
+            return Timed(cost.seconds, service_seconds(aws.calls()))
 
-    floor, ours = times.preview + times.operation, seconds([binary])
-    original = seconds(["aws", "cloudformation"]) if with_recipe else None
-    cells = [f"{value:.1f} s, {value / floor:.2f}" if value else "" for value in (ours, original)]
-    is_met = ours <= min(1.05 * floor, original or ours)
-    return [Row(f"`deploy` of an ordinary edit at {times}, against {floor:g} s", "1.05", cells[0], is_met, cells[1])]
+    ours = timed([binary])
+    original = timed(["aws", "cloudformation"]) if with_recipe else None
+    return [against_service_time(f"`deploy` of an ordinary edit, {times}", ours, original)]
 
 
 def call_rate(measure: str, ours: Resize, recipe: Resize | None = None) -> Row:

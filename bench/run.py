@@ -11,36 +11,35 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import commands
 import fleets
 import measures
 from measures import Row
-from sandbox import ServiceTimes
+from sandbox import uneven
 
 Measure = Callable[[str], list[Row]]
 
-FAST, SLOW = ServiceTimes(2, 5, 3), ServiceTimes(5, 20, 10)
+SEEDS = (100, 200, 300)
 
-GROUPS = ("timed", "deploy", "instances", "polling", "instant", "planning", "template", "stacks", "fleet")
+GROUPS = ("timed", "deploy", "instances", "commands", "polling", "instant", "planning", "template", "stacks", "fleet")
 # These time the processor, so they run alone. The others mostly sleep, and run side by side.
 ALONE = ("instant", "planning", "template")
 
 
 def measures_by_group(with_recipe: bool) -> dict[str, list[Measure]]:
     return {
-        "timed": [
-            partial(measures.timed_run, times=times, most_calls=most_calls, with_recipe=with_recipe)
-            for times, most_calls in [(FAST, 169), (SLOW, 230)]
-        ],
+        "timed": [partial(measures.timed_run, times=uneven(seed), with_recipe=with_recipe) for seed in SEEDS],
         "deploy": [
-            partial(measures.ordinary_deployment, times=times, with_recipe=with_recipe) for times in (FAST, SLOW)
+            partial(measures.ordinary_deployment, times=uneven(seed), with_recipe=with_recipe) for seed in SEEDS
         ],
-        "instances": [partial(measures.many_instances, times=FAST)],
+        "instances": [partial(measures.many_instances, times=uneven(SEEDS[0]))],
+        "commands": [commands.every_command],
         "polling": [measures.long_wait, measures.throttled_wait],
         "instant": [partial(measures.instant_run, with_recipe=with_recipe)],
         "planning": [measures.planning],
         "template": [measures.large_template],
         "stacks": [measures.all_stacks],
-        "fleet": [partial(fleets.whole_fleet, times=SLOW), partial(fleets.throttled_fleet, times=FAST)],
+        "fleet": [partial(fleets.whole_fleet, times=uneven(0)), partial(fleets.throttled_fleet, times=uneven(0))],
     }
 
 

@@ -10,7 +10,7 @@ import urllib.parse
 import urllib.request
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -20,23 +20,37 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 @dataclass(frozen=True)
 class ServiceTimes:
-    """In seconds."""
+    """In seconds. Each piece of work takes up to `spread` of its time more or less, as `seed` decides."""
 
     preview: float
     operation: float
     modifying: float
-
-    def whole_run(self) -> float:
-        return 4 * (self.preview + self.operation) + self.modifying
+    importing: float = 0
+    latency: float = 0
+    spread: float = 0
+    seed: int = 0
 
     def __str__(self) -> str:
-        return f"{self.preview:g}/{self.operation:g}/{self.modifying:g} s"
+        return f"seed {self.seed}"
+
+
+def uneven(seed: int) -> ServiceTimes:
+    """Around the times that were recorded on AWS."""
+    return ServiceTimes(preview=3, operation=8, modifying=5, importing=20, latency=0.03, spread=0.5, seed=seed)
 
 
 @dataclass(frozen=True)
 class Call:
     action: str
     time: float
+    work_seconds: float
+    """How long the work takes that the call has started."""
+    is_trial: bool
+    """The trial import is previewed beside another step, so no run has to wait for it."""
+
+
+def service_seconds(calls: list[Call]) -> float:
+    return sum(call.work_seconds for call in calls if not call.is_trial)
 
 
 @dataclass(frozen=True)
@@ -72,13 +86,17 @@ class Sandbox:
         self.control("clear-calls")
 
     def set_times(self, times: ServiceTimes) -> None:
-        self.control("timing", preview=times.preview, operation=times.operation, modifying=times.modifying)
+        fields = asdict(times)
+        fields["import"] = fields.pop("importing")
+        self.control("timing", **fields)
 
     def calls(self) -> list[Call]:
         return [
             Call(
                 call["action"] + (" (dry run)" if call["params"].get("DryRun") == "true" else ""),
                 datetime.fromisoformat(call["time"]).timestamp(),
+                call["work_seconds"] or 0,
+                "-trial-" in call["params"].get("ChangeSetName", ""),
             )
             for call in self.control("calls")
         ]

@@ -1,8 +1,6 @@
 //! All waiting goes through here.
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -46,14 +44,7 @@ impl Clock {
 
     /// Starts a polling loop that waits for `what`.
     pub fn wait(&self, what: impl Into<String>) -> Wait {
-        Wait {
-            clock: *self,
-            what: what.into(),
-            started: Instant::now(),
-            polls: 0,
-            usual: None,
-            last_pause: Duration::ZERO,
-        }
+        Wait { clock: *self, what: what.into(), started: Instant::now(), polls: 0 }
     }
 }
 
@@ -122,46 +113,11 @@ impl Pace {
     }
 }
 
-/// The work of AWS that a run waits for again and again.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Work {
-    Preview,
-    Operation,
-    Modification,
-}
-
-/// The shortest time that each kind of work has taken so far. Looking often before then would only spend calls.
-#[derive(Clone, Default)]
-pub struct UsualTimes(Rc<RefCell<BTreeMap<Work, Duration>>>);
-
-impl UsualTimes {
-    /// A shorter wait may have begun when its work was nearly done.
-    const SHORTEST: Duration = Duration::from_secs(1);
-
-    pub fn expect(&self, work: Work, wait: Wait) -> Wait {
-        Wait { usual: self.0.borrow().get(&work).copied(), ..wait }
-    }
-
-    /// To be called when `wait` has ended.
-    pub fn learn(&self, work: Work, wait: &Wait) {
-        // The looks of an expected wait are far apart, so its last one tells something only if the work ended early.
-        let is_news = wait.usual.is_none_or(|usual| wait.started.elapsed() < usual);
-        if is_news && wait.last_pause >= Self::SHORTEST {
-            let mut times = self.0.borrow_mut();
-            let usual = times.entry(work).or_insert(wait.last_pause);
-            *usual = wait.last_pause.min(*usual);
-        }
-    }
-}
-
 pub struct Wait {
     clock: Clock,
     what: String,
     started: Instant,
     polls: usize,
-    usual: Option<Duration>,
-    /// How long it had lasted when its work was last seen unfinished.
-    last_pause: Duration,
 }
 
 impl Wait {
@@ -173,8 +129,8 @@ impl Wait {
             return Err(Problem::new(Code::Timeout, format!("gave up waiting for {} after {seconds} s", self.what))
                 .hint("AWS carries on by itself. `--timeout` allows a longer wait."));
         };
-        self.last_pause = waited;
-        self.clock.sleep(interval(self.polls, waited, self.usual).min(left)).await;
+
+        self.clock.sleep(interval(self.polls, waited).min(left)).await;
         self.polls += 1;
         Ok(())
     }
@@ -184,24 +140,14 @@ impl Wait {
     }
 }
 
-/// Two quick looks for an answer that is already there, then a pace that slows as the wait grows. Up to the `usual`
-/// time the looks are few, and never so few that work which ends early is missed for long.
-fn interval(polls: usize, waited: Duration, usual: Option<Duration>) -> Duration {
-    const LONGEST_BEFORE_USUAL: Duration = Duration::from_secs(8);
-    const LONGEST: Duration = Duration::from_secs(15);
-    let steady = (waited / 25).clamp(Duration::from_millis(250), LONGEST);
-    match (polls, usual) {
-        (_, Some(usual)) => match usual.checked_sub(waited) {
-            Some(left) if left > steady * 2 => (left * 2 / 3).min(LONGEST_BEFORE_USUAL).max(steady),
-            // The work was still unfinished at `usual`, and had ended one pause later. These two looks halve that pause.
-            Some(left) => left + steady / 2,
-            None if waited < usual + steady * 3 / 4 => steady / 2,
-            None => steady,
-        },
-        (0, None) => Duration::from_millis(20),
-        (1, None) => Duration::from_millis(60),
-        (2..=4, None) => Duration::from_millis(450),
-        (_, None) => steady.max(waited / 18).min(LONGEST),
+/// Two quick looks for an answer that is already there, and then at most five a second. The end of a long wait is noticed
+/// within a hundredth of its length.
+fn interval(polls: usize, waited: Duration) -> Duration {
+    match polls {
+        0 => Duration::from_millis(20),
+        1 => Duration::from_millis(60),
+        2..=4 => Duration::from_millis(320),
+        _ => (waited / 100).clamp(Duration::from_millis(205), Duration::from_secs(15)),
     }
 }
 
@@ -209,31 +155,15 @@ fn interval(polls: usize, waited: Duration, usual: Option<Duration>) -> Duration
 mod tests {
     use super::*;
 
-    fn times_of_polls(usual: Option<Duration>) -> Vec<Duration> {
+    #[test]
+    fn no_second_of_a_wait_holds_more_than_five_polls_and_a_long_one_holds_few() {
         let mut times = vec![Duration::ZERO];
-        for polls in 0..400 {
+        for polls in 0..600 {
             let now = times[polls];
-            times.push(now + interval(polls, now, usual));
+            times.push(now + interval(polls, now));
         }
-        times
-    }
-
-    #[test]
-    fn no_second_of_a_wait_holds_more_than_five_polls() {
-        for usual in [None, Some(Duration::from_secs(1)), Some(Duration::from_secs(60))] {
-            let times = times_of_polls(usual);
-            assert!(times.windows(6).all(|six| six[5] - six[0] >= Duration::from_secs(1)));
-            assert!(times[400] - times[399] >= Duration::from_secs(10));
-        }
-    }
-
-    #[test]
-    fn work_that_is_expected_takes_few_polls_and_is_not_missed_for_long() {
-        let usual = Duration::from_secs(60);
-        let mut times = times_of_polls(Some(usual));
-        times.retain(|time| *time < usual);
-        assert!(times.len() < 12, "{times:?}");
-        assert!(times.windows(2).all(|two| two[1] - two[0] <= Duration::from_secs(8)));
+        assert!(times.windows(6).all(|six| six[5] - six[0] >= Duration::from_secs(1)));
+        assert!(times[600] - times[599] >= Duration::from_secs(10));
     }
 
     #[test]

@@ -98,7 +98,7 @@ steps:
       expect_importable{{known}}
   release:
     title: Release
-    told: Take the instance out of the stack. It keeps running.
+    told: Take the instance out of the stack, and leave it as it is.
     by_hand: >-
       `gate` goes on only if the Remove row says `PolicyAction: Retain`. Without that, the instance would be
       terminated. The update asks for the previous value of `CfnInplaceInterlock`, so CloudFormation refuses the update

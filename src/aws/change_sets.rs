@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use aws_sdk_cloudformation::types::{self, Capability, ChangeSetType, Parameter, ResourceToImport};
 
+use super::error::AwsError;
 use super::stacks::resolved_values;
 use super::{Aws, AwsResult, Effect, ErrorKind, found, text, word};
 use crate::ids::InstanceId;
@@ -143,7 +144,7 @@ impl Submission {
         }))
     }
 
-        /// CloudFormation quotes the key of an SSM parameter that it cannot find, even if that is a `NoEcho` value.
+    /// CloudFormation quotes the key of an SSM parameter that it cannot find, even if that is a `NoEcho` value.
     fn without_values(&self, mut error: AwsError) -> AwsError {
         for (name, value) in &self.parameters {
             if let Some(value) = value {
@@ -193,7 +194,7 @@ impl Aws {
             let send = || request.clone().set_tags(tags.clone()).send();
             self.call("cloudformation:CreateChangeSet", Effect::Reversible, send).await
         };
-                let reply = self.with_tags(submission, send).await.map_err(|error| submission.without_values(error))?;
+        let reply = self.with_tags(submission, send).await.map_err(|error| submission.without_values(error))?;
         Ok(text(reply.id()))
     }
 

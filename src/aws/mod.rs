@@ -32,11 +32,11 @@ pub use instances::{BlockDevice, InheritedDisk, Instance, Interface, LaunchSourc
 pub use operations::{Operation, StackEvent};
 pub use s3::{Encryption, parse_s3_url, s3_url, url_suffix};
 pub use snapshots::Snapshot;
-pub use ssm::SsmParameter;
+pub use ssm::{Invocation, SsmParameter};
 pub use stacks::{Stack, StackListing, StackResource, region_of_stack};
 pub use volumes::{Modification, Volume};
 
-use crate::clock::{Clock, Interrupt, Pace, UsualTimes, Wait, Work};
+use crate::clock::{Clock, Interrupt, Pace};
 
 pub type AwsResult<T> = Result<T, AwsError>;
 
@@ -73,7 +73,6 @@ pub struct Aws {
     interrupt: Interrupt,
     pub region: String,
     pub clock: Clock,
-    pub usual_times: UsualTimes,
 }
 
 impl Aws {
@@ -121,7 +120,7 @@ impl Aws {
             ssm: aws_sdk_ssm::Client::new(&config),
             sts: aws_sdk_sts::Client::new(&config),
             pace: None,
-            usual_times: UsualTimes::default(),
+
             interrupt: Interrupt::default(),
             region: config.region().map(ToString::to_string).unwrap_or_default(),
             clock,
@@ -140,8 +139,7 @@ impl Aws {
             return self.clone();
         }
         let config = self.config.to_builder().region(aws_config::Region::new(region.to_owned())).build();
-        let (pace, interrupt, usual_times) = (self.pace.clone(), self.interrupt.clone(), self.usual_times.clone());
-        Self { pace, interrupt, usual_times, ..Self::new(&config, self.clock) }
+        Self { pace: self.pace.clone(), interrupt: self.interrupt.clone(), ..Self::new(&config, self.clock) }
     }
 
     /// The regions that are enabled for the account.
@@ -154,23 +152,23 @@ impl Aws {
 
     /// Whether CloudFormation serves these credentials in this region. A region that is down costs only seconds.
     pub async fn answers(&self) -> bool {
+        self.knock().await.is_ok()
+    }
+
+    /// Why it does not, if it does not.
+    pub async fn knock(&self) -> Result<(), ErrorKind> {
         const PATIENCE: Duration = Duration::from_secs(4);
         const ACTION: &str = "cloudformation:DescribeStacks";
         for _ in 0..2 {
             let sent = tokio::time::timeout(PATIENCE, Box::pin(self.cloudformation.describe_stacks().send())).await;
             let Ok(reply) = sent else { continue };
             match reply.map_err(|error| AwsError::new(ACTION, &error).kind) {
-                Ok(_) | Err(ErrorKind::Throttled) => return true,
+                Ok(_) | Err(ErrorKind::Throttled) => return Ok(()),
                 Err(ErrorKind::NoAnswer) => {}
-                Err(_) => return false,
+                Err(kind) => return Err(kind),
             }
         }
-        false
-    }
-
-    /// Starts a polling loop that looks seldom until `work` has had its usual time.
-    pub fn wait_for(&self, work: Work, what: &str) -> Wait {
-        self.usual_times.expect(work, self.clock.wait(what))
+        Err(ErrorKind::NoAnswer)
     }
 
     /// Sends at most this many requests a second, retries included.

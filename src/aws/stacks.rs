@@ -103,12 +103,11 @@ impl Aws {
 
     /// One stack with a character that XML cannot hold spoils its whole page. Each stack of that page is then read alone.
     pub async fn stack_listing(&self) -> AwsResult<StackListing> {
-        let send = async |token| {
-            let reply = self.cloudformation.describe_stacks().set_next_token(token).send().await;
-            reply.or_else(|error| ids_of_spoilt_page(&error).ok_or(error))
+        let send = async |token| match self.cloudformation.describe_stacks().set_next_token(token).send().await {
+            Err(error) => ids_of_spoilt_page(&error).ok_or(error),
+            page => page,
         };
-        let pages =
-            self.read_pages("cloudformation:DescribeStacks", |token| send(token), |page| page.next_token()).await?;
+        let pages = self.read_pages("cloudformation:DescribeStacks", send, |page| page.next_token()).await?;
         let mut listing = StackListing::default();
         for raw in pages.iter().flat_map(|page| page.stacks()) {
             if raw.stack_status().is_some() {

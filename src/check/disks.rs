@@ -10,6 +10,7 @@ use crate::judge::{Difference, DiskEdit, is_modifiable};
 use crate::plan::property_override;
 use crate::template::symbol::known_text;
 use crate::template::{Path, path};
+use crate::text::listed;
 
 /// The flag for each of the `MAPPING_KEYS`.
 const FLAGS: [&str; 4] = ["--size", "--type", "--iops", "--throughput"];
@@ -17,6 +18,19 @@ const FLAGS: [&str; 4] = ["--size", "--type", "--iops", "--throughput"];
 impl Wording<'_> {
     pub fn edited_disk(&mut self, Difference { resource: id, property, .. }: &Difference, edit: &DiskEdit) -> Finding {
         let (device, ebs) = (&edit.after["DeviceName"], &edit.after["Ebs"]);
+        if edit.before.is_null() && !edit.unreachable.is_empty() {
+            let stated = edit
+                .unreachable
+                .iter()
+                .map(|field| format!("{field} {}", show(field.find(&edit.after).unwrap_or(&Value::Null))));
+            let message = format!(
+                "The new mapping of {} says {}, which the disk that is there does not have.",
+                show(device),
+                listed(stated)
+            );
+            return self.finding(Rule::MappingChanged, Consequence::Replaces, id, property, message)
+.remedy("Encryption and the snapshot cannot change in place. Swap the disk for a copy that has them first, as docs/guides/swap-a-disk.md shows.");
+        }
         let (message, mut causes);
         if edit.before.is_null() {
             message = format!("{}, which the instance has already, gets a mapping.", show(device));

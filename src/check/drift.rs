@@ -3,13 +3,14 @@
 use serde_json::Value;
 
 use super::finding::{Consequence, Rule};
-use super::wording::Wording;
+use super::wording::{Wording, show};
 use crate::command::Arguments;
 use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS};
 use crate::inspect::Attached;
-use crate::judge::{all_mappings, position_of};
+use crate::judge::{all_mappings, misstated_keys, position_of};
 use crate::template::symbol::known_text;
 use crate::template::{Path, path};
+use crate::text::listed;
 
 impl Wording<'_> {
     pub fn check_live(&mut self) {
@@ -44,6 +45,9 @@ impl Wording<'_> {
         let (place, after) =
             mapping_in(self.diff.new.properties(id)).unwrap_or((path!["BlockDeviceMappings"], Value::Null));
         let inherited = self.live.and_then(|live| live.launch_templates.get(id)?.disks.get(device));
+        if before == after {
+            self.check_is_the_mapped_disk(attached, &place, &before);
+        }
         // A field that is edited has a finding of its own.
         for field in MAPPING_KEYS.into_iter().filter(|field| before[field] == after[field]) {
             let from_launch = inherited.and_then(|disk| match field {
@@ -57,6 +61,22 @@ impl Wording<'_> {
             };
             self.check_field(id, attached, (field, &property), (&stated, source), Rule::VolumeDrift.remedy());
         }
+    }
+
+    fn check_is_the_mapped_disk(&mut self, attached: &Attached, place: &Path, ebs: &Value) {
+        let Some(live) = self.live.filter(|_| !ebs.is_null() || attached.is_root()) else { return };
+        let misstated = misstated_keys(&live.deployed, attached, ebs);
+        if misstated.is_empty() {
+            return;
+        }
+        let values = listed(misstated.iter().map(|(key, value)| format!("{key} {}", show(value))));
+        let message =
+            format!("{} ({}) has {values}, which the template does not say.", attached.disk.device, attached.volume.id);
+        let finding =
+            self.finding(Rule::VolumeDrift, Consequence::Differs, attached.logical_id, place, message).detail(
+                "The disk may have been swapped by hand. A new instance would get the one that the template describes.",
+            );
+        self.report(finding.commands([self.run_command("sync", Arguments::default())]));
     }
 
     fn check_field(

@@ -2,7 +2,7 @@
 # Safe to repeat. Prints one line on stdout, and logs on stderr.
 # shellcheck shell=sh
 # shellcheck disable=SC2317,SC2329 # Some functions are called only by trap or attempt.
-# shellcheck disable=SC2154 # mode, volume_id, size_gib, current_gib, device and logical_volume are set above.
+# shellcheck disable=SC2154 # mode, volume_id, size_gib, current_gib, device, logical_volume and named_mount are set above.
 set -u
 export LC_ALL=C LVM_SUPPRESS_FD_WARNINGS=1 PATH="$PATH:/usr/sbin:/sbin:/usr/bin:/bin"
 
@@ -12,7 +12,7 @@ WAIT_SECONDS=120
 target=$((size_gib * GIB))
 verdict=failed message='The script stopped unexpectedly. It is safe to run again.'
 filesystem='' mount_point='' free_before='' free_after='' commands=''
-partition='' table='' physical_volume='' by_hand='' note='' boots=''
+partition='' table='' physical_volume='' by_hand='' note='' boots='' named_number=''
 
 json() {
     [ -n "$1" ] || { printf null; return; }
@@ -136,6 +136,25 @@ holds_data() {
     esac
 }
 
+# Sets $named_number to the device number of what is mounted where the user said.
+find_named_mount() {
+    named_number=$(mountpoint -d "$named_mount" 2>/dev/null) || finish blocked "Nothing is mounted at $named_mount."
+    case $named_number in 0:*) # btrfs has no device number.
+        named_number=$(mountpoint -x "$(findmnt -nvo SOURCE "$named_mount" | tail -n 1)")
+        ;;
+    esac
+}
+
+# Whether the named file system is on this device, or on one that is built on it.
+carries_named_mount() (
+    [ "$(cat "/sys/class/block/$1/dev")" != "$named_number" ] || exit 0
+    for path in "/sys/class/block/$1/holders"/*; do
+        if [ -e "$path" ] && carries_named_mount "${path##*/}"; then exit 0; fi
+    done
+    exit 1
+)
+kernel_name() { basename "$(readlink "/sys/dev/block/$(mountpoint -x "$1")")"; }
+
 # New space appears at the end of the disk, so only the partition that lies last can take it, whatever its number.
 choose_partition() {
     in_use='' root=''
@@ -151,6 +170,8 @@ choose_partition() {
         esac
     done
     number=$(cat "/sys/class/block/$partition/partition")
+    [ -z "$named_number" ] || carries_named_mount "$partition" || finish blocked \
+        "$named_mount is not on /dev/$partition, which lies last on the disk and alone can take the new space."
     if [ -n "$in_use" ] && ! holds_data "$partition"; then
         kind=$(mount_of "$partition") && kind=${kind:-$(signature "$partition")}
         finish blocked "/dev/$partition (${kind:-unused}) lies between /dev/${root:-$in_use} and the new space. Move or remove it first."
@@ -182,6 +203,9 @@ choose_logical_volume() {
     choices=''
     for name in $(lvm_field lvs lv_name "$group"); do
         [ "$(signature "$group/$name")" = swap ] || choices="$choices${choices:+, }$group/$name"
+        if [ -n "$named_number" ] && [ -b "/dev/$group/$name" ] && carries_named_mount "$(kernel_name "/dev/$group/$name")"; then
+            logical_volume=${logical_volume:-$group/$name}
+        fi
     done
     [ -n "$choices" ] || finish manual "Volume group $group has no logical volume to grow."
     case ${logical_volume:=$choices} in *,*)
@@ -197,7 +221,7 @@ choose_logical_volume() {
         finish manual "$logical_volume is not a linear volume (it may be thin, striped or mirrored). Extend it with lvextend."
     suggest "lvextend $logical_volume $physical_volume"
     [ -b "/dev/$logical_volume" ] || finish manual "$logical_volume is not active. Activate and mount it, then try again."
-    layer=$(basename "$(readlink "/sys/dev/block/$(mountpoint -x "/dev/$logical_volume")")")
+    layer=$(kernel_name "/dev/$logical_volume")
 }
 
 # Goes up through RAID, LUKS and LVM, and leaves in $layer the device that holds the file system.
@@ -333,8 +357,11 @@ main() {
         flock -w 600 9 || finish failed "Another run is still growing /dev/$disk. Try again later."
         wait_for_size
     fi
+    [ -z "${named_mount:-}" ] || find_named_mount
     choose_partition
     find_top_layer
+    [ -z "$named_number" ] || carries_named_mount "$layer" ||
+        finish blocked "The new space would go to ${logical_volume:-/dev/$layer}, and $named_mount is not on that."
     inspect_filesystem
     [ "$mount_point" != / ] || boots=yes
     [ "$table:$boots" != dos:yes ] || [ "$size_gib" -lt 2048 ] || finish blocked \

@@ -11,15 +11,16 @@ pub fn manual_commands(platform: Platform, disk: &GuestDisk, is_root: bool) -> V
     let serial = disk.volume_id.replace('-', "");
     match platform {
         Platform::Linux => linux(disk, &serial, is_root),
-        Platform::Windows => windows(&serial, is_root),
+        Platform::Windows => windows(disk, &serial, is_root),
     }
 }
 
 fn linux(disk: &GuestDisk, serial: &str, is_root: bool) -> Vec<String> {
-    let (columns, choice) = match (&disk.logical_volume, is_root) {
-        (Some(_), _) => ("PKNAME,TYPE", "/ lvm/{p=$1}END{print p}"),
-        (None, true) => ("NAME,MOUNTPOINT", r#"$2=="/"{print $1}"#),
-        (None, false) => ("NAME,MOUNTPOINT", r#"$2~"^/"{p=$1}END{print p}"#),
+    let mount_point = disk.mount_point.as_deref().or(is_root.then_some("/"));
+    let (columns, choice) = match (&disk.logical_volume, mount_point) {
+        (Some(_), _) => ("PKNAME,TYPE", "/ lvm/{p=$1}END{print p}".to_owned()),
+        (None, Some(path)) => ("NAME,MOUNTPOINT", format!(r#"$2=="/{}"{{print $1}}"#, path.trim_matches('/'))),
+        (None, None) => ("NAME,MOUNTPOINT", r#"$2~"^/"{p=$1}END{print p}"#.to_owned()),
     };
     let mut lines = vec![
         format!("d=$(lsblk -dnpo NAME,SERIAL | awk '/{serial}/{{print $1}}')"),
@@ -42,10 +43,11 @@ fn xen_name(device: &str) -> String {
     }
 }
 
-fn windows(serial: &str, is_root: bool) -> Vec<String> {
+fn windows(disk: &GuestDisk, serial: &str, is_root: bool) -> Vec<String> {
     let mut lines = vec!["Update-HostStorageCache".to_owned()];
-    if is_root {
-        lines.push("$p = Get-Partition -DriveLetter C".to_owned());
+    let named = disk.mount_point.as_deref().and_then(|path| path.trim_end_matches(['\\', '/']).strip_suffix(':'));
+    if let Some(letter) = named.or(is_root.then_some("C")) {
+        lines.push(format!("$p = Get-Partition -DriveLetter {letter}"));
     } else {
         lines.push(format!("$d = Get-Disk | Where-Object SerialNumber -like '{serial}*'"));
         lines.push("$p = @(Get-Partition -DiskNumber $d.Number | Sort-Object Offset)[-1]".to_owned());

@@ -55,10 +55,12 @@ pub struct GuestDisk {
     pub current_gib: u32,
     /// `VG/LV`.
     pub logical_volume: Option<String>,
+    /// The file system that is to grow, if the user has named one.
+    pub mount_point: Option<String>,
 }
 
 impl GuestDisk {
-    /// No value that passes holds a quote, a space, a brace or a leading hyphen.
+    /// No value that passes holds a quote, a brace or a leading hyphen, and only a mount point a space.
     fn validate(&self) -> Result<(), Problem> {
         let require = |valid: bool, what: &str, value: &str, expected: &str| {
             let refusal = || Problem::new(Code::Usage, format!("{value:?} is not a valid {what}: expected {expected}"));
@@ -69,6 +71,15 @@ impl GuestDisk {
         require(is_device_name(self.device_name()), "device name", &self.device, "a name such as /dev/sdf or xvdf")?;
         for size in [self.size_gib, self.current_gib] {
             require((1..=MAX_GIB).contains(&size), "volume size", &size.to_string(), "1 to 65536 GiB")?;
+        }
+        if let Some(path) = &self.mount_point {
+            let is_plain = |c: char| c.is_alphanumeric() || " /\\:+,.=@_-".contains(c);
+            require(
+                is_mount_point(path) && path.chars().all(is_plain),
+                "mount point",
+                path,
+                "letters, digits, spaces and +,.=@_-",
+            )?;
         }
         self.logical_volume.as_deref().map_or(Ok(()), |name| {
             let valid = name.split_once('/').is_some_and(|(group, volume)| is_lvm_name(group) && is_lvm_name(volume));
@@ -111,6 +122,7 @@ pub fn script(platform: Platform, mode: Mode, disk: &GuestDisk) -> Result<String
         ("current_gib", &disk.current_gib.to_string()),
         ("device", &disk.device),
         ("logical_volume", disk.logical_volume.as_deref().unwrap_or_default()),
+        ("named_mount", disk.mount_point.as_deref().unwrap_or_default()),
     ];
     let (sigil, equals, body) = match platform {
         Platform::Linux => ("", "=", include_str!("linux.sh")),
@@ -132,6 +144,7 @@ mod tests {
             size_gib: 100,
             current_gib: 8,
             logical_volume: None,
+            mount_point: None,
         }
     }
 
@@ -145,7 +158,7 @@ mod tests {
         let linux = script(Platform::Linux, Mode::Probe, &disk).unwrap();
         assert!(linux.starts_with(
             "mode='probe'\nvolume_id='vol-0123456789abcdef0'\nsize_gib='100'\ncurrent_gib='8'\n\
-             device='/dev/sdf'\nlogical_volume='data/pg_16'\n#"
+             device='/dev/sdf'\nlogical_volume='data/pg_16'\nnamed_mount=''\n#"
         ));
         let windows = script(Platform::Windows, Mode::Grow, &disk).unwrap();
         assert!(windows.starts_with("$mode = 'grow'\n$volume_id = 'vol-0123456789abcdef0'\n$size_gib = '100'\n"));

@@ -44,6 +44,12 @@ impl Mount {
         stdout.lines().filter_map(parse).collect()
     }
 
+    /// What is taken for granted of an instance that cannot be asked.
+    pub fn of_root(volume_id: &str, platform: Platform) -> Self {
+        let mount_point = if platform == Platform::Windows { "C:" } else { "/" };
+        Self { disk: volume_id.to_owned(), mount_point: mount_point.to_owned(), used_bytes: 0, free_bytes: 0 }
+    }
+
     pub fn is_at(&self, word: &str) -> bool {
         let plain = |path: &str| match has_drive_letter(path) {
             true => path.replace('/', "\\").trim_end_matches('\\').to_lowercase(),

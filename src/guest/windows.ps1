@@ -1,5 +1,5 @@
 # cfn-inplace: grows the NTFS volume on one EBS volume or, as a probe, only tells whether it could.
-# Safe to repeat. Prints one line. $mode, $volume_id, $size_gib, $current_gib and $logical_volume are set above.
+# Safe to repeat. Prints one line. $mode, $volume_id, $size_gib, $current_gib, $logical_volume and $named_mount are set above.
 $ErrorActionPreference = 'Stop'
 $ProgressPreference = 'SilentlyContinue'
 
@@ -95,6 +95,11 @@ function Invoke-Growth {
     $disk = Find-Disk
     if ($mode -eq 'grow') { $disk = Wait-Size $disk.Number }
     $partition = Select-Partition $disk
+    $paths = @($partition.AccessPaths | ForEach-Object { "$_".TrimEnd('\') })
+    if ($named_mount -and $paths -notcontains $named_mount.Replace('/', '\').TrimEnd('\')) {
+        Complete-Run blocked ("$named_mount is not on partition $($partition.PartitionNumber), which lies last on " +
+            "disk $($disk.Number) and alone can take the new space.")
+    }
     $where = @{ DiskNumber = $disk.Number; PartitionNumber = $partition.PartitionNumber }
     $name = "Partition $($partition.PartitionNumber) of disk $($disk.Number)"
     $result.mount_point = $partition.AccessPaths | Where-Object { $_ -match '^[A-Z]:' } | Select-Object -First 1

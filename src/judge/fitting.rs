@@ -53,7 +53,9 @@ fn has_nothing_else(instance: &Instance, interface: &Value) -> bool {
         "SubnetId" | "GroupSet" | "PrivateIpAddress" => true,
         "DeviceIndex" => value == "0",
         "DeleteOnTermination" => value == "true",
-        "AssociatePublicIpAddress" => instance.has_elastic_ip || *value == has_lent_address.to_string(),
+        "AssociatePublicIpAddress" => {
+            instance.has_elastic_ip || value.as_str().and_then(|text| text.parse().ok()) == Some(has_lent_address)
+        }
         _ => false,
     })
 }

@@ -17,6 +17,7 @@ mod nested;
 mod obstacles;
 mod resolver;
 mod rulings;
+mod swapped;
 #[cfg(test)]
 pub mod tests;
 mod unknowns;
@@ -40,6 +41,7 @@ pub use nested::pass_values_down;
 pub use obstacles::{Obstacle, ObstacleKind};
 pub use resolver::{Assumption, Fate};
 pub use rulings::{judge, judge_showing, judge_templates};
+pub use swapped::misstated_keys;
 pub use verdict::{Ground, Ruling, Verdict, WorstCase};
 pub use walk::{Compared, walk};
 pub use writes::{LOOKAHEAD, Writes};

@@ -86,7 +86,7 @@ fn has_operations_ahead(run: &Run<'_>) -> bool {
 
 /// Follows an operation that was started before this look. If it rolled back, its step is tried again.
 async fn adopt(run: &mut Run<'_>, step: Step) -> Result<()> {
-    run.events.report(Event::Started(step));
+    run.begin(step);
     match follow(run, step).await {
         Err(error) if Problem::code_of(&error) == Some(Code::RolledBack) => {
             let cause = explain(&error).details.join(" ");
@@ -104,7 +104,7 @@ async fn advance(run: &mut Run<'_>) -> Result<()> {
     let Some(step) = run.state.next_step() else { return end(run).await };
     run.stop_if_asked()?;
 
-    run.events.report(Event::Started(step));
+    run.begin(step);
     match perform(run, step).await {
         Ok(()) if run.state.is_done(step) => run.events.report(Event::Finished),
         Ok(()) => {}

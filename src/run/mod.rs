@@ -11,6 +11,7 @@ mod stack;
 mod state;
 mod steps;
 mod store;
+mod ticket;
 mod versioned;
 
 pub(crate) use changes::with_kind;
@@ -24,8 +25,9 @@ pub use stack::{
     Clearance, check_accepted, failed_update, harm_from_parameters, judge_update, read_for_update, read_policy, submit,
     submit_template,
 };
-pub use state::{Ending, LockStatus, Sources, State, is_run_id, new_run_id};
+pub use state::{Ending, LockStatus, Sources, State, StepRecord, is_run_id, new_run_id};
 pub use steps::filesystem::{grow_command, grow_filesystem, growth_failure, guest_disk, probe_filesystem};
 pub use steps::snapshot::take_snapshot;
 pub use store::{Checkpoints, Store};
+pub use ticket::ticket;
 pub use versioned::{Envelope, open_envelope, seal};

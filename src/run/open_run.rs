@@ -3,18 +3,20 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result};
+use chrono::{DateTime, Utc};
 
 use super::ledger::ChangeStatus;
 use super::preview;
-use super::state::{Ending, Sources, State, new_run_id};
+use super::state::{Ending, Sources, State, StepRecord, new_run_id};
 use super::store::{Checkpoints, Store};
+use super::ticket::{TICKET_FILE, ticket};
 use crate::aws::Aws;
 use crate::clock::{Interrupt, Wait};
 use crate::plan::{Change, ClearedUpdate, Outcome, PolicyChange, Proposal, Stage, Step};
 use crate::problem::Problem;
 use crate::secret::Secrets;
 use crate::template::Template;
-use crate::text::push_new;
+use crate::text::{printable, push_new};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -68,6 +70,8 @@ pub struct Run<'a> {
     pub policies_in_force: Vec<PolicyChange>,
     /// Whether the run has turned round because the user asked it to stop. It then goes on until it is undone.
     has_turned_round: bool,
+    /// The step that this process is at, and when it took that up.
+    begun: Option<(Step, DateTime<Utc>)>,
     pub state: State,
     pub original: Option<Template>,
 }
@@ -122,6 +126,7 @@ impl<'a> Run<'a> {
             secrets: BTreeMap::new(),
             policies_in_force: Vec::new(),
             has_turned_round: false,
+            begun: None,
             state,
             original,
         }
@@ -159,7 +164,11 @@ impl<'a> Run<'a> {
             }
         }
         self.state.ending = Some(ending.unwrap_or_else(|| self.state.natural_ending()));
-        self.save().inspect_err(|_| self.state.ending = None)
+        self.save().inspect_err(|_| self.state.ending = None)?;
+        // The run has ended in any case, and `status` makes the same report from its state.
+        let report = String::from_iter(ticket(&self.state).iter().map(|line| printable(line) + "\n"));
+        self.checkpoints.write(TICKET_FILE, &report).ok();
+        Ok(())
     }
 
     /// An instance that is outside cannot stay there, so it goes back without the changes that were not sent yet.
@@ -191,8 +200,21 @@ impl<'a> Run<'a> {
         wait.pause().await
     }
 
+    pub fn begin(&mut self, step: Step) {
+        if self.begun.is_none_or(|(other, _)| other != step) {
+            self.begun = Some((step, Utc::now()));
+        }
+        self.events.report(Event::Started(step));
+    }
+
     pub fn finish(&mut self, step: Step) -> Result<()> {
-        push_new(&mut self.state.done, step);
+        if push_new(&mut self.state.done, step) {
+            let ended = Utc::now();
+            let started = self.begun.take().map_or(ended, |(_, started)| started);
+            let of_step = format!("{}{}-", self.state.prefix(), step.name());
+            let change_set = self.state.executing.clone().filter(|id| id.contains(&of_step));
+            self.state.steps.push(StepRecord { step, started, ended, change_set });
+        }
         self.save()
     }
 

@@ -9,7 +9,7 @@ use super::changes::with_kind;
 use super::preview::{self, PREFLIGHT};
 use super::stack::{Gate, check_accepted, judge_stage};
 use super::state::new_run_id;
-use super::steps::filesystem::probe_filesystems;
+use super::steps::filesystem::{Probed, probe_filesystems};
 use crate::aws::{Aws, ChangeSet, ErrorKind};
 use crate::inspect::{Gaps, each, unless_refused, unless_refused_or_down};
 use crate::plan::{Marker, Outcome, Plan, Proposal, Stage, defused};
@@ -27,11 +27,21 @@ pub async fn preflight(aws: &Aws, proposal: &mut Proposal, preview: bool) -> Res
         check_bucket(aws, &bucket.name, &plan.stack.account).await?;
     }
     // A preview that was dropped halfway would leave its change set behind.
-    let (permitted, notes, previewed) =
+    let (permitted, probed, previewed) =
         tokio::join!(permissions(aws, plan, &gaps), probe_filesystems(aws, plan), previews(aws, proposal, preview));
-    let notes = permitted.and(notes)?;
+    let probed = permitted.and(probed)?;
     previewed?;
-    proposal.plan.notes.extend(notes);
+    let plan = &mut proposal.plan;
+    plan.options.unreachable.clear();
+    for probe in probed {
+        match probe {
+            Probed::Answered(note) => plan.notes.push(note),
+            Probed::Silent(volume_id) => {
+                plan.warnings.push(format!("The instance of {volume_id} does not answer through SSM. The volume grows all the same, and the report has the commands for its file system."));
+                plan.options.unreachable.insert(volume_id);
+            }
+        }
+    }
     proposal.plan.warnings.extend(gaps.into_warnings());
     Ok(())
 }

@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::state::State;
 use crate::aws::{Aws, AwsError, AwsResult, Body, ChangeSet, ErrorKind, Submission, explain, s3_url};
-use crate::clock::Work;
 use crate::inspect::{Gaps, each, unless_refused};
 use crate::plan::{INLINE_LIMIT, Plan};
 use crate::problem::{Code, Problem};
@@ -100,12 +99,11 @@ pub async fn create(aws: &Aws, name: &str, submission: &Submission) -> AwsResult
 /// Waits until the change set is ready or has failed. `None` is one that someone has deleted. One that `is_new` may
 /// only not be listed yet.
 pub async fn ready(aws: &Aws, stack_id: &str, id: &str, mut is_new: bool) -> Result<Option<ChangeSet>> {
-    let (mut wait, mut patience) = (aws.wait_for(Work::Preview, "a change set"), aws.clock.patience());
+    let (mut wait, mut patience) = (aws.clock.wait("a change set"), aws.clock.patience());
     loop {
         match aws.change_set(stack_id, id, false).await? {
             Some(found) if found.status.starts_with("DELETE") => return Ok(None),
             Some(found) if !found.is_pending() => {
-                aws.usual_times.learn(Work::Preview, &wait);
                 return Ok(Some(with_causes(aws, found).await));
             }
             Some(_) => {

@@ -108,6 +108,12 @@ pub struct Progress {
     pub update_was_empty: bool,
     /// What went wrong without leaving the run open.
     pub failures: Vec<Problem>,
+    /// The steps that are done, as far as this machine has seen them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepRecord>,
+    /// What `verify` has compared, in words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub compared: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -157,6 +163,15 @@ impl std::ops::DerefMut for State {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StepRecord {
+    pub step: Step,
+    pub started: DateTime<Utc>,
+    pub ended: DateTime<Utc>,
+    /// The ARN of its preview, if it is a stack operation.
+    pub change_set: Option<String>,
+}
+
 /// The two operations with which `update` stores a template that changes no resource. An output is a change.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -193,6 +208,17 @@ impl State {
         let progress = Progress { outcome: plan.stage_edits.untouched(), ..Progress::default() };
         let original_digest = original.map(|original| digest(original.text()));
         Ok(Self { id, started, plan, marker, baseline, original_digest, sources, progress })
+    }
+
+    pub fn standing(&self) -> &'static str {
+        match self.ending {
+            None if self.aborting => "open, being undone",
+            None => "open",
+            Some(Ending::Finished) => "finished",
+            Some(Ending::Partial) => "partly done",
+            Some(Ending::Undone) => "undone",
+            Some(Ending::Abandoned) => "closed after another deployment",
+        }
     }
 
     pub fn is_done(&self, step: Step) -> bool {

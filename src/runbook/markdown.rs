@@ -4,7 +4,9 @@ use super::documents::{DEPLOYED, Documents, EXPANDED, FROZEN};
 use super::offline::{OfflinePlan, VolumeTarget};
 use super::script;
 use super::script::{word, words};
-use crate::plan::{INTERLOCK, Options, Plan, Stage, Step, TRIAL_ID, Workflow, Workload};
+use crate::guest::manual_commands;
+use crate::plan::{INTERLOCK, Options, Plan, Stage, Step, TRIAL_ID, VolumeChange, Workflow, Workload};
+use crate::run::guest_disk;
 use crate::schema::restarting;
 use crate::session::Edits;
 use crate::text::printable;
@@ -65,6 +67,7 @@ impl Runbook<'_> {
             parts.push(paragraph(&format!("{} {}", step.told, step.by_hand)));
             parts.push(block("sh", &self.commands(&step.cli, section)));
         }
+        parts.extend(self.steps_on_the_volumes(self.sections().len() + 1));
         parts.extend(self.afterwards());
         parts.extend(self.way_back(&words));
         parts.retain(|part| !part.is_empty());
@@ -163,9 +166,12 @@ impl Runbook<'_> {
 
     fn introduction(&self) -> Vec<String> {
         let Self { offline, documents, .. } = self;
-        let changes = offline.disks.iter().map(|disk| format!("{} becomes {}.", disk.label(), disk.to));
+        let changes: Vec<_> = match self.plan {
+            Some(plan) => approved_changes(plan),
+            None => offline.disks.iter().map(|disk| format!("{} becomes {}.", disk.label(), disk.to)).collect(),
+        };
         let of_stack = self.stack.map(|name| format!(" of stack {}", printable(name))).unwrap_or_default();
-        let mut parts = vec![format!("# Change a volume{of_stack}, and keep the instance"), list(changes)];
+        let mut parts = vec![format!("# Change a volume{of_stack}, and keep the instance"), list(changes.into_iter())];
         parts.push(paragraph(
             "A volume that has grown can never shrink, and a volume can be modified only four times in 24 hours. \
              Everything else can be undone.",
@@ -189,6 +195,28 @@ impl Runbook<'_> {
                 "**Each update also updates the nested stacks**, which the temporary stack policy does not protect. \
                  Check first that their templates and their values from SSM have not moved since the last deployment.",
             ));
+        }
+        parts
+    }
+
+    /// The steps of a saved plan that need no stack operation. Their blocks are not marked `sh`, since they are not run here.
+    fn steps_on_the_volumes(&self, mut number: usize) -> Vec<String> {
+        let Some(plan) = self.plan else { return Vec::new() };
+        let mut parts = Vec::new();
+        if plan.options.grow_filesystem {
+            parts.push(format!("## {number}. Grow the file system"));
+            number += 1;
+            for (change, volume) in plan.volumes_in_scope() {
+                let (platform, disk) = guest_disk(plan, change, volume);
+                parts.push(paragraph(&format!("Any time after its volume has been modified, run this as an administrator on {}, for {}. `cfn-inplace resize --plan` runs a script for it as root, through SSM.", change.instance_id, volume.volume_id)));
+                parts.push(block("text", &(manual_commands(platform, &disk, volume.is_root).join("\n") + "\n")));
+            }
+        }
+        if plan.options.wait_until_optimized {
+            let ids = words(plan.volumes().map(|(_, volume)| volume.volume_id.to_string()));
+            parts.push(format!("## {number}. Wait for the full performance"));
+            parts.push(paragraph("Repeat this until each modification is `completed`, which can take hours."));
+            parts.push(block("text", &format!("aws ec2 describe-volumes-modifications --volume-ids {ids}\n")));
         }
         parts
     }
@@ -222,9 +250,9 @@ impl Runbook<'_> {
                  it from the template, run `cfn-inplace unlock`.",
             ));
         }
-        parts.push(paragraph(
-            "A larger volume frees no space until its file system has grown: `cfn-inplace grow-filesystem` does that.",
-        ));
+        if self.plan.is_none_or(|plan| !plan.options.grow_filesystem) {
+            parts.push(paragraph("A larger volume frees no space until its file system has grown: `cfn-inplace grow-filesystem` does that."));
+        }
         parts
     }
 
@@ -268,4 +296,18 @@ fn paragraph(text: &str) -> String {
 
 fn list(items: impl Iterator<Item = String>) -> String {
     Vec::from_iter(items.map(|item| format!("- {}", printable(&item)))).join("\n")
+}
+
+/// With all that an approver needs to tell that it is the right volume.
+fn approved_changes(plan: &Plan) -> Vec<String> {
+    let mut lines =
+        vec![format!("Account {}, region {}, stack {}.", plan.stack.account, plan.stack.region, plan.stack.id)];
+    for (change, volume) in plan.volumes() {
+        let VolumeChange { device, volume_id, from, to, .. } = volume;
+        lines.push(format!(
+            "{device} ({volume_id}) of {} ({}) goes from {from} to {to}.",
+            change.logical_id, change.instance_id
+        ));
+    }
+    lines
 }

@@ -192,6 +192,16 @@ impl World {
 
     fn set_time(&mut self, name: &str, seconds: f64) -> Result<(), String> {
         let time = match name {
+            "spread" => {
+                self.timing.spread = seconds.clamp(0.0, 0.75);
+                return Ok(());
+            }
+            "seed" => {
+                self.timing.seed = seconds as u64;
+                return Ok(());
+            }
+            "import" => &mut self.timing.import,
+            "latency" => &mut self.timing.latency,
             "preview" => &mut self.timing.preview,
             "operation" => &mut self.timing.operation,
             "modifying" => &mut self.timing.modifying,

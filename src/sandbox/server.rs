@@ -47,6 +47,10 @@ async fn handle(State(world): State<Shared>, head: Parts, body: Bytes) -> Respon
 /// The reply, or `None` if it is lost.
 async fn call(world: &Shared, request: &Request) -> Option<Reply> {
     let id = uuid::Uuid::new_v4().to_string();
+    let latency = lock(world).timing.latency;
+    if !latency.is_zero() {
+        tokio::time::sleep(latency).await;
+    }
     let effect = lock(world).log(request, &id);
     if effect == Some(Effect::HoldBefore) {
         hold(world, request, &id).await?;
@@ -81,6 +85,7 @@ impl World {
             request_id: id.into(),
             params,
             template_bytes,
+            work_seconds: None,
             access_key: request.access_key.clone(),
             error: None,
             fault,

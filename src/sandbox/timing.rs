@@ -1,5 +1,7 @@
 //! How long the simulated services take. Nothing runs in the background: state moves on when a request finds it due.
 
+use sha2::{Digest, Sha256};
+
 use std::time::{Duration, Instant};
 
 const LAG: Duration = Duration::from_secs(60);
@@ -20,6 +22,14 @@ pub struct Timing {
     pub command: Duration,
     /// How long reads show the past, after a call that the fault `lag` hits.
     pub lag: Duration,
+    /// An import, if that takes another time than other operations.
+    pub import: Duration,
+    /// The network's share of each call.
+    pub latency: Duration,
+    /// By what share of itself a preview, an operation or a modification may take longer or shorter.
+    pub spread: f64,
+    /// Decides the next such time.
+    pub seed: u64,
 }
 
 impl Timing {
@@ -38,7 +48,15 @@ impl Timing {
             snapshot: Duration::from_secs(3),
             command: Duration::from_millis(700),
             lag: LAG,
+            ..Self::default()
         }
+    }
+
+    /// A time around `usual`.
+    pub fn draw(&mut self, usual: Duration) -> Duration {
+        self.seed += 1;
+        let share = f64::from(Sha256::digest(self.seed.to_le_bytes())[0]) / 255.0;
+        usual.mul_f64(1.0 + self.spread * (2.0 * share - 1.0))
     }
 }
 

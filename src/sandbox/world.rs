@@ -81,6 +81,8 @@ pub struct Call {
     /// The arguments, less any template.
     pub params: Params,
     pub template_bytes: Option<usize>,
+    /// How many seconds the work takes that the call has started.
+    pub work_seconds: Option<f64>,
     pub access_key: String,
     /// The error code, if the call was refused.
     pub error: Option<&'static str>,
@@ -155,6 +157,15 @@ impl World {
     }
 
     /// An id in EC2's form. The same calls give the same ids.
+    /// How long the work of the present call takes.
+    pub fn time_for(&mut self, usual: std::time::Duration) -> std::time::Duration {
+        let time = self.timing.draw(usual);
+        if let Some(call) = self.calls.last_mut() {
+            call.work_seconds.get_or_insert(time.as_secs_f64());
+        }
+        time
+    }
+
     pub fn new_id(&mut self, prefix: &str) -> String {
         format!("{prefix}-0{}", digest(&self.next_serial().to_string(), 16))
     }

@@ -40,9 +40,13 @@ pub struct VolumeRow {
     pub instance_id: InstanceId,
     /// The instance's Name tag.
     pub name: Option<String>,
+    /// As EC2 names it, such as `running` or `stopped`.
+    pub state: String,
     pub device: DeviceName,
     pub volume_id: VolumeId,
     pub is_root: bool,
+    pub encrypted: bool,
+    pub kms_key_id: Option<String>,
     #[serde(flatten)]
     pub live: Spec,
     /// Absent if the template gives no size, or one that cannot be worked out.
@@ -105,7 +109,10 @@ async fn rows(aws: &Aws, identity: &Identity, stack: Stack, open: &[State]) -> R
         name: shown_name(&deployed, &attached),
         device: attached.disk.device.clone(),
         volume_id: attached.volume.id.clone(),
+        state: attached.instance.state.clone(),
         is_root: attached.is_root(),
+        encrypted: attached.volume.encrypted,
+        kms_key_id: attached.volume.kms_key_id.clone(),
         live: attached.volume.spec.clone(),
         declared_size_gib: declared_size(&deployed, &attached),
         ami_has_moved: has_moved(attached.logical_id),

@@ -1,5 +1,6 @@
 //! From what an alarm says, a host and a mount point, to a stack and a volume.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -7,11 +8,14 @@ use anyhow::Result;
 
 use super::regions::Regions;
 use crate::aws::{Aws, Identity, Instance, explain};
-use crate::guest::is_mount_point;
-use crate::inspect::{MARKER, Mounts, Survey, each, existing_stack, unless_refused};
+use crate::guest::{Mount, Platform, is_mount_point};
+use crate::ids::VolumeId;
+use crate::inspect::{Attached, MARKER, Mounts, Survey, each, existing_stack, unless_refused};
 use crate::plan::{DeviceChoice, Selection, choose_instances, describe_volume};
 use crate::problem::{Code, Problem};
 
+/// How long the mount points are waited for, where they are only a convenience.
+pub const LONGEST_LOOK: Duration = Duration::from_secs(5);
 const LONGEST_DNS_LOOKUP: Duration = Duration::from_secs(5);
 
 /// A live instance, before anything is known of its stack.
@@ -29,7 +33,8 @@ pub async fn live_hosts(regions: &Regions) -> Result<Vec<Host<'_>>> {
     Ok(hosts)
 }
 
-/// Those that answer to `word` or have it as their logical id; else those at the addresses that DNS gives for it.
+/// Those that answer to `word` or have it as their logical id; else those at the addresses that DNS gives for it; else
+/// those whose Name tag is its first label, in any case.
 pub async fn hosts_named<'a>(hosts: &[Host<'a>], word: &str) -> Vec<Host<'a>> {
     let matching = |matches: &dyn Fn(&Host) -> bool| Vec::from_iter(hosts.iter().filter(|host| matches(host)).cloned());
     let mut found = matching(&|host| host.instance.answers_to(word) || host.tag("logical-id") == Some(word));
@@ -38,7 +43,19 @@ pub async fn hosts_named<'a>(hosts: &[Host<'a>], word: &str) -> Vec<Host<'a>> {
         let addresses: Vec<_> = resolved.into_iter().flatten().flatten().map(|found| found.ip().to_string()).collect();
         found = matching(&|host| addresses.iter().any(|address| host.instance.addresses.contains(address)));
     }
+    if found.is_empty() {
+        found =
+            matching(&|host| host.instance.name().is_some_and(|name| name.eq_ignore_ascii_case(short_host_name(word))));
+    }
     found
+}
+
+/// `sqlprod01` for `sqlprod01.corp.example.com`. An IP address stays whole.
+pub fn short_host_name(word: &str) -> &str {
+    match word.split_once('.') {
+        Some((label, _)) if !label.chars().all(|c| c.is_ascii_digit()) => label,
+        _ => word,
+    }
 }
 
 impl Host<'_> {
@@ -79,45 +96,83 @@ impl Host<'_> {
     }
 }
 
-/// `selection` with a volume id in the place of each mount point, for each of its instances.
-pub async fn with_mount_points_resolved(aws: &Aws, survey: &Survey, selection: Selection) -> Result<Selection> {
+/// What the mount points of a selection have come to.
+pub struct Resolved {
+    /// With a volume id in the place of each.
+    pub selection: Selection,
+    pub mount_points: BTreeMap<VolumeId, String>,
+}
+
+/// For each instance of `selection`. Where SSM cannot answer, `/` and `C:` mean the root volume.
+pub async fn with_mount_points_resolved(aws: &Aws, survey: &Survey, selection: Selection) -> Result<Resolved> {
     let (wanted, mut devices): (Vec<_>, Vec<_>) =
         selection.devices.iter().cloned().partition(|it| is_mount_point(&it.name));
+    let mut mount_points = BTreeMap::new();
     if wanted.is_empty() {
-        return Ok(selection);
+        return Ok(Resolved { selection, mount_points });
     }
     let logical_ids = choose_instances(survey, &selection.resources, selection.all)?;
     let instances = survey.instances.iter().filter(|(logical_id, _)| logical_ids.contains(logical_id));
     let mounted = each(instances.map(async |(logical_id, instance)| {
-        let mounts = mounts_of(aws, instance)
-            .await
-            .map_err(|error| with_choices(explain(&error), survey, logical_id, &Mounts::default()))?;
-        anyhow::Ok((logical_id, mounts))
+        anyhow::Ok((logical_id, mounts_or_root(aws, survey, logical_id, instance, &wanted).await?))
     }))
     .await?;
+
     for DeviceChoice { name, size } in wanted {
-        let (before, mut missing) = (devices.len(), None);
+        let known = devices.len();
+        let mut missing = None;
         for (logical_id, mounts) in &mounted {
             let under =
                 survey.attached_to(logical_id).filter(|volume| mounts.on(volume).any(|mount| mount.is_at(&name)));
             let refusal = |code, message| with_choices(Problem::new(code, message), survey, logical_id, mounts);
             match Vec::from_iter(under)[..] {
-                [only] => devices.push(DeviceChoice { name: only.volume.id.to_string(), size }),
+                [only] => {
+                    devices.push(DeviceChoice { name: only.volume.id.to_string(), size });
+                    let earlier = mount_points.insert(only.volume.id.clone(), name.clone());
+                    if let Some(other) = earlier.filter(|other| *other != name) {
+                        let message =
+                            format!("{other} and {name} lie on one volume, whose new space only one can take");
+                        return Err(refusal(Code::Usage, message).into());
+                    }
+                }
                 [] => {
-                    let message = format!("{logical_id} has no volume mounted at {name}");
-                    missing = Some(refusal(Code::DeviceNotFound, message));
+                    missing =
+                        Some(refusal(Code::DeviceNotFound, format!("{logical_id} has no volume mounted at {name}")))
                 }
                 _ => {
-                    let message = format!("{name} of {logical_id} lies on several volumes");
-                    return Err(refusal(Code::MissingAnswer, message).into());
+                    return Err(refusal(
+                        Code::MissingAnswer,
+                        format!("{name} of {logical_id} lies on several volumes"),
+                    )
+                    .into());
                 }
             }
         }
-        if let Some(problem) = missing.filter(|_| !selection.all || devices.len() == before) {
+        if let Some(problem) = missing
+            && (!selection.all || devices.len() == known)
+        {
             return Err(problem.into());
         }
     }
-    Ok(Selection { devices, ..selection })
+    Ok(Resolved { selection: Selection { devices, ..selection }, mount_points })
+}
+
+/// The agent falls silent just when the root disk is full, so the root is not worth a long wait.
+async fn mounts_or_root(
+    aws: &Aws,
+    survey: &Survey,
+    logical_id: &str,
+    instance: &Instance,
+    wanted: &[DeviceChoice],
+) -> Result<Mounts> {
+    let root = survey.attached_to(logical_id).find(Attached::is_root);
+    let root = root.map(|root| Mount::of_root(&root.volume.id, Platform::of(instance.is_windows)));
+    if let Some(root) = root.filter(|root| wanted.iter().all(|choice| root.is_at(&choice.name))) {
+        let answer = tokio::time::timeout(LONGEST_LOOK, mounts_of(aws, instance)).await;
+        return Ok(answer.ok().and_then(Result::ok).unwrap_or(Mounts(vec![root])));
+    }
+    let mounts = mounts_of(aws, instance).await;
+    Ok(mounts.map_err(|error| with_choices(explain(&error), survey, logical_id, &Mounts::default()))?)
 }
 
 async fn mounts_of(aws: &Aws, instance: &Instance) -> Result<Mounts> {

@@ -23,11 +23,13 @@ pub use edits::{Basis, Edits};
 pub use ending::{SourceChanges, catch_up_command, edits_of_run, from_here, with_next_command};
 pub use finding_files::{find_samconfig, find_sources};
 pub use listing::{Listing, VolumeRow};
-pub use locating::{Host, hosts_named, live_hosts, with_mount_points_resolved};
+pub use locating::{
+    Host, LONGEST_LOOK, Resolved, hosts_named, live_hosts, short_host_name, with_mount_points_resolved,
+};
 pub use locking::{NestedLeftovers, StackLock};
 pub use planning::{Session, StackOptions, with_emergency_exit};
 pub use regions::{Regions, is_pattern};
-pub use repeats::{RepeatedDisk, RepeatedGrowth};
+pub use repeats::{RepeatedDisk, RepeatedGrowth, ago};
 pub use rewrites::parameters_diff;
 pub use saved_plan::{SavedPlan, save_plan};
 pub use user_files::{

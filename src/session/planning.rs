@@ -304,7 +304,6 @@ pub fn with_emergency_exit(problem: Problem) -> Problem {
         return problem;
     }
     problem.hint(
-        "If the disk cannot wait, `--volume-only` changes it now, and `cfn-inplace sync` updates the stack later. \
-         `--volume-first` does both, once the stack can be updated.",
+        "If the disk cannot wait, `--volume-only` changes it now, and `cfn-inplace sync` updates the stack later.",
     )
 }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use futures_util::future::join_all;
 
 use super::listing::UnlistedStack;
 use crate::aws::{Aws, AwsError, ErrorKind, Stack, explain, region_of_stack};
@@ -16,6 +17,8 @@ pub struct Regions {
     /// Many organisations deny most regions, so with `--all-regions` a denial only leaves its region out.
     is_whole_account: bool,
     denied: RefCell<Vec<String>>,
+    /// The regions of the account that are down, or reject the credentials.
+    silent: Vec<String>,
 }
 
 pub fn is_pattern(word: &str) -> bool {
@@ -31,11 +34,23 @@ impl Regions {
         }
         distinct.extend(names.is_empty().then_some(home.region.as_str()));
         let all = distinct.into_iter().map(|name| home.in_region(name)).collect();
-        Self { all, is_whole_account: false, denied: RefCell::default() }
+        Self { all, is_whole_account: false, denied: RefCell::default(), silent: Vec::new() }
     }
 
     pub async fn of_account(home: &Aws) -> Result<Self> {
-        Ok(Self { is_whole_account: true, ..Self::named(home, &home.regions().await?) })
+        let mut regions = Self { is_whole_account: true, ..Self::named(home, &home.regions().await?) };
+        let replies = join_all(regions.all.iter().map(Aws::knock)).await;
+        for (aws, reply) in regions.all.iter().zip(replies) {
+            if matches!(reply, Err(ErrorKind::NoAnswer | ErrorKind::Credentials)) {
+                regions.silent.push(aws.region.clone());
+            }
+        }
+        // If none answers, the first call says why.
+        if regions.silent.len() == regions.all.len() {
+            regions.silent.clear();
+        }
+        regions.all.retain(|aws| !regions.silent.contains(&aws.region));
+        Ok(regions)
     }
 
     /// For the calls that any region answers.
@@ -54,14 +69,22 @@ impl Regions {
     /// What to tell the user if some regions could not be searched.
     pub fn warning(&self) -> Option<String> {
         let denied = self.denied.borrow();
-        (!denied.is_empty())
-            .then(|| format!("These regions deny access, and were not searched: {}.", denied.join(", ")))
+        let mut sentences = Vec::new();
+        for (why, names) in [("deny access", &*denied), ("are down or reject the credentials", &self.silent)] {
+            if !names.is_empty() {
+                sentences.push(format!("These regions {why}, and were not searched: {}.", names.join(", ")));
+            }
+        }
+        (!sentences.is_empty()).then(|| sentences.join(" "))
     }
 
     /// What `read` finds in each region, in one list.
     pub async fn gather<T>(&self, read: impl AsyncFn(&Aws) -> Result<Vec<T>>) -> Result<Vec<(&Aws, T)>> {
         let in_one = async |aws| match read(aws).await {
-            Err(error) if self.is_whole_account && AwsError::kind_of(&error) == Some(ErrorKind::Denied) => {
+            Err(error)
+                if self.is_whole_account
+                    && matches!(AwsError::kind_of(&error), Some(ErrorKind::Denied | ErrorKind::Credentials)) =>
+            {
                 push_new(&mut self.denied.borrow_mut(), aws.region.clone());
                 if self.denied.borrow().len() == self.all.len() { Err(error) } else { Ok(Vec::new()) }
             }

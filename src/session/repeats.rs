@@ -18,7 +18,7 @@ fn is_recent(time: DateTime<Utc>) -> bool {
     Utc::now() - time < RECENT
 }
 
-fn ago(time: DateTime<Utc>) -> String {
+pub fn ago(time: DateTime<Utc>) -> String {
     match usize::try_from((Utc::now() - time).num_minutes()) {
         Ok(minutes @ 1..) => format!("{} ago", counted(minutes, "minute")),
         _ => "less than a minute ago".to_owned(),

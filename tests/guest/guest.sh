@@ -97,6 +97,21 @@ case_lvm_several_volumes() {
     [[ $(blockdev --getsize64 /dev/several/logs) == $((100 << 20)) ]]
 }
 
+case_lvm_volume_of_the_named_mount_point() {
+    by_name
+    new_disk
+    new_group named "$disk"
+    lvcreate -q -n var -L 400M named
+    lvcreate -q -n zoo -l 100%FREE named
+    mount_new ext4 /dev/named/zoo
+    mount_new ext4 /dev/named/var
+    local other
+    other=$(blockdev --getsize64 /dev/named/zoo)
+    named_mount=$mnt logical_volume=named/zoo expect_untouched probe 2 blocked 'is not on that'
+    named_mount=$mnt whole_procedure
+    [[ $(blockdev --getsize64 /dev/named/zoo) == "$other" ]]
+}
+
 case_lvm_with_etc_on_the_full_volume() {
     by_name
     new_disk

@@ -67,7 +67,8 @@ fill_up() {
 expect() {
     local status=0 wanted_status=0 text
     text=$(printf "%s='%s'\n" mode "$1" volume_id "${volume_id:-vol-00000000000000000}" size_gib "$2" \
-        current_gib "$current_gib" device "$device" logical_volume "${logical_volume:-}"; cat "$here/../../src/guest/linux.sh")
+        current_gib "$current_gib" device "$device" logical_volume "${logical_volume:-}" named_mount "${named_mount:-}"
+        cat "$here/../../src/guest/linux.sh")
     output=$("${shell:-sh}" -c "$text") || status=$?
     echo "$1: $output"
     [[ $output == 'cfn-inplace-result: '* && $output != *$'\n'* ]] || fail 'expected one result line'

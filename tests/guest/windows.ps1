@@ -64,7 +64,7 @@ function Assert($condition, $what) { if (-not $condition) { throw $what } }
 function Expect($mode, $gib, $verdict, $text = '', $logicalVolume = '') {
     $sizes = "$($disks.Partitions.Size)"
     Set-Content $file ("`$mode = '$mode'`n`$volume_id = 'vol-0123456789abcdef0'`n`$size_gib = '$gib'`n" +
-        "`$current_gib = '30'`n`$device = 'xvdf'`n`$logical_volume = '$logicalVolume'`n$source")
+        "`$current_gib = '30'`n`$device = 'xvdf'`n`$logical_volume = '$logicalVolume'`n`$named_mount = '$namedMount'`n$source")
     $console, $captured = [Console]::Out, [IO.StringWriter]::new()
     [Console]::SetOut($captured)
     try { $stray = & $file } finally { [Console]::SetOut($console) }
@@ -144,6 +144,7 @@ $cases = [ordered]@{
     no_partitions = { $data.NumberOfPartitions = 0; Expect probe 50 manual 'no partition' }
     not_ntfs = { $data.Partitions[1].Volume.FileSystem = 'ReFS'; Expect probe 50 manual 'not NTFS' }
     logical_volume = { Expect probe 50 failed 'no LVM' 'vg/lv' }
+    another_drive_is_named = { $namedMount = 'Z:'; Expect probe 50 blocked 'Z: is not on partition' }
     only_the_partition_has_grown = {
         $data.RealSize = 50GB
         $data.Partitions[1].Size += 20GB

@@ -14,7 +14,7 @@ use crate::ids::VolumeId;
 use crate::inspect::MARKER;
 use crate::plan::{DeviceChoice, Selection};
 use crate::problem::{Code, Problem};
-use crate::session::with_mount_points_resolved;
+use crate::session::{Resolved, with_mount_points_resolved};
 use crate::text::listed;
 use crate::{guest, plan, run};
 
@@ -68,7 +68,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     if selection.resources.is_empty() && !selection.devices.iter().any(|device| device.name.starts_with("vol-")) {
         selection.resources.push(questions::instance(app, &survey, None)?);
     }
-    let selection = with_mount_points_resolved(&aws, &survey, selection).await?;
+    let Resolved { selection, mut mount_points } = with_mount_points_resolved(&aws, &survey, selection).await?;
     let chosen = plan::choose_volumes(&survey, &selection)?;
     let (attached, _) = chosen.first().ok_or_else(|| Problem::new(Code::DeviceNotFound, "there is no such volume"))?;
     let (instance_id, volume_id, size_gib) =
@@ -79,6 +79,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         size_gib,
         current_gib: size_gib,
         logical_volume: args.logical_volume,
+        mount_point: mount_points.remove(volume_id),
     };
     let platform = Platform::of(attached.instance.is_windows);
 

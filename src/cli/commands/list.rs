@@ -51,7 +51,8 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
 
 fn table(volumes: &[VolumeRow]) -> Page {
     let shows_regions = volumes.iter().any(|volume| volume.region != volumes[0].region);
-    let headings = ["REGION", "STACK", "INSTANCE", "DEVICE", "TYPE", "GiB", "DECLARED", "NOTE"].map(String::from);
+    let headings =
+        ["REGION", "STACK", "INSTANCE", "NAME", "STATE", "DEVICE", "TYPE", "GiB", "DECLARED", "NOTE"].map(String::from);
     let cells = volumes.iter().map(|volume| {
         let notes = [
             (volume.open_run.is_some(), "open run"),
@@ -63,6 +64,8 @@ fn table(volumes: &[VolumeRow]) -> Page {
             volume.region.clone(),
             volume.stack.clone(),
             volume.logical_id.clone(),
+            volume.name.clone().unwrap_or("-".to_owned()),
+            volume.state.clone(),
             volume.device.to_string(),
             volume.live.volume_type.clone(),
             volume.live.size_gib.to_string(),

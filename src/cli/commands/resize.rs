@@ -15,8 +15,8 @@ use crate::cli::ui::{
 use crate::command::Command;
 use crate::ebs::{KNOWN_TYPES, Performance, Size, VolumeRequest, takes_throughput};
 use crate::inspect::{MARKER, Survey};
-use crate::plan::{self, DeviceChoice, Order, Plan, Selection, Snapshots};
-use crate::problem::{Code, Problem};
+use crate::plan::{self, Change, DeviceChoice, Order, Plan, Proposal, Selection, Snapshots, VolumeChange};
+use crate::problem::{Code, Hint, Problem};
 use crate::session::fleet::Request;
 use crate::session::{
     RepeatedGrowth, SavedPlan, Session, UserFiles, file_flags, save_plan, with_mount_points_resolved,
@@ -149,11 +149,11 @@ pub async fn stack_or_volume_only(app: &App, located: Located, extras: &mut Extr
         located.check_has_stack()?;
         return Ok(located);
     };
-    tell(&problem);
-    if !prompt::yes_or_no("Change only the volume, and touch no stack (--volume-only)?", true)? {
+    if !agrees_to_volume_only(&problem)? {
         return Err(if located.survey.stack.exists() { problem } else { prompt::declined() }.into());
     }
-    (extras.volume_only, extras.volume_first) = (true, false);
+    extras.volume_only = true;
+    extras.volume_first = false;
     Ok(located)
 }
 
@@ -194,7 +194,9 @@ pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFil
         args.resource.push(questions::instance(app, survey, None)?);
     }
     let resolving = with_mount_points_resolved(aws, survey, args.selection());
-    args.device = Progress::while_busy(app, "Looking at the disks", resolving).await?.devices;
+    let resolved = Progress::while_busy(app, "Looking at the disks", resolving).await?;
+    args.device = resolved.selection.devices;
+    args.extras.mount_points.extend(resolved.mount_points);
     if app.can_ask() && args.target.check_given(&args.device).is_err() {
         ask_for_volume_and_target(app, located, &mut args).await?;
     }
@@ -206,24 +208,58 @@ pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFil
         let refusal = repeated.refusal(|plan| dialogue.with_flags(equivalent_command(plan, &args)));
         dialogue.confirm_repeat(refusal, "Grow it again?")?;
     }
-    let proposal = loop {
-        let options = args.extras.options();
-        let attempt = async |session: &Session| session.propose_resize(changes.clone(), options.clone(), None).await;
+    loop {
+        let mut reply = match propose(app, &mut dialogue, &changes, &mut args.extras).await {
+            Ok(proposal) => conclude(app, &mut dialogue, proposal, &args).await?,
+            Err(error) => Reply::from_error(&error),
+        };
+        let can_do_without_stack = !args.extras.volume_only
+            && args.plan_out.is_none()
+            && changes.iter().filter_map(Change::volume).any(VolumeChange::is_real);
+        let Some(problem) = reply.refusal_by_the_stack().filter(|_| can_do_without_stack) else { return Ok(reply) };
+        args.extras.volume_only = true;
+        args.extras.volume_first = false;
+        if !app.can_ask() {
+            let outline = plan::volume_only(survey, changes, args.extras.options()).plan;
+            problem.hints.push(Hint::Command(equivalent_command(&outline, &args).word("--yes")));
+            return Ok(reply);
+        }
+        if !agrees_to_volume_only(problem)? {
+            return Ok(reply);
+        }
+        dialogue.session.files = UserFiles::default();
+    }
+}
+
+fn agrees_to_volume_only(problem: &Problem) -> Result<bool> {
+    tell(problem);
+    prompt::yes_or_no("Change only the volume, and touch no stack (--volume-only)?", true)
+}
+
+/// On a terminal, a file system that cannot be grown may be left for later.
+async fn propose(app: &App, dialogue: &mut Dialogue<'_>, changes: &[Change], extras: &mut Extras) -> Result<Proposal> {
+    loop {
+        let options = extras.options();
+        let attempt = async |session: &Session| session.propose_resize(changes.to_vec(), options.clone(), None).await;
         match dialogue.propose_with(attempt).await {
             Err(error) if app.can_ask() && Problem::code_of(&error) == Some(Code::FilesystemBlocked) => {
                 tell(&explain(&error));
                 if !prompt::yes_or_no("Change the volume, and leave the file system for later?", false)? {
                     return Err(error);
                 }
-                let extras = &mut args.extras;
-                (extras.snapshot, extras.grow_filesystem, extras.logical_volume) =
-                    (options.snapshots.are_taken(), false, None);
+                extras.snapshot = options.snapshots.are_taken();
+                extras.grow_filesystem = false;
+                extras.logical_volume = None;
             }
-            proposal => break proposal?,
+            proposal => return proposal,
         }
-    };
+    }
+}
+
+/// Carries the plan out or saves it, unless it has nothing to do.
+async fn conclude(app: &App, dialogue: &mut Dialogue<'_>, proposal: Proposal, args: &Args) -> Result<Reply> {
     if proposal.plan.changes.is_empty() {
-        let why = match (args.extras.volume_only, survey.stack.exists()) {
+        let why = match (args.extras.volume_only, dialogue.session.survey.stack.exists()) {
             (false, _) => "Nothing to do: the volumes are already as asked, and the template agrees.".to_owned(),
             (true, true) => format!("Nothing to do: the volumes are already as asked. {TEMPLATE_NOT_EXAMINED}"),
             (true, false) => "Nothing to do: the volumes are already as asked.".to_owned(),
@@ -238,7 +274,7 @@ pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFil
         let command = app.complete(command_for_saved(path).with(flags));
         return Ok(planned(view, app).closing(format!("Nothing was changed. To run this plan: {command}")));
     }
-    let command = equivalent_command(&proposal.plan, &args);
+    let command = equivalent_command(&proposal.plan, args);
     dialogue.carry_out(proposal, command).await
 }
 
@@ -272,13 +308,24 @@ fn equivalent_command(plan: &Plan, args: &Args) -> Command {
     let mut command = Command::ours("resize").optional("--stack", plan.stack.exists().then_some(&plan.stack.name));
     let volumes: Vec<_> = plan.changes.iter().filter_map(|change| Some((change, change.volume()?))).collect();
     if let [(change, volume)] = volumes[..] {
+        let mount_point = plan.options.mount_points.get(&volume.volume_id).filter(|_| plan.options.grow_filesystem);
         command = command
             .option("--resource", &change.logical_id)
-            .option("--device", &volume.device)
+            .option("--device", mount_point.map_or(volume.device.as_str(), String::as_str))
             .option("--size", volume.to.size_gib);
     } else {
+        let only_server = if let [server] = &plan.servers[..] { Some(&server.logical_id) } else { None };
+        let names_mounts =
+            plan.options.grow_filesystem && !plan.options.mount_points.is_empty() && only_server.is_some();
+        if names_mounts {
+            command = command.optional("--resource", only_server);
+        }
         for (_, volume) in volumes {
-            command = command.option("--device", format!("{}={}", volume.volume_id, volume.to.size_gib));
+            let name = match plan.options.mount_points.get(&volume.volume_id) {
+                Some(mount_point) if names_mounts => mount_point.as_str(),
+                _ => volume.volume_id.as_str(),
+            };
+            command = command.option("--device", format!("{name}={}", volume.to.size_gib));
         }
     }
     let options = &plan.options;

@@ -1,6 +1,7 @@
 //! `status`: the runs on this machine, and a stack's open run wherever it was started.
 
 use anyhow::Result;
+use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -12,14 +13,14 @@ use crate::command::Command;
 use crate::inspect::{MARKER, Survey, unless_refused};
 use crate::plan::{Change, Marker, Policy, Step};
 use crate::problem::Problem;
-use crate::run::{Store, read_policy, steps_done};
+use crate::run::{Store, read_policy, steps_done, ticket};
 use crate::schema::INSTANCE;
 use crate::session::fleet::{Fleet, FleetPlan, is_fleet_id};
-use crate::session::{Edits, catch_up_command, edits_of_run};
+use crate::session::{Edits, ago, catch_up_command, edits_of_run};
 
 const LISTED_ENDED_RUNS: usize = 5;
 
-/// Show the open runs, and the latest that have ended. For one run, also the edits that your source needs.
+/// Show the open runs, and the latest that have ended. For one run, also its report and the edits that your source needs.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cfn-inplace status --stack web")]
 pub struct Args {
@@ -65,6 +66,8 @@ struct Elsewhere {
     /// Whether the instance is, or may be, out of its stack.
     outside_stack: bool,
     stack_status: String,
+    /// The time of the stack's latest event.
+    last_activity: Option<DateTime<Utc>>,
     next_command: Command,
 }
 
@@ -115,7 +118,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
             page = page.blank().verbatim(&edits);
         }
         if fleet.open && !is_running {
-            page = page.command(&app.complete(Command::ours("resume").word(&fleet.id)));
+            page = page.command(app.complete(Command::ours("resume").word(&fleet.id)));
         }
     }
     let shown = open.iter().chain(ended.iter().take(LISTED_ENDED_RUNS));
@@ -124,8 +127,11 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     for view in &runs {
         page = view.write(page);
         if view.open && !view.running {
-            page = page.command(&app.complete(Command::ours("resume").word(&view.id)));
+            page = page.command(app.complete(Command::ours("resume").word(&view.id)));
         }
+    }
+    if let (Some(_), Some(state)) = (&args.run, open.first().or(ended.first())) {
+        page = page.heading("The report for your ticket").verbatim(&ticket(state).join("\n"));
     }
     let mut edits = None;
     if let (Some(_), [state]) = (&args.run, &ended[..]) {
@@ -199,7 +205,9 @@ async fn look_in_stack(app: &App, aws: &Aws, survey: &Survey) -> Result<InStack>
     if survey.stack.is_busy() {
         done.as_mut().and_then(Vec::pop);
     }
+    let newest = unless_refused(aws.newest_events(&survey.stack.id).await)?.flatten();
     Ok(InStack::Open(Elsewhere {
+        last_activity: newest.and_then(|operation| operation.events.last()?.time),
         changes: plan.map(|plan| plan.changes).unwrap_or_default(),
         next_command: app.complete(Command::ours("recover").option("--stack", &survey.stack.name)),
         id: marker.run,
@@ -223,6 +231,9 @@ impl Elsewhere {
                 page.indented("The step that it has reached cannot be told, and the instance may be out of its stack.")
             }
         };
-        page.indented("If nobody is working on it any more:").command(&self.next_command)
+        let activity = self
+            .last_activity
+            .map(|time| format!("Its last activity in the stack was at {}, {}.", time.format("%F %TZ"), ago(time)));
+        page.each(activity, Page::indented).indented("If nobody is working on it any more:").command(&self.next_command)
     }
 }

@@ -26,7 +26,7 @@ impl Edits {
                     ("After the construct:", &snippet.statements),
                 ];
                 for (place, lines) in parts.into_iter().filter(|(_, lines)| !lines.is_empty()) {
-                    page = lines.lines().fold(page.indented(place), |page, line| page.command(&format!("  {line}")));
+                    page = lines.lines().fold(page.indented(place), |page, line| page.command(format!("  {line}")));
                 }
             }
             page = page.blank().indented("Remove any earlier override of the same properties.");
@@ -62,7 +62,7 @@ None => page.indented("No other stack of this region uses the template. Before y
                          the same change there and keep its instance:",
                         stack.label()
                     ))
-                    .command(&format!("  {}", app.complete(apply)));
+                    .command(format!("  {}", app.complete(apply)));
             }
         }
         let here = if *region_was_searched { "" } else { "This region was not searched in full. " };

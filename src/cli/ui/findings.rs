@@ -79,7 +79,7 @@ fn write_finding(page: Page, finding: &Finding) -> Page {
         page.line(&style, &format!("{}: {severity}[{}]: {}", finding.place(), finding.code.name(), finding.title()));
     let mut page = page.indented(&finding.message).each(&finding.details, Page::indented);
     for (index, command) in finding.commands.iter().enumerate() {
-        page = page.command(&format!("{} {command}", if index == 0 { "Instead:" } else { "     or:" }));
+        page = page.command(format!("{} {command}", if index == 0 { "Instead:" } else { "     or:" }));
     }
     page.labelled("  Remedy: ", &Style::new().bold(), &finding.remedy).blank()
 }

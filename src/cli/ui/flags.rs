@@ -1,10 +1,11 @@
 //! The flags that several commands take.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::command::{Arguments, is_hidden};
 use crate::ebs::{KNOWN_TYPES, Size, VolumeRequest};
+use crate::ids::VolumeId;
 use crate::judge::{Allowed, keepable_properties, split_kept};
 use crate::plan::{DeviceChoice, Options, Order, Snapshots};
 use crate::problem::{Code, Problem};
@@ -219,6 +220,10 @@ pub struct Extras {
     /// Modify the volume, and leave the stack for a later `sync`
     #[arg(long, conflicts_with_all = ["volume_first", "write"])]
     pub volume_only: bool,
+
+    /// The file system that the user means on each volume.
+    #[arg(skip)]
+    pub mount_points: BTreeMap<VolumeId, String>,
 }
 
 pub fn parse_device(text: &str) -> Result<DeviceChoice, String> {
@@ -243,6 +248,7 @@ impl Extras {
             wait_until_optimized: self.wait_until_optimized,
             grow_filesystem: self.grow_filesystem,
             logical_volume: self.logical_volume.clone(),
+            mount_points: self.mount_points.clone(),
             ..Options::default()
         }
     }

@@ -180,10 +180,25 @@ impl Page {
         })
     }
 
-    /// Columns as wide as their cells, under a bold first row.
+    /// Columns as wide as their cells, under a bold first row. On a terminal the widest are cut until all fit.
     pub fn table(self, rows: &[Vec<String>]) -> Self {
+        const NARROWEST: usize = 8;
+        let cut_to = |limit| {
+            let cut = |row: &Vec<String>| {
+                Vec::from_iter(row.iter().map(|cell| console::truncate_str(&printable(cell), limit, "…").into_owned()))
+            };
+            aligned(&Vec::from_iter(rows.iter().map(cut)))
+        };
+        let lines = match self.width {
+            None => aligned(rows),
+            Some(_) => {
+                let columns = usize::from(if self.is_stderr { Term::stderr() } else { Term::stdout() }.size().1);
+                let fits = |lines: &Vec<String>| lines.iter().all(|line| console::measure_text_width(line) <= columns);
+                (NARROWEST..=WIDEST).rev().map(cut_to).find(fits).unwrap_or_else(|| cut_to(NARROWEST))
+            }
+        };
         let styles = [Style::new().bold()].into_iter().chain(std::iter::repeat(Style::new()));
-        aligned(rows).iter().zip(styles).fold(self, |page, (row, style)| page.line(&style, row))
+        lines.iter().zip(styles).fold(self, |page, (row, style)| page.line(&style, row))
     }
 
     pub fn problem(self, problem: &Problem) -> Self {
@@ -191,7 +206,7 @@ impl Page {
         let mut page = page.each(&problem.details, Self::indented);
         for (index, hint) in problem.hints.iter().enumerate() {
             page = match hint {
-                Hint::Command(command) => page.command(&format!("      {command}")),
+                Hint::Command(command) => page.command(format!("      {command}")),
                 Hint::ShellLine(line) => page.command(format!("      {line}")),
                 Hint::Advice(advice) => {
                     page.labelled(if index == 0 { "Hint: " } else { "      " }, &Style::new().bold(), advice)

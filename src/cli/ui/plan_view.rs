@@ -8,7 +8,7 @@ use super::app::App;
 use super::costs::Costs;
 use super::page::Page;
 use crate::ebs::Spec;
-use crate::plan::{Action, Change, Plan, Step, VolumeChange, Workflow};
+use crate::plan::{Action, Change, Order, Plan, Step, VolumeChange, Workflow};
 use crate::run::with_kind;
 use crate::session::Edits;
 use crate::text::{listed, push_new};
@@ -38,6 +38,8 @@ pub struct PlanView {
     warnings: Vec<String>,
     #[serde(skip)]
     subject: String,
+    #[serde(skip)]
+    summary: Vec<String>,
 }
 
 impl PlanView {
@@ -53,6 +55,7 @@ impl PlanView {
             account: plan.stack.account.clone(),
             region: plan.stack.region.clone(),
             subject: plan.subject(),
+            summary: summary_of_steps(plan),
             changes: plan.changes.clone(),
             steps: Step::sequence(plan).into_iter().filter(|step| *step != Step::Undo).collect(),
             edits,
@@ -74,8 +77,9 @@ impl PlanView {
         let mut page = self.costs.write(write_changes(page, self.changes.iter()));
         if app.global.verbose > 0 {
             page = self.write_steps(page);
-        } else if let Some(summary) = self.summary_of_steps() {
-            page = page.indented(&summary);
+        }
+        if !self.summary.is_empty() {
+            page = page.indented(&self.summary.join(" "));
         }
         if !self.locks.is_empty() {
             page = page
@@ -109,14 +113,6 @@ impl PlanView {
         })
     }
 
-    fn summary_of_steps(&self) -> Option<String> {
-        let snapshot = self.steps.contains(&Step::Snapshot).then_some("A snapshot is taken first.");
-        let leaves =
-            self.steps.contains(&Step::Release).then_some("The instance keeps running while it is out of the stack.");
-        let sentences: Vec<_> = snapshot.into_iter().chain(leaves).collect();
-        (!sentences.is_empty()).then(|| sentences.join(" "))
-    }
-
     /// It can be answered with nothing else on the screen.
     pub fn question(&self) -> String {
         let mut instances = Vec::new();
@@ -134,6 +130,37 @@ impl PlanView {
         };
         if self.irreversible.is_empty() { question } else { question + " This cannot be undone." }
     }
+}
+
+/// What someone who approves the plan must know of its steps.
+fn summary_of_steps(plan: &Plan) -> Vec<String> {
+    let steps = Step::sequence(plan);
+    let options = &plan.options;
+    let mut sentences = Vec::new();
+    if steps.contains(&Step::Snapshot) {
+        sentences.push("A snapshot is taken first.".to_owned());
+    }
+    if options.order == Order::VolumeFirst && steps.contains(&Step::Modify) && steps.contains(&Step::Restore) {
+        sentences.push("The volume changes before the stack does.".to_owned());
+    }
+    let stopped =
+        Vec::from_iter(plan.servers.iter().filter(|server| server.is_stopped).map(|server| &server.logical_id));
+    if !stopped.is_empty() {
+        sentences.push(format!(
+            "{} {} stopped, and will not be started.",
+            listed(&stopped),
+            if stopped.len() == 1 { "is" } else { "are" }
+        ));
+    } else if steps.contains(&Step::Release) {
+        sentences.push("The instance keeps running while it is out of the stack.".to_owned());
+    }
+    if options.grow_filesystem
+        && plan.volumes_in_scope().any(|(_, volume)| !options.unreachable.contains(&volume.volume_id))
+    {
+        let user = if plan.servers.iter().all(|server| server.is_windows) { "SYSTEM" } else { "root" };
+        sentences.push(format!("A script runs as {user}, through SSM, to grow the file system."));
+    }
+    sentences
 }
 
 fn question_about(action: &Action, whose: &str) -> String {

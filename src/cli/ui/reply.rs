@@ -142,6 +142,12 @@ impl Reply {
         self.problems.first().filter(|problem| self.status == Status::Refused && problem.code == code)
     }
 
+    /// The reason why nothing was changed, if it would not stand in the way of modifying a volume.
+    pub fn refusal_by_the_stack(&mut self) -> Option<&mut Problem> {
+        let problem = self.problems.first_mut()?;
+        (self.status == Status::Refused && problem.code.concerns_only_the_stack()).then_some(problem)
+    }
+
     /// Prints the text now, ahead of a question about it.
     pub fn show_text(&mut self, app: &App) {
         if !app.global.json {

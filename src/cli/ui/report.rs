@@ -304,7 +304,7 @@ impl Report {
             // `grow-filesystem` finds the instance through its stack, so the instance must be back in it.
             if state.ending.is_some_and(|ending| ending != Ending::Abandoned) {
                 let through_ssm = grow_command(&guest_disk(&state.plan, change, volume).1);
-                page = page.indented("Or from here, through SSM:").command(&app.complete(through_ssm));
+                page = page.indented("Or from here, through SSM:").command(app.complete(through_ssm));
             }
         }
         page

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::page::Page;
 use super::plan_view::write_changes;
 use crate::plan::{Change, Step, Workflow};
-use crate::run::{Ending, LockStatus, State};
+use crate::run::{Ending, LockStatus, State, StepRecord};
 use crate::text::listed;
 
 const OUTSIDE: &str = "The instance is out of its stack. Do not deploy until the run ends.";
@@ -41,8 +41,14 @@ pub struct RunView {
     locked: BTreeSet<String>,
     changes: Vec<ChangeView>,
     directory: PathBuf,
+    /// When each step that is done began and ended.
+    steps: Vec<StepRecord>,
+    /// What `verify` has compared.
+    compared: Vec<String>,
     #[serde(skip)]
     subject: String,
+    #[serde(skip)]
+    standing: &'static str,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -82,20 +88,15 @@ impl RunView {
             locked: state.locked.clone(),
             changes: state.plan.changes.iter().map(view).collect(),
             directory: directory.to_owned(),
+            steps: state.steps.clone(),
+            compared: state.compared.clone(),
             subject: state.plan.subject(),
+            standing: state.standing(),
         }
     }
 
     pub fn write(&self, page: Page) -> Page {
-        let standing = match self.ending {
-            None if self.running => "running",
-            None if self.aborting => "open, being undone",
-            None => "open",
-            Some(Ending::Finished) => "finished",
-            Some(Ending::Partial) => "partly done",
-            Some(Ending::Undone) => "undone",
-            Some(Ending::Abandoned) => "closed after another deployment",
-        };
+        let standing = if self.running && self.open { "running" } else { self.standing };
         let page = page.heading(&format!("Run {} on {}: {standing}", self.id, self.subject));
         let page =
             page.indented(&format!("Account {}, region {}, started by {}", self.account, self.region, self.started_by));

@@ -5,6 +5,7 @@ use std::io;
 
 use console::{Key, Term, style};
 
+use crate::session::short_host_name;
 use crate::text::printable;
 
 const VISIBLE_ROWS: usize = 12;
@@ -16,7 +17,13 @@ pub struct Choice {
 }
 
 /// The positions of the choices that have each word of `typed`. Those that have them as whole words come first.
+/// A host name that matches nothing is tried without its domain.
 fn matches(choices: &[Choice], typed: &str) -> Vec<usize> {
+    let found = having_each_word(choices, typed);
+    if found.is_empty() { having_each_word(choices, short_host_name(typed)) } else { found }
+}
+
+fn having_each_word(choices: &[Choice], typed: &str) -> Vec<usize> {
     let typed = typed.to_lowercase();
     let rank = |choice: &Choice| {
         let text = format!("{} {}", choice.row, choice.keywords).to_lowercase();

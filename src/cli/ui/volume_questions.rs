@@ -1,7 +1,5 @@
 //! What a volume should become, and what is done around that, asked on a terminal.
 
-use std::time::Duration;
-
 use anyhow::Result;
 
 use super::app::App;
@@ -12,11 +10,10 @@ use crate::aws::{Aws, Instance};
 use crate::ebs::{KNOWN_TYPES, Size, VolumeRequest};
 use crate::guest::Mount;
 use crate::inspect::{Attached, Mounts};
+use crate::session::LONGEST_LOOK;
 use crate::text::listed;
 use crate::{ebs, plan};
 
-/// The mount points are a convenience, and not worth a longer wait.
-const LONGEST_LOOK: Duration = Duration::from_secs(5);
 const FULL_PERCENT: u8 = 95;
 
 /// What SSM shows of an instance within a few seconds.
@@ -45,9 +42,19 @@ impl Guest {
         self.mounts.on(volume).map(Mount::percent_full).max()
     }
 
+    /// The file system that stands for the volume in a list.
+    fn fullest<'a>(&'a self, volume: &'a Attached) -> Option<&'a Mount> {
+        self.mounts.on(volume).max_by_key(|mount| (mount.percent_full(), mount.is_at("/")))
+    }
+
+    /// The agent of an instance whose root disk is completely full looks online, and runs nothing.
+    fn is_silent(&self) -> bool {
+        self.is_online && self.mounts.0.is_empty()
+    }
+
     /// The cells of the volume's row in a list.
     pub fn describe(&self, volume: &Attached) -> Vec<String> {
-        let Some(fullest) = self.mounts.on(volume).max_by_key(|mount| (mount.percent_full(), mount.is_at("/"))) else {
+        let Some(fullest) = self.fullest(volume) else {
             return vec![plan::describe_volume(volume)];
         };
         let spec = &volume.volume.spec;
@@ -82,14 +89,21 @@ pub fn ask(volumes: &[Attached], guest: &Guest, extras: &mut Extras) -> Result<V
         volumes.iter().filter_map(|volume| guest.percent_full(volume)).max().filter(|full| *full >= FULL_PERCENT);
 
     let mut items = vec![(Extra::Snapshot, "Snapshot the volume first".to_owned(), !extras.no_snapshot)];
-    if grows && (guest.is_online || extras.grow_filesystem) {
+    let seems_full = guest.is_silent() && volumes.iter().all(Attached::is_root);
+    for volume in volumes {
+        // A boot partition is often the fullest, and is never the one that is meant.
+        if let Some(mount) = guest.fullest(volume).filter(|mount| !mount.mount_point.starts_with("/boot")) {
+            extras.mount_points.entry(volume.volume.id.clone()).or_insert(mount.mount_point.clone());
+        }
+    }
+    if grows && (guest.is_online && !seems_full || extras.grow_filesystem) {
         items.push((Extra::FileSystem, "Grow the file system too, through SSM".to_owned(), true));
     }
     // On a root disk that is completely full, the agent cannot even say so.
     if grows && !extras.volume_only {
         let why = full.map_or("if the disk is full".to_owned(), |percent| format!("since it is {percent}% full"));
         let words = format!("Grow the volume before the stack is updated, {why}");
-        items.push((Extra::VolumeFirst, words, full.is_some() || extras.volume_first));
+        items.push((Extra::VolumeFirst, words, full.is_some() || seems_full || extras.volume_first));
     }
     items.extend((!needs_type).then(|| (Extra::OtherType, "Change its type or speed too".to_owned(), false)));
     let ticked = prompt::tick("Options", &items)?;

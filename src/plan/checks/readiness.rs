@@ -110,10 +110,10 @@ pub fn check_alarms(facts: &Facts, volume_first: bool, remarks: &mut Remarks) ->
             Some(Some("ALARM")) => true,
             Some(None) => false,
             Some(Some(_)) | None => {
-                remarks.warnings.push(format!(
-                    "The stack rolls back while the alarm \"{name}\" is firing or missing. \
-                     If it watches this disk, use `--volume-first`."
-                ));
+                let advice = if volume_first { "" } else { " If it watches this disk, use `--volume-first`." };
+                remarks
+                    .warnings
+                    .push(format!("The stack rolls back while the alarm \"{name}\" is firing or missing.{advice}"));
                 continue;
             }
         };
@@ -121,11 +121,11 @@ pub fn check_alarms(facts: &Facts, volume_first: bool, remarks: &mut Remarks) ->
         let message =
             format!("the alarm \"{name}\" {state}, so CloudFormation would roll back any update of this stack");
         if !volume_first || !is_firing {
-            return Err(Problem::new(Code::RollbackAlarm, message)
-                .hint("Wait until the alarm has cleared, or take it out of the stack's rollback configuration.")
-                .hint(
-                    "If the alarm watches this disk, `--volume-first` grows the volume before it updates the stack.",
-                ));
+            let problem = Problem::new(Code::RollbackAlarm, message)
+                .hint("Wait until the alarm has cleared, or take it out of the stack's rollback configuration.");
+            let advice =
+                "If the alarm watches this disk, `--volume-first` grows the volume before it updates the stack.";
+            return Err(if is_firing { problem.hint(advice) } else { problem });
         }
         remarks.warnings.push(format!("Unless the new space clears the alarm in time, {message}."));
     }

@@ -34,7 +34,7 @@ impl LaunchDisks {
     pub fn find(survey: &Survey, [old, new]: &[Deployment; 2], logical_id: &str) -> Option<Self> {
         let used = references(&new.resource(logical_id)["Properties"]["LaunchTemplate"]);
         let template_id = &used.iter().find(|found| found.attribute.as_deref() == Some("LatestVersionNumber"))?.target;
-                let comparison = Comparison::new(old, new, Some(survey), Assumption::Likely);
+        let comparison = Comparison::new(old, new, Some(survey), Assumption::Likely);
         // By value, since a held version stands beside the template's physical id.
         for key in ["LaunchTemplateId", "LaunchTemplateName"] {
             let [before, after] = comparison.values(logical_id, &path!["LaunchTemplate", key]);
@@ -66,7 +66,7 @@ impl LaunchDisks {
             }
         }
         let was_held = old.resource(logical_id)["Metadata"].get(MARK).is_some();
-                let used_before = references(&old.resource(logical_id)["Properties"]["LaunchTemplate"]);
+        let used_before = references(&old.resource(logical_id)["Properties"]["LaunchTemplate"]);
         let was_following = used_before.iter().any(|found| found.attribute.as_deref() == Some("LatestVersionNumber"));
         let are_all_that_differs = as_before == *before && (was_held || was_following);
         Some(Self { logical_id: logical_id.to_owned(), requests, are_all_that_differs, was_held })

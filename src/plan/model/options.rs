@@ -1,6 +1,9 @@
 //! What a run does around its changes.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::aws::Encryption;
+use crate::ids::VolumeId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +17,12 @@ pub struct Options {
     pub wait_until_optimized: bool,
     pub grow_filesystem: bool,
     pub logical_volume: Option<String>,
+    /// The file system that is to grow on a volume, where the user has named one.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub mount_points: BTreeMap<VolumeId, String>,
+    /// The root volumes whose instance did not answer through SSM, so that their file systems are left to the user.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub unreachable: BTreeSet<VolumeId>,
     pub bucket: Option<Bucket>,
     /// Whether the changed instances are left without a lock.
     #[serde(skip_serializing_if = "std::ops::Not::not")]

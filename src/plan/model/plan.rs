@@ -80,6 +80,8 @@ pub struct Server {
     pub logical_id: String,
     pub instance_id: InstanceId,
     pub is_windows: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_stopped: bool,
     /// Only the length, since UserData may hold secrets.
     pub user_data_bytes: Option<usize>,
     /// The values of the parameters that it uses, without the `NoEcho` ones.

@@ -99,6 +99,10 @@ impl Draft {
                     logical_id: change.logical_id.clone(),
                     instance_id: change.instance_id.clone(),
                     is_windows: survey.instances.get(&change.logical_id).is_some_and(|instance| instance.is_windows),
+                    is_stopped: survey
+                        .instances
+                        .get(&change.logical_id)
+                        .is_some_and(|instance| instance.state.starts_with("stop")),
                     user_data_bytes: None,
                     parameters: BTreeMap::new(),
                     settings: BTreeMap::new(),

@@ -1,5 +1,7 @@
 //! The plans of `resize` and `sync`.
 
+use serde_json::Value;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::choose::{Selection, choose_volumes};
@@ -12,13 +14,15 @@ use crate::ebs::device::looks_like_root;
 use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS, VolumeRequest};
 use crate::ids::VolumeId;
 use crate::inspect::{Attached, Deployed, Facts, Survey};
+use crate::judge::misstated_keys;
 use crate::plan::checks::regenerating_owner;
 use crate::plan::mappings::Mappings;
 use crate::plan::model::{Action, Change, Options, Remarks, VolumeChange, Workflow};
 use crate::plan::scoped::Scoped;
 use crate::plan::stages::Write;
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Path, path};
+use crate::template::{Edit, Path, path, plain_text};
+use crate::text::listed;
 
 /// The absolute target of each chosen volume, within EBS's limits.
 pub fn volume_changes(survey: &Survey, selection: &Selection, asked: &VolumeRequest) -> Result<Vec<Change>, Problem> {
@@ -167,7 +171,40 @@ pub fn sync(
             draft.push(change, vec![set_field(&template, field, live.into())]);
         }
     }
+    for attached in logical_ids.iter().flat_map(|id| facts.deployed.survey.attached_to(id)) {
+        record_swapped_disk(&facts.deployed, &attached, &mut draft);
+    }
     draft.propose(facts, consent)
+}
+
+fn record_swapped_disk(deployed: &Deployed, attached: &Attached, draft: &mut Draft) {
+    let template = Scoped::of(deployed);
+    let Attached { logical_id, instance, disk, volume } = attached;
+    let Ok(mappings) = Mappings::read(&template, logical_id) else { return };
+    let block = mappings.find(&disk.device).and_then(|mapping| mapping.ebs.as_ref());
+    let stated = block.map_or(Value::Null, |block| deployed.scope.partial(template.root, template.node(block)));
+    let misstated = misstated_keys(deployed, attached, &stated);
+    if misstated.is_empty() || deployed.survey.volume_resource(&volume.id).is_some() {
+        return;
+    }
+    // A mapping that is added for the volume's size says all of this too.
+    let is_in_the_draft = draft.changes.iter().filter_map(Change::volume).any(|change| change.volume_id == volume.id);
+    let are_all_named = mappings.items.iter().all(|mapping| mapping.device.is_some());
+    let edits = match block {
+        Some(block) => misstated
+            .iter()
+            .map(|(key, value)| match value {
+                Value::Null => Edit::Remove { path: block.join(*key) },
+                value => set_field(&template, block.join(*key), value.clone()),
+            })
+            .collect(),
+        None if attached.is_root() && are_all_named && !is_in_the_draft => {
+            vec![Edit::Append { path: mappings.list.clone(), value: whole_mapping(attached, &volume.spec) }]
+        }
+        None => return,
+    };
+    let values = listed(misstated.iter().map(|(key, value)| format!("{key}: {}", plain_text(value))));
+    draft.push(recorded(logical_id, instance, &format!("the disk at {}", disk.device), &values), edits);
 }
 
 fn draft(workflow: Workflow, facts: &Facts, changes: Vec<Change>, options: Options) -> Result<Draft, Problem> {

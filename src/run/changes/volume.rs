@@ -4,7 +4,6 @@ use anyhow::Result;
 
 use super::{ChangeKind, Cost, Observed, disk_at};
 use crate::aws::{Aws, AwsResult, ErrorKind, Instance, Modification, Volume};
-use crate::clock::Work;
 use crate::ebs;
 use crate::ids::ChangeKey;
 use crate::inspect::{Gaps, Survey};
@@ -77,7 +76,7 @@ fn open_volumes(run: &Run<'_>) -> Vec<(ChangeKey, VolumeChange)> {
 }
 
 async fn modify_volumes(run: &mut Run<'_>) -> Result<()> {
-    let mut wait = run.aws.wait_for(Work::Modification, "the volume's modification");
+    let mut wait = run.aws.clock.wait("the volume's modification");
     // For what an earlier attempt may have sent, and for a modification that the instance cannot wait for.
     let mut patience = run.aws.clock.patience();
     while let open @ [_, ..] = &open_volumes(run)[..] {
@@ -127,7 +126,6 @@ async fn modify_volumes(run: &mut Run<'_>) -> Result<()> {
             {}
         }
     }
-    run.aws.usual_times.learn(Work::Modification, &wait);
     Ok(())
 }
 

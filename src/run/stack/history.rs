@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use crate::aws::{ChangeSet, Operation, Stack, StackEvent};
-use crate::clock::Work;
 use crate::command::Command;
 use crate::plan::{SKIPPING_NESTED, StackRef, Step, check_status, resources_to_skip};
 use crate::problem::{Code, Problem};
@@ -65,7 +64,7 @@ pub async fn has_new_operations(run: &Run<'_>) -> Result<bool> {
 
 /// Waits for the operation of `step` to show and to end.
 pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
-    let mut wait = run.aws.wait_for(Work::Operation, &format!("`{}`", step.name()));
+    let mut wait = run.aws.clock.wait(format!("`{}`", step.name()));
     let mut shown = HashSet::new();
     let operation = loop {
         // One page of events shows that ours is still running. `new_operations` reads back to the operation before it.
@@ -89,7 +88,6 @@ pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
         }
         wait.pause().await?;
     };
-    run.aws.usual_times.learn(Work::Operation, &wait);
     run.state.operated = true;
     let cause = operation.first_failure();
     if !operation.succeeded() && !operation.rolled_back() && step != Step::Update {

@@ -4,17 +4,20 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::aws::{Aws, AwsError, ErrorKind, explain};
+use crate::aws::{Aws, AwsError, ErrorKind, Invocation, explain};
 use crate::command::Command;
 use crate::guest::{self, Growth, GuestDisk, Mode, Platform, Report};
-use crate::ids::InstanceId;
+use crate::ids::{InstanceId, VolumeId};
 use crate::inspect::each;
 use crate::plan::{Change, Plan, Step, VolumeChange};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
+use crate::text::push_new;
 
 /// The instance may be out of its stack, so starting the script gets no longer than this.
 const LONGEST_START: Duration = Duration::from_secs(5);
+/// A full root disk silences the agent, and must not wait long for that to show.
+const LONGEST_PROBE_OF_ROOT: Duration = Duration::from_secs(15);
 
 /// The platform and the disk of a change, as the scripts need them.
 pub fn guest_disk(plan: &Plan, change: &Change, volume: &VolumeChange) -> (Platform, GuestDisk) {
@@ -25,6 +28,7 @@ pub fn guest_disk(plan: &Plan, change: &Change, volume: &VolumeChange) -> (Platf
         size_gib: volume.to.size_gib,
         current_gib: volume.from.size_gib,
         logical_volume: plan.options.logical_volume.clone(),
+        mount_point: plan.options.mount_points.get(&volume.volume_id).cloned(),
     };
     (Platform::of(is_windows), disk)
 }
@@ -36,9 +40,11 @@ pub async fn grow_filesystem(
     platform: Platform,
     disk: &GuestDisk,
 ) -> Result<Report> {
-    check_online(aws, instance_id).await?;
+    if !aws.is_online_in_ssm(instance_id).await? {
+        return Err(offline(instance_id).into());
+    }
     let command_id = send(aws, instance_id, platform, Mode::Grow, disk).await?;
-    report(aws, instance_id, &command_id, Mode::Grow).await
+    await_growth(aws, instance_id, &command_id).await
 }
 
 /// Looks at the disk and changes nothing. A layout that could not use the target size is a refusal.
@@ -48,14 +54,39 @@ pub async fn probe_filesystem(
     platform: Platform,
     disk: &GuestDisk,
 ) -> Result<Report> {
-    check_online(aws, instance_id).await?;
-    let found =
-        report(aws, instance_id, &send(aws, instance_id, platform, Mode::Probe, disk).await?, Mode::Probe).await?;
+    match ask_for_probe(aws, instance_id, platform, disk).await? {
+        Ok(found) => Ok(unless_blocked(found, instance_id, disk)?),
+        Err(silence) => Err(silence.into()),
+    }
+}
+
+/// The inner error says why no script could be run on the instance.
+async fn ask_for_probe(
+    aws: &Aws,
+    instance_id: &InstanceId,
+    platform: Platform,
+    disk: &GuestDisk,
+) -> Result<Result<Report, Problem>> {
+    if !aws.is_online_in_ssm(instance_id).await? {
+        return Ok(Err(offline(instance_id)));
+    }
+    let command_id = send(aws, instance_id, platform, Mode::Probe, disk).await?;
+    let ended = aws.await_quick_script(instance_id, &command_id).await?;
+    Ok(read_report(ended).map_err(|cause| cannot_grow(instance_id, disk).detail(cause)))
+}
+
+fn unless_blocked(found: Report, instance_id: &InstanceId, disk: &GuestDisk) -> Result<Report, Problem> {
     if matches!(found.verdict, Growth::Blocked | Growth::Failed) {
-        let message = format!("the file system on {} of {instance_id} cannot be grown", disk.device);
-        return Err(Problem::new(Code::FilesystemBlocked, message).detail(found.message).into());
+        return Err(cannot_grow(instance_id, disk).detail(found.message));
     }
     Ok(found)
+}
+
+fn cannot_grow(instance_id: &InstanceId, disk: &GuestDisk) -> Problem {
+    Problem::new(
+        Code::FilesystemBlocked,
+        format!("the file system on {} of {instance_id} cannot be grown", disk.device),
+    )
 }
 
 /// What to tell the user if `report` leaves the new space unused.
@@ -73,18 +104,18 @@ pub fn growth_failure(report: &Report, disk: &GuestDisk) -> Option<Problem> {
 }
 
 pub fn grow_command(disk: &GuestDisk) -> Command {
-    Command::ours("grow-filesystem")
-        .option("--device", &disk.volume_id)
-        .optional("--logical-volume", disk.logical_volume.as_ref())
+    let command = match &disk.mount_point {
+        Some(mount_point) => {
+            Command::ours("grow-filesystem").option("--resource", &disk.volume_id).option("--device", mount_point)
+        }
+        None => Command::ours("grow-filesystem").option("--device", &disk.volume_id),
+    };
+    command.optional("--logical-volume", disk.logical_volume.as_ref())
 }
 
-async fn check_online(aws: &Aws, instance_id: &InstanceId) -> Result<()> {
-    if aws.is_online_in_ssm(instance_id).await? {
-        return Ok(());
-    }
-    Err(Problem::new(Code::FilesystemBlocked, format!("{instance_id} is not online in SSM, so no command can reach it"))
-        .hint("It needs a running SSM agent and an instance profile that allows it. Until then, grow the file system by hand.")
-        .into())
+fn offline(instance_id: &InstanceId) -> Problem {
+    Problem::new(Code::FilesystemBlocked, format!("{instance_id} is not online in SSM, so no command can reach it"))
+.hint("It needs a running SSM agent and an instance profile that allows it. Until then, grow the file system by hand.")
 }
 
 async fn send(aws: &Aws, instance_id: &InstanceId, platform: Platform, mode: Mode, disk: &GuestDisk) -> Result<String> {
@@ -92,23 +123,23 @@ async fn send(aws: &Aws, instance_id: &InstanceId, platform: Platform, mode: Mod
     Ok(aws.send_script(instance_id, platform.document(), &script).await?)
 }
 
-async fn report(aws: &Aws, instance_id: &InstanceId, command_id: &str, mode: Mode) -> Result<Report> {
-    let ended = match mode {
-        Mode::Grow => Some(aws.await_script(instance_id, command_id).await?),
-        Mode::Probe => aws.await_quick_script(instance_id, command_id).await?,
-    };
-    let Some(ended) = ended else {
-        return Ok(failure("The SSM agent looks online, and has not answered for over a minute.".to_owned()));
-    };
+async fn await_growth(aws: &Aws, instance_id: &InstanceId, command_id: &str) -> Result<Report> {
+    let ended = aws.await_script(instance_id, command_id).await?;
+    Ok(read_report(Some(ended)).unwrap_or_else(failure))
+}
+
+/// The error is a sentence on why the script has reported nothing.
+fn read_report(ended: Option<Invocation>) -> Result<Report, String> {
+    let ended = ended.ok_or("The SSM agent looks online, and has not answered for over a minute.")?;
     let said = ended.stderr.lines().chain(ended.stdout.lines()).find(|line| !line.trim().is_empty());
-    Ok(Report::parse(&ended.stdout).unwrap_or_else(|| {
-        failure(format!(
+    Report::parse(&ended.stdout).ok_or_else(|| {
+        format!(
             "The script did not run to its end ({}): {} The SSM agent cannot start one on a root disk that is \
              completely full; most images grow the root file system at the next reboot.",
             ended.status,
             said.unwrap_or("It printed nothing.")
-        ))
-    }))
+        )
+    })
 }
 
 fn failure(message: String) -> Report {
@@ -123,25 +154,48 @@ fn failure(message: String) -> Report {
     }
 }
 
-/// Refuses a size that the instance could not use, before it is paid for. Returns notes for the plan.
-pub async fn probe_filesystems(aws: &Aws, plan: &Plan) -> Result<Vec<String>> {
-    let growing = plan.volumes_in_scope().filter(|_| plan.options.grow_filesystem);
-    each(growing.map(async |(change, volume)| {
-        let (platform, disk) = guest_disk(plan, change, volume);
-        let without = "Leave out `--grow-filesystem` to change only the volume.";
-        let found = probe_filesystem(aws, &change.instance_id, platform, &disk)
-            .await
-            .map_err(|error| explain(&error).hint(without))?;
-        anyhow::Ok(format!("{}: {}", change.key(), found.message))
+pub enum Probed {
+    /// A note for the plan.
+    Answered(String),
+    /// A root volume that grows all the same, since its being full may be why the agent is silent.
+    Silent(VolumeId),
+}
+
+/// Refuses a size that the instance could not use, before it is paid for.
+pub async fn probe_filesystems(aws: &Aws, plan: &Plan) -> Result<Vec<Probed>> {
+    if !plan.options.grow_filesystem {
+        return Ok(Vec::new());
+    }
+    each(plan.volumes_in_scope().map(async |(change, volume)| {
+        let probed = probe_for_plan(aws, plan, change, volume).await;
+        anyhow::Ok(
+            probed.map_err(|error| explain(&error).hint("Leave out `--grow-filesystem` to change only the volume."))?,
+        )
     }))
     .await
+}
+
+async fn probe_for_plan(aws: &Aws, plan: &Plan, change: &Change, volume: &VolumeChange) -> Result<Probed> {
+    let (platform, disk) = guest_disk(plan, change, volume);
+    let instance_id = &change.instance_id;
+    let found = if volume.is_root && volume.grows() {
+        let asking = ask_for_probe(aws, instance_id, platform, &disk);
+        match tokio::time::timeout(LONGEST_PROBE_OF_ROOT, asking).await.ok().transpose()? {
+            Some(Ok(found)) => unless_blocked(found, instance_id, &disk)?,
+            Some(Err(_)) | None => return Ok(Probed::Silent(disk.volume_id)),
+        }
+    } else {
+        probe_filesystem(aws, instance_id, platform, &disk).await?
+    };
+    Ok(Probed::Answered(format!("{}: {}", change.key(), found.message)))
 }
 
 /// The instance id, platform and disk of each volume that has its size, and has no report yet.
 fn ungrown(run: &Run<'_>) -> Vec<(InstanceId, Platform, GuestDisk)> {
     let state = &run.state;
     let grown = state.plan.volumes_in_scope().filter(|(change, volume)| !volume.is_real() || state.has_made(change));
-    let open = grown.filter(|(_, volume)| !state.filesystems.contains_key(&volume.volume_id));
+    let is_left = |id| state.filesystems.contains_key(id) || state.plan.options.unreachable.contains(id);
+    let open = grown.filter(|(_, volume)| !is_left(&volume.volume_id));
     open.map(|(change, volume)| {
         let (platform, disk) = guest_disk(&state.plan, change, volume);
         (change.instance_id.clone(), platform, disk)
@@ -163,10 +217,23 @@ pub async fn start_growing(run: &mut Run<'_>) -> Result<()> {
 }
 
 pub async fn finish_growing(run: &mut Run<'_>) -> Result<()> {
+    let state = &run.state;
+    let unreached = state.plan.volumes().filter(|(change, volume)| {
+        state.plan.options.unreachable.contains(&volume.volume_id) && state.has_made(change)
+    });
+    for device in Vec::from_iter(unreached.map(|(_, volume)| volume.device.clone())) {
+        let problem = Problem::new(
+            Code::FilesystemFailed,
+            format!("the volume has its size, and the file system on {device} has not grown"),
+        )
+        .detail("The instance does not answer through SSM, as happens when its root disk is completely full.")
+        .hint("Paste the commands above over SSH or the serial console. Most images also grow it at the next reboot.");
+        push_new(&mut run.state.failures, problem);
+    }
     for (instance_id, platform, disk) in ungrown(run) {
         run.detail(format!("growing the file system on {}", disk.device));
         let reported = match run.state.commands.get(&disk.volume_id) {
-            Some(command_id) => report(run.aws, &instance_id, command_id, Mode::Grow).await,
+            Some(command_id) => await_growth(run.aws, &instance_id, command_id).await,
             None => grow_filesystem(run.aws, &instance_id, platform, &disk).await,
         };
         let found = match reported {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use chrono::{DateTime, Utc};
 
 use crate::ids::InstanceId;
 use crate::inspect::{Gaps, LiveSettings, MARKER, each, find_stack, same_template};
@@ -12,6 +13,8 @@ use crate::run::changes::{Observed, with_kind};
 use crate::run::ledger::ChangeStatus;
 use crate::run::open_run::Run;
 use crate::run::stack::{has_new_operations, live_instances};
+use crate::run::state::State;
+use crate::text::counted;
 
 pub async fn verify(run: &mut Run<'_>) -> Result<()> {
     let mut patience = run.aws.clock.patience();
@@ -32,7 +35,42 @@ pub async fn verify(run: &mut Run<'_>) -> Result<()> {
             .failures
             .push(problem.details(findings).hint("The stack's events and CloudTrail show what made these changes."));
     }
+    run.state.compared = what_is_compared(&run.state);
     run.finish(Step::Verify)
+}
+
+fn what_is_compared(state: &State) -> Vec<String> {
+    let mut compared = Vec::new();
+    let started = |time: &Option<DateTime<Utc>>| time.map_or("unknown".to_owned(), |time| time.to_string());
+    for (id, time) in state.starts.as_ref().unwrap_or(&state.nested_starts) {
+        compared.push(format!("{id}: that it lives, and its launch time ({})", started(time)));
+    }
+    if state.starts.is_none() && state.original_digest.is_some() {
+        for (id, then) in &state.baseline.instances {
+            compared.push(format!(
+                "{id}: its state ({}), launch time ({}), disks and {}",
+                then.state,
+                started(&then.launch_time),
+                counted(then.properties.len(), "setting")
+            ));
+        }
+        if state.is_done(Step::Restore) {
+            let Baseline { physical_ids, outputs, .. } = &state.baseline;
+            compared.push(format!(
+                "The stack: its stored template, {} and {}",
+                counted(physical_ids.len(), "physical id"),
+                counted(outputs.len(), "output")
+            ));
+        }
+    }
+    compared.extend(changes_to_verify(state).iter().map(|change| format!("{}: what EC2 shows now", change.key())));
+    compared
+}
+
+fn changes_to_verify(state: &State) -> Vec<&Change> {
+    let is_real = |change: &&Change| change.volume().is_none_or(VolumeChange::is_real);
+    let is_settled = |change: &&Change| state.has_made(change) && state.status(change) != ChangeStatus::Unsettled;
+    state.plan.changes.iter().filter(is_real).filter(is_settled).collect()
 }
 
 async fn findings_beside_changes(run: &Run<'_>) -> Result<Vec<String>> {
@@ -126,9 +164,7 @@ fn instance_findings(run: &Run<'_>, instances: &BTreeMap<String, InstanceBaselin
 
 async fn change_findings(run: &Run<'_>) -> Result<Vec<String>> {
     let state = &run.state;
-    let is_real = |change: &&Change| change.volume().is_none_or(VolumeChange::is_real);
-    let is_settled = |change: &&Change| state.has_made(change) && state.status(change) != ChangeStatus::Unsettled;
-    let made: Vec<_> = state.plan.changes.iter().filter(is_real).filter(is_settled).collect();
+    let made = changes_to_verify(state);
     let ids: Vec<_> = made.iter().filter_map(|change| Some(change.volume()?.volume_id.clone())).collect();
     let mut live = Observed {
         volumes: run.aws.volumes(&ids).await?,

@@ -164,6 +164,7 @@ impl World {
             // A stack's first event (RECORDED, event lists that users pasted).
             self.set_status(at, "REVIEW_IN_PROGRESS", Some("User Initiated"));
         }
+        let wait = Wait::new(self.time_for(self.timing.preview));
         self.cfn.change_sets.push(ChangeSet {
             id,
             name: name.into(),
@@ -175,7 +176,7 @@ impl World {
             imports,
             outcome,
             invalid,
-            wait: Wait::new(self.timing.preview),
+            wait,
             fate: None,
         });
         Ok(answer)

@@ -119,7 +119,9 @@ impl World {
         });
         // An update spends the last quarter of its time cleaning up.
         let cleanup = if kind == Kind::Update { self.timing.operation / 4 } else { Default::default() };
-        let wait = Wait::new(self.timing.operation - cleanup);
+        let has_own_time = kind == Kind::Import && !self.timing.import.is_zero();
+        let usual = if has_own_time { self.timing.import } else { self.timing.operation };
+        let wait = Wait::new(self.time_for(usual).saturating_sub(cleanup));
         let stack = &mut self.cfn.stacks[at];
         let previous = std::mem::replace(&mut stack.deployed, deployment);
         stack.change_set = launch.change_set.clone();

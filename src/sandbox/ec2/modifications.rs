@@ -141,14 +141,16 @@ impl World {
             return Err(invalid_value(format!("A root volume cannot be of type {}", target.volume_type)));
         }
         check_rate(volume, self.now)?;
+        let original = volume.performance.clone();
+        let modifying = self.time_for(self.timing.modifying);
         let modification = Modification {
             state: State::Modifying,
             requested,
-            original: volume.performance.clone(),
+            original,
             target,
             started: self.now,
             ended: None,
-            wait: Wait::new(self.timing.modifying),
+            wait: Wait::new(modifying),
             read_since: false,
         };
         self.ec2.volume(id)?.modifications.push(modification);

@@ -16,7 +16,7 @@ use crate::plan;
 use crate::plan::{Options, Plan, Proposal, Selection, Workflow};
 use crate::problem::{Code, Problem};
 use crate::run::Store;
-use crate::session::locating::with_mount_points_resolved;
+use crate::session::locating::{Resolved, with_mount_points_resolved};
 use crate::session::planning::{Session, StackOptions};
 use crate::session::repeats::RepeatedGrowth;
 use crate::session::saved_plan::SavedPlan;
@@ -212,7 +212,7 @@ impl FleetPlanner<'_> {
             }
             Request::Resize { selection, asked, options } => {
                 let selection = Selection { resources: those_in(survey, &selection.resources), ..selection.clone() };
-                let selection = with_mount_points_resolved(aws, survey, selection).await?;
+                let Resolved { selection, mount_points } = with_mount_points_resolved(aws, survey, selection).await?;
                 let changes = plan::volume_changes(survey, &selection, asked)?;
                 if changes.is_empty() {
                     return Ok(None);
@@ -222,7 +222,7 @@ impl FleetPlanner<'_> {
                 {
                     return Err(repeated.refusal(command).into());
                 }
-                session.propose_resize(changes, Options::clone(options), None).await?
+                session.propose_resize(changes, Options { mount_points, ..Options::clone(options) }, None).await?
             }
         };
         Ok(Some(proposal).filter(|proposal| !proposal.plan.changes.is_empty()))

@@ -90,7 +90,7 @@ fn only_a_safe_change_set_is_left() {
     for (template, flags) in
         [(mixed(WEB), ""), (WEB.replace("KeyName: ops", "KeyName: dev"), "--allow-replacement Web")]
     {
-                let reply = deploy(&sandbox, &template, &format!("--no-execute-changeset {flags}")).assert_exit(3).json();
+        let reply = deploy(&sandbox, &template, &format!("--no-execute-changeset {flags}")).assert_exit(3).json();
         assert_eq!((&reply["status"], &reply["deployments"][0]["change_set"]), (&json!("refused"), &Value::Null));
         baseline.assert_promises(&[]);
     }

@@ -130,7 +130,7 @@ fn no_change_set_is_left_whose_child_would_look_its_ami_up_later() {
         "  Own: {Type: 'AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>', Default: /images/web}\nResources:",
     );
     let dynamic = CHILD.replace("!Ref Ami", "'{{resolve:ssm:/images/web}}'");
-        for (child, exit, left) in [(CHILD, 0, 1), (&typed, 3, 0), (&dynamic, 3, 0)] {
+    for (child, exit, left) in [(CHILD, 0, 1), (&typed, 3, 0), (&dynamic, 3, 0)] {
         let (sandbox, template, _) = family(child);
         deploy(&sandbox, &with_alarm(&template), "--no-execute-changeset").assert_exit(exit);
         assert_eq!(sandbox.state()["change_sets"].as_array().unwrap().len(), left, "{child}");

@@ -8,7 +8,7 @@ const TOPIC: &str = "Resources:\n  Topic: {Type: AWS::SNS::Topic, Properties: {D
 fn allow_only_what_the_aws_cli_needs(sandbox: &Sandbox) {
     let calls = "DescribeStacks GetTemplateSummary CreateChangeSet DescribeChangeSet ExecuteChangeSet DeleteChangeSet";
     let actions = Vec::from_iter(calls.split(' ').map(|call| format!("cloudformation:{call}")));
-        let own = json!({"Effect": "Allow", "Action": actions, "Resource": "*"});
+    let own = json!({"Effect": "Allow", "Action": actions, "Resource": "*"});
     let via_stack = json!({"ForAnyValue:StringEquals": {"aws:CalledVia": "cloudformation.amazonaws.com"}});
     let for_resources = json!({"Effect": "Allow", "Action": "*", "Resource": "*", "Condition": via_stack});
     sandbox.control("iam", json!({"caller": {"Statement": [own, for_resources]}}));

@@ -2,6 +2,7 @@
 
 mod list;
 mod locating;
+mod night;
 mod status;
 #[cfg(unix)]
 mod wizard;

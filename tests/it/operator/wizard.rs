@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::night::{drifted, with_silent_agent};
 use super::{DATA, NAME, named, with_data_volume, without_stack};
 use crate::resize::scene::{ROOT, Scene, assert_mentions, before, each, words};
 use crate::resize::stopping::RESIZE;
@@ -162,4 +163,32 @@ fn it_offers_to_write_the_source_that_it_finds_in_the_repository() {
     terminal.answer("Write that to infra/web.yaml?", "y");
     terminal.exits(0);
     assert_eq!(scene.file("infra/web.yaml"), crate::resize::scene::after(&scene.fixture));
+}
+
+#[test]
+fn a_full_root_with_a_silent_agent_ends_larger_with_commands_to_paste() {
+    let scene = with_silent_agent(json!({"probe": "disk_full", "grow": "disk_full"}));
+    let mut terminal = Terminal::open(&scene, "");
+    terminal.answer(NAME, "");
+    terminal.answer("8 GiB", "");
+    terminal.answer("New size", "16");
+    terminal.answer("Snapshot", "");
+    assert_fits(&terminal.confirm("y"));
+    assert_mentions(&terminal.exits(0), &["growpart"]);
+    scene.assert_edited();
+}
+
+#[test]
+fn a_drifted_instance_is_offered_volume_only_and_no_answer_is_given_twice() {
+    let scene = drifted();
+    let mut terminal = Terminal::open(&scene, "");
+    terminal.answer(NAME, "");
+    terminal.answer("8 GiB", "");
+    terminal.answer("New size", "16");
+    terminal.answer("Snapshot", "");
+    assert_mentions(&terminal.answer("(--volume-only)?", "y"), &["r5.2xlarge"]);
+    assert!(!terminal.confirm("y").contains("New size"));
+    terminal.exits(0);
+    assert_eq!(scene.disk(ROOT)["size"], 16);
+    assert_eq!(scene.operations(), 0);
 }

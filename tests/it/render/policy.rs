@@ -139,7 +139,7 @@ fn another_stack_is_out_of_reach() {
 
 #[test]
 fn every_action_that_the_tool_calls_is_in_some_policy() {
-        let granted = &actions(&policy("wizard --s3-bucket b"), "Allow") | &actions(&policy("deploy"), "Allow");
+    let granted = &actions(&policy("wizard --s3-bucket b"), "Allow") | &actions(&policy("deploy"), "Allow");
     let action = Regex::new(r#""((?:cloudformation|cloudwatch|ec2|s3|ssm|sts|kms|iam):[A-Z]\w+)""#).unwrap();
     let mut called = BTreeSet::new();
     for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/aws")).unwrap().map(Result::unwrap) {
@@ -149,11 +149,11 @@ fn every_action_that_the_tool_calls_is_in_some_policy() {
         }
     }
     assert!(called.contains("ec2:ModifyVolume"));
-        let in_no_policy = [
-        "cloudformation:DeleteStack",        // Of a stack whose creation failed. Too strong to grant by default.
-        "cloudformation:DescribeType",       // For `iam-policy` itself.
+    let in_no_policy = [
+        "cloudformation:DeleteStack", // Of a stack whose creation failed. Too strong to grant by default.
+        "cloudformation:DescribeType", // For `iam-policy` itself.
         "cloudformation:GetTemplateSummary", // For a caller who has only what the AWS CLI needs.
-        "sts:AssumeRole",                    // For a profile with MFA.
+        "sts:AssumeRole",             // For a profile with MFA.
     ];
     assert_eq!(Vec::from_iter(called.difference(&granted)), in_no_policy);
 }

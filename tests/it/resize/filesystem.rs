@@ -73,8 +73,11 @@ fn what_the_probe_finds_is_refused_before_money_is_spent() {
         json!({"probe": "timed_out"}),
     ];
     each(guests.map(|guest| (guest.to_string(), guest)), |_, guest| {
-        with_guest(guest).refuses("resize --size 16 --grow-filesystem", "filesystem_blocked", &[]);
+        let scene = Scene::new(&(sized("8") + ATTACHMENT));
+        scene.control("guest", json!({"id": scene.id("Server"), "guest": guest}));
+        scene.refuses("resize --device sdf --size 30 --grow-filesystem", "filesystem_blocked", &[]);
     });
+    with_guest(json!({"probe": "blocked"})).refuses("resize --size 16 --grow-filesystem", "filesystem_blocked", &[]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Templates that CloudFormation processes first.
 
-use super::fixtures::{AMI, SERVER, holder};
+use super::fixtures::{SERVER, holder};
 use super::scene::{ROOT, Scene, before, each};
 
 const EXTENSIONS: &str = "Transform: AWS::LanguageExtensions\n";
@@ -51,10 +51,9 @@ fn a_refused_trial_import_undoes_the_run_before_release() {
 #[test]
 fn what_has_no_place_in_the_original_is_refused() {
     let made_up = LOOP.replace("[A, B]", "[Server]").replace("!Sub '${Name} ${Server.PrivateIp}'", "{Ref: !Ref Name}");
-    
+
     let cases = [
         ("Server", format!("{EXTENSIONS}{SERVER}{made_up}")),
-        
         ("HouseStyle", format!("Transform: HouseStyle\n{SERVER}")),
     ];
     each(cases, |phrase, fixture| Scene::new(&fixture).refuses("resize --size 16", "unsupported", &[phrase]));

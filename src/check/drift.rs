@@ -7,7 +7,7 @@ use super::wording::{Wording, show};
 use crate::command::Arguments;
 use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS};
 use crate::inspect::Attached;
-use crate::judge::{all_mappings, misstated_keys, position_of};
+use crate::judge::{all_mappings, misstated_keys, position_of, swapped_attachments};
 use crate::template::symbol::known_text;
 use crate::template::{Path, path};
 use crate::text::listed;
@@ -21,6 +21,10 @@ impl Wording<'_> {
                 Some(resource) => self.check_volume_resource(resource, &attached),
                 None => self.check_mapped_volume(&attached),
             }
+        }
+        for (id, message) in swapped_attachments(&live.deployed) {
+            let finding = self.finding(Rule::VolumeDrift, Consequence::Differs, id, &path!["VolumeId"], message);
+            self.report(finding.remedy("Attach the stack's volume again, or import the new one in its place."));
         }
     }
 

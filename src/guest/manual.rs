@@ -2,7 +2,13 @@
 
 use super::{GuestDisk, Platform};
 
-/// Commands for the usual layouts: ext4 or XFS, a named logical volume, NTFS. Empty if `disk` holds a value that
+/// `$p` is the mounted device, and `$v` its physical volume if it is a logical one.
+const GROW_WHAT_IS_MOUNTED: &str = r#"v=$(lsblk -lnpo NAME,TYPE,PKNAME "$d" | grep "^$p  *lvm" | awk '{print $3}')
+t=${v:-$p}; [ "$t" = "$d" ] || sudo TMPDIR=/run growpart "$d" "${t##*[a-z]}"
+[ -z "$v" ] || { sudo pvresize "$v" && sudo lvextend "$p" "$v"; }
+sudo xfs_growfs "$(lsblk -no MOUNTPOINT "$p")" || sudo resize2fs "$p""#;
+
+/// Commands for the usual layouts: ext4 or XFS, a logical volume, NTFS. Empty if `disk` holds a value that
 /// [`super::script`] would refuse.
 pub fn manual_commands(platform: Platform, disk: &GuestDisk, is_root: bool) -> Vec<String> {
     if disk.validate().is_err() {
@@ -26,11 +32,14 @@ fn linux(disk: &GuestDisk, serial: &str, is_root: bool) -> Vec<String> {
         format!("d=$(lsblk -dnpo NAME,SERIAL | awk '/{serial}/{{print $1}}')"),
         format!("d=${{d:-/dev/{}}}", xen_name(disk.device_name())),
         format!(r#"p=$(lsblk -lnpo {columns} "$d" | awk '{choice}')"#),
-        r#"[ "$p" = "$d" ] || sudo TMPDIR=/run growpart "$d" "${p##*[a-z]}""#.to_owned(),
     ];
     match &disk.logical_volume {
-        Some(name) => lines.extend([r#"sudo pvresize "$p""#.to_owned(), format!(r#"sudo lvextend -r {name} "$p""#)]),
-        None => lines.push(r#"sudo xfs_growfs "$(lsblk -no MOUNTPOINT "$p")" || sudo resize2fs "$p""#.to_owned()),
+        Some(name) => lines.extend([
+            r#"[ "$p" = "$d" ] || sudo TMPDIR=/run growpart "$d" "${p##*[a-z]}""#.to_owned(),
+            r#"sudo pvresize "$p""#.to_owned(),
+            format!(r#"sudo lvextend -r {name} "$p""#),
+        ]),
+        None => lines.extend(GROW_WHAT_IS_MOUNTED.lines().map(str::to_owned)),
     }
     lines
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::keeping::split_kept;
+use super::keeping::{is_kept, split_kept};
 use super::verdict::{Ground, Ruling, Verdict, WorstCase};
 use crate::problem::{Code, Problem};
 use std::collections::BTreeSet;
@@ -86,10 +86,15 @@ fn decide(ruling: &Ruling, ground: &Ground, allowed: &Allowed, sender: Sender) -
     let may_replace = allowed.may_replace(&name) || allowed.may_replace(&own_name);
     let may_restart = may_replace || allowed.may_restart(&name) || allowed.may_restart(&own_name);
     let passes_gate = ground.shows_in_preview && matches!(sender, Sender::Ourselves);
+    let is_to_be_kept = ground.property.as_ref().is_some_and(|property| is_kept(&allowed.kept, &own_name, property));
     match ground.verdict {
         Verdict::Ordinary | Verdict::Unknown(WorstCase::Harmless) => Decision::Go,
         Verdict::Fails => Decision::Refuse(WayOut::Edit),
         _ if may_replace => Decision::Allowed,
+        // The hold has failed, and the gate would let the restart through.
+        Verdict::Restarts | Verdict::Unknown(WorstCase::Restart) if may_restart && is_to_be_kept => {
+            Decision::Refuse(WayOut::Edit)
+        }
         Verdict::Restarts | Verdict::Unknown(WorstCase::Restart) if may_restart => Decision::Allowed,
         Verdict::Unknown(WorstCase::Restart | WorstCase::Loss) if passes_gate => Decision::Guarded,
         Verdict::Unknown(WorstCase::Removal) => match sender {

@@ -30,3 +30,17 @@ pub fn with_full_names(allowed: &Allowed, subject: &Subject) -> Allowed {
         kept: allowed.kept.iter().map(resolve_kept).collect(),
     }
 }
+
+/// A sentence for each argument of `--keep` that holds nothing. It is no error, since the instance may be new.
+pub fn unmatched_keeps(allowed: &Allowed, subject: &Subject) -> Vec<String> {
+    let mut instances = BTreeSet::new();
+    for (lineage, _, live) in subject.family() {
+        let resources = live.deployed.survey.resources.iter();
+        instances.extend(resources.filter(|(_, it)| it.kind == INSTANCE).map(|(id, _)| full_name(&lineage, id)));
+    }
+    let names = allowed.kept.iter().map(|argument| split_kept(argument).0);
+    let unmatched = names.filter(|name| !instances.contains(*name));
+    unmatched
+        .map(|name| format!("`--keep {name}` holds nothing, since the stack has no instance of that name."))
+        .collect()
+}

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::inspect::{Attached, Deployed};
+use crate::schema::VOLUME_ATTACHMENT;
 use crate::template::scalar_text;
 use crate::template::symbol::is_known_text;
 
@@ -33,4 +34,30 @@ pub fn misstated_keys(deployed: &Deployed, attached: &Attached, ebs: &Value) -> 
         misstated.push(("DeleteOnTermination", false.into()));
     }
     misstated
+}
+
+/// The logical id of each `VolumeAttachment` whose device holds another volume than its own, with a sentence on that.
+pub fn swapped_attachments(deployed: &Deployed) -> Vec<(&str, String)> {
+    let root = deployed.root();
+    let mut swapped = Vec::new();
+    for (id, _) in deployed.survey.resources.iter().filter(|(_, resource)| resource.kind == VOLUME_ATTACHMENT) {
+        let stated = |key: &str| {
+            scalar_text(&deployed.scope.eval(root, &root["Resources"][id]["Properties"][key])?)
+                .filter(|text| is_known_text(text) && !text.contains("{{resolve:"))
+        };
+        let [Some(instance), Some(device), Some(volume)] = ["InstanceId", "Device", "VolumeId"].map(stated) else {
+            continue;
+        };
+        let is_at_its_place =
+            |attached: &Attached| attached.instance.id == instance && *attached.disk.device == *device;
+        if let Some(other) = deployed.survey.attached().find(is_at_its_place)
+            && other.volume.id != volume
+        {
+            swapped.push((
+                id.as_str(),
+                format!("{device} of {} is {}, and {id} attaches {volume} there.", other.logical_id, other.volume.id),
+            ));
+        }
+    }
+    swapped
 }

@@ -9,6 +9,7 @@ use super::stack::{
     follow, handle_concurrent_deployment, hold_lock, new_operations, put_policies_back, settle_policy, with_ssm_advice,
 };
 use super::steps::{filesystem, import, modify, protect, release, restore, settle, snapshot, update, verify};
+use super::ticket::save_ticket;
 use crate::aws::{AwsError, ErrorKind, explain};
 use crate::plan::Step;
 use crate::problem::{Code, Problem};
@@ -53,6 +54,7 @@ pub async fn drive(run: &mut Run<'_>) -> Result<()> {
             Err(error) => return Err(with_ssm_advice(run, error)),
         }
     }
+    save_ticket(run);
     Ok(())
 }
 

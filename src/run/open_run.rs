@@ -9,14 +9,13 @@ use super::ledger::ChangeStatus;
 use super::preview;
 use super::state::{Ending, Sources, State, StepRecord, new_run_id};
 use super::store::{Checkpoints, Store};
-use super::ticket::{TICKET_FILE, ticket};
 use crate::aws::Aws;
 use crate::clock::{Interrupt, Wait};
 use crate::plan::{Change, ClearedUpdate, Outcome, PolicyChange, Proposal, Stage, Step};
 use crate::problem::Problem;
 use crate::secret::Secrets;
 use crate::template::Template;
-use crate::text::{printable, push_new};
+use crate::text::push_new;
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -164,11 +163,7 @@ impl<'a> Run<'a> {
             }
         }
         self.state.ending = Some(ending.unwrap_or_else(|| self.state.natural_ending()));
-        self.save().inspect_err(|_| self.state.ending = None)?;
-        // The run has ended in any case, and `status` makes the same report from its state.
-        let report = String::from_iter(ticket(&self.state).iter().map(|line| printable(line) + "\n"));
-        self.checkpoints.write(TICKET_FILE, &report).ok();
-        Ok(())
+        self.save().inspect_err(|_| self.state.ending = None)
     }
 
     /// An instance that is outside cannot stay there, so it goes back without the changes that were not sent yet.

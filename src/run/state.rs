@@ -214,6 +214,7 @@ impl State {
         match self.ending {
             None if self.aborting => "open, being undone",
             None => "open",
+            Some(Ending::Finished) if !self.failures.is_empty() => "finished, with failures",
             Some(Ending::Finished) => "finished",
             Some(Ending::Partial) => "partly done",
             Some(Ending::Undone) => "undone",

@@ -3,9 +3,14 @@
 use chrono::{DateTime, SecondsFormat, Utc};
 
 use super::changes::with_kind;
+use super::open_run::Run;
 use super::state::{State, StepRecord};
+use super::steps::filesystem::guest_disk;
+use crate::guest::manual_commands;
+use crate::plan::Plan;
+use crate::text::printable;
 
-pub const TICKET_FILE: &str = "report.txt";
+const TICKET_FILE: &str = "report.txt";
 
 pub fn ticket(state: &State) -> Vec<String> {
     let stack = &state.plan.stack;
@@ -22,17 +27,34 @@ pub fn ticket(state: &State) -> Vec<String> {
     let snapshots = state.snapshots.iter().filter_map(|(volume, id)| Some(format!("{} of {volume}", id.as_ref()?)));
     let filesystems = state.filesystems.iter().map(|(volume, report)| format!("{volume}: {}", report.message));
     let failures = state.failures.iter().map(|failure| format!("{failure}. {}", failure.details.join(" ")));
-    let sections: [(&str, Vec<String>); 6] = [
+    let sections: [(&str, Vec<String>); 7] = [
         ("Changes", changes.collect()),
         ("Steps", state.steps.iter().map(describe_step).collect()),
         ("Snapshots", snapshots.collect()),
         ("File systems", filesystems.collect()),
         ("Compared at the end", state.compared.clone()),
         ("Failures", failures.collect()),
+        ("To grow the file system by hand", commands_to_paste(&state.plan)),
     ];
     for (heading, items) in sections.into_iter().filter(|(_, items)| !items.is_empty()) {
         lines.extend([String::new(), heading.to_owned()]);
         lines.extend(items.iter().map(|item| format!("  {}", item.trim_end())));
+    }
+    lines
+}
+
+/// The run has ended in any case, and `status` makes the same report from its state.
+pub fn save_ticket(run: &Run) {
+    let report = String::from_iter(ticket(&run.state).iter().map(|line| printable(line) + "\n"));
+    run.checkpoints.write(TICKET_FILE, &report).ok();
+}
+
+fn commands_to_paste(plan: &Plan) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (change, volume) in plan.volumes().filter(|(_, volume)| plan.options.unreachable.contains(&volume.volume_id)) {
+        let (platform, disk) = guest_disk(plan, change, volume);
+        lines.push(format!("# On {}", change.instance_id));
+        lines.extend(manual_commands(platform, &disk, volume.is_root));
     }
     lines
 }

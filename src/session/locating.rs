@@ -171,6 +171,13 @@ async fn mounts_or_root(
         let answer = tokio::time::timeout(LONGEST_LOOK, mounts_of(aws, instance)).await;
         return Ok(answer.ok().and_then(Result::ok).unwrap_or(Mounts(vec![root])));
     }
+    if instance.state.starts_with("stop") {
+        let problem = Problem::new(
+            Code::FilesystemBlocked,
+            format!("{logical_id} is stopped, so its mount points cannot be read"),
+        );
+        return Err(with_choices(problem, survey, logical_id, &Mounts::default()).into());
+    }
     let mounts = mounts_of(aws, instance).await;
     Ok(mounts.map_err(|error| with_choices(explain(&error), survey, logical_id, &Mounts::default()))?)
 }

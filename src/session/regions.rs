@@ -18,7 +18,7 @@ pub struct Regions {
     is_whole_account: bool,
     denied: RefCell<Vec<String>>,
     /// The regions of the account that are down, or reject the credentials.
-    silent: Vec<String>,
+    silent: RefCell<Vec<String>>,
 }
 
 pub fn is_pattern(word: &str) -> bool {
@@ -34,7 +34,7 @@ impl Regions {
         }
         distinct.extend(names.is_empty().then_some(home.region.as_str()));
         let all = distinct.into_iter().map(|name| home.in_region(name)).collect();
-        Self { all, is_whole_account: false, denied: RefCell::default(), silent: Vec::new() }
+        Self { all, is_whole_account: false, denied: RefCell::default(), silent: RefCell::default() }
     }
 
     pub async fn of_account(home: &Aws) -> Result<Self> {
@@ -42,14 +42,14 @@ impl Regions {
         let replies = join_all(regions.all.iter().map(Aws::knock)).await;
         for (aws, reply) in regions.all.iter().zip(replies) {
             if matches!(reply, Err(ErrorKind::NoAnswer | ErrorKind::Credentials)) {
-                regions.silent.push(aws.region.clone());
+                regions.silent.get_mut().push(aws.region.clone());
             }
         }
         // If none answers, the first call says why.
-        if regions.silent.len() == regions.all.len() {
-            regions.silent.clear();
+        if regions.silent.get_mut().len() == regions.all.len() {
+            regions.silent.get_mut().clear();
         }
-        regions.all.retain(|aws| !regions.silent.contains(&aws.region));
+        regions.all.retain(|aws| !regions.silent.borrow().contains(&aws.region));
         Ok(regions)
     }
 
@@ -70,7 +70,8 @@ impl Regions {
     pub fn warning(&self) -> Option<String> {
         let denied = self.denied.borrow();
         let mut sentences = Vec::new();
-        for (why, names) in [("deny access", &*denied), ("are down or reject the credentials", &self.silent)] {
+        for (why, names) in [("deny access", &*denied), ("are down or reject the credentials", &*self.silent.borrow())]
+        {
             if !names.is_empty() {
                 sentences.push(format!("These regions {why}, and were not searched: {}.", names.join(", ")));
             }
@@ -87,6 +88,11 @@ impl Regions {
             {
                 push_new(&mut self.denied.borrow_mut(), aws.region.clone());
                 if self.denied.borrow().len() == self.all.len() { Err(error) } else { Ok(Vec::new()) }
+            }
+            Err(error) if self.is_whole_account && AwsError::kind_of(&error) == Some(ErrorKind::NoAnswer) => {
+                push_new(&mut self.silent.borrow_mut(), aws.region.clone());
+                let are_all_silent = self.all.iter().all(|aws| self.silent.borrow().contains(&aws.region));
+                if are_all_silent { Err(error) } else { Ok(Vec::new()) }
             }
             found => Ok(Vec::from_iter(found?.into_iter().map(|item| (aws, item)))),
         };

@@ -208,6 +208,14 @@ case_pasted_lvm() {
     by_hand <"$here/pasted/linux-lvm.txt"
 }
 
+case_pasted_lvm_that_was_not_named() {
+    nvme_disk vol0123456789abcdef0
+    new_group unnamed "${disk}p1"
+    lvcreate -q -y -n data -l 100%FREE unnamed
+    mount_new ext4 /dev/unnamed/data '' -F
+    by_hand <"$here/pasted/linux-data.txt"
+}
+
 # The root can grow only once. A partition behind it holds back 1 GiB for the second of these cases.
 case_root_1_pasted() {
     root_disk

@@ -231,9 +231,19 @@ impl<'a> Deployer<'a> {
             self.confirm()?;
         }
         if let Some(empty) = empty {
+            if self.mode == Mode::LeaveChangeSet {
+                return Err(Problem::new(Code::StackBroken, "no change set was left, since the empty stack of an earlier creation is in the way")
+.hint("Run the command without `--no-execute-changeset`. It then deletes that stack, and creates it again.").into());
+            }
             delete_empty_stack(self.aws, empty).await?;
         }
-        let creation = PlainDeployment::of_new_stack(self.aws, identity, &self.view.stack, &new, &update).await?;
+        let creation = match PlainDeployment::of_new_stack(self.aws, identity, &self.view.stack, &new, &update).await {
+            Err(error) if empty.is_some() => {
+                let problem = explain(&error).detail("The empty stack of the earlier creation has been deleted.");
+                return Ok(Reply::empty(Status::Failed).with_problems([problem]));
+            }
+            creation => creation?,
+        };
         if self.mode == Mode::LeaveChangeSet {
             return Ok(self.left(self.plan_page(Page::for_stdout()).blank(), creation.change_set.id));
         }

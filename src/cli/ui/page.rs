@@ -184,9 +184,8 @@ impl Page {
     pub fn table(self, rows: &[Vec<String>]) -> Self {
         const NARROWEST: usize = 8;
         let cut_to = |limit| {
-            let cut = |row: &Vec<String>| {
-                Vec::from_iter(row.iter().map(|cell| console::truncate_str(&printable(cell), limit, "…").into_owned()))
-            };
+            let cut =
+                |row: &Vec<String>| Vec::from_iter(row.iter().map(|cell| without_middle(&printable(cell), limit)));
             aligned(&Vec::from_iter(rows.iter().map(cut)))
         };
         let lines = match self.width {
@@ -233,6 +232,17 @@ impl Page {
 /// Shows `warnings` on stderr at once.
 pub fn warn(warnings: impl IntoIterator<Item: AsRef<str>>) {
     Page::for_stderr().each(warnings, Page::warning).show();
+}
+
+/// Names that are alike differ at their ends.
+fn without_middle(text: &str, limit: usize) -> String {
+    let characters = Vec::from_iter(text.chars());
+    if characters.len() <= limit {
+        return text.to_owned();
+    }
+    let head = String::from_iter(&characters[..(limit - 1) / 2]);
+    let tail = String::from_iter(&characters[characters.len() - limit / 2..]);
+    format!("{head}…{tail}")
 }
 
 /// Each row as a line, with the cells of a column under each other.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use regex::regex;
 use serde_json::{Value, json};
 
 use crate::inspect::Live;
@@ -85,20 +86,38 @@ fn decided(old: &Deployment, node: &Value) -> Value {
     })
 }
 
-/// Puts the characters of the `live` text in the place of each `?`, in order. The judge then checks the result.
+/// Gives each `?` the character that the `live` text has in its place. The judge then checks the result.
 fn with_true_characters(mut node: Value, live: &str) -> Value {
-    fn restore(node: &mut Value, characters: &mut dyn Iterator<Item = char>) {
-        match node {
-            Value::String(text) => {
-                *text = text.chars().map(|c| if c == '?' { characters.next().unwrap_or(c) } else { c }).collect();
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| restore(item, characters)),
-            Value::Object(map) => map.values_mut().for_each(|child| restore(child, characters)),
-            _ => {}
-        }
-    }
-    restore(&mut node, &mut live.chars().filter(|c| *c == '?' || !c.is_ascii()));
+    restore_in(&mut node, live, &ascii_only(live), &mut 0);
     node
+}
+
+/// `shown` is `live` as AWS returns it. `position` is where in it the last piece ended.
+fn restore_in(node: &mut Value, live: &str, shown: &str, position: &mut usize) {
+    match node {
+        Value::String(text) => {
+            let mut restored = String::new();
+            // Each piece is looked up by itself, since what stands for a variable may hold a `?` of its own.
+            for piece in regex!(r"\$\{[^}]*\}|[^$]+|\$").find_iter(text).map(|found| found.as_str()) {
+                if !piece.contains('?') {
+                    restored += piece;
+                    continue;
+                }
+                let ahead = shown[*position..].find(piece).map(|offset| *position + offset);
+                match ahead.or_else(|| shown.find(piece)) {
+                    Some(start) => {
+                        restored.extend(live.chars().skip(start).take(piece.len()));
+                        *position = start + piece.len();
+                    }
+                    None => restored += piece,
+                }
+            }
+            *text = restored;
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| restore_in(item, live, shown, position)),
+        Value::Object(map) => map.values_mut().for_each(|child| restore_in(child, live, shown, position)),
+        _ => {}
+    }
 }
 
 fn cannot_hold(ruling: &Ruling, property: &str, source: &str) -> Problem {

@@ -14,7 +14,7 @@ use crate::ebs::device::looks_like_root;
 use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS, VolumeRequest};
 use crate::ids::VolumeId;
 use crate::inspect::{Attached, Deployed, Facts, Survey};
-use crate::judge::misstated_keys;
+use crate::judge::{misstated_keys, swapped_attachments};
 use crate::plan::checks::regenerating_owner;
 use crate::plan::mappings::Mappings;
 use crate::plan::model::{Action, Change, Options, Remarks, VolumeChange, Workflow};
@@ -170,6 +170,15 @@ pub fn sync(
             let change = recorded(logical_id, instance, "InstanceType", live);
             draft.push(change, vec![set_field(&template, field, live.into())]);
         }
+    }
+    let swapped = swapped_attachments(&facts.deployed);
+    if !swapped.is_empty() {
+        return Err(Problem::new(
+            Code::Drift,
+            "a volume that is a resource of the stack has been swapped, which `sync` cannot record",
+        )
+        .details(swapped.into_iter().map(|(_, sentence)| sentence))
+        .hint("Attach the stack's volume again, or import the new one in its place."));
     }
     for attached in logical_ids.iter().flat_map(|id| facts.deployed.survey.attached_to(id)) {
         record_swapped_disk(&facts.deployed, &attached, &mut draft);

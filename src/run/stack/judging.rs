@@ -3,7 +3,7 @@
 use super::policy::read_policy;
 use crate::aws::{Aws, AwsError, ErrorKind};
 use crate::inspect::{Deployed, FamilyReader, Input, Subject, Survey, Values, each};
-use crate::judge::{Allowed, LOOKAHEAD, Writes, judge, with_full_names};
+use crate::judge::{Allowed, LOOKAHEAD, Writes, judge, unmatched_keeps, with_full_names};
 use crate::plan::{
     ClearedStage, ClearedUpdate, Destination, Holds, Judged, Plan, Policies, Update, check_deployable, clear_stage,
 };
@@ -23,10 +23,11 @@ pub async fn read_for_update(
     update: Option<&Update>,
     earlier: &Writes,
 ) -> Result<Judged> {
-    let (mut subject, policies, notes) = read_with_policies(aws, survey, new).await?;
+    let (mut subject, policies, mut notes) = read_with_policies(aws, survey, new).await?;
     earlier.apply_to(&mut subject);
     let allowed = with_full_names(allowed, &subject);
     allowed.check_is_consistent()?;
+    notes.extend(unmatched_keeps(&allowed, &subject));
     let held = match update {
         Some(update) => Holds::make(&mut subject, &allowed, Destination::Deployment(update.bucket.as_ref()))?,
         None => Holds::default(),

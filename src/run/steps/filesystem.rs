@@ -221,13 +221,24 @@ pub async fn finish_growing(run: &mut Run<'_>) -> Result<()> {
     let unreached = state.plan.volumes().filter(|(change, volume)| {
         state.plan.options.unreachable.contains(&volume.volume_id) && state.has_made(change)
     });
-    for device in Vec::from_iter(unreached.map(|(_, volume)| volume.device.clone())) {
+    let is_stopped = |change: &Change| {
+        state.plan.servers.iter().any(|server| server.logical_id == change.logical_id && server.is_stopped)
+    };
+    for (device, is_stopped) in
+        Vec::from_iter(unreached.map(|(change, volume)| (volume.device.clone(), is_stopped(change))))
+    {
         let problem = Problem::new(
             Code::FilesystemFailed,
             format!("the volume has its size, and the file system on {device} has not grown"),
-        )
-        .detail("The instance does not answer through SSM, as happens when its root disk is completely full.")
-        .hint("Paste the commands above over SSH or the serial console. Most images also grow it at the next reboot.");
+        );
+        let problem = if is_stopped {
+            problem
+                .detail("The instance is stopped.")
+                .hint("Most images grow it when they start. If yours does not, run `cfn-inplace grow-filesystem` then.")
+        } else {
+            problem.detail("The instance does not answer through SSM, as happens when its root disk is completely full.")
+.hint("Paste the commands that grow it over SSH or the serial console. Most images also grow it at the next reboot.")
+        };
         push_new(&mut run.state.failures, problem);
     }
     for (instance_id, platform, disk) in ungrown(run) {

@@ -158,10 +158,13 @@ fn narrow_by_name(owners: &mut [Vec<usize>], templates: &[TemplateFile], environ
     }
 }
 
-/// Those of a file's name, without its extension.
+/// Those of a file's name that may tell which template it is, or is for.
 fn words_of(path: &Path) -> BTreeSet<String> {
     let name = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
-    name.split(|c: char| !c.is_alphanumeric()).map(str::to_owned).collect()
+    let says_nothing = regex!(
+        "^(prod(uction)?|prd|dev(elopment)?|stag(e|ing)|stg|test|qa|uat|live|sandbox|params?|parameters|stack|template|)$"
+    );
+    name.split(|c: char| !c.is_alphanumeric()).filter(|word| !says_nothing.is_match(word)).map(str::to_owned).collect()
 }
 
 /// Where the greatest of `fits` are. `None` does not fit at all.

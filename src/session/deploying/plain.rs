@@ -10,8 +10,8 @@ use crate::aws::{Aws, AwsError, ChangeSet, Effect, ErrorKind, Identity, Operatio
 use crate::check::{Change, check};
 use crate::command::Command;
 use crate::ids::{InstanceId, VolumeId};
-use crate::inspect::{Baseline, Earlier, Input, Subject, find_stack, unless_refused};
-use crate::plan::{StackRef, Step, Update, check_deployable, check_status};
+use crate::inspect::{Baseline, Earlier, Input, MARKER, Subject, find_stack, unless_refused};
+use crate::plan::{StackRef, Step, Update, check_deployable, check_status, open_run};
 use crate::problem::{Code, Problem};
 use crate::run::{Event, Observer, check_accepted, failed_update, new_run_id, preview, submit_template};
 use crate::schema::{PROVISIONED_PRODUCT, STACK_SET, has_something_to_lose, kind, template_property};
@@ -93,11 +93,20 @@ impl PlainDeployment {
             Some(resources) => resources.values().map(|resource| resource.kind.clone()).collect(),
             None => unless_refused(aws.resource_types(&stack.id).await)?.unwrap_or_default(),
         };
+        if listed.as_ref().is_some_and(|resources| resources.contains_key(MARKER)) {
+            return Err(open_run(&stack.name, "").into());
+        }
         let has_macro = macros(new.template.value()).iter().any(|found| !found.is_predictable());
         if kinds.iter().any(|kind| is_at_stake(kind)) || has_macro && listed.is_none() {
             return Ok(None);
         }
         let deployment = Self::preview(aws, identity, stack, new, update).await?;
+        // While its instance is outside, the stack of an open run looks as if it had nothing to lose.
+        let removes_marker = deployment.change_set.rows.iter().any(|row| row.logical_id == MARKER);
+        if removes_marker || new.template.resources().any(|(id, _)| id == MARKER) {
+            deployment.discard(aws).await?;
+            return Err(open_run(&stack.name, "").into());
+        }
         if listed.is_some() || only_adds_stakes(&deployment.change_set, new) {
             return Ok(Some(deployment));
         }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
-use regex::Regex;
+use regex::{Regex, regex};
 
 use super::{Entry, Stated, Values, absent, not_a_parameter};
 
@@ -180,6 +180,9 @@ fn read_pair(text: &str, span: Range<usize>, layout: Layout, number: usize) -> R
         place.end -= if written.ends_with(NOT_PREVIOUS) { NOT_PREVIOUS.len() } else { 0 };
         written = text[place.clone()].replace("\\\\,", ",").replace("\\,", ",");
     }
+    if layout == Layout::File && !is_quoted && written == "=" {
+        bail!("line {number}: this looks like the end of a value that was wrapped; put each value on one line");
+    }
     let value = match head.name("member").filter(|member| member.as_str() == "UsePreviousValue") {
         Some(member) if written.eq_ignore_ascii_case("true") => {
             place.start = span.start + member.start();
@@ -217,6 +220,10 @@ fn value_span(rest: &str, around: Option<char>, layout: Layout) -> Option<(Range
     }
     let mut spaces = rest.match_indices(char::is_whitespace).map(|(at, _)| at).filter(is_unescaped);
     let first_word = spaces.next().unwrap_or(rest.len());
+    // `Build #42` is a value and a comment to a shell, and one value in a Java properties file.
+    if regex!(r"^\s+#\S").is_match(&rest[first_word..]) && rest[..first_word].parse::<f64>().is_err() {
+        return None;
+    }
     if is_end_of_line(&rest[first_word..]) || starts_a_pair(&rest[first_word..]) {
         return Some((0..first_word, first_word));
     }

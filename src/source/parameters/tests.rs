@@ -225,3 +225,11 @@ fn an_error_gives_the_line_and_never_its_text() {
     let error = ParametersFile::parse("[default.deploy.parameters]\nhunter2 = 1\nhunter2 = 2\n", None).unwrap_err();
     assert_eq!(error.to_string(), "line 3: this is not valid TOML");
 }
+
+#[test]
+fn a_line_that_can_be_read_in_two_ways_is_refused_by_its_number() {
+    for text in ["Size=30\nLabel=Build #42\n", "Token=abc\nhunter2==\n"] {
+        let error = format!("{:#}", ParametersFile::parse(text, None).unwrap_err());
+        assert!(error.contains("line 2") && !error.contains("hunter2"), "{error}");
+    }
+}

@@ -125,6 +125,7 @@ fn a_creation_that_fails_says_why_and_how_to_go_on() {
     sandbox.control("fail-operation", json!({"reason": "No capacity"}));
     let error = deploy(&sandbox, WEB, "").assert_exit(1).json()["error"].to_string();
     assert!(error.contains("No capacity") && error.contains("creates it again"), "{error}");
+    assert_eq!(refused(&sandbox, WEB, "--no-execute-changeset")["code"], "stack_broken");
     deploy(&sandbox, WEB, "").assert_exit(0);
     assert_eq!(root_size(&sandbox), 8);
 }

@@ -113,3 +113,28 @@ fn a_property_that_the_instance_still_fits_is_restated_in_place() {
     }
     baseline.assert_instances_unharmed();
 }
+
+#[test]
+fn leave_to_restart_does_not_excuse_a_value_that_cannot_be_held() {
+    let template = with("UserData: !Base64 {Fn::Sub: 'run ${Token}'}")
+        .replace("Parameters:\n", "Parameters:\n  Token: {Type: String, NoEcho: true, Default: hunter2}\n");
+    let sandbox = deployed(&template);
+    let error = refused(&sandbox, &template, "--keep Web --allow-restart Web --parameter-overrides Token=other");
+    assert_mentions(&error, &["cannot hold the UserData"]);
+}
+
+#[test]
+fn a_name_that_holds_nothing_is_mentioned() {
+    let reply = deploy(&deployed(SERVER), &SERVER.replace("first", "next"), "--keep Wbe").assert_exit(0).json();
+    assert_mentions(&reply, &["`--keep Wbe` holds nothing"]);
+}
+
+#[test]
+fn text_outside_ascii_is_held_beside_a_question_mark_from_a_parameter() {
+    let old = with("UserData: !Base64 {Fn::Sub: '${Url} é one'}")
+        .replace("Parameters:\n", "Parameters:\n  Url: {Type: String, Default: 'a?b'}\n");
+    let sandbox = deployed(&old);
+    let baseline = sandbox.baseline();
+    deploy(&sandbox, &old.replace("é one", "é two").replace("first", "next"), "--keep Web").assert_exit(0);
+    baseline.assert_instances_unharmed();
+}

@@ -170,3 +170,15 @@ fn the_stacks_of_an_assembly_are_chosen_as_cdk_deploy_chooses_them() {
         assert_eq!(Vec::from_iter(names).join(" "), expected, "{flags}");
     }
 }
+
+#[test]
+fn narrow_credentials_do_not_deploy_over_a_run_whose_instance_is_outside() {
+    let server = format!("{TOPIC}  Web: {{Type: AWS::EC2::Instance, Properties: {{ImageId: {OLD_AMI}}}}}\n");
+    let sandbox = deployed(&server);
+    sandbox.control("fault", json!({"effect": "hold_before", "action": "ModifyVolume", "writes_only": true}));
+    drop(sandbox.run_until_held(&arguments("resize --stack web --size 16 --yes --state-dir elsewhere")).unwrap());
+    sandbox.control("clear-faults", json!({}));
+    allow_only_what_the_aws_cli_needs(&sandbox);
+    assert_eq!(deploy(&sandbox, &server, "").assert_exit(3).json()["error"]["code"], "run_open");
+    assert_eq!(sandbox.state()["instances"].as_object().unwrap().len(), 1);
+}

@@ -108,7 +108,7 @@ fn a_volume_that_stays_modifying_does_not_keep_the_instance_outside() {
 fn a_silent_agent_is_given_up_on() {
     let scene = Scene::new(SERVER);
     scene.control("guest", json!({"id": scene.id("Server"), "guest": {"probe": "silent"}}));
-    scene.refuses("resize --size 16 --grow-filesystem", "filesystem_blocked", &["has not answered"]);
+    scene.refuses("grow-filesystem", "filesystem_blocked", &["has not answered"]);
 }
 
 #[test]

@@ -68,3 +68,16 @@ fn planning_reads_no_run_that_has_ended() {
     in_a_shell(&sandbox, "cd state/2* && rm state.json && mkfifo state.json").assert_exit(0);
     run(&sandbox, "resize --stack web --size 32 --dry-run").assert_exit(0);
 }
+
+#[test]
+fn the_name_of_an_environment_does_not_take_a_file_from_its_template() {
+    let sandbox = Sandbox::empty();
+    save(&sandbox, "templates/web.yaml", WEB);
+    let alarms = "Parameters: {Size: {Type: Number}}\nResources: {Topic: {Type: AWS::SNS::Topic}}\n";
+    save(&sandbox, "templates/prod-alarms.yaml", alarms);
+    save(&sandbox, "params/prod.json", r#"{"Size": "20"}"#);
+    save(&sandbox, "params/web-dev.json", r#"{"Size": "20"}"#);
+    commit(&sandbox);
+    save(&sandbox, "params/prod.json", r#"{"Size": "30"}"#);
+    capped(&sandbox, "check --since main").assert_exit(3);
+}

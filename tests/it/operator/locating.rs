@@ -51,8 +51,8 @@ fn a_name_and_a_mount_point_lead_to_a_grown_file_system() {
     baseline.assert_promises(&["Server"]);
     scene.assert_edited();
     assert_eq!(report["filesystems"][text(&scene.disk(DATA)["id"])]["verdict"], "grown");
-    // The command to repeat depends neither on a tag nor on SSM.
-    assert_mentions(&report["equivalent_command"], &["--stack web --resource Server --device /dev/sdf --size 60"]);
+    // The command to repeat depends on no tag, and grows the same file system.
+    assert_mentions(&report["equivalent_command"], &["--stack web --resource Server --device /data/ --size 60"]);
 }
 
 #[test]

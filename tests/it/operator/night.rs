@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{NAME, named, with_data_volume};
+use crate::resize::fixtures::{ATTACHMENT, sized};
 use crate::resize::scene::{ROOT, Scene, assert_mentions, each, words};
 use crate::support::text;
 
@@ -28,6 +29,12 @@ fn a_root_disk_that_is_too_full_for_ssm_grows_and_gets_its_commands() {
         let line = format!("resize --resource {NAME} --device / --size 16 --volume-first --grow-filesystem --yes");
         let outcome = scene.run(&words(&line)).assert_exit(1);
         assert_mentions(&outcome.stdout, &["growpart"]);
+        let run = fs::read_dir(scene.home().join("state"))
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .find(|path| path.is_dir())
+            .unwrap();
+        assert_mentions(&fs::read_to_string(run.join("report.txt")).unwrap(), &["with failures", "growpart"]);
         scene.assert_edited();
     });
 }
@@ -105,4 +112,15 @@ fn a_disk_that_was_swapped_for_an_encrypted_one_is_drift_and_sync_records_it() {
     baseline.assert_instances_unharmed();
     assert_mentions(&scene.stored(), &["Encrypted: true"]);
     assert!(!checked().contains(&copy));
+}
+
+#[test]
+fn a_volume_resource_that_was_swapped_is_reported() {
+    let scene = Scene::new(&(sized("8") + ATTACHMENT));
+    scene.ec2("DetachVolume", &[("VolumeId", &scene.id("Data"))]).ok();
+    scene.settle();
+    let other = scene.attach_new_volume(&scene.id("Server"), super::DATA);
+    scene.settle();
+    assert_mentions(&scene.run(&words("check --stack web")).stdout, &[&other, &scene.id("Data")]);
+    scene.refuses("sync", "drift", &[&other]);
 }

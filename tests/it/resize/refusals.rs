@@ -81,7 +81,7 @@ fn a_busy_or_broken_stack() {
     each(cases, |status, code| {
         let scene = Scene::new(SERVER);
         scene.control("stack-status", json!({"stack": "web", "status": status}));
-        scene.refuses("resize --size 16", code, &[status, "--volume-only", "--volume-first"]);
+        scene.refuses("resize --size 16", code, &[status, "--size 16 --volume-only --yes"]);
     });
 }
 

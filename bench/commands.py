@@ -25,7 +25,14 @@ COMMANDS = (
     "deploy --stack-name app-0 --template-file new.yaml --dry-run",
 )
 # What the wizard shows, and what is typed then.
-DIALOGUE = ((b"app-1", b"app-0\r"), (b"20 GiB", b"\r"), (b"New size", b"40\r"), (b"Snapshot", b"\r"), (b"undone", b""))
+DIALOGUE = (
+    (b"app-1", b"app-0\r"),
+    (b"20 GiB", b"\r"),
+    (b"New size", b"40\r"),
+    (b"Snapshot", b"\r"),
+    (b"new parameters", b"y\r"),
+    (b"undone", b""),
+)
 
 
 def wizard(binary: str, aws: Sandbox) -> dict[str, float]:

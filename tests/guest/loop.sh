@@ -148,8 +148,8 @@ case_hidden_by_another_mount() {
 case_wrong_size_is_another_disk() { gpt_with_xfs; enlarge 3; expect_untouched grow 2 failed 'does not seem to be'; }
 case_only_the_named_file_system_grows() {
     new_disk 'label: gpt' ',400M' ','
-    mount_new ext4 "${disk}p1" && first=$mnt
-    mount_new ext4 "${disk}p2"
+    mount_new xfs "${disk}p1" && first=$mnt
+    mount_new xfs "${disk}p2"
     named_mount=$first expect_untouched probe 2 blocked "$first is not on ${disk}p2"
     named_mount=$dir/nowhere expect_untouched probe 2 blocked 'Nothing is mounted'
     named_mount=$mnt/ whole_procedure

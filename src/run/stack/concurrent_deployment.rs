@@ -11,10 +11,10 @@ use crate::aws::{Instance, Operation, StackResource};
 use crate::command::Command;
 use crate::ids::InstanceId;
 use crate::inspect::{MARKER, Survey, same_template, with_characters_from};
-use crate::plan::{Baseline, Marker, Stage, Step, check_status};
+use crate::plan::{Baseline, Change, Marker, Server, Stage, Step, check_status};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
-use crate::run::state::Ending;
+use crate::run::state::{Ending, State};
 use crate::template::{Template, differences, is_secret, parameters_behind};
 
 const LISTED_DIFFERENCES: usize = 6;
@@ -155,7 +155,20 @@ fn accept(run: &mut Run<'_>, latest: &Operation, survey: &Survey, held: bool) ->
     run.save()
 }
 
+/// An instance that was imported by hand needs its lock as much as one that the run has imported.
+fn note_import_by_hand(state: &mut State, resources: &BTreeMap<String, StackResource>) {
+    let is_back =
+        |server: &Server| resources.get(&server.logical_id).is_some_and(|it| server.instance_id == it.physical_id);
+    if state.is_outside() && state.plan.released().all(is_back) {
+        let made = state.plan.changes.iter().filter(|change| state.status(change).is_made());
+        let keys = Vec::from_iter(made.map(Change::key));
+        state.outcome.applied.extend(keys);
+        state.done.push(Step::Import);
+    }
+}
+
 async fn abandon(run: &mut Run<'_>, resources: &BTreeMap<String, StackResource>) -> Result<()> {
+    note_import_by_hand(&mut run.state, resources);
     let plan = &run.state.plan;
     let nameable = plan.locked_before.iter().chain(&plan.stage_edits.released);
     let missing = nameable.filter(|id| !resources.contains_key(*id)).cloned().collect();

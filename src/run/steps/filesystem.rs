@@ -72,7 +72,9 @@ async fn ask_for_probe(
     }
     let command_id = send(aws, instance_id, platform, Mode::Probe, disk).await?;
     let ended = aws.await_quick_script(instance_id, &command_id).await?;
-    Ok(read_report(ended).map_err(|cause| cannot_grow(instance_id, disk).detail(cause)))
+    Ok(read_report(ended).map_err(|cause| {
+        cannot_grow(instance_id, disk).detail(cause).hint("Restart the SSM agent, or grow the file system by hand.")
+    }))
 }
 
 fn unless_blocked(found: Report, instance_id: &InstanceId, disk: &GuestDisk) -> Result<Report, Problem> {

@@ -28,8 +28,10 @@ impl Wording<'_> {
                 show(device),
                 listed(stated)
             );
-            return self.finding(Rule::MappingChanged, Consequence::Replaces, id, property, message)
-.remedy("Encryption and the snapshot cannot change in place. Swap the disk for a copy that has them first, as docs/guides/swap-a-disk.md shows.");
+            return self.finding(Rule::MappingChanged, Consequence::Replaces, id, property, message).remedy(
+                "Encryption and the snapshot cannot change in place. Swap the disk for a copy \
+                 that has them first, as docs/guides/swap-a-disk.md shows.",
+            );
         }
         let (message, mut causes);
         if edit.before.is_null() {

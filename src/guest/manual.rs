@@ -3,8 +3,8 @@
 use super::{GuestDisk, Platform};
 
 /// `$p` is the mounted device, and `$v` its physical volume if it is a logical one.
-const GROW_WHAT_IS_MOUNTED: &str = r#"v=$(lsblk -lnpo NAME,TYPE,PKNAME "$d" | grep "^$p  *lvm" | awk '{print $3}')
-t=${v:-$p}; [ "$t" = "$d" ] || sudo TMPDIR=/run growpart "$d" "${t##*[a-z]}"
+const GROW_WHAT_IS_MOUNTED: &str = r#"v=$(lsblk -lnpo NAME,TYPE,PKNAME "$d"|grep "^$p  *lvm"|awk '{print $3}')
+t=${v:-$p};[ "$t" = "$d" ] || sudo TMPDIR=/run growpart "$d" "${t##*[a-z]}"
 [ -z "$v" ] || { sudo pvresize "$v" && sudo lvextend "$p" "$v"; }
 sudo xfs_growfs "$(lsblk -no MOUNTPOINT "$p")" || sudo resize2fs "$p""#;
 

@@ -37,7 +37,10 @@ pub async fn preflight(aws: &Aws, proposal: &mut Proposal, preview: bool) -> Res
         match probe {
             Probed::Answered(note) => plan.notes.push(note),
             Probed::Silent(volume_id) => {
-                plan.warnings.push(format!("The instance of {volume_id} does not answer through SSM. The volume grows all the same, and the report has the commands for its file system."));
+                plan.warnings.push(format!(
+                    "The instance of {volume_id} does not answer through SSM. The volume grows all \
+                     the same, and the report has the commands for its file system."
+                ));
                 plan.options.unreachable.insert(volume_id);
             }
         }

@@ -137,7 +137,10 @@ async fn check_none_stranded(aws: &Aws, survey: &Survey, last_own: Option<&Opera
     Err(Problem::new(Code::ForeignDeployment, format!("a deployment has wiped out a run in stack \"{}\"", stack.name))
         .details(lines)
         .hint("Do not terminate either instance, and do not run the original command again.")
-        .hint("`cfn-inplace resume` on the machine that started the run prints the way back. Without it, see docs/trouble.md.")
+        .hint(
+            "`cfn-inplace resume` on the machine that started the run prints the way back. \
+             Without it, see docs/trouble.md.",
+        )
         .into())
 }
 

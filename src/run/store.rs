@@ -80,8 +80,14 @@ impl Store {
     pub fn read(&self, id: &str) -> Result<State, Problem> {
         let path = self.root.join(id).join(STATE_FILE);
         if !is_run_id(id) || !path.exists() {
-            return Err(Problem::new(Code::RunNotFound, format!("there is no run \"{id}\" in {}", self.root.display()))
-                .hint("`cfn-inplace status` lists the runs. One from another machine needs `cfn-inplace recover --stack STACK`."));
+            return Err(Problem::new(
+                Code::RunNotFound,
+                format!("there is no run \"{id}\" in {}", self.root.display()),
+            )
+            .hint(
+                "`cfn-inplace status` lists the runs. One from another machine needs `cfn-inplace \
+                 recover --stack STACK`.",
+            ));
         }
         let text = fs::read_to_string(&path).map_err(|error| damaged(&path, format!("{error}.")))?;
         let state: State = open_envelope(FORMAT, &text).map_err(|reason| damaged(&path, reason))?;
@@ -213,14 +219,18 @@ fn private_directory(path: &Path) -> io::Result<()> {
 }
 
 fn damaged(path: &Path, reason: String) -> Problem {
-    Problem::new(Code::BadState, format!("cannot use {}", path.display()))
-        .detail(reason)
-        .hint("The stack holds all that is needed to go on: `cfn-inplace recover --stack STACK` finishes an open run from there.")
+    Problem::new(Code::BadState, format!("cannot use {}", path.display())).detail(reason).hint(
+        "The stack holds all that is needed to go on: `cfn-inplace recover --stack STACK` \
+         finishes an open run from there.",
+    )
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Problem {
     Problem::new(Code::BadState, format!("cannot write {}", path.display()))
         .detail(format!("{error}. Nothing is sent to AWS that cannot be recorded first."))
         .hint("Make room there, or name another directory with `--state-dir`.")
-.hint("Another directory lacks an open run. `cfn-inplace recover --stack STACK --state-dir DIR` finishes that from the stack.")
+        .hint(
+            "Another directory lacks an open run. `cfn-inplace recover --stack STACK \
+             --state-dir DIR` finishes that from the stack.",
+        )
 }

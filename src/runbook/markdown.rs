@@ -208,7 +208,11 @@ impl Runbook<'_> {
             number += 1;
             for (change, volume) in plan.volumes_in_scope() {
                 let (platform, disk) = guest_disk(plan, change, volume);
-                parts.push(paragraph(&format!("Any time after its volume has been modified, run this as an administrator on {}, for {}. `cfn-inplace resize --plan` runs a script for it as root, through SSM.", change.instance_id, volume.volume_id)));
+                parts.push(paragraph(&format!(
+                    "Any time after its volume has been modified, run this as an administrator on {}, \
+                     for {}. `cfn-inplace resize --plan` runs a script for it as root, through SSM.",
+                    change.instance_id, volume.volume_id
+                )));
                 parts.push(block("text", &(manual_commands(platform, &disk, volume.is_root).join("\n") + "\n")));
             }
         }

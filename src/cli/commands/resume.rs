@@ -126,7 +126,12 @@ async fn recover_family(app: &App, aws: &Aws, stack: &str, abort: bool) -> Resul
         return Ok(so_far);
     }
     let nested = NestedLeftovers::find(aws, stack).await?;
-    warn(nested.locked.iter().map(|name| format!("The nested stack \"{name}\" is still locked for an update of its parent. The next `cfn-inplace deploy` lifts that.")));
+    warn(nested.locked.iter().map(|name| {
+        format!(
+            "The nested stack \"{name}\" is still locked for an update of its parent. The \
+             next `cfn-inplace deploy` lifts that."
+        )
+    }));
     for (position, child) in nested.with_open_run.iter().enumerate() {
         let reply = recover_stack(app, aws, child, abort).await?;
         so_far = if position == 0 { reply } else { reply.after(so_far) };

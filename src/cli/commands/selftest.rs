@@ -63,7 +63,10 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     app.confirm(&format!("Create and delete those scratch stacks in {}?", aws.region))?;
 
     let mut abandoned = Problem::new(Code::Interrupted, "stopped before cleaning up");
-    abandoned = abandoned.hint("Terminate any instance that the first command lists, after turning its termination protection off. Then run the others:");
+    abandoned = abandoned.hint(
+        "Terminate any instance that the first command lists, after turning its \
+         termination protection off. Then run the others:",
+    );
     abandoned = removal_commands(&lab).into_iter().fold(abandoned, |problem, line| problem.command(app.complete(line)));
     reply::set_farewell(app, Status::Failed, move |cause| Problem { code: cause.code, ..abandoned.clone() });
 

@@ -200,7 +200,10 @@ impl<'a> Deployer<'a> {
                 Review::NeedsGuard => "only a stack policy makes this update safe, and a change set carries none",
             },
         };
-        let problem = Problem::new(Code::Unsupported, format!("no change set was left, since {why}")).hint("Run the command without `--no-execute-changeset` to deploy the template, or with `--dry-run` to review it.");
+        let problem = Problem::new(Code::Unsupported, format!("no change set was left, since {why}")).hint(
+            "Run the command without `--no-execute-changeset` to deploy the template, or with \
+             `--dry-run` to review it.",
+        );
         Ok(Reply::text(Status::Refused, page).with_problems([problem]).closing("Nothing was changed."))
     }
 
@@ -232,8 +235,15 @@ impl<'a> Deployer<'a> {
         }
         if let Some(empty) = empty {
             if self.mode == Mode::LeaveChangeSet {
-                return Err(Problem::new(Code::StackBroken, "no change set was left, since the empty stack of an earlier creation is in the way")
-.hint("Run the command without `--no-execute-changeset`. It then deletes that stack, and creates it again.").into());
+                return Err(Problem::new(
+                    Code::StackBroken,
+                    "no change set was left, since the empty stack of an earlier creation is in the way",
+                )
+                .hint(
+                    "Run the command without `--no-execute-changeset`. It then deletes that stack, \
+                     and creates it again.",
+                )
+                .into());
             }
             delete_empty_stack(self.aws, empty).await?;
         }

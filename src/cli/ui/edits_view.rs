@@ -92,8 +92,12 @@ pub fn write_unwritten_values(page: Page, edits: &Edits, sources: &Sources) -> P
     if !sources.write || sources.parameters.is_some() {
         return page;
     }
-    let sentences = edits.values_to_pass().map(|(name, value)| { format!("Not written: {name}={value}. No `--parameters-file` was given, so set it wherever this stack's values are kept.")
-});
+    let sentences = edits.values_to_pass().map(|(name, value)| {
+        format!(
+            "Not written: {name}={value}. No `--parameters-file` was given, so set it \
+             wherever this stack's values are kept."
+        )
+    });
     page.each(sentences, Page::warning)
 }
 

@@ -180,7 +180,10 @@ async fn plan(
         let mut problem =
             problem.hint("Add `--parameterize`. The new values then become parameters, and each stack gets its own.");
         if planner.request.keeps_each_speed() && prospects.edits.check_agree().is_err() {
-            problem = problem.hint("If only the speeds differ, `--performance baseline` gives every volume the same, and needs no parameter.");
+            problem = problem.hint(
+                "If only the speeds differ, `--performance baseline` gives every volume the same, \
+                 and needs no parameter.",
+            );
         }
         let problem = problem.hint(alone);
         if !app.can_ask() {

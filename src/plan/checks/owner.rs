@@ -80,8 +80,14 @@ pub fn check_editable(deployed: &Deployed, parameterize: bool) -> Result<(), Pro
     if let Some(owner) = regenerating_owner(stack) {
         let message = format!("stack \"{}\" is deployed by {owner}, so its template cannot be edited", stack.name);
         return Err(Problem::new(Code::ManagedStack, message)
-            .detail("Each update of the cluster generates the template again. After an edit, that update would fail or replace the instance.")
-            .hint("To change a volume, use `cfn-inplace resize` with `--volume-only`, and leave the template as it is."));
+            .detail(
+                "Each update of the cluster generates the template again. After an edit, that \
+                 update would fail or replace the instance.",
+            )
+            .hint(
+                "To change a volume, use `cfn-inplace resize` with `--volume-only`, and leave the \
+                 template as it is.",
+            ));
     }
     if parameterize && is_synthesized(deployed.root()) {
         return Err(Problem::new(Code::Usage, "`--parameterize` edits a template, and the CDK generates this one")
@@ -124,16 +130,23 @@ fn parent(facts: &Facts, stage_edits: &StageEdits, name: &str) -> Owner {
             None => format!("In the parent stack \"{name}\", pass {key}={value} to this stack."),
             Some((parent, properties)) => {
                 let passed = properties.join("Parameters").join(key);
-                let behind = parent.template.get(&passed).map(|node| parameters_behind(parent.root(), node)).unwrap_or_default();
-let names = listed(&behind);
-if behind.is_empty() {
-format!("In the parent stack \"{name}\", {passed} must become {value}.")
-} else if is_used_elsewhere(parent, &behind, &passed) {
-format!("In the parent stack \"{name}\", write {value} at {passed}. Leave its parameter {names} as it is, since other resources use that too.")
-} else {
-format!("In the parent stack \"{name}\", {passed}, which comes from its parameter {names}, must become {value}.")
-}
-}
+                let behind =
+                    parent.template.get(&passed).map(|node| parameters_behind(parent.root(), node)).unwrap_or_default();
+                let names = listed(&behind);
+                if behind.is_empty() {
+                    format!("In the parent stack \"{name}\", {passed} must become {value}.")
+                } else if is_used_elsewhere(parent, &behind, &passed) {
+                    format!(
+                        "In the parent stack \"{name}\", write {value} at {passed}. Leave its parameter \
+                         {names} as it is, since other resources use that too."
+                    )
+                } else {
+                    format!(
+                        "In the parent stack \"{name}\", {passed}, which comes from its parameter \
+                         {names}, must become {value}."
+                    )
+                }
+            }
         });
     }
     if !stage_edits.final_edits(facts.deployed.root(), &stage_edits.intended()).is_empty() {

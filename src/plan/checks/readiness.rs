@@ -28,7 +28,8 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
                 Some(skip) => broken
                     .detail(&stack.status_reason)
                     .hint("If a resource cannot go back, this finishes the rollback and leaves that resource as it is:")
-                    .command(command.with(skip)).hint(SKIPPING_NESTED)
+                    .command(command.with(skip))
+                    .hint(SKIPPING_NESTED)
                     .hint(
                         "If the cause in the stack's events can be fixed, fix it and leave out `--resources-to-skip`.",
                     ),
@@ -36,17 +37,36 @@ pub fn check_status(stack: &Stack) -> Result<(), Problem> {
             })
         }
         "IMPORT_ROLLBACK_FAILED" => Err(broken
-            .hint("Do not delete the stack. Retry the rollback; if CloudFormation refuses, AWS Support can reset the \
-                   stack.")
+            .hint(
+                "Do not delete the stack. Retry the rollback; if CloudFormation refuses, AWS Support can reset the \
+                   stack.",
+            )
             .command(aws("rollback-stack"))),
-        "ROLLBACK_COMPLETE" => Err(broken.hint("Its creation failed, and was undone. Fix the cause. `cfn-inplace deploy` then deletes the empty stack, and creates it again.")),
-"CREATE_FAILED" | "UPDATE_FAILED" if stack.is_express => Err(broken.hint("It failed in express mode, which has no rollback. Deploy the last good template in express mode, with the tool that did.")),
+        "ROLLBACK_COMPLETE" => Err(broken.hint(
+            "Its creation failed, and was undone. Fix the cause. `cfn-inplace deploy` then \
+             deletes the empty stack, and creates it again.",
+        )),
+        "CREATE_FAILED" | "UPDATE_FAILED" if stack.is_express => Err(broken.hint(
+            "It failed in express mode, which has no rollback. Deploy the last good template \
+             in express mode, with the tool that did.",
+        )),
         "CREATE_FAILED" => Err(broken
-.hint("Its creation failed, and was not undone. Fix the cause, and retry with `cfn-inplace deploy --disable-rollback`.")
-.hint("Or, only if nothing in it must be kept, delete the stack. That terminates its instances.")),
-"UPDATE_FAILED" => Err(broken.hint("To retry it, fix the cause and use `cfn-inplace deploy --disable-rollback`. Or roll it back:").command(aws("rollback-stack"))),
+            .hint(
+                "Its creation failed, and was not undone. Fix the cause, and retry with \
+                 `cfn-inplace deploy --disable-rollback`.",
+            )
+            .hint(
+                "Or, only if nothing in it must be kept, delete the stack. That terminates its \
+                 instances.",
+            )),
+        "UPDATE_FAILED" => Err(broken
+            .hint(
+                "To retry it, fix the cause and use `cfn-inplace deploy --disable-rollback`. Or \
+                 roll it back:",
+            )
+            .command(aws("rollback-stack"))),
         _ if stack.is_busy() => check_is_at_rest(stack),
-_ => {
+        _ => {
             Err(broken
                 .hint("The stack's events say what failed. Do not delete the stack: that terminates the instance."))
         }
@@ -94,7 +114,10 @@ pub fn check_template(template: &Template) -> Result<(), Problem> {
     if let Some(Macro { name, .. }) = macros(template.value()).iter().find(|found| !found.is_predictable()) {
         return Err(Problem::new(Code::Unsupported, format!("the template uses the macro {name}"))
             .detail("The macro runs again at every step, and what it adds may change or refer to the instance.")
-            .hint("`aws cloudformation get-template --template-stage Processed` prints it without the macro. Store that with `cfn-inplace deploy`, then try again."));
+            .hint(
+                "`aws cloudformation get-template --template-stage Processed` prints it without \
+                 the macro. Store that with `cfn-inplace deploy`, then try again.",
+            ));
     }
     if template.get(&path!["Resources", MARKER]).is_some() {
         return Err(Problem::new(Code::RunOpen, format!("the template holds {MARKER}, so it belongs to an open run"))

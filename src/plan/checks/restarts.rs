@@ -89,7 +89,10 @@ pub fn check_drift(
         let unjudged =
             drift.uncompared.iter().filter(|name| found.opaque_drift.iter().all(|(judged, _)| judged != name));
         remarks.warnings.extend(unjudged.map(|name| {
-            format!("The {name} of {logical_id} cannot be compared with the template. If it differs, the import may restart the instance.")
+            format!(
+                "The {name} of {logical_id} cannot be compared with the template. If it differs, \
+                 the import may restart the instance."
+            )
         }));
         if has_unlisted_launch_disks(imported.value(), &scope, logical_id, instance) {
             remarks.warnings.push(format!(

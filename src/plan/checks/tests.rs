@@ -50,7 +50,7 @@ fn only_crossing_the_end_of_mbr_is_warned_of() {
 }
 
 #[test]
-fn each_status_has_its_way_out_and_only_an_empty_stack_is_deleted() {
+fn each_status_has_its_way_out_and_none_is_a_command_that_deletes() {
     let (busy, broken) = (Some(Code::StackBusy), Some(Code::StackBroken));
     for (status, reason, refusal, command) in [
         ("UPDATE_ROLLBACK_COMPLETE", "", None, None),
@@ -59,7 +59,7 @@ fn each_status_has_its_way_out_and_only_an_empty_stack_is_deleted() {
         ("CREATE_FAILED", "", broken, None),
         ("DELETE_FAILED", "", broken, None),
         ("A_STATUS_OF_THE_FUTURE", "", broken, None),
-        ("ROLLBACK_COMPLETE", "", broken, Some("delete-stack --stack-name web")),
+        ("ROLLBACK_COMPLETE", "", broken, None),
         ("UPDATE_FAILED", "", broken, Some("rollback-stack --stack-name web")),
         ("IMPORT_ROLLBACK_FAILED", "", broken, Some("rollback-stack --stack-name web")),
         ("UPDATE_ROLLBACK_FAILED", "", broken, Some("continue-update-rollback --stack-name web")),

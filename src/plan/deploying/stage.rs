@@ -40,9 +40,15 @@ pub fn clear_stage(subject: &Subject, policies: &Policies) -> Result<ClearedStag
         let refused = decided.iter().filter(|it| it.ruling.lineage == stack.lineage && it.is_refused());
         let mut reasons = Vec::from_iter(refused.map(Decided::describe));
         if stack.lineage.is_empty() && !reasons.is_empty() {
-            return Err(Problem::new(Code::NestedStack, "any update of this stack could harm an instance, through another stack")
-.details(reasons)
-.hint("Use credentials that can read the other stack and its template. If its output has moved, write the deployed value in its place."));
+            return Err(Problem::new(
+                Code::NestedStack,
+                "any update of this stack could harm an instance, through another stack",
+            )
+            .details(reasons)
+            .hint(
+                "Use credentials that can read the other stack and its template. If its output \
+                 has moved, write the deployed value in its place.",
+            ));
         }
         let is_changed = |ruling: &&Ruling| {
             ruling.lineage == stack.lineage

@@ -97,7 +97,10 @@ pub fn other_differences(mut places: Vec<String>) -> Problem {
     Problem::new(Code::OtherDifferences, "the new template also differs in ways that `apply` does not deploy")
         .details(places)
         .hint("`apply` takes volume settings, added disks, security groups, and the new resources that those refer to.")
-        .hint("`cfn-inplace deploy` makes all the edits. With `--only-in-place`, `apply` leaves the rest to your own tool.")
+        .hint(
+            "`cfn-inplace deploy` makes all the edits. With `--only-in-place`, `apply` leaves \
+             the rest to your own tool.",
+        )
 }
 
 /// The values of the new parameters, and of those that change. One that is at its Default follows a new Default.

@@ -269,7 +269,10 @@ fn mapping_edits(
             looks_like_root(name) && mappings.find(device).is_none_or(|root| root.device.as_ref() != Some(name))
         });
         remarks.warnings.extend(impostors.map(|name| {
-            format!("The mapping {name} of {logical_id} looks like the root volume, but is a second disk. The root is {device}, and that is what changes.")
+            format!(
+                "The mapping {name} of {logical_id} looks like the root volume, but is a second \
+                 disk. The root is {device}, and that is what changes."
+            )
         }));
     } else if looks_like_root(device) {
         let root = &attached.instance.root_device;

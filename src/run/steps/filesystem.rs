@@ -117,7 +117,10 @@ pub fn grow_command(disk: &GuestDisk) -> Command {
 
 fn offline(instance_id: &InstanceId) -> Problem {
     Problem::new(Code::FilesystemBlocked, format!("{instance_id} is not online in SSM, so no command can reach it"))
-.hint("It needs a running SSM agent and an instance profile that allows it. Until then, grow the file system by hand.")
+        .hint(
+            "It needs a running SSM agent and an instance profile that allows it. Until then, \
+             grow the file system by hand.",
+        )
 }
 
 async fn send(aws: &Aws, instance_id: &InstanceId, platform: Platform, mode: Mode, disk: &GuestDisk) -> Result<String> {
@@ -238,8 +241,15 @@ pub async fn finish_growing(run: &mut Run<'_>) -> Result<()> {
                 .detail("The instance is stopped.")
                 .hint("Most images grow it when they start. If yours does not, run `cfn-inplace grow-filesystem` then.")
         } else {
-            problem.detail("The instance does not answer through SSM, as happens when its root disk is completely full.")
-.hint("Paste the commands that grow it over SSH or the serial console. Most images also grow it at the next reboot.")
+            problem
+                .detail(
+                    "The instance does not answer through SSM, as happens when its root disk is \
+                     completely full.",
+                )
+                .hint(
+                    "Paste the commands that grow it over SSH or the serial console. Most images also \
+                     grow it at the next reboot.",
+                )
         };
         push_new(&mut run.state.failures, problem);
     }

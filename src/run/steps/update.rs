@@ -61,15 +61,19 @@ async fn attempt(run: &mut Run<'_>, cleared: &ClearedUpdate, submission: &Submis
     let Some(change_set) = preview::ready(run.aws, &submission.stack_id, &id, true).await? else { return Ok(false) };
     if change_set.found_no_changes() {
         match run.state.storing {
-None if cleared.must_be_stored => {
-run.detail("no resource changes, so an output comes and goes to have the template stored");
-run.state.storing = Some(Storing::WithOutput);
-run.save()?;
-return Ok(false);
-}
-Some(Storing::WithOutput) => run.warn("CloudFormation would not store your template, since no resource changes. Pass every value again in your next deployment.".to_owned()),
-None | Some(Storing::WithoutOutput) => {}
-}
+            None if cleared.must_be_stored => {
+                run.detail("no resource changes, so an output comes and goes to have the template stored");
+                run.state.storing = Some(Storing::WithOutput);
+                run.save()?;
+                return Ok(false);
+            }
+            Some(Storing::WithOutput) => run.warn(
+                "CloudFormation would not store your template, since no resource changes. Pass \
+                 every value again in your next deployment."
+                    .to_owned(),
+            ),
+            None | Some(Storing::WithoutOutput) => {}
+        }
         run.state.update_was_empty = true;
         return run.finish(Step::Update).map(|()| false);
     }

@@ -237,7 +237,10 @@ fn ignored_defaults(deployed: &Deployed, new: &Input) -> Vec<String> {
         let default = ascii_only(&default);
         let old_default = default_of(&deployed.root()["Parameters"][name]).map(|text| ascii_only(&text));
         if old_default.as_ref() != Some(&default) && ascii_only(previous) != default {
-            notes.push(format!("{name} has a new Default, and keeps the value that the stack has. To change it, give it in `--parameter-overrides`."));
+            notes.push(format!(
+                "{name} has a new Default, and keeps the value that the stack has. To change it, \
+                 give it in `--parameter-overrides`."
+            ));
         }
     }
     notes

@@ -35,8 +35,13 @@ pub async fn preview_defused(
     if harm.is_empty() {
         return Ok(());
     }
-    Err(Problem::new(Code::NotAllowed, "a new NoEcho value would interrupt or lose something").details(harm)
-.hint("Leave that parameter out, and it keeps its value. Or name the resource with `--allow-restart` or `--allow-replacement`.").into())
+    Err(Problem::new(Code::NotAllowed, "a new NoEcho value would interrupt or lose something")
+        .details(harm)
+        .hint(
+            "Leave that parameter out, and it keeps its value. Or name the resource with \
+             `--allow-restart` or `--allow-replacement`.",
+        )
+        .into())
 }
 
 /// Passes the update through the gate. Returns whether it changes anything.

@@ -195,9 +195,10 @@ fn read<T: DeserializeOwned>(store: &Store, id: &str, (file, format): (&str, &st
     let path = store.root().join(id).join(file);
     let text = std::fs::read_to_string(&path).map_err(|error| format!("{error}."));
     text.and_then(|text| open_envelope(format, &text)).map_err(|reason| {
-        Problem::new(Code::BadState, format!("cannot use {}", path.display()))
-            .detail(reason)
-            .hint("Each stack's run can still be resumed by its own id, which `cfn-inplace status` shows. Then delete the fleet's directory.")
+        Problem::new(Code::BadState, format!("cannot use {}", path.display())).detail(reason).hint(
+            "Each stack's run can still be resumed by its own id, which `cfn-inplace status` \
+             shows. Then delete the fleet's directory.",
+        )
     })
 }
 

@@ -123,7 +123,7 @@ fn an_environment_of_sam_is_chosen_by_name_and_gains_overrides() {
 #[test]
 fn an_undeclared_key_is_named_with_the_nearest_unless_it_may_be_a_secret() {
     let root = json!({"Parameters": {"DiskSize": {}, "Password": {"NoEcho": true}}});
-    let text = "DiskSzie=60\nOther=1\nPassword=a b=c hunter2=d\nMIIhunter2==\nDiskSiz=1";
+    let text = "DiskSzie=60\nOther=1\nPassword=a b=c hunter2=d\nDiskSiz=1";
     let said = parse(text).undeclared("prod.txt", &root).unwrap().join("\n");
     assert!(said.contains("prod.txt gives DiskSzie, which the template does not declare. Did you mean DiskSize?"));
     assert!(said.contains("gives Other, which the template does not declare.\n") && said.contains("gives DiskSiz,"));

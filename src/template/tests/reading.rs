@@ -102,8 +102,8 @@ fn errors_give_the_line_and_the_cause() {
     refused("\u{2028}? a", 1, "a map of sections");
     refused("a: &b:1 c\n", 1, "an anchor's name");
     refused("a: !!binary aGk=\n", 1, "does not know this YAML tag");
-    refused("a: *missing\n", 1, "*missing");
-    refused("a: &a [*a]\n", 1, "*a");
+    refused("a: *missing\n", 1, "no complete anchor");
+    refused("a: &a [*a]\n", 1, "no complete anchor");
     refused("a:\n  <<: 1\n", 2, "takes a map");
     refused("{\n\"a\": 1\n\"b\": 2}", 3, "not valid JSON: expected `,`");
     refused("{\"a\": \"\\ud83d\"}", 1, "bad escape");

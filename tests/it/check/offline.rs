@@ -204,11 +204,13 @@ fn no_corpus_template_differs_from_itself() {
             let path = path.canonicalize().unwrap();
             command.args(["check", "--json", "--template"]).arg(&path).arg("--against").arg(&path);
             let found = codes(&Run::start(&mut command).finish());
-            assert!(
-                found.iter().all(|code| code == "warning launch_template_setting"),
-                "{}: {found:?}",
-                path.display()
-            );
+            // The corpus lacks the templates of nested stacks, so nothing can be said of their outputs.
+            let has_children =
+                String::from_utf8_lossy(&std::fs::read(&path).unwrap()).contains("AWS::CloudFormation::Stack");
+            let is_expected = |code: &String| {
+                code == "warning launch_template_setting" || has_children && code.starts_with("warning ")
+            };
+            assert!(found.iter().all(is_expected), "{}: {found:?}", path.display());
             checked += 1;
         }
     }

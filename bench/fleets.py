@@ -63,5 +63,5 @@ def throttled_fleet(binary: str, times: ServiceTimes) -> list[Row]:
                 return len(aws.calls()) / during
 
     usual, throttled = calls_a_second(False), calls_a_second(True)
-    measure = f"calls a second of {CONCURRENCY}  stacks; with one action throttled"
+    measure = f"calls a second of {CONCURRENCY} stacks; with one action throttled"
     return [Row(measure, "fewer", f"{usual:.1f}; {throttled:.1f}", throttled < usual)]

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import commands
 import fleets
+import growth
 import measures
 from measures import Row
 from sandbox import uneven
@@ -21,9 +22,21 @@ Measure = Callable[[str], list[Row]]
 
 SEEDS = (100, 200, 300)
 
-GROUPS = ("timed", "deploy", "instances", "commands", "polling", "instant", "planning", "template", "stacks", "fleet")
+GROUPS = (
+    "timed",
+    "deploy",
+    "instances",
+    "commands",
+    "polling",
+    "instant",
+    "planning",
+    "template",
+    "growth",
+    "stacks",
+    "fleet",
+)
 # These time the processor, so they run alone. The others mostly sleep, and run side by side.
-ALONE = ("instant", "planning", "template")
+ALONE = ("instant", "planning", "template", "growth")
 
 
 def measures_by_group(with_recipe: bool) -> dict[str, list[Measure]]:
@@ -38,6 +51,7 @@ def measures_by_group(with_recipe: bool) -> dict[str, list[Measure]]:
         "instant": [partial(measures.instant_run, with_recipe=with_recipe)],
         "planning": [measures.planning],
         "template": [measures.large_template],
+        "growth": [growth.growing_inputs],
         "stacks": [measures.all_stacks],
         "fleet": [partial(fleets.whole_fleet, times=uneven(0)), partial(fleets.throttled_fleet, times=uneven(0))],
     }

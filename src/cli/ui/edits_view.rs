@@ -41,9 +41,14 @@ impl Edits {
         let Sharing { stacks, region_was_searched, account_search } = &self.other_stacks;
         if self.other_stacks.found_none() {
             return match account_search {
-Some(_) => page.indented(&format!("No other stack uses the template. {}", self.other_stacks.unsearched())),
-None => page.indented("No other stack of this region uses the template. Before you deploy it to another region or account, run `cfn-inplace check` there."),
-};
+                Some(_) => {
+                    page.indented(&format!("No other stack uses the template. {}", self.other_stacks.unsearched()))
+                }
+                None => page.indented(
+                    "No other stack of this region uses the template. Before you deploy it to another region or \
+                     account, run `cfn-inplace check` there.",
+                ),
+            };
         }
         let mut page = page.heading("Other stacks that use this template");
         for stack in stacks {

@@ -79,12 +79,13 @@ pub async fn put_policies_back(run: &mut Run<'_>) -> Result<()> {
     let replies = each(changes.iter().map(async |change| anyhow::Ok(put_back(aws, change, is_updated).await))).await?;
     for (change, reply) in changes.iter().zip(replies) {
         match reply {
-Err(error) if error.is_refusal() => warnings.push(format!(
-"A stack policy that was changed for this update could not be put back: {error}. `cfn-inplace status --stack {}` shows what is locked.",
-shell_word(&change.stack_id)
-)),
-reply => reply?,
-}
+            Err(error) if error.is_refusal() => warnings.push(format!(
+                "A stack policy that was changed for this update could not be put back: {error}. \
+                 `cfn-inplace status --stack {}` shows what is locked.",
+                shell_word(&change.stack_id)
+            )),
+            reply => reply?,
+        }
     }
     warnings.into_iter().for_each(|warning| run.warn(warning));
     run.state.policy_changes.clear();

@@ -160,9 +160,8 @@ fn note_import_by_hand(state: &mut State, resources: &BTreeMap<String, StackReso
     let is_back =
         |server: &Server| resources.get(&server.logical_id).is_some_and(|it| server.instance_id == it.physical_id);
     if state.is_outside() && state.plan.released().all(is_back) {
-        let made = state.plan.changes.iter().filter(|change| state.status(change).is_made());
-        let keys = Vec::from_iter(made.map(Change::key));
-        state.outcome.applied.extend(keys);
+        // Whether a change was made is not known if the run was killed before the reply.
+        state.outcome.applied.extend(state.plan.changes.iter().map(Change::key));
         state.done.push(Step::Import);
     }
 }

@@ -161,7 +161,8 @@ fn note_import_by_hand(state: &mut State, resources: &BTreeMap<String, StackReso
         |server: &Server| resources.get(&server.logical_id).is_some_and(|it| server.instance_id == it.physical_id);
     if state.is_outside() && state.plan.released().all(is_back) {
         // Whether a change was made is not known if the run was killed before the reply.
-        state.outcome.applied.extend(state.plan.changes.iter().map(Change::key));
+        let keys = Vec::from_iter(state.plan.changes.iter().map(Change::key));
+        state.outcome.applied.extend(keys);
         state.done.push(Step::Import);
     }
 }

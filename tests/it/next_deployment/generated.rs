@@ -39,7 +39,8 @@ const SIZES: [&str; 8] = [
     "!If [IsProd, !Ref Size, !FindInMap [Envs, !Ref Env, Size]]",
 ];
 const TYPES: [&str; 5] = ["", "gp2", "!Ref Kind", "!FindInMap [Envs, !Ref Env, Kind]", "!If [IsProd, gp3, gp2]"];
-const REQUESTS: [&str; 4] = ["--size +7", "--size +7", "--size +3 --type gp3", "--size +1 --type gp3 --iops 3500"];
+/// By how many GiB the root volume grows, and the other flags.
+const REQUESTS: [(u64, &str); 4] = [(7, ""), (7, ""), (3, " --type gp3"), (1, " --type gp3 --iops 3500")];
 
 fn instance(name: &str, image: &str, size: &str, kind: &str) -> String {
     let stated = [("VolumeSize", size), ("VolumeType", kind)].into_iter().filter(|(_, value)| !value.is_empty());
@@ -68,8 +69,13 @@ fn play(seed: u64) {
 
     let pin = Regex::new(r"pass (\w+=\S+) to that stack").unwrap();
     for _ in 0..2 {
-        let (name, line) = (*dice.pick(names), format!("resize --resource Server {}", dice.pick(&REQUESTS)));
-        let (size_before, mut outcome) = (project.root_size(name), project.change(name, &line));
+        let name = *dice.pick(names);
+        let (growth, flags) = *dice.pick(&REQUESTS);
+        let size_before = project.root_size(name);
+        // A relative size is refused so soon after another.
+        let size = size_before.to_string().parse::<u64>().unwrap() + growth;
+        let line = format!("resize --resource Server --size {size}{flags}");
+        let mut outcome = project.change(name, &line);
         if outcome.code == 3 {
             assert_eq!(
                 outcome.json()["error"]["code"],

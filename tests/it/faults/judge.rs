@@ -115,6 +115,10 @@ impl<'a> Judge<'a> {
         if locked == ["*"] && may_stay_wide {
             return;
         }
+        // A later run cannot tell what the lost one has changed, so it narrows that lock to every instance.
+        if locked == [INSTANCE] && self.has_lost_its_run.get() {
+            return;
+        }
         let expected = if properties(now) == properties(&self.before) { Vec::new() } else { vec![INSTANCE] };
         assert_eq!(locked, expected, "what is locked");
     }

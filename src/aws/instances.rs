@@ -74,6 +74,15 @@ pub struct InheritedDisk {
 }
 
 impl Instance {
+    pub fn is_stopped(&self) -> bool {
+        self.state.starts_with("stop")
+    }
+
+    /// The version of the launch template that it was launched from.
+    pub fn launch_template_version(&self) -> Option<&String> {
+        self.tags.get("aws:ec2launchtemplate:version")
+    }
+
     pub fn is_alive(&self) -> bool {
         !matches!(self.state.as_str(), "shutting-down" | "terminated")
     }

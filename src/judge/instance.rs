@@ -6,7 +6,7 @@ use super::comparison::{Comparison, Pair};
 use super::difference::{Kind, Replacement};
 use super::fitting::still_fits;
 use super::resolver::{Assumption, Fate};
-use crate::schema::{INSTANCE, architecture, create_only, restarting};
+use crate::schema::{INSTANCE, LATEST_VERSION, architecture, create_only, restarting};
 use crate::template::symbol::{Text, is_known, known_text};
 use crate::template::{Path, Segment, differences, path, references};
 
@@ -86,7 +86,7 @@ impl Comparison<'_> {
     fn learn_from_instance(&mut self, pair: &mut Pair) {
         let Some(instance) = self.instance(pair.id) else { return };
         self.learn(pair, "/ImageId", instance.properties.get("ImageId"));
-        self.learn(pair, "/LaunchTemplate/Version", instance.tags.get("aws:ec2launchtemplate:version"));
+        self.learn(pair, "/LaunchTemplate/Version", instance.launch_template_version());
     }
 
     /// The same for a launch template, from an instance that took its AMI from the latest version.
@@ -97,7 +97,7 @@ impl Comparison<'_> {
             properties["ImageId"].is_null()
                 && references(&properties["LaunchTemplate"])
                     .iter()
-                    .any(|found| found.target == pair.id && found.attribute.as_deref() == Some("LatestVersionNumber"))
+                    .any(|found| found.target == pair.id && found.attribute.as_deref() == Some(LATEST_VERSION))
         };
         let instance = old.ids_of(INSTANCE).filter(follows_it).find_map(|id| self.instance(id));
         self.learn(pair, "/LaunchTemplateData/ImageId", instance.map(|instance| instance.property("ImageId")));

@@ -8,7 +8,9 @@ use serde_json::Value;
 use super::deployment::{Deployment, ssm_symbol};
 use super::likeness::Likeness;
 use crate::inspect::user_data_property;
-use crate::schema::{PUBLIC_ADDRESS, copies_property, is_physical_id, kind, survives_update, template_property};
+use crate::schema::{
+    LATEST_VERSION, PUBLIC_ADDRESS, copies_property, is_physical_id, kind, survives_update, template_property,
+};
 use crate::template::intrinsic::{as_call, items, split_attribute};
 use crate::template::symbol::symbol;
 use crate::template::{Edit, Evaluator, Knowledge, Path, Segment, apply_to_value, ascii_only, scalar_text};
@@ -37,7 +39,7 @@ impl Fate {
     pub fn renews(&self, kind: &str, attribute: Option<&str>) -> bool {
         match self {
             Self::Replaced(_) => true,
-            Self::Versioned(_) => attribute == Some("LatestVersionNumber"),
+            Self::Versioned(_) => attribute == Some(LATEST_VERSION),
             Self::Updated { changed, is_doubting } => attribute.is_some_and(|attribute| {
                 let mut parts = attribute.split('.');
                 parts.any(|part| changed.contains(part)) || *is_doubting && !survives_update(kind, attribute)

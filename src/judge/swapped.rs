@@ -10,7 +10,7 @@ use crate::template::symbol::is_known_text;
 /// Each key of the resolved block `ebs` that is untrue, with the volume's own value. That is null if it has none.
 pub fn misstated_keys(deployed: &Deployed, attached: &Attached, ebs: &Value) -> Vec<(&'static str, Value)> {
     let Attached { volume, disk, .. } = attached;
-    let stated = |key: &str| scalar_text(&ebs[key]).filter(|text| is_known_text(text) && !text.contains("{{resolve:"));
+    let stated = |key: &str| literal_text(&ebs[key]);
     let flag = |key: &str| stated(key).map(|text| text.eq_ignore_ascii_case("true"));
 
     let mut misstated = Vec::new();
@@ -41,10 +41,7 @@ pub fn swapped_attachments(deployed: &Deployed) -> Vec<(&str, String)> {
     let root = deployed.root();
     let mut swapped = Vec::new();
     for (id, _) in deployed.survey.resources.iter().filter(|(_, resource)| resource.kind == VOLUME_ATTACHMENT) {
-        let stated = |key: &str| {
-            scalar_text(&deployed.scope.eval(root, &root["Resources"][id]["Properties"][key])?)
-                .filter(|text| is_known_text(text) && !text.contains("{{resolve:"))
-        };
+        let stated = |key: &str| literal_text(&deployed.scope.eval(root, &root["Resources"][id]["Properties"][key])?);
         let [Some(instance), Some(device), Some(volume)] = ["InstanceId", "Device", "VolumeId"].map(stated) else {
             continue;
         };
@@ -60,4 +57,9 @@ pub fn swapped_attachments(deployed: &Deployed) -> Vec<(&str, String)> {
         }
     }
     swapped
+}
+
+/// `None` for a value that is unknown, or that CloudFormation looks up.
+fn literal_text(value: &Value) -> Option<String> {
+    scalar_text(value).filter(|text| is_known_text(text) && !text.contains("{{resolve:"))
 }

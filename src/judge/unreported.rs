@@ -11,12 +11,10 @@ use super::likeness::{Likeness, LiveUserData};
 use crate::aws::Instance;
 use crate::ebs::device::match_device;
 use crate::inspect::{Deployed, Input, Live, Values, stated_user_data};
-use crate::schema::{LAUNCH_TEMPLATE, PUBLIC_ADDRESS};
+use crate::schema::{LATEST_VERSION, LAUNCH_TEMPLATE, PUBLIC_ADDRESS};
 use crate::template::mappings::MappingList;
 use crate::template::symbol::{is_known_text, symbol};
 use crate::template::{Scope, path, references};
-
-const LATEST_VERSION: &str = "LatestVersionNumber";
 
 /// The instances whose public address is not the one that the last deployment read.
 pub fn moved_addresses(deployed: &Deployed, user_data: &LiveUserData) -> BTreeSet<String> {
@@ -91,8 +89,7 @@ fn followers<'a>(live: &'a Live, template_id: &str) -> impl Iterator<Item = &'a 
 /// The version that an instance has, if the instance follows the latest one and that is now another.
 fn launched_version<'a>(live: &'a Live, template_id: &str) -> Option<&'a String> {
     let latest = live.latest_versions.get(template_id)?.version?.to_string();
-    let mut versions =
-        followers(live, template_id).filter_map(|instance| instance.tags.get("aws:ec2launchtemplate:version"));
+    let mut versions = followers(live, template_id).filter_map(|instance| instance.launch_template_version());
     versions.find(|version| **version != latest)
 }
 

@@ -22,6 +22,8 @@ pub const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
 pub const SSM_PARAMETER: &str = "AWS::SSM::Parameter";
 pub const STACK_SET: &str = "AWS::CloudFormation::StackSet";
 pub const PROVISIONED_PRODUCT: &str = "AWS::ServiceCatalog::CloudFormationProvisionedProduct";
+/// The attribute of a launch template that each edit moves.
+pub const LATEST_VERSION: &str = "LatestVersionNumber";
 pub const SECRET: &str = "AWS::SecretsManager::Secret";
 pub const DOCUMENT: &str = "AWS::SSM::Document";
 

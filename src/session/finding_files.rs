@@ -22,11 +22,11 @@ pub fn find_sources(
     new_values: &BTreeMap<String, String>,
 ) -> UserFiles {
     let mut paths = repository_files().unwrap_or_default();
+    paths.retain(|path| has_usual_extension(path));
     if let Ok(runs) = store.root().canonicalize() {
-        paths
-            .retain(|path| has_usual_extension(path) && !path.canonicalize().is_ok_and(|path| path.starts_with(&runs)));
+        paths.retain(|path| !path.canonicalize().is_ok_and(|path| path.starts_with(&runs)));
     }
-    let readable = paths.iter().filter(|path| has_usual_extension(path)).filter_map(|path| TextFile::read(path).ok());
+    let readable = paths.iter().filter_map(|path| TextFile::read(path).ok());
     let mut templates = Vec::new();
     let mut environments = Vec::new();
     for file in readable {

@@ -171,7 +171,7 @@ async fn mounts_or_root(
         let answer = tokio::time::timeout(LONGEST_LOOK, mounts_of(aws, instance)).await;
         return Ok(answer.ok().and_then(Result::ok).unwrap_or(Mounts(vec![root])));
     }
-    if instance.state.starts_with("stop") {
+    if instance.is_stopped() {
         let problem = Problem::new(
             Code::FilesystemBlocked,
             format!("{logical_id} is stopped, so its mount points cannot be read"),

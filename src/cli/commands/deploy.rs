@@ -170,8 +170,8 @@ impl Args {
         // The AWS CLI ignores these too, so one list can serve several templates.
         let ignored = values.extract_if(.., |name, _| root["Parameters"].get(name).is_none());
         // A key without a value may be the end of a secret that was wrapped.
-        let ignored = Vec::from_iter(ignored.filter(|(_, value)| !value.is_empty()));
-        warn(ignored.iter().map(|(name, _)| format!("The template has no parameter {name}, so its value is ignored.")));
+        let ignored = ignored.filter(|(_, value)| !value.is_empty());
+        warn(ignored.map(|(name, _)| format!("The template has no parameter {name}, so its value is ignored.")));
         Ok(values)
     }
 }

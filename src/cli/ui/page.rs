@@ -193,7 +193,8 @@ impl Page {
             Some(_) => {
                 let columns = usize::from(if self.is_stderr { Term::stderr() } else { Term::stdout() }.size().1);
                 let fits = |lines: &Vec<String>| lines.iter().all(|line| console::measure_text_width(line) <= columns);
-                (NARROWEST..=WIDEST).rev().map(cut_to).find(fits).unwrap_or_else(|| cut_to(NARROWEST))
+                let wider = Vec::from_iter(NARROWEST + 1..=WIDEST);
+                cut_to(NARROWEST + wider.partition_point(|limit| fits(&cut_to(*limit))))
             }
         };
         let styles = [Style::new().bold()].into_iter().chain(std::iter::repeat(Style::new()));

@@ -29,7 +29,7 @@ pub fn as_deployed(
         return Ok(Value::Null);
     }
     if let Some(instance) = instance {
-        match (property, instance.tags.get("aws:ec2launchtemplate:version")) {
+        match (property, instance.launch_template_version()) {
             ("ImageId", _) => return Ok(instance.property("ImageId").into()),
             ("LaunchTemplate", Some(version)) if held.get("Version").is_some() => {
                 held["Version"] = version.as_str().into()
@@ -135,7 +135,7 @@ pub fn describe_difference(live: Option<&Live>, sides: &[Deployment; 2], id: &st
         return describe_scripts([before, after]);
     }
     let instance = live.and_then(|live| live.deployed.survey.instances.get(id));
-    if let Some(version) = instance.and_then(|instance| instance.tags.get("aws:ec2launchtemplate:version"))
+    if let Some(version) = instance.and_then(|instance| instance.launch_template_version())
         && property == "LaunchTemplate"
     {
         return format!("It has version {version}, and your template gives another.");

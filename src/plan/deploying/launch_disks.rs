@@ -10,6 +10,7 @@ use crate::judge::{Assumption, Comparison, Deployment, all_mappings, position_of
 use crate::plan::model::{Change, VolumeChange};
 use crate::plan::workflows::volume_change;
 use crate::problem::Problem;
+use crate::schema::LATEST_VERSION;
 use crate::template::intrinsic::items;
 use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
 use crate::template::symbol::known_text;
@@ -33,7 +34,7 @@ impl LaunchDisks {
     /// `None` unless the instance follows the latest version of a launch template that both sides have.
     pub fn find(survey: &Survey, [old, new]: &[Deployment; 2], logical_id: &str) -> Option<Self> {
         let used = references(&new.resource(logical_id)["Properties"]["LaunchTemplate"]);
-        let template_id = &used.iter().find(|found| found.attribute.as_deref() == Some("LatestVersionNumber"))?.target;
+        let template_id = &used.iter().find(|found| found.attribute.as_deref() == Some(LATEST_VERSION))?.target;
         let comparison = Comparison::new(old, new, Some(survey), Assumption::Likely);
         // By value, since a held version stands beside the template's physical id.
         for key in ["LaunchTemplateId", "LaunchTemplateName"] {
@@ -67,7 +68,7 @@ impl LaunchDisks {
         }
         let was_held = old.resource(logical_id)["Metadata"].get(MARK).is_some();
         let used_before = references(&old.resource(logical_id)["Properties"]["LaunchTemplate"]);
-        let was_following = used_before.iter().any(|found| found.attribute.as_deref() == Some("LatestVersionNumber"));
+        let was_following = used_before.iter().any(|found| found.attribute.as_deref() == Some(LATEST_VERSION));
         let are_all_that_differs = as_before == *before && (was_held || was_following);
         Some(Self { logical_id: logical_id.to_owned(), requests, are_all_that_differs, was_held })
     }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::inspect::Deployed;
+use crate::schema::LATEST_VERSION;
 use crate::template::{Path, Scope, Value, floating_names, parameters_behind, path, references};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -66,6 +67,6 @@ pub fn image_field(root: &Value, logical_id: &str) -> Option<Path> {
         return Some(properties.join("ImageId"));
     }
     let uses = references(properties.join("LaunchTemplate").find(root)?);
-    let latest = uses.into_iter().find(|found| found.attribute.as_deref() == Some("LatestVersionNumber"))?;
+    let latest = uses.into_iter().find(|found| found.attribute.as_deref() == Some(LATEST_VERSION))?;
     Some(path!["Resources", latest.target, "Properties", "LaunchTemplateData", "ImageId"])
 }

@@ -82,7 +82,7 @@ impl InPlacePart {
 
     pub fn interim(&self, deployed: &Deployed) -> Result<Interim, Problem> {
         let mut deployed = deployed.clone();
-        deployed.write_out_loops(&logical_ids(&self.places))?;
+        deployed.write_out_loops(&self.logical_ids())?;
         let (old_root, scope) = (deployed.root(), deployed.scope.with_parameters(self.values.clone()));
         let as_new = |path: &Path| Edit::copied_from(self.new.value(), path.clone());
         let needed = self.needed.iter().map(|id| path!["Resources", id]);
@@ -101,6 +101,11 @@ impl InPlacePart {
         // Where nothing else is edited, the stack ends with the user's own text.
         let is_whole = differences(template.value(), self.new.value()).is_empty();
         Ok(Interim { template: if is_whole { self.new.clone() } else { template }, scope, held })
+    }
+
+    /// Of the resources that it edits.
+    pub fn logical_ids(&self) -> BTreeSet<String> {
+        logical_ids(&self.places)
     }
 
     pub fn propose(

@@ -99,10 +99,7 @@ impl Draft {
                     logical_id: change.logical_id.clone(),
                     instance_id: change.instance_id.clone(),
                     is_windows: survey.instances.get(&change.logical_id).is_some_and(|instance| instance.is_windows),
-                    is_stopped: survey
-                        .instances
-                        .get(&change.logical_id)
-                        .is_some_and(|instance| instance.state.starts_with("stop")),
+                    is_stopped: survey.instances.get(&change.logical_id).is_some_and(|instance| instance.is_stopped()),
                     user_data_bytes: None,
                     parameters: BTreeMap::new(),
                     settings: BTreeMap::new(),

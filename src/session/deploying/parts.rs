@@ -37,9 +37,7 @@ impl Part {
     /// Of the resources that the run edits.
     pub fn logical_ids(&self) -> Vec<String> {
         match &self.edits {
-            PartEdits::Stated(edits) => {
-                edits.places.iter().filter_map(|place| place.key(1)).map(str::to_owned).collect()
-            }
+            PartEdits::Stated(edits) => Vec::from_iter(edits.logical_ids()),
             PartEdits::OfLaunchTemplates(_) => Vec::new(),
         }
     }

@@ -135,10 +135,7 @@ pub async fn settle_policy(run: &mut Run<'_>, missing: &BTreeSet<String>) -> Res
         run.state.locked = locked;
         return Ok(());
     }
-    let live = match live_policy(run).await {
-        Err(error) if error.is_refusal() && !run.state.policy_swapped => return warn_of_unsettled_lock(run, &error),
-        live => live?,
-    };
+    let live = live_policy(run).await?;
     let body = last_policy(run, &live, lock)?;
     match run.aws.set_stack_policy(&run.state.plan.stack.id, &body).await {
         Ok(()) => {

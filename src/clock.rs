@@ -1,25 +1,44 @@
 //! All waiting goes through here.
 
-use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::problem::{Code, Problem};
 
-/// Tests set this to shorten every pause. It does not touch `--timeout`.
+/// Tests set this to shorten every pause. `--timeout` is not scaled.
 const TIME_SCALE_VARIABLE: &str = "CFN_INPLACE_TIME_SCALE";
+
+/// Two quick polls find an answer that is already there.
+const QUICK_INTERVALS: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(60)];
+/// Five polls a second, with a margin for the network's jitter.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(205);
+const LONGEST_INTERVAL: Duration = Duration::from_secs(15);
+const SHORTEST_WORK: Duration = Duration::from_secs(1);
+/// In the logs that were recorded on AWS, an update takes this long to reach its first resource.
+const SHORTEST_STACK_OPERATION: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
     scale: f64,
     timeout: Duration,
+    shortest_interval: Duration,
 }
 
 impl Clock {
     pub fn new(timeout: Duration) -> Self {
         let scale = std::env::var(TIME_SCALE_VARIABLE).ok().and_then(|text| text.parse().ok());
-        Self { scale: scale.filter(|scale| (0.0..=1.0).contains(scale)).unwrap_or(1.0), timeout }
+        let scale = scale.filter(|scale| (0.0..=1.0).contains(scale)).unwrap_or(1.0);
+        Self { scale, timeout, shortest_interval: SHORTEST_INTERVAL }
+    }
+
+    /// A clock whose waits leave at least `interval` between two polls.
+    pub fn polling_at_most_every(self, interval: Duration) -> Self {
+        Self { shortest_interval: self.shortest_interval.max(interval), ..self }
+    }
+
+    pub fn scaled(&self, duration: Duration) -> Duration {
+        duration.mul_f64(self.scale)
     }
 
     pub fn timeout(&self) -> Duration {
@@ -27,7 +46,7 @@ impl Clock {
     }
 
     pub async fn sleep(&self, duration: Duration) {
-        tokio::time::sleep(duration.mul_f64(self.scale)).await;
+        tokio::time::sleep(self.scaled(duration)).await;
     }
 
     /// Pauses before retry number `attempt`, counted from 0.
@@ -44,7 +63,13 @@ impl Clock {
 
     /// Starts a polling loop that waits for `what`.
     pub fn wait(&self, what: impl Into<String>) -> Wait {
-        Wait { clock: *self, what: what.into(), started: Instant::now(), polls: 0 }
+        let now = Instant::now();
+        Wait { clock: *self, what: what.into(), started: now, shortest_work: SHORTEST_WORK, last_poll: now, polls: 0 }
+    }
+
+    /// As `wait`, for a stack operation that has just been started.
+    pub fn wait_for_stack(&self, what: impl Into<String>) -> Wait {
+        Wait { shortest_work: SHORTEST_STACK_OPERATION, ..self.wait(what) }
     }
 }
 
@@ -84,43 +109,23 @@ impl Patience {
     }
 }
 
-/// Spaces out the calls of concurrent tasks, and slows them all down while AWS throttles any.
-pub struct Pace {
-    shortest_gap: Duration,
-    gap: Cell<Duration>,
-    next: Cell<Instant>,
-}
-
-impl Pace {
-    const MOST_SLOWING: u32 = 16;
-
-    pub fn new(clock: Clock, per_second: u32) -> Self {
-        // With no margin, the network's jitter would fit one more call into a second.
-        let gap = (Duration::from_millis(1100) / per_second.max(1)).mul_f64(clock.scale);
-        Self { shortest_gap: gap, gap: Cell::new(gap), next: Cell::new(Instant::now()) }
-    }
-
-    pub async fn take_turn(&self) {
-        let turn = Instant::now().max(self.next.get());
-        self.next.set(turn + self.gap.get());
-        tokio::time::sleep_until(turn.into()).await;
-    }
-
-    /// A throttled call halves the rate, and it takes some twenty others to win that back.
-    pub fn adapt(&self, was_throttled: bool) {
-        let gap = self.gap.get().mul_f64(if was_throttled { 2.0 } else { 0.97 });
-        self.gap.set(gap.clamp(self.shortest_gap, self.shortest_gap * Self::MOST_SLOWING));
-    }
-}
-
+/// A polling loop.
 pub struct Wait {
     clock: Clock,
     what: String,
     started: Instant,
+    /// How long the work takes at the least. Until then, polls are rare.
+    shortest_work: Duration,
+    last_poll: Instant,
     polls: usize,
 }
 
 impl Wait {
+    /// For work that began before this wait.
+    pub fn since(self, started: Instant) -> Self {
+        Self { started, ..self }
+    }
+
     /// Pauses between two polls, or fails once the timeout has passed.
     pub async fn pause(&mut self) -> Result<(), Problem> {
         let waited = self.started.elapsed();
@@ -130,7 +135,11 @@ impl Wait {
                 .hint("AWS carries on by itself. `--timeout` allows a longer wait."));
         };
 
-        self.clock.sleep(interval(self.polls, waited).min(left)).await;
+        // The time that the last poll took counts towards the interval.
+        let interval = self.interval(self.last_poll.duration_since(self.started));
+        let pause = interval.saturating_sub(self.last_poll.elapsed());
+        self.clock.sleep(pause.min(left)).await;
+        self.last_poll = Instant::now();
         self.polls += 1;
         Ok(())
     }
@@ -138,16 +147,18 @@ impl Wait {
     pub fn polls(&self) -> usize {
         self.polls
     }
-}
 
-/// Two quick looks for an answer that is already there, and then at most five a second. The end of a long wait is noticed
-/// within a hundredth of its length.
-fn interval(polls: usize, waited: Duration) -> Duration {
-    match polls {
-        0 => Duration::from_millis(20),
-        1 => Duration::from_millis(60),
-        2..=4 => Duration::from_millis(320),
-        _ => (waited / 100).clamp(Duration::from_millis(205), Duration::from_secs(15)),
+    /// From the start of one poll, which came after `waited`, to the start of the next.
+    fn interval(&self, waited: Duration) -> Duration {
+        let shortest = self.clock.shortest_interval;
+        if let Some(quick) = QUICK_INTERVALS.get(self.polls) {
+            return *quick;
+        }
+        if waited < self.shortest_work {
+            return (self.shortest_work - waited).min(self.shortest_work / 2).max(shortest);
+        }
+        // The end of a long wait is noticed within a hundredth of its length.
+        (waited / 100).min(LONGEST_INTERVAL).max(shortest)
     }
 }
 
@@ -155,23 +166,31 @@ fn interval(polls: usize, waited: Duration) -> Duration {
 mod tests {
     use super::*;
 
-    #[test]
-    fn no_second_of_a_wait_holds_more_than_five_polls_and_a_long_one_holds_few() {
+    fn times_of_polls(mut wait: Wait) -> Vec<Duration> {
         let mut times = vec![Duration::ZERO];
         for polls in 0..600 {
+            wait.polls = polls;
             let now = times[polls];
-            times.push(now + interval(polls, now));
+            times.push(now + wait.interval(now));
         }
-        assert!(times.windows(6).all(|six| six[5] - six[0] >= Duration::from_secs(1)));
-        assert!(times[600] - times[599] >= Duration::from_secs(10));
+        times
     }
 
     #[test]
-    fn throttling_slows_the_pace_and_answers_restore_it() {
-        let pace = Pace::new(Clock { scale: 1.0, timeout: Duration::MAX }, 10);
-        (0..10).for_each(|_| pace.adapt(true));
-        assert_eq!(pace.gap.get(), Duration::from_millis(110 * 16));
-        (0..100).for_each(|_| pace.adapt(false));
-        assert_eq!(pace.gap.get(), Duration::from_millis(110));
+    fn no_second_of_a_wait_holds_more_than_five_polls_and_a_long_one_holds_few() {
+        let clock = Clock::new(Duration::MAX);
+        for times in [times_of_polls(clock.wait("a preview")), times_of_polls(clock.wait_for_stack("an update"))] {
+            assert!(times.windows(6).all(|six| six[5] - six[0] >= Duration::from_secs(1)));
+            assert!(times[600] - times[599] >= Duration::from_secs(10));
+        }
+    }
+
+    #[test]
+    fn work_that_ends_after_its_shortest_time_is_noticed_within_one_interval() {
+        let times = times_of_polls(Clock::new(Duration::MAX).wait_for_stack("an update"));
+        let usual = SHORTEST_STACK_OPERATION..Duration::from_secs(20);
+        let mut pairs = times.windows(2).filter(|pair| usual.contains(&pair[0]));
+        assert!(pairs.all(|pair| pair[1] - pair[0] == SHORTEST_INTERVAL));
+        assert!(times.contains(&SHORTEST_STACK_OPERATION));
     }
 }

@@ -30,6 +30,23 @@ pub enum Sending {
     DryRun,
 }
 
+impl Sending {
+    /// The request's `DryRun`, which is left out of a real one.
+    fn dry_run(self) -> Option<bool> {
+        match self {
+            Self::ForReal => None,
+            Self::DryRun => Some(true),
+        }
+    }
+}
+
+/// What becomes of a volume when its instance is terminated.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnTermination {
+    Delete,
+    Keep,
+}
+
 impl Aws {
     /// Returns the volume's id. The same `token` gives the same volume.
     pub async fn create_volume(&self, order: &VolumeOrder, token: &str) -> AwsResult<VolumeId> {
@@ -48,15 +65,20 @@ impl Aws {
     fn volume_request(&self, order: &VolumeOrder) -> CreateVolumeFluentBuilder {
         let tags = order.tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build());
         let tags = TagSpecification::builder().resource_type(ResourceType::Volume).set_tags(Some(tags.collect()));
-        (self.ec2.create_volume().availability_zone(&order.zone))
+        let mut request = (self.ec2.create_volume().availability_zone(&order.zone))
             .size(signed(order.spec.size_gib))
             .volume_type(VolumeType::from(order.spec.volume_type.as_str()))
             .set_iops(order.spec.iops.map(signed))
             .set_throughput(order.spec.throughput.map(signed))
-            .set_encrypted(order.encrypted.then_some(true))
             .set_kms_key_id(order.kms_key_id.clone())
-            .set_snapshot_id(order.snapshot_id.clone())
-            .set_tag_specifications((!order.tags.is_empty()).then(|| vec![tags.build()]))
+            .set_snapshot_id(order.snapshot_id.clone());
+        if order.encrypted {
+            request = request.encrypted(true);
+        }
+        if !order.tags.is_empty() {
+            request = request.tag_specifications(tags.build());
+        }
+        request
     }
 
     pub async fn attach_volume(
@@ -71,29 +93,31 @@ impl Aws {
 
     /// EC2 refuses this for a volume that is attached.
     pub async fn delete_volume(&self, volume_id: &VolumeId) -> AwsResult<()> {
-        found(self.read("ec2:DeleteVolume", || self.ec2.delete_volume().volume_id(volume_id).send()).await).map(drop)
+        found(self.idempotent_write("ec2:DeleteVolume", || self.ec2.delete_volume().volume_id(volume_id).send()).await)
+            .map(drop)
     }
 
     pub async fn set_delete_on_termination(
         &self,
         instance_id: &InstanceId,
         device: &DeviceName,
-        to: bool,
+        deletion: OnTermination,
         sending: Sending,
     ) -> AwsResult<()> {
-        let ebs = EbsInstanceBlockDeviceSpecification::builder().delete_on_termination(to).build();
+        let ebs = EbsInstanceBlockDeviceSpecification::builder()
+            .delete_on_termination(deletion == OnTermination::Delete)
+            .build();
         let mapping = InstanceBlockDeviceMappingSpecification::builder().device_name(device).ebs(ebs).build();
         let request = self.ec2.modify_instance_attribute().instance_id(instance_id).block_device_mappings(mapping);
-        let request = request.set_dry_run((sending == Sending::DryRun).then_some(true));
-        dry_run(self.read("ec2:ModifyInstanceAttribute", || request.clone().send()).await)
+        let request = request.set_dry_run(sending.dry_run());
+        dry_run(self.idempotent_write("ec2:ModifyInstanceAttribute", || request.clone().send()).await)
     }
 
     /// Replaces the whole set at once, so the interface is never without a group. Repeating it changes nothing.
     pub async fn set_groups(&self, interface_id: &str, groups: &[String], sending: Sending) -> AwsResult<()> {
         let request = self.ec2.modify_network_interface_attribute().network_interface_id(interface_id);
-        let request =
-            request.set_groups(Some(groups.to_vec())).set_dry_run((sending == Sending::DryRun).then_some(true));
-        dry_run(self.read("ec2:ModifyNetworkInterfaceAttribute", || request.clone().send()).await)
+        let request = request.set_groups(Some(groups.to_vec())).set_dry_run(sending.dry_run());
+        dry_run(self.idempotent_write("ec2:ModifyNetworkInterfaceAttribute", || request.clone().send()).await)
     }
 
     /// The VPC of each of these groups that exists.

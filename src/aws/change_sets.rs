@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_cloudformation::types::{self, Capability, ChangeSetType, Parameter, ResourceToImport};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::error::AwsError;
 use super::stacks::resolved_values;
@@ -10,8 +12,6 @@ use super::{Aws, AwsResult, Effect, ErrorKind, found, text, word};
 use crate::ids::InstanceId;
 use crate::schema::INSTANCE;
 use crate::secret::Secret;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Body {
@@ -48,6 +48,14 @@ pub struct Submission {
     pub settings: StackSettings,
     /// Whether the stack is yet to be created, and `stack_id` is its name.
     pub creates: bool,
+}
+
+/// The two forms in which CloudFormation describes a change set.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Description {
+    Plain,
+    /// AWS can leave rows out of this form, so it can only add a reason to stop.
+    WithValues,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -93,14 +101,14 @@ impl Detail {
         if self.attribute == "Properties" && !self.name.is_empty() { &self.name } else { &self.attribute }
     }
 
-    /// Whether it changes only through a reference to another resource.
+    /// Whether the member changes only through a reference to another resource.
     pub fn follows_another(&self) -> bool {
         matches!(self.source.as_str(), "ResourceAttribute" | "ResourceReference")
     }
 }
 
 impl ChangeSet {
-    /// Stands for one that CloudFormation would not make.
+    /// Stands for a change set that CloudFormation would not make.
     pub fn failed(reason: String) -> Self {
         Self { status: "FAILED".to_owned(), reason, ..Self::default() }
     }
@@ -138,9 +146,11 @@ impl Submission {
 
     fn sdk_parameters(&self) -> Option<Vec<Parameter>> {
         non_empty_list(self.parameters.iter().map(|(key, value)| {
-            let text = value.as_ref().map(|value| value.expose().to_owned());
-            let parameter = Parameter::builder().parameter_key(key).set_parameter_value(text);
-            parameter.set_use_previous_value(value.is_none().then_some(true)).build()
+            let parameter = Parameter::builder().parameter_key(key);
+            match value {
+                Some(value) => parameter.parameter_value(value.expose()).build(),
+                None => parameter.use_previous_value(true).build(),
+            }
         }))
     }
 
@@ -172,7 +182,8 @@ fn sdk_tags(tags: &BTreeMap<String, String>) -> Vec<types::Tag> {
 }
 
 fn non_empty_list<T>(items: impl Iterator<Item = T>) -> Option<Vec<T>> {
-    Some(items.collect::<Vec<_>>()).filter(|items| !items.is_empty())
+    let items = Vec::from_iter(items);
+    if items.is_empty() { None } else { Some(items) }
 }
 
 impl Aws {
@@ -221,10 +232,12 @@ impl Aws {
         send(Some(sdk_tags(&tags))).await
     }
 
-    /// All pages of a change set. With `with_values`, AWS can leave rows out, so the gate must not rely on that.
-    pub async fn change_set(&self, stack_id: &str, id: &str, with_values: bool) -> AwsResult<Option<ChangeSet>> {
-        let request = self.cloudformation.describe_change_set().stack_name(stack_id).change_set_name(id);
-        let request = request.set_include_property_values(with_values.then_some(true));
+    /// All pages of a change set.
+    pub async fn change_set(&self, stack_id: &str, id: &str, description: Description) -> AwsResult<Option<ChangeSet>> {
+        let mut request = self.cloudformation.describe_change_set().stack_name(stack_id).change_set_name(id);
+        if description == Description::WithValues {
+            request = request.include_property_values(true);
+        }
         let send = |token| request.clone().set_next_token(token).send();
         let pages = self.read_pages("cloudformation:DescribeChangeSet", send, |page| page.next_token()).await;
         let pages = found(pages)?.unwrap_or_default();
@@ -242,7 +255,7 @@ impl Aws {
         }))
     }
 
-    /// Why early validation has failed a change set. Its own reason does not say.
+    /// Why early validation has failed a change set. The change set's own reason does not say.
     pub async fn validation_failures(&self, change_set_id: &str) -> AwsResult<Vec<String>> {
         let send =
             |token| self.cloudformation.describe_events().change_set_name(change_set_id).set_next_token(token).send();
@@ -257,7 +270,7 @@ impl Aws {
         Ok(failures)
     }
 
-    /// Without their rows.
+    /// The stack's change sets, without their rows.
     pub async fn change_sets(&self, stack_id: &str) -> AwsResult<Vec<ChangeSet>> {
         let send = |token| self.cloudformation.list_change_sets().stack_name(stack_id).set_next_token(token).send();
         let pages = self.read_pages("cloudformation:ListChangeSets", send, |page| page.next_token()).await?;
@@ -273,7 +286,7 @@ impl Aws {
 
     pub async fn delete_change_set(&self, stack_id: &str, id: &str) -> AwsResult<()> {
         let send = || self.cloudformation.delete_change_set().stack_name(stack_id).change_set_name(id).send();
-        found(self.read("cloudformation:DeleteChangeSet", send).await).map(drop)
+        found(self.idempotent_write("cloudformation:DeleteChangeSet", send).await).map(drop)
     }
 
     pub async fn execute_change_set(
@@ -289,7 +302,7 @@ impl Aws {
     }
 
     /// An update under `policy` instead of the stack's own, for this update alone.
-    /// It is not sent again when throttled: by then someone else may have deployed, and it would undo that.
+    /// A throttled update is not sent again: by then someone else may have deployed, and the update would undo that.
     pub async fn update_under_policy(
         &self,
         submission: &Submission,
@@ -297,17 +310,19 @@ impl Aws {
         token: &str,
         effect: Effect,
     ) -> AwsResult<()> {
-        let request = (self.cloudformation.update_stack())
+        let mut request = (self.cloudformation.update_stack())
             .stack_name(&submission.stack_id)
             .client_request_token(token)
             .stack_policy_during_update_body(policy)
-            .set_disable_rollback(submission.settings.disable_rollback.then_some(true))
             .set_template_body(submission.inline())
             .set_template_url(submission.url())
             .set_parameters(submission.sdk_parameters())
             .set_capabilities(submission.sdk_capabilities())
             .set_role_arn(submission.settings.role.clone())
             .set_notification_arns(submission.settings.topics.clone());
+        if submission.settings.disable_rollback {
+            request = request.disable_rollback(true);
+        }
         let send = async |tags: Option<Vec<types::Tag>>| {
             self.call_once("cloudformation:UpdateStack", effect, || request.clone().set_tags(tags.clone()).send()).await
         };

@@ -57,7 +57,8 @@ impl Connection {
         let mut providers = ProviderConfig::without_region().with_behavior_version(Some(BehaviorVersion::latest()));
         if let Some(bundle) = bundle {
             let client = certificates::client_with_bundle(&bundle)?;
-            (loader, providers) = (loader.http_client(client.clone()), providers.with_http_client(client));
+            loader = loader.http_client(client.clone());
+            providers = providers.with_http_client(client);
         }
         if let Some(region) = &self.region {
             loader = loader.region(Region::new(region.clone()));
@@ -73,9 +74,9 @@ impl Connection {
         // Only the flag switches the environment's keys off. A profile that a variable names does not.
         let takes_environment =
             self.profile.is_none() && (variable("AWS_ACCESS_KEY_ID").is_some() || !chooser.has_credentials(&name));
-        let provider = match config.credentials_provider().filter(|_| takes_environment) {
-            Some(usual) => usual,
-            None => chooser.of_profile(&name).await?,
+        let provider = match config.credentials_provider() {
+            Some(usual) if takes_environment => usual,
+            _ => chooser.of_profile(&name).await?,
         };
         let mut builder = config.to_builder().credentials_provider(fetched_once(provider).await?);
         if let Some(url) = &self.endpoint_url {
@@ -109,9 +110,11 @@ async fn read_profiles(named: Option<&str>) -> Result<ProfileSet, Problem> {
     }
     let mut names: Vec<_> = profiles.profiles().collect();
     names.sort_unstable();
-    Err(Problem::new(Code::NoCredentials, format!("there is no AWS profile \"{name}\""))
-        .details((!names.is_empty()).then(|| format!("The profiles: {}", names.join(", "))))
-        .hint("Check `--profile`, AWS_PROFILE and AWS_DEFAULT_PROFILE."))
+    let mut problem = Problem::new(Code::NoCredentials, format!("there is no AWS profile \"{name}\""));
+    if !names.is_empty() {
+        problem = problem.detail(format!("The profiles: {}", names.join(", ")));
+    }
+    Err(problem.hint("Check `--profile`, AWS_PROFILE and AWS_DEFAULT_PROFILE."))
 }
 
 struct Chooser<'a> {
@@ -231,7 +234,7 @@ fn static_keys(profile: &Profile) -> Option<Credentials> {
     Some(Credentials::new(key, secret, profile.get("aws_session_token").map(str::to_owned), None, "profile"))
 }
 
-/// The keys in a reply of AssumeRole. They are used until AWS refuses them, since nothing can renew them.
+/// The keys in a reply of AssumeRole. The keys are used until AWS refuses them, since nothing can renew them.
 pub(super) fn session(keys: Option<&aws_sdk_sts::types::Credentials>) -> Result<Credentials, Problem> {
     let keys = keys.ok_or_else(|| Problem::new(Code::NoCredentials, "sts:AssumeRole gave no credentials"))?;
     Ok(Credentials::new(
@@ -249,7 +252,8 @@ async fn fetched_once(provider: SharedCredentialsProvider) -> Result<SharedCrede
     let first = provider.provide_credentials().await.map_err(|error| no_credentials(&error))?;
     let latest = Arc::new(Mutex::new(first));
     Ok(SharedCredentialsProvider::new(provide_credentials_fn(move || {
-        let (provider, latest) = (provider.clone(), Arc::clone(&latest));
+        let provider = provider.clone();
+        let latest = Arc::clone(&latest);
         async move {
             let mut latest = latest.lock().await;
             if latest.expiry().is_some_and(|expiry| expiry <= SystemTime::now() + MARGIN) {

@@ -24,7 +24,7 @@ pub enum ErrorKind {
     Denied,
     /// AWS understood the request and said no.
     Rejected,
-    /// It was not sent, since the user has asked to stop.
+    /// The request was not sent, since the user has asked to stop.
     Withheld,
 }
 
@@ -54,8 +54,12 @@ impl AwsError {
             None if matches!(error, SdkError::ConstructionFailure(_)) => ErrorKind::Rejected,
             None => ErrorKind::NoAnswer,
         };
-        let message = error.message().or(causes.last().map(String::as_str).filter(|_| status.is_none()));
-        Self { action, kind, message: message.unwrap_or(&code).chars().take(LONGEST_MESSAGE).collect(), code }
+        let message = match (error.message(), causes.last()) {
+            (Some(message), _) => message,
+            (None, Some(cause)) if status.is_none() => cause,
+            (None, _) => &code,
+        };
+        Self { action, kind, message: message.chars().take(LONGEST_MESSAGE).collect(), code }
     }
 
     pub(super) fn withheld(action: &'static str) -> Self {
@@ -95,7 +99,8 @@ impl AwsError {
             ErrorKind::NoAnswer if self.code == "HTTP 200" => (
                 Code::AwsError,
                 format!("the answer to {action} cannot be read"),
-                "A control character in a stack or in its events can cause that. docs/trouble.md shows how to finish a run by hand.",
+                "A control character in a stack or in its events can cause that. docs/trouble.md shows how to \
+                 finish a run by hand.",
             ),
             ErrorKind::NoAnswer => (
                 Code::Unreachable,
@@ -127,7 +132,7 @@ fn kind_of(code: &str, status: u16) -> ErrorKind {
         | "SignatureDoesNotMatch"
         | "AuthFailure" => ErrorKind::Credentials,
         _ if TRANSIENT_ERRORS.contains(&code) => ErrorKind::NoAnswer,
-        // These come as server errors, and yet EC2 has done nothing.
+        // A lack of capacity comes as a server error, and yet EC2 has done nothing.
         _ if code.starts_with("Insufficient") && code.ends_with("Capacity") => ErrorKind::Rejected,
         "AccessDenied" | "AccessDeniedException" | "UnauthorizedOperation" => ErrorKind::Denied,
         _ => match status {

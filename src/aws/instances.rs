@@ -27,9 +27,9 @@ pub struct Instance {
     /// The root first.
     pub disks: Vec<BlockDevice>,
     pub interfaces: Vec<Interface>,
-    /// Its IP addresses and the DNS names that EC2 gives it, on every interface.
+    /// The IP addresses and the DNS names that EC2 gives the instance, on every interface.
     pub addresses: Vec<String>,
-    /// The ids of its security groups, by their names.
+    /// The ids of the security groups, by their names.
     pub group_ids: BTreeMap<String, String>,
     pub tags: BTreeMap<String, String>,
     /// By the name of the template's property: `InstanceType`, `ImageId` and so on.
@@ -63,7 +63,7 @@ pub struct LaunchSource {
     pub disks: BTreeMap<DeviceName, InheritedDisk>,
     /// By the name of the instance's property.
     pub settings: BTreeMap<String, String>,
-    /// In Base64. It may hold secrets: never store or print it.
+    /// In Base64. UserData may hold secrets: never store or print it.
     pub user_data: Option<String>,
 }
 
@@ -87,7 +87,7 @@ impl Instance {
         !matches!(self.state.as_str(), "shutting-down" | "terminated")
     }
 
-    /// What it has for the create-only properties that EC2 reports. One that it lacks is empty.
+    /// The values of the create-only properties that EC2 reports. One that the instance lacks is empty.
     pub fn launch_values(&self) -> [(&'static str, &str); 5] {
         let attribute = |name: &str| self.attributes.get(name).map_or("", String::as_str);
         [
@@ -131,7 +131,7 @@ pub(super) fn tags(tags: &[types::Tag]) -> BTreeMap<String, String> {
 }
 
 impl Aws {
-    /// By id. Those that no longer exist are left out.
+    /// By id. An instance that no longer exists is left out.
     pub async fn instances(&self, ids: &[InstanceId]) -> AwsResult<BTreeMap<InstanceId, Instance>> {
         let mut all = BTreeMap::new();
         for ids in ids.chunks(FILTER_VALUES) {
@@ -151,7 +151,7 @@ impl Aws {
         self.instances_matching(filter("instance-state-name", &["pending", "running", "stopping", "stopped"])).await
     }
 
-    /// Those that a stack has made, whether or not it still has them.
+    /// The instances that a stack has made, whether or not it still has them.
     pub async fn instances_made_by(&self, stack_id: &str) -> AwsResult<Vec<Instance>> {
         self.instances_matching(filter("tag:aws:cloudformation:stack-id", &[stack_id])).await
     }
@@ -163,7 +163,7 @@ impl Aws {
         Ok(reservations.flat_map(|reservation| reservation.instances()).map(instance).collect())
     }
 
-    /// In base64, and empty if there is none. It may hold secrets: never store or print it.
+    /// In base64, and empty if there is none. UserData may hold secrets: never store or print it.
     pub async fn user_data(&self, id: &str) -> AwsResult<String> {
         let reply = self.attribute(id, InstanceAttributeName::UserData).await?;
         Ok(text(reply.user_data().and_then(|data| data.value())))
@@ -221,27 +221,34 @@ impl Aws {
 
     /// Tries the calls that CloudFormation makes with the caller's permissions when it imports an instance.
     pub async fn probe_import_permissions(&self, id: &str) -> Vec<AwsResult<()>> {
+        let tag = || types::Tag::builder().key("cfn-inplace").value("dry run").build();
+        let tagging = || self.ec2.create_tags().resources(id).tags(tag()).dry_run(true).send();
+        let (attribute, tagging, regional) = tokio::join!(
+            self.shutdown_behavior(id),
+            self.read("ec2:CreateTags", tagging),
+            self.probe_regional_reads(id)
+        );
+        [vec![attribute.map(drop), dry_run(tagging)], regional].concat()
+    }
+
+    /// IAM cannot limit these reads to one instance, so a fleet needs their answer only once.
+    async fn probe_regional_reads(&self, id: &str) -> Vec<AwsResult<()>> {
+        if self.allows_regional_reads.get() {
+            return Vec::new();
+        }
         let ec2 = &self.ec2;
         let attached = || filter("attachment.instance-id", &[id.to_owned()]);
-        let tag = || types::Tag::builder().key("cfn-inplace").value("dry run").build();
-        let (attribute, interfaces, credits, templates, tagging, associations) = tokio::join!(
-            self.shutdown_behavior(id),
+        let (interfaces, credits, templates, associations) = tokio::join!(
             self.read("ec2:DescribeNetworkInterfaces", || ec2.describe_network_interfaces().filters(attached()).send()),
             self.read("ec2:DescribeInstanceCreditSpecifications", || {
                 ec2.describe_instance_credit_specifications().instance_ids(id).dry_run(true).send()
             }),
             self.read("ec2:DescribeLaunchTemplates", || ec2.describe_launch_templates().max_results(1).send()),
-            self.read("ec2:CreateTags", || ec2.create_tags().resources(id).tags(tag()).dry_run(true).send()),
             self.read("ssm:ListAssociations", || self.ssm.list_associations().max_results(1).send()),
         );
-        vec![
-            attribute.map(drop),
-            interfaces.map(drop),
-            dry_run(credits),
-            templates.map(drop),
-            dry_run(tagging),
-            associations.map(drop),
-        ]
+        let replies = vec![interfaces.map(drop), dry_run(credits), templates.map(drop), associations.map(drop)];
+        self.allows_regional_reads.set(replies.iter().all(Result::is_ok));
+        replies
     }
 }
 
@@ -256,9 +263,11 @@ fn present<const N: usize>(entries: [(&str, Option<String>); N]) -> BTreeMap<Str
 
 /// An AMI can make version 2 of the metadata service the default.
 fn image_settings(image: &types::Image) -> BTreeMap<String, String> {
+    if image.imds_support().is_none() {
+        return BTreeMap::new();
+    }
     let settings = [("MetadataOptions.HttpTokens", "required"), ("MetadataOptions.HttpPutResponseHopLimit", "2")];
-    let given = settings.into_iter().filter(|_| image.imds_support().is_some());
-    given.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    settings.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
 fn launch_settings(data: &types::ResponseLaunchTemplateData) -> BTreeMap<String, String> {
@@ -312,13 +321,13 @@ fn addresses(raw: &types::Instance) -> Vec<String> {
     all.into_iter().filter_map(non_empty).collect()
 }
 
-fn instance(raw: &types::Instance) -> Instance {
+fn properties(raw: &types::Instance) -> BTreeMap<String, String> {
     let placement = raw.placement();
-    let state = word(raw.state().and_then(|state| state.name()));
     let profile = raw.iam_instance_profile().and_then(|profile| profile.arn());
     let monitored = raw.monitoring().and_then(|monitoring| monitoring.state());
-    let (names, metadata) = (raw.private_dns_name_options(), raw.metadata_options());
-    let properties = [
+    let names = raw.private_dns_name_options();
+    let metadata = raw.metadata_options();
+    present([
         ("Affinity", non_empty(placement.and_then(|placement| placement.affinity()))),
         ("EbsOptimized", as_text(raw.ebs_optimized())),
         ("HostId", non_empty(placement.and_then(|placement| placement.host_id()))),
@@ -344,18 +353,28 @@ fn instance(raw: &types::Instance) -> Instance {
         ("SecurityGroupIds", Some(group_ids(raw.security_groups()).join(","))),
         ("SourceDestCheck", as_text(raw.source_dest_check())),
         ("Tenancy", placement.and_then(|placement| placement.tenancy()).map(ToString::to_string)),
-    ];
-    let attributes = [
-        ("AvailabilityZone", non_empty(placement.and_then(|placement| placement.availability_zone()))),
+    ])
+}
+
+fn attributes(raw: &types::Instance) -> BTreeMap<String, String> {
+    present([
+        ("AvailabilityZone", non_empty(raw.placement().and_then(|placement| placement.availability_zone()))),
         ("InstanceId", non_empty(raw.instance_id())),
         ("PrivateDnsName", Some(text(raw.private_dns_name()))),
         ("PrivateIp", non_empty(raw.private_ip_address())),
         ("PublicDnsName", Some(text(raw.public_dns_name()))),
         ("PublicIp", non_empty(raw.public_ip_address())),
         ("State.Code", raw.state().and_then(|state| state.code()).map(|code| code.to_string())),
-        ("State.Name", Some(state.clone())),
+        ("State.Name", Some(state_name(raw))),
         ("VpcId", non_empty(raw.vpc_id())),
-    ];
+    ])
+}
+
+fn state_name(raw: &types::Instance) -> String {
+    word(raw.state().and_then(|state| state.name()))
+}
+
+fn instance(raw: &types::Instance) -> Instance {
     let disk = |mapping: &types::InstanceBlockDeviceMapping| {
         let ebs = mapping.ebs()?;
         Some(BlockDevice {
@@ -372,7 +391,7 @@ fn instance(raw: &types::Instance) -> Instance {
     };
     Instance {
         id: InstanceId::new(text(raw.instance_id())),
-        state,
+        state: state_name(raw),
         launch_time: time(raw.launch_time()),
         is_windows: word(raw.platform()).eq_ignore_ascii_case("windows"),
         has_elastic_ip: associations.any(is_elastic),
@@ -384,7 +403,7 @@ fn instance(raw: &types::Instance) -> Instance {
         interfaces: raw.network_interfaces().iter().map(interface).collect(),
         group_ids: raw.security_groups().iter().map(|it| (text(it.group_name()), text(it.group_id()))).collect(),
         tags: tags(raw.tags()),
-        properties: present(properties),
-        attributes: present(attributes),
+        properties: properties(raw),
+        attributes: attributes(raw),
     }
 }

@@ -1,4 +1,4 @@
-//! The only code that names SDK types. It hands out plain data, and retries only what is safe to repeat.
+//! The only code that names SDK types. This module hands out plain data, and retries only what is safe to repeat.
 
 mod attachments;
 mod certificates;
@@ -7,6 +7,7 @@ mod credentials;
 mod error;
 mod instances;
 mod operations;
+mod pace;
 mod s3;
 pub mod scratch;
 mod snapshots;
@@ -14,32 +15,36 @@ mod ssm;
 mod stacks;
 mod volumes;
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
-pub use attachments::{Sending, VolumeOrder};
+pub use attachments::{OnTermination, Sending, VolumeOrder};
 use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_sts::operation::RequestId;
-pub use change_sets::{Body, ChangeSet, Detail, Row, StackSettings, Submission};
+pub use change_sets::{Body, ChangeSet, Description, Detail, Row, StackSettings, Submission};
 use chrono::{DateTime, Utc};
 pub use credentials::Connection;
 pub use error::{AwsError, ErrorKind, explain};
 pub use instances::{BlockDevice, InheritedDisk, Instance, Interface, LaunchSource};
-pub use operations::{Operation, StackEvent};
+pub use operations::{EventPage, Operation, StackEvent};
 pub use s3::{Encryption, parse_s3_url, s3_url, url_suffix};
 pub use snapshots::Snapshot;
 pub use ssm::{Invocation, SsmParameter};
-pub use stacks::{Stack, StackListing, StackResource, region_of_stack};
+pub use stacks::{Stack, StackListing, StackResource, name_of_stack, region_of_stack};
 pub use volumes::{Modification, Volume};
 
-use crate::clock::{Clock, Interrupt, Pace};
+use self::pace::Pace;
+use crate::clock::{Clock, Interrupt};
 
 pub type AwsResult<T> = Result<T, AwsError>;
 
+/// The rate of a command that works on many stacks. Throttling lowers it.
+pub const CALLS_PER_SECOND: u32 = 50;
 pub const THROTTLE_RETRIES: u32 = 10;
 const CONNECTION_RETRIES: u32 = 4;
 const LONGEST_REQUEST: Duration = Duration::from_secs(60);
@@ -48,9 +53,11 @@ const LONGEST_REQUEST: Duration = Duration::from_secs(60);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
     None,
+    /// Sending the request twice does no more than sending it once.
+    Idempotent,
     Reversible,
-    /// Nothing can take it back: a grown volume, a disk that the guest may have used, a grown file system. It is not
-    /// sent, nor sent again, once the user has asked to stop.
+    /// Nothing can take the effect back: a grown volume, a disk that the guest may have used, a grown file system. Such a request
+    /// is not sent, nor sent again, once the user has asked to stop.
     Irreversible,
 }
 
@@ -70,13 +77,15 @@ pub struct Aws {
     sts: aws_sdk_sts::Client,
     config: SdkConfig,
     pace: Option<Rc<Pace>>,
+    /// Whether the region has allowed the reads of an import that concern no single instance.
+    allows_regional_reads: Rc<Cell<bool>>,
     interrupt: Interrupt,
     pub region: String,
     pub clock: Clock,
 }
 
 impl Aws {
-    /// Sends a write again when no answer came. It must be one that does no harm twice.
+    /// Sends a write again when no answer came. The write must be one that does no harm twice.
     pub async fn repeat_unanswered<T>(&self, write: impl AsyncFn() -> AwsResult<T>) -> AwsResult<T> {
         for attempt in 0..CONNECTION_RETRIES {
             match write().await {
@@ -120,7 +129,7 @@ impl Aws {
             ssm: aws_sdk_ssm::Client::new(&config),
             sts: aws_sdk_sts::Client::new(&config),
             pace: None,
-
+            allows_regional_reads: Rc::default(),
             interrupt: Interrupt::default(),
             region: config.region().map(ToString::to_string).unwrap_or_default(),
             clock,
@@ -151,11 +160,6 @@ impl Aws {
     }
 
     /// Whether CloudFormation serves these credentials in this region. A region that is down costs only seconds.
-    pub async fn answers(&self) -> bool {
-        self.knock().await.is_ok()
-    }
-
-    /// Why it does not, if it does not.
     pub async fn knock(&self) -> Result<(), ErrorKind> {
         const PATIENCE: Duration = Duration::from_secs(4);
         const ACTION: &str = "cloudformation:DescribeStacks";
@@ -176,12 +180,29 @@ impl Aws {
         Self { pace: Some(Rc::new(Pace::new(self.clock, per_second))), ..self }
     }
 
+    /// For one of `runs` that share the call rate. Their polls leave a fifth of it free, so that no step's call queues
+    /// behind them.
+    pub fn shared_by(self, runs: usize) -> Self {
+        let Some(pace) = &self.pace else { return self };
+        let interval = pace.shortest_gap().mul_f64(runs as f64 * 1.25);
+        Self { clock: self.clock.polling_at_most_every(interval), ..self }
+    }
+
     pub async fn identity(&self) -> AwsResult<Identity> {
         let reply = self.read("sts:GetCallerIdentity", || self.sts.get_caller_identity().send()).await?;
         Ok(Identity { account: text(reply.account()), arn: text(reply.arn()) })
     }
 
-    /// A request that may be repeated freely.
+    /// A write that does no harm twice, and so is repeated as freely as a read.
+    async fn idempotent_write<T: RequestId, E: ServiceError, F: Future<Output = Result<T, SdkError<E>>>>(
+        &self,
+        action: &'static str,
+        send: impl Fn() -> F,
+    ) -> AwsResult<T> {
+        self.call(action, Effect::Idempotent, send).await
+    }
+
+    /// A read or a dry run.
     async fn read<T: RequestId, E: ServiceError, F: Future<Output = Result<T, SdkError<E>>>>(
         &self,
         action: &'static str,
@@ -198,7 +219,8 @@ impl Aws {
         send: impl Fn(Option<String>) -> F,
         mut next_token: impl FnMut(&T) -> Option<&str>,
     ) -> AwsResult<Vec<T>> {
-        let (mut pages, mut token) = (Vec::new(), None);
+        let mut pages = Vec::new();
+        let mut token = None;
         loop {
             let page = self.read(action, || send(token.clone())).await?;
             token = non_empty(next_token(&page));
@@ -222,7 +244,7 @@ impl Aws {
             let reply = self.call_once(action, effect, &send).await;
             let retries = match reply.as_ref().map_err(|error| error.kind) {
                 Err(ErrorKind::Throttled) => THROTTLE_RETRIES,
-                Err(ErrorKind::NoAnswer) if effect == Effect::None => CONNECTION_RETRIES,
+                Err(ErrorKind::NoAnswer) if matches!(effect, Effect::None | Effect::Idempotent) => CONNECTION_RETRIES,
                 _ => 0,
             };
             if attempt >= retries {
@@ -252,7 +274,10 @@ impl Aws {
         let outcome = reply.as_ref().map_or_else(|error| error.code.as_str(), |_| "ok");
         tracing::info!("{action}: {outcome} (request id {request_id})");
         if let Some(pace) = &self.pace {
-            pace.adapt(reply.as_ref().is_err_and(|error| error.kind == ErrorKind::Throttled));
+            match &reply {
+                Err(error) if error.kind == ErrorKind::Throttled => pace.slow_down(),
+                _ => pace.speed_up(),
+            }
         }
         reply
     }

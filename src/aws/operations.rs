@@ -23,10 +23,10 @@ pub struct StackEvent {
 }
 
 impl StackEvent {
-    /// One operation can have several of these: transforms, hooks and consistency checks each add one.
+    /// One operation can have several such events: transforms, hooks and consistency checks each add one.
     fn may_start_operation(&self) -> bool {
-        let verb = self.status.strip_suffix("_IN_PROGRESS").filter(|_| self.is_stack);
-        matches!(verb, Some("CREATE" | "UPDATE" | "IMPORT" | "DELETE"))
+        let verb = self.status.strip_suffix("_IN_PROGRESS");
+        self.is_stack && matches!(verb, Some("CREATE" | "UPDATE" | "IMPORT" | "DELETE"))
     }
 
     fn is_at_rest(&self) -> bool {
@@ -37,7 +37,7 @@ impl StackEvent {
 /// One create, update or import, with any rollback of it.
 #[derive(Clone, Debug)]
 pub struct Operation {
-    /// The id of its first event.
+    /// The id of the first event.
     pub id: String,
     pub token: Option<String>,
     /// Oldest first.
@@ -50,7 +50,10 @@ impl fmt::Display for StackEvent {
             write!(f, "{} ", time.format("%H:%M:%SZ"))?;
         }
         write!(f, "{} {}", self.logical_id, self.status)?;
-        self.reason.iter().try_for_each(|reason| write!(f, ": {reason}"))
+        if let Some(reason) = &self.reason {
+            write!(f, ": {reason}")?;
+        }
+        Ok(())
     }
 }
 
@@ -108,14 +111,15 @@ impl Operation {
 
     /// What went wrong first. The cancellations that follow it say nothing.
     pub fn first_failure(&self) -> Option<String> {
-        let failures = self
-            .events
-            .iter()
-            .filter(|event| event.status.ends_with("_FAILED") || event.is_stack && event.status.contains("ROLLBACK"));
-        let mut reasons = failures.filter_map(|event| Some((event, event.reason.as_ref()?)));
-        let (event, reason) = reasons
-            .find(|(event, reason)| event.is_stack || !regex!(r"^Resource \w+ cancelled\.?$").is_match(reason))?;
-        Some(format!("{}: {reason}", event.logical_id))
+        for event in &self.events {
+            let is_failure = event.status.ends_with("_FAILED") || event.is_stack && event.status.contains("ROLLBACK");
+            let Some(reason) = &event.reason else { continue };
+            let is_cancellation = !event.is_stack && regex!(r"^Resource \w+ cancelled\.?$").is_match(reason);
+            if is_failure && !is_cancellation {
+                return Some(format!("{}: {reason}", event.logical_id));
+            }
+        }
+        None
     }
 }
 
@@ -123,20 +127,25 @@ impl Operation {
 #[derive(Default)]
 struct OperationSplitter {
     events: Vec<StackEvent>,
-    /// How many of them belong to the operation: all up to the oldest so far that may be its start.
+    /// How many of the events belong to the operation: all up to the oldest so far that may be its start.
     length: Option<usize>,
 }
 
 impl OperationSplitter {
     /// Returns the operations that are now known to be whole.
     fn take(&mut self, event: StackEvent) -> Vec<Operation> {
-        let mut whole = Vec::from_iter(if event.is_at_rest() { self.cut() } else { None });
-        let (may_start, is_asked_for) =
-            (event.may_start_operation(), event.reason.as_deref() == Some("User Initiated"));
+        let mut whole = Vec::new();
+        if event.is_at_rest() {
+            whole.extend(self.cut());
+        }
+        let may_start = event.may_start_operation();
+        let is_asked_for = event.reason.as_deref() == Some("User Initiated");
         self.events.push(event);
         if may_start {
             self.length = Some(self.events.len());
-            whole.extend(if is_asked_for { self.cut() } else { None });
+            if is_asked_for {
+                whole.extend(self.cut());
+            }
         }
         whole
     }
@@ -148,10 +157,38 @@ impl OperationSplitter {
     }
 }
 
+/// The first page of a stack's events, newest first.
+pub struct EventPage(Vec<StackEvent>);
+
+impl EventPage {
+    /// The end of the newest operation. Its `id` is that of the newest event.
+    pub fn newest_operation(&self) -> Option<Operation> {
+        let newest = self.0.first()?;
+        let events = self.0.iter().rev().filter(|event| event.token == newest.token).cloned().collect();
+        Some(Operation { id: newest.id.clone(), token: newest.token.clone(), events })
+    }
+
+    /// The operations after the one with `id`, oldest first. `None` if the page does not reach back to its start.
+    pub fn operations_after(self, id: &str) -> Option<Vec<Operation>> {
+        let mut splitter = OperationSplitter::default();
+        let mut later = Vec::new();
+        for operation in self.0.into_iter().flat_map(|event| splitter.take(event)) {
+            if operation.id == id {
+                later.reverse();
+                return Some(later);
+            }
+            later.push(operation);
+        }
+        None
+    }
+}
+
 impl Aws {
     /// The stack's operations, newest first, down to and including the first one for which `last` is true.
     pub async fn operations(&self, stack_id: &str, last: impl Fn(&Operation) -> bool) -> AwsResult<Vec<Operation>> {
-        let (mut all, mut splitter, mut has_last) = (Vec::new(), OperationSplitter::default(), false);
+        let mut all = Vec::new();
+        let mut splitter = OperationSplitter::default();
+        let mut has_last = false;
         let send =
             |token| self.cloudformation.describe_stack_events().stack_name(stack_id).set_next_token(token).send();
         self.read_pages("cloudformation:DescribeStackEvents", send, |page| {
@@ -175,14 +212,10 @@ impl Aws {
         Ok(self.operations(stack_id, |_| true).await?.pop())
     }
 
-    /// The end of the newest operation, as far as one page shows it. Its `id` is that of the newest event.
-    pub async fn newest_events(&self, stack_id: &str) -> AwsResult<Option<Operation>> {
+    pub async fn newest_events(&self, stack_id: &str) -> AwsResult<EventPage> {
         let send = || self.cloudformation.describe_stack_events().stack_name(stack_id).send();
         let reply = self.read("cloudformation:DescribeStackEvents", send).await?;
-        let mut events: Vec<_> = reply.stack_events().iter().rev().map(|raw| stack_event(raw, stack_id)).collect();
-        let Some(newest) = events.last().cloned() else { return Ok(None) };
-        events.retain(|event| event.token == newest.token);
-        Ok(Some(Operation { id: newest.id, token: newest.token, events }))
+        Ok(EventPage(reply.stack_events().iter().map(|raw| stack_event(raw, stack_id)).collect()))
     }
 }
 

@@ -77,14 +77,16 @@ impl Aws {
                 }
             }
         };
-        self.read("s3:PutObject", || request().body(ByteStream::from(body.as_bytes().to_vec())).send()).await.map(drop)
+        self.idempotent_write("s3:PutObject", || request().body(ByteStream::from(body.as_bytes().to_vec())).send())
+            .await
+            .map(drop)
     }
 
     pub async fn delete_object(&self, bucket: &str, key: &str, owner: Option<&str>) -> AwsResult<()> {
         let send = || {
             self.s3.delete_object().bucket(bucket).key(key).set_expected_bucket_owner(owner.map(str::to_owned)).send()
         };
-        self.read("s3:DeleteObject", send).await.map(drop)
+        self.idempotent_write("s3:DeleteObject", send).await.map(drop)
     }
 
     /// The bucket may be in another region. The SDK does not follow S3's redirect to that region.

@@ -11,7 +11,7 @@ use super::credentials::session;
 use super::instances::filter;
 use super::{Aws, AwsResult, found, non_empty, text, word};
 
-/// The key of the tag on all that `selftest` makes. Its value is the scratch stack's name.
+/// The key of the tag on all that `selftest` makes. The tag's value is the scratch stack's name.
 pub const TAG: &str = "cfn-inplace-selftest";
 
 impl Aws {
@@ -20,7 +20,7 @@ impl Aws {
         let request = self.cloudformation.create_stack().stack_name(name).template_body(template);
         let request = request.capabilities(Capability::CapabilityIam);
         let request = request.client_request_token(name).tags(Tag::builder().key(TAG).value(name).build());
-        Ok(text(self.read("cloudformation:CreateStack", || request.clone().send()).await?.stack_id()))
+        Ok(text(self.idempotent_write("cloudformation:CreateStack", || request.clone().send()).await?.stack_id()))
     }
 
     /// Starts a drift-aware change set, and returns its ARN. `parameter` keeps its value.
@@ -39,13 +39,13 @@ impl Aws {
             .capabilities(Capability::CapabilityIam)
             .template_body(template)
             .parameters(Parameter::builder().parameter_key(parameter).use_previous_value(true).build());
-        Ok(text(self.read("cloudformation:CreateChangeSet", || request.clone().send()).await?.id()))
+        Ok(text(self.idempotent_write("cloudformation:CreateChangeSet", || request.clone().send()).await?.id()))
     }
 
     /// The ids of the instances that carry the tag of this scratch stack, in it or not, and are not yet terminated.
     pub async fn scratch_instances(&self, stack_name: &str) -> AwsResult<Vec<String>> {
         let mut listed = self.instances_matching(filter(&format!("tag:{TAG}"), &[stack_name])).await?;
-        // These get terminated, so an endpoint that ignores the filter must not matter.
+        // These instances get terminated, so an endpoint that ignores the filter must not matter.
         listed.retain(|found| found.tags.get(TAG).is_some_and(|name| name == stack_name));
         let remaining = listed.iter().filter(|found| found.state != "terminated");
         Ok(remaining.filter_map(|found| non_empty(Some(found.id.as_str()))).collect())
@@ -53,13 +53,13 @@ impl Aws {
 
     pub async fn terminate_scratch_instances(&self, ids: &[String]) -> AwsResult<()> {
         let send = || self.ec2.terminate_instances().set_instance_ids(Some(ids.to_vec())).send();
-        self.read("ec2:TerminateInstances", send).await.map(drop)
+        self.idempotent_write("ec2:TerminateInstances", send).await.map(drop)
     }
 
     pub async fn lift_termination_protection(&self, id: &str) -> AwsResult<()> {
         let off = AttributeBooleanValue::builder().value(false).build();
         let request = self.ec2.modify_instance_attribute().instance_id(id).disable_api_termination(off);
-        self.read("ec2:ModifyInstanceAttribute", || request.clone().send()).await.map(drop)
+        self.idempotent_write("ec2:ModifyInstanceAttribute", || request.clone().send()).await.map(drop)
     }
 
     pub async fn latest_launch_template_version(&self, id: &str) -> AwsResult<i64> {
@@ -99,10 +99,11 @@ impl Aws {
     /// Creates the parameter, or gives it a new value.
     pub async fn put_scratch_parameter(&self, name: &str, value: &str) -> AwsResult<()> {
         let request = self.ssm.put_parameter().name(name).value(value).r#type("String".into()).overwrite(true);
-        self.read("ssm:PutParameter", || request.clone().send()).await.map(drop)
+        self.idempotent_write("ssm:PutParameter", || request.clone().send()).await.map(drop)
     }
 
     pub async fn delete_scratch_parameter(&self, name: &str) -> AwsResult<()> {
-        found(self.read("ssm:DeleteParameter", || self.ssm.delete_parameter().name(name).send()).await).map(drop)
+        found(self.idempotent_write("ssm:DeleteParameter", || self.ssm.delete_parameter().name(name).send()).await)
+            .map(drop)
     }
 }

@@ -89,7 +89,10 @@ impl Aws {
             reply => reply?,
         };
         let status = word(reply.status());
-        Ok(matches!(status.as_str(), "Success" | "Failed" | "TimedOut" | "Cancelled").then(|| Invocation {
+        if !matches!(status.as_str(), "Success" | "Failed" | "TimedOut" | "Cancelled") {
+            return Ok(None);
+        }
+        Ok(Some(Invocation {
             status,
             stdout: text(reply.standard_output_content()),
             stderr: text(reply.standard_error_content()),

@@ -18,7 +18,7 @@ pub struct Stack {
     pub name: String,
     pub status: String,
     pub status_reason: String,
-    /// Whether its last operation was in express mode.
+    /// Whether the last operation was in express mode.
     pub is_express: bool,
     pub description: String,
     /// The change set behind the latest operation that had one.
@@ -38,7 +38,6 @@ pub struct Stack {
     pub rollback_alarms: Vec<String>,
     pub monitoring_minutes: i32,
     pub created: Option<DateTime<Utc>>,
-
     pub updated: Option<DateTime<Utc>>,
 }
 
@@ -48,6 +47,10 @@ pub fn region_of_stack(name_or_id: &str) -> Option<&str> {
         ["arn", _, "cloudformation", region, _] if !region.is_empty() => Some(region),
         _ => None,
     }
+}
+
+pub fn name_of_stack(name_or_id: &str) -> &str {
+    name_or_id.split('/').nth(1).unwrap_or(name_or_id)
 }
 
 impl Stack {
@@ -98,7 +101,10 @@ impl Aws {
 
     pub async fn stacks(&self) -> AwsResult<Vec<Stack>> {
         let listing = self.stack_listing().await?;
-        listing.undescribed.into_iter().next().map_or(Ok(listing.stacks), |(_, error)| Err(error))
+        match listing.undescribed.into_iter().next() {
+            Some((_, error)) => Err(error),
+            None => Ok(listing.stacks),
+        }
     }
 
     /// One stack with a character that XML cannot hold spoils its whole page. Each stack of that page is then read alone.
@@ -117,7 +123,7 @@ impl Aws {
             let id = text(raw.stack_id());
             match self.stack(&id).await {
                 Ok(found) => listing.stacks.extend(found),
-                Err(error) => listing.undescribed.push((id.split('/').nth(1).unwrap_or(&id).to_owned(), error)),
+                Err(error) => listing.undescribed.push((name_of_stack(&id).to_owned(), error)),
             }
         }
         listing.stacks.retain(|stack| stack.status != "DELETE_COMPLETE");
@@ -136,7 +142,7 @@ impl Aws {
         self.template_at(stack, TemplateStage::Original).await
     }
 
-    /// The types in its template. A transform may hide some.
+    /// The types in the stack's template. A transform may hide some.
     pub async fn resource_types(&self, stack: &str) -> AwsResult<Vec<String>> {
         let send = || self.cloudformation.get_template_summary().stack_name(stack).send();
         Ok(self.read("cloudformation:GetTemplateSummary", send).await?.resource_types().to_vec())
@@ -144,7 +150,7 @@ impl Aws {
 
     pub async fn delete_stack(&self, stack_id: &str) -> AwsResult<()> {
         let send = || self.cloudformation.delete_stack().stack_name(stack_id).send();
-        self.read("cloudformation:DeleteStack", send).await.map(drop)
+        self.idempotent_write("cloudformation:DeleteStack", send).await.map(drop)
     }
 
     /// The template after its transforms.
@@ -164,7 +170,10 @@ impl Aws {
         let pages = self.read_pages("cloudformation:ListStackResources", send, |page| page.next_token()).await?;
         for summary in pages.iter().flat_map(|page| page.stack_resource_summaries()) {
             let gone = matches!(word(summary.resource_status()).as_str(), "DELETE_COMPLETE" | "DELETE_SKIPPED");
-            if let Some(physical_id) = non_empty(summary.physical_resource_id()).filter(|_| !gone) {
+            if gone {
+                continue;
+            }
+            if let Some(physical_id) = non_empty(summary.physical_resource_id()) {
                 let resource = StackResource { physical_id, kind: text(summary.resource_type()) };
                 all.insert(text(summary.logical_resource_id()), resource);
             }
@@ -179,7 +188,7 @@ impl Aws {
 
     pub async fn set_stack_policy(&self, stack: &str, policy: &str) -> AwsResult<()> {
         let send = || self.cloudformation.set_stack_policy().stack_name(stack).stack_policy_body(policy).send();
-        self.read("cloudformation:SetStackPolicy", send).await.map(drop)
+        self.idempotent_write("cloudformation:SetStackPolicy", send).await.map(drop)
     }
 
     /// Some of the stacks that import `export`; none if it is unused.

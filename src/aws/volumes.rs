@@ -53,13 +53,14 @@ impl Modification {
 
     /// A figure that the record leaves out does not count against it.
     pub fn aims_at(&self, target: &Spec) -> bool {
-        let (iops, throughput) = (self.target.iops.or(target.iops), self.target.throughput.or(target.throughput));
+        let iops = self.target.iops.or(target.iops);
+        let throughput = self.target.throughput.or(target.throughput);
         Spec { iops, throughput, ..self.target.clone() }.meets(target)
     }
 }
 
 impl Aws {
-    /// By id. Those that no longer exist are left out.
+    /// By id. A volume that no longer exists is left out.
     pub async fn volumes(&self, ids: &[VolumeId]) -> AwsResult<BTreeMap<VolumeId, Volume>> {
         let mut all = BTreeMap::new();
         for ids in ids.chunks(FILTER_VALUES) {

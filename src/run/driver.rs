@@ -61,11 +61,13 @@ pub async fn drive(run: &mut Run<'_>) -> Result<()> {
 /// Accounts for whatever has happened to the stack: our own operations, and other people's.
 pub async fn catch_up(run: &mut Run<'_>) -> Result<()> {
     let mut patience = run.aws.clock.patience();
-    while run.state.ending.is_none() && has_operations_ahead(run) {
+    while run.state.ending.is_none() && !run.is_caught_up && has_operations_ahead(run) {
         let new_operations = new_operations(run).await?;
-        match new_operations.first().map(|oldest| run.state.step_of(oldest)) {
-            Some(Some(step)) => adopt(run, step).await?,
-            Some(None) => handle_concurrent_deployment(run, &new_operations).await?,
+        match new_operations.first() {
+            Some(oldest) => match run.state.step_of(oldest) {
+                Some(step) => adopt(run, step).await?,
+                None => handle_concurrent_deployment(run, &new_operations).await?,
+            },
             None if run.state.in_flight.is_none() => break,
             None if patience.is_left() => {
                 run.detail("making sure that the last request did not get through");
@@ -83,7 +85,7 @@ pub async fn catch_up(run: &mut Run<'_>) -> Result<()> {
 fn has_operations_ahead(run: &Run<'_>) -> bool {
     let state = &run.state;
     let has_stages_ahead = run.original.is_some() && !state.is_done(Step::Restore);
-    has_stages_ahead || [state.in_flight, state.next_step()].contains(&Some(Step::Update))
+    has_stages_ahead || state.in_flight == Some(Step::Update) || state.next_step() == Some(Step::Update)
 }
 
 /// Follows an operation that was started before this look. If it rolled back, its step is tried again.

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{ChangeKey, VolumeId};
+use crate::plan::Change;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ChangeStatus {
@@ -26,7 +28,7 @@ pub enum ChangeStatus {
 #[serde(default)]
 pub struct Ledger {
     /// The calls to EC2 that were sent, by the change's key.
-    requests: BTreeMap<ChangeKey, Request>,
+    requests: BTreeMap<ChangeKey, SentCall>,
     /// The keys of the changes that `modify` has seen take effect.
     made: BTreeSet<ChangeKey>,
     /// The changes in `made` that were still `modifying` or `attaching` when the instance had to go back.
@@ -40,7 +42,7 @@ pub struct Ledger {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-struct Request {
+struct SentCall {
     /// When the volume's modification before ours began, which tells the two apart.
     previous: Option<DateTime<Utc>>,
     accepted: bool,
@@ -50,23 +52,60 @@ impl ChangeStatus {
     pub fn is_made(&self) -> bool {
         matches!(self, Self::Made | Self::Unsettled)
     }
+
+    fn can_become(&self, next: &Self) -> bool {
+        match self {
+            // EC2 cannot accept a call that was never sent. A look can find a change made, or under way, without one.
+            Self::Unsent => *next != Self::Accepted,
+            Self::Sent => true,
+            // An accepted call is never sent again. A new volume that is deleted unused is unsent.
+            Self::Accepted => *next != Self::Sent,
+            // An abort that takes a change back leaves it sent.
+            Self::Made => matches!(next, Self::Made | Self::Sent),
+            Self::Unsettled | Self::Refused(_) => false,
+        }
+    }
 }
 
 impl Ledger {
+    /// For a run whose state file is lost. Each call to EC2 is taken as sent, and as having come to its `status`.
+    pub fn recovered(changes: &[Change], status: impl Fn(&Change) -> ChangeStatus) -> Self {
+        let mut ledger = Self::default();
+        for change in changes.iter().filter(|change| change.is_direct()) {
+            ledger.write(change.key(), ChangeStatus::Sent);
+            ledger.write(change.key(), status(change));
+        }
+        ledger
+    }
+
     pub fn status(&self, key: &ChangeKey) -> ChangeStatus {
-        match (self.refused.get(key), self.requests.get(key)) {
-            _ if self.unsettled.contains(key) => ChangeStatus::Unsettled,
-            _ if self.made.contains(key) => ChangeStatus::Made,
-            (Some(reason), _) => ChangeStatus::Refused(reason.clone()),
-            (None, Some(request)) if request.accepted => ChangeStatus::Accepted,
-            (None, Some(_)) => ChangeStatus::Sent,
-            (None, None) => ChangeStatus::Unsent,
+        if self.unsettled.contains(key) {
+            return ChangeStatus::Unsettled;
+        }
+        if self.made.contains(key) {
+            return ChangeStatus::Made;
+        }
+        if let Some(reason) = self.refused.get(key) {
+            return ChangeStatus::Refused(reason.clone());
+        }
+        match self.requests.get(key) {
+            Some(call) if call.accepted => ChangeStatus::Accepted,
+            Some(_) => ChangeStatus::Sent,
+            None => ChangeStatus::Unsent,
         }
     }
 
-    pub fn set(&mut self, key: ChangeKey, status: ChangeStatus) {
+    /// Rejects a change of status that cannot happen, so that a mistake in a step stops the run before it is saved.
+    pub fn set(&mut self, key: ChangeKey, status: ChangeStatus) -> Result<()> {
+        let before = self.status(&key);
+        ensure!(before.can_become(&status), "{key} cannot go from {before:?} to {status:?}");
+        self.write(key, status);
+        Ok(())
+    }
+
+    fn write(&mut self, key: ChangeKey, status: ChangeStatus) {
         self.made.remove(&key);
-        self.unsettled.remove(&key);
+
         match status {
             ChangeStatus::Unsent => drop(self.requests.remove(&key)),
             ChangeStatus::Sent => self.requests.entry(key).or_default().accepted = false,
@@ -81,8 +120,10 @@ impl Ledger {
     }
 
     /// Records a ModifyVolume as sent. `previous` is when the volume's last modification began.
-    pub fn set_sent_after(&mut self, key: ChangeKey, previous: Option<DateTime<Utc>>) {
-        self.requests.insert(key, Request { previous, accepted: false });
+    pub fn set_sent_after(&mut self, key: ChangeKey, previous: Option<DateTime<Utc>>) -> Result<()> {
+        self.set(key.clone(), ChangeStatus::Sent)?;
+        self.requests.insert(key, SentCall { previous, accepted: false });
+        Ok(())
     }
 
     pub fn previous_modification(&self, key: &ChangeKey) -> Option<DateTime<Utc>> {
@@ -113,5 +154,41 @@ impl Ledger {
 
     pub fn refusals(&self) -> &BTreeMap<ChangeKey, String> {
         &self.refused
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ChangeStatus::{Accepted, Made, Refused, Sent, Unsent, Unsettled};
+    use super::*;
+
+    fn refused() -> ChangeStatus {
+        Refused("no".to_owned())
+    }
+
+    fn ledger_after(key: &ChangeKey, statuses: &[ChangeStatus]) -> Ledger {
+        let mut ledger = Ledger::default();
+        for status in statuses {
+            ledger.set(key.clone(), status.clone()).unwrap();
+            assert_eq!(ledger.status(key), *status);
+        }
+        ledger
+    }
+
+    #[test]
+    fn a_status_that_cannot_follow_is_rejected_and_changes_nothing() {
+        let key = ChangeKey::new("Web /dev/xvda");
+        for (before, impossible) in [
+            (vec![], Accepted),
+            (vec![Sent, Accepted], Sent),
+            (vec![Sent, Accepted, Made], Unsent),
+            (vec![Sent, Made], refused()),
+            (vec![Sent, Made, Sent, refused()], Made),
+            (vec![Sent, Accepted, Unsettled], Unsent),
+        ] {
+            let mut ledger = ledger_after(&key, &before);
+            assert!(ledger.set(key.clone(), impossible.clone()).is_err(), "{before:?} to {impossible:?}");
+            assert_eq!(ledger, ledger_after(&key, &before));
+        }
     }
 }

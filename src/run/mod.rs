@@ -19,7 +19,7 @@ pub use changes::{ChangeKind, Cost};
 pub use driver::{Resumption, drive, resume};
 pub use ledger::ChangeStatus;
 pub use open_run::{Context, Event, Observer, Run};
-pub use preflight::{bucket_candidates, preflight};
+pub use preflight::{FirstPreview, bucket_candidates, preflight};
 pub use recover::{recover_run, steps_done};
 pub use stack::{
     Clearance, check_accepted, failed_update, harm_from_parameters, judge_update, read_for_update, read_policy, submit,
@@ -27,7 +27,7 @@ pub use stack::{
 };
 pub use state::{Ending, LockStatus, Sources, State, StepRecord, is_run_id, new_run_id};
 pub use steps::filesystem::{grow_command, grow_filesystem, growth_failure, guest_disk, probe_filesystem};
-pub use steps::snapshot::take_snapshot;
+pub use steps::snapshot::{Attempt, take_snapshot};
 pub use store::{Checkpoints, Store};
 pub use ticket::ticket;
 pub use versioned::{Envelope, open_envelope, seal};

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use chrono::{DateTime, Utc};
 
 use super::ledger::ChangeStatus;
-use super::preview;
+use super::preview::{self, Age};
 use super::state::{Ending, Sources, State, StepRecord, new_run_id};
 use super::store::{Checkpoints, Store};
 use crate::aws::Aws;
@@ -32,7 +32,7 @@ pub enum Event {
     Finished,
 }
 
-/// Is told how a run is going.
+/// An observer is told how a run is going.
 pub trait Observer {
     fn report(&self, event: Event);
 }
@@ -50,8 +50,7 @@ pub struct EarlyPreview {
     pub stage: Stage,
     pub outcome: Outcome,
     pub id: String,
-    /// Until it has been seen once, its absence may only be a read that lags.
-    pub is_new: bool,
+    pub age: Age,
 }
 
 pub struct Run<'a> {
@@ -61,13 +60,15 @@ pub struct Run<'a> {
     pub checkpoints: Checkpoints,
     pub accept_deployment: bool,
     pub early_preview: Option<EarlyPreview>,
-    /// What `update` sends. The stack is compared anew for it, since a run can be open for days.
+    /// What `update` sends. The stack is compared anew for that step, since a run can be open for days.
     pub cleared: Option<ClearedUpdate>,
     /// The `NoEcho` values for `update`, which only this process knows.
     pub secrets: Secrets,
     /// The stored policies that this process has set for the run's updates.
     pub policies_in_force: Vec<PolicyChange>,
-    /// Whether the run has turned round because the user asked it to stop. It then goes on until it is undone.
+    /// Whether the read that showed the end of the last step also showed that no other operation has followed.
+    pub is_caught_up: bool,
+    /// Whether the run has turned round because the user asked it to stop. Such a run goes on until it is undone.
     has_turned_round: bool,
     /// The step that this process is at, and when it took that up.
     begun: Option<(Step, DateTime<Utc>)>,
@@ -93,10 +94,12 @@ impl<'a> Run<'a> {
     pub fn start_unsaved(context: Context<'a>, store: &Store, proposal: Proposal, started_by: &str) -> Result<Self> {
         let id = new_run_id(chrono::Utc::now());
         let state = State::new(id, proposal.plan, proposal.baseline, None, started_by, Sources::default())?;
-        Ok(Self::new(context, store.unclaimed(&state.id), state, None))
+        let run = Self::new(context, store.unclaimed(&state.id), state, None);
+        // Only a preview comes before `send`, which looks for other operations itself.
+        Ok(Self { is_caught_up: true, ..run })
     }
 
-    /// Whether `resume` could take it up.
+    /// Whether `resume` could take the run up.
     pub fn is_saved(&self) -> bool {
         self.checkpoints.is_claimed()
     }
@@ -124,6 +127,7 @@ impl<'a> Run<'a> {
             cleared: None,
             secrets: BTreeMap::new(),
             policies_in_force: Vec::new(),
+            is_caught_up: false,
             has_turned_round: false,
             begun: None,
             state,
@@ -135,8 +139,12 @@ impl<'a> Run<'a> {
     pub fn missing_secrets(&self) -> Vec<String> {
         let is_due =
             !self.state.aborting && !self.state.is_done(Step::Update) && self.state.in_flight != Some(Step::Update);
-        let Some(update) = self.state.plan.update.as_ref().filter(|_| is_due) else { return Vec::new() };
-        update.secrets.iter().filter(|name| !self.secrets.contains_key(*name)).cloned().collect()
+        match &self.state.plan.update {
+            Some(update) if is_due => {
+                update.secrets.iter().filter(|name| !self.secrets.contains_key(*name)).cloned().collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     pub fn directory(&self) -> &std::path::Path {
@@ -196,6 +204,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn begin(&mut self, step: Step) {
+        self.is_caught_up = false;
         if self.begun.is_none_or(|(other, _)| other != step) {
             self.begun = Some((step, Utc::now()));
         }
@@ -222,7 +231,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn record(&mut self, change: &Change, status: ChangeStatus) -> Result<()> {
-        self.state.ledger.set(change.key(), status);
+        self.state.ledger.set(change.key(), status)?;
         self.save()
     }
 

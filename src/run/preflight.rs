@@ -16,9 +16,16 @@ use crate::plan::{Marker, Outcome, Plan, Proposal, Stage, defused};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
-/// Refuses what would fail later, and adds to the plan's notes and warnings. With `preview`, the first stack
-/// operation is previewed too; a run does that itself, so it is only needed when something comes before it.
-pub async fn preflight(aws: &Aws, proposal: &mut Proposal, preview: bool) -> Result<()> {
+/// When the first stack operation is previewed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FirstPreview {
+    /// A question or a step comes before the operation, and should not be wasted on a plan that the gate would stop.
+    AtPlanning,
+    OnlyInTheRun,
+}
+
+/// Refuses what would fail later, and adds to the plan's notes and warnings.
+pub async fn preflight(aws: &Aws, proposal: &mut Proposal, preview: FirstPreview) -> Result<()> {
     let gaps = Gaps::default();
     let warnings = judge_first_stage(aws, proposal).await?;
     proposal.plan.warnings.extend(warnings);
@@ -49,43 +56,51 @@ pub async fn preflight(aws: &Aws, proposal: &mut Proposal, preview: bool) -> Res
     Ok(())
 }
 
-/// Returns its warnings.
+/// Returns the judge's warnings.
 async fn judge_first_stage(aws: &Aws, proposal: &Proposal) -> Result<Vec<String>> {
-    let Some((stage, outcome, template)) = first_stage_of(proposal)? else { return Ok(Vec::new()) };
+    let Some(FirstStage { stage, outcome, template }) = first_stage_of(proposal)? else { return Ok(Vec::new()) };
     let values = proposal.plan.stage_edits.parameter_values(stage, &outcome);
     Ok(judge_stage(aws, &proposal.plan, template, values).await?.warnings)
 }
 
-fn first_stage_of(proposal: &Proposal) -> Result<Option<(Stage, Outcome, Template)>> {
+struct FirstStage {
+    stage: Stage,
+    outcome: Outcome,
+    template: Template,
+}
+
+fn first_stage_of(proposal: &Proposal) -> Result<Option<FirstStage>> {
     let plan = &proposal.plan;
     let Some((stage, original)) = plan.stages().first().copied().zip(proposal.original.as_ref()) else {
         return Ok(None);
     };
     let outcome = if stage == Stage::Protect { plan.stage_edits.untouched() } else { plan.intended() };
     let template = plan.stage_edits.render(original, stage, &outcome, &Marker::without_record(PREFLIGHT, PREFLIGHT))?;
-    Ok(Some((stage, outcome, template)))
+    Ok(Some(FirstStage { stage, outcome, template }))
 }
 
 async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
     let direct = plan.changes.iter().filter(|change| change.is_direct());
     let changes = each(direct.map(async |change| with_kind!(change, |kind| kind.probe(change, aws, gaps).await)));
-    let snapshots = plan.volumes_in_scope().filter(|_| plan.options.snapshots.are_taken());
-    let snapshots =
-        each(snapshots.map(async |(_, volume)| anyhow::Ok(aws.probe_create_snapshot(&volume.volume_id).await)));
+    let mut to_snapshot = Vec::new();
+    if plan.options.snapshots.are_taken() {
+        to_snapshot.extend(plan.volumes_in_scope().map(|(_, volume)| &volume.volume_id));
+    }
+    let snapshots = each(to_snapshot.into_iter().map(async |id| anyhow::Ok(aws.probe_create_snapshot(id).await)));
     // With a role, CloudFormation does not use the caller's permissions, and the trial import checks the role's.
     let import = async {
-        let Some(server) = plan.released().next().filter(|_| !plan.stack.has_role) else {
-            return anyhow::Ok(Vec::new());
-        };
-        Ok(aws.probe_import_permissions(&server.instance_id).await)
+        match plan.released().next() {
+            Some(server) if !plan.stack.has_role => anyhow::Ok(aws.probe_import_permissions(&server.instance_id).await),
+            _ => Ok(Vec::new()),
+        }
     };
     let (changes, snapshots, import) = tokio::try_join!(changes, snapshots, import)?;
-    let is_a_change = |action| matches!(action, "ec2:ModifyVolume" | "ec2:CreateVolume");
+    let is_a_write = |action| matches!(action, "ec2:ModifyVolume" | "ec2:CreateVolume");
     let mut denied = Vec::new();
     for reply in [changes, snapshots, import].concat() {
         match reply {
             Err(error) if error.kind == ErrorKind::Denied => denied.push(format!("{} is denied.", error.action)),
-            Err(error) if is_a_change(error.action) && error.code.starts_with("InvalidParameter") => {
+            Err(error) if is_a_write(error.action) && error.code.starts_with("InvalidParameter") => {
                 let problem = Problem::new(Code::OutOfLimits, format!("EC2 refuses a dry run of {}", error.action));
                 return Err(problem.detail(error.message).hint("Ask for other values.").into());
             }
@@ -103,20 +118,22 @@ async fn permissions(aws: &Aws, plan: &Plan, gaps: &Gaps) -> Result<()> {
         .into())
 }
 
-async fn previews(aws: &Aws, proposal: &Proposal, first_stage: bool) -> Result<()> {
+async fn previews(aws: &Aws, proposal: &Proposal, preview: FirstPreview) -> Result<()> {
     let plan = &proposal.plan;
     if let Some(probe) = &proposal.lost_characters_probe {
         probe.judge(&look(aws, plan, &probe.template, &BTreeMap::new()).await?)?;
     }
     // A template that CloudFormation rejects only at the end would leave a run that cannot finish.
-    if let Some(original) = proposal.original.as_ref().filter(|_| plan.stage_edits.target.is_some()) {
+    if let Some(original) = &proposal.original
+        && plan.stage_edits.target.is_some()
+    {
         let last = defused(&plan.stage_edits.last(original, &plan.intended())?, &plan.stage_edits.released)?;
         check_accepted(&look(aws, plan, &last, &plan.stage_edits.new_values()).await?)?;
     }
-    if !first_stage {
+    if preview == FirstPreview::OnlyInTheRun {
         return Ok(());
     }
-    let Some((stage, outcome, template)) = first_stage_of(proposal)? else { return Ok(()) };
+    let Some(FirstStage { stage, outcome, template }) = first_stage_of(proposal)? else { return Ok(()) };
     let change_set = look(aws, plan, &template, &plan.stage_edits.parameter_values(stage, &outcome)).await?;
     Gate::new(plan, stage, &outcome).judge(&change_set)?;
     Ok(())

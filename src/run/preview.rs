@@ -1,11 +1,12 @@
 //! Getting a template to CloudFormation, and its preview back.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use anyhow::Result;
 
 use super::state::State;
-use crate::aws::{Aws, AwsError, AwsResult, Body, ChangeSet, ErrorKind, Submission, explain, s3_url};
+use crate::aws::{Aws, AwsError, AwsResult, Body, ChangeSet, Description, ErrorKind, Submission, explain, s3_url};
 use crate::inspect::{Gaps, each, unless_refused};
 use crate::plan::{INLINE_LIMIT, Plan};
 use crate::problem::{Code, Problem};
@@ -16,6 +17,7 @@ use crate::text::push_new;
 /// Stands for a run's id in what planning creates and deletes.
 pub const PREFLIGHT: &str = "preflight";
 
+const CREATION_RETRIES: u32 = 4;
 const CHANGE_SET_LEFT: &str = "a change set whose name starts with cfn-inplace may be left behind";
 
 /// Where in S3 the template called `name` goes, if the plan has a bucket.
@@ -30,7 +32,7 @@ pub fn needs_upload(template: &Template) -> bool {
 
 /// The `location` of `template`, if it is too large to send inline.
 pub fn location_if_large(plan: &Plan, run: &str, name: &str, template: &Template) -> Option<(String, String)> {
-    location(plan, run, name).filter(|_| needs_upload(template))
+    if needs_upload(template) { location(plan, run, name) } else { None }
 }
 
 pub async fn upload(aws: &Aws, plan: &Plan, run: &str, name: &str, template: &Template) -> Result<()> {
@@ -79,38 +81,54 @@ pub fn capabilities(given: &[String], template: &Template) -> Vec<String> {
     all
 }
 
-/// Creates a change set and returns its id. After a lost reply it looks before it asks again.
+/// Creates a change set and returns its id. After a lost reply, a look comes before the next request.
 pub async fn create(aws: &Aws, name: &str, submission: &Submission) -> AwsResult<String> {
     let mut attempt = 0;
     loop {
-        match aws.create_change_set(name, submission).await {
-            Err(error)
-                if attempt < 4 && (error.kind == ErrorKind::NoAnswer || error.code.starts_with("AlreadyExists")) => {}
-            reply => return reply,
+        let reply = aws.create_change_set(name, submission).await;
+        let may_exist = |error: &AwsError| error.kind == ErrorKind::NoAnswer || error.code.starts_with("AlreadyExists");
+        if attempt == CREATION_RETRIES || !reply.as_ref().is_err_and(may_exist) {
+            return reply;
         }
         aws.clock.back_off(attempt).await;
         attempt += 1;
-        if let Some(created) = aws.change_set(&submission.stack_id, name, false).await? {
+        if let Some(created) = aws.change_set(&submission.stack_id, name, Description::Plain).await? {
             return Ok(created.id);
         }
     }
 }
 
-/// Waits until the change set is ready or has failed. `None` is one that someone has deleted. One that `is_new` may
-/// only not be listed yet.
-pub async fn ready(aws: &Aws, stack_id: &str, id: &str, mut is_new: bool) -> Result<Option<ChangeSet>> {
-    let (mut wait, mut patience) = (aws.clock.wait("a change set"), aws.clock.patience());
+#[derive(Clone, Copy, PartialEq)]
+pub enum Age {
+    /// Created at that time, and not seen since. If such a change set is absent, the read may only lag.
+    New(Instant),
+    Seen,
+}
+
+impl Age {
+    pub fn just_created() -> Self {
+        Self::New(Instant::now())
+    }
+}
+
+/// Waits until the change set is ready or has failed. `None` is one that someone has deleted.
+pub async fn ready(aws: &Aws, stack_id: &str, id: &str, mut age: Age) -> Result<Option<ChangeSet>> {
+    let mut wait = aws.clock.wait("a change set");
+    if let Age::New(created) = age {
+        wait = wait.since(created);
+    }
+    let mut patience = aws.clock.patience();
     loop {
-        match aws.change_set(stack_id, id, false).await? {
+        match aws.change_set(stack_id, id, Description::Plain).await? {
             Some(found) if found.status.starts_with("DELETE") => return Ok(None),
             Some(found) if !found.is_pending() => {
                 return Ok(Some(with_causes(aws, found).await));
             }
             Some(_) => {
-                is_new = false;
+                age = Age::Seen;
                 wait.pause().await?;
             }
-            None if is_new && patience.look_again().await => {}
+            None if age != Age::Seen && patience.look_again().await => {}
             None => return Ok(None),
         }
     }
@@ -129,7 +147,7 @@ async fn with_causes(aws: &Aws, mut change_set: ChangeSet) -> ChangeSet {
 /// A change set that is ready or has failed.
 pub async fn create_and_wait(aws: &Aws, name: &str, submission: &Submission) -> Result<ChangeSet> {
     let id = create(aws, name, submission).await.map_err(rejected)?;
-    Ok(ready(aws, &submission.stack_id, &id, true).await?.ok_or_else(deleted_meanwhile)?)
+    Ok(ready(aws, &submission.stack_id, &id, Age::just_created()).await?.ok_or_else(deleted_meanwhile)?)
 }
 
 fn deleted_meanwhile() -> Problem {
@@ -142,7 +160,7 @@ pub async fn look_only(aws: &Aws, name: &str, submission: &Submission) -> Result
         Err(error) if error.kind == ErrorKind::Rejected => return Ok(ChangeSet::failed(error.message)),
         reply => reply.map_err(rejected)?,
     };
-    let preview = ready(aws, &submission.stack_id, &id, true).await;
+    let preview = ready(aws, &submission.stack_id, &id, Age::just_created()).await;
     unless_refused(aws.delete_change_set(&submission.stack_id, &id).await)?;
     Ok(preview?.ok_or_else(deleted_meanwhile)?)
 }
@@ -179,7 +197,7 @@ pub async fn tidy(aws: &Aws, state: &State) -> Result<Vec<String>> {
 async fn delete_unseen(aws: &Aws, stack_id: &str, name: &str) -> AwsResult<()> {
     match aws.delete_change_set(stack_id, name).await {
         Err(error) if error.code.starts_with("InvalidChangeSetStatus") => {
-            ready(aws, stack_id, name, true).await.ok();
+            ready(aws, stack_id, name, Age::just_created()).await.ok();
             aws.delete_change_set(stack_id, name).await
         }
         reply => reply,
@@ -193,10 +211,10 @@ pub async fn delete_change_sets(
     gaps: &Gaps,
 ) -> AwsResult<()> {
     for found in gaps.tolerate(aws.change_sets(stack_id).await, CHANGE_SET_LEFT)?.unwrap_or_default() {
-        // One that is obsolete can be of no use to any run.
+        // An obsolete change set can be of no use to any run.
         let is_spent = found.name.starts_with("cfn-inplace-") && found.execution_status == "OBSOLETE";
         if (chosen(&found.name) || is_spent) && !found.execution_status.starts_with("EXECUTE") {
-            ready(aws, stack_id, &found.id, false).await.ok();
+            ready(aws, stack_id, &found.id, Age::Seen).await.ok();
             gaps.tolerate(aws.delete_change_set(stack_id, &found.id).await, CHANGE_SET_LEFT)?;
         }
     }

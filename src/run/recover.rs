@@ -11,7 +11,7 @@ use super::ledger::{ChangeStatus, Ledger};
 use super::preview;
 use super::stack::read_policy;
 use super::state::{LockStatus, Progress, Sources, State, is_run_id};
-use crate::aws::{Aws, Instance, Operation, Stack};
+use crate::aws::{Aws, Instance, Operation, Stack, StackEvent};
 use crate::digest::digest;
 use crate::ids::InstanceId;
 use crate::inspect::{Gaps, MARKER, Survey, find_stack, same_template, unless_refused};
@@ -26,7 +26,7 @@ const RECENT_OPERATIONS: usize = 10;
 pub async fn recover_run(aws: &Aws, stack_name: &str, gaps: &Gaps) -> Result<Option<(State, Template)>> {
     let mut patience = aws.clock.patience();
     loop {
-        let view = StackView::read(aws, stack_name).await?;
+        let view = StackAtRest::read(aws, stack_name).await?;
         // One read that lags makes a sound marker look false, or an open run look closed.
         if view.is_consistent() || !patience.is_left() {
             match rebuild(aws, view, gaps).await {
@@ -38,8 +38,8 @@ pub async fn recover_run(aws: &Aws, stack_name: &str, gaps: &Gaps) -> Result<Opt
     }
 }
 
-async fn rebuild(aws: &Aws, view: StackView, gaps: &Gaps) -> Result<Option<(State, Template)>> {
-    let StackView { survey, stored, recent } = view;
+async fn rebuild(aws: &Aws, view: StackAtRest, gaps: &Gaps) -> Result<Option<(State, Template)>> {
+    let StackAtRest { survey, stored, recent } = view;
     let stack = &survey.stack;
     check_status(stack)?;
     let last_own = recent.iter().find(|operation| is_own(operation));
@@ -54,9 +54,10 @@ async fn rebuild(aws: &Aws, view: StackView, gaps: &Gaps) -> Result<Option<(Stat
             .hint("Resume on the machine that started the run, or finish by hand as docs/trouble.md shows.")
     };
     let record = marker.read().map_err(unusable)?;
-    let original = record.original(&stored, &marker).filter(|_| is_run_id(&marker.run));
-    let original =
-        original.ok_or_else(|| unusable("The template has been edited since the run deployed it.".to_owned()))?;
+    let original = match record.original(&stored, &marker) {
+        Some(original) if is_run_id(&marker.run) => original,
+        _ => return Err(unusable("The template has been edited since the run deployed it.".to_owned()).into()),
+    };
     let plan = record.plan;
 
     let ids: Vec<_> = plan.servers.iter().map(|server| server.instance_id.clone()).collect();
@@ -84,7 +85,7 @@ async fn rebuild(aws: &Aws, view: StackView, gaps: &Gaps) -> Result<Option<(Stat
     Ok(Some((state, original)))
 }
 
-/// The steps that the `stored` template shows to be done, or under way while the stack is busy. It only looks.
+/// The steps that the `stored` template shows to be done, or under way while the stack is busy. Nothing is changed.
 pub fn steps_done(marker: &Marker, survey: &Survey, stored: &str) -> Option<Vec<Step>> {
     let record = marker.read().ok()?;
     let original = record.original(stored, marker)?;
@@ -104,11 +105,11 @@ fn located_state(
         baseline: Baseline::of_stack(&survey.stack, &survey.resources),
         original_digest: Some(digest(original.text())),
         sources: Sources::default(),
-        progress: progress(&plan, survey),
+        progress: progress(&plan),
         plan,
         marker,
     };
-    locate(&mut state, original, stored)?;
+    locate(&mut state, survey, original, stored)?;
     Ok(state)
 }
 
@@ -124,7 +125,7 @@ async fn check_none_stranded(aws: &Aws, survey: &Survey, last_own: Option<&Opera
             && resources.values().all(|found| found.physical_id != *id)
     };
     let lines = retained.iter().filter(|event| is_stranded(&event.physical_id)).map(|event| {
-        let (logical_id, id) = (&event.logical_id, &event.physical_id);
+        let StackEvent { logical_id, physical_id: id, .. } = event;
         let now = resources
             .get(logical_id)
             .map(|found| format!(" {logical_id} is now a new instance, {}.", found.physical_id));
@@ -149,14 +150,14 @@ fn is_own(operation: &Operation) -> bool {
 }
 
 /// The stack at rest. The stored template says where a run stands only while no operation is under way.
-struct StackView {
+struct StackAtRest {
     survey: Survey,
     stored: String,
     /// Newest first, back to the last operation that any run sent with success.
     recent: Vec<Operation>,
 }
 
-impl StackView {
+impl StackAtRest {
     async fn read(aws: &Aws, name: &str) -> Result<Self> {
         let mut wait = aws.clock.wait("the stack's present operation");
         let mut stack = find_stack(aws, name).await?;
@@ -169,7 +170,8 @@ impl StackView {
             is_own(operation) && operation.succeeded() || seen.replace(seen.get() + 1) == RECENT_OPERATIONS
         };
         let recent = aws.operations(&stack.id, is_enough).await?;
-        let (survey, stored) = (Survey::read(aws, &stack.id).await?, aws.template(&stack.id).await?);
+        let survey = Survey::read(aws, &stack.id).await?;
+        let stored = aws.template(&stack.id).await?;
         Ok(Self { recent: with_import_named(recent, &survey.stack), survey, stored })
     }
 
@@ -200,18 +202,11 @@ fn with_import_named(mut recent: Vec<Operation>, stack: &Stack) -> Vec<Operation
     recent
 }
 
-/// What is not known to be unsent is taken as sent, so that each step looks before it acts.
-fn progress(plan: &Plan, survey: &Survey) -> Progress {
-    let Survey { instances, volumes, resources, .. } = survey.clone();
-    let live = Observed { instances, volumes, resources, created: BTreeMap::new() };
-    let mut ledger = Ledger::default();
-    for change in plan.changes.iter().filter(|change| change.is_direct()) {
-        ledger.set(change.key(), ChangeStatus::Sent);
-        if with_kind!(change, |kind| kind.look(change, &live)).is_none() {
-            ledger.set(change.key(), ChangeStatus::Made);
-        }
+fn progress(plan: &Plan) -> Progress {
+    let mut uploads = BTreeMap::new();
+    if plan.options.bucket.is_some() {
+        uploads.extend(plan.stages().into_iter().map(|stage| (stage, String::new())));
     }
-    let uploads = plan.stages().into_iter().filter(|_| plan.options.bucket.is_some());
     Progress {
         // Far from any number that the lost state or another recovery has used. A change set is found again by its name.
         attempts: uuid::Uuid::new_v4().as_fields().0 % 1_000_000_000 + 1000,
@@ -219,26 +214,32 @@ fn progress(plan: &Plan, survey: &Survey) -> Progress {
         policy_swapped: plan.temporary_policy().is_some(),
         lock: if plan.lock_while_open().is_some() { LockStatus::Sent } else { LockStatus::Unset },
         outcome: plan.stage_edits.untouched(),
-        uploads: uploads.map(|stage| (stage, String::new())).collect::<BTreeMap<_, _>>(),
-        ledger,
+        uploads,
         ..Progress::default()
     }
 }
 
-/// Marks the steps that the stored template shows to be done. It must be exactly a stage of the plan.
-fn locate(state: &mut State, original: &Template, stored: &str) -> Result<(), String> {
+/// Marks the steps that the stored template shows to be done. That template must be exactly a stage of the plan.
+fn locate(state: &mut State, survey: &Survey, original: &Template, stored: &str) -> Result<(), String> {
     let holds = |state: &State, stage, outcome: &Outcome| {
         let rendered = state.plan.stage_edits.render(original, stage, outcome, &state.marker);
         rendered.is_ok_and(|rendered| same_template(stored, rendered.text()))
     };
+    let Survey { instances, volumes, resources, .. } = survey.clone();
+    let live = Observed { instances, volumes, resources, created: BTreeMap::new() };
+    let is_made = |change: &Change| with_kind!(change, |kind| kind.look(change, &live)).is_none();
+    state.ledger = Ledger::recovered(&state.plan.changes, |change| {
+        if is_made(change) {
+            ChangeStatus::Made
+        } else {
+            ChangeStatus::Refused("It was refused, or the run was aborted.".to_owned())
+        }
+    });
     state.done = vec![Step::Protect, Step::Release];
     let imported = state.decided();
-    let direct: Vec<_> = state.plan.changes.iter().filter(|change| change.is_direct()).map(Change::key).collect();
-    let set_all = |state: &mut State, status: ChangeStatus| {
-        direct.iter().for_each(|key| state.ledger.set(key.clone(), status.clone()))
-    };
     if holds(state, Stage::Release, &imported) {
-        set_all(state, ChangeStatus::Sent);
+        // What is not known to be unsent is taken as sent, so that each step looks before it acts.
+        state.ledger = Ledger::recovered(&state.plan.changes, |_| ChangeStatus::Sent);
         return Ok(());
     }
     // Where a parameter carries the size, the two texts are the same, and only its value tells them apart.
@@ -247,19 +248,15 @@ fn locate(state: &mut State, original: &Template, stored: &str) -> Result<(), St
     let changes_values = values != state.plan.stage_edits.parameter_values(Stage::Protect, &imported);
     let is_protect = holds(state, Stage::Protect, &imported);
     if holds(state, Stage::Import, &imported) && values_set && (!is_protect || changes_values) {
-        for key in &direct {
-            if !state.ledger.status(key).is_made() {
-                state
-                    .ledger
-                    .set(key.clone(), ChangeStatus::Refused("It was refused, or the run was aborted.".to_owned()));
-            }
-        }
         state.done.extend([Step::Modify, Step::Import]);
         state.outcome = imported;
     } else if is_protect {
         state.done = vec![Step::Protect];
-        let may_be_sent = state.plan.options.order == Order::VolumeFirst;
-        set_all(state, if may_be_sent { ChangeStatus::Sent } else { ChangeStatus::Unsent });
+        state.ledger = if state.plan.options.order == Order::VolumeFirst {
+            Ledger::recovered(&state.plan.changes, |_| ChangeStatus::Sent)
+        } else {
+            Ledger::default()
+        };
     } else {
         return Err("The stack's template is not a stage of the plan that the marker holds.".to_owned());
     }

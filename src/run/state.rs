@@ -24,7 +24,7 @@ pub struct State {
     pub plan: Plan,
     pub marker: Marker,
     pub baseline: Baseline,
-    /// Of the template beside this file.
+    /// The digest of the template beside this file.
     pub original_digest: Option<String>,
     pub sources: Sources,
     #[serde(flatten)]
@@ -227,8 +227,10 @@ impl State {
     }
 
     pub fn next_step(&self) -> Option<Step> {
-        let due = Step::sequence(&self.plan).into_iter().find(|step| !self.is_done(*step) && self.is_due(*step));
-        due.filter(|_| self.ending.is_none())
+        if self.ending.is_some() {
+            return None;
+        }
+        Step::sequence(&self.plan).into_iter().find(|step| !self.is_done(*step) && self.is_due(*step))
     }
 
     /// Whether `step` still has work to do. An abort is the same procedure with fewer steps due.
@@ -236,7 +238,7 @@ impl State {
         match step {
             Step::Snapshot | Step::Protect | Step::Release | Step::Grow => !self.aborting,
             Step::Settle => !self.aborting || self.ledger.has_made_any(),
-            // In an abort it sends nothing, and learns what became of what it sent.
+            // In an abort the step sends nothing, and learns what became of what it sent.
             Step::Modify => !self.aborting || self.ledger.has_sent_any(),
             Step::Undo => self.aborting && self.ledger.has_sent_any() && !self.is_done(Step::Import),
             Step::Import => self.is_done(Step::Release),

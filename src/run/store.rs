@@ -50,7 +50,7 @@ impl Store {
         self.ids_with(STATE_FILE).iter().map(|id| self.read(id)).collect()
     }
 
-    /// Those that can be read, oldest first.
+    /// The open runs that can be read, oldest first.
     pub fn open_runs(&self) -> impl Iterator<Item = State> + use<> {
         let mut open = Vec::new();
         for id in self.ids_where(|directory| !directory.join(ENDED_FILE).exists()) {
@@ -127,7 +127,7 @@ impl Store {
     pub fn open(&self, id: &str) -> Result<(Checkpoints, State, Option<Template>)> {
         self.read(id)?;
         let checkpoints = self.claim(id)?;
-        // Read again: it may have moved on before the lock was ours.
+        // Read again: the run may have moved on before the lock was ours.
         let state = self.read(id)?;
         let original = self.original(&state)?;
         Ok((checkpoints, state, original))

@@ -1,11 +1,13 @@
 //! `list`: every volume of the instances of some stacks.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::aws::{Aws, Identity, Stack, explain};
+use crate::aws::{Aws, AwsResult, Identity, Stack, explain};
 use crate::ebs::Spec;
 use crate::ids::{DeviceName, InstanceId, VolumeId};
 use crate::inspect::{Attached, Deployed, Gaps, MARKER, Survey, unless_refused};
@@ -17,6 +19,8 @@ use crate::template::intrinsic::items;
 use crate::template::{is_secret, parameters_behind};
 
 const CONCURRENT_STACKS: usize = 8;
+/// Few enough for the progress bar to keep moving.
+const STACKS_IN_A_BATCH: usize = 50;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Listing {
@@ -62,26 +66,51 @@ pub struct VolumeRow {
 impl Listing {
     /// `open` are the open runs of this machine. `listed` is called after each stack.
     pub async fn read(stacks: Vec<(Aws, Stack)>, identity: &Identity, open: &[State], listed: impl Fn()) -> Self {
-        let reads = stacks.into_iter().map(async |(aws, stack)| {
-            let name = stack.name.clone();
-            let rows = rows(&aws, identity, stack, open).await;
-            rows.map_err(|error| UnlistedStack { stack: name, region: aws.region.clone(), error: explain(&error) })
-        });
-        let (mut listing, mut results) = (Self::default(), stream::iter(reads).buffered(CONCURRENT_STACKS));
-        while let Some(result) = results.next().await {
-            match result {
-                Ok(rows) => listing.volumes.extend(rows),
-                Err(stack) => listing.unreadable.push(stack),
+        let mut listing = Self::default();
+        for batch in stacks.chunks(STACKS_IN_A_BATCH) {
+            let surveys = surveys(batch, identity).await;
+            let reads = batch.iter().zip(surveys).map(async |((aws, _), survey)| {
+                let read = async { rows(aws, survey?, open).await }.await;
+                listed();
+                read
+            });
+            let results: Vec<_> = stream::iter(reads).buffered(CONCURRENT_STACKS).collect().await;
+            for ((aws, stack), result) in batch.iter().zip(results) {
+                match result {
+                    Ok(rows) => listing.volumes.extend(rows),
+                    Err(error) => listing.unreadable.push(UnlistedStack {
+                        stack: stack.name.clone(),
+                        region: aws.region.clone(),
+                        error: explain(&error),
+                    }),
+                }
             }
-            listed();
         }
         listing
     }
 }
 
-/// A stack with no instance costs one call.
-async fn rows(aws: &Aws, identity: &Identity, stack: Stack, open: &[State]) -> Result<Vec<VolumeRow>> {
-    let mut survey = Survey::of(aws, identity.clone(), stack).await?;
+/// One for each of `stacks`. A stack costs one call, and EC2 is asked about all the stacks of a region at once.
+async fn surveys(stacks: &[(Aws, Stack)], identity: &Identity) -> Vec<AwsResult<Survey>> {
+    let reads = stacks.iter().map(async |(aws, stack)| {
+        let resources = aws.resources(&stack.id).await?;
+        Ok(Survey { resources, ..Survey::bare(identity.clone(), &aws.region, stack.clone()) })
+    });
+    let mut surveys: Vec<AwsResult<Survey>> = stream::iter(reads).buffered(CONCURRENT_STACKS).collect().await;
+    let clients = BTreeMap::from_iter(stacks.iter().map(|(aws, _)| (&aws.region, aws)));
+    for (region, aws) in clients {
+        let needs_ec2 = |survey: &Survey| survey.region == *region && !survey.instance_ids().is_empty();
+        let mut of_region = Vec::from_iter(surveys.iter_mut().flatten().filter(|survey| needs_ec2(survey)));
+        if let Err(error) = Survey::add_instances(aws, &mut of_region).await {
+            for failed in surveys.iter_mut().filter(|survey| survey.as_ref().is_ok_and(needs_ec2)) {
+                *failed = Err(error.clone());
+            }
+        }
+    }
+    surveys
+}
+
+async fn rows(aws: &Aws, mut survey: Survey, open: &[State]) -> Result<Vec<VolumeRow>> {
     if survey.resources.contains_key(MARKER) {
         add_released(aws, &mut survey).await?;
     }

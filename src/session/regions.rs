@@ -32,7 +32,9 @@ impl Regions {
         for name in names {
             push_new(&mut distinct, name.as_str());
         }
-        distinct.extend(names.is_empty().then_some(home.region.as_str()));
+        if names.is_empty() {
+            distinct.push(home.region.as_str());
+        }
         let all = distinct.into_iter().map(|name| home.in_region(name)).collect();
         Self { all, is_whole_account: false, denied: RefCell::default(), silent: RefCell::default() }
     }
@@ -58,12 +60,12 @@ impl Regions {
         &self.all[0]
     }
 
-    /// As a message names them.
+    /// The regions, as a message names them.
     pub fn names(&self) -> String {
-        match self.is_whole_account {
-            true => "any region".to_owned(),
-            false => Vec::from_iter(self.all.iter().map(|aws| aws.region.as_str())).join(" or "),
+        if self.is_whole_account {
+            return "any region".to_owned();
         }
+        Vec::from_iter(self.all.iter().map(|aws| aws.region.as_str())).join(" or ")
     }
 
     /// What to tell the user if some regions could not be searched.
@@ -76,27 +78,31 @@ impl Regions {
                 sentences.push(format!("These regions {why}, and were not searched: {}.", names.join(", ")));
             }
         }
-        (!sentences.is_empty()).then(|| sentences.join(" "))
+        if sentences.is_empty() { None } else { Some(sentences.join(" ")) }
     }
 
     /// What `read` finds in each region, in one list.
     pub async fn gather<T>(&self, read: impl AsyncFn(&Aws) -> Result<Vec<T>>) -> Result<Vec<(&Aws, T)>> {
         let in_one = async |aws| match read(aws).await {
-            Err(error)
-                if self.is_whole_account
-                    && matches!(AwsError::kind_of(&error), Some(ErrorKind::Denied | ErrorKind::Credentials)) =>
-            {
-                push_new(&mut self.denied.borrow_mut(), aws.region.clone());
-                if self.denied.borrow().len() == self.all.len() { Err(error) } else { Ok(Vec::new()) }
-            }
-            Err(error) if self.is_whole_account && AwsError::kind_of(&error) == Some(ErrorKind::NoAnswer) => {
-                push_new(&mut self.silent.borrow_mut(), aws.region.clone());
-                let are_all_silent = self.all.iter().all(|aws| self.silent.borrow().contains(&aws.region));
-                if are_all_silent { Err(error) } else { Ok(Vec::new()) }
-            }
-            found => Ok(Vec::from_iter(found?.into_iter().map(|item| (aws, item)))),
+            Ok(found) => Ok(Vec::from_iter(found.into_iter().map(|item| (aws, item)))),
+            Err(error) => self.leave_out(aws, error).map(|()| Vec::new()),
         };
         Ok(each(self.all.iter().map(in_one)).await?.into_iter().flatten().collect())
+    }
+
+    /// Returns `error` unless the command can do without the region. It cannot do without all of them.
+    fn leave_out(&self, aws: &Aws, error: anyhow::Error) -> Result<()> {
+        if !self.is_whole_account {
+            return Err(error);
+        }
+        let mut left_out = match AwsError::kind_of(&error) {
+            Some(ErrorKind::Denied | ErrorKind::Credentials) => self.denied.borrow_mut(),
+            Some(ErrorKind::NoAnswer) => self.silent.borrow_mut(),
+            _ => return Err(error),
+        };
+        push_new(&mut left_out, aws.region.clone());
+        let is_none_left = self.all.iter().all(|aws| left_out.contains(&aws.region));
+        if is_none_left { Err(error) } else { Ok(()) }
     }
 
     /// The stacks that `words` name or match, in the order of the words and then by name. Each word must find one.
@@ -108,7 +114,7 @@ impl Regions {
             .into())
     }
 
-    /// The same, and apart from them those that match and that AWS cannot describe.
+    /// As `stacks`, with a second list of the matching stacks that AWS cannot describe.
     pub async fn described_stacks(&self, words: &[String]) -> Result<(Vec<(Aws, Stack)>, Vec<UnlistedStack>)> {
         let mut listed = Vec::new();
         let mut undescribed = Vec::new();
@@ -151,7 +157,10 @@ impl Regions {
     }
 
     async fn stacks_named(&self, word: &str) -> Result<Vec<(Aws, Stack)>> {
-        let only = (self.all.len() == 1).then_some(self.home().region.as_str());
+        let only = match &self.all[..] {
+            [aws] => Some(aws.region.as_str()),
+            _ => None,
+        };
         if let Some(region) = region_of_stack(word).or(only) {
             let known = self.all.iter().find(|aws| aws.region == region).cloned();
             let aws = known.unwrap_or_else(|| self.home().in_region(region));

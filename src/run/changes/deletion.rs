@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{ChangeKind, Cost, Observed, disk_at};
-use crate::aws::{Aws, AwsResult, Instance, Sending};
+use crate::aws::{Aws, AwsResult, Instance, OnTermination, Sending};
 use crate::inspect::Gaps;
 use crate::plan::{Change, DeletionChange};
 use crate::run::ledger::ChangeStatus;
@@ -28,14 +28,15 @@ impl ChangeKind for DeletionChange {
     }
 
     async fn probe(&self, change: &Change, aws: &Aws, _: &Gaps) -> Result<AwsResult<()>> {
-        let present = !self.delete_on_termination;
-        Ok(aws.set_delete_on_termination(&change.instance_id, &self.device, present, Sending::DryRun).await)
+        Ok(aws.set_delete_on_termination(&change.instance_id, &self.device, before(self), Sending::DryRun).await)
     }
 
     fn look(&self, change: &Change, live: &Observed) -> Option<String> {
         let now = live.instances.get(&change.logical_id).and_then(|instance| setting_on(instance, self));
-        let wanted = self.delete_on_termination;
-        (now != Some(wanted)).then(|| format!("DeleteOnTermination of {} is not {wanted}.", self.volume_id))
+        if now == Some(after(self)) {
+            return None;
+        }
+        Some(format!("DeleteOnTermination of {} is not {}.", self.volume_id, self.delete_on_termination))
     }
 
     async fn make(&self, run: &mut Run<'_>, change: &Change) -> Result<()> {
@@ -43,14 +44,14 @@ impl ChangeKind for DeletionChange {
             return Ok(());
         }
         run.record(change, ChangeStatus::Sent)?;
-        match set(run.aws, change, self, self.delete_on_termination).await? {
+        match set(run.aws, change, self, after(self)).await? {
             Ok(()) => run.record(change, ChangeStatus::Made),
             Err(reason) => run.refuse(change, reason),
         }
     }
 
     async fn undo(&self, run: &mut Run<'_>, change: &Change) -> Result<()> {
-        if let Err(reason) = set(run.aws, change, self, !self.delete_on_termination).await? {
+        if let Err(reason) = set(run.aws, change, self, before(self)).await? {
             run.warn(format!("{} keeps its new DeleteOnTermination: {reason}", self.volume_id));
             return run.record(change, ChangeStatus::Made);
         }
@@ -58,12 +59,26 @@ impl ChangeKind for DeletionChange {
     }
 }
 
-fn setting_on(instance: &Instance, deletion: &DeletionChange) -> Option<bool> {
-    disk_at(instance, &deletion.device, &deletion.volume_id).ok().map(|disk| disk.delete_on_termination)
+fn before(deletion: &DeletionChange) -> OnTermination {
+    if deletion.delete_on_termination { OnTermination::Keep } else { OnTermination::Delete }
+}
+
+fn after(deletion: &DeletionChange) -> OnTermination {
+    if deletion.delete_on_termination { OnTermination::Delete } else { OnTermination::Keep }
+}
+
+fn setting_on(instance: &Instance, deletion: &DeletionChange) -> Option<OnTermination> {
+    let disk = disk_at(instance, &deletion.device, &deletion.volume_id).ok()?;
+    Some(if disk.delete_on_termination { OnTermination::Delete } else { OnTermination::Keep })
 }
 
 /// The inner error says why the volume does not have the `wanted` setting.
-async fn set(aws: &Aws, change: &Change, deletion: &DeletionChange, wanted: bool) -> Result<Result<(), String>> {
+async fn set(
+    aws: &Aws,
+    change: &Change,
+    deletion: &DeletionChange,
+    wanted: OnTermination,
+) -> Result<Result<(), String>> {
     // EC2 takes only the device's name, and another volume may be there by now.
     let instance = aws.instance(&change.instance_id).await?;
     let Some(now) = instance.and_then(|instance| setting_on(&instance, deletion)) else {

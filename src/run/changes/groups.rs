@@ -37,7 +37,10 @@ impl ChangeKind for GroupChange {
     fn look(&self, change: &Change, live: &Observed) -> Option<String> {
         let target = self.target(&live.resources);
         let now = live.instances.get(&change.logical_id).and_then(|instance| groups_on(instance, self));
-        (now != Some(&target)).then(|| format!("{} does not have the groups {}.", self.interface_id, target.join(", ")))
+        if now == Some(&target) {
+            return None;
+        }
+        Some(format!("{} does not have the groups {}.", self.interface_id, target.join(", ")))
     }
 
     async fn make(&self, run: &mut Run<'_>, change: &Change) -> Result<()> {
@@ -60,8 +63,8 @@ impl ChangeKind for GroupChange {
     }
 
     async fn undo(&self, run: &mut Run<'_>, change: &Change) -> Result<()> {
-        let (interface, target) =
-            (&self.interface_id, self.target(&run.aws.resources(&run.state.plan.stack.id).await?));
+        let interface = &self.interface_id;
+        let target = self.target(&run.aws.resources(&run.state.plan.stack.id).await?);
         let live = live_groups(run.aws, change, self).await?;
         if let Some(theirs) = live.filter(|live| *live != target && *live != self.from) {
             run.warn(format!(
@@ -76,7 +79,7 @@ impl ChangeKind for GroupChange {
     }
 }
 
-/// The inner error is a refusal. It does not count if the interface has the `wanted` groups all the same.
+/// The inner error is a refusal. A refusal does not count if the interface has the `wanted` groups all the same.
 async fn set_groups(aws: &Aws, change: &Change, groups: &GroupChange, wanted: &[String]) -> Result<AwsResult<()>> {
     match aws.set_groups(&groups.interface_id, wanted, Sending::ForReal).await {
         Err(error) if !error.is_refusal() => Err(error.into()),

@@ -23,20 +23,20 @@ pub trait ChangeKind {
     /// What the change adds to the monthly bill, in US dollars at the list prices of us-east-1.
     fn cost(&self) -> Cost;
 
-    /// A sentence for each thing about it that cannot be undone.
+    /// A sentence for each thing about the change that cannot be undone.
     fn irreversible(&self) -> Vec<&'static str>;
 
     /// Refuses, with a sentence, a change from a marker that this tool could not have planned for `instance`.
     fn check_recovered(&self, instance: &Instance) -> Result<(), String>;
 
-    /// Checks at planning what can be checked, and returns the answer to a dry run of its call.
+    /// Checks at planning what can be checked, and returns the answer to a dry run of the change's call.
     async fn probe(&self, change: &Change, aws: &Aws, gaps: &Gaps) -> Result<AwsResult<()>>;
 
     /// A sentence if EC2 does not show the change.
     fn look(&self, change: &Change, live: &Observed) -> Option<String>;
 
-    /// Makes the change and records its status. It may have been sent before, so this looks first. In an abort it only
-    /// learns what became of the change.
+    /// Makes the change and records its status. The call may have been sent before, so a look comes first. An
+    /// abort only learns what became of the change.
     async fn make(&self, run: &mut Run<'_>, change: &Change) -> Result<()>;
 
     /// In an abort, takes back a change that was sent, if that is possible.

@@ -1,11 +1,11 @@
-//! A new disk. It is created under a client token, so there is one however often the run resumes.
+//! A new disk. Its volume is created under a client token, so there is one however often the run resumes.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 
 use super::{ChangeKind, Cost, Observed};
-use crate::aws::{Aws, AwsError, AwsResult, Instance, Sending, VolumeOrder};
+use crate::aws::{Aws, AwsError, AwsResult, Instance, OnTermination, Sending, VolumeOrder};
 use crate::digest::digest;
 use crate::ebs::monthly_usd;
 use crate::ids::VolumeId;
@@ -45,11 +45,12 @@ impl ChangeKind for NewVolume {
 
     fn look(&self, change: &Change, live: &Observed) -> Option<String> {
         let mut disks = live.instances.get(&change.logical_id).into_iter().flat_map(|instance| &instance.disks);
-        let (is_attached, name) = match live.created.get(&change.key()) {
-            Some(id) => (disks.any(|disk| disk.volume_id == *id), id.to_string()),
-            None => (disks.any(|disk| disk.device == self.device), self.device.to_string()),
+        let missing = match live.created.get(&change.key()) {
+            Some(id) if !disks.any(|disk| disk.volume_id == *id) => id.to_string(),
+            None if !disks.any(|disk| disk.device == self.device) => self.device.to_string(),
+            _ => return None,
         };
-        (!is_attached).then(|| format!("{name} is not attached to {}.", change.logical_id))
+        Some(format!("{missing} is not attached to {}.", change.logical_id))
     }
 
     async fn make(&self, run: &mut Run<'_>, change: &Change) -> Result<()> {
@@ -87,28 +88,25 @@ async fn add_volume(run: &mut Run<'_>, change: &Change, new: &NewVolume) -> Resu
         let attachment = volume.as_ref().and_then(|volume| volume.attachment.as_ref());
         let was_attached = run.state.status(change) == ChangeStatus::Accepted;
         run.turn_round_if_asked()?;
-        let must_go_back = run.must_go_back();
-        match (state, attachment) {
-            (_, Some(found)) if found.instance_id != change.instance_id => {
-                return run.refuse(change, format!("Someone has attached {id} elsewhere."));
+        if attachment.is_some_and(|found| found.instance_id != change.instance_id) {
+            return run.refuse(change, format!("Someone has attached {id} elsewhere."));
+        }
+        if attachment.is_some_and(|found| found.state == "attached") {
+            return conclude_attachment(run, change, new, ChangeStatus::Made).await;
+        }
+        let is_attaching = state == "in-use" || attachment.is_some();
+        let may_lag = state != "available" || was_attached || refusal.is_some();
+        match state {
+            _ if (is_attaching || state == "creating") && !run.must_go_back() => wait.pause().await?,
+            _ if (is_attaching || may_lag) && patience.look_again().await => {}
+            _ if is_attaching => {
+                run.warn(format!("{id} is still being attached, and the template already has it."));
+                return conclude_attachment(run, change, new, ChangeStatus::Unsettled).await;
             }
-            (_, Some(found)) if found.state == "attached" => {
-                return conclude_attachment(run, change, new, ChangeStatus::Made).await;
-            }
-            ("creating" | "in-use", _) | (_, Some(_)) if !must_go_back => wait.pause().await?,
-            ("in-use", _) | (_, Some(_)) => {
-                if !patience.look_again().await {
-                    run.warn(format!("{id} is still being attached, and the template already has it."));
-                    return conclude_attachment(run, change, new, ChangeStatus::Unsettled).await;
-                }
-            }
-            _ if patience.is_left() && (state != "available" || was_attached || refusal.is_some()) => {
-                patience.look_again().await;
-            }
-            ("available", _) if was_attached => {
+            "available" if was_attached => {
                 return run.refuse(change, format!("{id} was attached, and someone has detached it. It is kept."));
             }
-            ("available", _) if !run.state.aborting && refusal.is_none() => {
+            "available" if !run.state.aborting && refusal.is_none() => {
                 match run.aws.attach_volume(&id, &change.instance_id, &new.device).await {
                     Err(error) if error.is_refusal() => refusal = Some(error),
                     reply => {
@@ -125,18 +123,20 @@ async fn add_volume(run: &mut Run<'_>, change: &Change, new: &NewVolume) -> Resu
                     if let Err(error) = deleted {
                         run.warn(format!("{id} was never attached, and is left behind: {error}"));
                     }
-                    run.state.ledger.set(change.key(), ChangeStatus::Unsent);
-                    return match refusal {
-                        Some(error) => run.refuse(change, error.message),
-                        None if run.state.aborting => run.save(),
-                        None => run.refuse(
-                            change,
-                            format!("{id} ended as {state}. A KMS key that cannot be used can cause that."),
-                        ),
-                    };
+                    return give_up_volume(run, change, refusal, &format!("{id} ended as {state}"));
                 }
             },
         }
+    }
+}
+
+/// `fate` says what became of a volume for which EC2 gave no `refusal`.
+fn give_up_volume(run: &mut Run<'_>, change: &Change, refusal: Option<AwsError>, fate: &str) -> Result<()> {
+    run.state.ledger.set(change.key(), ChangeStatus::Unsent)?;
+    match refusal {
+        Some(error) => run.refuse(change, error.message),
+        None if run.state.aborting => run.save(),
+        None => run.refuse(change, format!("{fate}. A KMS key that cannot be used can cause that.")),
     }
 }
 
@@ -151,24 +151,35 @@ async fn volume_for(run: &mut Run<'_>, change: &Change, new: &NewVolume) -> Resu
     let present = instance.iter().flat_map(|instance| &instance.disks).find(|disk| disk.device == new.device);
     let asked_before = run.state.ledger.has_sent(&key);
     run.record(change, ChangeStatus::Sent)?;
-    if let Some(disk) = present.filter(|_| !asked_before) {
-        return run.refuse(change, format!("Someone has attached {} there.", disk.volume_id)).map(|()| None);
+    if let Some(disk) = present
+        && !asked_before
+    {
+        run.refuse(change, format!("Someone has attached {} there.", disk.volume_id))?;
+        return Ok(None);
     }
     // A disk that is there may be ours or someone else's. The same token tells: it gives our volume again.
     let token = format!("{}{:.8}", run.state.prefix(), digest(&key));
     let id = match run.aws.create_volume(&new.order(&resources, instance.as_ref()), &token).await {
-        Err(error) if error.is_refusal() => return run.refuse(change, error.message).map(|()| None),
+        Err(error) if error.is_refusal() => {
+            run.refuse(change, error.message)?;
+            return Ok(None);
+        }
         reply => reply?,
     };
     run.detail(format!("{id} for {}", new.device));
     run.state.ledger.created.insert(key, id.clone());
-    run.save().map(|()| Some(id))
+    run.save()?;
+    Ok(Some(id))
 }
 
 /// A volume that is attached after the launch is never deleted with its instance, unless it is told to be.
 async fn conclude_attachment(run: &mut Run<'_>, change: &Change, new: &NewVolume, status: ChangeStatus) -> Result<()> {
     if new.delete_on_termination {
-        match run.aws.set_delete_on_termination(&change.instance_id, &new.device, true, Sending::ForReal).await {
+        match run
+            .aws
+            .set_delete_on_termination(&change.instance_id, &new.device, OnTermination::Delete, Sending::ForReal)
+            .await
+        {
             Err(error) if error.is_refusal() => {
                 let problem = Problem::new(
                     Code::ChangeRefused,

@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use super::{ChangeKind, Cost, Observed, disk_at};
 use crate::aws::{Aws, AwsResult, ErrorKind, Instance, Modification, Volume};
+use crate::clock::Wait;
 use crate::ebs;
-use crate::ids::ChangeKey;
+use crate::ids::{ChangeKey, VolumeId};
 use crate::inspect::{Gaps, Survey};
 use crate::plan::{Change, VolumeChange};
 use crate::run::ledger::{ChangeStatus, Ledger};
@@ -13,7 +14,7 @@ use crate::run::open_run::Run;
 
 /// Where a volume stands in relation to its target.
 #[derive(Debug, PartialEq)]
-enum Standing {
+enum VolumeStanding {
     Untouched,
     OnItsWay,
     Reached,
@@ -23,25 +24,33 @@ enum Standing {
 impl ChangeKind for VolumeChange {
     fn describe(&self) -> (String, String) {
         let role = if self.is_root { "root volume" } else { "volume" };
-        let effect = match self.is_real() {
-            true => format!("{} -> {}", self.from, self.to),
-            false => format!("already {}; the volume stays as it is", self.to),
+        let effect = if self.is_real() {
+            format!("{} -> {}", self.from, self.to)
+        } else {
+            format!("already {}; the volume stays as it is", self.to)
         };
         (format!("{}, {role} {}", self.device, self.volume_id), effect)
     }
 
     fn cost(&self) -> Cost {
+        if !self.is_real() {
+            return Cost::Nothing;
+        }
         match (ebs::monthly_usd(&self.from), ebs::monthly_usd(&self.to)) {
-            _ if !self.is_real() => Cost::Nothing,
             (Some(from), Some(to)) => Cost::Usd(to - from),
             _ => Cost::Unknown,
         }
     }
 
     fn irreversible(&self) -> Vec<&'static str> {
-        let growth = self.grows().then_some("A volume that has grown can never shrink.");
-        let quota = self.is_real().then_some("A volume can be modified only four times in 24 hours.");
-        growth.into_iter().chain(quota).collect()
+        let mut sentences = Vec::new();
+        if self.grows() {
+            sentences.push("A volume that has grown can never shrink.");
+        }
+        if self.is_real() {
+            sentences.push("A volume can be modified only four times in 24 hours.");
+        }
+        sentences
     }
 
     fn check_recovered(&self, instance: &Instance) -> Result<(), String> {
@@ -58,7 +67,7 @@ impl ChangeKind for VolumeChange {
 
     fn look(&self, _: &Change, live: &Observed) -> Option<String> {
         let is_reached = live.volumes.get(&self.volume_id).is_some_and(|volume| volume.spec.meets(&self.to));
-        (!is_reached).then(|| format!("{} is not {}.", self.volume_id, self.to))
+        if is_reached { None } else { Some(format!("{} is not {}.", self.volume_id, self.to)) }
     }
 
     /// All the volumes of the run are modified side by side, so the first call does the work of the others.
@@ -82,35 +91,33 @@ async fn modify_volumes(run: &mut Run<'_>) -> Result<()> {
     while let open @ [_, ..] = &open_volumes(run)[..] {
         let ids: Vec<_> = open.iter().map(|(_, volume)| volume.volume_id.clone()).collect();
         let (volumes, latest) = tokio::join!(run.aws.volumes(&ids), Survey::modifications(run.aws, &ids));
-        let (volumes, latest) = (volumes?, latest?);
+        let volumes = volumes?;
+        let latest = latest?;
         let mut unsure = false;
         let must_go_back = run.must_go_back();
         for (key, volume) in open {
             let latest = latest.get(&volume.volume_id);
             let is_sent = run.state.ledger.has_sent(key);
             let status = match standing(volume, volumes.get(&volume.volume_id), latest, &run.state.ledger, key) {
-                Standing::Reached => ChangeStatus::Made,
-                Standing::Refused(reason) => ChangeStatus::Refused(reason),
-                // EC2 can take hours over it.
-                Standing::OnItsWay if must_go_back && !patience.is_left() => {
-                    run.warn(format!(
-                        "{} is still being modified, and the template already says {}. If the modification fails, run `cfn-inplace sync`.",
-                        volume.volume_id, volume.to
-                    ));
+                VolumeStanding::Reached => ChangeStatus::Made,
+                VolumeStanding::Refused(reason) => ChangeStatus::Refused(reason),
+                // EC2 can take hours over a modification.
+                VolumeStanding::OnItsWay if must_go_back && !patience.is_left() => {
+                    run.warn(still_being_modified(volume));
                     ChangeStatus::Unsettled
                 }
-                Standing::OnItsWay => {
+                VolumeStanding::OnItsWay => {
                     unsure |= must_go_back;
                     if is_sent { continue } else { ChangeStatus::Sent }
                 }
-                Standing::Untouched if is_sent && patience.is_left() => {
+                VolumeStanding::Untouched if is_sent && patience.is_left() => {
                     unsure = true;
                     continue;
                 }
-                Standing::Untouched if run.state.aborting => ChangeStatus::Unsent,
-                Standing::Untouched => request(run, key, volume, latest).await?,
+                VolumeStanding::Untouched if run.state.aborting => ChangeStatus::Unsent,
+                VolumeStanding::Untouched => request(run, key, volume, latest).await?,
             };
-            run.state.ledger.set(key.clone(), status);
+            run.state.ledger.set(key.clone(), status)?;
         }
         run.save()?;
         if unsure {
@@ -118,15 +125,28 @@ async fn modify_volumes(run: &mut Run<'_>) -> Result<()> {
             patience.look_again().await;
         } else if !open_volumes(run).is_empty() {
             run.pause(&mut wait).await?;
-            // This polls with one call, where the loop above takes one for each volume. An error only ends the polling,
-            // so that the volumes are read in full once more before it is reported.
-            while !run.interrupt.is_requested()
-                && run.aws.is_any_modifying(&ids).await.unwrap_or(false)
-                && run.pause(&mut wait).await.is_ok()
-            {}
+            await_any_news(run, &ids, &mut wait).await;
         }
     }
     Ok(())
+}
+
+/// Polls with one call, where a full look takes one for each volume. An error only ends the polling, so that the
+/// volumes are read in full once more before the error is reported.
+async fn await_any_news(run: &Run<'_>, ids: &[VolumeId], wait: &mut Wait) {
+    while !run.interrupt.is_requested() && run.aws.is_any_modifying(ids).await.unwrap_or(false) {
+        if run.pause(wait).await.is_err() {
+            return;
+        }
+    }
+}
+
+fn still_being_modified(volume: &VolumeChange) -> String {
+    format!(
+        "{} is still being modified, and the template already says {}. If the modification fails, run \
+         `cfn-inplace sync`.",
+        volume.volume_id, volume.to
+    )
 }
 
 async fn request(
@@ -137,7 +157,7 @@ async fn request(
 ) -> Result<ChangeStatus> {
     run.detail(format!("{} to {}", volume.volume_id, volume.to));
     let is_repeat = run.state.ledger.has_sent(key);
-    run.state.ledger.set_sent_after(key.clone(), latest.and_then(|latest| latest.started));
+    run.state.ledger.set_sent_after(key.clone(), latest.and_then(|latest| latest.started))?;
     run.save()?;
     match run.aws.modify_volume(&volume.volume_id, &volume.from, &volume.to).await {
         Ok(()) => Ok(ChangeStatus::Accepted),
@@ -149,7 +169,7 @@ async fn request(
         }
         Err(error) => {
             if error.kind == ErrorKind::Withheld && !is_repeat {
-                run.state.ledger.set(key.clone(), ChangeStatus::Unsent);
+                run.state.ledger.set(key.clone(), ChangeStatus::Unsent)?;
                 run.save()?;
             }
             Err(error.into())
@@ -164,26 +184,26 @@ fn standing(
     latest: Option<&Modification>,
     ledger: &Ledger,
     key: &ChangeKey,
-) -> Standing {
-    let Some(volume) = volume else { return Standing::Refused("The volume no longer exists.".to_owned()) };
+) -> VolumeStanding {
+    let Some(volume) = volume else { return VolumeStanding::Refused("The volume no longer exists.".to_owned()) };
     let accepted = ledger.status(key) == ChangeStatus::Accepted;
     let is_new = |record: &Modification| accepted && ledger.previous_modification(key) != record.started;
     let reached = volume.spec.meets(&change.to);
     match latest {
-        Some(record) if record.state == "failed" && is_new(record) => Standing::Refused(format!(
+        Some(record) if record.state == "failed" && is_new(record) => VolumeStanding::Refused(format!(
             "The modification failed: {}",
             record.message.as_deref().unwrap_or("EC2 gives no reason.")
         )),
-        Some(record) if record.aims_at(&change.to) && record.is_usable() && reached => Standing::Reached,
-        Some(record) if record.aims_at(&change.to) && record.state != "failed" => Standing::OnItsWay,
+        Some(record) if record.aims_at(&change.to) && record.is_usable() && reached => VolumeStanding::Reached,
+        Some(record) if record.aims_at(&change.to) && record.state != "failed" => VolumeStanding::OnItsWay,
         Some(record) if record.is_under_way() || is_new(record) => {
-            Standing::Refused(format!("Someone else has modified it, to {}.", record.target))
+            VolumeStanding::Refused(format!("Someone else has modified it, to {}.", record.target))
         }
-        _ if accepted || reached && ledger.has_sent(key) => Standing::OnItsWay,
-        _ if reached => Standing::Reached,
+        _ if accepted || reached && ledger.has_sent(key) => VolumeStanding::OnItsWay,
+        _ if reached => VolumeStanding::Reached,
         _ if volume.spec != change.from => {
-            Standing::Refused(format!("It has become {} since the plan was made.", volume.spec))
+            VolumeStanding::Refused(format!("It has become {} since the plan was made.", volume.spec))
         }
-        _ => Standing::Untouched,
+        _ => VolumeStanding::Untouched,
     }
 }

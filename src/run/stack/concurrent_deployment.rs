@@ -27,10 +27,6 @@ pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[O
         return hand_over(run).await;
     }
     let Some(latest) = theirs.last() else { return Ok(()) };
-    let problem = Problem::new(
-        Code::ForeignDeployment,
-        format!("someone else has deployed stack \"{}\"", run.state.plan.stack.name),
-    );
     if theirs.len() < new_operations.len() {
         // CloudFormation took ours after theirs, so the stack holds our template again.
         run.warn("Someone else deployed between two steps, and this run's template has replaced theirs.".to_owned());
@@ -39,63 +35,97 @@ pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[O
     }
     if !run.state.is_done(Step::Protect) || run.state.is_done(Step::Restore) {
         // Undoing the run still learns what became of a volume that was modified first.
-        (run.state.baseline.operation, run.state.in_flight) = (Some(latest.id.clone()), None);
-        return if run.state.aborting {
-            run.save()
-        } else {
-            run.give_up(problem.detail("The plan is out of date.").hint("Plan again."))
-        };
+        run.state.baseline.operation = Some(latest.id.clone());
+        run.state.in_flight = None;
+        if run.state.aborting {
+            return run.save();
+        }
+        return run.give_up(foreign_deployment(run).detail("The plan is out of date.").hint("Plan again."));
     }
     if latest.is_running() {
         return await_concurrent_deployment(run, &latest.id).await;
     }
 
-    let stack_id = &run.state.plan.stack.id;
-    let (survey, stored) = tokio::join!(Survey::read(run.aws, stack_id), run.aws.template(stack_id));
-    let stored = stored?;
-    let survey = match survey {
+    let left = match StackAsLeft::read(run).await {
         Err(error) if run.state.aborting && Problem::code_of(&error) == Some(Code::StackNotFound) => {
             return abandon(run, &BTreeMap::new()).await;
         }
-        survey => survey?,
+        left => left?,
     };
-    let held = run.state.missing_from(&survey.resources).is_empty();
-    let stage = match (held, run.state.is_done(Step::Import)) {
-        (false, _) => Stage::Release,
-        (true, true) => Stage::Import,
-        (true, false) => Stage::Protect,
-    };
-    let ours = run.render(stage, &run.state.outcome)?;
-    let intact = same_template(&stored, ours.text());
-    let harmless = theirs.iter().all(|operation| operation.rolled_back());
-    if intact && (harmless || run.accept_deployment) {
-        return accept(run, latest, &survey, held);
+    let all_rolled_back = theirs.iter().all(|operation| operation.rolled_back());
+    if left.has_our_template() && (all_rolled_back || run.accept_deployment) {
+        return accept(run, latest, &left);
+    }
+    stop_with_way_out(run, &left).await
+}
+
+/// The stack as the other deployment has left it.
+struct StackAsLeft {
+    survey: Survey,
+    stored: String,
+    /// The stage of the run that fits the instances which the stack now has, and its template.
+    stage: Stage,
+    ours: Template,
+}
+
+impl StackAsLeft {
+    async fn read(run: &Run<'_>) -> Result<Self> {
+        let stack_id = &run.state.plan.stack.id;
+        let (survey, stored) = tokio::join!(Survey::read(run.aws, stack_id), run.aws.template(stack_id));
+        let stored = stored?;
+        let survey = survey?;
+        let stage = if !run.state.missing_from(&survey.resources).is_empty() {
+            Stage::Release
+        } else if run.state.is_done(Step::Import) {
+            Stage::Import
+        } else {
+            Stage::Protect
+        };
+        let ours = run.render(stage, &run.state.outcome)?;
+        Ok(Self { survey, stored, stage, ours })
     }
 
+    fn has_the_instances(&self) -> bool {
+        self.stage != Stage::Release
+    }
+
+    fn has_our_template(&self) -> bool {
+        same_template(&self.stored, self.ours.text())
+    }
+}
+
+fn foreign_deployment(run: &Run<'_>) -> Problem {
+    let name = &run.state.plan.stack.name;
+    Problem::new(Code::ForeignDeployment, format!("someone else has deployed stack \"{name}\""))
+}
+
+/// An abort closes a run that is beyond repair. Any other run stops, with what differs and what to do.
+async fn stop_with_way_out(run: &mut Run<'_>, left: &StackAsLeft) -> Result<()> {
+    let resources = &left.survey.resources;
     let ids: Vec<_> = run.state.plan.released().map(|server| server.instance_id.clone()).collect();
     let live = run.aws.instances(&ids).await?;
-    let lost = ids.iter().any(|id| !live.get(id).is_some_and(Instance::is_alive));
-    let is_beyond_repair = lost || held && !survey.resources.contains_key(MARKER);
+    let is_any_lost = ids.iter().any(|id| !live.get(id).is_some_and(Instance::is_alive));
+    let is_beyond_repair = is_any_lost || left.has_the_instances() && !resources.contains_key(MARKER);
     if is_beyond_repair && run.state.aborting {
-        return abandon(run, &survey.resources).await;
+        return abandon(run, resources).await;
     }
     for server in Vec::from_iter(run.state.plan.released().cloned()) {
-        let now = survey.resources.get(&server.logical_id).map(|found| &found.physical_id);
+        let now = resources.get(&server.logical_id).map(|found| &found.physical_id);
         if let Some(other) = now.filter(|other| server.instance_id != **other) {
             run.warn(format!("Their deployment made a second instance, {other}. This tool never terminates it."));
             run.save()?;
         }
     }
-    let problem = problem.details(what_differs(run, &survey, &stored, (stage, &ours), &live));
+    let problem = foreign_deployment(run).details(what_differs(run, left, &live));
     let accept = run.state.accept_command();
-    Err(if is_beyond_repair {
+    let problem = if is_beyond_repair {
         problem
             .hint("Their template has replaced this run's. Close the run, which sends nothing, then plan again:")
             .command(Command::ours("abort").word(&run.state.id))
-    } else if intact {
+    } else if left.has_our_template() {
         problem.hint("The run's template is intact. If their change can stay:").command(accept)
     } else {
-        let script = write_revert_script(run, &survey, &stored, stage, &ours)?;
+        let script = write_revert_script(run, &left.survey, &left.stored, left.stage, &left.ours)?;
         problem
             .hint(
                 "Read and run this script. It retains all that they added, then puts the run's template back. Their \
@@ -103,11 +133,11 @@ pub async fn handle_concurrent_deployment(run: &mut Run<'_>, new_operations: &[O
             )
             .command(Command::script(&script))
             .command(accept)
-    }
-    .into())
+    };
+    Err(problem.into())
 }
 
-/// `recover` has carried the run on elsewhere, so this file no longer knows what is due. It deletes nothing.
+/// `recover` has carried the run on elsewhere, so this file no longer knows what is due. Nothing is deleted.
 async fn hand_over(run: &mut Run<'_>) -> Result<()> {
     let stack = run.state.plan.stack.clone();
     let is_open = Marker::find(&run.aws.template(&stack.id).await?).is_some();
@@ -137,15 +167,17 @@ async fn await_concurrent_deployment(run: &Run<'_>, operation_id: &str) -> Resul
 }
 
 /// Takes the stack as they left it for the new starting point.
-fn accept(run: &mut Run<'_>, latest: &Operation, survey: &Survey, held: bool) -> Result<()> {
+fn accept(run: &mut Run<'_>, latest: &Operation, left: &StackAsLeft) -> Result<()> {
+    let survey = &left.survey;
     check_status(&survey.stack)?;
     run.warn("Someone else deployed the stack during the run.".to_owned());
     let now = Baseline::of_stack(&survey.stack, &survey.resources);
     let baseline = &mut run.state.baseline;
-    (baseline.operation, baseline.outputs, baseline.physical_ids) =
-        (Some(latest.id.clone()), now.outputs, now.physical_ids);
+    baseline.operation = Some(latest.id.clone());
+    baseline.outputs = now.outputs;
+    baseline.physical_ids = now.physical_ids;
     run.state.in_flight = None;
-    if !held {
+    if !left.has_the_instances() {
         run.state.done.retain(|step| *step != Step::Import);
         return run.finish(Step::Release);
     }
@@ -177,16 +209,11 @@ async fn abandon(run: &mut Run<'_>, resources: &BTreeMap<String, StackResource>)
     run.close(Some(Ending::Abandoned)).await
 }
 
-fn what_differs(
-    run: &Run<'_>,
-    survey: &Survey,
-    stored: &str,
-    (stage, ours): (Stage, &Template),
-    live: &BTreeMap<InstanceId, Instance>,
-) -> Vec<String> {
+fn what_differs(run: &Run<'_>, left: &StackAsLeft, live: &BTreeMap<InstanceId, Instance>) -> Vec<String> {
+    let StackAsLeft { survey, stored, stage, ours } = left;
     let mut lines = Vec::new();
     for server in run.state.plan.released() {
-        let (logical_id, id) = (&server.logical_id, &server.instance_id);
+        let Server { logical_id, instance_id: id, .. } = server;
         let state = live.get(id).map_or("gone", |instance| &instance.state);
         lines.push(match survey.resources.get(logical_id).map(|found| &found.physical_id) {
             Some(other) if id != other => {
@@ -199,10 +226,14 @@ fn what_differs(
     let root = ours.value();
     let now = survey.scope(root).parameters;
     let mut expected = run.state.baseline.parameters.clone();
-    expected.extend(run.state.plan.stage_edits.parameter_values(stage, &run.state.outcome));
+    expected.extend(run.state.plan.stage_edits.parameter_values(*stage, &run.state.outcome));
     for (name, before) in &expected {
-        let after = survey.stack.parameters.get(name).filter(|after| *after != before && now.contains_key(name));
-        lines.extend(after.map(|after| format!("The parameter {name} went from {before} to {after}.")));
+        if let Some(after) = survey.stack.parameters.get(name)
+            && after != before
+            && now.contains_key(name)
+        {
+            lines.push(format!("The parameter {name} went from {before} to {after}."));
+        }
     }
     lines.extend(unseen_secrets(run, survey));
     if let Some(theirs) = with_characters_from(stored, ours.text()).or(Template::parse(stored).ok()) {

@@ -13,7 +13,7 @@ use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
 pub enum Clearance {
     /// The change set may be executed.
     Safe,
-    /// It goes as an update under a policy that lets CloudFormation replace nothing.
+    /// The stage goes as an update under a policy that lets CloudFormation replace nothing.
     Doubtful,
 }
 
@@ -76,7 +76,7 @@ impl<'a> Gate<'a> {
         if objections.is_empty() { Ok(clearance) } else { Err(self.stop(objections)) }
     }
 
-    /// Looks for a frozen value that is not the one deployed. It can only add a reason to stop.
+    /// Looks for a frozen value that is not the one deployed. This look can only add a reason to stop.
     pub fn check_values(&self, detailed: &ChangeSet) -> Result<(), Problem> {
         let concrete = |value: &&String| {
             !["{", "Truncated", "****", "?"].iter().any(|sign| value.contains(sign)) && value.is_ascii()
@@ -114,7 +114,8 @@ impl<'a> Gate<'a> {
     }
 
     fn judge_row(&self, row: &Row) -> Result<Clearance, String> {
-        let (action, id) = (row.action.as_str(), row.logical_id.as_str());
+        let action = row.action.as_str();
+        let id = row.logical_id.as_str();
         let is_ours =
             |server: &Server| server.logical_id == id && row.physical_id.contains(server.instance_id.as_str());
         match action {
@@ -171,10 +172,12 @@ impl<'a> Gate<'a> {
             }
             recreates |= !only_policies;
         }
-        match (recreates, apparent) {
-            (false, _) => Ok(Clearance::Safe),
-            (true, true) => Ok(Clearance::Doubtful),
-            (true, false) => Err(format!("The step may replace {id} (Replacement: {}).", row.replacement)),
+        if !recreates {
+            Ok(Clearance::Safe)
+        } else if apparent {
+            Ok(Clearance::Doubtful)
+        } else {
+            Err(format!("The step may replace {id} (Replacement: {}).", row.replacement))
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::aws::{ChangeSet, Operation, Stack, StackEvent};
+use crate::aws::{ChangeSet, Description, EventPage, Operation, Stack, StackEvent};
 use crate::command::Command;
 use crate::plan::{SKIPPING_NESTED, StackRef, Step, check_status, resources_to_skip};
 use crate::problem::{Code, Problem};
@@ -20,13 +20,28 @@ pub async fn new_operations(run: &Run<'_>) -> Result<Vec<Operation>> {
         // A read that lacks an operation already seen is stale.
         if known.is_none() || operations.pop().is_some_and(|oldest| Some(&oldest.id) == known) {
             operations.reverse();
-            if let Some(oldest) = operations.first_mut().filter(|oldest| oldest.token.is_none()) {
-                oldest.token = own_token(run, oldest).await?;
-            }
-            return Ok(operations);
+            return with_own_token(run, operations).await;
         }
         wait.pause().await?;
     }
+}
+
+/// As `new_operations`, with no further read if `page` has them all.
+async fn new_operations_on(run: &Run<'_>, page: EventPage) -> Result<Vec<Operation>> {
+    let known = run.state.baseline.operation.as_ref();
+    match known.and_then(|known| page.operations_after(known)) {
+        Some(operations) => with_own_token(run, operations).await,
+        None => new_operations(run).await,
+    }
+}
+
+async fn with_own_token(run: &Run<'_>, mut operations: Vec<Operation>) -> Result<Vec<Operation>> {
+    if let Some(oldest) = operations.first_mut()
+        && oldest.token.is_none()
+    {
+        oldest.token = own_token(run, oldest).await?;
+    }
+    Ok(operations)
 }
 
 /// The token that `operation` lacks, if this run sent it. One read that lags would disown the run's own import.
@@ -48,11 +63,11 @@ async fn executed_change_set(run: &Run<'_>) -> Result<Option<String>> {
     let stack_id = &run.state.plan.stack.id;
     let id = match &run.state.executing {
         Some(id) => Some(id.clone()),
-        // The first release did not record it.
+        // A run that release 9a4cef7 left open has no record of the change set.
         None => run.aws.stack(stack_id).await?.and_then(|stack| stack.change_set_id),
     };
     let Some(id) = id else { return Ok(None) };
-    let found = run.aws.change_set(stack_id, &id, false).await?;
+    let found = run.aws.change_set(stack_id, &id, Description::Plain).await?;
     let of_step = format!("{}{}", run.state.prefix(), step.name());
     let is_ours = |found: &ChangeSet| found.execution_status.starts_with("EXECUTE") && found.name.starts_with(&of_step);
     Ok(found.filter(is_ours).map(|found| found.name))
@@ -64,34 +79,51 @@ pub async fn has_new_operations(run: &Run<'_>) -> Result<bool> {
 
 /// Waits for the operation of `step` to show and to end.
 pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
-    let mut wait = run.aws.clock.wait(format!("`{}`", step.name()));
+    let mut wait = run.aws.clock.wait_for_stack(format!("`{}`", step.name()));
     let mut shown = HashSet::new();
-    let operation = loop {
-        // One page of events shows that ours is still running. `new_operations` reads back to the operation before it.
-        let newest = run.aws.newest_events(&run.state.plan.stack.id).await?;
-        let is_end = |event: &StackEvent| event.is_stack && !event.status.ends_with("_IN_PROGRESS");
-        let running = newest.filter(|seen| run.state.step_of(seen) == Some(step) && !seen.events.iter().any(is_end));
-        let is_one_page = running.is_some();
-        let seen = if is_one_page { running } else { new_operations(run).await?.into_iter().next() };
-        match seen {
-            // Someone else came first; `catch_up` deals with them before it returns to ours.
-            Some(oldest) if run.state.step_of(&oldest) != Some(step) => return Ok(()),
-            Some(ours) => {
-                for event in ours.events.iter().filter(|event| shown.insert(event.id.clone())) {
-                    run.detail(event.to_string());
-                }
-                if !is_one_page && !ours.is_running() {
-                    break ours;
-                }
+    loop {
+        let page = run.aws.newest_events(&run.state.plan.stack.id).await?;
+        if let Some(ours) = still_running(run, step, &page) {
+            show_new_events(run, &ours, &mut shown);
+        } else if let [oldest, later @ ..] = &new_operations_on(run, page).await?[..] {
+            if run.state.step_of(oldest) != Some(step) {
+                // Someone else came first; `catch_up` deals with them before it returns to ours.
+                return Ok(());
             }
-            None => {}
+            show_new_events(run, oldest, &mut shown);
+            if !oldest.is_running() {
+                conclude(run, step, oldest).await?;
+                run.is_caught_up = later.is_empty();
+                return Ok(());
+            }
         }
         wait.pause().await?;
-    };
+    }
+}
+
+/// One page of events can show that the operation of `step` is still running, however long the operation is.
+fn still_running(run: &Run<'_>, step: Step, page: &EventPage) -> Option<Operation> {
+    let newest = page.newest_operation()?;
+    let is_end = |event: &StackEvent| event.is_stack && !event.status.ends_with("_IN_PROGRESS");
+    if run.state.step_of(&newest) != Some(step) || newest.events.iter().any(is_end) {
+        return None;
+    }
+    Some(newest)
+}
+
+fn show_new_events(run: &Run<'_>, operation: &Operation, shown: &mut HashSet<String>) {
+    for event in &operation.events {
+        if shown.insert(event.id.clone()) {
+            run.detail(event.to_string());
+        }
+    }
+}
+
+/// Records how the operation of `step` has ended.
+async fn conclude(run: &mut Run<'_>, step: Step, operation: &Operation) -> Result<()> {
     run.state.operated = true;
-    let cause = operation.first_failure();
     if !operation.succeeded() && !operation.rolled_back() && step != Step::Update {
-        check_rolled_back(run, &operation).await?;
+        check_rolled_back(run, operation).await?;
     }
     run.state.baseline.operation = Some(operation.id.clone());
     run.state.in_flight = None;
@@ -105,9 +137,14 @@ pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
     }
     // The user's own update is never tried a second time, and the stack needs nothing of the run any more.
     if step == Step::Update {
-        return run.give_up(failed_update(&run.state.plan.stack, &operation));
+        return run.give_up(failed_update(&run.state.plan.stack, operation));
     }
     run.save()?;
+    Err(rolled_back_stage(run, step, operation).into())
+}
+
+fn rolled_back_stage(run: &Run<'_>, step: Step, operation: &Operation) -> Problem {
+    let cause = operation.first_failure();
     let mut problem =
         Problem::new(Code::RolledBack, format!("`{}` failed, and CloudFormation rolled it back", step.name()));
     if cause.as_ref().is_some_and(|cause| cause.contains("stack policy")) {
@@ -123,7 +160,7 @@ pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
              is a denial, wider credentials or a wider service role may finish the run.",
         );
     }
-    Err(problem.into())
+    problem
 }
 
 /// After a rollback that failed, only a person can make the stack usable again.
@@ -141,29 +178,26 @@ async fn check_rolled_back(run: &Run<'_>, operation: &Operation) -> Result<()> {
     let cli = |verb| {
         Command::aws("cloudformation").word(verb).option("--region", &stack.region).option("--stack-name", &stack.id)
     };
-    Err(if operation.is_import() {
-        problem
-            .hint(
-                "Fix that cause, then retry the rollback. If CloudFormation refuses, AWS Support can reset the stack.",
-            )
-            .command(cli("rollback-stack"))
-    } else {
-        let problem =
-            problem.hint("Fix that cause, then finish the rollback:").command(cli("continue-update-rollback"));
-        match now.as_ref().and_then(resources_to_skip) {
-            Some(skip) => problem
-                .hint("If the cause cannot be fixed, leave that resource as it is:")
-                .command(cli("continue-update-rollback").with(skip))
-                .hint(SKIPPING_NESTED),
-            None => problem,
-        }
+    if operation.is_import() {
+        let hint =
+            "Fix that cause, then retry the rollback. If CloudFormation refuses, AWS Support can reset the stack.";
+        return Err(problem.hint(hint).command(cli("rollback-stack")).into());
     }
-    .into())
+    let mut problem =
+        problem.hint("Fix that cause, then finish the rollback:").command(cli("continue-update-rollback"));
+    if let Some(skip) = now.as_ref().and_then(resources_to_skip) {
+        problem = problem
+            .hint("If the cause cannot be fixed, leave that resource as it is:")
+            .command(cli("continue-update-rollback").with(skip))
+            .hint(SKIPPING_NESTED);
+    }
+    Err(problem.into())
 }
 
 /// Also words the failure to create a stack.
 pub fn failed_update(stack: &StackRef, operation: &Operation) -> Problem {
-    let (status, cause) = (operation.status(), operation.first_failure());
+    let status = operation.status();
+    let cause = operation.first_failure();
     if status == "UPDATE_ROLLBACK_COMPLETE" {
         let mut problem = Problem::new(Code::RolledBack, "the update failed, and CloudFormation rolled it back");
         if cause.as_ref().is_some_and(|cause| cause.contains("stack policy")) {
@@ -175,7 +209,8 @@ pub fn failed_update(stack: &StackRef, operation: &Operation) -> Problem {
         return problem.details(cause).hint("Fix that cause, then run the same command again.");
     }
     let reason = operation.events.iter().rfind(|event| event.is_stack).and_then(|event| event.reason.clone());
-    let (name, status_reason) = (stack.name.clone(), naming_nested_stacks(reason.unwrap_or_default(), operation));
+    let name = stack.name.clone();
+    let status_reason = naming_nested_stacks(reason.unwrap_or_default(), operation);
     let way_out = check_status(&Stack { name, status: status.to_owned(), status_reason, ..Stack::default() }).err();
     let message = format!("the deployment failed, and stack \"{}\" is in {status}", stack.name);
     let code = if operation.rolled_back() { Code::RolledBack } else { Code::RollbackFailed };

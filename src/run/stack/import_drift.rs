@@ -18,13 +18,14 @@ pub async fn check_drift(run: &Run<'_>, outcome: &Outcome) -> Result<()> {
     let template = run.render(Stage::Import, outcome)?;
     let ids: Vec<_> = plan.released().map(|server| server.instance_id.clone()).collect();
     let (survey, live) = tokio::join!(Survey::read(run.aws, &plan.stack.id), run.aws.instances(&ids));
-    let (survey, live) = (survey?, live?);
-    let (mut scope, given) =
-        (survey.scope(template.value()), plan.stage_edits.parameter_values(Stage::Import, outcome));
+    let survey = survey?;
+    let live = live?;
+    let mut scope = survey.scope(template.value());
+    let given = plan.stage_edits.parameter_values(Stage::Import, outcome);
     scope.parameters.extend(given.clone());
     let gaps = Gaps::default();
     let checks = plan.released().map(async |server| {
-        let (logical_id, id) = (&server.logical_id, &server.instance_id);
+        let Server { logical_id, instance_id: id, .. } = server;
         let Some(instance) = live.get(id).filter(|instance| instance.is_alive()) else {
             return Err(Problem::new(
                 Code::InstanceState,
@@ -42,10 +43,13 @@ pub async fn check_drift(run: &Run<'_>, outcome: &Outcome) -> Result<()> {
         compare_with_planning(run, server, &settings, &mut drift)?;
         // An import takes its values on trust, so one that someone has changed since would be stored as true.
         for (name, then) in server.parameters.iter().filter(|(name, _)| !given.contains_key(*name)) {
-            let now = survey.stack.parameters.get(name).filter(|now| *now != then);
-            drift.dangerous.extend(now.map(|now| {
-                format!("The instance was made with the parameter {name} at {then}, and the stack now has {now}.")
-            }));
+            if let Some(now) = survey.stack.parameters.get(name)
+                && now != then
+            {
+                drift.dangerous.push(format!(
+                    "The instance was made with the parameter {name} at {then}, and the stack now has {now}."
+                ));
+            }
         }
         drift.check().map_err(|problem| problem.hint(PUT_BACK))?;
         check_none_overwritten(run, server, &drift, &settings, &survey)?;

@@ -1,5 +1,7 @@
 //! Reading a family, and putting an update before the judge.
 
+use anyhow::Result;
+
 use super::policy::read_policy;
 use crate::aws::{Aws, AwsError, ErrorKind};
 use crate::inspect::{Deployed, FamilyReader, Input, Subject, Survey, Values, each};
@@ -11,7 +13,6 @@ use crate::problem::Problem;
 use crate::schema::has_something_to_lose;
 use crate::secret::{Secrets, concealed};
 use crate::template::{Scope, Template};
-use anyhow::Result;
 
 /// `earlier` is what the stacks that are deployed before this one will have written. Without an `update`, another tool
 /// sends the template, and so no AMI is held.

@@ -11,7 +11,6 @@ mod policy_changes;
 mod recheck;
 mod revert_script;
 mod submit;
-
 mod thaw;
 mod update_gate;
 

@@ -9,13 +9,13 @@ use super::policy::hold_lock;
 use super::policy_changes::change_policies;
 use super::recheck::recheck;
 use super::thaw::keep_what_has_moved;
-use crate::aws::{AwsResult, ChangeSet, Effect, ErrorKind, Submission, THROTTLE_RETRIES};
+use crate::aws::{AwsResult, ChangeSet, Description, Effect, ErrorKind, Submission, THROTTLE_RETRIES};
 use crate::digest::digest;
 use crate::inspect::unless_refused;
 use crate::plan::{Outcome, PolicyChange, Stage, Step, TRIAL_ID};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::{EarlyPreview, Run};
-use crate::run::preview;
+use crate::run::preview::{self, Age};
 use crate::run::state::State;
 
 /// How often a change set that someone deletes is made again.
@@ -25,7 +25,7 @@ const PREVIEWS: usize = 3;
 struct Previewed {
     change_set: ChangeSet,
     submission: Submission,
-    /// Whether it had to be waited for, which gave people time to change the instance.
+    /// Whether the change set had to be waited for, which gave people time to change the instance.
     is_new: bool,
 }
 
@@ -43,15 +43,15 @@ pub async fn prepare(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Resu
     let plan = &run.state.plan;
     let values = plan.stage_edits.parameter_values(stage, outcome);
     let mut submission = preview::submission(plan, &run.state.id, stage.name(), &template, &values);
-    let ids = plan.released().map(|server| (server.logical_id.clone(), server.instance_id.clone()));
-    submission.imports = match stage {
-        Stage::Import => ids.collect(),
-        Stage::Trial => {
-            let first = ids.filter(|(id, _)| plan.stage_edits.released.first() == Some(id));
-            first.map(|(_, instance_id)| (TRIAL_ID.to_owned(), instance_id)).collect()
+
+    for server in plan.released() {
+        let is_first = plan.stage_edits.released.first() == Some(&server.logical_id);
+        if stage == Stage::Import {
+            submission.imports.insert(server.logical_id.clone(), server.instance_id.clone());
+        } else if stage == Stage::Trial && is_first {
+            submission.imports.insert(TRIAL_ID.to_owned(), server.instance_id.clone());
         }
-        _ => submission.imports,
-    };
+    }
     Ok(submission)
 }
 
@@ -69,16 +69,17 @@ pub async fn preview_early(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -
     let submission = prepare(run, stage, outcome).await?;
     let name = new_name(run, stage.name())?;
     let id = preview::create(run.aws, &name, &submission).await.map_err(preview::rejected)?;
-    run.early_preview = Some(EarlyPreview { stage, outcome: outcome.clone(), id, is_new: true });
+    run.early_preview = Some(EarlyPreview { stage, outcome: outcome.clone(), id, age: Age::just_created() });
     Ok(())
 }
 
 /// Passes the import that the plan intends through the gate, and keeps its change set for later.
 pub async fn gate_import(run: &mut Run<'_>) -> Result<()> {
-    let (stage, outcome) = (Stage::Import, run.state.plan.intended());
+    let stage = Stage::Import;
+    let outcome = run.state.plan.intended();
     let Previewed { change_set, .. } = preview_stage(run, stage, &outcome).await?;
     Gate::new(&run.state.plan, stage, &outcome).judge(&change_set)?;
-    run.early_preview = Some(EarlyPreview { stage, outcome, id: change_set.id, is_new: false });
+    run.early_preview = Some(EarlyPreview { stage, outcome, id: change_set.id, age: Age::Seen });
     Ok(())
 }
 
@@ -89,10 +90,10 @@ async fn preview_stage(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Re
         if run.early_preview.as_ref().is_none_or(|early| early.stage != stage || early.outcome != *outcome) {
             preview_early(run, stage, outcome).await?;
         }
-        let Some(EarlyPreview { id, is_new, .. }) = run.early_preview.take() else { continue };
-        if let Some(change_set) = preview::ready(run.aws, &submission.stack_id, &id, is_new).await? {
+        let Some(EarlyPreview { id, age, .. }) = run.early_preview.take() else { continue };
+        if let Some(change_set) = preview::ready(run.aws, &submission.stack_id, &id, age).await? {
             run.state.unseen_change_sets.clear();
-            return Ok(Previewed { change_set, submission, is_new });
+            return Ok(Previewed { change_set, submission, is_new: age != Age::Seen });
         }
     }
     Err(deleted_repeatedly().into())
@@ -114,7 +115,7 @@ pub async fn deploy(run: &mut Run<'_>, step: Step) -> Result<()> {
 }
 
 /// Repeats `attempt`, which says whether it has started the operation of `step`, and follows that operation.
-/// It gives up once the step `is_superseded`, and has something else to send.
+/// The attempts end once the step `is_superseded`, and has something else to send.
 pub async fn operate(
     run: &mut Run<'_>,
     step: Step,
@@ -141,7 +142,7 @@ async fn send_stage(
     previewed: &Previewed,
     child_locks: &[PolicyChange],
 ) -> Result<bool> {
-    let clearance = judge(run, stage, previewed).await;
+    let clearance = pass_gate(run, stage, previewed).await;
     if matches!(clearance, Ok(Some(_))) {
         hold_lock(run).await?;
         change_policies(run, child_locks).await?;
@@ -149,17 +150,18 @@ async fn send_stage(
     let State { plan, baseline, .. } = &run.state;
     let outcome = &run.state.outcome;
     let guards = plan.guards(run.original_template()?.value(), baseline);
-    let route = clearance.map(|found| Some(found?.route(|| guards.body(stage, outcome))));
+    let route = clearance.map(|cleared| cleared.map(|cleared| cleared.route(|| guards.body(stage, outcome))));
     let modifies_volumes = plan.stage_edits.updated_volumes(stage, outcome).next().is_some();
     let effect = if modifies_volumes { Effect::Irreversible } else { Effect::Reversible };
-    send(run, step, (&previewed.change_set, &previewed.submission), route, effect).await
+    send(run, step, &previewed.change_set, &previewed.submission, route, effect).await
 }
 
 /// Returns whether the operation was started. If it was not, the preview is out of date, as it is with no `route`.
 pub async fn send(
     run: &mut Run<'_>,
     step: Step,
-    (change_set, submission): (&ChangeSet, &Submission),
+    change_set: &ChangeSet,
+    submission: &Submission,
     route: Result<Option<Route>>,
     effect: Effect,
 ) -> Result<bool> {
@@ -183,7 +185,8 @@ pub async fn send(
             Some(reply) => reply,
             None => {
                 run.state.in_flight = earlier;
-                return run.save().map(|()| false);
+                run.save()?;
+                return Ok(false);
             }
         },
     };
@@ -222,7 +225,7 @@ async fn update_under_guard(
 }
 
 /// `None` asks for another preview.
-async fn judge(run: &mut Run<'_>, stage: Stage, previewed: &Previewed) -> Result<Option<Clearance>> {
+async fn pass_gate(run: &mut Run<'_>, stage: Stage, previewed: &Previewed) -> Result<Option<Clearance>> {
     let change_set = &previewed.change_set;
     if stage == Stage::Restore && keep_what_has_moved(run, change_set) {
         return Ok(None);
@@ -230,7 +233,7 @@ async fn judge(run: &mut Run<'_>, stage: Stage, previewed: &Previewed) -> Result
     let gate = Gate::new(&run.state.plan, stage, &run.state.outcome);
     let clearance = gate.judge(change_set)?;
     if stage == Stage::Protect {
-        let detailed = run.aws.change_set(&run.state.plan.stack.id, &change_set.id, true).await;
+        let detailed = run.aws.change_set(&run.state.plan.stack.id, &change_set.id, Description::WithValues).await;
         gate.check_values(&unless_refused(detailed)?.flatten().unwrap_or_default())?;
     }
     if stage == Stage::Import && previewed.is_new {

@@ -1,5 +1,7 @@
 //! Changing stored policies for as long as an update lasts: lifting a lock, and locking nested stacks.
 
+use anyhow::Result;
+
 use super::policy::settled_policy;
 use crate::aws::{Aws, AwsResult};
 use crate::command::shell_word;
@@ -7,7 +9,6 @@ use crate::inspect::each;
 use crate::plan::{Policy, PolicyChange, Step};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
-use anyhow::Result;
 
 pub async fn change_policies(run: &mut Run<'_>, changes: &[PolicyChange]) -> Result<()> {
     let changes = Vec::from_iter(changes.iter().filter(|change| !run.policies_in_force.contains(change)).cloned());
@@ -61,7 +62,7 @@ pub async fn change_policies(run: &mut Run<'_>, changes: &[PolicyChange]) -> Res
     }
 }
 
-/// Call it once the update has ended, or will never be sent.
+/// For when the update has ended, or will never be sent.
 pub async fn put_policies_back(run: &mut Run<'_>) -> Result<()> {
     if run.state.policy_changes.is_empty() {
         return Ok(());
@@ -72,11 +73,19 @@ pub async fn put_policies_back(run: &mut Run<'_>) -> Result<()> {
     let mut warnings = Vec::new();
     if is_unfinished && changes.iter().any(|change| change.stack_id != top.id) {
         changes.retain(|change| change.stack_id == top.id);
-        warnings.push("The nested stacks stay locked, since the rollback is not finished. The next deployment with this tool unlocks them.".to_owned());
+        warnings.push(
+            "The nested stacks stay locked, since the rollback is not finished. The next deployment with this tool \
+             unlocks them."
+                .to_owned(),
+        );
     }
     let is_updated = run.state.is_done(Step::Update);
     let aws = run.aws;
-    let replies = each(changes.iter().map(async |change| anyhow::Ok(put_back(aws, change, is_updated).await))).await?;
+    let replies = each(changes.iter().map(async |change| {
+        let wanted = if is_updated { &change.after } else { &change.before };
+        anyhow::Ok(put_back(aws, &change.stack_id, wanted).await)
+    }))
+    .await?;
     for (change, reply) in changes.iter().zip(replies) {
         match reply {
             Err(error) if error.is_refusal() => warnings.push(format!(
@@ -87,15 +96,17 @@ pub async fn put_policies_back(run: &mut Run<'_>) -> Result<()> {
             reply => reply?,
         }
     }
-    warnings.into_iter().for_each(|warning| run.warn(warning));
+    for warning in warnings {
+        run.warn(warning);
+    }
     run.state.policy_changes.clear();
     run.policies_in_force.clear();
     run.save()
 }
 
 /// Statements that someone has set meanwhile stay.
-async fn put_back(aws: &Aws, change: &PolicyChange, is_updated: bool) -> AwsResult<()> {
-    let wanted = Policy::parse(Some(if is_updated { &change.after } else { &change.before }));
-    let live = settled_policy(aws, &change.stack_id, |live| live.own == wanted.own).await?;
-    aws.set_stack_policy(&change.stack_id, &live.with_lock(wanted.lock).body()).await
+async fn put_back(aws: &Aws, stack_id: &str, wanted: &str) -> AwsResult<()> {
+    let wanted = Policy::parse(Some(wanted));
+    let live = settled_policy(aws, stack_id, |live| live.own == wanted.own).await?;
+    aws.set_stack_policy(stack_id, &live.with_lock(wanted.lock).body()).await
 }

@@ -55,7 +55,8 @@ async fn check_user_data(run: &Run<'_>, stage: Stage, template: &Template) -> Re
     if moving.is_empty() {
         return Ok(());
     }
-    let (survey, gaps) = (Survey::read(run.aws, &plan.stack.id).await?, Gaps::default());
+    let survey = Survey::read(run.aws, &plan.stack.id).await?;
+    let gaps = Gaps::default();
     let scope = survey.scope(root);
     for (id, instance) in survey.instances.iter().filter(|(id, live)| moving.contains(&id.as_str()) && live.is_alive())
     {

@@ -1,4 +1,4 @@
-//! The script that undoes someone else's deployment. It changes real things, so a person runs it, never the tool.
+//! The script that undoes someone else's deployment. The script changes real things, so a person runs it, never the tool.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -32,21 +32,37 @@ pub fn write_revert_script(
 
     let theirs = with_characters_from(stored, ours.text()).map_or_else(|| Template::parse(stored), Ok)?;
     run.checkpoints.write("theirs.txt", theirs.text())?;
+    script += &retain_theirs(run, survey, &theirs, &added)?;
+    script += &put_ours_back(run, survey, stage, ours, &added)?;
+    run.checkpoints.write("put-back.sh", &script)
+}
+
+/// The commands that give Retain to the resources that they `added`. Empty if all have it.
+fn retain_theirs(run: &Run<'_>, survey: &Survey, theirs: &Template, added: &BTreeSet<String>) -> Result<String> {
     let policies = added.iter().map(|id| path!["Resources", id, "DeletionPolicy"]);
     let exposed = policies.filter(|policy| theirs.get(policy).is_none_or(|value| value != "Retain"));
     let mut edits: Vec<_> = exposed.map(|path| Edit::Set { path, value: "Retain".into() }).collect();
-    if !edits.is_empty() {
-        edits.push(Edit::Set { path: path!["Resources", MARKER], value: run.state.marker.resource() });
-        let is_another_instance = |id: &String| survey.instances.contains_key(id) && !added.contains(id);
-        let spared = guarded(survey, &theirs, |id, _| if is_another_instance(id) { vec![MODIFY] } else { Vec::new() });
-        let policy = Guard { denied_everywhere: vec![REPLACE, DELETE], resources: spared }.body();
-        script += &format!(
-            "\n# Retain what they added, so that the next update deletes none of it: {}.\n",
-            Vec::from_iter(added.clone()).join(", ")
-        );
-        script += &update_commands(run, survey, "retain-theirs", &theirs.apply(&edits)?, &BTreeMap::new(), &policy)?;
+    if edits.is_empty() {
+        return Ok(String::new());
     }
+    edits.push(Edit::Set { path: path!["Resources", MARKER], value: run.state.marker.resource() });
+    let is_another_instance = |id: &String| survey.instances.contains_key(id) && !added.contains(id);
+    let spared = guarded(survey, theirs, |id, _| if is_another_instance(id) { vec![MODIFY] } else { Vec::new() });
+    let policy = Guard { denied_everywhere: vec![REPLACE, DELETE], resources: spared }.body();
+    let comment = format!(
+        "\n# Retain what they added, so that the next update deletes none of it: {}.\n",
+        Vec::from_iter(added.clone()).join(", ")
+    );
+    Ok(comment + &update_commands(run, survey, "retain-theirs", &theirs.apply(&edits)?, &BTreeMap::new(), &policy)?)
+}
 
+fn put_ours_back(
+    run: &Run<'_>,
+    survey: &Survey,
+    stage: Stage,
+    ours: &Template,
+    added: &BTreeSet<String>,
+) -> Result<String> {
     let mut values = run.state.baseline.parameters.clone();
     values.retain(|_, value| !value.contains('?'));
     // Their template may lack a parameter that `protect` declared.
@@ -65,10 +81,9 @@ pub fn write_revert_script(
         }
     };
     let policy = Guard { resources: guarded(survey, ours, denied), ..Guard::default() }.body();
-    script += "\n# Deploy the run's template. Only what refers to the instance may be replaced, to point at it again.\n\
+    let comment = "\n# Deploy the run's template. Only what refers to the instance may be replaced, to point at it again.\n\
  # If they changed another instance's UserData or type, undoing that restarts it.\n";
-    script += &update_commands(run, survey, "put-back", ours, &values, &policy)?;
-    run.checkpoints.write("put-back.sh", &script)
+    Ok(comment.to_owned() + &update_commands(run, survey, "put-back", ours, &values, &policy)?)
 }
 
 /// Each resource of the stack, with the actions that are `denied` on it while the template `sent` is deployed.
@@ -114,21 +129,19 @@ fn update_commands(
     } else {
         format!(" --capabilities {}", Vec::from_iter(capabilities).join(" "))
     };
-    let (before, source, after) = match preview::location_if_large(plan, &run.state.id, name, template) {
-        None => (String::new(), format!("--template-body file://{name}.template"), String::new()),
-        Some((bucket, key)) => {
-            let object = shell_word(&format!("s3://{bucket}/{key}"));
-            let url = shell_word(&s3_url(&plan.stack.partition, &plan.stack.region, &bucket, &key));
-            (
-                format!("aws s3 cp {region} {name}.template {object}\n"),
-                format!("--template-url {url}"),
-                format!("aws s3 rm {region} {object}\n"),
-            )
-        }
+    let update_from = |source: String| {
+        format!(
+            "aws cloudformation update-stack {stack}{capabilities} \\\n  {source} \\\n  \
+             --parameters file://{name}-parameters.json \\\n  \
+             --stack-policy-during-update-body file://{name}-policy.json\n\
+             aws cloudformation wait stack-update-complete {stack}\n"
+        )
     };
-    Ok(format!(
-        "{before}aws cloudformation update-stack {stack}{capabilities} \\\n  {source} \\\n  \
-         --parameters file://{name}-parameters.json \\\n  --stack-policy-during-update-body file://{name}-policy.json\n\
-         aws cloudformation wait stack-update-complete {stack}\n{after}"
-    ))
+    let Some((bucket, key)) = preview::location_if_large(plan, &run.state.id, name, template) else {
+        return Ok(update_from(format!("--template-body file://{name}.template")));
+    };
+    let object = shell_word(&format!("s3://{bucket}/{key}"));
+    let url = shell_word(&s3_url(&plan.stack.partition, &plan.stack.region, &bucket, &key));
+    let update = update_from(format!("--template-url {url}"));
+    Ok(format!("aws s3 cp {region} {name}.template {object}\n{update}aws s3 rm {region} {object}\n"))
 }

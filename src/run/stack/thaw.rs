@@ -10,7 +10,7 @@ use crate::inspect::{each, unless_refused};
 use crate::plan::{Frozen, Source};
 use crate::run::open_run::Run;
 use crate::schema::INSTANCE;
-use crate::template::{Reference, ascii_only, references};
+use crate::template::{Reference, Template, ascii_only, references};
 
 /// The instances of the plan, and the stack's others, by logical id.
 pub async fn live_instances(run: &Run<'_>) -> Result<BTreeMap<String, Instance>> {
@@ -37,30 +37,41 @@ pub async fn keep_moved_attributes(run: &mut Run<'_>) -> Result<()> {
     let has_attributes = plan.stage_edits.frozen.iter().any(|frozen| matches!(frozen.source, Source::Instance { .. }));
     let live = if has_attributes { live_instances(run).await? } else { BTreeMap::new() };
     let all = references(original.value());
-    let (mut kept, mut moving) = (Vec::new(), Vec::new());
+    let mut kept = Vec::new();
+    let mut moving = Vec::new();
     for (index, frozen) in plan.stage_edits.frozen.iter().enumerate().filter(|(_, frozen)| !frozen.is_unused()) {
         let Source::Instance { logical_id, attribute } = &frozen.source else { continue };
-        let instance = live.get(logical_id);
-        let now = instance.and_then(|instance| {
-            attribute
-                .as_ref()
-                .map_or(Some(instance.id.as_str()), |name| instance.attributes.get(name).map(String::as_str))
+        let now = live.get(logical_id).and_then(|instance| match attribute {
+            Some(name) => instance.attributes.get(name).map(String::as_str),
+            None => Some(instance.id.as_str()),
         });
         if now == Some(&frozen.value) {
             continue;
         }
-        let plain_output = |found: &Reference| {
-            let key = found.path.key(1).filter(|_| found.path.key(0) == Some("Outputs"))?;
-            original.value()["Outputs"][key].get("Export").is_none().then(|| key.to_owned())
-        };
-        match all.iter().filter(|found| frozen.covers(found)).map(plain_output).collect::<Option<Vec<_>>>() {
+        let uses = all.iter().filter(|found| frozen.covers(found));
+        let plain_outputs: Option<Vec<_>> = uses.map(|found| plain_output(original, found)).collect();
+        match plain_outputs {
             Some(outputs) if now.is_some() => moving.extend(outputs),
             _ => kept.push(index),
         }
     }
     run.state.plan.affected.moving_outputs.extend(moving);
-    kept.into_iter().for_each(|index| keep(run, index));
+    for index in kept {
+        keep(run, index);
+    }
     Ok(())
+}
+
+/// The output that holds `reference`, unless that output is exported.
+fn plain_output(template: &Template, reference: &Reference) -> Option<String> {
+    if reference.path.key(0) != Some("Outputs") {
+        return None;
+    }
+    let key = reference.path.key(1)?;
+    if template.value()["Outputs"][key].get("Export").is_some() {
+        return None;
+    }
+    Some(key.to_owned())
 }
 
 pub async fn keep_moved_parameters(run: &mut Run<'_>) -> Result<()> {
@@ -70,7 +81,7 @@ pub async fn keep_moved_parameters(run: &mut Run<'_>) -> Result<()> {
         let mut moved = false;
         match &frozen.source {
             Source::Instance { .. } => {}
-            // If it cannot be read, the preview tells.
+            // If the parameter cannot be read, the preview tells.
             Source::SsmParameter { key, .. } => moved = now(key).await?.is_some_and(|now| now.value != frozen.value),
             Source::Dynamic { versions, .. } => {
                 for (name, version) in versions {
@@ -78,10 +89,14 @@ pub async fn keep_moved_parameters(run: &mut Run<'_>) -> Result<()> {
                 }
             }
         }
-        anyhow::Ok(moved.then_some(index))
+        anyhow::Ok((index, moved))
     }))
     .await?;
-    moved.into_iter().flatten().for_each(|index| keep(run, index));
+    for (index, has_moved) in moved {
+        if has_moved {
+            keep(run, index);
+        }
+    }
     Ok(())
 }
 
@@ -98,7 +113,9 @@ pub fn keep_what_has_moved(run: &mut Run<'_>, preview: &ChangeSet) -> bool {
         .filter(|(index, frozen)| !run.state.outcome.kept.contains(index) && differs(frozen))
         .map(|(index, _)| index)
         .collect();
-    moved.iter().for_each(|index| keep(run, *index));
+    for index in &moved {
+        keep(run, *index);
+    }
     !moved.is_empty()
 }
 

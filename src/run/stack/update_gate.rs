@@ -1,4 +1,4 @@
-//! The gate of a deployment's last update. Its preview may hold anything but what the user would have had to name.
+//! The gate of a deployment's last update. The preview may hold anything but what the user would have had to name.
 
 use std::collections::BTreeSet;
 
@@ -55,7 +55,7 @@ fn objection(update: &ClearedUpdate, row: &Row) -> Option<String> {
     if row.action == "Remove" {
         return Some(format!("The update removes {id}."));
     }
-    // The comparison has judged these by their values, which a preview does not know.
+    // The comparison has judged such properties by their values, which a preview does not know.
     let was_compared = |detail: &Detail| {
         !update.doubted.contains(id)
             && (detail.follows_another() || update.rewritten.contains(&(id.clone(), detail.name.clone())))
@@ -74,9 +74,10 @@ fn objection(update: &ClearedUpdate, row: &Row) -> Option<String> {
             Some(format!("The update changes the {name} of {id}, which restarts the instance."))
         } else if update.unknown_properties.contains(&(id.clone(), name.to_owned())) {
             Some(format!("The update changes the {name} of {id}, which interrupts or loses something."))
+        } else if row.replacement == "True" && detail.recreation == "Always" {
+            Some(format!("The update replaces {id}, since its {name} changes."))
         } else {
-            (row.replacement == "True" && detail.recreation == "Always")
-                .then(|| format!("The update replaces {id}, since its {name} changes."))
+            None
         }
     })
 }

@@ -1,4 +1,4 @@
-//! `grow`: the file system, through Run Command. It is started early, and awaited only after the import.
+//! `grow`: the file system, through Run Command. The script is started early, and awaited only after the import.
 
 use std::time::Duration;
 
@@ -7,11 +7,12 @@ use anyhow::Result;
 use crate::aws::{Aws, AwsError, ErrorKind, Invocation, explain};
 use crate::command::Command;
 use crate::guest::{self, Growth, GuestDisk, Mode, Platform, Report};
-use crate::ids::{InstanceId, VolumeId};
+use crate::ids::{DeviceName, InstanceId, VolumeId};
 use crate::inspect::each;
 use crate::plan::{Change, Plan, Step, VolumeChange};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
+use crate::run::state::State;
 use crate::text::push_new;
 
 /// The instance may be out of its stack, so starting the script gets no longer than this.
@@ -96,13 +97,17 @@ pub fn growth_failure(report: &Report, disk: &GuestDisk) -> Option<Problem> {
     if !matches!(report.verdict, Growth::Blocked | Growth::Failed | Growth::Manual) {
         return None;
     }
-    let message = format!("the volume has its size, and the file system on {} has not grown", disk.device);
-    let problem = Problem::new(Code::FilesystemFailed, message).detail(&report.message);
+    let problem = not_grown(&disk.device).detail(&report.message);
     Some(if report.commands.is_empty() {
         problem.hint("Fix the error above, then run:").command(grow_command(disk))
     } else {
         report.commands.iter().fold(problem.hint("Run these on the instance:"), Problem::shell_line)
     })
+}
+
+fn not_grown(device: &DeviceName) -> Problem {
+    let message = format!("the volume has its size, and the file system on {device} has not grown");
+    Problem::new(Code::FilesystemFailed, message)
 }
 
 pub fn grow_command(disk: &GuestDisk) -> Command {
@@ -195,23 +200,30 @@ async fn probe_for_plan(aws: &Aws, plan: &Plan, change: &Change, volume: &Volume
     Ok(Probed::Answered(format!("{}: {}", change.key(), found.message)))
 }
 
-/// The instance id, platform and disk of each volume that has its size, and has no report yet.
-fn ungrown(run: &Run<'_>) -> Vec<(InstanceId, Platform, GuestDisk)> {
+/// A volume that has its size, and no report yet.
+struct Ungrown {
+    instance_id: InstanceId,
+    platform: Platform,
+    disk: GuestDisk,
+}
+
+fn ungrown(run: &Run<'_>) -> Vec<Ungrown> {
     let state = &run.state;
     let grown = state.plan.volumes_in_scope().filter(|(change, volume)| !volume.is_real() || state.has_made(change));
     let is_left = |id| state.filesystems.contains_key(id) || state.plan.options.unreachable.contains(id);
     let open = grown.filter(|(_, volume)| !is_left(&volume.volume_id));
     open.map(|(change, volume)| {
         let (platform, disk) = guest_disk(&state.plan, change, volume);
-        (change.instance_id.clone(), platform, disk)
+        Ungrown { instance_id: change.instance_id.clone(), platform, disk }
     })
     .collect()
 }
 
 /// Whatever does not start here is tried again by `settle`.
 pub async fn start_growing(run: &mut Run<'_>) -> Result<()> {
-    let (aws, ungrown) = (run.aws, ungrown(run));
-    let starts = each(ungrown.iter().map(async |(instance_id, platform, disk)| {
+    let aws = run.aws;
+    let ungrown = ungrown(run);
+    let starts = each(ungrown.iter().map(async |Ungrown { instance_id, platform, disk }| {
         let command_id = send(aws, instance_id, *platform, Mode::Grow, disk).await.ok();
         anyhow::Ok(command_id.map(|command_id| (disk.volume_id.clone(), command_id)))
     }));
@@ -221,39 +233,37 @@ pub async fn start_growing(run: &mut Run<'_>) -> Result<()> {
     run.finish(Step::Grow)
 }
 
-pub async fn finish_growing(run: &mut Run<'_>) -> Result<()> {
-    let state = &run.state;
-    let unreached = state.plan.volumes().filter(|(change, volume)| {
-        state.plan.options.unreachable.contains(&volume.volume_id) && state.has_made(change)
-    });
-    let is_stopped = |change: &Change| {
-        state.plan.servers.iter().any(|server| server.logical_id == change.logical_id && server.is_stopped)
-    };
-    for (device, is_stopped) in
-        Vec::from_iter(unreached.map(|(change, volume)| (volume.device.clone(), is_stopped(change))))
-    {
-        let problem = Problem::new(
-            Code::FilesystemFailed,
-            format!("the volume has its size, and the file system on {device} has not grown"),
-        );
-        let problem = if is_stopped {
+/// A failure for each volume that has grown although its instance did not answer at planning.
+fn unreached_failures(state: &State) -> Vec<Problem> {
+    let plan = &state.plan;
+    let mut failures = Vec::new();
+    for (change, volume) in plan.volumes() {
+        if !plan.options.unreachable.contains(&volume.volume_id) || !state.has_made(change) {
+            continue;
+        }
+        let is_stopped = plan.servers.iter().any(|server| server.logical_id == change.logical_id && server.is_stopped);
+        let problem = not_grown(&volume.device);
+        failures.push(if is_stopped {
             problem
                 .detail("The instance is stopped.")
                 .hint("Most images grow it when they start. If yours does not, run `cfn-inplace grow-filesystem` then.")
         } else {
             problem
-                .detail(
-                    "The instance does not answer through SSM, as happens when its root disk is \
-                     completely full.",
-                )
+                .detail("The instance does not answer through SSM, as happens when its root disk is completely full.")
                 .hint(
                     "Paste the commands that grow it over SSH or the serial console. Most images also \
                      grow it at the next reboot.",
                 )
-        };
-        push_new(&mut run.state.failures, problem);
+        });
     }
-    for (instance_id, platform, disk) in ungrown(run) {
+    failures
+}
+
+pub async fn finish_growing(run: &mut Run<'_>) -> Result<()> {
+    for failure in unreached_failures(&run.state) {
+        push_new(&mut run.state.failures, failure);
+    }
+    for Ungrown { instance_id, platform, disk } in ungrown(run) {
         run.detail(format!("growing the file system on {}", disk.device));
         let reported = match run.state.commands.get(&disk.volume_id) {
             Some(command_id) => await_growth(run.aws, &instance_id, command_id).await,

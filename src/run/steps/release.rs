@@ -28,7 +28,7 @@ pub async fn release(run: &mut Run<'_>) -> Result<()> {
     deploy(run, Step::Release).await
 }
 
-/// Previews an import of the instance under a second id. It should fail only because the stack still has it.
+/// Previews an import of the instance under a second id. The preview should fail only because the stack still has the instance.
 async fn try_import(run: &mut Run<'_>) -> Result<()> {
     run.detail("trying the import first");
     let mut submission = prepare(run, Stage::Trial, &run.state.plan.stage_edits.untouched()).await?;
@@ -39,7 +39,9 @@ async fn try_import(run: &mut Run<'_>) -> Result<()> {
         }
         // CloudFormation may say that before it uses the role. With an id that no stack holds, it has to read the
         // instance, which shows whether the role is allowed to.
-        submission.imports.values_mut().zip(0..).for_each(|(id, n)| *id = InstanceId::new(format!("i-{n:017x}")));
+        for (number, id) in submission.imports.values_mut().enumerate() {
+            *id = InstanceId::new(format!("i-{number:017x}"));
+        }
         trial = preview::look_only(run.aws, &new_name(run, Stage::Trial.name())?, &submission).await?;
         if !trial.reason.contains("not authorized") {
             return Ok(());

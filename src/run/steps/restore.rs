@@ -29,10 +29,13 @@ pub async fn restore(run: &mut Run<'_>) -> Result<()> {
 
 /// After a failed update, gives up the volume resources that it did not change. Returns whether there were any.
 async fn drop_unmade_volumes(run: &mut Run<'_>, cause: &Problem) -> Result<bool> {
-    let due = run.state.plan.changes.iter().filter(|change| run.state.outcome.applied.contains(&change.key()));
-    let due = due.filter_map(|change| Some((change.key(), change.volume()?)));
-    let due: Vec<_> = due.filter(|(_, volume)| volume.resource.is_some()).collect();
-    let live = run.aws.volumes(&due.iter().map(|(_, volume)| volume.volume_id.clone()).collect::<Vec<_>>()).await?;
+    let mut due = Vec::new();
+    for change in &run.state.plan.changes { if let Some(volume) = change.volume() && volume.resource.is_some() && run.state.outcome.applied.contains(&change.key()) {
+            due.push((change.key(), volume));
+        }
+    }
+    let ids = Vec::from_iter(due.iter().map(|(_, volume)| volume.volume_id.clone()));
+    let live = run.aws.volumes(&ids).await?;
     let made = |volume: &VolumeChange| {
         volume.is_real() && live.get(&volume.volume_id).is_some_and(|live| live.spec.meets(&volume.to))
     };
@@ -41,7 +44,7 @@ async fn drop_unmade_volumes(run: &mut Run<'_>, cause: &Problem) -> Result<bool>
         return Ok(false);
     }
     for key in unmade {
-        run.state.ledger.set(key, ChangeStatus::Refused(cause.details.join(" ")));
+        run.state.ledger.set(key, ChangeStatus::Refused(cause.details.join(" ")))?;
     }
     run.state.failures.push(cause.clone());
     run.save()?;

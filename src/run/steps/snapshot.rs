@@ -1,4 +1,4 @@
-//! `snapshot`: a copy of each volume as it is. Its contents are fixed once the call returns.
+//! `snapshot`: a copy of each volume as it is. A snapshot's contents are fixed once the call returns.
 
 use std::time::Duration;
 
@@ -14,9 +14,12 @@ pub async fn snapshot(run: &mut Run<'_>) -> Result<()> {
     let volume_ids: Vec<_> = run.state.plan.volumes_in_scope().map(|(_, volume)| volume.volume_id.clone()).collect();
     for volume_id in volume_ids {
         if run.state.snapshots.get(&volume_id).is_none_or(Option::is_none) {
-            let asked_before = run.state.snapshots.insert(volume_id.clone(), None).is_some();
+            let attempt = match run.state.snapshots.insert(volume_id.clone(), None) {
+                None => Attempt::First,
+                Some(_) => Attempt::AfterLostReply,
+            };
             run.save()?;
-            let id = take_snapshot(run.aws, &volume_id, &run.state.id, asked_before).await?;
+            let id = take_snapshot(run.aws, &volume_id, &run.state.id, attempt).await?;
             run.detail(format!("{id} of {volume_id}"));
             run.state.snapshots.insert(volume_id, Some(id));
             run.save()?;
@@ -55,8 +58,15 @@ pub async fn pending_snapshot(run: &Run<'_>) -> Result<Option<Snapshot>> {
     Ok(ours.into_iter().find(|found| found.state != "completed"))
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Attempt {
+    First,
+    /// The snapshot may exist, and not be listed yet.
+    AfterLostReply,
+}
+
 /// The id of the snapshot of `volume_id` that is tagged with `run`, which is taken only if there is none.
-pub async fn take_snapshot(aws: &Aws, volume_id: &VolumeId, run: &str, asked_before: bool) -> Result<String> {
+pub async fn take_snapshot(aws: &Aws, volume_id: &VolumeId, run: &str, attempt: Attempt) -> Result<String> {
     let mut wait = aws.clock.wait("EC2 to take another snapshot");
     let mut patience = aws.clock.patience();
     loop {
@@ -64,7 +74,7 @@ pub async fn take_snapshot(aws: &Aws, volume_id: &VolumeId, run: &str, asked_bef
         if let Some(found) = ours.find(|found| found.volume_id == *volume_id && found.state != "error") {
             return Ok(found.id);
         }
-        if asked_before && patience.look_again().await {
+        if attempt == Attempt::AfterLostReply && patience.look_again().await {
             continue;
         }
         match aws.create_snapshot(volume_id, run).await {

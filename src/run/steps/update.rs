@@ -6,7 +6,7 @@ use crate::aws::{Effect, Submission};
 use crate::plan::{ClearedUpdate, Step, Update, edited};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
-use crate::run::preview;
+use crate::run::preview::{self, Age};
 use crate::run::stack::{change_policies, clear_update, judge_update, new_name, operate, send, submit};
 use crate::run::state::Storing;
 use crate::template::{Edit, path};
@@ -46,7 +46,8 @@ async fn clear(run: &mut Run<'_>, update: &Update) -> Result<Option<ClearedUpdat
                 let refusal = error.downcast::<Problem>()?;
                 run.stop_if_asked()?;
                 if !run.state.operated || !patience.look_again().await {
-                    return run.give_up(refusal).map(|()| None);
+                    run.give_up(refusal)?;
+                    return Ok(None);
                 }
             }
         }
@@ -58,7 +59,9 @@ async fn attempt(run: &mut Run<'_>, cleared: &ClearedUpdate, submission: &Submis
     run.detail("previewing");
     let name = new_name(run, Step::Update.name())?;
     let id = preview::create(run.aws, &name, submission).await.map_err(preview::rejected)?;
-    let Some(change_set) = preview::ready(run.aws, &submission.stack_id, &id, true).await? else { return Ok(false) };
+    let Some(change_set) = preview::ready(run.aws, &submission.stack_id, &id, Age::just_created()).await? else {
+        return Ok(false);
+    };
     if change_set.found_no_changes() {
         match run.state.storing {
             None if cleared.must_be_stored => {
@@ -75,7 +78,8 @@ async fn attempt(run: &mut Run<'_>, cleared: &ClearedUpdate, submission: &Submis
             None | Some(Storing::WithoutOutput) => {}
         }
         run.state.update_was_empty = true;
-        return run.finish(Step::Update).map(|()| false);
+        run.finish(Step::Update)?;
+        return Ok(false);
     }
     run.state.unseen_change_sets.clear();
     run.state.starts = Some(cleared.starts.clone());
@@ -83,5 +87,5 @@ async fn attempt(run: &mut Run<'_>, cleared: &ClearedUpdate, submission: &Submis
     if route.is_ok() {
         change_policies(run, &cleared.child_locks).await?;
     }
-    send(run, Step::Update, (&change_set, submission), route.map_err(Into::into), Effect::Irreversible).await
+    send(run, Step::Update, &change_set, submission, route.map_err(Into::into), Effect::Irreversible).await
 }

@@ -90,7 +90,8 @@ async fn interruptions(run: &Run<'_>, starts: &Starts) -> Result<Vec<String>> {
     let live = run.aws.instances(&Vec::from_iter(starts.keys().cloned())).await?;
     let finding = |(id, started): (&InstanceId, &_)| match live.get(id).filter(|now| now.is_alive()) {
         None => Some(format!("{id} has been terminated.")),
-        Some(now) => (now.launch_time != *started).then(|| format!("{id} has been restarted.")),
+        Some(now) if now.launch_time != *started => Some(format!("{id} has been restarted.")),
+        Some(_) => None,
     };
     Ok(starts.iter().filter_map(finding).collect())
 }
@@ -103,7 +104,8 @@ async fn stack_findings(run: &Run<'_>) -> Result<Vec<String>> {
     let id = &plan.stack.id;
     let (stack, resources, stored) = tokio::join!(find_stack(run.aws, id), run.aws.resources(id), run.aws.template(id));
     let resources = resources?;
-    let (then, now) = (&run.state.baseline, Baseline::of_stack(&stack?, &resources));
+    let then = &run.state.baseline;
+    let now = Baseline::of_stack(&stack?, &resources);
     let mut findings = Vec::new();
     if !same_template(&stored?, run.render(Stage::Restore, &run.state.outcome)?.text()) {
         findings.push("The stored template is not the one that was deployed.".to_owned());
@@ -125,9 +127,11 @@ async fn instances_now(run: &Run<'_>) -> Result<BTreeMap<String, InstanceBaselin
     let live = live_instances(run).await?;
     let quiet = Gaps::default();
     let read = each(live.iter().map(async |(logical_id, instance)| {
-        let properties = match run.state.plan.servers.iter().any(|server| server.logical_id == *logical_id) {
-            true => LiveSettings::read(run.aws, instance, &quiet).await?.properties,
-            false => instance.properties.clone(),
+        let is_planned = run.state.plan.servers.iter().any(|server| server.logical_id == *logical_id);
+        let properties = if is_planned {
+            LiveSettings::read(run.aws, instance, &quiet).await?.properties
+        } else {
+            instance.properties.clone()
         };
         anyhow::Ok((
             logical_id.clone(),
@@ -172,7 +176,8 @@ async fn change_findings(run: &Run<'_>) -> Result<Vec<String>> {
         ..Observed::default()
     };
     if ids.len() < made.len() {
-        (live.instances, live.resources) = (live_instances(run).await?, run.aws.resources(&state.plan.stack.id).await?);
+        live.instances = live_instances(run).await?;
+        live.resources = run.aws.resources(&state.plan.stack.id).await?;
     }
     Ok(made.into_iter().filter_map(|change| with_kind!(change, |kind| kind.look(change, &live))).collect())
 }

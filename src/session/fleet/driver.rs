@@ -19,7 +19,7 @@ use crate::session::ending::with_next_command;
 use crate::session::planning::Session;
 use crate::template::Template;
 
-/// Is told how a fleet is going.
+/// An observer is told how a fleet is going.
 pub trait FleetObserver {
     /// Returns who is told of that stack's run.
     fn started(&self, member: &Member) -> Box<dyn Observer + '_>;
@@ -41,7 +41,7 @@ pub struct OpenFleet<'a> {
 
 /// What a member's turn begins with. The turns come in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Turn {
+enum TurnKind {
     Resume,
     Retry,
     Start,
@@ -57,8 +57,10 @@ impl<'a> OpenFleet<'a> {
     }
 
     pub async fn open(aws: &Aws, store: &'a Store, id: &str) -> Result<Self> {
-        let (identity, directory) = (aws.identity().await?, store.claim(id)?);
-        let (fleet, plan) = (Fleet::read(store, id)?, FleetPlan::read(store, id)?);
+        let identity = aws.identity().await?;
+        let directory = store.claim(id)?;
+        let fleet = Fleet::read(store, id)?;
+        let plan = FleetPlan::read(store, id)?;
         if identity.account != fleet.account {
             return Err(Problem::new(Code::WrongAccount, format!("fleet {id} is in account {}", fleet.account))
                 .detail(format!("These credentials reach account {}.", identity.account))
@@ -76,7 +78,9 @@ impl<'a> OpenFleet<'a> {
         fleet: Fleet,
         plan: FleetPlan,
     ) -> Self {
-        let clients = fleet.regions.iter().map(|region| (region.clone(), aws.in_region(region))).collect();
+        let at_once = fleet.pacing.concurrency.min(plan.members.len());
+        let clients =
+            fleet.regions.iter().map(|region| (region.clone(), aws.in_region(region).shared_by(at_once))).collect();
         Self { store, plan, record: RefCell::new(fleet), directory, identity, clients, stops: RefCell::default() }
     }
 
@@ -106,20 +110,23 @@ impl<'a> OpenFleet<'a> {
     }
 
     /// A failure is tried again if its run was undone, or made only some of its changes.
-    fn turn(&self, index: usize) -> Option<Turn> {
+    fn turn(&self, index: usize) -> Option<TurnKind> {
         let member = self.member(index);
-        let has_work_left = || matches!(member.state(self.store), Some(Ok(state)) if matches!(state.ending, Some(Ending::Undone | Ending::Partial)));
+        let has_work_left = || match member.state(self.store) {
+            Some(Ok(state)) => matches!(state.ending, Some(Ending::Undone | Ending::Partial)),
+            _ => false,
+        };
         match member.standing(self.store).0 {
-            Standing::Open => Some(Turn::Resume),
-            Standing::Refused => Some(Turn::Retry),
-            Standing::Failed if has_work_left() => Some(Turn::Retry),
-            Standing::NotStarted => Some(Turn::Start),
+            Standing::Open => Some(TurnKind::Resume),
+            Standing::Refused => Some(TurnKind::Retry),
+            Standing::Failed if has_work_left() => Some(TurnKind::Retry),
+            Standing::NotStarted => Some(TurnKind::Start),
             Standing::Done | Standing::NothingToDo | Standing::Failed | Standing::Undone => None,
         }
     }
 
     /// In order, each with its member.
-    fn turns(&self) -> Vec<(Turn, usize)> {
+    fn turns(&self) -> Vec<(TurnKind, usize)> {
         let mut turns =
             Vec::from_iter((0..self.plan.members.len()).filter_map(|index| Some((self.turn(index)?, index))));
         turns.sort();
@@ -133,15 +140,18 @@ impl<'a> OpenFleet<'a> {
 
     /// Returns whether nothing is left to start or to resume.
     pub async fn drive(&self, how: Resumption, interrupt: &Interrupt, observer: &dyn FleetObserver) -> bool {
-        let (pacing, turns) = (self.record.borrow().pacing, self.turns());
-        let has_retries = turns.iter().any(|(turn, _)| *turn == Turn::Retry);
-        let (mut waiting, mut running) = (VecDeque::from(turns), FuturesUnordered::new());
-        let (mut has_canary_passed, mut may_start) = (false, !how.abort);
+        let pacing = self.record.borrow().pacing;
+        let turns = self.turns();
+        let has_retries = turns.iter().any(|(turn, _)| *turn == TurnKind::Retry);
+        let mut waiting = VecDeque::from(turns);
+        let mut running = FuturesUnordered::new();
+        let mut has_canary_passed = false;
+        let mut may_start = !how.abort;
         loop {
             may_start &= !interrupt.is_requested();
             while let Some(&(turn, index)) = waiting.front() {
-                let room = if turn == Turn::Resume || has_canary_passed { pacing.concurrency } else { 1 };
-                if running.len() >= room || turn != Turn::Resume && !may_start {
+                let room = if turn == TurnKind::Resume || has_canary_passed { pacing.concurrency } else { 1 };
+                if running.len() >= room || turn != TurnKind::Resume && !may_start {
                     break;
                 }
                 waiting.pop_front();
@@ -150,7 +160,7 @@ impl<'a> OpenFleet<'a> {
             }
             match running.next().await {
                 None => break,
-                Some((turn, Standing::Done)) => has_canary_passed |= turn != Turn::Resume || !has_retries,
+                Some((turn, Standing::Done)) => has_canary_passed |= turn != TurnKind::Resume || !has_retries,
                 Some((_, Standing::NothingToDo)) => {}
                 // The credentials, the network or the disk are at fault, and the next stack would fare no better.
                 Some((_, Standing::NotStarted)) => may_start = false,
@@ -158,16 +168,16 @@ impl<'a> OpenFleet<'a> {
             }
         }
         !self.turns().iter().any(|(turn, _)| match turn {
-            Turn::Resume => true,
-            Turn::Start => !how.abort,
-            Turn::Retry => interrupt.is_requested() && !how.abort,
+            TurnKind::Resume => true,
+            TurnKind::Start => !how.abort,
+            TurnKind::Retry => interrupt.is_requested() && !how.abort,
         })
     }
 
     async fn take_turn(
         &self,
         index: usize,
-        turn: Turn,
+        turn: TurnKind,
         how: Resumption,
         interrupt: &Interrupt,
         observer: &dyn FleetObserver,
@@ -175,20 +185,22 @@ impl<'a> OpenFleet<'a> {
         let member = self.member(index);
         let events = observer.started(&member);
         let context = Context { aws: &self.clients[&member.region], events: events.as_ref(), interrupt };
-        let opened = match member.run().filter(|_| turn == Turn::Resume) {
-            Some(id) => Run::open(context, self.store, id).map(Some),
-            None => self.start(index, context).await,
+        let opened = match member.run() {
+            Some(id) if turn == TurnKind::Resume => Run::open(context, self.store, id).map(Some),
+            _ => self.start(index, context).await,
         };
         let stop = match opened {
             Ok(Some(mut run)) => {
-                let driven = if turn == Turn::Resume { resume(&mut run, how).await } else { drive(&mut run).await };
+                let driven = if turn == TurnKind::Resume { resume(&mut run, how).await } else { drive(&mut run).await };
                 driven.err().map(|error| with_next_command(explain(&error), &run.state))
             }
             Ok(None) => self.set_stage(index, MemberStage::NothingToDo).err().map(|error| explain(&error)),
-            Err(error) if turn == Turn::Resume => Some(explain(&error)),
+            Err(error) if turn == TurnKind::Resume => Some(explain(&error)),
             Err(error) => self.note_failed_start(index, explain(&error)),
         };
-        self.stops.borrow_mut().extend(stop.map(|problem| (index, problem)));
+        if let Some(problem) = stop {
+            self.stops.borrow_mut().insert(index, problem);
+        }
         drop(events);
         let standing = self.standing(index).0;
         observer.ended(&member, standing);
@@ -217,7 +229,8 @@ impl<'a> OpenFleet<'a> {
 
         let is_taken = |id: &String| self.record.borrow().has_run(id) || self.store.root().join(id).exists();
         let id = std::iter::repeat_with(|| new_run_id(chrono::Utc::now())).find(|id| !is_taken(id)).unwrap_or_default();
-        let (plan, sources) = (Plan { sharing: None, ..proposal.plan }, self.plan.sources_of(planned));
+        let plan = Plan { sharing: None, ..proposal.plan };
+        let sources = self.plan.sources_of(planned);
         let state =
             State::new(id.clone(), plan, proposal.baseline, proposal.original.as_ref(), &self.identity.arn, sources)?;
         self.set_stage(index, MemberStage::Started(id))?;

@@ -10,7 +10,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::page::Page;
-use super::prompt;
+use super::prompt::{self, OnEnter};
 use super::signals::Signals;
 use crate::aws::{Aws, Connection, region_of_stack};
 use crate::clock::Clock;
@@ -71,15 +71,16 @@ impl Global {
             );
         }
         let in_arns: Vec<_> = stacks.iter().filter_map(|stack| region_of_stack(stack)).collect();
-        let is_excluded =
-            |region: &&&str| !self.regions.is_empty() && self.regions.iter().all(|named| named != **region);
-        if let Some(region) = in_arns.iter().find(is_excluded) {
-            let message = format!("the stack's ARN is of {region}, and `--region` says {}", self.regions.join(", "));
-            return Err(Problem::new(Code::Usage, message).hint("Leave out `--region`."));
+        for region in &in_arns {
+            if !self.regions.is_empty() && !self.regions.iter().any(|named| named == region) {
+                let message =
+                    format!("the stack's ARN is of {region}, and `--region` says {}", self.regions.join(", "));
+                return Err(Problem::new(Code::Usage, message).hint("Leave out `--region`."));
+            }
         }
-        let from_arn = in_arns.first().filter(|_| in_arns.len() == stacks.len()).map(|region| (*region).to_owned());
+        let all_are_arns = in_arns.len() == stacks.len();
         self.region = match &self.regions[..] {
-            [] => from_arn,
+            [] if all_are_arns => in_arns.first().map(ToString::to_string),
             [only] => Some(only.clone()),
             _ => None,
         };
@@ -117,7 +118,7 @@ impl App {
             let message = "this needs a confirmation, and there is no terminal to ask on";
             return Err(Problem::new(Code::MissingAnswer, message).hint("Add `--yes` to go ahead.").into());
         }
-        if prompt::yes_or_no(question, false)? { Ok(()) } else { Err(prompt::declined().into()) }
+        prompt::confirm(question, OnEnter::No)
     }
 
     /// Makes `page` leave out what `-v` is for, if it is shown on a terminal.
@@ -140,12 +141,14 @@ impl App {
     /// For a command that can work in several regions. `per_second` limits all their calls together.
     pub async fn connect_to_regions(&self, per_second: Option<u32>) -> Result<Regions> {
         const DEFAULT_REGION: &str = "us-east-1";
-        let home = match self.global.regions.first() {
+        let mut home = match self.global.regions.first() {
             Some(first) => self.connect_in(Some(first.clone())).await?,
             None if self.global.all_regions => self.connect_or(DEFAULT_REGION).await?,
             None => self.connect().await?,
         };
-        let home = per_second.into_iter().fold(home, Aws::paced);
+        if let Some(per_second) = per_second {
+            home = home.paced(per_second);
+        }
         if self.global.all_regions {
             Regions::of_account(&home).await
         } else {
@@ -163,11 +166,11 @@ impl App {
         }
     }
 
-    /// In `region`, or else in that of the command line.
+    /// Connects to `region`, or else to the command line's region.
     pub async fn connect_in(&self, region: Option<String>) -> Result<Aws> {
         self.signals.listen();
         let Global { profile, endpoint_url, ca_bundle, region: named, .. } = self.global.clone();
-        let ask_for_code = has_terminal().then_some(ask_for_mfa_code as _);
+        let ask_for_code = if has_terminal() { Some(ask_for_mfa_code as _) } else { None };
         let connection = Connection { profile, region: region.or(named), endpoint_url, ca_bundle, ask_for_code };
         Ok(Aws::connect(&connection, self.clock()).await?.stopping_on(&self.signals.interrupt))
     }
@@ -215,12 +218,20 @@ fn ask_for_mfa_code(serial: &str) -> Result<String> {
 
 fn parse_url(text: &str) -> Result<String, &'static str> {
     let host = text.strip_prefix("https://").or(text.strip_prefix("http://"));
-    host.filter(|host| !host.is_empty()).map(|_| text.to_owned()).ok_or("write a URL like http://127.0.0.1:4599")
+    match host {
+        Some(host) if !host.is_empty() => Ok(text.to_owned()),
+        _ => Err("write a URL like http://127.0.0.1:4599"),
+    }
 }
 
 fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    let units = [("s", 1), ("m", 60), ("h", 3600), ("", 1)].into_iter();
-    let mut seconds =
-        units.filter_map(|(unit, seconds)| Some(u64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds));
-    seconds.find(|seconds| *seconds > 0).map(Duration::from_secs).ok_or("write a time like 90, 90s, 30m or 6h")
+    for (unit, seconds_per_unit) in [("s", 1), ("m", 60), ("h", 3600), ("", 1)] {
+        if let Some(digits) = text.strip_suffix(unit)
+            && let Ok(count) = digits.parse::<u32>()
+            && count > 0
+        {
+            return Ok(Duration::from_secs(u64::from(count) * seconds_per_unit));
+        }
+    }
+    Err("write a time like 90, 90s, 30m or 6h")
 }

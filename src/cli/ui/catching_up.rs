@@ -8,8 +8,9 @@ use serde::Serialize;
 
 use super::app::App;
 use super::edits_view::{describe_written, names_of_files, write_catch_up_command, write_unwritten_values};
+use super::flags::Intent;
 use super::page::Page;
-use super::prompt;
+use super::prompt::{self, OnEnter};
 use super::reply::{DRY_RUN, Reply, Status};
 use crate::command::Command;
 use crate::plan::Proposal;
@@ -26,26 +27,24 @@ pub struct CaughtUp {
 }
 
 /// Shows the edits of `proposal`, which changes no stack, and with `--write` makes them.
-pub fn catch_up(app: &App, session: &Session, proposal: &Proposal, is_dry_run: bool) -> Result<Reply> {
+pub fn catch_up(app: &App, session: &Session, proposal: &Proposal, intent: Intent) -> Result<Reply> {
     let stack = &proposal.plan.stack.name;
     let (edits, rewrites) = session.rewrites(proposal)?;
     let sources = session.files.to_store(proposal);
     let warnings = proposal.plan.warnings.clone();
-    let write_edits = |page: Page| {
+    let with_edits = |page: Page| {
         let page = edits.write(page.heading(&format!("Stack \"{stack}\" needs no change. Your source lacks this")));
         let page = edits.write_cdk_code(page);
         let page = if edits.template_diff.is_empty() { page } else { edits.write_other_stacks(page, app) };
         page.each(&warnings, Page::warning)
     };
-    let writes = session.files.write && !is_dry_run && !rewrites.is_empty();
+    let writes = session.files.write && intent == Intent::Change && !rewrites.is_empty();
     let mut page = Page::for_stdout();
     if writes && app.can_ask() {
-        write_edits(app.brief(Page::for_stderr())).blank().show();
-        if !prompt::yes_or_no(&format!("Write that to {}?", names_of_files(&rewrites.paths())), true)? {
-            return Err(prompt::declined().into());
-        }
+        with_edits(app.brief(Page::for_stderr())).blank().show();
+        prompt::confirm(&format!("Write that to {}?", names_of_files(&rewrites.paths())), OnEnter::Yes)?;
     } else {
-        page = write_edits(page);
+        page = with_edits(page);
     }
     let mut files_written = Vec::new();
     if writes {
@@ -60,5 +59,5 @@ pub fn catch_up(app: &App, session: &Session, proposal: &Proposal, is_dry_run: b
     page = write_catch_up_command(page, write_command.as_ref());
     let status = if writes { Status::Done } else { Status::Planned };
     let reply = Reply::new(status, page, &CaughtUp { edits, files_written, write_command, warnings });
-    Ok(if is_dry_run { reply.closing(DRY_RUN) } else { reply })
+    Ok(if intent == Intent::DryRun { reply.closing(DRY_RUN) } else { reply })
 }

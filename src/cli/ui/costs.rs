@@ -20,12 +20,13 @@ pub struct Costs {
 
 impl Costs {
     pub fn of(changes: &[Change]) -> Self {
-        let [same, baseline] = [Performance::Same, Performance::Baseline]
-            .map(|performance| total(&Vec::from_iter(changes.iter().map(|change| with(change, performance)))));
+        let same = total_at(changes, Performance::Same);
+        let baseline = total_at(changes, Performance::Baseline);
+        let choice_matters = same != baseline;
         Self {
             monthly_cost_change: total(changes),
-            monthly_cost_change_at_same_speed: same.filter(|_| same != baseline),
-            monthly_cost_change_at_baseline: baseline.filter(|_| same != baseline),
+            monthly_cost_change_at_same_speed: if choice_matters { same } else { None },
+            monthly_cost_change_at_baseline: if choice_matters { baseline } else { None },
         }
     }
 
@@ -43,25 +44,36 @@ impl Costs {
     }
 }
 
-fn with(change: &Change, performance: Performance) -> Change {
+fn total_at(changes: &[Change], performance: Performance) -> Option<f64> {
+    total(&Vec::from_iter(changes.iter().map(|change| at_performance(change, performance))))
+}
+
+/// `change` as it would be planned with `--performance`. Only a volume that becomes gp3 is affected.
+fn at_performance(change: &Change, performance: Performance) -> Change {
     let mut change = change.clone();
     if let Action::Volume(volume) = &mut change.action
         && takes_throughput(&volume.to.volume_type)
         && volume.from.volume_type != volume.to.volume_type
     {
-        let (size, volume_type) = (Some(Size::Gib(volume.to.size_gib)), Some(volume.to.volume_type.clone()));
+        let size = Some(Size::Gib(volume.to.size_gib));
+        let volume_type = Some(volume.to.volume_type.clone());
         volume.to = volume.from.granting(&VolumeRequest { size, volume_type, performance, ..VolumeRequest::default() });
     }
     change
 }
 
+/// In dollars, rounded to cents. `None` if no change has a price, or if any price is unknown.
 fn total(changes: &[Change]) -> Option<f64> {
-    let costs = changes.iter().filter_map(|change| match with_kind!(change, |kind| kind.cost()) {
-        Cost::Nothing => None,
-        Cost::Usd(usd) => Some(Some(usd)),
-        Cost::Unknown => Some(None),
-    });
-    costs.reduce(|a, b| Some(a? + b?)).flatten().map(|usd| (usd * 100.0).round() / 100.0)
+    let mut prices = Vec::new();
+    for change in changes {
+        match with_kind!(change, |kind| kind.cost()) {
+            Cost::Nothing => {}
+            Cost::Usd(usd) => prices.push(usd),
+            Cost::Unknown => return None,
+        }
+    }
+    let sum = prices.into_iter().reduce(|sum, usd| sum + usd)?;
+    Some((sum * 100.0).round() / 100.0)
 }
 
 fn signed(usd: f64) -> String {

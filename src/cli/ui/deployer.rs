@@ -14,7 +14,7 @@ use crate::check::Change;
 use crate::command::Command;
 use crate::inspect::Survey;
 use crate::judge::Writes;
-use crate::plan::Workflow;
+use crate::plan::{Plan, Workflow};
 use crate::problem::{Code, Problem};
 use crate::run::{Run, Sources};
 use crate::session::Edits;
@@ -42,8 +42,12 @@ pub struct Deployer<'a> {
 
 impl<'a> Deployer<'a> {
     pub fn new(app: &'a App, aws: &'a Aws, identity: &Identity, stack: &str, request: Request, mode: Mode) -> Self {
-        let (stack, account, region) = (stack.to_owned(), identity.account.clone(), aws.region.clone());
-        let view = DeploymentView { stack, account, region, ..DeploymentView::default() };
+        let view = DeploymentView {
+            stack: stack.to_owned(),
+            account: identity.account.clone(),
+            region: aws.region.clone(),
+            ..DeploymentView::default()
+        };
         let starts_at_once = mode == Mode::Execute && !app.can_ask();
         Self { app, aws, request: Request { starts_at_once, ..request }, mode, view, writes: Writes::default() }
     }
@@ -67,13 +71,13 @@ impl<'a> Deployer<'a> {
 
     async fn update_plainly(&mut self, deployment: &PlainDeployment) -> Result<Reply> {
         self.view.rest.changes = deployment.change_set.rows.iter().map(Change::of_row).collect();
-        let unexecuted = match self.mode {
-            _ if deployment.change_set.found_no_changes() => {
-                Ok(Reply::nothing_to_do(&report::up_to_date(&self.view.stack)))
-            }
-            Mode::DryRun => Ok(Reply::text(Status::Planned, self.plan_page(Page::for_stdout())).closing(DRY_RUN)),
+        // Each arm that does not return leaves the change set unused.
+        let reply = match self.mode {
+            _ if deployment.change_set.found_no_changes() => Ok(up_to_date(&self.view.stack)),
+            Mode::DryRun => Ok(self.dry_run()),
             Mode::LeaveChangeSet => {
-                return Ok(self.left(self.plan_page(Page::for_stdout()).blank(), deployment.change_set.id.clone()));
+                let page = self.plan_page(Page::for_stdout()).blank();
+                return Ok(self.change_set_is_ready(page, deployment.change_set.id.clone()));
             }
             Mode::Execute => match self.confirm() {
                 Ok(()) => return Ok(self.execute(deployment, "deployed").await),
@@ -81,7 +85,7 @@ impl<'a> Deployer<'a> {
             },
         };
         deployment.discard(self.aws).await?;
-        unexecuted
+        reply
     }
 
     /// `None` if the template is not one for `apply`.
@@ -109,7 +113,11 @@ impl<'a> Deployer<'a> {
     }
 
     fn plan_page(&self, page: Page) -> Page {
-        self.view.write_plan(page, self.app, self.request.update.is_some())
+        self.view.write_plan(page, self.app, &self.request)
+    }
+
+    fn dry_run(&self) -> Reply {
+        Reply::text(Status::Planned, self.plan_page(Page::for_stdout())).closing(DRY_RUN)
     }
 
     /// As `aws cloudformation deploy` does, `deploy` goes ahead where it cannot ask.
@@ -127,8 +135,8 @@ impl<'a> Deployer<'a> {
         let store = app.store()?;
         let execution = Execution { aws, store: &store, request };
         let mut so_far = Reply::empty(Status::NothingToDo);
-        let watch = async |Turn { proposal, cleared, secrets, is_plain }| {
-            let reply = report::supervise(app, aws, None, None, |context| {
+        let take_turn = async |Turn { proposal, cleared, secrets, is_plain }| {
+            let supervising = report::supervise(app, aws, None, None, |context| {
                 let mut run = if is_plain {
                     Run::start_unsaved(context, &store, proposal, started_by)?
                 } else {
@@ -139,76 +147,78 @@ impl<'a> Deployer<'a> {
                 view.runs.push(run.state.id.clone());
                 Ok(run)
             });
-            let reply = reply.await?;
+            let reply = supervising.await?;
             let has_succeeded = reply.status.exit_code() == 0;
-            so_far = reply.after(std::mem::replace(&mut so_far, Reply::empty(Status::NothingToDo)));
+            let earlier = std::mem::replace(&mut so_far, Reply::empty(Status::NothingToDo));
+            so_far = reply.after(earlier);
             Ok(has_succeeded)
         };
-        Ok(match execution.run_all(prepared, watch).await {
-            Err(error) => Reply::from_error(&error).after(so_far),
-            Ok(false) => so_far,
-            Ok(true) if request.update.is_none() => {
-                self.verdict(Status::Done, Page::for_stdout().blank()).after(so_far)
-            }
-            Ok(true) => {
-                warn(execution.unlock_children(prepared).await);
-                so_far
-            }
-        })
+        let all_have_succeeded = match execution.run_all(prepared, take_turn).await {
+            Ok(all_have_succeeded) => all_have_succeeded,
+            Err(error) => return Ok(Reply::from_error(&error).after(so_far)),
+        };
+        if !all_have_succeeded {
+            return Ok(so_far);
+        }
+        if request.update.is_none() {
+            return Ok(self.verdict(Status::Done, Page::for_stdout().blank()).after(so_far));
+        }
+        warn(execution.unlock_children(prepared).await);
+        Ok(so_far)
     }
 
-    /// Whether another tool may deploy the rest. `status` is that of a yes.
+    /// Says whether another tool may deploy the rest. If so, the reply has `status`.
     fn verdict(&self, status: Status, page: Page) -> Reply {
-        let (stack, rest) = (&self.view.stack, &self.view.rest);
+        let DeploymentView { stack, rest, .. } = &self.view;
         if let Some(objection) = &rest.objection {
             let message = format!("the rest is not safe to deploy to stack \"{stack}\"");
             return Reply::text(Status::Refused, page).with_problems([Problem { message, ..objection.clone() }]);
         }
         let unjudged = Vec::from_iter(rest.unjudged().map(Change::name)).join(", ");
-        let but = match (unjudged.is_empty(), rest.allowed.is_empty()) {
-            (true, true) => String::new(),
-            (true, false) => " The only exceptions are those that your flags allow.".to_owned(),
-            (false, _) => format!(" These were not judged: {unjudged}."),
-        };
-        let safe = format!("Deploying the rest to stack \"{stack}\" keeps every instance and all data.{but}");
+        let mut safe = format!("Deploying the rest to stack \"{stack}\" keeps every instance and all data.");
+        if !unjudged.is_empty() {
+            safe += &format!(" These were not judged: {unjudged}.");
+        } else if !rest.allowed.is_empty() {
+            safe += " The only exceptions are those that your flags allow.";
+        }
         let needed = Vec::from_iter(rest.needed_values.iter().map(|(name, value)| format!("{name}={value}")));
         let page = page.paragraph(&safe).section("But only if your deployer passes or keeps these values", &needed);
         Reply::text(status, page)
     }
 
+    /// For a dry run, and for `--no-execute-changeset`.
     async fn review(&mut self, prepared: &Prepared) -> Result<Reply> {
-        let (page, last) = (self.plan_page(Page::for_stdout()).blank(), prepared.runs.last().map(|last| &last.plan));
-        let Some((stack, update)) = last.and_then(|plan| Some((&plan.stack, plan.update.as_ref()?))) else {
+        let page = self.plan_page(Page::for_stdout()).blank();
+        let last_plan = prepared.runs.last().map(|last| &last.plan);
+        let Some(Plan { stack, update: Some(update), .. }) = last_plan else {
             return Ok(self.verdict(Status::Planned, page).closing(DRY_RUN));
         };
-        let up_to_date = || Ok(Reply::nothing_to_do(&report::up_to_date(&stack.name)));
         if self.mode != Mode::LeaveChangeSet {
-            return match &prepared.cleared {
-                Some(cleared) if !preview_update(self.aws, stack, update, cleared).await? => up_to_date(),
-                _ => Ok(Reply::text(Status::Planned, page).closing(DRY_RUN)),
-            };
+            if let Some(cleared) = &prepared.cleared
+                && !preview_update(self.aws, stack, update, cleared).await?
+            {
+                return Ok(up_to_date(&stack.name));
+            }
+            return Ok(Reply::text(Status::Planned, page).closing(DRY_RUN));
         }
-        let why = match (&prepared.cleared, prepared.against_change_set) {
-            (None, _) => "a change set cannot make the edits in place",
-            (Some(cleared), Some(objection)) => match preview_update(self.aws, stack, update, cleared).await? {
-                false => return up_to_date(),
-                true => objection,
-            },
-            (Some(cleared), None) => match leave_change_set(self.aws, stack, update, cleared).await? {
-                Review::NoChanges => return up_to_date(),
-                Review::Left(id) => return Ok(self.left(page, id)),
-                Review::NeedsGuard => "only a stack policy makes this update safe, and a change set carries none",
-            },
+        let Some(cleared) = &prepared.cleared else {
+            return Ok(no_change_set(page, "a change set cannot make the edits in place"));
         };
-        let problem = Problem::new(Code::Unsupported, format!("no change set was left, since {why}")).hint(
-            "Run the command without `--no-execute-changeset` to deploy the template, or with \
-             `--dry-run` to review it.",
-        );
-        Ok(Reply::text(Status::Refused, page).with_problems([problem]).closing("Nothing was changed."))
+        if let Some(objection) = prepared.against_change_set {
+            let has_changes = preview_update(self.aws, stack, update, cleared).await?;
+            return Ok(if has_changes { no_change_set(page, objection) } else { up_to_date(&stack.name) });
+        }
+        Ok(match leave_change_set(self.aws, stack, update, cleared).await? {
+            Review::NoChanges => up_to_date(&stack.name),
+            Review::Left(id) => self.change_set_is_ready(page, id),
+            Review::NeedsGuard => {
+                no_change_set(page, "only a stack policy makes this update safe, and a change set carries none")
+            }
+        })
     }
 
     /// Scripts take the last word for the ARN.
-    fn left(&mut self, page: Page, id: String) -> Reply {
+    fn change_set_is_ready(&mut self, page: Page, id: String) -> Reply {
         let command =
             self.app.complete(Command::aws("cloudformation describe-change-set")).option("--change-set-name", &id);
         self.view.change_set = Some(id);
@@ -222,29 +232,16 @@ impl<'a> Deployer<'a> {
         self.view.creates = true;
         self.view.rest.changes = PlainDeployment::additions(&new, self.aws.region.as_str());
         if empty.is_some() {
-            self.view
-                .rest
-                .notes
-                .push("An earlier creation was rolled back. Its empty stack is deleted first.".to_owned());
+            let note = "An earlier creation was rolled back. Its empty stack is deleted first.";
+            self.view.rest.notes.push(note.to_owned());
         }
-        if self.mode == Mode::DryRun {
-            return Ok(Reply::text(Status::Planned, self.plan_page(Page::for_stdout())).closing(DRY_RUN));
-        }
-        if self.mode == Mode::Execute {
-            self.confirm()?;
+        match self.mode {
+            Mode::DryRun => return Ok(self.dry_run()),
+            Mode::Execute => self.confirm()?,
+            Mode::LeaveChangeSet if empty.is_some() => return Err(empty_stack_is_in_the_way().into()),
+            Mode::LeaveChangeSet => {}
         }
         if let Some(empty) = empty {
-            if self.mode == Mode::LeaveChangeSet {
-                return Err(Problem::new(
-                    Code::StackBroken,
-                    "no change set was left, since the empty stack of an earlier creation is in the way",
-                )
-                .hint(
-                    "Run the command without `--no-execute-changeset`. It then deletes that stack, \
-                     and creates it again.",
-                )
-                .into());
-            }
             delete_empty_stack(self.aws, empty).await?;
         }
         let creation = match PlainDeployment::of_new_stack(self.aws, identity, &self.view.stack, &new, &update).await {
@@ -255,17 +252,18 @@ impl<'a> Deployer<'a> {
             creation => creation?,
         };
         if self.mode == Mode::LeaveChangeSet {
-            return Ok(self.left(self.plan_page(Page::for_stdout()).blank(), creation.change_set.id));
+            let page = self.plan_page(Page::for_stdout()).blank();
+            return Ok(self.change_set_is_ready(page, creation.change_set.id));
         }
         Ok(self.execute(&creation, "created").await)
     }
 
-    /// `outcome` is what the stack then is.
+    /// `outcome` is the word for the stack after a success: "deployed" or "created".
     async fn execute(&self, deployment: &PlainDeployment, outcome: &str) -> Reply {
         let progress = Progress::new(self.app);
         progress.speak_of(Workflow::Deploy);
         let executed = deployment.execute(self.aws, &progress).await;
-        progress.end(false);
+        progress.stop();
         match executed {
             Ok(()) => Reply::text(
                 Status::Done,
@@ -274,4 +272,21 @@ impl<'a> Deployer<'a> {
             Err(error) => Reply::empty(Status::Failed).with_problems([explain(&error)]),
         }
     }
+}
+
+fn up_to_date(stack: &str) -> Reply {
+    Reply::nothing_to_do(&report::up_to_date(stack))
+}
+
+fn no_change_set(page: Page, why: &str) -> Reply {
+    let problem = Problem::new(Code::Unsupported, format!("no change set was left, since {why}")).hint(
+        "Run the command without `--no-execute-changeset` to deploy the template, or with `--dry-run` to review it.",
+    );
+    Reply::text(Status::Refused, page).with_problems([problem]).closing("Nothing was changed.")
+}
+
+fn empty_stack_is_in_the_way() -> Problem {
+    let message = "no change set was left, since the empty stack of an earlier creation is in the way";
+    Problem::new(Code::StackBroken, message)
+        .hint("Run the command without `--no-execute-changeset`. It then deletes that stack, and creates it again.")
 }

@@ -9,6 +9,7 @@ use super::page::Page;
 use super::plan_view::PlanView;
 use crate::check::{Change, Finding, Judgement, Rest};
 use crate::judge::ResourceAction;
+use crate::session::deploying::Request;
 
 /// A longer list is for `--json`.
 const LISTED_CHANGES: usize = 30;
@@ -29,7 +30,7 @@ pub struct DeploymentView {
     pub creates: bool,
     /// The runs that were planned: one for each stack with edits in place, and the last has the update.
     pub plans: Vec<PlanView>,
-    /// The ids of those that were started.
+    /// The ids of the runs that were started.
     pub runs: Vec<String>,
     /// What is not made in place.
     pub rest: Rest,
@@ -40,14 +41,17 @@ pub struct DeploymentView {
 }
 
 impl DeploymentView {
-    pub fn write_plan(&self, page: Page, app: &App, sends_rest: bool) -> Page {
-        let in_place = self.plans.iter().filter(|plan| plan.has_changes());
-        let mut page = in_place.fold(page, |page, plan| plan.write(page, app));
+    pub fn write_plan(&self, mut page: Page, app: &App, request: &Request) -> Page {
+        for plan in self.plans.iter().filter(|plan| plan.has_changes()) {
+            page = plan.write(page, app);
+        }
         let Self { stack, account, region, .. } = self;
-        let heading = match (self.creates, sends_rest) {
-            (true, _) => format!("The new stack \"{stack}\" in account {account}, region {region}"),
-            (false, true) => format!("The update of stack \"{stack}\" in account {account}, region {region}"),
-            (false, false) => format!("Left for your next deployment of stack \"{stack}\""),
+        let heading = if self.creates {
+            format!("The new stack \"{stack}\" in account {account}, region {region}")
+        } else if request.update.is_some() {
+            format!("The update of stack \"{stack}\" in account {account}, region {region}")
+        } else {
+            format!("Left for your next deployment of stack \"{stack}\"")
         };
         page = self.write_changes(page.heading(&heading));
         page.section("Held as the stack has it", &self.rest.held)
@@ -58,6 +62,7 @@ impl DeploymentView {
 
     fn write_changes(&self, mut page: Page) -> Page {
         let mut changes = Vec::from_iter(&self.rest.changes);
+        // The list may be cut short, so the safe changes come last.
         changes.sort_by_key(|change| change.judgement == Judgement::Safe);
         for change in changes.iter().take(LISTED_CHANGES) {
             page = page.labelled(&format!("  {:<12}", verb(change)), &Style::new(), &describe(change));

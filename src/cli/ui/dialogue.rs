@@ -6,12 +6,13 @@ use serde::Serialize;
 
 use super::app::App;
 use super::catching_up::catch_up;
-use super::flags::{StackArgs, as_flags};
+use super::flags::{Intent, StackArgs, as_flags};
 use super::page::Page;
 use super::plan_view::PlanView;
 use super::progress::Progress;
+use super::prompt::{self, OnEnter};
 use super::reply::{DRY_RUN, Reply, Status};
-use super::{prompt, report};
+use super::report;
 use crate::aws::{Aws, explain};
 use crate::command::{Arguments, Command};
 use crate::inspect::{Facts, Survey};
@@ -21,6 +22,7 @@ use crate::run::{Run, bucket_candidates};
 use crate::session::{Session, UserFiles, read_template};
 use crate::template::Template;
 
+/// The rows that a plan leaves free on the screen for its question.
 const QUESTION_ROWS: usize = 2;
 
 #[derive(Serialize, JsonSchema)]
@@ -32,7 +34,7 @@ pub struct Planned {
 pub struct Dialogue<'a> {
     app: &'a App,
     pub session: Session<'a>,
-    is_dry_run: bool,
+    intent: Intent,
 }
 
 impl<'a> Dialogue<'a> {
@@ -47,7 +49,7 @@ impl<'a> Dialogue<'a> {
         let starts_at_once = app.global.yes && !flags.dry_run;
         let session = Session { files, stack: flags.options(), starts_at_once, ..Session::new(aws, survey) };
         session.check_no_open_run(&app.store()?).await?;
-        Ok(Self { app, session, is_dry_run: flags.dry_run })
+        Ok(Self { app, session, intent: flags.intent() })
     }
 
     /// As [`Session::propose`], with the questions of [`Self::propose_with`].
@@ -63,21 +65,30 @@ impl<'a> Dialogue<'a> {
     /// On a terminal, a refusal that an answer can lift is turned into a question, and `attempt` is made again.
     pub async fn propose_with(&mut self, attempt: impl AsyncFn(&Session) -> Result<Proposal>) -> Result<Proposal> {
         loop {
-            match Progress::while_busy(self.app, "Checking the stack", attempt(&self.session)).await {
-                Err(error) if self.app.can_ask() && self.ask_about(&explain(&error)).await? => {}
-                Ok(proposal) if self.app.can_ask() && self.offer_parameters(&proposal)? => {}
-                result => return result,
+            let result = Progress::while_busy(self.app, "Checking the stack", attempt(&self.session)).await;
+            if !self.app.can_ask() {
+                return result;
+            }
+            let plans_again = match &result {
+                Ok(proposal) => self.offer_parameters(proposal)?,
+                Err(error) => self.ask_about(&explain(error)).await?,
+            };
+            if !plans_again {
+                return result;
             }
         }
     }
 
     /// Returns whether the user wants new parameters for an edit that endangers another stack.
     fn offer_parameters(&mut self, proposal: &Proposal) -> Result<bool> {
-        let danger = proposal.plan.sharing.as_ref().and_then(|sharing| sharing.check().err());
-        let Some(problem) = danger.filter(|_| self.session.can_parameterize(proposal)) else { return Ok(false) };
-        tell(&problem);
-        self.session.files.parameterize =
-            prompt::yes_or_no("Put the new values in new parameters, so that other stacks stay as they are?", true)?;
+        let Some(sharing) = &proposal.plan.sharing else { return Ok(false) };
+        let Err(danger) = sharing.check() else { return Ok(false) };
+        if !self.session.can_parameterize(proposal) {
+            return Ok(false);
+        }
+        tell(&danger);
+        let question = "Put the new values in new parameters, so that other stacks stay as they are?";
+        self.session.files.parameterize = prompt::agrees(question, OnEnter::Yes)?;
         Ok(self.session.files.parameterize)
     }
 
@@ -88,13 +99,13 @@ impl<'a> Dialogue<'a> {
             Code::ManagedStack if regenerating_owner(&survey.stack).is_none() => {
                 tell(problem);
                 self.session.stack.allow_managed_stack =
-                    prompt::yes_or_no("Go on, and make that change there afterwards?", false)?;
+                    prompt::agrees("Go on, and make that change there afterwards?", OnEnter::No)?;
                 self.session.stack.allow_managed_stack
             }
             Code::NeedsBucket if self.session.stack.s3_bucket.is_none() => {
                 tell(problem);
                 let buckets = bucket_candidates(self.session.aws, &survey.identity.account).await?;
-                let parse = |name: &str| Ok((!name.is_empty()).then(|| name.to_owned()));
+                let parse = |name: &str| if name.is_empty() { Ok(None) } else { Ok(Some(name.to_owned())) };
                 self.session.stack.s3_bucket =
                     prompt::ask("Bucket for the templates", buckets.first().map(String::as_str), parse)?;
                 self.session.stack.s3_bucket.is_some()
@@ -132,8 +143,9 @@ impl<'a> Dialogue<'a> {
             let Some(proposal) = Progress::while_busy(self.app, "Comparing your files", comparing).await? else {
                 return Ok(None);
             };
-            if !(self.app.can_ask() && self.offer_parameters(&proposal)?) {
-                return catch_up(self.app, &self.session, &proposal, self.is_dry_run).map(Some);
+            let plans_again = self.app.can_ask() && self.offer_parameters(&proposal)?;
+            if !plans_again {
+                return catch_up(self.app, &self.session, &proposal, self.intent).map(Some);
             }
         }
     }
@@ -144,7 +156,7 @@ impl<'a> Dialogue<'a> {
             return Err(refusal.into());
         }
         tell(&refusal);
-        if prompt::yes_or_no(question, false)? { Ok(()) } else { Err(refusal.into()) }
+        if prompt::agrees(question, OnEnter::No)? { Ok(()) } else { Err(refusal.into()) }
     }
 
     /// `command` with the flags of this session, so that it needs no answer.
@@ -152,7 +164,7 @@ impl<'a> Dialogue<'a> {
         self.app.complete(command.with(self.flags()).word("--yes"))
     }
 
-    /// A saved plan has its parameters already.
+    /// `--parameterize` is left out for a saved plan, which has its parameters already.
     fn flags(&self) -> Arguments {
         let Session { stack, files, approved, .. } = &self.session;
         as_flags(stack, &UserFiles { parameterize: files.parameterize && approved.is_none(), ..files.clone() })
@@ -165,7 +177,7 @@ impl<'a> Dialogue<'a> {
     /// Shows the plan, asks once and runs it. `command` is the command line so far that would do the same.
     pub async fn carry_out(&mut self, mut proposal: Proposal, command: Command) -> Result<Reply> {
         let plan = self.view(&proposal)?;
-        if self.is_dry_run {
+        if self.intent == Intent::DryRun {
             return Ok(planned(plan, self.app).closing(DRY_RUN));
         }
         Page::for_stderr().blank().show();
@@ -176,26 +188,32 @@ impl<'a> Dialogue<'a> {
         // Whether the lock can be set shows only when the run tries it, which is before anything else changes.
         let was_locked =
             proposal.plan.released().any(|server| proposal.plan.locked_before.contains(&server.logical_id));
-        match reply.refusal(Code::LockRefused) {
-            Some(problem) if self.app.can_ask() && !was_locked && agrees_to_no_lock(problem)? => {
-                proposal.plan.options.no_lock = true;
-                self.session.stack.no_lock = true;
-                self.run(proposal, command).await
-            }
-            _ if proposal.original.is_none() && reply.status == Status::Done => Ok(match self.catch_up().await {
-                Ok(Some(caught_up)) => caught_up.after(reply),
-                Ok(None) => reply,
-                Err(error) => Reply::from_error(&error).after(reply),
-            }),
-            _ => Ok(reply),
+        if let Some(problem) = reply.refusal(Code::LockRefused)
+            && self.app.can_ask()
+            && !was_locked
+            && agrees_to_no_lock(problem)?
+        {
+            proposal.plan.options.no_lock = true;
+            self.session.stack.no_lock = true;
+            return self.run(proposal, command).await;
         }
+        if proposal.original.is_some() || reply.status != Status::Done {
+            return Ok(reply);
+        }
+        // The run had no template to edit, and the user's files may still be behind the stack.
+        Ok(match self.catch_up().await {
+            Ok(Some(caught_up)) => caught_up.after(reply),
+            Ok(None) => reply,
+            Err(error) => Reply::from_error(&error).after(reply),
+        })
     }
 
     async fn run(&self, proposal: Proposal, command: Command) -> Result<Reply> {
         let uses_stack = proposal.plan.stages().contains(&Stage::Restore);
         let sources = self.session.files.to_store(&proposal);
         let command = if uses_stack { self.with_flags(command) } else { self.app.complete(command.word("--yes")) };
-        let (store, started_by) = (self.app.store()?, &self.session.survey.identity.arn);
+        let store = self.app.store()?;
+        let started_by = &self.session.survey.identity.arn;
         report::supervise(self.app, self.session.aws, None, Some(command), |context| {
             Run::start(context, &store, proposal, started_by, sources)
         })
@@ -207,7 +225,7 @@ fn agrees_to_no_lock(refusal: &Problem) -> Result<bool> {
     tell(refusal);
     let question =
         "Go on without the lock (--no-lock)? A deployment of the old values would then replace the instance.";
-    prompt::yes_or_no(question, false)
+    prompt::agrees(question, OnEnter::No)
 }
 
 /// Shows a refusal that a question follows.

@@ -26,7 +26,10 @@ impl Edits {
                     ("After the construct:", &snippet.statements),
                 ];
                 for (place, lines) in parts.into_iter().filter(|(_, lines)| !lines.is_empty()) {
-                    page = lines.lines().fold(page.indented(place), |page, line| page.command(format!("  {line}")));
+                    page = page.indented(place);
+                    for line in lines.lines() {
+                        page = page.command(format!("  {line}"));
+                    }
                 }
             }
             page = page.blank().indented("Remove any earlier override of the same properties.");
@@ -40,15 +43,13 @@ impl Edits {
     pub fn write_other_stacks(&self, page: Page, app: &App) -> Page {
         let Sharing { stacks, region_was_searched, account_search } = &self.other_stacks;
         if self.other_stacks.found_none() {
-            return match account_search {
-                Some(_) => {
-                    page.indented(&format!("No other stack uses the template. {}", self.other_stacks.unsearched()))
-                }
-                None => page.indented(
-                    "No other stack of this region uses the template. Before you deploy it to another region or \
-                     account, run `cfn-inplace check` there.",
-                ),
-            };
+            if account_search.is_some() {
+                return page.indented(&format!("No other stack uses the template. {}", self.other_stacks.unsearched()));
+            }
+            return page.indented(
+                "No other stack of this region uses the template. Before you deploy it to another region or \
+                 account, run `cfn-inplace check` there.",
+            );
         }
         let mut page = page.heading("Other stacks that use this template");
         for stack in stacks {
@@ -57,17 +58,7 @@ impl Edits {
             }
             page = stack.write_effects(page);
             if stack.impact == Impact::Replaced {
-                let apply = Command::ours("apply")
-                    .option("--stack", &stack.name)
-                    .option("--template", "FILE")
-                    .optional("--region", stack.region.as_ref());
-                page = page
-                    .indented(&format!(
-                        "Do not deploy the edited template to {}. Give that stack a copy without the edit, or make \
-                         the same change there and keep its instance:",
-                        stack.label()
-                    ))
-                    .command(format!("  {}", app.complete(apply)));
+                page = write_replacement_advice(page, stack, app);
             }
         }
         let here = if *region_was_searched { "" } else { "This region was not searched in full. " };
@@ -75,12 +66,26 @@ impl Edits {
     }
 }
 
+fn write_replacement_advice(page: Page, stack: &OtherStack, app: &App) -> Page {
+    let apply = Command::ours("apply")
+        .option("--stack", &stack.name)
+        .option("--template", "FILE")
+        .optional("--region", stack.region.as_ref());
+    let advice = format!(
+        "Do not deploy the edited template to {}. Give that stack a copy without the edit, or make the same change \
+         there and keep its instance:",
+        stack.label()
+    );
+    page.indented(&advice).command(format!("  {}", app.complete(apply)))
+}
+
 impl OtherStack {
     pub fn write_effects(&self, page: Page) -> Page {
-        self.effects.iter().fold(page, |page, effect| match self.impact >= Impact::Diverged {
-            true => page.labelled("  Warning: ", &Style::new().red().bold(), effect),
-            false => page.indented(effect),
-        })
+        if self.impact >= Impact::Diverged {
+            page.each(&self.effects, |page, effect| page.labelled("  Warning: ", &Style::new().red().bold(), effect))
+        } else {
+            page.each(&self.effects, Page::indented)
+        }
     }
 }
 
@@ -114,7 +119,7 @@ pub fn describe_written(files: &[PathBuf]) -> String {
     format!("Written to {}. Commit that before anyone deploys.", names_of_files(files))
 }
 
-/// What the lock does to a deployment of the old source, and how to lift it. `stack` can be a placeholder.
+/// What the lock does to a deployment of the old source, and how to lift the lock. `stack` can be a placeholder.
 pub fn write_lock(page: Page, locked: &str, stack: &str, app: &App) -> Page {
     let unlock = app.complete(Command::ours("unlock").option("--stack", stack));
     page.heading(&format!("Locked against replacement: {locked}"))

@@ -22,11 +22,13 @@ impl CheckReport {
             *command = app.complete(command.clone());
         }
         let has_doubts = !self.findings.is_empty() || self.judged(Judgement::NotJudged).next().is_some();
-        let fails = self.findings.iter().any(Finding::is_error) || strict && has_doubts;
-        let status = match () {
-            () if fails => Status::Refused,
-            () if self.unreadable.is_empty() => Status::Done,
-            () => Status::Failed,
+        let fails = self.findings.iter().any(Finding::is_error) || (strict && has_doubts);
+        let status = if fails {
+            Status::Refused
+        } else if self.unreadable.is_empty() {
+            Status::Done
+        } else {
+            Status::Failed
         };
         let summary = self.summary();
         let page = match format {
@@ -45,28 +47,36 @@ impl CheckReport {
             message: format!("stack \"{stack}\" was not checked: {error}"),
             ..error.clone()
         });
-        let verdict = fails.then(|| Problem::new(Code::Findings, format!("the check found {summary}")));
-        let reply = Reply::new(status, page, &self).with_problems(verdict.into_iter().chain(unreadable));
-        if fails { reply } else { reply.closing(format!("The check found {summary}.")) }
+        let reply = Reply::new(status, page, &self);
+        if fails {
+            let verdict = Problem::new(Code::Findings, format!("the check found {summary}"));
+            reply.with_problems([verdict]).with_problems(unreadable)
+        } else {
+            reply.with_problems(unreadable).closing(format!("The check found {summary}."))
+        }
     }
 
     /// All but the findings.
     fn write_asides(&self, page: Page) -> Page {
-        let (page, bold) = (self.write_fix(page).paragraph(&self.tally()), Style::new().bold());
-        let page = self.listed().fold(page, |page, (label, text)| page.labelled(&format!("{label}: "), &bold, &text));
+        let mut page = self.write_fix(page).paragraph(&self.tally());
+        for (label, text) in self.listed() {
+            page = page.labelled(&format!("{label}: "), &Style::new().bold(), &text);
+        }
         page.each(&self.notes, Page::note)
     }
 
     fn write_fix(&self, page: Page) -> Page {
         let Some(Fix { file, diff, parameters_diff, written }) = &self.fix else { return page };
         let edited = if *written { "Edited" } else { "This would edit" };
-        let page = match diff.is_empty() {
-            true => page.paragraph(&format!("Nothing to fix in {file}.")),
-            false => page.paragraph(&format!("{edited} {file}:")).diff(diff),
+        let page = if diff.is_empty() {
+            page.paragraph(&format!("Nothing to fix in {file}."))
+        } else {
+            page.paragraph(&format!("{edited} {file}:")).diff(diff)
         };
-        parameters_diff
-            .iter()
-            .fold(page, |page, diff| page.paragraph(&format!("{edited} the parameters file:")).diff(diff))
+        match parameters_diff {
+            Some(diff) => page.paragraph(&format!("{edited} the parameters file:")).diff(diff),
+            None => page,
+        }
     }
 }
 

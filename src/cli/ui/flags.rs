@@ -19,7 +19,8 @@ pub struct SourceArgs {
     /// The source of the deployed template, before any packaging; `-` reads a pipe. The edits are then shown for it
     #[arg(long, value_name = "FILE", group = "files")]
     pub template: Option<PathBuf>,
-    /// This stack's parameters: Key=Value pairs, a map, samconfig.toml, or a file of the AWS CLI, CodePipeline, Git sync or Sceptre
+    /// This stack's parameters: Key=Value pairs, a map, samconfig.toml, or a file of the AWS CLI, CodePipeline, Git
+    /// sync or Sceptre
     #[arg(long, value_name = "FILE", group = "files")]
     pub parameters_file: Option<PathBuf>,
     /// This stack's environment in a samconfig file [default: default]
@@ -70,7 +71,18 @@ pub struct StackArgs {
     pub dry_run: bool,
 }
 
+/// Whether a command may change anything.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Intent {
+    Change,
+    DryRun,
+}
+
 impl StackArgs {
+    pub fn intent(&self) -> Intent {
+        if self.dry_run { Intent::DryRun } else { Intent::Change }
+    }
+
     pub fn options(&self) -> StackOptions {
         let Self { s3_bucket, s3_prefix, allow_managed_stack, override_stack_policy, no_lock, .. } = self.clone();
         StackOptions { s3_bucket, s3_prefix, encryption: None, allow_managed_stack, override_stack_policy, no_lock }
@@ -101,7 +113,8 @@ impl AllowArgs {
 
 #[derive(Clone, Default, clap::Args)]
 pub struct KeepArgs {
-    /// Hold this instance's ImageId, KeyName, UserData and launch template version as the stack has them. ID.Property holds one property. Can be repeated
+    /// Hold this instance's ImageId, KeyName, UserData and launch template version as the stack has them. ID.Property
+    /// holds one property. Can be repeated
     #[arg(long, value_name = "ID", num_args = 1.., value_delimiter = ',', value_parser = parse_kept)]
     keep: Vec<String>,
 }
@@ -227,14 +240,16 @@ pub struct Extras {
 }
 
 pub fn parse_device(text: &str) -> Result<DeviceChoice, String> {
-    let (name, size) = text.split_once('=').map_or((text, None), |(name, size)| (name, Some(size)));
-    Ok(DeviceChoice { name: name.to_owned(), size: size.map(str::parse).transpose()? })
+    Ok(match text.split_once('=') {
+        Some((name, size)) => DeviceChoice { name: name.to_owned(), size: Some(size.parse()?) },
+        None => DeviceChoice { name: text.to_owned(), size: None },
+    })
 }
 
 pub fn parse_type(text: &str) -> Result<String, String> {
     let name = text.to_ascii_lowercase();
     let plausible = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric());
-    plausible.then_some(name).ok_or_else(|| format!("write a type like {}", KNOWN_TYPES[..6].join(", ")))
+    if plausible { Ok(name) } else { Err(format!("write a type like {}", KNOWN_TYPES[..6].join(", "))) }
 }
 
 impl Extras {
@@ -278,7 +293,8 @@ impl FleetArgs {
     /// a search for one stack.
     pub fn words(&self, stacks: &[String], regions: &[String]) -> Option<Vec<String>> {
         match stacks {
-            [] => self.all_stacks.then(|| vec!["*".to_owned()]),
+            [] if self.all_stacks => Some(vec!["*".to_owned()]),
+            [] => None,
             [only] if !is_pattern(only) && regions.len() <= 1 => None,
             several => Some(several.to_vec()),
         }

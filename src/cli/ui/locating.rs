@@ -13,9 +13,11 @@ use crate::problem::{Code, Problem};
 use crate::session::{Host, Regions, hosts_named, live_hosts};
 use crate::text::listed;
 
+const WHERE_ELSE: &str = "Check `--region` and `--profile`. `--all-regions` searches the whole account.";
+
 pub struct Located {
     pub aws: Aws,
-    /// Of the stack, or of an instance that has none.
+    /// The survey of the stack, or of an instance that has no stack.
     pub survey: Survey,
     /// What `--resource` comes to in that stack.
     pub resources: Vec<String>,
@@ -27,8 +29,12 @@ pub struct Clues<'a> {
     pub stack: Option<&'a str>,
     pub resources: &'a [String],
     pub devices: Vec<&'a str>,
-    /// Whether the command is about all the instances of a stack, so that a list of stacks serves it best.
+    /// Whether the command is about all the instances of a stack, so that a list of stacks serves best.
     pub is_for_whole_stack: bool,
+}
+
+pub fn warn_of_unsearched(regions: &Regions) {
+    warn(regions.warning());
 }
 
 pub async fn locate(app: &App, clues: Clues<'_>) -> Result<Located> {
@@ -52,7 +58,8 @@ pub async fn locate(app: &App, clues: Clues<'_>) -> Result<Located> {
             Located { survey: questions::survey(app, &aws, None).await?, aws, resources: Vec::new() }
         }
     };
-    Ok(located.noted(app, &regions))
+    located.conclude_search(app, &regions);
+    Ok(located)
 }
 
 /// The one question over all the servers.
@@ -64,30 +71,33 @@ pub async fn search(app: &App, regions: &Regions) -> Result<Located> {
         return Err(Problem::new(Code::InstanceNotFound, message).hint(WHERE_ELSE).into());
     }
     Page::for_stderr().faint(&format!("{place}. Type a name, a stack, an address or an id.")).show();
-    let choice = |(row, Host { instance, .. }): (String, &Host)| {
-        let volume_ids = instance.disks.iter().map(|disk| disk.volume_id.as_str());
-        Choice {
-            row,
-            keywords: Vec::from_iter(instance.addresses.iter().map(String::as_str).chain(volume_ids)).join(" "),
-        }
-    };
-    let choices: Vec<_> = describe(&hosts, regions).into_iter().zip(&hosts).map(choice).collect();
+    let rows = describe(&hosts, regions);
+    let choices: Vec<_> =
+        rows.into_iter().zip(&hosts).map(|(row, host)| Choice { row, keywords: keywords(host) }).collect();
     let host = &hosts[prompt::search("Server", &choices)?];
     let (survey, logical_id) = Progress::while_busy(app, "Reading the stack", host.survey(&identity)).await?;
-    Ok(Located { aws: host.aws.clone(), survey, resources: vec![logical_id] }.noted(app, regions))
+    let located = Located { aws: host.aws.clone(), survey, resources: vec![logical_id] };
+    located.conclude_search(app, regions);
+    Ok(located)
+}
+
+/// The addresses and volume ids by which a search finds a server.
+fn keywords(host: &Host) -> String {
+    let addresses = host.instance.addresses.iter().map(String::as_str);
+    let volume_ids = host.instance.disks.iter().map(|disk| disk.volume_id.as_str());
+    Vec::from_iter(addresses.chain(volume_ids)).join(" ")
 }
 
 async fn identity_and_hosts(regions: &Regions) -> Result<(Identity, Vec<Host<'_>>)> {
     tokio::try_join!(async { Ok(regions.home().identity().await?) }, live_hosts(regions))
 }
 
-const WHERE_ELSE: &str = "Check `--region` and `--profile`. `--all-regions` searches the whole account.";
-
 async fn by_stack(app: &App, regions: &Regions, name: &str) -> Result<Located> {
     let words = [name.to_owned()];
     let finding = async { tokio::join!(regions.home().identity(), regions.stacks(&words)) };
     let (identity, found) = Progress::while_busy(app, "Reading the stack", finding).await;
-    let (identity, mut found) = (identity?, found?);
+    let identity = identity?;
+    let mut found = found?;
     let choices: Vec<_> = found.iter().map(|(aws, stack)| format!("{}  {}", stack.name, aws.region)).collect();
     let hint = "Choose one with `--region`. To change several, give `--region` for each.";
     let several = format!("\"{name}\" names {} stacks", found.len());
@@ -103,16 +113,7 @@ async fn by_names(app: &App, regions: &Regions, names: &[String]) -> Result<Loca
     for name in names {
         let found = hosts_named(&hosts, name).await;
         if found.is_empty() {
-            let message =
-                format!("no instance of account {} in {} answers to \"{name}\"", identity.account, regions.names());
-            let similar = hosts.iter().filter(|host| host.title().to_lowercase().contains(&name.to_lowercase()));
-            let similar = Some(listed(similar.map(Host::title))).filter(|names| !names.is_empty());
-            return Err(Problem::new(Code::InstanceNotFound, message)
-                .details(similar.map(|names| format!("Similar names: {names}")))
-                .details(regions.warning())
-                .hint("Give an instance id, a whole Name tag, an IP address, a DNS name, or the id of an attached volume.")
-                .hint(WHERE_ELSE)
-                .into());
+            return Err(no_such_server(name, &hosts, &identity, regions).into());
         }
         let hint = "Give `--resource` one of those instance ids.";
         let several = format!("\"{name}\" names {} servers", found.len());
@@ -124,47 +125,66 @@ async fn by_names(app: &App, regions: &Regions, names: &[String]) -> Result<Loca
     let mut first = all.remove(0);
     for other in all {
         if other.survey.stack.id != first.survey.stack.id || other.survey.resources != first.survey.resources {
-            return Err(Problem::new(Code::Usage, format!("{} are not in one stack", listed(names)))
-                .hint("Run the command once for each. `resize` and `sync` also take a `--stack` for each of their stacks.")
-                .into());
+            let hint = "Run the command once for each. `resize` and `sync` also take a `--stack` for each of their \
+                        stacks.";
+            return Err(Problem::new(Code::Usage, format!("{} are not in one stack", listed(names))).hint(hint).into());
         }
         first.resources.extend(other.resources);
     }
     Ok(first)
 }
 
+fn no_such_server(name: &str, hosts: &[Host], identity: &Identity, regions: &Regions) -> Problem {
+    let message = format!("no instance of account {} in {} answers to \"{name}\"", identity.account, regions.names());
+    let mut problem = Problem::new(Code::InstanceNotFound, message);
+    let titles = hosts.iter().map(Host::title);
+    let similar = listed(titles.filter(|title| title.to_lowercase().contains(&name.to_lowercase())));
+    if !similar.is_empty() {
+        problem = problem.detail(format!("Similar names: {similar}"));
+    }
+    problem
+        .details(regions.warning())
+        .hint("Give an instance id, a whole Name tag, an IP address, a DNS name, or the id of an attached volume.")
+        .hint(WHERE_ELSE)
+}
+
+/// A line for each server.
 fn describe(hosts: &[Host], regions: &Regions) -> Vec<String> {
     /// What still leaves room for the address and the id in 80 columns.
     const WIDEST_NAMES: usize = 38;
-    let row = |host: &Host| {
-        let mut cells = vec![host.title().to_owned(), host.stack_name().unwrap_or("(no stack)").to_owned()];
-        cells.extend((regions.all.len() > 1).then(|| host.aws.region.clone()));
-        cells.extend([
-            host.instance.attributes.get("PrivateIp").cloned().unwrap_or_default(),
-            host.instance.id.to_string(),
-        ]);
-        cells.extend(Some(host.instance.state.clone()).filter(|state| state != "running"));
-        cells
-    };
-    let rows: Vec<_> = hosts.iter().map(row).collect();
+    let rows: Vec<_> = hosts.iter().map(|host| cells(host, regions)).collect();
     let widest = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
     if widest(0) + widest(1) <= WIDEST_NAMES { aligned(&rows) } else { rows.iter().map(|row| row.join("  ")).collect() }
 }
 
+fn cells(host: &Host, regions: &Regions) -> Vec<String> {
+    let mut cells = vec![host.title().to_owned(), host.stack_name().unwrap_or("(no stack)").to_owned()];
+    if regions.all.len() > 1 {
+        cells.push(host.aws.region.clone());
+    }
+    cells.push(host.instance.attributes.get("PrivateIp").cloned().unwrap_or_default());
+    cells.push(host.instance.id.to_string());
+    if host.instance.state != "running" {
+        cells.push(host.instance.state.clone());
+    }
+    cells
+}
+
 impl Located {
-    fn noted(self, app: &App, regions: &Regions) -> Self {
-        warn(regions.warning());
+    /// Warns of the regions that were left out, and has advised commands name the region that was found.
+    fn conclude_search(&self, app: &App, regions: &Regions) {
+        warn_of_unsearched(regions);
         if app.global.has_several_regions() {
             app.found_region.get_or_init(|| self.aws.region.clone());
         }
-        self
     }
 
     /// Refuses an instance that no stack manages.
     pub fn check_has_stack(&self) -> Result<(), Problem> {
-        let Some(id) = self.survey.instances.keys().next().filter(|_| !self.survey.stack.exists()) else {
+        if self.survey.stack.exists() {
             return Ok(());
-        };
+        }
+        let Some(id) = self.survey.instances.keys().next() else { return Ok(()) };
         Err(Problem::new(Code::StackNotFound, format!("no CloudFormation stack was found that has {id} as a resource"))
             .hint("`cfn-inplace resize --volume-only` changes a volume of any instance, and touches no stack."))
     }

@@ -1,8 +1,8 @@
 //! All that knows the terminal: flags, prompts, progress, text and JSON.
 
-mod account;
 mod app;
 mod catching_up;
+mod check_summary;
 mod costs;
 mod deployer;
 mod deployment_view;
@@ -11,12 +11,9 @@ mod edits_view;
 mod findings;
 mod flags;
 pub mod fleet;
-mod fleet_progress;
-mod fleet_report;
-mod fleet_view;
 pub mod locating;
 mod markdown;
-mod open;
+mod open_runs;
 mod page;
 mod plan_view;
 mod progress;
@@ -42,9 +39,8 @@ pub use flags::{
     AllowArgs, Extras, FleetArgs, KeepArgs, SourceArgs, StackArgs, TargetArgs, VolumeExtras, parse_device, parse_type,
     unknown_value,
 };
-pub use fleet_report::FleetReport;
-pub use fleet_view::FleetView;
-pub use open::{Open, open_on_this_machine};
+pub use fleet::{FleetReport, FleetView};
+pub use open_runs::{Open, open_on_this_machine};
 pub use page::{Page, aligned, warn};
 pub use plan_view::{PlanView, write_changes};
 pub use progress::Progress;

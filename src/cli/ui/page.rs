@@ -1,4 +1,4 @@
-//! Text for people. All of it passes through here, so no control character reaches a terminal.
+//! Text for people. All such text passes through here, so no control character reaches a terminal.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -9,6 +9,7 @@ use super::stdout;
 use crate::problem::{Hint, Problem};
 use crate::text::printable;
 
+const NARROWEST: usize = 40;
 const WIDEST: usize = 100;
 /// A template on one line would otherwise fill the screen.
 const LONGEST_DIFF_LINE: usize = 240;
@@ -18,10 +19,26 @@ const LONGEST_DIFF_LINE: usize = 240;
 #[must_use]
 pub struct Page {
     text: String,
+    /// Where lines wrap. `None` if the stream is no terminal.
     width: Option<usize>,
-    is_stderr: bool,
+    stream: Stream,
     /// The rows of the terminal, if the page should fit on one screen.
     screen_rows: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+enum Stream {
+    Stdout,
+    Stderr,
+}
+
+impl Stream {
+    fn terminal(self) -> Term {
+        match self {
+            Self::Stdout => Term::stdout(),
+            Self::Stderr => Term::stderr(),
+        }
+    }
 }
 
 pub enum Headline {
@@ -31,22 +48,31 @@ pub enum Headline {
 
 impl Page {
     pub fn for_stdout() -> Self {
-        Self::new(&Term::stdout(), false)
+        Self::new(Stream::Stdout)
     }
 
     pub fn for_stderr() -> Self {
-        Self::new(&Term::stderr(), true)
+        Self::new(Stream::Stderr)
     }
 
-    fn new(terminal: &Term, is_stderr: bool) -> Self {
-        let width = terminal.is_term().then(|| usize::from(terminal.size().1).clamp(40, WIDEST));
-        Self { text: String::new(), width, is_stderr, screen_rows: None }
+    fn new(stream: Stream) -> Self {
+        let terminal = stream.terminal();
+        let width =
+            if terminal.is_term() { Some(usize::from(terminal.size().1).clamp(NARROWEST, WIDEST)) } else { None };
+        Self { text: String::new(), width, stream, screen_rows: None }
     }
 
     /// On a terminal, a diff then has only its changed lines, and `fitted` may drop the blank ones.
-    pub fn brief(self) -> Self {
-        let terminal = if self.is_stderr { Term::stderr() } else { Term::stdout() };
-        Self { screen_rows: self.width.map(|_| terminal.size().0.into()), ..self }
+    pub fn brief(mut self) -> Self {
+        if self.is_on_terminal() {
+            let (rows, _) = self.stream.terminal().size();
+            self.screen_rows = Some(rows.into());
+        }
+        self
+    }
+
+    fn is_on_terminal(&self) -> bool {
+        self.width.is_some()
     }
 
     pub fn is_brief(&self) -> bool {
@@ -59,7 +85,7 @@ impl Page {
         self.screen_rows.is_none_or(|screen| rows.sum::<usize>() + reserved_rows <= screen)
     }
 
-    /// Without blank lines, if it would not fit above `reserved_rows` otherwise.
+    /// Drops the blank lines, if the page would not fit above `reserved_rows` otherwise.
     pub fn fitted(mut self, reserved_rows: usize) -> Self {
         if !self.fits(reserved_rows) {
             self.text = self.text.split_inclusive('\n').filter(|line| *line != "\n").collect();
@@ -74,13 +100,17 @@ impl Page {
     }
 
     fn paint(&self, style: &Style, text: &str) -> String {
-        let style = if self.is_stderr { style.clone().for_stderr() } else { style.clone() };
+        let style = match self.stream {
+            Stream::Stdout => style.clone(),
+            Stream::Stderr => style.clone().for_stderr(),
+        };
         style.apply_to(text).to_string()
     }
 
     /// `text` after `label`, with its further lines indented to match.
     pub fn labelled(mut self, label: &str, style: &Style, text: &str) -> Self {
-        let (text, indent) = (printable(text), " ".repeat(console::measure_text_width(label)));
+        let text = printable(text);
+        let indent = " ".repeat(console::measure_text_width(label));
         let options =
             textwrap::Options::new(self.width.map_or(usize::MAX, |width| width.saturating_sub(indent.len() + 1)));
         let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
@@ -181,24 +211,18 @@ impl Page {
     }
 
     /// Columns as wide as their cells, under a bold first row. On a terminal the widest are cut until all fit.
-    pub fn table(self, rows: &[Vec<String>]) -> Self {
-        const NARROWEST: usize = 8;
-        let cut_to = |limit| {
-            let cut =
-                |row: &Vec<String>| Vec::from_iter(row.iter().map(|cell| without_middle(&printable(cell), limit)));
-            aligned(&Vec::from_iter(rows.iter().map(cut)))
+    pub fn table(mut self, rows: &[Vec<String>]) -> Self {
+        let lines = if self.is_on_terminal() {
+            let (_, columns) = self.stream.terminal().size();
+            aligned_within(rows, columns.into())
+        } else {
+            aligned(rows)
         };
-        let lines = match self.width {
-            None => aligned(rows),
-            Some(_) => {
-                let columns = usize::from(if self.is_stderr { Term::stderr() } else { Term::stdout() }.size().1);
-                let fits = |lines: &Vec<String>| lines.iter().all(|line| console::measure_text_width(line) <= columns);
-                let wider = Vec::from_iter(NARROWEST + 1..=WIDEST);
-                cut_to(NARROWEST + wider.partition_point(|limit| fits(&cut_to(*limit))))
-            }
-        };
-        let styles = [Style::new().bold()].into_iter().chain(std::iter::repeat(Style::new()));
-        lines.iter().zip(styles).fold(self, |page, (row, style)| page.line(&style, row))
+        for (index, line) in lines.iter().enumerate() {
+            let style = if index == 0 { Style::new().bold() } else { Style::new() };
+            self = self.line(&style, line);
+        }
+        self
     }
 
     pub fn problem(self, problem: &Problem) -> Self {
@@ -221,11 +245,12 @@ impl Page {
     }
 
     pub fn show(self) {
-        if self.is_stderr {
-            // There is nowhere to report a failure of this.
-            std::io::stderr().write_all(self.text.as_bytes()).ok();
-        } else {
-            stdout::write(&self.text);
+        match self.stream {
+            Stream::Stdout => stdout::write(&self.text),
+            Stream::Stderr => {
+                // A failure to write to stderr has nowhere to be reported.
+                std::io::stderr().write_all(self.text.as_bytes()).ok();
+            }
         }
     }
 }
@@ -235,7 +260,7 @@ pub fn warn(warnings: impl IntoIterator<Item: AsRef<str>>) {
     Page::for_stderr().each(warnings, Page::warning).show();
 }
 
-/// Names that are alike differ at their ends.
+/// Cuts `text` in the middle, since names that are alike differ at their ends.
 fn without_middle(text: &str, limit: usize) -> String {
     let characters = Vec::from_iter(text.chars());
     if characters.len() <= limit {
@@ -248,35 +273,58 @@ fn without_middle(text: &str, limit: usize) -> String {
 
 /// Each row as a line, with the cells of a column under each other.
 pub fn aligned(rows: &[Vec<String>]) -> Vec<String> {
-    let width = |column| {
-        rows.iter()
-            .filter_map(|row| row.get(column))
-            .map(|cell: &String| console::measure_text_width(&printable(cell)))
-            .max()
-    };
-    let widths: Vec<_> = (0..).map_while(width).collect();
-    let line = |row: &Vec<String>| {
-        let padded = |(cell, width): (&String, &usize)| {
-            console::pad_str(&printable(cell), *width, Alignment::Left, None).into_owned()
-        };
-        Vec::from_iter(row.iter().zip(&widths).map(padded)).join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
+    let widths = column_widths(rows);
+    let mut lines = Vec::new();
+    for row in rows {
+        let mut cells = Vec::new();
+        for (cell, width) in row.iter().zip(&widths) {
+            cells.push(console::pad_str(&printable(cell), *width, Alignment::Left, None).into_owned());
+        }
+        lines.push(cells.join("  ").trim_end().to_owned());
+    }
+    lines
 }
 
-/// The lines that a diff adds or removes. The margin of the first of each group says where it is in the old text.
+fn column_widths(rows: &[Vec<String>]) -> Vec<usize> {
+    let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = console::measure_text_width(&printable(cell)).max(*width);
+        }
+    }
+    widths
+}
+
+/// As `aligned`, with the longest cells cut no more than it takes to fit in `columns`.
+fn aligned_within(rows: &[Vec<String>], columns: usize) -> Vec<String> {
+    const NARROWEST_CELL: usize = 8;
+    let cut_to = |limit| {
+        let cut = |row: &Vec<String>| Vec::from_iter(row.iter().map(|cell| without_middle(&printable(cell), limit)));
+        aligned(&Vec::from_iter(rows.iter().map(cut)))
+    };
+    let fits = |limit: &usize| cut_to(*limit).iter().all(|line| console::measure_text_width(line) <= columns);
+    let wider_limits = Vec::from_iter(NARROWEST_CELL + 1..=WIDEST);
+    cut_to(NARROWEST_CELL + wider_limits.partition_point(fits))
+}
+
+/// The lines that a diff adds or removes, each after its margin. The first margin of a group has the line's number in
+/// the old text.
 fn changed_lines(diff: &str) -> Vec<(String, &str)> {
-    let (mut lines, mut number, mut is_first) = (Vec::new(), 1, true);
+    let mut lines = Vec::new();
+    let mut old_number: usize = 1;
+    let mut follows_a_change = false;
     for line in diff.lines() {
         let is_change = line.starts_with(['+', '-']);
         if is_change {
-            lines.push((format!("{:<9} ", if is_first { format!("line {number}") } else { String::new() }), line));
+            let place = if follows_a_change { String::new() } else { format!("line {old_number}") };
+            lines.push((format!("{place:<9} "), line));
         }
-        match line.strip_prefix("@@ -") {
-            Some(header) => number = header.split([',', ' ']).next().and_then(|start| start.parse().ok()).unwrap_or(1),
-            None => number += usize::from(!line.starts_with('+')),
+        if let Some(header) = line.strip_prefix("@@ -") {
+            old_number = header.split([',', ' ']).next().and_then(|start| start.parse().ok()).unwrap_or(1);
+        } else if !line.starts_with('+') {
+            old_number += 1;
         }
-        is_first = !is_change;
+        follows_a_change = is_change;
     }
     lines
 }

@@ -14,7 +14,7 @@ use crate::session::Edits;
 use crate::text::{listed, push_new};
 use crate::workflow::Section;
 
-/// Until the run has ended, it is deploying the edits that would replace an instance.
+/// To deploy the edits before the run has ended would replace an instance.
 pub const EDITS_AFTER_THE_RUN: &str = "Edits to merge into your source after the run, and not before";
 
 #[derive(Serialize, JsonSchema)]
@@ -44,9 +44,9 @@ pub struct PlanView {
 
 impl PlanView {
     pub fn new(plan: &Plan, edits: Edits) -> Self {
-        let mut sentences = Vec::new();
+        let mut irreversible = Vec::new();
         for sentence in plan.changes.iter().flat_map(|change| with_kind!(change, |kind| kind.irreversible())) {
-            push_new(&mut sentences, sentence.to_owned());
+            push_new(&mut irreversible, sentence.to_owned());
         }
         let lifts = plan.policy.iter().flat_map(|policy| &policy.lifted);
         Self {
@@ -61,7 +61,7 @@ impl PlanView {
             edits,
             lifted: lifts.map(|lift| format!("{} on {}", lift.action, lift.logical_id)).collect(),
             locks: plan.instances_to_lock().to_vec(),
-            irreversible: sentences,
+            irreversible,
             costs: Costs::of(&plan.changes),
             notes: plan.notes.clone(),
             warnings: plan.warnings.clone(),
@@ -90,13 +90,13 @@ impl PlanView {
                 Workflow::Apply => "Edits to the template",
                 _ => EDITS_AFTER_THE_RUN,
             }));
-            // The report says so too, when it is time to merge the edits.
+            // A brief plan need not say that no other stack uses the template, since the run's report says so.
             if !page.is_brief() || !self.edits.other_stacks.found_none() {
                 page = self.edits.write_other_stacks(page, app);
             }
         }
         page = page.section("Lifted from the stack's policy, for this run", &self.lifted);
-        if [&self.notes, &self.warnings, &self.irreversible].iter().any(|remarks| !remarks.is_empty()) {
+        if !self.notes.is_empty() || !self.warnings.is_empty() || !self.irreversible.is_empty() {
             page = page.blank().each(&self.notes, Page::note).each(&self.warnings, Page::warning);
         }
         if !self.irreversible.is_empty() {
@@ -113,7 +113,7 @@ impl PlanView {
         })
     }
 
-    /// It can be answered with nothing else on the screen.
+    /// The question can be answered with nothing else on the screen.
     pub fn question(&self) -> String {
         let mut instances = Vec::new();
         for change in &self.changes {
@@ -146,11 +146,8 @@ fn summary_of_steps(plan: &Plan) -> Vec<String> {
     let stopped =
         Vec::from_iter(plan.servers.iter().filter(|server| server.is_stopped).map(|server| &server.logical_id));
     if !stopped.is_empty() {
-        sentences.push(format!(
-            "{} {} stopped, and will not be started.",
-            listed(&stopped),
-            if stopped.len() == 1 { "is" } else { "are" }
-        ));
+        let verb = if stopped.len() == 1 { "is" } else { "are" };
+        sentences.push(format!("{} {verb} stopped, and will not be started.", listed(&stopped)));
     } else if steps.contains(&Step::Release) {
         sentences.push("The instance keeps running while it is out of the stack.".to_owned());
     }
@@ -183,9 +180,10 @@ fn question_about(action: &Action, whose: &str) -> String {
 
 /// Each instance, with its changes under it.
 pub fn write_changes<'a>(mut page: Page, changes: impl Iterator<Item = &'a Change>) -> Page {
-    let mut instance = None;
+    let mut previous_instance = None;
     for change in changes {
-        if instance.replace(&change.instance_id) != Some(&change.instance_id) {
+        if previous_instance != Some(&change.instance_id) {
+            previous_instance = Some(&change.instance_id);
             let is_unmanaged = change.instance_id == change.logical_id;
             let id = if is_unmanaged { String::new() } else { format!(" ({})", change.instance_id) };
             page = page.indented(&format!("{}{id}", change.logical_id));

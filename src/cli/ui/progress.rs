@@ -19,14 +19,22 @@ const BAR: &str = "{spinner:.cyan} {prefix:<9.bold} {elapsed:>4}  {bar:20} {pos:
 pub struct Progress {
     words: RefCell<Description>,
     is_live: bool,
-    current: RefCell<Option<Current>>,
+    current: RefCell<Option<StepLine>>,
 }
 
-struct Current {
+#[derive(Clone, Copy, PartialEq)]
+enum StepEnd {
+    Done,
+    Stopped,
+}
+
+/// The line of the step that is going on.
+struct StepLine {
     step: Step,
     started: Instant,
     bar: ProgressBar,
-    last_line: String,
+    /// Where there is no live line, a detail is not printed twice in a row.
+    last_detail: String,
 }
 
 impl Progress {
@@ -38,6 +46,7 @@ impl Progress {
         console::Term::stderr().is_term() && app.global.verbose == 0
     }
 
+    /// Chooses the words for the steps that follow.
     pub fn speak_of(&self, workflow: Workflow) {
         self.words.replace(workflow.describe());
     }
@@ -70,40 +79,51 @@ impl Progress {
         if self.current.borrow().as_ref().is_some_and(|current| current.step == step) {
             return;
         }
-        self.end(false);
+        self.stop();
         let words = self.words.borrow().step(Section::Step(step));
         if !self.is_live {
             Page::for_stderr().paragraph(&format!("{}: {}", step.name(), words.told)).show();
         }
         let bar = self.bar(SPINNER).with_prefix(words.title).with_message(words.told);
-        self.current.replace(Some(Current { step, started: Instant::now(), bar, last_line: String::new() }));
+        self.current.replace(Some(StepLine { step, started: Instant::now(), bar, last_detail: String::new() }));
     }
 
     fn detail(&self, text: &str) {
         match self.current.borrow_mut().as_mut() {
             Some(current) if self.is_live => current.bar.set_message(printable(text)),
-            Some(current) if current.last_line == text => {}
+            Some(current) if current.last_detail == text => {}
             Some(current) => {
-                text.clone_into(&mut current.last_line);
+                text.clone_into(&mut current.last_detail);
                 Page::for_stderr().indented(text).show();
             }
             None => Page::for_stderr().indented(text).show(),
         }
     }
 
-    /// Ends the present step's line.
     pub fn end(&self, succeeded: bool) {
-        let Some(Current { step, started, bar, .. }) = self.current.take() else { return };
+        self.end_step(if succeeded { StepEnd::Done } else { StepEnd::Stopped });
+    }
+
+    /// Ends the line of a step that has not finished, if there is one.
+    pub fn stop(&self) {
+        self.end_step(StepEnd::Stopped);
+    }
+
+    fn end_step(&self, end: StepEnd) {
+        let Some(StepLine { step, started, bar, .. }) = self.current.take() else { return };
         bar.finish_and_clear();
         let seconds = started.elapsed().as_secs_f32();
         if self.is_live {
             let words = self.words.borrow().step(Section::Step(step));
-            let (sign, colour) = if succeeded { ("✔", Style::new().green()) } else { ("✘", Style::new().red()) };
+            let (sign, colour) = match end {
+                StepEnd::Done => ("✔", Style::new().green()),
+                StepEnd::Stopped => ("✘", Style::new().red()),
+            };
             Page::for_stderr()
                 .labelled(&format!("{sign} {:<8} {seconds:>4.0}s  ", words.title), &colour, &words.told)
                 .show();
         } else {
-            let ending = if succeeded { "done in" } else { "stopped after" };
+            let ending = if end == StepEnd::Done { "done in" } else { "stopped after" };
             Page::for_stderr().paragraph(&format!("{}: {ending} {seconds:.1} s", step.name())).show();
         }
     }
@@ -125,7 +145,7 @@ impl Observer for Progress {
                 Some(current) => current.bar.suspend(|| warn([text])),
                 None => warn([text]),
             },
-            Event::Finished => self.end(true),
+            Event::Finished => self.end_step(StepEnd::Done),
         }
     }
 }

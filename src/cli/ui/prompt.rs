@@ -9,6 +9,20 @@ use crate::problem::{Code, Problem};
 use crate::secret::Secret;
 use crate::text::printable;
 
+/// The answer that Enter alone gives to a question of yes or no.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnEnter {
+    Yes,
+    No,
+}
+
+pub struct Checkbox<T> {
+    pub value: T,
+    pub words: String,
+    /// Whether the box is ticked when the list appears.
+    pub is_ticked: bool,
+}
+
 /// The position of the chosen item in a list that can be searched.
 pub fn choose(question: &str, items: &[String]) -> Result<usize> {
     search(question, &Vec::from_iter(items.iter().map(|row| Choice { row: row.clone(), keywords: String::new() })))
@@ -21,16 +35,16 @@ pub fn search(question: &str, choices: &[Choice]) -> Result<usize> {
     Ok(chosen)
 }
 
-/// The items that are ticked in the end. Each comes with its words, and whether it is ticked at first.
-pub fn tick<T: Copy>(question: &str, items: &[(T, String, bool)]) -> Result<Vec<T>> {
+/// The values of the boxes that are ticked in the end.
+pub fn tick<T: Copy>(question: &str, boxes: &[Checkbox<T>]) -> Result<Vec<T>> {
     const ROOM_FOR_THE_TICK: usize = 3;
     let theme = ColorfulTheme::default();
     let list =
         MultiSelect::with_theme(&theme).with_prompt(format!("{question} (Space ticks, Enter goes on)")).report(false);
     let list =
-        list.items_checked(items.iter().map(|(_, words, is_ticked)| (fitted(words, ROOM_FOR_THE_TICK), *is_ticked)));
+        list.items_checked(boxes.iter().map(|item| (cut_to_line(&item.words, ROOM_FOR_THE_TICK), item.is_ticked)));
     let ticked = list.interact_opt().ok().flatten().ok_or_else(declined)?;
-    Ok(ticked.into_iter().map(|index| items[index].0).collect())
+    Ok(ticked.into_iter().map(|index| boxes[index].value).collect())
 }
 
 fn columns() -> usize {
@@ -38,7 +52,7 @@ fn columns() -> usize {
 }
 
 /// `text`, cut to fit on a line beside `margin` columns. A line that wraps would break the redrawing.
-fn fitted(text: &str, margin: usize) -> String {
+fn cut_to_line(text: &str, margin: usize) -> String {
     console::truncate_str(&printable(text), columns().saturating_sub(margin), "…").into_owned()
 }
 
@@ -58,26 +72,41 @@ pub fn ask<T>(question: &str, default: Option<&str>, parse: impl Fn(&str) -> Res
 /// Shows a question that had only one answer as if it had been asked.
 pub fn answered(question: &str, answer: &str) {
     const ROOM_FOR_THE_MARKS: usize = 6;
-    let (mut line, answer) = (String::new(), fitted(answer, question.len() + ROOM_FOR_THE_MARKS));
+    let answer = cut_to_line(answer, question.len() + ROOM_FOR_THE_MARKS);
+    let mut line = String::new();
     if ColorfulTheme::default().format_input_prompt_selection(&mut line, question, &answer).is_ok() {
         console::Term::stderr().write_line(&line).ok();
     }
 }
 
+/// A no cancels the command.
+pub fn confirm(question: &str, on_enter: OnEnter) -> Result<()> {
+    if agrees(question, on_enter)? { Ok(()) } else { Err(declined().into()) }
+}
+
 pub fn yes_or_no(question: &str, default: bool) -> Result<bool> {
+    agrees(question, if default { OnEnter::Yes } else { OnEnter::No })
+}
+
+/// Returns whether the answer is yes.
+pub fn agrees(question: &str, on_enter: OnEnter) -> Result<bool> {
     const ROOM_FOR_THE_ANSWER: usize = 16;
-    let (mut theme, terminal) = (ColorfulTheme::default(), console::Term::stderr());
-    // Only the last line is redrawn, so the others of a long question are printed before it.
+    let mut theme = ColorfulTheme::default();
+    let terminal = console::Term::stderr();
+    // Only the last line is redrawn, so the earlier lines of a long question are printed first.
     let question = printable(question);
     let options = textwrap::Options::new(columns().saturating_sub(ROOM_FOR_THE_ANSWER).max(20));
     let mut lines = textwrap::wrap(&question, options.word_splitter(textwrap::WordSplitter::NoHyphenation));
     let last = lines.pop().unwrap_or_default();
     for line in lines {
         terminal.write_line(&format!("{} {}", theme.prompt_prefix, theme.prompt_style.apply_to(line))).ok();
-        (theme.prompt_prefix, theme.success_prefix) = (console::style(" ".to_owned()), console::style(" ".to_owned()));
+        // Only the first line has a mark in front.
+        theme.prompt_prefix = console::style(" ".to_owned());
+        theme.success_prefix = console::style(" ".to_owned());
     }
-    // A stray key must not answer it.
-    let confirm = Confirm::with_theme(&theme).with_prompt(last).default(default).wait_for_newline(true);
+    // A stray key must not answer the question.
+    let confirm =
+        Confirm::with_theme(&theme).with_prompt(last).default(on_enter == OnEnter::Yes).wait_for_newline(true);
     confirm.interact_opt().ok().flatten().ok_or_else(|| declined().into())
 }
 

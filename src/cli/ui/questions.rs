@@ -53,10 +53,9 @@ pub fn instance(app: &App, survey: &Survey, named: Option<String>) -> Result<Str
     let mut ids = plan::choose_instances(survey, named.as_slice(), app.can_ask())?;
     let described = survey.instances.iter().filter(|(id, _)| ids.contains(id));
     let names: Vec<_> = described.map(|(id, instance)| plan::describe_instance(id, instance)).collect();
-    match names.as_slice() {
-        [only] if named.is_none() && app.can_ask() => prompt::answered("Instance", only),
-        [_] => {}
-        _ => return Ok(ids.swap_remove(prompt::choose("Instance", &names)?)),
+    let [only] = names.as_slice() else { return Ok(ids.swap_remove(prompt::choose("Instance", &names)?)) };
+    if named.is_none() && app.can_ask() {
+        prompt::answered("Instance", only);
     }
     Ok(ids.swap_remove(0))
 }

@@ -62,11 +62,24 @@ pub struct Output<T> {
     fields: T,
 }
 
+/// What a reply prints on stdout.
+#[derive(Clone, Copy)]
+enum Rendering {
+    Text,
+    Json,
+}
+
+impl Rendering {
+    fn of(app: &App) -> Self {
+        if app.global.json { Self::Json } else { Self::Text }
+    }
+}
+
 pub struct Reply {
     pub status: Status,
     text: Page,
     fields: Map<String, Value>,
-    /// The first is the one that decided the status.
+    /// The first problem is the one that decided the status.
     problems: Vec<Problem>,
     /// The last line on stderr.
     closing: Option<String>,
@@ -119,7 +132,8 @@ impl Reply {
         self
     }
 
-    /// This reply, for a command that has already done what `earlier` tells. It no longer says that nothing changed.
+    /// This reply, for a command that has already done what `earlier` tells. After a change, the closing line is
+    /// dropped, since that line may say that nothing was changed.
     pub fn after(mut self, earlier: Self) -> Self {
         self.text = earlier.text.followed_by(self.text);
         self.problems.extend(earlier.problems);
@@ -139,13 +153,14 @@ impl Reply {
 
     /// The problem with this code, if that is why nothing was changed.
     pub fn refusal(&self, code: Code) -> Option<&Problem> {
-        self.problems.first().filter(|problem| self.status == Status::Refused && problem.code == code)
+        let problem = self.problems.first()?;
+        if self.status == Status::Refused && problem.code == code { Some(problem) } else { None }
     }
 
     /// The reason why nothing was changed, if it would not stand in the way of modifying a volume.
     pub fn refusal_by_the_stack(&mut self) -> Option<&mut Problem> {
         let problem = self.problems.first_mut()?;
-        (self.status == Status::Refused && problem.code.concerns_only_the_stack()).then_some(problem)
+        if self.status == Status::Refused && problem.code.concerns_only_the_stack() { Some(problem) } else { None }
     }
 
     /// Prints the text now, ahead of a question about it.
@@ -171,20 +186,20 @@ impl Reply {
                 *command = app.complete(command.clone());
             }
         }
-        self.emit(app.global.json)
+        self.emit(Rendering::of(app))
     }
 
     /// Returns the exit code.
-    fn emit(self, json: bool) -> u8 {
+    fn emit(self, rendering: Rendering) -> u8 {
         let exit_code = self.status.exit_code();
-        if json {
-            let output =
-                Output { status: self.status, exit_code, error: self.problems.first().cloned(), fields: self.fields };
-            print_json(&output);
-        } else {
-            self.text.show();
+        match rendering {
+            Rendering::Text => self.text.show(),
+            Rendering::Json => {
+                let error = self.problems.first().cloned();
+                print_json(&Output { status: self.status, exit_code, error, fields: self.fields });
+            }
         }
-        // To decline is no error. It keeps exit code 3, so that `resize && deploy` does not go on to deploy.
+        // To decline is no error. The exit code is still 3, so that `resize && deploy` does not go on to deploy.
         let errors = self.problems.iter().filter(|problem| problem.code != Code::Declined);
         let page = errors.fold(Page::for_stderr(), |page, problem| page.problem(problem));
         page.each(self.closing, Page::paragraph).show();
@@ -192,7 +207,7 @@ impl Reply {
     }
 }
 
-/// Any other exit code already says that all is not well, and says more.
+/// Lost output turns a success into a failure. Any other exit code stays, since it says more.
 fn unless_output_was_lost(exit_code: u8) -> u8 {
     let Some(problem) = stdout::failure() else { return exit_code };
     Page::for_stderr().problem(&problem).show();
@@ -202,14 +217,15 @@ fn unless_output_was_lost(exit_code: u8) -> u8 {
 /// A script gets its JSON object even if a signal ends planning. A person needs no message.
 pub fn answer_early_signals(app: &App) {
     if app.global.json {
-        app.signals.set_early_farewell(|cause| Reply::empty(Status::Interrupted).with_problems([cause]).emit(true));
+        app.signals
+            .set_early_farewell(|cause| Reply::empty(Status::Interrupted).with_problems([cause]).emit(Rendering::Json));
     }
 }
 
 /// From here on, a second Ctrl-C or a panic ends the process with `status`, and with what `advise` makes of the cause.
 pub fn set_farewell(app: &App, status: Status, advise: impl Fn(Problem) -> Problem + Send + 'static) {
-    let json = app.global.json;
-    let farewell = move |cause| Reply::empty(status).with_problems([advise(cause)]).emit(json);
+    let rendering = Rendering::of(app);
+    let farewell = move |cause| Reply::empty(status).with_problems([advise(cause)]).emit(rendering);
     app.signals.set_farewell(Box::new(farewell));
 }
 
@@ -226,23 +242,27 @@ fn print_json(output: &impl Serialize) {
     stdout::write(&(text.chars().map(escaped).collect::<String>() + "\n"));
 }
 
+const STRAY_VALUE: &str = "error: there is an unexpected argument, which is not shown since it may be a secret\n\n\
+    Give each parameter a flag of its own, as `--parameter KEY=VALUE`, with quotes around a value that has spaces.\n";
+
 /// A word that clap does not expect after `--parameter` is likely a parameter's value, and may be a secret.
 fn without_stray_value(error: &clap::Error) -> String {
     use clap::error::{ContextKind, ErrorKind};
     let passes_values = std::env::args_os().any(|argument| argument.to_string_lossy().contains("-parameter"));
-    let stray = error.get(ContextKind::InvalidArg).map(ToString::to_string);
-    match stray.filter(|_| passes_values && error.kind() == ErrorKind::UnknownArgument) {
-        Some(word) if !word.starts_with("--") => "error: there is an unexpected argument, which is not shown since it may be a secret\n\n\
-            Give each parameter a flag of its own, as `--parameter KEY=VALUE`, with quotes around a value that has spaces.\n"
-            .to_owned(),
-        _ => error.render().to_string(),
+    if passes_values
+        && error.kind() == ErrorKind::UnknownArgument
+        && let Some(stray) = error.get(ContextKind::InvalidArg)
+        && !stray.to_string().starts_with("--")
+    {
+        return STRAY_VALUE.to_owned();
     }
+    error.render().to_string()
 }
 
 /// Prints what clap has to say, which for `--help` is no error.
 pub fn usage_error(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() {
-        stdout::note(error.print());
+        stdout::remember_failure(error.print());
         return unless_output_was_lost(0).into();
     }
     let text = without_stray_value(error);

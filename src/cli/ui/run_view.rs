@@ -25,7 +25,7 @@ pub struct RunView {
     started: DateTime<Utc>,
     started_by: String,
     pub open: bool,
-    /// Whether a process is working on it now.
+    /// Whether a process is working on the run now.
     pub running: bool,
     aborting: bool,
     ending: Option<Ending>,
@@ -37,7 +37,7 @@ pub struct RunView {
     policy_replaced: bool,
     /// Whether the run has locked every instance of the stack, until its own are back.
     holds_lock: bool,
-    /// The logical ids of the instances that it has changed, and has left locked against replacement.
+    /// The logical ids of the instances that the run has changed, and has left locked against replacement.
     locked: BTreeSet<String>,
     changes: Vec<ChangeView>,
     directory: PathBuf,

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use crate::check::{CheckReport, Finding, Rule};
 
 pub fn log(report: &CheckReport) -> String {
-    let rule = |rule: &Rule| json!({ "id": rule, "shortDescription": { "text": rule.summary() }, "help": { "text": rule.remedy() } });
     let notification = |level: &str, text: String| json!({ "level": level, "message": { "text": text } });
     let failures = report.unreadable.iter().map(|it| notification("error", format!("{}: {}", it.stack, it.error)));
     let listed = report.listed().map(|(label, text)| format!("{label}: {text}"));
@@ -18,7 +17,7 @@ pub fn log(report: &CheckReport) -> String {
             "tool": { "driver": {
                 "name": env!("CARGO_PKG_NAME"),
                 "version": env!("CARGO_PKG_VERSION"),
-                "rules": Rule::value_variants().iter().map(rule).collect::<Value>(),
+                "rules": Rule::value_variants().iter().map(describe_rule).collect::<Value>(),
             } },
             "invocations": [{
                 "executionSuccessful": report.unreadable.is_empty(),
@@ -27,9 +26,17 @@ pub fn log(report: &CheckReport) -> String {
             "results": report.findings.iter().map(result).collect::<Value>(),
         }],
     });
-    // In ASCII it is valid JSON and harmless to a terminal, whatever the template holds.
+    in_ascii(&format!("{log:#}"))
+}
+
+fn describe_rule(rule: &Rule) -> Value {
+    json!({ "id": rule, "shortDescription": { "text": rule.summary() }, "help": { "text": rule.remedy() } })
+}
+
+/// JSON in ASCII is harmless to a terminal, whatever the template holds.
+fn in_ascii(json: &str) -> String {
     let mut ascii = String::new();
-    for c in format!("{log:#}").chars() {
+    for c in json.chars() {
         match c {
             '\n' | ' '..='~' => ascii.push(c),
             _ => ascii.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
@@ -46,7 +53,9 @@ fn result(finding: &Finding) -> Value {
     let names = [finding.stack.as_deref(), Some(&finding.resource), finding.property.as_deref()];
     let qualified = names.into_iter().flatten().collect::<Vec<_>>().join("/");
     let mut location = json!({ "logicalLocations": [{ "name": finding.resource, "fullyQualifiedName": qualified }] });
-    if let Some(file) = finding.file.as_ref().filter(|file| !file.contains("://")) {
+    if let Some(file) = &finding.file
+        && !file.contains("://")
+    {
         let line = finding.line.unwrap_or(1);
         location["physicalLocation"] =
             json!({ "artifactLocation": { "uri": uri(file) }, "region": { "startLine": line } });
@@ -63,9 +72,9 @@ fn result(finding: &Finding) -> Value {
 /// A path as a URI reference.
 fn uri(file: &str) -> String {
     let path = file.replace(std::path::MAIN_SEPARATOR, "/");
-    let encode = |byte: u8| match byte {
-        _ if byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
+    let encode = |byte: u8| {
+        let is_safe = byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte);
+        if is_safe { char::from(byte).to_string() } else { format!("%{byte:02X}") }
     };
     let encoded: String = path.trim_start_matches("./").bytes().map(encode).collect();
     if std::path::Path::new(file).is_absolute() {

@@ -1,5 +1,5 @@
-//! A list that narrows as the user types. It matches whole pieces of text: a fuzzy match would offer `web-1` for
-//! `web-3`, by a 3 in its address.
+//! A list that narrows as the user types. The search matches whole pieces of text: a fuzzy match would offer `web-1`
+//! for `web-3`, by a 3 in its address.
 
 use std::io;
 
@@ -16,7 +16,7 @@ pub struct Choice {
     pub keywords: String,
 }
 
-/// The positions of the choices that have each word of `typed`. Those that have them as whole words come first.
+/// The positions of the choices that have each word of `typed`. A choice with more of the words whole comes earlier.
 /// A host name that matches nothing is tried without its domain.
 fn matches(choices: &[Choice], typed: &str) -> Vec<usize> {
     let found = having_each_word(choices, typed);
@@ -25,25 +25,29 @@ fn matches(choices: &[Choice], typed: &str) -> Vec<usize> {
 
 fn having_each_word(choices: &[Choice], typed: &str) -> Vec<usize> {
     let typed = typed.to_lowercase();
-    let rank = |choice: &Choice| {
+    let words = Vec::from_iter(typed.split_whitespace());
+    let mut found = Vec::new();
+    for (index, choice) in choices.iter().enumerate() {
         let text = format!("{} {}", choice.row, choice.keywords).to_lowercase();
-        let is_partial = |word: &&str| text.split_whitespace().all(|whole| whole != *word);
-        let has_all = typed.split_whitespace().all(|word| text.contains(word));
-        has_all.then(|| typed.split_whitespace().filter(is_partial).count())
-    };
-    let mut found: Vec<_> = choices.iter().enumerate().filter_map(|(index, it)| Some((rank(it)?, index))).collect();
+        if words.iter().all(|word| text.contains(word)) {
+            let whole_words = Vec::from_iter(text.split_whitespace());
+            let partial_matches = words.iter().filter(|word| !whole_words.contains(word)).count();
+            found.push((partial_matches, index));
+        }
+    }
     found.sort_unstable();
     found.into_iter().map(|(_, index)| index).collect()
 }
 
-/// The position of the choice, or `None` after Esc. It leaves nothing on the screen.
+/// The position of the choice, or `None` after Esc. Nothing is left on the screen.
 pub fn ask(question: &str, choices: &[Choice]) -> io::Result<Option<usize>> {
     let terminal = Term::stderr();
-    let (mut typed, mut selected) = (String::new(), 0);
+    let mut typed = String::new();
+    let mut selected = 0;
     loop {
         let found = matches(choices, &typed);
-        let lines =
-            draw(&terminal, question, &typed, &Vec::from_iter(found.iter().map(|index| &choices[*index])), selected)?;
+        let shown = Vec::from_iter(found.iter().map(|index| &choices[*index]));
+        let lines = draw(&terminal, question, &typed, &shown, selected)?;
         let key = terminal.read_key()?;
         terminal.clear_last_lines(lines)?;
         match key {
@@ -64,26 +68,29 @@ pub fn ask(question: &str, choices: &[Choice]) -> io::Result<Option<usize>> {
     }
 }
 
-/// Returns the number of lines. None may wrap, or they could not be cleared.
+/// Returns the number of lines. No line may wrap, or the list could not be cleared.
 fn draw(terminal: &Term, question: &str, typed: &str, found: &[&Choice], selected: usize) -> io::Result<usize> {
     let (rows, columns) = terminal.size();
     let visible = VISIBLE_ROWS.min(usize::from(rows).saturating_sub(3)).max(1);
-    let (mark, arrow) = (style("?").for_stderr().yellow(), style("›").for_stderr().dim());
+    let mark = style("?").for_stderr().yellow();
+    let arrow = style("›").for_stderr().dim();
     let mut lines = vec![format!("{mark} {} {arrow} {typed}", style(printable(question)).for_stderr().bold())];
     let first = (selected + 1).saturating_sub(visible);
     for (index, choice) in found.iter().enumerate().skip(first).take(visible) {
         let row = printable(&choice.row);
-        lines.push(match index == selected {
-            true => format!("{} {}", style("❯").for_stderr().green(), style(row).for_stderr().cyan()),
-            false => format!("  {row}"),
-        });
+        if index == selected {
+            lines.push(format!("{} {}", style("❯").for_stderr().green(), style(row).for_stderr().cyan()));
+        } else {
+            lines.push(format!("  {row}"));
+        }
     }
-    let remark = match found.len().saturating_sub(first + visible) {
-        0 if found.is_empty() => Some("Nothing matches. Backspace edits, and Esc leaves.".to_owned()),
-        0 => None,
-        more => Some(format!("and {more} more")),
-    };
-    lines.extend(remark.map(|remark| format!("  {}", style(remark).for_stderr().dim())));
+    let remark = |text: &str| format!("  {}", style(text).for_stderr().dim());
+    let rows_below = found.len().saturating_sub(first + visible);
+    if found.is_empty() {
+        lines.push(remark("Nothing matches. Backspace edits, and Esc leaves."));
+    } else if rows_below > 0 {
+        lines.push(remark(&format!("and {rows_below} more")));
+    }
     for line in &lines {
         terminal.write_line(&console::truncate_str(line, usize::from(columns).saturating_sub(1), "…"))?;
     }

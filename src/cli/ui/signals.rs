@@ -18,7 +18,7 @@ pub struct Signals {
     pub interrupt: Interrupt,
     /// Present once a run has begun.
     farewell: Arc<Mutex<Option<Farewell>>>,
-    /// For a signal that comes before then.
+    /// For a signal that comes before any run has begun.
     early_farewell: Arc<OnceLock<EarlyFarewell>>,
     listening: Arc<OnceLock<()>>,
 }
@@ -47,9 +47,12 @@ impl Signals {
     #[cfg(unix)]
     fn spawn_listeners(&self) {
         use tokio::signal::unix::{SignalKind, signal};
+        let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
         // A handler would undo the protection of `nohup`.
-        let hangup = (!is_ignored(libc::SIGHUP)).then(SignalKind::hangup);
-        for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
+        if !is_ignored(libc::SIGHUP) {
+            kinds.push(SignalKind::hangup());
+        }
+        for kind in kinds {
             let Ok(mut source) = signal(kind) else { continue };
             let signals = self.clone();
             tokio::spawn(async move {
@@ -78,8 +81,8 @@ impl Signals {
         let farewell = farewell.as_ref().ok().and_then(|slot| slot.as_ref());
         if farewell.is_some() && !self.interrupt.is_requested() {
             self.interrupt.request();
-            let notice = "Stopping. Nothing irreversible is sent from here on, and the instance goes back into its stack. \
-                          Ctrl-C again leaves at once.";
+            let notice = "Stopping. Nothing irreversible is sent from here on, and the instance goes back into its \
+                          stack. Ctrl-C again leaves at once.";
             return Page::for_stderr().blank().paragraph(notice).show();
         }
         let terminal = console::Term::stderr();

@@ -9,11 +9,11 @@ static FAILURE: OnceLock<io::Error> = OnceLock::new();
 
 pub fn write(text: &str) {
     let mut stdout = io::stdout().lock();
-    note(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()));
+    remember_failure(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()));
 }
 
-/// A closed pipe means that the reader has had enough.
-pub fn note(written: io::Result<()>) {
+/// A closed pipe is no failure, since it means that the reader has had enough.
+pub fn remember_failure(written: io::Result<()>) {
     if let Err(error) = written
         && error.kind() != io::ErrorKind::BrokenPipe
     {
@@ -24,8 +24,6 @@ pub fn note(written: io::Result<()>) {
 pub fn failure() -> Option<Problem> {
     let error = FAILURE.get()?;
     let problem = Problem::new(Code::BadFile, "the output could not be written").detail(format!("{error}."));
-    Some(
-        problem
-            .hint("Make room, or send it elsewhere. `cfn-inplace status` lists the runs, and shows their edits again."),
-    )
+    let hint = "Make room, or send it elsewhere. `cfn-inplace status` lists the runs, and shows their edits again.";
+    Some(problem.hint(hint))
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::app::App;
 use super::flags::Extras;
 use super::progress::Progress;
-use super::prompt;
+use super::prompt::{self, Checkbox};
 use crate::aws::{Aws, Instance};
 use crate::ebs::{KNOWN_TYPES, Size, VolumeRequest};
 use crate::guest::Mount;
@@ -78,54 +78,92 @@ enum Extra {
 
 /// Asks for the size, then in one list for all that goes with it. `volumes` is not empty.
 pub fn ask(volumes: &[Attached], guest: &Guest, extras: &mut Extras) -> Result<VolumeRequest> {
-    let choices = Choices { volumes };
-    let mut asked = choices.size()?;
-    let needs_type = asked.size.is_none() || choices.allowed(asked.clone()).is_err();
+    let questions = SpecQuestions { volumes };
+    let mut asked = questions.size()?;
+    let needs_type = asked.size.is_none() || questions.allowed(asked.clone()).is_err();
     if needs_type {
-        asked = choices.type_and_speed(asked)?;
+        asked = questions.type_and_speed(asked)?;
     }
     let grows = volumes.iter().any(|it| it.volume.spec.granting(&asked).size_gib > it.volume.spec.size_gib);
-    let full =
-        volumes.iter().filter_map(|volume| guest.percent_full(volume)).max().filter(|full| *full >= FULL_PERCENT);
+    note_mount_points(volumes, guest, extras);
 
-    let mut items = vec![(Extra::Snapshot, "Snapshot the volume first".to_owned(), !extras.no_snapshot)];
-    let seems_full = guest.is_silent() && volumes.iter().all(Attached::is_root);
-    for volume in volumes {
-        // A boot partition is often the fullest, and is never the one that is meant.
-        if let Some(mount) = guest.fullest(volume).filter(|mount| !mount.mount_point.starts_with("/boot")) {
-            extras.mount_points.entry(volume.volume.id.clone()).or_insert(mount.mount_point.clone());
-        }
+    let words = "Snapshot the volume first".to_owned();
+    let mut boxes = vec![Checkbox { value: Extra::Snapshot, words, is_ticked: !extras.no_snapshot }];
+    if grows {
+        boxes.extend(checkboxes_for_growth(volumes, guest, extras));
     }
-    if grows && (guest.is_online && !seems_full || extras.grow_filesystem) {
-        items.push((Extra::FileSystem, "Grow the file system too, through SSM".to_owned(), true));
+    if !needs_type {
+        let words = "Change its type or speed too".to_owned();
+        boxes.push(Checkbox { value: Extra::OtherType, words, is_ticked: false });
     }
-    // On a root disk that is completely full, the agent cannot even say so.
-    if grows && !extras.volume_only {
-        let why = full.map_or("if the disk is full".to_owned(), |percent| format!("since it is {percent}% full"));
-        let words = format!("Grow the volume before the stack is updated, {why}");
-        items.push((Extra::VolumeFirst, words, full.is_some() || seems_full || extras.volume_first));
-    }
-    items.extend((!needs_type).then(|| (Extra::OtherType, "Change its type or speed too".to_owned(), false)));
-    let ticked = prompt::tick("Options", &items)?;
+    let ticked = prompt::tick("Options", &boxes)?;
 
     extras.snapshot = ticked.contains(&Extra::Snapshot);
     extras.no_snapshot = !extras.snapshot;
     extras.wait_for_snapshot &= extras.snapshot;
     extras.grow_filesystem = ticked.contains(&Extra::FileSystem);
-    extras.volume_first = ticked.contains(&Extra::VolumeFirst) || extras.volume_first && !grows;
-    let first = if extras.snapshot { "a snapshot" } else { "no snapshot" };
-    let chosen =
-        [(true, first), (extras.grow_filesystem, "the file system too"), (extras.volume_first, "the volume first")];
-    prompt::answered("Options", &listed(chosen.into_iter().filter(|(is_on, _)| *is_on).map(|(_, words)| words)));
-    if ticked.contains(&Extra::OtherType) { choices.type_and_speed(asked) } else { Ok(asked) }
+    // Where nothing grows the list has no box for `--volume-first`, so the flag stands.
+    if grows {
+        extras.volume_first = ticked.contains(&Extra::VolumeFirst);
+    }
+    prompt::answered("Options", &describe_extras(extras));
+    if ticked.contains(&Extra::OtherType) { questions.type_and_speed(asked) } else { Ok(asked) }
 }
 
-/// What EBS allows for all of some volumes. The first stands for them in each question.
-struct Choices<'a> {
+/// Takes the fullest file system of each volume for the one that the user means.
+fn note_mount_points(volumes: &[Attached], guest: &Guest, extras: &mut Extras) {
+    for volume in volumes {
+        // A boot partition is often the fullest, and is never the one that is meant.
+        if let Some(mount) = guest.fullest(volume)
+            && !mount.mount_point.starts_with("/boot")
+        {
+            extras.mount_points.entry(volume.volume.id.clone()).or_insert(mount.mount_point.clone());
+        }
+    }
+}
+
+fn checkboxes_for_growth(volumes: &[Attached], guest: &Guest, extras: &Extras) -> Vec<Checkbox<Extra>> {
+    // On a root disk that is completely full, the agent cannot even say so.
+    let seems_full = guest.is_silent() && volumes.iter().all(Attached::is_root);
+    let can_run_scripts = guest.is_online && !seems_full;
+    let mut boxes = Vec::new();
+    if can_run_scripts || extras.grow_filesystem {
+        let words = "Grow the file system too, through SSM".to_owned();
+        boxes.push(Checkbox { value: Extra::FileSystem, words, is_ticked: true });
+    }
+    if !extras.volume_only {
+        let fullest = volumes.iter().filter_map(|volume| guest.percent_full(volume)).max();
+        let nearly_full = fullest.filter(|percent| *percent >= FULL_PERCENT);
+        let why = match nearly_full {
+            Some(percent) => format!("since it is {percent}% full"),
+            None => "if the disk is full".to_owned(),
+        };
+        boxes.push(Checkbox {
+            value: Extra::VolumeFirst,
+            words: format!("Grow the volume before the stack is updated, {why}"),
+            is_ticked: nearly_full.is_some() || seems_full || extras.volume_first,
+        });
+    }
+    boxes
+}
+
+fn describe_extras(extras: &Extras) -> String {
+    let mut chosen = vec![if extras.snapshot { "a snapshot" } else { "no snapshot" }];
+    if extras.grow_filesystem {
+        chosen.push("the file system too");
+    }
+    if extras.volume_first {
+        chosen.push("the volume first");
+    }
+    listed(chosen)
+}
+
+/// Asks for a size, a type and a speed that EBS allows for all of `volumes`. Each question shows the first volume.
+struct SpecQuestions<'a> {
     volumes: &'a [Attached<'a>],
 }
 
-impl Choices<'_> {
+impl SpecQuestions<'_> {
     fn now(&self) -> &ebs::Spec {
         &self.volumes[0].volume.spec
     }
@@ -146,21 +184,20 @@ impl Choices<'_> {
     /// A size is accepted if any type can have it.
     fn size(&self) -> Result<VolumeRequest> {
         prompt::ask(&format!("New size (100, +20 or +25%; Enter keeps {} GiB)", self.now().size_gib), None, |text| {
-            let asked = VolumeRequest {
-                size: (!text.is_empty()).then(|| text.parse::<Size>()).transpose()?,
-                ..VolumeRequest::default()
-            };
+            let size = if text.is_empty() { None } else { Some(text.parse::<Size>()?) };
+            let asked = VolumeRequest { size, ..VolumeRequest::default() };
             if self.retyped(&asked).is_empty() { self.allowed(asked) } else { Ok(asked) }
         })
     }
 
     fn type_and_speed(&self, sized: VolumeRequest) -> Result<VolumeRequest> {
-        let (now, mut allowed_types) = (self.now(), self.retyped(&sized));
+        let now = self.now();
+        let mut allowed_types = self.retyped(&sized);
         let describe = |asked: &VolumeRequest| {
             format!("{}{}", now.granting(asked), if asked.volume_type.is_none() { "  (same type)" } else { "" })
         };
-        let mut asked =
-            allowed_types.swap_remove(prompt::choose("Type", &Vec::from_iter(allowed_types.iter().map(describe)))?);
+        let rows = Vec::from_iter(allowed_types.iter().map(describe));
+        let mut asked = allowed_types.swap_remove(prompt::choose("Type", &rows)?);
         let number = |text: &str| text.parse::<u32>().map_err(|_| "write a whole number".to_owned());
         if let Some(iops) = now.granting(&asked).iops {
             let parse = |text: &str| self.allowed(VolumeRequest { iops: Some(number(text)?), ..asked.clone() });

@@ -7,19 +7,20 @@ use console::Style;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::app::App;
-use super::costs::Costs;
-use super::edits_view::{describe_written, write_catch_up_command, write_lock};
-use super::fleet_view::FleetView;
-use super::page::Headline::{Caution, Done};
-use super::page::{Page, aligned};
-use super::plan_view::EDITS_AFTER_THE_RUN;
-use super::report::{STILL_REPLACEABLE, describe_snapshot};
+use super::view::FleetView;
+use crate::cli::ui::app::App;
+use crate::cli::ui::costs::Costs;
+use crate::cli::ui::edits_view::{describe_written, write_catch_up_command, write_lock};
+use crate::cli::ui::page::Headline::{Caution, Done};
+use crate::cli::ui::page::{Page, aligned};
+use crate::cli::ui::plan_view::EDITS_AFTER_THE_RUN;
+use crate::cli::ui::reply::Status;
+use crate::cli::ui::report::{STILL_REPLACEABLE, describe_snapshot};
 use crate::command::Command;
 use crate::ebs::Spec;
-use crate::plan::{Action, Change, Impact, Options, Order, Workflow};
+use crate::plan::{Action, Change, Impact, Options, Order, OtherStack, Sharing, Workflow};
 use crate::run::with_kind;
-use crate::session::fleet::{FleetPlan, MergedEdit, MergedEdits, Standing};
+use crate::session::fleet::{FleetPlan, MergedEdit, MergedEdits, Pacing, Standing};
 use crate::text::{counted, grouped, listed};
 
 #[derive(Serialize, JsonSchema)]
@@ -59,49 +60,57 @@ impl FleetReport {
         Self { fleet, totals, edits, files_written: Vec::new(), write_commands: Vec::new() }
     }
 
-    pub fn add_write_commands(&mut self, plan: &FleetPlan, is_written: bool, app: &App) {
-        let commands = self.edits.catch_up_commands(plan.source_path.as_deref(), is_written);
+    pub fn set_write_commands(&mut self, commands: Vec<Command>, app: &App) {
         self.write_commands = commands.into_iter().map(|command| app.complete(command)).collect();
     }
 
     /// The totals come last, to be on the screen with the question.
     pub fn write_plan(&self, page: Page, app: &App) -> Page {
         let Self { fleet, totals, .. } = self;
-        let page =
-            app.brief(page).heading(&format!("Plan for {} ({})", counted(totals.stacks, "stack"), fleet.place()));
-        let rows = fleet
-            .with(Standing::NotStarted)
-            .flat_map(|stack| stack.changes.iter().map(|change| row(&stack.name, change)));
         let mut page =
-            aligned(&Vec::from_iter(rows)).iter().fold(page, |page, row| page.line(&Style::new(), &format!("  {row}")));
+            app.brief(page).heading(&format!("Plan for {} ({})", counted(totals.stacks, "stack"), fleet.place()));
+        let mut rows = Vec::new();
+        for stack in fleet.with(Standing::NotStarted) {
+            rows.extend(stack.changes.iter().map(|change| row(&stack.name, change)));
+        }
+        for line in aligned(&rows) {
+            page = page.line(&Style::new(), &format!("  {line}"));
+        }
         for (label, standing) in
             [("Nothing to do in", Standing::NothingToDo), ("Refused, and left out:", Standing::Refused)]
         {
             let names = listed(fleet.with(standing).map(|stack| &stack.name));
-            page = if names.is_empty() { page } else { page.indented(&format!("{label} {names}.")) };
+            if !names.is_empty() {
+                page = page.indented(&format!("{label} {names}."));
+            }
         }
         page = self.write_edits(page, EDITS_AFTER_THE_RUN);
         page = page.section("Notes", &said_of_stacks(fleet.stacks.iter().map(|it| (&it.name, &it.notes))));
         page = page.section("Warnings", &said_of_stacks(fleet.stacks.iter().map(|it| (&it.name, &it.warnings))));
+        self.write_totals(page)
+    }
 
+    fn write_totals(&self, mut page: Page) -> Page {
+        let Self { fleet, totals, .. } = self;
+        let volumes = counted(totals.volumes, "volume");
+        let instances = counted(totals.instances, "instance");
         let added = if totals.added_gib == 0 { String::new() } else { format!(", and {} GiB more", totals.added_gib) };
-        let (volumes, instances) = (counted(totals.volumes, "volume"), counted(totals.instances, "instance"));
-        page = totals.costs.write(
-            page.heading("Totals").indented(&format!("{volumes} of {instances}{added}. No instance is interrupted.")),
-        );
+        page =
+            page.heading("Totals").indented(&format!("{volumes} of {instances}{added}. No instance is interrupted."));
+        page = totals.costs.write(page);
         if fleet.with(Standing::NotStarted).any(|stack| !stack.locks.is_empty()) {
             page = page.indented("Each instance that changes will be locked against replacement, by a stack policy.");
         }
-        let Some(first) = fleet.with(Standing::NotStarted).next().filter(|_| totals.stacks > 1) else { return page };
-        let failure = if fleet.pacing.keep_going {
-            "A failure does not stop the others."
-        } else {
-            "After a failure, no other starts."
-        };
-        page.indented(&format!(
-            "{} goes first and alone, then {} at a time. {failure}",
-            first.name, fleet.pacing.concurrency
-        ))
+        if totals.stacks > 1
+            && let Some(first) = fleet.with(Standing::NotStarted).next()
+        {
+            let Pacing { concurrency, keep_going } = fleet.pacing;
+            let failure =
+                if keep_going { "A failure does not stop the others." } else { "After a failure, no other starts." };
+            page =
+                page.indented(&format!("{} goes first and alone, then {concurrency} at a time. {failure}", first.name));
+        }
+        page
     }
 
     pub fn has_grown_any(&self) -> bool {
@@ -119,13 +128,16 @@ impl FleetReport {
         }
     }
 
-    pub fn write_ending(&self, plan: &FleetPlan, is_faultless: bool, app: &App) -> Page {
+    pub fn write_ending(&self, plan: &FleetPlan, status: Status, app: &App) -> Page {
         let Self { fleet, totals, .. } = self;
-        let is_well = is_faultless && fleet.stacks.iter().all(|stack| stack.standing <= Standing::NothingToDo);
-        let headline = match (fleet.open, is_well) {
-            (true, _) => Caution("Stopped"),
-            (false, true) => Done,
-            (false, false) => Caution("Ended"),
+        let is_well =
+            status == Status::Done && fleet.stacks.iter().all(|stack| stack.standing <= Standing::NothingToDo);
+        let headline = if fleet.open {
+            Caution("Stopped")
+        } else if is_well {
+            Done
+        } else {
+            Caution("Ended")
         };
         let kept = if is_well { ", and no instance was replaced" } else { "" };
         let summary = format!("The change is made in {}{kept}.", counted(totals.stacks, "stack"));
@@ -136,7 +148,8 @@ impl FleetReport {
                 "Not undone: {finished}. EC2 had already made the change, so the run was finished instead."
             ));
         }
-        page = match &Vec::from_iter(fleet.stacks.iter().flat_map(|stack| &stack.snapshots))[..] {
+        let snapshots = Vec::from_iter(fleet.stacks.iter().flat_map(|stack| &stack.snapshots));
+        page = match &snapshots[..] {
             [] => page,
             [(volume_id, id)] => page.indented(&describe_snapshot(id, volume_id)),
             all => {
@@ -201,17 +214,18 @@ fn said_of_stacks<'a>(stacks: impl Iterator<Item = (&'a String, &'a Vec<String>)
 
 fn row(stack: &str, change: &Change) -> Vec<String> {
     let (subject, effect) = match &change.action {
-        Action::Volume(volume) if volume.is_real() => {
-            (volume.device.to_string(), format!("{} -> {}", brief(&volume.from), brief(&volume.to)))
-        }
+        Action::Volume(volume) if volume.is_real() => (
+            volume.device.to_string(),
+            format!("{} -> {}", describe_briefly(&volume.from), describe_briefly(&volume.to)),
+        ),
         Action::Volume(volume) => (volume.device.to_string(), format!("already {}", volume.to)),
         _ => with_kind!(change, |kind| kind.describe()),
     };
     vec![stack.to_owned(), change.logical_id.clone(), subject, effect]
 }
 
-/// Without the speed that any volume of the type has.
-fn brief(spec: &Spec) -> String {
+/// Describes `spec`, and leaves out a speed that any volume of its type has.
+fn describe_briefly(spec: &Spec) -> String {
     let plain = Spec::new(spec.size_gib, &spec.volume_type, None, None);
     if *spec == plain.clone().with_baseline() { plain.to_string() } else { spec.to_string() }
 }
@@ -228,28 +242,37 @@ fn write_merged(page: Page, merged: &MergedEdit) -> Page {
             }
         }
     }
-    // Every stack is named here, since each needs its value.
-    let values = merged
-        .stacks
-        .iter()
-        .flat_map(|own| own.edits.parameters.iter().map(|(name, value)| (format!("{name}={value}"), &own.name)));
-    for (value, stacks) in grouped(values) {
-        let stacks = Vec::from_iter(stacks.into_iter().map(String::as_str)).join(", ");
-        page = page.indented(&format!("Pass {value} in every deployment of {stacks}, and to no other stack."));
-    }
+    page = write_values_to_pass(page, merged);
     for own in &merged.stacks {
         page = own.edits.write_cdk_code(page.each(&own.edits.owner, Page::indented));
     }
 
-    let others = &merged.other_stacks;
-    let endangered =
-        Vec::from_iter(others.endangered().map(|stack| {
-            stack.region.as_ref().map_or(stack.name.clone(), |region| format!("{} ({region})", stack.name))
-        }))
-        .join(", ");
+    write_other_stacks(page, &merged.other_stacks)
+}
+
+/// Every stack is named here, however many there are, since each needs its value.
+fn write_values_to_pass(mut page: Page, merged: &MergedEdit) -> Page {
+    let mut values = Vec::new();
+    for own in &merged.stacks {
+        values.extend(own.edits.parameters.iter().map(|(name, value)| (format!("{name}={value}"), &own.name)));
+    }
+    for (value, stacks) in grouped(values.into_iter()) {
+        let stacks = Vec::from_iter(stacks.into_iter().map(String::as_str)).join(", ");
+        page = page.indented(&format!("Pass {value} in every deployment of {stacks}, and to no other stack."));
+    }
+    page
+}
+
+fn write_other_stacks(mut page: Page, others: &Sharing) -> Page {
+    let name = |stack: &OtherStack| match &stack.region {
+        Some(region) => format!("{} ({region})", stack.name),
+        None => stack.name.clone(),
+    };
+    let endangered = Vec::from_iter(others.endangered().map(name)).join(", ");
     if !endangered.is_empty() {
         page = page.warning(&format!(
-            "Do not deploy the edited template to {endangered}: that would replace an instance. Make the same change there first, or keep a copy without the edit."
+            "Do not deploy the edited template to {endangered}: that would replace an instance. Make the same change \
+             there first, or keep a copy without the edit."
         ));
     }
     for stack in others.stacks.iter().filter(|stack| stack.impact != Impact::Replaced) {

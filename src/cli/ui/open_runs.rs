@@ -1,6 +1,6 @@
 //! The runs and fleets that are open on this machine.
 
-use super::fleet_view::FleetView;
+use super::fleet::FleetView;
 use super::page::Page;
 use super::run_view::RunView;
 use crate::run::{State, Store};

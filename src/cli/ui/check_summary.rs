@@ -1,4 +1,4 @@
-//! The words for a check's account of every change, which the text and the Markdown share.
+//! The words that sum up a check and its changes. The text, the Markdown and the SARIF share them.
 
 use crate::check::{Change, CheckReport, Finding, Judgement, Origin};
 use crate::judge::ResourceAction;
@@ -14,10 +14,9 @@ impl CheckReport {
         let errors = self.findings.iter().filter(|finding| finding.is_error()).count();
         let unjudged = self.judged(Judgement::NotJudged).count();
         let is_complete = unjudged == 0 && self.unreadable.is_empty();
+        let has_remarks = self.ignored > 0 || self.judged(Judgement::Listed).next().is_some();
         let mut summary = match self.findings.len() {
-            0 if is_complete && self.ignored == 0 && self.judged(Judgement::Listed).next().is_none() => {
-                "nothing".to_owned()
-            }
+            0 if is_complete && !has_remarks => "nothing".to_owned(),
             0 => "no errors or warnings".to_owned(),
             all => format!("{} and {}", counted(errors, "error"), counted(all - errors, "warning")),
         };
@@ -35,14 +34,19 @@ impl CheckReport {
 
     /// How many resources change, and how many have each judgement.
     pub fn tally(&self) -> String {
-        let parts = [
+        let wordings = [
             (Judgement::Safe, "added or updated in place"),
             (Judgement::Finding, "with a finding"),
             (Judgement::Listed, "replaced or removed and not known to hold data"),
             (Judgement::NotJudged, "not judged"),
         ];
-        let counted = parts.map(|(judgement, words)| (self.judged(judgement).count(), words));
-        let parts: Vec<_> = counted.iter().filter(|(n, _)| *n > 0).map(|(n, words)| format!("{n} {words}")).collect();
+        let mut parts = Vec::new();
+        for (judgement, words) in wordings {
+            let count = self.judged(judgement).count();
+            if count > 0 {
+                parts.push(format!("{count} {words}"));
+            }
+        }
         match self.changes.len() {
             0 => "No resource changes.".to_owned(),
             1 => format!("1 resource changes: {}.", parts.join(", ")),
@@ -58,16 +62,27 @@ impl CheckReport {
                 ResourceAction::Remove => "Removed",
                 _ => "Replaced",
             };
-            let stack = change.stack.as_ref().filter(|_| self.stacks_checked > 1).map(|name| format!(" in {name}"));
-            let reason = change.reason.as_ref().map(|reason| format!(" {reason}"));
-            let (stack, with, reason) = (stack.unwrap_or_default(), change.origin.with(), reason.unwrap_or_default());
-            (label, format!("{} ({}){stack}{with}.{reason}", change.name(), change.kind))
+            (label, self.describe_listed(change))
         })
+    }
+
+    fn describe_listed(&self, change: &Change) -> String {
+        let mut sentence = format!("{} ({})", change.name(), change.kind);
+        if self.stacks_checked > 1
+            && let Some(stack) = &change.stack
+        {
+            sentence += &format!(" in {stack}");
+        }
+        sentence += &format!("{}.", change.origin.environment_clause());
+        if let Some(reason) = &change.reason {
+            sentence += &format!(" {reason}");
+        }
+        sentence
     }
 }
 
 impl Origin {
-    fn with(&self) -> String {
+    fn environment_clause(&self) -> String {
         self.environment.as_ref().map(|name| format!(", with {name}")).unwrap_or_default()
     }
 }
@@ -75,12 +90,19 @@ impl Origin {
 impl Finding {
     /// The file and line, or else the stack.
     pub fn place(&self) -> String {
-        let source = self.file.clone().or(self.stack.as_ref().map(|stack| format!("stack {stack}")));
-        source.unwrap_or_default() + &self.line.map(|line| format!(":{line}")).unwrap_or_default()
+        let source = match (&self.file, &self.stack) {
+            (Some(file), _) => file.clone(),
+            (None, Some(stack)) => format!("stack {stack}"),
+            (None, None) => String::new(),
+        };
+        match self.line {
+            Some(line) => format!("{source}:{line}"),
+            None => source,
+        }
     }
 
-    /// The headline, with where it happens.
+    /// The headline, with its stack and environment.
     pub fn title(&self) -> String {
-        self.headline_with_stack() + &self.origin.with()
+        self.headline_with_stack() + &self.origin.environment_clause()
     }
 }

@@ -6,7 +6,8 @@ use console::Style;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::page::Page;
+use crate::cli::ui::page::Page;
+use crate::cli::ui::report::snapshots_taken;
 use crate::ids::VolumeId;
 use crate::plan::{Change, Workflow};
 use crate::problem::Problem;
@@ -46,7 +47,7 @@ pub struct StackView {
     pub warnings: Vec<String>,
     /// With absolute sizes, so that it is safe to repeat.
     pub equivalent_command: Option<String>,
-    /// With its region, if the fleet has several.
+    /// The stack's name, with its region if the fleet has several.
     #[serde(skip)]
     pub name: String,
 }
@@ -63,34 +64,59 @@ pub fn describe_standing(standing: Standing) -> &'static str {
     }
 }
 
+impl StackView {
+    /// The view of the fleet's member at `index`.
+    fn new(fleet: &Fleet, index: usize, plan: &FleetPlan, store: &Store) -> Self {
+        let member = &fleet.members[index];
+        let state = member.state(store).and_then(Result::ok);
+        let (standing, errors) = member.standing(store);
+        let mut view = Self {
+            stack: member.stack.clone(),
+            region: member.region.clone(),
+            standing,
+            run: None,
+            finished_by_abort: false,
+            errors,
+            changes: Vec::new(),
+            locks: Vec::new(),
+            locked: BTreeSet::new(),
+            snapshots: BTreeMap::new(),
+            notes: Vec::new(),
+            warnings: Vec::new(),
+            equivalent_command: None,
+            name: fleet.name_of(member),
+        };
+        if let Some(planned) = plan.members.get(index) {
+            let own = &planned.saved.plan;
+            view.changes = own.changes.clone();
+            view.locks = own.instances_to_lock().to_vec();
+            view.notes = own.notes.clone();
+            view.warnings = own.warnings.clone();
+            view.equivalent_command = Some(planned.command.clone());
+        }
+        if let Some(state) = &state {
+            view.run = Some(state.id.clone());
+            view.finished_by_abort = standing == Standing::Done && state.aborting;
+            view.locked = state.locked.clone();
+            view.snapshots = snapshots_taken(state);
+            view.warnings.extend(state.warnings.iter().cloned());
+        }
+        view
+    }
+
+    /// The stack's errors, each with the stack's name in front.
+    pub fn named_errors(&self) -> impl Iterator<Item = Problem> {
+        self.errors.iter().map(|problem| {
+            Problem { message: format!("{}: {problem}", self.name), ..problem.clone() }.in_region(&self.region)
+        })
+    }
+}
+
 impl FleetView {
     pub fn new(fleet: &Fleet, plan: &FleetPlan, store: &Store) -> Self {
-        let stacks = fleet.members.iter().enumerate().map(|(index, member)| {
-            let (planned, state) = (plan.members.get(index), member.state(store).and_then(Result::ok));
-            let own = planned.map(|it| &it.saved.plan);
-            let (standing, errors) = member.standing(store);
-            let warnings =
-                own.map(|plan| &plan.warnings).into_iter().chain(state.as_ref().map(|state| &state.warnings));
-            let taken = state.iter().flat_map(|state| state.snapshots.clone());
-            StackView {
-                stack: member.stack.clone(),
-                region: member.region.clone(),
-                standing,
-                run: state.as_ref().map(|state| state.id.clone()),
-                finished_by_abort: standing == Standing::Done && state.as_ref().is_some_and(|state| state.aborting),
-                errors,
-                changes: own.map(|plan| plan.changes.clone()).unwrap_or_default(),
-                locks: own.map(|plan| plan.instances_to_lock().to_vec()).unwrap_or_default(),
-                locked: state.as_ref().map(|state| state.locked.clone()).unwrap_or_default(),
-                snapshots: taken.filter_map(|(volume, id)| Some((volume, id?))).collect(),
-                notes: own.map(|plan| plan.notes.clone()).unwrap_or_default(),
-                warnings: warnings.flatten().cloned().collect(),
-                equivalent_command: planned.map(|it| it.command.clone()),
-                name: fleet.name_of(member),
-            }
-        });
+        let stacks = (0..fleet.members.len()).map(|index| StackView::new(fleet, index, plan, store)).collect();
         let Fleet { id, workflow, account, pacing, has_ended, .. } = fleet.clone();
-        Self { id, workflow, account, open: !has_ended, pacing, stacks: stacks.collect() }
+        Self { id, workflow, account, open: !has_ended, pacing, stacks }
     }
 
     pub fn with(&self, standing: Standing) -> impl Iterator<Item = &StackView> {
@@ -98,10 +124,12 @@ impl FleetView {
     }
 
     pub fn write(&self, page: Page, is_running: bool) -> Page {
-        let standing = match (self.open, is_running) {
-            (false, _) => "ended",
-            (true, true) => "running",
-            (true, false) => "open",
+        let standing = if !self.open {
+            "ended"
+        } else if is_running {
+            "running"
+        } else {
+            "open"
         };
         self.write_standings(page.heading(&format!("Fleet {} in account {}: {standing}", self.id, self.account)))
     }
@@ -116,8 +144,10 @@ impl FleetView {
         })
     }
 
+    /// The account, and the regions in which something changes.
     pub fn place(&self) -> String {
         let changing = self.stacks.iter().filter(|stack| !stack.changes.is_empty());
-        listed([&self.account].into_iter().chain(BTreeSet::from_iter(changing.map(|stack| &stack.region))))
+        let regions = BTreeSet::from_iter(changing.map(|stack| &stack.region));
+        listed([&self.account].into_iter().chain(regions))
     }
 }

@@ -6,18 +6,20 @@ use std::time::Duration;
 use console::Style;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};
 
-use super::app::App;
-use super::fleet_view::describe_standing;
-use super::page::{Page, warn};
-use super::progress::{Progress, style};
+use super::view::describe_standing;
+use crate::cli::ui::app::App;
+use crate::cli::ui::page::{Page, warn};
+use crate::cli::ui::progress::{Progress, style};
 use crate::run::{Event, Observer};
 use crate::session::fleet::{Fleet, FleetObserver, Member, Standing};
 use crate::text::printable;
 
+const SPINNER: &str = "{spinner:.cyan} {prefix:.bold} {elapsed:>4}  {wide_msg:.dim}";
+
 pub struct FleetProgress {
     lines: MultiProgress,
     fleet: Fleet,
-    /// How many stacks have had their turn, and how many there are.
+    /// How many of the `total` stacks have had their turn.
     ended: Cell<usize>,
     total: usize,
 }
@@ -38,10 +40,7 @@ impl FleetProgress {
 impl FleetObserver for FleetProgress {
     fn started(&self, member: &Member) -> Box<dyn Observer + '_> {
         let name = self.fleet.name_of(member);
-        let bar = self.lines.add(
-            ProgressBar::new_spinner()
-                .with_style(style("{spinner:.cyan} {prefix:.bold} {elapsed:>4}  {wide_msg:.dim}")),
-        );
+        let bar = self.lines.add(ProgressBar::new_spinner().with_style(style(SPINNER)));
         let bar = bar.with_prefix(printable(&name)).with_message("checking the stack again");
         if !self.lines.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(100));
@@ -53,8 +52,8 @@ impl FleetObserver for FleetProgress {
         self.ended.set(self.ended.get() + 1);
         let is_well = matches!(standing, Standing::Done | Standing::NothingToDo);
         let (sign, colour) = if is_well { ("✔ ", Style::new().green()) } else { ("✘ ", Style::new().red()) };
-        let (name, ended) = (self.fleet.name_of(member), self.ended.get());
-        let line = format!("{name}: {} ({ended} of {})", describe_standing(standing), self.total);
+        let name = self.fleet.name_of(member);
+        let line = format!("{name}: {} ({} of {})", describe_standing(standing), self.ended.get(), self.total);
         let sign = if self.lines.is_hidden() { "" } else { sign };
         self.lines.suspend(|| Page::for_stderr().labelled(sign, &colour, &line).show());
     }

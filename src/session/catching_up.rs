@@ -1,15 +1,16 @@
 //! The edits for files that are behind their stack, whether or not a run is planned.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::checking::Passed;
+use super::expanded_source::ExpandedSource;
 use super::user_files::{UserFiles, file_flags};
 use crate::aws::Aws;
-
-use super::looped_source::PlainSource;
 use crate::command::Command;
 use crate::inspect::{
-    Facts, FamilyReader, Gaps, HELD_OUTPUT, Input, RunHistory, check_is_source, each, is_a_revision, mismatch,
+    Facts, FamilyReader, Gaps, HELD_OUTPUT, Input, RunHistory, Survey, check_is_source, each, is_a_revision, mismatch,
     read_ssm, unless_refused,
 };
 use crate::judge::{Ground, LOOKAHEAD, Verdict, judge};
@@ -21,16 +22,16 @@ use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, NESTED_STACK};
 use crate::template::{Template, path};
 
-pub struct Lagging<'a> {
+pub struct LaggingFiles<'a> {
     files: &'a UserFiles,
     source: SourceFiles,
-    plain: PlainSource,
+    expanded: ExpandedSource,
     /// The logical ids of the nested stacks in whose templates `deploy` holds an AMI.
     holding_children: Vec<String>,
 }
 
-impl<'a> Lagging<'a> {
-    /// For a run: `None` if the files are as they were deployed. `mismatch` is why the template is not.
+impl<'a> LaggingFiles<'a> {
+    /// For a run: `None` if the files are as they were deployed. `mismatch` says how the template differs.
     pub async fn find(
         aws: &Aws,
         facts: &Facts,
@@ -54,30 +55,25 @@ impl<'a> Lagging<'a> {
 
     pub async fn read(aws: &Aws, facts: &Facts, files: &'a UserFiles) -> Result<Self> {
         let deployed = &facts.deployed;
-        let plain = PlainSource::new(files.template().unwrap_or(&deployed.template), deployed)?;
-        let template = plain.template.clone();
-        let values = files.parameters.as_ref().map(|file| SourceValues {
-            stated: file.parsed.values(),
-            named: &file.parsed.keys().map(str::to_owned).collect() - &file.unknown(template.value()),
+        let expanded = ExpandedSource::new(files.template().unwrap_or(&deployed.template), deployed)?;
+        let template = expanded.template.clone();
+        let values = files.parameters.as_ref().map(|file| {
+            let keys: BTreeSet<_> = file.parsed.keys().map(str::to_owned).collect();
+            SourceValues { stated: file.parsed.values(), named: &keys - &file.unknown(template.value()) }
         });
         let names = Input::new(template.clone(), None).ssm_names(deployed);
         let gaps = Gaps::default();
         let (ssm, history) =
             tokio::try_join!(read_ssm(aws, names, &gaps), RunHistory::read(aws, &deployed.survey.stack.id))?;
-        let nested = deployed.survey.resources.iter().filter(|(_, resource)| resource.kind == NESTED_STACK);
-        let holding = each(nested.map(async |(id, resource)| {
-            let stored = unless_refused(aws.template(&resource.physical_id).await)?;
-            anyhow::Ok(stored.is_some_and(|text| text.contains(HELD_OUTPUT)).then(|| id.clone()))
-        }));
-        let holding_children = holding.await?.into_iter().flatten().collect();
-        Ok(Self { files, source: SourceFiles { template, values, ssm, history }, plain, holding_children })
+        let holding_children = children_with_held_images(aws, &deployed.survey).await?;
+        Ok(Self { files, source: SourceFiles { template, values, ssm, history }, expanded, holding_children })
     }
 
     /// Refuses a template that is not this stack's, whatever has been edited since.
     pub fn check_is_related(&self, facts: &Facts) -> Result<(), Problem> {
         let source = self.source.template.value();
         let has_an_instance = facts.deployed.survey.instances.keys().any(|id| source["Resources"].get(id).is_some());
-        if is_a_revision(source, facts.deployed.root()) || has_an_instance && self.check_only_lags(facts).is_ok() {
+        if is_a_revision(source, facts.deployed.root()) || (has_an_instance && self.check_only_lags(facts).is_ok()) {
             return Ok(());
         }
         Err(mismatch()
@@ -104,8 +100,8 @@ impl<'a> Lagging<'a> {
     /// Whether a parameters file has a value that a run has changed since.
     fn has_old_values(&self, facts: &Facts) -> Result<bool, Problem> {
         let behind = catch_up(facts, &self.source, &Scoped::of(&facts.deployed), false)?;
-        let stated = self.source.values.iter().flat_map(|values| values.stated.keys());
-        Ok(stated.into_iter().any(|name| behind.old_parameters.contains(name)))
+        let mut stated = self.source.values.iter().flat_map(|values| values.stated.keys());
+        Ok(stated.any(|name| behind.old_parameters.contains(name)))
     }
 
     /// A plan that changes no stack, with the edits for the files.
@@ -133,7 +129,7 @@ impl<'a> Lagging<'a> {
         let edited = self.edited(&stage_edits)?;
         let revision = Revision { before: &self.source.template, after: &edited, stage_edits: &stage_edits };
         proposal.plan.sharing = Some(revision.effects_on(&facts.siblings, &survey.region));
-        proposal.source_edits = Some(self.plain.for_the_file(stage_edits)?);
+        proposal.source_edits = Some(self.expanded.for_the_file(stage_edits)?);
         Ok(())
     }
 
@@ -163,7 +159,7 @@ impl<'a> Lagging<'a> {
         .into())
     }
 
-    /// Warns of each instance that a deployment of the files would lose even with their edits. Returns those sentences.
+    /// Warns of each instance that a deployment of the files would lose even with their edits. Returns the losses.
     pub async fn warn_of_losses(&self, aws: &Aws, facts: &Facts, proposal: &mut Proposal) -> Result<Vec<String>> {
         let Some(stage_edits) = &proposal.source_edits else { return Ok(Vec::new()) };
         // The planned run is yet to give the stack its own edits in place.
@@ -176,14 +172,25 @@ impl<'a> Lagging<'a> {
         let survey = &facts.deployed.survey;
         let subject = FamilyReader::new(aws, LOOKAHEAD).read(survey.clone(), |_| Ok(input)).await?;
         let mut losses = Vec::new();
-        for ruling in judge(&subject).iter().filter(|it| it.kind == INSTANCE && it.is_surely_lost()) {
-            let certain = ruling
-                .grounds
-                .iter()
-                .filter(|ground| !ground.is_unknown() && ground.verdict != Verdict::Restarts && !is_planned(ground));
-            losses.extend(certain.map(|ground| ruling.describe(&Ground { verdict: Verdict::Loses, ..ground.clone() })));
+        for ruling in judge(&subject).iter().filter(|ruling| ruling.kind == INSTANCE && ruling.is_surely_lost()) {
+            for ground in &ruling.grounds {
+                if !ground.is_unknown() && ground.verdict != Verdict::Restarts && !is_planned(ground) {
+                    losses.push(ruling.describe(&Ground { verdict: Verdict::Loses, ..ground.clone() }));
+                }
+            }
         }
         proposal.plan.warnings.extend(losses.iter().map(|loss| format!("Your source has another edit too. {loss}")));
         Ok(losses)
     }
+}
+
+/// The logical ids of the nested stacks in whose templates `deploy` holds an AMI.
+async fn children_with_held_images(aws: &Aws, survey: &Survey) -> Result<Vec<String>> {
+    let nested = survey.resources.iter().filter(|(_, resource)| resource.kind == NESTED_STACK);
+    let holding =
+        each(nested.map(async |(id, resource)| match unless_refused(aws.template(&resource.physical_id).await)? {
+            Some(text) if text.contains(HELD_OUTPUT) => anyhow::Ok(Some(id.clone())),
+            _ => Ok(None),
+        }));
+    Ok(holding.await?.into_iter().flatten().collect())
 }

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::plan::{
-    CdkCode, FollowedImage, Outcome, Plan, Sharing, Source, Stage, StageEdits, cdk_code, is_synthesized, machine_image,
+    CdkCode, FollowedImage, Frozen, Outcome, Plan, Sharing, Source, Stage, StageEdits, cdk_code, is_synthesized,
+    machine_image,
 };
 use crate::run::Sources;
 use crate::template::{Edit, Template, default_of, template_diff};
@@ -28,7 +29,7 @@ pub struct Edits {
     pub other_stacks: Sharing,
     /// How to pin each AMI that still follows SSM, and will replace its instance once it moves.
     pub pins: Vec<String>,
-    /// Those of the `parameters` whose values the edited template has as their `Default`.
+    /// The names of the `parameters` whose values the edited template has as their `Default`.
     #[serde(skip)]
     pub at_default: BTreeSet<String>,
 }
@@ -44,22 +45,20 @@ pub struct Basis<'a> {
 
 impl<'a> Basis<'a> {
     pub fn new(plan: &'a Plan, original: &Template, outcome: &Outcome, sources: &'a Sources) -> Result<Self> {
-        let template = sources.text.as_deref().map_or_else(|| Ok(original.clone()), Template::parse)?;
-        // A frozen attribute of the instance, such as its old address, holds for this stack alone and may be out of
-        // date, so the source keeps its reference.
+        let template = match &sources.text {
+            Some(text) => Template::parse(text)?,
+            None => original.clone(),
+        };
         let went_as_planned = *outcome == plan.intended();
-        let mut outcome = outcome.clone();
-        outcome.kept.retain(|index| {
-            !matches!(plan.stage_edits.frozen.get(*index).map(|kept| &kept.source), Some(Source::Instance { .. }))
-        });
+        let outcome = without_frozen_attributes(outcome, &plan.stage_edits);
         let of_stack = Self { template, stage_edits: &plan.stage_edits, outcome, fits_files: true };
-        Ok(match &sources.stage_edits {
-            None => of_stack,
-            Some(stage_edits) if !stage_edits.is_catch_up => {
-                Self { stage_edits, outcome: plan.stage_edits.outcome_in(stage_edits, &of_stack.outcome), ..of_stack }
-            }
-            Some(stage_edits) if went_as_planned => Self { stage_edits, outcome: stage_edits.intended(), ..of_stack },
-            Some(_) => Self { template: original.clone(), fits_files: false, ..of_stack },
+        let Some(stage_edits) = &sources.stage_edits else { return Ok(of_stack) };
+        Ok(if !stage_edits.is_catch_up {
+            Self { stage_edits, outcome: plan.stage_edits.outcome_in(stage_edits, &of_stack.outcome), ..of_stack }
+        } else if went_as_planned {
+            Self { stage_edits, outcome: stage_edits.intended(), ..of_stack }
+        } else {
+            Self { template: original.clone(), fits_files: false, ..of_stack }
         })
     }
 
@@ -73,20 +72,27 @@ impl<'a> Basis<'a> {
     }
 }
 
+/// A frozen attribute of the instance, such as its old address, holds for this stack alone and may be out of date, so
+/// the source keeps its reference.
+fn without_frozen_attributes(outcome: &Outcome, stage_edits: &StageEdits) -> Outcome {
+    let is_attribute = |frozen: &Frozen| matches!(frozen.source, Source::Instance { .. });
+    let mut outcome = outcome.clone();
+    outcome.kept.retain(|index| !stage_edits.frozen.get(*index).is_some_and(is_attribute));
+    outcome
+}
+
 impl Edits {
     pub fn new(plan: &Plan, basis: &Basis) -> Result<Self> {
         let Basis { template, stage_edits, outcome, .. } = basis;
         let last = basis.last()?;
         // The CDK app of someone who runs `apply` already makes the target template.
-        let synthesized =
-            stage_edits.target.as_ref().map_or(Ok(template.clone()), |target| target.template(template))?;
-        let is_pinned = |followed: &&FollowedImage| {
-            outcome
-                .kept
-                .iter()
-                .any(|index| stage_edits.frozen.get(*index).is_some_and(|kept| kept.value == followed.image))
+        let synthesized = match &stage_edits.target {
+            Some(target) => target.template(template)?,
+            None => template.clone(),
         };
-        let followed = plan.followed_images.iter().filter(|followed| !is_pinned(followed));
+        let kept = Vec::from_iter(outcome.kept.iter().filter_map(|index| stage_edits.frozen.get(*index)));
+        let unpinned =
+            plan.followed_images.iter().filter(|followed| kept.iter().all(|kept| kept.value != followed.image));
         let parameters = stage_edits.parameter_values(Stage::Restore, outcome);
         let is_default =
             |name: &&String| default_of(&last.value()["Parameters"][*name]).as_ref() == parameters.get(*name);
@@ -98,7 +104,7 @@ impl Edits {
             owner: if outcome.applied.is_empty() { Vec::new() } else { plan.owner_advice.clone() },
             cdk: cdk_code(synthesized.value(), last.value(), plan),
             other_stacks: plan.sharing.clone().unwrap_or_default(),
-            pins: followed.map(|followed| how_to_pin(followed, plan, is_synthesized(last.value()))).collect(),
+            pins: unpinned.map(|followed| how_to_pin(followed, plan, &last)).collect(),
         })
     }
 
@@ -111,10 +117,14 @@ impl Edits {
         self.parameters.iter().filter(|(name, _)| !self.at_default.contains(*name))
     }
 
+    pub fn has_values_to_pass(&self) -> bool {
+        self.values_to_pass().next().is_some()
+    }
+
     /// Whether some edits belong in a file that was not given.
     pub fn lacks_a_file(&self, sources: &Sources) -> bool {
         let lacks_template = !self.template_diff.is_empty() && sources.template.is_none();
-        let lacks_values = self.values_to_pass().next().is_some() && sources.parameters.is_none();
+        let lacks_values = self.has_values_to_pass() && sources.parameters.is_none();
         lacks_template || lacks_values
     }
 
@@ -129,16 +139,17 @@ impl Edits {
     }
 }
 
-fn how_to_pin(followed: &FollowedImage, plan: &Plan, is_cdk: bool) -> String {
+fn how_to_pin(followed: &FollowedImage, plan: &Plan, template: &Template) -> String {
     let FollowedImage { logical_id, declared_in, image, is_windows, .. } = followed;
     // The plan of a fleet's member has no record of the other stacks.
     let may_be_shared = !plan.sharing.as_ref().is_some_and(Sharing::found_none);
-    let way = if is_cdk {
+    let way = if is_synthesized(template.value()) {
         let [typescript, python] = machine_image(&plan.stack.region, image, *is_windows);
         format!("use `{typescript}`, or in Python `{python}`, for this stack alone")
     } else if may_be_shared {
         format!(
-            "take the ImageId of {declared_in} from a plain parameter, and pass each stack the AMI that it has: {image} for this one"
+            "take the ImageId of {declared_in} from a plain parameter, and pass each stack the AMI that it \
+             has: {image} for this one"
         )
     } else {
         format!("write `ImageId: {image}` in {declared_in}, unless another stack uses the template")

@@ -1,4 +1,4 @@
-//! What is left to do when a run stops: the next command if it is open, and the user's files if it has ended.
+//! What is left to do when a run stops: the user's files if the run has ended, and the next command if it is open.
 
 use std::path::{Path, PathBuf};
 
@@ -29,27 +29,19 @@ pub struct SourceChanges {
 impl SourceChanges {
     /// Whether the user's files may still lack some of the edits.
     pub fn has_unwritten_edits(&self, sources: &Sources) -> bool {
-        self.edits.lacks_a_file(sources) || !self.edits.is_empty() && !self.is_written
+        self.edits.lacks_a_file(sources) || (!self.edits.is_empty() && !self.is_written)
     }
 
-    /// Works out the edits of a run that has ended, and with `--write` makes them. After an error, `self` has what was reached.
+    /// Works out the edits of a run that has ended, and with `--write` makes them.
+    /// After an error, `self` has what was worked out until then.
     pub async fn carry_out(&mut self, run: &Run<'_>) -> Result<()> {
-        let (state, plan) = (&run.state, &run.state.plan);
+        let state = &run.state;
         let Some(original) = run.original.as_ref() else { return Ok(()) };
         // The edits are shown even if the user's files can no longer take them.
         let Some(edits) = edits_of_run(state, Some(original))? else { return Ok(()) };
         self.edits = edits;
-        let basis = Basis::new(plan, original, &state.outcome, &state.sources)?;
-        let needs_account_search = writes_shared_text(&state.sources, basis.stage_edits);
-        let is_enough = |planned: &Sharing| planned.account_search.is_some() || !needs_account_search;
-        self.edits.other_stacks = match &plan.sharing {
-            Some(planned) if state.outcome == plan.intended() && is_enough(planned) => planned.clone(),
-            _ if self.edits.is_empty() => Sharing::default(),
-            _ => match sharing_now(run, &basis, needs_account_search).await {
-                Err(error) if state.sources.write => return Err(not_written(explain(&error)).into()),
-                found => found.unwrap_or_default(),
-            },
-        };
+        let basis = Basis::new(&state.plan, original, &state.outcome, &state.sources)?;
+        self.edits.other_stacks = effects_on_other_stacks(run, &basis, &self.edits).await?;
         if !basis.fits_files {
             return Ok(());
         }
@@ -73,39 +65,39 @@ pub fn edits_of_run(state: &State, original: Option<&Template>) -> Result<Option
     }
     let basis = Basis::new(plan, original, &state.outcome, &state.sources)?;
     let mut edits = Edits::new(plan, &basis)?;
-    // The source of someone who runs `apply` is already the target, so only what the run added to it is shown.
+    // The source of someone who runs `apply` is already the target, so only the run's additions are shown.
     if let Some(target) = &plan.stage_edits.target {
         edits.template_diff = template_diff(target.template(original)?.text(), basis.last()?.text());
     }
     Ok(Some(edits))
 }
 
-/// The command that makes a run's edits in the sources, at any later time. The CDK's templates are not edited.
-pub fn catch_up_command(plan: &Plan, sources: &Sources, edits: &Edits) -> Option<Command> {
-    if !edits.cdk.is_empty() {
-        return None;
+/// What `edits` do to the other stacks of the template. The plan has the answer, unless the run made other edits than
+/// it planned, or planning did not search as far as `--write` needs.
+async fn effects_on_other_stacks(run: &Run<'_>, basis: &Basis<'_>, edits: &Edits) -> Result<Sharing> {
+    let state = &run.state;
+    if let Some(planned) = &state.plan.sharing
+        && state.outcome == state.plan.intended()
+        && (planned.account_search.is_some() || !writes_shared_text(&state.sources, basis.stage_edits))
+    {
+        return Ok(planned.clone());
     }
-    let stage_edits = sources.stage_edits.as_ref().unwrap_or(&plan.stage_edits);
-    let name = |path: &Option<PathBuf>| path.as_ref().map(|path| from_here(path).display().to_string());
-    let placeholder = edits.values_to_pass().next().map(|_| "PARAMETERS_FILE".to_owned());
-    let command = Command::ours("sync")
-        .option("--stack", &plan.stack.name)
-        .option("--template", name(&sources.template).unwrap_or("TEMPLATE_FILE".to_owned()))
-        .optional("--parameters-file", name(&sources.parameters).or(placeholder))
-        .optional("--config-env", sources.config_env.as_ref());
-    Some(command.switch("--parameterize", stage_edits.adds_parameters()).word("--write"))
+    if edits.is_empty() {
+        return Ok(Sharing::default());
+    }
+    match read_effects_on_other_stacks(run, basis).await {
+        Ok(effects) => Ok(effects),
+        Err(error) if state.sources.write => Err(not_written(explain(&error)).into()),
+        // Without `--write` no file changes, so the edits are shown without their effects.
+        Err(_) => Ok(Sharing::default()),
+    }
 }
 
-/// A file below the working directory goes by its short name, which another clone has too.
-pub fn from_here(path: &Path) -> &Path {
-    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
-}
-
-/// What the edits do to other stacks, for a run that made other edits than it planned, or whose plan does not say.
-async fn sharing_now(run: &Run<'_>, basis: &Basis<'_>, needs_account_search: bool) -> Result<Sharing> {
+async fn read_effects_on_other_stacks(run: &Run<'_>, basis: &Basis<'_>) -> Result<Sharing> {
     let survey = Survey::read(run.aws, &run.state.plan.stack.id).await?;
-    let (before, after) = (basis.template.value(), basis.last()?);
-    let siblings = if needs_account_search {
+    let before = basis.template.value();
+    let after = basis.last()?;
+    let siblings = if writes_shared_text(&run.state.sources, basis.stage_edits) {
         AccountStacks::default().siblings(run.aws, &survey, before).await?
     } else {
         SiblingSearch::Anew.read(run.aws, &survey, before, &Gaps::default()).await?
@@ -120,6 +112,32 @@ fn not_written(problem: Problem) -> Problem {
         .hint("Your files were left alone. Merge the edits by hand, where they reach this stack only.")
 }
 
+/// The command that makes a run's edits in the sources, at any later time. The CDK's templates are not edited.
+pub fn catch_up_command(plan: &Plan, sources: &Sources, edits: &Edits) -> Option<Command> {
+    if !edits.cdk.is_empty() {
+        return None;
+    }
+    let stage_edits = sources.stage_edits.as_ref().unwrap_or(&plan.stage_edits);
+    let name = |path: &Option<PathBuf>| path.as_ref().map(|path| from_here(path).display().to_string());
+    let mut parameters_file = name(&sources.parameters);
+    if parameters_file.is_none() && edits.has_values_to_pass() {
+        parameters_file = Some("PARAMETERS_FILE".to_owned());
+    }
+    let command = Command::ours("sync")
+        .option("--stack", &plan.stack.name)
+        .option("--template", name(&sources.template).unwrap_or("TEMPLATE_FILE".to_owned()))
+        .optional("--parameters-file", parameters_file)
+        .optional("--config-env", sources.config_env.as_ref());
+    Some(command.switch("--parameterize", stage_edits.adds_parameters()).word("--write"))
+}
+
+/// A file below the working directory goes by its short name, which another clone has too.
+pub fn from_here(path: &Path) -> &Path {
+    let Ok(here) = std::env::current_dir() else { return path };
+    path.strip_prefix(here).unwrap_or(path)
+}
+
+/// Adds the commands that finish or undo the run which `problem` has left open.
 pub fn with_next_command(mut problem: Problem, state: &State) -> Problem {
     let id = &state.id;
     match problem.code {
@@ -133,16 +151,23 @@ pub fn with_next_command(mut problem: Problem, state: &State) -> Problem {
         _ => {}
     }
     let lead = if problem.hints.is_empty() { "To go on:" } else { "Then go on with:" };
-    let mut problem = problem.hint(lead).command(Command::ours("resume").word(id));
+    problem = problem.hint(lead).command(Command::ours("resume").word(id));
     if state.aborting || state.ledger.has_made_any() {
         return problem;
     }
     problem = problem.hint("Or undo the run:").command(Command::ours("abort").word(id));
-    let is_stuck = problem.code == Code::RollbackFailed;
-    let growing = state.plan.volumes().filter(|(change, volume)| change.is_direct() && volume.grows());
-    for (_, VolumeChange { volume_id, to, .. }) in growing.filter(|_| is_stuck) {
+    if problem.code == Code::RollbackFailed {
+        problem = with_commands_to_grow(problem, &state.plan);
+    }
+    problem
+}
+
+/// A full disk need not wait until someone has mended the stack.
+fn with_commands_to_grow(mut problem: Problem, plan: &Plan) -> Problem {
+    let growing = plan.volumes().filter(|(change, volume)| change.is_direct() && volume.grows());
+    for (_, VolumeChange { volume_id, to, .. }) in growing {
         let modify = Command::aws("ec2 modify-volume")
-            .option("--region", &state.plan.stack.region)
+            .option("--region", &plan.stack.region)
             .option("--volume-id", volume_id)
             .option("--size", to.size_gib)
             .option("--volume-type", &to.volume_type)

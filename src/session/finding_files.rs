@@ -14,7 +14,7 @@ use crate::source::{ParametersFile, check_is_not_generated, parse_template, read
 use crate::template::{Template, ascii_only, differences, is_secret};
 
 /// The files that `deployed` came from, each only if one fits better than all others. A parameters file is looked for
-/// only if there are `new_values`. What is in the `store` is a copy.
+/// only if there are `new_values`. The templates in the `store` are copies, and do not count.
 pub fn find_sources(
     store: &Store,
     stack: &Stack,
@@ -31,9 +31,11 @@ pub fn find_sources(
     let mut environments = Vec::new();
     for file in readable {
         if looks_like_a_template(&file) {
-            let parsed = parse_template(&file).ok().filter(|parsed| is_a_revision(parsed.value(), deployed.value()));
-            if check_is_not_generated(file.path()).is_ok() {
-                templates.extend(parsed.map(|parsed| (file, parsed)));
+            if let Ok(parsed) = parse_template(&file)
+                && is_a_revision(parsed.value(), deployed.value())
+                && check_is_not_generated(file.path()).is_ok()
+            {
+                templates.push((file, parsed));
             }
         } else if !new_values.is_empty() && stack.parameters.keys().any(|name| file.text().contains(name)) {
             let names = ParametersFile::environments(file.text());
@@ -58,14 +60,20 @@ fn only_best<T, Rank: Ord>(mut all: Vec<T>, rank: impl Fn(&T) -> Option<Rank>) -
     }
 }
 
-/// Whether the file names the stack, and how many of the stack's parameters it gives. `None` if it has another value
-/// than the stack for one that has not just changed.
+/// How well a parameters file fits a stack. An earlier field outweighs a later one.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ParametersFit {
+    names_the_stack: bool,
+    parameters_given: usize,
+}
+
+/// `None` if the file has another value than the stack for a parameter that has not just changed.
 fn fit(
     file: &Parameters,
     stack: &Stack,
     deployed: &Template,
     new_values: &BTreeMap<String, String>,
-) -> Option<(bool, usize)> {
+) -> Option<ParametersFit> {
     let values = file.parsed.values();
     let given = Vec::from_iter(values.iter().filter(|(name, _)| stack.parameters.contains_key(*name)));
     let differs = |(name, value): &(&String, &String)| {
@@ -76,7 +84,7 @@ fn fit(
     if !is_mostly_declared || given.iter().any(differs) || file.check_names(stack).is_err() {
         return None;
     }
-    Some((file.parsed.stack_name().is_some(), given.len()))
+    Some(ParametersFit { names_the_stack: file.parsed.stack_name().is_some(), parameters_given: given.len() })
 }
 
 /// The values that `sam deploy` would pass to `stack`, from the samconfig file beside `template` or in the working

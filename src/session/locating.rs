@@ -25,7 +25,7 @@ pub struct Host<'a> {
     pub instance: Instance,
 }
 
-/// By name.
+/// Sorted by name, with the hosts that have no stack last.
 pub async fn live_hosts(regions: &Regions) -> Result<Vec<Host<'_>>> {
     let found = regions.gather(async |aws| Ok(aws.live_instances().await?)).await?;
     let mut hosts: Vec<_> = found.into_iter().map(|(aws, instance)| Host { aws, instance }).collect();
@@ -33,21 +33,28 @@ pub async fn live_hosts(regions: &Regions) -> Result<Vec<Host<'_>>> {
     Ok(hosts)
 }
 
-/// Those that answer to `word` or have it as their logical id; else those at the addresses that DNS gives for it; else
-/// those whose Name tag is its first label, in any case.
+/// The first of these that gives any host: the hosts that answer to `word` or have it as their logical id, the hosts at
+/// the addresses that DNS gives for `word`, and the hosts whose Name tag is the first label of `word`, in any case.
 pub async fn hosts_named<'a>(hosts: &[Host<'a>], word: &str) -> Vec<Host<'a>> {
     let matching = |matches: &dyn Fn(&Host) -> bool| Vec::from_iter(hosts.iter().filter(|host| matches(host)).cloned());
     let mut found = matching(&|host| host.instance.answers_to(word) || host.tag("logical-id") == Some(word));
     if found.is_empty() && word.contains('.') && word.parse::<IpAddr>().is_err() {
-        let resolved = tokio::time::timeout(LONGEST_DNS_LOOKUP, tokio::net::lookup_host((word, 0))).await;
-        let addresses: Vec<_> = resolved.into_iter().flatten().flatten().map(|found| found.ip().to_string()).collect();
+        let addresses = addresses_in_dns(word).await;
         found = matching(&|host| addresses.iter().any(|address| host.instance.addresses.contains(address)));
     }
     if found.is_empty() {
-        found =
-            matching(&|host| host.instance.name().is_some_and(|name| name.eq_ignore_ascii_case(short_host_name(word))));
+        let label = short_host_name(word);
+        found = matching(&|host| host.instance.name().is_some_and(|name| name.eq_ignore_ascii_case(label)));
     }
     found
+}
+
+/// A lookup that fails or takes too long gives no address.
+async fn addresses_in_dns(name: &str) -> Vec<String> {
+    match tokio::time::timeout(LONGEST_DNS_LOOKUP, tokio::net::lookup_host((name, 0))).await {
+        Ok(Ok(found)) => found.map(|address| address.ip().to_string()).collect(),
+        Ok(Err(_)) | Err(_) => Vec::new(),
+    }
 }
 
 /// `sqlprod01` for `sqlprod01.corp.example.com`. An IP address stays whole.
@@ -63,7 +70,7 @@ impl Host<'_> {
         self.instance.tags.get(&format!("aws:cloudformation:{name}")).map(String::as_str)
     }
 
-    /// As its tags have it, which outlast the stack.
+    /// From the instance's tags, which outlast the stack.
     pub fn stack_name(&self) -> Option<&str> {
         self.tag("stack-name")
     }
@@ -87,29 +94,33 @@ impl Host<'_> {
     }
 
     async fn survey_in(&self, stack_id: Option<&str>, identity: &Identity) -> Result<Option<(Survey, String)>> {
-        let Some(stack) = existing_stack(self.aws, stack_id.unwrap_or_default()).await? else { return Ok(None) };
+        let Some(stack_id) = stack_id else { return Ok(None) };
+        let Some(stack) = existing_stack(self.aws, stack_id).await? else { return Ok(None) };
         let survey = Survey::of(self.aws, identity.clone(), stack).await?;
-        let held = survey.instances.iter().find(|(_, found)| found.id == self.instance.id).map(|(id, _)| id.as_str());
-        // An open run may have taken the instance out of its stack.
-        let released = self.tag("logical-id").filter(|_| survey.resources.contains_key(MARKER));
-        Ok(held.or(released).map(str::to_owned).map(|logical_id| (survey, logical_id)))
+        let held = survey.instances.iter().find(|(_, instance)| instance.id == self.instance.id);
+        let logical_id = match (held, self.tag("logical-id")) {
+            (Some((logical_id, _)), _) => logical_id.clone(),
+            // An open run may have taken the instance out of its stack.
+            (None, Some(tagged)) if survey.resources.contains_key(MARKER) => tagged.to_owned(),
+            (None, _) => return Ok(None),
+        };
+        Ok(Some((survey, logical_id)))
     }
 }
 
 /// What the mount points of a selection have come to.
 pub struct Resolved {
-    /// With a volume id in the place of each.
+    /// With a volume id in the place of each mount point.
     pub selection: Selection,
     pub mount_points: BTreeMap<VolumeId, String>,
 }
 
-/// For each instance of `selection`. Where SSM cannot answer, `/` and `C:` mean the root volume.
+/// Asks each instance of `selection` what is mounted. Where SSM cannot answer, `/` and `C:` mean the root volume.
 pub async fn with_mount_points_resolved(aws: &Aws, survey: &Survey, selection: Selection) -> Result<Resolved> {
-    let (wanted, mut devices): (Vec<_>, Vec<_>) =
-        selection.devices.iter().cloned().partition(|it| is_mount_point(&it.name));
-    let mut mount_points = BTreeMap::new();
+    let (wanted, devices): (Vec<_>, Vec<_>) =
+        selection.devices.iter().cloned().partition(|choice| is_mount_point(&choice.name));
     if wanted.is_empty() {
-        return Ok(Resolved { selection, mount_points });
+        return Ok(Resolved { selection, mount_points: BTreeMap::new() });
     }
     let logical_ids = choose_instances(survey, &selection.resources, selection.all)?;
     let instances = survey.instances.iter().filter(|(logical_id, _)| logical_ids.contains(logical_id));
@@ -118,43 +129,56 @@ pub async fn with_mount_points_resolved(aws: &Aws, survey: &Survey, selection: S
     }))
     .await?;
 
-    for DeviceChoice { name, size } in wanted {
-        let known = devices.len();
+    let mut resolved = Resolved { selection: Selection { devices, ..selection }, mount_points: BTreeMap::new() };
+    for mount_point in &wanted {
+        resolved.add_volumes_at(mount_point, survey, &mounted)?;
+    }
+    Ok(resolved)
+}
+
+impl Resolved {
+    /// Selects the volume under one mount point on each instance. `mounted` has the instances by logical id.
+    fn add_volumes_at(
+        &mut self,
+        mount_point: &DeviceChoice,
+        survey: &Survey,
+        mounted: &[(&String, Mounts)],
+    ) -> Result<(), Problem> {
+        let name = &mount_point.name;
+        let mut is_on_some_instance = false;
         let mut missing = None;
-        for (logical_id, mounts) in &mounted {
-            let under =
-                survey.attached_to(logical_id).filter(|volume| mounts.on(volume).any(|mount| mount.is_at(&name)));
+        for (logical_id, mounts) in mounted {
             let refusal = |code, message| with_choices(Problem::new(code, message), survey, logical_id, mounts);
-            match Vec::from_iter(under)[..] {
-                [only] => {
-                    devices.push(DeviceChoice { name: only.volume.id.to_string(), size });
-                    let earlier = mount_points.insert(only.volume.id.clone(), name.clone());
-                    if let Some(other) = earlier.filter(|other| *other != name) {
-                        let message =
-                            format!("{other} and {name} lie on one volume, whose new space only one can take");
-                        return Err(refusal(Code::Usage, message).into());
-                    }
-                }
+            let under =
+                survey.attached_to(logical_id).filter(|volume| mounts.on(volume).any(|mount| mount.is_at(name)));
+            let volume_id = match Vec::from_iter(under)[..] {
+                [only] => only.volume.id.clone(),
                 [] => {
-                    missing =
-                        Some(refusal(Code::DeviceNotFound, format!("{logical_id} has no volume mounted at {name}")))
+                    let message = format!("{logical_id} has no volume mounted at {name}");
+                    missing = Some(refusal(Code::DeviceNotFound, message));
+                    continue;
                 }
                 _ => {
-                    return Err(refusal(
-                        Code::MissingAnswer,
-                        format!("{name} of {logical_id} lies on several volumes"),
-                    )
-                    .into());
+                    let message = format!("{name} of {logical_id} lies on several volumes");
+                    return Err(refusal(Code::MissingAnswer, message));
                 }
+            };
+            is_on_some_instance = true;
+            self.selection.devices.push(DeviceChoice { name: volume_id.to_string(), size: mount_point.size });
+            if let Some(other) = self.mount_points.insert(volume_id, name.clone())
+                && other != *name
+            {
+                let message = format!("{other} and {name} lie on one volume, whose new space only one can take");
+                return Err(refusal(Code::Usage, message));
             }
         }
-        if let Some(problem) = missing
-            && (!selection.all || devices.len() == known)
-        {
-            return Err(problem.into());
+        // With `--all`, only some of the instances need to have the mount point.
+        let may_be_missing = self.selection.all && is_on_some_instance;
+        match missing {
+            Some(problem) if !may_be_missing => Err(problem),
+            _ => Ok(()),
         }
     }
-    Ok(Resolved { selection: Selection { devices, ..selection }, mount_points })
 }
 
 /// The agent falls silent just when the root disk is full, so the root is not worth a long wait.
@@ -167,9 +191,13 @@ async fn mounts_or_root(
 ) -> Result<Mounts> {
     let root = survey.attached_to(logical_id).find(Attached::is_root);
     let root = root.map(|root| Mount::of_root(&root.volume.id, Platform::of(instance.is_windows)));
-    if let Some(root) = root.filter(|root| wanted.iter().all(|choice| root.is_at(&choice.name))) {
-        let answer = tokio::time::timeout(LONGEST_LOOK, mounts_of(aws, instance)).await;
-        return Ok(answer.ok().and_then(Result::ok).unwrap_or(Mounts(vec![root])));
+    if let Some(root) = root
+        && wanted.iter().all(|choice| root.is_at(&choice.name))
+    {
+        return match tokio::time::timeout(LONGEST_LOOK, mounts_of(aws, instance)).await {
+            Ok(Ok(mounts)) => Ok(mounts),
+            Ok(Err(_)) | Err(_) => Ok(Mounts(vec![root])),
+        };
     }
     if instance.is_stopped() {
         let problem = Problem::new(

@@ -9,7 +9,7 @@ use crate::inspect::{MARKER, find_stack, unless_refused};
 use crate::plan::{Lock, ParentLock, Plan, Policy, WholeStack, check_is_at_rest, open_run};
 use crate::run::{State, Store, read_policy};
 use crate::schema::{INSTANCE, NESTED_STACK, VOLUME, holds_data, is_known_to_policies};
-use crate::session::planning::open_here;
+use crate::session::planning::already_open;
 
 pub struct StackLock {
     stack: Stack,
@@ -20,7 +20,8 @@ pub struct StackLock {
 }
 
 impl StackLock {
-    /// The stack, and then all that are nested in it. A run that is open in one of them has its policy in hand.
+    /// The stack, and then all that are nested in it. A stack with an open run is refused, since the run has its
+    /// policy in hand.
     pub async fn read_family(aws: &Aws, store: &Store, name: &str) -> Result<Vec<Self>> {
         Self::read_below(aws, &Vec::from_iter(store.open_runs()), name).await
     }
@@ -28,10 +29,10 @@ impl StackLock {
     async fn read_below(aws: &Aws, open_runs: &[State], name: &str) -> Result<Vec<Self>> {
         let stack = find_stack(aws, name).await?;
         let is_in_stack = |state: &&State| {
-            state.is_of_stack(&stack.id) || state.policy_changes.iter().any(|lift| lift.stack_id == stack.id)
+            state.is_of_stack(&stack.id) || state.policy_changes.iter().any(|change| change.stack_id == stack.id)
         };
         if let Some(state) = open_runs.iter().find(is_in_stack) {
-            return Err(open_here(state).into());
+            return Err(already_open(state).into());
         }
         let (resources, policy) = tokio::try_join!(aws.resources(&stack.id), read_policy(aws, &stack.id))?;
         let policy = policy.disown_unless(|id| resources.get(id).is_none_or(|resource| resource.kind == NESTED_STACK));
@@ -49,13 +50,15 @@ impl StackLock {
             kinds.contains(INSTANCE) || kinds.contains(VOLUME) || !contents.data_types.is_empty();
         let mut descendants = Vec::new();
         for (logical_id, child) in resources.iter().filter(|(_, resource)| resource.kind == NESTED_STACK) {
-            let family = Box::pin(Self::read_below(aws, open_runs, &child.physical_id)).await?;
-            if family.iter().any(|stack| stack.has_something_to_lose) {
+            let below = Box::pin(Self::read_below(aws, open_runs, &child.physical_id)).await?;
+            if below.iter().any(|stack| stack.has_something_to_lose) {
                 contents.children.insert(logical_id.clone());
             }
-            descendants.extend(family);
+            descendants.extend(below);
         }
-        Ok([Self { stack, policy, contents, has_something_to_lose }].into_iter().chain(descendants).collect())
+        let mut family = vec![Self { stack, policy, contents, has_something_to_lose }];
+        family.extend(descendants);
+        Ok(family)
     }
 
     pub fn name(&self) -> &str {
@@ -66,7 +69,7 @@ impl StackLock {
         &self.policy.lock
     }
 
-    /// The lock on everything. It covers the instances that runs have locked, and so need not name them.
+    /// The lock on everything, which covers the instances that runs have locked without naming them.
     pub fn whole(&self) -> Lock {
         Lock { whole_stack: Some(self.contents.clone()), ..Lock::default() }
     }
@@ -84,7 +87,8 @@ impl StackLock {
 /// Takes off the lock that a run has added to a stack, and leaves what was locked before that run.
 pub async fn unlock_after(aws: &Aws, plan: &Plan) -> Result<()> {
     let policy = read_policy(aws, &plan.stack.id).await?;
-    let is_added = |id: &str| plan.instances_to_lock().iter().any(|it| it == id) && !plan.locked_before.contains(id);
+    let is_added =
+        |id: &str| plan.instances_to_lock().iter().any(|locked| locked == id) && !plan.locked_before.contains(id);
     let lock = policy.lock.without(is_added);
     if lock != policy.lock {
         aws.set_stack_policy(&plan.stack.id, &policy.with_lock(lock).body()).await?;
@@ -95,9 +99,9 @@ pub async fn unlock_after(aws: &Aws, plan: &Plan) -> Result<()> {
 /// What a deployment that was cut short has left in the stacks nested in one, at any depth.
 #[derive(Default)]
 pub struct NestedLeftovers {
-    /// Their ids.
+    /// The ids of the nested stacks that have an open run.
     pub with_open_run: Vec<String>,
-    /// The names of those that are locked for an update of their parent.
+    /// The names of the nested stacks that are locked for an update of their parent.
     pub locked: Vec<String>,
 }
 
@@ -107,14 +111,14 @@ impl NestedLeftovers {
         let mut found = Self::default();
         let mut unread = vec![aws.resources(parent).await?];
         while let Some(resources) = unread.pop() {
-            for id in resources.into_values().filter(|it| it.kind == NESTED_STACK).map(|child| child.physical_id) {
+            for child in resources.into_values().filter(|resource| resource.kind == NESTED_STACK) {
+                let id = child.physical_id;
                 let Some(own) = unless_refused(aws.resources(&id).await)? else { continue };
                 if own.contains_key(MARKER) {
                     found.with_open_run.push(id.clone());
                 }
-                if unless_refused(read_policy(aws, &id).await)?
-                    .is_some_and(|policy| policy.lock.for_parent != ParentLock::default())
-                {
+                let policy = unless_refused(read_policy(aws, &id).await)?;
+                if policy.is_some_and(|policy| policy.lock.for_parent != ParentLock::default()) {
                     found.locked.push(id.split('/').nth(1).unwrap_or(&id).to_owned());
                 }
                 unread.push(own);

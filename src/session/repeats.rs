@@ -28,8 +28,9 @@ pub fn ago(time: DateTime<Utc>) -> String {
 /// A relative size, such as `+20`, for volumes that were modified in the last hour.
 pub struct RepeatedGrowth {
     details: Vec<String>,
-    /// Outlines of the plan in which those volumes keep their sizes, and of the one that was asked for.
+    /// An outline of the plan in which the modified volumes keep their sizes.
     as_retry: Plan,
+    /// An outline of the plan that was asked for.
     as_asked: Plan,
 }
 
@@ -52,9 +53,10 @@ impl RepeatedGrowth {
         for Change { logical_id, action, .. } in &mut retried {
             let Action::Volume(volume) = action else { continue };
             let Some(latest) = modifications.get(&volume.volume_id) else { continue };
-            let Some(started) = latest.started.filter(|started| is_recent(*started) && latest.state != "failed") else {
+            let Some(started) = latest.started else { continue };
+            if !is_recent(started) || latest.state == "failed" {
                 continue;
-            };
+            }
             let size_gib = latest.target.size_gib.max(volume.from.size_gib);
             details.push(format!(
                 "{} of {logical_id} was modified {}, and has {size_gib} GiB. This command would grow it to {} GiB.",
@@ -104,16 +106,16 @@ impl RepeatedDisk {
         if !is_recent(created) {
             return Ok(None);
         }
-        // A run creates a disk right after its `release`. A disk from the launch, or made by hand, follows no such step.
+        // A run creates a disk right after its `release`. A disk from the launch, or made by hand, follows none.
         let began_earlier = |operation: &Operation| operation.started().is_some_and(|started| started <= created);
-        let before_it = aws.operations(&survey.stack.id, began_earlier).await?.pop();
-        if !before_it.is_some_and(|operation| began_earlier(&operation) && operation.is_step_of_a_run("release")) {
+        let preceding = aws.operations(&survey.stack.id, began_earlier).await?.pop();
+        if !preceding.is_some_and(|operation| began_earlier(&operation) && operation.is_step_of_a_run("release")) {
             return Ok(None);
         }
         Ok(Some(Self { device: newest.disk.device.clone(), volume_id: newest.volume.id.clone(), created }))
     }
 
-    /// `command` words what adds the disk at a device, and `free` is where it would go.
+    /// `command` words what adds the disk at a device, and `free` is where the disk would go.
     pub fn refusal(&self, logical_id: &str, free: &DeviceName, command: impl Fn(&DeviceName) -> Command) -> Problem {
         let Self { device, volume_id, created } = self;
         Problem::new(Code::ModifiedRecently, format!("{logical_id} has just been given such a disk"))

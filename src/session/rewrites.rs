@@ -21,7 +21,7 @@ struct Rewrite {
     text: String,
 }
 
-/// Only of the files that change.
+/// The new texts of the user's files. A file that stays as it is has none.
 #[derive(Default)]
 pub struct Rewrites {
     template: Option<Rewrite>,
@@ -51,7 +51,7 @@ impl Rewrites {
         Ok(rewrites)
     }
 
-    /// `edits` are for the template `planned_from`. The file may have them already.
+    /// `edits` are for the template `planned_from`. The file may have the edits already.
     pub fn of_template(path: &Path, planned_from: &Template, edits: &[Edit]) -> Result<Self> {
         let (file, source) = read_template(path)?;
         let planned_from = planned_from.value();
@@ -63,7 +63,10 @@ impl Rewrites {
             let message = format!("{} has changed since the run began, so it was left alone", path.display());
             return Err(Problem::new(Code::BadFile, message).hint("Merge the edits into it by hand.").into());
         };
-        Ok(Self { template: (text != file.text()).then_some(Rewrite { file, text }), ..Self::default() })
+        if text == file.text() {
+            return Ok(Self::default());
+        }
+        Ok(Self { template: Some(Rewrite { file, text }), ..Self::default() })
     }
 
     fn files(&self) -> impl Iterator<Item = &Rewrite> {
@@ -91,7 +94,7 @@ impl Rewrites {
         check_writable(&self.texts()).map_err(|error| bad_file(&error).hint("Or leave out `--write`."))
     }
 
-    /// Writes both files or neither. Returns those that were changed.
+    /// Writes both files or neither. Returns the paths of the files that were changed.
     pub fn write(&self) -> Result<Vec<PathBuf>, Problem> {
         write_together(&self.texts()).map_err(|error| bad_file(&error))?;
         Ok(self.paths())
@@ -106,13 +109,14 @@ impl Rewrites {
     }
 }
 
-/// Of the values alone, since the lines around them may hold secrets.
+/// A diff of the values alone, since the lines around them may hold secrets.
 pub fn parameters_diff(file: &ParametersFile, values: &BTreeMap<String, String>) -> Option<String> {
     let old = file.values();
     let lines = |all: &BTreeMap<String, String>| {
         String::from_iter(values.keys().filter_map(|name| Some(format!("{name}={}\n", all.get(name)?))))
     };
-    Some(unified_diff(&lines(&old), &lines(values))).filter(|diff| !diff.is_empty())
+    let diff = unified_diff(&lines(&old), &lines(values));
+    if diff.is_empty() { None } else { Some(diff) }
 }
 
 /// Whether `--write` changes text that other stacks may read. Every stack of the account is then searched first.

@@ -1,4 +1,4 @@
-//! A plan saved for approval. Running it plans again from its targets, and goes on only if the result is the same.
+//! A plan saved for approval. Before a run its targets are planned again, and the result must be the same.
 
 use std::path::Path;
 
@@ -35,7 +35,9 @@ pub fn save_plan(path: &Path, proposal: &Proposal) -> Result<()> {
     if TextFile::read(path).is_ok_and(|file| !file.text().trim().is_empty() && !file.text().contains(FORMAT)) {
         return Err(unwritable("it is not a saved plan, and would be lost".to_owned()).into());
     }
-    Ok(write_atomically(path, seal(FORMAT, &saved)?.as_bytes(), true).map_err(|error| unwritable(error.to_string()))?)
+    let sealed = seal(FORMAT, &saved)?;
+    write_atomically(path, sealed.as_bytes(), true).map_err(|error| unwritable(error.to_string()))?;
+    Ok(())
 }
 
 impl SavedPlan {
@@ -67,13 +69,15 @@ impl SavedPlan {
         session.stack.no_lock |= approved.options.no_lock;
         session.stack.override_stack_policy =
             approved.policy.as_ref().is_some_and(|policy| policy.lifts_more_than_lock(session.survey));
-        if let Some(bucket) = approved.options.bucket.as_ref().filter(|_| session.stack.s3_bucket.is_none()) {
+        if session.stack.s3_bucket.is_none()
+            && let Some(bucket) = &approved.options.bucket
+        {
             session.stack.s3_bucket = Some(bucket.name.clone());
             session.stack.s3_prefix = Some(bucket.prefix.trim_end_matches('/').to_owned());
         }
     }
 
-    /// Plans what an earlier run of this plan has left undone. `template` is the one that it ended with.
+    /// Plans what an earlier run of this plan has left undone. That run ended with `template`.
     pub(super) async fn replan_rest(
         &self,
         session: &mut Session<'_>,
@@ -81,7 +85,7 @@ impl SavedPlan {
     ) -> Result<Option<Proposal>> {
         self.restore_options(session);
         let changes = retarget(session.survey, &self.plan.changes).map_err(stale)?;
-        if !changes.iter().filter_map(Change::volume).any(VolumeChange::is_real) {
+        if are_all_reached(&changes) {
             return Ok(None);
         }
         let stored = session.aws.template(&self.plan.stack.id).await?;
@@ -93,21 +97,23 @@ impl SavedPlan {
         session.propose_resize(changes, options, template).await.map(Some)
     }
 
-    /// Plans again from the saved targets. `None` if they have been reached.
+    /// Plans again from the saved targets. `None` if the targets have been reached.
     pub async fn replan(&self, session: &mut Session<'_>) -> Result<Option<Proposal>> {
         let approved = &self.plan;
         self.restore_options(session);
         let changes = retarget(session.survey, &approved.changes).map_err(stale)?;
         let options = Options { bucket: None, ..approved.options.clone() };
-        let deployed_since =
-            session.aws.latest_operation(&approved.stack.id).await?.map(|latest| latest.id) != self.operation;
-        let deployed_since = deployed_since && self.template.is_some();
-        let all_reached = !changes.iter().filter_map(Change::volume).any(|volume| volume.is_real());
+        let latest_operation = session.aws.latest_operation(&approved.stack.id).await?.map(|latest| latest.id);
+        // A plan without a template leaves the stack alone, so no deployment outdates it.
+        let deployed_since = self.template.is_some() && latest_operation != self.operation;
+        let all_reached = are_all_reached(&changes);
         if deployed_since && !all_reached {
             return Err(stale("The stack has been deployed since.".to_owned()).into());
         }
-        let template = self.template()?.filter(|_| !deployed_since);
-        if !deployed_since && changes == approved.changes {
+        let mut template = self.template()?;
+        if deployed_since {
+            template = None;
+        } else if changes == approved.changes {
             session.files.parameterize = approved.stage_edits.adds_parameters();
             session.approved = Some(approved.stage_edits.clone());
         }
@@ -119,7 +125,7 @@ impl SavedPlan {
         };
         let fresh = &proposal.plan;
         let only_file_systems = all_reached && fresh.stage_edits.writes.is_empty();
-        if fresh.changes.is_empty() || only_file_systems && fresh.changes != approved.changes {
+        if fresh.changes.is_empty() || (only_file_systems && fresh.changes != approved.changes) {
             return Ok(None);
         }
         if deployed_since
@@ -132,6 +138,10 @@ impl SavedPlan {
         }
         Ok(Some(proposal))
     }
+}
+
+fn are_all_reached(changes: &[Change]) -> bool {
+    !changes.iter().filter_map(Change::volume).any(VolumeChange::is_real)
 }
 
 fn stale(reason: String) -> Problem {

@@ -16,8 +16,10 @@ impl Parameters {
 
     /// Refuses a file that names another stack, as SAM's and Sceptre's can. A nested stack is deployed as its parent.
     pub fn check_names(&self, stack: &Stack) -> Result<(), Problem> {
-        let other = self.parsed.stack_name().filter(|name| *name != stack.name && stack.parent_id.is_none());
-        let Some(other) = other else { return Ok(()) };
+        let Some(other) = self.parsed.stack_name() else { return Ok(()) };
+        if other == stack.name || stack.parent_id.is_some() {
+            return Ok(());
+        }
         let hint = format!(
             "Give the file of stack \"{}\", or in a samconfig file name its environment with `--config-env`.",
             stack.name
@@ -29,16 +31,20 @@ impl Parameters {
     pub fn check_old_values(&self, stage_edits: &StageEdits) -> Result<(), Problem> {
         let values = self.parsed.values();
         for parameter in &stage_edits.parameters {
-            let (name, both) = (&parameter.name, values.get(&parameter.name).zip(parameter.from.as_ref()));
-            if let Some((stated, from)) = both.filter(|(stated, from)| stated != from && **stated != parameter.to) {
+            let name = &parameter.name;
+            if let Some(stated) = values.get(name)
+                && let Some(from) = &parameter.from
+                && stated != from
+                && *stated != parameter.to
+            {
                 return Err(self.refusal(format!("It gives {name} as {stated}, and the stack has {from}.")));
             }
         }
         Ok(())
     }
 
-    /// Other differences may be edits that are waiting to be deployed. Those are a warning, which this returns, as long
-    /// as nothing suggests that the file is another stack's.
+    /// Other differences may be edits that are waiting to be deployed. Returns a warning of such differences, as
+    /// long as nothing suggests that the file is another stack's.
     pub fn check_other_values(&self, facts: &Facts, stage_edits: &StageEdits) -> Result<Option<String>, Problem> {
         let values = self.parsed.values();
         let new_values = stage_edits.new_values();
@@ -57,7 +63,7 @@ impl Parameters {
         self.weigh(facts, &evidence, |sibling| differing_from(sibling).len())
     }
 
-    /// The same for a file that is behind the stack, whose old values are no sign of another stack.
+    /// As [`Self::check_other_values`], for a file that is behind the stack. Old values are no sign of another stack.
     pub fn check_is_only_behind(&self, facts: &Facts, caught_up: &CatchUp) -> Result<Option<String>, Problem> {
         let survey = &facts.deployed.survey;
         let new_values = caught_up.stage_edits.new_values();
@@ -104,6 +110,7 @@ impl Parameters {
         self.parsed.values().into_iter().filter(differs).map(|(name, _)| name).collect()
     }
 
+    /// Refuses the file if the evidence is against it, or returns a warning if some doubt is left.
     /// `count_differing` tells how badly the file fits another stack.
     fn weigh(
         &self,
@@ -114,15 +121,15 @@ impl Parameters {
         let mut siblings = facts.siblings.stacks.iter().map(|sibling| &sibling.stack);
         if evidence.differing.is_empty() {
             let may_be_shared = self.parsed.stack_name().is_none() && evidence.gets_new_values;
-            let twin = siblings.find(|sibling| may_be_shared && count_differing(sibling) == 0);
-            return Ok(twin.map(|twin| {
-format!(
-"{} also fits stack \"{}\". If that stack is deployed with the same file, the new values would replace \
-                     its instance: give it a file of its own first.",
-self.name(),
-twin.name
-)
-}));
+            if may_be_shared && let Some(twin) = siblings.find(|sibling| count_differing(sibling) == 0) {
+                return Ok(Some(format!(
+                    "{} also fits stack \"{}\". If that stack is deployed with the same file, the new values would \
+                     replace its instance: give it a file of its own first.",
+                    self.name(),
+                    twin.name
+                )));
+            }
+            return Ok(None);
         }
         let difference =
             format!("{} gives other values than the stack has for {}.", self.name(), evidence.differing.join(", "));

@@ -1,4 +1,8 @@
-//! A source whose `Fn::ForEach` generates an instance that the stack has written out.
+//! The user's source in the form that planning can edit.
+//!
+//! An `Fn::ForEach` of the source may generate an instance that the stack's template has written out.
+
+use std::collections::BTreeSet;
 
 use super::user_files::without_aliases;
 use crate::inspect::Deployed;
@@ -6,17 +10,16 @@ use crate::plan::{StageEdits, edited};
 use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, kind};
 use crate::template::{Edit, Scope, Template, writing_out};
-use std::collections::BTreeSet;
 
-pub struct PlainSource {
-    /// Without aliases, and with those loops written out.
+pub struct ExpandedSource {
+    /// Without aliases, and with the loops that generate such an instance written out.
     pub template: Template,
     loop_edits: Vec<Edit>,
-    /// Whether those loops give every stack the same resources.
+    /// Whether the loops that were written out give every stack the same resources.
     are_loops_fixed: bool,
 }
 
-impl PlainSource {
+impl ExpandedSource {
     pub fn new(source: &Template, deployed: &Deployed) -> Result<Self, Problem> {
         let source = without_aliases(source)?;
         let written = deployed.template.resources().filter(|(_, resource)| kind(resource) == INSTANCE);
@@ -26,7 +29,7 @@ impl PlainSource {
         Ok(Self { template: edited(&source, &loop_edits)?, loop_edits, are_loops_fixed })
     }
 
-    /// `stage_edits` for the source as it is written, where they were planned for `template`.
+    /// Turns `stage_edits`, which were planned for `self.template`, into edits of the source as the user wrote it.
     pub fn for_the_file(&self, stage_edits: StageEdits) -> Result<StageEdits, Problem> {
         let edits = stage_edits.final_edits(self.template.value(), &stage_edits.intended());
         let is_in_a_loop =

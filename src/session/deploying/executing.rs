@@ -1,7 +1,9 @@
 //! Taking the runs of a deployment in their order, from the first edit in place to the last update.
 
+use anyhow::Result;
+
 use super::parts::Part;
-use super::preparing::{Prepared, Request};
+use super::preparing::{Prepared, Request, RunStart};
 use crate::aws::Aws;
 use crate::inspect::Survey;
 use crate::plan::{ClearedUpdate, Plan, Proposal};
@@ -9,15 +11,14 @@ use crate::problem::{Code, Problem};
 use crate::run::Store;
 use crate::secret::Secrets;
 use crate::session::locking::unlock_after;
-use anyhow::Result;
 
 /// A run whose turn has come.
 pub struct Turn {
     pub proposal: Proposal,
-    /// Its update, if planning has only just cleared that.
+    /// The run's update, if planning has only just cleared the update.
     pub cleared: Option<ClearedUpdate>,
     pub secrets: Secrets,
-    /// Whether it is one update that leaves nothing to put back.
+    /// Whether the run is one update that leaves nothing to put back.
     pub is_plain: bool,
 }
 
@@ -28,33 +29,37 @@ pub struct Execution<'a> {
 }
 
 impl Execution<'_> {
-    /// `carry_out` takes one run to its end, and tells whether it has succeeded. Returns whether all have.
+    /// `carry_out` takes one run to its end, and tells whether the run has succeeded. Returns whether all have.
     pub async fn run_all(
         &self,
         prepared: &Prepared,
         mut carry_out: impl AsyncFnMut(Turn) -> Result<bool>,
     ) -> Result<bool> {
+        let is_plain =
+            prepared.cleared.as_ref().is_some_and(|update| update.child_locks.is_empty() && update.lock_lift.is_none());
         for (position, approved) in prepared.runs.iter().enumerate() {
-            let proposal = match (position, prepared.parts.get(position)) {
-                (0, _) => approved.clone(),
-                (_, Some(part)) => self.plan_again(part, &approved.plan).await?,
-                (_, None) => self.after_own_runs(approved).await?,
+            let proposal = if position == 0 {
+                approved.clone()
+            } else if let Some(part) = prepared.parts.get(position) {
+                self.plan_again(part, &approved.plan).await?
+            } else {
+                self.after_own_runs(approved).await?
             };
-            // The question may have been open for hours, so the update is then judged anew.
+            // A question may have been open for hours, so after a question the run judges the update anew.
             let cleared = if self.request.starts_at_once { prepared.cleared.clone() } else { None };
-            let is_plain =
-                prepared.cleared.as_ref().is_some_and(|it| it.child_locks.is_empty() && it.lock_lift.is_none());
-            if !carry_out(Turn { proposal, cleared, secrets: prepared.secrets.clone(), is_plain }).await? {
+            let has_succeeded =
+                carry_out(Turn { proposal, cleared, secrets: prepared.secrets.clone(), is_plain }).await?;
+            if !has_succeeded {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    /// A run on a parent updates its nested stacks too, so each later run is planned anew and held to what was approved.
+    /// A run on a parent updates its nested stacks too, so each later run is planned anew, and must be as approved.
     async fn plan_again(&self, part: &Part, approved: &Plan) -> Result<Proposal> {
         let survey = Survey::read(self.aws, &part.survey.stack.id).await?;
-        let proposal = self.request.propose(self.aws, self.store, part, &survey, true).await?;
+        let proposal = self.request.propose_part(self.aws, self.store, part, &survey, RunStart::AtOnce).await?;
         if proposal.plan.changes != approved.changes {
             let message = format!("stack \"{}\" has changed since the plan was made", approved.stack.name);
             return Err(Problem::new(Code::StalePlan, message).hint("Run the same command again.").into());
@@ -62,18 +67,19 @@ impl Execution<'_> {
         Ok(proposal)
     }
 
-    /// For the last update, which follows this deployment's own runs.
+    /// The last update follows this deployment's own runs, whose operations must not count as someone else's.
     async fn after_own_runs(&self, approved: &Proposal) -> Result<Proposal> {
         let mut proposal = approved.clone();
-        let latest = self.aws.latest_operation(&proposal.plan.stack.id).await?;
-        if latest.as_ref().is_some_and(|operation| operation.is_step_of_a_run("restore")) {
-            proposal.baseline.operation = latest.map(|operation| operation.id);
+        if let Some(latest) = self.aws.latest_operation(&proposal.plan.stack.id).await?
+            && latest.is_step_of_a_run("restore")
+        {
+            proposal.baseline.operation = Some(latest.id);
         }
         Ok(proposal)
     }
 
     /// With `--no-lock`, a nested stack is locked only until its parent has the new values. Returns a warning for each
-    /// that stays locked.
+    /// stack that stays locked.
     pub async fn unlock_children(&self, prepared: &Prepared) -> Vec<String> {
         let mut warnings = Vec::new();
         if !self.request.stack.no_lock || self.request.update.is_none() {

@@ -1,6 +1,11 @@
-//! Any edit of a template: the part that is made in place, and the rest.
+//! Any edit of a template: the parts that are made in place, and the rest.
+//!
+//! `preparing` plans a deployment, and changes nothing. There `parts` finds the edits in place, the judge rules on the
+//! rest, and `objection` words the refusal if the rest may not be sent. `executing` then takes the runs in their order,
+//! or `review` only previews the last update. `plain` deploys a stack that has nothing to lose, without any run.
 
 mod executing;
+mod notes;
 mod objection;
 mod parts;
 mod plain;

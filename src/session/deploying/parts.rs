@@ -23,18 +23,22 @@ pub struct Part {
 }
 
 pub enum PartEdits {
-    /// The run takes the stack to a template that states them.
+    /// The run takes the stack to a template that states the edits.
     Stated(InPlacePart),
     /// The run only calls EC2, and the last update gives the launch template its disks.
     OfLaunchTemplates(Vec<LaunchDisks>),
 }
 
 impl Part {
+    pub fn is_nested(&self) -> bool {
+        !self.lineage.is_empty()
+    }
+
     fn covers(&self, path: &Path) -> bool {
         matches!(&self.edits, PartEdits::Stated(edits) if edits.covers(path))
     }
 
-    /// Of the resources that the run edits.
+    /// The logical ids of the resources that the run edits.
     pub fn logical_ids(&self) -> Vec<String> {
         match &self.edits {
             PartEdits::Stated(edits) => Vec::from_iter(edits.logical_ids()),
@@ -53,25 +57,28 @@ impl Part {
             PartEdits::Stated(edits) => edits.propose(facts, workflow, options, consent),
             PartEdits::OfLaunchTemplates(disks) => {
                 let survey = &facts.deployed.survey;
-                Ok(Draft { changes: volume_changes_of(disks, survey)?, options, ..Draft::new(workflow) }
-                    .without_stack(survey))
+                let changes = volume_changes_of(disks, survey)?;
+                Ok(Draft { changes, options, ..Draft::new(workflow) }.without_stack(survey))
             }
         }
     }
 
     /// Whether the last update can be a step of this part's run.
     pub fn can_carry_update(&self) -> bool {
-        self.lineage.is_empty() && matches!(self.edits, PartEdits::Stated(_))
+        !self.is_nested() && matches!(self.edits, PartEdits::Stated(_))
     }
 }
 
 fn volume_changes_of(disks: &[LaunchDisks], survey: &Survey) -> Result<Vec<Change>, Problem> {
-    let changes: Result<Vec<_>, _> = disks.iter().map(|of_instance| of_instance.changes(survey)).collect();
-    Ok(changes?.concat())
+    let mut changes = Vec::new();
+    for of_instance in disks {
+        changes.extend(of_instance.changes(survey)?);
+    }
+    Ok(changes)
 }
 
-/// Finds the edits in place of a family, and makes `subject` what it is after them. `is_left_alone` is given a
-/// resource's full name and type.
+/// Finds the edits in place of a family, and makes `subject` the family after those edits. `is_left_alone`
+/// is given a resource's full name and type.
 pub fn take_parts(
     subject: &mut Subject,
     holds: &Holds,
@@ -80,7 +87,7 @@ pub fn take_parts(
     take_parts_below(subject, &[], holds, is_left_alone)
 }
 
-/// A parent comes first, since any update of it would give its children their old values again.
+/// A parent comes first, since any update of the parent would give its children their old values again.
 fn take_parts_below(
     subject: &mut Subject,
     lineage: &[String],
@@ -125,38 +132,54 @@ fn take_parts_below(
     Ok(parts)
 }
 
+/// The places where the new template differs from the stack's, and the parameters that get another value.
 pub fn differing_places(subject: &Subject) -> Vec<Path> {
     let [old, new] = subject.sides();
+    let mut places = differences(&ascii_only_value(old.written()), &ascii_only_value(new.written()));
     let plain = new.input.plain_values();
-    let has_other_value = |name: &&String| {
-        plain.get(*name).is_none_or(|value| old.ssm_keys.get(*name).or(old.scope.parameters.get(*name)) != Some(value))
-    };
-    let changed = new.input.given.keys().filter(has_other_value).map(|name| path!["Parameters", name]);
-    differences(&ascii_only_value(old.written()), &ascii_only_value(new.written())).into_iter().chain(changed).collect()
+    for name in new.input.given.keys() {
+        let old_value = old.ssm_keys.get(name).or(old.scope.parameters.get(name));
+        // A value that is not plain is a secret, and may be a new one.
+        if plain.get(name).is_none_or(|value| old_value != Some(value)) {
+            places.push(path!["Parameters", name]);
+        }
+    }
+    places
 }
 
-/// Whether every edit is one in place, or what brings it to a nested stack. `differing` is about the top template.
-pub fn explain_all(parts: &[Part], differing: &[Path], top: &Template) -> bool {
-    let explains = |lineage: &[String], template: &Template, path: &Path| {
-        let own = parts.iter().find(|part| part.lineage == lineage);
-        let children = parts.iter().filter_map(|part| part.lineage.strip_prefix(lineage)?.first());
-        let mut passing = BTreeSet::new();
-        for child in children.map(|id| path!["Resources", id]) {
-            passing
-                .extend(template.get(&child).into_iter().flat_map(|node| declarations_behind(template.value(), node)));
-            passing.insert(child);
-        }
-        // A whole section differs if only one of the templates has it.
-        let is_explained = |path: &Path| {
-            own.is_some_and(|part| part.covers(path))
-                || is_in_place(template.value(), path)
-                || passing.iter().any(|it| path.starts_with(it))
-        };
-        let section = template.get(path).and_then(|node| node.as_object()).filter(|_| path.key(1).is_none());
-        section.map_or(is_explained(path), |names| names.keys().all(|name| is_explained(&path.join(name))))
-    };
-    let mut nested = parts.iter().filter(|part| !part.lineage.is_empty());
+/// Whether every edit is one in place, or brings such an edit to a nested stack. `differing` is about `top`.
+pub fn has_only_edits_in_place(parts: &[Part], differing: &[Path], top: &Template) -> bool {
+    let mut nested = parts.iter().filter(|part| part.is_nested());
     !parts.is_empty()
-        && differing.iter().all(|path| explains(&[], top, path))
-        && nested.all(|part| part.differing.iter().all(|path| explains(&part.lineage, &part.new, path)))
+        && parts_explain(parts, &[], top, differing)
+        && nested.all(|part| parts_explain(parts, &part.lineage, &part.new, &part.differing))
+}
+
+/// Whether `parts` account for all the `differing` places in the new `template` of the stack at `lineage`.
+fn parts_explain(parts: &[Part], lineage: &[String], template: &Template, differing: &[Path]) -> bool {
+    let own = parts.iter().find(|part| part.lineage == lineage);
+    let passing_down = places_passing_down(parts, lineage, template);
+    let is_explained = |path: &Path| {
+        own.is_some_and(|part| part.covers(path))
+            || is_in_place(template.value(), path)
+            || passing_down.iter().any(|place| path.starts_with(place))
+    };
+    differing.iter().all(|path| match template.get(path).and_then(|node| node.as_object()) {
+        // A whole section differs if only one of the templates has that section.
+        Some(section) if path.key(1).is_none() => section.keys().all(|name| is_explained(&path.join(name))),
+        _ => is_explained(path),
+    })
+}
+
+/// The resources of `template` that lead to a nested stack with a part, and the declarations that they use.
+fn places_passing_down(parts: &[Part], lineage: &[String], template: &Template) -> BTreeSet<Path> {
+    let mut places = BTreeSet::new();
+    for id in parts.iter().filter_map(|part| part.lineage.strip_prefix(lineage)?.first()) {
+        let child = path!["Resources", id];
+        if let Some(resource) = template.get(&child) {
+            places.extend(declarations_behind(template.value(), resource));
+        }
+        places.insert(child);
+    }
+    places
 }

@@ -1,5 +1,5 @@
-//! A deployment with nothing to lose: a new stack, or one without an instance or data. It is no run, and needs no more
-//! permissions than `aws cloudformation deploy`.
+//! A deployment with nothing to lose: a new stack, or one without an instance or data. Such a deployment is no run,
+//! and needs no more permissions than `aws cloudformation deploy`.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -17,13 +17,13 @@ use crate::run::{Event, Observer, check_accepted, failed_update, new_run_id, pre
 use crate::schema::{PROVISIONED_PRODUCT, STACK_SET, has_something_to_lose, kind, template_property};
 use crate::template::{Template, macros};
 
-/// `None` if `deploy` has to create it. A change set that was never executed leaves an empty stack behind.
+/// `None` if `deploy` has to create the stack. A change set that was never executed leaves an empty stack behind.
 pub async fn find_deployed(aws: &Aws, name: &str) -> Result<Option<Stack>> {
     let is_deployed = |stack: &Stack| !["DELETE_COMPLETE", "REVIEW_IN_PROGRESS"].contains(&stack.status.as_str());
     Ok(aws.stack(name).await?.filter(is_deployed))
 }
 
-/// Such a stack has no resources, and can only be deleted.
+/// A stack whose creation was rolled back has no resources, and can only be deleted.
 pub fn was_never_created(stack: &Stack) -> bool {
     stack.status == "ROLLBACK_COMPLETE"
 }
@@ -79,7 +79,8 @@ impl PlainDeployment {
         Self::preview(aws, identity, &stack, new, update).await
     }
 
-    /// For credentials that cannot read the stack as the judge does. `None` unless it is certain that nothing is at stake.
+    /// For credentials that cannot read the stack as the judge does.
+    /// `None` unless it is certain that nothing is at stake.
     pub async fn of_stack(
         aws: &Aws,
         identity: &Identity,
@@ -97,7 +98,7 @@ impl PlainDeployment {
             return Err(open_run(&stack.name, "").into());
         }
         let has_macro = macros(new.template.value()).iter().any(|found| !found.is_predictable());
-        if kinds.iter().any(|kind| is_at_stake(kind)) || has_macro && listed.is_none() {
+        if kinds.iter().any(|kind| is_at_stake(kind)) || (has_macro && listed.is_none()) {
             return Ok(None);
         }
         let deployment = Self::preview(aws, identity, stack, new, update).await?;
@@ -160,12 +161,15 @@ impl PlainDeployment {
     async fn follow_events(&self, aws: &Aws, events: &dyn Observer) -> Result<Option<Operation>> {
         let mut wait = aws.clock.wait("the deployment");
         let mut shown = HashSet::new();
-        let is_ours = |operation: &Operation| operation.token.as_ref() == Some(&self.change_set.name);
+        let is_ours =
+            |operation: &Operation| self.submission.creates || operation.token.as_ref() == Some(&self.change_set.name);
         loop {
             let Some(latest) = unless_refused(aws.latest_operation(&self.stack.id).await)? else { return Ok(None) };
-            if let Some(ours) = latest.filter(|operation| self.submission.creates || is_ours(operation)) {
-                for event in ours.events.iter().filter(|event| shown.insert(event.id.clone())) {
-                    events.report(Event::Detail(event.to_string()));
+            if let Some(ours) = latest.filter(is_ours) {
+                for event in &ours.events {
+                    if shown.insert(event.id.clone()) {
+                        events.report(Event::Detail(event.to_string()));
+                    }
                 }
                 if !ours.is_running() {
                     return Ok(Some(ours));
@@ -193,29 +197,33 @@ fn is_at_stake(kind: &str) -> bool {
         || [STACK_SET, PROVISIONED_PRODUCT, "AWS::Serverless::SimpleTable"].contains(&kind)
 }
 
-/// A resource that the stack has is either in the new template, or in a row that removes it.
+/// Whether every resource with something to lose is a new one. A resource that the stack has is either in the new
+/// template, or in a row that removes the resource.
 fn only_adds_stakes(change_set: &ChangeSet, new: &Input) -> bool {
     let is_added = |id: &str| change_set.rows.iter().any(|row| row.logical_id == id && row.action == "Add");
-    // A loop has no type.
-    let mut written = new.template.resources().filter(|(_, it)| kind(it).is_empty() || is_at_stake(kind(it)));
-    written.all(|(id, _)| is_added(id))
+    // A loop has no type, and may generate anything.
+    let mut at_stake =
+        new.template.resources().filter(|(_, resource)| kind(resource).is_empty() || is_at_stake(kind(resource)));
+    at_stake.all(|(id, _)| is_added(id))
         && change_set.rows.iter().all(|row| row.action == "Add" || !is_at_stake(&row.kind))
 }
 
-/// One refusal for all the reads that the judge needs and these credentials may not make. `first` is the one that was met.
+/// One refusal for all the reads that the judge needs and these credentials may not make.
+/// `first` is the denial that stopped the deployment.
 pub async fn lacking_permissions(aws: &Aws, stack: &Stack, first: anyhow::Error) -> Problem {
     let id = &stack.id;
-    let instances = [InstanceId::new("i-00000000000000000")];
-    let volumes = [VolumeId::new("vol-00000000000000000")];
-    let replies = tokio::join!(
+    // The two ids name nothing. The calls only show which actions are denied.
+    let instance_ids = [InstanceId::new("i-00000000000000000")];
+    let volume_ids = [VolumeId::new("vol-00000000000000000")];
+    let (events, policy, template, resources, instances, volumes) = tokio::join!(
         aws.latest_operation(id),
         aws.stack_policy(id),
         aws.template(id),
         aws.resources(id),
-        aws.instances(&instances),
-        aws.volumes(&volumes),
+        aws.instances(&instance_ids),
+        aws.volumes(&volume_ids),
     );
-    let errors = [replies.0.err(), replies.1.err(), replies.2.err(), replies.3.err(), replies.4.err(), replies.5.err()];
+    let errors = [events.err(), policy.err(), template.err(), resources.err(), instances.err(), volumes.err()];
     let errors = errors.iter().flatten().chain(first.downcast_ref::<AwsError>());
     let denied = BTreeSet::from_iter(errors.filter(|error| error.kind == ErrorKind::Denied).map(|error| error.action));
     if denied.len() <= 1 {

@@ -17,7 +17,7 @@ use crate::secret::Secret;
 use crate::template::{Template, path};
 
 /// A template that CloudFormation rejects only after the edits in place would leave the deployment half done.
-/// `parameters` are those for the stack as it is before them.
+/// `parameters` are for the stack as it is before those edits.
 pub async fn preview_defused(
     aws: &Aws,
     stack: &StackRef,
@@ -28,8 +28,8 @@ pub async fn preview_defused(
     if !cleared.can_be_previewed() {
         return Ok(());
     }
-    let change_set =
-        look(aws, stack, update, &without_danger(&cleared.template, &cleared.resources)?, parameters).await?;
+    let harmless = without_danger(&cleared.template, &cleared.resources)?;
+    let change_set = preview_and_discard(aws, stack, update, &harmless, parameters).await?;
     check_accepted(&change_set)?;
     let harm = harm_from_parameters(cleared, &change_set, &update.secrets);
     if harm.is_empty() {
@@ -44,12 +44,12 @@ pub async fn preview_defused(
         .into())
 }
 
-/// Passes the update through the gate. Returns whether it changes anything.
+/// Passes the update through the gate. Returns whether the update changes anything.
 pub async fn preview_update(aws: &Aws, stack: &StackRef, update: &Update, cleared: &ClearedUpdate) -> Result<bool> {
     if !cleared.can_be_previewed() {
         return Ok(true);
     }
-    let change_set = look(aws, stack, update, &cleared.template, cleared.parameters.clone()).await?;
+    let change_set = preview_and_discard(aws, stack, update, &cleared.template, cleared.parameters.clone()).await?;
     judge_update(cleared, &change_set)?;
     Ok(!change_set.found_no_changes() || cleared.must_be_stored)
 }
@@ -67,7 +67,7 @@ pub async fn check_is_valid(aws: &Aws, judged: &Judged, update: &Update) -> Resu
         return Ok(());
     }
     let stack = Draft::new(Workflow::Deploy).without_stack(survey).plan.stack;
-    match look(aws, &stack, update, &harmless, judged.parameters()?).await {
+    match preview_and_discard(aws, &stack, update, &harmless, judged.parameters()?).await {
         Ok(change_set) => Ok(check_accepted(&change_set)?),
         // The objection says more than a preview that could not be made.
         Err(_) => Ok(()),
@@ -79,7 +79,8 @@ fn without_danger(template: &Template, resources: &BTreeMap<String, StackResourc
     defused(template, endangered.map(|(id, _)| id))
 }
 
-async fn look(
+/// Makes a change set for `template`, and deletes the change set and any upload again.
+async fn preview_and_discard(
     aws: &Aws,
     stack: &StackRef,
     update: &Update,
@@ -87,13 +88,17 @@ async fn look(
     parameters: BTreeMap<String, Option<Secret>>,
 ) -> Result<ChangeSet> {
     let name = format!("{}-{}", preview::PREFLIGHT, new_run_id(Utc::now()));
-    let bucket = update.bucket.clone().filter(|_| preview::needs_upload(template));
-    let bucket = bucket.map(|bucket| Bucket { prefix: format!("{}{}/", bucket.prefix, preview::PREFLIGHT), ..bucket });
-    let passing = Update { bucket, ..update.clone() };
+    let bucket = match &update.bucket {
+        Some(bucket) if preview::needs_upload(template) => {
+            Some(Bucket { prefix: format!("{}{}/", bucket.prefix, preview::PREFLIGHT), ..bucket.clone() })
+        }
+        _ => None,
+    };
+    let temporary = Update { bucket, ..update.clone() };
     // A preview of the parent does not read its nested templates, so those are not uploaded.
-    let submission = submit_template(aws, stack, &passing, template, parameters).await?;
+    let submission = submit_template(aws, stack, &temporary, template, parameters).await?;
     let change_set = preview::look_only(aws, &format!("cfn-inplace-{name}"), &submission).await;
-    if let Some(bucket) = &passing.bucket {
+    if let Some(bucket) = &temporary.bucket {
         unless_refused(aws.delete_object(&bucket.name, &key_of(bucket, template), None).await)?;
     }
     change_set
@@ -103,11 +108,11 @@ pub enum Review {
     NoChanges,
     /// The ARN of a change set that is safe to execute.
     Left(String),
-    /// It is safe only under the guard, which a change set cannot carry.
+    /// The update is safe only under the guard, which a change set cannot carry.
     NeedsGuard,
 }
 
-/// Leaves the update as a change set, if the gate would let that be executed.
+/// Leaves the update as a change set, if the gate would let the change set be executed.
 pub async fn leave_change_set(aws: &Aws, stack: &StackRef, update: &Update, cleared: &ClearedUpdate) -> Result<Review> {
     if cleared.lock_lift.is_some() || cleared.needs_child_locks {
         return Ok(Review::NeedsGuard);
@@ -120,5 +125,6 @@ pub async fn leave_change_set(aws: &Aws, stack: &StackRef, update: &Update, clea
         return Ok(Review::Left(change_set.id));
     }
     aws.delete_change_set(&stack.id, &change_set.id).await?;
-    Ok(clearance.map(|_| if change_set.found_no_changes() { Review::NoChanges } else { Review::NeedsGuard })?)
+    clearance?;
+    Ok(if change_set.found_no_changes() { Review::NoChanges } else { Review::NeedsGuard })
 }

@@ -12,7 +12,9 @@ use serde_json::Value;
 use crate::aws::{Aws, Identity, Stack, explain};
 use crate::command::{Arguments, Command};
 use crate::inspect::{AccountStacks, Gaps, RegionStacks, Siblings, Survey, find_stack, unless_refused_or_down};
-use crate::plan::{Impact, OtherStack, Outcome, Plan, Revision, Sharing, edited, is_synthesized, merged_edits};
+use crate::plan::{
+    Impact, OtherStack, Outcome, Plan, Revision, Sharing, StackRef, edited, is_synthesized, merged_edits,
+};
 use crate::problem::{Code, Problem};
 use crate::run::Sources;
 use crate::session::edits::{Basis, Edits};
@@ -21,11 +23,17 @@ use crate::session::rewrites::Rewrites;
 use crate::template::{Edit, Template, template_diff};
 use crate::text::{grouped, listed, push_new};
 
-/// The stacks of each region that the command covers, by its name.
-pub type ByRegion<'a> = BTreeMap<String, (&'a Aws, RegionStacks)>;
+/// A region that the command covers.
+pub struct CoveredRegion<'a> {
+    aws: &'a Aws,
+    pub stacks: RegionStacks,
+}
+
+/// By the region's name.
+pub type ByRegion<'a> = BTreeMap<String, CoveredRegion<'a>>;
 
 pub fn by_region<'a>(clients: impl Iterator<Item = &'a Aws>) -> ByRegion<'a> {
-    clients.map(|aws| (aws.region.clone(), (aws, RegionStacks::default()))).collect()
+    clients.map(|aws| (aws.region.clone(), CoveredRegion { aws, stacks: RegionStacks::default() })).collect()
 }
 
 /// Where the other stacks of a template are looked for.
@@ -38,18 +46,44 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(identity: &'a Identity, regions: ByRegion<'a>, writes: bool) -> Self {
-        Self { identity, regions, account: writes.then(AccountStacks::default) }
+        let account = if writes { Some(AccountStacks::default()) } else { None };
+        Self { identity, regions, account }
     }
 
-    /// The stacks that are made from `root`, as `own` is.
-    async fn siblings(&self, own: &Survey, root: &Value, changes_shared_text: bool) -> Result<Siblings> {
-        if let Some(account) = self.account.as_ref().filter(|_| changes_shared_text) {
-            return account.siblings(self.regions[&own.region].0, own, root).await;
+    /// The stack as its region lists it, without its resources.
+    async fn bare_survey(&self, stack: &StackRef) -> Result<Survey> {
+        let CoveredRegion { aws, stacks } = &self.regions[&stack.region];
+        let listed = unless_refused_or_down(stacks.all(aws).await)?.unwrap_or_default();
+        let found = match listed.iter().find(|listed| listed.id == stack.id) {
+            Some(found) => found.clone(),
+            None => find_stack(aws, &stack.id).await?,
+        };
+        Ok(Survey::bare(self.identity.clone(), &aws.region, found))
+    }
+
+    /// The stacks outside `group` that are made from the group's template. `own` is one of the group's stacks.
+    async fn others(&self, group: &[PlanAndBasis<'_>], own: &Survey) -> Result<Siblings> {
+        let root = group[0].basis.template.value();
+        let changes_shared_text = group.iter().any(|member| member.basis.stage_edits.changes_shared_text());
+        let mut others = match &self.account {
+            Some(account) if changes_shared_text => account.siblings(self.regions[&own.region].aws, own, root).await?,
+            _ => self.siblings_in_covered_regions(own, root).await?,
+        };
+        others.stacks.retain(|other| group.iter().all(|member| member.plan.stack.id != other.stack.id));
+        // A stack of a covered region is named as the fleet's members are. Such a stack gets the region of `own`, which
+        // an effect does not mention, so that no region is said twice.
+        for other in others.stacks.iter_mut().filter(|other| self.regions.contains_key(&other.region)) {
+            other.stack.name = display_name(&other.stack.name, &other.region, self.regions.len());
+            other.region.clone_from(&own.region);
         }
+        Ok(others)
+    }
+
+    /// Every covered region is searched, since a region whose stacks have all failed is where the edit does harm.
+    async fn siblings_in_covered_regions(&self, own: &Survey, root: &Value) -> Result<Siblings> {
         let mut all = Siblings { are_all_seen: true, ..Siblings::default() };
-        // Every region, since one whose stacks have all failed is where the edit does harm.
-        for (aws, region) in self.regions.values() {
-            let found = region.siblings(aws, own, root, usize::MAX, &Gaps::default()).await?;
+        for CoveredRegion { aws, stacks } in self.regions.values() {
+            let found = stacks.siblings(aws, own, root, usize::MAX, &Gaps::default()).await?;
             all.stacks.extend(found.stacks);
             all.are_all_seen &= found.are_all_seen;
         }
@@ -70,6 +104,26 @@ pub struct Part {
     pub original: Template,
     pub outcome: Outcome,
     pub sources: Sources,
+}
+
+/// One stack's plan, with the template that its edits are for.
+struct PlanAndBasis<'a> {
+    plan: &'a Plan,
+    basis: Basis<'a>,
+}
+
+fn group_by_template(parts: &[Part]) -> Result<Vec<Vec<PlanAndBasis<'_>>>> {
+    let mut groups: Vec<Vec<PlanAndBasis>> = Vec::new();
+    for Part { plan, original, outcome, sources } in parts {
+        let basis = Basis::new(plan, original, outcome, sources)?;
+        let root = basis.template.value();
+        // The CDK makes a template for each stack, however alike the templates are.
+        match groups.iter_mut().find(|group| group[0].basis.template.value() == root && !is_synthesized(root)) {
+            Some(group) => group.push(PlanAndBasis { plan, basis }),
+            None => groups.push(vec![PlanAndBasis { plan, basis }]),
+        }
+    }
+    Ok(groups)
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -98,51 +152,47 @@ pub struct OwnEdits {
     pub region: String,
     /// What this stack alone needs.
     pub edits: Edits,
-    /// With its region, if the command covers several.
+    /// With the stack's region, if the command covers several.
     #[serde(skip)]
     pub name: String,
 }
 
 /// Stacks of one name in several regions are usual, and each may need other values.
-pub fn name_of(stack: &str, region: &str, with_region: bool) -> String {
-    if with_region { format!("{stack} ({region})") } else { stack.to_owned() }
+pub fn display_name(stack: &str, region: &str, regions_covered: usize) -> String {
+    if regions_covered > 1 { format!("{stack} ({region})") } else { stack.to_owned() }
 }
 
 impl MergedEdits {
     pub async fn new(parts: &[Part], search: &Search<'_>, moment: Moment) -> Result<Self> {
-        let mut groups: Vec<Vec<(&Plan, Basis)>> = Vec::new();
-        for Part { plan, original, outcome, sources } in parts {
-            let basis = Basis::new(plan, original, outcome, sources)?;
-            let root = basis.template.value();
-            // The CDK makes a template for each stack, however alike they are.
-            match groups.iter_mut().find(|group| group[0].1.template.value() == root && !is_synthesized(root)) {
-                Some(group) => group.push((plan, basis)),
-                None => groups.push(vec![(plan, basis)]),
-            }
-        }
-        // Each of the fleet's other stacks has an edit of its own, and before its run it is not what it will be.
+        // Each of the fleet's other stacks has an edit of its own, and is not yet what its run will make it.
         let is_reported = |stack: &Stack, impact| {
             let has_a_part = parts.iter().any(|part| part.plan.stack.id == stack.id);
-            !has_a_part || moment == Moment::AfterTheRuns && impact == Impact::Replaced
+            !has_a_part || (moment == Moment::AfterTheRuns && impact == Impact::Replaced)
         };
         let mut merged = Vec::new();
-        for group in &groups {
+        for group in &group_by_template(parts)? {
             merged.push(MergedEdit::new(group, search, is_reported).await?);
         }
         Ok(Self(merged))
     }
 
-    /// For a stack that has no part in the edits, by the name that `name_of` gives it.
+    /// The worst effect on a stack that has no part in the edits. `name` is the [`display_name`] of that stack.
     pub fn effect_on(&self, name: &str) -> Option<&OtherStack> {
         let others = self.0.iter().flat_map(|merged| &merged.other_stacks.stacks);
         others.filter(|other| other.name == name && other.region.is_none()).max_by_key(|other| other.impact)
     }
 
-    /// What makes the edits later. `file` is the user's template, if they gave one.
+    /// The commands that make the edits later. `file` is the user's template, if they gave one.
     pub fn catch_up_commands(&self, file: Option<&Path>, is_written: bool) -> Vec<Command> {
         let mut commands = Vec::new();
-        for command in self.0.iter().flat_map(|merged| merged.catch_up_commands(file, is_written)) {
-            push_new(&mut commands, command);
+        // The CDK's templates are not edited.
+        for merged in self.0.iter().filter(|merged| merged.stacks.iter().all(|own| own.edits.cdk.is_empty())) {
+            if !is_written && merged.template_diff.as_deref() != Some("") {
+                push_new(&mut commands, merged.template_command(file));
+            }
+            if merged.stacks.iter().any(|own| own.edits.has_values_to_pass()) {
+                push_new(&mut commands, merged.values_command(file));
+            }
         }
         commands
     }
@@ -199,91 +249,79 @@ impl MergedEdits {
 impl MergedEdit {
     /// `group` is not empty.
     async fn new(
-        group: &[(&Plan, Basis<'_>)],
+        group: &[PlanAndBasis<'_>],
         search: &Search<'_>,
         is_reported: impl Fn(&Stack, Impact) -> bool,
     ) -> Result<Self> {
-        let Basis { template, stage_edits, .. } = &group[0].1;
-        let edits = merged_edits(group.iter().flat_map(|(_, basis)| basis.final_edits()));
-        let mut after = edits.as_ref().and_then(|edits| edited(template, edits).ok());
+        let Basis { template, stage_edits, .. } = &group[0].basis;
+        let edits = merged_edits(group.iter().flat_map(|member| member.basis.final_edits()));
+        // The one template that serves the whole group, as long as there is one.
+        let mut merged = edits.as_ref().and_then(|edits| edited(template, edits).ok());
 
-        let Search { identity, regions, .. } = search;
-        let shows_regions = regions.len() > 1;
         let mut stacks = Vec::new();
         let mut last_survey = None;
-        for (plan, basis) in group {
-            let (aws, region) = &regions[&plan.stack.region];
-            let survey =
-                Survey::bare(Identity::clone(identity), &aws.region, stack_of(aws, region, &plan.stack.id).await?);
-            let (own, edits) = (basis.last()?, Edits::new(plan, basis)?);
-            let mut scope = survey.scope(own.value());
-            scope.parameters.extend(edits.parameters.clone());
-            let with = |merged: &Template| scope.carried_over(own.value(), merged.value()).in_effect(merged.value());
-            after = after.filter(|merged| with(merged) == scope.in_effect(own.value()));
-            let name = name_of(&plan.stack.name, &aws.region, shows_regions);
-            stacks.push(OwnEdits { stack: plan.stack.name.clone(), region: aws.region.clone(), edits, name });
+        for PlanAndBasis { plan, basis } in group {
+            let survey = search.bare_survey(&plan.stack).await?;
+            let own_template = basis.last()?;
+            let edits = Edits::new(plan, basis)?;
+            merged = merged.filter(|merged| deploys_the_same(merged, &own_template, &survey, &edits.parameters));
+            let StackRef { name: stack, region, .. } = plan.stack.clone();
+            let name = display_name(&stack, &region, search.regions.len());
+            stacks.push(OwnEdits { stack, region, edits, name });
             last_survey = Some(survey);
         }
+
         let mut other_stacks = Sharing::default();
-        if let (Some(after), Some(survey)) = (&after, &last_survey) {
-            let changes_shared_text = group.iter().any(|(_, basis)| basis.stage_edits.changes_shared_text());
-            let mut others = search.siblings(survey, template.value(), changes_shared_text).await?;
-            others.stacks.retain(|other| group.iter().all(|(plan, _)| plan.stack.id != other.stack.id));
-            // The fleet's own regions are in the names of their stacks.
-            for other in others.stacks.iter_mut().filter(|other| regions.contains_key(&other.region)) {
-                other.stack.name = name_of(&other.stack.name, &other.region, shows_regions);
-                other.region.clone_from(&survey.region);
+        if let Some(after) = &merged
+            && let Some(survey) = &last_survey
+        {
+            let others = search.others(group, survey).await?;
+            other_stacks = Revision { before: template, after, stage_edits }.effects_on(&others, &survey.region);
+            // There is one effect for each of `others`, in their order.
+            for (effect, other) in take(&mut other_stacks.stacks).into_iter().zip(&others.stacks) {
+                if is_reported(&other.stack, effect.impact) {
+                    other_stacks.stacks.push(effect);
+                }
             }
-            let revision = Revision { before: template, after, stage_edits };
-            other_stacks = revision.effects_on(&others, &survey.region);
-            let judged = take(&mut other_stacks.stacks).into_iter().zip(&others.stacks);
-            let reported = judged.filter(|(effect, other)| is_reported(&other.stack, effect.impact));
-            other_stacks.stacks = reported.map(|(effect, _)| effect).collect();
         }
-        let adds_parameters = group.iter().any(|(_, basis)| basis.stage_edits.adds_parameters());
-        let template_diff = after.map(|after| template_diff(template.text(), after.text()));
         Ok(Self {
             stacks,
-            template_diff,
+            template_diff: merged.map(|merged| template_diff(template.text(), merged.text())),
             other_stacks,
-            adds_parameters,
+            adds_parameters: group.iter().any(|member| member.basis.stage_edits.adds_parameters()),
             template: template.clone(),
             edits: edits.unwrap_or_default(),
         })
     }
 
-    /// The commands that make this edit in the user's `file`, and in the files of its stacks' values.
-    fn catch_up_commands(&self, file: Option<&Path>, is_written: bool) -> Vec<Command> {
+    /// The command that makes this edit in the user's template `file`.
+    fn template_command(&self, file: Option<&Path>) -> Command {
+        let names = BTreeSet::from_iter(self.stacks.iter().map(|own| &own.stack));
+        let regions = BTreeSet::from_iter(self.stacks.iter().map(|own| own.region.as_str()));
+        Command::ours("sync")
+            .with(Arguments::default().repeated("--stack", names))
+            .option("--region", Vec::from_iter(regions).join(","))
+            .with(self.write_flags(file))
+    }
+
+    /// The command that writes one stack's new values into that stack's parameters file.
+    fn values_command(&self, file: Option<&Path>) -> Command {
+        Command::ours("sync --stack STACK --parameters-file PARAMETERS_FILE").with(self.write_flags(file))
+    }
+
+    fn write_flags(&self, file: Option<&Path>) -> Arguments {
         let file = file.map_or("TEMPLATE_FILE".into(), |path| from_here(path).to_string_lossy());
-        let flags = Arguments::default()
-            .option("--template", file)
-            .switch("--parameterize", self.adds_parameters)
-            .word("--write");
-        let mut commands = Vec::new();
-        if self.stacks.iter().any(|own| !own.edits.cdk.is_empty()) {
-            return commands;
-        }
-        if !is_written && self.template_diff.as_deref() != Some("") {
-            let names = BTreeSet::from_iter(self.stacks.iter().map(|own| &own.stack));
-            let sync = Command::ours("sync").with(Arguments::default().repeated("--stack", names));
-            let regions = BTreeSet::from_iter(self.stacks.iter().map(|own| own.region.as_str()));
-            commands.push(sync.option("--region", Vec::from_iter(regions).join(",")).with(flags.clone()));
-        }
-        if self.stacks.iter().any(|own| own.edits.values_to_pass().next().is_some()) {
-            commands.push(Command::ours("sync --stack STACK --parameters-file PARAMETERS_FILE").with(flags));
-        }
-        commands
+        Arguments::default().option("--template", file).switch("--parameterize", self.adds_parameters).word("--write")
     }
 
     pub fn names(&self) -> String {
-        listed(self.stacks.iter().map(|part| &part.name))
+        listed(self.stacks.iter().map(|own| &own.name))
     }
 }
 
-async fn stack_of(aws: &Aws, region: &RegionStacks, id: &str) -> Result<Stack> {
-    let all = unless_refused_or_down(region.all(aws).await)?.unwrap_or_default();
-    match all.iter().find(|stack| stack.id == id) {
-        Some(stack) => Ok(stack.clone()),
-        None => find_stack(aws, id).await,
-    }
+/// Whether the `merged` template gives the surveyed stack, with its `new_values`, what its `own` edited template does.
+fn deploys_the_same(merged: &Template, own: &Template, survey: &Survey, new_values: &BTreeMap<String, String>) -> bool {
+    let mut scope = survey.scope(own.value());
+    scope.parameters.extend(new_values.clone());
+    scope.carried_over(own.value(), merged.value()).in_effect(merged.value()) == scope.in_effect(own.value())
 }

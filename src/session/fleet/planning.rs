@@ -17,9 +17,10 @@ use crate::plan::{Options, Plan, Proposal, Selection, Workflow};
 use crate::problem::{Code, Problem};
 use crate::run::Store;
 use crate::session::locating::{Resolved, with_mount_points_resolved};
-use crate::session::planning::{Session, StackOptions};
+use crate::session::planning::Session;
 use crate::session::repeats::RepeatedGrowth;
 use crate::session::saved_plan::SavedPlan;
+use crate::session::stack_options::StackOptions;
 use crate::session::user_files::UserFiles;
 
 const CONCURRENT_PLANS: usize = 10;
@@ -46,7 +47,7 @@ pub struct FleetPlanner<'a> {
 /// What planning found.
 pub struct Prospects {
     pub regions: BTreeSet<String>,
-    /// Those with a plan come first.
+    /// The members with a plan come first.
     pub members: Vec<Member>,
     pub plan: FleetPlan,
     pub edits: MergedEdits,
@@ -55,11 +56,21 @@ pub struct Prospects {
 enum Prospect {
     Planned(Box<Proposal>),
     NothingToDo,
-    /// It has nothing to do, and has changes that the user's file lacks.
+    /// The stack has nothing to do, and has changes that the user's file lacks.
     AheadOfSource(Box<Proposal>),
-    /// It has no instance or volume of the names that were given.
+    /// The stack has no instance or volume of the names that were given.
     Lacking(Problem),
     Refused(Problem),
+}
+
+impl Prospect {
+    fn of_error(error: &anyhow::Error) -> Self {
+        let problem = explain(error);
+        match problem.code {
+            Code::InstanceNotFound | Code::DeviceNotFound => Self::Lacking(problem),
+            _ => Self::Refused(problem),
+        }
+    }
 }
 
 impl Request {
@@ -85,7 +96,7 @@ impl Request {
 }
 
 impl FleetPlanner<'_> {
-    /// `command` words what does the same for one stack. `planned` is called after each.
+    /// `command` words what does the same for one stack. `planned` is called after each stack.
     pub async fn plan(
         &self,
         stacks: &[(Aws, Stack)],
@@ -94,38 +105,9 @@ impl FleetPlanner<'_> {
     ) -> Result<Prospects> {
         let regions = by_region(self.regions.iter().chain(stacks.iter().map(|(aws, _)| aws)));
         let prospects = self.prospects(stacks, &regions, &command, planned).await?;
-        let file = self.files.template_file();
-        let on_disk = file.filter(|file| file.is_on_disk());
-        let source_path = on_disk.map(|file| std::path::absolute(file.path())).transpose()?;
-        let mut plan = FleetPlan {
-            source_text: file.map(|file| file.text().to_owned()),
-            write_to: if self.files.write { source_path.clone() } else { None },
-            source_path,
-            ..FleetPlan::default()
-        };
-        let mut members = Vec::new();
-        let mut left_out = Vec::new();
-        for ((aws, stack), prospect) in stacks.iter().zip(prospects) {
-            let member = |stage| Member {
-                stack: stack.name.clone(),
-                region: aws.region.clone(),
-                stage,
-                partial_runs: Vec::new(),
-            };
-            match prospect {
-                Prospect::Planned(proposal) => {
-                    plan.members.push(member_plan(*proposal, &command));
-                    members.push(member(MemberStage::Waiting(None)));
-                }
-                Prospect::AheadOfSource(proposal) => {
-                    plan.ahead_of_source.push(member_plan(*proposal, &command));
-                    left_out.push(member(MemberStage::NothingToDo));
-                }
-                Prospect::NothingToDo | Prospect::Lacking(_) => left_out.push(member(MemberStage::NothingToDo)),
-                Prospect::Refused(problem) => left_out.push(member(MemberStage::Refused(problem))),
-            }
-        }
-        members.extend(left_out);
+        let mut plan = self.plan_without_members()?;
+        let members = add_members(&mut plan, stacks, prospects, &command);
+
         let mut parts = Vec::new();
         for member in plan.members.iter().chain(&plan.ahead_of_source) {
             parts.extend(plan.part_of(member)?);
@@ -135,7 +117,20 @@ impl FleetPlanner<'_> {
         Ok(Prospects { regions: search.regions.into_keys().collect(), members, plan, edits })
     }
 
-    /// One for each of `stacks`.
+    fn plan_without_members(&self) -> Result<FleetPlan> {
+        let mut plan = FleetPlan::default();
+        let Some(file) = self.files.template_file() else { return Ok(plan) };
+        plan.source_text = Some(file.text().to_owned());
+        if file.is_on_disk() {
+            plan.source_path = Some(std::path::absolute(file.path())?);
+        }
+        if self.files.write {
+            plan.write_to = plan.source_path.clone();
+        }
+        Ok(plan)
+    }
+
+    /// One prospect for each of `stacks`, in their order.
     async fn prospects(
         &self,
         stacks: &[(Aws, Stack)],
@@ -145,9 +140,10 @@ impl FleetPlanner<'_> {
     ) -> Result<Vec<Prospect>> {
         let unfound = RefCell::new(self.request.resources().to_vec());
         let plans = stacks.iter().map(async |(aws, stack)| {
-            let prospect = Box::pin(self.prospect(aws, stack, &regions[&aws.region].1, command, &unfound)).await;
+            let region = &regions[&aws.region].stacks;
+            let found = Box::pin(self.prospect(aws, stack, region, command, &unfound)).await;
             planned();
-            prospect
+            found.unwrap_or_else(|error| Prospect::of_error(&error))
         });
         let mut prospects: Vec<_> = stream::iter(plans).buffered(CONCURRENT_PLANS).collect().await;
         check_names_are_found(&prospects, &unfound.take())?;
@@ -156,7 +152,8 @@ impl FleetPlanner<'_> {
         let changing_stacks = Vec::from_iter(changing.iter().map(|at| &stacks[*at].1));
         for at in changing {
             let (aws, stack) = &stacks[at];
-            if let Some(problem) = nested_in_another(aws, stack, &changing_stacks, &regions[&aws.region].1).await? {
+            let region = &regions[&aws.region].stacks;
+            if let Some(problem) = nested_in_another(aws, stack, &changing_stacks, region).await? {
                 prospects[at] = Prospect::Refused(problem);
             }
         }
@@ -171,35 +168,27 @@ impl FleetPlanner<'_> {
         region: &RegionStacks,
         command: &dyn Fn(&Plan) -> Command,
         unfound: &RefCell<Vec<String>>,
-    ) -> Prospect {
-        let proposing = async {
-            let survey = Survey::of(aws, self.identity.clone(), stack.clone()).await?;
-            unfound.borrow_mut().retain(|name| lacks(&survey, name));
-            let session = Session {
-                files: self.files.clone(),
-                stack: self.stack.clone(),
-                starts_at_once: self.starts_at_once,
-                siblings: SiblingSearch::Among(region),
-                ..Session::new(aws, &survey)
-            };
-            session.check_no_open_run(self.store).await?;
-            if let Some(proposal) = Box::pin(self.propose(&session, command)).await? {
-                return Ok(Prospect::Planned(Box::new(proposal)));
-            }
-            match Box::pin(session.catch_up_files()).await {
-                Ok(Some(proposal)) => Ok(Prospect::AheadOfSource(Box::new(proposal))),
-                Ok(None) => Ok(Prospect::NothingToDo),
-                // A pattern also matches stacks of other templates.
-                Err(error) if Problem::code_of(&error) == Some(Code::TemplateMismatch) => Ok(Prospect::NothingToDo),
-                Err(error) => Err(error),
-            }
+    ) -> Result<Prospect> {
+        let survey = Survey::of(aws, self.identity.clone(), stack.clone()).await?;
+        unfound.borrow_mut().retain(|name| lacks(&survey, name));
+        let session = Session {
+            files: self.files.clone(),
+            stack: self.stack.clone(),
+            starts_at_once: self.starts_at_once,
+            siblings: SiblingSearch::Among(region),
+            ..Session::new(aws, &survey)
         };
-        proposing.await.unwrap_or_else(|error| match explain(&error) {
-            problem if matches!(problem.code, Code::InstanceNotFound | Code::DeviceNotFound) => {
-                Prospect::Lacking(problem)
-            }
-            problem => Prospect::Refused(problem),
-        })
+        session.check_no_open_run(self.store).await?;
+        if let Some(proposal) = Box::pin(self.propose(&session, command)).await? {
+            return Ok(Prospect::Planned(Box::new(proposal)));
+        }
+        match Box::pin(session.catch_up_files()).await {
+            Ok(Some(proposal)) => Ok(Prospect::AheadOfSource(Box::new(proposal))),
+            Ok(None) => Ok(Prospect::NothingToDo),
+            // A pattern also matches stacks of other templates.
+            Err(error) if Problem::code_of(&error) == Some(Code::TemplateMismatch) => Ok(Prospect::NothingToDo),
+            Err(error) => Err(error),
+        }
     }
 
     /// `None` if there is nothing to do.
@@ -207,11 +196,11 @@ impl FleetPlanner<'_> {
         let Session { aws, survey, .. } = *session;
         let proposal = match self.request {
             Request::Sync { resources } => {
-                let logical_ids = plan::choose_instances(survey, &those_in(survey, resources), true)?;
+                let logical_ids = plan::choose_instances(survey, &names_in(survey, resources), true)?;
                 session.propose_sync(&logical_ids, None).await?
             }
             Request::Resize { selection, asked, options } => {
-                let selection = Selection { resources: those_in(survey, &selection.resources), ..selection.clone() };
+                let selection = Selection { resources: names_in(survey, &selection.resources), ..selection.clone() };
                 let Resolved { selection, mount_points } = with_mount_points_resolved(aws, survey, selection).await?;
                 let changes = plan::volume_changes(survey, &selection, asked)?;
                 if changes.is_empty() {
@@ -225,32 +214,68 @@ impl FleetPlanner<'_> {
                 session.propose_resize(changes, Options { mount_points, ..Options::clone(options) }, None).await?
             }
         };
-        Ok(Some(proposal).filter(|proposal| !proposal.plan.changes.is_empty()))
+        Ok(if proposal.plan.changes.is_empty() { None } else { Some(proposal) })
     }
 }
 
 fn lacks(survey: &Survey, name: &str) -> bool {
-    plan::choose_instances(survey, &[name.to_owned()], true).is_err_and(|it| it.code == Code::InstanceNotFound)
+    plan::choose_instances(survey, &[name.to_owned()], true)
+        .is_err_and(|problem| problem.code == Code::InstanceNotFound)
 }
 
-/// The `names` that this stack has. If it has none, all of them, since no names would mean any instance.
-fn those_in(survey: &Survey, names: &[String]) -> Vec<String> {
+/// The `names` that this stack has. If the stack has none, all the names, since no names would mean any instance.
+fn names_in(survey: &Survey, names: &[String]) -> Vec<String> {
     let present: Vec<_> = names.iter().filter(|name| !lacks(survey, name)).cloned().collect();
     if present.is_empty() { names.to_vec() } else { present }
 }
 
 /// A name that no stack has is more likely a typing error than nothing to do.
 fn check_names_are_found(prospects: &[Prospect], unfound: &[String]) -> Result<(), Problem> {
-    let lacking =
-        prospects.iter().filter_map(|it| if let Prospect::Lacking(problem) = it { Some(problem) } else { None });
-    let with_choices = lacking.clone().find(|problem| !problem.details.is_empty());
-    if let Some(problem) = with_choices.filter(|_| lacking.count() == prospects.len()) {
-        return Err(problem.clone());
+    if prospects.iter().all(|prospect| matches!(prospect, Prospect::Lacking(_))) {
+        for prospect in prospects {
+            // The details list what the user could have named.
+            if let Prospect::Lacking(problem) = prospect
+                && !problem.details.is_empty()
+            {
+                return Err(problem.clone());
+            }
+        }
     }
-    let are_all_refused = prospects.iter().all(|prospect| matches!(prospect, Prospect::Refused(_)));
-    let Some(name) = unfound.first().filter(|_| !are_all_refused) else { return Ok(()) };
+    if prospects.iter().all(|prospect| matches!(prospect, Prospect::Refused(_))) {
+        return Ok(());
+    }
+    let Some(name) = unfound.first() else { return Ok(()) };
     Err(Problem::new(Code::InstanceNotFound, format!("none of the stacks has an instance \"{name}\""))
         .hint("Check `--resource`. `cfn-inplace list` shows the instances."))
+}
+
+/// Adds each stack's proposal to `plan`. Returns a member for every stack, and first the members that have a plan.
+fn add_members(
+    plan: &mut FleetPlan,
+    stacks: &[(Aws, Stack)],
+    prospects: Vec<Prospect>,
+    command: &dyn Fn(&Plan) -> Command,
+) -> Vec<Member> {
+    let mut members = Vec::new();
+    let mut left_out = Vec::new();
+    for ((aws, stack), prospect) in stacks.iter().zip(prospects) {
+        let member =
+            |stage| Member { stack: stack.name.clone(), region: aws.region.clone(), stage, partial_runs: Vec::new() };
+        match prospect {
+            Prospect::Planned(proposal) => {
+                plan.members.push(member_plan(*proposal, command));
+                members.push(member(MemberStage::Waiting(None)));
+            }
+            Prospect::AheadOfSource(proposal) => {
+                plan.ahead_of_source.push(member_plan(*proposal, command));
+                left_out.push(member(MemberStage::NothingToDo));
+            }
+            Prospect::NothingToDo | Prospect::Lacking(_) => left_out.push(member(MemberStage::NothingToDo)),
+            Prospect::Refused(problem) => left_out.push(member(MemberStage::Refused(problem))),
+        }
+    }
+    members.extend(left_out);
+    members
 }
 
 fn member_plan(mut proposal: Proposal, command: impl Fn(&Plan) -> Command) -> MemberPlan {
@@ -278,8 +303,8 @@ async fn nested_in_another(
                 Problem::new(Code::NestedStack, message).hint("Change the parent first, and then the nested stack."),
             ));
         }
-        parent_id =
-            region.all(aws).await?.iter().find(|other| other.id == *id).and_then(|parent| parent.parent_id.as_ref());
+        let parent = region.all(aws).await?.iter().find(|other| other.id == *id);
+        parent_id = parent.and_then(|parent| parent.parent_id.as_ref());
     }
     Ok(None)
 }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::merging::{Part, name_of};
+use super::merging::{Part, display_name};
 use crate::aws::{Aws, Stack};
 use crate::command::Command;
 use crate::plan::{StageEdits, Step, Workflow};
@@ -17,8 +17,15 @@ use crate::run::{Checkpoints, Ending, Sources, State, Store, is_run_id, new_run_
 use crate::session::saved_plan::SavedPlan;
 use crate::text::listed;
 
-const FLEET: (&str, &str) = ("fleet.json", "cfn-inplace fleet");
-const PLAN: (&str, &str) = ("plan.json", "cfn-inplace fleet plan");
+/// A file in a fleet's directory.
+struct FleetFile {
+    name: &'static str,
+    /// What the file's envelope says that it holds.
+    format: &'static str,
+}
+
+const FLEET: FleetFile = FleetFile { name: "fleet.json", format: "cfn-inplace fleet" };
+const PLAN: FleetFile = FleetFile { name: "plan.json", format: "cfn-inplace fleet plan" };
 pub const EDITS: &str = "edits.txt";
 const ID_PREFIX: &str = "fleet-";
 
@@ -98,9 +105,9 @@ pub enum Standing {
     NotStarted,
     /// Nothing was changed.
     Refused,
-    /// Its run has ended with a failure, and the stack has its instances.
+    /// The stack's run has ended with a failure, and the stack has its instances.
     Failed,
-    /// Someone aborted its run.
+    /// Someone aborted the stack's run.
     Undone,
     Open,
 }
@@ -114,13 +121,13 @@ impl Fleet {
         format!("{ID_PREFIX}{}", new_run_id(chrono::Utc::now()))
     }
 
-    /// Oldest first, and for a damaged one the reason.
+    /// Oldest first. A damaged fleet is listed as the reason why it cannot be read.
     pub fn list(store: &Store) -> Vec<Result<Self, Problem>> {
-        store.ids_with(FLEET.0).iter().map(|id| Self::read(store, id)).collect()
+        store.ids_with(FLEET.name).iter().map(|id| Self::read(store, id)).collect()
     }
 
     pub fn read(store: &Store, id: &str) -> Result<Self, Problem> {
-        if !store.root().join(id).join(FLEET.0).exists() {
+        if !store.root().join(id).join(FLEET.name).exists() {
             let problem =
                 Problem::new(Code::RunNotFound, format!("there is no fleet \"{id}\" in {}", store.root().display()));
             return Err(problem.hint("`cfn-inplace status` lists the fleets of this machine."));
@@ -129,16 +136,17 @@ impl Fleet {
     }
 
     pub fn save(&self, directory: &Checkpoints) -> Result<()> {
-        directory.write(FLEET.0, &seal(FLEET.1, self)?).map(drop)
+        directory.write(FLEET.name, &seal(FLEET.format, self)?).map(drop)
     }
 
     /// Refuses stacks that an open fleet has: repeating its command would apply a size such as `+20` twice.
     pub fn check_none_is_open(store: &Store, account: &str, stacks: &[(Aws, Stack)]) -> Result<(), Problem> {
         let is_asked_for = |member: &&Member| {
-            let is_it = |(aws, stack): &(Aws, Stack)| stack.name == member.stack && aws.region == member.region;
-            !matches!(member.stage, MemberStage::NothingToDo) && stacks.iter().any(is_it)
+            let is_member = |(aws, stack): &(Aws, Stack)| stack.name == member.stack && aws.region == member.region;
+            !matches!(member.stage, MemberStage::NothingToDo) && stacks.iter().any(is_member)
         };
-        for fleet in Self::list(store).into_iter().flatten().filter(|it| !it.has_ended && it.account == account) {
+        let readable = Self::list(store).into_iter().filter_map(Result::ok);
+        for fleet in readable.filter(|fleet| !fleet.has_ended && fleet.account == account) {
             let shared = listed(fleet.members.iter().filter(is_asked_for).map(|member| &member.stack));
             if !shared.is_empty() {
                 return Err(Problem::new(Code::RunOpen, format!("an open fleet already has {shared}"))
@@ -151,7 +159,7 @@ impl Fleet {
     }
 
     pub fn name_of(&self, member: &Member) -> String {
-        name_of(&member.stack, &member.region, self.regions.len() > 1)
+        display_name(&member.stack, &member.region, self.regions.len())
     }
 
     /// The edits as they were printed when the fleet ended.
@@ -170,7 +178,7 @@ impl FleetPlan {
     }
 
     pub fn save(&self, directory: &Checkpoints) -> Result<()> {
-        directory.write(PLAN.0, &seal(PLAN.1, self)?).map(drop)
+        directory.write(PLAN.name, &seal(PLAN.format, self)?).map(drop)
     }
 
     /// The member's part in the merged edit if all goes as planned. `None` if its template stays as it is.
@@ -191,10 +199,10 @@ impl FleetPlan {
     }
 }
 
-fn read<T: DeserializeOwned>(store: &Store, id: &str, (file, format): (&str, &str)) -> Result<T, Problem> {
-    let path = store.root().join(id).join(file);
+fn read<T: DeserializeOwned>(store: &Store, id: &str, file: FleetFile) -> Result<T, Problem> {
+    let path = store.root().join(id).join(file.name);
     let text = std::fs::read_to_string(&path).map_err(|error| format!("{error}."));
-    text.and_then(|text| open_envelope(format, &text)).map_err(|reason| {
+    text.and_then(|text| open_envelope(file.format, &text)).map_err(|reason| {
         Problem::new(Code::BadState, format!("cannot use {}", path.display())).detail(reason).hint(
             "Each stack's run can still be resumed by its own id, which `cfn-inplace status` \
              shows. Then delete the fleet's directory.",
@@ -213,21 +221,22 @@ impl Member {
         Command::ours("check").option("--template", file).option("--stack", &self.stack)
     }
 
-    /// `None` if it has no run, or the process died before the run was saved.
+    /// `None` if the member has no run, or the process died before the run was saved.
     pub fn state(&self, store: &Store) -> Option<Result<State, Problem>> {
-        self.run()
-            .map(|id| store.read(id))
-            .filter(|state| !state.as_ref().is_err_and(|it| it.code == Code::RunNotFound))
+        match store.read(self.run()?) {
+            Err(problem) if problem.code == Code::RunNotFound => None,
+            state => Some(state),
+        }
     }
 
-    /// The runs that have changed its template, oldest first.
+    /// The runs that have changed the member's template, oldest first.
     pub(super) fn runs_with_edits(&self, store: &Store) -> Vec<State> {
         let states =
             self.partial_runs.iter().map(String::as_str).chain(self.run()).filter_map(|id| store.read(id).ok());
         states.filter(|state| state.is_done(Step::Restore) && !state.outcome.applied.is_empty()).collect()
     }
 
-    /// With the problems that explain it.
+    /// How far the member has come, with the problems that explain why.
     pub fn standing(&self, store: &Store) -> (Standing, Vec<Problem>) {
         match (&self.stage, self.state(store)) {
             (MemberStage::NothingToDo, _) => (Standing::NothingToDo, Vec::new()),
@@ -236,11 +245,11 @@ impl Member {
             (MemberStage::Started(_), None) => (Standing::NotStarted, Vec::new()),
             (MemberStage::Started(_), Some(Err(damage))) => (Standing::Open, vec![damage]),
             (MemberStage::Started(_), Some(Ok(state))) => {
-                let standing = match (state.ending, state.failures.is_empty()) {
-                    (None, _) => Standing::Open,
-                    (Some(Ending::Finished), true) => Standing::Done,
-                    (Some(Ending::Undone), true) => Standing::Undone,
-                    (Some(_), _) => Standing::Failed,
+                let standing = match state.ending {
+                    None => Standing::Open,
+                    Some(Ending::Finished) if state.failures.is_empty() => Standing::Done,
+                    Some(Ending::Undone) if state.failures.is_empty() => Standing::Undone,
+                    Some(_) => Standing::Failed,
                 };
                 (standing, state.progress.failures)
             }

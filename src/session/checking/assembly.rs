@@ -1,4 +1,4 @@
-//! `check --cdk`.
+//! `check --cdk`: each stack of a cloud assembly, against AWS or against an earlier assembly.
 
 use std::collections::BTreeSet;
 
@@ -15,9 +15,11 @@ use crate::problem::{Code, Problem};
 use crate::secret::concealed;
 use crate::source::AssemblyStack;
 
-/// `None` if `cdk deploy` would create it.
+/// `None` if `cdk deploy` would create the stack.
 pub async fn deployed_stack(aws: &Aws, identity: &Identity, stack: &AssemblyStack) -> Result<Option<Stack>> {
-    if let Some(account) = stack.account.as_ref().filter(|account| **account != identity.account) {
+    if let Some(account) = &stack.account
+        && *account != identity.account
+    {
         let message = format!("it is for account {account}, and the credentials are of {}", identity.account);
         let hint = "Name that stack by itself, with `--stack` and that account's `--profile`.";
         return Err(Problem::new(Code::WrongAccount, message).hint(hint).into());
@@ -26,7 +28,8 @@ pub async fn deployed_stack(aws: &Aws, identity: &Identity, stack: &AssemblyStac
     Ok(aws.stack(&stack.name).await?.filter(|found| is_deployed(&found.status)))
 }
 
-/// `aws` is connected to the stack's region. `earlier` is what the stacks before this one write, and gets what this one does.
+/// `aws` is connected to the stack's region. `earlier` has what the stacks before this one write, and this stack's
+/// writes are added.
 pub async fn check_assembly_stack(
     aws: &Aws,
     stack: &AssemblyStack,
@@ -34,10 +37,12 @@ pub async fn check_assembly_stack(
     earlier: &mut Writes,
     report: &mut CheckReport,
 ) -> Result<()> {
-    let ((file, new), identity) = (read_input(&stack.template)?, aws.identity().await?);
+    let (file, new) = read_input(&stack.template)?;
+    let identity = aws.identity().await?;
     let Some(deployed) = deployed_stack(aws, &identity, stack).await? else {
-        let (name, account, region) = (&stack.name, &identity.account, &aws.region);
-        let missing = format!("There is no stack \"{name}\" in {account}, {region}, so it would be created.");
+        let name = &stack.name;
+        let missing =
+            format!("There is no stack \"{name}\" in {}, {}, so it would be created.", identity.account, aws.region);
         report.changes.push(match stack.region {
             Some(_) => Change::new_stack(name),
             None => Change::not_judged(name, "stack", "The app gives it no region, and it may be deployed in another."),
@@ -59,7 +64,7 @@ pub async fn check_assembly_stack(
     Ok(())
 }
 
-/// Two assemblies, without AWS.
+/// Compares two assemblies, without AWS.
 pub fn check_assemblies(
     old: &[AssemblyStack],
     new: &[AssemblyStack],
@@ -67,11 +72,8 @@ pub fn check_assemblies(
     region: Option<&str>,
 ) -> Result<CheckReport> {
     let input = |stack: &AssemblyStack| {
-        Ok::<_, Problem>(Input {
-            given: concealed(stack.parameters.clone()),
-            kept: kept.clone(),
-            ..read_input(&stack.template)?.1
-        })
+        let (_, input) = read_input(&stack.template)?;
+        Ok::<_, Problem>(Input { given: concealed(stack.parameters.clone()), kept: kept.clone(), ..input })
     };
     let is_same =
         |a: &AssemblyStack, b: &AssemblyStack| (&a.name, &a.account, &a.region) == (&b.name, &b.account, &b.region);

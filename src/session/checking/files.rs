@@ -61,7 +61,7 @@ impl FileReader<'_> {
         subject
     }
 
-    /// The error is a sentence.
+    /// The error is a sentence that says why the nested stack was not read.
     fn child(
         &mut self,
         nesting: &Nesting,
@@ -86,8 +86,12 @@ impl FileReader<'_> {
         let earlier = Earlier { old: nesting.before.given_to(old), region, stack: None };
         let is_one_file =
             matches!(self.past, Past::OnDisk) && old_path.canonicalize().ok() == new_path.canonicalize().ok();
-        let unread = format!("Both templates name {}, so an edit to that file goes unseen.", new_path.display());
         let subject = self.with_children(nesting.after.given_to(new), earlier);
-        Ok(Child { subject: Some(subject), unread: is_one_file.then_some(unread) })
+        let mut child = Child { subject: Some(subject), unread: None };
+        if is_one_file {
+            child.unread =
+                Some(format!("Both templates name {}, so an edit to that file goes unseen.", new_path.display()));
+        }
+        Ok(child)
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::passed::Passed;
 use crate::aws::Aws;
-use crate::check::{CheckReport, Finding, Fix, Rule, check};
+use crate::check::{CheckReport, Checked, Finding, Fix, Rule, check};
 use crate::files::{TextFile, write_together};
 use crate::inspect::{AccountStacks, Gaps, SiblingSearch, Subject, Values};
 use crate::plan::{Frozen, Placement, Revision, Source, edited};
@@ -23,70 +23,97 @@ pub struct Fixing<'a> {
     pub dry_run: bool,
 }
 
-/// Edits the files, and reports on the edited template. An error that the files on disk still lead to stays.
+/// A template in which the AMIs that have moved are pinned.
+struct Pinned {
+    template: Template,
+    /// The values that this stack must then be given.
+    values: Values,
+    notes: Vec<String>,
+}
+
+/// Edits the files, and reports on the edited template.
 pub async fn fix(aws: Option<&Aws>, mut subject: Subject, fixing: &Fixing<'_>, report: &mut CheckReport) -> Result<()> {
-    let (before, mut notes) = (check(&subject), Vec::new());
+    let before = check(&subject);
+    let wants_pins = !before.pins.is_empty() && !fixing.ignored.contains(&Rule::MovedAmi);
+    let Pinned { template, values, mut notes } = match aws {
+        Some(aws) if wants_pins => pin(aws, &subject, before.pins.clone(), fixing).await?,
+        _ => Pinned { template: subject.new.template.clone(), values: Values::new(), notes: Vec::new() },
+    };
     let wanted = before.fixes.iter().filter(|(rule, _)| !fixing.ignored.contains(rule));
     let edits: Vec<_> = wanted.map(|(_, edit)| edit.clone()).collect();
-    let (mut template, mut values) = (subject.new.template.clone(), Values::new());
-    if let Some(aws) = aws.filter(|_| !before.pins.is_empty() && !fixing.ignored.contains(&Rule::MovedAmi)) {
-        (template, values) = pin(aws, &subject, before.pins.clone(), fixing, &mut notes).await?;
-    }
     let template = edited(&template, &edits)?;
+    report.fix = Some(fixing.write(&template, &values)?);
 
-    let parameters = fixing.passed.file.as_ref().filter(|_| !values.is_empty());
-    let mut rewrites = vec![(fixing.template, template.text().to_owned())];
-    if let Some(file) = parameters {
-        rewrites.push((&file.file, file.parsed.with(&values).map_err(|error| bad_file(&error))?));
-    }
-    rewrites.retain(|(file, text)| file.text() != text);
-    if !fixing.dry_run {
-        let files = Vec::from_iter(rewrites.iter().map(|(file, text)| (*file, text.as_str())));
-        write_together(&files).map_err(|error| bad_file(&error))?;
-    }
-    report.fix = Some(Fix {
-        file: fixing.template.path().display().to_string(),
-        diff: template_diff(fixing.template.text(), template.text()),
-        parameters_diff: parameters.and_then(|file| parameters_diff(&file.parsed, &values)),
-        written: !rewrites.is_empty() && !fixing.dry_run,
-    });
-    let unsaved = values.iter().filter(|_| parameters.is_none()).map(|(name, value)| format!("{name}={value}"));
-    let unsaved = Vec::from_iter(unsaved).join(" and ");
-    subject.new.template = template;
-    subject.new.give(values);
-    let mut after = check(&subject);
-    let is_fixed = |finding: &Finding| {
-        finding.is_error()
-            && !after.findings.iter().any(|it| (it.code, &it.resource) == (finding.code, &finding.resource))
-    };
-    if fixing.dry_run && before.findings.iter().any(is_fixed) {
-        after = before;
-    } else if !unsaved.is_empty() {
-        let remedy = format!("From now on, deploy this stack with {unsaved}.");
-        let is_of_a_pin = |finding: &Finding| matches!(finding.code, Rule::MovedAmi | Rule::LaunchTemplateVersion);
-        let pinned = Vec::from_iter(before.findings.into_iter().filter(is_of_a_pin).filter(is_fixed));
-        after.findings.extend(pinned.into_iter().map(|finding| {
-            let finding = Finding { commands: Vec::new(), ..finding };
-            finding.uncertain("The pin is a new parameter, and no file has its value.").remedy(&remedy)
-        }));
-    }
-    if !unsaved.is_empty() {
+    let unsaved = fixing.unsaved(&values);
+    if let Some(unsaved) = &unsaved {
         notes.push(format!("The pin holds only while this stack is deployed with {unsaved}."));
     }
+    subject.new.template = template;
+    subject.new.give(values);
     report.note(notes);
-    report.add(after);
+    report.add(fixing.still_to_report(before, check(&subject), unsaved.as_deref()));
     Ok(())
 }
 
-/// The pinned template, and the values that this stack must then be given. A pin is placed as a run places one.
-async fn pin(
-    aws: &Aws,
-    subject: &Subject,
-    pins: BTreeMap<Path, String>,
-    fixing: &Fixing<'_>,
-    notes: &mut Vec<String>,
-) -> Result<(Template, Values)> {
-    let (template, [_, new], gaps) = (&subject.new.template, subject.sides(), Gaps::default());
+impl Fixing<'_> {
+    /// Gives the files the edited `template` and the new `values`. A dry run only works out the diffs.
+    fn write(&self, template: &Template, values: &Values) -> Result<Fix, Problem> {
+        let mut rewrites = vec![(self.template, template.text().to_owned())];
+        let mut values_diff = None;
+        if !values.is_empty()
+            && let Some(parameters) = &self.passed.file
+        {
+            rewrites.push((&parameters.file, parameters.parsed.with(values).map_err(|error| bad_file(&error))?));
+            values_diff = parameters_diff(&parameters.parsed, values);
+        }
+        rewrites.retain(|(file, text)| file.text() != text);
+        if !self.dry_run {
+            let files = Vec::from_iter(rewrites.iter().map(|(file, text)| (*file, text.as_str())));
+            write_together(&files).map_err(|error| bad_file(&error))?;
+        }
+        Ok(Fix {
+            file: self.template.path().display().to_string(),
+            diff: template_diff(self.template.text(), template.text()),
+            parameters_diff: values_diff,
+            written: !rewrites.is_empty() && !self.dry_run,
+        })
+    }
+
+    /// The new `values` in words, if no parameters file takes them.
+    fn unsaved(&self, values: &Values) -> Option<String> {
+        if values.is_empty() || self.passed.file.is_some() {
+            return None;
+        }
+        Some(Vec::from_iter(values.iter().map(|(name, value)| format!("{name}={value}"))).join(" and "))
+    }
+
+    /// The check `after` the fix, except that an error stays for as long as the files on disk lead to it.
+    fn still_to_report(&self, before: Checked, mut after: Checked, unsaved: Option<&str>) -> Checked {
+        let is_fixed = |finding: &Finding| {
+            let is_the_same = |other: &Finding| other.code == finding.code && other.resource == finding.resource;
+            finding.is_error() && !after.findings.iter().any(is_the_same)
+        };
+        if self.dry_run && before.findings.iter().any(is_fixed) {
+            return before;
+        }
+        let Some(unsaved) = unsaved else { return after };
+        let remedy = format!("From now on, deploy this stack with {unsaved}.");
+        let is_of_a_pin = |finding: &Finding| matches!(finding.code, Rule::MovedAmi | Rule::LaunchTemplateVersion);
+        let pinned = Vec::from_iter(before.findings.into_iter().filter(is_of_a_pin).filter(is_fixed));
+        for finding in pinned {
+            let finding = Finding { commands: Vec::new(), ..finding };
+            let reason = "The pin is a new parameter, and no file has its value.";
+            after.findings.push(finding.uncertain(reason).remedy(&remedy));
+        }
+        after
+    }
+}
+
+/// A pin is placed as a run places one.
+async fn pin(aws: &Aws, subject: &Subject, pins: BTreeMap<Path, String>, fixing: &Fixing<'_>) -> Result<Pinned> {
+    let template = &subject.new.template;
+    let [_, new] = subject.sides();
+    let gaps = Gaps::default();
     let live = subject.live().ok_or_else(|| Problem::new(Code::Internal, "a pin needs a stack"))?;
     let survey = &live.deployed.survey;
     let siblings = if fixing.parameterize {
@@ -94,7 +121,7 @@ async fn pin(
     } else {
         AccountStacks::default().siblings(aws, survey, template.value()).await?
     };
-    notes.extend(gaps.into_warnings());
+    let mut notes = gaps.into_warnings();
     let frozen = pins.into_iter().map(|(path, image)| {
         let edit = Edit::Set { path, value: image.as_str().into() };
         Frozen { moved: true, ..Frozen::new(Source::Dynamic { versions: BTreeMap::new(), edit }, image) }
@@ -117,5 +144,5 @@ async fn pin(
     if !fixing.parameterize {
         notes.push(format!("The pin holds for every stack of this template. {}", sharing.unsearched()));
     }
-    Ok((pinned, stage_edits.new_values()))
+    Ok(Pinned { template: pinned, values: stage_edits.new_values(), notes })
 }

@@ -13,6 +13,7 @@ use crate::template::is_secret;
 #[derive(Clone, Default)]
 pub struct Passed {
     pub file: Option<Parameters>,
+    /// The values of `--parameter`.
     pub flagged: Values,
     /// The arguments of `--keep`.
     pub kept: BTreeSet<String>,
@@ -47,12 +48,15 @@ impl Passed {
         let is_usable = template.is_on_disk()
             && parameters.is_none_or(|parameters| parameters.file.is_on_disk())
             && self.undeclared(input).is_ok_and(|keys| keys.is_empty());
+        if !is_usable {
+            return None;
+        }
         let mut flags = file_flags(Some(template), parameters);
         for (name, value) in &self.flagged {
             if !is_secret(&input.template.value()["Parameters"][name]) {
                 flags = flags.option("--parameter", format!("{name}={value}"));
             }
         }
-        is_usable.then_some(flags)
+        Some(flags)
     }
 }

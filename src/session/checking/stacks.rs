@@ -1,11 +1,12 @@
 //! Reading a stack, and those nested in it, for `check`.
 
+use anyhow::Result;
+
 use crate::aws::{Aws, explain};
 use crate::check::{CheckReport, Unreadable};
 use crate::inspect::{Deployed, FamilyReader, Input, Subject, Survey};
 use crate::judge::LOOKAHEAD;
 use crate::problem::Problem;
-use anyhow::Result;
 
 /// The stack, and what `new` would deploy to it. `report` is told what could not be read.
 pub async fn against_stack(

@@ -63,11 +63,20 @@ class Resize:
         between = [call for call in self.calls if removal.time <= call.time <= imported.time]
         return Timed(imported.time + imported.work_seconds - removal.time, service_seconds(between))
 
-    def peak_while_waiting(self) -> int:
-        """The most reads in any one second of a preview, a stack operation or a volume's modification."""
+    def most_polls_a_second(self) -> int:
+        """Of any one change set, of the stack's events or of the volumes, while AWS works."""
         waits = [(call.time, call.time + call.work_seconds) for call in self.calls if call.work_seconds]
-        reads = [call.time for call in self.calls if not call.work_seconds and "dry run" not in call.action]
-        return max(peak_a_second([read for read in reads if start < read < end]) for start, end in waits)
+        polls: dict[tuple[str, str], list[float]] = {}
+        for call in self.calls:
+            if not call.work_seconds and any(start < call.time < end for start, end in waits):
+                polls.setdefault((call.action, call.change_set), []).append(call.time)
+        return max(peak_a_second(times) for times in polls.values())
+
+    def calls_a_second(self) -> float:
+        return len(self.calls) / self.cost.seconds
+
+    def call_rate(self) -> str:
+        return f"{self.calls_a_second():.1f}; {self.most_polls_a_second()}"
 
 
 def peak_a_second(times: list[float]) -> int:
@@ -114,7 +123,7 @@ def timed_run(binary: str, times: ServiceTimes, with_recipe: bool) -> list[Row]:
         against_service_time(
             f"its time outside the stack, {times}", ours.outside(), recipe.outside() if recipe else None
         ),
-        call_rate(f"most calls in a second of waiting, {times}", ours, recipe),
+        call_rate(f"its calls a second; most polls in one, {times}", ours, recipe),
     ]
 
 
@@ -135,16 +144,22 @@ def ordinary_deployment(binary: str, times: ServiceTimes, with_recipe: bool) -> 
 
 
 def call_rate(measure: str, ours: Resize, recipe: Resize | None = None) -> Row:
-    peak, theirs = ours.peak_while_waiting(), str(recipe.peak_while_waiting()) if recipe else ""
-    return Row(measure, str(MOST_CALLS_A_SECOND), str(peak), peak <= MOST_CALLS_A_SECOND, theirs)
+    met = max(ours.calls_a_second(), ours.most_polls_a_second()) <= MOST_CALLS_A_SECOND
+    return Row(measure, str(MOST_CALLS_A_SECOND), ours.call_rate(), met, recipe.call_rate() if recipe else "")
 
 
 def many_instances(binary: str, times: ServiceTimes) -> list[Row]:
     runs = [resize(binary, times, instances=instances) for instances in (1, 20)]
     counts = [len(run.operations()) for run in runs]
+    polls = runs[1].most_polls_a_second()
     return [
         Row("stack operations for 1 and for 20 instances", "4", "{} and {}".format(*counts), counts == [4, 4]),
-        call_rate("most calls in a second of waiting, for 20 instances", runs[1]),
+        Row(
+            "most polls in a second, for 20 instances",
+            str(MOST_CALLS_A_SECOND),
+            str(polls),
+            polls <= MOST_CALLS_A_SECOND,
+        ),
     ]
 
 

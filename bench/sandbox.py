@@ -45,12 +45,21 @@ class Call:
     time: float
     work_seconds: float
     """How long the work takes that the call has started."""
-    is_trial: bool
-    """The trial import is previewed beside another step, so no run has to wait for it."""
+    stack: str
+    change_set: str
+    """The name, if the call has one."""
 
 
 def service_seconds(calls: list[Call]) -> float:
-    return sum(call.work_seconds for call in calls if not call.is_trial)
+    """Of the previews of `release` and of the trial import, which are made side by side, only the longer counts."""
+    seconds = 0.0
+    side_by_side: dict[str, float] = {}
+    for call in calls:
+        if call.action == "CreateChangeSet" and ("-release-" in call.change_set or "-trial-" in call.change_set):
+            side_by_side[call.stack] = max(side_by_side.get(call.stack, 0), call.work_seconds)
+        else:
+            seconds += call.work_seconds
+    return seconds + sum(side_by_side.values())
 
 
 @dataclass(frozen=True)
@@ -96,7 +105,8 @@ class Sandbox:
                 call["action"] + (" (dry run)" if call["params"].get("DryRun") == "true" else ""),
                 datetime.fromisoformat(call["time"]).timestamp(),
                 call["work_seconds"] or 0,
-                "-trial-" in call["params"].get("ChangeSetName", ""),
+                call["params"].get("StackName", ""),
+                call["params"].get("ChangeSetName", ""),
             )
             for call in self.control("calls")
         ]

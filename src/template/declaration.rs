@@ -8,17 +8,17 @@ pub fn is_secret(declared: &Value) -> bool {
     scalar_text(&declared["NoEcho"]).is_some_and(|flag| flag.eq_ignore_ascii_case("true"))
 }
 
-/// Whether its value is the key of an SSM parameter, which CloudFormation looks up.
+/// Whether the parameter's value is the key of an SSM parameter, which CloudFormation looks up.
 pub fn is_from_ssm(declared: &Value) -> bool {
     declared["Type"].as_str().is_some_and(|kind| kind.starts_with("AWS::SSM::Parameter::Value"))
 }
 
-/// Whether its value is a list, which is passed as comma-separated text.
+/// Whether the parameter's value is a list, which is passed as comma-separated text.
 pub fn is_list(declared: &Value) -> bool {
     declared["Type"].as_str().is_some_and(|kind| kind.contains("List"))
 }
 
-/// Its `Default`, as the text that a deployment would pass.
+/// The parameter's `Default`, as the text that a deployment would pass.
 pub fn default_of(declared: &Value) -> Option<String> {
     match &declared["Default"] {
         Value::Array(items) => Some(items.iter().filter_map(scalar_text).collect::<Vec<_>>().join(",")),

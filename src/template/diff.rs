@@ -13,12 +13,24 @@ pub fn template_diff(before: &str, after: &str) -> String {
     unified_diff(&without_secrets(before), &without_secrets(after))
 }
 
-/// Every line keeps its number.
+/// The same as `template_diff`, without parsing either text again.
+pub fn diff_of_parsed(before: &Template, after: &Template) -> String {
+    unified_diff(&with_secrets_masked(before), &with_secrets_masked(after))
+}
+
 fn without_secrets(text: &str) -> Cow<'_, str> {
     if !text.contains("NoEcho") {
         return text.into();
     }
-    let Ok(template) = Template::parse_document(text) else { return text.into() };
+    match Template::parse_document(text) {
+        Ok(template) => with_secrets_masked(&template).into(),
+        Err(_) => text.into(),
+    }
+}
+
+/// Every line keeps its number.
+fn with_secrets_masked(template: &Template) -> String {
+    let text = template.text();
     let declared = template.value()["Parameters"].as_object().into_iter().flatten();
     let secrets = declared.filter(|(_, declaration)| is_secret(declaration));
     let mut spans = Vec::from_iter(secrets.flat_map(|(name, _)| template.spans(&["Parameters", name, "Default"])));
@@ -33,7 +45,7 @@ fn without_secrets(text: &str) -> Cow<'_, str> {
         copied = copied.max(span.end);
     }
     masked += &text[copied..];
-    masked.into()
+    masked
 }
 
 #[cfg(test)]
@@ -44,7 +56,8 @@ mod tests {
     fn no_spelling_of_a_secret_default_is_shown() {
         for before in [
             "Parameters:\n  Token:\n    NoEcho: true\n    Default: hunter2\n  Size: {Default: 20}\n",
-            "Parameters:\n  Token:\n    NoEcho: 'true'\n    Default: |\n      hunter2\n      hunter2\n  Size: {Default: 20}\n",
+            "Parameters:\n  Token:\n    NoEcho: 'true'\n    Default: |\n      hunter2\n      hunter2\n  \
+             Size: {Default: 20}\n",
             "Parameters: {Token: {NoEcho: true, Default: hunter2, Default: hunter2}, Size: {Default: 20}}",
             "Parameters:\n  A: {Default: &a hunter2}\n  Token: {NoEcho: true, Default: *a}\n  Size: {Default: 20}\n",
             r#"{"Parameters": {"Token": {"NoEcho": true, "Default": "hunter2"}, "Size": {"Default": 20}}}"#,

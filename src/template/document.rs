@@ -6,11 +6,11 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::edit::{Change, Edit, EditError};
-use super::read::{ParseError, Scalars, read};
-use super::source::Source;
-use super::splice::{Selection, Splicer};
-use super::syntax::{Entry, Format, Key, Kind, Node};
+use super::edit::{Edit, EditError, NodeChange};
+use super::read::{ParseError, ReadText, Scalars, read};
+use super::source::SourceText;
+use super::splice::{AliasSelection, Manner, Splicer};
+use super::syntax::{Entry, Format, Key, Node, NodeKind};
 use super::{Path, Segment, differences};
 
 /// A template's text with its meaning. Cheap to clone.
@@ -43,13 +43,13 @@ impl Template {
 
     /// Reads any JSON or YAML document, such as a parameters file, so that it can be edited in the same way.
     pub fn parse_document(text: &str) -> Result<Template, ParseError> {
-        let (format, root, value) = read(text, Scalars::Typed)?;
+        let ReadText { format, root, value } = read(text, Scalars::Typed)?;
         Ok(Self(Arc::new(Parsed { text: text.to_owned(), format, root, value, line_breaks: OnceLock::new() })))
     }
 
     /// The value with each number and boolean as the text that is written for it.
     pub fn as_written(&self) -> Result<Value, ParseError> {
-        Ok(read(self.text(), Scalars::AsWritten)?.2)
+        Ok(read(self.text(), Scalars::AsWritten)?.value)
     }
 
     pub fn text(&self) -> &str {
@@ -78,7 +78,7 @@ impl Template {
     /// The line, counted from 1, of the deepest node on `path` that is written. `None` if not even the first is.
     pub fn line(&self, path: &Path) -> Option<usize> {
         let mut node = &self.0.root;
-        let mut found = path.segments().is_empty().then_some(node.start);
+        let mut found = if path.segments().is_empty() { Some(node.start) } else { None };
         let mut segments = path.segments().iter();
         loop {
             if let Some(function) = &node.function
@@ -92,7 +92,8 @@ impl Template {
                 None => None,
             };
             let Some(entry) = entry else { break };
-            (node, found) = (&entry.node, Some(entry.start));
+            node = &entry.node;
+            found = Some(entry.start);
         }
         let breaks = self.0.line_breaks.get_or_init(|| self.source().line_breaks());
         found.map(|at| 1 + breaks.partition_point(|&offset| offset < at))
@@ -120,9 +121,9 @@ impl Template {
         found
     }
 
-    /// The node that an alias stands for. Any other stands for itself.
+    /// The node that an alias stands for. Any other node stands for itself.
     fn anchored<'a>(&'a self, node: &'a Node) -> &'a Node {
-        let Kind::Alias { target, .. } = node.kind else { return node };
+        let NodeKind::Alias { target, .. } = node.kind else { return node };
         let mut found = &self.0.root;
         while found.start != target || found.anchor.is_none() {
             let Some(inner) = found.entries().iter().rfind(|entry| entry.node.start <= target) else { return node };
@@ -138,7 +139,7 @@ impl Template {
         }
         let mut found = false;
         self.0.root.walk(&mut |node| {
-            found |= matches!(node.kind, Kind::Alias { .. }) || node.entries().iter().any(|e| e.key == Key::Merge);
+            found |= matches!(node.kind, NodeKind::Alias { .. }) || node.entries().iter().any(|e| e.key == Key::Merge);
         });
         found
     }
@@ -148,8 +149,8 @@ impl Template {
         if !self.has_aliases() {
             return Ok(self.clone());
         }
-        let written_out = self.write_out(&Selection::All)?;
-        written_out.spliced(&Change::default(), |splicer| {
+        let written_out = self.write_out(&AliasSelection::All)?;
+        written_out.spliced(&NodeChange::default(), |splicer| {
             splicer.remove_anchors();
             Ok(())
         })
@@ -160,19 +161,19 @@ impl Template {
         if edits.is_empty() {
             return Ok(self.clone());
         }
-        let change = Change::gather(edits)?;
+        let change = NodeChange::gather(edits)?;
         change.check(self.value())?;
         let unshared = if self.has_aliases() {
-            let entangled = Selection::entangled(&self.0.root, &change);
-            self.write_out(&entangled).or_else(|_| self.write_out(&Selection::All))?
+            let entangled = AliasSelection::entangled(&self.0.root, &change);
+            self.write_out(&entangled).or_else(|_| self.write_out(&AliasSelection::All))?
         } else {
             self.clone()
         };
         unshared.spliced(&change, |splicer| splicer.apply(self.value(), &change))
     }
 
-    fn write_out(&self, selection: &Selection) -> Result<Template, EditError> {
-        self.spliced(&Change::default(), |splicer| {
+    fn write_out(&self, selection: &AliasSelection) -> Result<Template, EditError> {
+        self.spliced(&NodeChange::default(), |splicer| {
             splicer.write_out(selection);
             Ok(())
         })
@@ -181,11 +182,11 @@ impl Template {
     /// The text after `splice`, provided that it reads back as what `change` makes of this value.
     fn spliced(
         &self,
-        change: &Change,
+        change: &NodeChange,
         splice: impl Fn(&mut Splicer) -> Result<(), EditError>,
     ) -> Result<Template, EditError> {
-        let attempt = |cautious| {
-            let mut splicer = Splicer::new(self.source(), &self.0.root, cautious);
+        let attempt = |manner| {
+            let mut splicer = Splicer::new(self.source(), &self.0.root, manner);
             splice(&mut splicer)?;
             let edited = Self::parse_document(&splicer.finish()).map_err(|error| {
                 EditError::new(&Path::default(), format!("the edited text would not be readable ({error})"))
@@ -197,10 +198,10 @@ impl Template {
                 differences(edited.value(), &change.result(self.value())?).into_iter().next().unwrap_or_default();
             Err(EditError::new(&path, "the edited text would not mean what it should; write this part more plainly"))
         };
-        attempt(false).or_else(|_| attempt(true))
+        attempt(Manner::Handsome).or_else(|_| attempt(Manner::Cautious))
     }
 
-    fn source(&self) -> Source<'_> {
-        Source::new(self.text())
+    fn source(&self) -> SourceText<'_> {
+        SourceText::new(self.text())
     }
 }

@@ -12,7 +12,7 @@ const OPENING: &str = "{{resolve:";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DynamicReference {
-    /// The string that holds it, or the `Fn::Join` that puts it together from several.
+    /// The string that holds the reference, or the `Fn::Join` that puts it together from several strings.
     pub path: Path,
     /// The whole `{{resolve:…}}`. For a Join, with its computed parts as `${…}`.
     pub text: String,
@@ -109,7 +109,8 @@ fn parse(path: &Path, text: &str) -> Option<DynamicReference> {
 
 /// The colon-separated fields up to `}}`, and the text after it. Colons and braces within `${…}` are plain text.
 fn fields(text: &str) -> Option<(Vec<String>, &str)> {
-    let (mut fields, mut field) = (Vec::new(), String::new());
+    let mut fields = Vec::new();
+    let mut field = String::new();
     let mut in_variable = false;
     let mut chars = text.chars();
     loop {

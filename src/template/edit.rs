@@ -72,48 +72,48 @@ impl std::error::Error for EditError {}
 
 /// The value that `edits` make of `root`.
 pub fn apply_to_value(root: &Value, edits: &[Edit]) -> Result<Value, EditError> {
-    Change::gather(edits)?.result(root)
+    NodeChange::gather(edits)?.result(root)
 }
 
 /// A batch of edits as a tree: what happens to one node, and below it.
 #[derive(Default)]
-pub(super) struct Change<'a> {
+pub(super) struct NodeChange<'a> {
     path: Path,
     /// The position in the batch of the first edit at or below this node, which orders new keys.
     rank: usize,
-    pub fate: Fate<'a>,
-    pub keys: BTreeMap<&'a str, Change<'a>>,
-    pub items: BTreeMap<usize, Change<'a>>,
+    pub fate: NodeFate<'a>,
+    pub keys: BTreeMap<&'a str, NodeChange<'a>>,
+    pub items: BTreeMap<usize, NodeChange<'a>>,
     pub appended: Vec<&'a Value>,
     pub substitutions: Vec<(&'a str, &'a str)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Fate<'a> {
-    /// The node stays, and the other fields of its `Change` say what happens inside it.
+pub(super) enum NodeFate<'a> {
+    /// The node stays, and the other fields of its `NodeChange` say what happens inside it.
     #[default]
     Kept,
     Set(&'a Value),
     Removed,
 }
 
-impl<'a> Change<'a> {
+impl<'a> NodeChange<'a> {
     pub fn gather(edits: &'a [Edit]) -> Result<Self, EditError> {
-        let mut root = Change::default();
+        let mut root = NodeChange::default();
         for (rank, edit) in edits.iter().enumerate() {
             if edit.path().segments().len() > 2 * MAX_DEPTH {
                 return Err(EditError::new(edit.path(), "the path is deeper than any template"));
             }
             let change = edit.path().segments().iter().fold(&mut root, |parent, segment| {
-                let new = || Change { path: parent.path.join(segment.clone()), rank, ..Change::default() };
+                let new = || NodeChange { path: parent.path.join(segment.clone()), rank, ..NodeChange::default() };
                 match segment {
                     Segment::Key(key) => parent.keys.entry(key).or_insert_with(new),
                     Segment::Index(index) => parent.items.entry(*index).or_insert_with(new),
                 }
             });
             match edit {
-                Edit::Set { value, .. } => change.fate = Fate::Set(value),
-                Edit::Remove { .. } => change.fate = Fate::Removed,
+                Edit::Set { value, .. } => change.fate = NodeFate::Set(value),
+                Edit::Remove { .. } => change.fate = NodeFate::Removed,
                 Edit::Append { value, .. } => change.appended.push(value),
                 Edit::Replace { from, to, .. } => change.substitutions.push((from, to)),
             }
@@ -134,7 +134,7 @@ impl<'a> Change<'a> {
     pub fn check(&self, old: &Value) -> Result<(), EditError> {
         match self.passes_through(old) {
             Some(map) => self.keys.iter().try_for_each(|(key, change)| match map.get(*key) {
-                Some(child) if change.fate == Fate::Kept => change.check(child),
+                Some(child) if change.fate == NodeFate::Kept => change.check(child),
                 child => change.outcome(child).map(drop),
             }),
             None => self.result(old).map(drop),
@@ -149,7 +149,7 @@ impl<'a> Change<'a> {
         let agrees = |key: &str| match (self.keys.get(key), old.get(key), new.get(key)) {
             (None, Some(old), Some(new)) => is_same(old, new),
             (None, ..) => false,
-            (Some(change), Some(old), Some(new)) if change.fate == Fate::Kept => change.gives(old, new),
+            (Some(change), Some(old), Some(new)) if change.fate == NodeFate::Kept => change.gives(old, new),
             (Some(change), old, new) => change.outcome(old).is_ok_and(|outcome| outcome.as_ref() == new),
         };
         let named = self.keys.keys().copied().filter(|key| !old.contains_key(*key));
@@ -157,18 +157,18 @@ impl<'a> Change<'a> {
             && new.keys().all(|key| old.contains_key(key) || self.keys.contains_key(key.as_str()))
     }
 
-    /// The map `old`, if this only changes what is inside it.
+    /// The map `old`, if the change only concerns its keys.
     fn passes_through<'v>(&self, old: &'v Value) -> Option<&'v Map<String, Value>> {
         let only_keys = self.items.is_empty() && self.appended.is_empty() && self.substitutions.is_empty();
-        old.as_object().filter(|_| self.fate == Fate::Kept && only_keys)
+        if self.fate == NodeFate::Kept && only_keys { old.as_object() } else { None }
     }
 
     /// What becomes of `old`, where `None` is an absent node.
     fn outcome(&self, old: Option<&Value>) -> Result<Option<Value>, EditError> {
         match self.fate {
-            Fate::Set(new) => return Ok(Some(spelled_like(old, new))),
-            Fate::Removed => return Ok(None),
-            Fate::Kept => {}
+            NodeFate::Set(new) => return Ok(Some(spelled_like(old, new))),
+            NodeFate::Removed => return Ok(None),
+            NodeFate::Kept => {}
         }
         let as_map = !self.keys.is_empty();
         let as_list = !self.items.is_empty() || !self.appended.is_empty();
@@ -197,18 +197,25 @@ impl<'a> Change<'a> {
                 Some(change) => change.outcome(Some(value))?,
                 None => Some(value.clone()),
             };
-            map.extend(new.map(|new| (key.clone(), new)));
+            if let Some(new) = new {
+                map.insert(key.clone(), new);
+            }
         }
         map.extend(self.new_keys(|key| old.contains_key(key))?.into_iter().map(|(key, new)| (key.to_owned(), new)));
         Ok(map)
     }
 
-    /// The keys that this adds to a map, in the order of the batch.
+    /// The keys that the change adds to a map, in the order of the batch.
     pub fn new_keys(&self, exists: impl Fn(&str) -> bool) -> Result<Vec<(&'a str, Value)>, EditError> {
         let mut absent: Vec<_> = self.keys.iter().filter(|(key, _)| !exists(key)).collect();
         absent.sort_by_key(|(_, change)| change.rank);
-        let outcomes = absent.into_iter().map(|(key, change)| Ok(change.outcome(None)?.map(|new| (*key, new))));
-        outcomes.filter_map(Result::transpose).collect()
+        let mut added = Vec::new();
+        for (key, change) in absent {
+            if let Some(new) = change.outcome(None)? {
+                added.push((*key, new));
+            }
+        }
+        Ok(added)
     }
 
     fn on_list(&self, old: &[Value]) -> Result<Value, EditError> {

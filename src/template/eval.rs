@@ -9,7 +9,7 @@ use base64::Engine;
 use serde_json::{Map, Value, json};
 
 use super::intrinsic::{
-    LOOP_PREFIX, Part, as_call, children, dotted, items, split_attribute, sub_arguments, sub_parts,
+    LOOP_PREFIX, SubPart, as_call, children, dotted, items, split_attribute, sub_arguments, sub_parts,
 };
 use super::read::{MAX_BYTES, MAX_DEPTH, MAX_NODES};
 use super::stack_outputs::StackOutput;
@@ -75,13 +75,12 @@ pub struct Evaluator<'a, K> {
 
 impl<'a, K: Knowledge> Evaluator<'a, K> {
     pub fn new(scope: &'a Scope, root: &'a Value, knowledge: K) -> Self {
-        let (conditions, lookups) = Default::default();
         Self {
             scope,
             root,
             knowledge,
-            conditions,
-            lookups,
+            conditions: HashMap::new(),
+            lookups: HashMap::new(),
             is_deciding: false,
             in_mapping: false,
             depth: 0,
@@ -108,7 +107,9 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
                 value
             }
             (Value::Object(map), _) => self.map(map),
-            (Value::Array(list), _) => list.iter().map(|item| self.evaluate(item)).filter(|it| !it.is_null()).collect(),
+            (Value::Array(list), _) => {
+                list.iter().map(|item| self.evaluate(item)).filter(|item| !item.is_null()).collect()
+            }
             (Value::Null, _) => Value::Null,
             (scalar, _) => self.knowledge.scalar(scalar.clone()),
         };
@@ -126,7 +127,7 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
         if let Some(decided) = self.conditions.get(name) {
             return decided.clone();
         }
-        // It counts as unknown while it is being decided, which ends a cycle.
+        // The condition counts as unknown while it is being decided, which ends a cycle.
         self.conditions.insert(name.to_owned(), symbol(name, "").into());
         let value = self.decide(&self.root["Conditions"][name]);
         let decided = match truth(&value) {
@@ -146,7 +147,8 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
     }
 
     fn map(&mut self, map: &Map<String, Value>) -> Value {
-        if let (1, Some(Value::String(name))) = (map.len(), map.get("Condition"))
+        if map.len() == 1
+            && let Some(Value::String(name)) = map.get("Condition")
             && self.root["Conditions"].get(name).is_some()
         {
             return self.condition(name);
@@ -180,27 +182,19 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
     fn apply(&self, function: &str, argument: &Value) -> Option<Value> {
         let text = |value: &Value| scalar_text(value).filter(|text| is_known_text(text));
         let number = |value: &Value| text(value)?.parse::<u32>().ok();
-        let string = |text: String| (text.len() <= MAX_BYTES).then(|| self.knowledge.scalar(text.into()));
+        let string =
+            |text: String| if text.len() <= MAX_BYTES { Some(self.knowledge.scalar(text.into())) } else { None };
         match (function, items(argument)) {
             ("Ref", _) => Some(self.reference(&text(argument)?)),
             ("Fn::GetAtt", _) => Some(self.reference(&dotted(argument).filter(|name| name.contains('.'))?)),
-            ("Fn::Equals", [left, right]) => {
-                let is_same = differences(left, right).is_empty();
-                (is_same || is_known(argument)).then(|| is_same.into())
-            }
+            ("Fn::Equals", [left, right]) if differences(left, right).is_empty() => Some(true.into()),
+            ("Fn::Equals", [_, _]) if is_known(argument) => Some(false.into()),
             ("Fn::Not", [operand]) => Some((!truth(operand)?).into()),
-            ("Fn::And", operands @ [_, ..]) => junction(operands, false),
-            ("Fn::Or", operands @ [_, ..]) => junction(operands, true),
+            ("Fn::And", operands @ [_, ..]) => Junction::And.of(operands),
+            ("Fn::Or", operands @ [_, ..]) => Junction::Or.of(operands),
             ("Fn::Join", [separator, Value::Array(parts)]) => string(join(&scalar_text(separator)?, parts)?),
-            ("Fn::Split", [separator, whole]) => {
-                let separator = text(separator).filter(|separator| !separator.is_empty())?;
-                let whole = text(whole)?;
-                (whole.matches(&separator).count() < MAX_NODES).then(|| whole.split(&separator).collect())
-            }
-            ("Fn::Select", [index, Value::Array(list)]) => {
-                let up_to_chosen = list.get(..=number(index)? as usize)?;
-                up_to_chosen.last().filter(|_| !up_to_chosen.iter().any(may_be_absent)).cloned()
-            }
+            ("Fn::Split", [separator, whole]) => split(&text(separator)?, &text(whole)?),
+            ("Fn::Select", [index, Value::Array(list)]) => select(number(index)? as usize, list),
             ("Fn::Base64", _) => string(base64::engine::general_purpose::STANDARD.encode(text(argument)?)),
             ("Fn::Cidr", [block, count, bits]) => cidr(&text(block)?, number(count)?, number(bits)?),
             ("Fn::GetAZs", _) if argument == "" => Some(opaque(function, &self.reference("AWS::Region"))),
@@ -238,10 +232,11 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
     fn sub(&mut self, argument: &Value) -> Value {
         let (written, variables) = sub_arguments(argument);
         let template = if written.is_string() { written.clone() } else { self.evaluate(written) };
+        let Some(template) = template.as_str() else { return opaque("Fn::Sub", argument) };
         let mut values = HashMap::new();
-        let pieces = sub_parts(template.as_str().unwrap_or_default()).into_iter().map(|part| match part {
-            Part::Text(text) => text.to_owned(),
-            Part::Variable { name, .. } => String::clone(values.entry(name).or_insert_with(|| {
+        let pieces = sub_parts(template).into_iter().map(|part| match part {
+            SubPart::Text(text) => text.to_owned(),
+            SubPart::Variable { name, .. } => String::clone(values.entry(name).or_insert_with(|| {
                 as_text(&match variables.and_then(|own| own.get(name)) {
                     Some(own) => self.evaluate(own),
                     None => self.reference(name),
@@ -249,7 +244,6 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
             })),
         });
         match concatenate(pieces) {
-            _ if !template.is_string() => opaque("Fn::Sub", argument),
             Some(text) => self.knowledge.scalar(text.into()),
             None => {
                 self.produced += MAX_PRODUCED;
@@ -261,7 +255,7 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
     /// With a key that is not known, the answer is still known if every entry that it could pick agrees.
     fn find_in_map(&mut self, keys: [&Value; 3], options: &[Value]) -> Value {
         let keys = keys.map(|key| self.decide(key)).map(|key| scalar_text(&key).map_or(key, Value::from));
-        let default = options.first().and_then(|options| options.get("DefaultValue")).map(|it| self.evaluate(it));
+        let default = options.first().and_then(|options| options.get("DefaultValue")).map(|node| self.evaluate(node));
         let question = json!([keys, default]).to_string();
         if let Some(answer) = self.lookups.get(&question) {
             return answer.clone();
@@ -285,8 +279,11 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
 
     /// Finds the entries under `level` that `keys` could pick, each with the keys after the map's name.
     fn gather(&self, level: &'a Value, keys: &[Value], taken: &mut Vec<&'a str>, found: &mut Vec<(String, &'a Value)>) {
-        let Some((key, rest)) = keys.split_first().filter(|_| level.get(MACRO).is_none() || taken.is_empty()) else {
-            return found.push((taken.get(1..).unwrap_or_default().join("/"), level));
+        // A macro within a map may give any keys, so the search ends there.
+        let has_macro = !taken.is_empty() && level.get(MACRO).is_some();
+        let (key, rest) = match keys.split_first() {
+            Some(first_and_rest) if !has_macro => first_and_rest,
+            _ => return found.push((taken.get(1..).unwrap_or_default().join("/"), level)),
         };
         let known_key = known_text(key);
         for (name, next) in level.as_object().into_iter().flatten() {
@@ -314,13 +311,25 @@ fn truth(value: &Value) -> Option<bool> {
     scalar_text(value)?.parse().ok()
 }
 
-/// And or Or: one operand that is `decisive` settles it, whatever is unknown about the others.
-fn junction(operands: &[Value], decisive: bool) -> Option<Value> {
-    let truths: Vec<_> = operands.iter().map(truth).collect();
-    if truths.contains(&Some(decisive)) {
-        return Some(decisive.into());
+#[derive(Clone, Copy)]
+enum Junction {
+    And,
+    Or,
+}
+
+impl Junction {
+    /// One false operand settles an And, and one true operand an Or, whatever is unknown about the others.
+    fn of(self, operands: &[Value]) -> Option<Value> {
+        let decisive = matches!(self, Self::Or);
+        let truths: Vec<_> = operands.iter().map(truth).collect();
+        if truths.contains(&Some(decisive)) {
+            Some(decisive.into())
+        } else if truths.contains(&None) {
+            None
+        } else {
+            Some((!decisive).into())
+        }
     }
-    (!truths.contains(&None)).then_some((!decisive).into())
 }
 
 /// An `Fn::If` that cannot be decided, pushed as deep as it goes so that a difference has a precise path.
@@ -340,11 +349,26 @@ fn may_be_absent(item: &Value) -> bool {
     item.is_null() || items(&item["Fn::If"]).iter().skip(1).any(may_be_absent)
 }
 
+fn split(separator: &str, whole: &str) -> Option<Value> {
+    if separator.is_empty() || whole.matches(separator).count() >= MAX_NODES {
+        return None;
+    }
+    Some(whole.split(separator).collect())
+}
+
+fn select(index: usize, list: &[Value]) -> Option<Value> {
+    let up_to_chosen = list.get(..=index)?;
+    if up_to_chosen.iter().any(may_be_absent) {
+        return None;
+    }
+    up_to_chosen.last().cloned()
+}
+
 fn join(separator: &str, parts: &[Value]) -> Option<String> {
     let mut follows_a_part = false;
     concatenate(parts.iter().map(|part| {
         if may_be_absent(part) {
-            // Its separator comes and goes with it.
+            // The separator comes and goes with the part.
             return as_text(&json!([separator, part]));
         }
         let separator = if std::mem::replace(&mut follows_a_part, true) { separator } else { "" };
@@ -380,8 +404,15 @@ fn as_text(value: &Value) -> String {
 }
 
 /// `None` beyond the size of any template, since nested functions can double a string at each level.
-fn concatenate(mut pieces: impl Iterator<Item = String>) -> Option<String> {
-    pieces.try_fold(String::new(), |text, piece| (text.len() <= MAX_BYTES).then(|| text + &piece))
+fn concatenate(pieces: impl Iterator<Item = String>) -> Option<String> {
+    let mut text = String::new();
+    for piece in pieces {
+        if text.len() > MAX_BYTES {
+            return None;
+        }
+        text += &piece;
+    }
+    Some(text)
 }
 
 /// The first `count` subnets of `block` that have `host_bits` bits of their own.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::edit::substitute;
-use super::intrinsic::{Part, items, split_attribute, sub_parts};
+use super::intrinsic::{SubPart, items, split_attribute, sub_parts};
 use super::{Edit, Form, Path, Reference, scalar_text};
 
 /// The edits that put each literal in the place of its reference. A DependsOn entry is removed instead.
@@ -17,9 +17,13 @@ pub fn freeze(root: &Value, literals: &[(Reference, Value)]) -> Vec<Edit> {
         let Reference { path, target, attribute, form } = reference;
         match form {
             Form::Ref | Form::GetAtt => edits.push(Edit::Set { path: path.clone(), value: literal.clone() }),
-            Form::Sub => drop(subs.entry(path).or_default().insert((target, attribute.as_deref()), as_text(literal))),
+            Form::Sub => {
+                subs.entry(path).or_default().insert((target, attribute.as_deref()), as_text(literal));
+            }
             Form::DependsOn => match path.parent().filter(|list| list.find(root).is_some_and(Value::is_array)) {
-                Some(list) => drop(dependencies.entry(list).or_default().insert(path)),
+                Some(list) => {
+                    dependencies.entry(list).or_default().insert(path);
+                }
                 None => edits.push(Edit::Remove { path: path.clone() }),
             },
         }
@@ -49,7 +53,7 @@ fn as_text(literal: &Value) -> String {
 fn substitutions<'a>(text: &'a str, literals: &Literals) -> Vec<(&'a str, String)> {
     let mut pairs = BTreeMap::new();
     for part in sub_parts(text) {
-        if let Part::Variable { name, written } = part
+        if let SubPart::Variable { name, written } = part
             && let Some(literal) = literals.get(&split_attribute(name))
         {
             pairs.insert(written, escape(literal));
@@ -63,11 +67,12 @@ fn substitutions<'a>(text: &'a str, literals: &Literals) -> Vec<(&'a str, String
 
 /// A Sub's string with `literals` in place, and each `${` that is not a variable escaped.
 fn rewrite(text: &str, literals: &Literals) -> String {
-    let (mut result, mut plain) = (String::new(), String::new());
+    let mut result = String::new();
+    let mut plain = String::new();
     for part in sub_parts(text) {
         match part {
-            Part::Text(text) => plain.push_str(text),
-            Part::Variable { name, written } => match literals.get(&split_attribute(name)) {
+            SubPart::Text(text) => plain.push_str(text),
+            SubPart::Variable { name, written } => match literals.get(&split_attribute(name)) {
                 Some(literal) => plain.push_str(literal),
                 None => result.extend([&escape(&std::mem::take(&mut plain)), written]),
             },

@@ -9,7 +9,7 @@ use super::{Form, references};
 /// How one resource names another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edge {
-    /// A `Ref`, `Fn::GetAtt` or `Fn::Sub` in its `Properties`.
+    /// A `Ref`, `Fn::GetAtt` or `Fn::Sub` in the resource's `Properties`.
     Property,
     /// The same anywhere else, such as in its `Metadata`.
     Attribute,
@@ -65,7 +65,8 @@ impl Graph {
     /// `ids` with each after all that it needs. A cycle, which CloudFormation refuses, is cut anywhere.
     pub fn in_order<'a>(&'a self, ids: impl DoubleEndedIterator<Item = &'a String>) -> Vec<String> {
         let mut stack: Vec<_> = ids.rev().map(|id| (id, false)).collect();
-        let (mut order, mut entered) = (Vec::new(), BTreeSet::new());
+        let mut order = Vec::new();
+        let mut entered = BTreeSet::new();
         while let Some((id, needs_are_placed)) = stack.pop() {
             if needs_are_placed {
                 order.push(id.clone());

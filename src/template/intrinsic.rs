@@ -42,7 +42,8 @@ pub fn call(function: impl Into<String>, argument: Value) -> Value {
 /// The function's name and argument, if `node` is a call.
 pub fn as_call(node: &Value) -> Option<(&str, &Value)> {
     let (name, argument) = node.as_object().filter(|map| map.len() == 1)?.iter().next()?;
-    (name == "Ref" || name.starts_with("Fn::") && !name.starts_with(LOOP_PREFIX)).then_some((name, argument))
+    let is_function = name == "Ref" || name.starts_with("Fn::") && !name.starts_with(LOOP_PREFIX);
+    if is_function { Some((name, argument)) } else { None }
 }
 
 /// The items of a list; none for anything else.
@@ -81,7 +82,7 @@ pub fn sub_arguments(argument: &Value) -> (&Value, Option<&Map<String, Value>>) 
 
 /// A stretch of a Sub's string.
 #[derive(Debug, PartialEq)]
-pub enum Part<'a> {
+pub enum SubPart<'a> {
     /// With `${!` already read as `${`.
     Text(&'a str),
     Variable {
@@ -90,24 +91,24 @@ pub enum Part<'a> {
     },
 }
 
-pub fn sub_parts(mut text: &str) -> Vec<Part<'_>> {
+pub fn sub_parts(mut text: &str) -> Vec<SubPart<'_>> {
     let mut parts = Vec::new();
     while let Some((before, rest)) = text.find("${").and_then(|at| text.split_at_checked(at)) {
-        parts.push(Part::Text(before));
+        parts.push(SubPart::Text(before));
         let inside = rest.strip_prefix("${").unwrap_or(rest);
         let name = inside.split(['}', '{']).next().unwrap_or_default();
         text = match rest.split_at_checked(name.len() + "${}".len()) {
             Some((written, after)) if written.ends_with('}') && !name.starts_with('!') => {
-                parts.push(Part::Variable { name: name.trim(), written });
+                parts.push(SubPart::Variable { name: name.trim(), written });
                 after
             }
             _ => {
-                parts.push(Part::Text("${"));
+                parts.push(SubPart::Text("${"));
                 inside.strip_prefix('!').unwrap_or(inside)
             }
         };
     }
-    parts.push(Part::Text(text));
+    parts.push(SubPart::Text(text));
     parts
 }
 

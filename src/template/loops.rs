@@ -81,15 +81,24 @@ impl<'a> Expander<'a> {
 
     fn call(&mut self, function: &str, argument: &'a Value) -> Option<Value> {
         let bound = self.bindings.iter().rfind(|(identifier, _)| argument.as_str() == Some(identifier));
-        if let ("Ref", Some((_, item))) = (function, bound) {
+        if function == "Ref"
+            && let Some((_, item)) = bound
+        {
             let item = item.clone();
-            return self.spend(item.len()).map(|()| item.into());
+            self.spend(item.len())?;
+            return Some(item.into());
         }
         let mut expanded =
             if matches!(function, "Ref" | "Fn::GetAtt") { self.names(argument)? } else { self.expand(argument)? };
-        if let ("Fn::Sub", (Value::String(text), variables)) = (function, sub_arguments(argument)) {
+        if function == "Fn::Sub"
+            && let (Value::String(text), variables) = sub_arguments(argument)
+        {
             let filled = self.fill(text, variables)?.into();
-            *if expanded.is_array() { expanded.get_mut(0)? } else { &mut expanded } = filled;
+            if expanded.is_array() {
+                *expanded.get_mut(0)? = filled;
+            } else {
+                expanded = filled;
+            }
         }
         Some(call(function, expanded))
     }
@@ -101,8 +110,12 @@ impl<'a> Expander<'a> {
             Value::Array(names) => names.iter().map(|name| self.names(name)).collect(),
             _ => {
                 let expanded = self.expand(node)?;
-                let name = as_call(&expanded).and_then(|_| self.scope.text(self.root, &expanded));
-                Some(name.map_or(expanded, Value::from))
+                if as_call(&expanded).is_some()
+                    && let Some(name) = self.scope.text(self.root, &expanded)
+                {
+                    return Some(name.into());
+                }
+                Some(expanded)
             }
         }
     }
@@ -136,7 +149,7 @@ pub fn writing_out(root: &Value, scope: &Scope, logical_ids: &BTreeSet<String>) 
     edits
 }
 
-/// `template` with those edits.
+/// `template` with the edits of [`writing_out`].
 pub fn with_loops_written_out(
     template: &Template,
     scope: &Scope,

@@ -6,7 +6,8 @@ use super::intrinsic::one_or_many;
 use super::paths::Path;
 
 const CALL: &str = "Fn::Transform";
-/// These expand in the same way every time, from the template alone, and leave ordinary resources as they are written.
+/// The transforms that expand in the same way every time, from the template alone, and leave ordinary resources as
+/// they are written.
 const PREDICTABLE: [&str; 3] = ["AWS::LanguageExtensions", "AWS::Serverless-", "AWS::SecretsManager-"];
 
 pub struct Macro {

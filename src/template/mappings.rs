@@ -23,7 +23,7 @@ pub struct MappingList<'a> {
 pub struct Mapping<'a> {
     pub path: Path,
     pub entry: &'a Value,
-    /// Where its `Ebs` block is: one place for each open branch that has one.
+    /// Where the mapping's `Ebs` block is: one place for each open branch that has one.
     pub ebs: Vec<Path>,
 }
 
@@ -32,7 +32,9 @@ impl<'a> MappingList<'a> {
     pub fn read(root: &'a Value, properties: &Path, decide: Decide) -> Self {
         let open = |path: Path| branches(root, path, decide);
         let places = open(properties.clone()).into_iter().flat_map(|found| open(found.join(BLOCK_DEVICE_MAPPINGS)));
-        let (places, mut mappings, mut computed) = (Vec::from_iter(places), Vec::new(), Vec::new());
+        let places = Vec::from_iter(places);
+        let mut mappings = Vec::new();
+        let mut computed = Vec::new();
         for (place, list) in places.iter().filter_map(|place| Some((place, present(root, place)?))) {
             if !list.is_array() {
                 computed.push(place.clone());

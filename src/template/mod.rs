@@ -31,7 +31,7 @@ pub mod tests;
 
 pub use compare::{ascii_only, differences};
 pub use declaration::{construct_path, default_of, is_from_ssm, is_list, is_secret};
-pub use diff::template_diff;
+pub use diff::{diff_of_parsed, template_diff};
 pub use document::Template;
 pub use dynamic::{dynamic_references, floating_names};
 pub use edit::{Edit, apply_to_value};

@@ -9,7 +9,7 @@ use similar::{Algorithm, DiffTag};
 
 /// A line longer than this, as in minified JSON, is compared from comma to comma.
 const LONG_LINE: usize = 400;
-/// After this the search settles for a longer patch, which is still exact.
+/// After this time the search settles for a longer patch, which is still exact.
 const SEARCH_TIME: Duration = Duration::from_secs(2);
 
 /// What turns one text into another, to the byte.
@@ -26,7 +26,8 @@ struct Hunk(usize, usize, String);
 
 impl Patch {
     pub fn between(from: &str, to: &str) -> Patch {
-        let (old, new) = (pieces(from), pieces(to));
+        let old = pieces(from);
+        let new = pieces(to);
         let deadline = Some(Instant::now() + SEARCH_TIME);
         let mut hunks = Vec::new();
         let mut unchanged = 0;
@@ -53,7 +54,7 @@ impl Patch {
             rest = after.get(*skip..)?;
         }
         to.push_str(rest);
-        (digest(from, &to) == self.check).then_some(to)
+        if digest(from, &to) == self.check { Some(to) } else { None }
     }
 }
 

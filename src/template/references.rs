@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::intrinsic::{LOOP_PREFIX, Part, as_call, dotted, items, split_attribute, sub_arguments, sub_parts};
+use super::intrinsic::{LOOP_PREFIX, SubPart, as_call, dotted, items, split_attribute, sub_arguments, sub_parts};
 use super::paths::path;
 use super::{Path, scalar_text};
 
@@ -41,14 +41,16 @@ pub fn parameters_behind(root: &Value, node: &Value) -> BTreeSet<String> {
     parameters.filter_map(|path| path.key(1).map(str::to_owned)).collect()
 }
 
-/// Where `root` declares those parameters, and the conditions and maps that `node` depends on.
+/// Where `root` declares the parameters, conditions and maps that `node` depends on.
 pub fn declarations_behind(root: &Value, node: &Value) -> BTreeSet<Path> {
     let declared = |section: &str, name: &str| root.get(section)?.get(name);
     let mut finder = Finder::default();
     finder.visit(&mut Path::default(), node);
     let mut seen = BTreeSet::new();
     while let Some(name) = finder.conditions.pop() {
-        if let Some(condition) = declared("Conditions", name).filter(|_| seen.insert(name)) {
+        if let Some(condition) = declared("Conditions", name)
+            && seen.insert(name)
+        {
             finder.visit(&mut Path::default(), condition);
         }
     }
@@ -67,7 +69,7 @@ pub fn declarations_behind(root: &Value, node: &Value) -> BTreeSet<Path> {
 struct Finder<'a> {
     found: Vec<Reference>,
     conditions: Vec<&'a str>,
-    /// The first argument of each `Fn::FindInMap`. One that is computed may name any map.
+    /// The first argument of each `Fn::FindInMap`. A computed argument may name any map.
     maps: Vec<&'a Value>,
     /// The identifiers of the loops around the node being visited.
     identifiers: Vec<&'a str>,
@@ -87,8 +89,9 @@ impl<'a> Finder<'a> {
             Some(("Fn::If", argument)) => self.conditions.extend(argument.get(0).and_then(Value::as_str)),
             _ => {
                 let mut entries = node.as_object().into_iter().flatten();
-                self.conditions
-                    .extend(entries.find(|(key, _)| *key == "Condition").and_then(|(_, name)| name.as_str()));
+                if let Some((_, Value::String(name))) = entries.find(|(key, _)| *key == "Condition") {
+                    self.conditions.push(name);
+                }
             }
         }
         if is_resource(path)
@@ -114,7 +117,7 @@ impl<'a> Finder<'a> {
         let path = if argument.is_array() { path.join("Fn::Sub").join(0) } else { path.join("Fn::Sub") };
         let mut seen = BTreeSet::new();
         for part in sub_parts(text) {
-            if let Part::Variable { name, .. } = part
+            if let SubPart::Variable { name, .. } = part
                 && !variables.is_some_and(|own| own.contains_key(name))
                 && seen.insert(name)
             {

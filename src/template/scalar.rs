@@ -46,7 +46,11 @@ fn integer(digits: &str) -> Option<u64> {
 }
 
 fn in_radix(digits: &str, radix: u32) -> Option<u64> {
-    u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
+    // `from_str_radix` would take a second sign.
+    if digits.starts_with('+') {
+        return None;
+    }
+    u64::from_str_radix(digits, radix).ok()
 }
 
 /// Decimal, or base 60 as in `1:30`.
@@ -70,15 +74,23 @@ fn float(digits: &str) -> Option<f64> {
 
 /// A number as both JSON and YAML 1.1 read it: a float has a point and no exponent.
 pub fn write_number(number: &Number) -> String {
-    match number.as_f64().filter(|_| number.is_f64()) {
-        Some(float) if float.fract() == 0.0 => format!("{float:.1}"),
-        Some(float) => float.to_string(),
-        None => number.to_string(),
+    match number.as_f64() {
+        Some(float) if number.is_f64() && float.fract() == 0.0 => format!("{float:.1}"),
+        Some(float) if number.is_f64() => float.to_string(),
+        _ => number.to_string(),
     }
 }
 
+/// The style of the collection that a scalar stands in.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Surroundings {
+    Block,
+    /// Brackets or braces, within which more signs have a meaning.
+    Flow,
+}
+
 /// Whether every YAML reader takes `text`, unquoted, for that same string.
-pub fn can_be_plain(text: &str, in_flow: bool) -> bool {
+pub fn can_be_plain(text: &str, surroundings: Surroundings) -> bool {
     let numeric = |c: char| c.is_ascii_hexdigit() || "xXoO_:.+-tTzZ ".contains(c);
     let like_number_or_date = text.starts_with(|first: char| first.is_ascii_digit()) && text.chars().all(numeric);
     text.starts_with(|first: char| first.is_alphanumeric() || "/_$(^".contains(first))
@@ -88,7 +100,7 @@ pub fn can_be_plain(text: &str, in_flow: bool) -> bool {
         && !text.contains(": ")
         && !text.contains(" #")
         && !text.contains(needs_escape)
-        && !(in_flow && text.contains([',', '[', ']', '{', '}', ':', '?']))
+        && !(surroundings == Surroundings::Flow && text.contains([',', '[', ']', '{', '}', ':', '?']))
 }
 
 /// Whether `c` is safe only as an escape between double quotes.

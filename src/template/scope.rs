@@ -11,7 +11,8 @@ use super::symbol::is_known;
 use super::{Form, Path, default_of, is_from_ssm, plain_text, references, scalar_text};
 
 impl Scope {
-    /// The outputs of other stacks that `node`, a part of `root`, reads. `None` stands for those that cannot be worked out.
+    /// The outputs of other stacks that `node`, a part of `root`, reads. `None` stands for the outputs that
+    /// cannot be worked out.
     pub fn stack_outputs(&self, root: &Value, node: &Value) -> BTreeSet<Option<StackOutput>> {
         let mut found = BTreeSet::from_iter(children(node).flat_map(|child| self.stack_outputs(root, child)));
         if let Some(argument) = node.get("Fn::GetStackOutput") {
@@ -34,7 +35,8 @@ impl Scope {
 
     /// The value of `node`; `None` if anything that it needs is unknown.
     pub fn eval(&self, root: &Value, node: &Value) -> Option<Value> {
-        Some(self.partial(root, node)).filter(is_known)
+        let value = self.partial(root, node);
+        if is_known(&value) { Some(value) } else { None }
     }
 
     /// The value of `node` as a string, if it is a scalar.
@@ -75,17 +77,23 @@ impl Scope {
     }
 
     /// The values that a stack of the template `old` has once it is given `new`, and nothing else is said. A new
-    /// parameter takes its `Default`. One that is at its `Default` may never have been passed, so it follows an edit.
+    /// parameter takes its `Default`. A parameter that is at its `Default` may never have been passed, so it follows an
+    /// edit of the `Default`.
     pub fn carried_over(&self, old: &Value, new: &Value) -> Self {
         let mut scope = self.clone();
         for (name, declared) in new["Parameters"].as_object().into_iter().flatten() {
-            let (before, default) = (old["Parameters"].get(name), default_of(declared));
+            let before = old["Parameters"].get(name);
+            let default = default_of(declared);
             let is_edited = before.is_none_or(|before| default_of(before) != default);
-            if is_from_ssm(declared) && is_edited || before.is_some_and(|it| is_from_ssm(it) != is_from_ssm(declared)) {
+            let has_new_ssm_key = is_from_ssm(declared) && is_edited;
+            let has_new_origin = before.is_some_and(|before| is_from_ssm(before) != is_from_ssm(declared));
+            if has_new_ssm_key || has_new_origin {
                 scope.parameters.remove(name);
-            } else if is_edited && before.is_none_or(|before| default_of(before).as_ref() == self.parameters.get(name))
+            } else if is_edited
+                && before.is_none_or(|before| default_of(before).as_ref() == self.parameters.get(name))
+                && let Some(default) = default
             {
-                scope.parameters.extend(default.map(|value| (name.clone(), value)));
+                scope.parameters.insert(name.clone(), default);
             }
         }
         scope
@@ -93,7 +101,7 @@ impl Scope {
 
     /// As `carried_over`, for a stack that is taken to be deployed from `new` already. CloudFormation stores no update
     /// that changes nothing, so `old` may still have a literal where `new` has a parameter that is given that value.
-    /// Also returns those values.
+    /// Also returns the values that were inferred in this way.
     pub fn matching(&self, old: &Value, new: &Value) -> (Self, BTreeMap<String, String>) {
         let mut scope = self.carried_over(old, new);
         let mut inferred = BTreeMap::new();

@@ -8,13 +8,13 @@ pub const BLANKS: [char; 2] = [' ', '\t'];
 
 /// A template's text. An offset outside it reads as empty text.
 #[derive(Clone, Copy)]
-pub struct Source<'a> {
+pub struct SourceText<'a> {
     pub text: &'a str,
     /// Where the document starts: after a byte order mark, or the `?` that GetTemplate makes of one.
     pub origin: usize,
 }
 
-impl<'a> Source<'a> {
+impl<'a> SourceText<'a> {
     pub fn new(text: &'a str) -> Self {
         let document = match text.strip_prefix('?') {
             Some(rest) if !rest.starts_with([' ', '?']) => rest,
@@ -78,7 +78,7 @@ impl<'a> Source<'a> {
     pub fn indentation(&self, at: usize) -> Option<&'a str> {
         let before = self.before(at);
         let rest = before.trim_end_matches(BLANKS);
-        before.get(rest.len()..).filter(|_| rest.is_empty() || rest.ends_with(BREAKS))
+        if rest.is_empty() || rest.ends_with(BREAKS) { before.get(rest.len()..) } else { None }
     }
 
     /// The first offset from `at` on that is neither white space nor part of a comment.
@@ -93,10 +93,10 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// The offset just after `sign`, if that is the next token.
+    /// The offset just after `sign`, if `sign` is the next token.
     pub fn past(&self, sign: char, at: usize) -> Option<usize> {
         let token = self.next_token(at);
-        self.after(token).starts_with(sign).then_some(token + sign.len_utf8())
+        if self.after(token).starts_with(sign) { Some(token + sign.len_utf8()) } else { None }
     }
 
     /// The line break that the text uses first.

@@ -8,9 +8,9 @@ use super::symbol::known_text;
 pub struct StackOutput {
     pub stack: String,
     pub output: String,
-    /// Absent for the region of the stack that reads it.
+    /// Absent for the region of the stack that reads the output.
     pub region: Option<String>,
-    /// The role through which it is read, as from another account.
+    /// The role through which the output is read, as from another account.
     pub role: Option<String>,
 }
 

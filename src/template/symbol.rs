@@ -1,5 +1,5 @@
-//! A symbol stands for a value that is not known. It is kept inside a string, so that it passes through `Fn::Sub` and
-//! `Fn::Join` like any text. Only this file knows how it is spelled there.
+//! A symbol stands for a value that is not known. Symbols are kept inside strings, so that they pass through `Fn::Sub`
+//! and `Fn::Join` like any text. Only this file knows how a symbol is spelled.
 
 use std::fmt;
 
@@ -42,7 +42,7 @@ pub struct Text(pub Vec<Piece>);
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Piece {
     Literal(String),
-    /// The label of a symbol. That of a parameter is its name.
+    /// The label of a symbol. A parameter's label is its name.
     Symbol(String),
 }
 
@@ -72,7 +72,10 @@ impl Text {
 
     /// The label, if this is one symbol and nothing else.
     pub fn only_symbol(&self) -> Option<&str> {
-        self.symbols().next().filter(|_| self.0.len() == 1)
+        match &self.0[..] {
+            [Piece::Symbol(label)] => Some(label),
+            _ => None,
+        }
     }
 
     /// The known text before, between and after the symbols.

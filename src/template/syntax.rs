@@ -33,11 +33,11 @@ pub struct Node {
     pub anchor: Option<Box<Range<usize>>>,
     /// The long name of the intrinsic whose short tag the node bears.
     pub function: Option<Box<str>>,
-    pub kind: Kind,
+    pub kind: NodeKind,
 }
 
 #[derive(Debug)]
-pub enum Kind {
+pub enum NodeKind {
     Scalar(Quoting),
     Collection(Box<Collection>),
     /// `target` is the start of the anchored node.
@@ -104,14 +104,14 @@ pub enum Key {
 
 impl Node {
     /// A node with neither tag nor anchor.
-    pub fn bare(span: Range<usize>, kind: Kind) -> Self {
+    pub fn bare(span: Range<usize>, kind: NodeKind) -> Self {
         let Range { start, end } = span;
         Self { start, properties_end: start, body: start, end, anchor: None, function: None, kind }
     }
 
     pub fn collection(&self) -> Option<&Collection> {
         match &self.kind {
-            Kind::Collection(collection) => Some(collection),
+            NodeKind::Collection(collection) => Some(collection),
             _ => None,
         }
     }
@@ -126,7 +126,7 @@ impl Node {
 
     pub fn quoting(&self) -> Option<Quoting> {
         match self.kind {
-            Kind::Scalar(quoting) => Some(quoting),
+            NodeKind::Scalar(quoting) => Some(quoting),
             _ => None,
         }
     }

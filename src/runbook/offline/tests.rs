@@ -10,7 +10,7 @@ use super::request::Request;
 use crate::ebs::{Size, VolumeRequest};
 use crate::inspect::MARKER;
 use crate::plan::{DeviceChoice, MODIFY, Marker, Policy, StackPolicy, Stage};
-use crate::template::tests::generate::{Dice, RESOURCES};
+use crate::template::tests::generate::{Aliases, Dice, RESOURCES};
 use crate::template::{Edit, Scope, Template, apply_to_value, differences, path, references};
 
 const OLD_SIZE: &str = "8";
@@ -38,7 +38,7 @@ fn generated(seed: u64) -> Template {
     });
     let shared = dice.pick(&[json!({"Ref": "Size"}), json!({"Fn::Sub": "${Ami} ${Web}"})]);
     root["Resources"]["Probe"] = json!({"Type": "Custom::Probe", "Properties": {"P": shared, "Q": dice.text()}});
-    Template::parse(dice.write(&root, false).trim_start_matches('\u{feff}')).unwrap()
+    Template::parse(dice.write(&root, Aliases::Never).trim_start_matches('\u{feff}')).unwrap()
 }
 
 /// The stack, in which each value that only AWS knows is its own placeholder.
@@ -108,14 +108,16 @@ proptest! {
         let devices = vec![DeviceChoice { name: "xvda".into(), size: None }];
         let request = Request { resources: vec!["Web".into()], devices, asked, ..Request::default() };
         let stage_edits = OfflinePlan::new(&original, &request).unwrap().stage_edits;
-        let (outcome, marker) = (stage_edits.intended(), Marker::without_record("run", "test"));
+        let outcome = stage_edits.intended();
+        let marker = Marker::without_record("run", "test");
         let stages = Stage::DEPLOYED.map(|stage| stage_edits.render(&original, stage, &outcome, &marker).unwrap());
 
         for (stage, template) in Stage::DEPLOYED.into_iter().zip(&stages) {
             let values = stage_edits.parameter_values(stage, &outcome);
             let size = values.get("Size").map_or(OLD_SIZE, String::as_str);
             for (id, _) in original.resources().filter(|(id, _)| *id != "Web") {
-                prop_assert_eq!(resolved(template, size, id), resolved(&original, OLD_SIZE, id), "{} in {:?}", id, stage);
+                let before = resolved(&original, OLD_SIZE, id);
+                prop_assert_eq!(resolved(template, size, id), before, "{} in {:?}", id, stage);
             }
             if matches!(stage, Stage::Import | Stage::Restore) {
                 let mappings = resolved(template, size, "Web").unwrap()["BlockDeviceMappings"].take();

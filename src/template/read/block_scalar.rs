@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use crate::template::source::{BREAKS, Source, leading_spaces};
+use crate::template::source::{BREAKS, SourceText, leading_spaces};
 use crate::template::syntax::Chomping;
 
 /// Gives the scalar's chomping and the end of its last line; libyaml's `span` also covers the empty lines below.
 /// Takes from `value` the line break that was added to a text that had none at its end.
-pub fn measure(source: Source, span: Range<usize>, value: &mut String) -> (Chomping, usize) {
+pub fn measure(source: SourceText, span: Range<usize>, value: &mut String) -> (Chomping, usize) {
     let mut header = source.after(span.start + 1).chars().take(2).take_while(|c| "+-123456789".contains(*c));
     let chomping = match header.find(|c| !c.is_ascii_digit()) {
         Some('-') => Chomping::Strip,

@@ -9,7 +9,7 @@ use std::sync::Once;
 use libyaml_safer::{Encoding, EventData, Mark, Parser};
 
 use super::ParseError;
-use crate::template::source::{BREAKS, Source, leading_spaces};
+use crate::template::source::{BREAKS, SourceText, leading_spaces};
 
 /// Takes the place of a `?` that YAML would read as the sign of a complex key. In a template such a `?` is text:
 /// GetTemplate makes one of every non-ASCII character.
@@ -17,24 +17,24 @@ const STAND_IN: char = '\u{10fffd}';
 /// How far below a `? key` its `: value` is looked for.
 const COMPLEX_KEY_LINES: usize = 16;
 
-pub struct Event {
+pub struct YamlEvent {
     pub data: EventData,
     /// May end one past the text, in the line break that was added for libyaml.
     pub span: Range<usize>,
 }
 
-pub struct Events<'a> {
-    source: Source<'a>,
+pub struct YamlEvents<'a> {
+    source: SourceText<'a>,
     parser: Parser<Cursor<String>>,
     /// The offsets of the stand-ins in the parser's text.
     stand_ins: Vec<usize>,
     reached: usize,
 }
 
-impl<'a> Events<'a> {
+impl<'a> YamlEvents<'a> {
     /// libyaml gets the text with no byte order mark, which would shift its offsets; with a final line break, without
     /// which it panics in a block scalar; and with the stand-in for `?`.
-    pub fn new(source: Source<'a>) -> Result<Self, ParseError> {
+    pub fn new(source: SourceText<'a>) -> Result<Self, ParseError> {
         let document = source.after(source.origin);
         if let Some((at, c)) = document.char_indices().find(|&(_, c)| is_forbidden(c)) {
             let cause = format!("YAML does not allow the control character U+{:04X}; remove it", u32::from(c));
@@ -44,7 +44,8 @@ impl<'a> Events<'a> {
         if let Some(at) = marks.find(|&at| source.before(at).ends_with(BREAKS)) {
             return Err(ParseError::at(source, at, "the line starts with an invisible byte order mark; remove it"));
         }
-        let (mut text, mut stand_ins) = (String::with_capacity(document.len() + 1), Vec::new());
+        let mut text = String::with_capacity(document.len() + 1);
+        let mut stand_ins = Vec::new();
         let mut copied = source.origin;
         if document.contains('?') && !could_hold_stand_in(document) {
             for at in document.match_indices('?').map(|(at, _)| source.origin + at) {
@@ -68,7 +69,7 @@ impl<'a> Events<'a> {
         Ok(Self { source, parser, stand_ins, reached: source.origin })
     }
 
-    pub fn next(&mut self) -> Result<Event, ParseError> {
+    pub fn next(&mut self) -> Result<YamlEvent, ParseError> {
         let mut event = match contain_panic(|| self.parser.parse()) {
             Some(Ok(event)) => event,
             Some(Err(error)) => return Err(self.explain(&error)),
@@ -83,7 +84,7 @@ impl<'a> Events<'a> {
             *value = value.replace(STAND_IN, "?");
         }
         self.reached = self.offset(event.end_mark);
-        Ok(Event { span: self.offset(event.start_mark)..self.reached, data: event.data })
+        Ok(YamlEvent { span: self.offset(event.start_mark)..self.reached, data: event.data })
     }
 
     fn offset(&self, mark: Mark) -> usize {
@@ -114,7 +115,7 @@ fn could_hold_stand_in(document: &str) -> bool {
 }
 
 /// Whether the `?` at `at` has a `:` below it, which is how YAML libraries write a very long key.
-fn is_key_sign(source: Source, at: usize) -> bool {
+fn is_key_sign(source: SourceText, at: usize) -> bool {
     let before = source.before(at).trim_end_matches([' ', '-']);
     if !source.after(at).starts_with("? ") || !(before.is_empty() || before.ends_with(BREAKS)) {
         return false;

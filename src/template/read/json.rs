@@ -3,11 +3,11 @@
 use serde_json::{Map, Number, Value};
 
 use super::{ParseError, Scalars, Usage};
-use crate::template::source::Source;
-use crate::template::syntax::{Collection, Entry, Key, Kind, Layout, Node, Quoting};
+use crate::template::source::SourceText;
+use crate::template::syntax::{Collection, Entry, Key, Layout, Node, NodeKind, Quoting};
 
-pub fn read(source: Source, scalars: Scalars) -> Result<(Node, Value), ParseError> {
-    let mut reader = Reader { source, scalars, at: source.origin, usage: Usage::default() };
+pub fn read(source: SourceText, scalars: Scalars) -> Result<(Node, Value), ParseError> {
+    let mut reader = JsonReader { source, scalars, at: source.origin, usage: Usage::default() };
     let document = reader.value(0)?;
     match reader.peek() {
         None => Ok(document),
@@ -15,14 +15,14 @@ pub fn read(source: Source, scalars: Scalars) -> Result<(Node, Value), ParseErro
     }
 }
 
-struct Reader<'a> {
-    source: Source<'a>,
+struct JsonReader<'a> {
+    source: SourceText<'a>,
     scalars: Scalars,
     at: usize,
     usage: Usage,
 }
 
-impl Reader<'_> {
+impl JsonReader<'_> {
     fn invalid(&self, cause: &str) -> ParseError {
         ParseError::at(self.source, self.at, format!("not valid JSON: {cause}"))
     }
@@ -36,7 +36,9 @@ impl Reader<'_> {
 
     fn take(&mut self, sign: char) -> bool {
         let found = self.peek() == Some(sign);
-        self.at += usize::from(found);
+        if found {
+            self.at += 1;
+        }
         found
     }
 
@@ -45,39 +47,56 @@ impl Reader<'_> {
         let start = self.at;
         self.usage.add(0, depth).map_err(|cause| ParseError::at(self.source, start, cause))?;
         let (kind, value) = match first {
-            Some('{') => self.collection(true, depth)?,
-            Some('[') => self.collection(false, depth)?,
-            Some('"') => (Kind::Scalar(Quoting::Double), Value::String(self.string()?)),
-            Some(_) => (Kind::Scalar(Quoting::Plain), self.word()?),
+            Some('{') => self.map(depth)?,
+            Some('[') => self.list(depth)?,
+            Some('"') => (NodeKind::Scalar(Quoting::Double), Value::String(self.string()?)),
+            Some(_) => (NodeKind::Scalar(Quoting::Plain), self.word()?),
             None => return Err(self.invalid("the text ends where a value should be")),
         };
         Ok((Node::bare(start..self.at, kind), value))
     }
 
-    fn collection(&mut self, is_map: bool, depth: usize) -> Result<(Kind, Value), ParseError> {
-        let close = if is_map { '}' } else { ']' };
-        let (mut entries, mut map, mut items) = (Vec::new(), Map::new(), Vec::new());
+    fn map(&mut self, depth: usize) -> Result<(NodeKind, Value), ParseError> {
+        let mut entries = Vec::new();
+        let mut values = Map::new();
         self.at += 1;
-        while !self.take(close) {
-            if !entries.is_empty() && !self.take(',') {
-                return Err(self.invalid(&format!("expected `,` or `{close}`")));
-            }
-            self.peek();
-            let start = self.at;
-            let name = if is_map { Some(self.key(depth)?) } else { None };
+        while let Some(start) = self.next_entry(&entries, '}')? {
+            let name = self.key(depth)?;
             let indicator_end = self.at;
             let (node, value) = self.value(depth + 1)?;
-            let key = name.as_deref().map_or(Key::Item, |name| Key::Name(name.into()));
-            entries.push(Entry { start, key, indicator_end, node });
-            match name {
-                Some(name) => drop(map.insert(name, value)),
-                None => items.push(value),
-            }
+            entries.push(Entry { start, key: Key::Name(name.as_str().into()), indicator_end, node });
+            values.insert(name, value);
+        }
+        entries.shrink_to_fit();
+        let map = Collection { is_map: true, layout: Layout::Flow, entries, merged: Map::new() };
+        Ok((NodeKind::Collection(Box::new(map)), Value::Object(values)))
+    }
+
+    fn list(&mut self, depth: usize) -> Result<(NodeKind, Value), ParseError> {
+        let mut entries = Vec::new();
+        let mut items = Vec::new();
+        self.at += 1;
+        while let Some(start) = self.next_entry(&entries, ']')? {
+            let (node, value) = self.value(depth + 1)?;
+            entries.push(Entry { start, key: Key::Item, indicator_end: start, node });
+            items.push(value);
         }
         entries.shrink_to_fit();
         items.shrink_to_fit();
-        let collection = Collection { is_map, layout: Layout::Flow, entries, merged: Map::new() };
-        Ok((Kind::Collection(Box::new(collection)), if is_map { Value::Object(map) } else { Value::Array(items) }))
+        let list = Collection { is_map: false, layout: Layout::Flow, entries, merged: Map::new() };
+        Ok((NodeKind::Collection(Box::new(list)), Value::Array(items)))
+    }
+
+    /// Moves to the entry after the `earlier` ones and gives its offset, or moves past `close` and gives `None`.
+    fn next_entry(&mut self, earlier: &[Entry], close: char) -> Result<Option<usize>, ParseError> {
+        if self.take(close) {
+            return Ok(None);
+        }
+        if !earlier.is_empty() && !self.take(',') {
+            return Err(self.invalid(&format!("expected `,` or `{close}`")));
+        }
+        self.peek();
+        Ok(Some(self.at))
     }
 
     /// Reads a key and its colon.
@@ -106,7 +125,7 @@ impl Reader<'_> {
         let value: Value = serde_json::from_str(word).map_err(|_| self.invalid("expected a value"))?;
         self.at += word.len();
         // serde_json may miss the nearest float by one bit, and then a written number would not read back the same.
-        let exact = word.parse().ok().filter(|_| value.is_f64()).and_then(Number::from_f64);
+        let exact = if value.is_f64() { word.parse().ok().and_then(Number::from_f64) } else { None };
         Ok(self.scalars.choose(exact.map_or(value, Value::Number), word))
     }
 }

@@ -10,7 +10,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::Format;
-use super::source::Source;
+use super::source::SourceText;
 use super::syntax::Node;
 
 /// The longest text that is read, before and after aliases are written out. CloudFormation takes 1 MB.
@@ -21,7 +21,7 @@ pub const MAX_DEPTH: usize = 100;
 /// 1 MB.
 pub const MAX_NODES: usize = 300_000;
 
-/// Why a text is not a template. It quotes nothing, since the text may hold secrets.
+/// Why a text is not a template. The error quotes nothing, since the text may hold secrets.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ParseError {
     /// Counted from 1.
@@ -30,7 +30,7 @@ pub struct ParseError {
 }
 
 impl ParseError {
-    pub(super) fn at(source: Source, offset: usize, cause: impl Into<String>) -> Self {
+    pub(super) fn at(source: SourceText, offset: usize, cause: impl Into<String>) -> Self {
         Self { line: source.line_number(offset), cause: cause.into() }
     }
 }
@@ -48,7 +48,7 @@ impl std::error::Error for ParseError {}
 pub enum Scalars {
     /// A number or a boolean, as in a template.
     Typed,
-    /// That text, as in a parameter's value.
+    /// The text itself, as in a parameter's value.
     AsWritten,
 }
 
@@ -61,16 +61,23 @@ impl Scalars {
     }
 }
 
-pub fn read(text: &str, scalars: Scalars) -> Result<(Format, Node, Value), ParseError> {
-    let source = Source::new(text);
+pub struct ReadText {
+    pub format: Format,
+    pub root: Node,
+    pub value: Value,
+}
+
+pub fn read(text: &str, scalars: Scalars) -> Result<ReadText, ParseError> {
+    let source = SourceText::new(text);
     if text.len() > MAX_BYTES {
         let cause = format!("the text is longer than the limit of {} MiB; CloudFormation takes 1 MB", MAX_BYTES >> 20);
         return Err(ParseError::at(source, 0, cause));
     }
-    let as_yaml = || yaml::read(source, scalars).map(|(node, value)| (Format::Yaml, node, value));
+    let as_json = || json::read(source, scalars).map(|(root, value)| ReadText { format: Format::Json, root, value });
+    let as_yaml = || yaml::read(source, scalars).map(|(root, value)| ReadText { format: Format::Yaml, root, value });
     let result = if source.after(source.origin).trim_start().starts_with(['{', '[']) {
         // Braces may also open flow YAML. The reader that gets further knows best what is wrong.
-        json::read(source, scalars).map(|(node, value)| (Format::Json, node, value)).or_else(|not_json| {
+        as_json().or_else(|not_json| {
             as_yaml().map_err(|not_yaml| if not_yaml.line > not_json.line { not_yaml } else { not_json })
         })
     } else {

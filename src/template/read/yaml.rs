@@ -6,17 +6,23 @@ use std::ops::Range;
 use libyaml_safer::{EventData, MappingStyle, ScalarStyle, SequenceStyle};
 use serde_json::{Map, Value};
 
-use super::events::{Event, Events};
+use super::events::{YamlEvent, YamlEvents};
 use super::{ParseError, Scalars, Usage, block_scalar};
 use crate::template::intrinsic;
 use crate::template::scalar::resolve;
-use crate::template::source::{BREAKS, Source};
-use crate::template::syntax::{Collection, Entry, Key, Kind, Layout, Node, Quoting};
+use crate::template::source::{BREAKS, SourceText};
+use crate::template::syntax::{Collection, Entry, Key, Layout, Node, NodeKind, Quoting};
 
-pub fn read(source: Source, scalars: Scalars) -> Result<(Node, Value), ParseError> {
-    let events = Events::new(source)?;
-    let mut reader =
-        Reader { source, scalars, events, anchors: HashMap::new(), usage: Usage::default(), held: Usage::default() };
+pub fn read(source: SourceText, scalars: Scalars) -> Result<(Node, Value), ParseError> {
+    let events = YamlEvents::new(source)?;
+    let mut reader = YamlReader {
+        source,
+        scalars,
+        events,
+        anchors: HashMap::new(),
+        usage: Usage::default(),
+        held: Usage::default(),
+    };
     let mut document = None;
     loop {
         let event = reader.events.next()?;
@@ -42,24 +48,24 @@ enum Tag {
     Function(String),
 }
 
-struct Reader<'a> {
-    source: Source<'a>,
+struct YamlReader<'a> {
+    source: SourceText<'a>,
     scalars: Scalars,
-    events: Events<'a>,
+    events: YamlEvents<'a>,
     /// Each anchored node's start and value.
     anchors: HashMap<String, (usize, Value)>,
     usage: Usage,
-    /// The copies kept of anchored and merged values, which multiply where those are nested.
+    /// The copies kept of anchored and merged values, which multiply where the values are nested.
     held: Usage,
 }
 
-impl Reader<'_> {
+impl YamlReader<'_> {
     fn error(&self, at: usize, cause: impl Into<String>) -> ParseError {
         ParseError::at(self.source, at.min(self.source.text.len()), cause)
     }
 
-    fn node(&mut self, event: Event, depth: usize) -> Result<(Node, Value), ParseError> {
-        let Event { data, span } = event;
+    fn node(&mut self, event: YamlEvent, depth: usize) -> Result<(Node, Value), ParseError> {
+        let YamlEvent { data, span } = event;
         let (anchor, tag) = match &data {
             EventData::Scalar { anchor, tag, .. }
             | EventData::SequenceStart { anchor, tag, .. }
@@ -67,7 +73,7 @@ impl Reader<'_> {
             EventData::Alias { anchor } => return self.alias(anchor, span, depth),
             _ => return Err(self.error(span.start, "not valid YAML: expected a value")),
         };
-        let mut node = self.properties(span.clone(), anchor.as_deref(), tag.is_some());
+        let mut node = self.properties(span.clone(), anchor.as_deref(), tag);
         if node.anchor.as_ref().is_some_and(|anchor| anchor.end == node.body && node.body < span.end) {
             return Err(self.error(node.start, "an anchor's name may hold only letters, digits, `-` and `_`"));
         }
@@ -80,7 +86,8 @@ impl Reader<'_> {
                 (text, Tag::Typed) => self.scalars.choose(resolve(&text), &text),
                 (text, _) => Value::String(text),
             },
-            EventData::SequenceStart { style, .. } => self.list(&mut node, style == SequenceStyle::Flow, depth)?,
+            EventData::SequenceStart { style: SequenceStyle::Flow, .. } => self.list(&mut node, Layout::Flow, depth)?,
+            EventData::SequenceStart { .. } => self.list(&mut node, Layout::Block, depth)?,
             EventData::MappingStart { style: MappingStyle::Flow, .. } => {
                 let has_braces = self.source.slice(node.body..span.end) == "{";
                 self.map(&mut node, if has_braces { Layout::Flow } else { Layout::Pair }, depth)?
@@ -100,11 +107,13 @@ impl Reader<'_> {
     }
 
     /// Finds the anchor and the tag, which libyaml counts into the node's span, in either order.
-    fn properties(&self, span: Range<usize>, anchor: Option<&str>, has_tag: bool) -> Node {
-        let mut node = Node::bare(span.clone(), Kind::Scalar(Quoting::Plain));
-        for _ in 0..usize::from(anchor.is_some()) + usize::from(has_tag) {
+    fn properties(&self, span: Range<usize>, anchor: Option<&str>, tag: Option<&str>) -> Node {
+        let mut node = Node::bare(span.clone(), NodeKind::Scalar(Quoting::Plain));
+        for _ in 0..usize::from(anchor.is_some()) + usize::from(tag.is_some()) {
             let rest = self.source.after(node.body);
-            if let Some(name) = anchor.filter(|_| rest.starts_with('&')) {
+            if let Some(name) = anchor
+                && rest.starts_with('&')
+            {
                 node.properties_end = node.body + 1 + name.len();
                 node.anchor = Some(Box::new(node.body..node.properties_end));
             } else {
@@ -133,11 +142,11 @@ impl Reader<'_> {
             return Err(self.error(span.start, cause));
         };
         self.usage.add_copy(value, depth).map_err(|cause| self.error(span.start, cause))?;
-        Ok((Node::bare(span, Kind::Alias { target: *target, value: Box::new(value.clone()) }), value.clone()))
+        Ok((Node::bare(span, NodeKind::Alias { target: *target, value: Box::new(value.clone()) }), value.clone()))
     }
 
     fn scalar(&self, node: &mut Node, mut text: String, style: ScalarStyle) -> String {
-        node.kind = Kind::Scalar(match style {
+        node.kind = NodeKind::Scalar(match style {
             ScalarStyle::SingleQuoted => Quoting::Single,
             ScalarStyle::DoubleQuoted => Quoting::Double,
             ScalarStyle::Literal | ScalarStyle::Folded => {
@@ -150,8 +159,7 @@ impl Reader<'_> {
         text
     }
 
-    fn list(&mut self, node: &mut Node, is_flow: bool, depth: usize) -> Result<Value, ParseError> {
-        let layout = if is_flow { Layout::Flow } else { Layout::Block };
+    fn list(&mut self, node: &mut Node, layout: Layout, depth: usize) -> Result<Value, ParseError> {
         let mut list = Collection { is_map: false, layout, entries: Vec::new(), merged: Map::new() };
         let mut items = Vec::new();
         loop {
@@ -162,7 +170,7 @@ impl Reader<'_> {
                 return Ok(Value::Array(items));
             }
             let start = self.entry_start(node, &list);
-            let indicator_end = start + usize::from(!is_flow);
+            let indicator_end = if layout == Layout::Block { start + "-".len() } else { start };
             let (child, value) = self.child(event, indicator_end, depth)?;
             list.entries.push(Entry { start, key: Key::Item, indicator_end, node: child });
             items.push(value);
@@ -210,13 +218,14 @@ impl Reader<'_> {
     fn entry_start(&self, node: &Node, collection: &Collection) -> usize {
         let from = match collection.entries.last() {
             Some(previous) => self.source.past(',', previous.node.end).unwrap_or(previous.node.end),
-            None => node.body + usize::from(collection.layout == Layout::Flow),
+            None if collection.layout == Layout::Flow => node.body + "[".len(),
+            None => node.body,
         };
         self.source.next_token(from)
     }
 
     /// Reads a key as its text, whatever type YAML would give it, and says where it ends.
-    fn key(&mut self, event: Event, depth: usize) -> Result<(Key, usize), ParseError> {
+    fn key(&mut self, event: YamlEvent, depth: usize) -> Result<(Key, usize), ParseError> {
         let key = match &event.data {
             EventData::Scalar { value, style: ScalarStyle::Plain, tag: None, .. } if value == "<<" => Key::Merge,
             EventData::Scalar { value, tag: None, .. } => Key::Name(value.as_str().into()),
@@ -226,10 +235,11 @@ impl Reader<'_> {
                 return Err(self.error(event.span.start, cause));
             }
         };
-        Ok((key, self.node(event, depth)?.0.end))
+        let (node, _) = self.node(event, depth)?;
+        Ok((key, node.end))
     }
 
-    fn child(&mut self, mut event: Event, indicator_end: usize, depth: usize) -> Result<(Node, Value), ParseError> {
+    fn child(&mut self, mut event: YamlEvent, indicator_end: usize, depth: usize) -> Result<(Node, Value), ParseError> {
         // libyaml puts a missing value at the next token, which may be lines away.
         if matches!(event.data, EventData::Scalar { .. }) && event.span.is_empty() {
             event.span = indicator_end..indicator_end;
@@ -244,5 +254,5 @@ fn close(node: &mut Node, mut collection: Collection, bracket_end: usize) {
         _ => bracket_end,
     };
     collection.entries.shrink_to_fit();
-    node.kind = Kind::Collection(Box::new(collection));
+    node.kind = NodeKind::Collection(Box::new(collection));
 }

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use super::{Membership, Slot, Splicer};
-use crate::template::edit::{Change, Fate};
+use crate::template::edit::{NodeChange, NodeFate};
 use crate::template::source::{BLANKS, BREAKS};
-use crate::template::syntax::{Key, Kind, Layout, Node};
+use crate::template::syntax::{Key, Layout, Node, NodeKind};
 
 /// Which aliases and merge keys to write out.
-pub enum Selection {
+pub enum AliasSelection {
     All,
     /// Each set holds the offsets at which nodes start.
     Entangled {
@@ -19,34 +19,44 @@ pub enum Selection {
     },
 }
 
-impl Selection {
-    /// Those through which `change` would reach more or less than it names.
-    pub fn entangled(root: &Node, change: &Change) -> Self {
-        let (mut anchors, mut users) = (HashSet::new(), HashSet::new());
+impl AliasSelection {
+    /// The aliases and merge keys through which `change` would reach more or less than it names.
+    pub fn entangled(root: &Node, change: &NodeChange) -> Self {
+        let mut anchors = HashSet::new();
+        let mut users = HashSet::new();
         let mut pending = vec![(root, change)];
         while let Some((node, change)) = pending.pop() {
             let Some(inner) = change.inside(node) else {
-                node.walk(&mut |lost| anchors.extend(lost.anchor.as_ref().map(|_| lost.start)));
+                node.walk(&mut |lost| {
+                    if lost.anchor.is_some() {
+                        anchors.insert(lost.start);
+                    }
+                });
                 continue;
             };
-            anchors.extend(node.anchor.as_ref().map(|_| node.start));
-            let needs_own_copy = |(key, change): (&&str, &Change)| {
+            if node.anchor.is_some() {
+                anchors.insert(node.start);
+            }
+            let needs_own_copy = |(key, change): (&&str, &NodeChange)| {
                 node.collection().is_some_and(|map| map.merged.contains_key(*key))
-                    && (change.fate == Fate::Removed || !node.entries().iter().any(|entry| entry.name() == Some(key)))
+                    && (change.fate == NodeFate::Removed
+                        || !node.entries().iter().any(|entry| entry.name() == Some(key)))
             };
-            if matches!(node.kind, Kind::Alias { .. }) || inner.keys.iter().any(needs_own_copy) {
+            if matches!(node.kind, NodeKind::Alias { .. }) || inner.keys.iter().any(needs_own_copy) {
                 users.insert(node.start);
             }
             for (index, entry) in node.entries().iter().enumerate() {
                 let change = entry.name().map_or(inner.items.get(&index), |name| inner.keys.get(name));
-                pending.extend(change.map(|change| (&entry.node, change)));
+                if let Some(change) = change {
+                    pending.push((&entry.node, change));
+                }
             }
         }
         Self::Entangled { anchors, users }
     }
 
     fn has_alias(&self, node: &Node) -> bool {
-        let Kind::Alias { target, .. } = &node.kind else { return false };
+        let NodeKind::Alias { target, .. } = &node.kind else { return false };
         match self {
             Self::All => true,
             Self::Entangled { anchors, users } => anchors.contains(target) || users.contains(&node.start),
@@ -66,14 +76,14 @@ impl Selection {
 }
 
 impl Splicer<'_> {
-    pub fn write_out(&mut self, selection: &Selection) {
+    pub fn write_out(&mut self, selection: &AliasSelection) {
         self.write_out_below(self.root, Slot::Root, selection);
     }
 
-    fn write_out_below(&mut self, node: &Node, slot: Slot, selection: &Selection) {
+    fn write_out_below(&mut self, node: &Node, slot: Slot, selection: &AliasSelection) {
         match &node.kind {
-            Kind::Alias { value, .. } if selection.has_alias(node) => self.replace(node, slot, value),
-            Kind::Collection(collection) => {
+            NodeKind::Alias { value, .. } if selection.has_alias(node) => self.replace(node, slot, value),
+            NodeKind::Collection(collection) => {
                 for entry in collection.entries.iter().filter(|entry| entry.key != Key::Merge) {
                     self.write_out_below(&entry.node, Slot::within(node, entry), selection);
                 }

@@ -1,7 +1,7 @@
 //! Adds and removes the entries of a map or list in block style.
 
 use super::write::indented;
-use super::{Membership, Slot, Splicer};
+use super::{Manner, Membership, Slot, Splicer};
 use crate::template::source::{is_blank, is_comment, leading_spaces};
 use crate::template::syntax::{Chomping, Entry, Key, Node};
 
@@ -9,20 +9,24 @@ impl Splicer<'_> {
     pub(super) fn reshape_block(&mut self, node: &Node, slot: Slot, membership: &Membership) {
         let column = self.source.column(node.body);
         let lines: Vec<_> = membership.added.iter().flat_map(|(key, new)| self.style.block_entry(*key, new)).collect();
-        let (kept, removed) = membership.partition(node);
+        let kept: Vec<_> = membership.kept(node).collect();
         let Some(first_kept) = kept.first() else { return self.replace_entries(node, slot, column, &lines) };
         let mut scalar_above = None;
         for (entry, is_removed) in node.entries().iter().zip(&membership.removed) {
             if !is_removed {
-                // Removals inside the entry may leave it ending in a block scalar that it did not end in before.
-                let assumed = self.cautious.then_some(Chomping::Keep);
-                scalar_above = assumed.or(entry.node.final_block_scalar().map(|(_, chomping)| chomping));
+                scalar_above = match self.style.manner {
+                    Manner::Handsome => entry.node.final_block_scalar().map(|(_, chomping)| chomping),
+                    // Removals inside the entry may leave it ending in a block scalar that it did not end in before.
+                    Manner::Cautious => Some(Chomping::Keep),
+                };
             } else if self.source.indentation(entry.start).is_some() {
                 self.delete_lines(entry, column, scalar_above);
             }
         }
         // The first entry may share its line with the dash of the list around it.
-        if let Some(first) = removed.first().filter(|first| self.source.indentation(first.start).is_none()) {
+        if let Some(first) = membership.first_removed(node)
+            && self.source.indentation(first.start).is_none()
+        {
             let mut between = self.source.lines_below(first.node.end).take_while(|(at, _)| *at < first_kept.start);
             let has_comment = between.any(|(_, line)| is_comment(line));
             self.delete(first.start..if has_comment { first.node.end } else { first_kept.start });
@@ -46,7 +50,9 @@ impl Splicer<'_> {
             }
             (None, _) => self.put(first.start..first.node.end, empty),
         }
-        rest.iter().for_each(|entry| self.delete_lines(entry, column, None));
+        for entry in rest {
+            self.delete_lines(entry, column, None);
+        }
     }
 
     /// Deletes an entry's lines, and any below them that the block scalar above would otherwise take for its own.
@@ -61,15 +67,22 @@ impl Splicer<'_> {
     }
 
     fn add_entries(&mut self, kept: &[&Entry], column: usize, lines: &[String]) {
-        let Some((last, earlier)) = kept.split_last().filter(|_| !lines.is_empty()) else { return };
+        if lines.is_empty() {
+            return;
+        }
+        let Some((last, earlier)) = kept.split_last() else { return };
         // A block scalar that ends the file without a line break would gain one from anything put below it.
         let open_scalar = last.node.final_block_scalar().filter(|(scalar, _)| scalar.end == self.source.text.len());
         match (open_scalar, earlier.last()) {
             (None | Some((_, Chomping::Strip)), _) => self.add_below(last, column, lines),
             (Some((scalar, _)), _) if last.key == Key::Item => {
                 let header = self.source.after(scalar.body + 1).split(char::is_whitespace).next().unwrap_or_default();
-                let at = scalar.body + 1 + header.find('+').unwrap_or(0);
-                self.put(at..at + usize::from(header.contains('+')), "-");
+                // The scalar is made to strip its final break: `-` takes the place of `+`, or is added.
+                let after_sign = scalar.body + 1;
+                match header.find('+') {
+                    Some(plus) => self.put(after_sign + plus..after_sign + plus + 1, "-"),
+                    None => self.put(after_sign..after_sign, "-"),
+                }
                 self.add_below(last, column, lines);
             }
             (Some(_), Some(previous)) => self.add_below(previous, column, lines),

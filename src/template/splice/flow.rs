@@ -13,33 +13,34 @@ impl Splicer<'_> {
         let added: Vec<_> =
             membership.added.iter().map(|(key, new)| self.style.flow_entry(*key, new, margin)).collect();
         let added = added.join(&separator);
-        let last_kept = membership.partition(node).0.pop();
+        let last_kept = membership.kept(node).last();
         // With nothing kept, the first entry makes room for the new ones and the rest are removed behind it.
-        let anchor = last_kept.unwrap_or(first);
+        let pivot = last_kept.unwrap_or(first);
         // A tag or key with no value needs a blank between it and whatever comes to follow it.
         let last_word =
-            self.source.slice(anchor.start..anchor.node.end).rsplit([' ', '\n', '[', ',']).next().unwrap_or_default();
+            self.source.slice(pivot.start..pivot.node.end).rsplit([' ', '\n', '[', ',']).next().unwrap_or_default();
         if last_kept.is_some() && (last_word.starts_with('!') || last_word.ends_with(':')) {
-            self.put(anchor.node.end..anchor.node.end, " ");
+            self.put(pivot.node.end..pivot.node.end, " ");
         }
         for (pair, flags) in entries.windows(2).zip(membership.removed.windows(2)) {
             match (pair, flags) {
-                ([left, right], [true, _]) if left.start < anchor.start => self.delete_with_comma(left, left, right),
-                ([left, right], _) if left.start >= anchor.start => self.delete_with_comma(right, left, right),
+                ([left, right], [true, _]) if left.start < pivot.start => self.delete_with_comma(left, left, right),
+                ([left, right], _) if left.start >= pivot.start => self.delete_with_comma(right, left, right),
                 _ => {}
             }
         }
-        let end = anchor.node.end;
+        let end = pivot.node.end;
         match last_kept {
             None if added.is_empty() => self.empty_out(node, first, last),
             None => self.put(first.start..end, added),
             Some(_) if added.is_empty() => {}
-            Some(_) => match margin.filter(|_| anchor.start == last.start && is_comment(self.source.after(end))) {
-                Some(margin) => {
+            Some(_) => match margin {
+                // A comment beside the last entry stays on that entry's line.
+                Some(margin) if pivot.start == last.start && is_comment(self.source.after(end)) => {
                     self.put(end..end, ",");
                     self.put_lines_below(end, 0, &[format!("{margin}{added}")]);
                 }
-                None => self.put(end..end, separator + &added),
+                _ => self.put(end..end, separator + &added),
             },
         }
     }
@@ -67,7 +68,9 @@ impl Splicer<'_> {
         self.delete_comma_after(last);
         let padding = [node.body + 1..first.start, last.node.end..node.end - 1];
         if !padding.iter().any(|range| self.source.slice(range.clone()).contains('#')) {
-            padding.into_iter().for_each(|range| self.delete(range));
+            for range in padding {
+                self.delete(range);
+            }
         }
     }
 }

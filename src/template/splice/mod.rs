@@ -12,17 +12,17 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-pub use self::aliases::Selection;
+pub use self::aliases::AliasSelection;
+pub use self::style::Manner;
 use self::style::Style;
-use super::edit::{Change, EditError, Fate};
-use super::source::{BLANKS, BREAKS, Source, is_blank, is_comment};
+use super::edit::{EditError, NodeChange, NodeFate};
+use super::source::{BLANKS, BREAKS, SourceText, is_blank, is_comment};
 use super::syntax::{Entry, Layout, Node};
 
 pub struct Splicer<'a> {
-    source: Source<'a>,
+    source: SourceText<'a>,
     root: &'a Node,
     style: Style<'a>,
-    cautious: bool,
     splices: Vec<Splice>,
 }
 
@@ -56,38 +56,42 @@ struct Membership<'a> {
 }
 
 impl Membership<'_> {
-    fn partition<'n>(&self, node: &'n Node) -> (Vec<&'n Entry>, Vec<&'n Entry>) {
-        let entries = |removed| node.entries().iter().zip(&self.removed).filter(move |(_, flag)| **flag == removed);
-        (entries(false).map(|(entry, _)| entry).collect(), entries(true).map(|(entry, _)| entry).collect())
+    /// The written entries of `node` that stay.
+    fn kept<'n>(&self, node: &'n Node) -> impl Iterator<Item = &'n Entry> {
+        node.entries().iter().zip(&self.removed).filter(|(_, is_removed)| !**is_removed).map(|(entry, _)| entry)
+    }
+
+    fn first_removed<'n>(&self, node: &'n Node) -> Option<&'n Entry> {
+        node.entries().get(self.removed.iter().position(|is_removed| *is_removed)?)
     }
 }
 
-impl Change<'_> {
+impl NodeChange<'_> {
     /// What changes behind the short tag of `node`, if it bears one. `None` if the node must be written anew.
     fn inside(&self, node: &Node) -> Option<&Self> {
         let inner = match node.function.as_deref() {
-            Some(function) => self.keys.get(function).filter(|_| self.keys.len() == 1)?,
+            Some(function) if self.keys.len() == 1 => self.keys.get(function)?,
+            Some(_) => return None,
             None => self,
         };
-        (self.fate == Fate::Kept && inner.fate == Fate::Kept).then_some(inner)
+        if self.fate == NodeFate::Kept && inner.fate == NodeFate::Kept { Some(inner) } else { None }
     }
 }
 
 impl<'a> Splicer<'a> {
-    /// A `cautious` splicer prefers a certain result to a handsome one: it writes no block scalars, and clears away
-    /// the comments and tabs beside an edit whose meaning depends on what stands above them.
-    pub fn new(source: Source<'a>, root: &'a Node, cautious: bool) -> Self {
-        Self { source, root, style: Style::of(source, root, !cautious), cautious, splices: Vec::new() }
+    pub fn new(source: SourceText<'a>, root: &'a Node, manner: Manner) -> Self {
+        Self { source, root, style: Style::of(source, root, manner), splices: Vec::new() }
     }
 
     /// Makes `change`, which must pass through no alias, in a document whose value is `old`.
-    pub fn apply(&mut self, old: &Value, change: &Change) -> Result<(), EditError> {
+    pub fn apply(&mut self, old: &Value, change: &NodeChange) -> Result<(), EditError> {
         self.change(self.root, Slot::Root, old, change)
     }
 
-    fn change(&mut self, node: &Node, slot: Slot, old: &Value, change: &Change) -> Result<(), EditError> {
+    fn change(&mut self, node: &Node, slot: Slot, old: &Value, change: &NodeChange) -> Result<(), EditError> {
         let argument = node.function.as_deref().map_or(Some(old), |function| old.get(function));
-        if let Some((inner, argument)) = change.inside(node).zip(argument)
+        if let Some(inner) = change.inside(node)
+            && let Some(argument) = argument
             && self.change_inside(node, slot, argument, inner)?
         {
             return Ok(());
@@ -99,19 +103,21 @@ impl<'a> Splicer<'a> {
         Ok(())
     }
 
-    /// Makes `change` without writing the node anew, or says that it cannot.
-    fn change_inside(&mut self, node: &Node, slot: Slot, old: &Value, change: &Change) -> Result<bool, EditError> {
+    /// Makes `change` without writing the node anew, if that is possible. Returns whether it was.
+    fn change_inside(&mut self, node: &Node, slot: Slot, old: &Value, change: &NodeChange) -> Result<bool, EditError> {
         if old.is_string() {
             return Ok(self.substitute(node, slot, &change.substitutions, &change.result(old)?));
         }
         let entries = node.entries();
-        let last_of: HashMap<_, _> = entries.iter().enumerate().filter_map(|(n, e)| Some((e.name()?, n))).collect();
+        let last_of: HashMap<_, _> =
+            entries.iter().enumerate().filter_map(|(index, entry)| Some((entry.name()?, index))).collect();
         let change_of = |(index, entry): (usize, &Entry)| match entry.name() {
             Some(name) => change.keys.get(name),
             None => change.items.get(&index),
         };
         let changes: Vec<_> = entries.iter().enumerate().map(change_of).collect();
-        let removed = changes.iter().map(|change| change.is_some_and(|change| change.fate == Fate::Removed)).collect();
+        let removed =
+            changes.iter().map(|change| change.is_some_and(|change| change.fate == NodeFate::Removed)).collect();
         let new_keys = change.new_keys(|key| last_of.contains_key(key))?.into_iter().map(|(key, new)| (Some(key), new));
         let added = new_keys.chain(change.appended.iter().map(|&item| (None, item.clone()))).collect();
         let membership = Membership { removed, added };
@@ -121,10 +127,15 @@ impl<'a> Splicer<'a> {
         }
         for (index, (entry, change)) in entries.iter().zip(changes).enumerate() {
             let value = match entry.name() {
-                Some(name) => old.get(name).filter(|_| last_of.get(name) == Some(&index)),
+                Some(name) if last_of.get(name) == Some(&index) => old.get(name),
+                // A later duplicate of the key has the value.
+                Some(_) => None,
                 None => old.get(index),
             };
-            if let (Some(change), Some(value)) = (change.filter(|change| change.fate != Fate::Removed), value) {
+            if let Some(change) = change
+                && change.fate != NodeFate::Removed
+                && let Some(value) = value
+            {
                 self.change(&entry.node, Slot::within(node, entry), value, change)?;
             }
         }
@@ -169,13 +180,16 @@ impl<'a> Splicer<'a> {
     }
 
     pub fn finish(mut self) -> String {
-        if self.cautious {
+        if self.style.manner == Manner::Cautious {
             let ends: Vec<_> = self.splices.iter().map(|splice| splice.range.end).collect();
-            ends.into_iter().for_each(|end| self.untab_below(end));
+            for end in ends {
+                self.untab_below(end);
+            }
         }
         // The sort is stable, so at one offset an inner node's additions come before its parent's.
         self.splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
-        let (source, newline) = (self.source, self.style.newline);
+        let source = self.source;
+        let newline = self.style.newline;
         let mut text = String::with_capacity(source.text.len());
         let mut copied = 0;
         for Splice { range, text: new, is_lines } in self.splices {
@@ -189,13 +203,13 @@ impl<'a> Splicer<'a> {
                     text.push_str(newline);
                 }
             } else if range.start >= copied {
-                // Otherwise it concerns text that a wider splice has taken away.
+                // Otherwise the splice concerns text that a wider splice has taken away.
                 text.push_str(&new);
             }
             copied = copied.max(range.end);
         }
         text.push_str(source.after(copied));
         // A `?` that has moved to the very start would be taken for a mangled byte order mark.
-        if Source::new(&text).origin > source.origin { format!("{newline}{text}") } else { text }
+        if SourceText::new(&text).origin > source.origin { format!("{newline}{text}") } else { text }
     }
 }

@@ -4,12 +4,12 @@ use std::slice;
 
 use serde_json::Value;
 
-use super::write::Written;
+use super::write::{Lead, Written};
 use super::{Slot, Splicer};
 use crate::template::edit::substitute;
 use crate::template::intrinsic::items;
 use crate::template::read::{Scalars, read};
-use crate::template::scalar::{can_be_plain, escape_double, escape_single};
+use crate::template::scalar::{Surroundings, can_be_plain, escape_double, escape_single};
 use crate::template::source::BREAKS;
 use crate::template::syntax::{Entry, Key, Layout, Node, Quoting};
 
@@ -23,13 +23,14 @@ impl Splicer<'_> {
                 let written = if is_collection && node.layout() == Some(Layout::Flow) && !node.entries().is_empty() {
                     Written::inline(self.style.flow(new, quoting, None))
                 } else {
-                    self.style.block(new, entry.key == Key::Item, quoting)
+                    let lead = if entry.key == Key::Item { Lead::Dash } else { Lead::Key };
+                    self.style.block(new, lead, quoting)
                 };
                 self.replace_in_block(entry, written);
             }
             Slot::Flow(entry) => {
                 let was_one_line = !node.entries().is_empty() && !self.spans_lines(node.start, node.end);
-                let margin = self.source.indentation(entry.start).filter(|_| !was_one_line);
+                let margin = if was_one_line { None } else { self.source.indentation(entry.start) };
                 let lead = match self.source.slice(entry.start..node.start) {
                     key if entry.key == Key::Item || key.ends_with(char::is_whitespace) => "",
                     key if !key.ends_with(':') => ": ",
@@ -47,7 +48,8 @@ impl Splicer<'_> {
     }
 
     fn replace_in_block(&mut self, entry: &Entry, written: Written) {
-        let (node, from) = (&entry.node, entry.indicator_end);
+        let node = &entry.node;
+        let from = entry.indicator_end;
         let Written { head, lines } = written;
         let gap = self.source.slice(from..node.start);
         let stays_put = match node.layout() {
@@ -68,7 +70,7 @@ impl Splicer<'_> {
         self.put_lines_below(node.end, self.source.column(entry.start), &lines);
     }
 
-    /// Substitutes within a string as it is written, if the result reads as `new`.
+    /// Substitutes within a string as it is written, if the result reads as `new`. Returns whether it does.
     pub(super) fn substitute(&mut self, node: &Node, slot: Slot, pairs: &[(&str, &str)], new: &Value) -> bool {
         let (inside, escape): (_, fn(&str) -> String) = match node.quoting() {
             Some(Quoting::Plain) => (node.body..node.end, str::to_owned),
@@ -79,7 +81,8 @@ impl Splicer<'_> {
         };
         let pairs: Vec<_> = pairs.iter().map(|(from, to)| (escape(from), escape(to))).collect();
         let text = substitute(self.source.slice(inside.clone()), &pairs);
-        let (open, close) = (self.source.slice(node.body..inside.start), self.source.slice(inside.end..node.end));
+        let open = self.source.slice(node.body..inside.start);
+        let close = self.source.slice(inside.end..node.end);
         let scalar = format!("{open}{text}{close}");
         // The scalar alone, as the only item of a list with the same surroundings.
         let trial = match slot {
@@ -91,9 +94,10 @@ impl Splicer<'_> {
             Slot::Flow(_) | Slot::Root => format!("[{scalar}]"),
         };
         // Readers differ on unquoted text that starts with a sign, or that YAML 1.2 takes for a number.
-        let needs_quotes = open.is_empty() && !self.spans_lines(node.body, node.end) && !can_be_plain(&text, false);
-        let reads_right = !needs_quotes
-            && read(&trial, Scalars::Typed).is_ok_and(|(_, _, list)| items(&list) == slice::from_ref(new));
+        let needs_quotes =
+            open.is_empty() && !self.spans_lines(node.body, node.end) && !can_be_plain(&text, Surroundings::Block);
+        let reads_right =
+            !needs_quotes && read(&trial, Scalars::Typed).is_ok_and(|list| items(&list.value) == slice::from_ref(new));
         if reads_right {
             self.put(inside, text);
         }

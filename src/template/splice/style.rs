@@ -3,8 +3,16 @@
 use std::collections::BTreeMap;
 
 use crate::template::intrinsic::short_name;
-use crate::template::source::{BLANKS, BREAKS, Source};
+use crate::template::source::{BLANKS, BREAKS, SourceText};
 use crate::template::syntax::{Layout, Node, Quoting};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    Handsome,
+    /// Prefers a certain result to a handsome one: writes no block scalars, and clears away the comments and tabs
+    /// beside an edit whose meaning depends on what stands above them.
+    Cautious,
+}
 
 pub struct Style<'a> {
     pub newline: &'a str,
@@ -15,7 +23,7 @@ pub struct Style<'a> {
     pub short_tags: bool,
     /// For a string that needs quotes.
     pub quotes: Quoting,
-    pub block_scalars: bool,
+    pub manner: Manner,
     /// Set if the document is written like JSON.
     pub json: Option<JsonStyle<'a>>,
 }
@@ -29,40 +37,47 @@ pub struct JsonStyle<'a> {
 }
 
 impl<'a> Style<'a> {
-    pub fn of(source: Source<'a>, root: &Node, block_scalars: bool) -> Self {
-        let (mut map_indents, mut list_indents) = (BTreeMap::new(), BTreeMap::new());
-        let (mut short, mut long, mut single, mut double) = (0, 0, 0, 0);
-        let mut colon = None;
+    pub fn of(source: SourceText<'a>, root: &Node, manner: Manner) -> Self {
+        let mut map_indents = BTreeMap::new();
+        let mut list_indents = BTreeMap::new();
+        let mut short_calls = 0;
+        let mut long_calls = 0;
+        let mut single_quoted = 0;
+        let mut double_quoted = 0;
+        let mut first_key = None;
         root.walk(&mut |node| {
-            short += usize::from(node.function.is_some());
-            single += usize::from(node.quoting() == Some(Quoting::Single));
-            double += usize::from(node.quoting() == Some(Quoting::Double));
+            short_calls += usize::from(node.function.is_some());
+            single_quoted += usize::from(node.quoting() == Some(Quoting::Single));
+            double_quoted += usize::from(node.quoting() == Some(Quoting::Double));
             for (entry, name) in node.entries().iter().filter_map(|entry| Some((entry, entry.name()?))) {
-                long += usize::from(short_name(name).is_some());
-                colon.get_or_insert_with(|| source.slice(entry.start..entry.node.start));
+                long_calls += usize::from(short_name(name).is_some());
+                first_key.get_or_insert_with(|| source.slice(entry.start..entry.node.start));
                 if let Some(child) = entry.node.collection().filter(|child| child.layout == Layout::Block) {
                     let indent = source.column(entry.node.body).saturating_sub(source.column(entry.start));
-                    *if child.is_map { &mut map_indents } else { &mut list_indents }.entry(indent).or_insert(0) += 1;
+                    let counts = if child.is_map { &mut map_indents } else { &mut list_indents };
+                    *counts.entry(indent).or_insert(0) += 1;
                 }
             }
         });
-        let commonest = |counts: BTreeMap<usize, usize>| counts.into_iter().max_by_key(|&(_, n)| n).map(|(i, _)| i);
+        let commonest = |counts: BTreeMap<usize, usize>| {
+            counts.into_iter().max_by_key(|&(_, count)| count).map(|(indent, _)| indent)
+        };
         let map_indent = commonest(map_indents).unwrap_or(2).max(1);
         Self {
             newline: source.newline(),
             map_indent,
             list_indent: commonest(list_indents).filter(|&indent| indent <= 2 * map_indent).unwrap_or(map_indent),
-            short_tags: short > 0 || long == 0,
-            quotes: if double > single { Quoting::Double } else { Quoting::Single },
-            block_scalars,
-            json: JsonStyle::of(source, root, colon),
+            short_tags: short_calls > 0 || long_calls == 0,
+            quotes: if double_quoted > single_quoted { Quoting::Double } else { Quoting::Single },
+            manner,
+            json: JsonStyle::of(source, root, first_key),
         }
     }
 }
 
 impl<'a> JsonStyle<'a> {
     /// `first_key` is the document's first key, up to its value.
-    fn of(source: Source<'a>, root: &Node, first_key: Option<&'a str>) -> Option<Self> {
+    fn of(source: SourceText<'a>, root: &Node, first_key: Option<&'a str>) -> Option<Self> {
         if root.layout() != Some(Layout::Flow) || first_key.is_some_and(|key| !key.starts_with('"')) {
             return None;
         }
@@ -70,7 +85,8 @@ impl<'a> JsonStyle<'a> {
         let colon = colon.filter(|colon| colon.trim_matches(BLANKS) == ":" && colon.len() <= 3).unwrap_or(": ");
         let indent = match root.entries().first() {
             Some(first) => source.indentation(first.start),
-            None => source.text.contains(BREAKS).then_some("  "),
+            None if source.text.contains(BREAKS) => Some("  "),
+            None => None,
         };
         Some(Self { indent, colon })
     }

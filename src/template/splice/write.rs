@@ -2,10 +2,18 @@
 
 use serde_json::Value;
 
-use super::style::Style;
+use super::style::{Manner, Style};
 use crate::template::intrinsic::{as_call, short_name};
-use crate::template::scalar::{can_be_plain, escape_double, escape_single, needs_escape, write_number};
+use crate::template::scalar::{Surroundings, can_be_plain, escape_double, escape_single, needs_escape, write_number};
 use crate::template::syntax::Quoting;
+
+/// What a value follows in block style.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lead {
+    /// A key, or a tag.
+    Key,
+    Dash,
+}
 
 /// A value as it follows a key or a dash in block style.
 pub struct Written {
@@ -20,8 +28,8 @@ impl Written {
         Self { head, lines: Vec::new() }
     }
 
-    fn after(self, lead: &str) -> Self {
-        let head = if self.head.is_empty() { lead.to_owned() } else { format!("{lead} {}", self.head) };
+    fn after(self, start: &str) -> Self {
+        let head = if self.head.is_empty() { start.to_owned() } else { format!("{start} {}", self.head) };
         Self { head, lines: self.lines }
     }
 }
@@ -41,35 +49,43 @@ fn members(value: &Value) -> Vec<(Option<&str>, &Value)> {
 impl Style<'_> {
     /// The lines of a key with its value, or of a list item, from column 0.
     pub fn block_entry(&self, key: Option<&str>, value: &Value) -> Vec<String> {
-        let lead = key.map_or("-".to_owned(), |key| self.string(key, Quoting::Plain, false) + ":");
-        let Written { head, lines } = self.block(value, key.is_none(), Quoting::Plain).after(&lead);
+        let Written { head, lines } = match key {
+            Some(key) => {
+                let key = self.string(key, Quoting::Plain, Surroundings::Block) + ":";
+                self.block(value, Lead::Key, Quoting::Plain).after(&key)
+            }
+            None => self.block(value, Lead::Dash, Quoting::Plain).after("-"),
+        };
         [head].into_iter().chain(lines).collect()
     }
 
     /// A string keeps `quoting` if it can.
-    pub fn block(&self, value: &Value, is_item: bool, quoting: Quoting) -> Written {
+    pub fn block(&self, value: &Value, lead: Lead, quoting: Quoting) -> Written {
         match self.tagged(value) {
             Some((tag, argument @ Value::Array(parts))) if parts.iter().all(is_short) => {
                 Written::inline(self.flow(argument, quoting, None)).after(&tag)
             }
             Some((tag, argument)) => {
-                let Written { head, lines } = self.untagged_block(argument, false, quoting).after(&tag);
+                let Written { head, lines } = self.untagged_block(argument, Lead::Key, quoting).after(&tag);
                 // A list may stand flush with its key, but not with the dash of the list around it.
-                let is_flush = is_item && argument.is_array() && self.list_indent == 0;
+                let is_flush = lead == Lead::Dash && argument.is_array() && self.list_indent == 0;
                 Written { head, lines: indented(if is_flush { self.map_indent } else { 0 }, &lines) }
             }
-            None => self.untagged_block(value, is_item, quoting),
+            None => self.untagged_block(value, lead, quoting),
         }
     }
 
-    fn untagged_block(&self, value: &Value, is_item: bool, quoting: Quoting) -> Written {
+    fn untagged_block(&self, value: &Value, lead: Lead, quoting: Quoting) -> Written {
         if let Value::String(text) = value {
-            return self.literal(text, quoting).unwrap_or_else(|| Written::inline(self.string(text, quoting, false)));
+            let on_one_line = || Written::inline(self.string(text, quoting, Surroundings::Block));
+            return self.literal(text, quoting).unwrap_or_else(on_one_line);
         }
         let lines: Vec<_> = members(value).into_iter().flat_map(|(key, child)| self.block_entry(key, child)).collect();
         match lines.split_first() {
             None => Written::inline(self.flow(value, quoting, None)),
-            Some((first, rest)) if is_item => Written { head: first.clone(), lines: indented("- ".len(), rest) },
+            Some((first, rest)) if lead == Lead::Dash => {
+                Written { head: first.clone(), lines: indented("- ".len(), rest) }
+            }
             Some(_) => {
                 let indent = if value.is_array() { self.list_indent } else { self.map_indent };
                 Written { head: String::new(), lines: indented(indent, &lines) }
@@ -84,9 +100,12 @@ impl Style<'_> {
         let fits = body.starts_with(|first: char| !first.is_whitespace())
             && !body.ends_with('\n')
             && !body.contains(|c| needs_escape(c) && c != '\n' && c != '\t');
+        if self.manner == Manner::Cautious || !suits || !fits {
+            return None;
+        }
         let lines: Vec<_> = body.split('\n').map(str::to_owned).collect();
         let head = if body.len() < text.len() { "|" } else { "|-" }.to_owned();
-        (self.block_scalars && suits && fits).then(|| Written { head, lines: indented(self.map_indent, &lines) })
+        Some(Written { head, lines: indented(self.map_indent, &lines) })
     }
 
     /// A value in brackets and braces. JSON takes several lines if `margin`, the indentation of its first, is given.
@@ -97,14 +116,17 @@ impl Style<'_> {
         let (open, close) = match value {
             Value::Object(_) => ('{', '}'),
             Value::Array(_) => ('[', ']'),
-            Value::String(text) => return self.string(text, quoting, true),
+            Value::String(text) => return self.string(text, quoting, Surroundings::Flow),
             Value::Number(number) => return write_number(number),
             Value::Bool(_) | Value::Null => return value.to_string(),
         };
         let members = members(value);
-        let inner = margin.zip(self.json.and_then(|json| json.indent)).map(|(margin, step)| format!("{margin}{step}"));
-        let inner = inner.filter(|_| !members.is_empty() && !is_short(value));
-        let entries: Vec<_> = members.into_iter().map(|(key, v)| self.flow_entry(key, v, inner.as_deref())).collect();
+        let inner = match (margin, self.json.and_then(|json| json.indent)) {
+            (Some(margin), Some(step)) if !members.is_empty() && !is_short(value) => Some(format!("{margin}{step}")),
+            _ => None,
+        };
+        let entries: Vec<_> =
+            members.into_iter().map(|(key, child)| self.flow_entry(key, child, inner.as_deref())).collect();
         let entries = entries.join(&self.separator(inner.as_deref()));
         match inner.zip(margin) {
             Some((inner, margin)) => format!("{open}{0}{inner}{entries}{0}{margin}{close}", self.newline),
@@ -114,7 +136,7 @@ impl Style<'_> {
 
     pub fn flow_entry(&self, key: Option<&str>, value: &Value, margin: Option<&str>) -> String {
         let colon = self.json.map_or(": ", |json| json.colon);
-        let lead = key.map(|key| self.string(key, Quoting::Plain, true) + colon);
+        let lead = key.map(|key| self.string(key, Quoting::Plain, Surroundings::Flow) + colon);
         lead.unwrap_or_default() + &self.flow(value, Quoting::Plain, margin)
     }
 
@@ -129,15 +151,18 @@ impl Style<'_> {
 
     /// The short tag and argument of a call, if it is to be written so. YAML allows one tag on a node.
     fn tagged<'v>(&self, value: &'v Value) -> Option<(String, &'v Value)> {
-        let (function, argument) = as_call(value).filter(|_| self.short_tags && self.json.is_none())?;
+        let (function, argument) = as_call(value)?;
         let can_bear_tag = argument.is_string() || argument.is_array();
-        Some((format!("!{}", short_name(function).filter(|_| can_bear_tag)?), argument))
+        if !self.short_tags || self.json.is_some() || !can_bear_tag {
+            return None;
+        }
+        Some((format!("!{}", short_name(function)?), argument))
     }
 
-    fn string(&self, text: &str, quoting: Quoting, in_flow: bool) -> String {
+    fn string(&self, text: &str, quoting: Quoting, surroundings: Surroundings) -> String {
         let quoting = match quoting {
             _ if self.json.is_some() || text.contains(needs_escape) => Quoting::Double,
-            Quoting::Plain | Quoting::Block(_) if can_be_plain(text, in_flow) => return text.to_owned(),
+            Quoting::Plain | Quoting::Block(_) if can_be_plain(text, surroundings) => return text.to_owned(),
             Quoting::Plain | Quoting::Block(_) => self.quotes,
             quoted => quoted,
         };

@@ -141,7 +141,8 @@ Resources:
 ";
     let resource = |zone: &str| {
         let web = format!("Web{zone}");
-        json!({"DependsOn": web, "P": ["1.0/8", {"Fn::Sub": format!("{zone}-${{Env}}")}, {"Fn::GetAtt": [web, "Ip"]}, {"Ref": web}]})
+        let sub = format!("{zone}-${{Env}}");
+        json!({"DependsOn": web, "P": ["1.0/8", {"Fn::Sub": sub}, {"Fn::GetAtt": [web, "Ip"]}, {"Ref": web}]})
     };
     let expanded = expand_loops(&value(looped), &scope()).unwrap();
     assert_eq!(expanded["Resources"], json!({"Ra108": resource("a"), "Rb108": resource("b")}));

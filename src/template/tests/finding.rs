@@ -9,7 +9,8 @@ fn listed(text: &str) -> Vec<String> {
 }
 
 fn frozen(text: &str, literal: impl Into<Value>) -> String {
-    let (template, literal) = (parse(text), literal.into());
+    let template = parse(text);
+    let literal = literal.into();
     let to_web = references(template.value()).into_iter().filter(|reference| reference.target == "Web");
     let literals: Vec<_> = to_web.map(|reference| (reference, literal.clone())).collect();
     template.apply(&freeze(template.value(), &literals)).unwrap().text().to_owned()

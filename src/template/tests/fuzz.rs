@@ -2,7 +2,7 @@
 
 use std::panic;
 
-use super::generate::Dice;
+use super::generate::{Aliases, Dice};
 use crate::template::{Format, Scope, Template, dynamic_references, expand_loops, references};
 
 const QUICK_CASES: u64 = 1500;
@@ -79,7 +79,7 @@ fn exercise(dice: &mut Dice, text: &str) -> bool {
     assert!(!template.without_aliases().unwrap().has_aliases());
     let edits = dice.edits(root);
     assert!(edits.iter().all(|edit| template.line(edit.path()).is_some() || template.has_aliases()));
-    // An edit can turn such a text into JSON, which reads the separator differently. That is rightly refused.
+    // An edit can turn such a text into JSON, which reads the separator differently. The edit is rightly refused.
     let is_nearly_json = template.format() == Format::Yaml && text.contains("{\"") && text.contains('\u{2028}');
     if let Err(error) = template.apply(&edits)
         && !is_nearly_json
@@ -93,12 +93,14 @@ fn exercise(dice: &mut Dice, text: &str) -> bool {
 #[test]
 fn damaged_templates_are_refused_or_edited() {
     let cases = std::env::var("CFN_INPLACE_FUZZ_CASES").map_or(QUICK_CASES, |cases| cases.parse().unwrap());
-    let (mut readable, mut failures) = (0, Vec::new());
+    let mut readable = 0;
+    let mut failures = Vec::new();
     for seed in 0..cases {
         let mut dice = Dice::new(seed);
         let root =
             if seed % 4 == 0 { dice.template() } else { serde_json::json!({"A": dice.value(2), "B": dice.value(1)}) };
-        let mut text = dice.write(&root, seed % 3 == 0);
+        let aliases = if seed % 3 == 0 { Aliases::Sometimes } else { Aliases::Never };
+        let mut text = dice.write(&root, aliases);
         (0..dice.below(4)).for_each(|_| damage(&mut dice, &mut text));
         match panic::catch_unwind(panic::AssertUnwindSafe(|| exercise(&mut dice, &text))) {
             Ok(was_read) => readable += u64::from(was_read),

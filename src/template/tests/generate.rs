@@ -1,4 +1,4 @@
-//! Random templates in mixed styles and random edits, from a seed. It writes text without the module's own writer.
+//! Random templates in mixed styles and random edits, from a seed. The module's own writer is not used.
 
 use proptest::prelude::Rng as _;
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -36,6 +36,13 @@ const TEXTS: [&str; 26] = [
     "# no comment\nat all\n",
 ];
 pub const RESOURCES: [&str; 4] = ["Web", "Db", "Disk", "Alarm"];
+
+/// Whether generated YAML has anchors, aliases and merge keys.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aliases {
+    Never,
+    Sometimes,
+}
 
 pub struct Dice(TestRng);
 
@@ -113,13 +120,13 @@ impl Dice {
     }
 
     /// `root` as JSON or YAML, with either line end, and perhaps a byte order mark and no final line break.
-    pub fn write(&mut self, root: &Value, aliases: bool) -> String {
+    pub fn write(&mut self, root: &Value, aliases: Aliases) -> String {
         let mut text = match self.below(8) {
             0 => root.to_string(),
             1 => format!("{root:#}\n").replace("\n  ", self.pick(&["\n  ", "\n\t"])),
             _ => {
                 let mut writer = Writer { dice: self, text: String::new(), anchored: Vec::new(), aliases };
-                writer.entries(root, 0, false);
+                writer.entries(root, 0, FirstEntry::OnItsOwnLine);
                 writer.text
             }
         };
@@ -138,41 +145,52 @@ struct Writer<'a> {
     text: String,
     /// Whether each anchor so far is on a map without a tag; `None` while its node is being written.
     anchored: Vec<Option<bool>>,
-    aliases: bool,
+    aliases: Aliases,
+}
+
+#[derive(PartialEq)]
+enum FirstEntry {
+    OnItsOwnLine,
+    OnTheDashLine,
 }
 
 impl Writer<'_> {
-    fn entries(&mut self, collection: &Value, column: usize, mut on_dash_line: bool) {
+    fn entries(&mut self, collection: &Value, column: usize, first: FirstEntry) {
         let members: Vec<_> = match collection {
             Value::Object(map) => map.iter().map(|(key, value)| (format!("{key}:"), value)).collect(),
             list => list.as_array().unwrap().iter().map(|item| ("-".to_owned(), item)).collect(),
         };
-        for (lead, value) in members {
-            if !std::mem::take(&mut on_dash_line) {
+        for (position, (lead, value)) in members.into_iter().enumerate() {
+            if position > 0 || first == FirstEntry::OnItsOwnLine {
                 if self.dice.one_in(8) {
                     self.text += &format!("{}# above\n", " ".repeat(self.dice.below(column + 1)));
                 }
                 self.text += &" ".repeat(column);
             }
             self.text += &lead;
-            self.node(value, column, lead == "-");
+            self.node(value, column, &lead);
         }
-        if let Some(anchor) = self.earlier_anchor(true).filter(|_| collection.is_object()) {
+        if let Some(anchor) = self.earlier_anchor()
+            && self.anchored[anchor] == Some(true)
+            && collection.is_object()
+        {
             self.text += &format!("{}<<: *a{anchor}\n", " ".repeat(column));
         }
     }
 
-    fn earlier_anchor(&mut self, map_only: bool) -> Option<usize> {
+    fn earlier_anchor(&mut self) -> Option<usize> {
         let anchor = self.dice.below(4 * self.anchored.len() + 1);
-        self.anchored.get(anchor).copied().flatten().filter(|is_map| *is_map || !map_only).map(|_| anchor)
+        if matches!(self.anchored.get(anchor), Some(Some(_))) { Some(anchor) } else { None }
     }
 
-    fn node(&mut self, value: &Value, column: usize, is_item: bool) {
-        if let Some(anchor) = self.earlier_anchor(false) {
+    fn node(&mut self, value: &Value, column: usize, lead: &str) {
+        let is_item = lead == "-";
+        if let Some(anchor) = self.earlier_anchor() {
             self.text += &format!(" *a{anchor}");
             return self.end_line(column);
         }
-        let anchor = (self.aliases && self.dice.one_in(4)).then_some(self.anchored.len());
+        let is_anchored = self.aliases == Aliases::Sometimes && self.dice.one_in(4);
+        let anchor = if is_anchored { Some(self.anchored.len()) } else { None };
         if let Some(anchor) = anchor {
             self.text += &format!(" &a{anchor}");
             self.anchored.push(None);
@@ -183,12 +201,12 @@ impl Writer<'_> {
         if has_members && !self.dice.one_in(4) {
             if is_item && tag.is_empty() && anchor.is_none() && !self.dice.one_in(5) {
                 self.text += &" ".repeat(step);
-                self.entries(body, column + 1 + step, true);
+                self.entries(body, column + 1 + step, FirstEntry::OnTheDashLine);
             } else {
                 self.text += format!(" {tag}").trim_end();
                 self.end_line(column);
                 let flush = body.is_array() && !is_item && self.dice.one_in(2);
-                self.entries(body, column + if flush { 0 } else { step }, false);
+                self.entries(body, column + if flush { 0 } else { step }, FirstEntry::OnItsOwnLine);
             }
         } else if let Some(text) = body.as_str().filter(|text| text.trim_start() == *text && !text.is_empty())
             && self.dice.one_in(if text.contains('\n') { 2 } else { 6 })

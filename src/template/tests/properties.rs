@@ -4,11 +4,11 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use super::generate::{Dice, RESOURCES};
+use super::generate::{Aliases, Dice, RESOURCES};
 use super::{all_paths, parse};
 use crate::template::{Edit, Format, Patch, Scope, Template, Value, apply_to_value, freeze, path, references};
 
-fn generated(seed: u64, aliases: bool) -> (Dice, Template) {
+fn generated(seed: u64, aliases: Aliases) -> (Dice, Template) {
     let mut dice = Dice::new(seed);
     let root = dice.template();
     let template = parse(&dice.write(&root, aliases));
@@ -42,7 +42,7 @@ proptest! {
 
     #[test]
     fn edited_text_means_the_edited_value_to_another_reader(seed: u64) {
-        let (mut dice, template) = generated(seed, false);
+        let (mut dice, template) = generated(seed, Aliases::Never);
         prop_assert_eq!(&second_reading(&template), template.value());
         let edits = dice.edits(template.value());
         let edited = template.apply(&edits).unwrap();
@@ -51,7 +51,7 @@ proptest! {
 
     #[test]
     fn aliases_change_nothing_about_an_edit(seed: u64) {
-        let (mut dice, template) = generated(seed, true);
+        let (mut dice, template) = generated(seed, Aliases::Sometimes);
         let edits = dice.edits(template.value());
         let plain = template.apply(&edits).unwrap().without_aliases().unwrap();
         prop_assert!(!plain.has_aliases());
@@ -60,11 +60,12 @@ proptest! {
 
     #[test]
     fn text_outside_the_edited_resource_stays(seed: u64) {
-        let (mut dice, template) = generated(seed, false);
+        let (mut dice, template) = generated(seed, Aliases::Never);
         let db = path!["Resources", "Db"];
         let mut edits = dice.edits(template.value());
         edits.retain(|edit| edit.path().parent().is_some_and(|parent| parent.starts_with(&db)));
-        let (text, edited) = (template.text(), template.apply(&edits).unwrap());
+        let text = template.text();
+        let edited = template.apply(&edits).unwrap();
         let lines: Vec<_> = text.split_inclusive('\n').collect();
         let above = lines[..template.line(&db).unwrap() - 1].concat();
         prop_assert!(edited.text().starts_with(&above));
@@ -76,10 +77,11 @@ proptest! {
 
     #[test]
     fn a_new_number_changes_one_line(seed: u64) {
-        let (_, template) = generated(seed, false);
+        let (_, template) = generated(seed, Aliases::Never);
         for path in all_paths(template.value()).into_iter().filter(|path| template.get(path).unwrap().is_number()) {
             let edited = template.apply(&[Edit::Set { path, value: json!(100) }]).unwrap();
-            let (old, new) = (template.text().split('\n'), edited.text().split('\n'));
+            let old = template.text().split('\n');
+            let new = edited.text().split('\n');
             prop_assert_eq!(old.clone().count(), new.clone().count());
             prop_assert_eq!(old.zip(new).filter(|(old, new)| old != new).count(), 1);
         }
@@ -87,7 +89,7 @@ proptest! {
 
     #[test]
     fn freezing_leaves_every_other_resource_resolving_the_same(seed: u64) {
-        let (mut dice, template) = generated(seed, false);
+        let (mut dice, template) = generated(seed, Aliases::Never);
         let root = template.value();
         let mut scope = Scope::default();
         for id in RESOURCES {
@@ -117,7 +119,7 @@ proptest! {
 
     #[test]
     fn a_patch_undoes_edits_to_the_byte(seed: u64) {
-        let (mut dice, template) = generated(seed, true);
+        let (mut dice, template) = generated(seed, Aliases::Sometimes);
         let edited = template.apply(&dice.edits(template.value())).unwrap();
         let saved = serde_json::to_string(&Patch::between(edited.text(), template.text())).unwrap();
         let undone = serde_json::from_str::<Patch>(&saved).unwrap().apply(edited.text());

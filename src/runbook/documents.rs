@@ -1,10 +1,14 @@
 //! The templates that a runbook sends.
 
+use std::collections::BTreeSet;
+
 use super::offline::OfflinePlan;
 use crate::files::TextFile;
-use crate::plan::{INLINE_LIMIT, Marker, Outcome, Plan, S3_LIMIT, Source, Stage, check_counts};
-use crate::problem::{Code, Problem};
-use crate::template::{Format, Template, template_diff};
+use crate::plan::{
+    INLINE_LIMIT, Marker, Outcome, Plan, S3_LIMIT, Source, Stage, StageEdits, TRIAL_ID, check_counts, edited,
+};
+use crate::problem::Problem;
+use crate::template::{Edit, Format, Template, diff_of_parsed, path};
 
 /// The template that the stack must have at the start.
 pub const DEPLOYED: &str = "deployed";
@@ -25,68 +29,64 @@ pub struct Subject {
 #[derive(Default)]
 pub struct Documents {
     pub extension: String,
-    templates: Vec<(&'static str, String)>,
+    templates: Vec<NamedText>,
+    /// `restore` is also kept parsed, so that the final diff need not parse it again.
+    restore: Option<Template>,
     /// A JSON template as the AWS CLI prints it, but for the indentation.
     listing: Option<String>,
     pub warnings: Vec<String>,
+}
+
+struct NamedText {
+    /// The name of the file, without its extension.
+    name: &'static str,
+    text: String,
+}
+
+impl NamedText {
+    fn new(name: &'static str, template: &Template) -> Self {
+        Self { name, text: template.text().to_owned() }
+    }
 }
 
 impl Documents {
     pub fn render(subject: &Subject) -> Result<Self, Problem> {
         let offline = &subject.offline;
         let stage_edits = &offline.stage_edits;
-        let Some((source, plain)) = subject.templates.as_ref().filter(|_| !stage_edits.writes.is_empty()) else {
-            return Ok(Self { extension: "yaml".to_owned(), ..Self::default() });
+        let (source, plain) = match &subject.templates {
+            Some(templates) if !stage_edits.writes.is_empty() => templates,
+            _ => return Ok(Self { extension: "yaml".to_owned(), ..Self::default() }),
         };
         let intended = stage_edits.intended();
-        let from_ssm =
-            stage_edits.frozen.iter().enumerate().filter(|(_, it)| !matches!(it.source, Source::Instance { .. }));
-        let frozen = Outcome { kept: from_ssm.map(|(index, _)| index).collect(), ..intended.clone() };
 
-        let mut needed = Vec::new();
-        if !stage_edits.released.is_empty() {
-            let stages = [Stage::Protect, Stage::Release, Stage::Import].into_iter();
-            let stages = stages.chain(offline.trial_import.then_some(Stage::Trial));
-            needed.extend(stages.map(|stage| (stage.name(), plain, stage, &intended)));
+        let mut templates = stages_before_restore(offline, plain, &intended)?;
+        let restore = render_stage(stage_edits, source, Stage::Restore, &intended)?;
+        templates.push(NamedText::new(Stage::Restore.name(), &restore));
+        if source.text() != plain.text() {
+            templates.push(NamedText::new(EXPANDED, &render_stage(stage_edits, plain, Stage::Restore, &intended)?));
         }
-        needed.push((Stage::Restore.name(), source, Stage::Restore, &intended));
-        needed.extend((source.text() != plain.text()).then_some((EXPANDED, plain, Stage::Restore, &intended)));
-        needed.extend((!offline.watches.is_empty()).then_some((FROZEN, plain, Stage::Restore, &frozen)));
+        if !offline.watches.is_empty() {
+            let frozen = Outcome { kept: frozen_from_ssm(stage_edits), ..intended };
+            templates.push(NamedText::new(FROZEN, &render_stage(stage_edits, plain, Stage::Restore, &frozen)?));
+        }
+        templates.push(NamedText::new(DEPLOYED, plain));
 
-        let marker = Marker::without_record("runbook", "hand");
-        let render = |&(name, original, stage, outcome): &(_, &Template, _, &Outcome)| {
-            let template = stage_edits.render(original, stage, outcome, &marker)?;
-            check_counts(template.value(), stage_edits, stage)?;
-            Ok((name, template.text().to_owned()))
+        let listing = match plain.format() {
+            Format::Json => Some(format!("{:#}\n", plain.value())),
+            Format::Yaml => None,
         };
-        // More threads than cores would only hold more trees in memory at once.
-        let share = needed.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from));
-        let shares = std::thread::scope(|scope| {
-            let start = |part| scope.spawn(move || <[_]>::iter(part).map(render).collect::<Result<Vec<_>, Problem>>());
-            let threads: Vec<_> = needed.chunks(share).map(start).collect();
-            let lost = || Err(Problem::new(Code::Internal, "a stage could not be rendered"));
-            threads.into_iter().map(|thread| thread.join().unwrap_or_else(|_| lost())).collect::<Result<Vec<_>, _>>()
-        })?;
-        let templates: Vec<_> = shares.into_iter().flatten().chain([(DEPLOYED, plain.text().to_owned())]).collect();
-
-        let too_large = templates.iter().filter(|(_, text)| text.len() > S3_LIMIT).map(|(name, _)| *name);
-        let too_large = too_large.collect::<Vec<_>>().join(", ");
-        let warning = format!(
-            "CloudFormation allows {S3_LIMIT} bytes, and these templates have more: {too_large}. Shorten the \
-             template, for example by removing comments, and deploy that first."
-        );
-        let own = subject.file.as_ref().and_then(|file| file.path().extension()?.to_str());
-        let own = own.filter(|extension| extension.chars().all(|c| c.is_ascii_alphanumeric()) && !extension.is_empty());
+        let own_extension = subject.file.as_ref().and_then(plain_extension);
         Ok(Self {
-            extension: own.unwrap_or(source.format().extension()).to_owned(),
+            extension: own_extension.unwrap_or(source.format().extension()).to_owned(),
+            warnings: Vec::from_iter(warning_of_size(&templates)),
             templates,
-            listing: (plain.format() == Format::Json).then(|| format!("{:#}\n", plain.value())),
-            warnings: Vec::from_iter((!too_large.is_empty()).then_some(warning)),
+            restore: Some(restore),
+            listing,
         })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'static str> {
-        self.templates.iter().map(|(name, _)| *name)
+        self.templates.iter().map(|template| template.name)
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -94,20 +94,95 @@ impl Documents {
     }
 
     pub fn needs_bucket(&self) -> bool {
-        self.templates.iter().any(|(_, text)| text.len() > INLINE_LIMIT)
+        self.templates.iter().any(|template| template.text.len() > INLINE_LIMIT)
     }
 
     pub fn final_diff(&self, subject: &Subject) -> String {
-        let restore = self.templates.iter().find(|(name, _)| *name == Stage::Restore.name());
-        let texts = subject.templates.as_ref().zip(restore);
-        texts.map(|((source, _), (_, restore))| template_diff(source.text(), restore)).unwrap_or_default()
+        match (&subject.templates, &self.restore) {
+            (Some((source, _)), Some(restore)) => diff_of_parsed(source, restore),
+            _ => String::new(),
+        }
     }
 
     /// Each file's name and bytes, saved like `input`.
     pub fn files(&self, input: Option<&TextFile>) -> Vec<(String, Vec<u8>)> {
-        let bytes = |text: &str| input.map_or_else(|| text.into(), |file| file.encode_as_utf8(text));
-        let file = |(name, text): &(&str, String)| (format!("{name}.{}", self.extension), bytes(text));
-        let listing = self.listing.clone().map(|text| (format!("{DEPLOYED}.listing"), text.into_bytes()));
-        self.templates.iter().map(file).chain(listing).collect()
+        let mut files = Vec::new();
+        for NamedText { name, text } in &self.templates {
+            let bytes = match input {
+                Some(input) => input.encode_as_utf8(text),
+                None => text.as_bytes().to_vec(),
+            };
+            files.push((format!("{name}.{}", self.extension), bytes));
+        }
+        if let Some(listing) = &self.listing {
+            files.push((format!("{DEPLOYED}.listing"), listing.as_bytes().to_vec()));
+        }
+        files
     }
+}
+
+/// The stages that take the instances out of the stack and import them again. A run that releases none has none.
+fn stages_before_restore(
+    offline: &OfflinePlan,
+    plain: &Template,
+    intended: &Outcome,
+) -> Result<Vec<NamedText>, Problem> {
+    let stage_edits = &offline.stage_edits;
+    let Some(first_released) = stage_edits.released.first() else { return Ok(Vec::new()) };
+    let protect = render_stage(stage_edits, plain, Stage::Protect, intended)?;
+    let mut templates = vec![NamedText::new(Stage::Protect.name(), &protect)];
+    for stage in [Stage::Release, Stage::Import] {
+        templates.push(NamedText::new(stage.name(), &render_stage(stage_edits, plain, stage, intended)?));
+    }
+    if offline.trial_import {
+        // `StageEdits::render` would make `protect` a second time, which is slow for a large template.
+        let trial = with_twin(&protect, first_released)?;
+        check_counts(trial.value(), stage_edits, Stage::Trial)?;
+        templates.push(NamedText::new(Stage::Trial.name(), &trial));
+    }
+    Ok(templates)
+}
+
+fn render_stage(
+    stage_edits: &StageEdits,
+    original: &Template,
+    stage: Stage,
+    outcome: &Outcome,
+) -> Result<Template, Problem> {
+    let template = stage_edits.render(original, stage, outcome, &Marker::without_record("runbook", "hand"))?;
+    check_counts(template.value(), stage_edits, stage)?;
+    Ok(template)
+}
+
+/// The template of `trial`: `protect`, with the instance a second time.
+fn with_twin(protect: &Template, logical_id: &str) -> Result<Template, Problem> {
+    match protect.get(&path!["Resources", logical_id]) {
+        Some(twin) => edited(protect, &[Edit::Set { path: path!["Resources", TRIAL_ID], value: twin.clone() }]),
+        None => Ok(protect.clone()),
+    }
+}
+
+/// The positions of the frozen values that come from SSM.
+fn frozen_from_ssm(stage_edits: &StageEdits) -> BTreeSet<usize> {
+    let frozen = stage_edits.frozen.iter().enumerate();
+    frozen.filter(|(_, frozen)| !matches!(frozen.source, Source::Instance { .. })).map(|(index, _)| index).collect()
+}
+
+/// The extension of `file`, if a shell can take it without quotes.
+fn plain_extension(file: &TextFile) -> Option<&str> {
+    let extension = file.path().extension()?.to_str();
+    extension.filter(|extension| !extension.is_empty() && extension.chars().all(|c| c.is_ascii_alphanumeric()))
+}
+
+fn warning_of_size(templates: &[NamedText]) -> Option<String> {
+    let too_large = templates.iter().filter(|template| template.text.len() > S3_LIMIT);
+    let names: Vec<_> = too_large.map(|template| template.name).collect();
+    if names.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "CloudFormation allows {S3_LIMIT} bytes, and these templates have more: {}. Shorten the \
+         template, for example by removing comments, and deploy that first.",
+        names.join(", ")
+    ))
 }

@@ -5,7 +5,7 @@ use super::offline::{OfflinePlan, VolumeTarget};
 use super::script;
 use super::script::{word, words};
 use crate::guest::manual_commands;
-use crate::plan::{INTERLOCK, Options, Plan, Stage, Step, TRIAL_ID, VolumeChange, Workflow, Workload};
+use crate::plan::{Options, Plan, Stage, Step, TRIAL_ID, VolumeChange, Workflow, Workload};
 use crate::run::guest_disk;
 use crate::schema::restarting;
 use crate::session::Edits;
@@ -29,7 +29,7 @@ pub struct Runbook<'a> {
 #[derive(Clone, Copy)]
 enum Topic<'a> {
     Stack,
-    /// With its number in the runbook.
+    /// A volume, with its number in the runbook.
     Volume(usize, &'a VolumeTarget),
     Stage(Stage),
     /// The commands of a stage, sending an earlier template instead.
@@ -39,43 +39,44 @@ enum Topic<'a> {
 impl Runbook<'_> {
     /// `helpers.sh`, with the settings that are known.
     pub fn helpers(&self) -> String {
-        let bucket = self.plan.and_then(|plan| plan.options.bucket.as_ref());
-        let defaults = [
-            ("STACK", self.stack),
-            ("BUCKET", bucket.map(|bucket| bucket.name.as_str())),
-            ("BUCKET_PREFIX", bucket.map(|bucket| bucket.prefix.trim_end_matches('/'))),
-            ("NO_LOCK", self.plan.is_some_and(|plan| plan.options.no_lock).then_some("yes")),
-        ];
-        let default = |(name, value): (&str, Option<&str>)| {
-            Some(format!("[ -n \"${{{name}:-}}\" ] || {name}={}\n", word(value?)))
-        };
-        let mut settings: String = defaults.into_iter().filter_map(default).collect();
-        settings.extend(
-            self.plan.map(|plan| format!("export AWS_REGION={0} AWS_DEFAULT_REGION={0}\n", word(&plan.stack.region))),
-        );
+        let mut settings = String::new();
+        if let Some(stack) = self.stack {
+            settings += &unless_set("STACK", stack);
+        }
+        if let Some(plan) = self.plan {
+            if let Some(bucket) = &plan.options.bucket {
+                settings += &unless_set("BUCKET", bucket.name.as_str());
+                settings += &unless_set("BUCKET_PREFIX", bucket.prefix.trim_end_matches('/'));
+            }
+            if plan.options.no_lock {
+                settings += &unless_set("NO_LOCK", "yes");
+            }
+            settings += &format!("export AWS_REGION={0} AWS_DEFAULT_REGION={0}\n", word(&plan.stack.region));
+        }
         settings += &format!("EXTENSION={}\n", self.documents.extension);
         settings += &format!("RESTARTING='{}'\n", Vec::from_iter(restarting()).join(" "));
         HELPERS.replacen("\n\n", &format!("\n\n{settings}"), 1)
     }
 
     pub fn markdown(&self) -> String {
-        let words = Workflow::Resize.describe();
+        let description = Workflow::Resize.describe();
+        let sections = self.sections();
         let mut parts = self.introduction();
-        for (number, section) in (1..).zip(self.sections()) {
-            let step = words.step(section);
+        for (number, &section) in (1..).zip(&sections) {
+            let step = description.step(section);
             parts.push(format!("## {number}. {}", step.title));
             parts.push(paragraph(&format!("{} {}", step.told, step.by_hand)));
             parts.push(block("sh", &self.commands(&step.cli, section)));
         }
-        parts.extend(self.steps_on_the_volumes(self.sections().len() + 1));
+        parts.extend(self.steps_on_the_volumes(sections.len() + 1));
         parts.extend(self.afterwards());
-        parts.extend(self.way_back(&words));
+        parts.extend(self.way_back(&description));
         parts.retain(|part| !part.is_empty());
         parts.join("\n\n") + "\n"
     }
 
     fn sections(&self) -> Vec<Section> {
-        let offline = Workload {
+        let workload = Workload {
             stage_edits: &self.offline.stage_edits,
             options: &Options::default(),
             calls_ec2: self.offline.disks.iter().any(|disk| disk.device.is_some()),
@@ -84,7 +85,7 @@ impl Runbook<'_> {
             has_update: false,
         };
         let mut sections = vec![Section::Plan];
-        for step in self.plan.map_or_else(|| Step::needed_for(&offline), Step::sequence) {
+        for step in self.plan.map_or_else(|| Step::needed_for(&workload), Step::sequence) {
             match step {
                 Step::Grow | Step::Settle => {}
                 Step::Release if self.offline.trial_import => sections.extend([Section::Trial, Section::Step(step)]),
@@ -111,32 +112,20 @@ impl Runbook<'_> {
 
     /// A placeholder that has no meaning for the topic is left empty.
     fn value(&self, placeholder: Placeholder, topic: Topic) -> String {
-        let (offline, stage_edits) = (self.offline, &self.offline.stage_edits);
-        let for_each_instance = |command: &str| {
-            String::from_iter(stage_edits.released.iter().map(|id| format!("{command} {}\n", word(id))))
-        };
+        let offline = self.offline;
+        let stage_edits = &offline.stage_edits;
         match (placeholder, topic) {
             (Placeholder::Checks, _) => script::checks(offline, self.plan).join("\n"),
             (Placeholder::Templates, _) => words(self.documents.names()),
             (Placeholder::Comparison, _) if self.documents.has(DEPLOYED) => "expect_deployed_template".to_owned(),
             (Placeholder::Known, _) if offline.is_plain_stack => " known".to_owned(),
-            (Placeholder::Unchanged, _) => for_each_instance("expect_not_stopped_since"),
-            (Placeholder::Results, _) => {
-                let volumes = (1..)
-                    .zip(&offline.disks)
-                    .map(|(number, disk)| format!("await_volume {number} {}\n", script::target(disk)));
-                for_each_instance("expect_same_instance") + &String::from_iter(volumes)
-            }
+            (Placeholder::Unchanged, _) => script::for_each_instance(offline, "expect_not_stopped_since"),
+            (Placeholder::Results, _) => script::results(offline),
             (Placeholder::Volume, Topic::Volume(number, _)) => number.to_string(),
             (Placeholder::Target, Topic::Volume(_, disk)) => script::target(disk),
             (Placeholder::Stage, Topic::Stage(stage)) => stage.name().to_owned(),
             (Placeholder::Stage, Topic::WayBack(_, template)) => template.to_owned(),
-            (Placeholder::Values, Topic::Stage(stage)) => {
-                let values = stage_edits.parameter_values(stage, &stage_edits.intended());
-                let interlock = (stage == Stage::Release).then(|| INTERLOCK.0.to_owned());
-                let values = values.iter().map(|(name, value)| format!("{name}={value}")).chain(interlock);
-                values.map(|value| format!(" {}", word(&value))).collect()
-            }
+            (Placeholder::Values, Topic::Stage(stage)) => script::parameter_values(offline, stage),
             (Placeholder::Expected, Topic::Stage(stage) | Topic::WayBack(stage, _)) => {
                 script::expectations(offline, stage)
             }
@@ -199,7 +188,8 @@ impl Runbook<'_> {
         parts
     }
 
-    /// The steps of a saved plan that need no stack operation. Their blocks are not marked `sh`, since they are not run here.
+    /// The steps of a saved plan that need no stack operation. The blocks are not marked `sh`, since they do not run
+    /// in this directory.
     fn steps_on_the_volumes(&self, mut number: usize) -> Vec<String> {
         let Some(plan) = self.plan else { return Vec::new() };
         let mut parts = Vec::new();
@@ -238,29 +228,26 @@ impl Runbook<'_> {
                  the instance. `work/restore.{extension}` is your template with them.{}",
                 if self.documents.has(FROZEN) { frozen.as_str() } else { "" }
             )));
-            let diff =
-                self.edits.template_diff.lines().chain(self.edits.parameters_diff.iter().flat_map(|it| it.lines()));
-            let diff = diff.map(|line| format!("{}\n", console::truncate_str(&printable(line), 2 * WIDTH, "...")));
-            let diff: String = diff.collect();
-            // A line of context starts with one space, which a closing fence may too.
-            let fence = "`".repeat(diff.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-            parts.extend((!diff.is_empty()).then(|| format!("{fence}diff\n{diff}{fence}")));
+            parts.extend(diff_block(self.edits));
             parts.push(list(self.edits.parameter_advice()));
         }
         if !self.offline.stage_edits.released.is_empty() {
             parts.push(paragraph(
-                "Unless `NO_LOCK=yes` was set, the stack's policy now denies the replacement of the instance. That should \
-                 stop a deployment of the old values, but is unproven on AWS. Before you replace the instance or remove \
-                 it from the template, run `cfn-inplace unlock`.",
+                "Unless `NO_LOCK=yes` was set, the stack's policy now denies the replacement of the instance. That \
+                 should stop a deployment of the old values, but is unproven on AWS. Before you replace the instance \
+                 or remove it from the template, run `cfn-inplace unlock`.",
             ));
         }
         if self.plan.is_none_or(|plan| !plan.options.grow_filesystem) {
-            parts.push(paragraph("A larger volume frees no space until its file system has grown: `cfn-inplace grow-filesystem` does that."));
+            parts.push(paragraph(
+                "A larger volume frees no space until its file system has grown: `cfn-inplace grow-filesystem` \
+                 does that.",
+            ));
         }
         parts
     }
 
-    /// These blocks are not marked `sh`, since they are no part of the sequence.
+    /// The blocks of the way back are not marked `sh`, since they are no part of the sequence.
     fn way_back(&self, description: &Description) -> Vec<String> {
         if self.offline.stage_edits.released.is_empty() {
             return Vec::new();
@@ -287,7 +274,26 @@ impl Runbook<'_> {
     }
 }
 
-/// In a subshell, so that an error ends the block and not the terminal that it was pasted into.
+/// A line of shell that gives the variable `name` a value, unless the user has given it one.
+fn unless_set(name: &str, value: &str) -> String {
+    format!("[ -n \"${{{name}:-}}\" ] || {name}={}\n", word(value))
+}
+
+/// The edits to the template and to the parameters file, if there are any.
+fn diff_block(edits: &Edits) -> Option<String> {
+    let lines = edits.template_diff.lines().chain(edits.parameters_diff.iter().flat_map(|diff| diff.lines()));
+    let shortened = |line: &str| format!("{}\n", console::truncate_str(&printable(line), 2 * WIDTH, "..."));
+    let diff: String = lines.map(shortened).collect();
+    if diff.is_empty() {
+        return None;
+    }
+    // A line of context starts with one space, which a closing fence may too.
+    let most_backticks = diff.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(most_backticks.max(2) + 1);
+    Some(format!("{fence}diff\n{diff}{fence}"))
+}
+
+/// The commands run in a subshell, so that an error ends the block and not the terminal that it was pasted into.
 fn block(language: &str, commands: &str) -> String {
     let lines: String = commands.lines().filter(|line| !line.is_empty()).map(|line| format!("  {line}\n")).collect();
     format!("```{language}\n(\n  set -e\n  . ./helpers.sh\n{lines})\n```")
@@ -302,7 +308,7 @@ fn list(items: impl Iterator<Item = String>) -> String {
     Vec::from_iter(items.map(|item| format!("- {}", printable(&item)))).join("\n")
 }
 
-/// With all that an approver needs to tell that it is the right volume.
+/// A line for each change, with all that an approver needs to recognise the volume.
 fn approved_changes(plan: &Plan) -> Vec<String> {
     let mut lines =
         vec![format!("Account {}, region {}, stack {}.", plan.stack.account, plan.stack.region, plan.stack.id)];

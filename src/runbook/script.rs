@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::offline::{Device, Lookup, OfflinePlan, VolumeTarget, Watch};
 use crate::command::{Arguments, shell_word};
-use crate::plan::{ExpectedRows, Plan, Stage};
+use crate::plan::{ExpectedRows, INTERLOCK, Plan, Stage};
 use crate::template::plain_text;
 use crate::template::symbol::{Piece, Text};
 use crate::text::printable;
@@ -18,6 +18,7 @@ pub fn words(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     Vec::from_iter(texts.into_iter().map(|text| word(text.as_ref()))).join(" ")
 }
 
+/// One word in which each symbol is read from the stack's parameters.
 fn formula(text: &Text) -> String {
     let piece = |piece: &Piece| match piece {
         Piece::Literal(text) => word(text),
@@ -28,10 +29,15 @@ fn formula(text: &Text) -> String {
 
 /// What is checked and looked up before anything changes.
 pub fn checks(offline: &OfflinePlan, plan: Option<&Plan>) -> Vec<String> {
-    let servers = plan.into_iter().flat_map(|plan| &plan.servers);
-    let ids = servers.map(|server| words([server.logical_id.as_str(), &server.instance_id]));
-    let mut lines: Vec<_> = ids.map(|ids| format!("expect_resource {ids}")).collect();
-    lines.extend(offline.premises.iter().map(|(name, value)| format!("expect_parameter {}", words([name, value]))));
+    let mut lines = Vec::new();
+    if let Some(plan) = plan {
+        for server in &plan.servers {
+            lines.push(format!("expect_resource {}", words([server.logical_id.as_str(), &server.instance_id])));
+        }
+    }
+    for (name, value) in &offline.premises {
+        lines.push(format!("expect_parameter {}", words([name, value])));
+    }
     if !offline.stage_edits.writes.is_empty() {
         lines.push("read_stack_policy".to_owned());
         if plan.is_none_or(|plan| plan.policy.is_none()) {
@@ -50,16 +56,17 @@ pub fn checks(offline: &OfflinePlan, plan: Option<&Plan>) -> Vec<String> {
             None => String::new(),
         };
         lines.push(format!("find_volume {number} {}{device}", word(&disk.logical_id)));
-        lines.extend(match (disk.grown_from, disk.to.size_gib) {
-            (Some(present), _) => Some(format!("expect_size {number} -eq {present}")),
-            (None, target) => target.map(|target| format!("expect_size {number} -le {target}")),
-        });
+        if let Some(present) = disk.grown_from {
+            lines.push(format!("expect_size {number} -eq {present}"));
+        } else if let Some(target) = disk.to.size_gib {
+            lines.push(format!("expect_size {number} -le {target}"));
+        }
     }
-    lines.extend(offline.looked_up.iter().map(|value| format!("fill {} {}", value.token(), lookup(value))));
+    lines.extend(offline.looked_up.iter().map(|value| format!("fill {} {}", value.token(), lookup_command(value))));
     lines
 }
 
-fn lookup(lookup: &Lookup) -> String {
+fn lookup_command(lookup: &Lookup) -> String {
     match lookup {
         Lookup::InstanceId(id) => format!("physical_id {}", word(id)),
         Lookup::Attribute(id, attribute) => {
@@ -92,6 +99,30 @@ pub fn choose_final(offline: &OfflinePlan, thawed: &str, if_moved: &str) -> Stri
     };
     let tests = offline.watches.iter().map(|watch| format!("{} || {if_moved}", test(watch)));
     Vec::from_iter([format!("final={thawed}")].into_iter().chain(tests)).join("\n")
+}
+
+/// A line with `command` for each released instance.
+pub fn for_each_instance(offline: &OfflinePlan, command: &str) -> String {
+    offline.stage_edits.released.iter().map(|id| format!("{command} {}\n", word(id))).collect()
+}
+
+/// What is checked at the end: the instances are the same, and the volumes have their targets.
+pub fn results(offline: &OfflinePlan) -> String {
+    let mut lines = for_each_instance(offline, "expect_same_instance");
+    for (number, disk) in (1..).zip(&offline.disks) {
+        lines += &format!("await_volume {number} {}\n", target(disk));
+    }
+    lines
+}
+
+/// The parameters that `stage` is sent with, each after a space. A name without a value keeps its previous value.
+pub fn parameter_values(offline: &OfflinePlan, stage: Stage) -> String {
+    let values = offline.stage_edits.parameter_values(stage, &offline.stage_edits.intended());
+    let mut arguments: Vec<_> = values.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    if stage == Stage::Release {
+        arguments.push(INTERLOCK.0.to_owned());
+    }
+    arguments.iter().map(|argument| format!(" {}", word(argument))).collect()
 }
 
 /// The options of `aws ec2 modify-volume`.

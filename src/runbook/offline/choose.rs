@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::declared::{Declaration, Declared, Device, Entry, Instance, is_root_name};
+use super::declared::{Declaration, Declared, Device, DeviceMention, InstanceVolumes, is_root_name};
 use super::looked_up::Lookup;
 use super::request::{Request, needs_a_plan};
-use super::values::Values;
+use super::values::OfflineValues;
 use crate::ebs::Size;
 use crate::ebs::device::{alias_hint, match_device};
-use crate::plan::{Remarks, without_repeats};
+use crate::plan::{DeviceChoice, Remarks, without_repeats};
 use crate::problem::{Code, Hint, Problem};
 use crate::schema::{INSTANCE, VOLUME};
 use crate::template::path;
@@ -16,7 +16,7 @@ use crate::template::symbol::Text;
 
 /// Each volume, with the size that was given beside its name.
 pub fn choose(
-    values: &Values,
+    values: &OfflineValues,
     request: &Request,
     remarks: &mut Remarks,
 ) -> Result<Vec<(Declared, Option<Size>)>, Problem> {
@@ -30,39 +30,34 @@ pub fn choose(
         named => named.to_vec(),
     };
 
-    let mut misses: Vec<_> = devices.iter().map(|_| None).collect();
-    let mut matched = vec![false; devices.len()];
+    let mut searches: Vec<_> =
+        devices.iter().map(|&device| DeviceSearch { device, is_found: false, miss: None }).collect();
     for logical_id in &resources {
         check_resource(values, logical_id)?;
         if is_volume(logical_id) {
-            let size = devices.first().filter(|_| resources.len() == 1).and_then(|device| device.size);
+            let size = if resources.len() == 1 { devices.first().and_then(|device| device.size) } else { None };
             chosen.push((volume_resource(logical_id), size));
             continue;
         }
-        let instance = Instance::read(values, logical_id)?;
+        let instance = InstanceVolumes::read(values, logical_id)?;
         if request.devices.is_empty() {
             chosen.push((instance.default_volume(remarks)?, None));
         }
-        let before = chosen.len();
-        for ((device, miss), matched) in devices.iter().zip(&mut misses).zip(&mut matched) {
-            match instance.volume_at(&device.name, remarks) {
-                Ok(declared) => {
-                    chosen.push((declared, device.size));
-                    *matched = true;
-                }
-                Err(problem) => *miss = Some(problem),
-            }
-        }
-        if let Some(problem) = misses.iter().flatten().next_back().filter(|_| chosen.len() == before) {
-            return Err(problem.clone());
-        }
+        chosen.extend(instance.search(&mut searches, remarks)?);
     }
-    match misses.into_iter().zip(matched).find_map(|(miss, matched)| miss.filter(|_| !matched)) {
-        Some(problem) => Err(problem),
-        None => without_repeats(chosen, Declared::is_same_volume, |found| {
-            format!("{} of {}", found.device, found.logical_id)
-        }),
+    let never_found = searches.into_iter().filter(|search| !search.is_found).find_map(|search| search.miss);
+    if let Some(problem) = never_found {
+        return Err(problem);
     }
+    without_repeats(chosen, Declared::is_same_volume, |found| format!("{} of {}", found.device, found.logical_id))
+}
+
+/// The search for one `--device`, which at least one of the chosen instances must have.
+struct DeviceSearch<'a> {
+    device: &'a DeviceChoice,
+    is_found: bool,
+    /// Why the device was not found, on the last instance that lacks it.
+    miss: Option<Problem>,
 }
 
 fn volume_resource(id: &str) -> Declared {
@@ -70,23 +65,24 @@ fn volume_resource(id: &str) -> Declared {
     Declared { logical_id: id.to_owned(), device: Device::Only, name: Value::Null, places }
 }
 
-fn of_type(values: &Values, kind: &str) -> Vec<String> {
+fn of_type(values: &OfflineValues, kind: &str) -> Vec<String> {
     let found = values.deployed.template.resources().filter(|(_, resource)| resource["Type"] == kind);
     found.map(|(id, _)| id.to_owned()).filter(|id| is_created(values, id)).collect()
 }
 
-fn is_created(values: &Values, logical_id: &str) -> bool {
+fn is_created(values: &OfflineValues, logical_id: &str) -> bool {
     values.deployed.is_active(&path!["Resources", logical_id, "Type"])
 }
 
-fn only_resource(values: &Values) -> Result<String, Problem> {
+fn only_resource(values: &OfflineValues) -> Result<String, Problem> {
     let instances = of_type(values, INSTANCE);
     let (choices, what) =
         if instances.is_empty() { (of_type(values, VOLUME), "volumes") } else { (instances, "instances") };
     match &choices[..] {
         [only] => Ok(only.clone()),
         [] => Err(Problem::new(Code::InstanceNotFound, "the template declares no EC2 instance of its own").hint(
-            "Give the template that declares the AWS::EC2::Instance. Those of an Auto Scaling group or a loop are not handled.",
+            "Give the template that declares the AWS::EC2::Instance. Those of an Auto Scaling group or a loop are not \
+             handled.",
         )),
         _ => Err(Problem::new(Code::MissingAnswer, format!("the template has {} {what}", choices.len()))
             .details(choices)
@@ -94,7 +90,7 @@ fn only_resource(values: &Values) -> Result<String, Problem> {
     }
 }
 
-fn check_resource(values: &Values, logical_id: &str) -> Result<(), Problem> {
+fn check_resource(values: &OfflineValues, logical_id: &str) -> Result<(), Problem> {
     let declared = &values.root()["Resources"][logical_id];
     let generated = values.deployed.processed.as_ref().and_then(|root| root["Resources"].get(logical_id));
     let message = match declared["Type"].as_str() {
@@ -113,11 +109,35 @@ fn check_resource(values: &Values, logical_id: &str) -> Result<(), Problem> {
         .hint("Give `--resource` the logical id of an instance or a volume."))
 }
 
-impl Instance<'_> {
+impl InstanceVolumes<'_> {
+    /// The volumes of this instance among those that are searched for. An instance that has none of them is refused.
+    fn search(
+        &self,
+        searches: &mut [DeviceSearch],
+        remarks: &mut Remarks,
+    ) -> Result<Vec<(Declared, Option<Size>)>, Problem> {
+        let mut found = Vec::new();
+        for search in searches.iter_mut() {
+            match self.volume_at(&search.device.name, remarks) {
+                Ok(declared) => {
+                    found.push((declared, search.device.size));
+                    search.is_found = true;
+                }
+                Err(problem) => search.miss = Some(problem),
+            }
+        }
+        if found.is_empty()
+            && let Some(DeviceSearch { miss: Some(problem), .. }) = searches.last()
+        {
+            return Err(problem.clone());
+        }
+        Ok(found)
+    }
+
     /// Offline, which volume is the root can only be told by its name.
     fn default_volume(&self, remarks: &mut Remarks) -> Result<Declared, Problem> {
-        let (values, logical_id) = (self.values, self.logical_id);
-        let mut distinct: Vec<&Entry> = Vec::new();
+        let Self { values, logical_id, .. } = *self;
+        let mut distinct: Vec<&DeviceMention> = Vec::new();
         for entry in self.entries.iter().filter(|entry| !matches!(entry.place, Declaration::Resource(_))) {
             if distinct.iter().all(|other| other.name != entry.name) {
                 distinct.push(entry);
@@ -145,51 +165,75 @@ impl Instance<'_> {
             }
             (None, None) => Device::Only,
         };
-        remarks.notes.extend(why.map(|why| format!("{device} of {logical_id} was chosen as {why}.")));
+        if let Some(why) = why {
+            remarks.notes.push(format!("{device} of {logical_id} was chosen as {why}."));
+        }
         Ok(self.declared(entry, |other| other.name == entry.name, device))
     }
 
     fn volume_at(&self, wanted: &str, remarks: &mut Remarks) -> Result<Declared, Problem> {
-        let (values, logical_id) = (self.values, self.logical_id);
+        if let Some(found) = self.by_name(wanted) {
+            return Ok(found);
+        }
+        if let Some(found) = self.by_elimination(wanted, remarks)? {
+            return Ok(found);
+        }
+        self.inherited(wanted)
+    }
+
+    /// Tries the names that are known, then those in any branch, and then those that the Defaults give.
+    fn by_name(&self, wanted: &str) -> Option<Declared> {
+        let values = self.values;
         if let Some(found) = self.named(wanted, |entry| vec![values.known(&entry.name)]) {
             values.rely_on_given(&found.name);
-            return Ok(found);
+            return Some(found);
         }
         if let Some(found) = self.named(wanted, |entry| entry.possible_names(values)) {
-            return Ok(found);
+            return Some(found);
         }
-        if let Some(found) = self.named(wanted, |entry| vec![values.likely(&entry.name)]) {
-            values.rely_on(&found.name);
-            return Ok(found);
-        }
+        let found = self.named(wanted, |entry| vec![values.likely(&entry.name)])?;
+        values.rely_on(&found.name);
+        Some(found)
+    }
 
-        let device = Device::Named(Text::literal(wanted));
-        let could_be = |entry: &Entry| {
-            let likely = values.likely(&entry.name).map(|name| is_root_name(&name));
-            let is_root = likely.or(entry.is_surely_root(values).then_some(true));
-            entry.possible_names(values).contains(&None) && is_root.is_none_or(|it| it == is_root_name(wanted))
+    /// The only device whose name is not known and could be `wanted`.
+    fn by_elimination(&self, wanted: &str, remarks: &mut Remarks) -> Result<Option<Declared>, Problem> {
+        let Self { values, logical_id, .. } = *self;
+        let could_be_wanted = |entry: &&DeviceMention| {
+            let is_root = match values.likely(&entry.name) {
+                Some(name) => Some(is_root_name(&name)),
+                None if entry.is_surely_root(values) => Some(true),
+                None => None,
+            };
+            entry.possible_names(values).contains(&None)
+                && is_root.is_none_or(|is_root| is_root == is_root_name(wanted))
         };
-        let unnamed: Vec<_> = self.entries.iter().filter(|entry| could_be(entry)).collect();
-        if let Some(first) = unnamed.first() {
-            if unnamed.iter().any(|other| other.name != first.name) {
-                let message = format!("several mappings of {logical_id} may be {wanted}");
-                return Err(Problem::new(Code::MissingAnswer, message)
-                    .details(self.choices())
-                    .hint("Give the values that their names depend on, with `--parameter` or `--region`."));
-            }
-            remarks.warnings.push(format!(
-                "{wanted} of {logical_id} is taken to be the device named {}, the only one that it can be.",
-                first.name
-            ));
-            return Ok(self.declared(first, |other| other.name == first.name, device));
+        let unnamed: Vec<_> = self.entries.iter().filter(could_be_wanted).collect();
+        let Some(first) = unnamed.first() else { return Ok(None) };
+        if unnamed.iter().any(|other| other.name != first.name) {
+            let message = format!("several mappings of {logical_id} may be {wanted}");
+            return Err(Problem::new(Code::MissingAnswer, message)
+                .details(self.choices())
+                .hint("Give the values that their names depend on, with `--parameter` or `--region`."));
         }
+        remarks.warnings.push(format!(
+            "{wanted} of {logical_id} is taken to be the device named {}, the only one that it can be.",
+            first.name
+        ));
+        Ok(Some(self.declared(first, |other| other.name == first.name, Device::Named(Text::literal(wanted)))))
+    }
 
+    /// A volume that the AMI, or a launch template outside the stack, may give the instance.
+    fn inherited(&self, wanted: &str) -> Result<Declared, Problem> {
+        let values = self.values;
         let has_root = self.entries.iter().any(|entry| entry.is_likely_root(values));
         let may_be_inherited = if is_root_name(wanted) { !has_root } else { self.has_outside_launch_template };
         if !may_be_inherited {
             return Err(self.not_found(wanted));
         }
-        self.entries.iter().for_each(|entry| values.rely_on(&entry.name));
+        for entry in &self.entries {
+            values.rely_on(&entry.name);
+        }
         // Only EC2's own spelling overrides the AMI's mapping.
         let name =
             if is_root_name(wanted) && !wanted.starts_with('/') { format!("/dev/{wanted}") } else { wanted.into() };
@@ -197,20 +241,20 @@ impl Instance<'_> {
     }
 
     /// The entries that have `wanted` among their `names`.
-    fn named(&self, wanted: &str, names: impl Fn(&Entry) -> Vec<Option<String>>) -> Option<Declared> {
-        self.entries.chunk_by(Entry::has_same_precedence).find_map(|group| {
+    fn named(&self, wanted: &str, names: impl Fn(&DeviceMention) -> Vec<Option<String>>) -> Option<Declared> {
+        self.entries.chunk_by(DeviceMention::has_same_precedence).find_map(|group| {
             let mut all: Vec<_> = group.iter().flat_map(&names).flatten().collect();
             all.sort();
             all.dedup();
             let name = match_device(&all, Some, wanted)?;
-            let has_name = |entry: &Entry| names(entry).iter().flatten().any(|found| found == name);
+            let has_name = |entry: &DeviceMention| names(entry).iter().flatten().any(|found| found == name);
             let first = group.iter().find(|entry| has_name(entry))?;
             Some(self.declared(first, has_name, Device::Named(Text::literal(name))))
         })
     }
 
     /// The volume of `first`, in each entry of that precedence which is `chosen`.
-    fn declared(&self, first: &Entry, chosen: impl Fn(&Entry) -> bool, device: Device) -> Declared {
+    fn declared(&self, first: &DeviceMention, chosen: impl Fn(&DeviceMention) -> bool, device: Device) -> Declared {
         if let Declaration::Resource(id) = &first.place {
             return Declared { name: first.name.clone(), ..volume_resource(id) };
         }
@@ -235,8 +279,11 @@ impl Instance<'_> {
         let choices = self.choices();
         let mut problem = needs_a_plan(Code::DeviceNotFound, message);
         let names = choices.iter().filter_map(|choice| choice.split(' ').next());
-        let listed = (!choices.is_empty()).then(|| "Give `--device` one of those names.".to_owned());
-        problem.hints.splice(0..0, alias_hint(wanted, names).or(listed).map(Hint::Advice));
+        if let Some(alias) = alias_hint(wanted, names) {
+            problem.hints.insert(0, Hint::Advice(alias));
+        } else if !choices.is_empty() {
+            problem.hints.insert(0, Hint::Advice("Give `--device` one of those names.".to_owned()));
+        }
         problem.details(choices)
     }
 }

@@ -6,7 +6,7 @@ use std::mem::discriminant;
 
 use serde_json::Value;
 
-use super::values::Values;
+use super::values::OfflineValues;
 use crate::ebs::device::looks_like_root;
 use crate::plan::check_written_out;
 use crate::problem::Problem;
@@ -20,7 +20,7 @@ use crate::template::{Path, path, references};
 pub enum Device {
     Named(Text),
     Root,
-    /// Its name is computed from what only AWS knows, so it must be the instance's only volume.
+    /// The device's name is computed from what only AWS knows, so the instance must have only one volume.
     Only,
 }
 
@@ -48,12 +48,12 @@ pub enum Declaration {
 }
 
 /// One mention of a device.
-pub struct Entry {
+pub struct DeviceMention {
     pub name: Value,
     pub place: Declaration,
 }
 
-/// A chosen volume. It has several places if a condition that is not known selects among them.
+/// A chosen volume, which has several places if a condition that is not known selects among them.
 pub struct Declared {
     pub logical_id: String,
     pub device: Device,
@@ -71,17 +71,18 @@ impl Declared {
     }
 }
 
-pub struct Instance<'a> {
-    pub values: &'a Values,
+/// The volumes that the template gives one instance.
+pub struct InstanceVolumes<'a> {
+    pub values: &'a OfflineValues,
     pub logical_id: &'a str,
-    /// In order of precedence: its own mappings, those of its launch template, and its attached volumes.
-    pub entries: Vec<Entry>,
+    /// In order of precedence: the instance's mappings, those of its launch template, and its attached volumes.
+    pub entries: Vec<DeviceMention>,
     /// Whether a launch template from outside may give more.
     pub has_outside_launch_template: bool,
 }
 
-impl<'a> Instance<'a> {
-    pub fn read(values: &'a Values, logical_id: &'a str) -> Result<Self, Problem> {
+impl<'a> InstanceVolumes<'a> {
+    pub fn read(values: &'a OfflineValues, logical_id: &'a str) -> Result<Self, Problem> {
         let root = values.root();
         let properties = &root["Resources"][logical_id]["Properties"];
         let mut entries = mappings(values, &path!["Resources", logical_id, "Properties"], Declaration::Own)?;
@@ -96,43 +97,44 @@ impl<'a> Instance<'a> {
         let attachments = values.deployed.template.resources().map(|(_, resource)| resource);
         let attachments = attachments.filter(|resource| resource["Type"] == VOLUME_ATTACHMENT);
         let attachments = attachments.map(|resource| &resource["Properties"]).filter(is_ours);
-        for found in attachments.chain(items(&properties["Volumes"])) {
-            let volumes = named_in(root, &found["VolumeId"], VOLUME).into_iter();
-            entries.extend(volumes.map(|id| Entry { name: found["Device"].clone(), place: Declaration::Resource(id) }));
+        for attachment in attachments.chain(items(&properties["Volumes"])) {
+            for id in named_in(root, &attachment["VolumeId"], VOLUME) {
+                entries.push(DeviceMention { name: attachment["Device"].clone(), place: Declaration::Resource(id) });
+            }
         }
         let has_outside_launch_template = launch_templates.is_empty() && properties.get("LaunchTemplate").is_some();
         Ok(Self { values, logical_id, entries, has_outside_launch_template })
     }
 }
 
-impl Entry {
+impl DeviceMention {
     pub fn has_same_precedence(&self, other: &Self) -> bool {
         discriminant(&self.place) == discriminant(&other.place)
     }
 
     /// Each name that the device can have, through `Fn::If`. `None` is one that is not known.
-    pub fn possible_names(&self, values: &Values) -> Vec<Option<String>> {
-        fn names(values: &Values, node: &Value) -> Vec<Option<String>> {
+    pub fn possible_names(&self, values: &OfflineValues) -> Vec<Option<String>> {
+        fn names(values: &OfflineValues, node: &Value) -> Vec<Option<String>> {
             match (values.known(node), node["Fn::If"].as_array()) {
-                (None, Some(arguments)) => arguments.iter().skip(1).flat_map(|it| names(values, it)).collect(),
+                (None, Some(arguments)) => arguments.iter().skip(1).flat_map(|branch| names(values, branch)).collect(),
                 (known, _) => vec![known],
             }
         }
         names(values, &self.name)
     }
 
-    /// Whether it is the root under any parameters, as far as a name can tell.
-    pub fn is_surely_root(&self, values: &Values) -> bool {
+    /// Whether the device is the root under any parameters, as far as a name can tell.
+    pub fn is_surely_root(&self, values: &OfflineValues) -> bool {
         self.name.to_string().contains("RootDevice")
             || self.possible_names(values).iter().all(|name| name.as_deref().is_some_and(is_root_name))
     }
 
-    /// Whether it is the root if the Defaults hold.
-    pub fn is_likely_root(&self, values: &Values) -> bool {
+    /// Whether the device is the root if the Defaults hold.
+    pub fn is_likely_root(&self, values: &OfflineValues) -> bool {
         self.is_surely_root(values) || values.likely(&self.name).is_some_and(|name| is_root_name(&name))
     }
 
-    pub fn describe(&self, values: &Values) -> String {
+    pub fn describe(&self, values: &OfflineValues) -> String {
         let name = match (values.known(&self.name), values.likely(&self.name)) {
             (Some(name), _) => name,
             (None, Some(name)) => format!("{name}  (by default)"),
@@ -156,9 +158,15 @@ fn named_in(root: &Value, node: &Value, kind: &str) -> BTreeSet<String> {
     references(node).into_iter().map(|found| found.target).filter(|id| root["Resources"][id]["Type"] == kind).collect()
 }
 
-fn mappings(values: &Values, properties: &Path, place: fn(Path) -> Declaration) -> Result<Vec<Entry>, Problem> {
+fn mappings(
+    values: &OfflineValues,
+    properties: &Path,
+    place: fn(Path) -> Declaration,
+) -> Result<Vec<DeviceMention>, Problem> {
     let list = values.mappings(properties);
     check_written_out(&list)?;
     let blocks = list.mappings.iter().flat_map(|mapping| mapping.ebs.iter().map(|block| (mapping.entry, block)));
-    Ok(blocks.map(|(entry, block)| Entry { name: entry["DeviceName"].clone(), place: place(block.clone()) }).collect())
+    Ok(blocks
+        .map(|(entry, block)| DeviceMention { name: entry["DeviceName"].clone(), place: place(block.clone()) })
+        .collect())
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::request::needs_a_plan;
-use super::values::Values;
+use super::values::OfflineValues;
 use crate::digest::digest;
 use crate::inspect::{Floating, Spelling};
 use crate::judge::lookups;
@@ -14,7 +14,7 @@ use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, LAUNCH_TEMPLATE};
 use crate::template::intrinsic::items;
 use crate::template::symbol::Text;
-use crate::template::{Edit, Form, Path, Reference, floating_names, is_from_ssm, is_list, is_secret, path, references};
+use crate::template::{Edit, Form, Path, floating_names, is_from_ssm, is_list, is_secret, path};
 use crate::text::push_new;
 
 /// A value that the runbook reads from AWS. The first field is a logical id, except in `Resolved` and `Version`.
@@ -31,7 +31,7 @@ pub enum Lookup {
     Version(Text),
 }
 
-/// A frozen value that `restore` takes from SSM again. What it expects is a value or a placeholder.
+/// A frozen value that `restore` takes from SSM again. `expected` is a value or a placeholder.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Watch {
     /// The value under the key that this parameter of the stack holds.
@@ -52,14 +52,14 @@ pub enum Watch {
         name: String,
         value: String,
     },
-    /// Which key it follows cannot be told, so it counts as moved.
+    /// Which key the AMI follows cannot be told, so the AMI counts as moved.
     Unknown {
         logical_id: String,
     },
 }
 
 impl Lookup {
-    /// It starts with a sign that makes YAML quote it, so that whatever takes its place stays a string.
+    /// The placeholder. The `@` makes YAML quote it, so that whatever takes its place stays a string.
     pub fn token(&self) -> String {
         let (owner, what) = match self {
             Self::InstanceId(id) => (id.clone(), "Id"),
@@ -95,17 +95,20 @@ impl Watch {
 }
 
 #[derive(Default)]
-pub struct Found {
+pub struct ValuesToFreeze {
     pub frozen: Vec<Frozen>,
     pub looked_up: Vec<Lookup>,
     pub watches: Vec<Watch>,
 }
 
-pub fn find(values: &Values, released: &[String], writes: &[Write]) -> Result<Found, Problem> {
-    let mut found = Found::default();
-    let all = references(values.root());
+pub fn values_to_freeze(
+    values: &OfflineValues,
+    released: &[String],
+    writes: &[Write],
+) -> Result<ValuesToFreeze, Problem> {
+    let mut found = ValuesToFreeze::default();
     for logical_id in released {
-        for attribute in attributes_used(&all, logical_id) {
+        for attribute in attributes_used(&values.references, logical_id) {
             let value = found.placeholder(match &attribute {
                 None => Lookup::InstanceId(logical_id.clone()),
                 Some(name) => Lookup::Attribute(logical_id.clone(), name.clone()),
@@ -114,20 +117,67 @@ pub fn find(values: &Values, released: &[String], writes: &[Write]) -> Result<Fo
         }
     }
     for lookup in released.iter().cloned().map(Lookup::RootDevice) {
-        let adds_it = |edit: &Edit| matches!(edit, Edit::Append { value, .. } if value["DeviceName"] == lookup.token());
-        if writes.iter().flat_map(|write| &write.edits).any(adds_it) {
+        let maps_the_root =
+            |edit: &Edit| matches!(edit, Edit::Append { value, .. } if value["DeviceName"] == lookup.token());
+        if writes.iter().flat_map(|write| &write.edits).any(maps_the_root) {
             found.placeholder(lookup);
         }
     }
-    found.typed_parameters(values, &all);
-    let mut sources = values.given().parameters.values().map(String::as_str).chain([values.deployed.template.text()]);
-    if sources.any(|text| text.contains("resolve:")) {
-        found.dynamic(values, &all)?;
+    found.freeze_ssm_parameters(values);
+    let mut texts = values.given().parameters.values().map(String::as_str).chain([values.deployed.template.text()]);
+    if texts.any(|text| text.contains("resolve:")) {
+        found.pin_dynamic_references(values)?;
     }
     Ok(found)
 }
 
-impl Found {
+/// The floating references in the template, and those in the `Default` of a parameter that is not given.
+fn floating_sites(values: &OfflineValues) -> Vec<Floating> {
+    let mut sites = values.deployed.floating();
+    for found in values.references.iter().filter(|found| !values.given().parameters.contains_key(&found.target)) {
+        let default = values.root()["Parameters"][&found.target]["Default"].as_str().unwrap_or_default();
+        if !floating_names(default).is_empty() && found.path.key(0) != Some("Rules") {
+            let spelling = Spelling::Parameter(found.clone());
+            sites.push(Floating { path: found.path.clone(), spelling, text: None });
+        }
+    }
+    sites
+}
+
+/// Where the value at `site` is used: in that place or, for an entry of `Mappings`, at each of the `map_lookups` that
+/// may read the entry.
+fn uses_of(site: &Floating, root: &Value, map_lookups: &[Path]) -> Vec<Path> {
+    if site.path.key(0) != Some("Mappings") {
+        return vec![site.path.clone()];
+    }
+    let fits = |(position, key): (usize, &Value)| key.as_str().is_none_or(|key| site.path.key(position) == Some(key));
+    let keys = |lookup: &Path| lookup.find(root).map_or(&[][..], |call| items(&call["Fn::FindInMap"]));
+    map_lookups.iter().filter(|lookup| (1..4).zip(keys(lookup)).all(fits)).cloned().collect()
+}
+
+/// The text of the floating reference at `site`, with the stack's parameters as symbols where that is possible.
+fn floating_text(values: &OfflineValues, site: &Floating) -> Option<String> {
+    let root = values.root();
+    let expression = match &site.spelling {
+        Spelling::Inside(written) => {
+            let second_argument = site.path.parent().and_then(|parent| parent.find(root)?.get(1));
+            let variables = second_argument.filter(|argument| argument.is_object());
+            let sub = json!({ "Fn::Sub": [written, variables.unwrap_or(&json!({}))] });
+            let (text, assumed) = values.formula(&sub)?;
+            if !assumed.is_empty() {
+                values.rely_on(&sub);
+            }
+            return Some(text);
+        }
+        Spelling::Joined => site.path.find(root).cloned().unwrap_or_default(),
+        Spelling::Parameter(reference) => json!({ "Ref": reference.target }),
+    };
+    let text = values.likely(&expression)?;
+    values.rely_on(&expression);
+    Some(text)
+}
+
+impl ValuesToFreeze {
     fn placeholder(&mut self, lookup: Lookup) -> String {
         let token = lookup.token();
         if self.looked_up.iter().all(|other| other.token() != token) {
@@ -144,13 +194,13 @@ impl Found {
         push_new(&mut self.watches, watch);
     }
 
-    fn typed_parameters(&mut self, values: &Values, all: &[Reference]) {
+    fn freeze_ssm_parameters(&mut self, values: &OfflineValues) {
         let declared = values.root()["Parameters"].as_object().into_iter().flatten();
         for (name, declaration) in declared.filter(|(_, declaration)| is_from_ssm(declaration)) {
             let source = Source::SsmParameter { name: name.clone(), key: String::new() };
             let frozen = Frozen::new(source, Lookup::Resolved(name.clone()).token());
-            let uses: Vec<_> = all.iter().filter(|found| frozen.covers(found)).collect();
-            // CloudFormation masks the value of a NoEcho parameter. If that has moved, the preview shows it.
+            let uses: Vec<_> = values.references.iter().filter(|found| frozen.covers(found)).collect();
+            // CloudFormation masks the value of a NoEcho parameter. If the value has moved, the preview shows it.
             if uses.is_empty() || is_secret(declaration) {
                 continue;
             }
@@ -168,26 +218,10 @@ impl Found {
         }
     }
 
-    fn dynamic(&mut self, values: &Values, all: &[Reference]) -> Result<(), Problem> {
-        let root = values.root();
-        let mut sites = values.deployed.floating();
-        for found in all.iter().filter(|found| !values.given().parameters.contains_key(&found.target)) {
-            let default = root["Parameters"][&found.target]["Default"].as_str().unwrap_or_default();
-            if !floating_names(default).is_empty() && found.path.key(0) != Some("Rules") {
-                let spelling = Spelling::Parameter(found.clone());
-                sites.push(Floating { path: found.path.clone(), spelling, text: None });
-            }
-        }
-        let lookups = lookups(root, &Path::default());
-        let used_at = |site: &Floating| -> Vec<Path> {
-            if site.path.key(0) != Some("Mappings") {
-                return vec![site.path.clone()];
-            }
-            let fits =
-                |(position, key): (usize, &Value)| key.as_str().is_none_or(|key| site.path.key(position) == Some(key));
-            let keys = |lookup: &Path| lookup.find(root).map_or(&[][..], |call| items(&call["Fn::FindInMap"]));
-            lookups.iter().filter(|lookup| (1..4).zip(keys(lookup)).all(fits)).cloned().collect()
-        };
+    fn pin_dynamic_references(&mut self, values: &OfflineValues) -> Result<(), Problem> {
+        let sites = floating_sites(values);
+        let map_lookups = lookups(values.root(), &Path::default());
+        let used_at = |site: &Floating| uses_of(site, values.root(), &map_lookups);
 
         let mut images = Vec::new();
         for (id, resource) in values.deployed.template.resources() {
@@ -199,27 +233,29 @@ impl Found {
             };
             let field = owner.join("ImageId");
             if sites.iter().flat_map(&used_at).any(|path| path.starts_with(&field)) {
-                self.image(values, id, &field, lookup);
+                self.pin_image(values, id, &field, lookup);
                 images.push(field);
             }
         }
         for site in &sites {
             let is_open = |path: &Path| !is_in_mappings(path) && !images.iter().any(|image| path.starts_with(image));
             if used_at(site).iter().any(is_open) {
-                self.versions(values, site)?;
+                self.pin_versions(values, site)?;
             }
         }
         Ok(())
     }
 
     /// An `ImageId` takes the AMI that is in use, whichever key it follows.
-    fn image(&mut self, values: &Values, logical_id: &str, field: &Path, lookup: Lookup) {
+    fn pin_image(&mut self, values: &OfflineValues, logical_id: &str, field: &Path, lookup: Lookup) {
         let token = self.placeholder(lookup);
         self.pin(Edit::Set { path: field.clone(), value: token.as_str().into() }, token.clone());
         let Some((text, premises)) = field.find(values.root()).and_then(|node| values.formula(node)) else {
             return self.watch(Watch::Unknown { logical_id: logical_id.to_owned() });
         };
-        premises.into_iter().for_each(|(name, value)| self.watch(Watch::Premise { name, value }));
+        for (name, value) in premises {
+            self.watch(Watch::Premise { name, value });
+        }
         match floating_names(&text).pop() {
             Some(key) => self.watch(Watch::Value { key: Text::parse(&key), expected: token }),
             // The value of a parameter may itself be a reference.
@@ -228,29 +264,12 @@ impl Found {
         }
     }
 
-    fn versions(&mut self, values: &Values, site: &Floating) -> Result<(), Problem> {
-        let root = values.root();
-        let path = site.path.clone();
-        let expression = match &site.spelling {
-            Spelling::Inside(written) => {
-                let variables = path.parent().and_then(|parent| parent.find(root)?.get(1)).filter(|it| it.is_object());
-                json!({ "Fn::Sub": [written, variables.unwrap_or(&json!({}))] })
-            }
-            Spelling::Joined => path.find(root).cloned().unwrap_or_default(),
-            Spelling::Parameter(reference) => json!({ "Ref": reference.target }),
-        };
-        let text = match &site.spelling {
-            Spelling::Inside(_) => values.formula(&expression).map(|(text, assumed)| (text, !assumed.is_empty())),
-            Spelling::Joined | Spelling::Parameter(_) => values.likely(&expression).map(|text| (text, true)),
-        };
-        let Some((mut text, assumes)) = text else {
-            let message = format!("{path} refers to a parameter in SSM whose name cannot be worked out");
+    fn pin_versions(&mut self, values: &OfflineValues, site: &Floating) -> Result<(), Problem> {
+        let Some(mut text) = floating_text(values, site) else {
+            let message = format!("{} refers to a parameter in SSM whose name cannot be worked out", site.path);
             return Err(needs_a_plan(Code::DynamicReference, message)
                 .hint("Or give what the name depends on, with `--parameter` or `--region`."));
         };
-        if assumes {
-            values.rely_on(&expression);
-        }
         let mut last = None;
         for name in floating_names(&text) {
             let token = self.placeholder(Lookup::Version(Text::parse(&name)));
@@ -259,7 +278,7 @@ impl Found {
             last = Some(token);
         }
         if let Some(token) = last
-            && let Some(edit) = pinning_edit(root, site, &text, Some(&token))
+            && let Some(edit) = pinning_edit(values.root(), site, &text, Some(&token))
         {
             self.pin(edit, token);
         }

@@ -1,5 +1,6 @@
 //! Planning from a template alone, for a run that a person carries out with the AWS CLI.
 
+mod block;
 mod choose;
 mod declared;
 mod looked_up;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::declared::Device;
 use super::looked_up::{Lookup, Watch};
 use super::request::{Request, VolumeTarget};
-use super::values::Values;
+use super::values::OfflineValues;
 use super::{choose, looked_up, settings, sharing};
 use crate::ebs::Settings;
 use crate::inspect::MARKER;
@@ -37,7 +37,7 @@ pub struct OfflinePlan {
     pub is_plain_stack: bool,
     /// The resources that a preview may modify.
     pub modifiable: BTreeSet<String>,
-    /// The stack's own, which only a saved plan knows.
+    /// The stack's own policy, which only a saved plan knows.
     pub policy: Option<StackPolicy>,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
@@ -47,9 +47,10 @@ impl OfflinePlan {
     /// `template` must have no aliases.
     pub fn new(template: &Template, request: &Request) -> Result<Self, Problem> {
         let mut remarks = Remarks::default();
-        let has_snippets = check_macros(template, &mut remarks)?;
-        let values = Values::new(template, &request.parameters, &request.unknown);
-        let (mut disks, mut writes) = (Vec::new(), Vec::new());
+        let has_inner_macros = check_macros(template, &mut remarks)?;
+        let values = OfflineValues::new(template, &request.parameters, &request.unknown);
+        let mut disks = Vec::new();
+        let mut writes = Vec::new();
         for (declared, size) in choose::choose(&values, request, &mut remarks)? {
             if let Some((disk, write)) = settings::change(&values, &declared, size, request, &mut remarks)? {
                 disks.push(disk);
@@ -62,7 +63,7 @@ impl OfflinePlan {
 
         let instances = disks.iter().filter(|disk| disk.device.is_some()).map(|disk| disk.logical_id.clone());
         let released = Vec::from_iter(BTreeSet::from_iter(instances));
-        let found = looked_up::find(&values, &released, &writes)?;
+        let to_freeze = looked_up::values_to_freeze(&values, &released, &writes)?;
         if !request.parameterize {
             writes.iter_mut().try_for_each(|write| sharing::narrow(&values, write))?;
         }
@@ -73,27 +74,23 @@ impl OfflinePlan {
             has_parameters_file: request.has_parameters_file,
             siblings: &[],
         };
-        let mut stage_edits = placement.stage_edits(released, found.frozen, writes);
+        let mut stage_edits = placement.stage_edits(released, to_freeze.frozen, writes);
         drop_parameters_that_cannot_be_held(&mut stage_edits);
         remarks.warnings.extend(sharing::warning(values.root(), &stage_edits));
         // A runbook sends every update under the guard.
         stage_edits.interlock = !stage_edits.released.is_empty();
         let affected = checked_affected(&values.deployed, &stage_edits)?;
-        let is_plain_stack = !has_snippets && template.value().get("Transform").is_none();
+        let is_plain_stack = !has_inner_macros && template.value().get("Transform").is_none();
         let trial_import = !is_plain_stack || has_room_for_trial(template.value(), &stage_edits, &mut remarks);
-        let type_of = |id: &String| {
-            let written = template.get(&path!["Resources", id, "Properties", "InstanceType"])?;
-            Some((id.clone(), values.symbolic(written).filter(|text| !text.to_string().contains("{{resolve:"))?))
-        };
         Ok(Self {
             premises: values.premises(&mut remarks.notes),
-            instance_types: stage_edits.released.iter().filter_map(type_of).collect(),
+            instance_types: instance_types(&values, &stage_edits.released),
             trial_import,
             is_plain_stack,
             modifiable: modifiable(template, &stage_edits, &affected, None),
             policy: None,
-            looked_up: found.looked_up,
-            watches: found.watches,
+            looked_up: to_freeze.looked_up,
+            watches: to_freeze.watches,
             notes: remarks.notes,
             warnings: remarks.warnings,
             stage_edits,
@@ -102,16 +99,19 @@ impl OfflinePlan {
         })
     }
 
-    /// A saved plan has no placeholders. `template` is absent if it leaves the stack alone.
+    /// A saved plan has no placeholders. `template` is absent if the plan leaves the stack alone.
     pub fn of_plan(plan: &Plan, template: Option<&Template>) -> Self {
         let disks = plan.volumes().map(|(change, volume)| VolumeTarget {
             logical_id: volume.resource.clone().unwrap_or_else(|| change.logical_id.clone()),
-            device: volume.resource.is_none().then(|| Device::Named(Text::literal(&volume.device))),
+            device: match volume.resource {
+                Some(_) => None,
+                None => Some(Device::Named(Text::literal(&volume.device))),
+            },
             grown_from: None,
             to: Settings::between(&volume.from.settings(), &volume.to.settings()),
         });
         let modifiable =
-            template.map(|found| modifiable(found, &plan.stage_edits, &plan.affected, plan.policy.as_ref()));
+            template.map(|template| modifiable(template, &plan.stage_edits, &plan.affected, plan.policy.as_ref()));
         Self {
             stage_edits: StageEdits { interlock: !plan.stage_edits.released.is_empty(), ..plan.stage_edits.clone() },
             is_plain_stack: plan.is_plain_stack,
@@ -135,10 +135,25 @@ impl OfflinePlan {
     }
 }
 
-/// A macro of the whole template can do anything. One inside it changes only its own place, which a preview shows.
-/// Returns whether there is one of those.
+/// The `InstanceType` of each instance, where a runbook can work it out from the stack's parameters.
+fn instance_types(values: &OfflineValues, logical_ids: &[String]) -> BTreeMap<String, Text> {
+    let mut types = BTreeMap::new();
+    for id in logical_ids {
+        if let Some(written) = path!["Resources", id, "Properties", "InstanceType"].find(values.root())
+            && let Some(formula) = values.symbolic(written)
+            && !formula.to_string().contains("{{resolve:")
+        {
+            types.insert(id.clone(), formula);
+        }
+    }
+    types
+}
+
+/// A macro of the whole template can do anything, so it is refused. An inner macro changes only its own place, which a
+/// preview shows. Returns whether the template has an inner macro.
 fn check_macros(template: &Template, remarks: &mut Remarks) -> Result<bool, Problem> {
     let Err(problem) = check_template(template) else { return Ok(false) };
+    // The outline has all that can be refused, except for the inner macros.
     let marker = template.get(&path!["Resources", MARKER]).map(|_| (MARKER.to_owned(), json!({})));
     let outline =
         json!({ "Transform": template.value().get("Transform"), "Resources": serde_json::Map::from_iter(marker) });
@@ -150,8 +165,8 @@ fn check_macros(template: &Template, remarks: &mut Remarks) -> Result<bool, Prob
     Ok(true)
 }
 
-/// A volume resource that shares a parameter with a mapping stays at the old value during the import, so that must
-/// be known. If it is not, both get literals.
+/// A volume resource that shares a parameter with a mapping stays at the old value during the import, so that value
+/// must be known. Otherwise the volume and the mapping both get literals.
 fn drop_parameters_that_cannot_be_held(stage_edits: &mut StageEdits) {
     stage_edits.parameters.retain(|parameter| {
         let in_mappings = parameter.uses.iter().filter(|path| is_in_mappings(path)).count();

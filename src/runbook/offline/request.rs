@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::declared::Device;
+use super::declared::{Device, is_root_name};
 use crate::ebs::{Settings, VolumeRequest};
 use crate::plan::DeviceChoice;
 use crate::problem::{Code, Problem};
@@ -36,6 +36,15 @@ impl VolumeTarget {
         match &self.device {
             Some(device) => format!("{device} of {}", self.logical_id),
             None => self.logical_id.clone(),
+        }
+    }
+
+    /// Whether this is a root volume, as far as the device's name can tell.
+    pub(super) fn is_root(&self) -> bool {
+        match &self.device {
+            Some(Device::Named(name)) => is_root_name(&name.to_string()),
+            Some(Device::Root) => true,
+            Some(Device::Only) | None => false,
         }
     }
 }

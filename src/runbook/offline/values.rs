@@ -11,30 +11,33 @@ use crate::schema::kind;
 use crate::template::mappings::MappingList;
 use crate::template::symbol::Text;
 use crate::template::{
-    Path, Scope, Template, default_of, expand_loops, is_from_ssm, is_secret, parameters_behind, references, scalar_text,
+    Path, Reference, Scope, Template, default_of, expand_loops, is_from_ssm, is_secret, parameters_behind, references,
+    scalar_text,
 };
 
 const PSEUDO_PARAMETERS: [&str; 4] = ["AWS::AccountId", "AWS::Partition", "AWS::Region", "AWS::StackName"];
 
-pub struct Values {
+pub struct OfflineValues {
     /// The stack as far as the template and the given parameters tell.
     pub deployed: Deployed,
+    /// Every reference in the template.
+    pub references: Vec<Reference>,
     /// The given parameters, and the `Default` of each other one.
     defaults: Scope,
     /// The parameters on whose values an edit rests.
     relied_on: RefCell<BTreeSet<String>>,
 }
 
-impl Values {
+impl OfflineValues {
     pub fn new(template: &Template, parameters: &BTreeMap<String, String>, unknown: &BTreeSet<String>) -> Self {
         let root = template.value();
-        let (mut given, mut defaults) = (Scope::default(), Scope::default());
-        given.parameters = parameters.clone();
-        let uses = if template.text().contains("NoEcho") { references(root) } else { Vec::new() };
+        let mut given = Scope { parameters: parameters.clone(), ..Scope::default() };
+        let mut defaults = Scope::default();
+        let references = references(root);
         for (name, declared) in root["Parameters"].as_object().into_iter().flatten() {
             // Whatever is worked out from a secret could end up in the runbook, or in a message.
             let could_leak = is_secret(declared)
-                && uses.iter().any(|found| found.target == *name && found.path.key(0) != Some("Conditions"));
+                && references.iter().any(|found| found.target == *name && found.path.key(0) != Some("Conditions"));
             // What is given for a parameter from SSM, or is its Default, is a key in SSM and not the value.
             if is_from_ssm(declared) || could_leak {
                 given.parameters.remove(name);
@@ -49,16 +52,17 @@ impl Values {
         };
         let nobody = Identity { account: String::new(), arn: String::new() };
         let resources = template.resources().map(resource).collect();
+        let processed = if template.text().contains("Fn::ForEach") { expand_loops(root, &defaults) } else { None };
         let deployed = Deployed {
             survey: Survey { resources, ..Survey::bare(nobody, "", Stack::default()) },
             template: template.clone(),
-            processed: template.text().contains("Fn::ForEach").then(|| expand_loops(root, &defaults)).flatten(),
+            processed,
             scope: given,
             ssm: BTreeMap::new(),
             latest_operation: None,
             last_deployment: None,
         };
-        Self { deployed, defaults, relied_on: RefCell::default() }
+        Self { deployed, references, defaults, relied_on: RefCell::default() }
     }
 
     pub fn root(&self) -> &Value {
@@ -69,6 +73,7 @@ impl Values {
         &self.deployed.scope
     }
 
+    /// The value, if the given parameters settle it.
     pub fn known(&self, node: &Value) -> Option<String> {
         self.given().text(self.root(), node)
     }
@@ -127,7 +132,7 @@ impl Values {
         self.given().with_parameters(self.values_of(&self.relied_on.borrow()))
     }
 
-    /// The values that were relied on. Each that is only a Default gets a note.
+    /// The values that were relied on. Each value that is only a Default gets a note.
     pub fn premises(&self, notes: &mut Vec<String>) -> BTreeMap<String, String> {
         let premises = self.values_of(&self.relied_on.borrow());
         let assumed = premises.iter().filter(|(name, _)| !self.given().parameters.contains_key(*name));
@@ -137,7 +142,7 @@ impl Values {
         premises
     }
 
-    /// The given value or else the `Default` of each, except for secrets.
+    /// The given value or else the `Default` of each parameter, except for secrets.
     fn values_of(&self, names: &BTreeSet<String>) -> BTreeMap<String, String> {
         let is_secret = |name: &&String| is_secret(&self.root()["Parameters"][name]);
         let value = |name: &String| Some((name.clone(), self.defaults.parameters.get(name)?.clone()));

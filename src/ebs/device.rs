@@ -12,7 +12,8 @@ pub fn match_device<'a, T, N: Deref<Target = str> + 'a>(
         return Some(exact);
     }
     let mut loose = items.iter().filter(|item| name(item).is_some_and(|name| bare(name) == bare(wanted)));
-    loose.next().filter(|_| loose.next().is_none())
+    let first = loose.next()?;
+    if loose.next().is_none() { Some(first) } else { None }
 }
 
 fn bare(device: &str) -> &str {

@@ -75,7 +75,10 @@ pub fn check(from: &Spec, to: &Spec, is_root: bool) -> Result<(), Problem> {
         let message = format!("a {size_gib} GiB {volume_type} volume takes {} IOPS, not {iops}", span(&allowed));
         return beyond(message, "Choose `--iops` in that range. A larger volume may take more.");
     }
-    let most = to.iops.filter(|_| volume_type == "gp3").map_or(2000, |iops| (iops / 4).min(2000));
+    let most = match to.iops {
+        Some(iops) if volume_type == "gp3" => (iops / 4).min(2000),
+        _ => 2000,
+    };
     if let Some(throughput) = to.throughput.filter(|throughput| !(125..=most).contains(throughput)) {
         let message = format!("this {volume_type} volume takes 125 to {most} MiB/s, not {throughput}");
         return beyond(message, "Choose `--throughput` in that range. Each MiB/s needs 4 IOPS, up to 2000 MiB/s.");

@@ -65,8 +65,8 @@ impl Spec {
         Self {
             size_gib,
             volume_type: volume_type.to_owned(),
-            iops: iops.filter(|_| takes_iops(volume_type)),
-            throughput: throughput.filter(|_| takes_throughput(volume_type)),
+            iops: if takes_iops(volume_type) { iops } else { None },
+            throughput: if takes_throughput(volume_type) { throughput } else { None },
         }
     }
 
@@ -107,12 +107,14 @@ impl Spec {
     ) -> (Option<u32>, Option<u32>) {
         let nearest = |iops| limits::nearest_iops(volume_type, size_gib, iops);
         if !takes_throughput(volume_type) {
-            return (takes_iops(volume_type).then(|| nearest(self.delivered_iops())), None);
+            let iops = if takes_iops(volume_type) { Some(nearest(self.delivered_iops())) } else { None };
+            return (iops, None);
         }
         // gp3 gives at most 1 MiB/s for every 4 IOPS.
         let needed = asked.throughput.unwrap_or_else(|| self.delivered_throughput().clamp(125, 2000));
         let iops = nearest(self.delivered_iops().max(needed.saturating_mul(4)).max(3000));
-        (Some(iops), Some(needed.min(asked.iops.unwrap_or(iops) / 4).max(125)))
+        let throughput = needed.min(asked.iops.unwrap_or(iops) / 4).max(125);
+        (Some(iops), Some(throughput))
     }
 
     /// gp2 counts with its burst of 3,000.

@@ -22,10 +22,10 @@ impl Settings {
     pub fn between(from: &Self, to: &Self) -> Self {
         let retyped = from.volume_type != to.volume_type;
         Self {
-            size_gib: to.size_gib.filter(|_| from.size_gib != to.size_gib),
-            volume_type: to.volume_type.clone().filter(|_| retyped),
-            iops: to.iops.filter(|_| retyped || from.iops != to.iops),
-            throughput: to.throughput.filter(|_| retyped || from.throughput != to.throughput),
+            size_gib: if from.size_gib != to.size_gib { to.size_gib } else { None },
+            volume_type: if retyped { to.volume_type.clone() } else { None },
+            iops: if retyped || from.iops != to.iops { to.iops } else { None },
+            throughput: if retyped || from.throughput != to.throughput { to.throughput } else { None },
         }
     }
 
@@ -54,7 +54,7 @@ impl Settings {
         is_at_baseline && self.volume_type.as_deref().is_some_and(takes_throughput)
     }
 
-    /// With these in the place of a size and a type that are not known.
+    /// `size_gib` and `volume_type` stand in for a size and a type that are not known.
     pub fn assuming(&self, size_gib: u32, volume_type: &str) -> Spec {
         let volume_type = self.volume_type.as_deref().unwrap_or(volume_type).to_owned();
         Spec { size_gib: self.size_gib.unwrap_or(size_gib), volume_type, iops: self.iops, throughput: self.throughput }

@@ -32,14 +32,11 @@ impl FromStr for Size {
         if text.starts_with('-') {
             return Err("a volume cannot shrink".into());
         }
-        let (relative, text) = text.strip_prefix('+').map_or((false, text), |rest| (true, rest.trim_start()));
+        let relative = text.starts_with('+');
+        let text = text.strip_prefix('+').map_or(text, str::trim_start);
         let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
         let number: f64 = number.parse().map_err(|_| FORMS)?;
-        let whole = |amount: f64, unit: &str| match amount {
-            _ if amount.fract() != 0.0 => Err(format!("{amount} is not a whole number of {unit}")),
-            _ if amount > f64::from(u32::MAX) => Err("that is far beyond the largest volume, 64 TiB".to_owned()),
-            _ => Ok(amount as u32),
-        };
+
         // AWS's console and most people say GB for GiB.
         let gib = match unit.trim().to_ascii_lowercase().as_str() {
             "" | "g" | "gi" | "gb" | "gib" => whole(number, "GiB")?,
@@ -52,9 +49,20 @@ impl FromStr for Size {
     }
 }
 
+fn whole(amount: f64, unit: &str) -> Result<u32, String> {
+    if amount.fract() != 0.0 {
+        Err(format!("{amount} is not a whole number of {unit}"))
+    } else if amount > f64::from(u32::MAX) {
+        Err("that is far beyond the largest volume, 64 TiB".to_owned())
+    } else {
+        Ok(amount as u32)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -75,9 +83,12 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), cases: 5000, ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 5000, ..Default::default() })]
         #[test]
-        fn a_relative_size_never_shrinks(text in "[+ ]{0,2}[0-9.]{0,12} ?(%|G|TiB|\\PC{0,2})", current in any::<u32>()) {
+        fn a_relative_size_never_shrinks(
+            text in "[+ ]{0,2}[0-9.]{0,12} ?(%|G|TiB|\\PC{0,2})",
+            current in any::<u32>(),
+        ) {
             match text.parse::<Size>() {
                 Ok(Size::Gib(_)) => prop_assert!(!text.contains('+')),
                 Ok(relative) => prop_assert!(relative.applied_to(current) >= current),

@@ -11,12 +11,21 @@ use tempfile::{Builder, NamedTempFile};
 /// Writes `bytes` to `path` and syncs them to the disk.
 ///
 /// A `private` file is for its owner alone (mode 0600; on Windows it takes the directory's access rules). Any other
-/// keeps the permissions of the file that it replaces.
+/// file keeps the permissions of the file that it replaces.
 pub fn write_atomically(path: &Path, bytes: &[u8], private: bool) -> io::Result<()> {
-    stage(path, bytes, private)?.commit()
+    stage(path, bytes, if private { FileAccess::OwnerOnly } else { FileAccess::AsBefore })?.commit()
 }
 
-/// New contents that are on the disk, beside the file that they are to replace. They go away unless committed.
+/// Who may read a file that is written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FileAccess {
+    /// Mode 0600. On Windows the file takes the directory's access rules.
+    OwnerOnly,
+    /// The permissions of the file that is replaced, or else the usual ones.
+    AsBefore,
+}
+
+/// New contents that are on the disk, beside the file that they are to replace. Only `commit` keeps them.
 pub(super) struct Staged {
     file: NamedTempFile,
     path: PathBuf,
@@ -30,12 +39,13 @@ impl Staged {
     }
 }
 
-pub(super) fn stage(path: &Path, bytes: &[u8], private: bool) -> io::Result<Staged> {
+pub(super) fn stage(path: &Path, bytes: &[u8], access: FileAccess) -> io::Result<Staged> {
     let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let replaced = fs::metadata(path).ok().filter(|_| !private);
+    let is_private = access == FileAccess::OwnerOnly;
+    let replaced = if is_private { None } else { fs::metadata(path).ok() };
     let builder = &mut Builder::new();
     #[cfg(unix)]
-    builder.permissions(fs::Permissions::from_mode(if private || replaced.is_some() { 0o600 } else { 0o666 }));
+    builder.permissions(fs::Permissions::from_mode(if is_private || replaced.is_some() { 0o600 } else { 0o666 }));
     let mut file = builder.tempfile_in(directory)?;
     file.write_all(bytes)?;
     if let Some(replaced) = replaced {

@@ -12,27 +12,31 @@ use super::text::TextFile;
 pub struct History {
     commit: String,
     directory: PathBuf,
-    /// All that Git does not ignore, and those that were deleted since the commit.
+    /// The files that Git does not ignore, and the files that were deleted since the commit.
     pub files: BTreeSet<PathBuf>,
-    /// For each file that differs, the name that it had. `None` if it is new.
+    /// For each file that differs, the name that it had. `None` if the file is new.
     changed: BTreeMap<PathBuf, Option<PathBuf>>,
 }
 
 impl History {
     /// From the commit at which the present branch left `reference`, as a pull request is compared.
     pub fn since(reference: &str) -> Result<Self> {
-        let commit = words(&["merge-base", "--end-of-options", reference, "HEAD"])?.concat().trim().to_owned();
-        let prefix = words(&["rev-parse", "--show-prefix"])?.concat();
+        let commit = git_fields(&["merge-base", "--end-of-options", reference, "HEAD"])?.concat().trim().to_owned();
+        let prefix = git_fields(&["rev-parse", "--show-prefix"])?.concat();
         let from_here = |name: String| relative(Path::new(&name), Path::new(prefix.trim_end_matches('\n')));
-        let untracked = words(&["ls-files", "-z", "--others", "--exclude-standard", ":/"])?;
+        let untracked = git_fields(&["ls-files", "-z", "--others", "--exclude-standard", ":/"])?;
         let mut changed: BTreeMap<_, _> = untracked.iter().map(|name| (PathBuf::from(name), None)).collect();
         let mut rows =
-            words(&["diff", "-z", "--name-status", "--find-renames", "--no-relative", &commit, "--"])?.into_iter();
-        while let Some((status, name)) = rows.next().zip(rows.next().map(from_here)) {
+            git_fields(&["diff", "-z", "--name-status", "--find-renames", "--no-relative", &commit, "--"])?.into_iter();
+        while let Some(status) = rows.next()
+            && let Some(name) = rows.next().map(from_here)
+        {
             let renamed = if status.starts_with(['R', 'C']) { rows.next().map(from_here) } else { None };
-            changed.insert(renamed.unwrap_or(name.clone()), (status != "A").then_some(name));
+            let present_name = renamed.unwrap_or_else(|| name.clone());
+            let earlier_name = if status == "A" { None } else { Some(name) };
+            changed.insert(present_name, earlier_name);
         }
-        let tracked = words(&["ls-files", "-z", ":/"])?.into_iter().map(PathBuf::from);
+        let tracked = git_fields(&["ls-files", "-z", ":/"])?.into_iter().map(PathBuf::from);
         let files = tracked.chain(changed.keys().cloned()).collect();
         Ok(Self { commit, directory: Path::new(".").canonicalize()?, files, changed })
     }
@@ -75,7 +79,7 @@ impl History {
 
 /// All that Git does not ignore in the repository of the current directory, by their paths from there.
 pub fn repository_files() -> Result<Vec<PathBuf>> {
-    let names = words(&["ls-files", "-z", "--cached", "--others", "--exclude-standard", ":/"])?;
+    let names = git_fields(&["ls-files", "-z", "--cached", "--others", "--exclude-standard", ":/"])?;
     Ok(names.into_iter().map(PathBuf::from).collect())
 }
 
@@ -102,7 +106,8 @@ fn relative(path: &Path, directory: &Path) -> PathBuf {
     up.chain(path.components().skip(shared)).collect()
 }
 
-fn words(arguments: &[&str]) -> Result<Vec<String>> {
+/// What Git prints, split at each NUL.
+fn git_fields(arguments: &[&str]) -> Result<Vec<String>> {
     Ok(String::from_utf8_lossy(&git(arguments)?).split_terminator('\0').map(str::to_owned).collect())
 }
 

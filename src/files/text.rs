@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::atomic::{Staged, stage, write_atomically};
+use super::atomic::{FileAccess, Staged, stage, write_atomically};
 
 /// The largest file that is read: the longest template text, saved as UTF-16.
 const MAX_FILE_BYTES: usize = 2 * crate::template::MAX_BYTES;
@@ -85,7 +85,8 @@ impl TextFile {
         let name = self.path.display();
         let metadata = fs::metadata(&self.path).with_context(|| format!("cannot write {name}"))?;
         ensure!(metadata.is_file(), "{name} is not a regular file, so it cannot be written; make the edits by hand");
-        let (present, new) = (read_bytes(&self.path)?, self.encode(new_text));
+        let present = read_bytes(&self.path)?;
+        let new = self.encode(new_text);
         if present == new {
             return Ok(None);
         }
@@ -95,9 +96,16 @@ impl TextFile {
         );
         ensure!(!metadata.permissions().readonly(), "{name} is read-only; make it writable, or make the edits by hand");
         fs::canonicalize(&self.path)
-            .and_then(|target| stage(&target, &new, false))
+            .and_then(|target| stage(&target, &new, FileAccess::AsBefore))
             .map(Some)
             .with_context(|| format!("cannot write {name}; check that its directory is writable and has room"))
+    }
+
+    /// Gives the file the text again that it was read with.
+    fn put_back(&self) -> Result<()> {
+        fs::canonicalize(&self.path)
+            .and_then(|target| write_atomically(&target, &self.encode(&self.text), false))
+            .with_context(|| format!("only {} was written; make the other edits by hand", self.path.display()))
     }
 }
 
@@ -107,16 +115,14 @@ pub fn check_writable(files: &[(&TextFile, &str)]) -> Result<()> {
 }
 
 /// Gives every file its text, or none: a template without its values, or values without their template, would replace
-/// an instance. Each keeps its permissions, encoding and byte order mark. A symbolic link stays, and its target changes.
+/// an instance. Each file keeps its permissions, encoding and byte order mark. A symbolic link stays, and its target
+/// changes.
 pub fn write_together(files: &[(&TextFile, &str)]) -> Result<()> {
     let staged = files.iter().map(|(file, text)| file.stage(text)).collect::<Result<Vec<_>>>()?;
     for (position, staged) in staged.into_iter().enumerate() {
         let Some(Err(error)) = staged.map(Staged::commit) else { continue };
-        for (file, _) in &files[..position] {
-            let restored = fs::canonicalize(&file.path)
-                .and_then(|target| write_atomically(&target, &file.encode(&file.text), false));
-            restored
-                .with_context(|| format!("only {} was written; make the other edits by hand", file.path.display()))?;
+        for (written, _) in &files[..position] {
+            written.put_back()?;
         }
         return Err(error).with_context(|| format!("cannot write {}", files[position].0.path.display()));
     }

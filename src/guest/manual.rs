@@ -15,14 +15,20 @@ pub fn manual_commands(platform: Platform, disk: &GuestDisk, is_root: bool) -> V
         return Vec::new();
     }
     let serial = disk.volume_id.replace('-', "");
+    let named = disk.mount_point.as_deref();
     match platform {
-        Platform::Linux => linux(disk, &serial, is_root),
-        Platform::Windows => windows(disk, &serial, is_root),
+        Platform::Linux => {
+            let usual = if is_root { Some("/") } else { None };
+            linux(disk, &serial, named.or(usual))
+        }
+        Platform::Windows => {
+            let usual = if is_root { Some("C") } else { None };
+            windows(&serial, named.and_then(drive_letter).or(usual))
+        }
     }
 }
 
-fn linux(disk: &GuestDisk, serial: &str, is_root: bool) -> Vec<String> {
-    let mount_point = disk.mount_point.as_deref().or(is_root.then_some("/"));
+fn linux(disk: &GuestDisk, serial: &str, mount_point: Option<&str>) -> Vec<String> {
     let (columns, choice) = match (&disk.logical_volume, mount_point) {
         (Some(_), _) => ("PKNAME,TYPE", "/ lvm/{p=$1}END{print p}".to_owned()),
         (None, Some(path)) => ("NAME,MOUNTPOINT", format!(r#"$2=="/{}"{{print $1}}"#, path.trim_matches('/'))),
@@ -52,10 +58,13 @@ fn xen_name(device: &str) -> String {
     }
 }
 
-fn windows(disk: &GuestDisk, serial: &str, is_root: bool) -> Vec<String> {
+fn drive_letter(mount_point: &str) -> Option<&str> {
+    mount_point.trim_end_matches(['\\', '/']).strip_suffix(':')
+}
+
+fn windows(serial: &str, drive_letter: Option<&str>) -> Vec<String> {
     let mut lines = vec!["Update-HostStorageCache".to_owned()];
-    let named = disk.mount_point.as_deref().and_then(|path| path.trim_end_matches(['\\', '/']).strip_suffix(':'));
-    if let Some(letter) = named.or(is_root.then_some("C")) {
+    if let Some(letter) = drive_letter {
         lines.push(format!("$p = Get-Partition -DriveLetter {letter}"));
     } else {
         lines.push(format!("$d = Get-Disk | Where-Object SerialNumber -like '{serial}*'"));

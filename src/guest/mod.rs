@@ -35,6 +35,14 @@ impl Platform {
             Self::Windows => "AWS-RunPowerShellScript",
         }
     }
+
+    /// A line of this platform's script that sets a variable. `value` must hold no quote.
+    fn assignment(self, name: &str, value: &str) -> String {
+        match self {
+            Self::Linux => format!("{name}='{value}'\n"),
+            Self::Windows => format!("${name} = '{value}'\n"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +58,7 @@ pub struct GuestDisk {
     pub volume_id: VolumeId,
     /// The name in the block device mapping, which is rarely the guest's.
     pub device: DeviceName,
-    /// The target.
+    /// The size that the volume is to have.
     pub size_gib: u32,
     pub current_gib: u32,
     /// `VG/LV`.
@@ -62,29 +70,31 @@ pub struct GuestDisk {
 impl GuestDisk {
     /// No value that passes holds a quote, a brace or a leading hyphen, and only a mount point a space.
     fn validate(&self) -> Result<(), Problem> {
-        let require = |valid: bool, what: &str, value: &str, expected: &str| {
-            let refusal = || Problem::new(Code::Usage, format!("{value:?} is not a valid {what}: expected {expected}"));
-            if valid { Ok(()) } else { Err(refusal()) }
+        let refuse = |what: &str, value: &str, expected: &str| {
+            Err(Problem::new(Code::Usage, format!("{value:?} is not a valid {what}: expected {expected}")))
         };
-        let id = &self.volume_id;
-        require(is_volume_id(id), "volume id", id, "vol- and 8 or 17 hexadecimal digits")?;
-        require(is_device_name(self.device_name()), "device name", &self.device, "a name such as /dev/sdf or xvdf")?;
+        if !is_volume_id(&self.volume_id) {
+            return refuse("volume id", &self.volume_id, "vol- and 8 or 17 hexadecimal digits");
+        }
+        if !is_device_name(self.device_name()) {
+            return refuse("device name", &self.device, "a name such as /dev/sdf or xvdf");
+        }
         for size in [self.size_gib, self.current_gib] {
-            require((1..=MAX_GIB).contains(&size), "volume size", &size.to_string(), "1 to 65536 GiB")?;
+            if !(1..=MAX_GIB).contains(&size) {
+                return refuse("volume size", &size.to_string(), "1 to 65536 GiB");
+            }
         }
-        if let Some(path) = &self.mount_point {
-            let is_plain = |c: char| c.is_alphanumeric() || " /\\:+,.=@_-".contains(c);
-            require(
-                is_mount_point(path) && path.chars().all(is_plain),
-                "mount point",
-                path,
-                "letters, digits, spaces and +,.=@_-",
-            )?;
+        if let Some(path) = &self.mount_point
+            && !is_plain_mount_point(path)
+        {
+            return refuse("mount point", path, "letters, digits, spaces and +,.=@_-");
         }
-        self.logical_volume.as_deref().map_or(Ok(()), |name| {
-            let valid = name.split_once('/').is_some_and(|(group, volume)| is_lvm_name(group) && is_lvm_name(volume));
-            require(valid, "logical volume", name, "VG/LV as `lvs` names them, such as data/postgres")
-        })
+        if let Some(name) = &self.logical_volume
+            && !is_logical_volume(name)
+        {
+            return refuse("logical volume", name, "VG/LV as `lvs` names them, such as data/postgres");
+        }
+        Ok(())
     }
 
     fn device_name(&self) -> &str {
@@ -99,6 +109,14 @@ fn is_volume_id(id: &str) -> bool {
 
 fn is_device_name(name: &str) -> bool {
     (1..=32).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric())
+}
+
+fn is_plain_mount_point(path: &str) -> bool {
+    is_mount_point(path) && path.chars().all(|c| c.is_alphanumeric() || " /\\:+,.=@_-".contains(c))
+}
+
+fn is_logical_volume(name: &str) -> bool {
+    name.split_once('/').is_some_and(|(group, volume)| is_lvm_name(group) && is_lvm_name(volume))
 }
 
 fn is_lvm_name(name: &str) -> bool {
@@ -124,11 +142,11 @@ pub fn script(platform: Platform, mode: Mode, disk: &GuestDisk) -> Result<String
         ("logical_volume", disk.logical_volume.as_deref().unwrap_or_default()),
         ("named_mount", disk.mount_point.as_deref().unwrap_or_default()),
     ];
-    let (sigil, equals, body) = match platform {
-        Platform::Linux => ("", "=", include_str!("linux.sh")),
-        Platform::Windows => ("$", " = ", include_str!("windows.ps1")),
+    let assignments = values.map(|(name, value)| platform.assignment(name, value)).concat();
+    let body = match platform {
+        Platform::Linux => include_str!("linux.sh"),
+        Platform::Windows => include_str!("windows.ps1"),
     };
-    let assignments = values.map(|(name, value)| format!("{sigil}{name}{equals}'{value}'\n")).concat();
     // A checkout on Windows may have given the files CRLF line ends, which sh does not accept.
     Ok(assignments + &body.replace('\r', ""))
 }

@@ -4,23 +4,23 @@ use super::Platform;
 
 const PREFIX: &str = "cfn-inplace-mount: ";
 
-/// A file system on one disk. One that spans two disks is listed twice.
+/// A file system on one disk. A file system that spans two disks is listed twice.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mount {
-    /// A volume id or, where the guest cannot see that, its own name for the disk.
+    /// A volume id or, where the guest cannot see the id, the guest's own name for the disk.
     pub disk: String,
     pub mount_point: String,
     used_bytes: u64,
     free_bytes: u64,
 }
 
-/// The script that lists the mounts. It changes nothing.
+/// The script that lists the mounts, and changes nothing.
 pub fn mounts_script(platform: Platform) -> String {
-    let (assignment, body) = match platform {
-        Platform::Linux => ("mode='mounts'", include_str!("mounts.sh")),
-        Platform::Windows => ("$mode = 'mounts'", include_str!("mounts.ps1")),
+    let body = match platform {
+        Platform::Linux => include_str!("mounts.sh"),
+        Platform::Windows => include_str!("mounts.ps1"),
     };
-    format!("{assignment}\n{}", body.replace('\r', ""))
+    platform.assignment("mode", "mounts") + &body.replace('\r', "")
 }
 
 /// Whether `--device` names a place in the guest: `/`, `/data`, `D:` or `D:\`.
@@ -33,12 +33,13 @@ fn has_drive_letter(word: &str) -> bool {
 }
 
 impl Mount {
-    /// Those that the script printed.
+    /// The mounts that the script printed.
     pub fn parse_all(stdout: &str) -> Vec<Self> {
         let parse = |line: &str| {
             let fields: Vec<_> = line.trim_start_matches('\u{feff}').strip_prefix(PREFIX)?.splitn(5, ' ').collect();
             let [disk, _size, used, free, mount_point] = fields[..] else { return None };
-            let (used_bytes, free_bytes) = (used.parse().ok()?, free.parse().ok()?);
+            let used_bytes = used.parse().ok()?;
+            let free_bytes = free.parse().ok()?;
             Some(Self { disk: disk.to_owned(), mount_point: mount_point.to_owned(), used_bytes, free_bytes })
         };
         stdout.lines().filter_map(parse).collect()
@@ -51,16 +52,20 @@ impl Mount {
     }
 
     pub fn is_at(&self, word: &str) -> bool {
-        let plain = |path: &str| match has_drive_letter(path) {
-            true => path.replace('/', "\\").trim_end_matches('\\').to_lowercase(),
-            false => path.trim_end_matches('/').to_owned(),
+        let plain = |path: &str| {
+            if has_drive_letter(path) {
+                path.replace('/', "\\").trim_end_matches('\\').to_lowercase()
+            } else {
+                path.trim_end_matches('/').to_owned()
+            }
         };
         plain(word) == plain(&self.mount_point)
     }
 
     /// As `df` gives it: of the space that ordinary users can have, rounded up.
     pub fn percent_full(&self) -> u8 {
-        let (used, free) = (u128::from(self.used_bytes), u128::from(self.free_bytes));
+        let used = u128::from(self.used_bytes);
+        let free = u128::from(self.free_bytes);
         u8::try_from((100 * used).div_ceil((used + free).max(1))).unwrap_or(100)
     }
 }

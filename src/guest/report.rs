@@ -40,7 +40,7 @@ pub struct Report {
 }
 
 impl Report {
-    /// Finds the result in a command's output. Its text is safe to print on a terminal.
+    /// Finds the result in a command's output. The report's text is safe to print on a terminal.
     pub fn parse(stdout: &str) -> Option<Self> {
         let mut results = stdout.lines().filter_map(|line| line.trim_start_matches('\u{feff}').strip_prefix(PREFIX));
         let mut report: Self = results.find_map(|json| serde_json::from_str(json).ok())?;

@@ -16,11 +16,12 @@ const DEEPEST: usize = 10;
 
 pub struct AssemblyStack {
     pub name: String,
-    /// What `cdk deploy` knows it by, as in `Prod/Web`.
+    /// What `cdk deploy` knows the stack by, as in `Prod/Web`.
     path: String,
     is_in_a_stage: bool,
-    /// Its id in the manifest, and the ids of what it depends on.
+    /// The stack's id in the manifest.
     id: String,
+    /// The ids of what the stack depends on.
     dependencies: Vec<String>,
     pub template: PathBuf,
     /// Absent if the stack goes wherever the credentials point.
@@ -49,19 +50,22 @@ impl AssemblyStack {
 /// The file of the assembly in `directory` that the CDK uploads to `url`, by its lists of assets.
 pub fn published_file(directory: &Path, url: &str) -> Option<PathBuf> {
     let paths = std::fs::read_dir(directory.join(".")).ok()?.flatten().map(|entry| entry.path());
-    paths.filter(|path| path.to_string_lossy().ends_with(".assets.json")).find_map(|path| {
-        let assets: Value = serde_json::from_str(TextFile::read(&path).ok()?.text()).ok()?;
-        let is_at_url = |destination: &Value| {
-            destination["objectKey"].as_str().is_some_and(|key| url.ends_with(&format!("/{key}")))
-        };
-        let mut files = assets["files"].as_object()?.values();
-        let file =
-            files.find(|file| file["destinations"].as_object().is_some_and(|all| all.values().any(is_at_url)))?;
-        Some(directory.join(file["source"]["path"].as_str()?))
-    })
+    let mut asset_lists = paths.filter(|path| path.to_string_lossy().ends_with(".assets.json"));
+    let source = asset_lists.find_map(|list| source_of_asset(&list, url))?;
+    Some(directory.join(source))
 }
 
-/// The stacks that these patterns match, or with no pattern all of them. One that matches nothing is refused.
+/// The path that the list of assets in the file `list` gives for the asset at `url`.
+fn source_of_asset(list: &Path, url: &str) -> Option<String> {
+    let assets: Value = serde_json::from_str(TextFile::read(list).ok()?.text()).ok()?;
+    let is_at_url =
+        |destination: &Value| destination["objectKey"].as_str().is_some_and(|key| url.ends_with(&format!("/{key}")));
+    let mut files = assets["files"].as_object()?.values();
+    let file = files.find(|file| file["destinations"].as_object().is_some_and(|all| all.values().any(is_at_url)))?;
+    file["source"]["path"].as_str().map(str::to_owned)
+}
+
+/// The stacks that these patterns match, or with no pattern all of them. A pattern that matches nothing is refused.
 pub fn chosen_stacks(directory: &Path, patterns: &[String]) -> Result<Vec<AssemblyStack>, Problem> {
     let mut stacks = assembly_stacks(directory)?;
     check_each_matches(directory, &stacks, patterns)?;
@@ -69,7 +73,7 @@ pub fn chosen_stacks(directory: &Path, patterns: &[String]) -> Result<Vec<Assemb
     Ok(stacks)
 }
 
-/// Those that `cdk deploy` takes for these patterns. With none they are those of `--all`, which leaves the stages out.
+/// The stacks that `cdk deploy` takes for these patterns. No pattern means `--all`, which leaves the stages out.
 pub fn stacks_to_deploy(
     directory: &Path,
     patterns: &[String],
@@ -78,7 +82,7 @@ pub fn stacks_to_deploy(
     let mut stacks = assembly_stacks(directory)?;
     check_each_matches(directory, &stacks, patterns)?;
     let mut chosen = BTreeSet::new();
-    // A stack comes after those that it depends on.
+    // A stack comes after the stacks that it depends on.
     for stack in stacks.iter().rev() {
         let is_named = if patterns.is_empty() {
             !stack.is_in_a_stage
@@ -113,7 +117,7 @@ fn no_such_stack(directory: &Path, stacks: &[AssemblyStack], which: &str) -> Pro
         .hint("Run `cdk synth` again, or give `--stack` what you give `cdk deploy`, such as 'Prod/*'.")
 }
 
-/// Those of its stages too.
+/// All stacks of the assembly, including the stacks of its stages.
 pub fn assembly_stacks(directory: &Path) -> Result<Vec<AssemblyStack>, Problem> {
     stacks_in(directory, 0)
 }
@@ -138,7 +142,7 @@ fn stacks_in(directory: &Path, depth: usize) -> Result<Vec<AssemblyStack>, Probl
             Some("aws:cloudformation:stack") => {
                 let place =
                     artifact["environment"].as_str().and_then(|url| url.strip_prefix("aws://")?.split_once('/'));
-                let known = |part: &str| (!part.starts_with("unknown-")).then(|| part.to_owned());
+                let known = |part: &str| if part.starts_with("unknown-") { None } else { Some(part.to_owned()) };
                 let values = properties["parameters"].as_object().into_iter().flatten();
                 stacks.push(AssemblyStack {
                     name: properties["stackName"].as_str().unwrap_or(id).to_owned(),
@@ -161,7 +165,7 @@ fn stacks_in(directory: &Path, depth: usize) -> Result<Vec<AssemblyStack>, Probl
     Ok(stacks)
 }
 
-/// As the manifest lists them, but each after those that it depends on.
+/// The artifacts as the manifest lists them, but each after the artifacts that it depends on.
 fn in_order_of_deployment(artifacts: &Value) -> Vec<(&String, &Value)> {
     let mut waiting = Vec::from_iter(artifacts.as_object().into_iter().flatten());
     let mut ordered = Vec::new();

@@ -47,7 +47,8 @@ pub fn as_packaged(source: &Value, deployed: &Value) -> Value {
     places.extend(notes.into_iter().filter(|note| note.find(deployed).is_some()));
     let as_deployed = |path: Path| match path.find(deployed) {
         Some(value) => Some(Edit::Set { value: value.clone(), path }),
-        None => path.find(source).map(|_| Edit::Remove { path }),
+        None if path.find(source).is_some() => Some(Edit::Remove { path }),
+        None => None,
     };
     let edits: Vec<_> = places.into_iter().filter_map(as_deployed).collect();
     apply_to_value(source, &edits).unwrap_or_else(|_| source.clone())

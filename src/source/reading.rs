@@ -1,9 +1,10 @@
 //! Reading a file of the user's, with errors that name it.
 
+use std::path::Path;
+
 use crate::files::TextFile;
 use crate::problem::{Code, Problem};
 use crate::template::{MAX_PRODUCED, Template, is_within_the_limit};
-use std::path::Path;
 
 pub fn bad_file(error: &anyhow::Error) -> Problem {
     Problem::new(Code::BadFile, error.to_string()).details(error.chain().skip(1).map(ToString::to_string))

@@ -5,7 +5,7 @@ use regex::regex;
 use serde_json::json;
 
 use super::pairs::Pairs;
-use super::{Entry, FORMS, Stated, Values, absent, not_a_parameter};
+use super::{FORMS, FileEntry, FileValues, Stated, absent, not_a_parameter};
 use crate::template::intrinsic::as_call;
 use crate::template::{Edit, Path, Template, Value, path, resolve, scalar_text};
 
@@ -14,14 +14,14 @@ const DEPLOYMENT_KEYS: [&str; 4] = ["parameters", "template-file-path", "templat
 /// The sections of CodePipeline's template configuration file.
 const PIPELINE_KEYS: [&str; 3] = ["Parameters", "Tags", "StackPolicy"];
 
-/// Sceptre runs Jinja first. To YAML, a value that starts with `{{` is a map, so it is read with this before it.
+/// Sceptre runs Jinja first. To YAML, a value that starts with `{{` is a map, so the value is read behind this text.
 const JINJA_GUARD: &str = "cfn-inplace-jinja";
 
 #[derive(Clone, Debug)]
-pub struct Document {
+pub struct ValuesDocument {
     document: Template,
     shape: Shape,
-    entries: Vec<Entry>,
+    entries: Vec<FileEntry>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ pub fn parse(text: &str) -> Result<Template> {
     Ok(Template::parse_document(&jinja_value.replace_all(text, format!("${{1}}{JINJA_GUARD}{{{{")))?)
 }
 
-impl Document {
+impl ValuesDocument {
     pub fn new(document: Template) -> Result<Self> {
         let bad_line = |place: &Path| not_a_parameter(document.line(place).unwrap_or(1));
         let root = document.as_written()?;
@@ -61,12 +61,15 @@ impl Document {
             }
             Value::Object(_) => {
                 let section = map_section(&root)?;
-                let map = section.find(&root).filter(|map| !map.is_null());
-                let map = map.map(|map| map.as_object().with_context(|| bad_line(&section))).transpose()?;
-                let read = |(key, node): (&String, &Value)| {
-                    Ok(Entry::new(key.clone(), stated(node).with_context(|| bad_line(&section.join(key)))?))
-                };
-                let entries = map.into_iter().flatten().map(read).collect::<Result<_>>()?;
+                let mut entries = Vec::new();
+                if let Some(map) = section.find(&root)
+                    && !map.is_null()
+                {
+                    for (key, node) in map.as_object().with_context(|| bad_line(&section))? {
+                        let value = stated(node).with_context(|| bad_line(&section.join(key)))?;
+                        entries.push(FileEntry::new(key.clone(), value));
+                    }
+                }
                 (Shape::Map(section), entries)
             }
             _ => bail!("this is not a known form of parameters file; {FORMS}"),
@@ -74,7 +77,7 @@ impl Document {
         Ok(Self { document, shape, entries })
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+    pub fn entries(&self) -> impl Iterator<Item = &FileEntry> {
         self.entries.iter()
     }
 
@@ -83,7 +86,7 @@ impl Document {
         self.document.value()["stack_name"].as_str().filter(|name| !name.contains("{{"))
     }
 
-    pub fn with(&self, values: &Values) -> Result<String> {
+    pub fn with(&self, values: &FileValues) -> Result<String> {
         let mut edits = Vec::new();
         for (index, entry) in self.entries.iter().enumerate() {
             let Some(new) = entry.outdated_by(values) else { continue };
@@ -117,11 +120,12 @@ fn map_section(root: &Value) -> Result<Path> {
         return Ok(path!["parameters"]);
     }
     if keys.clone().any(|key| DEPLOYMENT_KEYS.contains(&key)) {
-        // The settings of those tools are in lower case.
+        // The settings of Git sync and Sceptre are in lower case.
         let may_hold_values = |key: &&str| key.starts_with(char::is_uppercase) || key.starts_with("param");
         return match keys.find(may_hold_values) {
             Some(key) => bail!(
-                "this names a template as Git sync and Sceptre do, and they read no `{key}`; put the values under `parameters`"
+                "this names a template as Git sync and Sceptre do, and they read no `{key}`; put the values under \
+                 `parameters`"
             ),
             None => Ok(path!["parameters"]),
         };
@@ -129,11 +133,11 @@ fn map_section(root: &Value) -> Result<Path> {
     Ok(if keys.all(|key| PIPELINE_KEYS.contains(&key)) { path!["Parameters"] } else { path![] })
 }
 
-fn record(item: &Value) -> Option<Entry> {
+fn record(item: &Value) -> Option<FileEntry> {
     let key = item.get("ParameterKey").and_then(scalar_text)?;
     let is_previous = item["UsePreviousValue"].as_str().is_some_and(|flag| resolve(&flag.to_lowercase()) == true);
     let value = if is_previous { Stated::Previous } else { stated(item.get("ParameterValue")?)? };
-    Some(Entry::new(key, value))
+    Some(FileEntry::new(key, value))
 }
 
 fn stated(node: &Value) -> Option<Stated> {
@@ -142,7 +146,7 @@ fn stated(node: &Value) -> Option<Stated> {
         return Some(Stated::Unknown);
     }
     match node {
-        // To one tool that is an empty value, and to another it is none.
+        // A null is an empty value to one tool, and no value to another.
         Value::Null => Some(Stated::Unknown),
         Value::Array(items) => {
             let mut texts = Vec::new();

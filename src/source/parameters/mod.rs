@@ -11,37 +11,37 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
-use document::Document;
-use pairs::{Layout, Pairs};
+use document::ValuesDocument;
+use pairs::{Pairs, PairsLayout};
 use regex::regex;
 use sam::SamConfig;
 
 use crate::problem::{Code, Problem};
 use crate::template::{Value, is_secret};
 
-const FORMS: &str = "the forms are Key=Value pairs, a map of names to values, samconfig.toml, and those of the AWS CLI, \
-                     CodePipeline, Git sync and Sceptre";
+const FORMS: &str = "the forms are Key=Value pairs, a map of names to values, samconfig.toml, and those of the AWS \
+                     CLI, CodePipeline, Git sync and Sceptre";
 
-type Values = BTreeMap<String, String>;
+type FileValues = BTreeMap<String, String>;
 
 #[derive(Clone, Debug)]
 pub struct ParametersFile {
-    form: Form,
+    form: FileForm,
     config_env: Option<String>,
 }
 
 #[derive(Clone, Debug)]
-enum Form {
+enum FileForm {
     Pairs(Pairs),
-    Document(Document),
+    Document(ValuesDocument),
     Sam(SamConfig),
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
+struct FileEntry {
     key: String,
     value: Stated,
-    /// Whether another pair comes before it on its line, whose value it may really be a part of.
+    /// Whether another pair comes first on the line. This entry may then really be a part of that pair's value.
     follows_another: bool,
     /// Whether nothing marks the end of the value, so that it may have swallowed another pair.
     is_open_ended: bool,
@@ -75,17 +75,18 @@ impl ParametersFile {
     /// `config_env` chooses an environment of a SAM configuration.
     pub fn parse(text: &str, config_env: Option<&str>) -> Result<Self> {
         let form = if SamConfig::is_toml(text) {
-            Form::Sam(SamConfig::from_toml(text, config_env)?)
-        } else if Pairs::begin(text) {
-            Form::Pairs(Pairs::parse(text, Layout::File)?)
+            FileForm::Sam(SamConfig::from_toml(text, config_env)?)
+        } else if Pairs::is_file_of_pairs(text) {
+            FileForm::Pairs(Pairs::parse(text, PairsLayout::File)?)
         } else {
             let document = document::parse(text)?;
-            match SamConfig::is_document(document.value()) {
-                true => Form::Sam(SamConfig::from_document(document, config_env)?),
-                false => Form::Document(Document::new(document)?),
+            if SamConfig::is_document(document.value()) {
+                FileForm::Sam(SamConfig::from_document(document, config_env)?)
+            } else {
+                FileForm::Document(ValuesDocument::new(document)?)
             }
         };
-        if config_env.is_some() && !matches!(form, Form::Sam(_)) {
+        if config_env.is_some() && !matches!(form, FileForm::Sam(_)) {
             bail!("`--config-env` is for a samconfig file, and this is not one; leave that flag out");
         }
         Ok(Self { form, config_env: config_env.map(str::to_owned) })
@@ -101,30 +102,30 @@ impl ParametersFile {
         self.entries().into_keys()
     }
 
-    fn in_order(&self) -> Vec<&Entry> {
+    fn in_order(&self) -> Vec<&FileEntry> {
         match &self.form {
-            Form::Pairs(pairs) => pairs.entries().collect(),
-            Form::Document(document) => document.entries().collect(),
-            Form::Sam(config) => config.entries().collect(),
+            FileForm::Pairs(pairs) => pairs.entries().collect(),
+            FileForm::Document(document) => document.entries().collect(),
+            FileForm::Sam(config) => config.entries().collect(),
         }
     }
 
     /// By key. The last of a repeated key counts.
-    fn entries(&self) -> BTreeMap<&str, &Entry> {
+    fn entries(&self) -> BTreeMap<&str, &FileEntry> {
         self.in_order().into_iter().map(|entry| (entry.key.as_str(), entry)).collect()
     }
 
     /// The values that the file spells out.
-    pub fn values(&self) -> Values {
-        let value = |entry: &Entry| match &entry.value {
+    pub fn values(&self) -> FileValues {
+        let value = |entry: &FileEntry| match &entry.value {
             Stated::Value(value) => Some((entry.key.clone(), value.clone())),
             Stated::Previous | Stated::Variable(_) | Stated::Unknown => None,
         };
         self.entries().into_values().filter_map(value).collect()
     }
 
-    /// The same for a file that goes to CloudFormation as it is, so that nothing in it is a variable.
-    pub fn literal_values(&self) -> Values {
+    /// The values of a file that goes to CloudFormation as it is, so that nothing in it is a variable.
+    pub fn literal_values(&self) -> FileValues {
         let mut values = self.values();
         for entry in self.entries().into_values() {
             if let Stated::Variable(text) = &entry.value {
@@ -144,19 +145,20 @@ impl ParametersFile {
     /// The stack that the file says it is for.
     pub fn stack_name(&self) -> Option<&str> {
         match &self.form {
-            Form::Sam(config) => config.stack_name.as_deref(),
-            Form::Document(document) => document.stack_name(),
-            Form::Pairs(_) => None,
+            FileForm::Sam(config) => config.stack_name.as_deref(),
+            FileForm::Document(document) => document.stack_name(),
+            FileForm::Pairs(_) => None,
         }
     }
 
     /// A sentence for each key that the template `root` does not declare. `name` is the file's. A value that has
-    /// swallowed another of the template's parameters is refused, since that one's change would pass unseen.
+    /// swallowed another of the template's parameters is refused, since a change of that parameter would pass unseen.
     pub fn undeclared(&self, name: &str, root: &Value) -> Result<Vec<String>, Problem> {
-        let declared = &root["Parameters"];
         const MOST_NAMED: usize = 20;
+        let declared = &root["Parameters"];
         let mut sentences = Vec::new();
         let mut unnamed = 0;
+        // The last declared key, if it is a secret whose value may run on into what looks like another pair.
         let mut open_secret = None;
         for entry in self.in_order() {
             let key = &entry.key;
@@ -167,7 +169,7 @@ impl ParametersFile {
                 ));
             }
             if let Some(declaration) = declared.get(key) {
-                open_secret = Some(key).filter(|_| is_secret(declaration) && entry.is_open_ended);
+                open_secret = if is_secret(declaration) && entry.is_open_ended { Some(key) } else { None };
                 continue;
             }
             if sentences.len() == MOST_NAMED {
@@ -175,12 +177,12 @@ impl ParametersFile {
                 continue;
             }
             let near = nearest_parameter(root, key);
-            sentences.push(match open_secret.filter(|_| entry.follows_another || near.is_none()) {
-                Some(secret) => format!(
+            sentences.push(match open_secret {
+                Some(secret) if entry.follows_another || near.is_none() => format!(
                     "In {name}, what follows the value of {secret} is no parameter of the template. \
                      If it is part of that value, put the value in quotes."
                 ),
-                None => {
+                _ => {
                     let guess = near.map(|near| format!(" Did you mean {near}?")).unwrap_or_default();
                     format!("{name} gives {key}, which the template does not declare.{guess}")
                 }
@@ -194,14 +196,14 @@ impl ParametersFile {
     }
 
     /// The text with `values` in place or added, and the rest as it was.
-    pub fn with(&self, values: &Values) -> Result<String> {
+    pub fn with(&self, values: &FileValues) -> Result<String> {
         if let Some(name) = self.unknown().iter().find(|name| values.contains_key(*name)) {
             bail!("another tool works out the value of {name}, so it must be changed where that tool finds it");
         }
         let text = match &self.form {
-            Form::Pairs(pairs) => pairs.with(values),
-            Form::Document(document) => document.with(values)?,
-            Form::Sam(config) => config.with(values)?,
+            FileForm::Pairs(pairs) => pairs.with(values),
+            FileForm::Document(document) => document.with(values)?,
+            FileForm::Sam(config) => config.with(values)?,
         };
         let mut expected = self.values();
         expected.extend(values.clone());
@@ -231,15 +233,15 @@ fn nearest_parameter<'a>(root: &'a Value, name: &str) -> Option<&'a str> {
     names.filter(|other| likeness(other) >= LEAST_LIKENESS).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
-/// Those of `values` that no entry names.
-fn absent<'a>(entries: impl Iterator<Item = &'a Entry>, values: &Values) -> Values {
+/// The `values` that no entry names.
+fn absent<'a>(entries: impl Iterator<Item = &'a FileEntry>, values: &FileValues) -> FileValues {
     let named: BTreeSet<_> = entries.map(|entry| &entry.key).collect();
     let mut absent = values.clone();
     absent.retain(|key, _| !named.contains(key));
     absent
 }
 
-impl Entry {
+impl FileEntry {
     /// An entry of a form that marks where each value ends.
     fn new(key: String, value: Stated) -> Self {
         Self { key, value, follows_another: false, is_open_ended: false }
@@ -256,7 +258,7 @@ impl Entry {
     }
 
     /// The value that `values` has for this entry, unless the entry already says so.
-    fn outdated_by<'a>(&self, values: &'a Values) -> Option<&'a String> {
+    fn outdated_by<'a>(&self, values: &'a FileValues) -> Option<&'a String> {
         values.get(&self.key).filter(|new| self.value != Stated::Value((*new).clone()))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, bail};
 use regex::{Regex, regex};
 
-use super::{Entry, Stated, Values, absent, not_a_parameter};
+use super::{FileEntry, FileValues, Stated, absent, not_a_parameter};
 
 /// All that comes before a value: a quote around the whole pair, and the key in either notation.
 static HEAD: LazyLock<Regex> = LazyLock::new(|| {
@@ -19,7 +19,7 @@ const NOT_PREVIOUS: &str = ",UsePreviousValue=false";
 
 /// Where the text comes from, which decides what a space means and where a new pair goes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Layout {
+pub enum PairsLayout {
     /// Lines, with comments.
     File,
     /// One string of a configuration file, with any number of pairs.
@@ -31,13 +31,13 @@ pub enum Layout {
 #[derive(Clone, Debug)]
 pub struct Pairs {
     text: String,
-    layout: Layout,
-    pairs: Vec<Pair>,
+    layout: PairsLayout,
+    pairs: Vec<WrittenPair>,
 }
 
 #[derive(Clone, Debug)]
-struct Pair {
-    entry: Entry,
+struct WrittenPair {
+    entry: FileEntry,
     /// What a new value replaces: the old one inside any quotes, or `UsePreviousValue=true`.
     place: Range<usize>,
     end: usize,
@@ -47,12 +47,12 @@ struct Pair {
 
 impl Pairs {
     /// Whether `text` starts as a file of pairs, or holds only comments.
-    pub fn begin(text: &str) -> bool {
+    pub fn is_file_of_pairs(text: &str) -> bool {
         lines(text).next().is_none_or(|line| HEAD.is_match(&text[line]))
     }
 
-    pub fn parse(text: &str, layout: Layout) -> Result<Self> {
-        let mut pairs: Vec<Pair> = Vec::new();
+    pub fn parse(text: &str, layout: PairsLayout) -> Result<Self> {
+        let mut pairs: Vec<WrittenPair> = Vec::new();
         let mut number = 1;
         let mut counted = 0;
         for line in lines(text) {
@@ -71,20 +71,20 @@ impl Pairs {
 
     /// An item's value may have several lines, and starts no comment.
     pub fn parse_item(text: &str) -> Option<Self> {
-        let pair = read_pair(text, 0..text.len(), Layout::Item, 1).ok()?;
-        Some(Self { text: text.to_owned(), layout: Layout::Item, pairs: vec![pair] })
+        let pair = read_pair(text, 0..text.len(), PairsLayout::Item, 1).ok()?;
+        Some(Self { text: text.to_owned(), layout: PairsLayout::Item, pairs: vec![pair] })
     }
 
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+    pub fn entries(&self) -> impl Iterator<Item = &FileEntry> {
         self.pairs.iter().map(|pair| &pair.entry)
     }
 
     /// The text with the pairs that it has brought up to date.
-    pub fn updated(&self, values: &Values) -> String {
+    pub fn updated(&self, values: &FileValues) -> String {
         let mut text = self.text.clone();
         for pair in self.pairs.iter().rev() {
             let Some(new) = pair.entry.outdated_by(values) else { continue };
@@ -94,11 +94,11 @@ impl Pairs {
         text
     }
 
-    /// The same, with the missing pairs added.
-    pub fn with(&self, values: &Values) -> String {
+    /// The updated text, with the missing pairs added.
+    pub fn with(&self, values: &FileValues) -> String {
         let mut text = self.updated(values);
         let last = self.pairs.last();
-        let shares_a_line = self.layout == Layout::Inline || last.is_some_and(|pair| pair.entry.follows_another);
+        let shares_a_line = self.layout == PairsLayout::Inline || last.is_some_and(|pair| pair.entry.follows_another);
         // What comes after the last pair is the same in both texts.
         let tail = self.text.len() - last.map_or(0, |pair| pair.end);
         let is_continued = self.text.lines().any(|line| line.trim_end().ends_with(" \\"));
@@ -123,13 +123,13 @@ impl Pairs {
             Some(last) if last.is_shorthand => {
                 format!("ParameterKey={key},ParameterValue={}", value.replace(',', "\\,"))
             }
-            Some(last) if last.is_quoted && self.layout == Layout::Inline => format!("{key}=\"{value}\""),
+            Some(last) if last.is_quoted && self.layout == PairsLayout::Inline => format!("{key}=\"{value}\""),
             _ => format!("{key}={value}"),
         }
     }
 }
 
-impl Pair {
+impl WrittenPair {
     fn escape(&self, value: &str) -> String {
         if self.is_shorthand && !self.is_quoted { value.replace(',', "\\,") } else { value.to_owned() }
     }
@@ -142,7 +142,7 @@ fn lines(text: &str) -> impl Iterator<Item = Range<usize>> {
         end += line.len();
         let line = line.trim_start_matches('\u{feff}').trim_start();
         let start = end - line.len();
-        (!is_end_of_line(line)).then(|| start..start + line.trim_end().len())
+        if is_end_of_line(line) { None } else { Some(start..start + line.trim_end().len()) }
     })
 }
 
@@ -156,7 +156,7 @@ fn starts_a_pair(rest: &str) -> bool {
 }
 
 /// The pair at the start of `span`, which runs to the end of the line `number`.
-fn read_pair(text: &str, span: Range<usize>, layout: Layout, number: usize) -> Result<Pair> {
+fn read_pair(text: &str, span: Range<usize>, layout: PairsLayout, number: usize) -> Result<WrittenPair> {
     let head = HEAD.captures(&text[span.clone()]).with_context(|| not_a_parameter(number))?;
     let key = head.name("long").or(head.name("short")).map_or("", |key| key.as_str());
     if matches!(key, "ParameterKey" | "ParameterValue") {
@@ -164,11 +164,11 @@ fn read_pair(text: &str, span: Range<usize>, layout: Layout, number: usize) -> R
     }
     let mut start = span.start + head[0].len();
     let is_spaced = head.name("gap").is_some_and(|gap| !gap.is_empty());
-    if layout != Layout::Item && (is_spaced || !starts_a_pair(&text[start..span.end])) {
+    if layout != PairsLayout::Item && (is_spaced || !starts_a_pair(&text[start..span.end])) {
         start = span.end - text[start..span.end].trim_start().len();
     }
     let around = head.name("quote").and_then(|quote| quote.as_str().chars().next());
-    let (value, length) = value_span(&text[start..span.end], around, layout).with_context(|| {
+    let ValueSpan { value, length } = value_span(&text[start..span.end], around, layout).with_context(|| {
         format!("line {number}: it is not clear where the value of {key} ends; put quotes around that value")
     })?;
 
@@ -177,10 +177,12 @@ fn read_pair(text: &str, span: Range<usize>, layout: Layout, number: usize) -> R
     let mut place = start + value.start..start + value.end;
     let mut written = text[place.clone()].to_owned();
     if is_shorthand && !is_quoted {
-        place.end -= if written.ends_with(NOT_PREVIOUS) { NOT_PREVIOUS.len() } else { 0 };
+        if written.ends_with(NOT_PREVIOUS) {
+            place.end -= NOT_PREVIOUS.len();
+        }
         written = text[place.clone()].replace("\\\\,", ",").replace("\\,", ",");
     }
-    if layout == Layout::File && !is_quoted && written == "=" {
+    if layout == PairsLayout::File && !is_quoted && written == "=" {
         bail!("line {number}: this looks like the end of a value that was wrapped; put each value on one line");
     }
     let value = match head.name("member").filter(|member| member.as_str() == "UsePreviousValue") {
@@ -189,31 +191,49 @@ fn read_pair(text: &str, span: Range<usize>, layout: Layout, number: usize) -> R
             Stated::Previous
         }
         Some(_) => bail!(not_a_parameter(number)),
-        None if layout == Layout::Item => Stated::from_text(&written),
+        None if layout == PairsLayout::Item => Stated::from_text(&written),
         None if is_quoted => Stated::from_text(&written.replace("\\\"", "\"")),
         None => Stated::from_text(&written.replace("\\ ", " ")),
     };
-    let entry = Entry { key: key.to_owned(), value, follows_another: false, is_open_ended: !is_quoted };
-    Ok(Pair { entry, place, end: start + length, is_shorthand, is_quoted })
+    let entry = FileEntry { key: key.to_owned(), value, follows_another: false, is_open_ended: !is_quoted };
+    Ok(WrittenPair { entry, place, end: start + length, is_shorthand, is_quoted })
 }
 
-/// Where in `rest` the value is, and how much of `rest` it takes with its quotes. `around` is a quote that was opened
-/// before the key. `None` if the text can be read in two ways.
-fn value_span(rest: &str, around: Option<char>, layout: Layout) -> Option<(Range<usize>, usize)> {
-    if layout == Layout::Item {
-        return Some((0..rest.len(), rest.len()));
+/// Where a value is in the rest of its line.
+struct ValueSpan {
+    /// Inside any quotes.
+    value: Range<usize>,
+    /// How much of the line the value takes, with its quotes.
+    length: usize,
+}
+
+impl ValueSpan {
+    fn bare(length: usize) -> Self {
+        Self { value: 0..length, length }
+    }
+
+    fn before_quote(value: Range<usize>) -> Self {
+        Self { length: value.end + 1, value }
+    }
+}
+
+/// The value that `rest` starts with. `around` is a quote that was opened before the key. `None` if the text can be
+/// read in two ways.
+fn value_span(rest: &str, around: Option<char>, layout: PairsLayout) -> Option<ValueSpan> {
+    if layout == PairsLayout::Item {
+        return Some(ValueSpan::bare(rest.len()));
     }
     let is_unescaped = |at: &usize| !rest[..*at].ends_with('\\');
     let closing = |quote: char, from: usize| {
-        let candidates = rest.match_indices(quote).map(|(at, _)| at).filter(|at| *at >= from).filter(is_unescaped);
-        candidates.into_iter().find(|at| rest[at + 1..].chars().next().is_none_or(char::is_whitespace))
+        let mut candidates = rest.match_indices(quote).map(|(at, _)| at).filter(|at| *at >= from).filter(is_unescaped);
+        candidates.find(|at| rest[at + 1..].chars().next().is_none_or(char::is_whitespace))
     };
     if let Some(quote) = around {
-        return closing(quote, 0).map(|end| (0..end, end + 1));
+        return closing(quote, 0).map(|end| ValueSpan::before_quote(0..end));
     }
     let opening = rest.chars().next().filter(|first| matches!(first, '"' | '\''));
     if let Some(end) = opening.and_then(|quote| closing(quote, 1)) {
-        return Some((1..end, end + 1));
+        return Some(ValueSpan::before_quote(1..end));
     }
     if opening.is_some_and(|quote| !rest[1..].contains(quote)) {
         return None;
@@ -225,8 +245,8 @@ fn value_span(rest: &str, around: Option<char>, layout: Layout) -> Option<(Range
         return None;
     }
     if is_end_of_line(&rest[first_word..]) || starts_a_pair(&rest[first_word..]) {
-        return Some((0..first_word, first_word));
+        return Some(ValueSpan::bare(first_word));
     }
-    // A value with spaces and no quotes takes the rest of its line, unless that holds what may be another pair.
-    (!spaces.any(|at| starts_a_pair(&rest[at..]))).then_some((0..rest.len(), rest.len()))
+    // A value with spaces and no quotes takes the rest of its line, unless the line holds what may be another pair.
+    if spaces.any(|at| starts_a_pair(&rest[at..])) { None } else { Some(ValueSpan::bare(rest.len())) }
 }

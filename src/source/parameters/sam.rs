@@ -7,8 +7,8 @@ use regex::regex;
 use serde_json::{Map, json};
 use toml_edit::{DocumentMut, Item, TableLike};
 
-use super::pairs::{Layout, Pairs};
-use super::{Entry, Values, absent};
+use super::pairs::{Pairs, PairsLayout};
+use super::{FileEntry, FileValues, absent};
 use crate::template::intrinsic::one_or_many;
 use crate::template::{Edit, Path, Template, Value, path};
 
@@ -43,7 +43,7 @@ impl SamConfig {
         !environments(root).is_empty()
     }
 
-    /// None if `text` is not a samconfig file.
+    /// Empty if `text` is not a samconfig file.
     pub fn environments_in(text: &str) -> Vec<String> {
         if !text.contains("parameters") {
             return Vec::new();
@@ -70,7 +70,8 @@ impl SamConfig {
     }
 
     fn new(root: &Value, file: File, environment: Option<&str>) -> Result<Self> {
-        let (names, environment) = (environments(root), environment.unwrap_or("default"));
+        let names = environments(root);
+        let environment = environment.unwrap_or("default");
         if names.is_empty() {
             bail!("it has no settings for `sam deploy`, such as [default.deploy.parameters]");
         }
@@ -83,7 +84,7 @@ impl SamConfig {
         let written = setting(OVERRIDES).unwrap_or(&Value::Null);
         let read = |text: &Value| {
             let pairs = text.as_str().context("it is not a string of Key=Value pairs");
-            let pairs = pairs.and_then(|text| Pairs::parse(text, Layout::Inline));
+            let pairs = pairs.and_then(|text| Pairs::parse(text, PairsLayout::Inline));
             pairs.with_context(|| format!("{OVERRIDES} of the environment \"{environment}\" cannot be read"))
         };
         Ok(Self {
@@ -95,19 +96,20 @@ impl SamConfig {
         })
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+    pub fn entries(&self) -> impl Iterator<Item = &FileEntry> {
         self.overrides.iter().flat_map(Pairs::entries)
     }
 
-    pub fn with(&self, values: &Values) -> Result<String> {
-        let blank = Pairs::parse("", Layout::Inline)?;
+    pub fn with(&self, values: &FileValues) -> Result<String> {
+        let blank = Pairs::parse("", PairsLayout::Inline)?;
         let last = self.overrides.last().unwrap_or(&blank);
         // The strings that there are, and then any new ones.
         let texts: Vec<String> = if self.is_list {
             let added = absent(self.entries(), values).into_iter().map(|(key, value)| last.spell(&key, &value));
             self.overrides.iter().map(|pairs| pairs.updated(values)).chain(added).collect()
         } else {
-            Vec::from_iter(Some(last.with(values)).filter(|text| !text.is_empty()))
+            let text = last.with(values);
+            if text.is_empty() { Vec::new() } else { vec![text] }
         };
         match &self.file {
             File::Yaml(document) => self.yaml_with(document, &texts),
@@ -122,7 +124,8 @@ impl SamConfig {
         let place = self.table.join(OVERRIDES);
         let mut edits = Vec::new();
         for (index, text) in texts.iter().enumerate() {
-            let (path, value) = (if self.is_list { place.join(index) } else { place.clone() }, json!(text));
+            let path = if self.is_list { place.join(index) } else { place.clone() };
+            let value = json!(text);
             match self.overrides.get(index) {
                 Some(old) if old.text() == text => {}
                 None if self.is_list => edits.push(Edit::Append { path: place.clone(), value }),

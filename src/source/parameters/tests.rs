@@ -3,9 +3,9 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
-use super::{ParametersFile, Values};
+use super::{FileValues, ParametersFile};
 
-fn values(pairs: &[(&str, &str)]) -> Values {
+fn values(pairs: &[(&str, &str)]) -> FileValues {
     pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect()
 }
 
@@ -15,7 +15,8 @@ fn parse(text: &str) -> ParametersFile {
 
 /// Each form, with `<<before|after>>` around what changes when Size becomes 16 and Type is added.
 const FORMS: [&str; 20] = [
-    "[\n  {\"ParameterKey\": \"Size\", \"ParameterValue\": \"<<8|16>>\"}<<|,\n  {\n    \"ParameterKey\": \"Type\",\n    \"ParameterValue\": \"gp3\"\n  }>>\n]\n",
+    "[\n  {\"ParameterKey\": \"Size\", \"ParameterValue\": \"<<8|16>>\"}<<|,\n  {\n    \
+     \"ParameterKey\": \"Type\",\n    \"ParameterValue\": \"gp3\"\n  }>>\n]\n",
     r#"{"Parameters": {"Size": <<8|16, "Type": "gp3">>}, "Tags": {}}"#,
     r#"["Size=<<8|16", "Type=gp3>>"]"#,
     r#"["ParameterKey=Size,ParameterValue=<<8|16", "ParameterKey=Type,ParameterValue=gp3>>"]"#,
@@ -24,24 +25,30 @@ const FORMS: [&str; 20] = [
     "Stage=prod Size=<<8|16 Type=gp3>> # the root\n",
     "\"Name=my server\" \\\n  Size=<<8|16 Type=gp3>>\n",
     "export Size='<<8|16>>'\n<<|Type=gp3\n>>",
-    "ParameterKey=Zones,ParameterValue=a\\,b ParameterKey=Size,ParameterValue=<<8|16 ParameterKey=Type,ParameterValue=gp3>>\n",
+    "ParameterKey=Zones,ParameterValue=a\\,b ParameterKey=Size,ParameterValue=<<8|16 \
+     ParameterKey=Type,ParameterValue=gp3>>\n",
     r#"{"Size": "<<8|16", "Type": "gp3>>"}"#,
     "# prod\nSize: <<8|16>>  # GiB\n<<|Type: gp3\n>>",
     "template-file-path: ./web.yaml\nparameters:\n  Size: <<8|16\n  Type: gp3>>\ntags:\n  Size: 8\n",
-    "template:\n  path: web.yaml\nparameters:\n  Vpc: !stack_output vpc.yaml::Id\n  Name: {{ var.name }}\n  Size: <<'8'|'16'\n  Type: gp3>>\n",
-    "version = 0.1\n[default.deploy.parameters]\nparameter_overrides = \"Size=\\\"<<8|16\\\" Type=\\\"gp3>>\\\"\" # all\n",
+    "template:\n  path: web.yaml\nparameters:\n  Vpc: !stack_output vpc.yaml::Id\n  Name: {{ var.name }}\n  \
+     Size: <<'8'|'16'\n  Type: gp3>>\n",
+    "version = 0.1\n[default.deploy.parameters]\n\
+     parameter_overrides = \"Size=\\\"<<8|16\\\" Type=\\\"gp3>>\\\"\" # all\n",
     "[default.deploy.parameters]\r\nparameter_overrides = 'Stage=\"a b\" Size=<<8|16 Type=gp3>>'\r\n",
     "[default.deploy.parameters]\nparameter_overrides = [\n  \"Size=<<8|16\",\n  \"Type=gp3>>\",\n]\n",
     "[default.deploy.parameters]\nparameter_overrides = \"\"\"\n  Stage=prod\n  Size=<<8|16 Type=gp3>>\n\"\"\"\n",
-    "[default.global.parameters]\nparameter_overrides = [\"Size=<<8|16\", \"Type=gp3>>\"]\n[prod.deploy.parameters]\nparameter_overrides = \"Size=9\"\n",
-    "version: 0.1\ndefault:\n  deploy:\n    parameters:\n      parameter_overrides:\n        - Size=<<8|16\n        - Type=gp3>>\n",
+    "[default.global.parameters]\nparameter_overrides = [\"Size=<<8|16\", \"Type=gp3>>\"]\n[prod.deploy.parameters]\n\
+     parameter_overrides = \"Size=9\"\n",
+    "version: 0.1\ndefault:\n  deploy:\n    parameters:\n      parameter_overrides:\n        - Size=<<8|16\n        \
+     - Type=gp3>>\n",
 ];
 
 #[test]
 fn each_form_is_read_and_edited_in_place() {
     let marks = regex::Regex::new(r"(?s)<<([^|]*)\|(.*?)>>").unwrap();
     for form in FORMS {
-        let (before, after) = (marks.replace_all(form, "$1"), marks.replace_all(form, "$2"));
+        let before = marks.replace_all(form, "$1");
+        let after = marks.replace_all(form, "$2");
         let file = parse(&before);
         assert_eq!(file.values()["Size"], "8", "{before}");
         assert_eq!(file.with(&values(&[("Size", "8")])).unwrap(), before);
@@ -109,7 +116,7 @@ fn an_environment_of_sam_is_chosen_by_name_and_gains_overrides() {
     assert!(error.contains("--config-env") && error.contains("dev, prod"), "{error}");
     let size = values(&[("Size", "16")]);
     let dev = ParametersFile::parse(text, Some("dev")).unwrap();
-    assert_eq!(dev.with(&Values::new()).unwrap(), text);
+    assert_eq!(dev.with(&FileValues::new()).unwrap(), text);
     assert_eq!(dev.with(&size).unwrap(), text.replace("\"dev\"\n", "\"dev\"\nparameter_overrides = \"Size=16\"\n"));
     let prod = ParametersFile::parse(text, Some("prod")).unwrap();
     assert_eq!(prod.stack_name(), Some("prod"));
@@ -172,7 +179,9 @@ fn a_bad_file_is_explained_without_its_values() {
 
 proptest::proptest! {
     #[test]
-    fn no_text_panics(text in r#"([AB=,"'\\# é\n:\[\]{}]|ParameterKey=|,ParameterValue=|,UsePreviousValue=true){0,16}"#) {
+    fn no_text_panics(
+        text in r#"([AB=,"'\\# é\n:\[\]{}]|ParameterKey=|,ParameterValue=|,UsePreviousValue=true){0,16}"#
+    ) {
         if let Ok(file) = ParametersFile::parse(&text, None) {
             let edited = file.with(&values(&[("A", "16")]));
             assert!(edited.is_err() || parse(&edited.unwrap()).values()["A"] == "16");

@@ -8,8 +8,8 @@ use chrono::{DateTime, Utc};
 use serde_json::Value;
 
 use super::gaps::unless_refused;
-use super::original::{mismatch, original};
 use super::survey::Survey;
+use super::true_text::{mismatch, original};
 use super::{Gaps, each};
 use crate::aws::{Aws, Operation, SsmParameter, url_suffix};
 use crate::problem::Problem;

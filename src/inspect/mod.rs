@@ -8,12 +8,12 @@ mod floating;
 mod gaps;
 mod history;
 mod mounts;
-mod original;
 mod settings;
 mod siblings;
 mod survey;
 #[cfg(all(test, feature = "sandbox"))]
 mod tests;
+mod true_text;
 mod user_data;
 
 pub use account_stacks::AccountStacks;
@@ -28,10 +28,10 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 pub use gaps::{Gaps, unless_refused, unless_refused_or_down};
 pub use history::RunHistory;
 pub use mounts::Mounts;
-pub use original::{ascii_only_value, mismatch, same_template, with_characters_from};
 pub use settings::LiveSettings;
 pub use siblings::{AccountSearch, RegionStacks, Sibling, SiblingSearch, Siblings, is_a_revision};
 pub use survey::{Attached, Survey, existing_stack, find_stack};
+pub use true_text::{ascii_only_value, behind_question_marks, fill_question_marks, mismatch, same_template, with_characters_from, with_characters_of_result};
 pub use user_data::{has_moving_user_data, stated_user_data, user_data_property};
 
 const CONCURRENT_READS: usize = 6;

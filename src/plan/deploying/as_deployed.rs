@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use regex::regex;
 use serde_json::{Value, json};
 
-use crate::inspect::Live;
+use crate::inspect::{Live, with_characters_of_result};
 use crate::judge::{Deployment, Ruling};
 use crate::problem::{Code, Problem};
 use crate::template::intrinsic::{as_call, items};
@@ -64,7 +63,7 @@ pub fn as_deployed(
     let held = frozen["Resources"][id]["Properties"][property].clone();
     let user_data = live.and_then(|live| live.settings.get(id)?.user_data.as_ref());
     Ok(match user_data {
-        Some(bytes) if property == "UserData" => with_true_characters(held, &String::from_utf8_lossy(bytes)),
+        Some(bytes) if property == "UserData" => with_characters_of_result(held, &String::from_utf8_lossy(bytes)),
         _ => held,
     })
 }
@@ -84,40 +83,6 @@ fn decided(old: &Deployment, node: &Value) -> Value {
         Value::Object(map) => map.iter().map(|(key, child)| (key.clone(), decided(old, child))).collect(),
         scalar => scalar.clone(),
     })
-}
-
-/// Gives each `?` the character that the `live` text has in its place. The judge then checks the result.
-fn with_true_characters(mut node: Value, live: &str) -> Value {
-    restore_in(&mut node, live, &ascii_only(live), &mut 0);
-    node
-}
-
-/// `shown` is `live` as AWS returns it. `position` is where in it the last piece ended.
-fn restore_in(node: &mut Value, live: &str, shown: &str, position: &mut usize) {
-    match node {
-        Value::String(text) => {
-            let mut restored = String::new();
-            // Each piece is looked up by itself, since what stands for a variable may hold a `?` of its own.
-            for piece in regex!(r"\$\{[^}]*\}|[^$]+|\$").find_iter(text).map(|found| found.as_str()) {
-                if !piece.contains('?') {
-                    restored += piece;
-                    continue;
-                }
-                let ahead = shown[*position..].find(piece).map(|offset| *position + offset);
-                match ahead.or_else(|| shown.find(piece)) {
-                    Some(start) => {
-                        restored.extend(live.chars().skip(start).take(piece.len()));
-                        *position = start + piece.len();
-                    }
-                    None => restored += piece,
-                }
-            }
-            *text = restored;
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| restore_in(item, live, shown, position)),
-        Value::Object(map) => map.values_mut().for_each(|child| restore_in(child, live, shown, position)),
-        _ => {}
-    }
 }
 
 fn cannot_hold(ruling: &Ruling, property: &str, source: &str) -> Problem {

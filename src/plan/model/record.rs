@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::Plan;
 use crate::digest::digest;
+use crate::inspect::{behind_question_marks, fill_question_marks};
 use crate::plan::stages::{BLANK, Marker, S3_LIMIT, Stage};
 use crate::problem::{Code, Problem};
 use crate::template::{Patch, Template, ascii_only};
@@ -46,7 +47,7 @@ impl Marker {
             // Whoever can update the stack can write a marker, so `recover` must not deploy a template from one.
             plan: Plan { update: None, ..plan.clone() },
             original_digest: digest(original.text()),
-            question_marks: original.text().chars().filter(|c| *c == '?' || !c.is_ascii()).collect(),
+            question_marks: behind_question_marks(original.text()),
             to_released: others.iter().map(|other| Patch::between(other, &released)).collect(),
             to_original: Patch::between(&released, &ascii_only(original.text())),
         };
@@ -84,19 +85,20 @@ impl Record {
     /// The user's template, with its true characters, from whichever stage the stack holds.
     pub fn original(&self, stored: &str, marker: &Marker) -> Option<Template> {
         let stored = ascii_only(stored).replace(&marker.record, BLANK);
-        let patched = self.to_released.iter().filter_map(|patch| patch.apply(&stored));
+        let from_recorded_stages = self.to_released.iter().filter_map(|patch| patch.apply(&stored));
+        for released in [stored.clone()].into_iter().chain(from_recorded_stages) {
+            if let Some(text) = self.original_text(&released) {
+                return Template::parse(&text).ok();
+            }
+        }
         // An import in which only some volumes changed is none of the recorded stages.
-        let cut = std::iter::once_with(|| {
-            let removals = self.plan.stage_edits.releasing_edits();
-            Some(Template::parse(&stored).ok()?.apply(&removals).ok()?.text().to_owned())
-        });
-        let mut candidates = [stored.clone()].into_iter().chain(patched).chain(cut.flatten());
-        let text = candidates.find_map(|released| {
-            let mut truth = self.question_marks.chars();
-            let lossy = self.to_original.apply(&released)?;
-            let text: String = lossy.chars().map(|c| if c == '?' { truth.next().unwrap_or(c) } else { c }).collect();
-            (digest(&text) == self.original_digest).then_some(text)
-        })?;
-        Template::parse(&text).ok()
+        let released = Template::parse(&stored).ok()?.apply(&self.plan.stage_edits.releasing_edits()).ok()?;
+        Template::parse(&self.original_text(released.text())?).ok()
+    }
+
+    /// `None` if `released` is not the text of the `release` stage.
+    fn original_text(&self, released: &str) -> Option<String> {
+        let text = fill_question_marks(&self.to_original.apply(released)?, &self.question_marks);
+        if digest(&text) == self.original_digest { Some(text) } else { None }
     }
 }

@@ -1,4 +1,4 @@
-//! The complete search for the stacks that share a template. It comes before any edit to text that they may all read.
+//! The complete search for the stacks that share a template, made before any edit to text that they may all read.
 
 use anyhow::Result;
 use futures_util::future::join_all;
@@ -12,24 +12,30 @@ use crate::aws::Aws;
 
 /// The stacks of every region, each read once however many templates are searched for.
 #[derive(Default)]
-pub struct AccountStacks(OnceCell<(Vec<(Aws, RegionStacks)>, AccountSearch)>);
+pub struct AccountStacks(OnceCell<Regions>);
+
+struct Regions {
+    /// A client for each region that answers, and the stacks there.
+    answering: Vec<(Aws, RegionStacks)>,
+    search: AccountSearch,
+}
 
 impl AccountStacks {
     /// `root` is the template of the stack that `own` describes, and `home` reaches its region.
     pub async fn siblings(&self, home: &Aws, own: &Survey, root: &Value) -> Result<Siblings> {
-        let (regions, search) = self.0.get_or_init(|| answering_regions(home)).await;
-        let mut search = search.clone();
+        let regions = self.0.get_or_init(|| find_regions(home)).await;
+        let mut search = regions.search.clone();
         let mut stacks = Vec::new();
-        for (found, gaps) in each(regions.iter().map(|(aws, region)| region.all_siblings(aws, own, root))).await? {
-            stacks.extend(found);
-            search.gaps.extend(gaps);
+        for found in each(regions.answering.iter().map(|(aws, region)| region.all_siblings(aws, own, root))).await? {
+            stacks.extend(found.siblings);
+            search.gaps.extend(found.gaps);
         }
         Ok(Siblings { stacks, are_all_seen: search.gaps.is_empty(), account_search: Some(search) })
     }
 }
 
-/// The region of `home` is always among them.
-async fn answering_regions(home: &Aws) -> (Vec<(Aws, RegionStacks)>, AccountSearch) {
+/// The region of `home` is always among those that answer.
+async fn find_regions(home: &Aws) -> Regions {
     let mut search = AccountSearch::default();
     let names = home.regions().await.unwrap_or_else(|error| {
         search.gaps.push(format!("The account's regions cannot be listed. {error}"));
@@ -46,5 +52,5 @@ async fn answering_regions(home: &Aws) -> (Vec<(Aws, RegionStacks)>, AccountSear
         }
     }
     search.regions = regions.iter().map(|(aws, _)| aws.region.clone()).collect();
-    (regions, search)
+    Regions { answering: regions, search }
 }

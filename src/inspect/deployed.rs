@@ -25,7 +25,8 @@ const LISTED_DIFFERENCES: usize = 8;
 /// `deploy` therefore adds this output.
 pub const HELD_OUTPUT: &str = "CfnInplaceHoldsImages";
 
-/// As they are now, by name with any `:version`. `None` is one that does not exist, and one that could not be read is absent.
+/// SSM parameters as they are now, by name with any `:version`. `None` is one that does not exist, and one that could
+/// not be read is absent.
 pub type SsmParameters = BTreeMap<String, Option<SsmParameter>>;
 
 #[derive(Clone, Debug)]
@@ -83,8 +84,7 @@ impl Deployed {
     async fn date_unchanged_values(&mut self, aws: &Aws) -> Result<()> {
         const MOST_VERSIONS: usize = 10;
         let deployed_at = self.deployed_at();
-        let floating = self.floating().into_iter().filter_map(|site| site.text);
-        for name in BTreeSet::from_iter(floating.flat_map(|text| floating_names(&text))) {
+        for name in self.floating_names() {
             let Some(Some(now)) = self.ssm.get_mut(&name) else { continue };
             if now.modified <= deployed_at {
                 continue;
@@ -107,9 +107,14 @@ impl Deployed {
 
     fn ssm_names(&self) -> BTreeSet<String> {
         let mut names: BTreeSet<_> = self.ssm_parameters().into_values().filter(|key| !is_masked(key)).collect();
-        let floating = self.floating().into_iter().filter_map(|site| site.text);
-        names.extend(floating.flat_map(|text| floating_names(&text)));
+        names.extend(self.floating_names());
         names
+    }
+
+    /// The SSM parameters that dynamic references name without a version.
+    fn floating_names(&self) -> BTreeSet<String> {
+        let texts = self.floating().into_iter().filter_map(|site| site.text);
+        texts.flat_map(|text| floating_names(&text)).collect()
     }
 
     /// When the last deployment began.
@@ -148,15 +153,18 @@ impl Deployed {
     /// Whether CloudFormation evaluates the node at `path`. In doubt, it does.
     pub fn is_active(&self, path: &Path) -> bool {
         let root = self.root();
-        let (mut node, mut in_if) = (root, false);
+        let mut node = root;
+        let mut in_if = false;
         for (depth, segment) in path.segments().iter().enumerate() {
             let holds = |name: Option<&Value>| self.scope.condition(root, name?.as_str()?);
-            if depth == 2 && holds(node.get("Condition")) == Some(false) {
+            let is_resource_or_output = depth == 2;
+            if is_resource_or_output && holds(node.get("Condition")) == Some(false) {
                 return false;
             }
             let next = match segment {
                 Segment::Key(key) => node.get(key),
-                Segment::Index(branch @ (1 | 2)) if in_if && holds(node.get(0)) == Some(*branch == 2) => return false,
+                Segment::Index(1) if in_if && holds(node.get(0)) == Some(false) => return false,
+                Segment::Index(2) if in_if && holds(node.get(0)) == Some(true) => return false,
                 Segment::Index(index) => node.get(index),
             };
             in_if = matches!(segment, Segment::Key(key) if key == "Fn::If");
@@ -167,6 +175,14 @@ impl Deployed {
     }
 }
 
+/// The name under which SSM gives one version of a parameter, or the latest.
+pub fn versioned_name(name: &str, version: Option<&str>) -> String {
+    match version {
+        Some(version) => format!("{name}:{version}"),
+        None => name.to_owned(),
+    }
+}
+
 pub async fn read_ssm(aws: &Aws, names: BTreeSet<String>, gaps: &Gaps) -> Result<SsmParameters> {
     let found = each(names.iter().map(async |name| {
         gaps.tolerate(aws.ssm_parameter(name).await, "it is unknown whether values from SSM have moved")
@@ -174,9 +190,9 @@ pub async fn read_ssm(aws: &Aws, names: BTreeSet<String>, gaps: &Gaps) -> Result
     Ok(names.iter().zip(found.await?).filter_map(|(name, found)| Some((name.clone(), found?))).collect())
 }
 
-/// Refuses a `source` whose deployment would change the stack. It may have local paths where the stack has uploads,
-/// and edits that only concern other stacks, which CloudFormation does not store because they change nothing here.
-/// `passed` are the values that go with it, and `ignored` the places that `deploy` rewrites on its way.
+/// Refuses a `source` whose deployment would change the stack. A source may have local paths where the stack has
+/// uploads, and edits that only concern other stacks, which CloudFormation does not store because they change nothing
+/// here. `passed` are the values that go with the source, and `ignored` the places that `deploy` rewrites on its way.
 pub fn check_is_source(
     deployed: &Deployed,
     source: &Template,
@@ -194,6 +210,7 @@ pub fn check_is_source(
     let is_empty = |root: &Value, path: &Path| path.find(root).is_none_or(|node| *node == serde_json::json!({}));
     let mut differing = differences(&theirs, &ours);
     differing.retain(|path| !ignored.iter().any(|place| path.starts_with(place)));
+    // An empty section is as good as none.
     differing.retain(|path| path.segments().len() > 1 || !is_empty(&theirs, path) || !is_empty(&ours, path));
     if differing.is_empty() {
         return Ok(());

@@ -102,7 +102,7 @@ impl Facts {
         })
     }
 
-    /// These facts as if the stack held `source`, which must mean the same to it as its own template.
+    /// These facts as if the stack held `source`, which must mean the same to the stack as its own template.
     pub fn with_template(&self, source: &Template) -> Self {
         let mut facts = self.clone();
         facts.deployed.scope = self.deployed.scope.matching(self.deployed.root(), source.value()).0;
@@ -128,7 +128,7 @@ async fn instance_facts(
     };
     let has_own_user_data = launch.as_ref().is_some_and(|source| !is_from_launch(source));
     let (inherited, launch_settings) = launch.map(|source| (source.disks, source.settings)).unzip();
-    let declared = deployed.template.get(&path!["Resources", logical_id, "Properties", "UserData"]).is_some();
+    let states_user_data = deployed.template.get(&path!["Resources", logical_id, "Properties", "UserData"]).is_some();
     // CloudFormation's comparison of a dynamic reference is not to be relied on.
     let is_opaque = |name: &&str| {
         deployed.template.get(&path!["Resources", logical_id, "Properties", *name]).is_some_and(|node| {
@@ -136,13 +136,14 @@ async fn instance_facts(
         })
     };
     let opaque: Vec<_> = ["InstanceType", "UserData"].into_iter().filter(is_opaque).collect();
-    let mut paths = None;
-    if !opaque.is_empty() || declared && settings.user_data.as_ref().is_some_and(Vec::is_empty) {
+    let lacks_stated_user_data = states_user_data && settings.user_data.as_ref().is_some_and(Vec::is_empty);
+    let mut drifted_paths = None;
+    if !opaque.is_empty() || lacks_stated_user_data {
         let drifted = aws.drifted_properties(&deployed.survey.stack.id, logical_id).await;
         // Nothing else can show this drift, so an outage is no reason to go on.
-        paths = unless_refused(drifted)?.flatten();
+        drifted_paths = unless_refused(drifted)?.flatten();
     }
-    let drifted = |name: &str| paths.as_ref().map(|paths| paths.contains(&format!("/{name}")));
+    let drifted = |name: &str| drifted_paths.as_ref().map(|paths| paths.contains(&format!("/{name}")));
     let opaque_drift = opaque.into_iter().map(|name| (name, drifted(name))).collect();
     Ok(InstanceFacts {
         settings,
@@ -163,6 +164,7 @@ async fn alarms(aws: &Aws, deployed: &Deployed, gaps: &Gaps) -> Result<Option<BT
 }
 
 async fn importers(aws: &Aws, deployed: &Deployed, gaps: &Gaps) -> Result<BTreeMap<String, Vec<String>>> {
+    // An output moves only with a public address, such as `PublicIp` or `PublicDnsName`.
     let may_move = |output: &str| {
         let written = deployed.template.get(&path!["Outputs", output]);
         written.is_some_and(|written| written.to_string().contains("Public"))
@@ -183,18 +185,20 @@ async fn launch_images(aws: &Aws, deployed: &Deployed, gaps: &Gaps) -> Result<BT
     for (logical_id, resource) in deployed.survey.resources.iter().filter(|(_, found)| found.kind == LAUNCH_TEMPLATE) {
         let latest = aws.launch_template(&resource.physical_id, "$Latest").await;
         let latest = gaps.tolerate(latest, "the AMI of a launch template is unknown")?;
-        images.extend(latest.and_then(|latest| latest.image_id).map(|image| (logical_id.clone(), image)));
+        if let Some(image) = latest.and_then(|latest| latest.image_id) {
+            images.insert(logical_id.clone(), image);
+        }
     }
     Ok(images)
 }
 
-/// It only improves the advice, so a parent that cannot be read is no error.
+/// The parent only improves the advice, so one that cannot be read is no error.
 async fn parent(aws: &Aws, child: &Deployed) -> Result<Option<Deployed>> {
     let Some(id) = &child.survey.stack.parent_id else { return Ok(None) };
-    Ok(related(aws, &child.survey, id, &Gaps::default()).await.ok())
+    Ok(read_other_stack(aws, &child.survey, id).await.ok())
 }
 
-async fn related(aws: &Aws, known: &Survey, stack_id: &str, gaps: &Gaps) -> Result<Deployed> {
+async fn read_other_stack(aws: &Aws, known: &Survey, stack_id: &str) -> Result<Deployed> {
     let survey = Survey::of(aws, known.identity.clone(), find_stack(aws, stack_id).await?).await?;
-    Deployed::read(aws, survey, None, gaps).await
+    Deployed::read(aws, survey, None, &Gaps::default()).await
 }

@@ -29,7 +29,7 @@ impl Deployed {
     /// The floating references that CloudFormation evaluates.
     pub fn floating(&self) -> Vec<Floating> {
         let mut sites = self.written_whole();
-        self.joined(self.root(), &mut Path::default(), &mut sites);
+        self.collect_joined(self.root(), &mut Path::default(), &mut sites);
         for found in references(self.root()) {
             if let Some(text) = self.scope.parameters.get(&found.target).filter(|value| value.contains(OPENING)) {
                 sites.push(Floating {
@@ -48,8 +48,8 @@ impl Deployed {
         sites
     }
 
-    /// Where CloudFormation leaves a reference as text, pinning its version would be a change. It does so in `Metadata`,
-    /// and an output shows whether it did.
+    /// Where CloudFormation leaves a reference as text, pinning its version would be a change. A reference stays text
+    /// in `Metadata`, and an output shows whether its own did.
     fn is_resolved(&self, path: &Path) -> bool {
         match (path.key(0), path.key(1), path.key(2)) {
             (Some("Resources"), _, Some("Metadata")) => false,
@@ -62,20 +62,22 @@ impl Deployed {
 
     fn written_whole(&self) -> Vec<Floating> {
         let root = self.root();
-        let found = dynamic_references(root).into_iter();
-        let found = found.filter(|found| found.service.starts_with("ssm") && found.version.is_none());
-        let found = found.filter(|found| found.path.find(root).is_some_and(Value::is_string));
-        found
-            .map(|found| {
-                let siblings = found.path.parent().and_then(|parent| parent.find(root)?.get(1).cloned());
-                let variables = siblings.filter(Value::is_object).unwrap_or_else(|| json!({}));
-                let text = self.scope.text(root, &json!({ "Fn::Sub": [found.text, variables] }));
-                Floating { path: found.path, spelling: Spelling::Inside(found.text), text }
-            })
-            .collect()
+        let mut sites = Vec::new();
+        for found in dynamic_references(root) {
+            let is_floating = found.service.starts_with("ssm") && found.version.is_none();
+            if !is_floating || !found.path.find(root).is_some_and(Value::is_string) {
+                continue;
+            }
+            // The string may be the first argument of an `Fn::Sub`, whose second has the variables.
+            let second_argument = found.path.parent().and_then(|parent| parent.find(root)?.get(1).cloned());
+            let variables = second_argument.filter(Value::is_object).unwrap_or_else(|| json!({}));
+            let text = self.scope.text(root, &json!({ "Fn::Sub": [found.text, variables] }));
+            sites.push(Floating { path: found.path, spelling: Spelling::Inside(found.text), text });
+        }
+        sites
     }
 
-    fn joined(&self, node: &Value, path: &mut Path, sites: &mut Vec<Floating>) {
+    fn collect_joined(&self, node: &Value, path: &mut Path, sites: &mut Vec<Floating>) {
         let left_open = |piece: &Value| {
             piece.as_str().and_then(|text| text.rsplit_once(OPENING)).is_some_and(|(_, rest)| !rest.contains("}}"))
         };
@@ -84,7 +86,7 @@ impl Deployed {
             let text = self.scope.text(self.root(), node);
             sites.push(Floating { path: path.clone(), spelling: Spelling::Joined, text });
         } else {
-            path.each_child(node, |_| true, |path, child| self.joined(child, path, sites));
+            path.each_child(node, |_| true, |path, child| self.collect_joined(child, path, sites));
         }
     }
 }

@@ -18,7 +18,7 @@ impl Gaps {
         }
     }
 
-    /// The same for a server error too, where a run is safe without the answer.
+    /// As [`Gaps::tolerate`], and for a server error too, where a run is safe without the answer.
     pub fn tolerate_outage<T>(&self, reply: AwsResult<T>, consequence: &str) -> AwsResult<Option<T>> {
         match reply {
             Err(error) if error.is_server_error() => Ok(self.warn(&error, consequence)),

@@ -16,7 +16,7 @@ const MOST_OPERATIONS: usize = 500;
 pub struct RunHistory {
     /// By logical id, the properties before and after each run.
     changed_by_runs: BTreeMap<String, Vec<[Value; 2]>>,
-    /// The resources for which a run may be missing from that.
+    /// The resources for which a run may be missing from `changed_by_runs`.
     uncertain: BTreeSet<String>,
     /// Whether the events were read back to the stack's creation.
     is_whole: bool,
@@ -25,7 +25,11 @@ pub struct RunHistory {
 impl RunHistory {
     pub async fn read(aws: &Aws, stack_id: &str) -> Result<Self> {
         let count = Cell::new(0);
-        let operations = aws.operations(stack_id, |_| count.replace(count.get() + 1) == MOST_OPERATIONS).await?;
+        let is_one_too_many = |_: &Operation| {
+            count.set(count.get() + 1);
+            count.get() == MOST_OPERATIONS + 1
+        };
+        let operations = aws.operations(stack_id, is_one_too_many).await?;
         let mut history = Self { is_whole: operations.len() <= MOST_OPERATIONS, ..Self::default() };
         let mut latest: BTreeMap<&String, Option<Value>> = BTreeMap::new();
         for operation in operations.iter().rev().filter(|operation| operation.succeeded()) {
@@ -40,7 +44,9 @@ impl RunHistory {
                 }
                 match before.zip(after) {
                     Some(both) => history.changed_by_runs.entry(logical_id.clone()).or_default().push(both.into()),
-                    None => drop(history.uncertain.insert(logical_id.clone())),
+                    None => {
+                        history.uncertain.insert(logical_id.clone());
+                    }
                 }
             }
         }
@@ -55,7 +61,7 @@ impl RunHistory {
             return Some(true);
         }
         let is_certain = self.is_whole && !self.uncertain.contains(logical_id);
-        is_certain.then_some(false)
+        if is_certain { Some(false) } else { None }
     }
 }
 

@@ -16,6 +16,8 @@ mod tests;
 mod true_text;
 mod user_data;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
+
 pub use account_stacks::AccountStacks;
 pub use deployed::{Deployed, HELD_OUTPUT, MARKER, SsmParameters, check_is_source, read_ssm};
 pub use facts::{Facts, InstanceFacts};
@@ -24,14 +26,16 @@ pub use family::{
     Values, descend, full_name, input_of, local_file, read_input, unreadable,
 };
 pub use floating::{Floating, Spelling};
-use futures_util::{StreamExt, TryStreamExt, stream};
 pub use gaps::{Gaps, unless_refused, unless_refused_or_down};
 pub use history::RunHistory;
 pub use mounts::Mounts;
 pub use settings::LiveSettings;
 pub use siblings::{AccountSearch, RegionStacks, Sibling, SiblingSearch, Siblings, is_a_revision};
 pub use survey::{Attached, Survey, existing_stack, find_stack};
-pub use true_text::{ascii_only_value, behind_question_marks, fill_question_marks, mismatch, same_template, with_characters_from, with_characters_of_result};
+pub use true_text::{
+    ascii_only_value, behind_question_marks, fill_question_marks, mismatch, same_template, with_characters_from,
+    with_characters_of_result,
+};
 pub use user_data::{has_moving_user_data, stated_user_data, user_data_property};
 
 const CONCURRENT_READS: usize = 6;

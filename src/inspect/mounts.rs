@@ -15,7 +15,8 @@ impl Mounts {
     /// The instance must be online in SSM.
     pub async fn read(aws: &Aws, instance: &Instance) -> Result<Self> {
         let platform = Platform::of(instance.is_windows);
-        let (id, script) = (&instance.id, mounts_script(platform));
+        let id = &instance.id;
+        let script = mounts_script(platform);
         let command_id = aws.send_script(id, platform.document(), &script).await?;
         let ended = aws.await_quick_script(id, &command_id).await?;
         let mounts = ended.map(|ended| Mount::parse_all(&ended.stdout)).unwrap_or_default();
@@ -33,11 +34,12 @@ impl Mounts {
         let has_letters =
             |disk: &str, device: &str| !disk.starts_with("vol-") && drive_letters(disk) == drive_letters(device);
         // Some Xen kernels shift every letter, and then the root is not where EC2 says that it is.
-        let is_root_in_place = self.0.iter().any(|it| it.is_at("/") && has_letters(&it.disk, &instance.root_device));
+        let is_root_in_place =
+            self.0.iter().any(|mount| mount.is_at("/") && has_letters(&mount.disk, &instance.root_device));
         let namesakes = instance.disks.iter().filter(|other| has_letters(&other.device, &volume.disk.device)).count();
         let goes_by_name = is_root_in_place && namesakes == 1;
         self.0.iter().filter(move |mount| {
-            volume.volume.id == mount.disk || goes_by_name && has_letters(&mount.disk, &volume.disk.device)
+            volume.volume.id == mount.disk || (goes_by_name && has_letters(&mount.disk, &volume.disk.device))
         })
     }
 }

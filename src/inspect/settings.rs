@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
+use super::deployed::versioned_name;
 use super::user_data::stated_user_data;
 use super::{Gaps, unless_refused};
 use crate::aws::{Aws, AwsResult, Instance, LaunchSource};
@@ -18,11 +19,11 @@ use crate::template::{Scope, dynamic_references};
 pub struct LiveSettings {
     /// By the name of the template's property.
     pub properties: BTreeMap<String, String>,
-    /// `None` if it could not be read. It may hold secrets: never store or print it.
+    /// `None` if it could not be read. UserData may hold secrets: never store or print it.
     pub user_data: Option<Vec<u8>>,
     /// What each `{{resolve:ssm:…}}` in the template's own settings gives now.
     pub references: BTreeMap<String, String>,
-    /// The devices that the AMI and the launch template give. They are read only for an instance with `Volumes`.
+    /// The devices that the AMI and the launch template give, read only for an instance with `Volumes`.
     pub launch_devices: BTreeSet<DeviceName>,
 }
 
@@ -56,13 +57,16 @@ impl LiveSettings {
         let texts = nodes.filter_map(|node| scope.text(root, node)).chain(stated_user_data(root, scope, logical_id));
         let found = dynamic_references(&texts.collect()).into_iter();
         for found in found.filter(|found| found.service == "ssm" && is_known_text(&found.name)) {
-            let name = found.version.iter().fold(found.name, |name, version| format!("{name}:{version}"));
+            let name = versioned_name(&found.name, found.version.as_deref());
             let now = gaps.tolerate(aws.ssm_parameter(&name).await, "values from SSM cannot be compared")?;
-            settings.references.extend(now.flatten().map(|now| (found.text, now.value)));
+            if let Some(now) = now.flatten() {
+                settings.references.insert(found.text, now.value);
+            }
         }
-        if written.get("Volumes").is_some() {
-            let launch = launched_with(aws, &root["Resources"][logical_id], instance).await?;
-            settings.launch_devices = launch.into_iter().flat_map(|source| source.disks.into_keys()).collect();
+        if written.get("Volumes").is_some()
+            && let Some(launch) = launched_with(aws, &root["Resources"][logical_id], instance).await?
+        {
+            settings.launch_devices = launch.disks.into_keys().collect();
         }
         Ok(settings)
     }
@@ -78,9 +82,9 @@ pub async fn launched_with(aws: &Aws, resource: &Value, instance: &Instance) -> 
     let Some(mut source) = unless_refused(aws.image(instance.property("ImageId")).await)?.flatten() else {
         return Ok(None);
     };
-    let tag = |name| instance.tags.get(&format!("aws:ec2launchtemplate:{name}"));
-    let Some((id, version)) = tag("id").zip(tag("version")) else {
-        return Ok(resource["Properties"].get("LaunchTemplate").is_none().then_some(source));
+    let Some((id, version)) = launch_template_of(instance) else {
+        let has_unknown_launch_template = resource["Properties"].get("LaunchTemplate").is_some();
+        return Ok(if has_unknown_launch_template { None } else { Some(source) });
     };
     let Some(launch_template) = unless_refused(aws.launch_template(id, version).await)? else { return Ok(None) };
     for (device, given) in launch_template.disks {
@@ -91,6 +95,12 @@ pub async fn launched_with(aws: &Aws, resource: &Value, instance: &Instance) -> 
     source.settings.extend(launch_template.settings);
     source.user_data = launch_template.user_data;
     Ok(Some(source))
+}
+
+/// The id and the version of the launch template that EC2 has tagged the instance with.
+pub fn launch_template_of(instance: &Instance) -> Option<(&String, &String)> {
+    let tag = |name| instance.tags.get(&format!("aws:ec2launchtemplate:{name}"));
+    tag("id").zip(tag("version"))
 }
 
 impl fmt::Debug for LiveSettings {

@@ -23,10 +23,10 @@ use crate::template::{Path, Scope, Template, ascii_only, differences};
 
 /// How many templates are read at most, those of the most alike stacks first.
 const MOST_TEMPLATES: usize = 40;
-/// How many of them may be of stacks that do not look alike, as after an edit to the description.
+/// How many of the templates may be of stacks that do not look alike, as after an edit to the description.
 const MOST_UNLIKE_TEMPLATES: usize = 10;
 /// A stack in one of these states has no resources.
-const EMPTY: [&str; 3] = ["REVIEW_IN_PROGRESS", "ROLLBACK_COMPLETE", "DELETE_IN_PROGRESS"];
+const EMPTY_STATES: [&str; 3] = ["REVIEW_IN_PROGRESS", "ROLLBACK_COMPLETE", "DELETE_IN_PROGRESS"];
 const UNSEEN: &str = "other stacks that use this template may have been missed";
 
 #[derive(Clone, Debug, Default)]
@@ -59,7 +59,7 @@ pub struct Sibling {
 }
 
 /// A template, or the text that could not be parsed as one.
-type Stored = Result<Template, String>;
+type ParsedOrText = Result<Template, String>;
 
 /// Where planning gets a stack's siblings from.
 #[derive(Clone, Copy)]
@@ -74,7 +74,14 @@ pub enum SiblingSearch<'a> {
 #[derive(Default)]
 pub struct RegionStacks {
     stacks: OnceCell<Vec<Stack>>,
-    templates: RefCell<BTreeMap<String, Rc<OnceCell<Stored>>>>,
+    templates: RefCell<BTreeMap<String, Rc<OnceCell<ParsedOrText>>>>,
+}
+
+/// What a complete search of one region has found.
+pub(super) struct RegionSiblings {
+    pub siblings: Vec<Sibling>,
+    /// A sentence for each stack that could be a sibling, and could not be read.
+    pub gaps: Vec<String>,
 }
 
 impl SiblingSearch<'_> {
@@ -92,7 +99,7 @@ impl RegionStacks {
         Ok(self.stacks.get_or_try_init(|| aws.stacks()).await?)
     }
 
-    async fn template(&self, aws: &Aws, stack_id: &str) -> AwsResult<Stored> {
+    async fn template(&self, aws: &Aws, stack_id: &str) -> AwsResult<ParsedOrText> {
         let cell = Rc::clone(self.templates.borrow_mut().entry(stack_id.to_owned()).or_default());
         let read = async || {
             let text = aws.template(stack_id).await?;
@@ -101,17 +108,15 @@ impl RegionStacks {
         cell.get_or_try_init(read).await.cloned()
     }
 
-    /// Looks at every stack. Also returns a sentence for each one that could be a sibling, and could not be read.
-    pub(super) async fn all_siblings(
-        &self,
-        aws: &Aws,
-        own: &Survey,
-        root: &Value,
-    ) -> Result<(Vec<Sibling>, Vec<String>)> {
+    /// Looks at every stack.
+    pub(super) async fn all_siblings(&self, aws: &Aws, own: &Survey, root: &Value) -> Result<RegionSiblings> {
         let region = &aws.region;
         let all = match self.all(aws).await {
             Ok(all) => all,
-            Err(error) => return Ok((Vec::new(), vec![format!("The stacks of {region} cannot be listed. {error}")])),
+            Err(error) => {
+                let gap = format!("The stacks of {region} cannot be listed. {error}");
+                return Ok(RegionSiblings { siblings: Vec::new(), gaps: vec![gap] });
+            }
         };
         let others = Vec::from_iter(all.iter().filter(|other| is_another(&own.stack, other)));
         let reads = others.iter().map(async |other| anyhow::Ok(self.template(aws, &other.id).await));
@@ -128,10 +133,10 @@ impl RegionStacks {
                 _ => {}
             }
         }
-        Ok((as_siblings(aws, own, revisions).await?, gaps))
+        Ok(RegionSiblings { siblings: as_siblings(aws, own, revisions).await?, gaps })
     }
 
-    /// Looks at `most_templates` at most.
+    /// Reads the templates of the likeliest stacks, `most_templates` at most.
     pub async fn siblings(
         &self,
         aws: &Aws,
@@ -165,7 +170,7 @@ impl RegionStacks {
 }
 
 fn is_another(own: &Stack, other: &Stack) -> bool {
-    other.id != own.id && !EMPTY.contains(&other.status.as_str())
+    other.id != own.id && !EMPTY_STATES.contains(&other.status.as_str())
 }
 
 async fn as_siblings(aws: &Aws, own: &Survey, revisions: Vec<(&Stack, Template)>) -> Result<Vec<Sibling>> {
@@ -191,7 +196,7 @@ async fn as_siblings(aws: &Aws, own: &Survey, revisions: Vec<(&Stack, Template)>
     Ok(siblings)
 }
 
-/// The keys of the stack's parameters that follow SSM. Its scope lacks those that are `NoEcho`, whose keys are masked.
+/// The keys of the stack's parameters that follow SSM. The scope lacks the `NoEcho` ones, whose keys are masked.
 fn ssm_keys(Sibling { stack, scope, .. }: &Sibling) -> impl Iterator<Item = String> {
     let followed = stack.resolved.keys().filter(|name| scope.parameters.contains_key(*name));
     followed.filter_map(|name| stack.parameters.get(name).cloned())
@@ -208,35 +213,51 @@ fn overlap<T: Ord>(ours: &BTreeSet<T>, theirs: &BTreeSet<T>) -> bool {
 }
 
 fn is_ruled_out(own: &Stack, other: &Stack) -> bool {
-    let (ours, theirs) = (parameter_names(own), parameter_names(other));
+    let ours = parameter_names(own);
+    let theirs = parameter_names(other);
     own.description != other.description && !ours.is_empty() && !theirs.is_empty() && ours.is_disjoint(&theirs)
 }
 
 fn looks_alike(own: &Stack, other: &Stack) -> bool {
-    let (ours, theirs) = (parameter_names(own), parameter_names(other));
+    let ours = parameter_names(own);
+    let theirs = parameter_names(other);
     if own.description != other.description {
         return !ours.is_disjoint(&theirs) && overlap(&ours, &theirs);
     }
     !own.description.is_empty() || overlap(&ours, &theirs)
 }
 
-fn distance(own: &Stack, other: &Stack) -> (bool, usize, usize) {
-    let parameters = parameter_names(own).symmetric_difference(&parameter_names(other)).count();
-    (own.description != other.description, parameters, strsim::levenshtein(&own.name, &other.name))
+/// How unlike two stacks are. An earlier field weighs more.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Distance {
+    has_other_description: bool,
+    unshared_parameters: usize,
+    edits_to_the_name: usize,
 }
 
-/// Each by its logical id and type.
+fn distance(own: &Stack, other: &Stack) -> Distance {
+    Distance {
+        has_other_description: own.description != other.description,
+        unshared_parameters: parameter_names(own).symmetric_difference(&parameter_names(other)).count(),
+        edits_to_the_name: strsim::levenshtein(&own.name, &other.name),
+    }
+}
+
+/// The logical id and the type of each resource.
 fn resources(root: &Value) -> BTreeSet<(&str, &str)> {
     root["Resources"].as_object().into_iter().flatten().map(|(id, found)| (id.as_str(), kind(found))).collect()
 }
 
 /// Whether the templates share an instance and most of their resources, and most of what those say.
 pub fn is_a_revision(ours: &Value, theirs: &Value) -> bool {
-    let (our_resources, their_resources) = (resources(ours), resources(theirs));
+    let our_resources = resources(ours);
+    let their_resources = resources(theirs);
     let shared: Vec<_> = our_resources.intersection(&their_resources).collect();
-    let (mut stated, mut differing) = (0, 0);
+    let mut stated = 0;
+    let mut differing = 0;
     for (id, _) in &shared {
-        let (our, their) = (&ours["Resources"][id], &theirs["Resources"][id]);
+        let our = &ours["Resources"][id];
+        let their = &theirs["Resources"][id];
         let as_returned = |path: &Path| path.find(our)?.as_str().map(ascii_only);
         let is_lost_text = |path: &Path| as_returned(path).is_some_and(|text| path.find(their) == Some(&text.into()));
         stated += leaves(our).max(leaves(their));

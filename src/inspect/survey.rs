@@ -38,7 +38,7 @@ impl Attached<'_> {
     pub fn is_root(&self) -> bool {
         let root = &self.instance.root_device;
         let named_exactly = self.instance.disks.iter().any(|disk| disk.device == *root);
-        self.disk.device == *root || !named_exactly && root.strip_suffix('1') == Some(&self.disk.device)
+        self.disk.device == *root || (!named_exactly && root.strip_suffix('1') == Some(&self.disk.device))
     }
 }
 
@@ -61,7 +61,7 @@ impl Survey {
         Self { resources, instances, ..Self::bare(identity, &aws.region, stack) }.with_volumes(aws).await
     }
 
-    /// Of an instance that no stack manages. Its id serves as its logical id.
+    /// The survey of an instance that no stack manages. The instance id serves as the logical id.
     pub async fn without_stack(aws: &Aws, identity: Identity, instance: Instance) -> Result<Self> {
         let id = instance.id.to_string();
         let resources = [(id.clone(), StackResource { physical_id: id.clone(), kind: INSTANCE.to_owned() })].into();
@@ -75,10 +75,16 @@ impl Survey {
         Ok(Self { volumes: aws.volumes(&ids).await?, ..self })
     }
 
-    /// With none of the stack's resources, which is enough to evaluate its template.
+    /// A survey with none of the stack's resources, which is enough to evaluate its template.
     pub fn bare(identity: Identity, region: &str, stack: Stack) -> Self {
-        let (resources, instances, volumes) = Default::default();
-        Self { identity, region: region.to_owned(), stack, resources, instances, volumes }
+        Self {
+            identity,
+            region: region.to_owned(),
+            stack,
+            resources: BTreeMap::new(),
+            instances: BTreeMap::new(),
+            volumes: BTreeMap::new(),
+        }
     }
 
     /// The stack once it has cleaned up after an update, which it does by itself and which can take minutes.
@@ -87,7 +93,8 @@ impl Survey {
         if !is_cleaning(&self.stack) {
             return Ok(self);
         }
-        let (mut stack, mut wait) = (self.stack, aws.clock.wait("the stack to clean up after its last update"));
+        let mut stack = self.stack;
+        let mut wait = aws.clock.wait("the stack to clean up after its last update");
         while is_cleaning(&stack) {
             wait.pause().await?;
             stack = find_stack(aws, &stack.id).await?;
@@ -142,7 +149,9 @@ pub async fn find_stack(aws: &Aws, name: &str) -> Result<Stack> {
     if !names.is_empty() {
         let more = names.len().saturating_sub(LISTED_STACKS);
         names.truncate(LISTED_STACKS);
-        names.extend((more > 0).then(|| format!("and {more} more")));
+        if more > 0 {
+            names.push(format!("and {more} more"));
+        }
         problem = problem.detail(format!("Its stacks: {}", names.join(", ")));
     }
     Err(problem.hint("Check the name, `--region` and `--profile`.").into())

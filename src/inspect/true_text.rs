@@ -41,6 +41,10 @@ fn recover(stored: &str, source: &Template) -> Result<Template, Problem> {
 
 /// The counterpart of a line is the one that a diff pairs it with. Line ends do not count, since uploaders change them.
 fn with_true_lines(stored: &str, source: &str) -> String {
+    // A diff of two long and unrelated texts is slow.
+    if !stored.contains('?') || source.is_ascii() {
+        return stored.to_owned();
+    }
     let mut lines: Vec<_> = stored.split_inclusive('\n').map(str::to_owned).collect();
     let source_lines: Vec<_> = source.trim_start_matches('\u{feff}').split_inclusive('\n').collect();
     let returned: Vec<_> = lines.iter().map(|line| line.trim_ascii_end().to_owned()).collect();

@@ -16,7 +16,7 @@ impl Deployed {
     }
 }
 
-/// Whether it holds a public address or an unversioned reference to SSM, which any update evaluates anew.
+/// Whether the UserData holds a public address or an unversioned reference to SSM, which any update evaluates anew.
 pub fn has_moving_user_data(root: &Value, scope: &Scope, logical_id: &str) -> bool {
     let used = references(&root["Resources"][logical_id]["Properties"]["UserData"]);
     used.iter().any(|found| found.attribute.as_ref().is_some_and(|name| name.starts_with("Public")))

@@ -1,16 +1,17 @@
 //! A template that is about to be deployed, with the values that are given for it.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::aws::Stack;
 use crate::files::TextFile;
-use crate::inspect::deployed::Deployed;
+use crate::inspect::deployed::{Deployed, versioned_name};
 use crate::problem::{Code, Problem};
 use crate::secret::{Secret, Secrets, concealed};
 use crate::source::{no_such_parameter, parse_template, read_file};
 use crate::template::{Template, default_of, dynamic_references, is_from_ssm, is_secret};
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 /// Parameter values by name.
 pub type Values = BTreeMap<String, String>;
@@ -20,7 +21,7 @@ pub type Values = BTreeMap<String, String>;
 pub struct Input {
     pub template: Template,
     pub file: Option<String>,
-    /// Which of them are `NoEcho` depends on the templates, so all are kept as secrets.
+    /// Which of the values are `NoEcho` depends on the templates, so all are kept as secrets.
     pub given: Secrets,
     /// The parameters that are given a value which only the deploying tool can work out.
     pub unknown: BTreeSet<String>,
@@ -81,25 +82,35 @@ impl Input {
         Err(no_such_parameter(self.file.as_deref().unwrap_or("the deployed template"), self.template.value(), unknown))
     }
 
-    /// The values of its next deployment to a stack. What is not given stays, unless its `Default` was edited and
-    /// the stack has the old one: some tools then deploy the new one.
+    /// The values of this template's next deployment to a stack. What is not given stays, unless its `Default` was
+    /// edited and the stack has the old one: some tools then deploy the new one.
     pub fn all_values_over(&self, deployed: &Deployed) -> Secrets {
-        let (stack, before) = (&deployed.survey.stack, Self::of(deployed));
+        let stack = &deployed.survey.stack;
+        let before = Self::of(deployed);
         let secrets: BTreeSet<_> = before.secrets().collect();
         let value = |name: &String| {
             let previous = stack.parameters.get(name);
             if previous.is_some() && secrets.contains(name) {
                 return None;
             }
+            if let Some(given) = self.given.get(name) {
+                return Some(given.clone());
+            }
             let is_at_default = |value: &String| before.default_of(name).as_ref() == Some(value);
             let follows_default = previous.is_none_or(|value| !self.keeps_values && is_at_default(value));
-            let default = self.default_of(name).filter(|_| follows_default && !self.unknown.contains(name));
-            self.given.get(name).cloned().or(default.or(previous.cloned()).map(Secret::new))
+            if follows_default
+                && !self.unknown.contains(name)
+                && let Some(default) = self.default_of(name)
+            {
+                return Some(Secret::new(default));
+            }
+            previous.cloned().map(Secret::new)
         };
         self.parameters().filter_map(|(name, _)| Some((name.clone(), value(name)?))).collect()
     }
 
-    /// The same, without the `NoEcho` ones. So no secret ever names an SSM parameter or a stack that is looked up.
+    /// As `all_values_over`, without the `NoEcho` ones. So no secret ever names an SSM parameter or a stack that is
+    /// looked up.
     pub fn values_over(&self, deployed: &Deployed) -> Values {
         self.without_secrets(&self.all_values_over(deployed))
     }
@@ -134,7 +145,7 @@ impl Input {
         let after = before.with_parameters(values);
         for (root, scope) in [(self.template.value(), &after), (deployed.root(), &before)] {
             for found in dynamic_references(root).into_iter().filter(|found| found.service == "ssm") {
-                let name = found.version.iter().fold(found.name, |name, version| format!("{name}:{version}"));
+                let name = versioned_name(&found.name, found.version.as_deref());
                 names.extend(scope.text(root, &json!({ "Fn::Sub": name })));
             }
         }
@@ -155,7 +166,8 @@ pub fn read_input(path: &Path) -> Result<(TextFile, Input), Problem> {
 }
 
 pub fn input_of(file: &TextFile) -> Result<Input, Problem> {
-    let (template, name) = (parse_template(file)?, file.path().display().to_string());
+    let template = parse_template(file)?;
+    let name = file.path().display().to_string();
     if !template.value()["Resources"].is_object() {
         return Err(Problem::new(Code::BadTemplate, format!("{name} has no `Resources`"))
             .hint("Give a CloudFormation template."));

@@ -1,5 +1,8 @@
 //! What a parent stack passes down to a nested one.
 
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
 use super::input::Input;
 use crate::ebs::MAPPING_KEYS;
 use crate::files::tidy;
@@ -8,8 +11,6 @@ use crate::secret::{Secret, Secrets};
 use crate::source::published_file;
 use crate::template::symbol::is_known_text;
 use crate::template::{Reference, default_of, is_secret, references};
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
 /// A nested stack that both of its parent's templates have.
 pub struct Nesting {
@@ -25,9 +26,9 @@ pub struct Passing {
     /// The file in a cloud assembly that the CDK uploads to that location.
     pub asset: Option<String>,
     pub values: Secrets,
-    /// Those of the values that rest on a `Default` of the parent.
+    /// The parameters whose values rest on a `Default` of the parent.
     pub assumed: BTreeSet<String>,
-    /// Those that rest on one of its `NoEcho` values.
+    /// The parameters whose values rest on one of the parent's `NoEcho` values.
     pub secrets: BTreeSet<String>,
 }
 
@@ -88,6 +89,14 @@ pub fn local_file(parent: Option<&str>, passing: &Passing) -> Option<PathBuf> {
     let parent = Path::new(parent.filter(|parent| !parent.contains("://"))?);
     let beside = |name: &String| tidy(&parent.with_file_name(name));
     let published = || published_file(parent.parent()?, passing.location.as_deref()?);
-    let in_assembly = passing.asset.as_ref().map(beside).filter(|path| path.is_file()).or_else(published);
-    in_assembly.or(passing.location.as_ref().filter(|location| !location.contains("://")).map(beside))
+    if let Some(asset) = passing.asset.as_ref().map(beside)
+        && asset.is_file()
+    {
+        return Some(asset);
+    }
+    if let Some(file) = published() {
+        return Some(file);
+    }
+    let location = passing.location.as_ref()?;
+    if location.contains("://") { None } else { Some(beside(location)) }
 }

@@ -4,6 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::path::Path;
 
+use anyhow::Result;
+use serde_json::Value;
+
 use super::input::{Input, input_of, read_input};
 use super::nesting::{Nesting, local_file, unreadable};
 use super::subject::{Baseline, Child, Live, OutputNow, Subject};
@@ -13,7 +16,7 @@ use crate::ids::VolumeId;
 use crate::inspect::deployed::{Deployed, read_ssm};
 use crate::inspect::each;
 use crate::inspect::gaps::Gaps;
-use crate::inspect::settings::LiveSettings;
+use crate::inspect::settings::{LiveSettings, launch_template_of};
 use crate::inspect::survey::{Survey, find_stack};
 use crate::problem::Problem;
 use crate::schema::{
@@ -21,8 +24,6 @@ use crate::schema::{
     is_custom, is_understood,
 };
 use crate::template::{StackOutput, references};
-use anyhow::Result;
-use serde_json::Value;
 
 /// What the reader has to ask the judge.
 #[derive(Clone, Copy)]
@@ -101,8 +102,7 @@ impl<'a> FamilyReader<'a> {
             strays: Vec::new(),
             empty_children: BTreeSet::new(),
         };
-        let is_edited = new.file.is_some() || !new.given.is_empty() || !live.stack_outputs.is_empty();
-        read_instances(aws, &mut live, is_edited, gaps).await?;
+        read_instances(aws, &mut live, &new, gaps).await?;
         Ok(Subject::new(new, Baseline::Stack(Box::new(live))))
     }
 
@@ -216,13 +216,14 @@ async fn read_stack_outputs(
 }
 
 /// Settings cost three calls an instance, so for a stack as it stands they are read only where they can matter.
-async fn read_instances(aws: &Aws, live: &mut Live, is_edited: bool, gaps: &Gaps) -> Result<()> {
-    let (survey, root) = (&live.deployed.survey, live.deployed.root());
+async fn read_instances(aws: &Aws, live: &mut Live, new: &Input, gaps: &Gaps) -> Result<()> {
+    let is_edited = new.file.is_some() || !new.given.is_empty() || !live.stack_outputs.is_empty();
+    let survey = &live.deployed.survey;
+    let root = live.deployed.root();
     let alive = survey.instances.iter().filter(|(_, instance)| instance.is_alive());
     let read = each(alive.map(async |(logical_id, instance)| {
-        let tag = |name| instance.tags.get(&format!("aws:ec2launchtemplate:{name}"));
         let mut source = None;
-        if let Some((id, version)) = tag("id").zip(tag("version")) {
+        if let Some((id, version)) = launch_template_of(instance) {
             let reply = aws.launch_template(id, version).await;
             source = gaps.tolerate(reply, "a launch template cannot be compared with its instance")?;
         }
@@ -233,10 +234,15 @@ async fn read_instances(aws: &Aws, live: &mut Live, is_edited: bool, gaps: &Gaps
         anyhow::Ok((logical_id.clone(), source, settings))
     }));
     for (logical_id, source, settings) in read.await? {
-        // A launch template that makes no setting has none that could be overridden.
-        let unneeded = source.as_ref().map(|_| LiveSettings::default());
-        live.settings.extend(settings.or(unneeded).map(|settings| (logical_id.clone(), settings)));
-        live.launch_templates.extend(source.map(|source| (logical_id, source)));
+        if let Some(settings) = settings {
+            live.settings.insert(logical_id.clone(), settings);
+        } else if source.is_some() {
+            // A launch template that makes no setting has none that could be overridden.
+            live.settings.insert(logical_id.clone(), LiveSettings::default());
+        }
+        if let Some(source) = source {
+            live.launch_templates.insert(logical_id, source);
+        }
     }
     if !survey.instances.is_empty() {
         let made = gaps.tolerate(aws.instances_made_by(&survey.stack.id).await, "a second instance would go unseen")?;
@@ -251,16 +257,20 @@ fn has_public_address(node: &Value) -> bool {
     references(node).iter().any(|found| found.attribute.as_deref().is_some_and(|name| PUBLIC_ADDRESS.contains(&name)))
 }
 
-/// The error is a sentence.
+/// The template that `nesting` names, from a file or from S3. The error is a sentence for the user.
 async fn child_template(aws: &Aws, parent: Option<&str>, nesting: &Nesting) -> Result<Input, String> {
     if let Some(path) = local_file(parent, &nesting.after) {
         return read_input(&path).map(|(_, input)| input).map_err(unreadable);
     }
     let url = nesting.after.location.as_deref().ok_or("The location of its template cannot be worked out.")?;
-    let (object, version) = url.split_once("?versionId=").map_or((url, None), |(object, id)| (object, Some(id)));
-    let (bucket, key) = parse_s3_url(object)
-        .filter(|_| !object.contains('?'))
-        .ok_or(unreadable(format!("{url} is not a plain S3 URL")))?;
+    let (object, version) = match url.split_once("?versionId=") {
+        Some((object, version)) => (object, Some(version)),
+        None => (url, None),
+    };
+    let (bucket, key) = match parse_s3_url(object) {
+        Some(place) if !object.contains('?') => place,
+        _ => return Err(unreadable(format!("{url} is not a plain S3 URL"))),
+    };
     let text = aws
         .object_text(&bucket, &key, version)
         .await

@@ -1,5 +1,7 @@
 //! What the judge is given.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use chrono::{DateTime, Utc};
 
 use super::input::Input;
@@ -9,7 +11,6 @@ use crate::inspect::deployed::{Deployed, SsmParameters};
 use crate::inspect::settings::LiveSettings;
 use crate::schema::NESTED_STACK;
 use crate::template::StackOutput;
-use std::collections::{BTreeMap, BTreeSet};
 
 /// The logical ids of the nested stacks that lead to a stack, from the top.
 pub type Lineage = Vec<String>;
@@ -60,7 +61,7 @@ pub struct Earlier {
 #[derive(Clone)]
 pub struct Live {
     pub deployed: Deployed,
-    /// Those that `Input::ssm_names` asks for.
+    /// The SSM parameters that `Input::ssm_names` asks for.
     pub ssm: SsmParameters,
     /// The version that an instance was launched from, by logical id.
     pub launch_templates: BTreeMap<String, LaunchSource>,

@@ -13,17 +13,18 @@ use crate::template::intrinsic::{as_call, items};
 use crate::template::{apply_to_value, ascii_only, freeze, plain_text, references, scalar_text};
 use crate::text::{counted, unified_diff};
 
-/// Null for a property that the deployed template does not have. Of the live UserData it takes only the characters that
-/// AWS has lost.
+/// Null for a property that the deployed template does not have. The live UserData gives only the characters that AWS
+/// has lost, and the judge then checks the result.
 pub fn as_deployed(
     live: Option<&Live>,
-    [old, new]: &[Deployment; 2],
+    sides: &[Deployment; 2],
     ruling: &Ruling,
     property: &str,
 ) -> Result<Value, Problem> {
+    let [old, _] = sides;
     let id = &ruling.resource;
     let instance = live.and_then(|live| live.deployed.survey.instances.get(id));
-    let mut held = decided(old, &old.resource(id)["Properties"][property]);
+    let mut held = with_choices_made(old, &old.resource(id)["Properties"][property]);
     if held.is_null() || held == json!({"Ref": "AWS::NoValue"}) {
         return Ok(Value::Null);
     }
@@ -37,10 +38,26 @@ pub fn as_deployed(
         }
     }
 
+    let held = with_changing_references_frozen(held, sides, ruling, property)?;
+    let user_data = live.and_then(|live| live.settings.get(id)?.user_data.as_ref());
+    Ok(match user_data {
+        Some(bytes) if property == "UserData" => with_characters_of_result(held, &String::from_utf8_lossy(bytes)),
+        _ => held,
+    })
+}
+
+/// `held` with the deployed value in the place of each reference that the new template may give another.
+fn with_changing_references_frozen(
+    held: Value,
+    [old, new]: &[Deployment; 2],
+    ruling: &Ruling,
+    property: &str,
+) -> Result<Value, Problem> {
+    let id = &ruling.resource;
     let renewed = BTreeSet::from_iter(ruling.grounds.iter().flat_map(|ground| &ground.follows));
-    let holder = json!({ "Resources": { id: { "Properties": { property: held } } } });
+    let excerpt = json!({ "Resources": { id: { "Properties": { property: held } } } });
     let mut literals = Vec::new();
-    for found in references(&holder) {
+    for found in references(&excerpt) {
         let node = match &found.attribute {
             Some(attribute) => json!({ "Fn::GetAtt": [found.target, attribute] }),
             None => json!({ "Ref": found.target }),
@@ -58,29 +75,24 @@ pub fn as_deployed(
             _ => {}
         }
     }
-    let frozen = apply_to_value(&holder, &freeze(&holder, &literals))
+    let frozen = apply_to_value(&excerpt, &freeze(&excerpt, &literals))
         .map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
-    let held = frozen["Resources"][id]["Properties"][property].clone();
-    let user_data = live.and_then(|live| live.settings.get(id)?.user_data.as_ref());
-    Ok(match user_data {
-        Some(bytes) if property == "UserData" => with_characters_of_result(held, &String::from_utf8_lossy(bytes)),
-        _ => held,
-    })
+    Ok(frozen["Resources"][id]["Properties"][property].clone())
 }
 
-/// With each condition and mapping as the stack has it, since the new template may define them otherwise.
-fn decided(old: &Deployment, node: &Value) -> Value {
+/// `node` with each condition and mapping as the stack has it, since the new template may define them otherwise.
+fn with_choices_made(old: &Deployment, node: &Value) -> Value {
     let chosen = match as_call(node) {
         Some(("Fn::If", argument)) if let [name, yes, no] = items(argument) => {
             let holds = old.scope.condition(old.root(), &plain_text(name));
-            holds.map(|holds| decided(old, if holds { yes } else { no }))
+            holds.map(|holds| with_choices_made(old, if holds { yes } else { no }))
         }
         Some(("Fn::FindInMap", _)) => old.value_at_node(node),
         _ => None,
     };
     chosen.unwrap_or_else(|| match node {
-        Value::Array(items) => items.iter().map(|item| decided(old, item)).collect(),
-        Value::Object(map) => map.iter().map(|(key, child)| (key.clone(), decided(old, child))).collect(),
+        Value::Array(items) => items.iter().map(|item| with_choices_made(old, item)).collect(),
+        Value::Object(map) => map.iter().map(|(key, child)| (key.clone(), with_choices_made(old, child))).collect(),
         scalar => scalar.clone(),
     })
 }
@@ -93,7 +105,7 @@ fn cannot_hold(ruling: &Ruling, property: &str, source: &str) -> Problem {
         .hint(format!("Leave {source} in the template."))
 }
 
-/// A sentence on how the user's template differs. It quotes no UserData, and no value that is not known.
+/// A sentence on how the user's template differs, which quotes no UserData and no value that is not known.
 pub fn describe_difference(live: Option<&Live>, sides: &[Deployment; 2], id: &str, property: &str) -> String {
     let [before, after] = sides.each_ref().map(|side| side.value_at_node(&side.resource(id)["Properties"][property]));
     if property == "UserData" {
@@ -105,15 +117,21 @@ pub fn describe_difference(live: Option<&Live>, sides: &[Deployment; 2], id: &st
     {
         return format!("It has version {version}, and your template gives another.");
     }
-    let spell = |value: Option<Value>| match value {
-        Some(Value::Null) => "none".to_owned(),
-        Some(value) if scalar_text(&value).is_some_and(|text| !text.contains("{{resolve:")) => plain_text(&value),
-        _ => "another".to_owned(),
-    };
-    match (spell(before).as_str(), spell(after)) {
-        ("another", after) => format!("Your template gives {after}."),
-        (before, after) if before == after => "Your template gives another.".to_owned(),
-        (before, after) => format!("The stack has {before}, and your template gives {after}."),
+    match (quotable(before), quotable(after)) {
+        (None, Some(after)) => format!("Your template gives {after}."),
+        (Some(before), None) => format!("The stack has {before}, and your template gives another."),
+        (Some(before), Some(after)) if before != after => {
+            format!("The stack has {before}, and your template gives {after}.")
+        }
+        _ => "Your template gives another.".to_owned(),
+    }
+}
+
+/// `None` for a value that is unknown, is not a scalar, or is still to be looked up.
+fn quotable(value: Option<Value>) -> Option<String> {
+    match value? {
+        Value::Null => Some("none".to_owned()),
+        value => scalar_text(&value).filter(|text| !text.contains("{{resolve:")),
     }
 }
 

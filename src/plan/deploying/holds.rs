@@ -1,9 +1,9 @@
 //! Values that are sent as the stack has them, so that the user's source needs no pin: an AMI that has moved in SSM,
 //! what `--keep` names, and the version of a launch template whose disks are changed in place.
 
-use serde_json::Value;
-
 use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
 
 use super::as_deployed::{as_deployed, describe_difference};
 use super::images::moved_images;
@@ -35,16 +35,17 @@ pub struct Holds {
 /// What becomes of the edited templates.
 #[derive(Clone, Copy)]
 pub enum Destination<'a> {
-    /// That of a nested stack can be sent only through a bucket.
+    /// The templates are sent. A nested stack's can be sent only through a bucket.
     Deployment(Option<&'a Bucket>),
-    /// They are only checked, for what `--keep` alone would do.
+    /// The templates are only checked, for what `--keep` alone would do.
     Check,
 }
 
-struct Holder<'a> {
+/// Writes the held values into the new templates of a family.
+struct FamilyEditor<'a> {
     allowed: &'a Allowed,
     destination: Destination<'a>,
-    /// On the family before anything is held, by full name.
+    /// The rulings on the family before anything is held, by full name.
     rulings: BTreeMap<String, Ruling>,
     /// The named instances that take the latest AMI.
     following: BTreeSet<String>,
@@ -55,20 +56,22 @@ impl Holds {
     /// Edits the new templates of `subject`.
     pub fn make(subject: &mut Subject, allowed: &Allowed, destination: Destination) -> Result<Self, Problem> {
         let rulings = judge(subject).into_iter().map(|ruling| (ruling.name(), ruling)).collect();
-        let mut holder = Holder { allowed, destination, rulings, following: BTreeSet::new(), holds: Self::default() };
+        let mut editor =
+            FamilyEditor { allowed, destination, rulings, following: BTreeSet::new(), holds: Self::default() };
         if !allowed.replacements.is_empty() {
+            // A trial on a copy, with every AMI held, shows which of the named instances may take the latest one.
             let mut all_held = subject.clone();
-            holder.hold_in(&mut all_held, &subject.sides(), &[])?;
-            holder.following = following_ssm(&all_held, allowed);
-            holder.holds = Self::default();
+            editor.hold_in(&mut all_held, &subject.sides(), &[])?;
+            editor.following = following_ssm(&all_held, allowed);
+            editor.holds = Self::default();
         }
         let sides = subject.sides();
-        holder.hold_in(subject, &sides, &[])?;
-        Ok(holder.holds)
+        editor.hold_in(subject, &sides, &[])?;
+        Ok(editor.holds)
     }
 }
 
-impl Holder<'_> {
+impl FamilyEditor<'_> {
     fn hold_in(&mut self, subject: &mut Subject, sides: &[Deployment; 2], lineage: &[String]) -> Result<(), Problem> {
         let unedited = subject.new.template.clone();
         self.hold_properties(subject, sides, lineage)?;
@@ -98,7 +101,8 @@ impl Holder<'_> {
         for id in new.ids_of(INSTANCE).filter(|id| old.kind(id) == INSTANCE) {
             let name = full_name(lineage, id);
             let Some(ruling) = self.rulings.get(&name).cloned() else { continue };
-            if ruling.grounds.iter().any(|ground| ground.verdict == Verdict::Held) && !self.following.contains(&name) {
+            let has_moved_image = ruling.grounds.iter().any(|ground| ground.verdict == Verdict::Held);
+            if has_moved_image && !self.following.contains(&name) {
                 edited_ids.insert(id.clone());
             }
             let mut properties = self.kept_properties(&ruling);
@@ -123,7 +127,7 @@ impl Holder<'_> {
         Ok(())
     }
 
-    /// Those that `--keep` names, and that the new template would change.
+    /// The properties that `--keep` names, and that the new template would change.
     fn kept_properties(&self, ruling: &Ruling) -> BTreeSet<String> {
         let name = ruling.name();
         let mut properties = BTreeSet::new();
@@ -200,7 +204,7 @@ impl Holder<'_> {
         }
         pass_values_down(subject);
         let survey = subject.live().map(|live| &live.deployed.survey);
-        let place = survey.map(|survey| (survey.stack.partition().to_owned(), survey.region.clone()));
+        let partition_and_region = survey.map(|survey| (survey.stack.partition().to_owned(), survey.region.clone()));
         let mut edits = Vec::new();
         for nesting in Nesting::all_in(subject) {
             let id = &nesting.logical_id;
@@ -213,7 +217,7 @@ impl Holder<'_> {
             let sides = nesting.sides(nested);
             self.hold_in(nested, &sides, &descend(lineage, id))?;
             if let Destination::Deployment(Some(bucket)) = self.destination
-                && let Some((partition, region)) = &place
+                && let Some((partition, region)) = &partition_and_region
                 && nested.new.template.text() != unedited.text()
             {
                 let key = key_of(bucket, &nested.new.template);
@@ -226,14 +230,15 @@ impl Holder<'_> {
     }
 
     fn check_needs_no_bucket(&self, lineage: &[String]) -> Result<(), Problem> {
-        let below = self.rulings.values().filter(|ruling| ruling.lineage.len() > lineage.len());
-        let is_edited = |ruling: &&Ruling| {
+        let mut below = self.rulings.values().filter(|ruling| ruling.lineage.len() > lineage.len());
+        let needs_an_edit = |ruling: &&Ruling| {
             let kept = self.kept_properties(ruling);
-            let mut own =
-                ruling.grounds.iter().filter(|it| it.property.as_ref().is_some_and(|name| kept.contains(name)));
-            own.any(|ground| ground.verdict != Verdict::Held)
+            ruling.grounds.iter().any(|ground| {
+                let is_of_kept_property = ground.property.as_ref().is_some_and(|name| kept.contains(name));
+                is_of_kept_property && ground.verdict != Verdict::Held
+            })
         };
-        let Some(ruling) = below.into_iter().find(is_edited) else { return Ok(()) };
+        let Some(ruling) = below.find(needs_an_edit) else { return Ok(()) };
         Err(Problem::new(Code::NeedsBucket, format!("`--keep` cannot hold {} without a bucket", ruling.name()))
             .detail("It is in a nested stack, whose edited template has to be put in S3.")
             .hint("Name a bucket with `--s3-bucket`."))

@@ -39,17 +39,25 @@ pub fn moved_images(subject: &Subject, lineage: &[String]) -> Vec<MovedImage> {
 }
 
 fn image_fields(subject: &Subject, lineage: &[String]) -> Vec<ImageField> {
-    let (root, mut fields) = (subject.new.template.value(), Vec::new());
-    let instances = subject.live().into_iter().flat_map(|live| &live.deployed.survey.instances);
-    for (id, live) in instances.filter(|(id, live)| live.is_alive() && root["Resources"][id]["Type"] == INSTANCE) {
-        let (instance, image) = (full_name(lineage, id), live.property("ImageId").to_owned());
-        fields.extend(image_field(root, id).map(|path| ImageField { path, instance, image }));
+    let root = subject.new.template.value();
+    let mut fields = Vec::new();
+    if let Some(live) = subject.live() {
+        for (id, instance) in &live.deployed.survey.instances {
+            if instance.is_alive()
+                && root["Resources"][id]["Type"] == INSTANCE
+                && let Some(path) = image_field(root, id)
+            {
+                let image = instance.property("ImageId").to_owned();
+                fields.push(ImageField { path, instance: full_name(lineage, id), image });
+            }
+        }
     }
     for (id, child) in &subject.children {
         let Some(nested) = &child.subject else { continue };
         for field in image_fields(nested, &descend(lineage, id)) {
             let parameter = nested.new.template.get(&field.path).and_then(|node| node["Ref"].as_str());
-            if let Some(name) = parameter.filter(|name| !is_from_ssm(&nested.new.template.value()["Parameters"][name]))
+            if let Some(name) = parameter
+                && !is_from_ssm(&nested.new.template.value()["Parameters"][name])
             {
                 fields.push(ImageField { path: path!["Resources", id, "Properties", "Parameters", name], ..field });
             }
@@ -63,11 +71,17 @@ fn moved_key([old, new]: [&Deployment; 2], live: &Live, field: &ImageField) -> O
     let key_in = |side: &Deployment| ssm_key_at(side.written(), &side.scope, &side.ssm_keys, &field.path);
     let (path, key) = key_in(new)?;
     let is_typed = |side: &Deployment| side.ssm_keys.values().any(|other| *other == key);
-    // A template in which the AMI is held still declares the parameter.
-    let is_edited = key_in(old).map_or(is_typed(new) && !is_typed(old), |(_, old_key)| old_key != key);
+    let is_edited = match key_in(old) {
+        Some((_, old_key)) => old_key != key,
+        // A template in which the AMI is held still declares the parameter.
+        None => is_typed(new) && !is_typed(old),
+    };
     let now = live.ssm.get(&key).and_then(Option::as_ref).map(|found| &found.value);
     // A value from SSM may also only choose the AMI, as the key of a mapping.
     let stated = new.value_at(&path).map(|value| plain_text(&value)).filter(|text| !text.contains("{{resolve:"));
     let only_chooses = stated.as_ref().zip(now).is_some_and(|(stated, now)| stated != now);
-    (!is_edited && !only_chooses && now != Some(&field.image)).then_some((path, key))
+    if is_edited || only_chooses || now == Some(&field.image) {
+        return None;
+    }
+    Some((path, key))
 }

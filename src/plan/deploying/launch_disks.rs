@@ -1,5 +1,5 @@
-//! The disks that an instance has from a launch template of its stack. They are changed in place, and the instance keeps
-//! the version that it was launched from.
+//! The disks that an instance has from a launch template of its stack. The disks are changed in place, and the
+//! instance keeps the version that it was launched from.
 
 use serde_json::Value;
 
@@ -33,8 +33,7 @@ pub struct LaunchDisks {
 impl LaunchDisks {
     /// `None` unless the instance follows the latest version of a launch template that both sides have.
     pub fn find(survey: &Survey, [old, new]: &[Deployment; 2], logical_id: &str) -> Option<Self> {
-        let used = references(&new.resource(logical_id)["Properties"]["LaunchTemplate"]);
-        let template_id = &used.iter().find(|found| found.attribute.as_deref() == Some(LATEST_VERSION))?.target;
+        let template_id = followed_launch_template(new, logical_id)?;
         let comparison = Comparison::new(old, new, Some(survey), Assumption::Likely);
         // By value, since a held version stands beside the template's physical id.
         for key in ["LaunchTemplateId", "LaunchTemplateName"] {
@@ -44,18 +43,21 @@ impl LaunchDisks {
             }
         }
 
-        let [before, after] = comparison.values(template_id, &path!["LaunchTemplateData"]);
-        let own = all_mappings(comparison.new.properties(logical_id));
+        let [before, after] = comparison.values(&template_id, &path!["LaunchTemplateData"]);
+        let own_mappings = all_mappings(comparison.new.properties(logical_id));
 
         let mut requests = Vec::new();
+        // The new launch template with the edits of its disks taken back.
         let mut as_before = after.clone();
         let earlier_mappings = items(&before[BLOCK_DEVICE_MAPPINGS]);
         for (position, mapping) in items(&after[BLOCK_DEVICE_MAPPINGS]).iter().enumerate() {
             let device = &mapping["DeviceName"];
-            let Some(earlier) = earlier_mappings.iter().find(|it| it["DeviceName"] == *device) else { continue };
+            let Some(earlier) = earlier_mappings.iter().find(|earlier| earlier["DeviceName"] == *device) else {
+                continue;
+            };
             let Some(request) = request_between(&earlier["Ebs"], &mapping["Ebs"]) else { continue };
             let Some(attached) = comparison.attached(logical_id, device) else { continue };
-            if position_of(&own, device).is_none() {
+            if position_of(&own_mappings, device).is_none() {
                 requests.push((attached.volume.id.clone(), request));
             }
             let ebs = as_before[BLOCK_DEVICE_MAPPINGS][position]["Ebs"].as_object_mut()?;
@@ -67,13 +69,12 @@ impl LaunchDisks {
             }
         }
         let was_held = old.resource(logical_id)["Metadata"].get(MARK).is_some();
-        let used_before = references(&old.resource(logical_id)["Properties"]["LaunchTemplate"]);
-        let was_following = used_before.iter().any(|found| found.attribute.as_deref() == Some(LATEST_VERSION));
+        let was_following = followed_launch_template(old, logical_id).is_some();
         let are_all_that_differs = as_before == *before && (was_held || was_following);
         Some(Self { logical_id: logical_id.to_owned(), requests, are_all_that_differs, was_held })
     }
 
-    /// Those that the volumes do not have yet.
+    /// The requested changes that the volumes do not have yet.
     pub fn changes(&self, survey: &Survey) -> Result<Vec<Change>, Problem> {
         let mut changes = Vec::new();
         for attached in survey.attached_to(&self.logical_id) {
@@ -86,23 +87,29 @@ impl LaunchDisks {
     }
 }
 
+/// The logical id of the launch template whose latest version the instance takes.
+fn followed_launch_template(side: &Deployment, logical_id: &str) -> Option<String> {
+    let used = references(&side.resource(logical_id)["Properties"]["LaunchTemplate"]);
+    let latest = used.into_iter().find(|found| found.attribute.as_deref() == Some(LATEST_VERSION))?;
+    Some(latest.target)
+}
+
 /// `None` if no setting is edited, or one is taken out or not known.
 fn request_between(before: &Value, after: &Value) -> Option<VolumeRequest> {
-    let mut edited = MAPPING_KEYS.into_iter().filter(|key| before[key] != after[key]).peekable();
-    edited.peek()?;
-    if edited.any(|key| known_text(&after[key]).is_none()) {
+    let edited: Vec<_> = MAPPING_KEYS.into_iter().filter(|key| before[key] != after[key]).collect();
+    if edited.is_empty() || edited.iter().any(|key| known_text(&after[key]).is_none()) {
         return None;
     }
     let [size, volume_type, iops, throughput] = MAPPING_KEYS;
     let has_new_type = before[volume_type] != after[volume_type];
     // A new type takes the performance that the template states, whether or not that was edited.
     let number = |key: &str| {
-        let is_asked = before[key] != after[key] || has_new_type && key != size;
+        let is_asked = before[key] != after[key] || (has_new_type && key != size);
         if is_asked { after[key].as_str()?.parse().ok() } else { None }
     };
     Some(VolumeRequest {
         size: number(size).map(Size::Gib),
-        volume_type: has_new_type.then(|| plain_text(&after[volume_type])),
+        volume_type: if has_new_type { Some(plain_text(&after[volume_type])) } else { None },
         iops: number(iops),
         throughput: number(throughput),
         ..VolumeRequest::default()

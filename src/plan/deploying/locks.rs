@@ -31,14 +31,12 @@ pub struct Stakes<'a> {
 impl<'a> Stakes<'a> {
     /// The top stack comes first.
     pub fn of_family(subject: &'a Subject, policies: &Policies, rulings: &[Ruling], allowed: &Allowed) -> Vec<Self> {
-        let stakes = |(lineage, member, live): (Lineage, &Subject, &'a Live)| {
-            let own =
-                BTreeMap::from_iter(rulings.iter().filter(|it| it.lineage == lineage).map(|it| (&it.resource, it)));
-            let stack_id = &live.deployed.survey.stack.id;
-            let mut policy = policies.get(stack_id).cloned().unwrap_or_else(|| Policy::parse(None));
-            // An earlier update has left it, and this one brings its own.
+        let mut family = Vec::new();
+        for (lineage, member, live) in subject.family() {
+            let stored = policies.get(&live.deployed.survey.stack.id);
+            let mut policy = stored.cloned().unwrap_or_else(|| Policy::parse(None));
+            // A lock for the parent is left over from an earlier update, and this update brings its own.
             policy.lock.for_parent = ParentLock::default();
-            let is_stack_named = is_within_named_unknown(&lineage, rulings, allowed);
             let mut stakes = Self {
                 lineage,
                 live,
@@ -47,33 +45,39 @@ impl<'a> Stakes<'a> {
                 lifted: BTreeSet::new(),
                 removed: BTreeSet::new(),
             };
-            for (id, resource) in &live.deployed.survey.resources {
-                let ruling = own.get(id).copied();
-                if ruling.is_some_and(|it| it.action == Some(ResourceAction::Remove) && it.doubt.is_none()) {
-                    stakes.removed.insert(id.clone());
-                }
-                let child = member.children.get(id).and_then(|child| child.subject.as_ref());
-                let holds_nothing = live.empty_children.contains(id)
-                    || child
-                        .and_then(Subject::live_types)
-                        .is_some_and(|kinds| !kinds.into_iter().any(has_something_to_lose));
-                let name = full_name(&stakes.lineage, id);
-                if !has_something_to_lose(&resource.kind) || holds_nothing {
-                    continue;
-                } else if !is_stack_named && !may_go(&name, &resource.kind, ruling, allowed) {
-                    stakes.kept.insert(id.clone());
-                } else if stakes.policy.lock.covers(id, &resource.kind)
-                    && (is_stack_named || ruling.is_some_and(may_be_lost))
-                {
-                    stakes.lifted.insert(id.clone());
-                }
-            }
-            stakes
-        };
-        subject.family().into_iter().map(stakes).collect()
+            stakes.sort_resources(member, rulings, allowed);
+            family.push(stakes);
+        }
+        family
     }
 
-    fn is_nested(&self) -> bool {
+    /// Fills `removed`, `kept` and `lifted`. `member` is this stack within its family.
+    fn sort_resources(&mut self, member: &Subject, rulings: &[Ruling], allowed: &Allowed) {
+        let live = self.live;
+        let own_rulings = rulings.iter().filter(|ruling| ruling.lineage == self.lineage);
+        let own_rulings = BTreeMap::from_iter(own_rulings.map(|ruling| (&ruling.resource, ruling)));
+        let is_stack_named = is_within_named_unknown(&self.lineage, rulings, allowed);
+        for (id, resource) in &live.deployed.survey.resources {
+            let ruling = own_rulings.get(id).copied();
+            if ruling.is_some_and(is_surely_removed) {
+                self.removed.insert(id.clone());
+            }
+            if !has_something_to_lose(&resource.kind) || is_child_with_nothing_to_lose(member, live, id) {
+                continue;
+            }
+            let is_let_go = is_stack_named || may_go(&full_name(&self.lineage, id), &resource.kind, ruling, allowed);
+            if !is_let_go {
+                self.kept.insert(id.clone());
+                continue;
+            }
+            let is_at_risk = is_stack_named || ruling.is_some_and(may_be_lost);
+            if is_at_risk && self.policy.lock.covers(id, &resource.kind) {
+                self.lifted.insert(id.clone());
+            }
+        }
+    }
+
+    pub fn is_nested(&self) -> bool {
         !self.lineage.is_empty()
     }
 
@@ -113,6 +117,7 @@ impl<'a> Stakes<'a> {
             let kind = &resources[id].kind;
             let are_all_kept =
                 resources.iter().all(|(other, resource)| resource.kind != *kind || self.kept.contains(other));
+            // A policy can name only the logical ids that the template spells out.
             if deployed.root()["Resources"].get(id).is_some() {
                 lock.for_parent.ids.insert(id.clone());
             } else if are_all_kept && is_known_to_policies(kind) {
@@ -126,8 +131,11 @@ impl<'a> Stakes<'a> {
 
     /// What the user should know of a lock that is in the way of a loss which they have allowed.
     pub fn note(&self, sender: Sender) -> Option<String> {
+        if !self.lifts_a_lock() {
+            return None;
+        }
         let lost = listed(&self.lifted);
-        self.lifts_a_lock().then(|| match sender {
+        Some(match sender {
             Sender::Ourselves => format!("The lock on {lost} is lifted for this update."),
             Sender::AnotherTool(_) => {
                 format!("The lock on {lost} will stop your deployment. Run `{}` first.", self.unlock_command())
@@ -140,33 +148,59 @@ impl<'a> Stakes<'a> {
     }
 }
 
+fn is_surely_removed(ruling: &Ruling) -> bool {
+    ruling.action == Some(ResourceAction::Remove) && ruling.doubt.is_none()
+}
+
+/// Whether `id` is a nested stack of `parent` that is known to hold nothing which could be lost.
+fn is_child_with_nothing_to_lose(parent: &Subject, live: &Live, id: &str) -> bool {
+    if live.empty_children.contains(id) {
+        return true;
+    }
+    let child = parent.children.get(id).and_then(|child| child.subject.as_ref());
+    child.and_then(Subject::live_types).is_some_and(|kinds| !kinds.into_iter().any(has_something_to_lose))
+}
+
 fn may_be_lost(ruling: &Ruling) -> bool {
     ruling.grounds.iter().any(|ground| !matches!(ground.verdict, Verdict::Ordinary | Verdict::Restarts))
 }
 
-/// Only the user's flags let something go, but for an attachment that follows an instance which they let go.
+/// Whether a resource that has something to lose may be replaced or removed.
 fn may_go(name: &str, kind: &str, ruling: Option<&Ruling>, allowed: &Allowed) -> bool {
+    if allowed.may_replace(name) {
+        return true;
+    }
     let action = ruling.and_then(|ruling| ruling.action);
-    let is_unobjected = ruling.is_some_and(|ruling| ruling.grounds.is_empty());
     match kind {
-        _ if allowed.may_replace(name) => true,
-        VOLUME_ATTACHMENT if action == Some(ResourceAction::Remove) => is_unobjected,
-        VOLUME_ATTACHMENT => {
-            action == Some(ResourceAction::Replace) && is_unobjected && !allowed.replacements.is_empty()
-        }
+        VOLUME_ATTACHMENT => ruling.is_some_and(|ruling| may_detach(ruling, allowed)),
+        // A flag that lets the instances of a group restart lets the group be replaced, and never removed.
         SCALING_GROUP => action != Some(ResourceAction::Remove) && allowed.may_restart(name),
         _ => false,
     }
 }
 
+/// Whether an attachment that the user has not named may go, which detaches its volume.
+fn may_detach(attachment: &Ruling, allowed: &Allowed) -> bool {
+    let judge_objects = !attachment.grounds.is_empty();
+    if judge_objects {
+        return false;
+    }
+    match attachment.action {
+        Some(ResourceAction::Remove) => true,
+        // The attachment follows an instance or a volume that is replaced, which the user must have allowed.
+        Some(ResourceAction::Replace) => !allowed.replacements.is_empty(),
+        _ => false,
+    }
+}
+
 /// Whether the user has named this nested stack, or one above it, for what the judge could not see in there.
-pub fn is_within_named_unknown(lineage: &[String], rulings: &[Ruling], allowed: &Allowed) -> bool {
+fn is_within_named_unknown(lineage: &[String], rulings: &[Ruling], allowed: &Allowed) -> bool {
     let names = (1..=lineage.len()).map(|depth| lineage[..depth].join("/"));
     names.filter(|name| allowed.may_replace(name)).any(|name| {
-        let is_about_it = |ruling: &Ruling| {
+        let is_about_stack = |ruling: &Ruling| {
             ruling.grounds.iter().any(|ground| ground.other_name.as_ref() == Some(&name) || ruling.name() == name)
         };
-        rulings.iter().any(is_about_it)
+        rulings.iter().any(is_about_stack)
     })
 }
 
@@ -175,22 +209,22 @@ pub fn is_locked(subject: &Subject, policies: &Policies, ruling: &Ruling) -> boo
     let may_be_removed = ruling.grounds.iter().any(|ground| ground.property.is_none());
     let is_of_unread_child = matches!(ruling.doubt, Some(Doubt::Unread(_)));
     let inside = descend(&ruling.lineage, &ruling.resource);
-    subject.family().into_iter().all(|(lineage, _, live)| {
+    for (lineage, _, live) in subject.family() {
         let survey = &live.deployed.survey;
-        let is_at_stake = |(id, resource): &(&String, &StackResource)| {
-            if is_of_unread_child {
-                lineage.starts_with(&inside) && has_something_to_lose(&resource.kind) && resource.kind != NESTED_STACK
+        let policy = policies.get(&survey.stack.id);
+        for (id, StackResource { kind, .. }) in &survey.resources {
+            let is_at_stake = if is_of_unread_child {
+                lineage.starts_with(&inside) && has_something_to_lose(kind) && kind != NESTED_STACK
             } else {
-                lineage == ruling.lineage && **id == ruling.resource
-            }
-        };
-        survey.resources.iter().filter(is_at_stake).all(|(id, resource)| {
-            let denies = |action| {
-                policies.get(&survey.stack.id).is_some_and(|policy| !policy.allows(action, id, &resource.kind))
+                lineage == ruling.lineage && *id == ruling.resource
             };
-            denies(REPLACE) && (!may_be_removed || denies(DELETE))
-        })
-    })
+            let allows = |action| policy.is_none_or(|policy| policy.allows(action, id, kind));
+            if is_at_stake && (allows(REPLACE) || (may_be_removed && allows(DELETE))) {
+                return false;
+            }
+        }
+    }
+    true
 }
 
 pub fn policy_changes(stakes: &[Stakes]) -> Result<Vec<PolicyChange>, Problem> {

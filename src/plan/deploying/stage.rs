@@ -11,57 +11,25 @@ use crate::problem::{Code, Problem};
 #[derive(Default)]
 pub struct ClearedStage {
     pub child_locks: Vec<PolicyChange>,
-    /// Of the instances in nested stacks.
+    /// When the instances in nested stacks were last started.
     pub starts: Starts,
     pub warnings: Vec<String>,
 }
 
 /// A run changes no other resource, so any change in a nested stack is a refusal.
 pub fn clear_stage(subject: &Subject, policies: &Policies) -> Result<ClearedStage, Problem> {
-    for (_, member, live) in subject.family().into_iter().skip(1) {
-        check_status(&live.deployed.survey.stack)?;
-        if !same_template(live.deployed.template.text(), member.new.template.text()) {
-            return Err(refusal(
-                &live.deployed.survey.stack.name,
-                ["Its TemplateURL now holds another template.".to_owned()],
-            ));
-        }
-    }
-    let mut rulings = judge(subject);
-    for ruling in rulings.iter_mut().filter(|ruling| ruling.lineage.is_empty()) {
-        ruling.grounds.retain(|ground| ground.follows_another_stack || matches!(ground.doubt, Some(Doubt::Unread(_))));
-        // The gate expects a row for whatever depends on a nested stack.
-        ruling.grounds.iter_mut().for_each(|ground| ground.shows_in_preview = false);
-    }
+    check_children_keep_their_templates(subject)?;
+    let rulings = rulings_beyond_the_preview(subject);
     let allowed = Allowed::default();
     let decided = decide_all(&rulings, &allowed, Sender::Ourselves);
     let stakes = Stakes::of_family(subject, policies, &rulings, &allowed);
     for stack in stakes.iter().rev() {
-        let refused = decided.iter().filter(|it| it.ruling.lineage == stack.lineage && it.is_refused());
-        let mut reasons = Vec::from_iter(refused.map(Decided::describe));
-        if stack.lineage.is_empty() && !reasons.is_empty() {
-            return Err(Problem::new(
-                Code::NestedStack,
-                "any update of this stack could harm an instance, through another stack",
-            )
-            .details(reasons)
-            .hint(
-                "Use credentials that can read the other stack and its template. If its output \
-                 has moved, write the deployed value in its place.",
-            ));
-        }
-        let is_changed = |ruling: &&Ruling| {
-            ruling.lineage == stack.lineage
-                && ruling.action.is_some()
-                && ruling.doubt.is_none()
-                && ruling.grounds.is_empty()
-        };
-        if !stack.lineage.is_empty() {
-            reasons.extend(rulings.iter().filter(is_changed).map(|ruling| format!("{} would change.", ruling.name())));
-        }
-        if !reasons.is_empty() {
-            reasons.extend(moved_values(subject, &stack.lineage));
-            return Err(refusal(&stack.live.deployed.survey.stack.name, reasons));
+        let refused = decided.iter().filter(|decided| decided.ruling.lineage == stack.lineage && decided.is_refused());
+        let reasons = Vec::from_iter(refused.map(Decided::describe));
+        if stack.is_nested() {
+            check_child_stays(subject, stack, &rulings, reasons)?;
+        } else if !reasons.is_empty() {
+            return Err(harm_through_another_stack(reasons));
         }
     }
     let unread = rulings.iter().filter(|ruling| matches!(ruling.doubt, Some(Doubt::Unread(_))));
@@ -79,7 +47,57 @@ pub fn clear_stage(subject: &Subject, policies: &Policies) -> Result<ClearedStag
     })
 }
 
-fn refusal(child: &str, reasons: impl IntoIterator<Item = String>) -> Problem {
+fn check_children_keep_their_templates(subject: &Subject) -> Result<(), Problem> {
+    for (_, member, live) in subject.family().into_iter().skip(1) {
+        let stack = &live.deployed.survey.stack;
+        check_status(stack)?;
+        if !same_template(live.deployed.template.text(), member.new.template.text()) {
+            return Err(child_would_change(&stack.name, ["Its TemplateURL now holds another template.".to_owned()]));
+        }
+    }
+    Ok(())
+}
+
+/// The judge's rulings, without those grounds in the top stack that the gate takes care of.
+fn rulings_beyond_the_preview(subject: &Subject) -> Vec<Ruling> {
+    let mut rulings = judge(subject);
+    for ruling in rulings.iter_mut().filter(|ruling| ruling.lineage.is_empty()) {
+        ruling.grounds.retain(|ground| ground.follows_another_stack || matches!(ground.doubt, Some(Doubt::Unread(_))));
+        // The gate expects a row for whatever depends on a nested stack.
+        ruling.grounds.iter_mut().for_each(|ground| ground.shows_in_preview = false);
+    }
+    rulings
+}
+
+/// `reasons` are the judge's refusals in `child`. A change that the judge lets through is a reason too.
+fn check_child_stays(
+    subject: &Subject,
+    child: &Stakes,
+    rulings: &[Ruling],
+    mut reasons: Vec<String>,
+) -> Result<(), Problem> {
+    for ruling in rulings.iter().filter(|ruling| ruling.lineage == child.lineage) {
+        if ruling.action.is_some() && ruling.doubt.is_none() && ruling.grounds.is_empty() {
+            reasons.push(format!("{} would change.", ruling.name()));
+        }
+    }
+    if reasons.is_empty() {
+        return Ok(());
+    }
+    reasons.extend(moved_values(subject, &child.lineage));
+    Err(child_would_change(&child.live.deployed.survey.stack.name, reasons))
+}
+
+fn harm_through_another_stack(reasons: Vec<String>) -> Problem {
+    Problem::new(Code::NestedStack, "any update of this stack could harm an instance, through another stack")
+        .details(reasons)
+        .hint(
+            "Use credentials that can read the other stack and its template. If its output \
+             has moved, write the deployed value in its place.",
+        )
+}
+
+fn child_would_change(child: &str, reasons: impl IntoIterator<Item = String>) -> Problem {
     Problem::new(Code::NestedStack, format!("any update of this stack would change the nested stack \"{child}\""))
         .details(reasons)
         .hint("Pin those values or put the template back, or deploy that change on purpose first.")
@@ -93,7 +111,8 @@ fn moved_values(subject: &Subject, lineage: &[String]) -> Vec<String> {
         if place != lineage {
             return;
         }
-        let (old, new) = (comparison.old.deployment(), comparison.new.deployment());
+        let old = comparison.old.deployment();
+        let new = comparison.new.deployment();
         let follows = |key: &str| format!("It follows {key} in SSM, which has moved.");
         for name in new.scope.parameters.keys().filter(|name| comparison.has_new_value(name)) {
             sentences.push(match new.ssm_keys.get(name) {
@@ -101,14 +120,12 @@ fn moved_values(subject: &Subject, lineage: &[String]) -> Vec<String> {
                 None => format!("It would get another value for {name} than the deployed one."),
             });
         }
-        sentences.extend(
-            new.ssm
-                .keys()
-                .filter(|key| {
-                    old.ssm.get(*key) != new.ssm.get(*key) && !new.ssm_keys.values().any(|typed| typed == *key)
-                })
-                .map(|key| follows(key)),
-        );
+        for (key, now) in &new.ssm {
+            let is_behind_a_parameter = new.ssm_keys.values().any(|typed| typed == key);
+            if old.ssm.get(key) != Some(now) && !is_behind_a_parameter {
+                sentences.push(follows(key));
+            }
+        }
         sentences.extend(new.unsure.values().cloned());
     });
     sentences

@@ -40,33 +40,50 @@ impl LostCharactersProbe {
         if preview.status == "FAILED" {
             return Err(self.refusal(vec![preview.reason.clone()]));
         }
+        let mut places = self.changed_places(preview);
+        if !self.from_file {
+            places.extend(self.suspects_beyond_the_preview());
+        }
+        let details: Vec<_> = places.iter().map(|place| format!("The run would change {place}.")).collect();
+        if details.is_empty() { Ok(()) } else { Err(self.refusal(details)) }
+    }
+
+    fn changed_places(&self, preview: &ChangeSet) -> BTreeSet<String> {
         let mut places = BTreeSet::new();
         for row in &preview.rows {
             let direct = row.details.iter().filter(|detail| detail.source != "Automatic" && !detail.follows_another());
-            let names = direct.map(Detail::member);
-            let changed = names.filter(|name| !self.frozen.contains(&(row.logical_id.clone(), (*name).to_owned())));
-            places.extend(changed.map(|name| format!("{name} of {}", row.logical_id)));
-            places.extend((row.action != "Modify").then(|| row.logical_id.clone()));
+            for name in direct.map(Detail::member) {
+                if !self.frozen.contains(&(row.logical_id.clone(), name.to_owned())) {
+                    places.insert(format!("{name} of {}", row.logical_id));
+                }
+            }
+            if row.action != "Modify" {
+                places.insert(row.logical_id.clone());
+            }
         }
-        // A preview never shows outputs, and here it cannot vouch for the frozen properties.
+        places
+    }
+
+    /// A preview never shows outputs, and here it cannot vouch for the frozen properties.
+    fn suspects_beyond_the_preview(&self) -> Vec<String> {
         let root = self.template.value();
-        let outputs = root["Outputs"].as_object().into_iter().flatten();
         let mut suspects = Vec::new();
-        for (key, output) in outputs {
+        for (key, output) in root["Outputs"].as_object().into_iter().flatten() {
             let shown = json!([output["Value"], output["Export"], { "Condition": output["Condition"] }]);
-            // Another stack reads an export, so there not even a `?` that looks like a URL's is taken on trust.
             let text = text_behind(root, &shown);
+            // Another stack reads an export, so there not even a `?` that looks like a URL's is taken on trust.
             let is_suspect =
                 if output.get("Export").is_some() { text.contains('?') } else { may_have_lost_characters(&text) };
-            suspects.extend(is_suspect.then(|| format!("the output {key}")));
+            if is_suspect {
+                suspects.push(format!("the output {key}"));
+            }
         }
         for (id, name) in &self.frozen {
-            let text = text_behind(root, &root["Resources"][id]["Properties"][name]);
-            suspects.extend(may_have_lost_characters(&text).then(|| format!("{name} of {id}")));
+            if may_have_lost_characters(&text_behind(root, &root["Resources"][id]["Properties"][name])) {
+                suspects.push(format!("{name} of {id}"));
+            }
         }
-        places.extend(suspects.into_iter().filter(|_| !self.from_file));
-        let details: Vec<_> = places.iter().map(|place| format!("The run would change {place}.")).collect();
-        if details.is_empty() { Ok(()) } else { Err(self.refusal(details)) }
+        suspects
     }
 
     pub fn refusal(&self, details: Vec<String>) -> Problem {
@@ -88,20 +105,31 @@ fn may_have_lost_characters(text: &str) -> bool {
 
 /// The text of `node`, and of the conditions and the maps that its value depends on.
 fn text_behind(root: &Value, node: &Value) -> String {
-    let (mut waiting, mut seen) = (vec![node], BTreeSet::new());
+    let mut waiting = vec![node];
+    let mut seen = BTreeSet::new();
     let mut text = node.to_string();
     while let Some(node) = waiting.pop() {
-        let condition = node["Fn::If"][0].as_str().or(node["Condition"].as_str()).map(|name| &root["Conditions"][name]);
-        let map = node
-            .get("Fn::FindInMap")
-            .map(|keys| keys[0].as_str().map_or(&root["Mappings"], |name| &root["Mappings"][name]));
-        for reached in condition.into_iter().chain(map).filter(|reached| seen.insert(std::ptr::from_ref(*reached))) {
-            text += &reached.to_string();
-            waiting.push(reached);
+        for declaration in declarations_named_by(root, node) {
+            if seen.insert(std::ptr::from_ref(declaration)) {
+                text += &declaration.to_string();
+                waiting.push(declaration);
+            }
         }
         waiting.extend(children(node));
     }
     text
+}
+
+/// The condition and the map that `node` itself names. A map whose name is computed may be any of the `Mappings`.
+fn declarations_named_by<'a>(root: &'a Value, node: &Value) -> Vec<&'a Value> {
+    let mut declarations = Vec::new();
+    if let Some(name) = node["Fn::If"][0].as_str().or(node["Condition"].as_str()) {
+        declarations.push(&root["Conditions"][name]);
+    }
+    if let Some(keys) = node.get("Fn::FindInMap") {
+        declarations.push(keys[0].as_str().map_or(&root["Mappings"], |name| &root["Mappings"][name]));
+    }
+    declarations
 }
 
 /// Whether the template may have lost characters in places that no preview judges, such as comments.

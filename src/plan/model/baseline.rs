@@ -23,8 +23,8 @@ pub struct Baseline {
     pub outputs: BTreeMap<String, String>,
     pub physical_ids: BTreeMap<String, String>,
     pub instances: BTreeMap<String, InstanceBaseline>,
-    /// By logical id, digests of the settings whose correction would restart the instance. They tell a change by hand
-    /// where the template's own value is hidden.
+    /// By logical id, digests of the settings whose correction would restart the instance. The digests tell a change
+    /// by hand where the template's own value is hidden.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub fingerprints: BTreeMap<String, BTreeMap<String, String>>,
 }
@@ -38,7 +38,7 @@ pub struct InstanceBaseline {
     pub disks: BTreeMap<DeviceName, VolumeId>,
 }
 
-/// Those of an instance's `properties` that may be stored and shown: no `NoEcho` parameter gives them.
+/// The `properties` of an instance that may be stored and shown, since no `NoEcho` parameter gives them.
 pub fn without_secrets(
     root: &Value,
     logical_id: &str,
@@ -88,15 +88,16 @@ impl Baseline {
         let survey = &deployed.survey;
         let mut baseline = Self::of_stack(&survey.stack, &survey.resources);
         // Not every endpoint masks what the template calls secret.
-        let visible = |name: &String| deployed.scope.parameters.contains_key(name);
-        baseline.parameters.retain(|name, _| visible(name));
+        baseline.parameters.retain(|name, _| deployed.scope.parameters.contains_key(name));
         baseline.operation = deployed.latest_operation.as_ref().map(|operation| operation.id.clone());
         for (logical_id, instance) in &survey.instances {
             let read = facts.instances.get(logical_id).map(|found| &found.settings);
             let live = read.map_or(&instance.properties, |read| &read.properties);
             let properties = without_secrets(deployed.root(), logical_id, live);
             baseline.instances.insert(logical_id.clone(), InstanceBaseline::new(instance, &properties));
-            baseline.fingerprints.extend(read.map(|read| (logical_id.clone(), fingerprints(&instance.id, read))));
+            if let Some(settings) = read {
+                baseline.fingerprints.insert(logical_id.clone(), fingerprints(&instance.id, settings));
+            }
         }
         baseline
     }

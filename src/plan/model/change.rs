@@ -61,7 +61,8 @@ pub struct NewVolume {
     /// Only a plan of an earlier release has any.
     #[serde(default)]
     pub tags: BTreeMap<String, String>,
-    /// Whether it gets the tags of its instance. Those are read when it is created, since one may hold a secret.
+    /// Whether the volume gets the tags of its instance. The tags are read at its creation, since one may hold a
+    /// secret.
     #[serde(default)]
     pub copies_tags: bool,
 }
@@ -76,7 +77,7 @@ pub struct GroupChange {
     pub to: Vec<Id>,
 }
 
-/// Whether a volume is deleted with its instance. It had the opposite before.
+/// Whether a volume is deleted with its instance. The volume had the opposite before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DeletionChange {
     pub volume_id: VolumeId,
@@ -88,7 +89,7 @@ pub struct DeletionChange {
 #[serde(untagged)]
 pub enum Id {
     Known(String),
-    /// That of a resource which `protect` creates.
+    /// The id of a resource which `protect` creates.
     Created {
         resource: String,
     },

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::aws::Encryption;
-use crate::ids::VolumeId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::aws::Encryption;
+use crate::ids::VolumeId;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -37,7 +37,8 @@ pub struct Plan {
     #[serde(rename = "reach")]
     pub affected: AffectedResources,
     pub policy: Option<StackPolicy>,
-    /// The logical ids of the instances that earlier runs have locked. The policy cannot name them while this one is open.
+    /// The logical ids of the instances that earlier runs have locked. The policy cannot name them while this run is
+    /// open.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub locked_before: BTreeSet<String>,
     /// Whether the import is tried before the instance leaves the stack.
@@ -84,10 +85,10 @@ pub struct Server {
     pub is_stopped: bool,
     /// Only the length, since UserData may hold secrets.
     pub user_data_bytes: Option<usize>,
-    /// The values of the parameters that it uses, without the `NoEcho` ones.
+    /// The values of the parameters that the instance uses, without the `NoEcho` ones.
     #[serde(default)]
     pub parameters: BTreeMap<String, String>,
-    /// Its settings at planning, by the name of the template's property.
+    /// The instance's settings at planning, by the name of the template's property.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub settings: BTreeMap<String, String>,
 }
@@ -122,21 +123,24 @@ impl StackRef {
 impl Plan {
     /// The stack or, where no stack manages it, the instance.
     pub fn subject(&self) -> String {
-        match self.servers.first().filter(|_| !self.stack.exists()) {
-            Some(server) => format!("instance {}", server.instance_id),
-            None => format!("stack \"{}\"", self.stack.name),
+        match self.servers.first() {
+            Some(server) if !self.stack.exists() => format!("instance {}", server.instance_id),
+            _ => format!("stack \"{}\"", self.stack.name),
         }
     }
 
     /// The volumes that will really change.
     pub fn volumes(&self) -> impl Iterator<Item = (&Change, &VolumeChange)> {
-        self.changes.iter().filter_map(|change| Some((change, change.volume().filter(|volume| volume.is_real())?)))
+        self.volume_changes().filter(|(_, volume)| volume.is_real())
     }
 
-    /// The volumes to snapshot and grow a file system on. That may still be due on one that already has its size.
+    fn volume_changes(&self) -> impl Iterator<Item = (&Change, &VolumeChange)> {
+        self.changes.iter().filter_map(|change| Some((change, change.volume()?)))
+    }
+
+    /// The volumes to snapshot and grow a file system on. Growing may still be due on one that already has its size.
     pub fn volumes_in_scope(&self) -> impl Iterator<Item = (&Change, &VolumeChange)> {
-        let all = self.changes.iter().filter_map(|change| Some((change, change.volume()?)));
-        all.filter(|(_, volume)| volume.is_real() || self.options.grow_filesystem)
+        self.volume_changes().filter(|(_, volume)| volume.is_real() || self.options.grow_filesystem)
     }
 
     /// The instances that leave the stack and come back.
@@ -146,14 +150,21 @@ impl Plan {
 
     /// The templates that the run sends, in order.
     pub fn stages(&self) -> Vec<Stage> {
-        match (self.stage_edits.writes.is_empty(), self.stage_edits.released.is_empty()) {
-            (true, _) => Vec::new(),
-            (false, true) => vec![Stage::Restore],
-            (false, false) => Stage::DEPLOYED.into_iter().chain(self.trial_import.then_some(Stage::Trial)).collect(),
+        if self.stage_edits.writes.is_empty() {
+            return Vec::new();
         }
+        if self.stage_edits.released.is_empty() {
+            return vec![Stage::Restore];
+        }
+        let mut stages = Stage::DEPLOYED.to_vec();
+        if self.trial_import {
+            stages.push(Stage::Trial);
+        }
+        stages
     }
 
-    /// Whether it is for a template of the user's that holds more than the edits in place, so that no source needs edits.
+    /// Whether the plan is for a template of the user's that holds more than the edits in place. No source needs edits
+    /// then.
     pub fn is_part_of_deployment(&self) -> bool {
         self.update.is_some() || self.stage_edits.target.as_ref().is_some_and(|target| target.is_part)
     }

@@ -59,12 +59,13 @@ impl Sharing {
             several => format!("the stacks {}", several.join(", ")),
         };
         let message = format!("the edited template would replace an instance when you next deploy it to {stacks}");
-        Err(Problem::new(Code::SharedTemplate, message).details(self.endangered().flat_map(|it| it.effects.clone())))
+        Err(Problem::new(Code::SharedTemplate, message)
+            .details(self.endangered().flat_map(|stack| stack.effects.clone())))
     }
 
     fn check_has_no_gaps(&self) -> Result<(), Problem> {
         const LISTED_GAPS: usize = 5;
-        let gaps = self.account_search.as_ref().map_or(&[][..], |search| &search.gaps);
+        let Some(AccountSearch { gaps, .. }) = &self.account_search else { return Ok(()) };
         if gaps.is_empty() {
             return Ok(());
         }
@@ -87,7 +88,7 @@ impl Sharing {
 }
 
 impl OtherStack {
-    /// As a sentence names it.
+    /// The stack as a sentence names it.
     pub fn label(&self) -> String {
         match &self.region {
             Some(region) => format!("\"{}\" of {region}", self.name),

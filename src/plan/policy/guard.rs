@@ -30,7 +30,7 @@ enum Naming {
 }
 
 impl Guard<'_> {
-    /// The text to send. It can be over `POLICY_LIMIT`.
+    /// The text to send, which can be over `POLICY_LIMIT`.
     pub fn body(&self) -> String {
         let by_id = self.text(Naming::ByIdWherePossible);
         if by_id.len() <= POLICY_LIMIT { by_id } else { self.text(Naming::ByTypeWherePossible) }

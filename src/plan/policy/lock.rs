@@ -27,7 +27,7 @@ pub struct Policy {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Lock {
-    /// The logical ids of the instances that runs have changed. They cannot be replaced.
+    /// The logical ids of the instances that runs have changed, and that cannot be replaced.
     pub instances: BTreeSet<String>,
     /// No instance can be replaced. An open run locks by type, since its templates may lack an instance.
     pub covers_every_instance: bool,
@@ -109,7 +109,8 @@ impl Lock {
             whole.children = children;
             return 2;
         }
-        if statements.first() != statements.get(1) {
+        let is_written_twice = statements.first() == statements.get(1);
+        if !is_written_twice {
             return 0;
         }
         if let Some(reach) = reach_at(0, &LOSSES_BY_PARENT) {
@@ -156,8 +157,8 @@ impl Policy {
         Self { own, lock }
     }
 
-    /// The statements of a whole-stack lock are a natural thing to write. They are the user's if they name anything but
-    /// nested stacks.
+    /// The statements of a whole-stack lock are a natural thing to write. Such statements are the user's if they name
+    /// anything but nested stacks.
     pub fn disown_unless(mut self, is_nested_stack: impl Fn(&String) -> bool) -> Self {
         if let Some(whole) = self.lock.whole_stack.take_if(|whole| !whole.children.iter().all(is_nested_stack)) {
             self.own = followed_by(self.own, Lock { whole_stack: Some(whole), ..Lock::default() }.statements());

@@ -1,7 +1,8 @@
 //! The statements of a stack policy: writing them, and working out what they allow.
 //!
-//! Each policy that this tool writes is what the stack allows anyway, followed by explicit denials. A Deny is documented
-//! to win and the last statement has been seen to, while a default denial can be void: ids and types are judged apart.
+//! Each policy that this tool writes is what the stack allows anyway, followed by explicit denials. A Deny is
+//! documented to win and the last statement has been seen to, while a default denial can be void: ids and types are
+//! judged apart.
 
 use std::collections::BTreeSet;
 
@@ -43,7 +44,7 @@ impl Reach {
             Some(kinds) => Self::Types(texts(kinds).map(str::to_owned).collect()),
             None => Self::Ids(texts(&statement["Resource"]).filter_map(id_in).map(str::to_owned).collect()),
         };
-        (denial(actions, &reach).as_ref() == Some(statement)).then_some(reach)
+        if denial(actions, &reach).as_ref() == Some(statement) { Some(reach) } else { None }
     }
 }
 
@@ -51,7 +52,7 @@ fn id_in(pattern: &str) -> Option<&str> {
     pattern.strip_prefix(ID_PREFIX)
 }
 
-/// `None` if it would reach nothing.
+/// `None` if the statement would reach nothing.
 fn statement(effect: &str, action: Value, reach: &Reach) -> Option<Value> {
     let mut statement = json!({ "Effect": effect, "Action": action, "Principal": "*", "Resource": "*" });
     match reach {
@@ -63,7 +64,7 @@ fn statement(effect: &str, action: Value, reach: &Reach) -> Option<Value> {
     Some(statement)
 }
 
-/// `None` if it would reach nothing.
+/// `None` if the statement would reach nothing.
 pub fn denial(actions: &[&str], reach: &Reach) -> Option<Value> {
     statement("Deny", json!(actions), reach)
 }
@@ -99,19 +100,30 @@ pub fn named_ids(policy: &Value) -> BTreeSet<&str> {
 pub fn allows(policy: &Value, action: &str, logical_id: &str, kind: &str) -> bool {
     let resource = format!("{ID_PREFIX}{logical_id}");
     let applies = |statement: &&Value| {
-        let selects = |key: &str, text: &str| match (statement.get(key), statement.get(format!("Not{key}"))) {
-            (Some(patterns), _) => matches_any(patterns, text),
-            (None, Some(patterns)) => !matches_any(patterns, text),
-            (None, None) => true,
-        };
-        let mut conditions = statement.get("Condition").and_then(Value::as_object).into_iter().flatten();
-        selects("Action", action)
-            && selects("Resource", &resource)
-            && conditions.all(|(operator, test)| matches_any(&test["ResourceType"], kind) != operator.contains("Not"))
+        selects(statement, "Action", action)
+            && selects(statement, "Resource", &resource)
+            && meets_conditions(statement, kind)
     };
     let effects: Vec<_> =
         one_or_many(&policy["Statement"]).iter().filter(applies).map(|found| &found["Effect"]).collect();
     effects.iter().any(|effect| *effect == "Allow") && effects.iter().all(|effect| *effect != "Deny")
+}
+
+/// Whether the statement's `key`, or its opposite such as `NotAction`, takes `text` in.
+fn selects(statement: &Value, key: &str, text: &str) -> bool {
+    match (statement.get(key), statement.get(format!("Not{key}"))) {
+        (Some(patterns), _) => matches_any(patterns, text),
+        (None, Some(patterns)) => !matches_any(patterns, text),
+        (None, None) => true,
+    }
+}
+
+fn meets_conditions(statement: &Value, kind: &str) -> bool {
+    let Some(conditions) = statement["Condition"].as_object() else { return true };
+    conditions.iter().all(|(operator, test)| {
+        let is_listed = matches_any(&test["ResourceType"], kind);
+        if operator.contains("Not") { !is_listed } else { is_listed }
+    })
 }
 
 fn matches_any(patterns: &Value, text: &str) -> bool {

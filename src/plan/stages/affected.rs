@@ -32,31 +32,50 @@ pub struct AffectedResources {
 
 /// The resource at `path`, and its property or attribute.
 pub fn member(path: &Path) -> Option<(&str, &str)> {
-    let name = path.key(2).filter(|_| path.key(0) == Some("Resources"))?;
+    if path.key(0) != Some("Resources") {
+        return None;
+    }
+    let name = path.key(2)?;
     Some((path.key(1)?, if name == "Properties" { path.key(3).unwrap_or(name) } else { name }))
+}
+
+/// Whether the stack has a dynamic reference or reads another stack's output.
+fn looks_values_up(deployed: &Deployed) -> bool {
+    let root = deployed.root();
+    let mut texts = deployed.scope.parameters.values().map(String::as_str).chain([deployed.template.text()]);
+    // The search for the word spares most templates the two slower ones.
+    let has_dynamic_references = texts.any(|text| text.contains("resolve"))
+        && (!dynamic_references(root).is_empty() || !deployed.floating().is_empty());
+    has_dynamic_references || !deployed.scope.stack_outputs(root, root).is_empty()
+}
+
+/// The places that a run freezes or holds, in each of the `views` of the template.
+fn rewritten_paths(views: &[&Value], stage_edits: &StageEdits) -> Vec<Path> {
+    let parameter_uses = stage_edits.parameters.iter().flat_map(|parameter| &parameter.uses);
+    let mut paths: Vec<Path> =
+        parameter_uses.filter(|path| path.key(3) != Some("BlockDeviceMappings")).cloned().collect();
+    if let Some(target) = &stage_edits.target {
+        paths.extend(target.held.iter().map(Edit::path).cloned());
+    }
+    let pins_a_version = stage_edits.frozen.iter().any(|frozen| matches!(frozen.source, Source::Dynamic { .. }));
+    for view in views {
+        paths.extend(freezing_edits(view, stage_edits.frozen.iter(), &[]).iter().map(Edit::path).cloned());
+        if pins_a_version {
+            paths.extend(dynamic_references(view).into_iter().map(|found| found.path));
+        }
+    }
+    paths
 }
 
 impl AffectedResources {
     pub fn new(deployed: &Deployed, stage_edits: &StageEdits) -> Self {
         let views = deployed.views();
         let views: Vec<&Value> = views.iter().map(AsRef::as_ref).collect();
-        let mut texts = deployed.scope.parameters.values().map(String::as_str).chain([deployed.template.text()]);
-        let has_dynamic_references = texts.any(|text| text.contains("resolve"))
-            && !(dynamic_references(deployed.root()).is_empty() && deployed.floating().is_empty());
-        let reads_other_stacks = !deployed.scope.stack_outputs(deployed.root(), deployed.root()).is_empty();
-        let mut affected =
-            Self { has_dynamic_references: has_dynamic_references || reads_other_stacks, ..Self::default() };
+        let mut affected = Self { has_dynamic_references: looks_values_up(deployed), ..Self::default() };
         let resources = deployed.survey.resources.iter();
         affected.nested = resources.filter(|(_, found)| found.kind == NESTED_STACK).map(|(id, _)| id.clone()).collect();
 
-        let pins = stage_edits.frozen.iter().any(|frozen| matches!(frozen.source, Source::Dynamic { .. }));
-        let held = stage_edits.parameters.iter().flat_map(|parameter| parameter.uses.iter().cloned());
-        let mut paths: Vec<Path> = held.filter(|path| path.key(3) != Some("BlockDeviceMappings")).collect();
-        paths.extend(stage_edits.target.iter().flat_map(|target| &target.held).map(|edit| edit.path().clone()));
-        for view in &views {
-            paths.extend(freezing_edits(view, stage_edits.frozen.iter(), &[]).iter().map(Edit::path).cloned());
-            paths.extend(pins.then(|| dynamic_references(view)).into_iter().flatten().map(|found| found.path));
-        }
+        let paths = rewritten_paths(&views, stage_edits);
         for (resource, name) in paths.iter().filter_map(member) {
             affected.rewritten.entry(resource.to_owned()).or_default().insert(name.to_owned());
         }

@@ -15,7 +15,7 @@ use crate::template::{Template, path};
 /// When each instance was last started.
 pub type Starts = BTreeMap<InstanceId, Option<DateTime<Utc>>>;
 
-/// It holds `NoEcho` values, so it is never stored or printed.
+/// A cleared update holds `NoEcho` values, so it is never stored or printed.
 #[derive(Clone)]
 pub struct ClearedUpdate {
     /// With the values that are held.
@@ -29,7 +29,7 @@ pub struct ClearedUpdate {
     pub kept: BTreeSet<String>,
     /// The logical ids of the instances that may not be restarted.
     pub uninterrupted: BTreeSet<String>,
-    /// The same instances, and those of nested stacks.
+    /// When the instances that may not be restarted were last started, those of nested stacks included.
     pub starts: Starts,
     /// The properties of kept resources that are written differently, by logical id and name.
     pub rewritten: BTreeSet<(String, String)>,
@@ -39,7 +39,8 @@ pub struct ClearedUpdate {
     pub doubted: BTreeSet<String>,
     /// Whether the update goes under the guard, whatever its preview shows.
     pub is_always_guarded: bool,
-    /// Whether it is safe only so. Otherwise the guard is a precaution, and a change set may be left for someone to execute.
+    /// Whether the update is safe only under the guard. Otherwise the guard is a precaution, and a change set may be
+    /// left for someone to execute.
     pub needs_guard: bool,
     /// Whether the stack must get the template and its values even if no resource changes.
     pub must_be_stored: bool,
@@ -48,9 +49,9 @@ pub struct ClearedUpdate {
     pub lock_lift: Option<PolicyChange>,
     /// The policies of the nested stacks.
     pub child_locks: Vec<PolicyChange>,
-    /// Whether the update is safe, or possible, only with those.
+    /// Whether the update is safe, or possible, only with `child_locks`.
     pub needs_child_locks: bool,
-    /// The properties, by logical id and name, in which the preview may show no change. No policy could stop that one.
+    /// The properties, by logical id and name, in which the preview must show no change, since no policy could stop it.
     pub unknown_properties: BTreeSet<(String, String)>,
 }
 
@@ -65,14 +66,14 @@ pub struct PolicyChange {
 }
 
 impl ClearedUpdate {
-    /// The policy for this one update. It lets nothing that is kept be replaced or removed, and allows nothing that the
-    /// user's own statements do not.
+    /// The policy for this one update, which lets nothing that is kept be replaced or removed, and allows nothing that
+    /// the user's own statements do not.
     pub fn guard(&self) -> String {
         let mut guard = Guard::default();
         for (logical_id, StackResource { kind, .. }) in &self.resources {
             let is_denied = |action: &&str| {
-                *action != MODIFY && self.kept.contains(logical_id)
-                    || !self.policy.user_allows(action, logical_id, kind)
+                let loses_what_is_kept = *action != MODIFY && self.kept.contains(logical_id);
+                loses_what_is_kept || !self.policy.user_allows(action, logical_id, kind)
             };
             let denied = ACTIONS.into_iter().filter(is_denied).collect();
             let is_written = self.template.get(&path!["Resources", logical_id]).is_some();

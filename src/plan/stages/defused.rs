@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::stage_edits::edited;
+use super::editing::edited;
 use crate::problem::Problem;
 use crate::template::intrinsic::one_or_many;
 use crate::template::{Edit, Template, path};
@@ -10,7 +10,7 @@ use crate::template::{Edit, Template, path};
 const FUSE: &str = "CfnInplaceDoNotExecute";
 
 /// As it stands, `template` would replace the resources `endangered`. So in case the preview is left behind and
-/// executed, they wait for a signal that never comes.
+/// executed, those resources wait for a signal that never comes.
 pub fn defused<'a>(template: &Template, endangered: impl IntoIterator<Item = &'a String>) -> Result<Template, Problem> {
     let fuse = json!({
         "Type": "AWS::CloudFormation::WaitCondition",

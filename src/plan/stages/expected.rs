@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::affected::AffectedResources;
-use super::stage_edits::{Outcome, POLICIES, Stage, StageEdits};
+use super::stage::Stage;
+use super::stage_edits::{Outcome, POLICIES, StageEdits};
 use crate::ebs::RESOURCE_KEYS;
 use crate::inspect::MARKER;
 
@@ -16,7 +17,7 @@ pub struct ExpectedRows<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
-    /// It is frozen or unfrozen, and so keeps its value.
+    /// The property is frozen or thawed, and so keeps its value.
     Rewrite,
     /// `Retain` is set or taken back.
     Policy,
@@ -31,15 +32,21 @@ impl<'a> ExpectedRows<'a> {
         stage: Stage,
         outcome: &'a Outcome,
     ) -> Self {
-        let (released, created) =
-            (stage_edits.released.iter().map(String::as_str), stage_edits.created().map(String::as_str));
+        let released = stage_edits.released.iter().map(String::as_str);
+        let created = stage_edits.created().map(String::as_str);
         let required = match stage {
             Stage::Protect => created.chain([MARKER]).map(|id| ("Add", id)).collect(),
             Stage::Release => released.clone().map(|id| ("Remove", id)).collect(),
             Stage::Import | Stage::Trial => released.clone().map(|id| ("Import", id)).collect(),
             Stage::Restore => {
-                let unused = created.filter(|_| !stage_edits.keeps_additions(outcome));
-                unused.chain(stage_edits.released.first().map(|_| MARKER)).map(|id| ("Remove", id)).collect()
+                let mut removed = Vec::new();
+                if !stage_edits.keeps_additions(outcome) {
+                    removed.extend(created);
+                }
+                if !stage_edits.released.is_empty() {
+                    removed.push(MARKER);
+                }
+                removed.into_iter().map(|id| ("Remove", id)).collect()
             }
         };
         let mut edited = BTreeMap::new();

@@ -16,9 +16,9 @@ pub struct Frozen {
     #[serde(flatten)]
     pub source: Source,
     pub value: String,
-    /// It no longer resolves to `value`, so it stays frozen in the final template.
+    /// The expression no longer resolves to `value`, so it stays frozen in the final template.
     pub moved: bool,
-    /// It is frozen inside mappings too, since those of an instance that stays in the stack use it.
+    /// The value is frozen inside mappings too, since those of an instance that stays in the stack use it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_mappings: bool,
 }
@@ -98,21 +98,25 @@ pub fn freezing_edits<'a>(root: &Value, frozen: impl Iterator<Item = &'a Frozen>
     if frozen.is_empty() && released.is_empty() {
         return Vec::new();
     }
-    let literal = |reference: Reference| {
-        let dropped = reference.form == Form::DependsOn && released.contains(&reference.target);
-        let value = frozen.iter().find(|frozen| frozen.covers(&reference)).map(|frozen| frozen.literal(root));
-        Some((reference, value.or(dropped.then_some(Value::Null))?))
-    };
-    // A pin goes first: it looks for the reference as written, before its variables are frozen.
-    let pins = frozen.iter().filter_map(|frozen| match &frozen.source {
-        Source::Dynamic { edit, .. } => Some(edit.clone()),
-        _ => None,
-    });
-    let literals: Vec<_> = references(root).into_iter().filter_map(literal).collect();
-    let mut edits: Vec<Edit> = pins.collect();
-    let set_whole = |edit: &Edit| matches!(edit, Edit::Set { .. }).then(|| edit.path().clone());
-    let pinned: BTreeSet<Path> = edits.iter().filter_map(set_whole).collect();
-    edits.extend(freeze(root, &literals).into_iter().filter(|edit| !pinned.contains(edit.path())));
+    let mut literals = Vec::new();
+    for reference in references(root) {
+        if let Some(covering) = frozen.iter().find(|frozen| frozen.covers(&reference)) {
+            literals.push((reference, covering.literal(root)));
+        } else if reference.form == Form::DependsOn && released.contains(&reference.target) {
+            literals.push((reference, Value::Null));
+        }
+    }
+    // A version's pin goes first, since it looks for the reference as written, before its variables are frozen.
+    let mut edits = Vec::new();
+    let mut set_whole = BTreeSet::new();
+    for frozen in frozen {
+        let Source::Dynamic { edit, .. } = &frozen.source else { continue };
+        edits.push(edit.clone());
+        if let Edit::Set { path, .. } = edit {
+            set_whole.insert(path);
+        }
+    }
+    edits.extend(freeze(root, &literals).into_iter().filter(|edit| !set_whole.contains(edit.path())));
     edits
 }
 

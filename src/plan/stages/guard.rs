@@ -1,4 +1,4 @@
-//! The guard of a stage. It lets nothing be replaced, and nothing that matters be deleted or modified by surprise.
+//! The guard of a stage, which lets nothing be replaced, and nothing that matters be deleted or modified by surprise.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::affected::AffectedResources;
 use super::policy::StackPolicy;
-use super::stage_edits::{Outcome, Stage, StageEdits};
+use super::stage::Stage;
+use super::stage_edits::{Outcome, StageEdits};
 use crate::plan::policy::{DELETE, Guard, Guarded, MODIFY, POLICY_LIMIT, Policy, REPLACE};
 use crate::schema::{has_something_to_lose, kind, template_property};
 
@@ -41,7 +42,7 @@ impl<'a> StageGuards<'a> {
             let is_withheld = self.policy.is_some_and(|policy| policy.withheld.contains_key(logical_id));
             let is_touched = touched.contains(logical_id) || template_property(kind).is_some();
             let mut denied = Vec::new();
-            if is_withheld || is_watched(kind) && !is_touched {
+            if is_withheld || (is_watched(kind) && !is_touched) {
                 denied.push(MODIFY);
             }
             if !is_leaving && (is_watched(kind) || !own.user_allows(DELETE, logical_id, kind)) {

@@ -15,24 +15,22 @@ pub type Bound<'a> = (&'a Value, &'a Scope);
 /// The edits that keep every value of `old` under the declarations and parameter values of `new`. What lies within
 /// `imported` is left out.
 pub fn holding_edits(old: Bound, new: Bound, imported: &[Path]) -> Vec<Edit> {
-    let mut holder = Holder { old, new, edits: Vec::new(), constants: BTreeSet::new() };
-    let mut changing = members(old.0);
+    let (old_root, _) = old;
+    let mut holder = ValueHolder { old_root, sides: [old, new], edits: Vec::new(), constants: BTreeSet::new() };
+    let mut changing = members(old_root);
     changing.retain(|member| !imported.contains(member) && holder.would_change(member));
     for member in &changing {
         holder.hold_within(member);
     }
     let mut literals = Vec::new();
-    for found in references(old.0).into_iter().filter(|found| matches!(found.form, Form::Ref | Form::Sub)) {
+    for found in references(old_root).into_iter().filter(|found| matches!(found.form, Form::Ref | Form::Sub)) {
         let reference = json!({ "Ref": found.target });
         if changing.iter().any(|member| found.path.starts_with(member)) {
             literals.extend(holder.old_value(&reference).map(|value| (found, value)));
         }
     }
-    let constants = holder.constants.iter().map(|holds| Edit::Set {
-        path: path!["Conditions", constant(*holds)],
-        value: json!({ "Fn::Equals": ["true", holds.to_string()] }),
-    });
-    constants.chain(freeze(old.0, &literals)).chain(holder.edits).collect()
+    let constants = holder.constants.iter().map(|constant| constant.declaration());
+    constants.chain(freeze(old_root, &literals)).chain(holder.edits).collect()
 }
 
 /// Refuses a `held` template that gives anything but the `edited` places another value than `old` does.
@@ -51,15 +49,36 @@ pub fn check_held(old: Bound, held: Bound, edited: &[Path]) -> Result<(), Proble
     .hint("Give the edit in place a parameter, mapping or condition of its own."))
 }
 
-fn constant(holds: bool) -> &'static str {
-    if holds { "CfnInplaceTrue" } else { "CfnInplaceFalse" }
+/// A condition that takes the place of one whose value would change.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum ConstantCondition {
+    False,
+    True,
+}
+
+impl ConstantCondition {
+    fn name(self) -> &'static str {
+        match self {
+            Self::False => "CfnInplaceFalse",
+            Self::True => "CfnInplaceTrue",
+        }
+    }
+
+    fn declaration(self) -> Edit {
+        let compared = match self {
+            Self::False => "false",
+            Self::True => "true",
+        };
+        Edit::Set { path: path!["Conditions", self.name()], value: json!({ "Fn::Equals": ["true", compared] }) }
+    }
 }
 
 /// Each property and attribute of each resource and output.
 fn members(root: &Value) -> Vec<Path> {
-    let children = |parent: Path| {
-        let map = parent.find(root).filter(|node| as_call(node).is_none()).and_then(Value::as_object);
-        map.map_or(vec![parent.clone()], |map| map.keys().map(|key| parent.join(key)).collect())
+    // Anything but a plain map stays whole.
+    let children = |parent: Path| match parent.find(root) {
+        Some(node @ Value::Object(map)) if as_call(node).is_none() => map.keys().map(|key| parent.join(key)).collect(),
+        _ => vec![parent],
     };
     let sections = ["Resources", "Outputs", "Globals"].into_iter().filter(|section| root.get(section).is_some());
     let attributes = sections.flat_map(|section| children(path![section])).flat_map(children);
@@ -70,30 +89,31 @@ fn is_condition_attribute(path: &Path) -> bool {
     path.segments().len() == 3 && path.key(2) == Some("Condition")
 }
 
-struct Holder<'a> {
-    old: Bound<'a>,
-    new: Bound<'a>,
+struct ValueHolder<'a> {
+    old_root: &'a Value,
+    /// The old template and the new one.
+    sides: [Bound<'a>; 2],
     edits: Vec<Edit>,
-    /// The values of the constant conditions that the edits use.
-    constants: BTreeSet<bool>,
+    /// The constant conditions that the edits use.
+    constants: BTreeSet<ConstantCondition>,
 }
 
-impl Holder<'_> {
+impl ValueHolder<'_> {
     fn would_change(&self, member: &Path) -> bool {
-        let Some(node) = member.find(self.old.0) else { return false };
+        let Some(node) = member.find(self.old_root) else { return false };
         let node = if is_condition_attribute(member) { &json!({ "Fn::If": [node, true, false] }) } else { node };
-        let [before, after] = [self.old, self.new].map(|(root, scope)| scope.partial(root, node));
+        let [before, after] = self.sides.map(|(root, scope)| scope.partial(root, node));
         before != after
     }
 
     /// The value that `node` has now, if it is known and would change. A `?` may be a character that AWS has lost.
     fn old_value(&self, node: &Value) -> Option<Value> {
-        let [before, after] = [self.old, self.new].map(|(root, scope)| scope.eval(root, node));
+        let [before, after] = self.sides.map(|(root, scope)| scope.eval(root, node));
         before.filter(|before| Some(before) != after.as_ref() && !before.to_string().contains('?'))
     }
 
     fn hold_within(&mut self, path: &Path) {
-        let Some(node) = path.find(self.old.0) else { return };
+        let Some(node) = path.find(self.old_root) else { return };
         match as_call(node) {
             _ if is_condition_attribute(path) => self.hold_condition(path),
             Some(("Fn::If", _)) => self.hold_condition(&path.join("Fn::If").join(0)),
@@ -111,17 +131,19 @@ impl Holder<'_> {
 
     /// `path` is where the name of a condition is written.
     fn hold_condition(&mut self, path: &Path) {
-        let test = json!({ "Fn::If": [path.find(self.old.0), true, false] });
+        let test = json!({ "Fn::If": [path.find(self.old_root), true, false] });
         if let Some(Value::Bool(holds)) = self.old_value(&test) {
-            self.constants.insert(holds);
-            self.edits.push(Edit::Set { path: path.clone(), value: constant(holds).into() });
+            let constant = if holds { ConstantCondition::True } else { ConstantCondition::False };
+            self.constants.insert(constant);
+            self.edits.push(Edit::Set { path: path.clone(), value: constant.name().into() });
         }
     }
 }
 
 /// Whether `edit` of the template `root` is of a kind that `holding_edits` makes.
 pub fn is_holding_edit(root: &Value, edit: &Edit) -> bool {
-    let names_constant = |name: Option<&str>| [true, false].map(|holds| Some(constant(holds))).contains(&name);
+    let constants = [ConstantCondition::True.name(), ConstantCondition::False.name()];
+    let names_constant = |name: Option<&str>| name.is_some_and(|name| constants.contains(&name));
     match edit {
         Edit::Set { path, .. } if path.key(0) == Some("Conditions") => names_constant(path.key(1)),
         Edit::Set { path, value } => {

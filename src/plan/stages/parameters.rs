@@ -1,5 +1,6 @@
 //! When a new value can stay in the parameter that held the old one.
 
+use std::cmp::Ordering::{Greater, Less};
 use std::collections::BTreeMap;
 
 use regex::Regex;
@@ -35,42 +36,55 @@ pub fn parameter_changes<'a>(
             sites_by_name.entry(name).or_default().push((path, plain_text(value)));
         }
     }
-    let all_uses = if sites_by_name.is_empty() { Vec::new() } else { references(root) };
-    let change = |(name, sites): (&str, Vec<(&Path, String)>)| {
+    if sites_by_name.is_empty() {
+        return Vec::new();
+    }
+    let all_uses = references(root);
+    let mut changes = Vec::new();
+    for (name, sites) in sites_by_name {
         let declaration = path!["Parameters", name];
-        let declared = declaration.find(root)?;
-        let to = sites.first()?.1.clone();
-        let plain = matches!(declared.get("Type")?.as_str()?, "Number" | "String") && !is_secret(declared);
-        let mut uses = all_uses.iter().filter(|found| found.target == name);
-        let exclusive = uses.all(|found| sites.iter().any(|(path, _)| **path == found.path));
-        (plain && exclusive && sites.iter().all(|(_, value)| *value == to)).then(|| ParameterChange {
+        let (Some(declared), Some((_, to))) = (declaration.find(root), sites.first()) else { continue };
+        let uses: Vec<Path> = sites.iter().map(|(path, _)| (*path).clone()).collect();
+        let is_plain = matches!(declared["Type"].as_str(), Some("Number" | "String")) && !is_secret(declared);
+        let is_used_elsewhere = all_uses.iter().any(|found| found.target == name && !uses.contains(&found.path));
+        let gets_one_value = sites.iter().all(|(_, value)| value == to);
+        if !is_plain || is_used_elsewhere || !gets_one_value {
+            continue;
+        }
+        let stale_default = declared.get("Default").filter(|old| plain_text(old) != *to);
+        changes.push(ParameterChange {
             name: name.to_owned(),
             from: scope.parameters.get(name).cloned(),
-            uses: sites.iter().map(|(path, _)| (*path).clone()).collect(),
-            widening: widening(&declaration, declared, &to),
-            default: (declared.get("Default").filter(|old| plain_text(old) != to))
-                .map(|old| Edit::Set { path: declaration.join("Default"), value: typed_like(old, &to) }),
-            to,
-        })
-    };
-    sites_by_name.into_iter().filter_map(change).collect()
+            to: to.clone(),
+            uses,
+            widening: widening(&declaration, declared, to),
+            default: stale_default
+                .map(|old| Edit::Set { path: declaration.join("Default"), value: typed_like(old, to) }),
+        });
+    }
+    changes
 }
 
+/// The edits that let the parameter at `declaration` take the value `to`.
 pub fn widening(declaration: &Path, declared: &Value, to: &str) -> Vec<Edit> {
     let mut edits = Vec::new();
     let length = to.len().to_string();
-    for (key, value, is_ceiling) in
-        [("MaxValue", to, true), ("MinValue", to, false), ("MaxLength", &length, true), ("MinLength", &length, false)]
-    {
+    for (key, value, beyond) in [
+        ("MaxValue", to, Greater),
+        ("MinValue", to, Less),
+        ("MaxLength", &length, Greater),
+        ("MinLength", &length, Less),
+    ] {
         let Some(limit) = declared.get(key) else { continue };
         if let (Ok(bound), Ok(number)) = (plain_text(limit).parse::<f64>(), value.parse::<f64>())
-            && (if is_ceiling { number > bound } else { number < bound })
+            && number.partial_cmp(&bound) == Some(beyond)
         {
             edits.push(Edit::Set { path: declaration.join(key), value: typed_like(limit, value) });
         }
     }
     if let Some(allowed) = declared.get("AllowedValues").and_then(Value::as_array)
-        && let Some(last) = allowed.last().filter(|_| allowed.iter().all(|value| plain_text(value) != to))
+        && let Some(last) = allowed.last()
+        && allowed.iter().all(|value| plain_text(value) != to)
     {
         edits.push(Edit::Append { path: declaration.join("AllowedValues"), value: typed_like(last, to) });
     }
@@ -83,6 +97,10 @@ pub fn widening(declaration: &Path, declared: &Value, to: &str) -> Vec<Edit> {
     edits
 }
 
+/// `text` as a number if `neighbour` is one, and otherwise as a string.
 pub fn typed_like(neighbour: &Value, text: &str) -> Value {
-    text.parse::<u64>().ok().filter(|_| neighbour.is_number()).map_or_else(|| text.into(), Value::from)
+    match text.parse::<u64>() {
+        Ok(number) if neighbour.is_number() => number.into(),
+        _ => text.into(),
+    }
 }

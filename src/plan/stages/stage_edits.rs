@@ -6,37 +6,26 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::editing::{edited, uneditable};
 use super::frozen::{Frozen, freezing_edits};
 use super::marker::Marker;
 use super::parameters::ParameterChange;
+use super::stage::Stage;
 use super::target_template::TargetTemplate;
+use super::writes::{Overrides, Pin, Write};
 use crate::ids::ChangeKey;
 use crate::inspect::MARKER;
 use crate::judge::{IMPORTED_PROPERTIES, RESTATED_PROPERTIES};
-use crate::problem::{Code, Problem};
+use crate::problem::Problem;
 use crate::template::intrinsic::list_of_optional;
 use crate::template::{Edit, Path, Template, apply_to_value, path};
 
-/// CloudFormation's limits on a template, in bytes: sent inline, and sent through S3.
-pub const INLINE_LIMIT: usize = 51_200;
-pub const S3_LIMIT: usize = 1_000_000;
 /// The second logical id under which an import is tried.
 pub const TRIAL_ID: &str = "CfnInplaceTrial";
 /// What `protect` sets to `Retain`.
 pub const POLICIES: [&str; 2] = ["DeletionPolicy", "UpdateReplacePolicy"];
 /// The parameter behind `StageEdits::interlock`, and its value.
 pub const INTERLOCK: (&str, &str) = ("CfnInplaceInterlock", "on");
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Stage {
-    Protect,
-    /// `Protect` with the instance a second time. It is previewed and never deployed.
-    Trial,
-    Release,
-    Import,
-    Restore,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Recipe")]
@@ -57,60 +46,12 @@ pub struct StageEdits {
     /// The values that stay frozen through a parameter, and not as a literal that every stack would share.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pins: Vec<Pin>,
-    /// Whether these edits bring a source that is behind up to its stack. They then hold only as a whole.
+    /// Whether these edits bring a source that is behind up to its stack. The edits then hold only as a whole.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_catch_up: bool,
     /// For a source: what writes its loops out. All other edits are for the result of that.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub loops_written_out: Vec<Edit>,
-}
-
-/// What the template says once a change has been made.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Write {
-    pub change: ChangeKey,
-    pub edits: Vec<Edit>,
-    /// The `AWS::EC2::Volume` that `restore` updates, if the change needs no import.
-    #[serde(rename = "in_place")]
-    pub volume_resource: Option<String>,
-    #[serde(default, skip_serializing_if = "Overrides::is_empty")]
-    pub overrides: Overrides,
-}
-
-/// What keeps an edit to this stack alone, in a template that other stacks deploy too.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Overrides {
-    /// Parameters, conditions and entries of `Mappings`. They change no stack, so `protect` already has them.
-    pub declarations: Vec<Edit>,
-    /// The `Default` of each parameter among them.
-    pub defaults: BTreeMap<String, String>,
-    /// The parameter values that this stack is given with the edit.
-    pub values: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Pin {
-    /// The value's position among the frozen ones.
-    pub frozen: usize,
-    /// What the final template has in the place of its literals.
-    pub edits: Vec<Edit>,
-    pub overrides: Overrides,
-}
-
-impl Write {
-    pub fn new(change: ChangeKey, edits: Vec<Edit>, volume_resource: Option<String>) -> Self {
-        Self { change, edits, volume_resource, overrides: Overrides::default() }
-    }
-
-    fn needs_import(&self) -> bool {
-        self.volume_resource.is_none()
-    }
-}
-
-impl Overrides {
-    pub fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
 }
 
 /// How a run has turned out so far, which decides what `import` and `restore` say.
@@ -120,20 +61,6 @@ pub struct Outcome {
     pub applied: BTreeSet<ChangeKey>,
     /// The values that stay frozen, as positions in `StageEdits::frozen`.
     pub kept: BTreeSet<usize>,
-}
-
-impl Stage {
-    pub const DEPLOYED: [Self; 4] = [Self::Protect, Self::Release, Self::Import, Self::Restore];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Protect => "protect",
-            Self::Trial => "trial",
-            Self::Release => "release",
-            Self::Import => "import",
-            Self::Restore => "restore",
-        }
-    }
 }
 
 impl StageEdits {
@@ -158,64 +85,91 @@ impl StageEdits {
         if stage == Stage::Restore {
             return self.last(original, outcome);
         }
-        let base = self.base(original)?;
+        let base = self.with_additions(original)?;
         let root = base.value();
         let mut edits = self.protecting_edits(root, marker);
-        match (stage, self.reached(outcome)) {
+        match (stage, self.reached_target(outcome)) {
             (Stage::Release, _) => edits.extend(self.releasing_edits()),
             (Stage::Import, None) => edits.extend(self.stating_edits(root, outcome, Write::needs_import)),
             (Stage::Import, Some(target)) => {
-                edits.extend(self.target_properties(root, target.template(original)?.value())?)
+                edits.extend(self.edits_from_target(root, target.template(original)?.value())?)
             }
             (Stage::Protect | Stage::Trial | Stage::Restore, _) => {}
         }
         let staged = edited(&base, &edits)?;
-        let twin = self.released.first().and_then(|id| staged.get(&path!["Resources", id]));
-        match twin.filter(|_| stage == Stage::Trial) {
-            Some(twin) => edited(&staged, &[Edit::Set { path: path!["Resources", TRIAL_ID], value: twin.clone() }]),
-            None => Ok(staged),
+        if stage == Stage::Trial
+            && let Some(id) = self.released.first()
+            && let Some(instance) = staged.get(&path!["Resources", id])
+        {
+            return edited(&staged, &[Edit::Set { path: path!["Resources", TRIAL_ID], value: instance.clone() }]);
         }
+        Ok(staged)
     }
 
     /// The template that the stack ends with.
     pub fn last(&self, original: &Template, outcome: &Outcome) -> Result<Template, Problem> {
-        let Some(target) = self.reached(outcome) else {
-            let base = if self.keeps_additions(outcome) { self.base(original)? } else { original.clone() };
+        let Some(target) = self.reached_target(outcome) else {
+            let base = if self.keeps_additions(outcome) { self.with_additions(original)? } else { original.clone() };
             return edited(&base, &self.final_edits(base.value(), outcome));
         };
         let template = target.template(original)?;
         let mut edits = self.keeping_edits(template.value(), outcome);
         for resource in self.unmade_volumes(outcome) {
             let path = path!["Resources", resource, "Properties"];
-            edits.extend(self.base(original)?.get(&path).cloned().map(|value| Edit::Set { path, value }));
+            edits.extend(self.with_additions(original)?.get(&path).cloned().map(|value| Edit::Set { path, value }));
         }
         edited(&template, &edits)
     }
 
     /// The parameters that `stage` gives a new value. All others keep theirs.
     pub fn parameter_values(&self, stage: Stage, outcome: &Outcome) -> BTreeMap<String, String> {
-        let is_due = |for_import: bool| stage == Stage::Restore || stage == Stage::Import && for_import;
-        let declared = self.target.iter().filter(|_| stage != Stage::Restore || self.keeps_additions(outcome));
-        let mut values: BTreeMap<_, _> = declared.flat_map(|target| target.new_parameters.clone()).collect();
+        let mut values = BTreeMap::new();
+        if let Some(target) = &self.target
+            && (stage != Stage::Restore || self.keeps_additions(outcome))
+        {
+            values.extend(target.new_parameters.clone());
+        }
         if self.interlock && !matches!(stage, Stage::Release | Stage::Restore) {
-            values.insert(INTERLOCK.0.to_owned(), INTERLOCK.1.to_owned());
+            let (name, value) = INTERLOCK;
+            values.insert(name.to_owned(), value.to_owned());
         }
         if stage == Stage::Restore {
             values.extend(self.kept_pins(outcome).flat_map(|pin| pin.overrides.values.clone()));
         } else {
             values.extend(self.overrides().flat_map(|overrides| overrides.defaults.clone()));
         }
-        if let Some(target) = self.reached(outcome) {
+        if matches!(stage, Stage::Import | Stage::Restore) {
+            values.extend(self.values_stating_changes(stage, outcome));
+        }
+        values
+    }
+
+    /// The parameter values that state the changes which were made. `import` gives those of the released instances,
+    /// and `restore` those of the volume resources too.
+    fn values_stating_changes(&self, stage: Stage, outcome: &Outcome) -> BTreeMap<String, String> {
+        let is_restore = stage == Stage::Restore;
+        let mut values = BTreeMap::new();
+        if let Some(target) = self.reached_target(outcome) {
             for (name, value) in &target.changed_parameters {
-                let volumes = target.volume_parameters.get(name);
-                let unmade = volumes.is_some_and(|volumes| self.unmade_volumes(outcome).any(|id| volumes.contains(id)));
-                values.extend((is_due(volumes.is_none()) && !unmade).then(|| (name.clone(), value.clone())));
+                let is_due = match target.volume_parameters.get(name) {
+                    Some(volumes) => is_restore && !self.unmade_volumes(outcome).any(|id| volumes.contains(id)),
+                    None => true,
+                };
+                if is_due {
+                    values.insert(name.clone(), value.clone());
+                }
             }
-        } else {
-            let due = self.changed_parameters(outcome).filter(|found| is_due(self.is_imported(found)));
-            values.extend(due.map(|found| (found.name.clone(), found.to.clone())));
-            let due = self.applied(outcome).filter(|write| is_due(write.needs_import()));
-            values.extend(due.flat_map(|write| write.overrides.values.clone()));
+            return values;
+        }
+        for parameter in self.changed_parameters(outcome) {
+            if is_restore || self.is_imported(parameter) {
+                values.insert(parameter.name.clone(), parameter.to.clone());
+            }
+        }
+        for write in self.applied(outcome) {
+            if is_restore || write.needs_import() {
+                values.extend(write.overrides.values.clone());
+            }
         }
         values
     }
@@ -232,9 +186,11 @@ impl StageEdits {
 
     /// The volume resources that `stage` has CloudFormation modify.
     pub fn updated_volumes<'a>(&'a self, stage: Stage, outcome: &'a Outcome) -> impl Iterator<Item = &'a String> {
-        self.applied(outcome)
-            .filter_map(|write| write.volume_resource.as_ref())
-            .filter(move |_| stage == Stage::Restore)
+        let mut volumes = Vec::new();
+        if stage == Stage::Restore {
+            volumes.extend(self.applied(outcome).filter_map(|write| write.volume_resource.as_ref()));
+        }
+        volumes.into_iter()
     }
 
     /// The resources that `protect` creates.
@@ -242,9 +198,9 @@ impl StageEdits {
         self.target.iter().flat_map(|target| &target.created)
     }
 
-    /// Whether what `protect` added stays. It goes again if nothing came to use it.
+    /// Whether the additions of `protect` stay. `restore` removes them if nothing came to use them.
     pub fn keeps_additions(&self, outcome: &Outcome) -> bool {
-        self.reached(outcome).is_some()
+        self.reached_target(outcome).is_some()
             || self.applied(outcome).any(|write| !write.edits.is_empty() || !write.overrides.is_empty())
     }
 
@@ -301,19 +257,23 @@ impl StageEdits {
     }
 
     /// The target template, if the instances have become all that it says.
-    fn reached(&self, outcome: &Outcome) -> Option<&TargetTemplate> {
+    fn reached_target(&self, outcome: &Outcome) -> Option<&TargetTemplate> {
         let mut imported = self.writes.iter().filter(|write| write.needs_import());
         let complete = !outcome.applied.is_empty() && imported.all(|write| outcome.applied.contains(&write.change));
-        self.target.as_ref().filter(|_| complete)
+        if complete { self.target.as_ref() } else { None }
     }
 
     /// The original with the target's additions.
-    fn base(&self, original: &Template) -> Result<Template, Problem> {
-        self.target.as_ref().map_or_else(|| Ok(original.clone()), |target| edited(original, &target.preparations()))
+    fn with_additions(&self, original: &Template) -> Result<Template, Problem> {
+        match &self.target {
+            Some(target) => edited(original, &target.preparations()),
+            None => Ok(original.clone()),
+        }
     }
 
-    /// The released instances take these properties whole, so that `restore` finds them exactly as imported.
-    fn target_properties(&self, root: &Value, target: &Value) -> Result<Vec<Edit>, Problem> {
+    /// The edits that give the released instances the target's properties whole, so that `restore` finds them exactly
+    /// as imported.
+    fn edits_from_target(&self, root: &Value, target: &Value) -> Result<Vec<Edit>, Problem> {
         let frozen =
             apply_to_value(target, &freezing_edits(target, self.frozen.iter(), &self.released)).map_err(uneditable)?;
         let names = [&IMPORTED_PROPERTIES[..], &RESTATED_PROPERTIES].concat();
@@ -387,21 +347,25 @@ impl StageEdits {
         }
         edits.extend(self.overrides().flat_map(|overrides| overrides.declarations.clone()));
         if self.interlock {
-            let value = json!({ "Type": "String", "Default": INTERLOCK.1 });
-            edits.push(Edit::Set { path: path!["Parameters", INTERLOCK.0], value });
+            let (name, default) = INTERLOCK;
+            let value = json!({ "Type": "String", "Default": default });
+            edits.push(Edit::Set { path: path!["Parameters", name], value });
         }
         edits.push(Edit::Set { path: path!["Resources", MARKER], value: marker.resource() });
         edits
     }
 
-    /// The literals of the changes that were made, but for those that a parameter now carries.
+    /// The literals of the changes that were made, but for those that a parameter carries.
     fn stating_edits(&self, root: &Value, outcome: &Outcome, due: impl Fn(&Write) -> bool) -> Vec<Edit> {
         let carried: BTreeSet<&Path> = self.changed_parameters(outcome).flat_map(|found| &found.uses).collect();
         let mut edits = Vec::new();
         let mut new_lists: BTreeMap<&Path, Vec<Value>> = BTreeMap::new();
         for write in self.applied(outcome).filter(|write| due(write)) {
             let is_optional = !write.overrides.defaults.is_empty();
-            let starts_a_list = |path: &Path| path.find(root).map_or(is_optional, |found| !found.is_array());
+            let starts_a_list = |path: &Path| match path.find(root) {
+                Some(node) => !node.is_array(),
+                None => is_optional,
+            };
             for edit in write.edits.iter().filter(|edit| !carried.contains(edit.path())) {
                 match edit {
                     Edit::Append { path, value } if starts_a_list(path) => {
@@ -442,14 +406,4 @@ impl StageEdits {
     fn users<'a>(&'a self, parameter: &'a ParameterChange) -> impl Iterator<Item = &'a Write> {
         self.writes.iter().filter(|write| write.edits.iter().any(|edit| parameter.uses.contains(edit.path())))
     }
-}
-
-pub fn edited(template: &Template, edits: &[Edit]) -> Result<Template, Problem> {
-    template.apply(edits).map_err(uneditable)
-}
-
-fn uneditable(error: impl ToString) -> Problem {
-    Problem::new(Code::BadTemplate, "the template cannot be edited safely")
-        .detail(error.to_string())
-        .hint("Write that part of the template in a plainer form and deploy it, then try again.")
 }

@@ -27,7 +27,7 @@ pub struct TargetTemplate {
     pub created: BTreeSet<String>,
     pub new_parameters: BTreeMap<String, String>,
     pub changed_parameters: BTreeMap<String, String>,
-    /// Those of them that volume resources use, and which. They change only in `restore`.
+    /// The changed parameters that volume resources use, and which. Such a parameter changes only in `restore`.
     pub volume_parameters: BTreeMap<String, BTreeSet<String>>,
     /// Keeps the other users of a changed parameter, mapping or condition at their values, until the next update.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -50,7 +50,8 @@ impl TargetTemplate {
 
     /// `added` are the new resources that the edits need.
     pub fn new(old: &Deployment, new: &Deployment, mut added: BTreeSet<String>) -> Self {
-        let (old_root, root, scope) = (old.written(), new.written(), &new.scope);
+        let old_root = old.written();
+        let root = new.written();
         let (changed_parameters, new_parameters): (Values, Values) =
             new.input.plain_values().into_iter().partition(|(name, _)| old.declares(name));
 
@@ -62,23 +63,35 @@ impl TargetTemplate {
             .chain(new_parameters.keys().map(|name| declare("Parameters", name)))
             .collect();
         for section in ["Conditions", "Mappings"] {
-            let names = root[section].as_object().into_iter().flatten().map(|(name, _)| name);
-            additions
-                .extend(names.filter(|name| old_root[section].get(name).is_none()).map(|name| declare(section, name)));
+            for (name, _) in root[section].as_object().into_iter().flatten() {
+                if old_root[section].get(name).is_none() {
+                    additions.push(declare(section, name));
+                }
+            }
         }
         for (name, value) in &changed_parameters {
             additions.extend(widening(&path!["Parameters", name], &old_root["Parameters"][name], value));
         }
         let is_off = |id: &String| {
-            root["Resources"][id]["Condition"].as_str().is_some_and(|name| scope.condition(root, name) == Some(false))
+            root["Resources"][id]["Condition"]
+                .as_str()
+                .is_some_and(|name| new.scope.condition(root, name) == Some(false))
         };
         added.retain(|id| !is_off(id));
         let patch = Patch::between(old.input.template.text(), new.input.template.text());
-        let (volume_parameters, held, is_part) = Default::default();
-        Self { patch, additions, created: added, new_parameters, changed_parameters, volume_parameters, held, is_part }
+        Self {
+            patch,
+            additions,
+            created: added,
+            new_parameters,
+            changed_parameters,
+            volume_parameters: BTreeMap::new(),
+            held: Vec::new(),
+            is_part: false,
+        }
     }
 
-    /// The edits that `protect` makes to the original for its sake.
+    /// The edits that `protect` makes to the original for the sake of this target.
     pub fn preparations(&self) -> Vec<Edit> {
         [&self.additions[..], &self.held].concat()
     }
@@ -93,7 +106,9 @@ impl TargetTemplate {
 pub fn other_differences(mut places: Vec<String>) -> Problem {
     let more = places.len().saturating_sub(LISTED_DIFFERENCES);
     places.truncate(LISTED_DIFFERENCES);
-    places.extend((more > 0).then(|| format!("and {more} more")));
+    if more > 0 {
+        places.push(format!("and {more} more"));
+    }
     Problem::new(Code::OtherDifferences, "the new template also differs in ways that `apply` does not deploy")
         .details(places)
         .hint("`apply` takes volume settings, added disks, security groups, and the new resources that those refer to.")
@@ -114,8 +129,11 @@ pub fn new_values(deployed: &Deployed, root: &Value, given: &Secrets) -> Result<
         let now = deployed.survey.stack.parameters.get(name);
         let follows_default =
             old.is_none_or(|old| default_of(old).as_ref() == now && default_of(old) != default_of(declared));
-        let value =
-            given.get(name).map(|value| value.expose().to_owned()).or(default_of(declared).filter(|_| follows_default));
+        let value = match given.get(name) {
+            Some(value) => Some(value.expose().to_owned()),
+            None if follows_default => default_of(declared),
+            None => None,
+        };
         let is_plain = !is_from_ssm(declared) && !is_secret(declared);
         match value.filter(|value| Some(value) != now) {
             Some(_) if !is_plain => {
@@ -123,7 +141,9 @@ pub fn new_values(deployed: &Deployed, root: &Value, given: &Secrets) -> Result<
                 return Err(Problem::new(Code::Unsupported, message)
                     .hint("Leave that parameter out, and it keeps its deployed value."));
             }
-            Some(value) => drop(values.insert(name.clone(), value)),
+            Some(value) => {
+                values.insert(name.clone(), value);
+            }
             None if old.is_none() => {
                 return Err(Problem::new(Code::MissingAnswer, format!("the new parameter {name} has no value"))
                     .hint(format!("Give the value with `--parameter {name}=VALUE`.")));

@@ -26,9 +26,11 @@ fn affected() -> AffectedResources {
 
 #[test]
 fn each_stage_has_its_rows_and_edits_nothing_else() {
-    let (policy, rewrite, volume) = (Some(Purpose::Policy), Some(Purpose::Rewrite), Some(Purpose::Volume));
-    let (stage_edits, affected) = (stage_edits(), affected());
-    let (intended, aborted) = (stage_edits.intended(), stage_edits.untouched());
+    let [policy, rewrite, volume] = [Purpose::Policy, Purpose::Rewrite, Purpose::Volume].map(Some);
+    let stage_edits = stage_edits();
+    let affected = affected();
+    let intended = stage_edits.intended();
+    let aborted = stage_edits.untouched();
     for (stage, outcome, row, purposes) in [
         (Stage::Protect, &intended, ("Add", MARKER), [policy, rewrite, None]),
         (Stage::Release, &intended, ("Remove", "Web"), [None, None, None]),

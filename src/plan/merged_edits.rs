@@ -1,6 +1,8 @@
 //! The edits that several stacks need in one template, as one batch.
 
-use crate::template::{Edit, Segment, plain_text};
+use serde_json::Value;
+
+use crate::template::{Edit, Path, Segment, plain_text};
 use crate::text::push_new;
 
 /// Each edit once, and of a parameter's limits the widest. `None` if two stacks set one place to different values.
@@ -10,16 +12,7 @@ pub fn merged_edits(all: impl Iterator<Item = Edit>) -> Option<Vec<Edit>> {
         let is_rival = |other: &&mut Edit| matches!(other, Edit::Set { path, .. } if path == edit.path());
         match (merged.iter_mut().find(is_rival), &edit) {
             (Some(Edit::Set { value: kept, .. }), Edit::Set { path, value }) if kept != value => {
-                let number = |value| plain_text(value).parse::<u64>().ok();
-                let is_greater = number(value)? > number(kept)?;
-                let keeps_the_greater = match path.segments().last()? {
-                    Segment::Key(key) if key == "MaxValue" || key == "MaxLength" => true,
-                    Segment::Key(key) if key == "MinValue" || key == "MinLength" => false,
-                    _ => return None,
-                };
-                if is_greater == keeps_the_greater {
-                    kept.clone_from(value);
-                }
+                *kept = wider_limit(path, kept, value)?.clone();
             }
             _ => {
                 push_new(&mut merged, edit);
@@ -27,6 +20,17 @@ pub fn merged_edits(all: impl Iterator<Item = Edit>) -> Option<Vec<Edit>> {
         }
     }
     Some(merged)
+}
+
+/// Of two values for the limit at `path`, the one that allows more. `None` if `path` is not a parameter's limit.
+fn wider_limit<'a>(path: &Path, kept: &'a Value, new: &'a Value) -> Option<&'a Value> {
+    let number = |value| plain_text(value).parse::<u64>().ok();
+    let (lesser, greater) = if number(new)? > number(kept)? { (kept, new) } else { (new, kept) };
+    match path.segments().last()? {
+        Segment::Key(key) if key == "MaxValue" || key == "MaxLength" => Some(greater),
+        Segment::Key(key) if key == "MinValue" || key == "MinLength" => Some(lesser),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -1,13 +1,13 @@
 //! The code that makes a CDK app synthesize what the stack now holds.
 //!
-//! `ec2.Instance` cannot say everything: it drops `throughput`, for one. Whatever it cannot say is an override.
+//! `ec2.Instance` cannot say everything: it drops `throughput`, for one. The rest becomes an override.
 
 mod syntax;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
-use syntax::{Expression, Language, Override};
+use syntax::{Construct, Expression, Language, Override};
 
 use super::model::Plan;
 use super::stages::member;
@@ -33,10 +33,17 @@ pub struct Snippet {
     pub statements: String,
 }
 
+#[derive(Clone, Copy)]
+enum OperatingSystem {
+    Linux,
+    Windows,
+}
+
 pub fn is_synthesized(root: &Value) -> bool {
-    let mut resources = root["Resources"].as_object().into_iter().flatten();
+    let is_from_cdk =
+        |(id, found): (&String, &Value)| found["Type"] == "AWS::CDK::Metadata" || construct_path(root, id).is_some();
     root["Parameters"].get("BootstrapVersion").is_some()
-        || resources.any(|(id, found)| found["Type"] == "AWS::CDK::Metadata" || construct_path(root, id).is_some())
+        || root["Resources"].as_object().is_some_and(|resources| resources.iter().any(is_from_cdk))
 }
 
 /// The code for each resource that differs between the two templates. None if the CDK did not make them.
@@ -48,42 +55,68 @@ pub fn cdk_code(before: &Value, after: &Value, plan: &Plan) -> Vec<CdkCode> {
     let mut members: Vec<_> =
         differing.iter().filter(|path| path.key(2) == Some("Properties")).filter_map(member).collect();
     members.dedup();
-    let code = |members: &[(&str, &str)]| {
-        let id = members[0].0;
-        let path = construct_path(after, id);
-        let is_high_level = is_high_level(after, id);
-        let resource = &after["Resources"][id];
-        let is_instance = resource["Type"] == INSTANCE;
-        let (mut props, mut overrides) = (Vec::new(), Vec::new());
-        for (_, property) in members {
-            let value = &resource["Properties"][property];
-            match (*property, value.as_str()) {
-                ("BlockDeviceMappings", _) if is_instance && is_high_level => match block_devices(value) {
-                    Some((devices, unsaid)) => {
-                        props.push(("blockDevices", devices));
-                        overrides.extend(unsaid);
-                    }
-                    None => overrides.push(((*property).to_owned(), value.clone())),
-                },
-                ("ImageId", Some(image)) if is_instance && is_high_level => {
-                    let is_windows =
-                        plan.followed_images.iter().any(|found| found.logical_id == id && found.is_windows);
-                    props.push(("machineImage", pinned_image(&plan.stack.region, image, is_windows)));
-                }
-                _ => overrides.push(((*property).to_owned(), value.clone())),
-            }
+    let mut code = Vec::new();
+    for of_one_resource in members.chunk_by(|(one, _), (other, _)| one == other) {
+        let (id, _) = of_one_resource[0];
+        let properties: Vec<_> = of_one_resource.iter().map(|(_, property)| *property).collect();
+        code.push(resource_code(after, id, &properties, plan));
+    }
+    code
+}
+
+/// The code that gives the resource `id` the values that its `properties` have in `root`.
+fn resource_code(root: &Value, id: &str, properties: &[&str], plan: &Plan) -> CdkCode {
+    let construct = construct_of(root, id);
+    let mut props = Vec::new();
+    let mut overrides = Vec::new();
+    for &property in properties {
+        let value = &root["Resources"][id]["Properties"][property];
+        let takes_props = construct == Construct::HighLevelInstance;
+        if takes_props
+            && property == "BlockDeviceMappings"
+            && let Some((devices, unsaid)) = block_devices(value)
+        {
+            props.push(("blockDevices", devices));
+            overrides.extend(unsaid);
+        } else if takes_props
+            && property == "ImageId"
+            && let Some(image) = value.as_str()
+        {
+            props.push(("machineImage", pinned_image(&plan.stack.region, image, operating_system(plan, id))));
+        } else {
+            overrides.push((property.to_owned(), value.clone()));
         }
-        let snippet = |language: Language| Snippet {
-            props: language.arguments(&props),
-            statements: language.overrides(is_instance, is_high_level, &overrides),
-        };
-        CdkCode {
-            construct: path.map_or(id, |path| path.strip_suffix("/Resource").unwrap_or(path)).to_owned(),
-            typescript: snippet(Language::TypeScript),
-            python: snippet(Language::Python),
-        }
+    }
+    let snippet = |language: Language| Snippet {
+        props: language.arguments(&props),
+        statements: language.overrides(construct, &overrides),
     };
-    members.chunk_by(|a, b| a.0 == b.0).map(code).collect()
+    CdkCode {
+        construct: construct_path(root, id)
+            .map_or(id, |path| path.strip_suffix("/Resource").unwrap_or(path))
+            .to_owned(),
+        typescript: snippet(Language::TypeScript),
+        python: snippet(Language::Python),
+    }
+}
+
+fn operating_system(plan: &Plan, id: &str) -> OperatingSystem {
+    let is_windows = plan.followed_images.iter().any(|found| found.logical_id == id && found.is_windows);
+    if is_windows { OperatingSystem::Windows } else { OperatingSystem::Linux }
+}
+
+fn construct_of(root: &Value, id: &str) -> Construct {
+    if root["Resources"][id]["Type"] == INSTANCE {
+        instance_construct(root, id)
+    } else if is_high_level(root, id) {
+        Construct::HighLevelOther
+    } else {
+        Construct::LowLevelOther
+    }
+}
+
+fn instance_construct(root: &Value, id: &str) -> Construct {
+    if is_high_level(root, id) { Construct::HighLevelInstance } else { Construct::LowLevelInstance }
 }
 
 /// A construct above the level of CloudFormation calls its resource `Resource`, and ends its id with a hash.
@@ -96,32 +129,42 @@ fn is_high_level(root: &Value, id: &str) -> bool {
 pub fn property_override(root: &Value, id: &str, property: &Path) -> Option<[String; 2]> {
     let value = property.find(&root["Resources"][id]["Properties"])?;
     let overrides = [(property.to_string().replace('[', ".").replace(']', ""), value.clone())];
-    let statement = |language: Language| language.overrides(true, is_high_level(root, id), &overrides);
+    let statement = |language: Language| language.overrides(instance_construct(root, id), &overrides);
     Some([Language::TypeScript, Language::Python].map(|language| statement(language).trim_end().to_owned()))
 }
 
 /// The argument that pins an instance's AMI, in TypeScript and in Python.
 pub fn machine_image(region: &str, image: &str, is_windows: bool) -> [String; 2] {
-    let argument = [("machineImage", pinned_image(region, image, is_windows))];
+    let system = if is_windows { OperatingSystem::Windows } else { OperatingSystem::Linux };
+    let argument = [("machineImage", pinned_image(region, image, system))];
     [Language::TypeScript, Language::Python].map(|it| it.arguments(&argument).trim_end_matches([',', '\n']).to_owned())
 }
 
-fn pinned_image(region: &str, image: &str, is_windows: bool) -> Expression {
-    let method = if is_windows { "genericWindows" } else { "genericLinux" };
+fn pinned_image(region: &str, image: &str, system: OperatingSystem) -> Expression {
+    let method = match system {
+        OperatingSystem::Linux => "genericLinux",
+        OperatingSystem::Windows => "genericWindows",
+    };
     Expression::Call { class: "MachineImage", method, argument: json!({ region: image }), options: Vec::new() }
 }
 
 /// The value of `blockDevices`, and the overrides for what that cannot say.
 fn block_devices(mappings: &Value) -> Option<(Expression, Vec<Override>)> {
     let mut overrides = Vec::new();
-    let device = |(index, mapping)| block_device(index, mapping, &mut overrides);
-    let devices = mappings.as_array()?.iter().enumerate().map(device).collect::<Option<_>>()?;
+    let mut devices = Vec::new();
+    for (index, mapping) in mappings.as_array()?.iter().enumerate() {
+        devices.push(block_device(index, mapping, &mut overrides)?);
+    }
     Some((Expression::List(devices), overrides))
 }
 
 /// `None` for a mapping that `blockDevices` has no way to begin.
 fn block_device(index: usize, mapping: &Value, overrides: &mut Vec<Override>) -> Option<Expression> {
-    let name = mapping["DeviceName"].as_str().filter(|_| mapping.as_object().is_some_and(|keys| keys.len() == 2))?;
+    let name = mapping["DeviceName"].as_str()?;
+    // `blockDevices` gives a name and either an instance store or an EBS volume, and nothing more.
+    if mapping.as_object()?.len() != 2 {
+        return None;
+    }
     let volume = match mapping["VirtualName"].as_str() {
         Some(store) => {
             let argument = store.strip_prefix("ephemeral")?.parse::<u32>().ok()?.into();

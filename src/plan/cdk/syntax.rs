@@ -14,6 +14,15 @@ pub enum Expression {
     Call { class: &'static str, method: &'static str, argument: Value, options: Vec<(&'static str, Expression)> },
 }
 
+/// The kind of construct that makes a resource. A high-level one wraps the CloudFormation resource.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Construct {
+    HighLevelInstance,
+    LowLevelInstance,
+    HighLevelOther,
+    LowLevelOther,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {
     TypeScript,
@@ -21,18 +30,18 @@ pub enum Language {
 }
 
 impl Language {
-    /// Each on lines of its own, with a comma after it.
+    /// Each argument on lines of its own, with a comma after it.
     pub fn arguments(self, arguments: &[(&str, Expression)]) -> String {
         arguments.iter().map(|argument| format!("{},\n", self.named(argument))).collect()
     }
 
-    pub fn overrides(self, is_instance: bool, is_high_level: bool, overrides: &[Override]) -> String {
-        let resource = match (is_instance, is_high_level, self) {
-            (true, true, _) => "instance.instance",
-            (true, false, _) => "instance",
-            (false, true, Self::TypeScript) => "(construct.node.defaultChild as cdk.CfnResource)",
-            (false, true, Self::Python) => "construct.node.default_child",
-            (false, false, _) => "construct",
+    pub fn overrides(self, construct: Construct, overrides: &[Override]) -> String {
+        let resource = match (construct, self) {
+            (Construct::HighLevelInstance, _) => "instance.instance",
+            (Construct::LowLevelInstance, _) => "instance",
+            (Construct::HighLevelOther, Self::TypeScript) => "(construct.node.defaultChild as cdk.CfnResource)",
+            (Construct::HighLevelOther, Self::Python) => "construct.node.default_child",
+            (Construct::LowLevelOther, _) => "construct",
         };
         let end = if self == Self::TypeScript { ";" } else { "" };
         let statement = |(path, value): &Override| {

@@ -8,9 +8,9 @@ use crate::template::intrinsic::items;
 use crate::template::{Edit, Path, Scope, apply_to_value, path, scalar_text};
 
 /// The map's name and its two keys, as far as they are known.
-type Keys = [Option<String>; 3];
+type LookupKeys = [Option<String>; 3];
 
-fn keys_of(root: &Value, scope: &Scope, call: &Value) -> Keys {
+fn keys_of(root: &Value, scope: &Scope, call: &Value) -> LookupKeys {
     let arguments = items(&call["Fn::FindInMap"]);
     [0, 1, 2].map(|position| scope.text(root, arguments.get(position)?))
 }
@@ -20,7 +20,7 @@ pub fn entry_of(root: &Value, scope: &Scope, call: &Value) -> Option<Path> {
     let [map, first, second] = keys_of(root, scope, call);
     let entry = path!["Mappings", map?, first?, second?];
     let written = entry.parent()?.parent()?.find(root)?;
-    (!written.to_string().contains("Fn::Transform")).then_some(entry)
+    if written.to_string().contains("Fn::Transform") { None } else { Some(entry) }
 }
 
 impl Placement<'_> {
@@ -34,9 +34,13 @@ impl Placement<'_> {
         if !self.is_read_elsewhere(&entry, field) {
             return Some(vec![Edit::Set { path: entry, value }]);
         }
+        self.through_own_entry(edit, &entry, value, added)
+    }
 
-        // The volume gets an entry of its own, under a new name for a key that is the same in every stack.
-        let arguments = items(&call["Fn::FindInMap"]);
+    /// Gives the edited field a copy of the shared `entry`, under a new name for a key that is the same in every stack.
+    fn through_own_entry(&self, edit: &Edit, entry: &Path, value: Value, added: &mut Additions) -> Option<Vec<Edit>> {
+        let field = edit.path();
+        let arguments = items(&field.find(self.root)?["Fn::FindInMap"]);
         let position = (0..3).rev().find(|position| arguments.get(*position).and_then(scalar_text).is_some())?;
         let originals = self.same_in_every_row(&arguments[..=position]);
         let renamed = |original: &Path, name: &str| original.parent().unwrap_or_default().join(name);
@@ -46,8 +50,10 @@ impl Placement<'_> {
             let copy = original.find(self.root)?.clone();
             added.overrides.declarations.push(Edit::Set { path: renamed(original, &name), value: copy });
         }
+        // Only the copy that this stack reads gets the new value. A path has `Mappings` before the lookup's keys.
         let (ours, inside) = entry.segments().split_at(position + 2);
-        let (ours, inside) = (Path::from(ours.to_vec()), Path::from(inside.to_vec()));
+        let ours = Path::from(ours.to_vec());
+        let inside = Path::from(inside.to_vec());
         let copy = apply_to_value(ours.find(self.root).unwrap_or(&Value::Null), &[Edit::Set { path: inside, value }]);
         Some(vec![
             Edit::Set { path: renamed(&ours, &name), value: copy.ok()? },
@@ -55,7 +61,7 @@ impl Placement<'_> {
         ])
     }
 
-    /// A lookup whose key is unknown may read it too.
+    /// Whether a lookup other than the one at `field` reads `entry`. A lookup whose key is unknown counts.
     fn is_read_elsewhere(&self, entry: &Path, field: &Path) -> bool {
         let reads_entry = |call: &Value| {
             let mut keys = keys_of(self.root, self.scope, call).into_iter().enumerate();
@@ -73,12 +79,17 @@ impl Placement<'_> {
 
     /// The nodes of `Mappings` that these first `arguments` of a lookup can lead to, in any stack.
     fn same_in_every_row(&self, arguments: &[Value]) -> Vec<Path> {
-        arguments.iter().fold(vec![path!["Mappings"]], |parents, argument| {
-            let children = parents.iter().flat_map(|parent| {
-                let keys = parent.find(self.root).and_then(Value::as_object).into_iter().flatten().map(|(key, _)| key);
-                keys.filter(|key| scalar_text(argument).is_none_or(|fixed| fixed == **key)).map(|key| parent.join(key))
-            });
-            children.collect()
-        })
+        let mut reached = vec![path!["Mappings"]];
+        for argument in arguments {
+            let fixed_key = scalar_text(argument);
+            let mut children = Vec::new();
+            for parent in &reached {
+                let Some(Value::Object(map)) = parent.find(self.root) else { continue };
+                let keys = map.keys().filter(|key| fixed_key.as_ref().is_none_or(|fixed| fixed == *key));
+                children.extend(keys.map(|key| parent.join(key)));
+            }
+            reached = children;
+        }
+        reached
     }
 }

@@ -2,7 +2,7 @@
 //! gives it: this stack's parameter value, else its row of `Mappings`, else its branch of an `Fn::If`, and only then
 //! text that every stack shares.
 //!
-//! The workflows describe each change as a literal in its own property. This moves those literals.
+//! The workflows describe each change as a literal in its own property. Placing moves those literals.
 
 mod lookups;
 mod new_parameters;
@@ -35,7 +35,7 @@ pub struct Placement<'a> {
 /// What placing adds to the template.
 #[derive(Default)]
 struct Additions {
-    /// Those of the write or pin that is being placed.
+    /// The overrides of the write or pin that is being placed.
     overrides: Overrides,
     /// Every name given so far.
     names: BTreeSet<String>,
@@ -45,7 +45,9 @@ impl Placement<'_> {
     pub fn stage_edits(&self, released: Vec<String>, frozen: Vec<Frozen>, writes: Vec<Write>) -> StageEdits {
         let mut parameters = parameter_changes(self.root, self.scope, writes.iter().flat_map(|write| &write.edits));
         for parameter in &mut parameters {
-            parameter.default.take_if(|_| !self.may_change_default(&parameter.name));
+            if !self.may_change_default(&parameter.name) {
+                parameter.default = None;
+            }
         }
         let mut added = Additions::default();
         let writes = writes.into_iter().map(|write| self.place(write, &parameters, &mut added)).collect();
@@ -64,11 +66,12 @@ impl Placement<'_> {
             && !self.siblings.iter().any(takes_it)
     }
 
-    fn place(&self, write: Write, carrying: &[ParameterChange], added: &mut Additions) -> Write {
+    /// `parameters` are the template's own that take a new value. An edit that one of them carries stays as it is.
+    fn place(&self, write: Write, parameters: &[ParameterChange], added: &mut Additions) -> Write {
         let mut placed = Write::new(write.change, Vec::new(), write.volume_resource);
         let mut shared = Vec::new();
         for edit in write.edits {
-            if carrying.iter().any(|parameter| parameter.uses.contains(edit.path())) {
+            if parameters.iter().any(|parameter| parameter.uses.contains(edit.path())) {
                 placed.edits.push(edit);
             } else if let Some(edits) = self.through_own_parameter(std::slice::from_ref(&edit), &mut added.overrides) {
                 placed.edits.extend(edits);
@@ -89,7 +92,10 @@ impl Placement<'_> {
     /// A value that has moved in SSM stays what it is in this stack. Other stacks may have been deployed with another.
     fn pin(&self, index: usize, frozen: &Frozen, added: &mut Additions) -> Option<Pin> {
         let literals = freezing_edits(self.root, [frozen].into_iter(), &[]);
-        let can_be_optional = |edit: &Edit| matches!(edit, Edit::Set { path, value: Value::String(_) } if matches!(path.key(0), Some("Resources" | "Outputs")));
+        let can_be_optional = |edit: &Edit| match edit {
+            Edit::Set { path, value: Value::String(_) } => matches!(path.key(0), Some("Resources" | "Outputs")),
+            _ => false,
+        };
         if literals.is_empty() || !literals.iter().all(can_be_optional) {
             return None;
         }
@@ -113,9 +119,10 @@ impl Placement<'_> {
     /// A name that says where `edit` is, such as `WebXvdaVolumeSize`, and that nothing has yet.
     fn new_name(&self, edit: &Edit, what: &str, added: &mut Additions, is_taken: impl Fn(&str) -> bool) -> String {
         let device = self.device_of(edit).unwrap_or_default();
-        let mut letters = device.rsplit('/').next().unwrap_or_default().chars();
-        let device: String =
-            letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect();
+        let mut device = device.rsplit('/').next().unwrap_or_default().to_owned();
+        if let Some(initial) = device.get_mut(..1) {
+            initial.make_ascii_uppercase();
+        }
         let mut base = format!("{}{device}{what}", edit.path().key(1).unwrap_or_default());
         base.retain(|c| c.is_ascii_alphanumeric());
         let numbered = (2..).map(|number| format!("{base}{number}"));

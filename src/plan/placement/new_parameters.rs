@@ -23,14 +23,15 @@ fn if_set(parameter: &str, yes: Value, no: Value) -> Value {
 impl Placement<'_> {
     pub(super) fn through_new_parameters(&self, edits: Vec<Edit>, added: &mut Additions) -> Vec<Edit> {
         // One switch serves all the edits of a change that are not a single value.
-        let mut switch = None;
+        let mut switch_name = None;
         let mut parameterized = Vec::new();
         for edit in edits {
-            let (path, what) = (edit.path().clone(), property_name(edit.path()));
+            let path = edit.path().clone();
+            let what = property_name(&path);
             let old = path.find(self.root).cloned().unwrap_or_else(no_value);
             let mut switch = |added: &mut Additions| {
-                let name = || self.declare_optional(&edit, &format!("{what}Changed"), ON, added);
-                String::clone(switch.get_or_insert_with(name))
+                let declare = || self.declare_optional(&edit, &format!("{what}Changed"), ON, added);
+                String::clone(switch_name.get_or_insert_with(declare))
             };
             parameterized.push(match &edit {
                 Edit::Set { value, .. } if scalar_text(value).is_some() && is_literal(&old) => {

@@ -15,11 +15,13 @@ impl Placement<'_> {
     pub fn through_own_parameter(&self, edits: &[Edit], overrides: &mut Overrides) -> Option<Vec<Edit>> {
         let first = edits.first()?;
         let node = outside_branches(first.path()).find(self.root)?;
-        let candidates: Vec<_> = parameters_behind(self.root, node)
-            .into_iter()
-            .filter(|name| self.is_free_to_change(name, edits))
-            .flat_map(|name| self.values_to_try(&name, first, node).into_iter().map(move |value| (name.clone(), value)))
-            .collect();
+        let mut candidates = Vec::new();
+        for name in parameters_behind(self.root, node) {
+            if self.is_free_to_change(&name, edits) {
+                candidates
+                    .extend(self.values_to_try(&name, first, node).into_iter().map(|value| (name.clone(), value)));
+            }
+        }
         if candidates.is_empty() {
             return None;
         }
@@ -34,14 +36,15 @@ impl Placement<'_> {
         let declared = declaration.find(self.root)?;
         overrides.declarations.extend(widening(&declaration, declared, &value));
         let is_in_use = first.path().find(self.root).is_some_and(|node| node["Ref"] == name);
-        let new_default =
-            Edit::Set { path: declaration.join("Default"), value: typed_like(&declared["Default"], &value) };
-        let left = if is_in_use && self.may_change_default(&name) { vec![new_default] } else { Vec::new() };
+        let mut left = Vec::new();
+        if is_in_use && self.may_change_default(&name) {
+            left.push(Edit::Set { path: declaration.join("Default"), value: typed_like(&declared["Default"], &value) });
+        }
         overrides.values.insert(name, value);
         Some(left)
     }
 
-    /// Whether its value is plain, and only conditions and the edited resources name it.
+    /// Whether the parameter's value is plain, and only conditions and the edited resources use the parameter.
     fn is_free_to_change(&self, name: &str, edits: &[Edit]) -> bool {
         let declared = &self.root["Parameters"][name];
         let is_edited =

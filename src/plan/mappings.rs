@@ -15,15 +15,15 @@ use crate::template::{Path, path, plain_text};
 pub struct Mappings {
     /// Where the list is, or would be, inside the active branch of any `Fn::If`.
     pub list: Path,
-    pub items: Vec<Mapping>,
+    pub items: Vec<ActiveMapping>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Mapping {
+pub struct ActiveMapping {
     pub path: Path,
     /// `None` if the name depends on a value that is not known.
     pub device: Option<String>,
-    /// Where its `Ebs` block is, if it has one.
+    /// Where the mapping's `Ebs` block is, if it has one.
     pub ebs: Option<Path>,
 }
 
@@ -49,7 +49,7 @@ impl Mappings {
             ));
         }
         check_written_out(&found)?;
-        let items = found.mappings.into_iter().map(|mut mapping| Mapping {
+        let items = found.mappings.into_iter().map(|mut mapping| ActiveMapping {
             device: scope.text(root, &mapping.entry["DeviceName"]),
             ebs: mapping.ebs.pop(),
             path: mapping.path,
@@ -62,29 +62,31 @@ impl Mappings {
         let survey = &facts.deployed.survey;
         let inherited = facts.instances.get(logical_id).and_then(|found| found.inherited.as_ref());
         let unnamed: Vec<_> = self.items.iter().filter(|mapping| mapping.device.is_none()).collect();
-        let [Mapping { ebs: Some(block), .. }] = unnamed[..] else { return };
+        let [ActiveMapping { ebs: Some(block), .. }] = unnamed[..] else { return };
         let stated = |key: &str| Scoped::of(&facts.deployed).text_at(&block.join(key));
         let fits = |found: &Attached| {
-            let deletes = stated("DeleteOnTermination").map(|flag| flag.eq_ignore_ascii_case("true"));
+            let deletion_fits = match stated("DeleteOnTermination") {
+                Some(flag) => flag.eq_ignore_ascii_case("true") == found.disk.delete_on_termination,
+                None => found.is_root() || found.disk.delete_on_termination,
+            };
             found.logical_id == logical_id
                 && self.find(&found.disk.device).is_none()
                 && survey.volume_resource(&found.volume.id).is_none()
                 && stated("VolumeSize").is_none_or(|size| size == found.volume.spec.size_gib.to_string())
-                && deletes.map_or(found.is_root() || found.disk.delete_on_termination, |it| {
-                    it == found.disk.delete_on_termination
-                })
+                && deletion_fits
         };
         // A disk that the AMI does not explain must come from a mapping.
         let is_explained =
             |found: &Attached| found.is_root() || inherited.is_some_and(|disks| disks.contains_key(&found.disk.device));
         let (explained, unexplained): (Vec<_>, Vec<_>) = survey.attached().filter(fits).partition(is_explained);
-        let (([only], _) | ([], [only])) = (&unexplained[..], &explained[..]) else { return };
+        let candidates = if unexplained.is_empty() { explained } else { unexplained };
+        let [only] = &candidates[..] else { return };
         for mapping in self.items.iter_mut().filter(|mapping| mapping.device.is_none()) {
             mapping.device = Some(only.disk.device.to_string());
         }
     }
 
-    pub fn find(&self, device: &str) -> Option<&Mapping> {
+    pub fn find(&self, device: &str) -> Option<&ActiveMapping> {
         match_device(&self.items, |mapping| mapping.device.as_ref(), device)
     }
 }

@@ -6,6 +6,7 @@ use crate::inspect::Deployed;
 use crate::plan::model::Id;
 use crate::problem::{Code, Problem};
 use crate::schema::{SECURITY_GROUP, kind};
+use crate::template::intrinsic::items;
 use crate::template::{Path, Scope, plain_text};
 
 /// The attributes that EC2 takes for the same thing as the resource's own id.
@@ -21,7 +22,7 @@ impl<'a> Scoped<'a> {
         Self { root: deployed.root(), scope: &deployed.scope }
     }
 
-    /// Null if there is none.
+    /// The node at `path`, or null if there is none.
     pub fn node(&self, path: &Path) -> &'a Value {
         path.find(self.root).unwrap_or(&Value::Null)
     }
@@ -36,7 +37,7 @@ impl<'a> Scoped<'a> {
         self.scope.follow(self.root, &path).unwrap_or(path)
     }
 
-    /// `None` is a value that is absent. `what` names it in a refusal.
+    /// `None` is a value that is absent. `what` names the value in a refusal.
     pub fn text(&self, node: &Value, what: &str) -> Result<Option<String>, Problem> {
         match self.scope.eval(self.root, node) {
             Some(Value::Null) => Ok(None),
@@ -55,32 +56,47 @@ impl<'a> Scoped<'a> {
         self.text(node, what)?.map(|text| text.parse().map_err(|_| not_whole(&text))).transpose()
     }
 
-    /// As `text`, but it may also name a resource, even one that does not exist yet.
+    /// As `text`, but the node may also name a resource, even one that does not exist yet.
     pub fn id(&self, node: &Value, what: &str) -> Result<Option<Id>, Problem> {
-        let attribute = match &node["Fn::GetAtt"] {
-            Value::String(dotted) => dotted.split_once('.'),
-            pair => pair[0].as_str().zip(pair[1].as_str()),
-        };
-        let named = node["Ref"]
-            .as_str()
-            .or(attribute.filter(|(_, name)| ID_ATTRIBUTES.contains(name)).map(|(resource, _)| resource));
-        let holds_id = |resource: &&str| {
+        let has_usable_id = |resource: &&str| {
             let kind = kind(&self.root["Resources"][*resource]);
             kind == SECURITY_GROUP || kind.starts_with("AWS::KMS::")
         };
-        let Some(resource) = named.filter(holds_id) else { return Ok(self.text(node, what)?.map(Id::Known)) };
-        let existing = self.scope.physical_ids.get(resource).cloned();
-        Ok(Some(existing.map_or(Id::Created { resource: resource.to_owned() }, Id::Known)))
+        let Some(resource) = resource_identified_by(node).filter(has_usable_id) else {
+            return Ok(self.text(node, what)?.map(Id::Known));
+        };
+        Ok(Some(match self.scope.physical_ids.get(resource) {
+            Some(id) => Id::Known(id.clone()),
+            None => Id::Created { resource: resource.to_owned() },
+        }))
     }
 
     /// The ids in the list at `path`, in its order, with `None` for an item that is absent.
     pub fn list(&self, path: &Path) -> Result<Vec<Option<Id>>, Problem> {
-        let (node, what) = (self.node(path), &path.to_string());
-        let computed =
-            if node.is_array() { None } else { Some(self.scope.eval(self.root, node).ok_or_else(|| unknown(what))?) };
-        let items = computed.as_ref().unwrap_or(node).as_array().into_iter().flatten();
-        items.map(|item| self.id(item, what)).collect()
+        let node = self.node(path);
+        let what = &path.to_string();
+        // A list that is written out is not evaluated, since an item may name a resource that does not exist yet.
+        let list =
+            if node.is_array() { node } else { &self.scope.eval(self.root, node).ok_or_else(|| unknown(what))? };
+        items(list).iter().map(|item| self.id(item, what)).collect()
     }
+
+    /// As `list`, without the items that are absent.
+    pub fn present_ids(&self, path: &Path) -> Result<Vec<Id>, Problem> {
+        Ok(self.list(path)?.into_iter().flatten().collect())
+    }
+}
+
+/// The name that `node` takes an id from, through a `Ref` or an attribute that is as good as the id.
+fn resource_identified_by(node: &Value) -> Option<&str> {
+    if let Some(name) = node["Ref"].as_str() {
+        return Some(name);
+    }
+    let (resource, attribute) = match &node["Fn::GetAtt"] {
+        Value::String(dotted) => dotted.split_once('.')?,
+        pair => (pair[0].as_str()?, pair[1].as_str()?),
+    };
+    if ID_ATTRIBUTES.contains(&attribute) { Some(resource) } else { None }
 }
 
 fn unknown(what: &str) -> Problem {

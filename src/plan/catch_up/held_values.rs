@@ -18,17 +18,17 @@ impl Sides<'_> {
         let keys = self.unedited_ssm_keys();
         let uses = references(self.source.root).into_iter().filter(|found| keys.contains_key(&found.target));
         let mut held: BTreeMap<Path, Value> = uses.filter_map(|found| self.held_use(&found)).collect();
-        let mut is_held_in_stack = Vec::from_iter(held.keys().cloned());
+        let mut held_in_stack = Vec::from_iter(held.keys().cloned());
         for (field, image) in self.followed_images(&keys) {
             if self.goal.node(&field) == image.as_str() {
-                is_held_in_stack.push(field.clone());
+                held_in_stack.push(field.clone());
             }
             held.retain(|place, _| !place.starts_with(&field));
             held.insert(field, image.into());
         }
         let mut frozen = Vec::new();
         for (path, value) in held {
-            let is_held_in_stack = is_held_in_stack.iter().any(|place| place.starts_with(&path));
+            let is_held_in_stack = held_in_stack.iter().any(|place| place.starts_with(&path));
             let had = self.goal.scope.partial(self.goal.root, &value);
             let moved = self.value_now(&path, &keys).map_or(is_held_in_stack, |now| !is_same(&now, &had));
             if moved || is_held_in_stack {
@@ -62,12 +62,15 @@ impl Sides<'_> {
             return None;
         }
         if used.form == Form::Ref {
-            let had = Some(value_at(self.goal, &in_goal)).filter(|had| is_known(had) && !had.is_null())?;
+            let had = value_at(self.goal, &in_goal);
+            if !is_known(&had) || had.is_null() {
+                return None;
+            }
             return Some((used.path.clone(), had));
         }
         let variable = format!("${{{}}}", used.target);
         let around = Vec::from_iter(self.source.node(&used.path).as_str()?.split(&variable));
-        fits(written.as_str()?, &around).then(|| (used.path.clone(), written.clone()))
+        if fits(written.as_str()?, &around) { Some((used.path.clone(), written.clone())) } else { None }
     }
 
     /// Each `ImageId` that follows SSM in the source, with the AMI that its instance has.
@@ -91,25 +94,26 @@ impl Sides<'_> {
         let read = |key: &str| Some(self.files.ssm.get(key)?.as_ref()?.value.clone());
         let mut scope = self.source.scope.clone();
         for (name, key) in keys {
-            scope.parameters.remove(name);
-            scope.parameters.extend(read(key).map(|now| (name.clone(), now)));
+            match read(key) {
+                Some(now) => scope.parameters.insert(name.clone(), now),
+                None => scope.parameters.remove(name),
+            };
         }
         let now = scope.partial(self.source.root, self.source.node(path));
-        let text = plain_text(&now);
+        let mut text = plain_text(&now);
         if path.key(path.segments().len() - 1) == Some("Fn::Sub") {
-            let filled = keys.keys().try_fold(text, |text, name| {
+            for name in keys.keys() {
                 let variable = format!("${{{name}}}");
                 if text.contains(&variable) {
-                    Some(text.replace(&variable, scope.parameters.get(name)?))
-                } else {
-                    Some(text)
+                    text = text.replace(&variable, scope.parameters.get(name)?);
                 }
-            });
-            return filled.map(Value::from);
+            }
+            return Some(text.into());
         }
-        match floating_names(&text).pop() {
-            Some(key) => read(&key).map(Value::from),
-            None => Text::parse(&text).symbols().next().is_none().then_some(now),
+        if let Some(key) = floating_names(&text).pop() {
+            return read(&key).map(Value::from);
         }
+        let has_unknown_part = Text::parse(&text).symbols().next().is_some();
+        if has_unknown_part { None } else { Some(now) }
     }
 }

@@ -1,7 +1,8 @@
 //! The edits that bring a source up to a stack which runs have changed.
 //!
-//! The source may also have edits that are waiting to be deployed, and those stay. A value is *behind* if the stack had
-//! it when a run came. Where the stack's events cannot tell, it is behind if deploying it would replace the instance.
+//! The source may also have edits that are waiting to be deployed, and those edits stay. A value is *behind* if the
+//! stack had it when a run came. Where the stack's events cannot tell, a value is behind if deploying it would replace
+//! the instance.
 
 mod held_values;
 mod passed_values;
@@ -20,7 +21,6 @@ use crate::problem::Problem;
 
 pub struct CatchUp {
     pub stage_edits: StageEdits,
-
     pub confirmation: Confirmation,
     /// The parameters that give a value which is behind.
     pub old_parameters: BTreeSet<String>,

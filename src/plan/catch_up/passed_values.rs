@@ -9,18 +9,21 @@ use crate::ebs::{MAPPING_KEYS, RESOURCE_KEYS};
 use crate::ids::ChangeKey;
 use crate::plan::placement::{is_added_by_us, property_name};
 use crate::plan::stages::{Overrides, Write, widening};
-use crate::template::{Form, default_of, parameters_behind, path, references};
+use crate::template::{Form, Path, default_of, parameters_behind, path, references};
 
 const INSTANCE_SETTINGS: [&str; 3] = ["GroupSet", "InstanceType", "SecurityGroupIds"];
 
 impl Sides<'_> {
-    /// A write for each such parameter whose `Default` would bring an old value back, or whose limits refuse its value.
-    /// Other writes already give the `new_values`.
+    /// A write for each changed parameter whose `Default` would bring an old value back, or whose limits refuse its
+    /// value. Other writes already give the `new_values`.
     pub fn passed_values(&self, new_values: &BTreeMap<String, String>) -> Vec<Write> {
         let mut writes = Vec::new();
         for name in self.changed_parameters().into_iter().filter(|name| !new_values.contains_key(name)) {
             let declared = &self.source.root["Parameters"][&name];
-            let Some(value) = self.source.scope.parameters.get(&name).filter(|_| is_plain(declared)) else { continue };
+            if !is_plain(declared) {
+                continue;
+            }
+            let Some(value) = self.source.scope.parameters.get(&name) else { continue };
             let mut overrides = Overrides::default();
             if self.goal.scope.parameters.get(&name) == Some(value) {
                 overrides.declarations = widening(&path!["Parameters", &name], declared, value);
@@ -36,7 +39,7 @@ impl Sides<'_> {
         writes
     }
 
-    /// Those that `--parameterize` has added, and those that give a setting in a property which a run has changed.
+    /// The parameters that `--parameterize` has added, or that give a setting in a property which a run has changed.
     fn changed_parameters(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         let survey = &self.facts.deployed.survey;
@@ -47,17 +50,22 @@ impl Sides<'_> {
             let behind = parameters_behind(self.source.root, written).into_iter();
             names.extend(behind.filter(|name| is_added_by_us(self.source.root, name)));
             for used in references(written).into_iter().filter(|found| found.form == Form::Ref) {
-                let setting = property_name(&used.path);
-                let is_setting = [&MAPPING_KEYS[..], &RESOURCE_KEYS, &INSTANCE_SETTINGS].concat().contains(&&*setting);
                 let property = used.path.key(0).unwrap_or_default();
                 let wanted = value_at(self.goal, &properties.join(property));
                 let was_different = |before: &Value| !is_same(&before[property], &wanted);
-                let only_chooses = used.path.segments().contains(&"Fn::FindInMap".into());
-                if is_setting && !only_chooses && self.has_had(logical_id, was_different) != Some(false) {
+
+                if gives_a_setting(&used.path) && self.has_had(logical_id, was_different) != Some(false) {
                     names.insert(used.target);
                 }
             }
         }
         names
     }
+}
+
+/// Whether a reference at `path` is the value of a setting that runs change, and not just the key of a lookup.
+fn gives_a_setting(path: &Path) -> bool {
+    let name = property_name(path);
+    let is_setting = MAPPING_KEYS.iter().chain(&RESOURCE_KEYS).chain(&INSTANCE_SETTINGS).any(|key| *key == name);
+    is_setting && !path.segments().contains(&"Fn::FindInMap".into())
 }

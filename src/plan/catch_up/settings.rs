@@ -6,7 +6,7 @@ use super::sides::{Confirmation, InDoubt, Sides, is_same, value_at};
 use crate::aws::Instance;
 use crate::ebs::{Keys, MAPPING_KEYS, RESOURCE_KEYS};
 use crate::ids::ChangeKey;
-use crate::plan::mappings::{Mapping, Mappings};
+use crate::plan::mappings::{ActiveMapping, Mappings};
 use crate::plan::model::Id;
 use crate::plan::stages::Write;
 use crate::plan::workflows::{group_edits, group_list, set_field};
@@ -18,7 +18,7 @@ use crate::template::symbol::is_known;
 use crate::template::{Edit, Path, parameters_behind, path, plain_text};
 
 /// The block of one volume's settings, in the source and in the stack.
-struct Blocks<'a> {
+struct VolumeBlocks<'a> {
     logical_id: &'a str,
     in_source: &'a Path,
     in_goal: &'a Path,
@@ -28,7 +28,7 @@ struct Blocks<'a> {
 }
 
 impl Sides<'_> {
-    /// Each edit puts a literal in its own property, as a workflow's does.
+    /// The writes for the settings that are behind. Each edit puts a literal in its own property, as a workflow's does.
     pub fn settings_behind(&self) -> Result<Vec<Write>, Problem> {
         let survey = &self.facts.deployed.survey;
         let mut writes = Vec::new();
@@ -41,18 +41,19 @@ impl Sides<'_> {
             for (device, edits) in self.disk_edits(logical_id)? {
                 add(logical_id, &device, edits);
             }
-            add(logical_id, "groups", self.group_edits(logical_id, instance));
+            add(logical_id, "groups", self.edits_of_all_interfaces(logical_id, instance));
             add(logical_id, "InstanceType", Vec::from_iter(self.type_edit(logical_id)));
         }
         for (logical_id, _) in survey.resources.iter().filter(|(id, it)| it.kind == VOLUME && self.both_have(id)) {
             let block = path!["Resources", logical_id, "Properties"];
-            let blocks = Blocks { logical_id, in_source: &block, in_goal: &block, keys: RESOURCE_KEYS, device: None };
+            let blocks =
+                VolumeBlocks { logical_id, in_source: &block, in_goal: &block, keys: RESOURCE_KEYS, device: None };
             add(logical_id, "Properties", self.volume_edits(&blocks));
         }
         Ok(writes)
     }
 
-    /// By device.
+    /// The edits of each mapping, with the name of its device.
     fn disk_edits(&self, logical_id: &str) -> Result<Vec<(String, Vec<Edit>)>, Problem> {
         let property = path!["Resources", logical_id, "Properties", BLOCK_DEVICE_MAPPINGS];
         if is_same(&value_at(&self.source, &property), &value_at(self.goal, &property)) {
@@ -64,17 +65,17 @@ impl Sides<'_> {
         in_goal.name_by_elimination(self.facts, logical_id);
         let mut all = Vec::new();
         for mapping in &in_goal.items {
-            let (Some(device), Some(goal_block)) = (&mapping.device, &mapping.ebs) else { continue };
-            let lacks_it = |properties: &Value| volume_block(properties, Some(device)).is_null();
+            let ActiveMapping { device: Some(device), ebs: Some(goal_block), .. } = mapping else { continue };
+            let lacks_the_disk = |properties: &Value| volume_block(properties, Some(device)).is_null();
             let edits = match in_source.find(device) {
-                Some(Mapping { ebs: Some(block), .. }) => self.volume_edits(&Blocks {
+                Some(ActiveMapping { ebs: Some(block), .. }) => self.volume_edits(&VolumeBlocks {
                     logical_id,
                     in_source: block,
                     in_goal: goal_block,
                     keys: MAPPING_KEYS,
                     device: Some(device),
                 }),
-                None if self.is_behind(logical_id, InDoubt::CatchUp, lacks_it) => {
+                None if self.is_behind(logical_id, InDoubt::CatchUp, lacks_the_disk) => {
                     vec![Edit::Append {
                         path: in_source.list.clone(),
                         value: self.for_source(self.goal.node(&mapping.path)),
@@ -87,47 +88,59 @@ impl Sides<'_> {
         Ok(all)
     }
 
-    fn volume_edits(&self, blocks: &Blocks) -> Vec<Edit> {
-        let [size_key, ..] = blocks.keys;
+    fn volume_edits(&self, blocks: &VolumeBlocks) -> Vec<Edit> {
         let mut edits = Vec::new();
         for key in blocks.keys {
             let field = blocks.in_source.join(key);
             let stated = value_at(&self.source, &field);
             let wanted = value_at(self.goal, &blocks.in_goal.join(key));
-            if is_same(&stated, &wanted) || !is_known(&wanted) {
+            if is_same(&stated, &wanted) || !is_known(&wanted) || !self.is_setting_behind(blocks, key, &stated, &wanted)
+            {
                 continue;
             }
-            let is_as_in_source = |properties: &Value| {
-                let block = volume_block(properties, blocks.device);
-                !block.is_null() && is_same(&block[key], &stated)
-            };
-            let is_behind = match (number(&stated), number(&wanted)) {
-                _ if self.has_lost_its_parameter(blocks, key, &wanted) => true,
-                // A volume never shrinks, so a smaller size cannot be waiting to be deployed, nor a larger one be past.
-                (Some(stated), Some(wanted)) if key == size_key && stated > wanted => false,
-                (Some(_), Some(_)) if key == size_key => {
-                    self.note(match self.has_had(blocks.logical_id, is_as_in_source) {
-                        Some(true) => Confirmation::Confirmed,
-                        None => Confirmation::Unknown,
-                        Some(false) => Confirmation::Contradicted,
-                    });
-                    true
-                }
-                // A run gives a literal to a value that is NoEcho or comes from SSM.
-                _ if !is_known(&stated) || plain_text(&stated).contains("{{resolve:") => true,
-                _ => self.is_behind(blocks.logical_id, InDoubt::CatchUp, is_as_in_source),
-            };
-            if is_behind && wanted.is_null() {
+            if wanted.is_null() {
                 edits.push(Edit::Remove { path: field });
-            } else if is_behind {
+            } else {
                 edits.push(set_field(&self.source, field, as_literal(wanted)));
             }
         }
         edits
     }
 
+    /// For a volume's setting that is `stated` in the source, and that the stack has as `wanted`.
+    fn is_setting_behind(&self, blocks: &VolumeBlocks, key: &str, stated: &Value, wanted: &Value) -> bool {
+        if self.has_lost_its_parameter(blocks, key, wanted) {
+            return true;
+        }
+        let is_as_in_source = |properties: &Value| {
+            let block = volume_block(properties, blocks.device);
+            !block.is_null() && is_same(&block[key], stated)
+        };
+        let [size_key, ..] = blocks.keys;
+        if key == size_key
+            && let Some(stated_size) = number(stated)
+            && let Some(wanted_size) = number(wanted)
+        {
+            // A volume never shrinks, so a smaller size cannot be waiting to be deployed, nor a larger one be past.
+            if stated_size > wanted_size {
+                return false;
+            }
+            self.note_confirmation(match self.has_had(blocks.logical_id, is_as_in_source) {
+                Some(true) => Confirmation::Confirmed,
+                None => Confirmation::Unknown,
+                Some(false) => Confirmation::Contradicted,
+            });
+            return true;
+        }
+        // A run gives a literal to a value that is NoEcho or comes from SSM.
+        if !is_known(stated) || plain_text(stated).contains("{{resolve:") {
+            return true;
+        }
+        self.is_behind(blocks.logical_id, InDoubt::CatchUp, is_as_in_source)
+    }
+
     /// Whether a run has put a literal in the place of a shared parameter, to which a later run gave another value.
-    fn has_lost_its_parameter(&self, blocks: &Blocks, key: &str, wanted: &Value) -> bool {
+    fn has_lost_its_parameter(&self, blocks: &VolumeBlocks, key: &str, wanted: &Value) -> bool {
         let written = self.source.node(&self.source.follow(blocks.in_source.join(key)));
         let Some(name) = written["Ref"].as_str() else { return false };
         let value = self.source.scope.parameters.get(name);
@@ -139,7 +152,7 @@ impl Sides<'_> {
             && self.files.history.has_had(blocks.logical_id, had_another) == Some(true)
     }
 
-    fn group_edits(&self, logical_id: &str, instance: &Instance) -> Vec<Edit> {
+    fn edits_of_all_interfaces(&self, logical_id: &str, instance: &Instance) -> Vec<Edit> {
         let indexes = instance.interfaces.iter().map(|interface| interface.device_index);
         // Groups that cannot be worked out are none that a run has changed.
         indexes.flat_map(|index| self.interface_edits(logical_id, index).unwrap_or_default()).collect()
@@ -148,10 +161,10 @@ impl Sides<'_> {
     fn interface_edits(&self, logical_id: &str, device_index: i32) -> Result<Vec<Edit>, Problem> {
         let list = group_list(&self.source, logical_id, device_index)?;
         let goal_list = group_list(self.goal, logical_id, device_index)?;
-        let wanted = Vec::from_iter(self.goal.list(&goal_list)?.into_iter().flatten());
+        let wanted = self.goal.present_ids(&goal_list)?;
         // A group that does not exist yet is waiting to be deployed.
         let (stated, waiting): (Vec<_>, Vec<_>) =
-            self.source.list(&list)?.into_iter().flatten().partition(|id| id.known().is_some());
+            self.source.present_ids(&list)?.into_iter().partition(|id| id.known().is_some());
         let is_in_interface = list.key(3) == Some("NetworkInterfaces");
         let is_as_in_source = |properties: &Value| {
             let has_index = |entry: &&Value| plain_text(&entry["DeviceIndex"]) == device_index.to_string();

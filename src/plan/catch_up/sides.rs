@@ -11,7 +11,7 @@ use crate::template::{Path, Scope, Template, differences, is_from_ssm, is_secret
 
 /// The user's files, and what AWS knows that bears on them.
 pub struct SourceFiles {
-    /// It has no aliases.
+    /// The template, with its aliases written out.
     pub template: Template,
     /// Absent if there is no parameters file.
     pub values: Option<SourceValues>,
@@ -23,7 +23,7 @@ pub struct SourceFiles {
 /// What a parameters file says.
 pub struct SourceValues {
     pub stated: BTreeMap<String, String>,
-    /// Also those that keep their previous values.
+    /// Every parameter that the file names, including those that keep their previous values.
     pub named: BTreeSet<String>,
 }
 
@@ -32,8 +32,10 @@ impl SourceFiles {
     pub(super) fn scope(&self, goal: &Scoped) -> Scope {
         let root = self.template.value();
         let (mut scope, _) = goal.scope.matching(goal.root, root);
-        let stated = self.values.iter().flat_map(|values| values.stated.clone());
-        scope.parameters.extend(stated.filter(|(name, _)| is_plain(&root["Parameters"][name])));
+        if let Some(values) = &self.values {
+            let stated = values.stated.clone().into_iter();
+            scope.parameters.extend(stated.filter(|(name, _)| is_plain(&root["Parameters"][name])));
+        }
         scope
     }
 }
@@ -90,13 +92,14 @@ impl<'a> Sides<'a> {
             Some(has_had) => has_had,
             None if in_doubt == InDoubt::Keep => false,
             None => {
-                self.note(Confirmation::Unknown);
+                self.note_confirmation(Confirmation::Unknown);
                 true
             }
         }
     }
 
-    pub fn note(&self, confirmation: Confirmation) {
+    /// Keeps the worst confirmation of all the values that are edited.
+    pub fn note_confirmation(&self, confirmation: Confirmation) {
         self.confirmation.set(self.confirmation.get().max(confirmation));
     }
 
@@ -105,7 +108,7 @@ impl<'a> Sides<'a> {
     }
 }
 
-/// Null if there is none. What is not known is a symbol.
+/// The evaluated node at `path`, or null if there is none. What is not known is a symbol.
 pub(super) fn value_at(template: &Scoped, path: &Path) -> Value {
     template.scope.partial(template.root, template.node(path))
 }

@@ -26,22 +26,18 @@ fn check_references_have_a_place(deployed: &Deployed, stage_edits: &StageEdits) 
     };
     let unrolled = |view: Value| expand_loops(&view, &deployed.scope).unwrap_or(view);
     let frozen = apply_to_value(root, &freezing_edits(root, stage_edits.frozen.iter(), &stage_edits.released)).ok();
-    let left = frozen.map(|frozen| to_released(&unrolled(frozen))).unwrap_or_default();
+    let left_unfrozen = frozen.map(|frozen| to_released(&unrolled(frozen))).unwrap_or_default();
 
     // SAM names what it generates after the resource that asked for it.
     let written = to_released(&unrolled(root.clone()));
-    let explained = |owner: &str| {
+    let is_explained = |owner: &str| {
         written.iter().any(|found| {
             found.path.key(0) == Some("Globals") || found.path.key(1).is_some_and(|id| owner.starts_with(id))
         })
     };
-    let generated = to_released(processed).into_iter().filter(|found| !found.path.key(1).is_some_and(explained));
-    match left.into_iter().chain(generated).next() {
-        None => Ok(()),
-        Some(found) => {
-            Err(Problem::new(Code::Unsupported, format!("a transform generates a reference to {}", found.target))
-                .detail(format!("{} has no place in the template as written, so it cannot be frozen.", found.path))
-                .hint("Write that reference out in the template and deploy it, then run this command again."))
-        }
-    }
+    let generated = to_released(processed).into_iter().filter(|found| !found.path.key(1).is_some_and(is_explained));
+    let Some(found) = left_unfrozen.into_iter().chain(generated).next() else { return Ok(()) };
+    Err(Problem::new(Code::Unsupported, format!("a transform generates a reference to {}", found.target))
+        .detail(format!("{} has no place in the template as written, so it cannot be frozen.", found.path))
+        .hint("Write that reference out in the template and deploy it, then run this command again."))
 }

@@ -16,7 +16,7 @@ use crate::template::symbol::{Text, symbol};
 use crate::template::{Scope, ascii_only, path, plain_text};
 use crate::text::{fits, push_new};
 
-/// What an instance has if nothing says otherwise. The update after an import may go back to these.
+/// What an instance has if nothing says otherwise. The update after an import may go back to these values.
 const DEFAULTS: [(&str, &str); 7] = [
     ("DisableApiTermination", "false"),
     ("IamInstanceProfile", ""),
@@ -36,7 +36,7 @@ const DNS_DEFAULTS: [(&str, &str); 3] = [
 #[derive(Debug, Default)]
 pub struct Drift {
     label: String,
-    /// Correcting these would stop the instance or detach a disk.
+    /// The differences whose correction would stop the instance or detach a disk.
     pub dangerous: Vec<String>,
     /// What the import may undo without an interruption, by the name of the property.
     pub harmless: BTreeMap<String, String>,
@@ -53,43 +53,13 @@ pub struct Drift {
 impl Drift {
     pub fn find(root: &Value, scope: &Scope, logical_id: &str, instance: &Instance, settings: &LiveSettings) -> Self {
         let mut drift = Self { label: format!("{logical_id} ({})", instance.id), ..Self::default() };
-        let declared = |name: &str| declared(root, scope, logical_id, name);
         for (name, live) in &settings.properties {
-            let interrupts = restarts_instance(name.split('.').next().unwrap_or_default());
-            let Some(written) = declared(name) else { continue };
-            let Some(value) = scope.eval(root, &written) else {
-                let uncompared = if interrupts { &mut drift.uncompared } else { &mut drift.uncompared_harmless };
-                uncompared.push(name.clone());
-                continue;
-            };
-            let Some(stated) = comparable(&value).map(|stated| settings.resolved(&stated)) else { continue };
-            if stated.contains("{{resolve:") {
-                let finding = format!("{name} cannot be compared: {stated} cannot be read.");
-                drift.dangerous.extend(interrupts.then_some(finding));
-            } else if !stated.eq_ignore_ascii_case(live) && !stated.ends_with(&format!("/{live}")) {
-                let live = if live.is_empty() { "not set" } else { live };
-                let finding = format!("{name} is {live}, and the template says {stated}.");
-                drift.has_other_type |= name == "InstanceType";
-                if interrupts {
-                    drift.dangerous.push(finding);
-                } else {
-                    drift.harmless.insert(name.clone(), finding);
-                }
+            if let Some(written) = declared(root, scope, logical_id, name) {
+                drift.compare_property(name, scope.eval(root, &written), live, settings);
             }
         }
-        if declared("PrivateDnsNameOptions").is_some() {
-            for (name, default) in DNS_DEFAULTS.into_iter().filter(|(name, _)| declared(name).is_none()) {
-                let live = settings.properties.get(name).filter(|live| *live != default);
-                drift.dangerous.extend(live.map(|live| format!("{name} is {live}, and the template leaves it out.")));
-            }
-        }
-        // A property that EC2 does not report, such as AdditionalInfo, cannot be compared.
-        let is_reported = |name: &str| settings.properties.keys().any(|known| known.starts_with(name));
-        let unreported = restarting().filter(|name| *name != "UserData" && !is_reported(name));
-        let is_stated = |name: &&str| {
-            declared(name).is_some_and(|node| scope.eval(root, &node).is_none_or(|it| !it.is_null() && it != ""))
-        };
-        drift.uncompared.extend(unreported.filter(is_stated).map(str::to_owned));
+        drift.dangerous.extend(omitted_dns_options(root, scope, logical_id, settings));
+        drift.uncompared.extend(unreported_properties(root, scope, logical_id, settings));
         match user_data_matches(root, scope, logical_id, settings) {
             Some(true) => {}
             Some(false) => drift.user_data_differs(),
@@ -97,6 +67,34 @@ impl Drift {
         }
         drift.dangerous.extend(attachment_drift(root, scope, logical_id, instance, settings));
         drift
+    }
+
+    /// `value` is what the template gives the property, or `None` if that cannot be worked out.
+    fn compare_property(&mut self, name: &str, value: Option<Value>, live: &str, settings: &LiveSettings) {
+        let interrupts = restarts_instance(name.split('.').next().unwrap_or_default());
+        let Some(value) = value else {
+            let uncompared = if interrupts { &mut self.uncompared } else { &mut self.uncompared_harmless };
+            uncompared.push(name.to_owned());
+            return;
+        };
+        let Some(stated) = comparable(&value).map(|stated| settings.resolved(&stated)) else { return };
+        if stated.contains("{{resolve:") {
+            if interrupts {
+                self.dangerous.push(format!("{name} cannot be compared: {stated} cannot be read."));
+            }
+            return;
+        }
+        if stated.eq_ignore_ascii_case(live) || stated.ends_with(&format!("/{live}")) {
+            return;
+        }
+        let live = if live.is_empty() { "not set" } else { live };
+        let finding = format!("{name} is {live}, and the template says {stated}.");
+        self.has_other_type |= name == "InstanceType";
+        if interrupts {
+            self.dangerous.push(finding);
+        } else {
+            self.harmless.insert(name.to_owned(), finding);
+        }
     }
 
     pub fn user_data_differs(&mut self) {
@@ -129,17 +127,46 @@ fn declared(root: &Value, scope: &Scope, logical_id: &str, name: &str) -> Option
     }
 }
 
+/// A sentence for each member that a declared `PrivateDnsNameOptions` leaves out, and that an update would reset.
+fn omitted_dns_options(root: &Value, scope: &Scope, logical_id: &str, settings: &LiveSettings) -> Vec<String> {
+    let is_declared = |name: &str| declared(root, scope, logical_id, name).is_some();
+    if !is_declared("PrivateDnsNameOptions") {
+        return Vec::new();
+    }
+    let mut sentences = Vec::new();
+    for (name, default) in DNS_DEFAULTS {
+        if !is_declared(name)
+            && let Some(live) = settings.properties.get(name)
+            && live != default
+        {
+            sentences.push(format!("{name} is {live}, and the template leaves it out."));
+        }
+    }
+    sentences
+}
+
+/// The stated properties that would restart the instance and that EC2 does not report, such as AdditionalInfo.
+fn unreported_properties(root: &Value, scope: &Scope, logical_id: &str, settings: &LiveSettings) -> Vec<String> {
+    let is_reported = |name: &str| settings.properties.keys().any(|known| known.starts_with(name));
+    let is_stated = |name: &str| {
+        let Some(node) = declared(root, scope, logical_id, name) else { return false };
+        scope.eval(root, &node).is_none_or(|value| !value.is_null() && value != "")
+    };
+    restarting()
+        .filter(|name| *name != "UserData" && !is_reported(name) && is_stated(name))
+        .map(str::to_owned)
+        .collect()
+}
+
 /// A sentence for each setting that the template does not declare, and that is not what a launch gave the instance.
 pub fn undeclared_settings(root: &Value, scope: &Scope, logical_id: &str, found: &InstanceFacts) -> Vec<String> {
     let mut sentences = Vec::new();
     for (name, default) in DEFAULTS.into_iter().filter(|(name, _)| declared(root, scope, logical_id, name).is_none()) {
-        let launched = found.launch_settings.get(name).map(String::as_str);
-        let live =
-            found.settings.properties.get(name).filter(|live| *live != default && Some(live.as_str()) != launched);
-        if let Some(live) = live {
+        let Some(live) = found.settings.properties.get(name) else { continue };
+        if live != default && found.launch_settings.get(name) != Some(live) {
             sentences.push(format!(
-                "{name} of {logical_id} is {live}, which the template does not declare. The import may reset it; the run \
-                 checks that at the end."
+                "{name} of {logical_id} is {live}, which the template does not declare. The import may reset it; the \
+                 run checks that at the end."
             ));
         }
     }
@@ -153,21 +180,25 @@ fn comparable(value: &Value) -> Option<String> {
         Value::Array(items) => {
             let mut ids: Vec<_> = items.iter().map(plain_text).collect();
             ids.sort();
-            ids.iter().all(|id| id.starts_with("sg-")).then(|| ids.join(","))
+            if ids.iter().all(|id| id.starts_with("sg-")) { Some(ids.join(",")) } else { None }
         }
-        scalar => Some(plain_text(scalar)).filter(|text| !text.is_empty()),
+        scalar => {
+            let text = plain_text(scalar);
+            if text.is_empty() { None } else { Some(text) }
+        }
     }
 }
 
-/// `None` if that cannot be told.
+/// Whether the live UserData is what the template says. `None` if the two cannot be compared.
 pub fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, settings: &LiveSettings) -> Option<bool> {
     let stated = stated_user_data(root, scope, logical_id)?;
     if stated.is_empty() {
-        // A launch template may be what gave it.
+        // The live UserData may come from a launch template.
         let is_inherited = root["Resources"][logical_id]["Properties"].get("LaunchTemplate").is_some();
         return if is_inherited { Some(true) } else { settings.user_data.as_ref().map(Vec::is_empty) };
     }
-    let live = ascii_only(&String::from_utf8_lossy(settings.user_data.as_deref().filter(|live| !live.is_empty())?));
+    let live_bytes = settings.user_data.as_deref().filter(|live| !live.is_empty())?;
+    let live = ascii_only(&String::from_utf8_lossy(live_bytes));
     let fits = |pattern: &str| fits(&live, &Text::parse(&ascii_only(pattern)).around_symbols());
     let resolved = settings.resolved(&stated);
     let unknown = symbol("a dynamic reference", "");
@@ -205,17 +236,23 @@ fn attachment_drift(
         return vec!["A VolumeId in its Volumes cannot be worked out. Write that id as a literal.".to_owned()];
     };
     let mappings = Mappings::read(&Scoped { root, scope: &scope }, logical_id).ok();
-    let from_launch = |disk: &&BlockDevice| {
+    let is_from_launch = |disk: &BlockDevice| {
         disk.device == instance.root_device
             || settings.launch_devices.contains(&disk.device)
             || mappings.as_ref().is_some_and(|mappings| mappings.find(&disk.device).is_some())
     };
-    let extra =
-        instance.disks.iter().filter(|disk| !from_launch(disk) && !stated.contains(&disk.volume_id.to_string()));
-    let extra =
-        extra.map(|disk| format!("{} is attached at {}, and is not in its Volumes.", disk.volume_id, disk.device));
-    let absent = stated.iter().filter(|id| instance.disks.iter().all(|disk| disk.volume_id != **id));
-    extra.chain(absent.map(|id| format!("{id} is in its Volumes, and is not attached."))).collect()
+    let mut sentences = Vec::new();
+    for disk in &instance.disks {
+        if !is_from_launch(disk) && !stated.contains(&disk.volume_id.to_string()) {
+            sentences.push(format!("{} is attached at {}, and is not in its Volumes.", disk.volume_id, disk.device));
+        }
+    }
+    for id in &stated {
+        if instance.disks.iter().all(|disk| disk.volume_id != *id) {
+            sentences.push(format!("{id} is in its Volumes, and is not attached."));
+        }
+    }
+    sentences
 }
 
 #[cfg(test)]
@@ -236,7 +273,8 @@ mod tests {
     #[test]
     fn an_unknown_part_may_be_encoded_or_absent() {
         let secret = json!({ "Ref": "Secret" });
-        let lines = json!(["a", { "Fn::Base64": secret }, "b", { "Fn::If": ["Unknown", secret, { "Ref": "AWS::NoValue" }] }, "c"]);
+        let optional = json!({ "Fn::If": ["Unknown", secret, { "Ref": "AWS::NoValue" }] });
+        let lines = json!(["a", { "Fn::Base64": secret }, "b", optional, "c"]);
         let properties = json!({ "UserData": { "Fn::Base64": { "Fn::Join": ["\n", lines] } } });
         let root = json!({ "Resources": { "Web": { "Properties": properties } } });
         let matches = |live: &str| {

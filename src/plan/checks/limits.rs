@@ -18,6 +18,10 @@ fn count(node: &Value) -> usize {
     node.as_object().map_or(0, serde_json::Map::len)
 }
 
+fn members(node: &Value) -> impl Iterator<Item = &Value> {
+    node.as_object().into_iter().flat_map(serde_json::Map::values)
+}
+
 pub fn check_imports(released: &[String]) -> Result<(), Problem> {
     let imports = released.len();
     if imports <= MOST_IMPORTS {
@@ -31,19 +35,30 @@ pub fn check_imports(released: &[String]) -> Result<(), Problem> {
 /// `root` is the template of `stage`.
 pub fn check_counts(root: &Value, stage_edits: &StageEdits, stage: Stage) -> Result<(), Problem> {
     check_imports(&stage_edits.released)?;
-    let maps = root["Mappings"].as_object().into_iter().flatten().map(|(_, map)| map);
-    let rows = maps.flat_map(|map| map.as_object().into_iter().flatten().map(|(_, row)| row).chain([map]));
-    let adds_entries = stage_edits.overrides().any(|it| !it.is_empty());
+    let adds_entries = stage_edits.overrides().any(|overrides| !overrides.is_empty());
+    let entries = if adds_entries { most_entries_in_a_map(root) } else { 0 };
     let counts = [
         ("resources", count(&root["Resources"]), MOST_RESOURCES),
         ("parameters", count(&root["Parameters"]), MOST_PARAMETERS),
-        ("entries in one map", rows.map(count).max().filter(|_| adds_entries).unwrap_or(0), MOST_ATTRIBUTES_IN_A_MAP),
+        ("entries in one map", entries, MOST_ATTRIBUTES_IN_A_MAP),
     ];
     let Some((what, count, limit)) = counts.into_iter().find(|(_, count, limit)| count > limit) else { return Ok(()) };
     let message =
         format!("with what this run adds, `{}` has {count} {what}, and CloudFormation allows {limit}", stage.name());
     Err(Problem::new(Code::TemplateTooLarge, message)
         .hint(format!("Take {} of them out of the template, and deploy that first.", count - limit)))
+}
+
+/// The limit holds for the rows of each map, and for the entries of each row.
+fn most_entries_in_a_map(root: &Value) -> usize {
+    let mut most = 0;
+    for map in members(&root["Mappings"]) {
+        most = most.max(count(map));
+        for row in members(map) {
+            most = most.max(count(row));
+        }
+    }
+    most
 }
 
 /// The trial needs one resource more than the marker, and a full stack can do without it.
@@ -70,12 +85,13 @@ pub fn check_guard(guard: &str) -> Result<(), Problem> {
 
 /// For a root volume whose partition table nobody has looked at.
 pub fn warn_of_mbr(logical_id: &str, from_gib: u32, to_gib: u32) -> Option<String> {
-    (from_gib < BEYOND_MBR_GIB && to_gib >= BEYOND_MBR_GIB).then(|| {
-        format!(
-            "A root volume with an MBR partition table ends at {} GiB. If {logical_id} has one, it cannot use the \
-             rest, and may no longer boot. Check for GPT first: `resize --grow-filesystem --dry-run` looks at the \
-             partition table.",
-            BEYOND_MBR_GIB - 1
-        )
-    })
+    if from_gib >= BEYOND_MBR_GIB || to_gib < BEYOND_MBR_GIB {
+        return None;
+    }
+    Some(format!(
+        "A root volume with an MBR partition table ends at {} GiB. If {logical_id} has one, it cannot use the \
+         rest, and may no longer boot. Check for GPT first: `resize --grow-filesystem --dry-run` looks at the \
+         partition table.",
+        BEYOND_MBR_GIB - 1
+    ))
 }

@@ -3,8 +3,7 @@
 use crate::aws::Stack;
 use crate::command::{Arguments, Command};
 use crate::inspect::{Facts, MARKER};
-use crate::plan::Update;
-use crate::plan::model::Remarks;
+use crate::plan::model::{Order, Remarks, Update};
 use crate::plan::stages::Marker;
 use crate::problem::{Code, Problem};
 use crate::template::{Macro, Template, macros, path};
@@ -12,64 +11,59 @@ use crate::template::{Macro, Template, macros, path};
 pub const SKIPPING_NESTED: &str = "A nested stack cannot be skipped whole. Name the resource that failed in it, as \
                                    STACK_NAME.LOGICAL_ID. The nested stack's events show which one failed.";
 
+const UPDATABLE_STATUSES: [&str; 5] =
+    ["CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE", "IMPORT_COMPLETE", "IMPORT_ROLLBACK_COMPLETE"];
+
 pub fn check_status(stack: &Stack) -> Result<(), Problem> {
-    let (name, status) = (&stack.name, stack.status.as_str());
+    if UPDATABLE_STATUSES.contains(&stack.status.as_str()) {
+        return Ok(());
+    }
+    check_is_at_rest(stack)?;
+    Err(broken_stack(stack))
+}
+
+/// The refusal of a stack whose last operation has failed, with the way out of its status.
+fn broken_stack(stack: &Stack) -> Problem {
+    let Stack { name, status, .. } = stack;
     let aws = |operation| Command::aws("cloudformation").word(operation).option("--stack-name", name);
     let broken = Problem::new(Code::StackBroken, format!("stack \"{name}\" is in {status}, and cannot be updated"));
-    match status {
-        "CREATE_COMPLETE"
-        | "UPDATE_COMPLETE"
-        | "UPDATE_ROLLBACK_COMPLETE"
-        | "IMPORT_COMPLETE"
-        | "IMPORT_ROLLBACK_COMPLETE" => Ok(()),
+    match status.as_str() {
         "UPDATE_ROLLBACK_FAILED" => {
             let command = aws("continue-update-rollback");
-            Err(match resources_to_skip(stack) {
-                Some(skip) => broken
-                    .detail(&stack.status_reason)
-                    .hint("If a resource cannot go back, this finishes the rollback and leaves that resource as it is:")
-                    .command(command.with(skip))
-                    .hint(SKIPPING_NESTED)
-                    .hint(
-                        "If the cause in the stack's events can be fixed, fix it and leave out `--resources-to-skip`.",
-                    ),
-                None => broken.hint("Fix the resource that failed, then finish the rollback:").command(command),
-            })
+            let Some(skip) = resources_to_skip(stack) else {
+                return broken.hint("Fix the resource that failed, then finish the rollback:").command(command);
+            };
+            broken
+                .detail(&stack.status_reason)
+                .hint("If a resource cannot go back, this finishes the rollback and leaves that resource as it is:")
+                .command(command.with(skip))
+                .hint(SKIPPING_NESTED)
+                .hint("If the cause in the stack's events can be fixed, fix it and leave out `--resources-to-skip`.")
         }
-        "IMPORT_ROLLBACK_FAILED" => Err(broken
+        "IMPORT_ROLLBACK_FAILED" => broken
             .hint(
                 "Do not delete the stack. Retry the rollback; if CloudFormation refuses, AWS Support can reset the \
-                   stack.",
+                 stack.",
             )
-            .command(aws("rollback-stack"))),
-        "ROLLBACK_COMPLETE" => Err(broken.hint(
+            .command(aws("rollback-stack")),
+        "ROLLBACK_COMPLETE" => broken.hint(
             "Its creation failed, and was undone. Fix the cause. `cfn-inplace deploy` then \
              deletes the empty stack, and creates it again.",
-        )),
-        "CREATE_FAILED" | "UPDATE_FAILED" if stack.is_express => Err(broken.hint(
+        ),
+        "CREATE_FAILED" | "UPDATE_FAILED" if stack.is_express => broken.hint(
             "It failed in express mode, which has no rollback. Deploy the last good template \
              in express mode, with the tool that did.",
-        )),
-        "CREATE_FAILED" => Err(broken
+        ),
+        "CREATE_FAILED" => broken
             .hint(
                 "Its creation failed, and was not undone. Fix the cause, and retry with \
                  `cfn-inplace deploy --disable-rollback`.",
             )
-            .hint(
-                "Or, only if nothing in it must be kept, delete the stack. That terminates its \
-                 instances.",
-            )),
-        "UPDATE_FAILED" => Err(broken
-            .hint(
-                "To retry it, fix the cause and use `cfn-inplace deploy --disable-rollback`. Or \
-                 roll it back:",
-            )
-            .command(aws("rollback-stack"))),
-        _ if stack.is_busy() => check_is_at_rest(stack),
-        _ => {
-            Err(broken
-                .hint("The stack's events say what failed. Do not delete the stack: that terminates the instance."))
-        }
+            .hint("Or, only if nothing in it must be kept, delete the stack. That terminates its instances."),
+        "UPDATE_FAILED" => broken
+            .hint("To retry it, fix the cause and use `cfn-inplace deploy --disable-rollback`. Or roll it back:")
+            .command(aws("rollback-stack")),
+        _ => broken.hint("The stack's events say what failed. Do not delete the stack: that terminates the instance."),
     }
 }
 
@@ -126,31 +120,54 @@ pub fn check_template(template: &Template) -> Result<(), Problem> {
     Ok(())
 }
 
-/// An alarm that is firing or missing rolls every update back. With `volume_first`, the new space may end that.
-pub fn check_alarms(facts: &Facts, volume_first: bool, remarks: &mut Remarks) -> Result<(), Problem> {
+/// Refuses a resource of the stack that this tool cannot edit in the deployed template.
+pub fn check_declared(facts: &Facts, logical_id: &str) -> Result<(), Problem> {
+    check_template(&facts.deployed.template)?;
+    check_resource_is_written_out(&facts.deployed.template, logical_id)
+}
+
+/// Refuses a resource that a transform generates: there is no text to edit for it alone.
+pub fn check_resource_is_written_out(template: &Template, logical_id: &str) -> Result<(), Problem> {
+    if template.get(&path!["Resources", logical_id]).is_some() {
+        return Ok(());
+    }
+    let message = format!("{logical_id} is generated by a transform, so it has no place of its own in the template");
+    Err(Problem::new(Code::Unsupported, message).hint(
+        "Write it out under the same logical id, and store that with `cfn-inplace deploy`. Then run this command \
+         again.",
+    ))
+}
+
+/// An alarm that is firing or missing rolls every update back. If the volume grows first, the alarm may clear in time.
+pub fn check_alarms(facts: &Facts, order: Order, remarks: &mut Remarks) -> Result<(), Problem> {
+    let is_volume_first = order == Order::VolumeFirst;
+    let refusal = |message: String| {
+        Problem::new(Code::RollbackAlarm, message)
+            .hint("Wait until the alarm has cleared, or take it out of the stack's rollback configuration.")
+    };
     for name in &facts.deployed.survey.stack.rollback_alarms {
-        let is_firing = match facts.alarms.as_ref().map(|states| states.get(name).map(String::as_str)) {
-            Some(Some("ALARM")) => true,
-            Some(None) => false,
-            Some(Some(_)) | None => {
-                let advice = if volume_first { "" } else { " If it watches this disk, use `--volume-first`." };
-                remarks
-                    .warnings
-                    .push(format!("The stack rolls back while the alarm \"{name}\" is firing or missing.{advice}"));
-                continue;
-            }
+        let rolls_back = |state: &str| {
+            format!("the alarm \"{name}\" {state}, so CloudFormation would roll back any update of this stack")
         };
-        let state = if is_firing { "is firing" } else { "does not exist" };
-        let message =
-            format!("the alarm \"{name}\" {state}, so CloudFormation would roll back any update of this stack");
-        if !volume_first || !is_firing {
-            let problem = Problem::new(Code::RollbackAlarm, message)
-                .hint("Wait until the alarm has cleared, or take it out of the stack's rollback configuration.");
-            let advice =
-                "If the alarm watches this disk, `--volume-first` grows the volume before it updates the stack.";
-            return Err(if is_firing { problem.hint(advice) } else { problem });
+        match &facts.alarms {
+            Some(states) if !states.contains_key(name) => return Err(refusal(rolls_back("does not exist"))),
+            Some(states) if states[name] == "ALARM" => {
+                let message = rolls_back("is firing");
+                if !is_volume_first {
+                    return Err(refusal(message).hint(
+                        "If the alarm watches this disk, `--volume-first` grows the volume before it updates the \
+                         stack.",
+                    ));
+                }
+                remarks.warnings.push(format!("Unless the new space clears the alarm in time, {message}."));
+            }
+            // The alarm is not firing, or its state cannot be read.
+            _ => {
+                let advice = if is_volume_first { "" } else { " If it watches this disk, use `--volume-first`." };
+                let warning = format!("The stack rolls back while the alarm \"{name}\" is firing or missing.{advice}");
+                remarks.warnings.push(warning);
+            }
         }
-        remarks.warnings.push(format!("Unless the new space clears the alarm in time, {message}."));
     }
     Ok(())
 }

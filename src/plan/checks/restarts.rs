@@ -1,14 +1,16 @@
 //! The guard stops a replacement, but not a restart. So whatever could restart an instance is refused beforehand.
 
 use super::drift::{Drift, has_unlisted_launch_disks, undeclared_settings, user_data_matches};
+use crate::aws::Instance;
 use crate::command::Command;
-use crate::inspect::{Facts, stated_user_data};
+use crate::inspect::{Facts, InstanceFacts, stated_user_data};
 use crate::plan::model::{Change, Remarks};
+use crate::plan::scoped::Scoped;
 use crate::plan::stages::{Stage, StageEdits};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
 
-/// For the instances that stay in the stack. Their live UserData shows whether a value in it has moved.
+/// Refuses a run if a value has moved in the UserData of an instance that stays in the stack.
 pub fn check_staying(facts: &Facts, stage_edits: &StageEdits) -> Result<(), Problem> {
     let deployed = &facts.deployed;
     let staying = facts.instances.iter().filter(|(id, _)| !stage_edits.released.contains(id));
@@ -26,7 +28,7 @@ pub fn check_staying(facts: &Facts, stage_edits: &StageEdits) -> Result<(), Prob
     Ok(())
 }
 
-/// For the instances that are imported.
+/// Refuses a run if an instance that is imported differs from its template in a way that could restart it.
 pub fn check_drift(
     facts: &Facts,
     original: &Template,
@@ -38,69 +40,111 @@ pub fn check_drift(
     let intended = stage_edits.intended();
     let imported = stage_edits.last(original, &intended)?;
     let scope = deployed.scope.with_parameters(stage_edits.parameter_values(Stage::Import, &intended));
+    let template = Scoped { root: imported.value(), scope: &scope };
     for logical_id in &stage_edits.released {
-        let Some((instance, found)) = deployed.survey.instances.get(logical_id).zip(facts.instances.get(logical_id))
-        else {
-            continue;
-        };
-        if !matches!(instance.state.as_str(), "running" | "stopped") {
-            let message = format!("{logical_id} ({}) is {}", instance.id, instance.state);
-            return Err(Problem::new(Code::InstanceState, message)
-                .hint("Wait until the instance is running or stopped, then run this command again."));
-        }
-        let mut drift = Drift::find(imported.value(), &scope, logical_id, instance, &found.settings);
-        if found.has_own_user_data
-            && stated_user_data(imported.value(), &scope, logical_id).is_some_and(|text| text.is_empty())
-        {
-            drift.user_data_differs();
-        }
-        if drift.user_data_unknown {
-            let cleared = found.settings.user_data.as_ref().is_some_and(Vec::is_empty);
-            if cleared && found.user_data_drifted != Some(false) {
-                drift.user_data_differs();
-            }
-            remarks.warnings.push(format!(
-                "The UserData of {logical_id} could not be compared with the template. If it was changed by hand, the import may restart the instance."
-            ));
-        }
-        for (name, drifted) in &found.opaque_drift {
-            match drifted {
-                Some(true) => drift.dangerous.push(format!("CloudFormation finds that its {name} has drifted.")),
-                None if !(drift.user_data_unknown && *name == "UserData") => remarks.warnings.push(format!(
-                    "The {name} of {logical_id} could not be fully compared with the template. If it was changed by hand, the import may restart the instance."
-                )),
-                _ => {}
-            }
-        }
-        drift.check().map_err(|problem| {
-            let sync = Command::ours("sync").option("--stack", &deployed.survey.stack.name);
-            let problem = problem.hint("Make the instance and the template agree, then run this command again.");
-            if drift.has_other_type {
-                problem.hint("This writes the instance's type into the template:").command(sync)
-            } else {
-                problem
-            }
-        })?;
-        let regroups = changes.iter().any(|change| change.logical_id == *logical_id && change.groups().is_some());
-        let harmless = drift.harmless.iter().filter(|(name, _)| !(regroups && *name == "SecurityGroupIds"));
-        remarks.warnings.extend(
-            harmless.map(|(_, finding)| format!("{logical_id} has drifted, and the import may undo that: {finding}")),
-        );
-        let unjudged =
-            drift.uncompared.iter().filter(|name| found.opaque_drift.iter().all(|(judged, _)| judged != name));
-        remarks.warnings.extend(unjudged.map(|name| {
-            format!(
-                "The {name} of {logical_id} cannot be compared with the template. If it differs, \
-                 the import may restart the instance."
-            )
-        }));
-        if has_unlisted_launch_disks(imported.value(), &scope, logical_id, instance) {
-            remarks.warnings.push(format!(
-                "{logical_id} has both Volumes and data disks from its launch. Whether an import detaches those disks is \
-                 not known; `cfn-inplace selftest` asks AWS."
-            ));
-        }
-        remarks.warnings.extend(undeclared_settings(imported.value(), &scope, logical_id, found));
+        let Some(instance) = deployed.survey.instances.get(logical_id) else { continue };
+        let Some(found) = facts.instances.get(logical_id) else { continue };
+        let import = ImportedInstance { template: &template, logical_id, instance, found };
+        import.check_state()?;
+        let drift = import.drift();
+        import.warn_of_partial_comparisons(&drift, remarks);
+        check_is_harmless(&drift, &deployed.survey.stack.name)?;
+        import.warn_of_drift(&drift, changes, remarks);
     }
     Ok(())
+}
+
+struct ImportedInstance<'a> {
+    /// The template that the run ends with, with the parameter values of the import.
+    template: &'a Scoped<'a>,
+    logical_id: &'a str,
+    instance: &'a Instance,
+    found: &'a InstanceFacts,
+}
+
+impl ImportedInstance<'_> {
+    fn check_state(&self) -> Result<(), Problem> {
+        let Instance { id, state, .. } = self.instance;
+        if matches!(state.as_str(), "running" | "stopped") {
+            return Ok(());
+        }
+        Err(Problem::new(Code::InstanceState, format!("{} ({id}) is {state}", self.logical_id))
+            .hint("Wait until the instance is running or stopped, then run this command again."))
+    }
+
+    /// What a comparison with EC2 shows, and what CloudFormation's own drift detection adds.
+    fn drift(&self) -> Drift {
+        let Self { template, logical_id, instance, found } = *self;
+        let mut drift = Drift::find(template.root, template.scope, logical_id, instance, &found.settings);
+        let is_unstated =
+            || stated_user_data(template.root, template.scope, logical_id).is_some_and(|text| text.is_empty());
+        if found.has_own_user_data && is_unstated() {
+            drift.user_data_differs();
+        }
+        let is_cleared = found.settings.user_data.as_ref().is_some_and(Vec::is_empty);
+        if drift.user_data_unknown && is_cleared && found.user_data_drifted != Some(false) {
+            drift.user_data_differs();
+        }
+        for (name, drifted) in &found.opaque_drift {
+            if *drifted == Some(true) {
+                drift.dangerous.push(format!("CloudFormation finds that its {name} has drifted."));
+            }
+        }
+        drift
+    }
+
+    fn warn_of_partial_comparisons(&self, drift: &Drift, remarks: &mut Remarks) {
+        const RISK: &str = "If it was changed by hand, the import may restart the instance.";
+        let logical_id = self.logical_id;
+        if drift.user_data_unknown {
+            let warning = format!("The UserData of {logical_id} could not be compared with the template. {RISK}");
+            remarks.warnings.push(warning);
+        }
+        for (name, drifted) in &self.found.opaque_drift {
+            let has_its_warning = drift.user_data_unknown && *name == "UserData";
+            if drifted.is_none() && !has_its_warning {
+                let warning =
+                    format!("The {name} of {logical_id} could not be fully compared with the template. {RISK}");
+                remarks.warnings.push(warning);
+            }
+        }
+    }
+
+    /// Warns of what the import may undo, and of what is not known to be safe.
+    fn warn_of_drift(&self, drift: &Drift, changes: &[Change], remarks: &mut Remarks) {
+        let Self { template, logical_id, instance, found } = *self;
+        let changes_groups = changes.iter().any(|change| change.logical_id == logical_id && change.groups().is_some());
+        for (name, finding) in &drift.harmless {
+            let is_changed_by_the_run = changes_groups && name == "SecurityGroupIds";
+            if !is_changed_by_the_run {
+                remarks.warnings.push(format!("{logical_id} has drifted, and the import may undo that: {finding}"));
+            }
+        }
+        for name in &drift.uncompared {
+            let is_left_to_cloudformation = found.opaque_drift.iter().any(|(opaque, _)| opaque == name);
+            if !is_left_to_cloudformation {
+                remarks.warnings.push(format!(
+                    "The {name} of {logical_id} cannot be compared with the template. If it differs, \
+                     the import may restart the instance."
+                ));
+            }
+        }
+        if has_unlisted_launch_disks(template.root, template.scope, logical_id, instance) {
+            remarks.warnings.push(format!(
+                "{logical_id} has both Volumes and data disks from its launch. Whether an import detaches those disks \
+                 is not known; `cfn-inplace selftest` asks AWS."
+            ));
+        }
+        remarks.warnings.extend(undeclared_settings(template.root, template.scope, logical_id, found));
+    }
+}
+
+fn check_is_harmless(drift: &Drift, stack_name: &str) -> Result<(), Problem> {
+    let Err(problem) = drift.check() else { return Ok(()) };
+    let problem = problem.hint("Make the instance and the template agree, then run this command again.");
+    if !drift.has_other_type {
+        return Err(problem);
+    }
+    let sync = Command::ours("sync").option("--stack", stack_name);
+    Err(problem.hint("This writes the instance's type into the template:").command(sync))
 }

@@ -8,16 +8,16 @@ use crate::template::{Path, dynamic_references, path};
 
 /// A secret is fetched again when its resource is updated, and nothing shows whether it has been rotated.
 pub fn check_secrets(deployed: &Deployed, is_touched: impl Fn(&String) -> bool) -> Result<(), Problem> {
-    let (root, all) = (deployed.root(), dynamic_references(deployed.root()));
+    let root = deployed.root();
+    let all = dynamic_references(root);
     let instances = deployed.survey.resources.iter().filter(|(_, found)| found.kind == INSTANCE).map(|(id, _)| id);
     for id in instances.filter(|id| is_touched(id)) {
         let place = path!["Resources", id, "Properties", "UserData"];
         let written = all.iter().filter(|found| found.path.starts_with(&place) && deployed.is_active(&found.path));
-        // The text also has those that come through a parameter or a mapping.
+        // The evaluated text also has the references that come through a parameter or a mapping.
         let in_text = dynamic_references(&stated_user_data(root, &deployed.scope, id).into());
-        if let Some(found) =
-            written.chain(&in_text).find(|found| found.service == "secretsmanager" && found.version.is_none())
-        {
+        let mut secrets = written.chain(&in_text).filter(|found| found.service == "secretsmanager");
+        if let Some(found) = secrets.find(|found| found.version.is_none()) {
             let text = Text::parse(&found.text).around_symbols().join("…");
             return Err(unpinned_reference(deployed, &place, &format!("{text}, which may have been rotated")));
         }
@@ -42,5 +42,5 @@ pub fn unpinned_reference(deployed: &Deployed, path: &Path, what: &str) -> Probl
 /// The version of `name` that the last deployment saw, if it is still the latest.
 pub fn unmoved_version(deployed: &Deployed, name: &str) -> Option<i64> {
     let now = deployed.ssm.get(name)?.as_ref()?;
-    now.modified.zip(deployed.deployed_at()).filter(|(modified, deployed)| modified <= deployed).map(|_| now.version)
+    if now.modified? <= deployed.deployed_at()? { Some(now.version) } else { None }
 }

@@ -36,7 +36,8 @@ fn a_quota_may_be_reached_and_not_passed() {
 #[test]
 fn a_stack_too_full_for_a_trial_is_warned_of() {
     for (resources, imports, has_room) in [(498, 1, true), (499, 1, false), (500, 0, true)] {
-        let (root, mut remarks) = (json!({"Resources": section(resources)}), Remarks::default());
+        let root = json!({"Resources": section(resources)});
+        let mut remarks = Remarks::default();
         assert_eq!(has_room_for_trial(&root, &releasing(imports), &mut remarks), has_room, "{resources}");
         assert_eq!(remarks.warnings.is_empty(), has_room);
     }
@@ -51,7 +52,8 @@ fn only_crossing_the_end_of_mbr_is_warned_of() {
 
 #[test]
 fn each_status_has_its_way_out_and_none_is_a_command_that_deletes() {
-    let (busy, broken) = (Some(Code::StackBusy), Some(Code::StackBroken));
+    let busy = Some(Code::StackBusy);
+    let broken = Some(Code::StackBroken);
     for (status, reason, refusal, command) in [
         ("UPDATE_ROLLBACK_COMPLETE", "", None, None),
         ("IMPORT_COMPLETE", "", None, None),

@@ -5,14 +5,17 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::choose::live_instance;
-use super::propose::{Consent, Draft, Proposal, check_declared};
-use super::writes::stated_spec;
-use crate::aws::Instance;
+use super::draft::Draft;
+use super::field_edits::stated_spec;
+use super::proposal::Proposal;
+use super::propose::Consent;
+use crate::aws::{Instance, Volume};
 use crate::ebs;
 use crate::ebs::Spec;
 use crate::ebs::device::drive_letters;
 use crate::ids::DeviceName;
-use crate::inspect::Facts;
+use crate::inspect::{Attached, Facts};
+use crate::plan::checks::check_declared;
 use crate::plan::mappings::Mappings;
 use crate::plan::model::{Action, Change, NewVolume, Workflow};
 use crate::plan::scoped::Scoped;
@@ -44,35 +47,49 @@ pub fn add_volume(
     let mappings = Mappings::read(&template, logical_id)?;
     let mapped = mappings.items.iter().filter_map(|mapping| mapping.device.as_deref());
     let taken: Vec<_> = instance.disks.iter().map(|disk| disk.device.as_str()).chain(mapped).collect();
-    let device = request.device.clone().map_or_else(|| free_device(instance, &taken), Ok)?;
+    let device = match &request.device {
+        Some(device) => device.clone(),
+        None => free_device(instance, &taken)?,
+    };
 
     let mut draft = Draft::new(Workflow::AddVolume);
-    let disks = || deployed.survey.attached_to(logical_id);
-    if mappings.find(&device).is_some()
-        && disks().any(|found| found.disk.device == device && found.volume.spec == request.spec)
-    {
+    let disks: Vec<_> = deployed.survey.attached_to(logical_id).collect();
+    let is_as_requested = |found: &Attached| found.disk.device == device && found.volume.spec == request.spec;
+    let is_already_added = mappings.find(&device).is_some() && disks.iter().any(is_as_requested);
+    if is_already_added {
         return draft.propose(facts, consent);
     }
     check_device(&device, logical_id, &taken)?;
 
+    let encrypted_root = disks.iter().find(|found| found.is_root() && found.volume.encrypted);
+    let ebs = ebs_block(request, encrypted_root.map(|root| root.volume))?;
+    let change = new_volume(&template, logical_id, instance, &device, &ebs)?;
+    let mapping = json!({ "DeviceName": device, "Ebs": ebs });
+    draft.push(change, vec![Edit::Append { path: mappings.list, value: mapping }]);
+    draft.propose(facts, consent)
+}
+
+/// The new disk's `Ebs` block. Unless the request says otherwise, the disk is encrypted as the root volume is.
+fn ebs_block(request: &DiskRequest, encrypted_root: Option<&Volume>) -> Result<Value, Problem> {
     if request.encrypted == Some(false) && request.kms_key_id.is_some() {
         return Err(Problem::new(Code::Usage, "`--kms-key-id` encrypts the disk, and `--encrypted false` says not to"));
     }
-    let root = disks().find(|found| found.is_root() && found.volume.encrypted);
-    let (like_root, root_key) = (root.is_some(), root.and_then(|root| root.volume.kms_key_id.clone()));
-    let key = request.kms_key_id.clone().or(root_key.filter(|_| request.encrypted.is_none()));
     let mut ebs = stated_spec(&request.spec);
     ebs.insert("DeleteOnTermination".into(), request.delete_on_termination.into());
-    if request.encrypted.unwrap_or(like_root) || request.kms_key_id.is_some() {
+    if request.encrypted.unwrap_or(encrypted_root.is_some()) || request.kms_key_id.is_some() {
         ebs.insert("Encrypted".into(), true.into());
     }
-    let named = [("KmsKeyId", &key), ("SnapshotId", &request.snapshot_id)];
-    ebs.extend(named.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value.clone()?.into()))));
-    let mapping = json!({ "DeviceName": device, "Ebs": ebs });
-
-    let change = new_volume(&template, logical_id, instance, &device, &mapping["Ebs"])?;
-    draft.push(change, vec![Edit::Append { path: mappings.list, value: mapping }]);
-    draft.propose(facts, consent)
+    let mut key = request.kms_key_id.clone();
+    if key.is_none() && request.encrypted.is_none() {
+        key = encrypted_root.and_then(|root| root.kms_key_id.clone());
+    }
+    if let Some(key) = key {
+        ebs.insert("KmsKeyId".into(), key.into());
+    }
+    if let Some(snapshot) = &request.snapshot_id {
+        ebs.insert("SnapshotId".into(), snapshot.clone().into());
+    }
+    Ok(ebs.into())
 }
 
 fn free_device(instance: &Instance, taken: &[&str]) -> Result<String, Problem> {
@@ -113,9 +130,8 @@ pub fn new_volume(
         Problem::new(Code::Unsupported, format!("the new disk {place} has no VolumeSize"))
             .hint("State its size, even if it comes from a snapshot.")
     })?;
-    let spec =
-        Spec::new(size_gib, &text("VolumeType")?.unwrap_or("gp2".to_owned()), number("Iops")?, number("Throughput")?)
-            .with_baseline();
+    let volume_type = text("VolumeType")?.unwrap_or("gp2".to_owned());
+    let spec = Spec::new(size_gib, &volume_type, number("Iops")?, number("Throughput")?).with_baseline();
     ebs::check(&spec, &spec, false)
         .map_err(|problem| problem.detail(format!("The volume is the new disk {place}.")))?;
 

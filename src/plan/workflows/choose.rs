@@ -4,7 +4,7 @@ use crate::aws::Instance;
 use crate::ebs::Size;
 use crate::ebs::device::{alias_hint, match_device};
 use crate::inspect::{Attached, Survey};
-use crate::problem::{Code, Hint, Problem};
+use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, NESTED_STACK, VOLUME};
 use crate::text::push_new;
 
@@ -120,39 +120,71 @@ pub fn choose_volumes<'a>(
     survey: &'a Survey,
     selection: &Selection,
 ) -> Result<Vec<(Attached<'a>, Option<Size>)>, Problem> {
-    let by_id = selection.devices.iter().map(|device| volume_named(survey, &device.name).map(|_| device.name.clone()));
-    let by_id = by_id.collect::<Option<Vec<_>>>().filter(|_| selection.resources.is_empty());
-    let instances = choose_instances(survey, by_id.as_ref().unwrap_or(&selection.resources), selection.all)?;
-
-    let mut chosen: Vec<(Attached, Option<Size>)> = Vec::new();
-    let mut unused: Vec<_> = selection.devices.iter().collect();
-    let named: Vec<_> = selection.resources.iter().filter_map(|name| volume_named(survey, name)).collect();
-    let by_volume_id: Vec<_> = selection.devices.iter().map(|device| volume_named(survey, &device.name)).collect();
+    let instances = choose_instances(survey, &instance_names(survey, selection), selection.all)?;
+    let mut chosen = Vec::new();
     for logical_id in &instances {
-        let disks: Vec<_> = survey.attached_to(logical_id).collect();
-        let mut here: Vec<_> =
-            named.iter().filter(|found| found.logical_id == logical_id).map(|found| (*found, None)).collect();
-        for (device, by_id) in selection.devices.iter().zip(&by_volume_id) {
-            let by_id = by_id.filter(|found| found.logical_id == logical_id);
-            if let Some(found) = by_id.or(match_device(&disks, |disk| Some(&disk.disk.device), &device.name).copied()) {
-                unused.retain(|other| other.name != device.name);
-                here.push((found, device.size));
-            }
-        }
-        if here.is_empty() && selection.devices.is_empty() {
-            here = disks.iter().filter(|disk| selection.all || disk.is_root()).map(|disk| (*disk, None)).collect();
-        }
-        if here.is_empty() && !selection.all {
+        let volumes = chosen_volumes_of(survey, selection, logical_id);
+        if volumes.is_empty() && !selection.all {
             return Err(no_device(survey, std::slice::from_ref(logical_id), selection.devices.first()));
         }
-        chosen.extend(here);
+        chosen.extend(volumes);
     }
-    if !unused.is_empty() {
-        return Err(no_device(survey, &instances, unused.first().copied()));
+    let is_nowhere = |device: &&DeviceChoice| instances.iter().all(|id| volume_at(survey, id, device).is_none());
+    if let Some(device) = selection.devices.iter().find(is_nowhere) {
+        return Err(no_device(survey, &instances, Some(device)));
     }
-    chosen.retain(|(found, _)| selection.from_type.as_ref().is_none_or(|kind| found.volume.spec.volume_type == *kind));
+    if let Some(from_type) = &selection.from_type {
+        chosen.retain(|(found, _)| found.volume.spec.volume_type == *from_type);
+    }
     let label = |found: &Attached| format!("{} of {}", found.disk.device, found.logical_id);
     without_repeats(chosen, |one, other| one.volume.id == other.volume.id, label)
+}
+
+/// The names that choose the instances. If every device is given as a volume, the volumes are enough for that.
+fn instance_names(survey: &Survey, selection: &Selection) -> Vec<String> {
+    let are_all_volumes = selection.devices.iter().all(|device| volume_named(survey, &device.name).is_some());
+    if selection.resources.is_empty() && are_all_volumes {
+        selection.devices.iter().map(|device| device.name.clone()).collect()
+    } else {
+        selection.resources.clone()
+    }
+}
+
+/// The volumes of one instance that `selection` names. If it names none, the root volume, or with `all` each one.
+fn chosen_volumes_of<'a>(
+    survey: &'a Survey,
+    selection: &Selection,
+    logical_id: &str,
+) -> Vec<(Attached<'a>, Option<Size>)> {
+    let mut chosen = Vec::new();
+    for name in &selection.resources {
+        if let Some(found) = volume_named(survey, name)
+            && found.logical_id == logical_id
+        {
+            chosen.push((found, None));
+        }
+    }
+    for device in &selection.devices {
+        if let Some(found) = volume_at(survey, logical_id, device) {
+            chosen.push((found, device.size));
+        }
+    }
+    if chosen.is_empty() && selection.devices.is_empty() {
+        let disks = survey.attached_to(logical_id).filter(|disk| selection.all || disk.is_root());
+        chosen.extend(disks.map(|disk| (disk, None)));
+    }
+    chosen
+}
+
+/// The instance's volume that has the device's name as its id, its logical id or its device name.
+fn volume_at<'a>(survey: &'a Survey, logical_id: &str, device: &DeviceChoice) -> Option<Attached<'a>> {
+    if let Some(found) = volume_named(survey, &device.name)
+        && found.logical_id == logical_id
+    {
+        return Some(found);
+    }
+    let disks: Vec<_> = survey.attached_to(logical_id).collect();
+    match_device(&disks, |disk| Some(&disk.disk.device), &device.name).copied()
 }
 
 /// Keeps the first mention of each volume, and refuses a second one that has another size.
@@ -178,10 +210,12 @@ pub fn without_repeats<T>(
 fn no_device(survey: &Survey, instances: &[String], wanted: Option<&DeviceChoice>) -> Problem {
     let disks: Vec<_> = survey.attached().filter(|found| instances.iter().any(|id| id == found.logical_id)).collect();
     let what = wanted.map_or("an EBS root volume".to_owned(), |device| format!("a volume at \"{}\"", device.name));
-    let mut problem = Problem::new(Code::DeviceNotFound, format!("{} does not have {what}", instances.join(" or ")))
+    let problem = Problem::new(Code::DeviceNotFound, format!("{} does not have {what}", instances.join(" or ")))
         .details(disks.iter().map(|disk| format!("{}  {}", disk.logical_id, describe_volume(disk))))
         .hint("Give `--device` one of those names or volume ids.");
     let names = disks.iter().map(|disk| disk.disk.device.as_str());
-    problem.hints.extend(wanted.and_then(|device| alias_hint(&device.name, names)).map(Hint::Advice));
-    problem
+    match wanted.and_then(|device| alias_hint(&device.name, names)) {
+        Some(hint) => problem.hint(hint),
+        None => problem,
+    }
 }

@@ -12,22 +12,39 @@ use crate::plan::stages::{AffectedResources, Frozen, Source, StageEdits, is_in_m
 use crate::problem::{Code, Problem};
 use crate::template::{Edit, Path, Reference, ascii_only, floating_names, freeze, path, references};
 
+/// The AMIs that the template takes from a floating reference, each frozen at the one that is in use.
+#[derive(Default)]
+struct FrozenImages {
+    frozen: Vec<Frozen>,
+    /// The SSM parameters that the references name.
+    ssm_names: BTreeSet<String>,
+}
+
+impl FrozenImages {
+    /// Whether a frozen AMI takes the place of the node at `path`.
+    fn cover(&self, path: &Path) -> bool {
+        let mut sources = self.frozen.iter().map(|image| &image.source);
+        sources.any(|source| matches!(source, Source::Dynamic { edit, .. } if path.starts_with(edit.path())))
+    }
+}
+
 pub fn freeze_ssm(facts: &Facts, released: &[String], remarks: &mut Remarks) -> Result<Vec<Frozen>, Problem> {
     let deployed = &facts.deployed;
-    let mut frozen = typed_parameters(deployed, released, remarks);
-    let (images, image_names) = moved_images(facts);
+    let mut frozen = freeze_typed_parameters(deployed, released, remarks);
+    let images = freeze_images(facts);
     for site in deployed.floating() {
         let names = site.text.as_deref().map(floating_names).unwrap_or_default();
-        let replaced = |image: &Frozen| matches!(&image.source, Source::Dynamic { edit, .. } if site.path.starts_with(edit.path()));
-        let in_table = site.path.key(0) == Some("Mappings");
-        let unused = |name: &String| image_names.contains(name) || matches!(deployed.ssm.get(name), Some(None));
-        if !(images.iter().any(replaced) || in_table && names.iter().all(unused)) {
-            frozen.extend(pinned(deployed, &site, &names)?);
+        let is_harmless =
+            |name: &String| images.ssm_names.contains(name) || matches!(deployed.ssm.get(name), Some(None));
+        let is_harmless_map_entry = site.path.key(0) == Some("Mappings") && names.iter().all(is_harmless);
+        if !images.cover(&site.path) && !is_harmless_map_entry {
+            frozen.extend(pin_version(deployed, &site, &names)?);
         }
     }
-    frozen.extend(images);
+    frozen.extend(images.frozen);
     for kept in frozen.iter().filter(|frozen| frozen.moved) {
-        let (what, value) = (kept.describe(), &kept.value);
+        let what = kept.describe();
+        let value = &kept.value;
         remarks.notes.push(format!(
             "{what} has moved in SSM, so it stays frozen at {value}. The new value would change or replace the \
              resources that use it."
@@ -36,7 +53,7 @@ pub fn freeze_ssm(facts: &Facts, released: &[String], remarks: &mut Remarks) -> 
     Ok(frozen)
 }
 
-fn typed_parameters(deployed: &Deployed, released: &[String], remarks: &mut Remarks) -> Vec<Frozen> {
+fn freeze_typed_parameters(deployed: &Deployed, released: &[String], remarks: &mut Remarks) -> Vec<Frozen> {
     let mut frozen = Vec::new();
     let uses = references(deployed.root());
     // If a value in another instance's mappings moved during the run, the import would be refused for changing it.
@@ -46,10 +63,12 @@ fn typed_parameters(deployed: &Deployed, released: &[String], remarks: &mut Rema
         let now = deployed.ssm.get(&key).and_then(Option::as_ref).map(|now| &now.value);
         // A parameter that only inactive branches use has no deployed value to keep, even if it has moved.
         let is_in_use = uses.iter().any(|found| found.target == name && deployed.is_active(&found.path));
-        let value = deployed.scope.parameters.get(&name).and_then(|then| match now {
-            Some(now) if ascii_only(now) == *then || !is_in_use => Some(now),
-            _ => (!then.contains('?')).then_some(then),
-        });
+        let value = match (deployed.scope.parameters.get(&name), now) {
+            (Some(then), Some(now)) if ascii_only(now) == *then || !is_in_use => Some(now),
+            // A `?` in the deployed value may be a lost character.
+            (Some(then), _) if !then.contains('?') => Some(then),
+            _ => None,
+        };
         match value.filter(|value| !value.contains("{{resolve:")) {
             Some(value) => frozen.push(Frozen {
                 value: value.clone(),
@@ -65,29 +84,34 @@ fn typed_parameters(deployed: &Deployed, released: &[String], remarks: &mut Rema
     frozen
 }
 
-/// An `ImageId` whose reference may have moved takes the AMI that is in use. Also returns the names behind those.
-fn moved_images(facts: &Facts) -> (Vec<Frozen>, BTreeSet<String>) {
+fn freeze_images(facts: &Facts) -> FrozenImages {
     let deployed = &facts.deployed;
-    let instances = deployed.survey.instances.iter();
-    let instances =
-        instances.map(|(id, live)| (path!["Resources", id, "Properties", "ImageId"], live.property("ImageId")));
-    let launch_templates = facts.launch_images.iter();
-    let launch_templates = launch_templates
-        .map(|(id, image)| (path!["Resources", id, "Properties", "LaunchTemplateData", "ImageId"], image.as_str()));
-    let (template, mut frozen, mut names) = (Scoped::of(deployed), Vec::new(), BTreeSet::new());
-    for (field, live) in instances.chain(launch_templates) {
+    let mut live_images = Vec::new();
+    for (id, instance) in &deployed.survey.instances {
+        live_images.push((path!["Resources", id, "Properties", "ImageId"], instance.property("ImageId")));
+    }
+    for (id, image) in &facts.launch_images {
+        live_images.push((path!["Resources", id, "Properties", "LaunchTemplateData", "ImageId"], image.as_str()));
+    }
+    let template = Scoped::of(deployed);
+    let mut images = FrozenImages::default();
+    for (field, live) in live_images {
         let path = template.follow(field);
         let Some(name) = template.text_at(&path).and_then(|text| floating_names(&text).pop()) else { continue };
-        let same = deployed.ssm.get(&name).and_then(Option::as_ref).filter(|now| now.value == live);
-        let versions = same.iter().map(|now| (name.clone(), now.version)).collect();
+        let unmoved = deployed.ssm.get(&name).and_then(Option::as_ref).filter(|now| now.value == live);
+        let mut versions = BTreeMap::new();
+        if let Some(now) = unmoved {
+            versions.insert(name.clone(), now.version);
+        }
         let source = Source::Dynamic { versions, edit: Edit::Set { path, value: live.into() } };
-        frozen.push(Frozen { moved: same.is_none(), ..Frozen::new(source, live.to_owned()) });
-        names.insert(name);
+        images.frozen.push(Frozen { moved: unmoved.is_none(), ..Frozen::new(source, live.to_owned()) });
+        images.ssm_names.insert(name);
     }
-    (frozen, names)
+    images
 }
 
-fn pinned(deployed: &Deployed, site: &Floating, names: &[String]) -> Result<Option<Frozen>, Problem> {
+/// Freezes a floating reference at its deployed version, and refuses one whose version is not known.
+fn pin_version(deployed: &Deployed, site: &Floating, names: &[String]) -> Result<Option<Frozen>, Problem> {
     let Some(text) = &site.text else {
         return Err(unpinned_reference(deployed, &site.path, "a reference to SSM whose name cannot be worked out"));
     };
@@ -102,8 +126,11 @@ fn pinned(deployed: &Deployed, site: &Floating, names: &[String]) -> Result<Opti
         value = with_version(&value, name, &version.to_string());
         versions.insert(name.clone(), version);
     }
-    let last = versions.values().next().map(i64::to_string);
-    let edit = pinning_edit(deployed.root(), site, &value, last.as_deref()).filter(|_| !is_in_mappings(&site.path));
+    if is_in_mappings(&site.path) {
+        return Ok(None);
+    }
+    let version = versions.values().next().map(i64::to_string);
+    let edit = pinning_edit(deployed.root(), site, &value, version.as_deref());
     Ok(edit.map(|edit| Frozen::new(Source::Dynamic { versions, edit }, value)))
 }
 
@@ -157,5 +184,8 @@ pub fn check_unfrozen(
     };
     Err(Problem::new(Code::MovedValue, format!("a new value of {target} could be deployed without being noticed"))
         .detail(format!("It comes from SSM, its deployed value cannot be read, and it is used at {path}."))
-        .hint("Make it a plain parameter with the same value, and deploy that with a real change, such as Metadata on a resource."))
+        .hint(
+            "Make it a plain parameter with the same value, and deploy that with a real change, such as Metadata on \
+             a resource.",
+        ))
 }

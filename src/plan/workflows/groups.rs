@@ -3,12 +3,14 @@
 use serde_json::{Value, json};
 
 use super::choose::live_instance;
-use super::propose::{Consent, Draft, Proposal, check_declared, recorded};
+use super::draft::{Draft, template_only_change};
+use super::proposal::Proposal;
+use super::propose::Consent;
 use crate::aws::{Instance, Interface};
 use crate::inspect::{Facts, Survey};
+use crate::plan::checks::check_declared;
 use crate::plan::model::{Action, Change, GroupChange, Id, Workflow};
 use crate::plan::scoped::Scoped;
-use crate::plan::stages::Write;
 use crate::problem::{Code, Problem};
 use crate::schema::SECURITY_GROUP;
 use crate::template::mappings::present;
@@ -32,25 +34,34 @@ pub fn security_groups(
     let deployed = &facts.deployed;
     let instance = live_instance(&deployed.survey, logical_id)?;
     let interface = interface_at(instance, logical_id, request.device_index)?;
-    let resolve =
-        |names: &[String]| names.iter().map(|name| group_id(&deployed.survey, name)).collect::<Result<Vec<_>, _>>();
-    let (add, remove) = (resolve(&request.add)?, resolve(&request.remove)?);
-    if let Some(both) = add.iter().find(|id| remove.contains(id)) {
-        return Err(Problem::new(Code::Usage, format!("{both} is both added and removed")));
-    }
-    let kept = interface.groups.iter().filter(|id| !remove.contains(id));
-    let to =
-        kept.chain(add.iter().filter(|id| !interface.groups.contains(id))).cloned().map(Id::Known).collect::<Vec<_>>();
+    let to = wanted_groups(&deployed.survey, interface, request)?;
 
     let template = Scoped::of(deployed);
     let list = group_list(&template, logical_id, request.device_index)?;
     let edits = group_edits(&template, &list, &to)?;
     let change = group_change(logical_id, instance, interface, to)?;
     let mut draft = Draft::new(Workflow::SecurityGroups);
-    let stated = !edits.is_empty() && (change.is_direct() || list.find(template.root).is_some());
-    draft.writes.extend(stated.then(|| Write::new(change.key(), edits, None)));
-    draft.changes.extend((stated || change.is_direct()).then_some(change));
+    // A template that lists no groups gets a list only if the groups really change.
+    let needs_edits = !edits.is_empty() && (change.is_direct() || list.find(template.root).is_some());
+    if needs_edits {
+        draft.push(change, edits);
+    } else if change.is_direct() {
+        draft.changes.push(change);
+    }
     draft.propose(facts, consent)
+}
+
+/// The groups that stay on the interface, followed by the new ones.
+fn wanted_groups(survey: &Survey, interface: &Interface, request: &GroupRequest) -> Result<Vec<Id>, Problem> {
+    let ids_of = |names: &[String]| names.iter().map(|name| group_id(survey, name)).collect::<Result<Vec<_>, _>>();
+    let add = ids_of(&request.add)?;
+    let remove = ids_of(&request.remove)?;
+    if let Some(both) = add.iter().find(|id| remove.contains(id)) {
+        return Err(Problem::new(Code::Usage, format!("{both} is both added and removed")));
+    }
+    let kept = interface.groups.iter().filter(|id| !remove.contains(id));
+    let new = add.iter().filter(|id| !interface.groups.contains(id));
+    Ok(kept.chain(new).cloned().map(Id::Known).collect())
 }
 
 /// The id of the group that `name` means.
@@ -109,33 +120,43 @@ pub fn group_list(template: &Scoped, logical_id: &str, device_index: i32) -> Res
     Ok(template.follow(properties.join("SecurityGroupIds")))
 }
 
-/// Removes and adds items until the list at `list` holds just `to`. Those that stay keep their spelling.
+/// Removes and adds items until the list at `list` holds just `to`. The items that stay keep their spelling.
 pub fn group_edits(template: &Scoped, list: &Path, to: &[Id]) -> Result<Vec<Edit>, Problem> {
     let stated = template.list(list)?;
-    let spelled = |id: &Id| match id {
-        Id::Created { resource } => json!({ "Ref": resource }),
-        Id::Known(known) => {
-            // A Ref to a group whose rules lead to the instance would be circular.
-            let dependents = Graph::new(&[template.root], Edge::ALL).users_of(list.key(1));
-            let independent = |resource: &str| !dependents.contains(resource);
-            let own = template.scope.physical_ids.iter().find(|(resource, found)| {
-                *found == known
-                    && template.root["Resources"][*resource]["Type"] == SECURITY_GROUP
-                    && independent(resource)
-            });
-            own.map_or_else(|| known.as_str().into(), |(resource, _)| json!({ "Ref": resource }))
+    let mut edits = Vec::new();
+    for (index, id) in stated.iter().enumerate() {
+        if id.as_ref().is_some_and(|id| !to.contains(id)) {
+            edits.push(Edit::Remove { path: list.join(index) });
         }
+    }
+    for id in to {
+        if !stated.iter().any(|other| other.as_ref() == Some(id)) {
+            edits.push(Edit::Append { path: list.clone(), value: group_item(template, list, id) });
+        }
+    }
+    if template.node(list).is_array() || edits.is_empty() {
+        return Ok(edits);
+    }
+    // A list that is absent or computed has no items to edit, so it is written whole.
+    let items = to.iter().map(|id| group_item(template, list, id));
+    Ok(vec![Edit::Set { path: list.clone(), value: items.collect() }])
+}
+
+/// How the list at `list` names a group: by a `Ref` if the group is the stack's own, and otherwise by its id.
+fn group_item(template: &Scoped, list: &Path, id: &Id) -> Value {
+    let group_id = match id {
+        Id::Created { resource } => return json!({ "Ref": resource }),
+        Id::Known(group_id) => group_id,
     };
-    let unwanted = stated.iter().enumerate().filter(|(_, id)| id.as_ref().is_some_and(|id| !to.contains(id)));
-    let missing = to.iter().filter(|id| !stated.iter().flatten().any(|other| other == *id));
-    let edits: Vec<_> = (unwanted.map(|(index, _)| Edit::Remove { path: list.join(index) }))
-        .chain(missing.map(|id| Edit::Append { path: list.clone(), value: spelled(id) }))
-        .collect();
-    Ok(if template.node(list).is_array() || edits.is_empty() {
-        edits
-    } else {
-        vec![Edit::Set { path: list.clone(), value: to.iter().map(spelled).collect() }]
-    })
+    // A Ref to a group whose rules lead to the instance would be circular.
+    let dependents = Graph::new(&[template.root], Edge::ALL).users_of(list.key(1));
+    for (resource, physical_id) in &template.scope.physical_ids {
+        let is_the_group = physical_id == group_id && template.root["Resources"][resource]["Type"] == SECURITY_GROUP;
+        if is_the_group && !dependents.contains(resource) {
+            return json!({ "Ref": resource });
+        }
+    }
+    group_id.as_str().into()
 }
 
 pub fn group_change(
@@ -153,7 +174,7 @@ pub fn group_change(
     }
     if to.iter().map(Id::known).eq(interface.groups.iter().map(Some)) {
         let property = format!("groups of {}", interface.id);
-        return Ok(recorded(logical_id, instance, &property, &interface.groups.join(", ")));
+        return Ok(template_only_change(logical_id, instance, &property, &interface.groups.join(", ")));
     }
     let action = Action::SecurityGroups(GroupChange {
         interface_id: interface.id.clone(),

@@ -1,19 +1,21 @@
-//! The part of any edited template that is made in place. It becomes a template of its own: the deployed one, with
-//! those properties exactly as the new one writes them.
+//! The part of any edited template that is made in place. The part becomes a template of its own: the deployed one,
+//! with the edited properties exactly as the new one writes them.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::apply::reach;
-use super::propose::{Consent, Draft, Proposal, check_written_out};
+use super::draft::Draft;
+use super::proposal::Proposal;
+use super::propose::Consent;
+use super::target_changes::propose_target;
 use crate::ebs::RESOURCE_KEYS;
 use crate::inspect::{Deployed, Facts, Survey, Values, ascii_only_value};
 use crate::judge::{
     Assumption, Comparison, Deployment, Difference, Kind, NETWORK_PROPERTIES, Replacement, ResourceAction, Verdict,
     is_network_respelled, is_within, needed_resources,
 };
-use crate::plan::checks::check_template;
+use crate::plan::checks::{check_resource_is_written_out, check_template};
 use crate::plan::model::{Options, Workflow};
 use crate::plan::stages::{TargetTemplate, check_held, edited, holding_edits};
 use crate::problem::{Code, Problem};
@@ -27,11 +29,11 @@ use crate::template::{
 pub struct InPlacePart {
     /// The properties that are edited in place.
     pub places: Vec<Path>,
-    /// The new resources that those need.
+    /// The new resources that the edited properties need.
     pub needed: BTreeSet<String>,
-    /// The parameters, conditions and mappings behind both.
+    /// The parameters, conditions and mappings behind the properties and the new resources.
     pub declarations: BTreeSet<Path>,
-    /// The parameters among those that are new, or get another value.
+    /// The values of the parameters among the declarations that are new, or get another value.
     pub values: Values,
     new: Template,
 }
@@ -60,8 +62,8 @@ impl InPlacePart {
         let old_template = with_loops_written_out(&old.input.template, &old.scope, &logical_ids)?;
         let template = with_loops_written_out(&new.input.template, &new.scope, &logical_ids)?;
         for id in &logical_ids {
-            check_written_out(&old_template, id)?;
-            check_written_out(&template, id)?;
+            check_resource_is_written_out(&old_template, id)?;
+            check_resource_is_written_out(&template, id)?;
         }
         let root = template.value();
         let is_edit = |path: &Path| places.iter().any(|place| path.starts_with(place));
@@ -69,8 +71,13 @@ impl InPlacePart {
         let nodes = places.iter().filter_map(|place| place.find(root)).chain(needed.iter().map(|id| new.resource(id)));
         let declarations: BTreeSet<_> = nodes.flat_map(|node| declarations_behind(root, node)).collect();
         let mut values = Values::new();
-        for name in declarations.iter().filter(|it| it.key(0) == Some("Parameters")).filter_map(|it| it.key(1)) {
-            values.extend(new_value(survey, [old, new], name)?.map(|value| (name.to_owned(), value)));
+        for declaration in &declarations {
+            if declaration.key(0) == Some("Parameters")
+                && let Some(name) = declaration.key(1)
+                && let Some(value) = new_value(survey, [old, new], name)?
+            {
+                values.insert(name.to_owned(), value);
+            }
         }
         Ok(Some(Self { places, needed, declarations, values, new: template }))
     }
@@ -83,7 +90,8 @@ impl InPlacePart {
     pub fn interim(&self, deployed: &Deployed) -> Result<Interim, Problem> {
         let mut deployed = deployed.clone();
         deployed.write_out_loops(&self.logical_ids())?;
-        let (old_root, scope) = (deployed.root(), deployed.scope.with_parameters(self.values.clone()));
+        let old_root = deployed.root();
+        let scope = deployed.scope.with_parameters(self.values.clone());
         let as_new = |path: &Path| Edit::copied_from(self.new.value(), path.clone());
         let needed = self.needed.iter().map(|id| path!["Resources", id]);
         let edited_places: Vec<_> = self.places.iter().cloned().chain(needed).collect();
@@ -103,7 +111,7 @@ impl InPlacePart {
         Ok(Interim { template: if is_whole { self.new.clone() } else { template }, scope, held })
     }
 
-    /// Of the resources that it edits.
+    /// The logical ids of the resources that the part edits.
     pub fn logical_ids(&self) -> BTreeSet<String> {
         logical_ids(&self.places)
     }
@@ -122,7 +130,8 @@ impl InPlacePart {
         let target =
             TargetTemplate { held, is_part: true, ..TargetTemplate::new(&before, &after, self.needed.clone()) };
         check_created_as_stated(deployed, &target, &after)?;
-        reach(facts, [&before, &after], target, &self.places, Draft { options, ..Draft::new(workflow) }, consent)
+        let draft = Draft { options, ..Draft::new(workflow) };
+        propose_target(facts, [&before, &after], target, &self.places, draft, consent)
     }
 }
 
@@ -166,14 +175,14 @@ fn volume_places(comparison: &Comparison, survey: &Survey) -> Vec<Path> {
     let modified = comparison.changes.iter().filter(|it| it.kind == VOLUME && it.action == ResourceAction::Modify);
     for id in modified.map(|change| &change.resource) {
         let is_attached = survey.attached().any(|found| survey.volume_resource(&found.volume.id) == Some(id));
-        if is_attached && comparison.differences.iter().all(|found| found.resource != *id) {
-            let is_edited = |key: &&str| {
-                let [before, after] = comparison.values(id, &path![*key]);
-                before != after && is_known(after)
-            };
-            places.extend(
-                RESOURCE_KEYS.into_iter().filter(is_edited).map(|key| path!["Resources", id, "Properties", key]),
-            );
+        if !is_attached || comparison.differences.iter().any(|found| found.resource == *id) {
+            continue;
+        }
+        for key in RESOURCE_KEYS {
+            let [before, after] = comparison.values(id, &path![key]);
+            if before != after && is_known(after) {
+                places.push(path!["Resources", id, "Properties", key]);
+            }
         }
     }
     places
@@ -190,24 +199,27 @@ fn new_value(survey: &Survey, [old, new]: [&Deployment; 2], name: &str) -> Resul
         return Ok(None);
     }
     let is_plain = keeps_kind && !is_from_ssm(after) && !new.secrets.contains(name);
-    value.filter(|value| is_plain && is_known_text(value)).cloned().map(Some).ok_or_else(|| {
-        Problem::new(Code::Unsupported, format!("an edit in place needs a new value of the parameter {name}"))
-            .detail("That value is NoEcho, comes from SSM or cannot be worked out, so a run cannot store it.")
-            .hint("Write the new value as a literal, or give it through a plain parameter.")
-    })
+    if is_plain
+        && let Some(value) = value
+        && is_known_text(value)
+    {
+        return Ok(Some(value.clone()));
+    }
+    Err(Problem::new(Code::Unsupported, format!("an edit in place needs a new value of the parameter {name}"))
+        .detail("That value is NoEcho, comes from SSM or cannot be worked out, so a run cannot store it.")
+        .hint("Write the new value as a literal, or give it through a plain parameter."))
 }
 
 /// `protect` creates the new resources, and at that time the changed declarations are still the old ones.
 fn check_created_as_stated(deployed: &Deployed, target: &TargetTemplate, after: &Deployment) -> Result<(), Problem> {
     let protected = edited(&deployed.template, &target.additions)?;
     let scope = deployed.scope.with_parameters(target.new_parameters.clone());
-    let [early, wanted]: [Value; 2] = [scope.in_effect(protected.value()), after.scope.in_effect(after.written())];
+    let early = scope.in_effect(protected.value());
+    let wanted = after.scope.in_effect(after.written());
     let differs =
         |id: &&String| ascii_only_value(&early["Resources"][id]) != ascii_only_value(&wanted["Resources"][id]);
     let Some(id) = target.created.iter().find(differs) else { return Ok(()) };
-    Err(Problem::new(
-        Code::Unsupported,
-        format!("the new resource {id} uses a value that changes in the same deployment"),
-    )
-    .hint(format!("Deploy {id} first, and then the edit that makes the instance use it.")))
+    let message = format!("the new resource {id} uses a value that changes in the same deployment");
+    Err(Problem::new(Code::Unsupported, message)
+        .hint(format!("Deploy {id} first, and then the edit that makes the instance use it.")))
 }

@@ -1,27 +1,24 @@
 //! What every workflow shares: from changes and their edits to a checked plan.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::mem::take;
 
+use super::draft::Draft;
 use super::freeze_instances::freeze_instances;
 use super::freeze_ssm::{check_unfrozen, freeze_ssm, left_unfrozen};
-use crate::aws::Instance;
-use crate::ebs::KNOWN_TYPES;
-use crate::inspect::{Facts, Survey};
+use super::proposal::Proposal;
+use crate::inspect::{Deployed, Facts};
 use crate::plan::checks::{
-    LostCharactersProbe, Revision, check_alarms, check_counts, check_drift, check_editable, check_edits_are_plain,
-    check_guard, check_imports, check_status, check_staying, check_template, checked_affected, has_room_for_trial,
-    may_have_lost_text, owners, remark_on_stack, warn_of_mbr,
+    LostCharactersProbe, Revision, check_alarms, check_can_parameterize, check_drift, check_editable,
+    check_edits_are_plain, check_imports, check_status, check_staying, check_template, checked_affected, has_owner,
+    has_room_for_trial, may_have_lost_text, owners, remark_on_stack,
 };
-use crate::plan::model::{
-    Action, Baseline, Change, Options, Order, Plan, RecordedProperty, Remarks, Server, StackRef, Workflow,
-    followed_images, without_secrets,
-};
+use crate::plan::model::{Baseline, Plan, Sharing, followed_images, without_secrets};
 use crate::plan::placement::Placement;
 use crate::plan::policy::Policy;
-use crate::plan::stages::{AffectedResources, Marker, S3_LIMIT, StackPolicy, Stage, StageEdits, TargetTemplate, Write};
+use crate::plan::stages::{AffectedResources, StackPolicy, StageEdits};
 use crate::problem::{Code, Problem};
-use crate::template::{Edit, Template, parameters_behind, path};
+use crate::template::{Template, parameters_behind};
 
 /// What the user has agreed to beyond the change itself.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,197 +33,32 @@ pub struct Consent<'a> {
     pub approved: Option<&'a StageEdits>,
 }
 
-/// A plan, with what it was made from.
-#[derive(Clone, Debug)]
-pub struct Proposal {
-    pub plan: Plan,
-    pub baseline: Baseline,
-    /// The deployed template. A plan that leaves the stack alone has none.
-    pub original: Option<Template>,
-    pub lost_characters_probe: Option<LostCharactersProbe>,
-    /// The same edits for the user's source, if that is not the template that the stack holds.
-    pub source_edits: Option<StageEdits>,
-}
-
-/// A workflow's own part of a plan.
-pub struct Draft {
-    pub workflow: Workflow,
-    pub changes: Vec<Change>,
-    pub writes: Vec<Write>,
-    pub options: Options,
-    pub remarks: Remarks,
-    /// For `apply`: the edited template, and the deployed one without the resources and parameters that the edit adds.
-    pub target: Option<(TargetTemplate, Template)>,
-}
-
 impl Draft {
-    pub fn new(workflow: Workflow) -> Self {
-        Self {
-            workflow,
-            changes: Vec::new(),
-            writes: Vec::new(),
-            options: Options::default(),
-            remarks: Remarks::default(),
-            target: None,
-        }
-    }
-
-    /// Adds a change to an instance, with the edits that state it in the template.
-    pub fn push(&mut self, change: Change, edits: Vec<Edit>) {
-        self.writes.push(Write::new(change.key(), edits, None));
-        self.changes.push(change);
-    }
-
-    /// A plan that does not touch the stack.
-    pub fn without_stack(mut self, survey: &Survey) -> Proposal {
-        let types = self.changes.iter().filter_map(|change| match &change.action {
-            Action::Volume(volume) => Some(&volume.to.volume_type),
-            Action::AddVolume(new) => Some(&new.spec.volume_type),
-            Action::SecurityGroups(_) | Action::DeleteOnTermination(_) | Action::Record(_) => None,
-        });
-        self.remarks.warnings.extend(types.filter(|kind| !KNOWN_TYPES.contains(&kind.as_str())).map(|kind| {
-            format!("{kind} is none of the known types ({}), so EC2 may refuse it.", KNOWN_TYPES.join(", "))
-        }));
-        // With `--grow-filesystem`, the probe looks at the partition table.
-        let roots = self.changes.iter().filter_map(|change| Some((change, change.volume().filter(|it| it.is_root)?)));
-        for (change, volume) in roots.filter(|_| !self.options.grow_filesystem) {
-            self.remarks.warnings.extend(warn_of_mbr(&change.logical_id, volume.from.size_gib, volume.to.size_gib));
-        }
-        let mut servers: Vec<Server> = Vec::new();
-        for change in &self.changes {
-            if servers.iter().all(|server| server.logical_id != change.logical_id) {
-                servers.push(Server {
-                    logical_id: change.logical_id.clone(),
-                    instance_id: change.instance_id.clone(),
-                    is_windows: survey.instances.get(&change.logical_id).is_some_and(|instance| instance.is_windows),
-                    is_stopped: survey.instances.get(&change.logical_id).is_some_and(|instance| instance.is_stopped()),
-                    user_data_bytes: None,
-                    parameters: BTreeMap::new(),
-                    settings: BTreeMap::new(),
-                });
-            }
-        }
-        let stack = &survey.stack;
-        let plan = Plan {
-            workflow: self.workflow,
-            stack: StackRef {
-                name: stack.name.clone(),
-                id: stack.id.clone(),
-                account: survey.identity.account.clone(),
-                region: survey.region.clone(),
-                partition: stack.partition().to_owned(),
-                capabilities: stack.capabilities.clone(),
-                has_role: stack.role.is_some(),
-            },
-            servers,
-            changes: self.changes,
-            stage_edits: StageEdits::default(),
-            affected: AffectedResources::default(),
-            policy: None,
-            locked_before: BTreeSet::new(),
-            trial_import: false,
-            is_plain_stack: false,
-            unfrozen: Vec::new(),
-            options: self.options,
-            owner_advice: Vec::new(),
-            sharing: None,
-            followed_images: Vec::new(),
-            update: None,
-            notes: self.remarks.notes,
-            warnings: self.remarks.warnings,
-        };
-        Proposal {
-            plan,
-            baseline: Baseline::default(),
-            original: None,
-            lost_characters_probe: None,
-            source_edits: None,
-        }
-    }
-
+    /// The plan that makes the changes and states them in the stack's template, or the first reason to refuse.
     pub fn propose(mut self, facts: &Facts, consent: Consent) -> Result<Proposal, Problem> {
         let deployed = &facts.deployed;
-        let survey = &deployed.survey;
         if let Some(approved) = consent.approved {
-            check_edits_are_plain(approved, &deployed.template).map_err(|reason| {
-                Problem::new(Code::BadFile, "the saved plan cannot be used").detail(reason).hint("Make a new plan.")
-            })?;
+            check_saved_edits(approved, deployed)?;
             self.writes.clone_from(&approved.writes);
         }
         if self.writes.is_empty() {
-            return Ok(self.without_stack(survey));
+            return Ok(self.without_stack(&deployed.survey));
         }
-        check_editable(deployed, consent.parameterize)?;
-        check_status(&survey.stack)?;
-        check_template(&deployed.template)?;
-        let remarks = &mut self.remarks;
-        remarks.warnings.extend(facts.warnings.iter().cloned());
+        self.check_stack_is_ready(facts, consent)?;
 
-        check_alarms(facts, self.options.order == Order::VolumeFirst, remarks)?;
-        remark_on_stack(facts, remarks);
-
-        let imported = |change: &&Change| {
-            self.writes.iter().any(|write| write.volume_resource.is_none() && write.change == change.key())
-        };
-        let mut released: Vec<_> =
-            self.changes.iter().filter(imported).map(|change| change.logical_id.clone()).collect();
-        released.sort();
-        released.dedup();
-        check_imports(&released)?;
-        let mut frozen = freeze_instances(facts, &released, remarks)?;
-        frozen.extend(freeze_ssm(facts, &released, remarks)?);
-        let (target, original) = self.target.take().unzip();
-        let original = original.unwrap_or_else(|| deployed.template.clone());
-        let writes = take(&mut self.writes);
-        let placement = Placement {
-            root: deployed.root(),
-            scope: &deployed.scope,
-            parameterize: consent.parameterize,
-            has_parameters_file: consent.parameters_file,
-            siblings: &facts.siblings.stacks,
-        };
-        let stage_edits = match consent.approved {
-            Some(approved) => StageEdits { released, frozen, interlock: false, ..approved.clone() },
-            None => StageEdits { target, ..placement.stage_edits(released, frozen, writes) },
-        };
-        let last = stage_edits.last(&original, &stage_edits.intended())?;
-        let revision = Revision { before: &original, after: &last, stage_edits: &stage_edits };
-        let sharing = Some(revision.effects_on(&facts.siblings, &survey.region));
-        let mut affected = checked_affected(deployed, &stage_edits)?;
-        check_drift(facts, &original, &stage_edits, &self.changes, remarks)?;
-        check_staying(facts, &stage_edits)?;
-        if may_have_lost_text(facts) {
-            let warning = "A `?` in the template may be a lost non-ASCII character. To keep those in comments and \
-                           descriptions, give your source with `--template`.";
-            remarks.warnings.push(warning.to_owned());
-        }
-
-        affected.moving_outputs = take(&mut remarks.moving_outputs);
-        affected.keep_existing(survey);
-        check_unfrozen(deployed, &stage_edits, &affected)?;
-        let policy = facts
-            .policy
-            .as_ref()
-            .map(|body| StackPolicy::new(body, survey, &stage_edits, &affected, consent.override_stack_policy));
-        let policy = policy.transpose()?;
-        let owners = owners(facts, &stage_edits);
-        let owner_advice: Vec<_> = owners.iter().flat_map(|owner| owner.advice.clone()).collect();
-        if let Some(owner) = owners.first().filter(|_| !consent.managed_stack) {
-            let message = format!("stack \"{}\" is deployed by {}", survey.stack.name, owner.name);
-            return Err(Problem::new(Code::ManagedStack, message)
-                .detail("Its next deployment replaces the instance, unless the change is made there too:")
-                .details(owner_advice)
-                .hint("If you will do that, go on with `--allow-managed-stack`."));
-        }
-        let is_plain_stack =
-            deployed.root().get("Transform").is_none() && owners.is_empty() && survey.stack.role.is_none();
-        let trial_import = !is_plain_stack || has_room_for_trial(deployed.root(), &stage_edits, remarks);
+        let original = self.original_template(deployed);
+        let stage_edits = self.take_stage_edits(facts, consent)?;
+        let sharing = effects_on_other_stacks(facts, &original, &stage_edits)?;
+        let affected = self.check_side_effects(facts, &original, &stage_edits)?;
+        let policy = checked_stack_policy(facts, &stage_edits, &affected, consent)?;
+        let owner_advice = checked_owner_advice(facts, &stage_edits, consent)?;
+        let is_plain_stack = is_plain_stack(deployed);
+        let trial_import = !is_plain_stack || has_room_for_trial(deployed.root(), &stage_edits, &mut self.remarks);
         let unfrozen = left_unfrozen(deployed, &stage_edits);
         let lost_characters_probe = LostCharactersProbe::new(&original, &stage_edits, facts.from_file)?;
 
-        let followed_images = followed_images(deployed);
         self.options.no_lock = consent.no_lock;
-        let base = self.without_stack(survey);
+        let base = self.without_stack(&deployed.survey);
         let mut plan = Plan {
             stage_edits,
             affected,
@@ -236,85 +68,173 @@ impl Draft {
             is_plain_stack,
             unfrozen,
             owner_advice,
-            sharing,
-            followed_images,
+            sharing: Some(sharing),
+            followed_images: followed_images(deployed),
             ..base.plan
         };
-        let lifts = plan.policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
-        let may_be_guarded = lifts || plan.affected.has_dynamic_references || !plan.affected.nested.is_empty();
-        plan.stage_edits.interlock = may_be_guarded && !plan.stage_edits.released.is_empty();
-        if plan.temporary_policy().is_some() {
-            let note = "From `release` through `import`, the stack's policy is replaced by one that only lets instances \
-                        be modified. `restore` puts it back.";
-            plan.notes.push(note.to_owned());
-        }
-        for server in &mut plan.servers {
-            if let Some(found) = facts.instances.get(&server.logical_id) {
-                server.user_data_bytes = found.settings.user_data.as_ref().map(Vec::len);
-                server.settings = without_secrets(original.value(), &server.logical_id, &found.settings.properties);
-            }
-            let used = parameters_behind(original.value(), &original.value()["Resources"][&server.logical_id]);
-            let visible = used.into_iter().filter(|name| deployed.scope.parameters.contains_key(name));
-            server.parameters =
-                visible.filter_map(|name| Some((name.clone(), survey.stack.parameters.get(&name)?.clone()))).collect();
-        }
+        plan.stage_edits.interlock = needs_interlock(&plan);
+        note_temporary_policy(&mut plan);
+        record_server_settings(&mut plan, facts, &original);
         Ok(Proposal { plan, baseline: Baseline::new(facts), original: Some(original), lost_characters_probe, ..base })
+    }
+
+    /// Refuses a stack that cannot take this tool's updates, whatever they change.
+    fn check_stack_is_ready(&mut self, facts: &Facts, consent: Consent) -> Result<(), Problem> {
+        let deployed = &facts.deployed;
+        check_editable(&deployed.survey.stack)?;
+        if consent.parameterize {
+            check_can_parameterize(deployed)?;
+        }
+        check_status(&deployed.survey.stack)?;
+        check_template(&deployed.template)?;
+        self.remarks.warnings.extend(facts.warnings.iter().cloned());
+        check_alarms(facts, self.options.order, &mut self.remarks)?;
+        remark_on_stack(facts, &mut self.remarks);
+        Ok(())
+    }
+
+    /// The template from which every stage is made.
+    fn original_template(&self, deployed: &Deployed) -> Template {
+        match &self.target {
+            Some(target) => target.original.clone(),
+            None => deployed.template.clone(),
+        }
+    }
+
+    /// Decides which instances are released and which values are frozen, and moves each write to its place.
+    fn take_stage_edits(&mut self, facts: &Facts, consent: Consent) -> Result<StageEdits, Problem> {
+        let released = self.released_instances();
+        check_imports(&released)?;
+        let mut frozen = freeze_instances(facts, &released, &mut self.remarks)?;
+        frozen.extend(freeze_ssm(facts, &released, &mut self.remarks)?);
+        if let Some(approved) = consent.approved {
+            return Ok(StageEdits { released, frozen, interlock: false, ..approved.clone() });
+        }
+        let placement = Placement {
+            root: facts.deployed.root(),
+            scope: &facts.deployed.scope,
+            parameterize: consent.parameterize,
+            has_parameters_file: consent.parameters_file,
+            siblings: &facts.siblings.stacks,
+        };
+        let target = self.target.take().map(|target| target.edited);
+        Ok(StageEdits { target, ..placement.stage_edits(released, frozen, take(&mut self.writes)) })
+    }
+
+    /// The sorted logical ids of the instances whose own properties are edited, which only an import can do.
+    fn released_instances(&self) -> Vec<String> {
+        let mut released = BTreeSet::new();
+        for change in &self.changes {
+            if self.writes.iter().any(|write| write.volume_resource.is_none() && write.change == change.key()) {
+                released.insert(change.logical_id.clone());
+            }
+        }
+        Vec::from_iter(released)
+    }
+
+    /// Refuses a run that could restart an instance or deploy a moved value. Returns the resources that it touches.
+    fn check_side_effects(
+        &mut self,
+        facts: &Facts,
+        original: &Template,
+        stage_edits: &StageEdits,
+    ) -> Result<AffectedResources, Problem> {
+        let deployed = &facts.deployed;
+        let mut affected = checked_affected(deployed, stage_edits)?;
+        check_drift(facts, original, stage_edits, &self.changes, &mut self.remarks)?;
+        check_staying(facts, stage_edits)?;
+        if may_have_lost_text(facts) {
+            let warning = "A `?` in the template may be a lost non-ASCII character. To keep those in comments and \
+                           descriptions, give your source with `--template`.";
+            self.remarks.warnings.push(warning.to_owned());
+        }
+        affected.moving_outputs = take(&mut self.remarks.moving_outputs);
+        affected.keep_existing(&deployed.survey);
+        check_unfrozen(deployed, stage_edits, &affected)?;
+        Ok(affected)
     }
 }
 
-/// A lock by type that a lost run has left no longer says which instances it stood for, so it counts for each.
+fn check_saved_edits(approved: &StageEdits, deployed: &Deployed) -> Result<(), Problem> {
+    check_edits_are_plain(approved, &deployed.template).map_err(|reason| {
+        Problem::new(Code::BadFile, "the saved plan cannot be used").detail(reason).hint("Make a new plan.")
+    })
+}
+
+fn effects_on_other_stacks(facts: &Facts, original: &Template, stage_edits: &StageEdits) -> Result<Sharing, Problem> {
+    let last = stage_edits.last(original, &stage_edits.intended())?;
+    let revision = Revision { before: original, after: &last, stage_edits };
+    Ok(revision.effects_on(&facts.siblings, &facts.deployed.survey.region))
+}
+
+/// `None` if the stack has no policy. Refuses a policy that forbids the run, unless the user lets the run lift it.
+fn checked_stack_policy(
+    facts: &Facts,
+    stage_edits: &StageEdits,
+    affected: &AffectedResources,
+    consent: Consent,
+) -> Result<Option<StackPolicy>, Problem> {
+    let Some(body) = &facts.policy else { return Ok(None) };
+    StackPolicy::new(body, &facts.deployed.survey, stage_edits, affected, consent.override_stack_policy).map(Some)
+}
+
+/// What must change in whatever else deploys the stack. Refuses such a stack, unless the user has agreed to do that.
+fn checked_owner_advice(facts: &Facts, stage_edits: &StageEdits, consent: Consent) -> Result<Vec<String>, Problem> {
+    let owners = owners(facts, stage_edits);
+    let advice: Vec<_> = owners.iter().flat_map(|owner| owner.advice.clone()).collect();
+    if let Some(owner) = owners.first()
+        && !consent.managed_stack
+    {
+        let message = format!("stack \"{}\" is deployed by {}", facts.deployed.survey.stack.name, owner.name);
+        return Err(Problem::new(Code::ManagedStack, message)
+            .detail("Its next deployment replaces the instance, unless the change is made there too:")
+            .details(advice)
+            .hint("If you will do that, go on with `--allow-managed-stack`."));
+    }
+    Ok(advice)
+}
+
+/// Whether imports into this kind of stack are known to work.
+fn is_plain_stack(deployed: &Deployed) -> bool {
+    deployed.root().get("Transform").is_none() && !has_owner(deployed) && deployed.survey.stack.role.is_none()
+}
+
+/// A lock by type that a lost run has left does not say which instances it stood for, so it counts for each.
 fn locked_instances(facts: &Facts) -> BTreeSet<String> {
     let lock = Policy::parse(facts.policy.as_deref()).lock;
     let instances = facts.deployed.survey.instances.keys();
     instances.filter(|id| lock.covers_every_instance || lock.instances.contains(*id)).cloned().collect()
 }
 
-/// A change in which only the template follows, since the instance is already so.
-pub fn recorded(logical_id: &str, instance: &Instance, property: &str, value: &str) -> Change {
-    let action = Action::Record(RecordedProperty { property: property.to_owned(), value: value.to_owned() });
-    Change::new(logical_id, instance, action)
+/// Under the guard, `release` goes as an UpdateStack, which needs the interlock.
+fn needs_interlock(plan: &Plan) -> bool {
+    let lifts_policy = plan.policy.as_ref().is_some_and(|policy| !policy.lifted.is_empty());
+    let may_be_guarded = lifts_policy || plan.affected.has_dynamic_references || !plan.affected.nested.is_empty();
+    may_be_guarded && !plan.stage_edits.released.is_empty()
 }
 
-/// Refuses an instance that a transform generates: there is no text to edit for it alone.
-pub fn check_declared(facts: &Facts, logical_id: &str) -> Result<(), Problem> {
-    check_template(&facts.deployed.template)?;
-    check_written_out(&facts.deployed.template, logical_id)
-}
-
-pub fn check_written_out(template: &Template, logical_id: &str) -> Result<(), Problem> {
-    if template.get(&path!["Resources", logical_id]).is_some() {
-        return Ok(());
+fn note_temporary_policy(plan: &mut Plan) {
+    if plan.temporary_policy().is_some() {
+        let note = "From `release` through `import`, the stack's policy is replaced by one that only lets instances \
+                    be modified. `restore` puts it back.";
+        plan.notes.push(note.to_owned());
     }
-    let message = format!("{logical_id} is generated by a transform, so it has no place of its own in the template");
-    let hint = "Write it out under the same logical id, and store that with `cfn-inplace deploy`. Then run this command again.";
-    Err(Problem::new(Code::Unsupported, message).hint(hint))
 }
 
-impl Proposal {
-    /// Refuses a stage that is beyond a limit of CloudFormation. Returns the size in bytes of the largest.
-    pub fn check_limits(&self) -> Result<usize, Problem> {
-        // Room for the real run id, the caller's name and a bucket.
-        const SLACK: usize = 512;
-        let Some(original) = &self.original else { return Ok(0) };
-        let plan = &self.plan;
-        let marker = Marker::new("run", "caller", plan, original)?;
-        let mut largest = 0;
-        for stage in plan.stages() {
-            let slack = if stage == Stage::Restore { 0 } else { SLACK };
-            let template = plan.stage_edits.render(original, stage, &plan.intended(), &marker)?;
-            check_counts(template.value(), &plan.stage_edits, stage)?;
-            if !matches!(stage, Stage::Import | Stage::Trial) {
-                check_guard(&plan.guards(original.value(), &self.baseline).body(stage, &plan.intended()))?;
+/// Keeps what each instance has at planning, so that the run can tell whether that has changed since.
+fn record_server_settings(plan: &mut Plan, facts: &Facts, original: &Template) {
+    let deployed = &facts.deployed;
+    let root = original.value();
+    for server in &mut plan.servers {
+        if let Some(found) = facts.instances.get(&server.logical_id) {
+            server.user_data_bytes = found.settings.user_data.as_ref().map(Vec::len);
+            server.settings = without_secrets(root, &server.logical_id, &found.settings.properties);
+        }
+        for name in parameters_behind(root, &root["Resources"][&server.logical_id]) {
+            let is_visible = deployed.scope.parameters.contains_key(&name);
+            if is_visible && let Some(value) = deployed.survey.stack.parameters.get(&name) {
+                server.parameters.insert(name, value.clone());
             }
-            largest = largest.max(template.text().len() + slack);
         }
-        if largest > S3_LIMIT {
-            let message = format!(
-                "a stage of this run needs a template of {largest} bytes, and CloudFormation allows {S3_LIMIT}"
-            );
-            return Err(Problem::new(Code::TemplateTooLarge, message)
-                .hint("Shorten the template, for example by removing comments, and deploy that first."));
-        }
-        Ok(largest)
     }
 }

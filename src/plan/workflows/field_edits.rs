@@ -24,36 +24,47 @@ pub fn volume_edits(
     (from, to): (&Settings, &Settings),
     inherited: &InheritedDisk,
 ) -> Vec<Edit> {
-    let retyped = from.volume_type != to.volume_type;
-    let implied = [inherited.size_gib.map(|size| size.to_string()), inherited.volume_type.clone(), None, None];
+    let is_retyped = from.volume_type != to.volume_type;
+    let inherited_values = [inherited.size_gib.map(|size| size.to_string()), inherited.volume_type.clone(), None, None];
     let may_omit_defaults = keys == MAPPING_KEYS || is_what_ec2_chooses(from, to);
+    let old_values = from.values();
     let mut edits = Vec::new();
-    for (((key, before), after), implied) in keys.into_iter().zip(from.values()).zip(to.values()).zip(implied) {
+    for (position, new_value) in to.values().into_iter().enumerate() {
+        let key = keys[position];
         let field = block.join(key);
         let written = present(template.root, &template.follow(field.clone()));
-        let Some(after) = after else {
-            if retyped && written.is_some() && matches!(key, "Iops" | "Throughput") {
+        let goes_with_new_type = is_retyped && matches!(key, "Iops" | "Throughput");
+        let Some(new_value) = new_value else {
+            if goes_with_new_type && written.is_some() {
                 edits.push(Edit::Remove { path: field });
             }
             continue;
         };
-        let changes = before.as_ref() != Some(&after) || retyped && matches!(key, "Iops" | "Throughput");
-        let stated = written.map_or(implied, |node| template.scope.text(template.root, node));
-        let needed = match stated {
+        if written.is_none() && may_omit_defaults && to.is_default(key) {
+            continue;
+        }
+        let changes = old_values[position].as_ref() != Some(&new_value) || goes_with_new_type;
+        let stated = match written {
+            Some(node) => template.scope.text(template.root, node),
+            None => inherited_values[position].clone(),
+        };
+        let is_needed = match stated {
             Some(stated) if !changes && key == "Iops" && to.agrees_with(key, &stated) => false,
-            _ if written.is_none() && may_omit_defaults && to.is_default(key) => false,
-            Some(stated) if written.is_some() => stated != plain_text(&after),
-            Some(implied) => changes || implied != plain_text(&after),
+            Some(stated) if written.is_some() => stated != plain_text(&new_value),
+            Some(inherited) => changes || inherited != plain_text(&new_value),
             None => changes,
         };
-        edits.extend(needed.then(|| set_field(template, field, after)));
+        if is_needed {
+            edits.push(set_field(template, field, new_value));
+        }
     }
     edits
 }
 
 /// CloudFormation modifies a volume resource itself, and must be told the performance that EC2 would not choose.
 fn is_what_ec2_chooses(from: &Settings, to: &Settings) -> bool {
-    let (Some(size_gib), Some(volume_type)) = (to.size_gib, &to.volume_type) else { return false };
+    let Some(size_gib) = to.size_gib else { return false };
+    let Some(volume_type) = &to.volume_type else { return false };
     let retyping = VolumeRequest {
         volume_type: Some(volume_type.clone()),
         size: Some(Size::Gib(size_gib)),
@@ -69,17 +80,22 @@ pub fn stated_spec(spec: &Spec) -> Map<String, Value> {
     stated.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }
 
-/// A mapping for a volume that came from the AMI or a launch template. It overrides theirs, so it says everything.
+/// A mapping for a volume that came from the AMI or a launch template. The mapping overrides the inherited one, and
+/// so says everything.
 pub fn whole_mapping(attached: &Attached, to: &Spec) -> Value {
     let volume = attached.volume;
     let mut ebs = stated_spec(to);
     ebs.insert("DeleteOnTermination".into(), attached.disk.delete_on_termination.into());
     if volume.encrypted {
         ebs.insert("Encrypted".into(), true.into());
-        ebs.extend(volume.kms_key_id.clone().map(|key| ("KmsKeyId".to_owned(), key.into())));
+        if let Some(key) = &volume.kms_key_id {
+            ebs.insert("KmsKeyId".into(), key.clone().into());
+        }
     }
-    if !attached.is_root() {
-        ebs.extend(volume.snapshot_id.clone().map(|snapshot| ("SnapshotId".to_owned(), snapshot.into())));
+    if !attached.is_root()
+        && let Some(snapshot) = &volume.snapshot_id
+    {
+        ebs.insert("SnapshotId".into(), snapshot.clone().into());
     }
     json!({ "DeviceName": attached.disk.device, "Ebs": ebs })
 }

@@ -54,26 +54,9 @@ enum Command {
         id: String,
         image: Image,
     },
-    Volume {
-        id: String,
-        /// How many of the day's four modifications are already spent.
-        used: Option<u8>,
-        hold_modifying: Option<bool>,
-        hold_optimizing: Option<bool>,
-        fail_next: Option<bool>,
-    },
+    Volume(VolumeRigging),
     /// Changes an instance behind CloudFormation's back, without the stop that EC2 would ask for.
-    Drift {
-        id: String,
-        instance_type: Option<String>,
-        user_data: Option<String>,
-        monitoring: Option<bool>,
-        profile: Option<String>,
-        /// By dotted property name, such as `MetadataOptions.HttpTokens`.
-        #[serde(default)]
-        options: BTreeMap<String, String>,
-        launch_time: Option<DateTime<Utc>>,
-    },
+    Drift(Drift),
     Guest {
         id: String,
         #[serde(default)]
@@ -98,6 +81,31 @@ enum Command {
     ResourceTypes {
         lacking: BTreeSet<String>,
     },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct VolumeRigging {
+    id: String,
+    /// How many of the day's four modifications are already spent.
+    used: Option<u8>,
+    hold_modifying: Option<bool>,
+    hold_optimizing: Option<bool>,
+    fail_next: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Drift {
+    id: String,
+    instance_type: Option<String>,
+    user_data: Option<String>,
+    monitoring: Option<bool>,
+    profile: Option<String>,
+    /// By dotted property name, such as `MetadataOptions.HttpTokens`.
+    #[serde(default)]
+    options: BTreeMap<String, String>,
+    launch_time: Option<DateTime<Utc>>,
 }
 
 impl World {
@@ -127,12 +135,7 @@ impl World {
                     self.deploy_demo()?;
                 }
             }
-            Command::Settle {} => {
-                self.lag = None;
-                self.settle_change_sets();
-                self.settle_stacks();
-                Vec::from_iter(self.ec2.volumes.keys().cloned()).iter().for_each(|id| self.settle_volume(id));
-            }
+            Command::Settle {} => self.settle_everything(),
             Command::EndLag {} => self.lag = None,
             Command::Timing(times) => times.iter().try_for_each(|(name, seconds)| self.set_time(name, *seconds))?,
             Command::Switches(positions) => {
@@ -157,25 +160,8 @@ impl World {
                 return Ok(json!({"version": self.put_parameter(&name, &value, None), "value": value}));
             }
             Command::Image { id, image } => drop(self.ec2.images.insert(id, image)),
-            Command::Volume { id, used, hold_modifying, hold_optimizing, fail_next } => {
-                let rigging = &mut self.ec2.volume(&id)?.rigging;
-                if let Some(used) = used {
-                    rigging.earlier = vec![self.now - TimeDelta::hours(3); used.into()];
-                }
-                rigging.hold_modifying = hold_modifying.unwrap_or(rigging.hold_modifying);
-                rigging.hold_optimizing = hold_optimizing.unwrap_or(rigging.hold_optimizing);
-                rigging.fail_next = fail_next.unwrap_or(rigging.fail_next);
-            }
-            Command::Drift { id, instance_type, user_data, monitoring, profile, options, launch_time } => {
-                let instance = self.ec2.living(&id)?;
-                instance.launch_time = launch_time.unwrap_or(instance.launch_time);
-                let attributes = &mut instance.attributes;
-                attributes.instance_type = instance_type.unwrap_or_else(|| attributes.instance_type.clone());
-                attributes.user_data = user_data.or(attributes.user_data.take());
-                attributes.monitoring = monitoring.unwrap_or(attributes.monitoring);
-                attributes.profile = profile.or(attributes.profile.take());
-                attributes.options.extend(options);
-            }
+            Command::Volume(rigging) => self.rig_volume(rigging)?,
+            Command::Drift(drift) => self.drift(drift)?,
             Command::Guest { id, guest } => {
                 self.ec2.instance(&id)?;
                 self.ssm.guests.insert(id, guest);
@@ -188,6 +174,38 @@ impl World {
             Command::ResourceTypes { lacking } => self.cfn.lacking_types = lacking,
         }
         Ok(json!({}))
+    }
+
+    fn settle_everything(&mut self) {
+        self.lag = None;
+        self.settle_change_sets();
+        self.settle_stacks();
+        Vec::from_iter(self.ec2.volumes.keys().cloned()).iter().for_each(|id| self.settle_volume(id));
+    }
+
+    fn rig_volume(&mut self, wanted: VolumeRigging) -> Result<(), String> {
+        let VolumeRigging { id, used, hold_modifying, hold_optimizing, fail_next } = wanted;
+        let rigging = &mut self.ec2.volume(&id)?.rigging;
+        if let Some(used) = used {
+            rigging.earlier = vec![self.now - TimeDelta::hours(3); used.into()];
+        }
+        rigging.hold_modifying = hold_modifying.unwrap_or(rigging.hold_modifying);
+        rigging.hold_optimizing = hold_optimizing.unwrap_or(rigging.hold_optimizing);
+        rigging.fail_next = fail_next.unwrap_or(rigging.fail_next);
+        Ok(())
+    }
+
+    fn drift(&mut self, drift: Drift) -> Result<(), String> {
+        let Drift { id, instance_type, user_data, monitoring, profile, options, launch_time } = drift;
+        let instance = self.ec2.living(&id)?;
+        instance.launch_time = launch_time.unwrap_or(instance.launch_time);
+        let attributes = &mut instance.attributes;
+        attributes.instance_type = instance_type.unwrap_or_else(|| attributes.instance_type.clone());
+        attributes.user_data = user_data.or(attributes.user_data.take());
+        attributes.monitoring = monitoring.unwrap_or(attributes.monitoring);
+        attributes.profile = profile.or(attributes.profile.take());
+        attributes.options.extend(options);
+        Ok(())
     }
 
     fn set_time(&mut self, name: &str, seconds: f64) -> Result<(), String> {

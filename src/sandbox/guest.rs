@@ -202,16 +202,14 @@ impl World {
             return unanswered;
         }
         let mut report = match (outcome, disk) {
-            (Outcome::Failed, _) => json!({"verdict": "failed", "message": "growpart failed."}),
-            (Outcome::Blocked, _) => {
-                json!({"verdict": "blocked", "message": "Another partition lies behind this one."})
-            }
+            (Outcome::Failed, _) => bare_report("failed", "growpart failed."),
+            (Outcome::Blocked, _) => bare_report("blocked", "Another partition lies behind this one."),
             (Outcome::Manual, _) => {
                 json!({"verdict": "manual", "message": "The disk uses LUKS.", "commands": ["cryptsetup resize data"]})
             }
-            (_, None) => json!({"verdict": "failed", "message": "No disk here is that volume."}),
+            (_, None) => bare_report("failed", "No disk here is that volume."),
             (_, Some((volume, _))) if !probing && volume.performance.size < gib("size_gib") => {
-                json!({"verdict": "failed", "message": "The disk has not reached its new size."})
+                bare_report("failed", "The disk has not reached its new size.")
             }
             (_, Some((volume, attachment))) => {
                 let (first, size) = (volume.first_size(), volume.performance.size);
@@ -236,9 +234,17 @@ impl World {
             }
         };
         report["filesystem"] = if windows { "NTFS" } else { "xfs" }.into();
-        let (status, code) = if report["verdict"] == "failed" { ("Failed", 1) } else { ("Success", 0) };
-        invocation(status, code, &format!("cfn-inplace-result: {report}\n"), "")
+        invocation_printing(&report)
     }
+}
+
+fn bare_report(verdict: &str, message: &str) -> Value {
+    json!({"verdict": verdict, "message": message})
+}
+
+fn invocation_printing(report: &Value) -> Value {
+    let (status, code) = if report["verdict"] == "failed" { ("Failed", 1) } else { ("Success", 0) };
+    invocation(status, code, &format!("cfn-inplace-result: {report}\n"), "")
 }
 
 fn invocation(status: &str, code: i32, stdout: &str, stderr: &str) -> Value {

@@ -15,6 +15,19 @@ pub struct Change {
     what: What,
 }
 
+/// What becomes of a resource that leaves its stack.
+#[derive(Clone, Copy)]
+enum Disposal {
+    Delete,
+    Retain,
+}
+
+impl Disposal {
+    fn under(policy: Option<&str>) -> Self {
+        if matches!(policy, Some("Retain" | "RetainExceptOnCreate")) { Self::Retain } else { Self::Delete }
+    }
+}
+
 /// With the resource as it was before.
 #[derive(Clone)]
 enum What {
@@ -276,8 +289,7 @@ impl World {
         // A security group can go only after the instances that use it.
         doomed.sort_by_key(|(_, _, old)| old.kind == "AWS::EC2::SecurityGroup");
         for (name, policy, old) in doomed {
-            let retain = matches!(policy.as_deref(), Some("Retain" | "RetainExceptOnCreate"));
-            if let Err(reason) = self.dispose(at, &name, &old, retain) {
+            if let Err(reason) = self.dispose(at, &name, &old, Disposal::under(policy.as_deref())) {
                 self.emit(at, (&name, &old.kind, &old.physical_id), "DELETE_FAILED", Some(&reason));
             }
         }
@@ -285,13 +297,16 @@ impl World {
 
     /// A retained resource gets one event (RECORDED, LocalStack test_deletion_policy_with_retain), and keeps its tags
     /// (RECORDED, cloudformation-coverage-roadmap#1049).
-    fn dispose(&mut self, at: usize, name: &str, resource: &Resource, retain: bool) -> Result<(), String> {
+    fn dispose(&mut self, at: usize, name: &str, resource: &Resource, disposal: Disposal) -> Result<(), String> {
         let about = (name, resource.kind.as_str(), resource.physical_id.as_str());
-        if !retain {
-            self.emit(at, about, "DELETE_IN_PROGRESS", None);
-            self.delete_resource(subject(at, name, &resource.state), &resource.physical_id)?;
+        match disposal {
+            Disposal::Delete => {
+                self.emit(at, about, "DELETE_IN_PROGRESS", None);
+                self.delete_resource(subject(at, name, &resource.state), &resource.physical_id)?;
+                self.emit(at, about, "DELETE_COMPLETE", None);
+            }
+            Disposal::Retain => self.emit(at, about, "DELETE_SKIPPED", None),
         }
-        self.emit(at, about, if retain { "DELETE_SKIPPED" } else { "DELETE_COMPLETE" }, None);
         Ok(())
     }
 
@@ -303,9 +318,8 @@ impl World {
             stack.deployed.template.order.iter().rev().chain(stack.resources.keys()).cloned().collect();
         for name in names {
             if let Some(resource) = self.cfn.stacks[at].resources.get(&name).cloned() {
-                let retain =
-                    matches!(resource.state.deletion_policy.as_deref(), Some("Retain" | "RetainExceptOnCreate"));
-                self.dispose(at, &name, &resource, retain).map_err(Setback::of(&name))?;
+                let disposal = Disposal::under(resource.state.deletion_policy.as_deref());
+                self.dispose(at, &name, &resource, disposal).map_err(Setback::of(&name))?;
                 self.cfn.stacks[at].resources.remove(&name);
             }
         }
@@ -329,7 +343,8 @@ impl World {
         let old = match what {
             // An imported resource survives with Retain (RECORDED-2). Without is UNKNOWN: the worst case.
             What::Created | What::Imported => {
-                self.dispose(at, name, &new, new.state.deletion_policy.as_deref() == Some("Retain"))?;
+                let is_retained = new.state.deletion_policy.as_deref() == Some("Retain");
+                self.dispose(at, name, &new, if is_retained { Disposal::Retain } else { Disposal::Delete })?;
                 self.cfn.stacks[at].resources.remove(name);
                 return Ok(());
             }
@@ -340,7 +355,7 @@ impl World {
                 old.clone()
             }
             What::Replaced(old) => {
-                self.dispose(at, name, &new, false)?;
+                self.dispose(at, name, &new, Disposal::Delete)?;
                 let mut old = old.clone();
                 if schema::deletes_first(&old.kind) {
                     old.physical_id = self.create_resource(subject(at, name, &old.state))?;

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::import::Imports;
 use super::operation::{Kind, Launch};
-use super::preview::Row;
-use super::stacks::{NO_UPDATES, check_name};
+use super::preview::{Form, Row};
+use super::stacks::{NO_UPDATES, Retry, check_name};
+use super::submission::Route;
 use super::{CloudFormation, Deployment, Stack, page};
 use crate::sandbox::request::Params;
 use crate::sandbox::switches::{OTHER_CHANGE_SETS, REASON_WITH_VALUES};
@@ -110,11 +111,11 @@ impl CloudFormation {
         at.ok().map(|at| self.stacks[at].id.as_str())
     }
 
-    pub(super) fn end_execution(&mut self, stack: usize, succeeded: bool) {
+    pub(super) fn end_execution(&mut self, stack: usize, execution_status: &'static str) {
         for set in
             self.change_sets.iter_mut().filter(|set| set.stack == stack && set.fate == Some("EXECUTE_IN_PROGRESS"))
         {
-            set.fate = Some(if succeeded { "EXECUTE_COMPLETE" } else { "EXECUTE_FAILED" });
+            set.fate = Some(execution_status);
         }
     }
 }
@@ -126,16 +127,7 @@ impl World {
         if let Ok(existing) = self.cfn.find_change_set(params) {
             return self.repeat_change_set(&self.cfn.change_sets[existing], params);
         }
-        let kind = match params.get("ChangeSetType").unwrap_or("UPDATE") {
-            "CREATE" => Kind::Create,
-            "UPDATE" => Kind::Update,
-            "IMPORT" => Kind::Import,
-            other => {
-                return Err(ApiError::validation(format!(
-                    "Value '{other}' at 'changeSetType' failed to satisfy constraint"
-                )));
-            }
-        };
+        let kind = change_set_type(params)?;
         let (at, blank) = match self.cfn.find(stack_name) {
             Ok(at) => (at, None),
             Err(_) if kind == Kind::Update => {
@@ -144,8 +136,8 @@ impl World {
             Err(_) => (self.cfn.stacks.len(), Some(self.blank_stack(stack_name, None)?)),
         };
         let stack = blank.as_ref().unwrap_or_else(|| &self.cfn.stacks[at]);
-        check_ready_for(stack, kind, kind == Kind::Update)?;
-        let deployment = self.submit(stack, params, true)?;
+        check_ready_for(stack, kind, if kind == Kind::Update { Retry::Allowed } else { Retry::Refused })?;
+        let deployment = self.submit(stack, params, Route::ChangeSet)?;
         let imports = match kind {
             Kind::Import => self.check_import(stack, &deployment, params).map_err(ApiError::validation)?,
             _ => Imports::new(),
@@ -199,7 +191,8 @@ impl World {
         let set = &mut self.cfn.change_sets[at];
         let (stack, with_values) = (&mut self.cfn.stacks[set.stack], params.flag("IncludePropertyValues"));
         let rows = set.outcome.iter().flatten().filter(|_| set.wait.is_over());
-        let (changes, next) = page(rows.filter_map(|row| row.describe(with_values)).collect(), params)?;
+        let form = if with_values { Form::WithValues } else { Form::Plain };
+        let (changes, next) = page(rows.filter_map(|row| row.describe(form)).collect(), params)?;
         let mut answer = set.summary(stack);
         set.deployment.describe_into(&mut answer);
         answer["Description"] = json!(set.request.get("Description"));
@@ -255,7 +248,7 @@ impl World {
             let message = format!("ChangeSet [{}] cannot be executed in its current {obstacle}", set.id);
             return Err(ApiError::new("InvalidChangeSetStatus", message));
         }
-        check_ready_for(stack, set.kind, params.flag("DisableRollback"))?;
+        check_ready_for(stack, set.kind, Retry::from_call(params))?;
         stack.spend_token(params);
         set.fate = Some("EXECUTE_IN_PROGRESS");
         let launch =
@@ -284,8 +277,8 @@ impl World {
     }
 
     /// An operation puts an end to the stack's waiting change sets.
-    pub(super) fn outdate_change_sets(&mut self, stack: usize, deleting: bool) {
-        let keep = self.switches.is(&OTHER_CHANGE_SETS, "obsolete") && !deleting;
+    pub(super) fn outdate_change_sets(&mut self, stack: usize, operation: Kind) {
+        let keep = self.switches.is(&OTHER_CHANGE_SETS, "obsolete") && operation != Kind::Delete;
         self.cfn.change_sets.retain_mut(|set| {
             let waiting = set.stack == stack && matches!(set.fate, None | Some("OBSOLETE"));
             if waiting && set.outcome.is_ok() {
@@ -303,12 +296,21 @@ impl World {
     }
 }
 
-fn check_ready_for(stack: &Stack, kind: Kind, may_retry: bool) -> ApiResult<()> {
+fn change_set_type(params: &Params) -> ApiResult<Kind> {
+    match params.get("ChangeSetType").unwrap_or("UPDATE") {
+        "CREATE" => Ok(Kind::Create),
+        "UPDATE" => Ok(Kind::Update),
+        "IMPORT" => Ok(Kind::Import),
+        other => Err(ApiError::validation(format!("Value '{other}' at 'changeSetType' failed to satisfy constraint"))),
+    }
+}
+
+fn check_ready_for(stack: &Stack, kind: Kind, retry: Retry) -> ApiResult<()> {
     match (stack.status.as_str(), kind) {
         ("REVIEW_IN_PROGRESS", Kind::Create | Kind::Import) => Ok(()),
         (_, Kind::Create) => {
             Err(ApiError::validation(format!("Stack [{}] already exists and cannot be created again", stack.name)))
         }
-        _ => stack.check_updatable(may_retry),
+        _ => stack.check_updatable(retry),
     }
 }

@@ -42,6 +42,13 @@ impl Kind {
     }
 }
 
+/// When in an operation an arranged failure can strike.
+#[derive(Clone, Copy, PartialEq)]
+enum Moment {
+    BeforeChanges,
+    AfterChanges,
+}
+
 /// How an operation was asked for.
 #[derive(Clone, Default)]
 pub struct Launch {
@@ -128,7 +135,7 @@ impl World {
         stack.updated = Some(self.now).filter(|_| kind != Kind::Create);
         stack.operation =
             Some(Operation { kind, launch, phase: Phase::Applying, wait, previous, changes: Vec::new(), failure });
-        self.outdate_change_sets(at, kind == Kind::Delete);
+        self.outdate_change_sets(at, kind);
         self.set_status(at, &format!("{}_IN_PROGRESS", kind.verb()), Some("User Initiated"));
         // The status repeats within one operation (RECORDED, event lists that users pasted).
         let stack = &self.cfn.stacks[at];
@@ -182,13 +189,13 @@ impl World {
     }
 
     fn attempt(&mut self, at: usize, kind: Kind) -> Result<(), Setback> {
-        self.arranged_failure(at, false)?;
+        self.arranged_failure(at, Moment::BeforeChanges)?;
         match kind {
             Kind::Create | Kind::Update => self.apply_template(at)?,
             Kind::Import => self.apply_imports(at)?,
             Kind::Delete => return self.delete_everything(at),
         }
-        self.arranged_failure(at, true)?;
+        self.arranged_failure(at, Moment::AfterChanges)?;
         let watched = kind != Kind::Import || self.switches.is(&IMPORT_UNDER_ALARM, "rolled_back");
         // DOC, "Roll back your stack on alarm breach".
         let triggers = &self.cfn.stacks[at].deployed.alarms;
@@ -198,10 +205,10 @@ impl World {
         if kind == Kind::Import { Ok(()) } else { self.publish_outputs(at).map_err(Setback::of_stack) }
     }
 
-    fn arranged_failure(&self, at: usize, late: bool) -> Result<(), Setback> {
+    fn arranged_failure(&self, at: usize, moment: Moment) -> Result<(), Setback> {
         let stack = &self.cfn.stacks[at];
         let Some(Operation { failure: Some(failure), launch, .. }) = &stack.operation else { return Ok(()) };
-        if failure.late != late {
+        if failure.late != (moment == Moment::AfterChanges) {
             return Ok(());
         }
         let order = &stack.deployed.template.order;
@@ -278,7 +285,7 @@ impl World {
     fn get_stuck(&mut self, at: usize, status: &str, reason: &str) {
         self.enter_phase(at, Phase::Stuck, status, Some(reason));
         self.cfn.stacks[at].operation.iter_mut().for_each(|operation| operation.launch.policy = None);
-        self.record(at, false);
+        self.record(at, "EXECUTE_FAILED");
     }
 
     fn finish(&mut self, at: usize, status: &str) {
@@ -290,11 +297,11 @@ impl World {
             self.cfn.stacks[at].resources = resources;
         }
         self.note_imports(at);
-        self.record(at, !status.contains("ROLLBACK"));
+        self.record(at, if status.contains("ROLLBACK") { "EXECUTE_FAILED" } else { "EXECUTE_COMPLETE" });
     }
 
-    fn record(&mut self, at: usize, succeeded: bool) {
-        self.cfn.end_execution(at, succeeded);
+    fn record(&mut self, at: usize, execution_status: &'static str) {
+        self.cfn.end_execution(at, execution_status);
         let stack = &mut self.cfn.stacks[at];
         stack.history.push(stack.snapshot());
     }

@@ -22,6 +22,13 @@ pub struct Row {
     details: Vec<Detail>,
 }
 
+/// Whether a description was asked for with `IncludePropertyValues`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Plain,
+    WithValues,
+}
+
 #[derive(Clone)]
 struct Detail {
     attribute: &'static str,
@@ -51,10 +58,12 @@ impl Detail {
         }
     }
 
-    fn describe(&self, with_values: bool) -> Value {
+    fn describe(&self, form: Form) -> Value {
         let mut target =
             json!({"Attribute": self.attribute, "Name": self.property, "RequiresRecreation": self.recreation});
-        if let Some((before, after)) = self.values.as_ref().filter(|_| with_values) {
+        if form == Form::WithValues
+            && let Some((before, after)) = &self.values
+        {
             let show = |value: &Value| {
                 (!value.is_null()).then(|| mangle(&value.as_str().map_or_else(|| value.to_string(), String::from)))
             };
@@ -92,7 +101,8 @@ impl Row {
 
     /// The form with property values leaves out dependents that may well be updated, and calls an addition a
     /// replacement (RECORDED, LocalStack test_direct_attribute_value_change).
-    pub fn describe(&self, with_values: bool) -> Option<Value> {
+    pub fn describe(&self, form: Form) -> Option<Value> {
+        let with_values = form == Form::WithValues;
         let modifies = self.action == "Modify";
         if with_values && modifies && self.details.iter().all(|detail| detail.values.is_none()) {
             return None;
@@ -113,7 +123,7 @@ impl Row {
             "ResourceType": self.kind,
             "Replacement": replacement,
             "Scope": scope,
-            "Details": details.map(|detail| detail.describe(with_values)).collect::<Value>(),
+            "Details": details.map(|detail| detail.describe(form)).collect::<Value>(),
         }}))
     }
 }
@@ -196,6 +206,19 @@ impl Comparison<'_> {
         if kind == STACK {
             details.push(Detail { is_static: false, source: "Automatic", ..Detail::direct("Properties") });
         }
+        details.extend(self.attribute_changes(before, &after));
+        let mut row = Row { details, ..Row::new("Modify", name, kind, Some(&resource.physical_id)) };
+        row.policy_action = (row.replacement() == "True").then_some(match after.update_replace_policy.as_deref() {
+            Some("Retain") => "ReplaceAndRetain",
+            Some("Snapshot") => "ReplaceAndSnapshot",
+            _ => "ReplaceAndDelete",
+        });
+        Ok((!row.details.is_empty()).then_some(row))
+    }
+
+    /// The changes to all but the properties.
+    fn attribute_changes(&self, before: &Resolved, after: &Resolved) -> Vec<Detail> {
+        let mut details = Vec::new();
         let (metadata, written) =
             (Detail::direct("Metadata"), (&before.definition["Metadata"], &after.definition["Metadata"]));
         details.extend(self.direct_changes(&metadata, written, (&before.metadata, &after.metadata)));
@@ -205,7 +228,7 @@ impl Comparison<'_> {
             details.extend(self.swap(&metadata));
         }
         details.extend(self.knock_on_changes(&metadata, written.1));
-        let tags = |side: &Deployment| json!((kind == INSTANCE).then_some(&side.tags));
+        let tags = |side: &Deployment| json!((after.kind() == INSTANCE).then_some(&side.tags));
         // A policy alone is a change (RECORDED-2, ministack PR 1646).
         let attributes = [
             ("DeletionPolicy", json!(before.deletion_policy), json!(after.deletion_policy)),
@@ -215,13 +238,7 @@ impl Comparison<'_> {
         for (attribute, before, after) in attributes.into_iter().filter(|(_, before, after)| before != after) {
             details.push(Detail { values: Some((before, after)), ..Detail::direct(attribute) });
         }
-        let mut row = Row { details, ..Row::new("Modify", name, kind, Some(&resource.physical_id)) };
-        row.policy_action = (row.replacement() == "True").then_some(match after.update_replace_policy.as_deref() {
-            Some("Retain") => "ReplaceAndRetain",
-            Some("Snapshot") => "ReplaceAndSnapshot",
-            _ => "ReplaceAndDelete",
-        });
-        Ok((!row.details.is_empty()).then_some(row))
+        details
     }
 
     /// A dynamic reference that gives way to its own value counts as a swap too.

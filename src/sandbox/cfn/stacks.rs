@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::operation::{Kind, Launch};
+use super::submission::Route;
 use super::{Family, Stack};
 use crate::sandbox::request::Params;
 use crate::sandbox::resources::STACK;
@@ -14,12 +15,25 @@ use crate::sandbox::world::{World, digest};
 
 pub const NO_UPDATES: &str = "No updates are to be performed.";
 
+/// Whether a call may retry a failure that was not rolled back.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Retry {
+    Allowed,
+    Refused,
+}
+
+impl Retry {
+    pub(super) fn from_call(params: &Params) -> Self {
+        if params.flag("DisableRollback") { Self::Allowed } else { Self::Refused }
+    }
+}
+
 impl Stack {
     /// The wording is RECORDED, LocalStack test_changeset_for_deleted_stack.
     /// A failure that was not rolled back can be retried, with the rollback disabled again (DOC, "Choose how to handle
     /// failures when provisioning resources").
-    pub(super) fn check_updatable(&self, may_retry: bool) -> ApiResult<()> {
-        if may_retry && ["CREATE_FAILED", "UPDATE_FAILED"].contains(&self.status.as_str()) {
+    pub(super) fn check_updatable(&self, retry: Retry) -> ApiResult<()> {
+        if retry == Retry::Allowed && ["CREATE_FAILED", "UPDATE_FAILED"].contains(&self.status.as_str()) {
             return Ok(());
         }
         let settled = [
@@ -109,7 +123,7 @@ impl World {
             return Ok(at);
         }
         let mut stack = self.blank_stack(params.require("StackName")?, family)?;
-        let deployment = self.submit(&stack, params, false)?;
+        let deployment = self.submit(&stack, params, Route::Direct)?;
         stack.policy = self.read_policy(params, "StackPolicyBody")?;
         stack.termination_protection = params.flag("EnableTerminationProtection");
         stack.spend_token(params);
@@ -136,8 +150,8 @@ impl World {
     /// test_diff_after_update and test_update_stack_with_same_template_withoutchange_transformation).
     pub fn update_stack(&mut self, at: usize, params: &Params, launch: Launch) -> ApiResult<()> {
         let stack = &self.cfn.stacks[at];
-        stack.check_updatable(params.flag("DisableRollback"))?;
-        let deployment = self.submit(stack, params, false)?;
+        stack.check_updatable(Retry::from_call(params))?;
+        let deployment = self.submit(stack, params, Route::Direct)?;
         let rows = self.preview(stack, &deployment).map_err(ApiError::validation)?;
         if rows.is_none() && deployment.transforms.is_empty() {
             return Err(ApiError::validation(NO_UPDATES));

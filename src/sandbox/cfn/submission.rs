@@ -15,6 +15,13 @@ use crate::sandbox::world::World;
 const MAX_BODY: usize = 51_200;
 const MAX_OBJECT: usize = 1 << 20;
 
+/// How a template reaches its stack.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Route {
+    ChangeSet,
+    Direct,
+}
+
 #[derive(Default)]
 pub struct Deployment {
     /// The text as it was sent.
@@ -48,8 +55,8 @@ impl Deployment {
 
 impl World {
     /// Tags, role, topics and triggers stay when they are left out, and an empty list clears them (DOC).
-    /// `previewed` says that the call makes a change set, which needs no capability to run a transform (DOC).
-    pub(super) fn submit(&self, stack: &Stack, params: &Params, previewed: bool) -> ApiResult<Deployment> {
+    /// A change set needs no capability to run a transform (DOC).
+    pub(super) fn submit(&self, stack: &Stack, params: &Params, route: Route) -> ApiResult<Deployment> {
         let previous = &*stack.deployed;
         let reused = params.flag("UsePreviousTemplate");
         let body =
@@ -83,7 +90,8 @@ impl World {
         let written = entries(&template.root["Resources"]).map(|(id, _)| id);
         self.check_ids(stack.policy.as_deref(), "existing stack policy", written)?;
         let capabilities = params.list("Capabilities.member");
-        check_capabilities(&template, &capabilities, !transforms.is_empty() && !previewed && !reused)?;
+        let expanding = if route == Route::Direct && !reused { transforms.as_slice() } else { &[] };
+        check_capabilities(&template, &capabilities, expanding)?;
         let triggers = "RollbackConfiguration.RollbackTriggers";
         let arns = params.structures(&format!("{triggers}.member")).into_iter().filter_map(|alarm| alarm.owned("Arn"));
         let minutes = params.number("RollbackConfiguration.MonitoringTimeInMinutes")?;
@@ -182,15 +190,15 @@ impl World {
     }
 }
 
-/// Capabilities must be sent with each call (DOC).
-fn check_capabilities(template: &Template, granted: &[String], expands: bool) -> ApiResult<()> {
+/// Capabilities must be sent with each call (DOC). `expanding` are the transforms that need one.
+fn check_capabilities(template: &Template, granted: &[String], expanding: &[String]) -> ApiResult<()> {
     let iam = entries(&template.root["Resources"])
         .filter(|(_, definition)| definition["Type"].as_str().is_some_and(|kind| kind.starts_with("AWS::IAM::")));
     let names = ["RoleName", "UserName", "GroupName", "ManagedPolicyName", "InstanceProfileName"];
     let named: Vec<bool> = iam.map(|(_, it)| names.iter().any(|name| it["Properties"].get(name).is_some())).collect();
     let has = |capability: &str| granted.iter().any(|granted| granted == capability);
     let needed = [
-        ("CAPABILITY_AUTO_EXPAND", expands),
+        ("CAPABILITY_AUTO_EXPAND", !expanding.is_empty()),
         ("CAPABILITY_NAMED_IAM", named.contains(&true)),
         ("CAPABILITY_IAM", !named.is_empty() && !has("CAPABILITY_NAMED_IAM")),
     ];

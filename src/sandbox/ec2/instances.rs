@@ -186,10 +186,7 @@ impl World {
             ip.map(|ip| format!("{prefix}-{}.{domain}", ip.replace('.', "-"))).unwrap_or_default()
         };
         let attributes = &instance.attributes;
-        let profile = attributes.profile.as_ref().map(|name| match name.starts_with("arn:") {
-            true => name.clone(),
-            false => format!("arn:{}:iam::{}:instance-profile/{name}", self.scope.partition(), self.scope.account),
-        });
+        let profile = attributes.profile.as_ref().map(|name| self.profile_arn(name));
         let options = |block: &str| {
             let members =
                 attributes.options.iter().filter_map(|(name, value)| Some((name.strip_prefix(block)?, value)));
@@ -227,6 +224,13 @@ impl World {
             "networkInterfaceSet": Value::from_iter(interfaces.iter().map(|(id, it)| self.describe_interface(id, it))),
             "tagSet": tag_set(&instance.tags),
         })
+    }
+
+    fn profile_arn(&self, name: &str) -> String {
+        if name.starts_with("arn:") {
+            return name.to_owned();
+        }
+        format!("arn:{}:iam::{}:instance-profile/{name}", self.scope.partition(), self.scope.account)
     }
 
     fn describe_mappings(&self, instance: &str) -> Value {
@@ -307,7 +311,7 @@ impl World {
         for mapping in params.structures("BlockDeviceMapping") {
             // DOC: an omitted value means true.
             let delete = mapping.get("Ebs.DeleteOnTermination") != Some("false");
-            self.ec2.set_delete_on_termination(id, mapping.require("DeviceName")?, delete)?;
+            self.ec2.attachment_at(id, mapping.require("DeviceName")?)?.delete_on_termination = delete;
         }
         Ok(done())
     }

@@ -86,12 +86,11 @@ impl Ec2 {
         }
     }
 
-    pub fn set_delete_on_termination(&mut self, instance: &str, device: &str, delete: bool) -> ApiResult<()> {
+    pub fn attachment_at(&mut self, instance: &str, device: &str) -> ApiResult<&mut Attachment> {
         let mut attachments = self.volumes.values_mut().filter_map(|volume| volume.attachment.as_mut());
         let found = attachments.find(|attachment| attachment.instance == instance && attachment.device == device);
         let message = || format!("No device is currently mapped at {device}");
-        found.ok_or_else(|| ApiError::new("InvalidInstanceAttributeValue", message()))?.delete_on_termination = delete;
-        Ok(())
+        found.ok_or_else(|| ApiError::new("InvalidInstanceAttributeValue", message()))
     }
 }
 

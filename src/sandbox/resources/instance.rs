@@ -49,6 +49,40 @@ pub(super) fn deletes_on_termination(mapping: &Value) -> bool {
     mapping["Ebs"].get("DeleteOnTermination").is_none_or(is_true)
 }
 
+/// `next` with the `wanted` value of each property that `applies`.
+fn with_applied(mut next: Settings, wanted: Settings, applies: &dyn Fn(&str) -> bool) -> Settings {
+    if applies("InstanceType") {
+        next.instance_type = wanted.instance_type;
+    }
+    if applies("UserData") {
+        next.user_data = wanted.user_data;
+    }
+    if applies("IamInstanceProfile") {
+        next.profile = wanted.profile;
+    }
+    if applies("Monitoring") {
+        next.monitoring = wanted.monitoring;
+    }
+    if applies("EbsOptimized") {
+        next.ebs_optimized = wanted.ebs_optimized;
+    }
+    if applies("DisableApiTermination") {
+        next.disable_api_termination = wanted.disable_api_termination;
+    }
+    if applies("InstanceInitiatedShutdownBehavior") {
+        next.shutdown_behavior = wanted.shutdown_behavior;
+    }
+    if applies("SourceDestCheck") {
+        next.source_dest_check = wanted.source_dest_check;
+    }
+    if applies("CreditSpecification") {
+        next.cpu_credits = wanted.cpu_credits;
+    }
+    let block_applies = |(name, _): &(String, String)| applies(name.split('.').next().unwrap_or(name));
+    next.options.extend(wanted.options.into_iter().filter(block_applies));
+    next
+}
+
 impl World {
     /// An ordinary update acts on the properties that the template changed.
     pub(super) fn update_instance(&mut self, subject: Subject, id: &str, before: &Value) -> Result<(), String> {
@@ -58,7 +92,7 @@ impl World {
         if changed("BlockDeviceMappings") {
             for mapping in items(&subject.properties["BlockDeviceMappings"]).iter().filter(|it| it["Ebs"].is_object()) {
                 let device = mapping["DeviceName"].as_str().unwrap_or_default();
-                self.ec2.set_delete_on_termination(id, device, deletes_on_termination(mapping))?;
+                self.ec2.attachment_at(id, device)?.delete_on_termination = deletes_on_termination(mapping);
             }
         }
         self.configure_instance(subject, id, &changed)
@@ -81,23 +115,7 @@ impl World {
         let (properties, tags) = (subject.properties, self.resource_tags(subject));
         let instance = self.ec2.living(id)?;
         let (running, present) = (instance.state == InstanceState::Running, instance.attributes.clone());
-        fn set_if<T>(applies: bool, setting: &mut T, wanted: T) {
-            if applies {
-                *setting = wanted;
-            }
-        }
-        let (wanted, mut next) = (settings(properties), present.clone());
-        set_if(applies("InstanceType"), &mut next.instance_type, wanted.instance_type);
-        set_if(applies("UserData"), &mut next.user_data, wanted.user_data);
-        set_if(applies("IamInstanceProfile"), &mut next.profile, wanted.profile);
-        set_if(applies("Monitoring"), &mut next.monitoring, wanted.monitoring);
-        set_if(applies("EbsOptimized"), &mut next.ebs_optimized, wanted.ebs_optimized);
-        set_if(applies("DisableApiTermination"), &mut next.disable_api_termination, wanted.disable_api_termination);
-        set_if(applies("InstanceInitiatedShutdownBehavior"), &mut next.shutdown_behavior, wanted.shutdown_behavior);
-        set_if(applies("SourceDestCheck"), &mut next.source_dest_check, wanted.source_dest_check);
-        set_if(applies("CreditSpecification"), &mut next.cpu_credits, wanted.cpu_credits);
-        let block_applies = |(name, _): &(String, String)| applies(name.split('.').next().unwrap_or(name));
-        next.options.extend(wanted.options.into_iter().filter(block_applies));
+        let next = with_applied(present.clone(), settings(properties), applies);
         let renames = |(name, value): (&String, &String)| {
             name.starts_with("PrivateDns") && present.options.get(name) != Some(value)
         };

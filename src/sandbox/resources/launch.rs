@@ -144,7 +144,7 @@ impl World {
             }
             let volume = self.create_volume(new)?;
             self.attach_volume(&volume, id, device, AttachedBy::Launch)?;
-            self.ec2.set_delete_on_termination(id, device, deletes_on_termination(mapping))?;
+            self.ec2.attachment_at(id, device)?.delete_on_termination = deletes_on_termination(mapping);
         }
         Ok(())
     }

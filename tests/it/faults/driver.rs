@@ -193,8 +193,7 @@ fn next_command(operator: &Operator, recovery: Recovery, reply: &Value, history:
 
 fn conclude(operator: &Operator, case: &Case, reply: &Value, history: &History) -> End {
     let is_excused = history.struck.iter().any(|effect| effect.excuses());
-    let is_cut_short = !history.struck.iter().all(|effect| effect.passes());
-    clear_what_is_excused(operator, history, is_cut_short);
+    clear_what_is_excused(operator, history);
     // With neither a state file nor a marker, only `recover` looks for a run's change sets.
     if history.traceless && history.unrecovered && list(&operator.sandbox.state()["change_sets"]).next().is_some() {
         assert_eq!(operator.try_command(&format!("recover --stack {STACK}")).unwrap()["status"], "nothing_to_do");
@@ -220,7 +219,8 @@ fn conclude(operator: &Operator, case: &Case, reply: &Value, history: &History) 
 }
 
 /// What the tool said that it could not delete, and the uploads of a run that nothing records.
-fn clear_what_is_excused(operator: &Operator, history: &History, is_cut_short: bool) {
+fn clear_what_is_excused(operator: &Operator, history: &History) {
+    let is_cut_short = !history.struck.iter().all(|effect| effect.passes());
     let state = operator.sandbox.state();
     let is_told = history.struck.contains(&Denial) && operator.has_seen("left behind");
     for object in list(&state["objects"]).filter(|it| !list(&operator.judge.before["objects"]).any(|old| old == *it)) {

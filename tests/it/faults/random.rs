@@ -25,7 +25,10 @@ pub fn number(variable: &str, default: u64) -> u64 {
     std::env::var(variable).map_or(default, |text| text.parse().expect(variable))
 }
 
-fn fault(dice: &mut Dice, calls: &[Call], passes: bool, is_first_command: bool) -> Fault {
+/// The first fault of a command stops the command, and the others pass.
+fn fault(dice: &mut Dice, calls: &[Call], command_number: usize, fault_number: usize) -> Fault {
+    let is_first_command = command_number == 0;
+    let passes = fault_number > 0;
     let writes_only = dice.below(2) == 0;
     let mut call = (*dice.pick(&Vec::from_iter(calls.iter().filter(|call| call.writes || !writes_only)))).clone();
     if !is_first_command {
@@ -43,7 +46,7 @@ fn sequence<'a>(courses: &[&'a Course], seed: u64) -> Case<'a> {
     let dice = &mut Dice(seed);
     let course = *dice.pick(courses);
     let rounds = (0..2 + dice.below(3)).map(|n| Round {
-        faults: (0..=dice.below(3)).map(|k| fault(dice, &course.clean.calls, k > 0, n == 0)).collect(),
+        faults: (0..=dice.below(3)).map(|k| fault(dice, &course.clean.calls, n, k)).collect(),
         later: dice.below(2) == 0,
         recovery: *dice.pick(&Recovery::ALL),
     });

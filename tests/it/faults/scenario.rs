@@ -65,6 +65,10 @@ pub struct Scenario {
 
 /// The main scenario comes first.
 pub fn all() -> Vec<Scenario> {
+    [of_resize_and_sync(), of_other_commands()].concat()
+}
+
+fn of_resize_and_sync() -> Vec<Scenario> {
     let padding = "# This comment takes the template over the size that can be sent inline.\n".repeat(720);
     vec![
         Scenario {
@@ -86,6 +90,11 @@ pub fn all() -> Vec<Scenario> {
         },
         Scenario { name: "sync", grown: &[("/dev/xvda", "40")], command: "sync", ..plain() },
         guarded(),
+    ]
+}
+
+fn of_other_commands() -> Vec<Scenario> {
+    vec![
         Scenario {
             name: "add-volume",
             command: "add-volume --device /dev/sdg --size 100 --delete-on-termination",

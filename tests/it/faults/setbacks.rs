@@ -12,8 +12,17 @@ use crate::support::text;
 const RESIZE: &str = "resize --stack orders-db --size 40";
 const CAUSE: &str = "The hook Audit said no";
 
+#[derive(Clone, Copy, PartialEq)]
+enum Fails {
+    Early,
+    Late,
+    LateAndInItsRollback,
+}
+
 /// Fails the stack operation that comes after `skip` good ones.
-fn fail_operation(operator: &Operator, skip: u32, late: bool, rollback_fails: bool) {
+fn fail_operation(operator: &Operator, skip: u32, fails: Fails) {
+    let late = fails != Fails::Early;
+    let rollback_fails = fails == Fails::LateAndInItsRollback;
     let failure = json!({"skip": skip, "reason": CAUSE, "late": late, "rollback_fails": rollback_fails});
     operator.sandbox.control("fail-operation", failure);
 }
@@ -24,9 +33,9 @@ fn count(operator: &Operator, action: &str) -> usize {
 
 #[test]
 fn a_rollback_before_the_volume_changes_undoes_the_run_and_shows_the_first_failure() {
-    for (skip, late) in [(0, false), (0, true), (1, false), (1, true)] {
+    for (skip, fails) in [(0, Fails::Early), (0, Fails::Late), (1, Fails::Early), (1, Fails::Late)] {
         with(&plain(), |operator| {
-            fail_operation(operator, skip, late, false);
+            fail_operation(operator, skip, fails);
             let reply = operator.expect_error(RESIZE, 1, "rolled_back");
             assert!(said(&reply).contains(CAUSE) && !said(&reply).contains("cancelled"));
             assert_eq!(operator.judge.end(), End::Undone);
@@ -36,9 +45,9 @@ fn a_rollback_before_the_volume_changes_undoes_the_run_and_shows_the_first_failu
 
 #[test]
 fn a_rollback_after_the_volume_has_changed_leaves_the_run_open_for_a_resume() {
-    for (skip, late) in [(2, false), (2, true), (3, false), (3, true)] {
+    for (skip, fails) in [(2, Fails::Early), (2, Fails::Late), (3, Fails::Early), (3, Fails::Late)] {
         with(&plain(), |operator| {
-            fail_operation(operator, skip, late, false);
+            fail_operation(operator, skip, fails);
             let reply = operator.expect_error(RESIZE, 4, "rolled_back");
             assert!(said(&reply).contains(CAUSE) && !said(&reply).contains("cancelled"));
             operator.expect_end(&text(&reply["next_command"]), End::Finished);
@@ -49,7 +58,7 @@ fn a_rollback_after_the_volume_has_changed_leaves_the_run_open_for_a_resume() {
 #[test]
 fn a_recovery_after_a_rolled_back_import_puts_the_stack_policy_back() {
     with(&guarded(), |operator| {
-        fail_operation(operator, 2, true, false);
+        fail_operation(operator, 2, Fails::Late);
         operator.expect_error(&operator.scenario.command_line(), 4, "rolled_back");
         operator.lose_state();
         operator.expect_end("recover --stack orders-db", End::Finished);
@@ -64,7 +73,7 @@ fn a_failed_rollback_names_the_call_that_fixes_it() {
     let import = ("IMPORT_ROLLBACK_FAILED", "rollback-stack", "RollbackStack");
     for (skip, (status, command, action)) in (0..).zip([update, update, import, update]) {
         with(&plain(), |operator| {
-            fail_operation(operator, skip, true, true);
+            fail_operation(operator, skip, Fails::LateAndInItsRollback);
             let reply = operator.expect_error(RESIZE, 4, "rollback_failed");
             assert_says(&reply, &[status, CAUSE, "Do not delete the stack"]);
             assert!(text(&reply["next_command"]).starts_with(&format!("aws cloudformation {command} ")));
@@ -231,7 +240,7 @@ fn a_run_whose_instance_was_terminated_can_be_closed_as_it_says() {
 #[test]
 fn a_stuck_run_tells_how_to_grow_the_disk_now() {
     with(&plain(), |operator| {
-        fail_operation(operator, 1, true, true);
+        fail_operation(operator, 1, Fails::LateAndInItsRollback);
         let volume = operator.volume_id("/dev/xvda");
         assert_says(
             &operator.expect_error(RESIZE, 4, "rollback_failed"),

@@ -18,6 +18,13 @@ pub struct Course {
     pub clean: Clean,
 }
 
+/// The calls that get a fault.
+#[derive(Clone, Copy, PartialEq)]
+enum At {
+    AnyCall,
+    Writes,
+}
+
 impl Course {
     fn learn_all(scenarios: &[Scenario], positions: &[Switches]) -> Vec<Self> {
         let settings = scenarios.iter().flat_map(|it| positions.iter().map(|at| (it.clone(), at.clone())));
@@ -37,8 +44,8 @@ impl Course {
 
     /// Each effect at each call, or at each write, with its number. The numbers of one effect, and those of one
     /// call, run through every remainder, so a choice that is made by number takes turns in both.
-    fn faults(&self, writes_only: bool) -> impl Iterator<Item = (usize, Fault)> {
-        let calls = self.clean.calls.iter().filter(move |call| call.writes || !writes_only);
+    fn faults(&self, at: At) -> impl Iterator<Item = (usize, Fault)> {
+        let calls = self.clean.calls.iter().filter(move |call| call.writes || at == At::AnyCall);
         calls.enumerate().flat_map(|(c, call)| {
             let effects = Effect::ALL.into_iter().enumerate().filter(|(_, effect)| effect.suits(call));
             effects.map(move |(e, effect)| (c + e, Fault::new(effect, call)))
@@ -50,13 +57,13 @@ impl Course {
         self.case(String::new(), vec![round])
     }
 
-    fn rotating(&self, writes_only: bool) -> impl Iterator<Item = Case<'_>> {
-        self.faults(writes_only).map(|(turn, fault)| self.single(fault, turn))
+    fn rotating(&self, at: At) -> impl Iterator<Item = Case<'_>> {
+        self.faults(at).map(|(turn, fault)| self.single(fault, turn))
     }
 
     /// Every recovery, at once and later, after each fault that can stop a run.
     fn exhaustive(&self) -> impl Iterator<Item = Case<'_>> {
-        self.faults(false).flat_map(move |(_, fault)| {
+        self.faults(At::AnyCall).flat_map(move |(_, fault)| {
             (0..if fault.effect.passes() { 1 } else { 8 }).map(move |turn| self.single(fault.clone(), turn))
         })
     }
@@ -77,7 +84,7 @@ fn slice<'a>(cases: impl Iterator<Item = Case<'a>>, step: u64) -> Vec<Case<'a>> 
 #[test]
 fn a_slice_of_the_faults_at_writes_is_survived() {
     let replacing = Course::learn_all(&scenario::all()[..1], &[vec![("swap_execution".into(), "replaces".into())]]);
-    play_all(slice(UNDER_DEFAULTS.iter().chain(&replacing).flat_map(|course| course.rotating(true)), 59));
+    play_all(slice(UNDER_DEFAULTS.iter().chain(&replacing).flat_map(|course| course.rotating(At::Writes)), 59));
 }
 
 #[test]
@@ -86,7 +93,10 @@ fn a_fault_at_any_call_is_survived() {
     if std::env::var_os("CFN_INPLACE_EVERY_CASE").is_some() {
         return play_all(UNDER_DEFAULTS.iter().flat_map(Course::exhaustive).collect());
     }
-    let cases = UNDER_DEFAULTS.iter().enumerate().flat_map(|(n, course)| course.rotating(n > 0));
+    let cases = UNDER_DEFAULTS
+        .iter()
+        .enumerate()
+        .flat_map(|(n, course)| course.rotating(if n == 0 { At::AnyCall } else { At::Writes }));
     play_all(slice(cases, 7));
 }
 
@@ -96,7 +106,7 @@ fn faults_under_every_switch_are_survived() {
     if std::env::var_os("CFN_INPLACE_EVERY_CASE").is_some() {
         return play_all(UNDER_SWITCHES.iter().flat_map(Course::exhaustive).collect());
     }
-    play_all(slice(UNDER_SWITCHES.iter().flat_map(|course| course.rotating(true)), 211));
+    play_all(slice(UNDER_SWITCHES.iter().flat_map(|course| course.rotating(At::Writes)), 211));
 }
 
 /// Deploys the template from before the run, with one more resource, just after `call`.

@@ -16,15 +16,17 @@ impl Sandbox {
     }
 }
 
-fn deployed(fixture: &str, moved: bool) -> Scene {
+fn deployed(fixture: &str) -> Scene {
     let sandbox = Sandbox::empty();
     sandbox.publish(AMI_PARAMETER, AMI);
     sandbox.publish(RELEASE, "8");
-    let scene = Scene::with(sandbox, fixture, &[], &[]);
-    if moved {
-        scene.publish(AMI_PARAMETER, "ami-0fedcba9876543210");
-        scene.publish(RELEASE, "9");
-    }
+    Scene::with(sandbox, fixture, &[], &[])
+}
+
+fn deployed_then_moved(fixture: &str) -> Scene {
+    let scene = deployed(fixture);
+    scene.publish(AMI_PARAMETER, "ami-0fedcba9876543210");
+    scene.publish(RELEASE, "9");
     scene
 }
 
@@ -38,7 +40,7 @@ fn what_has_not_moved_is_thawed() {
         ("inside Sub", format!("{SERVER}{}", holder("Note", "!Sub '${Server} {{resolve:ssm:/app/release}}'"))),
         ("a size by reference", sized("'<<{{resolve:ssm:/app/release}}|16>>'")),
     ];
-    each(cases, |_, fixture| drop(deployed(&fixture, false).grows("--resource Server")));
+    each(cases, |_, fixture| drop(deployed(&fixture).grows("--resource Server")));
 }
 
 #[test]
@@ -50,12 +52,12 @@ fn what_has_moved_stays_frozen() {
         ("an AMI by reference", SERVER.replace(AMI, &format!("'<<{{{{resolve:ssm:/app/ami}}}}|{AMI}>>'"))),
         ("a version", format!("{SERVER}{}", SCRIPT.replace("release", "release:1"))),
     ];
-    each(cases, |_, fixture| drop(deployed(&fixture, true).grows("--resource Server")));
+    each(cases, |_, fixture| drop(deployed_then_moved(&fixture).grows("--resource Server")));
 }
 
 #[test]
 fn an_ami_that_moves_during_the_run_stays_frozen() {
-    let scene = deployed(&by_ssm(&format!("<<!Ref Ami|{AMI}>>")), false);
+    let scene = deployed(&by_ssm(&format!("<<!Ref Ami|{AMI}>>")));
     let baseline = scene.baseline();
     scene.kill_after("release", RESIZE);
     scene.publish(AMI_PARAMETER, "ami-0fedcba9876543210");
@@ -74,7 +76,7 @@ fn a_moved_reference_that_is_no_ami_is_refused() {
     ];
     each(cases, |name, fixture| {
         let phrases = [name, RELEASE, "--volume-only"];
-        deployed(&fixture, true).refuses("resize --resource Server --size 16", "dynamic_reference", &phrases);
+        deployed_then_moved(&fixture).refuses("resize --resource Server --size 16", "dynamic_reference", &phrases);
     });
 }
 
@@ -166,7 +168,7 @@ fn a_stopped_instance_is_resized_unless_its_address_is_needed() {
 
 #[test]
 fn a_run_that_is_undone_reports_the_ami_that_stays_frozen() {
-    let scene = deployed(&by_ssm("!Ref Ami"), true);
+    let scene = deployed_then_moved(&by_ssm("!Ref Ami"));
     scene.control("volume", json!({"id": scene.disk(ROOT)["id"], "used": 4}));
     assert_mentions(&scene.expect(1, "resize --size 16")["edits"]["template_diff"], &[AMI]);
 }
@@ -208,13 +210,13 @@ fn a_moved_value_is_frozen_wherever_it_is_used() {
     ];
     each(cases, |_, rest| {
         let fixture = format!("Parameters:\n  Release: {{Type: '{kind}', Default: {RELEASE}}}\n{rest}");
-        deployed(&fixture, true).done("resize --size 16");
+        deployed_then_moved(&fixture).done("resize --size 16");
     });
 }
 
 #[test]
 fn a_reference_that_moves_during_the_run_stays_pinned() {
-    let scene = deployed(&format!("{SERVER}{}", SCRIPT.replace("release", "release<<|:1>>")), false);
+    let scene = deployed(&format!("{SERVER}{}", SCRIPT.replace("release", "release<<|:1>>")));
     let baseline = scene.baseline();
     scene.kill_after("release", RESIZE);
     scene.publish(RELEASE, "9");

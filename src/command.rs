@@ -60,9 +60,11 @@ impl Command {
     pub fn parse(line: &str) -> Option<Self> {
         let mut words = shlex::split(line)?.into_iter();
         let name = words.next()?;
-        let program = [Program::Ours, Program::AwsCli, Program::Shell].into_iter().find(|it| it.name() == name)?;
+        let program =
+            [Program::Ours, Program::AwsCli, Program::Shell].into_iter().find(|known| known.name() == name)?;
         let command = Self { environment: Vec::new(), program, arguments: Arguments(words.collect()) };
-        (command.to_string() == line).then_some(command)
+        // A line that would be shown differently may use shell syntax, which quoting would break.
+        if command.to_string() == line { Some(command) } else { None }
     }
 
     pub fn word(self, word: impl fmt::Display) -> Self {
@@ -81,6 +83,10 @@ impl Command {
         self.with(Arguments::default().switch(flag, is_on))
     }
 
+    pub fn switches(self, flags: impl IntoIterator<Item = (&'static str, bool)>) -> Self {
+        self.with(Arguments::default().switches(flags))
+    }
+
     pub fn with(self, more: Arguments) -> Self {
         Self { arguments: self.arguments.with(more), ..self }
     }
@@ -93,7 +99,9 @@ impl Command {
 
     pub fn with_variable(mut self, name: &'static str, value: Option<&str>) -> Self {
         self.environment.retain(|(other, _)| *other != name);
-        self.environment.extend(value.map(|value| (name, value.to_owned())));
+        if let Some(value) = value {
+            self.environment.push((name, value.to_owned()));
+        }
         self
     }
 
@@ -109,7 +117,7 @@ impl Arguments {
         self
     }
 
-    /// A value that looks like a flag is joined to its own, so that no parser takes it for one.
+    /// A value that looks like a flag is joined to `flag` by `=`, so that no parser takes the value for a flag.
     pub fn option(self, flag: &'static str, value: impl fmt::Display) -> Self {
         let value = value.to_string();
         if value.starts_with('-') && value != "-" {
@@ -129,6 +137,16 @@ impl Arguments {
 
     pub fn switch(self, flag: &'static str, is_on: bool) -> Self {
         if is_on { self.word(flag) } else { self }
+    }
+
+    /// Adds each flag that is paired with `true`.
+    pub fn switches(mut self, flags: impl IntoIterator<Item = (&'static str, bool)>) -> Self {
+        for (flag, is_on) in flags {
+            if is_on {
+                self = self.word(flag);
+            }
+        }
+        self
     }
 
     pub fn with(mut self, more: Self) -> Self {
@@ -164,7 +182,7 @@ impl From<Command> for String {
 
 /// A control character, or one that reorders text.
 pub fn is_hidden(c: char) -> bool {
-    c.is_control() && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `text` as one word of a POSIX shell command, on one line and with no character that a terminal would act on.

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use crate::command::{Command, Program};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::command::{Command, Program};
 
 /// Why a command did not finish. Scripts may match on these names, so they never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -87,8 +88,9 @@ impl Code {
         use Code::*;
         let template = [BadTemplate, NeedsBucket, NonAsciiTemplate, TemplateMismatch, TemplateTooLarge, Unsupported];
         let values = [Drift, DynamicReference, GateStopped, MovedValue, NestedStack, RolledBack];
-        let stack = [ImportUnproven, ManagedStack, RequestRejected, RollbackAlarm, StackBroken, StackBusy, StackPolicy];
-        template.contains(&self) || values.contains(&self) || stack.contains(&self) || self == LockRefused
+        let stack = [ImportUnproven, ManagedStack, RequestRejected, RollbackAlarm, StackBroken, StackBusy];
+        let policy = [LockRefused, StackPolicy];
+        template.contains(&self) || values.contains(&self) || stack.contains(&self) || policy.contains(&self)
     }
 
     /// Something broke, as opposed to a check that said no.
@@ -111,9 +113,9 @@ pub struct Problem {
 #[serde(from = "String", into = "String")]
 pub enum Hint {
     Advice(String),
-    /// To be run as it stands.
+    /// A command to be run as it stands.
     Command(Command),
-    /// The same, as a script on an instance wrote it or as it was stored whole.
+    /// A command that is only known as text: a script on an instance wrote it, or it was stored whole.
     ShellLine(String),
 }
 
@@ -167,7 +169,7 @@ impl Problem {
         self
     }
 
-    /// With `--region` on each of its commands that reaches AWS.
+    /// Adds `--region` to each advised command that reaches AWS.
     pub fn in_region(mut self, region: &str) -> Self {
         for hint in &mut self.hints {
             if let Hint::Command(command) = hint

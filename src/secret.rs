@@ -1,4 +1,4 @@
-//! Parameter values that may be `NoEcho` ones. They can be compared, but neither shown nor stored.
+//! Parameter values that may be `NoEcho` ones. Such a value can be compared, but neither shown nor stored.
 
 use std::collections::BTreeMap;
 

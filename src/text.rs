@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::command::is_hidden;
 use similar::TextDiff;
+
+use crate::command::is_hidden;
 
 const DIFF_CONTEXT: usize = 2;
 
@@ -12,7 +13,7 @@ pub fn printable(text: &str) -> String {
     text.chars().map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
-/// Adds `item` unless the list has it. Returns whether it was new.
+/// Adds `item` unless the list has it. Returns whether the item was new.
 pub fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) -> bool {
     let is_new = !list.contains(&item);
     if is_new {
@@ -48,8 +49,12 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// Whether `text` is these `pieces` in order, with anything between them.
 pub fn fits(text: &str, pieces: &[&str]) -> bool {
     let [first, middle @ .., last] = pieces else { return pieces == [text] };
-    let inner = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-    inner.and_then(|inner| middle.iter().try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1))).is_some()
+    let Some(mut rest) = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last)) else { return false };
+    for piece in middle {
+        let Some((_, after)) = rest.split_once(piece) else { return false };
+        rest = after;
+    }
+    true
 }
 
 /// The hunks that turn `before` into `after`.

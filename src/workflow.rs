@@ -40,25 +40,34 @@ pub enum Placeholder {
 /// Shell commands: pieces of text that each lead up to a placeholder, and the text after the last.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Commands(Vec<(String, Placeholder)>, String);
+pub struct Commands {
+    pieces: Vec<(String, Placeholder)>,
+    tail: String,
+}
 
 impl TryFrom<String> for Commands {
     type Error = serde_yaml::Error;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let (mut pieces, mut rest) = (Vec::new(), text.as_str());
+        let mut pieces = Vec::new();
+        let mut rest = text.as_str();
         while let Some((before, after)) = rest.split_once("{{") {
-            let name;
-            (name, rest) = after.split_once("}}").unwrap_or((after, ""));
+            let (name, after_placeholder) = after.split_once("}}").unwrap_or((after, ""));
             pieces.push((before.to_owned(), serde_yaml::from_str(name)?));
+            rest = after_placeholder;
         }
-        Ok(Self(pieces, rest.to_owned()))
+        Ok(Self { pieces, tail: rest.to_owned() })
     }
 }
 
 impl Commands {
     pub fn filled(&self, value: impl Fn(Placeholder) -> String) -> String {
-        self.0.iter().map(|(text, placeholder)| format!("{text}{}", value(*placeholder))).collect::<String>() + &self.1
+        let mut filled = String::new();
+        for (text, placeholder) in &self.pieces {
+            filled += text;
+            filled += &value(*placeholder);
+        }
+        filled + &self.tail
     }
 }
 
@@ -80,7 +89,7 @@ pub struct StepText {
     pub by_hand: String,
     #[serde(default)]
     pub cli: Commands,
-    /// A step that names none has those of the step that it extends.
+    /// A step that names no grants has the grants of the step that it extends.
     #[serde(default)]
     pub iam: Vec<Grant>,
 }
@@ -89,20 +98,20 @@ pub struct StepText {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Grant {
-    pub on: Target,
+    pub on: GrantScope,
     pub actions: Vec<String>,
     pub when: Option<Need>,
     /// CloudFormation makes the call for the caller.
     #[serde(default)]
     pub by_cloudformation: bool,
-    /// Planning tries it, so a dry run needs it too.
+    /// Planning tries the actions, so a dry run needs them too.
     #[serde(default)]
     pub probed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Target {
+pub enum GrantScope {
     /// The action takes no resource, or which one cannot be known.
     Any,
     Stack,
@@ -124,6 +133,7 @@ pub enum Target {
     Key,
 }
 
+/// The case in which a grant is needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Need {
@@ -151,10 +161,11 @@ impl Workflow {
             Self::SecurityGroups => include_str!("../workflows/security-groups.yaml"),
         };
         let mut own: Description = serde_yaml::from_str(text).expect("a test reads every workflow");
-        for (section, step) in own.extends.map(|base| base.describe().steps).unwrap_or_default() {
-            let found = own.steps.entry(section).or_insert_with(|| step.clone());
-            if found.iam.is_empty() {
-                found.iam = step.iam;
+        let Some(base) = own.extends else { return own };
+        for (section, inherited) in base.describe().steps {
+            let step = own.steps.entry(section).or_insert_with(|| inherited.clone());
+            if step.iam.is_empty() {
+                step.iam = inherited.iam;
             }
         }
         own

@@ -2,22 +2,22 @@
 
 use std::ffi::OsString;
 
-/// Its flags that `deploy` has too.
-const SHARED: &str = "template-file stack-name s3-bucket force-upload s3-prefix kms-key-id parameter-overrides capabilities \
-    no-execute-changeset disable-rollback no-disable-rollback role-arn notification-arns fail-on-empty-changeset \
-    no-fail-on-empty-changeset tags profile region endpoint-url ca-bundle";
-/// Its global flags that mean nothing here. Certificates are checked and requests are signed in any case.
+/// The flags of the AWS CLI that `deploy` has too.
+const SHARED: &str = "template-file stack-name s3-bucket force-upload s3-prefix kms-key-id parameter-overrides \
+    capabilities no-execute-changeset disable-rollback no-disable-rollback role-arn notification-arns \
+    fail-on-empty-changeset no-fail-on-empty-changeset tags profile region endpoint-url ca-bundle";
+/// The AWS CLI's flags that mean nothing here. Certificates are checked and requests are signed in any case.
 const IGNORED: &str = "debug no-verify-ssl no-paginate output query color no-sign-request cli-read-timeout \
     cli-connect-timeout cli-binary-format no-cli-pager cli-auto-prompt no-cli-auto-prompt cli-error-format";
-/// Those of `IGNORED` that take a value.
+/// The flags of `IGNORED` that take a value.
 const IGNORED_WITH_VALUE: &str =
     "output query color cli-read-timeout cli-connect-timeout cli-binary-format cli-error-format";
-/// With an empty value, these are as if they were left out.
+/// With an empty value, each of these flags counts as left out.
 const NONE_IF_EMPTY: &str = "s3-bucket kms-key-id role-arn profile region endpoint-url";
 
 /// A flag with the words after it, or the words before the first flag.
-struct Group {
-    /// The full name, if it is a flag of the AWS CLI.
+struct FlagGroup {
+    /// The flag's full name, if the AWS CLI has that flag.
     name: Option<&'static str>,
     /// Whether the first word has the value too, after `=`.
     is_joined: bool,
@@ -26,23 +26,35 @@ struct Group {
 
 /// `arguments` as they are, unless their command is `deploy`. `commands` are the names of all commands.
 pub fn as_ours(arguments: Vec<OsString>, commands: &[&str]) -> Vec<OsString> {
-    let command = arguments.iter().skip(1).position(|word| commands.iter().any(|name| word == name));
-    let Some(at) = command.map(|position| position + 1).filter(|at| arguments[*at] == "deploy") else {
+    let is_a_command = |word: &OsString| commands.iter().any(|name| word == name);
+    let Some(command_at) = (1..arguments.len()).find(|at| is_a_command(&arguments[*at])) else { return arguments };
+    if arguments[command_at] != "deploy" {
         return arguments;
-    };
+    }
 
-    let mut groups = vec![Group { name: None, is_joined: false, words: Vec::new() }];
-    for (position, word) in arguments.into_iter().enumerate() {
-        let starts_a_group = position == at || position > 0 && word.to_string_lossy().starts_with("--");
-        match groups.last_mut() {
-            Some(group) if !starts_a_group && !group.is_complete() => group.words.push(word),
-            _ => groups.push(Group::starting_with(word)),
+    let groups = grouped_by_flag(arguments, command_at);
+    let mut words = Vec::new();
+    for (position, group) in groups.iter().enumerate() {
+        // In the AWS CLI, the last use of a flag wins.
+        let is_overridden = group.name.is_some() && groups[position + 1..].iter().any(|later| later.name == group.name);
+        if !is_overridden && !group.has_no_effect() {
+            words.extend_from_slice(&group.words);
         }
     }
-    let is_repeated =
-        |at: usize| groups[at].name.is_some() && groups[at + 1..].iter().any(|it| it.name == groups[at].name);
-    let counting = groups.iter().enumerate().filter(|(at, group)| !is_repeated(*at) && !group.has_no_effect());
-    counting.flat_map(|(_, group)| group.words.clone()).collect()
+    words
+}
+
+fn grouped_by_flag(arguments: Vec<OsString>, command_at: usize) -> Vec<FlagGroup> {
+    let mut groups = vec![FlagGroup { name: None, is_joined: false, words: Vec::new() }];
+    for (position, word) in arguments.into_iter().enumerate() {
+        let is_a_flag = position > 0 && word.to_string_lossy().starts_with("--");
+        let starts_a_group = is_a_flag || position == command_at;
+        match groups.last_mut() {
+            Some(group) if !starts_a_group && !group.is_complete() => group.words.push(word),
+            _ => groups.push(FlagGroup::starting_with(word)),
+        }
+    }
+    groups
 }
 
 fn is_in(list: &str, name: &str) -> bool {
@@ -59,7 +71,7 @@ fn full_name(written: &str) -> Option<&'static str> {
     }
 }
 
-impl Group {
+impl FlagGroup {
     fn starting_with(word: OsString) -> Self {
         let text = word.to_str().and_then(|text| text.strip_prefix("--")).unwrap_or_default();
         let (written, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
@@ -68,7 +80,7 @@ impl Group {
         Self { name: Some(name), is_joined: value.is_some(), words: vec![spelled.into()] }
     }
 
-    /// Whether the next word is no value of this flag. One such as `-v` must outlive a flag that is dropped.
+    /// Whether the next word is no value of this flag. A word such as `-v` must outlive a flag that is dropped.
     fn is_complete(&self) -> bool {
         let Some(name) = self.name else { return false };
         let values = self.words.len() - 1 + usize::from(self.is_joined);
@@ -78,7 +90,7 @@ impl Group {
     fn has_no_effect(&self) -> bool {
         let Some(name) = self.name else { return false };
         let is_empty = self.words.last().is_some_and(|word| word.is_empty() || *word == *format!("--{name}="));
-        is_in(IGNORED, name) || is_in(NONE_IF_EMPTY, name) && is_empty
+        is_in(IGNORED, name) || (is_in(NONE_IF_EMPTY, name) && is_empty)
     }
 }
 

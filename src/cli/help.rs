@@ -53,7 +53,8 @@ const GROUPS: &[(&str, &[(&str, &str)])] = &[
 ];
 
 pub fn grouped(program: Command) -> Command {
-    let (header, literal) = (*program.get_styles().get_header(), *program.get_styles().get_literal());
+    let header = *program.get_styles().get_header();
+    let literal = *program.get_styles().get_literal();
     let mut groups = String::new();
     for (heading, commands) in GROUPS {
         groups += &format!("{header}{heading}:{header:#}\n");

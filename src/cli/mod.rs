@@ -42,13 +42,13 @@ A signal during planning gives 130."
 )]
 struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<CliCommand>,
     #[command(flatten, next_help_heading = "Shared options")]
     global: Global,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     Resize(resize::Args),
     Deploy(deploy::Args),
     Apply(apply::Args),
@@ -87,37 +87,52 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let parser = help::grouped(Cli::command());
-    let names = Vec::from_iter(parser.get_subcommands().map(clap::Command::get_name));
-    let arguments = aws_flags::as_ours(std::env::args_os().collect(), &names);
-    let parsed = parser.try_get_matches_from(arguments);
-    let (Cli { command, mut global }, matches) = match parsed.and_then(|it| Ok((Cli::from_arg_matches(&it)?, it))) {
+    let (Cli { command, mut global }, matches) = match parse_command_line() {
         Ok(parsed) => parsed,
         Err(error) => return reply::usage_error(&error),
     };
-    let regions =
+    let regions_checked =
         global.settle_region(&stack_arguments(&matches)).and_then(|()| check_regions(&global, command.as_ref()));
     let app = App::new(global);
-    if let Err(problem) = regions {
+    if let Err(problem) = regions_checked {
         return Reply::from_error(&problem.into()).print(&app).into();
     }
     reply::answer_early_signals(&app);
-    surviving_a_panic(&app, || {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-        let reply = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(&app, command)));
-        reply.unwrap_or_else(|error| Some(Reply::from_error(&error))).map_or(0, |reply| reply.print(&app))
-    })
-    .into()
+    let exit_code = surviving_a_panic(&app, || match run_to_its_end(&app, command) {
+        Ok(Some(reply)) => reply.print(&app),
+        Ok(None) => 0,
+        Err(error) => Reply::from_error(&error).print(&app),
+    });
+    exit_code.into()
 }
 
+fn parse_command_line() -> Result<(Cli, ArgMatches), clap::Error> {
+    let parser = help::grouped(Cli::command());
+    let names = Vec::from_iter(parser.get_subcommands().map(clap::Command::get_name));
+    let arguments = aws_flags::as_ours(std::env::args_os().collect(), &names);
+    let matches = parser.try_get_matches_from(arguments)?;
+    Ok((Cli::from_arg_matches(&matches)?, matches))
+}
+
+fn run_to_its_end(app: &App, command: Option<CliCommand>) -> Result<Option<Reply>> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    runtime.block_on(dispatch(app, command))
+}
+
+/// The stacks that the command line names. A stack's ARN also names its region.
 fn stack_arguments(matches: &ArgMatches) -> Vec<String> {
     let Some((_, command)) = matches.subcommand() else { return Vec::new() };
-    let values = ["stack", "stack_name"].into_iter().filter_map(|id| command.try_get_raw(id).ok()?).flatten();
-    values.map(|value| value.to_string_lossy().into_owned()).collect()
+    let mut stacks = Vec::new();
+    for id in ["stack", "stack_name"] {
+        if let Ok(Some(values)) = command.try_get_raw(id) {
+            stacks.extend(values.map(|value| value.to_string_lossy().into_owned()));
+        }
+    }
+    stacks
 }
 
-fn check_regions(global: &Global, command: Option<&Command>) -> Result<(), Problem> {
-    use Command::{AddVolume, GrowFilesystem, List, Resize, SecurityGroups, Sync};
+fn check_regions(global: &Global, command: Option<&CliCommand>) -> Result<(), Problem> {
+    use CliCommand::{AddVolume, GrowFilesystem, List, Resize, SecurityGroups, Sync};
     let can_search = matches!(
         command,
         None | Some(Resize(_) | Sync(_) | List(_) | GrowFilesystem(_) | AddVolume(_) | SecurityGroups(_))
@@ -141,32 +156,32 @@ fn surviving_a_panic(app: &App, command: impl FnOnce() -> u8) -> u8 {
 }
 
 /// `None` is a command that has already printed its answer.
-async fn dispatch(app: &App, command: Option<Command>) -> Result<Option<Reply>> {
+async fn dispatch(app: &App, command: Option<CliCommand>) -> Result<Option<Reply>> {
     let reply = match command {
         None => wizard::run(app).await,
-        Some(Command::Resize(args)) => resize::run(app, args).await,
-        Some(Command::Deploy(args)) => deploy::run(app, args).await,
-        Some(Command::Lock(args)) => lock::run(app, &args, true).await,
-        Some(Command::Unlock(args)) => lock::run(app, &args, false).await,
-        Some(Command::Apply(args)) => apply::run(app, args).await,
-        Some(Command::AddVolume(args)) => add_volume::run(app, args).await,
-        Some(Command::SecurityGroups(args)) => security_groups::run(app, args).await,
-        Some(Command::Sync(args)) => sync::run(app, args).await,
-        Some(Command::GrowFilesystem(args)) => grow_filesystem::run(app, args).await,
-        Some(Command::Resume(args)) => resume::run(app, args, false).await,
-        Some(Command::Abort(args)) => resume::run(app, args, true).await,
-        Some(Command::Recover(args)) => resume::recover(app, args).await,
-        Some(Command::Status(args)) => status::run(app, args).await,
-        Some(Command::List(args)) => list::run(app, args).await,
-        Some(Command::Check(args)) => check::run(app, args).await,
-        Some(Command::Render(args)) => render::run(app, &args),
-        Some(Command::IamPolicy(args)) => iam_policy::run(app, &args).await,
-        Some(Command::Selftest(args)) => selftest::run(app, args).await,
+        Some(CliCommand::Resize(args)) => resize::run(app, args).await,
+        Some(CliCommand::Deploy(args)) => deploy::run(app, args).await,
+        Some(CliCommand::Lock(args)) => lock::run(app, &args, lock::LockGoal::Locked).await,
+        Some(CliCommand::Unlock(args)) => lock::run(app, &args, lock::LockGoal::Unlocked).await,
+        Some(CliCommand::Apply(args)) => apply::run(app, args).await,
+        Some(CliCommand::AddVolume(args)) => add_volume::run(app, args).await,
+        Some(CliCommand::SecurityGroups(args)) => security_groups::run(app, args).await,
+        Some(CliCommand::Sync(args)) => sync::run(app, args).await,
+        Some(CliCommand::GrowFilesystem(args)) => grow_filesystem::run(app, args).await,
+        Some(CliCommand::Resume(args)) => resume::resume(app, &args).await,
+        Some(CliCommand::Abort(args)) => resume::abort(app, &args).await,
+        Some(CliCommand::Recover(args)) => resume::recover(app, args).await,
+        Some(CliCommand::Status(args)) => status::run(app, args).await,
+        Some(CliCommand::List(args)) => list::run(app, args).await,
+        Some(CliCommand::Check(args)) => check::run(app, args).await,
+        Some(CliCommand::Render(args)) => render::run(app, &args),
+        Some(CliCommand::IamPolicy(args)) => iam_policy::run(app, &args).await,
+        Some(CliCommand::Selftest(args)) => selftest::run(app, args).await,
         #[cfg(feature = "sandbox")]
-        Some(Command::Demo) => demo::run(app).await,
+        Some(CliCommand::Demo) => demo::run(app).await,
         #[cfg(feature = "sandbox")]
-        Some(Command::Sandbox(args)) => return sandbox::run(args, app.global.json).await.map(|()| None),
-        Some(Command::Generate(args)) => generate::run(&args),
+        Some(CliCommand::Sandbox(args)) => return sandbox::run(app, args).await.map(|()| None),
+        Some(CliCommand::Generate(args)) => generate::run(&args),
     };
     reply.map(Some)
 }

@@ -24,18 +24,18 @@ impl AttributeReads {
         template: Option<&Template>,
     ) -> Self {
         let mut reads = Self::default();
-        let (mut types, stack) =
-            (template.map(types_with_attributes).unwrap_or_default(), stack.filter(|_| template.is_none()));
-        if types.is_empty() && stack.is_none() {
+        let mut types = template.map(types_with_attributes).unwrap_or_default();
+        let stack_to_read = if template.is_some() { None } else { stack };
+        if types.is_empty() && stack_to_read.is_none() {
             return reads;
         }
         let aws = connect.await;
-        if let Some(stack) = stack {
+        if let Some(stack) = stack_to_read {
             match deployed_types(aws.as_ref(), stack).await {
                 Ok(deployed) => types = deployed,
                 Err(cause) => reads.warnings.push(format!(
-                    "The stack's template could not be read ({cause}). Add the permissions to read each resource that it \
-                     names in Fn::GetAtt, or pass `--template`."
+                    "The stack's template could not be read ({cause}). Add the permissions to read each resource that \
+                     it names in Fn::GetAtt, or pass `--template`."
                 )),
             }
         }
@@ -52,8 +52,8 @@ impl AttributeReads {
     fn add(&mut self, kind: &str, permissions: Vec<String>) {
         if permissions.is_empty() {
             self.warnings.push(format!(
-                "The template uses Fn::GetAtt on {kind}. Add the permissions that its schema lists under `handlers.read`: \
-                 `aws cloudformation describe-type --type RESOURCE --type-name {kind}`."
+                "The template uses Fn::GetAtt on {kind}. Add the permissions that its schema lists under \
+                 `handlers.read`: `aws cloudformation describe-type --type RESOURCE --type-name {kind}`."
             ));
         }
         let (reading, others): (Vec<_>, Vec<_>) = permissions.into_iter().partition(|action| only_reads(action));

@@ -21,7 +21,7 @@ pub struct SelftestReport {
     pub stack: String,
     /// Whether the resize finished and passed its own verification.
     pub resized: bool,
-    /// Whether it ran under the policy that `iam-policy` prints.
+    /// Whether the resize ran under the policy that `iam-policy` prints.
     pub under_policy: bool,
     /// The file that has the results without the account id.
     pub report: Option<PathBuf>,
@@ -49,6 +49,7 @@ impl SelftestReport {
 
 /// The harmless experiments come first, so that the resize meets a stack that nothing has damaged.
 pub async fn experiment(lab: &Lab<'_>, report: &mut SelftestReport, problems: &mut Vec<Problem>) -> Result<()> {
+    // The questions are in the order of `all_questions`.
     let [
         import,
         swap,
@@ -72,15 +73,7 @@ pub async fn experiment(lab: &Lab<'_>, report: &mut SelftestReport, problems: &m
     updates::revert_drift(lab, revert_drift).await?;
     updates::public_ip(lab, public_ip).await?;
     let before_resize = lab.deployed().await?;
-    match resize::resize(lab, import, token).await {
-        Ok(()) => report.resized = true,
-        Err(error) => {
-            lab.stop_if_asked()?;
-            // The hints are about a stack that is about to be deleted.
-            let cause = explain(&error);
-            problems.push(Problem { message: format!("the resize failed: {cause}"), hints: Vec::new(), ..cause });
-        }
-    }
+    report.resized = try_resize(lab, import, token, problems).await?;
     if report.resized {
         policies::old_template(lab, &before_resize, old_template).await?;
         policies::new_instance_type(lab, type_under_lock).await?;
@@ -100,4 +93,19 @@ pub async fn experiment(lab: &Lab<'_>, report: &mut SelftestReport, problems: &m
     imports::unlisted_disks(lab, undeclared).await?;
     updates::literal_to_ref(lab, literal_to_ref).await?;
     updates::denied_replace(lab, denied_replace).await
+}
+
+/// Returns whether the resize finished. A failure is added to `problems`, so that the other experiments can go on.
+async fn try_resize(
+    lab: &Lab<'_>,
+    import: &mut Question,
+    token: &mut Question,
+    problems: &mut Vec<Problem>,
+) -> Result<bool> {
+    let Err(error) = resize::resize(lab, import, token).await else { return Ok(true) };
+    lab.stop_if_asked()?;
+    // The hints are about a stack that is about to be deleted.
+    let cause = explain(&error);
+    problems.push(Problem { message: format!("the resize failed: {cause}"), hints: Vec::new(), ..cause });
+    Ok(false)
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::lab::{AMI, DEPENDENTS, Lab, PROFILE, SERVER, other_instance_type, server_property};
-use super::questions::{Question, fate};
+use super::questions::{Question, outcome};
 use crate::aws::{Instance, Submission};
 use crate::inspect::{Gaps, LiveSettings};
 use crate::plan::edited;
@@ -16,15 +16,15 @@ pub async fn moved_ami(lab: &Lab<'_>, question: &mut Question) -> Result<()> {
     let (_, before) = lab.look().await?;
     let declaration = path!["Parameters", AMI];
     let from_ssm = lab.template.get(&declaration).cloned().unwrap_or_default();
-    lab.aws.put_scratch_parameter(&lab.parameter, &lab.images[1]).await?;
+    lab.aws.put_scratch_parameter(&lab.parameter, &lab.moved_image).await?;
     let retype = Edit::Set { path: declaration.clone(), value: json!({ "Type": "String" }) };
     let pinned = lab.update([retype], Some(before.property("ImageId"))).await?;
     let after = lab.aws.instance(&before.id).await?;
-    question.answer(format!("Retyping: {}, and the instance {}.", pinned.ending(), fate(&before, after.as_ref())));
+    question.answer(format!("Retyping: {}", outcome(&pinned, &before, after.as_ref())));
     question.record("retyping", &pinned, &[SERVER]);
     if !pinned.succeeded() {
         // Every later update would replace the instance.
-        lab.aws.put_scratch_parameter(&lab.parameter, &lab.images[0]).await?;
+        lab.aws.put_scratch_parameter(&lab.parameter, &lab.first_image).await?;
         return Ok(());
     }
 
@@ -134,12 +134,12 @@ async fn import_again(
     import.imports.insert(SERVER.to_owned(), before.id.clone());
     let attempt = lab.attempt(&import).await?;
     let after = lab.aws.instance(&before.id).await?;
-    question.answer(format!("{label}: {}, and the instance {}.", attempt.ending(), fate(&before, after.as_ref())));
+    question.answer(format!("{label}: {}", outcome(&attempt, &before, after.as_ref())));
     question.record(&label.to_lowercase(), &attempt, &[SERVER]);
     if attempt.succeeded() {
         return Ok(after);
     }
-    // Back in as it was, for the experiments that remain.
+    // The instance is imported as it was, for the experiments that remain.
     let plain = lab.submission(&returned, None);
     lab.attempt(&Submission { imports: import.imports, ..plain }).await?;
     Ok(None)

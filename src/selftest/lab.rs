@@ -37,12 +37,13 @@ pub struct Lab<'a> {
     pub name: String,
     /// The SSM parameter that holds the AMI.
     pub parameter: String,
-    /// The AMI to start from, and the one to move to.
-    pub images: [String; 2],
+    pub first_image: String,
+    /// The AMI that an experiment moves the parameter to.
+    pub moved_image: String,
     /// The whole stack, of which `create` leaves the dependents out.
     pub template: Template,
     pub stack_id: OnceCell<String>,
-    /// Whether a request to create each may have taken effect.
+    /// Whether the request to create the parameter, the stack or the second stack may have taken effect.
     pub may_have_parameter: Cell<bool>,
     pub may_have_stack: Cell<bool>,
     pub may_have_reader: Cell<bool>,
@@ -54,7 +55,7 @@ pub struct Lab<'a> {
 /// A template that was submitted, and what came of it.
 pub struct Attempt {
     pub preview: ChangeSet,
-    /// `None` if AWS refused it, for the reason in `preview`.
+    /// `None` if AWS refused the template, for the reason in `preview`.
     pub operation: Option<Operation>,
 }
 
@@ -74,7 +75,7 @@ impl Attempt {
 pub type PolicyFor = fn(&str, &str) -> Result<Value>;
 
 impl<'a> Lab<'a> {
-    /// Only reads.
+    /// This only reads from AWS. `create` makes the stack.
     pub async fn new(
         context: Context<'a>,
         tell: &'a dyn Fn(&str),
@@ -84,13 +85,18 @@ impl<'a> Lab<'a> {
         let aws = context.aws;
         let name = format!("{TAG}-{}", new_run_id(chrono::Utc::now()));
         let parameter = format!("/{name}/ami");
-        let images = tokio::try_join!(public_image(aws, "al2023-ami"), public_image(aws, "al2023-ami-minimal"))?;
+        let (first_image, moved_image) =
+            tokio::try_join!(public_image(aws, "al2023-ami"), public_image(aws, "al2023-ami-minimal"))?;
         let mut edits = vec![
             Edit::Set { path: path!["Parameters", AMI, "Default"], value: parameter.as_str().into() },
             Edit::Set { path: server_property("Tags"), value: json!([{ "Key": TAG, "Value": name }]) },
         ];
-        let in_zone = path!["Resources", "Subnet", "Properties", "AvailabilityZone"];
-        edits.extend(choose_zone(aws, zone).await?.map(|zone| Edit::Set { path: in_zone, value: zone.into() }));
+        if let Some(zone) = choose_zone(aws, zone).await? {
+            edits.push(Edit::Set {
+                path: path!["Resources", "Subnet", "Properties", "AvailabilityZone"],
+                value: zone.into(),
+            });
+        }
         if let Some(policy_for) = policy_for {
             edits.extend(iam_resources(&policy_for(&name, &aws.region)?));
         }
@@ -100,7 +106,8 @@ impl<'a> Lab<'a> {
             tell,
             name,
             parameter,
-            images: images.into(),
+            first_image,
+            moved_image,
             template: edited(&Template::parse(include_str!("stack.yaml"))?, &edits)?,
             stack_id: OnceCell::new(),
             may_have_parameter: Cell::new(false),
@@ -113,7 +120,7 @@ impl<'a> Lab<'a> {
 
     pub async fn create(&self) -> Result<()> {
         (self.tell)(&format!("Creating {}", self.name));
-        let put = self.aws.put_scratch_parameter(&self.parameter, &self.images[0]).await;
+        let put = self.aws.put_scratch_parameter(&self.parameter, &self.first_image).await;
         self.may_have_parameter.set(!put.as_ref().is_err_and(|error| error.kind == ErrorKind::Denied));
         put?;
         self.stop_if_asked()?;
@@ -157,10 +164,7 @@ impl<'a> Lab<'a> {
     }
 
     pub fn stop_if_asked(&self) -> Result<(), Problem> {
-        match self.context.interrupt.is_requested() {
-            true => Err(Problem::interrupted()),
-            false => Ok(()),
-        }
+        if self.context.interrupt.is_requested() { Err(Problem::interrupted()) } else { Ok(()) }
     }
 
     /// The stack as it is now, and its instance. An earlier experiment may have left neither fit for another.
@@ -168,9 +172,11 @@ impl<'a> Lab<'a> {
         self.stop_if_asked()?;
         let survey = Survey::read(self.aws, self.stack()).await?;
         let status = &survey.stack.status;
-        match survey.instances.get(SERVER).filter(|instance| instance.is_alive() && status.ends_with("_COMPLETE")) {
-            Some(instance) => Ok((survey.clone(), instance.clone())),
-            None => Err(Problem::new(Code::StackBroken, "the scratch stack is not fit for the remaining experiments")
+        match survey.instances.get(SERVER) {
+            Some(instance) if instance.is_alive() && status.ends_with("_COMPLETE") => {
+                Ok((survey.clone(), instance.clone()))
+            }
+            _ => Err(Problem::new(Code::StackBroken, "the scratch stack is not fit for the remaining experiments")
                 .detail(format!("It is in {status}, and must be at rest with its instance in it."))
                 .into()),
         }
@@ -212,7 +218,8 @@ impl<'a> Lab<'a> {
     pub async fn attempt(&self, submission: &Submission) -> Result<Attempt> {
         self.stop_if_asked()?;
         let name = self.new_name();
-        let preview = self.preview(&submission.stack_id, preview::create(self.aws, &name, submission).await).await?;
+        let created = preview::create(self.aws, &name, submission).await;
+        let preview = self.preview(&submission.stack_id, created).await?;
         if !preview.is_ready() {
             return Ok(Attempt { preview, operation: None });
         }
@@ -260,9 +267,11 @@ impl<'a> Lab<'a> {
     async fn follow(&self, stack: &str, earlier: Option<String>) -> Result<Operation> {
         let mut wait = self.aws.clock.wait("the scratch stack");
         loop {
-            let latest = self.aws.latest_operation(stack).await?;
-            if let Some(ended) = latest.filter(|found| Some(&found.id) != earlier.as_ref() && !found.is_running()) {
-                return Ok(ended);
+            if let Some(latest) = self.aws.latest_operation(stack).await?
+                && Some(&latest.id) != earlier.as_ref()
+                && !latest.is_running()
+            {
+                return Ok(latest);
             }
             self.stop_if_asked()?;
             wait.pause().await?;
@@ -297,9 +306,10 @@ async fn choose_zone(aws: &Aws, named: Option<&str>) -> Result<Option<String>> {
         return Ok(Some(zone.clone()));
     }
     let message = format!("{} does not offer {}", named.unwrap_or(&aws.region), INSTANCE_TYPES.join(" and "));
-    let hint = match zones.is_empty() {
-        true => "Run the test in another `--region`.".to_owned(),
-        false => format!("These zones do: {}.", zones.join(", ")),
+    let hint = if zones.is_empty() {
+        "Run the test in another `--region`.".to_owned()
+    } else {
+        format!("These zones do: {}.", zones.join(", "))
     };
     Err(Problem::new(Code::Unsupported, message).hint(hint).into())
 }

@@ -10,7 +10,7 @@ mod questions;
 mod resize;
 mod updates;
 
-pub use clean_up::{Leftover, clean_up, removal_commands};
+pub use clean_up::{RemovalCommands, clean_up};
 pub use experiments::{SelftestReport, experiment};
 pub use lab::{Lab, PolicyFor};
 pub use questions::{NOT_ASKED, Question, all_questions};

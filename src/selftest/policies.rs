@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::lab::{Attempt, Lab, SERVER, other_instance_type, server_property};
-use super::questions::{Question, fate};
+use super::questions::{Question, outcome};
 use crate::aws::ErrorKind;
 use crate::template::{Edit, Template};
 
@@ -26,7 +26,7 @@ pub async fn old_template(lab: &Lab<'_>, old: &Template, question: &mut Question
         "Unknown: the update failed for another reason."
     };
     question.answer(verdict.to_owned());
-    question.answer(format!("{}, and the instance {}.", attempt.ending(), fate(&before, after.as_ref())));
+    question.answer(outcome(&attempt, &before, after.as_ref()));
     question.record("the old template", &attempt, &[SERVER]);
     Ok(())
 }
@@ -46,7 +46,7 @@ pub async fn new_instance_type(lab: &Lab<'_>, question: &mut Question) -> Result
         "Unknown: the update failed for another reason."
     };
     question.answer(verdict.to_owned());
-    question.answer(format!("{}, and the instance {}.", attempt.ending(), fate(&before, after.as_ref())));
+    question.answer(outcome(&attempt, &before, after.as_ref()));
     question.record("the new type", &attempt, &[SERVER]);
     Ok(())
 }

@@ -12,7 +12,7 @@ pub const NOT_ASKED: &str = "Not asked: the test ended first.";
 pub struct Question {
     id: &'static str,
     pub question: &'static str,
-    /// Empty if the test ended before it was asked.
+    /// Empty if the test ended before the question was asked.
     pub answers: Vec<String>,
     /// The change set rows and events that the answers rest on.
     pub evidence: Vec<String>,
@@ -57,12 +57,22 @@ impl Question {
     }
 
     pub fn markdown(&self) -> String {
-        let answers: String = self.answers.iter().map(|answer| format!("- {answer}\n")).collect();
-        let evidence: String = self.evidence.iter().map(|line| format!("    {line}\n")).collect();
-        let answers = if answers.is_empty() { format!("{NOT_ASKED}\n") } else { answers };
-        let evidence = if evidence.is_empty() { evidence } else { format!("\nEvidence:\n\n{evidence}") };
-        format!("\n## {}\n\n{answers}{evidence}", self.question)
+        let mut text = format!("\n## {}\n\n", self.question);
+        if self.answers.is_empty() {
+            text += &format!("{NOT_ASKED}\n");
+        }
+        text.extend(self.answers.iter().map(|answer| format!("- {answer}\n")));
+        if !self.evidence.is_empty() {
+            text += "\nEvidence:\n\n";
+        }
+        text.extend(self.evidence.iter().map(|line| format!("    {line}\n")));
+        text
     }
+}
+
+/// A sentence on how `attempt` ended, and on what became of the instance.
+pub fn outcome(attempt: &Attempt, before: &Instance, after: Option<&Instance>) -> String {
+    format!("{}, and the instance {}.", attempt.ending(), fate(before, after))
 }
 
 /// What became of an instance, to follow "the instance".
@@ -78,9 +88,13 @@ pub fn fate(before: &Instance, after: Option<&Instance>) -> &'static str {
 pub fn rows_of(preview: &ChangeSet, ids: &[&str]) -> Vec<String> {
     let rows = preview.rows.iter().filter(|row| ids.contains(&row.logical_id.as_str()));
     rows.map(|row| {
-        let details = row.details.iter().map(|it| format!("{} {} {}", it.name, it.source, it.recreation));
-        let replacement = Some(format!("Replacement {}", row.replacement)).filter(|_| !row.replacement.is_empty());
-        let parts: Vec<_> = [row.action.clone()].into_iter().chain(replacement).chain(details).collect();
+        let mut parts = vec![row.action.clone()];
+        if !row.replacement.is_empty() {
+            parts.push(format!("Replacement {}", row.replacement));
+        }
+        parts.extend(
+            row.details.iter().map(|detail| format!("{} {} {}", detail.name, detail.source, detail.recreation)),
+        );
         format!("row {}: {}", row.logical_id, parts.join(", "))
     })
     .collect()

@@ -46,7 +46,9 @@ async fn resize_as(lab: &Lab<'_>, aws: &Aws, import: &mut Question, tokens: &mut
     let driven = drive(&mut run).await;
 
     let operations = lab.aws.operations(lab.stack(), Operation::is_import).await?;
-    if let Some(operation) = operations.last().filter(|found| found.is_import()) {
+    if let Some(operation) = operations.last()
+        && operation.is_import()
+    {
         let fate = fate(&before, lab.aws.instance(&before.id).await?.as_ref());
         import.answer(format!("Without drift: {}, and the instance {fate}.", operation.status()));
         import.evidence.extend(events_of(operation, &[SERVER]));

@@ -3,10 +3,11 @@
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::lab::{AMI, DEPENDENTS, Lab, SERVER, SPARE_DEVICE, server_property};
+use super::lab::{AMI, Attempt, DEPENDENTS, Lab, SERVER, SPARE_DEVICE, server_property};
 use super::policies::{allow_all_but, deny_replacing};
-use super::questions::{Question, fate, rows_of};
+use super::questions::{Question, outcome, rows_of};
 use crate::ebs::Spec;
+use crate::ids::VolumeId;
 use crate::inspect::Survey;
 use crate::plan::edited;
 use crate::template::{Edit, Path, path};
@@ -20,9 +21,7 @@ pub async fn revert_drift(lab: &Lab<'_>, question: &mut Question) -> Result<()> 
     let grown = Spec { size_gib: volume.spec.size_gib + 1, ..volume.spec.clone() };
     lab.aws.modify_volume(&volume.id, &volume.spec, &grown).await?;
     let mut wait = lab.aws.clock.wait("the volume to grow");
-    while !(lab.aws.modification(&volume.id).await?.is_some_and(|found| found.is_usable())
-        && lab.aws.volumes(std::slice::from_ref(&volume.id)).await?.values().any(|now| now.spec.meets(&grown)))
-    {
+    while !has_grown(lab, &volume.id, &grown).await? {
         lab.stop_if_asked()?;
         wait.pause().await?;
     }
@@ -39,21 +38,35 @@ pub async fn revert_drift(lab: &Lab<'_>, question: &mut Question) -> Result<()> 
     Ok(())
 }
 
+async fn has_grown(lab: &Lab<'_>, id: &VolumeId, wanted: &Spec) -> Result<bool> {
+    let is_usable = lab.aws.modification(id).await?.is_some_and(|modification| modification.is_usable());
+    if !is_usable {
+        return Ok(false);
+    }
+    Ok(lab.aws.volumes(std::slice::from_ref(id)).await?.values().any(|volume| volume.spec.meets(wanted)))
+}
+
 /// An Elastic IP changes the address without an update of the instance. Then an unrelated update reads it.
 pub async fn public_ip(lab: &Lab<'_>, question: &mut Question) -> Result<()> {
     (lab.tell)("Attaching the volume and the Elastic IP");
     let output = |survey: &Survey| survey.stack.outputs.get("PublicIp").cloned().unwrap_or_default();
-    let first = output(&lab.look().await?.0);
+    let (survey_before, _) = lab.look().await?;
+    let first = output(&survey_before);
     let attached = lab.attempt(&lab.submission(&lab.template, None)).await?;
     let unrelated = if attached.succeeded() { lab.update([], None).await? } else { attached };
     let (survey, instance) = lab.look().await?;
-    let (shown, live) = (output(&survey), instance.attributes.get("PublicIp").cloned().unwrap_or_default());
-    question.answer(match () {
-        () if !unrelated.succeeded() => format!("Unknown. The update ended {}.", unrelated.ending()),
-        () if live == first => "Unknown. The address did not change.".to_owned(),
-        () if shown == live => "Read live.".to_owned(),
-        () if shown == first => "Cached.".to_owned(),
-        () => "Neither: the output is a third address.".to_owned(),
+    let shown = output(&survey);
+    let live = instance.attributes.get("PublicIp").cloned().unwrap_or_default();
+    question.answer(if !unrelated.succeeded() {
+        format!("Unknown. The update ended {}.", unrelated.ending())
+    } else if live == first {
+        "Unknown. The address did not change.".to_owned()
+    } else if shown == live {
+        "Read live.".to_owned()
+    } else if shown == first {
+        "Cached.".to_owned()
+    } else {
+        "Neither: the output is a third address.".to_owned()
     });
     let seen = format!("the output was {first}; after the updates it is {shown}, and the instance has {live}");
     question.evidence.push(seen);
@@ -66,18 +79,7 @@ pub async fn swap(lab: &Lab<'_>, question: &mut Question) -> Result<()> {
     for (label, value) in [("To the literal", json!(instance.id)), ("Back to the Ref", json!({ "Ref": SERVER }))] {
         let point = |id| Edit::Set { path: path!["Resources", id, "Properties", "InstanceId"], value: value.clone() };
         let attempt = lab.update(DEPENDENTS.map(point), None).await?;
-        let events = || attempt.operation.iter().flat_map(|operation| &operation.events);
-        let fates = DEPENDENTS.map(|id| {
-            let row = attempt.preview.rows.iter().find(|row| row.logical_id == id);
-            let previewed = row.map_or("no row".to_owned(), |row| format!("Replacement {}", row.replacement));
-            let touched = if events().any(|event| event.logical_id == id) { "was updated" } else { "was left alone" };
-            // The new attachment can have the old one's id, so only the events tell.
-            let replaced = events().filter(|event| event.logical_id == id).any(|event| {
-                event.status.starts_with("DELETE")
-                    || event.reason.as_ref().is_some_and(|reason| reason.contains("new physical resource"))
-            });
-            format!("{id} had {previewed} and {}", if replaced { "was replaced" } else { touched })
-        });
+        let fates = DEPENDENTS.map(|id| fate_of_dependent(&attempt, id));
         question.answer(format!("{label}: {}. {}.", attempt.ending(), fates.join("; ")));
         question.record(label, &attempt, &DEPENDENTS);
         if !attempt.succeeded() {
@@ -85,6 +87,27 @@ pub async fn swap(lab: &Lab<'_>, question: &mut Question) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// What the preview said of the resource `id`, and what the update did to the resource.
+fn fate_of_dependent(attempt: &Attempt, id: &str) -> String {
+    let row = attempt.preview.rows.iter().find(|row| row.logical_id == id);
+    let previewed = row.map_or("no row".to_owned(), |row| format!("Replacement {}", row.replacement));
+    let all_events = attempt.operation.iter().flat_map(|operation| &operation.events);
+    let events: Vec<_> = all_events.filter(|event| event.logical_id == id).collect();
+    // The new attachment can have the old one's id, so only the events tell.
+    let was_replaced = events.iter().any(|event| {
+        event.status.starts_with("DELETE")
+            || event.reason.as_ref().is_some_and(|reason| reason.contains("new physical resource"))
+    });
+    let fate = if was_replaced {
+        "was replaced"
+    } else if events.is_empty() {
+        "was left alone"
+    } else {
+        "was updated"
+    };
+    format!("{id} had {previewed} and {fate}")
 }
 
 /// This is the edit that `--parameterize` makes.
@@ -98,7 +121,7 @@ pub async fn literal_to_ref(lab: &Lab<'_>, question: &mut Question) -> Result<()
     ];
     let attempt = lab.update(edits, None).await?;
     let after = lab.aws.instance(&before.id).await?;
-    question.answer(format!("{}, and the instance {}.", attempt.ending(), fate(&before, after.as_ref())));
+    question.answer(outcome(&attempt, &before, after.as_ref()));
     question.record("to the Ref", &attempt, &[SERVER]);
     Ok(())
 }
@@ -110,7 +133,7 @@ pub async fn denied_replace(lab: &Lab<'_>, question: &mut Question) -> Result<()
     let template = edited(&lab.deployed().await?, &[Edit::Set { path: mapped_size(1), value: 3.into() }])?;
     let attempt = lab.attempt_under(&policy, &lab.submission(&template, None)).await?;
     let after = lab.aws.instance(&before.id).await?;
-    question.answer(format!("{}, and the instance {}.", attempt.ending(), fate(&before, after.as_ref())));
+    question.answer(outcome(&attempt, &before, after.as_ref()));
     question.record("under the policy", &attempt, &[SERVER]);
     Ok(())
 }

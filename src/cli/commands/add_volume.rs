@@ -27,28 +27,28 @@ pub struct Args {
     /// The disk's name [default: the first that is free, from /dev/sdf on]
     #[arg(long, value_name = "NAME")]
     pub device: Option<String>,
-    /// Its size: 100, 100GiB or 1TiB
+    /// The disk's size: 100, 100GiB or 1TiB
     #[arg(long, value_parser = parse_absolute_size)]
     pub size: Option<u32>,
-    /// Its type [default: gp3]
+    /// The disk's type [default: gp3]
     #[arg(long = "type", value_name = "TYPE", value_parser = parse_type)]
     pub volume_type: Option<String>,
-    /// Its IOPS, for gp3, io1 and io2
+    /// The disk's IOPS, for gp3, io1 and io2
     #[arg(long, value_name = "N")]
     pub iops: Option<u32>,
-    /// Its throughput in MiB/s, for gp3
+    /// The disk's throughput in MiB/s, for gp3
     #[arg(long, value_name = "N")]
     pub throughput: Option<u32>,
-    /// Encrypt it [default: as the root volume is]
+    /// Encrypt the disk [default: as the root volume is]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     pub encrypted: Option<bool>,
-    /// Encrypt it with this key
+    /// Encrypt the disk with this key
     #[arg(long, value_name = "KEY")]
     pub kms_key_id: Option<String>,
-    /// Fill it from this snapshot
+    /// Fill the disk from this snapshot
     #[arg(long, value_name = "ID")]
     pub snapshot_id: Option<String>,
-    /// Delete it when the instance is terminated
+    /// Delete the disk when the instance is terminated
     #[arg(long)]
     pub delete_on_termination: bool,
     #[command(flatten)]
@@ -72,28 +72,13 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
 pub async fn add_volume(app: &App, aws: &Aws, survey: &Survey, args: Args, files: UserFiles) -> Result<Reply> {
     let mut dialogue = Dialogue::open(app, aws, survey, &args.stack_args, files).await?;
     let logical_id = questions::instance(app, survey, args.resource.clone())?;
-    let volume_type = args.volume_type.clone().unwrap_or("gp3".to_owned());
-    let sized = |size_gib| {
-        let spec = Spec { size_gib, volume_type: volume_type.clone(), iops: args.iops, throughput: args.throughput }
-            .with_baseline();
-        ebs::check(&spec, &spec, false).map(|()| spec)
-    };
-    let spec = match args.size {
-        Some(size_gib) => sized(size_gib)?,
-        None if app.can_ask() => prompt::ask(&format!("Size of the new {volume_type} disk in GiB"), None, |text| {
-            sized(parse_absolute_size(text)?).map_err(|problem| problem.message)
-        })?,
-        None => {
-            return Err(Problem::new(Code::MissingAnswer, "the new disk has no size").hint("Give `--size`.").into());
-        }
-    };
     let request = DiskRequest {
-        device: args.device,
+        spec: settle_spec(app, &args)?,
+        device: args.device.clone(),
         encrypted: args.encrypted,
-        kms_key_id: args.kms_key_id,
-        snapshot_id: args.snapshot_id,
+        kms_key_id: args.kms_key_id.clone(),
+        snapshot_id: args.snapshot_id.clone(),
         delete_on_termination: args.delete_on_termination,
-        spec,
     };
     let plan = |facts: &Facts, consent: Consent| plan::add_volume(facts, &logical_id, &request, consent);
     let proposal = dialogue.propose(std::slice::from_ref(&logical_id), None, plan).await?;
@@ -111,9 +96,9 @@ pub async fn add_volume(app: &App, aws: &Aws, survey: &Survey, args: Args, files
             .optional("--iops", args.iops)
             .optional("--throughput", args.throughput)
             .optional("--encrypted", args.encrypted)
-            .optional("--kms-key-id", request.kms_key_id.as_ref())
-            .optional("--snapshot-id", request.snapshot_id.as_ref())
-            .switch("--delete-on-termination", args.delete_on_termination)
+            .optional("--kms-key-id", args.kms_key_id.as_ref())
+            .optional("--snapshot-id", args.snapshot_id.as_ref())
+            .switches([("--delete-on-termination", args.delete_on_termination)])
     };
     if request.device.is_none()
         && let Some(repeated) = RepeatedDisk::find(aws, survey, &logical_id, new).await?
@@ -123,4 +108,23 @@ pub async fn add_volume(app: &App, aws: &Aws, survey: &Survey, args: Args, files
     }
     let command = command_for(&new.device);
     dialogue.carry_out(proposal, command).await
+}
+
+/// The new disk's size, type and performance. On a terminal, a missing size is asked for.
+fn settle_spec(app: &App, args: &Args) -> Result<Spec> {
+    let volume_type = args.volume_type.as_deref().unwrap_or("gp3");
+    let spec_of_size = |size_gib| {
+        let spec = Spec { size_gib, volume_type: volume_type.to_owned(), iops: args.iops, throughput: args.throughput }
+            .with_baseline();
+        ebs::check(&spec, &spec, false).map(|()| spec)
+    };
+    if let Some(size_gib) = args.size {
+        return Ok(spec_of_size(size_gib)?);
+    }
+    if !app.can_ask() {
+        return Err(Problem::new(Code::MissingAnswer, "the new disk has no size").hint("Give `--size`.").into());
+    }
+    prompt::ask(&format!("Size of the new {volume_type} disk in GiB"), None, |text| {
+        spec_of_size(parse_absolute_size(text)?).map_err(|problem| problem.message)
+    })
 }

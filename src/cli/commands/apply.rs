@@ -29,9 +29,11 @@ Examples:
   cfn-inplace apply --stack web --template template.yaml --only-in-place && sam deploy
   cdk synth && cfn-inplace apply --cdk cdk.out && cdk deploy")]
 #[command(group = clap::ArgGroup::new("part").args(["only_in_place", "cdk"]).multiple(true))]
-#[command(mut_arg("allow_restart", |flag| flag.requires("part")), mut_arg("allow_replacement", |flag| flag.requires("part")))]
+#[command(mut_arg("allow_restart", |flag| flag.requires("part")))]
+#[command(mut_arg("allow_replacement", |flag| flag.requires("part")))]
 pub struct Args {
-    /// The stack's name or id. With --cdk, names or patterns as `cdk deploy` takes them [default: those of `cdk deploy --all`]
+    /// The stack's name or id. With --cdk, names or patterns as `cdk deploy` takes them
+    /// [default: those of `cdk deploy --all`]
     #[arg(long, num_args = 1..)]
     stack: Vec<String>,
 
@@ -67,21 +69,15 @@ pub struct Args {
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
     match (&args.cdk, &args.template) {
         (Some(directory), _) => apply_assembly(app, &args, directory).await,
-        (None, path) => apply_template(app, &args, path.as_deref().unwrap_or(Path::new(""))).await,
+        (None, Some(path)) => apply_template(app, &args, path).await,
+        (None, None) => Err(Problem::new(Code::Usage, "give `--template` or `--cdk`").into()),
     }
 }
 
 async fn apply_template(app: &App, args: &Args, path: &Path) -> Result<Reply> {
     let (_, mut new) = read_input(path)?;
     new.template = without_aliases(&new.template)?;
-    if args.config_env.is_some() && args.parameters_file.is_none() && !args.only_in_place {
-        return Err(Problem::new(Code::Usage, "`--config-env` needs `--parameters-file` or `--only-in-place`").into());
-    }
-    let file = Parameters::read_if_given(args.parameters_file.as_deref(), args.config_env.as_deref())?;
-    if let Some(file) = &file {
-        check_declared(file, &new.template)?;
-    }
-    let flagged = assignments(&args.parameter)?;
+    let passed = args.passed_to(&new.template)?;
 
     let aws = app.connect().await?;
     if args.stack.len() > 1 {
@@ -99,27 +95,53 @@ async fn apply_template(app: &App, args: &Args, path: &Path) -> Result<Reply> {
     }
     let survey = questions::survey(app, &aws, name).await?;
     let survey = questions::once_cleaned_up(app, &aws, survey).await?;
-    file.iter().try_for_each(|file| file.check_names(&survey.stack))?;
-    if args.only_in_place {
-        let found =
-            if file.is_none() { find_samconfig(path, args.config_env.as_deref(), &survey.stack)? } else { None };
-        warn(found.iter().map(|found| format!("SAM would pass the values of {}, so those were judged.", found.name())));
-        let new = Passed { file: file.or(found), flagged, ..Passed::default() }.given_to(new)?;
-        let mut deployer = args.deployer(app, &aws, &survey, args.request(new, None));
-        return Ok(with_views(deployer.update(&survey).await?, vec![deployer.view]));
+    if let Some(file) = &passed.file {
+        file.check_names(&survey.stack)?;
     }
-    new.give(file.as_ref().map(|file| file.parsed.values()).unwrap_or_default());
-    // A file that is used for every deployment lists secrets too, and those keep their values in a run.
-    new.given.retain(|name, _| !is_secret(&new.template.value()["Parameters"][name]));
-    new.give(flagged);
+    if !args.only_in_place {
+        return apply_whole_template(app, args, &aws, &survey, new, passed).await;
+    }
+    let new = or_from_samconfig(passed, args, path, &survey)?.given_to(new)?;
+    let mut deployer = args.deployer(app, &aws, &survey, args.request(new, None));
+    let reply = deployer.update(&survey).await?;
+    Ok(with_view(reply, deployer.view))
+}
 
-    let warnings = file.map(|file| keep_unknown_values(&file, &survey, &mut new)).transpose()?.unwrap_or_default();
+/// Without a parameters file, `sam deploy` would pass the values of the samconfig file that it finds.
+fn or_from_samconfig(mut passed: Passed, args: &Args, template: &Path, survey: &Survey) -> Result<Passed> {
+    if passed.file.is_none()
+        && let Some(samconfig) = find_samconfig(template, args.config_env.as_deref(), &survey.stack)?
+    {
+        warn([format!("SAM would pass the values of {}, so those were judged.", samconfig.name())]);
+        passed.file = Some(samconfig);
+    }
+    Ok(passed)
+}
+
+/// Deploys a template that differs from the stack's by nothing but edits in place.
+async fn apply_whole_template(
+    app: &App,
+    args: &Args,
+    aws: &Aws,
+    survey: &Survey,
+    mut new: Input,
+    passed: Passed,
+) -> Result<Reply> {
+    new.give(passed.file.as_ref().map(|file| file.parsed.values()).unwrap_or_default());
+    // A file that is used for every deployment lists secrets too, and secrets keep their values in a run.
+    new.given.retain(|name, _| !is_secret(&new.template.value()["Parameters"][name]));
+    new.give(passed.flagged);
+    let warnings = match &passed.file {
+        Some(file) => keep_unknown_values(file, survey, &mut new)?,
+        None => Vec::new(),
+    };
+
     let stored = aws.template(&survey.stack.id).await?;
     let true_text = with_characters_from(&stored, new.template.text());
-    let deployed = Deployed::read(&aws, survey.clone(), true_text.as_ref(), &Gaps::default()).await?;
+    let deployed = Deployed::read(aws, survey.clone(), true_text.as_ref(), &Gaps::default()).await?;
     let others = match plan::reach_of_edits(&deployed, &new.template, &new.given)? {
         EditReach::OwnInstances => {
-            return apply_in_one_run(app, args, &aws, &survey, (&new, true_text), warnings).await;
+            return apply_in_one_run(app, args, aws, survey, &new, true_text, warnings).await;
         }
         EditReach::Further(others) => others,
     };
@@ -129,9 +151,9 @@ async fn apply_template(app: &App, args: &Args, path: &Path) -> Result<Reply> {
         bucket: args.stack_args.options().bucket(),
         ..Update::default()
     };
-    let mut deployer = args.deployer(app, &aws, &survey, args.request(new, Some(update)));
-    match deployer.update(&survey).await? {
-        Some(reply) => Ok(with_views(Some(reply), vec![deployer.view])),
+    let mut deployer = args.deployer(app, aws, survey, args.request(new, Some(update)));
+    match deployer.update(survey).await? {
+        Some(reply) => Ok(with_view(Some(reply), deployer.view)),
         None if others.is_empty() => Ok(nothing_to_apply(warnings)),
         None => Err(other_differences(others).into()),
     }
@@ -144,13 +166,14 @@ fn nothing_to_apply(mut warnings: Vec<String>) -> Reply {
     Reply::nothing_to_do(&warnings.join(" "))
 }
 
-/// `deployed` is the stack's template with its true characters, if those are known.
+/// `true_text` is the stack's template with its true characters, if those are known.
 async fn apply_in_one_run(
     app: &App,
     args: &Args,
     aws: &Aws,
     survey: &Survey,
-    (new, deployed): (&Input, Option<Template>),
+    new: &Input,
+    true_text: Option<Template>,
     warnings: Vec<String>,
 ) -> Result<Reply> {
     let mut dialogue = Dialogue::open(app, aws, survey, &args.stack_args, UserFiles::default()).await?;
@@ -158,7 +181,7 @@ async fn apply_in_one_run(
     let logical_ids: Vec<_> = survey.instances.keys().cloned().collect();
     let plan =
         |facts: &Facts, consent: Consent| plan::apply(facts, &new.template, &new.given, args.extras.options(), consent);
-    let mut proposal = dialogue.propose(&logical_ids, deployed.as_ref(), plan).await?;
+    let mut proposal = dialogue.propose(&logical_ids, true_text.as_ref(), plan).await?;
     if proposal.plan.changes.is_empty() {
         return Ok(nothing_to_apply(warnings));
     }
@@ -167,16 +190,19 @@ async fn apply_in_one_run(
 }
 
 async fn apply_assembly(app: &App, args: &Args, directory: &Path) -> Result<Reply> {
-    let (mut so_far, mut deployments) = (Reply::empty(Status::NothingToDo), Vec::new());
+    let mut so_far = Reply::empty(Status::NothingToDo);
+    let mut deployments = Vec::new();
     let flagged = assignments(&args.parameter)?;
     let mut earlier = Writes::default();
     for stack in stacks_to_deploy(directory, &args.stack, args.exclusively)? {
-        let (reply, view) =
-            apply_assembly_stack(app, args, &stack, &flagged, &mut earlier).await.unwrap_or_else(|error| {
+        let (reply, view) = match apply_assembly_stack(app, args, &stack, &flagged, &mut earlier).await {
+            Ok(applied) => applied,
+            Err(error) => {
                 let problem = explain(&error);
                 let named = Problem { message: format!("stack \"{}\": {problem}", stack.name), ..problem };
                 (Reply::from_error(&named.into()), None)
-            });
+            }
+        };
         deployments.extend(view);
         let has_failed = reply.status.exit_code() != 0;
         so_far = reply.after(so_far);
@@ -195,11 +221,13 @@ async fn apply_assembly_stack(
     earlier: &mut Writes,
 ) -> Result<(Reply, Option<DeploymentView>)> {
     let aws = app.connect_in(stack.region.clone()).await?;
-    let ((_, new), identity) = (read_input(&stack.template)?, aws.identity().await?);
+    let (_, new) = read_input(&stack.template)?;
+    let identity = aws.identity().await?;
     let Some(deployed) = deployed_stack(&aws, &identity, stack).await? else {
-        let (name, account, region) = (&stack.name, &identity.account, &aws.region);
-        let missing =
-            format!("There is no stack \"{name}\" in {account}, {region}. `cdk deploy` would create it there.");
+        let missing = format!(
+            "There is no stack \"{}\" in {}, {}. `cdk deploy` would create it there.",
+            stack.name, identity.account, aws.region
+        );
         return Ok((Reply::nothing_to_do(&missing), None));
     };
     // As with `cdk deploy`, a value goes to each stack that has the parameter, and the others keep theirs.
@@ -214,22 +242,35 @@ async fn apply_assembly_stack(
     let mut deployer = args.deployer(app, &aws, &survey, request);
     let reply = deployer.update(&survey).await?;
     earlier.extend(deployer.writes);
-    Ok((with_views(reply, Vec::new()), Some(deployer.view)))
+    let reply = reply.unwrap_or_else(|| Reply::empty(Status::NothingToDo));
+    Ok((reply.with_fields(&Deployments { deployments: Vec::new() }), Some(deployer.view)))
 }
 
-fn with_views(reply: Option<Reply>, deployments: Vec<DeploymentView>) -> Reply {
-    reply.unwrap_or_else(|| Reply::empty(Status::NothingToDo)).with_fields(&Deployments { deployments })
+/// `reply` is `None` if the deployment had nothing to do.
+fn with_view(reply: Option<Reply>, view: DeploymentView) -> Reply {
+    reply.unwrap_or_else(|| Reply::empty(Status::NothingToDo)).with_fields(&Deployments { deployments: vec![view] })
 }
 
 impl Args {
+    /// The values of `--parameters-file` and `--parameter`.
+    fn passed_to(&self, template: &Template) -> Result<Passed, Problem> {
+        if self.config_env.is_some() && self.parameters_file.is_none() && !self.only_in_place {
+            return Err(Problem::new(Code::Usage, "`--config-env` needs `--parameters-file` or `--only-in-place`"));
+        }
+        let file = Parameters::read_if_given(self.parameters_file.as_deref(), self.config_env.as_deref())?;
+        if let Some(file) = &file {
+            check_declared(file, template)?;
+        }
+        Ok(Passed { file, flagged: assignments(&self.parameter)?, ..Passed::default() })
+    }
+
     fn request(&self, new: Input, update: Option<Update>) -> Request {
-        let (options, stack, allowed) = (self.extras.options(), self.stack_args.options(), self.allowed.get());
         Request {
             workflow: Workflow::Apply,
             new,
-            options,
-            stack,
-            allowed,
+            options: self.extras.options(),
+            stack: self.stack_args.options(),
+            allowed: self.allowed.get(),
             update,
             starts_at_once: false,
             earlier: Writes::default(),
@@ -249,21 +290,24 @@ impl Args {
             .optional("--parameters-file", self.parameters_file.as_ref().map(|path| path.display()))
             .optional("--config-env", self.config_env.as_ref())
             .with(Arguments::default().repeated("--parameter", &self.parameter))
-            .switch("--snapshot", snapshot)
-            .switch("--grow-filesystem", grow_filesystem)
-            .switch("--no-snapshot", no_snapshot)
+            .switches([
+                ("--snapshot", snapshot),
+                ("--grow-filesystem", grow_filesystem),
+                ("--no-snapshot", no_snapshot),
+            ])
     }
 }
 
 /// Gives each parameter that only another tool can work out the value that the stack has. Returns a warning for each.
 fn keep_unknown_values(file: &Parameters, survey: &Survey, new: &mut Input) -> Result<Vec<String>, Problem> {
-    let (mut unknown, mut warnings) = (file.unknown(new.template.value()), Vec::new());
+    let mut warnings = Vec::new();
+    let mut unknown = file.unknown(new.template.value());
     unknown.retain(|name| !new.given.contains_key(name) && !is_secret(&new.template.value()["Parameters"][name]));
     for name in unknown {
         let unread = unknown_value(file, &name, "--parameter");
-        let Some(now) = survey.stack.parameters.get(&name) else { return Err(unread) };
+        let Some(deployed) = survey.stack.parameters.get(&name) else { return Err(unread) };
         warnings.push(format!("{name} keeps the value that the stack has, because {unread}."));
-        new.given.insert(name, Secret::new(now));
+        new.given.insert(name, Secret::new(deployed));
     }
     Ok(warnings)
 }

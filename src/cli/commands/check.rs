@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::aws::{StackListing, explain};
 use crate::check::{CheckReport, Rule, Unreadable, check};
-use crate::cli::ui::{App, Format, KeepArgs, Progress, Reply};
+use crate::cli::ui::{App, Format, Global, KeepArgs, Progress, Reply};
 use crate::files::History;
 use crate::inspect::{Deployed, Earlier, Input, Survey};
 use crate::judge::Writes;
@@ -35,10 +35,10 @@ pub struct Args {
     /// The template that is about to be deployed [default: the stack's own]
     #[arg(long, value_name = "FILE", group = "new")]
     template: Option<PathBuf>,
-    /// Compare it with this earlier template, or --cdk with this earlier assembly. It needs no AWS
+    /// Compare the template with this earlier template, or --cdk with this earlier assembly. It needs no AWS
     #[arg(long, value_name = "FILE", requires = "new")]
     against: Option<PathBuf>,
-    /// Compare it with this stack as deployed. Can be repeated with --since and --cdk
+    /// Compare the template with this stack as deployed. Can be repeated with --since and --cdk
     #[arg(long)]
     stack: Vec<String>,
     /// Check each template and parameters file that has changed since this branch left GIT_REF
@@ -93,8 +93,7 @@ pub struct Args {
 }
 
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
-    let format = if args.sarif { Format::Sarif } else { args.format };
-    args.check_usage(format != Format::Text && app.global.json)?;
+    args.check_usage(&app.global)?;
     let mut report = match (&args.since, &args.cdk) {
         (Some(reference), _) => check_commits(app, &args, reference).await?,
         (_, Some(directory)) => check_cdk(app, &args, directory).await?,
@@ -102,24 +101,26 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         _ => check_one(app, &args).await?,
     };
     report.ignore(&args.ignore);
-    Ok(report.reply(app, args.strict, format))
+    Ok(report.reply(app, args.strict, args.format()))
 }
 
 impl Args {
-    fn check_usage(&self, has_two_formats: bool) -> Result<(), Problem> {
+    fn format(&self) -> Format {
+        if self.sarif { Format::Sarif } else { self.format }
+    }
+
+    fn check_usage(&self, global: &Global) -> Result<(), Problem> {
         let usage = |message: &str, hint: &str| Err(Problem::new(Code::Usage, message).hint(hint));
         let checks_many = self.since.is_some() || self.cdk.is_some() || self.all_stacks;
-        if has_two_formats {
+        let things_to_compare_with = self.stack.len() + usize::from(self.against.is_some());
+        if global.json && self.format() != Format::Text {
             usage("`--json` and another format cannot both be printed", "Leave one out.")
-        } else if !checks_many && self.stack.len() + usize::from(self.against.is_some()) > 1 {
+        } else if !checks_many && things_to_compare_with > 1 {
             usage("a template can be compared with only one thing", "Give one `--stack`, or `--against`.")
         } else if self.since.is_some() && self.template.is_none() && !self.parameter.is_empty() {
             usage("`--parameter` needs to know which template it is for", "Add `--template`.")
-        } else if !checks_many && self.against.is_none() && self.stack.is_empty() && !self.fix {
-            Err(Problem::new(Code::MissingAnswer, "nothing says what to compare with").hint(
-                "Give `--template NEW --against OLD`, `--template NEW --stack S`, `--stack S`, `--since GIT_REF`, \
-                 `--cdk DIR` or `--all-stacks`.",
-            ))
+        } else if !checks_many && things_to_compare_with == 0 && !self.fix {
+            Err(nothing_to_compare_with())
         } else {
             Ok(())
         }
@@ -146,16 +147,29 @@ impl Args {
     }
 }
 
+fn nothing_to_compare_with() -> Problem {
+    Problem::new(Code::MissingAnswer, "nothing says what to compare with").hint(
+        "Give `--template NEW --against OLD`, `--template NEW --stack S`, `--stack S`, `--since GIT_REF`, \
+         `--cdk DIR` or `--all-stacks`.",
+    )
+}
+
 async fn check_one(app: &App, args: &Args) -> Result<CheckReport> {
     let passed = args.passed(args.parameters_file.as_deref(), &args.parameter)?;
     let [new, against] = read_inputs(args.template.as_deref(), args.against.as_deref())?;
-    let ((file, input), against) = (new.unzip(), against.map(|(_, input)| input));
+    let (file, input) = new.unzip();
+    let against = against.map(|(_, input)| input);
     let input = input.map(|input| passed.given_to(input)).transpose()?;
-    if args.fix && !args.dry_run {
-        args.template.as_deref().map(check_is_not_generated).transpose()?;
+    if args.fix
+        && !args.dry_run
+        && let Some(template) = &args.template
+    {
+        check_is_not_generated(template)?;
     }
-    let (mut report, mut connection) = (CheckReport::default(), None);
+    let mut report = CheckReport::default();
+    let mut connection = None;
     let mut subject = match (args.stack.first(), input) {
+        (None, None) => return Err(nothing_to_compare_with().into()),
         (None, Some(new)) => {
             let earlier = Earlier {
                 old: args.earlier(against, &new)?,
@@ -164,17 +178,24 @@ async fn check_one(app: &App, args: &Args) -> Result<CheckReport> {
             };
             against_file(new, earlier, Past::OnDisk)
         }
-        (name, input) => {
+        (Some(name), input) => {
             let aws = connection.insert(app.connect().await?);
-            let survey = Survey::read(aws, name.map_or("", String::as_str)).await?;
-            passed.file.iter().try_for_each(|file| file.check_names(&survey.stack))?;
-            let new = |deployed: &Deployed| input.map_or_else(|| passed.given_to(Input::of(deployed)), Ok);
+            let survey = Survey::read(aws, name).await?;
+            if let Some(file) = &passed.file {
+                file.check_names(&survey.stack)?;
+            }
+            let new = |deployed: &Deployed| match input {
+                Some(input) => Ok(input),
+                None => passed.given_to(Input::of(deployed)),
+            };
             against_stack(aws, survey, new, &mut report).await?
         }
     };
     report.note(passed.undeclared(&subject.new)?);
     subject.flags = file.as_ref().and_then(|file| passed.flags(file, &subject.new));
-    if let Some(template) = file.as_ref().filter(|_| args.fix) {
+    if args.fix
+        && let Some(template) = &file
+    {
         let Args { parameterize, dry_run, .. } = *args;
         let fixing = Fixing { template, passed: &passed, ignored: &args.ignore, parameterize, dry_run };
         fix(connection.as_ref(), subject, &fixing, &mut report).await?;
@@ -191,11 +212,16 @@ async fn check_commits(app: &App, args: &Args, reference: &str) -> Result<CheckR
     })?;
     let connection = if args.stack.is_empty() { None } else { Some(app.connect().await?) };
     let mut stacks = Vec::new();
-    for (aws, name) in connection.iter().cycle().zip(&args.stack) {
-        stacks.push((aws, Survey::read(aws, name).await?));
+    if let Some(aws) = &connection {
+        for name in &args.stack {
+            stacks.push((aws, Survey::read(aws, name).await?));
+        }
     }
-    let (template, parameters) = (args.template.clone(), args.parameters_file.clone());
-    let filter = Filter { template, parameters, config_env: args.config_env.clone() };
+    let filter = Filter {
+        template: args.template.clone(),
+        parameters: args.parameters_file.clone(),
+        config_env: args.config_env.clone(),
+    };
     check_since(&history, &filter, &args.passed(None, &args.parameter)?, app.global.region.as_deref(), &stacks).await
 }
 
@@ -224,6 +250,7 @@ async fn check_region(app: &App) -> Result<CheckReport> {
     let listing = async { tokio::try_join!(aws.identity(), aws.stack_listing()) };
     let (identity, StackListing { mut stacks, undescribed }) =
         Progress::while_busy(app, "Listing the stacks", listing).await?;
+    // A nested stack is checked with its parent.
     let ids: BTreeSet<_> = stacks.iter().map(|stack| stack.id.clone()).collect();
     stacks.retain(|stack| stack.parent_id.as_ref().is_none_or(|parent| !ids.contains(parent)));
     let bar = Progress::counter(app, "Checking stacks", stacks.len());

@@ -15,8 +15,9 @@ pub async fn run(user: &App) -> Result<Reply> {
     let sandbox = sandbox::start(Options { port: 0, demo: true, timing: Timing::demo() }).await?;
     // A demo's runs must not mix with real ones, nor outlive the stack that they belong to.
     let runs = tempfile::tempdir()?;
-    let yes = !user.can_ask();
-    let mut app = App::new(Global { yes, state_dir: Some(runs.path().to_owned()), ..user.global.clone() });
+    let is_unattended = !user.can_ask();
+    let mut app =
+        App::new(Global { yes: is_unattended, state_dir: Some(runs.path().to_owned()), ..user.global.clone() });
     app.is_demo = true;
     reply::answer_early_signals(&app);
     app.signals.listen();
@@ -26,7 +27,7 @@ pub async fn run(user: &App) -> Result<Reply> {
                  Its stack has an instance with an Elastic IP, a data volume, an exported output, \
                  and an AMI from SSM that has since moved. Any ordinary update would replace that instance.";
     Page::for_stderr().heading("cfn-inplace demo").paragraph(story).show();
-    let reply = if yes {
+    let reply = if is_unattended {
         let target = TargetArgs { size: Some(Size::PlusPercent(100)), ..TargetArgs::default() };
         let extras = Extras { grow_filesystem: true, ..Extras::default() };
         let args = resize::Args { target, extras, ..resize::Args::default() };

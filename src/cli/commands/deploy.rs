@@ -89,42 +89,49 @@ pub struct Args {
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let file = Parameters::read_if_given(args.parameters_file.as_deref(), args.config_env.as_deref())?;
     let mut request = args.request(file.as_ref())?;
-    let mode = match (args.stack_args.dry_run, args.no_execute_changeset) {
-        (true, _) => Mode::DryRun,
-        (false, true) => Mode::LeaveChangeSet,
-        (false, false) => Mode::Execute,
-    };
     let aws = app.connect().await?;
     let (identity, stack) = tokio::join!(aws.identity(), find_deployed(&aws, &args.stack_name));
-    let (identity, stack) = (identity?, stack?);
-    if let Some((file, stack)) = file.as_ref().zip(stack.as_ref()) {
+    let identity = identity?;
+    let stack = stack?;
+    if let Some(file) = &file
+        && let Some(stack) = &stack
+    {
         file.check_names(stack)?;
     }
     // The template that is given is the stack's source, unless a parent deploys the stack.
     request.stack.allow_managed_stack |= stack.as_ref().is_none_or(|stack| stack.parent_id.is_none());
 
     let name = stack.as_ref().map_or(&args.stack_name, |stack| &stack.name);
-    let mut deployer = Deployer::new(app, &aws, &identity, name, request, mode);
-    let mut reply = match stack {
+    let mut deployer = Deployer::new(app, &aws, &identity, name, request, args.mode());
+    let reply = match stack {
         None => deployer.create(&identity, None).await?,
         Some(stack) if was_never_created(&stack) => deployer.create(&identity, Some(&stack)).await?,
         Some(stack) => deployer.deploy(&identity, &stack).await?,
     };
-    // Scripts read the last line of `aws cloudformation deploy`.
     let name = &deployer.view.stack;
-    match reply.status {
-        Status::Done => reply = reply.ending_with(&format!("Successfully created/updated stack - {name}")),
+    let reply = match reply.status {
+        // Scripts read the last line of `aws cloudformation deploy`.
+        Status::Done => reply.ending_with(&format!("Successfully created/updated stack - {name}")),
         Status::NothingToDo if args.fail_on_empty_changeset => {
             let problem = Problem::new(Code::NoChanges, up_to_date(name));
-            reply =
-                Reply::from_error(&problem.hint("Without `--fail-on-empty-changeset`, this is not an error.").into());
+            Reply::from_error(&problem.hint("Without `--fail-on-empty-changeset`, this is not an error.").into())
         }
-        _ => {}
-    }
+        _ => reply,
+    };
     Ok(reply.with_fields(&Deployments { deployments: vec![deployer.view] }))
 }
 
 impl Args {
+    fn mode(&self) -> Mode {
+        if self.stack_args.dry_run {
+            Mode::DryRun
+        } else if self.no_execute_changeset {
+            Mode::LeaveChangeSet
+        } else {
+            Mode::Execute
+        }
+    }
+
     fn request(&self, file: Option<&Parameters>) -> Result<Request, Problem> {
         let (_, new) = read_input(&self.template_file)?;
         let template = without_aliases(&new.template)?;
@@ -157,7 +164,8 @@ impl Args {
     }
 
     fn values(&self, file: Option<&Parameters>, new: &Input) -> Result<Values, Problem> {
-        let (root, flagged) = (new.template.value(), overrides(&self.parameter_overrides)?);
+        let root = new.template.value();
+        let flagged = overrides(&self.parameter_overrides)?;
         let mut values = Values::new();
         if let Some(file) = file {
             if let Some(name) = file.unknown(root).into_iter().find(|name| !flagged.contains_key(name)) {
@@ -167,7 +175,7 @@ impl Args {
             values = file.parsed.values();
         }
         values.extend(flagged);
-        // The AWS CLI ignores these too, so one list can serve several templates.
+        // The AWS CLI also ignores a key that the template lacks, so one list can serve several templates.
         let ignored = values.extract_if(.., |name, _| root["Parameters"].get(name).is_none());
         // A key without a value may be the end of a secret that was wrapped.
         let ignored = ignored.filter(|(_, value)| !value.is_empty());

@@ -6,12 +6,12 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::aws::explain;
+use crate::aws::{Aws, explain};
 use crate::cli::ui::locating::{Clues, Located, locate};
 use crate::cli::ui::{App, Page, Progress, Reply, Status, describe_filesystem, describe_snapshot, questions};
 use crate::guest::{GuestDisk, Platform};
-use crate::ids::VolumeId;
-use crate::inspect::MARKER;
+use crate::ids::{InstanceId, VolumeId};
+use crate::inspect::{MARKER, Survey};
 use crate::plan::{DeviceChoice, Selection};
 use crate::problem::{Code, Problem};
 use crate::session::{Resolved, with_mount_points_resolved};
@@ -53,64 +53,105 @@ pub struct Grown {
     filesystems: BTreeMap<VolumeId, guest::Report>,
 }
 
-pub async fn run(app: &App, args: Args) -> Result<Reply> {
-    let (stack, devices) = (args.stack.as_deref(), Vec::from_iter(args.device.as_deref()));
-    let clues = Clues { stack, resources: args.resource.as_slice(), devices, ..Clues::default() };
-    let Located { aws, survey, resources } = locate(app, clues).await?;
-    if survey.resources.contains_key(MARKER) {
-        let open = plan::open_run(&survey.stack.name, &aws.template(&survey.stack.id).await?);
-        return Err(open
-            .hint("While the run is stuck, `resume` prints the commands that grow the file system by hand.")
-            .into());
-    }
-    let devices = args.device.map(|name| DeviceChoice { name, size: None });
-    let mut selection = Selection { resources, devices: Vec::from_iter(devices), ..Selection::default() };
-    if selection.resources.is_empty() && !selection.devices.iter().any(|device| device.name.starts_with("vol-")) {
-        selection.resources.push(questions::instance(app, &survey, None)?);
-    }
-    let Resolved { selection, mut mount_points } = with_mount_points_resolved(&aws, &survey, selection).await?;
-    let chosen = plan::choose_volumes(&survey, &selection)?;
-    let (attached, _) = chosen.first().ok_or_else(|| Problem::new(Code::DeviceNotFound, "there is no such volume"))?;
-    let (instance_id, volume_id, size_gib) =
-        (&attached.instance.id, &attached.volume.id, attached.volume.spec.size_gib);
-    let disk = GuestDisk {
-        volume_id: volume_id.clone(),
-        device: attached.disk.device.clone(),
-        size_gib,
-        current_gib: size_gib,
-        logical_volume: args.logical_volume,
-        mount_point: mount_points.remove(volume_id),
-    };
-    let platform = Platform::of(attached.instance.is_windows);
+/// The disk whose file system is to grow, and its instance.
+struct ChosenDisk<'a> {
+    logical_id: &'a str,
+    instance_id: &'a InstanceId,
+    platform: Platform,
+    disk: GuestDisk,
+}
 
-    let probing = run::probe_filesystem(&aws, instance_id, platform, &disk);
-    let probed = Progress::while_busy(app, "Looking at the disk", probing).await?;
-    let found = |page: Page| {
-        page.heading(&format!("{} of {}, {size_gib} GiB", disk.device, attached.logical_id)).indented(&probed.message)
+pub async fn run(app: &App, args: Args) -> Result<Reply> {
+    let clues = Clues {
+        stack: args.stack.as_deref(),
+        resources: args.resource.as_slice(),
+        devices: Vec::from_iter(args.device.as_deref()),
+        ..Clues::default()
     };
-    let mut grown = Grown { snapshots: BTreeMap::new(), filesystems: [(volume_id.clone(), probed.clone())].into() };
+    let Located { aws, survey, resources } = locate(app, clues).await?;
+    check_no_run_is_open(&aws, &survey).await?;
+    let chosen = choose_disk(app, &aws, &survey, resources, &args).await?;
+    let ChosenDisk { logical_id, disk, .. } = &chosen;
+
+    let probing = run::probe_filesystem(&aws, chosen.instance_id, chosen.platform, disk);
+    let probed = Progress::while_busy(app, "Looking at the disk", probing).await?;
+    let write_probed = |page: Page| {
+        page.heading(&format!("{} of {logical_id}, {} GiB", disk.device, disk.size_gib)).indented(&probed.message)
+    };
+    let grown = Grown { snapshots: BTreeMap::new(), filesystems: [(disk.volume_id.clone(), probed.clone())].into() };
     if args.dry_run {
-        return Ok(Reply::new(Status::Planned, found(Page::for_stdout()), &grown));
+        return Ok(Reply::new(Status::Planned, write_probed(Page::for_stdout()), &grown));
     }
-    if let Some(by_hand) = run::growth_failure(&probed, &disk) {
+    if let Some(by_hand) = run::growth_failure(&probed, disk) {
         return Ok(Reply::new(Status::Failed, Page::for_stdout(), &grown).with_problems([by_hand]));
     }
-    found(Page::for_stderr()).show();
+    write_probed(Page::for_stderr()).show();
     let verb = if args.no_snapshot { "Grow" } else { "Take a snapshot, and grow" };
-    let place =
-        listed([&survey.stack.name, &survey.identity.account, &survey.region].into_iter().filter(|it| !it.is_empty()));
-    app.confirm(&format!("{verb} the file system on {} of {} ({place})?", disk.device, attached.logical_id))?;
+    let place = [&survey.stack.name, &survey.identity.account, &survey.region];
+    let place = listed(place.into_iter().filter(|name| !name.is_empty()));
+    app.confirm(&format!("{verb} the file system on {} of {logical_id} ({place})?", disk.device))?;
+    snapshot_and_grow(app, &aws, &chosen, &args, grown).await
+}
 
+async fn check_no_run_is_open(aws: &Aws, survey: &Survey) -> Result<()> {
+    if !survey.resources.contains_key(MARKER) {
+        return Ok(());
+    }
+    let open = plan::open_run(&survey.stack.name, &aws.template(&survey.stack.id).await?);
+    Err(open.hint("While the run is stuck, `resume` prints the commands that grow the file system by hand.").into())
+}
+
+async fn choose_disk<'a>(
+    app: &App,
+    aws: &Aws,
+    survey: &'a Survey,
+    mut resources: Vec<String>,
+    args: &Args,
+) -> Result<ChosenDisk<'a>> {
+    let is_by_volume_id = args.device.as_ref().is_some_and(|name| name.starts_with("vol-"));
+    if resources.is_empty() && !is_by_volume_id {
+        resources.push(questions::instance(app, survey, None)?);
+    }
+    let device = args.device.clone().map(|name| DeviceChoice { name, size: None });
+    let selection = Selection { resources, devices: Vec::from_iter(device), ..Selection::default() };
+    let Resolved { selection, mut mount_points } = with_mount_points_resolved(aws, survey, selection).await?;
+    let chosen = plan::choose_volumes(survey, &selection)?;
+    let (attached, _) = chosen.first().ok_or_else(|| Problem::new(Code::DeviceNotFound, "there is no such volume"))?;
+    let volume = attached.volume;
+    Ok(ChosenDisk {
+        logical_id: attached.logical_id,
+        instance_id: &attached.instance.id,
+        platform: Platform::of(attached.instance.is_windows),
+        disk: GuestDisk {
+            volume_id: volume.id.clone(),
+            device: attached.disk.device.clone(),
+            size_gib: volume.spec.size_gib,
+            current_gib: volume.spec.size_gib,
+            logical_volume: args.logical_volume.clone(),
+            mount_point: mount_points.remove(&volume.id),
+        },
+    })
+}
+
+/// `grown` has the report of the probe, which stays there if the script that grows the file system gives no report.
+async fn snapshot_and_grow(
+    app: &App,
+    aws: &Aws,
+    chosen: &ChosenDisk<'_>,
+    args: &Args,
+    mut grown: Grown,
+) -> Result<Reply> {
+    let volume_id = &chosen.disk.volume_id;
     let mut page = Page::for_stdout();
     if !args.no_snapshot {
-        let snapshot_id = run::take_snapshot(&aws, volume_id, &run::new_run_id(chrono::Utc::now()), false).await?;
+        let snapshot_id = run::take_snapshot(aws, volume_id, &run::new_run_id(chrono::Utc::now()), false).await?;
         page = page.paragraph(&describe_snapshot(&snapshot_id, volume_id));
         grown.snapshots.insert(volume_id.clone(), snapshot_id);
     }
-    let growing = run::grow_filesystem(&aws, instance_id, platform, &disk);
+    let growing = run::grow_filesystem(aws, chosen.instance_id, chosen.platform, &chosen.disk);
     let failure = match Progress::while_busy(app, "Growing the file system", growing).await {
         Ok(report) => {
-            let failure = run::growth_failure(&report, &disk);
+            let failure = run::growth_failure(&report, &chosen.disk);
             if failure.is_none() {
                 page = page.paragraph(&describe_filesystem(&report));
             }
@@ -119,5 +160,6 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         }
         Err(error) => Some(explain(&error)),
     };
-    Ok(Reply::new(if failure.is_some() { Status::Failed } else { Status::Done }, page, &grown).with_problems(failure))
+    let status = if failure.is_some() { Status::Failed } else { Status::Done };
+    Ok(Reply::new(status, page, &grown).with_problems(failure))
 }

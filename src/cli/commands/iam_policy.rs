@@ -14,7 +14,7 @@ use crate::judge::Allowed;
 use crate::plan::{Order, Step, Workflow};
 use crate::problem::Problem;
 use crate::session::read_template;
-use crate::workflow::{Grant, Need, Section, Target};
+use crate::workflow::{Grant, GrantScope, Need, Section};
 
 /// Print the least-privilege IAM policy for a command and its flags.
 ///
@@ -28,7 +28,7 @@ Examples:
 pub struct Args {
     /// The command that the policy is for
     #[arg(value_enum, default_value_t)]
-    command: Command,
+    command: CoveredCommand,
     /// Only this stack, by name or id
     #[arg(long)]
     stack: Option<String>,
@@ -41,7 +41,7 @@ pub struct Args {
     /// The stack has nested stacks, whose templates are read from S3
     #[arg(long)]
     nested_stacks: bool,
-    /// It needs no permission, but `--volume-only` refers to it
+    /// This flag needs no permission, but `--volume-only` refers to it
     #[arg(long, hide = true)]
     write: bool,
     /// The service role that `deploy` passes
@@ -59,7 +59,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Command {
+enum CoveredCommand {
     #[default]
     #[value(aliases = ["resume", "abort", "recover"])]
     Resize,
@@ -77,7 +77,8 @@ enum Command {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Policy {
+#[schemars(rename = "Policy")]
+pub struct PrintedPolicy {
     /// An IAM policy document.
     policy: Value,
     /// What the policy may lack.
@@ -91,21 +92,21 @@ pub async fn run(app: &App, args: &Args) -> Result<Reply> {
         let template = args.template.as_deref().map(read_template).transpose()?.map(|(_, template)| template);
         reads = AttributeReads::find(app.connect(), args.stack.as_deref(), template.as_ref()).await;
     }
-    let policy = policy_document(&arns, args.grants(), reads.actions, args.allowed.get() != Allowed::default());
-    if args.command == Command::Deploy && args.role_arn.is_none() {
-        let own = "The policy allows nothing that CloudFormation does to the other resources of your template. Add \
-                   those permissions, or give the stack a service role.";
-        reads.warnings.push(own.to_owned());
+    let policy = policy_document(&arns, args.grants(), reads.actions, &args.allowed.get());
+    if args.command == CoveredCommand::Deploy && args.role_arn.is_none() {
+        let warning = "The policy allows nothing that CloudFormation does to the other resources of your template. Add \
+                       those permissions, or give the stack a service role.";
+        reads.warnings.push(warning.to_owned());
     }
     warn(&reads.warnings);
     let page = Page::for_stdout().verbatim(&format!("{policy:#}"));
-    Ok(Reply::new(Status::Done, page, &Policy { policy, warnings: reads.warnings }))
+    Ok(Reply::new(Status::Done, page, &PrintedPolicy { policy, warnings: reads.warnings }))
 }
 
 /// What `iam-policy resize --stack STACK --region REGION` prints, for a stack of EC2 resources.
 pub fn for_resize(stack: &str, region: &str) -> Result<Value> {
     let args = Args { stack: Some(stack.to_owned()), ..Args::default() };
-    Ok(policy_document(&args.arns(Some(region))?, args.grants(), BTreeSet::new(), false))
+    Ok(policy_document(&args.arns(Some(region))?, args.grants(), BTreeSet::new(), &Allowed::default()))
 }
 
 impl Args {
@@ -113,67 +114,71 @@ impl Args {
         let StackArgs { s3_bucket, s3_prefix, .. } = &self.stack_args;
         let mut arns =
             Arns::new(self.stack.as_deref(), &self.resource, region, s3_bucket.as_deref(), s3_prefix.as_deref())?;
-        (arns.role, arns.key) = (self.role_arn.as_deref(), self.kms_key_id.as_deref());
+        arns.role = self.role_arn.as_deref();
+        arns.key = self.kms_key_id.as_deref();
         Ok(arns)
     }
 
     fn grants(&self) -> Vec<Grant> {
-        use Command::*;
+        use CoveredCommand::*;
         let workflow = match self.command {
-            Lock => {
-                let actions = [
-                    "cloudformation:ListStackResources",
-                    "cloudformation:DescribeStacks",
-                    "cloudformation:GetTemplate",
-                    "cloudformation:GetStackPolicy",
-                    "cloudformation:SetStackPolicy",
-                ];
-                return vec![grant(Target::Family, &actions)];
-            }
+            Lock => return vec![lock_grant()],
             Deploy => Workflow::Deploy,
             Resize | GrowFilesystem | Status | List => Workflow::Resize,
-            // It can make every kind of change.
+            // `apply` can make every kind of change.
             Apply | Wizard => Workflow::Apply,
             AddVolume => Workflow::AddVolume,
             SecurityGroups => Workflow::SecurityGroups,
             Sync => Workflow::Sync,
         };
-        let is_due = |(section, grant): &(Section, &Grant)| {
-            let skipped = *section == Section::Step(Step::Modify)
-                && matches!(self.command, Sync | GrowFilesystem | Status | List);
-            let planned = *section == Section::Plan || grant.probed;
-            !skipped && (planned || !self.stack_args.dry_run) && grant.when.is_none_or(|need| self.has(need))
-        };
-        let mut grants: Vec<_> = workflow.describe().grants().filter(is_due).map(|(_, grant)| grant.clone()).collect();
-        // These also make runs on nested stacks.
+        let description = workflow.describe();
+        let due = description.grants().filter(|(section, grant)| self.is_due(*section, grant));
+        let mut grants: Vec<_> = due.map(|(_, grant)| grant.clone()).collect();
+        // `apply` and `deploy` also make runs on nested stacks.
         if self.nested_stacks && matches!(self.command, Apply | Deploy) {
-            grants.iter_mut().filter(|grant| grant.on == Target::Stack).for_each(|grant| grant.on = Target::Family);
+            for grant in grants.iter_mut().filter(|grant| grant.on == GrantScope::Stack) {
+                grant.on = GrantScope::Family;
+            }
         }
         match self.command {
-            Status => grants.push(grant(Target::Stack, &["cloudformation:GetStackPolicy"])),
+            Status => grants.push(grant(GrantScope::Stack, &["cloudformation:GetStackPolicy"])),
             // To work out the declared sizes, whether an AMI has moved, and what is locked.
             List => grants.extend([
-                grant(Target::Family, &["cloudformation:GetStackPolicy"]),
-                grant(Target::Any, &["cloudformation:ListExports"]),
-                grant(Target::Parameter, &["ssm:GetParameter"]),
+                grant(GrantScope::Family, &["cloudformation:GetStackPolicy"]),
+                grant(GrantScope::Any, &["cloudformation:ListExports"]),
+                grant(GrantScope::Parameter, &["ssm:GetParameter"]),
             ]),
             _ => {}
         }
         grants
     }
 
+    fn is_due(&self, section: Section, grant: &Grant) -> bool {
+        use CoveredCommand::*;
+        let modifies_no_volume = matches!(self.command, Sync | GrowFilesystem | Status | List);
+        if modifies_no_volume && section == Section::Step(Step::Modify) {
+            return false;
+        }
+        let is_for_planning = section == Section::Plan || grant.probed;
+        if self.stack_args.dry_run && !is_for_planning {
+            return false;
+        }
+        grant.when.is_none_or(|need| self.has(need))
+    }
+
     fn has(&self, need: Need) -> bool {
+        use CoveredCommand::*;
         let options = self.extras.options();
-        let is_wizard = self.command == Command::Wizard;
-        let grows = options.grow_filesystem || is_wizard || self.command == Command::GrowFilesystem;
-        let updates = options.order != Order::VolumeOnly
-            && !matches!(self.command, Command::GrowFilesystem | Command::Status | Command::List | Command::Lock);
+        let is_wizard = self.command == Wizard;
+        let grows_filesystem = options.grow_filesystem || is_wizard || self.command == GrowFilesystem;
+        let updates_stack =
+            options.order != Order::VolumeOnly && !matches!(self.command, GrowFilesystem | Status | List | Lock);
         match need {
-            Need::Stack => updates,
-            Need::Bucket => updates && self.stack_args.s3_bucket.is_some(),
-            Need::Nested => updates && self.nested_stacks,
-            Need::Snapshot => options.snapshots.are_taken() || grows && !self.extras.no_snapshot,
-            Need::Grow => grows,
+            Need::Stack => updates_stack,
+            Need::Bucket => updates_stack && self.stack_args.s3_bucket.is_some(),
+            Need::Nested => updates_stack && self.nested_stacks,
+            Need::Snapshot => options.snapshots.are_taken() || (grows_filesystem && !self.extras.no_snapshot),
+            Need::Grow => grows_filesystem,
             Need::Wizard => is_wizard,
             Need::Search => self.stack.is_none(),
             Need::Role => self.role_arn.is_some(),
@@ -182,7 +187,18 @@ impl Args {
     }
 }
 
-fn grant(on: Target, actions: &[&str]) -> Grant {
+fn lock_grant() -> Grant {
+    let actions = [
+        "cloudformation:ListStackResources",
+        "cloudformation:DescribeStacks",
+        "cloudformation:GetTemplate",
+        "cloudformation:GetStackPolicy",
+        "cloudformation:SetStackPolicy",
+    ];
+    grant(GrantScope::Family, &actions)
+}
+
+fn grant(on: GrantScope, actions: &[&str]) -> Grant {
     let actions = actions.iter().map(ToString::to_string).collect();
     Grant { on, actions, when: None, by_cloudformation: false, probed: false }
 }

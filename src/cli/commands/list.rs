@@ -23,9 +23,9 @@ pub struct Args {
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let regions = app.connect_to_regions(Some(CALLS_PER_SECOND)).await?;
     let identity = regions.home().identity().await?;
-    let words = if args.stack.is_empty() { vec!["*".to_owned()] } else { args.stack };
+    let patterns = if args.stack.is_empty() { vec!["*".to_owned()] } else { args.stack };
     let (stacks, undescribed) =
-        Progress::while_busy(app, "Listing the stacks", regions.described_stacks(&words)).await?;
+        Progress::while_busy(app, "Listing the stacks", regions.described_stacks(&patterns)).await?;
     warn(regions.warning());
     let open: Vec<_> = app.store()?.open_runs().collect();
     let bar = Progress::counter(app, "Reading the stacks", stacks.len());
@@ -33,51 +33,71 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     listing.unreadable.extend(undescribed);
     bar.finish_and_clear();
 
-    let page = match listing.volumes.is_empty() {
-        true => Page::for_stdout().paragraph(&format!(
-            "No instance was found in the stacks of account {} in {}.",
-            identity.account,
-            regions.names()
-        )),
-        false => table(&listing.volumes),
+    let page = if listing.volumes.is_empty() {
+        let nothing =
+            format!("No instance was found in the stacks of account {} in {}.", identity.account, regions.names());
+        Page::for_stdout().paragraph(&nothing)
+    } else {
+        write_advice(table(&listing.volumes), &listing.volumes)
     };
-    let named = listing
-        .unreadable
-        .iter()
-        .map(|it| Problem { message: format!("{}: {}", it.stack, it.error), ..it.error.clone() });
+    let problems = listing.unreadable.iter().map(|unreadable| Problem {
+        message: format!("{}: {}", unreadable.stack, unreadable.error),
+        ..unreadable.error.clone()
+    });
     let status = if listing.unreadable.is_empty() { Status::Done } else { Status::Failed };
-    Ok(Reply::new(status, page, &listing).with_problems(named))
+    Ok(Reply::new(status, page, &listing).with_problems(problems))
 }
 
 fn table(volumes: &[VolumeRow]) -> Page {
-    let shows_regions = volumes.iter().any(|volume| volume.region != volumes[0].region);
-    let headings =
-        ["REGION", "STACK", "INSTANCE", "NAME", "STATE", "DEVICE", "TYPE", "GiB", "DECLARED", "NOTE"].map(String::from);
-    let cells = volumes.iter().map(|volume| {
-        let notes = [
-            (volume.open_run.is_some(), "open run"),
-            (volume.locked == Some(true), "locked"),
-            (volume.ami_has_moved == Some(true), "AMI moved"),
-            (volume.ami_has_moved.is_none(), "AMI unknown"),
-        ];
-        [
-            volume.region.clone(),
-            volume.stack.clone(),
-            volume.logical_id.clone(),
-            volume.name.clone().unwrap_or("-".to_owned()),
-            volume.state.clone(),
-            volume.device.to_string(),
-            volume.live.volume_type.clone(),
-            volume.live.size_gib.to_string(),
-            volume.declared_size_gib.map_or("-".to_owned(), |size| size.to_string()),
-            Vec::from_iter(notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note)).join(", "),
-        ]
-    });
-    let rows: Vec<_> =
-        [headings].into_iter().chain(cells).map(|row| row[usize::from(!shows_regions)..].to_vec()).collect();
-    let mut page = Page::for_stdout().table(&rows);
+    let headings = ["REGION", "STACK", "INSTANCE", "NAME", "STATE", "DEVICE", "TYPE", "GiB", "DECLARED", "NOTE"];
+    let mut rows = vec![Vec::from(headings.map(String::from))];
+    rows.extend(volumes.iter().map(cells));
+    let is_one_region = volumes.iter().all(|volume| volume.region == volumes[0].region);
+    if is_one_region {
+        for row in &mut rows {
+            row.remove(0);
+        }
+    }
+    Page::for_stdout().table(&rows)
+}
+
+fn cells(volume: &VolumeRow) -> Vec<String> {
+    vec![
+        volume.region.clone(),
+        volume.stack.clone(),
+        volume.logical_id.clone(),
+        volume.name.clone().unwrap_or("-".to_owned()),
+        volume.state.clone(),
+        volume.device.to_string(),
+        volume.live.volume_type.clone(),
+        volume.live.size_gib.to_string(),
+        volume.declared_size_gib.map_or("-".to_owned(), |size| size.to_string()),
+        notes(volume).join(", "),
+    ]
+}
+
+fn notes(volume: &VolumeRow) -> Vec<&'static str> {
+    let mut notes = Vec::new();
+    if volume.open_run.is_some() {
+        notes.push("open run");
+    }
+    if volume.locked == Some(true) {
+        notes.push("locked");
+    }
+    match volume.ami_has_moved {
+        Some(true) => notes.push("AMI moved"),
+        Some(false) => {}
+        None => notes.push("AMI unknown"),
+    }
+    notes
+}
+
+fn write_advice(mut page: Page, volumes: &[VolumeRow]) -> Page {
     if volumes.iter().any(|volume| volume.declared_size_gib.is_some_and(|size| size != volume.live.size_gib)) {
-        page = page.blank().paragraph("Where the sizes differ, editing the template would replace the instance. `cfn-inplace sync` updates it in place.");
+        page = page.blank().paragraph(
+            "Where the sizes differ, editing the template would replace the instance. `cfn-inplace sync` updates it \
+             in place.",
+        );
     }
     if volumes.iter().any(|volume| volume.ami_has_moved == Some(true)) {
         page = page.blank().paragraph(

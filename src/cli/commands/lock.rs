@@ -22,56 +22,82 @@ pub struct Args {
 #[derive(Serialize, JsonSchema)]
 pub struct Locks {
     /// The stack, and then those nested in it.
-    stacks: Vec<Lock>,
+    stacks: Vec<LockOutcome>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Lock {
+#[schemars(rename = "Lock")]
+struct LockOutcome {
     stack: String,
     locked: bool,
     /// Whether its policy was set, or in a dry run would be.
     changed: bool,
 }
 
-pub async fn run(app: &App, args: &Args, locks: bool) -> Result<Reply> {
+#[derive(Clone, Copy)]
+pub enum LockGoal {
+    Locked,
+    Unlocked,
+}
+
+impl LockGoal {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Locked => "locked",
+            Self::Unlocked => "unlocked",
+        }
+    }
+
+    fn meaning(self) -> &'static str {
+        match self {
+            Self::Locked => {
+                "The stack policy now denies any update that replaces or deletes an instance, a volume, or another \
+                 type of data store that the stack has today. It does not stop a restart, or the deletion of the \
+                 whole stack. cfn-inplace works on the stack as before."
+            }
+            Self::Unlocked => {
+                "A stack policy can never be removed, so the rest of the policy stays. It allows everything that was \
+                 allowed before the lock."
+            }
+        }
+    }
+}
+
+pub async fn run(app: &App, args: &Args, goal: LockGoal) -> Result<Reply> {
     let aws = app.connect().await?;
-    let is_dry_run = args.dry_run;
     let mut page = Page::for_stdout();
     let mut stacks = Vec::new();
     let mut failure = None;
-    let state = if locks { "locked" } else { "unlocked" };
     for mut stack in StackLock::read_family(&aws, &app.store()?, &args.stack).await? {
-        let wanted = if locks { stack.whole() } else { plan::Lock::default() };
+        let wanted = match goal {
+            LockGoal::Locked => stack.whole(),
+            LockGoal::Unlocked => plan::Lock::default(),
+        };
         let changed = wanted != *stack.lock();
-        if !is_dry_run && let Err(error) = stack.set(&aws, wanted).await {
+        if !args.dry_run
+            && let Err(error) = stack.set(&aws, wanted).await
+        {
             failure = Some(error);
             break;
         }
-        let verb = match (changed, is_dry_run) {
+        let verb = match (changed, args.dry_run) {
             (false, _) => "was already",
             (true, true) => "would be",
             (true, false) => "is now",
         };
-        page = page.paragraph(&format!("Stack \"{}\" {verb} {state}.", stack.name()));
-        stacks.push(Lock { stack: stack.name().to_owned(), locked: stack.lock().is_set(), changed });
+        page = page.paragraph(&format!("Stack \"{}\" {verb} {}.", stack.name(), goal.word()));
+        stacks.push(LockOutcome { stack: stack.name().to_owned(), locked: stack.lock().is_set(), changed });
     }
-    let has_changed_any = stacks.iter().any(|lock| lock.changed);
+    let has_changed_any = stacks.iter().any(|outcome| outcome.changed);
     let status = match failure {
         Some(error) if !has_changed_any => return Err(error),
         Some(_) => Status::Failed,
         None if !has_changed_any => Status::NothingToDo,
-        None if is_dry_run => Status::Planned,
+        None if args.dry_run => Status::Planned,
         None => Status::Done,
     };
     if status == Status::Done {
-        page = page.paragraph(if locks {
-            "The stack policy now denies any update that replaces or deletes an instance, a volume, or another type of \
-             data store that the stack has today. It does not stop a restart, or the deletion of the whole stack. \
-             cfn-inplace works on the stack as before."
-        } else {
-            "A stack policy can never be removed, so the rest of the policy stays. It allows everything that was \
-             allowed before the lock."
-        });
+        page = page.paragraph(goal.meaning());
     }
     Ok(Reply::new(status, page, &Locks { stacks }).with_problems(failure.iter().map(explain)))
 }

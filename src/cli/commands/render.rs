@@ -31,7 +31,8 @@ pub struct Args {
     template: Option<PathBuf>,
     /// A plan saved by `resize --plan-out`, which gives real values in the place of placeholders
     #[arg(long, value_name = "FILE", conflicts_with_all = [
-        "template", "stack", "resource", "device", "size", "volume_type", "iops", "throughput", "parameter", "parameterize",
+        "template", "stack", "resource", "device", "size", "volume_type", "iops", "throughput", "parameter",
+        "parameterize",
     ])]
     plan: Option<PathBuf>,
     /// The directory to write into
@@ -65,7 +66,7 @@ pub struct Args {
 #[derive(Serialize, JsonSchema)]
 pub struct Rendered {
     files: Vec<PathBuf>,
-    changes: Vec<Target>,
+    changes: Vec<RenderedChange>,
     /// What the template and its parameters will differ by.
     edits: Edits,
     /// The marks for what only AWS knows. The runbook fills them in.
@@ -75,7 +76,8 @@ pub struct Rendered {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Target {
+#[schemars(rename = "Target")]
+struct RenderedChange {
     logical_id: String,
     /// Absent for an `AWS::EC2::Volume`.
     device: Option<String>,
@@ -103,23 +105,18 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
     };
     edits.parameters_diff = parameters.and_then(|file| parameters_diff(&file.parsed, &edits.parameters));
 
-    let stack = subject.plan.as_ref().map(|plan| plan.stack.name.as_str()).or(args.stack.as_deref());
-    let root = subject.templates.as_ref().map_or(&serde_json::Value::Null, |(_, plain)| plain.value());
-    let runbook = Runbook { root, offline, documents: &documents, edits: &edits, plan: subject.plan.as_ref(), stack };
-    let mut contents = documents.files(subject.file.as_ref());
-    contents.push(("helpers.sh".to_owned(), runbook.helpers().into_bytes()));
-    contents.push(("RUNBOOK.md".to_owned(), runbook.markdown().into_bytes()));
+    let contents = file_contents(args, &subject, &documents, &edits);
     let inputs: Vec<_> = [&args.template, &args.plan, &args.parameters_file].into_iter().flatten().collect();
     let files = write_into(&args.out, &contents, &inputs)?;
 
-    let target = |disk: &VolumeTarget| Target {
+    let change = |disk: &VolumeTarget| RenderedChange {
         logical_id: disk.logical_id.clone(),
         device: disk.device.as_ref().map(ToString::to_string),
         to: disk.to.clone(),
     };
     let rendered = Rendered {
         files,
-        changes: offline.disks.iter().map(target).collect(),
+        changes: offline.disks.iter().map(change).collect(),
         edits,
         placeholders: offline.looked_up.iter().map(|value| value.token()).collect(),
         notes: offline.notes.clone(),
@@ -128,22 +125,37 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
     Ok(Reply::new(Status::Done, page(offline, &rendered), &rendered))
 }
 
+/// The name and the bytes of each file to write.
+fn file_contents(args: &Args, subject: &Subject, documents: &Documents, edits: &Edits) -> Vec<(String, Vec<u8>)> {
+    let plan = subject.plan.as_ref();
+    let stack = plan.map(|plan| plan.stack.name.as_str()).or(args.stack.as_deref());
+    let root = subject.templates.as_ref().map_or(&serde_json::Value::Null, |(_, plain)| plain.value());
+    let runbook = Runbook { root, offline: &subject.offline, documents, edits, plan, stack };
+    let mut contents = documents.files(subject.file.as_ref());
+    contents.push(("helpers.sh".to_owned(), runbook.helpers().into_bytes()));
+    contents.push(("RUNBOOK.md".to_owned(), runbook.markdown().into_bytes()));
+    contents
+}
+
 fn from_template(app: &App, args: &Args, path: &Path, passed: Option<&Parameters>) -> Result<Subject> {
     let (file, source) = read_template(path)?;
     args.target.check_given(&args.device)?;
     let plain = without_aliases(&source)?;
-    let undeclared = passed.map(|file| file.undeclared(plain.value())).transpose()?;
+    let undeclared = match passed {
+        Some(file) => file.undeclared(plain.value())?,
+        None => Vec::new(),
+    };
     let request = Request {
         resources: args.resource.clone(),
         devices: args.device.clone(),
         asked: args.target.volume_request(),
-        parameters: parameters(app, args, &plain, passed)?,
+        parameters: deployed_values(app, args, &plain, passed)?,
         unknown: passed.map(|file| file.unknown(plain.value())).unwrap_or_default(),
         has_parameters_file: passed.is_some(),
         parameterize: args.parameterize,
     };
     let mut offline = OfflinePlan::new(&plain, &request)?;
-    offline.warnings.extend(undeclared.into_iter().flatten());
+    offline.warnings.extend(undeclared);
     if file.is_utf16() {
         offline.notes.push("The templates are written in UTF-8, since CloudFormation does not take UTF-16.".to_owned());
     }
@@ -157,11 +169,16 @@ fn from_plan(path: &Path) -> Result<Subject> {
     }
     let template = saved.template()?;
     let offline = OfflinePlan::of_plan(&saved.plan, template.as_ref());
-    Ok(Subject { offline, templates: template.map(|it| (it.clone(), it)), file: None, plan: Some(saved.plan) })
+    Ok(Subject {
+        offline,
+        templates: template.map(|template| (template.clone(), template)),
+        file: None,
+        plan: Some(saved.plan),
+    })
 }
 
 /// `--parameter` wins over the file, which may serve several templates and so name more than this one has.
-fn parameters(
+fn deployed_values(
     app: &App,
     args: &Args,
     template: &Template,
@@ -186,7 +203,9 @@ fn page(offline: &OfflinePlan, rendered: &Rendered) -> Page {
         page = rendered.edits.write(page.heading("Edits to the template"));
     }
     let files: Vec<_> = rendered.files.iter().map(|path| path.display().to_string()).collect();
-    let page = page.section("Notes", &rendered.notes).section("Written", &files);
-    let page = if rendered.warnings.is_empty() { page } else { page.blank() };
+    page = page.section("Notes", &rendered.notes).section("Written", &files);
+    if !rendered.warnings.is_empty() {
+        page = page.blank();
+    }
     page.each(&rendered.warnings, Page::warning)
 }

@@ -12,7 +12,7 @@ use crate::cli::ui::{
     App, Dialogue, Extras, FleetArgs, Progress, Reply, SourceArgs, StackArgs, TargetArgs, aligned, fleet, parse_device,
     parse_type, planned, prompt, questions, tell, volume_questions,
 };
-use crate::command::Command;
+use crate::command::{Arguments, Command};
 use crate::ebs::{KNOWN_TYPES, Performance, Size, VolumeRequest, takes_throughput};
 use crate::inspect::{MARKER, Survey};
 use crate::plan::{self, Change, DeviceChoice, Order, Plan, Proposal, Selection, Snapshots, VolumeChange};
@@ -37,7 +37,8 @@ pub struct Args {
     /// An instance, by its id, Name tag, IP address, DNS name or logical id. Can be repeated
     #[arg(long, value_name = "NAME")]
     pub resource: Vec<String>,
-    /// A device name, volume id, mount point or drive letter, with its own size if you like. Can be repeated [default: the root volume]
+    /// A device name, volume id, mount point or drive letter, with its own size if you like. Can be repeated
+    /// [default: the root volume]
     #[arg(long, value_name = "NAME[=SIZE]", value_parser = parse_device)]
     pub device: Vec<DeviceChoice>,
     /// Every volume of the stack's instances, or of those named
@@ -58,7 +59,8 @@ pub struct Args {
     pub plan_out: Option<PathBuf>,
     /// Run a saved plan
     #[arg(long, value_name = "FILE", help_heading = "Approvals", conflicts_with_all = [
-        "resource", "device", "all", "from_type", "size", "volume_type", "iops", "throughput", "performance", "plan_out", "Extras", "FleetArgs", "parameterize",
+        "resource", "device", "all", "from_type", "size", "volume_type", "iops", "throughput", "performance",
+        "plan_out", "Extras", "FleetArgs", "parameterize",
     ])]
     pub plan: Option<PathBuf>,
     #[command(flatten)]
@@ -89,8 +91,10 @@ impl Args {
 
     /// `is_in_use` tells a type that is newer than this program from a typing error.
     fn check_from_type(&self, is_in_use: impl Fn(&str) -> bool) -> Result<(), Problem> {
-        let unknown = self.from_type.as_deref().filter(|name| !KNOWN_TYPES.contains(name) && !is_in_use(name));
-        let Some(name) = unknown else { return Ok(()) };
+        let Some(name) = self.from_type.as_deref() else { return Ok(()) };
+        if KNOWN_TYPES.contains(&name) || is_in_use(name) {
+            return Ok(());
+        }
         let problem = Problem::new(Code::Usage, format!("`--from-type {name}` is not a known volume type"));
         Err(problem.hint(format!("The types are {}.", KNOWN_TYPES.join(", "))))
     }
@@ -107,6 +111,7 @@ pub async fn run(app: &App, mut args: Args) -> Result<Reply> {
     if !app.can_ask() {
         args.target.check_given(&args.device)?;
     }
+    // A mistake in the flags is reported before AWS is asked anything.
     args.volume_request()?;
     let devices = args.device.iter().map(|device| device.name.as_str()).collect();
     let clues = Clues {
@@ -132,7 +137,8 @@ async fn run_fleet(app: &App, stacks: &[String], args: &Args, files: UserFiles) 
     let options = Box::new(args.extras.options());
     let request = Request::Resize { selection: args.selection(), asked: args.volume_request()?, options };
     let for_one_stack = &|plan: &Plan| equivalent_command(plan, args);
-    let (pacing, flags) = (args.fleet.pacing(), &args.stack_args);
+    let pacing = args.fleet.pacing();
+    let flags = &args.stack_args;
     fleet::run(app, FleetCommand { stacks, request, pacing, files, flags, for_one_stack }).await
 }
 
@@ -142,25 +148,27 @@ pub async fn stack_or_volume_only(app: &App, located: Located, extras: &mut Extr
         return Ok(located);
     }
     let located = if located.survey.stack.exists() { located.ready_to_update(app).await? } else { located };
-    let obstacle = located.check_has_stack().and_then(|()| plan::check_status(&located.survey.stack)).err();
     // An open run is refused later, with its own way out.
-    let can_offer = app.can_ask() && !located.survey.resources.contains_key(MARKER);
-    let Some(problem) = obstacle.filter(|_| can_offer) else {
+    if !app.can_ask() || located.survey.resources.contains_key(MARKER) {
         located.check_has_stack()?;
         return Ok(located);
-    };
+    }
+    let can_be_updated = located.check_has_stack().and_then(|()| plan::check_status(&located.survey.stack));
+    let Err(problem) = can_be_updated else { return Ok(located) };
     if !agrees_to_volume_only(&problem)? {
         return Err(if located.survey.stack.exists() { problem } else { prompt::declined() }.into());
     }
-    extras.volume_only = true;
-    extras.volume_first = false;
+    switch_to_volume_only(extras);
     Ok(located)
 }
 
 async fn run_saved(app: &App, path: &Path, args: &Args, files: UserFiles) -> Result<Reply> {
     let saved = SavedPlan::read(path)?;
     let stack = &saved.plan.stack;
-    if let Some(other) = args.stack.first().filter(|name| **name != stack.name && **name != stack.id) {
+    if let Some(other) = args.stack.first()
+        && *other != stack.name
+        && *other != stack.id
+    {
         let message = format!("the plan is for stack \"{}\", not \"{other}\"", stack.name);
         return Err(Problem::new(Code::Usage, message).into());
     }
@@ -169,8 +177,8 @@ async fn run_saved(app: &App, path: &Path, args: &Args, files: UserFiles) -> Res
     let survey = Survey::read(&aws, &stack.id).await?;
 
     let mut dialogue = Dialogue::open(app, &aws, &survey, &args.stack_args, files).await?;
-    let Some(proposal) = Progress::while_busy(app, "Checking the stack", saved.replan(&mut dialogue.session)).await?
-    else {
+    let replanned = Progress::while_busy(app, "Checking the stack", saved.replan(&mut dialogue.session)).await?;
+    let Some(proposal) = replanned else {
         return dialogue.nothing_to_do("Nothing to do: this plan has already been carried out.").await;
     };
     dialogue.carry_out(proposal, command_for_saved(path)).await
@@ -189,17 +197,7 @@ pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFil
         args.stack_args.dry_run = true;
     }
     let mut dialogue = Dialogue::open(app, aws, survey, &args.stack_args, files).await?;
-    let by_volume_id = !args.device.is_empty() && args.device.iter().all(|device| device.name.starts_with("vol-"));
-    if app.can_ask() && args.resource.is_empty() && !args.all && !by_volume_id {
-        args.resource.push(questions::instance(app, survey, None)?);
-    }
-    let resolving = with_mount_points_resolved(aws, survey, args.selection());
-    let resolved = Progress::while_busy(app, "Looking at the disks", resolving).await?;
-    args.device = resolved.selection.devices;
-    args.extras.mount_points.extend(resolved.mount_points);
-    if app.can_ask() && args.target.check_given(&args.device).is_err() {
-        ask_for_volume_and_target(app, located, &mut args).await?;
-    }
+    settle_volumes_and_target(app, located, &mut args).await?;
     args.check_from_type(|name| survey.volumes.values().any(|volume| volume.spec.volume_type == name))?;
     let selection = args.selection();
     let asked = args.volume_request()?;
@@ -208,17 +206,45 @@ pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFil
         let refusal = repeated.refusal(|plan| dialogue.with_flags(equivalent_command(plan, &args)));
         dialogue.confirm_repeat(refusal, "Grow it again?")?;
     }
+    change_volumes(app, &mut dialogue, survey, changes, args).await
+}
+
+/// Finds the volume behind each mount point in `args`, and on a terminal asks for what the flags leave open.
+async fn settle_volumes_and_target(app: &App, located: &Located, args: &mut Args) -> Result<()> {
+    let Located { aws, survey, .. } = located;
+    let is_by_volume_id = !args.device.is_empty() && args.device.iter().all(|device| device.name.starts_with("vol-"));
+    if app.can_ask() && args.resource.is_empty() && !args.all && !is_by_volume_id {
+        args.resource.push(questions::instance(app, survey, None)?);
+    }
+    let resolving = with_mount_points_resolved(aws, survey, args.selection());
+    let resolved = Progress::while_busy(app, "Looking at the disks", resolving).await?;
+    args.device = resolved.selection.devices;
+    args.extras.mount_points.extend(resolved.mount_points);
+    if app.can_ask() && args.target.check_given(&args.device).is_err() {
+        ask_for_volume_and_target(app, located, args).await?;
+    }
+    Ok(())
+}
+
+/// Plans `changes` and carries them out. If only the stack is in the way, `--volume-only` is offered for a second try.
+async fn change_volumes(
+    app: &App,
+    dialogue: &mut Dialogue<'_>,
+    survey: &Survey,
+    changes: Vec<Change>,
+    mut args: Args,
+) -> Result<Reply> {
     loop {
-        let mut reply = match propose(app, &mut dialogue, &changes, &mut args.extras).await {
-            Ok(proposal) => conclude(app, &mut dialogue, proposal, &args).await?,
+        let mut reply = match propose(app, dialogue, &changes, &mut args.extras).await {
+            Ok(proposal) => conclude(app, dialogue, proposal, &args).await?,
             Err(error) => Reply::from_error(&error),
         };
-        let can_do_without_stack = !args.extras.volume_only
-            && args.plan_out.is_none()
-            && changes.iter().filter_map(Change::volume).any(VolumeChange::is_real);
-        let Some(problem) = reply.refusal_by_the_stack().filter(|_| can_do_without_stack) else { return Ok(reply) };
-        args.extras.volume_only = true;
-        args.extras.volume_first = false;
+        let modifies_a_volume = changes.iter().filter_map(Change::volume).any(VolumeChange::is_real);
+        if args.extras.volume_only || args.plan_out.is_some() || !modifies_a_volume {
+            return Ok(reply);
+        }
+        let Some(problem) = reply.refusal_by_the_stack() else { return Ok(reply) };
+        switch_to_volume_only(&mut args.extras);
         if !app.can_ask() {
             let outline = plan::volume_only(survey, changes, args.extras.options()).plan;
             problem.hints.push(Hint::Command(equivalent_command(&outline, &args).word("--yes")));
@@ -229,6 +255,11 @@ pub async fn resize(app: &App, located: &Located, mut args: Args, files: UserFil
         }
         dialogue.session.files = UserFiles::default();
     }
+}
+
+fn switch_to_volume_only(extras: &mut Extras) {
+    extras.volume_only = true;
+    extras.volume_first = false;
 }
 
 fn agrees_to_volume_only(problem: &Problem) -> Result<bool> {
@@ -256,7 +287,7 @@ async fn propose(app: &App, dialogue: &mut Dialogue<'_>, changes: &[Change], ext
     }
 }
 
-/// Carries the plan out or saves it, unless it has nothing to do.
+/// Carries the plan out or saves it, unless the plan has nothing to do.
 async fn conclude(app: &App, dialogue: &mut Dialogue<'_>, proposal: Proposal, args: &Args) -> Result<Reply> {
     if proposal.plan.changes.is_empty() {
         let why = match (args.extras.volume_only, dialogue.session.survey.stack.exists()) {
@@ -270,7 +301,7 @@ async fn conclude(app: &App, dialogue: &mut Dialogue<'_>, proposal: Proposal, ar
         let view = dialogue.view(&proposal)?;
         save_plan(path, &proposal)?;
         let files = &dialogue.session.files;
-        let flags = file_flags(files.template_file(), files.parameters.as_ref()).switch("--write", files.write);
+        let flags = file_flags(files.template_file(), files.parameters.as_ref()).switches([("--write", files.write)]);
         let command = app.complete(command_for_saved(path).with(flags));
         return Ok(planned(view, app).closing(format!("Nothing was changed. To run this plan: {command}")));
     }
@@ -284,8 +315,8 @@ async fn ask_for_volume_and_target(app: &App, Located { aws, survey, .. }: &Loca
     let Some((first, _)) = candidates.first() else { return Ok(()) };
     let guest = Guest::look(app, aws, first.instance).await;
     if args.device.is_empty() && !args.all {
-        let row = |(volume, _): &(_, _)| guest.describe(volume);
-        let (volume, _) = candidates[prompt::choose("Volume", &aligned(&Vec::from_iter(candidates.iter().map(row))))?];
+        let rows: Vec<_> = candidates.iter().map(|(volume, _)| guest.describe(volume)).collect();
+        let (volume, _) = candidates[prompt::choose("Volume", &aligned(&rows))?];
         args.resource = vec![volume.logical_id.to_owned()];
         args.device.push(DeviceChoice { name: volume.disk.device.to_string(), size: None });
     }
@@ -303,43 +334,59 @@ pub fn ask_for_target(survey: &Survey, guest: &Guest, args: &mut Args) -> Result
     Ok(())
 }
 
-/// With absolute sizes, so that running it again grows nothing again.
+/// The command has absolute sizes, so that running it again grows nothing again.
 fn equivalent_command(plan: &Plan, args: &Args) -> Command {
-    let mut command = Command::ours("resize").optional("--stack", plan.stack.exists().then_some(&plan.stack.name));
-    let volumes: Vec<_> = plan.changes.iter().filter_map(|change| Some((change, change.volume()?))).collect();
-    if let [(change, volume)] = volumes[..] {
-        let mount_point = plan.options.mount_points.get(&volume.volume_id).filter(|_| plan.options.grow_filesystem);
-        command = command
-            .option("--resource", &change.logical_id)
-            .option("--device", mount_point.map_or(volume.device.as_str(), String::as_str))
-            .option("--size", volume.to.size_gib);
-    } else {
-        let only_server = if let [server] = &plan.servers[..] { Some(&server.logical_id) } else { None };
-        let names_mounts =
-            plan.options.grow_filesystem && !plan.options.mount_points.is_empty() && only_server.is_some();
-        if names_mounts {
-            command = command.optional("--resource", only_server);
-        }
-        for (_, volume) in volumes {
-            let name = match plan.options.mount_points.get(&volume.volume_id) {
-                Some(mount_point) if names_mounts => mount_point.as_str(),
-                _ => volume.volume_id.as_str(),
-            };
-            command = command.option("--device", format!("{name}={}", volume.to.size_gib));
-        }
+    let mut command = Command::ours("resize");
+    if plan.stack.exists() {
+        command = command.option("--stack", &plan.stack.name);
     }
-    let options = &plan.options;
-    command
+    command = command
+        .with(volume_arguments(plan))
         .optional("--type", args.target.volume_type.as_ref())
         .optional("--iops", args.target.iops)
-        .optional("--throughput", args.target.throughput)
-        .optional("--performance", (args.performance == Some(Performance::Baseline)).then_some("baseline"))
-        .optional("--logical-volume", options.logical_volume.as_ref())
-        .switch("--grow-filesystem", options.grow_filesystem)
-        .switch("--snapshot", options.snapshots.are_taken() && !options.grow_filesystem)
-        .switch("--no-snapshot", options.grow_filesystem && !options.snapshots.are_taken())
-        .switch("--wait-for-snapshot", options.snapshots == Snapshots::TakeAndAwait)
-        .switch("--wait-until-optimized", options.wait_until_optimized)
-        .switch("--volume-first", options.order == Order::VolumeFirst)
-        .switch("--volume-only", options.order == Order::VolumeOnly)
+        .optional("--throughput", args.target.throughput);
+    if args.performance == Some(Performance::Baseline) {
+        command = command.option("--performance", "baseline");
+    }
+    let options = &plan.options;
+    command.optional("--logical-volume", options.logical_volume.as_ref()).switches([
+        ("--grow-filesystem", options.grow_filesystem),
+        ("--snapshot", options.snapshots.are_taken() && !options.grow_filesystem),
+        ("--no-snapshot", options.grow_filesystem && !options.snapshots.are_taken()),
+        ("--wait-for-snapshot", options.snapshots == Snapshots::TakeAndAwait),
+        ("--wait-until-optimized", options.wait_until_optimized),
+        ("--volume-first", options.order == Order::VolumeFirst),
+        ("--volume-only", options.order == Order::VolumeOnly),
+    ])
+}
+
+/// The flags that name each volume of `plan` and its size. A mount point also says which file system is to grow.
+fn volume_arguments(plan: &Plan) -> Arguments {
+    let options = &plan.options;
+    let volumes: Vec<_> = plan.changes.iter().filter_map(|change| Some((change, change.volume()?))).collect();
+    if let [(change, volume)] = volumes[..] {
+        let name = match options.mount_points.get(&volume.volume_id) {
+            Some(mount_point) if options.grow_filesystem => mount_point.as_str(),
+            _ => volume.device.as_str(),
+        };
+        return Arguments::default()
+            .option("--resource", &change.logical_id)
+            .option("--device", name)
+            .option("--size", volume.to.size_gib);
+    }
+
+    // A mount point names a volume only together with its instance.
+    let names_mount_points = options.grow_filesystem && !options.mount_points.is_empty() && plan.servers.len() == 1;
+    let mut arguments = Arguments::default();
+    if names_mount_points {
+        arguments = arguments.option("--resource", &plan.servers[0].logical_id);
+    }
+    for (_, volume) in volumes {
+        let name = match options.mount_points.get(&volume.volume_id) {
+            Some(mount_point) if names_mount_points => mount_point.as_str(),
+            _ => volume.volume_id.as_str(),
+        };
+        arguments = arguments.option("--device", format!("{name}={}", volume.to.size_gib));
+    }
+    arguments
 }

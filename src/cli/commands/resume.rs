@@ -23,7 +23,8 @@ pub struct Args {
     /// The stack whose run it is
     #[arg(long)]
     stack: Option<String>,
-    /// Go on after someone else has deployed, once the run's template is in place, or has changed a setting that the import may undo
+    /// Go on after someone else has deployed, once the run's template is in place, or has changed a setting
+    /// that the import may undo
     #[arg(long)]
     accept_deployment: bool,
     /// The NoEcho values that `deploy` was given, since those are never saved. Other values are ignored
@@ -46,17 +47,18 @@ pub struct RecoverArgs {
     abort: bool,
 }
 
-pub async fn run(app: &App, args: Args, abort: bool) -> Result<Reply> {
-    let how = Resumption { abort, accept_deployment: args.accept_deployment };
-    let Some(open) = choose(app, &args)? else {
+pub async fn resume(app: &App, args: &Args) -> Result<Reply> {
+    choose_and_take_up(app, args, Resumption { abort: false, accept_deployment: args.accept_deployment }).await
+}
+
+pub async fn abort(app: &App, args: &Args) -> Result<Reply> {
+    choose_and_take_up(app, args, Resumption { abort: true, accept_deployment: args.accept_deployment }).await
+}
+
+async fn choose_and_take_up(app: &App, args: &Args, how: Resumption) -> Result<Reply> {
+    let Some(open) = choose(app, args)? else {
         if let Some(stack) = &args.stack {
-            let aws = app.connect().await?;
-            let id = find_stack(&aws, stack).await?.id;
-            let (stored, resources) = tokio::try_join!(aws.template(&id), aws.resources(&id))?;
-            // While `restore` is under way, only the resources still have the marker.
-            if Marker::find(&stored).is_some() || resources.contains_key(MARKER) {
-                return Err(open_run(stack, &stored).into());
-            }
+            check_no_run_is_open_elsewhere(app, stack).await?;
         }
         return Ok(Reply::nothing_to_do("No run is open on this machine."));
     };
@@ -81,6 +83,17 @@ pub async fn run(app: &App, args: Args, abort: bool) -> Result<Reply> {
     .await
 }
 
+async fn check_no_run_is_open_elsewhere(app: &App, stack: &str) -> Result<()> {
+    let aws = app.connect().await?;
+    let id = find_stack(&aws, stack).await?.id;
+    let (stored, resources) = tokio::try_join!(aws.template(&id), aws.resources(&id))?;
+    // While `restore` is under way, only the resources still have the marker.
+    if Marker::find(&stored).is_some() || resources.contains_key(MARKER) {
+        return Err(open_run(stack, &stored).into());
+    }
+    Ok(())
+}
+
 pub async fn take_up(app: &App, aws: &Aws, id: &str, how: Resumption) -> Result<Reply> {
     report::supervise(app, aws, Some(how), None, |context| Run::open(context, &app.store()?, id)).await
 }
@@ -98,17 +111,22 @@ fn choose(app: &App, args: &Args) -> Result<Option<Open>> {
     };
     if open.is_empty() {
         // A file that cannot be read may be the open run.
-        let damaged = store.list().into_iter().filter_map(Result::err);
-        let mut damaged = damaged.chain(Fleet::list(&store).into_iter().filter_map(Result::err));
-        return damaged.next().map_or(Ok(None), |problem| Err(problem.into()));
+        let damaged_run = store.list().into_iter().find_map(Result::err);
+        let damaged_fleet = Fleet::list(&store).into_iter().find_map(Result::err);
+        return match damaged_run.or(damaged_fleet) {
+            Some(problem) => Err(problem.into()),
+            None => Ok(None),
+        };
     }
     let names: Vec<_> = open.iter().map(Open::title).collect();
     let several = format!("{} runs are open", open.len());
-    Ok(Some(open.swap_remove(questions::one_of(app, "Run", &names, &several, "Name one by its id.")?)))
+    let chosen = questions::one_of(app, "Run", &names, &several, "Name one by its id.")?;
+    Ok(Some(open.swap_remove(chosen)))
 }
 
 pub async fn recover(app: &App, args: RecoverArgs) -> Result<Reply> {
-    let recovered = recover_family(app, &app.connect().await?, &args.stack, args.abort).await;
+    let how = Resumption { abort: args.abort, ..Resumption::default() };
+    let recovered = recover_family(app, &app.connect().await?, &args.stack, how).await;
     Ok(recovered.unwrap_or_else(|error| {
         let mut reply = Reply::from_error(&error);
         // Exit code 1 would promise that no run is open, which is not known.
@@ -120,8 +138,8 @@ pub async fn recover(app: &App, args: RecoverArgs) -> Result<Reply> {
 }
 
 /// A deployment of a parent has a run in each nested stack with edits in place.
-async fn recover_family(app: &App, aws: &Aws, stack: &str, abort: bool) -> Result<Reply> {
-    let mut so_far = recover_stack(app, aws, stack, abort).await?;
+async fn recover_family(app: &App, aws: &Aws, stack: &str, how: Resumption) -> Result<Reply> {
+    let mut so_far = recover_stack(app, aws, stack, how).await?;
     if so_far.status != Status::NothingToDo {
         return Ok(so_far);
     }
@@ -133,7 +151,7 @@ async fn recover_family(app: &App, aws: &Aws, stack: &str, abort: bool) -> Resul
         )
     }));
     for (position, child) in nested.with_open_run.iter().enumerate() {
-        let reply = recover_stack(app, aws, child, abort).await?;
+        let reply = recover_stack(app, aws, child, how).await?;
         so_far = if position == 0 { reply } else { reply.after(so_far) };
         if so_far.status.exit_code() != 0 {
             break;
@@ -142,8 +160,7 @@ async fn recover_family(app: &App, aws: &Aws, stack: &str, abort: bool) -> Resul
     Ok(so_far)
 }
 
-pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Result<Reply> {
-    let how = Resumption { abort, ..Resumption::default() };
+pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, how: Resumption) -> Result<Reply> {
     let store = app.store()?;
     let stack_id = find_stack(aws, stack).await?.id;
     if let Some(state) = store.open_runs().find(|state| state.is_of_stack(&stack_id) && store.original(state).is_ok()) {
@@ -166,7 +183,8 @@ pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, abort: bool) -> Re
         format!("Run {} was started by {}. Go on only if that process has ended.", state.id, state.marker.started_by);
     let reached = format!("Done: {}. {}", names_of(&state.done), describe_place(state.is_outside()));
     view.write(Page::for_stderr(), app).blank().paragraph(&reached).paragraph(&whose).show();
-    let (verb, stack) = (if abort { "Undo" } else { "Finish" }, &state.plan.stack);
+    let verb = if how.abort { "Undo" } else { "Finish" };
+    let stack = &state.plan.stack;
     app.confirm(&format!("{verb} this run on stack \"{}\" ({}, {})?", stack.name, stack.account, stack.region))?;
 
     report::supervise(app, aws, Some(how), None, |context| Run::create(context, &store, state, Some(original))).await

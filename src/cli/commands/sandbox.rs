@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Context;
 use serde_json::{Value, json};
 
+use crate::cli::ui::App;
 use crate::sandbox::{self, DEMO_STACK, Options, REGION, Timing};
 
 #[derive(Debug, clap::Args)]
@@ -35,7 +36,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     duration.ok_or("expected a number of seconds, such as 2 or 0.5")
 }
 
-pub async fn run(args: Args, json: bool) -> anyhow::Result<()> {
+pub async fn run(app: &App, args: Args) -> anyhow::Result<()> {
     let timing = Timing {
         preview: args.preview_time,
         operation: args.operation_time,
@@ -44,11 +45,12 @@ pub async fn run(args: Args, json: bool) -> anyhow::Result<()> {
         ..Timing::instant()
     };
     let running = sandbox::start(Options { port: args.port, demo: !args.empty, timing }).await?;
-    announce(&running.endpoint(), (!args.empty).then_some(DEMO_STACK), json).context("cannot print the endpoint")?;
+    let stack = if args.empty { None } else { Some(DEMO_STACK) };
+    announce(app, &running.endpoint(), stack).context("cannot print the endpoint")?;
     tokio::signal::ctrl_c().await.context("cannot wait for Ctrl-C")
 }
 
-fn announce(endpoint: &str, stack: Option<&str>, json: bool) -> std::io::Result<()> {
+fn announce(app: &App, endpoint: &str, stack: Option<&str>) -> std::io::Result<()> {
     let environment = [
         ("AWS_ENDPOINT_URL", endpoint),
         ("AWS_REGION", REGION),
@@ -57,7 +59,7 @@ fn announce(endpoint: &str, stack: Option<&str>, json: bool) -> std::io::Result<
         ("AWS_SECRET_ACCESS_KEY", "sandbox"),
     ];
     let mut out = std::io::stdout().lock();
-    if json {
+    if app.global.json {
         let environment = Value::from_iter(environment);
         let answer = json!({"endpoint": endpoint, "region": REGION, "stack": stack, "environment": environment});
         return writeln!(out, "{answer}");

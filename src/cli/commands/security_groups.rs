@@ -51,7 +51,7 @@ pub async fn security_groups(app: &App, aws: &Aws, survey: &Survey, args: Args, 
     let logical_id = questions::instance(app, survey, args.resource)?;
     let mut request = GroupRequest { device_index: args.interface, add: args.add, remove: args.remove };
     if request.add.is_empty() && request.remove.is_empty() {
-        ask(app, survey, &logical_id, &mut request)?;
+        ask_for_groups(app, survey, &logical_id, &mut request)?;
     }
     let plan = |facts: &Facts, consent: Consent| plan::security_groups(facts, &logical_id, &request, consent);
     let proposal = dialogue.propose(std::slice::from_ref(&logical_id), None, plan).await?;
@@ -60,29 +60,43 @@ pub async fn security_groups(app: &App, aws: &Aws, survey: &Survey, args: Args, 
             .nothing_to_do("Nothing to do: the interface already has those groups, and the template agrees.")
             .await;
     }
-    let listed = |names: &[String]| (!names.is_empty()).then(|| names.join(","));
-    let command = Command::ours("security-groups")
-        .option("--stack", &survey.stack.name)
-        .option("--resource", &logical_id)
-        .optional("--interface", (request.device_index != 0).then_some(request.device_index))
-        .optional("--add", listed(&request.add))
-        .optional("--remove", listed(&request.remove));
-    dialogue.carry_out(proposal, command).await
+    dialogue.carry_out(proposal, equivalent_command(survey, &logical_id, &request)).await
 }
 
-fn ask(app: &App, survey: &Survey, logical_id: &str, request: &mut GroupRequest) -> Result<()> {
-    let instance = survey.instances.get(logical_id).cloned().unwrap_or_default();
-    let present = &interface_at(&instance, logical_id, request.device_index)?.groups;
-    let own: Vec<_> = survey.resources.iter().filter(|(_, found)| found.kind == SECURITY_GROUP).collect();
-    let named = |id: &String| {
-        own.iter().find(|(_, found)| found.physical_id == *id).map_or(id.clone(), |(name, _)| format!("{name} ({id})"))
+fn equivalent_command(survey: &Survey, logical_id: &str, request: &GroupRequest) -> Command {
+    let mut command =
+        Command::ours("security-groups").option("--stack", &survey.stack.name).option("--resource", logical_id);
+    if request.device_index != 0 {
+        command = command.option("--interface", request.device_index);
+    }
+    if !request.add.is_empty() {
+        command = command.option("--add", request.add.join(","));
+    }
+    if !request.remove.is_empty() {
+        command = command.option("--remove", request.remove.join(","));
+    }
+    command
+}
+
+/// A line for each group that the interface has, and for each other group of the stack.
+fn describe_choices(survey: &Survey, present: &[String]) -> Vec<String> {
+    let of_stack: Vec<_> = survey.resources.iter().filter(|(_, resource)| resource.kind == SECURITY_GROUP).collect();
+    let named = |id: &String| match of_stack.iter().find(|(_, group)| group.physical_id == *id) {
+        Some((logical_id, _)) => format!("{logical_id} ({id})"),
+        None => id.clone(),
     };
-    let others = own.iter().map(|(_, found)| &found.physical_id).filter(|id| !present.contains(id));
-    let choices: Vec<_> = present
-        .iter()
-        .map(|id| format!("It has {}", named(id)))
-        .chain(others.map(|id| format!("The stack also has {}", named(id))))
-        .collect();
+    let mut choices: Vec<_> = present.iter().map(|id| format!("It has {}", named(id))).collect();
+    for (_, group) in &of_stack {
+        if !present.contains(&group.physical_id) {
+            choices.push(format!("The stack also has {}", named(&group.physical_id)));
+        }
+    }
+    choices
+}
+
+fn ask_for_groups(app: &App, survey: &Survey, logical_id: &str, request: &mut GroupRequest) -> Result<()> {
+    let instance = survey.instances.get(logical_id).cloned().unwrap_or_default();
+    let choices = describe_choices(survey, &interface_at(&instance, logical_id, request.device_index)?.groups);
     if !app.can_ask() {
         return Err(Problem::new(Code::MissingAnswer, "no group was named")
             .details(choices)

@@ -11,8 +11,7 @@ use crate::plan::Workflow;
 use crate::problem::{Code, Problem};
 use crate::run::Context;
 use crate::selftest::{
-    Lab, Leftover, NOT_ASKED, PolicyFor, Question, SelftestReport, all_questions, clean_up, experiment,
-    removal_commands,
+    Lab, NOT_ASKED, PolicyFor, Question, RemovalCommands, SelftestReport, all_questions, clean_up, experiment,
 };
 use crate::source::bad_file;
 
@@ -26,7 +25,8 @@ pub struct Args {
     /// Run the resize as a scratch IAM role that has only the policy which `iam-policy` prints
     #[arg(long)]
     under_policy: bool,
-    /// Where to write the results, without your account id, so that you can post them [default: <the stack's name>.md]
+    /// Where to write the results, without your account id, so that you can post them
+    /// [default: <the stack's name>.md]
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
     /// Say what would be created and what it costs, and create nothing
@@ -44,7 +44,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         Page::for_stderr().paragraph(what).show();
     };
     let context = Context { aws: &aws, events: &progress, interrupt: &app.signals.interrupt };
-    let policy = args.under_policy.then_some(iam_policy::for_resize as PolicyFor);
+    let policy: Option<PolicyFor> = if args.under_policy { Some(iam_policy::for_resize) } else { None };
     let lab = Lab::new(context, &tell, args.availability_zone.as_deref(), policy).await?;
     let mut report = SelftestReport {
         account,
@@ -62,33 +62,45 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     report.offer(Page::for_stderr()).blank().show();
     app.confirm(&format!("Create and delete those scratch stacks in {}?", aws.region))?;
 
-    let mut abandoned = Problem::new(Code::Interrupted, "stopped before cleaning up");
-    abandoned = abandoned.hint(
-        "Terminate any instance that the first command lists, after turning its \
-         termination protection off. Then run the others:",
-    );
-    abandoned = removal_commands(&lab).into_iter().fold(abandoned, |problem, line| problem.command(app.complete(line)));
-    reply::set_farewell(app, Status::Failed, move |cause| Problem { code: cause.code, ..abandoned.clone() });
+    announce_removal_by_hand(app, &lab);
 
     let mut problems = Vec::new();
     if let Err(error) = experiment(&lab, &mut report, &mut problems).await {
         problems.push(explain(&error));
     }
     report.leftovers = clean_up(&lab).await;
-    report.leftovers.iter_mut().for_each(|leftover| leftover.command = app.complete(leftover.command.clone()));
-    problems.extend(report.leftovers.iter().map(Leftover::problem));
+    for leftover in &mut report.leftovers {
+        leftover.command = app.complete(leftover.command.clone());
+        problems.push(leftover.problem());
+    }
     let file = args.report.unwrap_or_else(|| format!("{}.md", lab.name).into());
+    Ok(save_and_reply(report, file, problems))
+}
+
+/// Sets what is printed if the process has to end before it has cleaned up.
+fn announce_removal_by_hand(app: &App, lab: &Lab) {
+    let mut abandoned = Problem::new(Code::Interrupted, "stopped before cleaning up").hint(
+        "Terminate any instance that the first command lists, after turning its \
+         termination protection off. Then run the others:",
+    );
+    for command in RemovalCommands::new(lab).in_order() {
+        abandoned = abandoned.command(app.complete(command));
+    }
+    reply::set_farewell(app, Status::Failed, move |cause| Problem { code: cause.code, ..abandoned.clone() });
+}
+
+fn save_and_reply(mut report: SelftestReport, file: PathBuf, mut problems: Vec<Problem>) -> Reply {
     match report.save(&file, &problems) {
         Ok(()) => report.report = Some(file),
         Err(error) => problems.push(bad_file(&error)),
     }
-
     let status = if problems.is_empty() { Status::Done } else { Status::Failed };
-    let closing = match report.leftovers.is_empty() {
-        true => "Everything that the test made has been deleted.",
-        false => "What is left may cost money until you delete it.",
+    let closing = if report.leftovers.is_empty() {
+        "Everything that the test made has been deleted."
+    } else {
+        "What is left may cost money until you delete it."
     };
-    Ok(Reply::new(status, report.results(), &report).with_problems(problems).closing(closing))
+    Reply::new(status, report.results(), &report).with_problems(problems).closing(closing)
 }
 
 impl SelftestReport {
@@ -126,8 +138,10 @@ impl SelftestReport {
 }
 
 fn write_question(page: Page, question: &Question) -> Page {
-    let page = page.heading(question.question);
-    let page = if question.answers.is_empty() { page.indented(NOT_ASKED) } else { page };
-    let page = page.each(&question.answers, Page::indented);
+    let mut page = page.heading(question.question);
+    if question.answers.is_empty() {
+        page = page.indented(NOT_ASKED);
+    }
+    page = page.each(&question.answers, Page::indented);
     question.evidence.iter().fold(page, |page, line| page.faint(&format!("    {line}")))
 }

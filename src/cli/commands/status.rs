@@ -13,14 +13,15 @@ use crate::command::Command;
 use crate::inspect::{MARKER, Survey, unless_refused};
 use crate::plan::{Change, Marker, Policy, Step};
 use crate::problem::Problem;
-use crate::run::{Store, read_policy, steps_done, ticket};
+use crate::run::{State, Store, read_policy, steps_done, ticket};
 use crate::schema::INSTANCE;
 use crate::session::fleet::{Fleet, FleetPlan, is_fleet_id};
 use crate::session::{Edits, ago, catch_up_command, edits_of_run};
 
 const LISTED_ENDED_RUNS: usize = 5;
 
-/// Show the open runs, and the latest that have ended. For one run, also its report and the edits that your source needs.
+/// Show the open runs, and the latest that have ended. For one run, also its report and the edits that your source
+/// needs.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cfn-inplace status --stack web")]
 pub struct Args {
@@ -36,7 +37,7 @@ pub struct Args {
 pub struct Runs {
     /// Newest first.
     runs: Vec<RunView>,
-    /// Those that are open, or the one that was named.
+    /// The fleets that are open, or the one that was named.
     fleets: Vec<FleetView>,
     /// A run that is open in the stack, and has no usable state file here.
     elsewhere: Option<Elsewhere>,
@@ -73,21 +74,9 @@ struct Elsewhere {
 
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let store = app.store()?;
-    let mut damaged = Vec::new();
-    let (states, fleets) = match &args.run {
-        Some(id) if is_fleet_id(id) => {
-            (Vec::new(), vec![FleetView::new(&Fleet::read(&store, id)?, &FleetPlan::read(&store, id)?, &store)])
-        }
-        Some(id) => (vec![store.read(id)?], Vec::new()),
-        None => {
-            let states = readable(store.list().into_iter().rev(), &mut damaged);
-            (states, open_fleets(&store, args.stack.as_deref(), &mut damaged))
-        }
-    };
-    let states = states.into_iter().filter(|state| args.stack.as_ref().is_none_or(|stack| state.is_of_stack(stack)));
-    let (open, ended): (Vec<_>, Vec<_>) = states.partition(|state| state.ending.is_none());
+    let local = LocalRuns::read(&store, &args)?;
     let (in_stack, lock) = match &args.stack {
-        Some(stack) if open.is_empty() => {
+        Some(stack) if local.open.is_empty() => {
             let aws = app.connect().await?;
             let survey = Survey::read(&aws, stack).await?;
             tokio::try_join!(look_in_stack(app, &aws, &survey), LockView::read(&aws, &survey))?
@@ -95,71 +84,149 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         _ => (InStack::NoRun, None),
     };
 
-    let page = Page::for_stdout();
-    let mut page = match (&in_stack, &args.stack) {
-        (InStack::Open(found), _) => found.write(page),
-        (InStack::Ending, _) => {
-            page.paragraph("A run from another machine is at `restore`, its last update. The instance is in its stack.")
-        }
-        _ if !open.is_empty() || !damaged.is_empty() || args.run.is_some() => page,
-        (InStack::NoRun, Some(stack)) => page.paragraph(&format!("No run is open on stack \"{stack}\".")),
-        (InStack::NoRun, None) if fleets.is_empty() => page.paragraph(
-            "No run is open on this machine. With `--stack`, this also finds a run that was started on another.",
-        ),
-        (InStack::NoRun, None) => page,
-    };
+    let mut page = write_headline(Page::for_stdout(), &in_stack, &local, &args);
     if let Some(lock) = &lock {
         page = page.paragraph(&lock.describe());
     }
-    for fleet in &fleets {
-        let is_running = store.is_locked(&fleet.id);
-        page = fleet.write(page, is_running);
-        if let Some(edits) = Fleet::saved_edits(&store, &fleet.id).filter(|_| !fleet.open) {
-            page = page.blank().verbatim(&edits);
-        }
-        if fleet.open && !is_running {
-            page = page.command(app.complete(Command::ours("resume").word(&fleet.id)));
-        }
+    for fleet in &local.fleets {
+        page = write_fleet(page, app, &store, fleet);
     }
-    let shown = open.iter().chain(ended.iter().take(LISTED_ENDED_RUNS));
-    let runs: Vec<_> =
-        shown.map(|state| RunView::new(state, &store.root().join(&state.id), store.is_locked(&state.id))).collect();
+    let runs = local.views(&store);
     for view in &runs {
-        page = view.write(page);
-        if view.open && !view.running {
-            page = page.command(app.complete(Command::ours("resume").word(&view.id)));
-        }
-    }
-    if let (Some(_), Some(state)) = (&args.run, open.first().or(ended.first())) {
-        page = page.heading("The report for your ticket").verbatim(&ticket(state).join("\n"));
+        page = write_run(page, app, view);
     }
     let mut edits = None;
-    if let (Some(_), [state]) = (&args.run, &ended[..]) {
-        edits = edits_of_run(state, store.original(state)?.as_ref())?;
-        if let Some(edits) = edits.as_ref().filter(|edits| !edits.is_empty()) {
-            page = edits.write_cdk_code(edits.write(page.heading("The edits that your source needs")));
-            page = write_catch_up_command(
-                page,
-                catch_up_command(&state.plan, &state.sources, edits).map(|command| app.complete(command)).as_ref(),
-            );
+    if args.run.is_some()
+        && let Some(state) = local.open.first().or(local.ended.first())
+    {
+        page = page.heading("The report for your ticket").verbatim(&ticket(state).join("\n"));
+        if state.ending.is_some() {
+            edits = edits_of_run(state, store.original(state)?.as_ref())?;
+        }
+        if let Some(edits) = &edits
+            && !edits.is_empty()
+        {
+            page = write_needed_edits(page, app, state, edits);
         }
     }
-    let status = if damaged.is_empty() || args.stack.is_some() { Status::Done } else { Status::Refused };
-    let problems = damaged.clone().into_iter().filter(|_| status == Status::Refused);
+
+    let LocalRuns { fleets, damaged, .. } = local;
     let elsewhere = if let InStack::Open(found) = in_stack { Some(found) } else { None };
-    Ok(Reply::new(status, page, &Runs { runs, fleets, elsewhere, lock, edits, damaged }).with_problems(problems))
+    let all = Runs { runs, fleets, elsewhere, lock, edits, damaged };
+    // With `--stack`, whether a run is open is known without the damaged files.
+    if all.damaged.is_empty() || args.stack.is_some() {
+        return Ok(Reply::new(Status::Done, page, &all));
+    }
+    Ok(Reply::new(Status::Refused, page, &all).with_problems(all.damaged))
+}
+
+/// The runs and fleets on this machine that the arguments ask about. The runs are newest first.
+struct LocalRuns {
+    open: Vec<State>,
+    ended: Vec<State>,
+    fleets: Vec<FleetView>,
+    damaged: Vec<Problem>,
+}
+
+impl LocalRuns {
+    fn read(store: &Store, args: &Args) -> Result<Self> {
+        let mut states = Vec::new();
+        let mut fleets = Vec::new();
+        let mut damaged = Vec::new();
+        match &args.run {
+            Some(id) if is_fleet_id(id) => {
+                fleets.push(FleetView::new(&Fleet::read(store, id)?, &FleetPlan::read(store, id)?, store));
+            }
+            Some(id) => states.push(store.read(id)?),
+            None => {
+                states = readable(store.list().into_iter().rev(), &mut damaged);
+                fleets = open_fleets(store, args.stack.as_deref(), &mut damaged);
+            }
+        }
+        if let Some(stack) = &args.stack {
+            states.retain(|state| state.is_of_stack(stack));
+        }
+        let (open, ended) = states.into_iter().partition(|state| state.ending.is_none());
+        Ok(Self { open, ended, fleets, damaged })
+    }
+
+    /// Every open run, and the latest that have ended.
+    fn views(&self, store: &Store) -> Vec<RunView> {
+        let shown = self.open.iter().chain(self.ended.iter().take(LISTED_ENDED_RUNS));
+        shown.map(|state| RunView::new(state, &store.root().join(&state.id), store.is_locked(&state.id))).collect()
+    }
+}
+
+/// Tells of a run from another machine, or that no run is open.
+fn write_headline(page: Page, in_stack: &InStack, local: &LocalRuns, args: &Args) -> Page {
+    let may_have_open_run = !local.open.is_empty() || !local.damaged.is_empty();
+    match in_stack {
+        InStack::Open(found) => found.write(page),
+        InStack::Ending => {
+            page.paragraph("A run from another machine is at `restore`, its last update. The instance is in its stack.")
+        }
+        InStack::NoRun if may_have_open_run || args.run.is_some() => page,
+        InStack::NoRun => match &args.stack {
+            Some(stack) => page.paragraph(&format!("No run is open on stack \"{stack}\".")),
+            None if local.fleets.is_empty() => page.paragraph(
+                "No run is open on this machine. With `--stack`, this also finds a run that was started on another.",
+            ),
+            None => page,
+        },
+    }
+}
+
+fn write_fleet(page: Page, app: &App, store: &Store, fleet: &FleetView) -> Page {
+    let is_running = store.is_locked(&fleet.id);
+    let mut page = fleet.write(page, is_running);
+    if !fleet.open
+        && let Some(edits) = Fleet::saved_edits(store, &fleet.id)
+    {
+        page = page.blank().verbatim(&edits);
+    }
+    if fleet.open && !is_running {
+        page = page.command(app.complete(Command::ours("resume").word(&fleet.id)));
+    }
+    page
+}
+
+fn write_run(page: Page, app: &App, view: &RunView) -> Page {
+    let mut page = view.write(page);
+    if view.open && !view.running {
+        page = page.command(app.complete(Command::ours("resume").word(&view.id)));
+    }
+    page
+}
+
+fn write_needed_edits(page: Page, app: &App, state: &State, edits: &Edits) -> Page {
+    let page = edits.write(page.heading("The edits that your source needs"));
+    let page = edits.write_cdk_code(page);
+    let catch_up = catch_up_command(&state.plan, &state.sources, edits).map(|command| app.complete(command));
+    write_catch_up_command(page, catch_up.as_ref())
 }
 
 fn open_fleets(store: &Store, stack: Option<&str>, damaged: &mut Vec<Problem>) -> Vec<FleetView> {
-    let has_the_stack =
-        |fleet: &Fleet| stack.is_none_or(|name| fleet.members.iter().any(|member| member.stack == name));
-    let open = readable(Fleet::list(store), damaged).into_iter().filter(|fleet| !fleet.has_ended).filter(has_the_stack);
-    open.map(|fleet| FleetView::new(&fleet, &FleetPlan::read(store, &fleet.id).unwrap_or_default(), store)).collect()
+    let mut views = Vec::new();
+    for fleet in readable(Fleet::list(store), damaged) {
+        let has_the_stack = stack.is_none_or(|name| fleet.members.iter().any(|member| member.stack == name));
+        if !fleet.has_ended && has_the_stack {
+            let plan = FleetPlan::read(store, &fleet.id).unwrap_or_default();
+            views.push(FleetView::new(&fleet, &plan, store));
+        }
+    }
+    views
 }
 
 /// What could be read. The problems of the rest go to `damaged`.
 fn readable<T>(all: impl IntoIterator<Item = Result<T, Problem>>, damaged: &mut Vec<Problem>) -> Vec<T> {
-    all.into_iter().filter_map(|read| read.map_err(|problem| damaged.push(problem)).ok()).collect()
+    let mut whole = Vec::new();
+    for read in all {
+        match read {
+            Ok(item) => whole.push(item),
+            Err(problem) => damaged.push(problem),
+        }
+    }
+    whole
 }
 
 enum InStack {
@@ -199,11 +266,13 @@ async fn look_in_stack(app: &App, aws: &Aws, survey: &Survey) -> Result<InStack>
     let mut done = steps_done(&marker, survey, &stored);
     let is_releasing_or_out = |done: &Vec<Step>| done.contains(&Step::Release) && !done.contains(&Step::Import);
     let is_any_missing =
-        plan.iter().flat_map(|plan| plan.released()).any(|it| !survey.resources.contains_key(&it.logical_id));
+        plan.iter().flat_map(|plan| plan.released()).any(|server| !survey.resources.contains_key(&server.logical_id));
     let outside_stack = is_any_missing || done.as_ref().is_none_or(is_releasing_or_out);
     // The stack holds a stage's template from the start of its operation.
-    if survey.stack.is_busy() {
-        done.as_mut().and_then(Vec::pop);
+    if survey.stack.is_busy()
+        && let Some(done) = &mut done
+    {
+        done.pop();
     }
     let newest = unless_refused(aws.newest_events(&survey.stack.id).await)?.flatten();
     Ok(InStack::Open(Elsewhere {

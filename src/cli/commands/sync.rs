@@ -29,16 +29,11 @@ pub struct Args {
 
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let files = args.files.read()?;
-    let for_one_stack = &|plan: &Plan| {
-        let sync = Command::ours("sync").option("--stack", &plan.stack.name);
-        if args.resource.is_empty() {
-            return sync;
-        }
-        plan.servers.iter().fold(sync, |sync, server| sync.option("--resource", &server.logical_id))
-    };
     if let Some(stacks) = &args.fleet.words(&args.stack, &app.global.regions) {
         let request = Request::Sync { resources: args.resource.clone() };
-        let (pacing, flags) = (args.fleet.pacing(), &args.stack_args);
+        let pacing = args.fleet.pacing();
+        let flags = &args.stack_args;
+        let for_one_stack = &|plan: &Plan| equivalent_command(plan, &args);
         return fleet::run(app, FleetCommand { stacks, request, pacing, files, flags, for_one_stack }).await;
     }
     let stack = args.stack.first().map(String::as_str);
@@ -51,6 +46,16 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     if proposal.plan.changes.is_empty() {
         return dialogue.nothing_to_do("Nothing to do: the template agrees with the volumes and instance types.").await;
     }
-    let command = for_one_stack(&proposal.plan);
+    let command = equivalent_command(&proposal.plan, &args);
     dialogue.carry_out(proposal, command).await
+}
+
+fn equivalent_command(plan: &Plan, args: &Args) -> Command {
+    let mut command = Command::ours("sync").option("--stack", &plan.stack.name);
+    if !args.resource.is_empty() {
+        for server in &plan.servers {
+            command = command.option("--resource", &server.logical_id);
+        }
+    }
+    command
 }

@@ -37,7 +37,7 @@ pub async fn guide(app: &App, regions: &Regions) -> Result<Reply> {
     let Located { aws, survey, resources } = &located;
     if survey.resources.contains_key(MARKER) {
         prompt::answered("Stack", &format!("{} has an open run", survey.stack.name));
-        return resume::recover_stack(app, aws, &survey.stack.id, false).await;
+        return resume::recover_stack(app, aws, &survey.stack.id, Resumption::default()).await;
     }
     let logical_id = questions::instance(app, survey, resources.first().cloned())?;
     let guest = Guest::look(app, aws, &survey.instances[&logical_id]).await;
@@ -52,7 +52,8 @@ pub async fn guide(app: &App, regions: &Regions) -> Result<Reply> {
         return Err(Problem::new(Code::DeviceNotFound, format!("{logical_id} has no EBS volume")).into());
     }
     let choice = prompt::choose("Task", &choices)?;
-    let (resource, files) = (Some(logical_id.clone()), UserFiles::default());
+    let resource = Some(logical_id.clone());
+    let files = UserFiles::default();
     let reply = if let Some(volume) = volumes.get(choice) {
         args.resource = vec![logical_id];
         args.device = vec![DeviceChoice { name: volume.disk.device.to_string(), size: None }];
@@ -92,7 +93,7 @@ async fn offer_to_write(app: &App, aws: &Aws, stack_id: &str, mut reply: Reply) 
     }
 }
 
-/// Only those that these credentials and regions reach.
+/// Offers to resume or abort each open run or fleet that the credentials and `regions` reach.
 async fn offer_open_runs(app: &App, regions: &Regions) -> Result<Option<Reply>> {
     let store = app.store()?;
     let open = open_on_this_machine(&store);
@@ -104,12 +105,16 @@ async fn offer_open_runs(app: &App, regions: &Regions) -> Result<Option<Reply>> 
         let Some(aws) = regions.all.iter().find(|aws| open.is_in(&aws.region)) else { continue };
         open.write(Page::for_stderr(), &store).show();
         let choice = prompt::choose("This is open", &["Resume it", "Abort it", "Leave it for now"].map(String::from))?;
-        let how = Resumption { abort: choice == 1, ..Resumption::default() };
-        match open {
-            _ if choice == 2 => {}
-            Open::Run(state) => return resume::take_up(app, aws, &state.id, how).await.map(Some),
-            Open::Fleet(open) => return fleet::take_up(app, open, how, false).await.map(Some),
-        }
+        let how = match choice {
+            0 => Resumption::default(),
+            1 => Resumption { abort: true, ..Resumption::default() },
+            _ => continue,
+        };
+        let reply = match open {
+            Open::Run(state) => resume::take_up(app, aws, &state.id, how).await?,
+            Open::Fleet(open) => fleet::take_up(app, open, how, false).await?,
+        };
+        return Ok(Some(reply));
     }
     Ok(None)
 }

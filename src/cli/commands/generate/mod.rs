@@ -25,11 +25,11 @@ const PROGRAM: &str = env!("CARGO_PKG_NAME");
 #[command(after_help = "Example:\n  cfn-inplace generate completions bash")]
 pub struct Args {
     #[command(subcommand)]
-    what: What,
+    artifact: Artifact,
 }
 
 #[derive(clap::Subcommand)]
-enum What {
+enum Artifact {
     /// Print a shell's completion script.
     #[command(after_help = "Example:\n  cfn-inplace generate completions zsh > ~/.zfunc/_cfn-inplace")]
     Completions {
@@ -63,15 +63,18 @@ struct Generated {
 }
 
 /// A file's name and its text.
-type Document = (String, String);
+type NamedText = (String, String);
 
 pub fn run(args: &Args) -> Result<Reply> {
-    Ok(match &args.what {
-        What::Completions { shell } => print(completions(*shell)?),
-        What::Man { out: None } => print(man_page(&commands()[0])?.1),
-        What::Man { out: Some(out) } => write(out, &commands().iter().map(man_page).collect::<Result<Vec<_>>>()?)?,
-        What::Reference => print(reference::markdown(&commands())),
-        What::Schemas { out } => write(out, &schemas::documents())?,
+    Ok(match &args.artifact {
+        Artifact::Completions { shell } => print(completions(*shell)?),
+        Artifact::Man { out: None } => {
+            let (_, text) = man_page(&commands()[0])?;
+            print(text)
+        }
+        Artifact::Man { out: Some(out) } => write(out, &commands().iter().map(man_page).collect::<Result<Vec<_>>>()?)?,
+        Artifact::Reference => print(reference::markdown(&commands())),
+        Artifact::Schemas { out } => write(out, &schemas::documents())?,
     })
 }
 
@@ -93,7 +96,7 @@ fn completions(shell: Shell) -> Result<String> {
     Ok(String::from_utf8(script)?.replace("cfn__subcmd__inplace", "cfn__inplace"))
 }
 
-fn man_page(command: &clap::Command) -> Result<Document> {
+fn man_page(command: &clap::Command) -> Result<NamedText> {
     let page = Man::new(command.clone()).source(format!("{PROGRAM} {}", env!("CARGO_PKG_VERSION")));
     let mut roff = Vec::new();
     page.render(&mut roff)?;
@@ -109,7 +112,7 @@ fn print(text: String) -> Reply {
     Reply::new(Status::Done, page, &Generated { text: Some(text), files_written: Vec::new() })
 }
 
-fn write(directory: &Path, documents: &[Document]) -> Result<Reply> {
+fn write(directory: &Path, documents: &[NamedText]) -> Result<Reply> {
     let files_written = write_into(directory, documents, &[])?;
     let page = files_written.iter().fold(Page::for_stdout(), |page, path| page.verbatim(&path.to_string_lossy()));
     Ok(Reply::new(Status::Done, page, &Generated { text: None, files_written }))

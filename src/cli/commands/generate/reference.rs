@@ -44,8 +44,10 @@ fn title(command: &Command) -> &str {
 }
 
 fn spelling(argument: &Arg) -> String {
-    let short = argument.get_short().filter(|_| argument.get_long().is_some());
-    format!("{}`{argument}`", short.map(|letter| format!("`-{letter}`, ")).unwrap_or_default())
+    match (argument.get_short(), argument.get_long()) {
+        (Some(letter), Some(_)) => format!("`-{letter}`, `{argument}`"),
+        _ => format!("`{argument}`"),
+    }
 }
 
 fn meaning(argument: &Arg) -> String {
@@ -65,7 +67,10 @@ fn meaning(argument: &Arg) -> String {
 fn table(first_heading: &str, rows: impl Iterator<Item = [String; 2]>) -> Option<String> {
     let cell = |text: String| text.replace('|', "\\|").replace('\n', " ");
     let rows: String = rows.map(|row| format!("\n| {} |", row.map(cell).join(" | "))).collect();
-    (!rows.is_empty()).then(|| format!("| {first_heading} | meaning |\n|---|---|{rows}"))
+    if rows.is_empty() {
+        return None;
+    }
+    Some(format!("| {first_heading} | meaning |\n|---|---|{rows}"))
 }
 
 /// Clap drops the full stop of a one-paragraph description.

@@ -4,7 +4,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use super::{Document, Generated};
+use super::{Generated, NamedText};
 use crate::check::CheckReport;
 use crate::cli::commands::grow_filesystem::Grown;
 use crate::cli::commands::lock::Locks;
@@ -19,7 +19,7 @@ use crate::session::{Listing, SavedPlan};
 #[derive(JsonSchema)]
 struct NoFields {}
 
-pub fn documents() -> [Document; 5] {
+pub fn documents() -> [NamedText; 5] {
     [
         ("output", "What cfn-inplace prints with --json", output()),
         ("plan", "A plan saved by cfn-inplace", stored::<SavedPlan>()),
@@ -41,19 +41,21 @@ fn stored<T: JsonSchema>() -> Schema {
 
 /// The sets of fields that each command can add to those of `Output`.
 fn fields_by_command(types: &mut SchemaGenerator) -> Vec<(&'static str, Vec<Schema>)> {
-    let (report, planned) = (types.subschema_for::<Report>(), types.subschema_for::<Planned>());
-    let (deployments, locks) = (types.subschema_for::<Deployments>(), types.subschema_for::<Locks>());
+    let report = types.subschema_for::<Report>();
+    let planned = types.subschema_for::<Planned>();
+    let deployments = types.subschema_for::<Deployments>();
+    let locks = types.subschema_for::<Locks>();
     let fleet = types.subschema_for::<FleetReport>();
     let caught_up = types.subschema_for::<CaughtUp>();
-    let mut commands = Vec::from(
-        ["resize", "sync"].map(|name| (name, vec![report.clone(), planned.clone(), caught_up.clone(), fleet.clone()])),
-    );
-    commands.extend(
-        ["add-volume", "security-groups"].map(|name| (name, vec![report.clone(), planned.clone(), caught_up.clone()])),
-    );
-    commands.extend(["resume", "abort"].map(|name| (name, vec![report.clone(), fleet.clone()])));
-    commands.extend(["recover", "demo"].map(|name| (name, vec![report.clone()])));
-    commands.extend([
+    vec![
+        ("resize", vec![report.clone(), planned.clone(), caught_up.clone(), fleet.clone()]),
+        ("sync", vec![report.clone(), planned.clone(), caught_up.clone(), fleet.clone()]),
+        ("add-volume", vec![report.clone(), planned.clone(), caught_up.clone()]),
+        ("security-groups", vec![report.clone(), planned.clone(), caught_up]),
+        ("resume", vec![report.clone(), fleet.clone()]),
+        ("abort", vec![report.clone(), fleet]),
+        ("recover", vec![report.clone()]),
+        ("demo", vec![report.clone()]),
         ("apply", vec![report.clone(), planned, deployments.clone()]),
         ("deploy", vec![report, deployments]),
         ("lock", vec![locks.clone()]),
@@ -63,11 +65,10 @@ fn fields_by_command(types: &mut SchemaGenerator) -> Vec<(&'static str, Vec<Sche
         ("list", vec![types.subschema_for::<Listing>()]),
         ("check", vec![types.subschema_for::<CheckReport>()]),
         ("render", vec![types.subschema_for::<render::Rendered>()]),
-        ("iam-policy", vec![types.subschema_for::<iam_policy::Policy>()]),
+        ("iam-policy", vec![types.subschema_for::<iam_policy::PrintedPolicy>()]),
         ("selftest", vec![types.subschema_for::<SelftestReport>()]),
         ("generate", vec![types.subschema_for::<Generated>()]),
-    ]);
-    commands
+    ]
 }
 
 /// One document, since the commands share most types. `#/$defs/COMMAND` is a command's own schema.

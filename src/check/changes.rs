@@ -39,22 +39,30 @@ pub enum Judgement {
 }
 
 impl Change {
-    pub fn not_judged(resource: &str, kind: &str, reason: &str) -> Self {
+    /// A change that is safe or listed, as its action alone says.
+    fn new(resource: &str, kind: &str, action: ResourceAction) -> Self {
         Self {
             stack: None,
             origin: Origin::default(),
             file: None,
             resource: resource.to_owned(),
             kind: kind.to_owned(),
-            action: ResourceAction::Modify,
+            action,
+            judgement: if action.ends_resource() { Judgement::Listed } else { Judgement::Safe },
+            reason: None,
+        }
+    }
+
+    pub fn not_judged(resource: &str, kind: &str, reason: &str) -> Self {
+        Self {
             judgement: Judgement::NotJudged,
             reason: Some(reason.to_owned()),
+            ..Self::new(resource, kind, ResourceAction::Modify)
         }
     }
 
     pub fn new_stack(name: &str) -> Self {
-        let (action, judgement) = (ResourceAction::Add, Judgement::Safe);
-        Self { action, judgement, reason: None, ..Self::not_judged(name, "stack", "") }
+        Self::new(name, "stack", ResourceAction::Add)
     }
 
     /// With the nested stacks that lead to it, as in `Network/Gateway`.
@@ -70,25 +78,19 @@ impl Change {
             (_, "True") => ResourceAction::Replace,
             _ => ResourceAction::Modify,
         };
-        let judgement = if matches!(action, ResourceAction::Add | ResourceAction::Modify) {
-            Judgement::Safe
-        } else {
-            Judgement::Listed
-        };
-        Self { action, judgement, reason: None, ..Self::not_judged(&row.logical_id, &row.kind, "") }
+        Self::new(&row.logical_id, &row.kind, action)
     }
 
     /// `None` for a resource that is only at risk.
     pub fn of(ruling: &Ruling) -> Option<Self> {
-        let action = ruling.action?;
-        let judgement = match action {
-            _ if ruling.doubt.is_some() => Judgement::NotJudged,
-            ResourceAction::Add | ResourceAction::Modify => Judgement::Safe,
-            ResourceAction::Replace | ResourceAction::Remove => Judgement::Listed,
-        };
-        let cause = ruling.cause.as_ref().map(|property| format!("Its {property} changes."));
-        let reason = ruling.doubt.as_ref().map(ToString::to_string).or(cause);
-        let origin = Origin { nested_in: ruling.lineage.clone(), environment: None };
-        Some(Self { action, judgement, reason, origin, ..Self::not_judged(&ruling.resource, &ruling.kind, "") })
+        let mut change = Self::new(&ruling.resource, &ruling.kind, ruling.action?);
+        change.origin.nested_in.clone_from(&ruling.lineage);
+        if let Some(doubt) = &ruling.doubt {
+            change.judgement = Judgement::NotJudged;
+            change.reason = Some(doubt.to_string());
+        } else if let Some(property) = &ruling.cause {
+            change.reason = Some(format!("Its {property} changes."));
+        }
+        Some(change)
     }
 }

@@ -3,16 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::changes::{Change, Judgement};
-use super::finding::{Consequence, Finding, Rule};
+use super::finding::{Consequence, Finding};
+use super::registry::definition_of;
 use super::report::Checked;
-use super::wording::Wording;
-use crate::inspect::{Live, Subject};
-use crate::judge::{Allowed, Assumption, Compared, Deployment, UNKNOWN_VALUE, judge_showing, with_full_names};
-use crate::plan::{Destination, Holds, image_from_ssm, regenerating_owner};
+use super::run_rules::run_rules;
+use crate::inspect::{Lineage, Live, Subject};
+use crate::judge::{Allowed, Assumption, Deployment, Ruling, UNKNOWN_VALUE, judge_showing, with_full_names};
+use crate::plan::{Destination, Holds, image_from_ssm};
 use crate::schema::INSTANCE;
 
+/// The names under which the changes of one stack are listed.
+#[derive(Clone, Default)]
+struct StackAndFile {
+    stack: Option<String>,
+    file: Option<String>,
+}
+
 pub fn check(subject: &Subject) -> Checked {
-    let as_written = check_as_written(subject);
+    let mut as_written = check_as_written(subject);
     if subject.new.kept.is_empty() {
         return as_written;
     }
@@ -21,19 +29,15 @@ pub fn check(subject: &Subject) -> Checked {
     let holds = match Holds::make(&mut held, &allowed, Destination::Check) {
         Ok(holds) => holds,
         Err(problem) => {
-            return Checked {
-                notes: [as_written.notes.clone(), vec![format!("{problem}.")], problem.details].concat(),
-                ..as_written
-            };
+            as_written.notes.push(format!("{problem}."));
+            as_written.notes.extend(problem.details);
+            return as_written;
         }
     };
     let mut checked = check_as_written(&held);
     // What is held may take more or fewer lines than what it stands for.
     for finding in &mut checked.findings {
-        let is_the_same = |it: &&Finding| {
-            (&it.origin, &it.resource, &it.property) == (&finding.origin, &finding.resource, &finding.property)
-        };
-        if let Some(original) = as_written.findings.iter().find(is_the_same) {
+        if let Some(original) = as_written.findings.iter().find(|original| is_at_same_property(original, finding)) {
             finding.line = original.line;
         }
     }
@@ -41,80 +45,78 @@ pub fn check(subject: &Subject) -> Checked {
     checked
 }
 
+fn is_at_same_property(one: &Finding, other: &Finding) -> bool {
+    one.origin == other.origin && one.resource == other.resource && one.property == other.property
+}
+
 fn check_as_written(subject: &Subject) -> Checked {
     let mut checked = Checked::default();
     let mut doubted = Vec::new();
     let mut places = BTreeMap::new();
     let rulings = judge_showing(subject, &mut |compared| {
-        let lineage = compared.lineage.to_vec();
-        let (new, live) = (compared.comparison.new.deployment(), compared.subject.live());
-        let is_certain = compared.comparison.assumption != Assumption::Doubting;
-        let worded = word(compared);
-        if !is_certain {
-            return doubted.extend(worded.findings);
+        if compared.comparison.assumption == Assumption::Doubting {
+            doubted.extend(run_rules(compared).findings);
+            return;
         }
-        places.insert(
-            lineage.clone(),
-            (live.map(|live| live.deployed.survey.stack.name.clone()), new.input.file.clone()),
-        );
-        checked.notes.extend(notes(new, live));
-        checked.findings.extend(worded.findings);
+        let lineage = compared.lineage;
+        let new = compared.comparison.new.deployment();
+        let live = compared.subject.live();
+        let of_stack = run_rules(compared);
+        let stack = live.map(|live| live.deployed.survey.stack.name.clone());
+        places.insert(lineage.to_vec(), StackAndFile { stack, file: new.input.file.clone() });
+        checked.notes.extend(match live {
+            Some(live) => notes_with_stack(new, live),
+            None => notes_without_stack(new),
+        });
+        checked.findings.extend(of_stack.findings);
         if lineage.is_empty() {
-            checked.fixes = worded.fixes;
-            checked.pins = worded.pins;
+            checked.fixes = of_stack.fixes;
+            checked.pins = of_stack.pins;
         }
     });
-    checked.add_doubts(doubted);
-    let harmful = checked.findings.iter().filter(|finding| finding.verdict != Consequence::Differs);
+    add_doubts(&mut checked.findings, doubted);
+    checked.changes = list_changes(&rulings, &checked.findings, &places);
+    checked.findings.sort_by_cached_key(|finding| {
+        let is_listed_last = definition_of(finding.code).hooks.is_listed_last;
+        (finding.severity, finding.origin.clone(), is_listed_last, finding.line)
+    });
+    checked
+}
+
+/// Adds what the comparison that takes nothing for granted has found besides.
+fn add_doubts(findings: &mut Vec<Finding>, mut doubted: Vec<Finding>) {
+    let topic = |finding: &Finding| {
+        (finding.origin.clone(), finding.resource.clone(), finding.top_property().map(str::to_owned))
+    };
+    let known: BTreeSet<_> = findings.iter().map(topic).collect();
+    doubted.retain(|finding| finding.verdict != Consequence::Differs && !known.contains(&topic(finding)));
+    findings.extend(doubted.into_iter().map(|finding| finding.uncertain(UNKNOWN_VALUE)));
+}
+
+fn list_changes(rulings: &[Ruling], findings: &[Finding], places: &BTreeMap<Lineage, StackAndFile>) -> Vec<Change> {
+    let harmful = findings.iter().filter(|finding| finding.verdict != Consequence::Differs);
     let harmed: BTreeSet<_> = harmful.map(|finding| (&finding.origin, &finding.resource)).collect();
+    let mut changes = Vec::new();
     for mut change in rulings.iter().filter_map(Change::of) {
         if harmed.contains(&(&change.origin, &change.resource)) {
             change.judgement = Judgement::Finding;
         }
-        (change.stack, change.file) = places.get(&change.origin.nested_in).cloned().unwrap_or_default();
-        checked.changes.push(change);
+        let StackAndFile { stack, file } = places.get(&change.origin.nested_in).cloned().unwrap_or_default();
+        changes.push(Change { stack, file, ..change });
     }
-    checked.findings.sort_by_cached_key(|finding| {
-        (finding.severity, finding.origin.clone(), finding.code == Rule::ReplacementBlocked, finding.line)
-    });
-    checked
+    changes
 }
 
-/// The findings about one stack, without those nested in it.
-fn word(Compared { comparison, subject, lineage }: Compared) -> Checked {
-    let owner = comparison.survey.and_then(|survey| regenerating_owner(&survey.stack));
-    let mut checked = Wording::check(comparison, subject, !lineage.is_empty());
-    for finding in &mut checked.findings {
-        finding.origin.nested_in = lineage.to_vec();
-        if let Some(owner) = owner
-            && !finding.commands.is_empty()
-        {
-            finding.commands.clear();
-            finding.remedy =
-                format!("{owner} generates this template. Keep the old values in the cluster's configuration.");
-        }
-    }
-    checked
-}
-
-impl Checked {
-    /// Adds what the comparison that takes nothing for granted has found besides.
-    fn add_doubts(&mut self, mut doubted: Vec<Finding>) {
-        let subject = |finding: &Finding| {
-            (finding.origin.clone(), finding.resource.clone(), finding.top_property().map(str::to_owned))
-        };
-        let known: BTreeSet<_> = self.findings.iter().map(subject).collect();
-        doubted.retain(|finding| finding.verdict != Consequence::Differs && !known.contains(&subject(finding)));
-        self.findings.extend(doubted.into_iter().map(|finding| finding.uncertain(UNKNOWN_VALUE)));
+fn notes_without_stack(new: &Deployment) -> Vec<String> {
+    let follows_ssm = |id: &String| image_from_ssm(new.root(), &new.scope, &new.ssm_keys, id).is_some();
+    if new.ids_of(INSTANCE).any(follows_ssm) {
+        vec!["An AMI comes from SSM. Only `--stack` can tell whether it has moved.".to_owned()]
+    } else {
+        Vec::new()
     }
 }
 
-fn notes(new: &Deployment, live: Option<&Live>) -> Vec<String> {
-    let Some(live) = live else {
-        let follows_ssm = |id: &String| image_from_ssm(new.root(), &new.scope, &new.ssm_keys, id).is_some();
-        let note = "An AMI comes from SSM. Only `--stack` can tell whether it has moved.";
-        return Vec::from_iter(new.ids_of(INSTANCE).any(follows_ssm).then(|| note.to_owned()));
-    };
+fn notes_with_stack(new: &Deployment, live: &Live) -> Vec<String> {
     let mut notes = Vec::new();
     let kept = Vec::from_iter(new.input.left_to_default(&live.deployed)).join(", ");
     if !kept.is_empty() {

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::changes::Change;
-use super::finding::{Finding, Origin, Rule};
+use super::finding::{Finding, Origin};
+use super::rule::Rule;
 use crate::problem::Problem;
 use crate::template::{Edit, Path};
 use crate::text::push_new;

@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::changes::{Change, Judgement};
 use super::compare::check;
-use super::finding::{Consequence, Finding, Rule};
+use super::finding::{Consequence, Finding};
+use super::registry::definition_of;
 use super::report::Checked;
 use crate::command::{Command, shell_word};
 use crate::inspect::{Subject, Values};
@@ -36,15 +37,10 @@ impl Rest {
     pub fn new(subject: &Subject, decided: &[Decided], sender: Sender) -> Self {
         let Checked { findings, changes, .. } = check(subject);
         let [_, new] = subject.sides();
-        let worded = |decision: Decision| {
-            let is_about_one =
-                |finding: &&Finding| decided.iter().any(|it| it.decision == decision && is_about(finding, it));
-            findings.iter().filter(is_about_one).cloned().collect()
-        };
         Self {
             changes,
-            allowed: worded(Decision::Allowed),
-            doubts: worded(Decision::Guarded),
+            allowed: findings_decided_as(Decision::Allowed, &findings, decided),
+            doubts: findings_decided_as(Decision::Guarded, &findings, decided),
             objection: objection(subject, &new, decided, &findings, sender),
             held: Vec::new(),
             notes: Vec::new(),
@@ -60,10 +56,14 @@ impl Rest {
     }
 }
 
+fn findings_decided_as(decision: Decision, findings: &[Finding], decided: &[Decided]) -> Vec<Finding> {
+    let grounds = Vec::from_iter(decided.iter().filter(|it| it.decision == decision));
+    findings.iter().filter(|finding| grounds.iter().any(|ground| is_about(finding, ground))).cloned().collect()
+}
+
 fn is_about(finding: &Finding, Decided { ruling, ground, .. }: &Decided) -> bool {
     let is_only_a_warning = finding.verdict == Consequence::Differs
-        || finding.code == Rule::AmiUnpinned
-        || finding.code == Rule::ReplacementBlocked && !finding.certain;
+        || definition_of(finding.code).hooks.is_only_a_warning.is_some_and(|hook| hook(finding));
     let is_of_resource = finding.origin.nested_in == ruling.lineage && finding.resource == ruling.resource;
     is_of_resource
         && !is_only_a_warning
@@ -90,7 +90,7 @@ fn objection(
     };
     let secrets = Vec::from_iter(new.input.given.keys().filter(|name| new.secrets.contains(*name)).cloned());
     if !secrets.is_empty() && refused.iter().any(|it| it.ground.is_unknown()) {
-        problem = problem.hint(leave_out(&secrets));
+        problem = problem.hint(advice_to_leave_out(&secrets));
     }
     for finding in findings.iter().filter(|finding| refused.iter().any(|it| is_about(finding, it))) {
         problem.details.push(format!("{}. {}", finding.headline_with_stack(), finding.message));
@@ -145,37 +145,32 @@ fn remedy_for_doubt(doubt: &Doubt) -> Option<&'static str> {
 
 /// The remedy that `check` gives, unless that speaks of a flag or a command that does not help here.
 fn remedy(finding: &Finding, sender: Sender) -> String {
-    match finding.code {
-        Rule::DataRemoved => {
-            "To keep the data, deploy `DeletionPolicy: Retain` first, in an update of its own.".to_owned()
-        }
-        Rule::VolumeDetached => "Keep the volume attached, or unmount it first.".to_owned(),
-        Rule::MovedAmi if matches!(sender, Sender::Ourselves) && !finding.origin.nested_in.is_empty() => {
-            format!(
-                "With `--s3-bucket`, the AMI of a nested stack whose template can be read is held too. Or: {}",
-                finding.remedy
-            )
-        }
-        _ => finding.remedy.clone(),
+    match definition_of(finding.code).hooks.remedy_in_deployment {
+        Some(own_remedy) => own_remedy(finding, sender),
+        None => finding.remedy.clone(),
     }
 }
 
-fn leave_out(secrets: &[String]) -> String {
+fn advice_to_leave_out(secrets: &[String]) -> String {
     let names = secrets.join(", ");
     format!(
-        "A NoEcho value cannot be compared with the deployed one. Leave out what has not changed, and it keeps its value: {names}."
+        "A NoEcho value cannot be compared with the deployed one. Leave out what has not changed, and it keeps \
+         its value: {names}."
     )
 }
 
-/// Of the parameters that reach an instance, data or a nested stack.
+/// The values that are not the `Default`, of the parameters that reach an instance, data or a nested stack.
 fn values_unlike_defaults(new: &Deployment) -> Values {
     let at_stake = new.order.iter().filter(|id| has_something_to_lose(new.kind(id)) || new.kind(id) == NESTED_STACK);
     let names = at_stake.flat_map(|id| parameters_behind(new.root(), new.resource(id)));
     let unlike_default = |name: String| {
         let value = new.ssm_keys.get(&name).or(new.scope.parameters.get(&name))?.clone();
         let default = default_of(new.root()["Parameters"].get(&name)?);
-        let differs = default.map_or(new.input.given.contains_key(&name), |default| default != value);
-        differs.then_some((name, value))
+        let differs = match default {
+            Some(default) => default != value,
+            None => new.input.given.contains_key(&name),
+        };
+        if differs { Some((name, value)) } else { None }
     };
     names.filter(|name| !new.secrets.contains(name)).filter_map(unlike_default).collect()
 }

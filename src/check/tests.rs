@@ -1,5 +1,6 @@
 use super::compare::check;
 use super::finding::Finding;
+use super::rules::RULES;
 use crate::command::Arguments;
 use crate::inspect::{Baseline, Earlier, Input, Subject};
 use crate::judge::tests::TEMPLATE;
@@ -46,5 +47,14 @@ fn apply_is_advised_only_if_it_would_take_the_whole_file() {
         let commands = Vec::from_iter(found.iter().flat_map(|finding| &finding.commands));
         assert_eq!(commands.iter().any(|command| command.name() == "apply"), is_advised, "{beside:?}");
         assert!(commands.iter().any(|command| command.to_string().ends_with("--device /dev/sdf --size 60")));
+    }
+}
+
+#[test]
+fn no_two_files_declare_the_same_rule_or_code() {
+    for (position, definition) in RULES.iter().enumerate() {
+        for earlier in &RULES[..position] {
+            assert!(earlier.rule != definition.rule && earlier.code != definition.code, "{}", definition.code);
+        }
     }
 }

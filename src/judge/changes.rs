@@ -13,7 +13,7 @@ pub struct ResourceChange {
     pub resource: String,
     pub kind: String,
     pub action: ResourceAction,
-    /// The property that replaces it.
+    /// The property that replaces the resource.
     pub cause: Option<String>,
     pub doubt: Option<Doubt>,
 }
@@ -27,28 +27,35 @@ pub enum ResourceAction {
     Remove,
 }
 
-/// Why the judge cannot tell what a change does. It is displayed as a sentence.
+impl ResourceAction {
+    /// Whether the stack no longer has the same physical resource afterwards.
+    pub fn ends_resource(self) -> bool {
+        matches!(self, Self::Replace | Self::Remove)
+    }
+}
+
+/// Why the judge cannot tell what a change does. A doubt is displayed as a sentence.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Doubt {
     CustomResource,
     /// A stack set or a provisioned product.
     OtherStacks,
     NoSchema,
-    /// A macro writes some of its properties.
+    /// A macro writes some of the resource's properties.
     Macro,
-    /// This macro may rewrite it.
+    /// This macro may rewrite the resource.
     RewrittenBy(String),
     MacroNotRun,
     LoopNotExpanded,
     /// Why the template of a nested stack was not read.
     Unread(String),
-    /// This property replaces it for some values.
+    /// This property replaces the resource for some values.
     MayReplace(String),
-    /// It is replaced or removed only with some values that are not known.
+    /// The resource is replaced or removed only with some values that are not known.
     MayGo(ResourceAction),
     /// The new value of this property is not known, and decides whether the update fails.
     UnknownValue(String),
-    /// Its condition is not what it was, and cannot be decided.
+    /// The resource's condition is not what it was, and cannot be decided.
     Condition,
 }
 
@@ -64,8 +71,10 @@ impl Doubt {
             None
         } else if [STACK_SET, PROVISIONED_PRODUCT].contains(&kind) {
             Some(Self::OtherStacks)
+        } else if is_understood(kind) {
+            None
         } else {
-            (!is_understood(kind)).then_some(Self::NoSchema)
+            Some(Self::NoSchema)
         }
     }
 }

@@ -1,12 +1,13 @@
 //! From a verdict and the user's flags to go, guard or refuse.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::keeping::{is_kept, split_kept};
 use super::verdict::{Ground, Ruling, Verdict, WorstCase};
 use crate::problem::{Code, Problem};
-use std::collections::BTreeSet;
 
 /// What the user has named. A resource of a nested stack is written as in `Network/Gateway`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,7 +51,7 @@ pub enum Decision {
     Go,
     /// The user has named the resource.
     Allowed,
-    /// It goes ahead since a policy or the gate stops the worst case.
+    /// The change goes ahead, since a policy or the gate stops the worst case.
     Guarded,
     Refuse(WayOut),
 }
@@ -73,10 +74,13 @@ pub struct Decided<'a> {
 }
 
 pub fn decide_all<'a>(rulings: &'a [Ruling], allowed: &Allowed, sender: Sender) -> Vec<Decided<'a>> {
-    let grounds = rulings.iter().flat_map(|ruling| ruling.grounds.iter().map(move |ground| (ruling, ground)));
-    grounds
-        .map(|(ruling, ground)| Decided { ruling, ground, decision: decide(ruling, ground, allowed, sender) })
-        .collect()
+    let mut decided = Vec::new();
+    for ruling in rulings {
+        for ground in &ruling.grounds {
+            decided.push(Decided { ruling, ground, decision: decide(ruling, ground, allowed, sender) });
+        }
+    }
+    decided
 }
 
 /// What is still in place or held at this point is left to CloudFormation, and so is a loss.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::changes::{Doubt, ResourceAction};
-use super::comparison::{Comparison, Update};
+use super::comparison::{Comparison, ResourceUpdate};
 use super::deployment::Deployment;
 use super::difference::{Departure, Kind};
 use super::resolver::Resolver;
@@ -17,10 +17,14 @@ use crate::template::{Path, construct_path};
 
 impl Comparison<'_> {
     pub fn compare_departures(&mut self) {
-        let (old, new) = (self.old.deployment(), self.new.deployment());
-        let arrivals = new.order.iter().filter(|id| old.resource(id).is_null());
-        let arrivals: HashMap<_, _> =
-            arrivals.flat_map(|id| marks(&self.new, id).into_iter().map(move |mark| (mark, id))).collect();
+        let old = self.old.deployment();
+        let new = self.new.deployment();
+        let mut arrivals = HashMap::new();
+        for id in new.order.iter().filter(|id| old.resource(id).is_null()) {
+            for mark in marks(&self.new, id) {
+                arrivals.insert(mark, id);
+            }
+        }
         for id in old.order.iter().filter(|id| !old.kind(id).is_empty()) {
             if !self.existed(id) {
                 continue;
@@ -31,7 +35,7 @@ impl Comparison<'_> {
                 self.depart(id, twin.cloned().map_or(Departure::Removed, Departure::Renamed));
             } else if !is_same_type(old.kind(id), new.kind(id)) {
                 self.add(id, Path::default(), Kind::TypeChanged);
-                self.record(id, ResourceAction::Modify, Update::default());
+                self.record(id, ResourceAction::Modify, ResourceUpdate::default());
             } else {
                 match self.new.exists(id) {
                     Value::Bool(true) => {}
@@ -44,7 +48,7 @@ impl Comparison<'_> {
     }
 
     fn depart(&mut self, id: &str, how: Departure) {
-        let doubt = matches!(how, Departure::ConditionIsUnknown).then_some(Doubt::Condition);
+        let doubt = if matches!(how, Departure::ConditionIsUnknown) { Some(Doubt::Condition) } else { None };
         let is_deleted = !self.is_retained(id);
         let is_empty = self.old.deployment().empty_children.contains(id);
         match self.old.deployment().kind(id) {
@@ -59,7 +63,7 @@ impl Comparison<'_> {
             _ => {}
         }
         self.changes.retain(|change| change.resource != id);
-        self.record(id, ResourceAction::Remove, Update { fate: None, doubt });
+        self.record(id, ResourceAction::Remove, ResourceUpdate { fate: None, doubt });
     }
 
     /// For a resource that leaves, the policy that counts is the one deployed before.
@@ -87,8 +91,15 @@ fn only_successor<'a>([old, new]: [&'a Deployment; 2], id: &str) -> Option<&'a S
 fn marks(side: &Resolver, id: &str) -> Vec<String> {
     let deployment = side.deployment();
     let mut properties = side.properties(id).clone();
-    properties.as_object_mut().map(|map| map.remove("Tags"));
+    if let Some(map) = properties.as_object_mut() {
+        map.remove("Tags");
+    }
     properties.sort_all_objects();
-    let (construct, properties) = (construct_path(deployment.root(), id), properties.to_string());
-    construct.into_iter().chain([properties.as_str()]).map(|mark| format!("{} {mark}", deployment.kind(id))).collect()
+    let kind = deployment.kind(id);
+    let mut marks = Vec::new();
+    if let Some(construct) = construct_path(deployment.root(), id) {
+        marks.push(format!("{kind} {construct}"));
+    }
+    marks.push(format!("{kind} {properties}"));
+    marks
 }

@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::likeness;
-use super::likeness::Likeness;
-use super::likeness::LiveUserData;
+use super::likeness::{self, Likeness, LiveUserData};
 use super::unreported::{add_latest_versions, add_stack_outputs, live_user_data, moved_addresses, size_behind};
 use crate::inspect::{Deployed, Input, Live, SsmParameters, Values};
 use crate::schema::{PUBLIC_ADDRESS, kind};
@@ -25,7 +23,7 @@ pub struct Deployment {
     pub unsure: Values,
     /// The parameters whose values are never shown. `scope` has only a symbol for each.
     pub secrets: BTreeSet<String>,
-    /// What those symbols stand for, where that is known.
+    /// What the symbols of the secrets stand for, where that is known.
     pub secret_values: Secrets,
     /// What each `{{resolve:ssm:…}}` stands for.
     pub ssm: Values,
@@ -57,14 +55,23 @@ impl Input {
         self.given.clone().into_iter().filter(|(name, _)| is_masked(name)).collect()
     }
 
-    fn unsure_over(&self, deployed: &Deployed, ssm: &SsmParameters, user_data: &LiveUserData) -> Values {
-        let (values, secrets) = (self.values_over(deployed), BTreeSet::from_iter(self.secrets()));
-        let unread = |key: &str| format!("The SSM parameter {key} cannot be read, and may have moved.");
+    /// Each SSM name that could not be read, and each SSM-typed parameter that has it for its key.
+    fn unsure_of_unread(&self, deployed: &Deployed, ssm: &SsmParameters) -> Values {
+        let ssm_keys = self.ssm_keys(&self.values_over(deployed));
         let mut unsure = Values::new();
         for name in self.ssm_names(deployed).into_iter().filter(|name| !ssm.contains_key(name) && !is_pinned(name)) {
-            let typed = self.ssm_keys(&values).into_iter().filter(|(_, key)| *key == name).map(|(typed, _)| typed);
-            unsure.extend(typed.chain([name.clone()]).map(|user| (user, unread(&name))));
+            let reason = format!("The SSM parameter {name} cannot be read, and may have moved.");
+            for (parameter, _) in ssm_keys.iter().filter(|(_, key)| **key == name) {
+                unsure.insert(parameter.clone(), reason.clone());
+            }
+            unsure.insert(name, reason);
         }
+        unsure
+    }
+
+    fn unsure_over(&self, deployed: &Deployed, ssm: &SsmParameters, user_data: &LiveUserData) -> Values {
+        let secrets = BTreeSet::from_iter(self.secrets());
+        let mut unsure = self.unsure_of_unread(deployed, ssm);
         for (name, value) in self.masked_over(deployed) {
             let reason = match likeness::of_unreported(deployed, user_data, &name, value.expose()) {
                 Likeness::Same => continue,
@@ -90,11 +97,14 @@ impl Input {
             }
         }
         // Where some values are given, the deployment is taken to pass only those.
-        for name in self.left_to_default(deployed).filter(|_| self.given.keys().any(|name| !secrets.contains(name))) {
-            let reason = format!(
-                "{name} is not given, so `update-stack` resets it to its Default. Pass the value that the stack has."
-            );
-            unsure.insert(name, reason);
+        if self.given.keys().any(|name| !secrets.contains(name)) {
+            for name in self.left_to_default(deployed) {
+                let reason = format!(
+                    "{name} is not given, so `update-stack` resets it to its Default. Pass the value that the stack \
+                     has."
+                );
+                unsure.insert(name, reason);
+            }
         }
         unsure.extend(self.unsure_of_unknown());
         unsure
@@ -120,87 +130,67 @@ impl Deployment {
     /// Without AWS, a parameter has its given value, or else its `Default`.
     pub fn offline(old: Input, new: Input, region: Option<&str>) -> [Self; 2] {
         let secrets: BTreeSet<_> = old.secrets().chain(new.secrets()).collect();
-        let [old, new] = [old, new].map(|input| {
-            let is_left_out = |name: &String| !input.given.contains_key(name) && !input.unknown.contains(name);
-            let defaults = input.parameters().filter(|(name, _)| is_left_out(name));
-            let mut values: Values =
-                defaults.filter_map(|(name, _)| Some((name.clone(), input.default_of(name)?))).collect();
-            let assumed = values.keys().chain(&input.assumed).cloned().collect();
-            let given = |name: &String| Some((name.clone(), input.given.get(name)?.expose().to_owned()));
-            values.extend(input.parameters().filter_map(|(name, _)| given(name)));
-            let ssm_keys = input.ssm_keys(&values);
-            values.extend(ssm_keys.iter().map(|(name, key)| (name.clone(), ssm_symbol(key))));
-            values.extend(region.map(|region| ("AWS::Region".to_owned(), region.to_owned())));
-            let scope = Scope { parameters: values, ..Scope::default() };
-            Self { assumed, ssm_keys, ..Self::new(input, scope) }.hiding(&secrets)
-        });
+        let old = Self::without_stack(old, region).hiding(&secrets);
+        let new = Self::without_stack(new, region).hiding(&secrets);
         [old, Self { unsure: new.input.unsure_of_unknown(), ..new }]
+    }
+
+    fn without_stack(input: Input, region: Option<&str>) -> Self {
+        let mut values = Values::new();
+        let mut assumed = BTreeSet::from_iter(input.assumed.iter().cloned());
+        for (name, _) in input.parameters() {
+            if let Some(given) = input.given.get(name) {
+                values.insert(name.clone(), given.expose().to_owned());
+            } else if !input.unknown.contains(name)
+                && let Some(default) = input.default_of(name)
+            {
+                values.insert(name.clone(), default);
+                assumed.insert(name.clone());
+            }
+        }
+        let ssm_keys = input.ssm_keys(&values);
+        values.extend(ssm_keys.iter().map(|(name, key)| (name.clone(), ssm_symbol(key))));
+        if let Some(region) = region {
+            values.insert("AWS::Region".to_owned(), region.to_owned());
+        }
+        let scope = Scope { parameters: values, ..Scope::default() };
+        Self { assumed, ssm_keys, ..Self::new(input, scope) }
     }
 
     /// The stack as it was deployed, and as `new` would deploy it now.
     pub fn online(live: &Live, new: Input) -> [Self; 2] {
-        let Live { deployed, ssm, .. } = live;
-        let user_data = &live_user_data(live);
-        let stack = &deployed.survey.stack;
-        let values = new.values_over(deployed);
-        let ssm_keys = new.ssm_keys(&values);
-        let mut scope = deployed.scope.clone();
-        scope.parameters.retain(|name, _| name.starts_with("AWS::"));
-        scope
-            .parameters
-            .extend(new.all_values_over(deployed).into_iter().map(|(name, value)| (name, value.expose().to_owned())));
-        for (name, key) in &ssm_keys {
-            let now = ssm.get(key).and_then(|found| Some(&found.as_ref()?.value));
-            let as_before = deployed.scope.parameters.get(name).filter(|_| stack.parameters.get(name) == Some(key));
-            let value = now.or(as_before).cloned().unwrap_or_else(|| ssm_symbol(key));
-            scope.parameters.insert(name.clone(), value);
-        }
-
-        let existing = || ssm.iter().filter_map(|(name, found)| Some((name, found.as_ref()?)));
-        let now = existing().map(|(name, found)| (name.clone(), found.value.clone()));
-        // Nothing reports what a reference without a version was deployed as.
-        let then = existing().map(|(name, found)| {
-            let has_moved =
-                !is_pinned(name) && found.modified.zip(deployed.deployed_at()).is_some_and(|(at, last)| at > last);
-            (name.clone(), if has_moved { symbol(&format!("ssm:{name} as it was"), "") } else { found.value.clone() })
-        });
+        let deployed = &live.deployed;
         let old = Input::of(deployed);
-        let secrets: BTreeSet<_> = old.secrets().chain(new.secrets()).collect();
-        let (old_keys, mut unsure) = (old.ssm_keys(&stack.parameters), new.unsure_over(deployed, ssm, user_data));
-        let (mut old_scope, moved_addresses) = (deployed.scope.clone(), moved_addresses(deployed, user_data));
-        for (id, attribute) in moved_addresses.iter().flat_map(|id| PUBLIC_ADDRESS.map(|name| (id, name))) {
-            old_scope
-                .attributes
-                .insert((id.clone(), attribute.to_owned()), symbol(&format!("the old {id}.{attribute}"), ""));
-        }
-        // A size that is the volume's may still not be the deployed one, if the volume was grown by hand.
-        for (name, given) in new.masked_over(deployed) {
-            if let Some(size) =
-                size_behind(deployed, &name).map(|size| size.to_string()).filter(|size| size != given.expose())
-            {
-                unsure.remove(&name);
-                old_scope.parameters.insert(name.clone(), size);
-                scope.parameters.insert(name, given.expose().to_owned());
-            }
-        }
-        add_stack_outputs(live, &new, user_data, [&mut old_scope, &mut scope], &mut unsure);
-        add_latest_versions(live, [&mut old_scope, &mut scope], &mut unsure);
+        let old_keys = old.ssm_keys(&deployed.survey.stack.parameters);
+        let new_keys = new.ssm_keys(&new.values_over(deployed));
+        let user_data = &live_user_data(live);
+        let moved_addresses = moved_addresses(deployed, user_data);
+
+        let mut old_scope = scope_as_deployed(deployed, &moved_addresses);
+        let mut new_scope = scope_now(live, &new, &new_keys);
+        let mut unsure = new.unsure_over(deployed, &live.ssm, user_data);
+        add_masked_sizes(deployed, &new, [&mut old_scope, &mut new_scope], &mut unsure);
+        add_stack_outputs(live, &new, user_data, [&mut old_scope, &mut new_scope], &mut unsure);
+        add_latest_versions(live, [&mut old_scope, &mut new_scope], &mut unsure);
+
         let mut user_data_characters = BTreeMap::new();
         for (id, text) in user_data.iter().filter(|(_, text)| !text.is_ascii()) {
-            user_data_characters.insert(id.clone(), likeness::of_characters(&new, &scope, id, text));
+            user_data_characters.insert(id.clone(), likeness::of_characters(&new, &new_scope, id, text));
         }
+        let secrets: BTreeSet<_> = old.secrets().chain(new.secrets()).collect();
         let build = |input, scope| Self {
             has_lost_characters: true,
             user_data_characters: user_data_characters.clone(),
             ..Self::new(input, scope).hiding(&secrets)
         };
         let old = Self {
-            ssm: then.collect(),
+            ssm: ssm_as_deployed(live),
             ssm_keys: old_keys,
             empty_children: live.empty_children.clone(),
             ..build(old, old_scope)
         };
-        [old, Self { ssm: now.collect(), ssm_keys, unsure, moved_addresses, ..build(new, scope) }]
+        let new = Self { ssm: ssm_now(live), ssm_keys: new_keys, unsure, moved_addresses, ..build(new, new_scope) };
+        [old, new]
     }
 
     /// The stack as it was deployed, and with `template` and the `given` values. All else is taken to stay as it is.
@@ -212,7 +202,7 @@ impl Deployment {
 
     pub fn new(input: Input, scope: Scope) -> Self {
         let root = input.template.value();
-        let unrolled = input.template.text().contains(LOOP_PREFIX).then(|| expand_loops(root, &scope)).flatten();
+        let unrolled = if input.template.text().contains(LOOP_PREFIX) { expand_loops(root, &scope) } else { None };
         let root = unrolled.as_ref().unwrap_or(root);
         let graph = Graph::new(&[root], &[Edge::Property]);
         Self {
@@ -267,7 +257,7 @@ impl Deployment {
         self.scope.eval(self.written(), node)
     }
 
-    /// With its loops written out.
+    /// The template with its loops written out.
     pub fn root(&self) -> &Value {
         self.unrolled.as_ref().unwrap_or(self.written())
     }
@@ -281,10 +271,75 @@ impl Deployment {
         kind(self.resource(logical_id))
     }
 
-    /// Null if there is none.
+    /// Null if the template has no such resource.
     pub fn resource(&self, logical_id: &str) -> &Value {
         &self.root()["Resources"][logical_id]
     }
+}
+
+/// The values that `new` would be deployed with now. `ssm_keys` are the keys of its SSM-typed parameters.
+fn scope_now(live: &Live, new: &Input, ssm_keys: &Values) -> Scope {
+    let deployed = &live.deployed;
+    let mut scope = deployed.scope.clone();
+    scope.parameters.retain(|name, _| name.starts_with("AWS::"));
+    for (name, value) in new.all_values_over(deployed) {
+        scope.parameters.insert(name, value.expose().to_owned());
+    }
+    for (name, key) in ssm_keys {
+        let keeps_key = deployed.survey.stack.parameters.get(name) == Some(key);
+        let value = match (live.ssm.get(key), deployed.scope.parameters.get(name)) {
+            (Some(Some(found)), _) => found.value.clone(),
+            (_, Some(deployed_value)) if keeps_key => deployed_value.clone(),
+            _ => ssm_symbol(key),
+        };
+        scope.parameters.insert(name.clone(), value);
+    }
+    scope
+}
+
+/// The values that the stack was deployed with. An address that has moved since is no longer known.
+fn scope_as_deployed(deployed: &Deployed, moved_addresses: &BTreeSet<String>) -> Scope {
+    let mut scope = deployed.scope.clone();
+    for id in moved_addresses {
+        for attribute in PUBLIC_ADDRESS {
+            let old_address = symbol(&format!("the old {id}.{attribute}"), "");
+            scope.attributes.insert((id.clone(), attribute.to_owned()), old_address);
+        }
+    }
+    scope
+}
+
+/// Gives the old and the new scope each `NoEcho` size whose given value is not the size of its volume.
+///
+/// A size that is the volume's stays unsure: it may not be the deployed one, if the volume was grown by hand.
+fn add_masked_sizes(deployed: &Deployed, input: &Input, [old, new]: [&mut Scope; 2], unsure: &mut Values) {
+    for (name, given) in input.masked_over(deployed) {
+        let Some(size) = size_behind(deployed, &name).map(|size| size.to_string()) else { continue };
+        if size != given.expose() {
+            unsure.remove(&name);
+            old.parameters.insert(name.clone(), size);
+            new.parameters.insert(name, given.expose().to_owned());
+        }
+    }
+}
+
+/// What each `{{resolve:ssm:…}}` stands for now.
+fn ssm_now(live: &Live) -> Values {
+    live.ssm.iter().filter_map(|(name, found)| Some((name.clone(), found.as_ref()?.value.clone()))).collect()
+}
+
+/// What each `{{resolve:ssm:…}}` was deployed as. Nothing reports that for a reference without a version.
+fn ssm_as_deployed(live: &Live) -> Values {
+    let mut values = Values::new();
+    for (name, found) in &live.ssm {
+        let Some(found) = found else { continue };
+        let is_newer =
+            found.modified.zip(live.deployed.deployed_at()).is_some_and(|(modified, deployed)| modified > deployed);
+        let has_moved = is_newer && !is_pinned(name);
+        let value = if has_moved { symbol(&format!("ssm:{name} as it was"), "") } else { found.value.clone() };
+        values.insert(name.clone(), value);
+    }
+    values
 }
 
 /// The value under `key` in SSM, where it is not known. A typed parameter and a dynamic reference get the same one.

@@ -9,7 +9,7 @@ use crate::template::Path;
 pub struct Difference {
     /// The logical id.
     pub resource: String,
-    /// A path within the resolved properties. It is empty for a whole resource.
+    /// A path within the resolved properties. The path is empty for a whole resource.
     pub property: Path,
     pub kind: Kind,
 }
@@ -20,7 +20,7 @@ pub enum Kind {
     Volume(DiskEdit),
     /// The mapping of the new disk.
     DiskAdded(Value),
-    /// The name of its device.
+    /// The device name of the removed disk.
     DiskRemoved(Value),
     DisksReordered,
     /// The name of the device. This is the one key of a mapping that CloudFormation updates.
@@ -34,7 +34,7 @@ pub enum Kind {
     TypeChanged,
     /// A resource that holds data is replaced.
     DataReplaced,
-    /// The same, over a property that replaces it only for some values.
+    /// A property changes that replaces a resource that holds data, but only for some values.
     DataMayBeReplaced,
     /// A secret gets a new random value.
     SecretRegenerated,
@@ -61,7 +61,7 @@ pub struct DiskEdit {
     pub place: Path,
     /// The fields that differ, such as `Ebs.VolumeSize`.
     pub fields: Vec<Path>,
-    /// Those of them that ModifyVolume cannot change, and that are not true of the volume already.
+    /// The differing fields that ModifyVolume cannot change, and that are not true of the volume already.
     pub unreachable: Vec<Path>,
     /// The size that the volume has, if the mapping asks for less.
     pub shrinks_from: Option<u32>,
@@ -71,7 +71,7 @@ pub struct DiskEdit {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Replacement {
     CreateOnly,
-    /// It refers to a resource that is replaced.
+    /// The property refers to a resource that is replaced.
     Dependency,
     GroupSet,
     /// `SecurityGroups` gives way to `SecurityGroupIds`.
@@ -90,10 +90,11 @@ pub enum Replacement {
 #[derive(Clone, Debug)]
 pub enum Departure {
     Removed,
-    /// The logical id of a new resource that has the same properties, the same path in a CDK app, or alone the same type.
+    /// The logical id of a new resource that has the same properties or the same path in a CDK app, or that alone has
+    /// the same type.
     Renamed(String),
     ConditionIsFalse,
-    /// Its condition is not what it was, and cannot be decided.
+    /// The resource's condition is not what it was, and cannot be decided.
     ConditionIsUnknown,
 }
 
@@ -164,7 +165,7 @@ impl Difference {
         matches!(self.verdict(), Verdict::InPlace | Verdict::Held)
     }
 
-    /// Whether CloudFormation, left to itself, replaces the instance over it.
+    /// Whether CloudFormation, left to itself, replaces the instance over this difference.
     pub fn replaces_instance(&self) -> bool {
         match self.kind {
             Kind::Volume(_) | Kind::DiskAdded(_) | Kind::DiskRemoved(_) | Kind::DisksReordered | Kind::Replaced(_) => {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::comparison::{Comparison, Pair};
+use super::comparison::{Comparison, ResourcePair};
 use super::difference::{DiskEdit, Kind};
 use crate::ebs::MAPPING_KEYS;
 use crate::ebs::device::{looks_like_root, match_device};
@@ -24,7 +24,7 @@ pub fn is_modifiable(field: &Path) -> bool {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn compare_disks(&mut self, pair: &Pair) {
+    pub fn compare_disks(&mut self, pair: &ResourcePair) {
         let has_none = |properties: &Value| properties.get(BLOCK_DEVICE_MAPPINGS).is_none_or(|list| *list == json!([]));
         if !pair.differs(BLOCK_DEVICE_MAPPINGS) || has_none(&pair.before) && has_none(&pair.after) {
             return;
@@ -51,14 +51,10 @@ impl<'a> Comparison<'a> {
     }
 
     fn compare_mapping(&mut self, id: &str, before: &Value, mapping: &Mapping) {
-        let (after, device) = (mapping.entry, &mapping.entry["DeviceName"]);
+        let after = mapping.entry;
+        let device = &after["DeviceName"];
         let attached = self.attached(id, device);
-        let unwritten = json!({ "DeviceName": device, "Ebs": {} });
-        let mut fields: Vec<Path> = differences(if before.is_null() { &unwritten } else { before }, after)
-            .iter()
-            .map(|path| (0..2).map_while(|n| path.key(n)).fold(Path::default(), |field, key| field.join(key)))
-            .collect();
-        fields.dedup();
+        let mut fields = changed_fields(before, after);
         // Without the stack, a mapping that is written for the first time is taken to describe its volume.
         let is_true =
             |field: &Path| attached.map_or(before.is_null(), |attached| states_truth(after, field, &attached));
@@ -77,12 +73,19 @@ impl<'a> Comparison<'a> {
         let present_size = attached.map(|attached| attached.volume.spec.size_gib).or(size(before));
         let is_resized = size(before) != size(after);
         let shrinks_from = present_size.filter(|now| is_resized && size(after).is_some_and(|wanted| wanted < *now));
-        let property = match unreachable.first().or(fields.first()).filter(|_| !before.is_null()) {
-            Some(field) => mapping.path.extended(field),
-            None => mapping.path.clone(),
+        let property = match unreachable.first().or(fields.first()) {
+            Some(field) if !before.is_null() => mapping.path.extended(field),
+            _ => mapping.path.clone(),
         };
-        let (before, after, place) = (before.clone(), after.clone(), mapping.path.clone());
-        self.add(id, property, Kind::Volume(DiskEdit { before, after, place, fields, unreachable, shrinks_from }));
+        let edit = DiskEdit {
+            before: before.clone(),
+            after: after.clone(),
+            place: mapping.path.clone(),
+            fields,
+            unreachable,
+            shrinks_from,
+        };
+        self.add(id, property, Kind::Volume(edit));
     }
 
     fn has_volume(&self, id: &str, device: &Value) -> bool {
@@ -93,10 +96,25 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn attached(&self, logical_id: &str, device: &Value) -> Option<Attached<'a>> {
-        let survey = self.survey.filter(|_| self.instance(logical_id).is_some())?;
-        let disks: Vec<_> = survey.attached_to(logical_id).collect();
+        // An instance that is terminated has no disks.
+        self.instance(logical_id)?;
+        let disks: Vec<_> = self.survey?.attached_to(logical_id).collect();
         match_device(&disks, |found| Some(&found.disk.device), known_text(device)?).copied()
     }
+}
+
+/// The fields that differ, such as `Ebs.VolumeSize`. `before` is null for a volume that had no mapping.
+fn changed_fields(before: &Value, after: &Value) -> Vec<Path> {
+    let unwritten = json!({ "DeviceName": after["DeviceName"], "Ebs": {} });
+    let before = if before.is_null() { &unwritten } else { before };
+    let field_of = |path: &Path| match (path.key(0), path.key(1)) {
+        (Some(outer), Some(inner)) => path![outer, inner],
+        (Some(key), None) => path![key],
+        (None, _) => Path::default(),
+    };
+    let mut fields = Vec::from_iter(differences(before, after).iter().map(field_of));
+    fields.dedup();
+    fields
 }
 
 pub fn position_of(mappings: &[Mapping], device: &Value) -> Option<usize> {

@@ -1,4 +1,4 @@
-//! A create-only property that is edited, and is true of the instance all the same. An import can state it.
+//! A create-only property that is edited, and is true of the instance all the same. An import can state its value.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use crate::aws::Instance;
 use crate::template::intrinsic::items;
 use crate::template::plain_text;
 
-/// EC2 chooses these if a template does not, so any instance fits a template without them.
+/// EC2 chooses these properties if a template does not, so any instance fits a template without them.
 const CHOSEN_BY_EC2: [&str; 2] = ["AvailabilityZone", "PrivateIpAddress"];
 /// What an instance states either itself or in its one network interface.
 pub const NETWORK_PROPERTIES: [&str; 4] = ["NetworkInterfaces", "PrivateIpAddress", "SecurityGroupIds", "SubnetId"];
@@ -49,7 +49,8 @@ fn states_network(instance: &Instance, properties: &Value) -> bool {
 /// Whether all that `interface` says besides its subnet, groups and address is true of the instance.
 fn has_nothing_else(instance: &Instance, interface: &Value) -> bool {
     let has_lent_address = instance.attributes.contains_key("PublicIp") && !instance.has_elastic_ip;
-    interface.as_object().into_iter().flatten().all(|(key, value)| match key.as_str() {
+    let Some(settings) = interface.as_object() else { return true };
+    settings.iter().all(|(key, value)| match key.as_str() {
         "SubnetId" | "GroupSet" | "PrivateIpAddress" => true,
         "DeviceIndex" => value == "0",
         "DeleteOnTermination" => value == "true",

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::comparison::{Comparison, Pair};
+use super::comparison::{Comparison, ResourcePair};
 use super::difference::{Kind, Replacement};
 use super::fitting::still_fits;
-use super::resolver::{Assumption, Fate};
+use super::resolver::{Assumption, ResourceFate};
 use crate::schema::{INSTANCE, LATEST_VERSION, architecture, create_only, restarting};
 use crate::template::symbol::{Text, is_known, known_text};
 use crate::template::{Path, Segment, differences, path, references};
@@ -14,7 +14,7 @@ use crate::template::{Path, Segment, differences, path, references};
 const DEFAULTS: [(&str, &str); 2] = [("EbsOptimized", "false"), ("Tenancy", "default")];
 
 impl Comparison<'_> {
-    pub fn compare_instance(&mut self, mut pair: Pair) -> Option<Fate> {
+    pub fn compare_instance(&mut self, mut pair: ResourcePair) -> Option<ResourceFate> {
         self.learn_from_instance(&mut pair);
         let first = self.differences.len();
         self.compare_disks(&pair);
@@ -30,14 +30,14 @@ impl Comparison<'_> {
             }
         }
         let fate = self.fate_from(pair.id, first);
-        if !matches!(fate, Some(Fate::Replaced(_))) {
+        if !matches!(fate, Some(ResourceFate::Replaced(_))) {
             self.compare_volume_list(&pair);
         }
         fate
     }
 
     /// What the differences from position `first` on mean for those who refer to the instance.
-    fn fate_from(&self, id: &str, first: usize) -> Option<Fate> {
+    fn fate_from(&self, id: &str, first: usize) -> Option<ResourceFate> {
         let happening = || {
             let own = self.differences.iter().skip(first);
             own.filter(|found| self.assumption != Assumption::InPlace || !found.is_within_apply())
@@ -45,10 +45,10 @@ impl Comparison<'_> {
         let replacing =
             happening().find(|found| found.replaces_instance() && !self.may_be_a_true_pin(id, &found.property));
         if let Some(found) = replacing {
-            return Some(Fate::Replaced(found.property.to_string()));
+            return Some(ResourceFate::Replaced(found.property.to_string()));
         }
         let restart = happening().find(|found| matches!(found.kind, Kind::Restart))?;
-        (!self.has_elastic_ip(id)).then(|| Fate::Restarted(restart.property.to_string()))
+        if self.has_elastic_ip(id) { None } else { Some(ResourceFate::Restarted(restart.property.to_string())) }
     }
 
     fn has_elastic_ip(&self, id: &str) -> bool {
@@ -62,7 +62,7 @@ impl Comparison<'_> {
     }
 
     /// Whether the instance keeps its AMI, and gets a type that cannot run it.
-    fn changes_architecture(&self, pair: &Pair) -> bool {
+    fn changes_architecture(&self, pair: &ResourcePair) -> bool {
         let live = self.instance(pair.id).map(|instance| instance.property("InstanceType"));
         let types = live.or(known_text(&pair.before["InstanceType"])).zip(known_text(&pair.after["InstanceType"]));
         let keeps_image = !pair.differs("ImageId") && !pair.differs("LaunchTemplate");
@@ -77,20 +77,15 @@ impl Comparison<'_> {
         floated && after.is_some_and(|after| after.symbols().next().is_none())
     }
 
-    /// The resolved values of `property`, before and after. One that is absent is null.
-    pub fn values(&self, id: &str, property: &Path) -> [&Value; 2] {
-        [&self.old, &self.new].map(|resolver| property.find(resolver.properties(id)).unwrap_or(&Value::Null))
-    }
-
     /// The instance itself knows what an unknown AMI or version was, so pinning it to that is no change.
-    fn learn_from_instance(&mut self, pair: &mut Pair) {
+    fn learn_from_instance(&mut self, pair: &mut ResourcePair) {
         let Some(instance) = self.instance(pair.id) else { return };
         self.learn(pair, "/ImageId", instance.properties.get("ImageId"));
         self.learn(pair, "/LaunchTemplate/Version", instance.launch_template_version());
     }
 
-    /// The same for a launch template, from an instance that took its AMI from the latest version.
-    pub fn learn_launch_image(&mut self, pair: &mut Pair) {
+    /// Learns the unknown AMI of a launch template from an instance that took its AMI from the latest version.
+    pub fn learn_launch_image(&mut self, pair: &mut ResourcePair) {
         let old = self.old.deployment();
         let follows_it = |id: &&String| {
             let properties = &old.resource(id)["Properties"];
@@ -104,7 +99,7 @@ impl Comparison<'_> {
     }
 
     /// Takes `fact` for an old value that is not known, unless the new value is the same unknown.
-    fn learn(&mut self, pair: &mut Pair, pointer: &str, fact: Option<impl AsRef<str>>) {
+    fn learn(&mut self, pair: &mut ResourcePair, pointer: &str, fact: Option<impl AsRef<str>>) {
         if let Some((before, fact)) = pair.before.pointer_mut(pointer).zip(fact)
             && !is_known(before)
             && pair.after.pointer(pointer) != Some(before)
@@ -116,7 +111,7 @@ impl Comparison<'_> {
 
     fn why_replaced(&mut self, id: &str, path: &Path) -> Replacement {
         let follows_a_replacement =
-            self.fates_behind(id, path).iter().any(|(_, fate)| matches!(fate, Fate::Replaced(_)));
+            self.fates_behind(id, path).iter().any(|(_, fate)| matches!(fate, ResourceFate::Replaced(_)));
         match (path.key(0), path.key(1)) {
             _ if follows_a_replacement => Replacement::Dependency,
             _ if self.is_corrected(id, path) => Replacement::Corrected,
@@ -140,7 +135,7 @@ impl Comparison<'_> {
         properties["SecurityGroups"].is_null() && properties["SecurityGroupIds"].is_array()
     }
 
-    fn interruption(&self, pair: &Pair, property: &str) -> Option<Kind> {
+    fn interruption(&self, pair: &ResourcePair, property: &str) -> Option<Kind> {
         let default = DEFAULTS.iter().find(|(name, _)| *name == property).map(|(_, value)| Value::from(*value));
         let [before, after] =
             [&pair.before, &pair.after].map(|properties| properties.get(property).or(default.as_ref()));
@@ -159,16 +154,23 @@ impl Comparison<'_> {
 }
 
 /// The smallest parts of `property` that differ, with a list of groups as one part.
-fn changed_paths(pair: &Pair, property: &str) -> Vec<Path> {
-    let whole = |inner: Path| {
-        let segments = [&[Segment::from(property)], inner.segments()].concat();
-        let is_last = |segment: &Segment| ["GroupSet", "SecurityGroups", "Fn::If"].map(Segment::from).contains(segment);
-        let groups = segments.iter().position(|segment| *segment == "GroupSet".into());
-        let end = groups.or(segments.iter().position(is_last));
-        let kept = end.map_or(segments.len(), |end| end + usize::from(segments[end] != "Fn::If".into()));
-        Path::from(segments[..kept].to_vec())
-    };
-    let mut paths: Vec<_> = differences(&pair.before[property], &pair.after[property]).into_iter().map(whole).collect();
+fn changed_paths(pair: &ResourcePair, property: &str) -> Vec<Path> {
+    let inner_paths = differences(&pair.before[property], &pair.after[property]);
+    let mut paths = Vec::from_iter(inner_paths.iter().map(|inner| enclosing_part(path![property].extended(inner))));
     paths.dedup();
     paths
+}
+
+/// `path`, cut off after a list of groups, or else before an undecided `Fn::If`.
+fn enclosing_part(path: Path) -> Path {
+    let segments = path.segments();
+    let position_of = |key: &str| segments.iter().position(|segment| *segment == Segment::from(key));
+    let length = match (position_of("GroupSet"), position_of("SecurityGroups"), position_of("Fn::If")) {
+        (Some(groups), _, _) => groups + 1,
+        (None, Some(groups), Some(undecided)) if undecided < groups => undecided,
+        (None, Some(groups), _) => groups + 1,
+        (None, None, Some(undecided)) => undecided,
+        (None, None, None) => return path,
+    };
+    Path::from(segments[..length].to_vec())
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::schema::{INSTANCE, create_only, restarting};
 use crate::template::mappings::BLOCK_DEVICE_MAPPINGS;
 
-/// What an instance's name alone keeps. These matter only at its launch.
+/// What an instance's name alone keeps. These properties matter only at its launch.
 pub const LAUNCH_PROPERTIES: [&str; 4] = ["ImageId", "KeyName", "LaunchTemplate", "UserData"];
 
 /// The properties that replace or restart an instance.

@@ -6,13 +6,14 @@ use std::ops::Range;
 use regex::regex;
 use serde_json::Value;
 
+use crate::aws::Instance;
 use crate::inspect::{Deployed, Input, stated_user_data};
 use crate::template::intrinsic::items;
 use crate::template::symbol::{Piece, Text, is_known_text, symbol};
 use crate::template::{Scope, ascii_only, plain_text};
 use crate::text::fits;
 
-/// What each instance and launch template has as its UserData, by logical id. It may hold secrets: never store or print it.
+/// The UserData of each instance and launch template, by logical id. Never store or print one: it may hold secrets.
 pub type LiveUserData = BTreeMap<String, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,13 +25,18 @@ pub enum Likeness {
 
 impl Likeness {
     /// One place that shows a difference settles it, and otherwise one that shows none.
-    fn of_all(places: impl Iterator<Item = Self>) -> Self {
-        let places = Vec::from_iter(places);
-        [Self::Different, Self::Same].into_iter().find(|likeness| places.contains(likeness)).unwrap_or(Self::Unknown)
+    fn of_all(places: &[Self]) -> Self {
+        if places.contains(&Self::Different) {
+            Self::Different
+        } else if places.contains(&Self::Same) {
+            Self::Same
+        } else {
+            Self::Unknown
+        }
     }
 
-    fn of(is_same: bool) -> Self {
-        if is_same { Self::Same } else { Self::Different }
+    fn between(live: &str, value: &str) -> Self {
+        if live == value { Self::Same } else { Self::Different }
     }
 }
 
@@ -39,7 +45,8 @@ pub fn of_unreported(deployed: &Deployed, user_data: &LiveUserData, name: &str, 
     if !is_known_text(value) {
         return Likeness::Unknown;
     }
-    let (root, scope) = (deployed.root(), &deployed.scope);
+    let root = deployed.root();
+    let scope = &deployed.scope;
     let mut places = Vec::new();
     for (id, live) in user_data {
         let Some(stated) = stated_user_data(root, scope, id) else { continue };
@@ -47,33 +54,46 @@ pub fn of_unreported(deployed: &Deployed, user_data: &LiveUserData, name: &str, 
     }
     for (id, instance) in deployed.survey.instances.iter().filter(|(_, instance)| instance.is_alive()) {
         let properties = scope.partial(root, &root["Resources"][id]["Properties"]);
-        let is_only_it =
-            |stated: &Value| stated.as_str().is_some_and(|text| Text::parse(text).only_symbol() == Some(name));
-        let mut stated = Vec::from_iter(instance.launch_values().map(|(property, live)| (&properties[property], live)));
-        let interfaces = items(&properties["NetworkInterfaces"]).iter();
-        stated.extend(
-            interfaces
-                .filter(|it| plain_text(&it["DeviceIndex"]) == "0")
-                .map(|it| (&it["SubnetId"], instance.subnet_id.as_str())),
-        );
-        places.extend(
-            stated.into_iter().filter(|(stated, _)| is_only_it(stated)).map(|(_, live)| Likeness::of(live == value)),
-        );
+        for (stated, live) in stated_and_live(&properties, instance) {
+            if stated.as_str().is_some_and(|text| Text::parse(text).only_symbol() == Some(name)) {
+                places.push(Likeness::between(live, value));
+            }
+        }
     }
-    Likeness::of_all(places.into_iter())
+    Likeness::of_all(&places)
+}
+
+/// Each value in `properties` that the instance reports, with the value that it reports.
+fn stated_and_live<'a>(properties: &'a Value, instance: &'a Instance) -> Vec<(&'a Value, &'a str)> {
+    let mut pairs = Vec::from_iter(instance.launch_values().map(|(property, live)| (&properties[property], live)));
+    for interface in items(&properties["NetworkInterfaces"]) {
+        if plain_text(&interface["DeviceIndex"]) == "0" {
+            pairs.push((&interface["SubnetId"], instance.subnet_id.as_str()));
+        }
+    }
+    pairs
 }
 
 /// A value counts as the same only at a place that it has under every way of fitting the live text to the stated one.
 fn in_text(stated: &str, live: &str, name: &str, value: &str) -> Likeness {
-    let text = pieces_of(stated);
     let has_lost_characters = !value.is_ascii() || value.contains('?');
-    let stretches = stretches(text.0.iter().cloned().map(with_lost_characters));
-    let Some(spans) = certain_gaps(live, &stretches) else { return Likeness::Unknown };
     if has_lost_characters {
         return Likeness::Unknown;
     }
-    let own_spans = text.symbols().zip(spans).filter(|(label, _)| *label == name);
-    Likeness::of_all(own_spans.filter_map(|(_, span)| Some(Likeness::of(live.get(span?)? == value))))
+    let text = pieces_of(stated);
+
+    let stretches = stretches(text.0.iter().cloned().map(with_lost_characters));
+    let Some(spans) = certain_gaps(live, &stretches) else { return Likeness::Unknown };
+    let mut places = Vec::new();
+    for (label, span) in text.symbols().zip(spans) {
+        if label == name
+            && let Some(span) = span
+            && let Some(deployed) = live.get(span)
+        {
+            places.push(Likeness::between(deployed, value));
+        }
+    }
+    Likeness::of_all(&places)
 }
 
 /// For each gap between two `stretches`, its place in `text`, unless it could have several. `None` if they do not fit.
@@ -99,13 +119,10 @@ fn certain_gaps(text: &str, stretches: &[String]) -> Option<Vec<Option<Range<usi
         end = found;
     }
     latest.push(inner.start..end);
-    Some(
-        earliest
-            .into_iter()
-            .zip(latest.into_iter().rev())
-            .map(|(early, late)| (early == late).then_some(early))
-            .collect(),
-    )
+    latest.reverse();
+
+    let if_same = |(early, late)| if early == late { Some(early) } else { None };
+    Some(earliest.into_iter().zip(latest).map(if_same).collect())
 }
 
 /// Whether the characters outside ASCII in the UserData that the resource `id` has are those of the new one.
@@ -128,7 +145,7 @@ fn with_lost_characters(piece: Piece) -> Piece {
     }
 }
 
-/// With a symbol for each dynamic reference too.
+/// The pieces of a stated text, with a symbol for each dynamic reference too.
 fn pieces_of(stated: &str) -> Text {
     Text::parse(&regex!(r"(?s)\{\{resolve:.*?\}\}").replace_all(stated, symbol("a dynamic reference", "")))
 }

@@ -1,6 +1,7 @@
 //! Pure: the one judge. It gives a verdict on each resource of a stack and of its nested stacks, and decides what may
 //! be deployed. What it cannot know is a verdict of its own.
 
+mod behind;
 mod changes;
 mod comparison;
 mod decision;
@@ -39,7 +40,7 @@ pub use keeping::{arguments_to_keep, is_kept, keepable_properties, split_kept};
 pub use names::{unmatched_keeps, with_full_names};
 pub use nested::pass_values_down;
 pub use obstacles::{Obstacle, ObstacleKind};
-pub use resolver::{Assumption, Fate};
+pub use resolver::{Assumption, ResourceFate};
 pub use rulings::{judge, judge_showing, judge_templates};
 pub use swapped::{misstated_keys, swapped_attachments};
 pub use verdict::{Ground, Ruling, Verdict, WorstCase};

@@ -31,7 +31,8 @@ pub fn with_full_names(allowed: &Allowed, subject: &Subject) -> Allowed {
     }
 }
 
-/// A sentence for each argument of `--keep` that holds nothing. It is no error, since the instance may be new.
+/// A sentence for each argument of `--keep` that holds nothing. Such an argument is no error:
+/// the instance may be new.
 pub fn unmatched_keeps(allowed: &Allowed, subject: &Subject) -> Vec<String> {
     let mut instances = BTreeSet::new();
     for (lineage, _, live) in subject.family() {

@@ -4,51 +4,60 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::comparison::Pair;
+use super::comparison::{Comparison, ResourcePair};
+use super::deployment::Deployment;
+use super::resolver::Assumption;
 use crate::inspect::{Baseline, Nesting, Passing, Subject};
-use crate::judge::{Assumption, Comparison, Deployment};
 use crate::schema::{kind, template_property};
-use crate::secret::Secret;
+use crate::secret::{Secret, Secrets};
 use crate::template::symbol::{known_text, symbol};
-use crate::template::{parameters_behind, references, scalar_text};
+use crate::template::{Scope, parameters_behind, references, scalar_text};
 
 impl Passing {
     fn new(parent: &Deployment, logical_id: &str, properties: &Value) -> Self {
         let resource = parent.resource(logical_id);
         let property = template_property(parent.kind(logical_id)).unwrap_or_default();
         let location = resource["Properties"][property].as_str().filter(|written| !written.contains("{{"));
-        let passed = || properties["Parameters"].as_object().into_iter().flatten();
-        let text = |name: &str, value: &Value| scalar_text(value).unwrap_or_else(|| symbol(name, &value.to_string()));
-        // A secret that is given is a symbol in `properties`, and the child can compare the value itself.
-        let given_secrets = parent.input.given.clone().into_iter().filter(|(name, _)| parent.secrets.contains(name));
-        let known_secrets = parent.secret_values.clone().into_iter().chain(given_secrets);
-        let revealing = parent
-            .scope
-            .with_parameters(known_secrets.map(|(name, value)| (name, value.expose().to_owned())).collect());
-        let text = |name: &str, value: &Value| {
-            let written = &resource["Properties"]["Parameters"][name];
-            let is_secret = !parameters_behind(parent.root(), written).is_disjoint(&parent.secrets);
-            let is_plain = references(written).iter().all(|found| parent.resource(&found.target).is_null());
-            let revealed = if is_secret && is_plain { revealing.text(parent.root(), written) } else { None };
-            revealed.unwrap_or_else(|| text(name, value))
-        };
-        let resting_on = |parameters: &BTreeSet<String>| {
-            let behind = |name: &String| parameters_behind(parent.root(), &resource["Properties"]["Parameters"][name]);
-            passed().map(|(name, _)| name.clone()).filter(|name| !behind(name).is_disjoint(parameters)).collect()
-        };
-        Self {
+        let revealing = scope_with_secrets(parent);
+        let mut passing = Self {
             location: location.or(known_text(&properties[property])).map(str::to_owned),
             asset: resource["Metadata"]["aws:asset:path"].as_str().map(str::to_owned),
-            values: passed().map(|(name, value)| (name.clone(), Secret::new(text(name, value)))).collect(),
-            assumed: resting_on(&parent.assumed),
-            secrets: resting_on(&parent.secrets),
+            values: Secrets::new(),
+            assumed: BTreeSet::new(),
+            secrets: BTreeSet::new(),
+        };
+        let Some(passed) = properties["Parameters"].as_object() else { return passing };
+        for (name, value) in passed {
+            let written = &resource["Properties"]["Parameters"][name];
+            let parameters = parameters_behind(parent.root(), written);
+            let is_secret = !parameters.is_disjoint(&parent.secrets);
+            let reads_a_resource = references(written).iter().any(|found| !parent.resource(&found.target).is_null());
+            // A secret that is given is a symbol in `properties`, and the child can compare the value itself.
+            let revealed = if is_secret && !reads_a_resource { revealing.text(parent.root(), written) } else { None };
+            let text = revealed.or_else(|| scalar_text(value)).unwrap_or_else(|| symbol(name, &value.to_string()));
+            passing.values.insert(name.clone(), Secret::new(text));
+            if !parameters.is_disjoint(&parent.assumed) {
+                passing.assumed.insert(name.clone());
+            }
+            if is_secret {
+                passing.secrets.insert(name.clone());
+            }
         }
+        passing
     }
 }
 
+/// The parent's scope, with the value itself for each secret whose value is known.
+fn scope_with_secrets(parent: &Deployment) -> Scope {
+    let given = parent.input.given.clone().into_iter().filter(|(name, _)| parent.secrets.contains(name));
+    let known = parent.secret_values.clone().into_iter().chain(given);
+    parent.scope.with_parameters(known.map(|(name, value)| (name, value.expose().to_owned())).collect())
+}
+
 impl Nesting {
-    pub fn new([old, new]: [&Deployment; 2], pair: &Pair) -> Self {
-        let (before, after) = (Passing::new(old, pair.id, &pair.before), Passing::new(new, pair.id, &pair.after));
+    pub fn new([old, new]: [&Deployment; 2], pair: &ResourcePair) -> Self {
+        let before = Passing::new(old, pair.id, &pair.before);
+        let after = Passing::new(new, pair.id, &pair.after);
         Self { logical_id: pair.id.to_owned(), before, after }
     }
 
@@ -57,7 +66,8 @@ impl Nesting {
         let mut kinds = subject.new.template.resources().map(|(_, resource)| kind(resource));
         // A loop has no type, and may make nested stacks.
         if kinds.any(|kind| kind.is_empty() || template_property(kind).is_some()) {
-            let ([old, new], survey) = (subject.sides(), subject.live().map(|live| &live.deployed.survey));
+            let [old, new] = subject.sides();
+            let survey = subject.live().map(|live| &live.deployed.survey);
             Comparison::with_nested([&old, &new], survey, Assumption::Likely, &mut |pair| {
                 all.push(Self::new([&old, &new], pair));
                 None
@@ -71,7 +81,8 @@ impl Nesting {
         match &child.baseline {
             Baseline::Stack(live) => Deployment::online(live, self.given_over(child.new.clone(), &live.deployed)),
             Baseline::File(file) => {
-                let (old, new) = (self.before.given_to(file.old.clone()), self.after.given_to(child.new.clone()));
+                let old = self.before.given_to(file.old.clone());
+                let new = self.after.given_to(child.new.clone());
                 Deployment::offline(old, new, file.region.as_deref())
             }
         }

@@ -6,7 +6,7 @@ use super::changes::ResourceAction;
 use super::comparison::Comparison;
 use super::difference::{Departure, Kind};
 use super::resolver::Resolver;
-use crate::inspect::{Live, MARKER};
+use crate::inspect::{Live, MARKER, Survey};
 use crate::schema::INSTANCE;
 use crate::template::intrinsic::items;
 use crate::template::references;
@@ -27,50 +27,93 @@ pub enum ObstacleKind {
     NoPublicIp,
     /// The update changes or reads an instance that is terminated.
     Terminated,
-    /// CloudFormation launches a successor while the old instance lives, and still has this: a kind of thing, and its value.
-    Taken(&'static str, Value),
+    /// The successor needs something that the old instance still has. `what` names the kind of thing in a sentence.
+    Taken {
+        what: &'static str,
+        value: Value,
+    },
     /// The old instance has termination protection.
     Protected,
 }
 
+impl Obstacle {
+    fn new(resource: &str, kind: ObstacleKind) -> Self {
+        Self { resource: resource.to_owned(), kind }
+    }
+}
+
+/// Something that only one instance can have.
+#[derive(PartialEq)]
+struct Exclusive {
+    /// The kind of thing, in a sentence.
+    what: &'static str,
+    value: Value,
+    /// The subnet in which an address is taken. Null for anything else.
+    subnet: Value,
+}
+
 impl Comparison<'_> {
     pub fn obstacles(&mut self, live: Option<&Live>) -> Vec<Obstacle> {
-        let mut found = Vec::new();
-        let mut add = |resource: &str, kind| found.push(Obstacle { resource: resource.to_owned(), kind });
-        for (id, successor) in self.successors() {
-            let before = exclusive(&self.old, &id);
-            for (what, value, _) in exclusive(&self.new, &successor).into_iter().filter(|thing| before.contains(thing))
-            {
-                add(&id, ObstacleKind::Taken(what, value));
-            }
-            if id == successor && self.is_protected(&id, live) {
-                add(&id, ObstacleKind::Protected);
-            }
-        }
+        let mut found = self.blocked_replacements(live);
         let Some(live) = live else { return found };
         let survey = &live.deployed.survey;
-        let new = self.new.deployment();
         if survey.resources.contains_key(MARKER) {
-            add(&survey.stack.name, ObstacleKind::RunOpen);
+            found.push(Obstacle::new(&survey.stack.name, ObstacleKind::RunOpen));
         }
-        for (name, key) in new.ssm_keys.iter().filter(|(_, key)| live.ssm.get(*key).is_some_and(Option::is_none)) {
-            add(name, ObstacleKind::MissingSsmParameter(key.clone()));
+        for (name, key) in &self.new.deployment().ssm_keys {
+            let is_missing = live.ssm.get(key).is_some_and(Option::is_none);
+            if is_missing {
+                found.push(Obstacle::new(name, ObstacleKind::MissingSsmParameter(key.clone())));
+            }
         }
+        found.extend(self.instances_not_running(survey));
+        found
+    }
+
+    /// CloudFormation launches a successor while the old instance lives.
+    fn blocked_replacements(&self, live: Option<&Live>) -> Vec<Obstacle> {
+        let mut found = Vec::new();
+        for (id, successor) in self.successors() {
+            let taken = exclusives(&self.old, &id);
+            for needed in exclusives(&self.new, &successor) {
+                if taken.contains(&needed) {
+                    found.push(Obstacle::new(&id, ObstacleKind::Taken { what: needed.what, value: needed.value }));
+                }
+            }
+            if id == successor && self.is_protected(&id, live) {
+                found.push(Obstacle::new(&id, ObstacleKind::Protected));
+            }
+        }
+        found
+    }
+
+    fn instances_not_running(&self, survey: &Survey) -> Vec<Obstacle> {
         let instances = survey.resources.iter().filter(|(_, resource)| resource.kind == INSTANCE).map(|(id, _)| id);
         let has_address =
             |id: &str| self.instance(id).is_some_and(|instance| instance.attributes.contains_key("PublicIp"));
         let without_address = Vec::from_iter(instances.filter(|id| !has_address(id)));
         let is_running = |id: &str| self.instance(id).is_some_and(|instance| instance.state == "running");
-        let reads = if without_address.iter().all(|id| is_running(id)) { Vec::new() } else { references(new.root()) };
+        if without_address.iter().all(|id| is_running(id)) {
+            return Vec::new();
+        }
+        let reads = references(self.new.deployment().root());
+        let mut found = Vec::new();
         for id in without_address {
-            let mut attributes =
-                reads.iter().filter(|found| found.target == *id).filter_map(|found| found.attribute.as_deref());
-            let action = self.changes.iter().find(|change| change.resource == *id).map(|change| change.action);
-            match (self.instance(id), action) {
-                (Some(_), _) if attributes.any(|name| name == "PublicIp") => add(id, ObstacleKind::NoPublicIp),
-                (Some(_), _) | (None, Some(ResourceAction::Replace | ResourceAction::Remove)) => {}
-                (None, _) if action.is_some() || attributes.next().is_some() => add(id, ObstacleKind::Terminated),
-                (None, _) => {}
+            let own_reads = reads.iter().filter(|read| read.target == *id);
+            let attributes = Vec::from_iter(own_reads.filter_map(|read| read.attribute.as_deref()));
+            if self.instance(id).is_some() {
+                if attributes.contains(&"PublicIp") {
+                    found.push(Obstacle::new(id, ObstacleKind::NoPublicIp));
+                }
+                continue;
+            }
+            let is_needed = match self.action_on(id) {
+                Some(ResourceAction::Replace | ResourceAction::Remove) => false,
+                Some(ResourceAction::Add | ResourceAction::Modify) => true,
+                None => !attributes.is_empty(),
+            };
+            if is_needed {
+                found.push(Obstacle::new(id, ObstacleKind::Terminated));
             }
         }
         found
@@ -78,8 +121,7 @@ impl Comparison<'_> {
 
     /// Each instance that is replaced or renamed, with the logical id of the one that takes its place.
     fn successors(&self) -> Vec<(String, String)> {
-        let replaced = self.changes.iter().filter(|it| it.kind == INSTANCE && it.action == ResourceAction::Replace);
-        let mut pairs = Vec::from_iter(replaced.map(|change| (change.resource.clone(), change.resource.clone())));
+        let mut pairs = Vec::from_iter(self.replaced_instances().map(|id| (id.clone(), id.clone())));
         for found in self.differences.iter().filter(|found| self.old.deployment().kind(&found.resource) == INSTANCE) {
             if let Kind::Departure(Departure::Renamed(twin)) = &found.kind {
                 pairs.push((found.resource.clone(), twin.clone()));
@@ -96,25 +138,35 @@ impl Comparison<'_> {
     }
 }
 
-/// What only one instance can have: each with its name in a sentence, and for an address the subnet in which it is taken.
-fn exclusive(side: &Resolver, id: &str) -> Vec<(&'static str, Value, Value)> {
+fn exclusives(side: &Resolver, id: &str) -> Vec<Exclusive> {
     let properties = side.properties(id);
-    let mut interfaces = Vec::from_iter(items(&properties["NetworkInterfaces"]));
-    if interfaces.is_empty() {
-        let templates = references(&side.deployment().resource(id)["Properties"]["LaunchTemplate"]);
-        let data = templates.first().map(|found| &side.properties(&found.target)["LaunchTemplateData"]);
-        interfaces.extend(data.into_iter().flat_map(|data| items(&data["NetworkInterfaces"])));
-    }
     let mut things = Vec::new();
-    for interface in interfaces.into_iter().chain([properties]) {
-        for entry in items(&interface["PrivateIpAddresses"]).iter().chain([interface]) {
-            things.push(("the address", entry["PrivateIpAddress"].clone(), interface["SubnetId"].clone()));
+    let mut add = |what, value: &Value, subnet: &Value| {
+        if !value.is_null() {
+            things.push(Exclusive { what, value: value.clone(), subnet: subnet.clone() });
         }
-        things.push(("the network interface", interface["NetworkInterfaceId"].clone(), Value::Null));
+    };
+    // An instance can state its address and subnet itself, as an interface can state its one address itself.
+    for interface in network_interfaces(side, id).iter().chain([properties]) {
+        for entry in items(&interface["PrivateIpAddresses"]).iter().chain([interface]) {
+            add("the address", &entry["PrivateIpAddress"], &interface["SubnetId"]);
+        }
+        add("the network interface", &interface["NetworkInterfaceId"], &Value::Null);
     }
     for entry in items(&properties["Volumes"]) {
-        things.push(("the volume", entry["VolumeId"].clone(), Value::Null));
+        add("the volume", &entry["VolumeId"], &Value::Null);
     }
-    things.retain(|(_, value, _)| !value.is_null());
     things
+}
+
+/// The instance's own `NetworkInterfaces`, or else those of its launch template.
+fn network_interfaces<'a>(side: &'a Resolver, id: &str) -> &'a [Value] {
+    let own = items(&side.properties(id)["NetworkInterfaces"]);
+    if !own.is_empty() {
+        return own;
+    }
+    match references(&side.deployment().resource(id)["Properties"]["LaunchTemplate"]).first() {
+        Some(template) => items(&side.properties(&template.target)["LaunchTemplateData"]["NetworkInterfaces"]),
+        None => &[],
+    }
 }

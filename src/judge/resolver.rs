@@ -17,16 +17,16 @@ use crate::template::{Edit, Evaluator, Knowledge, Path, Segment, apply_to_value,
 
 /// What an update does to a resource that others refer to, with the property that is the cause.
 #[derive(Clone, Debug)]
-pub enum Fate {
+pub enum ResourceFate {
     Replaced(String),
     /// A launch template with a new version.
     Versioned(String),
-    /// It is updated in place. An attribute follows the property of its name, and in doubt only some others stay.
+    /// An update in place. An attribute follows the property of its name, and in doubt only some others stay.
     Updated {
         changed: BTreeSet<String>,
         is_doubting: bool,
     },
-    /// It is updated, and may come out with another id or other attributes.
+    /// The resource is updated, and may come out with another id or other attributes.
     Rerun(String),
     /// An instance that is stopped and started, and has no Elastic IP.
     Restarted(String),
@@ -34,7 +34,7 @@ pub enum Fate {
     Outputs(BTreeSet<String>),
 }
 
-impl Fate {
+impl ResourceFate {
     /// Whether this attribute, or else the `Ref`, of a resource of the type `kind` comes out different.
     pub fn renews(&self, kind: &str, attribute: Option<&str>) -> bool {
         match self {
@@ -58,31 +58,37 @@ impl Fate {
 pub enum Assumption {
     /// A parameter that is not given has its `Default`, and what is not known to change stays as it is.
     Likely,
-    /// Neither is taken for granted.
+    /// Neither of the assumptions of `Likely` is taken for granted.
     Doubting,
     /// As `Likely`, for a deployment by `apply`: an instance outlives the edits that can be made in place.
     InPlace,
 }
 
-pub struct Resolver<'a>(Evaluator<'a, Progress<'a>>);
+pub struct Resolver<'a>(Evaluator<'a, FoundSoFar<'a>>);
 
 /// What the comparison has found out so far, which later resources build on.
-struct Progress<'a> {
+struct FoundSoFar<'a> {
     deployment: &'a Deployment,
     /// The other template's `Mappings`.
-    counterpart: &'a Value,
+    other_mappings: &'a Value,
     assumption: Assumption,
     properties: HashMap<&'a str, Value>,
-    fates: BTreeMap<&'a str, Fate>,
+    fates: BTreeMap<&'a str, ResourceFate>,
     /// Set within a text whose characters outside ASCII are known to be the deployed ones.
     is_in_verified_text: bool,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(deployment: &'a Deployment, other: &'a Deployment, assumption: Assumption) -> Self {
-        let (counterpart, (properties, fates)) = (&other.root()["Mappings"], Default::default());
-        let progress = Progress { deployment, counterpart, assumption, properties, fates, is_in_verified_text: false };
-        Self(Evaluator::new(&deployment.scope, deployment.root(), progress))
+        let found = FoundSoFar {
+            deployment,
+            other_mappings: &other.root()["Mappings"],
+            assumption,
+            properties: HashMap::new(),
+            fates: BTreeMap::new(),
+            is_in_verified_text: false,
+        };
+        Self(Evaluator::new(&deployment.scope, deployment.root(), found))
     }
 
     pub fn deployment(&self) -> &'a Deployment {
@@ -91,6 +97,11 @@ impl<'a> Resolver<'a> {
 
     pub fn resolve(&mut self, node: &Value) -> Value {
         self.0.evaluate(node)
+    }
+
+    /// The resolved `Outputs` of the template.
+    pub fn outputs(&mut self) -> Value {
+        self.resolve(&self.deployment().root()["Outputs"])
     }
 
     /// Resolves a resource's `Properties`, and keeps them.
@@ -129,11 +140,11 @@ impl<'a> Resolver<'a> {
         self.0.knowledge.properties.get(logical_id).unwrap_or(&Value::Null)
     }
 
-    pub fn set_fate(&mut self, logical_id: &'a str, fate: Fate) {
+    pub fn set_fate(&mut self, logical_id: &'a str, fate: ResourceFate) {
         self.0.knowledge.fates.insert(logical_id, fate);
     }
 
-    pub fn fate(&self, logical_id: &str) -> Option<&Fate> {
+    pub fn fate(&self, logical_id: &str) -> Option<&ResourceFate> {
         self.0.knowledge.fates.get(logical_id)
     }
 
@@ -145,9 +156,15 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// Whether the resource exists, or has a condition that cannot be decided.
+    pub fn may_exist(&mut self, logical_id: &str) -> bool {
+        self.exists(logical_id) != false
+    }
+
     /// Where in the template the node at the resolved `path` is written, or as near as can be told.
     pub fn locate(&mut self, path: &Path) -> Path {
-        let (mut node, mut written) = (self.deployment().root(), Vec::new());
+        let mut node = self.deployment().root();
+        let mut written = Vec::new();
         for segment in path.segments() {
             while let Some(("Fn::If", argument)) = as_call(node)
                 && let Some(holds) = self.0.condition(argument[0].as_str().unwrap_or_default()).as_bool()
@@ -171,15 +188,17 @@ impl<'a> Resolver<'a> {
     }
 }
 
-impl Knowledge for Progress<'_> {
+impl Knowledge for FoundSoFar<'_> {
     fn reference(&self, name: &str, in_scope: Option<Value>, is_deciding: bool) -> Value {
         let Deployment { scope, assumed, secret_values, unsure, .. } = self.deployment;
         let is_doubting = self.assumption == Assumption::Doubting;
         match scope.parameters.get(name) {
             Some(_) if is_deciding && is_doubting && assumed.contains(name) => symbol(name, "").into(),
             _ if is_doubting && unsure.contains_key(name) => symbol(name, "unsure").into(),
-            Some(_) if is_deciding && let Some(secret) = secret_values.get(name) => self.scalar(secret.expose().into()),
-            Some(_) => in_scope.unwrap_or_default(),
+            Some(_) => match secret_values.get(name) {
+                Some(secret) if is_deciding => self.scalar(secret.expose().into()),
+                _ => in_scope.unwrap_or_default(),
+            },
             None => self.resource_value(name),
         }
     }
@@ -220,16 +239,17 @@ impl Knowledge for Progress<'_> {
     /// No stack can use a row that only one of the templates has, both before and after.
     fn may_read_row(&self, keys: &[&str]) -> bool {
         let Some((last, outer)) = keys.split_last() else { return true };
-        let level = outer.iter().fold(self.counterpart, |level, key| &level[key]);
+        let level = outer.iter().fold(self.other_mappings, |level, key| &level[key]);
         level.is_null() || !level[last].is_null()
     }
 }
 
-impl Progress<'_> {
+impl FoundSoFar<'_> {
     /// The value of a resource, or of `Resource.Attribute`.
     fn resource_value(&self, name: &str) -> Value {
         let (id, attribute) = split_attribute(name);
-        let (resource, scope) = (self.deployment.resource(id), &self.deployment.scope);
+        let resource = self.deployment.resource(id);
+        let scope = &self.deployment.scope;
         let attribute = attribute.filter(|attribute| !is_physical_id(resource, attribute));
         let copied = attribute.filter(|attribute| copies_property(kind(resource), attribute));
         if let Some(value) = copied.and_then(|attribute| self.properties.get(id)?.get(attribute)) {
@@ -237,8 +257,10 @@ impl Progress<'_> {
         }
         let name = if attribute.is_some() { name } else { id };
         let is_new = self.fates.get(id).is_some_and(|fate| fate.renews(kind(resource), attribute));
+        if is_new {
+            return symbol(&format!("a new {name}"), "").into();
+        }
         let known = match attribute {
-            _ if is_new => return symbol(&format!("a new {name}"), "").into(),
             Some(attribute) => scope.attributes.get(&(id.to_owned(), attribute.to_owned())),
             None => scope.physical_ids.get(id),
         };

@@ -1,7 +1,7 @@
 //! The judge itself: a ruling on each resource that a deployment changes, or puts at risk.
 //!
-//! Each family is compared twice. The first comparison takes what is not known to have stayed as it is, and finds what is
-//! certain. The second takes nothing for granted, and whatever it finds besides is unknown.
+//! Each family is compared twice. The first comparison takes what is not known to have stayed as it is, and finds what
+//! is certain. The second takes nothing for granted, and whatever it finds besides is unknown.
 
 use std::collections::BTreeMap;
 
@@ -41,15 +41,24 @@ pub fn judge_showing(subject: &Subject, witness: &mut dyn FnMut(Compared)) -> Ve
         let doubting = rulings_under(Assumption::Doubting);
         add_unknowns(&mut rulings, doubting);
     }
-    for ruling in rulings.iter_mut().filter(|ruling| ruling.lineage.is_empty() && !has_late_values) {
-        let shows = template_property(&ruling.kind).is_none();
-        ruling.grounds.iter_mut().for_each(|ground| ground.shows_in_preview = shows);
+    if !has_late_values {
+        mark_shown_in_preview(&mut rulings);
     }
     rulings.sort_by(|a, b| a.lineage.cmp(&b.lineage));
     if is_blinded() {
         rulings.clear();
     }
     rulings
+}
+
+/// A preview shows the resources of the top stack, and nothing of what is inside a nested one.
+fn mark_shown_in_preview(rulings: &mut [Ruling]) {
+    for ruling in rulings.iter_mut().filter(|ruling| ruling.lineage.is_empty()) {
+        let is_nested_stack = template_property(&ruling.kind).is_some();
+        for ground in &mut ruling.grounds {
+            ground.shows_in_preview = !is_nested_stack;
+        }
+    }
 }
 
 /// For two templates of which no more is known than their values.
@@ -87,36 +96,42 @@ fn rule_on(compared: &mut Compared) -> Vec<Ruling> {
     for difference in comparison.differences.clone() {
         let kind = comparison.old.deployment().kind(&difference.resource);
         let ruling = rulings.entry(&difference.resource, kind);
-        let is_uncertain = comparison.assumption == Assumption::Doubting || ruling.doubt == Some(Doubt::Condition);
-        ruling.grounds.push(ground_for(comparison, &difference, is_uncertain));
+        let verdict = verdict_on(comparison, &difference, ruling.doubt.as_ref());
+        ruling.grounds.push(ground_for(comparison, &difference, verdict));
     }
     if comparison.assumption != Assumption::Doubting {
         for Obstacle { resource, .. } in comparison.obstacles(compared.subject.live()) {
-            rulings
-                .entry(&resource, comparison.old.deployment().kind(&resource))
-                .grounds
-                .push(Ground::new(Verdict::Fails));
+            let kind = comparison.old.deployment().kind(&resource);
+            rulings.entry(&resource, kind).grounds.push(Ground::new(Verdict::Fails));
         }
     }
     add_unseen(compared, &mut rulings);
     rulings.into_vec()
 }
 
-fn ground_for(comparison: &mut Comparison, difference: &Difference, is_uncertain: bool) -> Ground {
-    let Difference { resource, property, kind } = difference;
+/// The difference's own verdict, unless the rest of the comparison or the `doubt` about its resource changes that.
+fn verdict_on(comparison: &Comparison, difference: &Difference, doubt: Option<&Doubt>) -> Verdict {
+    let Difference { resource, property, .. } = difference;
+    let is_uncertain = comparison.assumption == Assumption::Doubting
+        || doubt == Some(&Doubt::Condition)
+        || comparison.may_be_a_true_pin(resource, property);
+    if is_uncertain {
+        return Verdict::Unknown(difference.worst_case());
+    }
     let replaces_anyway = |other: &Difference| {
         other.resource == *resource && other.replaces_instance() && other.verdict() == Verdict::Loses
     };
-    let verdict = match difference.verdict() {
-        _ if is_uncertain || comparison.may_be_a_true_pin(resource, property) => {
-            Verdict::Unknown(difference.worst_case())
-        }
+    match difference.verdict() {
         // A new instance can have a smaller disk.
         Verdict::Fails if difference.replaces_instance() && comparison.differences.iter().any(replaces_anyway) => {
             Verdict::Loses
         }
         verdict => verdict,
-    };
+    }
+}
+
+fn ground_for(comparison: &mut Comparison, difference: &Difference, verdict: Verdict) -> Ground {
+    let Difference { resource, property, kind } = difference;
     let mut ground = Ground { property: property.key(0).map(str::to_owned), ..Ground::new(verdict) };
     if let (Kind::Detached(volume), Some("Volumes")) = (kind, property.key(0)) {
         // The instance's own name would allow much more than this.
@@ -135,29 +150,29 @@ fn ground_for(comparison: &mut Comparison, difference: &Difference, is_uncertain
 fn add_unknowns(rulings: &mut Vec<Ruling>, doubting: Vec<Ruling>) {
     let positions: BTreeMap<_, _> = rulings.iter().enumerate().map(|(at, ruling)| (ruling.name(), at)).collect();
     for mut found in doubting {
-        let may_go = matches!(found.action, Some(ResourceAction::Replace | ResourceAction::Remove));
-        if may_go && found.doubt.is_none() {
+        if found.is_replaced_or_removed() && found.doubt.is_none() {
             found.doubt = found.action.map(Doubt::MayGo);
         }
-        let Some(likely) = positions.get(&found.name()).map(|at| &mut rulings[*at]) else {
-            if found.doubt.is_some() || !found.grounds.is_empty() {
-                rulings.push(found);
-            }
-            continue;
-        };
-        let is_known = |ground: &Ground| {
-            let mut of_same_property = likely.grounds.iter().filter(|other| other.property == ground.property);
-            of_same_property.any(|other| {
-                other.verdict >= ground.verdict || matches!(other.verdict, Verdict::InPlace | Verdict::Held)
-            })
-        };
-        found.grounds.retain(|ground| !is_known(ground));
-        let looked_safe =
-            likely.doubt.is_none() && !matches!(likely.action, Some(ResourceAction::Replace | ResourceAction::Remove));
-        if looked_safe && found.doubt.is_some() {
-            likely.action = found.action;
-            likely.doubt = found.doubt;
+        match positions.get(&found.name()) {
+            Some(position) => merge_doubts(&mut rulings[*position], found),
+            None if found.doubt.is_some() || !found.grounds.is_empty() => rulings.push(found),
+            None => {}
         }
-        likely.grounds.extend(found.grounds);
     }
+}
+
+/// Both rulings are on the same resource.
+fn merge_doubts(likely: &mut Ruling, mut doubting: Ruling) {
+    let is_known = |ground: &Ground| {
+        let mut of_same_property = likely.grounds.iter().filter(|other| other.property == ground.property);
+        of_same_property
+            .any(|other| other.verdict >= ground.verdict || matches!(other.verdict, Verdict::InPlace | Verdict::Held))
+    };
+    doubting.grounds.retain(|ground| !is_known(ground));
+    let looked_safe = likely.doubt.is_none() && !likely.is_replaced_or_removed();
+    if looked_safe && doubting.doubt.is_some() {
+        likely.action = doubting.action;
+        likely.doubt = doubting.doubt;
+    }
+    likely.grounds.extend(doubting.grounds);
 }

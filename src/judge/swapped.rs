@@ -7,7 +7,7 @@ use crate::schema::VOLUME_ATTACHMENT;
 use crate::template::scalar_text;
 use crate::template::symbol::is_known_text;
 
-/// Each key of the resolved block `ebs` that is untrue, with the volume's own value. That is null if it has none.
+/// Each key of the resolved block `ebs` that is untrue, with the volume's own value, or null if it has none.
 pub fn misstated_keys(deployed: &Deployed, attached: &Attached, ebs: &Value) -> Vec<(&'static str, Value)> {
     let Attached { volume, disk, .. } = attached;
     let stated = |key: &str| literal_text(&ebs[key]);
@@ -50,10 +50,9 @@ pub fn swapped_attachments(deployed: &Deployed) -> Vec<(&str, String)> {
         if let Some(other) = deployed.survey.attached().find(is_at_its_place)
             && other.volume.id != volume
         {
-            swapped.push((
-                id.as_str(),
-                format!("{device} of {} is {}, and {id} attaches {volume} there.", other.logical_id, other.volume.id),
-            ));
+            let sentence =
+                format!("{device} of {} is {}, and {id} attaches {volume} there.", other.logical_id, other.volume.id);
+            swapped.push((id.as_str(), sentence));
         }
     }
     swapped

@@ -4,7 +4,7 @@ use super::changes::{Doubt, ResourceAction};
 use super::deployment::Deployment;
 use super::verdict::{Ground, RulingsByName, Verdict, WorstCase};
 use super::walk::Compared;
-use crate::inspect::ascii_only_value;
+use crate::inspect::{Subject, ascii_only_value};
 use crate::schema::{INSTANCE, SCALING_GROUP, has_something_to_lose};
 use crate::template::intrinsic::LOOP_PREFIX;
 use crate::template::{Macro, macros, path};
@@ -32,7 +32,7 @@ fn live_kind<'a>(compared: &Compared<'a>, logical_id: &str) -> Option<&'a str> {
     Some(&compared.comparison.survey?.resources.get(logical_id)?.kind)
 }
 
-/// If anything about a resource of this type may change.
+/// The worst case if anything about a resource of this type may change.
 fn worst_case_for(kind: &str) -> WorstCase {
     match kind {
         INSTANCE => WorstCase::Loss,
@@ -51,15 +51,17 @@ fn add_unread_children(compared: &Compared, rulings: &mut RulingsByName) {
         let ruling = rulings.entry(id, new.kind(id));
         ruling.action = Some(ResourceAction::Modify);
         ruling.doubt = Some(doubt.clone());
-        let Some(nested) = child.subject.as_ref().filter(|nested| nested.live_types().is_some()) else {
-            ruling.grounds.push(unknown(WorstCase::Loss, doubt));
-            continue;
-        };
-        let worst_case = nested.live_types().into_iter().flatten().map(worst_case_for).max();
-        match worst_case.unwrap_or(WorstCase::Harmless) {
-            WorstCase::Restart | WorstCase::Loss => ruling.grounds.push(unknown(WorstCase::Loss, doubt)),
-            worst_case => ruling.grounds.push(unknown(worst_case, doubt)),
-        }
+        ruling.grounds.push(unknown(worst_case_within(child.subject.as_ref()), doubt));
+    }
+}
+
+/// The worst case if anything in this nested stack may change.
+fn worst_case_within(nested: Option<&Subject>) -> WorstCase {
+    let Some(kinds) = nested.and_then(|nested| nested.live_types()) else { return WorstCase::Loss };
+    match kinds.into_iter().map(worst_case_for).max() {
+        None => WorstCase::Harmless,
+        Some(WorstCase::Restart) => WorstCase::Loss,
+        Some(worst_case) => worst_case,
     }
 }
 
@@ -87,13 +89,18 @@ fn add_macros(compared: &Compared, rulings: &mut RulingsByName) {
     let has_new_input = has_new_input(old, new);
     for (id, resource) in survey.resources.iter().filter(|(_, resource)| has_something_to_lose(&resource.kind)) {
         let is_generated = old.resource(id).is_null();
-        let reaching = found.iter().filter(|found| found.reaches(id) || is_generated);
-        let reaching = reaching.chain(loops.iter().filter(|_| is_generated));
-        let Some(found) = reaching.max_by_key(|found| found.reads_a_file()) else { continue };
+        let reaching = if is_generated {
+            Vec::from_iter(found.iter().chain(&loops))
+        } else {
+            Vec::from_iter(found.iter().filter(|found| found.reaches(id)))
+        };
+        let Some(found) = reaching.into_iter().max_by_key(|found| found.reads_a_file()) else { continue };
         let worst_case =
             if has_new_input || found.reads_a_file() { worst_case_for(&resource.kind) } else { WorstCase::Removal };
         let mut ground = unknown(worst_case, Doubt::RewrittenBy(found.name.clone()));
-        ground.other_name = (!compared.lineage.is_empty()).then(|| compared.lineage.join("/"));
+        if !compared.lineage.is_empty() {
+            ground.other_name = Some(compared.lineage.join("/"));
+        }
         rulings.entry(id, &resource.kind).grounds.push(ground);
     }
 }

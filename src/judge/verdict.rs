@@ -1,9 +1,10 @@
 //! What the judge says of a resource.
 
+use std::collections::{BTreeSet, HashMap};
+
 use super::changes::{Doubt, ResourceAction};
 use crate::inspect::{Lineage, full_name};
 use crate::schema::template_property;
-use std::collections::{BTreeSet, HashMap};
 
 /// What a deployment does to a resource, from the mildest to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,16 +102,19 @@ impl Ruling {
         full_name(&self.lineage, &self.resource)
     }
 
+    pub(super) fn is_replaced_or_removed(&self) -> bool {
+        self.action.is_some_and(ResourceAction::ends_resource)
+    }
+
     /// Whether CloudFormation, left to itself, is sure to replace or remove the resource.
     pub fn is_surely_lost(&self) -> bool {
         let is_loss = |ground: &Ground| {
             matches!(ground.verdict, Verdict::InPlace | Verdict::Held | Verdict::Loses | Verdict::Fails)
         };
-        matches!(self.action, Some(ResourceAction::Replace | ResourceAction::Remove))
-            && self.grounds.iter().any(is_loss)
+        self.is_replaced_or_removed() && self.grounds.iter().any(is_loss)
     }
 
-    /// A sentence on one of its grounds. `check` has more to say.
+    /// A sentence on one of the ruling's grounds. `check` has more to say.
     pub fn describe(&self, ground: &Ground) -> String {
         let name = self.name();
         let outcome = match ground.verdict {

@@ -1,5 +1,5 @@
-//! One comparison of a stack, and of each nested stack when its turn comes: it takes values from some resources of its
-//! parent, and gives values to others.
+//! One comparison of a stack, and of each nested stack when its turn comes. A nested stack takes values from some
+//! resources of its parent, and gives values to others.
 
 use std::collections::BTreeSet;
 
@@ -35,7 +35,7 @@ fn walk_below(
         let [before, after] = Nesting::new([old, new], pair).sides(nested);
         let outputs = walk_below(nested, [&before, &after], &descend(lineage, pair.id), assumption, visit);
         let is_known = child.unread.is_none() || assumption != Assumption::Doubting && !outputs.is_empty();
-        is_known.then_some(outputs)
+        if is_known { Some(outputs) } else { None }
     });
     let outputs = if lineage.is_empty() { BTreeSet::new() } else { comparison.changed_outputs() };
     visit(Compared { comparison, subject, lineage });

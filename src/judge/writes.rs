@@ -1,9 +1,9 @@
 //! The values that a deployment writes, and that its own stacks or later ones read.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use serde_json::Value;
-
-use std::collections::BTreeMap;
 
 use super::comparison::Comparison;
 use super::resolver::Assumption;
@@ -60,20 +60,22 @@ impl Writes {
     fn add(&mut self, comparison: &mut Comparison) {
         let Some(Survey { region, stack, .. }) = comparison.survey else { return };
         let is_certain = comparison.assumption != Assumption::Doubting;
-        let written = |value: &Value| is_certain.then(|| plain_text(value));
+        let written = |value: &Value| if is_certain { Some(plain_text(value)) } else { None };
         for id in comparison.new.deployment().ids_of(SSM_PARAMETER) {
             let [before, after] = comparison.values(id, &path!["Value"]);
             let [old_name, new_name] = comparison.values(id, &path!["Name"]);
-            let is_new = before != after || old_name != new_name;
-            // One whose name CloudFormation has made up, or that cannot be worked out, has it for its id.
-            let live_name = comparison.new.deployment().scope.physical_ids.get(id).filter(|_| old_name == new_name);
-            if let Some(name) = known_text(new_name).or(live_name.map(String::as_str))
-                && is_new
-            {
-                self.ssm.entry((region.clone(), name.to_owned())).or_insert(written(after));
+            if before == after && old_name == new_name {
+                continue;
             }
+            let name = match (known_text(new_name), comparison.new.deployment().scope.physical_ids.get(id)) {
+                (Some(name), _) => name,
+                // A name that CloudFormation has made up, or that cannot be worked out, is the parameter's physical id.
+                (None, Some(live_name)) if old_name == new_name => live_name,
+                (None, _) => continue,
+            };
+            self.ssm.entry((region.clone(), name.to_owned())).or_insert(written(after));
         }
-        let outputs = comparison.new.resolve(&comparison.new.deployment().root()["Outputs"]);
+        let outputs = comparison.new.outputs();
         for name in comparison.changed_outputs() {
             let value = written(&outputs[&name]["Value"]);
             self.outputs.entry((region.clone(), stack.name.clone(), name)).or_insert(value);
@@ -88,14 +90,15 @@ impl Writes {
     /// Gives each stack of `subject` these values, in the place of those that were read.
     pub fn apply_to(&self, subject: &mut Subject) {
         if let Baseline::Stack(live) = &mut subject.baseline {
-            self.apply_to_stack(live);
+            self.apply_to_ssm(live);
+            self.apply_to_outputs(live);
         }
-        for child in subject.children.values_mut() {
-            child.subject.iter_mut().for_each(|nested| self.apply_to(nested));
+        for nested in subject.children.values_mut().filter_map(|child| child.subject.as_mut()) {
+            self.apply_to(nested);
         }
     }
 
-    fn apply_to_stack(&self, live: &mut Live) {
+    fn apply_to_ssm(&self, live: &mut Live) {
         let home = &live.deployed.survey.region;
         for ((_, name), value) in self.ssm.iter().filter(|((region, _), _)| region == home) {
             let Some(read) = live.ssm.remove(name) else { continue };
@@ -104,22 +107,25 @@ impl Writes {
                 Some(read) if read.value == value => read.modified,
                 _ => Some(DateTime::<Utc>::MAX_UTC),
             };
-            live.ssm
-                .insert(name.clone(), Some(SsmParameter { value, version: read.map_or(1, |it| it.version), modified }));
+            let version = read.map_or(1, |read| read.version);
+            live.ssm.insert(name.clone(), Some(SsmParameter { value, version, modified }));
         }
+    }
+
+    fn apply_to_outputs(&self, live: &mut Live) {
+        let home = &live.deployed.survey.region;
         live.stack_outputs.retain(|output, now| {
             let key = (output.region.as_ref().unwrap_or(home).clone(), output.stack.clone(), output.output.clone());
             match self.outputs.get(&key) {
                 Some(Some(value)) if *value != now.value => {
-                    *now = OutputNow {
-                        value: symbol(&format!("the new value of {}", output.name()), value),
-                        deployed_at: None,
-                    }
+                    let value = symbol(&format!("the new value of {}", output.name()), value);
+                    *now = OutputNow { value, deployed_at: None };
+                    true
                 }
-                Some(None) => return false,
-                _ => {}
+                // An output that may or may not change counts as one that could not be read.
+                Some(None) => false,
+                _ => true,
             }
-            true
         });
     }
 }

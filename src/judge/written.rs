@@ -99,6 +99,7 @@ impl<'a> WrittenEdits<'a> {
         Some(format!("{stray}, through the parameter {parameter}"))
     }
 
+    /// Whether each lookup that finds another value is in a property that is imported.
     /// The import takes the new `Mappings` along, and may change no other resource.
     fn mappings_serve_only_imports(&self) -> bool {
         let root = self.new.written();
@@ -151,8 +152,7 @@ pub fn is_within(resources: &BTreeSet<String>, path: &Path) -> bool {
 
 /// Whether an edit at `path` is one that a run makes in place.
 pub fn is_in_place(root: &Value, path: &Path) -> bool {
-    let Some(resource) = path.key(1).filter(|_| path.key(0) == Some("Resources") && path.key(2) == Some("Properties"))
-    else {
+    let (Some("Resources"), Some(resource), Some("Properties")) = (path.key(0), path.key(1), path.key(2)) else {
         return false;
     };
     match (kind(&root["Resources"][resource]), path.key(3)) {

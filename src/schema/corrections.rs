@@ -41,7 +41,8 @@ pub fn always_replacing(kind: &str) -> Option<&'static str> {
              Instances.MasterInstanceGroup.EbsConfiguration Instances.MasterInstanceGroup.InstanceType"
         }
         "FSx::FileSystem" => {
-            "LustreConfiguration.CopyTagsToBackups LustreConfiguration.DeploymentType LustreConfiguration.DriveCacheType \
+            "LustreConfiguration.CopyTagsToBackups LustreConfiguration.DeploymentType \
+             LustreConfiguration.DriveCacheType \
              LustreConfiguration.ExportPath LustreConfiguration.ImportPath LustreConfiguration.ImportedFileChunkSize \
              OntapConfiguration.DeploymentType OntapConfiguration.EndpointIpAddressRange \
              OntapConfiguration.PreferredSubnetId OpenZFSConfiguration.DeploymentType \
@@ -61,7 +62,10 @@ pub fn always_replacing(kind: &str) -> Option<&'static str> {
 
 /// The Template Reference of 2023 says "Replacement", which may be out of date.
 pub fn maybe_replacing(kind: &str) -> Option<&'static str> {
-    (kind == "AWS::ElastiCache::ReplicationGroup").then_some("ReplicasPerNodeGroup")
+    match kind {
+        "AWS::ElastiCache::ReplicationGroup" => Some("ReplicasPerNodeGroup"),
+        _ => None,
+    }
 }
 
 /// An `UpdatePolicy`, and the properties that replace the resource unless it is true. No schema has these, and the
@@ -92,7 +96,7 @@ pub fn never_replacing(kind: &str) -> Option<&'static str> {
 pub const FIXED_IN_A_VOLUME: [&str; 7] =
     ["AvailabilityZone", "AvailabilityZoneId", "Encrypted", "KmsKeyId", "OutpostArn", "SnapshotId", "SourceVolumeId"];
 
-/// Stores that cfn-lint's list of stateful types lacks. That each holds data is inferred from what its service is.
+/// Stores that cfn-lint's list of stateful types lacks. Each is inferred to hold data from what its service does.
 pub const HOLDING_DATA: [&str; 43] = [
     "AWS::APS::Workspace",
     "AWS::AmazonMQ::Broker",

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use regex::regex;
 use serde_json::Value;
 
-pub use by_value::{Effect, effect_by_value};
+pub use by_value::{PropertyEffect, effect_by_value};
 pub use corrections::{FIXED_IN_A_VOLUME, replacing_without_policy};
 
 pub const INSTANCE: &str = "AWS::EC2::Instance";
@@ -30,8 +30,8 @@ pub const DOCUMENT: &str = "AWS::SSM::Document";
 /// The attributes of an instance that a stop and start changes.
 pub const PUBLIC_ADDRESS: [&str; 2] = ["PublicIp", "PublicDnsName"];
 
-/// Each list is of property names between spaces, or `-`.
-struct Row {
+/// One line of `types.tsv`. Each list is of property names between spaces, or `-`.
+struct TypeRow {
     create_only: &'static str,
     conditional: &'static str,
     name: &'static str,
@@ -39,10 +39,10 @@ struct Row {
     holds: &'static str,
 }
 
-static TYPES: LazyLock<HashMap<&str, Row>> = LazyLock::new(|| {
+static TYPES: LazyLock<HashMap<&str, TypeRow>> = LazyLock::new(|| {
     let row = |line: &'static str| {
         let [kind, create_only, conditional, name, holds] = Vec::from_iter(line.split('\t')).try_into().ok()?;
-        Some((kind, Row { create_only, conditional, name, holds }))
+        Some((kind, TypeRow { create_only, conditional, name, holds }))
     };
     include_str!("types.tsv").lines().filter_map(row).collect()
 });
@@ -60,12 +60,12 @@ pub fn create_only(kind: &str) -> impl Iterator<Item = &'static str> + use<> {
     create_only_paths(kind).filter(|name| !name.contains('.'))
 }
 
-/// Those, and the parts of other properties that do, as in `EncryptionInfo.EncryptionAtRest`.
+/// The create-only properties, and the create-only parts of others, as in `EncryptionInfo.EncryptionAtRest`.
 pub fn create_only_paths(kind: &str) -> impl Iterator<Item = &'static str> + use<> {
     names(TYPES.get(kind).map(|row| row.create_only)).chain(names(corrections::always_replacing(kind)))
 }
 
-/// The properties whose update replaces it for some values.
+/// The properties whose update replaces a resource of this type for some values.
 pub fn conditionally_create_only(kind: &str) -> impl Iterator<Item = &'static str> + use<> {
     let settled = [corrections::always_replacing(kind), corrections::never_replacing(kind)];
     let is_open = move |name: &&str| !settled.into_iter().flat_map(names).any(|other| other == *name);
@@ -96,7 +96,7 @@ pub fn has_something_to_lose(kind: &str) -> bool {
     [INSTANCE, SCALING_GROUP, VOLUME_ATTACHMENT].contains(&kind) || holds_data(kind)
 }
 
-/// Whether `Snapshot` is one of its deletion policies.
+/// Whether `Snapshot` is one of the deletion policies of this type.
 pub fn takes_snapshots(kind: &str) -> bool {
     TYPES.get(kind).is_some_and(|row| row.holds == "snapshot")
 }
@@ -142,7 +142,8 @@ pub fn is_understood(kind: &str) -> bool {
 }
 
 /// Whether an update in place leaves this attribute as it is, unless it repeats a property that changes. No schema says
-/// so. It is inferred of what is named as an identifier, other than that of a version or an image, and known of some endpoints.
+/// so. The answer is known for some endpoints, and inferred for an attribute that is named as an identifier, other than
+/// that of a version or an image.
 pub fn survives_update(kind: &str, attribute: &str) -> bool {
     let is_identifier = regex!("(Arn|ARN|Id|ID|Name|Port)$").is_match(attribute)
         && !regex!("Version|Revision|Latest|Image").is_match(attribute);
@@ -152,7 +153,7 @@ pub fn survives_update(kind: &str, attribute: &str) -> bool {
 /// Whether `Fn::GetAtt` of this attribute gives what `Ref` gives.
 pub fn is_physical_id(resource: &Value, attribute: &str) -> bool {
     match (kind(resource).strip_prefix("AWS::EC2::").unwrap_or_default(), attribute) {
-        // Without a VpcId, its Ref is its name.
+        // The Ref of a group without a VpcId is its name.
         ("SecurityGroup", "GroupId" | "Id") => !resource["Properties"]["VpcId"].is_null(),
         ("Instance", "InstanceId")
         | ("LaunchTemplate", "LaunchTemplateId")

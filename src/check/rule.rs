@@ -1,0 +1,37 @@
+//! The identity of a rule.
+
+/// The kind of a finding. Each has a file in `rules/`, with its code and all else about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    VolumeChanged,
+    DiskAdded,
+    DiskRemoved,
+    MappingChanged,
+    GroupSetChanged,
+    LaunchTemplateVersion,
+    MovedAmi,
+    DependencyReplaced,
+    CreateOnlyProperty,
+    Restart,
+    InstanceRemoved,
+    InstanceRenamed,
+    ConditionChanged,
+    TypeChanged,
+    NamedDocument,
+    LaunchTemplateSetting,
+    VolumeDrift,
+    MissingSsmParameter,
+    RunOpen,
+    DataReplaced,
+    DataRemoved,
+    DataRenamed,
+    VolumeUpdateFails,
+    VolumeDetached,
+    GroupInstancesReplaced,
+    ReplacementBlocked,
+    ArchitectureChanged,
+    AmiUnpinned,
+    InstanceNotRunning,
+    InstanceDrift,
+    SecondInstance,
+}

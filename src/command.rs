@@ -79,10 +79,6 @@ impl Command {
         self.with(Arguments::default().optional(flag, value))
     }
 
-    pub fn switch(self, flag: &'static str, is_on: bool) -> Self {
-        self.with(Arguments::default().switch(flag, is_on))
-    }
-
     pub fn switches(self, flags: impl IntoIterator<Item = (&'static str, bool)>) -> Self {
         self.with(Arguments::default().switches(flags))
     }
@@ -133,10 +129,6 @@ impl Arguments {
 
     pub fn repeated(self, flag: &'static str, values: impl IntoIterator<Item: fmt::Display>) -> Self {
         values.into_iter().fold(self, |arguments, value| arguments.option(flag, value))
-    }
-
-    pub fn switch(self, flag: &'static str, is_on: bool) -> Self {
-        if is_on { self.word(flag) } else { self }
     }
 
     /// Adds each flag that is paired with `true`.

@@ -52,7 +52,7 @@ pub struct Submission {
 
 /// The two forms in which CloudFormation describes a change set.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Description {
+pub enum PreviewForm {
     Plain,
     /// AWS can leave rows out of this form, so it can only add a reason to stop.
     WithValues,
@@ -233,9 +233,9 @@ impl Aws {
     }
 
     /// All pages of a change set.
-    pub async fn change_set(&self, stack_id: &str, id: &str, description: Description) -> AwsResult<Option<ChangeSet>> {
+    pub async fn change_set(&self, stack_id: &str, id: &str, description: PreviewForm) -> AwsResult<Option<ChangeSet>> {
         let mut request = self.cloudformation.describe_change_set().stack_name(stack_id).change_set_name(id);
-        if description == Description::WithValues {
+        if description == PreviewForm::WithValues {
             request = request.include_property_values(true);
         }
         let send = |token| request.clone().set_next_token(token).send();

@@ -99,6 +99,10 @@ impl Instance {
         ]
     }
 
+    pub fn volume_ids(&self) -> impl Iterator<Item = VolumeId> {
+        self.disks.iter().map(|disk| disk.volume_id.clone())
+    }
+
     pub fn name(&self) -> Option<&str> {
         self.tags.get("Name").map(String::as_str)
     }

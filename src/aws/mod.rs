@@ -26,7 +26,7 @@ use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_sts::operation::RequestId;
-pub use change_sets::{Body, ChangeSet, Description, Detail, Row, StackSettings, Submission};
+pub use change_sets::{Body, ChangeSet, Detail, PreviewForm, Row, StackSettings, Submission};
 use chrono::{DateTime, Utc};
 pub use credentials::Connection;
 pub use error::{AwsError, ErrorKind, explain};
@@ -65,6 +65,16 @@ pub enum Effect {
 pub struct Identity {
     pub account: String,
     pub arn: String,
+}
+
+impl Identity {
+    pub fn partition(&self) -> &str {
+        partition_of(&self.arn)
+    }
+}
+
+fn partition_of(arn: &str) -> &str {
+    arn.split(':').nth(1).unwrap_or("aws")
 }
 
 #[derive(Clone)]

@@ -61,7 +61,8 @@ impl Aws {
     /// and says nothing only after 17.
     pub async fn await_quick_script(&self, instance_id: &InstanceId, command_id: &str) -> Result<Option<Invocation>> {
         const QUICK_POLLS: usize = 12;
-        let (mut wait, mut patience) = (self.clock.wait("the script on the instance"), self.clock.patience());
+        let mut wait = self.clock.wait("the script on the instance");
+        let mut patience = self.clock.patience();
         loop {
             match self.ended_invocation(instance_id, command_id).await? {
                 None if wait.polls() < QUICK_POLLS => wait.pause().await?,

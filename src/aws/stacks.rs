@@ -10,7 +10,7 @@ use chrono::{DateTime, Utc};
 use regex::regex;
 
 use super::error::AwsError;
-use super::{Aws, AwsResult, found, non_empty, text, time, word};
+use super::{Aws, AwsResult, found, non_empty, partition_of, text, time, word};
 
 #[derive(Clone, Debug, Default)]
 pub struct Stack {
@@ -65,7 +65,7 @@ impl Stack {
     }
 
     pub fn partition(&self) -> &str {
-        self.id.split(':').nth(1).unwrap_or("aws")
+        partition_of(&self.id)
     }
 }
 

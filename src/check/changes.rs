@@ -8,8 +8,8 @@ use crate::aws::Row;
 use crate::judge::{ResourceAction, Ruling};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[schemars(rename = "JudgedChange")]
-pub struct Change {
+
+pub struct JudgedChange {
     pub stack: Option<String>,
     #[serde(flatten)]
     pub origin: Origin,
@@ -29,16 +29,16 @@ pub struct Change {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Judgement {
-    /// It is added, or updated in place.
+    /// The resource is added, or updated in place.
     Safe,
-    /// It is replaced or removed, and is not known to hold data.
+    /// The resource is replaced or removed, and is not known to hold data.
     Listed,
-    /// A finding is about it.
+    /// A finding is about the resource.
     Finding,
     NotJudged,
 }
 
-impl Change {
+impl JudgedChange {
     /// A change that is safe or listed, as its action alone says.
     fn new(resource: &str, kind: &str, action: ResourceAction) -> Self {
         Self {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::changes::{Change, Judgement};
+use super::changes::{JudgedChange, Judgement};
 use super::finding::{Consequence, Finding};
 use super::registry::definition_of;
 use super::report::Checked;
@@ -93,16 +93,20 @@ fn add_doubts(findings: &mut Vec<Finding>, mut doubted: Vec<Finding>) {
     findings.extend(doubted.into_iter().map(|finding| finding.uncertain(UNKNOWN_VALUE)));
 }
 
-fn list_changes(rulings: &[Ruling], findings: &[Finding], places: &BTreeMap<Lineage, StackAndFile>) -> Vec<Change> {
+fn list_changes(
+    rulings: &[Ruling],
+    findings: &[Finding],
+    places: &BTreeMap<Lineage, StackAndFile>,
+) -> Vec<JudgedChange> {
     let harmful = findings.iter().filter(|finding| finding.verdict != Consequence::Differs);
     let harmed: BTreeSet<_> = harmful.map(|finding| (&finding.origin, &finding.resource)).collect();
     let mut changes = Vec::new();
-    for mut change in rulings.iter().filter_map(Change::of) {
+    for mut change in rulings.iter().filter_map(JudgedChange::of) {
         if harmed.contains(&(&change.origin, &change.resource)) {
             change.judgement = Judgement::Finding;
         }
         let StackAndFile { stack, file } = places.get(&change.origin.nested_in).cloned().unwrap_or_default();
-        changes.push(Change { stack, file, ..change });
+        changes.push(JudgedChange { stack, file, ..change });
     }
     changes
 }

@@ -20,7 +20,7 @@ mod stack_check;
 mod tests;
 mod values;
 
-pub use changes::{Change, Judgement};
+pub use changes::{JudgedChange, Judgement};
 pub use compare::check;
 pub use finding::{Finding, Origin, Severity};
 pub use report::{CheckReport, Checked, Fix, Unreadable};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::changes::Change;
+use super::changes::JudgedChange;
 use super::finding::{Finding, Origin};
 use super::rule::Rule;
 use crate::problem::Problem;
@@ -16,7 +16,7 @@ use crate::text::push_new;
 #[derive(Default)]
 pub struct Checked {
     pub findings: Vec<Finding>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<JudgedChange>,
     /// What could not be looked at.
     pub notes: Vec<String>,
     /// The lasting remedies that are plain edits.
@@ -36,7 +36,7 @@ impl Checked {
 pub struct CheckReport {
     pub findings: Vec<Finding>,
     /// Every resource that changes.
-    pub changes: Vec<Change>,
+    pub changes: Vec<JudgedChange>,
     /// How many findings `--ignore` left out.
     pub ignored: usize,
     /// What could not be looked at.

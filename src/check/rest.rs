@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::changes::{Change, Judgement};
+use super::changes::{JudgedChange, Judgement};
 use super::compare::check;
 use super::finding::{Consequence, Finding};
 use super::registry::definition_of;
@@ -19,7 +19,7 @@ use crate::text::push_new;
 #[derive(Clone, Default, Serialize, JsonSchema)]
 pub struct Rest {
     /// Every resource that the rest changes.
-    pub changes: Vec<Change>,
+    pub changes: Vec<JudgedChange>,
     /// The restarts and losses that a flag has allowed.
     pub allowed: Vec<Finding>,
     /// What may happen or not, and is left to the preview and to a stack policy.
@@ -51,7 +51,7 @@ impl Rest {
         }
     }
 
-    pub fn unjudged(&self) -> impl Iterator<Item = &Change> {
+    pub fn unjudged(&self) -> impl Iterator<Item = &JudgedChange> {
         self.changes.iter().filter(|change| change.judgement == Judgement::NotJudged)
     }
 }

@@ -4,7 +4,7 @@ use super::finding::Finding;
 use super::report::Checked;
 use super::rule::Rule;
 use crate::command::{Arguments, Command};
-use crate::inspect::{Baseline, Live, Subject};
+use crate::inspect::{ComparedWith, Live, Subject};
 use crate::judge::{Assumption, Compared, Comparison, Deployment, Difference, WrittenEdits};
 use crate::plan::{has_owner, is_synthesized, new_values};
 use crate::schema::INSTANCE;
@@ -83,8 +83,8 @@ impl<'a> StackCheck<'a> {
     /// `cfn-inplace COMMAND --stack …`, with a placeholder if no stack is known.
     pub fn command(&self, name: &'static str) -> Command {
         let stack = match &self.subject.baseline {
-            Baseline::Stack(live) => &live.deployed.survey.stack.name,
-            Baseline::File(file) => file.stack.as_deref().unwrap_or("STACK"),
+            ComparedWith::Stack(live) => &live.deployed.survey.stack.name,
+            ComparedWith::File(file) => file.stack.as_deref().unwrap_or("STACK"),
         };
         Command::ours(name).option("--stack", stack)
     }

@@ -2,14 +2,14 @@ use super::compare::check;
 use super::finding::Finding;
 use super::rules::RULES;
 use crate::command::Arguments;
-use crate::inspect::{Baseline, Earlier, Input, Subject};
+use crate::inspect::{ComparedWith, Earlier, Input, Subject};
 use crate::judge::tests::TEMPLATE;
 use crate::template::Template;
 
 fn findings(edits: &[(&str, &str)]) -> Vec<Finding> {
     let input = |text: &str| Input::new(Template::parse(text).unwrap(), Some("web.yaml".to_owned()));
     let edited = edits.iter().fold(TEMPLATE.to_owned(), |text, (old, new)| text.replacen(old, new, 1));
-    let baseline = Baseline::File(Box::new(Earlier { old: input(TEMPLATE), region: None, stack: None }));
+    let baseline = ComparedWith::File(Box::new(Earlier { old: input(TEMPLATE), region: None, stack: None }));
     check(&Subject {
         flags: Some(Arguments::default().option("--template", "web.yaml")),
         ..Subject::new(input(&edited), baseline)

@@ -2,6 +2,7 @@
 
 mod aws_flags;
 mod commands;
+mod flows;
 mod help;
 mod ui;
 

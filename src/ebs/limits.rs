@@ -41,8 +41,14 @@ pub(super) fn nearest_iops(volume_type: &str, size_gib: u32, iops: u32) -> u32 {
     allowed.map_or(iops, |allowed| iops.clamp(*allowed.start(), *allowed.end()))
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum VolumeRole {
+    Root,
+    Data,
+}
+
 /// Refuses a change that EC2 is known to refuse.
-pub fn check(from: &Spec, to: &Spec, is_root: bool) -> Result<(), Problem> {
+pub fn check(from: &Spec, to: &Spec, role: VolumeRole) -> Result<(), Problem> {
     let Spec { size_gib, volume_type, .. } = to;
     let beyond = |message: String, hint: &str| Err(Problem::new(Code::OutOfLimits, message).hint(hint));
     if *size_gib < from.size_gib {
@@ -51,7 +57,7 @@ pub fn check(from: &Spec, to: &Spec, is_root: bool) -> Result<(), Problem> {
             .hint(format!("Give a size above {} GiB, or write `+{size_gib}` to add that much.", from.size_gib))
             .hint("To get a smaller disk, copy the data to a new volume."));
     }
-    if is_root && matches!(volume_type.as_str(), "st1" | "sc1") {
+    if role == VolumeRole::Root && matches!(volume_type.as_str(), "st1" | "sc1") {
         return beyond(format!("a root volume cannot be {volume_type}"), "Choose an SSD type, such as gp3.");
     }
     if to.iops.is_some() && !takes_iops(volume_type) {
@@ -96,7 +102,7 @@ mod tests {
 
     fn verdict(size_gib: u32, volume_type: &str, iops: Option<u32>, throughput: Option<u32>) -> Option<Code> {
         let to = Spec { size_gib, volume_type: volume_type.into(), iops, throughput };
-        check(&Spec::new(2, "gp2", None, None), &to, true).err().map(|problem| problem.code)
+        check(&Spec::new(2, "gp2", None, None), &to, VolumeRole::Root).err().map(|problem| problem.code)
     }
 
     #[test]

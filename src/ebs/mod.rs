@@ -8,7 +8,7 @@ mod size;
 
 use std::fmt;
 
-pub use limits::{KNOWN_TYPES, check};
+pub use limits::{KNOWN_TYPES, VolumeRole, check};
 pub use price::monthly_usd;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -9,11 +9,8 @@ use std::path::{Path, PathBuf};
 use tempfile::{Builder, NamedTempFile};
 
 /// Writes `bytes` to `path` and syncs them to the disk.
-///
-/// A `private` file is for its owner alone (mode 0600; on Windows it takes the directory's access rules). Any other
-/// file keeps the permissions of the file that it replaces.
-pub fn write_atomically(path: &Path, bytes: &[u8], private: bool) -> io::Result<()> {
-    stage(path, bytes, if private { FileAccess::OwnerOnly } else { FileAccess::AsBefore })?.commit()
+pub fn write_atomically(path: &Path, bytes: &[u8], access: FileAccess) -> io::Result<()> {
+    stage(path, bytes, access)?.commit()
 }
 
 /// Who may read a file that is written.

@@ -6,6 +6,6 @@ mod git;
 mod tests;
 mod text;
 
-pub use atomic::write_atomically;
+pub use atomic::{FileAccess, write_atomically};
 pub use git::{History, repository_files, tidy};
 pub use text::{TextFile, check_writable, write_together};

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use super::{TextFile, write_atomically, write_together};
+use super::{FileAccess, TextFile, write_atomically, write_together};
 
 fn saved(bytes: &[u8]) -> (TempDir, PathBuf) {
     let directory = TempDir::new().unwrap();
@@ -74,7 +74,7 @@ fn modes_and_links_are_kept() {
     assert!(link.is_symlink());
     assert_eq!((fs::read(&path).unwrap(), mode()), (b"a: 2\n".to_vec(), 0o764));
 
-    write_atomically(&path, b"a: 3\n", true).unwrap();
+    write_atomically(&path, b"a: 3\n", FileAccess::OwnerOnly).unwrap();
     assert_eq!(mode(), 0o600);
 
     fs::set_permissions(&path, fs::Permissions::from_mode(0o444)).unwrap();
@@ -87,7 +87,7 @@ fn modes_and_links_are_kept() {
 fn a_failed_write_leaves_no_temporary_file() {
     let directory = TempDir::new().unwrap();
     fs::create_dir(directory.path().join("taken")).unwrap();
-    assert!(write_atomically(&directory.path().join("taken"), b"x", true).is_err());
+    assert!(write_atomically(&directory.path().join("taken"), b"x", FileAccess::OwnerOnly).is_err());
     assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
 }
 

@@ -104,7 +104,7 @@ impl TextFile {
     /// Gives the file the text again that it was read with.
     fn put_back(&self) -> Result<()> {
         fs::canonicalize(&self.path)
-            .and_then(|target| write_atomically(&target, &self.encode(&self.text), false))
+            .and_then(|target| write_atomically(&target, &self.encode(&self.text), FileAccess::AsBefore))
             .with_context(|| format!("only {} was written; make the other edits by hand", self.path.display()))
     }
 }

@@ -1,6 +1,7 @@
 //! What a person pastes on the instance when Run Command is not used.
 
 use super::{GuestDisk, Platform};
+use crate::ebs::VolumeRole;
 
 /// `$p` is the mounted device, and `$v` its physical volume if it is a logical one.
 const GROW_WHAT_IS_MOUNTED: &str = r#"v=$(lsblk -lnpo NAME,TYPE,PKNAME "$d"|grep "^$p  *lvm"|awk '{print $3}')
@@ -10,12 +11,13 @@ sudo xfs_growfs "$(lsblk -no MOUNTPOINT "$p")" || sudo resize2fs "$p""#;
 
 /// Commands for the usual layouts: ext4 or XFS, a logical volume, NTFS. Empty if `disk` holds a value that
 /// [`super::script`] would refuse.
-pub fn manual_commands(platform: Platform, disk: &GuestDisk, is_root: bool) -> Vec<String> {
+pub fn manual_commands(platform: Platform, disk: &GuestDisk, role: VolumeRole) -> Vec<String> {
     if disk.validate().is_err() {
         return Vec::new();
     }
     let serial = disk.volume_id.replace('-', "");
     let named = disk.mount_point.as_deref();
+    let is_root = role == VolumeRole::Root;
     match platform {
         Platform::Linux => {
             let usual = if is_root { Some("/") } else { None };
@@ -86,14 +88,14 @@ mod tests {
         let root = GuestDisk { device: DeviceName::new("/dev/sda1"), ..disk() };
         let lvm = GuestDisk { logical_volume: Some("pasted/data".into()), ..disk() };
         let cases = [
-            (Platform::Linux, &root, true, include_str!("../../tests/guest/pasted/linux-root.txt")),
-            (Platform::Linux, &disk(), false, include_str!("../../tests/guest/pasted/linux-data.txt")),
-            (Platform::Linux, &lvm, false, include_str!("../../tests/guest/pasted/linux-lvm.txt")),
-            (Platform::Windows, &root, true, include_str!("../../tests/guest/pasted/windows-root.txt")),
-            (Platform::Windows, &disk(), false, include_str!("../../tests/guest/pasted/windows-data.txt")),
+            (Platform::Linux, &root, VolumeRole::Root, include_str!("../../tests/guest/pasted/linux-root.txt")),
+            (Platform::Linux, &disk(), VolumeRole::Data, include_str!("../../tests/guest/pasted/linux-data.txt")),
+            (Platform::Linux, &lvm, VolumeRole::Data, include_str!("../../tests/guest/pasted/linux-lvm.txt")),
+            (Platform::Windows, &root, VolumeRole::Root, include_str!("../../tests/guest/pasted/windows-root.txt")),
+            (Platform::Windows, &disk(), VolumeRole::Data, include_str!("../../tests/guest/pasted/windows-data.txt")),
         ];
-        for (platform, disk, is_root, file) in cases {
-            let lines = manual_commands(platform, disk, is_root);
+        for (platform, disk, role, file) in cases {
+            let lines = manual_commands(platform, disk, role);
             assert_eq!(lines, file.lines().collect::<Vec<_>>());
             assert!(lines.iter().all(|line| line.len() < 76), "{lines:#?}");
         }
@@ -102,6 +104,6 @@ mod tests {
     #[test]
     fn an_invalid_value_gives_no_commands() {
         let disk = GuestDisk { logical_volume: Some("vg/a b".into()), ..disk() };
-        assert!(manual_commands(Platform::Linux, &disk, false).is_empty());
+        assert!(manual_commands(Platform::Linux, &disk, VolumeRole::Data).is_empty());
     }
 }

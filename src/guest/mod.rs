@@ -6,7 +6,7 @@ mod report;
 
 pub use manual::manual_commands;
 pub use mounts::{Mount, is_mount_point, mounts_script};
-pub use report::{Growth, Report};
+pub use report::{FilesystemReport, Growth};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,10 +24,6 @@ pub enum Platform {
 }
 
 impl Platform {
-    pub fn of(is_windows: bool) -> Self {
-        if is_windows { Self::Windows } else { Self::Linux }
-    }
-
     /// The Run Command document that takes this platform's script as its `commands`.
     pub fn document(self) -> &'static str {
         match self {
@@ -46,7 +42,7 @@ impl Platform {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
+pub enum ScriptMode {
     /// Changes nothing, and tells whether a disk of the target size could be used.
     Probe,
     /// Waits for the disk to have the target size, then grows what is on it.
@@ -127,11 +123,11 @@ fn is_lvm_name(name: &str) -> bool {
 }
 
 /// The text to run on the instance: one assignment a line, then the platform's script.
-pub fn script(platform: Platform, mode: Mode, disk: &GuestDisk) -> Result<String, Problem> {
+pub fn script(platform: Platform, mode: ScriptMode, disk: &GuestDisk) -> Result<String, Problem> {
     disk.validate()?;
     let mode = match mode {
-        Mode::Probe => "probe",
-        Mode::Grow => "grow",
+        ScriptMode::Probe => "probe",
+        ScriptMode::Grow => "grow",
     };
     let values = [
         ("mode", mode),
@@ -167,18 +163,18 @@ mod tests {
     }
 
     fn refusal(disk: &GuestDisk) -> String {
-        script(Platform::Linux, Mode::Grow, disk).unwrap_err().to_string()
+        script(Platform::Linux, ScriptMode::Grow, disk).unwrap_err().to_string()
     }
 
     #[test]
     fn assignments_come_first() {
         let disk = GuestDisk { logical_volume: Some("data/pg_16".into()), ..disk() };
-        let linux = script(Platform::Linux, Mode::Probe, &disk).unwrap();
+        let linux = script(Platform::Linux, ScriptMode::Probe, &disk).unwrap();
         assert!(linux.starts_with(
             "mode='probe'\nvolume_id='vol-0123456789abcdef0'\nsize_gib='100'\ncurrent_gib='8'\n\
              device='/dev/sdf'\nlogical_volume='data/pg_16'\nnamed_mount=''\n#"
         ));
-        let windows = script(Platform::Windows, Mode::Grow, &disk).unwrap();
+        let windows = script(Platform::Windows, ScriptMode::Grow, &disk).unwrap();
         assert!(windows.starts_with("$mode = 'grow'\n$volume_id = 'vol-0123456789abcdef0'\n$size_gib = '100'\n"));
     }
 
@@ -191,7 +187,7 @@ mod tests {
     #[test]
     fn scripts_suit_run_command() {
         for platform in [Platform::Linux, Platform::Windows] {
-            let text = script(platform, Mode::Grow, &disk()).unwrap();
+            let text = script(platform, ScriptMode::Grow, &disk()).unwrap();
             assert!(text.is_ascii());
             assert!(!text.contains("{{"), "SSM would substitute it");
             assert!(!text.contains("<<"), "a here-document may need space on the full disk");
@@ -204,7 +200,7 @@ mod tests {
     fn every_exit_is_a_literal_0_or_1() {
         let exit = regex::Regex::new(r"\bexit\b *([^\s;']*)").unwrap();
         for platform in [Platform::Linux, Platform::Windows] {
-            let text = script(platform, Mode::Grow, &disk()).unwrap();
+            let text = script(platform, ScriptMode::Grow, &disk()).unwrap();
             let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
             let statuses: std::collections::BTreeSet<_> =
                 code.flat_map(|line| exit.captures_iter(line)).map(|found| found[1].to_owned()).collect();

@@ -1,4 +1,4 @@
-//! The one line that a script prints on stdout: [`PREFIX`], then a [`Report`] as JSON.
+//! The one line that a script prints on stdout: [`PREFIX`], then a [`FilesystemReport`] as JSON.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,7 +25,7 @@ pub enum Growth {
 
 /// What the instance said about one volume.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Report {
+pub struct FilesystemReport {
     pub verdict: Growth,
     pub message: String,
     pub filesystem: Option<String>,
@@ -39,7 +39,7 @@ pub struct Report {
     pub commands: Vec<String>,
 }
 
-impl Report {
+impl FilesystemReport {
     /// Finds the result in a command's output. The report's text is safe to print on a terminal.
     pub fn parse(stdout: &str) -> Option<Self> {
         let mut results = stdout.lines().filter_map(|line| line.trim_start_matches('\u{feff}').strip_prefix(PREFIX));
@@ -64,7 +64,7 @@ mod tests {
         let json = r#"{"verdict":"grown","message":"Grew it.","filesystem":"xfs","mount_point":"/my data",
             "free_before":0,"free_after":70368744177664,"commands":[]}"#;
         let stdout = format!("Welcome\r\n{PREFIX}{}\r\n--output truncated--", json.replace('\n', ""));
-        let expected = Report {
+        let expected = FilesystemReport {
             verdict: Growth::Grown,
             message: "Grew it.".into(),
             filesystem: Some("xfs".into()),
@@ -73,22 +73,22 @@ mod tests {
             free_after: Some(1 << 46),
             commands: vec![],
         };
-        assert_eq!(Report::parse(&stdout), Some(expected));
+        assert_eq!(FilesystemReport::parse(&stdout), Some(expected));
     }
 
     #[test]
     fn a_missing_or_damaged_result_is_none() {
-        assert_eq!(Report::parse(""), None);
-        assert_eq!(Report::parse("failed to create script file."), None);
+        assert_eq!(FilesystemReport::parse(""), None);
+        assert_eq!(FilesystemReport::parse("failed to create script file."), None);
         for json in [r#"{"verdict":"grown","mess"#, r#"{"verdict":"fine","message":""}"#, "{}"] {
-            assert_eq!(Report::parse(&format!("{PREFIX}{json}")), None);
+            assert_eq!(FilesystemReport::parse(&format!("{PREFIX}{json}")), None);
         }
     }
 
     #[test]
     fn control_characters_do_not_reach_the_terminal() {
         let json = r#"{"verdict":"manual","message":"a\u001b[2J","mount_point":"/\u009b","commands":["b\nc"]}"#;
-        let report = Report::parse(&format!("{PREFIX}{json}")).unwrap();
+        let report = FilesystemReport::parse(&format!("{PREFIX}{json}")).unwrap();
         assert_eq!(report.message, "a [2J");
         assert_eq!(report.mount_point.as_deref(), Some("/ "));
         assert_eq!(report.commands, ["b c"]);

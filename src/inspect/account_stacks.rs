@@ -12,9 +12,9 @@ use crate::aws::Aws;
 
 /// The stacks of every region, each read once however many templates are searched for.
 #[derive(Default)]
-pub struct AccountStacks(OnceCell<Regions>);
+pub struct AccountStacks(OnceCell<SearchedRegions>);
 
-struct Regions {
+struct SearchedRegions {
     /// A client for each region that answers, and the stacks there.
     answering: Vec<(Aws, RegionStacks)>,
     search: AccountSearch,
@@ -35,22 +35,22 @@ impl AccountStacks {
 }
 
 /// The region of `home` is always among those that answer.
-async fn find_regions(home: &Aws) -> Regions {
+async fn find_regions(home: &Aws) -> SearchedRegions {
     let mut search = AccountSearch::default();
     let names = home.regions().await.unwrap_or_else(|error| {
         search.gaps.push(format!("The account's regions cannot be listed. {error}"));
         Vec::new()
     });
     let others = Vec::from_iter(names.iter().filter(|name| **name != home.region).map(|name| home.in_region(name)));
-    let answers = join_all(others.iter().map(Aws::answers)).await;
+    let answers = join_all(others.iter().map(Aws::knock)).await;
     let mut regions = vec![(home.clone(), RegionStacks::default())];
-    for (aws, has_answered) in others.into_iter().zip(answers) {
-        if has_answered {
+    for (aws, answer) in others.into_iter().zip(answers) {
+        if answer.is_ok() {
             regions.push((aws, RegionStacks::default()));
         } else {
             search.silent_regions.push(aws.region);
         }
     }
     search.regions = regions.iter().map(|(aws, _)| aws.region.clone()).collect();
-    Regions { answering: regions, search }
+    SearchedRegions { answering: regions, search }
 }

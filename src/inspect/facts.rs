@@ -102,7 +102,7 @@ impl Facts {
         })
     }
 
-    /// These facts as if the stack held `source`, which must mean the same to the stack as its own template.
+    /// The facts as if the stack held `source`, which must mean the same to the stack as its own template.
     pub fn with_template(&self, source: &Template) -> Self {
         let mut facts = self.clone();
         facts.deployed.scope = self.deployed.scope.matching(self.deployed.root(), source.value()).0;

@@ -22,13 +22,13 @@ pub use account_stacks::AccountStacks;
 pub use deployed::{Deployed, HELD_OUTPUT, MARKER, SsmParameters, check_is_source, read_ssm};
 pub use facts::{Facts, InstanceFacts};
 pub use family::{
-    Baseline, Child, Earlier, FamilyReader, Input, Lineage, Live, Lookahead, Nesting, OutputNow, Passing, Subject,
+    Child, ComparedWith, Earlier, FamilyReader, Input, Lineage, Live, Lookahead, Nesting, OutputNow, Passing, Subject,
     Values, descend, full_name, input_of, local_file, read_input, unreadable,
 };
 pub use floating::{Floating, Spelling};
 pub use gaps::{Gaps, unless_refused, unless_refused_or_down};
 pub use history::RunHistory;
-pub use mounts::Mounts;
+pub use mounts::{Mounts, platform_of};
 pub use settings::LiveSettings;
 pub use siblings::{AccountSearch, RegionStacks, Sibling, SiblingSearch, Siblings, is_a_revision};
 pub use survey::{Attached, Survey, existing_stack, find_stack};

@@ -14,7 +14,7 @@ pub struct Mounts(pub Vec<Mount>);
 impl Mounts {
     /// The instance must be online in SSM.
     pub async fn read(aws: &Aws, instance: &Instance) -> Result<Self> {
-        let platform = Platform::of(instance.is_windows);
+        let platform = platform_of(instance);
         let id = &instance.id;
         let script = mounts_script(platform);
         let command_id = aws.send_script(id, platform.document(), &script).await?;
@@ -42,4 +42,8 @@ impl Mounts {
             volume.volume.id == mount.disk || (goes_by_name && has_letters(&mount.disk, &volume.disk.device))
         })
     }
+}
+
+pub fn platform_of(instance: &Instance) -> Platform {
+    if instance.is_windows { Platform::Windows } else { Platform::Linux }
 }

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{each, unless_refused};
-use crate::aws::{Aws, BlockDevice, Identity, Instance, Modification, Stack, StackResource, Volume};
+use crate::aws::{
+    Aws, AwsResult, BlockDevice, Identity, Instance, Modification, Stack, StackResource, Volume, region_of_stack,
+};
+use crate::ebs::VolumeRole;
 use crate::ids::{InstanceId, VolumeId};
 use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, VOLUME};
@@ -34,6 +37,10 @@ pub struct Attached<'a> {
 }
 
 impl Attached<'_> {
+    pub fn role(&self) -> VolumeRole {
+        if self.is_root() { VolumeRole::Root } else { VolumeRole::Data }
+    }
+
     /// Some AMIs name the root `/dev/sda1` and map `/dev/sda`.
     pub fn is_root(&self) -> bool {
         let root = &self.instance.root_device;
@@ -43,36 +50,58 @@ impl Attached<'_> {
 }
 
 impl Survey {
-    pub async fn read(aws: &Aws, name: &str) -> Result<Self> {
-        let (identity, stack) = tokio::join!(aws.identity(), find_stack(aws, name));
-        Self::of(aws, identity?, stack?).await
+    pub async fn read(aws: &Aws, name_or_id: &str) -> Result<Self> {
+        let is_id = region_of_stack(name_or_id).is_some();
+        if !is_id {
+            let (identity, stack) = tokio::join!(aws.identity(), find_stack(aws, name_or_id));
+            return Self::of(aws, identity?, stack?).await;
+        }
+        // An id always means the same stack, so its resources need not wait for its description.
+        let (identity, stack, resources) =
+            tokio::join!(aws.identity(), find_stack(aws, name_or_id), aws.resources(name_or_id));
+        Self::bare(identity?, &aws.region, stack?).with_resources(aws, resources?).await
     }
 
     pub async fn of(aws: &Aws, identity: Identity, stack: Stack) -> Result<Self> {
         let resources = aws.resources(&stack.id).await?;
-        let declared = || resources.iter().filter(|(_, resource)| resource.kind == INSTANCE);
-        let ids: Vec<_> = declared().map(|(_, resource)| InstanceId::new(&resource.physical_id)).collect();
-        let mut live = aws.instances(&ids).await?;
-        let instances: BTreeMap<_, _> = declared()
-            .filter_map(|(logical_id, resource)| {
-                Some((logical_id.clone(), live.remove(resource.physical_id.as_str())?))
-            })
-            .collect();
-        Self { resources, instances, ..Self::bare(identity, &aws.region, stack) }.with_volumes(aws).await
+        Self::bare(identity, &aws.region, stack).with_resources(aws, resources).await
+    }
+
+    async fn with_resources(mut self, aws: &Aws, resources: BTreeMap<String, StackResource>) -> Result<Self> {
+        self.resources = resources;
+        Self::add_instances(aws, &mut [&mut self]).await?;
+        Ok(self)
+    }
+
+    /// By logical id, for each instance that the stack lists, whether or not EC2 still has it.
+    pub fn instance_ids(&self) -> BTreeMap<String, InstanceId> {
+        let instances = self.resources.iter().filter(|(_, resource)| resource.kind == INSTANCE);
+        instances.map(|(logical_id, resource)| (logical_id.clone(), InstanceId::new(&resource.physical_id))).collect()
+    }
+
+    /// Reads the instances and volumes of all `surveys`, which are of one region, in the same two calls.
+    pub async fn add_instances(aws: &Aws, surveys: &mut [&mut Self]) -> AwsResult<()> {
+        let ids = Vec::from_iter(surveys.iter().flat_map(|survey| survey.instance_ids().into_values()));
+        let instances = aws.instances(&ids).await?;
+        let volumes = aws.volumes(&Vec::from_iter(instances.values().flat_map(Instance::volume_ids))).await?;
+        for survey in surveys {
+            for (logical_id, id) in survey.instance_ids() {
+                let Some(instance) = instances.get(&id) else { continue };
+                let own = instance.volume_ids().filter_map(|id| volumes.get(&id));
+                survey.volumes.extend(own.map(|volume| (volume.id.clone(), volume.clone())));
+                survey.instances.insert(logical_id, instance.clone());
+            }
+        }
+        Ok(())
     }
 
     /// The survey of an instance that no stack manages. The instance id serves as the logical id.
     pub async fn without_stack(aws: &Aws, identity: Identity, instance: Instance) -> Result<Self> {
         let id = instance.id.to_string();
         let resources = [(id.clone(), StackResource { physical_id: id.clone(), kind: INSTANCE.to_owned() })].into();
+        let volumes = aws.volumes(&Vec::from_iter(instance.volume_ids())).await?;
         let instances = [(id, instance)].into();
-        Self { resources, instances, ..Self::bare(identity, &aws.region, Stack::default()) }.with_volumes(aws).await
-    }
-
-    async fn with_volumes(self, aws: &Aws) -> Result<Self> {
-        let disks = self.instances.values().flat_map(|instance| &instance.disks);
-        let ids: Vec<_> = disks.map(|disk| disk.volume_id.clone()).collect();
-        Ok(Self { volumes: aws.volumes(&ids).await?, ..self })
+        Ok(Self { resources, instances, volumes, ..Self::bare(identity, &aws.region, Stack::default()) })
     }
 
     /// A survey with none of the stack's resources, which is enough to evaluate its template.

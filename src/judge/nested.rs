@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::comparison::{Comparison, ResourcePair};
 use super::deployment::Deployment;
 use super::resolver::Assumption;
-use crate::inspect::{Baseline, Nesting, Passing, Subject};
+use crate::inspect::{ComparedWith, Nesting, Passing, Subject};
 use crate::schema::{kind, template_property};
 use crate::secret::{Secret, Secrets};
 use crate::template::symbol::{known_text, symbol};
@@ -79,8 +79,8 @@ impl Nesting {
     /// The child's two deployments, under the values that its parent passes.
     pub fn sides(&self, child: &Subject) -> [Deployment; 2] {
         match &child.baseline {
-            Baseline::Stack(live) => Deployment::online(live, self.given_over(child.new.clone(), &live.deployed)),
-            Baseline::File(file) => {
+            ComparedWith::Stack(live) => Deployment::online(live, self.given_over(child.new.clone(), &live.deployed)),
+            ComparedWith::File(file) => {
                 let old = self.before.given_to(file.old.clone());
                 let new = self.after.given_to(child.new.clone());
                 Deployment::offline(old, new, file.region.as_deref())
@@ -105,8 +105,8 @@ impl Subject {
     /// The old deployment, and the new one.
     pub fn sides(&self) -> [Deployment; 2] {
         match &self.baseline {
-            Baseline::File(file) => Deployment::offline(file.old.clone(), self.new.clone(), file.region.as_deref()),
-            Baseline::Stack(live) => Deployment::online(live, self.new.clone()),
+            ComparedWith::File(file) => Deployment::offline(file.old.clone(), self.new.clone(), file.region.as_deref()),
+            ComparedWith::Stack(live) => Deployment::online(live, self.new.clone()),
         }
     }
 }

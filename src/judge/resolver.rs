@@ -13,7 +13,7 @@ use crate::schema::{
 };
 use crate::template::intrinsic::{as_call, items, split_attribute};
 use crate::template::symbol::symbol;
-use crate::template::{Edit, Evaluator, Knowledge, Path, Segment, apply_to_value, ascii_only, scalar_text};
+use crate::template::{Edit, Evaluator, Knowledge, Path, Segment, Usage, apply_to_value, ascii_only, scalar_text};
 
 /// What an update does to a resource that others refer to, with the property that is the cause.
 #[derive(Clone, Debug)]
@@ -189,7 +189,8 @@ impl<'a> Resolver<'a> {
 }
 
 impl Knowledge for FoundSoFar<'_> {
-    fn reference(&self, name: &str, in_scope: Option<Value>, is_deciding: bool) -> Value {
+    fn reference(&self, name: &str, in_scope: Option<Value>, usage: Usage) -> Value {
+        let is_deciding = usage == Usage::Decision;
         let Deployment { scope, assumed, secret_values, unsure, .. } = self.deployment;
         let is_doubting = self.assumption == Assumption::Doubting;
         match scope.parameters.get(name) {

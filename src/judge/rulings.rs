@@ -14,7 +14,7 @@ use super::resolver::Assumption;
 use super::unknowns::add_unseen;
 use super::verdict::{Ground, Ruling, RulingsByName, Verdict};
 use super::walk::{Compared, walk};
-use crate::inspect::{Baseline, Earlier, Subject};
+use crate::inspect::{ComparedWith, Earlier, Subject};
 use crate::schema::template_property;
 use crate::template::symbol::known_text;
 
@@ -64,7 +64,7 @@ fn mark_shown_in_preview(rulings: &mut [Ruling]) {
 /// For two templates of which no more is known than their values.
 pub fn judge_templates([old, new]: [&Deployment; 2]) -> Vec<Ruling> {
     let earlier = Earlier { old: old.input.clone(), region: None, stack: None };
-    let subject = Subject::new(new.input.clone(), Baseline::File(Box::new(earlier)));
+    let subject = Subject::new(new.input.clone(), ComparedWith::File(Box::new(earlier)));
     let comparison = Comparison::new(old, new, None, Assumption::Likely);
     rule_on(&mut Compared { comparison, subject: &subject, lineage: &[] })
 }

@@ -9,7 +9,7 @@ use super::comparison::Comparison;
 use super::resolver::Assumption;
 use super::walk::walk;
 use crate::aws::SsmParameter;
-use crate::inspect::{Baseline, Live, Lookahead, Nesting, OutputNow, Subject, Survey};
+use crate::inspect::{ComparedWith, Live, Lookahead, Nesting, OutputNow, Subject, Survey};
 use crate::schema::SSM_PARAMETER;
 use crate::template::symbol::{known_text, symbol};
 use crate::template::{path, plain_text};
@@ -89,7 +89,7 @@ impl Writes {
 
     /// Gives each stack of `subject` these values, in the place of those that were read.
     pub fn apply_to(&self, subject: &mut Subject) {
-        if let Baseline::Stack(live) = &mut subject.baseline {
+        if let ComparedWith::Stack(live) = &mut subject.baseline {
             self.apply_to_ssm(live);
             self.apply_to_outputs(live);
         }

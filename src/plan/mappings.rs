@@ -48,7 +48,7 @@ impl Mappings {
                 "A condition on a NoEcho parameter cannot be read. Deploy that branch without the Fn::If first.",
             ));
         }
-        check_written_out(&found)?;
+        check_mappings_are_written_out(&found)?;
         let items = found.mappings.into_iter().map(|mut mapping| ActiveMapping {
             device: scope.text(root, &mapping.entry["DeviceName"]),
             ebs: mapping.ebs.pop(),
@@ -91,7 +91,7 @@ impl Mappings {
     }
 }
 
-pub fn check_written_out(list: &MappingList) -> Result<(), Problem> {
+pub fn check_mappings_are_written_out(list: &MappingList) -> Result<(), Problem> {
     let Some(path) = &list.computed else { return Ok(()) };
     let message = format!("{path} is not written out as mappings, so it has no place for the new value");
     Err(Problem::new(Code::Unsupported, message)

@@ -59,7 +59,7 @@ pub async fn drive(run: &mut Run<'_>) -> Result<()> {
 }
 
 /// Accounts for whatever has happened to the stack: our own operations, and other people's.
-pub async fn catch_up(run: &mut Run<'_>) -> Result<()> {
+pub async fn account_for_operations(run: &mut Run<'_>) -> Result<()> {
     let mut patience = run.aws.clock.patience();
     while run.state.ending.is_none() && !run.is_caught_up && has_operations_ahead(run) {
         let new_operations = new_operations(run).await?;
@@ -103,7 +103,7 @@ async fn adopt(run: &mut Run<'_>, step: Step) -> Result<()> {
 }
 
 async fn advance(run: &mut Run<'_>) -> Result<()> {
-    catch_up(run).await?;
+    account_for_operations(run).await?;
     run.turn_round_if_asked()?;
     let Some(step) = run.state.next_step() else { return end(run).await };
     run.stop_if_asked()?;

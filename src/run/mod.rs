@@ -27,7 +27,7 @@ pub use stack::{
 };
 pub use state::{Ending, LockStatus, Sources, State, StepRecord, is_run_id, new_run_id};
 pub use steps::filesystem::{grow_command, grow_filesystem, growth_failure, guest_disk, probe_filesystem};
-pub use steps::snapshot::{Attempt, take_snapshot};
+pub use steps::snapshot::{SnapshotAttempt, take_snapshot};
 pub use store::{Checkpoints, Store};
 pub use ticket::ticket;
 pub use versioned::{Envelope, open_envelope, seal};

@@ -127,7 +127,7 @@ async fn previews(aws: &Aws, proposal: &Proposal, preview: FirstPreview) -> Resu
     if let Some(original) = &proposal.original
         && plan.stage_edits.target.is_some()
     {
-        let last = defused(&plan.stage_edits.last(original, &plan.intended())?, &plan.stage_edits.released)?;
+        let last = defused(&plan.stage_edits.final_template(original, &plan.intended())?, &plan.stage_edits.released)?;
         check_accepted(&look(aws, plan, &last, &plan.stage_edits.new_values()).await?)?;
     }
     if preview == FirstPreview::OnlyInTheRun {

@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::state::State;
-use crate::aws::{Aws, AwsError, AwsResult, Body, ChangeSet, Description, ErrorKind, Submission, explain, s3_url};
+use crate::aws::{Aws, AwsError, AwsResult, Body, ChangeSet, ErrorKind, PreviewForm, Submission, explain, s3_url};
 use crate::inspect::{Gaps, each, unless_refused};
 use crate::plan::{INLINE_LIMIT, Plan};
 use crate::problem::{Code, Problem};
@@ -92,7 +92,7 @@ pub async fn create(aws: &Aws, name: &str, submission: &Submission) -> AwsResult
         }
         aws.clock.back_off(attempt).await;
         attempt += 1;
-        if let Some(created) = aws.change_set(&submission.stack_id, name, Description::Plain).await? {
+        if let Some(created) = aws.change_set(&submission.stack_id, name, PreviewForm::Plain).await? {
             return Ok(created.id);
         }
     }
@@ -119,7 +119,7 @@ pub async fn ready(aws: &Aws, stack_id: &str, id: &str, mut age: Age) -> Result<
     }
     let mut patience = aws.clock.patience();
     loop {
-        match aws.change_set(stack_id, id, Description::Plain).await? {
+        match aws.change_set(stack_id, id, PreviewForm::Plain).await? {
             Some(found) if found.status.starts_with("DELETE") => return Ok(None),
             Some(found) if !found.is_pending() => {
                 return Ok(Some(with_causes(aws, found).await));

@@ -10,7 +10,7 @@ use super::changes::{Observed, with_kind};
 use super::ledger::{ChangeStatus, Ledger};
 use super::preview;
 use super::stack::read_policy;
-use super::state::{LockStatus, Progress, Sources, State, is_run_id};
+use super::state::{LockStatus, RunProgress, Sources, State, is_run_id};
 use crate::aws::{Aws, Instance, Operation, Stack, StackEvent};
 use crate::digest::digest;
 use crate::ids::InstanceId;
@@ -202,12 +202,12 @@ fn with_import_named(mut recent: Vec<Operation>, stack: &Stack) -> Vec<Operation
     recent
 }
 
-fn progress(plan: &Plan) -> Progress {
+fn progress(plan: &Plan) -> RunProgress {
     let mut uploads = BTreeMap::new();
     if plan.options.bucket.is_some() {
         uploads.extend(plan.stages().into_iter().map(|stage| (stage, String::new())));
     }
-    Progress {
+    RunProgress {
         // Far from any number that the lost state or another recovery has used. A change set is found again by its name.
         attempts: uuid::Uuid::new_v4().as_fields().0 % 1_000_000_000 + 1000,
         operated: true,
@@ -215,7 +215,7 @@ fn progress(plan: &Plan) -> Progress {
         lock: if plan.lock_while_open().is_some() { LockStatus::Sent } else { LockStatus::Unset },
         outcome: plan.stage_edits.untouched(),
         uploads,
-        ..Progress::default()
+        ..RunProgress::default()
     }
 }
 

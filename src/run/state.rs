@@ -28,7 +28,7 @@ pub struct State {
     pub original_digest: Option<String>,
     pub sources: Sources,
     #[serde(flatten)]
-    pub progress: Progress,
+    pub progress: RunProgress,
 }
 
 /// The user's own files, to be edited at the end.
@@ -52,7 +52,7 @@ pub struct Sources {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Progress {
+pub struct RunProgress {
     pub done: Vec<Step>,
     pub aborting: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -99,7 +99,7 @@ pub struct Progress {
     pub snapshots: BTreeMap<VolumeId, Option<String>>,
     /// The ids of the commands that grow file systems, and what they reported, by volume id.
     pub commands: BTreeMap<VolumeId, String>,
-    pub filesystems: BTreeMap<VolumeId, guest::Report>,
+    pub filesystems: BTreeMap<VolumeId, guest::FilesystemReport>,
     /// The instances that the last update may not interrupt, as they were when it was sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub starts: Option<Starts>,
@@ -150,15 +150,15 @@ impl LockStatus {
 }
 
 impl std::ops::Deref for State {
-    type Target = Progress;
+    type Target = RunProgress;
 
-    fn deref(&self) -> &Progress {
+    fn deref(&self) -> &RunProgress {
         &self.progress
     }
 }
 
 impl std::ops::DerefMut for State {
-    fn deref_mut(&mut self) -> &mut Progress {
+    fn deref_mut(&mut self) -> &mut RunProgress {
         &mut self.progress
     }
 }
@@ -205,7 +205,7 @@ impl State {
             Some(original) => Marker::new(&id, started_by, &plan, original)?,
             None => Marker::without_record(&id, started_by),
         };
-        let progress = Progress { outcome: plan.stage_edits.untouched(), ..Progress::default() };
+        let progress = RunProgress { outcome: plan.stage_edits.untouched(), ..RunProgress::default() };
         let original_digest = original.map(|original| digest(original.text()));
         Ok(Self { id, started, plan, marker, baseline, original_digest, sources, progress })
     }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::state::{State, is_run_id};
 use super::versioned::{open_envelope, seal};
 use crate::digest::digest;
-use crate::files::write_atomically;
+use crate::files::{FileAccess, write_atomically};
 use crate::problem::{Code, Problem};
 use crate::template::{Format, Template};
 
@@ -201,7 +201,7 @@ impl Checkpoints {
     pub fn write(&self, name: &str, text: &str) -> Result<PathBuf> {
         self.claim()?;
         let path = self.directory.join(name);
-        write_atomically(&path, text.as_bytes(), true).map_err(|error| unwritable(&path, &error))?;
+        write_atomically(&path, text.as_bytes(), FileAccess::OwnerOnly).map_err(|error| unwritable(&path, &error))?;
         Ok(path)
     }
 }

@@ -54,7 +54,7 @@ fn commands_to_paste(plan: &Plan) -> Vec<String> {
     for (change, volume) in plan.volumes().filter(|(_, volume)| plan.options.unreachable.contains(&volume.volume_id)) {
         let (platform, disk) = guest_disk(plan, change, volume);
         lines.push(format!("# On {}", change.instance_id));
-        lines.extend(manual_commands(platform, &disk, volume.is_root));
+        lines.extend(manual_commands(platform, &disk, volume.role()));
     }
     lines
 }

@@ -4,11 +4,9 @@ use std::collections::BTreeSet;
 
 use super::offline::OfflinePlan;
 use crate::files::TextFile;
-use crate::plan::{
-    INLINE_LIMIT, Marker, Outcome, Plan, S3_LIMIT, Source, Stage, StageEdits, TRIAL_ID, check_counts, edited,
-};
+use crate::plan::{INLINE_LIMIT, Marker, Outcome, Plan, S3_LIMIT, Source, Stage, StageEdits, check_counts};
 use crate::problem::Problem;
-use crate::template::{Edit, Format, Template, diff_of_parsed, path};
+use crate::template::{Format, Template, diff_of_parsed};
 
 /// The template that the stack must have at the start.
 pub const DEPLOYED: &str = "deployed";
@@ -18,7 +16,7 @@ pub const FROZEN: &str = "restore-frozen";
 pub const EXPANDED: &str = "restore-expanded";
 
 /// What is rendered, from either kind of input.
-pub struct Subject {
+pub struct RenderInput {
     pub offline: OfflinePlan,
     /// The user's text, and the same without aliases, which is what CloudFormation can have.
     pub templates: Option<(Template, Template)>,
@@ -50,7 +48,7 @@ impl NamedText {
 }
 
 impl Documents {
-    pub fn render(subject: &Subject) -> Result<Self, Problem> {
+    pub fn render(subject: &RenderInput) -> Result<Self, Problem> {
         let offline = &subject.offline;
         let stage_edits = &offline.stage_edits;
         let (source, plain) = match &subject.templates {
@@ -97,7 +95,7 @@ impl Documents {
         self.templates.iter().any(|template| template.text.len() > INLINE_LIMIT)
     }
 
-    pub fn final_diff(&self, subject: &Subject) -> String {
+    pub fn final_diff(&self, subject: &RenderInput) -> String {
         match (&subject.templates, &self.restore) {
             (Some((source, _)), Some(restore)) => diff_of_parsed(source, restore),
             _ => String::new(),
@@ -128,7 +126,9 @@ fn stages_before_restore(
     intended: &Outcome,
 ) -> Result<Vec<NamedText>, Problem> {
     let stage_edits = &offline.stage_edits;
-    let Some(first_released) = stage_edits.released.first() else { return Ok(Vec::new()) };
+    if stage_edits.released.is_empty() {
+        return Ok(Vec::new());
+    }
     let protect = render_stage(stage_edits, plain, Stage::Protect, intended)?;
     let mut templates = vec![NamedText::new(Stage::Protect.name(), &protect)];
     for stage in [Stage::Release, Stage::Import] {
@@ -136,7 +136,7 @@ fn stages_before_restore(
     }
     if offline.trial_import {
         // `StageEdits::render` would make `protect` a second time, which is slow for a large template.
-        let trial = with_twin(&protect, first_released)?;
+        let trial = stage_edits.trial(&protect)?;
         check_counts(trial.value(), stage_edits, Stage::Trial)?;
         templates.push(NamedText::new(Stage::Trial.name(), &trial));
     }
@@ -152,14 +152,6 @@ fn render_stage(
     let template = stage_edits.render(original, stage, outcome, &Marker::without_record("runbook", "hand"))?;
     check_counts(template.value(), stage_edits, stage)?;
     Ok(template)
-}
-
-/// The template of `trial`: `protect`, with the instance a second time.
-fn with_twin(protect: &Template, logical_id: &str) -> Result<Template, Problem> {
-    match protect.get(&path!["Resources", logical_id]) {
-        Some(twin) => edited(protect, &[Edit::Set { path: path!["Resources", TRIAL_ID], value: twin.clone() }]),
-        None => Ok(protect.clone()),
-    }
 }
 
 /// The positions of the frozen values that come from SSM.

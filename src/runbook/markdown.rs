@@ -203,7 +203,7 @@ impl Runbook<'_> {
                      for {}. `cfn-inplace resize --plan` runs a script for it as root, through SSM.",
                     change.instance_id, volume.volume_id
                 )));
-                parts.push(block("text", &(manual_commands(platform, &disk, volume.is_root).join("\n") + "\n")));
+                parts.push(block("text", &(manual_commands(platform, &disk, volume.role()).join("\n") + "\n")));
             }
         }
         if plan.options.wait_until_optimized {

@@ -5,6 +5,6 @@ mod markdown;
 mod offline;
 mod script;
 
-pub use documents::{Documents, Subject};
+pub use documents::{Documents, RenderInput};
 pub use markdown::Runbook;
-pub use offline::{OfflinePlan, Request, VolumeTarget};
+pub use offline::{OfflinePlan, RenderRequest, VolumeTarget};

@@ -257,7 +257,7 @@ impl<'a> Lab<'a> {
         match created {
             Err(error) if error.kind == ErrorKind::Rejected => Ok(ChangeSet::failed(error.message)),
             created => {
-                let ready = preview::ready(self.aws, stack, &created?, true).await?;
+                let ready = preview::ready(self.aws, stack, &created?, preview::Age::just_created()).await?;
                 Ok(ready.unwrap_or_else(|| ChangeSet::failed("The change set was deleted.".to_owned())))
             }
         }

@@ -15,8 +15,8 @@ use crate::inspect::{
 };
 use crate::judge::{Ground, LOOKAHEAD, Verdict, judge};
 use crate::plan::{
-    CatchUp, Draft, Outcome, Proposal, Revision, Scoped, SourceFiles, SourceValues, Stage, StageEdits, Workflow,
-    catch_up,
+    CatchUp, Draft, NewParameters, Outcome, Proposal, Revision, Scoped, SourceFiles, SourceValues, Stage, StageEdits,
+    Workflow, catch_up,
 };
 use crate::problem::{Code, Problem};
 use crate::schema::{INSTANCE, NESTED_STACK};
@@ -84,9 +84,10 @@ impl<'a> LaggingFiles<'a> {
 
     /// Refuses a template that differs from the stack's by more than what runs have changed and deployments have held.
     fn check_only_lags(&self, facts: &Facts) -> Result<(), Problem> {
-        let CatchUp { stage_edits, .. } = catch_up(facts, &self.source, &Scoped::of(&facts.deployed), false)?;
+        let CatchUp { stage_edits, .. } =
+            catch_up(facts, &self.source, &Scoped::of(&facts.deployed), NewParameters::Never)?;
         let everything = Outcome { kept: (0..stage_edits.frozen.len()).collect(), ..stage_edits.intended() };
-        let caught_up = stage_edits.last(&self.source.template, &everything)?;
+        let caught_up = stage_edits.final_template(&self.source.template, &everything)?;
         let mut passed = stage_edits.parameter_values(Stage::Restore, &everything);
         for name in self.source.values.iter().flat_map(|values| &values.named) {
             passed.extend(facts.deployed.scope.parameters.get(name).map(|value| (name.clone(), value.clone())));
@@ -99,7 +100,7 @@ impl<'a> LaggingFiles<'a> {
 
     /// Whether a parameters file has a value that a run has changed since.
     fn has_old_values(&self, facts: &Facts) -> Result<bool, Problem> {
-        let behind = catch_up(facts, &self.source, &Scoped::of(&facts.deployed), false)?;
+        let behind = catch_up(facts, &self.source, &Scoped::of(&facts.deployed), NewParameters::Never)?;
         let mut stated = self.source.values.iter().flat_map(|values| values.stated.keys());
         Ok(stated.any(|name| behind.old_parameters.contains(name)))
     }
@@ -115,14 +116,15 @@ impl<'a> LaggingFiles<'a> {
     /// Adds the edits that give the files what the stack has once `proposal` is carried out.
     pub fn add_edits(&self, facts: &Facts, proposal: &mut Proposal) -> Result<(), Problem> {
         let planned = &proposal.plan.stage_edits;
-        let last = planned.last(&facts.deployed.template, &planned.intended())?;
+        let last = planned.final_template(&facts.deployed.template, &planned.intended())?;
         let scope = facts.deployed.scope.with_parameters(planned.new_values());
         let goal = Scoped { root: last.value(), scope: &scope };
-        let caught_up = catch_up(facts, &self.source, &goal, self.files.parameterize)?;
+        let new_parameters = if self.files.parameterize { NewParameters::Add } else { NewParameters::Never };
+        let caught_up = catch_up(facts, &self.source, &goal, new_parameters)?;
         let survey = &facts.deployed.survey;
         if let Some(file) = &self.files.parameters {
             proposal.plan.warnings.extend(file.undeclared(self.source.template.value())?);
-            file.check_names(&survey.stack)?;
+            file.check_stack_name(&survey.stack)?;
             proposal.plan.warnings.extend(file.check_is_only_behind(facts, &caught_up)?);
         }
         let stage_edits = caught_up.stage_edits;
@@ -134,7 +136,7 @@ impl<'a> LaggingFiles<'a> {
     }
 
     fn edited(&self, stage_edits: &StageEdits) -> Result<Template, Problem> {
-        stage_edits.last(&self.source.template, &stage_edits.intended())
+        stage_edits.final_template(&self.source.template, &stage_edits.intended())
     }
 
     /// `None` if `proposal` has no edit. Files that need none, and would lose an instance all the same, are refused.

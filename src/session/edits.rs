@@ -6,6 +6,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::guest::Platform;
 use crate::plan::{
     CdkCode, FollowedImage, Frozen, Outcome, Plan, Sharing, Source, Stage, StageEdits, cdk_code, is_synthesized,
     machine_image,
@@ -68,7 +69,7 @@ impl<'a> Basis<'a> {
 
     /// The template with the edits.
     pub fn last(&self) -> Result<Template> {
-        Ok(self.stage_edits.last(&self.template, &self.outcome)?)
+        Ok(self.stage_edits.final_template(&self.template, &self.outcome)?)
     }
 }
 
@@ -144,7 +145,8 @@ fn how_to_pin(followed: &FollowedImage, plan: &Plan, template: &Template) -> Str
     // The plan of a fleet's member has no record of the other stacks.
     let may_be_shared = !plan.sharing.as_ref().is_some_and(Sharing::found_none);
     let way = if is_synthesized(template.value()) {
-        let [typescript, python] = machine_image(&plan.stack.region, image, *is_windows);
+        let platform = if *is_windows { Platform::Windows } else { Platform::Linux };
+        let [typescript, python] = machine_image(&plan.stack.region, image, platform);
         format!("use `{typescript}`, or in Python `{python}`, for this stack alone")
     } else if may_be_shared {
         format!(

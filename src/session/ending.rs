@@ -128,7 +128,7 @@ pub fn catch_up_command(plan: &Plan, sources: &Sources, edits: &Edits) -> Option
         .option("--template", name(&sources.template).unwrap_or("TEMPLATE_FILE".to_owned()))
         .optional("--parameters-file", parameters_file)
         .optional("--config-env", sources.config_env.as_ref());
-    Some(command.switch("--parameterize", stage_edits.adds_parameters()).word("--write"))
+    Some(command.switches([("--parameterize", stage_edits.adds_parameters())]).word("--write"))
 }
 
 /// A file below the working directory goes by its short name, which another clone has too.

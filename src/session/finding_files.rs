@@ -81,7 +81,7 @@ fn fit(
         is_comparable && ascii_only(value) != ascii_only(&stack.parameters[*name])
     };
     let is_mostly_declared = !given.is_empty() && 2 * given.len() >= values.len();
-    if !is_mostly_declared || given.iter().any(differs) || file.check_names(stack).is_err() {
+    if !is_mostly_declared || given.iter().any(differs) || file.check_stack_name(stack).is_err() {
         return None;
     }
     Some(ParametersFit { names_the_stack: file.parsed.stack_name().is_some(), parameters_given: given.len() })
@@ -98,7 +98,7 @@ pub fn find_samconfig(template: &Path, config_env: Option<&str>, stack: &Stack) 
     let file = read_file(&path)?;
     if config_env.is_some() {
         let chosen = Parameters::parse(file, config_env)?;
-        chosen.check_names(stack)?;
+        chosen.check_stack_name(stack)?;
         return Ok(Some(chosen));
     }
     let mut default = None;
@@ -115,16 +115,17 @@ pub fn find_samconfig(template: &Path, config_env: Option<&str>, stack: &Stack) 
     if let Some(problem) = unreadable {
         return Err(problem.hint(way_out));
     }
-    match default {
-        Some(found) if found.parsed.keys().next().is_none() => Ok(None),
-        Some(ref found) if let Some(other) = found.parsed.stack_name() => {
-            let message = format!(
-                "{} has values for stack \"{other}\", which SAM would pass to \"{}\" too",
-                found.name(),
-                stack.name
-            );
-            Err(Problem::new(Code::MissingAnswer, message).hint(way_out))
-        }
-        default => Ok(default),
+    let Some(found) = default else { return Ok(None) };
+    if found.parsed.keys().next().is_none() {
+        return Ok(None);
     }
+    if let Some(other) = found.parsed.stack_name() {
+        let message = format!(
+            "{} has values for stack \"{other}\", which SAM would pass to \"{}\" too",
+            found.name(),
+            stack.name
+        );
+        return Err(Problem::new(Code::MissingAnswer, message).hint(way_out));
+    }
+    Ok(Some(found))
 }

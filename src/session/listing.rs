@@ -167,7 +167,7 @@ async fn add_released(aws: &Aws, survey: &mut Survey) -> Result<()> {
     let record = Marker::find(&aws.template(&survey.stack.id).await?).and_then(|marker| marker.read().ok());
     for server in record.iter().flat_map(|record| record.plan.released()) {
         if let Some(instance) = aws.instance(&server.instance_id).await? {
-            let ids: Vec<_> = instance.disks.iter().map(|disk| disk.volume_id.clone()).collect();
+            let ids = Vec::from_iter(instance.volume_ids());
             survey.volumes.extend(aws.volumes(&ids).await?);
             survey.instances.entry(server.logical_id.clone()).or_insert(instance);
         }

@@ -8,9 +8,9 @@ use anyhow::Result;
 
 use super::regions::Regions;
 use crate::aws::{Aws, Identity, Instance, explain};
-use crate::guest::{Mount, Platform, is_mount_point};
+use crate::guest::{Mount, is_mount_point};
 use crate::ids::VolumeId;
-use crate::inspect::{Attached, MARKER, Mounts, Survey, each, existing_stack, unless_refused};
+use crate::inspect::{Attached, MARKER, Mounts, Survey, each, existing_stack, platform_of, unless_refused};
 use crate::plan::{DeviceChoice, Selection, choose_instances, describe_volume};
 use crate::problem::{Code, Problem};
 
@@ -122,7 +122,7 @@ pub async fn with_mount_points_resolved(aws: &Aws, survey: &Survey, selection: S
     if wanted.is_empty() {
         return Ok(Resolved { selection, mount_points: BTreeMap::new() });
     }
-    let logical_ids = choose_instances(survey, &selection.resources, selection.all)?;
+    let logical_ids = choose_instances(survey, &selection.resources, selection.if_unnamed())?;
     let instances = survey.instances.iter().filter(|(logical_id, _)| logical_ids.contains(logical_id));
     let mounted = each(instances.map(async |(logical_id, instance)| {
         anyhow::Ok((logical_id, mounts_or_root(aws, survey, logical_id, instance, &wanted).await?))
@@ -190,7 +190,7 @@ async fn mounts_or_root(
     wanted: &[DeviceChoice],
 ) -> Result<Mounts> {
     let root = survey.attached_to(logical_id).find(Attached::is_root);
-    let root = root.map(|root| Mount::of_root(&root.volume.id, Platform::of(instance.is_windows)));
+    let root = root.map(|root| Mount::of_root(&root.volume.id, platform_of(instance)));
     if let Some(root) = root
         && wanted.iter().all(|choice| root.is_at(&choice.name))
     {

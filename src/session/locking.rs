@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::aws::{Aws, Stack};
+use crate::aws::{Aws, Stack, name_of_stack};
 use crate::inspect::{MARKER, find_stack, unless_refused};
 use crate::plan::{Lock, ParentLock, Plan, Policy, WholeStack, check_is_at_rest, open_run};
 use crate::run::{State, Store, read_policy};
@@ -119,7 +119,7 @@ impl NestedLeftovers {
                 }
                 let policy = unless_refused(read_policy(aws, &id).await)?;
                 if policy.is_some_and(|policy| policy.lock.for_parent != ParentLock::default()) {
-                    found.locked.push(id.split('/').nth(1).unwrap_or(&id).to_owned());
+                    found.locked.push(name_of_stack(&id).to_owned());
                 }
                 unread.push(own);
             }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::files::write_atomically;
+use crate::files::{FileAccess, write_atomically};
 use crate::problem::{Code, Problem};
 
 /// Writes each name and its content into the directory of `--out`, unless that would replace one of the `inputs`.
@@ -22,7 +22,7 @@ pub fn write_into(
     }
     std::fs::create_dir_all(out).map_err(|error| unwritable(out, &error))?;
     for (path, (_, bytes)) in paths.iter().zip(contents) {
-        write_atomically(path, bytes.as_ref(), false).map_err(|error| unwritable(path, &error))?;
+        write_atomically(path, bytes.as_ref(), FileAccess::AsBefore).map_err(|error| unwritable(path, &error))?;
     }
     Ok(paths)
 }

@@ -224,7 +224,7 @@ impl<'a> Session<'a> {
         let stage_edits = edits_for_source(proposal);
         let root = self.files.template().map_or(facts.deployed.root(), Template::value);
         let undeclared = parameters.undeclared(root)?;
-        parameters.check_names(&facts.deployed.survey.stack)?;
+        parameters.check_stack_name(&facts.deployed.survey.stack)?;
         parameters.check_old_values(stage_edits)?;
         let other_values = parameters.check_other_values(facts, stage_edits)?;
         proposal.plan.warnings.extend(other_values);
@@ -250,8 +250,12 @@ impl<'a> Session<'a> {
         }
 
         let starts_with_protect = Step::sequence(&proposal.plan).first() == Some(&Step::Protect);
-        let run_previews_at_once = self.starts_at_once && starts_with_protect;
-        run::preflight(self.aws, &mut proposal, !run_previews_at_once).await?;
+        let preview = if self.starts_at_once && starts_with_protect {
+            run::FirstPreview::OnlyInTheRun
+        } else {
+            run::FirstPreview::AtPlanning
+        };
+        run::preflight(self.aws, &mut proposal, preview).await?;
         Ok(proposal)
     }
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::planning::Session;
-use crate::files::{TextFile, write_atomically};
+use crate::files::{FileAccess, TextFile, write_atomically};
 use crate::inspect::same_template;
 use crate::plan::{Change, Options, Plan, Proposal, VolumeChange, Workflow, retarget};
 use crate::problem::{Code, Problem};
@@ -36,7 +36,7 @@ pub fn save_plan(path: &Path, proposal: &Proposal) -> Result<()> {
         return Err(unwritable("it is not a saved plan, and would be lost".to_owned()).into());
     }
     let sealed = seal(FORMAT, &saved)?;
-    write_atomically(path, sealed.as_bytes(), true).map_err(|error| unwritable(error.to_string()))?;
+    write_atomically(path, sealed.as_bytes(), FileAccess::OwnerOnly).map_err(|error| unwritable(error.to_string()))?;
     Ok(())
 }
 

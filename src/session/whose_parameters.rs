@@ -15,7 +15,7 @@ impl Parameters {
     }
 
     /// Refuses a file that names another stack, as SAM's and Sceptre's can. A nested stack is deployed as its parent.
-    pub fn check_names(&self, stack: &Stack) -> Result<(), Problem> {
+    pub fn check_stack_name(&self, stack: &Stack) -> Result<(), Problem> {
         let Some(other) = self.parsed.stack_name() else { return Ok(()) };
         if other == stack.name || stack.parent_id.is_some() {
             return Ok(());

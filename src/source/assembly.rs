@@ -73,11 +73,18 @@ pub fn chosen_stacks(directory: &Path, patterns: &[String]) -> Result<Vec<Assemb
     Ok(stacks)
 }
 
+/// Whether the stacks that a named stack depends on are deployed with it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dependencies {
+    Included,
+    LeftOut,
+}
+
 /// The stacks that `cdk deploy` takes for these patterns. No pattern means `--all`, which leaves the stages out.
 pub fn stacks_to_deploy(
     directory: &Path,
     patterns: &[String],
-    is_exclusive: bool,
+    dependencies: Dependencies,
 ) -> Result<Vec<AssemblyStack>, Problem> {
     let mut stacks = assembly_stacks(directory)?;
     check_each_matches(directory, &stacks, patterns)?;
@@ -91,7 +98,7 @@ pub fn stacks_to_deploy(
         };
         if is_named || chosen.contains(&stack.id) {
             chosen.insert(stack.id.clone());
-            if !is_exclusive {
+            if dependencies == Dependencies::Included {
                 chosen.extend(stack.dependencies.clone());
             }
         }

@@ -6,7 +6,7 @@ mod packaged;
 mod parameters;
 mod reading;
 
-pub use assembly::{AssemblyStack, assembly_stacks, chosen_stacks, published_file, stacks_to_deploy};
+pub use assembly::{AssemblyStack, Dependencies, assembly_stacks, chosen_stacks, published_file, stacks_to_deploy};
 pub use generated::check_is_not_generated;
 pub use packaged::as_packaged;
 pub use parameters::{ParametersFile, no_such_parameter};

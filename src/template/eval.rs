@@ -33,11 +33,18 @@ pub struct Scope {
     pub exports: BTreeMap<String, String>,
 }
 
+/// What a reference is evaluated for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Usage {
+    Value,
+    /// A condition, or the keys of a mapping.
+    Decision,
+}
+
 /// What a caller knows, or doubts, beyond a `Scope`.
 pub trait Knowledge {
     /// The value of a parameter, a resource or `Resource.Attribute`, given the one that the scope has.
-    /// `is_deciding` is set within a condition or the keys of a mapping.
-    fn reference(&self, name: &str, in_scope: Option<Value>, _is_deciding: bool) -> Value {
+    fn reference(&self, name: &str, in_scope: Option<Value>, _usage: Usage) -> Value {
         in_scope.unwrap_or_else(|| symbol(name, "").into())
     }
 
@@ -65,7 +72,7 @@ pub struct Evaluator<'a, K> {
     pub knowledge: K,
     conditions: HashMap<String, Value>,
     lookups: HashMap<String, Value>,
-    is_deciding: bool,
+    usage: Usage,
     /// Set within a value from `Mappings`, which may not look up another.
     in_mapping: bool,
     depth: usize,
@@ -81,7 +88,7 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
             knowledge,
             conditions: HashMap::new(),
             lookups: HashMap::new(),
-            is_deciding: false,
+            usage: Usage::Value,
             in_mapping: false,
             depth: 0,
             produced: 0,
@@ -140,9 +147,9 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
     }
 
     fn decide(&mut self, node: &Value) -> Value {
-        let was_deciding = std::mem::replace(&mut self.is_deciding, true);
+        let outer = std::mem::replace(&mut self.usage, Usage::Decision);
         let value = self.evaluate(node);
-        self.is_deciding = was_deciding;
+        self.usage = outer;
         value
     }
 
@@ -226,7 +233,7 @@ impl<'a, K: Knowledge> Evaluator<'a, K> {
                 self.scope.attributes.get(&(id.to_owned(), attribute.to_owned())).map(|value| value.as_str().into())
             }
         };
-        self.knowledge.reference(name, in_scope, self.is_deciding)
+        self.knowledge.reference(name, in_scope, self.usage)
     }
 
     fn sub(&mut self, argument: &Value) -> Value {

@@ -35,7 +35,7 @@ pub use diff::{diff_of_parsed, template_diff};
 pub use document::Template;
 pub use dynamic::{dynamic_references, floating_names};
 pub use edit::{Edit, apply_to_value};
-pub use eval::{Evaluator, Knowledge, MAX_PRODUCED, Scope};
+pub use eval::{Evaluator, Knowledge, MAX_PRODUCED, Scope, Usage};
 pub use freeze::freeze;
 pub use graph::{Edge, Graph};
 pub use loops::{expand_loops, with_loops_written_out, writing_out};

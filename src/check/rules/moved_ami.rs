@@ -8,6 +8,7 @@ use crate::check::rule::Rule;
 use crate::check::shared::images::{ImageFromSsm, findings_about_image, images_from_ssm};
 use crate::check::shared::replacements::replaced_instance;
 use crate::check::stack_check::StackCheck;
+use crate::inspect::platform_of;
 use crate::judge::{Difference, Kind, Replacement, Sender};
 use crate::plan::machine_image;
 use crate::template::{Path, path};
@@ -66,7 +67,7 @@ fn offer_pin(check: &mut StackCheck, id: &str, field: Path) {
     let image = instance.property("ImageId");
     let owner = field.key(1).unwrap_or_default();
     let remedy = if check.is_cdk && owner == id {
-        let [typescript, python] = machine_image(&survey.region, image, instance.is_windows);
+        let [typescript, python] = machine_image(&survey.region, image, platform_of(instance));
         format!("Pin the AMI in the app, with `{typescript}` or in Python `{python}`.")
     } else {
         format!("Pin the ImageId of {owner} to {image}, the AMI that the instance has.")

@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use crate::aws::Aws;
+use crate::cli::flows::Dialogue;
 use crate::cli::ui::locating::{Clues, Located, locate};
-use crate::cli::ui::{App, Dialogue, Reply, SourceArgs, StackArgs, parse_type, prompt, questions};
+use crate::cli::ui::{App, Reply, SourceArgs, StackArgs, parse_type, prompt, questions};
 use crate::command::Command;
-use crate::ebs::{Size, Spec};
+use crate::ebs::{Size, Spec, VolumeRole};
 use crate::ids::DeviceName;
 use crate::inspect::{Facts, Survey};
 use crate::plan::{Action, Consent, DiskRequest};
@@ -116,7 +117,7 @@ fn settle_spec(app: &App, args: &Args) -> Result<Spec> {
     let spec_of_size = |size_gib| {
         let spec = Spec { size_gib, volume_type: volume_type.to_owned(), iops: args.iops, throughput: args.throughput }
             .with_baseline();
-        ebs::check(&spec, &spec, false).map(|()| spec)
+        ebs::check(&spec, &spec, VolumeRole::Data).map(|()| spec)
     };
     if let Some(size_gib) = args.size {
         return Ok(spec_of_size(size_gib)?);

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::aws::{Aws, explain};
+use crate::cli::flows::{DeployMode, Deployer, Dialogue};
 use crate::cli::ui::{
-    AllowArgs, App, Deployer, DeploymentView, Deployments, Dialogue, Mode, Reply, StackArgs, Status, VolumeExtras,
-    questions, unknown_value, warn,
+    AllowArgs, App, DeploymentView, Deployments, Reply, StackArgs, Status, VolumeExtras, questions, unknown_value, warn,
 };
 use crate::command::{Arguments, Command};
 use crate::inspect::{Deployed, Facts, Gaps, Input, Survey, Values, read_input, with_characters_from};
@@ -16,9 +16,9 @@ use crate::plan::{self, Consent, EditReach, Update, Workflow, other_differences}
 use crate::problem::{Code, Problem};
 use crate::secret::{Secret, concealed};
 use crate::session::checking::{Passed, deployed_stack};
-use crate::session::deploying::{Request, find_deployed, was_never_created};
+use crate::session::deploying::{DeploymentRequest, find_deployed, was_never_created};
 use crate::session::{Parameters, UserFiles, assignments, find_samconfig, without_aliases};
-use crate::source::{AssemblyStack, stacks_to_deploy};
+use crate::source::{AssemblyStack, Dependencies, stacks_to_deploy};
 use crate::template::{Template, is_secret};
 
 /// Deploy a template with changed volumes, added disks or other security groups, and keep the instance.
@@ -96,7 +96,7 @@ async fn apply_template(app: &App, args: &Args, path: &Path) -> Result<Reply> {
     let survey = questions::survey(app, &aws, name).await?;
     let survey = questions::once_cleaned_up(app, &aws, survey).await?;
     if let Some(file) = &passed.file {
-        file.check_names(&survey.stack)?;
+        file.check_stack_name(&survey.stack)?;
     }
     if !args.only_in_place {
         return apply_whole_template(app, args, &aws, &survey, new, passed).await;
@@ -194,7 +194,8 @@ async fn apply_assembly(app: &App, args: &Args, directory: &Path) -> Result<Repl
     let mut deployments = Vec::new();
     let flagged = assignments(&args.parameter)?;
     let mut earlier = Writes::default();
-    for stack in stacks_to_deploy(directory, &args.stack, args.exclusively)? {
+    let dependencies = if args.exclusively { Dependencies::LeftOut } else { Dependencies::Included };
+    for stack in stacks_to_deploy(directory, &args.stack, dependencies)? {
         let (reply, view) = match apply_assembly_stack(app, args, &stack, &flagged, &mut earlier).await {
             Ok(applied) => applied,
             Err(error) => {
@@ -264,8 +265,8 @@ impl Args {
         Ok(Passed { file, flagged: assignments(&self.parameter)?, ..Passed::default() })
     }
 
-    fn request(&self, new: Input, update: Option<Update>) -> Request {
-        Request {
+    fn request(&self, new: Input, update: Option<Update>) -> DeploymentRequest {
+        DeploymentRequest {
             workflow: Workflow::Apply,
             new,
             options: self.extras.options(),
@@ -277,8 +278,8 @@ impl Args {
         }
     }
 
-    fn deployer<'a>(&self, app: &'a App, aws: &'a Aws, survey: &Survey, request: Request) -> Deployer<'a> {
-        let mode = if self.stack_args.dry_run { Mode::DryRun } else { Mode::Execute };
+    fn deployer<'a>(&self, app: &'a App, aws: &'a Aws, survey: &Survey, request: DeploymentRequest) -> Deployer<'a> {
+        let mode = if self.stack_args.dry_run { DeployMode::DryRun } else { DeployMode::Execute };
         Deployer::new(app, aws, &survey.identity, &survey.stack.name, request, mode)
     }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::aws::{StackListing, explain};
 use crate::check::{CheckReport, Rule, Unreadable, check};
-use crate::cli::ui::{App, Format, Global, KeepArgs, Progress, Reply};
+use crate::cli::ui::{App, CheckFormat, FailOn, Global, KeepArgs, Progress, Reply};
 use crate::files::History;
 use crate::inspect::{Deployed, Earlier, Input, Survey};
 use crate::judge::Writes;
@@ -77,7 +77,7 @@ pub struct Args {
     strict: bool,
     /// How to print the findings
     #[arg(long, value_enum, default_value = "text")]
-    format: Format,
+    format: CheckFormat,
     /// Short for `--format sarif`
     #[arg(long, conflicts_with = "format")]
     sarif: bool,
@@ -101,19 +101,20 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
         _ => check_one(app, &args).await?,
     };
     report.ignore(&args.ignore);
-    Ok(report.reply(app, args.strict, args.format()))
+    let fail_on = if args.strict { FailOn::Doubts } else { FailOn::Errors };
+    Ok(report.reply(app, fail_on, args.format()))
 }
 
 impl Args {
-    fn format(&self) -> Format {
-        if self.sarif { Format::Sarif } else { self.format }
+    fn format(&self) -> CheckFormat {
+        if self.sarif { CheckFormat::Sarif } else { self.format }
     }
 
     fn check_usage(&self, global: &Global) -> Result<(), Problem> {
         let usage = |message: &str, hint: &str| Err(Problem::new(Code::Usage, message).hint(hint));
         let checks_many = self.since.is_some() || self.cdk.is_some() || self.all_stacks;
         let things_to_compare_with = self.stack.len() + usize::from(self.against.is_some());
-        if global.json && self.format() != Format::Text {
+        if global.json && self.format() != CheckFormat::Text {
             usage("`--json` and another format cannot both be printed", "Leave one out.")
         } else if !checks_many && things_to_compare_with > 1 {
             usage("a template can be compared with only one thing", "Give one `--stack`, or `--against`.")
@@ -182,7 +183,7 @@ async fn check_one(app: &App, args: &Args) -> Result<CheckReport> {
             let aws = connection.insert(app.connect().await?);
             let survey = Survey::read(aws, name).await?;
             if let Some(file) = &passed.file {
-                file.check_names(&survey.stack)?;
+                file.check_stack_name(&survey.stack)?;
             }
             let new = |deployed: &Deployed| match input {
                 Some(input) => Ok(input),

@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::aws::{Encryption, StackSettings};
+use crate::cli::flows::{DeployMode, Deployer};
 use crate::cli::ui::report::up_to_date;
 use crate::cli::ui::{
-    AllowArgs, App, Deployer, Deployments, KeepArgs, Mode, Reply, StackArgs, Status, VolumeExtras, unknown_value, warn,
+    AllowArgs, App, Deployments, KeepArgs, Reply, StackArgs, Status, VolumeExtras, unknown_value, warn,
 };
 use crate::inspect::{Input, Values, read_input};
 use crate::judge::{Allowed, Writes};
 use crate::plan::{Update, Workflow};
 use crate::problem::{Code, Problem};
 use crate::secret::concealed;
-use crate::session::deploying::{Request, find_deployed, was_never_created};
+use crate::session::deploying::{DeploymentRequest, find_deployed, was_never_created};
 use crate::session::{Parameters, StackOptions, given_tags, list_items, overrides, without_aliases};
 
 /// Deploy any edit, as `aws cloudformation deploy` does, and lose no instance or data that you have not named.
@@ -96,7 +97,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     if let Some(file) = &file
         && let Some(stack) = &stack
     {
-        file.check_names(stack)?;
+        file.check_stack_name(stack)?;
     }
     // The template that is given is the stack's source, unless a parent deploys the stack.
     request.stack.allow_managed_stack |= stack.as_ref().is_none_or(|stack| stack.parent_id.is_none());
@@ -122,17 +123,17 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
 }
 
 impl Args {
-    fn mode(&self) -> Mode {
+    fn mode(&self) -> DeployMode {
         if self.stack_args.dry_run {
-            Mode::DryRun
+            DeployMode::DryRun
         } else if self.no_execute_changeset {
-            Mode::LeaveChangeSet
+            DeployMode::LeaveChangeSet
         } else {
-            Mode::Execute
+            DeployMode::Execute
         }
     }
 
-    fn request(&self, file: Option<&Parameters>) -> Result<Request, Problem> {
+    fn request(&self, file: Option<&Parameters>) -> Result<DeploymentRequest, Problem> {
         let (_, new) = read_input(&self.template_file)?;
         let template = without_aliases(&new.template)?;
         let new = Input { template, keeps_values: true, ..new };
@@ -151,7 +152,7 @@ impl Args {
             force_upload: self.force_upload,
             ..Update::default()
         };
-        Ok(Request {
+        Ok(DeploymentRequest {
             workflow: Workflow::Deploy,
             new: Input { given: concealed(self.values(file, &new)?), ..new },
             options: self.extras.options(),

@@ -11,7 +11,7 @@ use crate::cli::ui::locating::{Clues, Located, locate};
 use crate::cli::ui::{App, Page, Progress, Reply, Status, describe_filesystem, describe_snapshot, questions};
 use crate::guest::{GuestDisk, Platform};
 use crate::ids::{InstanceId, VolumeId};
-use crate::inspect::{MARKER, Survey};
+use crate::inspect::{MARKER, Survey, platform_of};
 use crate::plan::{DeviceChoice, Selection};
 use crate::problem::{Code, Problem};
 use crate::session::{Resolved, with_mount_points_resolved};
@@ -50,7 +50,7 @@ pub struct Grown {
     /// Snapshot ids, by volume id.
     snapshots: BTreeMap<VolumeId, String>,
     /// What the script on the instance reported, by volume id.
-    filesystems: BTreeMap<VolumeId, guest::Report>,
+    filesystems: BTreeMap<VolumeId, guest::FilesystemReport>,
 }
 
 /// The disk whose file system is to grow, and its instance.
@@ -121,7 +121,7 @@ async fn choose_disk<'a>(
     Ok(ChosenDisk {
         logical_id: attached.logical_id,
         instance_id: &attached.instance.id,
-        platform: Platform::of(attached.instance.is_windows),
+        platform: platform_of(attached.instance),
         disk: GuestDisk {
             volume_id: volume.id.clone(),
             device: attached.disk.device.clone(),
@@ -144,7 +144,9 @@ async fn snapshot_and_grow(
     let volume_id = &chosen.disk.volume_id;
     let mut page = Page::for_stdout();
     if !args.no_snapshot {
-        let snapshot_id = run::take_snapshot(aws, volume_id, &run::new_run_id(chrono::Utc::now()), false).await?;
+        let snapshot_id =
+            run::take_snapshot(aws, volume_id, &run::new_run_id(chrono::Utc::now()), run::SnapshotAttempt::First)
+                .await?;
         page = page.paragraph(&describe_snapshot(&snapshot_id, volume_id));
         grown.snapshots.insert(volume_id.clone(), snapshot_id);
     }

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use crate::cli::ui::{App, Page, Progress, Reply, Status, warn};
+use crate::aws::CALLS_PER_SECOND;
+use crate::cli::ui::locating::warn_of_unsearched;
+use crate::cli::ui::{App, Page, Progress, Reply, Status};
 use crate::problem::Problem;
 use crate::session::{Listing, VolumeRow};
-
-const CALLS_PER_SECOND: u32 = 15;
 
 /// List the volumes of the instances that CloudFormation manages.
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let patterns = if args.stack.is_empty() { vec!["*".to_owned()] } else { args.stack };
     let (stacks, undescribed) =
         Progress::while_busy(app, "Listing the stacks", regions.described_stacks(&patterns)).await?;
-    warn(regions.warning());
+    warn_of_unsearched(&regions);
     let open: Vec<_> = app.store()?.open_runs().collect();
     let bar = Progress::counter(app, "Reading the stacks", stacks.len());
     let mut listing = Listing::read(stacks, &identity, &open, || bar.inc(1)).await;

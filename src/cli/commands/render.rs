@@ -11,7 +11,7 @@ use crate::cli::ui::{App, Page, Reply, Status, TargetArgs, parse_device};
 use crate::ebs::Settings;
 use crate::plan::{DeviceChoice, Workflow};
 use crate::problem::{Code, Problem};
-use crate::runbook::{Documents, OfflinePlan, Request, Runbook, Subject, VolumeTarget};
+use crate::runbook::{Documents, OfflinePlan, RenderInput, RenderRequest, Runbook, VolumeTarget};
 use crate::session::{
     Edits, Parameters, SavedPlan, assignments, parameters_diff, read_template, without_aliases, write_into,
 };
@@ -126,7 +126,7 @@ pub fn run(app: &App, args: &Args) -> Result<Reply> {
 }
 
 /// The name and the bytes of each file to write.
-fn file_contents(args: &Args, subject: &Subject, documents: &Documents, edits: &Edits) -> Vec<(String, Vec<u8>)> {
+fn file_contents(args: &Args, subject: &RenderInput, documents: &Documents, edits: &Edits) -> Vec<(String, Vec<u8>)> {
     let plan = subject.plan.as_ref();
     let stack = plan.map(|plan| plan.stack.name.as_str()).or(args.stack.as_deref());
     let root = subject.templates.as_ref().map_or(&serde_json::Value::Null, |(_, plain)| plain.value());
@@ -137,7 +137,7 @@ fn file_contents(args: &Args, subject: &Subject, documents: &Documents, edits: &
     contents
 }
 
-fn from_template(app: &App, args: &Args, path: &Path, passed: Option<&Parameters>) -> Result<Subject> {
+fn from_template(app: &App, args: &Args, path: &Path, passed: Option<&Parameters>) -> Result<RenderInput> {
     let (file, source) = read_template(path)?;
     args.target.check_given(&args.device)?;
     let plain = without_aliases(&source)?;
@@ -145,7 +145,7 @@ fn from_template(app: &App, args: &Args, path: &Path, passed: Option<&Parameters
         Some(file) => file.undeclared(plain.value())?,
         None => Vec::new(),
     };
-    let request = Request {
+    let request = RenderRequest {
         resources: args.resource.clone(),
         devices: args.device.clone(),
         asked: args.target.volume_request(),
@@ -159,17 +159,17 @@ fn from_template(app: &App, args: &Args, path: &Path, passed: Option<&Parameters
     if file.is_utf16() {
         offline.notes.push("The templates are written in UTF-8, since CloudFormation does not take UTF-16.".to_owned());
     }
-    Ok(Subject { offline, templates: Some((source, plain)), file: Some(file), plan: None })
+    Ok(RenderInput { offline, templates: Some((source, plain)), file: Some(file), plan: None })
 }
 
-fn from_plan(path: &Path) -> Result<Subject> {
+fn from_plan(path: &Path) -> Result<RenderInput> {
     let saved = SavedPlan::read(path)?;
     if !matches!(saved.plan.workflow, Workflow::Resize | Workflow::Sync) {
         return Err(Problem::new(Code::Unsupported, "only a plan of `resize` has a runbook").into());
     }
     let template = saved.template()?;
     let offline = OfflinePlan::of_plan(&saved.plan, template.as_ref());
-    Ok(Subject {
+    Ok(RenderInput {
         offline,
         templates: template.map(|template| (template.clone(), template)),
         file: None,

@@ -5,19 +5,20 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::aws::explain;
-use crate::cli::ui::fleet::{FleetCommand, TEMPLATE_NOT_EXAMINED};
+use crate::cli::flows::fleet::{FleetCommand, TEMPLATE_NOT_EXAMINED};
+use crate::cli::flows::{Dialogue, fleet, planned, tell};
 use crate::cli::ui::locating::{Clues, Located, locate};
 use crate::cli::ui::volume_questions::Guest;
 use crate::cli::ui::{
-    App, Dialogue, Extras, FleetArgs, Progress, Reply, SourceArgs, StackArgs, TargetArgs, aligned, fleet, parse_device,
-    parse_type, planned, prompt, questions, tell, volume_questions,
+    App, Extras, FleetArgs, Progress, Reply, SourceArgs, StackArgs, TargetArgs, aligned, parse_device, parse_type,
+    prompt, questions, volume_questions,
 };
 use crate::command::{Arguments, Command};
 use crate::ebs::{KNOWN_TYPES, Performance, Size, VolumeRequest, takes_throughput};
 use crate::inspect::{MARKER, Survey};
 use crate::plan::{self, Change, DeviceChoice, Order, Plan, Proposal, Selection, Snapshots, VolumeChange};
 use crate::problem::{Code, Hint, Problem};
-use crate::session::fleet::Request;
+use crate::session::fleet::FleetRequest;
 use crate::session::{
     RepeatedGrowth, SavedPlan, Session, UserFiles, file_flags, save_plan, with_mount_points_resolved,
 };
@@ -135,7 +136,7 @@ async fn run_fleet(app: &App, stacks: &[String], args: &Args, files: UserFiles) 
     args.target.check_given(&args.device)?;
     args.check_from_type(|_| false)?;
     let options = Box::new(args.extras.options());
-    let request = Request::Resize { selection: args.selection(), asked: args.volume_request()?, options };
+    let request = FleetRequest::Resize { selection: args.selection(), asked: args.volume_request()?, options };
     let for_one_stack = &|plan: &Plan| equivalent_command(plan, args);
     let pacing = args.fleet.pacing();
     let flags = &args.stack_args;
@@ -264,7 +265,7 @@ fn switch_to_volume_only(extras: &mut Extras) {
 
 fn agrees_to_volume_only(problem: &Problem) -> Result<bool> {
     tell(problem);
-    prompt::yes_or_no("Change only the volume, and touch no stack (--volume-only)?", true)
+    prompt::agrees("Change only the volume, and touch no stack (--volume-only)?", prompt::OnEnter::Yes)
 }
 
 /// On a terminal, a file system that cannot be grown may be left for later.
@@ -275,7 +276,7 @@ async fn propose(app: &App, dialogue: &mut Dialogue<'_>, changes: &[Change], ext
         match dialogue.propose_with(attempt).await {
             Err(error) if app.can_ask() && Problem::code_of(&error) == Some(Code::FilesystemBlocked) => {
                 tell(&explain(&error));
-                if !prompt::yes_or_no("Change the volume, and leave the file system for later?", false)? {
+                if !prompt::agrees("Change the volume, and leave the file system for later?", prompt::OnEnter::No)? {
                     return Err(error);
                 }
                 extras.snapshot = options.snapshots.are_taken();

@@ -3,9 +3,11 @@
 use anyhow::Result;
 
 use crate::aws::Aws;
+use crate::cli::flows::fleet::AfterFailure;
+use crate::cli::flows::{fleet, supervise};
 use crate::cli::ui::{
-    App, Open, Page, PlanView, Progress, Reply, Status, describe_place, fleet, names_of, open_on_this_machine,
-    questions, report, warn,
+    App, INSIDE, OUTSIDE, Open, Page, PlanView, Progress, Reply, Status, names_of, open_on_this_machine, questions,
+    warn,
 };
 use crate::command::Command;
 use crate::inspect::{Gaps, MARKER, find_stack};
@@ -68,14 +70,17 @@ async fn choose_and_take_up(app: &App, args: &Args, how: Resumption) -> Result<R
             let ended = format!("Fleet {0} has already ended. `cfn-inplace status {0}` shows its edits.", found.id);
             return Ok(Reply::nothing_to_do(&ended));
         }
-        Open::Fleet(found) => return fleet::take_up(app, &found, how, args.keep_going).await,
+        Open::Fleet(found) => {
+            let after_failure = if args.keep_going { AfterFailure::KeepGoing } else { AfterFailure::AsPlanned };
+            return fleet::take_up(app, &found, how, after_failure).await;
+        }
     };
     if state.ending.is_some() {
         return Ok(Reply::nothing_to_do(&format!("Run {} has already ended.", state.id)));
     }
     let aws = app.connect_or(&state.plan.stack.region).await?;
     let secrets = concealed(overrides(&args.parameter_overrides)?);
-    report::supervise(app, &aws, Some(how), None, |context| {
+    supervise(app, &aws, Some(how), None, |context| {
         let mut run = Run::open(context, &app.store()?, &state.id)?;
         run.secrets = secrets;
         Ok(run)
@@ -95,7 +100,7 @@ async fn check_no_run_is_open_elsewhere(app: &App, stack: &str) -> Result<()> {
 }
 
 pub async fn take_up(app: &App, aws: &Aws, id: &str, how: Resumption) -> Result<Reply> {
-    report::supervise(app, aws, Some(how), None, |context| Run::open(context, &app.store()?, id)).await
+    supervise(app, aws, Some(how), None, |context| Run::open(context, &app.store()?, id)).await
 }
 
 fn choose(app: &App, args: &Args) -> Result<Option<Open>> {
@@ -181,11 +186,12 @@ pub async fn recover_stack(app: &App, aws: &Aws, stack: &str, how: Resumption) -
     let view = PlanView::new(&state.plan, Edits::new(&state.plan, &basis)?);
     let whose =
         format!("Run {} was started by {}. Go on only if that process has ended.", state.id, state.marker.started_by);
-    let reached = format!("Done: {}. {}", names_of(&state.done), describe_place(state.is_outside()));
+    let place = if state.is_outside() { OUTSIDE } else { INSIDE };
+    let reached = format!("Done: {}. {place}", names_of(&state.done));
     view.write(Page::for_stderr(), app).blank().paragraph(&reached).paragraph(&whose).show();
     let verb = if how.abort { "Undo" } else { "Finish" };
     let stack = &state.plan.stack;
     app.confirm(&format!("{verb} this run on stack \"{}\" ({}, {})?", stack.name, stack.account, stack.region))?;
 
-    report::supervise(app, aws, Some(how), None, |context| Run::create(context, &store, state, Some(original))).await
+    supervise(app, aws, Some(how), None, |context| Run::create(context, &store, state, Some(original))).await
 }

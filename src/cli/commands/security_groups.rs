@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use crate::aws::Aws;
+use crate::cli::flows::Dialogue;
 use crate::cli::ui::locating::{Clues, Located, locate};
-use crate::cli::ui::{App, Dialogue, Page, Reply, SourceArgs, StackArgs, prompt, questions};
+use crate::cli::ui::{App, Page, Reply, SourceArgs, StackArgs, prompt, questions};
 use crate::command::Command;
 use crate::inspect::{Facts, Survey};
 use crate::plan::{self, Consent, GroupRequest, group_id, interface_at};

@@ -40,7 +40,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let progress = Progress::new(app);
     progress.speak_of(Workflow::Resize);
     let tell = |what: &str| {
-        progress.end(false);
+        progress.stop();
         Page::for_stderr().paragraph(what).show();
     };
     let context = Context { aws: &aws, events: &progress, interrupt: &app.signals.interrupt };

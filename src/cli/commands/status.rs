@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::aws::Aws;
 use crate::cli::ui::{
-    App, FleetView, Page, Reply, RunView, Status, describe_place, names_of, write_catch_up_command, write_changes,
+    App, FleetView, INSIDE, OUTSIDE, Page, Reply, RunView, Status, names_of, write_catch_up_command, write_changes,
 };
 use crate::command::Command;
 use crate::inspect::{MARKER, Survey, unless_refused};
@@ -153,7 +153,13 @@ impl LocalRuns {
     /// Every open run, and the latest that have ended.
     fn views(&self, store: &Store) -> Vec<RunView> {
         let shown = self.open.iter().chain(self.ended.iter().take(LISTED_ENDED_RUNS));
-        shown.map(|state| RunView::new(state, &store.root().join(&state.id), store.is_locked(&state.id))).collect()
+        let mut views = Vec::new();
+        for state in shown {
+            let mut view = RunView::new(state, &store.root().join(&state.id));
+            view.running = store.is_locked(&state.id);
+            views.push(view);
+        }
+        views
     }
 }
 
@@ -178,7 +184,7 @@ fn write_headline(page: Page, in_stack: &InStack, local: &LocalRuns, args: &Args
 
 fn write_fleet(page: Page, app: &App, store: &Store, fleet: &FleetView) -> Page {
     let is_running = store.is_locked(&fleet.id);
-    let mut page = fleet.write(page, is_running);
+    let mut page = fleet.write(page, store);
     if !fleet.open
         && let Some(edits) = Fleet::saved_edits(store, &fleet.id)
     {
@@ -274,7 +280,7 @@ async fn look_in_stack(app: &App, aws: &Aws, survey: &Survey) -> Result<InStack>
     {
         done.pop();
     }
-    let newest = unless_refused(aws.newest_events(&survey.stack.id).await)?.flatten();
+    let newest = unless_refused(aws.newest_events(&survey.stack.id).await)?.and_then(|page| page.newest_operation());
     Ok(InStack::Open(Elsewhere {
         last_activity: newest.and_then(|operation| operation.events.last()?.time),
         changes: plan.map(|plan| plan.changes).unwrap_or_default(),
@@ -295,7 +301,7 @@ impl Elsewhere {
         let page = match &self.done {
             Some(done) => page
                 .indented(&format!("Done: {}. The stack is in {status}.", names_of(done)))
-                .indented(describe_place(self.outside_stack)),
+                .indented(if self.outside_stack { OUTSIDE } else { INSIDE }),
             None => {
                 page.indented("The step that it has reached cannot be told, and the instance may be out of its stack.")
             }

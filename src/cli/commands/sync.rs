@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 
-use crate::cli::ui::fleet::FleetCommand;
+use crate::cli::flows::fleet::FleetCommand;
+use crate::cli::flows::{Dialogue, fleet};
 use crate::cli::ui::locating::{Clues, Located, locate};
-use crate::cli::ui::{App, Dialogue, FleetArgs, Reply, SourceArgs, StackArgs, fleet};
+use crate::cli::ui::{App, FleetArgs, Reply, SourceArgs, StackArgs};
 use crate::command::Command;
-use crate::plan::{self, Plan};
-use crate::session::fleet::Request;
+use crate::plan::{self, IfUnnamed, Plan};
+use crate::session::fleet::FleetRequest;
 
 /// Bring your source up to the stack, and the stack up to what was changed by hand. No volume is modified.
 #[derive(clap::Args)]
@@ -30,7 +31,7 @@ pub struct Args {
 pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let files = args.files.read()?;
     if let Some(stacks) = &args.fleet.words(&args.stack, &app.global.regions) {
-        let request = Request::Sync { resources: args.resource.clone() };
+        let request = FleetRequest::Sync { resources: args.resource.clone() };
         let pacing = args.fleet.pacing();
         let flags = &args.stack_args;
         let for_one_stack = &|plan: &Plan| equivalent_command(plan, &args);
@@ -41,7 +42,7 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let Located { aws, survey, resources } = locate(app, clues).await?.ready_to_update(app).await?;
     let mut dialogue = Dialogue::open(app, &aws, &survey, &args.stack_args, files).await?;
 
-    let logical_ids = plan::choose_instances(&survey, &resources, true)?;
+    let logical_ids = plan::choose_instances(&survey, &resources, IfUnnamed::AllInstances)?;
     let proposal = dialogue.propose_with(async |session| session.propose_sync(&logical_ids, None).await).await?;
     if proposal.plan.changes.is_empty() {
         return dialogue.nothing_to_do("Nothing to do: the template agrees with the volumes and instance types.").await;

@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::{add_volume, resize, resume, security_groups};
 use crate::aws::{Aws, explain};
+use crate::cli::flows::fleet::AfterFailure;
+use crate::cli::flows::{Dialogue, fleet, tell};
 use crate::cli::ui::locating::{Located, search};
 use crate::cli::ui::volume_questions::Guest;
-use crate::cli::ui::{
-    App, Dialogue, Open, Page, Reply, StackArgs, aligned, fleet, open_on_this_machine, prompt, questions, tell,
-};
+use crate::cli::ui::{App, Open, Page, Reply, StackArgs, aligned, open_on_this_machine, prompt, questions};
 use crate::command::Command;
 use crate::inspect::{MARKER, Survey};
 use crate::plan::DeviceChoice;
@@ -112,7 +112,7 @@ async fn offer_open_runs(app: &App, regions: &Regions) -> Result<Option<Reply>> 
         };
         let reply = match open {
             Open::Run(state) => resume::take_up(app, aws, &state.id, how).await?,
-            Open::Fleet(open) => fleet::take_up(app, open, how, false).await?,
+            Open::Fleet(open) => fleet::take_up(app, open, how, AfterFailure::AsPlanned).await?,
         };
         return Ok(Some(reply));
     }

@@ -1,11 +1,11 @@
 //! The words that sum up a check and its changes. The text, the Markdown and the SARIF share them.
 
-use crate::check::{Change, CheckReport, Finding, Judgement, Origin};
+use crate::check::{CheckReport, Finding, JudgedChange, Judgement, Origin};
 use crate::judge::ResourceAction;
 use crate::text::counted;
 
 impl CheckReport {
-    pub fn judged(&self, judgement: Judgement) -> impl Iterator<Item = &Change> {
+    pub fn judged(&self, judgement: Judgement) -> impl Iterator<Item = &JudgedChange> {
         self.changes.iter().filter(move |change| change.judgement == judgement)
     }
 
@@ -66,7 +66,7 @@ impl CheckReport {
         })
     }
 
-    fn describe_listed(&self, change: &Change) -> String {
+    fn describe_listed(&self, change: &JudgedChange) -> String {
         let mut sentence = format!("{} ({})", change.name(), change.kind);
         if self.stacks_checked > 1
             && let Some(stack) = &change.stack

@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::app::App;
 use super::page::Page;
 use super::plan_view::PlanView;
-use crate::check::{Change, Finding, Judgement, Rest};
+use crate::check::{Finding, JudgedChange, Judgement, Rest};
 use crate::judge::ResourceAction;
-use crate::session::deploying::Request;
+use crate::session::deploying::DeploymentRequest;
 
 /// A longer list is for `--json`.
 const LISTED_CHANGES: usize = 30;
@@ -41,7 +41,7 @@ pub struct DeploymentView {
 }
 
 impl DeploymentView {
-    pub fn write_plan(&self, mut page: Page, app: &App, request: &Request) -> Page {
+    pub fn write_plan(&self, mut page: Page, app: &App, request: &DeploymentRequest) -> Page {
         for plan in self.plans.iter().filter(|plan| plan.has_changes()) {
             page = plan.write(page, app);
         }
@@ -75,7 +75,7 @@ impl DeploymentView {
     }
 }
 
-fn verb(change: &Change) -> &'static str {
+fn verb(change: &JudgedChange) -> &'static str {
     match change.action {
         _ if change.judgement == Judgement::NotJudged => "Not judged",
         ResourceAction::Add => "Add",
@@ -85,7 +85,7 @@ fn verb(change: &Change) -> &'static str {
     }
 }
 
-fn describe(change: &Change) -> String {
+fn describe(change: &JudgedChange) -> String {
     let reason = change.reason.as_ref().map(|reason| format!(". {reason}")).unwrap_or_default();
     format!("{} ({}){reason}", change.name(), change.kind)
 }

@@ -10,19 +10,26 @@ use crate::check::{CheckReport, Finding, Fix, Judgement, Severity, Unreadable};
 use crate::problem::{Code, Problem};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Format {
+pub enum CheckFormat {
     Text,
     Sarif,
     Markdown,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum FailOn {
+    Errors,
+    /// Warnings and changes that were not judged, too.
+    Doubts,
+}
+
 impl CheckReport {
-    pub fn reply(mut self, app: &App, strict: bool, format: Format) -> Reply {
+    pub fn reply(mut self, app: &App, fail_on: FailOn, format: CheckFormat) -> Reply {
         for command in self.findings.iter_mut().flat_map(|finding| &mut finding.commands) {
             *command = app.complete(command.clone());
         }
         let has_doubts = !self.findings.is_empty() || self.judged(Judgement::NotJudged).next().is_some();
-        let fails = self.findings.iter().any(Finding::is_error) || (strict && has_doubts);
+        let fails = self.findings.iter().any(Finding::is_error) || (fail_on == FailOn::Doubts && has_doubts);
         let status = if fails {
             Status::Refused
         } else if self.unreadable.is_empty() {
@@ -32,16 +39,16 @@ impl CheckReport {
         };
         let summary = self.summary();
         let page = match format {
-            Format::Sarif => {
+            CheckFormat::Sarif => {
                 self.write_asides(Page::for_stderr()).show();
                 Page::for_stdout().verbatim(&sarif::log(&self))
             }
-            Format::Markdown => {
+            CheckFormat::Markdown => {
                 self.write_fix(Page::for_stderr()).show();
                 Page::for_stdout().verbatim(&markdown::comment(&self))
             }
-            Format::Text if app.global.json => Page::for_stdout(),
-            Format::Text => self.write_asides(self.findings.iter().fold(Page::for_stdout(), write_finding)),
+            CheckFormat::Text if app.global.json => Page::for_stdout(),
+            CheckFormat::Text => self.write_asides(self.findings.iter().fold(Page::for_stdout(), write_finding)),
         };
         let unreadable = self.unreadable.iter().map(|Unreadable { stack, error }| Problem {
             message: format!("stack \"{stack}\" was not checked: {error}"),

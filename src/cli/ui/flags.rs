@@ -253,13 +253,30 @@ pub fn parse_type(text: &str) -> Result<String, String> {
 }
 
 impl Extras {
+    fn order(&self) -> Order {
+        if self.volume_only {
+            Order::VolumeOnly
+        } else if self.volume_first {
+            Order::VolumeFirst
+        } else {
+            Order::WhileReleased
+        }
+    }
+
+    fn snapshots(&self) -> Snapshots {
+        if self.wait_for_snapshot {
+            Snapshots::TakeAndAwait
+        } else if (self.snapshot || self.grow_filesystem) && !self.no_snapshot {
+            Snapshots::Take
+        } else {
+            Snapshots::Skip
+        }
+    }
+
     pub fn options(&self) -> Options {
         Options {
-            order: Order::from_flags(self.volume_first, self.volume_only),
-            snapshots: Snapshots::from_flags(
-                (self.snapshot || self.grow_filesystem) && !self.no_snapshot,
-                self.wait_for_snapshot,
-            ),
+            order: self.order(),
+            snapshots: self.snapshots(),
             wait_until_optimized: self.wait_until_optimized,
             grow_filesystem: self.grow_filesystem,
             logical_volume: self.logical_volume.clone(),
@@ -306,9 +323,11 @@ pub fn as_flags(stack: &StackOptions, files: &UserFiles) -> Arguments {
     file_flags(files.template_file(), files.parameters.as_ref())
         .optional("--s3-bucket", stack.s3_bucket.as_ref())
         .optional("--s3-prefix", stack.s3_prefix.as_ref())
-        .switch("--write", files.write)
-        .switch("--parameterize", files.parameterize)
-        .switch("--allow-managed-stack", stack.allow_managed_stack)
-        .switch("--override-stack-policy", stack.override_stack_policy)
-        .switch("--no-lock", stack.no_lock)
+        .switches([
+            ("--write", files.write),
+            ("--parameterize", files.parameterize),
+            ("--allow-managed-stack", stack.allow_managed_stack),
+            ("--override-stack-policy", stack.override_stack_policy),
+            ("--no-lock", stack.no_lock),
+        ])
 }

@@ -1,22 +1,19 @@
-//! All that knows the terminal: flags, prompts, progress, text and JSON.
+//! All that knows the terminal: flags, prompts, progress, text and JSON. Nothing here changes anything in AWS.
 
-mod app;
-mod catching_up;
+pub mod app;
 mod check_summary;
 mod costs;
-mod deployer;
-mod deployment_view;
-mod dialogue;
-mod edits_view;
+pub mod deployment_view;
+pub mod edits_view;
 mod findings;
-mod flags;
+pub mod flags;
 pub mod fleet;
 pub mod locating;
 mod markdown;
 mod open_runs;
-mod page;
-mod plan_view;
-mod progress;
+pub mod page;
+pub mod plan_view;
+pub mod progress;
 pub mod prompt;
 pub mod questions;
 pub mod reply;
@@ -29,12 +26,9 @@ mod stdout;
 pub mod volume_questions;
 
 pub use app::{App, Global};
-pub use catching_up::CaughtUp;
-pub use deployer::{Deployer, Mode};
 pub use deployment_view::{DeploymentView, Deployments};
-pub use dialogue::{Dialogue, Planned, planned, tell};
 pub use edits_view::write_catch_up_command;
-pub use findings::Format;
+pub use findings::{CheckFormat, FailOn};
 pub use flags::{
     AllowArgs, Extras, FleetArgs, KeepArgs, SourceArgs, StackArgs, TargetArgs, VolumeExtras, parse_device, parse_type,
     unknown_value,
@@ -46,4 +40,4 @@ pub use plan_view::{PlanView, write_changes};
 pub use progress::Progress;
 pub use reply::{Output, Reply, Status};
 pub use report::{Report, describe_filesystem, describe_snapshot};
-pub use run_view::{RunView, describe_place, names_of};
+pub use run_view::{INSIDE, OUTSIDE, RunView, names_of};

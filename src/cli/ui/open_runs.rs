@@ -45,8 +45,8 @@ impl Open {
 
     pub fn write(&self, page: Page, store: &Store) -> Page {
         match self {
-            Self::Run(state) => RunView::new(state, &store.root().join(&state.id), false).write(page),
-            Self::Fleet(fleet) => FleetView::new(fleet, &FleetPlan::default(), store).write(page, false),
+            Self::Run(state) => RunView::new(state, &store.root().join(&state.id)).write(page),
+            Self::Fleet(fleet) => FleetView::new(fleet, &FleetPlan::default(), store).write(page, store),
         }
     }
 }

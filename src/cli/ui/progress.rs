@@ -100,10 +100,6 @@ impl Progress {
         }
     }
 
-    pub fn end(&self, succeeded: bool) {
-        self.end_step(if succeeded { StepEnd::Done } else { StepEnd::Stopped });
-    }
-
     /// Ends the line of a step that has not finished, if there is one.
     pub fn stop(&self) {
         self.end_step(StepEnd::Stopped);

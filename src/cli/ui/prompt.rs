@@ -84,10 +84,6 @@ pub fn confirm(question: &str, on_enter: OnEnter) -> Result<()> {
     if agrees(question, on_enter)? { Ok(()) } else { Err(declined().into()) }
 }
 
-pub fn yes_or_no(question: &str, default: bool) -> Result<bool> {
-    agrees(question, if default { OnEnter::Yes } else { OnEnter::No })
-}
-
 /// Returns whether the answer is yes.
 pub fn agrees(question: &str, on_enter: OnEnter) -> Result<bool> {
     const ROOM_FOR_THE_ANSWER: usize = 16;

@@ -9,6 +9,7 @@ use super::prompt;
 use crate::aws::Aws;
 use crate::inspect::Survey;
 use crate::plan;
+use crate::plan::IfUnnamed;
 use crate::problem::{Code, Problem};
 
 pub async fn once_cleaned_up(app: &App, aws: &Aws, survey: Survey) -> Result<Survey> {
@@ -50,7 +51,8 @@ pub fn one_of(app: &App, question: &str, choices: &[String], several: &str, hint
 
 /// The logical id of the instance that was named, or is the only one, or that the user chooses.
 pub fn instance(app: &App, survey: &Survey, named: Option<String>) -> Result<String> {
-    let mut ids = plan::choose_instances(survey, named.as_slice(), app.can_ask())?;
+    let if_unnamed = if app.can_ask() { IfUnnamed::AllInstances } else { IfUnnamed::OnlyInstance };
+    let mut ids = plan::choose_instances(survey, named.as_slice(), if_unnamed)?;
     let described = survey.instances.iter().filter(|(id, _)| ids.contains(id));
     let names: Vec<_> = described.map(|(id, instance)| plan::describe_instance(id, instance)).collect();
     let [only] = names.as_slice() else { return Ok(ids.swap_remove(prompt::choose("Instance", &names)?)) };

@@ -13,7 +13,8 @@ use crate::plan::{Change, Step, Workflow};
 use crate::run::{Ending, LockStatus, State, StepRecord};
 use crate::text::listed;
 
-const OUTSIDE: &str = "The instance is out of its stack. Do not deploy until the run ends.";
+pub const INSIDE: &str = "The instance is in its stack. Do not deploy until the run ends.";
+pub const OUTSIDE: &str = "The instance is out of its stack. Do not deploy until the run ends.";
 
 #[derive(Serialize, JsonSchema)]
 pub struct RunView {
@@ -61,7 +62,7 @@ struct ChangeView {
 }
 
 impl RunView {
-    pub fn new(state: &State, directory: &Path, running: bool) -> Self {
+    pub fn new(state: &State, directory: &Path) -> Self {
         let stack = &state.plan.stack;
         let view = |change: &Change| ChangeView {
             change: change.clone(),
@@ -77,7 +78,7 @@ impl RunView {
             started: state.started,
             started_by: state.marker.started_by.clone(),
             open: state.ending.is_none(),
-            running,
+            running: false,
             aborting: state.aborting,
             ending: state.ending,
             done: state.done.clone(),
@@ -127,9 +128,4 @@ pub fn names_of(steps: &[Step]) -> String {
     } else {
         Vec::from_iter(steps.iter().map(|step| step.name())).join(", ")
     }
-}
-
-/// For a run that is known only from its marker.
-pub fn describe_place(is_outside: bool) -> &'static str {
-    if is_outside { OUTSIDE } else { "The instance is in its stack. Do not deploy until the run ends." }
 }

@@ -169,7 +169,7 @@ impl SpecQuestions<'_> {
     }
 
     fn allowed(&self, asked: VolumeRequest) -> Result<VolumeRequest, String> {
-        let check = |it: &Attached| ebs::check(&it.volume.spec, &it.volume.spec.granting(&asked), it.is_root());
+        let check = |it: &Attached| ebs::check(&it.volume.spec, &it.volume.spec.granting(&asked), it.role());
         self.volumes.iter().try_for_each(check).map_err(|problem| problem.message)?;
         Ok(asked)
     }

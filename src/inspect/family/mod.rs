@@ -8,4 +8,4 @@ mod subject;
 pub use input::{Input, Values, input_of, read_input};
 pub use nesting::{Nesting, Passing, local_file, unreadable};
 pub use read::{FamilyReader, Lookahead};
-pub use subject::{Baseline, Child, Earlier, Lineage, Live, OutputNow, Subject, descend, full_name};
+pub use subject::{Child, ComparedWith, Earlier, Lineage, Live, OutputNow, Subject, descend, full_name};

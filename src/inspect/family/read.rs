@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::input::{Input, input_of, read_input};
 use super::nesting::{Nesting, local_file, unreadable};
-use super::subject::{Baseline, Child, Live, OutputNow, Subject};
-use crate::aws::{Aws, LaunchSource, parse_s3_url};
+use super::subject::{Child, ComparedWith, Live, OutputNow, Subject};
+use crate::aws::{Aws, Instance, LaunchSource, parse_s3_url};
 use crate::files::TextFile;
 use crate::ids::VolumeId;
 use crate::inspect::deployed::{Deployed, read_ssm};
@@ -103,13 +103,13 @@ impl<'a> FamilyReader<'a> {
             empty_children: BTreeSet::new(),
         };
         read_instances(aws, &mut live, &new, gaps).await?;
-        Ok(Subject::new(new, Baseline::Stack(Box::new(live))))
+        Ok(Subject::new(new, ComparedWith::Stack(Box::new(live))))
     }
 
     /// Every update of a stack updates its nested stacks too, from the templates that it then names.
     async fn read_children(&mut self, parent: &mut Subject) {
         let nestings = (self.lookahead.nestings)(parent);
-        let Baseline::Stack(live) = &mut parent.baseline else { return };
+        let ComparedWith::Stack(live) = &mut parent.baseline else { return };
         let survey = &live.deployed.survey;
         let nested = survey.resources.iter().filter(|(_, resource)| resource.kind == NESTED_STACK);
         let mut staying = Vec::new();
@@ -233,7 +233,9 @@ async fn read_instances(aws: &Aws, live: &mut Live, new: &Input, gaps: &Gaps) ->
         let settings = if matters { Some(LiveSettings::read(aws, instance, gaps).await?) } else { None };
         anyhow::Ok((logical_id.clone(), source, settings))
     }));
-    for (logical_id, source, settings) in read.await? {
+    let (read, strays) = tokio::try_join!(read, read_strays(aws, survey, gaps))?;
+    live.strays = strays;
+    for (logical_id, source, settings) in read {
         if let Some(settings) = settings {
             live.settings.insert(logical_id.clone(), settings);
         } else if source.is_some() {
@@ -244,13 +246,19 @@ async fn read_instances(aws: &Aws, live: &mut Live, new: &Input, gaps: &Gaps) ->
             live.launch_templates.insert(logical_id, source);
         }
     }
-    if !survey.instances.is_empty() {
-        let made = gaps.tolerate(aws.instances_made_by(&survey.stack.id).await, "a second instance would go unseen")?;
-        let listed: BTreeSet<_> = survey.instances.values().map(|instance| &instance.id).collect();
-        live.strays = made.unwrap_or_default();
-        live.strays.retain(|instance| instance.is_alive() && !listed.contains(&instance.id));
-    }
     Ok(())
+}
+
+/// The living instances that the stack made and no longer has.
+async fn read_strays(aws: &Aws, survey: &Survey, gaps: &Gaps) -> Result<Vec<Instance>> {
+    if survey.instances.is_empty() {
+        return Ok(Vec::new());
+    }
+    let made = gaps.tolerate(aws.instances_made_by(&survey.stack.id).await, "a second instance would go unseen")?;
+    let listed: BTreeSet<_> = survey.instances.values().map(|instance| &instance.id).collect();
+    let mut strays = made.unwrap_or_default();
+    strays.retain(|instance| instance.is_alive() && !listed.contains(&instance.id));
+    Ok(strays)
 }
 
 fn has_public_address(node: &Value) -> bool {

@@ -28,7 +28,7 @@ pub fn descend(lineage: &[String], logical_id: &str) -> Lineage {
 #[derive(Clone)]
 pub struct Subject {
     pub new: Input,
-    pub baseline: Baseline,
+    pub baseline: ComparedWith,
     /// The flags that give `new` to another command, if it would take them.
     pub flags: Option<Arguments>,
     /// By logical id.
@@ -45,7 +45,7 @@ pub struct Child {
 
 /// What a template is compared with.
 #[derive(Clone)]
-pub enum Baseline {
+pub enum ComparedWith {
     File(Box<Earlier>),
     Stack(Box<Live>),
 }
@@ -85,14 +85,14 @@ pub struct OutputNow {
 }
 
 impl Subject {
-    pub fn new(new: Input, baseline: Baseline) -> Self {
+    pub fn new(new: Input, baseline: ComparedWith) -> Self {
         Self { new, baseline, flags: None, children: BTreeMap::new() }
     }
 
     pub fn live(&self) -> Option<&Live> {
         match &self.baseline {
-            Baseline::Stack(live) => Some(live),
-            Baseline::File(_) => None,
+            ComparedWith::Stack(live) => Some(live),
+            ComparedWith::File(_) => None,
         }
     }
 

@@ -26,8 +26,20 @@ pub struct CatchUp {
     pub old_parameters: BTreeSet<String>,
 }
 
+/// Whether a value in shared text gets a parameter of its own, as `--parameterize` asks.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NewParameters {
+    Never,
+    Add,
+}
+
 /// `goal` is the stack's template with its values: as they are, or as a planned run will leave them.
-pub fn catch_up(facts: &Facts, source: &SourceFiles, goal: &Scoped, parameterize: bool) -> Result<CatchUp, Problem> {
+pub fn catch_up(
+    facts: &Facts,
+    source: &SourceFiles,
+    goal: &Scoped,
+    new_parameters: NewParameters,
+) -> Result<CatchUp, Problem> {
     let scope = source.scope(goal);
     let sides = Sides::new(facts, source, &scope, goal);
     let writes = sides.settings_behind()?;
@@ -36,7 +48,7 @@ pub fn catch_up(facts: &Facts, source: &SourceFiles, goal: &Scoped, parameterize
     let placement = Placement {
         root: source.template.value(),
         scope: &scope,
-        parameterize,
+        parameterize: new_parameters == NewParameters::Add,
         has_parameters_file: source.values.is_some(),
         siblings: &facts.siblings.stacks,
     };

@@ -11,6 +11,7 @@ use syntax::{Construct, Expression, Language, Override};
 
 use super::model::Plan;
 use super::stages::member;
+use crate::guest::Platform;
 use crate::schema::INSTANCE;
 use crate::template::{Path, construct_path, differences, scalar_text};
 
@@ -31,12 +32,6 @@ pub struct Snippet {
     pub props: String,
     /// What follows the construct, which is called `instance` here, or `construct` if it is no instance.
     pub statements: String,
-}
-
-#[derive(Clone, Copy)]
-enum OperatingSystem {
-    Linux,
-    Windows,
 }
 
 pub fn is_synthesized(root: &Value) -> bool {
@@ -100,9 +95,9 @@ fn resource_code(root: &Value, id: &str, properties: &[&str], plan: &Plan) -> Cd
     }
 }
 
-fn operating_system(plan: &Plan, id: &str) -> OperatingSystem {
+fn operating_system(plan: &Plan, id: &str) -> Platform {
     let is_windows = plan.followed_images.iter().any(|found| found.logical_id == id && found.is_windows);
-    if is_windows { OperatingSystem::Windows } else { OperatingSystem::Linux }
+    if is_windows { Platform::Windows } else { Platform::Linux }
 }
 
 fn construct_of(root: &Value, id: &str) -> Construct {
@@ -134,16 +129,15 @@ pub fn property_override(root: &Value, id: &str, property: &Path) -> Option<[Str
 }
 
 /// The argument that pins an instance's AMI, in TypeScript and in Python.
-pub fn machine_image(region: &str, image: &str, is_windows: bool) -> [String; 2] {
-    let system = if is_windows { OperatingSystem::Windows } else { OperatingSystem::Linux };
+pub fn machine_image(region: &str, image: &str, system: Platform) -> [String; 2] {
     let argument = [("machineImage", pinned_image(region, image, system))];
     [Language::TypeScript, Language::Python].map(|it| it.arguments(&argument).trim_end_matches([',', '\n']).to_owned())
 }
 
-fn pinned_image(region: &str, image: &str, system: OperatingSystem) -> Expression {
+fn pinned_image(region: &str, image: &str, system: Platform) -> Expression {
     let method = match system {
-        OperatingSystem::Linux => "genericLinux",
-        OperatingSystem::Windows => "genericWindows",
+        Platform::Linux => "genericLinux",
+        Platform::Windows => "genericWindows",
     };
     Expression::Call { class: "MachineImage", method, argument: json!({ region: image }), options: Vec::new() }
 }

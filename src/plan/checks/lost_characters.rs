@@ -22,7 +22,7 @@ pub struct LostCharactersProbe {
 }
 
 impl LostCharactersProbe {
-    pub fn new(original: &Template, stage_edits: &StageEdits, from_file: bool) -> Result<Option<Self>, Problem> {
+    pub fn new(original: &Template, stage_edits: &StageEdits, facts: &Facts) -> Result<Option<Self>, Problem> {
         let values = original.value().to_string();
         if values.is_ascii() && !values.contains('?') {
             return Ok(None);
@@ -30,7 +30,7 @@ impl LostCharactersProbe {
         let edits = freezing_edits(original.value(), stage_edits.frozen.iter().filter(|frozen| frozen.moved), &[]);
         let frozen =
             edits.iter().filter_map(|edit| member(edit.path())).map(|(id, name)| (id.to_owned(), name.to_owned()));
-        Ok(Some(Self { frozen: frozen.collect(), template: edited(original, &edits)?, from_file }))
+        Ok(Some(Self { frozen: frozen.collect(), template: edited(original, &edits)?, from_file: facts.from_file }))
     }
 
     pub fn judge(&self, preview: &ChangeSet) -> Result<(), Problem> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::aws::Stack;
+use crate::aws::{Stack, name_of_stack};
 use crate::command::shell_word;
 use crate::inspect::{Deployed, Facts};
 use crate::plan::cdk::is_synthesized;
@@ -34,7 +34,7 @@ struct PlaceInParent<'a> {
 
 fn owner_kinds(deployed: &Deployed) -> Vec<OwnerKind<'_>> {
     let stack = &deployed.survey.stack;
-    let parent = stack.parent_id.as_ref().map(|id| id.split('/').nth(1).unwrap_or(id));
+    let parent = stack.parent_id.as_deref().map(name_of_stack);
     let mut kinds = Vec::new();
     if is_synthesized(deployed.root()) {
         kinds.push(OwnerKind::Cdk { parent });

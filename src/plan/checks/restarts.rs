@@ -38,7 +38,7 @@ pub fn check_drift(
 ) -> Result<(), Problem> {
     let deployed = &facts.deployed;
     let intended = stage_edits.intended();
-    let imported = stage_edits.last(original, &intended)?;
+    let imported = stage_edits.final_template(original, &intended)?;
     let scope = deployed.scope.with_parameters(stage_edits.parameter_values(Stage::Import, &intended));
     let template = Scoped { root: imported.value(), scope: &scope };
     for logical_id in &stage_edits.released {

@@ -16,7 +16,7 @@ type ResourceProperty = (String, String);
 
 /// What a change to one property does. The worse of two is the greater.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct PropertyEffect {
+struct SiblingEffect {
     impact: Impact,
     /// The words after "would", such as "replace Web".
     action: String,
@@ -59,7 +59,7 @@ impl Revision<'_> {
             if own["Resources"].get(id).is_none() {
                 continue;
             }
-            let PropertyEffect { impact, action } = worst_effect(&rulings, changed);
+            let SiblingEffect { impact, action } = worst_effect(&rulings, changed);
             if changed_by_the_edit.contains(changed) {
                 let mut effect = format!("In {label}, the edit changes {property} of {id}, which would {action}.");
                 if already_differing.contains(changed) {
@@ -147,10 +147,10 @@ impl Revision<'_> {
 }
 
 /// The worst that a change to one property does to its resource or to an instance. An unknown counts as its worst case.
-fn worst_effect(rulings: &[Ruling], (id, property): &ResourceProperty) -> PropertyEffect {
+fn worst_effect(rulings: &[Ruling], (id, property): &ResourceProperty) -> SiblingEffect {
     let own_action = rulings.iter().find(|ruling| ruling.resource == *id).and_then(|ruling| ruling.action);
     let verb = if own_action == Some(ResourceAction::Replace) { "replace" } else { "update" };
-    let mut worst = PropertyEffect { impact: Impact::Changed, action: format!("{verb} {id}") };
+    let mut worst = SiblingEffect { impact: Impact::Changed, action: format!("{verb} {id}") };
     for ruling in rulings.iter().filter(|ruling| ruling.kind == INSTANCE) {
         for ground in &ruling.grounds {
             let is_own = ruling.resource == *id && ground.property.as_ref().is_none_or(|name| name == property);
@@ -163,7 +163,7 @@ fn worst_effect(rulings: &[Ruling], (id, property): &ResourceProperty) -> Proper
                 Verdict::Fails if property == "InstanceType" => (Impact::Restarted, "restart"),
                 _ => (Impact::Replaced, "replace"),
             };
-            worst = worst.max(PropertyEffect { impact, action: format!("{verb} {}", ruling.resource) });
+            worst = worst.max(SiblingEffect { impact, action: format!("{verb} {}", ruling.resource) });
         }
     }
     worst

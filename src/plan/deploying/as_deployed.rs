@@ -80,13 +80,16 @@ fn with_changing_references_frozen(
     Ok(frozen["Resources"][id]["Properties"][property].clone())
 }
 
+fn chosen_branch<'a>(old: &Deployment, argument_of_if: &'a Value) -> Option<&'a Value> {
+    let [name, yes, no] = items(argument_of_if) else { return None };
+    let holds = old.scope.condition(old.root(), &plain_text(name))?;
+    Some(if holds { yes } else { no })
+}
+
 /// `node` with each condition and mapping as the stack has it, since the new template may define them otherwise.
 fn with_choices_made(old: &Deployment, node: &Value) -> Value {
     let chosen = match as_call(node) {
-        Some(("Fn::If", argument)) if let [name, yes, no] = items(argument) => {
-            let holds = old.scope.condition(old.root(), &plain_text(name));
-            holds.map(|holds| with_choices_made(old, if holds { yes } else { no }))
-        }
+        Some(("Fn::If", argument)) => chosen_branch(old, argument).map(|branch| with_choices_made(old, branch)),
         Some(("Fn::FindInMap", _)) => old.value_at_node(node),
         _ => None,
     };

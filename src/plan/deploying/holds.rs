@@ -12,7 +12,7 @@ use crate::aws::s3_url;
 use crate::digest::digest;
 use crate::inspect::{Child, HELD_OUTPUT, Lineage, Nesting, Subject, descend, full_name};
 use crate::judge::{Allowed, Deployment, Ground, ResourceAction, Ruling, Verdict, is_kept, judge, pass_values_down};
-use crate::plan::model::{Bucket, key_of};
+use crate::plan::model::{Bucket, upload_key};
 use crate::plan::stages::edited;
 use crate::problem::{Code, Problem};
 use crate::schema::INSTANCE;
@@ -220,7 +220,7 @@ impl FamilyEditor<'_> {
                 && let Some((partition, region)) = &partition_and_region
                 && nested.new.template.text() != unedited.text()
             {
-                let key = key_of(bucket, &nested.new.template);
+                let key = upload_key(bucket, &nested.new.template);
                 edits.push(Edit::Set { path, value: s3_url(partition, region, &bucket.name, &key).into() });
                 self.holds.nested_templates.insert(key, nested.new.template.clone());
             }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::aws::{Instance, StackResource, VolumeOrder};
-use crate::ebs::Spec;
+use crate::ebs::{Spec, VolumeRole};
 use crate::ids::{ChangeKey, DeviceName, InstanceId, VolumeId};
 
 /// One change to one instance, which is made or refused as a whole.
@@ -137,6 +137,10 @@ impl Change {
 }
 
 impl VolumeChange {
+    pub fn role(&self) -> VolumeRole {
+        if self.is_root { VolumeRole::Root } else { VolumeRole::Data }
+    }
+
     pub fn is_real(&self) -> bool {
         self.from != self.to
     }

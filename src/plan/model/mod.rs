@@ -20,4 +20,4 @@ pub use options::{Bucket, Options, Order, Snapshots};
 pub use plan::{Plan, Remarks, Server, StackRef, Workflow};
 pub use sharing::{Impact, OtherStack, Sharing};
 pub use step::{Step, Workload};
-pub use update::{Update, check_can_be_sent, key_of};
+pub use update::{Update, check_can_be_sent, upload_key};

@@ -73,25 +73,7 @@ struct StoredSnapshots {
     wait_for_snapshot: bool,
 }
 
-impl Order {
-    pub fn from_flags(volume_first: bool, volume_only: bool) -> Self {
-        match (volume_first, volume_only) {
-            (_, true) => Self::VolumeOnly,
-            (true, false) => Self::VolumeFirst,
-            (false, false) => Self::WhileReleased,
-        }
-    }
-}
-
 impl Snapshots {
-    pub fn from_flags(take: bool, wait: bool) -> Self {
-        match (take, wait) {
-            (_, true) => Self::TakeAndAwait,
-            (true, false) => Self::Take,
-            (false, false) => Self::Skip,
-        }
-    }
-
     pub fn are_taken(self) -> bool {
         self != Self::Skip
     }
@@ -99,7 +81,13 @@ impl Snapshots {
 
 impl From<StoredOrder> for Order {
     fn from(stored: StoredOrder) -> Self {
-        Self::from_flags(stored.volume_first, stored.volume_only)
+        if stored.volume_only {
+            Self::VolumeOnly
+        } else if stored.volume_first {
+            Self::VolumeFirst
+        } else {
+            Self::WhileReleased
+        }
     }
 }
 
@@ -111,7 +99,13 @@ impl From<Order> for StoredOrder {
 
 impl From<StoredSnapshots> for Snapshots {
     fn from(stored: StoredSnapshots) -> Self {
-        Self::from_flags(stored.snapshot, stored.wait_for_snapshot)
+        if stored.wait_for_snapshot {
+            Self::TakeAndAwait
+        } else if stored.snapshot {
+            Self::Take
+        } else {
+            Self::Skip
+        }
     }
 }
 

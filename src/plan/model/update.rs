@@ -33,7 +33,7 @@ pub struct Update {
 }
 
 /// The same text has the same key, so it is uploaded once.
-pub fn key_of(bucket: &Bucket, template: &Template) -> String {
+pub fn upload_key(bucket: &Bucket, template: &Template) -> String {
     format!("{}{:.32}.template", bucket.prefix, digest(template.text()))
 }
 

@@ -28,7 +28,7 @@ pub use guard::StageGuards;
 pub use held::{check_held, holding_edits, is_holding_edit};
 pub use marker::{BLANK, Marker};
 pub use parameters::{ParameterChange, parameter_changes, typed_like, widening};
-pub use policy::StackPolicy;
+pub use policy::{OwnPolicy, StackPolicy};
 pub use stage::{INLINE_LIMIT, S3_LIMIT, Stage};
 pub use stage_edits::{INTERLOCK, Outcome, StageEdits, TRIAL_ID};
 pub use target_template::{TargetTemplate, new_values, other_differences};

@@ -49,14 +49,22 @@ fn cannot_be_put_back(survey: &Survey, absent: &str) -> Problem {
         .hint("Take that name out with `aws cloudformation set-stack-policy`, then run this command again.")
 }
 
+/// What a run does where the stack's own policy forbids one of its steps.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OwnPolicy {
+    Respect,
+    Override,
+}
+
 impl StackPolicy {
     pub fn new(
         body: &str,
         survey: &Survey,
         stage_edits: &StageEdits,
         affected: &AffectedResources,
-        may_lift: bool,
+        own_policy: OwnPolicy,
     ) -> Result<Self, Problem> {
+        let may_lift = own_policy == OwnPolicy::Override;
         let stored = Policy::parse(Some(body));
         let created: BTreeMap<_, _> = stage_edits.target.iter().flat_map(|target| target.created_types()).collect();
         let kind = |logical_id: &str| {

@@ -83,7 +83,7 @@ impl StageEdits {
         marker: &Marker,
     ) -> Result<Template, Problem> {
         if stage == Stage::Restore {
-            return self.last(original, outcome);
+            return self.final_template(original, outcome);
         }
         let base = self.with_additions(original)?;
         let root = base.value();
@@ -97,17 +97,19 @@ impl StageEdits {
             (Stage::Protect | Stage::Trial | Stage::Restore, _) => {}
         }
         let staged = edited(&base, &edits)?;
-        if stage == Stage::Trial
-            && let Some(id) = self.released.first()
-            && let Some(instance) = staged.get(&path!["Resources", id])
-        {
-            return edited(&staged, &[Edit::Set { path: path!["Resources", TRIAL_ID], value: instance.clone() }]);
-        }
-        Ok(staged)
+        if stage == Stage::Trial { self.trial(&staged) } else { Ok(staged) }
+    }
+
+    /// The template of `trial`: `protect`, with the instance a second time.
+    pub fn trial(&self, protect: &Template) -> Result<Template, Problem> {
+        let Some(instance) = self.released.first().and_then(|id| protect.get(&path!["Resources", id])) else {
+            return Ok(protect.clone());
+        };
+        edited(protect, &[Edit::Set { path: path!["Resources", TRIAL_ID], value: instance.clone() }])
     }
 
     /// The template that the stack ends with.
-    pub fn last(&self, original: &Template, outcome: &Outcome) -> Result<Template, Problem> {
+    pub fn final_template(&self, original: &Template, outcome: &Outcome) -> Result<Template, Problem> {
         let Some(target) = self.reached_target(outcome) else {
             let base = if self.keeps_additions(outcome) { self.with_additions(original)? } else { original.clone() };
             return edited(&base, &self.final_edits(base.value(), outcome));

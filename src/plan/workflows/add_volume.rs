@@ -11,8 +11,8 @@ use super::proposal::Proposal;
 use super::propose::Consent;
 use crate::aws::{Instance, Volume};
 use crate::ebs;
-use crate::ebs::Spec;
 use crate::ebs::device::drive_letters;
+use crate::ebs::{Spec, VolumeRole};
 use crate::ids::DeviceName;
 use crate::inspect::{Attached, Facts};
 use crate::plan::checks::check_declared;
@@ -132,7 +132,7 @@ pub fn new_volume(
     })?;
     let volume_type = text("VolumeType")?.unwrap_or("gp2".to_owned());
     let spec = Spec::new(size_gib, &volume_type, number("Iops")?, number("Throughput")?).with_baseline();
-    ebs::check(&spec, &spec, false)
+    ebs::check(&spec, &spec, VolumeRole::Data)
         .map_err(|problem| problem.detail(format!("The volume is the new disk {place}.")))?;
 
     let propagates = template.text_at(&path!["Resources", logical_id, "Properties", "PropagateTagsToVolumeOnCreation"]);

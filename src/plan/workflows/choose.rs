@@ -1,6 +1,6 @@
 //! Which instances and volumes the user means.
 
-use crate::aws::Instance;
+use crate::aws::{Instance, name_of_stack};
 use crate::ebs::Size;
 use crate::ebs::device::{alias_hint, match_device};
 use crate::inspect::{Attached, Survey};
@@ -42,8 +42,21 @@ pub fn describe_volume(attached: &Attached) -> String {
     format!("{}  {role}  {} GiB {}  {}", attached.disk.device, spec.size_gib, spec.volume_type, attached.volume.id)
 }
 
-/// The logical ids of the instances that `names` mean; with no names, the only instance, or `all` of them.
-pub fn choose_instances(survey: &Survey, names: &[String], all: bool) -> Result<Vec<String>, Problem> {
+/// Which instances a command means when it names none.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IfUnnamed {
+    OnlyInstance,
+    AllInstances,
+}
+
+impl Selection {
+    pub fn if_unnamed(&self) -> IfUnnamed {
+        if self.all { IfUnnamed::AllInstances } else { IfUnnamed::OnlyInstance }
+    }
+}
+
+/// The logical ids of the instances that `names` mean.
+pub fn choose_instances(survey: &Survey, names: &[String], if_unnamed: IfUnnamed) -> Result<Vec<String>, Problem> {
     let alive = || survey.instances.iter().filter(|(_, instance)| instance.is_alive());
     let mut chosen = Vec::new();
     for name in names {
@@ -54,7 +67,7 @@ pub fn choose_instances(survey: &Survey, names: &[String], all: bool) -> Result<
         if chosen.is_empty() {
             return Err(no_instance(survey, format!("stack \"{}\" has no live EC2 instance", survey.stack.name)));
         }
-        if chosen.len() > 1 && !all {
+        if chosen.len() > 1 && if_unnamed == IfUnnamed::OnlyInstance {
             let message = format!("stack \"{}\" has {} instances", survey.stack.name, chosen.len());
             return Err(Problem::new(Code::MissingAnswer, message)
                 .details(alive().map(|(logical_id, instance)| describe_instance(logical_id, instance)))
@@ -105,7 +118,7 @@ fn no_instance(survey: &Survey, message: String) -> Problem {
     let choices = survey.instances.iter().map(|(logical_id, instance)| describe_instance(logical_id, instance));
     let problem = Problem::new(Code::InstanceNotFound, message).details(choices);
     let nested = survey.resources.values().filter(|resource| resource.kind == NESTED_STACK);
-    let nested: Vec<_> = nested.filter_map(|resource| resource.physical_id.split('/').nth(1)).collect();
+    let nested: Vec<_> = nested.map(|resource| name_of_stack(&resource.physical_id)).collect();
     if !nested.is_empty() {
         problem.hint(format!("For an instance in a nested stack, name that stack: {}.", nested.join(", ")))
     } else if survey.instances.is_empty() {
@@ -120,7 +133,7 @@ pub fn choose_volumes<'a>(
     survey: &'a Survey,
     selection: &Selection,
 ) -> Result<Vec<(Attached<'a>, Option<Size>)>, Problem> {
-    let instances = choose_instances(survey, &instance_names(survey, selection), selection.all)?;
+    let instances = choose_instances(survey, &instance_names(survey, selection), selection.if_unnamed())?;
     let mut chosen = Vec::new();
     for logical_id in &instances {
         let volumes = chosen_volumes_of(survey, selection, logical_id);

@@ -22,7 +22,8 @@ mod volume_writes;
 pub use add_volume::{DiskRequest, add_volume};
 pub use apply::{EditReach, apply, reach_of_edits};
 pub use choose::{
-    DeviceChoice, Selection, choose_instances, choose_volumes, describe_instance, describe_volume, without_repeats,
+    DeviceChoice, IfUnnamed, Selection, choose_instances, choose_volumes, describe_instance, describe_volume,
+    without_repeats,
 };
 pub use draft::Draft;
 pub use field_edits::{set_field, volume_edits};

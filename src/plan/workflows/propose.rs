@@ -16,7 +16,7 @@ use crate::plan::checks::{
 use crate::plan::model::{Baseline, Plan, Sharing, followed_images, without_secrets};
 use crate::plan::placement::Placement;
 use crate::plan::policy::Policy;
-use crate::plan::stages::{AffectedResources, StackPolicy, StageEdits};
+use crate::plan::stages::{AffectedResources, OwnPolicy, StackPolicy, StageEdits};
 use crate::problem::{Code, Problem};
 use crate::template::{Template, parameters_behind};
 
@@ -55,7 +55,7 @@ impl Draft {
         let is_plain_stack = is_plain_stack(deployed);
         let trial_import = !is_plain_stack || has_room_for_trial(deployed.root(), &stage_edits, &mut self.remarks);
         let unfrozen = left_unfrozen(deployed, &stage_edits);
-        let lost_characters_probe = LostCharactersProbe::new(&original, &stage_edits, facts.from_file)?;
+        let lost_characters_probe = LostCharactersProbe::new(&original, &stage_edits, facts)?;
 
         self.options.no_lock = consent.no_lock;
         let base = self.without_stack(&deployed.survey);
@@ -162,7 +162,7 @@ fn check_saved_edits(approved: &StageEdits, deployed: &Deployed) -> Result<(), P
 }
 
 fn effects_on_other_stacks(facts: &Facts, original: &Template, stage_edits: &StageEdits) -> Result<Sharing, Problem> {
-    let last = stage_edits.last(original, &stage_edits.intended())?;
+    let last = stage_edits.final_template(original, &stage_edits.intended())?;
     let revision = Revision { before: original, after: &last, stage_edits };
     Ok(revision.effects_on(&facts.siblings, &facts.deployed.survey.region))
 }
@@ -175,7 +175,8 @@ fn checked_stack_policy(
     consent: Consent,
 ) -> Result<Option<StackPolicy>, Problem> {
     let Some(body) = &facts.policy else { return Ok(None) };
-    StackPolicy::new(body, &facts.deployed.survey, stage_edits, affected, consent.override_stack_policy).map(Some)
+    let own_policy = if consent.override_stack_policy { OwnPolicy::Override } else { OwnPolicy::Respect };
+    StackPolicy::new(body, &facts.deployed.survey, stage_edits, affected, own_policy).map(Some)
 }
 
 /// What must change in whatever else deploys the stack. Refuses such a stack, unless the user has agreed to do that.

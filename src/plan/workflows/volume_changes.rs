@@ -28,7 +28,7 @@ pub fn volume_change(survey: &Survey, attached: &Attached, asked: &VolumeRequest
     let volume_id = &attached.volume.id;
     let place = format!("The volume is {} of {} ({volume_id}).", attached.disk.device, attached.logical_id);
     if from != to {
-        ebs::check(&from, &to, attached.is_root()).map_err(|problem| problem.detail(&place))?;
+        ebs::check(&from, &to, attached.role()).map_err(|problem| problem.detail(&place))?;
         if attached.volume.multi_attach && (from.volume_type == "io1" || from.volume_type != to.volume_type) {
             let message = format!("EC2 does not make this change to a Multi-Attach {} volume", from.volume_type);
             let hint =

@@ -119,24 +119,29 @@ async fn add_volume(run: &mut Run<'_>, change: &Change, new: &NewVolume) -> Resu
             _ => match run.aws.delete_volume(&id).await {
                 Err(error) if error.code == "VolumeInUse" => wait.pause().await?,
                 Err(error) if !error.is_refusal() => return Err(error.into()),
-                deleted => {
-                    if let Err(error) = deleted {
-                        run.warn(format!("{id} was never attached, and is left behind: {error}"));
-                    }
-                    return give_up_volume(run, change, refusal, &format!("{id} ended as {state}"));
-                }
+                deleted => return give_up_volume(run, change, &id, state, deleted, refusal),
             },
         }
     }
 }
 
-/// `fate` says what became of a volume for which EC2 gave no `refusal`.
-fn give_up_volume(run: &mut Run<'_>, change: &Change, refusal: Option<AwsError>, fate: &str) -> Result<()> {
+/// For a volume that was last seen in `state`, and never attached. `refusal` is EC2's answer to attaching it.
+fn give_up_volume(
+    run: &mut Run<'_>,
+    change: &Change,
+    id: &VolumeId,
+    state: &str,
+    deleted: AwsResult<()>,
+    refusal: Option<AwsError>,
+) -> Result<()> {
+    if let Err(error) = deleted {
+        run.warn(format!("{id} was never attached, and is left behind: {error}"));
+    }
     run.state.ledger.set(change.key(), ChangeStatus::Unsent)?;
     match refusal {
         Some(error) => run.refuse(change, error.message),
         None if run.state.aborting => run.save(),
-        None => run.refuse(change, format!("{fate}. A KMS key that cannot be used can cause that.")),
+        None => run.refuse(change, format!("{id} ended as {state}. A KMS key that cannot be used can cause that.")),
     }
 }
 

@@ -55,7 +55,7 @@ impl ChangeKind for VolumeChange {
 
     fn check_recovered(&self, instance: &Instance) -> Result<(), String> {
         disk_at(instance, &self.device, &self.volume_id)?;
-        match ebs::check(&self.from, &self.to, self.is_root) {
+        match ebs::check(&self.from, &self.to, self.role()) {
             Err(problem) if self.is_real() => Err(format!("Its target is invalid: {problem}.")),
             _ => Ok(()),
         }

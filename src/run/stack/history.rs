@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::aws::{ChangeSet, Description, EventPage, Operation, Stack, StackEvent};
+use crate::aws::{ChangeSet, EventPage, Operation, PreviewForm, Stack, StackEvent};
 use crate::command::Command;
 use crate::plan::{SKIPPING_NESTED, StackRef, Step, check_status, resources_to_skip};
 use crate::problem::{Code, Problem};
@@ -67,7 +67,7 @@ async fn executed_change_set(run: &Run<'_>) -> Result<Option<String>> {
         None => run.aws.stack(stack_id).await?.and_then(|stack| stack.change_set_id),
     };
     let Some(id) = id else { return Ok(None) };
-    let found = run.aws.change_set(stack_id, &id, Description::Plain).await?;
+    let found = run.aws.change_set(stack_id, &id, PreviewForm::Plain).await?;
     let of_step = format!("{}{}", run.state.prefix(), step.name());
     let is_ours = |found: &ChangeSet| found.execution_status.starts_with("EXECUTE") && found.name.starts_with(&of_step);
     Ok(found.filter(is_ours).map(|found| found.name))
@@ -87,7 +87,7 @@ pub async fn follow(run: &mut Run<'_>, step: Step) -> Result<()> {
             show_new_events(run, &ours, &mut shown);
         } else if let [oldest, later @ ..] = &new_operations_on(run, page).await?[..] {
             if run.state.step_of(oldest) != Some(step) {
-                // Someone else came first; `catch_up` deals with them before it returns to ours.
+                // Someone else came first; `account_for_operations` deals with them before it returns to ours.
                 return Ok(());
             }
             show_new_events(run, oldest, &mut shown);

@@ -9,7 +9,7 @@ use super::policy::hold_lock;
 use super::policy_changes::change_policies;
 use super::recheck::recheck;
 use super::thaw::keep_what_has_moved;
-use crate::aws::{AwsResult, ChangeSet, Description, Effect, ErrorKind, Submission, THROTTLE_RETRIES};
+use crate::aws::{AwsResult, ChangeSet, Effect, ErrorKind, PreviewForm, Submission, THROTTLE_RETRIES};
 use crate::digest::digest;
 use crate::inspect::unless_refused;
 use crate::plan::{Outcome, PolicyChange, Stage, Step, TRIAL_ID};
@@ -233,7 +233,7 @@ async fn pass_gate(run: &mut Run<'_>, stage: Stage, previewed: &Previewed) -> Re
     let gate = Gate::new(&run.state.plan, stage, &run.state.outcome);
     let clearance = gate.judge(change_set)?;
     if stage == Stage::Protect {
-        let detailed = run.aws.change_set(&run.state.plan.stack.id, &change_set.id, Description::WithValues).await;
+        let detailed = run.aws.change_set(&run.state.plan.stack.id, &change_set.id, PreviewForm::WithValues).await;
         gate.check_values(&unless_refused(detailed)?.flatten().unwrap_or_default())?;
     }
     if stage == Stage::Import && previewed.is_new {

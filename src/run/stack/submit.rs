@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::aws::{Aws, Body, Submission, s3_url};
-use crate::plan::{Bucket, ClearedUpdate, StackRef, Update, check_can_be_sent, key_of};
+use crate::plan::{Bucket, ClearedUpdate, StackRef, Update, check_can_be_sent, upload_key};
 use crate::run::preview::{capabilities, rejected};
 use crate::secret::Secret;
 use crate::template::Template;
@@ -28,7 +28,7 @@ pub async fn submit_template(
     check_can_be_sent(update, template)?;
     let body = match &update.bucket {
         Some(bucket) => {
-            let key = key_of(bucket, template);
+            let key = upload_key(bucket, template);
             upload(aws, update, &key, template).await?;
             Body::Url(s3_url(&stack.partition, &stack.region, &bucket.name, &key))
         }

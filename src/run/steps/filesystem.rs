@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::aws::{Aws, AwsError, ErrorKind, Invocation, explain};
 use crate::command::Command;
-use crate::guest::{self, Growth, GuestDisk, Mode, Platform, Report};
+use crate::guest::{self, FilesystemReport, Growth, GuestDisk, Platform, ScriptMode};
 use crate::ids::{DeviceName, InstanceId, VolumeId};
 use crate::inspect::each;
 use crate::plan::{Change, Plan, Step, VolumeChange};
@@ -31,7 +31,8 @@ pub fn guest_disk(plan: &Plan, change: &Change, volume: &VolumeChange) -> (Platf
         logical_volume: plan.options.logical_volume.clone(),
         mount_point: plan.options.mount_points.get(&volume.volume_id).cloned(),
     };
-    (Platform::of(is_windows), disk)
+    let platform = if is_windows { Platform::Windows } else { Platform::Linux };
+    (platform, disk)
 }
 
 /// Grows the file system on a disk that already has its size.
@@ -40,11 +41,11 @@ pub async fn grow_filesystem(
     instance_id: &InstanceId,
     platform: Platform,
     disk: &GuestDisk,
-) -> Result<Report> {
+) -> Result<FilesystemReport> {
     if !aws.is_online_in_ssm(instance_id).await? {
         return Err(offline(instance_id).into());
     }
-    let command_id = send(aws, instance_id, platform, Mode::Grow, disk).await?;
+    let command_id = send(aws, instance_id, platform, ScriptMode::Grow, disk).await?;
     await_growth(aws, instance_id, &command_id).await
 }
 
@@ -54,7 +55,7 @@ pub async fn probe_filesystem(
     instance_id: &InstanceId,
     platform: Platform,
     disk: &GuestDisk,
-) -> Result<Report> {
+) -> Result<FilesystemReport> {
     match ask_for_probe(aws, instance_id, platform, disk).await? {
         Ok(found) => Ok(unless_blocked(found, instance_id, disk)?),
         Err(silence) => Err(silence.into()),
@@ -67,18 +68,22 @@ async fn ask_for_probe(
     instance_id: &InstanceId,
     platform: Platform,
     disk: &GuestDisk,
-) -> Result<Result<Report, Problem>> {
+) -> Result<Result<FilesystemReport, Problem>> {
     if !aws.is_online_in_ssm(instance_id).await? {
         return Ok(Err(offline(instance_id)));
     }
-    let command_id = send(aws, instance_id, platform, Mode::Probe, disk).await?;
+    let command_id = send(aws, instance_id, platform, ScriptMode::Probe, disk).await?;
     let ended = aws.await_quick_script(instance_id, &command_id).await?;
     Ok(read_report(ended).map_err(|cause| {
         cannot_grow(instance_id, disk).detail(cause).hint("Restart the SSM agent, or grow the file system by hand.")
     }))
 }
 
-fn unless_blocked(found: Report, instance_id: &InstanceId, disk: &GuestDisk) -> Result<Report, Problem> {
+fn unless_blocked(
+    found: FilesystemReport,
+    instance_id: &InstanceId,
+    disk: &GuestDisk,
+) -> Result<FilesystemReport, Problem> {
     if matches!(found.verdict, Growth::Blocked | Growth::Failed) {
         return Err(cannot_grow(instance_id, disk).detail(found.message));
     }
@@ -93,7 +98,7 @@ fn cannot_grow(instance_id: &InstanceId, disk: &GuestDisk) -> Problem {
 }
 
 /// What to tell the user if `report` leaves the new space unused.
-pub fn growth_failure(report: &Report, disk: &GuestDisk) -> Option<Problem> {
+pub fn growth_failure(report: &FilesystemReport, disk: &GuestDisk) -> Option<Problem> {
     if !matches!(report.verdict, Growth::Blocked | Growth::Failed | Growth::Manual) {
         return None;
     }
@@ -128,21 +133,27 @@ fn offline(instance_id: &InstanceId) -> Problem {
         )
 }
 
-async fn send(aws: &Aws, instance_id: &InstanceId, platform: Platform, mode: Mode, disk: &GuestDisk) -> Result<String> {
+async fn send(
+    aws: &Aws,
+    instance_id: &InstanceId,
+    platform: Platform,
+    mode: ScriptMode,
+    disk: &GuestDisk,
+) -> Result<String> {
     let script = guest::script(platform, mode, disk)?;
     Ok(aws.send_script(instance_id, platform.document(), &script).await?)
 }
 
-async fn await_growth(aws: &Aws, instance_id: &InstanceId, command_id: &str) -> Result<Report> {
+async fn await_growth(aws: &Aws, instance_id: &InstanceId, command_id: &str) -> Result<FilesystemReport> {
     let ended = aws.await_script(instance_id, command_id).await?;
     Ok(read_report(Some(ended)).unwrap_or_else(failure))
 }
 
 /// The error is a sentence on why the script has reported nothing.
-fn read_report(ended: Option<Invocation>) -> Result<Report, String> {
+fn read_report(ended: Option<Invocation>) -> Result<FilesystemReport, String> {
     let ended = ended.ok_or("The SSM agent looks online, and has not answered for over a minute.")?;
     let said = ended.stderr.lines().chain(ended.stdout.lines()).find(|line| !line.trim().is_empty());
-    Report::parse(&ended.stdout).ok_or_else(|| {
+    FilesystemReport::parse(&ended.stdout).ok_or_else(|| {
         format!(
             "The script did not run to its end ({}): {} The SSM agent cannot start one on a root disk that is \
              completely full; most images grow the root file system at the next reboot.",
@@ -152,8 +163,8 @@ fn read_report(ended: Option<Invocation>) -> Result<Report, String> {
     })
 }
 
-fn failure(message: String) -> Report {
-    Report {
+fn failure(message: String) -> FilesystemReport {
+    FilesystemReport {
         verdict: Growth::Failed,
         message,
         filesystem: None,
@@ -224,7 +235,7 @@ pub async fn start_growing(run: &mut Run<'_>) -> Result<()> {
     let aws = run.aws;
     let ungrown = ungrown(run);
     let starts = each(ungrown.iter().map(async |Ungrown { instance_id, platform, disk }| {
-        let command_id = send(aws, instance_id, *platform, Mode::Grow, disk).await.ok();
+        let command_id = send(aws, instance_id, *platform, ScriptMode::Grow, disk).await.ok();
         anyhow::Ok(command_id.map(|command_id| (disk.volume_id.clone(), command_id)))
     }));
     if let Ok(Ok(started)) = tokio::time::timeout(LONGEST_START, starts).await {

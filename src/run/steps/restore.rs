@@ -30,7 +30,11 @@ pub async fn restore(run: &mut Run<'_>) -> Result<()> {
 /// After a failed update, gives up the volume resources that it did not change. Returns whether there were any.
 async fn drop_unmade_volumes(run: &mut Run<'_>, cause: &Problem) -> Result<bool> {
     let mut due = Vec::new();
-    for change in &run.state.plan.changes { if let Some(volume) = change.volume() && volume.resource.is_some() && run.state.outcome.applied.contains(&change.key()) {
+    for change in &run.state.plan.changes {
+        if let Some(volume) = change.volume()
+            && volume.resource.is_some()
+            && run.state.outcome.applied.contains(&change.key())
+        {
             due.push((change.key(), volume));
         }
     }

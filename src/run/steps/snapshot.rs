@@ -15,8 +15,8 @@ pub async fn snapshot(run: &mut Run<'_>) -> Result<()> {
     for volume_id in volume_ids {
         if run.state.snapshots.get(&volume_id).is_none_or(Option::is_none) {
             let attempt = match run.state.snapshots.insert(volume_id.clone(), None) {
-                None => Attempt::First,
-                Some(_) => Attempt::AfterLostReply,
+                None => SnapshotAttempt::First,
+                Some(_) => SnapshotAttempt::AfterLostReply,
             };
             run.save()?;
             let id = take_snapshot(run.aws, &volume_id, &run.state.id, attempt).await?;
@@ -59,14 +59,14 @@ pub async fn pending_snapshot(run: &Run<'_>) -> Result<Option<Snapshot>> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Attempt {
+pub enum SnapshotAttempt {
     First,
     /// The snapshot may exist, and not be listed yet.
     AfterLostReply,
 }
 
 /// The id of the snapshot of `volume_id` that is tagged with `run`, which is taken only if there is none.
-pub async fn take_snapshot(aws: &Aws, volume_id: &VolumeId, run: &str, attempt: Attempt) -> Result<String> {
+pub async fn take_snapshot(aws: &Aws, volume_id: &VolumeId, run: &str, attempt: SnapshotAttempt) -> Result<String> {
     let mut wait = aws.clock.wait("EC2 to take another snapshot");
     let mut patience = aws.clock.patience();
     loop {
@@ -74,7 +74,7 @@ pub async fn take_snapshot(aws: &Aws, volume_id: &VolumeId, run: &str, attempt: 
         if let Some(found) = ours.find(|found| found.volume_id == *volume_id && found.state != "error") {
             return Ok(found.id);
         }
-        if attempt == Attempt::AfterLostReply && patience.look_again().await {
+        if attempt == SnapshotAttempt::AfterLostReply && patience.look_again().await {
             continue;
         }
         match aws.create_snapshot(volume_id, run).await {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::declared::{Declaration, Declared, Device, DeviceMention, InstanceVolumes, is_root_name};
 use super::looked_up::Lookup;
-use super::request::{Request, needs_a_plan};
+use super::request::{RenderRequest, needs_a_plan};
 use super::values::OfflineValues;
 use crate::ebs::Size;
 use crate::ebs::device::{alias_hint, match_device};
@@ -17,7 +17,7 @@ use crate::template::symbol::Text;
 /// Each volume, with the size that was given beside its name.
 pub fn choose(
     values: &OfflineValues,
-    request: &Request,
+    request: &RenderRequest,
     remarks: &mut Remarks,
 ) -> Result<Vec<(Declared, Option<Size>)>, Problem> {
     let is_volume = |id: &str| values.root()["Resources"][id]["Type"] == VOLUME;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::values::OfflineValues;
 use crate::ebs::device::looks_like_root;
-use crate::plan::check_written_out;
+use crate::plan::check_mappings_are_written_out;
 use crate::problem::Problem;
 use crate::schema::{LAUNCH_TEMPLATE, VOLUME, VOLUME_ATTACHMENT};
 use crate::template::intrinsic::items;
@@ -164,7 +164,7 @@ fn mappings(
     place: fn(Path) -> Declaration,
 ) -> Result<Vec<DeviceMention>, Problem> {
     let list = values.mappings(properties);
-    check_written_out(&list)?;
+    check_mappings_are_written_out(&list)?;
     let blocks = list.mappings.iter().flat_map(|mapping| mapping.ebs.iter().map(|block| (mapping.entry, block)));
     Ok(blocks
         .map(|(entry, block)| DeviceMention { name: entry["DeviceName"].clone(), place: place(block.clone()) })

@@ -15,4 +15,4 @@ mod values;
 pub use declared::Device;
 pub use looked_up::{Lookup, Watch};
 pub use plan::OfflinePlan;
-pub use request::{Request, VolumeTarget};
+pub use request::{RenderRequest, VolumeTarget};

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::declared::Device;
 use super::looked_up::{Lookup, Watch};
-use super::request::{Request, VolumeTarget};
+use super::request::{RenderRequest, VolumeTarget};
 use super::values::OfflineValues;
 use super::{choose, looked_up, settings, sharing};
 use crate::ebs::Settings;
@@ -45,7 +45,7 @@ pub struct OfflinePlan {
 
 impl OfflinePlan {
     /// `template` must have no aliases.
-    pub fn new(template: &Template, request: &Request) -> Result<Self, Problem> {
+    pub fn new(template: &Template, request: &RenderRequest) -> Result<Self, Problem> {
         let mut remarks = Remarks::default();
         let has_inner_macros = check_macros(template, &mut remarks)?;
         let values = OfflineValues::new(template, &request.parameters, &request.unknown);

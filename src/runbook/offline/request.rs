@@ -9,7 +9,7 @@ use crate::problem::{Code, Problem};
 
 /// What the user asks, and the parameters and pseudo parameters that they know.
 #[derive(Default)]
-pub struct Request {
+pub struct RenderRequest {
     pub resources: Vec<String>,
     pub devices: Vec<DeviceChoice>,
     pub asked: VolumeRequest,

@@ -2,11 +2,11 @@
 
 use super::block::{Block, USUAL_SIZE};
 use super::declared::{Declaration, Declared};
-use super::request::{Request, VolumeTarget, needs_a_plan};
+use super::request::{RenderRequest, VolumeTarget, needs_a_plan};
 use super::sharing;
 use super::values::OfflineValues;
 use crate::ebs;
-use crate::ebs::{KNOWN_TYPES, Settings, Size, VolumeRequest};
+use crate::ebs::{KNOWN_TYPES, Settings, Size, VolumeRequest, VolumeRole};
 use crate::ids::ChangeKey;
 use crate::plan::{Remarks, Write, warn_of_mbr};
 use crate::problem::{Code, Problem};
@@ -27,7 +27,7 @@ pub fn change(
     values: &OfflineValues,
     declared: &Declared,
     size: Option<Size>,
-    request: &Request,
+    request: &RenderRequest,
     remarks: &mut Remarks,
 ) -> Result<Option<(VolumeTarget, Write)>, Problem> {
     let is_resource = matches!(declared.places[..], [Declaration::Resource(_)]);
@@ -92,7 +92,7 @@ fn blocks_to_edit<'a>(
     blocks: &'a [Block<'a>],
     asked: &VolumeRequest,
     disk: &VolumeTarget,
-    request: &Request,
+    request: &RenderRequest,
 ) -> Result<Vec<BlockChange<'a>>, Problem> {
     let label = disk.label();
     // A branch for which EC2 would refuse the change cannot be the deployed one of a run that succeeds.
@@ -141,7 +141,11 @@ fn sets_only_parameters(values: &OfflineValues, changes: &[BlockChange]) -> bool
 fn check_limits(disk: &VolumeTarget, from: &Settings, to: &Settings) -> Result<(), Problem> {
     let as_type = |volume_type: &str| {
         let to = to.assuming(ANY_SIZE, volume_type);
-        ebs::check(&from.assuming(to.size_gib, volume_type), &to, disk.is_root())
+        ebs::check(
+            &from.assuming(to.size_gib, volume_type),
+            &to,
+            if disk.is_root() { VolumeRole::Root } else { VolumeRole::Data },
+        )
     };
     if from == to || KNOWN_TYPES.iter().any(|kind| as_type(kind).is_ok()) { Ok(()) } else { as_type("gp3") }
 }

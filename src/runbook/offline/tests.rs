@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::looked_up::Lookup;
 use super::plan::{OfflinePlan, modifiable};
-use super::request::Request;
+use super::request::RenderRequest;
 use crate::ebs::{Size, VolumeRequest};
 use crate::inspect::MARKER;
 use crate::plan::{DeviceChoice, MODIFY, Marker, Policy, StackPolicy, Stage};
@@ -64,7 +64,7 @@ fn grown_in(mut root: Value) -> (Template, OfflinePlan) {
         json!({"Type": "AWS::EC2::Instance", "Properties": {"ImageId": "ami-1", "BlockDeviceMappings": mappings}});
     let template = Template::parse(&root.to_string()).unwrap();
     let asked = VolumeRequest { size: Some(Size::Gib(20)), ..VolumeRequest::default() };
-    let plan = OfflinePlan::new(&template, &Request { asked, ..Request::default() }).unwrap();
+    let plan = OfflinePlan::new(&template, &RenderRequest { asked, ..RenderRequest::default() }).unwrap();
     (template, plan)
 }
 
@@ -106,7 +106,7 @@ proptest! {
         let original = generated(seed);
         let asked = VolumeRequest { size: Some(Size::Gib(20)), ..VolumeRequest::default() };
         let devices = vec![DeviceChoice { name: "xvda".into(), size: None }];
-        let request = Request { resources: vec!["Web".into()], devices, asked, ..Request::default() };
+        let request = RenderRequest { resources: vec!["Web".into()], devices, asked, ..RenderRequest::default() };
         let stage_edits = OfflinePlan::new(&original, &request).unwrap().stage_edits;
         let outcome = stage_edits.intended();
         let marker = Marker::without_record("run", "test");

@@ -8,7 +8,7 @@ use super::files::{Past, against_file};
 use super::passed::Passed;
 use super::stacks::against_stack;
 use crate::aws::{Aws, Identity, Stack};
-use crate::check::{Change, CheckReport, check};
+use crate::check::{CheckReport, JudgedChange, check};
 use crate::inspect::{Earlier, Input, Survey, read_input};
 use crate::judge::Writes;
 use crate::problem::{Code, Problem};
@@ -44,8 +44,12 @@ pub async fn check_assembly_stack(
         let missing =
             format!("There is no stack \"{name}\" in {}, {}, so it would be created.", identity.account, aws.region);
         report.changes.push(match stack.region {
-            Some(_) => Change::new_stack(name),
-            None => Change::not_judged(name, "stack", "The app gives it no region, and it may be deployed in another."),
+            Some(_) => JudgedChange::new_stack(name),
+            None => JudgedChange::not_judged(
+                name,
+                "stack",
+                "The app gives it no region, and it may be deployed in another.",
+            ),
         });
         report.note(vec![missing]);
         return Ok(());
@@ -80,7 +84,7 @@ pub fn check_assemblies(
     let mut report = CheckReport::default();
     for stack in new {
         let Some(before) = old.iter().find(|before| is_same(before, stack)) else {
-            report.changes.push(Change::new_stack(&stack.name));
+            report.changes.push(JudgedChange::new_stack(&stack.name));
             report.note(vec![format!("The earlier assembly has no stack \"{}\".", stack.name)]);
             continue;
         };
@@ -91,7 +95,7 @@ pub fn check_assemblies(
     for gone in old.iter().filter(|before| !new.iter().any(|stack| is_same(before, stack))) {
         let reason =
             "It is no longer in the app. `cdk deploy` leaves such a stack, and another pipeline may delete it.";
-        report.changes.push(Change::not_judged(&gone.name, "stack", reason));
+        report.changes.push(JudgedChange::not_judged(&gone.name, "stack", reason));
     }
     Ok(report)
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use regex::regex;
 
 use super::pairing::{Environment, TemplateFile, pair};
-use crate::check::Change;
+use crate::check::JudgedChange;
 use crate::files::{History, TextFile};
 use crate::inspect::input_of;
 use crate::problem::{Code, Problem};
@@ -55,7 +55,7 @@ pub struct FoundTemplates {
     /// Each with the parameters files that go with it.
     pub templates: Vec<TemplateFile>,
     /// The changed files that look like templates and cannot be compared.
-    pub unjudged: Vec<Change>,
+    pub unjudged: Vec<JudgedChange>,
 }
 
 pub fn find_templates(history: &History, filter: &Filter) -> Result<FoundTemplates> {
@@ -74,7 +74,7 @@ pub fn find_templates(history: &History, filter: &Filter) -> Result<FoundTemplat
             FileRole::Template(template) => templates.push(*template),
             FileRole::MaybeParameters(versions) => maybe_parameters.push(*versions),
             FileRole::NotJudged(reason) => {
-                unjudged.push(Change::not_judged(&path.display().to_string(), "file", reason))
+                unjudged.push(JudgedChange::not_judged(&path.display().to_string(), "file", reason))
             }
             FileRole::Irrelevant => {}
         }

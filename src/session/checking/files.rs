@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::files::{History, TextFile};
-use crate::inspect::{Baseline, Child, Earlier, Input, Nesting, Subject, input_of, local_file, read_input, unreadable};
+use crate::inspect::{
+    Child, ComparedWith, Earlier, Input, Nesting, Subject, input_of, local_file, read_input, unreadable,
+};
 
 /// CloudFormation updates at most 2,500 resources in one operation, and a nested stack counts as one.
 const MOST_NESTED_STACKS: usize = 2500;
@@ -46,7 +48,7 @@ impl FileReader<'_> {
         let region = earlier.region.clone();
         let own_path = PathBuf::from(new.file.clone().unwrap_or_default());
         self.ancestors.push(own_path.canonicalize().unwrap_or(own_path));
-        let mut subject = Subject::new(new, Baseline::File(Box::new(earlier)));
+        let mut subject = Subject::new(new, ComparedWith::File(Box::new(earlier)));
         for nesting in Nesting::all_in(&subject) {
             let old_path = local_file(old_file.as_deref(), &nesting.before);
             let new_path = local_file(subject.new.file.as_deref(), &nesting.after);

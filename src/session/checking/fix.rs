@@ -134,7 +134,7 @@ async fn pin(aws: &Aws, subject: &Subject, pins: BTreeMap<Path, String>, fixing:
         siblings: &siblings.stacks,
     };
     let stage_edits = placement.stage_edits(Vec::new(), frozen.collect(), Vec::new());
-    let pinned = stage_edits.last(template, &stage_edits.intended())?;
+    let pinned = stage_edits.final_template(template, &stage_edits.intended())?;
     let revision = Revision { before: template, after: &pinned, stage_edits: &stage_edits };
     let sharing = revision.effects_on(&siblings, &survey.region);
     sharing.check().map_err(|problem| {

@@ -11,9 +11,9 @@ use super::pairing::{Environment, TemplateFile, best_positions};
 use super::passed::Passed;
 use super::stacks::against_stack;
 use crate::aws::Aws;
-use crate::check::{Change, CheckReport, Checked, check};
+use crate::check::{CheckReport, Checked, JudgedChange, check};
 use crate::files::History;
-use crate::inspect::{Baseline, Earlier, Subject, Survey};
+use crate::inspect::{ComparedWith, Earlier, Subject, Survey};
 use crate::problem::{Code, Problem};
 use crate::session::user_files::Parameters;
 use crate::template::{ascii_only, default_of, is_secret};
@@ -76,11 +76,11 @@ pub async fn check_since(
 }
 
 /// A row for each parameters file that may go with `template`, and was not compared with it.
-fn doubtful_pairs(template: &TemplateFile) -> impl Iterator<Item = Change> {
+fn doubtful_pairs(template: &TemplateFile) -> impl Iterator<Item = JudgedChange> {
     let reason = "A parameter of this template changes in that file. If the template and the file are \
                   deployed together, name them with `--template` and `--parameters-file`.";
     template.possible_environments.iter().map(move |environment| {
-        Change::not_judged(&format!("{} with {environment}", template.file.path().display()), "file", reason)
+        JudgedChange::not_judged(&format!("{} with {environment}", template.file.path().display()), "file", reason)
     })
 }
 
@@ -148,7 +148,7 @@ impl Since<'_> {
                     report.add(pair.label(check(subject)));
                     compared.push(pair.name());
                 }
-                None => report.changes.push(Change::not_judged(&pair.name(), "file", pair.why_not_compared())),
+                None => report.changes.push(JudgedChange::not_judged(&pair.name(), "file", pair.why_not_compared())),
             }
         }
         Ok(compared)
@@ -214,7 +214,7 @@ fn nested_in(subject: &Subject) -> Vec<&Subject> {
 }
 
 fn differs_from_its_past(subject: &Subject) -> bool {
-    let Baseline::File(earlier) = &subject.baseline else { return false };
+    let ComparedWith::File(earlier) = &subject.baseline else { return false };
     earlier.old.template.text().lines().ne(subject.new.template.text().lines())
 }
 

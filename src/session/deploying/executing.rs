@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::parts::Part;
-use super::preparing::{Prepared, Request, RunStart};
+use super::preparing::{DeploymentRequest, Prepared, RunStart};
 use crate::aws::Aws;
 use crate::inspect::Survey;
 use crate::plan::{ClearedUpdate, Plan, Proposal};
@@ -13,7 +13,7 @@ use crate::secret::Secrets;
 use crate::session::locking::unlock_after;
 
 /// A run whose turn has come.
-pub struct Turn {
+pub struct DueRun {
     pub proposal: Proposal,
     /// The run's update, if planning has only just cleared the update.
     pub cleared: Option<ClearedUpdate>,
@@ -25,7 +25,7 @@ pub struct Turn {
 pub struct Execution<'a> {
     pub aws: &'a Aws,
     pub store: &'a Store,
-    pub request: &'a Request,
+    pub request: &'a DeploymentRequest,
 }
 
 impl Execution<'_> {
@@ -33,7 +33,7 @@ impl Execution<'_> {
     pub async fn run_all(
         &self,
         prepared: &Prepared,
-        mut carry_out: impl AsyncFnMut(Turn) -> Result<bool>,
+        mut carry_out: impl AsyncFnMut(DueRun) -> Result<bool>,
     ) -> Result<bool> {
         let is_plain =
             prepared.cleared.as_ref().is_some_and(|update| update.child_locks.is_empty() && update.lock_lift.is_none());
@@ -48,7 +48,7 @@ impl Execution<'_> {
             // A question may have been open for hours, so after a question the run judges the update anew.
             let cleared = if self.request.starts_at_once { prepared.cleared.clone() } else { None };
             let has_succeeded =
-                carry_out(Turn { proposal, cleared, secrets: prepared.secrets.clone(), is_plain }).await?;
+                carry_out(DueRun { proposal, cleared, secrets: prepared.secrets.clone(), is_plain }).await?;
             if !has_succeeded {
                 return Ok(false);
             }

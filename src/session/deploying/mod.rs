@@ -12,7 +12,7 @@ mod plain;
 mod preparing;
 mod review;
 
-pub use executing::{Execution, Turn};
+pub use executing::{DueRun, Execution};
 pub use plain::{PlainDeployment, delete_empty_stack, find_deployed, lacking_permissions, was_never_created};
-pub use preparing::{Prepared, Request};
+pub use preparing::{DeploymentRequest, Prepared};
 pub use review::{Review, leave_change_set, preview_update};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::inspect::{
-    Baseline, Facts, Lineage, Subject, Survey, ascii_only_value, descend, full_name, with_characters_from,
+    ComparedWith, Facts, Lineage, Subject, Survey, ascii_only_value, descend, full_name, with_characters_from,
 };
 use crate::judge::{is_in_place, pass_values_down};
 use crate::plan::{Change, Consent, Draft, Holds, InPlacePart, LaunchDisks, Options, Proposal, Workflow};
@@ -96,7 +96,7 @@ fn take_parts_below(
 ) -> Result<Vec<Part>, Problem> {
     let [old, new] = subject.sides();
     let differing = differing_places(subject);
-    let Baseline::Stack(live) = &mut subject.baseline else { return Ok(Vec::new()) };
+    let ComparedWith::Stack(live) = &mut subject.baseline else { return Ok(Vec::new()) };
     let deployed = &mut live.deployed;
     let survey = deployed.survey.clone();
     let stored = deployed.template.clone();

@@ -7,10 +7,10 @@ use anyhow::Result;
 use chrono::Utc;
 
 use crate::aws::{Aws, AwsError, ChangeSet, Effect, ErrorKind, Identity, Operation, Stack, Submission, explain};
-use crate::check::{Change, check};
+use crate::check::{JudgedChange, check};
 use crate::command::Command;
 use crate::ids::{InstanceId, VolumeId};
-use crate::inspect::{Baseline, Earlier, Input, MARKER, Subject, find_stack, unless_refused};
+use crate::inspect::{ComparedWith, Earlier, Input, MARKER, Subject, find_stack, unless_refused};
 use crate::plan::{StackRef, Step, Update, check_deployable, check_status, open_run};
 use crate::problem::{Code, Problem};
 use crate::run::{Event, Observer, check_accepted, failed_update, new_run_id, preview, submit_template};
@@ -62,10 +62,10 @@ pub struct PlainDeployment {
 
 impl PlainDeployment {
     /// The resources that a new stack would have, as far as the template shows.
-    pub fn additions(new: &Input, region: &str) -> Vec<Change> {
+    pub fn additions(new: &Input, region: &str) -> Vec<JudgedChange> {
         let Ok(nothing) = Template::parse("Resources: {}") else { return Vec::new() };
         let earlier = Earlier { old: Input::new(nothing, None), region: Some(region.to_owned()), stack: None };
-        check(&Subject::new(new.clone(), Baseline::File(Box::new(earlier)))).changes
+        check(&Subject::new(new.clone(), ComparedWith::File(Box::new(earlier)))).changes
     }
 
     pub async fn of_new_stack(
@@ -122,7 +122,7 @@ impl PlainDeployment {
             id: stack.id.clone(),
             account: identity.account.clone(),
             region: aws.region.clone(),
-            partition: identity.arn.split(':').nth(1).unwrap_or("aws").to_owned(),
+            partition: identity.partition().to_owned(),
             capabilities: Vec::new(),
             has_role: false,
         };
@@ -159,7 +159,7 @@ impl PlainDeployment {
 
     /// `None` if the events may not be read.
     async fn follow_events(&self, aws: &Aws, events: &dyn Observer) -> Result<Option<Operation>> {
-        let mut wait = aws.clock.wait("the deployment");
+        let mut wait = aws.clock.wait_for_stack("the deployment");
         let mut shown = HashSet::new();
         let is_ours =
             |operation: &Operation| self.submission.creates || operation.token.as_ref() == Some(&self.change_set.name);
@@ -180,7 +180,7 @@ impl PlainDeployment {
     }
 
     async fn follow_status(&self, aws: &Aws) -> Result<Operation> {
-        let mut wait = aws.clock.wait("the deployment");
+        let mut wait = aws.clock.wait_for_stack("the deployment");
         loop {
             let stack = find_stack(aws, &self.stack.id).await?;
             if !stack.is_busy() && stack.change_set_id.as_ref() == Some(&self.change_set.id) {

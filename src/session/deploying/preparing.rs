@@ -25,7 +25,7 @@ use crate::session::stack_options::StackOptions;
 use crate::template::{Path, is_secret};
 
 #[derive(Clone)]
-pub struct Request {
+pub struct DeploymentRequest {
     pub workflow: Workflow,
     /// The edited template with its given values, which may be `NoEcho` ones.
     pub new: Input,
@@ -108,7 +108,7 @@ impl SplitEdit {
     }
 }
 
-impl Request {
+impl DeploymentRequest {
     /// `None` if the workflow is `apply` with an update, and the template has other edits than those in place.
     pub async fn prepare(&self, aws: &Aws, store: &Store, survey: &Survey) -> Result<Option<Prepared>> {
         let is_unsupported = |error: &anyhow::Error| Problem::code_of(error) == Some(Code::Unsupported);

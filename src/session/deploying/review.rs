@@ -7,7 +7,7 @@ use chrono::Utc;
 
 use crate::aws::{Aws, ChangeSet, StackResource};
 use crate::inspect::unless_refused;
-use crate::plan::{Bucket, ClearedUpdate, Draft, Judged, StackRef, Update, Workflow, defused, key_of};
+use crate::plan::{Bucket, ClearedUpdate, Draft, Judged, StackRef, Update, Workflow, defused, upload_key};
 use crate::problem::{Code, Problem};
 use crate::run::{
     Clearance, check_accepted, harm_from_parameters, judge_update, new_run_id, preview, submit, submit_template,
@@ -99,7 +99,7 @@ async fn preview_and_discard(
     let submission = submit_template(aws, stack, &temporary, template, parameters).await?;
     let change_set = preview::look_only(aws, &format!("cfn-inplace-{name}"), &submission).await;
     if let Some(bucket) = &temporary.bucket {
-        unless_refused(aws.delete_object(&bucket.name, &key_of(bucket, template), None).await)?;
+        unless_refused(aws.delete_object(&bucket.name, &upload_key(bucket, template), None).await)?;
     }
     change_set
 }

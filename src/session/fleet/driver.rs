@@ -7,8 +7,8 @@ use anyhow::Result;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::merging::{MergedEdits, Moment, Part, Search, by_region};
-use super::record::{EDITS, Fleet, FleetPlan, Member, MemberStage, Standing};
+use super::merging::{MemberEdit, MergedEdits, Moment, Search, by_region};
+use super::record::{EDITS, Fleet, FleetPlan, Member, MemberStage, StackStanding};
 use crate::aws::{Aws, Identity, explain};
 use crate::clock::Interrupt;
 use crate::inspect::{SiblingSearch, Survey, find_stack};
@@ -23,7 +23,7 @@ use crate::template::Template;
 pub trait FleetObserver {
     /// Returns who is told of that stack's run.
     fn started(&self, member: &Member) -> Box<dyn Observer + '_>;
-    fn ended(&self, member: &Member, standing: Standing);
+    fn ended(&self, member: &Member, standing: StackStanding);
 }
 
 /// A fleet that this process holds.
@@ -104,7 +104,7 @@ impl<'a> OpenFleet<'a> {
         record.save(&self.directory)
     }
 
-    pub fn standing(&self, index: usize) -> (Standing, Vec<Problem>) {
+    pub fn standing(&self, index: usize) -> (StackStanding, Vec<Problem>) {
         let (standing, failures) = self.member(index).standing(self.store);
         (standing, self.stops.borrow().get(&index).cloned().into_iter().chain(failures).collect())
     }
@@ -117,11 +117,11 @@ impl<'a> OpenFleet<'a> {
             _ => false,
         };
         match member.standing(self.store).0 {
-            Standing::Open => Some(TurnKind::Resume),
-            Standing::Refused => Some(TurnKind::Retry),
-            Standing::Failed if has_work_left() => Some(TurnKind::Retry),
-            Standing::NotStarted => Some(TurnKind::Start),
-            Standing::Done | Standing::NothingToDo | Standing::Failed | Standing::Undone => None,
+            StackStanding::Open => Some(TurnKind::Resume),
+            StackStanding::Refused => Some(TurnKind::Retry),
+            StackStanding::Failed if has_work_left() => Some(TurnKind::Retry),
+            StackStanding::NotStarted => Some(TurnKind::Start),
+            StackStanding::Done | StackStanding::NothingToDo | StackStanding::Failed | StackStanding::Undone => None,
         }
     }
 
@@ -160,10 +160,10 @@ impl<'a> OpenFleet<'a> {
             }
             match running.next().await {
                 None => break,
-                Some((turn, Standing::Done)) => has_canary_passed |= turn != TurnKind::Resume || !has_retries,
-                Some((_, Standing::NothingToDo)) => {}
+                Some((turn, StackStanding::Done)) => has_canary_passed |= turn != TurnKind::Resume || !has_retries,
+                Some((_, StackStanding::NothingToDo)) => {}
                 // The credentials, the network or the disk are at fault, and the next stack would fare no better.
-                Some((_, Standing::NotStarted)) => may_start = false,
+                Some((_, StackStanding::NotStarted)) => may_start = false,
                 Some(_) => may_start &= pacing.keep_going,
             }
         }
@@ -181,7 +181,7 @@ impl<'a> OpenFleet<'a> {
         how: Resumption,
         interrupt: &Interrupt,
         observer: &dyn FleetObserver,
-    ) -> Standing {
+    ) -> StackStanding {
         let member = self.member(index);
         let events = observer.started(&member);
         let context = Context { aws: &self.clients[&member.region], events: events.as_ref(), interrupt };
@@ -239,7 +239,7 @@ impl<'a> OpenFleet<'a> {
 
     fn template_left_by(&self, state: &State) -> Result<Option<Template>> {
         let Some(original) = self.store.original(state)? else { return Ok(None) };
-        Ok(Some(state.plan.stage_edits.last(&original, &state.outcome)?))
+        Ok(Some(state.plan.stage_edits.final_template(&original, &state.outcome)?))
     }
 
     /// Returns the problem if it is not in the record.
@@ -270,12 +270,12 @@ impl<'a> OpenFleet<'a> {
             let Some(original) = self.store.original(first)? else { continue };
             let mut outcome = first.outcome.clone();
             outcome.applied.extend(runs.iter().flat_map(|run| run.outcome.applied.clone()));
-            parts.push(Part { outcome, plan: first.plan.clone(), original, sources: first.sources.clone() });
+            parts.push(MemberEdit { outcome, plan: first.plan.clone(), original, sources: first.sources.clone() });
         }
         for ahead in &self.plan.ahead_of_source {
             parts.extend(self.plan.part_of(ahead)?);
         }
-        let search = Search::new(&self.identity, by_region(self.clients.values()), self.plan.write_to.is_some());
+        let search = Search::new(&self.identity, by_region(self.clients.values()), self.plan.write_to.as_deref());
         MergedEdits::new(&parts, &search, Moment::AfterTheRuns).await
     }
 

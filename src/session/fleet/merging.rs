@@ -45,8 +45,8 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(identity: &'a Identity, regions: ByRegion<'a>, writes: bool) -> Self {
-        let account = if writes { Some(AccountStacks::default()) } else { None };
+    pub fn new(identity: &'a Identity, regions: ByRegion<'a>, write_to: Option<&Path>) -> Self {
+        let account = if write_to.is_some() { Some(AccountStacks::default()) } else { None };
         Self { identity, regions, account }
     }
 
@@ -99,7 +99,7 @@ pub enum Moment {
 }
 
 /// What one stack's run does, or has done, to its template.
-pub struct Part {
+pub struct MemberEdit {
     pub plan: Plan,
     pub original: Template,
     pub outcome: Outcome,
@@ -112,9 +112,9 @@ struct PlanAndBasis<'a> {
     basis: Basis<'a>,
 }
 
-fn group_by_template(parts: &[Part]) -> Result<Vec<Vec<PlanAndBasis<'_>>>> {
+fn group_by_template(parts: &[MemberEdit]) -> Result<Vec<Vec<PlanAndBasis<'_>>>> {
     let mut groups: Vec<Vec<PlanAndBasis>> = Vec::new();
-    for Part { plan, original, outcome, sources } in parts {
+    for MemberEdit { plan, original, outcome, sources } in parts {
         let basis = Basis::new(plan, original, outcome, sources)?;
         let root = basis.template.value();
         // The CDK makes a template for each stack, however alike the templates are.
@@ -162,8 +162,14 @@ pub fn display_name(stack: &str, region: &str, regions_covered: usize) -> String
     if regions_covered > 1 { format!("{stack} ({region})") } else { stack.to_owned() }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum TemplateEdit {
+    Written,
+    Unwritten,
+}
+
 impl MergedEdits {
-    pub async fn new(parts: &[Part], search: &Search<'_>, moment: Moment) -> Result<Self> {
+    pub async fn new(parts: &[MemberEdit], search: &Search<'_>, moment: Moment) -> Result<Self> {
         // Each of the fleet's other stacks has an edit of its own, and is not yet what its run will make it.
         let is_reported = |stack: &Stack, impact| {
             let has_a_part = parts.iter().any(|part| part.plan.stack.id == stack.id);
@@ -183,11 +189,11 @@ impl MergedEdits {
     }
 
     /// The commands that make the edits later. `file` is the user's template, if they gave one.
-    pub fn catch_up_commands(&self, file: Option<&Path>, is_written: bool) -> Vec<Command> {
+    pub fn catch_up_commands(&self, file: Option<&Path>, edit: TemplateEdit) -> Vec<Command> {
         let mut commands = Vec::new();
         // The CDK's templates are not edited.
         for merged in self.0.iter().filter(|merged| merged.stacks.iter().all(|own| own.edits.cdk.is_empty())) {
-            if !is_written && merged.template_diff.as_deref() != Some("") {
+            if edit == TemplateEdit::Unwritten && merged.template_diff.as_deref() != Some("") {
                 push_new(&mut commands, merged.template_command(file));
             }
             if merged.stacks.iter().any(|own| own.edits.has_values_to_pass()) {
@@ -311,7 +317,10 @@ impl MergedEdit {
 
     fn write_flags(&self, file: Option<&Path>) -> Arguments {
         let file = file.map_or("TEMPLATE_FILE".into(), |path| from_here(path).to_string_lossy());
-        Arguments::default().option("--template", file).switch("--parameterize", self.adds_parameters).word("--write")
+        Arguments::default()
+            .option("--template", file)
+            .switches([("--parameterize", self.adds_parameters)])
+            .word("--write")
     }
 
     pub fn names(&self) -> String {

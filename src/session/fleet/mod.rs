@@ -6,6 +6,6 @@ mod planning;
 mod record;
 
 pub use driver::{FleetObserver, OpenFleet};
-pub use merging::{MergedEdit, MergedEdits};
-pub use planning::{FleetPlanner, Prospects, Request};
-pub use record::{Fleet, FleetPlan, Member, MemberStage, Pacing, Standing, is_fleet_id};
+pub use merging::{MergedEdit, MergedEdits, TemplateEdit};
+pub use planning::{FleetPlanner, FleetRequest, Prospects};
+pub use record::{Fleet, FleetPlan, Member, MemberStage, Pacing, StackStanding, is_fleet_id};

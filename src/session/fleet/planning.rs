@@ -13,7 +13,7 @@ use crate::command::Command;
 use crate::ebs::{Performance, VolumeRequest, takes_throughput};
 use crate::inspect::{RegionStacks, SiblingSearch, Survey};
 use crate::plan;
-use crate::plan::{Options, Plan, Proposal, Selection, Workflow};
+use crate::plan::{IfUnnamed, Options, Plan, Proposal, Selection, Workflow};
 use crate::problem::{Code, Problem};
 use crate::run::Store;
 use crate::session::locating::{Resolved, with_mount_points_resolved};
@@ -25,13 +25,13 @@ use crate::session::user_files::UserFiles;
 
 const CONCURRENT_PLANS: usize = 10;
 
-pub enum Request {
+pub enum FleetRequest {
     Resize { selection: Selection, asked: VolumeRequest, options: Box<Options> },
     Sync { resources: Vec<String> },
 }
 
 pub struct FleetPlanner<'a> {
-    pub request: &'a Request,
+    pub request: &'a FleetRequest,
     pub identity: &'a Identity,
     /// A client for each region that the command covers.
     pub regions: &'a [Aws],
@@ -73,7 +73,7 @@ impl Prospect {
     }
 }
 
-impl Request {
+impl FleetRequest {
     fn resources(&self) -> &[String] {
         match self {
             Self::Resize { selection, .. } => &selection.resources,
@@ -112,7 +112,7 @@ impl FleetPlanner<'_> {
         for member in plan.members.iter().chain(&plan.ahead_of_source) {
             parts.extend(plan.part_of(member)?);
         }
-        let search = Search::new(self.identity, regions, plan.write_to.is_some());
+        let search = Search::new(self.identity, regions, plan.write_to.as_deref());
         let edits = MergedEdits::new(&parts, &search, Moment::BeforeTheRuns).await?;
         Ok(Prospects { regions: search.regions.into_keys().collect(), members, plan, edits })
     }
@@ -195,11 +195,12 @@ impl FleetPlanner<'_> {
     async fn propose(&self, session: &Session<'_>, command: &dyn Fn(&Plan) -> Command) -> Result<Option<Proposal>> {
         let Session { aws, survey, .. } = *session;
         let proposal = match self.request {
-            Request::Sync { resources } => {
-                let logical_ids = plan::choose_instances(survey, &names_in(survey, resources), true)?;
+            FleetRequest::Sync { resources } => {
+                let logical_ids =
+                    plan::choose_instances(survey, &names_in(survey, resources), IfUnnamed::AllInstances)?;
                 session.propose_sync(&logical_ids, None).await?
             }
-            Request::Resize { selection, asked, options } => {
+            FleetRequest::Resize { selection, asked, options } => {
                 let selection = Selection { resources: names_in(survey, &selection.resources), ..selection.clone() };
                 let Resolved { selection, mount_points } = with_mount_points_resolved(aws, survey, selection).await?;
                 let changes = plan::volume_changes(survey, &selection, asked)?;
@@ -219,7 +220,7 @@ impl FleetPlanner<'_> {
 }
 
 fn lacks(survey: &Survey, name: &str) -> bool {
-    plan::choose_instances(survey, &[name.to_owned()], true)
+    plan::choose_instances(survey, &[name.to_owned()], IfUnnamed::AllInstances)
         .is_err_and(|problem| problem.code == Code::InstanceNotFound)
 }
 

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::merging::{Part, display_name};
+use super::merging::{MemberEdit, display_name};
 use crate::aws::{Aws, Stack};
 use crate::command::Command;
 use crate::plan::{StageEdits, Step, Workflow};
@@ -98,8 +98,7 @@ pub struct MemberPlan {
 /// How far one stack of a fleet has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[schemars(rename = "StackStanding")]
-pub enum Standing {
+pub enum StackStanding {
     Done,
     NothingToDo,
     NotStarted,
@@ -182,9 +181,9 @@ impl FleetPlan {
     }
 
     /// The member's part in the merged edit if all goes as planned. `None` if its template stays as it is.
-    pub(super) fn part_of(&self, member: &MemberPlan) -> Result<Option<Part>> {
+    pub(super) fn part_of(&self, member: &MemberPlan) -> Result<Option<MemberEdit>> {
         let plan = &member.saved.plan;
-        let part = |original| Part {
+        let part = |original| MemberEdit {
             plan: plan.clone(),
             original,
             outcome: plan.intended(),
@@ -237,19 +236,19 @@ impl Member {
     }
 
     /// How far the member has come, with the problems that explain why.
-    pub fn standing(&self, store: &Store) -> (Standing, Vec<Problem>) {
+    pub fn standing(&self, store: &Store) -> (StackStanding, Vec<Problem>) {
         match (&self.stage, self.state(store)) {
-            (MemberStage::NothingToDo, _) => (Standing::NothingToDo, Vec::new()),
-            (MemberStage::Waiting(problem), _) => (Standing::NotStarted, Vec::from_iter(problem.clone())),
-            (MemberStage::Refused(problem), _) => (Standing::Refused, vec![problem.clone()]),
-            (MemberStage::Started(_), None) => (Standing::NotStarted, Vec::new()),
-            (MemberStage::Started(_), Some(Err(damage))) => (Standing::Open, vec![damage]),
+            (MemberStage::NothingToDo, _) => (StackStanding::NothingToDo, Vec::new()),
+            (MemberStage::Waiting(problem), _) => (StackStanding::NotStarted, Vec::from_iter(problem.clone())),
+            (MemberStage::Refused(problem), _) => (StackStanding::Refused, vec![problem.clone()]),
+            (MemberStage::Started(_), None) => (StackStanding::NotStarted, Vec::new()),
+            (MemberStage::Started(_), Some(Err(damage))) => (StackStanding::Open, vec![damage]),
             (MemberStage::Started(_), Some(Ok(state))) => {
                 let standing = match state.ending {
-                    None => Standing::Open,
-                    Some(Ending::Finished) if state.failures.is_empty() => Standing::Done,
-                    Some(Ending::Undone) if state.failures.is_empty() => Standing::Undone,
-                    Some(_) => Standing::Failed,
+                    None => StackStanding::Open,
+                    Some(Ending::Finished) if state.failures.is_empty() => StackStanding::Done,
+                    Some(Ending::Undone) if state.failures.is_empty() => StackStanding::Undone,
+                    Some(_) => StackStanding::Failed,
                 };
                 (standing, state.progress.failures)
             }

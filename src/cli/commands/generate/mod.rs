@@ -63,7 +63,7 @@ struct Generated {
 }
 
 /// A file's name and its text.
-type NamedText = (String, String);
+type GeneratedFile = (String, String);
 
 pub fn run(args: &Args) -> Result<Reply> {
     Ok(match &args.artifact {
@@ -96,7 +96,7 @@ fn completions(shell: Shell) -> Result<String> {
     Ok(String::from_utf8(script)?.replace("cfn__subcmd__inplace", "cfn__inplace"))
 }
 
-fn man_page(command: &clap::Command) -> Result<NamedText> {
+fn man_page(command: &clap::Command) -> Result<GeneratedFile> {
     let page = Man::new(command.clone()).source(format!("{PROGRAM} {}", env!("CARGO_PKG_VERSION")));
     let mut roff = Vec::new();
     page.render(&mut roff)?;
@@ -112,7 +112,7 @@ fn print(text: String) -> Reply {
     Reply::new(Status::Done, page, &Generated { text: Some(text), files_written: Vec::new() })
 }
 
-fn write(directory: &Path, documents: &[NamedText]) -> Result<Reply> {
+fn write(directory: &Path, documents: &[GeneratedFile]) -> Result<Reply> {
     let files_written = write_into(directory, documents, &[])?;
     let page = files_written.iter().fold(Page::for_stdout(), |page, path| page.verbatim(&path.to_string_lossy()));
     Ok(Reply::new(Status::Done, page, &Generated { text: None, files_written }))

@@ -4,13 +4,14 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use super::{Generated, NamedText};
+use super::{Generated, GeneratedFile};
 use crate::check::CheckReport;
 use crate::cli::commands::grow_filesystem::Grown;
 use crate::cli::commands::lock::Locks;
 use crate::cli::commands::status::Runs;
 use crate::cli::commands::{iam_policy, render};
-use crate::cli::ui::{CaughtUp, Deployments, FleetReport, Output, Planned, Report};
+use crate::cli::flows::{CaughtUp, Planned};
+use crate::cli::ui::{Deployments, FleetReport, Output, Report};
 use crate::run::{Envelope, State};
 use crate::selftest::SelftestReport;
 use crate::session::fleet::{Fleet, FleetPlan};
@@ -19,7 +20,7 @@ use crate::session::{Listing, SavedPlan};
 #[derive(JsonSchema)]
 struct NoFields {}
 
-pub fn documents() -> [NamedText; 5] {
+pub fn documents() -> [GeneratedFile; 5] {
     [
         ("output", "What cfn-inplace prints with --json", output()),
         ("plan", "A plan saved by cfn-inplace", stored::<SavedPlan>()),

@@ -1,13 +1,8 @@
-//! The dialogue of a fleet: one plan, one question, and a run for each stack.
+//! A fleet's plan, progress and report.
 
-mod planning;
-mod progress;
-mod report;
-mod starting;
-mod supervising;
-mod view;
+pub mod progress;
+pub mod report;
+pub mod view;
 
 pub use report::FleetReport;
-pub use starting::{FleetCommand, TEMPLATE_NOT_EXAMINED, run};
-pub use supervising::take_up;
 pub use view::FleetView;

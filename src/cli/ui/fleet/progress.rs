@@ -11,7 +11,7 @@ use crate::cli::ui::app::App;
 use crate::cli::ui::page::{Page, warn};
 use crate::cli::ui::progress::{Progress, style};
 use crate::run::{Event, Observer};
-use crate::session::fleet::{Fleet, FleetObserver, Member, Standing};
+use crate::session::fleet::{Fleet, FleetObserver, Member, StackStanding};
 use crate::text::printable;
 
 const SPINNER: &str = "{spinner:.cyan} {prefix:.bold} {elapsed:>4}  {wide_msg:.dim}";
@@ -48,9 +48,9 @@ impl FleetObserver for FleetProgress {
         Box::new(StackLine { lines: &self.lines, name, bar })
     }
 
-    fn ended(&self, member: &Member, standing: Standing) {
+    fn ended(&self, member: &Member, standing: StackStanding) {
         self.ended.set(self.ended.get() + 1);
-        let is_well = matches!(standing, Standing::Done | Standing::NothingToDo);
+        let is_well = matches!(standing, StackStanding::Done | StackStanding::NothingToDo);
         let (sign, colour) = if is_well { ("✔ ", Style::new().green()) } else { ("✘ ", Style::new().red()) };
         let name = self.fleet.name_of(member);
         let line = format!("{name}: {} ({} of {})", describe_standing(standing), self.ended.get(), self.total);

@@ -20,7 +20,7 @@ use crate::command::Command;
 use crate::ebs::Spec;
 use crate::plan::{Action, Change, Impact, Options, Order, OtherStack, Sharing, Workflow};
 use crate::run::with_kind;
-use crate::session::fleet::{FleetPlan, MergedEdit, MergedEdits, Pacing, Standing};
+use crate::session::fleet::{FleetPlan, MergedEdit, MergedEdits, Pacing, StackStanding};
 use crate::text::{counted, grouped, listed};
 
 #[derive(Serialize, JsonSchema)]
@@ -47,7 +47,7 @@ struct Totals {
 
 impl FleetReport {
     /// The totals are of the stacks that have this standing.
-    pub fn new(fleet: FleetView, edits: MergedEdits, counting: Standing) -> Self {
+    pub fn new(fleet: FleetView, edits: MergedEdits, counting: StackStanding) -> Self {
         let changes: Vec<_> = fleet.with(counting).flat_map(|stack| stack.changes.clone()).collect();
         let volumes = || changes.iter().filter_map(Change::volume);
         let totals = Totals {
@@ -70,14 +70,14 @@ impl FleetReport {
         let mut page =
             app.brief(page).heading(&format!("Plan for {} ({})", counted(totals.stacks, "stack"), fleet.place()));
         let mut rows = Vec::new();
-        for stack in fleet.with(Standing::NotStarted) {
+        for stack in fleet.with(StackStanding::NotStarted) {
             rows.extend(stack.changes.iter().map(|change| row(&stack.name, change)));
         }
         for line in aligned(&rows) {
             page = page.line(&Style::new(), &format!("  {line}"));
         }
         for (label, standing) in
-            [("Nothing to do in", Standing::NothingToDo), ("Refused, and left out:", Standing::Refused)]
+            [("Nothing to do in", StackStanding::NothingToDo), ("Refused, and left out:", StackStanding::Refused)]
         {
             let names = listed(fleet.with(standing).map(|stack| &stack.name));
             if !names.is_empty() {
@@ -98,11 +98,11 @@ impl FleetReport {
         page =
             page.heading("Totals").indented(&format!("{volumes} of {instances}{added}. No instance is interrupted."));
         page = totals.costs.write(page);
-        if fleet.with(Standing::NotStarted).any(|stack| !stack.locks.is_empty()) {
+        if fleet.with(StackStanding::NotStarted).any(|stack| !stack.locks.is_empty()) {
             page = page.indented("Each instance that changes will be locked against replacement, by a stack policy.");
         }
         if totals.stacks > 1
-            && let Some(first) = fleet.with(Standing::NotStarted).next()
+            && let Some(first) = fleet.with(StackStanding::NotStarted).next()
         {
             let Pacing { concurrency, keep_going } = fleet.pacing;
             let failure =
@@ -131,7 +131,7 @@ impl FleetReport {
     pub fn write_ending(&self, plan: &FleetPlan, status: Status, app: &App) -> Page {
         let Self { fleet, totals, .. } = self;
         let is_well =
-            status == Status::Done && fleet.stacks.iter().all(|stack| stack.standing <= Standing::NothingToDo);
+            status == Status::Done && fleet.stacks.iter().all(|stack| stack.standing <= StackStanding::NothingToDo);
         let headline = if fleet.open {
             Caution("Stopped")
         } else if is_well {

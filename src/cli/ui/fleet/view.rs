@@ -12,7 +12,7 @@ use crate::ids::VolumeId;
 use crate::plan::{Change, Workflow};
 use crate::problem::Problem;
 use crate::run::Store;
-use crate::session::fleet::{Fleet, FleetPlan, Pacing, Standing};
+use crate::session::fleet::{Fleet, FleetPlan, Pacing, StackStanding};
 use crate::text::listed;
 
 /// What `status` shows of a fleet.
@@ -31,7 +31,7 @@ pub struct FleetView {
 pub struct StackView {
     pub stack: String,
     pub region: String,
-    pub standing: Standing,
+    pub standing: StackStanding,
     /// The id of its latest run.
     run: Option<String>,
     /// Whether an abort had to finish the run, since EC2 had already made its change.
@@ -52,15 +52,15 @@ pub struct StackView {
     pub name: String,
 }
 
-pub fn describe_standing(standing: Standing) -> &'static str {
+pub fn describe_standing(standing: StackStanding) -> &'static str {
     match standing {
-        Standing::Done => "done",
-        Standing::NothingToDo => "nothing to do",
-        Standing::NotStarted => "not started",
-        Standing::Refused => "refused",
-        Standing::Failed => "failed",
-        Standing::Undone => "undone",
-        Standing::Open => "open",
+        StackStanding::Done => "done",
+        StackStanding::NothingToDo => "nothing to do",
+        StackStanding::NotStarted => "not started",
+        StackStanding::Refused => "refused",
+        StackStanding::Failed => "failed",
+        StackStanding::Undone => "undone",
+        StackStanding::Open => "open",
     }
 }
 
@@ -96,7 +96,7 @@ impl StackView {
         }
         if let Some(state) = &state {
             view.run = Some(state.id.clone());
-            view.finished_by_abort = standing == Standing::Done && state.aborting;
+            view.finished_by_abort = standing == StackStanding::Done && state.aborting;
             view.locked = state.locked.clone();
             view.snapshots = snapshots_taken(state);
             view.warnings.extend(state.warnings.iter().cloned());
@@ -119,14 +119,14 @@ impl FleetView {
         Self { id, workflow, account, open: !has_ended, pacing, stacks }
     }
 
-    pub fn with(&self, standing: Standing) -> impl Iterator<Item = &StackView> {
+    pub fn with(&self, standing: StackStanding) -> impl Iterator<Item = &StackView> {
         self.stacks.iter().filter(move |stack| stack.standing == standing)
     }
 
-    pub fn write(&self, page: Page, is_running: bool) -> Page {
+    pub fn write(&self, page: Page, store: &Store) -> Page {
         let standing = if !self.open {
             "ended"
-        } else if is_running {
+        } else if store.is_locked(&self.id) {
             "running"
         } else {
             "open"

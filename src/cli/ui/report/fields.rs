@@ -23,7 +23,7 @@ pub struct Report {
     /// Snapshot ids, by volume id.
     pub(super) snapshots: BTreeMap<VolumeId, String>,
     /// What the script on the instance reported, by volume id.
-    pub(super) filesystems: BTreeMap<VolumeId, guest::Report>,
+    pub(super) filesystems: BTreeMap<VolumeId, guest::FilesystemReport>,
     /// What to run on the instance to use the new space, by volume id.
     pub(super) filesystem_commands: BTreeMap<VolumeId, Vec<String>>,
     /// With absolute sizes, so that it is safe to repeat.
@@ -33,19 +33,19 @@ pub struct Report {
     /// What makes the edits in the sources, if they were not written. A file that is not known is a word in capitals.
     pub(super) write_command: Option<Command>,
     /// Whether the template of a deployment has edits that this run did not make.
-    pub(super) rest_is_undeployed: bool,
+    pub rest_is_undeployed: bool,
     /// Every failure. `error` is the first.
     pub(super) failures: Vec<Problem>,
     warnings: Vec<String>,
 }
 
 impl Report {
-    pub(super) fn new(run: &Run, equivalent_command: Option<Command>) -> Self {
+    pub fn new(run: &Run, equivalent_command: Option<Command>) -> Self {
         let state = &run.state;
         let mut new_volumes = state.ledger.created.clone();
         new_volumes.retain(|key, _| state.ledger.status(key).is_made());
         Self {
-            run: RunView::new(state, run.directory(), false),
+            run: RunView::new(state, run.directory()),
             sources: SourceChanges::default(),
             new_volumes,
             snapshots: snapshots_taken(state),
@@ -73,7 +73,7 @@ fn filesystem_commands(state: &State) -> BTreeMap<VolumeId, Vec<String>> {
         let is_in_effect = state.has_made(change) && state.status(change) != ChangeStatus::Unsettled;
         if volume.grows() && is_in_effect && !state.filesystems.contains_key(&volume.volume_id) {
             let (platform, disk) = guest_disk(&state.plan, change, volume);
-            commands.insert(volume.volume_id.clone(), guest::manual_commands(platform, &disk, volume.is_root));
+            commands.insert(volume.volume_id.clone(), guest::manual_commands(platform, &disk, volume.role()));
         }
     }
     commands

@@ -112,7 +112,7 @@ pub fn describe_snapshot(snapshot_id: &str, volume_id: &VolumeId) -> String {
     format!("Snapshot {snapshot_id} holds {volume_id} as it was. It is billed until you delete it.")
 }
 
-pub fn describe_filesystem(report: &guest::Report) -> String {
+pub fn describe_filesystem(report: &guest::FilesystemReport) -> String {
     let gib = |bytes: u64| bytes as f64 / f64::from(1 << 30);
     match report.free_before.zip(report.free_after) {
         Some((before, after)) => {

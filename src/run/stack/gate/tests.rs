@@ -107,7 +107,8 @@ fn a_frozen_value_that_is_not_the_deployed_one_stops_the_run() {
     let check = |before: &str, after: &str| {
         let mut frozen = modify("Mount", "False", "InstanceId", "DirectModification");
         (frozen.details[0].before, frozen.details[0].after) = (Some(before.into()), Some(after.into()));
-        let (plan, outcome) = (plan(), Outcome::default());
+        let plan = plan();
+        let outcome = Outcome::default();
         let gate = Gate::new(&plan, Stage::Protect, &outcome);
         gate.check_values(&ChangeSet { rows: vec![frozen], ..ChangeSet::default() }).is_ok()
     };

@@ -6,12 +6,12 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::app::App;
-use super::edits_view::{describe_written, names_of_files, write_catch_up_command, write_unwritten_values};
-use super::flags::Intent;
-use super::page::Page;
-use super::prompt::{self, OnEnter};
-use super::reply::{DRY_RUN, Reply, Status};
+use crate::cli::ui::app::App;
+use crate::cli::ui::edits_view::{describe_written, names_of_files, write_catch_up_command, write_unwritten_values};
+use crate::cli::ui::flags::Intent;
+use crate::cli::ui::page::Page;
+use crate::cli::ui::prompt::{self, OnEnter};
+use crate::cli::ui::reply::{DRY_RUN, Reply, Status};
 use crate::command::Command;
 use crate::plan::Proposal;
 use crate::session::{Edits, Session, catch_up_command};

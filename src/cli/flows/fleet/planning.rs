@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use crate::aws::{Aws, Stack};
+use crate::cli::flows::dialogue::tell;
 use crate::cli::ui::app::App;
-use crate::cli::ui::dialogue::tell;
 use crate::cli::ui::flags::as_flags;
 use crate::cli::ui::progress::Progress;
 use crate::cli::ui::prompt::{self, OnEnter};
@@ -12,7 +12,7 @@ use crate::command::Command;
 use crate::plan::Plan;
 use crate::problem::{Code, Problem};
 use crate::session::UserFiles;
-use crate::session::fleet::{FleetPlanner, Member, MemberStage, MergedEdits, Prospects, Request};
+use crate::session::fleet::{FleetPlanner, FleetRequest, Member, MemberStage, MergedEdits, Prospects};
 
 /// Refuses edits that would harm a stack which shares their template. On a terminal, parameters are offered instead.
 pub async fn plan_with_questions(
@@ -55,7 +55,7 @@ pub async fn plan_with_questions(
     }
 }
 
-fn with_ways_around_sharing(problem: Problem, request: &Request, edits: &MergedEdits) -> Problem {
+fn with_ways_around_sharing(problem: Problem, request: &FleetRequest, edits: &MergedEdits) -> Problem {
     let mut problem =
         problem.hint("Add `--parameterize`. The new values then become parameters, and each stack gets its own.");
     // If the fleet's own stacks agree, the harm is to a stack outside the fleet.

@@ -4,16 +4,16 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::app::App;
 use super::catching_up::catch_up;
-use super::flags::{Intent, StackArgs, as_flags};
-use super::page::Page;
-use super::plan_view::PlanView;
-use super::progress::Progress;
-use super::prompt::{self, OnEnter};
-use super::reply::{DRY_RUN, Reply, Status};
-use super::report;
+use super::supervising::supervise;
 use crate::aws::{Aws, explain};
+use crate::cli::ui::app::App;
+use crate::cli::ui::flags::{Intent, StackArgs, as_flags};
+use crate::cli::ui::page::Page;
+use crate::cli::ui::plan_view::PlanView;
+use crate::cli::ui::progress::Progress;
+use crate::cli::ui::prompt::{self, OnEnter};
+use crate::cli::ui::reply::{DRY_RUN, Reply, Status};
 use crate::command::{Arguments, Command};
 use crate::inspect::{Facts, Survey};
 use crate::plan::{Consent, Proposal, Stage, regenerating_owner};
@@ -214,7 +214,7 @@ impl<'a> Dialogue<'a> {
         let command = if uses_stack { self.with_flags(command) } else { self.app.complete(command.word("--yes")) };
         let store = self.app.store()?;
         let started_by = &self.session.survey.identity.arn;
-        report::supervise(self.app, self.session.aws, None, Some(command), |context| {
+        supervise(self.app, self.session.aws, None, Some(command), |context| {
             Run::start(context, &store, proposal, started_by, sources)
         })
         .await

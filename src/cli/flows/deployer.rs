@@ -2,15 +2,16 @@
 
 use anyhow::{Context, Result};
 
-use super::app::App;
-use super::deployment_view::DeploymentView;
-use super::page::{Page, warn};
-use super::plan_view::PlanView;
-use super::progress::Progress;
-use super::reply::{DRY_RUN, Reply, Status};
-use super::report;
+use super::supervising::supervise;
 use crate::aws::{Aws, AwsError, ErrorKind, Identity, Stack, explain};
-use crate::check::Change;
+use crate::check::JudgedChange;
+use crate::cli::ui::app::App;
+use crate::cli::ui::deployment_view::DeploymentView;
+use crate::cli::ui::page::{Page, warn};
+use crate::cli::ui::plan_view::PlanView;
+use crate::cli::ui::progress::Progress;
+use crate::cli::ui::reply::{DRY_RUN, Reply, Status};
+use crate::cli::ui::report;
 use crate::command::Command;
 use crate::inspect::Survey;
 use crate::judge::Writes;
@@ -19,12 +20,12 @@ use crate::problem::{Code, Problem};
 use crate::run::{Run, Sources};
 use crate::session::Edits;
 use crate::session::deploying::{
-    Execution, PlainDeployment, Prepared, Request, Review, Turn, delete_empty_stack, lacking_permissions,
+    DeploymentRequest, DueRun, Execution, PlainDeployment, Prepared, Review, delete_empty_stack, lacking_permissions,
     leave_change_set, preview_update,
 };
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
+pub enum DeployMode {
     Execute,
     DryRun,
     LeaveChangeSet,
@@ -33,23 +34,37 @@ pub enum Mode {
 pub struct Deployer<'a> {
     app: &'a App,
     aws: &'a Aws,
-    request: Request,
-    mode: Mode,
+    request: DeploymentRequest,
+    mode: DeployMode,
     pub view: DeploymentView,
     /// What another tool's deployment of the rest will write.
     pub writes: Writes,
 }
 
 impl<'a> Deployer<'a> {
-    pub fn new(app: &'a App, aws: &'a Aws, identity: &Identity, stack: &str, request: Request, mode: Mode) -> Self {
+    pub fn new(
+        app: &'a App,
+        aws: &'a Aws,
+        identity: &Identity,
+        stack: &str,
+        request: DeploymentRequest,
+        mode: DeployMode,
+    ) -> Self {
         let view = DeploymentView {
             stack: stack.to_owned(),
             account: identity.account.clone(),
             region: aws.region.clone(),
             ..DeploymentView::default()
         };
-        let starts_at_once = mode == Mode::Execute && !app.can_ask();
-        Self { app, aws, request: Request { starts_at_once, ..request }, mode, view, writes: Writes::default() }
+        let starts_at_once = mode == DeployMode::Execute && !app.can_ask();
+        Self {
+            app,
+            aws,
+            request: DeploymentRequest { starts_at_once, ..request },
+            mode,
+            view,
+            writes: Writes::default(),
+        }
     }
 
     /// For `deploy`, which needs no more permissions than the AWS CLI where nothing is at stake.
@@ -70,16 +85,16 @@ impl<'a> Deployer<'a> {
     }
 
     async fn update_plainly(&mut self, deployment: &PlainDeployment) -> Result<Reply> {
-        self.view.rest.changes = deployment.change_set.rows.iter().map(Change::of_row).collect();
+        self.view.rest.changes = deployment.change_set.rows.iter().map(JudgedChange::of_row).collect();
         // Each arm that does not return leaves the change set unused.
         let reply = match self.mode {
             _ if deployment.change_set.found_no_changes() => Ok(up_to_date(&self.view.stack)),
-            Mode::DryRun => Ok(self.dry_run()),
-            Mode::LeaveChangeSet => {
+            DeployMode::DryRun => Ok(self.dry_run()),
+            DeployMode::LeaveChangeSet => {
                 let page = self.plan_page(Page::for_stdout()).blank();
                 return Ok(self.change_set_is_ready(page, deployment.change_set.id.clone()));
             }
-            Mode::Execute => match self.confirm() {
+            DeployMode::Execute => match self.confirm() {
                 Ok(()) => return Ok(self.execute(deployment, "deployed").await),
                 Err(error) => Err(error),
             },
@@ -96,7 +111,7 @@ impl<'a> Deployer<'a> {
             prepared.runs.iter().map(|proposal| PlanView::new(&proposal.plan, Edits::default())).collect();
         self.view.rest = prepared.rest.clone();
         self.writes = prepared.writes.clone();
-        if self.mode != Mode::Execute {
+        if self.mode != DeployMode::Execute {
             return self.review(&prepared).await.map(Some);
         }
         if prepared.runs.is_empty() {
@@ -135,8 +150,8 @@ impl<'a> Deployer<'a> {
         let store = app.store()?;
         let execution = Execution { aws, store: &store, request };
         let mut so_far = Reply::empty(Status::NothingToDo);
-        let take_turn = async |Turn { proposal, cleared, secrets, is_plain }| {
-            let supervising = report::supervise(app, aws, None, None, |context| {
+        let take_turn = async |DueRun { proposal, cleared, secrets, is_plain }| {
+            let supervising = supervise(app, aws, None, None, |context| {
                 let mut run = if is_plain {
                     Run::start_unsaved(context, &store, proposal, started_by)?
                 } else {
@@ -174,7 +189,7 @@ impl<'a> Deployer<'a> {
             let message = format!("the rest is not safe to deploy to stack \"{stack}\"");
             return Reply::text(Status::Refused, page).with_problems([Problem { message, ..objection.clone() }]);
         }
-        let unjudged = Vec::from_iter(rest.unjudged().map(Change::name)).join(", ");
+        let unjudged = Vec::from_iter(rest.unjudged().map(JudgedChange::name)).join(", ");
         let mut safe = format!("Deploying the rest to stack \"{stack}\" keeps every instance and all data.");
         if !unjudged.is_empty() {
             safe += &format!(" These were not judged: {unjudged}.");
@@ -193,7 +208,7 @@ impl<'a> Deployer<'a> {
         let Some(Plan { stack, update: Some(update), .. }) = last_plan else {
             return Ok(self.verdict(Status::Planned, page).closing(DRY_RUN));
         };
-        if self.mode != Mode::LeaveChangeSet {
+        if self.mode != DeployMode::LeaveChangeSet {
             if let Some(cleared) = &prepared.cleared
                 && !preview_update(self.aws, stack, update, cleared).await?
             {
@@ -236,10 +251,10 @@ impl<'a> Deployer<'a> {
             self.view.rest.notes.push(note.to_owned());
         }
         match self.mode {
-            Mode::DryRun => return Ok(self.dry_run()),
-            Mode::Execute => self.confirm()?,
-            Mode::LeaveChangeSet if empty.is_some() => return Err(empty_stack_is_in_the_way().into()),
-            Mode::LeaveChangeSet => {}
+            DeployMode::DryRun => return Ok(self.dry_run()),
+            DeployMode::Execute => self.confirm()?,
+            DeployMode::LeaveChangeSet if empty.is_some() => return Err(empty_stack_is_in_the_way().into()),
+            DeployMode::LeaveChangeSet => {}
         }
         if let Some(empty) = empty {
             delete_empty_stack(self.aws, empty).await?;
@@ -251,7 +266,7 @@ impl<'a> Deployer<'a> {
             }
             creation => creation?,
         };
-        if self.mode == Mode::LeaveChangeSet {
+        if self.mode == DeployMode::LeaveChangeSet {
             let page = self.plan_page(Page::for_stdout()).blank();
             return Ok(self.change_set_is_ready(page, creation.change_set.id));
         }

@@ -1,81 +1,20 @@
-//! Driving a run with its progress on the screen, and the reply that follows.
-
-use anyhow::Result;
+//! The reply of a run that is open or has ended.
 
 use super::fields::Report;
 use super::text::up_to_date;
-use crate::aws::{Aws, explain};
+use crate::aws::explain;
 use crate::cli::ui::app::App;
 use crate::cli::ui::page::Page;
-use crate::cli::ui::progress::Progress;
-use crate::cli::ui::prompt;
-use crate::cli::ui::reply::{Reply, Status, announce_open, set_farewell};
+use crate::cli::ui::reply::{Reply, Status};
 use crate::command::Command;
 use crate::plan::{Change, Order, Step, Workflow};
 use crate::problem::{Code, Problem};
-use crate::run::{Context, Ending, Resumption, Run, State, drive, resume};
+use crate::run::{Ending, Run, State};
 use crate::session::{catch_up_command, with_emergency_exit, with_next_command};
-
-const AFTER_AN_UNSAVED_RUN: &str =
-    "If the update was sent, CloudFormation takes it to its end. Then run the same command again.";
-
-/// Drives the run that `open` gives: a new one, or with `resumption` one that had stopped.
-pub async fn supervise(
-    app: &App,
-    aws: &Aws,
-    resumption: Option<Resumption>,
-    command: Option<Command>,
-    open: impl for<'a> FnOnce(Context<'a>) -> Result<Run<'a>>,
-) -> Result<Reply> {
-    let progress = Progress::new(app);
-    let mut run = open(Context { aws, events: &progress, interrupt: &app.signals.interrupt })?;
-    progress.speak_of(run.state.plan.workflow);
-    if run.is_saved() {
-        announce_open(app, &run.state.id, "The run is open, and the instance may be out of its stack. Finish it:");
-    } else {
-        set_farewell(app, Status::Failed, |cause| cause.hint(AFTER_AN_UNSAVED_RUN));
-    }
-    if app.can_ask() && resumption.is_some_and(|how| !how.abort) {
-        // Without an answer the run still gets as far as its last update.
-        ask_for_secrets(&mut run).ok();
-    }
-    let result = match resumption {
-        Some(how) => resume(&mut run, how).await,
-        None => drive(&mut run).await,
-    };
-    progress.stop();
-    if run.state.ending.is_some() {
-        let advice = format!(
-            "The run has ended. Merge the edits of its `restore` template, in {}, before you deploy.",
-            run.directory().display()
-        );
-        set_farewell(app, Status::Failed, move |cause| cause.hint(&advice));
-    }
-    let mut report = Report::new(&run, command);
-    let is_only_a_part =
-        run.state.plan.workflow == Workflow::Deploy && run.state.plan.update.is_none() && resumption.is_some();
-    report.rest_is_undeployed = is_only_a_part || run.state.lacks_update();
-    match result {
-        Ok(()) => Ok(report.into_reply_of_ended(app, &run).await),
-        Err(error) if Problem::code_of(&error) == Some(Code::WrongAccount) => Err(error),
-        Err(error) if !run.is_saved() => {
-            Ok(Reply::empty(Status::Failed).with_problems([explain(&error).hint(AFTER_AN_UNSAVED_RUN)]))
-        }
-        Err(error) => Ok(report.into_reply_of_open(app, &run.state, &error)),
-    }
-}
-
-fn ask_for_secrets(run: &mut Run<'_>) -> Result<()> {
-    for name in run.missing_secrets() {
-        let value = prompt::secret(&format!("The value of the NoEcho parameter {name}"))?;
-        run.secrets.insert(name, value);
-    }
-    Ok(())
-}
 
 impl Report {
     /// `error` is what has stopped the run.
-    fn into_reply_of_open(mut self, app: &App, state: &State, error: &anyhow::Error) -> Reply {
+    pub fn into_reply_of_open(mut self, app: &App, state: &State, error: &anyhow::Error) -> Reply {
         let problem = with_next_command(explain(error), state);
         self.next_command = problem.commands().next().map(|command| app.complete(command.clone()));
         self.failures = [problem].into_iter().chain(state.failures.clone()).collect();
@@ -87,7 +26,7 @@ impl Report {
         ))
     }
 
-    async fn into_reply_of_ended(mut self, app: &App, run: &Run<'_>) -> Reply {
+    pub async fn into_reply_of_ended(mut self, app: &App, run: &Run<'_>) -> Reply {
         let state = &run.state;
         if !state.ledger.has_made_any() && state.plan.workflow == Workflow::Resize {
             self.failures = self.failures.into_iter().map(with_emergency_exit).collect();

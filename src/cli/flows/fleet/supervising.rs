@@ -2,34 +2,37 @@
 
 use anyhow::Result;
 
-use super::progress::FleetProgress;
-use super::report::FleetReport;
-use super::view::{FleetView, StackView};
-use crate::aws::explain;
+use crate::aws::{CALLS_PER_SECOND, explain};
 use crate::cli::ui::app::App;
 use crate::cli::ui::edits_view::write_catch_up_command;
+use crate::cli::ui::fleet::progress::FleetProgress;
+use crate::cli::ui::fleet::report::FleetReport;
+use crate::cli::ui::fleet::view::{FleetView, StackView};
 use crate::cli::ui::page::Page;
 use crate::cli::ui::progress::Progress;
 use crate::cli::ui::reply::{Reply, Status, announce_open};
 use crate::command::Command;
 use crate::problem::{Code, Problem};
 use crate::run::Resumption;
-use crate::session::fleet::{Fleet, MergedEdits, OpenFleet, Standing};
+use crate::session::fleet::{Fleet, MergedEdits, OpenFleet, StackStanding, TemplateEdit};
 use crate::text::counted;
 
 const FINISH_IT: &str = "The fleet is open, and instances may be out of their stacks. Finish it:";
 
-/// The limit for all the stacks and services together. Planning, with its bursts of calls of many kinds, is what
-/// reaches the limit. The pace falls by itself while AWS throttles.
-pub const CALLS_PER_SECOND: u32 = 50;
+/// Whether more stacks start after one has failed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum AfterFailure {
+    AsPlanned,
+    KeepGoing,
+}
 
-pub async fn take_up(app: &App, fleet: &Fleet, how: Resumption, keep_going: bool) -> Result<Reply> {
+pub async fn take_up(app: &App, fleet: &Fleet, how: Resumption, after_failure: AfterFailure) -> Result<Reply> {
     announce_open(app, &fleet.id, FINISH_IT);
     let region = fleet.members.first().map(|member| member.region.clone());
     let aws = app.connect_in(region).await?.paced(CALLS_PER_SECOND);
     let store = app.store()?;
     let open = OpenFleet::open(&aws, &store, &fleet.id).await?;
-    if keep_going {
+    if after_failure == AfterFailure::KeepGoing {
         open.keep_going();
     }
     Ok(supervise(app, &open, how).await)
@@ -44,7 +47,7 @@ pub async fn supervise(app: &App, open: &OpenFleet<'_>, how: Resumption) -> Repl
     for (index, stack) in view.stacks.iter_mut().enumerate() {
         (_, stack.errors) = open.standing(index);
     }
-    let mut report = FleetReport::new(view, MergedEdits::default(), Standing::Done);
+    let mut report = FleetReport::new(view, MergedEdits::default(), StackStanding::Done);
     let mut at_the_end = Vec::new();
     if is_over {
         // Without its edits the fleet stays open, so that `resume` can print them.
@@ -76,8 +79,9 @@ async fn end(app: &App, open: &OpenFleet<'_>, report: &mut FleetReport) -> Resul
     report.edits = Progress::while_busy(app, "Working out the edits", open.edits()).await?;
     let mut problems = open.lacking_in(&report.edits);
     let written = report.edits.write(open.plan.write_to.as_deref());
-    let is_written = open.plan.write_to.is_some() && written.is_ok();
-    report.set_write_commands(report.edits.catch_up_commands(open.plan.source_path.as_deref(), is_written), app);
+    let edit =
+        if open.plan.write_to.is_some() && written.is_ok() { TemplateEdit::Written } else { TemplateEdit::Unwritten };
+    report.set_write_commands(report.edits.catch_up_commands(open.plan.source_path.as_deref(), edit), app);
     match written {
         Ok(written) => report.files_written.extend(written),
         Err(problem) => problems.push(problem),
@@ -92,11 +96,11 @@ async fn end(app: &App, open: &OpenFleet<'_>, report: &mut FleetReport) -> Resul
 fn errors_after_run(stack: &StackView, fleet: &FleetView) -> Vec<Problem> {
     // The hint of an undone run is to repeat the command, which is wrong for a fleet.
     let for_a_fleet = |problem: Problem| match problem.code {
-        Code::Interrupted if stack.standing != Standing::Open => problem.without_hints(),
+        Code::Interrupted if stack.standing != StackStanding::Open => problem.without_hints(),
         _ => problem,
     };
     let mut errors: Vec<_> = stack.named_errors().map(for_a_fleet).collect();
-    if stack.standing == Standing::Failed && errors.is_empty() {
+    if stack.standing == StackStanding::Failed && errors.is_empty() {
         let message = format!("{}: its run was closed before it had finished", stack.name);
         let check = Command::ours("check").option("--stack", &stack.stack);
         let problem =
@@ -114,8 +118,8 @@ fn errors_after_run(stack: &StackView, fleet: &FleetView) -> Vec<Problem> {
 
 fn still_open(view: &FleetView) -> Problem {
     let id = &view.id;
-    let open = view.with(Standing::Open).count();
-    let waiting = view.with(Standing::NotStarted).count();
+    let open = view.with(StackStanding::Open).count();
+    let waiting = view.with(StackStanding::NotStarted).count();
     let message = if open + waiting == 0 {
         "the fleet has stopped before its end".to_owned()
     } else {

@@ -3,13 +3,14 @@
 use anyhow::Result;
 
 use super::planning::plan_with_questions;
-use super::report::FleetReport;
-use super::supervising::{CALLS_PER_SECOND, supervise};
-use super::view::{FleetView, StackView};
+use super::supervising::supervise;
+use crate::aws::CALLS_PER_SECOND;
+use crate::cli::flows::dialogue::tell;
 use crate::cli::ui::app::App;
-use crate::cli::ui::dialogue::tell;
 use crate::cli::ui::edits_view::write_catch_up_command;
 use crate::cli::ui::flags::{Intent, StackArgs};
+use crate::cli::ui::fleet::report::FleetReport;
+use crate::cli::ui::fleet::view::{FleetView, StackView};
 use crate::cli::ui::locating::warn_of_unsearched;
 use crate::cli::ui::page::{Page, warn};
 use crate::cli::ui::progress::Progress;
@@ -19,7 +20,9 @@ use crate::plan::{Order, Plan};
 use crate::problem::{Code, Problem};
 use crate::run::Resumption;
 use crate::session::UserFiles;
-use crate::session::fleet::{Fleet, FleetPlan, FleetPlanner, OpenFleet, Pacing, Prospects, Request, Standing};
+use crate::session::fleet::{
+    Fleet, FleetPlan, FleetPlanner, FleetRequest, OpenFleet, Pacing, Prospects, StackStanding, TemplateEdit,
+};
 use crate::text::counted;
 
 pub const TEMPLATE_NOT_EXAMINED: &str = "`--volume-only` does not look at the template. If that has the old values, \
@@ -28,7 +31,7 @@ pub const TEMPLATE_NOT_EXAMINED: &str = "`--volume-only` does not look at the te
 pub struct FleetCommand<'a> {
     /// Names and patterns.
     pub stacks: &'a [String],
-    pub request: Request,
+    pub request: FleetRequest,
     pub pacing: Pacing,
     pub files: UserFiles,
     pub flags: &'a StackArgs,
@@ -61,9 +64,9 @@ pub async fn run(app: &App, command: FleetCommand<'_>) -> Result<Reply> {
     let workflow = request.workflow();
     let account = identity.account.clone();
     let fleet = Fleet { id: Fleet::new_id(), workflow, account, pacing, regions: covered, members, has_ended: false };
-    let mut report = FleetReport::new(FleetView::new(&fleet, &plan, &store), edits, Standing::NotStarted);
+    let mut report = FleetReport::new(FleetView::new(&fleet, &plan, &store), edits, StackStanding::NotStarted);
     report.fleet.open = false;
-    let refusals: Vec<_> = report.fleet.with(Standing::Refused).flat_map(StackView::named_errors).collect();
+    let refusals: Vec<_> = report.fleet.with(StackStanding::Refused).flat_map(StackView::named_errors).collect();
     if !refusals.is_empty() && (!pacing.keep_going || plan.members.is_empty()) {
         return Ok(refused(&report, &plan, stacks.len()).with_problems(refusals));
     }
@@ -95,7 +98,7 @@ fn check_no_parameters_file(files: &UserFiles) -> Result<(), Problem> {
 }
 
 fn refused(report: &FleetReport, plan: &FleetPlan, stack_count: usize) -> Reply {
-    let refused = counted(report.fleet.with(Standing::Refused).count(), "stack");
+    let refused = counted(report.fleet.with(StackStanding::Refused).count(), "stack");
     let mut closing = format!("Planning refused {refused} of {stack_count}, so nothing was changed.");
     if !plan.members.is_empty() {
         closing += " `--keep-going` leaves out what is refused, and changes the other stacks.";
@@ -110,9 +113,9 @@ fn warn_of_stacks_ahead(plan: &FleetPlan) {
     }
 }
 
-fn nothing_to_do(report: &FleetReport, request: &Request, stack_count: usize) -> Reply {
+fn nothing_to_do(report: &FleetReport, request: &FleetRequest, stack_count: usize) -> Reply {
     let mut page = Page::for_stdout().paragraph(&format!("Nothing to do in {}.", counted(stack_count, "stack")));
-    if matches!(request, Request::Resize { options, .. } if options.order == Order::VolumeOnly) {
+    if matches!(request, FleetRequest::Resize { options, .. } if options.order == Order::VolumeOnly) {
         page = page.paragraph(TEMPLATE_NOT_EXAMINED);
     }
     Reply::new(Status::NothingToDo, page, report)
@@ -128,7 +131,8 @@ fn catch_up(app: &App, plan: &FleetPlan, mut report: FleetReport, intent: Intent
     if writes {
         report.files_written.extend(report.edits.write(plan.write_to.as_deref())?);
     }
-    report.set_write_commands(report.edits.catch_up_commands(plan.source_path.as_deref(), writes), app);
+    let edit = if writes { TemplateEdit::Written } else { TemplateEdit::Unwritten };
+    report.set_write_commands(report.edits.catch_up_commands(plan.source_path.as_deref(), edit), app);
     let page = Page::for_stdout().paragraph("The stacks need no change.");
     let page = write_catch_up_command(report.write_merging(page), &report.write_commands);
     let reply = Reply::new(if writes { Status::Done } else { Status::Planned }, page, &report);

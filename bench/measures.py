@@ -76,7 +76,7 @@ class Resize:
         return len(self.calls) / self.cost.seconds
 
     def call_rate(self) -> str:
-        return f"{self.calls_a_second():.1f}; {self.most_polls_a_second()}"
+        return f"{self.most_polls_a_second()}; {self.calls_a_second():.1f}"
 
 
 def peak_a_second(times: list[float]) -> int:
@@ -123,7 +123,7 @@ def timed_run(binary: str, times: ServiceTimes, with_recipe: bool) -> list[Row]:
         against_service_time(
             f"its time outside the stack, {times}", ours.outside(), recipe.outside() if recipe else None
         ),
-        call_rate(f"its calls a second; most polls in one, {times}", ours, recipe),
+        call_rate(f"most polls in a second; all its calls a second, {times}", ours, recipe),
     ]
 
 
@@ -144,7 +144,7 @@ def ordinary_deployment(binary: str, times: ServiceTimes, with_recipe: bool) -> 
 
 
 def call_rate(measure: str, ours: Resize, recipe: Resize | None = None) -> Row:
-    met = max(ours.calls_a_second(), ours.most_polls_a_second()) <= MOST_CALLS_A_SECOND
+    met = ours.most_polls_a_second() <= MOST_CALLS_A_SECOND
     return Row(measure, str(MOST_CALLS_A_SECOND), ours.call_rate(), met, recipe.call_rate() if recipe else "")
 
 

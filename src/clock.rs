@@ -151,11 +151,9 @@ impl Wait {
     /// From the start of one poll, which came after `waited`, to the start of the next.
     fn interval(&self, waited: Duration) -> Duration {
         let shortest = self.clock.shortest_interval;
-        if let Some(quick) = QUICK_INTERVALS.get(self.polls) {
-            return *quick;
-        }
         if waited < self.shortest_work {
-            return (self.shortest_work - waited).min(self.shortest_work / 2).max(shortest);
+            let rare = (self.shortest_work - waited).min(self.shortest_work / 2).max(shortest);
+            return QUICK_INTERVALS.get(self.polls).copied().unwrap_or(rare);
         }
         // The end of a long wait is noticed within a hundredth of its length.
         (waited / 100).min(LONGEST_INTERVAL).max(shortest)

@@ -64,8 +64,11 @@ pub fn new_name(run: &mut Run<'_>, purpose: &str) -> Result<String> {
     Ok(name)
 }
 
-/// Starts the preview of a later step, to be ready when that step comes.
-pub async fn preview_early(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Result<()> {
+/// Starts the preview of `stage`, unless the run has one already. A step can so have its preview made ahead.
+pub async fn ensure_preview(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Result<()> {
+    if run.early_preview.as_ref().is_some_and(|early| early.stage == stage && early.outcome == *outcome) {
+        return Ok(());
+    }
     let submission = prepare(run, stage, outcome).await?;
     let name = new_name(run, stage.name())?;
     let id = preview::create(run.aws, &name, &submission).await.map_err(preview::rejected)?;
@@ -87,9 +90,7 @@ async fn preview_stage(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Re
     run.detail("previewing");
     let submission = prepare(run, stage, outcome).await?;
     for _ in 0..PREVIEWS {
-        if run.early_preview.as_ref().is_none_or(|early| early.stage != stage || early.outcome != *outcome) {
-            preview_early(run, stage, outcome).await?;
-        }
+        ensure_preview(run, stage, outcome).await?;
         let Some(EarlyPreview { id, age, .. }) = run.early_preview.take() else { continue };
         if let Some(change_set) = preview::ready(run.aws, &submission.stack_id, &id, age).await? {
             run.state.unseen_change_sets.clear();

@@ -7,20 +7,21 @@ use crate::plan::{Stage, Step};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
 use crate::run::preview;
-use crate::run::stack::{check_drift, deploy, new_name, policy_has_changed, prepare, preview_early, swap_policy};
+use crate::run::stack::{check_drift, deploy, ensure_preview, new_name, policy_has_changed, prepare, swap_policy};
 
 /// What CloudFormation says of the template or the caller, and so would say to the real import too.
 const REFUSALS_OF_ANY_IMPORT: [&str; 4] =
     ["cannot modify or add", "have modified resources", "not supported", "not authorized"];
 
 pub async fn release(run: &mut Run<'_>) -> Result<()> {
-    check_drift(run, &run.state.plan.intended()).await?;
     if run.state.plan.trial_import {
         // The two previews are made side by side, unless the stack's own policy refuses a template without the instance.
         if run.state.plan.temporary_policy().is_none() {
-            preview_early(run, Stage::Release, &run.state.outcome.clone()).await?;
+            ensure_preview(run, Stage::Release, &run.state.outcome.clone()).await?;
         }
-        try_import(run).await?;
+        check_drift_and_try_import(run).await?;
+    } else {
+        check_drift(run, &run.state.plan.intended()).await?;
     }
     if !swap_policy(run).await? {
         return Err(policy_has_changed(Code::GateStopped).into());
@@ -29,10 +30,15 @@ pub async fn release(run: &mut Run<'_>) -> Result<()> {
 }
 
 /// Previews an import of the instance under a second id. The preview should fail only because the stack still has the instance.
-async fn try_import(run: &mut Run<'_>) -> Result<()> {
+async fn check_drift_and_try_import(run: &mut Run<'_>) -> Result<()> {
     run.detail("trying the import first");
     let mut submission = prepare(run, Stage::Trial, &run.state.plan.stage_edits.untouched()).await?;
-    let mut trial = preview::look_only(run.aws, &new_name(run, Stage::Trial.name())?, &submission).await?;
+    let name = new_name(run, Stage::Trial.name())?;
+    let intended = run.state.plan.intended();
+    // The instance is compared while CloudFormation works on the preview.
+    let (compared, trial) = tokio::join!(check_drift(run, &intended), preview::look_only(run.aws, &name, &submission));
+    compared?;
+    let mut trial = trial?;
     if trial.is_ready() || trial.reason.contains("already exists in stack") {
         if !run.state.plan.stack.has_role {
             return Ok(());

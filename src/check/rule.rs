@@ -34,4 +34,5 @@ pub enum Rule {
     InstanceNotRunning,
     InstanceDrift,
     SecondInstance,
+    ExportInUse,
 }

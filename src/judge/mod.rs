@@ -9,6 +9,7 @@ mod departures;
 mod deployment;
 mod difference;
 mod disks;
+mod exports;
 mod fitting;
 mod instance;
 mod keeping;

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::changes::ResourceAction;
 use super::comparison::Comparison;
 use super::difference::{Departure, Kind};
+use super::exports::ChangedExport;
 use super::resolver::Resolver;
 use crate::inspect::{Live, MARKER, Survey};
 use crate::schema::INSTANCE;
@@ -13,7 +14,7 @@ use crate::template::references;
 
 #[derive(Clone, Debug)]
 pub struct Obstacle {
-    /// The logical id of a resource or a parameter, or the name of the stack.
+    /// The logical id of a resource, a parameter or an output, or the name of the stack.
     pub resource: String,
     pub kind: ObstacleKind,
 }
@@ -34,6 +35,11 @@ pub enum ObstacleKind {
     },
     /// The old instance has termination protection.
     Protected,
+    /// The output's export changes or is deleted, and other stacks import it.
+    ExportInUse {
+        export: ChangedExport,
+        importers: Vec<String>,
+    },
 }
 
 impl Obstacle {
@@ -67,6 +73,12 @@ impl Comparison<'_> {
             }
         }
         found.extend(self.instances_not_running(survey));
+        for export in self.changed_exports() {
+            if let Some(importers) = live.importers.get(&export.name) {
+                let output = export.output.clone();
+                found.push(Obstacle::new(&output, ObstacleKind::ExportInUse { export, importers: importers.clone() }));
+            }
+        }
         found
     }
 

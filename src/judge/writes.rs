@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use serde_json::Value;
 
 use super::comparison::Comparison;
+use super::exports::changed_export_names;
 use super::resolver::Assumption;
 use super::walk::walk;
 use crate::aws::SsmParameter;
@@ -17,7 +18,8 @@ use crate::template::{path, plain_text};
 /// How many parameters can be worked out from one another in a row.
 const LONGEST_CHAIN: usize = 8;
 
-pub const LOOKAHEAD: Lookahead = Lookahead { nestings: Nesting::all_in, finish: take_in_own_writes };
+pub const LOOKAHEAD: Lookahead =
+    Lookahead { nestings: Nesting::all_in, finish: take_in_own_writes, changed_exports: changed_export_names };
 
 /// A value that is only known to be new is a symbol. `None` is one that may or may not change.
 #[derive(Clone, Default, PartialEq)]

@@ -10,6 +10,7 @@ mod data_replaced;
 mod dependency_replaced;
 mod disk_added;
 mod disk_removed;
+mod export_in_use;
 mod group_instances_replaced;
 mod group_set_changed;
 mod instance_drift;
@@ -69,6 +70,7 @@ pub static RULES: &[&Definition] = &[
     &instance_not_running::RULE,
     &instance_drift::RULE,
     &second_instance::RULE,
+    &export_in_use::RULE,
 ];
 
 /// Runs the rules that look for more than the judge reports. Some add to the findings that are there, and findings on

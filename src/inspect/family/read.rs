@@ -32,6 +32,8 @@ pub struct Lookahead {
     pub nestings: fn(&Subject) -> Vec<Nesting>,
     /// Gives a family that has been read the values that its own deployment writes.
     pub finish: fn(&mut Subject),
+    /// The names of the exports that the deployment changes or deletes.
+    pub changed_exports: fn(&Subject) -> BTreeSet<String>,
 }
 
 pub struct FamilyReader<'a> {
@@ -63,7 +65,20 @@ impl<'a> FamilyReader<'a> {
         self.stacks_read += 1;
         self.read_children(&mut subject).await;
         (self.lookahead.finish)(&mut subject);
+        let importers = self.read_importers((self.lookahead.changed_exports)(&subject)).await?;
+        set_importers(&mut subject, &importers);
         Ok(subject)
+    }
+
+    async fn read_importers(&self, exports: BTreeSet<String>) -> Result<BTreeMap<String, Vec<String>>> {
+        let reads = exports.into_iter().map(async |export| {
+            let importers = self.gaps.tolerate(
+                self.aws.importers(&export).await,
+                "it is unknown whether an export that changes is in use",
+            )?;
+            anyhow::Ok((export, importers.unwrap_or_default()))
+        });
+        Ok(each(reads).await?.into_iter().filter(|(_, importers)| !importers.is_empty()).collect())
     }
 
     async fn read_stack(
@@ -101,6 +116,7 @@ impl<'a> FamilyReader<'a> {
             settings: BTreeMap::new(),
             strays: Vec::new(),
             empty_children: BTreeSet::new(),
+            importers: BTreeMap::new(),
         };
         read_instances(aws, &mut live, &new, gaps).await?;
         Ok(Subject::new(new, ComparedWith::Stack(Box::new(live))))
@@ -159,6 +175,15 @@ impl<'a> FamilyReader<'a> {
         let survey = Survey::of(self.aws, parent.identity.clone(), stack?).await?;
         let new = |child: &Deployed| Ok(nesting.given_over(template.unwrap_or_else(|_| Input::of(child)), child));
         Ok(Child { subject: Some(self.read_stack(survey, new).await?), unread })
+    }
+}
+
+fn set_importers(subject: &mut Subject, importers: &BTreeMap<String, Vec<String>>) {
+    if let ComparedWith::Stack(live) = &mut subject.baseline {
+        live.importers.clone_from(importers);
+    }
+    for child in subject.children.values_mut().filter_map(|child| child.subject.as_mut()) {
+        set_importers(child, importers);
     }
 }
 

@@ -75,6 +75,8 @@ pub struct Live {
     pub stack_outputs: BTreeMap<StackOutput, OutputNow>,
     /// The logical ids of the nested stacks that the new template drops, and in which there is nothing to lose.
     pub empty_children: BTreeSet<String>,
+    /// The stacks that import each export which the deployment changes, by its name. An unused export is absent.
+    pub importers: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Clone)]

@@ -1,6 +1,7 @@
 //! `deploy`, `apply --only-in-place`, `apply --cdk` and `lock`: any edit, and no server lost.
 
 mod cdk;
+mod exports;
 mod flags;
 mod generated;
 mod hidden;

@@ -1,0 +1,44 @@
+//! An edit to an export in use is refused before any volume grows, since CloudFormation would roll it back.
+
+use crate::resize::fixtures::SERVER;
+use crate::resize::scene::{Scene, after, assert_mentions, before, each, words};
+
+const PORT: &str = "Outputs:\n  Port: {Value: '80', Export: {Name: port}}\n";
+const IMPORTER: &str = "Resources:\n  Topic: {Type: AWS::SNS::Topic, Properties: {DisplayName: !ImportValue port}}\n";
+const DEPLOY: &str = "deploy --template-file new.yaml";
+
+fn exporting(outputs: &str) -> Scene {
+    let scene = Scene::new(&format!("{SERVER}{PORT}"));
+    scene.save("new.yaml", after(&format!("{SERVER}{outputs}")));
+    scene
+}
+
+#[test]
+fn a_changed_renamed_or_dropped_export_in_use_is_refused_and_an_unused_one_is_not() {
+    let off = "Conditions: {Never: !Equals [a, b]}\n";
+    let cases = [
+        ("a value", PORT.replace("80", "443")),
+        ("a name", PORT.replace("Name: port", "Name: other")),
+        ("dropped", String::new()),
+        ("a condition", format!("{off}{}", PORT.replace("{Value", "{Condition: Never, Value"))),
+    ];
+    each(cases, |_, outputs| {
+        let scene = exporting(&outputs);
+        scene.deploy("client", IMPORTER, &[]);
+        scene.refuses(DEPLOY, "findings", &["The export port", "in use by client"]);
+        assert_mentions(&scene.expect(3, "check --template new.yaml")["findings"], &["export_in_use"]);
+
+        let unused = exporting(&outputs);
+        unused.run(&words(&format!("{DEPLOY} --stack web"))).assert_exit(0);
+        assert_eq!(unused.disk("/dev/xvda")["size"], 16);
+    });
+}
+
+#[test]
+fn an_export_in_use_may_be_written_anew_with_the_same_value() {
+    let scene = exporting(PORT);
+    scene.deploy("client", IMPORTER, &[]);
+    scene.save("new.yaml", before(&format!("{SERVER}{}", PORT.replace("'80'", "!Join ['', ['8', '0']]"))));
+    scene.expect(0, DEPLOY);
+    assert_mentions(&scene.stored(), &["!Join"]);
+}

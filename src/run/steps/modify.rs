@@ -3,12 +3,12 @@
 use anyhow::Result;
 
 use crate::aws::explain;
-use crate::plan::{Stage, Step};
+use crate::plan::Step;
 use crate::problem::{Code, Problem};
 use crate::run::changes::with_kind;
 use crate::run::ledger::ChangeStatus;
 use crate::run::open_run::Run;
-use crate::run::stack::{check_drift, ensure_preview, gate_import, has_new_operations};
+use crate::run::stack::{check_drift, gate_import, has_new_operations};
 
 pub async fn modify(run: &mut Run<'_>) -> Result<()> {
     if run.state.is_outside() && !run.state.aborting && !run.state.ledger.is_committed() {
@@ -37,11 +37,7 @@ pub async fn modify(run: &mut Run<'_>) -> Result<()> {
 
 /// Nothing irreversible is done for an instance that could not be imported afterwards.
 async fn check_way_back(run: &mut Run<'_>) -> Result<()> {
-    let intended = run.state.plan.intended();
-    // The instance is compared while CloudFormation works on the preview. Drift says more than a preview that it fails.
-    let previewing = ensure_preview(run, Stage::Import, &intended).await;
-    check_drift(run, &intended).await?;
-    previewing?;
+    check_drift(run, &run.state.plan.intended()).await?;
     gate_import(run).await
 }
 

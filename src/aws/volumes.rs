@@ -64,13 +64,26 @@ impl Aws {
     pub async fn volumes(&self, ids: &[VolumeId]) -> AwsResult<BTreeMap<VolumeId, Volume>> {
         let mut all = BTreeMap::new();
         for ids in ids.chunks(FILTER_VALUES) {
-            let send =
-                |token| self.ec2.describe_volumes().filters(filter("volume-id", ids)).set_next_token(token).send();
-            let pages = self.read_pages("ec2:DescribeVolumes", send, |page| page.next_token()).await?;
-            let listed = pages.iter().flat_map(|page| page.volumes()).map(volume);
-            all.extend(listed.filter(|found| ids.contains(&found.id)).map(|found| (found.id.clone(), found)));
+            let listed = self.volumes_matching(filter("volume-id", ids)).await?.into_iter();
+            all.extend(listed.filter(|(id, _)| ids.contains(id)));
         }
         Ok(all)
+    }
+
+    /// By id.
+    pub async fn volumes_attached_to(&self, instances: &[InstanceId]) -> AwsResult<BTreeMap<VolumeId, Volume>> {
+        let mut all = BTreeMap::new();
+        for instances in instances.chunks(FILTER_VALUES) {
+            all.extend(self.volumes_matching(filter("attachment.instance-id", instances)).await?);
+        }
+        Ok(all)
+    }
+
+    async fn volumes_matching(&self, filter: types::Filter) -> AwsResult<BTreeMap<VolumeId, Volume>> {
+        let send = |token| self.ec2.describe_volumes().filters(filter.clone()).set_next_token(token).send();
+        let pages = self.read_pages("ec2:DescribeVolumes", send, |page| page.next_token()).await?;
+        let listed = pages.iter().flat_map(|page| page.volumes()).map(volume);
+        Ok(listed.map(|found| (found.id.clone(), found)).collect())
     }
 
     /// "Never modified" arrives as an error, an empty list or an empty record.

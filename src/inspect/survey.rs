@@ -82,8 +82,12 @@ impl Survey {
     /// Reads the instances and volumes of all `surveys`, which are of one region, in the same two calls.
     pub async fn add_instances(aws: &Aws, surveys: &mut [&mut Self]) -> AwsResult<()> {
         let ids = Vec::from_iter(surveys.iter().flat_map(|survey| survey.instance_ids().into_values()));
-        let instances = aws.instances(&ids).await?;
-        let volumes = aws.volumes(&Vec::from_iter(instances.values().flat_map(Instance::volume_ids))).await?;
+        let (instances, volumes) = tokio::join!(aws.instances(&ids), aws.volumes_attached_to(&ids));
+        let instances = instances?;
+        let mut volumes = volumes?;
+        // One of the two reads may be the first to show an attachment.
+        let unseen = instances.values().flat_map(Instance::volume_ids).filter(|id| !volumes.contains_key(id));
+        volumes.extend(aws.volumes(&Vec::from_iter(unseen)).await?);
         for survey in surveys {
             for (logical_id, id) in survey.instance_ids() {
                 let Some(instance) = instances.get(&id) else { continue };

@@ -234,3 +234,12 @@ fn only_a_few_files_can_see_a_given_value() {
                     judge/resolver plan/stages/target_template secret";
     assert_eq!(names.join(" "), expected);
 }
+
+#[test]
+fn the_terminal_code_starts_nothing() {
+    let starting =
+        Regex::new(r"\b(drive|resume)\(|\bRun::(start|open|create)|\b(Execution|PlainDeployment)\b").unwrap();
+    let starters = sources().into_iter().filter(|source| source.module == "cli" && starting.is_match(&source.code));
+    let folders = BTreeSet::from_iter(starters.map(|source| source.parts[1].clone()));
+    assert!(folders.contains("flows") && !folders.contains("ui"), "{folders:?}");
+}

@@ -149,7 +149,20 @@ impl<'a> Arns<'a> {
             },
             GrantScope::Bucket => vec![format!("arn:*:s3:::{bucket}")],
             GrantScope::Upload if self.prefix.is_empty() => vec![format!("arn:*:s3:::{bucket}/*")],
-            GrantScope::Upload => vec![format!("arn:*:s3:::{bucket}/{}/*", self.prefix)],
+            GrantScope::Upload => vec![format!("arn:*:s3:::{bucket}/{}/*", as_literal(self.prefix))],
         }
+    }
+}
+
+/// `text` with IAM's wildcards and variables written as the characters themselves.
+fn as_literal(text: &str) -> String {
+    text.replace('$', "${$}").replace('*', "${*}").replace('?', "${?}")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_prefix_widens_no_grant() {
+        assert_eq!(super::as_literal("a*/${aws:username}?"), "a${*}/${$}{aws:username}${?}");
     }
 }

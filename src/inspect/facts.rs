@@ -13,7 +13,7 @@ use super::survey::{Survey, find_stack};
 use super::{Gaps, each, unless_refused};
 use crate::aws::{Aws, AwsResult, ErrorKind, InheritedDisk, Instance, LaunchSource};
 use crate::ids::DeviceName;
-use crate::schema::LAUNCH_TEMPLATE;
+use crate::schema::{LAUNCH_TEMPLATE, restarting};
 use crate::template::{Template, path};
 
 #[derive(Clone, Debug)]
@@ -50,6 +50,7 @@ pub struct InstanceFacts {
     pub user_data_drifted: Option<bool>,
     /// For each property that interrupts and whose value only CloudFormation knows, whether it sees drift there.
     pub opaque_drift: Vec<(&'static str, Option<bool>)>,
+    pub is_drift_detection_denied: bool,
 }
 
 impl Facts {
@@ -135,11 +136,13 @@ async fn instance_facts(
             deployed.scope.eval(deployed.root(), node).is_none() && !node.to_string().contains("{{resolve:")
         })
     };
-    let opaque: Vec<_> = ["InstanceType", "UserData"].into_iter().filter(is_opaque).collect();
+    let opaque: Vec<_> = restarting().filter(is_opaque).collect();
     let lacks_stated_user_data = states_user_data && settings.user_data.as_ref().is_some_and(Vec::is_empty);
     let mut drifted_paths = None;
+    let mut is_drift_detection_denied = false;
     if !opaque.is_empty() || lacks_stated_user_data {
         let drifted = aws.drifted_properties(&deployed.survey.stack.id, logical_id).await;
+        is_drift_detection_denied = drifted.as_ref().is_err_and(|error| error.kind == ErrorKind::Denied);
         // Nothing else can show this drift, so an outage is no reason to go on.
         drifted_paths = unless_refused(drifted)?.flatten();
     }
@@ -152,6 +155,7 @@ async fn instance_facts(
         launch_settings: launch_settings.unwrap_or_default(),
         user_data_drifted: drifted("UserData"),
         opaque_drift,
+        is_drift_detection_denied,
     })
 }
 

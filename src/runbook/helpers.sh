@@ -126,6 +126,24 @@ settle_lock() {
   set_lock "${ids:+[$ids]}"
 }
 
+# Each update also updates the nested stacks of the stack $1, which its own policy does not protect.
+expect_nested_stacks_locked() {
+  children=$(aws cloudformation list-stack-resources --stack-name "$1" --output text \
+    --query "StackResourceSummaries[?ResourceType=='AWS::CloudFormation::Stack'].PhysicalResourceId")
+  for child in $children; do
+    types=$(aws cloudformation list-stack-resources --stack-name "$child" --output text \
+      --query 'StackResourceSummaries[].ResourceType')
+    policy=$(aws cloudformation get-stack-policy --stack-name "$child" --query StackPolicyBody --output text)
+    case $types in
+      *AWS::EC2::Instance*)
+        printf '%s' "$policy" | tr -d ' \t\r\n' | grep -q '"Deny"[^}]*"Update:Replace"[^}]*"AWS::EC2::Instance"' ||
+          fail "an update could replace an instance of a nested stack. Lock that first: cfn-inplace lock --stack $child"
+        ;;
+    esac
+    expect_nested_stacks_locked "$child"
+  done
+}
+
 # An import ends with an update, which would put the template's values back and so restart the instance.
 expect_no_drift() {
   instance "$1" '[State.Name, LaunchTime, InstanceType]' >"work/instance-$1"
@@ -143,7 +161,8 @@ expect_no_drift() {
       esac
     done
   else
-    warn "drift detection failed. If the UserData of $1 was changed by hand, the import may restart it."
+    [ "${NO_DRIFT_DETECTION:-}" = yes ] ||
+      fail "drift detection failed. If nobody has changed the UserData of $1 by hand: export NO_DRIFT_DETECTION=yes"
   fi
 }
 

@@ -182,8 +182,9 @@ impl Runbook<'_> {
         if !offline.affected.nested.is_empty() {
             parts.push(paragraph(
                 "**Each update also updates the nested stacks**, which the temporary stack policy does not protect. \
-                 Check first that their templates and their values from SSM have not moved since the last deployment.",
-            ));
+                 The first block stops unless those with an instance are locked. A lock stops no restart, so check that \
+                 their templates and their values from SSM have not moved since the last deployment.",
+));
         }
         parts
     }

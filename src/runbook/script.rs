@@ -43,6 +43,9 @@ pub fn checks(offline: &OfflinePlan, plan: Option<&Plan>) -> Vec<String> {
         if plan.is_none_or(|plan| plan.policy.is_none()) {
             lines.push("expect_no_stack_policy".to_owned());
         }
+        if !offline.affected.nested.is_empty() {
+            lines.push("expect_nested_stacks_locked \"$STACK\"".to_owned());
+        }
     }
     for logical_id in &offline.stage_edits.released {
         let instance_type = offline.instance_types.get(logical_id).map(|text| format!(" {}", formula(text)));

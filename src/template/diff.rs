@@ -19,9 +19,6 @@ pub fn diff_of_parsed(before: &Template, after: &Template) -> String {
 }
 
 fn without_secrets(text: &str) -> Cow<'_, str> {
-    if !text.contains("NoEcho") {
-        return text.into();
-    }
     match Template::parse_document(text) {
         Ok(template) => with_secrets_masked(&template).into(),
         Err(_) => text.into(),

@@ -46,7 +46,7 @@ pub struct Args {
     /// What the template may do, such as CAPABILITY_IAM
     #[arg(long, value_name = "NAME", num_args = 0..)]
     capabilities: Vec<String>,
-    /// All the tags that the stack is to have
+    /// All the tags that the stack is to have. As with the AWS CLI, leaving this out removes them
     #[arg(long, value_name = "KEY=VALUE", num_args = 0..)]
     tags: Vec<String>,
     /// The service role through which CloudFormation acts [default: the stack's]

@@ -38,7 +38,7 @@ pub struct Args {
     /// Only this instance, by instance id. Can be repeated
     #[arg(long, value_name = "ID")]
     resource: Vec<String>,
-    /// The stack has nested stacks, whose templates are read from S3
+    /// The stack has nested stacks, whose templates are read from S3 and whose policies are set
     #[arg(long)]
     nested_stacks: bool,
     /// This flag needs no permission, but `--volume-only` refers to it

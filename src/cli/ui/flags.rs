@@ -51,10 +51,10 @@ impl SourceArgs {
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Stack options")]
 pub struct StackArgs {
-    /// A bucket of this account, for a template over 51,200 bytes
+    /// A bucket of this account, for a template over 51,200 bytes and for a nested template with held values
     #[arg(long, value_name = "BUCKET")]
     pub s3_bucket: Option<String>,
-    /// Where in the bucket the templates go until the run ends [default: cfn-inplace]
+    /// Where in the bucket the templates go [default: cfn-inplace]
     #[arg(long, value_name = "PREFIX", value_parser = parse_prefix)]
     pub s3_prefix: Option<String>,
     /// Go on although the CDK, a parent stack, a stack set or Service Catalog deploys the stack

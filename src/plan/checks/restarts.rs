@@ -1,5 +1,7 @@
 //! The guard stops a replacement, but not a restart. So whatever could restart an instance is refused beforehand.
 
+use std::collections::BTreeSet;
+
 use super::drift::{Drift, has_unlisted_launch_disks, undeclared_settings, user_data_matches};
 use crate::aws::Instance;
 use crate::command::Command;
@@ -9,6 +11,7 @@ use crate::plan::scoped::Scoped;
 use crate::plan::stages::{Stage, StageEdits};
 use crate::problem::{Code, Problem};
 use crate::template::Template;
+use crate::text::listed;
 
 /// Refuses a run if a value has moved in the UserData of an instance that stays in the stack.
 pub fn check_staying(facts: &Facts, stage_edits: &StageEdits) -> Result<(), Problem> {
@@ -47,8 +50,10 @@ pub fn check_drift(
         let import = ImportedInstance { template: &template, logical_id, instance, found };
         import.check_state()?;
         let drift = import.drift();
-        import.warn_of_partial_comparisons(&drift, remarks);
+
         check_is_harmless(&drift, &deployed.survey.stack.name)?;
+        import.check_all_is_compared(&drift)?;
+        import.check_no_disk_is_at_risk()?;
         import.warn_of_drift(&drift, changes, remarks);
     }
     Ok(())
@@ -93,26 +98,53 @@ impl ImportedInstance<'_> {
         drift
     }
 
-    fn warn_of_partial_comparisons(&self, drift: &Drift, remarks: &mut Remarks) {
-        const RISK: &str = "If it was changed by hand, the import may restart the instance.";
-        let logical_id = self.logical_id;
-        if drift.user_data_unknown {
-            let warning = format!("The UserData of {logical_id} could not be compared with the template. {RISK}");
-            remarks.warnings.push(warning);
+    /// Refuses a property that would restart the instance if it had drifted, and of which nobody can tell.
+    fn check_all_is_compared(&self, drift: &Drift) -> Result<(), Problem> {
+        let found = self.found;
+        let mut unknown = BTreeSet::new();
+        if drift.user_data_unknown && found.user_data_drifted.is_none() {
+            unknown.insert("UserData");
         }
-        for (name, drifted) in &self.found.opaque_drift {
-            let has_its_warning = drift.user_data_unknown && *name == "UserData";
-            if drifted.is_none() && !has_its_warning {
-                let warning =
-                    format!("The {name} of {logical_id} could not be fully compared with the template. {RISK}");
-                remarks.warnings.push(warning);
+        for (name, drifted) in &found.opaque_drift {
+            // UserData whose known text matches has been compared, as far as anyone can if detection has no answer.
+            let is_partly_compared = *name == "UserData" && !found.is_drift_detection_denied;
+            if drifted.is_none() && !is_partly_compared {
+                unknown.insert(*name);
             }
         }
+        if unknown.is_empty() {
+            return Ok(());
+        }
+        let names = listed(unknown);
+        let message = format!("the {names} of {} cannot be compared with the template", self.logical_id);
+        let way_out = if found.settings.user_data.is_none() {
+            "Use credentials that allow ec2:DescribeInstanceAttribute."
+        } else if found.is_drift_detection_denied {
+            "Use credentials that allow cloudformation:DetectStackResourceDrift."
+        } else {
+            "CloudFormation's drift detection has no answer either. Write the value into the template as it is, and \
+             deploy that first."
+        };
+        Err(Problem::new(Code::Drift, message)
+            .detail("If someone has changed it by hand, the import could restart the instance.")
+            .hint(way_out))
+    }
+
+    fn check_no_disk_is_at_risk(&self) -> Result<(), Problem> {
+        let Self { template, logical_id, instance, .. } = *self;
+        if !has_unlisted_launch_disks(template.root, template.scope, logical_id, instance) {
+            return Ok(());
+        }
+        let message = format!("an import could detach a data disk of {logical_id}");
+        Err(Problem::new(Code::Drift, message).detail(
+            "The instance has data disks from its launch that its Volumes property does not list. Whether an import \
+             detaches such disks is not known.",
+        ))
     }
 
     /// Warns of what the import may undo, and of what is not known to be safe.
     fn warn_of_drift(&self, drift: &Drift, changes: &[Change], remarks: &mut Remarks) {
-        let Self { template, logical_id, instance, found } = *self;
+        let Self { template, logical_id, found, .. } = *self;
         let changes_groups = changes.iter().any(|change| change.logical_id == logical_id && change.groups().is_some());
         for (name, finding) in &drift.harmless {
             let is_changed_by_the_run = changes_groups && name == "SecurityGroupIds";
@@ -121,7 +153,7 @@ impl ImportedInstance<'_> {
             }
         }
         for name in &drift.uncompared {
-            let is_left_to_cloudformation = found.opaque_drift.iter().any(|(opaque, _)| opaque == name);
+            let is_left_to_cloudformation = found.opaque_drift.iter().any(|(opaque, _)| name.starts_with(opaque));
             if !is_left_to_cloudformation {
                 remarks.warnings.push(format!(
                     "The {name} of {logical_id} cannot be compared with the template. If it differs, \
@@ -129,10 +161,10 @@ impl ImportedInstance<'_> {
                 ));
             }
         }
-        if has_unlisted_launch_disks(template.root, template.scope, logical_id, instance) {
+        if found.opaque_drift.contains(&("UserData", None)) {
             remarks.warnings.push(format!(
-                "{logical_id} has both Volumes and data disks from its launch. Whether an import detaches those disks \
-                 is not known; `cfn-inplace selftest` asks AWS."
+                "The UserData of {logical_id} matches the template, but for the values that AWS does not show. If one \
+                 of those was changed by hand, the import may restart the instance."
             ));
         }
         remarks.warnings.extend(undeclared_settings(template.root, template.scope, logical_id, found));

@@ -50,17 +50,23 @@ impl Sharing {
         self.stacks.iter().filter(|stack| stack.impact == Impact::Replaced)
     }
 
-    /// Refuses an edit that would replace an instance of another stack, or that could since the search has gaps.
+    /// Refuses an edit that would replace or restart an instance of another stack, or could since the search has gaps.
     pub fn check(&self) -> Result<(), Problem> {
-        let names: Vec<_> = self.endangered().map(|stack| stack.label()).collect();
+        self.check_none_has(Impact::Replaced, "replace")?;
+        self.check_none_has(Impact::Restarted, "restart")?;
+        self.check_has_no_gaps()
+    }
+
+    fn check_none_has(&self, impact: Impact, verb: &str) -> Result<(), Problem> {
+        let harmed = Vec::from_iter(self.stacks.iter().filter(|stack| stack.impact == impact));
+        let names = Vec::from_iter(harmed.iter().map(|stack| stack.label()));
         let stacks = match names.as_slice() {
-            [] => return self.check_has_no_gaps(),
+            [] => return Ok(()),
             [only] => format!("stack {only}"),
             several => format!("the stacks {}", several.join(", ")),
         };
-        let message = format!("the edited template would replace an instance when you next deploy it to {stacks}");
-        Err(Problem::new(Code::SharedTemplate, message)
-            .details(self.endangered().flat_map(|stack| stack.effects.clone())))
+        let message = format!("the edited template would {verb} an instance when you next deploy it to {stacks}");
+        Err(Problem::new(Code::SharedTemplate, message).details(harmed.iter().flat_map(|stack| stack.effects.clone())))
     }
 
     fn check_has_no_gaps(&self) -> Result<(), Problem> {

@@ -32,11 +32,27 @@ fn a_disk_attached_by_hand_is_found_however_volumes_is_written() {
 }
 
 #[test]
-fn launch_disks_beside_volumes_are_warned_of() {
+fn launch_disks_beside_volumes_are_not_risked_and_still_grow() {
     let disk = "        - {DeviceName: /dev/sdb, Ebs: {VolumeSize: 9}}\n";
     let scene =
         Scene::new(&format!("{SERVER}{disk}      Volumes: [{{Device: /dev/sdf, VolumeId: !Ref Listed}}]\n{LISTED}"));
-    assert_mentions(&scene.grows("")["warnings"], &["Whether an import detaches"]);
+    scene.refuses(GROW, "drift", &["could detach a data disk of Server", "--volume-only"]);
+    scene.expect(0, &format!("{GROW} --volume-only"));
+    assert_eq!(scene.disk("/dev/xvda")["size"], 16);
+}
+
+#[test]
+fn user_data_that_may_not_be_read_or_checked_for_drift_is_no_match() {
+    let secret = "Parameters: {Key: {Type: String, NoEcho: true, Default: hunter2}}\n";
+    for action in ["DescribeInstanceAttribute", "DetectStackResourceDrift"] {
+        let scene = Scene::new(&format!("{secret}{SERVER}      UserData: {{Fn::Base64: !Sub 'key=${{Key}}'}}\n"));
+        for denied in [action, "DetectStackResourceDrift"] {
+            scene.control("fault", json!({"effect": "deny", "action": denied, "times": 0}));
+        }
+        scene.refuses(GROW, "drift", &["UserData of Server cannot be compared", action]);
+        scene.control("clear-faults", json!({}));
+        scene.grows("");
+    }
 }
 
 fn exporting(sections: &str, value: &str) -> String {

@@ -174,3 +174,13 @@ fn a_parameter_that_two_instances_shared_is_caught_up_with_and_without_its_file(
         baseline.assert_instances_unharmed();
     }
 }
+
+#[test]
+fn an_edit_that_would_restart_another_stacks_instance_is_not_written() {
+    let mut project = Project::new(&format!("{ENV}{SERVER}"), &[("prod", ""), ("dev", "")]);
+    project.control("drift", json!({"id": project.id("Server"), "instance_type": "t3.large"}));
+
+    project.refuses(SYNC, "shared_template", &["would restart an instance", "dev", "--parameterize"]);
+    project.change("prod", "sync --parameterize").assert_exit(0);
+    project.assert_deploys_everywhere();
+}

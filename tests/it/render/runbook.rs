@@ -188,3 +188,22 @@ fn a_wait_ends() {
     let outcome = Run::start(shell.envs([("STACK", STACK), ("TIMEOUT_SECONDS", "0")])).finish().assert_exit(1);
     assert!(outcome.stderr.contains("gave up waiting"), "{outcome:?}");
 }
+
+#[test]
+#[ignore = "needs the AWS CLI"]
+fn it_stops_until_a_nested_stack_with_an_instance_is_locked() {
+    let sandbox = Sandbox::empty();
+    let url = sandbox.upload("child.yaml", PLAIN);
+    let template =
+        format!("{PLAIN}  Child: {{Type: AWS::CloudFormation::Stack, Properties: {{TemplateURL: '{url}'}}}}\n");
+    sandbox.deploy(STACK, &template, &[]);
+    render(&sandbox, "web.yaml", &template, &["--size", "40"]);
+    let stopped = follow(&sandbox, STACK, "sh", usize::MAX).assert_exit(1).stderr;
+    assert!(!sandbox.writes().iter().any(|action| action == "CreateChangeSet"));
+    let (_, advised) = stopped.trim_end().split_once("first: cfn-inplace ").expect(&stopped);
+    sandbox.run(&[&Vec::from_iter(advised.split(' '))[..], &["--yes"]].concat()).assert_exit(0);
+    let baseline = sandbox.baseline();
+    follow(&sandbox, STACK, "sh", usize::MAX).assert_exit(0);
+    baseline.assert_instances_unharmed();
+    assert_eq!(sandbox.volume(&sandbox.physical_id(STACK, "Web"), "/dev/xvda")["size"], 40);
+}

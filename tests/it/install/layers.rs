@@ -240,6 +240,6 @@ fn the_terminal_code_starts_nothing() {
     let starting =
         Regex::new(r"\b(drive|resume)\(|\bRun::(start|open|create)|\b(Execution|PlainDeployment)\b").unwrap();
     let starters = sources().into_iter().filter(|source| source.module == "cli" && starting.is_match(&source.code));
-    let folders = BTreeSet::from_iter(starters.map(|source| source.parts[1].clone()));
+    let folders = BTreeSet::from_iter(starters.filter_map(|source| source.parts.get(1).cloned()));
     assert!(folders.contains("flows") && !folders.contains("ui"), "{folders:?}");
 }

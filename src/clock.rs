@@ -49,6 +49,12 @@ impl Clock {
         tokio::time::sleep(self.scaled(duration)).await;
     }
 
+    pub async fn sleep_until(&self, moment: Instant) {
+        if moment > Instant::now() {
+            tokio::time::sleep_until(moment.into()).await;
+        }
+    }
+
     /// Pauses before retry number `attempt`, counted from 0.
     pub async fn back_off(&self, attempt: u32) {
         let ceiling = Duration::from_millis(400 << attempt.min(5));

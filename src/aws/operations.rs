@@ -1,5 +1,6 @@
 //! A stack's events, and the operations that they make up.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use chrono::{DateTime, Utc};
@@ -107,6 +108,21 @@ impl Operation {
 
     pub fn rolled_back(&self) -> bool {
         self.status().ends_with("ROLLBACK_COMPLETE")
+    }
+
+    /// A sentence for each resource that an update could not delete. CloudFormation calls such an update complete.
+    pub fn failed_deletions(&self) -> Vec<String> {
+        let last_events = BTreeMap::from_iter(self.events.iter().map(|event| (&event.physical_id, event)));
+        let failed = last_events.into_values().filter(|event| event.status == "DELETE_FAILED");
+        failed
+            .map(|event| {
+                let reason = event.reason.as_deref().unwrap_or("CloudFormation gives no reason.");
+                format!(
+                    "{} ({}) could not be deleted, and is left outside the stack: {reason}",
+                    event.logical_id, event.physical_id
+                )
+            })
+            .collect()
     }
 
     /// What went wrong first. The cancellations that follow it say nothing.

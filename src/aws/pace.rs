@@ -35,7 +35,7 @@ impl Pace {
     pub async fn take_turn(&self) {
         let mut sent = self.sent.lock().await;
         if let Some(turn) = self.next_turn(&sent) {
-            tokio::time::sleep(turn.saturating_duration_since(Instant::now())).await;
+            self.clock.sleep_until(turn).await;
         }
         sent.push_back(Instant::now());
         if sent.len() > self.per_second as usize {

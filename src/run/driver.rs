@@ -65,7 +65,11 @@ pub async fn account_for_operations(run: &mut Run<'_>) -> Result<()> {
         let new_operations = new_operations(run).await?;
         match new_operations.first() {
             Some(oldest) => match run.state.step_of(oldest) {
-                Some(step) => adopt(run, step).await?,
+                Some(step) => {
+                    adopt(run, step).await?;
+                    // The read that found our operation may have shown later ones, which a stale page would hide.
+                    run.is_caught_up = false;
+                }
                 None => handle_concurrent_deployment(run, &new_operations).await?,
             },
             None if run.state.in_flight.is_none() => break,

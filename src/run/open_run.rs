@@ -95,7 +95,7 @@ impl<'a> Run<'a> {
         let id = new_run_id(chrono::Utc::now());
         let state = State::new(id, proposal.plan, proposal.baseline, None, started_by, Sources::default())?;
         let run = Self::new(context, store.unclaimed(&state.id), state, None);
-        // Only a preview comes before `send`, which looks for other operations itself.
+        // Only a preview comes before `update` looks for other operations itself.
         Ok(Self { is_caught_up: true, ..run })
     }
 

@@ -127,6 +127,11 @@ async fn conclude(run: &mut Run<'_>, step: Step, operation: &Operation) -> Resul
     }
     run.state.baseline.operation = Some(operation.id.clone());
     run.state.in_flight = None;
+    if operation.succeeded() {
+        for warning in operation.failed_deletions() {
+            run.warn(warning);
+        }
+    }
     if operation.succeeded() && run.state.storing == Some(Storing::WithOutput) {
         run.state.storing = Some(Storing::WithoutOutput);
         run.cleared = None;

@@ -19,7 +19,10 @@ pub use gate::{Clearance, Gate};
 pub use history::{failed_update, follow, has_new_operations, new_operations};
 pub use import_drift::check_drift;
 pub use judging::{clear_update, judge_stage, read_for_update};
-pub use operation::{deploy, ensure_preview, gate_import, new_name, operate, prepare, send};
+pub use operation::{
+    AttemptEnd, deploy_stage, discard, ensure_preview, gate_import, new_name, operate, prepare_submission,
+    start_operation,
+};
 pub use policy::{hold_lock, policy_has_changed, read_policy, settle_policy, swap_policy};
 pub use policy_changes::{change_policies, put_policies_back};
 pub use recheck::with_ssm_advice;

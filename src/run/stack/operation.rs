@@ -30,7 +30,7 @@ struct Previewed {
 }
 
 /// Saves the stage beside the state file, uploads it if it is large, and returns what to send.
-pub async fn prepare(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Result<Submission> {
+pub async fn prepare_submission(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Result<Submission> {
     let template = run.render(stage, outcome)?;
     run.checkpoints.write_template(stage.name(), &template)?;
     let fingerprint = digest(template.text());
@@ -69,7 +69,7 @@ pub async fn ensure_preview(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) 
     if run.early_preview.as_ref().is_some_and(|early| early.stage == stage && early.outcome == *outcome) {
         return Ok(());
     }
-    let submission = prepare(run, stage, outcome).await?;
+    let submission = prepare_submission(run, stage, outcome).await?;
     let name = new_name(run, stage.name())?;
     let id = preview::create(run.aws, &name, &submission).await.map_err(preview::rejected)?;
     run.early_preview = Some(EarlyPreview { stage, outcome: outcome.clone(), id, age: Age::just_created() });
@@ -88,7 +88,7 @@ pub async fn gate_import(run: &mut Run<'_>) -> Result<()> {
 
 async fn preview_stage(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Result<Previewed> {
     run.detail("previewing");
-    let submission = prepare(run, stage, outcome).await?;
+    let submission = prepare_submission(run, stage, outcome).await?;
     for _ in 0..PREVIEWS {
         ensure_preview(run, stage, outcome).await?;
         let Some(EarlyPreview { id, age, .. }) = run.early_preview.take() else { continue };
@@ -100,78 +100,92 @@ async fn preview_stage(run: &mut Run<'_>, stage: Stage, outcome: &Outcome) -> Re
     Err(deleted_repeatedly().into())
 }
 
-pub async fn deploy(run: &mut Run<'_>, step: Step) -> Result<()> {
+/// Previews the template of `step`, passes the preview through the gate, sends it and waits for its end.
+pub async fn deploy_stage(run: &mut Run<'_>, step: Step) -> Result<()> {
     let stage = step.stage().context("the step has no template")?;
     let child_locks = recheck(run, stage).await?;
-    operate(
-        run,
-        step,
-        |_| false,
-        async |run| {
-            let previewed = preview_stage(run, stage, &run.state.outcome.clone()).await?;
-            send_stage(run, step, stage, &previewed, &child_locks).await
-        },
-    )
-    .await
+    operate(run, step, async |run| attempt_stage(run, step, stage, &child_locks).await).await
 }
 
-/// Repeats `attempt`, which says whether it has started the operation of `step`, and follows that operation.
-/// The attempts end once the step `is_superseded`, and has something else to send.
+/// How one attempt at a stack operation has ended.
+pub enum AttemptEnd {
+    Started,
+    /// The preview is out of date, or someone has deleted it.
+    PreviewAgain,
+    /// The step is done, or has something else to send.
+    NothingToStart,
+}
+
+/// Repeats `attempt` until it has started the operation of `step`, and follows that operation.
 pub async fn operate(
     run: &mut Run<'_>,
     step: Step,
-    is_superseded: impl Fn(&Run<'_>) -> bool,
-    attempt: impl AsyncFn(&mut Run<'_>) -> Result<bool>,
+    attempt: impl AsyncFn(&mut Run<'_>) -> Result<AttemptEnd>,
 ) -> Result<()> {
     for _ in 0..PREVIEWS {
         match attempt(run).await {
-            Ok(true) => return follow(run, step).await,
-            Ok(false) if run.state.is_done(step) || is_superseded(run) => return Ok(()),
+            Ok(AttemptEnd::Started) => return follow(run, step).await,
+            Ok(AttemptEnd::NothingToStart) => return Ok(()),
             // What went wrong may only be that the stack has moved on, by this run's doing or another's.
             _ if has_new_operations(run).await? => return Ok(()),
-            Ok(false) => {}
+            Ok(AttemptEnd::PreviewAgain) => {}
             Err(error) => return Err(error),
         }
     }
     Err(deleted_repeatedly().into())
 }
 
-async fn send_stage(
+async fn attempt_stage(
     run: &mut Run<'_>,
     step: Step,
     stage: Stage,
-    previewed: &Previewed,
     child_locks: &[PolicyChange],
-) -> Result<bool> {
-    let clearance = pass_gate(run, stage, previewed).await;
-    if matches!(clearance, Ok(Some(_))) {
-        hold_lock(run).await?;
-        change_policies(run, child_locks).await?;
+) -> Result<AttemptEnd> {
+    let previewed = preview_stage(run, stage, &run.state.outcome.clone()).await?;
+    let Previewed { change_set, submission, .. } = &previewed;
+    if stage == Stage::Restore && keep_what_has_moved(run, change_set) {
+        discard(run, change_set).await?;
+        return Ok(AttemptEnd::PreviewAgain);
     }
+    let clearance = match pass_gate(run, stage, &previewed).await {
+        Ok(clearance) => clearance,
+        Err(objection) => {
+            discard(run, change_set).await?;
+            return Err(objection);
+        }
+    };
+    hold_lock(run).await?;
+    change_policies(run, child_locks).await?;
+
     let State { plan, baseline, .. } = &run.state;
     let outcome = &run.state.outcome;
     let guards = plan.guards(run.original_template()?.value(), baseline);
-    let route = clearance.map(|cleared| cleared.map(|cleared| cleared.route(|| guards.body(stage, outcome))));
+    let route = clearance.route(|| guards.body(stage, outcome));
     let modifies_volumes = plan.stage_edits.updated_volumes(stage, outcome).next().is_some();
     let effect = if modifies_volumes { Effect::Irreversible } else { Effect::Reversible };
-    send(run, step, &previewed.change_set, &previewed.submission, route, effect).await
+    start_operation(run, step, change_set, submission, route, effect).await
 }
 
-/// Returns whether the operation was started. If it was not, the preview is out of date, as it is with no `route`.
-pub async fn send(
+/// Deletes a change set that will not be executed.
+pub async fn discard(run: &Run<'_>, change_set: &ChangeSet) -> Result<()> {
+    unless_refused(run.aws.delete_change_set(&run.state.plan.stack.id, &change_set.id).await)?;
+    Ok(())
+}
+
+/// Executes the change set, or sends what it previewed under a guard.
+pub async fn start_operation(
     run: &mut Run<'_>,
     step: Step,
     change_set: &ChangeSet,
     submission: &Submission,
-    route: Result<Option<Route>>,
+    route: Route,
     effect: Effect,
-) -> Result<bool> {
-    if !matches!(route, Ok(Some(Route::ChangeSet))) {
-        unless_refused(run.aws.delete_change_set(&submission.stack_id, &change_set.id).await)?;
+) -> Result<AttemptEnd> {
+    if matches!(route, Route::UnderPolicy(_)) {
+        discard(run, change_set).await?;
     }
-    let Some(route) = route? else { return Ok(false) };
     if has_new_operations(run).await? {
-        return Ok(false);
+        return Ok(AttemptEnd::PreviewAgain);
     }
     run.stop_if_asked()?;
 
@@ -187,16 +201,16 @@ pub async fn send(
             None => {
                 run.state.in_flight = earlier;
                 run.save()?;
-                return Ok(false);
+                return Ok(AttemptEnd::PreviewAgain);
             }
         },
     };
     match reply {
-        Ok(()) => Ok(true),
+        Ok(()) => Ok(AttemptEnd::Started),
         Err(error) if error.is_refusal() || error.kind == ErrorKind::Withheld => {
             run.state.in_flight = earlier;
             run.save()?;
-            if error.code.contains("ChangeSet") { Ok(false) } else { Err(preview::rejected(error)) }
+            if error.code.contains("ChangeSet") { Ok(AttemptEnd::PreviewAgain) } else { Err(preview::rejected(error)) }
         }
         Err(error) => Err(error.into()),
     }
@@ -225,12 +239,8 @@ async fn update_under_guard(
     }
 }
 
-/// `None` asks for another preview.
-async fn pass_gate(run: &mut Run<'_>, stage: Stage, previewed: &Previewed) -> Result<Option<Clearance>> {
+async fn pass_gate(run: &Run<'_>, stage: Stage, previewed: &Previewed) -> Result<Clearance> {
     let change_set = &previewed.change_set;
-    if stage == Stage::Restore && keep_what_has_moved(run, change_set) {
-        return Ok(None);
-    }
     let gate = Gate::new(&run.state.plan, stage, &run.state.outcome);
     let clearance = gate.judge(change_set)?;
     if stage == Stage::Protect {
@@ -240,7 +250,7 @@ async fn pass_gate(run: &mut Run<'_>, stage: Stage, previewed: &Previewed) -> Re
     if stage == Stage::Import && previewed.is_new {
         check_drift(run, &run.state.outcome).await?;
     }
-    Ok(Some(clearance))
+    Ok(clearance)
 }
 
 fn deleted_repeatedly() -> Problem {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::plan::Step;
 use crate::run::open_run::Run;
-use crate::run::stack::{check_drift, deploy, swap_policy};
+use crate::run::stack::{check_drift, deploy_stage, swap_policy};
 
 pub async fn import(run: &mut Run<'_>) -> Result<()> {
     let outcome = run.state.decided();
@@ -12,5 +12,5 @@ pub async fn import(run: &mut Run<'_>) -> Result<()> {
     run.state.outcome = outcome;
     // Under a policy that someone has set since, the import is still worth trying.
     swap_policy(run).await?;
-    deploy(run, Step::Import).await
+    deploy_stage(run, Step::Import).await
 }

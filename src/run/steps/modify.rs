@@ -12,9 +12,12 @@ use crate::run::stack::{check_drift, gate_import, has_new_operations};
 
 pub async fn modify(run: &mut Run<'_>) -> Result<()> {
     if run.state.is_outside() && !run.state.aborting && !run.state.ledger.is_committed() {
-        match check_way_back(run).await {
-            // Someone else's deployment fails a preview too, and has a way out of its own.
-            Err(_) if has_new_operations(run).await? => return Ok(()),
+        let checked = check_way_back(run).await;
+        // Someone else's deployment has a way out of its own, whether or not it has failed the preview.
+        if has_new_operations(run).await? {
+            return Ok(());
+        }
+        match checked {
             // The cause may be a value that has moved, and with that put back the run can be finished.
             Err(error) if !run.state.plan.unfrozen.is_empty() => return Err(error),
             Err(error) if matches!(Problem::code_of(&error), Some(Code::GateStopped | Code::RequestRejected)) => {
@@ -28,6 +31,7 @@ pub async fn modify(run: &mut Run<'_>) -> Result<()> {
     // A volume cannot shrink, so it is modified last.
     open.sort_by_key(|change| change.volume().is_some());
     for change in open {
+        // Volumes are modified side by side, so making one change can close others.
         if run.state.open_changes().contains(&change) {
             with_kind!(change, |kind| kind.make(run, &change).await?);
         }

@@ -7,7 +7,9 @@ use crate::plan::{Stage, Step};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
 use crate::run::preview;
-use crate::run::stack::{check_drift, deploy, ensure_preview, new_name, policy_has_changed, prepare, swap_policy};
+use crate::run::stack::{
+    check_drift, deploy_stage, ensure_preview, new_name, policy_has_changed, prepare_submission, swap_policy,
+};
 
 /// What CloudFormation says of the template or the caller, and so would say to the real import too.
 const REFUSALS_OF_ANY_IMPORT: [&str; 4] =
@@ -26,13 +28,13 @@ pub async fn release(run: &mut Run<'_>) -> Result<()> {
     if !swap_policy(run).await? {
         return Err(policy_has_changed(Code::GateStopped).into());
     }
-    deploy(run, Step::Release).await
+    deploy_stage(run, Step::Release).await
 }
 
 /// Previews an import of the instance under a second id. The preview should fail only because the stack still has the instance.
 async fn check_drift_and_try_import(run: &mut Run<'_>) -> Result<()> {
     run.detail("trying the import first");
-    let mut submission = prepare(run, Stage::Trial, &run.state.plan.stage_edits.untouched()).await?;
+    let mut submission = prepare_submission(run, Stage::Trial, &run.state.plan.stage_edits.untouched()).await?;
     let name = new_name(run, Stage::Trial.name())?;
     let intended = run.state.plan.intended();
     // The instance is compared while CloudFormation works on the preview.

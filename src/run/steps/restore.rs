@@ -9,7 +9,7 @@ use crate::plan::{Outcome, Step, VolumeChange};
 use crate::problem::{Code, Problem};
 use crate::run::ledger::ChangeStatus;
 use crate::run::open_run::Run;
-use crate::run::stack::{deploy, keep_moved_attributes, keep_moved_parameters, settle_policy};
+use crate::run::stack::{deploy_stage, keep_moved_attributes, keep_moved_parameters, settle_policy};
 
 pub async fn restore(run: &mut Run<'_>) -> Result<()> {
     // The marker is still in the stack, so a run that is lost from here on leaves just the lock that it should.
@@ -17,7 +17,7 @@ pub async fn restore(run: &mut Run<'_>) -> Result<()> {
     run.state.outcome = Outcome { kept: run.state.plan.stage_edits.untouched().kept, ..run.state.decided() };
     keep_moved_attributes(run).await?;
     keep_moved_parameters(run).await?;
-    let Err(error) = deploy(run, Step::Restore).await else { return Ok(()) };
+    let Err(error) = deploy_stage(run, Step::Restore).await else { return Ok(()) };
     let definite = [Code::RolledBack, Code::GateStopped, Code::RequestRejected];
     if Problem::code_of(&error).is_some_and(|code| definite.contains(&code))
         && drop_unmade_volumes(run, &explain(&error)).await?

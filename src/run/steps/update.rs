@@ -7,7 +7,10 @@ use crate::plan::{ClearedUpdate, Step, Update, edited};
 use crate::problem::{Code, Problem};
 use crate::run::open_run::Run;
 use crate::run::preview::{self, Age};
-use crate::run::stack::{change_policies, clear_update, judge_update, new_name, operate, send, submit};
+use crate::run::stack::{
+    AttemptEnd, change_policies, clear_update, discard, has_new_operations, judge_update, new_name, operate,
+    start_operation, submit,
+};
 use crate::run::state::Storing;
 use crate::template::{Edit, path};
 
@@ -24,9 +27,8 @@ pub async fn update(run: &mut Run<'_>) -> Result<()> {
         submit(run.aws, &run.state.plan.stack, &update, &cleared).await?
     };
     change_policies(run, cleared.lock_lift.as_slice()).await?;
-    let storing = run.state.storing;
-    let is_superseded = |run: &Run<'_>| run.state.storing != storing;
-    operate(run, Step::Update, is_superseded, async |run| attempt(run, &cleared, &submission).await).await
+
+    operate(run, Step::Update, async |run| attempt(run, &cleared, &submission).await).await
 }
 
 /// Puts the update before the judge, unless planning has just done so. `None` if the run has given the update up.
@@ -55,37 +57,48 @@ async fn clear(run: &mut Run<'_>, update: &Update) -> Result<Option<ClearedUpdat
     Ok(run.cleared.clone())
 }
 
-async fn attempt(run: &mut Run<'_>, cleared: &ClearedUpdate, submission: &Submission) -> Result<bool> {
+async fn attempt(run: &mut Run<'_>, cleared: &ClearedUpdate, submission: &Submission) -> Result<AttemptEnd> {
     run.detail("previewing");
     let name = new_name(run, Step::Update.name())?;
     let id = preview::create(run.aws, &name, submission).await.map_err(preview::rejected)?;
     let Some(change_set) = preview::ready(run.aws, &submission.stack_id, &id, Age::just_created()).await? else {
-        return Ok(false);
+        return Ok(AttemptEnd::PreviewAgain);
     };
     if change_set.found_no_changes() {
-        match run.state.storing {
-            None if cleared.must_be_stored => {
-                run.detail("no resource changes, so an output comes and goes to have the template stored");
-                run.state.storing = Some(Storing::WithOutput);
-                run.save()?;
-                return Ok(false);
-            }
-            Some(Storing::WithOutput) => run.warn(
-                "CloudFormation would not store your template, since no resource changes. Pass \
-                 every value again in your next deployment."
-                    .to_owned(),
-            ),
-            None | Some(Storing::WithoutOutput) => {}
+        // The stack may have the template only because someone else has just deployed it.
+        if !has_new_operations(run).await? {
+            conclude_without_changes(run, cleared)?;
         }
-        run.state.update_was_empty = true;
-        run.finish(Step::Update)?;
-        return Ok(false);
+        return Ok(AttemptEnd::NothingToStart);
     }
     run.state.unseen_change_sets.clear();
     run.state.starts = Some(cleared.starts.clone());
-    let route = judge_update(cleared, &change_set).map(|clearance| Some(clearance.route(|| cleared.guard())));
-    if route.is_ok() {
-        change_policies(run, &cleared.child_locks).await?;
+    let route = match judge_update(cleared, &change_set) {
+        Ok(clearance) => clearance.route(|| cleared.guard()),
+        Err(objection) => {
+            discard(run, &change_set).await?;
+            return Err(objection.into());
+        }
+    };
+    change_policies(run, &cleared.child_locks).await?;
+    start_operation(run, Step::Update, &change_set, submission, route, Effect::Irreversible).await
+}
+
+/// CloudFormation stores no template that changes no resource. If this one must be stored, the step is tried again.
+fn conclude_without_changes(run: &mut Run<'_>, cleared: &ClearedUpdate) -> Result<()> {
+    match run.state.storing {
+        None if cleared.must_be_stored => {
+            run.detail("no resource changes, so an output comes and goes to have the template stored");
+            run.state.storing = Some(Storing::WithOutput);
+            return run.save();
+        }
+        Some(Storing::WithOutput) => run.warn(
+            "CloudFormation would not store your template, since no resource changes. Pass every value again in your \
+             next deployment."
+                .to_owned(),
+        ),
+        None | Some(Storing::WithoutOutput) => {}
     }
-    send(run, Step::Update, &change_set, submission, route.map_err(Into::into), Effect::Irreversible).await
+    run.state.update_was_empty = true;
+    run.finish(Step::Update)
 }

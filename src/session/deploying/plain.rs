@@ -1,5 +1,5 @@
-//! A deployment with nothing to lose: a new stack, or one without an instance or data. Such a deployment is no run,
-//! and needs no more permissions than `aws cloudformation deploy`.
+//! A deployment without the judge or a run: of a new stack, or of one that the judge may not read and that has no
+//! instance or data. It needs no more permissions than `aws cloudformation deploy`.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -152,6 +152,9 @@ impl PlainDeployment {
         };
         if !operation.succeeded() {
             return Err(failed_update(&self.stack, &operation).into());
+        }
+        for warning in operation.failed_deletions() {
+            events.report(Event::Warning(warning));
         }
         events.report(Event::Finished);
         Ok(())

@@ -134,6 +134,19 @@ fn a_change_made_while_the_import_is_previewed_is_seen() {
 }
 
 #[test]
+fn a_deployment_just_before_the_imports_preview_is_seen_before_the_volume_grows() {
+    let scene = Scene::new(SERVER);
+    scene.control("fault", json!({"effect": "hold_before", "action": "CreateChangeSet", "nth": 4}));
+    let run = scene.run_until_held(&words(&format!("{RESIZE} --json"))).unwrap_or_else(|outcome| panic!("{outcome:?}"));
+    let tag = [("Tags.member.1.Key", "team"), ("Tags.member.1.Value", "other")];
+    scene.cfn("UpdateStack", &[&[("StackName", "web"), ("UsePreviousTemplate", "true")], &tag[..]].concat()).ok();
+    scene.settle();
+    scene.control("release", json!({}));
+    assert_eq!(run.finish().assert_exit(4).json()["error"]["code"], "foreign_deployment");
+    assert!(!scene.writes().iter().any(|action| action == "ModifyVolume"));
+}
+
+#[test]
 fn a_recovery_does_not_adopt_someone_elses_disk() {
     each([("recover", ()), ("recover --abort", ())], |line, ()| {
         let scene = Scene::new(SERVER);

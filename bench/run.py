@@ -21,6 +21,8 @@ from sandbox import uneven
 Measure = Callable[[str], list[Row]]
 
 SEEDS = (100, 200, 300)
+# A deployment draws only two times, so it takes more seeds to cover their range.
+DEPLOY_SEEDS = (*SEEDS, 400, 500, 600)
 
 GROUPS = (
     "timed",
@@ -43,7 +45,7 @@ def measures_by_group(with_recipe: bool) -> dict[str, list[Measure]]:
     return {
         "timed": [partial(measures.timed_run, times=uneven(seed), with_recipe=with_recipe) for seed in SEEDS],
         "deploy": [
-            partial(measures.ordinary_deployment, times=uneven(seed), with_recipe=with_recipe) for seed in SEEDS
+            partial(measures.ordinary_deployment, times=uneven(seed), with_recipe=with_recipe) for seed in DEPLOY_SEEDS
         ],
         "instances": [partial(measures.many_instances, times=uneven(SEEDS[0]))],
         "commands": [commands.every_command],

@@ -21,6 +21,7 @@ pub enum Code {
     Declined,
     DeviceNotFound,
     DeviceTaken,
+    DiskAtRisk,
     DiskRemoved,
     Drift,
     Findings,
@@ -87,7 +88,7 @@ impl Code {
     pub fn concerns_only_the_stack(self) -> bool {
         use Code::*;
         let template = [BadTemplate, NeedsBucket, NonAsciiTemplate, TemplateMismatch, TemplateTooLarge, Unsupported];
-        let values = [Drift, DynamicReference, GateStopped, MovedValue, NestedStack, RolledBack];
+        let values = [DiskAtRisk, Drift, DynamicReference, GateStopped, MovedValue, NestedStack, RolledBack];
         let stack = [ImportUnproven, ManagedStack, RequestRejected, RollbackAlarm, StackBroken, StackBusy];
         let policy = [LockRefused, StackPolicy];
         template.contains(&self) || values.contains(&self) || stack.contains(&self) || policy.contains(&self)

@@ -146,7 +146,8 @@ async fn instance_facts(
         // Nothing else can show this drift, so an outage is no reason to go on.
         drifted_paths = unless_refused(drifted)?.flatten();
     }
-    let drifted = |name: &str| drifted_paths.as_ref().map(|paths| paths.contains(&format!("/{name}")));
+    let is_within = |path: &String, name: &str| path.split('/').nth(1) == Some(name);
+    let drifted = |name: &str| drifted_paths.as_ref().map(|paths| paths.iter().any(|path| is_within(path, name)));
     let opaque_drift = opaque.into_iter().map(|name| (name, drifted(name))).collect();
     Ok(InstanceFacts {
         settings,

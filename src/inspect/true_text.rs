@@ -2,7 +2,8 @@
 //!
 //! There is one rule: a piece of the returned text takes the characters of its counterpart in a source, if AWS would
 //! return that counterpart as just that piece. So whatever the source holds, only a `?` can change, and AWS would
-//! return the result as the same template. A preview or the judge then checks that the characters are the right ones.
+//! return the result as the same template. A preview then checks the characters of resources. Those of an output are
+//! taken from the source on trust.
 
 use regex::regex;
 use serde_json::Value;

@@ -14,7 +14,7 @@ use crate::template::references;
 
 #[derive(Clone, Debug)]
 pub struct Obstacle {
-    /// The logical id of a resource, a parameter or an output, or the name of the stack.
+    /// The logical id of a resource or a parameter, the path of an output, or the name of the stack.
     pub resource: String,
     pub kind: ObstacleKind,
 }
@@ -75,8 +75,9 @@ impl Comparison<'_> {
         found.extend(self.instances_not_running(survey));
         for export in self.changed_exports() {
             if let Some(importers) = live.importers.get(&export.name) {
-                let output = export.output.clone();
-                found.push(Obstacle::new(&output, ObstacleKind::ExportInUse { export, importers: importers.clone() }));
+                // An output may have the name of a resource.
+                let place = format!("Outputs.{}", export.output);
+                found.push(Obstacle::new(&place, ObstacleKind::ExportInUse { export, importers: importers.clone() }));
             }
         }
         found

@@ -101,9 +101,16 @@ async fn surveys(stacks: &[(Aws, Stack)], identity: &Identity) -> Vec<AwsResult<
     for (region, aws) in clients {
         let needs_ec2 = |survey: &Survey| survey.region == *region && !survey.instance_ids().is_empty();
         let mut of_region = Vec::from_iter(surveys.iter_mut().flatten().filter(|survey| needs_ec2(survey)));
-        if let Err(error) = Survey::add_instances(aws, &mut of_region).await {
-            for failed in surveys.iter_mut().filter(|survey| survey.as_ref().is_ok_and(needs_ec2)) {
-                *failed = Err(error.clone());
+        if Survey::add_instances(aws, &mut of_region).await.is_ok() {
+            continue;
+        }
+        // One failed call should not cost the whole batch.
+        for result in &mut surveys {
+            if let Ok(survey) = result
+                && needs_ec2(survey)
+                && let Err(error) = Survey::add_instances(aws, &mut [survey]).await
+            {
+                *result = Err(error);
             }
         }
     }

@@ -93,7 +93,7 @@ impl<'a> Session<'a> {
         let has_emergency_exit =
             volumes().any(plan::VolumeChange::is_real) && plan::regenerating_owner(&self.survey.stack).is_none();
         let planner = |facts: &Facts, consent: Consent| plan::resize(facts, changes.clone(), options.clone(), consent);
-        match self.propose(&logical_ids, deployed, planner).await {
+        match self.read_and_plan(&logical_ids, deployed, planner).await {
             Err(error) if has_emergency_exit => Err(with_emergency_exit(explain(&error)).into()),
             proposed => proposed,
         }
@@ -105,12 +105,12 @@ impl<'a> Session<'a> {
         let planner = |facts: &Facts, consent: Consent| {
             plan::sync(facts, logical_ids, volumes.clone(), Options::default(), consent)
         };
-        self.propose(logical_ids, deployed, planner).await
+        self.read_and_plan(logical_ids, deployed, planner).await
     }
 
     /// Gathers the facts about `logical_ids`, plans, and runs the preflight checks. `deployed` is the true text of the
     /// stack's template, if that text is known from elsewhere than the user's file.
-    pub async fn propose(
+    pub async fn read_and_plan(
         &self,
         logical_ids: &[String],
         deployed: Option<&Template>,
@@ -331,6 +331,9 @@ pub fn already_open(open: &State) -> Problem {
 pub fn with_emergency_exit(problem: Problem) -> Problem {
     if !problem.code.concerns_only_the_stack() {
         return problem;
+    }
+    if problem.code == Code::DiskAtRisk {
+        return problem.hint("`--volume-only` changes the volume, and leaves the stack alone.");
     }
     problem.hint(
         "If the disk cannot wait, `--volume-only` changes it now, and `cfn-inplace sync` updates the stack later.",

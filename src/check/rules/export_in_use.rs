@@ -13,13 +13,13 @@ pub static RULE: Definition = Definition {
     rule: Rule::ExportInUse,
     code: "export_in_use",
     summary: "An export that another stack imports is changed or deleted",
-    remedy: "Keep the export as it is, and export any new value under a new name. It can go once no stack imports it.",
+    remedy: "Keep the old export until no stack imports it, and add any new value as another export.",
     hooks: Hooks { of_obstacle: Some(of_obstacle), ..Hooks::NONE },
 };
 
 fn of_obstacle(check: &StackCheck, obstacle: &Obstacle) -> Option<Finding> {
     let ObstacleKind::ExportInUse { export, importers } = &obstacle.kind else { return None };
     let fate = if export.is_deleted { "is deleted" } else { "gets another value" };
-    let message = format!("The export {} {fate}, and is in use by {}.", export.name, importers.join(", "));
-    Some(RULE.at(check, Consequence::Fails, &export.output, &path!["Outputs", &export.output], message))
+    let message = format!("The export {} {fate}, and these stacks import it: {}.", export.name, importers.join(", "));
+    Some(RULE.at(check, Consequence::Fails, &obstacle.resource, &path!["Outputs", &export.output], message))
 }

@@ -103,7 +103,7 @@ async fn apply_template(app: &App, args: &Args, path: &Path) -> Result<Reply> {
     }
     let new = or_from_samconfig(passed, args, path, &survey)?.given_to(new)?;
     let mut deployer = args.deployer(app, &aws, &survey, args.request(new, None));
-    let reply = deployer.update(&survey).await?;
+    let reply = deployer.deploy_judged(&survey).await?;
     Ok(with_view(reply, deployer.view))
 }
 
@@ -152,7 +152,7 @@ async fn apply_whole_template(
         ..Update::default()
     };
     let mut deployer = args.deployer(app, aws, survey, args.request(new, Some(update)));
-    match deployer.update(survey).await? {
+    match deployer.deploy_judged(survey).await? {
         Some(reply) => Ok(with_view(Some(reply), deployer.view)),
         None if others.is_empty() => Ok(nothing_to_apply(warnings)),
         None => Err(other_differences(others).into()),
@@ -241,7 +241,7 @@ async fn apply_assembly_stack(
     let survey = Survey::of(&aws, identity, deployed).await?.once_cleaned_up(&aws).await?;
     request.earlier = earlier.clone();
     let mut deployer = args.deployer(app, &aws, &survey, request);
-    let reply = deployer.update(&survey).await?;
+    let reply = deployer.deploy_judged(&survey).await?;
     earlier.extend(deployer.writes);
     let reply = reply.unwrap_or_else(|| Reply::empty(Status::NothingToDo));
     Ok((reply.with_fields(&Deployments { deployments: Vec::new() }), Some(deployer.view)))

@@ -41,7 +41,7 @@ pub struct Args {
     /// The stack has nested stacks, whose templates are read from S3 and whose policies are set
     #[arg(long)]
     nested_stacks: bool,
-    /// This flag needs no permission, but `--volume-only` refers to it
+    /// `--volume-only` is defined to conflict with `--write`, so clap needs this flag too. It adds no permission
     #[arg(long, hide = true)]
     write: bool,
     /// The service role that `deploy` passes

@@ -34,8 +34,9 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     bar.finish_and_clear();
 
     let page = if listing.volumes.is_empty() {
+        let stacks = if listing.unreadable.is_empty() { "stacks" } else { "readable stacks" };
         let nothing =
-            format!("No instance was found in the stacks of account {} in {}.", identity.account, regions.names());
+            format!("No instance was found in the {stacks} of account {} in {}.", identity.account, regions.names());
         Page::for_stdout().paragraph(&nothing)
     } else {
         write_advice(table(&listing.volumes), &listing.volumes)

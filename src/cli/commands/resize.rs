@@ -236,8 +236,8 @@ async fn change_volumes(
     mut args: Args,
 ) -> Result<Reply> {
     loop {
-        let mut reply = match propose(app, dialogue, &changes, &mut args.extras).await {
-            Ok(proposal) => conclude(app, dialogue, proposal, &args).await?,
+        let mut reply = match plan_or_skip_filesystem(app, dialogue, &changes, &mut args.extras).await {
+            Ok(proposal) => carry_out_or_save(app, dialogue, proposal, &args).await?,
             Err(error) => Reply::from_error(&error),
         };
         let modifies_a_volume = changes.iter().filter_map(Change::volume).any(VolumeChange::is_real);
@@ -269,11 +269,16 @@ fn agrees_to_volume_only(problem: &Problem) -> Result<bool> {
 }
 
 /// On a terminal, a file system that cannot be grown may be left for later.
-async fn propose(app: &App, dialogue: &mut Dialogue<'_>, changes: &[Change], extras: &mut Extras) -> Result<Proposal> {
+async fn plan_or_skip_filesystem(
+    app: &App,
+    dialogue: &mut Dialogue<'_>,
+    changes: &[Change],
+    extras: &mut Extras,
+) -> Result<Proposal> {
     loop {
         let options = extras.options();
         let attempt = async |session: &Session| session.propose_resize(changes.to_vec(), options.clone(), None).await;
-        match dialogue.propose_with(attempt).await {
+        match dialogue.plan_asking_on_refusal(attempt).await {
             Err(error) if app.can_ask() && Problem::code_of(&error) == Some(Code::FilesystemBlocked) => {
                 tell(&explain(&error));
                 if !prompt::agrees("Change the volume, and leave the file system for later?", prompt::OnEnter::No)? {
@@ -289,7 +294,7 @@ async fn propose(app: &App, dialogue: &mut Dialogue<'_>, changes: &[Change], ext
 }
 
 /// Carries the plan out or saves it, unless the plan has nothing to do.
-async fn conclude(app: &App, dialogue: &mut Dialogue<'_>, proposal: Proposal, args: &Args) -> Result<Reply> {
+async fn carry_out_or_save(app: &App, dialogue: &mut Dialogue<'_>, proposal: Proposal, args: &Args) -> Result<Reply> {
     if proposal.plan.changes.is_empty() {
         let why = match (args.extras.volume_only, dialogue.session.survey.stack.exists()) {
             (false, _) => "Nothing to do: the volumes are already as asked, and the template agrees.".to_owned(),

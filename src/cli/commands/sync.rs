@@ -43,7 +43,8 @@ pub async fn run(app: &App, args: Args) -> Result<Reply> {
     let mut dialogue = Dialogue::open(app, &aws, &survey, &args.stack_args, files).await?;
 
     let logical_ids = plan::choose_instances(&survey, &resources, IfUnnamed::AllInstances)?;
-    let proposal = dialogue.propose_with(async |session| session.propose_sync(&logical_ids, None).await).await?;
+    let proposal =
+        dialogue.plan_asking_on_refusal(async |session| session.propose_sync(&logical_ids, None).await).await?;
     if proposal.plan.changes.is_empty() {
         return dialogue.nothing_to_do("Nothing to do: the template agrees with the volumes and instance types.").await;
     }

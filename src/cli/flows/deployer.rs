@@ -17,10 +17,9 @@ use crate::inspect::Survey;
 use crate::judge::Writes;
 use crate::plan::{Plan, Workflow};
 use crate::problem::{Code, Problem};
-use crate::run::{Run, Sources};
 use crate::session::Edits;
 use crate::session::deploying::{
-    DeploymentRequest, DueRun, Execution, PlainDeployment, Prepared, Review, delete_empty_stack, lacking_permissions,
+    DeploymentRequest, Execution, PlainDeployment, Prepared, Review, delete_empty_stack, lacking_permissions,
     leave_change_set, preview_update,
 };
 
@@ -67,11 +66,11 @@ impl<'a> Deployer<'a> {
         }
     }
 
-    /// For `deploy`, which needs no more permissions than the AWS CLI where nothing is at stake.
+    /// For `deploy`. If the judge may not read the stack, one with nothing at stake is still deployed, as the AWS CLI would.
     pub async fn deploy(&mut self, identity: &Identity, stack: &Stack) -> Result<Reply> {
         let judged = async {
             let survey = Survey::of(self.aws, identity.clone(), stack.clone()).await?.once_cleaned_up(self.aws).await?;
-            self.update(&survey).await?.context("the deployment has no plan")
+            self.deploy_judged(&survey).await?.context("the deployment has no plan")
         };
         let denial = match judged.await {
             Err(error) if AwsError::kind_of(&error) == Some(ErrorKind::Denied) => error,
@@ -86,25 +85,31 @@ impl<'a> Deployer<'a> {
 
     async fn update_plainly(&mut self, deployment: &PlainDeployment) -> Result<Reply> {
         self.view.rest.changes = deployment.change_set.rows.iter().map(JudgedChange::of_row).collect();
-        // Each arm that does not return leaves the change set unused.
-        let reply = match self.mode {
-            _ if deployment.change_set.found_no_changes() => Ok(up_to_date(&self.view.stack)),
-            DeployMode::DryRun => Ok(self.dry_run()),
+        if deployment.change_set.found_no_changes() {
+            deployment.discard(self.aws).await?;
+            return Ok(up_to_date(&self.view.stack));
+        }
+        match self.mode {
+            DeployMode::DryRun => {
+                deployment.discard(self.aws).await?;
+                Ok(self.dry_run())
+            }
             DeployMode::LeaveChangeSet => {
                 let page = self.plan_page(Page::for_stdout()).blank();
-                return Ok(self.change_set_is_ready(page, deployment.change_set.id.clone()));
+                Ok(self.change_set_is_ready(page, deployment.change_set.id.clone()))
             }
-            DeployMode::Execute => match self.confirm() {
-                Ok(()) => return Ok(self.execute(deployment, "deployed").await),
-                Err(error) => Err(error),
-            },
-        };
-        deployment.discard(self.aws).await?;
-        reply
+            DeployMode::Execute => {
+                if let Err(declined) = self.confirm() {
+                    deployment.discard(self.aws).await?;
+                    return Err(declined);
+                }
+                Ok(self.execute_plain(deployment, "deployed").await)
+            }
+        }
     }
 
-    /// `None` if the template is not one for `apply`.
-    pub async fn update(&mut self, survey: &Survey) -> Result<Option<Reply>> {
+    /// `None` if the workflow is `apply` with an update, and the template has other edits than those in place.
+    pub async fn deploy_judged(&mut self, survey: &Survey) -> Result<Option<Reply>> {
         let Some(prepared) = self.prepare(survey).await? else { return Ok(None) };
         self.view.locked = prepared.nested_plans().map(|plan| plan.stack.name.clone()).collect();
         self.view.plans =
@@ -115,7 +120,7 @@ impl<'a> Deployer<'a> {
             return self.review(&prepared).await.map(Some);
         }
         if prepared.runs.is_empty() {
-            return Ok(Some(self.verdict(Status::NothingToDo, self.plan_page(Page::for_stdout()))));
+            return Ok(Some(self.reply_on_rest(Status::NothingToDo, self.plan_page(Page::for_stdout()))));
         }
         self.confirm()?;
         self.carry_out(&prepared, &survey.identity.arn).await.map(Some)
@@ -150,40 +155,32 @@ impl<'a> Deployer<'a> {
         let store = app.store()?;
         let execution = Execution { aws, store: &store, request };
         let mut so_far = Reply::empty(Status::NothingToDo);
-        let take_turn = async |DueRun { proposal, cleared, secrets, is_plain }| {
+        for position in 0..prepared.runs.len() {
+            let due = match execution.due_run(prepared, position).await {
+                Ok(due) => due,
+                Err(error) => return Ok(Reply::from_error(&error).after(so_far)),
+            };
             let supervising = supervise(app, aws, None, None, |context| {
-                let mut run = if is_plain {
-                    Run::start_unsaved(context, &store, proposal, started_by)?
-                } else {
-                    Run::start(context, &store, proposal, started_by, Sources::default())?
-                };
-                run.cleared = cleared;
-                run.secrets = secrets;
+                let run = due.start(context, &store, started_by)?;
                 view.runs.push(run.state.id.clone());
                 Ok(run)
             });
-            let reply = supervising.await?;
+            let reply = supervising.await.unwrap_or_else(|error| Reply::from_error(&error));
             let has_succeeded = reply.status.exit_code() == 0;
-            let earlier = std::mem::replace(&mut so_far, Reply::empty(Status::NothingToDo));
-            so_far = reply.after(earlier);
-            Ok(has_succeeded)
-        };
-        let all_have_succeeded = match execution.run_all(prepared, take_turn).await {
-            Ok(all_have_succeeded) => all_have_succeeded,
-            Err(error) => return Ok(Reply::from_error(&error).after(so_far)),
-        };
-        if !all_have_succeeded {
-            return Ok(so_far);
+            so_far = reply.after(so_far);
+            if !has_succeeded {
+                return Ok(so_far);
+            }
         }
         if request.update.is_none() {
-            return Ok(self.verdict(Status::Done, Page::for_stdout().blank()).after(so_far));
+            return Ok(self.reply_on_rest(Status::Done, Page::for_stdout().blank()).after(so_far));
         }
         warn(execution.unlock_children(prepared).await);
         Ok(so_far)
     }
 
     /// Says whether another tool may deploy the rest. If so, the reply has `status`.
-    fn verdict(&self, status: Status, page: Page) -> Reply {
+    fn reply_on_rest(&self, status: Status, page: Page) -> Reply {
         let DeploymentView { stack, rest, .. } = &self.view;
         if let Some(objection) = &rest.objection {
             let message = format!("the rest is not safe to deploy to stack \"{stack}\"");
@@ -206,7 +203,7 @@ impl<'a> Deployer<'a> {
         let page = self.plan_page(Page::for_stdout()).blank();
         let last_plan = prepared.runs.last().map(|last| &last.plan);
         let Some(Plan { stack, update: Some(update), .. }) = last_plan else {
-            return Ok(self.verdict(Status::Planned, page).closing(DRY_RUN));
+            return Ok(self.reply_on_rest(Status::Planned, page).closing(DRY_RUN));
         };
         if self.mode != DeployMode::LeaveChangeSet {
             if let Some(cleared) = &prepared.cleared
@@ -270,11 +267,11 @@ impl<'a> Deployer<'a> {
             let page = self.plan_page(Page::for_stdout()).blank();
             return Ok(self.change_set_is_ready(page, creation.change_set.id));
         }
-        Ok(self.execute(&creation, "created").await)
+        Ok(self.execute_plain(&creation, "created").await)
     }
 
     /// `outcome` is the word for the stack after a success: "deployed" or "created".
-    async fn execute(&self, deployment: &PlainDeployment, outcome: &str) -> Reply {
+    async fn execute_plain(&self, deployment: &PlainDeployment, outcome: &str) -> Reply {
         let progress = Progress::new(self.app);
         progress.speak_of(Workflow::Deploy);
         let executed = deployment.execute(self.aws, &progress).await;

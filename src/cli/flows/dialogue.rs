@@ -52,18 +52,21 @@ impl<'a> Dialogue<'a> {
         Ok(Self { app, session, intent: flags.intent() })
     }
 
-    /// As [`Session::propose`], with the questions of [`Self::propose_with`].
+    /// As [`Session::read_and_plan`], with the questions of [`Self::plan_asking_on_refusal`].
     pub async fn propose(
         &mut self,
         logical_ids: &[String],
         deployed: Option<&Template>,
         plan: impl Fn(&Facts, Consent) -> Result<Proposal, Problem>,
     ) -> Result<Proposal> {
-        self.propose_with(async |session| session.propose(logical_ids, deployed, &plan).await).await
+        self.plan_asking_on_refusal(async |session| session.read_and_plan(logical_ids, deployed, &plan).await).await
     }
 
     /// On a terminal, a refusal that an answer can lift is turned into a question, and `attempt` is made again.
-    pub async fn propose_with(&mut self, attempt: impl AsyncFn(&Session) -> Result<Proposal>) -> Result<Proposal> {
+    pub async fn plan_asking_on_refusal(
+        &mut self,
+        attempt: impl AsyncFn(&Session) -> Result<Proposal>,
+    ) -> Result<Proposal> {
         loop {
             let result = Progress::while_busy(self.app, "Checking the stack", attempt(&self.session)).await;
             if !self.app.can_ask() {

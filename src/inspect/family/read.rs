@@ -65,18 +65,24 @@ impl<'a> FamilyReader<'a> {
         self.stacks_read += 1;
         self.read_children(&mut subject).await;
         (self.lookahead.finish)(&mut subject);
-        let importers = self.read_importers((self.lookahead.changed_exports)(&subject)).await?;
+        let importers = self.read_importers(&subject).await?;
         set_importers(&mut subject, &importers);
         Ok(subject)
     }
 
-    async fn read_importers(&self, exports: BTreeSet<String>) -> Result<BTreeMap<String, Vec<String>>> {
+    /// A stack of the family does not count, since it may drop its import in the same deployment.
+    async fn read_importers(&self, subject: &Subject) -> Result<BTreeMap<String, Vec<String>>> {
+        let family =
+            BTreeSet::from_iter(subject.family().into_iter().map(|(_, _, live)| &live.deployed.survey.stack.name));
+        let exports = (self.lookahead.changed_exports)(subject);
         let reads = exports.into_iter().map(async |export| {
             let importers = self.gaps.tolerate(
                 self.aws.importers(&export).await,
                 "it is unknown whether an export that changes is in use",
             )?;
-            anyhow::Ok((export, importers.unwrap_or_default()))
+            let mut importers = importers.unwrap_or_default();
+            importers.retain(|name| !family.contains(name));
+            anyhow::Ok((export, importers))
         });
         Ok(each(reads).await?.into_iter().filter(|(_, importers)| !importers.is_empty()).collect())
     }

@@ -207,11 +207,12 @@ pub fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, settings
     Some(fits(&stated) || fits(&with_symbols))
 }
 
-/// Call this only where `attachment_drift` has found nothing, so that each disk beyond `Volumes` is from the launch.
-pub fn has_unlisted_launch_disks(root: &Value, scope: &Scope, logical_id: &str, instance: &Instance) -> bool {
+/// Call this only where `attachment_drift` has found nothing, so that each disk beyond `Volumes` is from the launch,
+/// or one of those that the run has `added`.
+pub fn has_unlisted_disks(root: &Value, scope: &Scope, logical_id: &str, instance: &Instance, added: usize) -> bool {
     let volumes = scope.partial(root, &root["Resources"][logical_id]["Properties"]["Volumes"]);
     let data_disks = instance.disks.iter().filter(|disk| disk.device != instance.root_device).count();
-    volumes.as_array().is_some_and(|listed| data_disks > listed.len())
+    volumes.as_array().is_some_and(|listed| data_disks + added > listed.len())
 }
 
 /// With a `Volumes` property, the update attaches and detaches until the instance has just those.

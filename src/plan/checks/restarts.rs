@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::drift::{Drift, has_unlisted_launch_disks, undeclared_settings, user_data_matches};
+use super::drift::{Drift, has_unlisted_disks, undeclared_settings, user_data_matches};
 use crate::aws::Instance;
 use crate::command::Command;
 use crate::inspect::{Facts, InstanceFacts, stated_user_data};
-use crate::plan::model::{Change, Remarks};
+use crate::plan::model::{Action, Change, Remarks};
 use crate::plan::scoped::Scoped;
 use crate::plan::stages::{Stage, StageEdits};
 use crate::problem::{Code, Problem};
@@ -53,7 +53,7 @@ pub fn check_drift(
 
         check_is_harmless(&drift, &deployed.survey.stack.name)?;
         import.check_all_is_compared(&drift)?;
-        import.check_no_disk_is_at_risk()?;
+        import.check_no_disk_is_at_risk(changes)?;
         import.warn_of_drift(&drift, changes, remarks);
     }
     Ok(())
@@ -87,7 +87,7 @@ impl ImportedInstance<'_> {
             drift.user_data_differs();
         }
         let is_cleared = found.settings.user_data.as_ref().is_some_and(Vec::is_empty);
-        if drift.user_data_unknown && is_cleared && found.user_data_drifted != Some(false) {
+        if drift.user_data_unknown && found.user_data_drifted.unwrap_or(is_cleared) {
             drift.user_data_differs();
         }
         for (name, drifted) in &found.opaque_drift {
@@ -115,31 +115,38 @@ impl ImportedInstance<'_> {
         if unknown.is_empty() {
             return Ok(());
         }
+        let is_user_data_unread = unknown.contains("UserData") && found.settings.user_data.is_none();
         let names = listed(unknown);
         let message = format!("the {names} of {} cannot be compared with the template", self.logical_id);
-        let way_out = if found.settings.user_data.is_none() {
+        let way_out = if is_user_data_unread {
             "Use credentials that allow ec2:DescribeInstanceAttribute."
         } else if found.is_drift_detection_denied {
             "Use credentials that allow cloudformation:DetectStackResourceDrift."
         } else {
-            "CloudFormation's drift detection has no answer either. Write the value into the template as it is, and \
-             deploy that first."
+            "Write the value into the template as a literal or a plain parameter, and deploy that first."
         };
         Err(Problem::new(Code::Drift, message)
             .detail("If someone has changed it by hand, the import could restart the instance.")
             .hint(way_out))
     }
 
-    fn check_no_disk_is_at_risk(&self) -> Result<(), Problem> {
+    fn check_no_disk_is_at_risk(&self, changes: &[Change]) -> Result<(), Problem> {
         let Self { template, logical_id, instance, .. } = *self;
-        if !has_unlisted_launch_disks(template.root, template.scope, logical_id, instance) {
+        let is_new_disk =
+            |change: &&Change| change.logical_id == logical_id && matches!(change.action, Action::AddVolume(_));
+        let added = changes.iter().filter(is_new_disk).count();
+        if !has_unlisted_disks(template.root, template.scope, logical_id, instance, added) {
             return Ok(());
         }
-        let message = format!("an import could detach a data disk of {logical_id}");
-        Err(Problem::new(Code::Drift, message).detail(
-            "The instance has data disks from its launch that its Volumes property does not list. Whether an import \
-             detaches such disks is not known.",
-        ))
+        Err(Problem::new(Code::DiskAtRisk, format!("an import could detach a data disk of {logical_id}"))
+            .detail(
+                "The instance has a Volumes property, and would be imported with data disks that Volumes does not list. \
+                 Whether an import detaches such disks is not known.",
+            )
+            .hint(
+                "Leave its BlockDeviceMappings as they are, even if a disk has grown: the template then deploys as \
+                 before, and keeps the instance. A new disk can be an AWS::EC2::Volume in Volumes.",
+            ))
     }
 
     /// Warns of what the import may undo, and of what is not known to be safe.

@@ -57,7 +57,7 @@ pub fn add_volume(
     let is_as_requested = |found: &Attached| found.disk.device == device && found.volume.spec == request.spec;
     let is_already_added = mappings.find(&device).is_some() && disks.iter().any(is_as_requested);
     if is_already_added {
-        return draft.propose(facts, consent);
+        return draft.into_proposal(facts, consent);
     }
     check_device(&device, logical_id, &taken)?;
 
@@ -66,7 +66,7 @@ pub fn add_volume(
     let change = new_volume(&template, logical_id, instance, &device, &ebs)?;
     let mapping = json!({ "DeviceName": device, "Ebs": ebs });
     draft.push(change, vec![Edit::Append { path: mappings.list, value: mapping }]);
-    draft.propose(facts, consent)
+    draft.into_proposal(facts, consent)
 }
 
 /// The new disk's `Ebs` block. Unless the request says otherwise, the disk is encrypted as the root volume is.

@@ -48,7 +48,7 @@ pub fn security_groups(
     } else if change.is_direct() {
         draft.changes.push(change);
     }
-    draft.propose(facts, consent)
+    draft.into_proposal(facts, consent)
 }
 
 /// The groups that stay on the interface, followed by the new ones.

@@ -35,7 +35,7 @@ pub struct Consent<'a> {
 
 impl Draft {
     /// The plan that makes the changes and states them in the stack's template, or the first reason to refuse.
-    pub fn propose(mut self, facts: &Facts, consent: Consent) -> Result<Proposal, Problem> {
+    pub fn into_proposal(mut self, facts: &Facts, consent: Consent) -> Result<Proposal, Problem> {
         let deployed = &facts.deployed;
         if let Some(approved) = consent.approved {
             check_saved_edits(approved, deployed)?;

@@ -17,7 +17,7 @@ use crate::problem::Problem;
 pub fn resize(facts: &Facts, changes: Vec<Change>, options: Options, consent: Consent) -> Result<Proposal, Problem> {
     let mut draft = draft_volume_changes(Workflow::Resize, facts, changes.clone(), options)?;
     draft.remarks.warnings.extend(warn_of_other_drifted_volumes(facts, &changes));
-    draft.propose(facts, consent)
+    draft.into_proposal(facts, consent)
 }
 
 /// The plan that modifies the volumes and leaves the stack as it is.

@@ -34,7 +34,7 @@ pub fn sync(
     for attached in logical_ids.iter().flat_map(|id| deployed.survey.attached_to(id)) {
         record_swapped_disk(deployed, &attached, &mut draft);
     }
-    draft.propose(facts, consent)
+    draft.into_proposal(facts, consent)
 }
 
 fn record_instance_type(facts: &Facts, logical_id: &str, instance: &Instance, draft: &mut Draft) {

@@ -72,7 +72,7 @@ pub fn propose_target(
         return Err(other_differences(vec!["new resources that no live instance uses".to_owned()]));
     }
     draft.target = Some(DraftTarget { edited: target, original: original.clone() });
-    draft.propose(&facts, consent)
+    draft.into_proposal(&facts, consent)
 }
 
 impl TemplatePair<'_> {

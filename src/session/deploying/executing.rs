@@ -1,4 +1,4 @@
-//! Taking the runs of a deployment in their order, from the first edit in place to the last update.
+//! The runs of a deployment, each as it is when its turn comes: from the first edit in place to the last update.
 
 use anyhow::Result;
 
@@ -8,7 +8,7 @@ use crate::aws::Aws;
 use crate::inspect::Survey;
 use crate::plan::{ClearedUpdate, Plan, Proposal};
 use crate::problem::{Code, Problem};
-use crate::run::Store;
+use crate::run::{Context, Run, Sources, Store};
 use crate::secret::Secrets;
 use crate::session::locking::unlock_after;
 
@@ -19,7 +19,20 @@ pub struct DueRun {
     pub cleared: Option<ClearedUpdate>,
     pub secrets: Secrets,
     /// Whether the run is one update that leaves nothing to put back.
-    pub is_plain: bool,
+    pub needs_no_state_file: bool,
+}
+
+impl DueRun {
+    pub fn start<'a>(self, context: Context<'a>, store: &Store, started_by: &str) -> Result<Run<'a>> {
+        let mut run = if self.needs_no_state_file {
+            Run::start_unsaved(context, store, self.proposal, started_by)?
+        } else {
+            Run::start(context, store, self.proposal, started_by, Sources::default())?
+        };
+        run.cleared = self.cleared;
+        run.secrets = self.secrets;
+        Ok(run)
+    }
 }
 
 pub struct Execution<'a> {
@@ -29,31 +42,21 @@ pub struct Execution<'a> {
 }
 
 impl Execution<'_> {
-    /// `carry_out` takes one run to its end, and tells whether the run has succeeded. Returns whether all have.
-    pub async fn run_all(
-        &self,
-        prepared: &Prepared,
-        mut carry_out: impl AsyncFnMut(DueRun) -> Result<bool>,
-    ) -> Result<bool> {
-        let is_plain =
+    /// The run at `position` of the deployment, for when those before it have succeeded.
+    pub async fn due_run(&self, prepared: &Prepared, position: usize) -> Result<DueRun> {
+        let approved = &prepared.runs[position];
+        let proposal = if position == 0 {
+            approved.clone()
+        } else if let Some(part) = prepared.parts.get(position) {
+            self.plan_again(part, &approved.plan).await?
+        } else {
+            self.after_own_runs(approved).await?
+        };
+        let needs_no_state_file =
             prepared.cleared.as_ref().is_some_and(|update| update.child_locks.is_empty() && update.lock_lift.is_none());
-        for (position, approved) in prepared.runs.iter().enumerate() {
-            let proposal = if position == 0 {
-                approved.clone()
-            } else if let Some(part) = prepared.parts.get(position) {
-                self.plan_again(part, &approved.plan).await?
-            } else {
-                self.after_own_runs(approved).await?
-            };
-            // A question may have been open for hours, so after a question the run judges the update anew.
-            let cleared = if self.request.starts_at_once { prepared.cleared.clone() } else { None };
-            let has_succeeded =
-                carry_out(DueRun { proposal, cleared, secrets: prepared.secrets.clone(), is_plain }).await?;
-            if !has_succeeded {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        // A question may have been open for hours, so after a question the run judges the update anew.
+        let cleared = if self.request.starts_at_once { prepared.cleared.clone() } else { None };
+        Ok(DueRun { proposal, cleared, secrets: prepared.secrets.clone(), needs_no_state_file })
     }
 
     /// A run on a parent updates its nested stacks too, so each later run is planned anew, and must be as approved.

@@ -274,7 +274,7 @@ impl DeploymentRequest {
         session.check_no_open_run(store).await?;
 
         let planner = |facts: &_, consent: Consent| part.propose(facts, self.workflow, self.options.clone(), consent);
-        session.propose(&part.logical_ids(), part.true_text.as_ref(), planner).await
+        session.read_and_plan(&part.logical_ids(), part.true_text.as_ref(), planner).await
     }
 
     /// Makes the update the last step of `runs`.

@@ -173,7 +173,7 @@ impl MergedEdits {
         // Each of the fleet's other stacks has an edit of its own, and is not yet what its run will make it.
         let is_reported = |stack: &Stack, impact| {
             let has_a_part = parts.iter().any(|part| part.plan.stack.id == stack.id);
-            !has_a_part || (moment == Moment::AfterTheRuns && impact == Impact::Replaced)
+            !has_a_part || (moment == Moment::AfterTheRuns && impact >= Impact::Restarted)
         };
         let mut merged = Vec::new();
         for group in &group_by_template(parts)? {

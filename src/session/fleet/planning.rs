@@ -179,7 +179,7 @@ impl FleetPlanner<'_> {
             ..Session::new(aws, &survey)
         };
         session.check_no_open_run(self.store).await?;
-        if let Some(proposal) = Box::pin(self.propose(&session, command)).await? {
+        if let Some(proposal) = Box::pin(self.plan_member(&session, command)).await? {
             return Ok(Prospect::Planned(Box::new(proposal)));
         }
         match Box::pin(session.catch_up_files()).await {
@@ -192,7 +192,7 @@ impl FleetPlanner<'_> {
     }
 
     /// `None` if there is nothing to do.
-    async fn propose(&self, session: &Session<'_>, command: &dyn Fn(&Plan) -> Command) -> Result<Option<Proposal>> {
+    async fn plan_member(&self, session: &Session<'_>, command: &dyn Fn(&Plan) -> Command) -> Result<Option<Proposal>> {
         let Session { aws, survey, .. } = *session;
         let proposal = match self.request {
             FleetRequest::Sync { resources } => {

@@ -2,12 +2,12 @@
 
 use serde_json::{Map, Number, Value};
 
-use super::{ParseError, Scalars, Usage};
+use super::{AmountRead, ParseError, Scalars};
 use crate::template::source::SourceText;
 use crate::template::syntax::{Collection, Entry, Key, Layout, Node, NodeKind, Quoting};
 
 pub fn read(source: SourceText, scalars: Scalars) -> Result<(Node, Value), ParseError> {
-    let mut reader = JsonReader { source, scalars, at: source.origin, usage: Usage::default() };
+    let mut reader = JsonReader { source, scalars, at: source.origin, usage: AmountRead::default() };
     let document = reader.value(0)?;
     match reader.peek() {
         None => Ok(document),
@@ -19,7 +19,7 @@ struct JsonReader<'a> {
     source: SourceText<'a>,
     scalars: Scalars,
     at: usize,
-    usage: Usage,
+    usage: AmountRead,
 }
 
 impl JsonReader<'_> {

@@ -97,12 +97,12 @@ fn suspect_lost_characters(text: &str, mut error: ParseError) -> ParseError {
 
 /// How much has been read, against the limits.
 #[derive(Clone, Copy, Default)]
-struct Usage {
+struct AmountRead {
     nodes: usize,
     bytes: usize,
 }
 
-impl Usage {
+impl AmountRead {
     /// Counts one key or value at `depth`.
     fn add(&mut self, bytes: usize, depth: usize) -> Result<(), String> {
         self.nodes += 1;

@@ -7,7 +7,7 @@ use libyaml_safer::{EventData, MappingStyle, ScalarStyle, SequenceStyle};
 use serde_json::{Map, Value};
 
 use super::events::{YamlEvent, YamlEvents};
-use super::{ParseError, Scalars, Usage, block_scalar};
+use super::{AmountRead, ParseError, Scalars, block_scalar};
 use crate::template::intrinsic;
 use crate::template::scalar::resolve;
 use crate::template::source::{BREAKS, SourceText};
@@ -20,8 +20,8 @@ pub fn read(source: SourceText, scalars: Scalars) -> Result<(Node, Value), Parse
         scalars,
         events,
         anchors: HashMap::new(),
-        usage: Usage::default(),
-        held: Usage::default(),
+        usage: AmountRead::default(),
+        held: AmountRead::default(),
     };
     let mut document = None;
     loop {
@@ -54,9 +54,9 @@ struct YamlReader<'a> {
     events: YamlEvents<'a>,
     /// Each anchored node's start and value.
     anchors: HashMap<String, (usize, Value)>,
-    usage: Usage,
+    usage: AmountRead,
     /// The copies kept of anchored and merged values, which multiply where the values are nested.
-    held: Usage,
+    held: AmountRead,
 }
 
 impl YamlReader<'_> {

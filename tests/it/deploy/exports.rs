@@ -25,7 +25,7 @@ fn a_changed_renamed_or_dropped_export_in_use_is_refused_and_an_unused_one_is_no
     each(cases, |_, outputs| {
         let scene = exporting(&outputs);
         scene.deploy("client", IMPORTER, &[]);
-        scene.refuses(DEPLOY, "findings", &["The export port", "in use by client"]);
+        scene.refuses(DEPLOY, "findings", &["The export port", "import it: client"]);
         assert_mentions(&scene.expect(3, "check --template new.yaml")["findings"], &["export_in_use"]);
 
         let unused = exporting(&outputs);
@@ -41,4 +41,38 @@ fn an_export_in_use_may_be_written_anew_with_the_same_value() {
     scene.save("new.yaml", before(&format!("{SERVER}{}", PORT.replace("'80'", "!Join ['', ['8', '0']]"))));
     scene.expect(0, DEPLOY);
     assert_mentions(&scene.stored(), &["!Join"]);
+}
+
+#[test]
+fn a_nested_stack_may_drop_its_import_in_the_same_deployment() {
+    let scene = exporting(PORT);
+    let parent = |child: &str, name: &str| {
+        let url = scene.upload(name, child);
+        before(&format!(
+            "{SERVER}  Child: {{Type: AWS::CloudFormation::Stack, Properties: {{TemplateURL: '{url}'}}}}\n"
+        ))
+    };
+    let without_import = IMPORTER.replace("!ImportValue port", "none");
+    for template in [parent(IMPORTER, "a.yaml") + PORT, parent(&without_import, "b.yaml")] {
+        scene.save("new.yaml", &template);
+        scene.run(&words(&format!("{DEPLOY} --stack web"))).assert_exit(0);
+        assert_eq!(scene.stored(), template);
+    }
+}
+
+#[test]
+fn a_nested_stack_that_its_export_keeps_from_being_deleted_is_reported() {
+    let scene = Scene::new(SERVER);
+    let url = scene.upload("child.yaml", &format!("Resources: {{Topic: {{Type: AWS::SNS::Topic}}}}\n{PORT}"));
+    let child = format!("  Child: {{Type: AWS::CloudFormation::Stack, Properties: {{TemplateURL: '{url}'}}}}\n");
+    let deploy = |template: String| {
+        scene.save("new.yaml", template);
+        scene.run(&words(&format!("{DEPLOY} --stack web"))).assert_exit(0).stderr
+    };
+    deploy(before(SERVER) + &child);
+    scene.deploy("client", IMPORTER, &[]);
+    assert_mentions(
+        &deploy(before(SERVER)),
+        &["could not be deleted, and is left outside the stack", "in use by client"],
+    );
 }

@@ -36,9 +36,17 @@ fn launch_disks_beside_volumes_are_not_risked_and_still_grow() {
     let disk = "        - {DeviceName: /dev/sdb, Ebs: {VolumeSize: 9}}\n";
     let scene =
         Scene::new(&format!("{SERVER}{disk}      Volumes: [{{Device: /dev/sdf, VolumeId: !Ref Listed}}]\n{LISTED}"));
-    scene.refuses(GROW, "drift", &["could detach a data disk of Server", "--volume-only"]);
+    scene.refuses(GROW, "disk_at_risk", &["could detach a data disk of Server", "--volume-only"]);
     scene.expect(0, &format!("{GROW} --volume-only"));
     assert_eq!(scene.disk("/dev/xvda")["size"], 16);
+    scene.settle();
+    scene.refuses("sync", "disk_at_risk", &["Leave its BlockDeviceMappings as they are"]);
+}
+
+#[test]
+fn no_mapping_is_added_beside_volumes() {
+    let scene = Scene::new(&format!("{SERVER}      Volumes: [{{Device: /dev/sdf, VolumeId: !Ref Listed}}]\n{LISTED}"));
+    scene.refuses("add-volume --device /dev/sdg --size 10", "disk_at_risk", &["AWS::EC2::Volume in Volumes"]);
 }
 
 #[test]

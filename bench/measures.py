@@ -15,6 +15,7 @@ import templates
 from sandbox import BUCKET, Call, Cost, Sandbox, ServiceTimes, sandbox, service_seconds
 
 OPERATIONS = ("ExecuteChangeSet", "UpdateStack")
+POLLS = ("DescribeChangeSet", "DescribeStackEvents", "DescribeVolumesModifications")
 MOST_CALLS_A_SECOND = 5
 REPEATS = 7
 
@@ -68,7 +69,7 @@ class Resize:
         waits = [(call.time, call.time + call.work_seconds) for call in self.calls if call.work_seconds]
         polls: dict[tuple[str, str], list[float]] = {}
         for call in self.calls:
-            if not call.work_seconds and any(start < call.time < end for start, end in waits):
+            if call.action in POLLS and any(start < call.time < end for start, end in waits):
                 polls.setdefault((call.action, call.change_set), []).append(call.time)
         return max(peak_a_second(times) for times in polls.values())
 

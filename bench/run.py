@@ -37,8 +37,8 @@ GROUPS = (
     "stacks",
     "fleet",
 )
-# These time the processor, so they run alone. The others mostly sleep, and run side by side.
-ALONE = ("instant", "planning", "template", "growth")
+# These time the processor, or are too short to absorb a wait for it, so they run alone. The others run side by side.
+ALONE = ("instant", "planning", "template", "growth", "deploy")
 
 
 def measures_by_group(with_recipe: bool) -> dict[str, list[Measure]]:

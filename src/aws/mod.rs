@@ -35,7 +35,7 @@ pub use operations::{EventPage, Operation, StackEvent};
 pub use s3::{Encryption, parse_s3_url, s3_url, url_suffix};
 pub use snapshots::Snapshot;
 pub use ssm::{Invocation, SsmParameter};
-pub use stacks::{Stack, StackListing, StackResource, name_of_stack, region_of_stack};
+pub use stacks::{Stack, StackListing, StackResource, is_masked, name_of_stack, region_of_stack};
 pub use volumes::{Modification, Volume};
 
 use self::pace::Pace;

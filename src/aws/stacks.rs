@@ -53,6 +53,11 @@ pub fn name_of_stack(name_or_id: &str) -> &str {
     name_or_id.split('/').nth(1).unwrap_or(name_or_id)
 }
 
+/// Whether a parameter's value is what AWS reports in the place of a `NoEcho` one.
+pub fn is_masked(value: &str) -> bool {
+    value.len() >= 4 && value.chars().all(|c| c == '*')
+}
+
 impl Stack {
     /// False in the survey of an instance that no stack manages.
     pub fn exists(&self) -> bool {
@@ -62,6 +67,10 @@ impl Stack {
     /// Whether an operation is under way.
     pub fn is_busy(&self) -> bool {
         self.status.ends_with("_IN_PROGRESS")
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        self.parameters.values().any(|value| is_masked(value))
     }
 
     pub fn partition(&self) -> &str {

@@ -11,7 +11,7 @@ use super::gaps::unless_refused;
 use super::survey::Survey;
 use super::true_text::{mismatch, original};
 use super::{Gaps, each};
-use crate::aws::{Aws, Operation, SsmParameter, url_suffix};
+use crate::aws::{Aws, Operation, SsmParameter, is_masked, url_suffix};
 use crate::problem::Problem;
 use crate::source::as_packaged;
 use crate::template::{
@@ -217,10 +217,6 @@ pub fn check_is_source(
     }
     let place = |path| format!("It differs at {path} (line {}).", source.line(path).unwrap_or(1));
     Err(mismatch().details(differing.iter().take(LISTED_DIFFERENCES).map(place)))
-}
-
-fn is_masked(value: &str) -> bool {
-    value.len() >= 4 && value.chars().all(|c| c == '*')
 }
 
 impl Survey {

@@ -62,6 +62,8 @@ pub struct Fault {
     effect: Effect,
     /// Only calls of this action count. Without it, all do.
     action: Option<String>,
+    /// Only calls to this region count.
+    region: Option<String>,
     /// Only calls that write count.
     #[serde(default)]
     writes_only: bool,
@@ -104,7 +106,8 @@ impl Faults {
         let mut effect = None;
         for fault in &mut self.faults {
             let other_action = fault.action.as_ref().is_some_and(|action| *action != request.action);
-            if other_action || (fault.writes_only && !request.is_write()) {
+            let other_region = fault.region.as_ref().is_some_and(|region| *region != request.scope.region);
+            if other_action || other_region || (fault.writes_only && !request.is_write()) {
                 continue;
             }
             fault.counted += 1;

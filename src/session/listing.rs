@@ -10,13 +10,11 @@ use serde::Serialize;
 use crate::aws::{Aws, AwsResult, Identity, Stack, explain};
 use crate::ebs::Spec;
 use crate::ids::{DeviceName, InstanceId, VolumeId};
-use crate::inspect::{Attached, Deployed, Gaps, MARKER, Survey, unless_refused};
+use crate::inspect::{Attached, Deployed, Gaps, MARKER, Survey, has_secret_name_tag, unless_refused};
 use crate::plan::{Marker, declared_size, followed_images};
 use crate::problem::Problem;
 use crate::run::{State, read_policy};
 use crate::schema::INSTANCE;
-use crate::template::intrinsic::items;
-use crate::template::{is_secret, parameters_behind};
 
 const CONCURRENT_STACKS: usize = 8;
 /// Few enough for the progress bar to keep moving.
@@ -137,12 +135,13 @@ async fn rows(aws: &Aws, mut survey: Survey, open: &[State]) -> Result<Vec<Volum
         Some(found) => Some(deployed.ssm.get(&found.ssm_key)?.as_ref()?.value != found.image),
         None => Some(false),
     };
+    let hides_names = has_secret_name_tag(deployed.root());
     let row = |attached: Attached| VolumeRow {
         stack: survey.stack.name.clone(),
         region: survey.region.clone(),
         logical_id: attached.logical_id.to_owned(),
         instance_id: attached.instance.id.clone(),
-        name: shown_name(&deployed, &attached),
+        name: if hides_names { None } else { attached.instance.name().map(str::to_owned) },
         device: attached.disk.device.clone(),
         volume_id: attached.volume.id.clone(),
         state: attached.instance.state.clone(),
@@ -156,17 +155,6 @@ async fn rows(aws: &Aws, mut survey: Survey, open: &[State]) -> Result<Vec<Volum
         open_run: open_run.clone(),
     };
     Ok(survey.attached().map(row).collect())
-}
-
-/// EC2 shows a tag to anyone, and this tool still repeats none that a `NoEcho` value gives.
-fn shown_name(deployed: &Deployed, attached: &Attached) -> Option<String> {
-    let root = deployed.root();
-    let tags = items(&root["Resources"][attached.logical_id]["Properties"]["Tags"]);
-    let mut parameters = tags.iter().filter(|tag| tag["Key"] == "Name").flat_map(|tag| parameters_behind(root, tag));
-    if parameters.any(|name| is_secret(&root["Parameters"][name])) {
-        return None;
-    }
-    attached.instance.name().map(str::to_owned)
 }
 
 /// Adds the instances that an open run has taken out of the stack.

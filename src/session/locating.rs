@@ -1,20 +1,23 @@
 //! From what an alarm says, a host and a mount point, to a stack and a volume.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::future::join_all;
 
 use super::regions::Regions;
 use crate::aws::{Aws, Identity, Instance, explain};
 use crate::guest::{Mount, is_mount_point};
 use crate::ids::VolumeId;
-use crate::inspect::{Attached, MARKER, Mounts, Survey, each, existing_stack, platform_of, unless_refused};
+use crate::inspect::{
+    Attached, MARKER, Mounts, Survey, each, existing_stack, platform_of, stacks_with_public_names, unless_refused,
+};
 use crate::plan::{DeviceChoice, Selection, choose_instances, describe_volume};
 use crate::problem::{Code, Problem};
 
-/// How long the mount points are waited for, where they are only a convenience.
+/// How long mount points and Name tags are waited for, where they are only a convenience.
 pub const LONGEST_LOOK: Duration = Duration::from_secs(5);
 const LONGEST_DNS_LOOKUP: Duration = Duration::from_secs(5);
 
@@ -23,14 +26,28 @@ const LONGEST_DNS_LOOKUP: Duration = Duration::from_secs(5);
 pub struct Host<'a> {
     pub aws: &'a Aws,
     pub instance: Instance,
+    /// False until `for_display` has found that no `NoEcho` value gives the Name tag.
+    may_show_name: bool,
 }
 
-/// Sorted by name, with the hosts that have no stack last.
 pub async fn live_hosts(regions: &Regions) -> Result<Vec<Host<'_>>> {
     let found = regions.gather(async |aws| Ok(aws.live_instances().await?)).await?;
-    let mut hosts: Vec<_> = found.into_iter().map(|(aws, instance)| Host { aws, instance }).collect();
+    Ok(found.into_iter().map(|(aws, instance)| Host { aws, instance, may_show_name: false }).collect())
+}
+
+/// `hosts` with the Name tags that may be shown, sorted by title, and with the hosts that have no stack last.
+pub async fn for_display<'a>(regions: &Regions, mut hosts: Vec<Host<'a>>) -> Vec<Host<'a>> {
+    let looks = regions.all.iter().map(|aws| {
+        let named = hosts.iter().filter(|host| host.aws.region == aws.region && host.instance.name().is_some());
+        let stack_ids = named.filter_map(|host| host.tag("stack-id")).map(str::to_owned).collect();
+        stacks_with_public_names(aws, stack_ids, LONGEST_LOOK)
+    });
+    let public = BTreeSet::from_iter(join_all(looks).await.into_iter().flatten());
+    for host in &mut hosts {
+        host.may_show_name = host.tag("stack-id").is_none_or(|stack_id| public.contains(stack_id));
+    }
     hosts.sort_by_cached_key(|host| (host.stack_name().is_none(), host.title().to_lowercase()));
-    Ok(hosts)
+    hosts
 }
 
 /// The first of these that gives any host: the hosts that answer to `word` or have it as their logical id, the hosts at
@@ -76,7 +93,10 @@ impl Host<'_> {
     }
 
     pub fn title(&self) -> &str {
-        self.instance.name().or(self.tag("logical-id")).unwrap_or(&self.instance.id)
+        match self.instance.name() {
+            Some(name) if self.may_show_name => name,
+            _ => self.tag("logical-id").unwrap_or(&self.instance.id),
+        }
     }
 
     /// The survey of the stack that has this instance, or of the instance alone, and its logical id there.

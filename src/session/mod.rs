@@ -28,7 +28,7 @@ pub use finding_files::{find_samconfig, find_sources};
 pub use flag_values::{assignments, given_tags, list_items, overrides};
 pub use listing::{Listing, VolumeRow};
 pub use locating::{
-    Host, LONGEST_LOOK, Resolved, hosts_named, live_hosts, short_host_name, with_mount_points_resolved,
+    Host, LONGEST_LOOK, Resolved, for_display, hosts_named, live_hosts, short_host_name, with_mount_points_resolved,
 };
 pub use locking::{NestedLeftovers, StackLock};
 pub use out_directory::write_into;

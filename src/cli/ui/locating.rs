@@ -10,7 +10,7 @@ use super::{prompt, questions};
 use crate::aws::{Aws, Identity};
 use crate::inspect::Survey;
 use crate::problem::{Code, Problem};
-use crate::session::{Host, Regions, hosts_named, live_hosts};
+use crate::session::{Host, Regions, for_display, hosts_named, live_hosts};
 use crate::text::listed;
 
 const WHERE_ELSE: &str = "Check `--region` and `--profile`. `--all-regions` searches the whole account.";
@@ -70,6 +70,7 @@ pub async fn search(app: &App, regions: &Regions) -> Result<Located> {
         let message = format!("account {} has no EC2 instance in {}", identity.account, regions.names());
         return Err(Problem::new(Code::InstanceNotFound, message).hint(WHERE_ELSE).into());
     }
+    let hosts = Progress::while_busy(app, "Listing the servers", for_display(regions, hosts)).await;
     Page::for_stderr().faint(&format!("{place}. Type a name, a stack, an address or an id.")).show();
     let rows = describe(&hosts, regions);
     let choices: Vec<_> =
@@ -81,11 +82,11 @@ pub async fn search(app: &App, regions: &Regions) -> Result<Located> {
     Ok(located)
 }
 
-/// The addresses and volume ids by which a search finds a server.
+/// The addresses, volume ids and Name tag by which a search finds a server.
 fn keywords(host: &Host) -> String {
     let addresses = host.instance.addresses.iter().map(String::as_str);
     let volume_ids = host.instance.disks.iter().map(|disk| disk.volume_id.as_str());
-    Vec::from_iter(addresses.chain(volume_ids)).join(" ")
+    Vec::from_iter(addresses.chain(volume_ids).chain(host.instance.name())).join(" ")
 }
 
 async fn identity_and_hosts(regions: &Regions) -> Result<(Identity, Vec<Host<'_>>)> {
@@ -111,9 +112,12 @@ async fn by_names(app: &App, regions: &Regions, names: &[String]) -> Result<Loca
     let (identity, hosts) = Progress::while_busy(app, "Looking for the server", identity_and_hosts(regions)).await?;
     let mut all: Vec<Located> = Vec::new();
     for name in names {
-        let found = hosts_named(&hosts, name).await;
+        let mut found = hosts_named(&hosts, name).await;
         if found.is_empty() {
-            return Err(no_such_server(name, &hosts, &identity, regions).into());
+            return Err(no_such_server(name, hosts, &identity, regions).await.into());
+        }
+        if found.len() > 1 {
+            found = for_display(regions, found).await;
         }
         let hint = "Give `--resource` one of those instance ids.";
         let several = format!("\"{name}\" names {} servers", found.len());
@@ -134,11 +138,13 @@ async fn by_names(app: &App, regions: &Regions, names: &[String]) -> Result<Loca
     Ok(first)
 }
 
-fn no_such_server(name: &str, hosts: &[Host], identity: &Identity, regions: &Regions) -> Problem {
+async fn no_such_server(name: &str, mut hosts: Vec<Host<'_>>, identity: &Identity, regions: &Regions) -> Problem {
     let message = format!("no instance of account {} in {} answers to \"{name}\"", identity.account, regions.names());
     let mut problem = Problem::new(Code::InstanceNotFound, message);
-    let titles = hosts.iter().map(Host::title);
-    let similar = listed(titles.filter(|title| title.to_lowercase().contains(&name.to_lowercase())));
+    let is_similar = |title: &str| title.to_lowercase().contains(&name.to_lowercase());
+    hosts.retain(|host| is_similar(host.instance.name().unwrap_or(host.title())));
+    let hosts = for_display(regions, hosts).await;
+    let similar = listed(hosts.iter().map(Host::title).filter(|title| is_similar(title)));
     if !similar.is_empty() {
         problem = problem.detail(format!("Similar names: {similar}"));
     }

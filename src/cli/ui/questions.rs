@@ -54,7 +54,7 @@ pub fn instance(app: &App, survey: &Survey, named: Option<String>) -> Result<Str
     let if_unnamed = if app.can_ask() { IfUnnamed::AllInstances } else { IfUnnamed::OnlyInstance };
     let mut ids = plan::choose_instances(survey, named.as_slice(), if_unnamed)?;
     let described = survey.instances.iter().filter(|(id, _)| ids.contains(id));
-    let names: Vec<_> = described.map(|(id, instance)| plan::describe_instance(id, instance)).collect();
+    let names: Vec<_> = described.map(|(id, instance)| plan::describe_instance(survey, id, instance)).collect();
     let [only] = names.as_slice() else { return Ok(ids.swap_remove(prompt::choose("Instance", &names)?)) };
     if named.is_none() && app.can_ask() {
         prompt::answered("Instance", only);

@@ -31,8 +31,12 @@ pub fn live_instance<'a>(survey: &'a Survey, logical_id: &str) -> Result<&'a Ins
     })
 }
 
-pub fn describe_instance(logical_id: &str, instance: &Instance) -> String {
-    let name = instance.name().map(|name| format!("  \"{name}\"")).unwrap_or_default();
+/// A survey has no template to tell whether a secret gives the Name tag, so a stack with secrets shows none.
+pub fn describe_instance(survey: &Survey, logical_id: &str, instance: &Instance) -> String {
+    let name = match instance.name() {
+        Some(name) if !survey.stack.has_secrets() => format!("  \"{name}\""),
+        _ => String::new(),
+    };
     format!("{logical_id}  {}  {}  {}{name}", instance.id, instance.property("InstanceType"), instance.state)
 }
 
@@ -70,7 +74,7 @@ pub fn choose_instances(survey: &Survey, names: &[String], if_unnamed: IfUnnamed
         if chosen.len() > 1 && if_unnamed == IfUnnamed::OnlyInstance {
             let message = format!("stack \"{}\" has {} instances", survey.stack.name, chosen.len());
             return Err(Problem::new(Code::MissingAnswer, message)
-                .details(alive().map(|(logical_id, instance)| describe_instance(logical_id, instance)))
+                .details(alive().map(|(logical_id, instance)| describe_instance(survey, logical_id, instance)))
                 .hint("Choose with `--resource`, which can be repeated."));
         }
     }
@@ -103,7 +107,7 @@ fn instance_answering_to(survey: &Survey, name: &str) -> Result<String, Problem>
         [] => Err(no_instance(survey, format!("stack \"{}\" has no instance \"{name}\"", survey.stack.name))),
         [(logical_id, _)] => Ok(String::clone(logical_id)),
         several => Err(Problem::new(Code::MissingAnswer, format!("\"{name}\" names {} instances", several.len()))
-            .details(several.iter().map(|(logical_id, instance)| describe_instance(logical_id, instance)))
+            .details(several.iter().map(|(logical_id, instance)| describe_instance(survey, logical_id, instance)))
             .hint("Give `--resource` one of those logical ids or instance ids.")),
     }
 }
@@ -115,7 +119,7 @@ fn volume_named<'a>(survey: &'a Survey, name: &str) -> Option<Attached<'a>> {
 }
 
 fn no_instance(survey: &Survey, message: String) -> Problem {
-    let choices = survey.instances.iter().map(|(logical_id, instance)| describe_instance(logical_id, instance));
+    let choices = survey.instances.iter().map(|(logical_id, instance)| describe_instance(survey, logical_id, instance));
     let problem = Problem::new(Code::InstanceNotFound, message).details(choices);
     let nested = survey.resources.values().filter(|resource| resource.kind == NESTED_STACK);
     let nested: Vec<_> = nested.map(|resource| name_of_stack(&resource.physical_id)).collect();

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::with_data_volume_in;
-use super::{DATA, NAME, named, with_data_volume, without_stack};
+use super::{DATA, NAME, SECRET_NAME, named, with_data_volume, with_data_volume_in, with_secret_name, without_stack};
 use crate::resize::fixtures::AMI;
 use crate::resize::scene::{ROOT, Scene, assert_mentions, before, each, words};
 use crate::support::product::Run;
@@ -111,6 +110,42 @@ fn a_region_that_denies_access_is_left_out_with_a_warning() {
     scene.control("fault", json!({"effect": "deny", "action": "DescribeInstances"}));
     let outcome = scene.run(&words("resize --resource nobody --all-regions --size 16 --yes")).assert_exit(3);
     assert_mentions(&outcome.stderr, &["no instance", "were not searched"]);
+}
+
+#[test]
+fn a_region_that_stays_down_or_rejects_the_token_is_left_out_with_a_warning() {
+    each(["hold_before", "server_error", "expired_token"].map(|effect| (effect, ())), |effect, ()| {
+        let scene = far_away();
+        scene.control("fault", json!({"effect": effect, "region": REGION, "times": 0}));
+        let line = format!("resize --resource {NAME} --all-regions --size 16 --volume-only --yes");
+        let outcome = scene.run(&words(&line)).assert_exit(0);
+        assert_mentions(&outcome.stderr, &[&format!("were not searched: {REGION}.")]);
+        assert_eq!(scene.disk(ROOT)["size"], 16);
+    });
+}
+
+#[test]
+fn a_name_tag_that_a_secret_gives_finds_its_server_and_is_in_no_list_of_choices() {
+    let sandbox = with_secret_name();
+    for (line, exit, shown) in [
+        ("resize --stack vault", 2, "Second"),
+        ("resize --stack vault --resource Nobody", 3, "Second"),
+        ("resize --resource Server", 2, NAME),
+        ("resize --resource r", 3, NAME),
+    ] {
+        let error = reply(&sandbox, exit, &format!("{line} --size 16"))["error"].to_string();
+        assert!(error.contains(shown) && !error.contains(SECRET_NAME), "{line}: {error}");
+    }
+    let plan = reply(&sandbox, 0, &format!("resize --resource {SECRET_NAME} --size 16 --dry-run"));
+    assert_eq!(plan["plan"]["stack"], "vault");
+}
+
+#[test]
+fn a_name_tag_is_not_shown_if_its_template_cannot_be_read() {
+    let sandbox = with_secret_name();
+    sandbox.control("fault", json!({"effect": "deny", "action": "GetTemplate", "times": 0}));
+    let error = reply(&sandbox, 2, "resize --resource Server --size 16")["error"].to_string();
+    assert!(error.contains("vault") && !error.contains(SECRET_NAME), "{error}");
 }
 
 #[test]

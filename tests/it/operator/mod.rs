@@ -9,16 +9,27 @@ mod wizard;
 
 use serde_json::json;
 
-use crate::resize::fixtures::SERVER;
-use crate::resize::scene::Scene;
+use crate::resize::fixtures::{AMI, SERVER};
+use crate::resize::scene::{Scene, before};
 use crate::support::Sandbox;
 
 const NAME: &str = "orders-primary";
+const SECRET_NAME: &str = "hunter2";
 const DATA: &str = "/dev/sdf";
 
 /// A server with a Name tag, whose root volume grows.
 fn named(name: &str) -> String {
     format!("{SERVER}      Tags: [{{Key: Name, Value: {name}}}]\n")
+}
+
+/// Two stacks with a secret each. Only in `vault`, which has two servers, does the secret give a Name tag.
+fn with_secret_name() -> Sandbox {
+    let sandbox = Sandbox::empty();
+    let secret = format!("Parameters:\n  Token: {{Type: String, NoEcho: true, Default: {SECRET_NAME}}}\n");
+    let second = format!("  Second:\n    Type: AWS::EC2::Instance\n    Properties: {{ImageId: {AMI}}}\n");
+    sandbox.deploy("vault", &before(&format!("{secret}{}{second}", named("!Ref Token"))), &[]);
+    sandbox.deploy("web", &before(&format!("{secret}{}", named(NAME))), &[]);
+    sandbox
 }
 
 /// A server that is online in SSM, with a second volume, which the sandbox mounts at `/data`.

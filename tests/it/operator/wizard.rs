@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::night::{drifted, with_silent_agent};
-use super::{DATA, NAME, named, with_data_volume, without_stack};
+use super::{DATA, NAME, SECRET_NAME, named, with_data_volume, with_secret_name, without_stack};
 use crate::resize::scene::{ROOT, Scene, assert_mentions, before, each, words};
 use crate::resize::stopping::RESIZE;
 use crate::resize::terminal::{COLUMNS, ROWS, Terminal};
@@ -51,6 +51,14 @@ fn five_answers_lead_from_a_name_tag_to_a_grown_file_system() {
     let writes = scene.writes();
     let position = |action: &str| writes.iter().position(|write| write == action).unwrap();
     assert!(position("ModifyVolume") < position("ExecuteChangeSet"), "a full disk goes first: {writes:?}");
+}
+
+#[test]
+fn the_search_shows_each_name_tag_but_one_that_a_secret_gives() {
+    let sandbox = with_secret_name();
+    let mut terminal = Terminal::open(&sandbox, "");
+    let shown = terminal.answer("Second", "vault Server") + &terminal.see("New size");
+    assert!(shown.contains(NAME) && !shown.contains(SECRET_NAME), "{shown}");
 }
 
 #[test]

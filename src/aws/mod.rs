@@ -32,6 +32,7 @@ pub use credentials::Connection;
 pub use error::{AwsError, ErrorKind, explain};
 pub use instances::{BlockDevice, InheritedDisk, Instance, Interface, LaunchSource};
 pub use operations::{EventPage, Operation, StackEvent};
+use regex::regex;
 pub use s3::{Encryption, parse_s3_url, s3_url, url_suffix};
 pub use snapshots::Snapshot;
 pub use ssm::{Invocation, SsmParameter};
@@ -47,6 +48,7 @@ pub type AwsResult<T> = Result<T, AwsError>;
 pub const CALLS_PER_SECOND: u32 = 50;
 pub const THROTTLE_RETRIES: u32 = 10;
 const CONNECTION_RETRIES: u32 = 4;
+const PATIENCE_WITH_A_REGION: Duration = Duration::from_secs(4);
 const LONGEST_REQUEST: Duration = Duration::from_secs(60);
 
 /// What a request does to AWS.
@@ -169,12 +171,28 @@ impl Aws {
         Ok(names)
     }
 
+    /// As `regions`. If this region is down, another one gives the list.
+    pub async fn regions_from_anywhere(&self) -> AwsResult<Vec<String>> {
+        let Some(standby) = standby_for(&self.region) else { return self.regions().await };
+        match tokio::time::timeout(PATIENCE_WITH_A_REGION, self.regions()).await {
+            Ok(Ok(names)) => return Ok(names),
+            Ok(Err(error)) if error.kind != ErrorKind::NoAnswer => return Err(error),
+            Ok(Err(_)) | Err(_) => {}
+        }
+        match self.in_region(standby).regions().await {
+            Ok(names) => Ok(names),
+            // This region may only have been slow, and the other one may be denied.
+            Err(_) => self.regions().await,
+        }
+    }
+
     /// Whether CloudFormation serves these credentials in this region. A region that is down costs only seconds.
     pub async fn knock(&self) -> Result<(), ErrorKind> {
-        const PATIENCE: Duration = Duration::from_secs(4);
         const ACTION: &str = "cloudformation:DescribeStacks";
         for _ in 0..2 {
-            let sent = tokio::time::timeout(PATIENCE, Box::pin(self.cloudformation.describe_stacks().send())).await;
+            let sent =
+                tokio::time::timeout(PATIENCE_WITH_A_REGION, Box::pin(self.cloudformation.describe_stacks().send()))
+                    .await;
             let Ok(reply) = sent else { continue };
             match reply.map_err(|error| AwsError::new(ACTION, &error).kind) {
                 Ok(_) | Err(ErrorKind::Throttled) => return Ok(()),
@@ -295,6 +313,16 @@ impl Aws {
 
 trait ServiceError: ProvideErrorMetadata + std::error::Error + 'static {}
 impl<E: ProvideErrorMetadata + std::error::Error + 'static> ServiceError for E {}
+
+/// A second region that every account of the commercial partition has. `None` in any other partition.
+fn standby_for(region: &str) -> Option<&'static str> {
+    let is_commercial = regex!(r"^[a-z]{2}-[a-z]+-\d+$").is_match(region) && !region.starts_with("cn-");
+    match region {
+        _ if !is_commercial => None,
+        "us-west-2" => Some("us-east-2"),
+        _ => Some("us-west-2"),
+    }
+}
 
 /// Turns the errors that mean "there is no such thing" into `None`.
 fn found<T>(reply: AwsResult<T>) -> AwsResult<Option<T>> {

@@ -14,14 +14,11 @@ use crate::template::{is_secret, parameters_behind};
 
 /// Any Name tag of the template counts, since an instance can take its own from a loop or a launch template.
 pub fn has_secret_name_tag(root: &Value) -> bool {
+    let uses_a_secret = |tag| parameters_behind(root, tag).iter().any(|name| is_secret(&root["Parameters"][name]));
     let mut pending = vec![&root["Resources"]];
     while let Some(node) = pending.pop() {
         match node {
-            Value::Object(_) if node["Key"] == "Name" => {
-                if parameters_behind(root, node).iter().any(|name| is_secret(&root["Parameters"][name])) {
-                    return true;
-                }
-            }
+            tag if tag["Key"] == "Name" && uses_a_secret(tag) => return true,
             Value::Object(members) => pending.extend(members.values()),
             Value::Array(items) => pending.extend(items),
             _ => {}

@@ -63,7 +63,7 @@ pub struct Fault {
     /// Only calls of this action count. Without it, all do.
     action: Option<String>,
     /// Only calls to this region count.
-    region: Option<String>,
+    only_in: Option<String>,
     /// Only calls that write count.
     #[serde(default)]
     writes_only: bool,
@@ -106,7 +106,7 @@ impl Faults {
         let mut effect = None;
         for fault in &mut self.faults {
             let other_action = fault.action.as_ref().is_some_and(|action| *action != request.action);
-            let other_region = fault.region.as_ref().is_some_and(|region| *region != request.scope.region);
+            let other_region = fault.only_in.as_ref().is_some_and(|region| *region != request.scope.region);
             if other_action || other_region || (fault.writes_only && !request.is_write()) {
                 continue;
             }

@@ -40,7 +40,7 @@ impl Regions {
     }
 
     pub async fn of_account(home: &Aws) -> Result<Self> {
-        let mut regions = Self { is_whole_account: true, ..Self::named(home, &home.regions().await?) };
+        let mut regions = Self { is_whole_account: true, ..Self::named(home, &home.regions_from_anywhere().await?) };
         let replies = join_all(regions.all.iter().map(Aws::knock)).await;
         for (aws, reply) in regions.all.iter().zip(replies) {
             if matches!(reply, Err(ErrorKind::NoAnswer | ErrorKind::Credentials)) {

@@ -114,12 +114,19 @@ fn a_region_that_denies_access_is_left_out_with_a_warning() {
 
 #[test]
 fn a_region_that_stays_down_or_rejects_the_token_is_left_out_with_a_warning() {
-    each(["hold_before", "server_error", "expired_token"].map(|effect| (effect, ())), |effect, ()| {
+    let cases = [
+        ("another is silent", ("hold_before", "ap-southeast-2")),
+        ("another fails", ("server_error", "ap-southeast-2")),
+        ("another rejects the token", ("expired_token", "ap-southeast-2")),
+        ("the user's own is silent", ("hold_before", REGION)),
+        ("the user's own fails", ("server_error", REGION)),
+    ];
+    each(cases, |_, (effect, region)| {
         let scene = far_away();
-        scene.control("fault", json!({"effect": effect, "region": REGION, "times": 0}));
+        scene.control("fault", json!({"effect": effect, "only_in": region, "times": 0}));
         let line = format!("resize --resource {NAME} --all-regions --size 16 --volume-only --yes");
-        let outcome = scene.run(&words(&line)).assert_exit(0);
-        assert_mentions(&outcome.stderr, &[&format!("were not searched: {REGION}.")]);
+        let outcome = Run::start(scene.command(&words(&line)).env("AWS_REGION", REGION)).finish().assert_exit(0);
+        assert_mentions(&outcome.stderr, &[&format!("were not searched: {region}.")]);
         assert_eq!(scene.disk(ROOT)["size"], 16);
     });
 }

@@ -57,7 +57,7 @@ fn five_answers_lead_from_a_name_tag_to_a_grown_file_system() {
 fn the_search_shows_each_name_tag_but_one_that_a_secret_gives() {
     let sandbox = with_secret_name();
     let mut terminal = Terminal::open(&sandbox, "");
-    let shown = terminal.answer("Second", "vault Server") + &terminal.see("New size");
+    let shown = terminal.answer("Second", "vault Server") + &terminal.see("Add a volume");
     assert!(shown.contains(NAME) && !shown.contains(SECRET_NAME), "{shown}");
 }
 

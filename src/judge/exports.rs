@@ -48,8 +48,11 @@ impl Comparison<'_> {
                 continue;
             }
             let successors = Vec::from_iter(after.iter().filter(|(new_name, _)| new_name == name));
-            let is_other =
-                |value: &Value| *value != before[output]["Value"] && is_known(value) && plain_text(value) != *deployed;
+            // An output can show a dynamic reference as it is written, while the judge resolves it.
+            let is_comparable = !deployed.contains("{{resolve:");
+            let is_other = |value: &Value| {
+                is_comparable && *value != before[output]["Value"] && is_known(value) && plain_text(value) != *deployed
+            };
             let is_deleted = successors.is_empty();
             let is_changed =
                 if is_deleted { are_all_names_known } else { successors.iter().all(|(_, value)| is_other(value)) };

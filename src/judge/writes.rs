@@ -1,6 +1,6 @@
 //! The values that a deployment writes, and that its own stacks or later ones read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use serde_json::Value;
@@ -28,6 +28,8 @@ pub struct Writes {
     ssm: BTreeMap<(String, String), Option<String>>,
     /// By region, stack and name.
     outputs: BTreeMap<(String, String, String), Option<String>>,
+    /// The region and name of each stack that is deployed. Such a stack may drop what it imports.
+    stacks: BTreeSet<(String, String)>,
 }
 
 impl Writes {
@@ -61,6 +63,7 @@ impl Writes {
 
     fn add(&mut self, comparison: &mut Comparison) {
         let Some(Survey { region, stack, .. }) = comparison.survey else { return };
+        self.stacks.insert((region.clone(), stack.name.clone()));
         let is_certain = comparison.assumption != Assumption::Doubting;
         let written = |value: &Value| if is_certain { Some(plain_text(value)) } else { None };
         for id in comparison.new.deployment().ids_of(SSM_PARAMETER) {
@@ -87,6 +90,7 @@ impl Writes {
     pub fn extend(&mut self, later: Self) {
         self.ssm.extend(later.ssm);
         self.outputs.extend(later.outputs);
+        self.stacks.extend(later.stacks);
     }
 
     /// Gives each stack of `subject` these values, in the place of those that were read.
@@ -94,10 +98,19 @@ impl Writes {
         if let ComparedWith::Stack(live) = &mut subject.baseline {
             self.apply_to_ssm(live);
             self.apply_to_outputs(live);
+            self.apply_to_importers(live);
         }
         for nested in subject.children.values_mut().filter_map(|child| child.subject.as_mut()) {
             self.apply_to(nested);
         }
+    }
+
+    fn apply_to_importers(&self, live: &mut Live) {
+        let home = &live.deployed.survey.region;
+        for importers in live.importers.values_mut() {
+            importers.retain(|name| !self.stacks.contains(&(home.clone(), name.clone())));
+        }
+        live.importers.retain(|_, importers| !importers.is_empty());
     }
 
     fn apply_to_ssm(&self, live: &mut Live) {
@@ -142,7 +155,7 @@ fn take_in_own_writes(subject: &mut Subject) {
     }
     let mut applied = Writes::default();
     for _ in 0..LONGEST_CHAIN {
-        let writes = Writes { outputs: BTreeMap::new(), ..Writes::of(subject) };
+        let writes = Writes { ssm: Writes::of(subject).ssm, ..Writes::default() };
         if writes == applied {
             break;
         }

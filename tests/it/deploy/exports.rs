@@ -1,7 +1,10 @@
 //! An edit to an export in use is refused before any volume grows, since CloudFormation would roll it back.
 
+use serde_json::json;
+
 use crate::resize::fixtures::SERVER;
 use crate::resize::scene::{Scene, after, assert_mentions, before, each, words};
+use crate::support::Sandbox;
 
 const PORT: &str = "Outputs:\n  Port: {Value: '80', Export: {Name: port}}\n";
 const IMPORTER: &str = "Resources:\n  Topic: {Type: AWS::SNS::Topic, Properties: {DisplayName: !ImportValue port}}\n";
@@ -75,4 +78,35 @@ fn a_nested_stack_that_its_export_keeps_from_being_deleted_is_reported() {
         &deploy(before(SERVER)),
         &["could not be deleted, and is left outside the stack", "in use by client"],
     );
+}
+
+#[test]
+fn an_export_of_a_dynamic_reference_does_not_move_with_ssm() {
+    let sandbox = Sandbox::empty();
+    sandbox.publish("/port", "80");
+    let outputs = PORT.replace("80", "{{resolve:ssm:/port}}");
+    let scene = Scene::with(sandbox, &format!("{SERVER}{outputs}"), &[], &[]);
+    scene.deploy("client", IMPORTER, &[]);
+    scene.publish("/port", "443");
+    scene.save("new.yaml", before(&format!("{SERVER}  Topic: {{Type: AWS::SNS::Topic}}\n{outputs}")));
+    scene.run(&words(&format!("{DEPLOY} --stack web"))).assert_exit(0);
+    assert_mentions(&scene.stored(), &["Topic"]);
+}
+
+#[test]
+fn an_earlier_stack_of_an_assembly_may_drop_its_import() {
+    let scene = exporting(PORT);
+    scene.deploy("client", IMPORTER, &[]);
+    let stack = |name: &str, dependencies: &[&str]| {
+        let properties = json!({"templateFile": format!("{name}.yaml"), "stackName": name});
+        json!({"type": "aws:cloudformation:stack", "dependencies": dependencies, "properties": properties})
+    };
+    std::fs::create_dir(scene.home().join("out")).unwrap();
+    let artifacts = json!({"client": stack("client", &[]), "web": stack("web", &["client"])});
+    scene.save("out/manifest.json", json!({"artifacts": artifacts}).to_string());
+    scene.save("out/client.yaml", IMPORTER.replace("!ImportValue port", "none"));
+    scene.save("out/web.yaml", before(SERVER));
+    for (line, exit) in [("check", 0), ("apply --yes", 0), ("apply --yes --stack web --exclusively", 3)] {
+        scene.run(&words(&format!("{line} --cdk out"))).assert_exit(exit);
+    }
 }

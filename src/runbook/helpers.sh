@@ -2,6 +2,9 @@
 # shellcheck disable=SC2016 # Backticks in single quotes are JMESPath literals.
 # The look-ups and checks that RUNBOOK.md calls. What they learn is kept in work/.
 
+# zsh splits no words by itself. A plain `emulate sh` would turn `set -e` off.
+[ -z "${ZSH_VERSION:-}" ] || emulate sh -o errexit
+
 : "${STACK:?Set it to the name of the stack: export STACK=NAME}" "${EXTENSION:?}" "${RESTARTING:?}"
 export AWS_PAGER='' AWS_CLI_FILE_ENCODING=UTF-8
 PREVIEW="cfn-inplace-runbook-$(date +%s)"
@@ -112,7 +115,7 @@ set_lock() {
   esac
   lock=''
   [ -z "$1" ] || lock=",$DENIAL$1},$DENIAL$1}"
-  aws cloudformation set-stack-policy --stack-name "$STACK" --stack-policy-body "${own%']}'}$lock]}" ||
+  aws cloudformation set-stack-policy --stack-name "$STACK" --stack-policy-body "${own%??}$lock]}" ||
     fail "the lock could not be set. To go on without one: export NO_LOCK=yes"
 }
 
@@ -126,20 +129,30 @@ settle_lock() {
   set_lock "${ids:+[$ids]}"
 }
 
+expect_instances_locked() {
+  policy=$(aws cloudformation get-stack-policy --stack-name "$1" --query StackPolicyBody --output text)
+  policy=$(printf '%s' "$policy" | tr -d ' \t\r\n')
+  ! printf '%s' "$policy" | grep -q '"Deny"[^}]*"Update:Replace"[^}]*"AWS::EC2::Instance"' || return 0
+  lock="$DENIAL$ANY_INSTANCE}"
+  case $policy in
+    None | '' | '{}')
+      by_hand="aws cloudformation set-stack-policy --stack-name $1 --stack-policy-body '${ALLOW_ALL%??},$lock,$lock]}'"
+      ;;
+    *) by_hand="end its stack policy with the statement $lock" ;;
+  esac
+  fail "an update could replace an instance of a nested stack. Lock that stack first. The lock stays afterwards.
+  With the tool: cfn-inplace lock --stack $1
+  Without it: $by_hand"
+}
+
 # Each update also updates the nested stacks of the stack $1, which its own policy does not protect.
 expect_nested_stacks_locked() {
   children=$(aws cloudformation list-stack-resources --stack-name "$1" --output text \
     --query "StackResourceSummaries[?ResourceType=='AWS::CloudFormation::Stack'].PhysicalResourceId")
   for child in $children; do
-    types=$(aws cloudformation list-stack-resources --stack-name "$child" --output text \
-      --query 'StackResourceSummaries[].ResourceType')
-    policy=$(aws cloudformation get-stack-policy --stack-name "$child" --query StackPolicyBody --output text)
-    case $types in
-      *AWS::EC2::Instance*)
-        printf '%s' "$policy" | tr -d ' \t\r\n' | grep -q '"Deny"[^}]*"Update:Replace"[^}]*"AWS::EC2::Instance"' ||
-          fail "an update could replace an instance of a nested stack. Lock that first: cfn-inplace lock --stack $child"
-        ;;
-    esac
+    instances=$(aws cloudformation list-stack-resources --stack-name "$child" --output text \
+      --query "StackResourceSummaries[?ResourceType=='AWS::EC2::Instance'].LogicalResourceId")
+    [ -z "$instances" ] || expect_instances_locked "$child"
     expect_nested_stacks_locked "$child"
   done
 }
@@ -164,6 +177,14 @@ expect_no_drift() {
     [ "${NO_DRIFT_DETECTION:-}" = yes ] ||
       fail "drift detection failed. If nobody has changed the UserData of $1 by hand: export NO_DRIFT_DETECTION=yes"
   fi
+}
+
+# expect_data_disks RESOURCE COUNT: an import might detach the data disks beyond those that Volumes lists.
+expect_data_disks() {
+  disks=$(instance "$1" 'length(BlockDeviceMappings)')
+  [ "$((disks - 1))" -le "$2" ] ||
+    fail "$1 has data disks that its Volumes may not list, and an import could detach them. If a condition decides \
+the list, render again with --parameter. Otherwise use aws ec2 modify-volume, and leave the template as it is"
 }
 
 # A new type or UserData takes a stop, and the import would undo it with another.

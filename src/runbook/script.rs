@@ -51,6 +51,9 @@ pub fn checks(offline: &OfflinePlan, plan: Option<&Plan>) -> Vec<String> {
         let instance_type = offline.instance_types.get(logical_id).map(|text| format!(" {}", formula(text)));
         lines.push(format!("expect_no_drift {}{}", word(logical_id), instance_type.unwrap_or_default()));
     }
+    for (logical_id, count) in &offline.listed_disks {
+        lines.push(format!("expect_data_disks {} {count}", word(logical_id)));
+    }
     for (number, disk) in (1..).zip(&offline.disks) {
         let device = match &disk.device {
             Some(Device::Named(name)) => format!(" {}", formula(name)),

@@ -12,11 +12,12 @@ use super::{choose, looked_up, settings, sharing};
 use crate::ebs::Settings;
 use crate::inspect::MARKER;
 use crate::plan::{
-    AffectedResources, Placement, Plan, Remarks, StackPolicy, Stage, StageEdits, StageGuards, check_template,
+    AffectedResources, Placement, Plan, Remarks, StackPolicy, Stage, StageEdits, StageGuards, Write, check_template,
     checked_affected, has_room_for_trial, is_in_mappings,
 };
 use crate::problem::Problem;
 use crate::schema::kind;
+use crate::template::intrinsic::items;
 use crate::template::symbol::Text;
 use crate::template::{Template, path};
 
@@ -33,6 +34,8 @@ pub struct OfflinePlan {
     pub premises: BTreeMap<String, String>,
     /// The type of each released instance. An import would restart one that has another.
     pub instance_types: BTreeMap<String, Text>,
+    /// For each released instance with a `Volumes` property, how many disks that property is certain to list.
+    pub listed_disks: BTreeMap<String, usize>,
     pub trial_import: bool,
     pub is_plain_stack: bool,
     /// The resources that a preview may modify.
@@ -49,14 +52,7 @@ impl OfflinePlan {
         let mut remarks = Remarks::default();
         let has_inner_macros = check_macros(template, &mut remarks)?;
         let values = OfflineValues::new(template, &request.parameters, &request.unknown);
-        let mut disks = Vec::new();
-        let mut writes = Vec::new();
-        for (declared, size) in choose::choose(&values, request, &mut remarks)? {
-            if let Some((disk, write)) = settings::change(&values, &declared, size, request, &mut remarks)? {
-                disks.push(disk);
-                writes.push(write);
-            }
-        }
+        let (disks, mut writes) = changing_disks(&values, request, &mut remarks)?;
         if disks.is_empty() {
             return Ok(Self::default());
         }
@@ -82,7 +78,9 @@ impl OfflinePlan {
         let affected = checked_affected(&values.deployed, &stage_edits)?;
         let is_plain_stack = !has_inner_macros && template.value().get("Transform").is_none();
         let trial_import = !is_plain_stack || has_room_for_trial(template.value(), &stage_edits, &mut remarks);
+        let listed_disks = listed_disks(&values, &stage_edits.released);
         Ok(Self {
+            listed_disks,
             premises: values.premises(&mut remarks.notes),
             instance_types: instance_types(&values, &stage_edits.released),
             trial_import,
@@ -133,6 +131,33 @@ impl OfflinePlan {
         let guards = StageGuards { stage_edits, affected, policy: policy.as_ref(), root, existing: BTreeSet::new() };
         guards.body(stage, &stage_edits.intended())
     }
+}
+
+/// Each requested disk that changes, and the write that states its new settings.
+fn changing_disks(
+    values: &OfflineValues,
+    request: &RenderRequest,
+    remarks: &mut Remarks,
+) -> Result<(Vec<VolumeTarget>, Vec<Write>), Problem> {
+    let mut changes = Vec::new();
+    for (declared, size) in choose::choose(values, request, remarks)? {
+        changes.extend(settings::change(values, &declared, size, request, remarks)?);
+    }
+    Ok(changes.into_iter().unzip())
+}
+
+fn listed_disks(values: &OfflineValues, logical_ids: &[String]) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    for id in logical_ids {
+        let Some(written) = path!["Resources", id, "Properties", "Volumes"].find(values.root()) else { continue };
+        values.rely_on_given(written);
+        let volumes = values.given().partial(values.root(), written);
+        if !volumes.is_null() {
+            let certain = items(&volumes).iter().filter(|entry| entry.get("VolumeId").is_some());
+            counts.insert(id.clone(), certain.count());
+        }
+    }
+    counts
 }
 
 /// The `InstanceType` of each instance, where a runbook can work it out from the stack's parameters.

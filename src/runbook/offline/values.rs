@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::aws::{Identity, Stack, StackResource};
 use crate::inspect::{Deployed, Survey};
-use crate::schema::kind;
+use crate::schema::{NESTED_STACK, kind, template_property};
 use crate::template::mappings::MappingList;
 use crate::template::symbol::Text;
 use crate::template::{
@@ -48,7 +48,9 @@ impl OfflineValues {
         defaults.parameters.extend(given.parameters.clone());
 
         let resource = |(id, declared): (&str, &Value)| {
-            (id.to_owned(), StackResource { physical_id: String::new(), kind: kind(declared).to_owned() })
+            let is_nested_stack = template_property(kind(declared)).is_some();
+            let kind = if is_nested_stack { NESTED_STACK } else { kind(declared) };
+            (id.to_owned(), StackResource { physical_id: String::new(), kind: kind.to_owned() })
         };
         let nobody = Identity { account: String::new(), arn: String::new() };
         let resources = template.resources().map(resource).collect();

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
+use crate::resize::scene::words;
 use crate::resize::stopping::wait_until;
 use crate::support::product::{Outcome, Run};
 use crate::support::{DEMO_STACK, Sandbox, text};
@@ -12,13 +13,17 @@ const STACK: &str = "web";
 
 /// Runs the first `count` blocks that are marked `language`, under `sh -e`.
 pub fn follow(sandbox: &Sandbox, stack: &str, language: &str, count: usize) -> Outcome {
+    follow_under("sh", sandbox, stack, language, count)
+}
+
+fn follow_under(shell: &str, sandbox: &Sandbox, stack: &str, language: &str, count: usize) -> Outcome {
     let directory = sandbox.home().join("out");
     let runbook = fs::read_to_string(directory.join("RUNBOOK.md")).unwrap();
     let opening = format!("```{language}\n");
     let blocks = runbook.split(&opening).skip(1).map(|rest| rest.split_once("\n```").unwrap().0);
     let mut outcome = None;
     for block in blocks.take(count) {
-        let mut shell = sandbox.client("sh");
+        let mut shell = sandbox.client(shell);
         shell.args(["-e", "-c", block]).current_dir(&directory);
         shell.envs([("STACK", stack), ("BUCKET", "deployments"), ("POLL_SECONDS", "0")]);
         if outcome.insert(Run::start(&mut shell).finish()).code != 0 {
@@ -191,19 +196,66 @@ fn a_wait_ends() {
 
 #[test]
 #[ignore = "needs the AWS CLI"]
-fn it_stops_until_a_nested_stack_with_an_instance_is_locked() {
+fn it_stops_until_each_nested_stack_with_an_instance_is_locked() {
     let sandbox = Sandbox::empty();
     let url = sandbox.upload("child.yaml", PLAIN);
-    let template =
-        format!("{PLAIN}  Child: {{Type: AWS::CloudFormation::Stack, Properties: {{TemplateURL: '{url}'}}}}\n");
+    let child = format!("  Child: {{Type: AWS::CloudFormation::Stack, Properties: {{TemplateURL: '{url}'}}}}\n");
+    let application = format!("  App: {{Type: AWS::Serverless::Application, Properties: {{Location: '{url}'}}}}\n");
+    let template = format!("Transform: AWS::Serverless-2016-10-31\n{PLAIN}{child}{application}");
     sandbox.deploy(STACK, &template, &[]);
     render(&sandbox, "web.yaml", &template, &["--size", "40"]);
-    let stopped = follow(&sandbox, STACK, "sh", usize::MAX).assert_exit(1).stderr;
-    assert!(!sandbox.writes().iter().any(|action| action == "CreateChangeSet"));
-    let (_, advised) = stopped.trim_end().split_once("first: cfn-inplace ").expect(&stopped);
-    sandbox.run(&[&Vec::from_iter(advised.split(' '))[..], &["--yes"]].concat()).assert_exit(0);
+    let advice = |lead: &str| {
+        let stopped = follow(&sandbox, STACK, "sh", usize::MAX).assert_exit(1).stderr;
+        assert!(!sandbox.writes().iter().any(|action| action == "CreateChangeSet"));
+        stopped.lines().find_map(|line| line.trim().strip_prefix(lead)).expect(&stopped).to_owned()
+    };
+    sandbox.run(&words(&(advice("With the tool: cfn-inplace ") + " --yes"))).assert_exit(0);
+    Run::start(sandbox.client("sh").args(["-c", &advice("Without it: ")])).finish().assert_exit(0);
     let baseline = sandbox.baseline();
     follow(&sandbox, STACK, "sh", usize::MAX).assert_exit(0);
     baseline.assert_instances_unharmed();
     assert_eq!(sandbox.volume(&sandbox.physical_id(STACK, "Web"), "/dev/xvda")["size"], 40);
+}
+
+#[test]
+#[ignore = "needs the AWS CLI"]
+fn it_stops_at_a_data_disk_that_volumes_does_not_list() {
+    let listed = "      Volumes: [{Device: /dev/sdf, VolumeId: !Ref Data}]
+  Data: {Type: AWS::EC2::Volume, Properties: {AvailabilityZone: us-east-1a, Size: 10}}\n";
+    let with_launch_disk = PLAIN.replace("Size}}]", "Size}}, {DeviceName: /dev/sdb, Ebs: {VolumeSize: 9}}]");
+    for (server, exit) in [(PLAIN, 0), (&with_launch_disk, 1)] {
+        let sandbox = Sandbox::empty();
+        let template = format!("{server}{listed}");
+        sandbox.deploy(STACK, &template, &[]);
+        render(&sandbox, "web.yaml", &template, &["--device", "/dev/xvda", "--size", "40"]);
+        let outcome = follow(&sandbox, STACK, "sh", 1).assert_exit(exit);
+        assert_eq!(outcome.stderr.contains("could detach them"), exit == 1, "{outcome:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs the AWS CLI and zsh"]
+fn under_zsh_it_stops_at_an_error_or_drift_and_otherwise_runs_to_its_end() {
+    let sandbox = Sandbox::empty();
+    let url = sandbox.upload("child.yaml", "Resources: {Topic: {Type: AWS::SNS::Topic}}\n");
+    let child = |id| format!("  {id}: {{Type: AWS::CloudFormation::Stack, Properties: {{TemplateURL: '{url}'}}}}\n");
+    let template = format!("{PLAIN}{}{}", child("A"), child("B"));
+    sandbox.deploy(STACK, &template, &[]);
+    let web = sandbox.physical_id(STACK, "Web");
+    render(&sandbox, "web.yaml", &template, &["--size", "40"]);
+    let follow = || follow_under("zsh", &sandbox, STACK, "sh", usize::MAX);
+
+    sandbox.control("fault", json!({"effect": "deny", "action": "GetStackPolicy", "times": 0}));
+    assert_ne!(follow().code, 0);
+    sandbox.control("clear-faults", json!({}));
+    sandbox.control("drift", json!({"id": web, "user_data": "YnkgaGFuZA=="}));
+    assert!(follow().assert_exit(1).stderr.contains("has drifted in /UserData"));
+    assert_eq!(sandbox.writes(), [""; 0]);
+
+    sandbox.control("drift", json!({"id": web, "user_data": "Zmlyc3Q="}));
+    let baseline = sandbox.baseline();
+    follow().assert_exit(0);
+    baseline.assert_instances_unharmed();
+    assert_eq!(sandbox.volume(&web, "/dev/xvda")["size"], 40);
+    assert_eq!(sandbox.locked(STACK), ["Web"]);
 }

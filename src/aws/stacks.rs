@@ -6,6 +6,8 @@ use aws_sdk_cloudformation::error::SdkError;
 use aws_sdk_cloudformation::operation::describe_stacks::{DescribeStacksError, DescribeStacksOutput};
 use aws_sdk_cloudformation::types::{self, TemplateStage};
 use aws_sdk_cloudwatch::types::AlarmType;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use chrono::{DateTime, Utc};
 use regex::regex;
 
@@ -232,11 +234,25 @@ impl Aws {
         let request =
             self.cloudformation.detect_stack_resource_drift().stack_name(stack).logical_resource_id(logical_id);
         let reply = self.read("cloudformation:DetectStackResourceDrift", || request.clone().send()).await?;
-        let drift = reply.stack_resource_drift();
-        let drift =
-            drift.filter(|drift| matches!(word(drift.stack_resource_drift_status()).as_str(), "IN_SYNC" | "MODIFIED"));
-        Ok(drift.map(|drift| drift.property_differences().iter().map(|found| text(found.property_path())).collect()))
+        Ok(reply.stack_resource_drift().and_then(drifted_paths))
     }
+}
+
+/// How CloudFormation compares a dynamic reference is not known. If it has left one unresolved, it cannot tell.
+fn drifted_paths(drift: &types::StackResourceDrift) -> Option<Vec<String>> {
+    if !matches!(word(drift.stack_resource_drift_status()).as_str(), "IN_SYNC" | "MODIFIED") {
+        return None;
+    }
+    let mut paths = Vec::new();
+    for difference in drift.property_differences() {
+        let expected = text(difference.expected_value());
+        let decoded = STANDARD.decode(&expected).unwrap_or(expected.into_bytes());
+        if String::from_utf8_lossy(&decoded).contains("{{resolve:") {
+            return None;
+        }
+        paths.push(text(difference.property_path()));
+    }
+    Some(paths)
 }
 
 pub(super) fn resolved_values(parameters: &[types::Parameter]) -> BTreeMap<String, String> {
@@ -283,5 +299,24 @@ fn stack(raw: &types::Stack) -> Stack {
         monitoring_minutes: rollback.and_then(|r| r.monitoring_time_in_minutes()).unwrap_or(0),
         created: time(raw.creation_time()),
         updated: time(raw.last_updated_time()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_difference_from_an_unresolved_reference_is_no_answer() {
+        let paths = |expected: &str| {
+            let difference = types::PropertyDifference::builder().property_path("/UserData").expected_value(expected);
+            let drift = types::StackResourceDrift::builder()
+                .stack_resource_drift_status(types::StackResourceDriftStatus::Modified)
+                .property_differences(difference.build());
+            drifted_paths(&drift.build())
+        };
+        let unresolved = "key={{resolve:secretsmanager:key}}";
+        assert_eq!([paths(unresolved), paths(&STANDARD.encode(unresolved))], [None, None]);
+        assert_eq!(paths(&STANDARD.encode("key=1")), Some(vec!["/UserData".to_owned()]));
     }
 }

@@ -74,6 +74,9 @@ impl Consequence {
     }
 }
 
+const PRINTS_ITS_EDIT: &str =
+    "prints the edit that it has made. Put that in place of yours, and check again before you deploy.";
+
 impl Finding {
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
@@ -102,10 +105,13 @@ impl Finding {
     pub fn or_own_edit(self, command: Option<Command>) -> Self {
         let Some(command) = command else { return self };
         let name = command.name().to_owned();
-        self.detail(format!(
-            "`{name}` prints the edit that it has made. Put that in place of yours, and check again before you deploy."
-        ))
-        .commands([command])
+        self.detail(format!("`{name}` {PRINTS_ITS_EDIT}")).commands([command])
+    }
+
+    pub fn without_commands(mut self) -> Self {
+        self.commands.clear();
+        self.details.retain(|detail| !detail.ends_with(PRINTS_ITS_EDIT));
+        self
     }
 
     pub fn remedy(self, remedy: &str) -> Self {

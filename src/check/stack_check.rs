@@ -6,7 +6,7 @@ use super::rule::Rule;
 use crate::command::{Arguments, Command};
 use crate::inspect::{ComparedWith, Live, Subject};
 use crate::judge::{Assumption, Compared, Comparison, Deployment, Difference, WrittenEdits};
-use crate::plan::{has_owner, is_synthesized, new_values};
+use crate::plan::{has_owner, has_unlisted_disks, is_synthesized, new_values};
 use crate::schema::INSTANCE;
 use crate::template::{Edit, path};
 
@@ -99,8 +99,22 @@ impl<'a> StackCheck<'a> {
         if is_managed { command.word("--allow-managed-stack") } else { command }
     }
 
-    pub fn report(&mut self, finding: Finding) {
+    pub fn report(&mut self, mut finding: Finding) {
+        const IMPORTING: [&str; 5] = ["add-volume", "apply", "resize", "security-groups", "sync"];
+        let advises_an_import = finding.commands.iter().any(|command| IMPORTING.contains(&command.name()));
+        if advises_an_import && self.has_unlisted_disks(&finding.resource) {
+            finding = finding.without_commands().remedy(
+                "Keep the values that the stack has. The instance has data disks that its Volumes does not list, so it \
+                 cannot be imported again. `resize --volume-only` changes a volume.",
+            );
+        }
         self.checked.findings.push(finding);
+    }
+
+    fn has_unlisted_disks(&self, id: &str) -> bool {
+        let Some(Live { deployed, .. }) = self.live else { return false };
+        let Some(instance) = deployed.survey.instances.get(id) else { return false };
+        has_unlisted_disks(deployed.root(), &deployed.scope, id, instance, 0)
     }
 
     /// A resource that a loop makes has no text of its own to edit, and nor have computed properties.

@@ -10,6 +10,7 @@ use super::deployed::Deployed;
 use super::settings::{LiveSettings, launched_with};
 use super::siblings::{SiblingSearch, Siblings};
 use super::survey::{Survey, find_stack};
+use super::user_data::stated_user_data;
 use super::{Gaps, each, unless_refused};
 use crate::aws::{Aws, AwsResult, ErrorKind, InheritedDisk, Instance, LaunchSource};
 use crate::ids::DeviceName;
@@ -130,13 +131,7 @@ async fn instance_facts(
     let has_own_user_data = launch.as_ref().is_some_and(|source| !is_from_launch(source));
     let (inherited, launch_settings) = launch.map(|source| (source.disks, source.settings)).unzip();
     let states_user_data = deployed.template.get(&path!["Resources", logical_id, "Properties", "UserData"]).is_some();
-    // CloudFormation's comparison of a dynamic reference is not to be relied on.
-    let is_opaque = |name: &&str| {
-        deployed.template.get(&path!["Resources", logical_id, "Properties", *name]).is_some_and(|node| {
-            deployed.scope.eval(deployed.root(), node).is_none() && !node.to_string().contains("{{resolve:")
-        })
-    };
-    let opaque: Vec<_> = restarting().filter(is_opaque).collect();
+    let opaque = opaque_properties(deployed, logical_id, &settings);
     let lacks_stated_user_data = states_user_data && settings.user_data.as_ref().is_some_and(Vec::is_empty);
     let mut drifted_paths = None;
     let mut is_drift_detection_denied = false;
@@ -158,6 +153,18 @@ async fn instance_facts(
         opaque_drift,
         is_drift_detection_denied,
     })
+}
+
+/// The properties that would restart the instance, and that have a part whose value only CloudFormation knows.
+fn opaque_properties(deployed: &Deployed, logical_id: &str, settings: &LiveSettings) -> Vec<&'static str> {
+    let user_data = stated_user_data(deployed.root(), &deployed.scope, logical_id).unwrap_or_default();
+    let has_unread_reference = settings.resolved(&user_data).contains("{{resolve:");
+    let is_opaque = |name: &&str| match deployed.template.get(&path!["Resources", logical_id, "Properties", *name]) {
+        Some(_) if *name == "UserData" && has_unread_reference => true,
+        Some(node) => deployed.scope.eval(deployed.root(), node).is_none(),
+        None => false,
+    };
+    restarting().filter(is_opaque).collect()
 }
 
 async fn alarms(aws: &Aws, deployed: &Deployed, gaps: &Gaps) -> Result<Option<BTreeMap<String, String>>> {

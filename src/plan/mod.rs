@@ -17,8 +17,8 @@ pub use catch_up::{CatchUp, Confirmation, NewParameters, SourceFiles, SourceValu
 pub use cdk::{CdkCode, cdk_code, is_synthesized, machine_image, property_override};
 pub use checks::{
     Drift, Revision, SKIPPING_NESTED, check_counts, check_deployable, check_is_at_rest, check_parent_passes_only_here,
-    check_recovered_plan, check_status, check_template, checked_affected, has_owner, has_room_for_trial, open_run,
-    regenerating_owner, resources_to_skip, user_data_matches, warn_of_mbr,
+    check_recovered_plan, check_status, check_template, checked_affected, has_owner, has_room_for_trial,
+    has_unlisted_disks, open_run, regenerating_owner, resources_to_skip, user_data_matches, warn_of_mbr,
 };
 pub use deploying::{ClearedStage, Destination, Holds, Judged, LaunchDisks, Policies, clear_stage, is_locked};
 pub use mappings::check_mappings_are_written_out;

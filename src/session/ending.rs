@@ -120,7 +120,9 @@ pub fn catch_up_command(plan: &Plan, sources: &Sources, edits: &Edits) -> Option
     let stage_edits = sources.stage_edits.as_ref().unwrap_or(&plan.stage_edits);
     let name = |path: &Option<PathBuf>| path.as_ref().map(|path| from_here(path).display().to_string());
     let mut parameters_file = name(&sources.parameters);
-    if parameters_file.is_none() && edits.has_values_to_pass() {
+    // Without parameters of its own, such an edit would be refused.
+    let harms_other_stacks = edits.other_stacks.check().is_err();
+    if parameters_file.is_none() && (edits.has_values_to_pass() || harms_other_stacks) {
         parameters_file = Some("PARAMETERS_FILE".to_owned());
     }
     let command = Command::ours("sync")
@@ -128,7 +130,8 @@ pub fn catch_up_command(plan: &Plan, sources: &Sources, edits: &Edits) -> Option
         .option("--template", name(&sources.template).unwrap_or("TEMPLATE_FILE".to_owned()))
         .optional("--parameters-file", parameters_file)
         .optional("--config-env", sources.config_env.as_ref());
-    Some(command.switches([("--parameterize", stage_edits.adds_parameters())]).word("--write"))
+    let parameterizes = stage_edits.adds_parameters() || harms_other_stacks;
+    Some(command.switches([("--parameterize", parameterizes)]).word("--write"))
 }
 
 /// A file below the working directory goes by its short name, which another clone has too.

@@ -17,7 +17,7 @@ use crate::inspect::{
 use crate::plan::{DeviceChoice, Selection, choose_instances, describe_volume};
 use crate::problem::{Code, Problem};
 
-/// How long mount points and Name tags are waited for, where they are only a convenience.
+/// How long a command waits for what is only a convenience, such as the mount points in a list.
 pub const LONGEST_LOOK: Duration = Duration::from_secs(5);
 const LONGEST_DNS_LOOKUP: Duration = Duration::from_secs(5);
 

@@ -11,6 +11,7 @@ use anyhow::Result;
 use super::catching_up::LaggingFiles;
 use super::edits::{Basis, Edits};
 use super::expanded_source::ExpandedSource;
+use super::locating::LONGEST_LOOK;
 use super::rewrites::{Rewrites, writes_shared_text};
 use super::stack_options::StackOptions;
 use super::user_files::UserFiles;
@@ -86,7 +87,8 @@ impl<'a> Session<'a> {
             return Err(Problem::new(Code::Usage, message).into());
         }
         if options.order == Order::VolumeOnly {
-            return self.with_preflight(plan::volume_only(self.survey, changes, options)).await;
+            let template = self.template_for_advice().await;
+            return self.with_preflight(plan::volume_only(self.survey, template.as_ref(), changes, options)).await;
         }
         let logical_ids: Vec<_> = changes.iter().map(|change| change.logical_id.clone()).collect();
         // `sync` cannot update a template that its owner generates, and the refusal of such a stack has its own hint.
@@ -96,6 +98,17 @@ impl<'a> Session<'a> {
         match self.read_and_plan(&logical_ids, deployed, planner).await {
             Err(error) if has_emergency_exit => Err(with_emergency_exit(explain(&error)).into()),
             proposed => proposed,
+        }
+    }
+
+    /// Only a data disk can make the advice depend on the template, and a full disk does not wait long for it.
+    async fn template_for_advice(&self) -> Option<Template> {
+        if !self.survey.stack.exists() || self.survey.attached().all(|attached| attached.is_root()) {
+            return None;
+        }
+        match tokio::time::timeout(LONGEST_LOOK, self.aws.template(&self.survey.stack.id)).await {
+            Ok(Ok(text)) => Template::parse(&text).ok(),
+            Ok(Err(_)) | Err(_) => None,
         }
     }
 
@@ -308,6 +321,9 @@ impl<'a> Session<'a> {
                 "Add `--parameterize`. The new values then become parameters whose Defaults leave every other \
                  stack as it is, and this stack's values go into `--parameters-file`.",
             );
+        }
+        if matches!(proposal.plan.workflow, Workflow::Resize | Workflow::Sync) {
+            harm = harm.hint("If those stacks should get the same change, give a `--stack` for each of them too.");
         }
         harm.hint("Or leave out `--write`, and keep the edit away from the template that those stacks deploy.")
     }

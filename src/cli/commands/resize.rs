@@ -247,7 +247,7 @@ async fn change_volumes(
         let Some(problem) = reply.refusal_by_the_stack() else { return Ok(reply) };
         switch_to_volume_only(&mut args.extras);
         if !app.can_ask() {
-            let outline = plan::volume_only(survey, changes, args.extras.options()).plan;
+            let outline = plan::volume_only(survey, None, changes, args.extras.options()).plan;
             problem.hints.push(Hint::Command(equivalent_command(&outline, &args).word("--yes")));
             return Ok(reply);
         }

@@ -207,8 +207,8 @@ pub fn user_data_matches(root: &Value, scope: &Scope, logical_id: &str, settings
     Some(fits(&stated) || fits(&with_symbols))
 }
 
-/// Call this only where `attachment_drift` has found nothing, so that each disk beyond `Volumes` is from the launch,
-/// or one of those that the run has `added`.
+/// Whether the instance, with the disks that a run has `added`, has more data disks than its `Volumes` lists. An import
+/// might detach those, so no run takes such an instance out of its stack.
 pub fn has_unlisted_disks(root: &Value, scope: &Scope, logical_id: &str, instance: &Instance, added: usize) -> bool {
     let volumes = scope.partial(root, &root["Resources"][logical_id]["Properties"]["Volumes"]);
     let data_disks = instance.disks.iter().filter(|disk| disk.device != instance.root_device).count();

@@ -16,7 +16,7 @@ mod tests;
 
 pub use affected::checked_affected;
 pub use attributes::UsedAttribute;
-pub use drift::{Drift, user_data_matches};
+pub use drift::{Drift, has_unlisted_disks, user_data_matches};
 pub use limits::{check_counts, check_guard, check_imports, has_room_for_trial, warn_of_mbr};
 pub use lost_characters::{LostCharactersProbe, may_have_lost_text};
 pub use owner::{

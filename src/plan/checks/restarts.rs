@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::json;
+
 use super::drift::{Drift, has_unlisted_disks, undeclared_settings, user_data_matches};
 use crate::aws::Instance;
 use crate::command::Command;
@@ -51,7 +53,7 @@ pub fn check_drift(
         import.check_state()?;
         let drift = import.drift();
 
-        check_is_harmless(&drift, &deployed.survey.stack.name)?;
+        import.check_is_harmless(&drift, &deployed.survey.stack.name)?;
         import.check_all_is_compared(&drift)?;
         import.check_no_disk_is_at_risk(changes)?;
         import.warn_of_drift(&drift, changes, remarks);
@@ -98,6 +100,26 @@ impl ImportedInstance<'_> {
         drift
     }
 
+    fn check_is_harmless(&self, drift: &Drift, stack_name: &str) -> Result<(), Problem> {
+        let Self { template, logical_id, instance, .. } = *self;
+        let Err(problem) = drift.check() else { return Ok(()) };
+        let problem = problem.hint("Make the instance and the template agree, then run this command again.");
+        let can_sync = !has_unlisted_disks(template.root, template.scope, logical_id, instance, 0);
+        if !(drift.has_other_type && can_sync) {
+            return Err(problem);
+        }
+        let sync = Command::ours("sync").option("--stack", stack_name);
+        Err(problem.hint("This writes the instance's type into the template:").command(sync))
+    }
+
+    /// A hidden part of the UserData matches any text, and so would match lines that were added by hand.
+    fn has_just_the_stated_lines(&self) -> bool {
+        let Self { template, logical_id, found, .. } = *self;
+        let Some(stated) = stated_user_data(template.root, template.scope, logical_id) else { return false };
+        let live = String::from_utf8_lossy(found.settings.user_data.as_deref().unwrap_or_default());
+        live.lines().count() == found.settings.resolved(&stated).lines().count()
+    }
+
     /// Refuses a property that would restart the instance if it had drifted, and of which nobody can tell.
     fn check_all_is_compared(&self, drift: &Drift) -> Result<(), Problem> {
         let found = self.found;
@@ -107,7 +129,8 @@ impl ImportedInstance<'_> {
         }
         for (name, drifted) in &found.opaque_drift {
             // UserData whose known text matches has been compared, as far as anyone can if detection has no answer.
-            let is_partly_compared = *name == "UserData" && !found.is_drift_detection_denied;
+            let is_partly_compared =
+                *name == "UserData" && !found.is_drift_detection_denied && self.has_just_the_stated_lines();
             if drifted.is_none() && !is_partly_compared {
                 unknown.insert(*name);
             }
@@ -123,7 +146,7 @@ impl ImportedInstance<'_> {
         } else if found.is_drift_detection_denied {
             "Use credentials that allow cloudformation:DetectStackResourceDrift."
         } else {
-            "Write the value into the template as a literal or a plain parameter, and deploy that first."
+            "Only CloudFormation can compare it, and its drift detection gave no answer. Try again later."
         };
         Err(Problem::new(Code::Drift, message)
             .detail("If someone has changed it by hand, the import could restart the instance.")
@@ -138,15 +161,20 @@ impl ImportedInstance<'_> {
         if !has_unlisted_disks(template.root, template.scope, logical_id, instance, added) {
             return Ok(());
         }
+        let has_empty_list = template.root["Resources"][logical_id]["Properties"]["Volumes"] == json!([]);
+        let way_out = if has_empty_list {
+            "Its Volumes is empty. Take that property out of the template, deploy, and run this command again."
+        } else {
+            "Leave its BlockDeviceMappings as they are, even if a disk has grown: the template then deploys as \
+             before, and keeps the instance. A new disk can be an AWS::EC2::Volume in Volumes. To work on the \
+             stack's other instances, name them with `--resource`."
+        };
         Err(Problem::new(Code::DiskAtRisk, format!("an import could detach a data disk of {logical_id}"))
             .detail(
                 "The instance has a Volumes property, and would be imported with data disks that Volumes does not list. \
                  Whether an import detaches such disks is not known.",
             )
-            .hint(
-                "Leave its BlockDeviceMappings as they are, even if a disk has grown: the template then deploys as \
-                 before, and keeps the instance. A new disk can be an AWS::EC2::Volume in Volumes.",
-            ))
+            .hint(way_out))
     }
 
     /// Warns of what the import may undo, and of what is not known to be safe.
@@ -176,14 +204,4 @@ impl ImportedInstance<'_> {
         }
         remarks.warnings.extend(undeclared_settings(template.root, template.scope, logical_id, found));
     }
-}
-
-fn check_is_harmless(drift: &Drift, stack_name: &str) -> Result<(), Problem> {
-    let Err(problem) = drift.check() else { return Ok(()) };
-    let problem = problem.hint("Make the instance and the template agree, then run this command again.");
-    if !drift.has_other_type {
-        return Err(problem);
-    }
-    let sync = Command::ours("sync").option("--stack", stack_name);
-    Err(problem.hint("This writes the instance's type into the template:").command(sync))
 }

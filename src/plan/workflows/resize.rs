@@ -10,9 +10,10 @@ use super::volume_writes::draft_volume_changes;
 use crate::command::shell_word;
 use crate::ebs::VolumeRequest;
 use crate::inspect::{Facts, Survey};
-use crate::plan::checks::regenerating_owner;
+use crate::plan::checks::{has_unlisted_disks, regenerating_owner};
 use crate::plan::model::{Action, Change, Options, Workflow};
 use crate::problem::Problem;
+use crate::template::Template;
 
 pub fn resize(facts: &Facts, changes: Vec<Change>, options: Options, consent: Consent) -> Result<Proposal, Problem> {
     let mut draft = draft_volume_changes(Workflow::Resize, facts, changes.clone(), options)?;
@@ -20,20 +21,22 @@ pub fn resize(facts: &Facts, changes: Vec<Change>, options: Options, consent: Co
     draft.into_proposal(facts, consent)
 }
 
-/// The plan that modifies the volumes and leaves the stack as it is.
-pub fn volume_only(survey: &Survey, mut changes: Vec<Change>, options: Options) -> Proposal {
+/// The plan that modifies the volumes and leaves the stack as it is. The stack's `template` only improves the advice.
+pub fn volume_only(
+    survey: &Survey,
+    template: Option<&Template>,
+    mut changes: Vec<Change>,
+    options: Options,
+) -> Proposal {
+    let reason_not_to_sync = reason_not_to_sync(survey, template, &changes);
     changes.retain(|change| change.volume().is_some_and(|volume| volume.is_real() || options.grow_filesystem));
     for change in &mut changes {
         if let Action::Volume(volume) = &mut change.action {
             volume.resource = None;
         }
     }
-    let owner = regenerating_owner(&survey.stack);
-    let advice = match owner {
-        Some(owner) => format!(
-            "{owner} generates this template. Keep the old values in the cluster's configuration, and do not run \
-             `sync`: a change to either would make the next update fail or replace the instance."
-        ),
+    let advice = match &reason_not_to_sync {
+        Some(reason) => reason.clone(),
         None => format!(
             "The template keeps the old values, and editing them there would replace the instance. \
              Update the stack later with `cfn-inplace sync --stack {}`.",
@@ -42,13 +45,35 @@ pub fn volume_only(survey: &Survey, mut changes: Vec<Change>, options: Options) 
     };
     let mut draft = Draft { changes, options, ..Draft::new(Workflow::Resize) };
     if survey.stack.exists() && !draft.changes.is_empty() {
-        draft.remarks.warnings.push(advice.clone());
+        draft.remarks.warnings.push(advice);
     }
     let mut proposal = draft.without_stack(survey);
-    if owner.is_some() {
-        proposal.plan.owner_advice.push(advice);
-    }
+    proposal.plan.owner_advice.extend(reason_not_to_sync);
     proposal
+}
+
+/// Why the template must keep its old values for good, if it must.
+fn reason_not_to_sync(survey: &Survey, template: Option<&Template>, changes: &[Change]) -> Option<String> {
+    if let Some(owner) = regenerating_owner(&survey.stack) {
+        return Some(format!(
+            "{owner} generates this template. Keep the old values in the cluster's configuration, and do not run \
+             `sync`: a change to either would make the next update fail or replace the instance."
+        ));
+    }
+    let root = template?.value();
+    let scope = survey.scope(root);
+    let needs_unsafe_import = |change: &Change| match survey.instances.get(&change.logical_id) {
+        Some(instance) => change.is_direct() && has_unlisted_disks(root, &scope, &change.logical_id, instance, 0),
+        None => false,
+    };
+    if !changes.iter().all(needs_unsafe_import) {
+        return None;
+    }
+    Some(
+        "Keep the old values in the template: editing them would replace the instance. `sync` cannot update them, \
+         since the instance has data disks that its Volumes does not list."
+            .to_owned(),
+    )
 }
 
 /// A warning for each other volume of the same instances that is not what the template says.

@@ -1,5 +1,7 @@
 //! Promise 7: a value that cannot be worked out is not a match.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
 use crate::resize::fixtures::{SERVER, holder};
@@ -37,10 +39,66 @@ fn launch_disks_beside_volumes_are_not_risked_and_still_grow() {
     let scene =
         Scene::new(&format!("{SERVER}{disk}      Volumes: [{{Device: /dev/sdf, VolumeId: !Ref Listed}}]\n{LISTED}"));
     scene.refuses(GROW, "disk_at_risk", &["could detach a data disk of Server", "--volume-only"]);
-    scene.expect(0, &format!("{GROW} --volume-only"));
+    let report = scene.expect(0, &format!("{GROW} --volume-only"));
     assert_eq!(scene.disk("/dev/xvda")["size"], 16);
+    assert_eq!(report["next_command"], json!(null));
     scene.settle();
     scene.refuses("sync", "disk_at_risk", &["Leave its BlockDeviceMappings as they are"]);
+    let finding = scene.expect(0, "check")["findings"][0].take();
+    assert_eq!([&finding["code"], &finding["commands"]], [&json!("volume_drift"), &json!([])]);
+
+    let listed = scene.expect(0, "resize --device /dev/sdf --size 20 --volume-only");
+    assert_mentions(&listed["next_command"], &["sync"]);
+}
+
+#[test]
+fn an_empty_volumes_is_cured_as_advised() {
+    let server = format!("{SERVER}        - {{DeviceName: /dev/sdb, Ebs: {{VolumeSize: 9}}}}\n");
+    let scene = Scene::new(&format!("{server}      Volumes: []\n"));
+    scene.refuses(GROW, "disk_at_risk", &["Take that property out"]);
+    scene.save("new.yaml", before(&server));
+    scene.expect(0, "deploy --template-file new.yaml");
+    scene.done(GROW);
+}
+
+fn with_dynamic_references(fixture: &str) -> Scene {
+    let sandbox = Sandbox::empty();
+    sandbox.publish("/release", "1");
+    sandbox.publish("/hunter2/type", "t3.micro");
+    let secret = "Parameters: {Key: {Type: String, NoEcho: true, Default: hunter2}}\n";
+    Scene::with(sandbox, &format!("{secret}{fixture}"), &[], &[])
+}
+
+fn with_user_data(text: &str) -> String {
+    format!("{SERVER}      UserData: {{Fn::Base64: !Sub \"{text}\"}}\n")
+}
+
+#[test]
+fn drift_in_a_hidden_value_is_found_beside_a_dynamic_reference() {
+    let user_data = |text: &str| ("user_data", STANDARD.encode(text));
+    let beside = with_user_data("{{resolve:ssm:/release:1}} key=${Key}\\n");
+    let hidden_type = SERVER.replace("t3.micro", "!Sub '{{resolve:ssm:/${Key}/type:1}}'");
+    let cases = [
+        ("another secret", (beside.clone(), user_data("1 key=rotated\n"))),
+        ("an added line", (beside, user_data("1 key=hunter2\nreboot\n"))),
+        ("a hidden name", (with_user_data("{{resolve:ssm:/${Key}/type:1}}!\\n"), user_data("other!\n"))),
+        ("a type", (hidden_type, ("instance_type", "t3.large".to_owned()))),
+    ];
+    each(cases, |_, (fixture, (setting, value))| {
+        let scene = with_dynamic_references(&fixture);
+        scene.grows("");
+        scene.control("drift", json!({"id": scene.id("Server"), setting: value}));
+        scene.refuses("resize --size 20", "drift", &["has drifted"]);
+    });
+}
+
+#[test]
+fn without_an_answer_from_drift_detection_an_added_line_is_refused() {
+    let scene = with_dynamic_references(&with_user_data("key=${Key}\\n"));
+    scene.control("fault", json!({"effect": "invalid_value", "action": "DetectStackResourceDrift", "times": 0}));
+    assert_mentions(&scene.grows("")["warnings"], &["but for the values that AWS does not show"]);
+    scene.control("drift", json!({"id": scene.id("Server"), "user_data": STANDARD.encode("key=hunter2\nreboot\n")}));
+    scene.refuses("resize --size 20", "drift", &["cannot be compared", "gave no answer"]);
 }
 
 #[test]

@@ -184,3 +184,11 @@ fn an_edit_that_would_restart_another_stacks_instance_is_not_written() {
     project.change("prod", "sync --parameterize").assert_exit(0);
     project.assert_deploys_everywhere();
 }
+
+#[test]
+fn the_advised_command_gives_an_edit_that_would_harm_another_stack_its_own_parameter() {
+    let project = Project::new(&format!("{ENV}{SERVER}"), &[("prod", ""), ("dev", "")]);
+    let command = text(&project.done("resize --size 16 --template web.yaml")["write_command"]);
+    project.run(&words(&command.replace("PARAMETERS_FILE", "prod.txt"))[1..]).assert_exit(0);
+    project.assert_deploys_everywhere();
+}

@@ -90,7 +90,7 @@ fn needs_sync(state: &State) -> bool {
         state.status(change).is_made() || (was_so_before && !is_deployment)
     };
     let has_unstated_change = plan.changes.iter().filter(is_in_effect).any(|change| !state.has_stated(change));
-    // The owner of a stack generates the template, so there the owner must be changed instead.
+    // The plan has such advice where `sync` cannot update the template.
     let has_left_stack_alone = plan.options.order == Order::VolumeOnly
         && plan.stack.exists()
         && plan.owner_advice.is_empty()

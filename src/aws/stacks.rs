@@ -1,6 +1,6 @@
 //! Reading stacks, and the alarms that roll them back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_cloudformation::error::SdkError;
 use aws_sdk_cloudformation::operation::describe_stacks::{DescribeStacksError, DescribeStacksOutput};
@@ -229,30 +229,52 @@ impl Aws {
         Ok(metric.chain(composite).collect())
     }
 
-    /// The paths of the properties in which CloudFormation itself sees drift, or `None` if it could not tell.
-    pub async fn drifted_properties(&self, stack: &str, logical_id: &str) -> AwsResult<Option<Vec<String>>> {
+    /// The drift that CloudFormation itself sees, or `None` if it could not tell.
+    pub async fn drifted_properties(&self, stack: &str, logical_id: &str) -> AwsResult<Option<DetectedDrift>> {
         let request =
             self.cloudformation.detect_stack_resource_drift().stack_name(stack).logical_resource_id(logical_id);
         let reply = self.read("cloudformation:DetectStackResourceDrift", || request.clone().send()).await?;
-        Ok(reply.stack_resource_drift().and_then(drifted_paths))
+        Ok(reply.stack_resource_drift().and_then(DetectedDrift::of))
     }
 }
 
-/// How CloudFormation compares a dynamic reference is not known. If it has left one unresolved, it cannot tell.
-fn drifted_paths(drift: &types::StackResourceDrift) -> Option<Vec<String>> {
-    if !matches!(word(drift.stack_resource_drift_status()).as_str(), "IN_SYNC" | "MODIFIED") {
-        return None;
-    }
-    let mut paths = Vec::new();
-    for difference in drift.property_differences() {
-        let expected = text(difference.expected_value());
-        let decoded = STANDARD.decode(&expected).unwrap_or(expected.into_bytes());
-        if String::from_utf8_lossy(&decoded).contains("{{resolve:") {
+/// The names of the properties in which drift detection has found a difference.
+#[derive(Default)]
+pub struct DetectedDrift {
+    drifted: BTreeSet<String>,
+    /// How CloudFormation compares a dynamic reference is not known. One that it has left unresolved proves nothing.
+    unresolved: BTreeSet<String>,
+}
+
+impl DetectedDrift {
+    fn of(drift: &types::StackResourceDrift) -> Option<Self> {
+        if !matches!(word(drift.stack_resource_drift_status()).as_str(), "IN_SYNC" | "MODIFIED") {
             return None;
         }
-        paths.push(text(difference.property_path()));
+        let mut detected = Self::default();
+        for difference in drift.property_differences() {
+            let Some(name) = difference.property_path().and_then(|path| path.split('/').nth(1)) else { continue };
+            let expected = text(difference.expected_value());
+            let decoded = STANDARD.decode(&expected).unwrap_or(expected.into_bytes());
+            if String::from_utf8_lossy(&decoded).contains("{{resolve:") {
+                detected.unresolved.insert(name.to_owned());
+            } else {
+                detected.drifted.insert(name.to_owned());
+            }
+        }
+        Some(detected)
     }
-    Some(paths)
+
+    /// `None` if detection could not tell.
+    pub fn has_drifted(&self, property: &str) -> Option<bool> {
+        if self.drifted.contains(property) {
+            Some(true)
+        } else if self.unresolved.contains(property) {
+            None
+        } else {
+            Some(false)
+        }
+    }
 }
 
 pub(super) fn resolved_values(parameters: &[types::Parameter]) -> BTreeMap<String, String> {
@@ -307,16 +329,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_difference_from_an_unresolved_reference_is_no_answer() {
-        let paths = |expected: &str| {
-            let difference = types::PropertyDifference::builder().property_path("/UserData").expected_value(expected);
-            let drift = types::StackResourceDrift::builder()
-                .stack_resource_drift_status(types::StackResourceDriftStatus::Modified)
-                .property_differences(difference.build());
-            drifted_paths(&drift.build())
-        };
+    fn a_difference_from_an_unresolved_reference_is_no_answer_for_its_property_alone() {
         let unresolved = "key={{resolve:secretsmanager:key}}";
-        assert_eq!([paths(unresolved), paths(&STANDARD.encode(unresolved))], [None, None]);
-        assert_eq!(paths(&STANDARD.encode("key=1")), Some(vec!["/UserData".to_owned()]));
+        let expected =
+            [("/Tags/0/Value", unresolved), ("/UserData", &STANDARD.encode(unresolved)), ("/Tenancy", "host")];
+        let mut drift =
+            types::StackResourceDrift::builder().stack_resource_drift_status(types::StackResourceDriftStatus::Modified);
+        for (path, value) in expected {
+            let difference = types::PropertyDifference::builder().property_path(path).expected_value(value);
+            drift = drift.property_differences(difference.build());
+        }
+        let detected = DetectedDrift::of(&drift.build()).unwrap();
+        let answers = ["Tags", "UserData", "Tenancy", "InstanceType"].map(|name| detected.has_drifted(name));
+        assert_eq!(answers, [None, None, Some(true), Some(false)]);
     }
 }

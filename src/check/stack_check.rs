@@ -105,7 +105,8 @@ impl<'a> StackCheck<'a> {
         if advises_an_import && self.has_unlisted_disks(&finding.resource) {
             finding = finding.without_commands().remedy(
                 "Keep the values that the stack has. The instance has data disks that its Volumes does not list, so it \
-                 cannot be imported again. `resize --volume-only` changes a volume.",
+                 cannot be imported again. `resize --volume-only` changes a volume. If Volumes is empty, take that \
+                 property out and deploy first.",
             );
         }
         self.checked.findings.push(finding);

@@ -133,16 +133,15 @@ async fn instance_facts(
     let states_user_data = deployed.template.get(&path!["Resources", logical_id, "Properties", "UserData"]).is_some();
     let opaque = opaque_properties(deployed, logical_id, &settings);
     let lacks_stated_user_data = states_user_data && settings.user_data.as_ref().is_some_and(Vec::is_empty);
-    let mut drifted_paths = None;
+    let mut detected = None;
     let mut is_drift_detection_denied = false;
     if !opaque.is_empty() || lacks_stated_user_data {
         let drifted = aws.drifted_properties(&deployed.survey.stack.id, logical_id).await;
         is_drift_detection_denied = drifted.as_ref().is_err_and(|error| error.kind == ErrorKind::Denied);
         // Nothing else can show this drift, so an outage is no reason to go on.
-        drifted_paths = unless_refused(drifted)?.flatten();
+        detected = unless_refused(drifted)?.flatten();
     }
-    let is_within = |path: &String, name: &str| path.split('/').nth(1) == Some(name);
-    let drifted = |name: &str| drifted_paths.as_ref().map(|paths| paths.iter().any(|path| is_within(path, name)));
+    let drifted = |name: &str| detected.as_ref()?.has_drifted(name);
     let opaque_drift = opaque.into_iter().map(|name| (name, drifted(name))).collect();
     Ok(InstanceFacts {
         settings,

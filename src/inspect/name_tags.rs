@@ -8,13 +8,26 @@ use futures_util::{StreamExt, stream};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::{CONCURRENT_READS, true_text};
+use super::{CONCURRENT_READS, MARKER, true_text};
 use crate::aws::Aws;
-use crate::template::{is_secret, parameters_behind};
+use crate::template::{is_secret, parameters_behind, references};
 
-/// Any Name tag of the template counts, since an instance can take its own from a loop or a launch template.
+/// Any Name tag of the template counts, since an instance can take its own from a loop or a launch template. A value
+/// from another resource may be a secret that has passed through it.
 pub fn has_secret_name_tag(root: &Value) -> bool {
-    let uses_a_secret = |tag| parameters_behind(root, tag).iter().any(|name| is_secret(&root["Parameters"][name]));
+    let secrets = root["Parameters"].as_object().into_iter().flatten().filter(|(_, declared)| is_secret(declared));
+    let secrets = BTreeSet::from_iter(secrets.map(|(name, _)| name.clone()));
+    if secrets.is_empty() {
+        return false;
+    }
+    // An open run may have taken the instance, and so its tag, out of the template.
+    if root["Resources"].get(MARKER).is_some() {
+        return true;
+    }
+    let uses_a_secret = |tag| {
+        let uses_a_resource = references(tag).iter().any(|used| root["Resources"].get(&used.target).is_some());
+        uses_a_resource || !parameters_behind(root, tag).is_disjoint(&secrets)
+    };
     let mut pending = vec![&root["Resources"]];
     while let Some(node) = pending.pop() {
         match node {

@@ -11,7 +11,7 @@ use crate::aws::{Aws, AwsResult, Identity, Stack, explain};
 use crate::ebs::Spec;
 use crate::ids::{DeviceName, InstanceId, VolumeId};
 use crate::inspect::{Attached, Deployed, Gaps, MARKER, Survey, has_secret_name_tag, unless_refused};
-use crate::plan::{Marker, declared_size, followed_images};
+use crate::plan::{Marker, declared_size, followed_images, has_unlisted_disks};
 use crate::problem::Problem;
 use crate::run::{State, read_policy};
 use crate::schema::INSTANCE;
@@ -59,6 +59,9 @@ pub struct VolumeRow {
     pub locked: Option<bool>,
     /// The id of the stack's open run.
     pub open_run: Option<String>,
+    /// Whether `sync` would refuse the instance over its `Volumes`.
+    #[serde(skip)]
+    pub has_unlisted_disks: bool,
 }
 
 impl Listing {
@@ -153,6 +156,13 @@ async fn rows(aws: &Aws, mut survey: Survey, open: &[State]) -> Result<Vec<Volum
         ami_has_moved: has_moved(attached.logical_id),
         locked: policy.as_ref().map(|policy| policy.lock.covers(attached.logical_id, INSTANCE)),
         open_run: open_run.clone(),
+        has_unlisted_disks: has_unlisted_disks(
+            deployed.root(),
+            &deployed.scope,
+            attached.logical_id,
+            attached.instance,
+            0,
+        ),
     };
     Ok(survey.attached().map(row).collect())
 }

@@ -94,11 +94,14 @@ fn notes(volume: &VolumeRow) -> Vec<&'static str> {
 }
 
 fn write_advice(mut page: Page, volumes: &[VolumeRow]) -> Page {
-    if volumes.iter().any(|volume| volume.declared_size_gib.is_some_and(|size| size != volume.live.size_gib)) {
-        page = page.blank().paragraph(
-            "Where the sizes differ, editing the template would replace the instance. `cfn-inplace sync` updates it \
-             in place.",
-        );
+    let differs = |volume: &&VolumeRow| volume.declared_size_gib.is_some_and(|size| size != volume.live.size_gib);
+    let differing = Vec::from_iter(volumes.iter().filter(differs));
+    if !differing.is_empty() {
+        let mut advice = "Where the sizes differ, editing the template would replace the instance.".to_owned();
+        if differing.iter().any(|volume| !volume.has_unlisted_disks) {
+            advice += " `cfn-inplace sync` updates it in place.";
+        }
+        page = page.blank().paragraph(&advice);
     }
     if volumes.iter().any(|volume| volume.ami_has_moved == Some(true)) {
         page = page.blank().paragraph(

@@ -48,6 +48,8 @@ pub struct Drift {
     pub user_data_unknown: bool,
     /// The instance has another type than the template says, which `sync` can put right.
     pub has_other_type: bool,
+    /// What is attached is not what `Volumes` says.
+    pub has_other_attachments: bool,
 }
 
 impl Drift {
@@ -65,7 +67,9 @@ impl Drift {
             Some(false) => drift.user_data_differs(),
             None => drift.user_data_unknown = true,
         }
-        drift.dangerous.extend(attachment_drift(root, scope, logical_id, instance, settings));
+        let attachments = attachment_drift(root, scope, logical_id, instance, settings);
+        drift.has_other_attachments = !attachments.is_empty();
+        drift.dangerous.extend(attachments);
         drift
     }
 

@@ -53,9 +53,12 @@ pub fn check_drift(
         import.check_state()?;
         let drift = import.drift();
 
-        import.check_is_harmless(&drift, &deployed.survey.stack.name)?;
+        // A disk at risk comes first, since no cure of other drift would help. One that was attached by hand is drift.
+        if !drift.has_other_attachments {
+            import.check_no_disk_is_at_risk(changes)?;
+        }
+        check_is_harmless(&drift, &deployed.survey.stack.name)?;
         import.check_all_is_compared(&drift)?;
-        import.check_no_disk_is_at_risk(changes)?;
         import.warn_of_drift(&drift, changes, remarks);
     }
     Ok(())
@@ -98,18 +101,6 @@ impl ImportedInstance<'_> {
             }
         }
         drift
-    }
-
-    fn check_is_harmless(&self, drift: &Drift, stack_name: &str) -> Result<(), Problem> {
-        let Self { template, logical_id, instance, .. } = *self;
-        let Err(problem) = drift.check() else { return Ok(()) };
-        let problem = problem.hint("Make the instance and the template agree, then run this command again.");
-        let can_sync = !has_unlisted_disks(template.root, template.scope, logical_id, instance, 0);
-        if !(drift.has_other_type && can_sync) {
-            return Err(problem);
-        }
-        let sync = Command::ours("sync").option("--stack", stack_name);
-        Err(problem.hint("This writes the instance's type into the template:").command(sync))
     }
 
     /// A hidden part of the UserData matches any text, and so would match lines that were added by hand.
@@ -204,4 +195,14 @@ impl ImportedInstance<'_> {
         }
         remarks.warnings.extend(undeclared_settings(template.root, template.scope, logical_id, found));
     }
+}
+
+fn check_is_harmless(drift: &Drift, stack_name: &str) -> Result<(), Problem> {
+    let Err(problem) = drift.check() else { return Ok(()) };
+    let problem = problem.hint("Make the instance and the template agree, then run this command again.");
+    if !drift.has_other_type {
+        return Err(problem);
+    }
+    let sync = Command::ours("sync").option("--stack", stack_name);
+    Err(problem.hint("This writes the instance's type into the template:").command(sync))
 }

@@ -14,6 +14,7 @@ use crate::plan::checks::{has_unlisted_disks, regenerating_owner};
 use crate::plan::model::{Action, Change, Options, Workflow};
 use crate::problem::Problem;
 use crate::template::Template;
+use crate::text::listed;
 
 pub fn resize(facts: &Facts, changes: Vec<Change>, options: Options, consent: Consent) -> Result<Proposal, Problem> {
     let mut draft = draft_volume_changes(Workflow::Resize, facts, changes.clone(), options)?;
@@ -62,18 +63,20 @@ fn reason_not_to_sync(survey: &Survey, template: Option<&Template>, changes: &[C
     }
     let root = template?.value();
     let scope = survey.scope(root);
-    let needs_unsafe_import = |change: &Change| match survey.instances.get(&change.logical_id) {
+    let needs_unsafe_import = |change: &&Change| match survey.instances.get(&change.logical_id) {
         Some(instance) => change.is_direct() && has_unlisted_disks(root, &scope, &change.logical_id, instance, 0),
         None => false,
     };
-    if !changes.iter().all(needs_unsafe_import) {
+    let stuck =
+        listed(BTreeSet::from_iter(changes.iter().filter(needs_unsafe_import).map(|change| &change.logical_id)));
+    if stuck.is_empty() {
         return None;
     }
-    Some(
-        "Keep the old values in the template: editing them would replace the instance. `sync` cannot update them, \
-         since the instance has data disks that its Volumes does not list."
-            .to_owned(),
-    )
+    Some(format!(
+        "Keep the old values in the BlockDeviceMappings of {stuck}: editing them would replace the instance. `sync` \
+         cannot update them, since Volumes does not list every data disk. An AWS::EC2::Volume can be edited and \
+         deployed as usual, and `sync --resource` updates any other instance."
+    ))
 }
 
 /// A warning for each other volume of the same instances that is not what the template says.

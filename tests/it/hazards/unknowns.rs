@@ -44,11 +44,15 @@ fn launch_disks_beside_volumes_are_not_risked_and_still_grow() {
     assert_eq!(report["next_command"], json!(null));
     scene.settle();
     scene.refuses("sync", "disk_at_risk", &["Leave its BlockDeviceMappings as they are"]);
+    assert!(!scene.run(&["list"]).assert_exit(0).stdout.contains("sync"));
     let finding = scene.expect(0, "check")["findings"][0].take();
     assert_eq!([&finding["code"], &finding["commands"]], [&json!("volume_drift"), &json!([])]);
 
-    let listed = scene.expect(0, "resize --device /dev/sdf --size 20 --volume-only");
-    assert_mentions(&listed["next_command"], &["sync"]);
+    let both = scene.expect(0, "resize --device /dev/sdf --device /dev/sdb --size 20 --volume-only");
+    assert_eq!(both["next_command"], json!(null));
+    scene.control("drift", json!({"id": scene.id("Server"), "instance_type": "t3.large"}));
+    scene.settle();
+    scene.refuses("resize --size 30", "disk_at_risk", &["--volume-only"]);
 }
 
 #[test]

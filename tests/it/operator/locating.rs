@@ -148,6 +148,20 @@ fn a_name_tag_that_a_secret_gives_finds_its_server_and_is_in_no_list_of_choices(
 }
 
 #[test]
+fn a_secret_name_tag_stays_hidden_behind_a_resource_and_while_its_instance_is_outside() {
+    let secret = format!("Parameters:\n  Token: {{Type: String, NoEcho: true, Default: {SECRET_NAME}}}\n");
+    let copy = "  Copy: {Type: AWS::SSM::Parameter, Properties: {Type: String, Value: !Ref Token}}\n";
+    let indirect = Scene::new(&format!("{secret}{}{copy}", named("!GetAtt Copy.Value")));
+    let outside = Scene::new(&format!("{secret}{}", named("!Ref Token")));
+    outside.kill_after("release", "resize --stack web --size 16 --yes");
+    for scene in [indirect, outside] {
+        let listed = scene.run(&["list", "--json"]).assert_exit(0).stdout;
+        assert!(listed.contains("Server") && !listed.contains(SECRET_NAME), "{listed}");
+        assert!(!reply(&scene, 3, "resize --resource hunt --size 16").to_string().contains(SECRET_NAME));
+    }
+}
+
+#[test]
 fn a_name_tag_is_not_shown_if_its_template_cannot_be_read() {
     let sandbox = with_secret_name();
     sandbox.control("fault", json!({"effect": "deny", "action": "GetTemplate", "times": 0}));

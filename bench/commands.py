@@ -61,8 +61,8 @@ def wizard(binary: str, aws: Sandbox) -> dict[str, float]:
 
 def seconds_in_account(binary: str, stacks: int) -> dict[str, float]:
     with sandbox(binary) as aws:
-        aws.deploy({f"app-{number}": templates.simple() for number in range(stacks)})
-        (aws.home / "new.yaml").write_text(templates.simple(size=40))
+        aws.deploy({f"app-{number}": templates.named(number) for number in range(stacks)})
+        (aws.home / "new.yaml").write_text(templates.named(0, size=40))
         aws.set_times(ServiceTimes(0, 0, 0, latency=0.03))
         return wizard(binary, aws) | {f"`{line}`": aws.run([binary, *line.split()]).seconds for line in COMMANDS}
 

@@ -28,6 +28,14 @@ Resources:
     return text
 
 
+def named(number: int, *, size: int = 20) -> str:
+    """One instance with a Name tag. Every third stack has a secret too, as about a third of public templates do."""
+    text = simple(size=size) + "      Tags: [{Key: Name, Value: server}]\n"
+    if number % 3 == 2:
+        text += "Parameters:\n  Password: {Type: String, NoEcho: true, Default: secret}\n"
+    return text
+
+
 def large(resources: int, total_bytes: int) -> str:
     """One instance, and alarms that each refer to it twice. The bulk is small nodes, which cost the most to read."""
     # With a Default to doubt, `check` takes its second look too.

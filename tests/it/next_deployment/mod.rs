@@ -101,6 +101,10 @@ fn impacts(edits: &Value) -> Value {
 
 /// Somebody else's tool, with this sandbox as its only AWS.
 pub fn tool(sandbox: &Sandbox, program: impl AsRef<std::ffi::OsStr>, arguments: &str) -> Command {
+    // The AWS CLI and SAM name a change set by the second, so two deployments in one second collide.
+    if words(arguments).contains(&"deploy") {
+        std::thread::sleep(std::time::Duration::from_secs(1));
+    }
     let mut command = Command::new(program);
     command.args(words(arguments)).current_dir(sandbox.home()).env_clear();
     command.envs(sandbox.command(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));

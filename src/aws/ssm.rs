@@ -18,6 +18,13 @@ pub struct Invocation {
     pub stderr: String,
 }
 
+enum InvocationState {
+    /// SSM's reads lag behind the sending, which says nothing about the agent.
+    Unlisted,
+    UnderWay,
+    Ended(Invocation),
+}
+
 #[derive(Clone, Debug)]
 pub struct SsmParameter {
     /// A secure string is never decrypted.
@@ -62,12 +69,15 @@ impl Aws {
     pub async fn await_quick_script(&self, instance_id: &InstanceId, command_id: &str) -> Result<Option<Invocation>> {
         const QUICK_POLLS: usize = 12;
         let mut wait = self.clock.wait("the script on the instance");
-        let mut patience = self.clock.patience();
+        let mut patience_with_ssm = self.clock.patience();
+        let mut patience_with_agent = self.clock.patience();
         loop {
-            match self.ended_invocation(instance_id, command_id).await? {
-                None if wait.polls() < QUICK_POLLS => wait.pause().await?,
-                None if patience.look_again().await => {}
-                ended => return Ok(ended),
+            match self.invocation_state(instance_id, command_id).await? {
+                InvocationState::Ended(ended) => return Ok(Some(ended)),
+                InvocationState::Unlisted if patience_with_ssm.look_again().await => {}
+                _ if wait.polls() < QUICK_POLLS => wait.pause().await?,
+                _ if patience_with_agent.look_again().await => {}
+                _ => return Ok(None),
             }
         }
     }
@@ -75,25 +85,24 @@ impl Aws {
     pub async fn await_script(&self, instance_id: &InstanceId, command_id: &str) -> Result<Invocation> {
         let mut wait = self.clock.wait("the script on the instance");
         loop {
-            match self.ended_invocation(instance_id, command_id).await? {
-                Some(ended) => return Ok(ended),
-                None => wait.pause().await?,
+            match self.invocation_state(instance_id, command_id).await? {
+                InvocationState::Ended(ended) => return Ok(ended),
+                InvocationState::Unlisted | InvocationState::UnderWay => wait.pause().await?,
             }
         }
     }
 
-    /// `None` until the command has ended.
-    async fn ended_invocation(&self, instance_id: &InstanceId, command_id: &str) -> AwsResult<Option<Invocation>> {
+    async fn invocation_state(&self, instance_id: &InstanceId, command_id: &str) -> AwsResult<InvocationState> {
         let send = || self.ssm.get_command_invocation().instance_id(instance_id).command_id(command_id).send();
         let reply = match self.read("ssm:GetCommandInvocation", send).await {
-            Err(error) if error.code == "InvocationDoesNotExist" => return Ok(None),
+            Err(error) if error.code == "InvocationDoesNotExist" => return Ok(InvocationState::Unlisted),
             reply => reply?,
         };
         let status = word(reply.status());
         if !matches!(status.as_str(), "Success" | "Failed" | "TimedOut" | "Cancelled") {
-            return Ok(None);
+            return Ok(InvocationState::UnderWay);
         }
-        Ok(Some(Invocation {
+        Ok(InvocationState::Ended(Invocation {
             status,
             stdout: text(reply.standard_output_content()),
             stderr: text(reply.standard_error_content()),

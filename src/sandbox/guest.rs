@@ -15,7 +15,7 @@ use super::world::World;
 const GIB: u64 = 1 << 30;
 
 /// An instance's SSM agent. An instance without one is not a managed node.
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Guest {
     offline: bool,
@@ -61,7 +61,7 @@ fn used_bytes(first_gib: u64) -> u64 {
     first_gib * GIB / 100 * 97
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Command {
     id: String,
     instance: String,

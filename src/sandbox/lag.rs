@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::cfn::CloudFormation;
 use super::ec2::Ec2;
 use super::request::{Request, Service};
+use super::ssm::Ssm;
 use super::wire::{ApiResult, Reply};
 use super::world::{Scope, World};
 
@@ -14,14 +15,14 @@ pub struct Lag {
     scope: Scope,
     service: Service,
     until: Instant,
-    past: (CloudFormation, Ec2),
+    past: (CloudFormation, Ec2, Ssm),
 }
 
 impl World {
     /// Hides what `request` and the calls after it do, until `length` has passed.
     pub fn start_lag(&mut self, request: &Request, length: Duration) {
         let Some(until) = Instant::now().checked_add(length) else { return };
-        let past = (self.cfn.clone(), self.ec2.clone());
+        let past = (self.cfn.clone(), self.ec2.clone(), self.ssm.clone());
         self.lag = Some(Lag { scope: request.scope.clone(), service: request.service, until, past });
     }
 
@@ -36,8 +37,9 @@ impl World {
         reply
     }
 
-    fn trade_places_with(&mut self, (cfn, ec2): &mut (CloudFormation, Ec2)) {
+    fn trade_places_with(&mut self, (cfn, ec2, ssm): &mut (CloudFormation, Ec2, Ssm)) {
         std::mem::swap(&mut self.cfn, cfn);
         std::mem::swap(&mut self.ec2, ec2);
+        std::mem::swap(&mut self.ssm, ssm);
     }
 }

@@ -11,7 +11,7 @@ use super::request::Params;
 use super::wire::{ApiError, ApiResult};
 use super::world::{World, digest};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Ssm {
     /// Every version of each parameter, oldest first.
     pub parameters: BTreeMap<String, Vec<Version>>,

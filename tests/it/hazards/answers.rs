@@ -112,6 +112,15 @@ fn a_silent_agent_is_given_up_on() {
 }
 
 #[test]
+fn a_command_that_is_not_listed_yet_is_no_silent_agent() {
+    let scene = Scene::new(SERVER);
+    scene.control("guest", json!({"id": scene.id("Server")}));
+    scene.control("fault", json!({"effect": "lag", "action": "SendCommand"}));
+    scene.grows("--grow-filesystem");
+    assert_eq!(scene.writes().iter().filter(|action| *action == "SendCommand").count(), 2);
+}
+
+#[test]
 fn an_outage_of_a_probe_is_a_warning() {
     each([("DescribeInstanceCreditSpecifications", ()), ("CreateTags", ())], |action, ()| {
         let scene = Scene::new(SERVER);

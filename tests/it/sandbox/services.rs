@@ -78,6 +78,26 @@ fn the_guest_grows_a_file_system_once_the_disk_has_grown() {
     assert_eq!(send()["__type"], "UnsupportedPlatformType");
 }
 
+#[test]
+fn a_lag_in_ssm_hides_a_command_and_leaves_the_guest_its_real_disk() {
+    let (sandbox, id) = deployed(&server(8));
+    let volume = text(&sandbox.volume(&id, "/dev/xvda")["id"]);
+    sandbox.control("guest", json!({"id": id}));
+    sandbox.control("timing", json!({"lag": 3600}));
+    sandbox.control("fault", json!({"effect": "lag", "action": "SendCommand"}));
+    let script = format!("mode='grow'\nvolume_id='{volume}'\nsize_gib='16'");
+    let command =
+        json!({"DocumentName": "AWS-RunShellScript", "InstanceIds": [id], "Parameters": {"commands": [script]}});
+    let sent = sandbox.ssm("SendCommand", command);
+    sandbox.ec2("ModifyVolume", &[("VolumeId", &volume), ("Size", "16")]).ok();
+    let invocation = json!({"CommandId": sent["Command"]["CommandId"], "InstanceId": id});
+    let read_three_times = || [(); 3].map(|()| sandbox.ssm("GetCommandInvocation", invocation.clone()));
+    assert_eq!(read_three_times().map(|answer| text(&answer["__type"])), ["InvocationDoesNotExist"; 3]);
+    sandbox.settle();
+    let [.., done] = read_three_times();
+    assert!(text(&done["StandardOutputContent"]).contains(r#""verdict":"grown""#), "{done}");
+}
+
 fn policy(denied: &str, resource: &str) -> Value {
     json!({"Statement": [
         {"Effect": "Allow", "Action": ["cloudformation:*", "ec2:*", "ssm:*"], "Resource": "*"},

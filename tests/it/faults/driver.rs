@@ -75,7 +75,10 @@ pub fn learn(sandbox: &Sandbox, scenario: &Scenario, switches: &[(String, String
         let nth = *counts.entry(text(&call["action"])).and_modify(|count| *count += 1).or_insert(1);
         Call { action: text(&call["action"]), nth, writes: call["write"] == true }
     });
-    let clean = Clean { calls: calls.collect(), end: operator.judge.end() };
+    let mut calls = Vec::from_iter(calls);
+    // Calls that overlap arrive in any order, which must not decide what a seed or a slice plays.
+    calls.sort_by(|a, b| (&a.action, a.nth).cmp(&(&b.action, b.nth)));
+    let clean = Clean { calls, end: operator.judge.end() };
     let replaces = switches.iter().any(|(_, position)| position == "replaces") && !scenario.becomes.is_empty();
     if replaces && list(&reply["run"]["done"]).all(|step| step != "restore") {
         assert_eq!((&reply["exit_code"], &reply["error"]["code"]), (&json!(1), &json!("rolled_back")));
@@ -113,14 +116,20 @@ fn play(sandbox: &Sandbox, case: &Case) -> (End, bool) {
         history.struck.extend(&struck);
         let code = reply.as_ref().and_then(|reply| reply["exit_code"].as_u64());
         let reply = reply.unwrap_or_default();
-        history.traceless |= line.starts_with("recover") && reply["status"] == "nothing_to_do";
+        if line.starts_with("recover") && reply["status"] == "nothing_to_do" {
+            history.traceless = true;
+            // An update that was under way when the state was lost may have rolled the marker back since.
+            operator.judge.note_lost_state();
+        }
         if line.starts_with("recover") {
             history.unrecovered = code != Some(0);
         }
         let is_hindered = !struck.iter().all(|effect| effect.passes());
         let never_began = reply["run"].is_null() && code != Some(0);
         if matches!(code, None | Some(4)) || never_began {
-            let has_drifted = reply["error"]["code"] == "drift";
+            let is_denied_a_look =
+                struck.contains(&Denial) && reply["error"].to_string().contains("cannot be compared");
+            let has_drifted = reply["error"]["code"] == "drift" && !is_denied_a_look;
             if has_drifted {
                 operator.judge.person.put_groups_back(sandbox, &operator.judge.instance);
             }

@@ -29,7 +29,7 @@ pub struct Judge<'a> {
     pub instance: String,
     pub person: Person,
     /// Whether the state was lost while the stack had no marker.
-    pub has_lost_its_run: Cell<bool>,
+    has_lost_its_run: Cell<bool>,
 }
 
 impl<'a> Judge<'a> {
@@ -52,6 +52,13 @@ impl<'a> Judge<'a> {
     pub fn has_marker(&self) -> bool {
         let stack = self.sandbox.stack(STACK);
         text(&stack["template"]).contains(MARKER) || !stack["resources"][MARKER].is_null()
+    }
+
+    /// With the state gone, a run that has begun is lost unless the stack has its marker.
+    pub fn note_lost_state(&self) {
+        if !self.has_marker() && !self.sandbox.writes().is_empty() {
+            self.has_lost_its_run.set(true);
+        }
     }
 
     /// Whether the stack says all that the scenario asks for.

@@ -92,9 +92,7 @@ impl<'a> Operator<'a> {
 
     pub fn lose_state(&self) {
         if self.state_directory().exists() {
-            if !self.judge.has_marker() && !self.sandbox.writes().is_empty() {
-                self.judge.has_lost_its_run.set(true);
-            }
+            self.judge.note_lost_state();
             std::fs::remove_dir_all(self.state_directory()).unwrap();
         }
     }

@@ -153,6 +153,10 @@ fn play(sandbox: &Sandbox, case: &Case) -> (End, bool) {
         } else if let Some(next) = reply["next_command"].as_str().filter(|_| case.clean_end == End::Finished) {
             line = next.to_owned();
         } else {
+            // A plain update leaves no run to follow it, so CloudFormation may still be at work after a kill.
+            if case.scenario.becomes.is_empty() && reply["status"] == "nothing_to_do" {
+                sandbox.settle();
+            }
             return (conclude(&operator, case, &reply, &history), !history.struck.is_empty());
         }
     }

@@ -51,6 +51,11 @@ pub async fn drive(run: &mut Run<'_>) -> Result<()> {
             Err(error) if unanswered < REPEATS && AwsError::kind_of(&error) == Some(ErrorKind::Withheld) => {
                 unanswered += 1
             }
+            // No `resume` will come to clean up after a run that is not saved.
+            Err(error) if !run.is_saved() && Problem::code_of(&error) == Some(Code::Interrupted) => {
+                run.tidy().await.ok();
+                return Err(error);
+            }
             Err(error) => return Err(with_ssm_advice(run, error)),
         }
     }

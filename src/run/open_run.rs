@@ -165,13 +165,19 @@ impl<'a> Run<'a> {
         if self.state.ending.is_some() {
             return Ok(());
         }
+        self.tidy().await?;
+        self.state.ending = Some(ending.unwrap_or_else(|| self.state.natural_ending()));
+        self.save().inspect_err(|_| self.state.ending = None)
+    }
+
+    /// Deletes the run's change sets and uploads.
+    pub async fn tidy(&mut self) -> Result<()> {
         if self.original.is_some() || self.state.plan.update.is_some() {
             for warning in preview::tidy(self.aws, &self.state).await? {
                 self.warn(warning);
             }
         }
-        self.state.ending = Some(ending.unwrap_or_else(|| self.state.natural_ending()));
-        self.save().inspect_err(|_| self.state.ending = None)
+        Ok(())
     }
 
     /// An instance that is outside cannot stay there, so it goes back without the changes that were not sent yet.

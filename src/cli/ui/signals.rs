@@ -81,8 +81,8 @@ impl Signals {
         let farewell = farewell.as_ref().ok().and_then(|slot| slot.as_ref());
         if farewell.is_some() && !self.interrupt.is_requested() {
             self.interrupt.request();
-            let notice = "Stopping. Nothing irreversible is sent from here on, and the instance goes back into its \
-                          stack. Ctrl-C again leaves at once.";
+            let notice = "Stopping. Nothing irreversible is sent from here on. An instance that is out of its stack \
+                          goes back in. Ctrl-C again leaves at once.";
             return Page::for_stderr().blank().paragraph(notice).show();
         }
         let terminal = console::Term::stderr();

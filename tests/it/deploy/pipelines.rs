@@ -86,6 +86,20 @@ fn a_plain_update_that_is_killed_leaves_no_run_open() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_plain_update_that_is_stopped_leaves_no_change_set() {
+    let sandbox = deployed(WEB);
+    save(&sandbox, "new.yaml", &with_alarm(WEB));
+    sandbox.control("fault", json!({"effect": "hold_after", "action": "CreateChangeSet"}));
+    let mut run = sandbox.run_until_held(&arguments("deploy --stack web --template new.yaml")).unwrap();
+    run.signal("INT");
+    sandbox.control("release", json!({}));
+    run.finish().assert_exit(1);
+    assert_eq!(sandbox.state()["change_sets"], json!([]));
+    assert_eq!(sandbox.stack("web")["template"], WEB);
+}
+
+#[test]
 fn an_invalid_template_is_reported_before_any_flag_and_with_its_causes() {
     let sandbox = deployed(WEB);
     let invalid =

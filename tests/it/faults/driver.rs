@@ -153,10 +153,6 @@ fn play(sandbox: &Sandbox, case: &Case) -> (End, bool) {
         } else if let Some(next) = reply["next_command"].as_str().filter(|_| case.clean_end == End::Finished) {
             line = next.to_owned();
         } else {
-            // A plain update leaves no run to follow it, so CloudFormation may still be at work after a kill.
-            if case.scenario.becomes.is_empty() && reply["status"] == "nothing_to_do" {
-                sandbox.settle();
-            }
             return (conclude(&operator, case, &reply, &history), !history.struck.is_empty());
         }
     }
@@ -205,6 +201,10 @@ fn next_command(operator: &Operator, recovery: Recovery, reply: &Value, history:
 }
 
 fn conclude(operator: &Operator, case: &Case, reply: &Value, history: &History) -> End {
+    // A plain update leaves no run to follow it, so CloudFormation may still be at work after a kill.
+    if case.scenario.becomes.is_empty() && reply["status"] == "nothing_to_do" {
+        operator.sandbox.settle();
+    }
     let is_excused = history.struck.iter().any(|effect| effect.excuses());
     clear_what_is_excused(operator, history);
     // With neither a state file nor a marker, only `recover` looks for a run's change sets.
